@@ -1,0 +1,97 @@
+//! The optional `machine.toml` in a machine's root.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fmt, fs, io};
+
+use serde::Deserialize;
+
+/// A version and revision, such as 54.57.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Version {
+    /// The part before the dot.
+    pub version: u16,
+    /// The part after it.
+    pub revision: u16,
+}
+
+impl TryFrom<String> for Version {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.split_once('.')
+            .and_then(|(version, revision)| {
+                Some(Self { version: version.parse().ok()?, revision: revision.parse().ok()? })
+            })
+            .ok_or("write a version as two numbers with a dot, such as \"54.57\"")
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.version, self.revision)
+    }
+}
+
+/// What the machine says about itself.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The name that the TCP/IP stack gives.
+    pub host_name: Vec<u8>,
+    /// Bytes of memory.
+    pub memory: u64,
+    /// The version of exec.library.
+    pub kickstart: Version,
+    /// The version of version.library.
+    pub workbench: Version,
+    /// The version of dos.library.
+    pub dos: Version,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    host_name: Option<String>,
+    memory_mib: Option<u32>,
+    kickstart: Option<Version>,
+    workbench: Option<Version>,
+    dos: Option<Version>,
+    pub volumes: BTreeMap<String, VolumeConfig>,
+    pub assigns: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct VolumeConfig {
+    pub capacity: Option<u64>,
+    pub write_protected: bool,
+}
+
+impl Config {
+    pub fn load(root: &Path) -> io::Result<Self> {
+        match fs::read_to_string(root.join("machine.toml")) {
+            Ok(text) => toml::from_str(&text).map_err(mistake),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(mistake(error)),
+        }
+    }
+
+    pub fn identity(&self) -> io::Result<Identity> {
+        Ok(Identity {
+            host_name: latin1(self.host_name.as_deref().unwrap_or("amiga"))?,
+            memory: u64::from(self.memory_mib.unwrap_or(512)) << 20,
+            kickstart: self.kickstart.unwrap_or(Version { version: 54, revision: 57 }),
+            workbench: self.workbench.unwrap_or(Version { version: 53, revision: 18 }),
+            dos: self.dos.unwrap_or(Version { version: 54, revision: 120 }),
+        })
+    }
+}
+
+pub(crate) fn latin1(text: &str) -> io::Result<Vec<u8>> {
+    crate::to_latin1(text).ok_or_else(|| mistake(format!("write \"{text}\" with Latin-1 characters only")))
+}
+
+pub(crate) fn mistake(what: impl fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("machine.toml: {what}"))
+}

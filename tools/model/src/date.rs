@@ -1,0 +1,62 @@
+//! AmigaDOS dates. The model's local time is UTC.
+
+use std::fmt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+const UNIX_TIME_OF_1978: u64 = 252_460_800;
+const MILLIS_PER_TICK: u64 = 20;
+
+/// A moment since 1 January 1978.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DateStamp {
+    /// Whole days.
+    pub days: u32,
+    /// Minutes past midnight.
+    pub minutes: u32,
+    /// Fiftieths of a second past the minute.
+    pub ticks: u32,
+}
+
+impl DateStamp {
+    /// The host's present time.
+    pub fn now() -> Self {
+        SystemTime::now().into()
+    }
+
+    /// Whether the fields are in range, and the date is one that 32 bits of seconds can hold.
+    pub fn is_valid(self) -> bool {
+        self.days <= u32::MAX / 86_400 && self.minutes < 1440 && self.ticks < 3000
+    }
+
+    /// The time since the start of 1978.
+    pub fn since_1978(self) -> Duration {
+        let minutes = u64::from(self.days) * 1440 + u64::from(self.minutes);
+        Duration::from_millis(minutes * 60_000 + u64::from(self.ticks) * MILLIS_PER_TICK)
+    }
+
+    pub(crate) fn since_1970(self) -> Duration {
+        self.since_1978() + Duration::from_secs(UNIX_TIME_OF_1978)
+    }
+}
+
+impl From<SystemTime> for DateStamp {
+    fn from(time: SystemTime) -> Self {
+        let elapsed = time.duration_since(UNIX_EPOCH + Duration::from_secs(UNIX_TIME_OF_1978)).unwrap_or_default();
+        let seconds = u32::try_from(elapsed.as_secs()).unwrap_or(u32::MAX);
+        Self {
+            days: seconds / 86_400,
+            minutes: seconds % 86_400 / 60,
+            ticks: seconds % 60 * 50 + elapsed.subsec_millis() / MILLIS_PER_TICK as u32,
+        }
+    }
+}
+
+/// As `List` shows it: `25-Dec-26 12:00:00`.
+impl fmt::Display for DateStamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match jiff::Timestamp::from_second(self.since_1970().as_secs() as i64) {
+            Ok(time) => write!(f, "{}", time.strftime("%d-%b-%y %H:%M:%S")),
+            Err(_) => f.write_str("Invalid"),
+        }
+    }
+}

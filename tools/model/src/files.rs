@@ -1,0 +1,218 @@
+//! Open files.
+
+use std::fs;
+use std::io::{Read, Seek, SeekFrom};
+
+use crate::attributes::Attributes;
+use crate::handlers::Stream;
+use crate::objects::Holding;
+use crate::paths::{Lookup, Place};
+use crate::protection::{ARCHIVE, NO_DELETE, NO_EXECUTE, NO_READ, NO_WRITE};
+use crate::{Access, DosError, Info, Kind, Lock, Machine, Result, from_latin1};
+
+/// An open file or handler stream. It stays open until [`Machine::close`]; numbers are never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct File(u64);
+
+/// How a file is opened. All modes start at position 0, and allow both reading and writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpenMode {
+    /// `MODE_OLDFILE`: it must exist, and is shared.
+    Old,
+    /// `MODE_NEWFILE`: it is created or replaced, and is exclusive.
+    New,
+    /// `MODE_READWRITE`: it is created if missing, and is shared.
+    ReadWrite,
+}
+
+/// The host file is opened afresh for each operation, because Windows cannot rename a folder with one open inside.
+pub(crate) enum OpenFile {
+    OnVolume { holding: Holding, position: u64 },
+    Stream(Stream),
+}
+
+impl OpenFile {
+    pub fn holding(&self) -> Option<&Holding> {
+        if let Self::OnVolume { holding, .. } = self { Some(holding) } else { None }
+    }
+
+    pub fn holding_mut(&mut self) -> Option<&mut Holding> {
+        if let Self::OnVolume { holding, .. } = self { Some(holding) } else { None }
+    }
+}
+
+impl Machine {
+    /// Opens a file or a handler. A file that this creates may not be executed.
+    pub fn open(&mut self, dir: Option<Lock>, path: &[u8], mode: OpenMode) -> Result<File> {
+        if let Some(stream) = self.handlers.open(path, mode) {
+            return Ok(self.add_file(OpenFile::Stream(stream)));
+        }
+        let access = if mode == OpenMode::New { Access::Exclusive } else { Access::Shared };
+        let place = match self.look_up(dir, path, true)? {
+            Lookup::Vacant(_) if mode == OpenMode::Old => return Err(DosError::OBJECT_NOT_FOUND),
+            _ if path.ends_with(b"/") => return Err(DosError::OBJECT_WRONG_TYPE),
+            Lookup::Vacant(place) => {
+                self.begin_change(place.volume)?;
+                self.create_file(&place)?;
+                place
+            }
+            Lookup::Found(place) => {
+                let info = self.info(&place)?;
+                if info.kind != Kind::File {
+                    return Err(DosError::OBJECT_WRONG_TYPE);
+                }
+                self.check_access(&place, access)?;
+                if mode == OpenMode::New {
+                    self.replace_file(&place, &info)?;
+                }
+                place
+            }
+        };
+        Ok(self.add_file(OpenFile::OnVolume { holding: Holding { place, access }, position: 0 }))
+    }
+
+    /// Closes a file.
+    pub fn close(&mut self, file: File) -> Result<()> {
+        if let OpenFile::Stream(stream) = self.files.remove(&file).ok_or(DosError::INVALID_LOCK)? {
+            self.handlers.close(&stream);
+        }
+        Ok(())
+    }
+
+    /// Reads; 0 is the end. A handler with nothing to give yet fails with [`DosError::WOULD_BLOCK`]: try again
+    /// after something else has used the machine.
+    pub fn read(&mut self, file: File, buffer: &mut [u8]) -> Result<usize> {
+        if let Some(OpenFile::Stream(stream)) = self.files.get(&file) {
+            return self.handlers.read(stream, buffer);
+        }
+        let (place, position) = self.cursor(file)?;
+        if self.attributes(&place)?.protection & NO_READ != 0 {
+            return Err(DosError::READ_PROTECTED);
+        }
+        let mut host = fs::File::open(self.host(&place))?;
+        host.seek(SeekFrom::Start(position))?;
+        let count = host.read(buffer)?;
+        self.move_cursor(file, position + count as u64);
+        Ok(count)
+    }
+
+    /// Writes, and never blocks. A short count means that the rest failed with [`DosError::DISK_FULL`].
+    pub fn write(&mut self, file: File, data: &[u8]) -> Result<usize> {
+        if let Some(OpenFile::Stream(stream)) = self.files.get(&file) {
+            return self.handlers.write(stream, data);
+        }
+        let (place, position) = self.cursor(file)?;
+        let attributes = self.attributes(&place)?;
+        if attributes.protection & NO_WRITE != 0 {
+            return Err(DosError::WRITE_PROTECTED);
+        }
+        if data.is_empty() {
+            return Ok(0);
+        }
+        self.begin_change(place.volume)?;
+        let size = self.host(&place).metadata()?.len();
+        let volume = &mut self.volumes[place.volume];
+        let room = size.saturating_add(volume.free()).saturating_sub(position);
+        let count = data.len().min(usize::try_from(room).unwrap_or(usize::MAX));
+        if count < data.len() {
+            self.requester = Some(format!("Volume {} is full", from_latin1(&volume.name)));
+        }
+        if count == 0 {
+            return Err(DosError::DISK_FULL);
+        }
+        volume.disk.write(&place.path, position, &data[..count])?;
+        volume.account(size, size.max(position + count as u64));
+        self.move_cursor(file, position + count as u64);
+        if attributes.protection & ARCHIVE != 0 {
+            self.settle(&place, Some(Attributes { protection: attributes.protection & !ARCHIVE, ..attributes }))?;
+        }
+        Ok(count)
+    }
+
+    /// Writes all of `data`, or fails.
+    pub fn write_all(&mut self, file: File, data: &[u8]) -> Result<()> {
+        if self.write(file, data)? == data.len() { Ok(()) } else { Err(DosError::DISK_FULL) }
+    }
+
+    /// Moves within a file, never past its end, and returns the new position.
+    pub fn seek(&mut self, file: File, to: SeekFrom) -> Result<u64> {
+        let (place, position) = self.cursor(file)?;
+        let size = self.host(&place).metadata()?.len();
+        let target = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::Current(offset) => position.checked_add_signed(offset),
+            SeekFrom::End(offset) => size.checked_add_signed(offset),
+        };
+        let target = target.filter(|&target| target <= size).ok_or(DosError::SEEK_ERROR)?;
+        self.move_cursor(file, target);
+        Ok(target)
+    }
+
+    /// Examines an open file.
+    pub fn examine_file(&self, file: File) -> Result<Info> {
+        self.info(&self.cursor(file)?.0)
+    }
+
+    /// The full path of an open file, starting with its volume's name.
+    pub fn name_of_file(&self, file: File) -> Result<Vec<u8>> {
+        Ok(self.full_name(&self.cursor(file)?.0))
+    }
+
+    /// Reads a whole file of at most `limit` bytes.
+    pub fn read_file(&mut self, dir: Option<Lock>, path: &[u8], limit: u64) -> Result<Vec<u8>> {
+        let size = self.examine(dir, path)?.size;
+        if size > limit {
+            return Err(DosError::OBJECT_TOO_LARGE);
+        }
+        let file = self.open(dir, path, OpenMode::Old)?;
+        let mut content = vec![0; size as usize];
+        let count = self.read(file, &mut content);
+        self.close(file)?;
+        content.truncate(count?);
+        Ok(content)
+    }
+
+    /// Creates or replaces a whole file.
+    pub fn write_file(&mut self, dir: Option<Lock>, path: &[u8], content: &[u8]) -> Result<()> {
+        let file = self.open(dir, path, OpenMode::New)?;
+        self.write_all(file, content).and(self.close(file))
+    }
+
+    pub(crate) fn add_file(&mut self, open: OpenFile) -> File {
+        let file = File(self.next_handle());
+        self.files.insert(file, open);
+        file
+    }
+
+    fn create_file(&mut self, place: &Place) -> Result<()> {
+        self.volumes[place.volume].disk.create_file(&place.path, b"")?;
+        self.settle(place, Some(Attributes { protection: NO_EXECUTE, ..Attributes::default() }))
+    }
+
+    fn replace_file(&mut self, place: &Place, old: &Info) -> Result<()> {
+        if old.protection & NO_DELETE != 0 {
+            return Err(DosError::DELETE_PROTECTED);
+        }
+        if old.protection & NO_WRITE != 0 {
+            return Err(DosError::WRITE_PROTECTED);
+        }
+        self.begin_change(place.volume)?;
+        self.volumes[place.volume].disk.remove(&place.path)?;
+        self.volumes[place.volume].account(old.size, 0);
+        self.create_file(place)
+    }
+
+    fn cursor(&self, file: File) -> Result<(Place, u64)> {
+        match self.files.get(&file) {
+            Some(OpenFile::OnVolume { holding, position }) => Ok((holding.place.clone(), *position)),
+            Some(OpenFile::Stream(_)) => Err(DosError::ACTION_NOT_KNOWN),
+            None => Err(DosError::INVALID_LOCK),
+        }
+    }
+
+    fn move_cursor(&mut self, file: File, to: u64) {
+        if let Some(OpenFile::OnVolume { position, .. }) = self.files.get_mut(&file) {
+            *position = to;
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A model of an AmigaOS 4 machine, shared by the simulator and by `os4run`.
+//!
+//! A [`Machine`] keeps its volumes in host folders and answers in the manner of dos.library: paths and text are
+//! Latin-1 bytes, and errors are DOS error numbers. Nothing here waits. A read that would block says so, and a
+//! [`Shell`] tells its driver what it needs next.
+//!
+//! Wherever a call takes `dir: Option<Lock>`, that is the current directory; `None` is the root of `SYS:`.
+//!
+//! ```
+//! use amiga_model::{Machine, OpenMode, Options};
+//!
+//! let root = tempfile::tempdir()?;
+//! let mut machine = Machine::start(root.path(), Options::default())?;
+//! let file = machine.open(None, b"Work:Hello", OpenMode::New)?;
+//! machine.write(file, b"text")?;
+//! machine.close(file)?;
+//! assert_eq!(machine.read_file(None, b"WORK:hello", 100)?, b"text");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod attributes;
+mod config;
+mod date;
+mod disk;
+mod error;
+mod files;
+mod handlers;
+mod index;
+mod machine;
+mod names;
+mod objects;
+mod paths;
+mod pattern;
+mod read_args;
+mod shell;
+mod volume;
+
+pub use attributes::protection;
+pub use config::{Identity, Version};
+pub use date::DateStamp;
+pub use error::{DosError, Result};
+pub use files::{File, OpenMode};
+pub use machine::{Assign, Machine, Options, Unflushed};
+pub use names::{MAX_NAME, from_latin1, same_name, to_latin1};
+pub use objects::{Access, Info, Kind, Lock, Sameness};
+pub use pattern::Pattern;
+pub use read_args::{Template, Value};
+pub use shell::{BREAK_C, BREAK_D, Outcome, Program, Shell, ShellSetup, Step};
+pub use volume::VolumeInfo;

@@ -1,0 +1,364 @@
+//! Starting and stopping a machine, its volumes, assigns and variables.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use crate::config::{self, Config};
+use crate::disk::{Disk, ignore_missing};
+use crate::files::OpenFile;
+use crate::handlers::Handlers;
+use crate::index::Index;
+use crate::objects::Holding;
+use crate::paths::Place;
+use crate::volume::Volume;
+use crate::{DosError, File, Identity, Lock, Result, VolumeInfo, from_latin1, names, same_name};
+
+const STATE_FOLDER: &str = ".state";
+const DEFAULT_CAPACITY: u64 = 16 << 30;
+const MAX_VARIABLE: u64 = 1 << 20;
+const SYSTEM_DRAWERS: [&str; 12] = [
+    "C",
+    "Classes",
+    "Devs",
+    "Fonts",
+    "Kickstart",
+    "L",
+    "Libs",
+    "Prefs/Env-Archive",
+    "S",
+    "System",
+    "Tools",
+    "WBStartup",
+];
+const STANDARD_ASSIGNS: [(&str, &[&str]); 10] = [
+    ("SYS", &["DH0:"]),
+    ("C", &["DH0:C"]),
+    ("DEVS", &["DH0:Devs"]),
+    ("ENV", &["RAM:Env"]),
+    ("ENVARC", &["DH0:Prefs/Env-Archive"]),
+    ("FONTS", &["DH0:Fonts"]),
+    ("L", &["DH0:L"]),
+    ("LIBS", &["DH0:Libs", "DH0:Classes"]),
+    ("S", &["DH0:S"]),
+    ("T", &["RAM:T"]),
+];
+
+/// How a machine is started.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Whether a power cut, or the death of this process, loses what was not flushed.
+    pub lose_unflushed: bool,
+    /// Bytes of memory, in place of what `machine.toml` says.
+    pub memory: Option<u64>,
+}
+
+/// What a power cut does to changes that were not flushed. Both happen on real disks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unflushed {
+    /// All are lost.
+    Lose,
+    /// All had reached the disk.
+    Keep,
+}
+
+/// An assign.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assign {
+    /// Its name, without the colon.
+    pub name: Vec<u8>,
+    /// The full paths that it stands for, in the order in which they are searched.
+    pub targets: Vec<Vec<u8>>,
+}
+
+/// One Amiga. Dropping it is an orderly end, which flushes.
+pub struct Machine {
+    pub(crate) volumes: Vec<Volume>,
+    pub(crate) assigns: Vec<(Vec<u8>, Vec<Place>)>,
+    pub(crate) locks: HashMap<Lock, Holding>,
+    pub(crate) files: HashMap<File, OpenFile>,
+    pub(crate) handlers: Handlers,
+    pub(crate) index: Index,
+    pub(crate) requester: Option<String>,
+    last_handle: u64,
+    identity: Identity,
+    started: Instant,
+    planned_cut: Option<(u64, Unflushed)>,
+    powered: bool,
+    /// Locked, shared, for as long as the machine runs.
+    _running: fs::File,
+}
+
+impl Machine {
+    /// Starts the machine whose volumes are in `root`, creating what is missing.
+    ///
+    /// If one is running there already, this one joins it: `RAM:` is left as it is, and its own changes are final.
+    /// The two share files, but not locks or assigns.
+    pub fn start(root: &Path, options: Options) -> io::Result<Self> {
+        let state = root.join(STATE_FOLDER);
+        fs::create_dir_all(&state)?;
+        let starting = fs::File::create(state.join("starting"))?;
+        starting.lock()?;
+        let running = fs::File::create(state.join("running"))?;
+        let alone = running.try_lock().is_ok();
+        if alone {
+            running.unlock()?;
+        }
+        running.lock_shared()?;
+
+        let config = Config::load(root)?;
+        let mut identity = config.identity()?;
+        identity.memory = options.memory.unwrap_or(identity.memory);
+        let mut volumes = mount(root, &config, identity.memory, alone)?;
+        if alone {
+            for volume in &mut volumes {
+                volume.disk.lose_unflushed()?;
+                if !options.lose_unflushed {
+                    volume.disk.stop_recording()?;
+                }
+            }
+            fill(root)?;
+        }
+        let mut machine = Self {
+            volumes,
+            assigns: Vec::new(),
+            locks: HashMap::new(),
+            files: HashMap::new(),
+            handlers: Handlers::default(),
+            index: Index::default(),
+            requester: None,
+            last_handle: 0,
+            identity,
+            started: Instant::now(),
+            planned_cut: None,
+            powered: true,
+            _running: running,
+        };
+        machine.make_assigns(&config)?;
+        Ok(machine)
+    }
+
+    /// Versions, memory size and host name.
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    /// The time since the start.
+    pub fn uptime(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// The mounted volumes.
+    pub fn volumes(&mut self) -> Vec<VolumeInfo> {
+        self.volumes.iter_mut().map(Volume::info).collect()
+    }
+
+    /// The volume that `path` is on. The object itself need not exist.
+    pub fn volume(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<VolumeInfo> {
+        let volume = self.volume_of(dir, path)?;
+        Ok(self.volumes[volume].info())
+    }
+
+    /// Makes final all changes to the volume that `path` is on.
+    pub fn flush(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<()> {
+        let volume = self.volume_of(dir, path)?;
+        self.count_disk_operation(volume)?;
+        Ok(self.volumes[volume].disk.flush()?)
+    }
+
+    /// Cuts the power. From then on every change fails with [`DosError::NO_DISK`].
+    pub fn cut_power(&mut self, unflushed: Unflushed) -> io::Result<()> {
+        self.powered = false;
+        self.volumes.iter_mut().try_for_each(|volume| match unflushed {
+            Unflushed::Lose => volume.disk.lose_unflushed(),
+            Unflushed::Keep => volume.disk.flush(),
+        })
+    }
+
+    /// Cuts the power just before the `nth` operation from now, counted from 1, that changes or flushes a disk.
+    /// `RAM:` is no disk.
+    pub fn cut_power_at(&mut self, nth: u64, unflushed: Unflushed) {
+        self.planned_cut = Some((nth, unflushed));
+    }
+
+    /// False once the power has been cut.
+    pub fn has_power(&self) -> bool {
+        self.powered
+    }
+
+    /// The requester that an operation since the last call would have opened, had its process allowed them.
+    pub fn take_requester(&mut self) -> Option<String> {
+        self.requester.take()
+    }
+
+    /// The assigns.
+    pub fn assigns(&self) -> Vec<Assign> {
+        let describe = |(name, places): &(Vec<u8>, Vec<Place>)| Assign {
+            name: name.clone(),
+            targets: places.iter().map(|place| self.full_name(place)).collect(),
+        };
+        self.assigns.iter().map(describe).collect()
+    }
+
+    /// Points the assign `name` (no colon) at `target`, or with `add` makes that one more of its targets.
+    pub fn assign(&mut self, dir: Option<Lock>, name: &[u8], target: &[u8], add: bool) -> Result<()> {
+        if !names::is_valid(name) {
+            return Err(DosError::INVALID_COMPONENT_NAME);
+        }
+        if self.volume_named(name).is_some() || Self::HANDLERS.iter().any(|handler| same_name(handler, name)) {
+            return Err(DosError::OBJECT_EXISTS);
+        }
+        let place = self.find(dir, target, true)?;
+        match self.assigns.iter_mut().find(|(known, _)| same_name(known, name)) {
+            Some((_, places)) if add => places.push(place),
+            Some((_, places)) => *places = vec![place],
+            None => self.assigns.push((name.to_vec(), vec![place])),
+        }
+        Ok(())
+    }
+
+    /// Removes the assign `name` (no colon).
+    pub fn unassign(&mut self, name: &[u8]) -> Result<()> {
+        let at = self.assigns.iter().position(|(known, _)| same_name(known, name));
+        self.assigns.remove(at.ok_or(DosError::OBJECT_NOT_FOUND)?);
+        Ok(())
+    }
+
+    /// Reads a global variable.
+    pub fn variable(&mut self, name: &[u8]) -> Result<Vec<u8>> {
+        self.read_file(None, &[b"ENV:", name].concat(), MAX_VARIABLE)
+    }
+
+    /// Sets a global variable or, given `None`, deletes it. With `save`, `ENVARC:` is changed too.
+    pub fn set_variable(&mut self, name: &[u8], value: Option<&[u8]>, save: bool) -> Result<()> {
+        if name.split(|&byte| byte == b'/').any(|part| !names::is_valid(part)) {
+            return Err(DosError::INVALID_COMPONENT_NAME);
+        }
+        for prefix in [&b"ENV:"[..], b"ENVARC:"].into_iter().take(if save { 2 } else { 1 }) {
+            let path = [prefix, name].concat();
+            match value {
+                Some(value) => {
+                    self.create_parents(None, &path)?;
+                    self.write_file(None, &path, value)?;
+                }
+                None => self.delete(None, &path)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn next_handle(&mut self) -> u64 {
+        self.last_handle += 1;
+        self.last_handle
+    }
+
+    /// Called once by each operation that is about to change `volume`.
+    pub(crate) fn begin_change(&mut self, volume: usize) -> Result<()> {
+        if self.volumes[volume].write_protected {
+            self.requester = Some(format!("Volume {} is write protected", from_latin1(&self.volumes[volume].name)));
+            return Err(DosError::DISK_WRITE_PROTECTED);
+        }
+        self.count_disk_operation(volume)
+    }
+
+    fn count_disk_operation(&mut self, volume: usize) -> Result<()> {
+        if !self.volumes[volume].in_memory {
+            match self.planned_cut.take() {
+                Some((0 | 1, unflushed)) => self.cut_power(unflushed)?,
+                Some((nth, unflushed)) => self.planned_cut = Some((nth - 1, unflushed)),
+                None => {}
+            }
+        }
+        if self.powered { Ok(()) } else { Err(DosError::NO_DISK) }
+    }
+
+    fn make_assigns(&mut self, config: &Config) -> io::Result<()> {
+        for (name, targets) in STANDARD_ASSIGNS {
+            for target in targets {
+                // As on a real start, a drawer that someone has removed only costs its assign.
+                self.assign(None, name.as_bytes(), target.as_bytes(), true).ok();
+            }
+        }
+        for (name, targets) in &config.assigns {
+            for (at, target) in targets.iter().enumerate() {
+                self.assign(None, &config::latin1(name)?, &config::latin1(target)?, at > 0)
+                    .map_err(|error| config::mistake(format!("cannot assign \"{name}\" to \"{target}\": {error}")))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        for volume in &mut self.volumes {
+            // A failure leaves the undo record, and so counts as a power cut.
+            volume.disk.flush().ok();
+        }
+    }
+}
+
+fn mount(root: &Path, config: &Config, memory: u64, alone: bool) -> io::Result<Vec<Volume>> {
+    let mut folders = vec!["System", "Work"];
+    folders.extend(config.volumes.keys().map(String::as_str).filter(|name| !["System", "Work", "RAM"].contains(name)));
+    folders.push("RAM");
+    let mut volumes = Vec::new();
+    for (unit, &folder) in folders.iter().enumerate() {
+        let name = config::latin1(folder)?;
+        if folders.iter().filter(|other| other.eq_ignore_ascii_case(folder)).count() > 1
+            || folder.contains('.')
+            || names::to_host(&name).as_deref() != Ok(folder)
+        {
+            let advice = "use System, Work, RAM, or a new name of letters and digits";
+            return Err(config::mistake(format!("cannot make a volume \"{folder}\": {advice}")));
+        }
+        fs::create_dir_all(root.join(folder))?;
+        let settings = config.volumes.get(folder).copied().unwrap_or_default();
+        let in_memory = folder == "RAM";
+        let undo_folder = (alone && !in_memory).then(|| root.join(STATE_FOLDER).join("undo").join(folder));
+        volumes.push(Volume {
+            name: if in_memory { b"RAM Disk".to_vec() } else { name },
+            device: if in_memory { b"RAM".to_vec() } else { format!("DH{unit}").into_bytes() },
+            disk: Disk::new(root.join(folder), undo_folder),
+            capacity: settings.capacity.unwrap_or(if in_memory { memory } else { DEFAULT_CAPACITY }),
+            write_protected: settings.write_protected,
+            in_memory,
+            used: None,
+        });
+    }
+    Ok(volumes)
+}
+
+/// Installs the system volume at the first start, and sets up `RAM:` at each.
+fn fill(root: &Path) -> io::Result<()> {
+    let (system, ram) = (root.join("System"), root.join("RAM"));
+    let installed = root.join(STATE_FOLDER).join("installed");
+    if !installed.exists() {
+        SYSTEM_DRAWERS.iter().try_for_each(|drawer| fs::create_dir_all(system.join(drawer)))?;
+        for script in ["Startup-Sequence", "Network-Startup", "User-Startup"] {
+            let path = system.join("S").join(script);
+            if !path.exists() {
+                fs::write(path, format!("; {script}\n"))?;
+            }
+        }
+        fs::write(installed, "")?;
+    }
+    fs::remove_dir_all(&ram)?;
+    fs::create_dir_all(ram.join("T"))?;
+    ignore_missing(copy_tree(&system.join("Prefs/Env-Archive"), &ram.join("Env")))
+}
+
+fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (kind, target) = (entry.file_type()?, to.join(entry.file_name()));
+        if kind.is_dir() {
+            copy_tree(&entry.path(), &target)?;
+        } else if kind.is_file() {
+            fs::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,253 @@
+//! Commands that work on files and drawers.
+
+use std::collections::VecDeque;
+
+use super::builtins::Call;
+use super::{OK, Progress, pump};
+use crate::paths::{join, split_last};
+use crate::{Access, DosError, Info, Kind, OpenMode, Pattern, Result};
+
+/// From bit 7 down to bit 0.
+const LETTERS: &[u8; 8] = b"hsparwed";
+const INVERTED_BITS: u32 = 0xF;
+
+/// The paths that a pattern in the last name of `path` stands for.
+fn expand(call: &mut Call, path: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let (drawer, name) = split_last(path);
+    if !Pattern::is_wild(name) {
+        return Ok(vec![path.to_vec()]);
+    }
+    let pattern = Pattern::parse(name)?;
+    let names = call.machine.list(call.dir, drawer)?;
+    let paths: Vec<_> = names.iter().filter(|name| pattern.matches(name)).map(|name| join(drawer, name)).collect();
+    if paths.is_empty() { Err(DosError::OBJECT_NOT_FOUND) } else { Ok(paths) }
+}
+
+fn expand_all(call: &mut Call, option: &str) -> Result<Vec<Vec<u8>>> {
+    let lists: Result<Vec<_>> = call.texts(option).iter().map(|path| expand(call, path)).collect();
+    Ok(lists?.concat())
+}
+
+fn children(call: &mut Call, drawer: &[u8]) -> Result<Vec<Vec<u8>>> {
+    Ok(call.machine.list(call.dir, drawer)?.iter().map(|name| join(drawer, name)).collect())
+}
+
+fn is_drawer(call: &mut Call, path: &[u8]) -> bool {
+    call.machine.examine(call.dir, path).is_ok_and(|info| info.kind == Kind::Directory)
+}
+
+fn create_drawer(call: &mut Call, path: &[u8]) -> Result<()> {
+    call.machine.create_dir(call.dir, path).map(|lock| call.machine.unlock(lock))
+}
+
+fn entries(call: &mut Call) -> Result<Vec<Info>> {
+    let path = call.text("DIR");
+    let paths = if is_drawer(call, &path) { children(call, &path)? } else { expand(call, &path)? };
+    paths.iter().map(|path| call.machine.examine_link(call.dir, path)).collect()
+}
+
+pub(super) fn cd(call: &mut Call) -> Result<Progress> {
+    if !call.has("DIR") {
+        let name = call.machine.name_of(call.shell.dir)?;
+        return call.print_line(&[&name]);
+    }
+    let path = call.text("DIR");
+    if call.machine.examine(call.dir, &path)?.kind != Kind::Directory {
+        return Err(DosError::OBJECT_WRONG_TYPE);
+    }
+    let lock = call.machine.lock(call.dir, &path, Access::Shared)?;
+    call.machine.unlock(std::mem::replace(&mut call.shell.dir, lock));
+    Ok(OK)
+}
+
+pub(super) fn type_out(call: &mut Call) -> Result<Progress> {
+    let paths = if call.has("FROM") { expand_all(call, "FROM")? } else { vec![b"*".to_vec()] };
+    let to = if call.has("TO") { call.text("TO") } else { b"*".to_vec() };
+    stream(call, &paths, &to)
+}
+
+fn stream(call: &mut Call, from: &[Vec<u8>], to: &[u8]) -> Result<Progress> {
+    let mut open = |path: &[u8], mode| call.command.open(call.machine, call.shell.dir, path, mode);
+    let sources = from.iter().map(|path| open(path, OpenMode::Old)).collect::<Result<_>>()?;
+    Ok(Progress::Pump { sources, to: open(to, OpenMode::New)? })
+}
+
+pub(super) fn list(call: &mut Call) -> Result<Progress> {
+    let entries = entries(call)?;
+    if !call.has("NOHEAD") {
+        call.print_line(&[b"Directory \"", &call.text("DIR"), b"\""])?;
+    }
+    for info in &entries {
+        if call.has("QUICK") {
+            call.print_line(&[&info.name])?;
+            continue;
+        }
+        let size = match info.kind {
+            Kind::File => info.size.to_string(),
+            Kind::Directory => "Dir".into(),
+            Kind::SoftLink(_) => "Link".into(),
+        };
+        let granted = info.protection ^ INVERTED_BITS;
+        let letter = |(at, &letter): (usize, &u8)| if granted & (0x80 >> at) != 0 { char::from(letter) } else { '-' };
+        let letters: String = LETTERS.iter().enumerate().map(letter).collect();
+        let width = 36usize.saturating_sub(info.name.len());
+        call.print_line(&[&info.name, format!(" {size:>width$} {letters} {}", info.date).as_bytes()])?;
+        if !info.comment.is_empty() {
+            call.print_line(&[b": ", &info.comment])?;
+        }
+    }
+    if !call.has("NOHEAD") {
+        let drawers = entries.iter().filter(|info| info.kind == Kind::Directory).count();
+        call.print_line(&[format!("{} files - {drawers} directories", entries.len() - drawers).as_bytes()])?;
+    }
+    Ok(OK)
+}
+
+pub(super) fn dir(call: &mut Call) -> Result<Progress> {
+    let (drawers, files): (Vec<_>, Vec<_>) = entries(call)?.into_iter().partition(|info| info.kind == Kind::Directory);
+    for info in drawers {
+        call.print_line(&[b"     ", &info.name, b" (dir)"])?;
+    }
+    for info in files {
+        call.print_line(&[b"  ", &info.name])?;
+    }
+    Ok(OK)
+}
+
+pub(super) fn copy(call: &mut Call) -> Result<Progress> {
+    let (sources, to) = (expand_all(call, "FROM")?, call.text("TO"));
+    for path in sources.iter().chain([&to]) {
+        if path == b"*" || !call.machine.is_file_system(call.dir, path)? {
+            return stream(call, &sources, &to);
+        }
+    }
+    match &sources[..] {
+        [drawer] if is_drawer(call, drawer) => copy_drawer(call, drawer, &to)?,
+        [file] if !is_drawer(call, &to) => copy_file(call, file, &to)?,
+        _ => copy_into(call, &sources, &to)?,
+    }
+    Ok(OK)
+}
+
+fn copy_drawer(call: &mut Call, from: &[u8], to: &[u8]) -> Result<()> {
+    let sources = children(call, from)?;
+    if !is_drawer(call, to) {
+        create_drawer(call, to)?;
+    }
+    // A copy into the source itself would never end.
+    if call.has("ALL") && call.machine.find(call.dir, to, true)?.is_within(&call.machine.find(call.dir, from, true)?) {
+        return Err(DosError::OBJECT_IN_USE);
+    }
+    copy_into(call, &sources, to)
+}
+
+fn copy_into(call: &mut Call, sources: &[Vec<u8>], drawer: &[u8]) -> Result<()> {
+    if !is_drawer(call, drawer) {
+        create_drawer(call, drawer)?;
+    }
+    for from in sources {
+        let info = call.machine.examine_link(call.dir, from)?;
+        let to = join(drawer, &info.name);
+        match info.kind {
+            Kind::File => copy_file(call, from, &to)?,
+            Kind::Directory if call.has("ALL") => copy_drawer(call, from, &to)?,
+            Kind::Directory => {}
+            Kind::SoftLink(target) => call.machine.make_link(call.dir, &to, &target)?,
+        }
+    }
+    Ok(())
+}
+
+fn copy_file(call: &mut Call, from: &[u8], to: &[u8]) -> Result<()> {
+    let clone = call.has("CLONE");
+    let (machine, dir) = (&mut *call.machine, call.dir);
+    let info = machine.examine(dir, from)?;
+    let source = machine.open(dir, from, OpenMode::Old)?;
+    let copied = machine.open(dir, to, OpenMode::New).and_then(|target| {
+        let mut sources = VecDeque::from([source]);
+        let mut result = Ok(());
+        while result.is_ok() && !sources.is_empty() {
+            result = pump(machine, &mut sources, target);
+        }
+        result.and(machine.close(target))
+    });
+    copied.and(machine.close(source))?;
+    if clone {
+        machine.set_comment(dir, to, &info.comment)?;
+        machine.set_date(dir, to, info.date)?;
+    }
+    machine.set_protection(dir, to, info.protection)
+}
+
+pub(super) fn delete(call: &mut Call) -> Result<Progress> {
+    match expand_all(call, "FILE").and_then(|paths| paths.iter().try_for_each(|path| delete_one(call, path))) {
+        Err(error @ DosError::OBJECT_NOT_FOUND) => call.warn(error),
+        other => other.map(|()| OK),
+    }
+}
+
+fn delete_one(call: &mut Call, path: &[u8]) -> Result<()> {
+    let info = call.machine.examine_link(call.dir, path)?;
+    if info.kind == Kind::Directory && call.has("ALL") {
+        children(call, path)?.iter().try_for_each(|child| delete_one(call, child))?;
+    }
+    if call.has("FORCE") && info.protection != 0 {
+        call.machine.set_protection(call.dir, path, 0)?;
+    }
+    call.machine.delete(call.dir, path)?;
+    if !call.has("QUIET") {
+        call.print_line(&[path, b"  Deleted"])?;
+    }
+    Ok(())
+}
+
+pub(super) fn make_dir(call: &mut Call) -> Result<Progress> {
+    for path in call.texts("NAME") {
+        if call.has("ALL") {
+            call.machine.create_parents(call.dir, &join(&path, b""))?;
+        } else {
+            create_drawer(call, &path)?;
+        }
+    }
+    Ok(OK)
+}
+
+pub(super) fn make_link(call: &mut Call) -> Result<Progress> {
+    call.machine.make_link(call.dir, &call.text("FROM"), &call.text("TO")).map(|()| OK)
+}
+
+pub(super) fn rename(call: &mut Call) -> Result<Progress> {
+    let to = call.text("TO");
+    for from in expand(call, &call.text("FROM"))? {
+        let into =
+            is_drawer(call, &to) && call.machine.find(call.dir, &to, true) != call.machine.find(call.dir, &from, true);
+        call.machine.rename(call.dir, &from, &if into { join(&to, split_last(&from).1) } else { to.clone() })?;
+    }
+    Ok(OK)
+}
+
+pub(super) fn protect(call: &mut Call) -> Result<Progress> {
+    let flags = call.text("FLAGS").to_ascii_lowercase();
+    let (add, subtract) = (call.has("ADD") || flags.starts_with(b"+"), call.has("SUB") || flags.starts_with(b"-"));
+    let mut named = 0;
+    for letter in flags.iter().filter(|letter| !b"+-".contains(letter)) {
+        named |= 0x80 >> LETTERS.iter().position(|known| known == letter).ok_or(DosError::BAD_TEMPLATE)?;
+    }
+    for path in expand(call, &call.text("FILE"))? {
+        let old = call.machine.examine(call.dir, &path)?.protection ^ INVERTED_BITS;
+        let granted = match (add, subtract) {
+            (true, _) => old | named,
+            (_, true) => old & !named,
+            _ => named,
+        };
+        call.machine.set_protection(call.dir, &path, granted ^ INVERTED_BITS)?;
+    }
+    Ok(OK)
+}
+
+pub(super) fn filenote(call: &mut Call) -> Result<Progress> {
+    for path in expand(call, &call.text("FILE"))? {
+        call.machine.set_comment(call.dir, &path, &call.text("COMMENT"))?;
+    }
+    Ok(OK)
+}

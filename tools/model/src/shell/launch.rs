@@ -1,0 +1,142 @@
+//! From a line to a running command: redirections, then a built-in command, a script or a program.
+
+use std::io::SeekFrom;
+
+use super::builtins::{self, Call};
+use super::line::{self, Redirect};
+use super::{Command, ERROR, FAIL, Outcome, Program, Progress, Shell};
+use crate::paths::split_last;
+use crate::{DosError, Kind, Machine, OpenMode, Result, Template, Value, names, protection};
+
+const MAX_LINE: usize = 64 << 10;
+const MAX_SCRIPT: u64 = 1 << 20;
+const MAX_PROGRAM: u64 = 64 << 20;
+const SEARCH_PATH: [&[u8]; 3] = [b"", b"C:", b"S:"];
+
+impl Shell {
+    /// Starts the command on a line, if it has one.
+    pub(super) fn launch(
+        &mut self,
+        machine: &mut Machine,
+        command: &mut Command,
+        text: &[u8],
+    ) -> Result<Option<Progress>> {
+        if text.len() > MAX_LINE {
+            return Err(DosError::LINE_TOO_LONG);
+        }
+        let Some(line) = line::split(text)? else { return Ok(None) };
+        command.name = line.name;
+        for (redirect, path) in line.redirections {
+            self.redirect(machine, command, redirect, &path)?;
+        }
+        if let Some(builtin) = builtins::find(&command.name) {
+            let progress = Call::new(self, machine, command, builtin.template, &line.arguments)
+                .and_then(|mut call| (builtin.run)(&mut call))
+                .unwrap_or_else(|error| Progress::Done(command.complain(machine, error, FAIL)));
+            return Ok(Some(progress));
+        }
+        self.launch_file(machine, command, &line.arguments).map(Some)
+    }
+
+    fn redirect(&self, machine: &mut Machine, command: &mut Command, redirect: Redirect, path: &[u8]) -> Result<()> {
+        let mode = match redirect {
+            Redirect::ErrorToOutput => {
+                command.streams.error = None;
+                return Ok(());
+            }
+            Redirect::Input => OpenMode::Old,
+            Redirect::Output | Redirect::Error => OpenMode::New,
+            Redirect::Append | Redirect::ErrorAppend => OpenMode::ReadWrite,
+        };
+        let file = command.open(machine, self.dir, path, mode)?;
+        if mode == OpenMode::ReadWrite && machine.examine_file(file).is_ok() {
+            machine.seek(file, SeekFrom::End(0))?;
+        }
+        match redirect {
+            Redirect::Input => command.streams.input = file,
+            Redirect::Output | Redirect::Append => command.streams.output = file,
+            _ => command.streams.error = Some(file),
+        }
+        Ok(())
+    }
+
+    fn launch_file(&mut self, machine: &mut Machine, command: &Command, arguments: &[u8]) -> Result<Progress> {
+        let bare = split_last(&command.name).0.is_empty();
+        let found = SEARCH_PATH[..if bare { SEARCH_PATH.len() } else { 1 }].iter().find_map(|drawer| {
+            let path = [drawer, &command.name[..]].concat();
+            let info = machine.examine(Some(self.dir), &path).ok().filter(|info| info.kind == Kind::File)?;
+            Some((path, info.protection))
+        });
+        let Some((path, bits)) = found else {
+            command.streams.report(machine, &[&command.name[..], b": Unknown command\n"].concat());
+            return Ok(Progress::Done(Outcome { code: ERROR, io_err: DosError::OBJECT_NOT_FOUND.0 }));
+        };
+        if bits & protection::SCRIPT != 0 {
+            return self.load_script(machine, &path, arguments);
+        }
+        if bits & protection::NO_EXECUTE != 0 {
+            return Err(DosError::NOT_EXECUTABLE);
+        }
+        let image = machine.read_file(Some(self.dir), &path, MAX_PROGRAM)?;
+        if !image.starts_with(b"\x7fELF") {
+            return Err(DosError::NOT_EXECUTABLE);
+        }
+        Ok(Progress::Load(Program {
+            name: command.name.clone(),
+            image,
+            arguments: [arguments, b"\n"].concat(),
+            input: command.streams.input,
+            output: command.streams.output,
+            error: command.streams.error.unwrap_or(command.streams.output),
+            dir: self.dir,
+            stack: self.stack,
+        }))
+    }
+
+    /// Reads a script, obeys its `.KEY`, `.BRA` and `.KET` lines, and puts its arguments in.
+    pub(super) fn load_script(&self, machine: &mut Machine, path: &[u8], arguments: &[u8]) -> Result<Progress> {
+        let text = machine.read_file(Some(self.dir), path, MAX_SCRIPT)?;
+        let (mut bra, mut ket, mut keys) = (b'<', b'>', None);
+        let mut script = Vec::new();
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
+            let (word, rest) = line.split_at(line.iter().take_while(|byte| !byte.is_ascii_whitespace()).count());
+            match (names::fold(word).as_slice(), rest.trim_ascii(), &keys) {
+                (b".KEY" | b".K", template, _) => {
+                    let template = Template::parse(template)?;
+                    keys = Some((template.read(arguments)?, template));
+                }
+                (b".BRA", &[byte], _) => bra = byte,
+                (b".KET", &[byte], _) => ket = byte,
+                (_, _, None) => script.extend(line),
+                (_, _, Some((values, template))) => {
+                    let mut pieces = line.split(|&byte| byte == bra);
+                    script.extend(pieces.next().unwrap_or_default());
+                    for piece in pieces {
+                        let end = piece.iter().position(|&byte| byte == ket);
+                        match end.and_then(|end| Some((end, template.position(&piece[..end])?))) {
+                            Some((end, at)) => {
+                                script.extend(spell(&values[at], &piece[..end]).iter().chain(&piece[end + 1..]))
+                            }
+                            None => script.extend([bra].iter().chain(piece)),
+                        }
+                    }
+                }
+            }
+            if script.len() as u64 > MAX_SCRIPT {
+                return Err(DosError::OBJECT_TOO_LARGE);
+            }
+        }
+        Ok(Progress::Script(script))
+    }
+}
+
+fn spell(value: &Value, name: &[u8]) -> Vec<u8> {
+    match value {
+        Value::Absent => Vec::new(),
+        Value::Switch => name.to_vec(),
+        Value::Text(text) => text.clone(),
+        Value::Number(number) => number.to_string().into(),
+        Value::Texts(texts) => texts.join(&b' '),
+        Value::Numbers(numbers) => numbers.iter().map(i32::to_string).collect::<Vec<_>>().join(" ").into(),
+    }
+}

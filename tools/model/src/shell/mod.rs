@@ -1,0 +1,365 @@
+//! A small AmigaDOS shell. It never reaches the host's shell, and never waits: its driver steps it.
+
+mod builtins;
+mod file_commands;
+mod flow;
+mod launch;
+mod line;
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Instant;
+
+use crate::files::OpenFile;
+use crate::{Access, DosError, File, Lock, Machine, OpenMode, Result, names};
+
+/// The signal bit of CTRL-C.
+pub const BREAK_C: u32 = 0x1000;
+/// The signal bit of CTRL-D.
+pub const BREAK_D: u32 = 0x2000;
+
+const WARN: i32 = 5;
+const ERROR: i32 = 10;
+const FAIL: i32 = 20;
+const MAX_NESTING: usize = 32;
+const CHUNK: usize = 64 << 10;
+
+/// How a command, or the shell, ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// The return code: 0, 5, 10 or 20 by convention.
+    pub code: i32,
+    /// The `IoErr` value.
+    pub io_err: i32,
+}
+
+/// What a shell starts with. It closes none of these, and makes its own copy of the lock.
+#[derive(Clone, Copy, Debug)]
+pub struct ShellSetup {
+    /// Standard input.
+    pub input: File,
+    /// Standard output.
+    pub output: File,
+    /// Where errors go, if not to the output.
+    pub error: Option<File>,
+    /// The current directory.
+    pub dir: Option<Lock>,
+    /// The stack size for programs, in bytes.
+    pub stack: u32,
+}
+
+/// An ELF file that the driver is to run. The handles and the lock remain the shell's.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The command as it was typed.
+    pub name: Vec<u8>,
+    /// The file's content.
+    pub image: Vec<u8>,
+    /// The argument string, ending in a newline.
+    pub arguments: Vec<u8>,
+    /// Standard input.
+    pub input: File,
+    /// Standard output.
+    pub output: File,
+    /// The error stream.
+    pub error: File,
+    /// The current directory.
+    pub dir: Lock,
+    /// The least stack size, in bytes.
+    pub stack: u32,
+}
+
+/// What the driver does before it steps the shell again.
+pub enum Step {
+    /// Nothing. A script may spin, so let others have the machine.
+    Continue,
+    /// Sleep until then, or until there is a break to pass on. Stepping early is harmless.
+    Sleep(Instant),
+    /// Sleep until something else has used the machine, or there is a break to pass on.
+    Blocked,
+    /// Run this, then call [`Shell::program_ended`] or [`Shell::program_refused`]. Breaks meanwhile are the program's.
+    Run(Program),
+    /// `Run` has made another shell: drive it too, at priority 0. It closes its own streams.
+    Spawn(Box<Shell>),
+    /// The shell has ended, and has released all that it opened.
+    Exited(Outcome),
+}
+
+#[derive(Clone, Copy)]
+struct Streams {
+    input: File,
+    output: File,
+    error: Option<File>,
+}
+
+/// A script being run: the command text itself, a file, or a command in backquotes.
+struct Frame {
+    lines: Vec<Vec<u8>>,
+    next: usize,
+    streams: Streams,
+    /// Closed when the frame ends.
+    opened: Vec<File>,
+    fail_at: i32,
+    /// For a command in backquotes, the line that waits for its output.
+    substitution: Option<Substitution>,
+}
+
+struct Substitution {
+    before: Vec<u8>,
+    after: Vec<u8>,
+    pipe: Vec<u8>,
+}
+
+/// The command in progress.
+struct Command {
+    name: Vec<u8>,
+    streams: Streams,
+    /// Closed when the command ends.
+    opened: Vec<File>,
+}
+
+/// How a command goes on after its first step.
+enum Progress {
+    Done(Outcome),
+    Sleep(Instant),
+    /// Copy each source in turn to its end.
+    Pump {
+        sources: VecDeque<File>,
+        to: File,
+    },
+    Load(Program),
+    AwaitProgram,
+    Script(Vec<u8>),
+    Spawn(Box<Shell>),
+}
+
+const OK: Progress = Progress::Done(Outcome { code: 0, io_err: 0 });
+
+/// One shell process. Step it until [`Step::Exited`]; only then has it released its locks and files.
+pub struct Shell {
+    frames: Vec<Frame>,
+    running: Option<(Command, Progress)>,
+    dir: Lock,
+    stack: u32,
+    /// Local variables, by folded name.
+    variables: HashMap<Vec<u8>, Vec<u8>>,
+    last: Outcome,
+    broken: bool,
+}
+
+impl Shell {
+    /// Makes a shell that will run `commands`, one to a line.
+    pub fn new(machine: &mut Machine, commands: &[u8], setup: ShellSetup) -> Result<Self> {
+        let streams = Streams { input: setup.input, output: setup.output, error: setup.error };
+        Ok(Self {
+            dir: machine.lock(setup.dir, b"", Access::Shared)?,
+            frames: vec![Frame::new(commands, streams, Vec::new())],
+            running: None,
+            stack: setup.stack,
+            variables: HashMap::new(),
+            last: Outcome::default(),
+            broken: false,
+        })
+    }
+
+    /// Passes signals on. [`BREAK_C`] or [`BREAK_D`] ends the shell at its next step, with code 10 and `IoErr` 304.
+    pub fn send_break(&mut self, signals: u32) {
+        self.broken |= signals & (BREAK_C | BREAK_D) != 0;
+    }
+
+    /// Reports the result of the program from [`Step::Run`].
+    pub fn program_ended(&mut self, outcome: Outcome) {
+        if let Some((_, progress)) = &mut self.running {
+            *progress = Progress::Done(outcome);
+        }
+    }
+
+    /// Reports that the program from [`Step::Run`] could not be loaded.
+    pub fn program_refused(&mut self, machine: &mut Machine, error: DosError) {
+        if let Some((command, progress)) = &mut self.running {
+            *progress = Progress::Done(command.complain(machine, error, ERROR));
+        }
+    }
+
+    /// Does a short piece of work.
+    pub fn step(&mut self, machine: &mut Machine) -> Step {
+        if let Some((command, progress)) = self.running.take() {
+            return self.advance(machine, command, progress);
+        }
+        let Some(frame) = self.frames.last_mut() else {
+            machine.unlock(self.dir);
+            return Step::Exited(self.last);
+        };
+        match frame.lines.get(frame.next).cloned() {
+            None => return self.end_frame(machine),
+            Some(_) if self.broken => self.stop_for_break(machine),
+            Some(text) => {
+                frame.next += 1;
+                let text = line::expand_variables(line::without_comment(&text), |name| self.variable(machine, name));
+                return self.interpret(machine, Vec::new(), &text);
+            }
+        }
+        Step::Continue
+    }
+
+    fn variable(&self, machine: &mut Machine, name: &[u8]) -> Option<Vec<u8>> {
+        match names::fold(name).as_slice() {
+            b"RC" => Some(self.last.code.to_string().into()),
+            b"RESULT2" => Some(self.last.io_err.to_string().into()),
+            key => self.variables.get(key).cloned().or_else(|| machine.variable(name).ok()),
+        }
+    }
+
+    /// Runs a line once the backquotes in its `rest` have been replaced.
+    fn interpret(&mut self, machine: &mut Machine, mut done: Vec<u8>, rest: &[u8]) -> Step {
+        let Some(streams) = self.frames.last().map(|frame| frame.streams) else { return Step::Continue };
+        if let [before, inner, after] = rest.splitn(3, |&byte| byte == b'`').collect::<Vec<_>>()[..] {
+            done.extend(before);
+            // Names of real pipes are folded, so one in lower case is private.
+            let pipe = format!("backquote {}", machine.next_handle()).into_bytes();
+            let stream = machine.handlers.open_pipe(pipe.clone(), true);
+            let output = machine.add_file(OpenFile::Stream(stream));
+            let substitution = Some(Substitution { before: done, after: after.to_vec(), pipe });
+            if self.frames.len() <= 2 * MAX_NESTING {
+                self.frames
+                    .push(Frame { substitution, ..Frame::new(inner, Streams { output, ..streams }, vec![output]) });
+            } else {
+                close_all(machine, vec![output]);
+                self.last = Outcome { code: FAIL, io_err: DosError::TOO_MANY_LEVELS.0 };
+                self.abandon_frames();
+            }
+            return Step::Continue;
+        }
+        done.extend(rest);
+        let mut command = Command { name: b"Shell".to_vec(), streams, opened: Vec::new() };
+        let progress = match self.launch(machine, &mut command, &done) {
+            Ok(Some(progress)) => progress,
+            Ok(None) => return Step::Continue,
+            Err(error) => Progress::Done(command.complain(machine, error, ERROR)),
+        };
+        self.advance(machine, command, progress)
+    }
+
+    fn advance(&mut self, machine: &mut Machine, command: Command, progress: Progress) -> Step {
+        let (progress, step) = match progress {
+            Progress::Done(outcome) => {
+                self.finish(machine, command, outcome);
+                return Step::Continue;
+            }
+            Progress::Sleep(_) | Progress::Pump { .. } if self.broken => {
+                close_all(machine, command.opened);
+                self.stop_for_break(machine);
+                return Step::Continue;
+            }
+            Progress::Script(_) if self.frames.len() >= MAX_NESTING => {
+                (Progress::Done(command.complain(machine, DosError::TOO_MANY_LEVELS, FAIL)), Step::Continue)
+            }
+            Progress::Script(text) => {
+                self.frames.push(Frame::new(&text, command.streams, command.opened));
+                return Step::Continue;
+            }
+            Progress::Sleep(until) if Instant::now() < until => (progress, Step::Sleep(until)),
+            Progress::Sleep(_) => (OK, Step::Continue),
+            Progress::Pump { mut sources, to } => match pump(machine, &mut sources, to) {
+                Ok(()) if sources.is_empty() => (OK, Step::Continue),
+                Ok(()) => (Progress::Pump { sources, to }, Step::Continue),
+                Err(DosError::WOULD_BLOCK) => (Progress::Pump { sources, to }, Step::Blocked),
+                Err(error) => (Progress::Done(command.complain(machine, error, FAIL)), Step::Continue),
+            },
+            Progress::Load(program) => (Progress::AwaitProgram, Step::Run(program)),
+            Progress::AwaitProgram => (progress, Step::Blocked),
+            Progress::Spawn(shell) => (OK, Step::Spawn(shell)),
+        };
+        self.running = Some((command, progress));
+        step
+    }
+
+    fn finish(&mut self, machine: &mut Machine, command: Command, outcome: Outcome) {
+        close_all(machine, command.opened);
+        self.last = outcome;
+        if let Some(frame) = self.frames.last_mut()
+            && outcome.code >= frame.fail_at
+            && frame.next < frame.lines.len()
+        {
+            frame.next = frame.lines.len();
+            let text = format!(" failed returncode {}\n", outcome.code);
+            frame.streams.report(machine, &[&command.name, text.as_bytes()].concat());
+        }
+    }
+
+    fn end_frame(&mut self, machine: &mut Machine) -> Step {
+        let Some(frame) = self.frames.pop() else { return Step::Continue };
+        let Some(Substitution { mut before, after, pipe }) = frame.substitution else {
+            let script = Command { name: b"Execute".to_vec(), streams: frame.streams, opened: frame.opened };
+            self.finish(machine, script, self.last);
+            return Step::Continue;
+        };
+        close_all(machine, frame.opened);
+        let output = machine.handlers.drain_pipe(&pipe);
+        if self.broken {
+            self.stop_for_break(machine);
+            return Step::Continue;
+        }
+        before.extend(output.trim_ascii_end().iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
+        self.interpret(machine, before, &after)
+    }
+
+    fn stop_for_break(&mut self, machine: &mut Machine) {
+        let broken = Outcome { code: ERROR, io_err: DosError::BREAK.0 };
+        if let Some(frame) = self.frames.first().filter(|_| self.last != broken) {
+            frame.streams.report(machine, b"***Break\n");
+        }
+        self.last = broken;
+        self.abandon_frames();
+    }
+
+    fn abandon_frames(&mut self) {
+        for frame in &mut self.frames {
+            frame.next = frame.lines.len();
+        }
+    }
+}
+
+impl Frame {
+    fn new(text: &[u8], streams: Streams, opened: Vec<File>) -> Self {
+        let lines = text.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+        Self { lines: lines.map(Vec::from).collect(), next: 0, streams, opened, fail_at: ERROR, substitution: None }
+    }
+}
+
+impl Streams {
+    /// A message that cannot be written is dropped: the return code still tells.
+    fn report(&self, machine: &mut Machine, message: &[u8]) {
+        machine.write(self.error.unwrap_or(self.output), message).ok();
+    }
+}
+
+impl Command {
+    fn open(&mut self, machine: &mut Machine, dir: Lock, path: &[u8], mode: OpenMode) -> Result<File> {
+        if path == b"*" {
+            return Ok(if mode == OpenMode::Old { self.streams.input } else { self.streams.output });
+        }
+        machine.open(Some(dir), path, mode).inspect(|&file| self.opened.push(file))
+    }
+
+    fn complain(&self, machine: &mut Machine, error: DosError, code: i32) -> Outcome {
+        self.streams.report(machine, &[&self.name, format!(": {error}\n").as_bytes()].concat());
+        Outcome { code, io_err: error.0 }
+    }
+}
+
+fn close_all(machine: &mut Machine, files: Vec<File>) {
+    for file in files {
+        // The only failure is that a program has closed the stream already.
+        machine.close(file).ok();
+    }
+}
+
+fn pump(machine: &mut Machine, sources: &mut VecDeque<File>, to: File) -> Result<()> {
+    let Some(&from) = sources.front() else { return Ok(()) };
+    let mut buffer = vec![0; CHUNK];
+    let count = machine.read(from, &mut buffer)?;
+    if count == 0 {
+        sources.pop_front();
+    }
+    machine.write_all(to, &buffer[..count])
+}
