@@ -1,0 +1,27 @@
+/* The shape of real AmigaOS 4 executables: code, constants and data, each in a segment of its own. */
+ENTRY(_start)
+
+PHDRS
+{
+    text PT_LOAD FILEHDR PHDRS FLAGS(5);
+    rodata PT_LOAD FLAGS(4);
+    data PT_LOAD FLAGS(6);
+}
+
+SECTIONS
+{
+    /* A placeholder: the loader moves every section on its own. */
+    . = 0x01000000 + SIZEOF_HEADERS;
+    .text : { *(.text .text.*) } :text
+
+    . = ALIGN(0x1000);
+    .rodata : { KEEP(*(.cookies)) *(.rodata .rodata.*) } :rodata
+
+    . = ALIGN(0x10000);
+    .data : { *(.data .data.* .sdata .sdata.* .sdata2 .sdata2.*) } :data
+    .bss : { *(.sbss .sbss.* .bss .bss.* COMMON) } :data
+
+    /DISCARD/ : { *(.eh_frame .eh_frame_hdr .note .note.* .comment .gnu.attributes) }
+}
+
+__amigaos4__ = 1;

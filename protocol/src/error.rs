@@ -1,0 +1,114 @@
+//! The one error type of every call.
+
+use alloc::string::String;
+use core::fmt;
+
+use crate::{named, record};
+
+/// The outcome of a call.
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+
+named! {
+    /// What kind of failure it was. The names and numbers never change.
+    pub enum ErrorCode {
+        /// The operation failed for a reason that has no code of its own.
+        FAILED = 0 "failed",
+        /// A parameter is wrong. Nothing was done.
+        INVALID_PARAMS = 1 "invalid_params",
+        /// There is no such method or tool.
+        UNKNOWN_METHOD = 2 "unknown_method",
+        /// This machine, or this version, cannot do it.
+        NOT_CAPABLE = 3 "not_capable",
+        /// Memory or a table is full for now.
+        BUSY = 4 "busy",
+        /// The caller cancelled.
+        CANCELLED = 5 "cancelled",
+        /// The key is missing or wrong, or may not do this.
+        DENIED = 6 "denied",
+        /// The daemon could not be reached. Nothing was done.
+        UNREACHABLE = 7 "unreachable",
+        /// The link broke during a transfer, which can be repeated or resumed.
+        INTERRUPTED = 8 "interrupted",
+        /// The call was sent and its outcome is lost.
+        MAY_HAVE_RUN = 9 "may_have_run",
+        /// A bug in the daemon or the host.
+        INTERNAL = 10 "internal",
+        /// No such file, drawer, volume, job or key.
+        NOT_FOUND = 11 "not_found",
+        /// The name is taken.
+        EXISTS = 12 "exists",
+        /// Something else holds the object.
+        IN_USE = 13 "in_use",
+        /// The volume has no room.
+        DISK_FULL = 14 "disk_full",
+        /// A protection bit or a write-protected disk forbids it.
+        PROTECTED = 15 "protected",
+        /// The data is not what the caller expected.
+        MISMATCH = 16 "mismatch",
+    }
+}
+
+record! {
+    /// Why a call failed, and what to do next.
+    pub struct Error {
+        /// The stable kind of failure.
+        code: ErrorCode,
+        /// What went wrong.
+        message: String,
+        /// What to do next.
+        hint: Option<String> = None,
+        /// The file, job or parameter concerned.
+        object: Option<String> = None,
+        /// AmigaDOS's error number (IoErr), where there is one.
+        dos_error: Option<i32> = None,
+    }
+}
+
+impl Error {
+    /// An error with no hint yet.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), ..Self::default() }
+    }
+
+    /// An error in the named parameter.
+    pub fn invalid(parameter: &str, message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::INVALID_PARAMS, message).about(parameter)
+    }
+
+    /// Adds what to do next.
+    #[must_use]
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Adds the object concerned.
+    #[must_use]
+    pub fn about(self, object: impl Into<String>) -> Self {
+        Self { object: Some(object.into()), ..self }
+    }
+
+    /// The call was sent, and for the reason given nobody can say what became of it.
+    pub fn may_have_run(reason: &str) -> Self {
+        Self::new(ErrorCode::MAY_HAVE_RUN, alloc::format!("The call may have run: {reason}"))
+            .hint("Check its effect on the Amiga before repeating it")
+    }
+
+    /// The link broke under a stream.
+    pub fn interrupted() -> Self {
+        Self::new(ErrorCode::INTERRUPTED, "The link broke during the transfer").hint("Repeat the call")
+    }
+
+    /// The caller no longer wants the result.
+    pub fn cancelled() -> Self {
+        Self::new(ErrorCode::CANCELLED, "The call was cancelled")
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.", self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, " {hint}."))
+    }
+}
+
+impl core::error::Error for Error {}

@@ -1,0 +1,151 @@
+//! The one transcoder between JSON and messages, driven by their static descriptions.
+
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use serde_json::{Map, Value};
+
+use crate::error::{Error, Result};
+use crate::schema::{Field, Shape};
+use crate::wire::{Blob, Reader, Unknown, Wire, WireError, put_nested};
+
+/// A JSON object.
+pub type Object = Map<String, Value>;
+
+const LONGEST_SECONDS: f64 = 1e9;
+
+/// Encodes parameters as a message. Null counts as absent; a name that the message lacks is an error.
+pub fn to_message(fields: &[Field], parameters: &Object) -> Result<Vec<u8>> {
+    let mut out = Vec::new();
+    put_record(fields, parameters, &mut out)?;
+    Ok(out)
+}
+
+/// Decodes a message, filling in defaults and skipping fields from a newer version.
+pub fn from_message(fields: &[Field], message: &[u8]) -> Result<Object, WireError> {
+    take_record(fields, &mut Reader::new(message, Unknown::Skip))
+}
+
+/// The value that a missing field takes.
+pub fn default_of(field: &Field) -> Option<Value> {
+    take(field.shape, &mut Reader::new(&default_bytes(field)?, Unknown::Skip)).ok()
+}
+
+fn default_bytes(field: &Field) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    field.default?(&mut bytes);
+    Some(bytes)
+}
+
+fn put_record(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()> {
+    if let Some(name) = object.keys().find(|name| !fields.iter().any(|field| field.name == *name)) {
+        let known: Vec<&str> = fields.iter().map(|field| field.name).collect();
+        let hint = if known.is_empty() { "Leave it out".into() } else { format!("Use: {}", known.join(", ")) };
+        return Err(Error::invalid(name, format!("There is no parameter `{name}`")).hint(hint));
+    }
+    let mut end = out.len();
+    for field in fields {
+        let start = out.len();
+        let default = default_bytes(field);
+        match (object.get(field.name).filter(|value| !value.is_null()), &default) {
+            (Some(value), _) => put(field.name, field.shape, value, out)?,
+            (None, Some(default)) => out.extend_from_slice(default),
+            (None, None) => {
+                let missing = Error::invalid(field.name, format!("The parameter `{}` is missing", field.name));
+                return Err(missing.hint(field.description.trim_end_matches('.')));
+            }
+        }
+        if default.as_deref() != Some(&out[start..]) {
+            end = out.len();
+        }
+    }
+    out.truncate(end);
+    Ok(())
+}
+
+fn put(name: &str, shape: &Shape, value: &Value, out: &mut Vec<u8>) -> Result<()> {
+    let wrong = |expected: &str| {
+        let given: String = value.to_string().chars().take(40).collect();
+        Error::invalid(name, format!("The parameter `{name}` must be {expected}, not {given}"))
+    };
+    match shape {
+        Shape::Bool => value.as_bool().ok_or_else(|| wrong("true or false"))?.put(out),
+        Shape::Unsigned(most) => {
+            let number = whole_number(value).and_then(|number| u64::try_from(number).ok()).filter(|it| it <= most);
+            number.ok_or_else(|| wrong(&format!("a whole number from 0 to {most}")))?.put(out);
+        }
+        Shape::Signed => {
+            let number = whole_number(value).and_then(|number| i32::try_from(number).ok());
+            number.ok_or_else(|| wrong("a whole number of 32 bits"))?.put(out);
+        }
+        Shape::Number => value.as_f64().ok_or_else(|| wrong("a number"))?.put(out),
+        Shape::Seconds => {
+            let seconds = value.as_f64().filter(|seconds| (0.0..=LONGEST_SECONDS).contains(seconds));
+            let seconds = seconds.ok_or_else(|| wrong(&format!("from 0 to {LONGEST_SECONDS} seconds")))?;
+            ((seconds * 1000.0 + 0.5) as u64).put(out);
+        }
+        Shape::Text | Shape::Bytes => value.as_str().ok_or_else(|| wrong("a string"))?.to_string().put(out),
+        Shape::Named(names) => {
+            let text = value.as_str().unwrap_or_default();
+            let Some((number, _)) = names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)) else {
+                let choices: Vec<&str> = names.iter().map(|(_, name)| *name).collect();
+                return Err(wrong(&format!("one of {}", choices.join(", "))));
+            };
+            number.put(out);
+        }
+        Shape::Optional(inner) => {
+            true.put(out);
+            put(name, inner, value, out)?;
+        }
+        Shape::List(inner) => {
+            let items = value.as_array().ok_or_else(|| wrong("a list"))?;
+            (items.len() as u64).put(out);
+            items.iter().try_for_each(|item| put(name, inner, item, out))?;
+        }
+        Shape::Record(fields) | Shape::Inline(fields) => {
+            let object = value.as_object().ok_or_else(|| wrong("an object"))?;
+            put_nested(out, |out| put_record(fields, object, out))?;
+        }
+    }
+    Ok(())
+}
+
+/// Some clients write every number with a fraction, as in `8.0`.
+fn whole_number(value: &Value) -> Option<i128> {
+    let exact = value.as_number()?.as_i128();
+    exact.or_else(|| value.as_f64().filter(|float| *float == (*float as i64) as f64).map(|float| float as i128))
+}
+
+fn take_record(fields: &[Field], reader: &mut Reader<'_>) -> Result<Object, WireError> {
+    let mut object = Object::new();
+    for field in fields {
+        let value =
+            if reader.is_empty() { default_of(field).ok_or(WireError::Malformed)? } else { take(field.shape, reader)? };
+        match (field.shape, value) {
+            (Shape::Inline(_), Value::Object(inner)) => object.extend(inner),
+            (_, value) => object.extend([(field.name.into(), value)]),
+        }
+    }
+    Ok(object)
+}
+
+fn take(shape: &Shape, reader: &mut Reader<'_>) -> Result<Value, WireError> {
+    Ok(match shape {
+        Shape::Bool => bool::take(reader)?.into(),
+        Shape::Unsigned(_) => u64::take(reader)?.into(),
+        Shape::Signed => i32::take(reader)?.into(),
+        Shape::Number => f64::take(reader)?.into(),
+        Shape::Seconds => (u64::take(reader)? as f64 / 1000.0).into(),
+        Shape::Text => String::take(reader)?.into(),
+        Shape::Bytes => Blob::take(reader)?.0.into(),
+        Shape::Named(names) => {
+            let number = u32::take(reader)?;
+            let known = names.iter().find(|(known, _)| *known == number);
+            known.map_or_else(|| format!("unknown_{number}"), |(_, name)| name.to_string()).into()
+        }
+        Shape::Optional(inner) => bool::take(reader)?.then(|| take(inner, reader)).transpose()?.into(),
+        Shape::List(inner) => (0..u32::take(reader)?).map(|_| take(inner, reader)).collect::<Result<_, _>>()?,
+        Shape::Record(fields) | Shape::Inline(fields) => take_record(fields, &mut reader.nested()?)?.into(),
+    })
+}

@@ -1,0 +1,31 @@
+//! What both ends of an amiga-fleet link agree on. There is no I/O and no clock in here.
+//!
+//! - [`methods`] is the one table of what a daemon can do; [`messages`] holds its requests and replies.
+//! - [`wire`] turns those into postcard bytes, and [`schema`] describes them for code that has no types of its own.
+//! - [`link`] carries many calls and streams over one paired connection.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+pub mod error;
+#[cfg(feature = "json")]
+pub mod json;
+pub mod key;
+pub mod link;
+mod macros;
+pub mod messages;
+pub mod methods;
+pub mod schema;
+pub mod wire;
+
+pub use error::{Error, ErrorCode, Result};
+pub use key::Key;
+pub use methods::{Effect, Method, MethodInfo};
+pub use wire::Record;
+
+/// The TCP port of a daemon that was not told otherwise.
+pub const DEFAULT_PORT: u16 = 4322;
+/// The UDP port on which a daemon answers discovery.
+pub const DEFAULT_DISCOVERY_PORT: u16 = 4323;

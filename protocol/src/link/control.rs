@@ -1,0 +1,207 @@
+//! The messages that start, steer and end calls. Each is a tag byte and a record.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use super::LinkError;
+use super::cipher::{Cipher, Keys, Lane, TAG};
+use super::codec::Codec;
+use super::frame::{Frame, HEADER, Kind};
+use crate::error::{Error, Result};
+use crate::record;
+use crate::wire::{Blob, Record, Unknown, WireError};
+
+record! {
+    /// The caller's first message on every connection. A session outlives its connections.
+    pub struct Attach {
+        /// The session's random id.
+        session: u64,
+        /// Counts the session's connections, from 1.
+        generation: u32,
+        /// The last generation that the daemon was heard to accept.
+        confirmed: u32,
+        /// The highest call that was answered.
+        answered: u32,
+        /// The calls whose outcome is still wanted. The daemon forgets all others.
+        waiting: Vec<u32>,
+    }
+
+    /// The answer to [`Attach`].
+    pub struct Attached {
+        /// The daemon knows every call sent in this generation or a later one.
+        since: u32,
+        /// The highest call that it has received.
+        highest: u32,
+        /// Its uptime in milliseconds. If that falls behind, the machine was put back to a snapshot.
+        clock: u64,
+    }
+
+    /// Starts a call.
+    pub struct Call {
+        /// Higher than that of every earlier call in the session.
+        sequence: u32,
+        /// The method's number.
+        method: u32,
+        /// The encoded request.
+        request: Blob,
+        /// Calls whose outcome has arrived.
+        settled: Vec<u32> = Vec::new(),
+        /// The first credit for a stream from the daemon.
+        credit: u32 = 0,
+        /// Whether the stream's data stays outside the cipher.
+        clear: bool = false,
+        /// How the daemon should pack its stream, where that pays.
+        packing: Codec = Codec::NONE,
+        /// Whether the user confirmed a method that needs it.
+        confirmed: bool = false,
+    }
+
+    /// Ends a call. A long outcome travels in reply frames instead.
+    pub struct Reply {
+        /// The call.
+        sequence: u32,
+        /// What [`encode_outcome`] made.
+        outcome: Blob,
+    }
+
+    /// Lets the other end stream more. A sender may start a frame while it has any credit left.
+    pub struct Credit {
+        /// The call.
+        sequence: u32,
+        /// Bytes on the wire.
+        bytes: u32,
+    }
+
+    /// Asks a call to stop. It still ends with an outcome.
+    pub struct Cancel {
+        /// The call.
+        sequence: u32,
+    }
+
+    /// How far a long call has come.
+    pub struct Progress {
+        /// The call.
+        sequence: u32,
+        /// Bytes or objects done.
+        done: u64,
+        /// How many there are, if that is known.
+        total: Option<u64> = None,
+    }
+
+    /// Acknowledges outcomes without waiting for the next call.
+    pub struct Settle {
+        /// Calls whose outcome has arrived.
+        settled: Vec<u32>,
+    }
+
+    /// Asks for a [`Pong`].
+    pub struct Ping {}
+
+    /// Shows that the daemon is alive.
+    pub struct Pong {}
+
+    /// Ends the session. Its jobs go on.
+    pub struct Goodbye {}
+}
+
+macro_rules! controls {
+    ($($tag:literal $name:ident,)*) => {
+        /// Any control message.
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum Control {
+            $(#[doc = concat!("See [`", stringify!($name), "`].")] $name($name),)*
+        }
+
+        impl Control {
+            fn put(&self, out: &mut Vec<u8>) {
+                match self {
+                    $(Self::$name(message) => {
+                        out.push($tag);
+                        message.put_fields(out);
+                    })*
+                }
+            }
+
+            fn decode(bytes: &[u8]) -> Result<Self, WireError> {
+                match bytes {
+                    $([$tag, fields @ ..] => $name::decode(fields, Unknown::Skip).map(Self::$name),)*
+                    _ => Err(WireError::Malformed),
+                }
+            }
+        }
+
+        $(impl From<$name> for Control {
+            fn from(message: $name) -> Self {
+                Self::$name(message)
+            }
+        })*
+    };
+}
+
+controls! {
+    1 Attach,
+    2 Attached,
+    3 Call,
+    4 Reply,
+    5 Credit,
+    6 Cancel,
+    7 Progress,
+    8 Settle,
+    9 Ping,
+    10 Pong,
+    11 Goodbye,
+}
+
+/// Both directions of a connection's control lane.
+pub struct ControlLane {
+    sending: Cipher,
+    receiving: Cipher,
+}
+
+impl ControlLane {
+    /// There must be only one for a connection.
+    pub fn new(keys: &Keys) -> Self {
+        Self { sending: Cipher::new(&keys.send, Lane::Control), receiving: Cipher::new(&keys.receive, Lane::Control) }
+    }
+
+    /// Makes the next frame. Frames must be sent in the order they were made.
+    pub fn seal(&mut self, message: &Control) -> Frame {
+        let mut bytes = Vec::with_capacity(128);
+        bytes.resize(HEADER, 0);
+        message.put(&mut bytes);
+        let mut frame = Frame::begin(Kind::Control, 0, bytes, TAG);
+        self.sending.seal(&mut frame, HEADER).expect("no connection lives for 2^62 messages");
+        frame
+    }
+
+    /// Checks and decodes the next frame.
+    pub fn open(&mut self, mut frame: Frame) -> Result<Control, LinkError> {
+        self.receiving.open(&mut frame, HEADER)?;
+        Ok(Control::decode(&frame.bytes[HEADER..])?)
+    }
+}
+
+/// How a call ended: 0 and its reply, or 1 and an [`Error`].
+pub fn encode_outcome(outcome: Result<&impl Record, &Error>) -> Vec<u8> {
+    let mut out = vec![u8::from(outcome.is_err())];
+    match outcome {
+        Ok(reply) => reply.put_fields(&mut out),
+        Err(error) => error.put_fields(&mut out),
+    }
+    out
+}
+
+/// The outcome of a call that failed.
+pub fn encode_failure(error: &Error) -> Vec<u8> {
+    encode_outcome(Err::<&Error, _>(error))
+}
+
+/// The encoded reply, or the error.
+pub fn decode_outcome(outcome: &[u8]) -> Result<Result<Vec<u8>>, WireError> {
+    match outcome {
+        [0, reply @ ..] => Ok(Ok(reply.to_vec())),
+        [1, error @ ..] => Error::decode(error, Unknown::Skip).map(Err),
+        _ => Err(WireError::Malformed),
+    }
+}

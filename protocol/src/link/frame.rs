@@ -1,0 +1,128 @@
+//! Cutting a byte stream into frames: kind (1 byte), body length (3), call (4), body. Numbers are big-endian.
+
+use alloc::vec;
+use alloc::vec::Vec;
+
+use super::{LinkError, MAX_CHUNK};
+
+/// The length of a frame's header.
+pub const HEADER: usize = 8;
+/// What a chunk's flags, checksum and tag may add to its data.
+pub(super) const MAX_TRAILER: usize = 32;
+const MAX_BODY: usize = MAX_CHUNK + MAX_TRAILER;
+
+/// What a frame holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A control message.
+    Control = 1,
+    /// A chunk of a call's stream.
+    Data = 2,
+    /// The same, with the data outside the cipher and its checksum inside.
+    ClearData = 3,
+    /// A chunk of a long reply.
+    Reply = 4,
+}
+
+/// One whole frame, header included.
+#[derive(Debug)]
+pub struct Frame {
+    kind: Kind,
+    pub(super) bytes: Vec<u8>,
+}
+
+impl Frame {
+    /// Fills in the header at the start of `bytes`, for a body that is still to grow by `trailer`.
+    pub(super) fn begin(kind: Kind, call: u32, mut bytes: Vec<u8>, trailer: usize) -> Self {
+        let body = (bytes.len() - HEADER + trailer) as u32;
+        bytes[..4].copy_from_slice(&((kind as u32) << 24 | body).to_be_bytes());
+        bytes[4..HEADER].copy_from_slice(&call.to_be_bytes());
+        Self { kind, bytes }
+    }
+
+    /// What it holds.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// The sequence number of the call that it belongs to; 0 for a control frame.
+    pub fn call(&self) -> u32 {
+        u32::from_be_bytes([self.bytes[4], self.bytes[5], self.bytes[6], self.bytes[7]])
+    }
+
+    /// The credit that it uses up: its length on the wire.
+    pub fn cost(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    /// Its bytes on the wire.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+}
+
+/// Collects frames. Receive into [`space`](Self::space), report it with [`filled`](Self::filled), then call
+/// [`next_frame`](Self::next_frame) until it gives `None`.
+pub struct FrameReader {
+    /// Lets one receive bring several small frames. The rest of a long one goes straight into its own buffer.
+    staging: Vec<u8>,
+    start: usize,
+    end: usize,
+    unfinished: Option<(Frame, usize)>,
+}
+
+impl Default for FrameReader {
+    fn default() -> Self {
+        Self { staging: vec![0; 2048], start: 0, end: 0, unfinished: None }
+    }
+}
+
+impl FrameReader {
+    /// Where the next bytes go. It is never empty.
+    pub fn space(&mut self) -> &mut [u8] {
+        if let Some((frame, received)) = &mut self.unfinished {
+            return &mut frame.bytes[*received..];
+        }
+        self.staging.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        &mut self.staging[self.end..]
+    }
+
+    /// `count` bytes were put at the start of [`space`](Self::space).
+    pub fn filled(&mut self, count: usize) {
+        match &mut self.unfinished {
+            Some((_, received)) => *received += count,
+            None => self.end += count,
+        }
+    }
+
+    /// Whether part of a frame has arrived and the rest has not.
+    pub fn is_inside_frame(&self) -> bool {
+        self.unfinished.is_some() || self.start < self.end
+    }
+
+    /// The next complete frame.
+    pub fn next_frame(&mut self) -> Result<Option<Frame>, LinkError> {
+        if self.unfinished.is_none() && self.end - self.start >= HEADER {
+            self.unfinished = Some(self.begin_frame()?);
+        }
+        Ok(self.unfinished.take_if(|(frame, received)| *received == frame.bytes.len()).map(|(frame, _)| frame))
+    }
+
+    fn begin_frame(&mut self) -> Result<(Frame, usize), LinkError> {
+        let staged = &self.staging[self.start..self.end];
+        let kinds = [Kind::Control, Kind::Data, Kind::ClearData, Kind::Reply];
+        let kind = kinds.into_iter().find(|kind| *kind as u8 == staged[0]).ok_or(LinkError::BadFrame)?;
+        let body = u32::from_be_bytes([0, staged[1], staged[2], staged[3]]) as usize;
+        if body > MAX_BODY {
+            return Err(LinkError::BadFrame);
+        }
+        let received = staged.len().min(HEADER + body);
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(HEADER + body).map_err(|_| LinkError::NoMemory)?;
+        bytes.extend_from_slice(&staged[..received]);
+        bytes.resize(HEADER + body, 0);
+        self.start += received;
+        Ok((Frame { kind, bytes }, received))
+    }
+}

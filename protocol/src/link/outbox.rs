@@ -1,0 +1,56 @@
+//! What waits to be sent on one connection. Control frames overtake bulk data.
+
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+
+use super::frame::{Frame, Kind};
+
+/// Send [`pending`](Self::pending), report it with [`sent`](Self::sent), and repeat.
+#[derive(Default)]
+pub struct Outbox {
+    current: Vec<u8>,
+    offset: usize,
+    urgent: VecDeque<Vec<u8>>,
+    bulk: VecDeque<Vec<u8>>,
+    length: usize,
+}
+
+impl Outbox {
+    /// Queues a frame behind others of its class.
+    pub fn push(&mut self, frame: Frame) {
+        self.length += frame.cost() as usize;
+        let queue = if frame.kind() == Kind::Control { &mut self.urgent } else { &mut self.bulk };
+        queue.push_back(frame.into_bytes());
+    }
+
+    /// Queues a handshake message.
+    pub fn push_handshake(&mut self, message: Vec<u8>) {
+        self.length += message.len();
+        self.urgent.push_back(message);
+    }
+
+    /// The bytes to send next; empty when there are none.
+    pub fn pending(&mut self) -> &[u8] {
+        if self.offset == self.current.len() {
+            self.current = self.urgent.pop_front().or_else(|| self.bulk.pop_front()).unwrap_or_default();
+            self.offset = 0;
+        }
+        &self.current[self.offset..]
+    }
+
+    /// The first `count` pending bytes are gone.
+    pub fn sent(&mut self, count: usize) {
+        self.offset += count;
+        self.length -= count;
+    }
+
+    /// Whether all has been sent.
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    /// How many bytes wait.
+    pub fn len(&self) -> usize {
+        self.length
+    }
+}

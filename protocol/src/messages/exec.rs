@@ -1,0 +1,193 @@
+//! Commands and jobs.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::wire::{Inline, Millis};
+use crate::{named, record};
+
+named! {
+    /// Whether a job has ended.
+    pub enum JobState {
+        /// It has not.
+        RUNNING = 0 "running",
+        /// It has.
+        EXITED = 1 "exited",
+    }
+
+    /// One of the four break signals.
+    pub enum Signal {
+        /// CTRL-C asks a program to stop.
+        C = 0 "c",
+        /// CTRL-D asks a script to stop.
+        D = 1 "d",
+        /// CTRL-E means what the program says.
+        E = 2 "e",
+        /// CTRL-F means what the program says.
+        F = 3 "f",
+    }
+}
+
+record! {
+    /// What every reply about a job says.
+    pub struct Job {
+        /// The job's id. Ids start again when the daemon does.
+        job_id: u32,
+        /// running or exited.
+        state: JobState,
+        /// The return code, once it has exited: by convention 0 is OK, 5 a warning, 10 an error, 20 a failure.
+        exit_code: Option<i32>,
+        /// Its IoErr (DOS error number), once it has exited.
+        result2: Option<i32>,
+        /// Its process id, once it has begun to run.
+        pid: Option<u32>,
+        /// Its task priority.
+        priority: i32,
+        /// How long it has run.
+        elapsed_ms: u64,
+    }
+
+    /// Starts a job.
+    pub struct Run {
+        /// An AmigaDOS command line, given to the shell as it is.
+        command: String,
+        /// Arguments to append, each quoted so that it stays one piece of text. `$` and backquotes are refused,
+        /// because the shell expands them even inside quotes.
+        args: Vec<String> = Vec::new(),
+        /// The drawer to run in.
+        cwd: Option<String> = None,
+        /// How long to wait for the end. The job goes on afterwards.
+        timeout_s: Millis = Millis(30_000),
+        /// The task priority, kept within -20 and 0. Without it, -2.
+        priority: Option<i32> = None,
+        /// The stack size in bytes, from 16384 to 67108864.
+        stack: u32 = 65_536,
+        /// Text for the command's standard input. Without it the input is empty.
+        stdin: Option<String> = None,
+        /// The most output to return, up to 1048576 bytes. The rest stays for exec_output.
+        max_bytes: u32 = 1 << 20,
+        /// Run inside SandboxVM. This daemon cannot, and answers not_capable.
+        sandbox: bool = false,
+        /// The sandbox's extended memory in MiB.
+        sandbox_extmem_mb: Option<u32> = None,
+        /// The sandbox's memory window in MiB.
+        sandbox_window_mb: Option<u32> = None,
+        /// Libraries that the sandboxed program may not open.
+        sandbox_deny_libs: Option<Vec<String>> = None,
+        /// The sandbox's time limit in seconds.
+        sandbox_time_limit_s: Option<u32> = None,
+    }
+
+    /// A job at its end or its timeout.
+    pub struct Ran {
+        /// The job.
+        job: Inline<Job>,
+        /// What it has printed, errors included.
+        output: String,
+        /// Whether there is more output; read on with exec_output from offset max_bytes.
+        truncated: bool,
+        /// The length of all its output so far.
+        output_bytes: u64,
+        /// Whether the output was also sent while the job ran. This daemon never does that.
+        streamed: bool = false,
+        /// The report of a sandboxed run.
+        sandbox: Option<Sandbox> = None,
+    }
+
+    /// The report of a sandboxed run.
+    pub struct Sandbox {
+        /// The name of the run.
+        name: String,
+    }
+
+    /// Asks for [`Status`].
+    pub struct GetStatus {
+        /// The id that exec_cmd returned.
+        job_id: u32,
+        /// How long to wait for the job to end first.
+        wait_s: Millis = Millis(0),
+    }
+
+    /// All about a job but its output.
+    pub struct Status {
+        /// The job.
+        job: Inline<Job>,
+        /// Its command line, cut to 200 characters.
+        command: String,
+        /// Whether exec_output can still read its output.
+        output_available: bool,
+        /// Free memory in bytes before it started.
+        mem_free_before: u64,
+        /// Free memory in bytes just after it ended.
+        mem_free_after: Option<u64>,
+        /// The break signals that it was sent.
+        signals_sent: Vec<Signal>,
+    }
+
+    /// Asks for [`Output`].
+    pub struct GetOutput {
+        /// The id that exec_cmd returned.
+        job_id: u32,
+        /// The first byte to return.
+        offset: u64 = 0,
+        /// The most to return, up to 1048576 bytes.
+        max_bytes: u32 = 65_536,
+    }
+
+    /// A range of a job's output.
+    pub struct Output {
+        /// The job.
+        job: Inline<Job>,
+        /// The text.
+        output: String,
+        /// Where it starts.
+        offset: u64,
+        /// Its length on the Amiga; the next range starts at offset plus this.
+        bytes: u32,
+        /// The length of all output so far.
+        total_bytes: u64,
+        /// Whether the job has exited and this range reaches the end.
+        eof: bool,
+    }
+
+    /// Sends a break.
+    pub struct Kill {
+        /// The id that exec_cmd returned.
+        job_id: u32,
+        /// c stops a program, d a script; e and f mean what the program says.
+        signal: Signal = Signal::C,
+        /// How long to wait for the job to end.
+        wait_s: Millis = Millis(2000),
+        /// Only for sandboxed jobs; any other answers not_capable.
+        force: bool = false,
+    }
+
+    /// What a break did.
+    pub struct Killed {
+        /// The job.
+        job: Inline<Job>,
+        /// The signal.
+        signal: Signal,
+        /// Whether the job's process was there to receive it.
+        sent: bool,
+        /// Whether the job has ended.
+        exited: bool,
+        /// Whether it was ended by force.
+        forced: bool = false,
+    }
+
+    /// Asks for [`Jobs`].
+    pub struct List {}
+
+    /// The job table.
+    pub struct Jobs {
+        /// The jobs, newest first.
+        jobs: Vec<Status>,
+        /// The priority of the daemon's workers.
+        worker_priority: i32,
+        /// The priority of a job that names none.
+        default_priority: i32,
+        /// The highest priority that a job can have.
+        max_priority: i32,
+    }
+}

@@ -1,0 +1,314 @@
+//! Files and drawers.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::wire::Inline;
+use crate::{named, record};
+
+named! {
+    /// What an object is. A link counts as what it points at.
+    pub enum Kind {
+        /// A file.
+        FILE = 0 "file",
+        /// A drawer.
+        DIR = 1 "dir",
+    }
+
+    /// How the caller packed the content that it writes.
+    pub enum Compression {
+        /// Not at all.
+        NONE = 0 "none",
+        /// As one zlib stream.
+        ZLIB = 1 "zlib",
+    }
+}
+
+record! {
+    /// A file or drawer.
+    pub struct Entry {
+        /// Its name; in a recursive listing, its path below the listed drawer.
+        name: String,
+        /// file or dir. A link counts as what it points at.
+        r#type: Kind,
+        /// Its length in bytes; 0 for a drawer.
+        size: u64,
+        /// The protection letters hsparwed, with a dash for each that is off.
+        protection: String,
+        /// When it was last changed, as YYYY-MM-DDTHH:MM:SS in the Amiga's local time.
+        modified_iso: Option<String>,
+        /// Its comment.
+        comment: String = String::new(),
+        /// In a listing, where a link points.
+        link: Option<String> = None,
+    }
+
+    /// Asks for a [`Listing`].
+    pub struct List {
+        /// The drawer, such as SYS: or Work:Projects.
+        path: String,
+        /// Also list the drawers inside. Links are not followed.
+        recursive: bool = false,
+        /// How many levels a recursive listing has, from 1 to 16.
+        max_depth: u32 = 8,
+        /// How many entries to skip: the next_offset of the page before.
+        offset: u64 = 0,
+        /// The most entries on one page, up to 10000.
+        limit: u32 = 1000,
+    }
+
+    /// One page of a drawer.
+    pub struct Listing {
+        /// The drawer.
+        path: String,
+        /// The entries, in the file system's order; a drawer comes before its contents.
+        entries: Vec<Entry>,
+        /// Whether there are more.
+        truncated: bool,
+        /// The offset of the next page.
+        next_offset: Option<u64> = None,
+    }
+
+    /// Asks for a [`Status`].
+    pub struct Stat {
+        /// The file or drawer.
+        path: String,
+    }
+
+    /// One object.
+    pub struct Status {
+        /// The object.
+        entry: Inline<Entry>,
+        /// The same date as YY-Mon-DD HH:MM:SS.
+        modified: Option<String>,
+        /// The raw protection mask, as fs_protect takes it.
+        bits: u32,
+    }
+
+    /// Reads bytes, which come as the call's stream.
+    pub struct Read {
+        /// The file.
+        path: String,
+        /// The first byte to read.
+        offset: Option<u64> = None,
+        /// How many bytes to read. Without it, up to the end.
+        length: Option<u64> = None,
+        /// Refuse a longer range before reading any of it.
+        max_bytes: Option<u64> = None,
+    }
+
+    /// What was read.
+    pub struct ReadRange {
+        /// The file.
+        path: String,
+        /// How many bytes were read.
+        size: u64,
+        /// The length of the whole file.
+        total_size: u64,
+        /// Where the range starts.
+        offset: u64,
+    }
+
+    /// Replaces a file with the call's stream.
+    pub struct Write {
+        /// The file. Its drawer must exist.
+        path: String,
+        /// zlib if the content is a zlib stream, which may unpack to 128 MiB.
+        compression: Compression = Compression::NONE,
+        /// The length that the file must have; any other is an error, and the old file stays.
+        raw_size: Option<u64> = None,
+        /// Continue an interrupted write. fs_upload does this for you.
+        resume: Option<Prefix> = None,
+    }
+
+    /// The part of a file that is believed to have arrived.
+    pub struct Prefix {
+        /// Its length.
+        size: u64,
+        /// Its SHA-256 in hexadecimal. The write is refused unless the Amiga has exactly this.
+        sha256: String,
+    }
+
+    /// A complete file.
+    pub struct Written {
+        /// The file.
+        path: String,
+        /// Its length.
+        size: u64,
+        /// Its protection letters.
+        protection: String,
+    }
+
+    /// Asks for a [`Partial`].
+    pub struct GetPartial {
+        /// The file that was being written.
+        path: String,
+    }
+
+    /// What an interrupted write left.
+    pub struct Partial {
+        /// The length of the partial file or, where there is none, of the file itself.
+        size: u64,
+    }
+
+    /// Writes the call's stream in place.
+    pub struct WriteChunk {
+        /// The file; it is created if it does not exist.
+        path: String,
+        /// Where to write; at most the file's length.
+        offset: u64,
+        /// zlib if the content is a zlib stream, which may unpack to 128 MiB.
+        compression: Compression = Compression::NONE,
+        /// The length that the content must have, unpacked.
+        raw_size: Option<u64> = None,
+        /// At offset 0 the old content is dropped, unless this is false.
+        truncate: Option<bool> = None,
+        /// Accepted for older clients, and ignored.
+        total_size: Option<u64> = None,
+    }
+
+    /// What was written in place.
+    pub struct ChunkWritten {
+        /// The file.
+        path: String,
+        /// Where the bytes start.
+        offset: u64,
+        /// How many there were.
+        written: u64,
+        /// Where they end.
+        total_so_far: u64,
+    }
+
+    /// Deletes.
+    pub struct Delete {
+        /// The file, link or drawer.
+        path: String,
+        /// Also delete all that a drawer holds.
+        recursive: bool = false,
+    }
+
+    /// What was deleted.
+    pub struct Deleted {
+        /// The object.
+        path: String,
+        /// True; a failure is an error.
+        ok: bool,
+        /// How many files, links and drawers were deleted.
+        deleted: u64,
+    }
+
+    /// Makes a drawer.
+    pub struct MakeDir {
+        /// The new drawer.
+        path: String,
+        /// Also make missing parents, and accept a drawer that exists.
+        parents: bool = false,
+    }
+
+    /// A change that was made.
+    pub struct Done {
+        /// The object.
+        path: String,
+        /// True; a failure is an error.
+        ok: bool,
+    }
+
+    /// Renames.
+    pub struct Rename {
+        /// The present path.
+        src: String,
+        /// The new path, on the same volume.
+        dst: String,
+    }
+
+    /// A new name.
+    pub struct Renamed {
+        /// The old path.
+        src: String,
+        /// The new path.
+        dst: String,
+        /// True; a failure is an error.
+        ok: bool,
+    }
+
+    /// Sets protection.
+    pub struct Protect {
+        /// The file or drawer.
+        path: String,
+        /// The raw mask. 1, 2, 4 and 8 deny delete, execute, write and read; 16, 32, 64 and 128 set archive, pure,
+        /// script and hold. So 0 is ----rwed.
+        bits: u32,
+    }
+
+    /// New protection.
+    pub struct Protected {
+        /// The object.
+        path: String,
+        /// The mask.
+        bits: u32,
+        /// True; a failure is an error.
+        ok: bool,
+        /// The mask as letters.
+        protection: String,
+    }
+
+    /// Copies.
+    pub struct Copy {
+        /// The file or drawer to copy.
+        src: String,
+        /// The copy's path. A file goes into it if it is a drawer; a drawer's contents are merged into it.
+        dst: String,
+    }
+
+    /// What was copied.
+    pub struct Copied {
+        /// The source.
+        src: String,
+        /// The destination.
+        dst: String,
+        /// True; a failure is an error.
+        ok: bool,
+        /// A line that sums it up.
+        output: String,
+        /// How many files were copied.
+        files: u64,
+        /// How many bytes they hold.
+        bytes: u64,
+    }
+
+    /// Asks for a hash.
+    pub struct Hash {
+        /// The file.
+        path: String,
+        /// Only sha256.
+        algo: String = String::from("sha256"),
+        /// Hash only this many bytes from the start.
+        length: Option<u64> = None,
+    }
+
+    /// A hash.
+    pub struct Hashed {
+        /// The file.
+        path: String,
+        /// The algorithm.
+        algo: String,
+        /// The hash in lower-case hexadecimal.
+        hash: String,
+        /// How many bytes were hashed.
+        size: u64,
+    }
+
+    /// Flushes.
+    pub struct Sync {
+        /// Any path on the volume.
+        path: String = String::from("SYS:"),
+    }
+
+    /// A flush.
+    pub struct Synced {
+        /// The path.
+        path: String,
+        /// False if the file system cannot flush on request.
+        flushed: bool,
+    }
+}

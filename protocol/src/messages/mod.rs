@@ -1,0 +1,6 @@
+//! Requests and replies, one file per namespace. A field's comment is its description in the tool's schema.
+
+pub mod exec;
+pub mod fs;
+pub mod proto;
+pub mod sys;

@@ -1,0 +1,63 @@
+//! The daemon itself.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::wire::Inline;
+use crate::{named, record};
+
+named! {
+    /// What a key may do.
+    pub enum Role {
+        /// Only methods that change nothing.
+        READ_ONLY = 0 "read-only",
+        /// Everything. It can run commands, so it is full control of the machine.
+        FULL = 1 "full",
+    }
+}
+
+record! {
+    /// Asks for [`Version`].
+    pub struct GetVersion {}
+
+    /// Which daemon this is.
+    pub struct Version {
+        /// Name and version, such as mcpd/0.1.
+        server: String,
+        /// The version of the link.
+        protocol: String,
+        /// The date of this version, as DD.MM.YYYY.
+        build_date: String,
+        /// Whether the machine is the simulator and not AmigaOS.
+        simulated: bool,
+    }
+
+    /// Asks for [`Capabilities`].
+    pub struct GetCapabilities {}
+
+    /// What a daemon can do.
+    pub struct Capabilities {
+        /// Which daemon this is.
+        version: Inline<Version>,
+        /// The dotted names of its methods.
+        method_names: Vec<String>,
+        /// The name under which the daemon knows the caller's key.
+        key_name: String,
+        /// What that key may do: full or read-only.
+        role: Role,
+        /// The sizes of its tables.
+        limits: Limits,
+    }
+
+    /// The sizes of a daemon's tables.
+    pub struct Limits {
+        /// Connections at one time.
+        max_concurrent_clients: u32,
+        /// Calls at one time on one connection.
+        max_in_flight_per_client: u32,
+        /// Bytes in one request, not counting file data.
+        max_request_bytes: u32,
+        /// Jobs running at one time.
+        max_running_jobs: u32,
+    }
+}

@@ -1,0 +1,104 @@
+//! The state of the system.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::record;
+use crate::wire::Millis;
+
+record! {
+    /// Asks for [`Version`].
+    pub struct GetVersion {}
+
+    /// The version of AmigaOS.
+    pub struct Version {
+        /// Both versions in one line.
+        raw: String,
+        /// The version of exec.library.
+        kickstart: Option<String>,
+        /// The version of version.library.
+        workbench: Option<String>,
+        /// Whether the machine is the simulator and not AmigaOS.
+        simulated: bool = false,
+    }
+
+    /// Asks for [`Uptime`].
+    pub struct GetUptime {}
+
+    /// How long the machine has run.
+    pub struct Uptime {
+        /// Seconds since it started.
+        seconds: Millis,
+        /// Ticks of the E-clock in one second.
+        eclock_freq: u32,
+    }
+
+    /// Asks for [`Memory`].
+    pub struct GetMemory {}
+
+    /// Memory by class.
+    pub struct Memory {
+        /// All memory.
+        any: MemoryClass,
+        /// Memory that tasks can share.
+        shared: MemoryClass,
+        /// Virtual memory.
+        r#virtual: MemoryClass,
+    }
+
+    /// One class of memory.
+    pub struct MemoryClass {
+        /// Free bytes.
+        free: u64,
+        /// Bytes in the largest free block.
+        largest: u64,
+        /// All bytes.
+        total: u64,
+    }
+
+    /// Asks for [`Volumes`].
+    pub struct GetVolumes {}
+
+    /// The mounted volumes.
+    pub struct Volumes {
+        /// One entry for each volume.
+        volumes: Vec<Volume>,
+    }
+
+    /// One volume.
+    pub struct Volume {
+        /// Its name, without the colon.
+        name: String,
+        /// The kind of entry in DOS's list: 2 for a volume.
+        r#type: i32,
+        /// The address of its handler's port; 0 when the disk is not in a drive.
+        port: u32,
+        /// The device that holds it, such as DH0.
+        device: Option<String> = None,
+        /// Its size.
+        total_bytes: Option<u64> = None,
+        /// Its free space. A RAM disk may report none and grow all the same.
+        free_bytes: Option<u64> = None,
+        /// Whether it is write-protected.
+        read_only: Option<bool> = None,
+    }
+
+    /// Asks for [`Assigns`].
+    pub struct GetAssigns {}
+
+    /// The assigns.
+    pub struct Assigns {
+        /// One entry for each assign.
+        assigns: Vec<Assign>,
+    }
+
+    /// One assign.
+    pub struct Assign {
+        /// Its name, without the colon.
+        name: String,
+        /// 1 for an ordinary assign, 3 for a deferred one, 4 for a path assign.
+        r#type: i32,
+        /// The first drawer that an ordinary assign points at.
+        path: Option<String> = None,
+    }
+}

@@ -1,0 +1,70 @@
+//! The one entrance for building, linting and testing: `cargo xtask --help`.
+
+mod cross;
+mod executable;
+mod instructions;
+mod prerequisites;
+mod shell;
+
+use anyhow::Result;
+use clap::Parser;
+
+use shell::{cargo, run};
+
+/// Features that need Unicorn, the PowerPC executables or Python.
+const FULL_TEST_FEATURES: &str = "os4run/unicorn,amiga-fleet-mcp/powerpc-tests,xtask/powerpc-tests";
+
+/// Builds, checks and tests amiga-fleet.
+#[derive(Parser)]
+enum Task {
+    /// Build target/amigaos/MCPd and target/amigaos/os4run
+    Daemon,
+    /// Build the PowerPC test programs into target/amigaos/guests
+    Guests,
+    /// Run rustfmt and clippy on all code, for the host and for PowerPC
+    Lint,
+    /// Get what is missing, then run every test
+    Test {
+        /// Repeat the end-to-end suite under many scheduling seeds
+        #[arg(long)]
+        long: bool,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Daemon => daemon(),
+        Task::Guests => cross::build_guests(),
+        Task::Lint => lint(),
+        Task::Test { long } => test(long),
+    }
+}
+
+fn daemon() -> Result<()> {
+    cross::build_daemon()?;
+    prerequisites::unicorn_build_tools()?;
+    run(cargo("build --release --package os4run --features unicorn"))?;
+    let os4run = format!("os4run{}", std::env::consts::EXE_SUFFIX);
+    shell::install(&shell::target_dir().join("release").join(&os4run), &shell::output_dir().join(&os4run))
+}
+
+fn lint() -> Result<()> {
+    prerequisites::unicorn_build_tools()?;
+    run(cargo("fmt --all --check"))?;
+    run(cargo(&format!("clippy --workspace --all-targets --features {FULL_TEST_FEATURES} -- -D warnings")))?;
+    cross::lint()
+}
+
+fn test(long: bool) -> Result<()> {
+    daemon()?;
+    cross::build_guests()?;
+    prerequisites::python_client()?;
+    run(cargo(&format!("test --workspace --features {FULL_TEST_FEATURES}")))?;
+    let extra_seeds = if long { 2..=21 } else { 2..=2 };
+    for seed in extra_seeds {
+        let mut suite = cargo(&format!("test --workspace --features {FULL_TEST_FEATURES} --test end_to_end pegasos2"));
+        suite.env("OS4RUN_SEED", seed.to_string());
+        run(suite)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Gets what the PowerPC build and its tests need, or says exactly how to.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+
+use crate::shell::{command, output_of, run, workspace_root};
+
+const PYTHON_CLIENT: &str = "mcp==2.4.1";
+
+fn downloads_dir() -> PathBuf {
+    workspace_root().join("target").join("prerequisites")
+}
+
+/// Makes the standard library's source available. Returns its folder if rustup does not hold it.
+pub fn rust_source() -> Result<Option<PathBuf>> {
+    const LIBRARY: &str = "lib/rustlib/src/rust/library";
+    let sysroot = output_of(command("rustc", &["--print", "sysroot"])).context("rustc is not on the PATH")?;
+    if PathBuf::from(sysroot).join(LIBRARY).is_dir() {
+        return Ok(None);
+    }
+    let banner = output_of(command("rustc", &["--version"])).unwrap_or_default();
+    let version = banner.split_whitespace().nth(1).context("rustc gave no version")?;
+    let prefix = downloads_dir().join(format!("rust-src-{version}"));
+    if prefix.join(LIBRARY).is_dir() {
+        return Ok(Some(prefix.join(LIBRARY)));
+    }
+    if run(command("rustup", &["component", "add", "rust-src"])).is_ok() {
+        return Ok(None);
+    }
+    let package = format!("rust-src={version}");
+    let mut conda = command("micromamba", &["create", "--yes", "--quiet", "--no-deps", "-c", "conda-forge", &package]);
+    conda.arg("--prefix").arg(&prefix);
+    run(conda).context("the standard library's source is missing; run: rustup component add rust-src")?;
+    Ok(Some(prefix.join(LIBRARY)))
+}
+
+/// Unicorn's build needs cmake and libclang. They are installed only where we already are root.
+pub fn unicorn_build_tools() -> Result<()> {
+    let has_apt = output_of(command("apt-get", &["--version"])).is_some();
+    let has_cmake = output_of(command("cmake", &["--version"])).is_some();
+    // Elsewhere libclang has too many possible homes; bindgen says so if it finds none.
+    let lacks_libclang = has_apt && env::var_os("LIBCLANG_PATH").is_none() && !debian_has_libclang();
+    if has_cmake && !lacks_libclang {
+        return Ok(());
+    }
+    if !has_apt {
+        bail!("os4run needs cmake and libclang; run `brew install cmake` or `sudo dnf install cmake clang-devel`");
+    }
+    if output_of(command("id", &["-u"])).as_deref() != Some("0") {
+        bail!("os4run needs cmake and libclang; run: sudo apt-get install cmake libclang-dev pkg-config");
+    }
+    apt_install(&["cmake", "libclang-dev", "pkg-config"])
+}
+
+fn debian_has_libclang() -> bool {
+    let folders = fs::read_dir("/usr/lib").into_iter().flatten().flatten();
+    folders.into_iter().any(|folder| folder.path().join("lib/libclang.so").exists())
+}
+
+fn apt_install(packages: &[&str]) -> Result<()> {
+    run(command("apt-get", &["update", "-qq"]))?;
+    let mut install = command("apt-get", &["install", "-y", "-qq", "--no-install-recommends"]);
+    install.args(packages).env("DEBIAN_FRONTEND", "noninteractive");
+    run(install)
+}
+
+/// Puts the official Python MCP client where the tests look for it.
+pub fn python_client() -> Result<()> {
+    let environment = downloads_dir().join("python");
+    let marker = environment.join(PYTHON_CLIENT);
+    if marker.exists() {
+        return Ok(());
+    }
+    let mut create = command("python3", &["-m", "venv", "--clear"]);
+    create.arg(&environment);
+    run(create).context("the tests need Python 3.10 or later with venv; run: sudo apt-get install python3-venv")?;
+    run(command(environment.join("bin/python"), &["-m", "pip", "install", "--quiet", PYTHON_CLIENT]))?;
+    Ok(fs::write(marker, "")?)
+}
