@@ -125,13 +125,13 @@ impl Machine {
         Ok(self.index.list(&folder)?)
     }
 
-    /// Makes one drawer, and returns an exclusive lock on it.
+    /// Makes one drawer, and returns a shared lock on it.
     pub fn create_dir(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<Lock> {
         let place = self.vacancy(dir, path)?;
         self.begin_change(place.volume)?;
         self.volumes[place.volume].disk.create_dir(&place.path)?;
         self.settle(&place, Some(Attributes::default()))?;
-        self.lock_place(place, Access::Exclusive)
+        self.lock_place(place, Access::Shared)
     }
 
     /// Makes a soft link. Its target need not exist.

@@ -1,0 +1,165 @@
+//! Libraries and interfaces. Each `GetInterface` makes a table of its own, so that one used after its
+//! `DropInterface` is a freed pointer.
+
+use amiga_model::{Identity, Version};
+
+use crate::abi::*;
+use crate::calls::{self, Call, Flow, INTERFACE_WORDS, LIBRARIES, Result, methods, violation};
+use crate::memory::Request;
+use crate::os::Os;
+use crate::tags::Tags;
+use crate::{dos, socket};
+
+const BASE: &str = "library base";
+const OPENING: &str = "open library";
+const REFERENCE: &str = "reference to";
+
+methods! {
+    424 OpenLibrary [WAITS] open_library;
+    428 CloseLibrary [] close_library;
+    448 GetInterface [WAITS] get_interface;
+    452 GetInterfaceTags [WAITS VARARGS] get_interface;
+    456 DropInterface [] drop_interface;
+}
+
+/// The methods that every interface starts with.
+pub mod interface {
+    crate::calls::methods! {
+        60 Obtain [] |os, call| super::obtain(os, call.interface, call.library).map(super::Flow::Return);
+        64 Release [] |os, call| super::release(os, call.interface, call.library).map(super::Flow::Return);
+    }
+}
+
+pub fn boot(os: &mut Os, identity: &Identity) -> Result<()> {
+    let libraries = [
+        (dos::LIBRARY.name, identity.dos),
+        ("version.library", identity.workbench),
+        (socket::LIBRARY.name, socket::VERSION),
+    ];
+    for (name, version) in libraries {
+        let base = make_base(os, name, version, NT_LIBRARY, Library::SIZE)?;
+        os.memory.add_tail(ExecBase::LibList.at(os.exec.base), base)?;
+    }
+    Ok(())
+}
+
+pub fn make_base(os: &mut Os, name: &'static str, version: Version, node_type: u32, size: u32) -> Result<u32> {
+    let id = format!("{name} {version}");
+    let (base, [text, id]) =
+        os.memory.allocate_with_strings(Request::zeroed(BASE, size).lent(), [name.as_bytes(), id.as_bytes()])?;
+    os.memory.expect(base, BASE)?.label = name.into();
+    os.memory.set_all(
+        base,
+        &[
+            (Node::ln_Type, node_type),
+            (Node::ln_Name, text),
+            (Library::lib_PosSize, size),
+            (Library::lib_Version, version.version.into()),
+            (Library::lib_Revision, version.revision.into()),
+            (Library::lib_IdString, id),
+        ],
+    )?;
+    os.exec.bases.insert(base, name);
+    Ok(base)
+}
+
+pub fn make_interface(os: &mut Os, library: &calls::Library, base: u32) -> Result<u32> {
+    let request = Request::zeroed(library.kind, INTERFACE_WORDS * 4).lent();
+    let (interface, [name]) = os.memory.allocate_with_strings(request, [library.interface_name.as_bytes()])?;
+    let stubs: Vec<u8> =
+        (InterfaceData::SIZE..request.size).step_by(4).flat_map(|at| library.stub(at).to_be_bytes()).collect();
+    os.memory.write(interface + InterfaceData::SIZE, &stubs)?;
+    let size = library.methods().map(|method| method.offset + 4).max().unwrap_or(0);
+    os.memory.set_all(
+        interface,
+        &[
+            (Node::ln_Type, NT_INTERFACE),
+            (Node::ln_Name, name),
+            (InterfaceData::LibBase, base),
+            (InterfaceData::Version, library.version),
+            (InterfaceData::PositiveSize, size),
+        ],
+    )?;
+    Ok(interface)
+}
+
+fn open_library(os: &mut Os, call: &Call) -> Result<Flow> {
+    os.require_startup_message_taken()?;
+    let name = os.memory.string(call.args[0])?;
+    let Some(mut base) = os.memory.find_name(ExecBase::LibList.at(os.exec.base), &name)? else {
+        return Ok(Flow::Return(0));
+    };
+    if os.memory.get(base, Library::lib_Version)? < call.args[1] {
+        return Ok(Flow::Return(0));
+    }
+    if name == socket::LIBRARY.name.as_bytes() {
+        if os.machine.uptime() < os.settings.network_after {
+            return Ok(Flow::Return(0));
+        }
+        base = make_base(os, socket::LIBRARY.name, socket::VERSION, NT_LIBRARY, Library::SIZE)?;
+        socket::open(os, base);
+    }
+    os.claim(OPENING, base, amiga_model::from_latin1(&name));
+    os.memory.set(base, Library::lib_OpenCnt, os.count_claims(OPENING, base))?;
+    Ok(Flow::Return(base))
+}
+
+fn close_library(os: &mut Os, call: &Call) -> Result<Flow> {
+    let base = call.args[0];
+    if base == 0 {
+        return Ok(Flow::ReturnNothing);
+    }
+    os.release(OPENING, base)?;
+    os.memory.set(base, Library::lib_OpenCnt, os.count_claims(OPENING, base))?;
+    if os.exec.bases.get(&base) == Some(&socket::LIBRARY.name) {
+        socket::close(os, base)?;
+        os.exec.bases.remove(&base);
+        os.memory.reclaim(base, BASE)?;
+    }
+    Ok(Flow::ReturnNothing)
+}
+
+fn get_interface(os: &mut Os, call: &Call) -> Result<Flow> {
+    let [base, name, version, ..] = call.args;
+    Tags::read(&os.memory, call.array(3), &[GIT_FLAGS])?;
+    if base == 0 {
+        return Ok(Flow::Return(0));
+    }
+    let Some(&owner) = os.exec.bases.get(&base) else {
+        return violation!("expected a library or device, but got {}", os.memory.describe(base));
+    };
+    let name = os.memory.string(name)?;
+    let wanted = |library: &&&calls::Library| {
+        library.name == owner && library.interface_name.as_bytes() == name && library.version == version
+    };
+    let Some(library) = LIBRARIES.iter().find(wanted) else { return Ok(Flow::Return(0)) };
+    let interface = make_interface(os, library, base)?;
+    obtain(os, interface, library)?;
+    Ok(Flow::Return(interface))
+}
+
+fn drop_interface(os: &mut Os, call: &Call) -> Result<Flow> {
+    let interface = call.args[0];
+    match LIBRARIES.iter().find(|library| os.memory.expect(interface, library.kind).is_ok()) {
+        Some(library) => release(os, interface, library).map(|_| Flow::ReturnNothing),
+        None if interface == 0 => Ok(Flow::ReturnNothing),
+        None => violation!("expected an interface, but got {}", os.memory.describe(interface)),
+    }
+}
+
+fn obtain(os: &mut Os, interface: u32, library: &calls::Library) -> Result<u32> {
+    os.claim(REFERENCE, interface, library.kind);
+    let count = os.count_claims(REFERENCE, interface);
+    os.memory.set(interface, InterfaceData::RefCount, count)?;
+    Ok(count)
+}
+
+fn release(os: &mut Os, interface: u32, library: &calls::Library) -> Result<u32> {
+    os.release(REFERENCE, interface)?;
+    let count = os.count_claims(REFERENCE, interface);
+    os.memory.set(interface, InterfaceData::RefCount, count)?;
+    if count == 0 && interface != os.exec.main_interface {
+        os.memory.reclaim(interface, library.kind)?;
+    }
+    Ok(count)
+}

@@ -1,0 +1,150 @@
+//! Runs an AmigaOS 4 executable on an emulated PowerPC, answers its OS calls from a model of a machine, and stops it
+//! at the first rule that it breaks. `docs/os4run.md` is the manual.
+//!
+//! This is a development tool. It links Unicorn, which is under the GPL version 2, so it is never shipped.
+//!
+//! [`scheduler`] runs guest code until it traps, [`calls`] finds the handler of the slot that was called, and the
+//! handler's [`calls::Flow`] says how the process goes on. A library is a list of method tables in [`calls::LIBRARIES`].
+
+mod abi;
+mod calls;
+mod cpu;
+mod dos;
+mod exec;
+mod format;
+mod lists;
+mod loader;
+mod memory;
+mod os;
+mod program;
+mod report;
+mod scheduler;
+mod socket;
+mod tags;
+mod task;
+mod timer;
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use amiga_model::{Machine, Options, Unflushed, to_latin1};
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+
+use crate::cpu::Board;
+use crate::os::{Ending, Os, Settings};
+
+const HIGHEST_RETURN_CODE: u8 = 119;
+const EXIT_CANNOT_RUN: u8 = 120;
+const EXIT_VIOLATION: u8 = 121;
+const EXIT_POWER_CUT: u8 = 122;
+
+/// Runs an AmigaOS 4 executable that needs no C runtime, and checks how it uses the OS.
+///
+/// Exits with the program's return code; or 120 if it cannot be run, 121 if it broke a rule, 122 after a power cut.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The folder that holds the volumes; filled if empty
+    #[arg(long, value_name = "DIR", required_unless_present = "print_abi")]
+    root: Option<PathBuf>,
+    /// The board, which decides the CPU
+    #[arg(long, value_enum, default_value = "pegasos2")]
+    machine: Board,
+    /// Write `instructions` and `peak_memory` to this file as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    /// Decides pre-emption points, short sends and load addresses
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// The machine's memory, in place of what machine.toml says
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(1..=2048))]
+    memory: Option<u64>,
+    /// Let bsdsocket.library fail to open for this many milliseconds
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    network_after: u64,
+    /// Start the program as Workbench would: with a message and no shell
+    #[arg(long)]
+    workbench: bool,
+    /// Cut the power just before the Nth operation that changes or flushes a disk
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    power_cut_at: Option<u64>,
+    /// What that power cut does to changes that were not flushed
+    #[arg(long, value_enum, default_value = "lose", requires = "power_cut_at")]
+    unflushed: Fate,
+    /// Print every slot, structure, field and constant that os4run relies on
+    #[arg(long)]
+    print_abi: bool,
+    /// The executable, then its arguments
+    #[arg(value_name = "ELF", required_unless_present = "print_abi", trailing_var_arg = true)]
+    command: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Fate {
+    Lose,
+    Keep,
+}
+
+fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(message) => {
+            message.print().ok();
+            return ExitCode::from(if message.use_stderr() { EXIT_CANNOT_RUN } else { 0 });
+        }
+    };
+    ExitCode::from(run(&arguments).unwrap_or_else(|error| {
+        report::note(&format!("{error:#}"));
+        EXIT_CANNOT_RUN
+    }))
+}
+
+fn run(arguments: &Arguments) -> Result<u8> {
+    let (Some(root), [elf, words @ ..], false) = (&arguments.root, &arguments.command[..], arguments.print_abi) else {
+        io::stdout().write_all(abi::listing().as_bytes())?;
+        return Ok(0);
+    };
+    let file = fs::read(elf).with_context(|| format!("cannot read {elf}"))?;
+    let line = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ") + "\n";
+    let line = to_latin1(&line).context("AmigaOS text is Latin-1: leave other characters out of the arguments")?;
+    let name = to_latin1(elf.rsplit('/').next().unwrap_or(elf)).unwrap_or_else(|| b"program".to_vec());
+
+    let options = Options { lose_unflushed: true, memory: arguments.memory.map(|mib| mib << 20) };
+    let mut machine = Machine::start(root, options).with_context(|| format!("cannot use {}", root.display()))?;
+    if let Some(nth) = arguments.power_cut_at {
+        machine.cut_power_at(nth, if let Fate::Keep = arguments.unflushed { Unflushed::Keep } else { Unflushed::Lose });
+    }
+    let network_after = Duration::from_millis(arguments.network_after);
+    let mut os = Os::boot(machine, Settings { board: arguments.machine, seed: arguments.seed, network_after })?;
+    program::start_main(&mut os, name, &file, line, arguments.workbench)
+        .with_context(|| format!("cannot run {elf}"))?;
+    let ending = os.run()?;
+
+    if let Some(path) = &arguments.stats {
+        let (instructions, peak_memory) = (os.cpu.instructions(), os.memory.peak());
+        fs::write(path, format!("{{\"instructions\": {instructions}, \"peak_memory\": {peak_memory}}}\n"))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(match ending {
+        Ending::Returned(code) => u8::try_from(code).unwrap_or(u8::MAX).min(HIGHEST_RETURN_CODE),
+        Ending::Violation => EXIT_VIOLATION,
+        Ending::PowerCut => EXIT_POWER_CUT,
+    })
+}
+
+/// Keeps a host argument one AmigaDOS word. Plain words stay bare, since a quoted one is never a keyword.
+fn quote(word: &str) -> String {
+    let needs_quotes = |text: &str| text.is_empty() || text.contains([' ', '\t', '\n', '"', ';']);
+    if !needs_quotes(word) {
+        return word.into();
+    }
+    let quoted = |text: &str| format!("\"{}\"", text.replace('*', "**").replace('"', "*\"").replace('\n', "*N"));
+    match word.split_once('=') {
+        Some((key, value)) if !needs_quotes(key) => format!("{key}={}", quoted(value)),
+        _ => quoted(word),
+    }
+}

@@ -1,0 +1,108 @@
+//! The whole state of the emulated system.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use amiga_model::Machine;
+use anyhow::Context;
+
+use crate::calls::{Result, Slots, violation};
+use crate::cpu::{Board, Cpu};
+use crate::memory::pages::Pages;
+use crate::memory::{Actor, Memory};
+use crate::scheduler::Scheduler;
+use crate::task::{Task, TaskId};
+use crate::{dos, exec, socket, timer};
+
+pub struct Settings {
+    pub board: Board,
+    pub seed: u64,
+    pub network_after: Duration,
+}
+
+/// Why the run is over.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Returned(i32),
+    Violation,
+    PowerCut,
+}
+
+/// Something that a program has to give back, and that is no block of memory.
+pub struct Claim {
+    pub kind: &'static str,
+    pub key: u32,
+    pub label: String,
+    pub holder: Actor,
+}
+
+pub struct Os {
+    /// Before `cpu`, so that saved registers are freed while Unicorn lives.
+    pub tasks: BTreeMap<TaskId, Task>,
+    pub cpu: Cpu,
+    pub memory: Memory,
+    pub machine: Machine,
+    pub settings: Settings,
+    pub random: fastrand::Rng,
+    pub scheduler: Scheduler,
+    pub slots: Slots,
+    pub claims: Vec<Claim>,
+    pub ending: Option<Ending>,
+    pub exec: exec::State,
+    pub timer: timer::State,
+    pub dos: dos::State,
+    pub network: socket::State,
+}
+
+impl Os {
+    pub fn boot(machine: Machine, settings: Settings) -> anyhow::Result<Self> {
+        let pages = Rc::new(Pages::new().context("cannot reserve the guest's address space")?);
+        let mut os = Self {
+            tasks: BTreeMap::new(),
+            cpu: Cpu::new(settings.board, Rc::clone(&pages))?,
+            memory: Memory::new(pages, machine.identity().memory),
+            machine,
+            random: fastrand::Rng::with_seed(settings.seed),
+            settings,
+            scheduler: Scheduler::new()?,
+            slots: Slots::new(),
+            claims: Vec::new(),
+            ending: None,
+            exec: exec::State::default(),
+            timer: timer::State::default(),
+            dos: dos::State::default(),
+            network: socket::State::default(),
+        };
+        exec::boot(&mut os).and_then(|()| dos::boot(&mut os)).context("cannot boot")?;
+        Ok(os)
+    }
+
+    /// The running task.
+    pub fn task(&self) -> &Task {
+        &self.tasks[&self.scheduler.current]
+    }
+
+    pub fn task_mut(&mut self) -> &mut Task {
+        self.tasks.get_mut(&self.scheduler.current).expect("calls are made by a live task")
+    }
+
+    pub fn claim(&mut self, kind: &'static str, key: u32, label: impl Into<String>) {
+        self.claims.push(Claim { kind, key, label: label.into(), holder: self.memory.actor });
+    }
+
+    /// Gives back one of the running program's claims.
+    pub fn release(&mut self, kind: &str, key: u32) -> Result<()> {
+        let program = self.memory.actor.program;
+        let held = |claim: &Claim| claim.kind == kind && claim.key == key && claim.holder.program == program;
+        let Some(at) = self.claims.iter().rposition(held) else {
+            return violation!("the program holds no {kind} for {}", self.memory.describe(key));
+        };
+        self.claims.remove(at);
+        Ok(())
+    }
+
+    pub fn count_claims(&self, kind: &str, key: u32) -> u32 {
+        self.claims.iter().filter(|claim| claim.kind == kind && claim.key == key).count() as u32
+    }
+}

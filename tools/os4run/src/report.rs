@@ -1,0 +1,111 @@
+//! Reports on standard error, with guest addresses turned into names.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use amiga_model::from_latin1;
+
+use crate::calls::Failure;
+use crate::os::{Ending, Os};
+use crate::program::ProgramId;
+use crate::task::State;
+
+const MAX_FRAMES: usize = 24;
+const MAX_LEAKS: usize = 40;
+
+/// Writes to the kernel's debug output.
+pub fn debug_output(bytes: &[u8]) {
+    // There is nowhere left to report a failure to.
+    io::stderr().write_all(bytes).ok();
+}
+
+pub fn note(message: &str) {
+    debug_output(format!("os4run: {message}\n").as_bytes());
+}
+
+/// The functions of all loaded programs.
+#[derive(Default)]
+pub struct Symbols(BTreeMap<u32, (u32, String)>);
+
+impl Symbols {
+    pub fn add(&mut self, address: u32, size: u32, name: &str) {
+        self.0.insert(address, (size, name.into()));
+    }
+
+    pub fn forget(&mut self, range: Range<u32>) {
+        self.0.retain(|address, _| !range.contains(address));
+    }
+
+    fn find(&self, address: u32) -> Option<String> {
+        let (start, (size, name)) = self.0.range(..=address).next_back()?;
+        (address - start < *size).then(|| format!("{:#}+{:#x}", rustc_demangle::demangle(name), address - start))
+    }
+
+    pub fn name(&self, address: u32) -> String {
+        self.find(address).unwrap_or_else(|| format!("{address:#010x}"))
+    }
+}
+
+impl Os {
+    /// Reports a violation by the running task. The main program's ends the run; any other's suspends that task.
+    pub fn crash(&mut self, failure: &Failure) {
+        let task = self.task();
+        let fatal = task.program == ProgramId::MAIN;
+        let mut text = format!(
+            "{} in process {} \"{}\"",
+            if fatal { "violation" } else { "crash" },
+            task.id,
+            from_latin1(&task.name)
+        );
+        if let Some(call) = task.call {
+            text += &format!(", calling {}", call.method.name);
+        }
+        text += &format!(": {failure}");
+        if !task.frames.is_empty() {
+            for place in self.backtrace() {
+                text += &format!("\n    at {place}");
+            }
+        }
+        note(&text);
+        self.task_mut().state = State::Crashed;
+        if fatal {
+            self.ending = Some(Ending::Violation);
+        }
+    }
+
+    /// Lists what a program that has returned still holds, if anything.
+    pub fn leaks(&self, program: ProgramId) -> Option<String> {
+        let symbols = &self.memory.symbols;
+        let running = self.tasks.values().filter(|task| {
+            task.id != self.scheduler.current
+                && task.process.depends_on == Some(program)
+                && !matches!(task.state, State::Crashed)
+        });
+        let claims = self.claims.iter().filter(|claim| claim.holder.program == program);
+        let leaks: Vec<String> =
+            running
+                .map(|task| format!("running process \"{}\"", from_latin1(&task.name)))
+                .chain(claims.map(|claim| {
+                    format!("{} {}, taken at {}", claim.kind, claim.label, symbols.name(claim.holder.site))
+                }))
+                .chain(self.memory.leaks(program))
+                .collect();
+        let lines: String = leaks.iter().take(MAX_LEAKS).map(|leak| format!("\n    {leak}")).collect();
+        (!leaks.is_empty()).then(|| format!("{} leaked at exit:{lines}", leaks.len()))
+    }
+
+    fn backtrace(&self) -> Vec<String> {
+        let symbols = &self.memory.symbols;
+        let outer = |&frame: &u32| self.memory.word(frame).ok().filter(|&outer| outer > frame);
+        let frames = std::iter::successors(Some(self.cpu.gpr(1)), outer).skip(1).take(MAX_FRAMES);
+        // The link register stands in for the caller of a function that has made no frame.
+        let returns = [self.cpu.link()]
+            .into_iter()
+            .chain(frames.filter_map(|frame| self.memory.word(frame.wrapping_add(4)).ok()));
+        let addresses = [self.cpu.pc()].into_iter().chain(returns.map(|address| address.wrapping_sub(4)));
+        let mut places: Vec<String> = addresses.filter_map(|address| symbols.find(address)).collect();
+        places.dedup();
+        places
+    }
+}
