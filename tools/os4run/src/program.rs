@@ -72,7 +72,10 @@ pub fn call_entry(
 ) -> Result<Flow> {
     let (mut text, mut length) = (0, 0);
     if let Some(arguments) = &arguments {
+        // It is too late for the start to fail.
+        os.memory.unlimited = true;
         (text, _) = os.memory.allocate_with_strings(Request::zeroed(ARGUMENTS, 0).lent(), [arguments])?;
+        os.memory.unlimited = false;
         length = arguments.len() as u32;
     }
     os.memory.set(os.task().address, Process::pr_Arguments, text)?;
@@ -128,7 +131,10 @@ pub fn run_command(
     for (field, value) in &mut saved {
         *value = os.memory.update(os.task().address, *field, |_| *value)?;
     }
-    let signals = os.memory.get(os.task().address, Task::tc_SigAlloc)?;
+    for field in [Task::tc_SigAlloc, Process::pr_WindowPtr, Node::ln_Pri] {
+        saved.push((field, os.memory.get(os.task().address, field)?));
+    }
+    let priority = os.task().priority;
 
     os.task_mut().program = program;
     call_entry(os, image.entry, Some(command.arguments), move |os, code| {
@@ -138,7 +144,7 @@ pub fn run_command(
             report::note(&format!("command \"{}\": {failure}", from_latin1(&os.task().name)));
         }
         os.memory.set_all(os.task().address, &saved)?;
-        os.memory.set(os.task().address, Task::tc_SigAlloc, signals)?;
+        os.orphan_locks();
         os.take_signals(SIGBREAKF_CTRL_C)?;
         lent.into_iter().try_for_each(|handle| os.take_back(handle))?;
         os.switch_stack(shell_stack)?;
@@ -146,7 +152,7 @@ pub fn run_command(
         image.unload(&mut os.memory)?;
         process::show_command(os, b"", command.stack)?;
         let task = os.task_mut();
-        (task.name, task.program) = (shell_name, starter);
+        (task.name, task.program, task.priority, task.run_length) = (shell_name, starter, priority, 0);
         os.memory.actor.program = ProgramId::SYSTEM;
         then(os, Ok(outcome))
     })

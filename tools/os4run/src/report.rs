@@ -51,13 +51,7 @@ impl Os {
     /// Reports a violation by the running task. The main program's ends the run; any other's suspends that task.
     pub fn crash(&mut self, failure: &Failure) {
         let task = self.task();
-        let fatal = task.program == ProgramId::MAIN;
-        let mut text = format!(
-            "{} in process {} \"{}\"",
-            if fatal { "violation" } else { "crash" },
-            task.id,
-            from_latin1(&task.name)
-        );
+        let mut text = format!("process {} \"{}\"", task.id, from_latin1(&task.name));
         if let Some(call) = task.call {
             text += &format!(", calling {}", call.method.name);
         }
@@ -67,8 +61,14 @@ impl Os {
                 text += &format!("\n    at {place}");
             }
         }
-        note(&text);
+        self.blame(task.program, &text);
         self.task_mut().state = State::Crashed;
+    }
+
+    /// Reports what went wrong in `place`, and ends the run if it is the main program's doing.
+    pub fn blame(&mut self, program: ProgramId, place: &str) {
+        let fatal = program == ProgramId::MAIN;
+        note(&format!("{} in {place}", if fatal { "violation" } else { "crash" }));
         if fatal {
             self.ending = Some(Ending::Violation);
         }

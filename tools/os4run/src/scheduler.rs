@@ -53,11 +53,7 @@ impl Os {
             let chosen = self.choose();
             if chosen.is_none() || (self.scheduler.polled.elapsed() > POLL_INTERVAL && !self.interrupts_disabled()) {
                 self.poll_host(chosen.is_none())?;
-                if let Err(failure) = timer::complete_due_requests(self) {
-                    report::note(&format!("violation in timer.device: {failure}"));
-                    self.ending = Some(Ending::Violation);
-                    continue;
-                }
+                timer::complete_due_requests(self);
             }
             if let Some(id) = self.choose()
                 && let Err(failure) = self.switch_to(id).and_then(|()| self.advance())

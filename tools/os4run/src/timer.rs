@@ -9,6 +9,7 @@ use crate::calls::{Call, Flow, Library, Result, methods, violation};
 use crate::exec::devices::Device;
 use crate::exec::libraries::interface;
 use crate::os::Os;
+use crate::program::ProgramId;
 
 const ECLOCK_RATE: u32 = 25_000_000;
 const TICK_MICROS: u64 = 20_000;
@@ -33,21 +34,25 @@ methods! {
 
 #[derive(Default)]
 pub struct State {
-    /// When each request is due.
-    pending: Vec<(Instant, u32)>,
+    /// When each request is due, and who sent it.
+    pending: Vec<(Instant, u32, ProgramId)>,
 }
 
 impl State {
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.pending.iter().map(|&(due, _)| due).min()
+        self.pending.iter().map(|&(due, ..)| due).min()
     }
 }
 
-pub fn complete_due_requests(os: &mut Os) -> Result<()> {
+pub fn complete_due_requests(os: &mut Os) {
     let now = Instant::now();
-    let mut due: Vec<_> = os.timer.pending.extract_if(.., |(due, _)| *due <= now).collect();
-    due.sort_unstable();
-    due.into_iter().try_for_each(|(_, request)| os.complete_io(request, 0))
+    let mut due: Vec<_> = os.timer.pending.extract_if(.., |(due, ..)| *due <= now).collect();
+    due.sort_by_key(|&(due, ..)| due);
+    for (_, request, sender) in due {
+        if let Err(failure) = os.complete_io(request, 0) {
+            os.blame(sender, &format!("timer.device: {failure}"));
+        }
+    }
 }
 
 fn system_time() -> Duration {
@@ -76,7 +81,7 @@ fn begin(os: &mut Os, request: u32, unit: u32) -> Result<()> {
         }
         (TR_ADDREQUEST, ..UNIT_ENTROPY) => {
             let delay = delay(os, TimeRequest::Time.at(request), unit)?;
-            os.timer.pending.push((Instant::now() + delay, request));
+            os.timer.pending.push((Instant::now() + delay, request, os.task().program));
             Ok(())
         }
         _ => os.complete_io(request, IOERR_NOCMD),
@@ -115,6 +120,6 @@ fn read_entropy(os: &mut Os, request: u32) -> Result<()> {
 }
 
 fn abort(os: &mut Os, request: u32) -> Result<()> {
-    os.timer.pending.retain(|&(_, pending)| pending != request);
+    os.timer.pending.retain(|&(_, pending, _)| pending != request);
     os.complete_io(request, IOERR_ABORTED)
 }

@@ -104,7 +104,12 @@ fn obtain_dir_context(os: &mut Os, call: &Call) -> Result<Flow> {
     let tags = Tags::read(&os.memory, call.array(0), &known)?;
     if let Some(context) = tags.get(EX_ResetContext).filter(|&context| context != 0) {
         let drawer = listing(os, context)?.drawer;
-        listing(os, context)?.names = os.machine.list(Some(drawer), b"")?;
+        let names = os.machine.list(Some(drawer), b"")?;
+        let listing = listing(os, context)?;
+        listing.names = names;
+        listing.fields = tags.get(EX_DataFields).unwrap_or(listing.fields);
+        listing.pattern = tags.get(EX_MatchString).unwrap_or(listing.pattern);
+        listing.hook = tags.get(EX_MatchFunc).unwrap_or(listing.hook);
         return Ok(Flow::Return(context));
     }
     let (dir, path) = if let Some(name) = tags.get(EX_StringNameInput) {

@@ -142,8 +142,7 @@ fn dev_name_from_lock(os: &mut Os, call: &Call) -> Result<Flow> {
     let path = match call.args[3] {
         DN_DEVICEONLY => b"",
         DN_FULLPATH => path,
-        DN_ROOTPATH => return put_name(os, call, &[b":", path].concat()),
-        other => return violation!("{other} is no mode for DevNameFromLock"),
+        other => return violation!("os4run does not implement mode {other} of DevNameFromLock"),
     };
     put_name(os, call, &[&volume.device[..], b":", path].concat())
 }

@@ -118,7 +118,8 @@ impl Birth {
     pub fn from_tags(os: &mut Os, tags: &Tags, name: &[u8], window: u32) -> Result<Self> {
         let parent = os.task();
         let stack = tags.get(NP_StackSize).unwrap_or(parent.stack.len() as u32).max(MIN_STACK);
-        let name = tags.get(NP_Name).map_or(Ok(name.to_vec()), |name| os.memory.string(name))?;
+        let name =
+            tags.get(NP_Name).filter(|&name| name != 0).map_or(Ok(name.to_vec()), |name| os.memory.string(name))?;
         if u64::from(stack) + name.len() as u64 + u64::from(OVERHEAD) > os.memory.available().into() {
             return Err(DosError::NO_FREE_STORE.into());
         }
@@ -333,6 +334,7 @@ fn create_new_proc(os: &mut Os, call: &Call) -> Result<Flow> {
     let window = if os.field(Process::pr_WindowPtr)? == u32::MAX { u32::MAX } else { 0 };
     let mut birth = Birth::from_tags(os, &tags, b"New Process", window)?;
     birth.cli = tags.flag(NP_Cli, false);
+    hand_over(os, tags.value(NP_CurrentDir), LOCK)?;
     birth.input = birth.stream(os, tags.get(NP_Input), tags.flag(NP_CloseInput, true))?;
     birth.output = birth.stream(os, tags.get(NP_Output), tags.flag(NP_CloseOutput, true))?;
     birth.error = birth.stream(os, Some(tags.value(NP_Error)), tags.flag(NP_CloseError, false))?;

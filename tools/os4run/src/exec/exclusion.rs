@@ -83,6 +83,12 @@ impl Os {
         }
     }
 
+    /// Leaves locked for good what a command has not released, without its shell being the holder.
+    pub fn orphan_locks(&mut self) {
+        let holders = self.exec.exclusions.values_mut().flat_map(|exclusion| &mut exclusion.holders);
+        holders.filter(|holder| **holder == self.scheduler.current).for_each(|holder| *holder = TaskId::MAX);
+    }
+
     fn exclusion(&mut self, address: u32) -> Result<&mut Exclusion> {
         match self.exec.exclusions.get_mut(&address) {
             Some(exclusion) => Ok(exclusion),

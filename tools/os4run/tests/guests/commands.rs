@@ -65,6 +65,7 @@ fn a_crash_suspends_only_that_process() {
 fn a_leak_is_blamed_on_the_command() {
     let rig = Rig::new();
     job(&rig, "", "misbehave leak-memory").finish().assert_reports(0, "command \"misbehave\": 1 leaked at exit");
+    job(&rig, "", "misbehave leak-mutex").finish().assert_reports(0, "command \"misbehave\": still locked at exit");
 }
 
 #[test]

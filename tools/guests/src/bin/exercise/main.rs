@@ -61,10 +61,11 @@ unsafe fn formats() {
     dos(PrintFault, [ERROR_OBJECT_NOT_FOUND, at(c"header")]);
 }
 
-/// Uses carries and many registers, so that a faulty pre-emption changes the result.
+/// Uses carries and memory, so that a faulty pre-emption changes the result.
 fn checksum(rounds: u32) -> u32 {
-    (0..rounds).fold(1u64, |sum, round| sum.wrapping_mul(0x1_0000_01B3).wrapping_add(round.into()).rotate_left(7))
-        as u32
+    (0..rounds).fold(1u64, |sum, round| {
+        core::hint::black_box(sum).wrapping_mul(0x1_0000_01B3).wrapping_add(round.into()).rotate_left(7)
+    }) as u32
 }
 
 unsafe fn read_args() -> u32 {
