@@ -205,6 +205,20 @@ impl Caller {
         self.send(Ping {});
     }
 
+    /// Holds new calls back until the daemon has answered a ping. After a long silence the Amiga may have rebooted,
+    /// and a call sent into the dead connection could only end as "may have run".
+    pub fn probe(&mut self) {
+        if let Some(connection) = self.connection.as_mut().filter(|connection| connection.open_for_calls) {
+            connection.open_for_calls = false;
+            connection.send(Ping {});
+        }
+    }
+
+    /// Whether a call was sent and has yet to finish, so that it is worth trying hard to connect again.
+    pub fn is_in_doubt(&self) -> bool {
+        self.calls.values().any(|pending| pending.sent_in.is_some())
+    }
+
     /// Lets the daemon forget the session. Nothing but sending the outbox may follow.
     pub fn say_goodbye(&mut self) {
         self.send(Goodbye {});
@@ -239,7 +253,7 @@ impl Caller {
                     upload.into_iter().for_each(|pending| pending.credit += i64::from(bytes));
                 }
                 Control::Progress(it) => self.events.push_back((it.sequence, Event::Progress(it.done, it.total))),
-                Control::Pong(_) => {}
+                Control::Pong(_) => self.open_for_calls(),
                 _ => return Err(LinkError::BadMessage),
             },
         }
@@ -271,7 +285,11 @@ impl Caller {
                 self.finish(sequence, Err(Error::interrupted()));
             }
         }
-        if let Some(connection) = &mut self.connection {
+        self.open_for_calls();
+    }
+
+    fn open_for_calls(&mut self) {
+        if let Some(connection) = self.connection.as_mut().filter(|_| self.confirmed == self.generation) {
             connection.open_for_calls = true;
         }
         self.send_unsent();

@@ -45,6 +45,8 @@ record! {
         priority: i32,
         /// How long it has run.
         elapsed_ms: u64,
+        /// Whether the daemon sent it a break for printing more than the setting job_output_mb allows.
+        output_limit_reached: bool = false,
     }
 
     /// Starts a job.
@@ -53,7 +55,7 @@ record! {
         command: String,
         /// Arguments to append, each quoted so that it stays one piece of text. `$` and backquotes are refused,
         /// because the shell expands them even inside quotes.
-        args: Vec<String> = Vec::new(),
+        args: Option<Vec<String>> = None,
         /// The drawer to run in.
         cwd: Option<String> = None,
         /// How long to wait for the end. The job goes on afterwards.

@@ -1,0 +1,242 @@
+//! config.toml, which is also that of MCP-AmigaOS4.
+
+mod keys;
+mod reader;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, bail};
+use protocol::Key;
+
+use self::reader::{Reader, Table};
+
+const DEFAULT_ENDPOINT: &str = "127.0.0.1:4322";
+const LONGEST_FILE: u64 = 4 << 20;
+/// How long a daemon may be silent, unless its channel says otherwise.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What the host is to do.
+#[derive(Debug, Default)]
+pub struct Config {
+    /// The targets, in the file's order.
+    pub targets: Vec<Target>,
+    /// The target of a call that names none.
+    pub default_target: Option<String>,
+    /// The priority of a command that names none.
+    pub exec_priority: Option<i64>,
+    /// What the file holds that means nothing to us.
+    pub warnings: Vec<String>,
+}
+
+/// One machine.
+#[derive(Debug)]
+pub struct Target {
+    /// The name that calls use.
+    pub name: String,
+    /// `qemu`, `remote` or `sim`.
+    pub kind: String,
+    /// How its daemon is reached.
+    pub daemon: Daemon,
+}
+
+/// Where a target's daemon is.
+#[derive(Debug)]
+pub enum Daemon {
+    /// It has no enabled `mcpd` channel.
+    None,
+    /// Over TCP.
+    Remote(Channel),
+    /// In this process, with its volumes in this folder or in a temporary one.
+    Simulated(Option<PathBuf>),
+}
+
+/// The way to a daemon.
+#[derive(Clone, Debug)]
+pub struct Channel {
+    /// `host:port`.
+    pub endpoint: String,
+    /// The key that the daemon was paired with.
+    pub key: Option<Key>,
+    /// Whether file data stays outside the cipher. Without a choice it does only on loopback.
+    pub clear_bulk: Option<bool>,
+    /// How long the daemon may be silent or out of reach while a call waits for it.
+    pub timeout: Duration,
+}
+
+impl Config {
+    /// One simulated target, `sim`.
+    pub fn simulated(root: Option<PathBuf>) -> Self {
+        let target = Target { name: "sim".into(), kind: "sim".into(), daemon: Daemon::Simulated(root) };
+        Self { targets: vec![target], ..Self::default() }
+    }
+
+    /// The file that is used when none is named.
+    pub fn default_path() -> PathBuf {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let home = env::home_dir().unwrap_or_default();
+        let folder = match cfg!(windows) {
+            true => variable("APPDATA").unwrap_or_else(|| home.join("AppData").join("Roaming")),
+            false => home.join(".config"),
+        };
+        variable("AMIGA_FLEET_CONFIG").unwrap_or_else(|| folder.join("amiga-fleet-mcp").join("config.toml"))
+    }
+
+    /// Reads a file.
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read = fs::File::open(path)
+            .and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, LONGEST_FILE + 1), &mut bytes));
+        match read {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(
+                "There is no config file at {}. Write one, name another with --config, or try the simulator with --sim.",
+                path.display()
+            ),
+            other => other.with_context(|| format!("Cannot read the config file {}", path.display()))?,
+        };
+        if bytes.len() as u64 > LONGEST_FILE {
+            bail!("{} is longer than {LONGEST_FILE} bytes, so it is no config file.", path.display());
+        }
+        Self::parse(&path.display().to_string(), &bytes)
+    }
+
+    fn parse(file_name: &str, bytes: &[u8]) -> Result<Self> {
+        // A byte order mark overrides this guess.
+        let guess = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+        let text = guess.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let reader = Reader::parse(file_name, &text)?;
+        let warnings = reader.check_keys()?;
+        let root = reader.root();
+        let targets =
+            root.table("targets").iter().flat_map(Table::tables).map(read_target).collect::<Result<Vec<_>>>()?;
+
+        let server = root.table("server");
+        if let Some(transport) = server.and_then(|it| it.text("mcp_transport")).filter(|it| it.value != "stdio") {
+            return Err(transport.mistake("this version serves MCP only on stdio. Remove the line, or write \"stdio\""));
+        }
+        let default_target = server.and_then(|it| it.text("default_target")).filter(|it| !it.value.trim().is_empty());
+        if let Some(name) = default_target.as_ref().filter(|name| !targets.iter().any(|it| it.name == name.value)) {
+            let names: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();
+            let problem =
+                format!("there is no [targets.{}]. Name one of the targets: {}", name.value, names.join(", "));
+            return Err(name.mistake(&problem));
+        }
+        let exec_priority = root.table("defaults").and_then(|it| it.integer("exec_priority")).map(|it| it.value);
+        Ok(Self { targets, default_target: default_target.map(|name| name.value.into()), exec_priority, warnings })
+    }
+}
+
+fn read_target((name, target): (&str, Table<'_>)) -> Result<Target> {
+    let no_type =
+        || target.mistake(&format!("the target {name} has no type. Add type = \"remote\", \"qemu\" or \"sim\""));
+    let kind = target.text("type").ok_or_else(no_type)?.value.to_ascii_lowercase();
+    let channel = target.table("channels").and_then(|channels| channels.table("mcpd"));
+    let daemon = match channel.filter(|channel| channel.flag("enabled") != Some(false)) {
+        _ if kind == "sim" => Daemon::Simulated(target.text("root").map(|root| root.value.into())),
+        Some(channel) => Daemon::Remote(read_channel(channel)?),
+        None => Daemon::None,
+    };
+    Ok(Target { name: name.into(), kind, daemon })
+}
+
+fn read_channel(channel: Table<'_>) -> Result<Channel> {
+    let endpoint = channel.text("endpoint");
+    let is_valid = |text: &str| {
+        let is_host = |host: &str| !host.is_empty() && !host.contains(['/', ' ']);
+        text.trim()
+            .rsplit_once(':')
+            .is_some_and(|(host, port)| is_host(host) && port.parse().is_ok_and(|port: u16| port > 0))
+    };
+    if let Some(endpoint) = endpoint.as_ref().filter(|endpoint| !is_valid(endpoint.value)) {
+        return Err(endpoint.mistake("an endpoint is a host, a colon and a port, as in \"amiga.local:4322\""));
+    }
+    let key = channel.text("key").map(|key| {
+        key.value.parse().map_err(|error: protocol::Error| key.mistake(error.to_string().trim_end_matches('.')))
+    });
+    let timeout = channel.integer("timeout_s").map(|seconds| match seconds.value {
+        1..=3600 => Ok(Duration::from_secs(seconds.value as u64)),
+        _ => Err(seconds.mistake("timeout_s must be from 1 to 3600")),
+    });
+    Ok(Channel {
+        endpoint: endpoint.map_or(DEFAULT_ENDPOINT, |endpoint| endpoint.value.trim()).into(),
+        key: key.transpose()?,
+        clear_bulk: channel.text("bulk").map(|bulk| bulk.value.eq_ignore_ascii_case("clear")),
+        timeout: timeout.transpose()?.unwrap_or(DEFAULT_TIMEOUT),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn example() -> String {
+        let key = Key::new([7; 16]).reveal();
+        format!(
+            "# René's Amiga\n[targets.x5000]\ntype = \"remote\"\n\n[targets.x5000.channels.mcpd]\n\
+             endpoint = \"amiga.example:4322\"\nkey = \"{key}\"\nbulk = \"clear\"\n"
+        )
+    }
+
+    fn mistake(from: &str, to: &str) -> String {
+        Config::parse("config.toml", example().replace(from, to).as_bytes()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let windows = example().replace('\n', "\r\n");
+        let files: [Vec<u8>; 5] = [
+            example().into(),
+            format!("\u{feff}{windows}").into(),
+            format!("\u{feff}{windows}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            windows.chars().map(|character| character as u8).collect(),
+            example().replace('\n', "\r").replace("remote", "Remote").into(),
+        ];
+        for file in files {
+            let config = Config::parse("config.toml", &file).unwrap();
+            let [Target { name, daemon: Daemon::Remote(channel), .. }] = &config.targets[..] else { panic!() };
+            assert_eq!((name.as_str(), channel.endpoint.as_str()), ("x5000", "amiga.example:4322"));
+            assert_eq!((&channel.key, channel.clear_bulk), (&Some(Key::new([7; 16])), Some(true)));
+        }
+    }
+
+    #[test]
+    fn a_mistake_gets_its_line_and_the_fix() {
+        let cases = [
+            ("endpoint", "endpont", "line 6: there is no key `endpont` here. Write `endpoint`"),
+            ("[targets.x5000]", "[target.x5000]", "line 2: there is no key `target` here. Write `targets`"),
+            ("type = \"remote\"", "", "line 2: the target x5000 has no type"),
+            ("\"remote\"", "\"real\"", "line 3: type must be \"qemu\", \"remote\" or \"sim\""),
+            ("\"remote\"", "remote", "line 3: "),
+            ("\"remote\"", "“remote”", "straight quotes"),
+            ("\"remote\"", "\"sim\"\nroot = \"C:\\Users\\me\"", "single quotes"),
+            ("\"remote\"", "\"sim\"\nroot = \"C:\\temp\"", "line 4: a backslash"),
+            (":4322", "", "line 6: an endpoint is a host, a colon and a port"),
+            ("\"amiga.example:4322\"", "4322", "line 6: endpoint must be text in quotes"),
+            ("[targets.x5000.channels.mcpd]", "", "line 6: `endpoint` belongs under [targets.NAME.channels.mcpd]"),
+            ("key = \"", "key = \"A", "line 7: The key is not"),
+            ("# René's Amiga", "[server]\ndefault_target = \"x500\"", "line 2: there is no [targets.x500]"),
+        ];
+        for (from, to, expected) in cases {
+            assert!(mistake(from, to).contains(expected), "{}", mistake(from, to));
+        }
+    }
+
+    #[test]
+    fn a_key_stays_out_of_a_syntax_error() {
+        let key = Key::new([7; 16]).reveal();
+        let error = mistake(&format!("\"{key}\""), &key);
+        assert!(error.contains("line 7") && !error.contains(&key[..9]), "{error}");
+    }
+
+    #[test]
+    fn keys_of_the_original_are_accepted_and_strange_ones_are_reported() {
+        let file = "[server]\nlog_dir = 'logs'\ncolour = 1\n[paths]\nqemu_runner = 'x'\n[targets.a]\ntype = 'qemu'\n\
+                    idle_timeout_s = 5\ntags = ['x']\n[targets.a.channels.serialshell]\nendpoint = 'x:1'\n\
+                    [targets.a.channels.mcpd]\nenabled = false\n[targets.a.input]\nenabled = true\n";
+        let config = Config::parse("config.toml", file.as_bytes()).unwrap();
+        assert_eq!(config.warnings, ["config.toml, line 3: `colour` is no known key, and is ignored."]);
+        assert!(matches!(config.targets[0].daemon, Daemon::None));
+        assert!(Config::parse("config.toml", b"").unwrap().targets.is_empty());
+    }
+}

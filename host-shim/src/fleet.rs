@@ -1,0 +1,114 @@
+//! The configured targets, and a link to each that is made when it is first needed.
+
+use std::path::Path;
+
+use amiga_sim::Embedded;
+use protocol::{Error, ErrorCode, Result};
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+use crate::config::{self, Channel, Config, DEFAULT_TIMEOUT, Daemon};
+use crate::link::Link;
+
+/// All the machines that this host can reach.
+pub struct Fleet {
+    targets: Vec<Target>,
+    default_target: Option<String>,
+    /// The priority of a command that names none.
+    pub exec_priority: Option<i64>,
+}
+
+/// One machine.
+pub struct Target {
+    /// What the config says about it.
+    pub config: config::Target,
+    started: OnceCell<Started>,
+}
+
+/// Fields are dropped in this order.
+struct Started {
+    link: Link,
+    _simulator: Option<(Embedded, Option<TempDir>)>,
+}
+
+impl Fleet {
+    /// Nothing is contacted or started yet.
+    pub fn new(config: Config) -> Self {
+        let targets = config.targets.into_iter().map(|config| Target { config, started: OnceCell::new() }).collect();
+        Self { targets, default_target: config.default_target, exec_priority: config.exec_priority }
+    }
+
+    /// Every target.
+    pub fn targets(&self) -> &[Target] {
+        &self.targets
+    }
+
+    /// The named target; without a name the default one, or the only one.
+    pub fn target(&self, name: Option<&str>) -> Result<&Target> {
+        let name = name.map(str::trim).filter(|name| !name.is_empty()).or(self.default_target.as_deref());
+        let problem = match (name, &self.targets[..]) {
+            (None, [only]) => return Ok(only),
+            (None, _) => "The call names no target, and the config has no default_target".into(),
+            (Some(name), targets) => match targets.iter().find(|target| target.config.name == name) {
+                Some(target) => return Ok(target),
+                None => format!("There is no target {name:?}"),
+            },
+        };
+        let names: Vec<&str> = self.targets.iter().map(|target| target.config.name.as_str()).collect();
+        Err(Error::invalid("target", problem).hint(match names.is_empty() {
+            true => "Add a [targets.NAME] table to the config, or start with --sim".into(),
+            false => format!("Pass one of these as `target`: {}", names.join(", ")),
+        }))
+    }
+
+    /// Ends every session, so that the daemons need not remember them. Jobs go on.
+    pub async fn say_goodbye(&self) {
+        for started in self.targets.iter().filter_map(|target| target.started.get()) {
+            started.link.close().await;
+        }
+    }
+}
+
+impl Target {
+    /// Whether it is the simulator.
+    pub fn is_simulated(&self) -> bool {
+        matches!(self.config.daemon, Daemon::Simulated(_))
+    }
+
+    /// The link to its daemon.
+    pub async fn link(&self) -> Result<&Link> {
+        Ok(&self.started.get_or_try_init(|| async { self.start() }).await?.link)
+    }
+
+    fn start(&self) -> Result<Started> {
+        let name = &self.config.name;
+        match &self.config.daemon {
+            Daemon::Remote(channel) if channel.key.is_none() => {
+                Err(Error::new(ErrorCode::DENIED, format!("The target {name} has no key")).hint(format!(
+                    "Run `amiga-fleet-mcp keygen`, put the result in [targets.{name}.channels.mcpd] as key = \"...\", \
+                     and run `MCPd --pair KEY` on the Amiga"
+                )))
+            }
+            Daemon::Remote(channel) => Ok(Started { link: Link::new(channel.clone())?, _simulator: None }),
+            Daemon::Simulated(root) => {
+                let (simulator, scratch) = start_simulator(root.as_deref()).map_err(|error| {
+                    Error::new(ErrorCode::UNREACHABLE, format!("The simulator {name} did not start: {error}"))
+                        .hint("Give it a folder that it can write to")
+                })?;
+                let (endpoint, key) = (simulator.address.to_string(), Some(simulator.key.clone()));
+                let link = Link::new(Channel { endpoint, key, clear_bulk: None, timeout: DEFAULT_TIMEOUT })?;
+                Ok(Started { link, _simulator: Some((simulator, scratch)) })
+            }
+            Daemon::None => Err(Error::new(ErrorCode::NOT_CAPABLE, format!("The target {name} has no daemon to call"))
+                .hint(format!("Add [targets.{name}.channels.mcpd] with an endpoint and a key to the config"))),
+        }
+    }
+}
+
+fn start_simulator(root: Option<&Path>) -> std::io::Result<(Embedded, Option<TempDir>)> {
+    if let Some(root) = root {
+        return Ok((Embedded::start(root)?, None));
+    }
+    let scratch = tempfile::Builder::new().prefix("amiga-fleet-sim-").tempdir()?;
+    Ok((Embedded::start(scratch.path())?, Some(scratch)))
+}

@@ -1,0 +1,80 @@
+//! Reaching a daemon and pairing the connection.
+
+use std::io;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use protocol::link::cipher::Keys;
+use protocol::link::handshake::{self, Initiator, PREFIX, Welcome};
+use protocol::{Error, ErrorCode, Result};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use crate::config::Channel;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Goes by the text alone: a name that merely resolves to loopback today is not trusted with clear data.
+pub fn is_loopback(endpoint: &str) -> bool {
+    let host = endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host).trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+pub async fn connect(channel: &Channel) -> Result<(TcpStream, Keys, Welcome)> {
+    let endpoint = &channel.endpoint;
+    let unreachable = |problem: &str, hint: &str| {
+        Error::new(ErrorCode::UNREACHABLE, format!("Cannot reach MCPd at {endpoint}: {problem}"))
+            .about(endpoint)
+            .hint(hint)
+    };
+    let key = channel.key.as_ref().ok_or_else(|| Error::new(ErrorCode::DENIED, "The channel has no key"))?;
+    let connected = timeout(CONNECT_TIMEOUT.min(channel.timeout), TcpStream::connect(endpoint)).await;
+    let mut stream = connected.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error: io::Error| {
+        unreachable(
+            &error.to_string(),
+            "Check that the Amiga is on, that MCPd runs there, and the endpoint in the config",
+        )
+    })?;
+    let _ = stream.set_nodelay(true);
+
+    let (initiator, hello) = Initiator::start(key, crate::random()?)?;
+    let answer = match timeout(channel.timeout, exchange(&mut stream, &hello)).await {
+        Ok(Ok(answer)) => answer,
+        Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
+            return Err(unreachable("another kind of server answers there", "Check the port in the config"));
+        }
+        Ok(Err(_)) => {
+            let hint =
+                "A QEMU guest may still be booting. A daemon of MCP-AmigaOS4 does this too: replace it with our MCPd";
+            return Err(unreachable("it hung up without a word", hint));
+        }
+        Err(_) => {
+            return Err(unreachable(
+                "it does not answer",
+                "The Amiga may be booting, frozen, or busy at a high priority",
+            ));
+        }
+    };
+    let (keys, welcome) = initiator.finish(&answer).map_err(|error| error.about(endpoint))?;
+    Ok((stream, keys, welcome))
+}
+
+async fn exchange(stream: &mut TcpStream, hello: &[u8]) -> io::Result<Vec<u8>> {
+    stream.write_all(hello).await?;
+    let mut prefix = [0; PREFIX];
+    stream.read_exact(&mut prefix).await?;
+    let mut answer = prefix.to_vec();
+    answer.resize(handshake::message_length(&prefix).map_err(|_| io::ErrorKind::InvalidData)?, 0);
+    stream.read_exact(&mut answer[PREFIX..]).await?;
+    Ok(answer)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_loopback_endpoints_count_as_loopback() {
+        assert!(["127.0.0.1:4322", "127.8.0.1:1", "LocalHost:1", "[::1]:1"].into_iter().all(super::is_loopback));
+        assert!(!["192.0.2.1:4322", "localhost.example:1", "127.0.0.1.example:1"].into_iter().any(super::is_loopback));
+    }
+}

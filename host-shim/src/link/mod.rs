@@ -1,0 +1,373 @@
+//! Calls to one daemon. [`protocol::link::caller`] decides what happens; this gives it a socket, a clock and tasks.
+
+mod connect;
+mod driver;
+mod packing;
+
+use std::collections::HashMap;
+use std::io::{Read, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+pub use packing::Packing;
+use protocol::link::caller::{Caller, Event};
+use protocol::link::chunk::Chunk;
+use protocol::link::codec::{self, Codec};
+use protocol::link::control::Call;
+use protocol::link::handshake::Welcome;
+use protocol::link::{LinkError, MAX_CALLS, MAX_CHUNK};
+use protocol::wire::{Blob, Unknown};
+use protocol::{Error, ErrorCode, Method, MethodInfo, Record, Result};
+use tokio::sync::{Notify, Semaphore, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use self::packing::{HostPacker, Rate};
+use crate::config::Channel;
+
+/// Transfers at one time. More wait here, where waiting costs the Amiga no memory.
+const STREAMS: usize = 8;
+/// After this much silence a connection has to show that it is alive before it carries a call.
+const TRUSTED_SILENCE: Duration = Duration::from_secs(2);
+
+/// Is told how much is done, and of how much.
+pub type OnProgress = dyn Fn(u64, Option<u64>) + Send + Sync;
+
+/// Whoever waits for a call.
+#[derive(Default)]
+pub struct Watcher {
+    /// Asks the daemon to stop the call.
+    pub cancel: CancellationToken,
+    /// Hears how far the call has come.
+    pub progress: Option<Box<OnProgress>>,
+}
+
+impl Watcher {
+    fn report(&self, done: u64, total: Option<u64>) {
+        self.progress.iter().for_each(|progress| progress(done, total));
+    }
+}
+
+/// This end of a call's stream.
+pub enum Data<'a> {
+    /// The method has none.
+    None,
+    /// What to send.
+    From(&'a mut (dyn Read + Send)),
+    /// Where to put what comes.
+    Into(&'a mut (dyn Write + Send)),
+}
+
+/// A call's stream, and what has passed through it. One value can serve several attempts.
+pub struct Transfer {
+    /// Whether to pack chunks.
+    pub packing: Packing,
+    /// The most data in a chunk that we send.
+    pub chunk_size: usize,
+    /// How far the whole transfer is, for progress reports.
+    pub position: u64,
+    /// Its whole length, if that is known.
+    pub total: Option<u64>,
+    /// Bytes of data as they travelled.
+    pub packed_bytes: u64,
+    /// Chunks.
+    pub chunks: u64,
+    /// Chunks that were packed.
+    pub packed_chunks: u64,
+    /// Whether the data went outside the cipher.
+    pub clear: bool,
+}
+
+impl Default for Transfer {
+    fn default() -> Self {
+        let (packing, chunk_size) = (Packing::AUTO, MAX_CHUNK);
+        Self {
+            packing,
+            chunk_size,
+            position: 0,
+            total: None,
+            packed_bytes: 0,
+            chunks: 0,
+            packed_chunks: 0,
+            clear: false,
+        }
+    }
+}
+
+impl Transfer {
+    fn count(&mut self, chunk: &Chunk) {
+        self.chunks += 1;
+        self.packed_chunks += u64::from(chunk.codec != Codec::NONE);
+        self.packed_bytes += chunk.data().len() as u64;
+    }
+}
+
+/// An encoded request.
+pub struct Request {
+    /// Its method.
+    pub method: &'static MethodInfo,
+    /// Its fields.
+    pub bytes: Vec<u8>,
+    /// Whether the user confirmed it.
+    pub confirmed: bool,
+}
+
+impl<M: Method> From<&M> for Request {
+    fn from(request: &M) -> Self {
+        Self { method: M::INFO, bytes: request.encode(), confirmed: false }
+    }
+}
+
+struct State {
+    caller: Caller,
+    listeners: HashMap<u32, mpsc::UnboundedSender<Event>>,
+    /// What the daemon said when we last connected.
+    welcome: Option<Welcome>,
+    last_heard: Instant,
+    rate: Option<Rate>,
+}
+
+impl State {
+    fn deliver_events(&mut self) {
+        while let Some((sequence, event)) = self.caller.poll_event() {
+            let is_last = matches!(event, Event::Finished(_));
+            let _ = self.listeners.get(&sequence).map(|listener| listener.send(event));
+            if is_last {
+                self.listeners.remove(&sequence);
+            }
+        }
+    }
+}
+
+struct Shared {
+    channel: Channel,
+    state: Mutex<State>,
+    /// Tells the driver that there is something to send.
+    work: Notify,
+    /// Tells uploads that there may be credit.
+    credit: Notify,
+    closing: CancellationToken,
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Does something to the session that may give it bytes to send or events to deliver.
+    fn act<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state();
+        let result = action(&mut state);
+        state.deliver_events();
+        self.work.notify_one();
+        result
+    }
+}
+
+/// A session with one daemon. It connects when there is a call, and again when the connection breaks under one.
+pub struct Link {
+    shared: Arc<Shared>,
+    driver: tokio::sync::Mutex<Option<tokio::task::JoinHandle<()>>>,
+    clear_bulk: bool,
+    calls: Semaphore,
+    streams: Semaphore,
+}
+
+impl Link {
+    /// It must be made inside a tokio runtime.
+    pub fn new(channel: Channel) -> Result<Self> {
+        let caller = Caller::new(u64::from_be_bytes(crate::random()?));
+        let state = State { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), rate: None };
+        let clear_bulk = channel.clear_bulk.unwrap_or_else(|| connect::is_loopback(&channel.endpoint));
+        let (work, credit, closing) = (Notify::new(), Notify::new(), CancellationToken::new());
+        let shared = Arc::new(Shared { channel, state: Mutex::new(state), work, credit, closing });
+        let driver = Some(tokio::spawn(driver::run(shared.clone()))).into();
+        Ok(Self { shared, driver, clear_bulk, calls: Semaphore::new(MAX_CALLS), streams: Semaphore::new(STREAMS) })
+    }
+
+    /// Ends the session.
+    pub async fn close(&self) {
+        self.shared.closing.cancel();
+        if let Some(driver) = self.driver.lock().await.take() {
+            let _ = driver.await;
+        }
+    }
+
+    /// Calls a method that has no stream.
+    pub async fn call<M: Method>(&self, request: &M, watcher: &Watcher) -> Result<M::Reply> {
+        self.transfer(request, Data::None, &mut Transfer::default(), watcher).await
+    }
+
+    /// Calls a method with its stream.
+    pub async fn transfer<M: Method>(
+        &self,
+        request: &M,
+        data: Data<'_>,
+        transfer: &mut Transfer,
+        watcher: &Watcher,
+    ) -> Result<M::Reply> {
+        let reply = self.call_encoded(request.into(), data, transfer, watcher).await?;
+        M::Reply::decode(&reply, Unknown::Skip).map_err(|error| bad_reply(M::INFO, error))
+    }
+
+    /// Calls any method, and returns its encoded reply.
+    pub async fn call_encoded(
+        &self,
+        request: Request,
+        mut data: Data<'_>,
+        transfer: &mut Transfer,
+        watcher: &Watcher,
+    ) -> Result<Vec<u8>> {
+        let has_stream = !matches!(data, Data::None);
+        let admitted = async { (self.streams.acquire_many(has_stream.into()).await, self.calls.acquire().await) };
+        let _permits = watcher.cancel.run_until_cancelled(admitted).await.ok_or_else(Error::cancelled)?;
+        transfer.clear = self.clear_bulk;
+        let mut call = self.start(request, has_stream, transfer.packing)?;
+        let mut is_sending = matches!(data, Data::From(_));
+        let (mut is_cancelled, mut local_failure) = (false, None);
+        loop {
+            let credit = self.shared.credit.notified();
+            let may_send = is_sending && self.shared.state().caller.can_send_chunk(call.sequence);
+            let step = tokio::select! {
+                biased;
+                () = watcher.cancel.cancelled(), if !is_cancelled => Err(None),
+                event = call.events.recv() => match event {
+                    Some(Event::Finished(outcome)) => return local_failure.map_or(outcome, Err),
+                    Some(Event::Chunk { chunk, cost }) if !is_cancelled => call.store(chunk, cost, &mut data, transfer).map_err(Some),
+                    Some(Event::Progress(done, total)) if has_stream => {
+                        transfer.total = transfer.total.or(total.filter(|_| done > 0 && matches!(data, Data::Into(_))));
+                        continue;
+                    }
+                    Some(Event::Progress(done, total)) => {
+                        watcher.report(done, total);
+                        continue;
+                    }
+                    Some(_) => continue,
+                    None => return Err(Error::may_have_run("the host is closing")),
+                },
+                () = credit, if is_sending && !may_send => continue,
+                () = tokio::task::yield_now(), if may_send => {
+                    call.send(&mut data, transfer).map(|last| is_sending = !last).map_err(Some)
+                }
+            };
+            match step {
+                Ok(()) => watcher.report(transfer.position, transfer.total),
+                Err(failure) => {
+                    // A download that is cancelled here may already be complete over there.
+                    let is_download = matches!(data, Data::Into(_));
+                    local_failure = failure.or(is_download.then(Error::cancelled));
+                    (is_cancelled, is_sending) = (true, false);
+                    self.shared.act(|state| state.caller.cancel(call.sequence));
+                }
+            }
+        }
+    }
+
+    fn start(&self, request: Request, has_stream: bool, packing: Packing) -> Result<ActiveCall<'_>> {
+        let (sender, events) = mpsc::unbounded_channel();
+        let sequence = self.shared.act(|state| {
+            if !state.caller.is_busy() {
+                if state.last_heard.elapsed() > TRUSTED_SILENCE {
+                    state.caller.probe();
+                }
+                state.last_heard = Instant::now();
+            }
+            let call = Call {
+                method: request.method.number,
+                request: Blob(request.bytes),
+                clear: has_stream && self.clear_bulk,
+                packing: packing::from_amiga(packing, has_stream, state.rate),
+                confirmed: request.confirmed,
+                ..Call::default()
+            };
+            let sequence = state.caller.call(call, request.method.traits.stream)?;
+            state.listeners.insert(sequence, sender);
+            Ok(sequence)
+        })?;
+        Ok(ActiveCall {
+            shared: &self.shared,
+            sequence,
+            events,
+            has_stream,
+            packer: HostPacker::default(),
+            meter: None,
+        })
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.shared.closing.cancel();
+    }
+}
+
+pub(crate) fn bad_reply(method: &MethodInfo, problem: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::INTERNAL, format!("{} ran, but its reply cannot be read: {problem}", method.name))
+        .hint("Please report this, with the versions of the host and the daemon")
+}
+
+struct ActiveCall<'a> {
+    shared: &'a Shared,
+    sequence: u32,
+    events: mpsc::UnboundedReceiver<Event>,
+    has_stream: bool,
+    packer: HostPacker,
+    meter: Option<packing::Meter>,
+}
+
+fn local_error(what: &str, problem: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::FAILED, format!("Cannot {what} on this computer: {problem}"))
+}
+
+impl ActiveCall<'_> {
+    /// Sends the next chunk, and says whether it was the last.
+    fn send(&mut self, data: &mut Data<'_>, transfer: &mut Transfer) -> Result<bool> {
+        let Data::From(source) = data else { return Ok(true) };
+        let mut plain = Vec::with_capacity(transfer.chunk_size);
+        source
+            .take(transfer.chunk_size as u64)
+            .read_to_end(&mut plain)
+            .map_err(|it| local_error("read the file", it))?;
+        let last = plain.len() < transfer.chunk_size;
+        let codec = {
+            let state = self.shared.state();
+            packing::to_amiga(transfer.packing, state.rate, state.welcome.as_ref().map_or(&[], |it| &it.codecs))
+        };
+        let chunk = Chunk::copy_of(&plain, last).and_then(|chunk| self.packer.pack(chunk, codec));
+        let chunk = chunk.map_err(|error| local_error("pack the data", error))?;
+        transfer.count(&chunk);
+        transfer.position += plain.len() as u64;
+        // If the connection has just gone, the call is about to end as interrupted.
+        if let Ok(cost) = self.shared.act(|state| state.caller.send_chunk(self.sequence, chunk)) {
+            self.measure(cost);
+        }
+        Ok(last)
+    }
+
+    fn store(&mut self, chunk: Chunk, cost: u32, data: &mut Data<'_>, transfer: &mut Transfer) -> Result<()> {
+        let Data::Into(sink) = data else { return Ok(()) };
+        transfer.count(&chunk);
+        let chunk = codec::unpack(chunk).map_err(|error: LinkError| local_error("unpack the data", error))?;
+        sink.write_all(chunk.data()).map_err(|error| local_error("store the data", error))?;
+        transfer.position += chunk.data().len() as u64;
+        self.measure(cost);
+        self.shared.act(|state| state.caller.grant(self.sequence, cost));
+        Ok(())
+    }
+
+    fn measure(&mut self, cost: u32) {
+        if let Some(rate) = self.meter.get_or_insert_with(packing::Meter::start).count(cost) {
+            self.shared.state().rate = Some(rate);
+        }
+    }
+}
+
+impl Drop for ActiveCall<'_> {
+    /// Nobody will feed or drain a stream any more. Any other call is left to finish.
+    fn drop(&mut self) {
+        self.shared.act(|state| {
+            if state.listeners.remove(&self.sequence).is_some() && self.has_stream {
+                state.caller.cancel(self.sequence);
+            }
+        });
+    }
+}

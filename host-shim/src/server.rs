@@ -1,0 +1,132 @@
+//! The tools over MCP. rmcp speaks both the stateless revision and the older handshake.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use protocol::Effect;
+use rmcp::model::{
+    self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, ToolAnnotations,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::fleet::Fleet;
+use crate::link::Watcher;
+use crate::tools::{self, TOOLS, Tool, schema};
+
+/// Room for the largest `fs_write` in base64, and for a somewhat larger one to get its own error.
+const LONGEST_MESSAGE: usize = 48 << 20;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+const INSTRUCTIONS: &str = "\
+Drives AmigaOS 4.1 machines. A path is Volume:drawer/name (RAM:x, SYS:C/Dir): no slash after the colon, no . or .., \
+any letter case. Text on the Amiga is Latin-1. T: and RAM: are memory and are empty after a reboot. exec_cmd runs \
+AmigaDOS commands, not Unix ones; each is a job that outlives its timeout. AmigaOS has no memory protection and cannot \
+kill a process, so a faulty program can take the machine down: run fs_sync before anything risky. An error with the \
+code may_have_run means just that, so check before repeating the call. proto_capabilities lists the targets.";
+
+/// A tool as MCP describes it.
+pub fn describe(tool: &Tool) -> model::Tool {
+    let is_read_only = tool.traits.effect == Effect::Read;
+    let annotations = ToolAnnotations::new()
+        .read_only(is_read_only)
+        .destructive(tool.is_destructive())
+        .idempotent(is_read_only)
+        .open_world(false);
+    let mut described = model::Tool::new(tool.name.clone(), tool.description.clone(), schema::input(tool));
+    described.output_schema = schema::output(tool).map(Arc::new);
+    described.with_title(tool.title.clone()).with_annotations(annotations)
+}
+
+struct Server {
+    fleet: Arc<Fleet>,
+    /// Cancelled when the client has gone, which is not the same as its cancelling a call.
+    session: CancellationToken,
+}
+
+/// Serves one client until it goes away.
+pub async fn serve(
+    fleet: Arc<Fleet>,
+    input: impl AsyncRead + Send + Unpin + 'static,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+) -> Result<()> {
+    let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(LONGEST_MESSAGE);
+    let session = CancellationToken::new();
+    match (Server { fleet, session: session.clone() }).serve_with_ct(transport, session).await {
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        running => Ok(running?.waiting().await.map(drop)?),
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(crate::SERVER_NAME, crate::VERSION))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(describe).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = tools::find(&request.name).map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
+        let (progress, reports) = watch::channel((0, None));
+        let report = move |done, total| _ = progress.send((done, total));
+        let watcher = Watcher { cancel: CancellationToken::new(), progress: Some(Box::new(report)) };
+        let outcome = tokio::select! {
+            outcome = tool.call(&self.fleet, request.arguments.unwrap_or_default(), &watcher) => outcome,
+            never = self.pass_on_cancel(&context, &watcher) => never,
+            never = pass_on_progress(&context, reports) => never,
+        };
+        Ok(match outcome {
+            Ok(result) => CallToolResult::structured(result.into()),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(tools::error_text(&error))]),
+        }
+        .into())
+    }
+}
+
+impl Server {
+    /// A job outlives its client, so only a cancellation that the client meant reaches the daemon.
+    async fn pass_on_cancel<T>(&self, context: &RequestContext<RoleServer>, watcher: &Watcher) -> T {
+        context.ct.cancelled().await;
+        if !self.session.is_cancelled() {
+            watcher.cancel.cancel();
+        }
+        std::future::pending().await
+    }
+}
+
+async fn pass_on_progress<T>(
+    context: &RequestContext<RoleServer>,
+    mut reports: watch::Receiver<(u64, Option<u64>)>,
+) -> T {
+    let mut furthest = 0;
+    while let (Some(token), Ok(())) = (context.meta.get_progress_token(), reports.changed().await) {
+        let (done, total) = *reports.borrow_and_update();
+        // MCP wants progress to grow, and a transfer that starts again does not.
+        if done > furthest {
+            furthest = done;
+            let mut notice = ProgressNotificationParam::new(token, done as f64);
+            notice.total = total.map(|total| total as f64);
+            let _ = context.peer.notify_progress(notice).await;
+            tokio::time::sleep(PROGRESS_INTERVAL).await;
+        }
+    }
+    std::future::pending().await
+}

@@ -1,0 +1,50 @@
+//! `proto_capabilities`: the host describes itself, and on request one daemon.
+
+use protocol::messages::proto::{Capabilities, GetCapabilities};
+use protocol::methods::Traits;
+use protocol::{Result, record};
+
+use super::{Action, TOOLS, Tool};
+use crate::fleet::Fleet;
+use crate::link::Watcher;
+
+record! {
+    pub struct Request {}
+
+    pub struct Report {
+        /// This server's name.
+        server: String,
+        /// This server's version.
+        version: String,
+        /// The dotted names of its tools.
+        methods: Vec<String>,
+        /// The names of its targets.
+        targets: Vec<String>,
+        /// Those targets that are the simulator and not AmigaOS.
+        simulated_targets: Vec<String>,
+        /// What the daemon of the named target can do.
+        daemon: Option<Capabilities>,
+    }
+}
+
+pub fn tool() -> Tool {
+    let description = "This server's version, tools and targets. It contacts no Amiga unless `target` is given, and \
+                       then adds what that daemon can do.";
+    Tool::of_host::<Request, Report>("proto.capabilities", description, Traits::READ, Action::Capabilities)
+}
+
+pub async fn call(fleet: &Fleet, target: Option<&str>, watcher: &Watcher) -> Result<Report> {
+    let daemon = match target.filter(|name| !name.trim().is_empty()) {
+        Some(name) => Some(fleet.target(Some(name))?.link().await?.call(&GetCapabilities {}, watcher).await?),
+        None => None,
+    };
+    let targets = fleet.targets().iter();
+    Ok(Report {
+        server: crate::SERVER_NAME.into(),
+        version: crate::VERSION.into(),
+        methods: TOOLS.iter().map(|tool| tool.title.clone()).collect(),
+        targets: targets.clone().map(|target| target.config.name.clone()).collect(),
+        simulated_targets: targets.filter(|it| it.is_simulated()).map(|it| it.config.name.clone()).collect(),
+        daemon,
+    })
+}

@@ -1,0 +1,171 @@
+//! `fs_download`: `fs.read` into a file of this computer.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom};
+use std::path::{Component, Path, PathBuf};
+
+use protocol::messages::fs::{Kind, Read, Stat};
+use protocol::methods::Traits;
+use protocol::wire::Inline;
+use protocol::{Error, ErrorCode, Result, record};
+
+use super::transfer::{self, Attempts, CHUNK_SIZE, Mode, Summary, common_sha256, local_error};
+use super::{Action, Tool};
+use crate::fleet::Target;
+use crate::link::{Data, Link, Packing, Transfer, Watcher};
+
+record! {
+    pub struct Download {
+        /// The file on the Amiga.
+        remote_path: String,
+        /// Where it goes on this computer. In a folder it keeps its name; missing folders are made.
+        local_path: String,
+        /// Accepted for older clients; the daemon chooses the size of its chunks.
+        chunk_size: u64 = CHUNK_SIZE,
+        /// Afterwards read both files again and compare their SHA-256. Every chunk is checked in any case.
+        verify: bool = false,
+        /// Continue an earlier download, if what this computer has is really the start of the file.
+        resume: bool = false,
+        /// Accepted for older clients; every transfer is a stream.
+        transfer: Mode = Mode::AUTO,
+        /// auto packs where the link's speed and the data make it pay; zlib wherever it saves a twentieth.
+        compression: Packing = Packing::AUTO,
+    }
+
+    pub struct Downloaded {
+        /// The transfer.
+        summary: Inline<Summary>,
+    }
+}
+
+pub fn tool() -> Tool {
+    let description = "Brings a file of any size from the Amiga to this computer. A local file of that name stays until \
+                       the new one is complete. If the link breaks, it resumes by itself.";
+    Tool::of_host::<Download, Downloaded>("fs.download", description, Traits::DESTRUCTIVE, Action::Download)
+}
+
+pub async fn call(target: &Target, request: Download, watcher: &Watcher) -> Result<Downloaded> {
+    let link = target.link().await?;
+    let remote = link.call(&Stat { path: request.remote_path.clone() }, watcher).await?.entry.0;
+    if remote.r#type != Kind::FILE {
+        let message = format!("{} is a drawer", request.remote_path);
+        return Err(Error::invalid("remote_path", message).hint("List it with fs_list, and download each file"));
+    }
+    let local = destination(&request.local_path, &remote.name)?;
+    let failed = |error: io::Error| local_error("write", &local, &error);
+    let mut partial = Partial::open(&local, request.resume).map_err(failed)?;
+
+    let mut stream = Transfer { packing: request.compression, total: Some(remote.size), ..Transfer::default() };
+    let mut attempts = Attempts::start();
+    let fetched = async {
+        let size = loop {
+            stream.position = partial.keep_what_matches(link, &request.remote_path, watcher).await?;
+            attempts.begin_at(stream.position);
+            let read = Read { path: request.remote_path.clone(), offset: Some(stream.position), ..Read::default() };
+            match link.transfer(&read, Data::Into(&mut partial.file), &mut stream, watcher).await {
+                Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => {}
+                outcome => break outcome?.total_size,
+            }
+        };
+        if stream.position != size {
+            let message = format!("{} changed while it was being read", request.remote_path);
+            return Err(Error::new(ErrorCode::MISMATCH, message).hint("Download it again"));
+        }
+        let mut summary = attempts.summary(size, &stream);
+        if request.verify {
+            summary.sha256 = Some(transfer::verify(link, &partial.path, &request.remote_path, watcher).await?);
+            summary.sha256_verified = true;
+        }
+        Ok(summary)
+    };
+    let summary = fetched.await.inspect_err(|error| partial.abandon(error))?;
+    partial.finish().map_err(failed)?;
+    let (target, local_path) = (target.config.name.clone(), local.display().to_string());
+    Ok(Downloaded { summary: Inline(Summary { target, local_path, remote_path: request.remote_path, ..summary }) })
+}
+
+/// The local file. A name from the Amiga is used only if it is a plain name here too.
+fn destination(local_path: &str, remote_name: &str) -> Result<PathBuf> {
+    let path = Path::new(local_path);
+    if !path.is_dir() && !local_path.ends_with(std::path::is_separator) {
+        return Ok(path.into());
+    }
+    let is_plain = Path::new(remote_name).components().eq([Component::Normal(remote_name.as_ref())]);
+    if !is_plain || remote_name.contains(['\\', ':']) {
+        let message = format!("The Amiga's name {remote_name:?} would mean another place on this computer");
+        return Err(Error::invalid("local_path", message).hint("Give local_path a file name"));
+    }
+    Ok(path.join(remote_name))
+}
+
+/// The neighbour that the data goes into until it is complete.
+struct Partial {
+    file: File,
+    path: PathBuf,
+    target: PathBuf,
+}
+
+impl Partial {
+    fn open(target: &Path, resume: bool) -> io::Result<Self> {
+        // A link is written through, and a device must never be renamed over.
+        let target = fs::canonicalize(target).or_else(|_| std::path::absolute(target))?;
+        let existing = fs::metadata(&target).ok();
+        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            return Err(io::Error::other("it is not an ordinary file"));
+        }
+        let (folder, name) = target.parent().zip(target.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
+        fs::create_dir_all(folder)?;
+        let short_name: String = name.to_string_lossy().chars().take(100).collect();
+        let path = folder.join(format!(".{short_name}.amiga-fleet-part"));
+        let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
+        if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+            return Err(io::Error::other("another download is writing it"));
+        }
+        if !resume {
+            file.set_len(0)?;
+        } else if existing.is_some() && file.metadata()?.len() == 0 {
+            io::copy(&mut File::open(&target)?, &mut file)?;
+        }
+        Ok(Self { file, path, target })
+    }
+
+    /// Empties the file unless it is the start of the Amiga's, and returns the length that is left.
+    async fn keep_what_matches(&mut self, link: &Link, remote: &str, watcher: &Watcher) -> Result<u64> {
+        let failed = |error: io::Error| local_error("write", &self.path, &error);
+        let length = self.file.metadata().map_err(failed)?.len();
+        if length > 0 && common_sha256(link, &self.path, remote, Some(length), watcher).await?.is_none() {
+            self.file.set_len(0).map_err(failed)?;
+        }
+        self.file.seek(SeekFrom::End(0)).map_err(failed)
+    }
+
+    /// Keeps the data only where a later call could resume it.
+    fn abandon(&self, error: &Error) {
+        let link_broke =
+            [ErrorCode::INTERRUPTED, ErrorCode::UNREACHABLE, ErrorCode::MAY_HAVE_RUN].contains(&error.code);
+        if !link_broke || self.file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+
+    fn finish(self) -> io::Result<()> {
+        if let Ok(old) = fs::metadata(&self.target) {
+            self.file.set_permissions(old.permissions())?;
+        }
+        self.file.sync_all()?;
+        fs::rename(&self.path, &self.target)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_from_the_amiga_cannot_leave_the_folder() {
+        assert_eq!(destination("out/", "a b.info").unwrap(), Path::new("out/a b.info"));
+        for name in ["..", ".", "", "../x", "/etc/x", "a/b", "..\\x", "C:x"] {
+            assert!(destination("out/", name).is_err(), "{name}");
+        }
+    }
+}

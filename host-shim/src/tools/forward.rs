@@ -1,0 +1,72 @@
+//! Calling any daemon method with JSON. Nothing here knows a particular method's types.
+
+use data_encoding::{BASE64, BASE64_NOPAD};
+use protocol::json::{self, Object};
+use protocol::methods::Stream;
+use protocol::{Error, MethodInfo, Result};
+use serde_json::Value;
+
+use super::take_text;
+use crate::fleet::{Fleet, Target};
+use crate::link::{Data, Request, Transfer, Watcher, bad_reply};
+
+/// The most file data that travels as base64 inside one MCP message.
+pub const INLINE_BYTES: u64 = 24 << 20;
+
+pub async fn call(
+    fleet: &Fleet,
+    target: &Target,
+    method: &'static MethodInfo,
+    mut parameters: Object,
+    watcher: &Watcher,
+) -> Result<Object> {
+    let confirmed = method.traits.needs_confirm && parameters.shift_remove("confirm") == Some(Value::Bool(true));
+    if let Some(priority) = fleet.exec_priority {
+        fill_in(method, &mut parameters, "priority", priority.into());
+    }
+    let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
+    match method.traits.stream {
+        Stream::ToDaemon(name) => outgoing = decode(name, take_text(&mut parameters, name)?)?,
+        Stream::FromDaemon(_) => {
+            parameters
+                .retain(|name, value| name != "max_bytes" || value.as_f64().is_none_or(|it| it < INLINE_BYTES as f64));
+            fill_in(method, &mut parameters, "max_bytes", INLINE_BYTES.into());
+        }
+        Stream::None => {}
+    }
+    let request = Request { method, bytes: json::to_message(method.request, &parameters)?, confirmed };
+
+    let mut transfer = Transfer { total: Some(outgoing.len() as u64).filter(|it| *it > 0), ..Transfer::default() };
+    let mut source = &outgoing[..];
+    let data = match method.traits.stream {
+        Stream::ToDaemon(_) => Data::From(&mut source),
+        Stream::FromDaemon(_) => Data::Into(&mut incoming),
+        Stream::None => Data::None,
+    };
+    let reply = target.link().await?.call_encoded(request, data, &mut transfer, watcher).await?;
+    let mut result = json::from_message(method.reply, &reply).map_err(|error| bad_reply(method, error))?;
+    if let Stream::FromDaemon(name) = method.traits.stream {
+        result.insert(name.into(), BASE64.encode(&incoming).into());
+    }
+    Ok(result)
+}
+
+/// Gives a parameter this value, if the method has it and the call left it out.
+fn fill_in(method: &MethodInfo, parameters: &mut Object, name: &str, value: Value) {
+    if method.request.iter().any(|field| field.name == name) && parameters.get(name).is_none_or(Value::is_null) {
+        parameters.insert(name.into(), value);
+    }
+}
+
+/// Takes base64 as programs and people write it: wrapped or not, padded or not.
+fn decode(name: &str, text: Option<String>) -> Result<Vec<u8>> {
+    let hint = "Pass the file's bytes in base64; for a file on this computer use fs_upload";
+    let refuse = |problem: String| Error::invalid(name, format!("The parameter `{name}` {problem}")).hint(hint);
+    let mut text = text.ok_or_else(|| refuse("is missing".into()))?;
+    text.retain(|character| !character.is_ascii_whitespace());
+    let bytes = BASE64_NOPAD.decode(text.trim_end_matches('=').as_bytes());
+    match bytes.map_err(|error| refuse(format!("is not base64: {error}")))? {
+        bytes if bytes.len() as u64 <= INLINE_BYTES => Ok(bytes),
+        bytes => Err(refuse(format!("holds {} bytes, and the limit is {INLINE_BYTES}", bytes.len()))),
+    }
+}

@@ -1,0 +1,117 @@
+//! JSON Schemas from the tools' static descriptions.
+//!
+//! They are plain on purpose. Some clients refuse `$ref`, a choice at the root, or a format such as `uint32`.
+
+use protocol::json::{Object, default_of};
+use protocol::methods::Stream;
+use protocol::schema::{Field, Shape};
+use serde_json::{Value, json};
+
+use super::{Action, Tool};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Input,
+    Output,
+}
+
+#[derive(Default)]
+struct ObjectSchema {
+    properties: Object,
+    required: Vec<String>,
+}
+
+impl ObjectSchema {
+    fn add(&mut self, name: &str, schema: Value, is_required: bool) {
+        self.properties.insert(name.into(), schema);
+        if is_required {
+            self.required.push(name.into());
+        }
+    }
+
+    fn add_fields(&mut self, fields: &[Field], side: Side) {
+        for field in fields {
+            if let Shape::Inline(inner) = field.shape {
+                self.add_fields(inner, side);
+                continue;
+            }
+            let mut schema = schema_of(field.shape, side);
+            schema["description"] = field.description.into();
+            if let Some(default) = default_of(field).filter(|default| side == Side::Input && !default.is_null()) {
+                schema["default"] = default;
+            }
+            // A result always has every field, if only as null.
+            self.add(field.name, schema, side == Side::Output || field.default.is_none());
+        }
+    }
+
+    fn finish(self) -> Object {
+        let parts =
+            [("type", "object".into()), ("properties", self.properties.into()), ("required", self.required.into())];
+        parts.into_iter().map(|(name, value): (&str, Value)| (name.into(), value)).collect()
+    }
+}
+
+fn schema_of(shape: &Shape, side: Side) -> Value {
+    match shape {
+        Shape::Bool => json!({"type": "boolean"}),
+        Shape::Unsigned(_) if side == Side::Input => json!({"type": "integer", "minimum": 0}),
+        Shape::Unsigned(_) | Shape::Signed => json!({"type": "integer"}),
+        Shape::Number | Shape::Seconds => json!({"type": "number"}),
+        Shape::Named(names) if side == Side::Input => {
+            json!({"type": "string", "enum": names.iter().map(|(_, name)| *name).collect::<Vec<_>>()})
+        }
+        // A newer daemon may answer with a name that we do not know.
+        Shape::Text | Shape::Named(_) => json!({"type": "string"}),
+        Shape::Bytes => json!({"type": "array", "items": {"type": "integer"}}),
+        Shape::Optional(inner) => {
+            let mut schema = schema_of(inner, side);
+            schema["type"] = json!([schema["type"], "null"]);
+            schema
+        }
+        Shape::List(inner) => json!({"type": "array", "items": schema_of(inner, side)}),
+        Shape::Record(fields) | Shape::Inline(fields) => {
+            let mut schema = ObjectSchema::default();
+            schema.add_fields(fields, side);
+            schema.finish().into()
+        }
+    }
+}
+
+fn base64() -> Value {
+    json!({"type": "string", "description": "The bytes, in base64."})
+}
+
+/// The schema of a tool's parameters.
+pub fn input(tool: &Tool) -> Object {
+    let mut schema = ObjectSchema::default();
+    if let Action::Dispatch(verbs) = &tool.action {
+        schema.add("method", json!({"type": "string", "enum": verbs, "description": "The tool to run."}), true);
+        schema.add("params", json!({"type": ["object", "null"], "description": "That tool's parameters."}), false);
+        return schema.finish();
+    }
+    schema.add_fields(tool.request, Side::Input);
+    if let Stream::ToDaemon(name) = tool.traits.stream {
+        schema.add(name, base64(), true);
+    }
+    if tool.traits.needs_confirm {
+        let description = "Must be true, or the call is refused.";
+        schema.add("confirm", json!({"type": "boolean", "default": false, "description": description}), false);
+    }
+    let description = match tool.action {
+        Action::Capabilities => "A machine to ask about its daemon.",
+        _ => "The machine's name in the config. Without it, the default target or the only one.",
+    };
+    schema.add("target", json!({"type": ["string", "null"], "description": description}), false);
+    schema.finish()
+}
+
+/// The schema of a tool's result. A dispatcher has none: it returns what its tool does.
+pub fn output(tool: &Tool) -> Option<Object> {
+    let mut schema = ObjectSchema::default();
+    schema.add_fields(tool.reply, Side::Output);
+    if let Stream::FromDaemon(name) = tool.traits.stream {
+        schema.add(name, base64(), true);
+    }
+    (!matches!(tool.action, Action::Dispatch(_))).then(|| schema.finish())
+}

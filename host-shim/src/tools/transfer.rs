@@ -1,0 +1,166 @@
+//! What uploads and downloads have in common.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Instant;
+
+use data_encoding::HEXLOWER;
+use protocol::messages::fs::Hash;
+use protocol::{Error, ErrorCode, Result, named, record};
+use sha2::{Digest, Sha256};
+
+use crate::link::{Link, Transfer, Watcher};
+
+/// The default of MCP-AmigaOS4. Our chunks are never larger than 64 KiB.
+pub const CHUNK_SIZE: u64 = 24 << 20;
+/// Attempts in a row that may get no further before a transfer gives up.
+const FRUITLESS_ATTEMPTS: u32 = 4;
+
+named! {
+    pub enum Mode {
+        /// All three mean the same to this daemon.
+        AUTO = 0 "auto",
+        /// See `AUTO`.
+        STREAM = 1 "stream",
+        /// See `AUTO`.
+        CHUNKED = 2 "chunked",
+    }
+}
+
+record! {
+    pub struct Summary {
+        /// The target's name.
+        target: String,
+        /// The file on this computer.
+        local_path: String,
+        /// The file on the Amiga.
+        remote_path: String,
+        /// The file's length.
+        bytes_total: u64,
+        /// How many chunks travelled.
+        chunks: u64,
+        /// How many of those were packed.
+        compressed_chunks: u64,
+        /// How long it took.
+        elapsed_s: f64,
+        /// MiB of the file per second, not counting what was there already.
+        speed_mib_s: f64,
+        /// Where the last attempt began; 0 if nothing was resumed.
+        resumed_from: u64,
+        /// Whether both whole files were read again and have the same SHA-256.
+        sha256_verified: bool,
+        /// That hash.
+        sha256: Option<String>,
+        /// Always stream.
+        transfer: Mode = Mode::STREAM,
+        /// False: this link checks every chunk with what `integrity` names, not with CRC-32.
+        crc32_verified: bool = false,
+        /// The check that every chunk passed: poly1305 when the data was encrypted, xxhash32 when it was clear.
+        integrity: String = String::new(),
+    }
+}
+
+/// Counts the attempts of a transfer that resumes by itself when the link breaks.
+pub struct Attempts {
+    started: Instant,
+    first_offset: Option<u64>,
+    pub offset: u64,
+    fruitless: u32,
+}
+
+impl Attempts {
+    pub fn start() -> Self {
+        Self { started: Instant::now(), first_offset: None, offset: 0, fruitless: 0 }
+    }
+
+    pub fn begin_at(&mut self, offset: u64) {
+        self.fruitless = if offset > self.offset { 0 } else { self.fruitless + 1 };
+        self.offset = offset;
+        self.first_offset = Some(self.first_offset.map_or(offset, |first| first.min(offset)));
+    }
+
+    pub fn may_go_on(&self) -> bool {
+        self.fruitless <= FRUITLESS_ATTEMPTS
+    }
+
+    pub fn summary(&self, bytes_total: u64, transfer: &Transfer) -> Summary {
+        let seconds = self.started.elapsed().as_secs_f64();
+        Summary {
+            bytes_total,
+            chunks: transfer.chunks,
+            compressed_chunks: transfer.packed_chunks,
+            elapsed_s: rounded(seconds),
+            speed_mib_s: rounded(self.moved(bytes_total) as f64 / f64::from(1 << 20) / seconds.max(1e-6)),
+            resumed_from: self.offset,
+            integrity: if transfer.clear { "xxhash32" } else { "poly1305" }.into(),
+            ..Summary::default()
+        }
+    }
+
+    /// How much of the file this call has moved.
+    pub fn moved(&self, bytes_total: u64) -> u64 {
+        bytes_total.saturating_sub(self.first_offset.unwrap_or(0))
+    }
+}
+
+pub fn rounded(number: f64) -> f64 {
+    (number * 1000.0).round() / 1000.0
+}
+
+pub fn local_error(verb: &str, path: &Path, error: &io::Error) -> Error {
+    let code = match error.kind() {
+        io::ErrorKind::NotFound => ErrorCode::NOT_FOUND,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => ErrorCode::PROTECTED,
+        io::ErrorKind::StorageFull => ErrorCode::DISK_FULL,
+        _ => ErrorCode::FAILED,
+    };
+    let folder = std::env::current_dir().unwrap_or_default();
+    Error::new(code, format!("Cannot {verb} {} on this computer: {error}", path.display()))
+        .about(path.display().to_string())
+        .hint(format!("Check local_path; a relative one starts in {}", folder.display()))
+}
+
+/// The SHA-256 of at most `length` bytes from the start of a file on this computer.
+pub async fn local_sha256(path: &Path, length: u64) -> Result<String> {
+    let owned = path.to_owned();
+    let hashing = tokio::task::spawn_blocking(move || {
+        let (mut file, mut hasher, mut block) = (File::open(owned)?.take(length), Sha256::new(), vec![0; 1 << 20]);
+        loop {
+            match file.read(&mut block)? {
+                0 => return Ok(HEXLOWER.encode(&hasher.finalize())),
+                count => hasher.update(&block[..count]),
+            }
+        }
+    });
+    hashing.await.unwrap_or_else(|error| Err(error.into())).map_err(|error| local_error("read", path, &error))
+}
+
+/// The hash that both files have over their first `length` bytes, or over all; `None` if they differ.
+pub async fn common_sha256(
+    link: &Link,
+    local: &Path,
+    remote: &str,
+    length: Option<u64>,
+    watcher: &Watcher,
+) -> Result<Option<String>> {
+    // The hash's own progress would make that of the transfer jump back.
+    let quiet = Watcher { cancel: watcher.cancel.clone(), progress: None };
+    let request = Hash { path: remote.into(), length, ..Hash::default() };
+    let (ours, theirs) = tokio::join!(local_sha256(local, length.unwrap_or(u64::MAX)), link.call(&request, &quiet));
+    let (ours, theirs) = (ours?, theirs?);
+    Ok((ours == theirs.hash).then_some(ours))
+}
+
+/// Reads both files again. An error that is no mismatch means that they could not be compared.
+pub async fn verify(link: &Link, local: &Path, remote: &str, watcher: &Watcher) -> Result<String> {
+    let compared = common_sha256(link, local, remote, None, watcher).await.map_err(|mut error| {
+        error.message = format!("The data was sent, but could not be verified. {}", error.message);
+        error
+    })?;
+    compared.ok_or_else(|| {
+        Error::new(ErrorCode::MISMATCH, format!("After the transfer, {remote} differs from the file on this computer"))
+            .about(remote)
+            .hint("One of the two changed meanwhile, or a disk is failing; repeat the transfer")
+    })
+}

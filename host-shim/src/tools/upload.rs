@@ -1,0 +1,131 @@
+//! `fs_upload`: `fs.write` with a file of this computer as its stream.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom};
+use std::path::Path;
+use std::time::Duration;
+
+use protocol::link::MAX_CHUNK;
+use protocol::messages::fs::{GetPartial, Prefix, Write};
+use protocol::methods::Traits;
+use protocol::wire::Inline;
+use protocol::{Error, ErrorCode, Result, record};
+
+use super::transfer::{self, Attempts, CHUNK_SIZE, Mode, Summary, local_error, local_sha256, rounded};
+use super::{Action, Tool};
+use crate::fleet::Target;
+use crate::link::{Data, Link, Packing, Transfer, Watcher};
+
+/// An interrupted write keeps its file until it has stored what had arrived.
+const SETTLING_PAUSE: Duration = Duration::from_millis(100);
+const SETTLING_PAUSES: u32 = 100;
+
+record! {
+    pub struct Upload {
+        /// The file on this computer.
+        local_path: String,
+        /// Where it goes on the Amiga. After a final colon or slash, the file's own name is added.
+        remote_path: String,
+        /// The most bytes in a chunk. A chunk never has more than 65536.
+        chunk_size: u64 = CHUNK_SIZE,
+        /// auto packs where the link's speed and the data make it pay; zlib wherever it saves a twentieth.
+        compression: Packing = Packing::AUTO,
+        /// Afterwards read both files again and compare their SHA-256. Every chunk is checked in any case.
+        verify: bool = false,
+        /// Continue an earlier upload, if what the Amiga has is really the start of this file.
+        resume: bool = false,
+        /// Accepted for older clients; every transfer is a stream.
+        transfer: Mode = Mode::AUTO,
+    }
+
+    pub struct Uploaded {
+        /// The transfer.
+        summary: Inline<Summary>,
+        /// Bytes of data that travelled, after packing.
+        bytes_sent_compressed: u64,
+        /// Those bytes as a fraction of what they stand for.
+        compression_ratio: f64,
+        /// The file's protection letters. A program can be run at once.
+        protection: String,
+    }
+}
+
+pub fn tool() -> Tool {
+    let description = "Sends a file of any size from this computer to the Amiga, ready to run. The old file stays until \
+                       the new one is complete and on the disk. If the link breaks, it resumes by itself.";
+    Tool::of_host::<Upload, Uploaded>("fs.upload", description, Traits::DESTRUCTIVE, Action::Upload)
+}
+
+pub async fn call(target: &Target, request: Upload, watcher: &Watcher) -> Result<Uploaded> {
+    let local = Path::new(&request.local_path);
+    let (mut file, size) = open(local).map_err(|error| local_error("upload", local, &error))?;
+    if request.chunk_size == 0 {
+        return Err(Error::invalid("chunk_size", "A chunk must have at least one byte"));
+    }
+    let mut path = request.remote_path.clone();
+    if path.ends_with([':', '/']) {
+        path += &local.file_name().unwrap_or_default().to_string_lossy();
+    }
+
+    let link = target.link().await?;
+    let chunk_size = request.chunk_size.min(MAX_CHUNK as u64) as usize;
+    let mut stream = Transfer { packing: request.compression, chunk_size, total: Some(size), ..Transfer::default() };
+    let (mut attempts, mut may_resume) = (Attempts::start(), request.resume);
+    let written = loop {
+        let resume = if may_resume { prefix(link, local, &path, size, watcher).await? } else { None };
+        let is_resuming = resume.is_some();
+        attempts.begin_at(resume.as_ref().map_or(0, |prefix| prefix.size));
+        stream.position = file.seek(SeekFrom::Start(attempts.offset)).map_err(|it| local_error("read", local, &it))?;
+        let write = Write { path: path.clone(), raw_size: Some(size), resume, ..Write::default() };
+        match link.transfer(&write, Data::From(&mut file), &mut stream, watcher).await {
+            Err(error) if error.code == ErrorCode::MISMATCH && is_resuming => may_resume = false,
+            Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => may_resume = true,
+            Err(error) if error.code == ErrorCode::MISMATCH => {
+                return Err(error.hint("The local file changed while it was being sent; the Amiga's is unchanged"));
+            }
+            outcome => break outcome?,
+        }
+    };
+
+    let mut summary = attempts.summary(size, &stream);
+    if request.verify {
+        (summary.sha256, summary.sha256_verified) = (Some(transfer::verify(link, local, &path, watcher).await?), true);
+    }
+    let moved = attempts.moved(size);
+    Ok(Uploaded {
+        summary: Inline(Summary {
+            target: target.config.name.clone(),
+            local_path: request.local_path,
+            remote_path: path,
+            ..summary
+        }),
+        bytes_sent_compressed: stream.packed_bytes,
+        compression_ratio: if moved == 0 { 1.0 } else { rounded(stream.packed_bytes as f64 / moved as f64) },
+        protection: written.protection,
+    })
+}
+
+fn open(path: &Path) -> io::Result<(File, u64)> {
+    // Looked at first, since opening a pipe would wait for a writer.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is a folder or a device, not a file"));
+    }
+    Ok((File::open(path)?, metadata.len()))
+}
+
+/// What the Amiga seems to have of the file. The daemon checks the hash before it goes on from there.
+async fn prefix(link: &Link, local: &Path, path: &str, size: u64, watcher: &Watcher) -> Result<Option<Prefix>> {
+    let mut pauses = 0;
+    let arrived = loop {
+        match link.call(&GetPartial { path: path.into() }, watcher).await {
+            Err(error) if error.code == ErrorCode::IN_USE && pauses < SETTLING_PAUSES => pauses += 1,
+            partial => break partial?.size,
+        }
+        tokio::time::sleep(SETTLING_PAUSE).await;
+    };
+    if !(1..=size).contains(&arrived) {
+        return Ok(None);
+    }
+    Ok(Some(Prefix { size: arrived, sha256: local_sha256(local, arrived).await? }))
+}

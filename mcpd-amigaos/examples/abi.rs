@@ -1,0 +1,25 @@
+//! Prints every offset, layout and constant of AmigaOS that the daemon relies on, for comparing with the SDK.
+
+use mcpd_core::dos_error::DosError;
+use mcpd_core::{path, program, protection};
+
+macro_rules! print_constants {
+    ($($module:ident::$name:ident),*) => { $(println!("const {} {}", stringify!($name), $module::$name);)* };
+}
+
+fn main() {
+    mcpd_amigaos::describe_abi(&mut |line| println!("{line}"));
+    for (name, error) in DosError::NAMED {
+        println!("const {name} {}", error.0);
+    }
+    print_constants!(
+        path::MAX_DOS_PATH,
+        program::RETURN_OK,
+        program::RETURN_ERROR,
+        program::RETURN_FAIL,
+        protection::EXDF_ARCHIVE,
+        protection::EXDF_NO_DELETE,
+        protection::EXDF_NO_EXECUTE,
+        protection::EXDF_NO_WRITE
+    );
+}

@@ -1,0 +1,64 @@
+//! The shell that started us, if one did.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use alloc::{format, vec};
+use core::ffi::CStr;
+use core::ptr;
+
+use mcpd_core::dos_error::DosError;
+use mcpd_core::platform::Console;
+use mcpd_core::text;
+
+use crate::files::copy_string;
+use crate::process::dos;
+use crate::resource::{Held, Kind};
+
+pub enum Launcher {
+    Shell,
+    /// It gives neither arguments nor streams.
+    Workbench,
+}
+
+impl Launcher {
+    /// Prints without using the heap.
+    pub fn put(&self, text: &CStr) {
+        if matches!(self, Self::Shell) {
+            // SAFETY: the text is a C string, and a shell gives us an output.
+            unsafe {
+                dos().PutStr(text.as_ptr());
+                dos().FFlush(dos().Output());
+            }
+        }
+    }
+}
+
+fn describe(error: DosError) -> String {
+    let mut buffer = [0; 128];
+    // SAFETY: the length is less than the buffer's, which so ends in a NUL.
+    unsafe { dos().Fault(error.0, ptr::null(), buffer.as_mut_ptr(), 127) };
+    text::decode(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes())
+}
+
+impl Console for Launcher {
+    fn read_arguments(&self, template: &CStr) -> Result<Vec<Option<Vec<u8>>>, String> {
+        let items: Vec<&[u8]> = template.to_bytes().split(|byte| *byte == b',').collect();
+        if matches!(self, Self::Workbench) {
+            return Ok(vec![None; items.len()]);
+        }
+        let mut values = vec![0; items.len()];
+        // SAFETY: there is one zeroed word for each item, and the result is ours.
+        let parsed =
+            unsafe { Held::from_dos(Kind::Arguments, dos().ReadArgs(template.as_ptr(), values.as_mut_ptr(), 0)) };
+        let _parsed = parsed.map_err(describe)?;
+        let copy = |(item, value): (&[u8], u32)| {
+            // SAFETY: the value of a plain keyword is a C string, which lives as long as `_parsed`.
+            (value != 0).then(|| if item.ends_with(b"/K") { unsafe { copy_string(value) } } else { Vec::new() })
+        };
+        Ok(items.into_iter().zip(values).map(copy).collect())
+    }
+
+    fn print(&self, line: &str) {
+        self.put(&text::encode_for_display(&format!("{line}\n")));
+    }
+}

@@ -1,0 +1,187 @@
+//! The main process as the hub: its ports, its children and its one wait.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::ffi::CStr;
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+use mcpd_core::dos_error::{DosError, DosResult};
+use mcpd_core::limits;
+use mcpd_core::platform::{EventLoop, Message, Wakeup, Watch};
+use mcpd_core::worker::Order;
+
+use crate::abi::{
+    Address, NP_Child, NP_Cli, NP_Entry, NP_Name, NP_NotifyOnDeathMessage, NP_Priority, NP_StackSize, NP_UserData,
+    Node, SIGBREAKF_CTRL_C, SIGBREAKF_CTRL_F, TAG_END, address_of,
+};
+use crate::ports::{self, Port, Sender};
+use crate::process::{dos, exec};
+use crate::resource::succeeded;
+use crate::sockets::Stack;
+use crate::timer::Alarm;
+use crate::worker::{self, Birth, Mail};
+
+/// A running daemon's public port. It takes no messages: its signal alone says that the keys have changed.
+pub const KEYS_PORT: &CStr = c"MCPd.keys";
+/// A longer wait is cut to this, which every stack accepts.
+const LONGEST_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
+
+/// The address of the hub's port for death messages, while there is a hub.
+static DEATHS: AtomicU32 = AtomicU32::new(0);
+/// Children whose death message is still to come. They use our code and memory.
+static CHILDREN: AtomicUsize = AtomicUsize::new(0);
+
+/// Whose death a message reports.
+pub enum Child {
+    Worker(usize),
+    Job { id: u32, _pid: Arc<AtomicU32> },
+}
+
+/// Gives `start` a death message for a new process. If that fails, DOS must not have taken the message.
+pub fn with_death_message(child: Child, start: impl FnOnce(Address) -> DosResult<()>) -> DosResult<()> {
+    // SAFETY: commands start only while the hub exists, and that port takes `Child`.
+    let hub = unsafe { Sender::<Child>::at(DEATHS.load(Relaxed)) };
+    let message = hub.seal(child);
+    // Counted first, since the child may die before `start` returns.
+    CHILDREN.fetch_add(1, Relaxed);
+    start(message).inspect_err(|_| {
+        CHILDREN.fetch_sub(1, Relaxed);
+        // SAFETY: no process was made, so the message is still ours.
+        unsafe { hub.discard(message) };
+    })
+}
+
+pub struct Hub<'a> {
+    alarm: &'a Alarm,
+    mail: Port<Mail>,
+    deaths: Port<Child>,
+    keys: Port<()>,
+    /// `None` for a worker that has died.
+    workers: Vec<Option<Sender<Order>>>,
+    pub stack: Option<Stack>,
+}
+
+impl<'a> Hub<'a> {
+    pub fn new(alarm: &'a Alarm) -> Option<Self> {
+        let (mail, deaths, keys) = (Port::new()?, Port::new()?, Port::new()?);
+        DEATHS.store(deaths.address(), Relaxed);
+        Some(Self { alarm, mail, deaths, keys, workers: Vec::new(), stack: None })
+    }
+
+    fn next_death(&mut self) -> Option<Message> {
+        loop {
+            let mut death = self.deaths.try_receive()?;
+            CHILDREN.fetch_sub(1, Relaxed);
+            let (return_code, io_error) = death.death_results();
+            match death.content {
+                Child::Job { id, .. } => return Some(Message::JobEnded { job: id, return_code, io_error }),
+                Child::Worker(index) => self.workers[index] = None,
+            }
+        }
+    }
+
+    fn await_deaths(&mut self, is_done: impl Fn(&Self) -> bool) {
+        loop {
+            while self.next_death().is_some() {}
+            if is_done(self) {
+                return;
+            }
+            ports::wait(self.deaths.signal());
+        }
+    }
+
+    /// DOS may make a process and then find no memory for its stack, so its death is waited for too.
+    fn await_birth(&mut self, index: usize) -> DosResult<()> {
+        let children = CHILDREN.load(Relaxed);
+        while CHILDREN.load(Relaxed) >= children {
+            match self.mail.try_receive().map(|envelope| envelope.content) {
+                Some(Mail::Ready(orders)) => {
+                    self.workers[index] = Some(orders);
+                    return Ok(());
+                }
+                // SAFETY: that worker waits for this signal, so its task exists.
+                Some(Mail::Failed(task)) => unsafe { exec().Signal(task, SIGBREAKF_CTRL_F) },
+                Some(Mail::Report(..)) => {}
+                None => {
+                    ports::wait(self.mail.signal() | self.deaths.signal());
+                    while self.next_death().is_some() {}
+                }
+            }
+        }
+        Err(DosError::NO_FREE_STORE)
+    }
+}
+
+impl EventLoop for Hub<'_> {
+    fn start_worker(&mut self) -> DosResult<()> {
+        let index = self.workers.len();
+        self.workers.push(None);
+        if index == 0 {
+            // SAFETY: the port is ours, its name is static, and `join_workers` takes it off the list again.
+            unsafe {
+                Node::ln_Name.write(self.keys.address(), address_of(KEYS_PORT.as_ptr()));
+                exec().AddPort(self.keys.address());
+            }
+        }
+        let birth = Box::new(Birth { index, hub: self.mail.sender() });
+        with_death_message(Child::Worker(index), |death_message| {
+            let tags = [
+                [NP_Entry, address_of(worker::entry as *const ())],
+                [NP_Name, address_of(c"MCPd worker".as_ptr())],
+                [NP_StackSize, limits::WORKER_STACK],
+                [NP_Priority, i32::from(limits::WORKER_PRIORITY) as u32],
+                [NP_UserData, address_of(&raw const *birth)],
+                [NP_Child, 1],
+                // So that the commands which it starts inherit our search path.
+                [NP_Cli, 1],
+                [NP_NotifyOnDeathMessage, death_message],
+                TAG_END,
+            ];
+            // SAFETY: the tag list is complete, and `birth` lives until the worker has copied it or died.
+            succeeded((unsafe { dos().CreateNewProc(tags.as_ptr()) } != 0).into())
+        })?;
+        self.await_birth(index)
+    }
+
+    fn join_workers(&mut self) {
+        self.await_deaths(|hub| hub.workers.iter().all(Option::is_none));
+        if !core::mem::take(&mut self.workers).is_empty() {
+            // SAFETY: the first `start_worker` added it.
+            unsafe { exec().RemPort(self.keys.address()) };
+        }
+    }
+
+    fn post(&mut self, worker: usize, order: Order) {
+        if let Some(Some(orders)) = self.workers.get(worker) {
+            // SAFETY: a worker keeps its port until it is told to exit, which is the last order that it gets.
+            unsafe { orders.send(order) };
+        }
+    }
+
+    fn next_message(&mut self) -> Option<Message> {
+        self.next_death().or_else(|| match self.mail.try_receive()?.content {
+            Mail::Report(worker, report) => Some(Message::Worker(worker, report)),
+            Mail::Ready(_) | Mail::Failed(_) => None,
+        })
+    }
+
+    fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup {
+        let signals = self.mail.signal() | self.deaths.signal() | self.keys.signal() | SIGBREAKF_CTRL_C;
+        let timeout = timeout_ms.map(|ms| ms.min(LONGEST_WAIT_MS) as u32).map(|ms| (ms / 1000, ms % 1000 * 1000));
+        let received = match (self.stack.as_ref().filter(|_| !sockets.is_empty()), timeout) {
+            (Some(stack), _) => stack.wait(sockets, timeout, signals),
+            // A request for no time at all is not safe on every timer.device.
+            (None, Some((seconds, microseconds))) => Some(self.alarm.wait(signals, seconds, microseconds.max(1000))),
+            (None, None) => Some(ports::wait(signals)),
+        };
+        let has = |signal: u32| received.is_some_and(|received| received & signal != 0);
+        Wakeup { stop: has(SIGBREAKF_CTRL_C), new_keys: has(self.keys.signal()), stack_failed: received.is_none() }
+    }
+}
+
+impl Drop for Hub<'_> {
+    fn drop(&mut self) {
+        self.await_deaths(|_| CHILDREN.load(Relaxed) == 0);
+    }
+}

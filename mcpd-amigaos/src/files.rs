@@ -1,0 +1,274 @@
+//! Files, drawers and volumes through dos.library.
+
+use alloc::boxed::Box;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::ffi::{CStr, c_char};
+use core::{iter, ptr, slice};
+
+use mcpd_core::date;
+use mcpd_core::dos_error::{DosError, DosResult};
+use mcpd_core::path::{MAX_DOS_PATH, Path};
+use mcpd_core::platform::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, Files, OpenMode};
+
+use crate::Amiga;
+use crate::abi::*;
+use crate::process::dos;
+use crate::resource::{Held, Kind, last_error, succeeded};
+
+/// Room for the DOS list, reserved before it is locked.
+const DOS_LIST_ENTRIES: usize = 1024;
+const DOS_LIST_NAME_BYTES: usize = 32 * 1024;
+
+fn name(path: &Path) -> *const c_char {
+    path.as_c_str().as_ptr()
+}
+
+pub fn open(path: &Path, mode: OpenMode) -> DosResult<Held> {
+    let mode = match mode {
+        OpenMode::Existing => MODE_OLDFILE,
+        OpenMode::Update => MODE_READWRITE,
+        OpenMode::New => MODE_NEWFILE,
+    };
+    // SAFETY: the name is a C string, and the result is ours.
+    unsafe { Held::from_dos(Kind::File, dos().Open(name(path), mode)) }
+}
+
+pub fn lock(path: &Path) -> DosResult<Held> {
+    // SAFETY: the name is a C string, and the result is ours.
+    unsafe { Held::from_dos(Kind::Lock, dos().Lock(name(path), SHARED_LOCK)) }
+}
+
+/// # Safety
+///
+/// `address` must be null or that of a C string.
+pub unsafe fn copy_string(address: Address) -> Vec<u8> {
+    // SAFETY: the caller's promise.
+    if address == 0 { Vec::new() } else { unsafe { CStr::from_ptr(pointer_to(address)) }.to_bytes().to_vec() }
+}
+
+/// # Safety
+///
+/// `stamp` must be the address of a DateStamp.
+unsafe fn read_date(stamp: Address) -> date::DateStamp {
+    // SAFETY: the caller's promise.
+    let [days, minute, tick] =
+        [DateStamp::ds_Days, DateStamp::ds_Minute, DateStamp::ds_Tick].map(|it| unsafe { it.read(stamp) });
+    date::DateStamp { days, minute, tick }
+}
+
+/// # Safety
+///
+/// `data` must be an ExamineData with all its fields filled in.
+unsafe fn read_info(data: Address) -> FileInfo {
+    // SAFETY: the caller's promise; its strings are null or C strings.
+    unsafe {
+        let type_bits = ExamineData::Type.read(data);
+        let is_link = type_bits & FSOF_LINK != 0;
+        let kind = match type_bits & FSO_TYPE_MASK {
+            FSO_TYPE_SOFTLINK => FileKind::SoftLink,
+            FSO_TYPE_DIRECTORY if is_link => FileKind::LinkedDrawer,
+            FSO_TYPE_DIRECTORY => FileKind::Drawer,
+            _ => FileKind::File,
+        };
+        FileInfo {
+            name: copy_string(ExamineData::Name.read(data)),
+            kind,
+            size: if kind == FileKind::File { ExamineData::FileSize.read(data).try_into().unwrap_or(0) } else { 0 },
+            protection: ExamineData::Protection.read(data),
+            date: read_date(data + ExamineData::Date.0),
+            comment: copy_string(ExamineData::Comment.read(data)),
+            link: copy_string(if is_link || kind == FileKind::SoftLink { ExamineData::Link.read(data) } else { 0 }),
+        }
+    }
+}
+
+struct OpenFile(Held);
+
+impl File for OpenFile {
+    fn read(&mut self, buffer: &mut [u8]) -> DosResult<usize> {
+        // SAFETY: the file is open, and the length is the buffer's, which no slice takes past 31 bits.
+        let count = unsafe { dos().Read(self.0.address(), buffer.as_mut_ptr(), buffer.len() as i32) };
+        count.try_into().map_err(|_| last_error())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> DosResult<()> {
+        // SAFETY: as for `read`.
+        let count = unsafe { dos().Write(self.0.address(), bytes.as_ptr(), bytes.len() as i32) };
+        succeeded((count == bytes.len() as i32).into())
+    }
+
+    fn seek(&mut self, position: u64) -> DosResult<()> {
+        let position = position.try_into().map_err(|_| DosError::SEEK_ERROR)?;
+        // SAFETY: the file is open.
+        succeeded(unsafe { dos().ChangeFilePosition(self.0.address(), position, OFFSET_BEGINNING) })
+    }
+
+    fn size(&mut self) -> DosResult<u64> {
+        // SAFETY: the file is open.
+        unsafe { dos().GetFileSize(self.0.address()) }.try_into().map_err(|_| last_error())
+    }
+
+    fn close(self: Box<Self>) -> DosResult<()> {
+        // SAFETY: the file is open, and even a failed Close frees the handle.
+        succeeded(unsafe { dos().Close(self.0.into_address()) })
+    }
+}
+
+impl Files for Amiga {
+    fn open(&self, path: &Path, mode: OpenMode) -> DosResult<Box<dyn File + '_>> {
+        Ok(Box::new(OpenFile(open(path, mode)?)))
+    }
+
+    fn examine(&self, path: &Path) -> DosResult<FileInfo> {
+        let tags = [[EX_StringNameInput, address_of(name(path))], TAG_END];
+        // SAFETY: the tag list is complete, and the result is a filled ExamineData of ours.
+        unsafe {
+            let data = Held::from_dos(Kind::DosObject(DOS_EXAMINEDATA), dos().ExamineObject(tags.as_ptr()))?;
+            Ok(read_info(data.address()))
+        }
+    }
+
+    fn list(&self, path: &Path) -> DosResult<Drawer<'_>> {
+        // Owned by the iterator, in case DOS keeps the pointer.
+        let path = path.clone();
+        let tags = [[EX_StringNameInput, address_of(name(&path))], [EX_DataFields, EXF_ALL], TAG_END];
+        // SAFETY: the tag list is complete, and the result is ours.
+        let listing = (unsafe { Held::from_dos(Kind::DirContext, dos().ObtainDirContext(tags.as_ptr())) }?, path);
+        let next = move || {
+            let (context, _path) = &listing;
+            // SAFETY: the context is open. An entry is DOS's, and is copied before the next call.
+            match unsafe { dos().ExamineDir(context.address()) } {
+                0 => Some(last_error()).filter(|error| *error != DosError::NO_MORE_ENTRIES).map(Err),
+                // SAFETY: all fields were asked for.
+                data => Some(Ok(unsafe { read_info(data) })),
+            }
+        };
+        Ok(Box::new(iter::from_fn(next).fuse()))
+    }
+
+    fn real_path(&self, path: &Path) -> DosResult<Path> {
+        let lock = lock(path)?;
+        let fill = |length: usize| {
+            let mut buffer = vec![0; length];
+            // SAFETY: the lock is held, and the length is the buffer's.
+            succeeded(unsafe {
+                dos().DevNameFromLock(lock.address(), buffer.as_mut_ptr(), length as i32, DN_FULLPATH)
+            })?;
+            Ok(Path::from_latin1(&buffer))
+        };
+        // Nearly every path fits the small buffer, which is quicker to clear.
+        fill(256).or_else(|_: DosError| fill(MAX_DOS_PATH))
+    }
+
+    fn delete(&self, path: &Path) -> DosResult<()> {
+        // SAFETY: the name is a C string.
+        succeeded(unsafe { dos().Delete(name(path)) })
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> DosResult<()> {
+        // SAFETY: both are C strings.
+        succeeded(unsafe { dos().Rename(name(from), name(to)) })
+    }
+
+    fn make_drawer(&self, path: &Path) -> DosResult<()> {
+        // SAFETY: the name is a C string, and the resulting lock is ours.
+        unsafe { Held::from_dos(Kind::Lock, dos().CreateDir(name(path))) }.map(drop)
+    }
+
+    fn make_soft_link(&self, path: &Path, target: &CStr) -> DosResult<()> {
+        // SAFETY: both are C strings, as a soft link wants.
+        succeeded(unsafe { dos().MakeLink(name(path), target.as_ptr(), LINK_SOFT) })
+    }
+
+    fn set_protection(&self, path: &Path, bits: u32) -> DosResult<()> {
+        // SAFETY: the name is a C string.
+        succeeded(unsafe { dos().SetProtection(name(path), bits) })
+    }
+
+    fn set_comment(&self, path: &Path, comment: &CStr) -> DosResult<()> {
+        // SAFETY: both are C strings.
+        succeeded(unsafe { dos().SetComment(name(path), comment.as_ptr()) })
+    }
+
+    fn set_date(&self, path: &Path, date: date::DateStamp) -> DosResult<()> {
+        let mut stamp = Block::<{ DateStamp::SIZE }>::zeroed();
+        let stamp = stamp.address();
+        // SAFETY: the block has the size of a DateStamp, and lives to the end of the function.
+        unsafe {
+            DateStamp::ds_Days.write(stamp, date.days);
+            DateStamp::ds_Minute.write(stamp, date.minute);
+            DateStamp::ds_Tick.write(stamp, date.tick);
+            succeeded(dos().SetDate(name(path), stamp))
+        }
+    }
+
+    fn flush(&self, volume: &Path) -> DosResult<()> {
+        // SAFETY: the name is a C string, and the start has checked that DOS has this call.
+        succeeded(unsafe { dos().FlushVolume(name(volume)) })
+    }
+
+    fn is_file_system(&self, volume: &Path) -> DosResult<bool> {
+        // SAFETY: the name is a C string. A plain "no" may leave IoErr as it was, so that is cleared first.
+        let answer = unsafe {
+            dos().SetIoErr(0);
+            succeeded(dos().IsFileSystem(name(volume)))
+        };
+        match answer {
+            Err(error @ (DosError::DEVICE_NOT_MOUNTED | DosError::NO_DISK | DosError::NO_FREE_STORE)) => Err(error),
+            answer => Ok(answer.is_ok()),
+        }
+    }
+
+    fn disk_space(&self, volume: &Path) -> DosResult<DiskSpace> {
+        // SAFETY: the InfoData is DOS's own make and ours to use, and the tag list is complete.
+        unsafe {
+            let held = Held::from_dos(Kind::DosObject(DOS_INFODATA), dos().AllocDosObject(DOS_INFODATA, ptr::null()))?;
+            let info = held.address();
+            let tags = [[GDI_StringNameInput, address_of(name(volume))], [GDI_InfoData, info], TAG_END];
+            succeeded(dos().GetDiskInfo(tags.as_ptr()))?;
+            let bytes = |blocks: u32| u64::from(blocks) * u64::from(InfoData::id_BytesPerBlock.read(info));
+            let (all, used) = (InfoData::id_NumBlocks.read(info), InfoData::id_NumBlocksUsed.read(info));
+            let read_only = InfoData::id_DiskState.read(info) == ID_DISKSTATE_WRITE_PROTECTED;
+            Ok(DiskSpace { total: bytes(all), free: bytes(all.saturating_sub(used)), read_only })
+        }
+    }
+
+    fn dos_list(&self, kind: DosListKind) -> DosResult<Vec<DosListEntry>> {
+        let flags = LDF_READ | if kind == DosListKind::Volumes { LDF_VOLUMES } else { LDF_ASSIGNS };
+        let mut names = Vec::with_capacity(DOS_LIST_NAME_BYTES);
+        let mut found = Vec::with_capacity(DOS_LIST_ENTRIES);
+        // SAFETY: entries are read only while the list is locked. A name is a BCPL pointer to a length and its bytes.
+        unsafe {
+            let locked = Held::from_dos(Kind::DosList(flags), dos().LockDosList(flags))?;
+            let mut entry = dos().NextDosEntry(locked.address(), flags);
+            while entry != 0 {
+                let name = match pointer_to::<u8>(DosList::dol_Name.read(entry) << 2) {
+                    counted if counted.is_null() => &[],
+                    counted => slice::from_raw_parts(counted.add(1), counted.read().into()),
+                };
+                if found.len() == DOS_LIST_ENTRIES || names.len() + name.len() > DOS_LIST_NAME_BYTES {
+                    return Err(DosError::BUFFER_OVERFLOW);
+                }
+                let range = names.len()..names.len() + name.len();
+                names.extend_from_slice(name);
+                found.push((range, DosList::dol_Type.read(entry), DosList::dol_Port.read(entry)));
+                entry = dos().NextDosEntry(entry, flags);
+            }
+        }
+        let entry = |(range, entry_type, port): (core::ops::Range<usize>, i32, Address)| {
+            let is_unbound = matches!(entry_type, DLT_LATE | DLT_NONBINDING);
+            DosListEntry { name: names[range].to_vec(), entry_type, port, is_unbound }
+        };
+        Ok(found.into_iter().map(entry).collect())
+    }
+
+    fn now(&self) -> date::DateStamp {
+        let mut stamp = Block::<{ DateStamp::SIZE }>::zeroed();
+        // SAFETY: the block has the size of a DateStamp.
+        unsafe {
+            dos().DateStamp(stamp.address());
+            read_date(stamp.address())
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! MCPd on AmigaOS 4: the platform traits of `mcpd-core` over real OS calls, with no SDK and no C runtime.
+//!
+//! All the daemon's `unsafe` is here, and none of its policy. The library also compiles on a host, but nothing in it
+//! can run there: the only way in is [`start`], so every private function may assume that it runs in a process of ours
+//! with exec, DOS, the timer and the heap open.
+
+#![no_std]
+
+extern crate alloc;
+
+mod abi;
+mod console;
+mod event_loop;
+mod files;
+mod heap;
+mod ports;
+mod process;
+mod processes;
+mod recovery;
+mod resource;
+mod sockets;
+mod startup;
+mod system;
+mod timer;
+mod worker;
+
+pub use abi::describe as describe_abi;
+pub use heap::Heap;
+pub use recovery::handle_panic;
+pub use startup::start;
+
+/// The machine, as the calling process reaches it.
+struct Amiga;

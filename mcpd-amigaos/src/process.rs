@@ -1,0 +1,65 @@
+//! What each of our processes has for itself, and the interfaces that they all share.
+
+use core::cell::{Cell, RefCell};
+use core::ptr;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use crate::abi::{Address, Dos, Exec, Task, Timer, address_of, pointer_to};
+use crate::resource::HeldList;
+
+/// As a window pointer, it makes DOS fail where it would open a requester.
+pub const NO_REQUESTERS: Address = u32::MAX;
+
+// Each is set once, before there is a second process.
+pub static EXEC_BASE: AtomicU32 = AtomicU32::new(0);
+pub static EXEC: AtomicU32 = AtomicU32::new(0);
+pub static DOS: AtomicU32 = AtomicU32::new(0);
+pub static TIMER: AtomicU32 = AtomicU32::new(0);
+
+pub fn exec() -> Exec {
+    Exec(EXEC.load(Relaxed))
+}
+
+pub fn dos() -> Dos {
+    Dos(DOS.load(Relaxed))
+}
+
+pub fn timer() -> Timer {
+    Timer(TIMER.load(Relaxed))
+}
+
+pub fn this_task() -> Address {
+    // SAFETY: null asks for the caller.
+    unsafe { exec().FindTask(ptr::null()) }
+}
+
+/// AmigaOS has no thread-local storage, so this hangs on `tc_UserData`.
+#[derive(Default)]
+pub struct Local {
+    pub held: RefCell<HeldList>,
+    /// The stack pointer that a panic returns to; 0 where none may happen.
+    pub recovery: Cell<Address>,
+    pub panic_message: RefCell<heapless::String<200>>,
+    /// Whether the last request to the heap that needed more memory failed.
+    pub out_of_memory: Cell<bool>,
+}
+
+/// Runs the body of one of our processes, without requesters. Nothing in the crate may be used outside it.
+pub fn run<T>(body: impl FnOnce() -> T) -> T {
+    let (local, task) = (Local::default(), this_task());
+    // SAFETY: the task is our own. A shell lends us its process, so its value is put back before `local` goes.
+    let previous = unsafe {
+        let previous = Task::tc_UserData.read(task);
+        Task::tc_UserData.write(task, address_of(&raw const local));
+        previous
+    };
+    let result = body();
+    // SAFETY: as above.
+    unsafe { Task::tc_UserData.write(task, previous) };
+    result
+}
+
+pub fn with_local<T>(action: impl FnOnce(&Local) -> T) -> T {
+    // SAFETY: we are inside `run`, whose `Local` outlives this call and is seen by no other process.
+    action(unsafe { &*pointer_to::<Local>(Task::tc_UserData.read(this_task())) })
+}

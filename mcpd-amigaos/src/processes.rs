@@ -1,0 +1,131 @@
+//! Starting commands and signalling other processes.
+
+use alloc::sync::Arc;
+use core::ffi::CStr;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use mcpd_core::dos_error::{DosError, DosResult};
+use mcpd_core::platform::{Launch, OpenMode, Processes};
+use protocol::messages::exec::Signal;
+
+use crate::abi::*;
+use crate::event_loop::{self, Child, KEYS_PORT};
+use crate::process::{EXEC_BASE, NO_REQUESTERS, dos, exec, this_task};
+use crate::resource::{Held, last_error};
+use crate::{Amiga, files};
+
+/// Bounds the walk of the port list, which holds up the whole machine.
+const MOST_PORTS: usize = 4096;
+
+/// Runs in a new shell's process, before its command. It is not one of our processes, so it uses only exec.
+unsafe extern "C" fn enter_job(pid: *const AtomicU32) {
+    let process = this_task();
+    // SAFETY: the caller is a process. The death message keeps `pid` alive until that process has ended.
+    unsafe {
+        // The shell has been seen to ignore the tag that says the same.
+        Process::pr_WindowPtr.write(process, NO_REQUESTERS);
+        (*pid).store(Process::pr_ProcessID.read(process), Relaxed);
+    }
+}
+
+struct Break {
+    pid: u32,
+    signals: u32,
+    sent: bool,
+}
+
+/// Called by `ProcessScan` for each process, which cannot vanish meanwhile.
+unsafe extern "C" fn signal_if_meant(_hook: Address, wanted: *mut Break, process: Address) -> u32 {
+    // SAFETY: `send_break` passes its own `Break` and waits, and DOS passes a live process.
+    unsafe {
+        let wanted = &mut *wanted;
+        if Process::pr_ProcessID.read(process) == wanted.pid {
+            exec().Signal(process, wanted.signals);
+            wanted.sent = true;
+        }
+        wanted.sent.into()
+    }
+}
+
+impl Processes for Amiga {
+    fn start_command(&self, launch: Launch<'_>) -> DosResult<()> {
+        let drawer = launch.drawer.map(files::lock).transpose()?;
+        let input = launch.input.map(|path| files::open(path, OpenMode::Existing)).transpose()?;
+        let output = files::open(launch.output, OpenMode::Update)?;
+        let pid = address_of(Arc::as_ptr(&launch.pid));
+        event_loop::with_death_message(Child::Job { id: launch.job, _pid: launch.pid }, |death_message| {
+            let tags = [
+                [SYS_Input, input.as_ref().map_or(0, Held::address)],
+                [SYS_Output, output.address()],
+                [SYS_Asynch, 1],
+                [NP_StackSize, launch.stack],
+                [NP_Priority, i32::from(launch.priority) as u32],
+                [NP_WindowPtr, NO_REQUESTERS],
+                [NP_EntryCode, address_of(enter_job as *const ())],
+                [NP_EntryData, pid],
+                [NP_NotifyOnDeathMessage, death_message],
+                TAG_END,
+            ];
+            // SAFETY: the tag list is complete. The shell copies our current directory, which is back in place before
+            // its lock is dropped, and nothing in between can panic.
+            let failure = unsafe {
+                let previous = drawer.as_ref().map(|drawer| dos().SetCurrentDir(drawer.address()));
+                let failure = (dos().SystemTagList(launch.line.as_ptr(), tags.as_ptr()) != 0).then(last_error);
+                if let Some(previous) = previous {
+                    dos().SetCurrentDir(previous);
+                }
+                failure
+            };
+            failure.map_or(Ok(()), |error| Err(if error.0 == 0 { DosError::NO_FREE_STORE } else { error }))
+        })?;
+        // The shell closes both.
+        input.into_iter().chain([output]).for_each(|file| _ = file.into_address());
+        Ok(())
+    }
+
+    fn send_break(&self, pid: u32, signal: Signal) -> bool {
+        let masks = [SIGBREAKF_CTRL_C, SIGBREAKF_CTRL_D, SIGBREAKF_CTRL_E, SIGBREAKF_CTRL_F];
+        let Some(&signals) = masks.get(signal.0 as usize) else { return false };
+        // In the shared heap, as hooks must be.
+        let mut scan = alloc::boxed::Box::new((Block::<{ Hook::SIZE }>::zeroed(), Break { pid, signals, sent: false }));
+        let hook = scan.0.address();
+        // SAFETY: the block has the size of a Hook, and both it and the `Break` outlive the scan.
+        unsafe {
+            Hook::h_Entry.write(hook, address_of(signal_if_meant as *const ()));
+            dos().ProcessScan(hook, address_of(&raw mut scan.1), 0);
+        }
+        scan.1.sent
+    }
+
+    fn pause(&self) {
+        // SAFETY: we are a process.
+        unsafe { dos().Delay(1) };
+    }
+
+    fn announce_new_keys(&self) -> bool {
+        let mut told = false;
+        // SAFETY: under Forbid the list and its ports stay, and nothing here waits or panics. The list ends at the
+        // node without a successor, and a port of this name is a daemon's, which has a task and a signal.
+        unsafe {
+            exec().Forbid();
+            let mut port = List::lh_Head.read(EXEC_BASE.load(Relaxed) + ExecBase::PortList.0);
+            for _ in 0..MOST_PORTS {
+                let next = Node::ln_Succ.read(port);
+                if next == 0 {
+                    break;
+                }
+                let name = Node::ln_Name.read(port);
+                if name != 0 && CStr::from_ptr(pointer_to(name)) == KEYS_PORT {
+                    exec().Signal(
+                        MsgPort::mp_SigTask.read(port),
+                        1u32.wrapping_shl(MsgPort::mp_SigBit.read(port).into()),
+                    );
+                    told = true;
+                }
+                port = next;
+            }
+            exec().Permit();
+        }
+        told
+    }
+}

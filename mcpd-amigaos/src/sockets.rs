@@ -1,0 +1,221 @@
+//! bsdsocket.library. Its state belongs to the process that opened it, which is only ever the hub.
+
+use alloc::string::String;
+use core::ffi::CStr;
+use core::net::SocketAddrV4;
+use core::ptr;
+
+use mcpd_core::platform::{NetError, Socket, Sockets, Watch};
+use mcpd_core::text;
+
+use crate::abi::*;
+use crate::event_loop::Hub;
+use crate::resource::OpenLibrary;
+
+const BACKLOG: i32 = 16;
+const ADDRESS_LENGTH: u32 = sockaddr_in::SIZE as u32;
+
+type SocketSet = [u32; fd_set::SIZE / 4];
+
+struct SocketAddress(Block<{ sockaddr_in::SIZE }>);
+
+impl SocketAddress {
+    fn new(address: SocketAddrV4) -> Self {
+        let mut block = Block::zeroed();
+        // SAFETY: the block has the size of a sockaddr_in. The CPU's byte order is the network's.
+        unsafe {
+            sockaddr_in::sin_len.write(block.address(), ADDRESS_LENGTH as u8);
+            sockaddr_in::sin_family.write(block.address(), AF_INET as u8);
+            sockaddr_in::sin_port.write(block.address(), address.port());
+            sockaddr_in::sin_addr.write(block.address(), address.ip().to_bits());
+        }
+        Self(block)
+    }
+
+    fn any(port: u16) -> Self {
+        Self::new(SocketAddrV4::new(core::net::Ipv4Addr::UNSPECIFIED, port))
+    }
+
+    fn get(&mut self) -> SocketAddrV4 {
+        let block = self.0.address();
+        // SAFETY: the block has the size of a sockaddr_in.
+        unsafe { SocketAddrV4::new(sockaddr_in::sin_addr.read(block).into(), sockaddr_in::sin_port.read(block)) }
+    }
+}
+
+/// The open library. Descriptors are only numbers to it, so a stale one is an error and no hazard.
+pub struct Stack(OpenLibrary);
+
+impl Stack {
+    fn open() -> Option<Self> {
+        let stack = Self(OpenLibrary::new(c"bsdsocket.library", 4)?);
+        // We wait for CTRL-C ourselves. In the break mask it would make calls fail.
+        let mut tags = [[SBTM_SETVAL_BREAKMASK, 0], TAG_END];
+        // SAFETY: the tag list is complete.
+        unsafe { stack.calls().SocketBaseTagList(tags.as_mut_ptr()) };
+        Some(stack)
+    }
+
+    fn calls(&self) -> BsdSocket {
+        BsdSocket(self.0.interface.address())
+    }
+
+    /// The outcome of a call, straight after it.
+    fn checked(&self, result: i32) -> Result<usize, NetError> {
+        // SAFETY: the library is open.
+        result.try_into().map_err(|_| match unsafe { self.calls().Errno() } {
+            EWOULDBLOCK | EINTR | ENOBUFS => NetError::WouldBlock,
+            EADDRINUSE => NetError::AddressInUse,
+            other => NetError::Other(other),
+        })
+    }
+
+    /// Stacks differ in the options that they honour, so none is relied on.
+    fn set_option(&self, socket: i32, level: i32, option: i32, on: bool) {
+        // SAFETY: the value is 4 bytes long, as stated.
+        unsafe { self.calls().setsockopt(socket, level, option, &i32::from(on), 4) };
+    }
+
+    fn close(&self, socket: i32) {
+        // SAFETY: the library is open.
+        unsafe { self.calls().CloseSocket(socket) };
+    }
+
+    /// Makes a new descriptor non-blocking and runs `prepare` on it. After any failure it is closed.
+    fn adopt<T>(&self, socket: i32, prepare: impl FnOnce() -> Result<T, NetError>) -> Result<(Socket, T), NetError> {
+        self.checked(socket)?;
+        let fits_a_set = if socket < FD_SETSIZE { Ok(()) } else { Err(NetError::Other(EMFILE)) };
+        // SAFETY: FIONBIO reads one 32-bit number.
+        let ready = fits_a_set.and_then(|()| self.checked(unsafe { self.calls().IoctlSocket(socket, FIONBIO, &1) }));
+        ready.and_then(|_| prepare()).map(|it| (Socket(socket as u32), it)).inspect_err(|_| self.close(socket))
+    }
+
+    fn bind(&self, kind: i32, port: u16) -> Result<(Socket, u16), NetError> {
+        let (calls, mut address, mut length) = (self.calls(), SocketAddress::any(port), ADDRESS_LENGTH);
+        // SAFETY: the address is of the stated length.
+        unsafe {
+            let socket = calls.socket(AF_INET, kind, 0);
+            self.adopt(socket, || {
+                // Without it, connections of an earlier run would keep the port for minutes.
+                self.set_option(socket, SOL_SOCKET, SO_REUSEADDR, kind == SOCK_STREAM);
+                self.checked(calls.bind(socket, address.0.address(), length))?;
+                self.checked(calls.getsockname(socket, address.0.address(), &mut length))?;
+                if kind == SOCK_STREAM {
+                    self.checked(calls.listen(socket, BACKLOG))?;
+                }
+                Ok(address.get().port())
+            })
+        }
+    }
+
+    /// Returns the signals that came, or `None` if the stack failed. The timeout is seconds and microseconds.
+    pub fn wait(&self, sockets: &mut [Watch], timeout: Option<(u32, u32)>, mut signals: u32) -> Option<u32> {
+        let place = |watch: &Watch| (watch.socket.0 as usize / 32, 1u32 << (watch.socket.0 % 32));
+        let (mut readable, mut writable) = (SocketSet::default(), SocketSet::default());
+        for watch in sockets.iter() {
+            let (word, bit) = place(watch);
+            readable[word] |= bit;
+            writable[word] |= if watch.wants_to_write { bit } else { 0 };
+        }
+        let count = sockets.iter().map(|watch| watch.socket.0 as i32 + 1).max().unwrap_or(0);
+        let mut time = Block::<{ timeval::SIZE }>::zeroed();
+        // SAFETY: the sets and the block are of the sizes that the stack expects, and outlive the call.
+        let ready = self.checked(unsafe {
+            let time = timeout.map_or(0, |(seconds, microseconds)| {
+                timeval::tv_sec.write(time.address(), seconds);
+                timeval::tv_usec.write(time.address(), microseconds);
+                time.address()
+            });
+            self.calls().WaitSelect(
+                count,
+                readable.as_mut_ptr(),
+                writable.as_mut_ptr(),
+                ptr::null_mut(),
+                time,
+                &mut signals,
+            )
+        });
+        // After an error the mask is undefined.
+        let Ok(ready) = ready else { return (ready == Err(NetError::WouldBlock)).then_some(0) };
+        for watch in sockets {
+            let (word, bit) = place(watch);
+            watch.readable = ready > 0 && readable[word] & bit != 0;
+        }
+        Some(signals)
+    }
+}
+
+impl Hub<'_> {
+    fn stack(&self) -> Result<&Stack, NetError> {
+        self.stack.as_ref().ok_or(NetError::Other(0))
+    }
+}
+
+impl Sockets for Hub<'_> {
+    fn open_stack(&mut self) -> bool {
+        self.stack = self.stack.take().or_else(Stack::open);
+        self.stack.is_some()
+    }
+
+    fn close_stack(&mut self) {
+        self.stack = None;
+    }
+
+    fn listen(&mut self, port: u16) -> Result<(Socket, u16), NetError> {
+        self.stack()?.bind(SOCK_STREAM, port)
+    }
+
+    fn bind_datagrams(&mut self, port: u16) -> Result<(Socket, u16), NetError> {
+        self.stack()?.bind(SOCK_DGRAM, port)
+    }
+
+    fn accept(&mut self, listener: Socket) -> Result<Socket, NetError> {
+        let (stack, mut peer, mut length) = (self.stack()?, SocketAddress::any(0), ADDRESS_LENGTH);
+        // SAFETY: the address is of the stated length.
+        let socket = unsafe { stack.calls().accept(listener.0 as i32, peer.0.address(), &mut length) };
+        stack.adopt(socket, || Ok(())).map(|(socket, ())| socket)
+    }
+
+    fn receive(&mut self, socket: Socket, buffer: &mut [u8]) -> Result<usize, NetError> {
+        let stack = self.stack()?;
+        // SAFETY: the length is the buffer's.
+        stack.checked(unsafe { stack.calls().recv(socket.0 as i32, buffer.as_mut_ptr(), buffer.len() as i32, 0) })
+    }
+
+    fn send(&mut self, socket: Socket, bytes: &[u8]) -> Result<usize, NetError> {
+        let stack = self.stack()?;
+        // SAFETY: the length is the buffer's.
+        stack.checked(unsafe { stack.calls().send(socket.0 as i32, bytes.as_ptr(), bytes.len() as i32, 0) })
+    }
+
+    fn receive_from(&mut self, socket: Socket, buffer: &mut [u8]) -> Result<(usize, SocketAddrV4), NetError> {
+        let (stack, mut from, mut length) = (self.stack()?, SocketAddress::any(0), ADDRESS_LENGTH);
+        let (start, room) = (buffer.as_mut_ptr(), buffer.len() as i32);
+        // SAFETY: the buffer and the address are of the stated lengths.
+        let count = unsafe { stack.calls().recvfrom(socket.0 as i32, start, room, 0, from.0.address(), &mut length) };
+        Ok((stack.checked(count)?.min(buffer.len()), from.get()))
+    }
+
+    fn send_to(&mut self, socket: Socket, bytes: &[u8], to: SocketAddrV4) {
+        let (Ok(stack), mut to) = (self.stack(), SocketAddress::new(to)) else { return };
+        // SAFETY: the bytes and the address are of the stated lengths.
+        unsafe {
+            stack.calls().sendto(socket.0 as i32, bytes.as_ptr(), bytes.len() as i32, 0, to.0.address(), ADDRESS_LENGTH)
+        };
+    }
+
+    fn set_no_delay(&mut self, socket: Socket, on: bool) {
+        self.stack.iter().for_each(|stack| stack.set_option(socket.0 as i32, IPPROTO_TCP, TCP_NODELAY, on));
+    }
+
+    fn close(&mut self, socket: Socket) {
+        self.stack.iter().for_each(|stack| stack.close(socket.0 as i32));
+    }
+
+    fn host_name(&mut self) -> Option<String> {
+        let (stack, mut name) = (self.stack().ok()?, [0; 256]);
+        // SAFETY: the length is less than the buffer's, which so ends in a NUL.
+        stack.checked(unsafe { stack.calls().gethostname(name.as_mut_ptr(), 255) }).ok()?;
+        Some(text::decode(CStr::from_bytes_until_nul(&name).ok()?.to_bytes()))
+    }
+}

@@ -1,0 +1,88 @@
+//! From `_start` to the program and back, leaving the process as it was found.
+
+use core::ffi::CStr;
+use core::sync::atomic::Ordering::Relaxed;
+
+use mcpd_core::dos_error::DosError;
+use mcpd_core::limits;
+use mcpd_core::program::{self, RETURN_FAIL};
+
+use crate::Amiga;
+use crate::abi::{Address, ERROR_INVALID_RESIDENT_LIBRARY, ExecBase, Process};
+use crate::console::Launcher;
+use crate::event_loop::Hub;
+use crate::heap::OpenHeap;
+use crate::process::{self, DOS, EXEC, EXEC_BASE, NO_REQUESTERS, TIMER, dos, exec, this_task};
+use crate::resource::OpenLibrary;
+use crate::system::{debug_text, version_of};
+use crate::timer::Alarm;
+
+/// The newest calls that we make are `FlushVolume` (53.58), a shell without input (53.65) and a safe `MakeLink`.
+const OLDEST_DOS: (u16, u16) = (53, 73);
+
+/// What to say, and the DOS error to leave.
+type Failure = (&'static CStr, i32);
+
+/// Runs MCPd and returns its return code.
+///
+/// # Safety
+///
+/// It must be called once, by a new process on AmigaOS 4, with the address of ExecBase. [`Heap`](crate::Heap) must be
+/// the global allocator, and panics must go to [`handle_panic`](crate::handle_panic).
+pub unsafe fn start(exec_base: Address) -> i32 {
+    // SAFETY: the caller's promise. A process without a CLI was started by Workbench, whose message has to be taken
+    // before any DOS call and replied as the very last act.
+    unsafe {
+        EXEC_BASE.store(exec_base, Relaxed);
+        EXEC.store(ExecBase::MainInterface.read(exec_base), Relaxed);
+        exec().Obtain();
+        let process = this_task();
+        let workbench_message = (Process::pr_CLI.read(process) == 0).then(|| {
+            exec().WaitPort(process + Process::pr_MsgPort.0);
+            exec().GetMsg(process + Process::pr_MsgPort.0)
+        });
+        let launcher = if workbench_message.is_some() { Launcher::Workbench } else { Launcher::Shell };
+        let return_code = process::run(|| with_dos(&launcher));
+        if let Some(message) = workbench_message {
+            exec().ReplyMsg(message);
+        }
+        exec().Release();
+        return_code
+    }
+}
+
+fn with_dos(launcher: &Launcher) -> i32 {
+    let Some(library) = OpenLibrary::new(c"dos.library", 0) else { return RETURN_FAIL };
+    DOS.store(library.interface.address(), Relaxed);
+    // SAFETY: the library is open, and both settings of our own process are put back.
+    unsafe {
+        let outcome = if version_of(library.base.address()) < OLDEST_DOS {
+            Err((c"MCPd needs dos.library 53.73 or later. Update AmigaOS 4.1.\n", ERROR_INVALID_RESIDENT_LIBRARY))
+        } else {
+            let window = dos().SetProcWindow(NO_REQUESTERS);
+            let priority = exec().SetTaskPri(this_task(), limits::HUB_PRIORITY);
+            let outcome = run_program(launcher);
+            exec().SetTaskPri(this_task(), priority);
+            dos().SetProcWindow(window);
+            outcome
+        };
+        // The program has explained its own failures, so the shell should add no stale reason to them.
+        let (return_code, error) = outcome.map(|return_code| (return_code, 0)).unwrap_or_else(|(text, error)| {
+            debug_text(c"[MCPd] startup_failed reason=system");
+            launcher.put(text);
+            (RETURN_FAIL, error)
+        });
+        dos().SetIoErr(error);
+        return_code
+    }
+}
+
+fn run_program(launcher: &Launcher) -> Result<i32, Failure> {
+    const NO_MEMORY: Failure = (c"MCPd: There is not enough memory to start.\n", DosError::NO_FREE_STORE.0);
+    let alarm = Alarm::open().ok_or(NO_MEMORY)?;
+    TIMER.store(alarm.interface(), Relaxed);
+    // SAFETY: this runs once. All that allocates is dropped before it, and the hub first waits for every child.
+    let _heap = unsafe { OpenHeap::new() }.ok_or(NO_MEMORY)?;
+    let mut hub = Hub::new(&alarm).ok_or(NO_MEMORY)?;
+    Ok(program::run(&Amiga, &mut hub, launcher))
+}

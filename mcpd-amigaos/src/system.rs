@@ -1,0 +1,87 @@
+//! The machine's state, from exec and timer.device.
+
+use core::ffi::CStr;
+use core::sync::atomic::Ordering::Relaxed;
+
+use mcpd_core::platform::{LibraryVersion, System};
+use mcpd_core::text;
+use protocol::messages::sys::{Memory, MemoryClass};
+
+use crate::Amiga;
+use crate::abi::{
+    Address, Block, EClockVal, Library, MEMF_ANY, MEMF_LARGEST, MEMF_SHARED, MEMF_TOTAL, MEMF_VIRTUAL, TimeVal,
+};
+use crate::process::{EXEC_BASE, exec, timer};
+use crate::resource::open_library;
+
+/// # Safety
+///
+/// `library` must be open.
+pub unsafe fn version_of(library: Address) -> LibraryVersion {
+    // SAFETY: the caller's promise.
+    unsafe { (Library::lib_Version.read(library), Library::lib_Revision.read(library)) }
+}
+
+/// Writes a line to the kernel's debug output without using the heap.
+pub fn debug_text(line: &CStr) {
+    // SAFETY: the format takes one C string, which the dummies push onto the stack where the OS looks for it.
+    unsafe { exec().DebugPrintF(c"%s\n".as_ptr(), 0, 0, 0, 0, 0, 0, line.as_ptr()) };
+}
+
+fn available(attributes: u32) -> u64 {
+    // SAFETY: it only reads exec's own figures.
+    unsafe { exec().AvailMem(attributes) }.into()
+}
+
+impl System for Amiga {
+    fn is_simulated(&self) -> bool {
+        false
+    }
+
+    fn library_version(&self, name: &CStr) -> Option<LibraryVersion> {
+        // SAFETY: exec is always open, and any other is while we hold it.
+        unsafe {
+            if name == c"exec.library" {
+                return Some(version_of(EXEC_BASE.load(Relaxed)));
+            }
+            open_library(name, 0).map(|library| version_of(library.address()))
+        }
+    }
+
+    fn uptime_ms(&self) -> u64 {
+        let mut time = Block::<{ TimeVal::SIZE }>::zeroed();
+        let time = time.address();
+        // SAFETY: the block has the size of a TimeVal, and lives to the end of the function.
+        let (seconds, microseconds) = unsafe {
+            timer().GetUpTime(time);
+            (TimeVal::Seconds.read(time), TimeVal::Microseconds.read(time))
+        };
+        u64::from(seconds) * 1000 + u64::from(microseconds / 1000)
+    }
+
+    fn eclock_frequency(&self) -> u32 {
+        // SAFETY: the block has the size of an EClockVal, and lives to the end of the statement.
+        unsafe { timer().ReadEClock(Block::<{ EClockVal::SIZE }>::zeroed().address()) }
+    }
+
+    fn free_memory(&self) -> u64 {
+        available(MEMF_ANY)
+    }
+
+    fn memory(&self) -> Memory {
+        let [any, shared, r#virtual] = [MEMF_ANY, MEMF_SHARED, MEMF_VIRTUAL].map(|class| MemoryClass {
+            free: available(class),
+            largest: available(class | MEMF_LARGEST),
+            total: available(class | MEMF_TOTAL),
+        });
+        Memory { any, shared, r#virtual }
+    }
+
+    fn entropy(&self, buffer: &mut [u8]) -> bool {
+        crate::timer::read_entropy(buffer)
+    }
+
+    fn debug_line(&self, line: &str) {
+        debug_text(&text::encode_for_display(line));
+    }
+}

@@ -1,0 +1,94 @@
+//! The keys that a daemon accepts. Each is a line `key NAME = ROLE KEY`.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use protocol::messages::proto::Role;
+use protocol::{Error, ErrorCode, Key, Result};
+
+use super::document::{Document, Line};
+use crate::limits;
+use crate::platform::Files;
+
+const LONGEST_NAME: usize = 32;
+
+/// A stored key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedKey {
+    /// Whose it is, in lower case.
+    pub name: String,
+    /// What it may do.
+    pub role: Role,
+    /// The secret.
+    pub key: Key,
+}
+
+/// The file of keys.
+pub struct KeyStore {
+    document: Document,
+    /// The keys in it.
+    pub keys: Vec<NamedKey>,
+}
+
+impl KeyStore {
+    /// Reads the file.
+    pub fn load(files: &dyn Files) -> Result<Self> {
+        let document = Document::load(files, "Keys")?;
+        let keys = document.lines().map(|line| parse_line(&line)).collect::<Result<_>>()?;
+        Ok(Self { document, keys })
+    }
+
+    /// Stores a key and returns its name. A key that already has that name is replaced; without a name none is.
+    pub fn add(mut self, files: &dyn Files, name: Option<&str>, role: Role, key: &Key) -> Result<String> {
+        let is_taken = |name: &str| self.keys.iter().any(|stored| stored.name == name);
+        let twin = self.keys.iter().find(|stored| stored.key == *key).map(|stored| stored.name.clone());
+        let name = match name {
+            Some(name) => checked_name(name)?,
+            None => twin.clone().or((1..).map(|n| format!("key{n}")).find(|name| !is_taken(name))).unwrap_or_default(),
+        };
+        if let Some(twin) = twin.filter(|twin| *twin != name) {
+            let message = format!("That key is stored already, as {twin}");
+            return Err(Error::new(ErrorCode::EXISTS, message).hint("Make another with `amiga-fleet-mcp keygen`"));
+        }
+        if !is_taken(&name) && self.keys.len() >= limits::KEYS {
+            let message = format!("{} keys are stored, which is the limit", limits::KEYS);
+            return Err(Error::new(ErrorCode::FAILED, message).hint("Revoke one first"));
+        }
+        self.document.set(&format!("key {name}"), Some(&format!("{} {}", role.name(), key.reveal())));
+        self.document.save(files)?;
+        Ok(name)
+    }
+
+    /// Removes the key of this name.
+    pub fn revoke(mut self, files: &dyn Files, name: &str) -> Result<()> {
+        let name = checked_name(name)?;
+        if !self.keys.iter().any(|stored| stored.name == name) {
+            let names: Vec<&str> = self.keys.iter().map(|stored| stored.name.as_str()).collect();
+            let hint = if names.is_empty() { "None is stored".into() } else { format!("Stored: {}", names.join(", ")) };
+            return Err(Error::new(ErrorCode::NOT_FOUND, format!("No key is named {name}")).hint(hint).about(name));
+        }
+        self.document.set(&format!("key {name}"), None);
+        self.document.save(files)
+    }
+}
+
+fn checked_name(name: &str) -> Result<String> {
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
+    if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_allowed) {
+        let message = format!("A key's name is 1 to {LONGEST_NAME} letters, digits, dots, dashes and underscores");
+        return Err(Error::invalid("name", message));
+    }
+    Ok(name.to_ascii_lowercase())
+}
+
+fn parse_line(line: &Line<'_>) -> Result<NamedKey> {
+    let parts = line.name.strip_prefix("key ").zip(line.value.split_once([' ', '\t']));
+    let (name, (role, key)) = parts.ok_or_else(|| line.mistake("expected `key NAME = ROLE KEY`"))?;
+    let role = [Role::FULL, Role::READ_ONLY].into_iter().find(|known| known.name().eq_ignore_ascii_case(role));
+    Ok(NamedKey {
+        name: checked_name(name).map_err(|error| line.mistake(&error.message))?,
+        role: role.ok_or_else(|| line.mistake("the role must be full or read-only"))?,
+        key: key.parse().map_err(|error: Error| line.mistake(&error.message))?,
+    })
+}

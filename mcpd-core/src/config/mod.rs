@@ -1,0 +1,17 @@
+//! What the daemon stores on the Amiga.
+
+mod document;
+pub mod keys;
+pub mod settings;
+
+use crate::path::Path;
+
+/// The drawer of the daemon's keys, settings and notes. No file method reaches into it.
+pub fn drawer() -> Path {
+    home().join(b"Config")
+}
+
+/// The drawer that the daemon is installed in.
+pub fn home() -> Path {
+    Path::from_latin1(b"SYS:System/MCPd")
+}

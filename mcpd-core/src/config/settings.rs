@@ -1,0 +1,105 @@
+//! The daemon's settings. They are in a file because a daemon started at boot gets no arguments.
+
+use alloc::format;
+use alloc::string::String;
+
+use protocol::Result;
+
+use super::document::Document;
+use crate::platform::Files;
+
+const FILE: &str = "Settings";
+
+/// How a daemon runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// The TCP port; 0 takes any free one.
+    pub port: u16,
+    /// The UDP port for discovery, if it is on; 0 takes any free one.
+    pub discovery_port: Option<u16>,
+    /// The bytes that one job may print, and that finished jobs keep together.
+    pub job_output_limit: u64,
+    /// How long a transfer or a frame may make no progress before its connection is dropped.
+    pub stall_ms: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            port: protocol::DEFAULT_PORT,
+            discovery_port: Some(protocol::DEFAULT_DISCOVERY_PORT),
+            job_output_limit: 16 << 20,
+            stall_ms: 120_000,
+        }
+    }
+}
+
+impl Settings {
+    /// Reads the file; without one, the defaults hold.
+    pub fn load(files: &dyn Files) -> Result<Self> {
+        Self::from_document(&Document::load(files, FILE)?)
+    }
+
+    fn from_document(document: &Document) -> Result<Self> {
+        let mut settings = Self::default();
+        for line in document.lines() {
+            settings.set(&line.name, line.value).map_err(|problem| line.mistake(&problem))?;
+        }
+        Ok(settings)
+    }
+
+    /// Writes values that [`set`](Self::set) has accepted, and leaves the rest of the file as it is.
+    pub(crate) fn save(files: &dyn Files, values: &[(&str, String)]) -> Result<()> {
+        let mut document = Document::load(files, FILE)?;
+        values.iter().for_each(|(name, value)| document.set(name, Some(value)));
+        document.save(files)
+    }
+
+    pub(crate) fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let number = |most: u16, other_choices: &str| {
+            let number = value.parse().ok().filter(|number| (1..=most).contains(number));
+            number.ok_or_else(|| format!("{name} must be a number from 1 to {most}{other_choices}, not {value:?}"))
+        };
+        let is = |word: &str| value.eq_ignore_ascii_case(word);
+        match name {
+            "port" if is("any") => self.port = 0,
+            "port" => self.port = number(u16::MAX, ", or any")?,
+            "discovery_port" if is("off") => self.discovery_port = None,
+            "discovery_port" if is("any") => self.discovery_port = Some(0),
+            "discovery_port" => self.discovery_port = Some(number(u16::MAX, ", any or off")?),
+            "job_output_mb" => self.job_output_limit = u64::from(number(2048, "")?) << 20,
+            "stall_s" => self.stall_ms = u64::from(number(3600, "")?) * 1000,
+            _ => return Err("expected port, discovery_port, job_output_mb or stall_s, then = and a value".into()),
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<Settings> {
+        Settings::from_document(&Document::parse(crate::path::Path::from_latin1(b"S:Settings"), bytes)?)
+    }
+
+    #[test]
+    fn version_1_reads_as_people_save_it() {
+        let expected = Settings { port: 5000, discovery_port: None, ..Settings::default() };
+        for file in [
+            &b"version = 1\nport = 5000\ndiscovery_port = off\n"[..],
+            b"\xef\xbb\xbfVersion=1\r\n; f\xfcr Ren\xe9\r\n\r\nPORT=5000 ; moved\r\nDiscovery_Port = \"OFF\"",
+            b"port = 5000\rdiscovery_port = off\r",
+        ] {
+            assert_eq!(read(file), Ok(expected.clone()));
+        }
+    }
+
+    #[test]
+    fn a_mistake_gets_its_line() {
+        assert!(read(b"\r\nport = 70000").unwrap_err().message.contains("line 2: port must be a number from 1 to"));
+        assert!(read(b"prot = 1").unwrap_err().message.contains("line 1: expected port"));
+        assert!(read(b"version = 2").unwrap_err().hint.unwrap().contains("newer MCPd"));
+        assert!(read(b"\xff\xfep\0o\0").unwrap_err().hint.unwrap().contains("UTF-16"));
+    }
+}

@@ -1,0 +1,107 @@
+//! From a row of the method table to its handler: `fs.list` runs `handlers::fs::list`.
+
+use alloc::boxed::Box;
+use alloc::format;
+
+use protocol::link::MAX_REPLY;
+use protocol::link::control::encode_outcome;
+use protocol::messages::proto::Role;
+use protocol::wire::{Millis, Unknown, WireError};
+use protocol::{Effect, Error, ErrorCode, Method, MethodInfo, Record, Result, messages, methods};
+
+use crate::handlers;
+use crate::worker::{Body, Context, Finish};
+
+/// A reply that is made once a job has ended or a time has passed.
+pub(crate) struct AfterJob<R> {
+    job: u32,
+    timeout: Millis,
+    then: Continuation<R>,
+}
+
+type Continuation<R> = Box<dyn FnOnce(&mut Context<'_>) -> Result<R> + Send>;
+
+impl<R> AfterJob<R> {
+    pub fn new(job: u32, timeout: Millis, then: impl FnOnce(&mut Context<'_>) -> Result<R> + Send + 'static) -> Self {
+        Self { job, timeout, then: Box::new(then) }
+    }
+}
+
+/// What a handler of a method with the reply `R` may return.
+trait Returned<R> {
+    fn finish(self) -> Finish;
+}
+
+impl<R: Record> Returned<R> for R {
+    fn finish(self) -> Finish {
+        let outcome = encode_outcome(Ok(&self));
+        if outcome.len() > MAX_REPLY {
+            let message = format!("The reply would take {} bytes; the limit is {MAX_REPLY}", outcome.len());
+            return Finish::failure(&Error::new(ErrorCode::FAILED, message).hint("Ask for less at a time"));
+        }
+        Finish::Outcome(outcome)
+    }
+}
+
+impl<R: Record + 'static> Returned<R> for AfterJob<R> {
+    fn finish(self) -> Finish {
+        let then: Body = Box::new(|context| finish::<R>((self.then)(context)));
+        Finish::AfterJob { job: self.job, timeout_ms: self.timeout.0, then }
+    }
+}
+
+fn finish<R>(result: Result<impl Returned<R>>) -> Finish {
+    result.map_or_else(|error| Finish::failure(&error), Returned::finish)
+}
+
+fn decode<M: Method>(request: &[u8]) -> Result<M> {
+    M::decode(request, Unknown::Refuse).map_err(|error| undecodable(M::INFO, error))
+}
+
+fn undecodable(method: &MethodInfo, error: WireError) -> Error {
+    let message = format!("{} cannot run this {}: {error}", crate::server_name(), method.name);
+    match error {
+        WireError::UnknownField => Error::new(ErrorCode::NOT_CAPABLE, message)
+            .hint("Leave out the newer parameters, or install the MCPd that came with this host"),
+        WireError::Malformed => Error::new(ErrorCode::INVALID_PARAMS, message),
+    }
+}
+
+fn unknown_method(number: u32) -> Error {
+    Error::new(ErrorCode::UNKNOWN_METHOD, format!("{} has no method {number}", crate::server_name()))
+        .hint("Install the MCPd that came with this host")
+}
+
+/// The method's row, if this caller may run it.
+pub(crate) fn permit(number: u32, role: Role, confirmed: bool) -> Result<&'static MethodInfo> {
+    let method = methods::by_number(number).ok_or_else(|| unknown_method(number))?;
+    if method.traits.effect != Effect::Read && role != Role::FULL {
+        let message = format!("{} changes the machine, and this key is read-only", method.name);
+        return Err(Error::new(ErrorCode::DENIED, message).hint("Use a key with the role full"));
+    }
+    if method.traits.needs_confirm && !confirmed {
+        let message = format!("{} needs confirmation", method.name);
+        return Err(Error::invalid("confirm", message).hint("Repeat the call with confirm: true if you mean it"));
+    }
+    Ok(method)
+}
+
+macro_rules! dispatch {
+    ($(
+        $(#[doc = $doc:literal])+
+        $number:literal $namespace:ident.$verb:ident($request:ident) -> $reply:ident, $traits:expr;
+    )*) => {
+        /// Runs a call that [`permit`] has let through.
+        pub(crate) fn run(context: &mut Context<'_>, number: u32, request: &[u8]) -> Finish {
+            match number {
+                $($number => finish::<messages::$namespace::$reply>(
+                    decode::<messages::$namespace::$request>(request)
+                        .and_then(|request| handlers::$namespace::$verb(context, request)),
+                ),)*
+                _ => Finish::failure(&unknown_method(number)),
+            }
+        }
+    };
+}
+
+protocol::method_table!(dispatch);

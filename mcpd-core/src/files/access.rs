@@ -1,0 +1,111 @@
+//! Which paths a file method may touch.
+//!
+//! No file method may read or change the daemon's keys and settings, or create a gate file. Assigns, links and letter
+//! case give every object many spellings, so the guard compares the paths of locks.
+
+use alloc::format;
+use alloc::string::ToString;
+
+use protocol::{Error, ErrorCode, Result};
+
+use super::resolve;
+use crate::dos_error::Explain;
+use crate::path::Path;
+use crate::platform::Files;
+use crate::worker::Context;
+use crate::{config, text};
+
+/// Files in the daemon's home that open a gate by existing, here or for a daemon of MCP-AmigaOS4.
+const GATE_PREFIX: &[u8] = b"ENABLE-";
+
+/// What a path names.
+pub enum Place {
+    /// Something on a file system.
+    Disk(Path),
+    /// A handler such as `SER:` or `PIPE:`, which can act or block when it is opened.
+    Handler(Path),
+}
+
+/// Parses a path that may name a handler. Using one takes one of the few workers that may block for ever.
+pub fn place(context: &mut Context<'_>, parameter: &str, text: &str) -> Result<Place> {
+    let path = Path::parse(parameter, text)?;
+    if context.os.is_file_system(&path.root()).or_cannot("reach", &path)? {
+        return Ok(Place::Disk(path));
+    }
+    if context.is_read_only() {
+        let message = format!("{} is no file system, so a read-only key may not open it", path.root());
+        return Err(Error::new(ErrorCode::DENIED, message).about(text).hint("Use a key with the role full"));
+    }
+    let name = path.clone();
+    context.tables(|tables| tables.claims.enter_handler(name))?;
+    Ok(Place::Handler(path))
+}
+
+/// Parses a path that must be on a file system.
+pub fn on_disk(files: &dyn Files, parameter: &str, text: &str) -> Result<Path> {
+    let path = Path::parse(parameter, text)?;
+    if !files.is_file_system(&path.root()).or_cannot("reach", &path)? {
+        let message = format!("{} is no file system", path.root());
+        return Err(Error::invalid(parameter, message).hint("Only fs_read and fs_write work on such a handler"));
+    }
+    Ok(path)
+}
+
+/// Knows where the daemon's own files really are.
+pub struct Guard {
+    home: Path,
+    config: Path,
+}
+
+impl Guard {
+    pub fn new(files: &dyn Files) -> Result<Self> {
+        let real = |path: Path| resolve(files, &path).or_cannot("find", &path);
+        Ok(Self { home: real(config::home())?, config: real(config::drawer())? })
+    }
+
+    /// Whether this real path is one of the daemon's own.
+    pub fn covers(&self, real: &Path) -> bool {
+        let gate = self.home.join(GATE_PREFIX);
+        let is_gate =
+            real.as_bytes().get(..gate.as_bytes().len()).is_some_and(|it| text::same_name(it, gate.as_bytes()));
+        is_gate || real.is_within(&self.config)
+    }
+
+    /// The real path of an object that may be read or written, following links.
+    pub fn admit(&self, files: &dyn Files, path: &Path) -> Result<Path> {
+        let real = resolve(files, path).or_cannot("reach", path)?;
+        refuse_if(self.covers(&real), path).map(|()| real)
+    }
+
+    /// Checks a name that is to be taken away or given, with all that lies below it. A link is not followed.
+    pub fn admit_name(&self, files: &dyn Files, path: &Path) -> Result<()> {
+        let Some((drawer, name)) = path.split() else {
+            let message = format!("{path} is a volume or an assign, which cannot be deleted or renamed");
+            return Err(Error::new(ErrorCode::INVALID_PARAMS, message)
+                .about(path.to_string())
+                .hint("Name something in it"));
+        };
+        let named = resolve(files, &drawer).or_cannot("reach", path)?.join(name);
+        // Through a multi-assign, DOS may find the name in another drawer than the first.
+        let found = files
+            .real_path(path)
+            .ok()
+            .filter(|found| found.split().is_some_and(|(_, it)| it.eq_ignore_ascii_case(name)));
+        let is_touched = |real: &Path| self.covers(real) || self.config.is_within(real) || self.home.is_within(real);
+        refuse_if(is_touched(&named) || found.as_ref().is_some_and(is_touched), path)
+    }
+}
+
+fn refuse_if(is_guarded: bool, path: &Path) -> Result<()> {
+    if !is_guarded {
+        return Ok(());
+    }
+    let message = format!("{path} is, or holds, the daemon's own keys, settings or gates");
+    Err(Error::new(ErrorCode::DENIED, message).about(path.to_string()).hint("Change those on the Amiga itself"))
+}
+
+/// The real path of an object on a file system that may be read or written.
+pub fn admit(files: &dyn Files, parameter: &str, text: &str) -> Result<Path> {
+    let path = on_disk(files, parameter, text)?;
+    Guard::new(files)?.admit(files, &path)
+}

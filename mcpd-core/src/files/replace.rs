@@ -1,0 +1,207 @@
+//! Replacing a file so that its old content survives any failure.
+//!
+//! AmigaDOS cannot rename onto an existing name. So the new content goes into a neighbour and is flushed, the old file
+//! steps aside, the new one steps in, and only then the old one is deleted. The name is missing between the two
+//! renames; a note in [`pending`] lets the next start put the old file back if the power fails there.
+
+use alloc::boxed::Box;
+use alloc::ffi::CString;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use data_encoding::HEXLOWER;
+use protocol::Result;
+use sha2::{Digest, Sha256};
+
+use super::{flush, pending, resolve};
+use crate::date::DateStamp;
+use crate::dos_error::{DosError, DosResult, Explain};
+use crate::path::Path;
+use crate::platform::{File, FileInfo, Files, OpenMode};
+use crate::protection::{EXDF_ARCHIVE, EXDF_NO_DELETE, EXDF_NO_WRITE};
+use crate::text;
+
+/// Sixteen hexadecimal digits that stand for a name in any letter case.
+pub(super) fn fingerprint(name: &[u8]) -> String {
+    let folded: Vec<u8> = name.iter().copied().map(text::fold).collect();
+    HEXLOWER.encode(&Sha256::digest(folded)[..8])
+}
+
+/// The neighbours of a file that is being replaced. Their names fit the 30 characters of the oldest file systems.
+pub struct Neighbours {
+    pub new: Path,
+    pub old: Path,
+}
+
+impl Neighbours {
+    pub fn of(target: &Path) -> DosResult<Self> {
+        let (drawer, name) = target.split().ok_or(DosError::OBJECT_WRONG_TYPE)?;
+        let named = |ending: &str| drawer.join(format!(".mcpd-{}.{ending}", fingerprint(name)).as_bytes());
+        Ok(Self { new: named("new"), old: named("old") })
+    }
+
+    /// Finishes or undoes a swap that was cut short, so that `target` is whole and the old neighbour is gone.
+    pub(super) fn recover(&self, files: &dyn Files, target: &Path) -> DosResult<()> {
+        match (files.examine(&self.old).found()?, || files.examine(target).found()) {
+            (None, _) => Ok(()),
+            (Some(_), target_info) if target_info()?.is_some() => files.delete(&self.old),
+            (Some(_), _) => files.rename(&self.old, target),
+        }
+    }
+}
+
+/// What a file or drawer has besides its content.
+#[derive(Clone, Default)]
+pub struct Attributes {
+    pub protection: u32,
+    pub comment: Vec<u8>,
+    pub date: Option<DateStamp>,
+}
+
+impl Attributes {
+    pub fn of(info: &FileInfo) -> Self {
+        Self { protection: info.protection, comment: info.comment.clone(), date: Some(info.date) }
+    }
+
+    /// Sets all that the file system has: FAT and some network volumes lack comments or protection bits.
+    pub fn apply(&self, files: &dyn Files, path: &Path) -> DosResult<()> {
+        let where_known = |result| match result {
+            Err(DosError::ACTION_NOT_KNOWN | DosError::NOT_IMPLEMENTED) => Ok(()),
+            other => other,
+        };
+        if !self.comment.is_empty() {
+            where_known(files.set_comment(path, &CString::new(self.comment.clone()).unwrap_or_default()))?;
+        }
+        self.date.map_or(Ok(()), |date| where_known(files.set_date(path, date)))?;
+        where_known(files.set_protection(path, self.protection))
+    }
+}
+
+/// One replacement under way. Dropping it removes the new content and leaves the old.
+pub struct Replacement<'a> {
+    files: &'a dyn Files,
+    target: Path,
+    neighbours: Neighbours,
+    previous: Option<FileInfo>,
+    keep_new: bool,
+    keep_note: bool,
+    has_note: bool,
+}
+
+impl<'a> Replacement<'a> {
+    /// `target` must be a real path, and nobody else may be replacing it.
+    pub fn begin(files: &'a dyn Files, target: &Path) -> Result<Self> {
+        let prepare = || {
+            let neighbours = Neighbours::of(target)?;
+            neighbours.recover(files, target)?;
+            match files.examine(target).found()? {
+                Some(info) if info.is_drawer() => Err(DosError::OBJECT_WRONG_TYPE),
+                Some(info) if info.protection & EXDF_NO_WRITE != 0 => Err(DosError::WRITE_PROTECTED),
+                Some(info) if info.protection & EXDF_NO_DELETE != 0 => Err(DosError::DELETE_PROTECTED),
+                previous => Ok((neighbours, previous)),
+            }
+        };
+        let (neighbours, previous) = prepare().or_cannot("write", target)?;
+        let target = target.clone();
+        Ok(Self { files, target, neighbours, previous, keep_new: false, keep_note: false, has_note: false })
+    }
+
+    /// Where the new content goes.
+    pub fn new_path(&self) -> &Path {
+        &self.neighbours.new
+    }
+
+    /// Starts the new content afresh.
+    pub fn create(&self) -> Result<Box<dyn File + 'a>> {
+        // A commit that was cut short may have left it protected.
+        let _ = self.files.set_protection(&self.neighbours.new, 0);
+        self.files.open(&self.neighbours.new, OpenMode::New).or_cannot("write", &self.target)
+    }
+
+    /// What new content inherits: the old file's bits and comment, or for a new file `----rwed`.
+    pub fn inherited(&self) -> Attributes {
+        self.previous.as_ref().map_or_else(Attributes::default, |info| Attributes {
+            protection: info.protection & !EXDF_ARCHIVE,
+            date: None,
+            ..Attributes::of(info)
+        })
+    }
+
+    /// Makes sure that the next start hears of this replacement.
+    pub fn note(&mut self) {
+        if !self.has_note {
+            pending::add(self.files, &self.target);
+            self.has_note = true;
+        }
+    }
+
+    /// Leaves the partial content for a later write to resume.
+    pub fn suspend(mut self) {
+        self.note();
+        (self.keep_new, self.keep_note) = (true, true);
+    }
+
+    /// Puts the closed new content in place, and on the medium.
+    pub fn commit(mut self, attributes: &Attributes) -> Result<()> {
+        self.swap(attributes, true)
+    }
+
+    /// The same for one of many files, whose caller flushes at the end. An old file is still never at risk.
+    pub fn commit_lazily(mut self, attributes: &Attributes) -> Result<()> {
+        self.swap(attributes, self.previous.is_some())
+    }
+
+    fn swap(&mut self, attributes: &Attributes, durable: bool) -> Result<()> {
+        if self.previous.is_some() {
+            self.note();
+        }
+        let (files, target, Neighbours { new, old }) = (self.files, &self.target, &self.neighbours);
+        attributes.apply(files, new).or_cannot("set the attributes of", target)?;
+        if durable {
+            flush(files, target)?;
+        }
+        if self.previous.is_some() {
+            files.rename(target, old).or_cannot("replace", target)?;
+            self.keep_note = true;
+        }
+        if let Err(error) = files.rename(new, target) {
+            self.keep_note = self.keep_note && files.rename(old, target).is_err();
+            return Err(error.while_trying("write", target));
+        }
+        if durable {
+            flush(files, target)?;
+        }
+        // The old file may still be in use; then the note has it deleted later.
+        self.keep_note = self.keep_note && (files.delete(old).is_err() || flush(files, target).is_err());
+        Ok(())
+    }
+}
+
+impl Drop for Replacement<'_> {
+    fn drop(&mut self) {
+        if !self.keep_new {
+            let _ = discard(self.files, &self.neighbours.new);
+        }
+        if self.has_note && !self.keep_note {
+            pending::remove(self.files, &self.target);
+        }
+    }
+}
+
+/// Deletes new content, which may already carry the bits of a protected file.
+pub(super) fn discard(files: &dyn Files, new: &Path) -> DosResult<()> {
+    match files.delete(new) {
+        Err(DosError::DELETE_PROTECTED) => files.set_protection(new, 0).and_then(|()| files.delete(new)),
+        deleted => deleted.found().map(drop),
+    }
+}
+
+/// Replaces or creates a small file in one go.
+pub fn with_bytes(files: &dyn Files, path: &Path, bytes: &[u8]) -> Result<()> {
+    let replacement = Replacement::begin(files, &resolve(files, path).or_cannot("write", path)?)?;
+    let mut file = replacement.create()?;
+    file.write(bytes).and_then(|()| file.close()).or_cannot("write", path)?;
+    let attributes = replacement.inherited();
+    replacement.commit(&attributes)
+}

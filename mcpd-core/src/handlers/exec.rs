@@ -1,0 +1,148 @@
+//! Commands. Each is a job that belongs to the daemon, so it outlives its timeout and its caller.
+
+use alloc::format;
+use alloc::string::String;
+use core::sync::atomic::Ordering;
+
+use protocol::messages::exec::{
+    GetOutput, GetStatus, JobState, Jobs, Kill, Killed, List, Output, Ran, Run, Signal, Status,
+};
+use protocol::{Error, ErrorCode, Result};
+
+use super::within;
+use crate::dispatch::AfterJob;
+use crate::dos_error::{DosError, Explain};
+use crate::files::{self, access};
+use crate::hub::jobs::Reserved;
+use crate::path::Path;
+use crate::platform::{Launch, Platform};
+use crate::worker::Context;
+use crate::{limits, quoting, text};
+
+/// Fiftieths of a second to wait for a new job to run for the first time and tell its process id.
+const PID_PATIENCE: usize = 25;
+
+pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<AfterJob<Ran>> {
+    if request.sandbox {
+        return Err(no_sandbox("Leave out `sandbox` to run the command unprotected"));
+    }
+    let os = context.os;
+    let line = quoting::command_line(&request.command, request.args.as_deref().unwrap_or_default())?;
+    let drawer = request.cwd.as_deref().filter(|cwd| !cwd.is_empty()).map(|cwd| drawer(os, cwd)).transpose()?;
+    let stdin = request.stdin.map(|stdin| text::encode("stdin", &stdin)).transpose()?;
+    let stack = within("stack", request.stack, limits::JOB_STACKS)?;
+    let max_bytes = within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
+    let (lowest, highest) = limits::JOB_PRIORITIES.into_inner();
+    let priority = request.priority.unwrap_or(limits::DEFAULT_JOB_PRIORITY).clamp(lowest, highest);
+    context.need_memory(stack.into())?;
+    context.check_abort()?;
+
+    let (shown, free_memory) = (text::decode(line.as_bytes()), os.free_memory());
+    let Reserved { id, pid, input, output } =
+        context.tables(move |it| it.jobs.reserve(&shown, priority, free_memory))?;
+    let start = || {
+        os.delete(&output).found()?;
+        stdin.iter().try_for_each(|stdin| files::write_scratch(os, &input, stdin))?;
+        let (input, drawer) = (stdin.as_ref().map(|_| &input), drawer.as_ref());
+        os.start_command(Launch {
+            job: id,
+            line: &line,
+            input,
+            output: &output,
+            drawer,
+            priority: priority as i8,
+            stack,
+            pid,
+        })
+    };
+    start().or_cannot("start the command with its output in", &output)?;
+    context.tables(move |tables| tables.jobs.mark_started(id));
+
+    Ok(AfterJob::new(id, request.timeout_s, move |context| {
+        if let Err(cancelled) = context.check_abort() {
+            send_break(context, id, Signal::C)?;
+            return Err(cancelled.hint(format!("Job {id} was sent CTRL-C; exec_status says whether it has ended")));
+        }
+        let read = output_of(context, id, 0, max_bytes)?;
+        let (truncated, output_bytes) = (u64::from(read.bytes) < read.total_bytes, read.total_bytes);
+        Ok(Ran { job: read.job, output: read.output, truncated, output_bytes, ..Ran::default() })
+    }))
+}
+
+fn drawer(os: &dyn Platform, cwd: &str) -> Result<Path> {
+    let path = access::on_disk(os, "cwd", cwd)?;
+    let is_drawer = os.examine(&path).or_cannot("run in", &path)?.is_drawer();
+    if is_drawer { Ok(path) } else { Err(DosError::OBJECT_WRONG_TYPE.while_trying("run in", &path)) }
+}
+
+fn no_sandbox(hint: &str) -> Error {
+    Error::new(ErrorCode::NOT_CAPABLE, "This daemon has no sandbox, and outside one no program can be ended by force")
+        .hint(hint)
+}
+
+fn status_of(context: &mut Context<'_>, id: u32) -> Result<Status> {
+    context.tables(move |tables| tables.jobs.status(id))
+}
+
+pub fn status(_: &mut Context<'_>, request: GetStatus) -> Result<AfterJob<Status>> {
+    Ok(AfterJob::new(request.job_id, request.wait_s, move |context| status_of(context, request.job_id)))
+}
+
+pub fn output(context: &mut Context<'_>, request: GetOutput) -> Result<Output> {
+    let max_bytes = within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
+    output_of(context, request.job_id, request.offset, max_bytes)
+}
+
+fn output_of(context: &mut Context<'_>, id: u32, offset: u64, max_bytes: u32) -> Result<Output> {
+    // The state is read first: a job seen as exited has nothing more to print.
+    let (status, path) =
+        context.tables(move |it| it.jobs.status(id).map(|status| (status, it.jobs.output_path(id))))?;
+    if !status.output_available {
+        let message = format!("The output of job {id} was deleted to make room for that of later jobs");
+        return Err(Error::new(ErrorCode::NOT_FOUND, message).hint("Redirect long output to a file with >"));
+    }
+    let read = files::read_range(context.os, &path, offset, max_bytes.into());
+    let (bytes, total_bytes) = read.map_err(|error| error.hint(format!("Job {id} did start; see exec_status")))?;
+    let mut output = String::new();
+    let length = bytes.len() + bytes.iter().filter(|byte| !byte.is_ascii()).count();
+    output.try_reserve_exact(length).map_err(|_| crate::hub::short_of_memory().about(format!("job {id}")))?;
+    output.extend(bytes.iter().copied().map(char::from));
+    let eof = status.job.0.state == JobState::EXITED && offset.saturating_add(bytes.len() as u64) >= total_bytes;
+    Ok(Output { job: status.job, output, offset, bytes: bytes.len() as u32, total_bytes, eof })
+}
+
+pub fn kill(context: &mut Context<'_>, request: Kill) -> Result<AfterJob<Killed>> {
+    let Kill { job_id, signal, wait_s, force } = request;
+    if force {
+        return Err(no_sandbox("Leave out `force` to send a break"));
+    }
+    within("signal", signal.0, Signal::C.0..=Signal::F.0)?;
+    let sent = send_break(context, job_id, signal)?;
+    Ok(AfterJob::new(job_id, wait_s, move |context| {
+        let job = status_of(context, job_id)?.job;
+        Ok(Killed { exited: job.0.state == JobState::EXITED, job, signal, sent, ..Killed::default() })
+    }))
+}
+
+/// Says whether the job's process was there.
+pub(crate) fn send_break(context: &mut Context<'_>, id: u32, signal: Signal) -> Result<bool> {
+    let Some(pid) = context.tables(move |tables| tables.jobs.running_pid(id))? else { return Ok(false) };
+    for _ in (0..PID_PATIENCE).take_while(|_| pid.load(Ordering::Relaxed) == 0) {
+        context.os.pause();
+    }
+    let pid = pid.load(Ordering::Relaxed);
+    let sent = pid != 0 && context.os.send_break(pid, signal);
+    if sent {
+        context.tables(move |tables| tables.jobs.note_signal(id, signal));
+    }
+    Ok(sent)
+}
+
+pub fn list(context: &mut Context<'_>, _: List) -> Result<Jobs> {
+    Ok(Jobs {
+        jobs: context.tables(|tables| tables.jobs.all()),
+        worker_priority: limits::WORKER_PRIORITY.into(),
+        default_priority: limits::DEFAULT_JOB_PRIORITY,
+        max_priority: *limits::JOB_PRIORITIES.end(),
+    })
+}

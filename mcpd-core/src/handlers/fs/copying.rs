@@ -1,0 +1,154 @@
+//! Copying files and trees with their attributes.
+
+use alloc::ffi::CString;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use protocol::messages::fs::{Copied, Copy};
+use protocol::{Error, Result};
+
+use super::claim;
+use super::reading::for_each_block;
+use crate::dos_error::{DosError, Explain};
+use crate::files::access::{self, Guard};
+use crate::files::replace::{Attributes, Replacement};
+use crate::files::walk::{Found, Step, Walk};
+use crate::path::Path;
+use crate::platform::{FileInfo, FileKind};
+use crate::worker::Context;
+use crate::{files, limits};
+
+const SKIPPED_NAMES_SHOWN: usize = 10;
+
+struct Copier<'a, 'os> {
+    context: &'a mut Context<'os>,
+    guard: Guard,
+    files: u64,
+    bytes: u64,
+    skipped: u64,
+    skipped_names: Vec<String>,
+}
+
+pub fn copy(context: &mut Context<'_>, request: Copy) -> Result<Copied> {
+    context.need_memory(limits::TRANSFER_BUDGET)?;
+    let os = context.os;
+    let guard = Guard::new(os)?;
+    let source = access::on_disk(os, "src", &request.src)?;
+    let info = os.examine(&source).or_cannot("copy", &source)?;
+    let from = guard.admit(os, &source)?;
+    let mut to = guard.admit(os, &access::on_disk(os, "dst", &request.dst)?)?;
+    if !info.is_drawer() && os.examine(&to).is_ok_and(|info| info.is_drawer()) {
+        to = guard.admit(os, &to.join(&info.name))?;
+    }
+    if to.is_within(&from) {
+        return Err(Error::invalid("dst", format!("{source} cannot be copied onto or into itself")));
+    }
+
+    let mut copier = Copier { context, guard, files: 0, bytes: 0, skipped: 0, skipped_names: Vec::new() };
+    let copied = if info.is_drawer() { copier.tree(&from, &info, &to) } else { copier.file(&from, &info, &to) };
+    let Copier { files, bytes, skipped, skipped_names, .. } = copier;
+    copied.map_err(|mut error| {
+        if files > 0 {
+            error.message += &format!("; {files} files were copied before that");
+        }
+        error
+    })?;
+    files::flush(os, &to)?;
+    let mut output = format!("Copied {files} file{} with {bytes} bytes.", if files == 1 { "" } else { "s" });
+    if skipped > 0 {
+        output += &format!(" Left out {skipped}: {}.", skipped_names.join("; "));
+    }
+    Ok(Copied { src: request.src, dst: request.dst, ok: true, output, files, bytes })
+}
+
+impl Copier<'_, '_> {
+    /// `to` is a real path that the guard has admitted.
+    fn file(&mut self, from: &Path, info: &FileInfo, to: &Path) -> Result<()> {
+        claim(self.context, to)?;
+        let mut replacement = Replacement::begin(self.context.os, to)?;
+        if info.size > super::BLOCK as u64 {
+            replacement.note();
+        }
+        let mut file = replacement.create()?;
+        let size = for_each_block(self.context, from, u64::MAX, |block| file.write(block).or_cannot("write", to))?;
+        file.close().or_cannot("write", to)?;
+        replacement.commit_lazily(&Attributes::of(info))?;
+        self.files += 1;
+        self.bytes += size;
+        Ok(())
+    }
+
+    fn tree(&mut self, from: &Path, info: &FileInfo, to: &Path) -> Result<()> {
+        let os = self.context.os;
+        let made_top = self.drawer(to)?;
+        let mut walk = Walk::new(os, from)?;
+        // A drawer that was there already keeps its own attributes.
+        let mut made = Vec::new();
+        while let Some(step) = walk.step()? {
+            self.context.check_abort()?;
+            match step {
+                Step::Left(drawer) => {
+                    if made.pop() == Some(true) {
+                        self.finish_drawer(&drawer.info, &to.join(&drawer.relative))?;
+                    }
+                }
+                Step::Entry(found) if self.guard.covers(&found.path) => self.skip(&found, "the daemon's own"),
+                Step::Entry(found) => {
+                    let copy = self.guard.admit(os, &to.join(&found.relative))?;
+                    // Merging into a drawer above the source can lead back into it.
+                    if copy.is_within(from) {
+                        return Err(Error::invalid("dst", format!("The copy would write into its own source, {copy}")));
+                    }
+                    match found.info.kind {
+                        FileKind::File => self.file(&self.guard.admit(os, &found.path)?, &found.info, &copy)?,
+                        FileKind::SoftLink => self.soft_link(&found, &copy)?,
+                        FileKind::LinkedDrawer => self.skip(&found, "a hard link to a drawer"),
+                        FileKind::Drawer => {
+                            made.push(self.drawer(&copy)?);
+                            walk.enter(found)?;
+                        }
+                    }
+                }
+            }
+        }
+        // A volume's root has no attributes to hand on.
+        if made_top && !from.is_root() { self.finish_drawer(info, to) } else { Ok(()) }
+    }
+
+    /// Makes sure that there is a drawer, and says whether it is new.
+    fn drawer(&self, path: &Path) -> Result<bool> {
+        let os = self.context.os;
+        match os.examine(path).found().or_cannot("examine", path)? {
+            Some(info) if info.is_drawer() => Ok(false),
+            Some(_) => Err(DosError::OBJECT_WRONG_TYPE.while_trying("copy a drawer to", path)),
+            None => os.make_drawer(path).or_cannot("make the drawer", path).map(|()| true),
+        }
+    }
+
+    /// Comes after the contents, since writing those changes a drawer's date.
+    fn finish_drawer(&self, info: &FileInfo, path: &Path) -> Result<()> {
+        Attributes::of(info).apply(self.context.os, path).or_cannot("set the attributes of", path)
+    }
+
+    fn soft_link(&mut self, link: &Found, copy: &Path) -> Result<()> {
+        let os = self.context.os;
+        let target = CString::new(link.info.link.clone()).unwrap_or_default();
+        // Older versions of DOS let a new link destroy a file of that name.
+        let made =
+            if os.examine(copy).is_ok() { Err(DosError::OBJECT_EXISTS) } else { os.make_soft_link(copy, &target) };
+        match made {
+            Err(DosError::OBJECT_EXISTS) => self.skip(link, "a link whose name is taken"),
+            Err(DosError::ACTION_NOT_KNOWN) => self.skip(link, "a link, which the destination cannot hold"),
+            other => other.or_cannot("make the link", copy)?,
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self, found: &Found, reason: &str) {
+        self.skipped += 1;
+        if self.skipped_names.len() < SKIPPED_NAMES_SHOWN {
+            self.skipped_names.push(found.path.to_string() + " (" + reason + ")");
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Deleting, without ever following a link.
+
+use alloc::format;
+use alloc::vec;
+use alloc::vec::Vec;
+
+use protocol::Result;
+use protocol::messages::fs::{Delete, Deleted};
+
+use crate::dos_error::{DosError, DosResult, Explain};
+use crate::files::access::{self, Guard};
+use crate::limits;
+use crate::path::Path;
+use crate::platform::{FileKind, Files};
+use crate::worker::Context;
+
+/// Names are read this many at a time, so that no drawer changes while it is being listed.
+const BATCH: usize = 512;
+
+pub fn delete(context: &mut Context<'_>, request: Delete) -> Result<Deleted> {
+    let os = context.os;
+    let path = access::on_disk(os, "path", &request.path)?;
+    Guard::new(os)?.admit_name(os, &path)?;
+    let mut deleted = 0;
+    // Delete takes a link itself away, so only a true drawer can answer "not empty".
+    match os.delete(&path) {
+        Err(DosError::DIRECTORY_NOT_EMPTY) if request.recursive => {
+            let top = os.real_path(&path).or_cannot("delete", &path)?;
+            delete_tree(context, top, &mut deleted).map_err(|mut error| {
+                error.message += &format!("; {deleted} other objects were deleted before that");
+                error
+            })?;
+        }
+        outcome => deleted += outcome.or_cannot("delete", &path).map(|()| 1)?,
+    }
+    Ok(Deleted { path: request.path, ok: true, deleted })
+}
+
+fn delete_tree(context: &mut Context<'_>, top: Path, deleted: &mut u64) -> Result<()> {
+    let os = context.os;
+    // Each level is a drawer and those of its entries that were read and are still there.
+    let mut levels = vec![(top, Vec::new())];
+    while let Some((drawer, batch)) = levels.last_mut() {
+        context.checkpoint(*deleted, None)?;
+        if batch.is_empty() {
+            *batch = read_batch(os, drawer).or_cannot("list", drawer)?;
+        }
+        let Some((path, kind)) = batch.pop() else {
+            os.delete(drawer).or_cannot("delete", drawer)?;
+            *deleted += 1;
+            levels.pop();
+            continue;
+        };
+        match os.delete(&path) {
+            Err(DosError::DIRECTORY_NOT_EMPTY) if kind == FileKind::Drawer => {
+                if levels.len() == limits::TREE_DEPTH {
+                    return Err(DosError::TOO_MANY_LEVELS.while_trying("delete", &path).hint("Delete that part first"));
+                }
+                levels.push((path, Vec::new()));
+            }
+            outcome => *deleted += outcome.or_cannot("delete", &path).map(|()| 1)?,
+        }
+    }
+    Ok(())
+}
+
+fn read_batch(files: &dyn Files, drawer: &Path) -> DosResult<Vec<(Path, FileKind)>> {
+    files.list(drawer)?.take(BATCH).map(|info| info.map(|info| (drawer.join(&info.name), info.kind))).collect()
+}

@@ -1,0 +1,72 @@
+//! Files and drawers. Every name is only a name: nothing here goes through a shell or a pattern.
+
+mod copying;
+mod deleting;
+mod listing;
+mod reading;
+mod writing;
+
+pub use copying::copy;
+pub use deleting::delete;
+pub use listing::{list, stat};
+use protocol::Result;
+use protocol::messages::fs::{Done, MakeDir, Protect, Protected, Rename, Renamed, Sync, Synced};
+pub use reading::{hash, read};
+pub use writing::{partial, write, write_chunk};
+
+use crate::dos_error::{DosError, Explain};
+use crate::files::access::{self, Guard};
+use crate::path::Path;
+use crate::worker::Context;
+use crate::{files, protection};
+
+/// Bytes in one DOS call of a copy or a hash.
+const BLOCK: usize = 256 * 1024;
+
+/// Keeps other calls from replacing this real path until this call ends, or claims the next one.
+fn claim(context: &mut Context<'_>, real: &Path) -> Result<()> {
+    let path = real.clone();
+    context.tables(|tables| tables.claims.claim_file(path))
+}
+
+pub fn makedir(context: &mut Context<'_>, request: MakeDir) -> Result<Done> {
+    let os = context.os;
+    let path = access::on_disk(os, "path", &request.path)?;
+    Guard::new(os)?.admit(os, &path)?;
+    match request.parents {
+        true => files::make_drawers(os, &path)?,
+        false => os.make_drawer(&path).map_err(|error| match error.while_trying("make the drawer", &path) {
+            missing if error.is_not_found() => missing.hint("Pass parents: true to make the drawers above it too"),
+            other => other,
+        })?,
+    }
+    Ok(Done { path: request.path, ok: true })
+}
+
+pub fn rename(context: &mut Context<'_>, request: Rename) -> Result<Renamed> {
+    let os = context.os;
+    let (from, to) = (access::on_disk(os, "src", &request.src)?, access::on_disk(os, "dst", &request.dst)?);
+    let guard = Guard::new(os)?;
+    guard.admit_name(os, &from)?;
+    guard.admit_name(os, &to)?;
+    os.rename(&from, &to).map_err(|error| match error {
+        DosError::OBJECT_EXISTS => error.while_trying("rename to", &to),
+        _ if error.is_not_found() && os.examine(&from).is_ok() => error.while_trying("rename to", &to),
+        _ => error.while_trying("rename", &from),
+    })?;
+    Ok(Renamed { src: request.src, dst: request.dst, ok: true })
+}
+
+pub fn protect(context: &mut Context<'_>, request: Protect) -> Result<Protected> {
+    let Protect { path, bits } = request;
+    let real = access::admit(context.os, "path", &path)?;
+    context.os.set_protection(&real, bits).or_cannot("protect", &real)?;
+    Ok(Protected { path, bits, ok: true, protection: protection::letters(bits) })
+}
+
+pub fn sync(context: &mut Context<'_>, request: Sync) -> Result<Synced> {
+    let path = access::on_disk(context.os, "path", &request.path)?;
+    // A link or an assign may lead to another volume.
+    let real = files::resolve(context.os, &path).or_cannot("reach", &path)?;
+    Ok(Synced { flushed: files::flush(context.os, &real)?, path: request.path })
+}

@@ -1,0 +1,108 @@
+//! Reading and hashing.
+
+use alloc::format;
+use alloc::string::String;
+
+use data_encoding::HEXLOWER;
+use protocol::messages::fs::{Hash, Hashed, Read, ReadRange};
+use protocol::{Error, ErrorCode, Result};
+use sha2::{Digest, Sha256};
+
+use super::BLOCK;
+use crate::dos_error::Explain;
+use crate::files::access::{self, Guard, Place};
+use crate::files::{buffer, fill};
+use crate::limits;
+use crate::path::Path;
+use crate::platform::{File, OpenMode};
+use crate::worker::Context;
+
+pub fn read(context: &mut Context<'_>, request: Read) -> Result<ReadRange> {
+    context.need_memory(limits::TRANSFER_BUDGET)?;
+    let os = context.os;
+    let offset = request.offset.unwrap_or(0);
+    let path = match access::place(context, "path", &request.path)? {
+        Place::Disk(path) => Guard::new(os)?.admit(os, &path).map(|_| path)?,
+        Place::Handler(path) => {
+            let length = request.length.or(request.max_bytes).unwrap_or(u64::MAX);
+            let size =
+                stream(context, &mut *os.open(&path, OpenMode::Existing).or_cannot("open", &path)?, &path, length)?;
+            return Ok(ReadRange { path: request.path, size, total_size: size, offset: 0 });
+        }
+    };
+    let mut file = os.open(&path, OpenMode::Existing).or_cannot("read", &path)?;
+    let total_size = file.size().or_cannot("measure", &path)?;
+    let length = total_size.saturating_sub(offset).min(request.length.unwrap_or(u64::MAX));
+    if let Some(most) = request.max_bytes.filter(|most| length > *most) {
+        let message = format!("That is {length} bytes of {path}, and one call returns at most {most}");
+        return Err(Error::invalid("length", message).hint("Use fs_download, or read ranges with offset and length"));
+    }
+    // Seeking past the end fails.
+    if length > 0 {
+        file.seek(offset).or_cannot("read", &path)?;
+    }
+    let size = stream(context, &mut *file, &path, length)?;
+    Ok(ReadRange { path: request.path, size, total_size, offset })
+}
+
+/// Sends at most `length` bytes as the call's stream, and says how many there were.
+fn stream(context: &mut Context<'_>, file: &mut dyn File, path: &Path, length: u64) -> Result<u64> {
+    let mut sent = 0;
+    loop {
+        let mut chunk = context.blank_chunk(length - sent)?;
+        let count = fill(file, chunk.data_mut()).or_cannot("read", path)?;
+        sent += count as u64;
+        let last = sent == length || count < chunk.data().len();
+        chunk.truncate(count);
+        chunk.last = last;
+        context.send_chunk(chunk)?;
+        if last {
+            return Ok(sent);
+        }
+        context.checkpoint(sent, Some(length))?;
+    }
+}
+
+pub fn hash(context: &mut Context<'_>, request: Hash) -> Result<Hashed> {
+    if !request.algo.eq_ignore_ascii_case("sha256") {
+        let message = format!("This daemon has no hash called {:?}", request.algo);
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Use sha256"));
+    }
+    let path = access::admit(context.os, "path", &request.path)?;
+    let (hash, size) = sha256_of(context, &path, request.length.unwrap_or(u64::MAX))?;
+    Ok(Hashed { path: request.path, algo: "sha256".into(), hash, size })
+}
+
+/// The hash and the length of at most `length` bytes from the start of a file.
+pub(super) fn sha256_of(context: &mut Context<'_>, path: &Path, length: u64) -> Result<(String, u64)> {
+    let mut hasher = Sha256::new();
+    let size = for_each_block(context, path, length, |block| {
+        hasher.update(block);
+        Ok(())
+    })?;
+    Ok((HEXLOWER.encode(&hasher.finalize()), size))
+}
+
+/// Gives `take` at most `length` bytes from the start of a file, and says how many there were.
+pub(super) fn for_each_block(
+    context: &mut Context<'_>,
+    path: &Path,
+    length: u64,
+    mut take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<u64> {
+    let mut file = context.os.open(path, OpenMode::Existing).or_cannot("read", path)?;
+    let total = file.size().or_cannot("measure", path)?.min(length);
+    let mut block = buffer(total.min(BLOCK as u64) as usize)?;
+    let mut done = 0;
+    while done < total {
+        let wanted = (total - done).min(BLOCK as u64) as usize;
+        let count = fill(&mut *file, &mut block[..wanted]).or_cannot("read", path)?;
+        if count == 0 {
+            break;
+        }
+        take(&block[..count])?;
+        done += count as u64;
+        context.checkpoint(done, Some(total))?;
+    }
+    Ok(done)
+}

@@ -1,0 +1,229 @@
+//! Writing a call's stream to a file.
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::ToString;
+use alloc::vec::Vec;
+
+use miniz_oxide::inflate::stream::{InflateState, inflate};
+use miniz_oxide::{DataFormat, MZError, MZFlush, MZStatus};
+use protocol::link::MAX_CHUNK;
+use protocol::messages::fs::{ChunkWritten, Compression, GetPartial, Partial, Prefix, Write, WriteChunk, Written};
+use protocol::{Error, ErrorCode, Result};
+
+use super::claim;
+use super::reading::{for_each_block, sha256_of};
+use crate::dos_error::{DosError, Explain};
+use crate::files::access::{self, Guard, Place};
+use crate::files::replace::{Neighbours, Replacement};
+use crate::path::Path;
+use crate::platform::{File, Files, OpenMode};
+use crate::protection::{self, EXDF_NO_EXECUTE};
+use crate::worker::Context;
+use crate::{files, limits};
+
+/// How PowerPC and 68k programs start.
+const PROGRAM_MAGICS: [&[u8]; 2] = [b"\x7fELF", b"\0\0\x03\xf3"];
+
+pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
+    context.need_memory(limits::TRANSFER_BUDGET)?;
+    let os = context.os;
+    let path = match access::place(context, "path", &request.path)? {
+        Place::Disk(path) => path,
+        Place::Handler(path) => {
+            let mut file = os.open(&path, OpenMode::New).or_cannot("open", &path)?;
+            let size = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", &path))?;
+            file.close().or_cannot("write", &path)?;
+            return Ok(Written { path: request.path, size, ..Written::default() });
+        }
+    };
+    let real = Guard::new(os)?.admit(os, &path)?;
+    claim(context, &real)?;
+    let mut replacement = Replacement::begin(os, &real)?;
+    let size = match fill_new(context, &request, &path, &real, &mut replacement) {
+        Ok(size) => size,
+        Err(error) if error.code == ErrorCode::INTERRUPTED => {
+            replacement.suspend();
+            return Err(error.about(request.path).hint("The file is unchanged. Repeat the call, or resume the upload"));
+        }
+        Err(error) => return Err(error),
+    };
+    check_size(request.raw_size, size)?;
+    let mut attributes = replacement.inherited();
+    if attributes.protection & EXDF_NO_EXECUTE != 0 && is_program(os, replacement.new_path()) {
+        attributes.protection &= !EXDF_NO_EXECUTE;
+    }
+    replacement.commit(&attributes)?;
+    Ok(Written { path: request.path, size, protection: protection::letters(attributes.protection) })
+}
+
+/// Writes and closes the new content, and returns its length.
+fn fill_new<'a>(
+    context: &mut Context<'a>,
+    request: &Write,
+    path: &Path,
+    real: &Path,
+    replacement: &mut Replacement<'a>,
+) -> Result<u64> {
+    let mut size = request.resume.as_ref().map_or(0, |prefix| prefix.size);
+    let mut file = match &request.resume {
+        Some(prefix) => resume(context, prefix, real, replacement)?,
+        None => replacement.create()?,
+    };
+    receive(context, request.compression, |bytes| {
+        size += bytes.len() as u64;
+        // What is worth resuming is also worth clearing away after a crash.
+        if size > MAX_CHUNK as u64 {
+            replacement.note();
+        }
+        file.write(bytes).or_cannot("write", path)
+    })?;
+    file.close().or_cannot("write", path)?;
+    Ok(size)
+}
+
+/// Opens the new content at the end of a prefix that is proven to match.
+fn resume<'a>(
+    context: &mut Context<'a>,
+    prefix: &Prefix,
+    real: &Path,
+    replacement: &mut Replacement<'a>,
+) -> Result<Box<dyn File + 'a>> {
+    let (source, size) = resumable(context.os, real)?;
+    if size != prefix.size || !sha256_of(context, &source, size)?.0.eq_ignore_ascii_case(&prefix.sha256) {
+        let message = format!("What the Amiga has of {real} is not the start of this content");
+        return Err(Error::new(ErrorCode::MISMATCH, message).about(real.to_string()).hint("Send it from the start"));
+    }
+    replacement.note();
+    if source == *real {
+        let mut file = replacement.create()?;
+        for_each_block(context, real, size, |block| file.write(block).or_cannot("write", real))?;
+        return Ok(file);
+    }
+    let mut file = context.os.open(&source, OpenMode::Existing).or_cannot("resume", real)?;
+    file.seek(size).or_cannot("resume", real)?;
+    Ok(file)
+}
+
+/// The file that a write to `real` could continue, and its length: a partial one, or else the file itself.
+fn resumable(files: &dyn Files, real: &Path) -> Result<(Path, u64)> {
+    for path in [Neighbours::of(real).or_cannot("resume", real)?.new, real.clone()] {
+        if let Some(info) = files.examine(&path).found().or_cannot("resume", real)? {
+            return Ok((path, info.size));
+        }
+    }
+    Ok((real.clone(), 0))
+}
+
+pub fn partial(context: &mut Context<'_>, request: GetPartial) -> Result<Partial> {
+    let real = access::admit(context.os, "path", &request.path)?;
+    // An interrupted write may still be storing its last chunks.
+    claim(context, &real)?;
+    Ok(Partial { size: resumable(context.os, &real)?.1 })
+}
+
+pub fn write_chunk(context: &mut Context<'_>, request: WriteChunk) -> Result<ChunkWritten> {
+    context.need_memory(limits::TRANSFER_BUDGET)?;
+    let (os, offset) = (context.os, request.offset);
+    let real = access::admit(os, "path", &request.path)?;
+    let existing = os.examine(&real).found().or_cannot("write", &real)?;
+    let size = existing.as_ref().map_or(0, |info| info.size);
+    if offset > size {
+        let error = DosError::SEEK_ERROR.while_trying("write", &real);
+        return Err(error.hint(format!("The file has {size} bytes; send the chunks before offset {offset} first")));
+    }
+    if offset == 0 && (existing.is_none() || request.truncate != Some(false)) {
+        // This drops all the old content, so that should survive a bad or cut chunk.
+        let WriteChunk { path, compression, raw_size, .. } = request;
+        let Written { path, size, .. } = write(context, Write { path, compression, raw_size, resume: None })?;
+        return Ok(ChunkWritten { path, offset, written: size, total_so_far: size });
+    }
+    claim(context, &real)?;
+    let mut file = os.open(&real, OpenMode::Existing).or_cannot("write", &real)?;
+    file.seek(offset).or_cannot("write", &real)?;
+    let written = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", &real))?;
+    file.close().or_cannot("write", &real)?;
+    check_size(request.raw_size, written).map_err(|error| error.hint("The chunk was written all the same"))?;
+    Ok(ChunkWritten { path: request.path, offset, written, total_so_far: offset + written })
+}
+
+fn check_size(expected: Option<u64>, size: u64) -> Result<()> {
+    let Some(expected) = expected.filter(|expected| *expected != size) else { return Ok(()) };
+    let message = format!("The content has {size} bytes, and {expected} were announced");
+    Err(Error::new(ErrorCode::MISMATCH, message).about("raw_size").hint("The file is unchanged; send it again"))
+}
+
+fn is_program(files: &dyn Files, path: &Path) -> bool {
+    files::read_range(files, path, 0, 4).is_ok_and(|(start, _)| PROGRAM_MAGICS.contains(&start.as_slice()))
+}
+
+/// Gives `store` the whole stream, unpacked, and returns its length.
+fn receive(
+    context: &mut Context<'_>,
+    compression: Compression,
+    mut store: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<u64> {
+    let mut zlib = match compression {
+        Compression::NONE => None,
+        Compression::ZLIB => Some(Zlib::new()?),
+        _ => return Err(Error::invalid("compression", "This daemon knows only the compressions none and zlib")),
+    };
+    let mut size = 0;
+    loop {
+        let chunk = context.receive_chunk()?;
+        match &mut zlib {
+            Some(zlib) => size = zlib.unpack(chunk.data(), chunk.last, &mut store)?,
+            None if chunk.data().is_empty() => {}
+            None => size += store(chunk.data()).map(|()| chunk.data().len() as u64)?,
+        }
+        if chunk.last {
+            return Ok(size);
+        }
+    }
+}
+
+struct Zlib {
+    state: Box<InflateState>,
+    block: Vec<u8>,
+    size: u64,
+    ended: bool,
+}
+
+impl Zlib {
+    fn new() -> Result<Self> {
+        Ok(Self {
+            state: InflateState::new_boxed(DataFormat::Zlib),
+            block: files::buffer(MAX_CHUNK)?,
+            size: 0,
+            ended: false,
+        })
+    }
+
+    /// Returns the length of all that was unpacked so far.
+    fn unpack(&mut self, mut packed: &[u8], last: bool, store: &mut impl FnMut(&[u8]) -> Result<()>) -> Result<u64> {
+        let refuse = |problem: &str| Err(Error::invalid("content_b64", format!("The zlib content {problem}")));
+        while !self.ended {
+            let step = inflate(&mut self.state, packed, &mut self.block, MZFlush::None);
+            packed = &packed[step.bytes_consumed..];
+            self.size += step.bytes_written as u64;
+            if self.size > limits::UNPACKED_CONTENT {
+                return refuse(&format!("unpacks to more than {} bytes; use fs_upload", limits::UNPACKED_CONTENT));
+            }
+            match step.status {
+                Ok(status) => self.ended = status == MZStatus::StreamEnd,
+                Err(MZError::Buf) => {}
+                Err(_) => return refuse("is damaged, or is no zlib stream"),
+            }
+            if step.bytes_written > 0 {
+                store(&self.block[..step.bytes_written])?;
+            } else if step.bytes_consumed == 0 {
+                break;
+            }
+        }
+        match (self.ended, packed.is_empty()) {
+            (true, false) => refuse("goes on after its end"),
+            (false, _) if last => refuse("is cut short"),
+            _ => Ok(self.size),
+        }
+    }
+}

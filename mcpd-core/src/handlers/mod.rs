@@ -1,0 +1,21 @@
+//! One function for each row of the method table, named after it.
+
+pub mod exec;
+pub mod fs;
+pub mod proto;
+pub mod sys;
+
+use alloc::format;
+use core::fmt::Display;
+use core::ops::RangeInclusive;
+
+use protocol::{Error, Result};
+
+/// The value of the named parameter, if it is within its limits.
+fn within<T: PartialOrd + Display>(parameter: &str, value: T, range: RangeInclusive<T>) -> Result<T> {
+    if range.contains(&value) {
+        return Ok(value);
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::invalid(parameter, format!("`{parameter}` must be from {least} to {most}, not {value}")))
+}

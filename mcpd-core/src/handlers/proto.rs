@@ -1,0 +1,37 @@
+//! The daemon describes itself.
+
+use alloc::format;
+
+use protocol::Result;
+use protocol::link::{self, handshake};
+use protocol::messages::proto::{Capabilities, GetCapabilities, GetVersion, Limits, Version};
+use protocol::methods::METHODS;
+use protocol::wire::Inline;
+
+use crate::limits;
+use crate::worker::Context;
+
+pub fn version(context: &mut Context<'_>, _: GetVersion) -> Result<Version> {
+    Ok(Version {
+        server: crate::server_name(),
+        protocol: format!("postcard/{}", handshake::VERSION),
+        build_date: crate::BUILD_DATE.into(),
+        simulated: context.os.is_simulated(),
+    })
+}
+
+pub fn capabilities(context: &mut Context<'_>, _: GetCapabilities) -> Result<Capabilities> {
+    let (key_name, role) = context.key().map(|key| (key.name.clone(), key.role)).unwrap_or_default();
+    Ok(Capabilities {
+        version: Inline(version(context, GetVersion {})?),
+        method_names: METHODS.iter().map(|method| method.name.into()).collect(),
+        key_name,
+        role,
+        limits: Limits {
+            max_concurrent_clients: limits::CONNECTIONS as u32,
+            max_in_flight_per_client: link::MAX_CALLS as u32,
+            max_request_bytes: link::MAX_REQUEST as u32,
+            max_running_jobs: limits::RUNNING_JOBS as u32,
+        },
+    })
+}

@@ -1,0 +1,300 @@
+//! The life of a call: admitted once, queued, run, and its outcome kept until the caller has it.
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use protocol::link::chunk::ChunkLane;
+use protocol::link::cipher::Lane;
+use protocol::link::codec::Codec;
+use protocol::link::control::{Call, Credit, Reply, encode_failure};
+use protocol::link::frame::Frame;
+use protocol::link::{INITIAL_CREDIT, LinkError, MAX_CALLS};
+use protocol::methods::Stream;
+use protocol::wire::Blob;
+use protocol::{Error, ErrorCode, MethodInfo, Result};
+
+use super::connection::{Connection, ConnectionId};
+use super::pool::Owner;
+use super::sessions::SessionId;
+use super::{Hub, Phase};
+use crate::worker::{Body, Finish, Order, OrderKind, Setup, StreamEnd, send_long_reply};
+use crate::{dispatch, limits};
+
+/// A longer outcome is ciphered by a worker.
+const SHORT_REPLY: usize = 2048;
+
+/// A session and a sequence number.
+pub type CallId = (SessionId, u32);
+
+pub enum Stage {
+    /// `since_ms` is set while nothing of the call has run, so that it can still be turned away.
+    Queued {
+        setup: Box<Setup>,
+        body: Body,
+        since_ms: Option<u64>,
+    },
+    Running(usize),
+    AfterJob {
+        job: u32,
+        deadline_ms: u64,
+        then: Body,
+    },
+    Done(Arc<Vec<u8>>),
+}
+
+/// A stream lives and dies with one connection, whose keys it uses.
+pub struct Flow {
+    pub connection: ConnectionId,
+    /// What the caller may still send.
+    pub credit: i64,
+    pub last_activity_ms: u64,
+}
+
+pub struct Entry {
+    pub id: CallId,
+    pub method: &'static MethodInfo,
+    pub stage: Stage,
+    pub flow: Option<Flow>,
+    packing: Codec,
+    /// False once the caller has given up on the outcome.
+    wanted: bool,
+}
+
+impl Entry {
+    fn held_bytes(&self) -> Option<usize> {
+        if let Stage::Done(outcome) = &self.stage { Some(outcome.len()) } else { None }
+    }
+}
+
+/// In the order of arrival, which is the order in which they start.
+#[derive(Default)]
+pub struct Calls(pub Vec<Entry>);
+
+impl Calls {
+    pub fn get(&mut self, id: CallId) -> Option<&mut Entry> {
+        self.0.iter_mut().find(|entry| entry.id == id)
+    }
+
+    fn of(&self, session: SessionId) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(move |entry| entry.id.0 == session)
+    }
+
+    pub fn ids_where(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<CallId> {
+        self.0.iter().filter(|entry| wanted(entry)).map(|entry| entry.id).collect()
+    }
+
+    pub fn held_bytes(&self, session: SessionId) -> usize {
+        self.of(session).filter_map(Entry::held_bytes).sum()
+    }
+
+    pub fn any_unfinished(&self, session: SessionId) -> bool {
+        self.of(session).any(|entry| entry.held_bytes().is_none())
+    }
+
+    pub fn is_streaming_to(&self, connection: ConnectionId) -> bool {
+        let mut downloads = self.0.iter().filter(|entry| matches!(entry.method.traits.stream, Stream::FromDaemon(_)));
+        downloads.any(|entry| entry.flow.as_ref().is_some_and(|flow| flow.connection == connection))
+    }
+
+    fn check_room(&self, session: SessionId, method: &MethodInfo) -> Result<()> {
+        let unfinished = self.0.iter().filter(|entry| entry.held_bytes().is_none()).count();
+        let streams = self.0.iter().filter(|entry| entry.flow.is_some()).count();
+        let full = [
+            (self.of(session).filter(|entry| entry.wanted).count(), MAX_CALLS, "calls of this client"),
+            (unfinished, limits::ACTIVE_CALLS, "calls"),
+            (if method.traits.stream == Stream::None { 0 } else { streams }, limits::STREAMS, "transfers"),
+        ];
+        let Some((_, limit, what)) = full.into_iter().find(|(count, limit, _)| count >= limit) else { return Ok(()) };
+        let message = format!("{limit} {what} are under way, which is the limit");
+        Err(Error::new(ErrorCode::BUSY, message).hint("Nothing was done; try again shortly"))
+    }
+}
+
+impl Hub<'_> {
+    pub(super) fn admit(&mut self, connection: ConnectionId, session: SessionId, call: Call) -> Result<(), LinkError> {
+        let known = self.sessions.get(session).filter(|it| call.sequence > it.highest).ok_or(LinkError::BadMessage)?;
+        known.highest = call.sequence;
+        let (id, key) = ((session, call.sequence), known.key.clone());
+        self.disown_calls(session, |sequence| call.settled.contains(&sequence));
+
+        let permitted = dispatch::permit(call.method, key.role, call.confirmed).and_then(|method| {
+            if self.phase == Phase::Closing { Err(super::stopping()) } else { self.calls.check_room(session, method) }?;
+            Ok(method)
+        });
+        let method = match permitted {
+            Ok(method) => method,
+            Err(refusal) => {
+                self.send_outcome(id, &Arc::new(encode_failure(&refusal)), Codec::NONE);
+                return Ok(());
+            }
+        };
+
+        let keys = &self.connection(connection).and_then(Connection::link).ok_or(LinkError::BadMessage)?.keys;
+        let lane = match method.traits.stream {
+            Stream::None => None,
+            Stream::ToDaemon(_) => Some((ChunkLane::receiving(keys, Lane::Stream(id.1), call.clear), INITIAL_CREDIT)),
+            Stream::FromDaemon(_) => Some((ChunkLane::sending(keys, Lane::Stream(id.1), call.clear), 0)),
+        };
+        let flow = lane.as_ref().map(|it| Flow { connection, credit: it.1.into(), last_activity_ms: self.now_ms });
+        let stream = lane.map(|(lane, _)| StreamEnd::new(lane, call.packing));
+        let setup = Box::new(Setup { key: Some(key), stream, credit: call.credit.into(), ..Setup::default() });
+        let body: Body = Box::new(move |context| dispatch::run(context, method.number, &call.request.0));
+        let stage = Stage::Queued { setup, body, since_ms: Some(self.now_ms) };
+        self.calls.0.push(Entry { id, method, stage, flow, packing: call.packing, wanted: true });
+        Ok(())
+    }
+
+    pub(super) fn handle_data(
+        &mut self,
+        from: ConnectionId,
+        session: SessionId,
+        frame: Frame,
+    ) -> Result<(), LinkError> {
+        // A call that failed early still has chunks on their way.
+        let Some(entry) = self.calls.get((session, frame.call())) else { return Ok(()) };
+        let Some(flow) = entry.flow.as_mut().filter(|flow| flow.connection == from) else { return Ok(()) };
+        if flow.credit <= 0 {
+            return Err(LinkError::BadMessage);
+        }
+        flow.credit -= i64::from(frame.cost());
+        flow.last_activity_ms = self.now_ms;
+        match &mut entry.stage {
+            Stage::Queued { setup, .. } => setup.frames.push_back(frame),
+            Stage::Running(worker) => self.events.post(*worker, Order(OrderKind::Frame(frame))),
+            Stage::AfterJob { .. } | Stage::Done(_) => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn grant(&mut self, session: SessionId, credit: &Credit) {
+        let Some(Entry { stage, flow: Some(flow), .. }) = self.calls.get((session, credit.sequence)) else { return };
+        flow.last_activity_ms = self.now_ms;
+        match stage {
+            Stage::Queued { setup, .. } => setup.credit += i64::from(credit.bytes),
+            Stage::Running(worker) => self.events.post(*worker, Order(OrderKind::Credit(credit.bytes))),
+            Stage::AfterJob { .. } | Stage::Done(_) => {}
+        }
+    }
+
+    /// Ends a call that has not begun, and asks any other to end.
+    pub(super) fn abort_call(&mut self, id: CallId, reason: Error) {
+        let Some(entry) = self.calls.get(id) else { return };
+        entry.flow = None;
+        match &mut entry.stage {
+            Stage::Queued { since_ms: Some(_), .. } => self.conclude(id, encode_failure(&reason)),
+            Stage::Queued { setup, .. } => setup.abort = Some(reason),
+            Stage::Running(worker) => {
+                self.pool.note_abort(*worker, reason.clone());
+                self.events.post(*worker, Order(OrderKind::Abort(reason)));
+            }
+            Stage::AfterJob { .. } => self.resume_after_job(id, Some(reason)),
+            Stage::Done(_) => {}
+        }
+    }
+
+    pub(super) fn abort_calls_of(&mut self, session: SessionId, reason: &Error) {
+        self.calls.ids_where(|it| it.id.0 == session).into_iter().for_each(|id| self.abort_call(id, reason.clone()));
+    }
+
+    /// Calls that only have to report on their job are spared.
+    pub(super) fn abort_all_calls(&mut self, reason: &Error) {
+        let is_at_work =
+            |it: &Entry| it.method.traits.lengthy || matches!(it.stage, Stage::Queued { since_ms: Some(_), .. });
+        self.calls.ids_where(is_at_work).into_iter().for_each(|id| self.abort_call(id, reason.clone()));
+    }
+
+    pub(super) fn cut_streams(&mut self, connection: ConnectionId) {
+        let cut = self.calls.ids_where(|entry| entry.flow.as_ref().is_some_and(|flow| flow.connection == connection));
+        cut.into_iter().for_each(|id| self.abort_call(id, Error::interrupted()));
+    }
+
+    pub(super) fn resume_after_job(&mut self, id: CallId, abort: Option<Error>) {
+        let Some(entry) = self.calls.get(id) else { return };
+        entry.stage = match core::mem::replace(&mut entry.stage, Stage::Running(usize::MAX)) {
+            Stage::AfterJob { then, .. } => {
+                Stage::Queued { setup: Box::new(Setup { abort, ..Setup::default() }), body: then, since_ms: None }
+            }
+            other => other,
+        };
+    }
+
+    /// The call's work has ended with this outcome.
+    pub(super) fn conclude(&mut self, id: CallId, outcome: Vec<u8>) {
+        let Some(entry) = self.calls.get(id) else { return };
+        let (outcome, packing) = (Arc::new(outcome), entry.packing);
+        (entry.stage, entry.flow) = (Stage::Done(outcome.clone()), None);
+        if !entry.wanted {
+            self.calls.0.retain(|entry| entry.id != id);
+        } else if !self.send_outcome(id, &outcome, packing) {
+            self.forget_absent_callers();
+        }
+    }
+
+    /// Says whether the caller is there to be sent it.
+    fn send_outcome(&mut self, (session, sequence): CallId, outcome: &Arc<Vec<u8>>, packing: Codec) -> bool {
+        let id = self.sessions.get(session).and_then(|session| session.connection);
+        let Some(connection) = id.and_then(|id| self.connection(id)) else { return false };
+        let id = connection.id;
+        if outcome.len() <= SHORT_REPLY {
+            connection.send(Reply { sequence, outcome: Blob(outcome.to_vec()) });
+        } else if let Some(link) = connection.link() {
+            let stream = StreamEnd::new(ChunkLane::sending(&link.keys, Lane::Reply(sequence), false), packing);
+            let setup = Box::new(Setup { stream: Some(stream), credit: i64::MAX, ..Setup::default() });
+            let outcome = outcome.clone();
+            let body: Body =
+                Box::new(move |it| send_long_reply(it, &outcome).map_or_else(Finish::Broken, |()| Finish::Nothing));
+            self.pool.enqueue(Owner::Reply(id), setup, body);
+        }
+        true
+    }
+
+    /// A caller is back, and these calls of its had arrived.
+    pub(super) fn repeat_outcomes(&mut self, session: SessionId, sequences: impl Iterator<Item = u32>) {
+        let mut previous = 0;
+        // Each only once, since a reply's lane may be sealed only once on a connection.
+        for sequence in sequences.take(MAX_CALLS).filter(|it| {
+            *it > previous && {
+                previous = *it;
+                true
+            }
+        }) {
+            let (outcome, packing) = match self.calls.get((session, sequence)) {
+                Some(Entry { stage: Stage::Done(outcome), packing, .. }) => (outcome.clone(), *packing),
+                Some(_) => continue,
+                None => (Arc::new(encode_failure(&Error::may_have_run("its outcome is no longer kept"))), Codec::NONE),
+            };
+            self.send_outcome((session, sequence), &outcome, packing);
+        }
+    }
+
+    /// The caller has these outcomes, or no longer wants them. Work that has begun goes on.
+    pub(super) fn disown_calls(&mut self, session: SessionId, is_meant: impl Fn(u32) -> bool) {
+        self.calls.0.retain_mut(|entry| {
+            entry.wanted &= !(entry.id.0 == session && is_meant(entry.id.1));
+            let has_a_break_to_send = matches!(&entry.stage, Stage::Queued { setup, .. } if setup.abort.is_some());
+            entry.wanted || has_a_break_to_send || matches!(entry.stage, Stage::Running(_))
+        });
+    }
+
+    pub(super) fn end_session(&mut self, session: SessionId) {
+        self.disown_calls(session, |_| true);
+        if let Some(id) = self.sessions.get(session).and_then(|session| session.connection) {
+            self.connection(id).into_iter().for_each(|connection| connection.state = super::connection::State::Closing);
+            self.cut_streams(id);
+        }
+        self.sessions.remove(session);
+    }
+
+    /// Keeps the sessions of callers that are away within their bounds.
+    pub(super) fn forget_absent_callers(&mut self) {
+        let mut held: usize = self.sessions.absent().map(|session| self.calls.held_bytes(session)).sum();
+        for session in self.sessions.absent() {
+            if self.sessions.count() > limits::SESSIONS || held > limits::HELD_FOR_ABSENT {
+                held -= self.calls.held_bytes(session);
+                self.end_session(session);
+            }
+        }
+    }
+}

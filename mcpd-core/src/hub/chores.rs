@@ -1,0 +1,133 @@
+//! Housekeeping that needs DOS, and so a worker. An idle daemon has none.
+
+use alloc::boxed::Box;
+use alloc::format;
+
+use protocol::messages::exec::Signal;
+
+use crate::config::keys::KeyStore;
+use crate::dos_error::Explain;
+use crate::files::pending;
+use crate::handlers::exec::send_break;
+use crate::worker::{Body, Context, Finish};
+
+/// How often the output of running jobs is measured.
+const WATCH_JOBS_MS: u64 = 500;
+const SETTLE_FILES_MS: u64 = 60 * 60 * 1000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Chore {
+    /// Stop jobs that print too much, and delete the files of old ones.
+    SweepJobs,
+    /// Ask every job to end.
+    BreakJobs,
+    /// End the sessions of revoked keys.
+    CheckKeys,
+    /// Delete partial files that nobody came back for.
+    SettleFiles,
+}
+
+const ALL: [Chore; 4] = [Chore::SweepJobs, Chore::BreakJobs, Chore::CheckKeys, Chore::SettleFiles];
+
+/// Runs each chore at most once at a time.
+pub struct Chores {
+    due_ms: [Option<u64>; ALL.len()],
+    running: [bool; ALL.len()],
+    files_settled_ms: u64,
+}
+
+impl Chores {
+    pub fn new(now_ms: u64) -> Self {
+        Self { due_ms: Default::default(), running: Default::default(), files_settled_ms: now_ms }
+    }
+
+    pub fn request(&mut self, chore: Chore) {
+        self.due_ms[chore as usize] = Some(0);
+    }
+
+    pub fn settle_files_now_and_then(&mut self, now_ms: u64) {
+        if now_ms >= self.files_settled_ms + SETTLE_FILES_MS {
+            self.files_settled_ms = now_ms;
+            self.request(Chore::SettleFiles);
+        }
+    }
+
+    pub fn keep_watching_jobs(&mut self, now_ms: u64) {
+        self.due_ms[Chore::SweepJobs as usize].get_or_insert(now_ms + WATCH_JOBS_MS);
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = (Chore, u64)> {
+        ALL.into_iter().filter(|it| !self.running[*it as usize]).filter_map(|it| Some((it, self.due_ms[it as usize]?)))
+    }
+
+    pub fn deadline(&self) -> Option<u64> {
+        self.waiting().map(|(_, due_ms)| due_ms).min()
+    }
+
+    pub fn next_due(&mut self, now_ms: u64) -> Option<Chore> {
+        let (chore, _) = self.waiting().find(|(_, due_ms)| *due_ms <= now_ms)?;
+        (self.due_ms[chore as usize], self.running[chore as usize]) = (None, true);
+        Some(chore)
+    }
+
+    pub fn finished(&mut self, chore: Chore) {
+        self.running[chore as usize] = false;
+    }
+}
+
+impl Chore {
+    pub fn body(self) -> Body {
+        Box::new(move |context| {
+            match self {
+                Self::SweepJobs => sweep_jobs(context),
+                Self::BreakJobs => {
+                    context.tables(|it| it.jobs.running_ids()).into_iter().for_each(|id| stop(context, id))
+                }
+                Self::CheckKeys => check_keys(context),
+                Self::SettleFiles => settle_files(context),
+            }
+            Finish::Nothing
+        })
+    }
+}
+
+/// CTRL-C is for the program, and CTRL-D for a script that would start the next one.
+fn stop(context: &mut Context<'_>, job: u32) {
+    for signal in [Signal::C, Signal::D] {
+        let _ = send_break(context, job, signal);
+    }
+}
+
+fn sweep_jobs(context: &mut Context<'_>) {
+    let os = context.os;
+    for job in context.tables(|tables| tables.jobs.unmeasured()) {
+        let (id, size) = (job.id, os.examine(&job.output).map_or(0, |info| info.size));
+        if context.tables(move |tables| tables.jobs.measured(&job, size)) {
+            stop(context, id);
+        }
+    }
+    let mut litter = context.tables(|tables| tables.jobs.take_litter());
+    litter.retain(|file| os.delete(file).found().is_err());
+    if !litter.is_empty() {
+        context.tables(|tables| tables.jobs.add_litter(litter));
+    }
+}
+
+fn check_keys(context: &mut Context<'_>) {
+    match KeyStore::load(context.os) {
+        Ok(store) => {
+            context.os.debug_line(&format!("[MCPd] keys count={}", store.keys.len()));
+            context.tables(|tables| tables.keys_are_now(store.keys));
+        }
+        Err(error) => context.os.debug_line(&format!("[MCPd] keys error={:?}", error.message)),
+    }
+}
+
+fn settle_files(context: &mut Context<'_>) {
+    for target in pending::targets(context.os) {
+        let claimed = target.clone();
+        if context.tables(|tables| tables.claims.claim_file(claimed)).is_ok() {
+            let _ = pending::settle(context.os, &target);
+        }
+    }
+}

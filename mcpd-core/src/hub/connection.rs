@@ -1,0 +1,202 @@
+//! One TCP connection, from its first byte to its frames.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+
+use protocol::Error;
+use protocol::link::cipher::Keys;
+use protocol::link::control::{Control, ControlLane};
+use protocol::link::frame::{Frame, FrameReader};
+use protocol::link::handshake::{self, PREFIX};
+use protocol::link::outbox::Outbox;
+
+use super::sessions::SessionId;
+use crate::config::keys::NamedKey;
+use crate::limits;
+use crate::platform::{NetError, Socket, Sockets};
+use crate::worker::handshake::Accepted;
+
+/// From this size on a frame is bulk, which Roadshow would send in tiny segments under `TCP_NODELAY`.
+const BULK_FRAME: u32 = 16 * 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ConnectionId(pub u32);
+
+pub struct Link {
+    pub key: NamedKey,
+    pub keys: Keys,
+    pub control: ControlLane,
+    pub reader: FrameReader,
+    /// Set by the first frame, which proves that the caller is not replaying a recording.
+    pub session: Option<SessionId>,
+}
+
+pub enum State {
+    /// Collecting the caller's hello.
+    Greeting(Vec<u8>),
+    /// A worker has the hello.
+    Verifying,
+    Open(Box<Link>),
+    /// Sending its last bytes.
+    Closing,
+}
+
+pub enum Received {
+    /// Nothing more until the socket is readable again.
+    Nothing,
+    /// Some bytes, which complete nothing yet.
+    Part,
+    Hello(Vec<u8>),
+    Frame(Frame),
+    Closed,
+}
+
+pub struct Connection {
+    pub id: ConnectionId,
+    pub socket: Socket,
+    pub state: State,
+    pub outbox: Outbox,
+    opened_ms: u64,
+    pub last_received_ms: u64,
+    last_sent_ms: u64,
+    is_bulk: bool,
+    no_delay: bool,
+}
+
+impl Connection {
+    pub fn new(id: ConnectionId, socket: Socket, now_ms: u64) -> Self {
+        Self {
+            id,
+            socket,
+            state: State::Greeting(Vec::new()),
+            outbox: Outbox::default(),
+            opened_ms: now_ms,
+            last_received_ms: now_ms,
+            last_sent_ms: now_ms,
+            is_bulk: false,
+            no_delay: false,
+        }
+    }
+
+    pub fn link(&mut self) -> Option<&mut Link> {
+        if let State::Open(link) = &mut self.state { Some(link) } else { None }
+    }
+
+    pub fn session(&self) -> Option<SessionId> {
+        if let State::Open(link) = &self.state { link.session } else { None }
+    }
+
+    pub fn accept(&mut self, Accepted { key, keys, answer }: Accepted) {
+        self.outbox.push_handshake(answer);
+        let (control, reader) = (ControlLane::new(&keys), FrameReader::default());
+        self.state = State::Open(Box::new(Link { key, keys, control, reader, session: None }));
+    }
+
+    pub fn refuse(&mut self, reason: Error) {
+        self.outbox.push_handshake(handshake::refusal(reason));
+        self.state = State::Closing;
+    }
+
+    pub fn send(&mut self, message: impl Into<Control>) {
+        if let State::Open(link) = &mut self.state {
+            self.outbox.push(link.control.seal(&message.into()));
+        }
+    }
+
+    pub fn send_frame(&mut self, frame: Frame) {
+        self.is_bulk |= frame.cost() >= BULK_FRAME;
+        self.outbox.push(frame);
+    }
+
+    /// When to give up on it, if it is in the middle of something. An idle connection may stay for ever.
+    pub fn deadline(&self, stall_ms: u64) -> Option<u64> {
+        match &self.state {
+            State::Open(link) if link.session.is_some() => {
+                let receiving = link.reader.is_inside_frame().then_some(self.last_received_ms);
+                let sending = (!self.outbox.is_empty()).then_some(self.last_sent_ms);
+                receiving.into_iter().chain(sending).min().map(|since| since + stall_ms)
+            }
+            State::Closing => Some(self.last_sent_ms + limits::HANDSHAKE_MS),
+            _ => Some(self.opened_ms + limits::HANDSHAKE_MS),
+        }
+    }
+
+    /// A frame that has arrived whole already.
+    pub fn buffered(&mut self) -> Received {
+        match self.link().map(|link| link.reader.next_frame()) {
+            Some(Ok(Some(frame))) => Received::Frame(frame),
+            Some(Err(_)) => Received::Closed,
+            Some(Ok(None)) | None => Received::Nothing,
+        }
+    }
+
+    /// Reads from the socket once. Call [`buffered`](Self::buffered) until it has nothing before calling this again.
+    pub fn receive(&mut self, sockets: &mut dyn Sockets, now_ms: u64) -> Received {
+        let mut piece = [0; 128];
+        let space = match &mut self.state {
+            State::Open(link) => link.reader.space(),
+            State::Greeting(hello) => match hello_length(hello) {
+                Some(length) => &mut piece[..(length - hello.len()).min(128)],
+                None => return Received::Closed,
+            },
+            State::Verifying | State::Closing => &mut piece,
+        };
+        let count = match sockets.receive(self.socket, space) {
+            Err(NetError::WouldBlock) => return Received::Nothing,
+            Ok(0) | Err(_) => return Received::Closed,
+            Ok(count) => count,
+        };
+        self.last_received_ms = now_ms;
+        match &mut self.state {
+            State::Open(link) => link.reader.filled(count),
+            State::Greeting(hello) => {
+                hello.extend_from_slice(&piece[..count]);
+                match hello_length(hello) {
+                    None => return Received::Closed,
+                    Some(length) if length == hello.len() => {
+                        let hello = core::mem::take(hello);
+                        self.state = State::Verifying;
+                        return Received::Hello(hello);
+                    }
+                    Some(_) => {}
+                }
+            }
+            State::Verifying => return Received::Closed,
+            State::Closing => {}
+        }
+        Received::Part
+    }
+
+    /// Sends what the socket takes, and says whether the connection lives on.
+    pub fn flush(&mut self, sockets: &mut dyn Sockets, more_bulk_follows: bool, now_ms: u64) -> bool {
+        self.choose_delay(sockets);
+        while !self.outbox.is_empty() {
+            match sockets.send(self.socket, self.outbox.pending()) {
+                Ok(0) | Err(NetError::WouldBlock) => return self.outbox.len() <= limits::UNSENT_BYTES,
+                Ok(count) => self.outbox.sent(count),
+                Err(_) => return false,
+            }
+            self.last_sent_ms = now_ms;
+        }
+        self.last_sent_ms = now_ms;
+        // Switching back also pushes out the tail of the bulk data.
+        self.is_bulk &= more_bulk_follows;
+        self.choose_delay(sockets);
+        !matches!(self.state, State::Closing)
+    }
+
+    fn choose_delay(&mut self, sockets: &mut dyn Sockets) {
+        if self.no_delay == self.is_bulk {
+            self.no_delay = !self.is_bulk;
+            sockets.set_no_delay(self.socket, self.no_delay);
+        }
+    }
+}
+
+/// How long the hello is, as far as its start tells; `None` if it is not one of ours.
+fn hello_length(start: &[u8]) -> Option<usize> {
+    match start.first_chunk() {
+        Some(prefix) => handshake::message_length(prefix).ok(),
+        None => start.iter().zip(handshake::MAGIC).all(|(byte, magic)| *byte == magic).then_some(PREFIX),
+    }
+}

@@ -1,0 +1,268 @@
+//! The job table.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use protocol::messages::exec::{self, JobState, Signal, Status};
+use protocol::wire::Inline;
+use protocol::{Error, ErrorCode, Result};
+
+use crate::limits;
+use crate::path::Path;
+
+const COMMAND_SHOWN: usize = 200;
+const SIGNALS_SHOWN: usize = 16;
+/// Files that could not be deleted yet, because a program that the job left behind has them open.
+const LITTER: usize = 256;
+
+struct Ending {
+    at_ms: u64,
+    return_code: i32,
+    io_error: i32,
+    free_memory: u64,
+}
+
+#[derive(PartialEq)]
+enum Output {
+    Growing,
+    Kept(u64),
+    Deleted,
+}
+
+struct Job {
+    id: u32,
+    command: String,
+    priority: i32,
+    pid: Arc<AtomicU32>,
+    /// The worker that is still starting it.
+    starter: Option<usize>,
+    started_ms: u64,
+    free_memory: u64,
+    signals: Vec<Signal>,
+    output: Output,
+    output_limit_reached: bool,
+    ending: Option<Ending>,
+}
+
+/// A place in the table for a job that is about to start.
+pub struct Reserved {
+    pub id: u32,
+    pub pid: Arc<AtomicU32>,
+    pub input: Path,
+    pub output: Path,
+}
+
+/// A job whose output has to be measured.
+pub struct Unmeasured {
+    pub id: u32,
+    pub output: Path,
+    pub has_ended: bool,
+}
+
+pub struct Jobs {
+    pub(super) now_ms: u64,
+    pub(super) asker: usize,
+    /// Keeps this run's files apart from those of another daemon.
+    run: u64,
+    output_limit: u64,
+    /// Oldest first.
+    all: Vec<Job>,
+    last_id: u32,
+    accepting: bool,
+    litter: Vec<Path>,
+}
+
+impl Jobs {
+    pub fn new(now_ms: u64, output_limit: u64) -> Self {
+        let (all, litter) = (Vec::new(), Vec::new());
+        Self { now_ms, asker: 0, run: now_ms, output_limit, all, last_id: 0, accepting: true, litter }
+    }
+
+    fn file(&self, id: u32, ending: &str) -> Path {
+        Path::from_latin1(format!("T:MCPd-{:x}-{id}.{ending}", self.run).as_bytes())
+    }
+
+    pub fn output_path(&self, id: u32) -> Path {
+        self.file(id, "out")
+    }
+
+    fn get(&mut self, id: u32) -> Result<&mut Job> {
+        self.all.iter_mut().find(|job| job.id == id).ok_or_else(|| {
+            let hint = format!("exec_list shows the last {}; ids start again with the daemon", limits::JOB_RECORDS);
+            Error::new(ErrorCode::NOT_FOUND, format!("There is no job {id}")).about(format!("job {id}")).hint(hint)
+        })
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Job> {
+        self.all.iter().filter(|job| job.ending.is_none())
+    }
+
+    pub fn any_running(&self) -> bool {
+        self.running().next().is_some()
+    }
+
+    pub fn is_running(&self, id: u32) -> bool {
+        self.running().any(|job| job.id == id)
+    }
+
+    pub fn running_ids(&self) -> Vec<u32> {
+        self.running().map(|job| job.id).collect()
+    }
+
+    pub fn describe_running(&self) -> String {
+        self.running().map(|job| format!("job {} ({})", job.id, job.command)).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn refuse_new(&mut self) {
+        self.accepting = false;
+    }
+
+    pub fn reserve(&mut self, command: &str, priority: i32, free_memory: u64) -> Result<Reserved> {
+        if !self.accepting {
+            return Err(super::stopping());
+        }
+        if self.running().count() >= limits::RUNNING_JOBS {
+            let message = format!("{} jobs are running, which is the limit", limits::RUNNING_JOBS);
+            return Err(Error::new(ErrorCode::BUSY, message).hint("See exec_list, and wait for one or use exec_kill"));
+        }
+        if let Some(oldest) = self.first_ended(|_| true).filter(|_| self.all.len() >= limits::JOB_RECORDS) {
+            self.remove(oldest);
+        }
+        self.last_id = self.last_id.wrapping_add(1);
+        let (id, pid) = (self.last_id, Arc::new(AtomicU32::new(0)));
+        self.all.push(Job {
+            id,
+            command: command.chars().take(COMMAND_SHOWN).collect(),
+            priority,
+            pid: pid.clone(),
+            starter: Some(self.asker),
+            started_ms: self.now_ms,
+            free_memory,
+            signals: Vec::new(),
+            output: Output::Growing,
+            output_limit_reached: false,
+            ending: None,
+        });
+        Ok(Reserved { id, pid, input: self.file(id, "in"), output: self.output_path(id) })
+    }
+
+    pub fn mark_started(&mut self, id: u32) {
+        self.get(id).into_iter().for_each(|job| job.starter = None);
+    }
+
+    /// Says whether the worker had reserved a job that it then could not start.
+    pub(super) fn drop_unstarted(&mut self, worker: usize) -> bool {
+        let unstarted = self.all.iter().find(|job| job.starter == Some(worker)).map(|job| job.id);
+        unstarted.map(|id| self.remove(id)).is_some()
+    }
+
+    fn remove(&mut self, id: u32) {
+        self.all.retain(|job| job.id != id);
+        self.add_litter([self.file(id, "in"), self.output_path(id)]);
+    }
+
+    fn first_ended(&self, wanted: impl Fn(&Job) -> bool) -> Option<u32> {
+        let ended =
+            self.all.iter().filter(|job| wanted(job)).filter_map(|job| Some((job.ending.as_ref()?.at_ms, job.id)));
+        ended.min().map(|(_, id)| id)
+    }
+
+    pub(super) fn end(&mut self, id: u32, return_code: i32, io_error: i32, free_memory: u64) {
+        let ending = Ending { at_ms: self.now_ms, return_code, io_error, free_memory };
+        if let Ok(job) = self.get(id) {
+            job.ending = Some(ending);
+        }
+        self.add_litter([self.file(id, "in")]);
+    }
+
+    /// Where the job's process id appears, while it runs.
+    pub fn running_pid(&mut self, id: u32) -> Result<Option<Arc<AtomicU32>>> {
+        self.get(id).map(|job| job.ending.is_none().then(|| job.pid.clone()))
+    }
+
+    pub fn note_signal(&mut self, id: u32, signal: Signal) {
+        self.get(id)
+            .into_iter()
+            .filter(|job| job.signals.len() < SIGNALS_SHOWN)
+            .for_each(|job| job.signals.push(signal));
+    }
+
+    pub fn status(&mut self, id: u32) -> Result<Status> {
+        let now_ms = self.now_ms;
+        self.get(id).map(|job| job.status(now_ms))
+    }
+
+    pub fn all(&self) -> Vec<Status> {
+        self.all.iter().rev().map(|job| job.status(self.now_ms)).collect()
+    }
+
+    pub fn unmeasured(&self) -> Vec<Unmeasured> {
+        let growing = self.all.iter().filter(|job| job.output == Output::Growing && job.starter.is_none());
+        growing
+            .map(|job| Unmeasured { id: job.id, output: self.output_path(job.id), has_ended: job.ending.is_some() })
+            .collect()
+    }
+
+    /// Notes the size of a job's output, and says whether the job has to be stopped for it.
+    pub fn measured(&mut self, which: &Unmeasured, size: u64) -> bool {
+        let limit = self.output_limit;
+        let Ok(job) = self.get(which.id) else { return false };
+        if !which.has_ended {
+            job.output_limit_reached |= size > limit;
+            return size > limit;
+        }
+        job.output = Output::Kept(size);
+        let kept = |job: &Job| if let Output::Kept(size) = job.output { size } else { 0 };
+        // Small outputs are bounded by the number of records, and the latest has yet to be read.
+        let is_worth_deleting = |job: &Job| job.id != which.id && kept(job) > limit / limits::JOB_RECORDS as u64;
+        while let Some(id) =
+            self.first_ended(is_worth_deleting).filter(|_| self.all.iter().map(kept).sum::<u64>() > limit)
+        {
+            self.get(id).into_iter().for_each(|job| job.output = Output::Deleted);
+            self.add_litter([self.output_path(id)]);
+        }
+        false
+    }
+
+    pub fn add_litter(&mut self, files: impl IntoIterator<Item = Path>) {
+        self.litter.extend(files);
+        self.litter.drain(..self.litter.len().saturating_sub(LITTER));
+    }
+
+    pub fn take_litter(&mut self) -> Vec<Path> {
+        core::mem::take(&mut self.litter)
+    }
+
+    /// Every file that jobs still have in `T:`.
+    pub(super) fn into_files(mut self) -> Vec<Path> {
+        let mut files = self.take_litter();
+        files.extend(self.all.iter().map(|job| self.output_path(job.id)));
+        files
+    }
+}
+
+impl Job {
+    fn status(&self, now_ms: u64) -> Status {
+        let ending = self.ending.as_ref();
+        Status {
+            job: Inline(exec::Job {
+                job_id: self.id,
+                state: if ending.is_some() { JobState::EXITED } else { JobState::RUNNING },
+                exit_code: ending.map(|ending| ending.return_code),
+                result2: ending.map(|ending| ending.io_error),
+                pid: Some(self.pid.load(Ordering::Relaxed)).filter(|pid| *pid != 0),
+                priority: self.priority,
+                elapsed_ms: ending.map_or(now_ms, |ending| ending.at_ms) - self.started_ms,
+                output_limit_reached: self.output_limit_reached,
+            }),
+            command: self.command.clone(),
+            output_available: self.output != Output::Deleted,
+            mem_free_before: self.free_memory,
+            mem_free_after: ending.map(|ending| ending.free_memory),
+            signals_sent: self.signals.clone(),
+        }
+    }
+}

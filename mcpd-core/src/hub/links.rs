@@ -1,0 +1,188 @@
+//! The hub's dealings with its sockets: accepting, pairing, reading and dropping.
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::vec::Vec;
+
+use protocol::link::LinkError;
+use protocol::link::control::{Attach, Attached, Control, Pong};
+use protocol::link::frame::{Frame, Kind};
+use protocol::{Error, ErrorCode};
+use sha2::{Digest, Sha256};
+
+use super::connection::{Connection, ConnectionId, Received, State};
+use super::pool::Owner;
+use super::{Hub, Network};
+use crate::config::keys::NamedKey;
+use crate::limits;
+use crate::platform::{Socket, Watch};
+use crate::worker::handshake::{self, Verdict};
+use crate::worker::{Body, Finish};
+
+/// Reads of one socket before the others get their turn.
+const READS_PER_TURN: usize = 16;
+
+impl Hub<'_> {
+    pub(super) fn connection(&mut self, id: ConnectionId) -> Option<&mut Connection> {
+        self.connections.iter_mut().find(|connection| connection.id == id)
+    }
+
+    pub(super) fn read_sockets(&mut self, watches: &[Watch]) {
+        for socket in watches.iter().filter(|watch| watch.readable).map(|watch| watch.socket) {
+            if let Some(connection) = self.connections.iter().find(|connection| connection.socket == socket) {
+                self.read_connection(connection.id);
+            } else if let Network::Up { listener, discovery } = &mut self.network {
+                match discovery.as_mut().filter(|discovery| discovery.socket == socket) {
+                    Some(discovery) => discovery.answer_probes(self.events, self.now_ms),
+                    None if *listener == socket => self.accept(socket),
+                    None => {}
+                }
+            }
+        }
+    }
+
+    fn accept(&mut self, listener: Socket) {
+        let Ok(socket) = self.events.accept(listener) else { return };
+        // Callers that say nothing must not lock out one that has a key, so the most silent stranger makes room.
+        let strangers = || self.connections.iter().filter(|connection| connection.session().is_none());
+        let most_silent = strangers().min_by_key(|it| (!matches!(it.state, State::Greeting(_)), it.last_received_ms));
+        if let Some(id) = most_silent.map(|it| it.id).filter(|_| strangers().count() >= limits::STRANGERS) {
+            self.drop_connection(id);
+        }
+        self.last_connection_id = self.last_connection_id.wrapping_add(1);
+        self.connections.push(Connection::new(ConnectionId(self.last_connection_id), socket, self.now_ms));
+    }
+
+    fn read_connection(&mut self, id: ConnectionId) {
+        let mut reads = 0;
+        while let Some(connection) = self.connections.iter_mut().find(|connection| connection.id == id) {
+            let received = match connection.buffered() {
+                Received::Nothing if reads < READS_PER_TURN => {
+                    reads += 1;
+                    connection.receive(self.events, self.now_ms)
+                }
+                buffered => buffered,
+            };
+            match received {
+                Received::Nothing => return,
+                Received::Part => {}
+                Received::Hello(hello) => self.verify(id, hello),
+                Received::Frame(frame) => self.handle_frame(id, frame).unwrap_or_else(|_| self.drop_connection(id)),
+                Received::Closed => self.drop_connection(id),
+            }
+        }
+    }
+
+    fn verify(&mut self, id: ConnectionId, hello: Vec<u8>) {
+        let seed = Sha256::new().chain_update(self.seed).chain_update(id.0.to_be_bytes()).finalize().into();
+        let body: Body = Box::new(move |it| Finish::Handshake(Box::new(handshake::answer(it.os, &hello, seed))));
+        self.pool.enqueue(Owner::Handshake(id), Box::default(), body);
+    }
+
+    pub(super) fn handle_verdict(&mut self, id: ConnectionId, verdict: Verdict) {
+        let verdict = verdict.and_then(|accepted| self.longest_idle_if_full().map(|_| accepted));
+        let Some(connection) = self.connection(id).filter(|it| matches!(it.state, State::Verifying)) else { return };
+        match verdict {
+            Ok(accepted) => connection.accept(accepted),
+            Err(reason) => connection.refuse(reason),
+        }
+    }
+
+    /// A vanished caller looks like an idle one. An idle one loses nothing by being dropped: it connects again.
+    fn longest_idle_if_full(&self) -> Result<Option<ConnectionId>, Error> {
+        let paired = || self.connections.iter().filter_map(|it| it.session().map(|session| (it, session)));
+        if paired().count() < limits::CONNECTIONS {
+            return Ok(None);
+        }
+        let idle = paired().filter(|(_, session)| !self.calls.any_unfinished(*session));
+        idle.min_by_key(|(it, _)| it.last_received_ms).map(|(it, _)| Some(it.id)).ok_or_else(|| {
+            let message = format!("{} clients have calls under way, which is the limit", limits::CONNECTIONS);
+            Error::new(ErrorCode::BUSY, message).hint("Try again when one has finished")
+        })
+    }
+
+    fn handle_frame(&mut self, id: ConnectionId, frame: Frame) -> Result<(), LinkError> {
+        let link = self.connection(id).and_then(Connection::link).ok_or(LinkError::BadMessage)?;
+        let (session, message) = match (link.session, frame.kind()) {
+            (session, Kind::Control) => (session, link.control.open(frame)?),
+            (Some(session), Kind::Data | Kind::ClearData) => return self.handle_data(id, session, frame),
+            _ => return Err(LinkError::BadMessage),
+        };
+        match (session, message) {
+            (None, Control::Attach(attach)) => self.attach(id, &attach)?,
+            (Some(session), Control::Call(call)) => self.admit(id, session, call)?,
+            (Some(session), Control::Credit(credit)) => self.grant(session, &credit),
+            (Some(session), Control::Cancel(cancel)) => self.abort_call((session, cancel.sequence), Error::cancelled()),
+            (Some(session), Control::Settle(it)) => self.disown_calls(session, |call| it.settled.contains(&call)),
+            (Some(_), Control::Ping(_)) => self.connection(id).into_iter().for_each(|it| it.send(Pong {})),
+            (Some(session), Control::Goodbye(_)) => self.end_session(session),
+            _ => return Err(LinkError::BadMessage),
+        }
+        Ok(())
+    }
+
+    fn attach(&mut self, id: ConnectionId, attach: &Attach) -> Result<(), LinkError> {
+        let key = self.connection(id).and_then(Connection::link).ok_or(LinkError::BadMessage)?.key.clone();
+        if let Some(previous) = self.sessions.displaced_by(&key, attach)? {
+            self.drop_connection(previous);
+        }
+        if let Some(idle) = self.longest_idle_if_full().map_err(|_| LinkError::NoMemory)? {
+            self.drop_connection(idle);
+        }
+        let (session, since, highest) = self.sessions.attach(key, attach, id);
+        if let Some(connection) = self.connections.iter_mut().find(|connection| connection.id == id) {
+            connection.link().into_iter().for_each(|link| link.session = Some(session));
+            connection.send(Attached { since, highest, clock: self.now_ms });
+        }
+        self.disown_calls(session, |call| !attach.waiting.contains(&call));
+        self.repeat_outcomes(session, attach.waiting.iter().copied().filter(|call| *call <= highest));
+        self.forget_absent_callers();
+        self.chores.settle_files_now_and_then(self.now_ms);
+        Ok(())
+    }
+
+    pub(super) fn drop_connection(&mut self, id: ConnectionId) {
+        let Some(index) = self.connections.iter().position(|connection| connection.id == id) else { return };
+        self.events.close(self.connections.swap_remove(index).socket);
+        self.pool.forget_connection(id);
+        self.sessions.detach(id, self.now_ms);
+        self.cut_streams(id);
+    }
+
+    /// Ends the sessions of keys that are no longer stored.
+    pub(super) fn keep_only_keys(&mut self, stored: &[NamedKey]) {
+        for connection in &mut self.connections {
+            if connection.link().is_some_and(|link| !stored.contains(&link.key)) {
+                connection.state = State::Closing;
+            }
+        }
+        while let Some(session) = self.sessions.first_without_key(stored) {
+            self.abort_calls_of(session, &Error::cancelled());
+            self.end_session(session);
+        }
+    }
+
+    pub(super) fn expire_connections(&mut self) {
+        let (now_ms, stall_ms) = (self.now_ms, self.settings.stall_ms);
+        let is_late = |connection: &&mut Connection| connection.deadline(stall_ms).is_some_and(|it| it <= now_ms);
+        while let Some(connection) = self.connections.iter_mut().find(is_late) {
+            let id = connection.id;
+            if matches!(connection.state, State::Verifying) {
+                connection.refuse(self.pool.all_stuck(now_ms));
+                connection.flush(self.events, false, now_ms);
+            }
+            self.drop_connection(id);
+        }
+    }
+
+    pub(super) fn write_sockets(&mut self) {
+        let mut dead = Vec::new();
+        for connection in &mut self.connections {
+            let more_bulk_follows = self.calls.is_streaming_to(connection.id);
+            if !connection.flush(self.events, more_bulk_follows, self.now_ms) {
+                dead.push(connection.id);
+            }
+        }
+        dead.into_iter().for_each(|id| self.drop_connection(id));
+    }
+}

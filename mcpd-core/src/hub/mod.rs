@@ -1,0 +1,272 @@
+//! The daemon's one network process.
+//!
+//! It owns every table and sleeps in one wait. It outranks the desktop and the TCP/IP stack, so it makes no DOS call
+//! and does only short work: all else is a piece of work for the [`pool`].
+
+mod calls;
+mod chores;
+mod connection;
+mod discovery;
+pub(crate) mod jobs;
+mod links;
+mod pool;
+mod scheduling;
+mod sessions;
+pub(crate) mod tables;
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use protocol::{Error, ErrorCode};
+
+use self::calls::Calls;
+use self::chores::{Chore, Chores};
+use self::connection::Connection;
+use self::discovery::Discovery;
+use self::pool::Pool;
+use self::sessions::Sessions;
+use self::tables::Tables;
+use crate::config::settings::Settings;
+use crate::platform::{EventLoop, Message, NetError, Socket, System, Watch};
+use crate::{BUILD_DATE, BUILD_TIME, VERSION, limits};
+
+/// How often to look for a TCP/IP stack that has not started yet.
+const STACK_RETRY_MS: u64 = 1000;
+
+pub(crate) fn short_of_memory() -> Error {
+    Error::new(ErrorCode::BUSY, "The Amiga is short of memory")
+        .hint("Free some, for example with fs_delete in RAM: or exec_kill, and try again")
+}
+
+/// What the hub tells whoever started it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notice {
+    /// No key is stored, so nobody is served until one is.
+    Unpaired,
+    /// There is no TCP/IP stack yet. The hub keeps looking.
+    WaitingForStack,
+    /// Connections are being accepted on this port.
+    Ready(u16),
+    /// A stop was asked for, and has to wait for what is named.
+    StopDelayed(String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Serving,
+    /// Asked to stop, with jobs still running. Calls are still served, so that those jobs can be signalled.
+    Draining,
+    /// Waiting for the last work to end.
+    Closing,
+}
+
+enum Network {
+    Absent { retry_ms: u64 },
+    Up { listener: Socket, discovery: Option<Discovery> },
+}
+
+pub(crate) struct Hub<'a> {
+    system: &'a dyn System,
+    events: &'a mut dyn EventLoop,
+    notify: &'a mut dyn FnMut(Notice),
+    settings: Settings,
+    /// Secret, and the root of each handshake's seed.
+    seed: [u8; 32],
+    now_ms: u64,
+    phase: Phase,
+    network: Network,
+    connections: Vec<Connection>,
+    last_connection_id: u32,
+    sessions: Sessions,
+    calls: Calls,
+    pool: Pool,
+    chores: Chores,
+    tables: Tables,
+}
+
+impl<'a> Hub<'a> {
+    /// `events` must have [`limits::WORKERS`] workers running.
+    pub fn new(
+        system: &'a dyn System,
+        events: &'a mut dyn EventLoop,
+        notify: &'a mut dyn FnMut(Notice),
+        settings: Settings,
+        seed: [u8; 32],
+    ) -> Self {
+        let now_ms = system.uptime_ms();
+        Self {
+            system,
+            events,
+            notify,
+            tables: Tables::new(now_ms, settings.job_output_limit),
+            settings,
+            seed,
+            now_ms,
+            phase: Phase::Serving,
+            network: Network::Absent { retry_ms: 0 },
+            connections: Vec::new(),
+            last_connection_id: 0,
+            sessions: Sessions::default(),
+            calls: Calls::default(),
+            pool: Pool::default(),
+            chores: Chores::new(now_ms),
+        }
+    }
+
+    /// Serves until asked to stop and no job or work is left. Returns the files that jobs left, and any error.
+    pub fn run(mut self) -> (Vec<crate::path::Path>, Result<(), Error>) {
+        let mut outcome = Ok(());
+        let mut watches = Vec::new();
+        loop {
+            self.tick();
+            if let Err(error) = self.come_online() {
+                outcome = Err(error);
+                self.ask_to_stop();
+            }
+            while let Some(message) = self.events.next_message() {
+                self.handle_message(message);
+            }
+            self.read_sockets(&watches);
+            self.expire();
+            self.close_if_drained();
+            self.hand_out_work();
+            self.write_sockets();
+            if self.phase == Phase::Closing && self.pool.is_idle() {
+                self.go_offline();
+                return (self.tables.jobs.into_files(), outcome);
+            }
+            self.sleep(&mut watches);
+        }
+    }
+
+    fn tick(&mut self) {
+        self.now_ms = self.system.uptime_ms();
+        self.tables.jobs.now_ms = self.now_ms;
+    }
+
+    fn handle_message(&mut self, message: Message) {
+        match message {
+            Message::Worker(worker, report) => self.handle_report(worker, report),
+            Message::JobEnded { job, return_code, io_error } => {
+                self.tables.jobs.end(job, return_code, io_error, self.system.free_memory());
+                self.chores.request(Chore::SweepJobs);
+            }
+        }
+    }
+
+    fn sleep(&mut self, watches: &mut Vec<Watch>) {
+        let watch = |socket, wants_to_write| Watch { socket, wants_to_write, readable: false };
+        watches.clear();
+        watches.extend(self.connections.iter().map(|it| watch(it.socket, !it.outbox.is_empty())));
+        let retry = match &self.network {
+            Network::Absent { retry_ms } => (self.phase == Phase::Serving).then_some(*retry_ms),
+            Network::Up { listener, discovery } => {
+                watches.extend(discovery.iter().map(|it| it.socket).chain([*listener]).map(|it| watch(it, false)));
+                None
+            }
+        };
+        let links = self.connections.iter().filter_map(|connection| connection.deadline(self.settings.stall_ms));
+        let deadline = links.chain(self.call_deadline()).chain(self.chores.deadline()).chain(retry).min();
+        let wakeup = self.events.wait(watches, deadline.map(|deadline| deadline.saturating_sub(self.now_ms)));
+        if wakeup.stack_failed {
+            self.system.debug_line("[MCPd] network state=lost");
+            self.go_offline();
+            watches.clear();
+        }
+        if wakeup.new_keys {
+            self.chores.request(Chore::CheckKeys);
+        }
+        if wakeup.stop {
+            self.ask_to_stop();
+        }
+    }
+
+    fn come_online(&mut self) -> Result<(), Error> {
+        let Network::Absent { retry_ms } = self.network else { return Ok(()) };
+        if self.now_ms < retry_ms || self.phase != Phase::Serving {
+            return Ok(());
+        }
+        if !self.events.open_stack() {
+            if retry_ms == 0 {
+                self.system.debug_line("[MCPd] network state=waiting reason=bsdsocket");
+                (self.notify)(Notice::WaitingForStack);
+            }
+            self.network = Network::Absent { retry_ms: self.now_ms + STACK_RETRY_MS };
+            return Ok(());
+        }
+        let (listener, port) = self.events.listen(self.settings.port).map_err(|error| self.cannot_listen(error))?;
+        let wanted = self.settings.discovery_port;
+        let discovery = wanted.and_then(|wanted| Discovery::open(self.events, wanted, port));
+        let discovery_port = match (&discovery, wanted) {
+            (Some(discovery), _) => format!("{}", discovery.port),
+            (None, Some(_)) => "unavailable".into(),
+            (None, None) => "off".into(),
+        };
+        self.network = Network::Up { listener, discovery };
+        self.system.debug_line(&format!(
+            "[MCPd] ready name=MCPd version={VERSION} build_date={BUILD_DATE} build_time={BUILD_TIME} port={port} \
+             input=off worker_pri={} discovery_port={discovery_port}",
+            limits::WORKER_PRIORITY
+        ));
+        (self.notify)(Notice::Ready(port));
+        Ok(())
+    }
+
+    fn cannot_listen(&mut self, error: NetError) -> Error {
+        self.events.close_stack();
+        let port = self.settings.port;
+        self.system.debug_line(&format!("[MCPd] startup_failed version={VERSION} reason=bind port={port}"));
+        let message = match error {
+            NetError::AddressInUse => format!("Another program, perhaps another MCPd, has TCP port {port}"),
+            other => format!("Cannot listen on TCP port {port}: {other:?}"),
+        };
+        Error::new(ErrorCode::IN_USE, message).hint("Stop that program, or choose another port with --port")
+    }
+
+    fn go_offline(&mut self) {
+        while let Some(connection) = self.connections.last() {
+            self.drop_connection(connection.id);
+        }
+        let absent = Network::Absent { retry_ms: self.now_ms + STACK_RETRY_MS };
+        if let Network::Up { listener, discovery } = core::mem::replace(&mut self.network, absent) {
+            discovery.into_iter().map(|it| it.socket).chain([listener]).for_each(|socket| self.events.close(socket));
+            self.events.close_stack();
+        }
+    }
+
+    /// Jobs and workers use the daemon's code and memory, so it may not exit before them.
+    fn ask_to_stop(&mut self) {
+        let awaited = match self.phase {
+            Phase::Closing => self.pool.describe(self.now_ms),
+            Phase::Serving | Phase::Draining => {
+                self.phase = Phase::Draining;
+                self.tables.jobs.refuse_new();
+                self.tables.jobs.describe_running()
+            }
+        };
+        if !awaited.is_empty() {
+            self.chores.request(Chore::BreakJobs);
+            self.system.debug_line(&format!("[MCPd] stopping waiting_for={awaited:?}"));
+            (self.notify)(Notice::StopDelayed(awaited));
+        }
+    }
+
+    fn close_if_drained(&mut self) {
+        if self.phase != Phase::Draining || self.tables.jobs.any_running() {
+            return;
+        }
+        self.phase = Phase::Closing;
+        self.abort_all_calls(&stopping());
+        let blocked = self.tables.claims.describe_handlers();
+        if !blocked.is_empty() {
+            self.system.debug_line(&format!("[MCPd] stopping waiting_for={blocked:?}"));
+            (self.notify)(Notice::StopDelayed(blocked));
+        }
+    }
+}
+
+fn stopping() -> Error {
+    Error::new(ErrorCode::BUSY, "The daemon is stopping").hint("Start MCPd again on the Amiga")
+}

@@ -1,0 +1,125 @@
+//! Which worker does what, and the queue of the daemon's own work.
+
+use alloc::boxed::Box;
+use alloc::collections::VecDeque;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use protocol::{Error, ErrorCode, MethodInfo};
+
+use super::calls::CallId;
+use super::chores::Chore;
+use super::connection::ConnectionId;
+use crate::limits;
+use crate::worker::{Body, Setup};
+
+/// For whom a piece of work is done.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    Call(CallId, &'static MethodInfo),
+    Handshake(ConnectionId),
+    /// Ciphering a long reply.
+    Reply(ConnectionId),
+    Chore(Chore),
+}
+
+pub struct Assignment {
+    pub owner: Owner,
+    started_ms: u64,
+    /// The work may be past its last look at this, so what follows it has to be told again.
+    pub abort: Option<Error>,
+}
+
+impl Assignment {
+    fn is_lengthy(&self) -> bool {
+        matches!(self.owner, Owner::Call(_, method) if method.traits.lengthy)
+    }
+}
+
+#[derive(Default)]
+pub struct Pool {
+    workers: [Option<Assignment>; limits::WORKERS],
+    queue: VecDeque<(Owner, Box<Setup>, Body)>,
+    last_report_ms: u64,
+    last_lengthy_report_ms: u64,
+}
+
+impl Pool {
+    /// Queues work of the daemon's own, which goes before calls.
+    pub fn enqueue(&mut self, owner: Owner, setup: Box<Setup>, body: Body) {
+        self.queue.push_back((owner, setup, body));
+    }
+
+    pub fn dequeue(&mut self) -> Option<(Owner, Box<Setup>, Body)> {
+        self.queue.pop_front()
+    }
+
+    pub fn forget_connection(&mut self, gone: ConnectionId) {
+        self.queue.retain(|(owner, ..)| !matches!(owner, Owner::Handshake(id) | Owner::Reply(id) if *id == gone));
+    }
+
+    pub fn free_worker(&self) -> Option<usize> {
+        self.workers.iter().position(Option::is_none)
+    }
+
+    pub fn has_room_for_lengthy(&self) -> bool {
+        self.workers.iter().flatten().filter(|it| it.is_lengthy()).count() < limits::LENGTHY_WORKERS
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.workers.iter().all(Option::is_none)
+    }
+
+    pub fn assign(&mut self, worker: usize, owner: Owner, now_ms: u64) {
+        self.workers[worker] = Some(Assignment { owner, started_ms: now_ms, abort: None });
+        self.heard_from(worker, now_ms);
+    }
+
+    /// Notes a sign of life, and says for whom the worker works.
+    pub fn heard_from(&mut self, worker: usize, now_ms: u64) -> Option<Owner> {
+        let assignment = self.workers.get(worker)?.as_ref()?;
+        self.last_report_ms = now_ms;
+        if assignment.is_lengthy() {
+            self.last_lengthy_report_ms = now_ms;
+        }
+        Some(assignment.owner)
+    }
+
+    /// When a worker that could take this method last gave a sign of life.
+    pub fn last_heard_ms(&self, method: &MethodInfo) -> u64 {
+        if method.traits.lengthy && !self.has_room_for_lengthy() {
+            self.last_lengthy_report_ms
+        } else {
+            self.last_report_ms
+        }
+    }
+
+    pub fn note_abort(&mut self, worker: usize, reason: Error) {
+        if let Some(Some(assignment)) = self.workers.get_mut(worker) {
+            assignment.abort = Some(reason);
+        }
+    }
+
+    pub fn release(&mut self, worker: usize) -> Option<Assignment> {
+        self.workers.get_mut(worker)?.take()
+    }
+
+    pub fn describe(&self, now_ms: u64) -> String {
+        let describe = |assignment: &Assignment| {
+            let work = match assignment.owner {
+                Owner::Call(_, method) => method.name,
+                Owner::Handshake(_) => "a handshake",
+                Owner::Reply(_) => "a reply",
+                Owner::Chore(_) => "housekeeping",
+            };
+            format!("{work} for {} s", (now_ms - assignment.started_ms) / 1000)
+        };
+        self.workers.iter().flatten().map(describe).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn all_stuck(&self, now_ms: u64) -> Error {
+        Error::new(ErrorCode::BUSY, format!("No worker is free or making progress: {}", self.describe(now_ms)))
+            .hint("Nothing was done. A drive or handler on the Amiga is not answering, or a program has the CPU")
+    }
+}

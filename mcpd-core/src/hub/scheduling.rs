@@ -1,0 +1,156 @@
+//! Handing work to workers, hearing back from them, and the deadlines of calls.
+
+use alloc::boxed::Box;
+use alloc::format;
+
+use protocol::link::control::{Credit, Progress, encode_failure};
+use protocol::{Error, ErrorCode};
+
+use super::calls::{CallId, Entry, Stage};
+use super::chores::Chore;
+use super::connection::Connection;
+use super::pool::Owner;
+use super::{Hub, Phase};
+use crate::limits;
+use crate::worker::{Body, Finish, Order, OrderKind, Report, ReportKind, Setup};
+
+impl Hub<'_> {
+    pub(super) fn hand_out_work(&mut self) {
+        if self.tables.jobs.any_running() {
+            self.chores.keep_watching_jobs(self.now_ms);
+        }
+        while let Some(chore) = self.chores.next_due(self.now_ms).filter(|_| self.phase != Phase::Closing) {
+            self.pool.enqueue(Owner::Chore(chore), Box::default(), chore.body());
+        }
+        while let Some(worker) = self.pool.free_worker() {
+            let Some((owner, setup, body)) = self.pool.dequeue().or_else(|| self.start_call(worker)) else { return };
+            self.pool.assign(worker, owner, self.now_ms);
+            self.events.post(worker, Order(OrderKind::Run(setup, body)));
+        }
+    }
+
+    /// Takes the oldest call that may start now.
+    fn start_call(&mut self, worker: usize) -> Option<(Owner, Box<Setup>, Body)> {
+        let index = self.calls.0.iter().position(|entry| {
+            matches!(entry.stage, Stage::Queued { .. })
+                && (!entry.method.traits.lengthy || self.pool.has_room_for_lengthy())
+                && self.calls.held_bytes(entry.id.0) <= limits::HELD_PER_SESSION
+        })?;
+        let entry = &mut self.calls.0[index];
+        entry.flow.iter_mut().for_each(|flow| flow.last_activity_ms = self.now_ms);
+        match core::mem::replace(&mut entry.stage, Stage::Running(worker)) {
+            Stage::Queued { setup, body, .. } => Some((Owner::Call(entry.id, entry.method), setup, body)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn handle_report(&mut self, worker: usize, report: Report) {
+        let Some(owner) = self.pool.heard_from(worker, self.now_ms) else { return };
+        match (report.0, owner) {
+            (ReportKind::Ask(question), _) => {
+                let answer = self.tables.answer(worker, question);
+                self.events.post(worker, Order(OrderKind::Answer(answer)));
+            }
+            (ReportKind::Finished(finish), _) => self.handle_finish(worker, finish),
+            (ReportKind::Frame(frame), Owner::Reply(id)) => {
+                if let Some(connection) = self.connection(id) {
+                    connection.send_frame(frame);
+                }
+            }
+            (ReportKind::Frame(frame), Owner::Call(id, _)) => {
+                if let Some(connection) = self.flowing(id, 0) {
+                    connection.send_frame(frame);
+                }
+            }
+            (ReportKind::Credit(bytes), Owner::Call(id, _)) => {
+                if let Some(connection) = self.flowing(id, bytes) {
+                    connection.send(Credit { sequence: id.1, bytes });
+                }
+            }
+            (ReportKind::Progress(done, total), Owner::Call(id, _)) => {
+                self.flowing(id, 0);
+                let connection = self.sessions.get(id.0).and_then(|session| session.connection);
+                // A caller that is not reading would only pile these up.
+                if let Some(connection) =
+                    connection.and_then(|it| self.connection(it)).filter(|it| it.outbox.is_empty())
+                {
+                    connection.send(Progress { sequence: id.1, done, total });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Notes that a call's stream has moved, and returns its connection if that is still there.
+    fn flowing(&mut self, id: CallId, credit: u32) -> Option<&mut Connection> {
+        let flow = self.calls.get(id)?.flow.as_mut()?;
+        flow.credit += i64::from(credit);
+        flow.last_activity_ms = self.now_ms;
+        let connection = flow.connection;
+        self.connection(connection)
+    }
+
+    fn handle_finish(&mut self, worker: usize, finish: Finish) {
+        let Some(assignment) = self.pool.release(worker) else { return };
+        if self.tables.release(worker) {
+            self.chores.request(Chore::SweepJobs);
+        }
+        match (assignment.owner, finish) {
+            (Owner::Call(id, _), Finish::Outcome(outcome)) => self.conclude(id, outcome),
+            (Owner::Call(id, _), Finish::Broken(error)) => self.conclude(id, encode_failure(&error)),
+            (Owner::Call(id, _), Finish::AfterJob { job, timeout_ms, then }) => {
+                let deadline_ms = self.now_ms.saturating_add(timeout_ms);
+                if let Some(entry) = self.calls.get(id) {
+                    entry.stage = Stage::AfterJob { job, deadline_ms, then };
+                }
+                if let Some(reason) = assignment.abort {
+                    self.abort_call(id, reason);
+                }
+            }
+            (Owner::Handshake(id), Finish::Handshake(verdict)) => self.handle_verdict(id, *verdict),
+            (Owner::Handshake(id), Finish::Broken(error)) => self.handle_verdict(id, Err(error)),
+            // Part of the reply is sent. The caller asks again on its next connection.
+            (Owner::Reply(id), Finish::Broken(_)) => self.drop_connection(id),
+            (Owner::Chore(chore), _) => self.chores.finished(chore),
+            _ => {}
+        }
+        if let Some(stored) = self.tables.take_stored_keys(worker) {
+            self.keep_only_keys(&stored);
+        }
+    }
+
+    fn deadline_of(&self, entry: &Entry) -> Option<u64> {
+        match &entry.stage {
+            Stage::AfterJob { job, deadline_ms, .. } => {
+                Some(if self.tables.jobs.is_running(*job) { *deadline_ms } else { 0 })
+            }
+            Stage::Queued { since_ms, .. } => {
+                since_ms.map(|since| since.max(self.pool.last_heard_ms(entry.method)) + limits::QUEUE_MS)
+            }
+            Stage::Running(_) => entry.flow.as_ref().map(|flow| flow.last_activity_ms + self.settings.stall_ms),
+            Stage::Done(_) => None,
+        }
+    }
+
+    pub(super) fn call_deadline(&self) -> Option<u64> {
+        self.calls.0.iter().filter_map(|entry| self.deadline_of(entry)).min()
+    }
+
+    pub(super) fn expire(&mut self) {
+        self.expire_connections();
+        for id in self.calls.ids_where(|entry| self.deadline_of(entry).is_some_and(|it| it <= self.now_ms)) {
+            match self.calls.get(id).map(|entry| &entry.stage) {
+                Some(Stage::AfterJob { .. }) => self.resume_after_job(id, None),
+                Some(Stage::Queued { .. }) => {
+                    let stuck = self.pool.all_stuck(self.now_ms);
+                    self.system.debug_line(&format!("[MCPd] workers_stuck {}", stuck.message));
+                    self.abort_call(id, stuck);
+                }
+                _ => {
+                    let message = format!("The transfer made no progress for {} s", self.settings.stall_ms / 1000);
+                    self.abort_call(id, Error::new(ErrorCode::INTERRUPTED, message).hint("Repeat the call"));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The hub's tables that handlers use, through [`Context::tables`](crate::worker::Context::tables).
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use protocol::{Error, ErrorCode, Result};
+
+use super::jobs::Jobs;
+use crate::config::keys::NamedKey;
+use crate::path::Path;
+use crate::worker::Answer;
+use crate::{limits, text};
+
+pub struct Tables {
+    pub jobs: Jobs,
+    pub claims: Claims,
+    /// The keys that a worker has just read or written, and that worker.
+    stored_keys: Option<(usize, Vec<NamedKey>)>,
+}
+
+impl Tables {
+    pub fn new(now_ms: u64, job_output_limit: u64) -> Self {
+        Self { jobs: Jobs::new(now_ms, job_output_limit), claims: Claims::default(), stored_keys: None }
+    }
+
+    pub fn answer(&mut self, worker: usize, question: Box<dyn FnOnce(&mut Self) -> Answer + Send>) -> Answer {
+        (self.claims.asker, self.jobs.asker) = (worker, worker);
+        question(self)
+    }
+
+    /// Frees what a worker held, however its work ended. Says whether that left files of a job to delete.
+    pub fn release(&mut self, worker: usize) -> bool {
+        (self.claims.files[worker], self.claims.handlers[worker]) = (None, None);
+        self.jobs.drop_unstarted(worker)
+    }
+
+    /// Ends the sessions of all other keys, once the present work has been answered.
+    pub fn keys_are_now(&mut self, keys: Vec<NamedKey>) {
+        self.stored_keys = Some((self.claims.asker, keys));
+    }
+
+    pub fn take_stored_keys(&mut self, worker: usize) -> Option<Vec<NamedKey>> {
+        self.stored_keys.take_if(|(reader, _)| *reader == worker).map(|(_, keys)| keys)
+    }
+}
+
+/// What each worker has to itself until its work ends.
+#[derive(Default)]
+pub struct Claims {
+    asker: usize,
+    files: [Option<Path>; limits::WORKERS],
+    handlers: [Option<Path>; limits::WORKERS],
+}
+
+impl Claims {
+    /// Takes the place of the worker's previous claim.
+    pub fn claim_file(&mut self, real: Path) -> Result<()> {
+        self.files[self.asker] = None;
+        if self.files.iter().flatten().any(|claimed| text::same_name(claimed.as_bytes(), real.as_bytes())) {
+            let message = format!("Another call is writing {real}");
+            return Err(Error::new(ErrorCode::IN_USE, message).about(real.to_string()).hint("Wait for it to end"));
+        }
+        self.files[self.asker] = Some(real);
+        Ok(())
+    }
+
+    pub fn enter_handler(&mut self, path: Path) -> Result<()> {
+        if self.handlers.iter().flatten().count() >= limits::HANDLER_WORKERS {
+            let message = format!("Calls are waiting in {} already, and no more may", self.describe_handlers());
+            return Err(
+                Error::new(ErrorCode::BUSY, message).hint("Give those what they wait for, for example with exec_cmd")
+            );
+        }
+        self.handlers[self.asker] = Some(path);
+        Ok(())
+    }
+
+    pub fn describe_handlers(&self) -> String {
+        self.handlers.iter().flatten().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
+    }
+}

@@ -1,0 +1,38 @@
+//! Everything that the MCPd daemon decides, with no operating system in it.
+//!
+//! A [`platform`] supplies single OS operations and calls [`program::run`]. That process becomes the `hub`: it owns the
+//! sockets, sessions and jobs, and does only short work. Each call runs on a [`worker`], as a plain blocking function
+//! in `handlers`.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+pub mod config;
+pub mod date;
+mod dispatch;
+pub mod dos_error;
+mod files;
+mod handlers;
+pub mod hub;
+pub mod limits;
+pub mod path;
+pub mod platform;
+pub mod program;
+pub mod protection;
+mod quoting;
+mod selftest;
+pub mod text;
+pub mod worker;
+
+/// The daemon's version, in the two parts that AmigaOS knows.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
+/// The day of the build, as DD.MM.YYYY.
+pub const BUILD_DATE: &str = env!("MCPD_BUILD_DATE");
+/// The time of the build, in UTC.
+pub const BUILD_TIME: &str = env!("MCPD_BUILD_TIME");
+
+fn server_name() -> alloc::string::String {
+    alloc::format!("mcpd/{VERSION}")
+}

@@ -1,0 +1,70 @@
+//! The bound of every table, queue and wait in the daemon. `docs/limits.md` lists them for users.
+
+/// Worker processes.
+pub const WORKERS: usize = 6;
+/// Workers that lengthy calls may hold, so that small calls always find one.
+pub const LENGTHY_WORKERS: usize = 4;
+/// Workers that may be inside a handler such as `SER:`, which can block for ever.
+pub const HANDLER_WORKERS: usize = 2;
+/// The stack of a worker. The deflate packer alone keeps 64 KiB on it.
+pub const WORKER_STACK: u32 = 256 * 1024;
+/// The hub outranks the desktop, so that a busy program cannot silence the daemon.
+pub const HUB_PRIORITY: i8 = 1;
+/// Workers take turns with the desktop and the TCP/IP stack.
+pub const WORKER_PRIORITY: i8 = 0;
+
+/// Paired connections.
+pub const CONNECTIONS: usize = 24;
+/// Connections that have yet to prove their key.
+pub const STRANGERS: usize = 16;
+/// Sessions, connected or waiting for their caller to return.
+pub const SESSIONS: usize = 48;
+/// Unfinished calls of all sessions.
+pub const ACTIVE_CALLS: usize = 256;
+/// Unfinished calls with a stream.
+pub const STREAMS: usize = 48;
+/// Bytes of outcomes that one session may hold before its next calls wait for it to collect them.
+pub const HELD_PER_SESSION: usize = 2 << 20;
+/// Bytes of outcomes kept for callers that are away.
+pub const HELD_FOR_ABSENT: usize = 4 << 20;
+/// Bytes waiting to be sent on one connection. A caller that keeps to its credit never gets there.
+pub const UNSENT_BYTES: usize = 20 << 20;
+/// Free memory that a call must leave to the rest of the machine.
+pub const MEMORY_FOR_OTHERS: u64 = 1 << 20;
+/// The memory that a transfer or a copy may need: its window, its buffers and a packer.
+pub const TRANSFER_BUDGET: u64 = 1 << 20;
+
+/// Milliseconds from connecting to the first frame.
+pub const HANDSHAKE_MS: u64 = 20_000;
+/// Milliseconds that a call may wait for a worker while none makes progress.
+pub const QUEUE_MS: u64 = 30_000;
+
+/// Jobs running at one time.
+pub const RUNNING_JOBS: usize = 32;
+/// Job records, running or finished.
+pub const JOB_RECORDS: usize = 64;
+/// The priorities that a job may have.
+pub const JOB_PRIORITIES: core::ops::RangeInclusive<i32> = -20..=0;
+/// The priority of a job that names none.
+pub const DEFAULT_JOB_PRIORITY: i32 = -2;
+/// The stack sizes that a job may have.
+pub const JOB_STACKS: core::ops::RangeInclusive<u32> = 16 << 10..=64 << 20;
+/// Bytes in a command line with its arguments.
+pub const COMMAND_LINE: usize = 4000;
+/// Bytes of a job's output in one reply.
+pub const OUTPUT_PER_CALL: u32 = 1 << 20;
+
+/// Entries on one page of a listing.
+pub const PAGE_ENTRIES: u32 = 10_000;
+/// Bytes of names and comments on one page.
+pub const PAGE_BYTES: usize = 512 << 10;
+/// Levels in a recursive listing.
+pub const LIST_DEPTH: u32 = 16;
+/// Levels in a tree that is copied or deleted.
+pub const TREE_DEPTH: usize = 128;
+/// Bytes that zlib content may unpack to.
+pub const UNPACKED_CONTENT: u64 = 128 << 20;
+/// Minutes after which the partial file of an interrupted write is deleted.
+pub const PARTIAL_MINUTES: i64 = 24 * 60;
+/// Keys that a daemon stores.
+pub const KEYS: usize = 16;

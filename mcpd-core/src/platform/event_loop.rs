@@ -1,0 +1,116 @@
+//! What the hub sleeps on, and how it and its workers reach each other.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+
+use crate::dos_error::DosResult;
+use crate::worker::{Order, Panic, Report};
+
+/// A non-blocking socket of the hub's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Socket(pub u32);
+
+/// An IPv4 address and port.
+pub type Address = core::net::SocketAddrV4;
+
+/// Why a socket call did nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NetError {
+    /// Wait until the socket is ready.
+    WouldBlock,
+    /// Another program has the port.
+    AddressInUse,
+    /// Any other error number of the stack.
+    Other(i32),
+}
+
+/// The TCP/IP stack.
+pub trait Sockets {
+    /// Opens the stack, and says whether it is there yet.
+    fn open_stack(&mut self) -> bool;
+    /// Closes the stack, once every socket is closed.
+    fn close_stack(&mut self);
+    /// Listens on a TCP port, or on any free one for 0. Returns the port too.
+    fn listen(&mut self, port: u16) -> Result<(Socket, u16), NetError>;
+    /// The same for UDP.
+    fn bind_datagrams(&mut self, port: u16) -> Result<(Socket, u16), NetError>;
+    /// Takes a waiting connection.
+    fn accept(&mut self, listener: Socket) -> Result<Socket, NetError>;
+    /// Receives some bytes; 0 means that the other end has closed.
+    fn receive(&mut self, socket: Socket, buffer: &mut [u8]) -> Result<usize, NetError>;
+    /// Sends some of the bytes.
+    fn send(&mut self, socket: Socket, bytes: &[u8]) -> Result<usize, NetError>;
+    /// Receives one datagram.
+    fn receive_from(&mut self, socket: Socket, buffer: &mut [u8]) -> Result<(usize, Address), NetError>;
+    /// Sends one datagram, if it can.
+    fn send_to(&mut self, socket: Socket, bytes: &[u8], to: Address);
+    /// Sets `TCP_NODELAY`, if the stack has it.
+    fn set_no_delay(&mut self, socket: Socket, on: bool);
+    /// Closes a socket.
+    fn close(&mut self, socket: Socket);
+    /// The machine's name on the network.
+    fn host_name(&mut self) -> Option<String>;
+}
+
+/// A socket to wait for.
+#[derive(Clone, Copy, Debug)]
+pub struct Watch {
+    /// The socket.
+    pub socket: Socket,
+    /// Whether to wake when it can be written, too.
+    pub wants_to_write: bool,
+    /// Set by the wait when there may be something to read.
+    pub readable: bool,
+}
+
+/// Why a wait ended, besides sockets, messages and time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wakeup {
+    /// Somebody sent CTRL-C.
+    pub stop: bool,
+    /// See [`Processes::announce_new_keys`](super::Processes::announce_new_keys).
+    pub new_keys: bool,
+    /// The stack refused to wait.
+    pub stack_failed: bool,
+}
+
+/// What reaches the hub.
+pub enum Message {
+    /// A report from the worker with this index.
+    Worker(usize, Report),
+    /// A command has ended.
+    JobEnded {
+        /// The number given at its start.
+        job: u32,
+        /// Its return code.
+        return_code: i32,
+        /// Its `IoErr`.
+        io_error: i32,
+    },
+}
+
+/// The process that becomes the hub.
+pub trait EventLoop: Sockets {
+    /// Starts the worker with the next index, from 0. It calls [`worker::serve`](crate::worker::serve).
+    fn start_worker(&mut self) -> DosResult<()>;
+    /// Waits until every worker has ended. Each must have been told to.
+    fn join_workers(&mut self);
+    /// Sends an order to a worker.
+    fn post(&mut self, worker: usize, order: Order);
+    /// The next message, if one has come.
+    fn next_message(&mut self) -> Option<Message>;
+    /// Sleeps until a socket is ready, a message or signal comes, or the time is up. It works without a stack too.
+    fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup;
+}
+
+/// A worker's link to the hub.
+pub trait Mailbox {
+    /// Sends a report.
+    fn report(&self, report: Report);
+    /// Waits for the next order.
+    fn receive(&self) -> Order;
+    /// The next order, if one has come.
+    fn try_receive(&self) -> Option<Order>;
+    /// Runs `work`. If that panics, the OS resources that it held are released and this returns.
+    fn survive(&self, work: Box<dyn FnOnce() + '_>) -> Result<(), Panic>;
+}

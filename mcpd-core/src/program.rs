@@ -1,0 +1,209 @@
+//! The `MCPd` command: its arguments, and starting and stopping the daemon.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use protocol::messages::proto::Role;
+use protocol::{Error, ErrorCode, Result};
+use sha2::{Digest, Sha256};
+
+use crate::config::keys::KeyStore;
+use crate::config::settings::Settings;
+use crate::files::pending;
+use crate::hub::{Hub, Notice};
+use crate::platform::{Console, EventLoop, Platform};
+use crate::worker::handshake::no_entropy;
+use crate::worker::{Order, OrderKind};
+use crate::{BUILD_DATE, BUILD_TIME, VERSION, limits, selftest, text};
+
+/// The command did what was asked.
+pub const RETURN_OK: i32 = 0;
+/// The arguments are wrong, or a check of the self-test failed.
+pub const RETURN_ERROR: i32 = 10;
+/// The command could not do its work.
+pub const RETURN_FAIL: i32 = 20;
+
+/// The order is that of the fields of [`Arguments`].
+const TEMPLATE: &core::ffi::CStr = c"--pair=PAIR/K,--name=NAME/K,--read-only=READONLY/S,--revoke=REVOKE/K,\
+    --keys=KEYS/S,--port=PORT/K,--discovery-port=DISCOVERYPORT/K,--save=SAVE/S,--selftest=SELFTEST/S,\
+    --version=VERSION/S,--help=HELP/S,-h/S";
+
+const USAGE: &str = "\
+MCPd                        serve until CTRL-C
+  --port N                  TCP port (4322), or any
+  --discovery-port N        UDP port (4323), any or off
+MCPd --save                 store those two as the settings
+MCPd --pair KEY             store a key from `amiga-fleet-mcp keygen`
+  --name NAME               under this name, replacing the key that has it
+  --read-only               for looking only
+MCPd --keys                 list the stored keys' names
+MCPd --revoke NAME          remove a key
+MCPd --selftest             check this machine, harmlessly
+MCPd --version
+Each also works as a keyword, as in MCPd PORT=4322; MCPd ? shows the template.";
+
+/// Bytes from the entropy unit at the start: three times a key's length, since its jitter is not to be overrated.
+const START_ENTROPY: usize = 96;
+
+struct Arguments {
+    pair: Option<String>,
+    name: Option<String>,
+    read_only: bool,
+    revoke: Option<String>,
+    keys: bool,
+    /// Names of settings, and their values.
+    overrides: Vec<(&'static str, String)>,
+    save: bool,
+    selftest: bool,
+    version: bool,
+    help: bool,
+}
+
+impl Arguments {
+    fn read(console: &dyn Console) -> Result<Self> {
+        let wrong =
+            |problem: String| Error::new(ErrorCode::INVALID_PARAMS, problem).hint("MCPd --help lists the options");
+        let values = console.read_arguments(TEMPLATE).map_err(|fault| wrong(format!("Wrong arguments: {fault}")))?;
+        let mut values = values.into_iter().map(|value| value.map(|bytes| text::decode(&bytes)));
+        let mut next = || values.next().flatten();
+        let arguments = Self {
+            pair: next(),
+            name: next(),
+            read_only: next().is_some(),
+            revoke: next(),
+            keys: next().is_some(),
+            overrides: ["port", "discovery_port"].into_iter().filter_map(|name| Some((name, next()?))).collect(),
+            save: next().is_some(),
+            selftest: next().is_some(),
+            version: next().is_some(),
+            help: next().or(next()).is_some(),
+        };
+        let Self { pair, name, read_only, revoke, keys, overrides, save, selftest, .. } = &arguments;
+        let actions = [pair.is_some(), revoke.is_some(), *keys, *selftest, *save || !overrides.is_empty()];
+        if actions.into_iter().filter(|asked| *asked).count() > 1 {
+            return Err(wrong("Give only one of --pair, --revoke, --keys, --selftest and the ports".into()));
+        }
+        if pair.is_none() && (name.is_some() || *read_only) {
+            return Err(wrong("--name and --read-only go with --pair".into()));
+        }
+        overrides.iter().try_for_each(|(name, value)| Settings::default().set(name, value)).map_err(wrong)?;
+        Ok(arguments)
+    }
+}
+
+/// Runs the command and returns its return code.
+pub fn run(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console) -> i32 {
+    Arguments::read(console).and_then(|arguments| act(os, events, console, &arguments)).unwrap_or_else(|error| {
+        console.print(&format!("MCPd: {error}"));
+        if error.code == ErrorCode::INVALID_PARAMS { RETURN_ERROR } else { RETURN_FAIL }
+    })
+}
+
+fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arguments: &Arguments) -> Result<i32> {
+    let told = || if os.announce_new_keys() { " The running daemon was told." } else { "" };
+    if arguments.help {
+        console.print(USAGE);
+    } else if arguments.version {
+        console.print(&format!("MCPd {VERSION} ({BUILD_DATE} {BUILD_TIME})"));
+    } else if arguments.selftest {
+        return Ok(if selftest::run(os, events, console) { RETURN_OK } else { RETURN_ERROR });
+    } else if let Some(key) = &arguments.pair {
+        let role = if arguments.read_only { Role::READ_ONLY } else { Role::FULL };
+        let name = load_keys(os)?.add(os, arguments.name.as_deref(), role, &key.parse()?)?;
+        console.print(&format!("Paired as {name}, with the role {}.{}", role.name(), told()));
+    } else if let Some(name) = &arguments.revoke {
+        load_keys(os)?.revoke(os, name)?;
+        console.print(&format!("Revoked {name}.{}", told()));
+    } else if arguments.keys {
+        let keys = load_keys(os)?.keys;
+        keys.iter().for_each(|key| console.print(&format!("{} {}", key.name, key.role.name())));
+        console.print(&format!("{} of at most {} keys.", keys.len(), limits::KEYS));
+    } else if arguments.save {
+        Settings::save(os, &arguments.overrides)?;
+        console.print("Saved. The settings hold from the next start.");
+    } else {
+        serve_from_shell(os, events, console, &arguments.overrides)?;
+    }
+    Ok(RETURN_OK)
+}
+
+/// A power cut while the file was being replaced must not look like having no keys.
+fn load_keys(os: &dyn Platform) -> Result<KeyStore> {
+    recover_files(os, |target| target.split().is_some_and(|(_, name)| name == b"Keys"));
+    KeyStore::load(os)
+}
+
+fn recover_files(os: &dyn Platform, is_meant: impl Fn(&crate::path::Path) -> bool) {
+    for target in pending::targets(os).into_iter().filter(is_meant) {
+        if let Err(error) = pending::settle(os, &target) {
+            os.debug_line(&format!("[MCPd] recovery_postponed path={target} dos_error={}", error.0));
+        }
+    }
+}
+
+fn serve_from_shell(
+    os: &dyn Platform,
+    events: &mut dyn EventLoop,
+    console: &dyn Console,
+    overrides: &[(&str, String)],
+) -> Result<()> {
+    let configure =
+        |settings: &mut Settings| overrides.iter().for_each(|(name, value)| drop(settings.set(name, value)));
+    serve(os, events, configure, &mut |notice| {
+        // The hub prints only before its first client and after it was told to stop: a console can block.
+        console.print(&match notice {
+            Notice::Unpaired => "MCPd has no key and serves nobody. Run `amiga-fleet-mcp keygen` on the PC, then \
+                                 `MCPd --pair KEY` here."
+                .into(),
+            Notice::WaitingForStack => "MCPd is waiting for the TCP/IP stack.".into(),
+            Notice::Ready(port) => format!("MCPd {VERSION} is listening on port {port}. CTRL-C stops it."),
+            Notice::StopDelayed(awaited) => format!("MCPd will stop after {awaited}."),
+        });
+    })
+}
+
+/// Serves until CTRL-C, with the stored settings as `configure` changes them.
+pub fn serve(
+    os: &dyn Platform,
+    events: &mut dyn EventLoop,
+    configure: impl FnOnce(&mut Settings),
+    notify: &mut dyn FnMut(Notice),
+) -> Result<()> {
+    let failed = |reason: &str, error: Error| {
+        os.debug_line(&format!("[MCPd] startup_failed version={VERSION} reason={reason}"));
+        error
+    };
+    recover_files(os, |_| true);
+    let mut settings = Settings::load(os).map_err(|error| failed("settings", error))?;
+    configure(&mut settings);
+    if KeyStore::load(os).map_err(|error| failed("keys", error))?.keys.is_empty() {
+        os.debug_line("[MCPd] unpaired hint=\"run MCPd --pair KEY\"");
+        notify(Notice::Unpaired);
+    }
+    let mut entropy = alloc::vec![0; START_ENTROPY];
+    if !os.entropy(&mut entropy) {
+        return Err(failed("entropy", no_entropy()));
+    }
+    let seed = Sha256::new().chain_update(entropy).chain_update(os.now().minutes().to_be_bytes()).finalize().into();
+
+    let served = with_workers(events, limits::WORKERS, |events| Hub::new(os, events, notify, settings, seed).run());
+    let (job_files, outcome) = served.map_err(|error| failed("workers", error))?;
+    for file in &job_files {
+        let _ = os.delete(file);
+    }
+    outcome.inspect(|()| os.debug_line(&format!("[MCPd] shutdown version={VERSION}")))
+}
+
+/// Runs `work` while that many workers live. It must leave them idle.
+pub(crate) fn with_workers<T>(
+    events: &mut dyn EventLoop,
+    count: usize,
+    work: impl FnOnce(&mut dyn EventLoop) -> T,
+) -> Result<T> {
+    let started = (0..count).take_while(|_| events.start_worker().is_ok()).count();
+    let result = (started == count).then(|| work(events));
+    (0..started).for_each(|worker| events.post(worker, Order(OrderKind::Exit)));
+    events.join_workers();
+    result.ok_or_else(|| Error::new(ErrorCode::BUSY, "Cannot start the worker processes").hint("Free some memory"))
+}

@@ -1,0 +1,30 @@
+//! Protection bits. The low four deny when they are set.
+
+use alloc::string::String;
+
+/// The object may not be deleted.
+pub const EXDF_NO_DELETE: u32 = 1;
+/// The file may not be run.
+pub const EXDF_NO_EXECUTE: u32 = 2;
+/// The file may not be written.
+pub const EXDF_NO_WRITE: u32 = 4;
+/// The file is unchanged since its last backup.
+pub const EXDF_ARCHIVE: u32 = 16;
+
+/// The mask as `List` shows it, such as `-s--rwed`.
+pub fn letters(bits: u32) -> String {
+    let granted = bits ^ 0xf;
+    "hsparwed"
+        .chars()
+        .zip((0..8).rev())
+        .map(|(letter, bit)| if granted >> bit & 1 == 1 { letter } else { '-' })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_low_four_bits_are_inverted() {
+        assert_eq!([0, 2, 0x40, 0xff].map(super::letters), ["----rwed", "----rw-d", "-s--rwed", "hspa----"]);
+    }
+}

@@ -1,0 +1,106 @@
+//! Checks of dos.library's files.
+
+use alloc::format;
+use alloc::vec::Vec;
+
+use super::{Bench, Check, Failure, Verdict, expect};
+use crate::date::DateStamp;
+use crate::dos_error::DosError;
+use crate::files::replace::Attributes;
+use crate::files::{read_range, write_scratch};
+use crate::path::Path;
+use crate::platform::{DosListKind, FileKind, OpenMode};
+use crate::text;
+
+pub(super) const CHECKS: &[Check] = &[
+    ("files are written, sought and read", read_and_write),
+    ("names ignore case and are never patterns", names),
+    ("protection, comment and date are kept", attributes),
+    ("a new file is exclusive, an updated one shared", sharing),
+    ("Rename does not replace", rename),
+    ("Delete spares a full drawer, and takes a link itself", delete),
+    ("a lock gives a path that starts with the device", real_path),
+    ("a missing volume fails without a requester", missing_volume),
+    ("NIL: is no file system, and T: is one", handlers),
+    ("volumes and assigns are listed", dos_list),
+    ("SYS: can be flushed", flush),
+];
+
+fn file(bench: &Bench<'_>, name: &[u8]) -> Result<Path, Failure> {
+    let path = bench.scratch.join(name);
+    write_scratch(bench.os, &path, b"0123456789")?;
+    Ok(path)
+}
+
+fn read_and_write(bench: &mut Bench<'_>) -> Verdict {
+    expect(read_range(bench.os, &file(bench, b"a")?, 7, 100)?, (b"789".to_vec(), 10))
+}
+
+fn names(bench: &mut Bench<'_>) -> Verdict {
+    let name = b"\xe9 \"q\" * #? $x";
+    file(bench, name)?;
+    expect(bench.os.examine(&bench.scratch.join(b"\xc9 \"Q\" * #? $X"))?.name, name.to_vec())?;
+    let listed: Result<Vec<_>, _> = bench.os.list(&bench.scratch)?.map(|info| info.map(|info| info.name)).collect();
+    expect(listed?, [name.to_vec()].into())
+}
+
+fn attributes(bench: &mut Bench<'_>) -> Verdict {
+    let (path, date) = (file(bench, b"a")?, DateStamp { days: 9000, minute: 61, tick: 100 });
+    let fresh = bench.os.examine(&path)?.protection;
+    Attributes { protection: 0x42, comment: b"n\xf6te".to_vec(), date: Some(date) }.apply(bench.os, &path)?;
+    let info = bench.os.examine(&path)?;
+    expect((info.protection, info.comment, info.date, info.size), (0x42, b"n\xf6te".to_vec(), date, 10))?;
+    Ok(format!("a new file has the bits {fresh:#x}"))
+}
+
+fn sharing(bench: &mut Bench<'_>) -> Verdict {
+    let path = bench.scratch.join(b"a");
+    let second_opener = |first| bench.os.open(&path, first).map(|_held| bench.os.open(&path, OpenMode::Existing).err());
+    expect((second_opener(OpenMode::New)?, second_opener(OpenMode::Update)?), (Some(DosError::OBJECT_IN_USE), None))
+}
+
+fn rename(bench: &mut Bench<'_>) -> Verdict {
+    let (first, second) = (file(bench, b"a")?, file(bench, b"b")?);
+    expect(bench.os.rename(&first, &second), Err(DosError::OBJECT_EXISTS))?;
+    expect(bench.os.rename(&first, &bench.scratch.join(b"c")), Ok(()))
+}
+
+fn delete(bench: &mut Bench<'_>) -> Verdict {
+    let (kept, link) = (file(bench, b"a")?, bench.scratch.join(b"link"));
+    expect(bench.os.delete(&bench.scratch), Err(DosError::DIRECTORY_NOT_EMPTY))?;
+    bench.os.make_soft_link(&link, bench.scratch.as_c_str())?;
+    let listed = bench.os.list(&bench.scratch)?.map_while(Result::ok).find(|info| info.name == b"link");
+    expect(listed.map(|info| (info.kind, info.link)), Some((FileKind::SoftLink, bench.scratch.as_bytes().to_vec())))?;
+    expect((bench.os.delete(&link), bench.os.examine(&kept).is_ok()), (Ok(()), true))
+}
+
+fn real_path(bench: &mut Bench<'_>) -> Verdict {
+    let real = bench.os.real_path(&file(bench, b"a")?)?;
+    expect(
+        real.split().map(|(drawer, name)| (drawer, name.to_vec())),
+        Some((bench.os.real_path(&bench.scratch)?, b"a".into())),
+    )?;
+    expect(bench.os.examine(&real)?.size, 10)?;
+    Ok(format!("SYS: is {}", bench.os.real_path(&Path::from_latin1(b"SYS:"))?))
+}
+
+fn missing_volume(bench: &mut Bench<'_>) -> Verdict {
+    let volume = Path::from_latin1(b"MCPdNoSuchVolume:");
+    let errors = (bench.os.examine(&volume).err(), bench.os.is_file_system(&volume).err());
+    expect(errors, (Some(DosError::DEVICE_NOT_MOUNTED), Some(DosError::DEVICE_NOT_MOUNTED)))
+}
+
+fn handlers(bench: &mut Bench<'_>) -> Verdict {
+    expect([b"NIL:", &b"T:"[..]].map(|name| bench.os.is_file_system(&Path::from_latin1(name))), [Ok(false), Ok(true)])
+}
+
+fn dos_list(bench: &mut Bench<'_>) -> Verdict {
+    let (volumes, assigns) = (bench.os.dos_list(DosListKind::Volumes)?, bench.os.dos_list(DosListKind::Assigns)?);
+    expect((volumes.is_empty(), assigns.iter().any(|it| text::same_name(&it.name, b"C"))), (false, true))?;
+    let space = bench.os.disk_space(&Path::from_latin1(b"SYS:"))?;
+    Ok(format!("{} and {}; SYS: has {} of {} bytes free", volumes.len(), assigns.len(), space.free, space.total))
+}
+
+fn flush(bench: &mut Bench<'_>) -> Verdict {
+    expect(bench.os.flush(&Path::from_latin1(b"SYS:")), Ok(()))
+}

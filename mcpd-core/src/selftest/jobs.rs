@@ -1,0 +1,88 @@
+//! Checks of the shell and its processes.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use protocol::messages::exec::Signal;
+
+use super::{Bench, Check, Failure, Verdict, expect};
+use crate::files::read_whole;
+use crate::platform::{Launch, Message};
+use crate::{limits, quoting, text};
+
+pub(super) const CHECKS: &[Check] = &[
+    ("a job's output is captured, and quoted arguments stay text", quoting),
+    ("a failed job gives its return code and IoErr", failure),
+    ("a job runs in the drawer that it was given", drawer),
+    ("a job opens no requester", no_requester),
+    ("a job tells its process id, and a break reaches it", interrupt),
+];
+
+const PATIENCE_MS: u64 = 10_000;
+
+struct Ended {
+    return_code: i32,
+    io_error: i32,
+    output: String,
+}
+
+/// Runs a command to its end, calling `meanwhile` with its process id now and then.
+fn run(
+    bench: &mut Bench<'_>,
+    command: &str,
+    arguments: &[String],
+    mut meanwhile: impl FnMut(u32),
+) -> Result<Ended, Failure> {
+    let (output, pid) = (bench.scratch.join(b"output"), Arc::new(AtomicU32::new(0)));
+    let line = quoting::command_line(command, arguments)?;
+    bench.os.start_command(Launch {
+        job: 0,
+        line: &line,
+        input: None,
+        output: &output,
+        drawer: Some(&bench.scratch),
+        priority: limits::DEFAULT_JOB_PRIORITY as i8,
+        stack: 65_536,
+        pid: pid.clone(),
+    })?;
+    let deadline = bench.os.uptime_ms() + PATIENCE_MS;
+    while bench.os.uptime_ms() < deadline {
+        if let Some(Message::JobEnded { return_code, io_error, .. }) = bench.events.next_message() {
+            return Ok(Ended { return_code, io_error, output: text::decode(&read_whole(bench.os, &output, 4096)?) });
+        }
+        bench.events.wait(&mut [], Some(200));
+        meanwhile(pid.load(Ordering::Relaxed));
+    }
+    Err("it did not end; if a requester is open, cancel it".into())
+}
+
+fn quoting(bench: &mut Bench<'_>) -> Verdict {
+    let argument = "a \"b\" * ; > | é\nc";
+    let ended = run(bench, "Echo", &[argument.into()], drop)?;
+    expect((ended.return_code, ended.output), (0, format!("{argument}\n")))
+}
+
+fn failure(bench: &mut Bench<'_>) -> Verdict {
+    let ended = run(bench, "MCPdNoSuchCommand", &[], drop)?;
+    let remark = format!("{} and {}, printing {:?}", ended.return_code, ended.io_error, ended.output);
+    if ended.return_code >= 10 && ended.io_error != 0 { Ok(remark) } else { Err(remark.into()) }
+}
+
+fn drawer(bench: &mut Bench<'_>) -> Verdict {
+    run(bench, "Echo >here x", &[], drop)?;
+    expect(read_whole(bench.os, &bench.scratch.join(b"here"), 16)?, b"x\n".to_vec())
+}
+
+fn no_requester(bench: &mut Bench<'_>) -> Verdict {
+    expect(run(bench, "Echo >MCPdNoSuchVolume:x x", &[], drop)?.return_code != 0, true)
+}
+
+fn interrupt(bench: &mut Bench<'_>) -> Verdict {
+    let (os, mut sent) = (bench.os, false);
+    let start = os.uptime_ms();
+    let ended = run(bench, "Wait 8", &[], |pid| sent |= pid != 0 && os.send_break(pid, Signal::C))?;
+    expect((sent, os.uptime_ms() - start < 8000), (true, true))?;
+    Ok(format!("it returned {}", ended.return_code))
+}

@@ -1,0 +1,74 @@
+//! `MCPd --selftest`: checks on a real machine, one by one, what the daemon assumes about AmigaOS.
+//!
+//! It writes only in a drawer of its own in `T:`, runs only `Echo`, `Wait` and a command that does not exist, and sends
+//! nothing over the network.
+
+mod files;
+mod jobs;
+mod system;
+
+use alloc::format;
+use alloc::string::String;
+use core::fmt::Debug;
+
+use crate::path::Path;
+use crate::platform::{Console, EventLoop, Platform};
+use crate::{BUILD_DATE, VERSION};
+
+/// What a check may use.
+struct Bench<'a> {
+    os: &'a dyn Platform,
+    events: &'a mut dyn EventLoop,
+    /// An empty drawer.
+    scratch: Path,
+}
+
+/// A check passes with a remark, which may be empty, or fails with what it saw.
+type Verdict = Result<String, Failure>;
+type Check = (&'static str, fn(&mut Bench<'_>) -> Verdict);
+
+struct Failure(String);
+
+impl<E: Debug> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(format!("{error:?}"))
+    }
+}
+
+fn expect<T: PartialEq + Debug>(seen: T, expected: T) -> Verdict {
+    if seen == expected { Ok(String::new()) } else { Err(Failure(format!("saw {seen:?}, expected {expected:?}"))) }
+}
+
+/// Prints the report, and says whether every check passed.
+pub(crate) fn run(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console) -> bool {
+    console.print(&format!("MCPd {VERSION} ({BUILD_DATE}) self-test"));
+    let scratch = Path::from_latin1(format!("T:MCPd-selftest-{:x}", os.uptime_ms()).as_bytes());
+    let mut bench = Bench { os, events, scratch };
+    let (mut passed, mut failed) = (0, 0);
+    for (name, check) in [system::CHECKS, files::CHECKS, jobs::CHECKS].concat() {
+        // If a check takes the machine down, the debug output says which.
+        os.debug_line(&format!("[MCPd] selftest check={name:?}"));
+        let verdict = os.make_drawer(&bench.scratch).map_err(Failure::from).and_then(|()| {
+            let verdict = check(&mut bench);
+            clear(os, &bench.scratch);
+            verdict
+        });
+        let (count, line) = match verdict {
+            Ok(remark) if remark.is_empty() => (&mut passed, format!("ok    {name}")),
+            Ok(remark) => (&mut passed, format!("ok    {name}: {remark}")),
+            Err(Failure(seen)) => (&mut failed, format!("FAIL  {name}: {seen}")),
+        };
+        *count += 1;
+        console.print(&line);
+    }
+    console.print(&format!("{passed} checks passed and {failed} failed. Please send us this report either way."));
+    failed == 0
+}
+
+fn clear(os: &dyn Platform, scratch: &Path) {
+    let entries: alloc::vec::Vec<_> = os.list(scratch).into_iter().flatten().map_while(Result::ok).collect();
+    for entry in entries {
+        let _ = os.delete(&scratch.join(&entry.name));
+    }
+    let _ = os.delete(scratch);
+}

@@ -1,0 +1,92 @@
+//! Checks of exec, timer.device and the TCP/IP stack.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::{format, vec};
+
+use super::{Bench, Check, Verdict, expect};
+use crate::platform::{Message, NetError, OpenMode, Watch};
+use crate::program::with_workers;
+use crate::worker::{Body, Finish, Order, OrderKind, Report, ReportKind};
+
+pub(super) const CHECKS: &[Check] = &[
+    ("library versions", versions),
+    ("memory figures", memory),
+    ("a wait without the network lasts as long as asked", timer),
+    ("the entropy unit", entropy),
+    ("a worker survives a panic, and its file is closed", panic),
+    ("sockets do not block, and WaitSelect times out", sockets),
+];
+
+fn versions(bench: &mut Bench<'_>) -> Verdict {
+    let mut report = String::new();
+    for name in [c"exec.library", c"dos.library", c"version.library"] {
+        let (version, revision) = bench.os.library_version(name).ok_or(name)?;
+        report += &format!("{} {version}.{revision} ", name.to_string_lossy());
+    }
+    Ok(report.trim_end().into())
+}
+
+fn memory(bench: &mut Bench<'_>) -> Verdict {
+    let any = bench.os.memory().any;
+    expect((any.largest > 0, any.free <= any.total), (true, true))?;
+    Ok(format!("{} of {} bytes free", any.free, any.total))
+}
+
+fn timed_wait(bench: &mut Bench<'_>, watches: &mut [Watch]) -> Verdict {
+    let start = bench.os.uptime_ms();
+    // A wake-up with nothing to do is allowed, but not again and again.
+    for _ in 0..4 {
+        expect(bench.events.wait(watches, Some(100)).stack_failed, false)?;
+        let elapsed = bench.os.uptime_ms() - start;
+        if elapsed >= 80 {
+            return Ok(format!("100 ms took {elapsed}"));
+        }
+    }
+    Err("the wait returns at once".into())
+}
+
+fn timer(bench: &mut Bench<'_>) -> Verdict {
+    timed_wait(bench, &mut []).map(|took| format!("{took}; E-clock {} Hz", bench.os.eclock_frequency()))
+}
+
+fn entropy(bench: &mut Bench<'_>) -> Verdict {
+    let (mut bytes, start) = (vec![0; 64], bench.os.uptime_ms());
+    expect(bench.os.entropy(&mut bytes), true)?;
+    let distinct = (0..=255).filter(|value| bytes.contains(value)).count();
+    let remark = format!("64 bytes with {distinct} different values in {} ms", bench.os.uptime_ms() - start);
+    if distinct >= 16 { Ok(remark) } else { Err(remark.into()) }
+}
+
+fn panic(bench: &mut Bench<'_>) -> Verdict {
+    let path = bench.scratch.join(b"held");
+    let held = path.clone();
+    let body: Body = Box::new(move |context| {
+        let _open = context.os.open(&held, OpenMode::New);
+        panic!("the self-test's drill");
+    });
+    let survived = with_workers(bench.events, 1, |events| {
+        events.post(0, Order(OrderKind::Run(Box::default(), body)));
+        loop {
+            match events.next_message() {
+                Some(Message::Worker(_, Report(it))) => return matches!(it, ReportKind::Finished(Finish::Broken(_))),
+                _ => drop(events.wait(&mut [], None)),
+            }
+        }
+    })?;
+    expect((survived, bench.os.delete(&path)), (true, Ok(())))
+}
+
+fn sockets(bench: &mut Bench<'_>) -> Verdict {
+    if !bench.events.open_stack() {
+        return Err("bsdsocket.library 4 does not open; start the network first".into());
+    }
+    let verdict = bench.events.listen(0).map_err(Into::into).and_then(|(socket, port)| {
+        let accepted = bench.events.accept(socket);
+        let waited = timed_wait(bench, &mut [Watch { socket, wants_to_write: false, readable: false }]);
+        accepted.into_iter().chain([socket]).for_each(|socket| bench.events.close(socket));
+        expect((accepted, port != 0), (Err(NetError::WouldBlock), true)).and(waited)
+    });
+    bench.events.close_stack();
+    verdict
+}

@@ -1,0 +1,76 @@
+//! The one edge between the wire's UTF-8 and the Amiga's Latin-1.
+
+use alloc::ffi::CString;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use protocol::{Error, Result};
+
+/// Amiga text as a string. Every byte is a character, so nothing is lost.
+pub fn decode(latin1: &[u8]) -> String {
+    latin1.iter().copied().map(char::from).collect()
+}
+
+/// The value of the named parameter as Amiga text.
+pub fn encode(parameter: &str, text: &str) -> Result<Vec<u8>> {
+    let refuse = |character: char| {
+        let code = u32::from(character);
+        let message = format!("`{parameter}` holds {character:?} (U+{code:04X}), which the Amiga's Latin-1 lacks");
+        let is_combining_accent = (0x300..0x370).contains(&code);
+        Error::invalid(parameter, message).hint(match is_combining_accent {
+            true => "Write the accented letter as one character (Unicode form NFC)",
+            false => "Use only characters up to U+00FF",
+        })
+    };
+    text.chars().map(|character| u8::try_from(character).map_err(|_| refuse(character))).collect()
+}
+
+/// The same for text that the OS takes as a C string.
+pub fn encode_c(parameter: &str, text: &str) -> Result<CString> {
+    CString::new(encode(parameter, text)?).map_err(|_| {
+        Error::invalid(parameter, format!("`{parameter}` holds a NUL character, which would cut it short"))
+    })
+}
+
+/// A line for the console or the debug output, where an odd character is better shown than refused.
+pub fn encode_for_display(text: &str) -> CString {
+    let bytes = text.chars().map(|character| u8::try_from(character).ok().filter(|byte| *byte != 0).unwrap_or(b'?'));
+    CString::new(bytes.collect::<Vec<u8>>()).unwrap_or_default()
+}
+
+/// A Latin-1 letter in lower case, as AmigaDOS compares names.
+pub fn fold(byte: u8) -> u8 {
+    match byte {
+        b'A'..=b'Z' | 0xc0..=0xd6 | 0xd8..=0xde => byte + 0x20,
+        _ => byte,
+    }
+}
+
+/// Whether two names are the same to AmigaDOS.
+pub fn same_name(left: &[u8], right: &[u8]) -> bool {
+    left.len() == right.len() && left.iter().zip(right).all(|(left, right)| fold(*left) == fold(*right))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_makes_the_round_trip() {
+        let bytes: Vec<u8> = (0..=255).collect();
+        assert_eq!(encode("text", &decode(&bytes)), Ok(bytes));
+    }
+
+    #[test]
+    fn other_characters_are_refused_by_name() {
+        assert!(encode("path", "5€").unwrap_err().message.contains("U+20AC"));
+        assert!(encode("path", "e\u{301}").unwrap_err().hint.unwrap().contains("NFC"));
+    }
+
+    #[test]
+    fn accented_letters_fold_but_signs_do_not() {
+        assert!(same_name(b"FRAN\xc7AIS", b"fran\xe7ais"));
+        assert!(!same_name(b"\xd7", b"\xf7"));
+    }
+}

@@ -1,0 +1,106 @@
+//! What a handler has to work with.
+
+use alloc::boxed::Box;
+use alloc::collections::VecDeque;
+
+use protocol::link::frame::Frame;
+use protocol::messages::proto::Role;
+use protocol::{Error, Result};
+
+use super::{Answer, Order, OrderKind, Report, ReportKind, StreamEnd};
+use crate::config::keys::NamedKey;
+use crate::hub::tables::Tables;
+use crate::platform::{Mailbox, Platform};
+
+const PROGRESS_INTERVAL_MS: u64 = 250;
+
+/// What the hub knows about a piece of work when it hands it over.
+#[derive(Default)]
+pub(crate) struct Setup {
+    /// The caller's key; none for the daemon's own work.
+    pub key: Option<NamedKey>,
+    pub stream: Option<StreamEnd>,
+    /// Frames that came while the call was queued.
+    pub frames: VecDeque<Frame>,
+    pub credit: i64,
+    pub abort: Option<Error>,
+}
+
+pub(crate) struct Context<'a> {
+    pub os: &'a dyn Platform,
+    mailbox: &'a dyn Mailbox,
+    pub(super) state: Setup,
+    next_progress_ms: Option<u64>,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(os: &'a dyn Platform, mailbox: &'a dyn Mailbox, state: Setup) -> Self {
+        Self { os, mailbox, state, next_progress_ms: None }
+    }
+
+    pub fn key(&self) -> Option<&NamedKey> {
+        self.state.key.as_ref()
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.key().is_some_and(|key| key.role != Role::FULL)
+    }
+
+    /// Runs `question` in the hub and waits for its result. It must be short, and must not panic.
+    pub fn tables<T: Send + 'static>(&mut self, question: impl FnOnce(&mut Tables) -> T + Send + 'static) -> T {
+        self.report(ReportKind::Ask(Box::new(|tables| Box::new(question(tables)))));
+        loop {
+            if let Some(answer) = self.take(self.mailbox.receive()) {
+                return *answer.downcast().expect("the hub answers questions in order");
+            }
+        }
+    }
+
+    /// Admits work only while the machine has its budget. Work that frees memory, such as a delete, asks for none.
+    pub fn need_memory(&self, budget: u64) -> Result<()> {
+        let is_there = self.os.free_memory() >= budget + crate::limits::MEMORY_FOR_OTHERS;
+        if is_there { Ok(()) } else { Err(crate::hub::short_of_memory()) }
+    }
+
+    /// Fails if the call was cancelled or its stream was cut.
+    pub fn check_abort(&mut self) -> Result<()> {
+        while let Some(order) = self.mailbox.try_receive() {
+            self.take(order);
+        }
+        self.state.abort.clone().map_or(Ok(()), Err)
+    }
+
+    /// Long work calls this often: it tells the caller how far it has come, and fails if it should stop.
+    pub fn checkpoint(&mut self, done: u64, total: Option<u64>) -> Result<()> {
+        let now = self.os.uptime_ms();
+        if now >= *self.next_progress_ms.get_or_insert(now + PROGRESS_INTERVAL_MS) {
+            self.next_progress_ms = Some(now + PROGRESS_INTERVAL_MS);
+            self.report(ReportKind::Progress(done, total));
+        }
+        self.check_abort()
+    }
+
+    pub(super) fn report(&self, report: ReportKind) {
+        self.mailbox.report(Report(report));
+    }
+
+    /// Sleeps until `is_ready`, or until the call is aborted.
+    pub(super) fn wait_until(&mut self, is_ready: impl Fn(&Setup) -> bool) -> Result<()> {
+        while !is_ready(&self.state) {
+            self.state.abort.clone().map_or(Ok(()), Err)?;
+            self.take(self.mailbox.receive());
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, order: Order) -> Option<Answer> {
+        match order.0 {
+            OrderKind::Answer(answer) => return Some(answer),
+            OrderKind::Frame(frame) => self.state.frames.push_back(frame),
+            OrderKind::Credit(bytes) => self.state.credit += i64::from(bytes),
+            OrderKind::Abort(error) => drop(self.state.abort.get_or_insert(error)),
+            OrderKind::Run(..) | OrderKind::Exit => unreachable!("the hub gives those only to an idle worker"),
+        }
+        None
+    }
+}

@@ -1,0 +1,107 @@
+//! The processes that run handlers, and the messages between them and the hub.
+
+mod context;
+pub(crate) mod handshake;
+mod stream;
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::any::Any;
+
+pub(crate) use context::{Context, Setup};
+use protocol::link::control::encode_failure;
+use protocol::link::frame::Frame;
+use protocol::{Error, ErrorCode};
+pub(crate) use stream::{StreamEnd, send_long_reply};
+
+use crate::hub::tables::Tables;
+use crate::platform::{Mailbox, Platform};
+
+/// A message from the hub to a worker. Platforms only carry it.
+pub struct Order(pub(crate) OrderKind);
+
+/// A message from a worker to the hub. Platforms only carry it.
+pub struct Report(pub(crate) ReportKind);
+
+/// How a piece of work died.
+pub struct Panic {
+    /// Where and why.
+    pub message: String,
+    /// Whether the heap had just failed to get memory.
+    pub out_of_memory: bool,
+}
+
+pub(crate) type Body = Box<dyn FnOnce(&mut Context<'_>) -> Finish + Send>;
+pub(crate) type Answer = Box<dyn Any + Send>;
+
+pub(crate) enum OrderKind {
+    Run(Box<Setup>, Body),
+    Frame(Frame),
+    Credit(u32),
+    /// Give up at the next chance, with this error.
+    Abort(Error),
+    Answer(Answer),
+    Exit,
+}
+
+pub(crate) enum ReportKind {
+    Frame(Frame),
+    Credit(u32),
+    Progress(u64, Option<u64>),
+    /// Only the hub touches its tables, so a worker sends it the code to run.
+    Ask(Box<dyn FnOnce(&mut Tables) -> Answer + Send>),
+    Finished(Finish),
+}
+
+/// How a piece of work ends.
+pub(crate) enum Finish {
+    /// An encoded reply or error.
+    Outcome(Vec<u8>),
+    /// Run `then` when the job has ended or the time is up. No worker is held meanwhile.
+    AfterJob {
+        job: u32,
+        timeout_ms: u64,
+        then: Body,
+    },
+    Handshake(Box<handshake::Verdict>),
+    /// The work did not get to its end.
+    Broken(Error),
+    Nothing,
+}
+
+impl Finish {
+    pub(crate) fn failure(error: &Error) -> Self {
+        Self::Outcome(encode_failure(error))
+    }
+}
+
+/// The whole life of a worker.
+pub fn serve(os: &dyn Platform, mailbox: &dyn Mailbox) {
+    loop {
+        match mailbox.receive().0 {
+            OrderKind::Run(setup, body) => {
+                let mut finish = Finish::Nothing;
+                let work = || finish = body(&mut Context::new(os, mailbox, *setup));
+                if let Err(panic) = mailbox.survive(Box::new(work)) {
+                    os.debug_line(&format!("[MCPd] worker_panic {}", panic.message));
+                    finish = Finish::Broken(explain(&panic));
+                }
+                mailbox.report(Report(ReportKind::Finished(finish)));
+            }
+            OrderKind::Exit => return,
+            // These were meant for work that had already ended.
+            OrderKind::Frame(_) | OrderKind::Credit(_) | OrderKind::Abort(_) | OrderKind::Answer(_) => {}
+        }
+    }
+}
+
+fn explain(panic: &Panic) -> Error {
+    if panic.out_of_memory {
+        return Error::new(ErrorCode::BUSY, "The Amiga ran out of memory during the call, which may be partly done")
+            .hint("Free some memory, for example in RAM:, and check the call's effect before repeating it");
+    }
+    Error::new(ErrorCode::INTERNAL, format!("The daemon hit a bug and gave up this call: {}", panic.message))
+        .hint("The call may be partly done; other calls are not affected. Please report this")
+}

@@ -1,0 +1,78 @@
+//! A handler's end of a stream. Ciphering and packing happen here, in the worker.
+
+use alloc::format;
+
+use protocol::link::chunk::{Chunk, ChunkLane};
+use protocol::link::codec::{self, Codec, Packer};
+use protocol::link::{INITIAL_CREDIT, LinkError, MAX_CHUNK, WINDOW};
+use protocol::{Error, ErrorCode, Result};
+
+use super::{Context, ReportKind};
+
+pub(crate) struct StreamEnd {
+    lane: ChunkLane,
+    packing: Codec,
+    packer: Packer,
+    window_is_open: bool,
+}
+
+impl StreamEnd {
+    pub fn new(lane: ChunkLane, packing: Codec) -> Self {
+        Self { lane, packing, packer: Packer::default(), window_is_open: false }
+    }
+}
+
+fn broken(error: LinkError) -> Error {
+    match error {
+        LinkError::NoMemory => crate::hub::short_of_memory(),
+        other => Error::new(ErrorCode::INTERRUPTED, format!("The transfer stopped: {other}")).hint("Repeat the call"),
+    }
+}
+
+impl Context<'_> {
+    /// Waits for the next chunk from the caller, checked and unpacked. Do not call it again after the last.
+    pub fn receive_chunk(&mut self) -> Result<Chunk> {
+        // Frames that came before a cut are still good, and may complete the file.
+        self.wait_until(|state| !state.frames.is_empty())?;
+        if let Some(cancelled) = self.state.abort.as_ref().filter(|error| error.code == ErrorCode::CANCELLED) {
+            return Err(cancelled.clone());
+        }
+        let (frame, stream) = self.state.frames.pop_front().zip(self.state.stream.as_mut()).ok_or_else(no_stream)?;
+        let opening = if stream.window_is_open { 0 } else { WINDOW - INITIAL_CREDIT };
+        let credit = frame.cost() + opening;
+        stream.window_is_open = true;
+        let chunk = stream.lane.open(frame).and_then(codec::unpack).map_err(broken)?;
+        if !chunk.last {
+            self.report(ReportKind::Credit(credit));
+        }
+        Ok(chunk)
+    }
+
+    /// A chunk of at most this many bytes, to fill and send.
+    pub fn blank_chunk(&self, length: u64) -> Result<Chunk> {
+        Chunk::blank(length.min(MAX_CHUNK as u64) as usize).map_err(broken)
+    }
+
+    /// Sends a chunk once the caller has room for it.
+    pub fn send_chunk(&mut self, chunk: Chunk) -> Result<()> {
+        self.check_abort()?;
+        self.wait_until(|state| state.credit > 0)?;
+        let stream = self.state.stream.as_mut().ok_or_else(no_stream)?;
+        let chunk = stream.packer.pack(chunk, stream.packing).map_err(broken)?;
+        let frame = stream.lane.seal(chunk).map_err(broken)?;
+        self.state.credit -= i64::from(frame.cost());
+        self.report(ReportKind::Frame(frame));
+        Ok(())
+    }
+}
+
+fn no_stream() -> Error {
+    Error::new(ErrorCode::INTERNAL, "The method has no stream")
+}
+
+/// Sends an outcome that is too long for the hub to cipher.
+pub(crate) fn send_long_reply(context: &mut Context<'_>, outcome: &[u8]) -> Result<()> {
+    let count = outcome.len().div_ceil(MAX_CHUNK);
+    let mut parts = outcome.chunks(MAX_CHUNK).zip(1..);
+    parts.try_for_each(|(part, number)| context.send_chunk(Chunk::copy_of(part, number == count).map_err(broken)?))
+}

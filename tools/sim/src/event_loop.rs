@@ -1,0 +1,141 @@
+//! The hub's wait, and threads as workers.
+
+use std::collections::VecDeque;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{io, mem};
+
+use mcpd_core::dos_error::{DosError, DosResult};
+use mcpd_core::platform::{EventLoop, Mailbox, Message, Wakeup, Watch};
+use mcpd_core::worker::{self, Order, Panic, Report};
+use mio::{Events, Interest, Poll, Token, Waker};
+
+use crate::Os;
+use crate::sockets::SocketTable;
+
+/// What other threads have for the hub.
+pub struct Inbox {
+    pending: Mutex<(VecDeque<Message>, Wakeup)>,
+    poll: Mutex<Poll>,
+    waker: Waker,
+}
+
+impl Inbox {
+    pub fn new() -> io::Result<Self> {
+        let poll = Poll::new()?;
+        Ok(Self {
+            waker: Waker::new(poll.registry(), Token(usize::MAX))?,
+            poll: Mutex::new(poll),
+            pending: Mutex::default(),
+        })
+    }
+
+    fn pending(&self) -> MutexGuard<'_, (VecDeque<Message>, Wakeup)> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Only the hub's thread uses it.
+    pub fn poll(&self) -> MutexGuard<'_, Poll> {
+        self.poll.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn send(&self, message: Message) {
+        self.pending().0.push_back(message);
+        let _ = self.waker.wake();
+    }
+
+    pub fn signal(&self, set: impl FnOnce(&mut Wakeup)) {
+        set(&mut self.pending().1);
+        let _ = self.waker.wake();
+    }
+}
+
+pub struct Hub {
+    pub os: Os,
+    pub sockets: SocketTable,
+    workers: Vec<(mpsc::Sender<Order>, JoinHandle<()>)>,
+}
+
+impl Hub {
+    pub fn new(os: Os) -> Self {
+        Self { os, sockets: SocketTable::default(), workers: Vec::new() }
+    }
+
+    fn poll(&mut self, watches: &mut [Watch], timeout: Option<Duration>) -> io::Result<()> {
+        let mut poll = self.os.inbox.poll();
+        // mio reports only changes. Registering afresh makes it report what is ready already, as WaitSelect does.
+        for watch in watches.iter() {
+            let interest =
+                if watch.wants_to_write { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
+            poll.registry().reregister(self.sockets.source(watch.socket)?, Token(watch.socket.0 as usize), interest)?;
+        }
+        let mut events = Events::with_capacity(64);
+        poll.poll(&mut events, timeout)?;
+        for watch in watches {
+            watch.readable = events.iter().any(|event| event.token().0 == watch.socket.0 as usize);
+        }
+        Ok(())
+    }
+}
+
+impl EventLoop for Hub {
+    fn start_worker(&mut self) -> DosResult<()> {
+        let (sender, orders) = mpsc::channel();
+        let (os, index) = (self.os.clone(), self.workers.len());
+        if index == 0 {
+            os.simulator.lock().daemons.push(Arc::downgrade(&os.inbox));
+        }
+        let serve = move || worker::serve(&os, &Ports { index, inbox: &os.inbox, orders });
+        let thread = thread::Builder::new().name("MCPd worker".into()).spawn(serve);
+        self.workers.push((sender, thread.map_err(|_| DosError::NO_FREE_STORE)?));
+        Ok(())
+    }
+
+    fn join_workers(&mut self) {
+        self.workers.drain(..).for_each(|(_, thread)| _ = thread.join());
+        self.os.simulator.lock().daemons.retain(|inbox| inbox.as_ptr() != Arc::as_ptr(&self.os.inbox));
+    }
+
+    fn post(&mut self, worker: usize, order: Order) {
+        let _ = self.workers[worker].0.send(order);
+    }
+
+    fn next_message(&mut self) -> Option<Message> {
+        self.os.inbox.pending().0.pop_front()
+    }
+
+    fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup {
+        let polled = self.poll(sockets, timeout_ms.map(Duration::from_millis));
+        let stack_failed = polled.is_err_and(|error| error.kind() != io::ErrorKind::Interrupted);
+        Wakeup { stack_failed, ..mem::take(&mut self.os.inbox.pending().1) }
+    }
+}
+
+struct Ports<'a> {
+    index: usize,
+    inbox: &'a Inbox,
+    orders: mpsc::Receiver<Order>,
+}
+
+impl Mailbox for Ports<'_> {
+    fn report(&self, report: Report) {
+        self.inbox.send(Message::Worker(self.index, report));
+    }
+
+    fn receive(&self) -> Order {
+        self.orders.recv().expect("the hub outlives its workers")
+    }
+
+    fn try_receive(&self) -> Option<Order> {
+        self.orders.try_recv().ok()
+    }
+
+    fn survive(&self, work: Box<dyn FnOnce() + '_>) -> Result<(), Panic> {
+        panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+            let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+            Panic { message: text.unwrap_or("a panic").into(), out_of_memory: false }
+        })
+    }
+}

@@ -1,0 +1,200 @@
+//! The model's volumes as the daemon's files.
+
+use std::ffi::CStr;
+use std::io::SeekFrom;
+use std::time::Duration;
+
+use amiga_model::{self as model, Access, Machine};
+use mcpd_core::date::DateStamp;
+use mcpd_core::dos_error::{DosError, DosResult};
+use mcpd_core::path::Path;
+use mcpd_core::platform::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, Files, OpenMode};
+
+use crate::Os;
+
+const DLT_LOCK: i32 = 1;
+const DLT_VOLUME: i32 = 2;
+
+impl Os {
+    /// Makes one DOS call.
+    pub fn dos<T>(&self, call: impl FnOnce(&mut Machine) -> model::Result<T>) -> DosResult<T> {
+        call(&mut self.simulator.lock().machine).map_err(|error| DosError(error.0))
+    }
+}
+
+fn model_mode(mode: OpenMode) -> model::OpenMode {
+    match mode {
+        OpenMode::Existing => model::OpenMode::Old,
+        OpenMode::Update => model::OpenMode::ReadWrite,
+        OpenMode::New => model::OpenMode::New,
+    }
+}
+
+fn date_of(date: model::DateStamp) -> DateStamp {
+    DateStamp { days: date.days as i32, minute: date.minutes as i32, tick: date.ticks as i32 }
+}
+
+fn info_of(info: model::Info) -> FileInfo {
+    let model::Info { name, kind, size, protection, comment, date } = info;
+    let (kind, link) = match kind {
+        model::Kind::File => (FileKind::File, Vec::new()),
+        model::Kind::Directory => (FileKind::Drawer, Vec::new()),
+        model::Kind::SoftLink(target) => (FileKind::SoftLink, target),
+    };
+    FileInfo { name, kind, size, protection, date: date_of(date), comment, link }
+}
+
+struct OpenFile<'a> {
+    os: &'a Os,
+    file: model::File,
+}
+
+impl File for OpenFile<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> DosResult<usize> {
+        let mut state = self.os.simulator.lock();
+        loop {
+            match state.machine.read(self.file, buffer) {
+                Err(model::DosError::WOULD_BLOCK) => state = self.os.simulator.wait(state, Duration::from_secs(60)),
+                result => return result.map_err(|error| DosError(error.0)),
+            }
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> DosResult<()> {
+        self.os
+            .dos(|machine| machine.write_all(self.file, bytes))
+            .inspect(|()| self.os.simulator.0.changed.notify_all())
+    }
+
+    fn seek(&mut self, position: u64) -> DosResult<()> {
+        self.os.dos(|machine| machine.seek(self.file, SeekFrom::Start(position))).map(drop)
+    }
+
+    fn size(&mut self) -> DosResult<u64> {
+        self.os.dos(|machine| machine.examine_file(self.file)).map(|info| info.size)
+    }
+
+    fn close(self: Box<Self>) -> DosResult<()> {
+        self.os.dos(|machine| machine.close(self.file))
+    }
+}
+
+impl Drop for OpenFile<'_> {
+    fn drop(&mut self) {
+        // The model never uses a number again, so closing twice is harmless.
+        let _ = self.os.dos(|machine| machine.close(self.file));
+        self.os.simulator.0.changed.notify_all();
+    }
+}
+
+struct Listing<'a> {
+    os: &'a Os,
+    lock: model::Lock,
+    names: std::vec::IntoIter<Vec<u8>>,
+}
+
+impl Iterator for Listing<'_> {
+    type Item = DosResult<FileInfo>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut entries = self.names.by_ref().map(|name| self.os.dos(|it| it.examine_link(Some(self.lock), &name)));
+        // One that was deleted since the names were read is simply gone.
+        entries.find(|entry| !matches!(entry, Err(error) if error.is_not_found())).map(|entry| entry.map(info_of))
+    }
+}
+
+impl Drop for Listing<'_> {
+    fn drop(&mut self) {
+        self.os.simulator.lock().machine.unlock(self.lock);
+    }
+}
+
+impl Files for Os {
+    fn open(&self, path: &Path, mode: OpenMode) -> DosResult<Box<dyn File + '_>> {
+        let file = self.dos(|machine| machine.open(None, path.as_bytes(), model_mode(mode)))?;
+        Ok(Box::new(OpenFile { os: self, file }))
+    }
+
+    fn examine(&self, path: &Path) -> DosResult<FileInfo> {
+        self.dos(|machine| machine.examine(None, path.as_bytes())).map(info_of)
+    }
+
+    fn list(&self, path: &Path) -> DosResult<Drawer<'_>> {
+        let names = self.dos(|machine| machine.list(None, path.as_bytes()))?.into_iter();
+        let lock = self.dos(|machine| machine.lock(None, path.as_bytes(), Access::Shared))?;
+        Ok(Box::new(Listing { os: self, lock, names }))
+    }
+
+    fn real_path(&self, path: &Path) -> DosResult<Path> {
+        self.dos(|machine| {
+            let lock = machine.lock(None, path.as_bytes(), Access::Shared)?;
+            let named = machine.name_of(lock);
+            machine.unlock(lock);
+            let (named, volume) = (named?, machine.volume(None, path.as_bytes())?);
+            Ok(Path::from_latin1(&[&volume.device, &named[volume.name.len()..]].concat()))
+        })
+    }
+
+    fn delete(&self, path: &Path) -> DosResult<()> {
+        self.dos(|machine| machine.delete(None, path.as_bytes()))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> DosResult<()> {
+        self.dos(|machine| machine.rename(None, from.as_bytes(), to.as_bytes()))
+    }
+
+    fn make_drawer(&self, path: &Path) -> DosResult<()> {
+        self.dos(|machine| machine.create_dir(None, path.as_bytes()).map(|lock| machine.unlock(lock)))
+    }
+
+    fn make_soft_link(&self, path: &Path, target: &CStr) -> DosResult<()> {
+        self.dos(|machine| machine.make_link(None, path.as_bytes(), target.to_bytes()))
+    }
+
+    fn set_protection(&self, path: &Path, bits: u32) -> DosResult<()> {
+        self.dos(|machine| machine.set_protection(None, path.as_bytes(), bits))
+    }
+
+    fn set_comment(&self, path: &Path, comment: &CStr) -> DosResult<()> {
+        self.dos(|machine| machine.set_comment(None, path.as_bytes(), comment.to_bytes()))
+    }
+
+    fn set_date(&self, path: &Path, date: DateStamp) -> DosResult<()> {
+        let date = model::DateStamp { days: date.days as u32, minutes: date.minute as u32, ticks: date.tick as u32 };
+        self.dos(|machine| machine.set_date(None, path.as_bytes(), date))
+    }
+
+    fn flush(&self, volume: &Path) -> DosResult<()> {
+        self.dos(|machine| machine.flush(None, volume.as_bytes()))
+    }
+
+    fn is_file_system(&self, volume: &Path) -> DosResult<bool> {
+        self.dos(|machine| machine.is_file_system(None, volume.as_bytes()))
+    }
+
+    fn disk_space(&self, volume: &Path) -> DosResult<DiskSpace> {
+        let info = self.dos(|machine| machine.volume(None, volume.as_bytes()))?;
+        Ok(DiskSpace {
+            total: info.capacity,
+            free: info.capacity.saturating_sub(info.used),
+            read_only: info.write_protected,
+        })
+    }
+
+    fn dos_list(&self, kind: DosListKind) -> DosResult<Vec<DosListEntry>> {
+        let entry = |name, entry_type, port| DosListEntry { name, entry_type, port, is_unbound: false };
+        self.dos(|machine| {
+            Ok(match kind {
+                // The model has no handlers, so a volume's number stands for its port.
+                DosListKind::Volumes => {
+                    machine.volumes().into_iter().zip(1..).map(|(it, n)| entry(it.name, DLT_VOLUME, n)).collect()
+                }
+                DosListKind::Assigns => machine.assigns().into_iter().map(|it| entry(it.name, DLT_LOCK, 0)).collect(),
+            })
+        })
+    }
+
+    fn now(&self) -> DateStamp {
+        date_of(model::DateStamp::now())
+    }
+}
