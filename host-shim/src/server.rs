@@ -1,15 +1,17 @@
 //! The tools over MCP. rmcp speaks both the stateless revision and the older handshake.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use protocol::Effect;
 use rmcp::model::{
-    self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, ToolAnnotations,
+    self, CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
+    Implementation, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, RequestId, ServerCapabilities,
+    ServerConfig, ToolAnnotations,
 };
-use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -22,6 +24,7 @@ use crate::tools::{self, TOOLS, Tool, schema};
 
 /// Room for the largest `fs_write` in base64, and for a somewhat larger one to get its own error.
 const LONGEST_MESSAGE: usize = 48 << 20;
+const CANCELLATIONS_KEPT: usize = 1024;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 const INSTRUCTIONS: &str = "\
@@ -46,8 +49,8 @@ pub fn describe(tool: &Tool) -> model::Tool {
 
 struct Server {
     fleet: Arc<Fleet>,
-    /// Cancelled when the client has gone, which is not the same as its cancelling a call.
-    session: CancellationToken,
+    /// The latest calls that the client has cancelled.
+    cancelled: watch::Sender<VecDeque<RequestId>>,
 }
 
 /// Serves one client until it goes away.
@@ -57,8 +60,7 @@ pub async fn serve(
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> Result<()> {
     let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(LONGEST_MESSAGE);
-    let session = CancellationToken::new();
-    match (Server { fleet, session: session.clone() }).serve_with_ct(transport, session).await {
+    match (Server { fleet, cancelled: watch::Sender::default() }).serve(transport).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         running => Ok(running?.waiting().await.map(drop)?),
     }
@@ -77,6 +79,13 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(TOOLS.iter().map(describe).collect()))
+    }
+
+    async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        self.cancelled.send_modify(|ids| {
+            ids.extend(notice.request_id);
+            ids.drain(..ids.len().saturating_sub(CANCELLATIONS_KEPT));
+        });
     }
 
     async fn call_tool(
@@ -102,12 +111,11 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    /// A job outlives its client, so only a cancellation that the client meant reaches the daemon.
+    /// rmcp also cancels calls when the client has gone. A job outlives its client, so that must not reach the daemon.
     async fn pass_on_cancel<T>(&self, context: &RequestContext<RoleServer>, watcher: &Watcher) -> T {
         context.ct.cancelled().await;
-        if !self.session.is_cancelled() {
-            watcher.cancel.cancel();
-        }
+        let _ = self.cancelled.subscribe().wait_for(|ids| ids.contains(&context.id)).await;
+        watcher.cancel.cancel();
         std::future::pending().await
     }
 }

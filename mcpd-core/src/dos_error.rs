@@ -65,7 +65,7 @@ impl DosError {
     /// The error for a user. `verb` completes "Cannot ...".
     pub fn while_trying(self, verb: &str, path: &Path) -> Error {
         let (code, reason, hint) = self.explanation();
-        let error = Error::new(code, format!("Cannot {verb} {path}: {reason} (DOS error {})", self.0));
+        let error = Error::new(code, format!("Cannot {verb} {path} because {reason} (DOS error {})", self.0));
         Error { dos_error: Some(self.0), ..error.hint(hint).about(path.to_string()) }
     }
 

@@ -1,5 +1,6 @@
 //! Absolute AmigaDOS paths.
 
+use alloc::boxed::Box;
 use alloc::ffi::CString;
 use alloc::format;
 use alloc::vec::Vec;
@@ -14,8 +15,18 @@ use crate::text;
 pub const MAX_DOS_PATH: usize = 4000;
 
 /// `Volume:drawer/name` in Latin-1, with no step to a parent and no slash at the end.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Path(CString);
+#[derive(Clone, Debug, Eq)]
+pub struct Path {
+    text: CString,
+    /// The user's spelling of the same object, for messages.
+    shown: Option<Box<Path>>,
+}
+
+impl PartialEq for Path {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
 
 impl Path {
     /// Checks the value of the named parameter.
@@ -35,30 +46,37 @@ impl Path {
         if rest.contains(':') || path.contains(|character: char| character.is_ascii_control()) {
             return refuse("has a second colon or a control character", "No name can hold those");
         }
-        text::encode_c(parameter, path.strip_suffix('/').unwrap_or(path)).map(Self)
+        text::encode_c(parameter, path.strip_suffix('/').unwrap_or(path)).map(|text| Self { text, shown: None })
     }
 
     /// A path that the OS or the daemon itself made. It ends at the first NUL.
     pub fn from_latin1(bytes: &[u8]) -> Self {
         let bytes: Vec<u8> = bytes.iter().copied().take_while(|byte| *byte != 0).collect();
-        Self(CString::new(bytes).unwrap_or_default())
+        Self { text: CString::new(bytes).unwrap_or_default(), shown: None }
+    }
+
+    /// The same path, displayed as the user spelt it.
+    #[must_use]
+    pub fn shown_as(self, spelling: &Self) -> Self {
+        Self { shown: spelling.shown.clone().or_else(|| Some(Box::new(spelling.clone()))), ..self }
     }
 
     /// For the OS.
     pub fn as_c_str(&self) -> &CStr {
-        &self.0
+        &self.text
     }
 
     /// Without the NUL.
     pub fn as_bytes(&self) -> &[u8] {
-        self.0.as_bytes()
+        self.text.as_bytes()
     }
 
     /// The path of `name` inside this drawer.
     #[must_use]
     pub fn join(&self, name: &[u8]) -> Self {
         let separator: &[u8] = if self.is_root() { b"" } else { b"/" };
-        Self::from_latin1(&[self.as_bytes(), separator, name].concat())
+        let shown = self.shown.as_ref().map(|shown| Box::new(shown.join(name)));
+        Self { shown, ..Self::from_latin1(&[self.as_bytes(), separator, name].concat()) }
     }
 
     /// Whether it is only a volume, device or assign.
@@ -90,7 +108,7 @@ impl Path {
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&text::decode(self.as_bytes()))
+        f.write_str(&text::decode(self.shown.as_deref().unwrap_or(self).as_bytes()))
     }
 }
 

@@ -1,1 +1,44 @@
-//! x
+//! One suite through the whole product: an MCP client, the host's executable, a socket and the daemon.
+//!
+//! Each test runs against the simulator and, with the feature `powerpc-tests`, against the PowerPC executable under
+//! os4run on two CPU models. There it also fails if the daemon breaks a rule of the OS or leaves anything behind.
+
+/// Runs each of these functions on the PowerPC executable, and with `simulator` on that too.
+macro_rules! run_on {
+    (everything: $($test:ident),* $(,)?) => { $(run_on!(@one $test simulator);)* };
+    (powerpc: $($test:ident),* $(,)?) => { $(run_on!(@one $test);)* };
+    (@one $test:ident $($simulator:ident)?) => {
+        mod $test {
+            use crate::rig::Stand;
+
+            $(#[test]
+            fn $simulator() {
+                super::$test(Stand::Simulator);
+            })?
+
+            #[cfg(feature = "powerpc-tests")]
+            #[test]
+            fn pegasos2() {
+                super::$test(Stand::PowerPc("pegasos2"));
+            }
+
+            #[cfg(feature = "powerpc-tests")]
+            #[test]
+            fn a1222() {
+                super::$test(Stand::PowerPc("a1222"));
+            }
+        }
+    };
+}
+
+mod command_line;
+mod daemon;
+mod files;
+mod jobs;
+mod mcp;
+mod pairing;
+#[cfg(feature = "powerpc-tests")]
+mod powerpc;
+mod rig;
+mod transfers;
+mod trees;

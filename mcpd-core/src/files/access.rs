@@ -74,7 +74,7 @@ impl Guard {
     /// The real path of an object that may be read or written, following links.
     pub fn admit(&self, files: &dyn Files, path: &Path) -> Result<Path> {
         let real = resolve(files, path).or_cannot("reach", path)?;
-        refuse_if(self.covers(&real), path).map(|()| real)
+        refuse_if(self.covers(&real), path).map(|()| real.shown_as(path))
     }
 
     /// Checks a name that is to be taken away or given, with all that lies below it. A link is not followed.

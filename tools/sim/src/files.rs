@@ -130,8 +130,10 @@ impl Files for Os {
             let lock = machine.lock(None, path.as_bytes(), Access::Shared)?;
             let named = machine.name_of(lock);
             machine.unlock(lock);
-            let (named, volume) = (named?, machine.volume(None, path.as_bytes())?);
-            Ok(Path::from_latin1(&[&volume.device, &named[volume.name.len()..]].concat()))
+            let named = named?;
+            let (name, rest) = named.split_at(named.iter().position(|byte| *byte == b':').unwrap_or(0));
+            let volume = machine.volume(None, &[name, b":"].concat())?;
+            Ok(Path::from_latin1(&[&volume.device, rest].concat()))
         })
     }
 

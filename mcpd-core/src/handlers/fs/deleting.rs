@@ -25,7 +25,7 @@ pub fn delete(context: &mut Context<'_>, request: Delete) -> Result<Deleted> {
     // Delete takes a link itself away, so only a true drawer can answer "not empty".
     match os.delete(&path) {
         Err(DosError::DIRECTORY_NOT_EMPTY) if request.recursive => {
-            let top = os.real_path(&path).or_cannot("delete", &path)?;
+            let top = os.real_path(&path).or_cannot("delete", &path)?.shown_as(&path);
             delete_tree(context, top, &mut deleted).map_err(|mut error| {
                 error.message += &format!("; {deleted} other objects were deleted before that");
                 error

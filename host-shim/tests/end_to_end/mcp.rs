@@ -1,0 +1,116 @@
+//! What MCP clients see of the server.
+
+use serde_json::{Value, json};
+
+use crate::assert_has;
+use crate::rig::{Client, host};
+
+fn simulated(folder: &tempfile::TempDir) -> Client {
+    Client::spawn(host().arg(format!("--sim={}", folder.path().display())))
+}
+
+#[test]
+fn every_older_revision_shakes_hands() {
+    let folder = tempfile::tempdir().unwrap();
+    for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
+        let mut client = simulated(&folder);
+        let server = client.initialize(revision)["result"].take();
+        assert_eq!(
+            (&server["protocolVersion"], &server["serverInfo"]["name"]),
+            (&revision.into(), &"amiga-fleet".into())
+        );
+        assert!(server["instructions"].as_str().unwrap().len() < 2000);
+        assert_eq!(client.ask("tools/call", json!({"name": "sys_version"}))["result"]["isError"], false);
+        client.close();
+    }
+}
+
+#[test]
+fn the_stateless_revision_needs_no_handshake() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut client = simulated(&folder);
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let found = client.ask("server/discover", json!({"_meta": meta}));
+    assert!(found["result"]["supportedVersions"].as_array().unwrap().contains(&"2026-07-28".into()), "{found}");
+    let called = client.ask("tools/call", json!({"name": "sys_version", "_meta": meta}));
+    assert_has!(called["result"]["structuredContent"], {"simulated": true});
+}
+
+#[test]
+fn every_tool_is_in_a_form_that_clients_accept() {
+    fn check(schema: &Value, tool: &str) {
+        for keyword in ["$ref", "$defs", "anyOf", "oneOf", "allOf", "format"] {
+            assert!(schema.get(keyword).is_none(), "{tool} uses {keyword}");
+        }
+        assert!(schema.get("type").is_some(), "{tool}");
+        for property in schema["properties"].as_object().into_iter().flat_map(|it| it.values()) {
+            assert!(property["description"].is_string(), "{tool}");
+            check(property, tool);
+        }
+        schema.get("items").into_iter().for_each(|items| check(items, tool));
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    let tools = simulated(&folder).initialized().tools.clone();
+    for tool in &tools {
+        let name = tool["name"].as_str().unwrap();
+        assert!(name.len() + "amiga-fleet".len() <= 60 && name.chars().all(|it| it.is_ascii_lowercase() || it == '_'));
+        assert!((10..2000).contains(&tool["description"].as_str().unwrap().len()));
+        assert_eq!(tool.get("outputSchema").is_some(), name.contains('_'), "{name}");
+        for schema in [Some(&tool["inputSchema"]), tool.get("outputSchema")].into_iter().flatten() {
+            assert!(jsonschema::meta::is_valid(schema) && schema["type"] == "object", "{name}");
+            check(schema, name);
+        }
+    }
+    let hints = |name: &str| tools.iter().find(|tool| tool["name"] == name).unwrap()["annotations"].clone();
+    assert_has!(hints("fs_list"), {"readOnlyHint": true, "destructiveHint": false});
+    assert_has!(hints("fs_makedir"), {"readOnlyHint": false, "destructiveHint": false});
+    for name in ["fs_delete", "fs_upload", "fs_download", "exec_cmd", "fs"] {
+        assert_has!(hints(name), {"readOnlyHint": false, "destructiveHint": true});
+    }
+}
+
+#[test]
+fn a_dispatcher_runs_its_namespaces_tools() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut client = simulated(&folder).initialized();
+    for method in ["stat", "fs.stat", "fs_stat"] {
+        let dispatched = client.call("fs", json!({"method": method, "params": {"path": "SYS:C", "target": "sim"}}));
+        assert_eq!(dispatched, client.stat("SYS:C"));
+    }
+    assert_has!(client.call("sys", json!({"method": "version"})), {"simulated": true});
+    client.fails("exec", json!({"method": "stat"})).is("unknown_method", "Use: cmd, status");
+    client.fails("sys", json!({"method": "version", "target": "other"})).is("invalid_params", "Put it in `params`");
+}
+
+#[test]
+fn wrong_parameters_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut client = simulated(&folder).initialized();
+    client.fails("fs_list", json!({})).is("invalid_params", "`path` is missing");
+    client.fails("fs_list", json!({"path": "SYS:", "recurse": true})).is("invalid_params", "Use: path, recursive");
+    client
+        .fails("fs_list", json!({"path": "SYS:", "recursive": "yes"}))
+        .is("invalid_params", "true or false, not \"yes\"");
+    client
+        .fails("fs_list", json!({"path": "SYS:", "target": "x"}))
+        .is("invalid_params", "Pass one of these as `target`: sim");
+    client.call("fs_list", json!({"path": "SYS:", "target": null, "max_depth": 2.0, "recursive": null}));
+    let unknown = client.ask("tools/call", json!({"name": "fs_lsit"}));
+    assert!(unknown["error"]["message"].as_str().unwrap().contains("Did you mean fs_list?"), "{unknown}");
+    let report = client.call("proto_capabilities", json!({}));
+    assert_has!(report, {"server": "amiga-fleet", "targets": ["sim"], "simulated_targets": ["sim"], "daemon": null});
+}
+
+#[test]
+fn the_simulator_says_that_it_runs_no_programs() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut client = simulated(&folder).initialized();
+    client.write("RAM:program", b"\x7fELF\x01\x02\x01");
+    let ran = client.call("exec_cmd", json!({"command": "RAM:program"}));
+    assert!(ran["exit_code"] == 10 && ran["output"].as_str().unwrap().contains("cannot run PowerPC programs"), "{ran}");
+}

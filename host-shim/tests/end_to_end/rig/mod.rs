@@ -1,0 +1,173 @@
+//! An Amiga with a daemon, and hosts that talk to it.
+
+mod client;
+mod process;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, thread};
+
+pub use client::{Client, host};
+pub use process::Mcpd;
+use protocol::Key;
+use tempfile::TempDir;
+
+/// Only there so that a test that hangs ends. Nothing is asserted about speed.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const KEY: Key = Key::new([1; 16]);
+
+/// What stands in for an Amiga.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stand {
+    Simulator,
+    /// The PowerPC executable, on this machine of os4run's.
+    #[cfg(feature = "powerpc-tests")]
+    PowerPc(&'static str),
+}
+
+pub struct Amiga {
+    pub daemon: Option<Mcpd>,
+    pub port: u16,
+    /// Flags for os4run, from the next start on.
+    pub flags: Vec<String>,
+    stand: Stand,
+    folder: TempDir,
+}
+
+/// A paired, running Amiga and a client of it. Bind both, so that the client goes first.
+pub fn connected(stand: Stand) -> (Amiga, Client) {
+    Amiga::new(stand).connect()
+}
+
+impl Amiga {
+    /// A blank machine on which nothing has run yet.
+    pub fn new(stand: Stand) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("root")).unwrap();
+        Self { daemon: None, port: 0, flags: Vec::new(), stand, folder }
+    }
+
+    pub fn connect(mut self) -> (Self, Client) {
+        self.pair();
+        self.start();
+        let client = self.client();
+        (self, client)
+    }
+
+    /// A path in the machine's root, such as `Work/file`.
+    pub fn disk(&self, path: &str) -> PathBuf {
+        self.folder.path().join("root").join(path)
+    }
+
+    /// A path on the host's side.
+    pub fn local(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Puts a file into the root, as a person would.
+    pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.disk(path).parent().unwrap()).unwrap();
+        fs::write(self.disk(path), content).unwrap();
+    }
+
+    pub fn launch(&self, arguments: &str) -> Mcpd {
+        Mcpd::launch(self.stand, &self.disk(""), &self.flags, arguments)
+    }
+
+    /// Runs `MCPd` to its end, and returns its return code and all that it said.
+    pub fn mcpd(&self, arguments: &str) -> (i32, String) {
+        self.launch(arguments).finish()
+    }
+
+    pub fn pair(&self) {
+        let (code, said) = self.mcpd(&format!("--pair {}", KEY.reveal()));
+        assert_eq!(code, 0, "{said}");
+    }
+
+    pub fn start(&mut self) {
+        self.start_with("--port any --discovery-port off");
+    }
+
+    /// Returns the ready line.
+    pub fn start_with(&mut self, arguments: &str) -> String {
+        let ready = self.daemon.insert(self.launch(arguments)).await_line("[MCPd] ready ");
+        self.port = field(&ready, "port").parse().unwrap();
+        ready
+    }
+
+    pub fn daemon(&mut self) -> &mut Mcpd {
+        self.daemon.as_mut().unwrap()
+    }
+
+    /// Sends CTRL-C and demands a clean exit.
+    pub fn stop(&mut self) -> String {
+        let daemon = self.daemon.take().unwrap();
+        daemon.send_break();
+        let (code, said) = daemon.finish();
+        assert!(code == 0 && said.contains("[MCPd] shutdown version="), "return code {code}:\n{said}");
+        said
+    }
+
+    /// A config whose only target is at this port, with these lines in its channel.
+    pub fn config(&self, port: u16, channel: &str) -> PathBuf {
+        let text = format!(
+            "[targets.amiga]\ntype = 'remote'\n[targets.amiga.channels.mcpd]\nendpoint = '127.0.0.1:{port}'\n{channel}\n"
+        );
+        let (_, path) = tempfile::NamedTempFile::new_in(self.folder.path()).unwrap().keep().unwrap();
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    pub fn client(&self) -> Client {
+        self.client_at(self.port, &KEY, "")
+    }
+
+    pub fn client_at(&self, port: u16, key: &Key, channel: &str) -> Client {
+        Client::with_config(&self.config(port, &format!("key = '{}'\n{channel}", key.reveal())))
+    }
+}
+
+impl Drop for Amiga {
+    fn drop(&mut self) {
+        if self.daemon.is_some() && !thread::panicking() {
+            self.stop();
+        }
+    }
+}
+
+/// The value of `name=value` in a line of debug output.
+pub fn field<'a>(line: &'a str, name: &str) -> &'a str {
+    line.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('=')).unwrap()
+}
+
+/// Bytes that do not pack.
+pub fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}
+
+/// Waits until something has come true.
+pub fn eventually(what: &str, mut is_true: impl FnMut() -> bool) {
+    const PAUSE: Duration = Duration::from_millis(10);
+    let mut tries = 0..PATIENCE.as_millis() / PAUSE.as_millis();
+    assert!(
+        tries.any(|_| is_true() || {
+            thread::sleep(PAUSE);
+            false
+        }),
+        "it never happened that {what}"
+    );
+}
+
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A file that `cargo xtask test` makes.
+#[cfg(feature = "powerpc-tests")]
+pub fn built(path: &str) -> PathBuf {
+    let path = workspace().join("target").join(path);
+    assert!(path.exists(), "{} is missing; run `cargo xtask test`", path.display());
+    path
+}

@@ -1,0 +1,120 @@
+//! One run of the `MCPd` command.
+
+use std::path::Path;
+use std::sync::mpsc;
+
+use amiga_sim::Simulator;
+
+use super::{PATIENCE, Stand, eventually};
+
+enum Running {
+    Simulated(Option<amiga_sim::Process>),
+    #[cfg(feature = "powerpc-tests")]
+    Emulated(std::process::Child),
+}
+
+pub struct Mcpd {
+    running: Running,
+    /// Console and debug output together.
+    lines: mpsc::Receiver<String>,
+    said: String,
+}
+
+impl Mcpd {
+    pub fn launch(stand: Stand, root: &Path, os4run_flags: &[String], arguments: &str) -> Self {
+        let (sender, lines) = mpsc::channel();
+        let running = match stand {
+            Stand::Simulator => {
+                assert!(os4run_flags.is_empty());
+                let say = move |line: &str| _ = sender.send(line.into());
+                Running::Simulated(Some(Simulator::boot(root, say.clone()).unwrap().run_mcpd(arguments, say).unwrap()))
+            }
+            #[cfg(feature = "powerpc-tests")]
+            Stand::PowerPc(machine) => Running::Emulated(emulate(machine, root, os4run_flags, arguments, sender)),
+        };
+        Self { running, lines, said: String::new() }
+    }
+
+    /// The next line that holds this text.
+    pub fn await_line(&mut self, text: &str) -> String {
+        loop {
+            let line = self.lines.recv_timeout(PATIENCE);
+            let line = line.unwrap_or_else(|_| panic!("MCPd never said {text:?}, only:\n{}", self.said));
+            self.said += &format!("{line}\n");
+            if line.contains(text) {
+                return line;
+            }
+        }
+    }
+
+    pub fn send_break(&self) {
+        match &self.running {
+            Running::Simulated(process) => process.iter().for_each(amiga_sim::Process::send_break),
+            #[cfg(feature = "powerpc-tests")]
+            Running::Emulated(child) => {
+                use rustix::process::{Pid, Signal, kill_process};
+                kill_process(Pid::from_child(child), Signal::INT).unwrap();
+            }
+        }
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        match &mut self.running {
+            Running::Simulated(process) => process.as_ref().is_none_or(amiga_sim::Process::has_ended),
+            #[cfg(feature = "powerpc-tests")]
+            Running::Emulated(child) => child.try_wait().unwrap().is_some(),
+        }
+    }
+
+    /// Waits for the return code, and gives all that was said.
+    pub fn finish(mut self) -> (i32, String) {
+        eventually("MCPd ended", || self.has_ended());
+        let code = match &mut self.running {
+            Running::Simulated(process) => process.take().unwrap().wait(),
+            #[cfg(feature = "powerpc-tests")]
+            Running::Emulated(child) => child.wait().unwrap().code().unwrap(),
+        };
+        // The lines end when the machine has gone.
+        while let Ok(line) = self.lines.recv_timeout(PATIENCE) {
+            self.said += &format!("{line}\n");
+        }
+        (code, std::mem::take(&mut self.said))
+    }
+}
+
+/// Under os4run this is a power cut.
+impl Drop for Mcpd {
+    fn drop(&mut self) {
+        match &mut self.running {
+            Running::Simulated(_) => self.send_break(),
+            #[cfg(feature = "powerpc-tests")]
+            Running::Emulated(child) => _ = child.kill().and_then(|()| child.wait()),
+        }
+        if std::thread::panicking() {
+            eprintln!("MCPd said:\n{}{}", self.said, self.lines.try_iter().collect::<Vec<_>>().join("\n"));
+        }
+    }
+}
+
+#[cfg(feature = "powerpc-tests")]
+fn emulate(
+    machine: &str,
+    root: &Path,
+    flags: &[String],
+    arguments: &str,
+    lines: mpsc::Sender<String>,
+) -> std::process::Child {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    let (output, input) = std::io::pipe().unwrap();
+    let mut os4run = Command::new(super::built("amigaos/os4run"));
+    os4run.arg("--root").arg(root).args(["--machine", machine]).args(flags);
+    os4run.args(["--seed", &std::env::var("OS4RUN_SEED").unwrap_or("1".into())]);
+    os4run.arg(super::built("amigaos/MCPd")).args(arguments.split_whitespace());
+    std::thread::spawn(move || {
+        let said = BufReader::new(output).split(b'\n').map_while(Result::ok);
+        said.for_each(|line| _ = lines.send(String::from_utf8_lossy(&line).into()));
+    });
+    os4run.stdin(Stdio::null()).stdout(input.try_clone().unwrap()).stderr(input).spawn().unwrap()
+}

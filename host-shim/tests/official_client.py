@@ -1,0 +1,36 @@
+"""The main job with the official MCP client: list the tools, upload a PowerPC program, run it.
+
+Usage: official_client.py SERVER CONFIG GUESTS_FOLDER
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+
+async def call(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert not result.is_error, result.content
+    return result.structured_content
+
+
+async def main(server, config, guests):
+    parameters = StdioServerParameters(command=server, args=["--config", config])
+    for mode in ("auto", "legacy"):
+        async with Client(parameters, mode=mode) as client:
+            names = {tool.name for tool in (await client.list_tools()).tools}
+            assert {"fs_upload", "exec_cmd", "fs"} <= names, names
+
+            for program in ("hello", "exitcode"):
+                await call(client, "fs_upload", local_path=str(Path(guests, program)), remote_path=f"RAM:{program}")
+            ran = await call(client, "exec_cmd", command="RAM:hello", args=[mode])
+            assert (ran["output"], ran["exit_code"]) == (f"Hello from PowerPC\n{mode}\n", 0), ran
+            ran = await call(client, "exec_cmd", command="RAM:exitcode 7")
+            assert ran["exit_code"] == 7, ran
+            assert (await client.call_tool("fs_stat", {"path": "Missing:"})).is_error
+            print(client.protocol_version, "works")
+
+
+asyncio.run(asyncio.wait_for(main(*sys.argv[1:]), 120))
