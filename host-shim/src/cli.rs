@@ -16,7 +16,7 @@ use crate::config::{Config, Daemon};
 use crate::fleet::Fleet;
 use crate::link::Watcher;
 use crate::tools::{self, TOOLS, reference};
-use crate::{demo, server};
+use crate::{demo, rotation, server};
 
 /// The exit code of MCP-AmigaOS4 for a config file that is missing or wrong.
 const BAD_CONFIG: u8 = 64;
@@ -64,6 +64,11 @@ enum Command {
     Demo,
     /// Print a new key, for the config and for `MCPd --pair`
     Keygen,
+    /// Replace a target's key with a new one, on the Amiga and in the config file
+    RotateKey {
+        /// The target [default: the default target]
+        target: Option<String>,
+    },
 }
 
 #[derive(Debug)]
@@ -101,17 +106,24 @@ fn run(arguments: Arguments) -> Result<()> {
             let (tool, parameters) = (tools::find(tool)?, parse_parameters(json.as_deref())?);
             with_fleet(arguments.load_config()?, async |fleet| call(&fleet, tool, parameters).await)
         }
+        Some(Command::RotateKey { target }) => with_fleet(arguments.load_config()?, async |fleet| {
+            let name = rotation::rotate(&arguments.config_path(), fleet.target(target.as_deref())?).await?;
+            print(&format!("The key {name} is new. Restart any MCP server that has read the old config.\n"))
+        }),
         None => with_fleet(arguments.load_config()?, serve),
     }
 }
 
 impl Arguments {
+    fn config_path(&self) -> PathBuf {
+        self.config.clone().unwrap_or_else(Config::default_path)
+    }
+
     fn load_config(&self) -> Result<Config> {
         if let Some(root) = &self.sim {
             return Ok(Config::simulated(root.clone()));
         }
-        let path = self.config.clone().unwrap_or_else(Config::default_path);
-        let config = Config::load(&path).map_err(|error| anyhow!(BadConfig(error)))?;
+        let config = Config::load(&self.config_path()).map_err(|error| anyhow!(BadConfig(error)))?;
         config.warnings.iter().for_each(|warning| eprintln!("amiga-fleet-mcp: {warning}"));
         Ok(config)
     }

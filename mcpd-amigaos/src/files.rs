@@ -93,6 +93,10 @@ impl File for OpenFile {
     }
 
     fn write(&mut self, bytes: &[u8]) -> DosResult<()> {
+        // To some handlers an empty write means the end.
+        if bytes.is_empty() {
+            return Ok(());
+        }
         // SAFETY: as for `read`.
         let count = unsafe { dos().Write(self.0.address(), bytes.as_ptr(), bytes.len() as i32) };
         succeeded((count == bytes.len() as i32).into())

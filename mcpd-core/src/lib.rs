@@ -18,6 +18,7 @@ mod handlers;
 pub mod hub;
 pub mod limits;
 pub mod path;
+mod pattern;
 pub mod platform;
 pub mod program;
 pub mod protection;

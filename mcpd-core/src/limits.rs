@@ -51,13 +51,17 @@ pub const DEFAULT_JOB_PRIORITY: i32 = -2;
 pub const JOB_STACKS: core::ops::RangeInclusive<u32> = 16 << 10..=64 << 20;
 /// Bytes in a command line with its arguments.
 pub const COMMAND_LINE: usize = 4000;
-/// Bytes of a job's output in one reply.
+/// Bytes of a job's output, or of a text file, in one reply.
 pub const OUTPUT_PER_CALL: u32 = 1 << 20;
 
 /// Entries on one page of a listing.
 pub const PAGE_ENTRIES: u32 = 10_000;
 /// Bytes of names and comments on one page.
 pub const PAGE_BYTES: usize = 512 << 10;
+/// Matches on one page of a search.
+pub const PAGE_MATCHES: u32 = 1000;
+/// Bytes in a file that is edited in place. The result may have twice as many.
+pub const EDITED_FILE: u64 = 8 << 20;
 /// Levels in a recursive listing.
 pub const LIST_DEPTH: u32 = 16;
 /// Levels in a tree that is copied or deleted.

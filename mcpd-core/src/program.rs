@@ -110,10 +110,14 @@ fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arg
         return Ok(if selftest::run(os, events, console) { RETURN_OK } else { RETURN_ERROR });
     } else if let Some(key) = &arguments.pair {
         let role = if arguments.read_only { Role::READ_ONLY } else { Role::FULL };
-        let name = load_keys(os)?.add(os, arguments.name.as_deref(), role, &key.parse()?)?;
+        let mut store = load_keys(os)?;
+        let name = store.add(arguments.name.as_deref(), role, &key.parse()?)?;
+        store.save(os)?;
         console.print(&format!("Paired as {name}, with the role {}.{}", role.name(), told()));
     } else if let Some(name) = &arguments.revoke {
-        load_keys(os)?.revoke(os, name)?;
+        let mut store = load_keys(os)?;
+        store.revoke(name)?;
+        store.save(os)?;
         console.print(&format!("Revoked {name}.{}", told()));
     } else if arguments.keys {
         let keys = load_keys(os)?.keys;

@@ -15,6 +15,8 @@ macro_rules! method_table {
             1 proto.version(GetVersion) -> Version, Traits::READ;
             /// What this daemon can do, and its limits.
             2 proto.capabilities(GetCapabilities) -> Capabilities, Traits::READ.internal();
+            /// Panics while it holds a file open, to show that the daemon survives a bug and lets go of the file.
+            3 proto.drill(Drill) -> Version, Traits::WRITE.internal();
 
             /// Lists a drawer with sizes, protection letters, comments and dates, a page at a time.
             100 fs.list(List) -> Listing, Traits::READ;
@@ -43,6 +45,16 @@ macro_rules! method_table {
             111 fs.sync(Sync) -> Synced, Traits::WRITE;
             /// How much of an interrupted write could be resumed.
             112 fs.partial(GetPartial) -> Partial, Traits::READ.internal();
+            /// Reads lines of a text file, from any line or from its end.
+            113 fs.read_text(ReadText) -> Text, Traits::READ.lengthy();
+            /// Replaces exact text in a file. Every other byte stays as it is, and so do its protection and comment.
+            114 fs.edit(Edit) -> Edited, Traits::DESTRUCTIVE.lengthy();
+            /// Searches a tree on the Amiga for names, for text inside files, or both.
+            115 fs.search(Search) -> Matches, Traits::READ.lengthy();
+            /// Sets or removes the comment of a file or drawer.
+            116 fs.set_comment(SetComment) -> Status, Traits::WRITE;
+            /// Sets the date of a file or drawer.
+            117 fs.set_date(SetDate) -> Status, Traits::WRITE;
 
             /// Runs an AmigaDOS command line as a job and returns its output and exit code. At the timeout it answers
             /// with state "running" and the job goes on: follow it with exec_status and exec_output.
@@ -66,6 +78,14 @@ macro_rules! method_table {
             303 sys.volumes(GetVolumes) -> Volumes, Traits::READ;
             /// The assigns, such as C and LIBS, and where they point.
             304 sys.assigns(GetAssigns) -> Assigns, Traits::READ;
+
+            /// The names and roles of the keys that the daemon accepts.
+            400 keys.list(List) -> Keys, Traits::READ;
+            /// Stores a key under a name, and ends the sessions of a key that it replaces. To rotate this host's own
+            /// key use `amiga-fleet-mcp rotate-key`.
+            401 keys.add(Add) -> Keys, Traits::DESTRUCTIVE.confirmed();
+            /// Removes a key and ends its sessions at once. The last full key can be removed only on the Amiga.
+            402 keys.revoke(Revoke) -> Keys, Traits::DESTRUCTIVE.confirmed();
         }
     };
 }
@@ -126,6 +146,10 @@ impl Traits {
 
     const fn lengthy(self) -> Self {
         Self { lengthy: true, ..self }
+    }
+
+    const fn confirmed(self) -> Self {
+        Self { needs_confirm: true, ..self }
     }
 
     const fn internal(self) -> Self {

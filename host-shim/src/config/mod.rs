@@ -2,6 +2,7 @@
 
 mod keys;
 mod reader;
+mod rewrite;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use protocol::Key;
 
 use self::reader::{Reader, Table};
+pub(crate) use self::rewrite::Rewritten;
 
 const DEFAULT_ENDPOINT: &str = "127.0.0.1:4322";
 const LONGEST_FILE: u64 = 4 << 20;
@@ -102,9 +104,7 @@ impl Config {
     }
 
     fn parse(file_name: &str, bytes: &[u8]) -> Result<Self> {
-        // A byte order mark overrides this guess.
-        let guess = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
-        let text = guess.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let text = decode(bytes);
         let reader = Reader::parse(file_name, &text)?;
         let warnings = reader.check_keys()?;
         let root = reader.root();
@@ -125,6 +125,12 @@ impl Config {
         let exec_priority = root.table("defaults").and_then(|it| it.integer("exec_priority")).map(|it| it.value);
         Ok(Self { targets, default_target: default_target.map(|name| name.value.into()), exec_priority, warnings })
     }
+}
+
+fn decode(file: &[u8]) -> String {
+    // A byte order mark overrides this guess.
+    let guess = if str::from_utf8(file).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    guess.decode(file).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn read_target((name, target): (&str, Table<'_>)) -> Result<Target> {

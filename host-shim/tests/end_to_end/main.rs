@@ -31,14 +31,20 @@ macro_rules! run_on {
     };
 }
 
+mod broken_links;
 mod command_line;
 mod daemon;
 mod files;
+#[cfg(feature = "powerpc-tests")]
+mod hard_times;
 mod jobs;
+mod keys;
 mod mcp;
 mod pairing;
 #[cfg(feature = "powerpc-tests")]
 mod powerpc;
 mod rig;
+mod survival;
+mod text;
 mod transfers;
 mod trees;

@@ -28,12 +28,16 @@ pub fn shake_hands(amiga: &Amiga) -> TcpStream {
     let (initiator, hello) = Initiator::start(&KEY, [9; 32]).unwrap();
     // A byte at a time is allowed.
     hello.iter().for_each(|byte| stream.write_all(&[*byte]).unwrap());
+    initiator.finish(&read_answer(&mut stream)).unwrap();
+    stream
+}
+
+pub fn read_answer(stream: &mut TcpStream) -> Vec<u8> {
     let mut answer = vec![0; handshake::PREFIX];
     stream.read_exact(&mut answer).unwrap();
     answer.resize(handshake::message_length(answer.first_chunk().unwrap()).unwrap(), 0);
     stream.read_exact(&mut answer[handshake::PREFIX..]).unwrap();
-    initiator.finish(&answer).unwrap();
-    stream
+    answer
 }
 
 /// Whether the daemon hangs up without another word.

@@ -41,9 +41,8 @@ impl Line<'_> {
 }
 
 impl Document {
-    /// Reads the named file of the daemon's drawer. A missing one is empty.
-    pub fn load(files: &dyn Files, name: &str) -> Result<Self> {
-        let path = super::drawer().join(name.as_bytes());
+    /// Reads a file of the daemon's drawer. A missing one is empty.
+    pub fn load(files: &dyn Files, path: Path) -> Result<Self> {
         let exists = files.examine(&path).found().or_cannot("examine", &path)?.is_some();
         let bytes = if exists { files::read_whole(files, &path, LONGEST)? } else { Vec::new() };
         Self::parse(path, &bytes)

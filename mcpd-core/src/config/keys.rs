@@ -9,9 +9,11 @@ use protocol::{Error, ErrorCode, Key, Result};
 
 use super::document::{Document, Line};
 use crate::limits;
+use crate::path::Path;
 use crate::platform::Files;
 
 const LONGEST_NAME: usize = 32;
+const KEY_CHARACTERS: usize = 28;
 
 /// A stored key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,36 +34,40 @@ pub struct KeyStore {
 }
 
 impl KeyStore {
+    /// Where the file is.
+    pub fn path() -> Path {
+        super::drawer().join(b"Keys")
+    }
+
     /// Reads the file.
     pub fn load(files: &dyn Files) -> Result<Self> {
-        let document = Document::load(files, "Keys")?;
+        let document = Document::load(files, Self::path())?;
         let keys = document.lines().map(|line| parse_line(&line)).collect::<Result<_>>()?;
         Ok(Self { document, keys })
     }
 
-    /// Stores a key and returns its name. A key that already has that name is replaced; without a name none is.
-    pub fn add(mut self, files: &dyn Files, name: Option<&str>, role: Role, key: &Key) -> Result<String> {
+    /// Adds a key and returns its name. With a name it replaces the key that has it; without one it replaces none.
+    /// A key has only one name, so one that is stored already moves.
+    pub fn add(&mut self, name: Option<&str>, role: Role, key: &Key) -> Result<String> {
         let is_taken = |name: &str| self.keys.iter().any(|stored| stored.name == name);
         let twin = self.keys.iter().find(|stored| stored.key == *key).map(|stored| stored.name.clone());
         let name = match name {
             Some(name) => checked_name(name)?,
             None => twin.clone().or((1..).map(|n| format!("key{n}")).find(|name| !is_taken(name))).unwrap_or_default(),
         };
-        if let Some(twin) = twin.filter(|twin| *twin != name) {
-            let message = format!("That key is stored already, as {twin}");
-            return Err(Error::new(ErrorCode::EXISTS, message).hint("Make another with `amiga-fleet-mcp keygen`"));
-        }
-        if !is_taken(&name) && self.keys.len() >= limits::KEYS {
+        if twin.is_none() && !is_taken(&name) && self.keys.len() >= limits::KEYS {
             let message = format!("{} keys are stored, which is the limit", limits::KEYS);
             return Err(Error::new(ErrorCode::FAILED, message).hint("Revoke one first"));
         }
+        twin.iter().filter(|twin| **twin != name).try_for_each(|twin| self.revoke(twin))?;
         self.document.set(&format!("key {name}"), Some(&format!("{} {}", role.name(), key.reveal())));
-        self.document.save(files)?;
+        self.keys.retain(|stored| stored.name != name);
+        self.keys.push(NamedKey { name: name.clone(), role, key: key.clone() });
         Ok(name)
     }
 
     /// Removes the key of this name.
-    pub fn revoke(mut self, files: &dyn Files, name: &str) -> Result<()> {
+    pub fn revoke(&mut self, name: &str) -> Result<()> {
         let name = checked_name(name)?;
         if !self.keys.iter().any(|stored| stored.name == name) {
             let names: Vec<&str> = self.keys.iter().map(|stored| stored.name.as_str()).collect();
@@ -69,8 +75,23 @@ impl KeyStore {
             return Err(Error::new(ErrorCode::NOT_FOUND, format!("No key is named {name}")).hint(hint).about(name));
         }
         self.document.set(&format!("key {name}"), None);
+        self.keys.retain(|stored| stored.name != name);
+        Ok(())
+    }
+
+    /// Writes the changes.
+    pub fn save(self, files: &dyn Files) -> Result<()> {
         self.document.save(files)
     }
+}
+
+/// `text` without the keys in it, for showing a command line to callers with any role.
+pub(crate) fn redact(text: &str) -> String {
+    let is_part = |character: char| character.is_ascii_alphanumeric() || character == '-';
+    let is_key = |word: &&str| word.len() >= KEY_CHARACTERS && word.parse::<Key>().is_ok();
+    text.split(|character| !is_part(character))
+        .filter(is_key)
+        .fold(text.into(), |text: String, key| text.replace(key, "(a key)"))
 }
 
 fn checked_name(name: &str) -> Result<String> {

@@ -6,9 +6,12 @@ use alloc::string::String;
 use protocol::Result;
 
 use super::document::Document;
+use crate::path::Path;
 use crate::platform::Files;
 
-const FILE: &str = "Settings";
+fn path() -> Path {
+    super::drawer().join(b"Settings")
+}
 
 /// How a daemon runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +40,7 @@ impl Default for Settings {
 impl Settings {
     /// Reads the file; without one, the defaults hold.
     pub fn load(files: &dyn Files) -> Result<Self> {
-        Self::from_document(&Document::load(files, FILE)?)
+        Self::from_document(&Document::load(files, path())?)
     }
 
     fn from_document(document: &Document) -> Result<Self> {
@@ -50,7 +53,7 @@ impl Settings {
 
     /// Writes values that [`set`](Self::set) has accepted, and leaves the rest of the file as it is.
     pub(crate) fn save(files: &dyn Files, values: &[(&str, String)]) -> Result<()> {
-        let mut document = Document::load(files, FILE)?;
+        let mut document = Document::load(files, path())?;
         values.iter().for_each(|(name, value)| document.set(name, Some(value)));
         document.save(files)
     }
@@ -80,7 +83,7 @@ mod tests {
     use super::*;
 
     fn read(bytes: &[u8]) -> Result<Settings> {
-        Settings::from_document(&Document::parse(crate::path::Path::from_latin1(b"S:Settings"), bytes)?)
+        Settings::from_document(&Document::parse(Path::from_latin1(b"S:Settings"), bytes)?)
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! File operations that take several DOS calls, shared by the handlers and the daemon's own storage.
 
 pub mod access;
+pub mod blocks;
 pub mod pending;
 pub mod replace;
 pub mod walk;

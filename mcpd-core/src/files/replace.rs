@@ -139,6 +139,7 @@ impl<'a> Replacement<'a> {
     /// Leaves the partial content for a later write to resume.
     pub fn suspend(mut self) {
         self.note();
+        let _ = flush(self.files, &self.target);
         (self.keep_new, self.keep_note) = (true, true);
     }
 

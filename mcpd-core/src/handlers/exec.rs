@@ -10,6 +10,7 @@ use protocol::messages::exec::{
 use protocol::{Error, ErrorCode, Result};
 
 use super::within;
+use crate::config::keys;
 use crate::dispatch::AfterJob;
 use crate::dos_error::{DosError, Explain};
 use crate::files::{self, access};
@@ -37,7 +38,7 @@ pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<AfterJob<Ran>> {
     context.need_memory(stack.into())?;
     context.check_abort()?;
 
-    let (shown, free_memory) = (text::decode(line.as_bytes()), os.free_memory());
+    let (shown, free_memory) = (keys::redact(&text::decode(line.as_bytes())), os.free_memory());
     let Reserved { id, pid, input, output } =
         context.tables(move |it| it.jobs.reserve(&shown, priority, free_memory))?;
     let start = || {

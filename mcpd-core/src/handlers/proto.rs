@@ -4,11 +4,14 @@ use alloc::format;
 
 use protocol::Result;
 use protocol::link::{self, handshake};
-use protocol::messages::proto::{Capabilities, GetCapabilities, GetVersion, Limits, Version};
+use protocol::messages::proto::{Capabilities, Drill, GetCapabilities, GetVersion, Limits, Version};
 use protocol::methods::METHODS;
 use protocol::wire::Inline;
 
+use crate::dos_error::Explain;
+use crate::files::access;
 use crate::limits;
+use crate::platform::OpenMode;
 use crate::worker::Context;
 
 pub fn version(context: &mut Context<'_>, _: GetVersion) -> Result<Version> {
@@ -34,4 +37,11 @@ pub fn capabilities(context: &mut Context<'_>, _: GetCapabilities) -> Result<Cap
             max_running_jobs: limits::RUNNING_JOBS as u32,
         },
     })
+}
+
+pub fn drill(context: &mut Context<'_>, request: Drill) -> Result<Version> {
+    let path = access::admit(context.os, "path", &request.path)?;
+    context.claim(&path)?;
+    let _held = context.os.open(&path, OpenMode::Existing).or_cannot("open", &path)?;
+    panic!("this is a drill");
 }

@@ -125,8 +125,7 @@ fn check_keys(context: &mut Context<'_>) {
 
 fn settle_files(context: &mut Context<'_>) {
     for target in pending::targets(context.os) {
-        let claimed = target.clone();
-        if context.tables(|tables| tables.claims.claim_file(claimed)).is_ok() {
+        if context.claim(&target).is_ok() {
             let _ = pending::settle(context.os, &target);
         }
     }

@@ -104,3 +104,34 @@ impl Sessions {
         self.all.iter().find(|session| !stored.contains(&session.key)).map(|session| session.id)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use protocol::Key;
+    use protocol::messages::proto::Role;
+
+    use super::*;
+
+    fn key(secret: u8) -> NamedKey {
+        NamedKey { name: "a".into(), role: Role::FULL, key: Key::new([secret; 16]) }
+    }
+
+    /// Returns the generation from which on calls are known, for a session whose first connection brought five.
+    fn attach_again(secret: u8, attach: Attach) -> Result<u32, LinkError> {
+        let mut sessions = Sessions::default();
+        let (id, ..) = sessions.attach(key(1), &Attach { generation: 1, ..Attach::default() }, ConnectionId(1));
+        sessions.get(id).unwrap().highest = 5;
+        sessions.displaced_by(&key(secret), &attach)?;
+        Ok(sessions.attach(key(secret), &attach, ConnectionId(2)).1)
+    }
+
+    #[test]
+    fn a_session_is_known_only_as_far_as_the_daemon_remembers_it() {
+        let returning = Attach { generation: 3, confirmed: 1, answered: 5, ..Attach::default() };
+        assert_eq!(attach_again(1, returning.clone()), Ok(1));
+        assert_eq!(attach_again(2, returning.clone()), Ok(3));
+        assert_eq!(attach_again(1, Attach { answered: 6, ..returning.clone() }), Ok(3));
+        assert_eq!(attach_again(1, Attach { confirmed: 2, ..returning.clone() }), Ok(3));
+        assert_eq!(attach_again(1, Attach { generation: 1, ..returning }), Err(LinkError::BadMessage));
+    }
+}

@@ -10,6 +10,7 @@ use protocol::{Error, Result};
 use super::{Answer, Order, OrderKind, Report, ReportKind, StreamEnd};
 use crate::config::keys::NamedKey;
 use crate::hub::tables::Tables;
+use crate::path::Path;
 use crate::platform::{Mailbox, Platform};
 
 const PROGRESS_INTERVAL_MS: u64 = 250;
@@ -54,6 +55,12 @@ impl<'a> Context<'a> {
                 return *answer.downcast().expect("the hub answers questions in order");
             }
         }
+    }
+
+    /// Keeps other calls from replacing this real path until this call ends, or claims the next one.
+    pub fn claim(&mut self, real: &Path) -> Result<()> {
+        let path = real.clone();
+        self.tables(|tables| tables.claims.claim_file(path))
     }
 
     /// Admits work only while the machine has its budget. Work that frees memory, such as a delete, asks for none.

@@ -3,6 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
+pub use super::text::{Edit, Edited, Encoding, Match, Matches, ReadText, Search, Text};
 use crate::wire::Inline;
 use crate::{named, record};
 
@@ -250,6 +251,22 @@ record! {
         ok: bool,
         /// The mask as letters.
         protection: String,
+    }
+
+    /// Sets a comment.
+    pub struct SetComment {
+        /// The file or drawer.
+        path: String,
+        /// The comment; empty removes it. Most file systems allow 79 characters.
+        comment: String,
+    }
+
+    /// Sets a date.
+    pub struct SetDate {
+        /// The file or drawer.
+        path: String,
+        /// YYYY-MM-DDTHH:MM:SS in the Amiga's local time, from 1978 on. Without it, the Amiga's present time.
+        date: Option<String> = None,
     }
 
     /// Copies.

@@ -2,5 +2,7 @@
 
 pub mod exec;
 pub mod fs;
+pub mod keys;
 pub mod proto;
 pub mod sys;
+mod text;

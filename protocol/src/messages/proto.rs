@@ -32,6 +32,12 @@ record! {
         simulated: bool,
     }
 
+    /// Asks for a panic.
+    pub struct Drill {
+        /// A file that exists.
+        path: String,
+    }
+
     /// Asks for [`Capabilities`].
     pub struct GetCapabilities {}
 

@@ -178,7 +178,7 @@ impl Embedded {
 
     /// Keeps the key of an earlier run, which another host on the same folder may still be using.
     fn pair(os: &Os) -> protocol::Result<Key> {
-        let store = KeyStore::load(os)?;
+        let mut store = KeyStore::load(os)?;
         if let Some(stored) = store.keys.iter().find(|stored| stored.name == Self::KEY_NAME) {
             return Ok(stored.key.clone());
         }
@@ -186,7 +186,8 @@ impl Embedded {
         getrandom::fill(&mut random)
             .map_err(|error| protocol::Error::new(protocol::ErrorCode::FAILED, error.to_string()))?;
         let key = Key::new(random);
-        store.add(os, Some(Self::KEY_NAME), Role::FULL, &key)?;
+        store.add(Some(Self::KEY_NAME), Role::FULL, &key)?;
+        store.save(os)?;
         Ok(key)
     }
 }

@@ -60,7 +60,7 @@ fn test(long: bool) -> Result<()> {
     cross::build_guests()?;
     prerequisites::python_client()?;
     run(cargo(&format!("test --workspace --features {FULL_TEST_FEATURES}")))?;
-    let extra_seeds = if long { 2..=21 } else { 2..=2 };
+    let extra_seeds = if long { 2..=21 } else { 2..=3 };
     for seed in extra_seeds {
         let mut suite = cargo(&format!("test --workspace --features {FULL_TEST_FEATURES} --test end_to_end pegasos2"));
         suite.env("OS4RUN_SEED", seed.to_string());

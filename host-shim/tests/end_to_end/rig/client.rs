@@ -43,7 +43,7 @@ pub struct Client {
     server: Child,
     messages: mpsc::Receiver<Value>,
     responses: HashMap<u64, Value>,
-    pub notifications: Vec<Value>,
+    notifications: Vec<Value>,
     pub tools: Vec<Value>,
     last_id: u64,
 }
@@ -91,8 +91,11 @@ impl Client {
         self.last_id
     }
 
-    pub fn receive(&mut self) {
-        let message = self.messages.recv_timeout(PATIENCE).expect("the server has gone silent");
+    fn receive(&mut self) {
+        self.file(self.messages.recv_timeout(PATIENCE).expect("the server has gone silent"));
+    }
+
+    fn file(&mut self, message: Value) {
         match message["id"].as_u64() {
             Some(id) => drop(self.responses.insert(id, message)),
             None => self.notifications.push(message),
@@ -117,9 +120,26 @@ impl Client {
         Pending { id: self.request("tools/call", params), tool: tool.into() }
     }
 
-    /// Whether its response was among the messages received so far.
-    pub fn has_answered(&self, call: &Pending) -> bool {
+    pub fn has_answered(&mut self, call: &Pending) -> bool {
+        while let Ok(message) = self.messages.try_recv() {
+            self.file(message);
+        }
         self.responses.contains_key(&call.id)
+    }
+
+    pub fn cancel(&mut self, call: Pending) {
+        self.notify("notifications/cancelled", json!({"requestId": call.id}));
+    }
+
+    /// Waits for a progress report on a call.
+    pub fn await_progress(&mut self, call: &Pending) -> Value {
+        loop {
+            if let Some(index) = self.notifications.iter().position(|it| it["params"]["progressToken"] == call.id) {
+                return self.notifications.remove(index)["params"].take();
+            }
+            assert!(!self.responses.contains_key(&call.id), "it ended without a report");
+            self.receive();
+        }
     }
 
     pub fn end(&mut self, call: Pending) -> Result<Value, Failure> {

@@ -2,15 +2,20 @@
 
 mod client;
 mod process;
+mod wire;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
+use amiga_fleet_mcp::config::Channel;
+use amiga_fleet_mcp::link::Link;
 pub use client::{Client, host};
 pub use process::Mcpd;
 use protocol::Key;
 use tempfile::TempDir;
+pub use wire::{Way, Wire};
 
 /// Only there so that a test that hangs ends. Nothing is asserted about speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -125,6 +130,22 @@ impl Amiga {
     pub fn client_at(&self, port: u16, key: &Key, channel: &str) -> Client {
         Client::with_config(&self.config(port, &format!("key = '{}'\n{channel}", key.reveal())))
     }
+}
+
+/// The host's own link, for methods that are no tool.
+pub fn with_link<T>(amiga: &Amiga, key: &Key, work: impl AsyncFnOnce(&Link) -> T) -> T {
+    let endpoint = format!("127.0.0.1:{}", amiga.port);
+    let channel = Channel { endpoint, key: Some(key.clone()), clear_bulk: None, timeout: PATIENCE };
+    tokio::runtime::Runtime::new().unwrap().block_on(async { work(&Link::new(channel).unwrap()).await })
+}
+
+/// Every file below a folder, with its content.
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let of_entry = |path: PathBuf| match path.is_dir() {
+        true => contents(&path).into_iter().chain([(path, Vec::new())]).collect(),
+        false => vec![(path.clone(), fs::read(path).unwrap())],
+    };
+    fs::read_dir(folder).unwrap().flat_map(|entry| of_entry(entry.unwrap().path())).collect()
 }
 
 impl Drop for Amiga {

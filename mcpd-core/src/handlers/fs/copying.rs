@@ -8,10 +8,9 @@ use alloc::vec::Vec;
 use protocol::messages::fs::{Copied, Copy};
 use protocol::{Error, Result};
 
-use super::claim;
-use super::reading::for_each_block;
 use crate::dos_error::{DosError, Explain};
 use crate::files::access::{self, Guard};
+use crate::files::blocks::{BLOCK, Blocks};
 use crate::files::replace::{Attributes, Replacement};
 use crate::files::walk::{Found, Step, Walk};
 use crate::path::Path;
@@ -26,6 +25,8 @@ struct Copier<'a, 'os> {
     guard: Guard,
     files: u64,
     bytes: u64,
+    /// Known only for a single file.
+    total: Option<u64>,
     skipped: u64,
     skipped_names: Vec<String>,
 }
@@ -45,7 +46,8 @@ pub fn copy(context: &mut Context<'_>, request: Copy) -> Result<Copied> {
         return Err(Error::invalid("dst", format!("{source} cannot be copied onto or into itself")));
     }
 
-    let mut copier = Copier { context, guard, files: 0, bytes: 0, skipped: 0, skipped_names: Vec::new() };
+    let total = (!info.is_drawer()).then_some(info.size);
+    let mut copier = Copier { context, guard, files: 0, bytes: 0, total, skipped: 0, skipped_names: Vec::new() };
     let copied = if info.is_drawer() { copier.tree(&from, &info, &to) } else { copier.file(&from, &info, &to) };
     let Copier { files, bytes, skipped, skipped_names, .. } = copier;
     copied.map_err(|mut error| {
@@ -65,17 +67,21 @@ pub fn copy(context: &mut Context<'_>, request: Copy) -> Result<Copied> {
 impl Copier<'_, '_> {
     /// `to` is a real path that the guard has admitted.
     fn file(&mut self, from: &Path, info: &FileInfo, to: &Path) -> Result<()> {
-        claim(self.context, to)?;
+        self.context.claim(to)?;
         let mut replacement = Replacement::begin(self.context.os, to)?;
-        if info.size > super::BLOCK as u64 {
+        if info.size > BLOCK {
             replacement.note();
         }
         let mut file = replacement.create()?;
-        let size = for_each_block(self.context, from, u64::MAX, |block| file.write(block).or_cannot("write", to))?;
+        let mut blocks = Blocks::open(self.context.os, from, u64::MAX)?;
+        while let Some(block) = blocks.next_block()? {
+            file.write(block).or_cannot("write", to)?;
+            self.context.checkpoint(self.bytes + blocks.done, self.total)?;
+        }
         file.close().or_cannot("write", to)?;
         replacement.commit_lazily(&Attributes::of(info))?;
         self.files += 1;
-        self.bytes += size;
+        self.bytes += blocks.done;
         Ok(())
     }
 

@@ -2,32 +2,31 @@
 
 mod copying;
 mod deleting;
+mod editing;
+mod lines;
 mod listing;
 mod reading;
+mod searching;
 mod writing;
 
 pub use copying::copy;
 pub use deleting::delete;
+pub use editing::edit;
+pub use lines::read_text;
 pub use listing::{list, stat};
-use protocol::Result;
-use protocol::messages::fs::{Done, MakeDir, Protect, Protected, Rename, Renamed, Sync, Synced};
+use protocol::messages::fs::{
+    Done, MakeDir, Protect, Protected, Rename, Renamed, SetComment, SetDate, Stat, Status, Sync, Synced,
+};
+use protocol::{Error, Result};
 pub use reading::{hash, read};
+pub use searching::search;
 pub use writing::{partial, write, write_chunk};
 
+use crate::date::DateStamp;
 use crate::dos_error::{DosError, Explain};
 use crate::files::access::{self, Guard};
-use crate::path::Path;
 use crate::worker::Context;
-use crate::{files, protection};
-
-/// Bytes in one DOS call of a copy or a hash.
-const BLOCK: usize = 256 * 1024;
-
-/// Keeps other calls from replacing this real path until this call ends, or claims the next one.
-fn claim(context: &mut Context<'_>, real: &Path) -> Result<()> {
-    let path = real.clone();
-    context.tables(|tables| tables.claims.claim_file(path))
-}
+use crate::{files, protection, text};
 
 pub fn makedir(context: &mut Context<'_>, request: MakeDir) -> Result<Done> {
     let os = context.os;
@@ -62,6 +61,25 @@ pub fn protect(context: &mut Context<'_>, request: Protect) -> Result<Protected>
     let real = access::admit(context.os, "path", &path)?;
     context.os.set_protection(&real, bits).or_cannot("protect", &real)?;
     Ok(Protected { path, bits, ok: true, protection: protection::letters(bits) })
+}
+
+pub fn set_comment(context: &mut Context<'_>, request: SetComment) -> Result<Status> {
+    let real = access::admit(context.os, "path", &request.path)?;
+    context
+        .os
+        .set_comment(&real, &text::encode_c("comment", &request.comment)?)
+        .or_cannot("set the comment of", &real)?;
+    stat(context, Stat { path: request.path })
+}
+
+pub fn set_date(context: &mut Context<'_>, request: SetDate) -> Result<Status> {
+    let real = access::admit(context.os, "path", &request.path)?;
+    let date = request.date.map_or(Some(context.os.now()), |text| DateStamp::parse_iso(&text)).ok_or_else(|| {
+        Error::invalid("date", "`date` is no date that an Amiga can store")
+            .hint("Write it as 2026-12-25T18:30:00, from 1978 on, in the Amiga's local time and without a zone")
+    })?;
+    context.os.set_date(&real, date).or_cannot("set the date of", &real)?;
+    stat(context, Stat { path: request.path })
 }
 
 pub fn sync(context: &mut Context<'_>, request: Sync) -> Result<Synced> {

@@ -8,10 +8,10 @@ use protocol::messages::fs::{Hash, Hashed, Read, ReadRange};
 use protocol::{Error, ErrorCode, Result};
 use sha2::{Digest, Sha256};
 
-use super::BLOCK;
 use crate::dos_error::Explain;
 use crate::files::access::{self, Guard, Place};
-use crate::files::{buffer, fill};
+use crate::files::blocks::Blocks;
+use crate::files::fill;
 use crate::limits;
 use crate::path::Path;
 use crate::platform::{File, OpenMode};
@@ -90,19 +90,10 @@ pub(super) fn for_each_block(
     length: u64,
     mut take: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<u64> {
-    let mut file = context.os.open(path, OpenMode::Existing).or_cannot("read", path)?;
-    let total = file.size().or_cannot("measure", path)?.min(length);
-    let mut block = buffer(total.min(BLOCK as u64) as usize)?;
-    let mut done = 0;
-    while done < total {
-        let wanted = (total - done).min(BLOCK as u64) as usize;
-        let count = fill(&mut *file, &mut block[..wanted]).or_cannot("read", path)?;
-        if count == 0 {
-            break;
-        }
-        take(&block[..count])?;
-        done += count as u64;
-        context.checkpoint(done, Some(total))?;
+    let mut blocks = Blocks::open(context.os, path, length)?;
+    while let Some(block) = blocks.next_block()? {
+        take(block)?;
+        context.checkpoint(blocks.done, Some(blocks.total))?;
     }
-    Ok(done)
+    Ok(blocks.done)
 }

@@ -11,7 +11,6 @@ use protocol::link::MAX_CHUNK;
 use protocol::messages::fs::{ChunkWritten, Compression, GetPartial, Partial, Prefix, Write, WriteChunk, Written};
 use protocol::{Error, ErrorCode, Result};
 
-use super::claim;
 use super::reading::{for_each_block, sha256_of};
 use crate::dos_error::{DosError, Explain};
 use crate::files::access::{self, Guard, Place};
@@ -22,6 +21,8 @@ use crate::protection::{self, EXDF_NO_EXECUTE};
 use crate::worker::Context;
 use crate::{files, limits};
 
+/// A power cut loses at most this much of what could have been resumed.
+const FLUSH_INTERVAL: u64 = 16 << 20;
 /// How PowerPC and 68k programs start.
 const PROGRAM_MAGICS: [&[u8]; 2] = [b"\x7fELF", b"\0\0\x03\xf3"];
 
@@ -38,7 +39,7 @@ pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
         }
     };
     let real = Guard::new(os)?.admit(os, &path)?;
-    claim(context, &real)?;
+    context.claim(&real)?;
     let mut replacement = Replacement::begin(os, &real)?;
     let size = match fill_new(context, &request, &path, &real, &mut replacement) {
         Ok(size) => size,
@@ -65,6 +66,7 @@ fn fill_new<'a>(
     real: &Path,
     replacement: &mut Replacement<'a>,
 ) -> Result<u64> {
+    let os = context.os;
     let mut size = request.resume.as_ref().map_or(0, |prefix| prefix.size);
     let mut file = match &request.resume {
         Some(prefix) => resume(context, prefix, real, replacement)?,
@@ -76,7 +78,11 @@ fn fill_new<'a>(
         if size > MAX_CHUNK as u64 {
             replacement.note();
         }
-        file.write(bytes).or_cannot("write", path)
+        file.write(bytes).or_cannot("write", path)?;
+        if size % FLUSH_INTERVAL < bytes.len() as u64 {
+            files::flush(os, real)?;
+        }
+        Ok(())
     })?;
     file.close().or_cannot("write", path)?;
     Ok(size)
@@ -118,7 +124,7 @@ fn resumable(files: &dyn Files, real: &Path) -> Result<(Path, u64)> {
 pub fn partial(context: &mut Context<'_>, request: GetPartial) -> Result<Partial> {
     let real = access::admit(context.os, "path", &request.path)?;
     // An interrupted write may still be storing its last chunks.
-    claim(context, &real)?;
+    context.claim(&real)?;
     Ok(Partial { size: resumable(context.os, &real)?.1 })
 }
 
@@ -138,7 +144,7 @@ pub fn write_chunk(context: &mut Context<'_>, request: WriteChunk) -> Result<Chu
         let Written { path, size, .. } = write(context, Write { path, compression, raw_size, resume: None })?;
         return Ok(ChunkWritten { path, offset, written: size, total_so_far: size });
     }
-    claim(context, &real)?;
+    context.claim(&real)?;
     let mut file = os.open(&real, OpenMode::Existing).or_cannot("write", &real)?;
     file.seek(offset).or_cannot("write", &real)?;
     let written = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", &real))?;

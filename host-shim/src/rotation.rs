@@ -1,0 +1,51 @@
+//! `amiga-fleet-mcp rotate-key`: a new key for a target, without a moment in which the config's key does not work.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use protocol::Key;
+use protocol::messages::keys::Add;
+use protocol::messages::proto::{GetCapabilities, Role};
+
+use crate::config::{self, Channel, Daemon};
+use crate::fleet::Target;
+use crate::link::{Data, Link, Request, Transfer, Watcher};
+
+const LONGEST_NAME: usize = 32;
+const INTERIM_ENDING: &str = ".next";
+
+/// Returns the key's name.
+pub async fn rotate(config_path: &Path, target: &Target) -> Result<String> {
+    let Daemon::Remote(channel) = &target.config.daemon else { bail!("{} has no key to rotate.", target.config.name) };
+    let link = target.link().await?;
+    let own = link.call(&GetCapabilities {}, &Watcher::default()).await?;
+    // A rotation that was cut short left the config's key under the interim name.
+    let name = own.key_name.strip_suffix(INTERIM_ENDING).unwrap_or(&own.key_name);
+    if name != own.key_name {
+        store(link, name, channel.key.as_ref().context("the target has no key")?, own.role).await?;
+    }
+    let interim = format!("{}{INTERIM_ENDING}", &name[..name.len().min(LONGEST_NAME - INTERIM_ENDING.len())]);
+    let key = Key::new(crate::random()?);
+    let rewritten = config::Rewritten::with_key(config_path, &target.config.name, &key)?;
+
+    store_with(channel.clone(), &interim, &key, own.role).await?;
+    rewritten.commit()?;
+    let with_new_key = Channel { key: Some(key.clone()), ..channel.clone() };
+    let finished = store_with(with_new_key, name, &key, own.role).await;
+    finished.context("The config has the new key, but the old one may still work. Run rotate-key again")?;
+    Ok(name.into())
+}
+
+/// On a connection of its own, since changing a key ends that key's sessions.
+async fn store_with(channel: Channel, name: &str, key: &Key, role: Role) -> Result<()> {
+    let link = Link::new(channel)?;
+    let stored = store(&link, name, key, role).await;
+    link.close().await;
+    stored
+}
+
+async fn store(link: &Link, name: &str, key: &Key, role: Role) -> Result<()> {
+    let request = Request { confirmed: true, ..(&Add { name: name.into(), key: key.reveal(), role }).into() };
+    link.call_encoded(request, Data::None, &mut Transfer::default(), &Watcher::default()).await?;
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! The daemon outlasts its own bugs, greedy jobs and handlers that never answer.
+
+use amiga_fleet_mcp::link::Watcher;
+use protocol::ErrorCode;
+use protocol::messages::proto::Drill;
+use serde_json::json;
+
+use crate::assert_has;
+use crate::rig::{Amiga, KEY, Stand, connected, eventually, with_link};
+
+run_on!(everything:
+    a_panic_fails_one_call_and_holds_nothing,
+    a_job_that_prints_without_end_is_stopped,
+    the_output_of_old_jobs_makes_room,
+    blocked_handlers_cannot_take_every_worker,
+    an_abandoned_partial_file_expires,
+);
+
+fn with_output_limit(stand: Stand) -> Amiga {
+    let amiga = Amiga::new(stand);
+    amiga.put("System/System/MCPd/Config/Settings", "job_output_mb = 1");
+    amiga.put("Work/text", "x".repeat(400_000));
+    amiga
+}
+
+fn a_panic_fails_one_call_and_holds_nothing(stand: Stand) {
+    let (amiga, mut client) = connected(stand);
+    client.write("Work:held", "x");
+    with_link(&amiga, &KEY, async |link| {
+        // More of them than there are workers.
+        for _ in 0..20 {
+            let error = link.call(&Drill { path: "Work:held".into() }, &Watcher::default()).await.unwrap_err();
+            assert!(error.code == ErrorCode::INTERNAL && error.message.contains("this is a drill"), "{error}");
+        }
+    });
+    client.write("Work:held", "y");
+    client.call("fs_delete", json!({"path": "Work:held"}));
+}
+
+fn a_job_that_prints_without_end_is_stopped(stand: Stand) {
+    let (_amiga, mut client) = with_output_limit(stand).connect();
+    client.write("RAM:flood", "Lab again\nType Work:text\nType Work:text\nWait 1\nSkip again BACK\n");
+    let ran = client.call("exec_cmd", json!({"command": "Execute RAM:flood", "timeout_s": 100, "max_bytes": 10}));
+    assert_has!(ran, {"state": "exited", "output_limit_reached": true, "output": "xxxxxxxxxx", "truncated": true});
+}
+
+fn the_output_of_old_jobs_makes_room(stand: Stand) {
+    let (_amiga, mut client) = with_output_limit(stand).connect();
+    client.shell("Echo small");
+    (0..4).for_each(|_| _ = client.shell("Type Work:text"));
+    eventually("two were deleted", || client.names("T:").len() == 3);
+    let jobs = client.call("exec_list", json!({}));
+    let available: Vec<_> = jobs["jobs"].as_array().unwrap().iter().map(|job| &job["output_available"]).collect();
+    assert_eq!(available, [true, true, false, false, true]);
+    client.fails("exec_output", json!({"job_id": 2})).is("not_found", "to make room");
+}
+
+fn blocked_handlers_cannot_take_every_worker(stand: Stand) {
+    let (mut amiga, mut client) = connected(stand);
+    let mut calls: Vec<_> = (0..8).map(|_| client.begin("fs_read", json!({"path": "SER:", "length": 1}))).collect();
+    for _ in 0..6 {
+        let mut answered = None;
+        eventually("one was refused", || {
+            answered = calls.iter().position(|call| client.has_answered(call));
+            answered.is_some()
+        });
+        client.end(calls.remove(answered.unwrap())).unwrap_err().is("busy", "Calls are waiting in SER: and SER:");
+    }
+    client.write("Work:file", "files still work");
+    client.shell("Echo >SER: NOLINE a");
+    eventually("one had its byte", || calls.iter().any(|call| client.has_answered(call)));
+
+    // The other one keeps the daemon from unloading, and it says so. Only a job can feed it now.
+    client.write("RAM:feed", "Wait 3\nEcho >SER: b\n");
+    client.shell("Run Execute RAM:feed");
+    assert!(amiga.stop().contains("MCPd will stop after SER:"));
+}
+
+fn an_abandoned_partial_file_expires(stand: Stand) {
+    let (mut amiga, mut client) = connected(stand);
+    let wire = crate::rig::Wire::to(amiga.port);
+    std::fs::write(amiga.local("big"), crate::rig::noise(13, 500_000)).unwrap();
+    let mut doomed = amiga.client_at(wire.port, &KEY, "");
+    doomed.stat("Work:");
+    wire.lead_to(0);
+    wire.cut_after(crate::rig::Way::ToDaemon, 200_000);
+    doomed.begin("fs_upload", json!({"local_path": amiga.local("big"), "remote_path": "Work:big"}));
+    eventually("the upload was suspended", || {
+        let partial = client.names("Work:").pop();
+        partial.is_some_and(|name| client.attempt("fs_stat", json!({"path": format!("Work:{name}")})).is_ok())
+    });
+    for (date, is_kept) in [(None, true), (Some("2020-01-01"), false)] {
+        let partial = format!("Work:{}", amiga.client().names("Work:")[0]);
+        amiga.client().call("fs_set_date", json!({"path": partial, "date": date}));
+        amiga.stop();
+        amiga.start();
+        let mut client = amiga.client();
+        assert_eq!(
+            [client.names("Work:").len(), client.names("SYS:System/MCPd/Config/Pending").len()],
+            [usize::from(is_kept); 2]
+        );
+    }
+}

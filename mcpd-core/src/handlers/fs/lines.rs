@@ -1,0 +1,122 @@
+//! Reading a text file by lines.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
+use protocol::messages::fs::{Encoding, ReadText, Text};
+use protocol::{Error, Result};
+
+use crate::dos_error::Explain;
+use crate::files::blocks::Blocks;
+use crate::files::{self, access};
+use crate::handlers::within;
+use crate::path::Path;
+use crate::worker::Context;
+use crate::{limits, text};
+
+/// What `auto` means for these bytes.
+pub(super) fn detect(bytes: &[u8], asked: Encoding) -> Result<Encoding> {
+    match asked {
+        Encoding::AUTO if !bytes.is_ascii() && str::from_utf8(bytes).is_ok() => Ok(Encoding::UTF_8),
+        Encoding::AUTO | Encoding::LATIN_1 => Ok(Encoding::LATIN_1),
+        Encoding::UTF_8 => Ok(Encoding::UTF_8),
+        _ => Err(Error::invalid("encoding", "This daemon knows only the encodings latin-1 and utf-8")),
+    }
+}
+
+/// A piece cut out of a line, without the halves of UTF-8 characters that the cuts left, if the rest is UTF-8.
+pub(super) fn whole_characters(piece: &[u8]) -> &[u8] {
+    let inner = &piece[piece.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count()..];
+    let inner = match str::from_utf8(inner) {
+        Ok(_) => inner,
+        Err(error) if error.error_len().is_none() => &inner[..error.valid_up_to()],
+        Err(_) => return piece,
+    };
+    if inner.is_ascii() { piece } else { inner }
+}
+
+pub(super) fn decode(bytes: &[u8], asked: Encoding) -> Result<(String, Encoding)> {
+    let encoding = detect(bytes, asked)?;
+    let not_utf8 = |_| Error::invalid("encoding", "The text is not valid UTF-8").hint("Leave out `encoding`");
+    let text =
+        if encoding == Encoding::UTF_8 { str::from_utf8(bytes).map_err(not_utf8)?.into() } else { text::decode(bytes) };
+    Ok((text, encoding))
+}
+
+struct Excerpt {
+    bytes: Vec<u8>,
+    start_line: Option<u64>,
+    has_more: bool,
+    truncated: bool,
+    /// Whether it is part of one line.
+    is_cut: bool,
+    total_size: u64,
+}
+
+pub fn read_text(context: &mut Context<'_>, request: ReadText) -> Result<Text> {
+    let max_bytes = within("max_bytes", request.max_bytes, 1..=limits::OUTPUT_PER_CALL)? as usize;
+    context.need_memory(limits::TRANSFER_BUDGET + 4 * max_bytes as u64)?;
+    let path = access::admit(context.os, "path", &request.path)?;
+    let excerpt = match request.tail {
+        Some(_) if request.start_line != 1 => {
+            return Err(Error::invalid("tail", "Give `tail` or `start_line`, not both"));
+        }
+        Some(lines) => tail(context, &path, within("tail", lines, 1..=u32::MAX)? as usize, max_bytes)?,
+        None => {
+            let start_line = within("start_line", request.start_line, 1..=u64::MAX)?;
+            range(context, &path, start_line, within("lines", request.lines, 1..=u32::MAX)?, max_bytes)?
+        }
+    };
+    let Excerpt { bytes, start_line, has_more, truncated, is_cut, total_size } = excerpt;
+    let bytes = if is_cut && request.encoding != Encoding::LATIN_1 { whole_characters(&bytes) } else { &bytes };
+    let lines = bytes.split_inclusive(|byte| *byte == b'\n').count() as u32;
+    let next_line = start_line.filter(|_| has_more).map(|start| start + u64::from(lines));
+    let (text, encoding) = decode(bytes, request.encoding)?;
+    Ok(Text { path: request.path, text, start_line, lines, next_line, truncated, total_size, encoding })
+}
+
+fn range(context: &mut Context<'_>, path: &Path, start_line: u64, lines: u32, max_bytes: usize) -> Result<Excerpt> {
+    let mut blocks = Blocks::open(context.os, path, u64::MAX)?;
+    let (mut to_skip, mut skipped_bytes, mut bytes, mut line_ends) = (start_line - 1, 0, Vec::new(), 0);
+    while line_ends < lines as usize && bytes.len() <= max_bytes {
+        let Some(mut block) = blocks.next_block()? else { break };
+        while to_skip > 0 && !block.is_empty() {
+            let end = memchr(b'\n', block).inspect(|_| to_skip -= 1).map_or(block.len(), |end| end + 1);
+            (block, skipped_bytes) = (&block[end..], skipped_bytes + end as u64);
+        }
+        let wanted = &block[..block.len().min(max_bytes + 1 - bytes.len())];
+        line_ends += memchr_iter(b'\n', wanted).count();
+        bytes.extend_from_slice(wanted);
+        context.checkpoint(blocks.done, Some(blocks.total))?;
+    }
+    let asked_end = memchr_iter(b'\n', &bytes).nth(lines as usize - 1).map_or(bytes.len(), |end| end + 1);
+    let truncated = asked_end > max_bytes;
+    let end = if truncated { memrchr(b'\n', &bytes[..max_bytes]).map(|end| end + 1) } else { Some(asked_end) };
+    bytes.truncate(end.unwrap_or(max_bytes));
+    let has_more = skipped_bytes + (bytes.len() as u64) < blocks.total;
+    Ok(Excerpt {
+        bytes,
+        start_line: Some(start_line),
+        has_more,
+        truncated,
+        is_cut: end.is_none(),
+        total_size: blocks.total,
+    })
+}
+
+fn tail(context: &Context<'_>, path: &Path, lines: usize, max_bytes: usize) -> Result<Excerpt> {
+    let size = context.os.examine(path).or_cannot("read", path)?.size;
+    // One byte more shows whether the first line is whole.
+    let offset = size.saturating_sub(max_bytes as u64 + 1);
+    let (mut bytes, total_size) = files::read_range(context.os, path, offset, size - offset)?;
+    let fits_whole = size <= max_bytes as u64;
+    let inner_ends = memrchr_iter(b'\n', &bytes[..bytes.len().saturating_sub(1)]);
+    let starts = inner_ends.map(|end| end + 1).chain(fits_whole.then_some(0));
+    let (found, start) = starts.take(lines).fold((0, None), |(found, _), start| (found + 1, Some(start)));
+    let first = start.unwrap_or(1).min(bytes.len());
+    let start_line = (offset == 0).then(|| 1 + memchr_iter(b'\n', &bytes[..first]).count() as u64);
+    bytes.drain(..first);
+    let truncated = found < lines && !fits_whole;
+    Ok(Excerpt { bytes, start_line, has_more: false, truncated, is_cut: start.is_none(), total_size })
+}

@@ -1,0 +1,125 @@
+//! Working on text files in place. These belong to the `fs` namespace.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::{named, record};
+
+named! {
+    /// How a file's bytes are read as characters.
+    pub enum Encoding {
+        /// UTF-8 if the bytes are valid UTF-8 and not plain ASCII; otherwise Latin-1.
+        AUTO = 0 "auto",
+        /// The Amiga's own character set.
+        LATIN_1 = 1 "latin-1",
+        /// What source code from a PC is usually in.
+        UTF_8 = 2 "utf-8",
+    }
+}
+
+record! {
+    /// Asks for [`Text`].
+    pub struct ReadText {
+        /// The file.
+        path: String,
+        /// The first line to return, counted from 1.
+        start_line: u64 = 1,
+        /// The most lines to return.
+        lines: u32 = 2000,
+        /// Return this many lines from the end instead. It is quick on a file of any size.
+        tail: Option<u32> = None,
+        /// The most to return, up to 1048576 bytes.
+        max_bytes: u32 = 65_536,
+        /// auto is UTF-8 where the bytes are valid UTF-8 and not plain ASCII, and otherwise Latin-1.
+        encoding: Encoding = Encoding::AUTO,
+    }
+
+    /// Some lines of a file.
+    pub struct Text {
+        /// The file.
+        path: String,
+        /// The lines, with their line endings as they are in the file.
+        text: String,
+        /// The number of the first; null for the tail of a file that was not read from its start.
+        start_line: Option<u64>,
+        /// How many there are.
+        lines: u32,
+        /// The start_line with which to read on; null at the end of the file.
+        next_line: Option<u64>,
+        /// Whether max_bytes left out some of what was asked for. A line longer than that is cut; fs_read has all.
+        truncated: bool,
+        /// The length of the whole file.
+        total_size: u64,
+        /// latin-1 or utf-8.
+        encoding: Encoding,
+    }
+
+    /// Replaces text.
+    pub struct Edit {
+        /// The file, of at most 8 MiB.
+        path: String,
+        /// The exact text to replace. It must occur once, unless replace_all is true. In a file whose lines all end in
+        /// CRLF, a plain newline here and in new_text stands for that.
+        old_text: String,
+        /// What to put there.
+        new_text: String,
+        /// Replace every occurrence.
+        replace_all: bool = false,
+        /// auto is UTF-8 if the file is valid UTF-8 and not plain ASCII, and otherwise Latin-1.
+        encoding: Encoding = Encoding::AUTO,
+    }
+
+    /// An edited file.
+    pub struct Edited {
+        /// The file.
+        path: String,
+        /// How many places were changed.
+        replacements: u64,
+        /// The line of the first.
+        line: u64,
+        /// The file's new length.
+        size: u64,
+        /// latin-1 or utf-8.
+        encoding: Encoding,
+    }
+
+    /// Looks for names, contents or both.
+    pub struct Search {
+        /// The drawer to search, or one file.
+        path: String,
+        /// A pattern for whole names, in any letter case: #? or * is any text, and ? is one character.
+        name: Option<String> = None,
+        /// Text within one line to look for inside files, as Latin-1 or UTF-8. It is no pattern.
+        text: Option<String> = None,
+        /// Whether the letter case of `text` matters.
+        case_sensitive: bool = false,
+        /// How many levels of drawers to search, up to 128. Links are not followed.
+        max_depth: u32 = 16,
+        /// How many matches to skip: the next_offset of the page before.
+        offset: u64 = 0,
+        /// The most matches on one page, up to 1000.
+        limit: u32 = 100,
+    }
+
+    /// One page of matches.
+    pub struct Matches {
+        /// An entry for each matching line or, without `text`, for each matching name.
+        matches: Vec<Match>,
+        /// Whether there are more.
+        truncated: bool,
+        /// The offset of the next page.
+        next_offset: Option<u64>,
+        /// How many files and drawers could not be read.
+        unreadable: u64,
+    }
+
+    /// One match.
+    pub struct Match {
+        /// The file or drawer.
+        path: String,
+        /// The number of the line.
+        line: Option<u64> = None,
+        /// Up to 200 bytes of the line, around the match.
+        text: Option<String> = None,
+    }
+}

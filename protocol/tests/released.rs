@@ -1,0 +1,169 @@
+//! The bytes of every message, as released. Lines of `released.txt` are only ever added.
+//!
+//! A line is a message's name, its bytes and what they mean. Each message has one with every field and one with only
+//! those that are required, which pins its defaults. A line may mean more to a later version, but nothing else.
+
+use data_encoding::HEXLOWER;
+use protocol::json::from_message;
+use protocol::link::{control, handshake};
+use protocol::schema::{Field, Shape};
+use protocol::wire::{Blob, Record, Unknown, Wire, put_nested};
+use protocol::{Method, messages};
+use serde_json::{Value, json};
+
+const RELEASED: &str = include_str!("released.txt");
+
+struct Message {
+    name: String,
+    fields: &'static [Field],
+    /// Decodes and encodes again with the Rust type.
+    through_type: fn(&[u8]) -> Vec<u8>,
+}
+
+fn message<R: Record>(name: impl Into<String>) -> Message {
+    let through_type = |bytes: &[u8]| R::decode(bytes, Unknown::Refuse).unwrap().encode();
+    Message { name: name.into(), fields: R::FIELDS, through_type }
+}
+
+fn of_method<M: Method>() -> [Message; 2] {
+    let name = |side| format!("{}:{}:{side}", M::INFO.number, M::INFO.name);
+    [message::<M>(name("request")), message::<M::Reply>(name("reply"))]
+}
+
+fn all_messages() -> Vec<Message> {
+    macro_rules! of_methods {
+        ($($(#[doc = $doc:literal])+ $number:literal $space:ident.$verb:ident($request:ident) -> $reply:ident, $traits:expr;)*) => {
+            [$(of_method::<messages::$space::$request>()),*]
+        };
+    }
+    macro_rules! of_link {
+        ($($module:ident::$name:ident),*) => { [$(message::<$module::$name>(stringify!($name))),*] };
+    }
+    let link = of_link!(
+        protocol::Error,
+        handshake::Offer,
+        handshake::Welcome,
+        control::Attach,
+        control::Attached,
+        control::Call,
+        control::Reply,
+        control::Credit,
+        control::Cancel,
+        control::Progress,
+        control::Settle
+    );
+    protocol::method_table!(of_methods).into_iter().flatten().chain(link).collect()
+}
+
+/// Writes a value that differs from its neighbours, so that swapping two fields shows.
+fn put_sample(shape: &Shape, is_full: bool, counter: &mut u32, out: &mut Vec<u8>) {
+    *counter += 1;
+    match shape {
+        Shape::Bool => (*counter % 3 != 0).put(out),
+        Shape::Unsigned(_) | Shape::Seconds => (*counter * 100).put(out),
+        Shape::Signed => (-(*counter as i32)).put(out),
+        Shape::Number => f64::from(*counter).put(out),
+        Shape::Text => format!("é{counter}").put(out),
+        Shape::Bytes => Blob(vec![*counter as u8]).put(out),
+        Shape::Named(names) => names[names.len() - 1].0.put(out),
+        // Both start with a 1: that it is there, or that there is one.
+        Shape::Optional(inner) | Shape::List(inner) => {
+            out.push(1);
+            put_sample(inner, is_full, counter, out);
+        }
+        Shape::Record(fields) | Shape::Inline(fields) => {
+            put_nested(out, |out| put_samples(fields, is_full, counter, out))
+        }
+    }
+}
+
+fn put_samples(fields: &[Field], is_full: bool, counter: &mut u32, out: &mut Vec<u8>) {
+    let required = fields.iter().rposition(|field| field.default.is_none()).map_or(0, |last| last + 1);
+    let chosen = if is_full { fields } else { &fields[..required] };
+    chosen.iter().for_each(|field| put_sample(field.shape, is_full, counter, out));
+}
+
+fn meaning(message: &Message, bytes: &[u8]) -> Value {
+    from_message(message.fields, bytes).unwrap().into()
+}
+
+fn includes(now: &Value, released: &Value) -> bool {
+    match (now, released) {
+        (Value::Object(_), Value::Object(fields)) => {
+            fields.iter().all(|(name, it)| now.get(name).is_some_and(|now| includes(now, it)))
+        }
+        (Value::Array(now), Value::Array(items)) => {
+            now.len() == items.len() && now.iter().zip(items).all(|(a, b)| includes(a, b))
+        }
+        _ => now == released,
+    }
+}
+
+fn named_values(shape: &Shape, lines: &mut Vec<String>, owner: &str) {
+    match shape {
+        Shape::Named(names) => {
+            lines.extend(names.iter().map(|(number, name)| format!("value {owner} {}", json!([number, name]))))
+        }
+        Shape::Optional(inner) | Shape::List(inner) => named_values(inner, lines, owner),
+        Shape::Record(fields) | Shape::Inline(fields) => {
+            fields.iter().for_each(|it| named_values(it.shape, lines, it.name))
+        }
+        _ => {}
+    }
+}
+
+fn all_named_values() -> Vec<String> {
+    let mut lines = Vec::new();
+    all_messages().iter().for_each(|message| named_values(&Shape::Record(message.fields), &mut lines, ""));
+    lines.sort();
+    lines.dedup();
+    lines
+}
+
+#[test]
+fn released_bytes_still_mean_what_they_did() {
+    let (messages, values) = (all_messages(), all_named_values());
+    for line in RELEASED.lines() {
+        let [name, hex, released] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        if name == "value" {
+            assert!(values.iter().any(|value| value == line), "gone or renumbered: {line}");
+            continue;
+        }
+        let message = messages.iter().find(|message| message.name == name).unwrap_or_else(|| panic!("gone: {line}"));
+        let bytes = HEXLOWER.decode(hex.trim_start_matches('x').as_bytes()).unwrap();
+        let now = meaning(message, &bytes);
+        assert!(includes(&now, &serde_json::from_str(released).unwrap()), "{line}\nnow means {now}");
+        assert_eq!(meaning(message, &(message.through_type)(&bytes)), now, "{line}");
+    }
+}
+
+#[test]
+fn every_message_is_recorded() {
+    let mut lines = all_named_values();
+    for (message, is_full) in all_messages().iter().flat_map(|message| [(message, false), (message, true)]) {
+        let mut bytes = Vec::new();
+        put_samples(message.fields, is_full, &mut 0, &mut bytes);
+        lines.push(format!("{} x{} {}", message.name, HEXLOWER.encode(&bytes), meaning(message, &bytes)));
+    }
+    lines.dedup();
+    // The order of an object's fields depends on serde_json's features, so lines are compared as values.
+    let parsed = |line: &str| {
+        let mut parts = line.splitn(3, ' ').map(String::from);
+        (parts.next(), parts.next(), serde_json::from_str::<Value>(&parts.next().unwrap()).unwrap())
+    };
+    let released: Vec<_> = RELEASED.lines().map(parsed).collect();
+    lines.retain(|line| !released.contains(&parsed(line)));
+    assert!(lines.is_empty(), "add to released.txt:\n{}\n", lines.join("\n"));
+}
+
+#[test]
+fn no_number_or_name_is_used_twice() {
+    for (index, method) in protocol::methods::METHODS.iter().enumerate() {
+        let earlier = &protocol::methods::METHODS[..index];
+        assert!(
+            earlier.iter().all(|other| other.number != method.number && other.name != method.name),
+            "{}",
+            method.name
+        );
+    }
+}
