@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Write;
 
-use protocol::link::handshake::message_length;
+use protocol::link::handshake::{MAGIC, message_length};
 use serde_json::json;
 
 use crate::assert_has;
@@ -165,6 +165,13 @@ fn a_silent_link_is_given_up_at_both_ends(stand: Stand) {
     assert!(wire.mend() && runs(&mut direct) == 1);
     // A call that takes longer than the timeout is no silence.
     client.shell("Wait 5");
+    // And a connection that was idle for longer than stall_s is as good as ever.
+    let mut idle = amiga.client_at(wire.port, &KEY, "");
+    idle.stat("Work:");
+    direct.shell("Wait 3");
+    wire.take_passed(Way::ToHost);
+    idle.stat("Work:");
+    assert!(!wire.take_passed(Way::ToHost).starts_with(&MAGIC));
 
     fs::write(amiga.local("file"), noise(10, 1_000_000)).unwrap();
     let mut patient = amiga.client_at(wire.port, &KEY, "timeout_s = 1000");

@@ -108,6 +108,13 @@ impl Connection {
         self.outbox.push(frame);
     }
 
+    /// The time in which there was nothing to send is no stall.
+    pub fn tick(&mut self, now_ms: u64) {
+        if self.outbox.is_empty() {
+            self.last_sent_ms = now_ms;
+        }
+    }
+
     /// When to give up on it, if it is in the middle of something. An idle connection may stay for ever.
     pub fn deadline(&self, stall_ms: u64) -> Option<u64> {
         match &self.state {
@@ -178,7 +185,6 @@ impl Connection {
             }
             self.last_sent_ms = now_ms;
         }
-        self.last_sent_ms = now_ms;
         // Switching back also pushes out the tail of the bulk data.
         self.is_bulk &= more_bulk_follows;
         self.choose_delay(sockets);

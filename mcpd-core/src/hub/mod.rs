@@ -144,6 +144,7 @@ impl<'a> Hub<'a> {
     fn tick(&mut self) {
         self.now_ms = self.system.uptime_ms();
         self.tables.jobs.now_ms = self.now_ms;
+        self.connections.iter_mut().for_each(|connection| connection.tick(self.now_ms));
     }
 
     fn handle_message(&mut self, message: Message) {

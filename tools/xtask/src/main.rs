@@ -6,6 +6,8 @@ mod instructions;
 mod prerequisites;
 mod shell;
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::Parser;
 
@@ -31,13 +33,14 @@ enum Task {
     },
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
         Task::Daemon => daemon(),
         Task::Guests => cross::build_guests(),
         Task::Lint => lint(),
         Task::Test { long } => test(long),
-    }
+    };
+    outcome.inspect_err(|error| eprintln!("xtask: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn daemon() -> Result<()> {
