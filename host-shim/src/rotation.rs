@@ -4,15 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use protocol::Key;
-use protocol::messages::keys::Add;
+use protocol::messages::keys::{Add, INTERIM_ENDING};
 use protocol::messages::proto::{GetCapabilities, Role};
 
 use crate::config::{self, Channel, Daemon};
 use crate::fleet::Target;
 use crate::link::{Data, Link, Request, Transfer, Watcher};
-
-const LONGEST_NAME: usize = 32;
-const INTERIM_ENDING: &str = ".next";
 
 /// Returns the key's name.
 pub async fn rotate(config_path: &Path, target: &Target) -> Result<String> {
@@ -24,7 +21,7 @@ pub async fn rotate(config_path: &Path, target: &Target) -> Result<String> {
     if name != own.key_name {
         store(link, name, channel.key.as_ref().context("the target has no key")?, own.role).await?;
     }
-    let interim = format!("{}{INTERIM_ENDING}", &name[..name.len().min(LONGEST_NAME - INTERIM_ENDING.len())]);
+    let interim = format!("{name}{INTERIM_ENDING}");
     let key = Key::new(crate::random()?);
     let rewritten = config::Rewritten::with_key(config_path, &target.config.name, &key)?;
 

@@ -27,6 +27,8 @@ pub const KEYS_PORT: &CStr = c"MCPd.keys";
 /// A longer wait is cut to this, which every stack accepts.
 const LONGEST_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
+const REST_MICROSECONDS: u32 = 40_000;
+
 /// The address of the hub's port for death messages, while there is a hub.
 static DEATHS: AtomicU32 = AtomicU32::new(0);
 /// Children whose death message is still to come. They use our code and memory.
@@ -170,6 +172,7 @@ impl EventLoop for Hub<'_> {
         let signals = self.mail.signal() | self.deaths.signal() | self.keys.signal() | SIGBREAKF_CTRL_C;
         let timeout = timeout_ms.map(|ms| ms.min(LONGEST_WAIT_MS) as u32).map(|ms| (ms / 1000, ms % 1000 * 1000));
         let received = match (self.stack.as_ref().filter(|_| !sockets.is_empty()), timeout) {
+            (Some(stack), _) if stack.needs_rest() => Some(self.alarm.wait(signals, 0, REST_MICROSECONDS)),
             (Some(stack), _) => stack.wait(sockets, timeout, signals),
             // A request for no time at all is not safe on every timer.device.
             (None, Some((seconds, microseconds))) => Some(self.alarm.wait(signals, seconds, microseconds.max(1000))),

@@ -6,14 +6,15 @@ use core::ops::Range;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::abi::{ASOT_MUTEX, AVT_Lock, AVT_Type, MEMF_SHARED, TAG_END, address_of, pointer_to};
-use crate::process::{exec, with_local};
+use crate::abi::{ASOT_MUTEX, AVT_Lock, AVT_Type, Address, MEMF_SHARED, TAG_END, address_of, pointer_to};
+use crate::process::{exec, this_task, with_local};
 use crate::resource::{Held, Kind};
 
 /// Small allocations are cut from blocks of this size.
 const POOL: usize = 384 * 1024;
 /// From this size on, memory goes back to the OS as soon as it is free. A frame is just below it.
 const LARGE: usize = 96 * 1024;
+const _: () = assert!(protocol::link::MAX_CHUNK + 1024 < LARGE);
 /// Set aside for code that cannot survive a failed allocation: the hub, and a worker between two requests.
 const RESERVE: usize = 256 * 1024;
 /// A frame's buffer can be refused, and must not eat the reserve.
@@ -26,6 +27,8 @@ type Pools = rlsf::Tlsf<'static, u16, u16, 16, 16>;
 struct Block {
     previous: *mut Block,
     next: *mut Block,
+    /// The worker whose present work made this large allocation, while no other process can have heard of it.
+    owner: Address,
 }
 
 struct State {
@@ -61,14 +64,14 @@ fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> T {
 }
 
 impl State {
-    fn take_block(&mut self, size: usize) -> Option<NonNull<[u8]>> {
+    fn take_block(&mut self, size: usize, owner: Address) -> Option<NonNull<[u8]>> {
         let total = u32::try_from(size.checked_add(size_of::<Block>())?).ok()?;
         let tags = [[AVT_Type, MEMF_SHARED], [AVT_Lock, 0], TAG_END];
         // SAFETY: the tag list is complete. The result is aligned to 16 and has room for the header, and every block
         // on the list is live.
         unsafe {
             let block = NonNull::new(pointer_to::<Block>(exec().AllocVecTagList(total, tags.as_ptr())))?;
-            block.write(Block { previous: ptr::null_mut(), next: self.blocks });
+            block.write(Block { previous: ptr::null_mut(), next: self.blocks, owner });
             if let Some(next) = self.blocks.as_mut() {
                 next.previous = block.as_ptr();
             }
@@ -83,7 +86,7 @@ impl State {
     unsafe fn free_block(&mut self, block: *mut Block) {
         // SAFETY: the caller's promise, and its neighbours are live too.
         unsafe {
-            let Block { previous, next } = block.read();
+            let Block { previous, next, .. } = block.read();
             *previous.as_mut().map_or(&mut self.blocks, |previous| &mut previous.next) = next;
             if let Some(next) = next.as_mut() {
                 next.previous = previous;
@@ -94,15 +97,50 @@ impl State {
 
     fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
         if layout.size() >= LARGE {
-            return (layout.align() <= align_of::<Block>()).then(|| self.take_block(layout.size()))?.map(NonNull::cast);
+            let owner = || if with_local(|local| local.recovery.get() != 0) { this_task() } else { 0 };
+            return (layout.align() <= align_of::<Block>())
+                .then(|| self.take_block(layout.size(), owner()))?
+                .map(NonNull::cast);
         }
         self.pools.allocate(layout).or_else(|| {
-            let pool = self.take_block(POOL)?;
+            let pool = self.take_block(POOL, 0)?;
             // SAFETY: the block is new, and lives until the heap is closed.
             unsafe { self.pools.insert_free_block_ptr(pool) };
             self.pools.allocate(layout)
         })
     }
+}
+
+/// Calls `action` for each large allocation that only the calling process can know of.
+fn for_each_own_block(action: impl Fn(&mut State, *mut Block)) {
+    let task = this_task();
+    with_state(|state| {
+        let mut block = state.blocks;
+        while !block.is_null() {
+            // SAFETY: every block on the list is live, and its successor is read before `action` can free it.
+            let Block { next, owner, .. } = unsafe { block.read() };
+            if owner == task {
+                action(state, block);
+            }
+            block = next;
+        }
+    });
+}
+
+/// Call this before anything that may own a large allocation leaves the present work.
+pub fn share_large_allocations() {
+    // SAFETY: the block is live, and its header is the heap's.
+    for_each_own_block(|_, block| unsafe { (*block).owner = 0 });
+}
+
+/// Frees the large allocations that the present work has not shared.
+///
+/// # Safety
+///
+/// That work must have been abandoned for good.
+pub unsafe fn free_unshared_allocations() {
+    // SAFETY: only the abandoned frames knew of the block.
+    for_each_own_block(|state, block| unsafe { state.free_block(block) });
 }
 
 /// The allocator, which works only inside [`start`](crate::start).
@@ -152,7 +190,7 @@ impl OpenHeap {
         MUTEX.store(mutex.address(), Relaxed);
         let heap = Self { _mutex: mutex };
         with_state(|state| {
-            let reserve = state.take_block(RESERVE)?;
+            let reserve = state.take_block(RESERVE, 0)?;
             state.reserve_addresses = reserve.addr().get()..reserve.addr().get() + RESERVE;
             // SAFETY: the block is new, and lives until the heap is closed.
             unsafe { state.reserve.insert_free_block_ptr(reserve) }

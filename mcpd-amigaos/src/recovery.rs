@@ -7,6 +7,7 @@ use core::panic::PanicInfo;
 use mcpd_core::worker::Panic;
 
 use crate::abi::Address;
+use crate::heap;
 use crate::process::{exec, with_local};
 use crate::system::debug_text;
 
@@ -56,7 +57,8 @@ unsafe extern "C" fn run_work(work: *mut ()) {
     }
 }
 
-/// Runs `work`. After a panic its OS resources are released; the heap memory that it held stays until the exit.
+/// Runs `work`. After a panic its OS resources and large buffers are released. Its small allocations stay
+/// until the exit, since some may have been handed to the hub.
 pub fn survive(work: Box<dyn FnOnce() + '_>) -> Result<(), Panic> {
     with_local(|local| {
         let held_before = local.held.borrow().len();
@@ -67,6 +69,7 @@ pub fn survive(work: Box<dyn FnOnce() + '_>) -> Result<(), Panic> {
         let panicked = unsafe { mcpd_call((&raw mut work).cast(), run_work, local.recovery.as_ptr()) } != 0;
         local.recovery.set(0);
         if !panicked {
+            heap::share_large_allocations();
             return Ok(());
         }
         while local.held.borrow().len() > held_before {
@@ -74,6 +77,9 @@ pub fn survive(work: Box<dyn FnOnce() + '_>) -> Result<(), Panic> {
             // SAFETY: its guard was in an abandoned frame, so nothing else will use or release it.
             unsafe { kind.release(address) };
         }
+        // SAFETY: the work's frames are gone. It stores its result outside them only as its very last act, and the core
+        // has no locks or mutable statics, so a report is the only other way for an allocation to leave.
+        unsafe { heap::free_unshared_allocations() };
         Err(Panic { out_of_memory: local.out_of_memory.get(), message: local.panic_message.borrow().as_str().into() })
     })
 }

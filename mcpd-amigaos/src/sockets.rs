@@ -1,6 +1,7 @@
 //! bsdsocket.library. Its state belongs to the process that opened it, which is only ever the hub.
 
 use alloc::string::String;
+use core::cell::Cell;
 use core::ffi::CStr;
 use core::net::SocketAddrV4;
 use core::ptr;
@@ -44,11 +45,15 @@ impl SocketAddress {
 }
 
 /// The open library. Descriptors are only numbers to it, so a stale one is an error and no hazard.
-pub struct Stack(OpenLibrary);
+pub struct Stack {
+    library: OpenLibrary,
+    /// A call failed in a way that a socket's readiness does not show, so waiting for it could return at once.
+    needs_rest: Cell<bool>,
+}
 
 impl Stack {
     fn open() -> Option<Self> {
-        let stack = Self(OpenLibrary::new(c"bsdsocket.library", 4)?);
+        let stack = Self { library: OpenLibrary::new(c"bsdsocket.library", 4)?, needs_rest: Cell::new(false) };
         // We wait for CTRL-C ourselves. In the break mask it would make calls fail.
         let mut tags = [[SBTM_SETVAL_BREAKMASK, 0], TAG_END];
         // SAFETY: the tag list is complete.
@@ -57,17 +62,26 @@ impl Stack {
     }
 
     fn calls(&self) -> BsdSocket {
-        BsdSocket(self.0.interface.address())
+        BsdSocket(self.library.interface.address())
     }
 
     /// The outcome of a call, straight after it.
     fn checked(&self, result: i32) -> Result<usize, NetError> {
         // SAFETY: the library is open.
         result.try_into().map_err(|_| match unsafe { self.calls().Errno() } {
-            EWOULDBLOCK | EINTR | ENOBUFS => NetError::WouldBlock,
+            EWOULDBLOCK => NetError::WouldBlock,
+            EINTR | ENOBUFS | ENOMEM | EMFILE | ENFILE => {
+                self.needs_rest.set(true);
+                NetError::WouldBlock
+            }
             EADDRINUSE => NetError::AddressInUse,
             other => NetError::Other(other),
         })
+    }
+
+    /// Whether the next wait should leave the sockets alone. The stack runs below us, and needs the CPU to recover.
+    pub fn needs_rest(&self) -> bool {
+        self.needs_rest.take()
     }
 
     /// Stacks differ in the options that they honour, so none is relied on.

@@ -9,7 +9,7 @@ use mcpd_core::worker::{self, Order, Panic, Report};
 use crate::abi::{Address, SIGBREAKF_CTRL_F, Task, pointer_to};
 use crate::ports::{self, Port, Sender};
 use crate::process::{self, NO_REQUESTERS, dos, this_task};
-use crate::{Amiga, recovery};
+use crate::{Amiga, heap, recovery};
 
 /// What a worker sends to the hub.
 pub enum Mail {
@@ -63,6 +63,9 @@ pub unsafe extern "C" fn entry(_arguments: Address, _length: i32, _exec_base: Ad
 
 impl Mailbox for Ports {
     fn report(&self, report: Report) {
+        if report.may_own_large_buffers() {
+            heap::share_large_allocations();
+        }
         self.birth.tell(Mail::Report(self.birth.index, report));
     }
 

@@ -98,6 +98,11 @@ impl Path {
         Some((Self::from_latin1(&bytes[..parent_end]), &bytes[separator + 1..]))
     }
 
+    /// Whether the two are spelt the same, letter case aside.
+    pub fn is_same(&self, other: &Self) -> bool {
+        text::same_name(self.as_bytes(), other.as_bytes())
+    }
+
     /// Whether it is `drawer` or lies below it. That says something about objects only if both came from locks.
     pub fn is_within(&self, drawer: &Self) -> bool {
         self.as_bytes().split_at_checked(drawer.as_bytes().len()).is_some_and(|(start, rest)| {

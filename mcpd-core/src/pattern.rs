@@ -1,12 +1,15 @@
-//! The patterns that a search takes for names.
+//! What a search looks for: patterns for names, and text inside lines.
 
+use alloc::string::String;
 use alloc::vec::Vec;
 
+use memchr::memmem;
 use protocol::{Error, Result};
 
 use crate::text;
 
 const LONGEST: usize = 255;
+pub const LONGEST_NEEDLE: usize = 1000;
 
 /// Text in which `#?` and `*` stand for anything, and `?` for one character.
 pub struct NamePattern(Vec<u8>);
@@ -37,9 +40,68 @@ impl NamePattern {
     }
 }
 
+/// Text to find in a line that may be Latin-1 or UTF-8.
+pub struct Needle {
+    text: String,
+    case_sensitive: bool,
+    /// The line in lower case, kept for its memory.
+    scratch: Vec<u8>,
+}
+
+impl Needle {
+    pub fn parse(parameter: &str, text: &str, case_sensitive: bool) -> Result<Self> {
+        if text.contains('\n') || text.len() > LONGEST_NEEDLE {
+            let message = alloc::format!("`{parameter}` must be one line of at most {LONGEST_NEEDLE} bytes");
+            return Err(Error::invalid(parameter, message));
+        }
+        let text = text.chars().map(|character| fold(character, case_sensitive)).collect();
+        Ok(Self { text, case_sensitive, scratch: Vec::new() })
+    }
+
+    /// Where it starts.
+    pub fn find(&mut self, line: &[u8]) -> Option<usize> {
+        match (self.text.is_ascii(), self.case_sensitive) {
+            (true, true) => memmem::find(line, self.text.as_bytes()),
+            (true, false) => {
+                self.scratch.clear();
+                self.scratch.extend(line.iter().map(u8::to_ascii_lowercase));
+                memmem::find(&self.scratch, self.text.as_bytes())
+            }
+            (false, _) if line.is_ascii() => None,
+            (false, _) => {
+                let after = |place: &usize| Some(place + text::first_character(&line[*place..])?.1);
+                core::iter::successors(Some(0), after).find(|place| self.starts(&line[*place..]))
+            }
+        }
+    }
+
+    fn starts(&self, bytes: &[u8]) -> bool {
+        let rest = self.text.chars().try_fold(bytes, |rest, wanted| {
+            let (found, length) = text::first_character(rest)?;
+            (fold(found, self.case_sensitive) == wanted).then(|| &rest[length..])
+        });
+        rest.is_some()
+    }
+}
+
+fn fold(character: char, case_sensitive: bool) -> char {
+    if case_sensitive { character } else { character.to_lowercase().next().unwrap_or(character) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_is_found_by_characters_and_not_by_bytes() {
+        let find = |needle, line: &[u8]| Needle::parse("text", needle, false).unwrap().find(line);
+        assert_eq!(find("ärger über", "é Ärger Über".as_bytes()), Some(3));
+        assert_eq!(find("ärger über", b"\xe9 \xc4rger \xdcber"), Some(2));
+        assert_eq!(find("привет", "Привет".as_bytes()), Some(0));
+        for (needle, line) in [("ã", "café"), ("ñ", "Привет"), ("â", "—"), ("ß", "class")] {
+            assert_eq!(find(needle, line.as_bytes()), None, "{needle}");
+        }
+    }
 
     #[test]
     fn whole_names_match_in_any_case() {

@@ -27,7 +27,7 @@ pub const RETURN_FAIL: i32 = 20;
 /// The order is that of the fields of [`Arguments`].
 const TEMPLATE: &core::ffi::CStr = c"--pair=PAIR/K,--name=NAME/K,--read-only=READONLY/S,--revoke=REVOKE/K,\
     --keys=KEYS/S,--port=PORT/K,--discovery-port=DISCOVERYPORT/K,--save=SAVE/S,--selftest=SELFTEST/S,\
-    --version=VERSION/S,--help=HELP/S,-h/S";
+    --enable-input=ENABLEINPUT/S,--enable-legacy=ENABLELEGACY/S,--version=VERSION/S,--help=HELP/S,-h/S";
 
 const USAGE: &str = "\
 MCPd                        serve until CTRL-C
@@ -56,6 +56,7 @@ struct Arguments {
     overrides: Vec<(&'static str, String)>,
     save: bool,
     selftest: bool,
+    opens_gate: bool,
     version: bool,
     help: bool,
 }
@@ -76,6 +77,7 @@ impl Arguments {
             overrides: ["port", "discovery_port"].into_iter().filter_map(|name| Some((name, next()?))).collect(),
             save: next().is_some(),
             selftest: next().is_some(),
+            opens_gate: next().or(next()).is_some(),
             version: next().is_some(),
             help: next().or(next()).is_some(),
         };
@@ -106,6 +108,9 @@ fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arg
         console.print(USAGE);
     } else if arguments.version {
         console.print(&format!("MCPd {VERSION} ({BUILD_DATE} {BUILD_TIME})"));
+    } else if arguments.opens_gate {
+        let message = "This version has neither input injection nor the wire of MCP-AmigaOS4";
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Start it without that option"));
     } else if arguments.selftest {
         return Ok(if selftest::run(os, events, console) { RETURN_OK } else { RETURN_ERROR });
     } else if let Some(key) = &arguments.pair {
@@ -139,9 +144,9 @@ fn load_keys(os: &dyn Platform) -> Result<KeyStore> {
 }
 
 fn recover_files(os: &dyn Platform, is_meant: impl Fn(&crate::path::Path) -> bool) {
-    for target in pending::targets(os).into_iter().filter(is_meant) {
-        if let Err(error) = pending::settle(os, &target) {
-            os.debug_line(&format!("[MCPd] recovery_postponed path={target} dos_error={}", error.0));
+    for note in pending::notes(os).into_iter().filter(|note| is_meant(note.path())) {
+        if let Err(error) = pending::settle(os, &note) {
+            os.debug_line(&format!("[MCPd] recovery_postponed path={} dos_error={}", note.path(), error.0));
         }
     }
 }
@@ -154,15 +159,21 @@ fn serve_from_shell(
 ) -> Result<()> {
     let configure =
         |settings: &mut Settings| overrides.iter().for_each(|(name, value)| drop(settings.set(name, value)));
+    let mut has_served = false;
     serve(os, events, configure, &mut |notice| {
         // The hub prints only before its first client and after it was told to stop: a console can block.
+        if matches!(notice, Notice::Ready(_)) && core::mem::replace(&mut has_served, true) {
+            return;
+        }
         console.print(&match notice {
             Notice::Unpaired => "MCPd has no key and serves nobody. Run `amiga-fleet-mcp keygen` on the PC, then \
                                  `MCPd --pair KEY` here."
                 .into(),
             Notice::WaitingForStack => "MCPd is waiting for the TCP/IP stack.".into(),
             Notice::Ready(port) => format!("MCPd {VERSION} is listening on port {port}. CTRL-C stops it."),
-            Notice::StopDelayed(awaited) => format!("MCPd will stop after {awaited}."),
+            Notice::StopDelayed(awaited) => {
+                format!("MCPd will stop after {awaited}. Another CTRL-C frees its ports meanwhile.")
+            }
         });
     })
 }

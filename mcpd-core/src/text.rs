@@ -4,6 +4,7 @@ use alloc::ffi::CString;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use protocol::{Error, Result};
 
@@ -50,6 +51,19 @@ pub fn fold(byte: u8) -> u8 {
 /// Whether two names are the same to AmigaDOS.
 pub fn same_name(left: &[u8], right: &[u8]) -> bool {
     left.len() == right.len() && left.iter().zip(right).all(|(left, right)| fold(*left) == fold(*right))
+}
+
+/// The first character of text that may be UTF-8 or Latin-1, and its length.
+pub fn first_character(bytes: &[u8]) -> Option<(char, usize)> {
+    let as_utf8 = bytes[..bytes.len().min(4)].utf8_chunks().next()?.valid().chars().next();
+    Some(as_utf8.map_or((bytes[0].into(), 1), |character| (character, character.len_utf8())))
+}
+
+/// The UTF-8 character that a cut at this place would halve; an empty range there if there is none.
+pub fn character_around(bytes: &[u8], cut: usize) -> Range<usize> {
+    let mut before =
+        (cut.saturating_sub(3)..cut).filter_map(|start| Some(start..start + first_character(&bytes[start..])?.1));
+    before.find(|character| character.end > cut).unwrap_or(cut..cut)
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use protocol::link::chunk::Chunk;
 use protocol::link::codec::{self, Codec};
 use protocol::link::control::Call;
 use protocol::link::handshake::Welcome;
-use protocol::link::{LinkError, MAX_CALLS, MAX_CHUNK};
+use protocol::link::{LinkError, MAX_CALLS, MAX_CHUNK, WINDOW};
 use protocol::wire::{Blob, Unknown};
 use protocol::{Error, ErrorCode, Method, MethodInfo, Record, Result};
 use tokio::sync::{Notify, Semaphore, mpsc};
@@ -26,6 +26,8 @@ use crate::config::Channel;
 
 /// Transfers at one time. More wait here, where waiting costs the Amiga no memory.
 const STREAMS: usize = 8;
+/// Large transfers at one time. The daemon then still has a worker for a small write or an edit.
+const LARGE_STREAMS: usize = 3;
 /// After this much silence a connection has to show that it is alive before it carries a call.
 const TRUSTED_SILENCE: Duration = Duration::from_secs(2);
 
@@ -170,6 +172,7 @@ pub struct Link {
     clear_bulk: bool,
     calls: Semaphore,
     streams: Semaphore,
+    large_streams: Semaphore,
 }
 
 impl Link {
@@ -181,7 +184,14 @@ impl Link {
         let (work, credit, closing) = (Notify::new(), Notify::new(), CancellationToken::new());
         let shared = Arc::new(Shared { channel, state: Mutex::new(state), work, credit, closing });
         let driver = Some(tokio::spawn(driver::run(shared.clone()))).into();
-        Ok(Self { shared, driver, clear_bulk, calls: Semaphore::new(MAX_CALLS), streams: Semaphore::new(STREAMS) })
+        Ok(Self {
+            shared,
+            driver,
+            clear_bulk,
+            calls: Semaphore::new(MAX_CALLS),
+            streams: Semaphore::new(STREAMS),
+            large_streams: Semaphore::new(LARGE_STREAMS),
+        })
     }
 
     /// Ends the session.
@@ -218,7 +228,14 @@ impl Link {
         watcher: &Watcher,
     ) -> Result<Vec<u8>> {
         let has_stream = !matches!(data, Data::None);
-        let admitted = async { (self.streams.acquire_many(has_stream.into()).await, self.calls.acquire().await) };
+        let is_large = transfer.total.is_some_and(|total| total > WINDOW.into());
+        let admitted = async {
+            (
+                self.large_streams.acquire_many(is_large.into()).await,
+                self.streams.acquire_many(has_stream.into()).await,
+                self.calls.acquire().await,
+            )
+        };
         let _permits = watcher.cancel.run_until_cancelled(admitted).await.ok_or_else(Error::cancelled)?;
         transfer.clear = self.clear_bulk;
         let mut call = self.start(request, has_stream, transfer.packing)?;

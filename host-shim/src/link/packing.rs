@@ -27,6 +27,8 @@ protocol::named! {
         NONE = 1 "none",
         /// With deflate, wherever that makes a chunk smaller.
         ZLIB = 2 "zlib",
+        /// The same with zstd towards the Amiga, which cannot afford to pack it.
+        ZSTD = 3 "zstd",
     }
 }
 
@@ -34,7 +36,7 @@ protocol::named! {
 pub fn to_amiga(packing: Packing, rate: Option<Rate>, known: &[Codec]) -> Codec {
     let wanted = match (packing, rate) {
         (Packing::NONE, _) | (Packing::AUTO, Some(FAST..)) => Codec::NONE,
-        (Packing::AUTO, Some(..SLOW)) => Codec::ZSTD,
+        (Packing::ZSTD, _) | (Packing::AUTO, Some(..SLOW)) => Codec::ZSTD,
         _ => Codec::DEFLATE,
     };
     if known.contains(&wanted) { wanted } else { Codec::NONE }
@@ -44,7 +46,7 @@ pub fn to_amiga(packing: Packing, rate: Option<Rate>, known: &[Codec]) -> Codec 
 pub fn from_amiga(packing: Packing, is_stream: bool, rate: Option<Rate>) -> Codec {
     match (packing, rate) {
         (Packing::NONE, _) | (Packing::AUTO, Some(FAST..)) => Codec::NONE,
-        (Packing::ZLIB, _) | (_, Some(..SLOW)) => Codec::DEFLATE,
+        (Packing::ZLIB | Packing::ZSTD, _) | (_, Some(..SLOW)) => Codec::DEFLATE,
         _ if is_stream => Codec::LZ4,
         _ => Codec::NONE,
     }

@@ -28,7 +28,7 @@ record! {
         resume: bool = false,
         /// Accepted for older clients; every transfer is a stream.
         transfer: Mode = Mode::AUTO,
-        /// auto packs where the link's speed and the data make it pay; zlib wherever it saves a twentieth.
+        /// auto packs where the link's speed and the data make it pay; zlib and zstd both ask for deflate.
         compression: Packing = Packing::AUTO,
     }
 

@@ -28,7 +28,7 @@ record! {
         remote_path: String,
         /// The most bytes in a chunk. A chunk never has more than 65536.
         chunk_size: u64 = CHUNK_SIZE,
-        /// auto packs where the link's speed and the data make it pay; zlib wherever it saves a twentieth.
+        /// auto packs where the link's speed and the data make it pay; zlib and zstd wherever they save a twentieth.
         compression: Packing = Packing::AUTO,
         /// Afterwards read both files again and compare their SHA-256. Every chunk is checked in any case.
         verify: bool = false,

@@ -13,6 +13,7 @@ use crate::rig::{Amiga, Client, KEY, Stand, Way, Wire, eventually, noise};
 run_on!(everything:
     a_command_runs_once_wherever_the_link_is_cut,
     a_running_command_and_a_long_reply_survive_cuts,
+    a_cut_first_connection_loses_no_command,
     after_a_restart_the_error_says_that_it_may_have_run,
     a_cut_upload_leaves_the_old_file_and_resumes,
     transfers_resume_by_themselves_and_notice_damage,
@@ -75,6 +76,9 @@ fn a_running_command_and_a_long_reply_survive_cuts(stand: Stand) {
     direct.write("PIPE:gate", "");
     assert!(client.end(call).unwrap()["output"] == "a".repeat(300_000));
     assert!(wire.mend() && runs(&mut direct) == 1);
+
+    (0..5).for_each(|_| wire.cut_after(Way::ToHost, 100_000));
+    client.fails("exec_cmd", json!({"command": "Type RAM:long"})).is("may_have_run", "keeps breaking under its reply");
 }
 
 fn after_a_restart_the_error_says_that_it_may_have_run(stand: Stand) {
@@ -224,14 +228,33 @@ fn small_calls_pass_a_transfer_that_is_stuck(stand: Stand) {
     let upload = client.begin("fs_upload", json!({"local_path": amiga.local("big"), "remote_path": "Work:big"}));
     wire.await_faults();
     direct.stat("Work:");
-    // The small call is behind at most one window, so it gets through although the transfer is held again.
-    let small = client.begin("fs_stat", json!({"path": "Work:"}));
+    // These are behind one window of data, so they get through before the transfer is held again.
+    let small = [("fs_stat", "Work:"), ("fs_read_text", "S:Startup-Sequence"), ("fs_read", "RAM:count")];
+    let small = small.map(|(tool, path)| client.begin(tool, json!({"path": path})));
     client.ask("tools/list", json!({}));
+    wire.hold_after(Way::ToDaemon, 5_000_000);
     wire.release();
-    wire.hold_after(Way::ToDaemon, 10_000_000);
-    client.end(small).unwrap();
+    small.into_iter().for_each(|call| _ = client.end(call).unwrap());
     assert!(!client.has_answered(&upload));
     wire.await_faults();
     wire.release();
     assert_has!(client.end(upload).unwrap(), {"bytes_total": 20_000_000, "resumed_from": 0});
+}
+
+fn a_cut_first_connection_loses_no_command(stand: Stand) {
+    let (amiga, wire, _, mut direct) = through_wire(Amiga::new(stand), "");
+    let mut expected = 0;
+    for way in [Way::ToDaemon, Way::ToHost] {
+        let stages = (0..500).step_by(17).take_while(|bytes| {
+            wire.cut_after(way, *bytes);
+            match amiga.client_at(wire.port, &KEY, "").attempt("exec_cmd", json!({"command": COUNT})) {
+                Ok(_) => expected += 1,
+                Err(failure) => failure.is("unreachable", "hung up"),
+            }
+            assert_eq!(runs(&mut direct), expected);
+            wire.mend()
+        });
+        assert!(stages.count() > 6);
+    }
+    assert!(expected > 6);
 }

@@ -91,3 +91,26 @@ fn the_tools_are_listed_and_the_reference_page_is_fresh() {
     let is_fresh = run(host().arg("--list-tools=markdown")).1 == page;
     assert!(is_fresh, "run: cargo run -- --list-tools=markdown > docs/tools.md");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_transfer_draws_a_bar_only_on_a_terminal() {
+    use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("file"), vec![0; 200_000]).unwrap();
+    let mut upload = host();
+    upload.current_dir(&folder).env("TERM", "xterm");
+    upload.args(["--sim", "call", "fs_upload", r#"{"local_path": "file", "remote_path": "RAM:"}"#]);
+    assert_eq!(run(&mut upload).2, "");
+
+    let terminal = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    grantpt(&terminal).and_then(|()| unlockpt(&terminal)).unwrap();
+    let screen = fs::File::options().write(true).open(ptsname(&terminal, []).unwrap().to_str().unwrap()).unwrap();
+    assert_eq!(run(upload.stderr(screen)).0, 0);
+    drop(upload);
+    let mut drawn = Vec::new();
+    // Reading ends in an error once the other side has closed.
+    let _ = std::io::Read::read_to_end(&mut fs::File::from(terminal), &mut drawn);
+    assert!(String::from_utf8_lossy(&drawn).contains("of 195.31 KiB"));
+}

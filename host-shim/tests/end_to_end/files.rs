@@ -14,6 +14,7 @@ run_on!(everything:
     odd_names_are_just_names,
     paths_that_cannot_work_say_why,
     replacing_keeps_the_attributes,
+    an_old_version_that_is_still_open_never_comes_back,
     chunks_are_written_in_place,
     zlib_content_is_unpacked_and_checked,
     a_full_disk_keeps_the_old_file,
@@ -217,4 +218,20 @@ fn the_machine_describes_itself(stand: Stand) {
     };
     assert_has!(named("sys_volumes", "Work"), {"type": 2, "device": "DH1", "total_bytes": 1_024_000, "read_only": false});
     assert_has!(named("sys_assigns", "Café"), {"type": 1, "path": "DH0:Tools"});
+}
+
+fn an_old_version_that_is_still_open_never_comes_back(stand: Stand) {
+    let (mut amiga, mut client) = connected(stand);
+    client.write("RAM:hold", "Echo held\nWait 1000\n");
+    for version in ["one", "two"] {
+        client.write("Work:file", version);
+        let job = client.background("Execute RAM:hold <Work:file");
+        client.await_output(&job, "held");
+    }
+    client.write("Work:file", "three");
+    client.call("fs_delete", json!({"path": "Work:file"}));
+    assert_eq!(client.names("Work:").len(), 2);
+    amiga.stop();
+    amiga.start();
+    assert_eq!(amiga.client().names("Work:"), [""; 0]);
 }

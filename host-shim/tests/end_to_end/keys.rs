@@ -17,6 +17,7 @@ use crate::rig::{Amiga, Client, KEY, PATIENCE, Stand, Way, Wire, connected, cont
 
 run_on!(everything:
     keys_are_added_listed_and_revoked,
+    a_key_revoked_during_its_handshake_is_out,
     a_key_is_rotated_in_the_config_and_on_the_amiga,
     no_method_lets_a_read_only_key_write_or_read_a_key,
     no_spelling_reaches_the_daemons_own_files,
@@ -71,7 +72,9 @@ fn keys_are_added_listed_and_revoked(stand: Stand) {
 }
 
 fn a_key_is_rotated_in_the_config_and_on_the_amiga(stand: Stand) {
-    let (amiga, _) = connected(stand);
+    let (amiga, mut old) = connected(stand);
+    old.begin("exec_cmd", json!({"command": "Wait 1000", "timeout_s": 1000}));
+    crate::rig::eventually("the job ran", || old.call("exec_list", json!({}))["jobs"][0].is_object());
     let config = amiga.config(amiga.port, &format!("key = \"{}\" # mine", KEY.reveal()));
     let before = fs::read_to_string(&config).unwrap();
     let (code, said, errors) = run(host().arg("--config").arg(&config).arg("rotate-key"));
@@ -79,7 +82,9 @@ fn a_key_is_rotated_in_the_config_and_on_the_amiga(stand: Stand) {
     let after = fs::read_to_string(&config).unwrap();
     assert_eq!(after.replace(after.split('"').nth(1).unwrap(), &KEY.reveal()), before);
     amiga.client().fails("sys_version", json!({})).is("denied", "does not know the key");
-    let keys = Client::with_config(&config).call("keys_list", json!({}));
+    let mut new = Client::with_config(&config);
+    assert_has!(new.call("exec_status", json!({"job_id": 1})), {"state": "running", "signals_sent": []});
+    let keys = new.call("keys_list", json!({}));
     assert_has!(keys, {"keys": [{"name": "key1", "role": "full", "is_yours": true}]});
 }
 
@@ -180,6 +185,14 @@ fn no_spelling_reaches_the_daemons_own_files(stand: Stand) {
     refused("fs_copy", json!({"src": "RAM:bait", "dst": "SYS:System"}));
     refused("fs_copy", json!({"src": "RAM:bait/MCPd/Enable-Input", "dst": "HOME:"}));
     owner.fails("fs_write_chunk", json!({"path": "Work:dangling", "offset": 0, "truncate": false, "content_b64": ""}));
+    // The name of the neighbour that a write to Work:x goes through.
+    let neighbour = "Work:.mcpd-2d711642b726b044.new";
+    owner
+        .fails("fs_rename", json!({"src": "Work:dangling", "dst": neighbour}))
+        .is("invalid_params", "the daemon's own");
+    owner.shell(&format!("MakeLink {neighbour} {KEYS} SOFT"));
+    owner.write("Work:x", "x");
+    assert!(!owner.names("Work:").iter().any(|name| name.starts_with(".mcpd-")));
     assert!(contents(&amiga.disk("System/System")) == before);
 
     // The rest of the drawer is ordinary, and a backup leaves the keys out and says so.
@@ -215,5 +228,18 @@ fn a_recorded_session_is_refused(stand: Stand) {
         stream.write_all(frames).unwrap();
         assert_eq!(stream.read(&mut [0]).unwrap_or(0), 0);
         assert_eq!(victim.client().names("Work:"), [""; 0]);
+    }
+}
+
+fn a_key_revoked_during_its_handshake_is_out(stand: Stand) {
+    let (amiga, mut owner) = connected(stand);
+    for delay_ms in 0..20 {
+        add_guest(&mut owner);
+        let mut guest = amiga.client_at(amiga.port, &GUEST, "");
+        let racing = guest.begin("sys_uptime", json!({}));
+        std::thread::sleep(std::time::Duration::from_millis(delay_ms));
+        owner.call("keys_revoke", json!({"name": "guest", "confirm": true}));
+        let _ = guest.end(racing);
+        assert!(guest.fails("sys_uptime", json!({})).text.contains("does not know the key"));
     }
 }

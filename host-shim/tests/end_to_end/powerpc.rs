@@ -86,8 +86,11 @@ fn a_crashed_program_does_not_take_the_daemon_along(stand: Stand) {
     // The suspended process never ends, so the daemon may not unload, and goes on answering.
     amiga.daemon().send_break();
     amiga.daemon().await_line("MCPd will stop after job 1 (fault)");
-    client.fails("exec_cmd", json!({"command": "Echo"})).is("busy", "stopping");
+    client.fails("exec_cmd", json!({"command": "Echo"})).is("busy", "once job 1 (fault) has ended");
     assert_has!(client.stat("C:fault"), {"type": "file"});
+    amiga.daemon().send_break();
+    amiga.daemon().await_line("state=released");
+    client.fails("sys_version", json!({})).is("unreachable", "Cannot reach");
     assert!(!amiga.daemon.take().unwrap().has_ended());
 }
 

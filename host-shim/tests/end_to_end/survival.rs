@@ -6,7 +6,7 @@ use protocol::messages::proto::Drill;
 use serde_json::json;
 
 use crate::assert_has;
-use crate::rig::{Amiga, KEY, Stand, connected, eventually, with_link};
+use crate::rig::{Amiga, Client, KEY, Stand, connected, eventually, with_link};
 
 run_on!(everything:
     a_panic_fails_one_call_and_holds_nothing,
@@ -14,6 +14,7 @@ run_on!(everything:
     the_output_of_old_jobs_makes_room,
     blocked_handlers_cannot_take_every_worker,
     an_abandoned_partial_file_expires,
+    a_handler_may_be_silent_for_longer_than_a_link,
 );
 
 fn with_output_limit(stand: Stand) -> Amiga {
@@ -25,7 +26,9 @@ fn with_output_limit(stand: Stand) -> Amiga {
 
 fn a_panic_fails_one_call_and_holds_nothing(stand: Stand) {
     let (amiga, mut client) = connected(stand);
-    client.write("Work:held", "x");
+    amiga.put("Work/held", vec![0; 1 << 20]);
+    let free = |client: &mut Client| client.call("sys_memory", json!({}))["any"]["free"].as_u64().unwrap();
+    let before = free(&mut client);
     with_link(&amiga, &KEY, async |link| {
         // More of them than there are workers.
         for _ in 0..20 {
@@ -33,6 +36,8 @@ fn a_panic_fails_one_call_and_holds_nothing(stand: Stand) {
             assert!(error.code == ErrorCode::INTERNAL && error.message.contains("this is a drill"), "{error}");
         }
     });
+    // Each held a buffer of 256 KiB.
+    assert!(free(&mut client) + (512 << 10) > before);
     client.write("Work:held", "y");
     client.call("fs_delete", json!({"path": "Work:held"}));
 }
@@ -100,4 +105,28 @@ fn an_abandoned_partial_file_expires(stand: Stand) {
             [usize::from(is_kept); 2]
         );
     }
+}
+
+/// Only the simulator counts the files in RAM: as memory.
+#[test]
+fn a_write_to_ram_stops_before_the_memory_is_gone() {
+    let amiga = Amiga::new(Stand::Simulator);
+    amiga.put("machine.toml", "memory_mib = 8");
+    amiga.put("Work/big", vec![0; 7_800_000]);
+    let (amiga, mut client) = amiga.connect();
+    client
+        .fails("fs_upload", json!({"local_path": amiga.disk("Work/big"), "remote_path": "RAM:"}))
+        .is("busy", "memory");
+    client.fails("fs_copy", json!({"src": "Work:big", "dst": "RAM:"})).is("busy", "memory");
+    assert_eq!(client.names("RAM:"), ["Env", "T"]);
+    assert!(!amiga.disk("System/System/MCPd/Config/Pending").exists());
+}
+
+fn a_handler_may_be_silent_for_longer_than_a_link(stand: Stand) {
+    let amiga = Amiga::new(stand);
+    amiga.put("System/System/MCPd/Config/Settings", "stall_s = 1");
+    let (_amiga, mut client) = amiga.connect();
+    let reading = client.begin("fs_read", json!({"path": "SER:", "length": 2}));
+    client.shell("Wait 2\nEcho >SER: a");
+    assert_has!(client.end(reading).unwrap(), {"content_b64": "YQo="});
 }

@@ -64,6 +64,9 @@ fn text_is_read_in_the_encoding_that_it_has(stand: Stand) {
     assert_has!(client.call("fs_read_text", json!({"path": "RAM:amiga"})), {"text": "café", "encoding": "latin-1"});
     assert_has!(client.call("fs_read_text", json!({"path": "RAM:pc"})), {"text": "café €", "encoding": "utf-8"});
     assert_has!(client.call("fs_read_text", json!({"path": "RAM:pc", "max_bytes": 8})), {"text": "café ", "truncated": true});
+    client.write("RAM:cut", "aaaa€b");
+    assert_has!(client.call("fs_read_text", json!({"path": "RAM:cut", "max_bytes": 5, "encoding": "utf-8"})), {"text": "aaaa"});
+    assert_has!(client.call("fs_read_text", json!({"path": "RAM:cut", "max_bytes": 3, "tail": 1})), {"text": "b"});
     assert_has!(client.call("fs_read_text", json!({"path": "RAM:pc", "encoding": "latin-1", "max_bytes": 5})), {"text": "cafÃ©"});
     client
         .fails("fs_read_text", json!({"path": "RAM:amiga", "encoding": "utf-8"}))
@@ -142,6 +145,7 @@ fn names_and_contents_are_searched(stand: Stand) {
     };
     assert_eq!(places(&search(json!({"name": "#?.c"}))), ["Work:src/deep/UTIL.C null", "Work:src/main.c null"]);
     assert_eq!(places(&search(json!({"name": "*.c", "max_depth": 2}))), ["Work:src/main.c null"]);
+    assert_has!(search(json!({"name": "*.c", "max_depth": 2})), {"too_deep": 1});
     let found = search(json!({"text": "café"}));
     assert_eq!(places(&found), ["Work:blob 2", "Work:src/deep/UTIL.C 1", "Work:src/main.c 2"]);
     assert_has!(found, {"unreadable": 1, "truncated": false});

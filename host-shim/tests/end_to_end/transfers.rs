@@ -38,9 +38,13 @@ fn files_of_any_size_make_the_round_trip(stand: Stand) {
 fn data_is_packed_only_where_that_pays(stand: Stand) {
     let (amiga, _) = connected(stand);
     let text: Vec<u8> = (0..30_000).flat_map(|line| format!("line {line}\n").into_bytes()).collect();
-    for (content, compression, is_packed) in
-        [(&text, "auto", true), (&text, "zlib", true), (&text, "none", false), (&noise(5, 300_000), "auto", false)]
-    {
+    for (content, compression, is_packed) in [
+        (&text, "auto", true),
+        (&text, "zlib", true),
+        (&text, "zstd", true),
+        (&text, "none", false),
+        (&noise(5, 300_000), "auto", false),
+    ] {
         // A new client has measured no link yet.
         let mut client = amiga.client();
         fs::write(amiga.local("file"), content).unwrap();

@@ -11,6 +11,7 @@ run_on!(everything:
     a_tree_is_copied_with_its_attributes,
     a_file_is_copied_into_a_drawer_or_over_a_file,
     deleting_follows_no_link,
+    copying_follows_no_link_in_the_destination,
     deleting_stops_at_a_protected_file,
 );
 
@@ -90,6 +91,9 @@ fn a_file_is_copied_into_a_drawer_or_over_a_file(stand: Stand) {
     assert_eq!(client.read("RAM:a"), b"second");
     client.fails("fs_copy", json!({"src": "Work:a", "dst": "DH1:"})).is("invalid_params", "onto or into itself");
     client.fails("fs_copy", json!({"src": "Work:absent", "dst": "Work:a"})).is("not_found", "Work:absent");
+    client.fails("fs_copy", json!({"src": "Work:b", "dst": "Work:a/"})).is("invalid_params", "ends in a slash");
+    client.fails("fs_write", json!({"path": "Work:a/", "content_b64": ""})).is("invalid_params", "ends in a slash");
+    client.fails("fs_rename", json!({"src": "Work:a", "dst": "Work:new/"})).is("invalid_params", "ends in a slash");
     assert_eq!(client.read("Work:a"), b"first");
 }
 
@@ -115,4 +119,19 @@ fn deleting_stops_at_a_protected_file(stand: Stand) {
     let failure = client.fails("fs_delete", json!({"path": "Work:top", "recursive": true}));
     failure.is("protected", "top/mid/low/deep because its d bit is off");
     assert_has!(client.stat("Work:top/mid/low/deep"), {"size": 300_000});
+}
+
+fn copying_follows_no_link_in_the_destination(stand: Stand) {
+    let (_amiga, mut client) = connected(stand);
+    plant_tree(&mut client);
+    client.shell(
+        "MakeDir Work:copy\nMakeLink Work:copy/file Work:outside/precious SOFT\nMakeLink Work:top/away Gone:x SOFT",
+    );
+    for left_out in ["Left out 1", "Left out 3"] {
+        let copied = client.call("fs_copy", json!({"src": "Work:top", "dst": "Work:copy"}));
+        assert!(copied["output"].as_str().unwrap().contains(left_out), "{copied}");
+    }
+    assert_eq!(client.read("Work:outside/precious"), b"keep");
+    client.call("fs_copy", json!({"src": "Work:copy/file", "dst": "RAM:"}));
+    assert_eq!(client.read("RAM:file"), b"keep");
 }

@@ -82,6 +82,8 @@ constants! {
     EADDRINUSE: i32 = 48,
     ENOBUFS: i32 = 55,
     EMFILE: i32 = 24,
+    ENFILE: i32 = 23,
+    ENOMEM: i32 = 12,
     FIONBIO: u32 = 0x8004_667e,
     SBTM_SETVAL_BREAKMASK: u32 = 0x8000_0003,
 }

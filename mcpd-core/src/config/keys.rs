@@ -4,6 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use protocol::messages::keys::INTERIM_ENDING;
 use protocol::messages::proto::Role;
 use protocol::{Error, ErrorCode, Key, Result};
 
@@ -96,7 +97,8 @@ pub(crate) fn redact(text: &str) -> String {
 
 fn checked_name(name: &str) -> Result<String> {
     let is_allowed = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
-    if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_allowed) {
+    let stem = name.strip_suffix(INTERIM_ENDING).unwrap_or(name);
+    if !(1..=LONGEST_NAME).contains(&stem.len()) || !stem.chars().all(is_allowed) {
         let message = format!("A key's name is 1 to {LONGEST_NAME} letters, digits, dots, dashes and underscores");
         return Err(Error::invalid("name", message));
     }

@@ -11,7 +11,7 @@ use protocol::{Error, ErrorCode, Result};
 use super::resolve;
 use crate::dos_error::Explain;
 use crate::path::Path;
-use crate::platform::Files;
+use crate::platform::{FileKind, Files};
 use crate::worker::Context;
 use crate::{config, text};
 
@@ -77,6 +77,24 @@ impl Guard {
         refuse_if(self.covers(&real), path).map(|()| real.shown_as(path))
     }
 
+    /// The same for a file that is to be replaced, which `spelling` must not call a drawer.
+    pub fn admit_file(&self, files: &dyn Files, path: &Path, spelling: &str) -> Result<Path> {
+        let real = self.admit(files, path)?;
+        if spelling.ends_with('/') {
+            let message = format!("{spelling} ends in a slash, so it names a drawer and not the file to write");
+            return Err(Error::new(ErrorCode::INVALID_PARAMS, message).about(spelling).hint("Add the file's name"));
+        }
+        // A lock on a hard link names the original. Replacing that would leave the link with the old content.
+        let named = path.split().and_then(|(drawer, name)| Some(files.real_path(&drawer).ok()?.join(name)));
+        let is_link = named.is_some_and(|named| !named.is_same(&real));
+        if is_link && super::entry_of(files, path).is_some_and(|entry| entry.kind == FileKind::File) {
+            let message = format!("{path} is a hard link, which a safe replacement would part from its file");
+            let hint = "Delete the link and write a file of that name, or write in place with fs_write_chunk";
+            return Err(Error::new(ErrorCode::NOT_CAPABLE, message).about(spelling).hint(hint));
+        }
+        Ok(real)
+    }
+
     /// Checks a name that is to be taken away or given, with all that lies below it. A link is not followed.
     pub fn admit_name(&self, files: &dyn Files, path: &Path) -> Result<()> {
         let Some((drawer, name)) = path.split() else {
@@ -94,6 +112,12 @@ impl Guard {
         let is_touched = |real: &Path| self.covers(real) || self.config.is_within(real) || self.home.is_within(real);
         refuse_if(is_touched(&named) || found.as_ref().is_some_and(is_touched), path)
     }
+}
+
+/// Whether the daemon would take this for a neighbour of its own making. Nothing may be moved or linked there.
+pub fn is_reserved(path: &Path) -> bool {
+    let prefix = super::replace::PREFIX.as_bytes();
+    path.split().and_then(|(_, name)| name.get(..prefix.len())).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
 }
 
 fn refuse_if(is_guarded: bool, path: &Path) -> Result<()> {

@@ -14,7 +14,8 @@ use protocol::{Error, ErrorCode, Result};
 
 use crate::dos_error::{DosError, DosResult, Explain};
 use crate::path::Path;
-use crate::platform::{File, Files, OpenMode};
+use crate::platform::{File, FileInfo, Files, OpenMode};
+use crate::text;
 
 /// A zeroed buffer, or "busy" if there is no memory for it.
 pub fn buffer(length: usize) -> Result<Vec<u8>> {
@@ -62,6 +63,8 @@ pub fn read_whole(files: &dyn Files, path: &Path, longest: u64) -> Result<Vec<u8
 
 /// Creates or overwrites a file whose old content does not matter.
 pub fn write_scratch(files: &dyn Files, path: &Path, bytes: &[u8]) -> DosResult<()> {
+    // Opening what is there already would follow it, if it were a link.
+    files.delete(path).found()?;
     let mut file = files.open(path, OpenMode::New)?;
     file.write(bytes)?;
     file.close()
@@ -92,6 +95,12 @@ pub fn flush(files: &dyn Files, path: &Path) -> Result<bool> {
         Err(DosError::ACTION_NOT_KNOWN | DosError::NOT_IMPLEMENTED | DosError(0)) => Ok(false),
         Err(error) => Err(error.while_trying("flush the volume of", path)),
     }
+}
+
+/// The entry that has this name in its drawer, which unlike `examine` shows a link as a link. It reads the drawer.
+pub fn entry_of(files: &dyn Files, path: &Path) -> Option<FileInfo> {
+    let (drawer, name) = path.split()?;
+    files.list(&drawer).ok()?.map_while(DosResult::ok).find(|entry| text::same_name(&entry.name, name))
 }
 
 /// The real path of an object that need not exist: that of its nearest existing drawer, and then the rest.

@@ -14,13 +14,18 @@ use data_encoding::HEXLOWER;
 use protocol::Result;
 use sha2::{Digest, Sha256};
 
-use super::{flush, pending, resolve};
+use super::pending::{self, Note};
+use super::{flush, resolve};
 use crate::date::DateStamp;
 use crate::dos_error::{DosError, DosResult, Explain};
 use crate::path::Path;
 use crate::platform::{File, FileInfo, Files, OpenMode};
 use crate::protection::{EXDF_ARCHIVE, EXDF_NO_DELETE, EXDF_NO_WRITE};
 use crate::text;
+
+const OPEN_OLD_VERSIONS: u32 = 1000;
+/// Starts the names of the daemon's own files beside a user's.
+pub(super) const PREFIX: &str = ".mcpd-";
 
 /// Sixteen hexadecimal digits that stand for a name in any letter case.
 pub(super) fn fingerprint(name: &[u8]) -> String {
@@ -37,7 +42,7 @@ pub struct Neighbours {
 impl Neighbours {
     pub fn of(target: &Path) -> DosResult<Self> {
         let (drawer, name) = target.split().ok_or(DosError::OBJECT_WRONG_TYPE)?;
-        let named = |ending: &str| drawer.join(format!(".mcpd-{}.{ending}", fingerprint(name)).as_bytes());
+        let named = |ending: &str| drawer.join(format!("{PREFIX}{}.{ending}", fingerprint(name)).as_bytes());
         Ok(Self { new: named("new"), old: named("old") })
     }
 
@@ -45,9 +50,28 @@ impl Neighbours {
     pub(super) fn recover(&self, files: &dyn Files, target: &Path) -> DosResult<()> {
         match (files.examine(&self.old).found()?, || files.examine(target).found()) {
             (None, _) => Ok(()),
-            (Some(_), target_info) if target_info()?.is_some() => files.delete(&self.old),
+            (Some(_), target_info) if target_info()?.is_some() => self.dispose_of_old(files),
             (Some(_), _) => files.rename(&self.old, target),
         }
+    }
+
+    /// A program may still have the old file open. Left under this name, it would look like a swap that was cut short
+    /// and one day be put back, so it gets a name that is only ever deleted.
+    fn dispose_of_old(&self, files: &dyn Files) -> DosResult<()> {
+        let Err(mut error) = files.delete(&self.old) else { return Ok(()) };
+        let stem = self.old.as_bytes().strip_suffix(b"old").unwrap_or_default();
+        for number in 0..OPEN_OLD_VERSIONS {
+            let litter = Path::from_latin1(&[stem, format!("{number:03}").as_bytes()].concat());
+            match files.rename(&self.old, &litter) {
+                Ok(()) => {
+                    pending::add(files, &Note::Litter(litter));
+                    return Ok(());
+                }
+                Err(DosError::OBJECT_EXISTS) => error = DosError::OBJECT_IN_USE,
+                Err(other) => return Err(other),
+            }
+        }
+        Err(error)
     }
 }
 
@@ -114,9 +138,9 @@ impl<'a> Replacement<'a> {
 
     /// Starts the new content afresh.
     pub fn create(&self) -> Result<Box<dyn File + 'a>> {
-        // A commit that was cut short may have left it protected.
-        let _ = self.files.set_protection(&self.neighbours.new, 0);
-        self.files.open(&self.neighbours.new, OpenMode::New).or_cannot("write", &self.target)
+        // Opening what is there already would follow it, if it were a link.
+        let new = &self.neighbours.new;
+        discard(self.files, new).and_then(|()| self.files.open(new, OpenMode::New)).or_cannot("write", &self.target)
     }
 
     /// What new content inherits: the old file's bits and comment, or for a new file `----rwed`.
@@ -131,7 +155,7 @@ impl<'a> Replacement<'a> {
     /// Makes sure that the next start hears of this replacement.
     pub fn note(&mut self) {
         if !self.has_note {
-            pending::add(self.files, &self.target);
+            pending::add(self.files, &Note::Replacing(self.target.clone()));
             self.has_note = true;
         }
     }
@@ -173,8 +197,8 @@ impl<'a> Replacement<'a> {
         if durable {
             flush(files, target)?;
         }
-        // The old file may still be in use; then the note has it deleted later.
-        self.keep_note = self.keep_note && (files.delete(old).is_err() || flush(files, target).is_err());
+        self.keep_note =
+            self.keep_note && (self.neighbours.dispose_of_old(files).is_err() || flush(files, target).is_err());
         Ok(())
     }
 }
@@ -185,7 +209,7 @@ impl Drop for Replacement<'_> {
             let _ = discard(self.files, &self.neighbours.new);
         }
         if self.has_note && !self.keep_note {
-            pending::remove(self.files, &self.target);
+            pending::remove(self.files, &Note::Replacing(self.target.clone()));
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Commands. Each is a job that belongs to the daemon, so it outlives its timeout and its caller.
 
 use alloc::format;
-use alloc::string::String;
 use core::sync::atomic::Ordering;
 
 use protocol::messages::exec::{
@@ -22,6 +21,8 @@ use crate::{limits, quoting, text};
 
 /// Fiftieths of a second to wait for a new job to run for the first time and tell its process id.
 const PID_PATIENCE: usize = 25;
+/// This much output can be read however short memory is, since it may say why.
+const SHORT_OUTPUT: u64 = 4096;
 
 pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<AfterJob<Ran>> {
     if request.sandbox {
@@ -64,7 +65,10 @@ pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<AfterJob<Ran>> {
             send_break(context, id, Signal::C)?;
             return Err(cancelled.hint(format!("Job {id} was sent CTRL-C; exec_status says whether it has ended")));
         }
-        let read = output_of(context, id, 0, max_bytes)?;
+        // The command has run, so an error here would invite running it again.
+        let Ok(read) = output_of(context, id, 0, max_bytes) else {
+            return Ok(Ran { job: status_of(context, id)?.job, truncated: true, ..Ran::default() });
+        };
         let (truncated, output_bytes) = (u64::from(read.bytes) < read.total_bytes, read.total_bytes);
         Ok(Ran { job: read.job, output: read.output, truncated, output_bytes, ..Ran::default() })
     }))
@@ -102,12 +106,13 @@ fn output_of(context: &mut Context<'_>, id: u32, offset: u64, max_bytes: u32) ->
         let message = format!("The output of job {id} was deleted to make room for that of later jobs");
         return Err(Error::new(ErrorCode::NOT_FOUND, message).hint("Redirect long output to a file with >"));
     }
-    let read = files::read_range(context.os, &path, offset, max_bytes.into());
-    let (bytes, total_bytes) = read.map_err(|error| error.hint(format!("Job {id} did start; see exec_status")))?;
-    let mut output = String::new();
-    let length = bytes.len() + bytes.iter().filter(|byte| !byte.is_ascii()).count();
-    output.try_reserve_exact(length).map_err(|_| crate::hub::short_of_memory().about(format!("job {id}")))?;
-    output.extend(bytes.iter().copied().map(char::from));
+    let length = context.os.examine(&path).or_cannot("read", &path)?.size.saturating_sub(offset).min(max_bytes.into());
+    if length > SHORT_OUTPUT {
+        // As bytes, as text of up to twice that, and as that text's reply and frames.
+        context.need_memory(4 * length)?;
+    }
+    let (bytes, total_bytes) = files::read_range(context.os, &path, offset, length)?;
+    let output = text::decode(&bytes);
     let eof = status.job.0.state == JobState::EXITED && offset.saturating_add(bytes.len() as u64) >= total_bytes;
     Ok(Output { job: status.job, output, offset, bytes: bytes.len() as u32, total_bytes, eof })
 }

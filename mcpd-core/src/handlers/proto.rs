@@ -8,10 +8,9 @@ use protocol::messages::proto::{Capabilities, Drill, GetCapabilities, GetVersion
 use protocol::methods::METHODS;
 use protocol::wire::Inline;
 
-use crate::dos_error::Explain;
 use crate::files::access;
+use crate::files::blocks::Blocks;
 use crate::limits;
-use crate::platform::OpenMode;
 use crate::worker::Context;
 
 pub fn version(context: &mut Context<'_>, _: GetVersion) -> Result<Version> {
@@ -42,6 +41,7 @@ pub fn capabilities(context: &mut Context<'_>, _: GetCapabilities) -> Result<Cap
 pub fn drill(context: &mut Context<'_>, request: Drill) -> Result<Version> {
     let path = access::admit(context.os, "path", &request.path)?;
     context.claim(&path)?;
-    let _held = context.os.open(&path, OpenMode::Existing).or_cannot("open", &path)?;
+    let mut held = Blocks::open(context.os, &path, u64::MAX)?;
+    held.next_block()?;
     panic!("this is a drill");
 }

@@ -194,8 +194,10 @@ impl Hub<'_> {
         }
     }
 
-    pub(super) fn abort_calls_of(&mut self, session: SessionId, reason: &Error) {
-        self.calls.ids_where(|it| it.id.0 == session).into_iter().for_each(|id| self.abort_call(id, reason.clone()));
+    /// Stops a session's lengthy calls. Its jobs go on.
+    pub(super) fn abort_work_of(&mut self, session: SessionId) {
+        let at_work = self.calls.ids_where(|entry| entry.id.0 == session && entry.method.traits.lengthy);
+        at_work.into_iter().for_each(|id| self.abort_call(id, Error::cancelled()));
     }
 
     /// Calls that only have to report on their job are spared.

@@ -124,9 +124,9 @@ fn check_keys(context: &mut Context<'_>) {
 }
 
 fn settle_files(context: &mut Context<'_>) {
-    for target in pending::targets(context.os) {
-        if context.claim(&target).is_ok() {
-            let _ = pending::settle(context.os, &target);
+    for note in pending::notes(context.os) {
+        if context.claim(note.path()).is_ok() {
+            let _ = pending::settle(context.os, &note);
         }
     }
 }

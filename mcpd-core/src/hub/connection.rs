@@ -34,8 +34,8 @@ pub struct Link {
 pub enum State {
     /// Collecting the caller's hello.
     Greeting(Vec<u8>),
-    /// A worker has the hello.
-    Verifying,
+    /// A worker has the hello. If the keys change meanwhile, it may have read the old ones, so the new are kept here.
+    Verifying(Option<Vec<NamedKey>>),
     Open(Box<Link>),
     /// Sending its last bytes.
     Closing,
@@ -146,7 +146,7 @@ impl Connection {
                 Some(length) => &mut piece[..(length - hello.len()).min(128)],
                 None => return Received::Closed,
             },
-            State::Verifying | State::Closing => &mut piece,
+            State::Verifying(_) | State::Closing => &mut piece,
         };
         let count = match sockets.receive(self.socket, space) {
             Err(NetError::WouldBlock) => return Received::Nothing,
@@ -162,13 +162,13 @@ impl Connection {
                     None => return Received::Closed,
                     Some(length) if length == hello.len() => {
                         let hello = core::mem::take(hello);
-                        self.state = State::Verifying;
+                        self.state = State::Verifying(None);
                         return Received::Hello(hello);
                     }
                     Some(_) => {}
                 }
             }
-            State::Verifying => return Received::Closed,
+            State::Verifying(_) => return Received::Closed,
             State::Closing => {}
         }
         Received::Part

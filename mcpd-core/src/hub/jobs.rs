@@ -122,7 +122,9 @@ impl Jobs {
 
     pub fn reserve(&mut self, command: &str, priority: i32, free_memory: u64) -> Result<Reserved> {
         if !self.accepting {
-            return Err(super::stopping());
+            let message = format!("The daemon is stopping, once {} has ended", self.describe_running());
+            return Err(Error::new(ErrorCode::BUSY, message)
+                .hint("End that with exec_kill, or send MCPd another CTRL-C to free its port, and start it again"));
         }
         if self.running().count() >= limits::RUNNING_JOBS {
             let message = format!("{} jobs are running, which is the limit", limits::RUNNING_JOBS);

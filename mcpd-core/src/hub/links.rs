@@ -81,8 +81,11 @@ impl Hub<'_> {
 
     pub(super) fn handle_verdict(&mut self, id: ConnectionId, verdict: Verdict) {
         let verdict = verdict.and_then(|accepted| self.longest_idle_if_full().map(|_| accepted));
-        let Some(connection) = self.connection(id).filter(|it| matches!(it.state, State::Verifying)) else { return };
+        let Some(connection) = self.connection(id) else { return };
+        let State::Verifying(new_keys) = &connection.state else { return };
+        let is_revoked = |key: &NamedKey| new_keys.as_ref().is_some_and(|keys| !keys.contains(key));
         match verdict {
+            Ok(accepted) if is_revoked(&accepted.key) => connection.refuse(handshake::unknown_key()),
             Ok(accepted) => connection.accept(accepted),
             Err(reason) => connection.refuse(reason),
         }
@@ -154,10 +157,12 @@ impl Hub<'_> {
         for connection in &mut self.connections {
             if connection.link().is_some_and(|link| !stored.contains(&link.key)) {
                 connection.state = State::Closing;
+            } else if let State::Verifying(new_keys) = &mut connection.state {
+                *new_keys = Some(stored.to_vec());
             }
         }
         while let Some(session) = self.sessions.first_without_key(stored) {
-            self.abort_calls_of(session, &Error::cancelled());
+            self.abort_work_of(session);
             self.end_session(session);
         }
     }
@@ -167,7 +172,7 @@ impl Hub<'_> {
         let is_late = |connection: &&mut Connection| connection.deadline(stall_ms).is_some_and(|it| it <= now_ms);
         while let Some(connection) = self.connections.iter_mut().find(is_late) {
             let id = connection.id;
-            if matches!(connection.state, State::Verifying) {
+            if matches!(connection.state, State::Verifying(_)) {
                 connection.refuse(self.pool.all_stuck(now_ms));
                 connection.flush(self.events, false, now_ms);
             }

@@ -174,7 +174,6 @@ impl<'a> Hub<'a> {
         if wakeup.stack_failed {
             self.system.debug_line("[MCPd] network state=lost");
             self.go_offline();
-            watches.clear();
         }
         if wakeup.new_keys {
             self.chores.request(Chore::CheckKeys);
@@ -239,6 +238,11 @@ impl<'a> Hub<'a> {
 
     /// Jobs and workers use the daemon's code and memory, so it may not exit before them.
     fn ask_to_stop(&mut self) {
+        // A job that has crashed never ends, and must not keep a new daemon from the ports.
+        if self.phase != Phase::Serving {
+            self.go_offline();
+            self.system.debug_line("[MCPd] network state=released");
+        }
         let awaited = match self.phase {
             Phase::Closing => self.pool.describe(self.now_ms),
             Phase::Serving | Phase::Draining => {
@@ -249,9 +253,8 @@ impl<'a> Hub<'a> {
         };
         if !awaited.is_empty() {
             self.chores.request(Chore::BreakJobs);
-            self.system.debug_line(&format!("[MCPd] stopping waiting_for={awaited:?}"));
-            (self.notify)(Notice::StopDelayed(awaited));
         }
+        self.say_what_is_awaited(awaited);
     }
 
     fn close_if_drained(&mut self) {
@@ -260,10 +263,13 @@ impl<'a> Hub<'a> {
         }
         self.phase = Phase::Closing;
         self.abort_all_calls(&stopping());
-        let blocked = self.tables.claims.describe_handlers();
-        if !blocked.is_empty() {
-            self.system.debug_line(&format!("[MCPd] stopping waiting_for={blocked:?}"));
-            (self.notify)(Notice::StopDelayed(blocked));
+        self.say_what_is_awaited(self.tables.claims.describe_handlers());
+    }
+
+    fn say_what_is_awaited(&mut self, awaited: String) {
+        if !awaited.is_empty() {
+            self.system.debug_line(&format!("[MCPd] stopping waiting_for={awaited:?}"));
+            (self.notify)(Notice::StopDelayed(awaited));
         }
     }
 }

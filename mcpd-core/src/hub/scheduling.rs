@@ -127,6 +127,8 @@ impl Hub<'_> {
             Stage::Queued { since_ms, .. } => {
                 since_ms.map(|since| since.max(self.pool.last_heard_ms(entry.method)) + limits::QUEUE_MS)
             }
+            // There the silence is the handler's, and giving up would lose the bytes that end it.
+            Stage::Running(worker) if self.tables.claims.is_in_handler(*worker) => None,
             Stage::Running(_) => entry.flow.as_ref().map(|flow| flow.last_activity_ms + self.settings.stall_ms),
             Stage::Done(_) => None,
         }

@@ -9,20 +9,20 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::jobs::Jobs;
 use crate::config::keys::NamedKey;
+use crate::limits;
 use crate::path::Path;
 use crate::worker::Answer;
-use crate::{limits, text};
 
 pub struct Tables {
     pub jobs: Jobs,
     pub claims: Claims,
-    /// The keys that a worker has just read or written, and that worker.
-    stored_keys: Option<(usize, Vec<NamedKey>)>,
+    /// The keys that each worker has just read or written.
+    stored_keys: [Option<Vec<NamedKey>>; limits::WORKERS],
 }
 
 impl Tables {
     pub fn new(now_ms: u64, job_output_limit: u64) -> Self {
-        Self { jobs: Jobs::new(now_ms, job_output_limit), claims: Claims::default(), stored_keys: None }
+        Self { jobs: Jobs::new(now_ms, job_output_limit), claims: Claims::default(), stored_keys: Default::default() }
     }
 
     pub fn answer(&mut self, worker: usize, question: Box<dyn FnOnce(&mut Self) -> Answer + Send>) -> Answer {
@@ -38,11 +38,11 @@ impl Tables {
 
     /// Ends the sessions of all other keys, once the present work has been answered.
     pub fn keys_are_now(&mut self, keys: Vec<NamedKey>) {
-        self.stored_keys = Some((self.claims.asker, keys));
+        self.stored_keys[self.claims.asker] = Some(keys);
     }
 
     pub fn take_stored_keys(&mut self, worker: usize) -> Option<Vec<NamedKey>> {
-        self.stored_keys.take_if(|(reader, _)| *reader == worker).map(|(_, keys)| keys)
+        self.stored_keys[worker].take()
     }
 }
 
@@ -58,7 +58,7 @@ impl Claims {
     /// Takes the place of the worker's previous claim.
     pub fn claim_file(&mut self, real: Path) -> Result<()> {
         self.files[self.asker] = None;
-        if self.files.iter().flatten().any(|claimed| text::same_name(claimed.as_bytes(), real.as_bytes())) {
+        if self.files.iter().flatten().any(|claimed| claimed.is_same(&real)) {
             let message = format!("Another call is writing {real}");
             return Err(Error::new(ErrorCode::IN_USE, message).about(real.to_string()).hint("Wait for it to end"));
         }
@@ -75,6 +75,10 @@ impl Claims {
         }
         self.handlers[self.asker] = Some(path);
         Ok(())
+    }
+
+    pub fn is_in_handler(&self, worker: usize) -> bool {
+        self.handlers.get(worker).is_some_and(Option::is_some)
     }
 
     pub fn describe_handlers(&self) -> String {

@@ -29,6 +29,11 @@ pub(crate) fn no_entropy() -> Error {
         .hint("Run `MCPd --selftest` on the Amiga and send us its report")
 }
 
+pub(crate) fn unknown_key() -> Error {
+    Error::new(ErrorCode::DENIED, "This Amiga does not know the key")
+        .hint("Check `key` in this target's config, or run `MCPd --pair KEY` with it on the Amiga")
+}
+
 /// `seed` is secret and differs for each handshake of this run.
 pub(crate) fn answer(os: &dyn Platform, hello: &[u8], seed: [u8; 32]) -> Verdict {
     let responder = Responder::new(hello)?;
@@ -38,10 +43,7 @@ pub(crate) fn answer(os: &dyn Platform, hello: &[u8], seed: [u8; 32]) -> Verdict
         return Err(Error::new(ErrorCode::DENIED, "This Amiga is not paired yet, so it serves nobody")
             .hint("Run `MCPd --pair KEY` on the Amiga, with the key from this target's config"));
     }
-    let key = stored.into_iter().find(|stored| responder.was_made_with(&stored.key)).ok_or_else(|| {
-        Error::new(ErrorCode::DENIED, "This Amiga does not know the key")
-            .hint("Check `key` in this target's config, or run `MCPd --pair KEY` with it on the Amiga")
-    })?;
+    let key = stored.into_iter().find(|stored| responder.was_made_with(&stored.key)).ok_or_else(unknown_key)?;
     // A restored snapshot repeats the seed. It repeats neither the fresh bytes nor the caller's ephemeral key.
     let mut fresh = vec![0; FRESH_ENTROPY];
     if !os.entropy(&mut fresh) {

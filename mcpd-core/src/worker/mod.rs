@@ -25,6 +25,13 @@ pub struct Order(pub(crate) OrderKind);
 /// A message from a worker to the hub. Platforms only carry it.
 pub struct Report(pub(crate) ReportKind);
 
+impl Report {
+    /// False if all that it hands over is at most one frame.
+    pub fn may_own_large_buffers(&self) -> bool {
+        !matches!(self.0, ReportKind::Frame(_) | ReportKind::Credit(_) | ReportKind::Progress(..))
+    }
+}
+
 /// How a piece of work died.
 pub struct Panic {
     /// Where and why.
@@ -83,7 +90,11 @@ pub fn serve(os: &dyn Platform, mailbox: &dyn Mailbox) {
         match mailbox.receive().0 {
             OrderKind::Run(setup, body) => {
                 let mut finish = Finish::Nothing;
-                let work = || finish = body(&mut Context::new(os, mailbox, *setup));
+                let work = || {
+                    // The context goes first: after a panic, nothing that the work made may be used.
+                    let result = body(&mut Context::new(os, mailbox, *setup));
+                    finish = result;
+                };
                 if let Err(panic) = mailbox.survive(Box::new(work)) {
                     os.debug_line(&format!("[MCPd] worker_panic {}", panic.message));
                     finish = Finish::Broken(explain(&panic));

@@ -20,6 +20,8 @@ use crate::methods::Stream;
 
 /// How far a daemon's clock may fall behind ours, besides drift, before we suspect a restored snapshot.
 const CLOCK_SLACK_MS: u64 = 2000;
+/// A long reply starts again on each connection, so on a bad enough link it would never end.
+const REPLY_ATTEMPTS: u32 = 5;
 
 /// Something that happened to a call.
 #[derive(Debug)]
@@ -49,6 +51,7 @@ struct Pending {
     credit: i64,
     stream_complete: bool,
     long_reply: Option<(ChunkLane, Vec<u8>)>,
+    cut_replies: u32,
     /// A reply that overtook the end of its stream.
     early_reply: Option<Vec<u8>>,
 }
@@ -57,7 +60,7 @@ struct Connection {
     keys: Keys,
     control: ControlLane,
     outbox: Outbox,
-    /// False while earlier calls are in doubt: if they have to be sent again, they must go first.
+    /// False until the daemon has shown that it knows the session. A call sent before that could only be in doubt.
     open_for_calls: bool,
 }
 
@@ -106,18 +109,24 @@ impl Caller {
         self.settled.clear();
         let waiting: Vec<u32> = self.sequences_where(|pending| pending.sent_in.is_some());
         let (control, outbox) = (ControlLane::new(&keys), Outbox::default());
-        let mut connection = Connection { keys, control, outbox, open_for_calls: waiting.is_empty() };
+        let mut connection = Connection { keys, control, outbox, open_for_calls: false };
         let Self { session, generation, confirmed, answered, .. } = *self;
         connection.send(Attach { session, generation, confirmed, answered, waiting });
         self.connection = Some(connection);
-        self.send_unsent();
     }
 
     /// The connection is gone. Calls wait for the next one, but a stream from the daemon cannot.
     pub fn disconnected(&mut self) {
         self.connection = None;
         for pending in self.calls.values_mut() {
-            (pending.lane, pending.long_reply) = (None, None);
+            pending.lane = None;
+            pending.cut_replies += u32::from(pending.long_reply.take().is_some());
+        }
+        for sequence in self.sequences_where(|it| it.cut_replies >= if it.cancelled { 1 } else { REPLY_ATTEMPTS }) {
+            self.finish(
+                sequence,
+                Err(Error::may_have_run("it has ended, but the link keeps breaking under its reply")),
+            );
         }
         let is_cut = |it: &Pending| it.sent_in.is_some() && matches!(it.stream, Stream::FromDaemon(_));
         for sequence in self.sequences_where(|pending| is_cut(pending) && !pending.stream_complete) {
@@ -157,6 +166,7 @@ impl Caller {
             credit: 0,
             stream_complete: false,
             long_reply: None,
+            cut_replies: 0,
             early_reply: None,
         };
         self.calls.insert(self.last_sequence, pending);

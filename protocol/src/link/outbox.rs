@@ -1,4 +1,4 @@
-//! What waits to be sent on one connection. Control frames overtake bulk data.
+//! What waits to be sent on one connection. Control frames go first, then replies, then file data.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
@@ -11,6 +11,7 @@ pub struct Outbox {
     current: Vec<u8>,
     offset: usize,
     urgent: VecDeque<Vec<u8>>,
+    replies: VecDeque<Vec<u8>>,
     bulk: VecDeque<Vec<u8>>,
     length: usize,
 }
@@ -19,7 +20,11 @@ impl Outbox {
     /// Queues a frame behind others of its class.
     pub fn push(&mut self, frame: Frame) {
         self.length += frame.cost() as usize;
-        let queue = if frame.kind() == Kind::Control { &mut self.urgent } else { &mut self.bulk };
+        let queue = match frame.kind() {
+            Kind::Control => &mut self.urgent,
+            Kind::Reply => &mut self.replies,
+            Kind::Data | Kind::ClearData => &mut self.bulk,
+        };
         queue.push_back(frame.into_bytes());
     }
 
@@ -32,7 +37,10 @@ impl Outbox {
     /// The bytes to send next; empty when there are none.
     pub fn pending(&mut self) -> &[u8] {
         if self.offset == self.current.len() {
-            self.current = self.urgent.pop_front().or_else(|| self.bulk.pop_front()).unwrap_or_default();
+            self.current = [&mut self.urgent, &mut self.replies, &mut self.bulk]
+                .into_iter()
+                .find_map(VecDeque::pop_front)
+                .unwrap_or_default();
             self.offset = 0;
         }
         &self.current[self.offset..]

@@ -86,7 +86,7 @@ record! {
         job: Inline<Job>,
         /// What it has printed, errors included.
         output: String,
-        /// Whether there is more output; read on with exec_output from offset max_bytes.
+        /// Whether there is more output than this; read it with exec_output.
         truncated: bool,
         /// The length of all its output so far.
         output_bytes: u64,

@@ -46,7 +46,7 @@ record! {
 
     /// Asks for a [`Listing`].
     pub struct List {
-        /// The drawer, such as SYS: or Work:Projects.
+        /// The drawer, such as SYS: or Work:Projects. An assign to several drawers, as LIBS: often is, means the first.
         path: String,
         /// Also list the drawers inside. Links are not followed.
         recursive: bool = false,

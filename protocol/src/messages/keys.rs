@@ -6,6 +6,9 @@ use alloc::vec::Vec;
 use super::proto::Role;
 use crate::record;
 
+/// Added to a key's name for its successor, while it is being rotated. No ordinary name has a plus sign.
+pub const INTERIM_ENDING: &str = "+next";
+
 record! {
     /// Asks for [`Keys`].
     pub struct List {}

@@ -111,6 +111,8 @@ record! {
         next_offset: Option<u64>,
         /// How many files and drawers could not be read.
         unreadable: u64,
+        /// How many drawers were not searched because of max_depth.
+        too_deep: u64,
     }
 
     /// One match.

@@ -16,7 +16,7 @@ use crate::files::walk::{Found, Step, Walk};
 use crate::path::Path;
 use crate::platform::{FileInfo, FileKind};
 use crate::worker::Context;
-use crate::{files, limits};
+use crate::{files, limits, text};
 
 const SKIPPED_NAMES_SHOWN: usize = 10;
 
@@ -38,10 +38,16 @@ pub fn copy(context: &mut Context<'_>, request: Copy) -> Result<Copied> {
     let source = access::on_disk(os, "src", &request.src)?;
     let info = os.examine(&source).or_cannot("copy", &source)?;
     let from = guard.admit(os, &source)?;
-    let mut to = guard.admit(os, &access::on_disk(os, "dst", &request.dst)?)?;
-    if !info.is_drawer() && os.examine(&to).is_ok_and(|info| info.is_drawer()) {
-        to = guard.admit(os, &to.join(&info.name))?;
-    }
+    let destination = access::on_disk(os, "dst", &request.dst)?;
+    let to = match source.split().filter(|_| !info.is_drawer()) {
+        None => guard.admit(os, &destination)?,
+        Some((_, name)) if os.examine(&destination).is_ok_and(|info| info.is_drawer()) => {
+            // The file's own letter case, unless the source is a link to it.
+            let inside = destination.join(if text::same_name(name, &info.name) { &info.name } else { name });
+            guard.admit_file(os, &inside, &inside.to_string())?
+        }
+        Some(_) => guard.admit_file(os, &destination, &request.dst)?,
+    };
     if to.is_within(&from) {
         return Err(Error::invalid("dst", format!("{source} cannot be copied onto or into itself")));
     }
@@ -75,6 +81,8 @@ impl Copier<'_, '_> {
         let mut file = replacement.create()?;
         let mut blocks = Blocks::open(self.context.os, from, u64::MAX)?;
         while let Some(block) = blocks.next_block()? {
+            // The copy may be in RAM:.
+            self.context.need_memory(0)?;
             file.write(block).or_cannot("write", to)?;
             self.context.checkpoint(self.bytes + blocks.done, self.total)?;
         }
@@ -101,13 +109,19 @@ impl Copier<'_, '_> {
                 }
                 Step::Entry(found) if self.guard.covers(&found.path) => self.skip(&found, "the daemon's own"),
                 Step::Entry(found) => {
-                    let copy = self.guard.admit(os, &to.join(&found.relative))?;
+                    let copy = to.join(&found.relative);
+                    if !files::resolve(os, &copy).is_ok_and(|real| real.is_same(&copy)) {
+                        self.skip(&found, "the destination has a link of that name");
+                        continue;
+                    }
+                    let copy = self.guard.admit(os, &copy)?;
                     // Merging into a drawer above the source can lead back into it.
                     if copy.is_within(from) {
                         return Err(Error::invalid("dst", format!("The copy would write into its own source, {copy}")));
                     }
                     match found.info.kind {
                         FileKind::File => self.file(&self.guard.admit(os, &found.path)?, &found.info, &copy)?,
+                        FileKind::SoftLink if access::is_reserved(&copy) => self.skip(&found, "a reserved name"),
                         FileKind::SoftLink => self.soft_link(&found, &copy)?,
                         FileKind::LinkedDrawer => self.skip(&found, "a hard link to a drawer"),
                         FileKind::Drawer => {

@@ -9,10 +9,10 @@ use protocol::messages::fs::{Delete, Deleted};
 
 use crate::dos_error::{DosError, DosResult, Explain};
 use crate::files::access::{self, Guard};
-use crate::limits;
 use crate::path::Path;
 use crate::platform::{FileKind, Files};
 use crate::worker::Context;
+use crate::{files, limits};
 
 /// Names are read this many at a time, so that no drawer changes while it is being listed.
 const BATCH: usize = 512;
@@ -22,9 +22,10 @@ pub fn delete(context: &mut Context<'_>, request: Delete) -> Result<Deleted> {
     let path = access::on_disk(os, "path", &request.path)?;
     Guard::new(os)?.admit_name(os, &path)?;
     let mut deleted = 0;
-    // Delete takes a link itself away, so only a true drawer can answer "not empty".
+    // Delete takes a link itself away, so only a true drawer should answer "not empty". Much hangs on that.
+    let is_no_link = || files::entry_of(os, &path).is_none_or(|entry| entry.kind == FileKind::Drawer);
     match os.delete(&path) {
-        Err(DosError::DIRECTORY_NOT_EMPTY) if request.recursive => {
+        Err(DosError::DIRECTORY_NOT_EMPTY) if request.recursive && is_no_link() => {
             let top = os.real_path(&path).or_cannot("delete", &path)?.shown_as(&path);
             delete_tree(context, top, &mut deleted).map_err(|mut error| {
                 error.message += &format!("; {deleted} other objects were deleted before that");

@@ -10,9 +10,10 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::lines::detect;
 use crate::dos_error::Explain;
+use crate::files;
+use crate::files::access::{self, Guard};
 use crate::files::blocks::BLOCK;
 use crate::files::replace::Replacement;
-use crate::files::{self, access};
 use crate::path::Path;
 use crate::worker::Context;
 use crate::{limits, text};
@@ -26,7 +27,7 @@ pub fn edit(context: &mut Context<'_>, request: Edit) -> Result<Edited> {
             Error::invalid("old_text", "`old_text` is empty").hint("To add text, replace a line with itself and more")
         );
     }
-    let path = access::admit(os, "path", &request.path)?;
+    let path = Guard::new(os)?.admit_file(os, &access::on_disk(os, "path", &request.path)?, &request.path)?;
     context.claim(&path)?;
     let replacement = Replacement::begin(os, &path)?;
     let size = os.examine(&path).or_cannot("edit", &path)?.size;

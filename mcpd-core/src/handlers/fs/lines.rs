@@ -15,6 +15,9 @@ use crate::path::Path;
 use crate::worker::Context;
 use crate::{limits, text};
 
+/// Bytes read past a cut, which show whether it halves a line or a character.
+const BEYOND_CUT: usize = 3;
+
 /// What `auto` means for these bytes.
 pub(super) fn detect(bytes: &[u8], asked: Encoding) -> Result<Encoding> {
     match asked {
@@ -23,17 +26,6 @@ pub(super) fn detect(bytes: &[u8], asked: Encoding) -> Result<Encoding> {
         Encoding::UTF_8 => Ok(Encoding::UTF_8),
         _ => Err(Error::invalid("encoding", "This daemon knows only the encodings latin-1 and utf-8")),
     }
-}
-
-/// A piece cut out of a line, without the halves of UTF-8 characters that the cuts left, if the rest is UTF-8.
-pub(super) fn whole_characters(piece: &[u8]) -> &[u8] {
-    let inner = &piece[piece.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count()..];
-    let inner = match str::from_utf8(inner) {
-        Ok(_) => inner,
-        Err(error) if error.error_len().is_none() => &inner[..error.valid_up_to()],
-        Err(_) => return piece,
-    };
-    if inner.is_ascii() { piece } else { inner }
 }
 
 pub(super) fn decode(bytes: &[u8], asked: Encoding) -> Result<(String, Encoding)> {
@@ -49,8 +41,6 @@ struct Excerpt {
     start_line: Option<u64>,
     has_more: bool,
     truncated: bool,
-    /// Whether it is part of one line.
-    is_cut: bool,
     total_size: u64,
 }
 
@@ -68,24 +58,23 @@ pub fn read_text(context: &mut Context<'_>, request: ReadText) -> Result<Text> {
             range(context, &path, start_line, within("lines", request.lines, 1..=u32::MAX)?, max_bytes)?
         }
     };
-    let Excerpt { bytes, start_line, has_more, truncated, is_cut, total_size } = excerpt;
-    let bytes = if is_cut && request.encoding != Encoding::LATIN_1 { whole_characters(&bytes) } else { &bytes };
-    let lines = bytes.split_inclusive(|byte| *byte == b'\n').count() as u32;
+    let Excerpt { bytes, start_line, has_more, truncated, total_size } = excerpt;
+    let lines = bytes.split_inclusive(|byte| *byte == b'\n').count().max(truncated.into()) as u32;
     let next_line = start_line.filter(|_| has_more).map(|start| start + u64::from(lines));
-    let (text, encoding) = decode(bytes, request.encoding)?;
+    let (text, encoding) = decode(&bytes, request.encoding)?;
     Ok(Text { path: request.path, text, start_line, lines, next_line, truncated, total_size, encoding })
 }
 
 fn range(context: &mut Context<'_>, path: &Path, start_line: u64, lines: u32, max_bytes: usize) -> Result<Excerpt> {
     let mut blocks = Blocks::open(context.os, path, u64::MAX)?;
     let (mut to_skip, mut skipped_bytes, mut bytes, mut line_ends) = (start_line - 1, 0, Vec::new(), 0);
-    while line_ends < lines as usize && bytes.len() <= max_bytes {
+    while line_ends < lines as usize && bytes.len() < max_bytes + BEYOND_CUT {
         let Some(mut block) = blocks.next_block()? else { break };
         while to_skip > 0 && !block.is_empty() {
             let end = memchr(b'\n', block).inspect(|_| to_skip -= 1).map_or(block.len(), |end| end + 1);
             (block, skipped_bytes) = (&block[end..], skipped_bytes + end as u64);
         }
-        let wanted = &block[..block.len().min(max_bytes + 1 - bytes.len())];
+        let wanted = &block[..block.len().min(max_bytes + BEYOND_CUT - bytes.len())];
         line_ends += memchr_iter(b'\n', wanted).count();
         bytes.extend_from_slice(wanted);
         context.checkpoint(blocks.done, Some(blocks.total))?;
@@ -93,30 +82,21 @@ fn range(context: &mut Context<'_>, path: &Path, start_line: u64, lines: u32, ma
     let asked_end = memchr_iter(b'\n', &bytes).nth(lines as usize - 1).map_or(bytes.len(), |end| end + 1);
     let truncated = asked_end > max_bytes;
     let end = if truncated { memrchr(b'\n', &bytes[..max_bytes]).map(|end| end + 1) } else { Some(asked_end) };
-    bytes.truncate(end.unwrap_or(max_bytes));
+    bytes.truncate(end.unwrap_or_else(|| text::character_around(&bytes, max_bytes).start));
     let has_more = skipped_bytes + (bytes.len() as u64) < blocks.total;
-    Ok(Excerpt {
-        bytes,
-        start_line: Some(start_line),
-        has_more,
-        truncated,
-        is_cut: end.is_none(),
-        total_size: blocks.total,
-    })
+    Ok(Excerpt { bytes, start_line: Some(start_line), has_more, truncated, total_size: blocks.total })
 }
 
 fn tail(context: &Context<'_>, path: &Path, lines: usize, max_bytes: usize) -> Result<Excerpt> {
     let size = context.os.examine(path).or_cannot("read", path)?.size;
-    // One byte more shows whether the first line is whole.
-    let offset = size.saturating_sub(max_bytes as u64 + 1);
+    let offset = size.saturating_sub((max_bytes + BEYOND_CUT) as u64);
     let (mut bytes, total_size) = files::read_range(context.os, path, offset, size - offset)?;
-    let fits_whole = size <= max_bytes as u64;
+    let earliest = bytes.len().saturating_sub(max_bytes);
     let inner_ends = memrchr_iter(b'\n', &bytes[..bytes.len().saturating_sub(1)]);
-    let starts = inner_ends.map(|end| end + 1).chain(fits_whole.then_some(0));
+    let starts = inner_ends.map(|end| end + 1).chain([0]).take_while(|start| *start >= earliest);
     let (found, start) = starts.take(lines).fold((0, None), |(found, _), start| (found + 1, Some(start)));
-    let first = start.unwrap_or(1).min(bytes.len());
+    let first = start.unwrap_or_else(|| text::character_around(&bytes, earliest).end);
     let start_line = (offset == 0).then(|| 1 + memchr_iter(b'\n', &bytes[..first]).count() as u64);
     bytes.drain(..first);
-    let truncated = found < lines && !fits_whole;
-    Ok(Excerpt { bytes, start_line, has_more: false, truncated, is_cut: start.is_none(), total_size })
+    Ok(Excerpt { bytes, start_line, has_more: false, truncated: found < lines && earliest > 0, total_size })
 }

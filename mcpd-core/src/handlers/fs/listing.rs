@@ -58,6 +58,7 @@ pub fn list(context: &mut Context<'_>, request: List) -> Result<Listing> {
         seen += 1;
         if seen % 256 == 0 {
             context.checkpoint(seen, None)?;
+            context.need_memory(page_bytes as u64)?;
         }
         if found.info.kind == FileKind::Drawer && walk.depth() < depth {
             walk.enter(found)?;

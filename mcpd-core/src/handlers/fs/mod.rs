@@ -48,6 +48,12 @@ pub fn rename(context: &mut Context<'_>, request: Rename) -> Result<Renamed> {
     let guard = Guard::new(os)?;
     guard.admit_name(os, &from)?;
     guard.admit_name(os, &to)?;
+    if access::is_reserved(&to) {
+        return Err(Error::invalid("dst", "Names that start with .mcpd- are the daemon's own").hint("Choose another"));
+    }
+    if request.dst.ends_with('/') && os.examine(&from).is_ok_and(|info| !info.is_drawer()) {
+        return Err(Error::invalid("dst", "`dst` ends in a slash, so it names a drawer").hint("Add the file's name"));
+    }
     os.rename(&from, &to).map_err(|error| match error {
         DosError::OBJECT_EXISTS => error.while_trying("rename to", &to),
         _ if error.is_not_found() && os.examine(&from).is_ok() => error.while_trying("rename to", &to),

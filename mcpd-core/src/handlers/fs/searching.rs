@@ -3,35 +3,32 @@
 use alloc::string::ToString;
 use alloc::vec::Vec;
 
-use memchr::{memchr, memchr_iter, memmem, memrchr};
+use memchr::memchr;
 use protocol::messages::fs::{Encoding, Match, Matches, Search};
 use protocol::{Error, Result};
 
-use super::lines::{decode, whole_characters};
+use super::lines::decode;
 use crate::dos_error::Explain;
 use crate::files::access::{self, Guard};
 use crate::files::blocks::Blocks;
 use crate::files::walk::{Step, Walk};
 use crate::handlers::within;
 use crate::path::Path;
-use crate::pattern::NamePattern;
+use crate::pattern::{LONGEST_NEEDLE, NamePattern, Needle};
 use crate::platform::{FileInfo, FileKind};
 use crate::worker::Context;
 use crate::{limits, text};
 
-const LONGEST_TEXT: usize = 1000;
 const EXCERPT: usize = 200;
 const EXCERPT_LEAD: usize = 80;
 /// Of a line that goes on in the next block, this much is looked at again.
-const CARRIED: usize = 4 * LONGEST_TEXT + EXCERPT;
+const CARRIED: usize = 4 * LONGEST_NEEDLE + EXCERPT;
 
 struct Searcher<'a, 'os> {
     context: &'a mut Context<'os>,
     guard: Guard,
     name: Option<NamePattern>,
-    /// The text in each form that it can have in a file; empty when only names are searched.
-    needles: Vec<Vec<u8>>,
-    case_sensitive: bool,
+    needle: Option<Needle>,
     to_skip: u64,
     limit: usize,
     visited: u64,
@@ -52,8 +49,7 @@ pub fn search(context: &mut Context<'_>, request: Search) -> Result<Matches> {
         context,
         guard,
         name: name.map(|name| NamePattern::parse("name", &name)).transpose()?,
-        needles: text.map(|text| needles(&text, request.case_sensitive)).transpose()?.unwrap_or_default(),
-        case_sensitive: request.case_sensitive,
+        needle: text.map(|text| Needle::parse("text", &text, request.case_sensitive)).transpose()?,
         to_skip: request.offset,
         limit: within("limit", request.limit, 1..=limits::PAGE_MATCHES)? as usize,
         visited: 0,
@@ -63,24 +59,6 @@ pub fn search(context: &mut Context<'_>, request: Search) -> Result<Matches> {
     if info.is_drawer() { searcher.tree(&top, depth) } else { searcher.object(&top, &info) }?;
     let next_offset = searcher.found.truncated.then(|| request.offset.saturating_add(searcher.limit as u64));
     Ok(Matches { next_offset, ..searcher.found })
-}
-
-fn needles(text: &str, case_sensitive: bool) -> Result<Vec<Vec<u8>>> {
-    if text.contains('\n') || text.len() > LONGEST_TEXT {
-        return Err(Error::invalid("text", alloc::format!("`text` must be one line of at most {LONGEST_TEXT} bytes")));
-    }
-    let mut forms: Vec<Vec<u8>> = text::encode("text", text).into_iter().chain([text.into()]).collect();
-    if !case_sensitive {
-        // Folding goes by Latin-1, so it does not join the two cases of a letter in UTF-8.
-        forms.extend([text.to_lowercase().into(), text.to_uppercase().into()]);
-        forms.iter_mut().flatten().for_each(|byte| *byte = text::fold(*byte));
-    }
-    Ok(forms
-        .iter()
-        .enumerate()
-        .filter(|(index, form)| !forms[..*index].contains(form))
-        .map(|(_, it)| it.clone())
-        .collect())
 }
 
 impl Searcher<'_, '_> {
@@ -94,8 +72,10 @@ impl Searcher<'_, '_> {
                 continue;
             }
             self.object(&found.path, &found.info)?;
-            if found.info.kind == FileKind::Drawer && walk.depth() < depth && walk.enter(found).is_err() {
-                self.found.unreadable += 1;
+            match found.info.kind {
+                FileKind::Drawer if walk.depth() == depth => self.found.too_deep += 1,
+                FileKind::Drawer => self.found.unreadable += u64::from(walk.enter(found).is_err()),
+                _ => {}
             }
         }
         Ok(())
@@ -105,7 +85,7 @@ impl Searcher<'_, '_> {
         if self.name.as_ref().is_some_and(|pattern| !pattern.matches(&info.name)) {
             return Ok(());
         }
-        if self.needles.is_empty() {
+        if self.needle.is_none() {
             self.add(|| Match { path: path.to_string(), ..Match::default() });
         } else if info.kind == FileKind::File {
             // A hard link can be another name for a guarded file.
@@ -121,35 +101,26 @@ impl Searcher<'_, '_> {
 
     fn content(&mut self, path: &Path) -> Result<()> {
         let mut blocks = Blocks::open(self.context.os, path, u64::MAX)?;
-        let (mut window, mut folded) = (Vec::new(), Vec::new());
-        let (mut line, mut last_reported) = (1, 0);
+        let (mut window, mut line, mut last_reported) = (Vec::new(), 1, 0);
         while let Some(block) = blocks.next_block()?.filter(|_| !self.found.truncated) {
             window.extend_from_slice(block);
-            if !self.case_sensitive {
-                folded.clear();
-                folded.extend(window.iter().copied().map(text::fold));
-            }
-            let haystack = if self.case_sensitive { &window } else { &folded };
-            let mut position = 0;
-            // Each needle's next place is kept, so that a rare one is not sought again after every match of another.
-            let mut places: Vec<Option<usize>> = self.needles.iter().map(|it| memmem::find(haystack, it)).collect();
-            while let Some(place) = places.iter().flatten().copied().min().filter(|_| !self.found.truncated) {
-                line += memchr_iter(b'\n', &window[position..place]).count() as u64;
-                position = memchr(b'\n', &window[place..]).map_or(window.len(), |end| place + end);
-                if core::mem::replace(&mut last_reported, line) != line {
-                    let text =
-                        || decode(excerpt(&window[..position], place), Encoding::AUTO).ok().map(|(text, _)| text);
+            let mut rest = &window[..];
+            while !rest.is_empty() && !self.found.truncated {
+                let end = memchr(b'\n', rest);
+                let piece = &rest[..end.unwrap_or(rest.len())];
+                // A short line that goes on in the next block is searched when it is whole.
+                let is_due = end.is_some() || piece.len() > CARRIED || blocks.done == blocks.total;
+                let needle = self.needle.as_mut().filter(|_| is_due && last_reported != line);
+                if let Some(place) = needle.and_then(|needle| needle.find(piece)) {
+                    last_reported = line;
+                    let text = || decode(excerpt(piece, place), Encoding::AUTO).ok().map(|(text, _)| text);
                     self.add(|| Match { path: path.to_string(), line: Some(line), text: text() });
                 }
-                for (next, needle) in
-                    places.iter_mut().zip(&self.needles).filter(|(it, _)| it.is_some_and(|it| it < position))
-                {
-                    *next = memmem::find(&haystack[position..], needle).map(|found| position + found);
-                }
+                let Some(end) = end else { break };
+                (rest, line) = (&rest[end + 1..], line + 1);
             }
-            line += memchr_iter(b'\n', &window[position..]).count() as u64;
-            let last_line = memrchr(b'\n', &window).map_or(0, |end| end + 1);
-            window.drain(..last_line.max(window.len().saturating_sub(CARRIED)));
+            let used = window.len() - rest.len().min(CARRIED);
+            window.drain(..text::character_around(&window, used).start);
             self.context.checkpoint(self.visited, None)?;
         }
         Ok(())
@@ -166,14 +137,10 @@ impl Searcher<'_, '_> {
     }
 }
 
-/// The part around `place` of the line with which `text` ends.
-fn excerpt(text: &[u8], place: usize) -> &[u8] {
-    let line_start = memrchr(b'\n', &text[..place]).map_or(0, |end| end + 1);
-    let start = if text.len() - line_start <= EXCERPT {
-        line_start
-    } else {
-        line_start.max(place.saturating_sub(EXCERPT_LEAD))
-    };
-    let piece = &text[start..text.len().min(start + EXCERPT)];
-    whole_characters(piece.strip_suffix(b"\r").unwrap_or(piece))
+/// The part of a line around `place`.
+fn excerpt(line: &[u8], place: usize) -> &[u8] {
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    let start =
+        if line.len() <= EXCERPT { 0 } else { text::character_around(line, place.saturating_sub(EXCERPT_LEAD)).end };
+    &line[start..text::character_around(line, line.len().min(start + EXCERPT)).start]
 }

@@ -33,12 +33,18 @@ pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
         Place::Disk(path) => path,
         Place::Handler(path) => {
             let mut file = os.open(&path, OpenMode::New).or_cannot("open", &path)?;
-            let size = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", &path))?;
+            let size = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", &path));
+            let size = size.map_err(|error| match error.code {
+                ErrorCode::INTERRUPTED => {
+                    Error::may_have_run(&format!("the link broke, and {path} has some of the data"))
+                }
+                _ => error,
+            })?;
             file.close().or_cannot("write", &path)?;
             return Ok(Written { path: request.path, size, ..Written::default() });
         }
     };
-    let real = Guard::new(os)?.admit(os, &path)?;
+    let real = Guard::new(os)?.admit_file(os, &path, &request.path)?;
     context.claim(&real)?;
     let mut replacement = Replacement::begin(os, &real)?;
     let size = match fill_new(context, &request, &path, &real, &mut replacement) {
@@ -113,12 +119,11 @@ fn resume<'a>(
 
 /// The file that a write to `real` could continue, and its length: a partial one, or else the file itself.
 fn resumable(files: &dyn Files, real: &Path) -> Result<(Path, u64)> {
-    for path in [Neighbours::of(real).or_cannot("resume", real)?.new, real.clone()] {
-        if let Some(info) = files.examine(&path).found().or_cannot("resume", real)? {
-            return Ok((path, info.size));
-        }
-    }
-    Ok((real.clone(), 0))
+    let partial = Neighbours::of(real).or_cannot("resume", real)?.new;
+    let is_no_link = files.real_path(&partial).is_ok_and(|found| found.is_same(&partial));
+    let path = if is_no_link { partial } else { real.clone() };
+    let size = files.examine(&path).found().or_cannot("resume", real)?.map_or(0, |info| info.size);
+    Ok((path, size))
 }
 
 pub fn partial(context: &mut Context<'_>, request: GetPartial) -> Result<Partial> {
@@ -177,6 +182,8 @@ fn receive(
     let mut size = 0;
     loop {
         let chunk = context.receive_chunk()?;
+        // The file may be in RAM:.
+        context.need_memory(0)?;
         match &mut zlib {
             Some(zlib) => size = zlib.unpack(chunk.data(), chunk.last, &mut store)?,
             None if chunk.data().is_empty() => {}
