@@ -1,7 +1,7 @@
 //! Prints every offset, layout and constant of AmigaOS that the daemon relies on, for comparing with the SDK.
 
 use mcpd_core::dos_error::DosError;
-use mcpd_core::{path, program, protection};
+use mcpd_core::{alert, path, program, protection};
 
 macro_rules! print_constants {
     ($($module:ident::$name:ident),*) => { $(println!("const {} {}", stringify!($name), $module::$name);)* };
@@ -11,6 +11,9 @@ fn main() {
     mcpd_amigaos::describe_abi(&mut |line| println!("{line}"));
     for (name, error) in DosError::NAMED {
         println!("const {name} {}", error.0);
+    }
+    for (name, code) in alert::NAMED {
+        println!("const {name} {code}");
     }
     print_constants!(
         path::MAX_DOS_PATH,

@@ -11,6 +11,7 @@ extern crate alloc;
 mod abi;
 mod console;
 mod event_loop;
+mod exec_lists;
 mod files;
 mod heap;
 mod ports;
@@ -22,6 +23,7 @@ mod sockets;
 mod startup;
 mod system;
 mod timer;
+mod variables;
 mod worker;
 
 pub use abi::describe as describe_abi;

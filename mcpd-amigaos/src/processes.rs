@@ -10,9 +10,9 @@ use protocol::messages::exec::Signal;
 
 use crate::abi::*;
 use crate::event_loop::{self, Child, KEYS_PORT};
-use crate::process::{EXEC_BASE, NO_REQUESTERS, dos, exec, this_task};
+use crate::process::{NO_REQUESTERS, dos, exec, this_task};
 use crate::resource::{Held, last_error};
-use crate::{Amiga, files};
+use crate::{Amiga, exec_lists, files};
 
 /// Bounds the walk of the port list, which holds up the whole machine.
 const MOST_PORTS: usize = 4096;
@@ -104,16 +104,11 @@ impl Processes for Amiga {
 
     fn announce_new_keys(&self) -> bool {
         let mut told = false;
-        // SAFETY: under Forbid the list and its ports stay, and nothing here waits or panics. The list ends at the
-        // node without a successor, and a port of this name is a daemon's, which has a task and a signal.
+        // SAFETY: under Forbid the list and its ports stay, and nothing here waits or panics. A port of this name is a
+        // daemon's, which has a task and a signal.
         unsafe {
             exec().Forbid();
-            let mut port = List::lh_Head.read(EXEC_BASE.load(Relaxed) + ExecBase::PortList.0);
-            for _ in 0..MOST_PORTS {
-                let next = Node::ln_Succ.read(port);
-                if next == 0 {
-                    break;
-                }
+            for port in exec_lists::nodes(&ExecBase::PortList).take(MOST_PORTS) {
                 let name = Node::ln_Name.read(port);
                 if name != 0 && CStr::from_ptr(pointer_to(name)) == KEYS_PORT {
                     exec().Signal(
@@ -122,7 +117,6 @@ impl Processes for Amiga {
                     );
                     told = true;
                 }
-                port = next;
             }
             exec().Permit();
         }

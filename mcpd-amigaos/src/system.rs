@@ -1,15 +1,17 @@
 //! The machine's state, from exec and timer.device.
 
+use alloc::vec::Vec;
 use core::ffi::CStr;
 use core::sync::atomic::Ordering::Relaxed;
 
-use mcpd_core::platform::{LibraryVersion, System};
+use mcpd_core::platform::{ExecList, ExecNode, LibraryVersion, System};
 use mcpd_core::text;
 use protocol::messages::sys::{Memory, MemoryClass};
 
 use crate::Amiga;
 use crate::abi::{
-    Address, Block, EClockVal, Library, MEMF_ANY, MEMF_LARGEST, MEMF_SHARED, MEMF_TOTAL, MEMF_VIRTUAL, TimeVal,
+    Address, Block, EClockVal, ExecBase, Library, MEMF_ANY, MEMF_LARGEST, MEMF_SHARED, MEMF_TOTAL, MEMF_VIRTUAL,
+    TimeVal,
 };
 use crate::process::{EXEC_BASE, exec, timer};
 use crate::resource::open_library;
@@ -46,6 +48,15 @@ impl System for Amiga {
             }
             open_library(name, 0).map(|library| version_of(library.address()))
         }
+    }
+
+    fn exec_list(&self, list: ExecList, limit: usize) -> Vec<ExecNode> {
+        crate::exec_lists::copy(list, limit)
+    }
+
+    fn last_alert(&self) -> [u32; 4] {
+        // SAFETY: ExecBase is always there.
+        unsafe { ExecBase::LastAlert.read(EXEC_BASE.load(Relaxed)) }
     }
 
     fn uptime_ms(&self) -> u64 {

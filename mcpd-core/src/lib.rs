@@ -9,6 +9,7 @@
 
 extern crate alloc;
 
+pub mod alert;
 pub mod config;
 pub mod date;
 mod dispatch;

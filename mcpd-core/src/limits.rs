@@ -70,5 +70,9 @@ pub const TREE_DEPTH: usize = 128;
 pub const UNPACKED_CONTENT: u64 = 128 << 20;
 /// Minutes after which the partial file of an interrupted write is deleted.
 pub const PARTIAL_MINUTES: i64 = 24 * 60;
+/// Nodes that are read of one of exec's lists, while the machine stands still.
+pub const LIST_NODES: usize = 1024;
+/// Bytes that are read of an environment variable.
+pub const VARIABLE: usize = 65_535;
 /// Keys that a daemon stores.
 pub const KEYS: usize = 16;

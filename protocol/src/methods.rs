@@ -78,6 +78,25 @@ macro_rules! method_table {
             303 sys.volumes(GetVolumes) -> Volumes, Traits::READ;
             /// The assigns, such as C and LIBS, and where they point.
             304 sys.assigns(GetAssigns) -> Assigns, Traits::READ;
+            /// The tasks that are ready to run and those that wait. The one that is running, a worker of the daemon's,
+            /// is on neither list, and a crashed one may not be either.
+            305 sys.tasks(GetTasks) -> Tasks, Traits::READ;
+            /// The libraries in memory, with their versions and how often each is open.
+            306 sys.libraries(GetLibraries) -> Libraries, Traits::READ;
+            /// The devices in memory, with their versions and how often each is open.
+            307 sys.devices(GetDevices) -> Devices, Traits::READ;
+            /// The public message ports, those of ARexx hosts among them.
+            308 sys.ports(GetPorts) -> Ports, Traits::READ;
+            /// The last alert (guru meditation) that exec recorded, decoded.
+            309 sys.lastalert(GetLastAlert) -> LastAlert, Traits::READ;
+            /// Takes an alert's number apart.
+            310 sys.alert_decode(DecodeAlert) -> DecodedAlert, Traits::READ;
+            /// Reads a global environment variable.
+            311 sys.getenv(GetVariable) -> Variable, Traits::READ;
+            /// Sets a global environment variable, until the next reboot unless it is saved.
+            312 sys.setenv(SetVariable) -> Variable, Traits::DESTRUCTIVE;
+            /// Removes a global environment variable, until the next reboot unless that is saved.
+            313 sys.unsetenv(UnsetVariable) -> Variable, Traits::DESTRUCTIVE;
 
             /// The names and roles of the keys that the daemon accepts.
             400 keys.list(List) -> Keys, Traits::READ;

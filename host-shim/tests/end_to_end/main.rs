@@ -45,6 +45,7 @@ mod pairing;
 mod powerpc;
 mod rig;
 mod survival;
+mod system;
 mod text;
 mod transfers;
 mod trees;

@@ -15,6 +15,8 @@ constants! {
     ASOT_MUTEX: u32 = 13,
     ASOIOR_Size: u32 = 0x8000_000a,
     ASOIOR_ReplyPort: u32 = 0x8000_000b,
+    NT_TASK: u8 = 1,
+    NT_PROCESS: u8 = 13,
     NT_MESSAGE: u8 = 5,
 
     // timer.device
@@ -39,6 +41,9 @@ constants! {
     DLT_LATE: i32 = 3,
     DLT_NONBINDING: i32 = 4,
     ERROR_INVALID_RESIDENT_LIBRARY: i32 = 122,
+    GVF_GLOBAL_ONLY: u32 = 0x100,
+    GVF_BINARY_VAR: u32 = 0x400,
+    GVF_SAVE_VAR: u32 = 0x1000,
     LDF_READ: u32 = 1,
     LDF_VOLUMES: u32 = 8,
     LDF_ASSIGNS: u32 = 16,

@@ -12,6 +12,8 @@ interfaces! {
         156 Forbid();
         172 FreeVec(memory: Address);
         200 Permit();
+        248 Disable();
+        252 Enable();
         260 FindTask(name: *const c_char) -> Address;
         268 SetTaskPri(task: Address, priority: i8) -> i8;
         288 SetSignal(signals: u32, mask: u32) -> u32;
@@ -75,6 +77,9 @@ interfaces! {
         580 IsFileSystem(name: *const c_char) -> i32;
         648 ReadArgs(template: *const c_char, values: *mut Address, state: Address) -> Address;
         688 FreeArgs(state: Address);
+        716 SetVar(name: *const c_char, value: *const u8, length: i32, flags: u32) -> i32;
+        720 GetVar(name: *const c_char, buffer: *mut u8, length: i32, flags: u32) -> i32;
+        724 DeleteVar(name: *const c_char, flags: u32) -> i32;
         748 PutStr(text: *const c_char) -> i32;
         892 SetProcWindow(window: Address) -> Address;
         920 DevNameFromLock(lock: Address, buffer: *mut u8, length: i32, mode: i32) -> i32;

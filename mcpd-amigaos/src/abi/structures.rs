@@ -8,6 +8,7 @@ structures! {
     Node {
         ln_Succ: Address = 0,
         ln_Type: u8 = 8,
+        ln_Pri: i8 = 9,
         ln_Name: Address = 10,
     }
     List {
@@ -16,9 +17,15 @@ structures! {
     Library {
         lib_Version: u16 = 20,
         lib_Revision: u16 = 22,
+        lib_OpenCnt: u16 = 32,
     }
     ExecBase {
+        DeviceList: [u8; 14] = 350,
+        LibList: [u8; 14] = 378,
         PortList: [u8; 14] = 392,
+        TaskReady: [u8; 14] = 406,
+        TaskWait: [u8; 14] = 420,
+        LastAlert: [u32; 4] = 514,
         MainInterface: Address = 632,
     }
     Task {
@@ -31,6 +38,7 @@ structures! {
         pr_ProcessID: u32 = 248,
     }
     MsgPort {
+        mp_Flags: u8 = 14,
         mp_SigBit: u8 = 15,
         mp_SigTask: Address = 16,
     }

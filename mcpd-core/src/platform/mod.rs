@@ -12,15 +12,15 @@ use core::sync::atomic::AtomicU32;
 pub use event_loop::{Address, EventLoop, Mailbox, Message, NetError, Socket, Sockets, Wakeup, Watch};
 pub use files::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, Files, OpenMode};
 use protocol::messages::exec::Signal;
-use protocol::messages::sys::Memory;
+use protocol::messages::sys::{Memory, TaskKind, TaskState};
 
 use crate::dos_error::DosResult;
 use crate::path::Path;
 
 /// All that a worker can call. One value belongs to one process.
-pub trait Platform: Files + Processes + System {}
+pub trait Platform: Files + Processes + System + Variables {}
 
-impl<T: Files + Processes + System> Platform for T {}
+impl<T: Files + Processes + System + Variables> Platform for T {}
 
 /// A command to start in a shell of its own.
 pub struct Launch<'a> {
@@ -54,8 +54,51 @@ pub trait Processes {
     fn announce_new_keys(&self) -> bool;
 }
 
+/// Global environment variables. DOS takes their names as paths, so a caller has to guard them as such.
+pub trait Variables {
+    /// Fills the buffer with the start of a variable, and says how many bytes that took. The last is never used.
+    fn read_variable(&self, name: &CStr, buffer: &mut [u8]) -> DosResult<usize>;
+    /// Sets a variable, or with `None` removes it. `save` does the same in `ENVARC:`.
+    fn write_variable(&self, name: &CStr, value: Option<&[u8]>, save: bool) -> DosResult<()>;
+}
+
 /// The version and revision of a library.
 pub type LibraryVersion = (u16, u16);
+
+/// One of exec's lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExecList {
+    /// The ready tasks, and then the waiting ones.
+    Tasks,
+    /// Libraries.
+    Libraries,
+    /// Devices.
+    Devices,
+    /// Public ports.
+    Ports,
+}
+
+/// A copy of one node of such a list.
+#[derive(Clone, Debug)]
+pub struct ExecNode {
+    /// The start of its name, in Latin-1.
+    pub name: Vec<u8>,
+    /// Its priority.
+    pub priority: i8,
+    /// What its kind of node has besides.
+    pub details: NodeDetails,
+}
+
+/// What a kind of node has besides a name and a priority.
+#[derive(Clone, Copy, Debug)]
+pub enum NodeDetails {
+    /// A task.
+    Task(TaskKind, TaskState),
+    /// A library or a device, with its open count.
+    Library(LibraryVersion, u16),
+    /// A port, with its flags.
+    Port(u8),
+}
 
 /// The machine. None of this is a DOS call, so the hub may use it too.
 pub trait System {
@@ -63,6 +106,10 @@ pub trait System {
     fn is_simulated(&self) -> bool;
     /// The version of the named library, if it opens.
     fn library_version(&self, name: &CStr) -> Option<LibraryVersion>;
+    /// At most `limit` nodes of a list, as they were at one moment.
+    fn exec_list(&self, list: ExecList, limit: usize) -> Vec<ExecNode>;
+    /// The four words that exec keeps of the last alert.
+    fn last_alert(&self) -> [u32; 4];
     /// Milliseconds since the machine started.
     fn uptime_ms(&self) -> u64;
     /// Ticks of the E-clock in a second.

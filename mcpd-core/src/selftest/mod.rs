@@ -1,7 +1,7 @@
 //! `MCPd --selftest`: checks on a real machine, one by one, what the daemon assumes about AmigaOS.
 //!
-//! It writes only in a drawer of its own in `T:`, runs only `Echo`, `Wait` and a command that does not exist, and sends
-//! nothing over the network.
+//! It writes only a drawer in `T:` and a variable of its own, runs only `Echo`, `Wait` and a command that does not
+//! exist, and sends nothing over the network.
 
 mod files;
 mod jobs;

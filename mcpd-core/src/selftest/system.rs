@@ -5,13 +5,17 @@ use alloc::string::String;
 use alloc::{format, vec};
 
 use super::{Bench, Check, Verdict, expect};
-use crate::platform::{Message, NetError, OpenMode, Watch};
+use crate::dos_error::DosError;
+use crate::limits;
+use crate::platform::{ExecList, Message, NetError, OpenMode, Watch};
 use crate::program::with_workers;
 use crate::worker::{Body, Finish, Order, OrderKind, Report, ReportKind};
 
 pub(super) const CHECKS: &[Check] = &[
     ("library versions", versions),
     ("memory figures", memory),
+    ("exec's lists and last alert", exec_lists),
+    ("a variable is set, read and removed", variable),
     ("a wait without the network lasts as long as asked", timer),
     ("the entropy unit", entropy),
     ("a worker survives a panic, and its file is closed", panic),
@@ -31,6 +35,26 @@ fn memory(bench: &mut Bench<'_>) -> Verdict {
     let any = bench.os.memory().any;
     expect((any.largest > 0, any.free <= any.total), (true, true))?;
     Ok(format!("{} of {} bytes free", any.free, any.total))
+}
+
+fn exec_lists(bench: &mut Bench<'_>) -> Verdict {
+    let lists = [ExecList::Tasks, ExecList::Libraries, ExecList::Devices, ExecList::Ports];
+    let nodes = lists.map(|list| bench.os.exec_list(list, limits::LIST_NODES));
+    expect(nodes[1].iter().any(|library| library.name == b"dos.library"), true)?;
+    Ok(format!(
+        "{:?} tasks, libraries, devices and ports; {:08x?}",
+        nodes.map(|list| list.len()),
+        bench.os.last_alert()
+    ))
+}
+
+fn variable(bench: &mut Bench<'_>) -> Verdict {
+    let (name, value, mut buffer) = (c"MCPd-selftest", b"two\nlines \xe9", vec![0; 32]);
+    bench.os.write_variable(name, Some(value), false)?;
+    let read = bench.os.read_variable(name, &mut buffer);
+    bench.os.write_variable(name, None, false)?;
+    expect(&buffer[..read?], value)?;
+    expect(bench.os.read_variable(name, &mut buffer), Err(DosError::OBJECT_NOT_FOUND))
 }
 
 fn timed_wait(bench: &mut Bench<'_>, watches: &mut [Watch]) -> Verdict {

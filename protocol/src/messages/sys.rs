@@ -3,6 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
+pub use super::exec_lists::*;
 use crate::record;
 use crate::wire::Millis;
 
@@ -81,6 +82,40 @@ record! {
         free_bytes: Option<u64> = None,
         /// Whether it is write-protected.
         read_only: Option<bool> = None,
+    }
+
+    /// Asks for a [`Variable`].
+    pub struct GetVariable {
+        /// Its name, which may have drawers, as in Sys/Editor.
+        name: String,
+    }
+
+    /// Sets a variable.
+    pub struct SetVariable {
+        /// Its name, which may have drawers, as in Sys/Editor.
+        name: String,
+        /// Its text.
+        value: String,
+        /// Also write it to ENVARC:, so that it survives a reboot.
+        save: bool = false,
+    }
+
+    /// Removes a variable.
+    pub struct UnsetVariable {
+        /// Its name.
+        name: String,
+        /// Also remove it from ENVARC:, so that a reboot does not bring it back.
+        save: bool = false,
+    }
+
+    /// A variable as it is now.
+    pub struct Variable {
+        /// Its name.
+        name: String,
+        /// Its text; null if it is not set.
+        value: Option<String>,
+        /// Whether it is longer than the 65535 bytes that are read. fs_read has all of it, in ENV:.
+        truncated: bool,
     }
 
     /// Asks for [`Assigns`].

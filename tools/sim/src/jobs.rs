@@ -1,6 +1,6 @@
 //! Each job is a thread that steps the model's shell.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Weak;
 use std::sync::atomic::Ordering;
 use std::thread;
@@ -10,6 +10,7 @@ use amiga_model::{self as model, Access, BREAK_C, Machine, OpenMode, Outcome, Sh
 use mcpd_core::dos_error::DosResult;
 use mcpd_core::platform::{Launch, Message, Processes};
 use protocol::messages::exec::Signal;
+use protocol::messages::sys::TaskState;
 
 use crate::{Os, Simulator};
 
@@ -17,19 +18,33 @@ const NO_CPU: &[u8] = b"The simulator cannot run PowerPC programs. Use os4run, Q
 /// A script that spins lets the other threads have the machine after this many steps.
 const STEPS_PER_TURN: u32 = 32;
 
-/// The break signals that each running shell has yet to see, by process id.
+struct Process {
+    /// The break signals that it has yet to see.
+    breaks: u32,
+    /// Only reported: threads take no notice of it.
+    priority: i8,
+    state: TaskState,
+}
+
+/// The running shells, by process id.
 #[derive(Default)]
 pub struct Table {
-    breaks: HashMap<u32, u32>,
+    processes: BTreeMap<u32, Process>,
     last_pid: u32,
 }
 
+impl Table {
+    pub fn shells(&self) -> impl Iterator<Item = (i8, TaskState)> {
+        self.processes.values().map(|process| (process.priority, process.state))
+    }
+}
+
 impl Simulator {
-    fn start_shell(&self, shell: Shell, at_end: impl FnOnce(Outcome) + Send + 'static) -> u32 {
+    fn start_shell(&self, shell: Shell, priority: i8, at_end: impl FnOnce(Outcome) + Send + 'static) -> u32 {
         let jobs = &mut self.lock().jobs;
         jobs.last_pid += 1;
         let (pid, simulator) = (jobs.last_pid, self.clone());
-        jobs.breaks.insert(pid, 0);
+        jobs.processes.insert(pid, Process { breaks: 0, priority, state: TaskState::READY });
         thread::spawn(move || at_end(simulator.drive(shell, pid)));
         pid
     }
@@ -38,10 +53,13 @@ impl Simulator {
         let mut steps = 0u32;
         loop {
             let mut state = self.lock();
-            shell.send_break(state.jobs.breaks.insert(pid, 0).unwrap_or(0));
+            shell.send_break(state.jobs.processes.get_mut(&pid).map_or(0, |it| std::mem::take(&mut it.breaks)));
             let step = shell.step(&mut state.machine);
+            let is_waiting = matches!(step, Step::Blocked | Step::Sleep(_));
+            let task_state = if is_waiting { TaskState::WAITING } else { TaskState::READY };
+            state.jobs.processes.entry(pid).and_modify(|process| process.state = task_state);
             // Telling others of every step would have two blocked shells wake each other for ever.
-            if !matches!(step, Step::Blocked | Step::Sleep(_)) {
+            if !is_waiting {
                 self.0.changed.notify_all();
             }
             match step {
@@ -55,10 +73,10 @@ impl Simulator {
                 }
                 Step::Spawn(other) => {
                     drop(state);
-                    self.start_shell(*other, drop);
+                    self.start_shell(*other, 0, drop);
                 }
                 Step::Exited(outcome) => {
-                    state.jobs.breaks.remove(&pid);
+                    state.jobs.processes.remove(&pid);
                     return outcome;
                 }
             }
@@ -91,7 +109,7 @@ impl Processes for Os {
         let shell = self.dos(|machine| new_shell(machine, &launch, &mut opened));
         let close = move |os: &Os| opened.iter().for_each(|file| _ = os.dos(|machine| machine.close(*file)));
         let shell = shell.inspect_err(|_| close(self))?;
-        let pid = self.simulator.start_shell(shell, move |outcome| {
+        let pid = self.simulator.start_shell(shell, launch.priority, move |outcome| {
             close(&os);
             os.inbox.send(Message::JobEnded { job, return_code: outcome.code, io_error: outcome.io_err });
         });
@@ -100,7 +118,7 @@ impl Processes for Os {
     }
 
     fn send_break(&self, pid: u32, signal: Signal) -> bool {
-        let sent = self.simulator.lock().jobs.breaks.get_mut(&pid).map(|pending| *pending |= BREAK_C << signal.0);
+        let sent = self.simulator.lock().jobs.processes.get_mut(&pid).map(|it| it.breaks |= BREAK_C << signal.0);
         self.simulator.0.changed.notify_all();
         sent.is_some()
     }

@@ -3,13 +3,39 @@
 use std::ffi::CStr;
 
 use amiga_model::VolumeInfo;
-use mcpd_core::platform::{LibraryVersion, System};
-use protocol::messages::sys::{Memory, MemoryClass};
+use mcpd_core::dos_error::DosResult;
+use mcpd_core::platform::{ExecList, ExecNode, LibraryVersion, NodeDetails, System, Variables};
+use protocol::messages::sys::{Memory, MemoryClass, TaskKind};
 
 use crate::Os;
 
 /// The simulator's clock counts milliseconds.
 const TICKS_PER_SECOND: u32 = 1000;
+
+impl Os {
+    fn libraries(&self) -> [(&'static CStr, LibraryVersion); 3] {
+        let identity = self.simulator.lock().machine.identity().clone();
+        [
+            (c"exec.library", identity.kickstart),
+            (c"dos.library", identity.dos),
+            (c"version.library", identity.workbench),
+        ]
+        .map(|(name, it)| (name, (it.version, it.revision)))
+    }
+}
+
+impl Variables for Os {
+    fn read_variable(&self, name: &CStr, buffer: &mut [u8]) -> DosResult<usize> {
+        let value = self.dos(|machine| machine.variable(name.to_bytes()))?;
+        let length = value.len().min(buffer.len().saturating_sub(1));
+        buffer[..length].copy_from_slice(&value[..length]);
+        Ok(length)
+    }
+
+    fn write_variable(&self, name: &CStr, value: Option<&[u8]>, save: bool) -> DosResult<()> {
+        self.dos(|machine| machine.set_variable(name.to_bytes(), value, save))
+    }
+}
 
 impl System for Os {
     fn is_simulated(&self) -> bool {
@@ -17,13 +43,28 @@ impl System for Os {
     }
 
     fn library_version(&self, name: &CStr) -> Option<LibraryVersion> {
-        let identity = self.simulator.lock().machine.identity().clone();
-        let libraries = [
-            (c"exec.library", identity.kickstart),
-            (c"dos.library", identity.dos),
-            (c"version.library", identity.workbench),
-        ];
-        libraries.into_iter().find(|(known, _)| *known == name).map(|(_, it)| (it.version, it.revision))
+        self.libraries().into_iter().find(|(known, _)| *known == name).map(|(_, version)| version)
+    }
+
+    /// The model has no devices, counts no openers, and has no tasks but its shells.
+    fn exec_list(&self, list: ExecList, limit: usize) -> Vec<ExecNode> {
+        let node = |name: &CStr, priority, details| ExecNode { name: name.to_bytes().into(), priority, details };
+        let mut nodes: Vec<ExecNode> = match list {
+            ExecList::Libraries => self.libraries().map(|(name, it)| node(name, 0, NodeDetails::Library(it, 0))).into(),
+            ExecList::Devices => Vec::new(),
+            ExecList::Ports => vec![node(c"MCPd.keys", 0, NodeDetails::Port(0)); self.simulator.lock().daemons.len()],
+            ExecList::Tasks => {
+                let shell = |(priority, state)| node(c"Shell", priority, NodeDetails::Task(TaskKind::PROCESS, state));
+                self.simulator.lock().jobs.shells().map(shell).collect()
+            }
+        };
+        nodes.truncate(limit);
+        nodes
+    }
+
+    /// Nothing in the model raises one.
+    fn last_alert(&self) -> [u32; 4] {
+        [u32::MAX; 4]
     }
 
     fn uptime_ms(&self) -> u64 {

@@ -1,8 +1,13 @@
 //! The state of the system.
 
+mod exec_lists;
+mod variables;
+
 use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
+pub use exec_lists::{alert_decode, devices, lastalert, libraries, ports, tasks};
+pub use variables::{getenv, setenv, unsetenv};
 
 use protocol::Result;
 use protocol::messages::sys::{
