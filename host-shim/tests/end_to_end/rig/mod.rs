@@ -100,6 +100,7 @@ impl Amiga {
         ready
     }
 
+    #[cfg(feature = "powerpc-tests")]
     pub fn daemon(&mut self) -> &mut Mcpd {
         self.daemon.as_mut().unwrap()
     }
