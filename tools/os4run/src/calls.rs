@@ -11,7 +11,7 @@ use amiga_model::DosError;
 use crate::cpu;
 use crate::os::Os;
 use crate::task::{GuestFrame, State, Wake};
-use crate::{dos, exec, socket, timer};
+use crate::{desktop, dos, exec, socket, timer};
 
 /// Every interface has this many words, so that a call of any real slot reaches a stub.
 pub const INTERFACE_WORDS: u32 = 512;
@@ -20,7 +20,12 @@ const RETURN_STUB: u32 = 0;
 /// What the OS is taken to use of its caller's stack.
 const OS_FRAME: u32 = 256;
 
-pub static LIBRARIES: [&Library; 4] = [&exec::LIBRARY, &dos::LIBRARY, &timer::LIBRARY, &socket::LIBRARY];
+const INTERFACES: &[&Library] = &[&exec::LIBRARY, &dos::LIBRARY, &timer::LIBRARY, &socket::LIBRARY];
+
+/// Every interface, in the order of their stubs. A library may have several.
+pub fn libraries() -> impl Iterator<Item = &'static Library> {
+    INTERFACES.iter().chain(desktop::INTERFACES).copied()
+}
 
 /// Why a call did not succeed.
 #[derive(Debug)]
@@ -126,7 +131,7 @@ impl Library {
 
     /// The address for the word at `offset` in this interface.
     pub fn stub(&self, offset: u32) -> u32 {
-        let index = LIBRARIES.iter().position(|library| library.key == self.key).expect("every library is listed");
+        let index = libraries().position(|library| library.key == self.key).expect("every library is listed");
         cpu::stub(index as u32 * INTERFACE_WORDS + offset / 4)
     }
 }
@@ -136,8 +141,8 @@ pub struct Slots(HashMap<u32, &'static Method>);
 
 impl Slots {
     pub fn new() -> Self {
-        let slots = |library: &'static &Library| library.methods().map(|method| (library.stub(method.offset), method));
-        Self(LIBRARIES.iter().flat_map(slots).collect())
+        let slots = |library: &'static Library| library.methods().map(|method| (library.stub(method.offset), method));
+        Self(libraries().flat_map(slots).collect())
     }
 }
 
@@ -172,7 +177,7 @@ impl Os {
         if number == RETURN_STUB {
             return self.return_from_guest();
         }
-        let Some(&library) = LIBRARIES.get((number / INTERFACE_WORDS) as usize) else {
+        let Some(library) = libraries().nth((number / INTERFACE_WORDS) as usize) else {
             return violation!("jump into the OS at a place that is no method");
         };
         let Some(&method) = self.slots.0.get(&cpu::stub(number)) else {
@@ -198,6 +203,7 @@ impl Os {
         if library.key == dos::LIBRARY.key {
             self.require_startup_message_taken()?;
         }
+        desktop::check_call(self, &call)?;
         (method.handler)(self, &call)
     }
 

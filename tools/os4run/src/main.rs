@@ -4,11 +4,12 @@
 //! This is a development tool. It links Unicorn, which is under the GPL version 2, so it is never shipped.
 //!
 //! [`scheduler`] runs guest code until it traps, [`calls`] finds the handler of the slot that was called, and the
-//! handler's [`calls::Flow`] says how the process goes on. A library is a list of method tables in [`calls::LIBRARIES`].
+//! handler's [`calls::Flow`] says how the process goes on. A library is a list of method tables in [`calls::libraries`].
 
 mod abi;
 mod calls;
 mod cpu;
+mod desktop;
 mod dos;
 mod exec;
 mod format;
@@ -119,7 +120,7 @@ fn run(arguments: &Arguments) -> Result<u8> {
         machine.cut_power_at(nth, if let Fate::Keep = arguments.unflushed { Unflushed::Keep } else { Unflushed::Lose });
     }
     let network_after = Duration::from_millis(arguments.network_after);
-    let mut os = Os::boot(machine, Settings { board: arguments.machine, seed: arguments.seed, network_after })?;
+    let mut os = Os::boot(machine, root, Settings { board: arguments.machine, seed: arguments.seed, network_after })?;
     program::start_main(&mut os, name, &file, line, arguments.workbench)
         .with_context(|| format!("cannot run {elf}"))?;
     let ending = os.run()?;

@@ -1,6 +1,7 @@
 //! The whole state of the emulated system.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use crate::memory::pages::Pages;
 use crate::memory::{Actor, Memory};
 use crate::scheduler::Scheduler;
 use crate::task::{Task, TaskId};
-use crate::{dos, exec, socket, timer};
+use crate::{desktop, dos, exec, socket, timer};
 
 pub struct Settings {
     pub board: Board,
@@ -53,10 +54,11 @@ pub struct Os {
     pub timer: timer::State,
     pub dos: dos::State,
     pub network: socket::State,
+    pub desktop: desktop::State,
 }
 
 impl Os {
-    pub fn boot(machine: Machine, settings: Settings) -> anyhow::Result<Self> {
+    pub fn boot(machine: Machine, root: &Path, settings: Settings) -> anyhow::Result<Self> {
         let pages = Rc::new(Pages::new().context("cannot reserve the guest's address space")?);
         let mut os = Self {
             tasks: BTreeMap::new(),
@@ -73,8 +75,10 @@ impl Os {
             timer: timer::State::default(),
             dos: dos::State::default(),
             network: socket::State::default(),
+            desktop: desktop::State::default(),
         };
         exec::boot(&mut os).and_then(|()| dos::boot(&mut os)).context("cannot boot")?;
+        desktop::boot(&mut os, root)?;
         Ok(os)
     }
 

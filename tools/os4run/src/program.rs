@@ -8,7 +8,7 @@ use crate::dos::process::{self, Birth};
 use crate::loader::Image;
 use crate::memory::{Request, STACK};
 use crate::os::{Ending, Os};
-use crate::report;
+use crate::{desktop, report};
 
 /// What a shell gives a command unless told otherwise.
 const DEFAULT_STACK: u32 = 64 << 10;
@@ -163,6 +163,7 @@ fn check_exit(os: &mut Os, dir: u32) -> Result<()> {
         return violation!("the current directory was not restored before exit");
     }
     os.require_nothing_locked()?;
+    desktop::check_exit(os)?;
     os.leaks(os.task().program).map_or(Ok(()), |leaks| violation!("{leaks}"))
 }
 

@@ -13,7 +13,7 @@ use crate::cpu::Stop;
 use crate::memory::Actor;
 use crate::os::{Ending, Os};
 use crate::task::{Event, State, TaskId};
-use crate::{report, timer};
+use crate::{desktop, report, timer};
 
 /// More instructions than this above priority 0, without waiting, starve the desktop and the TCP/IP stack.
 const LONG_RUN: u64 = 20_000_000;
@@ -54,6 +54,7 @@ impl Os {
             if chosen.is_none() || (self.scheduler.polled.elapsed() > POLL_INTERVAL && !self.interrupts_disabled()) {
                 self.poll_host(chosen.is_none())?;
                 timer::complete_due_requests(self);
+                desktop::poll(self);
             }
             if let Some(id) = self.choose()
                 && let Err(failure) = self.switch_to(id).and_then(|()| self.advance())
@@ -170,7 +171,8 @@ impl Os {
     /// Wakes the tasks whose sockets, deadlines or input are ready. With `idle`, sleeps until something may be.
     fn poll_host(&mut self, idle: bool) -> anyhow::Result<()> {
         let waits = || self.tasks.values().filter_map(|task| Some((task.id, task.wake()?)));
-        let deadline = waits().filter_map(|(_, wake)| wake.deadline).chain(self.timer.next_deadline()).min();
+        let devices = [self.timer.next_deadline(), desktop::next_deadline(self)];
+        let deadline = waits().map(|(_, wake)| wake.deadline).chain(devices).flatten().min();
         let sleep =
             deadline.map_or(LONGEST_SLEEP, |at| at.saturating_duration_since(Instant::now()).min(LONGEST_SLEEP));
         let timeout = Timespec::try_from(if idle { sleep } else { Duration::ZERO })?;

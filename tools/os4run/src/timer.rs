@@ -24,7 +24,8 @@ pub static LIBRARY: Library = Library {
     tables: &[interface::METHODS, METHODS],
 };
 
-pub const DEVICE: Device = Device { name: "timer.device", version: 53, units: UNIT_ENTROPY + 1, begin, abort };
+pub const DEVICE: Device =
+    Device { name: "timer.device", version: 53, open: |_, _, unit| Ok(unit <= UNIT_ENTROPY), begin, abort };
 
 methods! {
     88 ReadEClock [] read_eclock;

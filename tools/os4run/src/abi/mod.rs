@@ -10,7 +10,7 @@ use amiga_model::{BREAK_C, BREAK_D, DosError, VolumeInfo, protection};
 
 pub use self::constants::*;
 pub use self::structures::*;
-use crate::calls::LIBRARIES;
+use crate::{calls, desktop};
 
 /// A member of a structure.
 #[derive(Clone, Copy)]
@@ -47,27 +47,31 @@ const MODEL_CONSTANTS: &[(&str, u32)] = &[
 /// The text of `--print-abi`.
 pub fn listing() -> String {
     let mut lines = Vec::new();
-    for library in LIBRARIES {
+    for library in calls::libraries() {
         lines.extend(
             library.methods().map(|method| format!("method {} {} {}\n", library.key, method.name, method.offset)),
         );
     }
-    for Structure { name, size, fields } in STRUCTURES {
+    for Structure { name, size, fields } in [STRUCTURES].iter().chain(desktop::ABI_STRUCTURES).copied().flatten() {
         lines.push(format!("struct {name} {size}\n"));
         lines.extend(
             fields.iter().map(|(field, Field { offset, size })| format!("field {name} {field} {offset} {size}\n")),
         );
     }
-    lines.extend(CONSTANTS.iter().map(|(name, value)| format!("const {name} {value}\n")));
+    let constants = [CONSTANTS].iter().chain(desktop::ABI_CONSTANTS).copied().flatten();
+    lines.extend(constants.map(|(name, value)| format!("const {name} {value}\n")));
     lines.extend(MODEL_CONSTANTS.iter().map(|(name, value)| format!("const {name} {value}\n")));
     lines.extend(DosError::ALL.iter().map(|(name, error)| format!("const ERROR_{name} {}\n", error.0)));
     lines.concat()
 }
 
+pub type Structures = &'static [Structure];
+pub type Constants = &'static [(&'static str, i64)];
+
 pub struct Structure {
-    name: &'static str,
-    size: u32,
-    fields: &'static [(&'static str, Field)],
+    pub name: &'static str,
+    pub size: u32,
+    pub fields: &'static [(&'static str, Field)],
 }
 
 /// Declares `Name size { field offset size; }` as a module of [`Field`]s with a `SIZE`.
@@ -78,25 +82,25 @@ macro_rules! declare_structures {
             $(pub const $field: $crate::abi::Field = $crate::abi::Field { offset: $offset, size: $width };)*
         })*
 
-        pub(super) const STRUCTURES: &[super::Structure] = &[$(super::Structure {
+        pub const STRUCTURES: $crate::abi::Structures = &[$($crate::abi::Structure {
             name: stringify!($name),
             size: $name::SIZE,
             fields: &[$((stringify!($field), $name::$field)),*],
         }),*];
     };
 }
-use declare_structures;
+pub(crate) use declare_structures;
 
 macro_rules! declare_constants {
     ($($name:ident = $value:literal;)*) => {
-        $(pub const $name: u32 = super::register($value);)*
+        $(pub const $name: u32 = $crate::abi::register($value);)*
 
-        pub(super) const CONSTANTS: &[(&str, i64)] = &[$((stringify!($name), $value)),*];
+        pub const CONSTANTS: $crate::abi::Constants = &[$((stringify!($name), $value)),*];
     };
 }
-use declare_constants;
+pub(crate) use declare_constants;
 
 /// Negative constants are used as the 32 bits of a register.
-const fn register(value: i64) -> u32 {
+pub const fn register(value: i64) -> u32 {
     value as u32
 }

@@ -20,8 +20,8 @@ use crate::memory::Request;
 use crate::os::Os;
 use crate::tags::Tags;
 
-const FILE: &str = "file handle";
-const LOCK: &str = "lock";
+pub const FILE: &str = "file handle";
+pub const LOCK: &str = "lock";
 const SUCCESS: Flow = Flow::Return(DOSTRUE);
 
 pub static LIBRARY: Library = Library {

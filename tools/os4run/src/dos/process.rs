@@ -299,6 +299,7 @@ pub fn finish(os: &mut Os, outcome: Outcome) -> Result<Flow> {
         return Ok(Flow::Call { entry, arguments: [outcome.code as u32, data, os.exec.base], fresh_stack: true, then });
     }
     os.require_nothing_locked()?;
+    crate::desktop::check_exit(os)?;
     os.forget_signals();
     let details = std::mem::take(&mut os.task_mut().process);
     let dir = os.field(Process::pr_CurrentDir)?;

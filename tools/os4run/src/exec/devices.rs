@@ -10,9 +10,7 @@ use crate::calls::{Call, Flow, Result, methods, violation};
 use crate::memory::Request;
 use crate::os::Os;
 use crate::task::{Event, Wake};
-use crate::timer;
 
-const DEVICES: &[Device] = &[timer::DEVICE];
 const UNIT: &str = "open device";
 const PENDING: &str = "an I/O request in progress";
 
@@ -29,7 +27,8 @@ methods! {
 pub struct Device {
     pub name: &'static str,
     pub version: u16,
-    pub units: u32,
+    /// Whether a request may open a unit.
+    pub open: fn(&mut Os, u32, u32) -> Result<bool>,
     /// Starts a request on a unit. The device calls [`Os::complete_io`], now or later.
     pub begin: fn(&mut Os, u32, u32) -> Result<()>,
     /// Completes a request that is in progress.
@@ -38,21 +37,22 @@ pub struct Device {
 
 #[derive(Default)]
 pub struct State {
+    known: Vec<&'static Device>,
     /// The device and unit number behind each `io_Unit`.
     units: HashMap<u32, (&'static Device, u32)>,
     ever_sent: HashSet<u32>,
 }
 
-pub fn boot(os: &mut Os) -> Result<()> {
-    for device in DEVICES {
-        let base =
-            make_base(os, device.name, Version { version: device.version, revision: 1 }, NT_DEVICE, Library::SIZE)?;
-        os.memory.add_tail(ExecBase::DeviceList.at(os.exec.base), base)?;
-    }
-    Ok(())
-}
-
 impl Os {
+    /// Lets a device be opened, and returns its base.
+    pub fn add_device(&mut self, device: &'static Device) -> Result<u32> {
+        let base =
+            make_base(self, device.name, Version { version: device.version, revision: 1 }, NT_DEVICE, Library::SIZE)?;
+        self.memory.add_tail(ExecBase::DeviceList.at(self.exec.base), base)?;
+        self.exec.devices.known.push(device);
+        Ok(base)
+    }
+
     pub fn complete_io(&mut self, request: u32, error: u32) -> Result<()> {
         self.memory.pins.remove(&request);
         self.memory.set(request, IORequest::io_Error, error)?;
@@ -83,11 +83,14 @@ fn open_device(os: &mut Os, call: &Call) -> Result<Flow> {
     let name = os.memory.string(name)?;
     os.memory.require_shared(request, IORequest::SIZE, "an I/O request")?;
     os.memory.set_all(request, &[(IORequest::io_Error, IOERR_OPENFAIL), (IORequest::io_Device, 0)])?;
-    let device = DEVICES.iter().find(|device| device.name.as_bytes() == name && number < device.units);
+    let device = os.exec.devices.known.iter().copied().find(|device| device.name.as_bytes() == name);
     let (Some(device), Some(base)) = (device, os.memory.find_name(ExecBase::DeviceList.at(os.exec.base), &name)?)
     else {
         return Ok(Flow::Return(IOERR_OPENFAIL));
     };
+    if !(device.open)(os, request, number)? {
+        return Ok(Flow::Return(IOERR_OPENFAIL));
+    }
     let unit = os.memory.allocate(Request::opaque(UNIT))?;
     os.memory.expect(unit, UNIT)?.label = device.name.into();
     os.exec.devices.units.insert(unit, (device, number));

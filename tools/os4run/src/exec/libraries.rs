@@ -4,7 +4,7 @@
 use amiga_model::{Identity, Version};
 
 use crate::abi::*;
-use crate::calls::{self, Call, Flow, INTERFACE_WORDS, LIBRARIES, Result, methods, violation};
+use crate::calls::{self, Call, Flow, INTERFACE_WORDS, Result, methods, violation};
 use crate::memory::Request;
 use crate::os::Os;
 use crate::tags::Tags;
@@ -37,10 +37,18 @@ pub fn boot(os: &mut Os, identity: &Identity) -> Result<()> {
         (socket::LIBRARY.name, socket::VERSION),
     ];
     for (name, version) in libraries {
-        let base = make_base(os, name, version, NT_LIBRARY, Library::SIZE)?;
-        os.memory.add_tail(ExecBase::LibList.at(os.exec.base), base)?;
+        os.add_library(name, version, Library::SIZE)?;
     }
     Ok(())
+}
+
+impl Os {
+    /// Lets a library be opened, and returns its base. Its interfaces are the [`calls::libraries`] of this name.
+    pub fn add_library(&mut self, name: &'static str, version: Version, base_size: u32) -> Result<u32> {
+        let base = make_base(self, name, version, NT_LIBRARY, base_size)?;
+        self.memory.add_tail(ExecBase::LibList.at(self.exec.base), base)?;
+        Ok(base)
+    }
 }
 
 pub fn make_base(os: &mut Os, name: &'static str, version: Version, node_type: u32, size: u32) -> Result<u32> {
@@ -129,10 +137,10 @@ fn get_interface(os: &mut Os, call: &Call) -> Result<Flow> {
         return violation!("expected a library or device, but got {}", os.memory.describe(base));
     };
     let name = os.memory.string(name)?;
-    let wanted = |library: &&&calls::Library| {
+    let wanted = |library: &&calls::Library| {
         library.name == owner && library.interface_name.as_bytes() == name && library.version == version
     };
-    let Some(library) = LIBRARIES.iter().find(wanted) else { return Ok(Flow::Return(0)) };
+    let Some(library) = calls::libraries().find(wanted) else { return Ok(Flow::Return(0)) };
     let interface = make_interface(os, library, base)?;
     obtain(os, interface, library)?;
     Ok(Flow::Return(interface))
@@ -140,7 +148,7 @@ fn get_interface(os: &mut Os, call: &Call) -> Result<Flow> {
 
 fn drop_interface(os: &mut Os, call: &Call) -> Result<Flow> {
     let interface = call.args[0];
-    match LIBRARIES.iter().find(|library| os.memory.expect(interface, library.kind).is_ok()) {
+    match calls::libraries().find(|library| os.memory.expect(interface, library.kind).is_ok()) {
         Some(library) => release(os, interface, library).map(|_| Flow::ReturnNothing),
         None if interface == 0 => Ok(Flow::ReturnNothing),
         None => violation!("expected an interface, but got {}", os.memory.describe(interface)),

@@ -14,7 +14,7 @@ use crate::abi::*;
 use crate::calls::{Call, Flow, Library, Result, methods};
 use crate::format::{Dialect, format};
 use crate::os::Os;
-use crate::report;
+use crate::{report, timer};
 
 pub static LIBRARY: Library = Library {
     key: "exec",
@@ -72,7 +72,7 @@ pub fn boot(os: &mut Os) -> Result<()> {
     os.memory.write(ExecBase::LastAlert.at(base), &[0xFF; ExecBase::LastAlert.size as usize])?;
     os.memory.add_tail(ExecBase::LibList.at(base), base)?;
     libraries::boot(os, &identity)?;
-    devices::boot(os)?;
+    os.add_device(&timer::DEVICE)?;
     os.exec.main_interface = libraries::make_interface(os, &LIBRARY, base)?;
     os.memory.set(base, ExecBase::MainInterface, os.exec.main_interface)
 }

@@ -3,5 +3,6 @@
 mod calls;
 mod checks;
 mod commands;
+mod desktop;
 mod rig;
 mod starting;
