@@ -6,6 +6,9 @@ use std::{fmt, fs, io};
 
 use serde::Deserialize;
 
+use crate::board::{Board, Hardware};
+use crate::kernel::{Kernel, NO_ALERT};
+
 /// A version and revision, such as 54.57.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
@@ -57,8 +60,22 @@ pub(crate) struct Config {
     kickstart: Option<Version>,
     workbench: Option<Version>,
     dos: Option<Version>,
+    board: Board,
+    missing_resources: Vec<String>,
+    mcu_silent: bool,
+    last_alert: Option<[u32; 4]>,
+    debug_output: DebugOutput,
     pub volumes: BTreeMap<String, VolumeConfig>,
     pub assigns: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum DebugOutput {
+    #[default]
+    Buffer,
+    Full,
+    Serial,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -75,6 +92,28 @@ impl Config {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(mistake(error)),
         }
+    }
+
+    pub fn hardware(&self, board: Option<Board>) -> io::Result<Hardware> {
+        let exists = |name: &str| Board::ALL.iter().any(|board| board.resources().contains(&name));
+        if let Some(name) = self.missing_resources.iter().find(|name| !exists(name)) {
+            return Err(mistake(format!("no board has a resource \"{name}\"")));
+        }
+        let board = board.unwrap_or(self.board);
+        let mut resources = board.resources().to_vec();
+        resources.retain(|name| !self.missing_resources.iter().any(|missing| missing == name));
+        Ok(Hardware { board, resources, mcu_silent: self.mcu_silent })
+    }
+
+    pub fn kernel(&self, board: Board) -> Kernel {
+        let mut kernel = Kernel::new(board);
+        kernel.last_alert = self.last_alert.unwrap_or(NO_ALERT);
+        match self.debug_output {
+            DebugOutput::Buffer => {}
+            DebugOutput::Full => kernel.flood_debug_buffer(),
+            DebugOutput::Serial => kernel.serial_only = true,
+        }
+        kernel
     }
 
     pub fn identity(&self) -> io::Result<Identity> {

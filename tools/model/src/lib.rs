@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod attributes;
+pub mod board;
 mod config;
 mod date;
 mod disk;
@@ -27,6 +28,7 @@ mod error;
 mod files;
 mod handlers;
 mod index;
+pub mod kernel;
 mod machine;
 mod names;
 mod objects;
@@ -37,6 +39,7 @@ mod shell;
 mod volume;
 
 pub use attributes::protection;
+pub use board::Board;
 pub use config::{Identity, Version};
 pub use date::DateStamp;
 pub use error::{DosError, Result};

@@ -5,11 +5,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use crate::board::{Board, Hardware};
 use crate::config::{self, Config};
 use crate::disk::{Disk, ignore_missing};
 use crate::files::OpenFile;
 use crate::handlers::Handlers;
 use crate::index::Index;
+use crate::kernel::Kernel;
 use crate::objects::Holding;
 use crate::paths::Place;
 use crate::volume::Volume;
@@ -52,6 +54,8 @@ pub struct Options {
     pub lose_unflushed: bool,
     /// Bytes of memory, in place of what `machine.toml` says.
     pub memory: Option<u64>,
+    /// The board, in place of what `machine.toml` says.
+    pub board: Option<Board>,
 }
 
 /// What a power cut does to changes that were not flushed. Both happen on real disks.
@@ -83,6 +87,8 @@ pub struct Machine {
     pub(crate) requester: Option<String>,
     last_handle: u64,
     identity: Identity,
+    hardware: Hardware,
+    kernel: Kernel,
     started: Instant,
     planned_cut: Option<(u64, Unflushed)>,
     powered: bool,
@@ -110,6 +116,7 @@ impl Machine {
         let config = Config::load(root)?;
         let mut identity = config.identity()?;
         identity.memory = options.memory.unwrap_or(identity.memory);
+        let hardware = config.hardware(options.board)?;
         let mut volumes = mount(root, &config, identity.memory, alone)?;
         if alone {
             for volume in &mut volumes {
@@ -130,6 +137,8 @@ impl Machine {
             requester: None,
             last_handle: 0,
             identity,
+            kernel: config.kernel(hardware.board),
+            hardware,
             started: Instant::now(),
             planned_cut: None,
             powered: true,
@@ -142,6 +151,21 @@ impl Machine {
     /// Versions, memory size and host name.
     pub fn identity(&self) -> &Identity {
         &self.identity
+    }
+
+    /// The board and what is on it.
+    pub fn hardware(&self) -> &Hardware {
+        &self.hardware
+    }
+
+    /// Alerts, debug output, and the system's tasks and memory.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
+    /// The same, to change.
+    pub fn kernel_mut(&mut self) -> &mut Kernel {
+        &mut self.kernel
     }
 
     /// The time since the start.
@@ -174,6 +198,11 @@ impl Machine {
             Unflushed::Lose => volume.disk.lose_unflushed(),
             Unflushed::Keep => volume.disk.flush(),
         })
+    }
+
+    /// `ColdReboot`: loses what was not flushed, and stops. The machine comes back with the next [`Self::start`].
+    pub fn cold_reboot(&mut self) -> io::Result<()> {
+        self.cut_power(Unflushed::Lose)
     }
 
     /// Cuts the power just before the `nth` operation from now, counted from 1, that changes or flushes a disk.

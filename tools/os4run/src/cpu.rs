@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
+use amiga_model::Board;
 use anyhow::anyhow;
-use clap::ValueEnum;
 use unicorn_engine::{
     Arch, Context, MemType, Mode, PpcCpuModel, Prot, RegisterPPC, TlbEntry, TlbType, Unicorn, uc_error,
 };
@@ -23,15 +23,6 @@ const INTERRUPT_SYSTEM_CALL: u32 = 8;
 /// Condition fields 2 to 4.
 const PRESERVED_CR: u32 = 0x00FF_F000;
 const SOUND: &str = "Unicorn accepts its own registers and contexts";
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Board {
-    Pegasos2,
-    Amigaone,
-    Sam460,
-    X5000,
-    A1222,
-}
 
 pub enum Stop {
     /// The instructions allowed have been used.

@@ -31,11 +31,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use amiga_model::{Machine, Options, Unflushed, to_latin1};
+use amiga_model::{Board, Machine, Options, Unflushed, to_latin1};
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
-use crate::cpu::Board;
 use crate::os::{Ending, Os, Settings};
 
 const HIGHEST_RETURN_CODE: u8 = 119;
@@ -52,9 +51,9 @@ struct Arguments {
     /// The folder that holds the volumes; filled if empty
     #[arg(long, value_name = "DIR", required_unless_present = "print_abi")]
     root: Option<PathBuf>,
-    /// The board, which decides the CPU
-    #[arg(long, value_enum, default_value = "pegasos2")]
-    machine: Board,
+    /// The board, in place of what machine.toml says: pegasos2, amigaone, sam460, x5000 or a1222
+    #[arg(long, value_name = "BOARD")]
+    machine: Option<Board>,
     /// Write `instructions` and `peak_memory` to this file as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -114,13 +113,14 @@ fn run(arguments: &Arguments) -> Result<u8> {
     let line = to_latin1(&line).context("AmigaOS text is Latin-1: leave other characters out of the arguments")?;
     let name = to_latin1(elf.rsplit('/').next().unwrap_or(elf)).unwrap_or_else(|| b"program".to_vec());
 
-    let options = Options { lose_unflushed: true, memory: arguments.memory.map(|mib| mib << 20) };
+    let options =
+        Options { lose_unflushed: true, memory: arguments.memory.map(|mib| mib << 20), board: arguments.machine };
     let mut machine = Machine::start(root, options).with_context(|| format!("cannot use {}", root.display()))?;
     if let Some(nth) = arguments.power_cut_at {
         machine.cut_power_at(nth, if let Fate::Keep = arguments.unflushed { Unflushed::Keep } else { Unflushed::Lose });
     }
     let network_after = Duration::from_millis(arguments.network_after);
-    let mut os = Os::boot(machine, root, Settings { board: arguments.machine, seed: arguments.seed, network_after })?;
+    let mut os = Os::boot(machine, root, Settings { seed: arguments.seed, network_after })?;
     program::start_main(&mut os, name, &file, line, arguments.workbench)
         .with_context(|| format!("cannot run {elf}"))?;
     let ending = os.run()?;

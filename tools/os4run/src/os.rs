@@ -9,7 +9,7 @@ use amiga_model::Machine;
 use anyhow::Context;
 
 use crate::calls::{Result, Slots, violation};
-use crate::cpu::{Board, Cpu};
+use crate::cpu::Cpu;
 use crate::memory::pages::Pages;
 use crate::memory::{Actor, Memory};
 use crate::scheduler::Scheduler;
@@ -17,7 +17,6 @@ use crate::task::{Task, TaskId};
 use crate::{desktop, dos, exec, socket, timer};
 
 pub struct Settings {
-    pub board: Board,
     pub seed: u64,
     pub network_after: Duration,
 }
@@ -62,7 +61,7 @@ impl Os {
         let pages = Rc::new(Pages::new().context("cannot reserve the guest's address space")?);
         let mut os = Self {
             tasks: BTreeMap::new(),
-            cpu: Cpu::new(settings.board, Rc::clone(&pages))?,
+            cpu: Cpu::new(machine.hardware().board, Rc::clone(&pages))?,
             memory: Memory::new(pages, machine.identity().memory),
             machine,
             random: fastrand::Rng::with_seed(settings.seed),

@@ -21,6 +21,7 @@ const BUILTINS: &[(&str, &str, Handler)] = &[
     ("Copy", "FROM/M/A,TO/A,ALL/S,CLONE/S,QUIET/S", files::copy),
     ("Delete", "FILE/M/A,ALL/S,QUIET/S,FORCE/S", files::delete),
     ("Dir", "DIR", files::dir),
+    ("DumpDebugBuffer", "", dump_debug_buffer),
     ("Echo", "STRING/M,NOLINE/S", echo),
     ("Else", "", flow::otherwise),
     ("EndIf", "", flow::nothing),
@@ -116,6 +117,11 @@ fn echo(call: &mut Call) -> Result<Progress> {
         return call.machine.write_all(call.command.streams.output, &text).map(|()| OK);
     }
     call.print_line(&[&text])
+}
+
+fn dump_debug_buffer(call: &mut Call) -> Result<Progress> {
+    let text = call.machine.kernel().debug_buffer().to_vec();
+    call.machine.write_all(call.command.streams.output, &text).map(|()| OK)
 }
 
 fn wait(call: &mut Call) -> Result<Progress> {

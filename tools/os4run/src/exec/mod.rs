@@ -78,6 +78,8 @@ pub fn boot(os: &mut Os) -> Result<()> {
 }
 
 fn debug_printf(os: &mut Os, call: &Call) -> Result<Flow> {
-    report::debug_output(&format(&os.memory, Dialect::Kernel, call.args[0], call.array(1))?);
+    let text = format(&os.memory, Dialect::Kernel, call.args[0], call.array(1))?;
+    os.machine.kernel_mut().debug_print(&text);
+    report::debug_output(&text);
     Ok(Flow::ReturnNothing)
 }

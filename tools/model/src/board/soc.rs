@@ -1,0 +1,152 @@
+//! The P5020 and the P1022: their registers, TLB1, I2C buses and sensors.
+
+use std::ops::Range;
+
+/// Where the kernel can be read, on a board with a [`Soc`]. All else below `0x4000_0000` traps.
+pub const KERNEL_RANGE: Range<u32> = 0x0100_0000..0x0247_0000;
+
+const PVR_OFFSET: u32 = 0xE_00A0;
+const SVR_OFFSET: u32 = 0xE_00A4;
+
+/// The byte at an address in [`KERNEL_RANGE`], where each aligned word holds its own address.
+pub fn kernel_byte(address: u32) -> u8 {
+    (address & !3).to_be_bytes()[address as usize % 4]
+}
+
+/// A system on a chip, with the sensors of its board.
+#[derive(Debug)]
+pub struct Soc {
+    /// The addresses of its registers. Only supervisor mode can read them.
+    pub ccsr: Range<u32>,
+    /// The processor version register.
+    pub pvr: u32,
+    /// The system version register.
+    pub svr: u32,
+    /// The number of entries in TLB1.
+    pub tlb_size: u32,
+    /// The first entries of TLB1. The rest are invalid.
+    pub valid_tlb_entries: &'static [TlbEntry],
+    /// Its I2C buses, by number.
+    pub i2c_buses: &'static [I2cBus],
+    /// What each performance counter reads.
+    pub counters: &'static [u32],
+    /// Degrees Celsius, in the MCU's order.
+    pub temperatures: [i8; 3],
+    /// Each rail, in the MCU's order.
+    pub centivolts: &'static [u16],
+    /// The fan's drive, out of 255.
+    pub fan_pwm: u8,
+    /// The fan's speed.
+    pub fan_rpm: u16,
+}
+
+/// What `tlbre` leaves in the registers of these names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the core's manual names them")]
+pub struct TlbEntry {
+    pub mas1: u32,
+    pub mas2: u32,
+    pub mas3: u32,
+    pub mas7: u32,
+}
+
+/// An I2C bus.
+#[derive(Debug)]
+pub struct I2cBus {
+    /// What `GetName` gives.
+    pub name: &'static str,
+    /// What answers on it.
+    pub chips: &'static [I2cChip],
+}
+
+/// A device on an I2C bus.
+#[derive(Debug)]
+pub struct I2cChip {
+    /// Its 7-bit address.
+    pub address: u8,
+    /// What `GetDeviceId` gives. Most have none, which is 0.
+    pub device_id: u32,
+}
+
+impl Soc {
+    /// The register at an address, or `None` if that is unaligned or outside [`Self::ccsr`].
+    /// All but PVR and SVR read 0.
+    pub fn read_ccsr(&self, address: u32) -> Option<u32> {
+        (self.ccsr.contains(&address) && address.is_multiple_of(4)).then(|| match address - self.ccsr.start {
+            PVR_OFFSET => self.pvr,
+            SVR_OFFSET => self.svr,
+            _ => 0,
+        })
+    }
+
+    /// An entry of TLB1, or `None` past its end.
+    pub fn tlb_entry(&self, index: u32) -> Option<TlbEntry> {
+        (index < self.tlb_size).then(|| self.valid_tlb_entries.get(index as usize).copied().unwrap_or_default())
+    }
+}
+
+const fn chip(address: u8) -> I2cChip {
+    I2cChip { address, device_id: 0 }
+}
+
+/// The first GiB of memory.
+const LOW_MEMORY: TlbEntry = TlbEntry { mas1: 0xC000_0A00, mas2: 0x0000_0004, mas3: 0x0000_0015, mas7: 0 };
+/// 256 MiB of PCIe memory.
+const PCIE_WINDOW: TlbEntry = TlbEntry { mas1: 0xC000_0900, mas2: 0x8000_000A, mas3: 0x0000_000F, mas7: 0xC };
+
+pub(super) static P5020: Soc = Soc {
+    ccsr: 0xFE00_0000..0xFF00_0000,
+    pvr: super::P5020.pvr,
+    svr: 0x8220_0020,
+    tlb_size: 64,
+    valid_tlb_entries: &[
+        TlbEntry { mas1: 0xC000_0700, mas2: 0xFE00_000A, mas3: 0xFE00_0005, mas7: 0xF },
+        LOW_MEMORY,
+        PCIE_WINDOW,
+    ],
+    i2c_buses: &[
+        I2cBus { name: "I2C 0", chips: &[chip(0x50), chip(0x57)] },
+        I2cBus { name: "I2C 1", chips: &[chip(0x51), chip(0x52)] },
+        I2cBus { name: "I2C 2", chips: &[] },
+        I2cBus { name: "I2C 3", chips: &[chip(0x57), I2cChip { address: 0x6F, device_id: 0x00_A510 }] },
+    ],
+    counters: &[1_000_000, 750_000, 4096, 0],
+    temperatures: [37, 53, 61],
+    centivolts: &[330, 330, 100, 100, 330, 250, 120, 100, 110, 110, 150, 180],
+    fan_pwm: 128,
+    fan_rpm: 1500,
+};
+
+pub(super) static P1022: Soc = Soc {
+    ccsr: 0xFFE0_0000..0xFFF0_0000,
+    pvr: super::P1022.pvr,
+    svr: 0x80E6_0011,
+    tlb_size: 16,
+    valid_tlb_entries: &[
+        TlbEntry { mas1: 0xC000_0500, mas2: 0xFFE0_000A, mas3: 0xFFE0_0005, mas7: 0xF },
+        LOW_MEMORY,
+        PCIE_WINDOW,
+    ],
+    i2c_buses: &[
+        I2cBus { name: "I2C 0", chips: &[] },
+        I2cBus {
+            name: "I2C 1",
+            chips: &[
+                chip(0x1A),
+                chip(0x38),
+                chip(0x50),
+                chip(0x51),
+                chip(0x53),
+                chip(0x57),
+                chip(0x5B),
+                chip(0x6E),
+                chip(0x6F),
+            ],
+        },
+    ],
+    counters: &[600_000, 450_000, 2048, 0],
+    temperatures: [34, 48, 36],
+    centivolts: &[330, 330, 250, 180, 150, 120, 105, 100, 100, 500, 1200],
+    fan_pwm: 96,
+    fan_rpm: 2400,
+};

@@ -1,0 +1,114 @@
+//! What a debugger sees of the kernel: alerts, debug output, a few tasks and their memory.
+
+mod crash;
+mod stack;
+mod symbols;
+mod tasks;
+
+use std::ops::Range;
+
+pub use self::crash::{Exception, Trap};
+pub use self::stack::{FrameState, StackFrame, walk_stack};
+pub use self::symbols::{FUNCTIONS, Function, Symbol, symbol};
+pub use self::tasks::{Context, SystemTask};
+use crate::Board;
+use crate::board::{KERNEL_RANGE, kernel_byte};
+
+/// `LastAlert` when there has been none.
+pub const NO_ALERT: [u32; 4] = [u32::MAX; 4];
+/// The most that the debug buffer holds.
+pub const DEBUG_BUFFER_SIZE: usize = 80 << 10;
+/// Ordinary memory that nothing uses. At the start each byte holds the low byte of its address.
+pub const SCRATCH: Range<u32> = 0x7F00_0000..0x7F00_2000;
+
+/// Memory at a fixed address. It is made of whole pages of 4 KiB, and the pages next to it are unmapped.
+#[derive(Clone, Debug)]
+pub struct Region {
+    /// What it is.
+    pub name: &'static str,
+    /// Its first address.
+    pub start: u32,
+    /// Its content.
+    pub bytes: Vec<u8>,
+    /// Code is not.
+    pub writable: bool,
+}
+
+impl Region {
+    fn offsets(&self, address: u32, length: usize) -> Option<Range<usize>> {
+        let start = address.checked_sub(self.start)? as usize;
+        Some(start..start.checked_add(length).filter(|&end| end <= self.bytes.len())?)
+    }
+}
+
+/// The kernel's state. Each start makes a new one.
+#[derive(Debug)]
+pub struct Kernel {
+    /// `LastAlert` in `ExecBase`: the code, then the task.
+    pub last_alert: [u32; 4],
+    /// Tasks that never run.
+    pub tasks: Vec<SystemTask>,
+    /// [`SCRATCH`], and the code and stacks of those tasks.
+    pub regions: Vec<Region>,
+    /// Debug output goes to the serial port, and not to the buffer.
+    pub serial_only: bool,
+    board: Board,
+    debug_buffer: Vec<u8>,
+}
+
+impl Kernel {
+    pub(crate) fn new(board: Board) -> Self {
+        let scratch = Region {
+            name: "scratch memory",
+            start: SCRATCH.start,
+            bytes: SCRATCH.map(|address| address as u8).collect(),
+            writable: true,
+        };
+        let (tasks, stacks): (_, Vec<_>) = tasks::samples().unzip();
+        let regions = [scratch, symbols::code()].into_iter().chain(stacks).collect();
+        Self { last_alert: NO_ALERT, tasks, regions, serial_only: false, board, debug_buffer: Vec::new() }
+    }
+
+    /// Reads a region or, on a board that has it, the kernel's range. `None` is a trap.
+    pub fn read(&self, address: u32, length: u32) -> Option<Vec<u8>> {
+        let end = address.checked_add(length)?;
+        if self.board.soc().is_some() && KERNEL_RANGE.contains(&address) && end <= KERNEL_RANGE.end {
+            return Some((address..end).map(kernel_byte).collect());
+        }
+        self.regions.iter().find_map(|region| Some(region.bytes[region.offsets(address, length as usize)?].to_vec()))
+    }
+
+    /// Reads a big-endian word. `None` is a trap.
+    pub fn word(&self, address: u32) -> Option<u32> {
+        Some(u32::from_be_bytes(self.read(address, 4)?.try_into().ok()?))
+    }
+
+    /// Writes to a writable region. `None` is a trap, and then nothing is written.
+    pub fn write(&mut self, address: u32, data: &[u8]) -> Option<()> {
+        self.regions.iter_mut().filter(|region| region.writable).find_map(|region| {
+            let offsets = region.offsets(address, data.len())?;
+            region.bytes[offsets].copy_from_slice(data);
+            Some(())
+        })
+    }
+
+    /// `DebugPrintF`. The buffer does not wrap: what does not fit is lost.
+    pub fn debug_print(&mut self, text: &[u8]) {
+        if !self.serial_only {
+            self.debug_buffer.extend(text.iter().take(DEBUG_BUFFER_SIZE - self.debug_buffer.len()));
+        }
+    }
+
+    /// What `DumpDebugBuffer` prints.
+    pub fn debug_buffer(&self) -> &[u8] {
+        &self.debug_buffer
+    }
+
+    /// Fills the buffer, as a talkative driver does at boot.
+    pub(crate) fn flood_debug_buffer(&mut self) {
+        const SHORTEST_LINE: usize = 32;
+        for number in 0..DEBUG_BUFFER_SIZE / SHORTEST_LINE {
+            self.debug_print(format!("[graphics] probing display mode {number}\n").as_bytes());
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The code that the system tasks are in, and its symbols.
+
+use super::Region;
+
+const CODE: u32 = 0x7F10_0000;
+const CODE_SIZE: usize = 4096;
+const FUNCTION_SIZE: u32 = 0x100;
+const BYTES_PER_LINE: u32 = 8;
+const NOP: u32 = 0x6000_0000;
+
+/// A function of the system. The code is nothing but `nop`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Function {
+    /// The file that it was loaded from.
+    pub module: &'static str,
+    /// Its name.
+    pub name: &'static str,
+    /// Its source file.
+    pub file: &'static str,
+    /// Its first line.
+    pub line: u32,
+}
+
+/// In the order of their addresses: 256 bytes each, from `0x7F10_0000`.
+pub static FUNCTIONS: [Function; 9] = [
+    Function { module: "kernel", name: "Wait", file: "signals.c", line: 100 },
+    Function { module: "kernel", name: "start_task", file: "tasks.c", line: 200 },
+    Function { module: "input.device", name: "next_event", file: "input.c", line: 40 },
+    Function { module: "input.device", name: "input_main", file: "input.c", line: 120 },
+    Function { module: "L:sample-handler", name: "next_packet", file: "packets.c", line: 30 },
+    Function { module: "L:sample-handler", name: "handler_main", file: "handler.c", line: 70 },
+    Function { module: "SYS:Tools/Sample", name: "wait_for_work", file: "work.c", line: 10 },
+    Function { module: "SYS:Tools/Sample", name: "event_loop", file: "sample.c", line: 50 },
+    Function { module: "SYS:Tools/Sample", name: "main", file: "sample.c", line: 90 },
+];
+
+/// What `ObtainDebugSymbol` says of an address.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Symbol {
+    /// The function that it is in.
+    pub function: &'static Function,
+    /// The line in that function's file.
+    pub line: u32,
+    /// How far it is into the module's code.
+    pub offset: u32,
+}
+
+/// The symbol for an address in the system's code.
+pub fn symbol(address: u32) -> Option<Symbol> {
+    let offset = address.checked_sub(CODE)?;
+    let function = FUNCTIONS.get((offset / FUNCTION_SIZE) as usize)?;
+    let first = FUNCTIONS.iter().position(|other| other.module == function.module)? as u32;
+    let line = function.line + offset % FUNCTION_SIZE / BYTES_PER_LINE;
+    Some(Symbol { function, line, offset: offset - first * FUNCTION_SIZE })
+}
+
+/// Where a task stands in the function of this name: at its ninth line.
+pub(super) fn place_in(name: &str) -> u32 {
+    let index = FUNCTIONS.iter().position(|function| function.name == name).expect("tasks are in known functions");
+    CODE + index as u32 * FUNCTION_SIZE + 8 * BYTES_PER_LINE
+}
+
+pub(super) fn code() -> Region {
+    Region { name: "system code", start: CODE, bytes: NOP.to_be_bytes().repeat(CODE_SIZE / 4), writable: false }
+}

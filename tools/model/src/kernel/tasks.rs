@@ -1,0 +1,121 @@
+//! System tasks that never run, for a debugger to look at.
+
+use std::ops::Range;
+
+use super::Region;
+use super::symbols::place_in;
+
+const FIRST_TASK: u32 = 0x7F20_0000;
+const FIRST_STACK: u32 = 0x7F40_0000;
+const SPACING: u32 = 0x2_0000;
+const STACK_SIZE: u32 = 16 << 10;
+const FRAME_SIZE: u32 = 48;
+/// Far above any that a started process gets.
+const FIRST_PROCESS_ID: u32 = 1_000_001;
+/// Not one of the break signals.
+const AWAITED_SIGNALS: u32 = 1 << 31;
+
+/// A task's integer registers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names are those of `ExceptionContext`")]
+pub struct Context {
+    pub gpr: [u32; 32],
+    pub ip: u32,
+    pub msr: u32,
+    pub cr: u32,
+    pub xer: u32,
+    pub ctr: u32,
+    pub lr: u32,
+}
+
+impl Context {
+    /// The machine state of ordinary code.
+    pub const USER_MSR: u32 = 0x0002_F030;
+}
+
+/// A task that waits for ever.
+#[derive(Clone, Debug)]
+pub struct SystemTask {
+    /// Its name, which need not be unique.
+    pub name: &'static str,
+    /// Where its `Task` structure is. The model's memory does not hold that.
+    pub address: u32,
+    /// `None` for a bare task.
+    pub process_id: Option<u32>,
+    /// Its priority.
+    pub priority: i8,
+    /// Someone has suspended it, so it is on neither `TaskReady` nor `TaskWait`.
+    pub suspended: bool,
+    /// `tc_SigWait`.
+    pub awaited_signals: u32,
+    /// Its stack, which is one of the kernel's regions.
+    pub stack: Range<u32>,
+    /// Its saved registers. But for r1, register `n` of the `k`th task, counted from 1, starts as `k * 0x1000 + n`.
+    pub context: Context,
+}
+
+struct Sample {
+    name: &'static str,
+    process: bool,
+    priority: i8,
+    suspended: bool,
+    /// What has called `Wait`, innermost first.
+    callers: &'static [&'static str],
+}
+
+const HANDLER: Sample = Sample {
+    name: "sample-handler",
+    process: true,
+    priority: 5,
+    suspended: false,
+    callers: &["next_packet", "handler_main", "start_task"],
+};
+const TOOL: Sample =
+    Sample { name: "Sample", priority: 0, callers: &["wait_for_work", "event_loop", "main", "start_task"], ..HANDLER };
+static SAMPLES: [Sample; 5] = [
+    Sample {
+        name: "input.device",
+        process: false,
+        priority: 20,
+        suspended: false,
+        callers: &["next_event", "input_main", "start_task"],
+    },
+    HANDLER,
+    HANDLER,
+    TOOL,
+    Sample { name: "Suspended sample", suspended: true, ..TOOL },
+];
+
+/// Each task with its stack.
+pub(super) fn samples() -> impl Iterator<Item = (SystemTask, Region)> {
+    (0..).zip(&SAMPLES).map(|(index, sample)| {
+        let start = FIRST_STACK + index * SPACING;
+        let (stack_pointer, bytes) = build_stack(start, sample.callers);
+        let mut gpr = std::array::from_fn(|number| (index + 1) * 0x1000 + number as u32);
+        gpr[1] = stack_pointer;
+        let (ip, lr) = (place_in("Wait"), place_in(sample.callers[0]));
+        let task = SystemTask {
+            name: sample.name,
+            address: FIRST_TASK + index * SPACING,
+            process_id: sample.process.then_some(FIRST_PROCESS_ID + index),
+            priority: sample.priority,
+            suspended: sample.suspended,
+            awaited_signals: AWAITED_SIGNALS,
+            stack: start..start + STACK_SIZE,
+            context: Context { gpr, ip, msr: Context::USER_MSR, cr: 0x2400_0842, xer: 0, ctr: 0, lr },
+        };
+        (task, Region { name: "system stack", start, bytes, writable: true })
+    })
+}
+
+/// A stack with a frame for each caller and one for `Wait`, and the address of that last one.
+fn build_stack(start: u32, callers: &[&str]) -> (u32, Vec<u8>) {
+    let mut words = vec![0; STACK_SIZE as usize / 4];
+    let mut frame = STACK_SIZE - FRAME_SIZE;
+    for caller in callers.iter().rev() {
+        words[frame as usize / 4 + 1] = place_in(caller);
+        words[(frame - FRAME_SIZE) as usize / 4] = start + frame;
+        frame -= FRAME_SIZE;
+    }
+    (start + frame, words.into_iter().flat_map(u32::to_be_bytes).collect())
+}
