@@ -1,1 +1,44 @@
 //! A model of an AmigaOS 4 desktop, shared by the simulator and by `os4run`.
+//!
+//! A [`Desktop`] is changed by [`Desktop::input`], by the passing of time and by application.library's calls. It never
+//! reads a clock: its driver calls [`Desktop::advance`] before it looks at the state or sends input. Text is Latin-1.
+//! `docs/desktop-model.md` describes `desktop.toml` and `desktop.log`.
+//!
+//! ```
+//! use amiga_desktop::{Desktop, Rect};
+//!
+//! let mut desktop = Desktop::from_toml("")?;
+//! let screen = desktop.screens()[0].id;
+//! let pixels = desktop.frame(screen).and_then(|frame| frame.rgb(Rect::new(0, 0, 800, 600)));
+//! assert_eq!(pixels.map(|pixels| pixels.len()), Some(800 * 600 * 3));
+//! # Ok::<(), std::io::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod applications;
+mod build;
+mod config;
+mod desktop;
+mod effects;
+pub mod flags;
+mod gadget;
+mod geometry;
+mod input;
+mod keymap;
+mod log;
+mod menu;
+mod render;
+mod screen;
+mod window;
+
+pub use applications::{Application, ApplicationLibrary, PopUp};
+pub use desktop::{Desktop, Id};
+pub use gadget::Gadget;
+pub use geometry::{Point, Rect};
+pub use input::{Action, InputEvent};
+pub use keymap::{Keymap, Stroke};
+pub use log::read_log;
+pub use menu::{Menu, MenuItem};
+pub use render::{Frame, Rgb};
+pub use screen::{BAR_HEIGHT, Screen};
+pub use window::{Borders, Requester, Window, WindowKind};

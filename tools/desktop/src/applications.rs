@@ -1,0 +1,156 @@
+//! application.library: who is registered, Ringhio's pop-ups, and the screen blanker.
+
+use std::time::Duration;
+
+use amiga_model::from_latin1;
+use serde_json::json;
+
+use crate::Desktop;
+use crate::config::{ApplicationConfig, LibraryConfig};
+use crate::flags::*;
+
+/// A registered application.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Application {
+    /// Given at registration. Never zero, and never used again.
+    pub id: u32,
+    /// `APPATTR_Name`.
+    pub name: Vec<u8>,
+    /// `APPATTR_URLIdentifier`.
+    pub url_identifier: Option<Vec<u8>>,
+    /// `APPATTR_Description`.
+    pub description: Option<Vec<u8>>,
+    /// `APPATTR_FileName`.
+    pub file_name: Option<Vec<u8>>,
+    /// `APPATTR_Hidden`.
+    pub hidden: bool,
+    /// The opposite of `APPATTR_AllowsBlanker`.
+    pub forbids_blanker: bool,
+}
+
+/// What `Notify` is asked to show.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PopUp {
+    /// `APPNOTIFY_Title`.
+    pub title: Vec<u8>,
+    /// `APPNOTIFY_Text`.
+    pub text: Vec<u8>,
+    /// `APPNOTIFY_PubScreenName`.
+    pub screen: Option<Vec<u8>>,
+    /// `APPNOTIFY_ImageFile`.
+    pub image_file: Option<Vec<u8>>,
+    /// `APPNOTIFY_Pri`.
+    pub priority: u32,
+    /// `APPNOTIFY_CloseOnDC`.
+    pub close_on_double_click: bool,
+}
+
+/// The state of the library.
+#[derive(Clone, Debug)]
+pub struct ApplicationLibrary {
+    /// Whether it can be opened.
+    pub present: bool,
+    /// Whether the program that shows pop-ups runs.
+    pub ringhio: bool,
+    /// How long the driver must make the caller of `Notify` wait first; `None` is for ever.
+    pub notify_takes: Option<Duration>,
+    /// In the order in which they registered.
+    pub applications: Vec<Application>,
+    last_id: u32,
+}
+
+impl ApplicationLibrary {
+    pub(crate) fn new(config: LibraryConfig, applications: Vec<ApplicationConfig>) -> Self {
+        let mut library = Self {
+            present: config.present.unwrap_or(true),
+            ringhio: config.ringhio.unwrap_or(true),
+            notify_takes: (!config.notify_hangs).then_some(Duration::from_millis(config.notify_ms.into())),
+            applications: Vec::new(),
+            last_id: 0,
+        };
+        for config in applications {
+            library.add(Application {
+                name: config.name.0,
+                url_identifier: config.url_identifier.map(|text| text.0),
+                description: config.description.map(|text| text.0),
+                file_name: config.file_name.map(|text| text.0),
+                hidden: config.hidden,
+                ..Application::default()
+            });
+        }
+        library
+    }
+
+    /// The application with this id.
+    pub fn application(&self, id: u32) -> Option<&Application> {
+        self.applications.iter().find(|application| application.id == id)
+    }
+
+    /// Whether no application forbids the blanker.
+    pub fn blanker_allowed(&self) -> bool {
+        !self.applications.iter().any(|application| application.forbids_blanker)
+    }
+
+    fn add(&mut self, application: Application) -> u32 {
+        self.last_id += 1;
+        self.applications.push(Application { id: self.last_id, ..application });
+        self.last_id
+    }
+}
+
+impl Desktop {
+    /// The state of application.library.
+    pub fn application_library(&self) -> &ApplicationLibrary {
+        &self.library
+    }
+
+    /// Registers an application, and returns the id that replaces its own.
+    pub fn register_application(&mut self, application: Application) -> u32 {
+        self.log.write(json!({"event": "registered", "application": from_latin1(&application.name)}));
+        self.watching_blanker(|library| library.add(application))
+    }
+
+    /// Removes an application; false if there is none with this id.
+    pub fn unregister_application(&mut self, id: u32) -> bool {
+        let Some(application) = self.library.application(id) else { return false };
+        self.log.write(json!({"event": "unregistered", "application": from_latin1(&application.name)}));
+        self.watching_blanker(|library| library.applications.retain(|application| application.id != id));
+        true
+    }
+
+    /// Sets `APPATTR_AllowsBlanker`; false if there is no application with this id.
+    pub fn allow_blanker(&mut self, id: u32, allowed: bool) -> bool {
+        self.watching_blanker(|library| {
+            let application = library.applications.iter_mut().find(|application| application.id == id);
+            application.map(|application| application.forbids_blanker = !allowed).is_some()
+        })
+    }
+
+    /// Shows a pop-up, and returns an `APPNOTIFY_` result. See [`ApplicationLibrary::notify_takes`].
+    pub fn notify(&mut self, id: u32, pop_up: &PopUp) -> u32 {
+        let Some(application) = self.library.application(id) else { return APPNOTIFY_ERROR_APPNOTREGISTERED };
+        if !self.library.ringhio {
+            return APPNOTIFY_ERROR_SERVERNOTRUNNING;
+        }
+        self.log.write(json!({
+            "event": "pop_up",
+            "application": from_latin1(&application.name),
+            "title": from_latin1(&pop_up.title),
+            "text": from_latin1(&pop_up.text),
+            "screen": pop_up.screen.as_deref().map(from_latin1),
+            "image_file": pop_up.image_file.as_deref().map(from_latin1),
+            "priority": pop_up.priority,
+            "close_on_double_click": pop_up.close_on_double_click,
+        }));
+        APPNOTIFY_OK_MSGQUEUED
+    }
+
+    fn watching_blanker<T>(&mut self, change: impl FnOnce(&mut ApplicationLibrary) -> T) -> T {
+        let before = self.library.blanker_allowed();
+        let result = change(&mut self.library);
+        if self.library.blanker_allowed() != before {
+            self.log.write(json!({"event": "blanker", "allowed": !before}));
+        }
+        result
+    }
+}

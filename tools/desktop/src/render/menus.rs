@@ -1,0 +1,44 @@
+//! Draws the menu strip while the right button is held.
+
+use super::{ACTIVE, Frame, INK, SHADOW, SHINE, label};
+use crate::flags::*;
+use crate::{Menu, MenuItem, Point, Rect};
+
+pub(super) fn draw(frame: &mut Frame, menus: &[Menu], offset: Point) {
+    for menu in menus {
+        let title = menu.title_box(offset);
+        if menu.flags & MIDRAWN != 0 {
+            frame.fill(title, ACTIVE);
+            draw_items(frame, &menu.items, menu.items_origin(offset), menu.is_enabled());
+        }
+        label(frame, title, 8, &menu.title, if menu.is_enabled() { INK } else { SHADOW });
+    }
+}
+
+fn draw_items(frame: &mut Frame, items: &[MenuItem], origin: Point, enabled: bool) {
+    let Some(panel) = items.iter().map(|item| item.rect.moved(origin).inset(-1)).reduce(Rect::union) else { return };
+    frame.fill(panel, SHINE);
+    frame.bevel(panel, INK, INK);
+    for item in items {
+        let rect = item.rect.moved(origin);
+        let colour = if enabled && item.is_enabled() { INK } else { SHADOW };
+        if item.flags & HIGHITEM != 0 {
+            frame.fill(rect, ACTIVE);
+        }
+        if item.flags & ITEMTEXT == 0 {
+            frame.fill(Rect { top: rect.centre().y, height: 1, ..rect }, SHADOW);
+        }
+        if item.flags & CHECKED != 0 {
+            label(frame, rect, 4, b"\xD7", colour);
+        }
+        label(frame, rect, 14, &item.label, colour);
+        if !item.sub_items.is_empty() {
+            label(frame, rect, rect.width - 10, b"\xBB", colour);
+        } else if item.flags & COMMSEQ != 0 {
+            label(frame, rect, rect.width - 22, &[b'A', b'-', item.command], colour);
+        }
+    }
+    if let Some(item) = items.iter().find(|item| item.flags & ISDRAWN != 0) {
+        draw_items(frame, &item.sub_items, origin + item.rect.origin(), enabled && item.is_enabled());
+    }
+}
