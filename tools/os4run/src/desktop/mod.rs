@@ -1,42 +1,88 @@
 //! Screens, windows and input. The rest of os4run reaches them only through the items of this file.
 
+mod abi;
+mod application;
+mod blocks;
+mod graphics;
+mod input;
+mod intuition;
+mod keymap;
+mod mirror;
+
 use std::path::Path;
 use std::time::Instant;
 
-use crate::abi::{Constants, Structures};
+use amiga_desktop::Desktop;
+use amiga_model::Version;
+
+use crate::abi::{Constants, Library as LibraryBase, Structures};
 use crate::calls::{Call, Library, Result};
 use crate::os::Os;
 
 /// Every interface that a library or device here can have.
-pub const INTERFACES: &[&Library] = &[];
+pub const INTERFACES: &[&Library] = &[&intuition::LIBRARY, &graphics::LIBRARY, &keymap::LIBRARY, &application::LIBRARY];
 /// The `STRUCTURES` of each `declare_structures!`, for `--print-abi`.
-pub const ABI_STRUCTURES: &[Structures] = &[];
+pub const ABI_STRUCTURES: &[Structures] = &[abi::STRUCTURES];
 /// The `CONSTANTS` of each `declare_constants!`, for `--print-abi`.
-pub const ABI_CONSTANTS: &[Constants] = &[];
+pub const ABI_CONSTANTS: &[Constants] = &[abi::CONSTANTS];
 
-#[derive(Default)]
-pub struct State {}
+pub struct State {
+    model: Desktop,
+    mirror: mirror::Mirror,
+    locks: intuition::Locks,
+    input: input::State,
+    applications: application::State,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            model: Desktop::from_toml("").expect("the default desktop is valid"),
+            mirror: mirror::Mirror::default(),
+            locks: intuition::Locks::default(),
+            input: input::State::default(),
+            applications: application::State::default(),
+        }
+    }
+}
 
 /// Adds what this machine has, with [`Os::add_library`] and [`Os::add_device`].
-pub fn boot(os: &mut Os, _root: &Path) -> anyhow::Result<()> {
-    os.desktop = State::default();
-    Ok(())
+pub fn boot(os: &mut Os, root: &Path) -> anyhow::Result<()> {
+    os.desktop.model = Desktop::start(root)?;
+    os.desktop.mirror.base = os.add_library(intuition::LIBRARY.name, intuition::VERSION, abi::IntuitionBase::SIZE)?;
+    os.add_library(graphics::LIBRARY.name, os.desktop.model.graphics_version(), LibraryBase::SIZE)?;
+    os.add_library(keymap::LIBRARY.name, Version { version: 53, revision: 1 }, LibraryBase::SIZE)?;
+    if os.desktop.model.application_library().present {
+        os.desktop.applications.base =
+            Some(os.add_library(application::LIBRARY.name, application::VERSION, LibraryBase::SIZE)?);
+    }
+    os.add_device(&input::DEVICE)?;
+    Ok(mirror::refresh(os)?)
 }
 
 /// Runs before every OS call, and may refuse it.
-pub fn check_call(_os: &mut Os, _call: &Call) -> Result<()> {
-    Ok(())
+pub fn check_call(os: &mut Os, call: &Call) -> Result<()> {
+    intuition::check_call(os, call)?;
+    application::check_call(os, call)
 }
 
 /// Runs when a program or a process ends, in its task.
-pub fn check_exit(_os: &mut Os) -> Result<()> {
-    Ok(())
+pub fn check_exit(os: &mut Os) -> Result<()> {
+    intuition::check_exit(os).and(application::check_exit(os))
 }
 
 /// When [`poll`] next has something to do.
-pub fn next_deadline(_os: &Os) -> Option<Instant> {
-    None
+pub fn next_deadline(os: &Os) -> Option<Instant> {
+    os.desktop.applications.next_deadline()
 }
 
 /// Runs between tasks, whenever the host's clock has been read.
-pub fn poll(_os: &mut Os) {}
+pub fn poll(os: &mut Os) {
+    application::send_due_messages(os);
+}
+
+/// The model, with all that has come due applied.
+fn model_now(os: &mut Os) -> &mut Desktop {
+    os.desktop.model.advance(os.machine.uptime());
+    &mut os.desktop.model
+}
