@@ -32,6 +32,7 @@ pub const CheckIO: u32 = 524;
 pub const DoIO: u32 = 528;
 pub const SendIO: u32 = 532;
 pub const WaitIO: u32 = 540;
+pub const SuperState: u32 = 576;
 pub const AllocSysObject: u32 = 700;
 pub const FreeSysObject: u32 = 708;
 pub const ColdReboot: u32 = 732;

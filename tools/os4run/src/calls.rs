@@ -11,20 +11,20 @@ use amiga_model::DosError;
 use crate::cpu;
 use crate::os::Os;
 use crate::task::{GuestFrame, State, Wake};
-use crate::{desktop, dos, exec, socket, timer};
+use crate::{board, debug, desktop, dos, exec, socket, timer};
 
 /// Every interface has this many words, so that a call of any real slot reaches a stub.
 pub const INTERFACE_WORDS: u32 = 512;
 /// Interfaces have no method in their first word, so this stub is free to mean "a guest function has returned".
-const RETURN_STUB: u32 = 0;
+pub const RETURN_STUB: u32 = 0;
 /// What the OS is taken to use of its caller's stack.
 const OS_FRAME: u32 = 256;
 
-const INTERFACES: &[&Library] = &[&exec::LIBRARY, &dos::LIBRARY, &timer::LIBRARY, &socket::LIBRARY];
+const INTERFACES: &[&Library] = &[&exec::LIBRARY, &debug::LIBRARY, &dos::LIBRARY, &timer::LIBRARY, &socket::LIBRARY];
 
 /// Every interface, in the order of their stubs. A library may have several.
 pub fn libraries() -> impl Iterator<Item = &'static Library> {
-    INTERFACES.iter().chain(desktop::INTERFACES).copied()
+    INTERFACES.iter().chain(board::INTERFACES).chain(desktop::INTERFACES).copied()
 }
 
 /// Why a call did not succeed.
@@ -71,6 +71,8 @@ pub enum Flow {
     Return(u32),
     ReturnWide(u64),
     ReturnNothing,
+    /// Go on in guest code, with the registers as they are.
+    Resume,
     /// Let the scheduler look round, then go on in the OS.
     Yield(Next),
     Wait(Wake, Next),
@@ -125,6 +127,9 @@ pub struct Library {
 }
 
 impl Library {
+    /// The `name` of an interface that only a method gives, and never `GetInterface`.
+    pub const NO_OWNER: &str = "";
+
     pub fn methods(&self) -> impl Iterator<Item = &'static Method> {
         self.tables.iter().copied().flatten()
     }
@@ -197,6 +202,7 @@ impl Os {
         self.memory.actor.site = call.site;
         self.require_stack(OS_FRAME)?;
         self.memory.expect(call.interface, library.kind)?;
+        debug::interrupt::check_call(self, &call)?;
         if method.traits & WAITS != 0 {
             self.require_permission_to_wait()?;
         }
@@ -211,7 +217,7 @@ impl Os {
         if self.task().forbids + self.task().disables > 0 {
             return violation!("waiting under Forbid or Disable: this call can wait, which would break it");
         }
-        Ok(())
+        self.require_nobody_held("allocating or waiting")
     }
 
     pub fn require_stack(&self, room: u32) -> Result<()> {
@@ -254,6 +260,7 @@ impl Os {
             Flow::Return(value) => self.leave_call(&[value]),
             Flow::ReturnWide(value) => self.leave_call(&[(value >> 32) as u32, value as u32]),
             Flow::ReturnNothing | Flow::Exit => self.leave_call(&[]),
+            Flow::Resume => {}
             Flow::Yield(next) => self.task_mut().next = Some(next),
             Flow::Wait(wake, next) => {
                 self.require_permission_to_wait()?;

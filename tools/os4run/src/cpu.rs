@@ -1,8 +1,10 @@
 //! The PowerPC, in user mode. This is the only file that knows Unicorn.
 
+use std::fmt;
 use std::rc::Rc;
 
 use amiga_model::Board;
+use amiga_model::kernel;
 use anyhow::anyhow;
 use unicorn_engine::{
     Arch, Context, MemType, Mode, PpcCpuModel, Prot, RegisterPPC, TlbEntry, TlbType, Unicorn, uc_error,
@@ -14,9 +16,13 @@ const STUBS: u32 = 0x0010_0000;
 const STUB_SIZE: u32 = 8;
 const STUB_COUNT: u32 = 32 << 10;
 const RESERVATION_CLEARER: u32 = STUBS + STUB_COUNT * STUB_SIZE;
+const XER_READER: u32 = RESERVATION_CLEARER + STUB_SIZE;
+const XER_WRITER: u32 = XER_READER + STUB_SIZE;
 const SC: u32 = 0x4400_0002;
 const BLR: u32 = 0x4E80_0020;
 const STWCX_R0_AT_R1: u32 = 0x7C00_092D;
+const MFXER_R0: u32 = 0x7C01_02A6;
+const MTXER_R0: u32 = 0x7C01_03A6;
 const MSR_USER: u64 = 0x4000;
 const MSR_FPU: u64 = 0x2000;
 const INTERRUPT_SYSTEM_CALL: u32 = 8;
@@ -29,12 +35,29 @@ pub enum Stop {
     Preempted,
     /// The stub with this number was called.
     Stub(u32),
-    /// An access was refused. Only the address of its page is known.
+    /// An access was refused. The CPU stands at the instruction, and tells only the page.
     Fault {
         page: u32,
-        access: &'static str,
+        access: Access,
     },
     IllegalInstruction,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    Jump,
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Jump => "jump",
+        })
+    }
 }
 
 /// A task's registers.
@@ -60,6 +83,10 @@ pub fn stub(number: u32) -> u32 {
     STUBS + number * STUB_SIZE
 }
 
+pub fn is_stub(address: u32) -> bool {
+    (STUBS..RESERVATION_CLEARER).contains(&address)
+}
+
 /// What a register holds when the guest has no right to its value. As a pointer it is wild.
 fn junk(register: u32) -> u32 {
     0xFBAD_0001 | register << 8
@@ -67,9 +94,12 @@ fn junk(register: u32) -> u32 {
 
 impl Cpu {
     pub fn new(board: Board, pages: Rc<Pages>) -> anyhow::Result<Self> {
-        pages.map(STUBS..RESERVATION_CLEARER + PAGE, Rights::ReadExecute, None);
+        pages.map(STUBS..RESERVATION_CLEARER + PAGE, Rights::Execute, None);
         pages.write(STUBS, &[SC, BLR].map(u32::to_be_bytes).as_flattened().repeat(STUB_COUNT as usize));
-        pages.write(RESERVATION_CLEARER, [STWCX_R0_AT_R1, SC].map(u32::to_be_bytes).as_flattened());
+        pages.write(
+            RESERVATION_CLEARER,
+            [STWCX_R0_AT_R1, SC, MFXER_R0, SC, MTXER_R0, SC].map(u32::to_be_bytes).as_flattened(),
+        );
         let unicorn = start_unicorn(board, &pages).map_err(|error| anyhow!("cannot start Unicorn: {error:?}"))?;
         Ok(Self { unicorn, pages })
     }
@@ -105,9 +135,9 @@ impl Cpu {
                 self.set(RegisterPPC::PC, preempted_at.map_or(self.pc(), |at| at as u32));
                 Stop::Preempted
             }
-            (Err(_), Some((page, MemType::WRITE))) => Stop::Fault { page, access: "write" },
-            (Err(_), Some((page, MemType::FETCH))) => Stop::Fault { page, access: "jump" },
-            (Err(_), Some((page, _))) => Stop::Fault { page, access: "read" },
+            (Err(_), Some((page, MemType::WRITE))) => Stop::Fault { page, access: Access::Write },
+            (Err(_), Some((page, MemType::FETCH))) => Stop::Fault { page, access: Access::Jump },
+            (Err(_), Some((page, _))) => Stop::Fault { page, access: Access::Read },
             (Err(_), None) => Stop::IllegalInstruction,
         }
     }
@@ -160,17 +190,68 @@ impl Cpu {
 
     /// Saves a task that is losing the CPU. Like the kernel, this drops its `lwarx` reservation.
     pub fn save(&mut self, registers: &mut Registers) {
-        let (pc, cr, instructions) = (self.pc(), self.get(RegisterPPC::CR), self.instructions());
-        self.set(RegisterPPC::PC, RESERVATION_CLEARER);
-        self.run(1);
-        self.unicorn.get_data_mut().instructions = instructions;
-        self.set(RegisterPPC::PC, pc);
-        self.set(RegisterPPC::CR, cr);
+        self.run_aside(RESERVATION_CLEARER, self.gpr(0));
         self.unicorn.context_save(&mut registers.0).expect(SOUND);
     }
 
     pub fn restore(&mut self, registers: &Registers) {
         self.unicorn.context_restore(&registers.0).expect(SOUND);
+    }
+
+    pub fn context(&mut self) -> kernel::Context {
+        kernel::Context {
+            gpr: std::array::from_fn(|number| self.gpr(number as u32)),
+            ip: self.pc(),
+            msr: kernel::Context::USER_MSR,
+            cr: self.get(RegisterPPC::CR),
+            // Unicorn's own access to this register misses the carry and overflow bits.
+            xer: self.run_aside(XER_READER, 0),
+            ctr: self.get(RegisterPPC::CTR),
+            lr: self.link(),
+        }
+    }
+
+    /// Sets all but the machine state.
+    pub fn set_context(&mut self, context: &kernel::Context) {
+        self.run_aside(XER_WRITER, context.xer);
+        (0..).zip(context.gpr).for_each(|(number, value)| self.set_gpr(number, value));
+        self.set(RegisterPPC::PC, context.ip & !3);
+        self.set(RegisterPPC::CR, context.cr);
+        self.set(RegisterPPC::CTR, context.ctr);
+        self.set(RegisterPPC::LR, context.lr);
+    }
+
+    pub fn saved_context(&mut self, registers: &Registers) -> kernel::Context {
+        self.visit(registers, Self::context)
+    }
+
+    /// A copy of `registers`, changed to `context`.
+    pub fn with_context(&mut self, registers: &Registers, context: &kernel::Context) -> Registers {
+        self.visit(registers, |cpu| {
+            cpu.set_context(context);
+            cpu.registers()
+        })
+    }
+
+    fn visit<T>(&mut self, registers: &Registers, action: impl FnOnce(&mut Self) -> T) -> T {
+        let own = self.registers();
+        self.restore(registers);
+        let result = action(self);
+        self.restore(&own);
+        result
+    }
+
+    /// Runs one instruction of our own, unseen by the guest. It gets `r0`, and the result is what it leaves there.
+    fn run_aside(&mut self, address: u32, r0: u32) -> u32 {
+        let kept = [RegisterPPC::PC, RegisterPPC::CR, RegisterPPC::R0].map(|register| (register, self.get(register)));
+        let instructions = self.instructions();
+        self.set(RegisterPPC::PC, address);
+        self.set_gpr(0, r0);
+        self.run(1);
+        let result = self.gpr(0);
+        self.unicorn.get_data_mut().instructions = instructions;
+        kept.into_iter().for_each(|(register, value)| self.set(register, value));
+        result
     }
 
     fn set_gpr(&mut self, number: u32, value: u32) {
@@ -208,6 +289,7 @@ fn start_unicorn(board: Board, pages: &Rc<Pages>) -> Result<Unicorn<'static, Met
         let perms = match pages.translate(address as u32) {
             Rights::None => return None,
             Rights::Read => Prot::READ,
+            Rights::Execute => Prot::EXEC,
             Rights::ReadExecute => Prot::READ | Prot::EXEC,
             Rights::ReadWrite => Prot::READ | Prot::WRITE,
             Rights::All => Prot::ALL,

@@ -12,6 +12,7 @@ use object::{
 use crate::calls::Result;
 use crate::memory::pages::Rights;
 use crate::memory::{Memory, Request};
+use crate::report::Section;
 
 const SECTION: &str = "section";
 const STACK_COOKIE: &[u8] = b"$STACK:";
@@ -36,10 +37,16 @@ struct Placed {
 
 impl Image {
     /// An error that holds no [`DosError`] means `ERROR_NOT_EXECUTABLE`.
-    pub fn load(memory: &mut Memory, random: &mut fastrand::Rng, file: &[u8]) -> anyhow::Result<Self> {
+    pub fn load(memory: &mut Memory, random: &mut fastrand::Rng, name: &[u8], file: &[u8]) -> anyhow::Result<Self> {
         let mut image = Self::default();
         match image.fill(memory, random, file) {
-            Ok(()) => Ok(image),
+            Ok(()) => {
+                for (index, placed) in &image.sections {
+                    let section = Section { program: name.into(), index: index.0 as u32, size: placed.size };
+                    memory.symbols.add_section(placed.address, section);
+                }
+                Ok(image)
+            }
             Err(error) => {
                 image.unload(memory)?;
                 Err(error)
@@ -49,7 +56,7 @@ impl Image {
 
     pub fn unload(self, memory: &mut Memory) -> Result<()> {
         for section in self.sections.into_values() {
-            memory.symbols.forget(section.address..section.address + section.size);
+            memory.symbols.forget(section.address..section.address + section.size.max(1));
             memory.reclaim(section.address, SECTION)?;
         }
         Ok(())

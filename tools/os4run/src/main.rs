@@ -7,12 +7,15 @@
 //! handler's [`calls::Flow`] says how the process goes on. A library is a list of method tables in [`calls::libraries`].
 
 mod abi;
+mod board;
 mod calls;
 mod cpu;
+mod debug;
 mod desktop;
 mod dos;
 mod exec;
 mod format;
+mod instruction;
 mod lists;
 mod loader;
 mod memory;
@@ -41,10 +44,12 @@ const HIGHEST_RETURN_CODE: u8 = 119;
 const EXIT_CANNOT_RUN: u8 = 120;
 const EXIT_VIOLATION: u8 = 121;
 const EXIT_POWER_CUT: u8 = 122;
+const EXIT_REBOOT: u8 = 123;
 
 /// Runs an AmigaOS 4 executable that needs no C runtime, and checks how it uses the OS.
 ///
-/// Exits with the program's return code; or 120 if it cannot be run, 121 if it broke a rule, 122 after a power cut.
+/// Exits with the program's return code; or 120 if it cannot be run, 121 if it broke a rule, 122 after a power cut,
+/// 123 after a reboot.
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
@@ -54,7 +59,7 @@ struct Arguments {
     /// The board, in place of what machine.toml says: pegasos2, amigaone, sam460, x5000 or a1222
     #[arg(long, value_name = "BOARD")]
     machine: Option<Board>,
-    /// Write `instructions` and `peak_memory` to this file as JSON
+    /// Write `instructions`, `supervisor_calls` and `peak_memory` to this file as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
     /// Decides pre-emption points, short sends and load addresses
@@ -127,13 +132,17 @@ fn run(arguments: &Arguments) -> Result<u8> {
 
     if let Some(path) = &arguments.stats {
         let (instructions, peak_memory) = (os.cpu.instructions(), os.memory.peak());
-        fs::write(path, format!("{{\"instructions\": {instructions}, \"peak_memory\": {peak_memory}}}\n"))
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        let calls = os.board.supervisor.calls;
+        let json = format!(
+            "{{\"instructions\": {instructions}, \"supervisor_calls\": {calls}, \"peak_memory\": {peak_memory}}}\n"
+        );
+        fs::write(path, json).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(match ending {
         Ending::Returned(code) => u8::try_from(code).unwrap_or(u8::MAX).min(HIGHEST_RETURN_CODE),
         Ending::Violation => EXIT_VIOLATION,
         Ending::PowerCut => EXIT_POWER_CUT,
+        Ending::Reboot => EXIT_REBOOT,
     })
 }
 

@@ -14,7 +14,7 @@ use crate::memory::pages::Pages;
 use crate::memory::{Actor, Memory};
 use crate::scheduler::Scheduler;
 use crate::task::{Task, TaskId};
-use crate::{desktop, dos, exec, socket, timer};
+use crate::{board, debug, desktop, dos, exec, socket, timer};
 
 pub struct Settings {
     pub seed: u64,
@@ -27,6 +27,7 @@ pub enum Ending {
     Returned(i32),
     Violation,
     PowerCut,
+    Reboot,
 }
 
 /// Something that a program has to give back, and that is no block of memory.
@@ -53,6 +54,8 @@ pub struct Os {
     pub timer: timer::State,
     pub dos: dos::State,
     pub network: socket::State,
+    pub debug: debug::State,
+    pub board: board::State,
     pub desktop: desktop::State,
 }
 
@@ -62,7 +65,7 @@ impl Os {
         let mut os = Self {
             tasks: BTreeMap::new(),
             cpu: Cpu::new(machine.hardware().board, Rc::clone(&pages))?,
-            memory: Memory::new(pages, machine.identity().memory),
+            memory: Memory::new(pages, machine.identity().memory, machine.hardware().board),
             machine,
             random: fastrand::Rng::with_seed(settings.seed),
             settings,
@@ -74,9 +77,14 @@ impl Os {
             timer: timer::State::default(),
             dos: dos::State::default(),
             network: socket::State::default(),
+            debug: debug::State::default(),
+            board: board::State::default(),
             desktop: desktop::State::default(),
         };
-        exec::boot(&mut os).and_then(|()| dos::boot(&mut os)).context("cannot boot")?;
+        [exec::boot, dos::boot, debug::boot, board::boot]
+            .iter()
+            .try_for_each(|boot| boot(&mut os))
+            .context("cannot boot")?;
         desktop::boot(&mut os, root)?;
         Ok(os)
     }

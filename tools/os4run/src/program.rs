@@ -8,7 +8,7 @@ use crate::dos::process::{self, Birth};
 use crate::loader::Image;
 use crate::memory::{Request, STACK};
 use crate::os::{Ending, Os};
-use crate::{desktop, report};
+use crate::{debug, desktop, report};
 
 /// What a shell gives a command unless told otherwise.
 const DEFAULT_STACK: u32 = 64 << 10;
@@ -24,8 +24,8 @@ impl ProgramId {
     pub const MAIN: Self = Self(1);
 }
 
-fn load(os: &mut Os, file: &[u8]) -> std::result::Result<Image, (DosError, anyhow::Error)> {
-    Image::load(&mut os.memory, &mut os.random, file)
+fn load(os: &mut Os, name: &[u8], file: &[u8]) -> std::result::Result<Image, (DosError, anyhow::Error)> {
+    Image::load(&mut os.memory, &mut os.random, name, file)
         .map_err(|error| (error.downcast_ref().copied().unwrap_or(DosError::NOT_EXECUTABLE), error))
 }
 
@@ -35,7 +35,8 @@ fn outcome(os: &Os, code: u32) -> Result<Outcome> {
 
 pub fn start_main(os: &mut Os, name: Vec<u8>, file: &[u8], arguments: Vec<u8>, workbench: bool) -> anyhow::Result<()> {
     os.memory.actor.program = ProgramId::MAIN;
-    let image = load(os, file).map_err(|(error, reason)| reason.context(format!("IoErr {}, {error}", error.0)))?;
+    let image =
+        load(os, &name, file).map_err(|(error, reason)| reason.context(format!("IoErr {}, {error}", error.0)))?;
     let mut birth = Birth { cli: !workbench, stack: image.stack.max(DEFAULT_STACK), ..Birth::named(name.clone()) };
     if !workbench {
         for stream in [&mut birth.input, &mut birth.output, &mut birth.error] {
@@ -98,7 +99,7 @@ pub fn run_command(
     command: Program,
     then: impl FnOnce(&mut Os, amiga_model::Result<Outcome>) -> Result<Flow> + 'static,
 ) -> Result<Flow> {
-    let image = match load(os, &command.image) {
+    let image = match load(os, &command.name, &command.image) {
         Ok(image) => image,
         Err((error, reason)) => {
             report::note(&format!("cannot run {}: {reason:#}", from_latin1(&command.name)));
@@ -145,6 +146,7 @@ pub fn run_command(
         }
         os.memory.set_all(os.task().address, &saved)?;
         os.orphan_locks();
+        debug::disown(os, program);
         os.take_signals(SIGBREAKF_CTRL_C)?;
         lent.into_iter().try_for_each(|handle| os.take_back(handle))?;
         os.switch_stack(shell_stack)?;
@@ -164,6 +166,7 @@ fn check_exit(os: &mut Os, dir: u32) -> Result<()> {
     }
     os.require_nothing_locked()?;
     desktop::check_exit(os)?;
+    debug::check_exit(os)?;
     os.leaks(os.task().program).map_or(Ok(()), |leaks| violation!("{leaks}"))
 }
 

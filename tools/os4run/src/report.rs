@@ -24,22 +24,47 @@ pub fn note(message: &str) {
     debug_output(format!("os4run: {message}\n").as_bytes());
 }
 
-/// The functions of all loaded programs.
+/// The sections and functions of all loaded programs, by address.
 #[derive(Default)]
-pub struct Symbols(BTreeMap<u32, (u32, String)>);
+pub struct Symbols {
+    sections: BTreeMap<u32, Section>,
+    functions: BTreeMap<u32, (u32, String)>,
+}
+
+pub struct Section {
+    pub program: Vec<u8>,
+    pub index: u32,
+    pub size: u32,
+}
 
 impl Symbols {
     pub fn add(&mut self, address: u32, size: u32, name: &str) {
-        self.0.insert(address, (size, name.into()));
+        self.functions.insert(address, (size, name.into()));
+    }
+
+    pub fn add_section(&mut self, address: u32, section: Section) {
+        self.sections.insert(address, section);
     }
 
     pub fn forget(&mut self, range: Range<u32>) {
-        self.0.retain(|address, _| !range.contains(address));
+        self.sections.retain(|address, _| !range.contains(address));
+        self.functions.retain(|address, _| !range.contains(address));
+    }
+
+    /// The section that an address is in, and how far in it is.
+    pub fn section(&self, address: u32) -> Option<(&Section, u32)> {
+        let (start, section) = self.sections.range(..=address).next_back()?;
+        (address - start < section.size).then_some((section, address - start))
+    }
+
+    /// The same for a function, whose name is as the linker had it.
+    pub fn function(&self, address: u32) -> Option<(&str, u32)> {
+        let (start, (size, name)) = self.functions.range(..=address).next_back()?;
+        (address - start < *size).then_some((name, address - start))
     }
 
     fn find(&self, address: u32) -> Option<String> {
-        let (start, (size, name)) = self.0.range(..=address).next_back()?;
-        (address - start < *size).then(|| format!("{:#}+{:#x}", rustc_demangle::demangle(name), address - start))
+        self.function(address).map(|(name, offset)| format!("{:#}+{offset:#x}", rustc_demangle::demangle(name)))
     }
 
     pub fn name(&self, address: u32) -> String {
@@ -63,6 +88,8 @@ impl Os {
         }
         self.blame(task.program, &text);
         self.task_mut().state = State::Crashed;
+        // A program that has damaged the lists has been reported already.
+        self.show_task_lists().ok();
     }
 
     /// Reports what went wrong in `place`, and ends the run if it is the main program's doing.

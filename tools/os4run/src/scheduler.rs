@@ -10,6 +10,7 @@ use rustix::io::Errno;
 use crate::abi::*;
 use crate::calls::{Flow, Result, violation};
 use crate::cpu::Stop;
+use crate::debug::exception;
 use crate::memory::Actor;
 use crate::os::{Ending, Os};
 use crate::task::{Event, State, TaskId};
@@ -91,7 +92,9 @@ impl Os {
     }
 
     fn interrupts_disabled(&self) -> bool {
-        self.tasks.get(&self.scheduler.current).is_some_and(|task| task.is_ready() && task.disables > 0)
+        self.tasks
+            .get(&self.scheduler.current)
+            .is_some_and(|task| task.is_ready() && (task.disables > 0 || task.debug.interrupt.is_some()))
     }
 
     fn choose(&self) -> Option<TaskId> {
@@ -104,6 +107,7 @@ impl Os {
         let stays = current.filter(|task| {
             task.forbids + task.disables > 0
                 || task.scanning
+                || task.debug.interrupt.is_some()
                 || (task.priority == best.priority && self.scheduler.slice_left > 0)
         });
         Some(stays.unwrap_or(best).id)
@@ -113,11 +117,11 @@ impl Os {
         let switching = id != self.scheduler.current;
         if switching {
             if let Some(old) = self.tasks.get_mut(&self.scheduler.current) {
+                self.memory.set(old.address, Task::tc_SPReg, self.cpu.gpr(1))?;
                 self.cpu.save(&mut old.registers);
             }
             self.scheduler.current = id;
             self.cpu.restore(&self.tasks[&id].registers);
-            self.memory.pages.switch_task(id);
             self.memory.set(self.exec.base, ExecBase::ThisTask, self.task().address)?;
         }
         if switching || self.scheduler.slice_left == 0 {
@@ -128,6 +132,7 @@ impl Os {
             self.task_mut().turn = self.scheduler.turns;
         }
         let task = self.task();
+        self.memory.pages.switch_task(id, task.debug.inspects());
         self.memory.actor =
             Actor { program: task.program, task: Some(id), site: task.call.map_or(0, |call| call.site) };
         Ok(())
@@ -146,14 +151,8 @@ impl Os {
         let result: Result<Flow> = match stop {
             Stop::Preempted => return Ok(()),
             Stop::Stub(number) => self.enter_stub(number),
-            Stop::IllegalInstruction => violation!("illegal, privileged or trap instruction"),
-            Stop::Fault { page, access } => {
-                self.require_stack(0)?;
-                let overflow =
-                    (self.task().stack.start.saturating_sub(0x10000)..self.task().stack.start).contains(&page);
-                let cause = if overflow { "stack overflow: " } else { "" };
-                violation!("{cause}bad {access} in the page at {}", self.memory.describe(page))
-            }
+            Stop::IllegalInstruction => exception::bad_instruction(self),
+            Stop::Fault { page, access } => exception::bad_access(self, page, access),
         };
         self.follow(result)
     }
@@ -161,6 +160,7 @@ impl Os {
     fn charge(&mut self, instructions: u64) -> Result<()> {
         self.scheduler.slice_left = self.scheduler.slice_left.saturating_sub(instructions);
         let task = self.task_mut();
+        task.debug.interrupt.as_mut().map_or(Ok(()), |interrupt| interrupt.charge(instructions))?;
         task.run_length = if task.priority > 0 { task.run_length + instructions } else { 0 };
         if task.run_length > LONG_RUN {
             return violation!("long run above priority 0: over {LONG_RUN} instructions without waiting");

@@ -9,11 +9,14 @@ use socket2::Socket;
 
 use crate::calls::{Call, Next, Then};
 use crate::cpu::Registers;
-use crate::dos;
 use crate::program::ProgramId;
+use crate::{debug, dos};
 
 /// The process id. It is never used twice.
 pub type TaskId = std::num::NonZeroU32;
+
+/// The signals that a task has from the start.
+pub const SYSTEM_SIGNALS: u32 = 0xFFFF;
 
 /// Something inside the OS that a task can wait for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +52,7 @@ impl Wake {
 pub enum State {
     Ready,
     Waiting(Wake),
-    /// Suspended for good, with all that it holds.
+    /// Stopped, with all that it holds.
     Crashed,
 }
 
@@ -86,11 +89,36 @@ pub struct Task {
     /// When it last got the CPU, counted in time slices.
     pub turn: u64,
     pub process: dos::process::Details,
+    pub debug: debug::Details,
 }
 
 impl Task {
+    /// A task of the system's that is ready to run `next`.
+    pub fn new(id: TaskId, address: u32, name: Vec<u8>, stack: Range<u32>, registers: Registers, next: Next) -> Self {
+        Self {
+            id,
+            address,
+            name,
+            priority: 0,
+            program: ProgramId::SYSTEM,
+            state: State::Ready,
+            registers,
+            stack,
+            next: Some(next),
+            call: None,
+            frames: Vec::new(),
+            forbids: 0,
+            disables: 0,
+            scanning: false,
+            run_length: 0,
+            turn: 0,
+            process: dos::process::Details::default(),
+            debug: debug::Details::default(),
+        }
+    }
+
     pub fn is_ready(&self) -> bool {
-        matches!(self.state, State::Ready)
+        matches!(self.state, State::Ready) && self.debug.suspension.is_none()
     }
 
     pub fn wake(&self) -> Option<&Wake> {

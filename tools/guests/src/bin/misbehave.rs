@@ -48,7 +48,7 @@ unsafe fn run_instructions(instructions: [u32; 2]) -> u32 {
 unsafe fn memory(name: &[u8]) -> bool {
     const BLR: u32 = 0x4E80_0020;
     match name {
-        b"unknown-slot" => exec(ColdReboot, []),
+        b"unknown-slot" => exec(SuperState, []),
         b"unknown-tag" => exec(AllocVecTagList, [16, at(&[NP_Name, 0, TAG_DONE])]),
         b"wild-pointer" => peek(peek(allocate(16, MEMF_SHARED))),
         b"wild-argument" => dos(PutStr, [0xF000_0000]),

@@ -18,6 +18,7 @@ super::declare_structures! {
         tc_SigAlloc 18 4;
         tc_SigWait 22 4;
         tc_SigRecvd 26 4;
+        tc_SPReg 54 4;
         tc_SPLower 58 4;
         tc_SPUpper 62 4;
         tc_UserData 88 4;
@@ -54,6 +55,7 @@ super::declare_structures! {
         mn_Length 18 2;
     }
     Library 34 {
+        lib_NegSize 16 2;
         lib_PosSize 18 2;
         lib_Version 20 2;
         lib_Revision 22 2;
@@ -68,6 +70,7 @@ super::declare_structures! {
     }
     ExecBase 678 {
         ThisTask 276 4;
+        AttnFlags 296 2;
         MemList 322 14;
         ResourceList 336 14;
         DeviceList 350 14;
@@ -195,5 +198,54 @@ super::declare_structures! {
     WBArg 8 {
         wa_Lock 0 4;
         wa_Name 4 4;
+    }
+    ExceptionContext 968 {
+        Flags 0 4;
+        Traptype 4 4;
+        msr 8 4;
+        ip 12 4;
+        gpr 16 128;
+        cr 144 4;
+        xer 148 4;
+        ctr 152 4;
+        lr 156 4;
+        dsisr 160 4;
+        dar 164 4;
+        fpr 168 256;
+        fpscr 424 8;
+        vscr 432 16;
+        vr 448 512;
+        vrsave 960 4;
+    }
+    DebugSymbol 40 {
+        StructSize 0 4;
+        Type 4 4;
+        Name 8 4;
+        Offset 12 4;
+        SegmentNumber 16 4;
+        SegmentOffset 20 4;
+        SourceFileName 24 4;
+        SourceLineNumber 28 4;
+        SourceFunctionName 32 4;
+    }
+    StackFrameMsg 16 {
+        StructSize 0 4;
+        State 4 4;
+        MemoryAddress 8 4;
+        StackPointer 12 4;
+    }
+    PCIResourceRange 30 {
+        BaseAddress 14 4;
+        Size 18 4;
+        Physical 22 4;
+        Flags 26 4;
+    }
+    IOExtSer 82 {
+        io_RBufLen 52 4;
+        io_Baud 60 4;
+        io_ReadLen 76 1;
+        io_WriteLen 77 1;
+        io_StopBits 78 1;
+        io_SerFlags 79 1;
     }
 }

@@ -5,16 +5,19 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
+use amiga_model::kernel::Context;
 use amiga_model::{Access, DosError, OpenMode, Outcome, from_latin1};
 
 use super::{FILE, LOCK, address_of, swap_field};
 use crate::abi::*;
-use crate::calls::{Call, Flow, Next, Result, methods, violation};
+use crate::calls::{Call, Flow, Next, RETURN_STUB, Result, methods, violation};
+use crate::cpu;
+use crate::debug::hook;
 use crate::memory::{Memory, Request, STACK};
 use crate::os::Os;
 use crate::program::{self, ProgramId};
 use crate::tags::Tags;
-use crate::task::{self, Event, State, TaskId, Wake};
+use crate::task::{self, Event, SYSTEM_SIGNALS, TaskId, Wake};
 
 /// The least that DOS gives, whatever is asked for.
 pub const MIN_STACK: u32 = 16 << 10;
@@ -22,7 +25,6 @@ pub const MIN_STACK: u32 = 16 << 10;
 const OVERHEAD: u32 = 4096;
 const PROCESS: &str = "process";
 const DEATH_MESSAGE: &str = "the death message of a running process";
-const SYSTEM_SIGNALS: u32 = 0xFFFF;
 const TICK: Duration = Duration::from_millis(20);
 
 /// The tags that `CreateNewProc` and `SystemTagList` share.
@@ -269,25 +271,17 @@ pub fn spawn(os: &mut Os, birth: Birth, body: Next) -> Result<TaskId> {
             })
         }),
     };
-    let task = task::Task {
-        id,
-        address,
-        name: birth.name,
-        priority: birth.priority,
-        program: os.tasks.get(&os.scheduler.current).map_or(ProgramId::MAIN, |parent| parent.program),
-        state: State::Ready,
-        registers: os.cpu.registers(),
-        stack,
-        next: Some(next),
-        call: None,
-        frames: Vec::new(),
-        forbids: 0,
-        disables: 0,
-        scanning: false,
-        run_length: 0,
-        turn: 0,
-        process: birth.details,
-    };
+    // What a debugger finds until the process runs guest code: an empty stack.
+    let mut context = Context { ip: cpu::stub(RETURN_STUB), ..Context::default() };
+    context.gpr[1] = (stack.end - 16) & !15;
+    os.memory.set_word(context.gpr[1], 0)?;
+    os.memory.set(address, Task::tc_SPReg, context.gpr[1])?;
+    let registers = os.cpu.with_context(&os.cpu.registers(), &context);
+    let mut task = task::Task::new(id, address, birth.name, stack, registers, next);
+    let parent = os.tasks.get(&os.scheduler.current);
+    task.program = parent.map_or(ProgramId::MAIN, |parent| parent.program);
+    task.debug.hook = parent.and_then(|parent| parent.debug.hook);
+    (task.priority, task.process) = (birth.priority, birth.details);
     os.tasks.insert(id, task);
     Ok(id)
 }
@@ -300,6 +294,12 @@ pub fn finish(os: &mut Os, outcome: Outcome) -> Result<Flow> {
     }
     os.require_nothing_locked()?;
     crate::desktop::check_exit(os)?;
+    os.require_nobody_held("ending")?;
+    hook::announce(os, hook::Event::Ending, move |os| dispose_of_process(os, outcome))
+}
+
+fn dispose_of_process(os: &mut Os, outcome: Outcome) -> Result<Flow> {
+    hook::replace(os, os.scheduler.current, None);
     os.forget_signals();
     let details = std::mem::take(&mut os.task_mut().process);
     let dir = os.field(Process::pr_CurrentDir)?;
@@ -347,7 +347,7 @@ fn create_new_proc(os: &mut Os, call: &Call) -> Result<Flow> {
     };
     let id = spawn(os, birth, Box::new(body))?;
     os.set_io_err(id.get() as i32)?;
-    Ok(Flow::Return(os.tasks[&id].address))
+    hook::announce(os, hook::Event::Created(id), move |os| Ok(Flow::Return(os.tasks[&id].address)))
 }
 
 fn delay(_: &mut Os, call: &Call) -> Result<Flow> {
@@ -358,10 +358,16 @@ fn delay(_: &mut Os, call: &Call) -> Result<Flow> {
 /// Shows the hook each process whose id is above `seen`.
 fn scan(os: &mut Os, call: Call, seen: u32) -> Result<Flow> {
     let [hook, user_data, ..] = call.args;
+    let is_process =
+        |task: &&task::Task| os.memory.get(task.address, Node::ln_Type).is_ok_and(|kind| kind == NT_PROCESS);
+    let mut processes = os.tasks.values().filter(is_process);
     if hook == 0 {
-        return Ok(Flow::Return(os.tasks.len() as u32));
+        return Ok(Flow::Return(processes.count() as u32));
     }
-    let next = os.tasks.values().find(|task| task.id.get() > seen).map(|task| (task.id, task.address));
+    let next = processes.find(|task| task.id.get() > seen).map(|task| (task.id, task.address));
+    if seen == 0 {
+        os.show_task_lists()?;
+    }
     os.task_mut().scanning = next.is_some();
     let Some((id, process)) = next else { return Ok(Flow::Return(0)) };
     let then = move |os: &mut Os, result| {

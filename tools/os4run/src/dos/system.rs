@@ -8,10 +8,11 @@ use super::process::{self, Birth, COMMON_TAGS, MIN_STACK, hand_over};
 use super::{LOCK, volumes};
 use crate::abi::*;
 use crate::calls::{Call, Flow, Result, methods, violation};
+use crate::debug::hook;
 use crate::os::Os;
 use crate::program::{self, ProgramId};
 use crate::tags::Tags;
-use crate::task::{Event, Wake};
+use crate::task::{Event, TaskId, Wake};
 
 const NAME: &[u8] = b"Background CLI";
 const BREAKS: u32 = BREAK_C | BREAK_D;
@@ -53,14 +54,16 @@ fn system(os: &mut Os, call: &Call) -> Result<Flow> {
         Err(error) => process::finish(os, Outcome { code: RETURN_FAIL as i32, io_err: error.0 }),
     };
     let id = process::spawn(os, birth, Box::new(body))?;
-    if asynchronous {
-        return os.set_io_err(id.get() as i32).map(|()| Flow::Return(0));
-    }
     let report = move |os: &mut Os| {
         let outcome = outcome.get().unwrap_or_default();
         os.set_io_err(outcome.io_err).map(|()| Flow::Return(outcome.code as u32))
     };
-    Ok(Flow::Wait(Wake::event(Event::Ended(id)), Box::new(report)))
+    hook::announce(os, hook::Event::Created(id), move |os| {
+        if asynchronous {
+            return os.set_io_err(id.get() as i32).map(|()| Flow::Return(0));
+        }
+        Ok(Flow::Wait(Wake::event(Event::Ended(id)), Box::new(report)))
+    })
 }
 
 fn drive(os: &mut Os, mut shell: Box<Shell>) -> Result<Flow> {
@@ -77,10 +80,14 @@ fn drive(os: &mut Os, mut shell: Box<Shell>) -> Result<Flow> {
         Step::Sleep(until) => Some(Wake { deadline: Some(until), ..Wake::signals(BREAKS) }),
         Step::Blocked => Some(Wake { event: Some(Event::MachineUsed), ..Wake::signals(BREAKS) }),
         Step::Exited(outcome) => return process::finish(os, outcome),
-        Step::Spawn(other) => {
-            start_in_background(os, other)?;
-            None
-        }
+        Step::Spawn(other) => match start_in_background(os, other)? {
+            Some(id) => {
+                return hook::announce(os, hook::Event::Created(id), |_| {
+                    Ok(Flow::Yield(Box::new(|os| drive(os, shell))))
+                });
+            }
+            None => None,
+        },
         Step::Run(command) => {
             return program::run_command(os, command, move |os, result| {
                 match result {
@@ -98,17 +105,17 @@ fn drive(os: &mut Os, mut shell: Box<Shell>) -> Result<Flow> {
     })
 }
 
-fn start_in_background(os: &mut Os, mut shell: Box<Shell>) -> Result<()> {
+fn start_in_background(os: &mut Os, mut shell: Box<Shell>) -> Result<Option<TaskId>> {
     if os.memory.available() < 2 * MIN_STACK {
         crate::report::note(&format!("Run: {}", DosError::NO_FREE_STORE));
         // Only its end releases what the shell holds.
         shell.send_break(BREAKS);
         while !matches!(shell.step(&mut os.machine), Step::Exited(_)) {}
-        return Ok(());
+        return Ok(None);
     }
     let birth = Birth { cli: true, stack: MIN_STACK, ..Birth::named(NAME.to_vec()) };
     let id = process::spawn(os, birth, Box::new(|os| drive(os, shell)))?;
     // Nobody can set its window pointer or priority, so nobody answers for it.
     os.tasks.entry(id).and_modify(|task| task.program = ProgramId::SYSTEM);
-    Ok(())
+    Ok(Some(id))
 }

@@ -7,6 +7,7 @@ use amiga_model::Version;
 use super::libraries::make_base;
 use crate::abi::*;
 use crate::calls::{Call, Flow, Result, methods, violation};
+use crate::debug::hook;
 use crate::memory::Request;
 use crate::os::Os;
 use crate::task::{Event, Wake};
@@ -15,8 +16,8 @@ const UNIT: &str = "open device";
 const PENDING: &str = "an I/O request in progress";
 
 methods! {
-    504 OpenDevice [WAITS FAILS_NEGATIVE] open_device;
-    508 CloseDevice [] close_device;
+    504 OpenDevice [WAITS FAILS_NEGATIVE] open_and_announce;
+    508 CloseDevice [] announce_and_close;
     520 AbortIO [] abort_io;
     524 CheckIO [] check_io;
     528 DoIO [WAITS] |os, call| send(os, call.args[0]).and_then(|()| wait_io(os, call.args[0]));
@@ -60,6 +61,10 @@ impl Os {
         self.reply_message(request)
     }
 
+    pub fn is_device_open(&self, name: &str) -> bool {
+        self.exec.devices.units.values().any(|(device, _)| device.name == name)
+    }
+
     fn is_pending(&self, request: u32) -> bool {
         self.memory.pins.get(&request) == Some(&PENDING)
     }
@@ -76,6 +81,16 @@ fn require_idle(os: &Os, request: u32) -> Result<()> {
 
 fn require_sent(os: &Os, request: u32) -> Result<()> {
     if os.exec.devices.ever_sent.contains(&request) { Ok(()) } else { violation!("the I/O request was never sent") }
+}
+
+fn open_and_announce(os: &mut Os, call: &Call) -> Result<Flow> {
+    let flow = open_device(os, call)?;
+    hook::announce(os, hook::Event::Opened(os.memory.get(call.args[2], IORequest::io_Device)?), |_| Ok(flow))
+}
+
+fn announce_and_close(os: &mut Os, &call: &Call) -> Result<Flow> {
+    let base = os.memory.get(call.args[0], IORequest::io_Device)?;
+    hook::announce(os, hook::Event::Closing(base), move |os| close_device(os, &call))
 }
 
 fn open_device(os: &mut Os, call: &Call) -> Result<Flow> {

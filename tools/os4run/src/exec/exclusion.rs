@@ -50,8 +50,17 @@ impl Os {
     pub fn init_semaphore(&mut self, semaphore: u32) -> Result<()> {
         self.memory.check(semaphore, SignalSemaphore::SIZE, true)?;
         self.memory.set(semaphore, Node::ln_Type, NT_SIGNALSEM)?;
-        self.exec.exclusions.insert(semaphore, Exclusion::new(true));
+        self.add_lock(semaphore);
         Ok(())
+    }
+
+    /// Makes an address stand for a lock that nests.
+    pub fn add_lock(&mut self, address: u32) {
+        self.exec.exclusions.insert(address, Exclusion::new(true));
+    }
+
+    pub fn holds_lock(&self, address: u32) -> bool {
+        self.exec.exclusions.get(&address).is_some_and(|lock| lock.holders.contains(&self.scheduler.current))
     }
 
     pub fn publish_semaphore(&mut self, semaphore: u32) -> Result<()> {
@@ -110,7 +119,7 @@ fn attempt(os: &mut Os, address: u32, shared: bool) -> Result<Flow> {
     Ok(Flow::Return(os.exclusion(address)?.try_take(task, shared).into()))
 }
 
-fn obtain(os: &mut Os, call: &Call, address: u32, shared: bool) -> Result<Flow> {
+pub fn obtain(os: &mut Os, call: &Call, address: u32, shared: bool) -> Result<Flow> {
     let task = os.scheduler.current;
     let exclusion = os.exclusion(address)?;
     if exclusion.try_take(task, shared) {
@@ -122,7 +131,7 @@ fn obtain(os: &mut Os, call: &Call, address: u32, shared: bool) -> Result<Flow> 
     call.again_after(Wake::event(Event::Released(address)))
 }
 
-fn release(os: &mut Os, address: u32) -> Result<Flow> {
+pub fn release(os: &mut Os, address: u32) -> Result<Flow> {
     let task = os.scheduler.current;
     let holders = &mut os.exclusion(address)?.holders;
     let Some(at) = holders.iter().position(|&holder| holder == task) else {

@@ -4,7 +4,8 @@
 use amiga_model::{Identity, Version};
 
 use crate::abi::*;
-use crate::calls::{self, Call, Flow, INTERFACE_WORDS, Result, methods, violation};
+use crate::calls::{self, Call, Failure, Flow, INTERFACE_WORDS, Result, methods, violation};
+use crate::debug::hook::{self, Event};
 use crate::memory::Request;
 use crate::os::Os;
 use crate::tags::Tags;
@@ -13,10 +14,12 @@ use crate::{dos, socket};
 const BASE: &str = "library base";
 const OPENING: &str = "open library";
 const REFERENCE: &str = "reference to";
+/// The four 68k jump vectors that every base has.
+const VECTORS_SIZE: u32 = 24;
 
 methods! {
     424 OpenLibrary [WAITS] open_library;
-    428 CloseLibrary [] close_library;
+    428 CloseLibrary [] |os, &call| hook::announce(os, Event::Closing(call.args[0]), move |os| close_library(os, &call));
     448 GetInterface [WAITS] get_interface;
     452 GetInterfaceTags [WAITS VARARGS] get_interface;
     456 DropInterface [] drop_interface;
@@ -61,6 +64,7 @@ pub fn make_base(os: &mut Os, name: &'static str, version: Version, node_type: u
         &[
             (Node::ln_Type, node_type),
             (Node::ln_Name, text),
+            (Library::lib_NegSize, VECTORS_SIZE),
             (Library::lib_PosSize, size),
             (Library::lib_Version, version.version.into()),
             (Library::lib_Revision, version.revision.into()),
@@ -91,25 +95,39 @@ pub fn make_interface(os: &mut Os, library: &calls::Library, base: u32) -> Resul
     Ok(interface)
 }
 
+/// Makes an interface that a method of `parent` returns, and that the caller has to release.
+pub fn hand_out(os: &mut Os, library: &calls::Library, parent: u32) -> Result<u32> {
+    let interface = make_interface(os, library, os.memory.get(parent, InterfaceData::LibBase)?)?;
+    obtain(os, interface, library).map(|_| interface)
+}
+
 fn open_library(os: &mut Os, call: &Call) -> Result<Flow> {
+    let base = match open(os, call) {
+        Err(Failure::Dos(_)) => 0,
+        other => other?,
+    };
+    hook::announce(os, Event::Opened(base), move |_| Ok(Flow::Return(base)))
+}
+
+fn open(os: &mut Os, call: &Call) -> Result<u32> {
     os.require_startup_message_taken()?;
     let name = os.memory.string(call.args[0])?;
     let Some(mut base) = os.memory.find_name(ExecBase::LibList.at(os.exec.base), &name)? else {
-        return Ok(Flow::Return(0));
+        return Ok(0);
     };
     if os.memory.get(base, Library::lib_Version)? < call.args[1] {
-        return Ok(Flow::Return(0));
+        return Ok(0);
     }
     if name == socket::LIBRARY.name.as_bytes() {
         if os.machine.uptime() < os.settings.network_after {
-            return Ok(Flow::Return(0));
+            return Ok(0);
         }
         base = make_base(os, socket::LIBRARY.name, socket::VERSION, NT_LIBRARY, Library::SIZE)?;
         socket::open(os, base);
     }
     os.claim(OPENING, base, amiga_model::from_latin1(&name));
     os.memory.set(base, Library::lib_OpenCnt, os.count_claims(OPENING, base))?;
-    Ok(Flow::Return(base))
+    Ok(base)
 }
 
 fn close_library(os: &mut Os, call: &Call) -> Result<Flow> {
@@ -162,7 +180,7 @@ fn obtain(os: &mut Os, interface: u32, library: &calls::Library) -> Result<u32> 
     Ok(count)
 }
 
-fn release(os: &mut Os, interface: u32, library: &calls::Library) -> Result<u32> {
+pub fn release(os: &mut Os, interface: u32, library: &calls::Library) -> Result<u32> {
     os.release(REFERENCE, interface)?;
     let count = os.count_claims(REFERENCE, interface);
     os.memory.set(interface, InterfaceData::RefCount, count)?;

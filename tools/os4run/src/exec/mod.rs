@@ -2,7 +2,7 @@
 
 mod allocation;
 pub mod devices;
-mod exclusion;
+pub mod exclusion;
 pub mod libraries;
 mod objects;
 mod ports;
@@ -14,7 +14,7 @@ use crate::abi::*;
 use crate::calls::{Call, Flow, Library, Result, methods};
 use crate::format::{Dialect, format};
 use crate::os::Os;
-use crate::{report, timer};
+use crate::{board, debug, report, timer};
 
 pub static LIBRARY: Library = Library {
     key: "exec",
@@ -32,6 +32,11 @@ pub static LIBRARY: Library = Library {
         objects::METHODS,
         ports::METHODS,
         tasks::METHODS,
+        board::METHODS,
+        board::CPU_METHODS,
+        board::supervisor::METHODS,
+        debug::exception::METHODS,
+        debug::suspension::METHODS,
     ],
 };
 
@@ -43,7 +48,7 @@ methods! {
 pub struct State {
     /// The address of `ExecBase`.
     pub base: u32,
-    main_interface: u32,
+    pub main_interface: u32,
     /// The name of each library or device, by its base.
     bases: HashMap<u32, &'static str>,
     exclusions: HashMap<u32, exclusion::Exclusion>,
@@ -68,8 +73,6 @@ pub fn boot(os: &mut Os) -> Result<()> {
     ] {
         os.memory.new_list(list.at(base))?;
     }
-    // All ones: there has been no alert.
-    os.memory.write(ExecBase::LastAlert.at(base), &[0xFF; ExecBase::LastAlert.size as usize])?;
     os.memory.add_tail(ExecBase::LibList.at(base), base)?;
     libraries::boot(os, &identity)?;
     os.add_device(&timer::DEVICE)?;

@@ -95,6 +95,7 @@ impl Os {
         for task in self.tasks.values() {
             let (state, list) = match task.state {
                 State::Crashed => (TS_CRASHED, None),
+                _ if task.debug.suspension.is_some() => (TS_SUSPENDED, None),
                 _ if task.id == self.scheduler.current => (TS_RUN, None),
                 State::Ready => (TS_READY, Some(ready)),
                 State::Waiting(_) => (TS_WAIT, Some(waiting)),

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use amiga_model::DosError;
+use amiga_model::{Board, DosError};
 
 use self::pages::{JUNK, PAGE, Pages, Rights, SPACE};
 use crate::calls::{Result, violation};
@@ -18,8 +18,10 @@ use crate::program::ProgramId;
 use crate::report::Symbols;
 use crate::task::TaskId;
 
-const FIRST_ADDRESS: u32 = 0x0200_0000;
-const STACK_GUARD: u32 = 64 << 10;
+const HEAP: Range<u32> = 0x0300_0000..SPACE;
+/// Where the X5000 and the A1222 have memory. Below it an access traps, and above it are devices.
+const SOC_HEAP: Range<u32> = 0x4000_0000..0x8000_0000;
+pub const STACK_GUARD: u32 = 64 << 10;
 const CHECKED_MARGIN: u32 = 16;
 const RECLAIM_UNIT: u32 = 64 << 10;
 
@@ -93,6 +95,7 @@ pub struct Memory {
     pub unlimited: bool,
     /// By the first address of their span, guards included. Freed ones stay until that is used again.
     blocks: BTreeMap<u32, Block>,
+    heap: Range<u32>,
     next: u32,
     wrapped: bool,
     total: u64,
@@ -102,7 +105,8 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(pages: Rc<Pages>, total: u64) -> Self {
+    pub fn new(pages: Rc<Pages>, total: u64, board: Board) -> Self {
+        let heap = if board.soc().is_some() { SOC_HEAP } else { HEAP };
         Self {
             pages,
             actor: Actor { program: ProgramId::SYSTEM, task: None, site: 0 },
@@ -110,7 +114,8 @@ impl Memory {
             pins: BTreeMap::new(),
             unlimited: false,
             blocks: BTreeMap::new(),
-            next: FIRST_ADDRESS,
+            next: heap.start,
+            heap,
             wrapped: false,
             total: total.min(2 << 30),
             used: 0,
@@ -134,7 +139,7 @@ impl Memory {
 
     /// Leaves a gap before the next block.
     pub fn skip_pages(&mut self, count: u32) {
-        self.next = (self.next + count * PAGE).min(SPACE);
+        self.next = (self.next + count * PAGE).min(self.heap.end);
     }
 
     pub fn allocate(&mut self, request: Request) -> Result<u32> {
@@ -162,6 +167,24 @@ impl Memory {
         self.blocks
             .insert(span, Block { start, request, maker: self.actor, label: String::new(), pages, freed_at: None });
         Ok(start)
+    }
+
+    /// Allocates even when the machine's memory is used up, for what the real OS would not have to allocate.
+    pub fn allocate_for_os(&mut self, request: Request) -> Result<u32> {
+        let unlimited = std::mem::replace(&mut self.unlimited, true);
+        let address = self.allocate(request);
+        self.unlimited = unlimited;
+        address
+    }
+
+    /// At boot, puts a block of the system's at the start of a page that nothing else is near.
+    pub fn place(&mut self, start: u32, request: Request, content: &[u8]) {
+        let request = Request { size: content.len() as u32, ..request.lent() };
+        let pages = start..start + request.size.next_multiple_of(PAGE);
+        self.pages.map(pages.clone(), request.rights, None);
+        self.pages.write(start, content);
+        self.blocks
+            .insert(start, Block { start, request, maker: self.actor, label: String::new(), pages, freed_at: None });
     }
 
     /// Allocates a zeroed structure with C strings after it, and returns its address and theirs.
@@ -229,7 +252,13 @@ impl Memory {
 
     /// Insists that another task, or an interrupt, may use these bytes.
     pub fn require_shared(&self, address: u32, size: u32, what: &str) -> Result<()> {
-        let request = self.check(address, size, true)?.request;
+        self.check(address, size, true)?;
+        self.require_shared_to_read(address, size, what)
+    }
+
+    /// The same, where they are only read.
+    pub fn require_shared_to_read(&self, address: u32, size: u32, what: &str) -> Result<()> {
+        let request = self.check(address, size, false)?.request;
         if request.private || request.kind == STACK {
             return violation!("{what} must be in MEMF_SHARED memory, but is at {}", self.describe(address));
         }
@@ -300,8 +329,8 @@ impl Memory {
     fn find_span(&mut self, length: u32) -> Option<u32> {
         let mut laps = 0;
         while laps < 2 {
-            let Some(end) = self.next.checked_add(length).filter(|&end| end <= SPACE) else {
-                (self.next, self.wrapped, laps) = (FIRST_ADDRESS, true, laps + 1);
+            let Some(end) = self.next.checked_add(length).filter(|&end| end <= self.heap.end) else {
+                (self.next, self.wrapped, laps) = (self.heap.start, true, laps + 1);
                 continue;
             };
             let start = self.next;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::io;
 use std::ops::Range;
 
+use amiga_model::board::{KERNEL_RANGE, kernel_byte};
 use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 
 use crate::task::TaskId;
@@ -19,6 +20,7 @@ pub enum Rights {
     #[default]
     None,
     Read,
+    Execute,
     ReadExecute,
     ReadWrite,
     All,
@@ -30,7 +32,7 @@ impl Rights {
     }
 
     pub fn executable(self) -> bool {
-        matches!(self, Self::ReadExecute | Self::All)
+        matches!(self, Self::Execute | Self::ReadExecute | Self::All)
     }
 }
 
@@ -46,6 +48,8 @@ pub struct Pages {
     host: MmapRaw,
     table: Vec<Cell<Page>>,
     task: Cell<Option<TaskId>>,
+    /// That task may read what is private to others.
+    inspecting: Cell<bool>,
     private_page_cached: Cell<bool>,
     /// The CPU may remember rights that are gone.
     pub stale_rights: Cell<bool>,
@@ -59,6 +63,7 @@ impl Pages {
             host: MmapOptions::new().len(SPACE as usize).no_reserve_swap().map_anon()?.into(),
             table: vec![Cell::default(); (SPACE / PAGE) as usize],
             task: Cell::new(None),
+            inspecting: Cell::new(false),
             private_page_cached: Cell::new(false),
             stale_rights: Cell::new(false),
             stale_code: Cell::new(false),
@@ -73,6 +78,15 @@ impl Pages {
         for page in &self.table[(range.start / PAGE) as usize..(range.end / PAGE) as usize] {
             page.set(Page { rights, unfilled: true, private_to });
         }
+    }
+
+    /// Maps the kernel, as memory that is private to no real task.
+    pub fn map_kernel(&self) {
+        self.map(KERNEL_RANGE, Rights::Read, Some(TaskId::MAX));
+    }
+
+    pub fn is_mapped(&self, address: u32) -> bool {
+        self.table.get((address / PAGE) as usize).is_some_and(|page| page.get().rights != Rights::None)
     }
 
     pub fn unmap(&self, range: Range<u32>) {
@@ -94,19 +108,19 @@ impl Pages {
         (range.start / PAGE..range.end / PAGE).all(|index| self.table[index as usize].get().rights == Rights::None)
     }
 
-    pub fn switch_task(&self, task: TaskId) {
-        self.task.set(Some(task));
-        if self.private_page_cached.take() {
+    pub fn switch_task(&self, task: TaskId, inspecting: bool) {
+        let changed = (self.task.replace(Some(task)), self.inspecting.replace(inspecting)) != (Some(task), inspecting);
+        if changed && self.private_page_cached.take() {
             self.stale_rights.set(true);
         }
     }
 
     /// What the running task may do with the page at `address`.
     pub fn translate(&self, address: u32) -> Rights {
-        let Some(page) = self.table.get((address / PAGE) as usize).map(Cell::get) else { return Rights::None };
+        let Some(mut page) = self.table.get((address / PAGE) as usize).map(Cell::get) else { return Rights::None };
         if page.private_to.is_some() {
             if page.private_to != self.task.get() {
-                return Rights::None;
+                page.rights = if self.inspecting.get() { Rights::Read } else { Rights::None };
             }
             self.private_page_cached.set(true);
         }
@@ -138,8 +152,12 @@ impl Pages {
             let page = self.table[index].get();
             if page.unfilled {
                 self.table[index].set(Page { unfilled: false, ..page });
+                let first = (index * page_size) as u32;
+                let kernel: Option<Vec<u8>> =
+                    KERNEL_RANGE.contains(&first).then(|| (first..first + PAGE).map(kernel_byte).collect());
+                let source = kernel.as_deref().unwrap_or(JUNK_PAGE.as_flattened());
                 // SAFETY: the table has one entry for each page of the mapping, and the source is one page long.
-                unsafe { self.host_pointer().add(index * page_size).copy_from(JUNK_PAGE.as_ptr().cast(), page_size) }
+                unsafe { self.host_pointer().add(index * page_size).copy_from(source.as_ptr(), page_size) }
             }
         }
     }

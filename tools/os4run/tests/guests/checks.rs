@@ -13,7 +13,7 @@ macro_rules! checks {
 }
 
 checks! {
-    unknown_slot: "unknown slot: offset 732 of the exec interface",
+    unknown_slot: "unknown slot: offset 576 of the exec interface",
     unknown_tag: "calling AllocVecTagList: unknown tag 0x800003f4",
     wild_pointer: "a wild pointer",
     wild_argument: "calling PutStr: bad read of 1 bytes at 0xf0000000",
@@ -63,7 +63,7 @@ checks! {
 fn a_report_names_the_function() {
     let rig = Rig::new();
     rig.run("", "misbehave", &["stack-overflow"]).assert_reports(VIOLATION, "\n    at misbehave::recurse+0x");
-    rig.run("", "fault", &[]).assert_reports(VIOLATION, "bad write in the page at 0x00000000, a null pointer");
+    rig.run("", "fault", &[]).assert_reports(VIOLATION, "bad write at 0x00000000, a null pointer");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod calls;
 mod checks;
 mod commands;
+mod debugging;
 mod desktop;
+mod hardware;
 mod rig;
 mod starting;
