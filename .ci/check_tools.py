@@ -14,7 +14,10 @@ from typing import Any
 Json = dict[str, Any]
 
 # The namespaces of which we must have every tool.
-COMPLETE = ("fs", "exec", "proto")
+COMPLETE = ("fs", "exec", "proto", "sys", "wb", "input", "events", "app")
+OPTIONAL_FLAG = {"type": "boolean", "required": False, "default": False}
+# It returns an image block, and so has no schema for its result.
+IMAGE_TOOL = "wb_screenshot"
 
 
 def types_of(schema: Json) -> set[str]:
@@ -27,7 +30,9 @@ def spec_types(text: str) -> set[str]:
 
 
 def parameter_faults(theirs: Json, schema: Json) -> Iterator[str]:
-    for name, wanted in theirs["params"].items():
+    # A call without confirm is refused either way, and ours then says why.
+    params = theirs["params"] | ({"confirm": OPTIONAL_FLAG} if "confirm" in theirs["params"] else {})
+    for name, wanted in params.items():
         ours = schema["properties"].get(name)
         if ours is None:
             yield f"lacks the parameter {name}"
@@ -35,7 +40,7 @@ def parameter_faults(theirs: Json, schema: Json) -> Iterator[str]:
             yield f"{name} should take {wanted['type']}"
         elif ours.get("default") != wanted["default"]:
             yield f"{name} should default to {wanted['default']}"
-    required = {name for name, wanted in theirs["params"].items() if wanted["required"]}
+    required = {name for name, wanted in params.items() if wanted["required"]}
     if set(schema["required"]) != required:
         yield f"should require exactly {sorted(required)}"
     if theirs["confirm"] and "confirm" not in schema["properties"]:
@@ -49,8 +54,11 @@ def result_faults(place: str, shape: Any, schema: Json) -> Iterator[str]:
         allowed = spec_types(shape) | ({"integer"} if "number" in shape else set())
         if not types_of(schema) <= allowed:
             yield f"{place} should be {shape}"
-    # We never fill in a sandbox report, and null is all that a caller is promised.
-    elif "$nullable" not in shape:
+    elif "$nullable" in shape:
+        # We never fill in a sandbox report, and null is all that a caller is promised.
+        if not place.endswith(".sandbox"):
+            yield from result_faults(place, shape["$nullable"], schema)
+    else:
         for name, inner in shape.items():
             if name in schema["properties"]:
                 yield from result_faults(f"{place}.{name}", inner, schema["properties"][name])
@@ -66,7 +74,7 @@ def tool_faults(theirs: Json, ours: Json, our_names: set[str]) -> Iterator[str]:
         routed = ours["inputSchema"]["properties"]["method"]["enum"]
         existing = (verb for verb in theirs["methods"] if f"{ours['name']}_{verb}" in our_names)
         yield from (f"does not dispatch {verb}" for verb in existing if verb not in routed)
-    else:
+    elif ours["name"] != IMAGE_TOOL:
         result = ours["outputSchema"]
         yield from (f"result lacks {name}" for name in theirs["result_fields"] if name not in result["properties"])
         yield from result_faults("result", theirs["result_shape"], result)

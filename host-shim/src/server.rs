@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use protocol::Effect;
+use protocol::json::Object;
 use rmcp::model::{
     self, CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
     Implementation, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, RequestId, ServerCapabilities,
@@ -14,6 +15,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -32,7 +34,8 @@ Drives AmigaOS 4.1 machines. A path is Volume:drawer/name (RAM:x, SYS:C/Dir): no
 any letter case. Text on the Amiga is Latin-1. T: and RAM: are memory and are empty after a reboot. exec_cmd runs \
 AmigaDOS commands, not Unix ones; each is a job that outlives its timeout. AmigaOS has no memory protection and cannot \
 kill a process, so a faulty program can take the machine down: run fs_sync before anything risky. An error with the \
-code may_have_run means just that, so check before repeating the call. proto_capabilities lists the targets.";
+code may_have_run means just that, so check before repeating the call. To drive a program, read it with wb_snapshot, act with \
+input_click or input_menu, and follow with wb_wait; what is marked opaque needs wb_screenshot. proto_capabilities lists the targets.";
 
 /// A tool as MCP describes it.
 pub fn describe(tool: &Tool) -> model::Tool {
@@ -43,7 +46,8 @@ pub fn describe(tool: &Tool) -> model::Tool {
         .idempotent(is_read_only)
         .open_world(false);
     let mut described = model::Tool::new(tool.name.clone(), tool.description.clone(), schema::input(tool));
-    described.output_schema = schema::output(tool).map(Arc::new);
+    // A schema would promise structured content, beside which clients are reported to drop an image.
+    described.output_schema = schema::output(tool).filter(|_| !tool.returns_image()).map(Arc::new);
     described.with_title(tool.title.clone()).with_annotations(annotations)
 }
 
@@ -103,10 +107,20 @@ impl ServerHandler for Server {
             never = pass_on_progress(&context, reports) => never,
         };
         Ok(match outcome {
-            Ok(result) => CallToolResult::structured(result.into()),
+            Ok(result) => present(result),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(tools::error_text(&error))]),
         }
         .into())
+    }
+}
+
+fn present(mut result: Object) -> CallToolResult {
+    match result.get_mut(tools::IMAGE_FIELD).map(Value::take) {
+        Some(Value::String(png)) => CallToolResult::success(vec![
+            ContentBlock::image(png, "image/png"),
+            ContentBlock::text(Value::from(result).to_string()),
+        ]),
+        _ => CallToolResult::structured(result.into()),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Prints every offset, layout and constant of AmigaOS that the daemon relies on, for comparing with the SDK.
 
 use mcpd_core::dos_error::DosError;
-use mcpd_core::{alert, path, program, protection};
+use mcpd_core::{alert, facts, path, program, protection};
 
 macro_rules! print_constants {
     ($($module:ident::$name:ident),*) => { $(println!("const {} {}", stringify!($name), $module::$name);)* };
@@ -12,7 +12,7 @@ fn main() {
     for (name, error) in DosError::NAMED {
         println!("const {name} {}", error.0);
     }
-    for (name, code) in alert::NAMED {
+    for (name, code) in alert::NAMED.iter().chain(facts::ALL) {
         println!("const {name} {code}");
     }
     print_constants!(

@@ -13,8 +13,9 @@ use mcpd_core::worker::Order;
 
 use crate::abi::{
     Address, NP_Child, NP_Cli, NP_Entry, NP_Name, NP_NotifyOnDeathMessage, NP_Priority, NP_StackSize, NP_UserData,
-    Node, SIGBREAKF_CTRL_C, SIGBREAKF_CTRL_F, TAG_END, address_of,
+    Node, SIGBREAKF_CTRL_C, SIGBREAKF_CTRL_E, SIGBREAKF_CTRL_F, TAG_END, address_of,
 };
+use crate::crash_hook::CrashHook;
 use crate::ports::{self, Port, Sender};
 use crate::process::{dos, exec};
 use crate::resource::succeeded;
@@ -24,10 +25,12 @@ use crate::worker::{self, Birth, Mail};
 
 /// A running daemon's public port. It takes no messages: its signal alone says that the keys have changed.
 pub const KEYS_PORT: &CStr = c"MCPd.keys";
+/// Shuts the gate for input, whether it comes from another `MCPd` or from the keyboard.
+pub const SHUT_GATE: u32 = SIGBREAKF_CTRL_E;
 /// A longer wait is cut to this, which every stack accepts.
 const LONGEST_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
-const REST_MICROSECONDS: u32 = 40_000;
+const REST_MS: u32 = 40;
 
 /// The address of the hub's port for death messages, while there is a hub.
 static DEATHS: AtomicU32 = AtomicU32::new(0);
@@ -59,6 +62,8 @@ pub struct Hub<'a> {
     mail: Port<Mail>,
     deaths: Port<Child>,
     keys: Port<()>,
+    /// `None` where exec is too old for it.
+    crash_hook: Option<CrashHook>,
     /// `None` for a worker that has died.
     workers: Vec<Option<Sender<Order>>>,
     pub stack: Option<Stack>,
@@ -68,7 +73,7 @@ impl<'a> Hub<'a> {
     pub fn new(alarm: &'a Alarm) -> Option<Self> {
         let (mail, deaths, keys) = (Port::new()?, Port::new()?, Port::new()?);
         DEATHS.store(deaths.address(), Relaxed);
-        Some(Self { alarm, mail, deaths, keys, workers: Vec::new(), stack: None })
+        Some(Self { alarm, mail, deaths, keys, crash_hook: CrashHook::new(), workers: Vec::new(), stack: None })
     }
 
     fn next_death(&mut self) -> Option<Message> {
@@ -116,7 +121,7 @@ impl<'a> Hub<'a> {
 }
 
 impl EventLoop for Hub<'_> {
-    fn start_worker(&mut self) -> DosResult<()> {
+    fn start_worker(&mut self, stack: u32) -> DosResult<()> {
         let index = self.workers.len();
         self.workers.push(None);
         if index == 0 {
@@ -131,7 +136,7 @@ impl EventLoop for Hub<'_> {
             let tags = [
                 [NP_Entry, address_of(worker::entry as *const ())],
                 [NP_Name, address_of(c"MCPd worker".as_ptr())],
-                [NP_StackSize, limits::WORKER_STACK],
+                [NP_StackSize, stack],
                 [NP_Priority, i32::from(limits::WORKER_PRIORITY) as u32],
                 [NP_UserData, address_of(&raw const *birth)],
                 [NP_Child, 1],
@@ -169,17 +174,24 @@ impl EventLoop for Hub<'_> {
     }
 
     fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup {
-        let signals = self.mail.signal() | self.deaths.signal() | self.keys.signal() | SIGBREAKF_CTRL_C;
-        let timeout = timeout_ms.map(|ms| ms.min(LONGEST_WAIT_MS) as u32).map(|ms| (ms / 1000, ms % 1000 * 1000));
-        let received = match (self.stack.as_ref().filter(|_| !sockets.is_empty()), timeout) {
-            (Some(stack), _) if stack.needs_rest() => Some(self.alarm.wait(signals, 0, REST_MICROSECONDS)),
-            (Some(stack), _) => stack.wait(sockets, timeout, signals),
-            // A request for no time at all is not safe on every timer.device.
-            (None, Some((seconds, microseconds))) => Some(self.alarm.wait(signals, seconds, microseconds.max(1000))),
+        let trapped = self.crash_hook.as_ref().map_or(0, CrashHook::signal);
+        let signals =
+            self.mail.signal() | self.deaths.signal() | self.keys.signal() | trapped | SHUT_GATE | SIGBREAKF_CTRL_C;
+        let timeout_ms = timeout_ms.map(|ms| ms.min(LONGEST_WAIT_MS) as u32);
+        let received = match (self.stack.as_ref().filter(|_| !sockets.is_empty()), timeout_ms) {
+            (Some(stack), _) if stack.needs_rest() => Some(self.alarm.wait(signals, REST_MS)),
+            (Some(stack), _) => stack.wait(sockets, timeout_ms.map(|ms| (ms / 1000, ms % 1000 * 1000)), signals),
+            (None, Some(timeout_ms)) => Some(self.alarm.wait(signals, timeout_ms)),
             (None, None) => Some(ports::wait(signals)),
         };
         let has = |signal: u32| received.is_some_and(|received| received & signal != 0);
-        Wakeup { stop: has(SIGBREAKF_CTRL_C), new_keys: has(self.keys.signal()), stack_failed: received.is_none() }
+        Wakeup {
+            stop: has(SIGBREAKF_CTRL_C),
+            new_keys: has(self.keys.signal()),
+            shut_gate: has(SHUT_GATE),
+            trapped: has(trapped),
+            stack_failed: received.is_none(),
+        }
     }
 }
 

@@ -7,27 +7,29 @@ use core::sync::atomic::Ordering::Relaxed;
 use mcpd_core::platform::{ExecList, ExecNode, NodeDetails};
 use protocol::messages::sys::{TaskKind, TaskState};
 
-use crate::abi::{Address, ExecBase, Field, Library, List, MsgPort, NT_PROCESS, NT_TASK, Node, pointer_to};
+use crate::abi::*;
 use crate::process::{EXEC_BASE, exec};
 use crate::system::version_of;
+use crate::tasks;
 
-const NAME_BYTES: usize = 64;
+pub const NAME_BYTES: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Slot {
+    address: Address,
     name: [u8; NAME_BYTES],
     priority: i8,
     details: NodeDetails,
 }
 
-/// The nodes of one of ExecBase's lists. A list ends at the node without a successor.
+/// The nodes of a list, which ends at the node without a successor. A minimal list has its links in the same places.
 ///
 /// # Safety
 ///
 /// The list's lock must be held for as long as the iterator and its nodes are used.
-pub unsafe fn nodes(list: &Field<[u8; 14]>) -> impl Iterator<Item = Address> + use<> {
+pub unsafe fn nodes_of(list: Address) -> impl Iterator<Item = Address> {
     // SAFETY: the caller's promise.
-    let mut next = unsafe { List::lh_Head.read(EXEC_BASE.load(Relaxed) + list.0) };
+    let mut next = unsafe { List::lh_Head.read(list) };
     core::iter::from_fn(move || {
         // SAFETY: the caller's promise, and `next` is a node or the list's tail.
         let successor = unsafe { Node::ln_Succ.read(next) };
@@ -35,54 +37,134 @@ pub unsafe fn nodes(list: &Field<[u8; 14]>) -> impl Iterator<Item = Address> + u
     })
 }
 
+/// The nodes of one of ExecBase's lists.
+///
+/// # Safety
+///
+/// As for [`nodes_of`].
+pub unsafe fn nodes(list: &Field<[u8; 14]>) -> impl Iterator<Item = Address> + use<> {
+    // SAFETY: the caller's promise.
+    unsafe { nodes_of(EXEC_BASE.load(Relaxed) + list.0) }
+}
+
 /// # Safety
 ///
 /// `node` must be a live node, whose name is null or a C string.
-unsafe fn fill(slot: &mut Slot, node: Address, details: NodeDetails) {
+pub unsafe fn copy_name(node: Address, room: &mut [u8]) {
     // SAFETY: the caller's promise, and no byte after the name's NUL is read.
     unsafe {
-        (slot.priority, slot.details) = (Node::ln_Pri.read(node), details);
         let name = pointer_to::<u8>(Node::ln_Name.read(node));
         let bytes =
             (0..).map_while(|index| (!name.is_null()).then(|| name.add(index).read()).filter(|byte| *byte != 0));
-        slot.name.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+        room.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
     }
 }
 
+/// # Safety
+///
+/// `task` must be a live task.
+pub unsafe fn state_of(task: Address) -> TaskState {
+    // SAFETY: the caller's promise.
+    match unsafe { Task::tc_State.read(task) } {
+        TS_READY => TaskState::READY,
+        TS_WAIT => TaskState::WAITING,
+        TS_RUN => TaskState::RUNNING,
+        TS_CRASHED => TaskState::CRASHED,
+        TS_SUSPENDED => TaskState::SUSPENDED,
+        _ => TaskState::OTHER,
+    }
+}
+
+/// # Safety
+///
+/// `node` must be a live task.
+unsafe fn task(node: Address, state: TaskState) -> NodeDetails {
+    // SAFETY: the caller's promise, and only a process is read as one.
+    unsafe {
+        let (kind, pid) = match Node::ln_Type.read(node) {
+            NT_TASK => (TaskKind::TASK, None),
+            NT_PROCESS => (TaskKind::PROCESS, Some(Process::pr_ProcessID.read(node))),
+            _ => (TaskKind::UNKNOWN, None),
+        };
+        NodeDetails::Task { kind, state, pid }
+    }
+}
+
+/// Room for nodes that are copied under a lock.
+struct Slots {
+    slots: Vec<Slot>,
+    used: usize,
+}
+
+impl Slots {
+    /// They are written now, so that no page of them has to be fetched under the lock.
+    fn new(limit: usize) -> Self {
+        Self {
+            slots: vec![Slot { address: 0, name: [0; NAME_BYTES], priority: 0, details: NodeDetails::Port(0) }; limit],
+            used: 0,
+        }
+    }
+
+    /// Says whether there was room.
+    ///
+    /// # Safety
+    ///
+    /// As for [`copy_name`].
+    unsafe fn add(&mut self, node: Address, details: NodeDetails) -> bool {
+        let Some(slot) = self.slots.get_mut(self.used) else { return false };
+        // SAFETY: the caller's promise.
+        unsafe {
+            (slot.address, slot.priority, slot.details) = (node, Node::ln_Pri.read(node), details);
+            copy_name(node, &mut slot.name);
+        }
+        self.used += 1;
+        true
+    }
+
+    fn into_nodes(self) -> Vec<ExecNode> {
+        let node = |&Slot { address, name, priority, details }| ExecNode {
+            address,
+            name: name.into_iter().take_while(|byte| *byte != 0).collect(),
+            priority,
+            details,
+        };
+        self.slots[..self.used].iter().map(node).collect()
+    }
+}
+
+pub fn copy_processes(limit: usize) -> Vec<ExecNode> {
+    let mut slots = Slots::new(limit);
+    // SAFETY: DOS passes a live process.
+    tasks::scan_processes(&mut |process| unsafe { !slots.add(process, task(process, state_of(process))) });
+    slots.into_nodes()
+}
+
 pub fn copy(list: ExecList, limit: usize) -> Vec<ExecNode> {
-    // Written now, so that no page of it has to be fetched under the lock.
-    let mut slots = vec![Slot { name: [0; NAME_BYTES], priority: 0, details: NodeDetails::Port(0) }; limit];
-    let mut free = slots.iter_mut();
+    let mut slots = Slots::new(limit);
     // SAFETY: each list is walked under its lock, and holds nodes of the kind that is read. Nothing under a lock waits,
     // allocates or panics. Interrupts move tasks between their two lists, so those need Disable.
     unsafe {
-        let mut take = |list, details: &dyn Fn(Address) -> NodeDetails| {
-            nodes(list).zip(&mut free).for_each(|(node, slot)| fill(slot, node, details(node)));
-        };
-        let library = |node| NodeDetails::Library(version_of(node), Library::lib_OpenCnt.read(node));
-        let kind = |node| match Node::ln_Type.read(node) {
-            NT_TASK => TaskKind::TASK,
-            NT_PROCESS => TaskKind::PROCESS,
-            _ => TaskKind::UNKNOWN,
+        let mut take =
+            |list, details: &dyn Fn(Address) -> NodeDetails| _ = nodes(list).all(|node| slots.add(node, details(node)));
+        let library = |node| NodeDetails::Library {
+            version: version_of(node),
+            open_count: Library::lib_OpenCnt.read(node),
+            sizes: (Library::lib_NegSize.read(node), Library::lib_PosSize.read(node)),
         };
         exec().Forbid();
         match list {
             ExecList::Tasks => {
                 exec().Disable();
-                take(&ExecBase::TaskReady, &|node| NodeDetails::Task(kind(node), TaskState::READY));
-                take(&ExecBase::TaskWait, &|node| NodeDetails::Task(kind(node), TaskState::WAITING));
+                take(&ExecBase::TaskReady, &|node| task(node, TaskState::READY));
+                take(&ExecBase::TaskWait, &|node| task(node, TaskState::WAITING));
                 exec().Enable();
             }
             ExecList::Libraries => take(&ExecBase::LibList, &library),
             ExecList::Devices => take(&ExecBase::DeviceList, &library),
+            ExecList::Resources => take(&ExecBase::ResourceList, &library),
             ExecList::Ports => take(&ExecBase::PortList, &|node| NodeDetails::Port(MsgPort::mp_Flags.read(node))),
         }
         exec().Permit();
     }
-    let count = limit - free.len();
-    let node = |slot: &Slot| {
-        let name = slot.name.into_iter().take_while(|byte| *byte != 0).collect();
-        ExecNode { name, priority: slot.priority, details: slot.details }
-    };
-    slots[..count].iter().map(node).collect()
+    slots.into_nodes()
 }

@@ -239,7 +239,12 @@ impl Files for Amiga {
     }
 
     fn dos_list(&self, kind: DosListKind) -> DosResult<Vec<DosListEntry>> {
-        let flags = LDF_READ | if kind == DosListKind::Volumes { LDF_VOLUMES } else { LDF_ASSIGNS };
+        let flags = LDF_READ
+            | match kind {
+                DosListKind::Volumes => LDF_VOLUMES,
+                DosListKind::Assigns => LDF_ASSIGNS,
+                DosListKind::Devices => LDF_DEVICES,
+            };
         let mut names = Vec::with_capacity(DOS_LIST_NAME_BYTES);
         let mut found = Vec::with_capacity(DOS_LIST_ENTRIES);
         // SAFETY: entries are read only while the list is locked. A name is a BCPL pointer to a length and its bytes.

@@ -58,15 +58,6 @@ impl<T> Port<T> {
             (message != 0).then(|| Box::from_raw(pointer_to(message)))
         }
     }
-
-    pub fn receive(&self) -> Box<Envelope<T>> {
-        loop {
-            match self.try_receive() {
-                Some(envelope) => return envelope,
-                None => wait(self.signal()),
-            };
-        }
-    }
 }
 
 impl<T> Drop for Port<T> {

@@ -42,6 +42,8 @@ pub struct Local {
     pub panic_message: RefCell<heapless::String<200>>,
     /// Whether the last request to the heap that needed more memory failed.
     pub out_of_memory: Cell<bool>,
+    /// Where application.library sends its messages, while this process is registered.
+    pub application_port: Cell<Address>,
 }
 
 /// Runs the body of one of our processes, without requesters. Nothing in the crate may be used outside it.

@@ -1,18 +1,19 @@
 //! Starting commands and signalling other processes.
 
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use mcpd_core::dos_error::{DosError, DosResult};
-use mcpd_core::platform::{Launch, OpenMode, Processes};
+use mcpd_core::platform::{ExecNode, Launch, News, OpenMode, Processes};
 use protocol::messages::exec::Signal;
 
 use crate::abi::*;
-use crate::event_loop::{self, Child, KEYS_PORT};
+use crate::event_loop::{self, Child, KEYS_PORT, SHUT_GATE};
 use crate::process::{NO_REQUESTERS, dos, exec, this_task};
 use crate::resource::{Held, last_error};
-use crate::{Amiga, exec_lists, files};
+use crate::{Amiga, crash_hook, exec_lists, files, tasks};
 
 /// Bounds the walk of the port list, which holds up the whole machine.
 const MOST_PORTS: usize = 4096;
@@ -25,25 +26,7 @@ unsafe extern "C" fn enter_job(pid: *const AtomicU32) {
         // The shell has been seen to ignore the tag that says the same.
         Process::pr_WindowPtr.write(process, NO_REQUESTERS);
         (*pid).store(Process::pr_ProcessID.read(process), Relaxed);
-    }
-}
-
-struct Break {
-    pid: u32,
-    signals: u32,
-    sent: bool,
-}
-
-/// Called by `ProcessScan` for each process, which cannot vanish meanwhile.
-unsafe extern "C" fn signal_if_meant(_hook: Address, wanted: *mut Break, process: Address) -> u32 {
-    // SAFETY: `send_break` passes its own `Break` and waits, and DOS passes a live process.
-    unsafe {
-        let wanted = &mut *wanted;
-        if Process::pr_ProcessID.read(process) == wanted.pid {
-            exec().Signal(process, wanted.signals);
-            wanted.sent = true;
-        }
-        wanted.sent.into()
+        crash_hook::attach(process);
     }
 }
 
@@ -86,15 +69,18 @@ impl Processes for Amiga {
     fn send_break(&self, pid: u32, signal: Signal) -> bool {
         let masks = [SIGBREAKF_CTRL_C, SIGBREAKF_CTRL_D, SIGBREAKF_CTRL_E, SIGBREAKF_CTRL_F];
         let Some(&signals) = masks.get(signal.0 as usize) else { return false };
-        // In the shared heap, as hooks must be.
-        let mut scan = alloc::boxed::Box::new((Block::<{ Hook::SIZE }>::zeroed(), Break { pid, signals, sent: false }));
-        let hook = scan.0.address();
-        // SAFETY: the block has the size of a Hook, and both it and the `Break` outlive the scan.
-        unsafe {
-            Hook::h_Entry.write(hook, address_of(signal_if_meant as *const ()));
-            dos().ProcessScan(hook, address_of(&raw mut scan.1), 0);
-        }
-        scan.1.sent
+        // SAFETY: DOS passes a live process.
+        tasks::scan_processes(&mut |process| unsafe {
+            let is_meant = Process::pr_ProcessID.read(process) == pid;
+            if is_meant {
+                exec().Signal(process, signals);
+            }
+            is_meant
+        })
+    }
+
+    fn processes(&self, limit: usize) -> Vec<ExecNode> {
+        exec_lists::copy_processes(limit)
     }
 
     fn pause(&self) {
@@ -102,7 +88,7 @@ impl Processes for Amiga {
         unsafe { dos().Delay(1) };
     }
 
-    fn announce_new_keys(&self) -> bool {
+    fn announce(&self, news: News) -> bool {
         let mut told = false;
         // SAFETY: under Forbid the list and its ports stay, and nothing here waits or panics. A port of this name is a
         // daemon's, which has a task and a signal.
@@ -111,10 +97,11 @@ impl Processes for Amiga {
             for port in exec_lists::nodes(&ExecBase::PortList).take(MOST_PORTS) {
                 let name = Node::ln_Name.read(port);
                 if name != 0 && CStr::from_ptr(pointer_to(name)) == KEYS_PORT {
-                    exec().Signal(
-                        MsgPort::mp_SigTask.read(port),
-                        1u32.wrapping_shl(MsgPort::mp_SigBit.read(port).into()),
-                    );
+                    let signal = match news {
+                        News::Keys => 1u32.wrapping_shl(MsgPort::mp_SigBit.read(port).into()),
+                        News::ShutGate => SHUT_GATE,
+                    };
+                    exec().Signal(MsgPort::mp_SigTask.read(port), signal);
                     told = true;
                 }
             }

@@ -10,7 +10,7 @@ use core::ptr;
 use mcpd_core::dos_error::{DosError, DosResult};
 use mcpd_core::limits;
 
-use crate::abi::Address;
+use crate::abi::{Address, AppLibrary, Debug, I2c, Intuition, Pci, PciDevice};
 use crate::process::{dos, exec, with_local};
 
 /// The resources of one process, oldest first. A walk holds one for each level of its tree.
@@ -33,6 +33,17 @@ pub enum Kind {
     Arguments,
     /// The DOS list, locked with these flags.
     DosList(u32),
+    /// From `AllocVecTagList`.
+    Memory,
+    /// The address is the trap's number.
+    TrapHandler,
+    I2cBus,
+    // Each of these names the interface that gave it, which has to stay open for longer.
+    DebugSymbol(Debug),
+    PublicScreen(Intuition),
+    ApplicationList(AppLibrary),
+    PciDevice(Pci),
+    PciRange(PciDevice),
 }
 
 impl Kind {
@@ -53,6 +64,14 @@ impl Kind {
                 Self::DirContext => dos().ReleaseDirContext(address),
                 Self::Arguments => dos().FreeArgs(address),
                 Self::DosList(flags) => dos().UnLockDosList(flags),
+                Self::Memory => exec().FreeVec(address),
+                Self::TrapHandler => _ = exec().SetTaskTrap(address, 0, 0),
+                Self::I2cBus => _ = I2c(address).Release(),
+                Self::DebugSymbol(debug) => debug.ReleaseDebugSymbol(address),
+                Self::PublicScreen(intuition) => intuition.UnlockPubScreen(ptr::null(), address),
+                Self::ApplicationList(library) => library.FreeApplicationList(address),
+                Self::PciDevice(pci) => pci.FreeDevice(address),
+                Self::PciRange(device) => device.FreeResourceRange(address),
             }
         }
     }
@@ -141,17 +160,25 @@ pub fn open_library(name: &CStr, version: u32) -> Option<Held> {
     unsafe { Held::new(Kind::Library, exec().OpenLibrary(name.as_ptr(), version)) }
 }
 
-/// The main interface of a library or a device.
+/// An interface of a library, a device or a resource. Its version has to match exactly.
 ///
 /// # Safety
 ///
 /// `base` must stay open for longer than the result lives.
-pub unsafe fn main_interface(base: Address) -> Option<Held> {
+pub unsafe fn interface(base: Address, name: &CStr, version: u32) -> Option<Held> {
     // SAFETY: the caller's promise, and the result is ours.
-    unsafe { Held::new(Kind::Interface, exec().GetInterface(base, c"main".as_ptr(), 1, ptr::null())) }
+    unsafe { Held::new(Kind::Interface, exec().GetInterface(base, name.as_ptr(), version, ptr::null())) }
 }
 
-/// An open library with its main interface.
+/// # Safety
+///
+/// As for [`interface`].
+pub unsafe fn main_interface(base: Address) -> Option<Held> {
+    // SAFETY: the caller's promise.
+    unsafe { interface(base, c"main", 1) }
+}
+
+/// An open library with one of its interfaces.
 pub struct OpenLibrary {
     // Fields are dropped in this order.
     pub interface: Held,
@@ -160,8 +187,12 @@ pub struct OpenLibrary {
 
 impl OpenLibrary {
     pub fn new(name: &CStr, version: u32) -> Option<Self> {
+        Self::with_interface(name, version, c"main")
+    }
+
+    pub fn with_interface(name: &CStr, version: u32, interface_name: &CStr) -> Option<Self> {
         let base = open_library(name, version)?;
         // SAFETY: the base is kept with the interface, and dropped after it.
-        Some(Self { interface: unsafe { main_interface(base.address()) }?, base })
+        Some(Self { interface: unsafe { interface(base.address(), interface_name, 1) }?, base })
     }
 }

@@ -1,38 +1,16 @@
 //! timer.device: the clock, an alarm and the entropy unit.
 
 use crate::abi::{
-    ASOIOR_ReplyPort, ASOIOR_Size, ASOT_IOREQUEST, Address, IORequest, IOStdReq, TAG_END, TR_ADDREQUEST,
-    TR_READENTROPY, TimeRequest, UNIT_ENTROPY, UNIT_MICROHZ, address_of,
+    Address, IORequest, IOStdReq, TR_ADDREQUEST, TR_READENTROPY, TimeRequest, UNIT_ENTROPY, UNIT_MICROHZ, address_of,
 };
-use crate::ports::{self, Port};
+use crate::device::Unit;
+use crate::ports;
 use crate::process::exec;
-use crate::resource::{Held, Kind, main_interface};
+use crate::resource::{Held, main_interface};
 
-/// An open unit with one request, which is idle between our calls.
-struct Unit {
-    // Fields are dropped in this order.
-    _device: Held,
-    request: Held,
-    /// Replies are taken by `WaitIO`, never as envelopes.
-    port: Port<()>,
-}
+const DEVICE: &core::ffi::CStr = c"timer.device";
 
-impl Unit {
-    fn open(unit: u32, request_size: usize) -> Option<Self> {
-        let port = Port::new()?;
-        let tags = [[ASOIOR_Size, request_size as u32], [ASOIOR_ReplyPort, port.address()], TAG_END];
-        // SAFETY: the tag list is complete, the request is of the size that this unit wants, and both results are ours.
-        unsafe {
-            let request = exec().AllocSysObject(ASOT_IOREQUEST, tags.as_ptr());
-            let request = Held::new(Kind::SystemObject(ASOT_IOREQUEST), request)?;
-            let is_open = exec().OpenDevice(c"timer.device".as_ptr(), unit, request.address(), 0) == 0;
-            let device = Held::new(Kind::Device, if is_open { request.address() } else { 0 })?;
-            Some(Self { _device: device, request, port })
-        }
-    }
-}
-
-/// The main process's timer. Its interface serves every process.
+/// One process's timer. The main process's interface serves every process.
 pub struct Alarm {
     interface: Held,
     unit: Unit,
@@ -40,9 +18,9 @@ pub struct Alarm {
 
 impl Alarm {
     pub fn open() -> Option<Self> {
-        let unit = Unit::open(UNIT_MICROHZ, TimeRequest::SIZE)?;
+        let unit = Unit::open(DEVICE, UNIT_MICROHZ, TimeRequest::SIZE)?;
         // SAFETY: the request is open, and is dropped after the interface.
-        let interface = unsafe { main_interface(IORequest::io_Device.read(unit.request.address())) }?;
+        let interface = unsafe { main_interface(IORequest::io_Device.read(unit.request())) }?;
         Some(Self { interface, unit })
     }
 
@@ -51,20 +29,16 @@ impl Alarm {
     }
 
     /// Sleeps until one of the signals comes or the time is up, and returns those that came.
-    pub fn wait(&self, signals: u32, seconds: u32, microseconds: u32) -> u32 {
-        let (request, ring) = (self.unit.request.address(), self.unit.port.signal());
-        // SAFETY: the request is ours and idle, and it is idle again after `WaitIO`.
+    pub fn wait(&self, signals: u32, milliseconds: u32) -> u32 {
+        // A request for no time at all is not safe on every timer.device.
+        let (request, milliseconds) = (self.unit.request(), milliseconds.max(1));
+        // SAFETY: the request is ours and idle, and it is idle again after `finish`.
         unsafe {
             IORequest::io_Command.write(request, TR_ADDREQUEST);
-            TimeRequest::Time.write(request, [seconds, microseconds]);
+            TimeRequest::Time.write(request, [milliseconds / 1000, milliseconds % 1000 * 1000]);
             exec().SendIO(request);
-            let received = ports::wait(signals | ring);
-            if exec().CheckIO(request) == 0 {
-                exec().AbortIO(request);
-            }
-            exec().WaitIO(request);
-            // Left set, it would end the next wait at once.
-            exec().SetSignal(0, ring);
+            let received = ports::wait(signals | self.unit.signal());
+            self.unit.finish();
             received & signals
         }
     }
@@ -73,16 +47,13 @@ impl Alarm {
 pub fn read_entropy(buffer: &mut [u8]) -> bool {
     // The device may fill it from an interrupt, so it has to be in the shared heap.
     let mut shared = buffer.to_vec();
-    let Some(unit) = Unit::open(UNIT_ENTROPY, IOStdReq::SIZE) else { return false };
-    let request = unit.request.address();
+    let Some(unit) = Unit::open(DEVICE, UNIT_ENTROPY, IOStdReq::SIZE) else { return false };
     let mut filled = 0;
     while filled < shared.len() {
         let rest = &mut shared[filled..];
         // SAFETY: the request is ours and idle, and `DoIO` returns only when the device has finished with the buffer.
         let count = unsafe {
-            IORequest::io_Command.write(request, TR_READENTROPY);
-            IOStdReq::io_Data.write(request, address_of(rest.as_mut_ptr()));
-            IOStdReq::io_Length.write(request, rest.len() as u32);
+            let request = unit.prepare(TR_READENTROPY, address_of(rest.as_mut_ptr()), rest.len());
             if exec().DoIO(request) == 0 { IOStdReq::io_Actual.read(request) } else { 0 }
         };
         if count == 0 {

@@ -9,7 +9,7 @@ use mcpd_core::worker::{self, Order, Panic, Report};
 use crate::abi::{Address, SIGBREAKF_CTRL_F, Task, pointer_to};
 use crate::ports::{self, Port, Sender};
 use crate::process::{self, NO_REQUESTERS, dos, this_task};
-use crate::{Amiga, heap, recovery};
+use crate::{Amiga, desktop, heap, recovery};
 
 /// What a worker sends to the hub.
 pub enum Mail {
@@ -70,7 +70,13 @@ impl Mailbox for Ports {
     }
 
     fn receive(&self) -> Order {
-        self.orders.receive().content
+        loop {
+            let application_signal = desktop::answer_messages();
+            match self.try_receive() {
+                Some(order) => return order,
+                None => ports::wait(self.orders.signal() | application_signal),
+            };
+        }
     }
 
     fn try_receive(&self) -> Option<Order> {

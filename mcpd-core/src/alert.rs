@@ -2,6 +2,9 @@
 
 use protocol::messages::sys::Alert;
 
+/// The code that exec keeps until the first alert.
+pub const NONE: u32 = u32::MAX;
+
 const DEAD_END: u32 = 1 << 31;
 
 /// The alerts that have a name of their own, as the SDK has them.

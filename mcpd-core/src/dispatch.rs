@@ -10,20 +10,33 @@ use protocol::wire::{Millis, Unknown, WireError};
 use protocol::{Effect, Error, ErrorCode, Method, MethodInfo, Record, Result, messages, methods};
 
 use crate::handlers;
-use crate::worker::{Body, Context, Finish};
+use crate::worker::{Awaited, Body, Context, Finish};
 
-/// A reply that is made once a job has ended or a time has passed.
-pub(crate) struct AfterJob<R> {
-    job: u32,
-    timeout: Millis,
-    then: Continuation<R>,
+/// A reply that may have to wait for something first. No worker is held meanwhile.
+pub(crate) enum Later<R> {
+    Now(R),
+    /// With the most milliseconds to wait.
+    After(Awaited, u64, Continuation<R>),
 }
 
-type Continuation<R> = Box<dyn FnOnce(&mut Context<'_>) -> Result<R> + Send>;
+/// It does not know the caller's key, so permissions are checked before.
+type Continuation<R> = Box<dyn FnOnce(&mut Context<'_>) -> Result<Later<R>> + Send>;
 
-impl<R> AfterJob<R> {
-    pub fn new(job: u32, timeout: Millis, then: impl FnOnce(&mut Context<'_>) -> Result<R> + Send + 'static) -> Self {
-        Self { job, timeout, then: Box::new(then) }
+impl<R> Later<R> {
+    pub fn after(
+        awaited: Awaited,
+        timeout_ms: u64,
+        then: impl FnOnce(&mut Context<'_>) -> Result<Self> + Send + 'static,
+    ) -> Self {
+        Self::After(awaited, timeout_ms, Box::new(then))
+    }
+
+    pub fn after_job(
+        job: u32,
+        timeout: Millis,
+        then: impl FnOnce(&mut Context<'_>) -> Result<R> + Send + 'static,
+    ) -> Self {
+        Self::after(Awaited::Job(job), timeout.0, |context| then(context).map(Self::Now))
     }
 }
 
@@ -43,10 +56,15 @@ impl<R: Record> Returned<R> for R {
     }
 }
 
-impl<R: Record + 'static> Returned<R> for AfterJob<R> {
+impl<R: Record + 'static> Returned<R> for Later<R> {
     fn finish(self) -> Finish {
-        let then: Body = Box::new(|context| finish::<R>((self.then)(context)));
-        Finish::AfterJob { job: self.job, timeout_ms: self.timeout.0, then }
+        match self {
+            Self::Now(reply) => reply.finish(),
+            Self::After(awaited, timeout_ms, then) => {
+                let then: Body = Box::new(|context| finish::<R>(then(context)));
+                Finish::Wait { awaited, timeout_ms, then }
+            }
+        }
     }
 }
 
@@ -75,8 +93,10 @@ fn unknown_method(number: u32) -> Error {
 /// The method's row, if this caller may run it.
 pub(crate) fn permit(number: u32, role: Role, confirmed: bool) -> Result<&'static MethodInfo> {
     let method = methods::by_number(number).ok_or_else(|| unknown_method(number))?;
-    if method.traits.effect != Effect::Read && role != Role::FULL {
-        let message = format!("{} changes the machine, and this key is read-only", method.name);
+    if method.traits.needs_full_key && role != Role::FULL {
+        let what =
+            if method.traits.effect == Effect::Read { "reaches raw memory or hardware" } else { "changes the machine" };
+        let message = format!("{} {what}, and this key is read-only", method.name);
         return Err(Error::new(ErrorCode::DENIED, message).hint("Use a key with the role full"));
     }
     if method.traits.needs_confirm && !confirmed {

@@ -10,14 +10,21 @@
 extern crate alloc;
 
 pub mod alert;
+mod board;
 pub mod config;
+mod crash;
 pub mod date;
 mod dispatch;
 pub mod dos_error;
+pub mod facts;
 mod files;
+mod gui;
 mod handlers;
 pub mod hub;
+mod input;
 pub mod limits;
+mod mcu;
+mod observers;
 pub mod path;
 mod pattern;
 pub mod platform;
@@ -25,6 +32,7 @@ pub mod program;
 pub mod protection;
 mod quoting;
 mod selftest;
+mod shutdown;
 pub mod text;
 pub mod worker;
 

@@ -8,6 +8,8 @@ pub const LENGTHY_WORKERS: usize = 4;
 pub const HANDLER_WORKERS: usize = 2;
 /// The stack of a worker. The deflate packer alone keeps 64 KiB on it.
 pub const WORKER_STACK: u32 = 256 * 1024;
+/// The stack of the one further worker, which deals with application.library.
+pub const CLERK_STACK: u32 = 64 * 1024;
 /// The hub outranks the desktop, so that a busy program cannot silence the daemon.
 pub const HUB_PRIORITY: i8 = 1;
 /// Workers take turns with the desktop and the TCP/IP stack.
@@ -41,6 +43,8 @@ pub const QUEUE_MS: u64 = 30_000;
 
 /// Jobs running at one time.
 pub const RUNNING_JOBS: usize = 32;
+/// Jobs that have crashed. Each keeps its memory until the machine restarts.
+pub const CRASHED_JOBS: usize = 256;
 /// Job records, running or finished.
 pub const JOB_RECORDS: usize = 64;
 /// The priorities that a job may have.
@@ -76,3 +80,30 @@ pub const LIST_NODES: usize = 1024;
 pub const VARIABLE: usize = 65_535;
 /// Keys that a daemon stores.
 pub const KEYS: usize = 16;
+
+/// Events that are kept.
+pub const EVENTS: usize = 512;
+/// Milliseconds that a call may wait for an event or for the desktop.
+pub const WAIT_MS: u32 = 300_000;
+/// Milliseconds that a caller waits for application.library.
+pub const NOTIFY_MS: u64 = 10_000;
+/// Pop-ups that wait their turn.
+pub const POPUPS: usize = 16;
+/// Bytes of pixels in one screenshot, at three a pixel.
+pub const PIXEL_BYTES: u64 = 64 << 20;
+/// Characters that one call types.
+pub const TYPED_CHARACTERS: usize = 512;
+/// Seconds that one call's input events may be planned to take.
+pub const INPUT_SECONDS: u64 = 60;
+/// Bytes of memory that one call reads or writes.
+pub const MEMORY_PER_CALL: u32 = 65_536;
+/// Bytes that are read from the end of the debug buffer.
+pub const DEBUG_RING: u64 = 1 << 20;
+/// Bytes of names in an ELF file's symbol table.
+pub const SYMBOL_NAMES: u64 = 32 << 20;
+/// Bytes of one such name that are searched.
+pub const SYMBOL_NAME: usize = 4096;
+/// PCI functions that are listed.
+pub const PCI_FUNCTIONS: usize = 256;
+/// Registered applications that are listed.
+pub const APPLICATIONS: usize = 256;

@@ -9,10 +9,11 @@ use protocol::{Error, ErrorCode, Result};
 use sha2::{Digest, Sha256};
 
 use crate::config::keys::KeyStore;
-use crate::config::settings::Settings;
+use crate::config::settings::{Gate, Settings};
 use crate::files::pending;
 use crate::hub::{Hub, Notice};
-use crate::platform::{Console, EventLoop, Platform};
+use crate::input::gate;
+use crate::platform::{Console, EventLoop, News, Platform};
 use crate::worker::handshake::no_entropy;
 use crate::worker::{Order, OrderKind};
 use crate::{BUILD_DATE, BUILD_TIME, VERSION, limits, selftest, text};
@@ -27,13 +28,16 @@ pub const RETURN_FAIL: i32 = 20;
 /// The order is that of the fields of [`Arguments`].
 const TEMPLATE: &core::ffi::CStr = c"--pair=PAIR/K,--name=NAME/K,--read-only=READONLY/S,--revoke=REVOKE/K,\
     --keys=KEYS/S,--port=PORT/K,--discovery-port=DISCOVERYPORT/K,--save=SAVE/S,--selftest=SELFTEST/S,\
-    --enable-input=ENABLEINPUT/S,--enable-legacy=ENABLELEGACY/S,--version=VERSION/S,--help=HELP/S,-h/S";
+    --enable-input=ENABLEINPUT/S,--disable-input=DISABLEINPUT/S,\
+    --enable-legacy=ENABLELEGACY/S,--version=VERSION/S,--help=HELP/S,-h/S";
 
 const USAGE: &str = "\
 MCPd                        serve until CTRL-C
   --port N                  TCP port (4322), or any
   --discovery-port N        UDP port (4323), any or off
-MCPd --save                 store those two as the settings
+  --enable-input            let clients use the keyboard and the mouse
+MCPd --save                 keep those of the three that are given, and exit
+MCPd --disable-input        shut that gate at once, and for good
 MCPd --pair KEY             store a key from `amiga-fleet-mcp keygen`
   --name NAME               under this name, replacing the key that has it
   --read-only               for looking only
@@ -56,7 +60,9 @@ struct Arguments {
     overrides: Vec<(&'static str, String)>,
     save: bool,
     selftest: bool,
-    opens_gate: bool,
+    enable_input: bool,
+    disable_input: bool,
+    enable_legacy: bool,
     version: bool,
     help: bool,
 }
@@ -77,14 +83,25 @@ impl Arguments {
             overrides: ["port", "discovery_port"].into_iter().filter_map(|name| Some((name, next()?))).collect(),
             save: next().is_some(),
             selftest: next().is_some(),
-            opens_gate: next().or(next()).is_some(),
+            enable_input: next().is_some(),
+            disable_input: next().is_some(),
+            enable_legacy: next().is_some(),
             version: next().is_some(),
             help: next().or(next()).is_some(),
         };
-        let Self { pair, name, read_only, revoke, keys, overrides, save, selftest, .. } = &arguments;
-        let actions = [pair.is_some(), revoke.is_some(), *keys, *selftest, *save || !overrides.is_empty()];
+        let Self { pair, name, read_only, revoke, keys, overrides, save, selftest, enable_input, .. } = &arguments;
+        let actions = [
+            pair.is_some(),
+            revoke.is_some(),
+            *keys,
+            *selftest,
+            arguments.disable_input,
+            *save || *enable_input || !overrides.is_empty(),
+        ];
         if actions.into_iter().filter(|asked| *asked).count() > 1 {
-            return Err(wrong("Give only one of --pair, --revoke, --keys, --selftest and the ports".into()));
+            return Err(wrong(
+                "Give only one of --pair, --revoke, --keys, --selftest, --disable-input and the settings".into(),
+            ));
         }
         if pair.is_none() && (name.is_some() || *read_only) {
             return Err(wrong("--name and --read-only go with --pair".into()));
@@ -103,13 +120,13 @@ pub fn run(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console)
 }
 
 fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arguments: &Arguments) -> Result<i32> {
-    let told = || if os.announce_new_keys() { " The running daemon was told." } else { "" };
+    let tell = |news| if os.announce(news) { " The running daemon was told." } else { "" };
     if arguments.help {
         console.print(USAGE);
     } else if arguments.version {
         console.print(&format!("MCPd {VERSION} ({BUILD_DATE} {BUILD_TIME})"));
-    } else if arguments.opens_gate {
-        let message = "This version has neither input injection nor the wire of MCP-AmigaOS4";
+    } else if arguments.enable_legacy {
+        let message = "This version does not speak the wire of MCP-AmigaOS4";
         return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Start it without that option"));
     } else if arguments.selftest {
         return Ok(if selftest::run(os, events, console) { RETURN_OK } else { RETURN_ERROR });
@@ -118,21 +135,31 @@ fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arg
         let mut store = load_keys(os)?;
         let name = store.add(arguments.name.as_deref(), role, &key.parse()?)?;
         store.save(os)?;
-        console.print(&format!("Paired as {name}, with the role {}.{}", role.name(), told()));
+        console.print(&format!("Paired as {name}, with the role {}.{}", role.name(), tell(News::Keys)));
     } else if let Some(name) = &arguments.revoke {
         let mut store = load_keys(os)?;
         store.revoke(name)?;
         store.save(os)?;
-        console.print(&format!("Revoked {name}.{}", told()));
+        console.print(&format!("Revoked {name}.{}", tell(News::Keys)));
     } else if arguments.keys {
         let keys = load_keys(os)?.keys;
         keys.iter().for_each(|key| console.print(&format!("{} {}", key.name, key.role.name())));
         console.print(&format!("{} of at most {} keys.", keys.len(), limits::KEYS));
+    } else if arguments.disable_input {
+        let told = tell(News::ShutGate);
+        gate::remove_file(os)?;
+        console.print(&format!("The gate for input is shut.{told}"));
     } else if arguments.save {
-        Settings::save(os, &arguments.overrides)?;
-        console.print("Saved. The settings hold from the next start.");
+        if !arguments.enable_input || !arguments.overrides.is_empty() {
+            Settings::save(os, &arguments.overrides)?;
+            console.print("Saved. The settings hold from the next start.");
+        }
+        if arguments.enable_input {
+            gate::make_file(os)?;
+            console.print("The gate for input is open, from now until MCPd --disable-input.");
+        }
     } else {
-        serve_from_shell(os, events, console, &arguments.overrides)?;
+        serve_from_shell(os, events, console, arguments)?;
     }
     Ok(RETURN_OK)
 }
@@ -155,10 +182,14 @@ fn serve_from_shell(
     os: &dyn Platform,
     events: &mut dyn EventLoop,
     console: &dyn Console,
-    overrides: &[(&str, String)],
+    arguments: &Arguments,
 ) -> Result<()> {
-    let configure =
-        |settings: &mut Settings| overrides.iter().for_each(|(name, value)| drop(settings.set(name, value)));
+    let configure = |settings: &mut Settings| {
+        arguments.overrides.iter().for_each(|(name, value)| drop(settings.set(name, value)));
+        if arguments.enable_input {
+            settings.input = Gate::OpenForThisRun;
+        }
+    };
     let mut has_served = false;
     serve(os, events, configure, &mut |notice| {
         // The hub prints only before its first client and after it was told to stop: a console can block.
@@ -191,7 +222,13 @@ pub fn serve(
     };
     recover_files(os, |_| true);
     let mut settings = Settings::load(os).map_err(|error| failed("settings", error))?;
+    settings.input = if gate::has_file(os) { Gate::OpenByFile } else { Gate::Shut };
     configure(&mut settings);
+    os.debug_line(match settings.input {
+        Gate::Shut => "[MCPd] input_gate state=disabled source=default",
+        Gate::OpenForThisRun => "[MCPd] input_gate state=ENABLED source=argument",
+        Gate::OpenByFile => "[MCPd] input_gate state=ENABLED source=file",
+    });
     if KeyStore::load(os).map_err(|error| failed("keys", error))?.keys.is_empty() {
         os.debug_line("[MCPd] unpaired hint=\"run MCPd --pair KEY\"");
         notify(Notice::Unpaired);
@@ -202,7 +239,8 @@ pub fn serve(
     }
     let seed = Sha256::new().chain_update(entropy).chain_update(os.now().minutes().to_be_bytes()).finalize().into();
 
-    let served = with_workers(events, limits::WORKERS, |events| Hub::new(os, events, notify, settings, seed).run());
+    let stacks = [&[limits::WORKER_STACK; limits::WORKERS][..], &[limits::CLERK_STACK]].concat();
+    let served = with_workers(events, &stacks, |events| Hub::new(os, events, notify, settings, seed).run());
     let (job_files, outcome) = served.map_err(|error| failed("workers", error))?;
     for file in &job_files {
         let _ = os.delete(file);
@@ -210,14 +248,14 @@ pub fn serve(
     outcome.inspect(|()| os.debug_line(&format!("[MCPd] shutdown version={VERSION}")))
 }
 
-/// Runs `work` while that many workers live. It must leave them idle.
+/// Runs `work` while a worker lives for each of these stack sizes. It must leave them idle.
 pub(crate) fn with_workers<T>(
     events: &mut dyn EventLoop,
-    count: usize,
+    stacks: &[u32],
     work: impl FnOnce(&mut dyn EventLoop) -> T,
 ) -> Result<T> {
-    let started = (0..count).take_while(|_| events.start_worker().is_ok()).count();
-    let result = (started == count).then(|| work(events));
+    let started = stacks.iter().take_while(|stack| events.start_worker(**stack).is_ok()).count();
+    let result = (started == stacks.len()).then(|| work(events));
     (0..started).for_each(|worker| events.post(worker, Order(OrderKind::Exit)));
     events.join_workers();
     result.ok_or_else(|| Error::new(ErrorCode::BUSY, "Cannot start the worker processes").hint("Free some memory"))

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
-use crate::schema::{Field, Shape};
+use crate::schema::{self, Field, Shape};
 use crate::wire::{Blob, Reader, Unknown, Wire, WireError, put_nested};
 
 /// A JSON object.
@@ -39,13 +39,22 @@ fn default_bytes(field: &Field) -> Option<Vec<u8>> {
 }
 
 fn put_record(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()> {
-    if let Some(name) = object.keys().find(|name| !fields.iter().any(|field| field.name == *name)) {
-        let known: Vec<&str> = fields.iter().map(|field| field.name).collect();
+    let known = schema::names(fields);
+    if let Some(name) = object.keys().find(|name| !known.contains(&name.as_str())) {
         let hint = if known.is_empty() { "Leave it out".into() } else { format!("Use: {}", known.join(", ")) };
         return Err(Error::invalid(name, format!("There is no parameter `{name}`")).hint(hint));
     }
+    put_fields(fields, object, out)
+}
+
+fn put_fields(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()> {
     let mut end = out.len();
     for field in fields {
+        if let Shape::Inline(inner) = field.shape {
+            put_nested(out, |out| put_fields(inner, object, out))?;
+            end = out.len();
+            continue;
+        }
         let start = out.len();
         let default = default_bytes(field);
         match (object.get(field.name).filter(|value| !value.is_null()), &default) {
@@ -80,6 +89,10 @@ fn put(name: &str, shape: &Shape, value: &Value, out: &mut Vec<u8>) -> Result<()
             number.ok_or_else(|| wrong("a whole number of 32 bits"))?.put(out);
         }
         Shape::Number => value.as_f64().ok_or_else(|| wrong("a number"))?.put(out),
+        Shape::Thousandths => {
+            let number = value.as_f64().filter(|number| *number >= 0.0).ok_or_else(|| wrong("a number from 0 up"))?;
+            ((number * 1000.0 + 0.5) as u64).put(out);
+        }
         Shape::Seconds => {
             let seconds = value.as_f64().filter(|seconds| (0.0..=LONGEST_SECONDS).contains(seconds));
             let seconds = seconds.ok_or_else(|| wrong(&format!("from 0 to {LONGEST_SECONDS} seconds")))?;
@@ -122,8 +135,9 @@ fn take_record(fields: &[Field], reader: &mut Reader<'_>) -> Result<Object, Wire
     for field in fields {
         let value =
             if reader.is_empty() { default_of(field).ok_or(WireError::Malformed)? } else { take(field.shape, reader)? };
-        match (field.shape, value) {
-            (Shape::Inline(_), Value::Object(inner)) => object.extend(inner),
+        match (field.inlined(), value) {
+            (Some(_), Value::Object(inner)) => object.extend(inner),
+            (Some(_), _) => {}
             (_, value) => object.extend([(field.name.into(), value)]),
         }
     }
@@ -136,7 +150,7 @@ fn take(shape: &Shape, reader: &mut Reader<'_>) -> Result<Value, WireError> {
         Shape::Unsigned(_) => u64::take(reader)?.into(),
         Shape::Signed => i32::take(reader)?.into(),
         Shape::Number => f64::take(reader)?.into(),
-        Shape::Seconds => (u64::take(reader)? as f64 / 1000.0).into(),
+        Shape::Seconds | Shape::Thousandths => (u64::take(reader)? as f64 / 1000.0).into(),
         Shape::Text => String::take(reader)?.into(),
         Shape::Bytes => Blob::take(reader)?.0.into(),
         Shape::Named(names) => {

@@ -18,6 +18,7 @@ mod macros;
 pub mod messages;
 pub mod methods;
 pub mod schema;
+mod traits;
 pub mod wire;
 
 pub use error::{Error, ErrorCode, Result};

@@ -2,6 +2,7 @@
 
 use crate::messages;
 use crate::schema::Field;
+pub use crate::traits::{Effect, Queue, Stream, Traits};
 use crate::wire::Record;
 
 /// Calls the given macro with every row of the table: `number namespace.verb(Request) -> Reply, traits;`.
@@ -16,7 +17,7 @@ macro_rules! method_table {
             /// What this daemon can do, and its limits.
             2 proto.capabilities(GetCapabilities) -> Capabilities, Traits::READ.internal();
             /// Panics while it holds a file open, to show that the daemon survives a bug and lets go of the file.
-            3 proto.drill(Drill) -> Version, Traits::WRITE.internal();
+            3 proto.drill(Drill) -> Version, Traits::WRITE.in_queue(Queue::Input).internal();
 
             /// Lists a drawer with sizes, protection letters, comments and dates, a page at a time.
             100 fs.list(List) -> Listing, Traits::READ;
@@ -78,8 +79,8 @@ macro_rules! method_table {
             303 sys.volumes(GetVolumes) -> Volumes, Traits::READ;
             /// The assigns, such as C and LIBS, and where they point.
             304 sys.assigns(GetAssigns) -> Assigns, Traits::READ;
-            /// The tasks that are ready to run and those that wait. The one that is running, a worker of the daemon's,
-            /// is on neither list, and a crashed one may not be either.
+            /// The tasks that are ready to run, those that wait, and the processes that have crashed. The one that is
+            /// running, a worker of the daemon's, is not among them.
             305 sys.tasks(GetTasks) -> Tasks, Traits::READ;
             /// The libraries in memory, with their versions and how often each is open.
             306 sys.libraries(GetLibraries) -> Libraries, Traits::READ;
@@ -97,6 +98,33 @@ macro_rules! method_table {
             312 sys.setenv(SetVariable) -> Variable, Traits::DESTRUCTIVE;
             /// Removes a global environment variable, until the next reboot unless that is saved.
             313 sys.unsetenv(UnsetVariable) -> Variable, Traits::DESTRUCTIVE;
+            /// The libraries, devices and resources in memory, with the addresses of their bases.
+            314 sys.modules(GetModules) -> Modules, Traits::READ;
+            /// The programs that are registered with application.library.
+            315 sys.applications(GetApplications) -> Applications, Traits::READ.in_queue(Queue::Applications);
+            /// The last lines of the kernel's debug output. The buffer does not wrap, so the verdict says whether it is
+            /// still taking text.
+            316 sys.debug_ring(GetDebugRing) -> DebugRing, Traits::READ.naming_target();
+            /// Which board this is, its processor, caches and AttnFlags, and which board resources it has.
+            317 sys.hardware(GetHardware) -> Hardware, Traits::READ;
+            /// The cards and chips on the PCI buses.
+            318 sys.pci(GetPci) -> PciDevices, Traits::READ;
+            /// Lists symbols of an ELF file on the Amiga, without loading it.
+            319 sys.symbols(GetSymbols) -> Symbols, Traits::READ.lengthy().named("sys.executable.symbols");
+            /// Flushes every volume and restarts the machine. QEMU guests stick afterwards, and an X5000 may.
+            320 sys.cold_reboot(ColdReboot) -> Rebooting, Traits::DESTRUCTIVE.confirmed();
+            /// Asks the controller of an X5000 or A1222 for temperatures, voltages or the fan's speed.
+            321 sys.mcu_cmd(McuCommand) -> McuReply, Traits::DESTRUCTIVE.in_queue(Queue::Board).naming_target();
+            /// Reads 32-bit registers of the system on a chip (CCSR) of an X5000 or A1222.
+            322 sys.read_ccsr(ReadCcsr) -> CcsrWords, Traits::PROBE.naming_target();
+            /// Reads memory in supervisor mode on an X5000 or A1222. An address that traps is an error.
+            323 sys.read_pa(ReadPrivileged) -> PrivilegedValues, Traits::PROBE.naming_target();
+            /// The TLB1 entries of an X5000 (64) or A1222 (16).
+            324 sys.tlb_dump(GetTlb) -> Tlb, Traits::PROBE.naming_target();
+            /// Finds the chips that answer on the I2C buses.
+            325 sys.i2c(ScanI2c) -> I2cBuses, Traits::PROBE.in_queue(Queue::Board).named("sys.hardware.i2c");
+            /// The present values of the processor's event counters. It does not set them up.
+            326 sys.perfcounters(GetCounters) -> Counters, Traits::READ.named("sys.hardware.perfcounters");
 
             /// The names and roles of the keys that the daemon accepts.
             400 keys.list(List) -> Keys, Traits::READ;
@@ -105,75 +133,67 @@ macro_rules! method_table {
             401 keys.add(Add) -> Keys, Traits::DESTRUCTIVE.confirmed();
             /// Removes a key and ends its sessions at once. The last full key can be removed only on the Amiga.
             402 keys.revoke(Revoke) -> Keys, Traits::DESTRUCTIVE.confirmed();
+
+            /// The open screens, front to back.
+            500 wb.screens(GetScreens) -> Screens, Traits::READ.in_queue(Queue::Desktop);
+            /// Every window, with its place, its screen and a reference for other calls.
+            501 wb.windows(GetWindows) -> Windows, Traits::READ.in_queue(Queue::Desktop);
+            /// The names of the public screens.
+            502 wb.publicscreens(GetPublicScreens) -> PublicScreens, Traits::READ.in_queue(Queue::Desktop);
+            /// The screen in front, and the screen and window that get the keys.
+            503 wb.frontmost(GetFrontmost) -> Frontmost, Traits::READ.in_queue(Queue::Desktop);
+            /// A PNG of a screen, a window or a region, made on the Amiga.
+            504 wb.screenshot(Screenshot) -> Picture,
+                Traits::READ.giving("image_b64").in_queue(Queue::Desktop).internal();
+            /// Windows, gadgets and menus as a compact tree, with references for input_click and input_menu. AmigaOS
+            /// hides the inside of ReAction windows and system requesters: those are marked opaque, and need
+            /// wb_screenshot.
+            505 wb.snapshot(GetSnapshot) -> Snapshot, Traits::READ.in_queue(Queue::Desktop);
+            /// Waits for a window to appear or disappear, or for pixels to change or settle.
+            506 wb.wait(Wait) -> Waited, Traits::READ.in_queue(Queue::Desktop);
+
+            /// Where the pointer is, and which window gets the keys. Every input_ tool needs the gate to be opened on
+            /// the Amiga, and `enabled = true` under [targets.NAME.input].
+            600 input.state(GetState) -> State, Traits::READ.in_queue(Queue::Desktop).naming_target();
+            /// Types text into the active window through the Amiga's keymap, accents included.
+            601 input.text(Type) -> Typed, Traits::DESTRUCTIVE.injecting().confirmed().named("input.type");
+            /// Presses and releases one key, with modifiers.
+            602 input.key(Key) -> Pressed, Traits::DESTRUCTIVE.injecting().confirmed();
+            /// Moves the pointer to a point or by a distance.
+            603 input.mouse_move(MouseMove) -> Pointed, Traits::WRITE.injecting();
+            /// Clicks a gadget by reference or label, or a point on the screen or in a window. It refuses a gadget or a
+            /// window's point that another window covers.
+            604 input.click(Click) -> Pointed, Traits::DESTRUCTIVE.injecting().confirmed();
+            /// Holds a button while the pointer moves from one point to another.
+            605 input.drag(Drag) -> Pointed, Traits::DESTRUCTIVE.injecting().confirmed();
+            /// Turns the mouse wheel.
+            606 input.scroll(Scroll) -> Pointed, Traits::WRITE.injecting();
+            /// Picks a menu item with the mouse, letting go only once that item is highlighted.
+            607 input.menu(Menu) -> Picked, Traits::DESTRUCTIVE.injecting().confirmed();
+
+            /// Waits for alerts, crashes, and tasks, jobs and windows that come or go. Each call goes on where the last
+            /// one ended.
+            700 events.wait(Wait) -> Events, Traits::READ;
+
+            /// Shows a pop-up through Ringhio.
+            800 app.notify(Notify) -> Notified, Traits::WRITE;
+            /// Waits for the next alert or crash, and announces it with a pop-up on the Amiga.
+            810 notify.on_alert(OnAlert) -> Announced, Traits::WRITE.naming_target();
+
+            /// The registers and call chain of one task, which is stopped only for that moment.
+            900 debug.task_snapshot(GetSnapshot) -> Snapshot, Traits::PROBE.naming_target();
+            /// The module, function and line of an address, as far as the program has symbols and stabs.
+            901 debug.symbol(GetSymbol) -> Symbol, Traits::PROBE.in_queue(Queue::Symbols);
+            /// The call chain of one task, crashed or not, with the names of its functions.
+            902 debug.stacktrace(GetStackTrace) -> StackTrace, Traits::PROBE.in_queue(Queue::Symbols);
+            /// Reads memory. An address that traps is an error.
+            903 debug.read_memory(ReadMemory) -> MemoryRead, Traits::PROBE.giving("content_b64").naming_target();
+            /// Overwrites memory, all of it or none. Nothing protects the system from a wrong address.
+            904 debug.write_memory(WriteMemory) -> MemoryWritten, Traits::DESTRUCTIVE.taking("bytes_b64");
+            /// Changes a saved register of one task.
+            905 debug.write_register(WriteRegister) -> RegisterWritten, Traits::DESTRUCTIVE;
         }
     };
-}
-
-/// What a method does to the machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
-    /// Changes nothing. Only these are open to a read-only key.
-    Read,
-    /// Changes something, but loses nothing.
-    Write,
-    /// Can lose data.
-    Destructive,
-}
-
-/// The bytes that travel beside a call, and the base64 parameter or result field that stands for them in JSON.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    /// There are none.
-    None,
-    /// The caller sends them.
-    ToDaemon(&'static str),
-    /// The daemon sends them.
-    FromDaemon(&'static str),
-}
-
-/// The last column of the table.
-#[derive(Clone, Copy, Debug)]
-pub struct Traits {
-    /// What it does to the machine.
-    pub effect: Effect,
-    /// Its stream.
-    pub stream: Stream,
-    /// Whether the daemon refuses it without `confirm`.
-    pub needs_confirm: bool,
-    /// Whether it only serves other tools and is not offered itself.
-    pub internal: bool,
-    /// Whether it can keep a worker for long. Such calls never get the last workers.
-    pub lengthy: bool,
-}
-
-impl Traits {
-    /// A plain method that changes nothing.
-    pub const READ: Self =
-        Self { effect: Effect::Read, stream: Stream::None, needs_confirm: false, internal: false, lengthy: false };
-    /// A plain method that loses nothing.
-    pub const WRITE: Self = Self { effect: Effect::Write, ..Self::READ };
-    /// A plain method that can lose data.
-    pub const DESTRUCTIVE: Self = Self { effect: Effect::Destructive, ..Self::READ };
-
-    const fn taking(self, parameter: &'static str) -> Self {
-        Self { stream: Stream::ToDaemon(parameter), lengthy: true, ..self }
-    }
-
-    const fn giving(self, field: &'static str) -> Self {
-        Self { stream: Stream::FromDaemon(field), lengthy: true, ..self }
-    }
-
-    const fn lengthy(self) -> Self {
-        Self { lengthy: true, ..self }
-    }
-
-    const fn confirmed(self) -> Self {
-        Self { needs_confirm: true, ..self }
-    }
-
-    const fn internal(self) -> Self {
-        Self { internal: true, ..self }
-    }
 }
 
 /// One row of the table.
@@ -209,7 +229,10 @@ macro_rules! declare_methods {
         $(impl Method for messages::$namespace::$request {
             const INFO: &'static MethodInfo = &MethodInfo {
                 number: $number,
-                name: concat!(stringify!($namespace), ".", stringify!($verb)),
+                name: match $traits.name {
+                    Some(name) => name,
+                    None => concat!(stringify!($namespace), ".", stringify!($verb)),
+                },
                 description: concat!($($doc),+).trim_ascii(),
                 traits: $traits,
                 request: Self::FIELDS,

@@ -15,6 +15,8 @@ pub enum Shape {
     Number,
     /// Milliseconds on the wire; seconds with a fraction to people.
     Seconds,
+    /// Thousandths on the wire; a number with a fraction to people.
+    Thousandths,
     /// UTF-8 text.
     Text,
     /// A byte string. Only the link's own messages have them.
@@ -42,6 +44,21 @@ pub struct Field {
     pub shape: &'static Shape,
     /// Writes the value that a missing field takes. A field without one is required.
     pub default: Option<fn(&mut Vec<u8>)>,
+}
+
+impl Field {
+    /// The fields that people see in place of this one, if it is inline.
+    pub fn inlined(&self) -> Option<&'static [Field]> {
+        match self.shape {
+            Shape::Inline(fields) | Shape::Optional(Shape::Inline(fields)) => Some(fields),
+            _ => None,
+        }
+    }
+}
+
+/// The names that people see of these fields.
+pub fn names(fields: &[Field]) -> Vec<&'static str> {
+    fields.iter().flat_map(|field| field.inlined().map_or_else(|| alloc::vec![field.name], names)).collect()
 }
 
 /// `name` without the `r#` that Rust needs for `type` and `virtual`.

@@ -190,6 +190,20 @@ impl Wire for Millis {
     }
 }
 
+/// A reading in thousandths, which people see with a fraction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Thousandths(pub u64);
+
+impl Wire for Thousandths {
+    const SHAPE: Shape = Shape::Thousandths;
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+    }
+    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+        u64::take(reader).map(Self)
+    }
+}
+
 /// A short byte string, such as a message inside another. File data travels as a stream instead.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Blob(pub Vec<u8>);
@@ -205,7 +219,7 @@ impl Wire for Blob {
     }
 }
 
-/// A record that several replies share. People see its fields as the reply's own.
+/// A record that several messages share. People see its fields as the message's own; in an `Option`, only if it is there.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inline<R>(pub R);
 

@@ -60,7 +60,7 @@ fn put_sample(shape: &Shape, is_full: bool, counter: &mut u32, out: &mut Vec<u8>
     *counter += 1;
     match shape {
         Shape::Bool => (!counter.is_multiple_of(3)).put(out),
-        Shape::Unsigned(_) | Shape::Seconds => (*counter * 100).put(out),
+        Shape::Unsigned(_) | Shape::Seconds | Shape::Thousandths => (*counter * 100).put(out),
         Shape::Signed => (-(*counter as i32)).put(out),
         Shape::Number => f64::from(*counter).put(out),
         Shape::Text => format!("é{counter}").put(out),

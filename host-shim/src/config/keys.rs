@@ -24,8 +24,13 @@ pub const ROOT: Keys =
     &[("server", Table(SERVER)), ("paths", Unused), ("defaults", Table(DEFAULTS)), ("targets", Named(TARGET))];
 
 /// The tables that a stray key most likely belongs in.
-pub const HOMES: &[(&str, Keys)] =
-    &[("targets.NAME.channels.mcpd", MCPD), ("targets.NAME", TARGET), ("server", SERVER), ("defaults", DEFAULTS)];
+pub const HOMES: &[(&str, Keys)] = &[
+    ("targets.NAME.channels.mcpd", MCPD),
+    ("targets.NAME", TARGET),
+    ("server", SERVER),
+    ("defaults", DEFAULTS),
+    ("targets.NAME.input", INPUT),
+];
 
 const SERVER: Keys = &[
     ("default_target", Text),
@@ -57,10 +62,18 @@ const TARGET: Keys = &[
     ("qemu_config", Unused),
     ("headless", Unused),
     ("tags", Unused),
-    ("input", Unused),
+    ("input", Table(INPUT)),
     ("sandbox", Unused),
     ("master_image", Unused),
     ("idle_timeout_s", Unused),
+];
+
+const INPUT: Keys = &[
+    ("enabled", Flag),
+    ("max_text_len", Integer),
+    ("max_events", Integer),
+    ("default_delay_ms", Integer),
+    ("allow_drag", Flag),
 ];
 
 const CHANNELS: Keys = &[

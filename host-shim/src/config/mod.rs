@@ -1,5 +1,6 @@
 //! config.toml, which is also that of MCP-AmigaOS4.
 
+mod input;
 mod keys;
 mod reader;
 mod rewrite;
@@ -11,6 +12,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, bail};
 use protocol::Key;
 
+pub use self::input::Input;
 use self::reader::{Reader, Table};
 pub(crate) use self::rewrite::Rewritten;
 
@@ -41,6 +43,8 @@ pub struct Target {
     pub kind: String,
     /// How its daemon is reached.
     pub daemon: Daemon,
+    /// What input this host sends to it.
+    pub input: Input,
 }
 
 /// Where a target's daemon is.
@@ -68,9 +72,10 @@ pub struct Channel {
 }
 
 impl Config {
-    /// One simulated target, `sim`.
+    /// One simulated target, `sim`. There is no config to unlock input in, so only the daemon's gate holds.
     pub fn simulated(root: Option<PathBuf>) -> Self {
-        let target = Target { name: "sim".into(), kind: "sim".into(), daemon: Daemon::Simulated(root) };
+        let input = Input { enabled: true, ..Input::default() };
+        let target = Target { name: "sim".into(), kind: "sim".into(), daemon: Daemon::Simulated(root), input };
         Self { targets: vec![target], ..Self::default() }
     }
 
@@ -143,7 +148,8 @@ fn read_target((name, target): (&str, Table<'_>)) -> Result<Target> {
         Some(channel) => Daemon::Remote(read_channel(channel)?),
         None => Daemon::None,
     };
-    Ok(Target { name: name.into(), kind, daemon })
+    let input = target.table("input").map(Input::read).transpose()?.unwrap_or_default();
+    Ok(Target { name: name.into(), kind, daemon, input })
 }
 
 fn read_channel(channel: Table<'_>) -> Result<Channel> {

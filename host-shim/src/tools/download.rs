@@ -85,7 +85,7 @@ pub async fn call(target: &Target, request: Download, watcher: &Watcher) -> Resu
 }
 
 /// The local file. A name from the Amiga is used only if it is a plain name here too.
-fn destination(local_path: &str, remote_name: &str) -> Result<PathBuf> {
+pub(super) fn destination(local_path: &str, remote_name: &str) -> Result<PathBuf> {
     let path = Path::new(local_path);
     if !path.is_dir() && !local_path.ends_with(std::path::is_separator) {
         return Ok(path.into());
@@ -99,14 +99,14 @@ fn destination(local_path: &str, remote_name: &str) -> Result<PathBuf> {
 }
 
 /// The neighbour that the data goes into until it is complete.
-struct Partial {
-    file: File,
+pub(super) struct Partial {
+    pub(super) file: File,
     path: PathBuf,
     target: PathBuf,
 }
 
 impl Partial {
-    fn open(target: &Path, resume: bool) -> io::Result<Self> {
+    pub(super) fn open(target: &Path, resume: bool) -> io::Result<Self> {
         // A link is written through, and a device must never be renamed over.
         let target = fs::canonicalize(target).or_else(|_| std::path::absolute(target))?;
         let existing = fs::metadata(&target).ok();
@@ -148,7 +148,7 @@ impl Partial {
         }
     }
 
-    fn finish(self) -> io::Result<()> {
+    pub(super) fn finish(self) -> io::Result<()> {
         if let Ok(old) = fs::metadata(&self.target) {
             self.file.set_permissions(old.permissions())?;
         }

@@ -6,7 +6,7 @@ use protocol::methods::Stream;
 use protocol::{Error, MethodInfo, Result};
 use serde_json::Value;
 
-use super::take_text;
+use super::{input_lock, take_text};
 use crate::fleet::{Fleet, Target};
 use crate::link::{Data, Request, Transfer, Watcher, bad_reply};
 
@@ -21,7 +21,8 @@ pub async fn call(
     watcher: &Watcher,
 ) -> Result<Object> {
     let confirmed = method.traits.needs_confirm && parameters.shift_remove("confirm") == Some(Value::Bool(true));
-    if let Some(priority) = fleet.exec_priority {
+    input_lock::pass(&target.config, method, &mut parameters)?;
+    if let Some(priority) = fleet.exec_priority.filter(|_| method.name.starts_with("exec.")) {
         fill_in(method, &mut parameters, "priority", priority.into());
     }
     let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
@@ -48,11 +49,14 @@ pub async fn call(
     if let Stream::FromDaemon(name) = method.traits.stream {
         result.insert(name.into(), BASE64.encode(&incoming).into());
     }
+    if method.traits.names_target {
+        result.shift_insert(0, "target".into(), target.config.name.clone().into());
+    }
     Ok(result)
 }
 
 /// Gives a parameter this value, if the method has it and the call left it out.
-fn fill_in(method: &MethodInfo, parameters: &mut Object, name: &str, value: Value) {
+pub fn fill_in(method: &MethodInfo, parameters: &mut Object, name: &str, value: Value) {
     if method.request.iter().any(|field| field.name == name) && parameters.get(name).is_none_or(Value::is_null) {
         parameters.insert(name.into(), value);
     }
@@ -60,7 +64,7 @@ fn fill_in(method: &MethodInfo, parameters: &mut Object, name: &str, value: Valu
 
 /// Takes base64 as programs and people write it: wrapped or not, padded or not.
 fn decode(name: &str, text: Option<String>) -> Result<Vec<u8>> {
-    let hint = "Pass the file's bytes in base64; for a file on this computer use fs_upload";
+    let hint = "Pass the bytes in base64; for a file on this computer use fs_upload";
     let refuse = |problem: String| Error::invalid(name, format!("The parameter `{name}` {problem}")).hint(hint);
     let mut text = text.ok_or_else(|| refuse("is missing".into()))?;
     text.retain(|character| !character.is_ascii_whitespace());

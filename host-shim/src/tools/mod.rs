@@ -3,8 +3,10 @@
 mod capabilities;
 mod download;
 mod forward;
+mod input_lock;
 pub mod reference;
 pub mod schema;
+mod screenshot;
 mod transfer;
 mod upload;
 
@@ -17,11 +19,12 @@ use protocol::wire::Unknown;
 use protocol::{Effect, Error, ErrorCode, MethodInfo, Record, Result};
 use serde_json::Value;
 
+pub use self::screenshot::IMAGE_FIELD;
 use crate::fleet::Fleet;
 use crate::link::Watcher;
 
 /// The namespaces that MCP-AmigaOS4 gives no dispatcher.
-const UNDISPATCHED: &[&str] = &["proto"];
+const UNDISPATCHED: &[&str] = &["notify", "proto"];
 
 /// Every tool, in a stable order.
 pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
@@ -34,7 +37,8 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         reply: method.reply,
         action: Action::Forward(method),
     });
-    let mut tools: Vec<Tool> = forwarded.chain([upload::tool(), download::tool(), capabilities::tool()]).collect();
+    let mut tools: Vec<Tool> =
+        forwarded.chain([upload::tool(), download::tool(), screenshot::tool(), capabilities::tool()]).collect();
     let mut namespaces: Vec<String> = tools.iter().map(|tool| tool.namespace().into()).collect();
     namespaces.sort();
     namespaces.dedup();
@@ -49,6 +53,7 @@ enum Action {
     Forward(&'static MethodInfo),
     Upload,
     Download,
+    Screenshot,
     Capabilities,
     /// With the verbs that it knows.
     Dispatch(Vec<String>),
@@ -114,6 +119,11 @@ impl Tool {
         self.traits.effect == Effect::Destructive
     }
 
+    /// Whether its result can hold an image.
+    pub fn returns_image(&self) -> bool {
+        matches!(self.action, Action::Screenshot)
+    }
+
     /// Runs the tool.
     pub async fn call(&self, fleet: &Fleet, mut parameters: Object, watcher: &Watcher) -> Result<Object> {
         if let Action::Dispatch(verbs) = &self.action {
@@ -126,6 +136,7 @@ impl Tool {
             Action::Forward(method) => forward::call(fleet, target()?, method, parameters, watcher).await,
             Action::Upload => to_object(&upload::call(target()?, from_object(&parameters)?, watcher).await?),
             Action::Download => to_object(&download::call(target()?, from_object(&parameters)?, watcher).await?),
+            Action::Screenshot => to_object(&screenshot::call(target()?, from_object(&parameters)?, watcher).await?),
             Action::Capabilities | Action::Dispatch(_) => {
                 let capabilities::Request {} = from_object(&parameters)?;
                 to_object(&capabilities::call(fleet, name.as_deref(), watcher).await?)

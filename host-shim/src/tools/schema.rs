@@ -31,8 +31,12 @@ impl ObjectSchema {
 
     fn add_fields(&mut self, fields: &[Field], side: Side) {
         for field in fields {
-            if let Shape::Inline(inner) = field.shape {
+            if let Some(inner) = field.inlined() {
+                let required = self.required.len();
                 self.add_fields(inner, side);
+                if let Shape::Optional(_) = field.shape {
+                    self.required.truncate(required);
+                }
                 continue;
             }
             let mut schema = schema_of(field.shape, side);
@@ -57,7 +61,7 @@ fn schema_of(shape: &Shape, side: Side) -> Value {
         Shape::Bool => json!({"type": "boolean"}),
         Shape::Unsigned(_) if side == Side::Input => json!({"type": "integer", "minimum": 0}),
         Shape::Unsigned(_) | Shape::Signed => json!({"type": "integer"}),
-        Shape::Number | Shape::Seconds => json!({"type": "number"}),
+        Shape::Number | Shape::Seconds | Shape::Thousandths => json!({"type": "number"}),
         Shape::Named(names) if side == Side::Input => {
             json!({"type": "string", "enum": names.iter().map(|(_, name)| *name).collect::<Vec<_>>()})
         }
@@ -67,6 +71,9 @@ fn schema_of(shape: &Shape, side: Side) -> Value {
         Shape::Optional(inner) => {
             let mut schema = schema_of(inner, side);
             schema["type"] = json!([schema["type"], "null"]);
+            if let Some(choices) = schema.get_mut("enum").and_then(Value::as_array_mut) {
+                choices.push(Value::Null);
+            }
             schema
         }
         Shape::List(inner) => json!({"type": "array", "items": schema_of(inner, side)}),
@@ -109,6 +116,9 @@ pub fn input(tool: &Tool) -> Object {
 /// The schema of a tool's result. A dispatcher has none: it returns what its tool does.
 pub fn output(tool: &Tool) -> Option<Object> {
     let mut schema = ObjectSchema::default();
+    if tool.traits.names_target {
+        schema.add("target", json!({"type": "string", "description": "The machine."}), true);
+    }
     schema.add_fields(tool.reply, Side::Output);
     if let Stream::FromDaemon(name) = tool.traits.stream {
         schema.add(name, base64(), true);

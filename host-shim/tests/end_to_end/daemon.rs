@@ -27,7 +27,8 @@ fn options_work_as_flags_and_as_keywords(stand: Stand) {
         ("version", 0, "MCPd 0.1 ("),
         ("-h", 0, "--pair KEY"),
         ("--bogus", 10, "MCPd --help"),
-        ("--enable-input", 20, "neither input injection"),
+        ("--enable-legacy", 20, "does not speak the wire"),
+        ("--enable-input --disable-input", 10, "only one"),
         ("--port", 10, "Wrong arguments"),
         ("--port 70000", 10, "from 1 to 65535"),
         ("PORT=x", 10, "from 1 to 65535"),
@@ -99,7 +100,7 @@ fn discovery_is_answered(stand: Stand) {
 fn the_self_test_passes_and_leaves_nothing(stand: Stand) {
     let amiga = Amiga::new(stand);
     let (code, said) = amiga.mcpd("--selftest");
-    assert!(code == 0 && said.contains("24 checks passed and 0 failed"), "{said}");
+    assert!(code == 0 && said.contains("34 checks passed and 0 failed"), "{said}");
     assert_eq!(
         fs::read_dir(amiga.disk("RAM/T"))
             .unwrap()

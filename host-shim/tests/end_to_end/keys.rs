@@ -7,13 +7,13 @@ use std::net::TcpStream;
 use amiga_fleet_mcp::link::{Data, Request, Transfer, Watcher};
 use protocol::json::{Object, to_message};
 use protocol::methods::{METHODS, Stream};
-use protocol::schema::Shape;
+use protocol::schema::{Field, Shape};
 use protocol::{Effect, ErrorCode, Key, MethodInfo};
 use serde_json::{Value, json};
 
 use crate::assert_has;
 use crate::command_line::run;
-use crate::rig::{Amiga, Client, KEY, PATIENCE, Stand, Way, Wire, connected, contents, host, with_link};
+use crate::rig::{Amiga, Client, KEY, PATIENCE, Stand, Way, Wire, connected, contents, driven, host, with_link};
 
 run_on!(everything:
     keys_are_added_listed_and_revoked,
@@ -88,14 +88,19 @@ fn a_key_is_rotated_in_the_config_and_on_the_amiga(stand: Stand) {
     assert_has!(keys, {"keys": [{"name": "key1", "role": "full", "is_yours": true}]});
 }
 
-/// A request in which every path is this one, and every other field that must be given is plausible.
-fn request_for(method: &'static MethodInfo, path: &str) -> Request {
-    let mut parameters = Object::new();
-    for field in method.request {
+fn fill_in(fields: &[Field], path: &str, parameters: &mut Object) {
+    for field in fields {
         let value = match (field.name, field.shape) {
+            (_, Shape::Inline(inner)) => {
+                fill_in(inner, path, parameters);
+                continue;
+            }
             ("path" | "src" | "dst", _) => path.into(),
             ("text", _) => "full".into(),
             ("recursive", _) => true.into(),
+            ("window", _) => "Notepad".into(),
+            ("width" | "height", _) => 1.into(),
+            ("timeout_ms", _) => 0.into(),
             _ if field.default.is_some() => continue,
             (_, Shape::Named(names)) => names[0].1.into(),
             (_, Shape::Text) => "x".into(),
@@ -103,11 +108,17 @@ fn request_for(method: &'static MethodInfo, path: &str) -> Request {
         };
         parameters.insert(field.name.into(), value);
     }
+}
+
+/// A request in which every path is this one, and every other field that must be given is plausible.
+fn request_for(method: &'static MethodInfo, path: &str) -> Request {
+    let mut parameters = Object::new();
+    fill_in(method.request, path, &mut parameters);
     Request { method, bytes: to_message(method.request, &parameters).unwrap(), confirmed: true }
 }
 
 fn no_method_lets_a_read_only_key_write_or_read_a_key(stand: Stand) {
-    let (amiga, mut owner) = connected(stand);
+    let (amiga, mut owner) = driven(stand, "");
     // This is job 1, whose command line anyone can list.
     owner.call("exec_cmd", json!({"command": format!("MCPd --pair {}", KEY.reveal())}));
     add_guest(&mut owner);
@@ -119,8 +130,13 @@ fn no_method_lets_a_read_only_key_write_or_read_a_key(stand: Stand) {
 
     with_link(&amiga, &GUEST, async |link| {
         for method in METHODS {
+            let reaches_raw_memory = ["debug.", "sys.read_", "sys.tlb", "sys.mcu", "sys.hardware.i2c"]
+                .iter()
+                .any(|it| method.name.starts_with(it));
+            let is_open = method.traits.effect == Effect::Read && !reaches_raw_memory;
+            let takes_path = method.request.iter().any(|field| ["path", "src"].contains(&field.name));
             let mut has_worked = false;
-            for path in &paths {
+            for path in &paths[..if takes_path { paths.len() } else { 1 }] {
                 let (mut seen, mut source) = (Vec::new(), &b"x"[..]);
                 let data = match method.traits.stream {
                     Stream::None => Data::None,
@@ -132,7 +148,7 @@ fn no_method_lets_a_read_only_key_write_or_read_a_key(stand: Stand) {
                     .await;
                 has_worked |= outcome.is_ok();
                 let is_denied = outcome.as_ref().is_err_and(|error| error.code == ErrorCode::DENIED);
-                assert!(is_denied || method.traits.effect == Effect::Read, "{} ran", method.name);
+                assert!(is_denied || is_open, "{} ran", method.name);
                 seen.extend(outcome.unwrap_or_else(|error| format!("{error:?}").into()));
                 let seen = String::from_utf8_lossy(&seen);
                 assert!(
@@ -141,7 +157,9 @@ fn no_method_lets_a_read_only_key_write_or_read_a_key(stand: Stand) {
                     method.name
                 );
             }
-            assert_eq!(has_worked, method.traits.effect == Effect::Read, "{}", method.name);
+            // These need an executable, and another board.
+            let can_work = !["sys.executable.symbols", "sys.hardware.perfcounters"].contains(&method.name);
+            assert!(has_worked == is_open || (is_open && !can_work), "{}", method.name);
         }
     });
     assert!(disks() == before);

@@ -31,12 +31,20 @@ macro_rules! run_on {
     };
 }
 
+mod boards;
 mod broken_links;
 mod command_line;
+#[cfg(feature = "powerpc-tests")]
+mod crashes;
 mod daemon;
+mod debugging;
+mod desktop;
+mod events;
 mod files;
+mod gate;
 #[cfg(feature = "powerpc-tests")]
 mod hard_times;
+mod input;
 mod jobs;
 mod keys;
 mod mcp;
@@ -44,7 +52,10 @@ mod pairing;
 #[cfg(feature = "powerpc-tests")]
 mod powerpc;
 mod rig;
+mod screenshots;
 mod survival;
+#[cfg(feature = "powerpc-tests")]
+mod symbols;
 mod system;
 mod text;
 mod transfers;

@@ -58,9 +58,11 @@ fn every_tool_is_in_a_form_that_clients_accept() {
     let tools = simulated(&folder).initialized().tools.clone();
     for tool in &tools {
         let name = tool["name"].as_str().unwrap();
-        assert!(name.len() + "amiga-fleet".len() <= 60 && name.chars().all(|it| it.is_ascii_lowercase() || it == '_'));
+        assert!(
+            name.len() + "amiga-fleet".len() <= 60 && name.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '_'))
+        );
         assert!((10..2000).contains(&tool["description"].as_str().unwrap().len()));
-        assert_eq!(tool.get("outputSchema").is_some(), name.contains('_'), "{name}");
+        assert_eq!(tool.get("outputSchema").is_some(), name.contains('_') && name != "wb_screenshot", "{name}");
         for schema in [Some(&tool["inputSchema"]), tool.get("outputSchema")].into_iter().flatten() {
             assert!(jsonschema::meta::is_valid(schema) && schema["type"] == "object", "{name}");
             check(schema, name);

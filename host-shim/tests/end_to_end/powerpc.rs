@@ -79,14 +79,13 @@ fn a_program_that_ignores_a_break_delays_the_exit(stand: Stand) {
 fn a_crashed_program_does_not_take_the_daemon_along(stand: Stand) {
     let (mut amiga, mut client) = connected(stand);
     install(&mut client, "fault");
-    client.background("fault");
-    amiga.daemon().await_line("fault");
+    assert_has!(client.call("exec_cmd", json!({"command": "fault", "timeout_s": 100})), {"state": "crashed"});
     assert_eq!(client.shell("Echo alive"), "alive\n");
 
     // The suspended process never ends, so the daemon may not unload, and goes on answering.
     amiga.daemon().send_break();
-    amiga.daemon().await_line("MCPd will stop after job 1 (fault)");
-    client.fails("exec_cmd", json!({"command": "Echo"})).is("busy", "once job 1 (fault) has ended");
+    amiga.daemon().await_line("MCPd will stop after crashed job 1 (fault)");
+    client.fails("exec_cmd", json!({"command": "Echo"})).is("busy", "once crashed job 1 (fault) has ended");
     assert_has!(client.stat("C:fault"), {"type": "file"});
     amiga.daemon().send_break();
     amiga.daemon().await_line("state=released");
@@ -105,7 +104,7 @@ fn the_daemon_starts_before_the_network(stand: Stand) {
     amiga.daemon.insert(amiga.launch("")).await_line("network state=waiting");
     amiga.stop();
     let (code, report) = amiga.mcpd("--selftest");
-    assert!(code == 10 && report.contains("23 checks passed and 1 failed"), "{report}");
+    assert!(code == 10 && report.contains("33 checks passed and 1 failed"), "{report}");
 }
 
 fn the_daemon_starts_from_workbench(stand: Stand) {

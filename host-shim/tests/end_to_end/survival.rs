@@ -32,7 +32,10 @@ fn a_panic_fails_one_call_and_holds_nothing(stand: Stand) {
     with_link(&amiga, &KEY, async |link| {
         // More of them than there are workers.
         for _ in 0..20 {
-            let error = link.call(&Drill { path: "Work:held".into() }, &Watcher::default()).await.unwrap_err();
+            let error = link
+                .call(&Drill { path: "Work:held".into(), ..Drill::default() }, &Watcher::default())
+                .await
+                .unwrap_err();
             assert!(error.code == ErrorCode::INTERNAL && error.message.contains("this is a drill"), "{error}");
         }
     });

@@ -29,6 +29,7 @@ interfaces! {
         428 CloseLibrary(library: Address) -> Address;
         448 GetInterface(library: Address, name: *const c_char, version: u32, tags: *const Tag) -> Address;
         456 DropInterface(interface: Address);
+        492 CacheClearE(address: Address, length: u32, caches: u32);
         504 OpenDevice(name: *const c_char, unit: u32, request: Address, flags: u32) -> i32;
         508 CloseDevice(request: Address) -> Address;
         520 AbortIO(request: Address);
@@ -36,10 +37,17 @@ interfaces! {
         528 DoIO(request: Address) -> i8;
         532 SendIO(request: Address);
         540 WaitIO(request: Address) -> i8;
+        552 OpenResource(name: *const c_char) -> Address;
+        584 Supervisor(function: Address) -> u32;
+        588 SetTaskTrap(trap: u32, handler: Address, data: Address) -> i16;
         700 AllocSysObject(kind: u32, tags: *const Tag) -> Address;
         708 FreeSysObject(kind: u32, object: Address);
+        712 SuspendTask(task: Address, flags: u32);
+        716 RestartTask(task: Address, flags: u32);
+        732 ColdReboot();
         // Its variable arguments all go on the stack, so dummies fill the registers.
         748 DebugPrintF(format: *const c_char, r5: u32, r6: u32, r7: u32, r8: u32, r9: u32, r10: u32, first: *const c_char);
+        764 GetCPUInfo(tags: *const Tag);
         932 AllocVecTagList(size: u32, tags: *const Tag) -> Address;
         1012 MutexObtain(mutex: Address);
         1020 MutexRelease(mutex: Address);
@@ -115,6 +123,80 @@ interfaces! {
 
     Timer "timer" {
         88 ReadEClock(ticks: Address) -> u32;
+        92 GetSysTime(time: Address);
         96 GetUpTime(time: Address);
+    }
+
+    Debug "exec_debug" {
+        76 AddDebugHook(task: Address, hook: Address) -> i16;
+        92 ReadTaskContext(task: Address, context: Address, flags: u32) -> u32;
+        96 WriteTaskContext(task: Address, context: Address, flags: u32) -> u32;
+        100 StackTrace(task: Address, hook: Address) -> i32;
+        104 ObtainDebugSymbol(address: Address, tags: *const Tag) -> Address;
+        112 ReleaseDebugSymbol(symbol: Address);
+    }
+
+    Intuition "intuition" {
+        336 LockIBase(which: u32) -> u32;
+        340 UnlockIBase(lock: u32);
+        400 LockPubScreen(name: *const c_char) -> Address;
+        404 UnlockPubScreen(name: *const c_char, screen: Address);
+        408 LockPubScreenList() -> Address;
+        412 UnlockPubScreenList();
+    }
+
+    Graphics "graphics" {
+        672 GetRGB32(colours: Address, first: u16, count: u16, table: *mut u32);
+        716 GetBitMapAttr(bitmap: Address, attribute: u32) -> u32;
+        860 ReadPixelArray(from: Address, x: u32, y: u32, to: *mut u8, to_x: u32, to_y: u32, row_bytes: u32, format: u32, width: u32, height: u32);
+    }
+
+    Keymap "keymap" {
+        88 MapANSI(text: *const u8, count: i32, pairs: *mut u8, room: i32, keymap: Address) -> i32;
+    }
+
+    AppLibrary "application" {
+        92 RegisterApplicationA(name: *const c_char, tags: *const Tag) -> u32;
+        100 UnregisterApplicationA(id: u32, tags: *const Tag) -> i16;
+        108 SetApplicationAttrsA(id: u32, tags: *const Tag) -> i16;
+        116 GetApplicationAttrsA(id: u32, tags: *const Tag) -> i16;
+        140 GetApplicationList() -> Address;
+        144 FreeApplicationList(list: Address);
+        152 NotifyA(id: u32, tags: *const Tag) -> u32;
+    }
+
+    Expansion "expansion" {
+        164 GetMachineInfo(tags: *const Tag) -> u32;
+    }
+
+    Pci "expansion_pci" {
+        76 FindDevice(tags: *const Tag) -> Address;
+        84 FreeDevice(device: Address);
+    }
+
+    PciDevice "pci_device" {
+        80 ReadConfigWord(offset: u32) -> u16;
+        84 ReadConfigLong(offset: u32) -> u32;
+        124 GetResourceRange(index: u8) -> Address;
+        128 FreeResourceRange(range: Address);
+        160 GetAddress(bus: *mut u8, device: *mut u8, function: *mut u8);
+    }
+
+    I2cResource "i2c_resource" {
+        76 GetBusByNumber(number: u32) -> Address;
+    }
+
+    I2c "i2c_bus" {
+        64 Release() -> u32;
+        76 Probe(chip: u32) -> i16;
+        108 GetName() -> Address;
+        112 GetDeviceId(chip: u32) -> u32;
+        116 Lock();
+        120 Unlock();
+    }
+
+    PerformanceMonitor "performancemonitor" {
+        76 CounterGet(counter: u32) -> u32;
+        116 Query(item: u32) -> u32;
     }
 }

@@ -42,7 +42,37 @@ impl<const N: usize> Block<N> {
 /// A field of an OS structure. Those are packed to two bytes, so every access is unaligned.
 pub struct Field<T>(pub u32, PhantomData<T>);
 
+/// A type that any bytes are a value of.
+///
+/// # Safety
+///
+/// That must be so.
+pub unsafe trait Plain: Copy {}
+
+macro_rules! plain {
+    ($($type:ty),*) => {$(
+        // SAFETY: it is made of whole numbers.
+        unsafe impl Plain for $type {}
+    )*};
+}
+
+plain!(u8, i8, u16, i16, u32, [u32; 32]);
+
+impl<T: Plain> Field<T> {
+    /// Its value in a copy of a structure's start, which must reach that far.
+    pub fn of(&self, copy: &[u8]) -> T {
+        let bytes = &copy[self.0 as usize..][..size_of::<T>()];
+        // SAFETY: there are enough bytes, and any are a value.
+        unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
+    }
+}
+
 impl<T> Field<T> {
+    /// A place that the SDK gives no name, such as an element of an array.
+    pub const fn at(offset: u32) -> Self {
+        Self(offset, PhantomData)
+    }
+
     /// # Safety
     ///
     /// `base` must be the address of a live structure that has this field.
@@ -63,7 +93,7 @@ impl<T> Field<T> {
 macro_rules! interfaces {
     ($($name:ident $key:literal { $($slot:literal $method:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)* })*) => {
         $(
-            #[derive(Clone, Copy)]
+            #[derive(Clone, Copy, PartialEq, Eq)]
             pub struct $name(pub Address);
 
             // The OS chose the numbers of arguments.

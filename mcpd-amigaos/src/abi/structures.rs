@@ -15,11 +15,15 @@ structures! {
         lh_Head: Address = 0,
     }
     Library {
+        lib_NegSize: u16 = 16,
+        lib_PosSize: u16 = 18,
         lib_Version: u16 = 20,
         lib_Revision: u16 = 22,
         lib_OpenCnt: u16 = 32,
     }
     ExecBase {
+        AttnFlags: u16 = 296,
+        ResourceList: [u8; 14] = 336,
         DeviceList: [u8; 14] = 350,
         LibList: [u8; 14] = 378,
         PortList: [u8; 14] = 392,
@@ -29,12 +33,14 @@ structures! {
         MainInterface: Address = 632,
     }
     Task {
+        tc_State: u8 = 15,
         tc_UserData: Address = 88,
     }
     Process {
         pr_MsgPort: [u8; 34] = 92,
         pr_CLI: Address = 172,
         pr_WindowPtr: Address = 184,
+        pr_ParentID: u32 = 244,
         pr_ProcessID: u32 = 248,
     }
     MsgPort {
@@ -52,6 +58,7 @@ structures! {
     }
     Hook size 20 {
         h_Entry: Address = 8,
+        h_Data: Address = 16,
     }
     IORequest {
         io_Device: Address = 20,
@@ -106,4 +113,167 @@ structures! {
         tv_usec: u32 = 4,
     }
     fd_set size 32 {}
+    ExceptionContext size 968 {
+        Flags: u32 = 0,
+        Traptype: u32 = 4,
+        msr: u32 = 8,
+        ip: u32 = 12,
+        gpr: [u32; 32] = 16,
+        cr: u32 = 144,
+        xer: u32 = 148,
+        ctr: u32 = 152,
+        lr: u32 = 156,
+        dsisr: u32 = 160,
+        dar: u32 = 164,
+    }
+    StackFrameMsg {
+        State: u32 = 4,
+        MemoryAddress: Address = 8,
+        StackPointer: Address = 12,
+    }
+    DebugSymbol {
+        Type: u32 = 4,
+        Name: Address = 8,
+        Offset: u32 = 12,
+        SegmentNumber: u32 = 16,
+        SegmentOffset: u32 = 20,
+        SourceFileName: Address = 24,
+        SourceLineNumber: u32 = 28,
+        SourceFunctionName: Address = 32,
+        SourceBaseName: Address = 36,
+    }
+    PCIResourceRange {
+        BaseAddress: u32 = 14,
+        Size: u32 = 18,
+        Flags: u32 = 26,
+    }
+    IOExtSer size 82 {
+        io_Baud: u32 = 60,
+        io_ReadLen: u8 = 76,
+        io_WriteLen: u8 = 77,
+        io_StopBits: u8 = 78,
+        io_SerFlags: u8 = 79,
+    }
+    InputEvent size 22 {
+        ie_Class: u8 = 4,
+        ie_SubClass: u8 = 5,
+        ie_Code: u16 = 6,
+        ie_Qualifier: u16 = 8,
+        ie_position: u32 = 10,
+        ie_TimeStamp: [u8; 8] = 14,
+    }
+    IEPointerPixel size 8 {
+        iepp_Screen: Address = 0,
+        iepp_Position: [i16; 2] = 4,
+    }
+    ApplicationNode {
+        appID: u32 = 8,
+        name: Address = 12,
+    }
+    IntuitionBase {
+        ActiveWindow: Address = 52,
+        ActiveScreen: Address = 56,
+        FirstScreen: Address = 60,
+    }
+    PubScreenNode {
+        psn_Screen: Address = 14,
+        psn_Flags: u16 = 18,
+    }
+    Screen {
+        NextScreen: Address = 0,
+        FirstWindow: Address = 4,
+        LeftEdge: i16 = 8,
+        TopEdge: i16 = 10,
+        Width: i16 = 12,
+        Height: i16 = 14,
+        MouseY: i16 = 16,
+        MouseX: i16 = 18,
+        Flags: u16 = 20,
+        Title: Address = 22,
+        DefaultTitle: Address = 26,
+        BarHeight: i8 = 30,
+        ViewPort: [u8; 40] = 44,
+        RastPort: [u8; 100] = 84,
+    }
+    ViewPort {
+        ColorMap: Address = 4,
+    }
+    RastPort {
+        BitMap: Address = 4,
+    }
+    Layer {
+        front: Address = 0,
+        Flags: u16 = 30,
+    }
+    Window {
+        NextWindow: Address = 0,
+        LeftEdge: i16 = 4,
+        TopEdge: i16 = 6,
+        Width: i16 = 8,
+        Height: i16 = 10,
+        Flags: u32 = 24,
+        MenuStrip: Address = 28,
+        Title: Address = 32,
+        FirstRequest: Address = 36,
+        BorderLeft: i8 = 54,
+        BorderTop: i8 = 55,
+        BorderRight: i8 = 56,
+        BorderBottom: i8 = 57,
+        FirstGadget: Address = 62,
+        WLayer: Address = 124,
+    }
+    Requester {
+        LeftEdge: i16 = 4,
+        TopEdge: i16 = 6,
+        Width: i16 = 8,
+        Height: i16 = 10,
+        ReqGadget: Address = 16,
+        ReqText: Address = 24,
+    }
+    ExtGadget {
+        NextGadget: Address = 0,
+        LeftEdge: i16 = 4,
+        TopEdge: i16 = 6,
+        Width: i16 = 8,
+        Height: i16 = 10,
+        Flags: u16 = 12,
+        Activation: u16 = 14,
+        GadgetType: u16 = 16,
+        GadgetText: Address = 26,
+        SpecialInfo: Address = 34,
+        GadgetID: u16 = 38,
+        MoreFlags: u32 = 44,
+    }
+    StringInfo {
+        Buffer: Address = 0,
+    }
+    IntuiText {
+        IText: Address = 12,
+        NextText: Address = 16,
+    }
+    IClass {
+        cl_Super: Address = 24,
+        cl_ID: Address = 28,
+    }
+    Menu {
+        NextMenu: Address = 0,
+        LeftEdge: i16 = 4,
+        TopEdge: i16 = 6,
+        Width: i16 = 8,
+        Height: i16 = 10,
+        Flags: u16 = 12,
+        MenuName: Address = 14,
+        FirstItem: Address = 18,
+    }
+    MenuItem {
+        NextItem: Address = 0,
+        LeftEdge: i16 = 4,
+        TopEdge: i16 = 6,
+        Width: i16 = 8,
+        Height: i16 = 10,
+        Flags: u16 = 12,
+        ItemFill: Address = 18,
+        Command: u8 = 26,
+        SubItem: Address = 28,
+    }
 }

@@ -13,6 +13,17 @@ fn path() -> Path {
     super::drawer().join(b"Settings")
 }
 
+/// How the gate for input stands at the start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    /// Shut.
+    Shut,
+    /// Open, by `--enable-input`.
+    OpenForThisRun,
+    /// Open for as long as its file exists.
+    OpenByFile,
+}
+
 /// How a daemon runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
@@ -24,6 +35,10 @@ pub struct Settings {
     pub job_output_limit: u64,
     /// How long a transfer or a frame may make no progress before its connection is dropped.
     pub stall_ms: u64,
+    /// How long after a transfer the screen blanker is still held off.
+    pub blanker_hold_ms: u64,
+    /// The gate for input. This is not read from the settings file.
+    pub input: Gate,
 }
 
 impl Default for Settings {
@@ -33,6 +48,8 @@ impl Default for Settings {
             discovery_port: Some(protocol::DEFAULT_DISCOVERY_PORT),
             job_output_limit: 16 << 20,
             stall_ms: 120_000,
+            blanker_hold_ms: 30_000,
+            input: Gate::Shut,
         }
     }
 }
@@ -72,7 +89,14 @@ impl Settings {
             "discovery_port" => self.discovery_port = Some(number(u16::MAX, ", any or off")?),
             "job_output_mb" => self.job_output_limit = u64::from(number(2048, "")?) << 20,
             "stall_s" => self.stall_ms = u64::from(number(3600, "")?) * 1000,
-            _ => return Err("expected port, discovery_port, job_output_mb or stall_s, then = and a value".into()),
+            "blanker_hold_s" if is("off") => self.blanker_hold_ms = 0,
+            "blanker_hold_s" => self.blanker_hold_ms = u64::from(number(3600, ", or off")?) * 1000,
+            _ => {
+                return Err(
+                    "expected port, discovery_port, job_output_mb, stall_s or blanker_hold_s, then = and a value"
+                        .into(),
+                );
+            }
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use alloc::string::ToString;
 use protocol::{Error, ErrorCode, Result};
 
 use super::resolve;
-use crate::dos_error::Explain;
+use crate::dos_error::{DosError, Explain};
 use crate::path::Path;
 use crate::platform::{FileKind, Files};
 use crate::worker::Context;
@@ -118,6 +118,16 @@ impl Guard {
 pub fn is_reserved(path: &Path) -> bool {
     let prefix = super::replace::PREFIX.as_bytes();
     path.split().and_then(|(_, name)| name.get(..prefix.len())).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+/// For a path that DOS is to open as it is. Opening a link to nothing makes what it points to, which the guard cannot
+/// see beforehand.
+pub fn refuse_dangling_link(files: &dyn Files, path: &Path) -> Result<()> {
+    let ancestors = core::iter::successors(Some(path.clone()), |path| Some(path.split()?.0));
+    let first_missing = ancestors.take_while(|it| files.examine(it).is_err_and(DosError::is_not_found)).last();
+    let Some(link) = first_missing.filter(|missing| super::entry_of(files, missing).is_some()) else { return Ok(()) };
+    let message = format!("{link} is a link to something that does not exist");
+    Err(Error::new(ErrorCode::DENIED, message).about(link.to_string()).hint("Delete the link first"))
 }
 
 fn refuse_if(is_guarded: bool, path: &Path) -> Result<()> {

@@ -10,10 +10,10 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::within;
 use crate::config::keys;
-use crate::dispatch::AfterJob;
+use crate::dispatch::Later;
 use crate::dos_error::{DosError, Explain};
 use crate::files::{self, access};
-use crate::hub::jobs::Reserved;
+use crate::hub::jobs::{Purpose, Reserved};
 use crate::path::Path;
 use crate::platform::{Launch, Platform};
 use crate::worker::Context;
@@ -24,16 +24,34 @@ const PID_PATIENCE: usize = 25;
 /// This much output can be read however short memory is, since it may say why.
 const SHORT_OUTPUT: u64 = 4096;
 
-pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<AfterJob<Ran>> {
+pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<Later<Ran>> {
     if request.sandbox {
         return Err(no_sandbox("Leave out `sandbox` to run the command unprotected"));
     }
+    let (timeout, max_bytes) =
+        (request.timeout_s, within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?);
+    let id = start(context, request, Purpose::Callers)?;
+    Ok(Later::after_job(id, timeout, move |context| {
+        if let Err(cancelled) = context.check_abort() {
+            send_break(context, id, Signal::C)?;
+            return Err(cancelled.hint(format!("Job {id} was sent CTRL-C; exec_status says whether it has ended")));
+        }
+        // The command has run, so an error here would invite running it again.
+        let Ok(read) = output_of(context, id, 0, max_bytes) else {
+            return Ok(Ran { job: status_of(context, id)?.job, truncated: true, ..Ran::default() });
+        };
+        let (truncated, output_bytes) = (u64::from(read.bytes) < read.total_bytes, read.total_bytes);
+        Ok(Ran { job: read.job, output: read.output, truncated, output_bytes, ..Ran::default() })
+    }))
+}
+
+/// Returns the new job's id.
+pub(super) fn start(context: &mut Context<'_>, request: Run, purpose: Purpose) -> Result<u32> {
     let os = context.os;
     let line = quoting::command_line(&request.command, request.args.as_deref().unwrap_or_default())?;
     let drawer = request.cwd.as_deref().filter(|cwd| !cwd.is_empty()).map(|cwd| drawer(os, cwd)).transpose()?;
     let stdin = request.stdin.map(|stdin| text::encode("stdin", &stdin)).transpose()?;
     let stack = within("stack", request.stack, limits::JOB_STACKS)?;
-    let max_bytes = within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
     let (lowest, highest) = limits::JOB_PRIORITIES.into_inner();
     let priority = request.priority.unwrap_or(limits::DEFAULT_JOB_PRIORITY).clamp(lowest, highest);
     context.need_memory(stack.into())?;
@@ -41,7 +59,7 @@ pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<AfterJob<Ran>> {
 
     let (shown, free_memory) = (keys::redact(&text::decode(line.as_bytes())), os.free_memory());
     let Reserved { id, pid, input, output } =
-        context.tables(move |it| it.jobs.reserve(&shown, priority, free_memory))?;
+        context.tables(move |it| it.jobs.reserve(&shown, purpose, priority, free_memory))?;
     let start = || {
         os.delete(&output).found()?;
         stdin.iter().try_for_each(|stdin| files::write_scratch(os, &input, stdin))?;
@@ -59,19 +77,7 @@ pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<AfterJob<Ran>> {
     };
     start().or_cannot("start the command with its output in", &output)?;
     context.tables(move |tables| tables.jobs.mark_started(id));
-
-    Ok(AfterJob::new(id, request.timeout_s, move |context| {
-        if let Err(cancelled) = context.check_abort() {
-            send_break(context, id, Signal::C)?;
-            return Err(cancelled.hint(format!("Job {id} was sent CTRL-C; exec_status says whether it has ended")));
-        }
-        // The command has run, so an error here would invite running it again.
-        let Ok(read) = output_of(context, id, 0, max_bytes) else {
-            return Ok(Ran { job: status_of(context, id)?.job, truncated: true, ..Ran::default() });
-        };
-        let (truncated, output_bytes) = (u64::from(read.bytes) < read.total_bytes, read.total_bytes);
-        Ok(Ran { job: read.job, output: read.output, truncated, output_bytes, ..Ran::default() })
-    }))
+    Ok(id)
 }
 
 fn drawer(os: &dyn Platform, cwd: &str) -> Result<Path> {
@@ -89,8 +95,8 @@ fn status_of(context: &mut Context<'_>, id: u32) -> Result<Status> {
     context.tables(move |tables| tables.jobs.status(id))
 }
 
-pub fn status(_: &mut Context<'_>, request: GetStatus) -> Result<AfterJob<Status>> {
-    Ok(AfterJob::new(request.job_id, request.wait_s, move |context| status_of(context, request.job_id)))
+pub fn status(_: &mut Context<'_>, request: GetStatus) -> Result<Later<Status>> {
+    Ok(Later::after_job(request.job_id, request.wait_s, move |context| status_of(context, request.job_id)))
 }
 
 pub fn output(context: &mut Context<'_>, request: GetOutput) -> Result<Output> {
@@ -113,18 +119,18 @@ fn output_of(context: &mut Context<'_>, id: u32, offset: u64, max_bytes: u32) ->
     }
     let (bytes, total_bytes) = files::read_range(context.os, &path, offset, length)?;
     let output = text::decode(&bytes);
-    let eof = status.job.0.state == JobState::EXITED && offset.saturating_add(bytes.len() as u64) >= total_bytes;
+    let eof = status.job.0.state != JobState::RUNNING && offset.saturating_add(bytes.len() as u64) >= total_bytes;
     Ok(Output { job: status.job, output, offset, bytes: bytes.len() as u32, total_bytes, eof })
 }
 
-pub fn kill(context: &mut Context<'_>, request: Kill) -> Result<AfterJob<Killed>> {
+pub fn kill(context: &mut Context<'_>, request: Kill) -> Result<Later<Killed>> {
     let Kill { job_id, signal, wait_s, force } = request;
     if force {
         return Err(no_sandbox("Leave out `force` to send a break"));
     }
     within("signal", signal.0, Signal::C.0..=Signal::F.0)?;
     let sent = send_break(context, job_id, signal)?;
-    Ok(AfterJob::new(job_id, wait_s, move |context| {
+    Ok(Later::after_job(job_id, wait_s, move |context| {
         let job = status_of(context, job_id)?.job;
         Ok(Killed { exited: job.0.state == JobState::EXITED, job, signal, sent, ..Killed::default() })
     }))

@@ -1,10 +1,16 @@
 //! One function for each row of the method table, named after it.
 
+pub mod app;
+pub mod debug;
+pub mod events;
 pub mod exec;
 pub mod fs;
+pub mod input;
 pub mod keys;
+pub mod notify;
 pub mod proto;
 pub mod sys;
+pub mod wb;
 
 use alloc::format;
 use core::fmt::Display;
@@ -13,7 +19,7 @@ use core::ops::RangeInclusive;
 use protocol::{Error, Result};
 
 /// The value of the named parameter, if it is within its limits.
-fn within<T: PartialOrd + Display>(parameter: &str, value: T, range: RangeInclusive<T>) -> Result<T> {
+pub fn within<T: PartialOrd + Display>(parameter: &str, value: T, range: RangeInclusive<T>) -> Result<T> {
     if range.contains(&value) {
         return Ok(value);
     }

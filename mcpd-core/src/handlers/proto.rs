@@ -8,10 +8,12 @@ use protocol::messages::proto::{Capabilities, Drill, GetCapabilities, GetVersion
 use protocol::methods::METHODS;
 use protocol::wire::Inline;
 
+use crate::facts::{IECODE_LBUTTON, RAWKEY_LSHIFT};
 use crate::files::access;
 use crate::files::blocks::Blocks;
-use crate::limits;
+use crate::input::{Hand, gate};
 use crate::worker::Context;
+use crate::{board, limits};
 
 pub fn version(context: &mut Context<'_>, _: GetVersion) -> Result<Version> {
     Ok(Version {
@@ -35,6 +37,8 @@ pub fn capabilities(context: &mut Context<'_>, _: GetCapabilities) -> Result<Cap
             max_request_bytes: link::MAX_REQUEST as u32,
             max_running_jobs: limits::RUNNING_JOBS as u32,
         },
+        input_enabled: gate::is_open(context.os, &context.tables(|tables| tables.input.clone())),
+        board: Some(board::detect(context.os)),
     })
 }
 
@@ -43,5 +47,11 @@ pub fn drill(context: &mut Context<'_>, request: Drill) -> Result<Version> {
     context.claim(&path)?;
     let mut held = Blocks::open(context.os, &path, u64::MAX)?;
     held.next_block()?;
+    if request.hold_input {
+        let mut hand = Hand::take(context, None, 0)?;
+        hand.key(RAWKEY_LSHIFT, true)?;
+        hand.button(IECODE_LBUTTON, true)?;
+        panic!("this is a drill");
+    }
     panic!("this is a drill");
 }

@@ -19,7 +19,7 @@ use super::connection::{Connection, ConnectionId};
 use super::pool::Owner;
 use super::sessions::SessionId;
 use super::{Hub, Phase};
-use crate::worker::{Body, Finish, Order, OrderKind, Setup, StreamEnd, send_long_reply};
+use crate::worker::{Awaited, Body, Finish, Order, OrderKind, Setup, StreamEnd};
 use crate::{dispatch, limits};
 
 /// A longer outcome is ciphered by a worker.
@@ -36,8 +36,8 @@ pub enum Stage {
         since_ms: Option<u64>,
     },
     Running(usize),
-    AfterJob {
-        job: u32,
+    Waiting {
+        awaited: Awaited,
         deadline_ms: u64,
         then: Body,
     },
@@ -93,6 +93,10 @@ impl Calls {
         self.of(session).any(|entry| entry.held_bytes().is_none())
     }
 
+    pub fn any_streaming(&self) -> bool {
+        self.0.iter().any(|entry| entry.flow.is_some())
+    }
+
     pub fn is_streaming_to(&self, connection: ConnectionId) -> bool {
         let mut downloads = self.0.iter().filter(|entry| matches!(entry.method.traits.stream, Stream::FromDaemon(_)));
         downloads.any(|entry| entry.flow.as_ref().is_some_and(|flow| flow.connection == connection))
@@ -139,7 +143,13 @@ impl Hub<'_> {
         };
         let flow = lane.as_ref().map(|it| Flow { connection, credit: it.1.into(), last_activity_ms: self.now_ms });
         let stream = lane.map(|(lane, _)| StreamEnd::new(lane, call.packing));
-        let setup = Box::new(Setup { key: Some(key), stream, credit: call.credit.into(), ..Setup::default() });
+        let setup = Box::new(Setup {
+            key: Some(key),
+            session: Some(session),
+            stream,
+            credit: call.credit.into(),
+            ..Setup::default()
+        });
         let body: Body = Box::new(move |context| dispatch::run(context, method.number, &call.request.0));
         let stage = Stage::Queued { setup, body, since_ms: Some(self.now_ms) };
         self.calls.0.push(Entry { id, method, stage, flow, packing: call.packing, wanted: true });
@@ -163,7 +173,7 @@ impl Hub<'_> {
         match &mut entry.stage {
             Stage::Queued { setup, .. } => setup.frames.push_back(frame),
             Stage::Running(worker) => self.events.post(*worker, Order(OrderKind::Frame(frame))),
-            Stage::AfterJob { .. } | Stage::Done(_) => {}
+            Stage::Waiting { .. } | Stage::Done(_) => {}
         }
         Ok(())
     }
@@ -174,7 +184,7 @@ impl Hub<'_> {
         match stage {
             Stage::Queued { setup, .. } => setup.credit += i64::from(credit.bytes),
             Stage::Running(worker) => self.events.post(*worker, Order(OrderKind::Credit(credit.bytes))),
-            Stage::AfterJob { .. } | Stage::Done(_) => {}
+            Stage::Waiting { .. } | Stage::Done(_) => {}
         }
     }
 
@@ -189,7 +199,7 @@ impl Hub<'_> {
                 self.pool.note_abort(*worker, reason.clone());
                 self.events.post(*worker, Order(OrderKind::Abort(reason)));
             }
-            Stage::AfterJob { .. } => self.resume_after_job(id, Some(reason)),
+            Stage::Waiting { .. } => self.resume(id, Some(reason)),
             Stage::Done(_) => {}
         }
     }
@@ -202,8 +212,11 @@ impl Hub<'_> {
 
     /// Calls that only have to report on their job are spared.
     pub(super) fn abort_all_calls(&mut self, reason: &Error) {
-        let is_at_work =
-            |it: &Entry| it.method.traits.lengthy || matches!(it.stage, Stage::Queued { since_ms: Some(_), .. });
+        let is_at_work = |entry: &Entry| match entry.stage {
+            Stage::Waiting { awaited, .. } => !matches!(awaited, Awaited::Job(_)),
+            Stage::Queued { since_ms: Some(_), .. } => true,
+            _ => entry.method.traits.lengthy,
+        };
         self.calls.ids_where(is_at_work).into_iter().for_each(|id| self.abort_call(id, reason.clone()));
     }
 
@@ -212,10 +225,10 @@ impl Hub<'_> {
         cut.into_iter().for_each(|id| self.abort_call(id, Error::interrupted()));
     }
 
-    pub(super) fn resume_after_job(&mut self, id: CallId, abort: Option<Error>) {
+    pub(super) fn resume(&mut self, id: CallId, abort: Option<Error>) {
         let Some(entry) = self.calls.get(id) else { return };
         entry.stage = match core::mem::replace(&mut entry.stage, Stage::Running(usize::MAX)) {
-            Stage::AfterJob { then, .. } => {
+            Stage::Waiting { then, .. } => {
                 Stage::Queued { setup: Box::new(Setup { abort, ..Setup::default() }), body: then, since_ms: None }
             }
             other => other,
@@ -246,7 +259,7 @@ impl Hub<'_> {
             let setup = Box::new(Setup { stream: Some(stream), credit: i64::MAX, ..Setup::default() });
             let outcome = outcome.clone();
             let body: Body =
-                Box::new(move |it| send_long_reply(it, &outcome).map_or_else(Finish::Broken, |()| Finish::Nothing));
+                Box::new(move |it| it.send_all(&outcome).map_or_else(Finish::Broken, |()| Finish::Nothing));
             self.pool.enqueue(Owner::Reply(id), setup, body);
         }
         true
@@ -287,6 +300,7 @@ impl Hub<'_> {
             self.cut_streams(id);
         }
         self.sessions.remove(session);
+        self.tables.events.forget(session);
     }
 
     /// Keeps the sessions of callers that are away within their bounds.

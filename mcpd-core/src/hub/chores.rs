@@ -4,15 +4,15 @@ use alloc::boxed::Box;
 use alloc::format;
 
 use protocol::messages::exec::Signal;
+use protocol::methods::Queue;
 
 use crate::config::keys::KeyStore;
 use crate::dos_error::Explain;
 use crate::files::pending;
 use crate::handlers::exec::send_break;
 use crate::worker::{Body, Context, Finish};
+use crate::{input, observers};
 
-/// How often the output of running jobs is measured.
-const WATCH_JOBS_MS: u64 = 500;
 const SETTLE_FILES_MS: u64 = 60 * 60 * 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,9 +25,18 @@ pub enum Chore {
     CheckKeys,
     /// Delete partial files that nobody came back for.
     SettleFiles,
+    LookForCrashes,
+    LookAtTasks,
+    LookAtWindows,
+    /// Let go of what a call held when it panicked.
+    ReleaseInput,
+    ShutDown,
 }
 
-const ALL: [Chore; 4] = [Chore::SweepJobs, Chore::BreakJobs, Chore::CheckKeys, Chore::SettleFiles];
+const ALL: [Chore; 9] = {
+    use Chore::*;
+    [SweepJobs, BreakJobs, CheckKeys, SettleFiles, LookForCrashes, LookAtTasks, LookAtWindows, ReleaseInput, ShutDown]
+};
 
 /// Runs each chore at most once at a time.
 pub struct Chores {
@@ -52,8 +61,8 @@ impl Chores {
         }
     }
 
-    pub fn keep_watching_jobs(&mut self, now_ms: u64) {
-        self.due_ms[Chore::SweepJobs as usize].get_or_insert(now_ms + WATCH_JOBS_MS);
+    pub fn request_by(&mut self, chore: Chore, due_ms: u64) {
+        self.due_ms[chore as usize].get_or_insert(due_ms);
     }
 
     fn waiting(&self) -> impl Iterator<Item = (Chore, u64)> {
@@ -76,6 +85,14 @@ impl Chores {
 }
 
 impl Chore {
+    pub fn queue(self) -> Option<Queue> {
+        match self {
+            Self::LookAtWindows => Some(Queue::Desktop),
+            Self::ReleaseInput => Some(Queue::Input),
+            _ => None,
+        }
+    }
+
     pub fn body(self) -> Body {
         Box::new(move |context| {
             match self {
@@ -85,6 +102,13 @@ impl Chore {
                 }
                 Self::CheckKeys => check_keys(context),
                 Self::SettleFiles => settle_files(context),
+                Self::LookForCrashes => observers::look_for_crashes(context),
+                Self::LookAtTasks => observers::look_at_tasks(context),
+                Self::LookAtWindows => observers::look_at_windows(context),
+                Self::ReleaseInput => input::release_everything(context.os, &context.tables(|it| it.input.clone())),
+                Self::ShutDown => {
+                    context.tables(|it| it.shutdown.take()).iter().for_each(|it| it.carry_out(context.os))
+                }
             }
             Finish::Nothing
         })

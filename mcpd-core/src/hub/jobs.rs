@@ -1,11 +1,14 @@
 //! The job table.
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU32, Ordering};
 
+use protocol::messages::debug::Crash;
+use protocol::messages::events::{Action, Change, Details, JobSeen};
 use protocol::messages::exec::{self, JobState, Signal, Status};
 use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result};
@@ -32,8 +35,17 @@ enum Output {
     Deleted,
 }
 
+/// Whose job it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Callers,
+    /// The daemon's own, which makes no events.
+    Own,
+}
+
 struct Job {
     id: u32,
+    purpose: Purpose,
     command: String,
     priority: i32,
     pid: Arc<AtomicU32>,
@@ -45,6 +57,8 @@ struct Job {
     output: Output,
     output_limit_reached: bool,
     ending: Option<Ending>,
+    /// When it trapped, and how.
+    crash: Option<(u64, Box<Crash>)>,
 }
 
 /// A place in the table for a job that is about to start.
@@ -73,12 +87,14 @@ pub struct Jobs {
     last_id: u32,
     accepting: bool,
     litter: Vec<Path>,
+    /// Events that have yet to be published.
+    pub(super) news: Vec<Details>,
 }
 
 impl Jobs {
     pub fn new(now_ms: u64, output_limit: u64) -> Self {
-        let (all, litter) = (Vec::new(), Vec::new());
-        Self { now_ms, asker: 0, run: now_ms, output_limit, all, last_id: 0, accepting: true, litter }
+        let (all, litter, news) = Default::default();
+        Self { now_ms, asker: 0, run: now_ms, output_limit, all, last_id: 0, accepting: true, litter, news }
     }
 
     fn file(&self, id: u32, ending: &str) -> Path {
@@ -104,8 +120,17 @@ impl Jobs {
         self.running().next().is_some()
     }
 
-    pub fn is_running(&self, id: u32) -> bool {
-        self.running().any(|job| job.id == id)
+    /// Those that have neither ended nor crashed.
+    fn at_work(&self) -> impl Iterator<Item = &Job> {
+        self.running().filter(|job| job.crash.is_none())
+    }
+
+    pub fn any_at_work(&self) -> bool {
+        self.at_work().next().is_some()
+    }
+
+    pub fn is_at_work(&self, id: u32) -> bool {
+        self.at_work().any(|job| job.id == id)
     }
 
     pub fn running_ids(&self) -> Vec<u32> {
@@ -113,30 +138,39 @@ impl Jobs {
     }
 
     pub fn describe_running(&self) -> String {
-        self.running().map(|job| format!("job {} ({})", job.id, job.command)).collect::<Vec<_>>().join(", ")
+        let describe = |job: &Job| {
+            format!("{}job {} ({})", if job.crash.is_some() { "crashed " } else { "" }, job.id, job.command)
+        };
+        self.running().map(describe).collect::<Vec<_>>().join(", ")
     }
 
     pub fn refuse_new(&mut self) {
         self.accepting = false;
     }
 
-    pub fn reserve(&mut self, command: &str, priority: i32, free_memory: u64) -> Result<Reserved> {
+    pub fn reserve(&mut self, command: &str, purpose: Purpose, priority: i32, free_memory: u64) -> Result<Reserved> {
         if !self.accepting {
             let message = format!("The daemon is stopping, once {} has ended", self.describe_running());
             return Err(Error::new(ErrorCode::BUSY, message)
                 .hint("End that with exec_kill, or send MCPd another CTRL-C to free its port, and start it again"));
         }
-        if self.running().count() >= limits::RUNNING_JOBS {
+        if self.running().count() - self.at_work().count() >= limits::CRASHED_JOBS {
+            let message = format!("{} jobs have crashed and still hold their memory", limits::CRASHED_JOBS);
+            return Err(Error::new(ErrorCode::BUSY, message).hint("Restart the machine with sys_cold_reboot"));
+        }
+        if self.at_work().count() >= limits::RUNNING_JOBS {
             let message = format!("{} jobs are running, which is the limit", limits::RUNNING_JOBS);
             return Err(Error::new(ErrorCode::BUSY, message).hint("See exec_list, and wait for one or use exec_kill"));
         }
-        if let Some(oldest) = self.first_ended(|_| true).filter(|_| self.all.len() >= limits::JOB_RECORDS) {
+        let records = self.all.iter().filter(|job| job.state() != JobState::CRASHED).count();
+        if let Some(oldest) = self.first_ended(|_| true).filter(|_| records >= limits::JOB_RECORDS) {
             self.remove(oldest);
         }
         self.last_id = self.last_id.wrapping_add(1);
         let (id, pid) = (self.last_id, Arc::new(AtomicU32::new(0)));
         self.all.push(Job {
             id,
+            purpose,
             command: command.chars().take(COMMAND_SHOWN).collect(),
             priority,
             pid: pid.clone(),
@@ -147,12 +181,40 @@ impl Jobs {
             output: Output::Growing,
             output_limit_reached: false,
             ending: None,
+            crash: None,
         });
         Ok(Reserved { id, pid, input: self.file(id, "in"), output: self.output_path(id) })
     }
 
     pub fn mark_started(&mut self, id: u32) {
-        self.get(id).into_iter().for_each(|job| job.starter = None);
+        if self.get(id).is_ok_and(|job| job.starter.take().is_some()) {
+            self.announce(id, Action::STARTED);
+        }
+    }
+
+    fn announce(&mut self, id: u32, action: Action) {
+        let Some(job) = self.all.iter().find(|job| job.id == id && job.purpose == Purpose::Callers) else { return };
+        let exit_code = job.ending.as_ref().map(|ending| ending.return_code);
+        self.news.push(Details {
+            change: Some(Inline(Change { action, name: job.command.clone() })),
+            job: Some(Inline(JobSeen { job_id: Some(id), state: job.state(), exit_code })),
+            ..Details::default()
+        });
+    }
+
+    /// Adds the job to a crash. Only a trap that stops the job's own process makes it a crashed job.
+    pub fn note_crash(&mut self, pids: Option<(u32, u32)>, mut crash: Crash) -> Crash {
+        let job_of =
+            |pid: u32| self.all.iter().find(|job| pid != 0 && job.pid.load(Ordering::Relaxed) == pid).map(|job| job.id);
+        let own = pids.and_then(|(pid, _)| job_of(pid));
+        crash.job_id = own.or_else(|| job_of(pids?.1));
+        if let Some(id) = own.filter(|_| crash.stopped) {
+            self.mark_started(id);
+            let noted = (self.now_ms, Box::new(crash.clone()));
+            self.get(id).into_iter().zip([noted]).for_each(|(job, noted)| job.crash = Some(noted));
+            self.announce(id, Action::CRASHED);
+        }
+        crash
     }
 
     /// Says whether the worker had reserved a job that it then could not start.
@@ -161,7 +223,7 @@ impl Jobs {
         unstarted.map(|id| self.remove(id)).is_some()
     }
 
-    fn remove(&mut self, id: u32) {
+    pub fn remove(&mut self, id: u32) {
         self.all.retain(|job| job.id != id);
         self.add_litter([self.file(id, "in"), self.output_path(id)]);
     }
@@ -174,9 +236,12 @@ impl Jobs {
 
     pub(super) fn end(&mut self, id: u32, return_code: i32, io_error: i32, free_memory: u64) {
         let ending = Ending { at_ms: self.now_ms, return_code, io_error, free_memory };
+        // It may end before its worker has heard that it began.
+        self.mark_started(id);
         if let Ok(job) = self.get(id) {
             job.ending = Some(ending);
         }
+        self.announce(id, Action::EXITED);
         self.add_litter([self.file(id, "in")]);
     }
 
@@ -247,18 +312,28 @@ impl Jobs {
 }
 
 impl Job {
+    fn state(&self) -> JobState {
+        match (&self.ending, &self.crash) {
+            (Some(_), _) => JobState::EXITED,
+            (None, Some(_)) => JobState::CRASHED,
+            (None, None) => JobState::RUNNING,
+        }
+    }
+
     fn status(&self, now_ms: u64) -> Status {
         let ending = self.ending.as_ref();
         Status {
             job: Inline(exec::Job {
                 job_id: self.id,
-                state: if ending.is_some() { JobState::EXITED } else { JobState::RUNNING },
+                state: self.state(),
                 exit_code: ending.map(|ending| ending.return_code),
                 result2: ending.map(|ending| ending.io_error),
                 pid: Some(self.pid.load(Ordering::Relaxed)).filter(|pid| *pid != 0),
                 priority: self.priority,
-                elapsed_ms: ending.map_or(now_ms, |ending| ending.at_ms) - self.started_ms,
+                elapsed_ms: ending.map(|it| it.at_ms).or(self.crash.as_ref().map(|it| it.0)).unwrap_or(now_ms)
+                    - self.started_ms,
                 output_limit_reached: self.output_limit_reached,
+                crash: self.crash.as_ref().map(|(_, crash)| Crash::clone(crash)),
             }),
             command: self.command.clone(),
             output_available: self.output != Output::Deleted,

@@ -7,27 +7,32 @@ mod calls;
 mod chores;
 mod connection;
 mod discovery;
+pub(crate) mod errands;
+pub(crate) mod events;
 pub(crate) mod jobs;
 mod links;
 mod pool;
 mod scheduling;
 mod sessions;
 pub(crate) mod tables;
+pub(crate) mod watches;
 
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use protocol::{Error, ErrorCode};
+use sha2::{Digest, Sha256};
 
 use self::calls::Calls;
 use self::chores::{Chore, Chores};
 use self::connection::Connection;
 use self::discovery::Discovery;
 use self::pool::Pool;
+pub(crate) use self::sessions::SessionId;
 use self::sessions::Sessions;
 use self::tables::Tables;
-use crate::config::settings::Settings;
+use crate::config::settings::{Gate, Settings};
 use crate::platform::{EventLoop, Message, NetError, Socket, System, Watch};
 use crate::{BUILD_DATE, BUILD_TIME, VERSION, limits};
 
@@ -87,7 +92,7 @@ pub(crate) struct Hub<'a> {
 }
 
 impl<'a> Hub<'a> {
-    /// `events` must have [`limits::WORKERS`] workers running.
+    /// `events` must have [`limits::WORKERS`] workers running, and the clerk after them.
     pub fn new(
         system: &'a dyn System,
         events: &'a mut dyn EventLoop,
@@ -96,11 +101,15 @@ impl<'a> Hub<'a> {
         seed: [u8; 32],
     ) -> Self {
         let now_ms = system.uptime_ms();
+        let [a, b, c, d, ..]: [u8; 32] = Sha256::digest(seed).into();
+        let tables =
+            Tables::new(now_ms, settings.job_output_limit, u32::from_be_bytes([a, b, c, d]), system.last_alert());
+        tables.input.set_opened_for_this_run(settings.input == Gate::OpenForThisRun);
         Self {
             system,
             events,
             notify,
-            tables: Tables::new(now_ms, settings.job_output_limit),
+            tables,
             settings,
             seed,
             now_ms,
@@ -135,6 +144,9 @@ impl<'a> Hub<'a> {
             self.write_sockets();
             if self.phase == Phase::Closing && self.pool.is_idle() {
                 self.go_offline();
+                if self.tables.errands.is_showing_popup() {
+                    self.say_what_is_awaited("application.library's answer".into());
+                }
                 return (self.tables.jobs.into_files(), outcome);
             }
             self.sleep(&mut watches);
@@ -143,7 +155,7 @@ impl<'a> Hub<'a> {
 
     fn tick(&mut self) {
         self.now_ms = self.system.uptime_ms();
-        self.tables.jobs.now_ms = self.now_ms;
+        (self.tables.jobs.now_ms, self.tables.events.now_ms) = (self.now_ms, self.now_ms);
         self.connections.iter_mut().for_each(|connection| connection.tick(self.now_ms));
     }
 
@@ -152,6 +164,7 @@ impl<'a> Hub<'a> {
             Message::Worker(worker, report) => self.handle_report(worker, report),
             Message::JobEnded { job, return_code, io_error } => {
                 self.tables.jobs.end(job, return_code, io_error, self.system.free_memory());
+                self.tables.publish_news_of_jobs();
                 self.chores.request(Chore::SweepJobs);
             }
         }
@@ -169,7 +182,11 @@ impl<'a> Hub<'a> {
             }
         };
         let links = self.connections.iter().filter_map(|connection| connection.deadline(self.settings.stall_ms));
-        let deadline = links.chain(self.call_deadline()).chain(self.chores.deadline()).chain(retry).min();
+        let own = [self.chores.deadline(), self.tables.errands.deadline()]
+            .into_iter()
+            .flatten()
+            .filter(|_| self.phase != Phase::Closing);
+        let deadline = links.chain(self.call_deadline()).chain(own).chain(retry).min();
         let wakeup = self.events.wait(watches, deadline.map(|deadline| deadline.saturating_sub(self.now_ms)));
         if wakeup.stack_failed {
             self.system.debug_line("[MCPd] network state=lost");
@@ -177,6 +194,13 @@ impl<'a> Hub<'a> {
         }
         if wakeup.new_keys {
             self.chores.request(Chore::CheckKeys);
+        }
+        if wakeup.trapped {
+            self.chores.request(Chore::LookForCrashes);
+        }
+        if wakeup.shut_gate {
+            self.tables.input.set_opened_for_this_run(false);
+            self.system.debug_line("[MCPd] input_gate state=disabled source=command");
         }
         if wakeup.stop {
             self.ask_to_stop();
@@ -207,7 +231,8 @@ impl<'a> Hub<'a> {
         self.network = Network::Up { listener, discovery };
         self.system.debug_line(&format!(
             "[MCPd] ready name=MCPd version={VERSION} build_date={BUILD_DATE} build_time={BUILD_TIME} port={port} \
-             input=off worker_pri={} discovery_port={discovery_port}",
+             input={} worker_pri={} discovery_port={discovery_port}",
+            if self.settings.input == Gate::Shut { "off" } else { "on" },
             limits::WORKER_PRIORITY
         ));
         (self.notify)(Notice::Ready(port));

@@ -6,6 +6,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use protocol::methods::Queue;
 use protocol::{Error, ErrorCode, MethodInfo};
 
 use super::calls::CallId;
@@ -24,9 +25,22 @@ pub enum Owner {
     Chore(Chore),
 }
 
+impl Owner {
+    fn queue(self) -> Option<Queue> {
+        match self {
+            Self::Call(_, method) => method.traits.queue,
+            Self::Chore(chore) => chore.queue(),
+            Self::Handshake(_) | Self::Reply(_) => None,
+        }
+    }
+}
+
 pub struct Assignment {
     pub owner: Owner,
+    /// The queue that it holds up.
+    queue: Option<Queue>,
     started_ms: u64,
+    last_report_ms: u64,
     /// The work may be past its last look at this, so what follows it has to be told again.
     pub abort: Option<Error>,
 }
@@ -52,7 +66,20 @@ impl Pool {
     }
 
     pub fn dequeue(&mut self) -> Option<(Owner, Box<Setup>, Body)> {
-        self.queue.pop_front()
+        let index = self.queue.iter().position(|(owner, ..)| self.holder_of(owner.queue()).is_none())?;
+        self.queue.remove(index)
+    }
+
+    fn holder_of(&self, queue: Option<Queue>) -> Option<&Assignment> {
+        self.workers.iter().flatten().find(|assignment| queue.is_some() && assignment.queue == queue)
+    }
+
+    pub fn leave_queue(&mut self, worker: usize) {
+        self.workers.get_mut(worker).into_iter().flatten().for_each(|assignment| assignment.queue = None);
+    }
+
+    pub fn has_room_for(&self, method: &MethodInfo) -> bool {
+        (!method.traits.lengthy || self.has_room_for_lengthy()) && self.holder_of(method.traits.queue).is_none()
     }
 
     pub fn forget_connection(&mut self, gone: ConnectionId) {
@@ -63,7 +90,7 @@ impl Pool {
         self.workers.iter().position(Option::is_none)
     }
 
-    pub fn has_room_for_lengthy(&self) -> bool {
+    fn has_room_for_lengthy(&self) -> bool {
         self.workers.iter().flatten().filter(|it| it.is_lengthy()).count() < limits::LENGTHY_WORKERS
     }
 
@@ -72,14 +99,19 @@ impl Pool {
     }
 
     pub fn assign(&mut self, worker: usize, owner: Owner, now_ms: u64) {
-        self.workers[worker] = Some(Assignment { owner, started_ms: now_ms, abort: None });
+        self.workers[worker] =
+            Some(Assignment { owner, queue: owner.queue(), started_ms: now_ms, last_report_ms: now_ms, abort: None });
         self.heard_from(worker, now_ms);
     }
 
     /// Notes a sign of life, and says for whom the worker works.
     pub fn heard_from(&mut self, worker: usize, now_ms: u64) -> Option<Owner> {
-        let assignment = self.workers.get(worker)?.as_ref()?;
-        self.last_report_ms = now_ms;
+        let assignment = self.workers.get_mut(worker)?.as_mut()?;
+        assignment.last_report_ms = now_ms;
+        // Regular chores would hide that every call is stuck.
+        if !matches!(assignment.owner, Owner::Chore(_)) {
+            self.last_report_ms = now_ms;
+        }
         if assignment.is_lengthy() {
             self.last_lengthy_report_ms = now_ms;
         }
@@ -88,7 +120,9 @@ impl Pool {
 
     /// When a worker that could take this method last gave a sign of life.
     pub fn last_heard_ms(&self, method: &MethodInfo) -> u64 {
-        if method.traits.lengthy && !self.has_room_for_lengthy() {
+        if let Some(holder) = self.holder_of(method.traits.queue) {
+            holder.last_report_ms
+        } else if method.traits.lengthy && !self.has_room_for_lengthy() {
             self.last_lengthy_report_ms
         } else {
             self.last_report_ms
@@ -120,6 +154,6 @@ impl Pool {
 
     pub fn all_stuck(&self, now_ms: u64) -> Error {
         Error::new(ErrorCode::BUSY, format!("No worker is free or making progress: {}", self.describe(now_ms)))
-            .hint("Nothing was done. A drive or handler on the Amiga is not answering, or a program has the CPU")
+            .hint("Nothing was done. A drive, a handler or the desktop is not answering, or a program has the CPU")
     }
 }

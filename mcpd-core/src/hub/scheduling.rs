@@ -12,12 +12,23 @@ use super::connection::Connection;
 use super::pool::Owner;
 use super::{Hub, Phase};
 use crate::limits;
-use crate::worker::{Body, Finish, Order, OrderKind, Report, ReportKind, Setup};
+use crate::worker::{Awaited, Body, Finish, Order, OrderKind, Report, ReportKind, Setup};
+
+/// The worker after those of the pool.
+const CLERK: usize = limits::WORKERS;
+/// How often the output of running jobs is measured.
+const WATCH_JOBS_MS: u64 = 500;
+/// How often tasks, windows and the alert record are looked at while somebody waits for events.
+const LOOK_MS: u64 = 200;
 
 impl Hub<'_> {
     pub(super) fn hand_out_work(&mut self) {
-        if self.tables.jobs.any_running() {
-            self.chores.keep_watching_jobs(self.now_ms);
+        self.plan_chores();
+        if self.calls.any_streaming() {
+            self.tables.errands.hold_blanker_until(self.now_ms + self.settings.blanker_hold_ms);
+        }
+        if let Some(errand) = (self.phase != Phase::Closing).then(|| self.tables.errands.next(self.now_ms)).flatten() {
+            self.events.post(CLERK, Order(OrderKind::Errand(errand)));
         }
         while let Some(chore) = self.chores.next_due(self.now_ms).filter(|_| self.phase != Phase::Closing) {
             self.pool.enqueue(Owner::Chore(chore), Box::default(), chore.body());
@@ -29,11 +40,33 @@ impl Hub<'_> {
         }
     }
 
+    fn plan_chores(&mut self) {
+        let (tables, chores) = (&mut self.tables, &mut self.chores);
+        if tables.jobs.any_at_work() {
+            chores.request_by(Chore::SweepJobs, self.now_ms + WATCH_JOBS_MS);
+        }
+        let watches = &mut tables.watches;
+        for (watch, chore) in [
+            (&mut watches.alerts, Chore::LookForCrashes),
+            (&mut watches.tasks, Chore::LookAtTasks),
+            (&mut watches.windows, Chore::LookAtWindows),
+        ] {
+            if watch.take_request() {
+                chores.request(chore);
+            } else if watch.is_leased(self.now_ms) {
+                chores.request_by(chore, self.now_ms + LOOK_MS);
+            }
+        }
+        if let Some(due_ms) = tables.shutdown_due_ms.take() {
+            chores.request_by(Chore::ShutDown, due_ms);
+        }
+    }
+
     /// Takes the oldest call that may start now.
     fn start_call(&mut self, worker: usize) -> Option<(Owner, Box<Setup>, Body)> {
         let index = self.calls.0.iter().position(|entry| {
             matches!(entry.stage, Stage::Queued { .. })
-                && (!entry.method.traits.lengthy || self.pool.has_room_for_lengthy())
+                && self.pool.has_room_for(entry.method)
                 && self.calls.held_bytes(entry.id.0) <= limits::HELD_PER_SESSION
         })?;
         let entry = &mut self.calls.0[index];
@@ -45,12 +78,16 @@ impl Hub<'_> {
     }
 
     pub(super) fn handle_report(&mut self, worker: usize, report: Report) {
+        if let ReportKind::ErrandDone(result) = report.0 {
+            return self.tables.errands.finished(result);
+        }
         let Some(owner) = self.pool.heard_from(worker, self.now_ms) else { return };
         match (report.0, owner) {
             (ReportKind::Ask(question), _) => {
                 let answer = self.tables.answer(worker, question);
                 self.events.post(worker, Order(OrderKind::Answer(answer)));
             }
+            (ReportKind::LeftQueue, _) => self.pool.leave_queue(worker),
             (ReportKind::Finished(finish), _) => self.handle_finish(worker, finish),
             (ReportKind::Frame(frame), Owner::Reply(id)) => {
                 if let Some(connection) = self.connection(id) {
@@ -95,13 +132,19 @@ impl Hub<'_> {
         if self.tables.release(worker) {
             self.chores.request(Chore::SweepJobs);
         }
+        if matches!(finish, Finish::Broken(_))
+            && matches!(assignment.owner, Owner::Call(..))
+            && self.tables.input.holds_anything()
+        {
+            self.chores.request(Chore::ReleaseInput);
+        }
         match (assignment.owner, finish) {
             (Owner::Call(id, _), Finish::Outcome(outcome)) => self.conclude(id, outcome),
             (Owner::Call(id, _), Finish::Broken(error)) => self.conclude(id, encode_failure(&error)),
-            (Owner::Call(id, _), Finish::AfterJob { job, timeout_ms, then }) => {
+            (Owner::Call(id, _), Finish::Wait { awaited, timeout_ms, then }) => {
                 let deadline_ms = self.now_ms.saturating_add(timeout_ms);
                 if let Some(entry) = self.calls.get(id) {
-                    entry.stage = Stage::AfterJob { job, deadline_ms, then };
+                    entry.stage = Stage::Waiting { awaited, deadline_ms, then };
                 }
                 if let Some(reason) = assignment.abort {
                     self.abort_call(id, reason);
@@ -119,11 +162,18 @@ impl Hub<'_> {
         }
     }
 
+    fn has_come(&self, awaited: Awaited) -> bool {
+        match awaited {
+            Awaited::Job(job) => !self.tables.jobs.is_at_work(job),
+            Awaited::Events(version) => self.tables.events.version != version,
+            Awaited::Errand(number) => self.tables.errands.is_done(number),
+            Awaited::Time => false,
+        }
+    }
+
     fn deadline_of(&self, entry: &Entry) -> Option<u64> {
         match &entry.stage {
-            Stage::AfterJob { job, deadline_ms, .. } => {
-                Some(if self.tables.jobs.is_running(*job) { *deadline_ms } else { 0 })
-            }
+            Stage::Waiting { awaited, deadline_ms, .. } => Some(if self.has_come(*awaited) { 0 } else { *deadline_ms }),
             Stage::Queued { since_ms, .. } => {
                 since_ms.map(|since| since.max(self.pool.last_heard_ms(entry.method)) + limits::QUEUE_MS)
             }
@@ -142,7 +192,7 @@ impl Hub<'_> {
         self.expire_connections();
         for id in self.calls.ids_where(|entry| self.deadline_of(entry).is_some_and(|it| it <= self.now_ms)) {
             match self.calls.get(id).map(|entry| &entry.stage) {
-                Some(Stage::AfterJob { .. }) => self.resume_after_job(id, None),
+                Some(Stage::Waiting { .. }) => self.resume(id, None),
                 Some(Stage::Queued { .. }) => {
                     let stuck = self.pool.all_stuck(self.now_ms);
                     self.system.debug_line(&format!("[MCPd] workers_stuck {}", stuck.message));

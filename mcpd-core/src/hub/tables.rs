@@ -3,31 +3,62 @@
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::{String, ToString};
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use protocol::{Error, ErrorCode, Result};
 
+use super::errands::Errands;
+use super::events::{Events, Topic};
 use super::jobs::Jobs;
+use super::watches::Watches;
 use crate::config::keys::NamedKey;
-use crate::limits;
 use crate::path::Path;
+use crate::shutdown::Shutdown;
 use crate::worker::Answer;
+use crate::{input, limits};
 
 pub struct Tables {
     pub jobs: Jobs,
     pub claims: Claims,
+    pub events: Events,
+    pub watches: Watches,
+    pub errands: Errands,
+    pub input: Arc<input::Shared>,
+    pub shutdown: Option<Shutdown>,
+    pub(super) shutdown_due_ms: Option<u64>,
     /// The keys that each worker has just read or written.
     stored_keys: [Option<Vec<NamedKey>>; limits::WORKERS],
 }
 
 impl Tables {
-    pub fn new(now_ms: u64, job_output_limit: u64) -> Self {
-        Self { jobs: Jobs::new(now_ms, job_output_limit), claims: Claims::default(), stored_keys: Default::default() }
+    pub fn new(now_ms: u64, job_output_limit: u64, random: u32, last_alert: [u32; 4]) -> Self {
+        Self {
+            jobs: Jobs::new(now_ms, job_output_limit),
+            claims: Claims::default(),
+            events: Events::new(random),
+            watches: Watches { last_alert, ..Watches::default() },
+            errands: Errands::default(),
+            input: Arc::default(),
+            shutdown: None,
+            shutdown_due_ms: None,
+            stored_keys: Default::default(),
+        }
+    }
+
+    pub fn plan_shutdown(&mut self, shutdown: Shutdown, delay_ms: u64) {
+        (self.shutdown, self.shutdown_due_ms) = (Some(shutdown), Some(self.events.now_ms() + delay_ms));
+    }
+
+    pub(super) fn publish_news_of_jobs(&mut self) {
+        self.jobs.news.drain(..).for_each(|details| self.events.push(Topic::Job, &details, false));
     }
 
     pub fn answer(&mut self, worker: usize, question: Box<dyn FnOnce(&mut Self) -> Answer + Send>) -> Answer {
         (self.claims.asker, self.jobs.asker) = (worker, worker);
-        question(self)
+        let answer = question(self);
+        self.publish_news_of_jobs();
+        answer
     }
 
     /// Frees what a worker held, however its work ended. Says whether that left files of a job to delete.

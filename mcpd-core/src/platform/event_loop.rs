@@ -68,8 +68,12 @@ pub struct Watch {
 pub struct Wakeup {
     /// Somebody sent CTRL-C.
     pub stop: bool,
-    /// See [`Processes::announce_new_keys`](super::Processes::announce_new_keys).
+    /// See [`News::Keys`](super::News::Keys).
     pub new_keys: bool,
+    /// See [`News::ShutGate`](super::News::ShutGate).
+    pub shut_gate: bool,
+    /// The crash hook has something for [`Debugger::take_trap`](super::Debugger::take_trap).
+    pub trapped: bool,
     /// The stack refused to wait.
     pub stack_failed: bool,
 }
@@ -92,7 +96,7 @@ pub enum Message {
 /// The process that becomes the hub.
 pub trait EventLoop: Sockets {
     /// Starts the worker with the next index, from 0. It calls [`worker::serve`](crate::worker::serve).
-    fn start_worker(&mut self) -> DosResult<()>;
+    fn start_worker(&mut self, stack: u32) -> DosResult<()>;
     /// Waits until every worker has ended. Each must have been told to.
     fn join_workers(&mut self);
     /// Sends an order to a worker.

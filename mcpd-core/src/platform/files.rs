@@ -93,9 +93,11 @@ pub enum DosListKind {
     Volumes,
     /// Assigns.
     Assigns,
+    /// Devices, such as `DH0`.
+    Devices,
 }
 
-/// A volume or an assign.
+/// A volume, an assign or a device.
 #[derive(Clone, Debug)]
 pub struct DosListEntry {
     /// Its name, without the colon.
@@ -138,7 +140,7 @@ pub trait Files {
     fn is_file_system(&self, volume: &Path) -> DosResult<bool>;
     /// The room on a volume.
     fn disk_space(&self, volume: &Path) -> DosResult<DiskSpace>;
-    /// The volumes or the assigns.
+    /// The names of one kind.
     fn dos_list(&self, kind: DosListKind) -> DosResult<Vec<DosListEntry>>;
     /// The present date.
     fn now(&self) -> DateStamp;

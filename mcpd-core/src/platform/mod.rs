@@ -1,7 +1,11 @@
 //! What the daemon needs from an operating system. Each method is one OS operation and holds no policy.
 
+mod debugger;
+mod desktop;
 mod event_loop;
 mod files;
+mod hardware;
+mod scene;
 
 use alloc::string::String;
 use alloc::sync::Arc;
@@ -9,18 +13,24 @@ use alloc::vec::Vec;
 use core::ffi::CStr;
 use core::sync::atomic::AtomicU32;
 
+pub use debugger::{Debugger, Register, StackFrame, TaskCapture, Trapped};
+pub use desktop::{
+    Desktop, Detail, InputDevice, InputEvent, PixelError, PixelFormat, PublicScreen, Registration, Stroke,
+};
 pub use event_loop::{Address, EventLoop, Mailbox, Message, NetError, Socket, Sockets, Wakeup, Watch};
 pub use files::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, Files, OpenMode};
+pub use hardware::{Hardware, I2cBus, PciFunction, SerialLine};
 use protocol::messages::exec::Signal;
 use protocol::messages::sys::{Memory, TaskKind, TaskState};
+pub use scene::{Area, Gadget, GadgetKind, MenuEntry, Point, Requester, Scene, Screen, Window};
 
 use crate::dos_error::DosResult;
 use crate::path::Path;
 
 /// All that a worker can call. One value belongs to one process.
-pub trait Platform: Files + Processes + System + Variables {}
+pub trait Platform: Files + Processes + System + Variables + Desktop + Hardware + Debugger {}
 
-impl<T: Files + Processes + System + Variables> Platform for T {}
+impl<T: Files + Processes + System + Variables + Desktop + Hardware + Debugger> Platform for T {}
 
 /// A command to start in a shell of its own.
 pub struct Launch<'a> {
@@ -50,8 +60,19 @@ pub trait Processes {
     fn send_break(&self, pid: u32, signal: Signal) -> bool;
     /// Lets other processes run for a fiftieth of a second.
     fn pause(&self);
-    /// Tells every running daemon that the keys have changed, and says whether there was one.
-    fn announce_new_keys(&self) -> bool;
+    /// At most `limit` processes, whatever they are doing.
+    fn processes(&self, limit: usize) -> Vec<ExecNode>;
+    /// Tells every running daemon, and says whether there was one.
+    fn announce(&self, news: News) -> bool;
+}
+
+/// What an `MCPd` command has to tell a running daemon.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum News {
+    /// The keys have changed.
+    Keys,
+    /// The gate for input is to be shut.
+    ShutGate,
 }
 
 /// Global environment variables. DOS takes their names as paths, so a caller has to guard them as such.
@@ -74,6 +95,8 @@ pub enum ExecList {
     Libraries,
     /// Devices.
     Devices,
+    /// Resources.
+    Resources,
     /// Public ports.
     Ports,
 }
@@ -81,6 +104,8 @@ pub enum ExecList {
 /// A copy of one node of such a list.
 #[derive(Clone, Debug)]
 pub struct ExecNode {
+    /// Its address.
+    pub address: u32,
     /// The start of its name, in Latin-1.
     pub name: Vec<u8>,
     /// Its priority.
@@ -93,9 +118,23 @@ pub struct ExecNode {
 #[derive(Clone, Copy, Debug)]
 pub enum NodeDetails {
     /// A task.
-    Task(TaskKind, TaskState),
-    /// A library or a device, with its open count.
-    Library(LibraryVersion, u16),
+    Task {
+        /// Whether it is a process.
+        kind: TaskKind,
+        /// What it is doing.
+        state: TaskState,
+        /// A process's id.
+        pid: Option<u32>,
+    },
+    /// A library, a device or a resource.
+    Library {
+        /// Its version.
+        version: LibraryVersion,
+        /// How many have it open.
+        open_count: u16,
+        /// The bytes before its address, and from there on.
+        sizes: (u16, u16),
+    },
     /// A port, with its flags.
     Port(u8),
 }

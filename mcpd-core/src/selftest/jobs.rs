@@ -18,6 +18,7 @@ pub(super) const CHECKS: &[Check] = &[
     ("a job runs in the drawer that it was given", drawer),
     ("a job opens no requester", no_requester),
     ("a job tells its process id, and a break reaches it", interrupt),
+    ("a job has the crash hook", hook),
 ];
 
 const PATIENCE_MS: u64 = 10_000;
@@ -85,4 +86,16 @@ fn interrupt(bench: &mut Bench<'_>) -> Verdict {
     let ended = run(bench, "Wait 8", &[], |pid| sent |= pid != 0 && os.send_break(pid, Signal::C))?;
     expect((sent, os.uptime_ms() - start < 8000), (true, true))?;
     Ok(format!("it returned {}", ended.return_code))
+}
+
+/// A crash would open the system's crash window, but the hook also hears of a task's end.
+fn hook(bench: &mut Bench<'_>) -> Verdict {
+    if bench.os.is_simulated() {
+        return Ok("the simulator's jobs cannot trap".into());
+    }
+    let (before, _) = bench.os.hook_counts();
+    run(bench, "Echo", &[], drop)?;
+    // DOS may send the death message before the task's end.
+    (0..10).for_each(|_| bench.os.pause());
+    expect(bench.os.hook_counts().0 != before, true)
 }

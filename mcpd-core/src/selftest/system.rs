@@ -89,7 +89,7 @@ fn panic(bench: &mut Bench<'_>) -> Verdict {
         let _open = context.os.open(&held, OpenMode::New);
         panic!("the self-test's drill");
     });
-    let survived = with_workers(bench.events, 1, |events| {
+    let survived = with_workers(bench.events, &[limits::WORKER_STACK], |events| {
         events.post(0, Order(OrderKind::Run(Box::default(), body)));
         loop {
             match events.next_message() {

@@ -9,6 +9,7 @@ use protocol::{Error, Result};
 
 use super::{Answer, Order, OrderKind, Report, ReportKind, StreamEnd};
 use crate::config::keys::NamedKey;
+use crate::hub::SessionId;
 use crate::hub::tables::Tables;
 use crate::path::Path;
 use crate::platform::{Mailbox, Platform};
@@ -20,6 +21,7 @@ const PROGRESS_INTERVAL_MS: u64 = 250;
 pub(crate) struct Setup {
     /// The caller's key; none for the daemon's own work.
     pub key: Option<NamedKey>,
+    pub session: Option<SessionId>,
     pub stream: Option<StreamEnd>,
     /// Frames that came while the call was queued.
     pub frames: VecDeque<Frame>,
@@ -41,6 +43,15 @@ impl<'a> Context<'a> {
 
     pub fn key(&self) -> Option<&NamedKey> {
         self.state.key.as_ref()
+    }
+
+    pub fn session(&self) -> Option<SessionId> {
+        self.state.session
+    }
+
+    /// The call has finished with the part of the machine that it queued for.
+    pub fn leave_queue(&self) {
+        self.report(ReportKind::LeftQueue);
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -106,7 +117,9 @@ impl<'a> Context<'a> {
             OrderKind::Frame(frame) => self.state.frames.push_back(frame),
             OrderKind::Credit(bytes) => self.state.credit += i64::from(bytes),
             OrderKind::Abort(error) => drop(self.state.abort.get_or_insert(error)),
-            OrderKind::Run(..) | OrderKind::Exit => unreachable!("the hub gives those only to an idle worker"),
+            OrderKind::Run(..) | OrderKind::Errand(_) | OrderKind::Exit => {
+                unreachable!("the hub gives those only to an idle worker")
+            }
         }
         None
     }

@@ -1,5 +1,6 @@
 //! The processes that run handlers, and the messages between them and the hub.
 
+mod clerk;
 mod context;
 pub(crate) mod handshake;
 mod stream;
@@ -10,11 +11,12 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::any::Any;
 
+pub(crate) use clerk::{Errand, Popup};
 pub(crate) use context::{Context, Setup};
 use protocol::link::control::encode_failure;
 use protocol::link::frame::Frame;
 use protocol::{Error, ErrorCode};
-pub(crate) use stream::{StreamEnd, send_long_reply};
+pub(crate) use stream::StreamEnd;
 
 use crate::hub::tables::Tables;
 use crate::platform::{Mailbox, Platform};
@@ -50,6 +52,8 @@ pub(crate) enum OrderKind {
     /// Give up at the next chance, with this error.
     Abort(Error),
     Answer(Answer),
+    /// Only the clerk gets these.
+    Errand(Errand),
     Exit,
 }
 
@@ -59,16 +63,32 @@ pub(crate) enum ReportKind {
     Progress(u64, Option<u64>),
     /// Only the hub touches its tables, so a worker sends it the code to run.
     Ask(Box<dyn FnOnce(&mut Tables) -> Answer + Send>),
+    /// The next call in the method's queue may start.
+    LeftQueue,
     Finished(Finish),
+    /// The clerk is free again.
+    ErrandDone(Option<u32>),
+}
+
+/// What a call can wait for, besides its time.
+#[derive(Clone, Copy)]
+pub(crate) enum Awaited {
+    /// The job's end or crash.
+    Job(u32),
+    /// Another version of the events than this.
+    Events(u32),
+    /// The result of the pop-up with this number.
+    Errand(u32),
+    Time,
 }
 
 /// How a piece of work ends.
 pub(crate) enum Finish {
     /// An encoded reply or error.
     Outcome(Vec<u8>),
-    /// Run `then` when the job has ended or the time is up. No worker is held meanwhile.
-    AfterJob {
-        job: u32,
+    /// Run `then` when that has come or the time is up.
+    Wait {
+        awaited: Awaited,
         timeout_ms: u64,
         then: Body,
     },
@@ -86,6 +106,7 @@ impl Finish {
 
 /// The whole life of a worker.
 pub fn serve(os: &dyn Platform, mailbox: &dyn Mailbox) {
+    let mut clerk = clerk::Clerk::new(os);
     loop {
         match mailbox.receive().0 {
             OrderKind::Run(setup, body) => {
@@ -101,6 +122,7 @@ pub fn serve(os: &dyn Platform, mailbox: &dyn Mailbox) {
                 }
                 mailbox.report(Report(ReportKind::Finished(finish)));
             }
+            OrderKind::Errand(errand) => mailbox.report(Report(ReportKind::ErrandDone(clerk.run(&errand)))),
             OrderKind::Exit => return,
             // These were meant for work that had already ended.
             OrderKind::Frame(_) | OrderKind::Credit(_) | OrderKind::Abort(_) | OrderKind::Answer(_) => {}

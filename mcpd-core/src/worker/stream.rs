@@ -64,15 +64,20 @@ impl Context<'_> {
         self.report(ReportKind::Frame(frame));
         Ok(())
     }
+
+    /// Sends these bytes as the whole stream.
+    pub fn send_all(&mut self, mut rest: &[u8]) -> Result<()> {
+        loop {
+            let part;
+            (part, rest) = rest.split_at(rest.len().min(MAX_CHUNK));
+            self.send_chunk(Chunk::copy_of(part, rest.is_empty()).map_err(broken)?)?;
+            if rest.is_empty() {
+                return Ok(());
+            }
+        }
+    }
 }
 
 fn no_stream() -> Error {
     Error::new(ErrorCode::INTERNAL, "The method has no stream")
-}
-
-/// Sends an outcome that is too long for the hub to cipher.
-pub(crate) fn send_long_reply(context: &mut Context<'_>, outcome: &[u8]) -> Result<()> {
-    let count = outcome.len().div_ceil(MAX_CHUNK);
-    let mut parts = outcome.chunks(MAX_CHUNK).zip(1..);
-    parts.try_for_each(|(part, number)| context.send_chunk(Chunk::copy_of(part, number == count).map_err(broken)?))
 }

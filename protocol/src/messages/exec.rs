@@ -13,6 +13,8 @@ named! {
         RUNNING = 0 "running",
         /// It has.
         EXITED = 1 "exited",
+        /// It has trapped, and stands still with all that it holds.
+        CRASHED = 2 "crashed",
     }
 
     /// One of the four break signals.
@@ -33,7 +35,7 @@ record! {
     pub struct Job {
         /// The job's id. Ids start again when the daemon does.
         job_id: u32,
-        /// running or exited.
+        /// running, exited or crashed.
         state: JobState,
         /// The return code, once it has exited: by convention 0 is OK, 5 a warning, 10 an error, 20 a failure.
         exit_code: Option<i32>,
@@ -47,6 +49,8 @@ record! {
         elapsed_ms: u64,
         /// Whether the daemon sent it a break for printing more than the setting job_output_mb allows.
         output_limit_reached: bool = false,
+        /// The trap that stopped it.
+        crash: Option<super::debug::Crash> = None,
     }
 
     /// Starts a job.
@@ -148,7 +152,7 @@ record! {
         bytes: u32,
         /// The length of all output so far.
         total_bytes: u64,
-        /// Whether the job has exited and this range reaches the end.
+        /// Whether the job has exited or crashed and this range reaches the end.
         eof: bool,
     }
 

@@ -16,12 +16,30 @@ named! {
         PROCESS = 2 "process",
     }
 
-    /// Which list a task is on.
+    /// What a task is doing.
     pub enum TaskState {
         /// It wants the CPU.
         READY = 0 "ready",
         /// It waits for a signal.
         WAITING = 1 "waiting",
+        /// It has the CPU.
+        RUNNING = 2 "running",
+        /// It has trapped.
+        CRASHED = 3 "crashed",
+        /// Another task has stopped it.
+        SUSPENDED = 4 "suspended",
+        /// It is starting, ending or in an exception.
+        OTHER = 5 "other",
+    }
+
+    /// Which of exec's lists a module is on.
+    pub enum ModuleKind {
+        /// A library.
+        LIBRARY = 0 "library",
+        /// A device.
+        DEVICE = 1 "device",
+        /// A resource.
+        RESOURCE = 2 "resource",
     }
 }
 
@@ -37,6 +55,8 @@ record! {
         waiting: Vec<Task>,
         /// Whether the list was longer than the 1024 entries that are read.
         truncated: bool,
+        /// The processes that have crashed or are suspended.
+        stopped: Vec<Task> = Vec::new(),
     }
 
     /// One task.
@@ -47,8 +67,12 @@ record! {
         r#type: TaskKind,
         /// Its priority.
         priority: i32,
-        /// ready or waiting.
+        /// ready, waiting, crashed or suspended.
         state: TaskState,
+        /// Its address, which tells tasks of one name apart.
+        address: u32 = 0,
+        /// Its process id.
+        pid: Option<u32> = None,
     }
 
     /// Asks for [`Libraries`].
@@ -83,6 +107,35 @@ record! {
         revision: u32,
         /// How many have it open. While any do, a newer file on the disk is not loaded.
         open_count: u32,
+    }
+
+    /// Asks for [`Modules`].
+    pub struct GetModules {}
+
+    /// The libraries, devices and resources in memory.
+    pub struct Modules {
+        /// One entry for each.
+        modules: Vec<Module>,
+        /// Whether a list was longer than the 1024 entries that are read.
+        truncated: bool,
+    }
+
+    /// Where a module's base is. Its code is elsewhere; debug_symbol finds that.
+    pub struct Module {
+        /// Its name and version.
+        library: crate::wire::Inline<Library>,
+        /// library, device or resource.
+        kind: ModuleKind,
+        /// The start of its jump table.
+        base: u32,
+        /// The address that programs use.
+        lib_base: u32,
+        /// Bytes before that address.
+        neg_size: u32,
+        /// Bytes from that address on.
+        pos_size: u32,
+        /// Both together.
+        size: u32,
     }
 
     /// Asks for [`Ports`].

@@ -1,9 +1,18 @@
 //! Requests and replies, one file per namespace. A field's comment is its description in the tool's schema.
 
+pub mod app;
+mod board;
+pub mod debug;
+pub mod events;
 pub mod exec;
 mod exec_lists;
 pub mod fs;
+pub mod input;
 pub mod keys;
+#[allow(non_snake_case, reason = "MCP-AmigaOS4 calls a field appID")]
+mod machine;
+pub mod notify;
 pub mod proto;
 pub mod sys;
 mod text;
+pub mod wb;

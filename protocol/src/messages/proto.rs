@@ -36,6 +36,8 @@ record! {
     pub struct Drill {
         /// A file that exists.
         path: String,
+        /// Hold the shift key and the left mouse button too.
+        hold_input: bool = false,
     }
 
     /// Asks for [`Capabilities`].
@@ -53,6 +55,10 @@ record! {
         role: Role,
         /// The sizes of its tables.
         limits: Limits,
+        /// Whether the gate for the input_ tools is open.
+        input_enabled: bool = false,
+        /// Which board it is.
+        board: Option<super::sys::Board> = None,
     }
 
     /// The sizes of a daemon's tables.

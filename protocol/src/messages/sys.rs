@@ -3,7 +3,9 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
+pub use super::board::*;
 pub use super::exec_lists::*;
+pub use super::machine::*;
 use crate::record;
 use crate::wire::Millis;
 

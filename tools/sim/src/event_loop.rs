@@ -81,7 +81,7 @@ impl Hub {
 }
 
 impl EventLoop for Hub {
-    fn start_worker(&mut self) -> DosResult<()> {
+    fn start_worker(&mut self, _stack: u32) -> DosResult<()> {
         let (sender, orders) = mpsc::channel();
         let (os, index) = (self.os.clone(), self.workers.len());
         if index == 0 {

@@ -12,6 +12,7 @@ use mcpd_core::platform::{DiskSpace, DosListEntry, DosListKind, Drawer, File, Fi
 
 use crate::Os;
 
+const DLT_DEVICE: i32 = 0;
 const DLT_LOCK: i32 = 1;
 const DLT_VOLUME: i32 = 2;
 
@@ -190,6 +191,9 @@ impl Files for Os {
                 // The model has no handlers, so a volume's number stands for its port.
                 DosListKind::Volumes => {
                     machine.volumes().into_iter().zip(1..).map(|(it, n)| entry(it.name, DLT_VOLUME, n)).collect()
+                }
+                DosListKind::Devices => {
+                    machine.volumes().into_iter().zip(1..).map(|(it, n)| entry(it.device, DLT_DEVICE, n)).collect()
                 }
                 DosListKind::Assigns => machine.assigns().into_iter().map(|it| entry(it.name, DLT_LOCK, 0)).collect(),
             })

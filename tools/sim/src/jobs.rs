@@ -1,14 +1,13 @@
 //! Each job is a thread that steps the model's shell.
 
 use std::collections::BTreeMap;
-use std::sync::Weak;
 use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use amiga_model::{self as model, Access, BREAK_C, Machine, OpenMode, Outcome, Shell, ShellSetup, Step};
 use mcpd_core::dos_error::DosResult;
-use mcpd_core::platform::{Launch, Message, Processes};
+use mcpd_core::platform::{ExecNode, Launch, Message, News, NodeDetails, Processes};
 use protocol::messages::exec::Signal;
 use protocol::messages::sys::TaskState;
 
@@ -34,8 +33,13 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn shells(&self) -> impl Iterator<Item = (i8, TaskState)> {
-        self.processes.values().map(|process| (process.priority, process.state))
+    /// Each one's process id, priority and state.
+    pub fn shells(&self) -> impl Iterator<Item = (u32, i8, TaskState)> {
+        self.processes.iter().map(|(pid, process)| (*pid, process.priority, process.state))
+    }
+
+    pub fn break_all(&mut self) {
+        self.processes.values_mut().for_each(|process| process.breaks |= BREAK_C);
     }
 }
 
@@ -127,9 +131,19 @@ impl Processes for Os {
         thread::sleep(Duration::from_millis(20));
     }
 
-    fn announce_new_keys(&self) -> bool {
-        let daemons: Vec<_> = self.simulator.lock().daemons.iter().filter_map(Weak::upgrade).collect();
-        daemons.iter().for_each(|inbox| inbox.signal(|wakeup| wakeup.new_keys = true));
+    fn processes(&self, limit: usize) -> Vec<ExecNode> {
+        let is_process = |task: &ExecNode| matches!(task.details, NodeDetails::Task { pid: Some(_), .. });
+        self.tasks().into_iter().filter(is_process).take(limit).collect()
+    }
+
+    fn announce(&self, news: News) -> bool {
+        let daemons = self.simulator.daemons();
+        for inbox in &daemons {
+            inbox.signal(|wakeup| match news {
+                News::Keys => wakeup.new_keys = true,
+                News::ShutGate => wakeup.shut_gate = true,
+            });
+        }
         !daemons.is_empty()
     }
 }

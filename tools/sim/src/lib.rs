@@ -5,29 +5,30 @@
 
 #![forbid(unsafe_code)]
 
+mod debugger;
+mod desktop;
+mod embedded;
 mod event_loop;
 mod files;
+mod hardware;
 mod jobs;
+mod scene;
 mod sockets;
 mod system;
 
 use std::ffi::CStr;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use amiga_desktop::Desktop;
 use amiga_model::{Machine, Options, Template, Value};
-use mcpd_core::config::keys::KeyStore;
-use mcpd_core::config::settings::Settings;
-use mcpd_core::hub::Notice;
 use mcpd_core::platform::Console;
 use mcpd_core::{program, text};
-use protocol::Key;
-use protocol::messages::proto::Role;
 
+pub use crate::embedded::Embedded;
 use crate::event_loop::{Hub, Inbox};
 
 /// Takes each line of text.
@@ -44,8 +45,17 @@ struct Shared {
     debug_output: Log,
 }
 
+#[derive(Clone, Copy)]
+enum Power {
+    On,
+    Restarting,
+    Off,
+}
+
 struct State {
     machine: Machine,
+    desktop: Desktop,
+    power: Power,
     jobs: jobs::Table,
     daemons: Vec<Weak<Inbox>>,
 }
@@ -55,6 +65,8 @@ impl Simulator {
     pub fn boot(root: &Path, debug_output: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Self> {
         let state = State {
             machine: Machine::start(root, Options::default())?,
+            desktop: Desktop::start(root)?,
+            power: Power::On,
             jobs: jobs::Table::default(),
             daemons: Vec::new(),
         };
@@ -68,13 +80,20 @@ impl Simulator {
     /// Runs the `MCPd` command with this argument string, as from the machine's shell.
     pub fn run_mcpd(&self, arguments: &str, print: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Process> {
         let shell = Shell { arguments: text::encode_for_display(arguments).into_bytes(), print: Arc::new(print) };
-        self.spawn(move |os| program::run(&os, &mut os.hub(), &shell))
+        let os = Os { simulator: self.clone(), inbox: Arc::new(Inbox::new()?) };
+        Process::spawn(os.inbox.clone(), move || program::run(&os, &mut os.hub(), &shell))
     }
 
-    fn spawn(&self, main: impl FnOnce(Os) -> i32 + Send + 'static) -> io::Result<Process> {
-        let inbox = Arc::new(Inbox::new()?);
-        let os = Os { simulator: self.clone(), inbox: inbox.clone() };
-        Ok(Process { thread: thread::Builder::new().name("MCPd".into()).spawn(move || main(os))?, inbox })
+    fn daemons(&self) -> Vec<Arc<Inbox>> {
+        self.lock().daemons.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Threads cannot be cut off, so they are asked to end. The model has already stopped taking changes.
+    fn stop_everything(&self, power: Power) {
+        self.lock().power = power;
+        self.lock().jobs.break_all();
+        self.0.changed.notify_all();
+        self.daemons().iter().for_each(|inbox| inbox.signal(|wakeup| wakeup.stop = true));
     }
 
     /// A worker that panicked while it had the machine does not take the machine with it.
@@ -108,6 +127,10 @@ pub struct Process {
 }
 
 impl Process {
+    fn spawn(inbox: Arc<Inbox>, main: impl FnOnce() -> i32 + Send + 'static) -> io::Result<Self> {
+        Ok(Self { thread: thread::Builder::new().name("MCPd".into()).spawn(main)?, inbox })
+    }
+
     /// Sends CTRL-C.
     pub fn send_break(&self) {
         self.inbox.signal(|wakeup| wakeup.stop = true);
@@ -142,62 +165,5 @@ impl Console for Shell {
 
     fn print(&self, line: &str) {
         (self.print)(line);
-    }
-}
-
-/// A paired daemon on a free loopback port, for a host to use as a target. Dropping it stops it.
-pub struct Embedded {
-    /// Where it listens.
-    pub address: SocketAddr,
-    /// Its key.
-    pub key: Key,
-    process: Process,
-}
-
-impl Embedded {
-    const KEY_NAME: &str = "simulator";
-
-    /// Starts the machine in `root`, and the daemon on it.
-    pub fn start(root: &Path) -> io::Result<Self> {
-        let (started, outcome) = mpsc::channel();
-        let process = Simulator::boot(root, |_| ())?.spawn(move |os| {
-            let served = Self::pair(&os).and_then(|key| {
-                let configure = |settings: &mut Settings| (settings.port, settings.discovery_port) = (0, None);
-                program::serve(&os, &mut os.hub(), configure, &mut |notice| {
-                    if let Notice::Ready(port) = notice {
-                        let _ = started.send(Ok((port, key.clone())));
-                    }
-                })
-            });
-            let _ = served.map_err(|error| started.send(Err(error)));
-            program::RETURN_OK
-        })?;
-        let (port, key) = outcome.recv().map_err(io::Error::other)?.map_err(io::Error::other)?;
-        Ok(Self { address: (Ipv4Addr::LOCALHOST, port).into(), key, process })
-    }
-
-    /// Keeps the key of an earlier run, which another host on the same folder may still be using.
-    fn pair(os: &Os) -> protocol::Result<Key> {
-        let mut store = KeyStore::load(os)?;
-        if let Some(stored) = store.keys.iter().find(|stored| stored.name == Self::KEY_NAME) {
-            return Ok(stored.key.clone());
-        }
-        let mut random = [0; 16];
-        getrandom::fill(&mut random)
-            .map_err(|error| protocol::Error::new(protocol::ErrorCode::FAILED, error.to_string()))?;
-        let key = Key::new(random);
-        store.add(Some(Self::KEY_NAME), Role::FULL, &key)?;
-        store.save(os)?;
-        Ok(key)
-    }
-}
-
-impl Drop for Embedded {
-    fn drop(&mut self) {
-        self.process.send_break();
-        // A call that is blocked in PIPE: would keep the daemon, and so the host, for ever.
-        for _ in (0..1000).take_while(|_| !self.process.has_ended()) {
-            thread::sleep(Duration::from_millis(2));
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use amiga_model::VolumeInfo;
 use mcpd_core::dos_error::DosResult;
 use mcpd_core::platform::{ExecList, ExecNode, LibraryVersion, NodeDetails, System, Variables};
-use protocol::messages::sys::{Memory, MemoryClass, TaskKind};
+use protocol::messages::sys::{Memory, MemoryClass, TaskState};
 
 use crate::Os;
 
@@ -46,25 +46,32 @@ impl System for Os {
         self.libraries().into_iter().find(|(known, _)| *known == name).map(|(_, version)| version)
     }
 
-    /// The model has no devices, counts no openers, and has no tasks but its shells.
+    /// The model has no devices, counts no openers, and gives only its tasks an address.
     fn exec_list(&self, list: ExecList, limit: usize) -> Vec<ExecNode> {
-        let node = |name: &CStr, priority, details| ExecNode { name: name.to_bytes().into(), priority, details };
+        let node = |name: &[u8], details| ExecNode { address: 0, name: name.into(), priority: 0, details };
+        let library = |name, version| node(name, NodeDetails::Library { version, open_count: 0, sizes: (0, 0) });
+        let is_listed = |it: &ExecNode| !matches!(it.details, NodeDetails::Task { state: TaskState::SUSPENDED, .. });
         let mut nodes: Vec<ExecNode> = match list {
-            ExecList::Libraries => self.libraries().map(|(name, it)| node(name, 0, NodeDetails::Library(it, 0))).into(),
+            ExecList::Libraries => self.libraries().map(|(name, version)| library(name.to_bytes(), version)).into(),
             ExecList::Devices => Vec::new(),
-            ExecList::Ports => vec![node(c"MCPd.keys", 0, NodeDetails::Port(0)); self.simulator.lock().daemons.len()],
-            ExecList::Tasks => {
-                let shell = |(priority, state)| node(c"Shell", priority, NodeDetails::Task(TaskKind::PROCESS, state));
-                self.simulator.lock().jobs.shells().map(shell).collect()
-            }
+            ExecList::Resources => self
+                .simulator
+                .lock()
+                .machine
+                .hardware()
+                .resources
+                .iter()
+                .map(|it| library(it.as_bytes(), (0, 0)))
+                .collect(),
+            ExecList::Ports => vec![node(b"MCPd.keys", NodeDetails::Port(0)); self.simulator.lock().daemons.len()],
+            ExecList::Tasks => self.tasks().into_iter().filter(is_listed).collect(),
         };
         nodes.truncate(limit);
         nodes
     }
 
-    /// Nothing in the model raises one.
     fn last_alert(&self) -> [u32; 4] {
-        [u32::MAX; 4]
+        self.simulator.lock().machine.kernel().last_alert
     }
 
     fn uptime_ms(&self) -> u64 {
@@ -94,6 +101,8 @@ impl System for Os {
     }
 
     fn debug_line(&self, line: &str) {
+        let bytes = mcpd_core::text::encode_for_display(&format!("{line}\n")).into_bytes();
+        self.simulator.lock().machine.kernel_mut().debug_print(&bytes);
         (self.simulator.0.debug_output)(line);
     }
 }

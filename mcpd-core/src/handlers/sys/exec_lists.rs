@@ -1,43 +1,63 @@
 //! Exec's lists and alerts.
 
-use alloc::string::String;
 use alloc::vec::Vec;
 
 use protocol::Result;
 use protocol::messages::sys::{
-    DecodeAlert, DecodedAlert, Devices, GetDevices, GetLastAlert, GetLibraries, GetPorts, GetTasks, LastAlert,
-    Libraries, Library, Port, Ports, Task, TaskState, Tasks,
+    DecodeAlert, DecodedAlert, Devices, GetDevices, GetLastAlert, GetLibraries, GetModules, GetPorts, GetTasks,
+    LastAlert, Libraries, Library, Module, ModuleKind, Modules, Port, Ports, Task, TaskState, Tasks,
 };
+
+use protocol::wire::Inline;
 
 use crate::platform::{ExecList, ExecNode, NodeDetails};
 use crate::worker::Context;
 use crate::{alert, limits, text};
 
-const NO_ALERT: u32 = u32::MAX;
-
-/// The entries that `describe` makes of name, priority and details, and whether the list is longer.
-fn read<T>(
-    context: &Context<'_>,
-    list: ExecList,
-    describe: fn(String, i32, NodeDetails) -> Option<T>,
-) -> (Vec<T>, bool) {
+/// The entries that `describe` makes of the nodes, and whether the list is longer.
+fn read<T>(context: &Context<'_>, list: ExecList, describe: impl Fn(&ExecNode) -> Option<T>) -> (Vec<T>, bool) {
     let nodes = context.os.exec_list(list, limits::LIST_NODES + 1);
-    let entry = |node: &ExecNode| describe(text::decode(&node.name), node.priority.into(), node.details);
-    (nodes.iter().take(limits::LIST_NODES).filter_map(entry).collect(), nodes.len() > limits::LIST_NODES)
+    (nodes.iter().take(limits::LIST_NODES).filter_map(describe).collect(), nodes.len() > limits::LIST_NODES)
+}
+
+fn task(node: &ExecNode) -> Option<Task> {
+    let NodeDetails::Task { kind, state, pid } = node.details else { return None };
+    let (name, priority) = (text::decode(&node.name), node.priority.into());
+    Some(Task { name, r#type: kind, priority, state, address: node.address, pid })
 }
 
 pub fn tasks(context: &mut Context<'_>, _: GetTasks) -> Result<Tasks> {
-    let (all, truncated) = read(context, ExecList::Tasks, |name, priority, details| {
-        let NodeDetails::Task(r#type, state) = details else { return None };
-        Some(Task { name, r#type, priority, state })
-    });
+    let (all, truncated) = read(context, ExecList::Tasks, task);
     let (ready, waiting) = all.into_iter().partition(|task| task.state == TaskState::READY);
-    Ok(Tasks { ready, waiting, truncated })
+    let processes = context.os.processes(limits::LIST_NODES);
+    let stopped =
+        processes.iter().filter_map(task).filter(|it| matches!(it.state, TaskState::CRASHED | TaskState::SUSPENDED));
+    Ok(Tasks { ready, waiting, truncated, stopped: stopped.collect() })
 }
 
-fn library(name: String, _priority: i32, details: NodeDetails) -> Option<Library> {
-    let NodeDetails::Library((version, revision), open_count) = details else { return None };
+fn library(node: &ExecNode) -> Option<Library> {
+    let NodeDetails::Library { version: (version, revision), open_count, .. } = node.details else { return None };
+    let name = text::decode(&node.name);
     Some(Library { name, version: version.into(), revision: revision.into(), open_count: open_count.into() })
+}
+
+pub fn modules(context: &mut Context<'_>, _: GetModules) -> Result<Modules> {
+    let mut all = Modules::default();
+    for (list, kind) in [
+        (ExecList::Libraries, ModuleKind::LIBRARY),
+        (ExecList::Devices, ModuleKind::DEVICE),
+        (ExecList::Resources, ModuleKind::RESOURCE),
+    ] {
+        let (modules, truncated) = read(context, list, |node| {
+            let NodeDetails::Library { sizes: (before, after), .. } = node.details else { return None };
+            let (lib_base, neg_size, pos_size) = (node.address, u32::from(before), u32::from(after));
+            let (library, base) = (Inline(library(node)?), lib_base.wrapping_sub(neg_size));
+            Some(Module { library, kind, base, lib_base, neg_size, pos_size, size: neg_size + pos_size })
+        });
+        all.modules.extend(modules);
+        all.truncated |= truncated;
+    }
+    Ok(all)
 }
 
 pub fn libraries(context: &mut Context<'_>, _: GetLibraries) -> Result<Libraries> {
@@ -51,16 +71,16 @@ pub fn devices(context: &mut Context<'_>, _: GetDevices) -> Result<Devices> {
 }
 
 pub fn ports(context: &mut Context<'_>, _: GetPorts) -> Result<Ports> {
-    let (ports, truncated) = read(context, ExecList::Ports, |name, priority, details| {
-        let NodeDetails::Port(flags) = details else { return None };
-        Some(Port { name, priority, flags: flags.into() })
+    let (ports, truncated) = read(context, ExecList::Ports, |node| {
+        let NodeDetails::Port(flags) = node.details else { return None };
+        Some(Port { name: text::decode(&node.name), priority: node.priority.into(), flags: flags.into() })
     });
     Ok(Ports { ports, truncated })
 }
 
 pub fn lastalert(context: &mut Context<'_>, _: GetLastAlert) -> Result<LastAlert> {
     let values @ [alert_code, ..] = context.os.last_alert();
-    let decoded = (alert_code != NO_ALERT).then(|| alert::decode(alert_code));
+    let decoded = (alert_code != alert::NONE).then(|| alert::decode(alert_code));
     Ok(LastAlert { alert_code, values: values.into(), no_alert_recorded: decoded.is_none(), decoded })
 }
 

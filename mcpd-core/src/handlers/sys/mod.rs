@@ -1,25 +1,34 @@
 //! The state of the system.
 
+mod chips;
+mod debug_ring;
 mod exec_lists;
+mod hardware;
+mod symbols;
 mod variables;
 
 use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
-pub use exec_lists::{alert_decode, devices, lastalert, libraries, ports, tasks};
+pub use chips::{i2c, mcu_cmd, perfcounters, read_ccsr, read_pa, tlb_dump};
+pub use debug_ring::debug_ring;
+pub use exec_lists::{alert_decode, devices, lastalert, libraries, modules, ports, tasks};
+pub use hardware::{cold_reboot, hardware, pci};
+pub use symbols::symbols;
 pub use variables::{getenv, setenv, unsetenv};
 
 use protocol::Result;
 use protocol::messages::sys::{
-    Assign, Assigns, GetAssigns, GetMemory, GetUptime, GetVersion, GetVolumes, Memory, Uptime, Version, Volume, Volumes,
+    Applications, Assign, Assigns, GetApplications, GetAssigns, GetMemory, GetUptime, GetVersion, GetVolumes, Memory,
+    Uptime, Version, Volume, Volumes,
 };
 use protocol::wire::Millis;
 
 use crate::dos_error::Explain;
 use crate::path::Path;
 use crate::platform::{DosListEntry, DosListKind};
-use crate::text;
 use crate::worker::Context;
+use crate::{limits, text};
 
 pub fn version(context: &mut Context<'_>, _: GetVersion) -> Result<Version> {
     let of = |library| context.os.library_version(library).map(|(version, revision)| format!("{version}.{revision}"));
@@ -35,6 +44,11 @@ pub fn uptime(context: &mut Context<'_>, _: GetUptime) -> Result<Uptime> {
 
 pub fn memory(context: &mut Context<'_>, _: GetMemory) -> Result<Memory> {
     Ok(context.os.memory())
+}
+
+pub fn applications(context: &mut Context<'_>, _: GetApplications) -> Result<Applications> {
+    let applications = context.os.applications(limits::APPLICATIONS);
+    Ok(Applications { available: applications.is_some(), applications: applications.unwrap_or_default() })
 }
 
 pub fn volumes(context: &mut Context<'_>, _: GetVolumes) -> Result<Volumes> {

@@ -8,7 +8,7 @@ use protocol::messages::sys::{GetVariable, SetVariable, UnsetVariable, Variable}
 use protocol::{Error, Result};
 
 use crate::dos_error::Explain;
-use crate::files::access::Guard;
+use crate::files::access::{self, Guard};
 use crate::path::Path;
 use crate::platform::Platform;
 use crate::worker::Context;
@@ -23,6 +23,7 @@ fn admit(os: &dyn Platform, place: &str, name: &str) -> Result<(CString, Path)> 
     }
     let path = Path::parse("name", &format!("{place}{name}"))?;
     Guard::new(os)?.admit(os, &path)?;
+    access::refuse_dangling_link(os, &path)?;
     Ok((text::encode_c("name", name)?, path))
 }
 

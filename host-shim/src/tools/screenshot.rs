@@ -1,0 +1,84 @@
+//! `wb_screenshot`: the daemon's PNG as an image for the client, as a file on this computer, or both.
+
+use std::io::Write;
+use std::path::Path;
+
+use data_encoding::BASE64;
+use protocol::messages::wb::{self, Picture};
+use protocol::methods::Traits;
+use protocol::wire::Inline;
+use protocol::{Error, Result, record};
+
+use super::download::{Partial, destination};
+use super::forward::INLINE_BYTES;
+use super::transfer::local_error;
+use super::{Action, Tool};
+use crate::fleet::Target;
+use crate::link::{Data, Packing, Transfer, Watcher};
+
+/// The result's field that an MCP client gets as an image block instead.
+pub const IMAGE_FIELD: &str = "image_b64";
+const USUAL_REMOTE_PATH: &str = "T:mcpd-shot.png";
+
+record! {
+    pub struct Request {
+        /// What to take.
+        region: Inline<wb::Region>,
+        /// Shrink by this whole factor, up to 16.
+        scale: u32 = 1,
+        /// Shrink further as needed to at most 1568 pixels a side, 1.15 million pixels and 700 KiB, which AI clients
+        /// take unchanged.
+        fit: bool = false,
+        /// Return the image.
+        inline: bool = true,
+        /// Save it in this file or folder on this computer.
+        save_path: Option<String> = None,
+        /// Save it in this file on the Amiga.
+        remote_path: Option<String> = None,
+        /// Save it on the Amiga as T:mcpd-shot.png, unless remote_path names another file.
+        keep_remote: bool = false,
+    }
+
+    pub struct Shot {
+        /// The machine.
+        target: String,
+        /// What was taken.
+        picture: Inline<Picture>,
+        /// The file on this computer.
+        saved_to: Option<String>,
+        /// The PNG in base64, from the command line. Over MCP it is null, and the PNG is an image block.
+        image_b64: Option<String>,
+    }
+}
+
+pub fn tool() -> Tool {
+    let description = "A PNG of a screen, a window or a region. With fit: true it is shrunk to a size that AI clients take \
+                       unchanged; pass the returned scale to input_click with a point in the image.";
+    Tool::of_host::<Request, Shot>("wb.screenshot", description, Traits::DESTRUCTIVE, Action::Screenshot)
+}
+
+pub async fn call(target: &Target, request: Request, watcher: &Watcher) -> Result<Shot> {
+    let Request { region, scale, fit, inline, save_path, remote_path, keep_remote } = request;
+    let local = save_path.map(|path| destination(&path, "screenshot.png")).transpose()?;
+    let remote_path = remote_path.or_else(|| keep_remote.then(|| USUAL_REMOTE_PATH.into()));
+    let shot = wb::Screenshot { region, scale, fit, remote_path, send: inline || local.is_some() };
+    let (mut png, mut transfer) = (Vec::new(), Transfer { packing: Packing::NONE, ..Transfer::default() });
+    let picture = target.link().await?.transfer(&shot, Data::Into(&mut png), &mut transfer, watcher).await?;
+    local.iter().try_for_each(|path| save(path, &png).map_err(|error| local_error("write", path, &error)))?;
+    if inline && png.len() as u64 > INLINE_BYTES {
+        let message = format!("The image has {} bytes, and at most {INLINE_BYTES} are returned", png.len());
+        return Err(Error::invalid("inline", message).hint("Pass fit: true, or save_path with inline: false"));
+    }
+    Ok(Shot {
+        target: target.config.name.clone(),
+        picture: Inline(picture),
+        saved_to: local.map(|path| path.display().to_string()),
+        image_b64: inline.then(|| BASE64.encode(&png)),
+    })
+}
+
+fn save(path: &Path, png: &[u8]) -> std::io::Result<()> {
+    let mut partial = Partial::open(path, false)?;
+    partial.file.write_all(png)?;
+    partial.finish()
+}

@@ -1,0 +1,118 @@
+//! PowerPC programs that really fault.
+
+use serde_json::{Value, json};
+
+use crate::assert_has;
+use crate::debugging::each;
+use crate::events::{next, subscribe};
+use crate::powerpc::install;
+use crate::rig::{Client, Stand, connected, eventually};
+
+run_on!(powerpc:
+    a_fault_reaches_two_subscribers_and_the_job,
+    each_kind_of_trap_is_named_and_announced,
+    no_program_keeps_the_hook_after_the_exit,
+    a_running_job_can_be_looked_into,
+);
+
+/// Where the program said that it would fault.
+fn announced(ran: &Value) -> u32 {
+    let output = ran["output"].as_str().unwrap();
+    u32::from_str_radix(output.trim().strip_prefix("faulting at 0x").unwrap(), 16).unwrap()
+}
+
+fn functions(client: &mut Client, frames: &Value) -> Vec<String> {
+    let mut name = |pc: &Value| {
+        client.call("debug_symbol", json!({"address": pc}))["function"].as_str().unwrap_or_default().into()
+    };
+    each(frames, "pc").as_array().unwrap().iter().map(&mut name).collect()
+}
+
+fn a_fault_reaches_two_subscribers_and_the_job(stand: Stand) {
+    let (mut amiga, mut first) = connected(stand);
+    let mut second = amiga.client();
+    install(&mut first, "fault");
+    subscribe(&mut first, &["crash", "alert", "job"]);
+    let cursor = subscribe(&mut second, &["debug.exception"]);
+    let waiting =
+        second.begin("events_wait", json!({"topics": ["debug.exception"], "cursor": cursor, "timeout_ms": 100_000}));
+
+    let ran = first.call("exec_cmd", json!({"command": "fault write 1234", "timeout_s": 100}));
+    assert_has!(ran, {"state": "crashed", "exit_code": null});
+    let expected = json!({"trap": "DSI", "traptype": 0x300, "pc": announced(&ran), "fault_address": 0x1234, "dar": 0x1234, "job_id": 1, "stopped": true});
+    assert_has!(ran["crash"], expected);
+    assert_has!(second.end(waiting).unwrap()["events"][0]["data"], expected);
+    let crash = next(&mut first, "crash", 1).remove(0);
+    assert_has!(crash, expected);
+    assert_has!(crash, {"source": "crash_hook", "alert_code": 0x8000_0300_u32, "gpr": ran["crash"]["gpr"]});
+    assert_has!(next(&mut first, "alert", 1)[0], {"alert_code": 0x8000_0003_u32, "previous": u32::MAX});
+    assert_has!(next(&mut first, "job", 2)[1], {"action": "crashed", "state": "crashed"});
+    // The alert is the same crash, and is not told twice.
+    subscribe(&mut first, &["crash"]);
+
+    let names = functions(&mut first, &crash["backtrace"]);
+    assert!(names[0].contains("fault_inner") && names.iter().any(|it| it.contains("fault_outer")), "{names:?}");
+    let snapshot = first.call("debug_task_snapshot", json!({"name": "", "job_id": 1}));
+    assert_has!(snapshot, {"state": "crashed", "task_address": crash["task_address"]});
+    assert_has!(snapshot["registers"], {"pc": crash["pc"], "gpr": crash["gpr"]});
+    assert!(
+        each(&first.call("sys_tasks", json!({}))["stopped"], "address")
+            .as_array()
+            .unwrap()
+            .contains(&crash["task_address"])
+    );
+    assert_has!(first.call("exec_status", json!({"job_id": 1, "wait_s": 100})), {"state": "crashed", "crash": ran["crash"]});
+    // A crashed process never ends, so the daemon cannot unload.
+    amiga.daemon = None;
+}
+
+fn each_kind_of_trap_is_named_and_announced(stand: Stand) {
+    let (mut amiga, mut client) = connected(stand);
+    install(&mut client, "fault");
+    for (how, trap, address) in
+        [("read 40", "DSI", Some(0x40)), ("jump 2000", "ISI", Some(0x2000)), ("illegal", "program", None)]
+    {
+        let ran = client.call("exec_cmd", json!({"command": format!("fault {how}"), "timeout_s": 100}));
+        assert_has!(ran["crash"], {"trap": trap, "fault_address": address, "pc": announced(&ran)});
+    }
+    let call = client.begin("notify_on_alert", json!({"title": "Oh", "timeout_ms": 100_000}));
+    // It waits from when it arrives, which only its answer shows.
+    for _ in 0..20 {
+        if !client.has_answered(&call) {
+            client.call("exec_cmd", json!({"command": "fault after 10 ticks", "timeout_s": 100}));
+        }
+    }
+    assert_has!(client.end(call).unwrap(), {"notified": true, "timeout": false, "alert_code": 0x8000_0300_u32, "notify_result_code": 0});
+    let popup = amiga.saw(&["pop_up"]).remove(0);
+    assert!(popup["title"] == "Oh" && popup["text"].as_str().unwrap().starts_with("80000300 DSI in "), "{popup}");
+    amiga.daemon = None;
+}
+
+/// os4run fails a run in which any task still has the hook at the exit.
+fn no_program_keeps_the_hook_after_the_exit(stand: Stand) {
+    let (mut amiga, mut client) = connected(stand);
+    ["fault", "stubborn"].into_iter().for_each(|guest| install(&mut client, guest));
+    subscribe(&mut client, &["crash"]);
+    client.shell("Run >RAM:out stubborn\nRun fault");
+    assert_has!(next(&mut client, "crash", 1)[0], {"trap": "DSI", "fault_address": 0});
+    eventually("the other ran", || {
+        client.attempt("fs_stat", json!({"path": "RAM:out"})).is_ok_and(|it| it["size"] != 0)
+    });
+    assert_has!(client.call("exec_status", json!({"job_id": 1})), {"state": "exited", "crash": null});
+    amiga.stop();
+}
+
+fn a_running_job_can_be_looked_into(stand: Stand) {
+    let (_amiga, mut client) = connected(stand);
+    for (guest, ready, signal) in [("spin", "spinning", "c"), ("stubborn", "waiting", "d")] {
+        install(&mut client, guest);
+        let job = client.background(guest);
+        client.await_output(&job, ready);
+        let trace = client.call("debug_stacktrace", json!({"name": "", "job_id": job}));
+        assert!(each(&trace["frames"], "module").to_string().contains(guest), "{trace}");
+        assert_has!(client.call("exec_kill", json!({"job_id": job, "signal": signal, "wait_s": 100})), {"exited": true});
+        client.fails("debug_task_snapshot", json!({"name": "", "job_id": job})).is("not_found", "has ended");
+    }
+    // The worker that answers is one of these, and cannot stop itself.
+    assert_has!(client.call("debug_task_snapshot", json!({"name": "MCPd worker"})), {"state": "waiting"});
+}

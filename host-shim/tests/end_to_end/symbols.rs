@@ -1,0 +1,60 @@
+//! An executable's symbols, held against another ELF reader.
+
+use std::fs;
+
+use object::{Object, ObjectSymbol};
+use serde_json::{Value, json};
+
+use crate::assert_has;
+use crate::debugging::each;
+use crate::rig::{Stand, built, connected};
+
+run_on!(everything: symbols_are_listed_filtered_and_paged, a_damaged_executable_is_an_error);
+
+fn symbols_are_listed_filtered_and_paged(stand: Stand) {
+    let (amiga, mut client) = connected(stand);
+    let bytes = fs::read(built("amigaos/MCPd")).unwrap();
+    amiga.put("Work/MCPd", &bytes);
+    let file = object::File::parse(&bytes[..]).unwrap();
+    let symbols: Vec<_> = file.symbols().collect();
+
+    let offset = symbols.len() - 300;
+    let page = client.call("sys_executable_symbols", json!({"path": "Work:MCPd", "offset": offset}));
+    assert_has!(page, {"symbol_count": 256, "truncated": true, "num_sections": file.sections().count() + 1});
+    assert_eq!(
+        each(&page["symbols"], "value"),
+        symbols[offset..][..256].iter().map(|it| it.address()).collect::<Value>()
+    );
+
+    let start = file.symbol_by_name("_start").unwrap();
+    let found = client.call(
+        "sys_executable_symbols",
+        json!({"path": "Work:MCPd", "match": "_start", "binding": "global", "type": "func"}),
+    );
+    assert_has!(found, {"symbol_count": 1, "truncated": false});
+    let expected = json!({"name": "_start", "value": start.address(), "size": start.size(), "binding_name": "global", "type": 2, "type_name": "func"});
+    assert_has!(found["symbols"][0], expected);
+}
+
+fn a_damaged_executable_is_an_error(stand: Stand) {
+    let (amiga, mut client) = connected(stand);
+    let whole = fs::read(built("amigaos/guests/hello")).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    let sections = u32::from_be_bytes(whole[32..36].try_into().unwrap()) as usize;
+    for round in 0..40 {
+        let mut bytes = whole.clone();
+        for place in [random.usize(16..52), random.usize(sections..whole.len()), random.usize(sections..whole.len())]
+            .repeat(round % 2 + 1)
+        {
+            bytes[place] = random.u8(..);
+        }
+        amiga.put(&format!("Work/{round}"), bytes);
+        if let Err(error) = client.attempt("sys_executable_symbols", json!({"path": format!("Work:{round}")})) {
+            error.is("failed", &format!("Work:{round} "));
+        }
+    }
+    for bytes in [&b""[..], b"Echo text", &whole[..sections]] {
+        client.write("RAM:file", bytes);
+        client.fails("sys_executable_symbols", json!({"path": "RAM:file"})).is("failed", "no whole 32-bit ELF file");
+    }
+}

@@ -1,0 +1,197 @@
+//! The debug hook that jobs get, and that all which they start inherits.
+
+use alloc::vec::Vec;
+use core::cell::UnsafeCell;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use mcpd_core::platform::Trapped;
+
+use crate::abi::*;
+use crate::ports::Port;
+use crate::process::{EXEC_BASE, exec, this_task};
+use crate::resource::{Held, Kind, interface};
+use crate::system::version_of;
+use crate::{debugger, peek, tasks};
+
+/// `StackTrace` and `ObtainDebugSymbol` are the newest calls.
+const OLDEST_EXEC: (u16, u16) = (53, 41);
+const SLOTS: usize = 16;
+const TRAPPED_BARE_TASKS: usize = 64;
+
+/// Both are set while a [`CrashHook`] lives.
+static DEBUG: AtomicU32 = AtomicU32::new(0);
+static RECORD: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Clone, Copy)]
+struct Slot {
+    task: Address,
+    /// Followed only later, since a second fault inside the hook would stop the machine.
+    name: Address,
+    /// 0 for a bare task.
+    pid: u32,
+    parent: u32,
+    context: [u8; debugger::INTEGER_CONTEXT],
+}
+
+/// All that the hook touches, in memory that is never paged out. All zeros are a valid value.
+#[repr(C)]
+struct Record {
+    hook: UnsafeCell<Block<{ Hook::SIZE }>>,
+    hub: Address,
+    signal: u32,
+    calls: AtomicU32,
+    /// Exceptions do not nest, so there is one writer; and one chore at a time reads.
+    written: AtomicU32,
+    taken: AtomicU32,
+    lost: AtomicU32,
+    slots: [UnsafeCell<Slot>; SLOTS],
+    /// The complement of the lowest process id that has been given the hook; so 0 before the first.
+    first_pid: AtomicU32,
+    /// These may be on no list at our exit.
+    trapped_bare_tasks: [AtomicU32; TRAPPED_BARE_TASKS],
+}
+
+pub fn debug() -> Option<Debug> {
+    Some(Debug(DEBUG.load(Relaxed))).filter(|debug| debug.0 != 0)
+}
+
+fn record() -> Option<&'static Record> {
+    // SAFETY: it is set only while the record lives, which is longer than any worker, job or hook.
+    unsafe { pointer_to::<Record>(RECORD.load(Relaxed)).as_ref() }
+}
+
+/// Runs like an interrupt, in another program. Anything but 0 would suspend that.
+unsafe extern "C" fn hook(_hook: Address, task: Address, message: *const [u32; 2]) -> u32 {
+    let Some(record) = record() else { return 0 };
+    record.calls.fetch_add(1, Relaxed);
+    let replace_bare_task =
+        |old, new| record.trapped_bare_tasks.iter().any(|it| it.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
+    // SAFETY: exec passes a live task and a message, whose second word is a context for an exception. The slot is not
+    // read until `written` says so, and the hub lives for longer than any task has the hook.
+    unsafe {
+        match message.cast::<u32>().read() {
+            DBHMT_REMTASK => _ = replace_bare_task(task, 0),
+            DBHMT_EXCEPTION => {
+                let is_process = Node::ln_Type.read(task) == NT_PROCESS;
+                let _ = is_process || replace_bare_task(task, task) || replace_bare_task(0, task);
+                let written = record.written.load(Relaxed);
+                if written.wrapping_sub(record.taken.load(Acquire)) as usize >= SLOTS {
+                    record.lost.fetch_add(1, Relaxed);
+                    return 0;
+                }
+                let [pid, parent] =
+                    [Process::pr_ProcessID, Process::pr_ParentID].map(|it| if is_process { it.read(task) } else { 0 });
+                let (name, context) = (Node::ln_Name.read(task), pointer_to::<[u8; _]>((*message)[1]).read());
+                record.slots[written as usize % SLOTS].get().write(Slot { task, name, pid, parent, context });
+                record.written.store(written.wrapping_add(1), Release);
+                exec().Signal(record.hub, record.signal);
+            }
+            _ => {}
+        }
+    }
+    0
+}
+
+/// Gives the calling process the hook.
+///
+/// # Safety
+///
+/// `process` must be the caller, which the hub has to outlive.
+pub unsafe fn attach(process: Address) {
+    let Some((debug, record)) = debug().zip(record()) else { return };
+    // SAFETY: the caller's promise, and the hook comes off every task before it is freed.
+    unsafe {
+        record.first_pid.fetch_max(!Process::pr_ProcessID.read(process), Relaxed);
+        debug.AddDebugHook(process, address_of(record.hook.get()));
+    }
+}
+
+pub fn take_trap() -> Option<Trapped> {
+    let record = record()?;
+    let taken = Some(record.taken.load(Relaxed)).filter(|taken| *taken != record.written.load(Acquire))?;
+    // SAFETY: the hook leaves a written slot alone until `taken` has passed it.
+    let Slot { task, name, pid, parent, context } = unsafe { record.slots[taken as usize % SLOTS].get().read() };
+    record.taken.store(taken.wrapping_add(1), Release);
+    let mut registers = debugger::registers(&context);
+    if ExceptionContext::Flags.of(&context) & ECF_FULL_GPRS == 0 {
+        registers.gpr.truncate(14);
+    }
+    let mut name = peek::lent_text(name).unwrap_or_default();
+    name.truncate(crate::exec_lists::NAME_BYTES);
+    Some(Trapped { task, name, pids: (pid != 0).then_some((pid, parent)), registers })
+}
+
+pub fn counts() -> (u32, u32) {
+    record().map_or((0, 0), |record| (record.calls.load(Relaxed), record.lost.load(Relaxed)))
+}
+
+/// The hub's side of the hook. Drop it only once every job has ended.
+pub struct CrashHook {
+    /// Made beforehand, so that taking the hook off needs next to no memory.
+    tasks: Vec<Address>,
+    _record: Held,
+    _interface: Held,
+    /// It takes no messages; the hook uses its signal.
+    port: Port<()>,
+}
+
+impl CrashHook {
+    pub fn new() -> Option<Self> {
+        let (base, port) = (EXEC_BASE.load(Relaxed), Port::new()?);
+        let tags = [[AVT_Type, MEMF_SHARED], TAG_END];
+        // SAFETY: exec is always open, and both results are ours. The record is filled in before anybody can find it.
+        unsafe {
+            let interface = (version_of(base) >= OLDEST_EXEC).then(|| interface(base, c"debug", 1))??;
+            let memory = Held::new(Kind::Memory, exec().AllocVecTagList(size_of::<Record>() as u32, tags.as_ptr()))?;
+            let record = pointer_to::<Record>(memory.address());
+            record.write_bytes(0, 1);
+            ((*record).hub, (*record).signal) = (this_task(), port.signal());
+            Hook::h_Entry.write(address_of((*record).hook.get()), address_of(hook as *const ()));
+            DEBUG.store(interface.address(), Relaxed);
+            RECORD.store(memory.address(), Relaxed);
+            Some(Self { tasks: Vec::with_capacity(tasks::MOST_TASKS), _record: memory, _interface: interface, port })
+        }
+    }
+
+    pub fn signal(&self) -> u32 {
+        self.port.signal()
+    }
+
+    /// Exec cannot say which tasks have a hook. So it comes off all that can have: every bare task, and every process
+    /// from the first job on.
+    fn take_off(&mut self, debug: Debug, record: &Record) {
+        let first_pid = !record.first_pid.load(Relaxed);
+        // SAFETY: each caller below holds a lock under which the task lives.
+        let take_off = |task: Address| unsafe {
+            if Node::ln_Type.read(task) != NT_PROCESS || Process::pr_ProcessID.read(task) >= first_pid {
+                debug.AddDebugHook(task, 0);
+            }
+        };
+        tasks::scan_processes(&mut |process| {
+            take_off(process);
+            false
+        });
+        // SAFETY: the lists are walked under `Disable` into room that is there, and their tasks used under `Forbid`. The
+        // hook forgets a trapped task when that ends.
+        unsafe {
+            exec().Forbid();
+            exec().Disable();
+            self.tasks.extend(tasks::listed());
+            exec().Enable();
+            let trapped = record.trapped_bare_tasks.iter().map(|task| task.load(Relaxed)).filter(|task| *task != 0);
+            self.tasks.iter().copied().chain(trapped).for_each(take_off);
+            exec().Permit();
+        }
+    }
+}
+
+impl Drop for CrashHook {
+    fn drop(&mut self) {
+        if let Some((debug, record)) = debug().zip(record()).filter(|(_, record)| record.first_pid.load(Relaxed) != 0) {
+            self.take_off(debug, record);
+        }
+        RECORD.store(0, Relaxed);
+        DEBUG.store(0, Relaxed);
+    }
+}

@@ -1,0 +1,157 @@
+//! Exec's debug interface.
+
+use alloc::vec::Vec;
+use core::ptr;
+
+use mcpd_core::platform::{Debugger, Register, StackFrame, TaskCapture, Trapped};
+use mcpd_core::text;
+use protocol::messages::debug::{FrameState, Registers, Symbol};
+use protocol::messages::sys::TaskState;
+
+use crate::abi::*;
+use crate::crash_hook::{self, debug};
+use crate::peek::{Peek, lent_text};
+use crate::process::{exec, this_task};
+use crate::resource::{Held, Kind};
+use crate::{Amiga, exec_lists, tasks};
+
+/// The start of a context, up to the floating-point registers.
+pub const INTEGER_CONTEXT: usize = ExceptionContext::dar.0 as usize + 4;
+const INTEGER_PARTS: u32 = RTCF_INFO | RTCF_SPECIAL | RTCF_STATE | RTCF_GENERAL;
+
+type Context = Block<{ ExceptionContext::SIZE }>;
+
+pub fn registers(context: &[u8]) -> Registers {
+    let gpr = ExceptionContext::gpr.of(context);
+    Registers {
+        pc: ExceptionContext::ip.of(context),
+        sp: gpr[1],
+        lr: ExceptionContext::lr.of(context),
+        msr: ExceptionContext::msr.of(context),
+        ctr: ExceptionContext::ctr.of(context),
+        xer: ExceptionContext::xer.of(context),
+        cr: ExceptionContext::cr.of(context),
+        traptype: ExceptionContext::Traptype.of(context),
+        dar: ExceptionContext::dar.of(context),
+        dsisr: ExceptionContext::dsisr.of(context),
+        gpr: gpr.into(),
+    }
+}
+
+/// Runs `action` while another task stands still, and says what that was doing. It must neither allocate, wait nor
+/// panic.
+fn while_stopped(task: Address, mut action: impl FnMut()) -> Option<TaskState> {
+    let mut state = None;
+    // SAFETY: `with_task` keeps the task alive. Restarting one that we did not suspend would let a crashed task go on.
+    let mut stop_and_act = || unsafe {
+        let found = *state.insert(exec_lists::state_of(task));
+        let could_run = matches!(found, TaskState::READY | TaskState::WAITING);
+        if could_run {
+            exec().SuspendTask(task, 0);
+        }
+        action();
+        if could_run {
+            exec().RestartTask(task, 0);
+        }
+    };
+    (task != this_task() && tasks::with_task(task, &mut stop_and_act)).then_some(state)?
+}
+
+unsafe extern "C" fn note_frame(hook: Address, _task: Address, frame: Address) -> i32 {
+    // SAFETY: `capture_task` gives the hook its own list and waits, and exec passes a message. Nothing is allocated.
+    unsafe {
+        let frames = &mut *pointer_to::<Vec<StackFrame>>(Hook::h_Data.read(hook));
+        if frames.len() == frames.capacity() {
+            return 1;
+        }
+        let state = FrameState(StackFrameMsg::State.read(frame));
+        frames.push((state, StackFrameMsg::MemoryAddress.read(frame), StackFrameMsg::StackPointer.read(frame)));
+        0
+    }
+}
+
+impl Debugger for Amiga {
+    fn can_debug(&self) -> bool {
+        debug().is_some()
+    }
+
+    fn read_memory(&self, address: u32, buffer: &mut [u8]) -> usize {
+        Peek::new().map_or(0, |peek| peek.read(address, buffer))
+    }
+
+    fn write_memory(&self, address: u32, bytes: &[u8]) -> usize {
+        // SAFETY: there is none to be had. The user has asked for just this, with a key that gives full control.
+        Peek::new().map_or(0, |peek| unsafe { peek.write(address, bytes) })
+    }
+
+    fn capture_task(&self, task: u32, frames: usize) -> Option<TaskCapture> {
+        let (debug, mut context, mut frames) = (debug()?, Context::zeroed(), Vec::with_capacity(frames));
+        let mut hook = tasks::new_hook(note_frame as *const (), address_of(&raw mut frames));
+        let (mut context_bytes, mut trace_result) = (0, 0);
+        // SAFETY: the task stands still, the block has the size of a context, and the hook's list outlives the trace.
+        let state = while_stopped(task, || unsafe {
+            context_bytes = debug.ReadTaskContext(task, context.address(), INTEGER_PARTS);
+            trace_result = debug.StackTrace(task, hook.address());
+        })?;
+        Some(TaskCapture { state, registers: registers(&context.0), context_bytes, frames, trace_result })
+    }
+
+    fn set_register(&self, task: u32, register: Register, value: u32) -> Option<(u32, u32)> {
+        let (field, part) = match register {
+            Register::Pc => (ExceptionContext::ip, RTCF_STATE),
+            Register::Msr => (ExceptionContext::msr, RTCF_STATE),
+            Register::Lr => (ExceptionContext::lr, RTCF_SPECIAL),
+            Register::Ctr => (ExceptionContext::ctr, RTCF_SPECIAL),
+            Register::Xer => (ExceptionContext::xer, RTCF_SPECIAL),
+            Register::Cr => (ExceptionContext::cr, RTCF_SPECIAL),
+            Register::Dar => (ExceptionContext::dar, RTCF_SPECIAL),
+            Register::Dsisr => (ExceptionContext::dsisr, RTCF_SPECIAL),
+            Register::General(number) => {
+                (Field::at(ExceptionContext::gpr.0 + 4 * u32::from(number % 32)), RTCF_GENERAL)
+            }
+        };
+        let (debug, mut context, mut outcome) = (debug()?, Context::zeroed(), None);
+        // SAFETY: the task stands still, and the block has the size of a context. The other registers of that part are
+        // written back as they were read.
+        while_stopped(task, || unsafe {
+            let context = context.address();
+            if debug.ReadTaskContext(task, context, INTEGER_PARTS) != 0 {
+                let previous = field.read(context);
+                field.write(context, value);
+                outcome = Some((previous, debug.WriteTaskContext(task, context, part)));
+            }
+        })?;
+        outcome
+    }
+
+    fn symbol(&self, address: u32) -> Option<Symbol> {
+        let debug = debug()?;
+        // SAFETY: any address may be asked about, and the result is ours until its guard goes.
+        unsafe {
+            let held = Held::new(Kind::DebugSymbol(debug), debug.ObtainDebugSymbol(address, ptr::null()))?;
+            let symbol = held.address();
+            let name = |field: Field<Address>| lent_text(field.read(symbol)).map(|name| text::decode(&name));
+            Some(Symbol {
+                address,
+                resolved: true,
+                r#type: DebugSymbol::Type.read(symbol),
+                module: name(DebugSymbol::Name),
+                offset: DebugSymbol::Offset.read(symbol),
+                segment: DebugSymbol::SegmentNumber.read(symbol),
+                segment_offset: DebugSymbol::SegmentOffset.read(symbol),
+                source_file: name(DebugSymbol::SourceFileName),
+                function: name(DebugSymbol::SourceFunctionName),
+                source_base: name(DebugSymbol::SourceBaseName),
+                source_line: Some(DebugSymbol::SourceLineNumber.read(symbol)).filter(|line| *line != 0),
+            })
+        }
+    }
+
+    fn take_trap(&self) -> Option<Trapped> {
+        crash_hook::take_trap()
+    }
+
+    fn hook_counts(&self) -> (u32, u32) {
+        crash_hook::counts()
+    }
+}

@@ -1,0 +1,83 @@
+//! intuition.library and its neighbours.
+
+mod applications;
+mod decode;
+mod input;
+mod screens;
+mod walk;
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::ffi::CStr;
+
+pub use applications::answer_messages;
+use mcpd_core::platform::{
+    Area, Desktop, Detail, InputDevice, PixelError, PixelFormat, PublicScreen, Registration, Scene,
+};
+use protocol::messages::sys::Application;
+
+use crate::Amiga;
+use crate::abi::{Address, Intuition};
+use crate::resource::{Held, Kind, OpenLibrary};
+
+/// intuition.library, open.
+struct Library(OpenLibrary);
+
+impl Library {
+    fn open() -> Option<Self> {
+        OpenLibrary::new(c"intuition.library", 50).map(Self)
+    }
+
+    fn calls(&self) -> Intuition {
+        Intuition(self.0.interface.address())
+    }
+
+    /// Gives `action` the library's base while screens and windows stand still, and with them all input. It must
+    /// neither allocate, wait nor panic.
+    fn while_locked<T>(&self, action: impl FnOnce(Address) -> T) -> T {
+        // SAFETY: the library is open, and the lock is given back below.
+        let lock = unsafe { self.calls().LockIBase(0) };
+        let result = action(self.0.base.address());
+        // SAFETY: as above.
+        unsafe { self.calls().UnlockIBase(lock) };
+        result
+    }
+
+    /// Keeps a public screen open. Drop the result before the library.
+    fn lock_screen(&self, name: &CStr) -> Option<Held> {
+        // SAFETY: the library is open, the name is a C string, and the lock is ours.
+        unsafe { Held::new(Kind::PublicScreen(self.calls()), self.calls().LockPubScreen(name.as_ptr())) }
+    }
+}
+
+impl Desktop for Amiga {
+    fn scene(&self, detail: Detail) -> Option<Scene> {
+        Some(decode::scene(&walk::copy(&Library::open()?, detail)?))
+    }
+
+    fn public_screens(&self) -> Option<Vec<PublicScreen>> {
+        Some(screens::public(&Library::open()?))
+    }
+
+    fn read_pixels(
+        &self,
+        screen: u32,
+        public_name: Option<&CStr>,
+        area: Area,
+        buffer: &mut [u8],
+    ) -> Result<PixelFormat, PixelError> {
+        screens::read_pixels(screen, public_name, area, buffer)
+    }
+
+    fn open_input(&self) -> Option<Box<dyn InputDevice + '_>> {
+        Some(Box::new(input::Device::open()?))
+    }
+
+    fn applications(&self, limit: usize) -> Option<Vec<Application>> {
+        applications::list(limit)
+    }
+
+    fn register(&self) -> Option<Box<dyn Registration + '_>> {
+        Some(Box::new(applications::Registered::new()?))
+    }
+}

@@ -1,0 +1,74 @@
+//! Reaching other tasks while they cannot vanish.
+
+use alloc::boxed::Box;
+
+use crate::abi::{Address, Block, ExecBase, Hook, address_of};
+use crate::exec_lists;
+use crate::process::{dos, exec};
+
+/// Bounds the walk of the task lists, which holds up the whole machine.
+pub const MOST_TASKS: usize = 4096;
+
+type Visitor<'a> = &'a mut dyn FnMut(Address) -> bool;
+
+/// A hook in the shared heap, as hooks must be.
+pub fn new_hook(entry: *const (), data: Address) -> Box<Block<{ Hook::SIZE }>> {
+    let mut hook = Box::new(Block::zeroed());
+    // SAFETY: the block has the size of a Hook.
+    unsafe {
+        Hook::h_Entry.write(hook.address(), address_of(entry));
+        Hook::h_Data.write(hook.address(), data);
+    }
+    hook
+}
+
+unsafe extern "C" fn visit_process(_hook: Address, visitor: *mut Visitor<'_>, process: Address) -> u32 {
+    // SAFETY: `scan_processes` passes its own visitor, and waits.
+    unsafe { (*visitor)(process).into() }
+}
+
+/// Gives the visitor each live process, until it returns true. It must neither allocate, wait nor panic.
+pub fn scan_processes(visitor: Visitor<'_>) -> bool {
+    let (mut hook, mut has_stopped) = (new_hook(visit_process as *const (), 0), false);
+    let mut visitor: Visitor<'_> = &mut |process| {
+        has_stopped = visitor(process);
+        has_stopped
+    };
+    // SAFETY: the hook and the visitor outlive the scan.
+    unsafe { dos().ProcessScan(hook.address(), address_of(&raw mut visitor), 0) };
+    has_stopped
+}
+
+/// The tasks that are ready or waiting.
+///
+/// # Safety
+///
+/// `Disable` must be held while the iterator is used, and `Forbid` while its tasks are.
+pub unsafe fn listed() -> impl Iterator<Item = Address> {
+    // SAFETY: the caller's promise.
+    unsafe { exec_lists::nodes(&ExecBase::TaskReady).chain(exec_lists::nodes(&ExecBase::TaskWait)).take(MOST_TASKS) }
+}
+
+/// Runs `action` under `Forbid` if there is a task at this address. It must neither allocate, wait nor panic.
+pub fn with_task(task: Address, action: &mut dyn FnMut()) -> bool {
+    let mut under_forbid = |is_there: &dyn Fn() -> bool| {
+        // SAFETY: nothing between the two calls waits.
+        unsafe { exec().Forbid() };
+        let is_there = is_there();
+        if is_there {
+            action();
+        }
+        // SAFETY: as above.
+        unsafe { exec().Permit() };
+        is_there
+    };
+    // SAFETY: the lists are walked under `Disable`.
+    let is_listed = || unsafe {
+        exec().Disable();
+        let is_listed = listed().any(|listed| listed == task);
+        exec().Enable();
+        is_listed
+    };
+    // A process that has crashed or is suspended is on neither list.
+    under_forbid(&is_listed) || scan_processes(&mut |process| process == task && under_forbid(&|| true))
+}

@@ -1,0 +1,63 @@
+//! From what the crash hook copied to a report.
+
+use alloc::vec::Vec;
+
+use protocol::messages::debug::{Crash, RawFrame, Registers, Trap};
+use protocol::wire::Inline;
+
+use crate::facts::{self, FIRST_DEVICE_ADDRESS};
+use crate::platform::{ExecList, Platform, Trapped};
+use crate::{limits, text};
+
+const FRAMES: usize = 32;
+
+/// Symbols are left for later: looking one up while the system's crash window starts can close a file twice.
+pub fn describe(os: &dyn Platform, trapped: Trapped) -> Crash {
+    let Trapped { task, name, registers, .. } = trapped;
+    let trap = kind_of(registers.traptype);
+    Crash {
+        task: text::decode(&name),
+        task_address: task,
+        job_id: None,
+        trap,
+        fault_address: match trap {
+            Trap::DSI | Trap::ALIGNMENT => Some(registers.dar),
+            Trap::ISI => Some(registers.pc),
+            _ => None,
+        },
+        stopped: !os.exec_list(ExecList::Tasks, limits::LIST_NODES).iter().any(|node| node.address == task),
+        backtrace: walk_stack(os, &registers),
+        registers: Inline(registers),
+    }
+}
+
+/// Crash dumps give the processor's vector; exec's headers have numbers of their own.
+fn kind_of(traptype: u32) -> Trap {
+    match traptype {
+        0x200 | facts::TRAPNUM_BUS_ERROR => Trap::MACHINE_CHECK,
+        0x300 | facts::TRAPNUM_DATA_SEGMENT_VIOLATION => Trap::DSI,
+        0x400 | facts::TRAPNUM_INST_SEGMENT_VIOLATION => Trap::ISI,
+        0x600 | facts::TRAPNUM_ALIGNMENT => Trap::ALIGNMENT,
+        0x700 | facts::TRAPNUM_ILLEGAL_INSTRUCTION | facts::TRAPNUM_PRIVILEGE_VIOLATION | facts::TRAPNUM_TRAP => {
+            Trap::PROGRAM
+        }
+        0x800 => Trap::FP_UNAVAILABLE,
+        _ => Trap::OTHER,
+    }
+}
+
+/// The word at a stack pointer is the caller's, and the return address is just above that one.
+fn walk_stack(os: &dyn Platform, registers: &Registers) -> Vec<RawFrame> {
+    let word = |address: u32| {
+        let mut bytes = [0; 4];
+        let is_memory = address != 0 && address < FIRST_DEVICE_ADDRESS && address.is_multiple_of(4);
+        (is_memory && os.read_memory(address, &mut bytes) == 4).then_some(u32::from_be_bytes(bytes))
+    };
+    let caller = |frame: &RawFrame| {
+        let sp = word(frame.sp).filter(|sp| *sp > frame.sp)?;
+        let pc = word(sp.checked_add(4)?).filter(|pc| ![0, u32::MAX].contains(pc))?;
+        Some(RawFrame { index: frame.index + 1, pc, sp })
+    };
+    let innermost = RawFrame { index: 0, pc: registers.pc, sp: registers.sp };
+    core::iter::successors(Some(innermost), caller).take(FRAMES).collect()
+}

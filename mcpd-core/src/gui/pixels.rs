@@ -1,0 +1,88 @@
+//! Taking the pixels of a region.
+
+use alloc::ffi::CString;
+use alloc::format;
+use alloc::vec::Vec;
+
+use protocol::messages::wb::Region;
+use protocol::{Error, ErrorCode, Result};
+use xxhash_rust::xxh32::Xxh32;
+
+use crate::platform::{Area, Detail, PixelError, PixelFormat};
+use crate::worker::Context;
+use crate::{files, limits};
+
+pub struct Image {
+    pub screen_index: u32,
+    /// Where it is on its screen.
+    pub area: Area,
+    pub format: PixelFormat,
+    /// Rows without padding.
+    pub bytes: Vec<u8>,
+}
+
+impl Image {
+    pub fn digest(&self) -> u32 {
+        let mut hash = Xxh32::new(self.area.width as u32);
+        hash.update(&self.bytes);
+        hash.update(self.format.palette.as_deref().unwrap_or_default().as_flattened());
+        hash.digest()
+    }
+}
+
+/// Refuses a key that may not take the risk which the region asks for.
+pub fn permit(context: &Context<'_>, region: &Region) -> Result<()> {
+    if region.private && context.is_read_only() {
+        return Err(
+            Error::new(ErrorCode::DENIED, "A read-only key may not read a private screen").hint("Leave out `private`")
+        );
+    }
+    Ok(())
+}
+
+pub fn take(context: &Context<'_>, region: &Region) -> Result<Image> {
+    let os = context.os;
+    let scene = super::scene(os, Detail::Outline)?;
+    let (screen_index, screen, frame) = match &region.window {
+        Some(name) => super::window_named(&scene, name).map(|it| (it.screen_index, it.screen, it.window.area))?,
+        None => super::screen_at(&scene, region.screen_index)
+            .map(|it| (region.screen_index, it, Area { x: 0, y: 0, ..it.area }))?,
+    };
+    let [x, y, width, height] = [Some(region.x), Some(region.y), region.width, region.height]
+        .map(|number| number.map_or(i16::MAX.into(), |number| number.min(i16::MAX as u32) as i32));
+    let wanted = Area { x, y, width, height }.moved(frame.corner());
+    let area =
+        wanted.overlap(frame).and_then(|area| area.overlap(Area { x: 0, y: 0, ..screen.area })).ok_or_else(|| {
+            Error::invalid(
+                "x",
+                format!("The region has no pixel on the screen, within {}x{}", frame.width, frame.height),
+            )
+        })?;
+
+    let size = area.pixels() * 3;
+    if size > limits::PIXEL_BYTES {
+        let message = format!("The region has {size} bytes of pixels, and the limit is {}", limits::PIXEL_BYTES);
+        return Err(Error::invalid("width", message).hint("Take it in parts"));
+    }
+    let public =
+        os.public_screens().unwrap_or_default().into_iter().find(|it| it.screen == screen.id && it.takes_visitors);
+    let name = public.and_then(|public| CString::new(public.name).ok());
+    if name.is_none() && !region.private {
+        return Err(Error::new(
+            ErrorCode::NOT_CAPABLE,
+            format!("Screen {screen_index} is private, and cannot be locked"),
+        )
+        .hint("Pass private: true to read it with all input stopped, which risks a deadlock"));
+    }
+    context.need_memory(size + limits::TRANSFER_BUDGET)?;
+    let mut bytes = files::buffer(size as usize)?;
+    let format = os.read_pixels(screen.id, name.as_deref(), area, &mut bytes).map_err(|error| match error {
+        PixelError::Unsupported => Error::new(ErrorCode::NOT_CAPABLE, "Reading pixels needs graphics.library 54")
+            .hint("Update to AmigaOS 4.1 Final Edition"),
+        PixelError::Changed => Error::new(ErrorCode::BUSY, "The screen closed or changed meanwhile").hint("Try again"),
+    })?;
+    if format.palette.is_some() {
+        bytes.truncate(area.pixels() as usize);
+    }
+    Ok(Image { screen_index, area, format, bytes })
+}

@@ -1,0 +1,63 @@
+//! Pop-ups. The clerk shows them, so that a library that hangs holds no caller.
+
+use alloc::ffi::CString;
+use alloc::format;
+
+use protocol::messages::app::{Notified, Notify};
+use protocol::{Error, ErrorCode, Result};
+
+use super::within;
+use crate::dispatch::Later;
+use crate::facts::*;
+use crate::hub::errands::unanswered;
+use crate::worker::{Awaited, Context, Popup};
+use crate::{limits, text};
+
+pub(super) const TITLE: usize = 64;
+pub(super) const TEXT: usize = 160;
+
+pub(super) fn encode(parameter: &str, text: &str, most: usize) -> Result<CString> {
+    let length = text.chars().count();
+    if !(1..=most).contains(&length) {
+        return Err(Error::invalid(parameter, format!("`{parameter}` must have 1 to {most} characters, not {length}")));
+    }
+    text::encode_c(parameter, text)
+}
+
+pub fn notify(context: &mut Context<'_>, request: Notify) -> Result<Later<Notified>> {
+    let (title, text) = (encode("title", &request.title, TITLE)?, encode("text", &request.text, TEXT)?);
+    show(context, Popup { title, text, priority: within("priority", request.priority, 0..=10)? }, |_, outcome| outcome)
+}
+
+/// Gives `then` what became of the pop-up, at the latest after [`limits::NOTIFY_MS`].
+pub(super) fn show<R: 'static>(
+    context: &mut Context<'_>,
+    popup: Popup,
+    then: impl FnOnce(&mut Context<'_>, Result<Notified>) -> Result<R> + Send + 'static,
+) -> Result<Later<R>> {
+    let number = match context.tables(|tables| tables.errands.post(popup, tables.events.now_ms())) {
+        Ok(number) => number,
+        Err(refusal) => return then(context, Err(refusal)).map(Later::Now),
+    };
+    Ok(Later::after(Awaited::Errand(number), limits::NOTIFY_MS, move |context| {
+        let outcome = match context.tables(move |tables| tables.errands.collect(number)) {
+            Some(Some(result_code)) => Ok(explain(result_code)),
+            Some(None) => Err(Error::new(ErrorCode::NOT_CAPABLE, "application.library 53.11 or later does not open")
+                .hint("Update AmigaOS 4.1")),
+            None => context.check_abort().and(Err(unanswered())),
+        };
+        then(context, outcome).map(Later::Now)
+    }))
+}
+
+fn explain(result_code: u32) -> Notified {
+    let reason = match result_code {
+        APPNOTIFY_OK_MSGQUEUED | APPNOTIFY_OK_APPREGISTERED => None,
+        APPNOTIFY_ERROR_SERVERNOTRUNNING => Some("Ringhio is not running"),
+        APPNOTIFY_ERROR_TOOMANYMESSAGESQUEUED => Some("Ringhio has too many pop-ups waiting"),
+        APPNOTIFY_ERROR_APPNOTALLOWED => Some("The Notifications preferences do not allow MCPd"),
+        APPNOTIFY_ERROR_GAMEMODEACTIVE => Some("A game has asked not to be disturbed"),
+        _ => Some("application.library refused it"),
+    };
+    Notified { result_code, queued: reason.is_none(), reason: reason.map(Into::into) }
+}

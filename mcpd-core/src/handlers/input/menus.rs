@@ -1,0 +1,176 @@
+//! Picking a menu item as a person does.
+//!
+//! Where Intuition draws a menu is not documented to the pixel. It does mark the item under the pointer, so the button
+//! is let go only on that mark.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use protocol::messages::input::{Menu, Picked};
+use protocol::{Error, ErrorCode, Result};
+
+use super::pointing::{approach, front_scene};
+use crate::facts::{IECODE_LBUTTON, IECODE_RBUTTON, RAWKEY_RCOMMAND};
+use crate::gui::{self, Placed, aim};
+use crate::input::{Hand, NO_EARLIER_KEYS};
+use crate::platform::{Detail, MenuEntry, Point, Scene, Window};
+use crate::text;
+use crate::worker::Context;
+
+/// Where an entry is looked for around its expected middle, in halves of its height.
+const SEARCH: [Point; 11] =
+    [(0, 0), (0, 1), (0, -1), (0, 2), (0, -2), (0, 3), (0, 4), (4, 0), (4, 2), (-4, 0), (-4, 2)];
+/// Far enough to reach the screen's top right corner, where no item is.
+const AWAY: Point = (8192, -8192);
+
+/// A menu, its item, and perhaps a sub-item.
+type Chain<'a> = Vec<&'a MenuEntry>;
+
+fn chains(entries: &[MenuEntry]) -> Vec<Chain<'_>> {
+    let mut all = Vec::new();
+    for entry in entries {
+        let below = if entry.entries.is_empty() { [Vec::new()].into() } else { chains(&entry.entries) };
+        all.extend(below.iter().map(|rest| [&[entry], &rest[..]].concat()));
+    }
+    all
+}
+
+fn labels(chain: &[&MenuEntry]) -> String {
+    chain.iter().map(|entry| text::decode(entry.label.trim_ascii())).collect::<Vec<_>>().join("/")
+}
+
+/// A label may hold a slash itself, so both sides are split at all of them.
+fn plain_path(path: &[u8]) -> Vec<Vec<u8>> {
+    path.split(|byte| *byte == b'/').map(gui::plain_label).collect()
+}
+
+fn find<'a>(scene: &'a Scene, request: &Menu) -> Result<(Placed<'a>, Chain<'a>)> {
+    let items = |window: &'a Window| chains(&window.menus).into_iter().filter(|chain| chain.len() > 1);
+    let reference = |window: &Window, chain: &Chain<'_>| gui::item_reference(window, chain[chain.len() - 1]);
+    let mut everywhere = gui::windows(scene).flat_map(|placed| items(placed.window).map(move |chain| (placed, chain)));
+    if let Some(found) = everywhere.find(|(placed, chain)| reference(placed.window, chain) == request.item.trim()) {
+        return Ok(found);
+    }
+    let none_active = || Error::new(ErrorCode::NOT_FOUND, "No window is active").hint("Name one with `window`");
+    let placed = request.window.as_ref().map(|name| gui::window_named(scene, name));
+    let placed = aim::in_front(placed.unwrap_or_else(|| gui::active_window(scene).ok_or_else(none_active))?)?;
+    if placed.window.has_opaque_menus {
+        let hint = "Use the item's shortcut with input_key, or input_drag with the right button";
+        return Err(
+            Error::new(ErrorCode::NOT_CAPABLE, format!("The menus of {} cannot be read", placed.name())).hint(hint)
+        );
+    }
+    let wanted = plain_path(&text::encode("item", &request.item)?);
+    let path_of = |chain: &Chain<'_>| chain.iter().flat_map(|entry| plain_path(&entry.label)).collect::<Vec<_>>();
+    let labelled = || items(placed.window).filter(|chain| chain.iter().all(|entry| !entry.label.is_empty()));
+    let mut fitting: Vec<Chain<'_>> = labelled().filter(|chain| path_of(chain).ends_with(&wanted)).collect();
+    if fitting.iter().any(|chain| path_of(chain) == wanted) {
+        fitting.retain(|chain| path_of(chain) == wanted);
+    }
+    let describe = |chain: &Chain<'_>| format!("{} ({})", labels(chain), reference(placed.window, chain));
+    let chain =
+        gui::only(fitting, "menu item", &request.item, describe, || labelled().map(|it| labels(&it)).collect())?;
+    Ok((placed, chain))
+}
+
+fn refresh(scene: &Scene, window: u32) -> Result<Placed<'_>> {
+    let closed = || Error::new(ErrorCode::NOT_FOUND, "The window closed meanwhile");
+    gui::windows(scene).find(|placed| placed.window.id == window).ok_or_else(closed)
+}
+
+pub fn menu(context: &mut Context<'_>, request: Menu) -> Result<Picked> {
+    let mut hand = Hand::take(context, request.delay_ms, 50)?;
+    let os = hand.context.os;
+    let scene = front_scene(os)?;
+    let (placed, chain) = find(&scene, &request)?;
+    let (item, window) = (labels(&chain), placed.window.id);
+    let refuse = |code, why: &str| Error::new(code, format!("The menu item {item:?} {why}"));
+    if chain.iter().any(|entry| !entry.enabled) {
+        return Err(refuse(ErrorCode::PROTECTED, "is disabled"));
+    }
+    if placed.window.requester.is_some() {
+        return Err(refuse(ErrorCode::IN_USE, "is blocked by a requester").hint("Answer the requester first"));
+    }
+    if !placed.is_active {
+        approach(&mut hand, |scene| aim::drag_bar(refresh(scene, window)?))?;
+        [true, false].into_iter().try_for_each(|is_down| hand.button(IECODE_LBUTTON, is_down))?;
+    }
+    let bar_height = placed.screen.bar_height;
+    hand.move_towards((chain[0].area.centre().0, bar_height / 2))?;
+    let traps_button = still_active(&hand, window)?;
+    if traps_button || !pick_with_mouse(&mut hand, window, &chain, bar_height)? {
+        let why = if traps_button {
+            "is in a window that keeps the right button to itself"
+        } else {
+            "did not light up under the pointer"
+        };
+        let key = chain[chain.len() - 1].shortcut.map(|key| hand.strokes(text::fold(key)));
+        let Some(&[stroke]) = key.as_deref() else {
+            return Err(
+                refuse(ErrorCode::NOT_CAPABLE, &format!("{why}, and has no shortcut")).hint("Nothing was picked")
+            );
+        };
+        still_active(&hand, window)?;
+        hand.key(RAWKEY_RCOMMAND, true)?;
+        [true, false].into_iter().try_for_each(|is_down| hand.stroke(stroke, NO_EARLIER_KEYS, is_down))?;
+        hand.key(RAWKEY_RCOMMAND, false)?;
+    }
+    Ok(Picked { sent: hand.sent("input.menu"), item, window: placed.title() })
+}
+
+/// Fails unless the window gets the input, and says whether it traps the menu button.
+fn still_active(hand: &Hand<'_, '_>, window: u32) -> Result<bool> {
+    let scene = gui::scene(hand.context.os, Detail::Outline)?;
+    match refresh(&scene, window)? {
+        placed if placed.is_active => Ok(placed.window.traps_menu_button),
+        placed => {
+            Err(Error::new(ErrorCode::IN_USE, format!("The window {} is not active", placed.name())).hint("Try again"))
+        }
+    }
+}
+
+fn is_highlighted(hand: &Hand<'_, '_>, window: u32, chain: &[&MenuEntry]) -> Result<bool> {
+    let scene = gui::scene(hand.context.os, Detail::OfWindow(window))?;
+    let (mut entries, mut last) = (&refresh(&scene, window)?.window.menus, false);
+    for wanted in chain {
+        let Some(entry) = entries.iter().find(|it| it.id == wanted.id && it.label == wanted.label) else {
+            return Ok(false);
+        };
+        (entries, last) = (&entry.entries, entry.highlighted);
+    }
+    Ok(last)
+}
+
+/// Says whether the item was picked. If not, nothing was.
+fn pick_with_mouse(hand: &mut Hand<'_, '_>, window: u32, chain: &[&MenuEntry], bar_height: i32) -> Result<bool> {
+    hand.retreat = Some(AWAY);
+    hand.button(IECODE_RBUTTON, true)?;
+    let mut origin = (0, 0);
+    for (level, entry) in chain.iter().enumerate() {
+        let mut area = entry.area.moved(origin);
+        if level == 0 {
+            (area.y, area.height) = (0, bar_height);
+        }
+        let (x, y) = area.centre();
+        // Sideways first, so that the pointer crosses no other item, which would close the sub-menu.
+        if level == 2 {
+            let row = hand.pointer()?.1;
+            hand.move_towards((x, row))?;
+        }
+        let mut found = None;
+        for (right, down) in SEARCH.map(|(right, down)| (right * area.height / 2, down * area.height / 2)) {
+            hand.move_towards((x + right, y + down))?;
+            if is_highlighted(hand, window, &chain[..=level])? {
+                found = Some((right, down));
+                break;
+            }
+        }
+        let Some((right, down)) = found else {
+            hand.move_by(AWAY)?;
+            return hand.button(IECODE_RBUTTON, false).map(|()| false);
+        };
+        origin = if level == 0 { (area.x + right, bar_height + 1) } else { (area.x + right, area.y + down) };
+    }
+    hand.button(IECODE_RBUTTON, false).map(|()| true)
+}

@@ -1,0 +1,144 @@
+//! Text and chords.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use data_encoding::HEXLOWER;
+use protocol::messages::input::{Key, Keymap, Pressed, Type, Typed};
+use protocol::{Error, Result};
+use sha2::{Digest, Sha256};
+
+use crate::facts::{RAWKEY_RETURN, RAWKEY_TAB};
+use crate::input::{Hand, NO_EARLIER_KEYS, keys};
+use crate::platform::Stroke;
+use crate::worker::Context;
+use crate::{limits, shutdown, text};
+
+const CHORD_KEYS: usize = 8;
+
+/// The keys for a character, dead keys first.
+fn strokes(hand: &mut Hand<'_, '_>, character: char, keymap: Keymap) -> Vec<Stroke> {
+    match u8::try_from(character) {
+        Ok(b'\n' | b'\r') => [(RAWKEY_RETURN, 0)].into(),
+        Ok(b'\t') => [(RAWKEY_TAB, 0)].into(),
+        // As keys these are commands, such as CTRL-C.
+        _ if character.is_control() => Vec::new(),
+        Ok(byte) if keymap == Keymap::US => keys::on_us_keyboard(byte).into_iter().collect(),
+        Ok(byte) => hand.strokes(byte),
+        Err(_) => Vec::new(),
+    }
+}
+
+pub fn text(context: &mut Context<'_>, request: Type) -> Result<Typed> {
+    let mut hand = Hand::take(context, request.delay_ms, 25)?;
+    let text_len = request.text.chars().count();
+    if !(1..=limits::TYPED_CHARACTERS).contains(&text_len) {
+        let message = format!("`text` must have 1 to {} characters, not {text_len}", limits::TYPED_CHARACTERS);
+        return Err(Error::invalid("text", message));
+    }
+    let (mut typed, mut unmapped) = (Vec::new(), Vec::new());
+    for character in request.text.replace("\r\n", "\n").chars() {
+        match strokes(&mut hand, character, request.keymap) {
+            none if none.is_empty() => unmapped.push(format!("U+{:04X}", u32::from(character))),
+            strokes => typed.push(strokes),
+        }
+    }
+    // A command with a letter missing is another command.
+    if !unmapped.is_empty() && !request.skip_unmapped {
+        let message =
+            format!("The keymap has no key for {}, so nothing was typed", unmapped[..unmapped.len().min(8)].join(", "));
+        return Err(Error::invalid("text", message).hint("Change the text, or pass skip_unmapped: true"));
+    }
+    hand.plan(2 * typed.iter().map(Vec::len).sum::<usize>())?;
+    for strokes in &typed {
+        let mut earlier = NO_EARLIER_KEYS;
+        for &stroke in strokes {
+            [true, false].into_iter().try_for_each(|is_down| hand.stroke(stroke, earlier, is_down))?;
+            earlier = [stroke, earlier[0]];
+        }
+    }
+    Ok(Typed {
+        sent: hand.sent("input.type"),
+        text_len: text_len as u32,
+        chars_mapped: typed.len() as u32,
+        unmapped,
+        keymap: if request.keymap == Keymap::US { "us-fallback" } else { "keymap.library" }.into(),
+        text_sha256: HEXLOWER.encode(&Sha256::digest(&request.text)),
+    })
+}
+
+/// The last key of a chord may itself be a plus sign.
+fn split_chord(chord: &str) -> Vec<String> {
+    let chord = chord.trim();
+    let plus = chord.strip_suffix('+').map(str::trim_end).filter(|rest| rest.is_empty() || rest.ends_with('+'));
+    let names = plus.unwrap_or(chord).split_terminator('+').map(|name| name.trim().into());
+    names.chain(plus.map(|_| "+".into())).collect()
+}
+
+/// The codes for one name, with the modifiers that its character needs first.
+fn codes_of(hand: &mut Hand<'_, '_>, name: &str) -> Option<Vec<u8>> {
+    if let Some(code) = keys::named(name) {
+        return Some([code].into());
+    }
+    let [character] = text::encode("keys", name).ok()?[..] else { return None };
+    let [(code, qualifiers)] = strokes(hand, text::fold(character).into(), Keymap::SYSTEM)[..] else { return None };
+    let modifiers = keys::MODIFIERS.filter(|modifier| keys::qualifier_of(*modifier) & u16::from(qualifiers) != 0);
+    Some(modifiers.chain([code]).collect())
+}
+
+pub fn key(context: &mut Context<'_>, request: Key) -> Result<Pressed> {
+    let mut hand = Hand::take(context, request.delay_ms, 15)?;
+    let names = match (request.keys, request.chord) {
+        (Some(keys), None) => keys,
+        (None, Some(chord)) => split_chord(&chord),
+        _ => {
+            return Err(Error::invalid("keys", "Give either `keys` or `chord`").hint("For example chord: \"ramiga+q\""));
+        }
+    };
+    if !(1..=CHORD_KEYS).contains(&names.len()) {
+        return Err(Error::invalid("keys", format!("A chord has 1 to {CHORD_KEYS} keys, not {}", names.len())));
+    }
+    let mut codes = Vec::new();
+    for (name, position) in names.iter().zip(1..) {
+        let shown: String = name.chars().take(20).collect();
+        let refuse = |why: &str, hint| Error::invalid("keys", format!("{shown:?} {why}")).hint(hint);
+        let own = codes_of(&mut hand, name);
+        let own = own.ok_or_else(|| {
+            refuse("is no key under this keymap", "The description of `keys` lists the names; for text use input_type")
+        })?;
+        if position < names.len() && !own.iter().all(|code| keys::MODIFIERS.contains(code)) {
+            return Err(refuse(
+                "is no modifier",
+                "Only the last key may be another; press the rest one call at a time",
+            ));
+        }
+        for code in own {
+            if !codes.contains(&code) {
+                codes.push(code);
+            }
+        }
+    }
+    if keys::is_reset(&codes) {
+        if !request.confirm_reset {
+            let hint = "Pass confirm_reset: true if you mean it";
+            return Err(Error::invalid("confirm_reset", "Those keys restart the machine").hint(hint));
+        }
+        shutdown::flush_every_volume(hand.context.os)?.failure.map_or(Ok(()), Err)?;
+    }
+    codes.iter().try_for_each(|code| hand.key(*code, true))?;
+    codes.iter().rev().try_for_each(|code| hand.key(*code, false))?;
+    Ok(Pressed { sent: hand.sent("input.key"), keys: names })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plus_sign_can_end_a_chord() {
+        assert_eq!(split_chord(" ramiga + Q "), ["ramiga", "Q"]);
+        assert_eq!(split_chord("ctrl++"), ["ctrl", "+"]);
+        assert_eq!(split_chord("+"), ["+"]);
+    }
+}

@@ -1,0 +1,172 @@
+//! The chips of an X5000 or an A1222. No privileged method of the platform is called before the board is known.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use data_encoding::BASE64;
+use protocol::messages::sys::{
+    CcsrWords, Counters, GetCounters, GetTlb, I2cBus, I2cBuses, I2cDevice, McuCommand, McuReply, PrivilegedValues,
+    ReadCcsr, ReadPrivileged, ScanI2c, Tlb, TlbEntry,
+};
+use protocol::{Error, Result};
+
+use crate::board::Soc;
+use crate::facts::FIRST_DEVICE_ADDRESS;
+use crate::handlers::debug::unreadable;
+use crate::handlers::within;
+use crate::platform::Platform;
+use crate::shutdown::{self, Shutdown};
+use crate::worker::Context;
+use crate::{mcu, text};
+
+const PRIVILEGED_BYTES: u32 = 4096;
+const I2C_BUSES: u32 = 8;
+const COUNTERS: u32 = 16;
+/// Time for the reply to get out.
+const POWER_OFF_DELAY_MS: u64 = 500;
+
+pub fn mcu_cmd(context: &mut Context<'_>, request: McuCommand) -> Result<McuReply> {
+    let os = context.os;
+    let soc = Soc::needed_for(os, "a board controller")?;
+    let (command, unit) = (request.cmd.strip_prefix('#').unwrap_or(&request.cmd), within("unit", request.unit, 0..=7)?);
+    // A second # could begin another command.
+    if !(1..=16).contains(&command.len()) || !command.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'#') {
+        let message = "`cmd` must be 1 to 16 printable ASCII characters, with no space and no further #";
+        return Err(Error::invalid("cmd", message).hint("Use t, v or f"));
+    }
+    let is_query = matches!(command, "t" | "v" | "f");
+    if !is_query && !request.confirm {
+        let message = "Any command but t, v and f needs confirmation; s cuts the power";
+        return Err(Error::invalid("confirm", message).hint("Repeat the call with confirm: true if you mean it"));
+    }
+    let line = format!("#{command}\n").into_bytes();
+    let asked =
+        McuReply { cmd: command.into(), unit, baud: mcu::BAUD, tx_len: line.len() as u32, ..McuReply::default() };
+    if let Some(failure) = if is_query { None } else { shutdown::flush_every_volume(os)?.failure } {
+        return Err(failure.hint("The command was not sent"));
+    }
+    if command == "s" {
+        mcu::open(os, unit)?;
+        context.check_abort()?;
+        context.tables(move |tables| tables.plan_shutdown(Shutdown::PowerOff(unit, line), POWER_OFF_DELAY_MS));
+        return Ok(asked);
+    }
+    let (reply, timed_out) = mcu::exchange(os, unit, &line)?;
+    let (parsed, reply_len) = (mcu::parse(soc, &reply).filter(|_| !timed_out), reply.len() as u32);
+    Ok(McuReply { reply: text::decode(&reply), reply_len, timed_out, aborted: timed_out, parsed, ..asked })
+}
+
+/// The bytes, their values, and those in hex.
+fn read(os: &dyn Platform, address: u32, width: u32, count: u32) -> Result<(Vec<u8>, Vec<u32>, Vec<String>)> {
+    let mut bytes = alloc::vec![0; (width * count) as usize];
+    let done = os.read_privileged(address, width, &mut bytes);
+    if done < bytes.len() {
+        return Err(unreadable(address + done as u32));
+    }
+    let value = |bytes: &[u8]| bytes.iter().fold(0, |value, byte| value << 8 | u32::from(*byte));
+    let values: Vec<u32> = bytes.chunks(width as usize).map(value).collect();
+    let hex = values.iter().map(|value| format!("0x{value:0digits$x}", digits = 2 * width as usize)).collect();
+    Ok((bytes, values, hex))
+}
+
+pub fn read_ccsr(context: &mut Context<'_>, ReadCcsr { offset, count }: ReadCcsr) -> Result<CcsrWords> {
+    let (base, last) = Soc::needed_for(context.os, "a CCSR block")?.ccsr().into_inner();
+    let size = last - base + 1;
+    within("offset", offset, 0..=size - 4 * within("count", count, 1..=256)?)?;
+    if !offset.is_multiple_of(4) {
+        return Err(Error::invalid("offset", "`offset` must be a multiple of 4"));
+    }
+    let (_, values, values_hex) = read(context.os, base + offset, 4, count)?;
+    Ok(CcsrWords { ccsr_base: base, offset, count, values, values_hex })
+}
+
+pub fn read_pa(
+    context: &mut Context<'_>,
+    ReadPrivileged { pa, count, width }: ReadPrivileged,
+) -> Result<PrivilegedValues> {
+    let ccsr = Soc::needed_for(context.os, "privileged reads")?.ccsr();
+    if ![1, 2, 4].contains(&width) {
+        return Err(Error::invalid("width", "`width` must be 1, 2 or 4"));
+    }
+    let bytes = width * within("count", count, 1..=PRIVILEGED_BYTES / width)?;
+    if !pa.is_multiple_of(width.into()) {
+        return Err(Error::invalid("pa", format!("`pa` must be a multiple of the width, {width}")));
+    }
+    let is_safe = |first: &u32| {
+        let last = first.checked_add(bytes - 1);
+        last.is_some_and(|last| last < FIRST_DEVICE_ADDRESS || (ccsr.contains(first) && ccsr.contains(&last)))
+    };
+    let address = u32::try_from(pa).ok().filter(is_safe).ok_or_else(|| {
+        let hint = format!("Stay below {FIRST_DEVICE_ADDRESS:#x}, or within {:#x} to {:#x}", ccsr.start(), ccsr.end());
+        Error::invalid("pa", format!("Reading {bytes} bytes at {pa:#x} would stop the machine")).hint(hint)
+    })?;
+    if ccsr.contains(&address) && width != 4 {
+        return Err(Error::invalid("width", "The chip's registers are read 32 bits at a time").hint("Use width 4"));
+    }
+    let (raw, values, values_hex) = read(context.os, address, width, count)?;
+    Ok(PrivilegedValues { pa, count, width, bytes, values, values_hex, bytes_b64: BASE64.encode(&raw) })
+}
+
+pub fn tlb_dump(context: &mut Context<'_>, _: GetTlb) -> Result<Tlb> {
+    let entries = Soc::needed_for(context.os, "a TLB1")?.tlb_entries();
+    let table = (0..entries).map(|entry| {
+        let [mas1, mas2, mas3, mas7] = context.os.tlb_entry(entry);
+        let (tsize_raw, rpnh, rpnl) = (mas1 >> 7 & 0x1f, mas7 & 0xf, mas3 & 0xffff_f000);
+        TlbEntry {
+            entry,
+            v: mas1 >> 31,
+            iprot: mas1 >> 30 & 1,
+            tid: mas1 >> 16 & 0x3fff,
+            ts: mas1 >> 12 & 1,
+            tsize_raw,
+            size: 1024 << tsize_raw,
+            epn: mas2 & 0xffff_f000,
+            wimge: mas2 & 0x1f,
+            rpnh,
+            rpnl,
+            perms: mas3 & 0x3f,
+            mas1,
+            mas2,
+            mas3,
+            mas7,
+            rpn_36bit_hex: format!("0x{rpnh:x}{rpnl:08x}"),
+        }
+    });
+    Ok(Tlb { tlb: 1, entries, table: table.collect() })
+}
+
+pub fn i2c(context: &mut Context<'_>, request: ScanI2c) -> Result<I2cBuses> {
+    let os = context.os;
+    if !os.has_resource(c"i2c.resource") {
+        Soc::needed_for(os, "i2c.resource")?;
+        return Ok(I2cBuses { error: Some("i2c.resource does not open".into()), ..I2cBuses::default() });
+    }
+    // The addresses outside these are commands to the whole bus.
+    let low = within("addr_low", request.addr_low, 0x03..=0x77)?;
+    let (high, soc) = (within("addr_high", request.addr_high, low..=0x77)?, Soc::of(os));
+    let mut buses = Vec::new();
+    for (bus_number, bus) in (0..I2C_BUSES).filter_map(|number| Some((number, os.i2c_bus(number)?))) {
+        let mut devices = Vec::new();
+        for addr in low..=high {
+            context.checkpoint((bus_number << 7 | addr).into(), None)?;
+            devices.extend(bus.probe(addr).map(|id| I2cDevice {
+                addr,
+                device_id: Some(id).filter(|id| ![0, u32::MAX].contains(id)),
+                hint: soc.and_then(|soc| soc.chip_at(addr)).map(String::from),
+            }));
+        }
+        buses.push(I2cBus { bus_number, name: bus.name().map(|name| text::decode(&name)), devices });
+    }
+    Ok(I2cBuses { available: true, error: None, buses })
+}
+
+pub fn perfcounters(context: &mut Context<'_>, _: GetCounters) -> Result<Counters> {
+    context.os.counters(COUNTERS).map_or_else(
+        || {
+            Soc::needed_for(context.os, "performancemonitor.resource")?;
+            Ok(Counters { error: Some("performancemonitor.resource does not open".into()), ..Counters::default() })
+        },
+        Ok,
+    )
+}

@@ -1,0 +1,83 @@
+//! The kernel's debug buffer. No call reads it, so a job runs the system's command.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use memchr::memmem;
+use protocol::messages::exec::Run;
+use protocol::messages::sys::{DebugRing, GetDebugRing, RingVerdict};
+use protocol::wire::Millis;
+use protocol::{Error, ErrorCode, Result};
+
+use crate::dispatch::Later;
+use crate::dos_error::Explain;
+use crate::handlers::{exec, within};
+use crate::hub::jobs::Purpose;
+use crate::worker::Context;
+use crate::{files, limits, text};
+
+const COMMAND: &str = "C:DumpDebugBuffer";
+const PATIENCE: Millis = Millis(30_000);
+/// Starts the line that shows whether the buffer still takes text.
+const PROBE: &str = "[MCPd] probe ";
+
+pub fn debug_ring(context: &mut Context<'_>, request: GetDebugRing) -> Result<Later<DebugRing>> {
+    let max_lines = within("max_lines", request.max_lines, 1..=10_000)? as usize;
+    let wanted = folded(&text::encode("contains", request.contains.as_deref().unwrap_or_default())?);
+    let probe = format!("{PROBE}{:x}.", context.os.uptime_ms());
+    context.os.debug_line(&probe);
+    let job = exec::start(context, Run { command: COMMAND.into(), ..Run::default() }, Purpose::Own)?;
+    Ok(Later::after_job(job, PATIENCE, move |context| {
+        let (dump, raw_size) = collect(context, job)?;
+        let is_complete = memmem::find(&dump, probe.as_bytes()).is_some();
+        let all = dump.strip_suffix(b"\n").unwrap_or(&dump).split(|byte| *byte == b'\n');
+        let is_shown =
+            |line: &&[u8]| !line.starts_with(PROBE.as_bytes()) && memmem::find(&folded(line), &wanted).is_some();
+        let mut shown = all.filter(|_| !dump.is_empty()).filter(is_shown).rev();
+        let mut lines: Vec<String> = shown.by_ref().take(max_lines).map(printable).collect();
+        lines.reverse();
+        let note = "The buffer is full, or the kernel writes to the serial port, so what is missing here may still \
+                    have happened. Capture the serial port instead.";
+        Ok(DebugRing {
+            verdict: if is_complete { RingVerdict::COMPLETE } else { RingVerdict::CANNOT_TELL },
+            note: (!is_complete).then(|| note.into()),
+            truncated: shown.next().is_some() || raw_size > dump.len() as u64,
+            lines,
+            raw_size,
+            captured_at: context.os.now().iso().unwrap_or_default(),
+        })
+    }))
+}
+
+fn folded(bytes: &[u8]) -> Vec<u8> {
+    bytes.iter().copied().map(text::fold).collect()
+}
+
+fn printable(line: &[u8]) -> String {
+    line.iter().filter(|byte| !matches!(byte, 0 | b'\r')).map(|byte| char::from(*byte)).collect()
+}
+
+/// The end of what the job printed, and the length of all of it.
+fn collect(context: &mut Context<'_>, job: u32) -> Result<(Vec<u8>, u64)> {
+    let (status, path) =
+        context.tables(move |it| it.jobs.status(job).map(|status| (status, it.jobs.output_path(job))))?;
+    let Some(exit_code) = status.job.0.exit_code else {
+        context.check_abort()?;
+        let message = format!("{COMMAND} has not ended; it is job {job}");
+        return Err(Error::new(ErrorCode::BUSY, message).hint("See exec_status, and try again"));
+    };
+    let read = context.os.examine(&path).or_cannot("read", &path).and_then(|info| {
+        let length = info.size.min(limits::DEBUG_RING);
+        context.need_memory(4 * length)?;
+        files::read_range(context.os, &path, info.size - length, length)
+    });
+    let _ = context.os.delete(&path);
+    context.tables(move |tables| tables.jobs.remove(job));
+    let (dump, size) = read?;
+    if exit_code >= crate::program::RETURN_ERROR {
+        let message = format!("{COMMAND} failed: {}", printable(&dump[..dump.len().min(200)]).trim_end());
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Restore that command from the AmigaOS CD"));
+    }
+    Ok((dump, size))
+}

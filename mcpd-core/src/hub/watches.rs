@@ -1,0 +1,99 @@
+//! What AmigaOS announces to nobody has to be looked at, and is only while somebody cares.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::events::Topic;
+
+/// Looks go on for this long after a wait, so that little happens unseen before the next.
+const LEASE_MS: u64 = 60_000;
+/// After this long without a look, what the next one finds may be old.
+const GAP_MS: u64 = 2000;
+
+/// A task or a window.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seen {
+    /// Its address, and a number that tells it from an earlier one there.
+    pub id: (u32, u32),
+    pub name: String,
+    /// A window's screen.
+    pub place: String,
+}
+
+#[derive(Default)]
+pub struct Watch {
+    until_ms: u64,
+    last_look_ms: Option<u64>,
+    /// Looks that calls have asked for, and how many of those were handed out and are done.
+    asked: u32,
+    handed_out: u32,
+    done: u32,
+    /// Sorted by id.
+    pub seen: Option<Vec<Seen>>,
+}
+
+/// A look that has begun.
+#[derive(Clone, Copy)]
+pub struct Look {
+    answers: u32,
+    pub is_backlog: bool,
+}
+
+impl Watch {
+    pub fn is_leased(&self, now_ms: u64) -> bool {
+        now_ms < self.until_ms
+    }
+
+    /// Says once that a call waits for a look.
+    pub(super) fn take_request(&mut self) -> bool {
+        core::mem::replace(&mut self.handed_out, self.asked) != self.asked
+    }
+
+    pub fn begin(&mut self, now_ms: u64) -> Look {
+        let is_backlog = self.last_look_ms.replace(now_ms).is_none_or(|last| now_ms - last > GAP_MS);
+        Look { answers: self.asked, is_backlog }
+    }
+
+    /// Says whether a call was waiting for this.
+    pub fn end(&mut self, look: Look) -> bool {
+        core::mem::replace(&mut self.done, look.answers) != look.answers
+    }
+}
+
+#[derive(Default)]
+pub struct Watches {
+    pub alerts: Watch,
+    pub tasks: Watch,
+    pub windows: Watch,
+    pub last_alert: [u32; 4],
+    /// The tasks whose traps the hook has reported and whose alerts are still to be seen.
+    pub hooked: Vec<u32>,
+    pub traps_lost: u32,
+}
+
+/// The looks that a call has asked for.
+#[derive(Clone, Copy)]
+pub struct Ticket([Option<u32>; 3]);
+
+impl Watches {
+    /// Asks for a look now, and for more until a while after `end_ms`.
+    pub fn ask(&mut self, topics: &[Topic], end_ms: u64) -> Ticket {
+        let has = |topic| topics.contains(&topic);
+        let watches = [
+            (&mut self.alerts, has(Topic::Alert) || has(Topic::Crash)),
+            (&mut self.tasks, has(Topic::Task)),
+            (&mut self.windows, has(Topic::Window)),
+        ];
+        Ticket(watches.map(|(watch, is_wanted)| {
+            is_wanted.then(|| {
+                (watch.until_ms, watch.asked) = (watch.until_ms.max(end_ms + LEASE_MS), watch.asked.wrapping_add(1));
+                watch.asked
+            })
+        }))
+    }
+
+    pub fn have_looked(&self, ticket: Ticket) -> bool {
+        let mut watches = [&self.alerts, &self.tasks, &self.windows].into_iter().zip(ticket.0);
+        watches.all(|(watch, asked)| asked.is_none_or(|asked| watch.done.wrapping_sub(asked).cast_signed() >= 0))
+    }
+}

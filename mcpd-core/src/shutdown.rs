@@ -1,0 +1,62 @@
+//! Restarting the machine and cutting its power. Neither flushes anything by itself.
+
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+
+use protocol::{Error, Result};
+
+use crate::dos_error::Explain;
+use crate::path::Path;
+use crate::platform::{DosListEntry, DosListKind, Platform};
+use crate::{files, mcu};
+
+#[derive(Clone)]
+pub enum Shutdown {
+    Reboot,
+    /// With the controller's serial unit and the request for it.
+    PowerOff(u32, Vec<u8>),
+}
+
+#[derive(Default)]
+pub struct Flushed {
+    pub done: Vec<String>,
+    pub not_done: Vec<String>,
+    /// The first failure on a volume that may hold unwritten data.
+    pub failure: Option<Error>,
+}
+
+pub fn flush_every_volume(os: &dyn Platform) -> Result<Flushed> {
+    let list = |kind| os.dos_list(kind).or_cannot("read", &Path::from_latin1(b"the DOS list"));
+    let root_of = |entry: &DosListEntry| Path::from_latin1(&[&entry.name[..], b":"].concat());
+    let (devices, mut flushed) = (list(DosListKind::Devices)?, Flushed::default());
+    for volume in list(DosListKind::Volumes)?.iter().filter(|volume| volume.port != 0) {
+        // A volume's name reaches only the first of two that share it.
+        let root = root_of(devices.iter().find(|device| device.port == volume.port).unwrap_or(volume));
+        let outcome = files::flush(os, &root);
+        if outcome == Ok(true) { &mut flushed.done } else { &mut flushed.not_done }.push(root_of(volume).to_string());
+        if let Some(error) = outcome.err().filter(|_| !os.disk_space(&root).is_ok_and(|space| space.read_only)) {
+            flushed.failure.get_or_insert(error);
+        }
+    }
+    Ok(flushed)
+}
+
+impl Shutdown {
+    /// Flushes again, for what was written since the call was answered.
+    pub fn carry_out(&self, os: &dyn Platform) {
+        let flushed = flush_every_volume(os).map_or(0, |flushed| flushed.done.len());
+        match self {
+            Self::Reboot => {
+                os.debug_line(&format!("[MCPd] cold_reboot flushed={flushed}"));
+                os.cold_reboot();
+            }
+            Self::PowerOff(unit, request) => {
+                os.debug_line(&format!("[MCPd] power_off flushed={flushed}"));
+                if let Err(error) = mcu::exchange(os, *unit, request) {
+                    os.debug_line(&format!("[MCPd] power_off error={:?}", error.message));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Looking into one task, and into memory.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::wire::Inline;
+use crate::{named, record};
+
+named! {
+    /// What exec made of a stack frame.
+    pub enum FrameState {
+        /// It did not say.
+        UNKNOWN = 0 "unknown",
+        /// It is sound.
+        DECODED = 1 "decoded",
+        /// Its link leads nowhere.
+        INVALID_BACKCHAIN = 2 "invalid_backchain",
+        /// The stack was overwritten.
+        TRASHED_MEMORY_LOOP = 3 "trashed_memory_loop",
+        /// Its link leads back to it.
+        BACKCHAIN_PTR_LOOP = 4 "backchain_ptr_loop",
+    }
+
+    /// Why the processor stopped a task.
+    pub enum Trap {
+        /// See the number.
+        OTHER = 0 "other",
+        /// It read or wrote a bad address.
+        DSI = 1 "DSI",
+        /// It jumped to one.
+        ISI = 2 "ISI",
+        /// It used a misaligned one.
+        ALIGNMENT = 3 "alignment",
+        /// It ran an illegal, privileged or trap instruction.
+        PROGRAM = 4 "program",
+        /// It needed an FPU.
+        FP_UNAVAILABLE = 5 "fp_unavailable",
+        /// The hardware failed.
+        MACHINE_CHECK = 6 "machine_check",
+    }
+}
+
+record! {
+    /// Which task is meant.
+    pub struct TaskChoice {
+        /// The task's name, as in sys_tasks. With job_id or task_address it may be empty.
+        name: String,
+        /// The process of this job.
+        job_id: Option<u32> = None,
+        /// The task at this address, from sys_tasks or a crash.
+        task_address: Option<u32> = None,
+    }
+
+    /// Which task was found.
+    pub struct FoundTask {
+        /// Its name.
+        name: String,
+        /// Its address.
+        task_address: u32,
+        /// How many other tasks fit too.
+        others: u32,
+    }
+
+    /// Asks for a [`Snapshot`].
+    pub struct GetSnapshot {
+        /// The task.
+        task: Inline<TaskChoice>,
+        /// The most frames to return, up to 64.
+        max_frames: u32 = 16,
+    }
+
+    /// A task at one moment.
+    pub struct Snapshot {
+        /// The task.
+        task: Inline<FoundTask>,
+        /// Its priority.
+        priority: i32,
+        /// Such as ready, waiting, crashed or suspended.
+        state: super::sys::TaskState,
+        /// How many bytes of its context exec gave.
+        rtcf_filled: u32,
+        /// Its registers.
+        registers: Registers,
+        /// Where it is, and then its callers.
+        backtrace: Vec<RawFrame>,
+    }
+
+    /// The integer registers.
+    pub struct Registers {
+        /// The instruction pointer.
+        pc: u32,
+        /// The stack pointer, r1.
+        sp: u32,
+        /// The link register.
+        lr: u32,
+        /// The machine state.
+        msr: u32,
+        /// The count register.
+        ctr: u32,
+        /// The integer exception register.
+        xer: u32,
+        /// The condition register.
+        cr: u32,
+        /// The number of the last trap.
+        traptype: u32,
+        /// After a DSI, the address that was used.
+        dar: u32,
+        /// After a DSI, its cause.
+        dsisr: u32,
+        /// r0 to r31. In a crash it ends at r13 if exec did not save the others.
+        gpr: Vec<u32>,
+    }
+
+    /// One level of a stack.
+    pub struct RawFrame {
+        /// 0 for the innermost.
+        index: u32,
+        /// The address in its code.
+        pc: u32,
+        /// Its stack pointer.
+        sp: u32,
+    }
+
+    /// A trap, as the crash hook saw it.
+    pub struct Crash {
+        /// The task's name.
+        task: String,
+        /// The task's address.
+        task_address: u32,
+        /// The job that it is, or that started it.
+        job_id: Option<u32>,
+        /// DSI, ISI, alignment, program, fp_unavailable, machine_check or other.
+        trap: Trap,
+        /// The address that a DSI or alignment trap used, or an ISI jumped to.
+        fault_address: Option<u32>,
+        /// Whether the task stands still. If not, it has handled the trap itself.
+        stopped: bool,
+        /// Its registers.
+        registers: Inline<Registers>,
+        /// Where it was, and then its callers. debug_symbol names an address.
+        backtrace: Vec<RawFrame>,
+    }
+
+    /// Asks for a [`Symbol`].
+    pub struct GetSymbol {
+        /// An address in code.
+        address: u32,
+    }
+
+    /// What exec knows of an address.
+    pub struct Symbol {
+        /// The address.
+        address: u32,
+        /// Whether it is in a module that exec knows.
+        resolved: bool,
+        /// 1 68k module, 2 kernel data, 3 kernel code, 4 module, 5 module with stabs.
+        r#type: u32 = 0,
+        /// The module.
+        module: Option<String> = None,
+        /// The offset in the module or function.
+        offset: u32 = 0,
+        /// The segment's number.
+        segment: u32 = 0,
+        /// The offset in that segment.
+        segment_offset: u32 = 0,
+        /// The source file.
+        source_file: Option<String> = None,
+        /// The function.
+        function: Option<String> = None,
+        /// The source module's base name.
+        source_base: Option<String> = None,
+        /// The line.
+        source_line: Option<u32> = None,
+    }
+
+    /// Asks for a [`StackTrace`].
+    pub struct GetStackTrace {
+        /// The task.
+        task: Inline<TaskChoice>,
+        /// The most frames to return, up to 128.
+        max_frames: u32 = 32,
+    }
+
+    /// A task's stack, with names.
+    pub struct StackTrace {
+        /// The task.
+        task: Inline<FoundTask>,
+        /// 0 at the stack's end, 1 at max_frames, -1 if exec could not begin.
+        stacktrace_rc: i32,
+        /// How many frames follow.
+        frame_count: u32,
+        /// Where it is, and then its callers.
+        frames: Vec<Frame>,
+    }
+
+    /// One level of a stack, with names.
+    pub struct Frame {
+        /// 0 for the innermost.
+        index: u32,
+        /// Exec's number for its state.
+        state: u32,
+        /// The same by name; anything but decoded ends the trace.
+        state_name: FrameState,
+        /// The address in its code.
+        address: u32,
+        /// Its stack pointer.
+        stack_pointer: u32,
+        /// The module.
+        module: Option<String>,
+        /// The function.
+        function: Option<String>,
+        /// The source file.
+        source_file: Option<String>,
+        /// The line.
+        source_line: Option<u32>,
+        /// The offset in the module or function.
+        offset: Option<u32>,
+    }
+
+    /// Asks for memory.
+    pub struct ReadMemory {
+        /// The first address, below 0x80000000.
+        addr: u32,
+        /// How many bytes, up to 65536.
+        length: u32,
+    }
+
+    /// Memory that was read.
+    pub struct MemoryRead {
+        /// The first address.
+        addr: u32,
+        /// How many bytes.
+        length: u32,
+    }
+
+    /// Overwrites memory, with up to 65536 bytes.
+    pub struct WriteMemory {
+        /// The first address, below 0x80000000 and not 0.
+        address: u32,
+    }
+
+    /// Memory that was written.
+    pub struct MemoryWritten {
+        /// The first address.
+        address: u32,
+        /// How many bytes.
+        bytes_written: u32,
+    }
+
+    /// Changes a register.
+    pub struct WriteRegister {
+        /// The task.
+        task: Inline<TaskChoice>,
+        /// pc, lr, ctr, xer, cr, msr, dar, dsisr, sp, or gpr0 to gpr31.
+        register: String,
+        /// Its new value.
+        value: u32,
+    }
+
+    /// A register that was changed.
+    pub struct RegisterWritten {
+        /// The task.
+        task: Inline<FoundTask>,
+        /// The register.
+        register: String,
+        /// Its new value.
+        value: u32,
+        /// What it held before.
+        previous: u32,
+        /// How many bytes of context exec took.
+        wtcf_filled: u32,
+    }
+}

@@ -1,0 +1,284 @@
+//! What the machine is made of, and restarting it. These belong to the `sys` namespace.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use crate::wire::Millis;
+use crate::{named, record};
+
+named! {
+    /// How far an empty result from the debug buffer can be trusted.
+    pub enum RingVerdict {
+        /// The buffer takes no new text, so what is missing from it may still have happened.
+        CANNOT_TELL = 0 "cannot_tell",
+        /// It holds all that was written up to now.
+        COMPLETE = 1 "complete",
+    }
+
+    /// Who can see a symbol.
+    pub enum Binding {
+        /// Its own file.
+        LOCAL = 0 "local",
+        /// Every file.
+        GLOBAL = 1 "global",
+        /// Every file that has no other of that name.
+        WEAK = 2 "weak",
+    }
+
+    /// What a symbol names.
+    pub enum SymbolType {
+        /// It does not say.
+        NOTYPE = 0 "notype",
+        /// Data.
+        OBJECT = 1 "object",
+        /// Code.
+        FUNC = 2 "func",
+        /// A section.
+        SECTION = 3 "section",
+        /// A source file.
+        FILE = 4 "file",
+    }
+}
+
+record! {
+    /// Asks for [`Hardware`].
+    pub struct GetHardware {}
+
+    /// The board and its processor.
+    pub struct Hardware {
+        /// Which board it is.
+        board: Board,
+        /// ExecBase's AttnFlags.
+        attn_flags: u32,
+        /// The names of those that are set.
+        attn_flags_decoded: Vec<String>,
+        /// The processor.
+        cpu: Cpu,
+        /// Which resources open.
+        resources: Resources,
+    }
+
+    /// A kind of machine.
+    pub struct Board {
+        /// x5000, a1222, x1000, sam460, sam440, pegasos2, amigaone, amigaone-or-pegasos2, classic or unknown.
+        detected: String,
+        /// The number that expansion.library gives it. Without one, `detected` is a guess from the processor.
+        machine_id: Option<u32>,
+        /// The name that expansion.library gives it.
+        machine: Option<String>,
+    }
+
+    /// What exec says of the processor.
+    pub struct Cpu {
+        /// How many cores it has.
+        count: u32,
+        /// Its family's number.
+        family_id: u32,
+        /// The same by name.
+        family: String,
+        /// Its model's number.
+        model_id: u32,
+        /// The same by name.
+        model: String,
+        /// Exec's own name for it.
+        model_string: Option<String>,
+        /// Its clock.
+        speed_hz: u64,
+        /// The clock of its bus.
+        fsb_hz: u64,
+        /// The clock of its time base.
+        timebase_hz: u64,
+        /// Bytes of level 1 cache.
+        l1_cache: u32,
+        /// Bytes of level 2 cache.
+        l2_cache: u32,
+        /// Bytes of level 3 cache.
+        l3_cache: u32,
+        /// 1 for AltiVec, 0 for none.
+        vector_unit: u32,
+        /// A bit for each page size that exec can use.
+        page_size: u32,
+        /// Bytes in a cache line.
+        cache_line: u32,
+    }
+
+    /// Resources that only some boards have.
+    pub struct Resources {
+        /// xena.resource.
+        xena: bool,
+        /// i2c.resource.
+        i2c: bool,
+        /// acpi.resource.
+        acpi: bool,
+        /// performancemonitor.resource.
+        performancemonitor: bool,
+        /// fsldma.resource.
+        fsldma: bool,
+    }
+
+    /// Asks for [`PciDevices`].
+    pub struct GetPci {}
+
+    /// The PCI and PCIe buses.
+    pub struct PciDevices {
+        /// One entry for each function of each card, at most 256.
+        devices: Vec<PciDevice>,
+    }
+
+    /// One function of a card.
+    pub struct PciDevice {
+        /// Bus, device and function, as in 01:00.0.
+        address: String,
+        /// Vendor and device in hex, as in 1af4:1000.
+        id: String,
+        /// The vendor's number.
+        vendor_id: u32,
+        /// The device's number.
+        device_id: u32,
+        /// The revision.
+        revision: u32,
+        /// Class, subclass and interface, a byte each.
+        class_code: u32,
+        /// The class by name.
+        class: String,
+        /// Its address ranges.
+        ranges: Vec<PciRange>,
+    }
+
+    /// One address range of a card.
+    pub struct PciRange {
+        /// Its number, from 0 to 5.
+        bar: u32,
+        /// Whether it is I/O space and not memory.
+        io: bool,
+        /// Where the processor finds it.
+        base: u32,
+        /// Its length in bytes.
+        size: u32,
+    }
+
+    /// Asks for [`Applications`].
+    pub struct GetApplications {}
+
+    /// What application.library knows.
+    pub struct Applications {
+        /// Whether application.library 53.11 or later is there.
+        available: bool,
+        /// The registered programs, at most 256.
+        applications: Vec<Application>,
+    }
+
+    /// One registered program.
+    pub struct Application {
+        /// Its number.
+        appID: u32,
+        /// Its name.
+        name: Option<String>,
+        /// Its maker's domain.
+        url_identifier: Option<String>,
+        /// Its executable.
+        filename: Option<String>,
+        /// What it says of itself.
+        description: Option<String>,
+        /// Whether docks leave it out.
+        hidden: bool,
+        /// Whether it lets the screen blanker start.
+        allows_blanker: bool,
+    }
+
+    /// Asks for [`DebugRing`].
+    pub struct GetDebugRing {
+        /// Accepted for older clients; the lines have no time stamps.
+        since_s: Millis = Millis(60_000),
+        /// The most lines to return, from the end, up to 10000.
+        max_lines: u32 = 500,
+        /// Only lines with this text, in any letter case.
+        contains: Option<String> = None,
+    }
+
+    /// The end of the kernel's debug buffer.
+    pub struct DebugRing {
+        /// complete, or cannot_tell when the buffer takes no new text.
+        verdict: RingVerdict,
+        /// What to do about cannot_tell.
+        note: Option<String>,
+        /// The lines, oldest first.
+        lines: Vec<String>,
+        /// Whether there are earlier ones.
+        truncated: bool,
+        /// Bytes in the whole buffer.
+        raw_size: u64,
+        /// The Amiga's local time.
+        captured_at: String,
+    }
+
+    /// Asks for [`Symbols`].
+    pub struct GetSymbols {
+        /// A PowerPC ELF file on the Amiga.
+        path: String,
+        /// Only names with this text, in this letter case.
+        r#match: Option<String> = None,
+        /// Only symbols with this binding.
+        binding: Option<Binding> = None,
+        /// Only symbols of this type.
+        r#type: Option<SymbolType> = None,
+        /// The most to return, up to 4096.
+        max: u32 = 256,
+        /// How many matching symbols to pass over first.
+        offset: u32 = 0,
+    }
+
+    /// Part of a file's symbol table.
+    pub struct Symbols {
+        /// The file.
+        path: String,
+        /// How many sections it has.
+        num_sections: u32,
+        /// How many symbols are returned.
+        symbol_count: u32,
+        /// Whether more match; get them with `offset`.
+        truncated: bool,
+        /// The symbols, in the file's order.
+        symbols: Vec<Symbol>,
+    }
+
+    /// One symbol.
+    pub struct Symbol {
+        /// Its name, cut to 200 characters.
+        name: String,
+        /// Its value in the file.
+        value: u32,
+        /// Its size in bytes.
+        size: u32,
+        /// Its address as linked. AmigaOS loads a program elsewhere.
+        abs_value: u32,
+        /// ELF's number for its binding.
+        binding: u32,
+        /// ELF's number for its type.
+        r#type: u32,
+        /// The binding by name.
+        binding_name: Option<Binding>,
+        /// The type by name.
+        type_name: Option<SymbolType>,
+    }
+
+    /// Restarts the machine.
+    pub struct ColdReboot {
+        /// The pause before it, from 100 to 5000, in which the reply gets out.
+        delay_ms: u32 = 500,
+        /// Go on even if a volume fails to flush.
+        force: bool = false,
+    }
+
+    /// A restart that is on its way.
+    pub struct Rebooting {
+        /// Whether it will happen.
+        queued: bool,
+        /// The pause before it.
+        delay_ms: u32,
+        /// The volumes that were flushed.
+        flushed: Vec<String>,
+        /// Those that could not be.
+        not_flushed: Vec<String>,
+    }
+}

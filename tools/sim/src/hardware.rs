@@ -1,0 +1,157 @@
+//! The model's board. A privileged method panics where a real machine would stop.
+
+use std::collections::VecDeque;
+use std::ffi::CStr;
+use std::thread;
+use std::time::Duration;
+
+use amiga_model::board::{self, MCU_BAUD, MCU_UNIT, McuAnswer, Soc};
+use amiga_model::{Board, Unflushed};
+use mcpd_core::platform::{Hardware, I2cBus, PciFunction, SerialLine, System};
+use protocol::messages::sys::{Counter, Counters, Cpu, PciRange};
+
+use crate::{Os, Power};
+
+impl Os {
+    fn board(&self) -> Board {
+        self.simulator.lock().machine.hardware().board
+    }
+
+    fn soc(&self) -> &'static Soc {
+        self.board().soc().expect("a privileged instruction on a board that lacks it")
+    }
+}
+
+impl Hardware for Os {
+    fn cpu(&self) -> Cpu {
+        let facts = self.board().cpu();
+        Cpu {
+            count: facts.count,
+            family_id: facts.family,
+            model_id: facts.model,
+            model_string: Some(facts.model_string.into()),
+            speed_hz: facts.processor_speed,
+            fsb_hz: facts.frontside_speed,
+            timebase_hz: facts.time_base_speed,
+            l1_cache: facts.l1_cache,
+            l2_cache: facts.l2_cache,
+            l3_cache: facts.l3_cache,
+            vector_unit: facts.altivec.into(),
+            page_size: facts.page_size,
+            cache_line: facts.cache_line,
+            ..Cpu::default()
+        }
+    }
+
+    fn attention_flags(&self) -> u16 {
+        self.board().attn_flags()
+    }
+
+    fn machine(&self) -> Option<(u32, Vec<u8>)> {
+        Some((self.board().machine_id(), self.board().machine_string().into()))
+    }
+
+    fn has_resource(&self, name: &CStr) -> bool {
+        self.simulator.lock().machine.hardware().resources.iter().any(|known| known.as_bytes() == name.to_bytes())
+    }
+
+    fn pci_functions(&self, limit: usize) -> Option<Vec<PciFunction>> {
+        let range = |it: &board::PciRange| PciRange {
+            bar: it.index.into(),
+            io: it.flags & board::PciRange::IO != 0,
+            base: it.base,
+            size: it.size,
+        };
+        let function = |it: &board::PciDevice| PciFunction {
+            address: it.address,
+            vendor: it.vendor_id,
+            device: it.device_id,
+            class_and_revision: it.class << 8 | u32::from(it.revision),
+            ranges: it.ranges.iter().map(range).collect(),
+        };
+        Some(self.board().pci_devices().iter().take(limit).map(function).collect())
+    }
+
+    fn read_privileged(&self, address: u32, width: u32, buffer: &mut [u8]) -> usize {
+        let (soc, state) = (self.soc(), self.simulator.lock());
+        let read = |address: u32| match soc.read_ccsr(address).filter(|_| width == 4) {
+            Some(word) => Some(word.to_be_bytes().into()),
+            None if address >= 1 << 31 => panic!("a machine check at {address:#x}"),
+            None => state.machine.kernel().read(address, width),
+        };
+        let places = buffer.chunks_mut(width as usize).zip(0..);
+        places.map_while(|(place, index)| read(address + index * width).map(|it| place.copy_from_slice(&it))).count()
+            * width as usize
+    }
+
+    fn tlb_entry(&self, index: u32) -> [u32; 4] {
+        let entry = self.soc().tlb_entry(index).expect("an entry past the end of TLB1");
+        [entry.mas1, entry.mas2, entry.mas3, entry.mas7]
+    }
+
+    fn open_serial(&self, unit: u32, baud: u32) -> Option<Box<dyn SerialLine + '_>> {
+        self.board().soc().filter(|_| (unit, baud) == (MCU_UNIT, MCU_BAUD))?;
+        Some(Box::new(Mcu { os: self, reply: VecDeque::new() }))
+    }
+
+    fn i2c_bus(&self, number: u32) -> Option<Box<dyn I2cBus + '_>> {
+        Some(Box::new(Bus(self.simulator.lock().machine.hardware().i2c_buses()?.get(number as usize)?)))
+    }
+
+    fn counters(&self, limit: u32) -> Option<Counters> {
+        let values = self.simulator.lock().machine.hardware().performance_counters()?;
+        let counters =
+            values.iter().zip(0..limit).map(|(&value, index)| Counter { index, value, ..Counter::default() });
+        Some(Counters {
+            available: true,
+            counter_count: values.len() as u32,
+            counters: counters.collect(),
+            ..Counters::default()
+        })
+    }
+
+    fn cold_reboot(&self) {
+        let _ = self.simulator.lock().machine.cold_reboot();
+        self.simulator.stop_everything(Power::Restarting);
+    }
+}
+
+struct Mcu<'a> {
+    os: &'a Os,
+    reply: VecDeque<u8>,
+}
+
+impl SerialLine for Mcu<'_> {
+    fn write(&mut self, bytes: &[u8], _deadline_ms: u64) -> bool {
+        let answer = self.os.simulator.lock().machine.hardware().ask_mcu(bytes);
+        match answer {
+            McuAnswer::Reply(reply) => self.reply.extend(reply),
+            McuAnswer::Silence => {}
+            McuAnswer::PowerOff => {
+                let _ = self.os.simulator.lock().machine.cut_power(Unflushed::Lose);
+                self.os.simulator.stop_everything(Power::Off);
+                return false;
+            }
+        }
+        true
+    }
+
+    fn read(&mut self, deadline_ms: u64) -> Option<u8> {
+        if self.reply.is_empty() {
+            thread::sleep(Duration::from_millis(deadline_ms.saturating_sub(self.os.uptime_ms())));
+        }
+        self.reply.pop_front()
+    }
+}
+
+struct Bus(&'static board::I2cBus);
+
+impl I2cBus for Bus {
+    fn name(&self) -> Option<Vec<u8>> {
+        Some(self.0.name.into())
+    }
+
+    fn probe(&self, address: u32) -> Option<u32> {
+        self.0.chips.iter().find(|chip| u32::from(chip.address) == address).map(|chip| chip.device_id)
+    }
+}
