@@ -78,7 +78,13 @@ async fn tour(client: &Client) -> Result<()> {
     client.call("sys_uptime", json!({}), &["seconds"]).await?;
     client.call("exec_kill", json!({"job_id": job["job_id"]}), &["state", "exit_code"]).await?;
 
-    say!("\n5. A mistake gets an error that says what to do.");
+    say!("\n5. Read a window as a tree. Its references and labels are what clicks take.");
+    let snapshot = client.call("wb_snapshot", json!({"window": "Notepad"}), &[]).await?;
+    for line in snapshot["tree"].as_str().context("the snapshot has no tree")?.lines() {
+        say!("    {line}");
+    }
+
+    say!("\n6. A mistake gets an error that says what to do.");
     match client.attempt("fs_list", json!({"path": "Games:"})).await? {
         Err(error) => say!("    {error}"),
         Ok(_) => bail!("a missing volume was listed"),

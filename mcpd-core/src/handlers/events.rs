@@ -82,7 +82,7 @@ pub(super) fn details(kept: &Kept) -> Details {
     Details::decode(&kept.details, Unknown::Skip).unwrap_or_default()
 }
 
-fn topic_named(name: &String) -> Result<(Topic, &'static str)> {
+fn topic_named(name: &str) -> Result<(Topic, &'static str)> {
     let mut spellings = NAMES.iter().flat_map(|&(topic, short, long)| [(topic, short), (topic, long)]);
     spellings.find(|(_, known)| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let shown: String = name.chars().take(40).collect();
@@ -93,7 +93,7 @@ fn topic_named(name: &String) -> Result<(Topic, &'static str)> {
 pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Events>> {
     let timeout_ms = within("timeout_ms", request.timeout_ms, 0..=limits::WAIT_MS)?;
     let spelt: Vec<(Topic, &str)> = match request.topics.filter(|topics| !topics.is_empty()) {
-        Some(names) => names.iter().map(topic_named).collect::<Result<_>>()?,
+        Some(names) => names.iter().map(|name| topic_named(name)).collect::<Result<_>>()?,
         None => NAMES.iter().map(|&(topic, _, long)| (topic, long)).collect(),
     };
     let topics = NAMES.iter().map(|it| it.0).filter(|topic| spelt.iter().any(|it| it.0 == *topic)).collect();

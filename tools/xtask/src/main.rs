@@ -6,15 +6,18 @@ mod instructions;
 mod prerequisites;
 mod shell;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
+use std::{env, thread};
 
 use anyhow::Result;
 use clap::Parser;
 
 use shell::{cargo, run};
 
-/// Features that need Unicorn, the PowerPC executables or Python.
-const FULL_TEST_FEATURES: &str = "os4run/unicorn,amiga-fleet-mcp/powerpc-tests,xtask/powerpc-tests";
+/// Features that need the PowerPC executables or Python.
+const FULL_TEST_FEATURES: &str = "amiga-fleet-mcp/powerpc-tests,xtask/powerpc-tests";
+/// Unicorn takes minutes to build, so linting, building and testing os4run all use this one build of it.
+const OS4RUN: &str = "--release --package os4run --features unicorn";
 
 /// Builds, checks and tests amiga-fleet.
 #[derive(Parser)]
@@ -46,8 +49,8 @@ fn main() -> ExitCode {
 fn daemon() -> Result<()> {
     cross::build_daemon()?;
     prerequisites::unicorn_build_tools()?;
-    run(cargo("build --release --package os4run --features unicorn"))?;
-    let os4run = format!("os4run{}", std::env::consts::EXE_SUFFIX);
+    run(cargo(&format!("build {OS4RUN}")))?;
+    let os4run = format!("os4run{}", env::consts::EXE_SUFFIX);
     shell::install(&shell::target_dir().join("release").join(&os4run), &shell::output_dir().join(&os4run))
 }
 
@@ -55,17 +58,27 @@ fn lint() -> Result<()> {
     prerequisites::unicorn_build_tools()?;
     run(cargo("fmt --all --check"))?;
     run(cargo(&format!("clippy --workspace --all-targets --features {FULL_TEST_FEATURES} -- -D warnings")))?;
+    run(cargo(&format!("clippy {OS4RUN} --all-targets -- -D warnings")))?;
     cross::lint()
+}
+
+/// Many tests mostly wait for a timer of the daemon's, so more run at once than there are cores.
+fn cargo_test(arguments: &str) -> Command {
+    let (mut command, cores) =
+        (cargo(&format!("test {arguments}")), thread::available_parallelism().map_or(1, usize::from));
+    command.env("RUST_TEST_THREADS", env::var("RUST_TEST_THREADS").unwrap_or_else(|_| (2 * cores).to_string()));
+    command
 }
 
 fn test(long: bool) -> Result<()> {
     daemon()?;
     cross::build_guests()?;
     prerequisites::python_client()?;
-    run(cargo(&format!("test --workspace --features {FULL_TEST_FEATURES}")))?;
+    run(cargo_test(OS4RUN))?;
+    run(cargo_test(&format!("--workspace --features {FULL_TEST_FEATURES}")))?;
     let extra_seeds = if long { 2..=21 } else { 2..=3 };
     for seed in extra_seeds {
-        let mut suite = cargo(&format!("test --workspace --features {FULL_TEST_FEATURES} --test end_to_end pegasos2"));
+        let mut suite = cargo_test(&format!("--workspace --features {FULL_TEST_FEATURES} --test end_to_end pegasos2"));
         suite.env("OS4RUN_SEED", seed.to_string());
         run(suite)?;
     }
