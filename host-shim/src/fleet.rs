@@ -5,7 +5,7 @@ use std::path::Path;
 use amiga_sim::Embedded;
 use protocol::{Error, ErrorCode, Result};
 use tempfile::TempDir;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::config::{self, Channel, Config, DEFAULT_TIMEOUT, Daemon};
 use crate::link::Link;
@@ -23,6 +23,8 @@ pub struct Target {
     /// What the config says about it.
     pub config: config::Target,
     started: OnceCell<Started>,
+    /// The cursor of the last `events_wait`, which outlasts the daemon's memory of this host.
+    pub(crate) event_cursor: Mutex<Option<u64>>,
 }
 
 /// Fields are dropped in this order.
@@ -34,7 +36,11 @@ struct Started {
 impl Fleet {
     /// Nothing is contacted or started yet.
     pub fn new(config: Config) -> Self {
-        let targets = config.targets.into_iter().map(|config| Target { config, started: OnceCell::new() }).collect();
+        let targets = config
+            .targets
+            .into_iter()
+            .map(|config| Target { config, started: OnceCell::new(), event_cursor: Mutex::default() })
+            .collect();
         Self { targets, default_target: config.default_target, exec_priority: config.exec_priority }
     }
 

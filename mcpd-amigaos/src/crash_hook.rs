@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::cell::UnsafeCell;
 use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::Relaxed;
 
 use mcpd_core::platform::Trapped;
 
@@ -25,6 +25,7 @@ static RECORD: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy)]
 struct Slot {
+    /// 0 while the slot is free.
     task: Address,
     /// Followed only later, since a second fault inside the hook would stop the machine.
     name: Address,
@@ -41,10 +42,8 @@ struct Record {
     hub: Address,
     signal: u32,
     calls: AtomicU32,
-    /// Exceptions do not nest, so there is one writer; and one chore at a time reads.
-    written: AtomicU32,
-    taken: AtomicU32,
     lost: AtomicU32,
+    /// A task's latest trap. Exceptions do not nest, and under `Forbid` no task runs that could cause one.
     slots: [UnsafeCell<Slot>; SLOTS],
     /// The complement of the lowest process id that has been given the hook; so 0 before the first.
     first_pid: AtomicU32,
@@ -67,24 +66,26 @@ unsafe extern "C" fn hook(_hook: Address, task: Address, message: *const [u32; 2
     record.calls.fetch_add(1, Relaxed);
     let replace_bare_task =
         |old, new| record.trapped_bare_tasks.iter().any(|it| it.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
-    // SAFETY: exec passes a live task and a message, whose second word is a context for an exception. The slot is not
-    // read until `written` says so, and the hub lives for longer than any task has the hook.
+    // SAFETY: exec passes a live task and a message, whose second word is a context for an exception. A slot is read only
+    // under `Forbid`, and the hub lives for longer than any task has the hook.
     unsafe {
+        let slot_of = |task| record.slots.iter().map(UnsafeCell::get).find(|slot| (**slot).task == task);
         match message.cast::<u32>().read() {
-            DBHMT_REMTASK => _ = replace_bare_task(task, 0),
+            DBHMT_REMTASK => {
+                replace_bare_task(task, 0);
+                // It has come to its end, so that trap did not stop it.
+                slot_of(task).into_iter().for_each(|slot| (*slot).task = 0);
+            }
             DBHMT_EXCEPTION => {
                 let is_process = Node::ln_Type.read(task) == NT_PROCESS;
                 let _ = is_process || replace_bare_task(task, task) || replace_bare_task(0, task);
-                let written = record.written.load(Relaxed);
-                if written.wrapping_sub(record.taken.load(Acquire)) as usize >= SLOTS {
-                    record.lost.fetch_add(1, Relaxed);
-                    return 0;
-                }
                 let [pid, parent] =
                     [Process::pr_ProcessID, Process::pr_ParentID].map(|it| if is_process { it.read(task) } else { 0 });
                 let (name, context) = (Node::ln_Name.read(task), pointer_to::<[u8; _]>((*message)[1]).read());
-                record.slots[written as usize % SLOTS].get().write(Slot { task, name, pid, parent, context });
-                record.written.store(written.wrapping_add(1), Release);
+                match slot_of(task).or_else(|| slot_of(0)) {
+                    Some(slot) => slot.write(Slot { task, name, pid, parent, context }),
+                    None => _ = record.lost.fetch_add(1, Relaxed),
+                }
                 exec().Signal(record.hub, record.signal);
             }
             _ => {}
@@ -109,10 +110,14 @@ pub unsafe fn attach(process: Address) {
 
 pub fn take_trap() -> Option<Trapped> {
     let record = record()?;
-    let taken = Some(record.taken.load(Relaxed)).filter(|taken| *taken != record.written.load(Acquire))?;
-    // SAFETY: the hook leaves a written slot alone until `taken` has passed it.
-    let Slot { task, name, pid, parent, context } = unsafe { record.slots[taken as usize % SLOTS].get().read() };
-    record.taken.store(taken.wrapping_add(1), Release);
+    // SAFETY: under `Forbid` the hook does not run, and nothing here waits.
+    let Slot { task, name, pid, parent, context } = unsafe {
+        exec().Forbid();
+        let slot = record.slots.iter().map(UnsafeCell::get).find(|slot| (**slot).task != 0);
+        let taken = slot.map(|slot| slot.replace(Slot { task: 0, ..*slot }));
+        exec().Permit();
+        taken?
+    };
     let mut registers = debugger::registers(&context);
     if ExceptionContext::Flags.of(&context) & ECF_FULL_GPRS == 0 {
         registers.gpr.truncate(14);

@@ -3,13 +3,31 @@
 use alloc::vec::Vec;
 
 use protocol::messages::debug::{Crash, RawFrame, Registers, Trap};
+use protocol::messages::sys::TaskState;
 use protocol::wire::Inline;
 
 use crate::facts::{self, FIRST_DEVICE_ADDRESS};
-use crate::platform::{ExecList, Platform, Trapped};
+use crate::platform::{ExecList, ExecNode, NodeDetails, Platform, Trapped};
 use crate::{limits, text};
 
 const FRAMES: usize = 32;
+
+/// The hook also sees traps that their program handles. After those the task goes on, and there is no alert.
+pub fn was_fatal(os: &dyn Platform, trapped: &Trapped, known_alert: [u32; 4]) -> bool {
+    let is_meant = |node: &ExecNode| node.address == trapped.task;
+    let stands_still = |node: &ExecNode| {
+        !matches!(
+            node.details,
+            NodeDetails::Task { state: TaskState::READY | TaskState::WAITING | TaskState::RUNNING, .. }
+        )
+    };
+    let has_stopped = match trapped.pids {
+        Some(_) => os.processes(limits::LIST_NODES).iter().any(|node| is_meant(node) && stands_still(node)),
+        None => !os.exec_list(ExecList::Tasks, limits::LIST_NODES).iter().any(is_meant),
+    };
+    let alert = os.last_alert();
+    has_stopped || (alert != known_alert && alert[1] == trapped.task)
+}
 
 /// Symbols are left for later: looking one up while the system's crash window starts can close a file twice.
 pub fn describe(os: &dyn Platform, trapped: Trapped) -> Crash {
@@ -25,7 +43,6 @@ pub fn describe(os: &dyn Platform, trapped: Trapped) -> Crash {
             Trap::ISI => Some(registers.pc),
             _ => None,
         },
-        stopped: !os.exec_list(ExecList::Tasks, limits::LIST_NODES).iter().any(|node| node.address == task),
         backtrace: walk_stack(os, &registers),
         registers: Inline(registers),
     }

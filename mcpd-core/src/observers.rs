@@ -13,7 +13,7 @@ use crate::platform::{Detail, ExecList, NodeDetails};
 use crate::worker::Context;
 use crate::{alert, crash, gui, limits, text};
 
-const HOOKED_REMEMBERED: usize = 8;
+const HOOKED_REMEMBERED: usize = 32;
 
 fn alert_seen(source: &str, alert_code: u32) -> AlertSeen {
     AlertSeen { source: source.into(), alert_code, decoded: alert::decode(alert_code), ..AlertSeen::default() }
@@ -21,10 +21,11 @@ fn alert_seen(source: &str, alert_code: u32) -> AlertSeen {
 
 pub fn look_for_crashes(context: &mut Context<'_>) {
     let os = context.os;
-    let look = context.tables(|it| it.watches.alerts.begin(it.events.now_ms()));
+    let (look, known_alert) = context.tables(|it| (it.watches.alerts.begin(it.events.now_ms()), it.watches.last_alert));
     // Read first: if the hook saw the trap behind this alert, it has it by now.
     let record = os.last_alert();
-    for trapped in core::iter::from_fn(|| os.take_trap()).take(limits::EVENTS) {
+    let traps = core::iter::from_fn(|| os.take_trap()).take(limits::EVENTS);
+    for trapped in traps.filter(|trapped| crash::was_fatal(os, trapped, known_alert)) {
         let (pids, crash) = (trapped.pids, crash::describe(os, trapped));
         let alert = alert_seen("crash_hook", 0x8000_0000 | crash.registers.0.traptype & 0xffff);
         context.tables(move |tables| {
@@ -58,7 +59,9 @@ fn note_alert(tables: &mut Tables, record @ [code, task, ..]: [u32; 4], is_backl
     }
     let seen =
         AlertSeen { previous: Some(previous[0]), payload: record[1..].into(), ..alert_seen("alert_record", code) };
-    let is_unreported_crash = seen.decoded.dead_end && !core::mem::take(&mut tables.watches.hooked).contains(&task);
+    let hooked = &mut tables.watches.hooked;
+    let was_reported = hooked.iter().position(|it| *it == task).map(|index| hooked.remove(index)).is_some();
+    let is_unreported_crash = seen.decoded.dead_end && !was_reported;
     let details = Details { alert: Some(Inline(seen)), ..Details::default() };
     tables.events.push(Topic::Alert, &details, is_backlog);
     if is_unreported_crash {
@@ -108,7 +111,10 @@ pub fn look_at_windows(context: &mut Context<'_>) {
         list,
         |seen, is_new| Details {
             change: change(seen, if is_new { Action::OPENED } else { Action::CLOSED }),
-            window: Some(Inline(WindowSeen { r#ref: gui::window_reference(seen.id.0), screen: seen.place.clone() })),
+            window: Some(Inline(WindowSeen {
+                r#ref: gui::window_reference(seen.id.0, &seen.name),
+                screen: seen.place.clone(),
+            })),
             ..Details::default()
         },
     );
@@ -142,6 +148,9 @@ fn compare(
         }
     }
     context.tables(move |tables| {
+        if look.is_backlog && before.is_some() {
+            tables.events.note_gap(topic);
+        }
         differences.iter().for_each(|details| tables.events.push(topic, details, look.is_backlog));
         let watch = watch(&mut tables.watches);
         watch.seen = now.or(before);

@@ -6,14 +6,15 @@ use alloc::vec::Vec;
 
 use protocol::{Error, Result};
 
-use crate::dos_error::Explain;
+use crate::dos_error::{DosError, Explain};
+use crate::mcu;
 use crate::path::Path;
 use crate::platform::{DosListEntry, DosListKind, Platform};
-use crate::{files, mcu};
 
 #[derive(Clone)]
 pub enum Shutdown {
-    Reboot,
+    /// With `force`, even if a volume fails to flush.
+    Reboot { force: bool },
     /// With the controller's serial unit and the request for it.
     PowerOff(u32, Vec<u8>),
 }
@@ -33,7 +34,10 @@ pub fn flush_every_volume(os: &dyn Platform) -> Result<Flushed> {
     for volume in list(DosListKind::Volumes)?.iter().filter(|volume| volume.port != 0) {
         // A volume's name reaches only the first of two that share it.
         let root = root_of(devices.iter().find(|device| device.port == volume.port).unwrap_or(volume));
-        let outcome = files::flush(os, &root);
+        let outcome = match os.flush(&root) {
+            Err(DosError::ACTION_NOT_KNOWN | DosError::NOT_IMPLEMENTED) => Ok(false),
+            outcome => outcome.map(|()| true).or_cannot("flush", &root),
+        };
         if outcome == Ok(true) { &mut flushed.done } else { &mut flushed.not_done }.push(root_of(volume).to_string());
         if let Some(error) = outcome.err().filter(|_| !os.disk_space(&root).is_ok_and(|space| space.read_only)) {
             flushed.failure.get_or_insert(error);
@@ -45,9 +49,14 @@ pub fn flush_every_volume(os: &dyn Platform) -> Result<Flushed> {
 impl Shutdown {
     /// Flushes again, for what was written since the call was answered.
     pub fn carry_out(&self, os: &dyn Platform) {
-        let flushed = flush_every_volume(os).map_or(0, |flushed| flushed.done.len());
+        let Flushed { done, failure, .. } =
+            flush_every_volume(os).unwrap_or_else(|error| Flushed { failure: Some(error), ..Flushed::default() });
+        if let Some(error) = failure.filter(|_| !matches!(self, Self::Reboot { force: true })) {
+            return os.debug_line(&format!("[MCPd] staying_up error={:?}", error.message));
+        }
+        let flushed = done.len();
         match self {
-            Self::Reboot => {
+            Self::Reboot { .. } => {
                 os.debug_line(&format!("[MCPd] cold_reboot flushed={flushed}"));
                 os.cold_reboot();
             }

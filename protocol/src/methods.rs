@@ -155,7 +155,8 @@ macro_rules! method_table {
             /// Where the pointer is, and which window gets the keys. Every input_ tool needs the gate to be opened on
             /// the Amiga, and `enabled = true` under [targets.NAME.input].
             600 input.state(GetState) -> State, Traits::READ.in_queue(Queue::Desktop).naming_target();
-            /// Types text into the active window through the Amiga's keymap, accents included.
+            /// Types text into the active window through the Amiga's keymap, accents included. It stops if another
+            /// window becomes active.
             601 input.text(Type) -> Typed, Traits::DESTRUCTIVE.injecting().confirmed().named("input.type");
             /// Presses and releases one key, with modifiers.
             602 input.key(Key) -> Pressed, Traits::DESTRUCTIVE.injecting().confirmed();
@@ -172,7 +173,7 @@ macro_rules! method_table {
             607 input.menu(Menu) -> Picked, Traits::DESTRUCTIVE.injecting().confirmed();
 
             /// Waits for alerts, crashes, and tasks, jobs and windows that come or go. Each call goes on where the last
-            /// one ended.
+            /// one ended. Tasks and windows are sampled five times a second, so briefer ones are missed.
             700 events.wait(Wait) -> Events, Traits::READ;
 
             /// Shows a pop-up through Ringhio.

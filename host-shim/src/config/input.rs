@@ -13,31 +13,33 @@ pub struct Input {
     pub max_text_len: u64,
     /// Events in one call, at two for each character.
     pub max_events: u64,
-    /// The pause after each event of a call that names none.
-    pub default_delay_ms: u64,
+    /// The pause after each event of a call that names none. Without it, each tool has its own.
+    pub default_delay_ms: Option<u64>,
     /// Whether `input_drag` is sent.
     pub allow_drag: bool,
 }
 
 impl Default for Input {
     fn default() -> Self {
-        Self { enabled: false, max_text_len: 128, max_events: 256, default_delay_ms: 15, allow_drag: true }
+        Self { enabled: false, max_text_len: 128, max_events: 256, default_delay_ms: None, allow_drag: true }
     }
 }
 
 impl Input {
     pub(super) fn read(table: Table<'_>) -> Result<Self> {
         let usual = Self::default();
-        let number = |key: &str, least: i64, most: i64, usual: u64| match table.integer(key) {
-            Some(number) if (least..=most).contains(&number.value) => Ok(number.value as u64),
-            Some(number) => Err(number.mistake(&format!("{key} must be from {least} to {most}"))),
-            None => Ok(usual),
+        let number = |key: &str, least: i64, most: i64| {
+            let checked = table.integer(key).map(|number| match number.value {
+                value if (least..=most).contains(&value) => Ok(value as u64),
+                _ => Err(number.mistake(&format!("{key} must be from {least} to {most}"))),
+            });
+            checked.transpose()
         };
         Ok(Self {
             enabled: table.flag("enabled").unwrap_or(usual.enabled),
-            max_text_len: number("max_text_len", 1, 1_000_000, usual.max_text_len)?,
-            max_events: number("max_events", 1, 1_000_000, usual.max_events)?,
-            default_delay_ms: number("default_delay_ms", 0, 1000, usual.default_delay_ms)?,
+            max_text_len: number("max_text_len", 1, 1_000_000)?.unwrap_or(usual.max_text_len),
+            max_events: number("max_events", 1, 1_000_000)?.unwrap_or(usual.max_events),
+            default_delay_ms: number("default_delay_ms", 0, 1000)?,
             allow_drag: table.flag("allow_drag").unwrap_or(usual.allow_drag),
         })
     }

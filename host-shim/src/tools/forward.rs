@@ -25,6 +25,7 @@ pub async fn call(
     if let Some(priority) = fleet.exec_priority.filter(|_| method.name.starts_with("exec.")) {
         fill_in(method, &mut parameters, "priority", priority.into());
     }
+    fill_in(method, &mut parameters, "fallback_cursor", (*target.event_cursor.lock().await).into());
     let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
     match method.traits.stream {
         Stream::ToDaemon(name) => outgoing = decode(name, take_text(&mut parameters, name)?)?,
@@ -48,6 +49,9 @@ pub async fn call(
     let mut result = json::from_message(method.reply, &reply).map_err(|error| bad_reply(method, error))?;
     if let Stream::FromDaemon(name) = method.traits.stream {
         result.insert(name.into(), BASE64.encode(&incoming).into());
+    }
+    if method.name == "events.wait" {
+        *target.event_cursor.lock().await = result["cursor"].as_u64();
     }
     if method.traits.names_target {
         result.shift_insert(0, "target".into(), target.config.name.clone().into());

@@ -53,7 +53,7 @@ record! {
 
 pub fn tool() -> Tool {
     let description = "A PNG of a screen, a window or a region. With fit: true it is shrunk to a size that AI clients take \
-                       unchanged; pass the returned scale to input_click with a point in the image.";
+                       unchanged; pass the returned left, top and scale to input_click with a point in the image.";
     Tool::of_host::<Request, Shot>("wb.screenshot", description, Traits::DESTRUCTIVE, Action::Screenshot)
 }
 

@@ -11,6 +11,7 @@ use crate::rig::{Client, Stand, connected, eventually};
 run_on!(powerpc:
     a_fault_reaches_two_subscribers_and_the_job,
     each_kind_of_trap_is_named_and_announced,
+    only_a_fatal_trap_is_a_crash_and_it_is_told_once,
     no_program_keeps_the_hook_after_the_exit,
     a_running_job_can_be_looked_into,
 );
@@ -39,7 +40,7 @@ fn a_fault_reaches_two_subscribers_and_the_job(stand: Stand) {
 
     let ran = first.call("exec_cmd", json!({"command": "fault write 1234", "timeout_s": 100}));
     assert_has!(ran, {"state": "crashed", "exit_code": null});
-    let expected = json!({"trap": "DSI", "traptype": 0x300, "pc": announced(&ran), "fault_address": 0x1234, "dar": 0x1234, "job_id": 1, "stopped": true});
+    let expected = json!({"trap": "DSI", "traptype": 0x300, "pc": announced(&ran), "fault_address": 0x1234, "dar": 0x1234, "job_id": 1});
     assert_has!(ran["crash"], expected);
     assert_has!(second.end(waiting).unwrap()["events"][0]["data"], expected);
     let crash = next(&mut first, "crash", 1).remove(0);
@@ -85,6 +86,24 @@ fn each_kind_of_trap_is_named_and_announced(stand: Stand) {
     assert_has!(client.end(call).unwrap(), {"notified": true, "timeout": false, "alert_code": 0x8000_0300_u32, "notify_result_code": 0});
     let popup = amiga.saw(&["pop_up"]).remove(0);
     assert!(popup["title"] == "Oh" && popup["text"].as_str().unwrap().starts_with("80000300 DSI in "), "{popup}");
+    amiga.daemon = None;
+}
+
+fn only_a_fatal_trap_is_a_crash_and_it_is_told_once(stand: Stand) {
+    let (mut amiga, mut client) = connected(stand);
+    ["fault", "inspect"].into_iter().for_each(|guest| install(&mut client, guest));
+    subscribe(&mut client, &["crash"]);
+    for priority in [0, -2] {
+        let handled = json!({"command": "inspect read 20\n".repeat(20), "priority": priority, "timeout_s": 100});
+        assert_has!(client.call("exec_cmd", handled), {"state": "exited", "crash": null});
+    }
+    subscribe(&mut client, &["crash"]);
+
+    let calls: Vec<_> =
+        (0..4).map(|_| client.begin("exec_cmd", json!({"command": "fault after 5 ticks", "timeout_s": 100}))).collect();
+    calls.into_iter().for_each(|call| assert_has!(client.end(call).unwrap(), {"state": "crashed"}));
+    assert!(next(&mut client, "crash", 4).iter().all(|crash| crash["source"] == "crash_hook"));
+    subscribe(&mut client, &["crash"]);
     amiga.daemon = None;
 }
 

@@ -92,9 +92,10 @@ fn a_bad_address_is_an_error_and_changes_nothing(stand: Stand) {
 
 fn the_debug_ring_says_when_it_cannot_tell(stand: Stand) {
     let (_amiga, mut client) = connected(stand);
+    let size = client.call("sys_debug_ring", json!({}))["raw_size"].take();
     for _ in 0..2 {
         let ring = client.call("sys_debug_ring", json!({"max_lines": 1}));
-        assert_has!(ring, {"target": "amiga", "verdict": "complete", "note": null, "truncated": true});
+        assert_has!(ring, {"target": "amiga", "verdict": "complete", "note": null, "truncated": true, "raw_size": size});
         assert!(ring["lines"][0].as_str().unwrap().starts_with("[MCPd] ready "), "{ring}");
     }
     assert_has!(client.call("sys_debug_ring", json!({"contains": "INPUT_GATE"})), {"lines": ["[MCPd] input_gate state=disabled source=default"], "truncated": false});

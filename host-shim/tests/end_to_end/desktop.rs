@@ -92,6 +92,7 @@ const INSTALLER: &str = "
     box = [10, 30, 300, 120]
     gadgets = [
         { label = 'Start', effects = [{ open = 'System Request', after_ms = 300 }] },
+        { label = 'Cancel' },
         { label = 'Work', effects = [{ animate = [150, 40, 60, 30], for_ms = 700 }] },
     ]
     [[screens.windows]]
@@ -105,21 +106,29 @@ const INSTALLER: &str = "
 fn an_opaque_requester_is_dismissed_from_a_scaled_screenshot(stand: Stand) {
     let (amiga, mut client) = driven(stand, INSTALLER);
     assert_has!(client.call("wb_wait", json!({"until": "appears", "window": "request", "timeout_s": 0.2})), {"met": false});
-    for window in [Some("System Request"), None] {
+    for region in [json!({"window": "System Request"}), json!({}), json!({"x": 301, "y": 202})] {
         client.confirmed("input_click", json!({"label": "Start"}));
         let waited = client.call("wb_wait", json!({"until": "appears", "window": "request", "timeout_s": 100}));
         assert_has!(waited["window"], {"title": "System Request", "left": 333});
         assert_has!(client.call("wb_snapshot", json!({"window": waited["window"]["ref"]})), {"partial": true});
-        client.fails("input_click", confirming(json!({"label": "Cancel"}))).is("not_found", "no readable gadget");
+        // The window behind has a button of that name.
+        client.fails("input_click", confirming(json!({"label": "Cancel"}))).is("not_capable", "is opaque");
         let layout = element(&mut client, "request", "custom");
         client.fails("input_click", confirming(json!({"ref": layout["ref"]}))).is("not_capable", "wb_screenshot");
 
-        let (fields, picture) = client.screenshot(json!({"window": window, "scale": 3}));
-        let (x, y) = picture.find([255, 0, 255]);
-        client.confirmed("input_click", json!({"window": window, "x": x, "y": y, "scale": fields["scale"]}));
+        let (window, is_region) = (&region["window"], region["x"].is_u64());
+        let (fields, picture) =
+            client.screenshot(json!({"window": window, "x": region["x"], "y": region["y"], "scale": 3}));
+        let ((x, y), [left, top]) =
+            (picture.find([255, 0, 255]), ["left", "top"].map(|it| is_region.then_some(&fields[it])));
+        client.confirmed(
+            "input_click",
+            json!({"window": window, "x": x, "y": y, "scale": fields["scale"], "left": left, "top": top}),
+        );
         assert_has!(client.call("wb_wait", json!({"until": "disappears", "window": "request", "timeout_s": 100})), {"met": true});
     }
-    assert_eq!(amiga.saw_each("gadget_up", "label"), json!(["Start", "Cancel", "Start", "Cancel"]));
+    assert_eq!(amiga.saw_each("gadget_up", "label"), json!(["Start", "Cancel"].repeat(3)));
+    assert_eq!(amiga.saw_each("gadget_up", "window"), json!(["Installer", "System Request"].repeat(3)));
 }
 
 const CROWDED: &str = "
@@ -139,6 +148,10 @@ const CROWDED: &str = "
     box = [450, 300, 300, 200]
     gadgets = [{ label = 'Blocked' }]
     requester = { box = [40, 80, 200, 90], text = 'Really?', gadgets = [{ label = 'Yes' }] }
+    [[screens.windows]]
+    title = 'Outside'
+    box = [-50, 400, 300, 150]
+    gadgets = [{ label = 'Large', box = [60, 30, 200, 80] }, { label = 'Within', box = [90, 50, 60, 20] }]
     [[screens]]
     public_name = 'Other'
     [[screens.windows]]
@@ -150,6 +163,9 @@ fn a_click_never_goes_to_something_else(stand: Stand) {
     for (arguments, code, text) in [
         (json!({"label": "Covered"}), "in_use", "covered by the window \"Cover\""),
         (json!({"window": "Under", "x": 150, "y": 50}), "in_use", "covered"),
+        (json!({"label": "Within"}), "in_use", "under another gadget"),
+        (json!({"window": "Outside", "x": 100, "y": 60}), "invalid_params", "left and top"),
+        (json!({"window": "Cov", "label": "close"}), "not_found", "There are"),
         (json!({"label": "Twin"}), "mismatch", "Use the reference"),
         (json!({"label": "Off"}), "protected", "disabled"),
         (json!({"label": "Gone"}), "not_found", ""),
@@ -195,9 +211,17 @@ fn menu_items_are_picked_wherever_the_menu_is_drawn(stand: Stand) {
     // Here the search finds other items under the pointer, but never the right one.
     let (amiga, mut client) = driven(stand, "menu_offset = [0, 60]");
     client.fails("input_menu", confirming(json!({"item": "About"}))).is("not_capable", "Nothing was picked");
-    client.confirmed("input_menu", json!({"item": "Quit"}));
+    assert_has!(client.confirmed("input_menu", json!({"item": "Quit"})), {"by_shortcut": true});
     let [picked] = &amiga.saw(&["menu_pick"])[..] else { panic!("{:?}", amiga.saw(&["menu_pick"])) };
     assert_has!(picked, {"path": ["Project", "Quit"], "by": "shortcut"});
+
+    let twins = "[{ label = 'Delete', shortcut = 'd' }, { label = 'Duplicate', shortcut = 'D' }]";
+    let desktop = format!(
+        "menu_offset = [0, 60]\n[[screens]]\n[[screens.windows]]\ntitle = 'W'\nmenus = [{{ title = 'P', items = {twins} }}]"
+    );
+    let (amiga, mut client) = driven(stand, &desktop);
+    client.fails("input_menu", confirming(json!({"item": "Duplicate"}))).is("not_capable", "no shortcut of its own");
+    assert_eq!(amiga.saw(&["menu_pick"]), [] as [Value; 0]);
 }
 
 fn pixels_are_awaited(stand: Stand) {
@@ -216,6 +240,7 @@ fn pixels_are_awaited(stand: Stand) {
     changes.into_iter().for_each(|call| assert_has!(client.end(call).unwrap(), {"met": true}));
     let settled = client.call("wb_wait", wait("settles", json!({"quiet_ms": 400})));
     assert!(settled["met"] == true && settled["elapsed_ms"].as_u64() >= Some(400), "{settled}");
+    client.fails("wb_wait", json!({"until": "changes", "window": "Typo", "since": 1})).is("not_found", "Typo");
     client.fails("wb_wait", json!({"until": "appears"})).is("invalid_params", "`window` is missing");
     client.fails("wb_wait", json!({"until": "settles", "timeout_s": 301})).is("invalid_params", "at most 300");
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::rig::{Amiga, Client, Stand, connected, driven, eventually};
+use crate::rig::{Amiga, Client, KEY, Stand, Wire, connected, driven, eventually};
 
 run_on!(everything:
     every_subscriber_gets_every_event_once,
@@ -87,7 +87,9 @@ fn tasks_and_windows_are_seen_to_come_and_go(stand: Stand) {
 }
 
 fn an_overflow_and_a_restart_are_reported(stand: Stand) {
-    let (mut amiga, mut client) = connected(stand);
+    let (mut amiga, _) = connected(stand);
+    let wire = Wire::to(amiga.port);
+    let mut client = amiga.client_at(wire.port, &KEY, "");
     let cursor = subscribe(&mut client, &["job", "crash"]);
     // Two events for each job. It is the same code everywhere, and quickest here.
     if stand == Stand::Simulator {
@@ -104,7 +106,14 @@ fn an_overflow_and_a_restart_are_reported(stand: Stand) {
     amiga.stop();
     assert!(client.end(waiting).is_err());
     amiga.start();
-    assert_has!(amiga.client().call("events_wait", json!({"cursor": cursor, "timeout_ms": 100_000})), {"overflow": true, "events": []});
+    wire.lead_to(amiga.port);
+    eventually("the host was back", || client.attempt("exec_cmd", json!({"command": "Echo"})).is_ok());
+    for (topic, count) in [("crash", 0), ("job", 2)] {
+        let result = client.call("events_wait", json!({"topics": [topic]}));
+        assert_eq!((&result["overflow"], result["events"].as_array().unwrap().len()), (&json!(true), count));
+        subscribe(&mut client, &[topic]);
+    }
+    assert_has!(amiga.client().call("events_wait", json!({"topics": ["crash"], "cursor": cursor, "timeout_ms": 100_000})), {"overflow": true, "events": []});
 }
 
 fn a_popup_is_shown_or_says_why_not(stand: Stand) {

@@ -46,7 +46,7 @@ fn no_file_call_opens_the_gate(stand: Stand) {
     let spellings = [
         GATE,
         "dh0:system/mcpd/enable-input",
-        "System:System/MCPd/Config//ENABLE-INPUT",
+        "System:System/MCPd/ENABLE-INPUT",
         "HOME:Enable-Input/",
         "BOTH:ENABLE-INPUT",
     ];
@@ -61,7 +61,10 @@ fn no_file_call_opens_the_gate(stand: Stand) {
             ("fs_rename", json!({"src": "SYS:bait/MCPd/enable-input", "dst": path})),
             ("wb_screenshot", json!({"remote_path": path, "width": 1, "height": 1, "inline": false})),
         ] {
-            assert!(client.attempt(tool, arguments).is_err(), "{tool} {path}");
+            let code = client.fails(tool, arguments).data["code"].take();
+            // Through the link to nothing DOS itself refuses, or the link is replaced. `//` is no path.
+            let has_no_effect = path == "Work:link" || (path.ends_with('/') && code == "invalid_params");
+            assert!(code == "denied" || has_no_effect, "{tool} {path} {code}");
         }
     }
     for (tool, arguments) in [

@@ -6,10 +6,11 @@ use protocol::messages::proto::Drill;
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::rig::{Amiga, INPUT_UNLOCKED, KEY, Stand, Wire, confirming, driven, eventually, with_link};
+use crate::rig::{Amiga, Client, INPUT_UNLOCKED, KEY, Stand, Wire, confirming, driven, eventually, with_link};
 
 run_on!(everything:
     accented_text_arrives_under_a_german_keymap,
+    typing_stops_when_another_window_takes_the_keys,
     a_chord_is_checked_before_its_first_key,
     the_mouse_moves_drags_and_scrolls,
     nothing_stays_held_however_a_call_ends,
@@ -29,9 +30,8 @@ fn accented_text_arrives_under_a_german_keymap(stand: Stand) {
     let result = client.confirmed("input_type", json!({"text": text}));
     assert_has!(result, {"target": "amiga", "text_len": 23, "chars_mapped": 23, "unmapped": [], "keymap": "keymap.library", "truncated": false});
     assert_eq!(typed(&amiga), text);
-    let tree = |client: &mut crate::rig::Client, contents| {
-        client.call("wb_snapshot", json!({"contents": contents}))["tree"].to_string()
-    };
+    let tree =
+        |client: &mut Client, contents| client.call("wb_snapshot", json!({"contents": contents}))["tree"].to_string();
     assert!(tree(&mut client, true).contains(text) && !tree(&mut client, false).contains(text));
 
     // The keys of a US keyboard mean something else here.
@@ -41,6 +41,27 @@ fn accented_text_arrives_under_a_german_keymap(stand: Stand) {
     client
         .fails("input_type", confirming(json!({"text": "x".repeat(100), "delay_ms": 1000})))
         .is("invalid_params", "would take 200 s");
+}
+
+fn typing_stops_when_another_window_takes_the_keys(stand: Stand) {
+    let desktop = "
+        [[screens]]
+        [[screens.windows]]
+        title = 'Form'
+        gadgets = [{ label = 'Name', kind = 'string', effects = [{ open = 'Sure?' }] }]
+        [[screens.windows]]
+        title = 'Sure?'
+        kind = 'requester'
+        closed = true";
+    let (amiga, mut client) = driven(stand, desktop);
+    client.confirmed("input_click", json!({"label": "Name"}));
+    client
+        .fails("input_type", confirming(json!({"text": "ab\nyes\n", "window": "Form"})))
+        .is("interrupted", "only 3 characters");
+    client
+        .fails("input_key", confirming(json!({"chord": "return", "window": "Form"})))
+        .is("in_use", "not the active one");
+    assert_eq!(amiga.saw_each("key_down", "window"), json!(["Form", "Form", "Form"]));
 }
 
 fn a_chord_is_checked_before_its_first_key(stand: Stand) {
@@ -88,7 +109,7 @@ fn the_mouse_moves_drags_and_scrolls(stand: Stand) {
 }
 
 fn nothing_stays_held_however_a_call_ends(stand: Stand) {
-    let (mut amiga, mut client) = driven(stand, "");
+    let (mut amiga, mut client) = driven(stand, "acceleration_percent = 250");
     let slow_drag = |steps| {
         confirming(json!({"from_x": 200, "from_y": 68, "to_x": 500, "to_y": 368, "steps": steps, "delay_ms": 100}))
     };
@@ -98,19 +119,27 @@ fn nothing_stays_held_however_a_call_ends(stand: Stand) {
         eventually("it was released", || amiga.holds_nothing());
     };
 
+    let pointer = |client: &mut Client| client.call("input_state", json!({}))["pointer_x"].as_u64().unwrap();
+    let mut other = amiga.client_at(amiga.port, &KEY, INPUT_UNLOCKED);
     let mut call = Some(client.begin("input_drag", slow_drag(64)));
-    while_held(&amiga, &mut || client.cancel(call.take().unwrap()));
+    while_held(&amiga, &mut || {
+        eventually("it was on its way", || pointer(&mut other) > 220);
+        client.cancel(call.take().unwrap());
+    });
     // What was dragged went back to where it was.
     assert_has!(client.call("wb_frontmost", json!({}))["active_window"], {"left": 40, "top": 60});
 
     let wire = Wire::to(amiga.port);
     let mut far = amiga.client_at(wire.port, &KEY, INPUT_UNLOCKED);
-    far.begin("input_key", confirming(json!({"chord": "shift+alt+a", "delay_ms": 300})));
+    let call =
+        far.begin("input_key", confirming(json!({"chord": "shift+rshift+alt+ralt+amiga+ramiga+a", "delay_ms": 1000})));
     while_held(&amiga, &mut || {
         wire.lead_to(0);
         wire.cut_now();
     });
-    drop(far);
+    wire.lead_to(amiga.port);
+    far.end(call).unwrap_err().is("interrupted", "The link broke, after");
+    assert!(amiga.saw(&["key_down"]).len() < 7);
 
     amiga.put("Work/file", "x");
     let presses = amiga.saw(&["button_down"]).len();

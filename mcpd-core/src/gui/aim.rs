@@ -6,7 +6,9 @@ use alloc::vec::Vec;
 
 use protocol::{Error, ErrorCode, Result};
 
-use super::{Placed, gadget_reference, is_container, only, plain_label, window_named, window_reference, windows};
+use super::{
+    Placed, Title, active_window, gadget_reference, is_container, is_opaque, only, plain_label, window_named, windows,
+};
 use crate::platform::{Area, Gadget, GadgetKind, Point, Scene};
 use crate::text;
 
@@ -19,7 +21,8 @@ pub enum Aim {
     Reference(String),
     /// A label, and the name of its window.
     Label(String, Option<String>),
-    InWindow(String, Point),
+    /// A window, and a point that counts from its corner or from the one given.
+    InWindow(String, Point, Option<Point>),
     OnScreen(Point),
 }
 
@@ -57,11 +60,18 @@ impl Aim {
         match self {
             Self::Reference(reference) => by_reference(scene, reference.trim()),
             Self::Label(label, window) => point_of(by_label(scene, label, window.as_deref())?),
-            Self::InWindow(name, point) => {
-                let placed = in_front(window_named(scene, name)?)?;
-                let Area { x, y, width, height } = placed.window.area;
-                inside(*point, width, height, "the window")?;
-                uncovered(placed, [(x + point.0, y + point.1)].into_iter(), "That point")
+            Self::InWindow(name, point, corner) => {
+                let placed = in_front(window_named(scene, name, Title::Whole)?)?;
+                let area = placed.window.area;
+                if corner.is_none() && (area.x < 0 || area.y < 0) {
+                    let message =
+                        format!("The corner of {} is off the screen, so a screenshot starts elsewhere", placed.name());
+                    return Err(Error::invalid("left", message).hint("Pass the screenshot's left and top too"));
+                }
+                let (left, top) = corner.unwrap_or(area.corner());
+                let (x, y) = (left + point.0, top + point.1);
+                inside((x - area.x, y - area.y), area.width, area.height, "the window")?;
+                uncovered(placed, [(x, y)].into_iter(), "That point")
             }
             Self::OnScreen(point) => {
                 let Area { width, height, .. } = super::screen_at(scene, 0)?.area;
@@ -88,7 +98,7 @@ pub fn in_front(placed: Placed<'_>) -> Result<Placed<'_>> {
 }
 
 fn by_reference(scene: &Scene, reference: &str) -> Result<Point> {
-    if let Some(placed) = windows(scene).find(|it| window_reference(it.window.id) == reference) {
+    if let Some(placed) = windows(scene).find(|it| it.reference() == reference) {
         return drag_bar(in_front(placed)?);
     }
     let gadgets = windows(scene).flat_map(gadgets_of);
@@ -110,7 +120,7 @@ fn by_label<'a>(scene: &'a Scene, label: &str, window: Option<&str>) -> Result<F
         return Err(Error::invalid("label", "`label` is empty").hint("Use `ref` for a gadget that has no label"));
     }
     let searched: Vec<Placed<'_>> = match window {
-        Some(name) => [in_front(window_named(scene, name)?)?].into(),
+        Some(name) => [in_front(window_named(scene, name, Title::Whole)?)?].into(),
         None => windows(scene).filter(|it| it.screen_index == 0 && !it.window.is_hidden).collect(),
     };
     let all = || searched.iter().copied().flat_map(gadgets_of);
@@ -121,6 +131,13 @@ fn by_label<'a>(scene: &'a Scene, label: &str, window: Option<&str>) -> Result<F
     }
     if fitting.iter().any(|it| it.placed.is_active) {
         fitting.retain(|it| it.placed.is_active);
+    }
+    if let Some(active) = active_window(scene).filter(|it| window.is_none() && is_opaque(it.window))
+        && !fitting.iter().any(|it| it.placed.is_active)
+    {
+        let message = format!("The active window {} is opaque, so its gadgets cannot be found by label", active.name());
+        let hint = "Click it by coordinates from wb_screenshot, or name another window with `window`";
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint(hint));
     }
     let labelled = || all().filter(|it| !it.gadget.label.is_empty()).map(|it| format!("{:?}", it.label())).collect();
     only(fitting, "readable gadget", label, Found::name, labelled)
@@ -140,9 +157,11 @@ fn point_of(found: Found<'_>) -> Result<Point> {
     if window.requester.is_some() && !is_in_requester && !gadget.kind.is_border() {
         return Err(refuse(ErrorCode::IN_USE, "is blocked by a requester").hint("Answer the requester first"));
     }
-    // The drag bar runs under the other gadgets of the title bar.
-    let rivals = gadgets_of(placed).filter(|it| it.is_in_requester == is_in_requester && it.gadget.id != gadget.id);
-    let rivals: Vec<Area> = rivals.map(|it| it.gadget.area).filter(|it| it.pixels() < gadget.area.pixels()).collect();
+    // The first gadget on the list gets a click. The drag bar runs under the others of the title bar.
+    let neighbours = || gadgets_of(placed).filter(|it| it.is_in_requester == is_in_requester).map(|it| it.gadget);
+    let earlier = neighbours().take_while(|it| it.id != gadget.id).filter(|it| it.kind != GadgetKind::Drag);
+    let smaller = neighbours().filter(|it| it.area.pixels() < gadget.area.pixels());
+    let rivals: Vec<Area> = earlier.chain(smaller).map(|it| it.area).collect();
     let Area { x, y, width, height } = gadget.area;
     let grid = ROWS.iter().flat_map(|row| COLUMNS.map(|column| (x + width * column / 16, y + height * row / 16)));
     let free = grid.filter(|point| gadget.area.contains(*point) && !rivals.iter().any(|rival| rival.contains(*point)));
@@ -172,6 +191,7 @@ fn uncovered(placed: Placed<'_>, points: impl Iterator<Item = Point>, what: &str
             Error::new(ErrorCode::IN_USE, format!("{what} is covered by the window {cover}"))
                 .hint("Close or move that, or click its gadget `depth`")
         }
-        None => Error::new(ErrorCode::IN_USE, format!("{what} is out of sight")).hint("Move or enlarge its window"),
+        None => Error::new(ErrorCode::IN_USE, format!("{what} is out of sight, or under another gadget"))
+            .hint("Move or enlarge its window"),
     })
 }

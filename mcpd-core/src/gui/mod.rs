@@ -52,15 +52,19 @@ impl Placed<'_> {
         text::decode(&self.window.title)
     }
 
+    pub fn reference(&self) -> String {
+        window_reference(self.window.id, &self.title())
+    }
+
     /// For a message.
     pub fn name(&self) -> String {
-        format!("{:?} ({})", self.title(), window_reference(self.window.id))
+        format!("{:?} ({})", self.title(), self.reference())
     }
 
     pub fn describe(&self) -> wb::Window {
         let area = self.window.area;
         wb::Window {
-            r#ref: window_reference(self.window.id),
+            r#ref: self.reference(),
             title: self.title(),
             screen: text::decode(&self.screen.default_title),
             screen_index: self.screen_index,
@@ -85,23 +89,32 @@ pub fn active_window(scene: &Scene) -> Option<Placed<'_>> {
     windows(scene).find(|placed| placed.is_active)
 }
 
+/// How much of its title names a window.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Title {
+    /// For input: once "Work" has closed, that word must not mean "Workbench".
+    Whole,
+    OrPart,
+}
+
 /// The windows with this reference; failing that with this title; failing that with it in their title.
-pub fn windows_named<'a>(scene: &'a Scene, name: &str) -> Result<Vec<Placed<'a>>> {
+pub fn windows_named<'a>(scene: &'a Scene, name: &str, title: Title) -> Result<Vec<Placed<'a>>> {
     let wanted = folded(&text::encode("window", name.trim())?);
     if wanted.is_empty() {
         return Err(Error::invalid("window", "`window` is empty").hint("Give a reference or a title from wb_windows"));
     }
-    let tests: [&dyn Fn(&Window) -> bool; 3] = [
-        &|window| window_reference(window.id).as_bytes() == wanted,
-        &|window| folded(window.title.trim_ascii()) == wanted,
-        &|window| memchr::memmem::find(&folded(&window.title), &wanted).is_some(),
-    ];
-    let mut fitting = tests.iter().map(|test| windows(scene).filter(|it| test(it.window)).collect::<Vec<_>>());
+    let tests: [&dyn Fn(&Placed<'_>) -> bool; 3] =
+        [&|it| it.reference().as_bytes() == wanted, &|it| folded(it.window.title.trim_ascii()) == wanted, &|it| {
+            title == Title::OrPart && memchr::memmem::find(&folded(&it.window.title), &wanted).is_some()
+        }];
+    let mut fitting = tests.iter().map(|test| windows(scene).filter(test).collect::<Vec<_>>());
     Ok(fitting.find(|windows| !windows.is_empty()).unwrap_or_default())
 }
 
-pub fn window_named<'a>(scene: &'a Scene, name: &str) -> Result<Placed<'a>> {
-    only(windows_named(scene, name)?, "window", name, Placed::name, || windows(scene).map(|it| it.name()).collect())
+pub fn window_named<'a>(scene: &'a Scene, name: &str, title: Title) -> Result<Placed<'a>> {
+    only(windows_named(scene, name, title)?, "window", name, Placed::name, || {
+        windows(scene).map(|it| it.name()).collect()
+    })
 }
 
 /// The one thing that fits a name, or an error that offers the choices.
@@ -145,15 +158,15 @@ pub fn plain_label(label: &[u8]) -> Vec<u8> {
     plain
 }
 
-pub fn window_reference(id: u32) -> String {
-    format!("w{:06x}", xxh32(&id.to_be_bytes(), 0) >> 8)
+/// The title is part of it, since a new window often gets the memory of one that has closed.
+pub fn window_reference(id: u32, title: &str) -> String {
+    format!("w{:06x}", xxh32(title.as_bytes(), id) >> 8)
 }
 
-/// The label is part of it, since a program may give an old gadget a new meaning.
+/// So is the label, since a program may give an old gadget a new meaning.
 fn part_reference(letter: char, window: &Window, id: u32, label: &[u8]) -> String {
     let mut hash = Xxh32::new(window.id);
-    hash.update(&id.to_be_bytes());
-    hash.update(label);
+    [&window.title[..], &id.to_be_bytes(), label].into_iter().for_each(|part| hash.update(part));
     format!("{letter}{:06x}", hash.digest() >> 8)
 }
 
@@ -191,6 +204,13 @@ impl GadgetKind {
 pub fn is_container(window: &Window, gadget: &Gadget) -> bool {
     let is_large = gadget.area.pixels() * 2 >= window.area.pixels();
     gadget.kind == GadgetKind::Custom && (is_large || memchr::memmem::find(&gadget.text, b"layout").is_some())
+}
+
+/// Whether it shows things that cannot be read: a layout, a system requester's buttons, or what its program draws.
+pub fn is_opaque(window: &Window) -> bool {
+    let mut inside = window.gadgets.iter().filter(|gadget| !gadget.kind.is_border());
+    inside.clone().all(|it| it.kind == GadgetKind::Custom && it.label.is_empty())
+        || inside.any(|it| is_container(window, it))
 }
 
 #[cfg(test)]

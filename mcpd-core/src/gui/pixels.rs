@@ -44,7 +44,8 @@ pub fn take(context: &Context<'_>, region: &Region) -> Result<Image> {
     let os = context.os;
     let scene = super::scene(os, Detail::Outline)?;
     let (screen_index, screen, frame) = match &region.window {
-        Some(name) => super::window_named(&scene, name).map(|it| (it.screen_index, it.screen, it.window.area))?,
+        Some(name) => super::window_named(&scene, name, super::Title::OrPart)
+            .map(|it| (it.screen_index, it.screen, it.window.area))?,
         None => super::screen_at(&scene, region.screen_index)
             .map(|it| (region.screen_index, it, Area { x: 0, y: 0, ..it.area }))?,
     };

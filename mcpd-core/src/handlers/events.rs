@@ -11,7 +11,7 @@ use protocol::{Error, Record, Result};
 use super::within;
 use crate::dispatch::Later;
 use crate::hub::SessionId;
-use crate::hub::events::{Batch, Kept, Subscription, Topic};
+use crate::hub::events::{Batch, Cursors, Kept, Subscription, Topic};
 use crate::hub::watches::Ticket;
 use crate::limits;
 use crate::worker::{Awaited, Context};
@@ -42,13 +42,14 @@ impl Listener {
         context: &mut Context<'_>,
         session: Option<SessionId>,
         topics: Vec<Topic>,
-        cursor: Option<u64>,
+        cursors: Cursors,
         timeout_ms: u32,
     ) -> Self {
         let started_ms = context.os.uptime_ms();
         let end_ms = started_ms + u64::from(timeout_ms);
-        let (subscription, ticket) =
-            context.tables(move |it| (it.events.subscribe(session, &topics, cursor), it.watches.ask(&topics, end_ms)));
+        let (subscription, ticket) = context.tables(move |it| {
+            (it.events.subscribe(session, &topics, cursors), it.watches.ask(&topics, it.events.now_ms()))
+        });
         Self { session, subscription, ticket, started_ms, end_ms }
     }
 
@@ -72,7 +73,9 @@ impl Listener {
         match outcome {
             Ok(batch) => then(context, batch),
             Err((version, until_ms)) => {
-                Ok(Later::after(Awaited::Events(version), until_ms - now_ms, move |context| self.listen(context, then)))
+                Ok(Later::after(Awaited::Events(version, self.ticket), until_ms - now_ms, move |context| {
+                    self.listen(context, then)
+                }))
             }
         }
     }
@@ -97,8 +100,9 @@ pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Events>> {
         None => NAMES.iter().map(|&(topic, _, long)| (topic, long)).collect(),
     };
     let topics = NAMES.iter().map(|it| it.0).filter(|topic| spelt.iter().any(|it| it.0 == *topic)).collect();
-    let listener = Listener::start(context, context.session(), topics, request.cursor, timeout_ms);
-    listener.listen(context, move |context, Batch { events, overflow, cursor }| {
+    let listener =
+        Listener::start(context, context.session(), topics, [request.cursor, request.fallback_cursor], timeout_ms);
+    listener.listen(context, move |context, Batch { events, overflow, unwatched, cursor }| {
         let event = |kept: &Kept| Event {
             sequence: kept.sequence,
             topic: spelt.iter().find(|(topic, _)| *topic == kept.topic).map_or("", |(_, name)| name).into(),
@@ -106,6 +110,6 @@ pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Events>> {
             data: details(kept),
         };
         let elapsed_ms = context.os.uptime_ms() - listener.started_ms;
-        Ok(Later::Now(Events { events: events.iter().map(event).collect(), elapsed_ms, cursor, overflow }))
+        Ok(Later::Now(Events { events: events.iter().map(event).collect(), elapsed_ms, cursor, overflow, unwatched }))
     })
 }

@@ -19,7 +19,7 @@ const LONGEST_WAIT_MS: u32 = 3_600_000;
 pub fn on_alert(context: &mut Context<'_>, request: OnAlert) -> Result<Later<Announced>> {
     let title = app::encode("title", &request.title, app::TITLE)?;
     let timeout_ms = within("timeout_ms", request.timeout_ms, 0..=LONGEST_WAIT_MS)?;
-    let listener = Listener::start(context, None, [Topic::Alert, Topic::Crash].into(), None, timeout_ms);
+    let listener = Listener::start(context, None, [Topic::Alert, Topic::Crash].into(), [None; 2], timeout_ms);
     let elapsed = move |context: &Context<'_>| context.os.uptime_ms() - listener.started_ms;
     listener.listen(context, move |context, batch| {
         let first = batch.events.first().map(details).unwrap_or_default();

@@ -11,9 +11,9 @@ use protocol::link::codec::Codec;
 use protocol::link::control::{Call, Credit, Reply, encode_failure};
 use protocol::link::frame::Frame;
 use protocol::link::{INITIAL_CREDIT, LinkError, MAX_CALLS};
-use protocol::methods::Stream;
+use protocol::methods::{Queue, Stream};
 use protocol::wire::Blob;
-use protocol::{Error, ErrorCode, MethodInfo, Result};
+use protocol::{Effect, Error, ErrorCode, MethodInfo, Result};
 
 use super::connection::{Connection, ConnectionId};
 use super::pool::Owner;
@@ -125,6 +125,9 @@ impl Hub<'_> {
 
         let permitted = dispatch::permit(call.method, key.role, call.confirmed).and_then(|method| {
             if self.phase == Phase::Closing { Err(super::stopping()) } else { self.calls.check_room(session, method) }?;
+            if self.tables.shutdown.is_some() && method.traits.effect != Effect::Read {
+                return Err(super::going_down());
+            }
             Ok(method)
         });
         let method = match permitted {
@@ -208,6 +211,14 @@ impl Hub<'_> {
     pub(super) fn abort_work_of(&mut self, session: SessionId) {
         let at_work = self.calls.ids_where(|entry| entry.id.0 == session && entry.method.traits.lengthy);
         at_work.into_iter().for_each(|id| self.abort_call(id, Error::cancelled()));
+    }
+
+    /// Nobody could see what it does any more, or cancel it.
+    pub(super) fn stop_input_of(&mut self, session: SessionId) {
+        let reason = Error::new(ErrorCode::INTERRUPTED, "The link broke").hint("Look at the screen before going on");
+        let injecting =
+            self.calls.ids_where(|entry| entry.id.0 == session && entry.method.traits.queue == Some(Queue::Input));
+        injecting.into_iter().for_each(|id| self.abort_call(id, reason.clone()));
     }
 
     /// Calls that only have to report on their job are spared.

@@ -13,6 +13,8 @@ use crate::handlers::exec::send_break;
 use crate::worker::{Body, Context, Finish};
 use crate::{input, observers};
 
+/// Five seconds.
+const PAUSES_FOR_WRITERS: usize = 250;
 const SETTLE_FILES_MS: u64 = 60 * 60 * 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,9 +108,7 @@ impl Chore {
                 Self::LookAtTasks => observers::look_at_tasks(context),
                 Self::LookAtWindows => observers::look_at_windows(context),
                 Self::ReleaseInput => input::release_everything(context.os, &context.tables(|it| it.input.clone())),
-                Self::ShutDown => {
-                    context.tables(|it| it.shutdown.take()).iter().for_each(|it| it.carry_out(context.os))
-                }
+                Self::ShutDown => shut_down(context),
             }
             Finish::Nothing
         })
@@ -120,6 +120,19 @@ fn stop(context: &mut Context<'_>, job: u32) {
     for signal in [Signal::C, Signal::D] {
         let _ = send_break(context, job, signal);
     }
+}
+
+/// No new call writes by now, and those that did have been told to stop.
+fn shut_down(context: &mut Context<'_>) {
+    for _ in 0..PAUSES_FOR_WRITERS {
+        if !context.tables(|tables| tables.claims.any_file()) {
+            break;
+        }
+        context.os.pause();
+    }
+    context.tables(|tables| tables.shutdown.clone()).iter().for_each(|shutdown| shutdown.carry_out(context.os));
+    // It has failed, so the machine goes on.
+    context.tables(|tables| tables.shutdown = None);
 }
 
 fn sweep_jobs(context: &mut Context<'_>) {

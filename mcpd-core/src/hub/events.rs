@@ -38,18 +38,21 @@ pub struct Kept {
 struct Start {
     after: u32,
     wants_backlog: bool,
+    /// Its reader was somewhere in an earlier run of the daemon.
+    is_after_restart: bool,
 }
 
 /// Where one call reads each of its topics from.
 #[derive(Clone, Copy)]
-pub struct Subscription {
-    starts: [Option<Start>; TOPICS],
-    is_from_another_run: bool,
-}
+pub struct Subscription([Option<Start>; TOPICS]);
+
+/// A call's own cursor, and its fallback.
+pub type Cursors = [Option<u64>; 2];
 
 pub struct Batch {
     pub events: Vec<Kept>,
     pub overflow: bool,
+    pub unwatched: bool,
     pub cursor: u64,
 }
 
@@ -59,17 +62,19 @@ pub struct Events {
     last_sequence: u32,
     ring: VecDeque<Kept>,
     last_dropped: [u32; TOPICS],
-    /// What each session has read, by topic. The one that read last is at the back.
-    positions: VecDeque<(SessionId, [Option<u32>; TOPICS])>,
+    /// When the last time without looks was found to have ended.
+    last_gap: [u32; TOPICS],
+    /// Where each session goes on, by topic.
+    positions: Vec<(SessionId, [Option<Start>; TOPICS])>,
     /// Changes whenever a waiting call has reason to look again.
     pub version: u32,
 }
 
 impl Events {
     pub fn new(random: u32) -> Self {
-        let (ring, positions) = Default::default();
+        let (ring, positions, last_dropped, last_gap) = Default::default();
         let run = 1 + random % (RUN_MARKS - 1);
-        Self { now_ms: 0, run, last_sequence: 0, ring, last_dropped: [0; TOPICS], positions, version: 0 }
+        Self { now_ms: 0, run, last_sequence: 0, ring, last_dropped, last_gap, positions, version: 0 }
     }
 
     pub fn now_ms(&self) -> u64 {
@@ -90,6 +95,10 @@ impl Events {
         self.last_dropped[topic as usize] = self.next_sequence();
     }
 
+    pub fn note_gap(&mut self, topic: Topic) {
+        self.last_gap[topic as usize] = self.next_sequence();
+    }
+
     fn next_sequence(&mut self) -> u32 {
         self.wake_readers();
         self.last_sequence = self.last_sequence.saturating_add(1);
@@ -100,50 +109,66 @@ impl Events {
         self.version = self.version.wrapping_add(1);
     }
 
-    fn positions_of(&mut self, session: SessionId) -> &mut [Option<u32>; TOPICS] {
-        let known = self.positions.iter().position(|(id, _)| *id == session);
-        let entry = known.and_then(|index| self.positions.remove(index)).unwrap_or((session, [None; TOPICS]));
-        &mut self.positions.push_back_mut(entry).1
+    fn positions_of(&mut self, session: SessionId) -> Option<&mut [Option<Start>; TOPICS]> {
+        self.positions.iter_mut().find(|(id, _)| *id == session).map(|(_, positions)| positions)
     }
 
     pub(super) fn forget(&mut self, session: SessionId) {
         self.positions.retain(|(id, _)| *id != session);
     }
 
-    /// Starts at the cursor; without one where the session has got to; and without that, now.
-    pub fn subscribe(&mut self, session: Option<SessionId>, topics: &[Topic], cursor: Option<u64>) -> Subscription {
-        let is_ours = |cursor: u64| cursor >> 32 == u64::from(self.run) && cursor as u32 <= self.last_sequence;
-        let is_from_another_run = cursor.is_some_and(|cursor| cursor != 0 && !is_ours(cursor));
-        let given = cursor.map(|cursor| if is_from_another_run { 0 } else { cursor as u32 });
-        let (now, mut starts, mut nobody) = (self.last_sequence, [None; TOPICS], [None; TOPICS]);
-        let positions = session.map_or(&mut nobody, |session| self.positions_of(session));
-        for topic in topics.iter().map(|topic| *topic as usize) {
-            let known = given.or(positions[topic]);
-            starts[topic].get_or_insert(Start { after: known.unwrap_or(now), wants_backlog: known.is_some() });
-            positions[topic].get_or_insert(now);
+    fn start_at(&self, cursor: u64) -> Start {
+        let is_ours = cursor >> 32 == u64::from(self.run) && cursor as u32 <= self.last_sequence;
+        Start {
+            after: if is_ours { cursor as u32 } else { 0 },
+            wants_backlog: true,
+            is_after_restart: !is_ours && cursor != 0,
         }
-        Subscription { starts, is_from_another_run }
     }
 
-    pub fn read(&self, subscription: &Subscription) -> Batch {
+    /// Starts at the cursor; without one where the session has got to; for a new session at the fallback; else now.
+    pub fn subscribe(
+        &mut self,
+        session: Option<SessionId>,
+        topics: &[Topic],
+        [cursor, fallback]: Cursors,
+    ) -> Subscription {
+        let [cursor, fallback] = [cursor, fallback].map(|it| it.map(|cursor| self.start_at(cursor)));
+        let now = Start { after: self.last_sequence, wants_backlog: false, is_after_restart: false };
+        if let Some(session) = session.filter(|session| self.positions_of(*session).is_none()) {
+            // A call can outlive its session, and so leave an entry that nobody removes.
+            self.positions.drain(..self.positions.len().saturating_sub(limits::ACTIVE_CALLS));
+            self.positions.push((session, [fallback; TOPICS]));
+        }
+        let (mut starts, mut nobody) = ([None; TOPICS], [None; TOPICS]);
+        let positions = session.and_then(|session| self.positions_of(session)).unwrap_or(&mut nobody);
+        for topic in topics.iter().map(|topic| *topic as usize) {
+            let own = *positions[topic].get_or_insert(now);
+            starts[topic] = Some(cursor.unwrap_or(own));
+        }
+        Subscription(starts)
+    }
+
+    pub fn read(&self, Subscription(starts): &Subscription) -> Batch {
         let is_wanted = |kept: &&Kept| {
-            let start = subscription.starts[kept.topic as usize];
-            start.is_some_and(|start| kept.sequence > start.after && (start.wants_backlog || !kept.is_backlog))
+            starts[kept.topic as usize]
+                .is_some_and(|start| kept.sequence > start.after && (start.wants_backlog || !kept.is_backlog))
         };
-        let mut topics = subscription.starts.iter().zip(self.last_dropped);
-        let has_lost = topics.any(|(start, dropped)| start.is_some_and(|start| dropped > start.after));
+        let beside =
+            |marks: [u32; TOPICS]| starts.iter().zip(marks).filter_map(|(start, mark)| Some(((*start)?, mark)));
         Batch {
             events: self.ring.iter().filter(is_wanted).cloned().collect(),
-            overflow: has_lost || subscription.is_from_another_run,
+            overflow: beside(self.last_dropped).any(|(start, dropped)| start.is_after_restart || dropped > start.after),
+            unwatched: beside(self.last_gap).any(|(start, gap)| start.wants_backlog && gap > start.after),
             cursor: u64::from(self.run) << 32 | u64::from(self.last_sequence),
         }
     }
 
     /// The session has been given all of these topics up to now.
-    pub fn advance(&mut self, session: SessionId, subscription: &Subscription) {
-        let now = self.last_sequence;
-        let Some((_, positions)) = self.positions.iter_mut().find(|(id, _)| *id == session) else { return };
-        positions.iter_mut().zip(subscription.starts).filter(|it| it.1.is_some()).for_each(|it| *it.0 = Some(now));
+    pub fn advance(&mut self, session: SessionId, Subscription(starts): &Subscription) {
+        let now = Start { after: self.last_sequence, wants_backlog: true, is_after_restart: false };
+        let positions = self.positions_of(session).into_iter().flatten().zip(starts);
+        positions.filter(|(_, start)| start.is_some()).for_each(|(position, _)| *position = Some(now));
     }
 }
 
@@ -152,7 +177,7 @@ mod tests {
     use super::*;
 
     fn sequences(events: &mut Events, topic: Topic, cursor: Option<u64>) -> (Vec<u32>, bool) {
-        let subscription = events.subscribe(None, &[topic], cursor);
+        let subscription = events.subscribe(None, &[topic], [cursor, None]);
         let batch = events.read(&subscription);
         (batch.events.iter().map(|it| it.sequence).collect(), batch.overflow)
     }
@@ -161,7 +186,7 @@ mod tests {
     fn an_overflow_is_reported_only_for_the_topics_that_lost_something() {
         let mut events = Events::new(7);
         events.push(Topic::Crash, &Details::default(), false);
-        let subscription = events.subscribe(None, &[Topic::Crash], None);
+        let subscription = events.subscribe(None, &[Topic::Crash], [None; 2]);
         let cursor = events.read(&subscription).cursor;
         (0..=limits::EVENTS).for_each(|_| events.push(Topic::Task, &Details::default(), false));
         assert_eq!(sequences(&mut events, Topic::Crash, Some(cursor)), (Vec::new(), false));
@@ -173,7 +198,7 @@ mod tests {
     #[test]
     fn a_newcomer_gets_no_backlog() {
         let mut events = Events::new(7);
-        let newcomer = events.subscribe(None, &[Topic::Window], None);
+        let newcomer = events.subscribe(None, &[Topic::Window], [None; 2]);
         events.push(Topic::Window, &Details::default(), true);
         assert!(events.read(&newcomer).events.is_empty());
         assert_eq!(sequences(&mut events, Topic::Window, Some(0)), ([1].into(), false));

@@ -202,13 +202,13 @@ impl Jobs {
         });
     }
 
-    /// Adds the job to a crash. Only a trap that stops the job's own process makes it a crashed job.
+    /// Adds the job to a crash. Only one in the job's own process makes it a crashed job.
     pub fn note_crash(&mut self, pids: Option<(u32, u32)>, mut crash: Crash) -> Crash {
         let job_of =
             |pid: u32| self.all.iter().find(|job| pid != 0 && job.pid.load(Ordering::Relaxed) == pid).map(|job| job.id);
         let own = pids.and_then(|(pid, _)| job_of(pid));
         crash.job_id = own.or_else(|| job_of(pids?.1));
-        if let Some(id) = own.filter(|_| crash.stopped) {
+        if let Some(id) = own.filter(|id| self.running().any(|job| job.id == *id)) {
             self.mark_started(id);
             let noted = (self.now_ms, Box::new(crash.clone()));
             self.get(id).into_iter().zip([noted]).for_each(|(job, noted)| job.crash = Some(noted));

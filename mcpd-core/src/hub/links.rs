@@ -146,7 +146,9 @@ impl Hub<'_> {
 
     pub(super) fn drop_connection(&mut self, id: ConnectionId) {
         let Some(index) = self.connections.iter().position(|connection| connection.id == id) else { return };
-        self.events.close(self.connections.swap_remove(index).socket);
+        let mut connection = self.connections.swap_remove(index);
+        self.events.close(connection.socket);
+        connection.link().and_then(|link| link.session).into_iter().for_each(|session| self.stop_input_of(session));
         self.pool.forget_connection(id);
         self.sessions.detach(id, self.now_ms);
         self.cut_streams(id);

@@ -283,7 +283,7 @@ impl<'a> Hub<'a> {
     }
 
     fn close_if_drained(&mut self) {
-        if self.phase != Phase::Draining || self.tables.jobs.any_running() {
+        if self.phase != Phase::Draining || self.tables.jobs.any_running() || self.tables.shutdown.is_some() {
             return;
         }
         self.phase = Phase::Closing;
@@ -301,4 +301,8 @@ impl<'a> Hub<'a> {
 
 fn stopping() -> Error {
     Error::new(ErrorCode::BUSY, "The daemon is stopping").hint("Start MCPd again on the Amiga")
+}
+
+fn going_down() -> Error {
+    Error::new(ErrorCode::BUSY, "The machine is about to restart or lose its power").hint("Wait for it to be back")
 }

@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use alloc::format;
 
 use protocol::link::control::{Credit, Progress, encode_failure};
-use protocol::{Error, ErrorCode};
+use protocol::{Effect, Error, ErrorCode};
 
 use super::calls::{CallId, Entry, Stage};
 use super::chores::Chore;
@@ -46,6 +46,11 @@ impl Hub<'_> {
             chores.request_by(Chore::SweepJobs, self.now_ms + WATCH_JOBS_MS);
         }
         let watches = &mut tables.watches;
+        for entry in &self.calls.0 {
+            if let Stage::Waiting { awaited: Awaited::Events(_, ticket), .. } = entry.stage {
+                watches.renew(ticket, self.now_ms);
+            }
+        }
         for (watch, chore) in [
             (&mut watches.alerts, Chore::LookForCrashes),
             (&mut watches.tasks, Chore::LookAtTasks),
@@ -59,6 +64,12 @@ impl Hub<'_> {
         }
         if let Some(due_ms) = tables.shutdown_due_ms.take() {
             chores.request_by(Chore::ShutDown, due_ms);
+            let is_writing = |it: &Entry| it.method.traits.effect != Effect::Read;
+            let is_stoppable =
+                |it: &Entry| it.method.traits.lengthy || matches!(it.stage, Stage::Queued { since_ms: Some(_), .. });
+            for id in self.calls.ids_where(|entry| is_writing(entry) && is_stoppable(entry)) {
+                self.abort_call(id, super::going_down());
+            }
         }
     }
 
@@ -165,7 +176,7 @@ impl Hub<'_> {
     fn has_come(&self, awaited: Awaited) -> bool {
         match awaited {
             Awaited::Job(job) => !self.tables.jobs.is_at_work(job),
-            Awaited::Events(version) => self.tables.events.version != version,
+            Awaited::Events(version, _) => self.tables.events.version != version,
             Awaited::Errand(number) => self.tables.errands.is_done(number),
             Awaited::Time => false,
         }

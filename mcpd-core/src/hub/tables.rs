@@ -108,6 +108,11 @@ impl Claims {
         Ok(())
     }
 
+    /// Whether a call is replacing a file.
+    pub fn any_file(&self) -> bool {
+        self.files.iter().any(Option::is_some)
+    }
+
     pub fn is_in_handler(&self, worker: usize) -> bool {
         self.handlers.get(worker).is_some_and(Option::is_some)
     }

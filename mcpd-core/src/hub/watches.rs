@@ -7,8 +7,6 @@ use super::events::Topic;
 
 /// Looks go on for this long after a wait, so that little happens unseen before the next.
 const LEASE_MS: u64 = 60_000;
-/// After this long without a look, what the next one finds may be old.
-const GAP_MS: u64 = 2000;
 
 /// A task or a window.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +21,8 @@ pub struct Seen {
 #[derive(Default)]
 pub struct Watch {
     until_ms: u64,
-    last_look_ms: Option<u64>,
+    /// Whether there has been no look since a time without a lease.
+    has_lapsed: bool,
     /// Looks that calls have asked for, and how many of those were handed out and are done.
     asked: u32,
     handed_out: u32,
@@ -50,7 +49,7 @@ impl Watch {
     }
 
     pub fn begin(&mut self, now_ms: u64) -> Look {
-        let is_backlog = self.last_look_ms.replace(now_ms).is_none_or(|last| now_ms - last > GAP_MS);
+        let is_backlog = core::mem::take(&mut self.has_lapsed) || !self.is_leased(now_ms);
         Look { answers: self.asked, is_backlog }
     }
 
@@ -76,8 +75,8 @@ pub struct Watches {
 pub struct Ticket([Option<u32>; 3]);
 
 impl Watches {
-    /// Asks for a look now, and for more until a while after `end_ms`.
-    pub fn ask(&mut self, topics: &[Topic], end_ms: u64) -> Ticket {
+    /// Asks for a look now, and for more for a while.
+    pub fn ask(&mut self, topics: &[Topic], now_ms: u64) -> Ticket {
         let has = |topic| topics.contains(&topic);
         let watches = [
             (&mut self.alerts, has(Topic::Alert) || has(Topic::Crash)),
@@ -86,10 +85,17 @@ impl Watches {
         ];
         Ticket(watches.map(|(watch, is_wanted)| {
             is_wanted.then(|| {
-                (watch.until_ms, watch.asked) = (watch.until_ms.max(end_ms + LEASE_MS), watch.asked.wrapping_add(1));
+                watch.has_lapsed |= !watch.is_leased(now_ms);
+                (watch.until_ms, watch.asked) = (now_ms + LEASE_MS, watch.asked.wrapping_add(1));
                 watch.asked
             })
         }))
+    }
+
+    /// The call is still waiting.
+    pub(super) fn renew(&mut self, ticket: Ticket, now_ms: u64) {
+        let watches = [&mut self.alerts, &mut self.tasks, &mut self.windows].into_iter().zip(ticket.0);
+        watches.filter(|(_, asked)| asked.is_some()).for_each(|(watch, _)| watch.until_ms = now_ms + LEASE_MS);
     }
 
     pub fn have_looked(&self, ticket: Ticket) -> bool {

@@ -29,8 +29,10 @@ pub struct Hand<'a, 'os> {
     started_ms: u64,
     /// What moves are divided by, since acceleration has made one overshoot.
     damping: i32,
-    /// The distance to a place where letting go does no harm, for a call that is cut short.
+    /// A point where letting go does no harm, for a call that is cut short.
     pub retreat: Option<Point>,
+    /// On the way there, nothing stops it.
+    is_retreating: bool,
 }
 
 fn release_event(code: u8) -> InputEvent<'static> {
@@ -70,7 +72,17 @@ impl<'a, 'os> Hand<'a, 'os> {
         let mut device =
             os.open_input().ok_or_else(|| Error::new(ErrorCode::NOT_CAPABLE, "input.device does not open"))?;
         release_all(&mut *device, &shared);
-        Ok(Self { context, device, shared, delay_ms, events: 0, started_ms: os.uptime_ms(), damping: 1, retreat: None })
+        Ok(Self {
+            context,
+            device,
+            shared,
+            delay_ms,
+            events: 0,
+            started_ms: os.uptime_ms(),
+            damping: 1,
+            retreat: None,
+            is_retreating: false,
+        })
     }
 
     /// Refuses beforehand what would take too long.
@@ -87,24 +99,37 @@ impl<'a, 'os> Hand<'a, 'os> {
         self.device.strokes(character)
     }
 
+    /// The error, with how far the call got.
+    fn stopped_by(&self, error: Error) -> Error {
+        Error { message: format!("{}, after {} events", error.message, self.events), ..error }
+    }
+
+    fn check_going_on(&mut self) -> Result<()> {
+        if self.context.os.uptime_ms() - self.started_ms > 2000 * limits::INPUT_SECONDS {
+            let message = format!("The call has taken {} s, and was stopped", 2 * limits::INPUT_SECONDS);
+            return Err(Error::new(ErrorCode::FAILED, message).hint("Shorten the delay"));
+        }
+        self.context.checkpoint(self.events.into(), None)?;
+        gate::pass(self.context.os, &self.shared)
+    }
+
     /// `held` is a key or button that the event presses or releases.
-    fn emit(&mut self, event: InputEvent<'_>, held: Option<(u8, bool)>, qualifiers: u16) -> Result<()> {
-        let may_go_on =
-            self.context.checkpoint(self.events.into(), None).and_then(|()| gate::pass(self.context.os, &self.shared));
-        may_go_on
-            .map_err(|error| Error { message: format!("{}, after {} events", error.message, self.events), ..error })?;
+    fn emit(&mut self, event: InputEvent<'_>, held: Option<(u8, bool)>, qualifiers: u16, pause_ms: u32) -> Result<()> {
+        if !self.is_retreating {
+            self.check_going_on().map_err(|error| self.stopped_by(error))?;
+        }
         held.into_iter().for_each(|(code, is_down)| self.shared.note(code, is_down));
         if !self.device.send(event, self.shared.qualifiers() | qualifiers) {
             held.into_iter().for_each(|(code, _)| self.shared.note(code, true));
             return Err(Error::new(ErrorCode::FAILED, format!("input.device refused an event, after {}", self.events)));
         }
         self.events += 1;
-        self.device.pause(self.delay_ms);
+        self.device.pause(pause_ms);
         Ok(())
     }
 
     pub fn send(&mut self, event: InputEvent<'_>) -> Result<()> {
-        self.emit(event, None, 0)
+        self.emit(event, None, 0, self.delay_ms)
     }
 
     pub fn key(&mut self, code: u8, is_down: bool) -> Result<()> {
@@ -114,17 +139,24 @@ impl<'a, 'os> Hand<'a, 'os> {
     pub fn stroke(&mut self, (code, qualifiers): Stroke, earlier: [Stroke; 2], is_down: bool) -> Result<()> {
         let keypad = if keys::is_on_keypad(code) { IEQUALIFIER_NUMERICPAD } else { 0 };
         let event = InputEvent::Key(if is_down { code } else { code | IECODE_UP_PREFIX }, earlier);
-        self.emit(event, Some((code, is_down)), u16::from(qualifiers) | keypad)
+        self.emit(event, Some((code, is_down)), u16::from(qualifiers) | keypad, self.delay_ms)
     }
 
     pub fn button(&mut self, code: u8, is_down: bool) -> Result<()> {
-        self.emit(if is_down { InputEvent::Button(code) } else { release_event(code) }, Some((code, is_down)), 0)
+        self.emit(
+            if is_down { InputEvent::Button(code) } else { release_event(code) },
+            Some((code, is_down)),
+            0,
+            self.delay_ms,
+        )
     }
 
-    pub fn move_by(&mut self, (right, down): Point) -> Result<()> {
-        self.send(InputEvent::Move(short(right), short(down)))?;
-        self.device.pause(SETTLE_MS.saturating_sub(self.delay_ms));
-        Ok(())
+    pub fn move_by(&mut self, distance: Point) -> Result<()> {
+        self.nudge(distance, self.delay_ms)
+    }
+
+    fn nudge(&mut self, (right, down): Point, pause_ms: u32) -> Result<()> {
+        self.emit(InputEvent::Move(short(right), short(down)), None, 0, pause_ms.max(SETTLE_MS))
     }
 
     /// Where the pointer is on the front screen.
@@ -135,15 +167,15 @@ impl<'a, 'os> Hand<'a, 'os> {
     /// Moves towards a point, correcting as it goes, and says where the pointer got to.
     pub fn move_towards(&mut self, goal: Point) -> Result<Point> {
         let mut at = self.pointer()?;
-        for _ in 0..CORRECTIONS {
+        for correction in 0..CORRECTIONS {
             let (gap, damping) = ((goal.0 - at.0, goal.1 - at.1), self.damping);
             if gap == (0, 0) {
                 break;
             }
             let step = |gap: i32| if gap.abs() < damping { gap.signum() } else { gap / damping };
-            self.move_by((step(gap.0), step(gap.1)))?;
+            let pause_ms = if correction == 0 && !self.is_retreating { self.delay_ms } else { 0 };
+            self.nudge((step(gap.0), step(gap.1)), pause_ms)?;
             let before = core::mem::replace(&mut at, self.pointer()?);
-            self.retreat = self.retreat.map(|(right, down)| (right + before.0 - at.0, down + before.1 - at.1));
             if at == before {
                 break;
             }
@@ -173,9 +205,9 @@ impl<'a, 'os> Hand<'a, 'os> {
 
 impl Drop for Hand<'_, '_> {
     fn drop(&mut self) {
-        if let Some((right, down)) = self.retreat.filter(|_| self.shared.holds_anything()) {
-            self.device.send(InputEvent::Move(short(right), short(down)), self.shared.qualifiers());
-            self.device.pause(SETTLE_MS);
+        if let Some(point) = self.retreat.filter(|_| self.shared.holds_anything()) {
+            self.is_retreating = true;
+            let _ = self.move_towards(point);
         }
         release_all(&mut *self.device, &self.shared);
     }

@@ -73,7 +73,7 @@ pub trait Debugger {
     fn set_register(&self, task: u32, register: Register, value: u32) -> Option<(u32, u32)>;
     /// What exec knows of an address. It reads files.
     fn symbol(&self, address: u32) -> Option<Symbol>;
-    /// The oldest trap that the crash hook has seen and that nobody has taken.
+    /// The latest trap of some task, if the crash hook has seen one that nobody has taken.
     fn take_trap(&self) -> Option<Trapped>;
     /// How often the hook has been called for any reason, and how many traps it had no room for.
     fn hook_counts(&self) -> (u32, u32);

@@ -19,6 +19,7 @@ pub(super) const CHECKS: &[Check] = &[
     ("a read of a bad address is survived", trap),
 ];
 
+const CLOCK_CHIP: u32 = 0x6f;
 const VERSION_REGISTER: u32 = 0xe_00a4;
 /// The lowest page is never mapped, so that null pointers trap. Address 4 may be emulated.
 const BAD_ADDRESS: u32 = 0x100;
@@ -43,10 +44,12 @@ fn chips(bench: &mut Bench<'_>) -> Verdict {
     expect(os.read_privileged(soc.ccsr().start() + VERSION_REGISTER, 4, &mut version), 4)?;
     let valid = (0..soc.tlb_entries()).filter(|index| os.tlb_entry(*index)[0] >> 31 != 0).count();
     let (reply, _) = mcu::exchange(os, 1, b"#t\n")?;
-    let (buses, counters) =
-        ((0..8).filter(|bus| os.i2c_bus(*bus).is_some()).count(), os.counters(1).map(|it| it.counter_count));
+    let (buses, counters) = (
+        (0..8).filter_map(|bus| os.i2c_bus(bus)?.probe(CLOCK_CHIP)).count(),
+        os.counters(1).map(|it| it.counter_count),
+    );
     let remark = format!(
-        "SVR {version:02x?}, {valid} TLB1 entries, MCU {:?}, {buses} I2C buses, counters {counters:?}",
+        "SVR {version:02x?}, {valid} TLB1 entries, MCU {:?}, the clock on {buses} I2C buses, counters {counters:?}",
         text::decode(&reply)
     );
     if valid > 0 && mcu::parse(soc, &reply).is_some() { Ok(remark) } else { Err(remark.into()) }

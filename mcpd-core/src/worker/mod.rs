@@ -19,6 +19,7 @@ use protocol::{Error, ErrorCode};
 pub(crate) use stream::StreamEnd;
 
 use crate::hub::tables::Tables;
+use crate::hub::watches::Ticket;
 use crate::platform::{Mailbox, Platform};
 
 /// A message from the hub to a worker. Platforms only carry it.
@@ -75,8 +76,8 @@ pub(crate) enum ReportKind {
 pub(crate) enum Awaited {
     /// The job's end or crash.
     Job(u32),
-    /// Another version of the events than this.
-    Events(u32),
+    /// Another version of the events than this, with the looks that may bring one.
+    Events(u32, Ticket),
     /// The result of the pop-up with this number.
     Errand(u32),
     Time,

@@ -133,8 +133,6 @@ record! {
         trap: Trap,
         /// The address that a DSI or alignment trap used, or an ISI jumped to.
         fault_address: Option<u32>,
-        /// Whether the task stands still. If not, it has handled the trap itself.
-        stopped: bool,
         /// Its registers.
         registers: Inline<Registers>,
         /// Where it was, and then its callers. debug_symbol names an address.

@@ -40,6 +40,8 @@ record! {
         /// The cursor of an earlier reply, or 0 for all that is kept. Without it, each topic goes on where this client's
         /// last call for it ended, and at the first call from now.
         cursor: Option<u64> = None,
+        /// Where to start if the daemon does not know this client, as after a restart. The host fills in the last cursor that it saw.
+        fallback_cursor: Option<u64> = None,
     }
 
     /// What happened.
@@ -50,8 +52,10 @@ record! {
         elapsed_ms: u64,
         /// Goes on from here in another call, or another client.
         cursor: u64,
-        /// Whether events of these topics were dropped unread, or the daemon has started again since `cursor`.
+        /// Whether events of these topics were dropped unread, or the daemon has started again since.
         overflow: bool,
+        /// Whether the daemon had stopped looking at tasks or windows, so that only the net difference is told.
+        unwatched: bool,
     }
 
     /// One event.

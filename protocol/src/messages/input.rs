@@ -108,6 +108,8 @@ record! {
         delay_ms: Option<u32> = None,
         /// Leave out characters that the keymap lacks. Without it they refuse the whole call.
         skip_unmapped: bool = false,
+        /// Refuse unless this window is the active one: its reference or its whole title.
+        window: Option<String> = None,
     }
 
     /// Text that was typed.
@@ -137,6 +139,8 @@ record! {
         delay_ms: Option<u32> = None,
         /// Must be true for ctrl with both Amiga keys or both Alt keys, which restart the machine.
         confirm_reset: bool = false,
+        /// Refuse unless this window is the active one: its reference or its whole title.
+        window: Option<String> = None,
     }
 
     /// Keys that were pressed.
@@ -181,10 +185,15 @@ record! {
         r#ref: Option<String> = None,
         /// A gadget's label, or the kind of a border gadget, such as close.
         label: Option<String> = None,
-        /// The window of `label` or of x and y: its reference, its title or a part of that.
+        /// The window of `label` or of x and y: its reference or its whole title.
         window: Option<String> = None,
-        /// The scale of the screenshot, of the whole screen or window, in which x and y were measured.
+        /// The scale of the screenshot in which x and y were measured.
         scale: u32 = 1,
+        /// With top, that screenshot's left. Then x and y count from there, and `window` only says where the click
+        /// has to land.
+        left: Option<i32> = None,
+        /// With left, that screenshot's top.
+        top: Option<i32> = None,
     }
 
     /// Drags.
@@ -241,7 +250,7 @@ record! {
     pub struct Menu {
         /// Its reference from wb_snapshot, its labels as in Project/Open, or its own label if that is unique.
         item: String,
-        /// The window whose menu it is: its reference, its title or a part of that. Without it, the active one.
+        /// The window whose menu it is: its reference or its whole title. Without it, the active one.
         window: Option<String> = None,
         /// The pause after each event, up to 1000. Without it, 50.
         delay_ms: Option<u32> = None,
@@ -255,5 +264,7 @@ record! {
         item: String,
         /// Its window's title.
         window: String,
+        /// Whether the mouse failed, and its shortcut was pressed instead.
+        by_shortcut: bool = false,
     }
 }

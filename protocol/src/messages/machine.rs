@@ -280,5 +280,7 @@ record! {
         flushed: Vec<String>,
         /// Those that could not be.
         not_flushed: Vec<String>,
+        /// The jobs that are still running, and will be cut off.
+        running_jobs: Vec<u32>,
     }
 }

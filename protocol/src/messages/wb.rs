@@ -67,7 +67,7 @@ record! {
 
     /// One window.
     pub struct Window {
-        /// Names it in other calls for as long as it is open.
+        /// Names it in other calls for as long as it is open and has this title.
         r#ref: String,
         /// Its title.
         title: String,

@@ -12,17 +12,15 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::pointing::{approach, front_scene};
 use crate::facts::{IECODE_LBUTTON, IECODE_RBUTTON, RAWKEY_RCOMMAND};
-use crate::gui::{self, Placed, aim};
+use crate::gui::{self, Placed, Title, aim};
 use crate::input::{Hand, NO_EARLIER_KEYS};
-use crate::platform::{Detail, MenuEntry, Point, Scene, Window};
+use crate::platform::{Detail, MenuEntry, Point, Scene, Screen, Window};
 use crate::text;
 use crate::worker::Context;
 
 /// Where an entry is looked for around its expected middle, in halves of its height.
 const SEARCH: [Point; 11] =
     [(0, 0), (0, 1), (0, -1), (0, 2), (0, -2), (0, 3), (0, 4), (4, 0), (4, 2), (-4, 0), (-4, 2)];
-/// Far enough to reach the screen's top right corner, where no item is.
-const AWAY: Point = (8192, -8192);
 
 /// A menu, its item, and perhaps a sub-item.
 type Chain<'a> = Vec<&'a MenuEntry>;
@@ -53,7 +51,7 @@ fn find<'a>(scene: &'a Scene, request: &Menu) -> Result<(Placed<'a>, Chain<'a>)>
         return Ok(found);
     }
     let none_active = || Error::new(ErrorCode::NOT_FOUND, "No window is active").hint("Name one with `window`");
-    let placed = request.window.as_ref().map(|name| gui::window_named(scene, name));
+    let placed = request.window.as_ref().map(|name| gui::window_named(scene, name, Title::Whole));
     let placed = aim::in_front(placed.unwrap_or_else(|| gui::active_window(scene).ok_or_else(none_active))?)?;
     if placed.window.has_opaque_menus {
         let hint = "Use the item's shortcut with input_key, or input_drag with the right button";
@@ -99,24 +97,27 @@ pub fn menu(context: &mut Context<'_>, request: Menu) -> Result<Picked> {
     let bar_height = placed.screen.bar_height;
     hand.move_towards((chain[0].area.centre().0, bar_height / 2))?;
     let traps_button = still_active(&hand, window)?;
-    if traps_button || !pick_with_mouse(&mut hand, window, &chain, bar_height)? {
+    let by_shortcut = traps_button || !pick_with_mouse(&mut hand, window, &chain, placed.screen)?;
+    if by_shortcut {
         let why = if traps_button {
             "is in a window that keeps the right button to itself"
         } else {
             "did not light up under the pointer"
         };
-        let key = chain[chain.len() - 1].shortcut.map(|key| hand.strokes(text::fold(key)));
+        let key_of = |chain: &Chain<'_>| chain[chain.len() - 1].shortcut.map(text::fold);
+        let is_unique =
+            chains(&placed.window.menus).iter().filter(|other| key_of(other) == key_of(&chain)).count() == 1;
+        let key = key_of(&chain).filter(|_| is_unique).map(|key| hand.strokes(key));
         let Some(&[stroke]) = key.as_deref() else {
-            return Err(
-                refuse(ErrorCode::NOT_CAPABLE, &format!("{why}, and has no shortcut")).hint("Nothing was picked")
-            );
+            return Err(refuse(ErrorCode::NOT_CAPABLE, &format!("{why}, and has no shortcut of its own"))
+                .hint("Nothing was picked"));
         };
         still_active(&hand, window)?;
         hand.key(RAWKEY_RCOMMAND, true)?;
         [true, false].into_iter().try_for_each(|is_down| hand.stroke(stroke, NO_EARLIER_KEYS, is_down))?;
         hand.key(RAWKEY_RCOMMAND, false)?;
     }
-    Ok(Picked { sent: hand.sent("input.menu"), item, window: placed.title() })
+    Ok(Picked { sent: hand.sent("input.menu"), item, window: placed.title(), by_shortcut })
 }
 
 /// Fails unless the window gets the input, and says whether it traps the menu button.
@@ -143,8 +144,10 @@ fn is_highlighted(hand: &Hand<'_, '_>, window: u32, chain: &[&MenuEntry]) -> Res
 }
 
 /// Says whether the item was picked. If not, nothing was.
-fn pick_with_mouse(hand: &mut Hand<'_, '_>, window: u32, chain: &[&MenuEntry], bar_height: i32) -> Result<bool> {
-    hand.retreat = Some(AWAY);
+fn pick_with_mouse(hand: &mut Hand<'_, '_>, window: u32, chain: &[&MenuEntry], screen: &Screen) -> Result<bool> {
+    // No item is ever in the screen's bar.
+    let (bar_height, away) = (screen.bar_height, (screen.area.width - 1, 0));
+    hand.retreat = Some(away);
     hand.button(IECODE_RBUTTON, true)?;
     let mut origin = (0, 0);
     for (level, entry) in chain.iter().enumerate() {
@@ -167,7 +170,7 @@ fn pick_with_mouse(hand: &mut Hand<'_, '_>, window: u32, chain: &[&MenuEntry], b
             }
         }
         let Some((right, down)) = found else {
-            hand.move_by(AWAY)?;
+            hand.move_to(away)?;
             return hand.button(IECODE_RBUTTON, false).map(|()| false);
         };
         origin = if level == 0 { (area.x + right, bar_height + 1) } else { (area.x + right, area.y + down) };

@@ -24,8 +24,12 @@ fn pointed(hand: &Hand<'_, '_>, method: &str, mode: &str) -> Pointed {
     Pointed { sent: hand.sent(method), mode: mode.into(), x, y, ..Pointed::default() }
 }
 
-fn point(x: Option<i32>, y: Option<i32>) -> Result<Option<Point>> {
-    if x.is_some() == y.is_some() { Ok(x.zip(y)) } else { Err(Error::invalid("x", "Give both x and y")) }
+fn point(names: [&str; 2], x: Option<i32>, y: Option<i32>) -> Result<Option<Point>> {
+    if x.is_some() == y.is_some() {
+        Ok(x.zip(y))
+    } else {
+        Err(Error::invalid(names[0], alloc::format!("Give both {} and {}", names[0], names[1])))
+    }
 }
 
 /// The points at which each of the steps ends.
@@ -44,7 +48,7 @@ pub fn mouse_move(context: &mut Context<'_>, request: MouseMove) -> Result<Point
     let mut hand = Hand::take(context, request.delay_ms, 10)?;
     let steps = within("steps", request.steps, 1..=64)?;
     hand.plan(steps as usize)?;
-    let mode = match (point(request.x, request.y)?, request.dx.or(request.dy)) {
+    let mode = match (point(["x", "y"], request.x, request.y)?, request.dx.or(request.dy)) {
         (Some(goal), None) => move_absolutely(&mut hand, goal, steps, request.absolute_mode).map(|()| "absolute")?,
         (None, Some(_)) => {
             let [right, down] = [("dx", request.dx), ("dy", request.dy)]
@@ -81,15 +85,18 @@ fn move_absolutely(hand: &mut Hand<'_, '_>, (x, y): Point, steps: u32, mode: Abs
 
 fn aim_of(request: Click) -> Result<Option<Aim>> {
     let scale = within("scale", request.scale, 1..=16)? as i32;
+    let bounded = |number: i32| number.clamp(i16::MIN.into(), i16::MAX.into());
+    let corner = point(["left", "top"], request.left, request.top)?.map(|(left, top)| (bounded(left), bounded(top)));
     // The middle of the block that a scaled pixel stands for.
-    let unscaled = |number: i32| number.clamp(-FARTHEST * 8, FARTHEST * 8) * scale + scale / 2;
-    let point = point(request.x, request.y)?.map(|(x, y)| (unscaled(x), unscaled(y)));
+    let unscaled = |number| bounded(number) * scale + scale / 2;
+    let point = point(["x", "y"], request.x, request.y)?.map(|(x, y)| (unscaled(x), unscaled(y)));
+    let (left, top) = corner.unwrap_or_default();
     Ok(Some(match (request.r#ref, request.label, point, request.window) {
         (None, None, None, None) => return Ok(None),
         (Some(reference), None, None, _) => Aim::Reference(reference),
         (None, Some(label), None, window) => Aim::Label(label, window),
-        (None, None, Some(point), Some(window)) => Aim::InWindow(window, point),
-        (None, None, Some(point), None) => Aim::OnScreen(point),
+        (None, None, Some(point), Some(window)) => Aim::InWindow(window, point, corner),
+        (None, None, Some((x, y)), None) => Aim::OnScreen((left + x, top + y)),
         _ => return Err(Error::invalid("ref", "Give exactly one of `ref`, `label`, and x with y")),
     }))
 }
@@ -121,9 +128,10 @@ pub fn drag(context: &mut Context<'_>, request: Drag) -> Result<Pointed> {
     let to = Aim::OnScreen((request.to_x, request.to_y)).point(&scene)?;
     hand.move_to(from)?;
     // An icon that is let go halfway may be moved into a drawer.
-    hand.retreat = Some((0, 0));
+    hand.retreat = Some(from);
     hand.button(code, true)?;
     way(from, to, steps).try_for_each(|point| hand.move_towards(point).map(drop))?;
+    hand.move_to(to)?;
     hand.button(code, false)?;
     Ok(Pointed { button: Some(request.button), ..pointed(&hand, "input.drag", "drag") })
 }

@@ -6,12 +6,13 @@ use alloc::vec::Vec;
 
 use data_encoding::HEXLOWER;
 use protocol::messages::input::{Key, Keymap, Pressed, Type, Typed};
-use protocol::{Error, Result};
+use protocol::{Error, ErrorCode, Result};
 use sha2::{Digest, Sha256};
 
 use crate::facts::{RAWKEY_RETURN, RAWKEY_TAB};
+use crate::gui::{self, Title};
 use crate::input::{Hand, NO_EARLIER_KEYS, keys};
-use crate::platform::Stroke;
+use crate::platform::{Detail, Stroke};
 use crate::worker::Context;
 use crate::{limits, shutdown, text};
 
@@ -27,6 +28,18 @@ fn strokes(hand: &mut Hand<'_, '_>, character: char, keymap: Keymap) -> Vec<Stro
         Ok(byte) if keymap == Keymap::US => keys::on_us_keyboard(byte).into_iter().collect(),
         Ok(byte) => hand.strokes(byte),
         Err(_) => Vec::new(),
+    }
+}
+
+/// The id of the active window, which has to be the named one if there is a name.
+fn focus(hand: &Hand<'_, '_>, name: Option<&str>) -> Result<u32> {
+    let scene = gui::scene(hand.context.os, Detail::Outline)?;
+    match name.map(|name| gui::window_named(&scene, name, Title::Whole)).transpose()? {
+        Some(placed) if !placed.is_active => {
+            let message = format!("The window {} is not the active one", placed.name());
+            Err(Error::new(ErrorCode::IN_USE, message).hint("Click in it first"))
+        }
+        _ => Ok(scene.active_window),
     }
 }
 
@@ -51,7 +64,12 @@ pub fn text(context: &mut Context<'_>, request: Type) -> Result<Typed> {
         return Err(Error::invalid("text", message).hint("Change the text, or pass skip_unmapped: true"));
     }
     hand.plan(2 * typed.iter().map(Vec::len).sum::<usize>())?;
-    for strokes in &typed {
+    let window = focus(&hand, request.window.as_deref())?;
+    for (strokes, done) in typed.iter().zip(0..) {
+        if focus(&hand, None)? != window {
+            let message = format!("Another window became active, so only {done} characters were typed");
+            return Err(Error::new(ErrorCode::INTERRUPTED, message).hint("Look at it with wb_snapshot before going on"));
+        }
         let mut earlier = NO_EARLIER_KEYS;
         for &stroke in strokes {
             [true, false].into_iter().try_for_each(|is_down| hand.stroke(stroke, earlier, is_down))?;
@@ -125,6 +143,9 @@ pub fn key(context: &mut Context<'_>, request: Key) -> Result<Pressed> {
             return Err(Error::invalid("confirm_reset", "Those keys restart the machine").hint(hint));
         }
         shutdown::flush_every_volume(hand.context.os)?.failure.map_or(Ok(()), Err)?;
+    }
+    if let Some(name) = &request.window {
+        focus(&hand, Some(name))?;
     }
     codes.iter().try_for_each(|code| hand.key(*code, true))?;
     codes.iter().rev().try_for_each(|code| hand.key(*code, false))?;

@@ -138,13 +138,13 @@ pub fn tlb_dump(context: &mut Context<'_>, _: GetTlb) -> Result<Tlb> {
 
 pub fn i2c(context: &mut Context<'_>, request: ScanI2c) -> Result<I2cBuses> {
     let os = context.os;
+    let soc = Soc::needed_for(os, "I2C buses that this daemon knows")?;
     if !os.has_resource(c"i2c.resource") {
-        Soc::needed_for(os, "i2c.resource")?;
         return Ok(I2cBuses { error: Some("i2c.resource does not open".into()), ..I2cBuses::default() });
     }
     // The addresses outside these are commands to the whole bus.
     let low = within("addr_low", request.addr_low, 0x03..=0x77)?;
-    let (high, soc) = (within("addr_high", request.addr_high, low..=0x77)?, Soc::of(os));
+    let high = within("addr_high", request.addr_high, low..=0x77)?;
     let mut buses = Vec::new();
     for (bus_number, bus) in (0..I2C_BUSES).filter_map(|number| Some((number, os.i2c_bus(number)?))) {
         let mut devices = Vec::new();
@@ -153,7 +153,7 @@ pub fn i2c(context: &mut Context<'_>, request: ScanI2c) -> Result<I2cBuses> {
             devices.extend(bus.probe(addr).map(|id| I2cDevice {
                 addr,
                 device_id: Some(id).filter(|id| ![0, u32::MAX].contains(id)),
-                hint: soc.and_then(|soc| soc.chip_at(addr)).map(String::from),
+                hint: soc.chip_at(addr).map(String::from),
             }));
         }
         buses.push(I2cBus { bus_number, name: bus.name().map(|name| text::decode(&name)), devices });
@@ -162,11 +162,8 @@ pub fn i2c(context: &mut Context<'_>, request: ScanI2c) -> Result<I2cBuses> {
 }
 
 pub fn perfcounters(context: &mut Context<'_>, _: GetCounters) -> Result<Counters> {
-    context.os.counters(COUNTERS).map_or_else(
-        || {
-            Soc::needed_for(context.os, "performancemonitor.resource")?;
-            Ok(Counters { error: Some("performancemonitor.resource does not open".into()), ..Counters::default() })
-        },
-        Ok,
-    )
+    Soc::needed_for(context.os, "performance counters that this daemon knows")?;
+    let missing =
+        || Counters { error: Some("performancemonitor.resource does not open".into()), ..Counters::default() };
+    Ok(context.os.counters(COUNTERS).unwrap_or_else(missing))
 }

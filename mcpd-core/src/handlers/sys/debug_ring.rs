@@ -7,47 +7,75 @@ use alloc::vec::Vec;
 use memchr::memmem;
 use protocol::messages::exec::Run;
 use protocol::messages::sys::{DebugRing, GetDebugRing, RingVerdict};
-use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result};
 
 use crate::dispatch::Later;
 use crate::dos_error::Explain;
 use crate::handlers::{exec, within};
 use crate::hub::jobs::Purpose;
-use crate::worker::Context;
+use crate::worker::{Awaited, Context};
 use crate::{files, limits, text};
 
 const COMMAND: &str = "C:DumpDebugBuffer";
-const PATIENCE: Millis = Millis(30_000);
+const PATIENCE_MS: u64 = 30_000;
 /// Starts the line that shows whether the buffer still takes text.
 const PROBE: &str = "[MCPd] probe ";
+
+struct Query {
+    max_lines: usize,
+    wanted: Vec<u8>,
+}
 
 pub fn debug_ring(context: &mut Context<'_>, request: GetDebugRing) -> Result<Later<DebugRing>> {
     let max_lines = within("max_lines", request.max_lines, 1..=10_000)? as usize;
     let wanted = folded(&text::encode("contains", request.contains.as_deref().unwrap_or_default())?);
-    let probe = format!("{PROBE}{:x}.", context.os.uptime_ms());
-    context.os.debug_line(&probe);
-    let job = exec::start(context, Run { command: COMMAND.into(), ..Run::default() }, Purpose::Own)?;
-    Ok(Later::after_job(job, PATIENCE, move |context| {
-        let (dump, raw_size) = collect(context, job)?;
-        let is_complete = memmem::find(&dump, probe.as_bytes()).is_some();
-        let all = dump.strip_suffix(b"\n").unwrap_or(&dump).split(|byte| *byte == b'\n');
+    Query { max_lines, wanted }.dump(context, None)
+}
+
+impl Query {
+    /// A probe takes room that never comes back. So there is none while the last one is still the last line, since
+    /// any text after that would have got in, at least in part.
+    fn dump(self, context: &mut Context<'_>, probe: Option<String>) -> Result<Later<DebugRing>> {
+        let job = exec::start(context, Run { command: COMMAND.into(), ..Run::default() }, Purpose::Own)?;
+        Ok(Later::after(Awaited::Job(job), PATIENCE_MS, move |context| {
+            let (dump, raw_size) = collect(context, job)?;
+            let ends_in_probe =
+                lines(&dump).next_back().is_some_and(|it| it.starts_with(PROBE.as_bytes()) && it.ends_with(b"."));
+            let is_complete = match probe {
+                Some(probe) => memmem::find(&dump, probe.as_bytes()).is_some(),
+                None if ends_in_probe => true,
+                None => {
+                    let probe = format!("{PROBE}{:x}.", context.os.uptime_ms());
+                    context.os.debug_line(&probe);
+                    return self.dump(context, Some(probe));
+                }
+            };
+            let captured_at = context.os.now().iso().unwrap_or_default();
+            Ok(Later::Now(DebugRing { captured_at, ..self.answer(&dump, raw_size, is_complete) }))
+        }))
+    }
+
+    fn answer(&self, dump: &[u8], raw_size: u64, is_complete: bool) -> DebugRing {
         let is_shown =
-            |line: &&[u8]| !line.starts_with(PROBE.as_bytes()) && memmem::find(&folded(line), &wanted).is_some();
-        let mut shown = all.filter(|_| !dump.is_empty()).filter(is_shown).rev();
-        let mut lines: Vec<String> = shown.by_ref().take(max_lines).map(printable).collect();
+            |line: &&[u8]| !line.starts_with(PROBE.as_bytes()) && memmem::find(&folded(line), &self.wanted).is_some();
+        let mut shown = lines(dump).filter(is_shown).rev();
+        let mut lines: Vec<String> = shown.by_ref().take(self.max_lines).map(printable).collect();
         lines.reverse();
-        let note = "The buffer is full, or the kernel writes to the serial port, so what is missing here may still \
-                    have happened. Capture the serial port instead.";
-        Ok(DebugRing {
+        let note = "The buffer is full, or the kernel writes to the serial port, so what is missing here may still have \
+                    happened. Capture the serial port instead.";
+        DebugRing {
             verdict: if is_complete { RingVerdict::COMPLETE } else { RingVerdict::CANNOT_TELL },
             note: (!is_complete).then(|| note.into()),
             truncated: shown.next().is_some() || raw_size > dump.len() as u64,
             lines,
             raw_size,
-            captured_at: context.os.now().iso().unwrap_or_default(),
-        })
-    }))
+            ..DebugRing::default()
+        }
+    }
+}
+
+fn lines(dump: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    dump.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end)
 }
 
 fn folded(bytes: &[u8]) -> Vec<u8> {

@@ -67,6 +67,9 @@ pub fn cold_reboot(context: &mut Context<'_>, request: ColdReboot) -> Result<Reb
         );
     }
     context.check_abort()?;
-    context.tables(move |tables| tables.plan_shutdown(Shutdown::Reboot, delay_ms.into()));
-    Ok(Rebooting { queued: true, delay_ms, flushed: flushed.done, not_flushed: flushed.not_done })
+    let running_jobs = context.tables(move |tables| {
+        tables.plan_shutdown(Shutdown::Reboot { force: request.force }, delay_ms.into());
+        tables.jobs.running_ids()
+    });
+    Ok(Rebooting { queued: true, delay_ms, flushed: flushed.done, not_flushed: flushed.not_done, running_jobs })
 }

@@ -8,7 +8,7 @@ use core::fmt::Write;
 use protocol::messages::wb::{Element, GetSnapshot, Rectangle, Snapshot};
 use protocol::{Error, ErrorCode, Result};
 
-use crate::gui::{self, Placed};
+use crate::gui::{self, Placed, Title};
 use crate::platform::{Area, Detail, Gadget, GadgetKind, MenuEntry, Window};
 use crate::text;
 use crate::worker::Context;
@@ -22,7 +22,7 @@ pub fn snapshot(context: &mut Context<'_>, request: GetSnapshot) -> Result<Snaps
     }
     let outline = gui::scene(context.os, Detail::Outline)?;
     let (screen, only_window) = match &request.window {
-        Some(name) => gui::window_named(&outline, name).map(|it| (it.screen, Some(it.window.id)))?,
+        Some(name) => gui::window_named(&outline, name, Title::OrPart).map(|it| (it.screen, Some(it.window.id)))?,
         None => (gui::screen_at(&outline, request.screen_index)?, None),
     };
     let scene = gui::scene(context.os, only_window.map_or(Detail::OfScreen(screen.id), Detail::OfWindow))?;
@@ -59,13 +59,10 @@ impl Tree {
 
     fn add_window(&mut self, placed: Placed<'_>, with_menus: bool) {
         let window = placed.window;
-        let mut inside = window.gadgets.iter().filter(|gadget| !gadget.kind.is_border());
-        // A system requester, or a program that draws everything itself.
-        let is_opaque = inside.clone().all(|it| it.kind == GadgetKind::Custom && it.label.is_empty())
-            || inside.any(|gadget| gui::is_container(window, gadget));
         let element = self.add(1, "window", &window.title);
-        (element.r#ref, element.r#box) = (Some(gui::window_reference(window.id)), Some(rectangle(window.area)));
-        element.states = states([(placed.is_active, "active"), (window.is_hidden, "hidden"), (is_opaque, OPAQUE)]);
+        (element.r#ref, element.r#box) = (Some(placed.reference()), Some(rectangle(window.area)));
+        element.states =
+            states([(placed.is_active, "active"), (window.is_hidden, "hidden"), (gui::is_opaque(window), OPAQUE)]);
 
         window.gadgets.iter().for_each(|gadget| self.add_gadget(2, window, gadget));
         if let Some(requester) = &window.requester {

@@ -1,10 +1,12 @@
 //! Waiting for the desktop: a short look now and then, with no worker held in between.
 
+use alloc::vec::Vec;
+
 use protocol::messages::wb::{Until, Wait, Waited};
 use protocol::{Error, ErrorCode, Result};
 
 use crate::dispatch::Later;
-use crate::gui::{self, pixels};
+use crate::gui::{self, Title, pixels};
 use crate::handlers::within;
 use crate::limits;
 use crate::platform::Detail;
@@ -19,6 +21,9 @@ struct Vigil {
     started_ms: u64,
     /// The pixels to compare with, and since when they have been seen.
     seen: Option<(u32, u64)>,
+    has_seen_pixels: bool,
+    /// The windows that the first look found. Once they have gone, a part of another title must not take their place.
+    first_found: Option<Vec<u32>>,
 }
 
 pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Waited>> {
@@ -32,7 +37,7 @@ pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Waited>> {
     pixels::permit(context, &request.region.0)?;
     let started_ms = context.os.uptime_ms();
     let seen = request.since.filter(|_| request.until == Until::CHANGES).map(|digest| (digest, started_ms));
-    Vigil { request, started_ms, seen }.look(context)
+    Vigil { request, started_ms, seen, has_seen_pixels: false, first_found: None }.look(context)
 }
 
 impl Vigil {
@@ -52,24 +57,30 @@ impl Vigil {
         Ok(Later::after(Awaited::Time, pause_ms, |context| self.look(context)))
     }
 
-    fn look_for_window(&self, context: &Context<'_>) -> Result<Waited> {
+    fn look_for_window(&mut self, context: &Context<'_>) -> Result<Waited> {
         let missing =
             || Error::invalid("window", "`window` is missing").hint("Give its title, a part of that, or its reference");
         let name = self.request.region.0.window.as_deref().ok_or_else(missing)?;
         let scene = gui::scene(context.os, Detail::Outline)?;
-        let window =
-            gui::windows_named(&scene, name)?.iter().find(|it| !it.window.is_hidden).map(gui::Placed::describe);
+        let mut found = gui::windows_named(&scene, name, Title::OrPart)?;
+        found.retain(|it| !it.window.is_hidden);
+        if self.request.until == Until::DISAPPEARS {
+            let first = self.first_found.get_or_insert_with(|| found.iter().map(|it| it.window.id).collect());
+            found.retain(|it| first.contains(&it.window.id));
+        }
+        let window = found.first().map(gui::Placed::describe);
         Ok(Waited { met: window.is_some() == (self.request.until == Until::APPEARS), window, ..Waited::default() })
     }
 
     fn look_at_pixels(&mut self, context: &Context<'_>, now_ms: u64) -> Result<Waited> {
         let is_for_change = self.request.until == Until::CHANGES;
         let digest = match pixels::take(context, &self.request.region.0) {
-            Err(gone) if gone.code == ErrorCode::NOT_FOUND && is_for_change && self.seen.is_some() => {
+            Err(gone) if gone.code == ErrorCode::NOT_FOUND && is_for_change && self.has_seen_pixels => {
                 return Ok(Waited { met: true, ..Waited::default() });
             }
             image => image?.digest(),
         };
+        self.has_seen_pixels = true;
         let (earlier, since_ms) = *self.seen.get_or_insert((digest, now_ms));
         let met = if is_for_change {
             digest != earlier
