@@ -6,6 +6,7 @@ Usage: check_tools.py TOOLS_JSON
 """
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +17,8 @@ Json = dict[str, Any]
 # The namespaces of which we must have every tool.
 COMPLETE = ("fs", "exec", "proto", "sys", "wb", "input", "events", "app")
 OPTIONAL_FLAG = {"type": "boolean", "required": False, "default": False}
-# It returns an image block, and so has no schema for its result.
-IMAGE_TOOL = "wb_screenshot"
+# They return an image block, and so have no schema for their result.
+IMAGE_TOOLS = ("wb_screenshot", "qemu_screenshot")
 
 
 def types_of(schema: Json) -> set[str]:
@@ -25,8 +26,8 @@ def types_of(schema: Json) -> set[str]:
 
 
 def spec_types(text: str) -> set[str]:
-    words = {"true": "boolean", "'file'": "string", "'dir'": "string"}
-    return {words.get(word, word.partition("<")[0]) for word in text.split("|")}
+    words = {"true": "boolean", "'file'": "string", "'dir'": "string", "map": "object"}
+    return {words.get(word, word) for word in re.sub("<.*?>", "", text).split("|")}
 
 
 def parameter_faults(theirs: Json, schema: Json) -> Iterator[str]:
@@ -54,6 +55,8 @@ def result_faults(place: str, shape: Any, schema: Json) -> Iterator[str]:
         allowed = spec_types(shape) | ({"integer"} if "number" in shape else set())
         if not types_of(schema) <= allowed:
             yield f"{place} should be {shape}"
+    elif "$map_of" in shape:
+        yield from result_faults(place, "object", schema)
     elif "$nullable" in shape:
         # We never fill in a sandbox report, and null is all that a caller is promised.
         if not place.endswith(".sandbox"):
@@ -74,7 +77,7 @@ def tool_faults(theirs: Json, ours: Json, our_names: set[str]) -> Iterator[str]:
         routed = ours["inputSchema"]["properties"]["method"]["enum"]
         existing = (verb for verb in theirs["methods"] if f"{ours['name']}_{verb}" in our_names)
         yield from (f"does not dispatch {verb}" for verb in existing if verb not in routed)
-    elif ours["name"] != IMAGE_TOOL:
+    elif ours["name"] not in IMAGE_TOOLS:
         result = ours["outputSchema"]
         yield from (f"result lacks {name}" for name in theirs["result_fields"] if name not in result["properties"])
         yield from result_faults("result", theirs["result_shape"], result)

@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 use crate::config::{self, Channel, Config, DEFAULT_TIMEOUT, Daemon};
 use crate::link::Link;
+use crate::{qemu, serial};
 
 /// All the machines that this host can reach.
 pub struct Fleet {
@@ -16,6 +17,8 @@ pub struct Fleet {
     default_target: Option<String>,
     /// The priority of a command that names none.
     pub exec_priority: Option<i64>,
+    /// What `[server]` and `[paths]` say.
+    pub settings: config::Settings,
 }
 
 /// One machine.
@@ -25,6 +28,8 @@ pub struct Target {
     started: OnceCell<Started>,
     /// The cursor of the last `events_wait`, which outlasts the daemon's memory of this host.
     pub(crate) event_cursor: Mutex<Option<u64>>,
+    pub(crate) guest: qemu::Guest,
+    pub(crate) lines: serial::Lines,
 }
 
 /// Fields are dropped in this order.
@@ -39,9 +44,20 @@ impl Fleet {
         let targets = config
             .targets
             .into_iter()
-            .map(|config| Target { config, started: OnceCell::new(), event_cursor: Mutex::default() })
+            .map(|config| Target {
+                config,
+                started: OnceCell::new(),
+                event_cursor: Mutex::default(),
+                guest: qemu::Guest::default(),
+                lines: serial::Lines::default(),
+            })
             .collect();
-        Self { targets, default_target: config.default_target, exec_priority: config.exec_priority }
+        Self {
+            targets,
+            default_target: config.default_target,
+            exec_priority: config.exec_priority,
+            settings: config.settings,
+        }
     }
 
     /// Every target.

@@ -10,7 +10,9 @@ pub mod config;
 mod demo;
 pub mod fleet;
 pub mod link;
+mod qemu;
 mod rotation;
+mod serial;
 mod server;
 pub mod tools;
 

@@ -13,6 +13,20 @@ use crate::wire::{Blob, Reader, Unknown, Wire, WireError, put_nested};
 /// A JSON object.
 pub type Object = Map<String, Value>;
 
+/// A field that holds any JSON object.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Json(pub Object);
+
+impl Wire for Json {
+    const SHAPE: Shape = Shape::Json;
+    fn put(&self, out: &mut Vec<u8>) {
+        Value::Object(self.0.clone()).to_string().put(out);
+    }
+    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+        serde_json::from_str(&String::take(reader)?).map(Self).map_err(|_| WireError::Malformed)
+    }
+}
+
 const LONGEST_SECONDS: f64 = 1e9;
 
 /// Encodes parameters as a message. Null counts as absent; a name that the message lacks is an error.
@@ -99,6 +113,7 @@ fn put(name: &str, shape: &Shape, value: &Value, out: &mut Vec<u8>) -> Result<()
             ((seconds * 1000.0 + 0.5) as u64).put(out);
         }
         Shape::Text | Shape::Bytes => value.as_str().ok_or_else(|| wrong("a string"))?.to_string().put(out),
+        Shape::Json => Json(value.as_object().ok_or_else(|| wrong("an object"))?.clone()).put(out),
         Shape::Named(names) => {
             let text = value.as_str().unwrap_or_default();
             let Some((number, _)) = names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)) else {
@@ -152,6 +167,7 @@ fn take(shape: &Shape, reader: &mut Reader<'_>) -> Result<Value, WireError> {
         Shape::Number => f64::take(reader)?.into(),
         Shape::Seconds | Shape::Thousandths => (u64::take(reader)? as f64 / 1000.0).into(),
         Shape::Text => String::take(reader)?.into(),
+        Shape::Json => Json::take(reader)?.0.into(),
         Shape::Bytes => Blob::take(reader)?.0.into(),
         Shape::Named(names) => {
             let number = u32::take(reader)?;

@@ -19,6 +19,8 @@ pub enum Shape {
     Thousandths,
     /// UTF-8 text.
     Text,
+    /// A JSON object of any form, as text. Only the host's own tools have them.
+    Json,
     /// A byte string. Only the link's own messages have them.
     Bytes,
     /// A number on the wire; one of these names to people.

@@ -94,7 +94,8 @@ impl Traits {
         Self { lengthy: true, ..self }
     }
 
-    pub(crate) const fn confirmed(self) -> Self {
+    /// The same, refused without `confirm`.
+    pub const fn confirmed(self) -> Self {
         Self { needs_confirm: true, ..self }
     }
 
@@ -107,7 +108,8 @@ impl Traits {
         Self { queue: Some(queue), lengthy: self.lengthy || !matches!(queue, Queue::Desktop), ..self }
     }
 
-    pub(crate) const fn naming_target(self) -> Self {
+    /// The same, with the target's name in its result.
+    pub const fn naming_target(self) -> Self {
         Self { names_target: true, ..self }
     }
 

@@ -64,6 +64,7 @@ fn put_sample(shape: &Shape, is_full: bool, counter: &mut u32, out: &mut Vec<u8>
         Shape::Signed => (-(*counter as i32)).put(out),
         Shape::Number => f64::from(*counter).put(out),
         Shape::Text => format!("é{counter}").put(out),
+        Shape::Json => unreachable!("it never travels"),
         Shape::Bytes => Blob(vec![*counter as u8]).put(out),
         Shape::Named(names) => names[names.len() - 1].0.put(out),
         // Both start with a 1: that it is there, or that there is one.

@@ -28,18 +28,11 @@ impl Default for Input {
 impl Input {
     pub(super) fn read(table: Table<'_>) -> Result<Self> {
         let usual = Self::default();
-        let number = |key: &str, least: i64, most: i64| {
-            let checked = table.integer(key).map(|number| match number.value {
-                value if (least..=most).contains(&value) => Ok(value as u64),
-                _ => Err(number.mistake(&format!("{key} must be from {least} to {most}"))),
-            });
-            checked.transpose()
-        };
         Ok(Self {
             enabled: table.flag("enabled").unwrap_or(usual.enabled),
-            max_text_len: number("max_text_len", 1, 1_000_000)?.unwrap_or(usual.max_text_len),
-            max_events: number("max_events", 1, 1_000_000)?.unwrap_or(usual.max_events),
-            default_delay_ms: number("default_delay_ms", 0, 1000)?,
+            max_text_len: table.number("max_text_len", 1, 1_000_000)?.unwrap_or(usual.max_text_len),
+            max_events: table.number("max_events", 1, 1_000_000)?.unwrap_or(usual.max_events),
+            default_delay_ms: table.number("default_delay_ms", 0, 1000)?,
             allow_drag: table.flag("allow_drag").unwrap_or(usual.allow_drag),
         })
     }

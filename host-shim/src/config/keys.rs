@@ -5,6 +5,8 @@
 pub enum Expected {
     Text,
     Path,
+    Texts,
+    TextOrTexts,
     /// One of these words, in any letter case.
     Choice(&'static [&'static str]),
     Integer,
@@ -18,30 +20,47 @@ pub enum Expected {
 
 pub type Keys = &'static [(&'static str, Expected)];
 
-use Expected::{Choice, Flag, Integer, Named, Path, Table, Text, Unused};
+use Expected::{Choice, Flag, Integer, Named, Path, Table, Text, TextOrTexts, Texts, Unused};
+
+use super::{qemu, serial};
 
 pub const ROOT: Keys =
-    &[("server", Table(SERVER)), ("paths", Unused), ("defaults", Table(DEFAULTS)), ("targets", Named(TARGET))];
+    &[("server", Table(SERVER)), ("paths", Table(PATHS)), ("defaults", Table(DEFAULTS)), ("targets", Named(TARGET))];
 
 /// The tables that a stray key most likely belongs in.
 pub const HOMES: &[(&str, Keys)] = &[
     ("targets.NAME.channels.mcpd", MCPD),
     ("targets.NAME", TARGET),
     ("server", SERVER),
+    ("paths", PATHS),
+    ("targets.NAME.qemu", qemu::GUEST),
     ("defaults", DEFAULTS),
     ("targets.NAME.input", INPUT),
 ];
 
 const SERVER: Keys = &[
     ("default_target", Text),
-    ("mcp_transport", Text),
+    ("mcp_transport", Choice(&["stdio", "streamable-http", "sse"])),
+    ("mcp_http_addr", Text),
+    ("mcp_http_token", Text),
+    ("toolset", TextOrTexts),
+    ("read_only", Flag),
     ("log_level", Unused),
-    ("log_dir", Unused),
-    ("archive_root", Unused),
-    ("archive_keep_runs", Unused),
-    ("serial_log_keep", Unused),
-    ("serial_log_max_total_mb", Unused),
-    ("mcp_http_addr", Unused),
+    ("log_dir", Path),
+    ("archive_root", Path),
+    ("archive_keep_runs", Integer),
+    ("serial_log_keep", Integer),
+    ("serial_log_max_total_mb", Integer),
+];
+
+const PATHS: Keys = &[
+    ("qemu_binary", Path),
+    ("amiga_qemu_tests", Unused),
+    ("sandboxvm", Unused),
+    ("qemu_runner", Unused),
+    ("combi_installer", Unused),
+    ("spe_tests", Unused),
+    ("adtools_gdb", Unused),
 ];
 
 const DEFAULTS: Keys = &[
@@ -57,11 +76,12 @@ const TARGET: Keys = &[
     ("type", Choice(&["qemu", "remote", "sim"])),
     ("root", Path),
     ("channels", Table(CHANNELS)),
-    ("display_name", Unused),
-    ("machine", Unused),
-    ("qemu_config", Unused),
-    ("headless", Unused),
-    ("tags", Unused),
+    ("display_name", Text),
+    ("machine", Text),
+    ("qemu_config", Path),
+    ("qemu", Table(qemu::GUEST)),
+    ("headless", Flag),
+    ("tags", Texts),
     ("input", Table(INPUT)),
     ("sandbox", Unused),
     ("master_image", Unused),
@@ -78,10 +98,10 @@ const INPUT: Keys = &[
 
 const CHANNELS: Keys = &[
     ("mcpd", Table(MCPD)),
-    ("qmp", Unused),
-    ("gdb", Unused),
-    ("uboot", Unused),
-    ("mcu", Unused),
+    ("qmp", Table(qemu::CHANNEL)),
+    ("gdb", Table(qemu::CHANNEL)),
+    ("uboot", Table(serial::PORT)),
+    ("mcu", Table(serial::PORT)),
     ("serialshell", Unused),
 ];
 
@@ -91,5 +111,5 @@ const MCPD: Keys = &[
     ("key", Text),
     ("bulk", Choice(&["encrypted", "clear"])),
     ("timeout_s", Integer),
-    ("discovery_port", Unused),
+    ("discovery_port", Integer),
 ];

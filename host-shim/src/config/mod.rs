@@ -2,8 +2,11 @@
 
 mod input;
 mod keys;
+pub mod qemu;
 mod reader;
 mod rewrite;
+pub mod serial;
+mod settings;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,6 +18,7 @@ use protocol::Key;
 pub use self::input::Input;
 use self::reader::{Reader, Table};
 pub(crate) use self::rewrite::Rewritten;
+pub use self::settings::Settings;
 
 const DEFAULT_ENDPOINT: &str = "127.0.0.1:4322";
 const LONGEST_FILE: u64 = 4 << 20;
@@ -30,12 +34,14 @@ pub struct Config {
     pub default_target: Option<String>,
     /// The priority of a command that names none.
     pub exec_priority: Option<i64>,
+    /// What `[server]` and `[paths]` say.
+    pub settings: Settings,
     /// What the file holds that means nothing to us.
     pub warnings: Vec<String>,
 }
 
 /// One machine.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Target {
     /// The name that calls use.
     pub name: String,
@@ -45,12 +51,23 @@ pub struct Target {
     pub daemon: Daemon,
     /// What input this host sends to it.
     pub input: Input,
+    /// A name for people.
+    pub display_name: Option<String>,
+    /// Its board, such as `pegasos2`.
+    pub machine: Option<String>,
+    /// The words by which the `fleet_` tools choose it.
+    pub tags: Vec<String>,
+    /// Its guest, if it is one.
+    pub qemu: qemu::Qemu,
+    /// Its cables.
+    pub serial: serial::Serial,
 }
 
 /// Where a target's daemon is.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub enum Daemon {
     /// It has no enabled `mcpd` channel.
+    #[default]
     None,
     /// Over TCP.
     Remote(Channel),
@@ -75,7 +92,13 @@ impl Config {
     /// One simulated target, `sim`. There is no config to unlock input in, so only the daemon's gate holds.
     pub fn simulated(root: Option<PathBuf>) -> Self {
         let input = Input { enabled: true, ..Input::default() };
-        let target = Target { name: "sim".into(), kind: "sim".into(), daemon: Daemon::Simulated(root), input };
+        let target = Target {
+            name: "sim".into(),
+            kind: "sim".into(),
+            daemon: Daemon::Simulated(root),
+            input,
+            ..Target::default()
+        };
         Self { targets: vec![target], ..Self::default() }
     }
 
@@ -128,7 +151,13 @@ impl Config {
             return Err(name.mistake(&problem));
         }
         let exec_priority = root.table("defaults").and_then(|it| it.integer("exec_priority")).map(|it| it.value);
-        Ok(Self { targets, default_target: default_target.map(|name| name.value.into()), exec_priority, warnings })
+        Ok(Self {
+            targets,
+            default_target: default_target.map(|name| name.value.into()),
+            exec_priority,
+            settings: Settings::read(root)?,
+            warnings,
+        })
     }
 }
 
@@ -142,39 +171,34 @@ fn read_target((name, target): (&str, Table<'_>)) -> Result<Target> {
     let no_type =
         || target.mistake(&format!("the target {name} has no type. Add type = \"remote\", \"qemu\" or \"sim\""));
     let kind = target.text("type").ok_or_else(no_type)?.value.to_ascii_lowercase();
-    let channel = target.table("channels").and_then(|channels| channels.table("mcpd"));
-    let daemon = match channel.filter(|channel| channel.flag("enabled") != Some(false)) {
+    let daemon = match target.channel("mcpd") {
         _ if kind == "sim" => Daemon::Simulated(target.text("root").map(|root| root.value.into())),
         Some(channel) => Daemon::Remote(read_channel(channel)?),
         None => Daemon::None,
     };
     let input = target.table("input").map(Input::read).transpose()?.unwrap_or_default();
-    Ok(Target { name: name.into(), kind, daemon, input })
+    Ok(Target {
+        name: name.into(),
+        kind,
+        daemon,
+        input,
+        display_name: target.text("display_name").map(|it| it.value.into()),
+        machine: target.text("machine").map(|it| it.value.into()),
+        tags: target.texts("tags").into_iter().flat_map(|it| it.value).map(String::from).collect(),
+        qemu: qemu::Qemu::read(target)?,
+        serial: serial::Serial::read(target)?,
+    })
 }
 
 fn read_channel(channel: Table<'_>) -> Result<Channel> {
-    let endpoint = channel.text("endpoint");
-    let is_valid = |text: &str| {
-        let is_host = |host: &str| !host.is_empty() && !host.contains(['/', ' ']);
-        text.trim()
-            .rsplit_once(':')
-            .is_some_and(|(host, port)| is_host(host) && port.parse().is_ok_and(|port: u16| port > 0))
-    };
-    if let Some(endpoint) = endpoint.as_ref().filter(|endpoint| !is_valid(endpoint.value)) {
-        return Err(endpoint.mistake("an endpoint is a host, a colon and a port, as in \"amiga.local:4322\""));
-    }
     let key = channel.text("key").map(|key| {
         key.value.parse().map_err(|error: protocol::Error| key.mistake(error.to_string().trim_end_matches('.')))
     });
-    let timeout = channel.integer("timeout_s").map(|seconds| match seconds.value {
-        1..=3600 => Ok(Duration::from_secs(seconds.value as u64)),
-        _ => Err(seconds.mistake("timeout_s must be from 1 to 3600")),
-    });
     Ok(Channel {
-        endpoint: endpoint.map_or(DEFAULT_ENDPOINT, |endpoint| endpoint.value.trim()).into(),
+        endpoint: channel.endpoint("endpoint")?.unwrap_or(DEFAULT_ENDPOINT.into()),
         key: key.transpose()?,
         clear_bulk: channel.text("bulk").map(|bulk| bulk.value.eq_ignore_ascii_case("clear")),
-        timeout: timeout.transpose()?.unwrap_or(DEFAULT_TIMEOUT),
+        timeout: channel.number("timeout_s", 1, 3600)?.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
     })
 }
 

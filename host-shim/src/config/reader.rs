@@ -75,6 +75,36 @@ impl<'a> Table<'a> {
         self.get(key, integer)
     }
 
+    /// A number that has to be in a range.
+    pub fn number(&self, key: &str, least: i64, most: i64) -> Result<Option<u64>> {
+        let checked = self.integer(key).map(|number| match number.value {
+            value if (least..=most).contains(&value) => Ok(value as u64),
+            _ => Err(number.mistake(&format!("{key} must be from {least} to {most}"))),
+        });
+        checked.transpose()
+    }
+
+    /// `host:port`.
+    pub fn endpoint(&self, key: &str) -> Result<Option<String>> {
+        let is_host = |host: &str| !host.is_empty() && !host.contains(['/', ' ']);
+        let checked = self.text(key).map(|text| match text.value.trim().rsplit_once(':') {
+            Some((host, port)) if is_host(host) && port.parse().is_ok_and(|port: u16| port > 0) => {
+                Ok(text.value.trim().into())
+            }
+            _ => Err(text.mistake("an endpoint is a host, a colon and a port, as in \"amiga.local:4322\"")),
+        });
+        checked.transpose()
+    }
+
+    pub fn texts(&self, key: &str) -> Option<Located<'a, Vec<&'a str>>> {
+        self.get(key, |list| list.as_array()?.iter().map(|item| item.get_ref().as_str()).collect())
+    }
+
+    /// A target's channel, unless it is switched off.
+    pub fn channel(&self, name: &str) -> Option<Table<'a>> {
+        self.table("channels")?.table(name).filter(|channel| channel.flag("enabled") != Some(false))
+    }
+
     pub fn flag(&self, key: &str) -> Option<bool> {
         self.get(key, DeValue::as_bool).map(|flag| flag.value)
     }
@@ -149,7 +179,12 @@ fn check_value(
             Err(found.mistake(&format!("a backslash in double quotes made a control character. {BACKSLASH_ADVICE}")))
         }
         (Expected::Text | Expected::Path, DeValue::String(_)) | (Expected::Flag, DeValue::Boolean(_)) => Ok(()),
-        (Expected::Unused, _) => Ok(()),
+        (Expected::Unused, _) | (Expected::TextOrTexts, DeValue::String(_)) => Ok(()),
+        (Expected::Texts | Expected::TextOrTexts, DeValue::Array(items))
+            if items.iter().all(|it| it.get_ref().is_str()) =>
+        {
+            Ok(())
+        }
         (Expected::Integer, value) if integer(value).is_some() => Ok(()),
         (Expected::Choice(words), DeValue::String(word)) if words.iter().any(|it| it.eq_ignore_ascii_case(word)) => {
             Ok(())
@@ -166,6 +201,7 @@ fn check_value(
             })
         }
         (Expected::Text | Expected::Path, _) => must_be("text in quotes"),
+        (Expected::Texts | Expected::TextOrTexts, _) => must_be("a list of texts, as in [\"one\", \"two\"]"),
         (Expected::Integer, _) => must_be("a whole number, without quotes"),
         (Expected::Flag, _) => must_be("true or false, without quotes"),
         (Expected::Choice(words), _) => {

@@ -4,7 +4,8 @@ use protocol::messages::proto::{Capabilities, GetCapabilities};
 use protocol::methods::Traits;
 use protocol::{Result, record};
 
-use super::{Action, TOOLS, Tool};
+use super::TOOLS;
+use super::host::{Call, HostTool, Scope};
 use crate::fleet::Fleet;
 use crate::link::Watcher;
 
@@ -27,13 +28,21 @@ record! {
     }
 }
 
-pub fn tool() -> Tool {
-    let description = "This server's version, tools and targets. It contacts no Amiga unless `target` is given, and \
-                       then adds what that daemon can do.";
-    Tool::of_host::<Request, Report>("proto.capabilities", description, Traits::READ, Action::Capabilities)
+impl HostTool for Request {
+    type Reply = Report;
+    const TITLE: &str = "proto.capabilities";
+    const DESCRIPTION: &str = "\
+        This server's version, tools and targets. It contacts no Amiga unless `target` is given, and \
+        then adds what that daemon can do.";
+    const TRAITS: Traits = Traits::READ;
+    const SCOPE: Scope = Scope::OptionalTarget;
+
+    async fn run(self, call: Call<'_>) -> Result<Report> {
+        report(call.fleet, call.target_name, call.watcher).await
+    }
 }
 
-pub async fn call(fleet: &Fleet, target: Option<&str>, watcher: &Watcher) -> Result<Report> {
+async fn report(fleet: &Fleet, target: Option<&str>, watcher: &Watcher) -> Result<Report> {
     let daemon = match target.filter(|name| !name.trim().is_empty()) {
         Some(name) => Some(fleet.target(Some(name))?.link().await?.call(&GetCapabilities {}, watcher).await?),
         None => None,

@@ -9,8 +9,8 @@ use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result, record};
 
+use super::host::{Call, HostTool};
 use super::transfer::{self, Attempts, CHUNK_SIZE, Mode, Summary, common_sha256, local_error};
-use super::{Action, Tool};
 use crate::fleet::Target;
 use crate::link::{Data, Link, Packing, Transfer, Watcher};
 
@@ -38,13 +38,20 @@ record! {
     }
 }
 
-pub fn tool() -> Tool {
-    let description = "Brings a file of any size from the Amiga to this computer. A local file of that name stays until \
-                       the new one is complete. If the link breaks, it resumes by itself.";
-    Tool::of_host::<Download, Downloaded>("fs.download", description, Traits::DESTRUCTIVE, Action::Download)
+impl HostTool for Download {
+    type Reply = Downloaded;
+    const TITLE: &str = "fs.download";
+    const DESCRIPTION: &str = "\
+        Brings a file of any size from the Amiga to this computer. A local file of that name stays until \
+        the new one is complete. If the link breaks, it resumes by itself.";
+    const TRAITS: Traits = Traits::DESTRUCTIVE;
+
+    async fn run(self, call: Call<'_>) -> Result<Downloaded> {
+        download(call.target()?, self, call.watcher).await
+    }
 }
 
-pub async fn call(target: &Target, request: Download, watcher: &Watcher) -> Result<Downloaded> {
+async fn download(target: &Target, request: Download, watcher: &Watcher) -> Result<Downloaded> {
     let link = target.link().await?;
     let remote = link.call(&Stat { path: request.remote_path.clone() }, watcher).await?.entry.0;
     if remote.r#type != Kind::FILE {

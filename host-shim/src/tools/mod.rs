@@ -3,10 +3,15 @@
 mod capabilities;
 mod download;
 mod forward;
+mod gdb;
+mod host;
 mod input_lock;
+mod power;
+mod qemu;
 pub mod reference;
 pub mod schema;
 mod screenshot;
+mod serial;
 mod transfer;
 mod upload;
 
@@ -19,6 +24,7 @@ use protocol::wire::Unknown;
 use protocol::{Effect, Error, ErrorCode, MethodInfo, Record, Result};
 use serde_json::Value;
 
+use self::host::{Call, Scope};
 pub use self::screenshot::IMAGE_FIELD;
 use crate::fleet::Fleet;
 use crate::link::Watcher;
@@ -33,12 +39,21 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         title: method.name.into(),
         description: method.description.into(),
         traits: method.traits,
+        scope: Scope::Target,
+        returns_image: false,
+        writing_parameters: &[],
         request: method.request,
         reply: method.reply,
         action: Action::Forward(method),
     });
-    let mut tools: Vec<Tool> =
-        forwarded.chain([upload::tool(), download::tool(), screenshot::tool(), capabilities::tool()]).collect();
+    let adapters = [
+        Tool::of::<upload::Upload>(),
+        Tool::of::<download::Download>(),
+        Tool::of::<screenshot::Request>(),
+        Tool::of::<capabilities::Request>(),
+    ];
+    let own = [qemu::tools(), gdb::tools(), serial::tools(), power::tools()];
+    let mut tools: Vec<Tool> = forwarded.chain(adapters).chain(own.into_iter().flatten()).collect();
     let mut namespaces: Vec<String> = tools.iter().map(|tool| tool.namespace().into()).collect();
     namespaces.sort();
     namespaces.dedup();
@@ -51,10 +66,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
 
 enum Action {
     Forward(&'static MethodInfo),
-    Upload,
-    Download,
-    Screenshot,
-    Capabilities,
+    Host(host::Run),
     /// With the verbs that it knows.
     Dispatch(Vec<String>),
 }
@@ -69,6 +81,9 @@ pub struct Tool {
     pub description: String,
     /// Its effect, stream and need for confirmation.
     pub traits: Traits,
+    scope: Scope,
+    returns_image: bool,
+    writing_parameters: &'static [&'static str],
     request: &'static [Field],
     reply: &'static [Field],
     action: Action,
@@ -87,6 +102,9 @@ fn dispatcher(namespace: &str, tools: &[Tool]) -> Tool {
              It is for clients that allow few tools."
         ),
         traits: worst.unwrap_or(Traits::READ),
+        scope: Scope::Fleet,
+        returns_image: false,
+        writing_parameters: &[],
         request: &[],
         reply: &[],
         action: Action::Dispatch(verbs),
@@ -105,11 +123,6 @@ pub fn find(name: &str) -> Result<&'static Tool> {
 }
 
 impl Tool {
-    fn of_host<Request: Record, Reply: Record>(title: &str, description: &str, traits: Traits, action: Action) -> Self {
-        let (name, title, description) = (title.replace('.', "_"), title.into(), description.into());
-        Self { name, title, description, traits, request: Request::FIELDS, reply: Reply::FIELDS, action }
-    }
-
     fn namespace(&self) -> &str {
         self.title.split('.').next().unwrap_or_default()
     }
@@ -121,25 +134,29 @@ impl Tool {
 
     /// Whether its result can hold an image.
     pub fn returns_image(&self) -> bool {
-        matches!(self.action, Action::Screenshot)
+        self.returns_image
     }
 
     /// Runs the tool.
     pub async fn call(&self, fleet: &Fleet, mut parameters: Object, watcher: &Watcher) -> Result<Object> {
-        if let Action::Dispatch(verbs) = &self.action {
-            let (tool, parameters) = self.member(verbs, parameters)?;
-            return Box::pin(tool.call(fleet, parameters, watcher)).await;
-        }
-        let name = take_text(&mut parameters, "target")?;
-        let target = || fleet.target(name.as_deref());
-        match self.action {
-            Action::Forward(method) => forward::call(fleet, target()?, method, parameters, watcher).await,
-            Action::Upload => to_object(&upload::call(target()?, from_object(&parameters)?, watcher).await?),
-            Action::Download => to_object(&download::call(target()?, from_object(&parameters)?, watcher).await?),
-            Action::Screenshot => to_object(&screenshot::call(target()?, from_object(&parameters)?, watcher).await?),
-            Action::Capabilities | Action::Dispatch(_) => {
-                let capabilities::Request {} = from_object(&parameters)?;
-                to_object(&capabilities::call(fleet, name.as_deref(), watcher).await?)
+        let name = if self.scope == Scope::Fleet { None } else { take_text(&mut parameters, "target")? };
+        let call = Call { fleet, target_name: name.as_deref(), watcher };
+        match &self.action {
+            Action::Forward(method) => forward::call(fleet, call.target()?, method, parameters, watcher).await,
+            Action::Host(run) => {
+                if self.traits.needs_confirm && parameters.shift_remove("confirm") != Some(Value::Bool(true)) {
+                    return Err(Error::invalid("confirm", format!("{} needs confirmation", self.name))
+                        .hint("Repeat the call with confirm: true if you mean it"));
+                }
+                let mut result = run(parameters, call).await?;
+                if self.traits.names_target {
+                    result.shift_insert(0, "target".into(), call.target()?.config.name.clone().into());
+                }
+                Ok(result)
+            }
+            Action::Dispatch(verbs) => {
+                let (tool, parameters) = self.member(verbs, parameters)?;
+                Box::pin(tool.call(fleet, parameters, watcher)).await
             }
         }
     }

@@ -7,7 +7,7 @@ use protocol::methods::Stream;
 use protocol::schema::{Field, Shape};
 use serde_json::{Value, json};
 
-use super::{Action, Tool};
+use super::{Action, Scope, Tool};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Side {
@@ -67,6 +67,7 @@ fn schema_of(shape: &Shape, side: Side) -> Value {
         }
         // A newer daemon may answer with a name that we do not know.
         Shape::Text | Shape::Named(_) => json!({"type": "string"}),
+        Shape::Json => json!({"type": "object"}),
         Shape::Bytes => json!({"type": "array", "items": {"type": "integer"}}),
         Shape::Optional(inner) => {
             let mut schema = schema_of(inner, side);
@@ -105,9 +106,10 @@ pub fn input(tool: &Tool) -> Object {
         let description = "Must be true, or the call is refused.";
         schema.add("confirm", json!({"type": "boolean", "default": false, "description": description}), false);
     }
-    let description = match tool.action {
-        Action::Capabilities => "A machine to ask about its daemon.",
-        _ => "The machine's name in the config. Without it, the default target or the only one.",
+    let description = match tool.scope {
+        Scope::Fleet => return schema.finish(),
+        Scope::OptionalTarget => "A machine to ask about its daemon.",
+        Scope::Target => "The machine's name in the config. Without it, the default target or the only one.",
     };
     schema.add("target", json!({"type": ["string", "null"], "description": description}), false);
     schema.finish()

@@ -11,8 +11,8 @@ use protocol::{Error, Result, record};
 
 use super::download::{Partial, destination};
 use super::forward::INLINE_BYTES;
+use super::host::{Call, HostTool};
 use super::transfer::local_error;
-use super::{Action, Tool};
 use crate::fleet::Target;
 use crate::link::{Data, Packing, Transfer, Watcher};
 
@@ -51,13 +51,22 @@ record! {
     }
 }
 
-pub fn tool() -> Tool {
-    let description = "A PNG of a screen, a window or a region. With fit: true it is shrunk to a size that AI clients take \
-                       unchanged; pass the returned left, top and scale to input_click with a point in the image.";
-    Tool::of_host::<Request, Shot>("wb.screenshot", description, Traits::DESTRUCTIVE, Action::Screenshot)
+impl HostTool for Request {
+    type Reply = Shot;
+    const TITLE: &str = "wb.screenshot";
+    const DESCRIPTION: &str = "\
+        A PNG of a screen, a window or a region. With fit: true it is shrunk to a size that AI clients take \
+        unchanged; pass the returned left, top and scale to input_click with a point in the image.";
+    const TRAITS: Traits = Traits::DESTRUCTIVE;
+    const RETURNS_IMAGE: bool = true;
+    const WRITING_PARAMETERS: &[&str] = &["save_path", "remote_path", "keep_remote"];
+
+    async fn run(self, call: Call<'_>) -> Result<Shot> {
+        take(call.target()?, self, call.watcher).await
+    }
 }
 
-pub async fn call(target: &Target, request: Request, watcher: &Watcher) -> Result<Shot> {
+async fn take(target: &Target, request: Request, watcher: &Watcher) -> Result<Shot> {
     let Request { region, scale, fit, inline, save_path, remote_path, keep_remote } = request;
     let local = save_path.map(|path| destination(&path, "screenshot.png")).transpose()?;
     let remote_path = remote_path.or_else(|| keep_remote.then(|| USUAL_REMOTE_PATH.into()));

@@ -11,8 +11,8 @@ use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result, record};
 
+use super::host::{Call, HostTool};
 use super::transfer::{self, Attempts, CHUNK_SIZE, Mode, Summary, local_error, local_sha256, rounded};
-use super::{Action, Tool};
 use crate::fleet::Target;
 use crate::link::{Data, Link, Packing, Transfer, Watcher};
 
@@ -50,13 +50,20 @@ record! {
     }
 }
 
-pub fn tool() -> Tool {
-    let description = "Sends a file of any size from this computer to the Amiga, ready to run. The old file stays until \
-                       the new one is complete and on the disk. If the link breaks, it resumes by itself.";
-    Tool::of_host::<Upload, Uploaded>("fs.upload", description, Traits::DESTRUCTIVE, Action::Upload)
+impl HostTool for Upload {
+    type Reply = Uploaded;
+    const TITLE: &str = "fs.upload";
+    const DESCRIPTION: &str = "\
+        Sends a file of any size from this computer to the Amiga, ready to run. The old file stays until \
+        the new one is complete and on the disk. If the link breaks, it resumes by itself.";
+    const TRAITS: Traits = Traits::DESTRUCTIVE;
+
+    async fn run(self, call: Call<'_>) -> Result<Uploaded> {
+        upload(call.target()?, self, call.watcher).await
+    }
 }
 
-pub async fn call(target: &Target, request: Upload, watcher: &Watcher) -> Result<Uploaded> {
+async fn upload(target: &Target, request: Upload, watcher: &Watcher) -> Result<Uploaded> {
     let local = Path::new(&request.local_path);
     let (mut file, size) = open(local).map_err(|error| local_error("upload", local, &error))?;
     if request.chunk_size == 0 {

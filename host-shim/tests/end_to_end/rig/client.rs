@@ -16,6 +16,7 @@ use super::{PATIENCE, eventually};
 pub fn host() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_amiga-fleet-mcp"));
     command.env("AMIGA_FLEET_CONFIG", Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-config.toml"));
+    command.env("AMIGA_FLEET_STATE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("state"));
     command
 }
 
