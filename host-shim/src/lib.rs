@@ -10,6 +10,7 @@ pub mod config;
 mod demo;
 pub mod fleet;
 pub mod link;
+mod power;
 mod qemu;
 mod rotation;
 mod serial;

@@ -1,7 +1,42 @@
 //! The `serial_` tools.
 
+mod reading;
+mod recording;
+mod talking;
+
+use std::time::Duration;
+
+use protocol::wire::Millis;
+use protocol::{Error, Result};
+
 use super::Tool;
+use super::host::Call;
+use crate::serial::{Channel, Console};
 
 pub fn tools() -> Vec<Tool> {
-    Vec::new()
+    vec![
+        Tool::of::<recording::Start>(),
+        Tool::of::<recording::Stop>(),
+        Tool::of::<recording::GetStatus>(),
+        Tool::of::<reading::Read>(),
+        Tool::of::<reading::Tail>(),
+        Tool::of::<recording::Clear>(),
+        Tool::of::<talking::Type>(),
+        Tool::of::<talking::Wait>(),
+    ]
+}
+
+fn usual_channel() -> String {
+    Channel::Uboot.name().into()
+}
+
+fn console<'a>(call: Call<'a>, channel: &str) -> Result<Console<'a>> {
+    Console::of(call.fleet, call.target()?, Channel::parse(channel)?, &call.watcher.cancel)
+}
+
+pub(super) fn seconds_up_to(parameter: &str, time: Millis, most: u64) -> Result<Duration> {
+    match time.0 <= most * 1000 {
+        true => Ok(Duration::from_millis(time.0)),
+        false => Err(Error::invalid(parameter, format!("`{parameter}` can be at most {most}"))),
+    }
 }

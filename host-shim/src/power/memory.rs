@@ -1,0 +1,77 @@
+//! What was last done to a board. It is kept in a file, because each `call` is a process of its own.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{fs, io};
+
+use protocol::{Error, ErrorCode, Result};
+use serde_json::{Value, json};
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Power {
+    Unknown,
+    On,
+    Off,
+}
+
+/// Only the holder of the controller's port loads and changes it, so no two processes do at once.
+pub struct Memory {
+    path: PathBuf,
+    pub power: Power,
+    /// When `power` was set.
+    pub since: SystemTime,
+    pub may_be_streaming: bool,
+}
+
+impl Memory {
+    /// A file that is missing or damaged says nothing.
+    pub fn load(path: PathBuf) -> Self {
+        let stored = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        let stored = stored.filter(|stored| stored["version"] == VERSION).unwrap_or_default();
+        let power = match stored["power"].as_str() {
+            Some("on") => Power::On,
+            Some("off") => Power::Off,
+            _ => Power::Unknown,
+        };
+        let since = UNIX_EPOCH.checked_add(Duration::from_millis(stored["since_ms"].as_u64().unwrap_or(0)));
+        Self { path, power, since: since.unwrap_or(UNIX_EPOCH), may_be_streaming: stored["streaming"] == true }
+    }
+
+    pub fn age(&self) -> Duration {
+        self.since.elapsed().unwrap_or_default()
+    }
+
+    pub fn set_power(&mut self, power: Power) -> Result<()> {
+        (self.power, self.since) = (power, SystemTime::now());
+        self.save()
+    }
+
+    pub fn set_streaming(&mut self, may_be_streaming: bool) -> Result<()> {
+        self.may_be_streaming = may_be_streaming;
+        self.save()
+    }
+
+    fn save(&self) -> Result<()> {
+        let power = match self.power {
+            Power::Unknown => "unknown",
+            Power::On => "on",
+            Power::Off => "off",
+        };
+        let since_ms = self.since.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        let stored =
+            json!({"version": VERSION, "power": power, "since_ms": since_ms, "streaming": self.may_be_streaming});
+        replace(&self.path, &format!("{stored}\n")).map_err(|error| {
+            Error::new(ErrorCode::FAILED, format!("Cannot note the board's state in {}: {error}", self.path.display()))
+                .hint("Set log_dir under [server] to a folder that can be written")
+        })
+    }
+}
+
+fn replace(path: &Path, content: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let fresh = path.with_extension("new");
+    fs::write(&fresh, content)?;
+    fs::rename(fresh, path)
+}
