@@ -9,6 +9,7 @@ pub mod cli;
 pub mod config;
 mod demo;
 pub mod fleet;
+mod gdb;
 pub mod link;
 mod power;
 mod qemu;

@@ -112,7 +112,7 @@ impl Pump<'_> {
     /// Sends what the socket takes, and says whether there is more.
     fn send(&self) -> io::Result<bool> {
         let mut state = self.shared.state();
-        let Some(outbox) = state.caller.outbox() else { return Ok(false) };
+        let outbox = state.caller.outbox().ok_or_else(|| io::Error::other("it was severed"))?;
         while !outbox.is_empty() {
             match self.stream.try_write(outbox.pending()) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(true),

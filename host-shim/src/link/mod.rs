@@ -9,6 +9,7 @@ use std::io::{Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+pub(crate) use connect::is_loopback;
 pub use packing::Packing;
 use protocol::link::caller::{Caller, Event};
 use protocol::link::chunk::Chunk;
@@ -200,6 +201,11 @@ impl Link {
         if let Some(driver) = self.driver.lock().await.take() {
             let _ = driver.await;
         }
+    }
+
+    /// Drops the connection, whose other end is known to be gone, and ends its calls. The next call connects anew.
+    pub fn sever(&self, reason: &str) {
+        self.shared.act(|state| state.caller.give_up(&Error::new(ErrorCode::UNREACHABLE, reason)));
     }
 
     /// Calls a method that has no stream.

@@ -51,6 +51,8 @@ mod mcp;
 mod pairing;
 #[cfg(feature = "powerpc-tests")]
 mod powerpc;
+#[cfg(feature = "qemu-tests")]
+mod qemu;
 mod rig;
 mod screenshots;
 mod survival;

@@ -14,8 +14,8 @@ use clap::Parser;
 
 use shell::{cargo, run};
 
-/// Features that need the PowerPC executables or Python.
-const FULL_TEST_FEATURES: &str = "amiga-fleet-mcp/powerpc-tests,xtask/powerpc-tests";
+/// Features that need the PowerPC executables, Python or QEMU.
+const FULL_TEST_FEATURES: &str = "amiga-fleet-mcp/powerpc-tests,amiga-fleet-mcp/qemu-tests,xtask/powerpc-tests";
 /// Unicorn takes minutes to build, so linting, building and testing os4run all use this one build of it.
 const OS4RUN: &str = "--release --package os4run --features unicorn";
 
@@ -74,6 +74,7 @@ fn test(long: bool) -> Result<()> {
     daemon()?;
     cross::build_guests()?;
     prerequisites::python_client()?;
+    prerequisites::qemu()?;
     run(cargo_test(OS4RUN))?;
     run(cargo_test(&format!("--workspace --features {FULL_TEST_FEATURES}")))?;
     let extra_seeds = if long { 2..=21 } else { 2..=3 };

@@ -54,6 +54,22 @@ pub fn unicorn_build_tools() -> Result<()> {
     apt_install(&["cmake", "libclang-dev", "pkg-config"])
 }
 
+/// The tests start real QEMU. It is installed only where we already are root.
+pub fn qemu() -> Result<()> {
+    const PACKAGES: [&str; 3] = ["qemu-system-ppc", "qemu-utils", "ipxe-qemu"];
+    let has = |program: &str| output_of(command(program, &["--version"])).is_some();
+    if has("qemu-system-ppc") && has("qemu-img") {
+        return Ok(());
+    }
+    if !has("apt-get") {
+        bail!("the tests need QEMU; run `brew install qemu` or `sudo dnf install qemu-system-ppc qemu-img`");
+    }
+    if output_of(command("id", &["-u"])).as_deref() != Some("0") {
+        bail!("the tests need QEMU; run: sudo apt-get install {}", PACKAGES.join(" "));
+    }
+    apt_install(&PACKAGES)
+}
+
 fn debian_has_libclang() -> bool {
     let folders = fs::read_dir("/usr/lib").into_iter().flatten().flatten();
     folders.into_iter().any(|folder| folder.path().join("lib/libclang.so").exists())

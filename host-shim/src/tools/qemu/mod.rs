@@ -1,7 +1,14 @@
 //! The `qemu_` tools.
 
+mod lifecycle;
+
 use super::Tool;
 
 pub fn tools() -> Vec<Tool> {
-    Vec::new()
+    vec![
+        Tool::of::<lifecycle::Start>(),
+        Tool::of::<lifecycle::Stop>(),
+        Tool::of::<lifecycle::Reset>(),
+        Tool::of::<lifecycle::GetStatus>(),
+    ]
 }

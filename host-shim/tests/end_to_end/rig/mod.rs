@@ -3,6 +3,8 @@
 mod client;
 mod desktop;
 mod process;
+#[cfg(feature = "qemu-tests")]
+pub mod qemu;
 mod wire;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,64 @@
+//! QEMU's command line, read well enough to check and adjust it.
+
+/// An option and the word behind it.
+#[derive(Clone, Debug)]
+pub struct Argument {
+    /// With one dash. A word that follows no option, such as a disk image, is its own name.
+    pub name: String,
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Arguments(pub Vec<Argument>);
+
+/// Makes text stay one value in a list of properties.
+pub fn escape(text: &str) -> String {
+    text.replace(',', ",,")
+}
+
+/// The parts of a list such as `user,id=nic`, in which two commas stand for one.
+pub fn parts(list: &str) -> Vec<String> {
+    list.replace(",,", "\0").split(',').map(|part| part.replace('\0', ",")).collect()
+}
+
+pub fn property(list: &str, key: &str) -> Option<String> {
+    parts(list).iter().rev().find_map(|part| Some(part.strip_prefix(key)?.strip_prefix('=')?.into()))
+}
+
+/// What a list describes: `ide-hd` in `ide-hd,unit=0` and in `unit=0,driver=ide-hd`.
+pub fn kind(list: &str) -> String {
+    property(list, "driver").or_else(|| property(list, "type")).unwrap_or_else(|| parts(list).swap_remove(0))
+}
+
+impl Arguments {
+    pub fn add(&mut self, name: &str, value: impl Into<String>) {
+        self.0.push(Argument { name: name.into(), value: Some(value.into()) });
+    }
+
+    pub fn add_words(&mut self, words: impl IntoIterator<Item = String>) {
+        let mut words = words.into_iter().peekable();
+        while let Some(word) = words.next() {
+            let name = word.strip_prefix("--").map_or(word.clone(), |rest| format!("-{rest}"));
+            let takes_any_text = ["-append", "-name"].contains(&name.as_str());
+            let value = words.next_if(|next| name.starts_with('-') && (takes_any_text || !next.starts_with('-')));
+            self.0.push(Argument { name, value });
+        }
+    }
+
+    pub fn remove(&mut self, names: &[&str]) {
+        self.0.retain(|argument| !names.contains(&argument.name.as_str()));
+    }
+
+    pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |it| it.name == name).filter_map(|it| it.value.as_deref())
+    }
+
+    /// The values of `-device` for kinds that begin like this.
+    pub fn devices<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
+        self.values("-device").filter(move |device| kind(device).starts_with(start))
+    }
+
+    pub fn words(&self) -> Vec<String> {
+        self.0.iter().flat_map(|it| [Some(&it.name), it.value.as_ref()]).flatten().cloned().collect()
+    }
+}

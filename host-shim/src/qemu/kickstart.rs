@@ -1,0 +1,72 @@
+//! The kickstart.zip that BBoot loads, against its own Kicklayout.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use zip::ZipArchive;
+use zip::result::ZipResult;
+
+use super::Finding;
+
+const LAYOUT: &str = "Kickstart/Kicklayout";
+const LONGEST_LAYOUT: u64 = 1 << 20;
+const GRAPHICS_DRIVER: &str = "siliconmotion502.chip";
+const SCSI_DRIVER: &str = "virtioscsi.device";
+
+fn latin1(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
+}
+
+/// The names in the archive, and its Kicklayout.
+fn read(path: &Path) -> ZipResult<(Vec<String>, String)> {
+    let (mut archive, mut names, mut layout) = (ZipArchive::new(File::open(path)?)?, Vec::new(), Vec::new());
+    for index in 0..archive.len() {
+        names.push(latin1(archive.by_index_raw(index)?.name_raw()));
+    }
+    if let Some(index) = names.iter().position(|name| name == LAYOUT) {
+        archive.by_index(index)?.take(LONGEST_LAYOUT).read_to_end(&mut layout)?;
+    }
+    Ok((names, latin1(layout.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&layout))))
+}
+
+/// The files under the first label, which is the one that BBoot starts.
+fn modules(layout: &str) -> Vec<&str> {
+    let lines = layout.split(['\n', '\r']).filter_map(|line| line.trim().split_once([' ', '\t']));
+    let is_label = |(word, _): &(&str, &str)| word.eq_ignore_ascii_case("LABEL");
+    let first = lines.skip_while(|line| !is_label(line)).skip(1).take_while(|line| !is_label(line));
+    let files = first.filter(|(word, _)| word.eq_ignore_ascii_case("EXEC") || word.eq_ignore_ascii_case("MODULE"));
+    files.map(|(_, rest)| rest.split(';').next().unwrap_or(rest).trim()).collect()
+}
+
+pub fn check(path: &Path, has_sm501: bool, has_virtio_scsi: bool) -> Vec<Finding> {
+    let (zip, rebuild) = (path.display(), "Zip the guest's whole Kickstart drawer again, as Kickstart/...");
+    let (names, layout) = match read(path) {
+        Ok(content) => content,
+        Err(error) => return vec![Finding::failure(format!("{zip} cannot be read as a zip file: {error}"), rebuild)],
+    };
+    let modules = modules(&layout);
+    let missing = |wanted: &&str| match names.iter().find(|name| name.eq_ignore_ascii_case(wanted)) {
+        _ if names.iter().any(|name| name == wanted) => None,
+        Some(found) => Some(Finding::failure(
+            format!("{zip} has {found}, but BBoot looks for {wanted}"),
+            "BBoot tells capitals from small letters: spell the two alike, and zip the drawer again",
+        )),
+        None => Some(Finding::failure(format!("{zip} lacks {wanted}"), rebuild)),
+    };
+    let mut findings: Vec<Finding> = [LAYOUT].iter().chain(&modules).filter_map(missing).collect();
+    if findings.is_empty() && modules.is_empty() {
+        let problem = format!("The Kicklayout in {zip} has no LABEL with modules under it");
+        findings.push(Finding::failure(problem, "Take the Kicklayout of a system that boots"));
+    }
+    let drivers = [(has_sm501, GRAPHICS_DRIVER, "show no picture"), (has_virtio_scsi, SCSI_DRIVER, "see no SCSI disk")];
+    for (is_needed, driver, loss) in drivers {
+        if is_needed && !modules.is_empty() && !modules.iter().any(|it| it.to_ascii_lowercase().ends_with(driver)) {
+            findings.push(Finding::warning(
+                format!("The Kicklayout in {zip} does not load {driver}, so the guest will {loss}"),
+                format!("Add the file and the line MODULE Kickstart/{driver}, and zip the drawer again"),
+            ));
+        }
+    }
+    findings
+}
