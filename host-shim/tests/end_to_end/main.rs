@@ -33,6 +33,8 @@ macro_rules! run_on {
 
 mod boards;
 mod broken_links;
+#[cfg(target_os = "linux")]
+mod cables;
 mod command_line;
 #[cfg(feature = "powerpc-tests")]
 mod crashes;
