@@ -3,12 +3,15 @@
 use std::path::Path;
 
 use amiga_sim::Embedded;
+use protocol::json::Object;
 use protocol::{Error, ErrorCode, Result};
 use tempfile::TempDir;
 use tokio::sync::{Mutex, OnceCell};
 
+use crate::archive::{Archive, Record};
 use crate::config::{self, Channel, Config, DEFAULT_TIMEOUT, Daemon};
-use crate::link::Link;
+use crate::link::{Link, Watcher};
+use crate::tools::Tool;
 use crate::{qemu, serial};
 
 /// All the machines that this host can reach.
@@ -19,6 +22,7 @@ pub struct Fleet {
     pub exec_priority: Option<i64>,
     /// What `[server]` and `[paths]` say.
     pub settings: config::Settings,
+    pub(crate) archive: Archive,
 }
 
 /// One machine.
@@ -56,6 +60,7 @@ impl Fleet {
             targets,
             default_target: config.default_target,
             exec_priority: config.exec_priority,
+            archive: Archive::new(&config.settings),
             settings: config.settings,
         }
     }
@@ -81,6 +86,14 @@ impl Fleet {
             true => "Add a [targets.NAME] table to the config, or start with --sim".into(),
             false => format!("Pass one of these as `target`: {}", names.join(", ")),
         }))
+    }
+
+    /// Runs a tool, and archives the call.
+    pub async fn call(&self, tool: &Tool, parameters: Object, watcher: &Watcher) -> Result<Object> {
+        let record = Record::begin(tool, &parameters);
+        let outcome = tool.call(self, parameters, watcher).await;
+        self.archive.add(&record.end(&outcome));
+        outcome
     }
 
     /// Ends every session, so that the daemons need not remember them. Jobs go on.

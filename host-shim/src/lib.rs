@@ -5,11 +5,13 @@
 
 #![forbid(unsafe_code)]
 
+mod archive;
 pub mod cli;
 pub mod config;
 mod demo;
 pub mod fleet;
 mod gdb;
+mod health;
 pub mod link;
 mod power;
 mod qemu;
@@ -27,6 +29,15 @@ fn random<const N: usize>() -> protocol::Result<[u8; N]> {
     let mut bytes = [0; N];
     let no_source = |error| protocol::Error::new(protocol::ErrorCode::INTERNAL, format!("No random numbers: {error}"));
     getrandom::fill(&mut bytes).map(|()| bytes).map_err(no_source)
+}
+
+/// At most this many bytes from the end of a file.
+fn tail(path: &std::path::Path, most: u64) -> std::io::Result<Vec<u8>> {
+    use std::io::{Read, Seek, SeekFrom};
+
+    let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(most)))?;
+    file.take(most).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// The known name that `name` is probably a slip for.

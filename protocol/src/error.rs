@@ -45,6 +45,8 @@ named! {
         PROTECTED = 15 "protected",
         /// The data is not what the caller expected.
         MISMATCH = 16 "mismatch",
+        /// No answer came in the time allowed. The work may still go on.
+        TIMEOUT = 17 "timeout",
     }
 }
 

@@ -7,6 +7,7 @@ mod reader;
 mod rewrite;
 pub mod serial;
 mod settings;
+mod toolset;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +19,8 @@ use protocol::Key;
 pub use self::input::Input;
 use self::reader::{Reader, Table};
 pub(crate) use self::rewrite::Rewritten;
-pub use self::settings::Settings;
+pub use self::settings::{Settings, Token};
+pub use self::toolset::Toolset;
 
 const DEFAULT_ENDPOINT: &str = "127.0.0.1:4322";
 const LONGEST_FILE: u64 = 4 << 20;
@@ -99,7 +101,8 @@ impl Config {
             input,
             ..Target::default()
         };
-        Self { targets: vec![target], ..Self::default() }
+        let settings = Settings { is_archive_temporary: true, ..Settings::default() };
+        Self { targets: vec![target], settings, ..Self::default() }
     }
 
     /// The file that is used when none is named.
@@ -140,9 +143,6 @@ impl Config {
             root.table("targets").iter().flat_map(Table::tables).map(read_target).collect::<Result<Vec<_>>>()?;
 
         let server = root.table("server");
-        if let Some(transport) = server.and_then(|it| it.text("mcp_transport")).filter(|it| it.value != "stdio") {
-            return Err(transport.mistake("this version serves MCP only on stdio. Remove the line, or write \"stdio\""));
-        }
         let default_target = server.and_then(|it| it.text("default_target")).filter(|it| !it.value.trim().is_empty());
         if let Some(name) = default_target.as_ref().filter(|name| !targets.iter().any(|it| it.name == name.value)) {
             let names: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();

@@ -97,7 +97,10 @@ impl<'a> Table<'a> {
     }
 
     pub fn texts(&self, key: &str) -> Option<Located<'a, Vec<&'a str>>> {
-        self.get(key, |list| list.as_array()?.iter().map(|item| item.get_ref().as_str()).collect())
+        self.get(key, |value| match value.as_str() {
+            Some(only) => Some(vec![only]),
+            None => value.as_array()?.iter().map(|item| item.get_ref().as_str()).collect(),
+        })
     }
 
     /// A target's channel, unless it is switched off.

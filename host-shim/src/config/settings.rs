@@ -4,8 +4,12 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use sha2::{Digest, Sha256};
 
 use super::reader::Table;
+use super::toolset::Toolset;
+
+const SHORTEST_TOKEN: usize = 16;
 
 /// What holds for all targets.
 #[derive(Clone, Debug)]
@@ -22,6 +26,37 @@ pub struct Settings {
     pub serial_log_max_total_mb: u64,
     /// `qemu-system-ppc`, if it is not the one on the search path.
     pub qemu_binary: Option<PathBuf>,
+    /// Whether the archive is in a temporary folder instead, and goes with the process.
+    pub is_archive_temporary: bool,
+    /// The tools that an MCP client is shown.
+    pub toolset: Toolset,
+    /// Whether every call that could change something is refused.
+    pub read_only: bool,
+    /// Whether MCP is served over HTTP instead of stdio.
+    pub uses_http: bool,
+    /// The `host:port` to serve HTTP on.
+    pub http_address: String,
+    /// What an HTTP client must send.
+    pub http_token: Option<Token>,
+}
+
+/// A bearer token. Only its hash is kept, so it cannot slip into a log, and comparing it tells nothing by its time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Token([u8; 32]);
+
+impl Token {
+    pub(crate) fn of(text: &[u8]) -> Self {
+        Self(Sha256::digest(text).into())
+    }
+
+    pub(crate) fn checked(text: &str) -> Result<Self, String> {
+        match text.len() >= SHORTEST_TOKEN && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            true => Ok(Self::of(text.as_bytes())),
+            false => Err(format!(
+                "a token has at least {SHORTEST_TOKEN} ASCII characters and no space. `amiga-fleet-mcp keygen` prints a good one"
+            )),
+        }
+    }
 }
 
 /// An MCP client starts its servers in any folder, often one that cannot be written.
@@ -44,6 +79,12 @@ impl Default for Settings {
             serial_log_keep: 20,
             serial_log_max_total_mb: 512,
             qemu_binary: None,
+            is_archive_temporary: false,
+            toolset: Toolset::All,
+            read_only: false,
+            uses_http: false,
+            http_address: "127.0.0.1:7180".into(),
+            http_token: None,
         }
     }
 }
@@ -54,13 +95,25 @@ impl Settings {
         let usual = Self { qemu_binary: root.table("paths").and_then(|it| path(it, "qemu_binary")), ..Self::default() };
         let Some(server) = root.table("server") else { return Ok(usual) };
         let count = |key, least, usual| anyhow::Ok(server.number(key, least, 1_000_000)?.unwrap_or(usual));
+        let transport = server.text("mcp_transport");
+        if let Some(old) = transport.filter(|it| it.value.eq_ignore_ascii_case("sse")) {
+            return Err(old.mistake("MCP has replaced this transport. Write \"streamable-http\""));
+        }
+        let token = server.text("mcp_http_token").map(|it| Token::checked(it.value).map_err(|why| it.mistake(&why)));
+        let toolset =
+            server.texts("toolset").map(|it| it.value.join(",").parse().map_err(|why: String| it.mistake(&why)));
         Ok(Self {
+            toolset: toolset.transpose()?.unwrap_or_default(),
+            read_only: server.flag("read_only").unwrap_or(false),
+            uses_http: transport.is_some_and(|it| !it.value.eq_ignore_ascii_case("stdio")),
+            http_address: server.endpoint("mcp_http_addr")?.unwrap_or(usual.http_address),
+            http_token: token.transpose()?,
             log_dir: path(server, "log_dir").unwrap_or(usual.log_dir),
             archive_root: path(server, "archive_root").unwrap_or(usual.archive_root),
             archive_keep_runs: count("archive_keep_runs", 0, usual.archive_keep_runs)?,
             serial_log_keep: count("serial_log_keep", 0, usual.serial_log_keep)?,
             serial_log_max_total_mb: count("serial_log_max_total_mb", 1, usual.serial_log_max_total_mb)?,
-            qemu_binary: usual.qemu_binary,
+            ..usual
         })
     }
 }

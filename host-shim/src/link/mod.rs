@@ -45,7 +45,12 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    fn report(&self, done: u64, total: Option<u64>) {
+    /// For a step whose own progress would make that of the whole jump about.
+    pub(crate) fn quiet(&self) -> Self {
+        Self { cancel: self.cancel.clone(), progress: None }
+    }
+
+    pub(crate) fn report(&self, done: u64, total: Option<u64>) {
         self.progress.iter().for_each(|progress| progress(done, total));
     }
 }
@@ -385,12 +390,12 @@ impl ActiveCall<'_> {
 }
 
 impl Drop for ActiveCall<'_> {
-    /// Nobody will feed or drain a stream any more. Any other call is left to finish.
+    /// Nobody will feed or drain a stream any more. Any other call is left to finish, but must not start late.
     fn drop(&mut self) {
-        self.shared.act(|state| {
-            if state.listeners.remove(&self.sequence).is_some() && self.has_stream {
-                state.caller.cancel(self.sequence);
-            }
+        self.shared.act(|state| match state.listeners.remove(&self.sequence) {
+            Some(_) if self.has_stream => state.caller.cancel(self.sequence),
+            Some(_) => state.caller.withdraw(self.sequence),
+            None => {}
         });
     }
 }

@@ -51,7 +51,7 @@ impl HostTool for Download {
     }
 }
 
-async fn download(target: &Target, request: Download, watcher: &Watcher) -> Result<Downloaded> {
+pub(super) async fn download(target: &Target, request: Download, watcher: &Watcher) -> Result<Downloaded> {
     let link = target.link().await?;
     let remote = link.call(&Stat { path: request.remote_path.clone() }, watcher).await?.entry.0;
     if remote.r#type != Kind::FILE {

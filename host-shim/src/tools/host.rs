@@ -47,6 +47,8 @@ pub trait HostTool: Record + Send + 'static {
     const RETURNS_IMAGE: bool = false;
     /// If there are any, the tool changes nothing unless one of them is given.
     const WRITING_PARAMETERS: &'static [&'static str] = &[];
+    /// Whether it only runs the tool that its caller names, and so is as harmless as that one.
+    const DELEGATES: bool = false;
 
     fn run(self, call: Call<'_>) -> impl Future<Output = Result<Self::Reply>> + Send;
 }
@@ -65,6 +67,7 @@ impl Tool {
             scope: T::SCOPE,
             returns_image: T::RETURNS_IMAGE,
             writing_parameters: T::WRITING_PARAMETERS,
+            delegates: T::DELEGATES,
             request: T::FIELDS,
             reply: T::Reply::FIELDS,
             action: Action::Host(run),

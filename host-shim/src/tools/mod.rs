@@ -1,11 +1,14 @@
 //! The tools: one for each public row of the method table, the host's own few, and a dispatcher for each namespace.
 
 mod capabilities;
+mod dispatch;
 mod download;
+mod fleet;
 mod forward;
 mod gdb;
 mod host;
 mod input_lock;
+mod offer;
 mod power;
 mod qemu;
 pub mod reference;
@@ -15,6 +18,7 @@ mod serial;
 mod transfer;
 mod upload;
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use protocol::json::{self, Object};
@@ -24,13 +28,12 @@ use protocol::wire::Unknown;
 use protocol::{Effect, Error, ErrorCode, MethodInfo, Record, Result};
 use serde_json::Value;
 
+pub use self::fleet::summaries;
 use self::host::{Call, Scope};
+pub use self::offer::offered;
 pub use self::screenshot::IMAGE_FIELD;
 use crate::fleet::Fleet;
 use crate::link::Watcher;
-
-/// The namespaces that MCP-AmigaOS4 gives no dispatcher.
-const UNDISPATCHED: &[&str] = &["notify", "proto"];
 
 /// Every tool, in a stable order.
 pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
@@ -42,6 +45,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         scope: Scope::Target,
         returns_image: false,
         writing_parameters: &[],
+        delegates: false,
         request: method.request,
         reply: method.reply,
         action: Action::Forward(method),
@@ -52,13 +56,9 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         Tool::of::<screenshot::Request>(),
         Tool::of::<capabilities::Request>(),
     ];
-    let own = [qemu::tools(), gdb::tools(), serial::tools(), power::tools()];
+    let own = [qemu::tools(), gdb::tools(), serial::tools(), power::tools(), fleet::tools()];
     let mut tools: Vec<Tool> = forwarded.chain(adapters).chain(own.into_iter().flatten()).collect();
-    let mut namespaces: Vec<String> = tools.iter().map(|tool| tool.namespace().into()).collect();
-    namespaces.sort();
-    namespaces.dedup();
-    let dispatched = namespaces.iter().filter(|namespace| !UNDISPATCHED.contains(&namespace.as_str()));
-    let dispatchers: Vec<Tool> = dispatched.map(|namespace| dispatcher(namespace, &tools)).collect();
+    let dispatchers: Vec<Tool> = namespaces_of(&tools).iter().map(|it| dispatch::tool(it, &tools)).collect();
     tools.extend(dispatchers);
     tools.sort_by(|left, right| left.namespace().cmp(right.namespace()));
     tools
@@ -67,8 +67,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
 enum Action {
     Forward(&'static MethodInfo),
     Host(host::Run),
-    /// With the verbs that it knows.
-    Dispatch(Vec<String>),
+    Dispatch,
 }
 
 /// Something that a client can call.
@@ -84,31 +83,19 @@ pub struct Tool {
     scope: Scope,
     returns_image: bool,
     writing_parameters: &'static [&'static str],
+    delegates: bool,
     request: &'static [Field],
     reply: &'static [Field],
     action: Action,
 }
 
-fn dispatcher(namespace: &str, tools: &[Tool]) -> Tool {
-    let members = || tools.iter().filter(|tool| tool.namespace() == namespace);
-    let verbs: Vec<String> = members().map(|tool| tool.name[namespace.len() + 1..].into()).collect();
-    let has = |effect| members().any(|tool| tool.traits.effect == effect);
-    let worst = [Traits::DESTRUCTIVE, Traits::WRITE].into_iter().find(|traits| has(traits.effect));
-    Tool {
-        name: namespace.into(),
-        title: format!("{namespace}.dispatch"),
-        description: format!(
-            "Runs the {namespace}_ tool that `method` names, with its parameters (target included) in `params`. \
-             It is for clients that allow few tools."
-        ),
-        traits: worst.unwrap_or(Traits::READ),
-        scope: Scope::Fleet,
-        returns_image: false,
-        writing_parameters: &[],
-        request: &[],
-        reply: &[],
-        action: Action::Dispatch(verbs),
-    }
+fn namespaces_of(tools: &[Tool]) -> Vec<&str> {
+    tools.iter().map(Tool::namespace).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Every namespace, in order.
+pub fn namespaces() -> Vec<&'static str> {
+    namespaces_of(&TOOLS)
 }
 
 /// The tool of this name, which may be dotted.
@@ -127,6 +114,11 @@ impl Tool {
         self.title.split('.').next().unwrap_or_default()
     }
 
+    /// The first sentence of its description.
+    fn summary(&self) -> &str {
+        self.description.split_inclusive(". ").next().unwrap_or_default().trim_end()
+    }
+
     /// Whether it can lose data.
     pub fn is_destructive(&self) -> bool {
         self.traits.effect == Effect::Destructive
@@ -139,6 +131,7 @@ impl Tool {
 
     /// Runs the tool.
     pub async fn call(&self, fleet: &Fleet, mut parameters: Object, watcher: &Watcher) -> Result<Object> {
+        self.admit(&fleet.settings, &parameters)?;
         let name = if self.scope == Scope::Fleet { None } else { take_text(&mut parameters, "target")? };
         let call = Call { fleet, target_name: name.as_deref(), watcher };
         match &self.action {
@@ -154,33 +147,8 @@ impl Tool {
                 }
                 Ok(result)
             }
-            Action::Dispatch(verbs) => {
-                let (tool, parameters) = self.member(verbs, parameters)?;
-                Box::pin(tool.call(fleet, parameters, watcher)).await
-            }
+            Action::Dispatch => Box::pin(dispatch::call(self, fleet, parameters, watcher)).await,
         }
-    }
-
-    /// The tool that a dispatcher's call means, and its parameters.
-    fn member(&self, verbs: &[String], mut parameters: Object) -> Result<(&'static Tool, Object)> {
-        let method = take_text(&mut parameters, "method")?.unwrap_or_default().replace('.', "_");
-        let verb = method.strip_prefix(&format!("{}_", self.name)).unwrap_or(&method);
-        if !verbs.iter().any(|known| known == verb) {
-            let message = format!("{} has no method {method:?}", self.name);
-            return Err(Error::new(ErrorCode::UNKNOWN_METHOD, message).hint(format!("Use: {}", verbs.join(", "))));
-        }
-        let inner = match parameters.shift_remove("params") {
-            Some(Value::Object(inner)) => inner,
-            None | Some(Value::Null) => Object::new(),
-            Some(_) => return Err(Error::invalid("params", "The parameter `params` must be an object")),
-        };
-        // Ignoring a stray `target` would run the call on the wrong machine.
-        if let Some(stray) = parameters.keys().next() {
-            return Err(
-                Error::invalid(stray, format!("There is no parameter `{stray}` here")).hint("Put it in `params`")
-            );
-        }
-        Ok((find(&format!("{}_{verb}", self.name))?, inner))
     }
 }
 
@@ -200,13 +168,18 @@ fn from_object<R: Record>(parameters: &Object) -> Result<R> {
     R::decode(&json::to_message(R::FIELDS, parameters)?, Unknown::Refuse).map_err(internal)
 }
 
-fn to_object<R: Record>(record: &R) -> Result<Object> {
+pub(crate) fn to_object<R: Record>(record: &R) -> Result<Object> {
     json::from_message(R::FIELDS, &record.encode()).map_err(internal)
+}
+
+/// An error as JSON.
+pub(crate) fn error_object(error: &Error) -> Object {
+    to_object(error).unwrap_or_default()
 }
 
 /// An error as text for people, with its fields as JSON behind it for programs.
 pub fn error_text(error: &Error) -> String {
-    let mut data = to_object(error).unwrap_or_default();
+    let mut data = error_object(error);
     data.retain(|name, value| !value.is_null() && name != "message" && name != "hint");
     format!("{error} [data: {}]", Value::Object(data))
 }

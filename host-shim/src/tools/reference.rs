@@ -12,8 +12,7 @@ use super::{TOOLS, schema};
 pub fn summary() -> String {
     let mut text = String::new();
     for tool in TOOLS.iter() {
-        let first_sentence = tool.description.split_inclusive(". ").next().unwrap_or_default().trim_end();
-        let _ = writeln!(text, "{:<20} {:<22} {first_sentence}", tool.name, format!("[{}]", tool.title));
+        let _ = writeln!(text, "{:<20} {:<22} {}", tool.name, format!("[{}]", tool.title), tool.summary());
     }
     text + &format!("{} tools\n", TOOLS.len())
 }
@@ -22,7 +21,7 @@ pub fn summary() -> String {
 pub fn markdown() -> String {
     let mut page = String::from(
         "# Tool reference\n\n\
-         Made by `amiga-fleet-mcp --list-tools=markdown`. Every tool but a dispatcher also takes `target`, the name of \
+         Made by `amiga-fleet-mcp --list-tools=markdown`. Every tool that works on one machine also takes `target`, the name of \
          a machine in the config.\n",
     );
     for tool in TOOLS.iter() {

@@ -7,7 +7,7 @@ use protocol::methods::Stream;
 use protocol::schema::{Field, Shape};
 use serde_json::{Value, json};
 
-use super::{Action, Scope, Tool};
+use super::{Action, Scope, Tool, dispatch};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Side {
@@ -93,7 +93,8 @@ fn base64() -> Value {
 /// The schema of a tool's parameters.
 pub fn input(tool: &Tool) -> Object {
     let mut schema = ObjectSchema::default();
-    if let Action::Dispatch(verbs) = &tool.action {
+    if let Action::Dispatch = tool.action {
+        let verbs = dispatch::verbs(tool);
         schema.add("method", json!({"type": "string", "enum": verbs, "description": "The tool to run."}), true);
         schema.add("params", json!({"type": ["object", "null"], "description": "That tool's parameters."}), false);
         return schema.finish();
@@ -125,5 +126,5 @@ pub fn output(tool: &Tool) -> Option<Object> {
     if let Stream::FromDaemon(name) = tool.traits.stream {
         schema.add(name, base64(), true);
     }
-    (!matches!(tool.action, Action::Dispatch(_))).then(|| schema.finish())
+    (!matches!(tool.action, Action::Dispatch)).then(|| schema.finish())
 }

@@ -144,8 +144,7 @@ pub async fn common_sha256(
     length: Option<u64>,
     watcher: &Watcher,
 ) -> Result<Option<String>> {
-    // The hash's own progress would make that of the transfer jump back.
-    let quiet = Watcher { cancel: watcher.cancel.clone(), progress: None };
+    let quiet = watcher.quiet();
     let request = Hash { path: remote.into(), length, ..Hash::default() };
     let (ours, theirs) = tokio::join!(local_sha256(local, length.unwrap_or(u64::MAX)), link.call(&request, &quiet));
     let (ours, theirs) = (ours?, theirs?);

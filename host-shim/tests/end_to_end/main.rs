@@ -43,18 +43,22 @@ mod debugging;
 mod desktop;
 mod events;
 mod files;
+mod fleet;
 mod gate;
 #[cfg(feature = "powerpc-tests")]
 mod hard_times;
+mod http;
 mod input;
 mod jobs;
 mod keys;
 mod mcp;
+mod offer;
 mod pairing;
 #[cfg(feature = "powerpc-tests")]
 mod powerpc;
 #[cfg(feature = "qemu-tests")]
 mod qemu;
+mod resources;
 mod rig;
 mod screenshots;
 mod survival;

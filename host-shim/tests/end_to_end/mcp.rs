@@ -62,7 +62,7 @@ fn every_tool_is_in_a_form_that_clients_accept() {
             name.len() + "amiga-fleet".len() <= 60 && name.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '_'))
         );
         assert!((10..2000).contains(&tool["description"].as_str().unwrap().len()));
-        assert_eq!(tool.get("outputSchema").is_some(), name.contains('_') && name != "wb_screenshot", "{name}");
+        assert_eq!(tool.get("outputSchema").is_some(), name.contains('_') && !name.ends_with("_screenshot"), "{name}");
         for schema in [Some(&tool["inputSchema"]), tool.get("outputSchema")].into_iter().flatten() {
             assert!(jsonschema::meta::is_valid(schema) && schema["type"] == "object", "{name}");
             check(schema, name);

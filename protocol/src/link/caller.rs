@@ -210,6 +210,13 @@ impl Caller {
         }
     }
 
+    /// Ends a call that has not been sent. One that has is left to finish.
+    pub fn withdraw(&mut self, sequence: u32) {
+        if self.calls.get(&sequence).is_some_and(|pending| pending.sent_in.is_none()) {
+            self.cancel(sequence);
+        }
+    }
+
     /// Asks the daemon for a sign of life.
     pub fn ping(&mut self) {
         self.send(Ping {});

@@ -1,6 +1,7 @@
 //! An Amiga with a daemon, and hosts that talk to it.
 
 mod client;
+mod config;
 mod desktop;
 mod process;
 #[cfg(feature = "qemu-tests")]
@@ -15,6 +16,7 @@ use std::{fs, thread};
 use amiga_fleet_mcp::config::Channel;
 use amiga_fleet_mcp::link::Link;
 pub use client::{Client, host};
+pub use config::{Setup, dead_port, silent_port};
 pub use desktop::{INPUT_UNLOCKED, Picture, confirming, driven};
 pub use process::Mcpd;
 use protocol::Key;

@@ -1,6 +1,11 @@
-//! The tools over MCP. rmcp speaks both the stateless revision and the older handshake.
+//! The tools, resources and prompts over MCP. rmcp speaks both the stateless revision and the older handshake.
+
+mod http;
+pub mod prompts;
+pub mod resources;
 
 use std::collections::VecDeque;
+use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::fleet::Fleet;
 use crate::link::Watcher;
-use crate::tools::{self, TOOLS, Tool, schema};
+use crate::tools::{self, Tool, schema};
 
 /// Room for the largest `fs_write` in base64, and for a somewhat larger one to get its own error.
 const LONGEST_MESSAGE: usize = 48 << 20;
@@ -35,7 +40,7 @@ any letter case. Text on the Amiga is Latin-1. T: and RAM: are memory and are em
 AmigaDOS commands, not Unix ones; each is a job that outlives its timeout. AmigaOS has no memory protection and cannot \
 kill a process, so a faulty program can take the machine down: run fs_sync before anything risky. An error with the \
 code may_have_run means just that, so check before repeating the call. To drive a program, read it with wb_snapshot, act with \
-input_click or input_menu, and follow with wb_wait; what is marked opaque needs wb_screenshot. proto_capabilities lists the targets.";
+input_click or input_menu, and follow with wb_wait; what is marked opaque needs wb_screenshot. fleet_list_targets names the machines, and fleet_target_status says why one does not answer.";
 
 /// A tool as MCP describes it.
 pub fn describe(tool: &Tool) -> model::Tool {
@@ -57,6 +62,27 @@ struct Server {
     cancelled: watch::Sender<VecDeque<RequestId>>,
 }
 
+impl Server {
+    fn new(fleet: Arc<Fleet>) -> Self {
+        Self { fleet, cancelled: watch::Sender::default() }
+    }
+}
+
+/// Serves as the config says, or else over HTTP at `http`, where an empty address means the config's.
+pub async fn run(fleet: Arc<Fleet>, http: Option<String>) -> Result<()> {
+    fleet.archive.belong_to_server();
+    if http.is_some() || fleet.settings.uses_http {
+        let address = http.filter(|address| !address.is_empty()).unwrap_or(fleet.settings.http_address.clone());
+        return http::serve(fleet, &address).await;
+    }
+    if io::stdin().is_terminal() {
+        eprintln!(
+            "amiga-fleet-mcp: waiting for an MCP client on stdio. To try it by hand, run `amiga-fleet-mcp demo`."
+        );
+    }
+    serve(fleet, tokio::io::stdin(), tokio::io::stdout()).await
+}
+
 /// Serves one client until it goes away.
 pub async fn serve(
     fleet: Arc<Fleet>,
@@ -64,7 +90,7 @@ pub async fn serve(
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> Result<()> {
     let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(LONGEST_MESSAGE);
-    match (Server { fleet, cancelled: watch::Sender::default() }).serve(transport).await {
+    match Server::new(fleet).serve(transport).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         running => Ok(running?.waiting().await.map(drop)?),
     }
@@ -72,7 +98,7 @@ pub async fn serve(
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build())
             .with_server_info(Implementation::new(crate::SERVER_NAME, crate::VERSION))
             .with_instructions(INSTRUCTIONS)
     }
@@ -82,7 +108,47 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(describe).collect()))
+        Ok(ListToolsResult::with_all_items(tools::offered(&self.fleet.settings).map(describe).collect()))
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<model::ListResourcesResult, ErrorData> {
+        Ok(model::ListResourcesResult::with_all_items(resources::fixed()))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<model::ListResourceTemplatesResult, ErrorData> {
+        Ok(model::ListResourceTemplatesResult::with_all_items(resources::templates()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: model::ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<model::ReadResourceResponse, ErrorData> {
+        Ok(model::ReadResourceResult::new(vec![resources::read(&self.fleet, &request.uri).await?]).into())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<model::ListPromptsResult, ErrorData> {
+        Ok(model::ListPromptsResult::with_all_items(prompts::list()))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: model::GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<model::GetPromptResponse, ErrorData> {
+        Ok(prompts::get(&self.fleet.settings.toolset, &request.name, &request.arguments.unwrap_or_default())?.into())
     }
 
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
@@ -97,12 +163,14 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::find(&request.name).map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
+        let tool = tools::find(&request.name)
+            .and_then(|tool| tool.check_toolset(&self.fleet.settings.toolset).map(|()| tool))
+            .map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
         let (progress, reports) = watch::channel((0, None));
         let report = move |done, total| _ = progress.send((done, total));
         let watcher = Watcher { cancel: CancellationToken::new(), progress: Some(Box::new(report)) };
         let outcome = tokio::select! {
-            outcome = tool.call(&self.fleet, request.arguments.unwrap_or_default(), &watcher) => outcome,
+            outcome = self.fleet.call(tool, request.arguments.unwrap_or_default(), &watcher) => outcome,
             never = self.pass_on_cancel(&context, &watcher) => never,
             never = pass_on_progress(&context, reports) => never,
         };

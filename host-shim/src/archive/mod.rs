@@ -1,0 +1,128 @@
+//! A line for every tool call, in a folder for each run of the server.
+
+mod reading;
+mod record;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use jiff::{SignedDuration, Timestamp};
+use tempfile::TempDir;
+
+pub use self::record::Record;
+use crate::config::Settings;
+
+const CALLS: &str = "tool-calls.ndjson";
+/// A server holds a shared lock on this file, so that no other prunes its run.
+const IN_USE: &str = ".in-use";
+/// A run that has grown this large is followed by a new one.
+const LARGEST_RUN: u64 = 32 << 20;
+/// How many later seconds are tried as a name for a run.
+const NAME_TRIES: i64 = 1000;
+
+pub struct Archive {
+    root: PathBuf,
+    runs_kept: usize,
+    state: Mutex<State>,
+    _temporary: Option<TempDir>,
+}
+
+#[derive(Default)]
+struct State {
+    run: Option<Run>,
+    is_server: bool,
+    has_complained: bool,
+}
+
+struct Run {
+    calls: File,
+    _in_use: File,
+}
+
+impl Archive {
+    /// Nothing is written before the first call.
+    pub fn new(settings: &Settings) -> Self {
+        let temporary = settings.is_archive_temporary.then(tempfile::tempdir);
+        let runs_kept = if let Some(Err(_)) = temporary { 0 } else { settings.archive_keep_runs as usize };
+        let temporary = temporary.and_then(Result::ok);
+        let root = temporary.as_ref().map_or(&*settings.archive_root, TempDir::path).into();
+        Self { root, runs_kept, state: Mutex::default(), _temporary: temporary }
+    }
+
+    /// Gives this process a run of its own. Commands from a shell share one a day, or a build would push all others out.
+    pub fn belong_to_server(&self) {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).is_server = true;
+    }
+
+    /// A call is never failed for the archive's sake.
+    pub fn add(&self, line: &str) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.runs_kept > 0
+            && let Err(error) = self.append(&mut state, line)
+            && !std::mem::replace(&mut state.has_complained, true)
+        {
+            let _ = writeln!(
+                io::stderr(),
+                "amiga-fleet-mcp: calls are not archived in {}: {error}. Set archive_root under [server].",
+                self.root.display()
+            );
+        }
+    }
+
+    fn append(&self, state: &mut State, line: &str) -> io::Result<()> {
+        let has_room = |run: &Run| run.calls.metadata().is_ok_and(|file| file.len() < LARGEST_RUN);
+        let run = match state.run.take().filter(has_room) {
+            Some(run) => run,
+            None => self.begin_run(state.is_server)?,
+        };
+        // One write, so that the lines of processes that share a run do not mix.
+        state.run.insert(run).calls.write_all(format!("{line}\n").as_bytes())
+    }
+
+    fn begin_run(&self, is_own: bool) -> io::Result<Run> {
+        fs::create_dir_all(&self.root)?;
+        let now = Timestamp::now();
+        let first = if is_own { now } else { now - SignedDuration::from_secs(now.as_second() % 86_400) };
+        for later in 0..NAME_TRIES {
+            let name = (first + SignedDuration::from_secs(later)).strftime("%Y%m%dT%H%M%SZ").to_string();
+            let folder = self.root.join(name);
+            let is_full = || fs::metadata(folder.join(CALLS)).is_ok_and(|file| file.len() >= LARGEST_RUN);
+            let is_new = match create_private_folder(&folder) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                Err(_) if is_own || is_full() => continue,
+                made => made.is_ok(),
+            };
+            let open = |name| File::options().read(true).append(true).create(true).open(folder.join(name));
+            let in_use = open(IN_USE)?;
+            // Some network file systems have no locks, and the archive is worth more than the guard.
+            let _ = in_use.try_lock_shared();
+            if is_new {
+                self.prune(&folder);
+            }
+            return Ok(Run { calls: open(CALLS)?, _in_use: in_use });
+        }
+        Err(io::Error::other("no name is free for a new run"))
+    }
+
+    /// Removes only our own files, and so only folders that hold nothing else.
+    fn prune(&self, new_run: &Path) {
+        let mut others: Vec<PathBuf> = self.run_ids().iter().map(|id| self.root.join(id)).collect();
+        others.retain(|folder| folder != new_run);
+        for folder in others.iter().rev().skip(self.runs_kept - 1) {
+            let is_held = |file: File| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock));
+            if !File::open(folder.join(IN_USE)).is_ok_and(is_held) {
+                let _ = [CALLS, IN_USE].map(|name| fs::remove_file(folder.join(name)));
+                let _ = fs::remove_dir(folder);
+            }
+        }
+    }
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    let builder = &mut fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
+    builder.create(path)
+}

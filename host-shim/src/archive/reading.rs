@@ -1,0 +1,74 @@
+//! The archive as the `amiga://runs/` resources show it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::{Archive, CALLS};
+
+fn is_run_id(name: &str) -> bool {
+    let pattern = name.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte });
+    pattern.eq(*b"00000000T000000Z")
+}
+
+impl Archive {
+    /// Oldest first.
+    pub(super) fn run_ids(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let mut ids: Vec<String> =
+            folders.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_run_id(name)).collect();
+        ids.sort();
+        ids
+    }
+
+    /// Nothing but a run's name leads to a path.
+    fn calls_path(&self, id: &str) -> Option<PathBuf> {
+        is_run_id(id).then(|| self.root.join(id).join(CALLS)).filter(|path| path.is_file())
+    }
+
+    pub fn list(&self) -> Value {
+        let describe = |id: &String| {
+            let path = self.calls_path(id)?;
+            let size = fs::metadata(&path).ok()?.len();
+            Some(json!({"run_id": id, "calls_path": path.to_string_lossy(), "calls_size_bytes": size}))
+        };
+        self.run_ids().iter().filter_map(describe).collect()
+    }
+
+    /// Lines that cannot be read, such as one that a crash cut short, are left out.
+    pub fn summary(&self, id: &str) -> io::Result<Value> {
+        let Some(path) = self.calls_path(id) else { return Ok(json!({"run_id": id, "exists": false})) };
+        let (mut calls, mut errors, mut duration, mut tools) = (0, 0, 0.0, BTreeMap::<String, u64>::new());
+        let (mut first, mut last) = (None, None);
+        for line in BufReader::new(File::open(&path)?).split(b'\n') {
+            let Ok(call) = serde_json::from_slice::<Value>(&line?) else { continue };
+            let Some(tool) = call["tool"].as_str() else { continue };
+            *tools.entry(tool.into()).or_default() += 1;
+            calls += 1;
+            errors += u64::from(!call["error"].is_null());
+            duration += call["duration_ms"].as_f64().unwrap_or_default();
+            last = Some(call["ts"].clone());
+            first = first.or(last.clone());
+        }
+        Ok(json!({
+            "run_id": id, "exists": true, "calls": calls, "errors": errors, "tools": tools, "total_duration_ms": duration,
+            "first_ts": first, "last_ts": last, "calls_path": path.to_string_lossy(),
+        }))
+    }
+
+    /// The whole lines among the first bytes of a run, and then a line that says so if there is more.
+    pub fn calls(&self, id: &str, most: u64) -> io::Result<Option<String>> {
+        let Some(path) = self.calls_path(id) else { return Ok(None) };
+        let mut bytes = Vec::new();
+        File::open(&path)?.take(most + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > most {
+            bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+            bytes.extend(format!("{}\n", json!({"truncated": true, "calls_path": path.to_string_lossy()})).bytes());
+        }
+        Ok(Some(String::from_utf8_lossy(&bytes).into()))
+    }
+}

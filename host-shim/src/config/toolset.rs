@@ -1,0 +1,36 @@
+//! Which tools an MCP client is shown.
+
+use std::str::FromStr;
+
+use crate::tools;
+
+/// A choice of tools, for clients that cap their number.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Toolset {
+    /// Every tool.
+    #[default]
+    All,
+    /// The everyday tools, and the dispatchers for the rest.
+    Core,
+    /// The tools of these namespaces.
+    Namespaces(Vec<String>),
+}
+
+impl FromStr for Toolset {
+    type Err = String;
+
+    /// Takes `all`, `core`, or namespaces between commas.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.to_lowercase();
+        let words: Vec<&str> = text.split([',', ' ']).filter(|word| !word.is_empty()).collect();
+        let known = tools::namespaces();
+        let choices = format!("Write \"all\", \"core\", or a list of these: {}", known.join(", "));
+        match (&words[..], words.iter().find(|word| !known.contains(word))) {
+            (["all"], _) => Ok(Self::All),
+            (["core"], _) => Ok(Self::Core),
+            ([], _) => Err(format!("the toolset is empty. {choices}")),
+            (_, Some(unknown)) => Err(format!("there is no namespace `{unknown}`. {choices}")),
+            (_, None) => Ok(Self::Namespaces(words.into_iter().map(String::from).collect())),
+        }
+    }
+}

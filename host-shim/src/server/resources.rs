@@ -1,0 +1,138 @@
+//! The `amiga://` resources.
+
+use protocol::json::Object;
+use protocol::messages::proto::GetCapabilities;
+use rmcp::ErrorData;
+use rmcp::model::{Resource, ResourceContents, ResourceTemplate};
+use serde_json::{Value, json};
+
+use crate::fleet::{Fleet, Target};
+use crate::link::Watcher;
+use crate::{qemu, tools};
+
+const LONGEST: u64 = 1 << 20;
+const JSON: &str = "application/json";
+
+#[derive(Clone, Copy)]
+enum Content {
+    Targets,
+    Tool(&'static str),
+    Capabilities,
+    SerialLog,
+    Runs,
+    Run,
+    Calls,
+}
+
+struct Kind {
+    /// It has at most one variable.
+    uri: &'static str,
+    name: &'static str,
+    title: &'static str,
+    mime_type: &'static str,
+    content: Content,
+}
+
+const fn kind(uri: &'static str, name: &'static str, title: &'static str, content: Content) -> Kind {
+    let mime_type = match content {
+        Content::SerialLog => "text/plain",
+        Content::Calls => "application/x-ndjson",
+        _ => JSON,
+    };
+    Kind { uri, name, title, mime_type, content }
+}
+
+const KINDS: [Kind; 8] = [
+    kind("amiga://fleet/targets", "fleet_targets", "The machines in the config", Content::Targets),
+    kind("amiga://{target}/sys/version", "sys_version", "A machine's OS versions", Content::Tool("sys_version")),
+    kind("amiga://{target}/sys/tasks", "sys_tasks", "A machine's tasks", Content::Tool("sys_tasks")),
+    kind("amiga://{target}/proto/capabilities", "proto_capabilities", "What a daemon can do", Content::Capabilities),
+    kind(
+        "amiga://{target}/qemu/serial_log",
+        "qemu_serial_log",
+        "A guest's last MiB of serial output",
+        Content::SerialLog,
+    ),
+    kind("amiga://runs/", "runs", "The archived runs", Content::Runs),
+    kind("amiga://runs/{run_id}", "run_metadata", "The totals of a run", Content::Run),
+    kind("amiga://runs/{run_id}/calls", "run_calls", "The first MiB of a run's calls", Content::Calls),
+];
+
+impl Kind {
+    fn is_template(&self) -> bool {
+        self.uri.contains('{')
+    }
+
+    /// The value of its variable, if the URI is of this kind.
+    fn variable(&self, uri: &str) -> Option<String> {
+        let Some((before, rest)) = self.uri.split_once('{') else {
+            return (uri.trim_end_matches('/') == self.uri.trim_end_matches('/')).then(String::new);
+        };
+        let value = uri.strip_prefix(before)?.strip_suffix(rest.split_once('}')?.1)?;
+        let decoded = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
+        (!decoded.trim().is_empty() && !value.contains('/')).then(|| decoded.into())
+    }
+}
+
+pub fn fixed() -> Vec<Resource> {
+    let describe = |it: &Kind| Resource::new(it.uri, it.name).with_title(it.title).with_mime_type(it.mime_type);
+    KINDS.iter().filter(|kind| !kind.is_template()).map(describe).collect()
+}
+
+pub fn templates() -> Vec<ResourceTemplate> {
+    let describe = |it: &Kind| ResourceTemplate::new(it.uri, it.name).with_title(it.title).with_mime_type(it.mime_type);
+    KINDS.iter().filter(|kind| kind.is_template()).map(describe).collect()
+}
+
+/// A line for each.
+pub fn summary() -> String {
+    KINDS.iter().map(|kind| format!("{:<36} {:<21} {}\n", kind.uri, kind.mime_type, kind.title)).collect()
+}
+
+pub async fn read(fleet: &Fleet, uri: &str) -> Result<ResourceContents, ErrorData> {
+    let missing = |why: String| ErrorData::resource_not_found(why, Some(json!({"uri": uri})));
+    let Some((kind, variable)) = KINDS.iter().find_map(|kind| Some((kind, kind.variable(uri)?))) else {
+        return Err(missing(format!("There is no {uri}. Use: {}", KINDS.map(|kind| kind.uri).join(", "))));
+    };
+    let target = || fleet.target(Some(&variable)).map_err(|error| missing(error.to_string()));
+    let unreadable = |error| ErrorData::internal_error(format!("Cannot read {uri}: {error}"), None);
+    let text = match kind.content {
+        Content::Targets => targets(fleet).await.to_string(),
+        Content::Tool(name) => or_error(call(fleet, name, target()?).await),
+        Content::Capabilities => or_error(capabilities(target()?).await),
+        Content::SerialLog => {
+            let log = qemu::serial_log(fleet, target()?).map(|log| crate::tail(&log, LONGEST));
+            log.transpose().map_err(unreadable)?.into_iter().flatten().map(char::from).collect()
+        }
+        Content::Runs => fleet.archive.list().to_string(),
+        Content::Run => fleet.archive.summary(&variable).map_err(unreadable)?.to_string(),
+        Content::Calls => (fleet.archive.calls(&variable, LONGEST).map_err(unreadable)?)
+            .ok_or_else(|| missing(format!("There is no run {variable:?}. amiga://runs/ lists them")))?,
+    };
+    Ok(ResourceContents::text(text, uri).with_mime_type(kind.mime_type))
+}
+
+async fn targets(fleet: &Fleet) -> Value {
+    let summaries = tools::summaries(fleet, &None).await.into_iter();
+    let described = summaries.map(|it| {
+        json!({
+            "name": it.name, "type": it.r#type, "display_name": it.display_name, "machine": it.machine, "tags": it.tags,
+            "mcpd_endpoint": it.mcpd, "qmp_endpoint": it.qmp, "gdb_endpoint": it.gdb, "qemu_running": it.qemu_running,
+        })
+    });
+    described.collect()
+}
+
+async fn call(fleet: &Fleet, tool: &str, target: &Target) -> protocol::Result<Object> {
+    let parameters = Object::from_iter([("target".into(), target.config.name.clone().into())]);
+    tools::find(tool)?.call(fleet, parameters, &Watcher::default()).await
+}
+
+async fn capabilities(target: &Target) -> protocol::Result<Object> {
+    tools::to_object(&target.link().await?.call(&GetCapabilities {}, &Watcher::default()).await?)
+}
+
+/// A machine that is down is news about it, not a missing resource.
+fn or_error(outcome: protocol::Result<Object>) -> String {
+    outcome.map_or_else(|error| json!({"error": tools::error_object(&error)}), Value::Object).to_string()
+}

@@ -1,0 +1,162 @@
+//! Many machines at once, of which some are dead.
+
+use std::fs;
+
+use protocol::Key;
+use serde_json::{Value, json};
+
+use crate::assert_has;
+use crate::rig::{Amiga, Setup, Stand, Way, Wire, connected, dead_port, noise, silent_port};
+
+run_on!(everything:
+    a_mixed_fleet_gives_one_answer_for_each_target,
+    a_file_is_relayed_with_its_attributes,
+    waiting_ends_with_a_real_reply,
+);
+
+fn column(rows: &Value, field: &str) -> Value {
+    rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+}
+
+fn a_mixed_fleet_gives_one_answer_for_each_target(stand: Stand) {
+    let ((amiga, _), (_dead, dead), (_silent, silent)) = (connected(stand), dead_port(), silent_port());
+    let setup = Setup::new("")
+        .remote("silent", silent, "")
+        .with("timeout_s = 3600")
+        .remote("dead", dead, "tags = ['lab']")
+        .simulated("sim", "tags = ['lab', 'fast']")
+        .remote("amiga", amiga.port, "tags = ['Lab']");
+    let mut client = setup.client();
+
+    let ran = client.call("fleet_run_on_all", json!({"method": "sys.version", "tags": ["lab"]}));
+    assert_has!(ran, {"method": "sys.version", "succeeded": ["sim", "amiga"], "failed": ["dead"]});
+    assert_eq!(ran["results"]["amiga"]["ok"]["simulated"], stand == Stand::Simulator);
+    assert_eq!(
+        (&ran["results"]["dead"]["ok"], &ran["results"]["dead"]["error"]["code"]),
+        (&Value::Null, &json!("unreachable"))
+    );
+
+    // The silent machine's own deadline is an hour, far beyond the client's patience.
+    let echo = json!({"command": "Echo hello"});
+    let ran = client.call("fleet_quorum_run", json!({"method": "exec_cmd", "params": echo, "quorum": 2}));
+    assert_has!(ran, {"reached": true, "succeeded": ["sim", "amiga"], "failed": ["silent", "dead"]});
+    assert_eq!(ran["results"]["amiga"]["ok"]["output"], "hello\n");
+    let ran = client.call("fleet_barrier", json!({"method": "sys.uptime", "per_target_timeout_s": 6}));
+    assert_has!(ran, {"succeeded": ["sim", "amiga"], "failed": ["silent", "dead"]});
+    assert_has!(ran["results"]["silent"]["error"], {"code": "timeout", "object": "silent"});
+    let ran = client.call("fleet_quorum_run", json!({"method": "sys.uptime", "quorum": 3, "tags": ["lab"]}));
+    assert_has!(ran, {"reached": false, "failed": ["dead"]});
+
+    let seen = client.call("fleet_snapshot", json!({"timeout_s": 6}))["targets"].take();
+    assert_eq!(column(&seen, "state"), json!(["crashed", "off", "ready", "ready"]));
+    assert!(
+        seen[3]["free_ram_mb"].as_f64().unwrap() > 1.0
+            && seen[3]["uptime_s"].is_number()
+            && seen[1]["error"].is_string()
+    );
+    let shown = client.call("notify_fleet", json!({"title": "Build", "text": "Done", "tags": ["lab"]}));
+    assert_eq!(column(&shown["results"], "ok"), json!([false, true, true]));
+    let listed = client.call("fleet_list_targets", json!({"tags": ["lab", "fast"]}));
+    assert_eq!(column(&listed["targets"], "name"), json!(["sim"]));
+}
+
+#[test]
+fn a_call_that_was_given_up_on_does_not_start_late() {
+    let (amiga, _) = connected(Stand::Simulator);
+    let wire = Wire::to(amiga.port);
+    let setup = Setup::new("").remote("slow", wire.port, "");
+    let mut client = setup.client();
+    wire.hold_after(Way::ToAmiga, 1);
+    let make = json!({"method": "fs.makedir", "params": {"path": "Work:late"}, "per_target_timeout_s": 0.2});
+    assert_eq!(client.call("fleet_barrier", make)["results"]["slow"]["error"]["code"], "timeout");
+    wire.await_faults();
+    wire.release();
+    client.call("fs_makedir", json!({"path": "Work:next"}));
+    client.fails("fs_stat", json!({"path": "Work:late"})).is("not_found", "late");
+}
+
+#[test]
+fn a_fan_out_that_would_miss_its_mark_is_refused() {
+    let setup = Setup::new("").simulated("a", "tags = ['lab']").simulated("b", "");
+    let mut client = setup.client();
+    let shots = setup.folder.path().join("{target}.png");
+    for (arguments, code, text) in [
+        (json!({"method": "sys.verison"}), "unknown_method", "Did you mean sys_version"),
+        (json!({"method": "fleet.run_on_all"}), "invalid_params", "does not work on one machine"),
+        (json!({"method": "sys.version", "tags": ["lba"]}), "invalid_params", "\"lab\""),
+        (json!({"method": "sys.version", "targets": []}), "invalid_params", "No machine fits"),
+        (json!({"method": "sys.version", "targets": ["a", "c"]}), "invalid_params", "no target \"c\""),
+        (json!({"method": "sys.version", "params": {"target": "a"}}), "invalid_params", "cannot name a target"),
+        (json!({"method": "wb.screenshot", "params": {"save_path": "x.png"}}), "invalid_params", "{target}"),
+    ] {
+        client.fails("fleet_run_on_all", arguments).is(code, text);
+    }
+    client.fails("fleet_quorum_run", json!({"method": "sys.version", "quorum": 3})).is("invalid_params", "from 1 to 2");
+    let unconfirmed = client.call("fleet_run_on_all", json!({"method": "sys.cold_reboot", "targets": ["b", "b"]}));
+    assert_has!(unconfirmed, {"succeeded": [], "failed": ["b"]});
+    client
+        .call("fleet_run_on_all", json!({"method": "wb.screenshot", "params": {"save_path": shots, "inline": false}}));
+    assert!(
+        ["a.png", "b.png"].iter().all(|name| fs::read(shots.with_file_name(name)).unwrap().starts_with(b"\x89PNG"))
+    );
+}
+
+#[test]
+fn the_status_tells_why_a_machine_does_not_answer() {
+    let ((amiga, _), (_dead, dead)) = (connected(Stand::Simulator), dead_port());
+    let setup = Setup::new("")
+        .remote("ready", amiga.port, "")
+        .keyless("keyless", amiga.port, "")
+        .keyless("stranger", amiga.port, "")
+        .with(&format!("key = '{}'", Key::new([9; 16]).reveal()))
+        .keyless("dead", dead, "")
+        .with("[targets.bare]\ntype = 'remote'");
+    let mut client = setup.client();
+    let mut status = |name| client.call("fleet_target_status", json!({"target": name, "timeout_s": 100}));
+    assert_has!(status("ready"), {"state": "ready", "mcpd_reachable": true, "qemu_running": null, "fix": null});
+    assert_has!(status("dead"), {"state": "off", "mcpd_reachable": false});
+    assert_has!(status("bare"), {"state": "no_daemon", "mcpd_reachable": null});
+    for name in ["keyless", "stranger"] {
+        let status = status(name);
+        assert!(status["state"] == "unpaired" && status["fix"].as_str().unwrap().contains("--pair"), "{status}");
+    }
+}
+
+fn a_file_is_relayed_with_its_attributes(stand: Stand) {
+    let (amiga, mut there) = connected(stand);
+    let setup = Setup::new("default_target = 'sim'").simulated("sim", "").remote("amiga", amiga.port, "");
+    let (mut client, content) = (setup.client(), noise(5, 300_000));
+    client.write("Work:Größe", &content);
+    client.call("fs_set_comment", json!({"path": "Work:Größe", "comment": "für dich"}));
+    client.call("fs_set_date", json!({"path": "Work:Größe", "date": "1999-12-31T23:59:58"}));
+    client.call("fs_protect", json!({"path": "Work:Größe", "bits": 0x42}));
+    let relay =
+        |from: &str, to: &str| json!({"src_target": "sim", "src_path": from, "dst_target": "amiga", "dst_path": to});
+
+    let relayed = client.call("fleet_relay", relay("Work:Größe", "Work:"));
+    assert_has!(relayed, {"bytes": 300_000, "dst_path": "Work:Größe", "warning": null});
+    assert_eq!((there.read("Work:Größe"), there.stat("Work:Größe")), (content, client.stat("Work:Größe")));
+    client.fails("fleet_relay", relay("Work:none", "RAM:")).is("not_found", "On sim: ");
+    client.fails("fleet_relay", relay("Work:Größe", "Work:no/x")).is("not_found", "On amiga: ");
+    client.fails("fleet_relay", relay("SYS:C", "RAM:")).is("invalid_params", "is a drawer");
+}
+
+fn waiting_ends_with_a_real_reply(stand: Stand) {
+    let mut amiga = Amiga::new(stand);
+    // Like QEMU's forward, this port is open long before the daemon is.
+    let forward = Wire::to(0);
+    let setup = Setup::new("").remote("amiga", forward.port, "");
+    let mut client = setup.client();
+    assert_has!(client.call("fleet_wait_ready", json!({"timeout_s": 1})), {"ready": false});
+
+    let waiting = client.begin("fleet_wait_ready", json!({"timeout_s": 110}));
+    amiga.pair();
+    amiga.start();
+    assert!(!client.has_answered(&waiting));
+    forward.lead_to(amiga.port);
+    let waited = client.end(waiting).unwrap();
+    assert_eq!((&waited["ready"], &waited["targets"][0]["state"]), (&json!(true), &json!("ready")));
+
+    assert_has!(client.call("fleet_wait_ready", json!({"timeout_s": 1, "booted_within_s": 0})), {"ready": false});
+    assert_has!(client.call("fleet_wait_ready", json!({"targets": ["amiga"], "booted_within_s": 1e6})), {"ready": true});
+}
