@@ -15,7 +15,22 @@ from typing import Any
 Json = dict[str, Any]
 
 # The namespaces of which we must have every tool.
-COMPLETE = ("fs", "exec", "proto", "sys", "wb", "input", "events", "app")
+COMPLETE = (
+    "fs",
+    "exec",
+    "proto",
+    "sys",
+    "wb",
+    "input",
+    "events",
+    "app",
+    "notify",
+    "debug",
+    "qemu",
+    "serial",
+    "power",
+    "fleet",
+)
 OPTIONAL_FLAG = {"type": "boolean", "required": False, "default": False}
 # They return an image block, and so have no schema for their result.
 IMAGE_TOOLS = ("wb_screenshot", "qemu_screenshot")

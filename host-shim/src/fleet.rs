@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use amiga_sim::Embedded;
+use futures_util::future::join_all;
 use protocol::json::Object;
 use protocol::{Error, ErrorCode, Result};
 use tempfile::TempDir;
@@ -96,8 +97,9 @@ impl Fleet {
         outcome
     }
 
-    /// Ends every session, so that the daemons need not remember them. Jobs go on.
+    /// Lets go of every cable and guest, and ends every session, so that the daemons need not remember them. Jobs go on.
     pub async fn say_goodbye(&self) {
+        join_all(self.targets.iter().map(serial::release)).await;
         for started in self.targets.iter().filter_map(|target| target.started.get()) {
             started.link.close().await;
         }

@@ -1,9 +1,12 @@
 """The main job with the official MCP client: list the tools, upload a PowerPC program, run it.
 
-Usage: official_client.py SERVER CONFIG GUESTS_FOLDER
+It is done on stdio, and over HTTP with a server that is already running.
+
+Usage: official_client.py SERVER CONFIG GUESTS_FOLDER URL
 """
 
 import asyncio
+import itertools
 import sys
 from pathlib import Path
 
@@ -16,10 +19,10 @@ async def call(client, tool, **arguments):
     return result.structured_content
 
 
-async def main(server, config, guests):
-    parameters = StdioServerParameters(command=server, args=["--config", config])
-    for mode in ("auto", "legacy"):
-        async with Client(parameters, mode=mode) as client:
+async def main(server, config, guests, url):
+    stdio = StdioServerParameters(command=server, args=["--config", config])
+    for transport, mode in itertools.product((stdio, url), ("auto", "legacy")):
+        async with Client(transport, mode=mode) as client:
             names = {tool.name for tool in (await client.list_tools()).tools}
             assert {"fs_upload", "exec_cmd", "fs"} <= names, names
 
@@ -30,6 +33,9 @@ async def main(server, config, guests):
             ran = await call(client, "exec_cmd", command="RAM:exitcode 7")
             assert ran["exit_code"] == 7, ran
             assert (await client.call_tool("fs_stat", {"path": "Missing:"})).is_error
+            assert "amiga" in (await client.read_resource("amiga://fleet/targets")).contents[0].text
+            assert len((await client.list_resource_templates()).resource_templates) == 6
+            assert (await client.get_prompt("check_fleet", {"tags": "lab"})).messages
             print(client.protocol_version, "works")
 
 
