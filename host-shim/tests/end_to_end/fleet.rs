@@ -66,7 +66,7 @@ fn a_call_that_was_given_up_on_does_not_start_late() {
     let wire = Wire::to(amiga.port);
     let setup = Setup::new("").remote("slow", wire.port, "");
     let mut client = setup.client();
-    wire.hold_after(Way::ToAmiga, 1);
+    wire.hold_after(Way::ToDaemon, 1);
     let make = json!({"method": "fs.makedir", "params": {"path": "Work:late"}, "per_target_timeout_s": 0.2});
     assert_eq!(client.call("fleet_barrier", make)["results"]["slow"]["error"]["code"], "timeout");
     wire.await_faults();
