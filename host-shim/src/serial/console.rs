@@ -1,4 +1,4 @@
-//! What the `serial_` tools work on.
+//! What the `serial_` tools work on: a cable, or the first serial port of a QEMU guest.
 
 use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
@@ -6,103 +6,99 @@ use tokio_util::sync::CancellationToken;
 use super::cable::Progress;
 use super::doctor::is_same_port;
 use super::line::{Line, Order};
-use super::{Channel, Log};
+use super::{Channel, Keyboard, Log};
 use crate::config::serial::Port;
 use crate::fleet::{Fleet, Target};
+use crate::qemu::{self, store::Store};
 
 /// A channel of a target.
+#[derive(Clone, Copy)]
 pub struct Console<'a> {
-    fleet: &'a Fleet,
+    pub(super) fleet: &'a Fleet,
     pub target: &'a Target,
     pub channel: Channel,
-    cancel: &'a CancellationToken,
-    port: &'a Port,
-}
-
-/// Where a console's bytes come from, and whether they are recorded.
-pub struct Source {
-    pub port: String,
-    pub baud: u32,
-    pub is_recorded: bool,
-    /// Only a recording of this process has it.
-    pub progress: Option<Progress>,
+    pub(super) cancel: &'a CancellationToken,
+    /// A guest has none. QEMU records its console for as long as it runs.
+    pub port: Option<&'a Port>,
 }
 
 impl<'a> Console<'a> {
     pub fn of(fleet: &'a Fleet, target: &'a Target, channel: Channel, cancel: &'a CancellationToken) -> Result<Self> {
-        Ok(Self { fleet, target, channel, cancel, port: channel.port(target)? })
+        let port = match channel.port(target) {
+            Err(_) if channel == Channel::Uboot && qemu::require_guest(target).is_ok() => None,
+            port => Some(port?),
+        };
+        Ok(Self { fleet, target, channel, cancel, port })
     }
 
-    fn line(&self) -> &'a Line {
+    pub(super) fn line(&self) -> &'a Line {
         self.channel.line(self.target)
     }
 
-    pub fn log(&self) -> Result<Log> {
-        Ok(self.channel.log(self.fleet, self.target))
+    pub fn is_guest(&self) -> bool {
+        self.port.is_none()
     }
 
-    pub async fn source(&self) -> Result<Source> {
-        let progress = self.line().progress();
-        let is_recorded = progress.is_some() || self.log()?.has_writer();
-        Ok(Source { port: self.port.name.clone(), baud: self.port.baud, is_recorded, progress })
-    }
-
-    /// Says whether it was recorded already, here or by another process. Then nothing changes.
-    pub async fn record(&self, empties_log: bool) -> Result<bool> {
-        if self.source().await?.is_recorded {
-            return Ok(true);
+    /// A guest has a new one at each start.
+    pub fn log(&self) -> Log {
+        match self.is_guest() {
+            true => qemu::serial_log(self.fleet, self.target).map(Log::at).unwrap_or_default(),
+            false => self.channel.log(self.fleet, self.target),
         }
-        self.record_here(empties_log).await
     }
 
-    async fn record_here(&self, empties_log: bool) -> Result<bool> {
+    /// Only a recording of this process has it.
+    pub fn progress(&self) -> Option<Progress> {
+        self.line().progress()
+    }
+
+    /// By this process or by any other.
+    pub fn is_recorded(&self) -> bool {
+        match self.is_guest() {
+            true => Store::of(self.fleet, self.target).running().is_some(),
+            false => self.progress().is_some() || self.log().has_writer(),
+        }
+    }
+
+    /// Says whether it was recorded already. Then nothing changes.
+    pub async fn record(&self, empties_log: bool) -> Result<bool> {
+        match self.port {
+            _ if self.is_recorded() => Ok(true),
+            Some(port) => self.record_here(port, empties_log).await,
+            None => qemu::console(self.fleet, self.target).await.map(|_| true),
+        }
+    }
+
+    async fn record_here(&self, port: &Port, empties_log: bool) -> Result<bool> {
         let most_bytes = (self.fleet.settings.serial_log_max_total_mb << 20) / Channel::ALL.len() as u64;
-        self.line().record(self.port, Order { log: self.log()?, most_bytes, empties_log }, self.cancel).await
+        self.line().record(port, Order { log: self.log(), most_bytes, empties_log }, self.cancel).await
     }
 
     pub async fn stop(&self) -> Result<Option<Progress>> {
         self.line().stop(self.cancel).await
     }
 
-    pub async fn clear(&self) -> Result<()> {
-        if self.source().await?.is_recorded {
+    pub fn clear(&self) -> Result<()> {
+        let log = self.log();
+        if self.is_recorded() {
+            let stop = if self.is_guest() { "qemu_stop" } else { "serial_stop" };
             return Err(Error::new(ErrorCode::IN_USE, "The log is being recorded, so it was not emptied")
-                .hint("Call serial_stop first, or read on from the next_offset of serial_tail"));
+                .hint(format!("Call {stop} first, or read on from the next_offset of serial_tail")));
         }
-        let log = self.log()?;
-        log.writer(0).and_then(|_alone| log.empty())
+        let _sole_writer = self.port.map(|_| log.writer(0)).transpose()?;
+        log.empty()
     }
 
     /// Readies it for typing, with the answer being recorded.
     pub async fn keyboard(&self) -> Result<Keyboard<'a>> {
-        let mut controllers = self.fleet.targets().iter().filter_map(|target| target.config.serial.mcu.as_ref());
-        if controllers.any(|controller| is_same_port(controller, self.port)) {
-            let message = format!("{} leads to a board's controller, which stray text can wedge", self.port.name);
-            return Err(Error::invalid("channel", message).hint("Use power_shell, which guards against that"));
-        }
-        self.record_here(false).await?;
-        Ok(Keyboard::Cable { line: self.line(), port: self.port, cancel: self.cancel })
-    }
-}
-
-pub enum Keyboard<'a> {
-    Cable { line: &'a Line, port: &'a Port, cancel: &'a CancellationToken },
-}
-
-impl Keyboard<'_> {
-    pub async fn send(&mut self, bytes: &[u8]) -> Result<()> {
-        match self {
-            Self::Cable { line, port, cancel } => {
-                let bytes = bytes.to_vec();
-                line.hold(port, cancel).await?.finish_with(move |cable| cable.write(&bytes)).await
+        if let Some(port) = self.port {
+            let mut controllers = self.fleet.targets().iter().filter_map(|target| target.config.serial.mcu.as_ref());
+            if controllers.any(|controller| is_same_port(controller, port)) {
+                let message = format!("{} leads to a board's controller, which stray text can wedge", port.name);
+                return Err(Error::invalid("channel", message).hint("Use power_shell, which guards against that"));
             }
+            self.record_here(port, false).await?;
         }
-    }
-
-    /// Says whether all that was typed has left.
-    pub async fn finish(self) -> bool {
-        match self {
-            Self::Cable { .. } => true,
-        }
+        Ok(Keyboard::new(*self))
     }
 }

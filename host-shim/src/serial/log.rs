@@ -16,7 +16,8 @@ const PARTS: usize = 4;
 /// How often a read starts again because the files were renamed under it, or a lock is tried.
 const TRIES: usize = 10;
 
-#[derive(Clone, PartialEq)]
+/// The default one has no file, and is empty.
+#[derive(Clone, Default, PartialEq)]
 pub struct Log {
     path: PathBuf,
 }
@@ -71,7 +72,8 @@ impl Log {
 
     /// Where the full parts end, oldest first.
     fn part_ends(&self) -> io::Result<Vec<u64>> {
-        let prefix = format!("{}{PART_MARK}", self.path.file_name().unwrap_or_default().display());
+        let Some(name) = self.path.file_name() else { return Ok(Vec::new()) };
+        let prefix = format!("{}{PART_MARK}", name.display());
         let entries = unless_missing(fs::read_dir(self.folder()))?.into_iter().flatten().flatten();
         let mut ends: Vec<u64> =
             entries.filter_map(|entry| entry.file_name().to_str()?.strip_prefix(&prefix)?.parse().ok()).collect();

@@ -3,6 +3,7 @@
 mod cable;
 mod console;
 mod doctor;
+mod keyboard;
 mod line;
 mod log;
 mod search;
@@ -13,8 +14,9 @@ use std::time::SystemTime;
 use protocol::{Error, ErrorCode, Result};
 
 pub use self::cable::Cable;
-pub use self::console::{Console, Keyboard};
+pub use self::console::Console;
 pub use self::doctor::diagnose;
+pub use self::keyboard::Keyboard;
 pub use self::line::{Held, Line};
 pub use self::log::{Excerpt, Log};
 pub use self::search::{Search, Step};

@@ -45,6 +45,8 @@ mod events;
 mod files;
 mod fleet;
 mod gate;
+#[cfg(feature = "qemu-tests")]
+mod guest_console;
 #[cfg(feature = "powerpc-tests")]
 mod hard_times;
 mod http;

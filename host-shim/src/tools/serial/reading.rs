@@ -51,8 +51,8 @@ record! {
     }
 }
 
-async fn present(console: &Console<'_>, excerpt: Excerpt, as_text: bool) -> Result<Bytes> {
-    Ok(Bytes {
+fn present(console: &Console<'_>, excerpt: Excerpt, as_text: bool) -> Bytes {
+    Bytes {
         channel: console.channel.name().into(),
         bytes_b64: if as_text { String::new() } else { BASE64.encode(&excerpt.bytes) },
         text: as_text.then(|| text_of(&excerpt.bytes)),
@@ -60,8 +60,8 @@ async fn present(console: &Console<'_>, excerpt: Excerpt, as_text: bool) -> Resu
         next_offset: excerpt.next_offset(),
         first_offset: excerpt.first,
         file_size: excerpt.end,
-        running: console.source().await?.is_recorded,
-    })
+        running: console.is_recorded(),
+    }
 }
 
 impl HostTool for Read {
@@ -72,7 +72,7 @@ impl HostTool for Read {
 
     async fn run(self, call: Call<'_>) -> Result<Bytes> {
         let console = console(call, &self.channel)?;
-        present(&console, console.log()?.read(self.offset, self.max_bytes.min(MOST_BYTES))?, self.as_text).await
+        Ok(present(&console, console.log().read(self.offset, self.max_bytes.min(MOST_BYTES))?, self.as_text))
     }
 }
 
@@ -84,6 +84,6 @@ impl HostTool for Tail {
 
     async fn run(self, call: Call<'_>) -> Result<Bytes> {
         let console = console(call, &self.channel)?;
-        present(&console, console.log()?.tail(self.max_bytes.min(MOST_BYTES))?, self.as_text).await
+        Ok(present(&console, console.log().tail(self.max_bytes.min(MOST_BYTES))?, self.as_text))
     }
 }

@@ -21,7 +21,7 @@ record! {
     pub struct Started {
         /// The channel.
         channel: String,
-        /// The serial port, or a QEMU guest's endpoint.
+        /// The serial port, or qemu for a guest's console.
         port: String,
         /// Its speed; 0 for a QEMU guest.
         baud: u32,
@@ -72,7 +72,7 @@ record! {
         target: String,
         /// The channel.
         channel: String,
-        /// The serial port, or a QEMU guest's endpoint.
+        /// The serial port, or qemu for a guest's console.
         port: String,
         /// Its speed; 0 for a QEMU guest.
         baud: u32,
@@ -104,19 +104,19 @@ fn millis(duration: Duration) -> Millis {
     Millis(duration.as_millis() as u64)
 }
 
-async fn describe(console: &Console<'_>) -> Result<Capture> {
-    let (source, log) = (console.source().await?, console.log()?);
+fn describe(console: &Console<'_>) -> Result<Capture> {
+    let log = console.log();
     let mut capture = Capture {
         target: console.target.config.name.clone(),
         channel: console.channel.name().into(),
-        port: source.port,
-        baud: source.baud,
+        port: console.port.map_or("qemu", |port| &port.name).into(),
+        baud: console.port.map_or(0, |port| port.baud),
         log_path: log.path().display().to_string(),
-        running: source.is_recorded,
+        running: console.is_recorded(),
         file_size: log.end()?,
         ..Capture::default()
     };
-    if let Some(progress) = source.progress {
+    if let Some(progress) = console.progress() {
         capture.connected = Some(progress.is_connected);
         capture.started_at = millis(progress.started.duration_since(UNIX_EPOCH).unwrap_or_default());
         (capture.total_bytes, capture.last_error) = (progress.bytes, progress.last_error);
@@ -135,8 +135,7 @@ impl HostTool for Start {
     async fn run(self, call: Call<'_>) -> Result<Started> {
         let console = console(call, &self.channel)?;
         let was_running = console.record(self.truncate).await?;
-        let Capture { channel, port, baud, log_path, connected, file_size, total_bytes, .. } =
-            describe(&console).await?;
+        let Capture { channel, port, baud, log_path, connected, file_size, total_bytes, .. } = describe(&console)?;
         let note = match connected {
             None => ELSEWHERE,
             Some(_) => {
@@ -173,7 +172,7 @@ impl HostTool for Stop {
                 duration_s: millis(progress.started.elapsed().unwrap_or_default()),
                 ..nothing
             },
-            None => Stopped { note: console.source().await?.is_recorded.then(|| ELSEWHERE.into()), ..nothing },
+            None => Stopped { note: console.is_recorded().then(|| ELSEWHERE.into()), ..nothing },
         })
     }
 }
@@ -195,9 +194,9 @@ impl HostTool for GetStatus {
         for target in targets {
             for channel in Channel::ALL.into_iter().filter(|channel| wanted.is_none_or(|wanted| wanted == *channel)) {
                 if let Ok(console) = Console::of(call.fleet, target, channel, &call.watcher.cancel)
-                    && console.source().await?.is_recorded
+                    && console.is_recorded()
                 {
-                    captures.push(describe(&console).await?);
+                    captures.push(describe(&console)?);
                 }
             }
         }
@@ -209,12 +208,12 @@ impl HostTool for Clear {
     type Reply = Capture;
     const TITLE: &str = "serial.clear";
     const DESCRIPTION: &str = "\
-        Empties a serial log whose recording is stopped, or a QEMU guest's at any time. Offsets start at 0 again.";
+        Empties a serial log whose recording is stopped, or that of a stopped QEMU guest. Offsets start at 0 again.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
 
     async fn run(self, call: Call<'_>) -> Result<Capture> {
         let console = console(call, &self.channel)?;
-        console.clear().await?;
-        describe(&console).await
+        console.clear()?;
+        describe(&console)
     }
 }

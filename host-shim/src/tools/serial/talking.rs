@@ -15,7 +15,7 @@ const LONGEST_TEXT: usize = 4096;
 /// The most output in a result.
 const SHOWN: u64 = 8192;
 const POLL: Duration = Duration::from_millis(20);
-const NOT_TAKEN: &str = "The guest has not read all of the text yet. It may not be reading its serial port.";
+const NOT_TAKEN: &str = "The guest has not read all of the text yet. It may not be reading, or another call is typing.";
 
 record! {
     pub struct Type {
@@ -56,7 +56,7 @@ record! {
     }
 
     pub struct Waited {
-        /// False if the time ran out, or the recording ended.
+        /// False if the time ran out, or serial_stop ended the recording.
         matched: bool,
         /// Where the match starts.
         match_offset: Option<u64>,
@@ -122,7 +122,7 @@ impl HostTool for Type {
         let mut bytes = if needs_enter && self.text.is_empty() { Vec::new() } else { keys("text", &self.text)? };
         bytes.extend(needs_enter.then_some(b'\r'));
         let console = console(call, &self.channel)?;
-        let (mut keyboard, log) = (console.keyboard().await?, console.log()?);
+        let (mut keyboard, log) = (console.keyboard().await?, console.log());
         let start = log.end()?;
         keyboard.send(&bytes).await?;
         let note = (!keyboard.finish().await).then(|| NOT_TAKEN.into());
@@ -145,11 +145,14 @@ impl Typing<'_> {
         if self.due.take_if(|due| *due <= Instant::now()).is_some() {
             match self.keyboard.send(&self.keys).await {
                 Ok(()) => self.times += 1,
-                Err(error) if self.times == 0 => return Err(error),
-                // An adapter may come back, as one that the board powers does.
+                Err(error) if self.interval.is_zero() => return Err(error),
+                // An adapter may come back, and a guest may be about to start.
                 Err(_) => {}
             }
-            self.due = (!self.interval.is_zero()).then(|| Instant::now() + self.interval);
+            match self.interval.is_zero() {
+                true => self.keyboard.end_input(),
+                false => self.due = Some(Instant::now() + self.interval),
+            }
         }
         Ok(())
     }
@@ -184,7 +187,7 @@ impl HostTool for Wait {
         let deadline = Instant::now() + seconds_up_to("timeout_s", self.timeout_s, 600)?;
         let mut search = Search::new(&self.pattern, self.literal)?;
         let console = console(call, &self.channel)?;
-        let log = console.log()?;
+        let mut log = console.log();
         let end = log.end()?;
         if let Some(offset) = self.offset.filter(|offset| *offset > end) {
             return Err(Error::invalid("offset", format!("The log ends at {end}, before the offset {offset}"))
@@ -192,9 +195,11 @@ impl HostTool for Wait {
         }
         search.start_at(self.offset.unwrap_or(end));
         let mut typing = self.typing(&console).await?;
-        console.record(false).await?;
+        if !console.is_guest() {
+            console.record(false).await?;
+        }
 
-        let mut is_recorded = true;
+        let mut has_ended = false;
         let found = loop {
             if call.watcher.cancel.is_cancelled() {
                 return Err(Error::cancelled());
@@ -203,26 +208,31 @@ impl HostTool for Wait {
             match search.step(&log)? {
                 Step::Found(found) => break Some(found),
                 Step::Behind if Instant::now() < deadline + Duration::from_secs(10) => tokio::task::yield_now().await,
-                _ if Instant::now() >= deadline || !is_recorded => break None,
+                _ if Instant::now() >= deadline || has_ended => break None,
                 _ => {
                     if let Some(typing) = &mut typing {
                         typing.type_if_due().await?;
                     }
                     sleep(POLL).await;
-                    is_recorded = console.source().await?.is_recorded;
+                    // A guest may be about to start again, with a new log.
+                    has_ended = !console.is_guest() && !console.is_recorded();
+                    if std::mem::replace(&mut log, console.log()) != log {
+                        search.start_at(0);
+                    }
                 }
             }
         };
         let times_sent = typing.as_ref().map_or(0, |typing| typing.times);
         let is_taken = match typing {
-            Some(typing) => typing.keyboard.finish().await,
-            None => true,
+            Some(typing) if found.is_none() => typing.keyboard.finish().await,
+            _ => true,
         };
         let note = match found {
             Some(_) => None,
-            None if !is_recorded => Some("The recording ended.".into()),
+            None if has_ended => Some("The recording ended.".into()),
+            None if !console.is_recorded() => Some("No guest from qemu_start is running.".into()),
             None if !is_taken => Some(NOT_TAKEN.into()),
-            None => console.source().await?.progress.filter(|it| !it.is_connected).and_then(|it| it.last_error),
+            None => console.progress().filter(|it| !it.is_connected).and_then(|it| it.last_error),
         };
         let end = found.as_ref().map_or(search.reached, |found| found.end);
         Ok(Waited {

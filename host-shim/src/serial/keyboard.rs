@@ -1,0 +1,72 @@
+//! Typing on a console.
+
+use std::io;
+use std::time::Duration;
+
+use protocol::{Error, ErrorCode, Result};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::net::tcp::OwnedWriteHalf;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::Console;
+use crate::qemu;
+
+/// How long QEMU may take to accept a connection or text, and the guest to read it.
+const GUEST_WAIT: Duration = Duration::from_secs(5);
+
+pub struct Keyboard<'a> {
+    console: Console<'a>,
+    /// To a guest. QEMU takes one client at a time, so no call keeps it longer than it must.
+    socket: Option<OwnedWriteHalf>,
+    /// Throws away the socket's copy of the output, on which the guest would stall. It ends when QEMU hangs up.
+    drain: JoinSet<io::Result<u64>>,
+}
+
+impl<'a> Keyboard<'a> {
+    pub(super) fn new(console: Console<'a>) -> Self {
+        Self { console, socket: None, drain: JoinSet::new() }
+    }
+
+    pub async fn send(&mut self, bytes: &[u8]) -> Result<()> {
+        let Some(port) = self.console.port else { return self.send_to_guest(bytes).await };
+        let (cable, bytes) = (self.console.line().hold(port, self.console.cancel).await?, bytes.to_vec());
+        cable.finish_with(move |cable| cable.write(&bytes)).await
+    }
+
+    async fn send_to_guest(&mut self, bytes: &[u8]) -> Result<()> {
+        let has_hung_up = self.drain.try_join_next().is_some();
+        let mut socket = match self.socket.take().filter(|_| !has_hung_up) {
+            Some(socket) => socket,
+            None => {
+                let endpoint = qemu::console(self.console.fleet, self.console.target).await?.endpoint;
+                let (mut output, socket) = in_time(TcpStream::connect(endpoint)).await?.into_split();
+                self.drain = JoinSet::new();
+                self.drain.spawn(async move { tokio::io::copy(&mut output, &mut tokio::io::sink()).await });
+                socket
+            }
+        };
+        in_time(socket.write_all(bytes)).await?;
+        self.socket = Some(socket);
+        Ok(())
+    }
+
+    /// Says that no more will be typed. QEMU hangs up once the guest has read all before that.
+    pub fn end_input(&mut self) {
+        self.socket = None;
+    }
+
+    /// Says whether all that was typed has been taken.
+    pub async fn finish(mut self) -> bool {
+        self.end_input();
+        timeout(GUEST_WAIT, self.drain.join_next()).await.is_ok()
+    }
+}
+
+async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> Result<T> {
+    timeout(GUEST_WAIT, work).await.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
+        Error::new(ErrorCode::UNREACHABLE, format!("QEMU's console takes no text: {error}"))
+            .hint("The guest may be paused, or not reading its serial port. See qemu_status")
+    })
+}
