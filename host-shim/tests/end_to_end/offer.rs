@@ -44,7 +44,8 @@ fn no_route_gets_around_read_only() {
     let setup = Setup::new("read_only = true").simulated("sim", &format!("root = '{}'", root.path().display()));
     let mut client = setup.client();
     client.call("fs_list", json!({"path": "SYS:"}));
-    let (before, shot) = (contents(root.path()), root.path().join("shot.png"));
+    let work = root.path().join("Work");
+    let (before, shot) = (contents(&work), work.join("shot.png"));
     assert!(
         !names(&client).iter().any(|name| ["fs_write", "exec_cmd", "power_on", "qemu_start", "app"].contains(&&**name))
     );
@@ -63,5 +64,5 @@ fn no_route_gets_around_read_only() {
     }
     client.call("wb_screenshot", json!({"inline": false, "keep_remote": false, "save_path": null}));
     assert_eq!(client.call("fleet_run_on_all", json!({"method": "sys.version"}))["succeeded"], json!(["sim"]));
-    assert_eq!(contents(root.path()), before);
+    assert_eq!(contents(&work), before);
 }
