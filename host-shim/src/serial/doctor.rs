@@ -67,3 +67,31 @@ fn port_problem(name: &str) -> Option<(&'static str, &'static str)> {
     let is_listed = serialport::available_ports().ok()?.iter().any(|port| port.port_name.eq_ignore_ascii_case(name));
     (!is_listed).then_some(("does not exist", IF_MISSING))
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use crate::config::Config;
+    use crate::fleet::Fleet;
+
+    fn problems(channels: &str) -> Vec<String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("[targets.a]\ntype = 'remote'\n[targets.a.channels]\n{channels}")).unwrap();
+        let fleet = Fleet::new(Config::load(file.path()).unwrap());
+        super::diagnose(&fleet.targets()[0]).into_iter().map(|(problem, _)| problem).collect()
+    }
+
+    #[test]
+    fn each_mistake_with_a_cable_is_found() {
+        assert!(problems("uboot.port = ''\nmcu.port = '/dev/null'").is_empty());
+        let cases = [
+            ("uboot.port = '/dev/no-such-adapter'", "does not exist"),
+            ("uboot.port = 'Cargo.toml'", "is no serial port"),
+            ("mcu = { port = '/dev/null', baud = 115200 }", "needs 38400"),
+            ("uboot.port = '/dev/null'\nmcu.port = '/dev/./null'", "are both on"),
+        ];
+        for (channels, expected) in cases {
+            let found = problems(channels);
+            assert!(found.len() == 1 && found[0].contains(expected), "{found:?}");
+        }
+    }
+}
