@@ -9,6 +9,7 @@ mod archive;
 pub mod cli;
 pub mod config;
 mod demo;
+mod discovery;
 pub mod fleet;
 mod gdb;
 mod health;
@@ -18,6 +19,7 @@ mod qemu;
 mod rotation;
 mod serial;
 mod server;
+mod setup;
 pub mod tools;
 
 /// The name by which MCP clients know this server.

@@ -1,6 +1,7 @@
 //! The tools: one for each public row of the method table, the host's own few, and a dispatcher for each namespace.
 
 mod capabilities;
+mod discover;
 mod dispatch;
 mod download;
 mod fleet;
@@ -55,6 +56,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         Tool::of::<download::Download>(),
         Tool::of::<screenshot::Request>(),
         Tool::of::<capabilities::Request>(),
+        Tool::of::<discover::Request>(),
     ];
     let own = [qemu::tools(), gdb::tools(), serial::tools(), power::tools(), fleet::tools()];
     let mut tools: Vec<Tool> = forwarded.chain(adapters).chain(own.into_iter().flatten()).collect();

@@ -1,12 +1,16 @@
 //! `amiga-fleet-mcp` from a shell.
 
 use std::fs;
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
 
 use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::assert_has;
-use crate::rig::{host, workspace};
+use crate::rig::{PATIENCE, eventually, host, workspace};
 
 /// The exit code, standard output and standard error.
 pub fn run(command: &mut Command) -> (i32, String, String) {
@@ -16,6 +20,112 @@ pub fn run(command: &mut Command) -> (i32, String, String) {
         String::from_utf8(output.stdout).unwrap(),
         String::from_utf8(output.stderr).unwrap(),
     )
+}
+
+/// A command that is watched while it runs.
+pub struct Running {
+    child: Child,
+    lines: mpsc::Receiver<String>,
+    shown: String,
+}
+
+impl Running {
+    /// Its standard error is mixed into its output.
+    pub fn start(mut command: Command, input: &str) -> Self {
+        let ((output, sink), (sender, lines)) = (std::io::pipe().unwrap(), mpsc::channel());
+        let mut child = command.stdin(Stdio::piped()).stdout(sink.try_clone().unwrap()).stderr(sink).spawn().unwrap();
+        // It may end without reading.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        std::thread::spawn(move || {
+            BufReader::new(output).lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
+        });
+        Self { child, lines, shown: String::new() }
+    }
+
+    pub fn await_line(&mut self, text: &str) -> String {
+        loop {
+            let line = self.lines.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("no {text:?} in:\n{}", self.shown));
+            self.shown += &format!("{line}\n");
+            if line.contains(text) {
+                return line;
+            }
+        }
+    }
+
+    #[cfg(unix)]
+    pub fn press_ctrl_c(&self) {
+        use rustix::process::{Pid, Signal, kill_process};
+        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+    }
+
+    /// The exit code and all that it has shown.
+    pub fn finish(mut self) -> (i32, String) {
+        while let Ok(line) = self.lines.recv_timeout(PATIENCE) {
+            self.shown += &format!("{line}\n");
+        }
+        eventually("the command ended", || self.child.try_wait().unwrap().is_some());
+        (self.child.wait().unwrap().code().unwrap(), std::mem::take(&mut self.shown))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// A new user's home folder, with no config, no MCP client and no program on the search path.
+pub struct Home(TempDir);
+
+impl Home {
+    pub fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("René's home").tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.path(".config").join("amiga-fleet-mcp").join("config.toml")
+    }
+
+    /// Where desktop programs keep their settings.
+    pub fn applications(&self, name: &str) -> PathBuf {
+        self.path(if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" }).join(name)
+    }
+
+    pub fn put(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = host();
+        command.env_remove("AMIGA_FLEET_CONFIG").env_remove("XDG_CONFIG_HOME").env_remove("CLAUDE_CONFIG_DIR");
+        command.env("HOME", self.0.path()).env("USERPROFILE", self.0.path()).env("APPDATA", self.path(".config"));
+        command.env("PATH", self.path("bin")).env("AMIGA_FLEET_NO_BROADCAST", "1");
+        command.current_dir(self.0.path()).args(arguments);
+        command
+    }
+
+    pub fn answer(&self, arguments: &[&str], input: &str) -> (i32, String) {
+        Running::start(self.command(arguments), input).finish()
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> (i32, String) {
+        self.answer(arguments, "")
+    }
+}
+
+/// Demands this exit code and each of these texts.
+#[track_caller]
+pub fn expect((code, shown): (i32, String), expected_code: i32, texts: &[&str]) -> String {
+    assert_eq!(code, expected_code, "{shown}");
+    texts.iter().for_each(|text| assert!(shown.contains(text), "no {text:?} in:\n{shown}"));
+    shown
 }
 
 #[test]
@@ -92,6 +202,47 @@ fn the_tools_are_listed_and_the_reference_page_is_fresh() {
     assert!(is_fresh, "run: cargo run -- --list-tools=markdown > docs/tools.md");
 }
 
+#[test]
+fn flags_narrow_the_tools() {
+    let home = Home::new();
+    let names = |flags: &[&str]| -> Vec<String> {
+        let tools: Vec<Value> = serde_json::from_str(&home.run(&[flags, &["--list-tools=json"]].concat()).1).unwrap();
+        expect(home.run(&[flags, &["--list-tools"]].concat()), 0, &[&format!("\n{} tools\n", tools.len())]);
+        tools.iter().map(|tool| tool["name"].as_str().unwrap().into()).collect()
+    };
+    let has = |flags: &[&str], name: &str| names(flags).iter().any(|it| it == name);
+    assert!(names(&["--toolset", "core"]).len() <= 40 && names(&[]).len() > 40);
+    assert!(has(&["--read-only"], "fs_list") && !has(&["--sim", "--read-only"], "fs_delete"));
+    home.put(home.config(), "[server]\ntoolset = ['wb']");
+    assert!(!has(&[], "fs_list") && has(&["--toolset", "fs,exec"], "fs_list"));
+    expect(home.run(&["--toolset", "nonsense"]), 2, &["nonsense"]);
+    expect(home.run(&["--sim", "--read-only", "call", "fs_makedir", r#"{"path": "RAM:x"}"#]), 1, &["denied"]);
+}
+
+#[test]
+fn resources_and_prompts_are_listed_and_the_first_mode_wins() {
+    let home = Home::new();
+    expect(home.run(&["--list-prompts", "--list-resources"]), 0, &["://"]);
+    assert!(!expect(home.run(&["--list-prompts"]), 0, &["("]).contains("://"));
+    assert_eq!(home.run(&["--sim", "--list-tools", "--inspect"]), (0, "  sim: sim (mcpd=embedded)\n".into()));
+    expect(home.run(&["--config", "absent.toml", "--list-prompts"]), 64, &["absent.toml"]);
+    expect(home.run(&["--force"]), 2, &["--init"]);
+}
+
+#[test]
+fn a_server_listens_on_http_when_asked() {
+    let home = Home::new();
+    let line = Running::start(home.command(&["--sim", "--http=127.0.0.1:0"]), "").await_line("http://127.0.0.1:");
+    assert!(!line.contains(":7180"), "{line}");
+}
+
+#[test]
+fn each_shell_gets_its_completions() {
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        expect(Home::new().run(&["completions", shell]), 0, &["amiga-fleet-mcp", "health-check", "shot"]);
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_transfer_draws_a_bar_only_on_a_terminal() {
@@ -101,7 +252,7 @@ fn a_transfer_draws_a_bar_only_on_a_terminal() {
     fs::write(folder.path().join("file"), vec![0; 200_000]).unwrap();
     let mut upload = host();
     upload.current_dir(&folder).env("TERM", "xterm");
-    upload.args(["--sim", "call", "fs_upload", r#"{"local_path": "file", "remote_path": "RAM:"}"#]);
+    upload.args(["--sim", "put", "file", "RAM:"]);
     assert_eq!(run(&mut upload).2, "");
 
     let terminal = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();

@@ -41,6 +41,8 @@ mod crashes;
 mod daemon;
 mod debugging;
 mod desktop;
+mod discovery;
+mod doctor;
 mod events;
 mod files;
 mod fleet;
@@ -50,6 +52,7 @@ mod guest_console;
 #[cfg(feature = "powerpc-tests")]
 mod hard_times;
 mod http;
+mod init;
 mod input;
 mod jobs;
 mod keys;
@@ -63,6 +66,7 @@ mod qemu;
 mod resources;
 mod rig;
 mod screenshots;
+mod shell_commands;
 mod survival;
 #[cfg(feature = "powerpc-tests")]
 mod symbols;

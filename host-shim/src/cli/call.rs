@@ -1,0 +1,91 @@
+//! Calling tools from a shell, with a progress bar and Ctrl-C.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use protocol::json::Object;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::arguments::Machine;
+use super::interrupts::Interrupts;
+use super::print;
+use crate::fleet::Fleet;
+use crate::link::Watcher;
+use crate::tools::{self, Tool};
+
+const BAR: &str = "{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
+
+/// The calls of one command.
+pub struct Session {
+    pub fleet: Arc<Fleet>,
+    pub interrupts: Interrupts,
+    /// Cancelled by the first interrupt during a call.
+    pub cancel: CancellationToken,
+}
+
+impl Session {
+    pub fn new(fleet: Arc<Fleet>) -> io::Result<Self> {
+        Ok(Self { fleet, interrupts: Interrupts::listen()?, cancel: CancellationToken::new() })
+    }
+
+    /// Calls a tool on a machine. A parameter that is null is left to its default.
+    pub async fn call(&mut self, machine: &Machine, tool: &str, parameters: Value) -> protocol::Result<Value> {
+        let mut parameters = parameters.as_object().cloned().unwrap_or_default();
+        parameters.insert("target".into(), machine.target.clone().into());
+        parameters.retain(|_, value| !value.is_null());
+        self.attend(tools::find(tool)?, parameters).await.map(Value::from)
+    }
+
+    async fn attend(&mut self, tool: &'static Tool, parameters: Object) -> protocol::Result<Object> {
+        if self.cancel.is_cancelled() {
+            return Err(protocol::Error::cancelled());
+        }
+        // It draws only on a terminal.
+        let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::no_length().with_style(style);
+        let shown = bar.clone();
+        let report = move |done, total: Option<u64>| {
+            if let Some(total) = total {
+                shown.set_length(total);
+                shown.set_position(done);
+            }
+        };
+        let watcher = Watcher { cancel: self.cancel.clone(), progress: Some(Box::new(report)) };
+        let interrupted_twice = async {
+            self.interrupts.next().await;
+            watcher.cancel.cancel();
+            self.interrupts.next().await;
+        };
+        let outcome = tokio::select! {
+            outcome = self.fleet.call(tool, parameters, &watcher) => outcome,
+            () = interrupted_twice => Err(protocol::Error::may_have_run("it was interrupted")),
+        };
+        bar.finish_and_clear();
+        outcome
+    }
+}
+
+pub fn parse_parameters(json: Option<&str>, machine: &Machine) -> Result<Object> {
+    let text = match json {
+        Some("-") => io::read_to_string(io::stdin()).context("Cannot read the parameters from standard input")?,
+        other => other.unwrap_or("{}").into(),
+    };
+    let mut parameters: Object = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        anyhow!(
+            "The parameters are no JSON object: {error}. Quote them for your shell, as in '{{\"path\": \"SYS:\"}}'."
+        )
+    })?;
+    if let Some(target) = &machine.target {
+        let other = parameters.insert("target".into(), target.as_str().into());
+        ensure!(other.is_none_or(|other| other == *target), "--target and the parameters name different targets.");
+    }
+    Ok(parameters)
+}
+
+pub async fn print_result(session: &mut Session, tool: &'static Tool, parameters: Object) -> Result<()> {
+    let result = session.attend(tool, parameters).await.map_err(|error| anyhow!(tools::error_text(&error)))?;
+    print(&(serde_json::to_string_pretty(&result)? + "\n"))
+}

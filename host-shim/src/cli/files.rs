@@ -1,0 +1,186 @@
+//! `ls`, `get`, `put` and `shot`.
+
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueHint};
+use protocol::ErrorCode;
+use serde_json::{Value, json};
+
+use super::arguments::Machine;
+use super::call::Session;
+use super::print;
+
+#[derive(Args)]
+pub struct Ls {
+    #[command(flatten)]
+    machine: Machine,
+    /// Also list the drawers inside, 16 levels deep
+    #[arg(long, short = 'R')]
+    recursive: bool,
+    /// Print a JSON array
+    #[arg(long)]
+    json: bool,
+    /// A drawer or a file
+    #[arg(default_value = "SYS:")]
+    path: String,
+}
+
+impl Ls {
+    pub async fn run(&self, session: &mut Session) -> Result<()> {
+        let mut entries = self.entries(session).await?;
+        let steps = |entry: &Value| text(&entry["name"]).split('/').map(str::to_lowercase).collect::<Vec<_>>();
+        entries.sort_by_cached_key(steps);
+        match self.json {
+            true => print(&(serde_json::to_string_pretty(&entries)? + "\n")),
+            false => print(&entries.iter().map(line).collect::<String>()),
+        }
+    }
+
+    async fn entries(&self, session: &mut Session) -> Result<Vec<Value>> {
+        let object = session.call(&self.machine, "fs_stat", json!({"path": self.path})).await?;
+        if object["type"] != "dir" {
+            return Ok(vec![object]);
+        }
+        let (mut entries, mut next_offset) = (Vec::new(), Some(0));
+        while let Some(offset) = next_offset {
+            let request = json!({"path": self.path, "recursive": self.recursive, "max_depth": 16, "offset": offset});
+            let page = session.call(&self.machine, "fs_list", request).await?;
+            entries.extend(page["entries"].as_array().into_iter().flatten().cloned());
+            next_offset = page["next_offset"].as_u64().filter(|next| *next > offset);
+        }
+        Ok(entries)
+    }
+}
+
+/// Text from the Amiga, without the characters that would steer a terminal.
+fn text(value: &Value) -> String {
+    let visible = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    value.as_str().unwrap_or_default().chars().map(visible).collect()
+}
+
+fn line(entry: &Value) -> String {
+    let (size, slash) = if entry["type"] == "dir" { ("Dir".into(), "/") } else { (entry["size"].to_string(), "") };
+    let (protection, date) = (text(&entry["protection"]), text(&entry["modified_iso"]).replace('T', " "));
+    let after = |mark: &str, field: &str| match text(&entry[field]) {
+        text if text.is_empty() => text,
+        text => format!("{mark}{text}"),
+    };
+    let (name, link, comment) = (text(&entry["name"]), after(" -> ", "link"), after("  : ", "comment"));
+    format!("{protection} {size:>10} {date:19} {name}{slash}{link}{comment}\n")
+}
+
+#[derive(Args)]
+struct Transfer {
+    #[command(flatten)]
+    machine: Machine,
+    /// Afterwards read both files again and compare them
+    #[arg(long)]
+    verify: bool,
+    /// Continue a transfer that was cut short
+    #[arg(long)]
+    resume: bool,
+}
+
+impl Transfer {
+    async fn run(&self, session: &mut Session, tool: &str, local: &str, remote: &str) -> Result<Value> {
+        let request = json!({"local_path": local, "remote_path": remote, "verify": self.verify, "resume": self.resume});
+        Ok(session.call(&self.machine, tool, request).await?)
+    }
+}
+
+#[derive(Args)]
+pub struct Get {
+    #[command(flatten)]
+    transfer: Transfer,
+    /// The file on the Amiga
+    remote: String,
+    /// The file or folder here, or - for standard output
+    #[arg(default_value = ".", value_hint = ValueHint::AnyPath)]
+    local: String,
+}
+
+impl Get {
+    pub async fn run(&self, session: &mut Session) -> Result<()> {
+        save(&self.local, async |local| {
+            let done = self.transfer.run(session, "fs_download", local, &self.remote).await?;
+            Ok(format!("{} -> {}, {} bytes\n", self.remote, text(&done["local_path"]), done["bytes_total"]))
+        })
+        .await
+    }
+}
+
+/// Has a file written, and prints what `write` says about it. For `-` it prints the file itself.
+async fn save(local: &str, write: impl AsyncFnOnce(&str) -> Result<String>) -> Result<()> {
+    if local != "-" {
+        return print(&write(local).await?);
+    }
+    let scratch = tempfile::tempdir().context("Cannot make a temporary folder")?;
+    let path = scratch.path().join("output");
+    write(&path.to_string_lossy()).await?;
+    io::copy(&mut fs::File::open(path)?, &mut io::stdout())?;
+    print("")
+}
+
+#[derive(Args)]
+pub struct Put {
+    #[command(flatten)]
+    transfer: Transfer,
+    /// The files here
+    #[arg(required = true, value_hint = ValueHint::FilePath)]
+    local: Vec<String>,
+    /// The file or drawer on the Amiga
+    remote: String,
+}
+
+impl Put {
+    pub async fn run(&self, session: &mut Session) -> Result<()> {
+        let mut remote = self.remote.clone();
+        // Otherwise the last of several files would be taken for a place on the Amiga.
+        ensure!(remote.contains(':'), "{remote} is no place on the Amiga. End the command with one, such as RAM:.");
+        if !remote.ends_with([':', '/']) {
+            match session.call(&self.transfer.machine, "fs_stat", json!({"path": remote})).await {
+                Ok(object) if object["type"] == "dir" => remote.push('/'),
+                Err(error) if error.code != ErrorCode::NOT_FOUND => return Err(error.into()),
+                _ => ensure!(self.local.len() == 1, "{remote} is no drawer, so it cannot take several files."),
+            }
+        }
+        for local in &self.local {
+            let done = self.transfer.run(session, "fs_upload", local, &remote).await?;
+            // A reader that has gone is no reason to leave out the other files.
+            let _ = print(&format!("{local} -> {}, {} bytes\n", text(&done["remote_path"]), done["bytes_total"]));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Shot {
+    #[command(flatten)]
+    machine: Machine,
+    /// Only the window with this title, or a part of it
+    #[arg(long, value_name = "TITLE")]
+    window: Option<String>,
+    /// The screen, 0 being the one in front
+    #[arg(long, value_name = "N")]
+    screen: Option<u32>,
+    /// Shrink by this whole factor, up to 16
+    #[arg(long, value_name = "N")]
+    scale: Option<u32>,
+    /// The PNG file or its folder, or - for standard output
+    #[arg(default_value = "screenshot.png", value_hint = ValueHint::AnyPath)]
+    file: String,
+}
+
+impl Shot {
+    pub async fn run(&self, session: &mut Session) -> Result<()> {
+        save(&self.file, async |file| {
+            let Self { machine, window, screen, scale, .. } = self;
+            let request =
+                json!({"save_path": file, "inline": false, "window": window, "screen_index": screen, "scale": scale});
+            let shot = session.call(machine, "wb_screenshot", request).await?;
+            Ok(format!("{}, {} x {} pixels\n", text(&shot["saved_to"]), shot["width"], shot["height"]))
+        })
+        .await
+    }
+}

@@ -1,0 +1,187 @@
+//! `run`: a job on the Amiga that behaves like a command of this computer.
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use protocol::messages::exec::{GetOutput, GetStatus, Job, JobState, Kill, Signal};
+use protocol::wire::Millis;
+use serde_json::json;
+
+use super::arguments::Machine;
+use super::call::Session;
+use super::{is_broken_pipe, print, warn};
+use crate::link::{Link, Watcher};
+
+// The codes that timeout(1) and Unix shells use for the like.
+const TIMED_OUT: u8 = 124;
+const NOT_RUN: u8 = 125;
+const INTERRUPTED: u8 = 130;
+const CRASHED: u8 = 139;
+const READER_GONE: u8 = 141;
+
+const POLL: Millis = Millis(200);
+/// How long a job has to end after a break.
+const GRACE: Duration = Duration::from_secs(10);
+/// The daemon takes less, and says how much. This only ends an endless input.
+const LONGEST_INPUT: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    machine: Machine,
+    /// The drawer to run in
+    #[arg(long, value_name = "DRAWER")]
+    cwd: Option<String>,
+    /// Send a break after this many seconds [default: never]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The stack size [default: 65536]
+    #[arg(long, value_name = "BYTES")]
+    stack: Option<u32>,
+    /// The task priority, from -20 to 0
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i32>,
+    /// Read standard input to its end first, and give it to the command
+    #[arg(long)]
+    stdin: bool,
+    /// An AmigaDOS command line, and then arguments that each stay one piece of text
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    words: Vec<String>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number above 0")
+}
+
+impl Run {
+    /// Returns the exit code.
+    pub async fn run(&self, session: &mut Session) -> u8 {
+        self.start_and_follow(session).await.unwrap_or_else(|error| {
+            warn(format_args!("{error:#}"));
+            if session.cancel.is_cancelled() { INTERRUPTED } else { NOT_RUN }
+        })
+    }
+
+    async fn start_and_follow(&self, session: &mut Session) -> Result<u8> {
+        let stdin = tokio::select! {
+            input = tokio::task::spawn_blocking(if self.stdin { read_input } else { || Ok(None) }) => input??,
+            () = session.interrupts.next() => return Ok(INTERRUPTED),
+        };
+        let (command, args) = self.words.split_first().context("There is no command")?;
+        let Self { machine, cwd, stack, priority, .. } = self;
+        let request = json!({
+            "command": command, "args": args, "cwd": cwd, "stack": stack, "priority": priority, "stdin": stdin,
+            "timeout_s": 0, "max_bytes": 0,
+        });
+        let started = session.call(machine, "exec_cmd", request).await?;
+        let job_id = started["job_id"].as_u64().context("The daemon named no job")? as u32;
+        let link = session.fleet.target(machine.target.as_deref())?.link().await?;
+        let mut job = Follower { link, job_id, offset: 0, is_heard: true };
+
+        let code = tokio::select! {
+            ended = job.follow() => match ended {
+                Ok(ended) => return Ok(exit_code(&ended)),
+                Err(error) if is_broken_pipe(&error) => READER_GONE,
+                Err(error) => return Err(error.context(format!("Job {job_id} may still run, but cannot be followed"))),
+            },
+            () = session.cancel.cancelled() => INTERRUPTED,
+            () = session.interrupts.next() => INTERRUPTED,
+            () = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX)) => {
+                warn("The time is up, so the job is sent a break.");
+                TIMED_OUT
+            }
+        };
+        let stopped = tokio::select! {
+            stopped = tokio::time::timeout(GRACE, job.stop()) => stopped.ok().and_then(Result::ok),
+            () = session.interrupts.next() => None,
+        };
+        match stopped {
+            Some(ended) => report_crash(&ended),
+            None => {
+                warn(format_args!("Job {job_id} may still run: AmigaOS cannot end a program that ignores a break."))
+            }
+        }
+        Ok(code)
+    }
+}
+
+fn read_input() -> Result<Option<String>> {
+    let mut bytes = Vec::new();
+    io::stdin().take(LONGEST_INPUT + 1).read_to_end(&mut bytes).context("Cannot read standard input")?;
+    ensure!(bytes.len() as u64 <= LONGEST_INPUT, "The input is too long. Send it with `put`, and redirect it with <.");
+    let text = String::from_utf8(bytes).unwrap_or_else(|it| encoding_rs::mem::decode_latin1(it.as_bytes()).into());
+    Ok(Some(text.trim_start_matches('\u{feff}').into()))
+}
+
+struct Follower<'a> {
+    link: &'a Link,
+    job_id: u32,
+    offset: u64,
+    /// Whether standard output still takes anything.
+    is_heard: bool,
+}
+
+impl Follower<'_> {
+    /// Prints the output until the job ends. It can be dropped and called again without losing any.
+    async fn follow(&mut self) -> Result<Job> {
+        let (job_id, watcher) = (self.job_id, Watcher::default());
+        loop {
+            let request = GetOutput { job_id, offset: self.offset, max_bytes: 256 << 10 };
+            let range = self.link.call(&request, &watcher).await?;
+            self.offset += u64::from(range.bytes);
+            if self.is_heard {
+                print(&range.output).inspect_err(|_| self.is_heard = false)?;
+            }
+            if range.eof {
+                return Ok(range.job.0);
+            }
+            if range.bytes == 0 || self.offset >= range.total_bytes {
+                self.link.call(&GetStatus { job_id, wait_s: POLL }, &watcher).await?;
+            }
+        }
+    }
+
+    /// The script is told first, so that it starts no further program.
+    async fn stop(&mut self) -> Result<Job> {
+        for signal in [Signal::D, Signal::C] {
+            let kill = Kill { job_id: self.job_id, signal, wait_s: Millis(0), force: false };
+            self.link.call(&kill, &Watcher::default()).await?;
+        }
+        self.follow().await
+    }
+}
+
+fn exit_code(job: &Job) -> u8 {
+    report_crash(job);
+    if job.output_limit_reached {
+        warn("The job printed more than the daemon's job_output_mb allows, and was sent a break.");
+    }
+    match job.exit_code {
+        _ if job.state == JobState::CRASHED => CRASHED,
+        Some(0) if job.output_limit_reached => NOT_RUN,
+        // Only eight bits reach the shell, and 256 must not become success.
+        Some(code) => u8::try_from(code).unwrap_or_else(|_| {
+            warn(format_args!("The return code was {code}."));
+            u8::MAX
+        }),
+        None => NOT_RUN,
+    }
+}
+
+fn report_crash(job: &Job) {
+    if job.state != JobState::CRASHED {
+        return;
+    }
+    let trap = job.crash.as_ref().map(|crash| {
+        let address = crash.fault_address.map(|address| format!(", address {address:#010x}")).unwrap_or_default();
+        format!(": {} trap at {:#010x}{address}", crash.trap.name(), crash.registers.0.pc)
+    });
+    warn(format_args!(
+        "Job {0} crashed{1}. For its registers and backtrace: call exec_status '{{\"job_id\": {0}}}'",
+        job.job_id,
+        trap.unwrap_or_default()
+    ));
+}

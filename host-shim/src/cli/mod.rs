@@ -1,0 +1,165 @@
+//! The command line.
+
+mod arguments;
+mod call;
+mod files;
+mod interrupts;
+mod job;
+mod reports;
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use protocol::Key;
+
+use self::arguments::{Arguments, Command};
+use self::call::Session;
+use self::interrupts::Interrupts;
+use crate::config::Config;
+use crate::fleet::Fleet;
+use crate::{demo, rotation, server, setup, tools};
+
+/// The exit code of MCP-AmigaOS4 for a config file that is missing or wrong.
+const BAD_CONFIG: u8 = 64;
+
+#[derive(Debug)]
+struct BadConfig(anyhow::Error);
+
+impl Display for BadConfig {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    let error = match run(&Arguments::parse()) {
+        Ok(code) => return code.into(),
+        Err(error) if is_broken_pipe(&error) => return ExitCode::SUCCESS,
+        Err(error) => error,
+    };
+    warn(format_args!("{error:#}"));
+    if error.is::<BadConfig>() { BAD_CONFIG.into() } else { ExitCode::FAILURE }
+}
+
+/// Of several modes the first one here wins, as in MCP-AmigaOS4.
+fn run(arguments: &Arguments) -> Result<u8> {
+    if arguments.init {
+        let (path, search) = (arguments.config_path(), arguments.search());
+        match arguments.non_interactive {
+            true => setup::write_empty_config(&path, arguments.force)?,
+            false => block_on(setup::ask_and_write(&path, arguments.force, &search))?,
+        }
+    } else if arguments.doctor {
+        let path = arguments.sim.is_none().then(|| arguments.config_path());
+        return block_on(setup::examine(path.as_deref(), arguments.read_config())).map(count_as_exit_code);
+    } else if arguments.inspect {
+        reports::inspect(&arguments.load_config()?)?;
+    } else if arguments.health_check {
+        return with_fleet(arguments.load_config()?, reports::health_check).map(count_as_exit_code);
+    } else if let Some(format) = arguments.list_tools {
+        reports::list_tools(format, &arguments.load_config_if_any()?.settings)?;
+    } else if arguments.list_resources {
+        arguments.load_config_if_any()?;
+        print(&server::resources::summary())?;
+    } else if arguments.list_prompts {
+        arguments.load_config_if_any()?;
+        print(&server::prompts::summary())?;
+    } else if arguments.wants_discovery() {
+        block_on(reports::discover(&arguments.search(), &arguments.load_config_if_any()?))?;
+    } else if let Some(command) = &arguments.command {
+        return run_command(command, arguments);
+    } else {
+        with_fleet(arguments.load_config()?, async |fleet| serve(fleet, arguments.http.clone()).await)?;
+    }
+    Ok(0)
+}
+
+fn run_command(command: &Command, arguments: &Arguments) -> Result<u8> {
+    match command {
+        Command::Ls(ls) => in_session(arguments, async |session| ls.run(session).await)?,
+        Command::Get(get) => in_session(arguments, async |session| get.run(session).await)?,
+        Command::Put(put) => in_session(arguments, async |session| put.run(session).await)?,
+        Command::Shot(shot) => in_session(arguments, async |session| shot.run(session).await)?,
+        Command::Run(job) => return in_session(arguments, async |session| Ok(job.run(session).await)),
+        Command::Call { machine, tool, json } => {
+            let (tool, parameters) = (tools::find(tool)?, call::parse_parameters(json.as_deref(), machine)?);
+            in_session(arguments, async |session| call::print_result(session, tool, parameters).await)?
+        }
+        Command::Keygen => keygen()?,
+        Command::Demo => with_fleet(Config::simulated(None), demo::run)?,
+        Command::RotateKey { target } => with_fleet(arguments.load_config()?, async |fleet| {
+            let name = rotation::rotate(&arguments.config_path(), fleet.target(target.as_deref())?).await?;
+            print(&format!("The key {name} is new. Restart any MCP server that has read the old config.\n"))
+        })?,
+        Command::Completions { shell } => {
+            // The generator panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "amiga-fleet-mcp", &mut script);
+            io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(0)
+}
+
+/// 256 failures must not look like none, nor 64 like a bad config.
+fn count_as_exit_code(count: usize) -> u8 {
+    count.min(usize::from(BAD_CONFIG) - 1) as u8
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A read of standard input cannot be interrupted, so it must not be waited for.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(100));
+    outcome
+}
+
+fn with_fleet<T>(config: Config, work: impl AsyncFnOnce(Arc<Fleet>) -> Result<T>) -> Result<T> {
+    let fleet = Arc::new(Fleet::new(config));
+    block_on(async {
+        let outcome = work(fleet.clone()).await;
+        fleet.say_goodbye().await;
+        outcome
+    })
+}
+
+fn in_session<T>(arguments: &Arguments, work: impl AsyncFnOnce(&mut Session) -> Result<T>) -> Result<T> {
+    with_fleet(arguments.load_config()?, async |fleet| work(&mut Session::new(fleet)?).await)
+}
+
+fn print(text: &str) -> Result<()> {
+    let mut output = io::stdout().lock();
+    Ok(output.write_all(text.as_bytes()).and_then(|()| output.flush())?)
+}
+
+fn warn(message: impl Display) {
+    let _ = writeln!(io::stderr(), "amiga-fleet-mcp: {message}");
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn keygen() -> Result<()> {
+    let key = Key::new(crate::random()?).reveal();
+    print(&format!("{key}\n"))?;
+    if io::stdout().is_terminal() {
+        eprintln!(
+            "\nIn [targets.NAME.channels.mcpd]:  key = \"{key}\"\nOn the Amiga:                     MCPd --pair {key}"
+        );
+    }
+    Ok(())
+}
+
+async fn serve(fleet: Arc<Fleet>, http: Option<String>) -> Result<()> {
+    let mut interrupts = Interrupts::listen()?;
+    tokio::select! {
+        served = server::run(fleet, http) => served,
+        () = interrupts.next() => Ok(()),
+    }
+}

@@ -1,0 +1,154 @@
+//! `--doctor`: what is wrong with the set-up, and beside each problem its fix.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use protocol::messages::proto::Capabilities;
+
+use super::clients::Client;
+use crate::config::Config;
+use crate::fleet::{Fleet, Target};
+use crate::health::{self, State};
+use crate::{VERSION, qemu, serial};
+
+const INIT: &str = "Run `amiga-fleet-mcp --init`";
+
+/// The problems have their fix as well.
+enum Check {
+    Ok(String),
+    Warn(String, String),
+    Fail(String, String),
+}
+
+/// Prints every check, and returns the number of failures. The simulator's config has no path.
+pub async fn examine(path: Option<&Path>, config: Result<Config>) -> Result<usize> {
+    let mut checks = Vec::new();
+    match config {
+        Ok(config) => {
+            checks.extend(path.map(|path| check_config(path, &config)).unwrap_or_default());
+            let fleet = Arc::new(Fleet::new(config));
+            let check = |fleet: Arc<Fleet>, index| async move { check_target(&fleet, &fleet.targets()[index]).await };
+            checks.extend(super::for_each_target(&fleet, check).await?.into_iter().flatten());
+            fleet.say_goodbye().await;
+        }
+        Err(mistake) => checks.push(match path.filter(|path| !path.exists()) {
+            Some(path) => Check::Fail(format!("There is no config at {}", path.display()), INIT.into()),
+            None => Check::Fail(format!("{mistake:#}"), "Put that right, or replace the file with --init".into()),
+        }),
+    }
+    checks.extend(check_clients());
+
+    for check in &checks {
+        match check {
+            Check::Ok(fact) => say!("ok    {fact}"),
+            Check::Warn(problem, fix) => say!("WARN  {problem}\n      fix: {fix}"),
+            Check::Fail(problem, fix) => say!("FAIL  {problem}\n      fix: {fix}"),
+        }
+    }
+    let failures = checks.iter().filter(|check| matches!(check, Check::Fail(..))).count();
+    let warnings = checks.iter().filter(|check| matches!(check, Check::Warn(..))).count();
+    say!("\nFailures: {failures}. Warnings: {warnings}.");
+    Ok(failures)
+}
+
+fn check_config(path: &Path, config: &Config) -> Vec<Check> {
+    let mut checks = vec![Check::Ok(format!("The config {} is valid", path.display()))];
+    checks.extend(config.warnings.iter().map(|it| Check::Warn(it.clone(), "Remove or correct that line".into())));
+    match (&config.targets[..], &config.default_target) {
+        ([], _) => checks.push(Check::Fail("It has no targets".into(), INIT.into())),
+        ([first, _, ..], None) => checks.push(Check::Warn(
+            "It has several targets and no default, so every call must name one".into(),
+            format!("Add default_target = {:?} to [server]", first.name),
+        )),
+        _ => {}
+    }
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+
+        use crate::config::{Channel, Daemon};
+
+        let has_key = config.targets.iter().any(|it| matches!(it.daemon, Daemon::Remote(Channel { key: Some(_), .. })));
+        if has_key && path.metadata().is_ok_and(|metadata| metadata.mode() & 0o044 != 0) {
+            let quoted = shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
+            checks.push(Check::Warn("Other users may read its keys".into(), format!("Run `chmod 600 {quoted}`")));
+        }
+    }
+    checks
+}
+
+async fn check_target(fleet: &Fleet, target: &Target) -> Vec<Check> {
+    let name = &target.config.name;
+    let (health, findings) = tokio::join!(health::probe(fleet, target, super::PROBE), qemu::diagnose(fleet, target));
+    let problem = format!("{name} is {}: {}", health.state, health.detail);
+    let fix = health.fix.unwrap_or("Check that the Amiga is on and that MCPd runs there".into());
+    // A guest is started when it is needed, and a target may be there only for its cables.
+    let is_to_be_expected = match health.state {
+        State::NO_DAEMON => true,
+        State::UNPAIRED | State::CRASHED => false,
+        _ => target.config.kind == "qemu",
+    };
+    let mut checks = match health.daemon.filter(|_| health.state == State::READY) {
+        Some(daemon) => check_daemon(name, &daemon),
+        None if is_to_be_expected => vec![Check::Warn(problem, fix)],
+        None => vec![Check::Fail(problem, fix)],
+    };
+    checks.extend(findings.into_iter().map(|finding| {
+        let check = if finding.is_failure { Check::Fail } else { Check::Warn };
+        check(format!("{name}: {}", finding.problem), finding.fix)
+    }));
+    checks.extend(serial::diagnose(target).into_iter().map(|(problem, fix)| Check::Warn(problem, fix)));
+    checks
+}
+
+fn check_daemon(name: &str, daemon: &Capabilities) -> Vec<Check> {
+    let version = &daemon.version.0;
+    let simulated = if version.simulated { ", simulated" } else { "" };
+    let fact = format!("{name} answers: {}{simulated}, with a {} key", version.server, daemon.role.name());
+    [Check::Ok(fact)].into_iter().chain(check_version(name, &version.server)).collect()
+}
+
+fn check_version(name: &str, server: &str) -> Option<Check> {
+    let release = |version: &str| version.split('.').take(2).collect::<Vec<_>>().join(".");
+    let (theirs, ours) = (release(server.rsplit('/').next().unwrap_or_default()), release(VERSION));
+    (theirs != ours).then(|| {
+        let problem = format!("{name} has MCPd {theirs} and this host is {ours}, so some tools may be missing");
+        Check::Warn(problem, "Install the same release on both".into())
+    })
+}
+
+fn check_clients() -> Vec<Check> {
+    let again = format!("{INIT}, and choose `clients`");
+    let (mut checks, mut without) = (Vec::new(), Vec::new());
+    for client in Client::all().into_iter().filter(Client::is_installed) {
+        let name = client.name;
+        match client.entries().as_deref() {
+            Ok([]) => without.push(name),
+            Ok([entry, ..]) if Path::new(&entry.command).is_absolute() && which::which(&entry.command).is_err() => {
+                checks.push(Check::Warn(format!("{name} runs {}, which is not there", entry.command), again.clone()));
+            }
+            Ok([entry, ..]) => checks.push(Check::Ok(format!("{name} runs {}", entry.shell_line()))),
+            Err(error) => checks.push(Check::Warn(format!("{name}: {error:#}"), "Put that file right".into())),
+        }
+    }
+    // One client that has the server is enough.
+    if !checks.iter().any(|check| matches!(check, Check::Ok(_))) && !without.is_empty() {
+        checks.push(Check::Warn(format!("This server is not registered with {}", without.join(" or ")), again));
+    } else if checks.is_empty() {
+        let problem = "None of Claude Code, Claude Desktop, VS Code and Cursor was found";
+        checks.push(Check::Warn(problem.into(), "Install one, or have another MCP client run this program".into()));
+    }
+    checks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_another_release_is_worth_a_warning() {
+        assert!(check_version("a", &format!("mcpd/{VERSION}")).is_none());
+        assert!(matches!(check_version("a", "mcpd/99.4"), Some(Check::Warn(it, _)) if it.contains("MCPd 99.4")));
+    }
+}

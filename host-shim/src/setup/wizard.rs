@@ -1,0 +1,149 @@
+//! `--init`.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use protocol::Key;
+use tokio::time::{Instant, sleep};
+
+use super::clients::{Client, Entry};
+use super::config_file::{ConfigFile, setting};
+use super::dialogue::{choose, offer};
+use super::machine::Machine;
+use crate::config::Config;
+use crate::discovery::Search;
+use crate::fleet::Fleet;
+use crate::health::{self, State};
+
+const LONGEST_PAIRING: Duration = Duration::from_secs(15 * 60);
+const PAIRING_POLL: Duration = Duration::from_secs(1);
+const MCPD: &str = "SYS:System/MCPd/MCPd";
+
+/// Writes a config without targets. It asks nothing and sends nothing.
+pub fn write_empty_config(path: &Path, force: bool) -> Result<()> {
+    let mut file = ConfigFile::open(path)?;
+    ensure!(force || !file.exists(), "There is a config at {} already. --force replaces it.", path.display());
+    file.start_afresh();
+    file.save()?;
+    say!("It has no targets yet. Add one with --init, or by hand.");
+    Ok(())
+}
+
+pub async fn ask_and_write(path: &Path, force: bool, search: &Search) -> Result<()> {
+    let path = &std::path::absolute(path)?;
+    let mut file = ConfigFile::open(path)?;
+    let earlier = if file.exists() && !force {
+        match choose_what_to_do(path)? {
+            ("add", config) => config,
+            ("replace", _) => None,
+            ("clients", _) => return introduce_to_clients(path),
+            _ => return Ok(()),
+        }
+    } else {
+        None
+    };
+    let earlier = earlier.unwrap_or_else(|| {
+        file.start_afresh();
+        Config::default()
+    });
+
+    let machine = Machine::ask(&earlier, path, search).await?;
+    file.append(&machine.tables);
+    // An only target is the default one, and a second must not take that from it.
+    if let (None, [only]) = (&earlier.default_target, &earlier.targets[..]) {
+        say!("Calls that name no target should still go to {}.", only.name);
+        file.add_setting("server", &setting("default_target", &only.name));
+    }
+    machine.qemu_binary.iter().for_each(|binary| file.add_setting("paths", &setting("qemu_binary", binary)));
+    let fleet = Fleet::new(file.save()?);
+
+    introduce_to_clients(path)?;
+    let command = Entry::for_config(path)?.shell_start();
+    if let Some(key) = &machine.key {
+        if fleet.target(Some(&machine.name))?.config.kind == "qemu" {
+            say!("\nStart the guest with: {command} call --target {} qemu_start", machine.name);
+        }
+        explain_pairing(key);
+        // Nobody is there to type on the Amiga when a script gives the answers.
+        if offer("Wait for that now?", io::stdin().is_terminal()) {
+            let paired = await_pairing(&fleet, &machine.name).await;
+            fleet.say_goodbye().await;
+            paired?;
+        }
+    }
+    say!("\nNext:\n  {command} --doctor\n  {command} ls --target {} SYS:", machine.name);
+    Ok(())
+}
+
+fn choose_what_to_do(path: &Path) -> Result<(&'static str, Option<Config>)> {
+    let (replace, quit) = (("replace", "Start a new config, and keep a copy of this one"), ("quit", "Change nothing"));
+    match Config::load(path) {
+        Ok(config) => {
+            let names: Vec<&str> = config.targets.iter().map(|target| target.name.as_str()).collect();
+            let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+            say!("There is a config at {}. Its targets: {names}.", path.display());
+            let choices = [("add", "Add a machine"), ("clients", "Only set up MCP clients"), replace, quit];
+            Ok((choose("What to do", &choices)?, Some(config)))
+        }
+        Err(mistake) => {
+            say!("There is a config, but nothing can be added to it until this is put right:\n{mistake:#}");
+            Ok((choose("What to do", &[quit, replace])?, None))
+        }
+    }
+}
+
+fn introduce_to_clients(config_path: &Path) -> Result<()> {
+    let entry = Entry::for_config(config_path)?;
+    say!();
+    let left: Vec<Client> = Client::all().into_iter().filter(|client| !introduce_to(client, &entry)).collect();
+    left.iter().for_each(|client| say!("{}\n", client.instructions(&entry)));
+    Ok(())
+}
+
+/// Whether the client has the entry afterwards.
+fn introduce_to(client: &Client, entry: &Entry) -> bool {
+    let name = client.name;
+    let question = match client.entries().unwrap_or_default().first() {
+        _ if !client.is_installed() => return false,
+        Some(present) if present.starts_like(entry) => {
+            say!("{name} has this server already.");
+            return true;
+        }
+        Some(other) => format!("{name} runs `{}`. Make its entry amiga-fleet run this server?", other.shell_line()),
+        None => format!("Register this server with {name}?"),
+    };
+    offer(&question, false)
+        && client
+            .register(entry)
+            .inspect(|()| say!("Registered with {name}, which sees it after a restart."))
+            .inspect_err(|error| say!("It was not registered: {error:#}"))
+            .is_ok()
+}
+
+fn explain_pairing(key: &Key) {
+    say!("\nCopy MCPd to {MCPD} on the Amiga, and type this in a Shell there:\n");
+    say!("  Protect {MCPD} +rwed\n  {MCPD} --pair {}\n  Run >NIL: <NIL: {MCPD}\n", key.reveal());
+    say!("Leave out the last line if MCPd runs already. Add it to S:User-Startup to start MCPd at every boot.");
+}
+
+async fn await_pairing(fleet: &Fleet, name: &str) -> Result<()> {
+    let (target, deadline, mut told) = (fleet.target(Some(name))?, Instant::now() + LONGEST_PAIRING, None);
+    say!("Waiting. Everything is saved, so Ctrl-C loses nothing.");
+    while Instant::now() < deadline {
+        let health = health::probe(fleet, target, super::PROBE).await;
+        if health.state == State::READY {
+            say!("{name} is paired.");
+            return Ok(());
+        }
+        if told.replace(health.state) != Some(health.state) {
+            say!("  {}: {}", health.state, health.detail);
+        }
+        sleep(PAIRING_POLL).await;
+    }
+    bail!(
+        "{name} was not paired in {} minutes. The config is saved; --doctor checks again.",
+        LONGEST_PAIRING.as_secs() / 60
+    )
+}
