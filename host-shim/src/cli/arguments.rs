@@ -145,7 +145,7 @@ impl Arguments {
     /// The same, with its warnings printed and its mistakes given their exit code.
     pub fn load_config(&self) -> Result<Config> {
         let config = self.read_config().map_err(|error| anyhow!(BadConfig(error)))?;
-        config.warnings.iter().for_each(|warning| super::warn(warning));
+        config.warnings.iter().for_each(super::warn);
         Ok(config)
     }
 
