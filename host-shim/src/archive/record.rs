@@ -16,7 +16,7 @@ const LONGEST_TEXT: usize = 1024;
 const HEAD: usize = 256;
 const LONGEST_LIST: usize = 50;
 /// The tools whose `text` may be a password.
-const TYPING: [&str; 3] = ["type", "send_text", "send"];
+const TYPING: [&str; 2] = ["type", "send"];
 
 static KEY_LIKE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\b[0-9A-Za-z]{4}((-[0-9A-Za-z]{4}){6,}|[0-9A-Za-z]{24})\b").expect("the pattern is valid")
@@ -57,8 +57,9 @@ impl Record {
 }
 
 fn abridged_fields(fields: &Object, hides_text: bool) -> Object {
+    let is_hidden = |name: &str| name.ends_with("_b64") || name == "send" || name == "text" && hides_text;
     let abridge = |name: &str, value: &Value| match value.as_str() {
-        Some(text) if name.ends_with("_b64") || name == "key" && text.len() > 20 || name == "text" && hides_text => {
+        Some(text) if is_hidden(name) => {
             json!({"$str": true, "len": text.chars().count()})
         }
         _ => abridged(value, hides_text),

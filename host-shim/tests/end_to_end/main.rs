@@ -49,6 +49,8 @@ mod fleet;
 mod gate;
 #[cfg(feature = "qemu-tests")]
 mod guest_console;
+#[cfg(feature = "qemu-tests")]
+mod guest_status;
 #[cfg(feature = "powerpc-tests")]
 mod hard_times;
 mod http;
