@@ -10,11 +10,12 @@ use protocol::{Error, Key, Result, named};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
-use self::verdict::{Answer, Evidence};
+pub use self::verdict::Answer;
+use self::verdict::Evidence;
 use crate::config::{Channel, Daemon};
 use crate::fleet::{Fleet, Target};
 use crate::link::{self, Link, Watcher};
-use crate::{qemu, serial};
+use crate::{power, qemu, serial};
 
 /// How much of the end of a serial log is searched.
 const LOG_TAIL: u64 = 256 << 10;
@@ -75,7 +76,8 @@ pub async fn probe(fleet: &Fleet, target: &Target, patience: Duration) -> Health
         name: &target.config.name,
         endpoint: channel.map_or("the simulator", |channel| &channel.endpoint),
         has_key: channel.is_none_or(|channel| channel.key.is_some()),
-        is_forwarded: channel.is_some_and(|channel| link::is_loopback(&channel.endpoint)),
+        is_forwarded: is_forwarded(target),
+        was_switched_off: power::was_switched_off(fleet, target),
         answer: &answer,
         guest: guest.as_ref(),
         log: &String::from_utf8_lossy(&log),
@@ -86,7 +88,13 @@ pub async fn probe(fleet: &Fleet, target: &Target, patience: Duration) -> Health
     Health { state, detail, fix, daemon, guest }
 }
 
-async fn ask(target: &Target, deadline: Instant) -> Answer {
+/// Whether the daemon's port is on this computer, and so says nothing about the Amiga's TCP/IP stack.
+pub fn is_forwarded(target: &Target) -> bool {
+    matches!(&target.config.daemon, Daemon::Remote(channel) if link::is_loopback(&channel.endpoint))
+}
+
+/// Calls the daemon over a new connection.
+pub async fn ask(target: &Target, deadline: Instant) -> Answer {
     let replied = match &target.config.daemon {
         Daemon::None => return Answer::NotAsked,
         Daemon::Simulated(_) => timeout_at(deadline, async { capabilities(target.link().await?).await }).await,

@@ -36,12 +36,28 @@ pub enum Answer {
     Absent(String),
 }
 
+impl Answer {
+    /// Only a running daemon can turn a caller down.
+    pub fn is_from_daemon(&self) -> bool {
+        match self {
+            Self::Failed(error) => [ErrorCode::DENIED, ErrorCode::BUSY].contains(&error.code),
+            other => matches!(other, Self::Reply(_)),
+        }
+    }
+
+    /// Whether some TCP/IP stack is at the address.
+    pub fn shows_a_stack(&self) -> bool {
+        !matches!(self, Self::NotAsked | Self::Absent(_))
+    }
+}
+
 pub struct Evidence<'a> {
     pub name: &'a str,
     pub endpoint: &'a str,
     pub has_key: bool,
-    /// Whether the port is on this computer, and so says nothing about the Amiga's TCP/IP stack.
     pub is_forwarded: bool,
+    /// Whether `power_off` was the last that is known of it.
+    pub was_switched_off: bool,
     pub answer: &'a Answer,
     pub guest: Option<&'a qemu::State>,
     /// The end of the serial log.
@@ -78,6 +94,13 @@ impl Evidence<'_> {
                      and run `MCPd --pair KEY` on the Amiga"
                 ),
             ),
+            answer
+                if self.was_switched_off
+                    && !answer.is_from_daemon()
+                    && (self.is_forwarded || !answer.shows_a_stack()) =>
+            {
+                say(State::OFF, "power_off has switched it off", "Switch it on with power_on")
+            }
             _ => self.by_qemu().or_else(|| self.by_log()).unwrap_or_else(|| self.by_network()),
         }
     }
@@ -171,7 +194,19 @@ mod tests {
     fn state(answer: Answer, guest: Option<&qemu::State>, log: &str, age_s: Option<u64>) -> State {
         let (log_age, is_forwarded) = (age_s.map(Duration::from_secs), guest.is_some());
         let (name, endpoint) = ("amiga", "amiga.example:4322");
-        Evidence { name, endpoint, has_key: true, is_forwarded, answer: &answer, guest, log, log_age }.verdict().0
+        Evidence {
+            name,
+            endpoint,
+            has_key: true,
+            is_forwarded,
+            was_switched_off: false,
+            answer: &answer,
+            guest,
+            log,
+            log_age,
+        }
+        .verdict()
+        .0
     }
 
     #[test]

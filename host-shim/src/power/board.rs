@@ -2,55 +2,58 @@
 
 use std::time::Duration;
 
-use protocol::messages::proto::GetVersion;
 use protocol::messages::{fs, sys};
-use protocol::{ErrorCode, Result};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::memory::{Memory, Power};
 use crate::fleet::{Fleet, Target};
+use crate::health::{self, Answer};
 use crate::link::Watcher;
-use crate::serial;
+use crate::serial::{self, Channel};
 
 const ANSWER_WAIT: Duration = Duration::from_secs(5);
 const FLUSH_WAIT: Duration = Duration::from_secs(10);
-/// Debug output counts as a sign of life for so long.
-const RECENT: Duration = Duration::from_secs(10);
+/// Debug output shows for so long that a board is on.
+pub const RECENT: Duration = Duration::from_secs(10);
+/// And for so long that it may be, since one that waits at U-Boot's prompt is silent.
+pub const LATELY: Duration = Duration::from_secs(3600);
 /// A port may print noise for so long while its supply falls.
 const FALLING: Duration = Duration::from_secs(5);
 
-/// The only proof that the board is on. An open TCP port is none, since it may be a tunnel's.
-pub async fn daemon_answers(target: &Target) -> bool {
-    if target.is_simulated() {
-        return false;
-    }
-    let Ok(link) = target.link().await else { return false };
-    let watcher = Watcher::default();
-    let ask = async || link.call(&GetVersion {}, &watcher).await.map(drop).map_err(|error| error.code);
-    let asking = async {
-        match ask().await {
-            // A daemon that has restarted does not know the session.
-            Err(ErrorCode::MAY_HAVE_RUN) => ask().await,
-            outcome => outcome,
-        }
-    };
-    // Only a running daemon can refuse a key.
-    matches!(timeout(ANSWER_WAIT, asking).await, Ok(Ok(()) | Err(ErrorCode::DENIED | ErrorCode::BUSY)))
+pub async fn ask(target: &Target) -> Answer {
+    if target.is_simulated() { Answer::NotAsked } else { health::ask(target, Instant::now() + ANSWER_WAIT).await }
 }
 
-/// Whether a recording of the debug port has just grown.
-pub fn is_printing(fleet: &Fleet, target: &Target, memory: &Memory) -> bool {
+/// The only proof that the board is on. An open TCP port is none, since it may be a tunnel's.
+pub async fn daemon_answers(target: &Target) -> bool {
+    ask(target).await.is_from_daemon()
+}
+
+/// Whether a recording of the debug port has grown within this time, and since any attempt to switch the board off.
+pub fn has_printed(fleet: &Fleet, target: &Target, memory: &Memory, within: Duration) -> bool {
     serial::recent_output(fleet, target, 1).is_some_and(|(_, when)| {
         let is_since_switch_off = when.duration_since(memory.since).is_ok_and(|after| after > FALLING);
-        when.elapsed().unwrap_or_default() < RECENT && (memory.power != Power::Off || is_since_switch_off)
+        when.elapsed().unwrap_or_default() < within
+            && (matches!(memory.power, Power::On | Power::Unknown) || is_since_switch_off)
     })
+}
+
+/// Whether `power_off` is the last that is known of a board.
+pub fn was_switched_off(fleet: &Fleet, target: &Target) -> bool {
+    let memory = Memory::load(Channel::Mcu.file(fleet, target, "json"));
+    memory.power == Power::Off && !has_printed(fleet, target, &memory, Duration::MAX)
 }
 
 /// Flushes every volume that can be written. The error says what was not flushed.
 pub async fn flush(target: &Target) -> Result<(), String> {
     let flushing = async {
         let (link, watcher) = (target.link().await.map_err(|error| error.message)?, Watcher::default());
-        let listed = link.call(&sys::GetVolumes {}, &watcher).await.map_err(|error| error.message)?;
+        let list = async || link.call(&sys::GetVolumes {}, &watcher).await.map_err(|error| error.message);
+        // A daemon that has restarted does not know the session, and fails its first call.
+        let listed = match list().await {
+            Err(_) => list().await?,
+            Ok(listed) => listed,
+        };
         let mut failures = Vec::new();
         for volume in listed.volumes.iter().filter(|volume| volume.port != 0 && volume.read_only != Some(true)) {
             // What is in memory is lost anyway.

@@ -14,9 +14,11 @@ pub enum Power {
     Unknown,
     On,
     Off,
+    /// A command to switch it got no reply, so both hazards hold.
+    InDoubt,
 }
 
-/// Only the holder of the controller's port loads and changes it, so no two processes do at once.
+/// Only the holder of the controller's port changes it, so no two processes do at once.
 pub struct Memory {
     path: PathBuf,
     pub power: Power,
@@ -33,6 +35,7 @@ impl Memory {
         let power = match stored["power"].as_str() {
             Some("on") => Power::On,
             Some("off") => Power::Off,
+            Some("in_doubt") => Power::InDoubt,
             _ => Power::Unknown,
         };
         let since = UNIX_EPOCH.checked_add(Duration::from_millis(stored["since_ms"].as_u64().unwrap_or(0)));
@@ -58,6 +61,7 @@ impl Memory {
             Power::Unknown => "unknown",
             Power::On => "on",
             Power::Off => "off",
+            Power::InDoubt => "in_doubt",
         };
         let since_ms = self.since.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         let stored =

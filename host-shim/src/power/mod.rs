@@ -12,10 +12,12 @@ mod switch;
 use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
+pub use self::board::was_switched_off;
 use self::memory::{Memory, Power};
 use self::shell::{Heard, Pace, Shell};
 use crate::config::serial::CONTROLLER_BAUD;
 use crate::fleet::{Fleet, Target};
+use crate::health::Answer;
 use crate::serial::{Channel, Held};
 
 /// What became of a command.
@@ -87,13 +89,13 @@ impl<'a> Controller<'a> {
         .await
     }
 
-    async fn daemon_answers(&mut self) -> Result<bool> {
-        let answers = self.unless_cancelled(board::daemon_answers(self.target)).await?;
-        if answers && self.memory.power != Power::On {
+    async fn ask_daemon(&mut self) -> Result<Answer> {
+        let answer = self.unless_cancelled(board::ask(self.target)).await?;
+        if answer.is_from_daemon() && self.memory.power != Power::On {
             // The answer is what counts now; the note only helps a later call.
             let _ = self.memory.set_power(Power::On);
         }
-        Ok(answers)
+        Ok(answer)
     }
 
     fn unless_cancelled<F: Future>(&self, work: F) -> impl Future<Output = Result<F::Output>> + use<'a, F> {
@@ -105,15 +107,21 @@ impl<'a> Controller<'a> {
 
     /// Fails unless the board is on, and says whether that is proven or only the caller's word.
     async fn demand_power(&mut self, force: bool) -> Result<bool> {
-        if self.daemon_answers().await? {
+        if self.ask_daemon().await?.is_from_daemon() {
             return Ok(true);
         }
         let name = &self.target.config.name;
-        let is_off = self.memory.power == Power::Off && !board::is_printing(self.fleet, self.target, &self.memory);
-        let (state, hint) = match is_off {
-            false if force => return Ok(false),
-            false => ("its daemon does not answer, so it may be off", "Pass force: true if you can see that it is on"),
-            true => ("power_off has switched it off", "Call power_on first; force does not override this"),
+        let is_printing = board::has_printed(self.fleet, self.target, &self.memory, board::RECENT);
+        let (state, hint) = match self.memory.power {
+            Power::Off if !is_printing => {
+                ("power_off has switched it off", "Call power_on first; force does not override this")
+            }
+            Power::InDoubt if !is_printing => (
+                "the last command to switch it got no reply, so it may be off",
+                "Call power_on with reset: true first; force does not override this",
+            ),
+            _ if force => return Ok(false),
+            _ => ("its daemon does not answer, so it may be off", "Pass force: true if you can see that it is on"),
         };
         let message = format!(
             "Nothing was sent to {name}: {state}. This command would then wedge its controller until the mains is removed"

@@ -96,6 +96,13 @@ impl Shell<'_> {
         Ok(self.collect(Pace::STREAM_CHECK)?.goes_on)
     }
 
+    /// Whether a stream is still coming, without waiting out a whole check.
+    pub fn says_more(&mut self) -> Result<bool> {
+        let start = Instant::now();
+        let heard = self.listen(|silence| silence.is_some() || start.elapsed() >= Pace::STREAM_CHECK.first_byte)?;
+        Ok(!heard.bytes.is_empty())
+    }
+
     /// For a controller that is streaming. `q` toggles, so it is repeated only if the stream is heard to go on.
     pub fn end_stream(&mut self) -> Result<()> {
         for _ in 0..2 {

@@ -19,7 +19,7 @@ impl Controller<'_> {
             if started.await.is_ok() {
                 tokio::time::sleep(duration).await;
                 // Someone may have pressed the power button meanwhile, and the closing `q` is a command like any other.
-                let _ = verdict.send(!is_proven || board::daemon_answers(target).await);
+                let _ = verdict.send(if is_proven { Some(board::daemon_answers(target).await) } else { None });
             }
         });
         let talking = self.converse(move |shell, abandoned| watch(shell, abandoned, duration, start, is_still_on));
@@ -36,7 +36,7 @@ fn watch(
     abandoned: &Abandoned,
     duration: Duration,
     start: oneshot::Sender<()>,
-    mut is_still_on: oneshot::Receiver<bool>,
+    mut is_still_on: oneshot::Receiver<Option<bool>>,
 ) -> Result<Outcome> {
     demand_prompt(shell)?;
     let was_streaming = shell.is_streaming()?;
@@ -52,9 +52,13 @@ fn watch(
         verdict = is_still_on.try_recv();
         verdict != Err(TryRecvError::Empty) || abandoned.is_so() || Instant::now() > deadline
     })?;
-    if verdict == Ok(false) {
+    let is_on = match verdict {
+        Ok(Some(is_on)) => is_on,
+        _ => heard.bytes.is_empty() || shell.says_more()?,
+    };
+    if !is_on {
         shell.memory.set_streaming(true)?;
-        let message = "The daemon stopped answering, so the board may be off, and streaming was not switched off";
+        let message = "The board has gone silent, so it may be off, and streaming was not switched off";
         return Err(Error::new(ErrorCode::UNREACHABLE, message)
             .hint("The next power_ call does that once the board is known to be on"));
     }

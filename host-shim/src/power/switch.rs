@@ -7,6 +7,7 @@ use protocol::{Error, ErrorCode, Result};
 use super::memory::Power;
 use super::shell::{Pace, Shell};
 use super::{Controller, Outcome, board, demand_reply};
+use crate::health::{self, Answer};
 
 impl Controller<'_> {
     /// `p` resets a board that is on, so unless that is meant, any sign of life holds it back.
@@ -14,28 +15,37 @@ impl Controller<'_> {
         if self.memory.power == Power::Off {
             self.unless_cancelled(tokio::time::sleep(least_off.saturating_sub(self.memory.age()))).await?;
         }
-        let answers = self.daemon_answers().await?;
+        let answer = self.ask_daemon().await?;
+        let answers = answer.is_from_daemon();
         if !may_reset {
             if answers {
                 let note = "The board is on already, so nothing was sent. Pass reset: true to power_on to reset it.";
                 return Ok(Outcome { notes: vec![note.into()], ..Outcome::default() });
             }
-            self.refuse_if_it_may_be_on()?;
+            self.refuse_if_it_may_be_on(&answer)?;
         }
         let flush = if answers { Some(self.unless_cancelled(board::flush(self.target)).await?) } else { None };
         let outcome = self.converse(move |shell, abandoned| {
             prepare(shell, answers)?;
             abandoned.check()?;
             // First, so that a host that is killed now cannot forget it.
-            shell.memory.set_power(Power::On)?;
-            switch(shell, "p")
+            shell.memory.set_power(Power::InDoubt)?;
+            switch(shell, "p", Power::On)
         });
         Ok(outcome.await?.after(flush))
     }
 
-    fn refuse_if_it_may_be_on(&self) -> Result<()> {
+    fn refuse_if_it_may_be_on(&self, answer: &Answer) -> Result<()> {
+        let is_on_the_network = match health::is_forwarded(self.target) {
+            true => matches!(answer, Answer::Mute) && self.memory.power != Power::Off,
+            false => answer.shows_a_stack(),
+        };
         let sign = match self.memory.power {
-            _ if board::is_printing(self.fleet, self.target, &self.memory) => "its debug port has just printed".into(),
+            _ if board::has_printed(self.fleet, self.target, &self.memory, board::LATELY) => {
+                "its debug port has printed lately".into()
+            }
+            _ if is_on_the_network => "something answers at its address".into(),
+            Power::InDoubt => "the last command to switch it got no reply".into(),
             Power::On => {
                 format!("it was switched on or seen on {} s ago, and not off since", self.memory.age().as_secs())
             }
@@ -47,7 +57,7 @@ impl Controller<'_> {
     }
 
     pub async fn switch_off(mut self) -> Result<Outcome> {
-        let answers = self.daemon_answers().await?;
+        let answers = self.ask_daemon().await?.is_from_daemon();
         let flush = match answers {
             true => self.unless_cancelled(board::flush(self.target)).await?,
             false => Err("the daemon does not answer".into()),
@@ -55,10 +65,11 @@ impl Controller<'_> {
         let outcome = self.converse(move |shell, abandoned| {
             prepare(shell, answers)?;
             abandoned.check()?;
-            let noted = shell.memory.set_power(Power::Off);
-            let mut outcome = switch(shell, "s")?;
-            outcome.notes.extend(noted.err().map(|error| error.to_string()));
-            Ok(outcome)
+            // A board must be switched off even if that cannot be noted.
+            if shell.memory.power != Power::Off {
+                let _ = shell.memory.set_power(Power::InDoubt);
+            }
+            switch(shell, "s", Power::Off)
         });
         Ok(outcome.await?.after(Some(flush)))
     }
@@ -73,8 +84,11 @@ fn prepare(shell: &mut Shell<'_>, is_on: bool) -> Result<()> {
     Ok(())
 }
 
-fn switch(shell: &mut Shell<'_>, command: &str) -> Result<Outcome> {
-    demand_reply(command, shell.ask(command, Pace::SWITCH).map_err(|error| Error::may_have_run(&error.message))?)
+fn switch(shell: &mut Shell<'_>, command: &str, power: Power) -> Result<Outcome> {
+    let heard = shell.ask(command, Pace::SWITCH).map_err(|error| Error::may_have_run(&error.message))?;
+    let mut outcome = demand_reply(command, heard)?;
+    outcome.notes.extend(shell.memory.set_power(power).err().map(|error| error.to_string()));
+    Ok(outcome)
 }
 
 impl Outcome {

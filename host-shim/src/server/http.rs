@@ -12,9 +12,12 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
+use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use rmcp::RoleServer;
+use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
@@ -99,6 +102,11 @@ impl Door {
             _ => refusal(StatusCode::NOT_FOUND, format!("MCP is served at {PATH}.\n")),
         })
     }
+}
+
+/// Without a session, closing its connection is a client's only way to cancel a call.
+pub fn is_sessionless(context: &RequestContext<RoleServer>) -> bool {
+    context.extensions.get::<Parts>().is_some_and(|request| !request.headers.contains_key("mcp-session-id"))
 }
 
 fn bearer(request: &Request<Incoming>) -> Option<Token> {

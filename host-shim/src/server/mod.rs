@@ -196,7 +196,9 @@ impl Server {
     /// rmcp also cancels calls when the client has gone. A job outlives its client, so that must not reach the daemon.
     async fn pass_on_cancel<T>(&self, context: &RequestContext<RoleServer>, watcher: &Watcher) -> T {
         context.ct.cancelled().await;
-        let _ = self.cancelled.subscribe().wait_for(|ids| ids.contains(&context.id)).await;
+        if !http::is_sessionless(context) {
+            let _ = self.cancelled.subscribe().wait_for(|ids| ids.contains(&context.id)).await;
+        }
         watcher.cancel.cancel();
         std::future::pending().await
     }

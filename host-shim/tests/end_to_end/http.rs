@@ -1,12 +1,12 @@
 //! MCP over HTTP.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write, read_to_string};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::rig::{PATIENCE, Setup, host};
+use crate::rig::{PATIENCE, Setup, eventually, host};
 
 const TOKEN: &str = "a-token-of-some-length";
 
@@ -23,25 +23,30 @@ impl Served {
         Self { server, address }
     }
 
-    /// The status, and the whole response, of a call of `sys_version`.
-    fn post(&self, path: &str, headers: &str) -> (u16, String) {
+    /// Sends a call, and leaves its response unread.
+    fn send(&self, path: &str, headers: &str, tool: &str, arguments: Value) -> TcpStream {
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
             "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
             "io.modelcontextprotocol/clientCapabilities": {},
         });
-        let params = json!({"name": "sys_version", "_meta": meta});
+        let params = json!({"name": tool, "arguments": arguments, "_meta": meta});
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string();
         let request = format!(
             "POST {path} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Type: application/json\r\n\
              Accept: application/json, text/event-stream\r\nMCP-Protocol-Version: 2026-07-28\r\n\
-             Mcp-Method: tools/call\r\nMcp-Name: sys_version\r\nContent-Length: {}\r\n\r\n{body}",
+             Mcp-Method: tools/call\r\nMcp-Name: {tool}\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
         );
-        let (mut stream, mut response) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
-        stream.read_to_string(&mut response).unwrap();
+        stream
+    }
+
+    /// The status, and the whole response, of a call of `sys_version`.
+    fn post(&self, path: &str, headers: &str) -> (u16, String) {
+        let response = read_to_string(self.send(path, headers, "sys_version", json!({}))).unwrap();
         (response[9..12].parse().unwrap(), response)
     }
 }
@@ -61,6 +66,18 @@ fn loopback_serves_programs_and_no_web_page() {
     assert_eq!(served.post("/", "Host: localhost").0, 404);
     assert_eq!(served.post("/mcp", "Host: rebound.example").0, 403);
     assert_eq!(served.post("/mcp", "Host: localhost\r\nOrigin: https://page.example").0, 403);
+}
+
+#[test]
+fn closing_the_connection_cancels_a_call_that_has_no_session() {
+    let setup = Setup::new("").simulated("sim", "");
+    let served = Served::by(host().arg("--config").arg(setup.path()));
+    let send = |tool, arguments| served.send("/mcp", "Host: localhost", tool, arguments);
+    let is_running = || read_to_string(send("exec_list", json!({}))).unwrap().contains("\"running\"");
+    let call = send("exec_cmd", json!({"command": "Wait 3600", "timeout_s": 3600}));
+    eventually("the job ran", is_running);
+    drop(call);
+    eventually("the job ended", || !is_running());
 }
 
 #[test]

@@ -160,7 +160,8 @@ impl HostTool for Stop {
     type Reply = Stopped;
     const TITLE: &str = "serial.stop";
     const DESCRIPTION: &str = "Ends a recording and frees the port. The log stays. It is harmless if there is none.";
-    const TRAITS: Traits = Traits::WRITE.naming_target();
+    /// A read-only server can begin a recording with `serial_wait`, so it must be able to end one.
+    const TRAITS: Traits = Traits::READ.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Stopped> {
         let console = console(call, &self.channel)?;

@@ -70,9 +70,30 @@ fn a_board_that_was_switched_on_by_hand_is_known_by_its_debug_output() {
     client.call("serial_start", json!({}));
     board.debug_port.print("U-Boot\r\n");
     assert_has!(client.call("serial_wait", json!({"pattern": "U-Boot", "offset": 0})), {"matched": true});
-    client.fails("power_on", confirmed()).is("in_use", "its debug port has just printed");
+    client.fails("power_on", confirmed()).is("in_use", "its debug port has printed lately");
     assert_holds(&client.call("power_sensors", json!({"force": true}))["reply"], "3.30 V");
     board.assert_unharmed_by(&["v"]);
+}
+
+#[test]
+fn a_switch_that_got_no_reply_leaves_both_guards_up() {
+    let board = Board::switched_off();
+    let mut client = board.client();
+    board.state().is_wedged = true;
+    client.fails("power_off", confirmed()).is("may_have_run", "did not answer");
+    board.state().is_wedged = false;
+    client.fails("power_on", confirmed()).is("in_use", "got no reply");
+    client.fails("power_sensors", json!({"force": true})).is("unreachable", "got no reply");
+    client.call("power_off", confirmed());
+    assert_holds(&client.call("fleet_target_status", json!({}))["detail"], "power_off has switched it off");
+}
+
+#[test]
+fn a_daemon_that_we_have_no_key_for_still_shows_the_board_on() {
+    let board = Board::running();
+    board.rewrite_config(|text| text.replace("key = ", "# "));
+    assert_has!(board.client().call("power_on", confirmed()), {"sent": false});
+    board.assert_unharmed_by(&[]);
 }
 
 #[test]
