@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::monitor::{self, Monitor};
 use super::plan::{Address, CONSOLE, Plan};
-use super::store::{Started, Store};
+use super::store::{POINTS, RECORD, Started, Store};
 use super::{PAUSE, diagnosis, events, process};
 use crate::config::Daemon;
 use crate::fleet::{Fleet, Target};
@@ -61,7 +61,7 @@ pub async fn start(fleet: &Fleet, target: &Target, plan: Plan, watcher: &Watcher
     let qmp = claim(name, "qmp", &Address::of(target.config.qemu.qmp.as_deref().unwrap_or_default()))?;
     crate::gdb::release(target).await;
     super::sever_link(target, "The guest was started afresh").await;
-    let _ = [store.file("guest.json"), store.breakpoints()].map(fs::remove_file);
+    let _ = [RECORD, POINTS].map(|name| fs::remove_file(store.file(name)));
 
     let serial_log = store.next_serial_log()?;
     let words = plan.words(&qmp, &serial_log, &store.events());

@@ -41,6 +41,7 @@ pub struct Guest {
     /// The QEMU that this process started last.
     child: Mutex<Option<process::Child>>,
     listener: events::Listener,
+    pub debugger: crate::gdb::Debugger,
 }
 
 /// A guest at a glance.
@@ -55,10 +56,8 @@ pub struct State {
 
 /// A guest's first serial port.
 pub struct Console {
-    /// The TCP socket that takes its input, from one client at a time.
+    /// The TCP socket that takes its input, from one client at a time. Its output is in [`serial_log`].
     pub endpoint: String,
-    /// The file that gets all its output.
-    pub log: PathBuf,
 }
 
 /// None if the target is no QEMU guest.
@@ -86,8 +85,8 @@ pub fn serial_log(fleet: &Fleet, target: &Target) -> Option<PathBuf> {
 
 /// The console of a guest that `qemu_start` has started.
 pub async fn console(fleet: &Fleet, target: &Target) -> Result<Console> {
-    let record = started(fleet, target, "console")?;
-    Ok(Console { endpoint: monitor::socket(fleet, target, plan::CONSOLE).await?, log: record.serial_log.into() })
+    started(fleet, target, "console")?;
+    Ok(Console { endpoint: monitor::socket(fleet, target, plan::CONSOLE).await? })
 }
 
 /// The record of a running guest, for what only our own command line gives it.

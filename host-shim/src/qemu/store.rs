@@ -13,6 +13,9 @@ use super::{file_error, process};
 use crate::config::Settings;
 use crate::fleet::{Fleet, Target};
 
+pub const RECORD: &str = "guest.json";
+/// The points that calls from the command line have set.
+pub const POINTS: &str = "breakpoints.json";
 const LONGEST_COMPLAINT: u64 = 4000;
 
 record! {
@@ -61,11 +64,6 @@ impl Store {
         self.file("events.log")
     }
 
-    /// The points that calls from the command line have set.
-    pub fn breakpoints(&self) -> PathBuf {
-        self.file("breakpoints.json")
-    }
-
     /// Keeps other starts and stops away while the result lives.
     pub fn lock(&self) -> Result<File> {
         let path = self.file("lock");
@@ -80,11 +78,11 @@ impl Store {
 
     /// The record, if that QEMU is still there.
     pub fn running(&self) -> Option<Started> {
-        self.read("guest.json").filter(|_| process::is_alive(&self.output()))
+        self.read(RECORD).filter(|_| process::is_alive(&self.output()))
     }
 
     pub fn save(&self, started: &Started) -> Result<()> {
-        self.write("guest.json", started)
+        self.write(RECORD, started)
     }
 
     /// Reads a record from JSON, without the fields of a later version.

@@ -20,6 +20,10 @@ pub async fn call(
     mut parameters: Object,
     watcher: &Watcher,
 ) -> Result<Object> {
+    if method.name == "debug.read_memory" && target.config.qemu.gdb.is_some() {
+        return super::gdb::read_memory(fleet, target, &parameters).await;
+    }
+    crate::gdb::require_running(fleet, target).await?;
     let confirmed = method.traits.needs_confirm && parameters.shift_remove("confirm") == Some(Value::Bool(true));
     input_lock::pass(&target.config, method, &mut parameters)?;
     if let Some(priority) = fleet.exec_priority.filter(|_| method.name.starts_with("exec.")) {
@@ -67,7 +71,7 @@ pub fn fill_in(method: &MethodInfo, parameters: &mut Object, name: &str, value: 
 }
 
 /// Takes base64 as programs and people write it: wrapped or not, padded or not.
-fn decode(name: &str, text: Option<String>) -> Result<Vec<u8>> {
+pub fn decode(name: &str, text: Option<String>) -> Result<Vec<u8>> {
     let hint = "Pass the bytes in base64; for a file on this computer use fs_upload";
     let refuse = |problem: String| Error::invalid(name, format!("The parameter `{name}` {problem}")).hint(hint);
     let mut text = text.ok_or_else(|| refuse("is missing".into()))?;

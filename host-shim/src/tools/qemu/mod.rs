@@ -1,8 +1,17 @@
 //! The `qemu_` tools.
 
+mod keys;
 mod lifecycle;
+mod media;
+mod monitor;
+mod screenshot;
+mod snapshots;
+
+use protocol::Result;
 
 use super::Tool;
+use super::host::Call;
+use crate::qemu::monitor::Monitor;
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -10,5 +19,20 @@ pub fn tools() -> Vec<Tool> {
         Tool::of::<lifecycle::Stop>(),
         Tool::of::<lifecycle::Reset>(),
         Tool::of::<lifecycle::GetStatus>(),
+        Tool::of::<screenshot::Screenshot>(),
+        Tool::of::<snapshots::Save>(),
+        Tool::of::<snapshots::Load>(),
+        Tool::of::<snapshots::List>(),
+        Tool::of::<snapshots::Delete>(),
+        Tool::of::<keys::Press>(),
+        Tool::of::<keys::Type>(),
+        Tool::of::<media::ChangeCd>(),
+        Tool::of::<media::CreateDisk>(),
+        Tool::of::<monitor::Raw>(),
+        Tool::of::<monitor::GetEvents>(),
     ]
+}
+
+async fn monitor(call: Call<'_>) -> Result<Monitor<'_>> {
+    Monitor::open(call.fleet, call.target()?).await
 }

@@ -1,0 +1,94 @@
+//! `qemu_screenshot`: the emulated display, whatever state the guest is in.
+
+use std::fs;
+use std::io::Write;
+
+use data_encoding::BASE64;
+use protocol::methods::Traits;
+use protocol::{Error, ErrorCode, Result, record};
+use qapi::qmp;
+
+use super::super::download::{Partial, destination};
+use super::super::forward::INLINE_BYTES;
+use super::super::host::{Call, HostTool};
+use super::super::internal;
+use super::super::transfer::local_error;
+use crate::qemu::absolute;
+
+record! {
+    pub struct Screenshot {
+        /// Save it in this file or folder on this computer.
+        save_path: Option<String> = None,
+        /// Return the image.
+        inline: bool = true,
+    }
+
+    pub struct Shot {
+        /// In pixels.
+        width: u32,
+        /// In pixels.
+        height: u32,
+        /// The PNG's bytes.
+        size: u64,
+        /// The file on this computer.
+        saved_to: Option<String>,
+        /// The PNG in base64, from the command line. Over MCP it is null, and the PNG is an image block.
+        image_b64: Option<String>,
+    }
+}
+
+/// The size and pixels of a PPM as QEMU writes it.
+fn read_ppm(file: &[u8]) -> Option<(u32, u32, &[u8])> {
+    let mut parts = file.strip_prefix(b"P6\n")?.splitn(4, u8::is_ascii_whitespace);
+    let mut number = || str::from_utf8(parts.next()?).ok()?.parse::<u32>().ok();
+    let (width, height, 255) = (number()?, number()?, number()?) else { return None };
+    Some((width, height, parts.next()?))
+}
+
+fn to_png(width: u32, height: u32, rgb: &[u8]) -> Result<Vec<u8>, png::EncodingError> {
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(rgb)?;
+    writer.finish()?;
+    Ok(file)
+}
+
+impl HostTool for Screenshot {
+    type Reply = Shot;
+    const TITLE: &str = "qemu.screenshot";
+    const DESCRIPTION: &str =
+        "A PNG of a QEMU guest's display. It needs no daemon, so it shows a boot or a freeze too.";
+    const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
+    const RETURNS_IMAGE: bool = true;
+    const WRITING_PARAMETERS: &[&str] = &["save_path"];
+
+    async fn run(self, call: Call<'_>) -> Result<Shot> {
+        let local = self.save_path.map(|path| destination(&path, "screenshot.png")).transpose()?;
+        let scratch = tempfile::tempdir().map_err(|error| local_error("write in", &std::env::temp_dir(), &error))?;
+        let dump = scratch.path().join("screen.ppm");
+        // Not every build of QEMU writes PNG.
+        let command = qmp::screendump { filename: absolute(&dump), device: None, head: None, format: None };
+        let dumped = super::monitor(call).await?.run(command).await;
+        dumped.map_err(|error| match error.code {
+            ErrorCode::FAILED => error.hint("The guest needs a graphics card, and QEMU must run here as this user"),
+            _ => error,
+        })?;
+        let ppm = fs::read(&dump).map_err(|error| local_error("read", &dump, &error))?;
+        let (width, height, rgb) = read_ppm(&ppm).ok_or_else(|| internal("QEMU's screen dump is no PPM"))?;
+        let png = to_png(width, height, rgb).map_err(internal)?;
+        if let Some(path) = &local {
+            let saved =
+                Partial::open(path, false).and_then(|mut it| it.file.write_all(&png).and_then(|()| it.finish()));
+            saved.map_err(|error| local_error("write", path, &error))?;
+        }
+        let size = png.len() as u64;
+        if self.inline && size > INLINE_BYTES {
+            let message = format!("The image has {size} bytes, and at most {INLINE_BYTES} are returned");
+            return Err(Error::invalid("inline", message).hint("Pass save_path with inline: false"));
+        }
+        let saved_to = local.map(|path| path.display().to_string());
+        Ok(Shot { width, height, size, saved_to, image_b64: self.inline.then(|| BASE64.encode(&png)) })
+    }
+}
