@@ -40,6 +40,16 @@ record! {
 #[derive(Default)]
 pub struct Debugger(Arc<Mutex<Option<Session>>>);
 
+impl Drop for Debugger {
+    /// Left to the last owner, the session could end on a thread that the process does not wait for.
+    fn drop(&mut self) {
+        let begun = Instant::now();
+        while self.0.try_lock().map(|mut slot| drop(slot.take())).is_err() && begun.elapsed() < HANDOVER {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
 /// The guest at the end of a call.
 pub struct View {
     pub is_running: bool,
