@@ -34,11 +34,7 @@ pub fn inspect(config: &Config) -> Result<()> {
 pub fn list_tools(format: Format, settings: &Settings) -> Result<()> {
     let offered: Vec<_> = tools::offered(settings).collect();
     print(&match format {
-        Format::Text => {
-            let is_offered = |line: &&str| offered.iter().any(|tool| line.split(' ').next() == Some(&tool.name));
-            let lines: String = reference::summary().split_inclusive('\n').filter(is_offered).collect();
-            format!("{lines}{} tools\n", offered.len())
-        }
+        Format::Text => reference::summary(&offered),
         Format::Json => {
             serde_json::to_string_pretty(&offered.into_iter().map(server::describe).collect::<Vec<_>>())? + "\n"
         }

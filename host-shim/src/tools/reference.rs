@@ -6,15 +6,15 @@ use protocol::Effect;
 use protocol::json::Object;
 use serde_json::Value;
 
-use super::{TOOLS, schema};
+use super::{TOOLS, Tool, schema};
 
 /// A line for each tool, and a count.
-pub fn summary() -> String {
+pub fn summary(tools: &[&Tool]) -> String {
     let mut text = String::new();
-    for tool in TOOLS.iter() {
-        let _ = writeln!(text, "{:<20} {:<22} {}", tool.name, format!("[{}]", tool.title), tool.summary());
+    for tool in tools {
+        let _ = writeln!(text, "{:<28} {:<30} {}", tool.name, format!("[{}]", tool.title), tool.summary());
     }
-    text + &format!("{} tools\n", TOOLS.len())
+    text + &format!("{} tools\n", tools.len())
 }
 
 /// The manual's reference page.

@@ -17,6 +17,7 @@ pub fn host() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_amiga-fleet-mcp"));
     command.env("AMIGA_FLEET_CONFIG", Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-config.toml"));
     command.env("AMIGA_FLEET_STATE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("state"));
+    command.env("AMIGA_FLEET_NO_BROADCAST", "1");
     command
 }
 
