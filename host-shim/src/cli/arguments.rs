@@ -32,7 +32,7 @@ pub struct Arguments {
     pub command: Option<Command>,
 
     /// Set up a machine and the MCP clients, by question and answer
-    #[arg(long, help_heading = "Setting up", conflicts_with = "sim")]
+    #[arg(long, help_heading = "Setting up", conflicts_with_all = ["sim", "read_only", "toolset", "http"])]
     pub init: bool,
     /// With --init: ask nothing, and write a config without targets
     #[arg(long, help_heading = "Setting up", requires = "init")]
@@ -159,6 +159,18 @@ impl Arguments {
         config.settings.read_only |= self.read_only;
         config.settings.toolset = self.toolset.clone().unwrap_or(config.settings.toolset);
         config
+    }
+
+    /// Whether a flag asks for something in place of a command.
+    pub fn has_mode(&self) -> bool {
+        let lists = self.list_tools.is_some() || self.list_resources || self.list_prompts;
+        self.init
+            || self.doctor
+            || self.inspect
+            || self.health_check
+            || self.http.is_some()
+            || lists
+            || self.wants_discovery()
     }
 
     pub fn wants_discovery(&self) -> bool {

@@ -138,6 +138,14 @@ impl Put {
         let mut remote = self.remote.clone();
         // Otherwise the last of several files would be taken for a place on the Amiga.
         ensure!(remote.contains(':'), "{remote} is no place on the Amiga. End the command with one, such as RAM:.");
+        let mut names = std::collections::HashSet::new();
+        for name in self.local.iter().filter_map(|local| std::path::Path::new(local).file_name()) {
+            let name = name.to_string_lossy();
+            ensure!(
+                names.insert(name.to_lowercase()),
+                "Two of the files would both be {name} on the Amiga. Rename one."
+            );
+        }
         if !remote.ends_with([':', '/']) {
             match session.call(&self.transfer.machine, "fs_stat", json!({"path": remote})).await {
                 Ok(object) if object["type"] == "dir" => remote.push('/'),

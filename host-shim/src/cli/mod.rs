@@ -48,6 +48,10 @@ pub fn main() -> ExitCode {
 
 /// Of several modes the first one here wins, as in MCP-AmigaOS4.
 fn run(arguments: &Arguments) -> Result<u8> {
+    if arguments.has_mode() && arguments.command.is_some() {
+        let message = "a flag such as --doctor or --http takes the place of a command. Run the two one after the other";
+        Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
     if arguments.init {
         let (path, search) = (arguments.config_path(), arguments.search());
         match arguments.non_interactive {

@@ -122,8 +122,18 @@ impl Client {
     }
 
     fn fitted(&self, entry: &Entry) -> Entry {
-        let toolset = ["--toolset", "core"].into_iter().filter(|_| self.caps_tools).map(String::from);
-        Entry { args: entry.args.iter().cloned().chain(toolset).collect(), ..entry.clone() }
+        // Registering again must not widen what the user has narrowed.
+        let old = self.entries().unwrap_or_default().into_iter().next().map(|old| old.args).unwrap_or_default();
+        let mut args = entry.args.clone();
+        args.extend(old.iter().find(|word| *word == "--read-only").cloned());
+        let toolset = old.iter().enumerate().find_map(|(index, word)| match word.strip_prefix("--toolset")? {
+            "" => old.get(index + 1).map(String::as_str),
+            joined => joined.strip_prefix('='),
+        });
+        if let Some(toolset) = toolset.or(self.caps_tools.then_some("core")) {
+            args.extend(["--toolset".into(), toolset.into()]);
+        }
+        Entry { args, ..entry.clone() }
     }
 
     fn adding(&self, program: &str, entry: &Entry) -> Entry {

@@ -56,7 +56,7 @@ pub fn offer(question: &str, usual: bool) -> bool {
             _ => bail!("Answer yes or no."),
         }
     });
-    answer.unwrap_or(false)
+    answer.inspect_err(|error| eprintln!("Taken as no. {error:#}")).unwrap_or(false)
 }
 
 /// A path as people type or drag it in, made absolute, since a client starts the server in any folder.

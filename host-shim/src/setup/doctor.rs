@@ -6,13 +6,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use protocol::messages::proto::Capabilities;
 
-use super::clients::Client;
+use super::clients::{Client, Entry};
 use crate::config::Config;
 use crate::fleet::{Fleet, Target};
 use crate::health::{self, State};
 use crate::{VERSION, qemu, serial};
-
-const INIT: &str = "Run `amiga-fleet-mcp --init`";
 
 /// The problems have their fix as well.
 enum Check {
@@ -33,11 +31,11 @@ pub async fn examine(path: Option<&Path>, config: Result<Config>) -> Result<usiz
             fleet.say_goodbye().await;
         }
         Err(mistake) => checks.push(match path.filter(|path| !path.exists()) {
-            Some(path) => Check::Fail(format!("There is no config at {}", path.display()), INIT.into()),
+            Some(path) => Check::Fail(format!("There is no config at {}", path.display()), run_init(Some(path))),
             None => Check::Fail(format!("{mistake:#}"), "Put that right, or replace the file with --init".into()),
         }),
     }
-    checks.extend(check_clients());
+    checks.extend(check_clients(path));
 
     for check in &checks {
         match check {
@@ -52,11 +50,16 @@ pub async fn examine(path: Option<&Path>, config: Result<Config>) -> Result<usiz
     Ok(failures)
 }
 
+fn run_init(path: Option<&Path>) -> String {
+    let start = path.and_then(|path| Entry::for_config(path).ok()).map(Entry::shell_start);
+    format!("Run `{} --init`", start.as_deref().unwrap_or("amiga-fleet-mcp"))
+}
+
 fn check_config(path: &Path, config: &Config) -> Vec<Check> {
     let mut checks = vec![Check::Ok(format!("The config {} is valid", path.display()))];
     checks.extend(config.warnings.iter().map(|it| Check::Warn(it.clone(), "Remove or correct that line".into())));
     match (&config.targets[..], &config.default_target) {
-        ([], _) => checks.push(Check::Fail("It has no targets".into(), INIT.into())),
+        ([], _) => checks.push(Check::Fail("It has no targets".into(), run_init(Some(path)))),
         ([first, _, ..], None) => checks.push(Check::Warn(
             "It has several targets and no default, so every call must name one".into(),
             format!("Add default_target = {:?} to [server]", first.name),
@@ -118,8 +121,8 @@ fn check_version(name: &str, server: &str) -> Option<Check> {
     })
 }
 
-fn check_clients() -> Vec<Check> {
-    let again = format!("{INIT}, and choose `clients`");
+fn check_clients(config: Option<&Path>) -> Vec<Check> {
+    let again = format!("{}, and choose `clients`", run_init(config));
     let (mut checks, mut without) = (Vec::new(), Vec::new());
     for client in Client::all().into_iter().filter(Client::is_installed) {
         let name = client.name;

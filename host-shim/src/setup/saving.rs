@@ -34,7 +34,9 @@ impl Staged {
     pub fn new(path: &Path, bytes: &[u8]) -> Result<Self> {
         let stage = || {
             // A link is written through.
-            let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+            let not_yet_there =
+                |_| std::path::absolute(fs::read_link(path).map_or(path.into(), |to| path.with_file_name(to)));
+            let destination = fs::canonicalize(path).or_else(not_yet_there)?;
             let file = neighbour(&destination, bytes)?;
             io::Result::Ok(Self { file, destination })
         };

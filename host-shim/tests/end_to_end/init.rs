@@ -31,6 +31,8 @@ fn a_new_user_gets_from_nothing_to_a_running_command(stand: Stand) {
 
     expect(home.run(&["--doctor"]), 0, &["ok    lounge answers"]);
     home.put("hello", "Echo hello\nQuit 5\n");
+    expect(home.run(&["put", "hello", "sub/Hello", "RAM:"]), 1, &["would both be"]);
+    expect(home.run(&["--inspect", "put", "hello", "RAM:"]), 2, &["takes the place of a command"]);
     expect(home.run(&["put", "hello", "RAM:"]), 0, &[]);
     assert_eq!(home.run(&["run", "Execute", "RAM:hello"]), (5, "hello\n".into()));
     expect(home.run(&["shot"]), 0, &["screenshot.png"]);

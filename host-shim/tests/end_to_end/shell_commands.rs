@@ -125,3 +125,12 @@ fn a_shot_is_a_png(stand: Stand) {
     expect(home.run(&["shot", "--window", "No such title", "none.png"]), 1, &["No such title"]);
     assert!(!home.path("none.png").exists());
 }
+
+#[test]
+fn a_simulator_keeps_its_ram_from_one_command_to_the_next() {
+    let folder = tempfile::tempdir().unwrap();
+    let sim = format!("--sim={}", folder.path().display());
+    let run = |words: &[&str]| crate::command_line::run(crate::rig::host().arg(&sim).args(words));
+    assert_eq!(run(&["run", "Echo >RAM:note kept"]).0, 0);
+    assert_eq!(run(&["run", "Type", "RAM:note"]).1, "kept\n");
+}

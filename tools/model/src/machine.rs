@@ -56,6 +56,8 @@ pub struct Options {
     pub memory: Option<u64>,
     /// The board, in place of what `machine.toml` says.
     pub board: Option<Board>,
+    /// Whether `RAM:` keeps what it held, as if the machine had been on since its last use.
+    pub keep_ram: bool,
 }
 
 /// What a power cut does to changes that were not flushed. Both happen on real disks.
@@ -125,7 +127,7 @@ impl Machine {
                     volume.disk.stop_recording()?;
                 }
             }
-            fill(root)?;
+            fill(root, options.keep_ram)?;
         }
         let mut machine = Self {
             volumes,
@@ -360,7 +362,7 @@ fn mount(root: &Path, config: &Config, memory: u64, alone: bool) -> io::Result<V
 }
 
 /// Installs the system volume at the first start, and sets up `RAM:` at each.
-fn fill(root: &Path) -> io::Result<()> {
+fn fill(root: &Path, keep_ram: bool) -> io::Result<()> {
     let (system, ram) = (root.join("System"), root.join("RAM"));
     let installed = root.join(STATE_FOLDER).join("installed");
     if !installed.exists() {
@@ -372,6 +374,9 @@ fn fill(root: &Path) -> io::Result<()> {
             }
         }
         fs::write(installed, "")?;
+    }
+    if keep_ram && ram.join("T").is_dir() && ram.join("Env").is_dir() {
+        return Ok(());
     }
     fs::remove_dir_all(&ram)?;
     fs::create_dir_all(ram.join("T"))?;

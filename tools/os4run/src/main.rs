@@ -118,8 +118,12 @@ fn run(arguments: &Arguments) -> Result<u8> {
     let line = to_latin1(&line).context("AmigaOS text is Latin-1: leave other characters out of the arguments")?;
     let name = to_latin1(elf.rsplit('/').next().unwrap_or(elf)).unwrap_or_else(|| b"program".to_vec());
 
-    let options =
-        Options { lose_unflushed: true, memory: arguments.memory.map(|mib| mib << 20), board: arguments.machine };
+    let options = Options {
+        lose_unflushed: true,
+        memory: arguments.memory.map(|mib| mib << 20),
+        board: arguments.machine,
+        keep_ram: false,
+    };
     let mut machine = Machine::start(root, options).with_context(|| format!("cannot use {}", root.display()))?;
     if let Some(nth) = arguments.power_cut_at {
         machine.cut_power_at(nth, if let Fate::Keep = arguments.unflushed { Unflushed::Keep } else { Unflushed::Lose });

@@ -62,7 +62,9 @@ fn run_until_power_changes(
     port: &mut u16,
     ready: &dyn Fn(u16, Key),
 ) -> protocol::Result<Power> {
-    let os = Os { simulator: Simulator::boot(root, |_| ()).map_err(failed)?, inbox: inbox.clone() };
+    // Each shell command of the host's starts it anew, and to the user that is no restart.
+    let options = amiga_model::Options { keep_ram: *port == 0, ..Default::default() };
+    let os = Os { simulator: Simulator::start(root, options, |_| ()).map_err(failed)?, inbox: inbox.clone() };
     let (key, wanted_port) = (pair(&os)?, *port);
     let configure = |settings: &mut Settings| (settings.port, settings.discovery_port) = (wanted_port, None);
     program::serve(&os, &mut os.hub(), configure, &mut |notice| {

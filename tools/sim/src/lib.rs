@@ -63,8 +63,12 @@ struct State {
 impl Simulator {
     /// Starts the machine whose volumes are in `root`, which is filled if it is empty.
     pub fn boot(root: &Path, debug_output: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Self> {
+        Self::start(root, Options::default(), debug_output)
+    }
+
+    fn start(root: &Path, options: Options, debug_output: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Self> {
         let state = State {
-            machine: Machine::start(root, Options::default())?,
+            machine: Machine::start(root, options)?,
             desktop: Desktop::start(root)?,
             power: Power::On,
             jobs: jobs::Table::default(),

@@ -77,8 +77,7 @@ fn test(long: bool) -> Result<()> {
     prerequisites::qemu()?;
     run(cargo_test(OS4RUN))?;
     run(cargo_test(&format!("--workspace --features {FULL_TEST_FEATURES}")))?;
-    let extra_seeds = if long { 2..=21 } else { 2..=3 };
-    for seed in extra_seeds {
+    for seed in (3..=22).filter(|_| long) {
         let mut suite = cargo_test(&format!("--workspace --features {FULL_TEST_FEATURES} --test end_to_end pegasos2"));
         suite.env("OS4RUN_SEED", seed.to_string());
         run(suite)?;

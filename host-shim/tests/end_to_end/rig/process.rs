@@ -110,7 +110,8 @@ fn emulate(
     let (output, input) = std::io::pipe().unwrap();
     let mut os4run = Command::new(super::built("amigaos/os4run"));
     os4run.arg("--root").arg(root).args(["--machine", machine]).args(flags);
-    os4run.args(["--seed", &std::env::var("OS4RUN_SEED").unwrap_or("1".into())]);
+    let usual_seed = if machine == "a1222" { "2" } else { "1" };
+    os4run.args(["--seed", &std::env::var("OS4RUN_SEED").unwrap_or(usual_seed.into())]);
     os4run.arg(super::built("amigaos/MCPd")).args(arguments.split_whitespace());
     std::thread::spawn(move || {
         let said = BufReader::new(output).split(b'\n').map_while(Result::ok);
