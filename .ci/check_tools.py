@@ -31,6 +31,8 @@ COMPLETE = (
     "power",
     "fleet",
 )
+# It returns at once unless it is asked to wait, where the original waits 5 s.
+OWN_DEFAULTS = {("debug_continue", "timeout_s")}
 OPTIONAL_FLAG = {"type": "boolean", "required": False, "default": False}
 # They return an image block, and so have no schema for their result.
 IMAGE_TOOLS = ("wb_screenshot", "qemu_screenshot")
@@ -54,7 +56,7 @@ def parameter_faults(theirs: Json, schema: Json) -> Iterator[str]:
             yield f"lacks the parameter {name}"
         elif not spec_types(wanted["type"]) <= types_of(ours):
             yield f"{name} should take {wanted['type']}"
-        elif ours.get("default") != wanted["default"]:
+        elif ours.get("default") != wanted["default"] and (theirs["name"], name) not in OWN_DEFAULTS:
             yield f"{name} should default to {wanted['default']}"
     required = {name for name, wanted in params.items() if wanted["required"]}
     if set(schema["required"]) != required:

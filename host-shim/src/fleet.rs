@@ -1,9 +1,10 @@
 //! The configured targets, and a link to each that is made when it is first needed.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use amiga_sim::Embedded;
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 use protocol::json::Object;
 use protocol::{Error, ErrorCode, Result};
 use tempfile::TempDir;
@@ -13,7 +14,7 @@ use crate::archive::{Archive, Record};
 use crate::config::{self, Channel, Config, DEFAULT_TIMEOUT, Daemon};
 use crate::link::{Link, Watcher};
 use crate::tools::Tool;
-use crate::{qemu, serial};
+use crate::{gdb, qemu, serial};
 
 /// All the machines that this host can reach.
 pub struct Fleet {
@@ -24,6 +25,7 @@ pub struct Fleet {
     /// What `[server]` and `[paths]` say.
     pub settings: config::Settings,
     pub(crate) archive: Archive,
+    is_served: AtomicBool,
 }
 
 /// One machine.
@@ -62,6 +64,7 @@ impl Fleet {
             default_target: config.default_target,
             exec_priority: config.exec_priority,
             archive: Archive::new(&config.settings),
+            is_served: AtomicBool::new(false),
             settings: config.settings,
         }
     }
@@ -89,17 +92,26 @@ impl Fleet {
         }))
     }
 
+    pub(crate) fn begin_serving(&self) {
+        self.is_served.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether this process ends with its call, as a shell command does.
+    pub(crate) fn is_one_shot(&self) -> bool {
+        !self.is_served.load(Ordering::Relaxed)
+    }
+
     /// Runs a tool, and archives the call.
     pub async fn call(&self, tool: &Tool, parameters: Object, watcher: &Watcher) -> Result<Object> {
         let record = Record::begin(tool, &parameters);
         let outcome = tool.call(self, parameters, watcher).await;
-        self.archive.add(&record.end(&outcome));
+        self.archive.add(&record.end(&outcome), self.is_one_shot());
         outcome
     }
 
     /// Lets go of every cable and guest, and ends every session, so that the daemons need not remember them. Jobs go on.
     pub async fn say_goodbye(&self) {
-        join_all(self.targets.iter().map(serial::release)).await;
+        join_all(self.targets.iter().map(|target| join(serial::release(target), gdb::release(target)))).await;
         for started in self.targets.iter().filter_map(|target| target.started.get()) {
             started.link.close().await;
         }

@@ -32,7 +32,6 @@ pub struct Archive {
 #[derive(Default)]
 struct State {
     run: Option<Run>,
-    is_server: bool,
     has_complained: bool,
 }
 
@@ -51,16 +50,12 @@ impl Archive {
         Self { root, runs_kept, state: Mutex::default(), _temporary: temporary }
     }
 
-    /// Gives this process a run of its own. Commands from a shell share one a day, or a build would push all others out.
-    pub fn belong_to_server(&self) {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).is_server = true;
-    }
-
     /// A call is never failed for the archive's sake.
-    pub fn add(&self, line: &str) {
+    /// Shell commands share one run a day, or a build would push all others out.
+    pub fn add(&self, line: &str, is_from_shell: bool) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         if self.runs_kept > 0
-            && let Err(error) = self.append(&mut state, line)
+            && let Err(error) = self.append(&mut state, line, is_from_shell)
             && !std::mem::replace(&mut state.has_complained, true)
         {
             let _ = writeln!(
@@ -71,11 +66,11 @@ impl Archive {
         }
     }
 
-    fn append(&self, state: &mut State, line: &str) -> io::Result<()> {
+    fn append(&self, state: &mut State, line: &str, is_from_shell: bool) -> io::Result<()> {
         let has_room = |run: &Run| run.calls.metadata().is_ok_and(|file| file.len() < LARGEST_RUN);
         let run = match state.run.take().filter(has_room) {
             Some(run) => run,
-            None => self.begin_run(state.is_server)?,
+            None => self.begin_run(!is_from_shell)?,
         };
         // One write, so that the lines of processes that share a run do not mix.
         state.run.insert(run).calls.write_all(format!("{line}\n").as_bytes())

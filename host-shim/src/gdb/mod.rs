@@ -59,11 +59,6 @@ pub struct View {
     pub points: Vec<Point>,
 }
 
-/// Whether this process ends with the call. The command line makes its call on the main thread; a server, in a task.
-fn is_one_shot() -> bool {
-    tokio::task::try_id().is_none()
-}
-
 /// Leaves the stub and drops all points. Says whether that let the guest run, if we were attached.
 async fn leave(target: &Target) -> Option<bool> {
     let mut slot = target.guest.debugger.0.clone().lock_owned().await;
@@ -99,7 +94,7 @@ pub async fn call<T: Send + 'static>(
     work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
 ) -> Result<(T, View)> {
     let mut outcome = visit(fleet, target, work).await;
-    if is_one_shot()
+    if fleet.is_one_shot()
         && let (Some(runs), Ok((_, view))) = (leave(target).await, &mut outcome)
     {
         view.is_running = runs;
@@ -119,10 +114,11 @@ pub async fn visit<T: Send + 'static>(
             "Give a QEMU guest [targets.{name}.channels.gdb]. On any machine, debug_task_snapshot shows one task"
         ))
     })?;
+    qemu::refuse_anothers(fleet, target, |config| &config.gdb)?;
     let shared = &target.guest.debugger.0;
     let (mut slot, weak) = (shared.clone().lock_owned().await, Arc::downgrade(shared));
     let was_paused = ask_monitor(fleet, target, slot.is_some()).await?;
-    let store = is_one_shot().then(|| Store::of(fleet, target));
+    let store = fleet.is_one_shot().then(|| Store::of(fleet, target));
     let visiting = spawn_blocking(move || {
         let stored = store.as_ref().and_then(|store| store.read::<StoredPoints>(POINTS)).unwrap_or_default();
         let is_new = slot.is_none();

@@ -59,7 +59,7 @@ impl Stub {
             _ => (ErrorCode::UNREACHABLE, format!("was lost: {error}")),
         };
         Error::new(code, format!("{} {problem}", self.name))
-            .hint("QEMU may be suspended or gone, or have another debugger. Breakpoints must be set again")
+            .hint("QEMU may be suspended or gone, or have another debugger. Once it answers, debug_detach lets the guest run; breakpoints must be set again")
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {

@@ -6,7 +6,7 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::absolute;
 use super::arguments::{Arguments, escape};
-use super::disk::format_of;
+use super::disk::{check_name, format_of};
 use super::plan::Version;
 use crate::config::qemu::{Boot, PlainGuest};
 
@@ -104,6 +104,7 @@ fn add_storage(line: &mut Arguments, board: &Board, guest: &PlainGuest) -> Resul
         let problem = format!("A {} has room for {} of `disks` beside its CD", board.name, board.disk_places.len());
         return Err(wrong(problem, "Move the others to scsi_disks"));
     }
+    guest.disks.iter().chain(&guest.scsi_disks).try_for_each(|disk| check_name(disk, format_of(disk)))?;
     let drive = |id: &str, path: &Path| format!("if=none,id={id},file={},format={}", in_list(path), format_of(path));
     for (index, (disk, place)) in guest.disks.iter().zip(board.disk_places).enumerate() {
         line.add("-drive", drive(&format!("hd{index}"), disk));

@@ -58,7 +58,7 @@ fn file(plan: &Plan, name: &str) -> Option<PathBuf> {
     (!name.is_empty() && !has_protocol).then(|| plan.folder.join(name))
 }
 
-fn missing_files(plan: &Plan) -> Vec<Finding> {
+pub fn missing_files(plan: &Plan) -> Vec<Finding> {
     let line = &plan.arguments;
     let whole = ["-kernel", "-initrd", "-cdrom", "-hda", "-hdb"].into_iter().flat_map(|name| line.values(name));
     // QEMU looks for a ROM's bare name among its own.

@@ -32,6 +32,23 @@ pub fn format_of(path: &Path) -> &'static str {
     }
 }
 
+/// Whether an image's name says that it is raw.
+pub fn is_named_raw(path: &Path) -> bool {
+    ["img", "raw", "hdf"].iter().any(|raw| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(raw)))
+}
+
+/// A guest can write qcow2's magic into a raw disk, and either wrong guess would ruin the disk.
+pub fn check_name(path: &Path, format: &str) -> Result<()> {
+    if format == "qcow2" && is_named_raw(path) {
+        return Err(Error::invalid(
+            "path",
+            format!("{} is named as a raw image, but would be used as qcow2", path.display()),
+        )
+        .hint("End the name of a qcow2 image in .qcow2"));
+    }
+    Ok(())
+}
+
 async fn image_tool(settings: &Settings, arguments: &[&str]) -> Result<()> {
     process::output_of(&process::image_tool(settings), arguments, IMAGE_TOOL_LIMIT).await.map(drop)
 }

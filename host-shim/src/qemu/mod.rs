@@ -23,9 +23,10 @@ use std::time::Duration;
 use protocol::{Error, ErrorCode, Result};
 use tokio::time::timeout;
 
-pub use self::diagnosis::{Finding, diagnose};
+pub use self::diagnosis::{Finding, diagnose, missing_files};
 use self::monitor::Monitor;
 use self::store::Store;
+use crate::config::qemu::Qemu;
 use crate::fleet::{Fleet, Target};
 
 /// How long a look at a guest may take.
@@ -95,6 +96,17 @@ fn started(fleet: &Fleet, target: &Target, what: &str) -> Result<store::Started>
     Store::of(fleet, target).running().ok_or_else(|| {
         let message = format!("{} has no {what}: no guest from qemu_start is running", target.config.name);
         Error::new(ErrorCode::UNREACHABLE, message).hint("Start the guest with qemu_start")
+    })
+}
+
+/// Two targets may have one endpoint, as the defaults give them. A call must not then reach the other's guest.
+pub fn refuse_anothers(fleet: &Fleet, target: &Target, channel: fn(&Qemu) -> &Option<String>) -> Result<()> {
+    let is_running = |target| Store::of(fleet, target).running().is_some();
+    let Some(endpoint) = channel(&target.config.qemu).as_ref().filter(|_| !is_running(target)) else { return Ok(()) };
+    let shares = |other: &&Target| channel(&other.config.qemu).as_ref() == Some(endpoint);
+    fleet.targets().iter().filter(shares).find(|other| is_running(other)).map_or(Ok(()), |other| {
+        let message = format!("{} is not running; {endpoint} leads to {}", target.config.name, other.config.name);
+        Err(Error::new(ErrorCode::UNREACHABLE, message).hint("Give each guest ports of its own"))
     })
 }
 

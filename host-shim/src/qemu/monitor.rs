@@ -71,6 +71,7 @@ struct Peer<'a> {
 
 pub fn endpoint(fleet: &Fleet, target: &Target) -> Result<String> {
     super::require_guest(target)?;
+    super::refuse_anothers(fleet, target, |config| &config.qmp)?;
     let (name, started) = (&target.config.name, Store::of(fleet, target).running());
     started.map(|it| it.qmp).or(target.config.qemu.qmp.clone()).ok_or_else(|| {
         Error::new(ErrorCode::UNREACHABLE, format!("No guest from qemu_start is running for {name}"))

@@ -124,7 +124,11 @@ impl Plan {
             }
             let starts: &[&str] = match name.as_str() {
                 "-netdev" | "-nic" | "-net" => &["hostfwd=tcp:", "hostfwd=udp:", "hostfwd=:"],
-                "-gdb" | "-qmp" | "-monitor" | "-serial" => &["tcp:", "telnet:"],
+                "-gdb" | "-qmp" | "-qmp-pretty" | "-monitor" | "-serial" => {
+                    &["tcp:", "telnet:", "mon:tcp:", "mon:telnet:"]
+                }
+                "-vnc" => &[""],
+                "-display" => &["vnc="],
                 _ => continue,
             };
             let narrow = |part: String| {

@@ -67,7 +67,9 @@ pub fn qemu() -> Result<()> {
     if output_of(command("id", &["-u"])).as_deref() != Some("0") {
         bail!("the tests need QEMU; run: sudo apt-get install {}", PACKAGES.join(" "));
     }
-    apt_install(&PACKAGES)
+    // A qemu-utils from backports conflicts with the emulator, and apt replaces it only if it is not asked for too.
+    apt_install(&["qemu-system-ppc", "ipxe-qemu"])?;
+    if has("qemu-img") { Ok(()) } else { apt_install(&["qemu-utils"]) }
 }
 
 fn debian_has_libclang() -> bool {

@@ -23,9 +23,9 @@ record! {
     pub struct Step {}
 
     pub struct Continue {
-        /// How long to wait for a point to be hit, up to 3600. With 0, or with no point set, it returns at once.
-        timeout_s: Millis = Millis(5000),
-        /// Let it run for that long at most, and then halt it.
+        /// Wait this long for a point to be hit, up to 3600. Without it, or with no point set, it returns at once.
+        timeout_s: Option<Millis> = None,
+        /// Let it run for that long at most, or for 5 s, and then halt it.
         interrupt: bool = false,
     }
 
@@ -127,12 +127,12 @@ impl HostTool for Continue {
     type Reply = Outcome;
     const TITLE: &str = "debug.continue";
     const DESCRIPTION: &str = "\
-        Lets a QEMU guest run. It returns when a point is hit or the time is up, and at once if no point is set or \
-        timeout_s is 0. At the deadline the guest runs on; debug_wait waits further.";
+        Lets a QEMU guest run, and returns at once. debug_wait, or timeout_s here, waits for a point to be hit.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Outcome> {
-        wait(call, Session::resume, self.timeout_s, self.interrupt).await
+        let usual = Millis(if self.interrupt { 5000 } else { 0 });
+        wait(call, Session::resume, self.timeout_s.unwrap_or(usual), self.interrupt).await
     }
 }
 

@@ -183,6 +183,9 @@ impl HostTool for Reset {
         }
         // A guest that cannot be started again is not stopped.
         let plan = lifecycle::prepare(call.fleet, target).await?;
+        if let Some(missing) = qemu::missing_files(&plan).into_iter().next() {
+            return Err(protocol::Error::new(protocol::ErrorCode::NOT_FOUND, missing.problem).hint(missing.fix));
+        }
         let stopped = Stop { settle_s: self.settle_s, ..Stop::default() }.run(call).await?;
         let started = start(call, plan).await?;
         let response = [("stop".into(), to_object(&stopped)?.into()), ("start".into(), to_object(&started)?.into())];

@@ -144,9 +144,8 @@ impl HostTool for CreateDisk {
             let rule = format!("A drive name has 1 to {LONGEST_DRIVE_NAME} letters and digits, such as DH1");
             return Err(Error::invalid("name", rule));
         }
-        let extension = path.extension().unwrap_or_default();
-        let looks_raw = ["img", "raw", "hdf"].iter().any(|raw| extension.eq_ignore_ascii_case(raw));
-        let format = self.format.unwrap_or(if looks_raw { Format::RAW } else { Format::QCOW2 });
+        let format = self.format.unwrap_or(if disk::is_named_raw(&path) { Format::RAW } else { Format::QCOW2 });
+        disk::check_name(&path, format.name())?;
         let partition = Partition { name, dos_type: self.dos_type.0, is_bootable: self.bootable };
         disk::create(&call.fleet.settings, &path, format.name(), self.size_mb, &partition).await?;
         Ok(DiskCreated { path: absolute(&path), format, size_bytes: u64::from(self.size_mb) << 20, name: name.into() })

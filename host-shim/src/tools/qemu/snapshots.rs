@@ -96,6 +96,10 @@ async fn change(call: Call<'_>, verb: &str, name: String) -> Result<Done> {
         let rule = format!("A name has 1 to {LONGEST_NAME} bytes, and no double quote, backslash or control character");
         return Err(Error::invalid("name", rule));
     }
+    if name.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(Error::invalid("name", "QEMU would take a name of only digits for another snapshot's number")
+            .hint("Use a name with a letter in it"));
+    }
     let (target, mut monitor) = (call.target()?, monitor(call).await?);
     let names: Vec<String> = list(&mut monitor).await?.into_iter().map(|snapshot| snapshot.name).collect();
     let existed = names.contains(&name);

@@ -55,6 +55,26 @@ fn a_reset_starts_afresh_and_old_logs_are_pruned() {
 }
 
 #[test]
+fn no_guest_is_stopped_by_mistake() {
+    let (guest, _) = running_guest("up\n");
+    let channel = |name, port| format!("[targets.twin.channels.{name}]\nendpoint = '127.0.0.1:{port}'\n");
+    guest.configure(&format!(
+        "[targets.twin]\ntype = 'qemu'\n{}{}",
+        channel("qmp", guest.qmp),
+        channel("gdb", guest.gdb)
+    ));
+    let mut client = guest.client();
+    assert_has!(client.call("qemu_stop", json!({"target": "twin"})), {"method": "already-stopped"});
+    client.fails("debug_interrupt", json!({"target": "twin"})).is("unreachable", "leads to guest");
+    client
+        .fails("qemu_create_disk", json!({"path": guest.path("a.img"), "size_mb": 8, "format": "qcow2"}))
+        .is("invalid_params", ".qcow2");
+    fs::remove_file(guest.path("guest.elf")).unwrap();
+    client.fails("qemu_reset", json!({"target": "guest"})).is("not_found", "guest.elf does not exist");
+    assert_eq!(client.call("qemu_status", json!({"target": "guest"}))["qmp_status"]["status"], "running");
+}
+
+#[test]
 fn the_complaint_of_qemu_reaches_the_user() {
     let (guest, mut client) = with_disk("");
     fs::remove_file(guest.path("hd.qcow2")).unwrap();

@@ -36,6 +36,7 @@ fn save_run_on_restore_and_the_register_is_back() {
 fn a_snapshot_that_cannot_be_taken_is_an_error() {
     let (_guest, mut client) = running_guest("up\n");
     client.fails("qemu_savevm", json!({"name": "a"})).is("failed", "no block device can store vmstate");
+    client.fails("qemu_loadvm", json!({"name": "1"})).is("invalid_params", "only digits");
     for name in ["", "a\"b", "a\nb", &"a".repeat(101)] {
         client.fails("qemu_savevm", json!({"name": name})).is("invalid_params", "1 to 100 bytes");
     }
