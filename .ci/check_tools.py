@@ -43,8 +43,10 @@ def types_of(schema: Json) -> set[str]:
 
 
 def spec_types(text: str) -> set[str]:
-    words = {"true": "boolean", "'file'": "string", "'dir'": "string", "map": "object"}
-    return {words.get(word, word) for word in re.sub("<.*?>", "", text).split("|")}
+    words = {"true": "boolean", "map": "object"}
+    return {
+        "string" if word.startswith("'") else words.get(word, word) for word in re.sub("<.*?>", "", text).split("|")
+    }
 
 
 def parameter_faults(theirs: Json, schema: Json) -> Iterator[str]:
