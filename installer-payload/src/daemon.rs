@@ -7,6 +7,8 @@ pub const HOME: &str = "System/MCPd";
 pub const SCRIPTS: &[(&str, &str)] = &[
     ("MCPd-Enable-Input", include_str!("../scripts/MCPd-Enable-Input")),
     ("MCPd-Disable-Input", include_str!("../scripts/MCPd-Disable-Input")),
+    ("MCPd-Enable-Legacy", include_str!("../scripts/MCPd-Enable-Legacy")),
+    ("MCPd-Disable-Legacy", include_str!("../scripts/MCPd-Disable-Legacy")),
     ("MCPd-Uninstall", include_str!("../scripts/MCPd-Uninstall")),
     ("MCPd-Watchdog", include_str!("../scripts/MCPd-Watchdog")),
 ];

@@ -162,39 +162,45 @@ impl CrashHook {
     pub fn signal(&self) -> u32 {
         self.port.signal()
     }
+}
 
-    /// Exec cannot say which tasks have a hook. So it comes off all that can have: every bare task, and every process
-    /// from the first job on.
-    fn take_off(&mut self, debug: Debug, record: &Record) {
-        let first_pid = !record.first_pid.load(Relaxed);
-        // SAFETY: each caller below holds a lock under which the task lives.
-        let take_off = |task: Address| unsafe {
-            if Node::ln_Type.read(task) != NT_PROCESS || Process::pr_ProcessID.read(task) >= first_pid {
-                debug.AddDebugHook(task, 0);
-            }
-        };
-        tasks::scan_processes(&mut |process| {
-            take_off(process);
-            false
-        });
-        // SAFETY: the lists are walked under `Disable` into room that is there, and their tasks used under `Forbid`. The
-        // hook forgets a trapped task when that ends.
-        unsafe {
-            exec().Forbid();
-            exec().Disable();
-            self.tasks.extend(tasks::listed());
-            exec().Enable();
-            let trapped = record.trapped_bare_tasks.iter().map(|task| task.load(Relaxed)).filter(|task| *task != 0);
-            self.tasks.iter().copied().chain(trapped).for_each(take_off);
-            exec().Permit();
+/// Exec cannot say which tasks have a hook. So it comes off all that can have: every bare task, and every process
+/// from the first that got it on. `room` must be empty, with space for every task.
+fn take_off(debug: Debug, record: &Record, first_pid: u32, room: &mut Vec<Address>) {
+    // SAFETY: each caller below holds a lock under which the task lives.
+    let take_off = |task: Address| unsafe {
+        if Node::ln_Type.read(task) != NT_PROCESS || Process::pr_ProcessID.read(task) >= first_pid {
+            debug.AddDebugHook(task, 0);
         }
+    };
+    tasks::scan_processes(&mut |process| {
+        take_off(process);
+        false
+    });
+    // SAFETY: the lists are walked under `Disable` into room that is there, and their tasks used under `Forbid`. The
+    // hook forgets a trapped task when that ends.
+    unsafe {
+        exec().Forbid();
+        exec().Disable();
+        room.extend(tasks::listed());
+        exec().Enable();
+        let trapped = record.trapped_bare_tasks.iter().map(|task| task.load(Relaxed)).filter(|task| *task != 0);
+        room.iter().copied().chain(trapped).for_each(take_off);
+        exec().Permit();
+    }
+}
+
+/// For another program's hook, which the process with this id has passed on to all that it started.
+pub fn take_off_others(first_pid: u32) {
+    if let Some((debug, record)) = debug().zip(record()) {
+        take_off(debug, record, first_pid, &mut Vec::with_capacity(tasks::MOST_TASKS));
     }
 }
 
 impl Drop for CrashHook {
     fn drop(&mut self) {
         if let Some((debug, record)) = debug().zip(record()).filter(|(_, record)| record.first_pid.load(Relaxed) != 0) {
-            self.take_off(debug, record);
+            take_off(debug, record, !record.first_pid.load(Relaxed), &mut self.tasks);
         }
         RECORD.store(0, Relaxed);
         DEBUG.store(0, Relaxed);

@@ -17,6 +17,7 @@ use crate::{Amiga, crash_hook, exec_lists, files, tasks};
 
 /// Bounds the walk of the port list, which holds up the whole machine.
 const MOST_PORTS: usize = 4096;
+const MOST_SHELLS: usize = 64;
 
 /// Runs in a new shell's process, before its command. It is not one of our processes, so it uses only exec.
 unsafe extern "C" fn enter_job(pid: *const AtomicU32) {
@@ -85,6 +86,33 @@ impl Processes for Amiga {
 
     fn processes(&self, limit: usize) -> Vec<ExecNode> {
         exec_lists::copy_processes(limit)
+    }
+
+    fn shells_running(&self, name: &[u8]) -> Vec<u32> {
+        let mut pids = Vec::with_capacity(MOST_SHELLS);
+        // SAFETY: DOS passes a live process. Its CLI and the name in that are BCPL pointers, and the name begins with
+        // its length. The list has its room already.
+        tasks::scan_processes(&mut |process| unsafe {
+            let cli = Process::pr_CLI.read(process) << 2;
+            let text = if cli == 0 { 0 } else { CommandLineInterface::cli_CommandName.read(cli) << 2 };
+            if text != 0 {
+                let command =
+                    core::slice::from_raw_parts(pointer_to::<u8>(text + 1), pointer_to::<u8>(text).read().into());
+                if command
+                    .rsplit(|byte| b"/:".contains(byte))
+                    .next()
+                    .is_some_and(|file| file.eq_ignore_ascii_case(name))
+                {
+                    pids.push(Process::pr_ProcessID.read(process));
+                }
+            }
+            pids.len() == MOST_SHELLS
+        });
+        pids
+    }
+
+    fn remove_crash_hooks(&self, first_pid: u32) {
+        crash_hook::take_off_others(first_pid);
     }
 
     fn pause(&self) {

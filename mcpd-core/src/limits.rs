@@ -36,6 +36,15 @@ pub const MEMORY_FOR_OTHERS: u64 = 1 << 20;
 /// The memory that a transfer or a copy may need: its window, its buffers and a packer.
 pub const TRANSFER_BUDGET: u64 = 1 << 20;
 
+/// Connections on the legacy wire.
+pub const LEGACY_CLIENTS: usize = 16;
+/// Bytes in a legacy request, besides its base64 data.
+pub const LEGACY_REQUEST: usize = 64 << 10;
+/// Bytes that are kept of a legacy request that will be refused, to find its id in.
+pub const LEGACY_UNREAD: usize = 4096;
+/// Bytes waiting to be sent to a legacy client: the longest frame, and notifications before it.
+pub const LEGACY_UNSENT_BYTES: usize = 48 << 20;
+
 /// Milliseconds from connecting to the first frame.
 pub const HANDSHAKE_MS: u64 = 20_000;
 /// Milliseconds that a call may wait for a worker while none makes progress.

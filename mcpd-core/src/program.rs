@@ -17,7 +17,7 @@ use crate::input::gate;
 use crate::platform::{Console, EventLoop, News, Platform};
 use crate::worker::handshake::no_entropy;
 use crate::worker::{Order, OrderKind};
-use crate::{BUILD_DATE, BUILD_TIME, VERSION, limits, selftest, setup, text, upgrade};
+use crate::{BUILD_DATE, BUILD_TIME, VERSION, legacy, limits, selftest, setup, text, upgrade};
 
 /// The command did what was asked.
 pub const RETURN_OK: i32 = 0;
@@ -33,16 +33,19 @@ const TEMPLATE: &core::ffi::CStr = c"--pair=PAIR/K,--name=NAME/K,--read-only=REA
     --keys=KEYS/S,--port=PORT/K,--discovery-port=DISCOVERYPORT/K,--save=SAVE/S,--selftest=SELFTEST/S,\
     --enable-input=ENABLEINPUT/S,--disable-input=DISABLEINPUT/S,\
     --install=INSTALL/K,--uninstall=UNINSTALL/S,--stop=STOP/S,--watched=WATCHED/S,--trial=TRIAL/S,\
-    --enable-legacy=ENABLELEGACY/S,--version=VERSION/S,--help=HELP/S,-h/S";
+    --enable-legacy=ENABLELEGACY/S,--disable-legacy=DISABLELEGACY/S,--take-over=TAKEOVER/K,\
+    --version=VERSION/S,--help=HELP/S,-h/S";
 
 const USAGE: &str = "\
 MCPd                        serve until CTRL-C
   --port N                  TCP port (4322), or any
   --discovery-port N        UDP port (4323), any or off
   --enable-input            let clients use the keyboard and the mouse
+  --enable-legacy           serve the wire of MCP-AmigaOS4, which has no keys
 MCPd CALL COMMAND ...       give the running daemon a command, such as HELP
-MCPd --save                 keep those of the three that are given, and exit
+MCPd --save                 keep those of the four that are given, and exit
 MCPd --disable-input        shut that gate at once, and for good
+MCPd --disable-legacy       the same for the other
 MCPd --pair KEY             store a key from `amiga-fleet-mcp keygen`
   --name NAME               under this name, replacing the key that has it
   --read-only               for looking only
@@ -54,6 +57,9 @@ MCPd --uninstall            remove it, and keep its keys and settings
 MCPd --selftest             check this machine, harmlessly
 MCPd --version
 Each also works as a keyword, as in MCPd PORT=4322; MCPd ? shows the template.";
+
+const TOLD: &str = " The running daemon was told.";
+const LEGACY_WARNING: &str = "Anybody on the network can control this machine over the legacy wire, with no key";
 
 /// Bytes from the entropy unit at the start: three times a key's length, since its jitter is not to be overrated.
 const START_ENTROPY: usize = 96;
@@ -76,6 +82,8 @@ struct Arguments {
     watched: bool,
     trial: bool,
     enable_legacy: bool,
+    disable_legacy: bool,
+    take_over: Option<String>,
     version: bool,
     help: bool,
 }
@@ -104,12 +112,14 @@ impl Arguments {
             watched: next().is_some(),
             trial: next().is_some(),
             enable_legacy: next().is_some(),
+            disable_legacy: next().is_some(),
+            take_over: next(),
             version: next().is_some(),
             help: next().or(next()).is_some(),
         };
         let Self { pair, name, read_only, revoke, keys, overrides, save, selftest, enable_input, .. } = &arguments;
         let actions = [
-            pair.is_some() || arguments.install.is_some(),
+            pair.is_some() || arguments.install.is_some() || arguments.take_over.is_some(),
             arguments.uninstall,
             arguments.stop,
             arguments.watched,
@@ -118,12 +128,13 @@ impl Arguments {
             *keys,
             *selftest,
             arguments.disable_input,
-            *save || *enable_input || !overrides.is_empty(),
+            arguments.disable_legacy,
+            *save || *enable_input || arguments.enable_legacy || !overrides.is_empty(),
         ];
         if actions.into_iter().filter(|asked| *asked).count() > 1 {
             return Err(wrong(
-                "Give only one of --pair, --revoke, --keys, --selftest, --disable-input, --install, --uninstall, \
-                 --stop and the settings"
+                "Give only one of --pair, --revoke, --keys, --selftest, --disable-input, --disable-legacy, --install, \
+                 --uninstall, --stop and the settings"
                     .into(),
             ));
         }
@@ -148,14 +159,14 @@ pub fn run(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console)
 }
 
 fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arguments: &Arguments) -> Result<i32> {
-    let tell = |news| if os.announce(news) { " The running daemon was told." } else { "" };
+    let tell = |news| if os.announce(news) { TOLD } else { "" };
     if arguments.help {
         console.print(USAGE);
     } else if arguments.version {
         console.print(&format!("MCPd {VERSION} ({BUILD_DATE} {BUILD_TIME})"));
-    } else if arguments.enable_legacy {
-        let message = "This version does not speak the wire of MCP-AmigaOS4";
-        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Start it without that option"));
+    } else if let Some(seconds) = &arguments.take_over {
+        recover_files(os, |_| true);
+        upgrade::takeover::run(os, events, console, seconds, arguments.pair.as_deref())?;
     } else if arguments.selftest {
         events.take_hub_priority();
         return Ok(if selftest::run(os, events, console) { RETURN_OK } else { RETURN_ERROR });
@@ -184,16 +195,23 @@ fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arg
         console.print(&format!("{} of at most {} keys.", keys.len(), limits::KEYS));
     } else if arguments.disable_input {
         let told = tell(News::ShutGate);
-        gate::remove_file(os)?;
+        gate::FILE.remove(os)?;
         console.print(&format!("The gate for input is shut.{told}"));
+    } else if arguments.disable_legacy {
+        let told = if legacy::gate::shut(os)? { TOLD } else { "" };
+        console.print(&format!("The gate for the legacy wire is shut.{told}"));
     } else if arguments.save {
-        if !arguments.enable_input || !arguments.overrides.is_empty() {
+        if !(arguments.enable_input || arguments.enable_legacy) || !arguments.overrides.is_empty() {
             Settings::save(os, &arguments.overrides)?;
             console.print("Saved. The settings hold from the next start.");
         }
         if arguments.enable_input {
-            gate::make_file(os)?;
+            gate::FILE.make(os)?;
             console.print("The gate for input is open, from now until MCPd --disable-input.");
+        }
+        if arguments.enable_legacy {
+            legacy::gate::FILE.make(os)?;
+            console.print(&format!("{LEGACY_WARNING}, from now until MCPd --disable-legacy."));
         }
     } else {
         return serve_from_shell(os, events, console, arguments);
@@ -225,6 +243,12 @@ fn serve_from_shell(
         arguments.overrides.iter().for_each(|(name, value)| drop(settings.set(name, value)));
         if arguments.enable_input {
             settings.input = Gate::OpenForThisRun;
+        }
+        if arguments.enable_legacy {
+            settings.legacy = Gate::OpenForThisRun;
+        }
+        if settings.legacy != Gate::Shut {
+            console.print(&format!("{LEGACY_WARNING}."));
         }
         if arguments.watched || arguments.trial {
             settings.starter = if arguments.trial { Starter::Trial } else { Starter::Watchdog };
@@ -261,7 +285,7 @@ fn serve_from_shell(
         }
     })?;
     let Some((port, trial_ms)) = trial else { return Ok(RETURN_OK) };
-    upgrade::trial::hold(os, events, port, trial_ms);
+    let _ = upgrade::trial::hold(os, events, port, trial_ms);
     Ok(RETURN_WARN)
 }
 
@@ -279,14 +303,19 @@ pub fn serve(
     recover_files(os, |_| true);
     events.take_hub_priority();
     let mut settings = Settings::load(os).map_err(|error| failed("settings", error))?;
-    settings.input = if gate::has_file(os) { Gate::OpenByFile } else { Gate::Shut };
+    [settings.input, settings.legacy] =
+        [gate::FILE, legacy::gate::FILE].map(|file| if file.exists(os) { Gate::OpenByFile } else { Gate::Shut });
+    legacy::gate::take_order_to_shut(os);
     configure(&mut settings);
-    os.debug_line(match settings.input {
-        Gate::Shut => "[MCPd] input_gate state=disabled source=default",
-        Gate::OpenForThisRun => "[MCPd] input_gate state=ENABLED source=argument",
-        Gate::OpenByFile => "[MCPd] input_gate state=ENABLED source=file",
-    });
-    if KeyStore::load(os).map_err(|error| failed("keys", error))?.keys.is_empty() {
+    for (name, gate) in [("input", settings.input), ("legacy", settings.legacy)] {
+        let state = match gate {
+            Gate::Shut => "disabled source=default",
+            Gate::OpenForThisRun => "ENABLED source=argument",
+            Gate::OpenByFile => "ENABLED source=file",
+        };
+        os.debug_line(&format!("[MCPd] {name}_gate state={state}"));
+    }
+    if KeyStore::load(os).map_err(|error| failed("keys", error))?.keys.is_empty() && settings.legacy == Gate::Shut {
         os.debug_line("[MCPd] unpaired hint=\"run MCPd --pair KEY\"");
         notify(Notice::Unpaired);
     }

@@ -3,6 +3,7 @@
 //! - [`methods`] is the one table of what a daemon can do; [`messages`] holds its requests and replies.
 //! - [`wire`] turns those into postcard bytes, and [`schema`] describes them for code that has no types of its own.
 //! - [`link`] carries many calls and streams over one paired connection.
+//! - [`legacy`] describes the JSON wire of MCP-AmigaOS4, which both ends also speak.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -13,6 +14,7 @@ pub mod error;
 #[cfg(feature = "json")]
 pub mod json;
 pub mod key;
+pub mod legacy;
 pub mod link;
 mod macros;
 pub mod messages;

@@ -7,13 +7,12 @@ use std::path::Path;
 use amiga_media::{Format, Kind, Source, Stopped};
 use object::read::elf::{ElfFile32, FileHeader};
 use object::{BigEndian, Object, ObjectSection, ObjectSymbol, elf};
+use protocol::messages::upgrade::MARK;
 use protocol::{Error, ErrorCode, Result};
 
 const LONGEST: u64 = 16 << 20;
 const IN_ARCHIVE: &[u8] = b"MCPd/MCPd";
 const COOKIE: &[u8] = b"$VER: MCPd ";
-/// In the argument template of every release of ours. The MCPd of MCP-AmigaOS4 has the same cookie, but not this.
-const MARK: &[u8] = b"--pair=PAIR/K";
 
 /// A sound AmigaOS 4 executable that is our daemon.
 pub struct Executable {

@@ -27,7 +27,7 @@ fn options_work_as_flags_and_as_keywords(stand: Stand) {
         ("version", 0, "MCPd 0.1 ("),
         ("-h", 0, "--pair KEY"),
         ("--bogus", 10, "MCPd --help"),
-        ("--enable-legacy", 20, "does not speak the wire"),
+        ("--enable-legacy --disable-legacy", 10, "only one"),
         ("--enable-input --disable-input", 10, "only one"),
         ("--port", 10, "Wrong arguments"),
         ("--port 70000", 10, "from 1 to 65535"),

@@ -44,6 +44,9 @@ structures! {
         pr_ParentID: u32 = 244,
         pr_ProcessID: u32 = 248,
     }
+    CommandLineInterface {
+        cli_CommandName: Address = 16,
+    }
     MsgPort {
         mp_Flags: u8 = 14,
         mp_SigBit: u8 = 15,

@@ -16,12 +16,12 @@ fn path() -> Path {
     super::drawer().join(b"Settings")
 }
 
-/// How the gate for input stands at the start.
+/// How a gate stands at the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gate {
     /// Shut.
     Shut,
-    /// Open, by `--enable-input`.
+    /// Open, by an argument.
     OpenForThisRun,
     /// Open for as long as its file exists.
     OpenByFile,
@@ -56,6 +56,8 @@ pub struct Settings {
     pub(crate) event_scripts: Vec<(Topic, String)>,
     /// The gate for input. This is not read from the settings file.
     pub input: Gate,
+    /// The gate for the legacy wire. Nor is this.
+    pub legacy: Gate,
     /// Who started it. Nor is this.
     pub starter: Starter,
 }
@@ -70,6 +72,7 @@ impl Default for Settings {
             blanker_hold_ms: 30_000,
             event_scripts: Vec::new(),
             input: Gate::Shut,
+            legacy: Gate::Shut,
             starter: Starter::User,
         }
     }

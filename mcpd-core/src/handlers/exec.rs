@@ -76,7 +76,7 @@ fn sandbox_report(context: &mut Context<'_>, job: &Job, max_bytes: u32) -> Resul
 }
 
 /// Returns the new job's id.
-pub(super) fn start(context: &mut Context<'_>, request: Run, purpose: Purpose) -> Result<u32> {
+pub(crate) fn start(context: &mut Context<'_>, request: Run, purpose: Purpose) -> Result<u32> {
     start_with(context, request, purpose, None)
 }
 
@@ -128,7 +128,7 @@ fn drawer(os: &dyn Platform, cwd: &str) -> Result<Path> {
     if is_drawer { Ok(path) } else { Err(DosError::OBJECT_WRONG_TYPE.while_trying("run in", &path)) }
 }
 
-pub(super) fn status_of(context: &mut Context<'_>, id: u32) -> Result<Status> {
+pub(crate) fn status_of(context: &mut Context<'_>, id: u32) -> Result<Status> {
     context.tables(move |tables| tables.jobs.status(id))
 }
 
@@ -145,7 +145,7 @@ pub fn output(context: &mut Context<'_>, request: GetOutput) -> Result<Output> {
     output_of(context, request.job_id, request.offset, max_bytes)
 }
 
-pub(super) fn output_of(context: &mut Context<'_>, id: u32, offset: u64, max_bytes: u32) -> Result<Output> {
+pub(crate) fn output_of(context: &mut Context<'_>, id: u32, offset: u64, max_bytes: u32) -> Result<Output> {
     // The state is read first: a job seen as exited has nothing more to print.
     let (status, path) =
         context.tables(move |it| it.jobs.status(id).map(|status| (status, it.jobs.output_path(id))))?;

@@ -62,10 +62,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// The call of a command from this machine.
-    pub fn local(number: u32, method: &'static MethodInfo, body: Body, now_ms: u64) -> Self {
+    /// The call of a command from this machine, or of a legacy client.
+    pub fn unpaired(id: CallId, method: &'static MethodInfo, body: Body, now_ms: u64) -> Self {
         let stage = Stage::Queued { setup: Box::default(), body, since_ms: Some(now_ms) };
-        Self { id: (SessionId::LOCAL, number), method, stage, flow: None, packing: Codec::NONE, wanted: true }
+        Self { id, method, stage, flow: None, packing: Codec::NONE, wanted: true }
     }
 
     fn held_bytes(&self) -> Option<usize> {
@@ -99,7 +99,9 @@ impl Calls {
     }
 
     pub fn any_streaming(&self) -> bool {
-        self.0.iter().any(|entry| entry.flow.is_some())
+        self.0.iter().any(|entry| {
+            entry.flow.is_some() || (entry.id.0 == SessionId::LEGACY && entry.method.traits.stream != Stream::None)
+        })
     }
 
     pub fn is_streaming_to(&self, connection: ConnectionId) -> bool {
@@ -265,9 +267,12 @@ impl Hub<'_> {
 
     /// The call's work has ended with this outcome.
     pub(super) fn conclude(&mut self, id: CallId, outcome: Vec<u8>) {
-        if id.0 == SessionId::LOCAL {
+        if id.0 == SessionId::LOCAL || id.0 == SessionId::LEGACY {
             self.calls.0.retain(|entry| entry.id != id);
-            return self.conclude_command(id.1, &outcome);
+            return match id.0 {
+                SessionId::LOCAL => self.conclude_command(id.1, &outcome),
+                _ => self.conclude_legacy_call(ConnectionId(id.1), &outcome),
+            };
         }
         let Some(entry) = self.calls.get(id) else { return };
         let (outcome, packing) = (Arc::new(outcome), entry.packing);

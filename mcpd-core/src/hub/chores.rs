@@ -13,7 +13,7 @@ use crate::handlers::exec::send_break;
 use crate::handlers::rexx;
 use crate::handlers::sandbox::{self, captures};
 use crate::worker::{Body, Context, Finish};
-use crate::{input, observers};
+use crate::{input, legacy, observers};
 
 /// Five seconds.
 const PAUSES_FOR_WRITERS: usize = 250;
@@ -25,7 +25,7 @@ pub enum Chore {
     SweepJobs,
     /// Ask every job to end.
     BreakJobs,
-    /// End the sessions of revoked keys.
+    /// End the sessions of revoked keys, and those of legacy clients if their gate is to be shut.
     CheckKeys,
     /// Delete partial files that nobody came back for.
     SettleFiles,
@@ -169,6 +169,9 @@ fn sweep_jobs(context: &mut Context<'_>) {
 }
 
 fn check_keys(context: &mut Context<'_>) {
+    if legacy::gate::take_order_to_shut(context.os) {
+        context.tables(|tables| (tables.legacy.is_open_for_this_run, tables.legacy.was_shut) = (false, true));
+    }
     match KeyStore::load(context.os) {
         Ok(store) => {
             context.os.debug_line(&format!("[MCPd] keys count={}", store.keys.len()));

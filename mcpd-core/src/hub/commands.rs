@@ -65,7 +65,9 @@ impl Hub<'_> {
         let is_cancelled = self.commands.open.iter().any(|open| open.number == number && open.is_cancelled);
         match self.permit(SessionId::LOCAL, prepared.method.number, Role::FULL, prepared.confirmed) {
             Ok(_) if is_cancelled => self.conclude_command(number, &encode_failure(&Error::cancelled())),
-            Ok(method) => self.calls.0.push(Entry::local(number, method, prepared.body, self.now_ms)),
+            Ok(method) => {
+                self.calls.0.push(Entry::unpaired((SessionId::LOCAL, number), method, prepared.body, self.now_ms))
+            }
             Err(refusal) => self.conclude_command(number, &encode_failure(&refusal)),
         }
     }

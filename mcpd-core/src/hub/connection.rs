@@ -10,10 +10,11 @@ use protocol::link::frame::{Frame, FrameReader};
 use protocol::link::handshake::{self, PREFIX};
 use protocol::link::outbox::Outbox;
 
+use super::legacy::line::{Line, Stage, Work};
 use super::sessions::SessionId;
 use crate::config::keys::NamedKey;
 use crate::limits;
-use crate::platform::{NetError, Socket, Sockets};
+use crate::platform::{NetError, Socket, Sockets, Watch};
 use crate::worker::handshake::Accepted;
 
 /// From this size on a frame is bulk, which Roadshow would send in tiny segments under `TCP_NODELAY`.
@@ -37,6 +38,8 @@ pub enum State {
     /// A worker has the hello. If the keys change meanwhile, it may have read the old ones, so the new are kept here.
     Verifying(Option<Vec<NamedKey>>),
     Open(Box<Link>),
+    /// Its first byte was not ours.
+    Legacy(Box<Line>),
     /// Sending its last bytes.
     Closing,
 }
@@ -86,6 +89,34 @@ impl Connection {
         if let State::Open(link) = &self.state { link.session } else { None }
     }
 
+    pub fn legacy(&mut self) -> Option<&mut Line> {
+        if let State::Legacy(line) = &mut self.state { Some(line) } else { None }
+    }
+
+    pub fn is_admitted_legacy(&self) -> bool {
+        matches!(&self.state, State::Legacy(line) if line.is_admitted)
+    }
+
+    pub fn is_sending_legacy_stream(&self) -> bool {
+        matches!(&self.state, State::Legacy(line) if matches!(line.stage, Stage::Working(Work { worker: Some(_), .. })))
+    }
+
+    /// A legacy client's next request waits in the socket until the last one's reply has gone.
+    pub fn wants_to_read(&self, now_ms: u64) -> bool {
+        let State::Legacy(line) = &self.state else { return true };
+        line.is_inside_something() || (line.is_idle() && self.outbox.is_empty() && now_ms >= line.rests_until_ms)
+    }
+
+    pub fn end_of_rest(&self, now_ms: u64) -> Option<u64> {
+        let State::Legacy(line) = &self.state else { return None };
+        Some(line.rests_until_ms).filter(|until_ms| *until_ms > now_ms)
+    }
+
+    pub fn watch(&self, now_ms: u64) -> Option<Watch> {
+        let (wants_to_read, wants_to_write) = (self.wants_to_read(now_ms), !self.outbox.is_empty());
+        (wants_to_read || wants_to_write).then(|| Watch::new(self.socket, wants_to_read, wants_to_write))
+    }
+
     pub fn accept(&mut self, Accepted { key, keys, answer }: Accepted) {
         self.outbox.push_handshake(answer);
         let (control, reader) = (ControlLane::new(&keys), FrameReader::default());
@@ -108,6 +139,11 @@ impl Connection {
         self.outbox.push(frame);
     }
 
+    pub fn send_unframed(&mut self, bytes: Vec<u8>) {
+        self.is_bulk |= bytes.len() >= BULK_FRAME as usize;
+        self.outbox.push_bytes(bytes);
+    }
+
     /// The time in which there was nothing to send is no stall.
     pub fn tick(&mut self, now_ms: u64) {
         if self.outbox.is_empty() {
@@ -117,12 +153,14 @@ impl Connection {
 
     /// When to give up on it, if it is in the middle of something. An idle connection may stay for ever.
     pub fn deadline(&self, stall_ms: u64) -> Option<u64> {
+        let stalled = |is_receiving: bool| {
+            let sending = (!self.outbox.is_empty()).then_some(self.last_sent_ms);
+            is_receiving.then_some(self.last_received_ms).into_iter().chain(sending).min().map(|since| since + stall_ms)
+        };
         match &self.state {
-            State::Open(link) if link.session.is_some() => {
-                let receiving = link.reader.is_inside_frame().then_some(self.last_received_ms);
-                let sending = (!self.outbox.is_empty()).then_some(self.last_sent_ms);
-                receiving.into_iter().chain(sending).min().map(|since| since + stall_ms)
-            }
+            State::Open(link) if link.session.is_some() => stalled(link.reader.is_inside_frame()),
+            State::Legacy(line) if line.is_admitted => stalled(line.is_inside_something()),
+            State::Legacy(_) => Some(self.last_received_ms + limits::HANDSHAKE_MS),
             State::Closing => Some(self.last_sent_ms + limits::HANDSHAKE_MS),
             _ => Some(self.opened_ms + limits::HANDSHAKE_MS),
         }
@@ -142,6 +180,8 @@ impl Connection {
         let mut piece = [0; 128];
         let space = match &mut self.state {
             State::Open(link) => link.reader.space(),
+            State::Greeting(hello) if hello.is_empty() => &mut piece[..1],
+            State::Legacy(_) => return Received::Nothing,
             State::Greeting(hello) => match hello_length(hello) {
                 Some(length) => &mut piece[..(length - hello.len()).min(128)],
                 None => return Received::Closed,
@@ -156,6 +196,9 @@ impl Connection {
         self.last_received_ms = now_ms;
         match &mut self.state {
             State::Open(link) => link.reader.filled(count),
+            State::Greeting(hello) if hello.is_empty() && piece[0] != handshake::MAGIC[0] => {
+                self.state = State::Legacy(Box::new(Line::starting_with(piece[0])));
+            }
             State::Greeting(hello) => {
                 hello.extend_from_slice(&piece[..count]);
                 match hello_length(hello) {
@@ -169,7 +212,7 @@ impl Connection {
                 }
             }
             State::Verifying(_) => return Received::Closed,
-            State::Closing => {}
+            State::Legacy(_) | State::Closing => {}
         }
         Received::Part
     }
@@ -177,9 +220,10 @@ impl Connection {
     /// Sends what the socket takes, and says whether the connection lives on.
     pub fn flush(&mut self, sockets: &mut dyn Sockets, more_bulk_follows: bool, now_ms: u64) -> bool {
         self.choose_delay(sockets);
+        let most = if self.is_admitted_legacy() { limits::LEGACY_UNSENT_BYTES } else { limits::UNSENT_BYTES };
         while !self.outbox.is_empty() {
             match sockets.send(self.socket, self.outbox.pending()) {
-                Ok(0) | Err(NetError::WouldBlock) => return self.outbox.len() <= limits::UNSENT_BYTES,
+                Ok(0) | Err(NetError::WouldBlock) => return self.outbox.len() <= most,
                 Ok(count) => self.outbox.sent(count),
                 Err(_) => return false,
             }

@@ -164,6 +164,11 @@ impl Events {
         }
     }
 
+    /// The same topics, without what has happened so far.
+    pub fn skip_all(&self, Subscription(starts): Subscription) -> Subscription {
+        Subscription(starts.map(|start| start.map(|start| Start { after: self.last_sequence, ..start })))
+    }
+
     /// The first event of the topic after this one. `after` moves past all before it.
     pub(super) fn skip_to(&self, topic: Topic, after: &mut u32) -> Option<&Kept> {
         let mut later = self.ring.range(self.ring.partition_point(|kept| kept.sequence <= *after)..);

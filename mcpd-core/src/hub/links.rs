@@ -43,8 +43,9 @@ impl Hub<'_> {
     fn accept(&mut self, listener: Socket) {
         let Ok(socket) = self.events.accept(listener) else { return };
         // Callers that say nothing must not lock out one that has a key, so the most silent stranger makes room.
-        let strangers = || self.connections.iter().filter(|connection| connection.session().is_none());
-        let most_silent = strangers().min_by_key(|it| (!matches!(it.state, State::Greeting(_)), it.last_received_ms));
+        let strangers = || self.connections.iter().filter(|it| it.session().is_none() && !it.is_admitted_legacy());
+        let most_silent = strangers()
+            .min_by_key(|it| (!matches!(it.state, State::Greeting(_) | State::Legacy(_)), it.last_received_ms));
         if let Some(id) = most_silent.map(|it| it.id).filter(|_| strangers().count() >= limits::STRANGERS) {
             self.drop_connection(id);
         }
@@ -55,6 +56,10 @@ impl Hub<'_> {
     fn read_connection(&mut self, id: ConnectionId) {
         let mut reads = 0;
         while let Some(connection) = self.connections.iter_mut().find(|connection| connection.id == id) {
+            if connection.legacy().is_some() {
+                (reads..READS_PER_TURN).all(|_| self.read_legacy(id));
+                return;
+            }
             let received = match connection.buffered() {
                 Received::Nothing if reads < READS_PER_TURN => {
                     reads += 1;
@@ -155,6 +160,7 @@ impl Hub<'_> {
         let index = self.connections.iter().position(|connection| connection.id == id)?;
         let mut connection = self.connections.swap_remove(index);
         connection.link().and_then(|link| link.session).into_iter().for_each(|session| self.stop_input_of(session));
+        self.cut_legacy_stream(&mut connection);
         self.pool.forget_connection(id);
         self.sessions.detach(id, self.now_ms);
         self.cut_streams(id);
@@ -194,11 +200,12 @@ impl Hub<'_> {
     pub(super) fn write_sockets(&mut self) {
         let mut dead = Vec::new();
         for connection in &mut self.connections {
-            let more_bulk_follows = self.calls.is_streaming_to(connection.id);
+            let more_bulk_follows = self.calls.is_streaming_to(connection.id) || connection.is_sending_legacy_stream();
             if !connection.flush(self.events, more_bulk_follows, self.now_ms) {
                 dead.push(connection.id);
             }
         }
         dead.into_iter().for_each(|id| self.drop_connection(id));
+        self.pay_legacy_streams();
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod errands;
 mod event_scripts;
 pub(crate) mod events;
 pub(crate) mod jobs;
+mod legacy;
 mod links;
 pub(crate) mod outgoing;
 mod pool;
@@ -116,6 +117,7 @@ impl<'a> Hub<'a> {
         let now_ms = system.uptime_ms();
         let mut tables = Tables::new(now_ms, settings.job_output_limit, seed, system.last_alert());
         tables.input.set_opened_for_this_run(settings.input == Gate::OpenForThisRun);
+        tables.legacy.is_open_for_this_run = settings.legacy == Gate::OpenForThisRun;
         tables.upgrade = crate::upgrade::State::new(&settings);
         tables.event_scripts = EventScripts::new(&settings.event_scripts);
         settings.event_scripts.iter().for_each(|(topic, _)| tables.watches.stand_by(*topic));
@@ -199,18 +201,19 @@ impl<'a> Hub<'a> {
     }
 
     fn sleep(&mut self, watches: &mut Vec<Watch>) {
-        let watch = |socket, wants_to_write| Watch::new(socket, true, wants_to_write);
+        let watch = |socket| Watch::new(socket, true, false);
         watches.clear();
-        watches.extend(self.connections.iter().map(|it| watch(it.socket, !it.outbox.is_empty())));
+        watches.extend(self.connections.iter().filter_map(|connection| connection.watch(self.now_ms)));
         let retry = match &self.network {
             Network::Absent { retry_ms } => (self.phase == Phase::Serving).then_some(*retry_ms),
             Network::Up { listener, discovery } => {
-                watches.extend(discovery.iter().map(|it| it.socket).chain([*listener]).map(|it| watch(it, false)));
+                watches.extend(discovery.iter().map(|it| it.socket).chain([*listener]).map(watch));
                 None
             }
         };
         let outgoing = self.watch_outgoing(watches);
         let links = self.connections.iter().filter_map(|connection| connection.deadline(self.settings.stall_ms));
+        let links = links.chain(self.connections.iter().filter_map(|connection| connection.end_of_rest(self.now_ms)));
         let own = [self.chores.deadline(), self.tables.errands.deadline(), self.tables.upgrade.deadline(self.now_ms)]
             .into_iter()
             .flatten()

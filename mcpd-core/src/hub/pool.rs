@@ -22,6 +22,8 @@ pub enum Owner {
     Handshake(ConnectionId),
     /// Reading the command with this number.
     Command(u32),
+    /// Reading a legacy request, or telling its client news.
+    Legacy(ConnectionId),
     /// Ciphering a long reply.
     Reply(ConnectionId),
     Chore(Chore),
@@ -34,7 +36,7 @@ impl Owner {
         match self {
             Self::Call(_, method) => method.traits.queue,
             Self::Chore(chore) => chore.queue(),
-            Self::Handshake(_) | Self::Command(_) | Self::Reply(_) | Self::Job(_) => None,
+            Self::Handshake(_) | Self::Command(_) | Self::Legacy(_) | Self::Reply(_) | Self::Job(_) => None,
         }
     }
 }
@@ -91,7 +93,9 @@ impl Pool {
     }
 
     pub fn forget_connection(&mut self, gone: ConnectionId) {
-        self.queue.retain(|(owner, ..)| !matches!(owner, Owner::Handshake(id) | Owner::Reply(id) if *id == gone));
+        self.queue.retain(
+            |(owner, ..)| !matches!(owner, Owner::Handshake(id) | Owner::Legacy(id) | Owner::Reply(id) if *id == gone),
+        );
     }
 
     pub fn free_worker(&self) -> Option<usize> {
@@ -153,6 +157,7 @@ impl Pool {
                 Owner::Call(_, method) => method.name,
                 Owner::Handshake(_) => "a handshake",
                 Owner::Command(_) => "a command",
+                Owner::Legacy(_) => "a legacy request",
                 Owner::Reply(_) => "a reply",
                 Owner::Chore(_) => "housekeeping",
                 Owner::Job(_) => "a job",

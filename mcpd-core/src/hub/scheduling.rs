@@ -8,7 +8,7 @@ use protocol::{Effect, Error, ErrorCode};
 
 use super::calls::{CallId, Entry, Stage};
 use super::chores::Chore;
-use super::connection::Connection;
+use super::connection::{Connection, ConnectionId};
 use super::pool::Owner;
 use super::{Hub, Phase, SessionId};
 use crate::limits;
@@ -26,6 +26,7 @@ const STANDING_LOOK_MS: u64 = 1000;
 
 impl Hub<'_> {
     pub(super) fn hand_out_work(&mut self) {
+        self.tend_legacy();
         self.plan_chores();
         self.tables.rexx.send_new(self.events);
         if self.calls.any_streaming() {
@@ -114,6 +115,10 @@ impl Hub<'_> {
             }
             (ReportKind::LeftQueue, _) => self.pool.leave_queue(worker),
             (ReportKind::Finished(finish), _) => self.handle_finish(worker, finish),
+            (ReportKind::Legacy(output), Owner::Legacy(id)) => self.handle_legacy_output(worker, id, output),
+            (ReportKind::Legacy(output), Owner::Call((_, id), _)) => {
+                self.handle_legacy_output(worker, ConnectionId(id), output);
+            }
             (ReportKind::Frame(frame), Owner::Reply(id)) => {
                 if let Some(connection) = self.connection(id) {
                     connection.send_frame(frame);
@@ -179,6 +184,10 @@ impl Hub<'_> {
             (Owner::Command(number), Finish::Command(prepared)) => self.admit_command(number, *prepared),
             (Owner::Command(number), Finish::Outcome(outcome)) => self.conclude_command(number, &outcome),
             (Owner::Command(number), Finish::Broken(error)) => self.conclude_command(number, &encode_failure(&error)),
+            (Owner::Legacy(id), Finish::LegacyGate(is_open)) => self.answer_knock(id, is_open),
+            (Owner::Legacy(id), Finish::Legacy(prepared, request_id)) => self.admit_legacy(id, *prepared, request_id),
+            (Owner::Legacy(id), Finish::Outcome(outcome)) => self.conclude_legacy_call(id, &outcome),
+            (Owner::Legacy(id), Finish::Broken(error)) => self.conclude_legacy(id, Some(error)),
             (Owner::Handshake(id), Finish::Handshake(verdict)) => self.handle_verdict(id, *verdict),
             (Owner::Handshake(id), Finish::Broken(error)) => self.handle_verdict(id, Err(error)),
             // Part of the reply is sent. The caller asks again on its next connection.

@@ -14,6 +14,8 @@ pub struct SessionId(u32);
 impl SessionId {
     /// That of all commands from this machine. It is in no table.
     pub const LOCAL: Self = Self(0);
+    /// That of all legacy clients, whose calls are numbered by their connections. Nor is this.
+    pub const LEGACY: Self = Self(u32::MAX);
 }
 
 pub struct Session {
@@ -59,7 +61,7 @@ impl Sessions {
     /// Returns the session, the generation from which on its calls are known, and the highest of them.
     pub fn attach(&mut self, key: NamedKey, attach: &Attach, connection: ConnectionId) -> (SessionId, u32, u32) {
         let index = self.position(&key, attach.session).unwrap_or_else(|| {
-            self.last_id = self.last_id.wrapping_add(1).max(1);
+            self.last_id = self.last_id % (SessionId::LEGACY.0 - 1) + 1;
             let (id, name, since) = (SessionId(self.last_id), attach.session, attach.generation);
             self.all.push(Session {
                 id,

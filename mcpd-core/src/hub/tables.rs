@@ -41,6 +41,7 @@ pub struct Tables {
     pub searches: Searches,
     pub tickets: Tickets,
     pub input: Arc<input::Shared>,
+    pub legacy: crate::legacy::Shared,
     pub sandbox: Option<crate::handlers::sandbox::Known>,
     pub upgrade: crate::upgrade::State,
     pub shutdown: Option<Shutdown>,
@@ -69,6 +70,7 @@ impl Tables {
             searches: Searches::new(u32::from_be_bytes([e, f, g, h])),
             tickets: Tickets::default(),
             input: Arc::default(),
+            legacy: Default::default(),
             sandbox: None,
             upgrade: Default::default(),
             shutdown: None,
@@ -133,7 +135,7 @@ impl Claims {
     /// Takes the place of the worker's previous claim.
     pub fn claim_file(&mut self, real: Path) -> Result<()> {
         self.files[self.asker] = None;
-        if self.files.iter().flatten().any(|claimed| claimed.is_same(&real)) {
+        if self.has_file(&real) {
             let message = format!("Another call is writing {real}");
             return Err(Error::new(ErrorCode::IN_USE, message).about(real.to_string()).hint("Wait for it to end"));
         }
@@ -155,6 +157,10 @@ impl Claims {
     /// Whether a call is replacing a file.
     pub fn any_file(&self) -> bool {
         self.files.iter().any(Option::is_some)
+    }
+
+    pub fn has_file(&self, real: &Path) -> bool {
+        self.files.iter().flatten().any(|claimed| claimed.is_same(real))
     }
 
     pub fn is_in_handler(&self, worker: usize) -> bool {

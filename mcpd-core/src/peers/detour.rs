@@ -1,4 +1,4 @@
-//! The stream of a handler that the daemon runs for itself, so that a copy has every guard that a caller would meet.
+//! The stream of a handler that has no link behind it, so that a copy or a legacy client meets the same guards.
 
 use alloc::rc::Rc;
 use alloc::vec::Vec;
@@ -10,6 +10,7 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::client::Client;
 use crate::hub::short_of_memory;
+use crate::legacy::streams::Tap;
 use crate::limits;
 use crate::worker::Context;
 
@@ -18,12 +19,14 @@ pub enum Detour {
     Memory(Vec<u8>, usize),
     /// The stream of the call that the client has started.
     Peer(Rc<RefCell<Client>>),
+    Legacy(Tap),
 }
 
 impl Detour {
     pub fn read(&mut self, context: &mut Context<'_>) -> Result<Chunk> {
         match self {
             Self::Memory(bytes, taken) => next_chunk(bytes, taken),
+            Self::Legacy(tap) => tap.read(context),
             Self::Peer(client) => {
                 let mut client = client.borrow_mut();
                 // Only this error makes a handler keep what it has for the next attempt.
@@ -35,6 +38,7 @@ impl Detour {
     pub fn write(&mut self, context: &mut Context<'_>, chunk: Chunk) -> Result<()> {
         match self {
             Self::Memory(bytes, _) => collect(bytes, &chunk),
+            Self::Legacy(tap) => tap.write(context, &chunk),
             Self::Peer(client) => client.borrow_mut().send(context, chunk),
         }
     }

@@ -68,6 +68,12 @@ pub trait Processes {
     fn pause(&self);
     /// At most `limit` processes, whatever they are doing.
     fn processes(&self, limit: usize) -> Vec<ExecNode>;
+    /// The ids of the shells whose latest command is a file of this name, in any drawer and letter case.
+    fn shells_running(&self, _name: &[u8]) -> Vec<u32> {
+        Vec::new()
+    }
+    /// Takes whatever debug hook they have off this process, all later ones, and all bare tasks.
+    fn remove_crash_hooks(&self, _first_pid: u32) {}
     /// Tells every running daemon, and says whether there was one.
     fn announce(&self, news: News) -> bool;
     /// Sends a command to the running daemon, if there is one, and waits for its answer. CTRL-C cancels the command.

@@ -15,18 +15,21 @@ use self::start_lines::Starts;
 use crate::config::keys::KeyStore;
 use crate::dos_error::Explain;
 use crate::files::replace::{self, Attributes, Replacement};
-use crate::input::gate;
+use crate::gate_file::GateFile;
 use crate::path::Path;
 use crate::platform::{Console, News, Platform};
 use crate::protection::{EXDF_NO_DELETE, EXDF_NO_WRITE, EXDF_SCRIPT};
-use crate::{VERSION, config, files, limits, text, upgrade};
+use crate::{VERSION, config, files, input, legacy, limits, text, upgrade};
 
 /// Ours goes in the first. People have also put it in the second.
 const START_SCRIPTS: [&str; 2] = ["S:Network-Startup", "S:User-Startup"];
 const SEQUENCE: &str = "S:Startup-Sequence";
 const BACKUP_ENDING: &[u8] = b".before-mcpd";
-const LONGEST_DAEMON: u64 = 16 << 20;
+pub const LONGEST_DAEMON: u64 = 16 << 20;
 const KEY_ATTEMPTS: usize = 3;
+/// Each with what it is for, and the script that opens it.
+const GATES: [(GateFile, &str, &str); 2] =
+    [(input::gate::FILE, "input", "MCPd-Enable-Input"), (legacy::gate::FILE, "the legacy wire", "MCPd-Enable-Legacy")];
 
 fn path(text: &str) -> Path {
     Path::from_latin1(text.as_bytes())
@@ -92,13 +95,7 @@ fn ask_for_key(console: &dyn Console) -> Result<Option<Key>> {
     }
 }
 
-/// Installs the executable `file`. The start lines come last, so an install that is cut short starts nothing new.
-pub fn install(os: &dyn Platform, console: &dyn Console, file: &str, key: Option<&str>) -> Result<()> {
-    let file = Path::from_latin1(&text::encode("file", file)?);
-    let daemon = files::read_whole(os, &os.real_path(&file).or_cannot("find", &file)?, LONGEST_DAEMON)?;
-    if !daemon.starts_with(b"\x7fELF") {
-        return Err(Error::invalid("file", format!("{file} is no executable")).hint("Use MCPd-Install"));
-    }
+fn changeable_start_scripts(os: &dyn Platform) -> Result<Vec<StartScript>> {
     let scripts = StartScript::read_all(os)?;
     if let Some(line) = scripts.iter().find_map(StartScript::custom_line) {
         return Err(Error::new(ErrorCode::FAILED, line)
@@ -111,6 +108,28 @@ pub fn install(os: &dyn Platform, console: &dyn Console, file: &str, key: Option
         let message = format!("{} is protected, and has to change", script.path);
         return Err(Error::new(ErrorCode::PROTECTED, message).hint(format!("Type: Protect {} +wd", script.path)));
     }
+    Ok(scripts)
+}
+
+/// Fails where an install would, because of the scripts that start MCPd.
+pub fn check_start_scripts(os: &dyn Platform) -> Result<()> {
+    changeable_start_scripts(os).map(drop)
+}
+
+/// Whether the boot starts MCPd by way of a watchdog.
+pub fn starts_watchdog(os: &dyn Platform) -> bool {
+    let texts = StartScript::read_all(os).into_iter().flatten().filter_map(|script| script.text);
+    texts.into_iter().any(|text| start_lines::mentions(&text, b"MCPd-Watchdog"))
+}
+
+/// Installs the executable `file`. The start lines come last, so an install that is cut short starts nothing new.
+pub fn install(os: &dyn Platform, console: &dyn Console, file: &str, key: Option<&str>) -> Result<()> {
+    let file = Path::from_latin1(&text::encode("file", file)?);
+    let daemon = files::read_whole(os, &os.real_path(&file).or_cannot("find", &file)?, LONGEST_DAEMON)?;
+    if !daemon.starts_with(b"\x7fELF") {
+        return Err(Error::invalid("file", format!("{file} is no executable")).hint("Use MCPd-Install"));
+    }
+    let scripts = changeable_start_scripts(os)?;
     let mut store = KeyStore::load(os)?;
     let key = match key {
         Some(key) => Some(key.parse()?),
@@ -123,10 +142,10 @@ pub fn install(os: &dyn Platform, console: &dyn Console, file: &str, key: Option
 
     // The drawer for notes has to be there before the first file is replaced.
     files::make_drawers(os, &config::drawer())?;
-    let mut has_changed = gate::is_foreign(os);
-    if has_changed {
-        gate::remove_file(os)?;
-        console.print("The gate for input was open, and not by this MCPd. It is shut; MCPd-Enable-Input opens it.");
+    let mut has_changed = false;
+    for (file, what, script) in GATES.iter().filter(|(file, ..)| file.is_foreign(os)) {
+        has_changed = file.remove(os).map(|()| true)?;
+        console.print(&format!("The gate for {what} was open, and not by this MCPd. It is shut; {script} opens it."));
     }
     upgrade::accept_installed(os);
     has_changed |= ensure(os, &path(INSTALLED), &daemon, Some(0))?;
@@ -192,7 +211,7 @@ pub fn uninstall(os: &dyn Platform, console: &dyn Console) -> Result<()> {
         }
         script.custom_line().iter().for_each(|line| console.print(&format!("{line}. Remove that yourself.")));
     }
-    gate::remove_file(os)?;
+    GATES.iter().try_for_each(|(file, ..)| file.remove(os))?;
     upgrade::accept_installed(os);
     let scripts = SCRIPTS.iter().map(|(name, _)| config::home().join(name.as_bytes()));
     // The previous daemon goes first, or a watchdog might put it back.

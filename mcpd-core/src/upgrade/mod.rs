@@ -6,6 +6,7 @@
 //! Daemons of different releases meet here, so these never change: `--trial`, the stop signal, the file of
 //! [`confirmation`], the watchdog's markers, and version 1 of the [`Record`].
 
+pub mod takeover;
 pub mod trial;
 
 use alloc::format;
@@ -16,6 +17,7 @@ use protocol::{Error, ErrorCode, Result};
 
 use crate::config::document::Document;
 use crate::config::settings::{Settings, Starter};
+use crate::dos_error::Explain;
 use crate::path::Path;
 use crate::platform::Files;
 
@@ -38,6 +40,12 @@ pub fn previous() -> Path {
 /// to the previous one if it finds the second.
 fn markers() -> [Path; 2] {
     [&b"MCPd.untried"[..], b"MCPd.tried"].map(|name| crate::config::home().join(name))
+}
+
+/// Tells the watchdog to go back to the previous daemon unless the installed one starts.
+fn mark_untried(files: &dyn Files) -> Result<()> {
+    let [untried, _] = markers();
+    crate::files::write_scratch(files, &untried, b"").or_cannot("write", &untried)
 }
 
 /// Tells the watchdog that the installed daemon is to stay.

@@ -9,7 +9,7 @@ use protocol::Result;
 use protocol::messages::sys::TaskState;
 use protocol::messages::upgrade::{INSTALLED, STAGED};
 
-use super::{Record, confirmation, markers, previous};
+use super::{Record, confirmation, mark_untried, previous};
 use crate::dos_error::Explain;
 use crate::files::{self, replace};
 use crate::path::Path;
@@ -34,8 +34,8 @@ fn scratch(ending: &str) -> Path {
     Path::from_latin1(format!("T:MCPd-Trial{ending}").as_bytes())
 }
 
-/// Returns once the watchdog can start the installed file, be that the old or the new one.
-pub fn hold(os: &dyn Platform, events: &mut dyn EventLoop, port: u16, trial_ms: u64) {
+/// Returns once the watchdog can start the installed file, be that the old or the new one. The error says why it is the old.
+pub fn hold(os: &dyn Platform, events: &mut dyn EventLoop, port: u16, trial_ms: u64) -> Result<(), String> {
     // The shell of a daemon that crashed keeps its script open, so each trial has another.
     let script = scratch(&format!("-{}", os.uptime_ms()));
     let (verdict, is_in_the_way) = match start(os, &script) {
@@ -48,12 +48,13 @@ pub fn hold(os: &dyn Platform, events: &mut dyn EventLoop, port: u16, trial_ms: 
         }
         Err(error) => (Err(error.message), false),
     };
-    if let Err(mut problem) = verdict.and_then(|()| commit(os).map_err(|error| error.message)) {
+    let mut verdict = verdict.and_then(|()| commit(os).map_err(|error| error.message));
+    if let Err(problem) = &mut verdict {
         if is_in_the_way {
-            problem += ", and it took a reboot to get rid of it";
+            *problem += ", and it took a reboot to get rid of it";
         }
         os.debug_line(&format!("[MCPd] upgrade state=rolled_back reason={problem:?}"));
-        let _ = Record::load(os).and_then(|record| record.save(os, None, Some(&problem)));
+        let _ = Record::load(os).and_then(|record| record.save(os, None, Some(problem)));
         let _ = replace::discard(os, &Path::from_latin1(STAGED.as_bytes()));
     } else {
         os.debug_line("[MCPd] upgrade state=installed");
@@ -63,6 +64,7 @@ pub fn hold(os: &dyn Platform, events: &mut dyn EventLoop, port: u16, trial_ms: 
         // No process can be killed.
         Shutdown::Reboot { force: true }.carry_out(os);
     }
+    verdict
 }
 
 /// Only a confirmation that is left over could do harm.
@@ -74,10 +76,14 @@ fn clear_scratch(os: &dyn Platform) -> Result<()> {
 fn start(os: &dyn Platform, script: &Path) -> Result<()> {
     clear_scratch(os)?;
     while os.take_trap().is_some() {}
-    let output = scratch(".log");
     files::write_scratch(os, script, SCRIPT).or_cannot("write", script)?;
     os.debug_line("[MCPd] upgrade state=trial");
-    let line = &text::encode_for_display(&format!("Run >NIL: <NIL: Execute {script}"));
+    run_detached(os, &format!("Execute {script}"))
+}
+
+/// Starts a command that may outlive this process.
+pub(super) fn run_detached(os: &dyn Platform, command: &str) -> Result<()> {
+    let (line, output) = (&text::encode_for_display(&format!("Run >NIL: <NIL: {command}")), scratch(".log"));
     let launch = Launch {
         job: 0,
         line,
@@ -88,7 +94,7 @@ fn start(os: &dyn Platform, script: &Path) -> Result<()> {
         stack: 65_536,
         pid: Arc::default(),
     };
-    os.start_command(launch).or_cannot("run", script)
+    os.start_command(launch).or_cannot("run a command with its output in", &output)
 }
 
 fn return_code(os: &dyn Platform) -> Option<String> {
@@ -145,7 +151,7 @@ fn is_starved(os: &dyn Platform) -> bool {
     !suspects.is_empty()
 }
 
-fn is_taken(events: &mut dyn EventLoop, port: u16) -> bool {
+pub(super) fn is_taken(events: &mut dyn EventLoop, port: u16) -> bool {
     if !events.open_stack() {
         return false;
     }
@@ -160,8 +166,7 @@ fn commit(os: &dyn Platform) -> Result<()> {
     let previous = previous();
     replace::discard(os, &previous).or_cannot("delete", &previous)?;
     Record::load(os)?.save(os, None, None)?;
-    let [untried, _] = markers();
-    files::write_scratch(os, &untried, b"").or_cannot("write", &untried)?;
+    mark_untried(os)?;
     os.rename(&installed, &previous).or_cannot("rename", &installed)?;
     if let Err(error) = os.rename(&staged, &installed) {
         let _ = os.rename(&previous, &installed);

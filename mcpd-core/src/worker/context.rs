@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 
+use protocol::link::chunk::Chunk;
 use protocol::link::frame::Frame;
 use protocol::messages::proto::Role;
 use protocol::{Error, Result};
@@ -21,12 +22,13 @@ const PROGRESS_INTERVAL_MS: u64 = 250;
 /// What the hub knows about a piece of work when it hands it over.
 #[derive(Default)]
 pub(crate) struct Setup {
-    /// The caller's key; none for a local command and the daemon's own work.
+    /// The caller's key; none for a local command, a legacy client and the daemon's own work.
     pub key: Option<NamedKey>,
     pub session: Option<SessionId>,
     pub stream: Option<StreamEnd>,
     /// Frames that came while the call was queued.
     pub frames: VecDeque<Frame>,
+    pub unframed: VecDeque<Chunk>,
     pub credit: i64,
     pub abort: Option<Error>,
 }
@@ -37,7 +39,7 @@ pub(crate) struct Context<'a> {
     pub(super) state: Setup,
     /// A command's stream, which takes the place of the link's.
     pub content: Option<Content<'a>>,
-    /// The same for a handler that a copy runs.
+    /// The same for a handler that a copy runs, or a legacy client.
     pub detour: Option<Detour>,
     next_progress_ms: Option<u64>,
     deadline_ms: Option<u64>,
@@ -138,6 +140,7 @@ impl<'a> Context<'a> {
         match order.0 {
             OrderKind::Answer(answer) => return Some(answer),
             OrderKind::Frame(frame) => self.state.frames.push_back(frame),
+            OrderKind::Unframed(chunk) => self.state.unframed.push_back(chunk),
             OrderKind::Credit(bytes) => self.state.credit += i64::from(bytes),
             OrderKind::Abort(error) => drop(self.state.abort.get_or_insert(error)),
             OrderKind::Wake => {}

@@ -4,6 +4,7 @@ mod clerk;
 mod context;
 pub(crate) mod handshake;
 mod stream;
+mod unframed;
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -13,6 +14,7 @@ use core::any::Any;
 
 pub(crate) use clerk::{Errand, Popup};
 pub(crate) use context::{Context, Setup};
+use protocol::link::chunk::Chunk;
 use protocol::link::control::encode_failure;
 use protocol::link::frame::Frame;
 use protocol::{Error, ErrorCode};
@@ -49,6 +51,8 @@ pub(crate) type Answer = Box<dyn Any + Send>;
 pub(crate) enum OrderKind {
     Run(Box<Setup>, Body),
     Frame(Frame),
+    /// Bytes of a legacy client's stream.
+    Unframed(Chunk),
     Credit(u32),
     /// Give up at the next chance, with this error.
     Abort(Error),
@@ -64,6 +68,7 @@ pub(crate) enum ReportKind {
     Frame(Frame),
     Credit(u32),
     Progress(u64, Option<u64>),
+    Legacy(crate::legacy::Output),
     /// Only the hub touches its tables, so a worker sends it the code to run.
     Ask(Box<dyn FnOnce(&mut Tables) -> Answer + Send>),
     /// The next call in the method's queue may start.
@@ -102,6 +107,10 @@ pub(crate) enum Finish {
     Handshake(Box<handshake::Verdict>),
     /// A command has been read.
     Command(Box<crate::commands::Prepared>),
+    /// The same for a legacy request, with its id as JSON.
+    Legacy(Box<crate::commands::Prepared>, String),
+    /// Whether the gate for the legacy wire is open.
+    LegacyGate(bool),
     /// The return code of a job.
     Returned(i32),
     /// The work did not get to its end.
@@ -142,6 +151,7 @@ pub fn serve(os: &dyn Platform, mailbox: &dyn Mailbox) {
             OrderKind::Exit => return,
             // These were meant for work that had already ended.
             OrderKind::Frame(_)
+            | OrderKind::Unframed(_)
             | OrderKind::Credit(_)
             | OrderKind::Abort(_)
             | OrderKind::Answer(_)

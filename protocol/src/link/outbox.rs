@@ -30,8 +30,15 @@ impl Outbox {
 
     /// Queues a handshake message.
     pub fn push_handshake(&mut self, message: Vec<u8>) {
-        self.length += message.len();
-        self.urgent.push_back(message);
+        self.push_bytes(message);
+    }
+
+    /// Queues bytes that are no frame of ours. They go in the order in which they were queued.
+    pub fn push_bytes(&mut self, bytes: Vec<u8>) {
+        if !bytes.is_empty() {
+            self.length += bytes.len();
+            self.urgent.push_back(bytes);
+        }
     }
 
     /// The bytes to send next; empty when there are none.

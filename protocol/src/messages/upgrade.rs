@@ -10,6 +10,14 @@ use crate::{named, record};
 pub const INSTALLED: &str = "SYS:System/MCPd/MCPd";
 /// Where a new one waits for its trial.
 pub const STAGED: &str = "SYS:System/MCPd/MCPd.new";
+/// Where the daemon of MCP-AmigaOS4 is kept once ours has taken over from it.
+pub const ORIGINAL: &str = "SYS:System/MCPd/MCPd.original";
+/// Says why a take-over failed, for a host that can then reach only that daemon.
+pub const TAKEOVER_FAILURE: &str = "T:MCPd-TakeOver.failed";
+/// The name of the key that a take-over stores.
+pub const TAKEOVER_KEY: &str = "migrated";
+/// In the argument template of every release of ours. The MCPd of MCP-AmigaOS4 has the same cookie, but not this.
+pub const MARK: &[u8] = b"--pair=PAIR/K";
 /// How long a new one can be given to be confirmed.
 pub const TRIAL_SECONDS: RangeInclusive<u64> = 1..=3600;
 

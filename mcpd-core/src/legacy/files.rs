@@ -1,0 +1,80 @@
+//! The file methods whose results are not one reply of ours.
+
+use alloc::string::ToString;
+use alloc::vec::Vec;
+
+use data_encoding::BASE64;
+use protocol::Result;
+use protocol::legacy::MAX_PAYLOAD;
+use protocol::messages::fs::{Kind, List, Read, Stat, Status};
+
+use super::call::Call;
+use super::frame::Reply;
+use super::results;
+use super::streams::{Tap, with_tap};
+use crate::files::replace::Neighbours;
+use crate::files::{self, access};
+use crate::handlers::fs;
+use crate::limits;
+use crate::worker::{Context, Finish};
+
+/// That wire has no pages.
+pub fn list(context: &mut Context<'_>, call: Call) -> Finish {
+    let reply = call.request().and_then(|request| list_all(context, &call.id, request).map_err(|it| call.fault(&it)));
+    call.conclude_with(context, reply)
+}
+
+fn list_all(context: &mut Context<'_>, id: &str, request: List) -> Result<Vec<u8>> {
+    let (mut reply, mut next, mut separator) = (Reply::begin(id), Some(0), "");
+    reply.push("[")?;
+    while let Some(offset) = next {
+        let page = fs::list(context, List { offset, limit: limits::PAGE_ENTRIES, ..request.clone() })?;
+        for entry in &page.entries {
+            let mut json = results::of(entry)?;
+            if entry.r#type == Kind::DIR {
+                results::remove_if(&mut json, "size", |_| true);
+            }
+            reply.push(core::mem::replace(&mut separator, ","))?;
+            reply.push(&json.to_string())?;
+        }
+        next = page.next_offset;
+    }
+    reply.push("]").map(|()| reply.end())
+}
+
+pub fn stat(context: &mut Context<'_>, call: Call) -> Finish {
+    let outcome = call.request().and_then(|request: Stat| {
+        let status = being_written(context, &request.path).map_or_else(|| fs::stat(context, request), Ok);
+        status.and_then(|status| results::of(&status)).map_err(|error| call.fault(&error))
+    });
+    call.conclude(context, outcome)
+}
+
+/// A client whose stream broke resumes at the size that it is told. That must not be the size of the old content.
+fn being_written(context: &mut Context<'_>, path: &str) -> Option<Status> {
+    context.tables(|tables| tables.claims.any_file()).then_some(())?;
+    let real = files::resolve(context.os, &access::on_disk(context.os, "path", path).ok()?).ok()?;
+    let (new, name) = (Neighbours::of(&real).ok()?.new, crate::text::decode(real.split()?.1));
+    context.tables(move |tables| tables.claims.has_file(&real)).then_some(())?;
+    let mut status = fs::stat(context, Stat { path: new.to_string() }).ok()?;
+    status.entry.0.name = name;
+    Some(status)
+}
+
+pub fn read(context: &mut Context<'_>, call: Call) -> Finish {
+    let reply =
+        call.request().and_then(|request| read_inline(context, &call.id, request).map_err(|it| call.fault(&it)));
+    call.conclude_with(context, reply)
+}
+
+fn read_inline(context: &mut Context<'_>, id: &str, request: Read) -> Result<Vec<u8>> {
+    let request = Read { max_bytes: Some(MAX_PAYLOAD), ..request };
+    let (range, tap) = with_tap(context, Tap::Collecting(Vec::new()), |context| fs::read(context, request));
+    let (fields, content) = (results::of(&range?)?.to_string(), tap.into_collected());
+    let (mut reply, length) = (Reply::begin(id), BASE64.encode_len(content.len()));
+    context.need_memory(length as u64)?;
+    reply.push(fields.trim_end_matches('}'))?;
+    reply.push(r#","content_b64":""#)?;
+    BASE64.encode_mut(&content, reply.grow(length)?);
+    reply.push("\"}").map(|()| reply.end())
+}
