@@ -1,12 +1,13 @@
-"""Holds our tools, as tools/list on standard input, against those of MCP-AmigaOS4.
+"""Holds our tools, resources and prompts against those of MCP-AmigaOS4.
 
-Each tool that we share with it must take its parameters with their defaults, and return at least its fields.
+Each of its tools must be there, take its parameters with their defaults, and return at least its fields.
 
-Usage: check_tools.py TOOLS_JSON
+Usage: check_tools.py TOOLS_JSON HOST_PROGRAM
 """
 
 import json
 import re
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,26 +15,6 @@ from typing import Any
 
 Json = dict[str, Any]
 
-# The namespaces of which we must have every tool.
-COMPLETE = (
-    "fs",
-    "installer",
-    "sandbox",
-    "tests",
-    "exec",
-    "proto",
-    "sys",
-    "wb",
-    "input",
-    "events",
-    "app",
-    "notify",
-    "debug",
-    "qemu",
-    "serial",
-    "power",
-    "fleet",
-)
 # It returns at once unless it is asked to wait, where the original waits 5 s.
 OWN_DEFAULTS = {("debug_continue", "timeout_s")}
 OPTIONAL_FLAG = {"type": "boolean", "required": False, "default": False}
@@ -104,18 +85,30 @@ def tool_faults(theirs: Json, ours: Json, our_names: set[str]) -> Iterator[str]:
         yield from result_faults("result", theirs["result_shape"], result)
 
 
-def main(spec_path: str) -> int:
-    spec = json.loads(Path(spec_path).read_text(encoding="utf-8"))["tools"]
-    tools = {tool["name"]: tool for tool in json.load(sys.stdin)}
-    faults = []
-    for theirs in spec:
+def listing(program: str, flag: str) -> str:
+    return subprocess.run([program, "--sim", flag], check=True, capture_output=True, encoding="utf-8").stdout
+
+
+def other_faults(spec: Json, program: str) -> Iterator[str]:
+    resources = [line.split()[:2] for line in listing(program, "--list-resources").splitlines()]
+    yield from (f"{it['uri']}: is missing" for it in spec["resources"] if [it["uri"], it["mime"]] not in resources)
+    prompts = listing(program, "--list-prompts").splitlines()
+    for prompt in spec["prompts"]:
+        arguments = ", ".join(it["name"] + ("" if it["required"] else "?") for it in prompt["arguments"])
+        if f"{prompt['name']}({arguments})" not in prompts:
+            yield f"{prompt['name']}: should be a prompt that takes {arguments}"
+
+
+def main(spec_path: str, program: str) -> int:
+    spec = json.loads(Path(spec_path).read_text(encoding="utf-8"))
+    tools = {tool["name"]: tool for tool in json.loads(listing(program, "--list-tools=json"))}
+    faults = list(other_faults(spec, program))
+    for theirs in spec["tools"]:
         name = theirs["name"]
-        if name in tools:
-            faults += [f"{name}: {fault}" for fault in tool_faults(theirs, tools[name], set(tools))]
-        elif theirs["namespace"] in COMPLETE:
-            faults.append(f"{name}: is missing")
-    shared = sum(theirs["name"] in tools for theirs in spec)
-    print(*faults, f"{shared} of the original's {len(spec)} tools checked, {len(faults)} faults", sep="\n")
+        found = tool_faults(theirs, tools[name], set(tools)) if name in tools else ["is missing"]
+        faults += [f"{name}: {fault}" for fault in found]
+    counts = ", ".join(f"{len(spec[kind])} {kind}" for kind in ("tools", "resources", "prompts"))
+    print(*faults, f"The original's {counts} checked, {len(faults)} faults", sep="\n")
     return 1 if faults else 0
 
 

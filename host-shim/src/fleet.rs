@@ -141,7 +141,7 @@ impl Target {
     fn start(&self) -> Result<Started> {
         let name = &self.config.name;
         match &self.config.daemon {
-            Daemon::Remote(channel) if channel.key.is_none() => {
+            Daemon::Remote(channel) if channel.key.is_none() && channel.via.is_some() => {
                 Err(Error::new(ErrorCode::DENIED, format!("The target {name} has no key")).hint(format!(
                     "Run `amiga-fleet-mcp keygen`, put the result in [targets.{name}.channels.mcpd] as key = \"...\", \
                      and run `MCPd --pair KEY` on the Amiga"

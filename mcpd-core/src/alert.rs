@@ -80,7 +80,8 @@ const GENERAL: [&str; 12] = [
     "Obsolete",
 ];
 
-pub(crate) fn decode(code: u32) -> Alert {
+/// Takes an alert's number apart.
+pub fn decode(code: u32) -> Alert {
     let (subsystem_id, general_id) = (code >> 24 & 0x7f, code >> 16 & 0xff);
     let subsystem = SUBSYSTEMS.iter().find(|(id, _)| *id == subsystem_id).map_or("unknown", |(_, name)| name);
     Alert {

@@ -69,12 +69,22 @@ impl Soc {
     }
 
     pub fn needed_for(os: &dyn Platform, what: &str) -> Result<Self> {
-        Self::of(os).ok_or_else(|| {
-            let board = detect(os);
-            let name = if board.machine_id.is_some() { &board.detected } else { "not identified" };
+        let board = detect(os);
+        Self::named(if board.machine_id.is_some() { &board.detected } else { "not identified" }, what)
+    }
+
+    pub fn named(name: &str, what: &str) -> Result<Self> {
+        [Self::X5000, Self::A1222].into_iter().find(|soc| soc.name() == name).ok_or_else(|| {
             let message = format!("Only an X5000 or an A1222 has {what}, and this board is {name}");
             Error::new(ErrorCode::NOT_CAPABLE, message).hint("sys_hardware and sys_pci work on every board")
         })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X5000 => "x5000",
+            Self::A1222 => "a1222",
+        }
     }
 
     /// Where the processor finds the chip's registers.

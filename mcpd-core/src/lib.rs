@@ -11,6 +11,7 @@ extern crate alloc;
 
 pub mod alert;
 mod board;
+pub mod chips;
 pub mod commands;
 pub mod config;
 mod crash;
@@ -34,6 +35,7 @@ mod own_job;
 pub mod path;
 mod pattern;
 mod peers;
+pub mod pictures;
 pub mod platform;
 pub mod program;
 pub mod protection;

@@ -106,7 +106,9 @@ fn run_command(command: &Command, arguments: &Arguments) -> Result<u8> {
             in_session(arguments, async |session| call::print_result(session, tool, parameters).await)?
         }
         Command::Test(test) => return in_session(arguments, async |session| Ok(test.run(session).await)),
-        Command::Upgrade(upgrade) => in_session(arguments, async |session| upgrade.run(session).await)?,
+        Command::Upgrade(upgrade) => {
+            in_session(arguments, async |session| upgrade.run(session, &arguments.config_path()).await)?
+        }
         Command::Keygen => keygen()?,
         Command::Demo => with_fleet(Config::simulated(None), demo::run)?,
         Command::RotateKey { target } => with_fleet(arguments.load_config()?, async |fleet| {

@@ -1,17 +1,20 @@
 //! `upgrade`: a new MCPd for a machine.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use protocol::messages::upgrade::TRIAL_SECONDS;
+use protocol::messages::upgrade::{ORIGINAL, TRIAL_SECONDS};
 
 use super::arguments::Machine;
 use super::call::Session;
-use super::print;
+use super::{print, warn};
+use crate::config::Config;
+use crate::fleet::{Fleet, Target};
 use crate::link::Watcher;
-use crate::upgrade::{self, Executable};
+use crate::rotation;
+use crate::upgrade::{self, Executable, Migration};
 
 #[derive(Args)]
 pub struct Upgrade {
@@ -24,23 +27,21 @@ pub struct Upgrade {
     file: Option<PathBuf>,
 }
 
+/// Output that nobody reads must neither end the upgrade nor make it look like a success.
+fn say(line: String) {
+    let _ = print(&(line + "\n"));
+}
+
 impl Upgrade {
-    pub async fn run(&self, session: &mut Session) -> Result<()> {
+    pub async fn run(&self, session: &mut Session, config: &Path) -> Result<()> {
         ensure!(!session.fleet.settings.read_only, "An upgrade changes the machine, and read_only is set.");
         let new = Executable::read(&self.file.clone().map_or_else(upgrade::bundled, Ok)?)?;
         let target = session.fleet.target(self.machine.target.as_deref())?;
-        let (name, trial, watcher) = (&target.config.name, Duration::from_secs(self.timeout), Watcher::default());
-        // Output that nobody reads must neither end the upgrade nor make it look like a success.
-        let say = |line: String| _ = print(&(line + "\n"));
         let steps = async {
-            say(format!("Staging MCPd {} on {name}.", new.version));
-            upgrade::stage(target, &new, &watcher).await?;
-            let link = target.link().await?;
-            let attempt = upgrade::switch(link, trial, &watcher).await?;
-            say(format!("It is on trial for at most {} s.", self.timeout));
-            upgrade::follow(link, &new, attempt, trial, &watcher).await?;
-            say(format!("{name} runs MCPd {}.", new.version));
-            Ok(())
+            match target.link().await?.channel().key {
+                Some(_) => self.replace(target, &new).await,
+                None => self.migrate(target, &new, config).await,
+            }
         };
         tokio::select! {
             outcome = steps => outcome,
@@ -48,5 +49,47 @@ impl Upgrade {
                 bail!("Interrupted. Unless the new MCPd was confirmed already, the old one stays or comes back.")
             }
         }
+    }
+
+    async fn replace(&self, target: &Target, new: &Executable) -> Result<()> {
+        let (name, trial, watcher) = (&target.config.name, Duration::from_secs(self.timeout), Watcher::default());
+        say(format!("Staging MCPd {} on {name}.", new.version));
+        upgrade::stage(target, new, &watcher).await?;
+        let link = target.link().await?;
+        let attempt = upgrade::switch(link, trial, &watcher).await?;
+        say(format!("It is on trial for at most {} s.", self.timeout));
+        upgrade::follow(link, new, attempt, trial, &watcher).await?;
+        say(format!("{name} runs MCPd {}.", new.version));
+        Ok(())
+    }
+
+    async fn migrate(&self, target: &Target, new: &Executable, config: &Path) -> Result<()> {
+        let (name, trial) = (&target.config.name, Duration::from_secs(self.timeout));
+        let is_original = target.link().await?.reaches_original().await?;
+        let migration = Migration::prepare(config, target).await?;
+        warn(format_args!(
+            "{name} has no key, so its first one crosses the network in clear. It is replaced at once, but whoever can \
+             read that network can take the machine meanwhile. Where that matters, run MCPd-Install on the Amiga."
+        ));
+        if is_original {
+            say(format!("Staging MCPd {} on {name}, beside the MCPd of MCP-AmigaOS4.", new.version));
+            migration.stage(new).await?;
+            migration.switch(trial).await?;
+            say(format!("It is on trial for at most {} s.", self.timeout));
+            migration.follow(trial).await?;
+        } else {
+            migration.pair().await?;
+        }
+        // Each step has changed the key in the config.
+        let reloaded = || Config::load(config).map(Fleet::new);
+        let rotated = rotation::rotate(config, reloaded()?.target(Some(name))?).await;
+        rotated.context("It is paired, but with the key that went in clear. Run `amiga-fleet-mcp rotate-key`")?;
+        say(format!("{name} is paired. Restart any MCP server that has read the old config."));
+        if !is_original {
+            say("Its legacy wire is still open; MCPd --disable-legacy shuts it.".into());
+            return self.replace(reloaded()?.target(Some(name))?, new).await;
+        }
+        say(format!("{name} runs MCPd {}. The original is kept as {ORIGINAL}.", new.version));
+        Ok(())
     }
 }

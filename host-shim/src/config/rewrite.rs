@@ -1,4 +1,4 @@
-//! Changing one key in a config file, and no other byte of it.
+//! Changing or adding one key in a config file, and no other byte of it.
 
 use std::fs;
 use std::io::Write;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use protocol::Key;
 use tempfile::NamedTempFile;
 
-use super::reader::Reader;
+use super::reader::{Located, Reader};
 
 /// The new file, complete and beside the old one.
 pub struct Rewritten {
@@ -19,9 +19,19 @@ pub struct Rewritten {
 impl Rewritten {
     /// Prepares a file in which this target has this key.
     pub fn with_key(path: &Path, target: &str, key: &Key) -> Result<Self> {
+        let with_key = |file: Vec<u8>| replace_key(&file, target, key).or_else(|| add_key(&file, target, key));
+        Self::prepare(path, with_key)
+    }
+
+    /// Prepares a copy, with which a later change can be undone.
+    pub fn as_it_is(path: &Path) -> Result<Self> {
+        Self::prepare(path, Some)
+    }
+
+    fn prepare(path: &Path, change: impl FnOnce(Vec<u8>) -> Option<Vec<u8>>) -> Result<Self> {
         let cannot = || format!("Cannot rewrite {}; the key is unchanged", path.display());
         let path = fs::canonicalize(path).with_context(cannot)?;
-        let bytes = replace_key(&fs::read(&path).with_context(cannot)?, target, key).with_context(cannot)?;
+        let bytes = change(fs::read(&path).with_context(cannot)?).with_context(cannot)?;
         let mut staged = NamedTempFile::new_in(path.parent().unwrap_or(&path)).with_context(cannot)?;
         staged.write_all(&bytes).and_then(|()| staged.as_file().sync_all()).with_context(cannot)?;
         staged.as_file().set_permissions(fs::metadata(&path)?.permissions()).with_context(cannot)?;
@@ -35,30 +45,81 @@ impl Rewritten {
     }
 }
 
+fn key_in<'a>(reader: &'a Reader<'_>, target: &str) -> Option<Located<'a, &'a str>> {
+    ["targets", target, "channels", "mcpd"].iter().try_fold(reader.root(), |it, name| it.table(name))?.text("key")
+}
+
+/// ASCII text in the file's encoding.
+fn encoded_like(file: &[u8], text: &str) -> Vec<u8> {
+    match file {
+        [0xff, 0xfe, ..] => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xfe, 0xff, ..] => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into(),
+    }
+}
+
+/// A table can be written in three ways, so each place that might do is tried until the file reads as it should.
+fn add_key(file: &[u8], target: &str, key: &Key) -> Option<Vec<u8>> {
+    // One character for each unit of the encoding, so that places are the same in both.
+    let width = encoded_like(file, " ").len();
+    let ascii = |unit: &[u8]| match (unit, file) {
+        ([byte], _) | ([byte, 0], [0xff, ..]) | ([0, byte], [0xfe, ..]) if byte.is_ascii() => char::from(*byte),
+        _ => '?',
+    };
+    let text: String = file.chunks(width).map(ascii).collect();
+    let (setting, line_end) =
+        (format!("key = \"{}\"", key.reveal()), if text.contains("\r\n") { "\r\n" } else { "\n" });
+    let places = text.match_indices("mcpd").flat_map(|(at, _)| {
+        let start = text[..at].rfind(['\r', '\n']).map_or(0, |before| before + 1);
+        let end = text[at..].find(['\r', '\n']).map_or(text.len(), |length| at + length);
+        let inline = text[at..end].find('{').map_or(end, |brace| at + brace + 1);
+        [
+            (end, format!("{line_end}{setting}")),
+            (inline, format!(" {setting},")),
+            (end, format!("{line_end}{}mcpd.{setting}", &text[start..at])),
+        ]
+    });
+    let mut files =
+        places.map(|(at, new)| [&file[..at * width], &encoded_like(file, &new), &file[at * width..]].concat());
+    files.find(|new| {
+        let text = super::decode(new);
+        Reader::parse("", &text).is_ok_and(|reader| key_in(&reader, target).is_some_and(|it| it.value == key.reveal()))
+    })
+}
+
 fn replace_key(file: &[u8], target: &str, key: &Key) -> Option<Vec<u8>> {
     let text = super::decode(file);
     let reader = Reader::parse("", &text).ok()?;
-    let old = ["targets", target, "channels", "mcpd"]
-        .iter()
-        .try_fold(reader.root(), |it, name| it.table(name))?
-        .text("key")?;
+    let old = key_in(&reader, target)?;
     // Other targets and comments may hold the same text.
     let earlier = text[..old.offset()].matches(old.value).count();
-    let encode = |text: &str| -> Vec<u8> {
-        match file {
-            [0xff, 0xfe, ..] => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            [0xfe, 0xff, ..] => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            _ => text.into(),
-        }
-    };
-    let old = encode(old.value);
+    let old = encoded_like(file, old.value);
     let (start, _) = file.windows(old.len().max(1)).enumerate().filter(|(_, window)| *window == old).nth(earlier)?;
-    Some([&file[..start], &encode(&key.reveal()), &file[start + old.len()..]].concat())
+    Some([&file[..start], &encoded_like(file, &key.reveal()), &file[start + old.len()..]].concat())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_is_added_however_the_table_is_written() {
+        let (key, other) = (Key::new([1; 16]), "[targets.a.channels.mcpd] # é\r\n");
+        for table in [
+            "[targets.b.channels.mcpd]@",
+            "[targets.b.channels.mcpd] # mine@\r\nendpoint = 'x:1'\r\n",
+            "[targets.b.channels]\r\nmcpd = {@ endpoint = 'x:1' }",
+            "[targets.b]\r\nchannels.mcpd.endpoint = 'x:1'@",
+        ] {
+            let (before, after) = table.split_once('@').unwrap();
+            let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<u8>>();
+            for encode in [utf16, |text: &str| text.into()] {
+                let (before, after) = (encode(&format!("\u{feff}{other}{before}")), encode(after));
+                let new = add_key(&[&before[..], &after].concat(), "b", &key).unwrap();
+                assert!(new.starts_with(&before) && new.ends_with(&after), "{table}");
+            }
+        }
+    }
 
     #[test]
     fn only_that_targets_key_changes_in_any_encoding() {

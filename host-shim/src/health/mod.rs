@@ -123,10 +123,21 @@ pub async fn ask(target: &Target, deadline: Instant) -> Answer {
 
 /// The target's own link may be stuck on a connection from before a restart.
 async fn ask_afresh(channel: &Channel) -> Result<Capabilities, Error> {
-    // A daemon that turns down a made-up key has shown that it is there.
-    let key = channel.key.clone().unwrap_or(Key::new(crate::random()?));
+    let replied = ask_with(channel, channel.key.clone()).await;
+    if channel.key.is_some() || replied.is_ok() {
+        return replied;
+    }
+    // A daemon of ours that turns down a made-up key has shown that it is there.
+    match ask_with(channel, Some(Key::new(crate::random()?))).await {
+        Err(refusal) if refusal.code == protocol::ErrorCode::DENIED => Err(refusal),
+        other if channel.via.is_some() => other,
+        _ => replied,
+    }
+}
+
+async fn ask_with(channel: &Channel, key: Option<Key>) -> Result<Capabilities, Error> {
     // The caller's deadline has to come first, so that silence is told from an error.
-    let link = Link::new(Channel { key: Some(key), timeout: Duration::from_secs(86_400 * 2), ..channel.clone() })?;
+    let link = Link::new(Channel { key, timeout: Duration::from_secs(86_400 * 2), ..channel.clone() })?;
     let replied = capabilities(&link).await;
     link.close().await;
     replied

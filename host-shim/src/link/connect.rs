@@ -54,8 +54,8 @@ pub async fn pair(mut stream: TcpStream, channel: &Channel) -> Result<(TcpStream
             return Err(unreachable("another kind of server answers there", "Check the port in the config"));
         }
         Ok(Err(_)) => {
-            let hint =
-                "A QEMU guest may still be booting. A daemon of MCP-AmigaOS4 does this too: replace it with our MCPd";
+            let hint = "A QEMU guest may still be booting. A daemon of MCP-AmigaOS4 does this too, and is driven only \
+                        for a target that has no key in the config";
             return Err(unreachable("it hung up without a word", hint));
         }
         Err(_) => {

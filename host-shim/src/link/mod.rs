@@ -2,6 +2,7 @@
 
 mod connect;
 mod driver;
+mod legacy;
 mod packing;
 mod via;
 
@@ -11,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub(crate) use connect::is_loopback;
+pub(crate) use legacy::Route;
 pub use packing::Packing;
 use protocol::link::caller::{Caller, Event};
 use protocol::link::chunk::Chunk;
@@ -23,6 +25,7 @@ use protocol::{Error, ErrorCode, Method, MethodInfo, Record, Result};
 use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
+use self::legacy::Legacy;
 use self::packing::{HostPacker, Rate};
 use crate::config::Channel;
 
@@ -182,7 +185,10 @@ impl Shared {
 }
 
 /// A session with one daemon. It connects when there is a call, and again when the connection breaks under one.
+///
+/// Without a key it speaks the wire of MCP-AmigaOS4, and with one it never does.
 pub struct Link {
+    legacy: Option<Legacy>,
     shared: Arc<Shared>,
     driver: tokio::sync::Mutex<Option<tokio::task::JoinHandle<()>>>,
     clear_bulk: bool,
@@ -202,10 +208,12 @@ impl Link {
         let caller = Caller::new(u64::from_be_bytes(crate::random()?));
         let state = State { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), rate: None };
         let clear_bulk = channel.clear_bulk.unwrap_or_else(|| connect::is_loopback(&channel.endpoint));
+        let legacy = (channel.key.is_none() && channel.via.is_none()).then(|| Legacy::new(channel.clone()));
         let (work, credit, closing) = (Notify::new(), Notify::new(), CancellationToken::new());
         let shared = Arc::new(Shared { channel, state: Mutex::new(state), work, credit, closing });
         let driver = Some(tokio::spawn(driver::run(shared.clone()))).into();
         Ok(Self {
+            legacy,
             shared,
             driver,
             clear_bulk,
@@ -217,6 +225,7 @@ impl Link {
 
     /// Ends the session.
     pub async fn close(&self) {
+        self.legacy.iter().for_each(Legacy::sever);
         self.shared.closing.cancel();
         if let Some(driver) = self.driver.lock().await.take() {
             let _ = driver.await;
@@ -225,7 +234,14 @@ impl Link {
 
     /// Drops the connection, whose other end is known to be gone, and ends its calls. The next call connects anew.
     pub fn sever(&self, reason: &str) {
+        self.legacy.iter().for_each(Legacy::sever);
         self.shared.act(|state| state.caller.give_up(&Error::new(ErrorCode::UNREACHABLE, reason)));
+    }
+
+    /// For a link without a key, whether a daemon of MCP-AmigaOS4 answers, and not ours.
+    pub(crate) async fn reaches_original(&self) -> Result<bool> {
+        let Some(legacy) = &self.legacy else { return Ok(false) };
+        Ok(!legacy.daemon().await?.is_ours)
     }
 
     /// Calls a method that has no stream.
@@ -241,12 +257,39 @@ impl Link {
         transfer: &mut Transfer,
         watcher: &Watcher,
     ) -> Result<M::Reply> {
-        let reply = self.call_encoded(request.into(), data, transfer, watcher).await?;
+        self.transfer_by(&mut Route::default(), request, data, transfer, watcher).await
+    }
+
+    pub(crate) async fn transfer_by<M: Method>(
+        &self,
+        route: &mut Route,
+        request: &M,
+        data: Data<'_>,
+        transfer: &mut Transfer,
+        watcher: &Watcher,
+    ) -> Result<M::Reply> {
+        let reply = match &self.legacy {
+            Some(legacy) => legacy.call(request.into(), data, transfer, route, watcher).await?,
+            None => self.call_paired(request.into(), data, transfer, watcher).await?,
+        };
         M::Reply::decode(&reply, Unknown::Skip).map_err(|error| bad_reply(M::INFO, error))
     }
 
     /// Calls any method, and returns its encoded reply.
     pub async fn call_encoded(
+        &self,
+        request: Request,
+        data: Data<'_>,
+        transfer: &mut Transfer,
+        watcher: &Watcher,
+    ) -> Result<Vec<u8>> {
+        match &self.legacy {
+            Some(legacy) => legacy.call(request, data, transfer, &mut Route::default(), watcher).await,
+            None => self.call_paired(request, data, transfer, watcher).await,
+        }
+    }
+
+    async fn call_paired(
         &self,
         request: Request,
         mut data: Data<'_>,

@@ -1,7 +1,10 @@
 //! The `amiga://` resources.
 
+use std::collections::BTreeSet;
+
 use protocol::json::Object;
 use protocol::messages::proto::GetCapabilities;
+use protocol::methods::METHODS;
 use rmcp::ErrorData;
 use rmcp::model::{Resource, ResourceContents, ResourceTemplate};
 use serde_json::{Value, json};
@@ -129,7 +132,23 @@ async fn call(fleet: &Fleet, tool: &str, target: &Target) -> protocol::Result<Ob
 }
 
 async fn capabilities(target: &Target) -> protocol::Result<Object> {
-    tools::to_object(&target.link().await?.call(&GetCapabilities {}, &Watcher::default()).await?)
+    let daemon = target.link().await?.call(&GetCapabilities {}, &Watcher::default()).await?;
+    let mut result = tools::to_object(&daemon)?;
+    // The same again under the names that MCP-AmigaOS4 has for it.
+    let describe = |name: &String| {
+        let description = METHODS.iter().find(|method| method.name == name).map_or("", |method| method.description);
+        json!({"name": name, "description": description})
+    };
+    let features: BTreeSet<&str> = daemon.method_names.iter().filter_map(|name| name.split('.').next()).collect();
+    let aliases = [
+        ("protocol_version", json!(daemon.version.0.protocol)),
+        ("build", json!({"date": daemon.version.0.build_date})),
+        ("methods", daemon.method_names.iter().map(describe).collect()),
+        ("features", features.into_iter().collect()),
+        ("input", json!({"enabled": daemon.input_enabled})),
+    ];
+    result.extend(aliases.map(|(name, value)| (name.into(), value)));
+    Ok(result)
 }
 
 /// A machine that is down is news about it, not a missing resource.

@@ -107,6 +107,11 @@ async fn check_target(fleet: &Fleet, target: &Target) -> Vec<Check> {
 
 fn check_daemon(name: &str, daemon: &Capabilities) -> Vec<Check> {
     let version = &daemon.version.0;
+    if daemon.key_name.is_empty() {
+        let problem =
+            format!("{name} answers: {}, with no key, so anybody on the network can control it", version.server);
+        return vec![Check::Warn(problem, format!("Run `amiga-fleet-mcp upgrade --target {name}`"))];
+    }
     let simulated = if version.simulated { ", simulated" } else { "" };
     let fact = format!("{name} answers: {}{simulated}, with a {} key", version.server, daemon.role.name());
     [Check::Ok(fact)].into_iter().chain(check_version(name, &version.server)).collect()

@@ -26,7 +26,7 @@ record! {
         verify: bool = false,
         /// Continue an earlier download, if what this computer has is really the start of the file.
         resume: bool = false,
-        /// Accepted for older clients; every transfer is a stream.
+        /// For a target without a key, chunked avoids raw streams. Any other transfer is a stream.
         transfer: Mode = Mode::AUTO,
         /// auto packs where the link's speed and the data make it pay; zlib and zstd both ask for deflate.
         compression: Packing = Packing::AUTO,
@@ -63,13 +63,16 @@ pub(super) async fn download(target: &Target, request: Download, watcher: &Watch
     let mut partial = Partial::open(&local, request.resume).map_err(failed)?;
 
     let mut stream = Transfer { packing: request.compression, total: Some(remote.size), ..Transfer::default() };
-    let mut attempts = Attempts::start();
+    let mut attempts = Attempts::start(request.transfer);
     let fetched = async {
         let size = loop {
             stream.position = partial.keep_what_matches(link, &request.remote_path, watcher).await?;
             attempts.begin_at(stream.position);
             let read = Read { path: request.remote_path.clone(), offset: Some(stream.position), ..Read::default() };
-            match link.transfer(&read, Data::Into(&mut partial.file), &mut stream, watcher).await {
+            match link
+                .transfer_by(&mut attempts.route, &read, Data::Into(&mut partial.file), &mut stream, watcher)
+                .await
+            {
                 Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => {}
                 outcome => break outcome?.total_size,
             }
@@ -79,7 +82,7 @@ pub(super) async fn download(target: &Target, request: Download, watcher: &Watch
             return Err(Error::new(ErrorCode::MISMATCH, message).hint("Download it again"));
         }
         let mut summary = attempts.summary(size, &stream);
-        if request.verify {
+        if request.verify || partial.is_unproven {
             summary.sha256 = Some(transfer::verify(link, &partial.path, &request.remote_path, watcher).await?);
             summary.sha256_verified = true;
         }
@@ -110,6 +113,8 @@ pub(super) struct Partial {
     pub(super) file: File,
     path: PathBuf,
     target: PathBuf,
+    /// The daemon could not hash just the start that is kept, so the whole has to be compared at the end.
+    is_unproven: bool,
 }
 
 impl Partial {
@@ -133,15 +138,20 @@ impl Partial {
         } else if existing.is_some() && file.metadata()?.len() == 0 {
             io::copy(&mut File::open(&target)?, &mut file)?;
         }
-        Ok(Self { file, path, target })
+        Ok(Self { file, path, target, is_unproven: false })
     }
 
     /// Empties the file unless it is the start of the Amiga's, and returns the length that is left.
     async fn keep_what_matches(&mut self, link: &Link, remote: &str, watcher: &Watcher) -> Result<u64> {
         let failed = |error: io::Error| local_error("write", &self.path, &error);
         let length = self.file.metadata().map_err(failed)?.len();
-        if length > 0 && common_sha256(link, &self.path, remote, Some(length), watcher).await?.is_none() {
-            self.file.set_len(0).map_err(failed)?;
+        if length > 0 {
+            match common_sha256(link, &self.path, remote, Some(length), watcher).await {
+                Ok(Some(_)) => self.is_unproven = false,
+                Ok(None) => self.file.set_len(0).map_err(failed)?,
+                Err(error) if error.code == ErrorCode::NOT_CAPABLE => self.is_unproven = true,
+                Err(error) => return Err(error),
+            }
         }
         self.file.seek(SeekFrom::End(0)).map_err(failed)
     }

@@ -10,7 +10,7 @@ use protocol::messages::fs::Hash;
 use protocol::{Error, ErrorCode, Result, named, record};
 use sha2::{Digest, Sha256};
 
-use crate::link::{Link, Transfer, Watcher};
+use crate::link::{Link, Route, Transfer, Watcher};
 
 /// The default of MCP-AmigaOS4. Our chunks are never larger than 64 KiB.
 pub const CHUNK_SIZE: u64 = 24 << 20;
@@ -19,11 +19,11 @@ const FRUITLESS_ATTEMPTS: u32 = 4;
 
 named! {
     pub enum Mode {
-        /// All three mean the same to this daemon.
+        /// A stream, where the daemon has them.
         AUTO = 0 "auto",
-        /// See `AUTO`.
+        /// The same.
         STREAM = 1 "stream",
-        /// See `AUTO`.
+        /// Base64 chunks, for a daemon of MCP-AmigaOS4.
         CHUNKED = 2 "chunked",
     }
 }
@@ -52,11 +52,12 @@ record! {
         sha256_verified: bool,
         /// That hash.
         sha256: Option<String>,
-        /// Always stream.
+        /// stream, or chunked where a daemon of MCP-AmigaOS4 got or gave base64.
         transfer: Mode = Mode::STREAM,
-        /// False: this link checks every chunk with what `integrity` names, not with CRC-32.
+        /// Whether `integrity` is crc32.
         crc32_verified: bool = false,
-        /// The check that every chunk passed: poly1305 when the data was encrypted, xxhash32 when it was clear.
+        /// The check that the data passed: poly1305 when it was encrypted, xxhash32 when it was clear. For a target
+        /// without a key, crc32, sha256 or none.
         integrity: String = String::new(),
     }
 }
@@ -67,11 +68,13 @@ pub struct Attempts {
     first_offset: Option<u64>,
     pub offset: u64,
     fruitless: u32,
+    pub route: Route,
 }
 
 impl Attempts {
-    pub fn start() -> Self {
-        Self { started: Instant::now(), first_offset: None, offset: 0, fruitless: 0 }
+    pub fn start(mode: Mode) -> Self {
+        let route = Route { in_chunks: mode == Mode::CHUNKED, integrity: None };
+        Self { started: Instant::now(), first_offset: None, offset: 0, fruitless: 0, route }
     }
 
     pub fn begin_at(&mut self, offset: u64) {
@@ -93,7 +96,9 @@ impl Attempts {
             elapsed_s: rounded(seconds),
             speed_mib_s: rounded(self.moved(bytes_total) as f64 / f64::from(1 << 20) / seconds.max(1e-6)),
             resumed_from: self.offset,
-            integrity: if transfer.clear { "xxhash32" } else { "poly1305" }.into(),
+            transfer: if self.route.in_chunks && self.route.integrity.is_some() { Mode::CHUNKED } else { Mode::STREAM },
+            crc32_verified: self.route.integrity == Some("crc32"),
+            integrity: self.route.integrity.unwrap_or(if transfer.clear { "xxhash32" } else { "poly1305" }).into(),
             ..Summary::default()
         }
     }

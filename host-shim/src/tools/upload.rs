@@ -34,7 +34,7 @@ record! {
         verify: bool = false,
         /// Continue an earlier upload, if what the Amiga has is really the start of this file.
         resume: bool = false,
-        /// Accepted for older clients; every transfer is a stream.
+        /// For a target without a key, chunked avoids raw streams. Any other transfer is a stream.
         transfer: Mode = Mode::AUTO,
     }
 
@@ -77,14 +77,14 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
     let link = target.link().await?;
     let chunk_size = request.chunk_size.min(MAX_CHUNK as u64) as usize;
     let mut stream = Transfer { packing: request.compression, chunk_size, total: Some(size), ..Transfer::default() };
-    let (mut attempts, mut may_resume) = (Attempts::start(), request.resume);
+    let (mut attempts, mut may_resume) = (Attempts::start(request.transfer), request.resume);
     let written = loop {
         let resume = if may_resume { prefix(link, local, &path, size, watcher).await? } else { None };
         let is_resuming = resume.is_some();
         attempts.begin_at(resume.as_ref().map_or(0, |prefix| prefix.size));
         stream.position = file.seek(SeekFrom::Start(attempts.offset)).map_err(|it| local_error("read", local, &it))?;
         let write = Write { path: path.clone(), raw_size: Some(size), resume, ..Write::default() };
-        match link.transfer(&write, Data::From(&mut file), &mut stream, watcher).await {
+        match link.transfer_by(&mut attempts.route, &write, Data::From(&mut file), &mut stream, watcher).await {
             Err(error) if error.code == ErrorCode::MISMATCH && is_resuming => may_resume = false,
             Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => may_resume = true,
             Err(error) if error.code == ErrorCode::MISMATCH => {

@@ -1,6 +1,7 @@
 //! Replacing a machine's daemon, in three steps: [`stage`], [`switch`] and [`follow`].
 
 mod executable;
+mod migration;
 
 use std::io::Write as _;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep, timeout};
 
 pub use self::executable::Executable;
+pub use self::migration::Migration;
 use crate::fleet::Target;
 use crate::link::{Link, Watcher};
 use crate::tools::upload::{Upload, upload};
@@ -37,8 +39,12 @@ pub fn bundled() -> Result<PathBuf> {
 
 /// Puts the new daemon beside the installed one, and checks that both are there and run.
 pub async fn stage(target: &Target, new: &Executable, watcher: &Watcher) -> Result<()> {
+    target.link().await?.call(&Check {}, watcher).await?;
+    put_beside(target, new, watcher).await
+}
+
+async fn put_beside(target: &Target, new: &Executable, watcher: &Watcher) -> Result<()> {
     let link = target.link().await?;
-    link.call(&Check {}, watcher).await?;
     require_running(link, INSTALLED, watcher).await.context("There would be no MCPd to go back to")?;
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(&new.bytes)?;

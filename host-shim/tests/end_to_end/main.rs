@@ -61,6 +61,7 @@ mod installer;
 mod jobs;
 mod keys;
 mod kicklayout;
+mod legacy;
 mod mcp;
 mod mirror;
 mod mirror_backups;

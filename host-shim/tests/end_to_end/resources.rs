@@ -41,7 +41,7 @@ fn the_resources_show_the_machines() {
         client.call("sys_version", json!({"target": "my sim"}))
     );
     assert!(text(&mut client, "amiga://my%20sim/sys/tasks").contains("input.device"));
-    assert_has!(read(&mut client, "amiga://my%20sim/proto/capabilities"), {"simulated": true, "role": "full"});
+    assert_has!(read(&mut client, "amiga://my%20sim/proto/capabilities"), {"simulated": true, "role": "full", "input": {"enabled": false}});
     assert_eq!(text(&mut client, "amiga://my%20sim/qemu/serial_log"), "");
     assert_eq!(read(&mut client, "amiga://runs/sys/version")["error"]["code"], "unreachable");
     assert_has!(read(&mut client, "amiga://runs/.."), {"exists": false});

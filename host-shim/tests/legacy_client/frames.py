@@ -13,11 +13,10 @@ def client_limit(c):
         others = [stack.enter_context(Client(c.port)) for _ in range(15)]
         for client in [c, *others]:
             client("sys.uptime")
-        for kind, request in (("speaks", frame({"id": 1, "method": "sys.uptime"})), ("is silent", b"")):
-            with contextlib.suppress(ConnectionError), Client(c.port) as extra:
-                extra.settimeout(5)
-                extra.sendall(request)
-                expect(extra.ended(), f"a 17th client that {kind} was not closed")
+        # Which wire a client speaks shows only once it does.
+        with contextlib.suppress(ConnectionError), Client(c.port) as extra:
+            extra.sendall(frame({"id": 1, "method": "sys.uptime"}))
+            expect(extra.ended(), "a 17th client was not closed")
         others[-1]("sys.uptime")
 
     def admitted():

@@ -1,6 +1,6 @@
 """Commands, jobs and events."""
 
-from .shapes import ALERT_CRASH, HOOK_CRASH
+from .shapes import HOOK_CRASH
 from .wire import BAD, BUSY, FAILED, UNAVAILABLE, Client, expect, frame, has, shaped, until
 
 
@@ -58,8 +58,10 @@ def full_table(c):
     has(c.fails(BUSY, "exec.cmd", command="Echo"), max_jobs=32)
     for job in jobs:
         has(c("exec.kill", job_id=job, wait_ms=10000), exited=True)
-    c("exec.cmd", command="Echo")
-    expect(len(c("exec.list")["jobs"]) == 32)
+    # The original keeps half as many records.
+    for _ in range(33):
+        c("exec.cmd", command="Echo")
+    expect(len(c("exec.list")["jobs"]) == 64)
     has(c.fails(BAD, "exec.status", job_id=jobs[0]), job_id=jobs[0])
 
 
@@ -113,10 +115,7 @@ def crashes(c):
         expect(len(alert["values"]) == 4 and alert["decoded"]["dead_end"] and "no_alert_recorded" not in alert)
         has(first.pushed("sys.lastalert")[0], alert_code=alert["alert_code"], previous=0xFFFFFFFF)
         first("events.wait", topics=["sys.lastalert"], timeout_ms=400)
-        recorded = [data for data in first.pushed("debug.exception") if data.get("source") != "crash_hook"]
-        expect(recorded, "a dead-end alert was not pushed as a debug.exception from the alert record")
-        for data in recorded:
-            has(shaped(data, ALERT_CRASH), alert_code=alert["alert_code"], payload=alert["values"][1:])
+        expect(len(first.pushed("debug.exception")) == 1, "a crash that the hook saw was pushed again for its alert")
     expect(c("sys.crashhook_status")["exception_count"] > before)
     expect(c.notes == [], "a client that had unsubscribed was notified")
     expect(any(data.get("source") == "crash_hook" for data in waited(c, "debug.exception", crash)))

@@ -53,7 +53,8 @@ def hardware(c):
     mcu = has(c("sys.mcu_cmd", cmd="t"), cmd="t", unit=1, baud=38400, timed_out=False, aborted=False)
     expect(mcu["reply"].startswith("$t"))
     c.fails(UNAVAILABLE, "sys.mcu_cmd", cmd="t", unit=7)
-    has(c("sys.read_pa", pa=(1 << 32) + SCRATCH + 4), values=[0x04050607])
+    # The original cuts this to 32 bits, and reads another address.
+    c.fails(BAD, "sys.read_pa", pa=(1 << 32) + SCRATCH + 4)
 
 
 def debugging(c):
@@ -128,7 +129,9 @@ def pointer(c):
     has(c("input.drag", from_x=540, from_y=145, to_x=560, to_y=155, confirm=True), button="left", x=560, y=155)
     has(c("wb.frontmost")["active_window"], title="Preferences", left=left + 20)
     has(c("input.scroll"), direction="down", clicks=1)
-    has(c("input.scroll", clicks=3, direction="up", style="newmouse"), direction="up", clicks=3)
+    has(c("input.scroll", clicks=3, direction="up"), direction="up", clicks=3)
+    # The original sends these codes, which AmigaOS 4 ignores.
+    c.fails(UNAVAILABLE, "input.scroll", style="newmouse")
 
 
 def keyboard(c):
@@ -136,7 +139,8 @@ def keyboard(c):
     typed = c("input.type", text="aé", keymap="us", confirm=True)
     has(typed, text_len=2, chars_mapped=1, unmapped=["U+00E9"], keymap="us-fallback")
     typed = c("input.type", text="a" * 512, delay_ms=0, confirm=True)
-    expect(typed["truncated"] and typed["events"] <= 256)
+    # The original stops after 256 events.
+    has(typed, truncated=False, events=1024)
     has(c("input.key", keys=["shift", "F1"], confirm=True), keys=["shift", "F1"], events=4, truncated=False)
     for keys in ([], ["no such key"], ["shift"] * 9):
         c.fails(BAD, "input.key", keys=keys, confirm=True)

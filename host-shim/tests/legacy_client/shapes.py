@@ -96,7 +96,6 @@ RESULTS = {
     "events.test_emit": "queued:true topic:s",
 }
 HOOK_CRASH = f"task:s traptype pc sp lr msr cr dar dsisr gpr[i] alert_code decoded{ALERT} source:s"
-ALERT_CRASH = f"alert_code decoded{ALERT} payload[i]"
 TYPES = {"s": [str], "i": [int], "n": [int, float], "b": [bool], "o": [dict], "null": [type(None)]}
 
 

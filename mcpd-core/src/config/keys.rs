@@ -95,7 +95,7 @@ impl KeyStore {
 }
 
 /// `text` without the keys in it, for showing a command line to callers with any role.
-pub(crate) fn redact(text: &str) -> String {
+pub fn redact(text: &str) -> String {
     let is_part = |character: char| character.is_ascii_alphanumeric() || character == '-';
     let is_key = |word: &&str| word.len() >= KEY_CHARACTERS && word.parse::<Key>().is_ok();
     text.split(|character| !is_part(character))

@@ -9,9 +9,11 @@ use protocol::{Error, ErrorCode};
 use serde_json::Value;
 
 use super::frame::object;
+use super::parameters::is_set;
 use crate::dos_error::DosError;
 use crate::input::gate;
 use crate::limits;
+use crate::program::RETURN_FAIL;
 
 pub struct Fault {
     code: i64,
@@ -71,6 +73,10 @@ impl Fault {
                 fault.code = legacy::INVALID_PARAMS;
             }
             ("exec.cmd", ErrorCode::BUSY) => fault = fault.with("max_jobs", limits::RUNNING_JOBS),
+            // The original runs shell commands for these.
+            ("fs.copy" | "fs.delete", _) if method == "fs.copy" || is_set(given, "recursive") => {
+                fault = fault.with("rc", RETURN_FAIL).with("output", error.to_string());
+            }
             ("fs.hash", ErrorCode::NOT_CAPABLE) => {
                 fault = fault.with("requested", given.get("algo").cloned()).with("supported", &["sha256"][..]);
             }

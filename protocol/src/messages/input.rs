@@ -268,3 +268,23 @@ record! {
         by_shortcut: bool = false,
     }
 }
+
+/// The names in a chord. The last may itself be a plus sign.
+pub fn split_chord(chord: &str) -> Vec<String> {
+    let chord = chord.trim();
+    let plus = chord.strip_suffix('+').map(str::trim_end).filter(|rest| rest.is_empty() || rest.ends_with('+'));
+    let names = plus.unwrap_or(chord).split_terminator('+').map(|name| name.trim().into());
+    names.chain(plus.map(|_| "+".into())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plus_sign_can_end_a_chord() {
+        assert_eq!(split_chord(" ramiga + Q "), ["ramiga", "Q"]);
+        assert_eq!(split_chord("ctrl++"), ["ctrl", "+"]);
+        assert_eq!(split_chord("+"), ["+"]);
+    }
+}

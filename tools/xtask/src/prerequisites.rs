@@ -136,7 +136,7 @@ fn python_client() -> Result<()> {
     }
     let mut create = command("python3", &["-m", "venv", "--clear"]);
     create.arg(&environment);
-    run(create).context("the tests need Python 3.10 or later with venv; run: sudo apt-get install python3-venv")?;
+    run(create).context("the tests need Python 3.11 or later with venv; run: sudo apt-get install python3-venv")?;
     run(command(environment.join("bin/python"), &["-m", "pip", "install", "--quiet", PYTHON_CLIENT]))?;
     Ok(fs::write(marker, "")?)
 }

@@ -111,6 +111,9 @@ impl HostTool for Relay {
 }
 
 async fn push(source: &Target, path: &str, destination: &Target, dest: &str, watcher: &Watcher) -> Result<u64> {
+    if source.link().await?.channel().key.is_none() {
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, format!("{} has no key", source.config.name)));
+    }
     let link = destination.link().await.map_err(on(destination))?;
     let request = GetTicket { path: dest.into(), valid_s: TICKET_LIFE };
     let ticket = link.call(&request, watcher).await.map_err(on(destination))?.ticket;
@@ -146,5 +149,8 @@ async fn copy_attributes(link: &Link, path: &str, original: Status, watcher: &Wa
     let entry = original.entry.0;
     let comment = link.call(&SetComment { path: path.into(), comment: entry.comment }, watcher).await.map(drop);
     let date = link.call(&SetDate { path: path.into(), date: entry.modified_iso }, watcher).await.map(drop);
+    if entry.protection.is_empty() {
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, "The source's daemon tells no protection bits and no comment"));
+    }
     link.call(&Protect { path: path.into(), bits: original.bits }, watcher).await.and(date).and(comment)
 }

@@ -74,8 +74,8 @@ impl WaitReady {
     async fn wait(&self, call: Call<'_>, target: &Target, started: Instant, patience: Duration) -> Readiness {
         let time_left = || patience.saturating_sub(started.elapsed());
         // The config is read once, so these can never come right.
-        let is_hopeless = match &target.config.daemon {
-            Daemon::Remote(channel) => channel.key.is_none(),
+        let is_hopeless = |state| match &target.config.daemon {
+            Daemon::Remote(channel) => channel.key.is_none() && state == State::UNPAIRED,
             other => matches!(other, Daemon::None),
         };
         loop {
@@ -89,7 +89,7 @@ impl WaitReady {
                     status.detail += " It has not been seen to restart.";
                 }
             }
-            if ready || is_hopeless || time_left() <= PAUSE {
+            if ready || is_hopeless(status.state) || time_left() <= PAUSE {
                 return Readiness { ready, status: Inline(status) };
             }
             call.watcher.report(started.elapsed().as_secs(), Some(patience.as_secs()));

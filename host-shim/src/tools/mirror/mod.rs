@@ -42,7 +42,7 @@ use self::sending::Sending;
 use self::side::{Extent, Side};
 use super::Tool;
 use super::host::{Call, HostTool};
-use super::transfer::{Attempts, rounded};
+use super::transfer::{Attempts, Mode, rounded};
 use crate::fleet::Target;
 use crate::link::Watcher;
 
@@ -106,7 +106,7 @@ pub(super) async fn mirror(target: &Target, request: Mirror, watcher: &Watcher) 
     let extent = Extent { excludes, single: ends.single.clone(), drawers: None };
     let job = Job { request: &request, remote, folder: &ends.folder, extent };
 
-    let (mut report, mut attempts, mut was_cut) = (Report::default(), Attempts::start(), false);
+    let (mut report, mut attempts, mut was_cut) = (Report::default(), Attempts::start(Mode::AUTO), false);
     loop {
         report.begin_attempt();
         let outcome = job.attempt(&mut report).await;

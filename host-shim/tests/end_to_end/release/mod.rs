@@ -1,6 +1,7 @@
 //! The release archive on a machine that boots. These are heavy, so each runs on one board.
 
 mod installing;
+mod migrating;
 mod upgrading;
 
 use std::fs;

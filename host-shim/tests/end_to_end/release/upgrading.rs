@@ -19,7 +19,7 @@ const STRICT: &[&str] = &["--strict", "MCPd.new"];
 /// The new daemon's ready line has this in place of `name=MCPd`.
 const NEW_NAME: &str = "NEXT";
 
-fn real() -> Vec<u8> {
+pub fn real() -> Vec<u8> {
     fs::read(built("amigaos/MCPd")).unwrap()
 }
 
@@ -34,7 +34,7 @@ fn newer() -> Vec<u8> {
 }
 
 /// The function whose mangled name holds both parts starts with an illegal instruction.
-fn crashing_in(parts: [&str; 2]) -> Vec<u8> {
+pub fn crashing_in(parts: [&str; 2]) -> Vec<u8> {
     let mut bytes = real();
     let file = object::File::parse(&bytes[..]).unwrap();
     let symbol = file.symbols().find(|it| parts.iter().all(|part| it.name().unwrap().contains(part))).unwrap();

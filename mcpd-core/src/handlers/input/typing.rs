@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use data_encoding::HEXLOWER;
-use protocol::messages::input::{Key, Keymap, Pressed, Type, Typed};
+use protocol::messages::input::{Key, Keymap, Pressed, Type, Typed, split_chord};
 use protocol::{Error, ErrorCode, Result};
 use sha2::{Digest, Sha256};
 
@@ -86,14 +86,6 @@ pub fn text(context: &mut Context<'_>, request: Type) -> Result<Typed> {
     })
 }
 
-/// The last key of a chord may itself be a plus sign.
-fn split_chord(chord: &str) -> Vec<String> {
-    let chord = chord.trim();
-    let plus = chord.strip_suffix('+').map(str::trim_end).filter(|rest| rest.is_empty() || rest.ends_with('+'));
-    let names = plus.unwrap_or(chord).split_terminator('+').map(|name| name.trim().into());
-    names.chain(plus.map(|_| "+".into())).collect()
-}
-
 /// The codes for one name, with the modifiers that its character needs first.
 fn codes_of(hand: &mut Hand<'_, '_>, name: &str) -> Option<Vec<u8>> {
     if let Some(code) = keys::named(name) {
@@ -150,16 +142,4 @@ pub fn key(context: &mut Context<'_>, request: Key) -> Result<Pressed> {
     codes.iter().try_for_each(|code| hand.key(*code, true))?;
     codes.iter().rev().try_for_each(|code| hand.key(*code, false))?;
     Ok(Pressed { sent: hand.sent("input.key"), keys: names })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_plus_sign_can_end_a_chord() {
-        assert_eq!(split_chord(" ramiga + Q "), ["ramiga", "Q"]);
-        assert_eq!(split_chord("ctrl++"), ["ctrl", "+"]);
-        assert_eq!(split_chord("+"), ["+"]);
-    }
 }

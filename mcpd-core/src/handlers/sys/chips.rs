@@ -12,15 +12,13 @@ use protocol::messages::sys::{
 use protocol::{Error, Result};
 
 use crate::board::Soc;
-use crate::facts::FIRST_DEVICE_ADDRESS;
 use crate::handlers::debug::unreadable;
 use crate::handlers::within;
 use crate::platform::Platform;
 use crate::shutdown::{self, Shutdown};
 use crate::worker::Context;
-use crate::{mcu, text};
+use crate::{chips, mcu, text};
 
-const PRIVILEGED_BYTES: u32 = 4096;
 const I2C_BUSES: u32 = 8;
 const COUNTERS: u32 = 16;
 /// Time for the reply to get out.
@@ -29,17 +27,7 @@ const POWER_OFF_DELAY_MS: u64 = 500;
 pub fn mcu_cmd(context: &mut Context<'_>, request: McuCommand) -> Result<McuReply> {
     let os = context.os;
     let soc = Soc::needed_for(os, "a board controller")?;
-    let (command, unit) = (request.cmd.strip_prefix('#').unwrap_or(&request.cmd), within("unit", request.unit, 0..=7)?);
-    // A second # could begin another command.
-    if !(1..=16).contains(&command.len()) || !command.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'#') {
-        let message = "`cmd` must be 1 to 16 printable ASCII characters, with no space and no further #";
-        return Err(Error::invalid("cmd", message).hint("Use t, v or f"));
-    }
-    let is_query = matches!(command, "t" | "v" | "f");
-    if !is_query && !request.confirm {
-        let message = "Any command but t, v and f needs confirmation; s cuts the power";
-        return Err(Error::invalid("confirm", message).hint("Repeat the call with confirm: true if you mean it"));
-    }
+    let ((command, is_query), unit) = (chips::check_mcu_command(soc.name(), &request)?, request.unit);
     let line = format!("#{command}\n").into_bytes();
     let asked =
         McuReply { cmd: command.into(), unit, baud: mcu::BAUD, tx_len: line.len() as u32, ..McuReply::default() };
@@ -81,31 +69,11 @@ pub fn read_ccsr(context: &mut Context<'_>, ReadCcsr { offset, count }: ReadCcsr
     Ok(CcsrWords { ccsr_base: base, offset, count, values, values_hex })
 }
 
-pub fn read_pa(
-    context: &mut Context<'_>,
-    ReadPrivileged { pa, count, width }: ReadPrivileged,
-) -> Result<PrivilegedValues> {
-    let ccsr = Soc::needed_for(context.os, "privileged reads")?.ccsr();
-    if ![1, 2, 4].contains(&width) {
-        return Err(Error::invalid("width", "`width` must be 1, 2 or 4"));
-    }
-    let bytes = width * within("count", count, 1..=PRIVILEGED_BYTES / width)?;
-    if !pa.is_multiple_of(width.into()) {
-        return Err(Error::invalid("pa", format!("`pa` must be a multiple of the width, {width}")));
-    }
-    let is_safe = |first: &u32| {
-        let last = first.checked_add(bytes - 1);
-        last.is_some_and(|last| last < FIRST_DEVICE_ADDRESS || (ccsr.contains(first) && ccsr.contains(&last)))
-    };
-    let address = u32::try_from(pa).ok().filter(is_safe).ok_or_else(|| {
-        let hint = format!("Stay below {FIRST_DEVICE_ADDRESS:#x}, or within {:#x} to {:#x}", ccsr.start(), ccsr.end());
-        Error::invalid("pa", format!("Reading {bytes} bytes at {pa:#x} would stop the machine")).hint(hint)
-    })?;
-    if ccsr.contains(&address) && width != 4 {
-        return Err(Error::invalid("width", "The chip's registers are read 32 bits at a time").hint("Use width 4"));
-    }
+pub fn read_pa(context: &mut Context<'_>, request: ReadPrivileged) -> Result<PrivilegedValues> {
+    let address = chips::check_privileged_read(Soc::needed_for(context.os, "privileged reads")?.name(), &request)?;
+    let ReadPrivileged { pa, count, width } = request;
     let (raw, values, values_hex) = read(context.os, address, width, count)?;
-    Ok(PrivilegedValues { pa, count, width, bytes, values, values_hex, bytes_b64: BASE64.encode(&raw) })
+    Ok(PrivilegedValues { pa, count, width, bytes: width * count, values, values_hex, bytes_b64: BASE64.encode(&raw) })
 }
 
 pub fn tlb_dump(context: &mut Context<'_>, _: GetTlb) -> Result<Tlb> {

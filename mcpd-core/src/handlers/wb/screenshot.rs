@@ -8,17 +8,8 @@ use crate::files::replace;
 use crate::gui::{pixels, png};
 use crate::handlers::within;
 use crate::path::Path;
+use crate::pictures::{CLIENT_BYTES, LARGEST_SCALE, TOO_LARGE, suits_clients};
 use crate::worker::Context;
-
-const LARGEST_SCALE: u32 = 16;
-// Beyond these, AI clients are reported to shrink an image silently or to refuse it.
-const CLIENT_SIDE: u32 = 1568;
-const CLIENT_PIXELS: u32 = 1_150_000;
-const CLIENT_BYTES: usize = 700 << 10;
-
-fn suits_clients((width, height): (u32, u32)) -> bool {
-    width.max(height) <= CLIENT_SIDE && width * height <= CLIENT_PIXELS
-}
 
 fn file_to_write(context: &mut Context<'_>, spelling: &str) -> Result<Path> {
     if context.is_read_only() {
@@ -49,7 +40,6 @@ pub fn screenshot(context: &mut Context<'_>, request: Screenshot) -> Result<Pict
         scale += 1;
     };
     let (width, height) = png::size_at(&image, scale);
-    let note = "An AI client may shrink or refuse an image this large, and clicks then miss. Pass fit: true.";
     let picture = Picture {
         screen_index: image.screen_index,
         width,
@@ -62,7 +52,7 @@ pub fn screenshot(context: &mut Context<'_>, request: Screenshot) -> Result<Pict
         format: "png".into(),
         remote_path: request.remote_path.unwrap_or_default(),
         digest: image.digest(),
-        note: (!suits_clients((width, height)) || png.len() > CLIENT_BYTES).then(|| note.into()),
+        note: (!suits_clients((width, height)) || png.len() > CLIENT_BYTES).then(|| TOO_LARGE.into()),
     };
     drop(image);
     file.iter().try_for_each(|path| replace::with_bytes(context.os, path, &png))?;

@@ -1,0 +1,222 @@
+//! Names, drawers and hashes. The original's recursive delete and its copy go through the shell, where a name can be a
+//! pattern, so the first is done here and the second is guarded.
+
+use mcpd_core::dos_error::DosError;
+use mcpd_core::path::Path;
+use mcpd_core::{limits, protection};
+use protocol::messages::exec::Run;
+use protocol::messages::fs::{
+    Copied, Copy, Delete, Deleted, Done, Entry, Hash, Hashed, Kind, List, Listing, MakeDir, Protect, Protected, Rename,
+    Renamed, Stat, Status,
+};
+use protocol::wire::Millis;
+use protocol::{Error, ErrorCode, Result};
+use serde_json::{Value, json};
+
+use super::{Exchange, replies};
+
+/// What the shell or a pattern would act on, even inside quotes.
+const LIVE: &str = "#?*()|~[]%'\"$`";
+/// The original's command line has room for 1023.
+const LONGEST_COPIED_PATHS: usize = 990;
+const COPY_TIMEOUT: Millis = Millis(24 * 3_600_000);
+
+/// The same paths as our daemon takes: to the original, an extra slash means the parent.
+pub fn checked(parameter: &str, text: &str) -> Result<Path> {
+    Path::parse(parameter, text)
+}
+
+/// A path that is to be made or changed. Locks cannot be compared from here, so a gate is known by its name.
+pub fn changeable(parameter: &str, text: &str) -> Result<Path> {
+    let path = checked(parameter, text)?;
+    let is_gate = |name: &[u8]| [&b"ENABLE-INPUT"[..], b"ENABLE-LEGACY"].iter().any(|it| it.eq_ignore_ascii_case(name));
+    if path.split().is_some_and(|(_, name)| is_gate(name)) {
+        let message = format!("{path} has the name of one of the daemon's gates");
+        return Err(Error::new(ErrorCode::DENIED, message).about(text).hint("Change those on the Amiga itself"));
+    }
+    Ok(path)
+}
+
+pub fn below(drawer: &Path, name: &str) -> Path {
+    drawer.join(mcpd_core::text::encode_for_display(name).as_bytes())
+}
+
+pub fn is(error: &Error, dos_error: DosError) -> bool {
+    error.dos_error == Some(dos_error.0)
+}
+
+/// From `YY-Mon-DD HH:MM:SS`. An Amiga's time begins in 1978.
+fn iso_date(text: &str) -> Option<String> {
+    let century = if text.get(..2)? < "78" { "20" } else { "19" };
+    let date = jiff::civil::DateTime::strptime("%Y-%b-%d %H:%M:%S", format!("{century}{text}")).ok()?;
+    Some(date.to_string())
+}
+
+fn entries_of(listing: &Value) -> impl Iterator<Item = Entry> {
+    listing.as_array().into_iter().flatten().map(replies::typed)
+}
+
+impl Exchange<'_> {
+    pub async fn list(&self, List { path, recursive, max_depth, offset, limit }: List) -> Result<Listing> {
+        if !(1..=limits::PAGE_ENTRIES).contains(&limit) {
+            return Err(Error::invalid("limit", format!("`limit` must be from 1 to {}", limits::PAGE_ENTRIES)));
+        }
+        let request =
+            json!({"path": checked("path", &path)?.to_string(), "recursive": recursive, "max_depth": max_depth});
+        let all = self.ask_patiently("fs.list", request).await?;
+        let mut rest = entries_of(&all).skip(offset.try_into().unwrap_or(usize::MAX));
+        let entries: Vec<Entry> = rest.by_ref().take(limit as usize).collect();
+        let next_offset = rest.next().map(|_| offset + u64::from(limit));
+        Ok(Listing { path, entries, truncated: next_offset.is_some(), next_offset })
+    }
+
+    pub async fn stat(&self, request: Stat) -> Result<Status> {
+        let mut status: Status =
+            self.ask_for("fs.stat", json!({"path": checked("path", &request.path)?.to_string()})).await?;
+        status.entry.0.modified_iso = status.modified.as_deref().and_then(iso_date);
+        Ok(status)
+    }
+
+    /// `None` if there is no such object.
+    pub async fn entry(&self, path: &Path) -> Result<Option<Entry>> {
+        match self.stat(Stat { path: path.to_string() }).await {
+            Err(error) if error.dos_error.is_some_and(|number| DosError(number).is_not_found()) => Ok(None),
+            status => Ok(Some(status?.entry.0)),
+        }
+    }
+
+    pub async fn remove(&self, path: &Path) -> Result<()> {
+        self.ask("fs.delete", json!({"path": path.to_string()})).await.map(drop)
+    }
+
+    pub async fn move_to(&self, from: &Path, to: &Path) -> Result<()> {
+        self.ask("fs.rename", json!({"src": from.to_string(), "dst": to.to_string()})).await.map(drop)
+    }
+
+    pub async fn delete(&self, request: Delete) -> Result<Deleted> {
+        let top = changeable("path", &request.path)?;
+        if top.is_root() {
+            return Err(Error::invalid("path", format!("{top} is a volume or an assign")).hint("Name something in it"));
+        }
+        let mut deleted = 0;
+        self.delete_tree(top, request.recursive, &mut deleted).await.map_err(|mut error| {
+            if deleted > 0 {
+                error.message += &format!("; {deleted} other objects were deleted before that");
+            }
+            error
+        })?;
+        Ok(Deleted { path: request.path, ok: true, deleted })
+    }
+
+    /// A plain delete takes a link itself away, so only a true drawer is ever entered.
+    async fn delete_tree(&self, top: Path, recursive: bool, deleted: &mut u64) -> Result<()> {
+        let mut pending = vec![(top, recursive)];
+        while let Some((path, may_enter)) = pending.pop() {
+            self.check_cancel()?;
+            match self.remove(&path).await {
+                Err(error) if may_enter && is(&error, DosError::DIRECTORY_NOT_EMPTY) => {
+                    let listing = self.ask_patiently("fs.list", json!({"path": path.to_string()})).await?;
+                    let inside = entries_of(&listing)
+                        .map(|it| Ok((checked("path", &below(&path, &it.name).to_string())?, true)));
+                    let inside = inside.collect::<Result<Vec<_>>>()?;
+                    pending.push((path, false));
+                    pending.extend(inside);
+                }
+                outcome => *deleted += outcome.map(|()| 1)?,
+            }
+            self.watcher.report(*deleted, None);
+        }
+        Ok(())
+    }
+
+    pub async fn makedir(&self, request: MakeDir) -> Result<Done> {
+        let mut missing = vec![changeable("path", &request.path)?];
+        while let Some(path) = missing.last().filter(|_| request.parents) {
+            match (self.entry(path).await?, path.split()) {
+                (Some(Entry { r#type: Kind::DIR, .. }), _) => {
+                    missing.pop();
+                    break;
+                }
+                (None, Some((parent, _))) => missing.push(parent),
+                _ => break,
+            }
+        }
+        for path in missing.iter().rev() {
+            self.ask("fs.makedir", json!({"path": path.to_string()})).await?;
+        }
+        Ok(Done { path: request.path, ok: true })
+    }
+
+    pub async fn rename(&self, Rename { src, dst }: Rename) -> Result<Renamed> {
+        self.move_to(&changeable("src", &src)?, &changeable("dst", &dst)?).await?;
+        Ok(Renamed { src, dst, ok: true })
+    }
+
+    pub async fn protect(&self, Protect { path, bits }: Protect) -> Result<Protected> {
+        self.ask("fs.protect", json!({"path": changeable("path", &path)?.to_string(), "bits": bits})).await?;
+        Ok(Protected { path, bits, ok: true, protection: protection::letters(bits) })
+    }
+
+    pub async fn copy(&self, Copy { src, dst }: Copy) -> Result<Copied> {
+        let (from, to) = (checked("src", &src)?, changeable("dst", &dst)?);
+        let paths = format!("{from}{to}");
+        if !self.daemon.is_ours && (paths.contains(|it| LIVE.contains(it)) || paths.len() > LONGEST_COPIED_PATHS) {
+            return Err(self
+                .daemon
+                .lacks(&format!("copies with the shell, and so no long name, nor one with any of {LIVE}")));
+        }
+        let source = self.stat(Stat { path: src.clone() }).await?.entry.0;
+        let is_file = source.r#type == Kind::FILE;
+        if to.is_within(&from) || (is_file && changeable("src", &src)?.is_same(&below(&to, &source.name))) {
+            return Err(Error::invalid("dst", format!("{dst} is {src}, or lies in it")).hint("Choose another place"));
+        }
+        let (request, mut copied) = (json!({"src": from.to_string(), "dst": to.to_string()}), Copied::default());
+        if is_file || self.daemon.is_ours {
+            copied = replies::typed(&self.ask_patiently("fs.copy", request).await?);
+        } else {
+            // Its own copy would leave out the drawers inside.
+            let args = [&from.to_string(), &to.to_string(), "ALL", "CLONE", "QUIET"].map(String::from).into();
+            let ran = self
+                .cmd(Run { command: "Copy".into(), args: Some(args), timeout_s: COPY_TIMEOUT, ..Run::default() })
+                .await?;
+            if ran.job.0.exit_code != Some(0) {
+                return Err(Error::new(ErrorCode::FAILED, format!("Copy failed: {}", ran.output.trim())).about(src));
+            }
+        }
+        let files: Vec<Entry> = match is_file {
+            true => vec![source],
+            false => {
+                let request = json!({"path": from.to_string(), "recursive": true, "max_depth": limits::LIST_DEPTH});
+                let listing = self.ask_patiently("fs.list", request).await.unwrap_or_default();
+                entries_of(&listing).filter(|entry| entry.r#type == Kind::FILE).collect()
+            }
+        };
+        Ok(Copied {
+            src,
+            dst,
+            ok: true,
+            files: files.len() as u64,
+            bytes: files.iter().map(|it| it.size).sum(),
+            ..copied
+        })
+    }
+
+    pub async fn hash(&self, Hash { path, algo, length }: Hash) -> Result<Hashed> {
+        if let Some(length) = length
+            && length < self.stat(Stat { path: path.clone() }).await?.entry.0.size
+        {
+            return Err(self.daemon.lacks("hashes only whole files").about("length"));
+        }
+        let request = json!({"path": checked("path", &path)?.to_string(), "algo": algo.to_lowercase()});
+        Ok(Hashed { path, ..replies::typed(&self.ask_patiently("fs.hash", request).await?) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_year_of_two_digits_lies_in_the_amigas_time() {
+        let dates = ["78-Jan-01 00:00:00", "26-Dec-25 18:30:07", "26-Foo-25 18:30:07", "é"].map(super::iso_date);
+        assert_eq!(dates, [Some("1978-01-01T00:00:00".into()), Some("2026-12-25T18:30:07".into()), None, None]);
+    }
+}

@@ -1,0 +1,228 @@
+//! Commands as jobs. Before 2.0 there are none and a command blocks its connection, so this host keeps the job.
+//! Later daemons delete the output of a command that ends within its call, so this host keeps that.
+
+use std::time::{Duration, Instant};
+
+use mcpd_core::limits;
+use protocol::messages::exec::{GetOutput, GetStatus, Job, JobState, Jobs, Kill, Killed, Output, Ran, Run, Status};
+use protocol::shell::push_word;
+use protocol::wire::{Inline, Millis};
+use protocol::{Error, ErrorCode, Result};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::files::checked;
+use super::{Exchange, locked, replies};
+
+/// How long the daemon itself waits for a command. After that it is polled, and holds no connection.
+const FIRST_WAIT_MS: u64 = 500;
+const FIRST_POLL: Duration = Duration::from_millis(20);
+const LONGEST_POLL: Duration = Duration::from_millis(500);
+/// As many as the daemon has records.
+const KEPT: usize = 32;
+
+/// A job whose output only this host has.
+#[derive(Clone)]
+pub struct Kept {
+    id: u32,
+    command: String,
+    started: Instant,
+    outcome: watch::Receiver<Option<Result<Ran>>>,
+}
+
+impl Kept {
+    /// The job, and all that it has printed.
+    fn now(&self) -> Result<(Job, String)> {
+        let running = Job { elapsed_ms: self.started.elapsed().as_millis() as u64, ..Job::default() };
+        let (job, output) =
+            self.outcome.borrow().clone().transpose()?.map_or((running, String::new()), |it| (it.job.0, it.output));
+        Ok((Job { job_id: self.id, ..job }, output))
+    }
+
+    fn status(&self) -> Result<Status> {
+        let (job, command) = (Inline(self.now()?.0), self.command.clone());
+        Ok(Status { job, command, output_available: true, ..Status::default() })
+    }
+
+    fn output(&self, offset: u64, max_bytes: u32) -> Result<Output> {
+        let (job, all) = self.now()?;
+        // Each character was one byte on the Amiga.
+        let output: String =
+            all.chars().skip(offset.try_into().unwrap_or(usize::MAX)).take(max_bytes as usize).collect();
+        let (bytes, total_bytes) = (output.chars().count() as u32, all.chars().count() as u64);
+        let eof = job.state != JobState::RUNNING && offset.saturating_add(bytes.into()) >= total_bytes;
+        Ok(Output { job: Inline(job), output, offset, bytes, total_bytes, eof })
+    }
+}
+
+fn check_max_bytes(max_bytes: u32) -> Result<()> {
+    let too_many = || Error::invalid("max_bytes", format!("`max_bytes` must be from 0 to {}", limits::OUTPUT_PER_CALL));
+    if max_bytes <= limits::OUTPUT_PER_CALL { Ok(()) } else { Err(too_many()) }
+}
+
+/// The original's own quoting lets `;`, `<` and `>` through, so it gets the whole line.
+fn parameters_of(request: &Run) -> Result<Value> {
+    let mut line = request.command.trim().replace("\r\n", "\n");
+    if line.is_empty() {
+        return Err(Error::invalid("command", "The command is empty").hint("Give an AmigaDOS command, such as Version"));
+    }
+    for argument in request.args.iter().flatten() {
+        line.push(' ');
+        push_word(&mut line, argument)?;
+    }
+    mcpd_core::text::encode_c("command", &line)?;
+    let mut parameters = json!({"command": line});
+    if let Some(cwd) = request.cwd.as_deref().filter(|cwd| !cwd.is_empty()) {
+        parameters["cwd"] = checked("cwd", cwd)?.to_string().into();
+    }
+    request.priority.into_iter().for_each(|priority| parameters["priority"] = priority.into());
+    Ok(parameters)
+}
+
+impl Exchange<'_> {
+    /// Without an id, the job gets the next of this host's own.
+    fn keep(&self, id: Option<u32>, command: &Value, outcome: watch::Receiver<Option<Result<Ran>>>) -> u32 {
+        let mut kept = locked(&self.legacy.kept_jobs);
+        let id = id.unwrap_or_else(|| kept.back().map_or(1, |last| last.id + 1));
+        kept.retain(|other| other.id != id);
+        if let Some(oldest) = kept.iter().position(|it| it.outcome.borrow().is_some()).filter(|_| kept.len() >= KEPT) {
+            kept.remove(oldest);
+        }
+        let command = mcpd_core::config::keys::redact(command.as_str().unwrap_or_default());
+        kept.push_back(Kept { id, command, started: Instant::now(), outcome });
+        id
+    }
+
+    fn kept(&self, id: u32) -> Result<Kept> {
+        locked(&self.legacy.kept_jobs).iter().find(|kept| kept.id == id).cloned().ok_or_else(|| {
+            Error::new(ErrorCode::NOT_FOUND, format!("There is no job {id}"))
+                .about(format!("job {id}"))
+                .hint("Before 2.0 that daemon has no jobs, so only the host process that started a command knows it")
+        })
+    }
+
+    pub async fn cmd(&self, request: Run) -> Result<Ran> {
+        check_max_bytes(request.max_bytes)?;
+        let (parameters, started) = (parameters_of(&request)?, Instant::now());
+        let (job_id, was_cut) = match self.daemon.has_jobs() {
+            true => self.start_job(parameters, request.timeout_s).await?,
+            false => (self.start_blocking(parameters).await?, false),
+        };
+        let wait_s = Millis(request.timeout_s.0.saturating_sub(started.elapsed().as_millis() as u64));
+        let read = async {
+            self.await_end(job_id, wait_s).await?;
+            self.output(GetOutput { job_id, offset: 0, max_bytes: request.max_bytes }).await
+        };
+        let range = match read.await {
+            Ok(range) => range,
+            Err(error) if error.code == ErrorCode::CANCELLED && self.daemon.has_jobs() => {
+                self.kill(Kill { job_id, wait_s: Millis(0), ..Kill::default() }).await?;
+                return Err(error.hint(format!("Job {job_id} was sent CTRL-C; exec_status says whether it has ended")));
+            }
+            // The command has run, so this must not look as if nothing was done.
+            Err(error) if self.daemon.has_jobs() => {
+                return Err(Error::may_have_run(&format!("it became job {job_id}, and then: {}", error.message)));
+            }
+            Err(error) => return Err(error),
+        };
+        // Before 2.0 the daemon's own flag is always true.
+        let is_at_the_cap = !self.daemon.has_jobs() && range.total_bytes >= limits::OUTPUT_PER_CALL.into();
+        let truncated = was_cut || is_at_the_cap || u64::from(range.bytes) < range.total_bytes;
+        Ok(Ran { job: range.job, output: range.output, truncated, output_bytes: range.total_bytes, ..Ran::default() })
+    }
+
+    /// Also says whether the job has ended with more output than came.
+    async fn start_job(&self, mut parameters: Value, timeout: Millis) -> Result<(u32, bool)> {
+        (parameters["timeout_ms"], parameters["return_running"]) =
+            (timeout.0.clamp(1, FIRST_WAIT_MS).into(), true.into());
+        let ran: Ran = self.ask_for("exec.cmd", parameters.clone()).await?;
+        let (id, has_ended) = (ran.job.0.job_id, ran.job.0.state != JobState::RUNNING);
+        let was_cut = has_ended && ran.truncated;
+        locked(&self.legacy.kept_jobs).retain(|kept| kept.id != id);
+        if has_ended {
+            self.keep(Some(id), &parameters["command"], watch::channel(Some(Ok(ran))).1);
+        }
+        Ok((id, was_cut))
+    }
+
+    async fn start_blocking(&self, parameters: Value) -> Result<u32> {
+        let mut lease = self.cancellable(self.pool.lease_for_long()).await?;
+        let (command, (sender, outcome), severed) =
+            (parameters["command"].clone(), watch::channel(None), self.pool.severed());
+        // It is sent before this returns, since a host that runs one call may end then.
+        let sent = lease.send("exec.cmd", &parameters).await?;
+        tokio::spawn(async move {
+            let result = severed.run_until_cancelled(lease.await_reply("exec.cmd", Some(sent))).await;
+            let ran = result.unwrap_or_else(|| Err(Error::may_have_run("the machine has gone"))).map(|mut result| {
+                (result["state"], result["elapsed_ms"]) = ("exited".into(), (sent.elapsed().as_millis() as u64).into());
+                replies::typed(&result)
+            });
+            sender.send_replace(Some(ran));
+        });
+        Ok(self.keep(None, &command, outcome))
+    }
+
+    async fn await_end(&self, job_id: u32, wait: Millis) -> Result<()> {
+        let waiting = async {
+            if let Ok(mut kept) = self.kept(job_id) {
+                return Ok(drop(kept.outcome.wait_for(Option::is_some).await));
+            }
+            let mut pause = FIRST_POLL;
+            while self.daemon.has_jobs()
+                && self.ask("exec.status", json!({"job_id": job_id})).await?["state"] == "running"
+            {
+                sleep(pause).await;
+                pause = LONGEST_POLL.min(pause * 2);
+            }
+            Ok(())
+        };
+        match wait.0 {
+            0 => Ok(()),
+            ms => self.cancellable(async { timeout(Duration::from_millis(ms), waiting).await.unwrap_or(Ok(())) }).await,
+        }
+    }
+
+    pub async fn status(&self, GetStatus { job_id, wait_s }: GetStatus) -> Result<Status> {
+        self.await_end(job_id, wait_s).await?;
+        if !self.daemon.has_jobs() {
+            return self.kept(job_id)?.status();
+        }
+        let status: Status = self.ask_for("exec.status", json!({"job_id": job_id})).await?;
+        Ok(Status { output_available: status.output_available || self.kept(job_id).is_ok(), ..status })
+    }
+
+    pub async fn output(&self, GetOutput { job_id, offset, max_bytes }: GetOutput) -> Result<Output> {
+        check_max_bytes(max_bytes)?;
+        if !self.daemon.has_jobs() {
+            return self.kept(job_id)?.output(offset, max_bytes);
+        }
+        let request = json!({"job_id": job_id, "offset": offset, "max_bytes": max_bytes.max(1)});
+        match (self.ask_for::<Output>("exec.output", request).await, self.kept(job_id)) {
+            (Ok(range), _) if max_bytes == 0 => {
+                Ok(Output { output: String::new(), bytes: 0, eof: range.eof && range.bytes == 0, ..range })
+            }
+            (Ok(range), _) => Ok(range),
+            (Err(_), Ok(kept)) => kept.output(offset, max_bytes),
+            (Err(error), Err(_)) => Err(error),
+        }
+    }
+
+    pub async fn kill(&self, Kill { job_id, signal, wait_s, force }: Kill) -> Result<Killed> {
+        let request = json!({"job_id": job_id, "signal": signal.name(), "wait_ms": 0, "force": force});
+        let killed: Killed = self.ask_for("exec.kill", request).await?;
+        if killed.exited || wait_s.0 == 0 {
+            return Ok(killed);
+        }
+        let job = self.status(GetStatus { job_id, wait_s }).await?.job;
+        Ok(Killed { exited: job.0.state == JobState::EXITED, job, ..killed })
+    }
+
+    pub async fn jobs(&self) -> Result<Jobs> {
+        if self.daemon.has_jobs() {
+            return self.ask_for("exec.list", json!({})).await;
+        }
+        let jobs = locked(&self.legacy.kept_jobs).iter().rev().filter_map(|kept| kept.status().ok()).collect();
+        Ok(Jobs { jobs, ..Jobs::default() })
+    }
+}

@@ -1,0 +1,233 @@
+//! Driving a daemon of MCP-AmigaOS4, 1.0 to 2.5, for a target that has no key.
+//!
+//! Our encoded request comes in and our encoded reply goes out, so the tools do not know the difference. All that
+//! this host knows about that daemon and its faults is in here.
+
+mod connection;
+mod daemon;
+mod events;
+mod faults;
+mod files;
+mod input;
+mod jobs;
+mod pool;
+mod reading;
+mod replies;
+mod screenshot;
+mod system;
+mod writing;
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use protocol::json::{self, Object};
+use protocol::legacy::{self, Row};
+use protocol::schema::Field;
+use protocol::wire::Unknown;
+use protocol::{Effect, Error, ErrorCode, Method, MethodInfo, Record, Result};
+use serde_json::Value;
+
+pub use self::daemon::Daemon;
+use self::pool::Pool;
+use super::{Data, Request, Transfer, Watcher, bad_reply};
+use crate::config::Channel;
+
+/// Our parameters that the original lacks, and that an adapter here makes up for.
+const ADAPTED: &[(&str, &[&str])] = &[
+    ("fs.list", &["offset", "limit"]),
+    ("fs.read", &["max_bytes"]),
+    ("fs.write", &["resume"]),
+    ("fs.makedir", &["parents"]),
+    ("fs.hash", &["length"]),
+    ("exec.cmd", &["max_bytes"]),
+    ("exec.status", &["wait_s"]),
+    ("exec.kill", &["wait_s"]),
+    ("sys.cold_reboot", &["force"]),
+    ("wb.screenshot", &["x", "y", "width", "height", "private", "scale", "fit", "remote_path", "send"]),
+    ("input.type", &["skip_unmapped"]),
+    ("input.key", &["chord"]),
+    ("input.click", &["scale", "left", "top"]),
+    ("events.wait", &["fallback_cursor"]),
+];
+
+/// How file data is to go to or from such a daemon, and how it went.
+#[derive(Clone, Copy, Default)]
+pub struct Route {
+    /// In base64, even where there are raw streams.
+    pub in_chunks: bool,
+    /// The check that the data passed. Our own wire leaves it out.
+    pub integrity: Option<&'static str>,
+}
+
+pub struct Legacy {
+    pool: Arc<Pool>,
+    kept_jobs: Mutex<VecDeque<jobs::Kept>>,
+    /// The files that are being replaced, in lower case.
+    writing: Mutex<HashSet<String>>,
+}
+
+/// One call, with all that its adapter may need.
+struct Exchange<'a> {
+    legacy: &'a Legacy,
+    pool: &'a Arc<Pool>,
+    daemon: Arc<Daemon>,
+    watcher: &'a Watcher,
+}
+
+/// This end of a call's stream.
+struct Flow<'a, 'b> {
+    data: Data<'b>,
+    transfer: &'a mut Transfer,
+    route: &'a mut Route,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Legacy {
+    pub fn new(channel: Channel) -> Self {
+        Self { pool: Arc::new(Pool::new(channel)), kept_jobs: Mutex::default(), writing: Mutex::default() }
+    }
+
+    /// Drops the connections, and ends the calls that are on them.
+    pub fn sever(&self) {
+        self.pool.sever();
+    }
+
+    /// What answers now.
+    pub async fn daemon(&self) -> Result<Arc<Daemon>> {
+        self.pool.daemon().await
+    }
+
+    pub async fn call(
+        &self,
+        request: Request,
+        data: Data<'_>,
+        transfer: &mut Transfer,
+        route: &mut Route,
+        watcher: &Watcher,
+    ) -> Result<Vec<u8>> {
+        let method = request.method;
+        if method.traits.needs_confirm && !request.confirmed {
+            let message = format!("{} needs confirmation", method.name);
+            return Err(Error::invalid("confirm", message).hint("Repeat the call with confirm: true if you mean it"));
+        }
+        let severed = self.pool.severed();
+        let work = async {
+            let daemon = watcher.cancel.run_until_cancelled(self.daemon()).await.ok_or_else(Error::cancelled)??;
+            let exchange = Exchange { legacy: self, pool: &self.pool, daemon, watcher };
+            exchange.run(method, &request.bytes, Flow { data, transfer, route }).await
+        };
+        Box::pin(severed.run_until_cancelled(work)).await.unwrap_or_else(|| {
+            Err(match method.traits.effect {
+                Effect::Read => Error::new(ErrorCode::UNREACHABLE, "The machine has gone"),
+                _ => Error::may_have_run("the machine has gone"),
+            })
+        })
+    }
+}
+
+fn decoded<M: Method>(request: &[u8]) -> Result<M> {
+    M::decode(request, Unknown::Skip).map_err(|error| bad_reply(M::INFO, error))
+}
+
+/// The parameters that do not have their default.
+fn chosen(fields: &[Field], all: &Object) -> Object {
+    let of_field = |field: &Field| match (field.inlined(), all.get(field.name)) {
+        (Some(inner), _) => chosen(inner, all),
+        (None, Some(value)) if json::default_of(field).as_ref() != Some(value) => {
+            Object::from_iter([(field.name.into(), value.clone())])
+        }
+        _ => Object::new(),
+    };
+    fields.iter().flat_map(of_field).collect()
+}
+
+impl Exchange<'_> {
+    async fn run(&self, method: &'static MethodInfo, request: &[u8], flow: Flow<'_, '_>) -> Result<Vec<u8>> {
+        let all = json::from_message(method.request, request).map_err(|error| bad_reply(method, error))?;
+        let (given, row) = (chosen(method.request, &all), legacy::by_name(method.name));
+        let is_adapted = |name: &str| ADAPTED.iter().any(|(own, names)| *own == method.name && names.contains(&name));
+        if let Some(name) = given.keys().find(|name| row.is_some_and(|row| !row.takes(name)) && !is_adapted(name)) {
+            return Err(self.daemon.lacks(&format!("has no parameter `{name}` for {}", method.name)).about(name));
+        }
+        macro_rules! adapt {
+            ($adapter:ident $(, $more:expr)?) => {
+                Box::pin(self.$adapter(decoded(request)? $(, $more)?)).await.map(|reply| reply.encode())
+            };
+        }
+        match method.name {
+            "proto.capabilities" => self.capabilities().await.map(|reply| reply.encode()),
+            "fs.list" => adapt!(list),
+            "fs.stat" => adapt!(stat),
+            "fs.read" => adapt!(read, flow),
+            "fs.write" => adapt!(write, flow),
+            "fs.write_chunk" => adapt!(write_chunk, flow),
+            "fs.partial" => adapt!(partial),
+            "fs.delete" => adapt!(delete),
+            "fs.makedir" => adapt!(makedir),
+            "fs.rename" => adapt!(rename),
+            "fs.protect" => adapt!(protect),
+            "fs.copy" => adapt!(copy),
+            "fs.hash" => adapt!(hash),
+            "exec.cmd" => adapt!(cmd),
+            "exec.status" => adapt!(status),
+            "exec.output" => adapt!(output),
+            "exec.kill" => adapt!(kill),
+            "exec.list" => self.jobs().await.map(|reply| reply.encode()),
+            "sys.flush" => self.flush().await.map(|reply| reply.encode()),
+            "sys.debug_ring" => adapt!(debug_ring),
+            "sys.cold_reboot" => adapt!(cold_reboot),
+            "sys.mcu_cmd" => adapt!(mcu_cmd),
+            "sys.read_ccsr" | "sys.tlb_dump" if self.daemon.board != "x5000" => {
+                Err(self.daemon.lacks(&format!("would take this board for an X5000 in {}", method.name)))
+            }
+            "sys.read_pa" => adapt!(read_pa),
+            "app.notify" => adapt!(notify),
+            "notify.on_alert" => adapt!(on_alert),
+            "wb.screenshot" => adapt!(screenshot, flow),
+            "debug.write_memory" => adapt!(write_memory, flow),
+            "events.wait" => adapt!(wait),
+            name if name.starts_with("input.") && row.is_some() => self.inject(method, given).await,
+            _ => {
+                let row = row.ok_or_else(|| self.daemon.lacks(&format!("has no {}", method.name)))?;
+                Ok(replies::encode(method.reply, &self.forward(row, given).await?))
+            }
+        }
+    }
+
+    /// Gives the result as an object. Whatever needs confirming has been confirmed by now.
+    async fn forward(&self, row: &Row, mut given: Object) -> Result<Value> {
+        if row.takes("confirm") {
+            given.insert("confirm".into(), true.into());
+        }
+        let result = self.ask(row.name, given.into()).await?;
+        Ok(row.list.map_or_else(|| result.clone(), |field| serde_json::json!({field: result})))
+    }
+
+    async fn ask(&self, method: &str, parameters: Value) -> Result<Value> {
+        self.daemon.require(method)?;
+        self.pool.ask(method, &parameters).await
+    }
+
+    /// For a method that may take any time.
+    async fn ask_patiently(&self, method: &str, parameters: Value) -> Result<Value> {
+        self.daemon.require(method)?;
+        let asked = async { self.pool.lease_for_long().await?.ask_patiently(method, &parameters).await };
+        self.cancellable(asked).await
+    }
+
+    async fn cancellable<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.watcher.cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::cancelled()))
+    }
+
+    fn check_cancel(&self) -> Result<()> {
+        if self.watcher.cancel.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
+    }
+
+    /// The result as a reply of ours.
+    async fn ask_for<R: Record + Default>(&self, method: &str, parameters: Value) -> Result<R> {
+        Ok(replies::typed(&self.ask(method, parameters).await?))
+    }
+}

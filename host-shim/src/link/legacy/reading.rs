@@ -1,0 +1,117 @@
+//! Reading a file: as a raw stream with its CRC-32, or in chunks far below the limit of a frame.
+
+use std::io::Write;
+
+use data_encoding::BASE64;
+use flate2::Crc;
+use protocol::link::MAX_CHUNK;
+use protocol::messages::fs::{Read, ReadRange, Stat};
+use protocol::{Error, ErrorCode, Result};
+use serde_json::json;
+
+use super::files::checked;
+use super::pool::Lease;
+use super::{Exchange, Flow, replies};
+use crate::link::{Data, local_error};
+
+/// An Amiga has been seen to take minutes over ten times as much JSON.
+pub const CHUNK: u64 = 1 << 20;
+
+impl Flow<'_, '_> {
+    /// Notes that data has travelled.
+    pub fn count(&mut self, exchange: &Exchange<'_>, plain: usize, packed: usize) {
+        self.transfer.position += plain as u64;
+        self.transfer.packed_bytes += packed as u64;
+        exchange.watcher.report(self.transfer.position, self.transfer.total);
+    }
+
+    pub fn store(&mut self, exchange: &Exchange<'_>, bytes: &[u8]) -> Result<()> {
+        if let Data::Into(sink) = &mut self.data {
+            sink.write_all(bytes).map_err(|error| local_error("store the data", error))?;
+        }
+        self.count(exchange, bytes.len(), bytes.len());
+        Ok(())
+    }
+}
+
+impl Exchange<'_> {
+    pub async fn read(&self, request: Read, mut flow: Flow<'_, '_>) -> Result<ReadRange> {
+        let (path, offset) = (checked("path", &request.path)?.to_string(), request.offset.unwrap_or(0));
+        let total_size = self.stat(Stat { path: path.clone() }).await?.entry.0.size;
+        let length = total_size.saturating_sub(offset).min(request.length.unwrap_or(u64::MAX));
+        if let Some(most) = request.max_bytes.filter(|most| length > *most) {
+            let message = format!("That is {length} bytes of {path}, and one call returns at most {most}");
+            return Err(
+                Error::invalid("length", message).hint("Use fs_download, or read ranges with offset and length")
+            );
+        }
+        // Even with nothing to read the daemon is asked, since it may be a drawer.
+        flow.route.in_chunks |= !self.daemon.has("fs.stream_get") || length == 0;
+        flow.route.integrity = Some("none");
+        let range = match flow.route.in_chunks {
+            true => self.read_chunks(&path, offset, length, &mut flow).await?,
+            false => self.cancellable(self.read_stream(&path, offset, length, &mut flow)).await?,
+        };
+        Ok(ReadRange { path: request.path, offset, ..range })
+    }
+
+    async fn read_chunks(&self, path: &str, offset: u64, length: u64, flow: &mut Flow<'_, '_>) -> Result<ReadRange> {
+        let mut size = 0;
+        loop {
+            self.check_cancel()?;
+            let wanted = CHUNK.min(length - size);
+            let chunk =
+                self.ask("fs.read", json!({"path": path, "offset": offset + size, "length": wanted.max(1)})).await?;
+            let bytes = chunk["content_b64"].as_str().and_then(|text| BASE64.decode(text.as_bytes()).ok());
+            let mut bytes = bytes.ok_or_else(|| damaged(path))?;
+            bytes.truncate(wanted as usize);
+            flow.store(self, &bytes)?;
+            flow.transfer.chunks += 1;
+            size += bytes.len() as u64;
+            if size == length || bytes.is_empty() {
+                return Ok(ReadRange { size, ..replies::typed(&chunk) });
+            }
+        }
+    }
+
+    async fn read_stream(&self, path: &str, offset: u64, length: u64, flow: &mut Flow<'_, '_>) -> Result<ReadRange> {
+        let mut lease = self.pool.lease_for_long().await?;
+        let mut reply = lease.ask("fs.stream_get", &json!({"path": path, "offset": offset, "length": length})).await?;
+        reply["size"] = reply["length"].take();
+        let range: ReadRange = replies::typed(&reply);
+        lease.is_reusable = false;
+        if range.size > length {
+            return Err(damaged(path));
+        }
+        let (mut left, mut buffer, mut crc) = (range.size, vec![0; MAX_CHUNK], Crc::new());
+        while left > 0 {
+            let room = &mut buffer[..left.min(MAX_CHUNK as u64) as usize];
+            let count = lease.connection().read(room).await.map_err(|_| Error::interrupted())?;
+            crc.update(&room[..count]);
+            flow.store(self, &room[..count])?;
+            left -= count as u64;
+        }
+        flow.transfer.chunks += 1;
+        if self.check_stream(&mut lease, path, range.size, &crc).await? {
+            flow.route.integrity = Some("crc32");
+        }
+        Ok(range)
+    }
+
+    /// Says whether the daemon could tell. Any call shows that it has closed the file.
+    pub async fn check_stream(&self, lease: &mut Lease, path: &str, length: u64, crc: &Crc) -> Result<bool> {
+        if !self.daemon.has("fs.stream_status") {
+            return lease.ask("sys.uptime", &json!({})).await.map(|_| false);
+        }
+        let status = lease.ask("fs.stream_status", &json!({})).await?;
+        let has = |field: &str, number: u64| status[field].as_f64() == Some(number as f64);
+        let is_whole = status["complete"] == true && has("bytes", length) && has("crc32", crc.sum().into());
+        if is_whole { Ok(true) } else { Err(damaged(path)) }
+    }
+}
+
+pub fn damaged(path: &str) -> Error {
+    Error::new(ErrorCode::FAILED, format!("The data of {path} was damaged on its way"))
+        .about(path)
+        .hint("Repeat the transfer")
+}
