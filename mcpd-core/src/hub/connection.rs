@@ -104,7 +104,7 @@ impl Connection {
     /// A legacy client's next request waits in the socket until the last one's reply has gone.
     pub fn wants_to_read(&self, now_ms: u64) -> bool {
         let State::Legacy(line) = &self.state else { return true };
-        line.is_inside_something() || (line.is_idle() && self.outbox.is_empty() && now_ms >= line.rests_until_ms)
+        now_ms >= line.rests_until_ms && (line.is_inside_something() || (line.is_idle() && self.outbox.is_empty()))
     }
 
     pub fn end_of_rest(&self, now_ms: u64) -> Option<u64> {

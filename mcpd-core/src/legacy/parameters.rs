@@ -56,7 +56,11 @@ fn adapt(method: &str, given: &mut Object) {
         "fs.write" | "fs.write_chunk" => given.retain(|name, value| name != "compression" || value == "zlib"),
         "wb.screenshot" => {
             let path = given.remove("path").filter(Value::is_string).unwrap_or(SCREENSHOT.into());
-            given.extend([("remote_path".into(), path), ("send".into(), false.into())]);
+            given.extend([
+                ("remote_path".into(), path),
+                ("send".into(), false.into()),
+                ("private".into(), true.into()),
+            ]);
         }
         "input.type" => drop(given.insert("skip_unmapped".into(), true.into())),
         "events.wait" => drop(given.insert("topics".into(), events::waited_for(given).into())),

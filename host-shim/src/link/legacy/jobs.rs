@@ -82,7 +82,7 @@ fn parameters_of(request: &Run) -> Result<Value> {
 
 impl Exchange<'_> {
     /// Without an id, the job gets the next of this host's own.
-    fn keep(&self, id: Option<u32>, command: &Value, outcome: watch::Receiver<Option<Result<Ran>>>) -> u32 {
+    fn keep(&self, id: Option<u32>, command: &Value, outcome: watch::Receiver<Option<Result<Ran>>>) -> Kept {
         let mut kept = locked(&self.legacy.kept_jobs);
         let id = id.unwrap_or_else(|| kept.back().map_or(1, |last| last.id + 1));
         kept.retain(|other| other.id != id);
@@ -90,8 +90,9 @@ impl Exchange<'_> {
             kept.remove(oldest);
         }
         let command = mcpd_core::config::keys::redact(command.as_str().unwrap_or_default());
-        kept.push_back(Kept { id, command, started: Instant::now(), outcome });
-        id
+        let job = Kept { id, command, started: Instant::now(), outcome };
+        kept.push_back(job.clone());
+        job
     }
 
     fn kept(&self, id: u32) -> Result<Kept> {
@@ -105,12 +106,16 @@ impl Exchange<'_> {
     pub async fn cmd(&self, request: Run) -> Result<Ran> {
         check_max_bytes(request.max_bytes)?;
         let (parameters, started) = (parameters_of(&request)?, Instant::now());
-        let (job_id, was_cut) = match self.daemon.has_jobs() {
+        let (job_id, ended) = match self.daemon.has_jobs() {
             true => self.start_job(parameters, request.timeout_s).await?,
-            false => (self.start_blocking(parameters).await?, false),
+            false => (self.start_blocking(parameters).await?, None),
         };
         let wait_s = Millis(request.timeout_s.0.saturating_sub(started.elapsed().as_millis() as u64));
+        let was_cut = ended.as_ref().is_some_and(|(_, was_cut)| *was_cut);
         let read = async {
+            if let Some((kept, _)) = ended {
+                return kept.output(0, request.max_bytes);
+            }
             self.await_end(job_id, wait_s).await?;
             self.output(GetOutput { job_id, offset: 0, max_bytes: request.max_bytes }).await
         };
@@ -132,18 +137,16 @@ impl Exchange<'_> {
         Ok(Ran { job: range.job, output: range.output, truncated, output_bytes: range.total_bytes, ..Ran::default() })
     }
 
-    /// Also says whether the job has ended with more output than came.
-    async fn start_job(&self, mut parameters: Value, timeout: Millis) -> Result<(u32, bool)> {
+    /// A job that has ended already is given too, and whether it printed more than came.
+    async fn start_job(&self, mut parameters: Value, timeout: Millis) -> Result<(u32, Option<(Kept, bool)>)> {
         (parameters["timeout_ms"], parameters["return_running"]) =
             (timeout.0.clamp(1, FIRST_WAIT_MS).into(), true.into());
         let ran: Ran = self.ask_for("exec.cmd", parameters.clone()).await?;
         let (id, has_ended) = (ran.job.0.job_id, ran.job.0.state != JobState::RUNNING);
-        let was_cut = has_ended && ran.truncated;
         locked(&self.legacy.kept_jobs).retain(|kept| kept.id != id);
-        if has_ended {
-            self.keep(Some(id), &parameters["command"], watch::channel(Some(Ok(ran))).1);
-        }
-        Ok((id, was_cut))
+        let was_cut = ran.truncated;
+        let keep = || self.keep(Some(id), &parameters["command"], watch::channel(Some(Ok(ran))).1);
+        Ok((id, has_ended.then(keep).map(|kept| (kept, was_cut))))
     }
 
     async fn start_blocking(&self, parameters: Value) -> Result<u32> {
@@ -160,7 +163,7 @@ impl Exchange<'_> {
             });
             sender.send_replace(Some(ran));
         });
-        Ok(self.keep(None, &command, outcome))
+        Ok(self.keep(None, &command, outcome).id)
     }
 
     async fn await_end(&self, job_id: u32, wait: Millis) -> Result<()> {

@@ -214,7 +214,7 @@ fn commands_are_jobs_in_every_version() {
         original.arm("exec.cmd cut-after");
         client.fails("exec_cmd", json!({"command": "Echo once"})).is("may_have_run", "");
         assert_eq!(original.calls("exec.cmd").iter().filter(|call| call["command"] == "Echo once").count(), 1);
-        let (code, said, _) = run(host().arg("--config").arg(original.setup.path()).args(["exec", "Echo hi\nQuit 5"]));
+        let (code, said, _) = run(host().arg("--config").arg(original.setup.path()).args(["run", "Echo hi\nQuit 5"]));
         assert_eq!((code, said.as_str()), (5, "hi\n"));
         let suite = client.call("tests_run_standard_dos_tests", json!({}));
         assert_ne!(suite["passed"], 0, "{suite}");
@@ -300,20 +300,14 @@ fn a_crash_is_an_event_however_it_is_delivered() {
     }
 }
 
-fn shot(original: &Original, client: &mut Client, mut arguments: Value) -> Picture {
-    arguments["save_path"] = json!(original.local("shot.png"));
-    client.call("wb_screenshot", arguments);
-    Picture::decode(&fs::read(original.local("shot.png")).unwrap())
-}
-
 #[test]
 fn screenshots_and_input_work_where_the_daemon_has_them() {
     for version in ["1.3", "2.4"] {
         let (original, mut client) = Original::start(version, &["--enable-input"]);
-        let whole = shot(&original, &mut client, json!({"fit": true, "remote_path": "Work:kept.png"}));
+        let whole = client.screenshot(json!({"fit": true, "remote_path": "Work:kept.png"})).1;
         assert_eq!((whole.width, whole.rgb.len(), &whole.rgb[..3]), (640, 640 * 480 * 3, &[255, 0, 0][..]));
         assert!(Picture::decode(&client.read("Work:kept.png")) == whole);
-        let part = shot(&original, &mut client, json!({"x": 317, "y": 5, "width": 6, "height": 2, "scale": 2}));
+        let part = client.screenshot(json!({"x": 317, "y": 5, "width": 6, "height": 2, "scale": 2})).1;
         assert_eq!(part.rgb, [255, 0, 0, 127, 0, 127, 0, 0, 255]);
         client.fails("wb_screenshot", json!({"window": "Workbench"})).is("not_capable", "`window`");
         assert!(!client.names("T:").iter().any(|name| name.contains("shot")));
@@ -326,10 +320,11 @@ fn screenshots_and_input_work_where_the_daemon_has_them() {
         client.fails("input_click", json!({"label": "OK", "confirm": true})).is("not_capable", "`label`");
     }
     for (version, flags, reason) in [("1.2", &[][..], "no wb.screenshot"), ("2.3", &["--depth", "8"], "garbage")] {
-        Original::start(version, flags).1.fails("wb_screenshot", json!({})).is("not_capable", reason);
+        let (_original, mut client) = Original::start(version, flags);
+        client.fails("wb_screenshot", json!({})).is("not_capable", reason);
     }
-    let (original, mut client) = Original::start("2.4", &["--depth", "8"]);
-    assert_eq!(shot(&original, &mut client, json!({})).width, 640);
+    let (_original, mut client) = Original::start("2.4", &["--depth", "8"]);
+    assert_eq!(client.screenshot(json!({})).1.width, 640);
     client.fails("input_state", json!({})).is("not_capable", "MCPd-Enable-Input");
 }
 

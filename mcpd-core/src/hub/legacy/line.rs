@@ -13,6 +13,9 @@ use crate::platform::{NetError, Socket, Sockets};
 
 /// A body's buffer grows by this factor as its bytes come, so that four bytes cannot pin a whole frame's memory.
 const GROWTH: usize = 8;
+/// The hub outranks the desktop, so it must not read a long frame in one go.
+const BYTES_BETWEEN_RESTS: usize = 512 << 10;
+const SHORT_REST_MS: u64 = 5;
 const CHUNKS_IN_WINDOW: u32 = WINDOW / MAX_CHUNK as u32;
 
 pub enum Stage {
@@ -25,6 +28,8 @@ pub enum Stage {
 
 pub struct Body {
     kept: Vec<u8>,
+    /// How much of that has come. The rest is room.
+    filled: usize,
     left: usize,
     /// Set if only its start is kept.
     refusal: Option<fn(Vec<u8>) -> Arrival>,
@@ -61,7 +66,7 @@ pub struct Line {
     pub stage: Stage,
     /// Whether the gate was open for it. Until then it is a stranger.
     pub is_admitted: bool,
-    /// A stranger is not heard again before this, so that it cannot keep the workers from paired callers.
+    /// It is not read before this.
     pub rests_until_ms: u64,
     pub memory: Memory,
     /// The version of the events at which it had no news.
@@ -90,11 +95,17 @@ impl Line {
 
     pub fn begin_body(&mut self, length: usize) {
         let refusal = (!self.is_admitted).then_some(Arrival::GateShut as fn(_) -> _);
-        self.stage = Stage::Body(Body { kept: Vec::new(), left: length, refusal });
+        self.stage = Stage::Body(Body { kept: Vec::new(), filled: 0, left: length, refusal });
     }
 
     /// Reads from the socket once. `free_memory` is asked only for a long frame.
-    pub fn receive(&mut self, sockets: &mut dyn Sockets, socket: Socket, free_memory: &dyn Fn() -> u64) -> Read {
+    pub fn receive(
+        &mut self,
+        sockets: &mut dyn Sockets,
+        socket: Socket,
+        now_ms: u64,
+        free_memory: &dyn Fn() -> u64,
+    ) -> Read {
         let mut receive = |space: &mut [u8]| match sockets.receive(socket, space) {
             Err(NetError::WouldBlock) => Err(Read::Nothing),
             Ok(0) | Err(_) => Err(Read::Closed),
@@ -102,7 +113,11 @@ impl Line {
         };
         let read = match &mut self.stage {
             Stage::Header(header, count) => receive(&mut header[*count..]).map(|more| *count += more),
-            Stage::Body(body) => body.receive(&mut receive, free_memory),
+            Stage::Body(body) => body.receive(&mut receive, free_memory).map(|count| {
+                if (body.left + count) / BYTES_BETWEEN_RESTS != body.left / BYTES_BETWEEN_RESTS {
+                    self.rests_until_ms = now_ms + SHORT_REST_MS;
+                }
+            }),
             Stage::Working(work) => return work.receive(&mut receive).unwrap_or_else(|end| end),
             Stage::AskingGate(_) => Err(Read::Nothing),
         };
@@ -119,7 +134,8 @@ impl Line {
                 }
                 _ => return Read::Closed,
             },
-            Stage::Body(Body { kept, left: 0, refusal }) => {
+            Stage::Body(Body { kept, filled, left: 0, refusal }) => {
+                kept.truncate(*filled);
                 let arrival = refusal.unwrap_or(Arrival::Whole)(core::mem::take(kept));
                 self.stage = Stage::Working(Work::default());
                 return Read::Request(arrival);
@@ -133,23 +149,31 @@ impl Line {
 type Receive<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<usize, Read>;
 
 impl Body {
-    fn receive(&mut self, receive: Receive<'_>, free_memory: &dyn Fn() -> u64) -> Result<(), Read> {
-        let step = self.left.min(if self.refusal.is_some() { limits::LEGACY_UNREAD } else { MAX_CHUNK });
-        let start = self.kept.len();
+    fn receive(&mut self, receive: Receive<'_>, free_memory: &dyn Fn() -> u64) -> Result<usize, Read> {
+        if self.filled == self.kept.len() && !self.make_room(free_memory) {
+            self.kept = self.kept[..self.filled.min(limits::LEGACY_UNREAD)].to_vec();
+            self.filled = self.kept.len();
+            return self.refusal.replace(Arrival::NoMemory).map_or(Ok(0), |_| Err(Read::Closed));
+        }
+        let end = self.kept.len().min(self.filled + self.left);
+        let count = receive(&mut self.kept[self.filled..end])?;
+        let most = if self.refusal.is_some() { limits::LEGACY_UNREAD } else { MAX_BODY };
+        (self.filled, self.left) = (most.min(self.filled + count), self.left - count);
+        Ok(count)
+    }
+
+    fn make_room(&mut self, free_memory: &dyn Fn() -> u64) -> bool {
+        let (start, step) = (self.filled, if self.refusal.is_some() { 2 * limits::LEGACY_UNREAD } else { MAX_CHUNK });
+        let step = step.min(self.left);
         if self.kept.capacity() - start < step {
-            let growth = if self.refusal.is_some() { 0 } else { start * (GROWTH - 1) };
-            let more = self.left.min(step.max(growth));
+            let more = if self.refusal.is_some() { step } else { self.left.min(step.max(start * (GROWTH - 1))) };
             let is_affordable = more <= MAX_CHUNK || free_memory() >= (start + more) as u64 + limits::MEMORY_FOR_OTHERS;
             if !is_affordable || self.kept.try_reserve_exact(more).is_err() {
-                self.kept = self.kept[..start.min(limits::LEGACY_UNREAD)].to_vec();
-                return self.refusal.replace(Arrival::NoMemory).map_or(Ok(()), |_| Err(Read::Closed));
+                return false;
             }
         }
         self.kept.resize(start + step, 0);
-        let count = receive(&mut self.kept[start..]);
-        let end = start + count.as_ref().map_or(0, |count| *count);
-        self.kept.truncate(if self.refusal.is_some() { end.min(limits::LEGACY_UNREAD) } else { end });
-        count.map(|count| self.left -= count)
+        true
     }
 }
 

@@ -22,7 +22,7 @@ use crate::legacy::{self, Output, gate};
 use crate::limits;
 use crate::worker::{Body, Finish, Order, OrderKind};
 
-/// How long a client that was refused is not listened to.
+/// How long a client that was refused is not listened to, so that it cannot keep the workers from paired callers.
 const REST_MS: u64 = 50;
 
 impl Hub<'_> {
@@ -45,7 +45,7 @@ impl Hub<'_> {
         let Some(Connection { state: State::Legacy(line), socket, last_received_ms, .. }) = connection else {
             return false;
         };
-        let (read, memory) = (line.receive(self.events, *socket, &|| system.free_memory()), line.memory);
+        let (read, memory) = (line.receive(self.events, *socket, now_ms, &|| system.free_memory()), line.memory);
         if !matches!(read, Read::Nothing) {
             *last_received_ms = now_ms;
         }
