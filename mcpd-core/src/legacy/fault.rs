@@ -1,5 +1,6 @@
 //! Our errors, with the codes and messages that legacy clients match on.
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::{String, ToString};
 
@@ -18,12 +19,12 @@ use crate::program::RETURN_FAIL;
 pub struct Fault {
     code: i64,
     message: String,
-    data: Object,
+    data: Box<Object>,
 }
 
 impl Fault {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: Object::new() }
+        Self { code, message: message.into(), data: Box::default() }
     }
 
     pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
@@ -89,7 +90,7 @@ impl Fault {
     pub fn into_json(self) -> Value {
         let mut error = object([("code", self.code.into()), ("message", self.message.into())]);
         if !self.data.is_empty() {
-            error["data"] = self.data.into();
+            error["data"] = (*self.data).into();
         }
         error
     }
