@@ -12,7 +12,8 @@ use tokio::sync::{Mutex, OnceCell};
 
 use crate::archive::{Archive, Record};
 use crate::config::{self, Channel, Config, DEFAULT_TIMEOUT, Daemon};
-use crate::link::{Link, Watcher};
+use crate::link::{Link, Watcher, relays};
+use crate::screens::Screens;
 use crate::tools::Tool;
 use crate::{gdb, qemu, serial};
 
@@ -35,6 +36,7 @@ pub struct Target {
     started: OnceCell<Started>,
     /// The cursor of the last `events_wait`, which outlasts the daemon's memory of this host.
     pub(crate) event_cursor: Mutex<Option<u64>>,
+    pub(crate) screens: Screens,
     pub(crate) guest: qemu::Guest,
     pub(crate) lines: serial::Lines,
 }
@@ -55,6 +57,7 @@ impl Fleet {
                 config,
                 started: OnceCell::new(),
                 event_cursor: Mutex::default(),
+                screens: Screens::default(),
                 guest: qemu::Guest::default(),
                 lines: serial::Lines::default(),
             })
@@ -112,9 +115,9 @@ impl Fleet {
     /// Lets go of every cable and guest, and ends every session, so that the daemons need not remember them. Jobs go on.
     pub async fn say_goodbye(&self) {
         join_all(self.targets.iter().map(|target| join(serial::release(target), gdb::release(target)))).await;
-        for started in self.targets.iter().filter_map(|target| target.started.get()) {
-            started.link.close().await;
-        }
+        let links = || self.targets.iter().filter_map(|target| target.started.get()).map(|started| &started.link);
+        join_all(links().map(Link::close)).await;
+        join_all(links().filter_map(Link::relay).map(|relay| relay.close())).await;
     }
 }
 
@@ -141,7 +144,7 @@ impl Target {
     fn start(&self) -> Result<Started> {
         let name = &self.config.name;
         match &self.config.daemon {
-            Daemon::Remote(channel) if channel.key.is_none() && channel.via.is_some() => {
+            Daemon::Remote(channel) if channel.key.is_none() && relays::has_a_hop(channel) => {
                 Err(Error::new(ErrorCode::DENIED, format!("The target {name} has no key")).hint(format!(
                     "Run `amiga-fleet-mcp keygen`, put the result in [targets.{name}.channels.mcpd] as key = \"...\", \
                      and run `MCPd --pair KEY` on the Amiga"

@@ -125,6 +125,8 @@ pub const NOTIFY_MS: u64 = 10_000;
 pub const POPUPS: usize = 16;
 /// Bytes of pixels in one screenshot, at three a pixel.
 pub const PIXEL_BYTES: u64 = 64 << 20;
+/// Screenshots, of all clients, that later ones can be compared with.
+pub const SHOWN_IMAGES: usize = 16;
 /// Characters that one call types.
 pub const TYPED_CHARACTERS: usize = 512;
 /// Seconds that one call's input events may be planned to take.

@@ -39,7 +39,8 @@ impl Key {
         self.derive("amiga-fleet key check 1")[0]
     }
 
-    fn derive(&self, purpose: &str) -> [u8; 32] {
+    /// A secret for another purpose, which tells nothing of the key.
+    pub fn derive(&self, purpose: &str) -> [u8; 32] {
         Sha256::new().chain_update(purpose).chain_update(self.0).finalize().into()
     }
 }

@@ -10,6 +10,7 @@
 
 extern crate alloc;
 
+pub mod delta;
 pub mod error;
 #[cfg(feature = "json")]
 pub mod json;

@@ -66,6 +66,12 @@ macro_rules! method_table {
             121 fs.write_tree(WriteTree) -> TreeWritten, Traits::DESTRUCTIVE.taking("entries_b64").internal();
             /// Creates or replaces a file with its attributes, once it has been read back with the right hash.
             122 fs.put(Put) -> Written, Traits::DESTRUCTIVE.taking("content_b64").internal();
+            /// The signatures of a file's blocks, for a delta.
+            123 fs.signatures(GetSignatures) -> Signed, Traits::READ.giving("signatures_b64").internal();
+            /// Reads many parts of a file.
+            124 fs.read_ranges(ReadRanges) -> RangesRead, Traits::READ.giving("content_b64").internal();
+            /// Replaces a file by parts of itself and new bytes, once that has been read back with the right hash.
+            125 fs.patch(Patch) -> Written, Traits::DESTRUCTIVE.taking("steps_b64").internal();
 
             /// Runs an AmigaDOS command line as a job and returns its output and exit code. At the timeout it answers
             /// with state "running" and the job goes on: follow it with exec_status and exec_output.
@@ -165,6 +171,9 @@ macro_rules! method_table {
             505 wb.snapshot(GetSnapshot) -> Snapshot, Traits::READ.in_queue(Queue::Desktop);
             /// Waits for a window to appear or disappear, or for pixels to change or settle.
             506 wb.wait(Wait) -> Waited, Traits::READ.in_queue(Queue::Desktop);
+            /// A screenshot, or only those of its tiles that differ from an earlier one.
+            507 wb.changes(GetChanges) -> Changes,
+                Traits::READ.giving("image_b64").in_queue(Queue::Desktop).internal();
 
             /// Where the pointer is, and which window gets the keys. Every input_ tool needs the gate to be opened on
             /// the Amiga, and `enabled = true` under [targets.NAME.input].

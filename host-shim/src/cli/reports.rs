@@ -76,6 +76,7 @@ pub async fn discover(search: &Search, config: &Config) -> Result<()> {
     let findings = search.run(&config.targets.iter().collect::<Vec<_>>()).await?;
     for found in &findings.targets {
         let target = found.target.as_ref().map(|name| format!(" target={name}")).unwrap_or_default();
+        let target = target + &found.relay.as_ref().map(|name| format!(" relay={name}")).unwrap_or_default();
         print(&format!(
             "{:21} {} proto={} host={} methods={} {} ms{target}\n",
             found.endpoint, found.server, found.protocol, found.host, found.methods, found.latency_ms

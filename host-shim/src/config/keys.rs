@@ -25,7 +25,7 @@ use Expected::{Choice, Flag, Integer, Named, Path, Table, Text, TextOrTexts, Tex
 use super::{qemu, serial};
 
 pub const ROOT: Keys =
-    &[("server", Table(SERVER)), ("paths", Table(PATHS)), ("defaults", Table(DEFAULTS)), ("targets", Named(TARGET))];
+    &[("server", Table(SERVER)), ("paths", Table(PATHS)), ("defaults", Table(DEFAULTS)), ("relays", Named(super::relays::KEYS)), ("targets", Named(TARGET))];
 
 /// The tables that a stray key most likely belongs in.
 pub const HOMES: &[(&str, Keys)] = &[
@@ -76,6 +76,8 @@ const TARGET: Keys = &[
     ("type", Choice(&["qemu", "remote", "sim"])),
     ("root", Path),
     ("via", Text),
+    ("relay", Text),
+    ("relay_target", Text),
     ("channels", Table(CHANNELS)),
     ("display_name", Text),
     ("machine", Text),

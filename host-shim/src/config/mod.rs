@@ -4,6 +4,7 @@ mod input;
 mod keys;
 pub mod qemu;
 mod reader;
+mod relays;
 mod rewrite;
 mod sandbox;
 pub mod serial;
@@ -93,18 +94,18 @@ pub struct Channel {
     pub clear_bulk: Option<bool>,
     /// How long the daemon may be silent or out of reach while a call waits for it.
     pub timeout: Duration,
-    /// The Amiga that passes the link on. The endpoint then only says so.
+    /// The Amiga or the relay that passes the link on. The endpoint then only says so.
     pub via: Option<Box<Via>>,
 }
 
-/// The way to a daemon through another one.
+/// The way to a daemon through another one, or through a relay.
 #[derive(Clone, Debug)]
 pub struct Via {
-    /// The target that passes the link on.
+    /// The target or the relay that passes the link on.
     pub name: String,
-    /// The way to that.
+    /// The way to that. A relay's has its [`Place`](mcpd_relay::host::Place) as the endpoint, and this host's key for it.
     pub channel: Channel,
-    /// The target at the far end, which is a peer's name there.
+    /// The target at the far end, by its name there.
     pub peer: String,
 }
 
@@ -159,6 +160,7 @@ impl Config {
         let root = reader.root();
         let tables: Vec<_> = root.table("targets").iter().flat_map(Table::tables).collect();
         let mut targets = tables.iter().copied().map(read_target).collect::<Result<Vec<_>>>()?;
+        relays::connect(root, &tables, &mut targets)?;
         via::connect(&tables, &mut targets)?;
 
         let server = root.table("server");
@@ -210,13 +212,17 @@ fn read_target((name, target): (&str, Table<'_>)) -> Result<Target> {
     })
 }
 
-fn read_channel(channel: Table<'_>) -> Result<Channel> {
-    let key = channel.text("key").map(|key| {
+fn read_key(table: Table<'_>) -> Result<Option<Key>> {
+    let key = table.text("key").map(|key| {
         key.value.parse().map_err(|error: protocol::Error| key.mistake(error.to_string().trim_end_matches('.')))
     });
+    key.transpose()
+}
+
+fn read_channel(channel: Table<'_>) -> Result<Channel> {
     Ok(Channel {
         endpoint: channel.endpoint("endpoint")?.unwrap_or(DEFAULT_ENDPOINT.into()),
-        key: key.transpose()?,
+        key: read_key(channel)?,
         clear_bulk: channel.text("bulk").map(|bulk| bulk.value.eq_ignore_ascii_case("clear")),
         timeout: channel.number("timeout_s", 1, 3600)?.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
         via: None,

@@ -105,10 +105,17 @@ pub async fn ask(target: &Target, deadline: Instant) -> Answer {
     let replied = match &target.config.daemon {
         Daemon::None => return Answer::NotAsked,
         Daemon::Simulated(_) => timeout_at(deadline, async { capabilities(target.link().await?).await }).await,
-        Daemon::Remote(channel) if channel.via.is_some() => match timeout_at(deadline, ask_afresh(channel)).await {
-            Ok(Err(error)) if error.code == protocol::ErrorCode::UNREACHABLE => return Answer::Absent(error.message),
-            replied => replied,
-        },
+        Daemon::Remote(channel) if channel.via.is_some() => {
+            // The target's own link keeps the connection to a relay open for the next look.
+            let relay = target.link().await.ok().and_then(Link::relay);
+            match timeout_at(deadline, ask_afresh(channel)).await {
+                Ok(Err(error)) if error.code == protocol::ErrorCode::UNREACHABLE => return Answer::Absent(error.message),
+                Err(_) if relay.is_some_and(|relay| !relay.is_connected()) => {
+                    return Answer::Absent("its relay has not answered in that time".into());
+                }
+                replied => replied,
+            }
+        }
         Daemon::Remote(channel) => {
             match timeout_at(deadline, TcpStream::connect(&channel.endpoint)).await.map(|it| it.map(drop)) {
                 Ok(Ok(())) => timeout_at(deadline, ask_afresh(channel)).await,
@@ -130,7 +137,7 @@ async fn ask_afresh(channel: &Channel) -> Result<Capabilities, Error> {
     // A daemon of ours that turns down a made-up key has shown that it is there.
     match ask_with(channel, Some(Key::new(crate::random()?))).await {
         Err(refusal) if refusal.code == protocol::ErrorCode::DENIED => Err(refusal),
-        other if channel.via.is_some() => other,
+        other if link::relays::has_a_hop(channel) => other,
         _ => replied,
     }
 }

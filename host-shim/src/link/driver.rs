@@ -1,25 +1,34 @@
 //! The task that keeps a session connected while it has calls.
 
 use std::io;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use protocol::link::frame::FrameReader;
 use protocol::{Error, ErrorCode};
-use tokio::net::TcpStream;
-use tokio::time::{sleep, sleep_until};
+use mcpd_relay::host::Line;
+use mcpd_relay::limits::OUTAGE;
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::time::{sleep, sleep_until, timeout};
 
 use super::Shared;
-use super::connect::connect;
+use super::connect::{Duplex, Failure, Pipe, connect};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// Pings that a silent daemon gets before its time is up.
 const PINGS: u32 = 4;
+/// A line that went out under a transfer, or the line to a relay, is waited for this many timeouts.
+const OUTAGE_TIMEOUTS: u32 = 4;
+/// How long a last message may take to reach a relay.
+const GOODBYE: Duration = Duration::from_secs(1);
 
 pub async fn run(shared: Arc<Shared>) {
     let epoch = Instant::now();
     let mut trouble: Option<(Instant, Duration)> = None;
+    let mut patient_until: Option<Instant> = None;
     loop {
         let attempt = async {
             while !shared.state().caller.is_busy() {
@@ -30,29 +39,40 @@ pub async fn run(shared: Arc<Shared>) {
             connect(&shared.channel).await
         };
         let Some(connected) = shared.closing.run_until_cancelled(attempt).await else { break };
-        let (failure, may_pass) = match connected {
-            Ok((stream, keys, welcome)) => {
+        let (failure, may_pass, is_outage) = match connected {
+            Ok((Pipe { stream, line }, keys, welcome)) => {
                 shared.act(|state| {
                     (state.welcome, state.last_heard) = (Some(welcome), Instant::now());
                     state.caller.connected(keys);
                 });
                 shared.credit.notify_waiters();
-                let mut pump = Pump { shared: &shared, stream, reader: FrameReader::default(), epoch, frames: 0 };
+                let ((input, output), reader) = (tokio::io::split(stream), FrameReader::default());
+                let mut pump = Pump { shared: &shared, input, output, line, reader, epoch, frames: 0 };
                 let Err(error) = pump.run().await else { break };
-                shared.act(|state| state.caller.disconnected());
+                let was_transferring = shared.act(|state| {
+                    state.caller.disconnected();
+                    state.pace.has_streams()
+                });
                 // A connection that did more than attach was a real one, so its loss is new trouble.
-                trouble.take_if(|_| pump.frames > 1);
-                (lost(&shared, &error), true)
+                if pump.frames > 1 {
+                    let is_silence = error.kind() == io::ErrorKind::TimedOut;
+                    let has_lost_relay = pump.line.as_ref().is_some_and(Line::is_lost) && shared.state().caller.is_in_doubt();
+                    let may_be_outage = has_lost_relay || (was_transferring && (is_silence || pump.line.is_some()));
+                    (trouble, patient_until) = (None, may_be_outage.then(|| Instant::now() + OUTAGE_TIMEOUTS * shared.channel.timeout));
+                }
+                (lost(&shared, &error), true, false)
             }
             // Only a call that is in doubt is worth keeping its caller waiting for.
-            Err(error) => {
-                let may_pass = error.code != ErrorCode::DENIED && shared.state().caller.is_in_doubt();
-                (error, may_pass)
+            Err(Failure { error, is_silence }) => {
+                let is_in_doubt = shared.state().caller.is_in_doubt();
+                let is_outage = is_silence && patient_until.is_some_and(|until| Instant::now() < until);
+                let may_pass = error.code != ErrorCode::DENIED && is_in_doubt;
+                (error, may_pass, is_outage)
             }
         };
         let (since, pause) = trouble.get_or_insert((Instant::now(), FIRST_PAUSE / 2));
         *pause = LONGEST_PAUSE.min(*pause * 2);
-        if !may_pass || since.elapsed() >= shared.channel.timeout {
+        if !is_outage && (!may_pass || since.elapsed() >= shared.channel.timeout) {
             shared.act(|state| state.caller.give_up(&failure));
             trouble = None;
         }
@@ -69,70 +89,111 @@ fn lost(shared: &Shared, error: &io::Error) -> Error {
 
 struct Pump<'a> {
     shared: &'a Shared,
-    stream: TcpStream,
+    input: ReadHalf<Box<dyn Duplex>>,
+    output: WriteHalf<Box<dyn Duplex>>,
+    line: Option<Line>,
     reader: FrameReader,
     epoch: Instant,
     frames: u64,
 }
 
+/// Sends what there is to send, and ends when nothing is left.
+fn send(shared: &Shared, output: &mut (impl AsyncWrite + Unpin), waker: &mut Context<'_>) -> Poll<io::Result<()>> {
+    let mut state = shared.state();
+    let outbox = state.caller.outbox().ok_or_else(|| io::Error::other("it was severed"))?;
+    while !outbox.is_empty() {
+        let count = ready!(Pin::new(&mut *output).poll_write(waker, outbox.pending()))?;
+        outbox.sent(count);
+    }
+    Poll::Ready(Ok(()))
+}
+
+/// A time in which the daemon has said nothing.
+struct Silence {
+    since: Instant,
+    pings: u32,
+    /// What had come from the relay by the last ping.
+    heard: Option<u64>,
+    /// A relay acknowledges each ping, so this silence is not the Amiga's.
+    line_was_out: bool,
+}
+
+impl Silence {
+    fn since(since: Instant) -> Self {
+        Self { since, pings: 0, heard: None, line_was_out: false }
+    }
+}
+
 impl Pump<'_> {
     /// Returns without an error only when the link is being closed.
     async fn run(&mut self) -> io::Result<()> {
-        let ping_interval = self.shared.channel.timeout / (PINGS + 1);
-        let mut pings = 0;
+        let (shared, opened, ping_interval) = (self.shared, Instant::now(), self.shared.channel.timeout / (PINGS + 1));
+        let mut silence = Silence::since(opened);
         loop {
-            let has_more = self.send()?;
             let (is_busy, last_heard) = {
-                let state = self.shared.state();
+                let state = shared.state();
                 (state.caller.is_busy(), state.last_heard)
             };
-            if last_heard.elapsed() < ping_interval {
-                pings = 0;
+            if last_heard > silence.since {
+                silence = Silence::since(last_heard);
             }
+            let sending = std::future::poll_fn(|waker| match send(shared, &mut self.output, waker) {
+                Poll::Ready(Err(error)) => Poll::Ready(error),
+                _ => Poll::Pending,
+            });
             tokio::select! {
-                ready = self.stream.readable() => ready.and_then(|()| self.receive())?,
-                ready = self.stream.writable(), if has_more => ready?,
-                () = self.shared.work.notified() => {}
-                () = sleep_until((last_heard + ping_interval * (pings + 1)).into()), if is_busy => {
-                    if pings == PINGS {
-                        return Err(io::Error::new(io::ErrorKind::TimedOut, "the daemon does not answer"));
-                    }
-                    pings += 1;
-                    self.shared.state().caller.ping();
-                }
-                () = self.shared.closing.cancelled() => {
-                    self.shared.state().caller.say_goodbye();
-                    let _ = self.send();
-                    return Ok(());
+                biased;
+                error = sending => return Err(error),
+                () = shared.closing.cancelled() => break,
+                count = self.input.read(self.reader.space()) => self.receive(count?, opened)?,
+                () = shared.work.notified() => {}
+                () = sleep_until((silence.since + ping_interval * (silence.pings + 1)).into()), if is_busy => {
+                    self.ping(&mut silence, last_heard)?;
                 }
             }
         }
+        self.say_goodbye().await;
+        Ok(())
     }
 
-    /// Sends what the socket takes, and says whether there is more.
-    fn send(&self) -> io::Result<bool> {
-        let mut state = self.shared.state();
-        let outbox = state.caller.outbox().ok_or_else(|| io::Error::other("it was severed"))?;
-        while !outbox.is_empty() {
-            match self.stream.try_write(outbox.pending()) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(true),
-                count => outbox.sent(count?),
-            }
+    fn ping(&self, silence: &mut Silence, last_heard: Instant) -> io::Result<()> {
+        let heard = self.line.as_ref().map(Line::datagrams_heard);
+        silence.line_was_out |= heard.is_some() && std::mem::replace(&mut silence.heard, heard) == heard;
+        if silence.pings < PINGS {
+            silence.pings += 1;
+            self.shared.state().caller.ping();
+        } else if silence.line_was_out && last_heard.elapsed() < OUTAGE {
+            *silence = Silence::since(Instant::now());
+        } else {
+            return Err(io::Error::new(io::ErrorKind::TimedOut, "the daemon does not answer"));
         }
-        Ok(false)
+        Ok(())
     }
 
-    fn receive(&mut self) -> io::Result<()> {
-        match self.stream.try_read(self.reader.space()) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
-            Ok(0) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the daemon closed it")),
-            count => self.reader.filled(count?),
+    async fn say_goodbye(&mut self) {
+        self.shared.state().caller.say_goodbye();
+        let patience = if self.line.is_some() { GOODBYE } else { Duration::ZERO };
+        let leaving = async {
+            std::future::poll_fn(|waker| send(self.shared, &mut self.output, waker)).await?;
+            self.output.shutdown().await?;
+            self.input.read(&mut [0]).await
+        };
+        let _ = timeout(patience, leaving).await;
+    }
+
+    fn receive(&mut self, count: usize, opened: Instant) -> io::Result<()> {
+        if count == 0 {
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the daemon closed it"));
         }
+        self.reader.filled(count);
         let broken = |error: protocol::link::LinkError| io::Error::other(error.to_string());
         let mut state = self.shared.state();
         state.last_heard = Instant::now();
         while let Some(frame) = self.reader.next_frame().map_err(broken)? {
             state.caller.handle_frame(frame, self.epoch.elapsed().as_millis() as u64).map_err(broken)?;
+            if self.frames == 0 {
+                state.pace.connected(opened.elapsed());
+            }
             self.frames += 1;
         }
         state.deliver_events();

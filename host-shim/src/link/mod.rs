@@ -1,9 +1,12 @@
 //! Calls to one daemon. [`protocol::link::caller`] decides what happens; this gives it a socket, a clock and tasks.
 
+mod call;
 mod connect;
 mod driver;
 mod legacy;
+mod pace;
 mod packing;
+pub(crate) mod relays;
 mod via;
 
 use std::collections::HashMap;
@@ -13,26 +16,30 @@ use std::time::{Duration, Instant};
 
 pub(crate) use connect::is_loopback;
 pub(crate) use legacy::Route;
+pub(crate) use pace::Way;
 pub use packing::Packing;
 use protocol::link::caller::{Caller, Event};
 use protocol::link::chunk::Chunk;
-use protocol::link::codec::{self, Codec};
-use protocol::link::control::Call;
+use protocol::link::codec::Codec;
 use protocol::link::handshake::Welcome;
-use protocol::link::{LinkError, MAX_CALLS, MAX_CHUNK, WINDOW};
-use protocol::wire::{Blob, Unknown};
+use protocol::link::{MAX_CALLS, MAX_CHUNK, WINDOW};
+use protocol::messages::proto::GetVersion;
+use protocol::wire::Unknown;
 use protocol::{Error, ErrorCode, Method, MethodInfo, Record, Result};
 use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use self::legacy::Legacy;
-use self::packing::{HostPacker, Rate};
+use self::call::ActiveCall;
+use self::pace::{Pace, Rate};
 use crate::config::Channel;
 
 /// Transfers at one time. More wait here, where waiting costs the Amiga no memory.
 const STREAMS: usize = 8;
 /// Large transfers at one time. The daemon then still has a worker for a small write or an edit.
 const LARGE_STREAMS: usize = 3;
+/// What a local network is taken for until it has been measured.
+const USUAL_RATE: Rate = 2 << 20;
 /// After this much silence a connection has to show that it is alive before it carries a call.
 const TRUSTED_SILENCE: Duration = Duration::from_secs(2);
 
@@ -144,7 +151,7 @@ struct State {
     /// What the daemon said when we last connected.
     welcome: Option<Welcome>,
     last_heard: Instant,
-    rate: Option<Rate>,
+    pace: Pace,
 }
 
 impl State {
@@ -189,6 +196,8 @@ impl Shared {
 /// Without a key it speaks the wire of MCP-AmigaOS4, and with one it never does.
 pub struct Link {
     legacy: Option<Legacy>,
+    /// Keeps the connection to it open between those of this link.
+    relay: Option<Arc<mcpd_relay::host::Relay>>,
     shared: Arc<Shared>,
     driver: tokio::sync::Mutex<Option<tokio::task::JoinHandle<()>>>,
     clear_bulk: bool,
@@ -206,14 +215,17 @@ impl Link {
     /// It must be made inside a tokio runtime.
     pub fn new(channel: Channel) -> Result<Self> {
         let caller = Caller::new(u64::from_be_bytes(crate::random()?));
-        let state = State { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), rate: None };
+        let pace = Pace::new(channel.via.is_some());
+let state = State { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), pace };
         let clear_bulk = channel.clear_bulk.unwrap_or_else(|| connect::is_loopback(&channel.endpoint));
-        let legacy = (channel.key.is_none() && channel.via.is_none()).then(|| Legacy::new(channel.clone()));
+        let legacy = (channel.key.is_none() && !relays::has_a_hop(&channel)).then(|| Legacy::new(channel.clone()));
+        let relay = relays::on_the_way(&channel);
         let (work, credit, closing) = (Notify::new(), Notify::new(), CancellationToken::new());
         let shared = Arc::new(Shared { channel, state: Mutex::new(state), work, credit, closing });
         let driver = Some(tokio::spawn(driver::run(shared.clone()))).into();
         Ok(Self {
             legacy,
+            relay,
             shared,
             driver,
             clear_bulk,
@@ -236,6 +248,25 @@ impl Link {
     pub fn sever(&self, reason: &str) {
         self.legacy.iter().for_each(Legacy::sever);
         self.shared.act(|state| state.caller.give_up(&Error::new(ErrorCode::UNREACHABLE, reason)));
+    }
+
+    pub(crate) fn relay(&self) -> Option<&mcpd_relay::host::Relay> {
+        self.relay.as_deref()
+    }
+
+    /// Whether the daemon has this method of our own wire. It connects if it never has.
+    pub(crate) async fn has(&self, method: &MethodInfo, watcher: &Watcher) -> Result<bool> {
+        if self.legacy.is_none() && self.shared.state().welcome.is_none() {
+            self.call(&GetVersion {}, &watcher.quiet()).await?;
+        }
+        Ok(self.shared.state().welcome.as_ref().is_some_and(|welcome| welcome.methods.contains(&method.number)))
+    }
+
+    /// The rate that way and the round trip, as far as they are known. `None` if the daemon is on this computer.
+    pub(crate) fn distance(&self, way: Way) -> Option<(Rate, Duration)> {
+        let pace = &self.shared.state().pace;
+        let is_here = !pace.is_far() && is_loopback(&self.channel().endpoint);
+        (!is_here).then(|| (pace.rate(way).unwrap_or(USUAL_RATE), pace.round_trip()))
     }
 
     /// For a link without a key, whether a daemon of MCP-AmigaOS4 answers, and not ours.
@@ -307,17 +338,21 @@ impl Link {
         };
         let _permits = watcher.cancel.run_until_cancelled(admitted).await.ok_or_else(Error::cancelled)?;
         transfer.clear = self.clear_bulk;
-        let mut call = self.start(request, has_stream, transfer.packing)?;
+        let mut call = ActiveCall::start(&self.shared, request, self.clear_bulk, transfer.packing)?;
+        let started = Instant::now();
         let mut is_sending = matches!(data, Data::From(_));
         let (mut is_cancelled, mut local_failure) = (false, None);
         loop {
             let credit = self.shared.credit.notified();
-            let may_send = is_sending && self.shared.state().caller.can_send_chunk(call.sequence);
+            let may_send = is_sending && call.may_send();
             let step = tokio::select! {
                 biased;
                 () = watcher.cancel.cancelled(), if !is_cancelled => Err(None),
                 event = call.events.recv() => match event {
-                    Some(Event::Finished(outcome)) => return local_failure.map_or(outcome, Err),
+                    Some(Event::Finished(outcome)) => {
+                        outcome.iter().for_each(|_| self.shared.state().pace.answered_after(started.elapsed()));
+                        return local_failure.map_or(outcome, Err);
+                    }
                     Some(Event::Chunk { chunk, cost }) if !is_cancelled => call.store(chunk, cost, &mut data, transfer).map_err(Some),
                     Some(Event::Progress(done, total)) if has_stream => {
                         transfer.total = transfer.total.or(total.filter(|_| done > 0 && matches!(data, Data::Into(_))));
@@ -347,37 +382,6 @@ impl Link {
             }
         }
     }
-
-    fn start(&self, request: Request, has_stream: bool, packing: Packing) -> Result<ActiveCall<'_>> {
-        let (sender, events) = mpsc::unbounded_channel();
-        let sequence = self.shared.act(|state| {
-            if !state.caller.is_busy() {
-                if state.last_heard.elapsed() > TRUSTED_SILENCE {
-                    state.caller.probe();
-                }
-                state.last_heard = Instant::now();
-            }
-            let call = Call {
-                method: request.method.number,
-                request: Blob(request.bytes),
-                clear: has_stream && self.clear_bulk,
-                packing: packing::from_amiga(packing, has_stream, state.rate),
-                confirmed: request.confirmed,
-                ..Call::default()
-            };
-            let sequence = state.caller.call(call, request.method.traits.stream)?;
-            state.listeners.insert(sequence, sender);
-            Ok(sequence)
-        })?;
-        Ok(ActiveCall {
-            shared: &self.shared,
-            sequence,
-            events,
-            has_stream,
-            packer: HostPacker::default(),
-            meter: None,
-        })
-    }
 }
 
 impl Drop for Link {
@@ -391,69 +395,6 @@ pub(crate) fn bad_reply(method: &MethodInfo, problem: impl std::fmt::Display) ->
         .hint("Please report this, with the versions of the host and the daemon")
 }
 
-struct ActiveCall<'a> {
-    shared: &'a Shared,
-    sequence: u32,
-    events: mpsc::UnboundedReceiver<Event>,
-    has_stream: bool,
-    packer: HostPacker,
-    meter: Option<packing::Meter>,
-}
-
-fn local_error(what: &str, problem: impl std::fmt::Display) -> Error {
+pub(crate) fn local_error(what: &str, problem: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::FAILED, format!("Cannot {what} on this computer: {problem}"))
-}
-
-impl ActiveCall<'_> {
-    /// Sends the next chunk, and says whether it was the last.
-    fn send(&mut self, data: &mut Data<'_>, transfer: &mut Transfer) -> Result<bool> {
-        let Data::From(source) = data else { return Ok(true) };
-        let mut plain = Vec::with_capacity(transfer.chunk_size);
-        source
-            .take(transfer.chunk_size as u64)
-            .read_to_end(&mut plain)
-            .map_err(|it| local_error("read the file", it))?;
-        let last = plain.len() < transfer.chunk_size;
-        let codec = {
-            let state = self.shared.state();
-            packing::to_amiga(transfer.packing, state.rate, state.welcome.as_ref().map_or(&[], |it| &it.codecs))
-        };
-        let chunk = Chunk::copy_of(&plain, last).and_then(|chunk| self.packer.pack(chunk, codec));
-        let chunk = chunk.map_err(|error| local_error("pack the data", error))?;
-        transfer.count(&chunk);
-        transfer.position += plain.len() as u64;
-        // If the connection has just gone, the call is about to end as interrupted.
-        if let Ok(cost) = self.shared.act(|state| state.caller.send_chunk(self.sequence, chunk)) {
-            self.measure(cost);
-        }
-        Ok(last)
-    }
-
-    fn store(&mut self, chunk: Chunk, cost: u32, data: &mut Data<'_>, transfer: &mut Transfer) -> Result<()> {
-        let Data::Into(sink) = data else { return Ok(()) };
-        transfer.count(&chunk);
-        let chunk = codec::unpack(chunk).map_err(|error: LinkError| local_error("unpack the data", error))?;
-        sink.write_all(chunk.data()).map_err(|error| local_error("store the data", error))?;
-        transfer.position += chunk.data().len() as u64;
-        self.measure(cost);
-        self.shared.act(|state| state.caller.grant(self.sequence, cost));
-        Ok(())
-    }
-
-    fn measure(&mut self, cost: u32) {
-        if let Some(rate) = self.meter.get_or_insert_with(packing::Meter::start).count(cost) {
-            self.shared.state().rate = Some(rate);
-        }
-    }
-}
-
-impl Drop for ActiveCall<'_> {
-    /// Nobody will feed or drain a stream any more. Any other call is left to finish, but must not start late.
-    fn drop(&mut self) {
-        self.shared.act(|state| match state.listeners.remove(&self.sequence) {
-            Some(_) if self.has_stream => state.caller.cancel(self.sequence),
-            Some(_) => state.caller.withdraw(self.sequence),
-            None => {}
-        });
-    }
 }

@@ -1,16 +1,14 @@
 //! Choosing the codec that pays. The Amiga's CPU and the line are what is scarce; this computer's CPU is not.
 
 use std::io::Write;
-use std::time::Instant;
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use protocol::link::chunk::Chunk;
 use protocol::link::codec::{Codec, Packer};
-use protocol::link::{LinkError, WINDOW};
+use protocol::link::LinkError;
 
-/// Bytes a second on the wire.
-pub type Rate = u64;
+use super::pace::Rate;
 
 /// From here on, unpacking takes an Amiga about as long as the saved bytes would have taken to arrive.
 const FAST: Rate = 20 << 20;
@@ -64,25 +62,6 @@ impl HostPacker {
                 encoder.write_all(data).and_then(|()| encoder.finish()).ok()
             }
         })
-    }
-}
-
-/// Measures one stream.
-pub struct Meter {
-    started: Instant,
-    bytes: u64,
-}
-
-impl Meter {
-    pub fn start() -> Self {
-        Self { started: Instant::now(), bytes: 0 }
-    }
-
-    /// The rate so far, once there is one. The first window says nothing: it goes out in a burst.
-    pub fn count(&mut self, bytes: u32) -> Option<Rate> {
-        self.bytes += u64::from(bytes);
-        let paced = self.bytes.checked_sub(WINDOW.into()).filter(|paced| *paced >= u64::from(WINDOW) / 2)?;
-        Some((paced as f64 / self.started.elapsed().as_secs_f64()) as Rate)
     }
 }
 

@@ -10,16 +10,15 @@ use protocol::methods::Stream;
 use protocol::wire::Blob;
 use protocol::{Error, ErrorCode, Method, Record, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::connect;
+use super::connect::{self, Duplex, Failure, Pipe};
 use crate::config::Via;
 
 /// A little more than a daemon waits for a peer that is off, so that the silence is not taken for its own.
 const DIALLING: Duration = Duration::from_secs(12);
 
-pub async fn open(via: &Via) -> Result<TcpStream> {
+pub async fn open(via: &Via) -> Result<Pipe, Failure> {
     let Via { name, channel, peer } = via;
     let hop_failed = |error: Error| {
         let state = if error.code == ErrorCode::UNREACHABLE { "is down" } else { "refuses this host" };
@@ -27,24 +26,24 @@ pub async fn open(via: &Via) -> Result<TcpStream> {
             .about(name)
     };
     let paired = async { connect::pair(connect::dial(channel).await?, channel).await };
-    let (mut stream, keys, _) = paired.await.map_err(hop_failed)?;
+    let (mut pipe, keys, _) = paired.await.map_err(|it| Failure { error: hop_failed(it.error), ..it })?;
     let mut caller = Caller::new(u64::from_be_bytes(crate::random()?));
     caller.connected(keys);
     let request = Blob(Dial { name: peer.clone() }.encode());
     caller.call(Call { method: Dial::INFO.number, request, ..Call::default() }, Stream::None)?;
-    let spliced = timeout(channel.timeout + DIALLING, splice(&mut stream, &mut caller)).await;
+    let spliced = timeout(channel.timeout + DIALLING, splice(&mut *pipe.stream, &mut caller)).await;
     let outcome = spliced.unwrap_or_else(|_| Err("it does not answer".into())).map_err(|problem| {
         hop_failed(connect::unreachable(channel, &problem.to_string(), "Check that the Amiga is on, and try again"))
     })?;
-    outcome.map(|()| stream).map_err(|error| {
+    outcome.map(|()| pipe).map_err(|error| {
         let state = if error.code == ErrorCode::UNREACHABLE { format!("{peer} is down. ") } else { String::new() };
-        Error { message: format!("{state}On {name}: {}", error.message), ..error }
+        Error { message: format!("{state}On {name}: {}", error.message), ..error }.into()
     })
 }
 
 /// The outer error is the link's, and the inner one the daemon's.
 async fn splice(
-    stream: &mut TcpStream,
+    stream: &mut dyn Duplex,
     caller: &mut Caller,
 ) -> Result<Result<()>, Box<dyn std::error::Error + Send + Sync>> {
     let (mut reader, mut refusal) = (FrameReader::default(), None);

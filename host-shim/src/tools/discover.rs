@@ -21,8 +21,8 @@ impl HostTool for Request {
     type Reply = Findings;
     const TITLE: &str = "fleet.discover";
     const DESCRIPTION: &str = "\
-        Looks for daemons by UDP: on the local networks or at given addresses, and behind the forwarded port of each \
-        configured QEMU guest. It needs no key and adds no target.";
+        Looks for daemons by UDP: on the local networks or at given addresses, behind the forwarded port of each \
+        configured QEMU guest, and behind each relay. It needs no key and adds no target.";
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 

@@ -12,7 +12,8 @@ use protocol::{Error, ErrorCode, Result, record};
 use super::host::{Call, HostTool};
 use super::transfer::{self, Attempts, CHUNK_SIZE, Mode, Summary, common_sha256, local_error};
 use crate::fleet::Target;
-use crate::link::{Data, Link, Packing, Transfer, Watcher};
+use crate::link::{Data, Link, Packing, Transfer, Watcher, Way};
+use crate::delta;
 
 record! {
     pub struct Download {
@@ -26,7 +27,8 @@ record! {
         verify: bool = false,
         /// Continue an earlier download, if what this computer has is really the start of the file.
         resume: bool = false,
-        /// For a target without a key, chunked avoids raw streams. Any other transfer is a stream.
+        /// auto sends a delta where that pays, delta whenever there is an old file, and stream never. For a target
+        /// without a key, chunked avoids raw streams.
         transfer: Mode = Mode::AUTO,
         /// auto packs where the link's speed and the data make it pay; zlib and zstd both ask for deflate.
         compression: Packing = Packing::AUTO,
@@ -65,7 +67,12 @@ pub(super) async fn download(target: &Target, request: Download, watcher: &Watch
     let mut stream = Transfer { packing: request.compression, total: Some(remote.size), ..Transfer::default() };
     let mut attempts = Attempts::start(request.transfer);
     let fetched = async {
+        let by_delta = partial.fill_by_delta(link, &request, remote.size, &mut stream, watcher).await?;
         let size = loop {
+            if let Some(size) = by_delta {
+                stream.position = size;
+                break size;
+            }
             stream.position = partial.keep_what_matches(link, &request.remote_path, watcher).await?;
             attempts.begin_at(stream.position);
             let read = Read { path: request.remote_path.clone(), offset: Some(stream.position), ..Read::default() };
@@ -82,6 +89,9 @@ pub(super) async fn download(target: &Target, request: Download, watcher: &Watch
             return Err(Error::new(ErrorCode::MISMATCH, message).hint("Download it again"));
         }
         let mut summary = attempts.summary(size, &stream);
+        if by_delta.is_some() {
+ summary.transfer = Mode::DELTA;
+}
         if request.verify || partial.is_unproven {
             summary.sha256 = Some(transfer::verify(link, &partial.path, &request.remote_path, watcher).await?);
             summary.sha256_verified = true;
@@ -139,6 +149,26 @@ impl Partial {
             io::copy(&mut File::open(&target)?, &mut file)?;
         }
         Ok(Self { file, path, target, is_unproven: false })
+    }
+
+    /// Makes the whole file out of the old one and what differs, if that is the way to go, and returns its length.
+    async fn fill_by_delta(&mut self, link: &Link, request: &Download, size: u64, stream: &mut Transfer, watcher: &Watcher) -> Result<Option<u64>> {
+        let (failed, remote) = (|error: io::Error| local_error("write", &self.path, &error), &request.remote_path);
+        // What an earlier call has fetched is worth more than a guess.
+        if request.resume && request.transfer != Mode::DELTA {
+            return Ok(None);
+        }
+        let likeness = request.transfer.likeness(link, Way::FromAmiga, size, (&self.target, remote), watcher).await?;
+        let Some(likeness) = likeness else { return Ok(None) };
+        self.file.set_len(0).and_then(|()| self.file.rewind()).map_err(failed)?;
+        match likeness.fetch(link, remote, &mut self.file, stream, watcher).await {
+            Ok((size, _)) => Ok(Some(size)),
+            Err(error) if delta::is_final(&error) => Err(error),
+            Err(_) => {
+                stream.total = Some(size);
+                self.file.set_len(0).map(|()| None).map_err(failed)
+            }
+        }
     }
 
     /// Empties the file unless it is the start of the Amiga's, and returns the length that is left.

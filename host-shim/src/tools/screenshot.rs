@@ -7,7 +7,7 @@ use data_encoding::BASE64;
 use protocol::messages::wb::{self, Picture};
 use protocol::methods::Traits;
 use protocol::wire::Inline;
-use protocol::{Error, Result, record};
+use protocol::{Error, Method, Result, record};
 
 use super::download::{Partial, destination};
 use super::forward::INLINE_BYTES;
@@ -70,9 +70,14 @@ async fn take(target: &Target, request: Request, watcher: &Watcher) -> Result<Sh
     let Request { region, scale, fit, inline, save_path, remote_path, keep_remote } = request;
     let local = save_path.map(|path| destination(&path, "screenshot.png")).transpose()?;
     let remote_path = remote_path.or_else(|| keep_remote.then(|| USUAL_REMOTE_PATH.into()));
-    let shot = wb::Screenshot { region, scale, fit, remote_path, send: inline || local.is_some() };
-    let (mut png, mut transfer) = (Vec::new(), Transfer { packing: Packing::NONE, ..Transfer::default() });
-    let picture = target.link().await?.transfer(&shot, Data::Into(&mut png), &mut transfer, watcher).await?;
+    let (link, send) = (target.link().await?, inline || local.is_some());
+    let (picture, png) = if send && remote_path.is_none() && link.has(wb::GetChanges::INFO, watcher).await? {
+        target.screens.take(link, wb::GetChanges { region, scale, fit, since: None }, watcher).await?
+    } else {
+        let (shot, mut png) = (wb::Screenshot { region, scale, fit, remote_path, send }, Vec::new());
+        let mut transfer = Transfer { packing: Packing::NONE, ..Transfer::default() };
+        (link.transfer(&shot, Data::Into(&mut png), &mut transfer, watcher).await?, png)
+    };
     local.iter().try_for_each(|path| save(path, &png).map_err(|error| local_error("write", path, &error)))?;
     if inline && png.len() as u64 > INLINE_BYTES {
         let message = format!("The image has {} bytes, and at most {INLINE_BYTES} are returned", png.len());

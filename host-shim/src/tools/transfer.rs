@@ -10,7 +10,8 @@ use protocol::messages::fs::Hash;
 use protocol::{Error, ErrorCode, Result, named, record};
 use sha2::{Digest, Sha256};
 
-use crate::link::{Link, Route, Transfer, Watcher};
+use crate::delta::{self, Likeness};
+use crate::link::{Link, Route, Transfer, Watcher, Way};
 
 /// The default of MCP-AmigaOS4. Our chunks are never larger than 64 KiB.
 pub const CHUNK_SIZE: u64 = 24 << 20;
@@ -19,12 +20,14 @@ const FRUITLESS_ATTEMPTS: u32 = 4;
 
 named! {
     pub enum Mode {
-        /// A stream, where the daemon has them.
+        /// A delta where that pays, and otherwise a stream.
         AUTO = 0 "auto",
-        /// The same.
+        /// The whole file.
         STREAM = 1 "stream",
         /// Base64 chunks, for a daemon of MCP-AmigaOS4.
         CHUNKED = 2 "chunked",
+        /// Only what differs from the file that is replaced.
+        DELTA = 3 "delta",
     }
 }
 
@@ -52,13 +55,23 @@ record! {
         sha256_verified: bool,
         /// That hash.
         sha256: Option<String>,
-        /// stream, or chunked where a daemon of MCP-AmigaOS4 got or gave base64.
+        /// stream, delta, or chunked where a daemon of MCP-AmigaOS4 got or gave base64.
         transfer: Mode = Mode::STREAM,
         /// Whether `integrity` is crc32.
         crc32_verified: bool = false,
         /// The check that the data passed: poly1305 when it was encrypted, xxhash32 when it was clear. For a target
         /// without a key, crc32, sha256 or none.
         integrity: String = String::new(),
+    }
+}
+
+impl Mode {
+    /// Compares the two files, if a delta is asked for or is likely to pay.
+    pub async fn likeness(self, link: &Link, way: Way, size: u64, (local, remote): (&Path, &str), watcher: &Watcher) -> Result<Option<Likeness>> {
+        if self == Self::DELTA || (self == Self::AUTO && delta::pays(link, way, size, watcher).await?) {
+            return Likeness::find(link, local, remote, self == Self::DELTA, watcher).await;
+        }
+        Ok(None)
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use protocol::link::MAX_CHUNK;
-use protocol::messages::fs::{GetPartial, Prefix, Write};
+use protocol::messages::fs::{GetPartial, Patch, Prefix, Write};
 use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result, record};
@@ -14,7 +14,7 @@ use protocol::{Error, ErrorCode, Result, record};
 use super::host::{Call, HostTool};
 use super::transfer::{self, Attempts, CHUNK_SIZE, Mode, Summary, local_error, local_sha256, rounded};
 use crate::fleet::Target;
-use crate::link::{Data, Link, Packing, Transfer, Watcher};
+use crate::link::{Data, Link, Packing, Transfer, Watcher, Way};
 
 /// An interrupted write keeps its file until it has stored what had arrived.
 const SETTLING_PAUSE: Duration = Duration::from_millis(100);
@@ -34,7 +34,8 @@ record! {
         verify: bool = false,
         /// Continue an earlier upload, if what the Amiga has is really the start of this file.
         resume: bool = false,
-        /// For a target without a key, chunked avoids raw streams. Any other transfer is a stream.
+        /// auto sends a delta where that pays, delta whenever there is an old file, and stream never. For a target
+        /// without a key, chunked avoids raw streams.
         transfer: Mode = Mode::AUTO,
     }
 
@@ -78,15 +79,24 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
     let chunk_size = request.chunk_size.min(MAX_CHUNK as u64) as usize;
     let mut stream = Transfer { packing: request.compression, chunk_size, total: Some(size), ..Transfer::default() };
     let (mut attempts, mut may_resume) = (Attempts::start(request.transfer), request.resume);
+    let mut likeness = request.transfer.likeness(link, Way::ToAmiga, size, (local, &path), watcher).await?;
     let written = loop {
         let resume = if may_resume { prefix(link, local, &path, size, watcher).await? } else { None };
         let is_resuming = resume.is_some();
         attempts.begin_at(resume.as_ref().map_or(0, |prefix| prefix.size));
-        stream.position = file.seek(SeekFrom::Start(attempts.offset)).map_err(|it| local_error("read", local, &it))?;
-        let write = Write { path: path.clone(), raw_size: Some(size), resume, ..Write::default() };
-        match link.transfer_by(&mut attempts.route, &write, Data::From(&mut file), &mut stream, watcher).await {
+        let outcome = if let Some(likeness) = &likeness {
+            likeness.send(link, Patch { path: path.clone(), resume, ..Patch::default() }, &mut stream, watcher).await
+        } else {
+            let position = file.seek(SeekFrom::Start(attempts.offset)).map_err(|it| local_error("read", local, &it))?;
+            (stream.position, stream.total) = (position, Some(size));
+            let write = Write { path: path.clone(), raw_size: Some(size), resume, ..Write::default() };
+            link.transfer_by(&mut attempts.route, &write, Data::From(&mut file), &mut stream, watcher).await
+        };
+        match outcome {
             Err(error) if error.code == ErrorCode::MISMATCH && is_resuming => may_resume = false,
             Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => may_resume = true,
+            // The Amiga's file has changed since it was compared.
+            Err(error) if error.code == ErrorCode::MISMATCH && likeness.is_some() => (likeness, may_resume) = (None, false),
             Err(error) if error.code == ErrorCode::MISMATCH => {
                 return Err(error.hint("The local file changed while it was being sent; the Amiga's is unchanged"));
             }
@@ -94,7 +104,10 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
         }
     };
 
-    let mut summary = attempts.summary(size, &stream);
+    let mut summary = attempts.summary(written.size, &stream);
+    if likeness.is_some() {
+ summary.transfer = Mode::DELTA;
+}
     if request.verify {
         (summary.sha256, summary.sha256_verified) = (Some(transfer::verify(link, local, &path, watcher).await?), true);
     }

@@ -6,6 +6,8 @@
 pub mod aim;
 pub mod pixels;
 pub mod png;
+pub mod scaling;
+pub mod tiles;
 
 use alloc::format;
 use alloc::string::String;

@@ -12,6 +12,9 @@ use crate::platform::{Area, Detail, PixelError, PixelFormat};
 use crate::worker::Context;
 use crate::{files, limits};
 
+pub const PENS: usize = 256;
+
+#[derive(Clone)]
 pub struct Image {
     pub screen_index: u32,
     /// Where it is on its screen.
@@ -22,6 +25,21 @@ pub struct Image {
 }
 
 impl Image {
+    pub fn pixel_bytes(&self) -> usize {
+        if self.format.palette.is_some() { 1 } else { 3 }
+    }
+
+    pub fn row_bytes(&self) -> usize {
+        self.area.width as usize * self.pixel_bytes()
+    }
+
+    /// Pens that the screen lacks are black.
+    pub fn palette(&self) -> [[u8; 3]; PENS] {
+        let mut palette = [[0; 3]; PENS];
+        palette.iter_mut().zip(self.format.palette.iter().flatten()).for_each(|(place, colour)| *place = *colour);
+        palette
+    }
+
     pub fn digest(&self) -> u32 {
         let mut hash = Xxh32::new(self.area.width as u32);
         hash.update(&self.bytes);

@@ -18,25 +18,16 @@ const FILTER_NONE: u8 = 0;
 const FILTER_SUB: u8 = 1;
 const FILTER_UP: u8 = 2;
 const FASTEST: u8 = 1;
-const PENS: usize = 256;
-
-/// The width and the height at a scale. A partial block at the edge still makes a pixel.
-pub fn size_at(image: &Image, scale: u32) -> (u32, u32) {
-    ((image.area.width as u32).div_ceil(scale), (image.area.height as u32).div_ceil(scale))
-}
 
 /// `progress` is told each row, and can stop the work.
-pub fn encode(image: &Image, scale: u32, mut progress: impl FnMut(u32, u32) -> Result<()>) -> Result<Vec<u8>> {
-    let (width, height) = size_at(image, scale);
-    let mut palette = [[0; 3]; PENS];
-    palette.iter_mut().zip(image.format.palette.iter().flatten()).for_each(|(place, colour)| *place = *colour);
-    let is_indexed = image.format.palette.is_some() && scale == 1;
+pub fn encode(image: &Image, mut progress: impl FnMut(u32, u32) -> Result<()>) -> Result<Vec<u8>> {
+    let (width, height, is_indexed) = (image.area.width as u32, image.area.height as u32, image.format.palette.is_some());
 
     let mut png = Vec::from(SIGNATURE);
     let kind = if is_indexed { INDEXED } else { TRUE_COLOUR };
     put_chunk(&mut png, b"IHDR", &[&width.to_be_bytes()[..], &height.to_be_bytes(), &[8, kind, 0, 0, 0]].concat())?;
     if is_indexed {
-        put_chunk(&mut png, b"PLTE", palette.as_flattened())?;
+        put_chunk(&mut png, b"PLTE", image.palette().as_flattened())?;
     }
     let mut packer = Box::<CompressorOxide>::default();
     packer.set_format_and_level(DataFormat::Zlib, FASTEST);
@@ -46,56 +37,16 @@ pub fn encode(image: &Image, scale: u32, mut progress: impl FnMut(u32, u32) -> R
         if matches!(status, TDEFLStatus::Okay | TDEFLStatus::Done) { Ok(()) } else { Err(short_of_memory()) }
     };
 
-    let row_bytes = width as usize * if is_indexed { 1 } else { 3 };
-    let (mut row, mut above, mut filtered) = (vec![0; row_bytes], vec![0; row_bytes], vec![0; 1 + row_bytes]);
-    let mut sums = vec![[0; 3]; width as usize];
-    let source_row_bytes = image.bytes.len() / image.area.height as usize;
-    for (band, y) in image.bytes.chunks(source_row_bytes * scale as usize).zip(0..) {
+    let (blank, mut filtered) = (vec![0; image.row_bytes()], vec![0; 1 + image.row_bytes()]);
+    let mut above = &blank[..];
+    for (row, y) in image.bytes.chunks(image.row_bytes()).zip(0..) {
         progress(y, height)?;
-        match scale {
-            1 => row.copy_from_slice(band),
-            _ => shrink(
-                band,
-                source_row_bytes,
-                image.format.palette.as_ref().map(|_| &palette),
-                scale as usize,
-                &mut sums,
-                &mut row,
-            ),
-        }
-        filter(&row, &above, is_indexed, &mut filtered);
+        filter(row, core::mem::replace(&mut above, row), is_indexed, &mut filtered);
         pack(&mut png, &filtered, TDEFLFlush::None)?;
-        core::mem::swap(&mut row, &mut above);
     }
     pack(&mut png, &[], TDEFLFlush::Finish)?;
     put_chunk(&mut png, b"IEND", &[])?;
     Ok(png)
-}
-
-/// Each pixel is the mean of a block, so that thin lines and text fade and do not vanish.
-fn shrink(
-    band: &[u8],
-    row_bytes: usize,
-    palette: Option<&[[u8; 3]; PENS]>,
-    scale: usize,
-    sums: &mut [[u32; 3]],
-    out: &mut [u8],
-) {
-    let pixel_bytes = if palette.is_some() { 1 } else { 3 };
-    sums.fill([0; 3]);
-    for row in band.chunks(row_bytes) {
-        for (block, sum) in row.chunks(scale * pixel_bytes).zip(&mut *sums) {
-            for pixel in block.chunks_exact(pixel_bytes) {
-                let colour = palette.map_or(pixel, |palette| &palette[usize::from(pixel[0])]);
-                *sum = [0, 1, 2].map(|channel| sum[channel] + u32::from(colour[channel]));
-            }
-        }
-    }
-    let (rows, columns) = (band.len() / row_bytes, row_bytes / pixel_bytes);
-    for ((pixel, sum), x) in out.chunks_exact_mut(3).zip(sums).zip((0..).step_by(scale)) {
-        let count = (rows * scale.min(columns - x)) as u32;
-        pixel.copy_from_slice(&sum.map(|channel| ((channel + count / 2) / count) as u8));
-    }
 }
 
 /// Desktops are flat areas and repeated rows, which these filters turn into zeros.

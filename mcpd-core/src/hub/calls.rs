@@ -164,7 +164,8 @@ impl Hub<'_> {
             Stream::FromDaemon(_) => Some((ChunkLane::sending(keys, Lane::Stream(id.1), call.clear), 0)),
         };
         let flow = lane.as_ref().map(|it| Flow { connection, credit: it.1.into(), last_activity_ms: self.now_ms });
-        let stream = lane.map(|(lane, _)| StreamEnd::new(lane, call.packing));
+        let mut stream = lane.map(|(lane, _)| StreamEnd::new(lane, call.packing));
+ stream.iter_mut().for_each(|stream| stream.pace(call.piece, None));
         let setup = Box::new(Setup {
             key: Some(key),
             session: Some(session),
@@ -204,8 +205,8 @@ impl Hub<'_> {
         let Some(Entry { stage, flow: Some(flow), .. }) = self.calls.get((session, credit.sequence)) else { return };
         flow.last_activity_ms = self.now_ms;
         match stage {
-            Stage::Queued { setup, .. } => setup.credit += i64::from(credit.bytes),
-            Stage::Running(worker) => self.events.post(*worker, Order(OrderKind::Credit(credit.bytes))),
+            Stage::Queued { setup, .. } => setup.take_credit(credit),
+            Stage::Running(worker) => self.events.post(*worker, Order(OrderKind::Credit(credit.clone()))),
             Stage::Waiting { .. } | Stage::Done(_) => {}
         }
     }

@@ -131,7 +131,7 @@ impl Hub<'_> {
             }
             (ReportKind::Credit(bytes), Owner::Call(id, _)) => {
                 if let Some(connection) = self.flowing(id, bytes) {
-                    connection.send(Credit { sequence: id.1, bytes });
+                    connection.send(Credit { sequence: id.1, bytes, ..Credit::default() });
                 }
             }
             (ReportKind::Progress(done, total), Owner::Call(id, _)) => {

@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 
 use protocol::link::chunk::Chunk;
+use protocol::link::control::Credit;
 use protocol::link::frame::Frame;
 use protocol::messages::proto::Role;
 use protocol::{Error, Result};
@@ -31,6 +32,13 @@ pub(crate) struct Setup {
     pub unframed: VecDeque<Chunk>,
     pub credit: i64,
     pub abort: Option<Error>,
+}
+
+impl Setup {
+    pub fn take_credit(&mut self, credit: &Credit) {
+        self.credit += i64::from(credit.bytes);
+        self.stream.iter_mut().for_each(|stream| stream.pace(credit.piece, credit.packing));
+    }
 }
 
 pub(crate) struct Context<'a> {
@@ -141,7 +149,7 @@ impl<'a> Context<'a> {
             OrderKind::Answer(answer) => return Some(answer),
             OrderKind::Frame(frame) => self.state.frames.push_back(frame),
             OrderKind::Unframed(chunk) => self.state.unframed.push_back(chunk),
-            OrderKind::Credit(bytes) => self.state.credit += i64::from(bytes),
+            OrderKind::Credit(credit) => self.state.take_credit(&credit),
             OrderKind::Abort(error) => drop(self.state.abort.get_or_insert(error)),
             OrderKind::Wake => {}
             OrderKind::Run(..) | OrderKind::Errand(_) | OrderKind::Exit => {

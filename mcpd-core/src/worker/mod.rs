@@ -15,7 +15,7 @@ use core::any::Any;
 pub(crate) use clerk::{Errand, Popup};
 pub(crate) use context::{Context, Setup};
 use protocol::link::chunk::Chunk;
-use protocol::link::control::encode_failure;
+use protocol::link::control::{Credit, encode_failure};
 use protocol::link::frame::Frame;
 use protocol::{Error, ErrorCode};
 pub(crate) use stream::StreamEnd;
@@ -53,7 +53,7 @@ pub(crate) enum OrderKind {
     Frame(Frame),
     /// Bytes of a legacy client's stream.
     Unframed(Chunk),
-    Credit(u32),
+    Credit(Credit),
     /// Give up at the next chance, with this error.
     Abort(Error),
     Answer(Answer),

@@ -2,23 +2,34 @@
 
 use alloc::format;
 
-use protocol::link::chunk::{Chunk, ChunkLane};
+use protocol::link::chunk::{Chunk, ChunkLane, Joiner, Parts};
 use protocol::link::codec::{self, Codec, Packer};
 use protocol::link::{INITIAL_CREDIT, LinkError, MAX_CHUNK, WINDOW};
 use protocol::{Error, ErrorCode, Result};
 
 use super::{Context, ReportKind};
 
+const SMALLEST_PIECE: u32 = 256;
+
 pub(crate) struct StreamEnd {
     lane: ChunkLane,
     packing: Codec,
+    /// The most data in a frame that it sends; 0 for whole chunks.
+    piece: u32,
     packer: Packer,
+    joiner: Joiner,
     window_is_open: bool,
 }
 
 impl StreamEnd {
     pub fn new(lane: ChunkLane, packing: Codec) -> Self {
-        Self { lane, packing, packer: Packer::default(), window_is_open: false }
+        Self { lane, packing, piece: 0, packer: Packer::default(), joiner: Joiner::default(), window_is_open: false }
+    }
+
+    /// The caller has measured the line.
+    pub fn pace(&mut self, piece: u32, packing: Option<Codec>) {
+        self.piece = if piece == 0 { self.piece } else { piece.max(SMALLEST_PIECE) };
+        self.packing = packing.unwrap_or(self.packing);
     }
 }
 
@@ -43,6 +54,15 @@ impl Context<'_> {
         if let Some(content) = &mut self.content {
             return content.read();
         }
+        loop {
+            if let Some(chunk) = self.receive_frame()? {
+                return codec::unpack(chunk).map_err(broken);
+            }
+        }
+    }
+
+    /// Gives the chunk that it completes.
+    fn receive_frame(&mut self) -> Result<Option<Chunk>> {
         // Frames that came before a cut are still good, and may complete the file.
         self.wait_until(|state| !state.frames.is_empty())?;
         if let Some(cancelled) = self.state.abort.as_ref().filter(|error| error.code == ErrorCode::CANCELLED) {
@@ -52,8 +72,8 @@ impl Context<'_> {
         let opening = if stream.window_is_open { 0 } else { WINDOW - INITIAL_CREDIT };
         let credit = frame.cost() + opening;
         stream.window_is_open = true;
-        let chunk = stream.lane.open(frame).and_then(codec::unpack).map_err(broken)?;
-        if !chunk.last {
+        let chunk = stream.lane.open(frame).and_then(|part| stream.joiner.push(part)).map_err(broken)?;
+        if !chunk.as_ref().is_some_and(|chunk| chunk.last) {
             self.report(ReportKind::Credit(credit));
         }
         Ok(chunk)
@@ -81,10 +101,15 @@ impl Context<'_> {
         }
         self.wait_until(|state| state.credit > 0)?;
         let stream = self.state.stream.as_mut().ok_or_else(no_stream)?;
-        let chunk = stream.packer.pack(chunk, stream.packing).map_err(broken)?;
-        let frame = stream.lane.seal(chunk).map_err(broken)?;
-        self.state.credit -= i64::from(frame.cost());
-        self.report(ReportKind::Frame(frame));
+        let mut parts = Parts::of(stream.packer.pack(chunk, stream.packing).map_err(broken)?);
+        while !parts.is_empty() {
+            self.wait_until(|state| state.credit > 0)?;
+            let stream = self.state.stream.as_mut().ok_or_else(no_stream)?;
+            let Some(part) = parts.take(stream.piece).map_err(broken)? else { break };
+            let frame = stream.lane.seal(part).map_err(broken)?;
+            self.state.credit -= i64::from(frame.cost());
+            self.report(ReportKind::Frame(frame));
+        }
         Ok(())
     }
 

@@ -53,6 +53,7 @@ struct Pending {
     /// The open end of its stream; gone after the last chunk, and with the connection.
     lane: Option<ChunkLane>,
     credit: i64,
+    frames_taken: u32,
     stream_complete: bool,
     long_reply: Option<(ChunkLane, Vec<u8>)>,
     cut_replies: u32,
@@ -148,7 +149,8 @@ impl Caller {
         }
     }
 
-    /// Starts a call and returns its sequence number. The fields of `call` that steer the link are filled in here.
+    /// Starts a call and returns its sequence number. The fields of `call` that steer the link are filled in here,
+    /// but a caller that names a `piece` keeps its own pace, and so its own first `credit`.
     pub fn call(&mut self, mut call: Call, stream: Stream) -> Result<u32> {
         let length = call.request.0.len();
         if length > MAX_REQUEST {
@@ -160,7 +162,11 @@ impl Caller {
             Error::new(ErrorCode::BUSY, format!("{MAX_CALLS} calls are under way already")).hint("Wait for one to end")
         })?;
         call.sequence = self.last_sequence;
-        call.credit = if matches!(stream, Stream::FromDaemon(_)) { WINDOW } else { 0 };
+        call.credit = match stream {
+            Stream::FromDaemon(_) if call.piece > 0 => call.credit.clamp(1, WINDOW),
+            Stream::FromDaemon(_) => WINDOW,
+            _ => 0,
+        };
         let pending = Pending {
             call,
             stream,
@@ -168,6 +174,7 @@ impl Caller {
             cancelled: false,
             lane: None,
             credit: 0,
+            frames_taken: 0,
             stream_complete: false,
             long_reply: None,
             cut_replies: 0,
@@ -198,9 +205,19 @@ impl Caller {
 
     /// Lets the daemon stream this many more bytes.
     pub fn grant(&mut self, sequence: u32, bytes: u32) {
-        if self.calls.get(&sequence).is_some_and(|pending| pending.lane.is_some()) {
-            self.send(Credit { sequence, bytes });
+        self.grant_with(Credit { sequence, bytes, ..Credit::default() });
+    }
+
+    /// The same, with a say in how they are sent.
+    pub fn grant_with(&mut self, credit: Credit) {
+        if self.calls.get(&credit.sequence).is_some_and(|pending| pending.lane.is_some()) {
+            self.send(credit);
         }
+    }
+
+    /// How many frames of its stream the daemon has taken.
+    pub fn frames_taken(&self, sequence: u32) -> u32 {
+        self.calls.get(&sequence).map_or(0, |pending| pending.frames_taken)
     }
 
     /// Asks a call to stop. It may be too late, so it still ends with whatever outcome the daemon gives.
@@ -274,9 +291,12 @@ impl Caller {
             Kind::Control => match connection.control.open(frame)? {
                 Control::Attached(attached) => self.handle_attached(&attached, now_ms),
                 Control::Reply(reply) => self.handle_outcome(reply.sequence, &reply.outcome.0)?,
-                Control::Credit(Credit { sequence, bytes }) => {
+                Control::Credit(Credit { sequence, bytes, .. }) => {
                     let upload = self.calls.get_mut(&sequence).filter(|it| matches!(it.stream, Stream::ToDaemon(_)));
-                    upload.into_iter().for_each(|pending| pending.credit += i64::from(bytes));
+                    if let Some(pending) = upload {
+pending.credit += i64::from(bytes);
+pending.frames_taken = pending.frames_taken.saturating_add(1);
+}
                 }
                 Control::Progress(it) => self.events.push_back((it.sequence, Event::Progress(it.done, it.total))),
                 Control::Pong(_) => self.open_for_calls(),

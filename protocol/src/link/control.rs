@@ -54,6 +54,8 @@ record! {
         packing: Codec = Codec::NONE,
         /// Whether the user confirmed a method that needs it.
         confirmed: bool = false,
+        /// The most data in a frame of a stream from the daemon; 0 for whole chunks.
+        piece: u32 = 0,
     }
 
     /// Ends a call. A long outcome travels in reply frames instead.
@@ -64,12 +66,17 @@ record! {
         outcome: Blob,
     }
 
-    /// Lets the other end stream more. A sender may start a frame while it has any credit left.
+    /// Lets the other end stream more. A sender may start a frame while it has any credit left. A daemon sends one
+    /// for each frame that it has taken, except the last.
     pub struct Credit {
         /// The call.
         sequence: u32,
         /// Bytes on the wire.
         bytes: u32,
+        /// From a caller, the `piece` from now on; 0 leaves it.
+        piece: u32 = 0,
+        /// The same for `packing`.
+        packing: Option<Codec> = None,
     }
 
     /// Asks a call to stop. It still ends with an outcome.

@@ -47,6 +47,8 @@ record! {
         methods: Vec<u32>,
         /// The codecs that it unpacks.
         codecs: Vec<Codec>,
+        /// Whether it takes a packed chunk in several frames.
+        joins_parts: bool = false,
     }
 
     struct Hello {

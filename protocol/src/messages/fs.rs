@@ -1,10 +1,12 @@
 //! Files and drawers.
 
+mod delta;
 mod tree;
 
 use alloc::string::String;
 use alloc::vec::Vec;
 
+pub use self::delta::*;
 pub use self::tree::*;
 pub use super::text::{Edit, Edited, Encoding, Match, Matches, ReadText, Search, Text};
 use crate::wire::Inline;

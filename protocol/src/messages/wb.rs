@@ -263,3 +263,31 @@ record! {
         digest: Option<u32>,
     }
 }
+
+/// The width and height of a tile, in pixels of the image as it is sent.
+pub const TILE: u32 = 32;
+
+record! {
+    /// Asks for [`Changes`], with a PNG as the stream.
+    pub struct GetChanges {
+        /// What to take.
+        region: Inline<Region>,
+        /// Shrink by this whole factor, up to 16.
+        scale: u32 = 1,
+        /// Shrink further until AI clients take it unchanged.
+        fit: bool = false,
+        /// The token of an image that the caller still has.
+        since: Option<u64> = None,
+    }
+
+    /// A screenshot, or how to make one out of an earlier one.
+    pub struct Changes {
+        /// The whole image. Its `size` is that of the stream.
+        picture: Inline<Picture>,
+        /// Stands for the whole image.
+        token: u64,
+        /// The tiles of 32 by 32 pixels that have changed, counted row by row, if the PNG holds only those, one below
+        /// the other. With none there is no PNG.
+        tiles: Option<Vec<u32>>,
+    }
+}

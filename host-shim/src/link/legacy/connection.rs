@@ -6,9 +6,10 @@ use std::time::Duration;
 use protocol::legacy::{HEADER, MAX_BODY};
 use protocol::{Error, Result};
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
+
+use crate::link::connect::Duplex;
 
 /// Data goes in pieces, so that a limit on silence is no limit on speed.
 const PIECE: usize = 64 << 10;
@@ -16,7 +17,7 @@ const PIECE: usize = 64 << 10;
 const NOTIFICATIONS_BEFORE_REPLY: usize = 1000;
 
 pub struct Connection {
-    stream: TcpStream,
+    stream: BufReader<Box<dyn Duplex>>,
     last_id: u64,
     silence: Duration,
     /// The original hands the bytes of a request to AmigaOS as they are, and those of names back.
@@ -32,13 +33,13 @@ fn not_this_wire() -> io::Error {
 }
 
 impl Connection {
-    pub fn new(stream: TcpStream, silence: Duration) -> Self {
-        Self { stream, last_id: 0, silence, passes_bytes: true }
+    pub fn new(stream: Box<dyn Duplex>, silence: Duration) -> Self {
+        Self { stream: BufReader::new(stream), last_id: 0, silence, passes_bytes: true }
     }
 
     /// Whether the daemon is known to have closed it.
-    pub async fn has_ended(&self) -> bool {
-        matches!(timeout(Duration::ZERO, self.stream.peek(&mut [0])).await, Ok(Ok(0) | Err(_)))
+    pub async fn has_ended(&mut self) -> bool {
+        matches!(timeout(Duration::ZERO, self.stream.fill_buf()).await, Ok(Ok([]) | Err(_)))
     }
 
     /// The next request's frame.
@@ -79,8 +80,8 @@ impl Connection {
     }
 
     /// Says whether anything came in that time. Nothing is taken.
-    pub async fn await_word(&self, limit: Duration) -> bool {
-        timeout(limit, self.stream.peek(&mut [0])).await.is_ok()
+    pub async fn await_word(&mut self, limit: Duration) -> bool {
+        timeout(limit, self.stream.fill_buf()).await.is_ok()
     }
 
     /// The reply to the last request, which must have begun to arrive; or `None` after a notification.

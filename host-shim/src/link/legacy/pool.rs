@@ -126,7 +126,7 @@ impl Pool {
         loop {
             let stream = {
                 let _turn = timeout(SHORT_WAIT, self.connecting.lock()).await;
-                dial(&self.channel).await?
+                dial(&self.channel).await.map_err(|failure| failure.error)?.stream
             };
             let mut connection = Connection::new(stream, self.channel.timeout);
             let is_hasty = SHORT_WAIT < self.channel.timeout && hasty.next().is_some();

@@ -2,6 +2,8 @@
 
 use protocol::{named, record};
 
+use crate::tools::transfer::Mode;
+
 named! {
     pub enum Direction {
         /// From this computer to the Amiga.
@@ -32,6 +34,8 @@ record! {
         force: bool = false,
         /// Take a backed-up file for unchanged if its size and date are, without reading it.
         quick: bool = false,
+        /// auto sends a changed file as a delta where that pays, delta always, and stream never.
+        transfer: Mode = Mode::AUTO,
     }
 
     pub struct Problem {
@@ -84,5 +88,7 @@ record! {
         bytes_sent: u64,
         /// How long it took.
         elapsed_s: f64,
+        /// How many of the copied files went as deltas.
+        delta_count: u64 = 0,
     }
 }

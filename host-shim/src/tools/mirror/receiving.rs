@@ -19,8 +19,9 @@ use super::report::Report;
 use super::side::{Side, Single};
 use super::sidecar::{Record, Sidecar};
 use super::{Sides, differs};
-use crate::link::{Data, Transfer, bad_reply};
-use crate::tools::transfer::local_error;
+use crate::delta;
+use crate::link::{Data, Transfer, Way, bad_reply};
+use crate::tools::transfer::{Mode, local_error};
 
 const NO_FOLDER: &str = "Its folder could not be made";
 
@@ -45,6 +46,7 @@ pub fn respell(here: &Side, there: &Side, report: &mut Report) -> bool {
 
 pub struct Receiving<'a> {
     pub remote: &'a Remote<'a>,
+    pub mode: Mode,
     pub top: &'a Path,
     pub single: Option<&'a Single>,
     pub sides: &'a Sides,
@@ -165,6 +167,23 @@ impl Receiving<'_> {
         fs::remove_dir(folder)
     }
 
+    /// Says whether the file has come as a delta. If that fails, fetching it whole will say why.
+    async fn fetch_delta(&mut self, arrival: &Arrival, size: u64) -> Result<bool> {
+        let (Remote { link, watcher, .. }, path) = (self.remote, self.remote.path_of(&arrival.path));
+        let likeness = self.mode.likeness(link, Way::FromAmiga, size, (&arrival.host, &path), watcher).await?;
+        let partial = |likeness| Some((likeness, Partial::create(arrival.host.parent()?).ok()?));
+        let Some((likeness, mut partial)) = likeness.and_then(partial) else { return Ok(false) };
+        match likeness.fetch(link, &path, &mut partial, &mut Transfer::default(), watcher).await {
+            Ok((_, hash)) if partial.finish(&arrival.host, true, arrival.modified).is_ok() => {
+                self.record(&arrival.key, Some(hash));
+                self.report.deltas.insert(arrival.path.clone());
+                Ok(true)
+            }
+            Err(error) if delta::is_final(&error) => Err(error),
+            _ => Ok(false),
+        }
+    }
+
     async fn fetch(&mut self, keys: &[String]) -> Result<()> {
         let (mut arrivals, mut total) = (Vec::new(), 0_u64);
         for key in keys {
@@ -175,8 +194,11 @@ impl Receiving<'_> {
             };
             let replaces = self.sides.here.nodes.get(key).is_some_and(|ours| ours.entry.kind == TreeKind::FILE);
             let modified = self.sides.zone.time(entry.date.as_ref());
-            arrivals.push(Arrival { key: key.clone(), path: entry.path.clone(), host, replaces, modified });
-            total = total.saturating_add(content_bytes(entry.size));
+            let arrival = Arrival { key: key.clone(), path: entry.path.clone(), host, replaces, modified };
+            if !(replaces && self.fetch_delta(&arrival, entry.size).await?) {
+                arrivals.push(arrival);
+                total = total.saturating_add(content_bytes(entry.size));
+            }
         }
         let (Remote { link, root, watcher }, mut stream) =
             (self.remote, Transfer { total: Some(total), ..Transfer::default() });

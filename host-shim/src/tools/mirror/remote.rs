@@ -40,6 +40,11 @@ pub struct Remote<'a> {
 }
 
 impl Remote<'_> {
+    /// The whole path of something below the root.
+    pub fn path_of(&self, relative: &str) -> String {
+        format!("{}{}{relative}", self.root, if self.root.ends_with([':', '/']) { "" } else { "/" })
+    }
+
     pub async fn top(&self) -> Result<TreeTop> {
         Ok(self.list(&[]).await?.0)
     }

@@ -19,6 +19,7 @@ pub struct Report {
     pub created: BTreeSet<String>,
     pub updated: BTreeSet<String>,
     pub deleted: BTreeSet<String>,
+    pub deltas: BTreeSet<String>,
     /// The rest is about one attempt.
     pub unchanged: Vec<String>,
     pub excluded: BTreeSet<String>,
@@ -30,8 +31,8 @@ pub struct Report {
 
 impl Report {
     pub fn begin_attempt(&mut self) {
-        let Self { copied, created, updated, deleted, .. } = std::mem::take(self);
-        *self = Self { copied, created, updated, deleted, ..Self::default() };
+        let Self { copied, created, updated, deleted, deltas, .. } = std::mem::take(self);
+        *self = Self { copied, created, updated, deleted, deltas, ..Self::default() };
     }
 
     pub fn skip(&mut self, path: &str, reason: &str) {
@@ -98,6 +99,7 @@ impl Report {
             updated_count,
             deleted,
             deleted_count,
+            delta_count: self.deltas.len() as u64,
             unchanged_count,
             excluded_count: self.excluded.len() as u64,
             skipped,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use protocol::Result;
-use protocol::messages::fs::{MakeDir, TreeAction, TreeEntry, TreeKind, WriteTree};
+use protocol::messages::fs::{MakeDir, NewAttributes, Patch, TreeAction, TreeEntry, TreeKind, WriteTree};
 
 use super::content::Digest;
 use super::outgoing::{Outgoing, Step};
@@ -12,7 +12,8 @@ use super::remote::{Remote, batches};
 use super::report::Report;
 use super::side::Node;
 use super::{Mirror, Sides, differs, names};
-use crate::link::{Data, Transfer};
+use crate::delta;
+use crate::link::{Data, Transfer, Way};
 
 pub struct Sending<'a> {
     pub remote: &'a Remote<'a>,
@@ -32,6 +33,7 @@ impl<'a> Sending<'a> {
         steps.extend(
             plan.create.iter().filter(|key| !key.is_empty()).map(|key| step(TreeAction::PUT, &here[key].entry)),
         );
+        let mut patched = Vec::new();
         for key in &plan.copy {
             let (node, old) = (&here[key], there.get(key).map(|old| &old.entry).filter(|it| it.kind == TreeKind::FILE));
             if !self.request.force && old.is_some_and(|old| old.bits & (NO_WRITE | NO_DELETE) != 0) {
@@ -40,7 +42,13 @@ impl<'a> Sending<'a> {
                 continue;
             }
             self.report.copied.insert(node.entry.path.clone(), node.entry.size);
-            steps.push(Step { entry: self.file_entry(key, node, old, false), file: Some(node) });
+            let entry = self.file_entry(key, node, old, false);
+            // A patch cannot change the name's letter case.
+            if old.is_some_and(|old| old.path == entry.path) && !self.request.dry_run && self.patch(node, &entry).await? {
+                patched.push(Step { entry, file: None });
+            } else {
+                steps.push(Step { entry, file: Some(node) });
+            }
         }
         for key in &plan.same {
             let entry = self.file_entry(key, &here[key], Some(&there[key].entry), true);
@@ -57,9 +65,27 @@ impl<'a> Sending<'a> {
 
         plan.confirm_surplus(&self.sides.there, self.report);
         let mut last: Vec<Step> = plan.surplus.iter().map(|key| step(TreeAction::DELETE, &there[key].entry)).collect();
-        let written = steps.iter().chain(&last).map(|step| names::key(names::split(&step.entry.path).0)).collect();
+        let written = steps.iter().chain(&patched).chain(&last).map(|step| names::key(names::split(&step.entry.path).0)).collect();
         last.extend(self.drawer_entries(&plan, written).iter().map(|entry| step(TreeAction::UPDATE, entry)));
         self.write(&last, false).await
+    }
+
+    /// Says whether the file has gone as a delta. If that fails, sending it whole will say why.
+    async fn patch(&mut self, node: &Node, entry: &TreeEntry) -> Result<bool> {
+        let (Remote { link, watcher, .. }, path) = (self.remote, self.remote.path_of(&entry.path));
+        let likeness = self.request.transfer.likeness(link, Way::ToAmiga, entry.size, (&node.host, &path), watcher).await?;
+        let is_as_found = || node.host.metadata().is_ok_and(|now| (now.len(), now.modified().ok()) == (entry.size, node.modified));
+        let Some(likeness) = likeness.filter(|_| is_as_found()) else { return Ok(false) };
+        let attributes = Some(NewAttributes { bits: entry.bits, date: entry.date.clone(), comment: entry.comment.clone() });
+        let request = Patch { path, attributes, force: self.request.force, ..Patch::default() };
+        match likeness.send(link, request, &mut Transfer::default(), watcher).await {
+            Ok(_) => {
+                self.report.deltas.insert(entry.path.clone());
+                Ok(true)
+            }
+            Err(error) if delta::is_final(&error) => Err(error),
+            Err(_) => Ok(false),
+        }
     }
 
     /// The attributes that a file is to have, with or without new content.

@@ -2,6 +2,7 @@
 
 mod copying;
 mod deleting;
+mod deltas;
 mod editing;
 mod lines;
 mod listing;
@@ -13,6 +14,7 @@ mod writing;
 
 pub use copying::{Manner, copy, copy_with};
 pub use deleting::delete;
+pub use deltas::{read_ranges, signatures};
 pub use editing::edit;
 pub use lines::read_text;
 pub use listing::{list, stat};
@@ -23,7 +25,7 @@ use protocol::{Error, Result};
 pub use reading::{hash, read};
 pub use searching::search;
 pub use trees::{hash_tree, list_tree, read_tree, write_tree};
-pub use writing::{partial, put, write, write_chunk};
+pub use writing::{partial, patch, put, write, write_chunk};
 
 use crate::date::DateStamp;
 use crate::dos_error::{DosError, Explain};

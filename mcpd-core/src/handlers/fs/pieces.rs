@@ -76,20 +76,23 @@ impl Outlet {
     }
 
     pub fn put(&mut self, context: &mut Context<'_>, piece: Piece, body: &[u8]) -> Result<()> {
-        for mut rest in [&piece.header(body.len()), body] {
-            while !rest.is_empty() {
-                if self.unsent.len() == MAX_CHUNK {
-                    self.send(context, false).inspect_err(|_| self.is_broken = true)?;
-                }
-                let part;
-                (part, rest) = rest.split_at(rest.len().min(MAX_CHUNK - self.unsent.len()));
-                self.unsent.extend_from_slice(part);
+        self.write(context, &piece.header(body.len())).and_then(|()| self.write(context, body))
+    }
+
+    /// Sends bytes as they are, in full chunks.
+    pub fn write(&mut self, context: &mut Context<'_>, mut rest: &[u8]) -> Result<()> {
+        while !rest.is_empty() {
+            if self.unsent.len() == MAX_CHUNK {
+                self.send(context, false).inspect_err(|_| self.is_broken = true)?;
             }
+            let part;
+            (part, rest) = rest.split_at(rest.len().min(MAX_CHUNK - self.unsent.len()));
+            self.unsent.extend_from_slice(part);
         }
         Ok(())
     }
 
-    fn send(&mut self, context: &mut Context<'_>, last: bool) -> Result<()> {
+    pub fn send(&mut self, context: &mut Context<'_>, last: bool) -> Result<()> {
         let chunk = Chunk::copy_of(&self.unsent, last).map_err(|_| crate::hub::short_of_memory())?;
         self.unsent.clear();
         context.send_chunk(chunk)

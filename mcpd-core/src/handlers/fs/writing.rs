@@ -8,14 +8,14 @@ use alloc::vec::Vec;
 use miniz_oxide::inflate::stream::{InflateState, inflate};
 use miniz_oxide::{DataFormat, MZError, MZFlush, MZStatus};
 use protocol::link::MAX_CHUNK;
-use protocol::messages::fs::{ChunkWritten, Compression, GetPartial, Partial, Prefix, Put, Write, WriteChunk, Written};
+use protocol::messages::fs::{ChunkWritten, Compression, GetPartial, Partial, Patch, Prefix, Put, Write, WriteChunk, Written};
 use protocol::{Error, ErrorCode, Result};
 
 use super::reading::{for_each_block, sha256_of};
 use crate::dos_error::{DosError, Explain};
 use crate::files::access::{self, Guard, Place};
 use crate::files::blocks::read_back;
-use crate::files::replace::{Neighbours, Replacement};
+use crate::files::replace::{Attributes, Neighbours, Replacement};
 use crate::path::Path;
 use crate::platform::{File, Files, OpenMode};
 use crate::protection::{self, EXDF_NO_EXECUTE};
@@ -45,11 +45,8 @@ pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
             return Ok(Written { path: request.path, size, ..Written::default() });
         }
     };
-    let (replacement, size) = prepare(context, &request, &path, false)?;
-    let mut attributes = replacement.inherited();
-    if attributes.protection & EXDF_NO_EXECUTE != 0 && is_program(os, replacement.new_path()) {
-        attributes.protection &= !EXDF_NO_EXECUTE;
-    }
+    let (replacement, size) = prepare(context, &request, &path, false, None)?;
+    let attributes = inherited(os, &replacement);
     replacement.commit(&attributes)?;
     Ok(Written { path: request.path, size, protection: protection::letters(attributes.protection) })
 }
@@ -58,23 +55,51 @@ pub fn put(context: &mut Context<'_>, request: Put) -> Result<Written> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
     let Put { path: spelling, size, xxh64, bits, date, comment, resume, force } = request;
     let attributes = super::trees::attributes(bits, date.as_ref(), &comment)?;
-    let path = access::on_disk(context.os, "path", &spelling)?;
     let write = Write { path: spelling, compression: Compression::NONE, raw_size: Some(size), resume };
-    let (replacement, _) = prepare(context, &write, &path, force)?;
+    write_checked(context, write, xxh64, Some(attributes), force, None)
+}
+
+pub fn patch(context: &mut Context<'_>, request: Patch) -> Result<Written> {
+    let Patch { path, size, xxh64, resume, attributes, force } = request;
+    let attributes = attributes.map(|it| super::trees::attributes(it.bits, it.date.as_ref(), &it.comment)).transpose()?;
+    let write = Write { path, compression: Compression::NONE, raw_size: Some(size), resume };
+    write_checked(context, write, xxh64, attributes, force, Some(size))
+}
+
+/// The old file's attributes, but such that a program can be run at once.
+fn inherited(files: &dyn Files, replacement: &Replacement<'_>) -> Attributes {
+    let mut attributes = replacement.inherited();
+    if attributes.protection & EXDF_NO_EXECUTE != 0 && is_program(files, replacement.new_path()) {
+        attributes.protection &= !EXDF_NO_EXECUTE;
+    }
+    attributes
+}
+
+fn write_checked(
+    context: &mut Context<'_>,
+    write: Write,
+    xxh64: u64,
+    attributes: Option<Attributes>,
+    force: bool,
+    patched_size: Option<u64>,
+) -> Result<Written> {
+    let path = access::on_disk(context.os, "path", &write.path)?;
+    let (replacement, size) = prepare(context, &write, &path, force, patched_size)?;
     if let Err(error) = read_back(context, &replacement, &path, xxh64) {
         return Err(give_up(replacement, error, &write.path));
     }
+    let attributes = attributes.unwrap_or_else(|| inherited(context.os, &replacement));
     replacement.commit(&attributes)?;
-    Ok(Written { path: write.path, size, protection: protection::letters(bits) })
+    Ok(Written { path: write.path, size, protection: protection::letters(attributes.protection) })
 }
 
-/// Receives the new content beside the old, and returns its length.
-fn prepare<'a>(context: &mut Context<'a>, request: &Write, path: &Path, force: bool) -> Result<(Replacement<'a>, u64)> {
+/// Receives the new content beside the old, and returns its length. With `patched_size` the stream is a patch.
+fn prepare<'a>(context: &mut Context<'a>, request: &Write, path: &Path, force: bool, patched_size: Option<u64>) -> Result<(Replacement<'a>, u64)> {
     let os = context.os;
     let real = Guard::new(os)?.admit_file(os, path, &request.path)?;
     context.claim(&real)?;
     let mut replacement = Replacement::begin_with(os, &real, force)?;
-    match fill_new(context, request, path, &real, &mut replacement) {
+    match fill_new(context, request, path, &real, &mut replacement, patched_size) {
         Ok(size) => check_size(request.raw_size, size).map(|()| (replacement, size)),
         Err(error) => Err(give_up(replacement, error, &request.path)),
     }
@@ -96,6 +121,7 @@ fn fill_new<'a>(
     path: &Path,
     real: &Path,
     replacement: &mut Replacement<'a>,
+    patched_size: Option<u64>,
 ) -> Result<u64> {
     let os = context.os;
     let mut size = request.resume.as_ref().map_or(0, |prefix| prefix.size);
@@ -103,7 +129,8 @@ fn fill_new<'a>(
         Some(prefix) => resume(context, prefix, real, replacement)?,
         None => replacement.create()?,
     };
-    receive(context, request.compression, |bytes| {
+    let room = patched_size.map(|whole| whole.saturating_sub(size));
+    let mut store = |bytes: &[u8]| {
         size += bytes.len() as u64;
         // What is worth resuming is also worth clearing away after a crash.
         if size > MAX_CHUNK as u64 {
@@ -114,7 +141,11 @@ fn fill_new<'a>(
             files::flush(os, real)?;
         }
         Ok(())
-    })?;
+    };
+    match room {
+        Some(room) => super::deltas::apply(context, real, room, &mut store)?,
+        None => receive(context, request.compression, store).map(drop)?,
+    }
     file.close().or_cannot("write", path)?;
     Ok(size)
 }

@@ -9,7 +9,7 @@ use protocol::messages::wb::{
     Frontmost, GetFrontmost, GetPublicScreens, GetScreens, GetWindows, PublicScreen, PublicScreens, Screen, Screens,
     Windows,
 };
-pub use screenshot::screenshot;
+pub use screenshot::{changes, screenshot};
 pub use snapshot::snapshot;
 pub use waiting::wait;
 

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use protocol::Error;
 use protocol::legacy::HEADER;
 use protocol::link::WINDOW;
-use protocol::link::control::decode_outcome;
+use protocol::link::control::{Credit, decode_outcome};
 use protocol::messages::proto::Role;
 
 use self::line::{Line, Read, Stage, Work};
@@ -170,7 +170,8 @@ impl Hub<'_> {
                 stage: Stage::Working(Work { worker: Some(worker), unpaid: unpaid @ 1.., .. }), ..
             }) = connection.legacy()
             {
-                self.events.post(*worker, Order(OrderKind::Credit(core::mem::take(unpaid))));
+                let credit = Credit { bytes: core::mem::take(unpaid), ..Credit::default() };
+self.events.post(*worker, Order(OrderKind::Credit(credit)));
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Looking for daemons over UDP, in the form that MCP-AmigaOS4 uses.
 
+mod relayed;
+
 use std::env;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::Duration;
@@ -44,6 +46,8 @@ record! {
         latency_ms: u64,
         /// The configured target that it is, if any.
         target: Option<String>,
+        /// The relay that it is behind. Its address is then one of that network.
+        relay: Option<String> = None,
     }
 
     pub struct Findings {
@@ -60,7 +64,7 @@ record! {
     }
 }
 
-/// Where to look. The forwarded ports of QEMU guests, which no broadcast reaches, are asked in any case.
+/// Where to look. The forwarded ports of QEMU guests, which no broadcast reaches, and relays are asked in any case.
 pub struct Search {
     /// Each a host, with or without a port.
     pub addresses: Vec<String>,
@@ -85,11 +89,13 @@ impl Search {
         let (guests, others): (Vec<&Target>, _) = targets.iter().partition(|target| target.kind == "qemu");
         let (places, forwards, machines) = tokio::join!(self.places(), locate(&guests), locate(&others));
         let mut places = places?;
+        let broadcasts = places.iter().any(|place| place.ip().is_broadcast());
         places.extend(forwards.iter().map(|forward| forward.address));
         places.sort();
         places.dedup();
 
-        for (source, mut found) in ask(&places, &mut findings).await? {
+        let (answers, relayed) = tokio::join!(ask(&places, &mut findings), relayed::search(&others, self.timeout_ms, broadcasts));
+        for (source, mut found) in answers? {
             let forward = forwards.iter().find(|forward| forward.address == source);
             let machine = || machines.iter().find(|machine| machine.address.to_string() == found.endpoint);
             if let Some(known) = forward.or_else(machine) {
@@ -100,6 +106,15 @@ impl Search {
             }
         }
         findings.targets.sort_by_key(|found| found.latency_ms);
+        for (relay, outcome) in relayed {
+            match outcome {
+                Ok(found) => {
+                    findings.targets.extend(found);
+                    findings.asked.push(format!("the relay {relay}"));
+                }
+                Err(error) => findings.problems.push(format!("the relay {relay}: {error}")),
+            }
+        }
         Ok(findings)
     }
 
@@ -227,5 +242,6 @@ fn read_answer(datagram: &[u8], source: SocketAddrV4, probes: &[(String, Instant
         methods: answer["methods"].as_u64().unwrap_or_default(),
         latency_ms: sent.elapsed().as_millis() as u64,
         target: None,
+        relay: None,
     })
 }
