@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use data_encoding::HEXLOWER;
 use protocol::Key;
 use protocol::messages::keys::{Add, INTERIM_ENDING};
-use protocol::messages::proto::{GetCapabilities, Role};
+use protocol::messages::proto::{Capabilities, GetCapabilities, Role};
+use protocol::messages::upgrade::TAKEOVER_KEY;
 
 use crate::config::{self, Channel, Daemon};
 use crate::fleet::Target;
@@ -28,9 +30,19 @@ pub async fn rotate(config_path: &Path, target: &Target) -> Result<String> {
     store_with(channel.clone(), &interim, &key, own.role).await?;
     rewritten.commit()?;
     let with_new_key = Channel { key: Some(key.clone()), ..channel.clone() };
-    let finished = store_with(with_new_key, name, &key, own.role).await;
+    let finished = store_with(with_new_key.clone(), name, &key, own.role).await;
     finished.context("The config has the new key, but the old one may still work. Run rotate-key again")?;
-    Ok(name.into())
+    if name != TAKEOVER_KEY {
+        return Ok(name.into());
+    }
+    // That name is for the next host that has no key yet.
+    let name = format!("migrated-{}", HEXLOWER.encode(&crate::random::<3>()?));
+    store_with(with_new_key, &name, &key, own.role).await.map(|()| name)
+}
+
+/// Whether the key has crossed the network in clear, and its rotation was cut short.
+pub fn is_overdue(daemon: &Capabilities) -> bool {
+    daemon.key_name.strip_suffix(INTERIM_ENDING).unwrap_or(&daemon.key_name) == TAKEOVER_KEY
 }
 
 /// On a connection of its own, since changing a key ends that key's sessions.

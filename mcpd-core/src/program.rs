@@ -172,6 +172,10 @@ fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arg
         return Ok(if selftest::run(os, events, console) { RETURN_OK } else { RETURN_ERROR });
     } else if let Some(file) = &arguments.install {
         recover_files(os, |_| true);
+        if upgrade::takeover::revoke_key(os).is_ok() {
+            console
+                .print("An upgrade that was cut short had left a key that went over the network in clear. It is gone.");
+        }
         setup::install(os, console, file, arguments.pair.as_deref().filter(|key| !key.is_empty()))?;
     } else if arguments.uninstall {
         recover_files(os, |_| true);

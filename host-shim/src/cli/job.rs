@@ -157,7 +157,7 @@ impl Follower<'_> {
 fn exit_code(job: &Job) -> u8 {
     report_crash(job);
     if job.output_limit_reached {
-        warn("The job printed more than the daemon's job_output_mb allows, and was sent a break.");
+        warn("The output is incomplete: the job printed more than the daemon keeps, which in ours is job_output_mb.");
     }
     match job.exit_code {
         _ if job.state == JobState::CRASHED => CRASHED,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use protocol::messages::proto::GetCapabilities;
 use protocol::messages::upgrade::{ORIGINAL, TRIAL_SECONDS};
 
 use super::arguments::Machine;
@@ -32,21 +33,35 @@ fn say(line: String) {
     let _ = print(&(line + "\n"));
 }
 
+/// Replaces the key that went in clear. Each step changes the config, so the fleet is read anew.
+async fn rotate(config: &Path, name: &str) -> Result<Fleet> {
+    let reloaded = || Config::load(config).map(Fleet::new);
+    let rotated = rotation::rotate(config, reloaded()?.target(Some(name))?).await;
+    rotated.context("It is paired, but with the key that went in clear. Run `amiga-fleet-mcp rotate-key`")?;
+    say(format!("{name} is paired. Restart any MCP server that has read the old config."));
+    reloaded()
+}
+
 impl Upgrade {
     pub async fn run(&self, session: &mut Session, config: &Path) -> Result<()> {
         ensure!(!session.fleet.settings.read_only, "An upgrade changes the machine, and read_only is set.");
         let new = Executable::read(&self.file.clone().map_or_else(upgrade::bundled, Ok)?)?;
         let target = session.fleet.target(self.machine.target.as_deref())?;
         let steps = async {
-            match target.link().await?.channel().key {
-                Some(_) => self.replace(target, &new).await,
-                None => self.migrate(target, &new, config).await,
+            let link = target.link().await?;
+            if link.channel().key.is_none() {
+                return self.migrate(target, &new, config).await;
             }
+            if !rotation::is_overdue(&link.call(&GetCapabilities {}, &Watcher::default()).await?) {
+                return self.replace(target, &new).await;
+            }
+            self.replace(rotate(config, &target.config.name).await?.target(Some(&target.config.name))?, &new).await
         };
         tokio::select! {
             outcome = steps => outcome,
             () = session.interrupts.next() => {
-                bail!("Interrupted. Unless the new MCPd was confirmed already, the old one stays or comes back.")
+                bail!("Interrupted. Unless the new MCPd was confirmed already, the old one stays or comes back. \
+                       `amiga-fleet-mcp --doctor` says what is left to do.")
             }
         }
     }
@@ -80,14 +95,10 @@ impl Upgrade {
         } else {
             migration.pair().await?;
         }
-        // Each step has changed the key in the config.
-        let reloaded = || Config::load(config).map(Fleet::new);
-        let rotated = rotation::rotate(config, reloaded()?.target(Some(name))?).await;
-        rotated.context("It is paired, but with the key that went in clear. Run `amiga-fleet-mcp rotate-key`")?;
-        say(format!("{name} is paired. Restart any MCP server that has read the old config."));
+        let fleet = rotate(config, name).await?;
         if !is_original {
             say("Its legacy wire is still open; MCPd --disable-legacy shuts it.".into());
-            return self.replace(reloaded()?.target(Some(name))?, new).await;
+            return self.replace(fleet.target(Some(name))?, new).await;
         }
         say(format!("{name} runs MCPd {}. The original is kept as {ORIGINAL}.", new.version));
         Ok(())

@@ -23,9 +23,9 @@ impl Rewritten {
         Self::prepare(path, with_key)
     }
 
-    /// Prepares a copy, with which a later change can be undone.
-    pub fn as_it_is(path: &Path) -> Result<Self> {
-        Self::prepare(path, Some)
+    /// Undoes the adding of this key, and nothing that has changed since.
+    pub fn without_key(path: &Path, key: &Key) -> Result<Self> {
+        Self::prepare(path, |file| remove_key(&file, key))
     }
 
     fn prepare(path: &Path, change: impl FnOnce(Vec<u8>) -> Option<Vec<u8>>) -> Result<Self> {
@@ -58,15 +58,31 @@ fn encoded_like(file: &[u8], text: &str) -> Vec<u8> {
     }
 }
 
-/// A table can be written in three ways, so each place that might do is tried until the file reads as it should.
-fn add_key(file: &[u8], target: &str, key: &Key) -> Option<Vec<u8>> {
-    // One character for each unit of the encoding, so that places are the same in both.
+/// One character for each unit of the encoding, so that places are the same in both; and the bytes in a unit.
+fn units(file: &[u8]) -> (String, usize) {
     let width = encoded_like(file, " ").len();
     let ascii = |unit: &[u8]| match (unit, file) {
         ([byte], _) | ([byte, 0], [0xff, ..]) | ([0, byte], [0xfe, ..]) if byte.is_ascii() => char::from(*byte),
         _ => '?',
     };
-    let text: String = file.chunks(width).map(ascii).collect();
+    (file.chunks(width).map(ascii).collect(), width)
+}
+
+fn remove_key(file: &[u8], key: &Key) -> Option<Vec<u8>> {
+    let ((text, width), setting) = (units(file), format!("key = \"{}\"", key.reveal()));
+    let at = text.find(&setting)?;
+    let (start, end) = match text[at + setting.len()..].starts_with(',') {
+        true => (at - 1, at + setting.len() + 1),
+        false => {
+            (text[..at].rfind('\n').map(|end| end - usize::from(text[..end].ends_with('\r')))?, at + setting.len())
+        }
+    };
+    Some([&file[..start * width], &file[end * width..]].concat())
+}
+
+/// A table can be written in three ways, so each place that might do is tried until the file reads as it should.
+fn add_key(file: &[u8], target: &str, key: &Key) -> Option<Vec<u8>> {
+    let (text, width) = units(file);
     let (setting, line_end) =
         (format!("key = \"{}\"", key.reveal()), if text.contains("\r\n") { "\r\n" } else { "\n" });
     let places = text.match_indices("mcpd").flat_map(|(at, _)| {
@@ -117,6 +133,7 @@ mod tests {
                 let (before, after) = (encode(&format!("\u{feff}{other}{before}")), encode(after));
                 let new = add_key(&[&before[..], &after].concat(), "b", &key).unwrap();
                 assert!(new.starts_with(&before) && new.ends_with(&after), "{table}");
+                assert_eq!(remove_key(&new, &key), Some([before, after].concat()));
             }
         }
     }

@@ -112,6 +112,10 @@ fn check_daemon(name: &str, daemon: &Capabilities) -> Vec<Check> {
             format!("{name} answers: {}, with no key, so anybody on the network can control it", version.server);
         return vec![Check::Warn(problem, format!("Run `amiga-fleet-mcp upgrade --target {name}`"))];
     }
+    if crate::rotation::is_overdue(daemon) {
+        let problem = format!("{name} still has the key that its upgrade sent in clear");
+        return vec![Check::Fail(problem, format!("Run `amiga-fleet-mcp rotate-key --target {name}`"))];
+    }
     let simulated = if version.simulated { ", simulated" } else { "" };
     let fact = format!("{name} answers: {}{simulated}, with a {} key", version.server, daemon.role.name());
     [Check::Ok(fact)].into_iter().chain(check_version(name, &version.server)).collect()

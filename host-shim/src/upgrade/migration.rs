@@ -86,19 +86,18 @@ impl<'a> Migration<'a> {
     /// Confirms our daemon when it answers, and waits until it is installed. The config has the key exactly if it is.
     pub async fn follow(&self, trial: Duration) -> Result<()> {
         let paired = Link::new(Channel { key: Some(self.first_key.clone()), ..self.keyless.channel().clone() })?;
-        let (deadline, mut keyless_config) = (Instant::now() + trial + RETURN, None);
+        let (deadline, mut is_stored) = (Instant::now() + trial + RETURN, false);
         let mut next_look_back = Instant::now() + QUIET;
         sleep(QUIET).await;
         while Instant::now() < deadline {
             match timeout(ANSWER, paired.call(&GetStatus {}, &self.watcher)).await {
                 Ok(Ok(status)) if status.stage == Stage::SETTLED => {
                     paired.close().await;
-                    return keyless_config.map_or_else(|| self.store_key(), |_| Ok(()));
+                    return if is_stored { Ok(()) } else { self.store_key() };
                 }
                 Ok(Ok(status)) => {
                     // First, since from the confirmation on only the key gets in.
-                    if keyless_config.is_none() {
-                        keyless_config = Some(Rewritten::as_it_is(self.config)?);
+                    if !std::mem::replace(&mut is_stored, true) {
                         self.store_key()?;
                     }
                     let confirm = Confirm { attempt: status.attempt.unwrap_or_default() };
@@ -109,8 +108,10 @@ impl<'a> Migration<'a> {
                 Err(_) => paired.sever("MCPd did not answer"),
             }
             if Instant::now() >= next_look_back {
-                if let Ok(Some(problem)) = timeout(ANSWER, self.look_back(keyless_config.is_some())).await {
-                    keyless_config.map(Rewritten::commit).transpose()?;
+                if let Ok(Some(problem)) = timeout(ANSWER, self.look_back(is_stored)).await {
+                    if is_stored {
+                        Rewritten::without_key(self.config, &self.first_key)?.commit()?;
+                    }
                     bail!("The upgrade was rolled back: {problem}. The original MCPd is running.");
                 }
                 self.keyless.sever("MCPd is making way");
@@ -118,11 +119,7 @@ impl<'a> Migration<'a> {
             }
             sleep(POLL).await;
         }
-        let advice = if keyless_config.is_some() {
-            " If that is the original, remove the target's key from the config."
-        } else {
-            ""
-        };
+        let advice = if is_stored { " If that is the original, remove the target's key from the config." } else { "" };
         bail!(
             "The new MCPd has not taken over. If none answers, restart the machine, which starts the last one that worked.{advice}"
         )

@@ -135,7 +135,7 @@ impl Claims {
     /// Takes the place of the worker's previous claim.
     pub fn claim_file(&mut self, real: Path) -> Result<()> {
         self.files[self.asker] = None;
-        if self.has_file(&real) {
+        if self.files.iter().flatten().any(|claimed| claimed.is_same(&real)) {
             let message = format!("Another call is writing {real}");
             return Err(Error::new(ErrorCode::IN_USE, message).about(real.to_string()).hint("Wait for it to end"));
         }
@@ -157,10 +157,6 @@ impl Claims {
     /// Whether a call is replacing a file.
     pub fn any_file(&self) -> bool {
         self.files.iter().any(Option::is_some)
-    }
-
-    pub fn has_file(&self, real: &Path) -> bool {
-        self.files.iter().flatten().any(|claimed| claimed.is_same(real))
     }
 
     pub fn is_in_handler(&self, worker: usize) -> bool {

@@ -6,14 +6,12 @@ use alloc::vec::Vec;
 use data_encoding::BASE64;
 use protocol::Result;
 use protocol::legacy::MAX_PAYLOAD;
-use protocol::messages::fs::{Kind, List, Read, Stat, Status};
+use protocol::messages::fs::{Kind, List, Read};
 
 use super::call::Call;
 use super::frame::Reply;
 use super::results;
 use super::streams::{Tap, with_tap};
-use crate::files::replace::Neighbours;
-use crate::files::{self, access};
 use crate::handlers::fs;
 use crate::limits;
 use crate::worker::{Context, Finish};
@@ -40,25 +38,6 @@ fn list_all(context: &mut Context<'_>, id: &str, request: List) -> Result<Vec<u8
         next = page.next_offset;
     }
     reply.push("]").map(|()| reply.end())
-}
-
-pub fn stat(context: &mut Context<'_>, call: Call) -> Finish {
-    let outcome = call.request().and_then(|request: Stat| {
-        let status = being_written(context, &request.path).map_or_else(|| fs::stat(context, request), Ok);
-        status.and_then(|status| results::of(&status)).map_err(|error| call.fault(&error))
-    });
-    call.conclude(context, outcome)
-}
-
-/// A client whose stream broke resumes at the size that it is told. That must not be the size of the old content.
-fn being_written(context: &mut Context<'_>, path: &str) -> Option<Status> {
-    context.tables(|tables| tables.claims.any_file()).then_some(())?;
-    let real = files::resolve(context.os, &access::on_disk(context.os, "path", path).ok()?).ok()?;
-    let (new, name) = (Neighbours::of(&real).ok()?.new, crate::text::decode(real.split()?.1));
-    context.tables(move |tables| tables.claims.has_file(&real)).then_some(())?;
-    let mut status = fs::stat(context, Stat { path: new.to_string() }).ok()?;
-    status.entry.0.name = name;
-    Some(status)
 }
 
 pub fn read(context: &mut Context<'_>, call: Call) -> Finish {

@@ -113,7 +113,6 @@ fn run(context: &mut Context<'_>, call: Call, method: &'static MethodInfo) -> Fi
     match call.row.name {
         "proto.version" | "proto.capabilities" => run_own(context, call),
         "fs.list" => files::list(context, call),
-        "fs.stat" => files::stat(context, call),
         "fs.read" => files::read(context, call),
         "fs.stream_get" => streams::get(context, call),
         "fs.stream_put" => streams::put(context, call),

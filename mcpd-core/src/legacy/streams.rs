@@ -6,24 +6,25 @@ use alloc::vec::Vec;
 use protocol::legacy::{INVALID_PARAMS, MAX_PAYLOAD};
 use protocol::link::chunk::Chunk;
 use protocol::messages::fs::{Kind, Read, Stat, WriteChunk};
-use protocol::{Error, ErrorCode, Result};
+use protocol::{Error, Result};
 use serde_json::Value;
 
 use super::call::{self, Call};
 use super::fault::Fault;
 use super::frame::{self, object};
 use super::{Output, events, parameters};
-use crate::dos_error::{DosError, DosResult, Explain};
-use crate::files::replace::{self, Attributes, Neighbours};
-use crate::files::{self, access};
+use crate::dos_error::{DosError, Explain};
+use crate::files::access::{self, Guard};
+use crate::files::replace::{self, Neighbours, Replacement};
 use crate::handlers::fs;
 use crate::hub::short_of_memory;
 use crate::path::Path;
 use crate::peers::detour::Detour;
-use crate::platform::Files;
+use crate::platform::{Files, OpenMode};
 use crate::worker::{Context, Finish};
+use crate::{files, limits};
 
-/// Ends the name under which a file's old content is kept when a stream that was to replace it breaks.
+/// Ends the name under which a file's old content is kept while a stream replaces it.
 const KEPT_ENDING: &[u8] = b".mcpd-old";
 
 #[derive(Clone, Copy)]
@@ -192,33 +193,37 @@ pub(super) fn put(context: &mut Context<'_>, call: Call) -> Finish {
     }
 }
 
+/// On this wire a client resumes at the file's size, whatever broke the stream. So the new content has to grow under
+/// the file's own name, and the old steps aside until the stream is complete.
 fn store(context: &mut Context<'_>, request: WriteChunk) -> Result<()> {
-    let (os, is_replacement) = (context.os, request.offset == 0);
-    let real = access::admit(os, "path", &request.path)?;
+    let os = context.os;
+    let real = Guard::new(os)?.admit_file(os, &access::on_disk(os, "path", &request.path)?, &request.path)?;
     let kept = Path::from_latin1(&[real.as_bytes(), KEPT_ENDING].concat());
-    match fs::write_chunk(context, request) {
-        Ok(_) => {
-            let _ = replace::discard(os, &kept);
-            Ok(())
-        }
-        Err(error) if error.code == ErrorCode::INTERRUPTED && is_replacement => {
-            leave_partial(os, &real, &kept).or_cannot("keep the start of", &real)?;
-            files::flush(os, &real).and(Err(error))
-        }
-        Err(error) => Err(error),
+    context.need_memory(limits::TRANSFER_BUDGET)?;
+    context.claim(&real)?;
+    if request.offset == 0 {
+        begin_afresh(os, &real, &kept)?;
     }
+    fs::write_chunk(context, WriteChunk { truncate: Some(false), ..request })?;
+    files::flush(os, &real)?;
+    for old in Neighbours::of(&real).map(|it| it.new).into_iter().chain([kept]) {
+        let _ = replace::discard(os, &old);
+    }
+    Ok(())
 }
 
-/// On this wire a client resumes at the file's size, so what has arrived must take the file's name.
-fn leave_partial(os: &dyn Files, real: &Path, kept: &Path) -> DosResult<()> {
-    let Neighbours { new, old } = Neighbours::of(real)?;
-    let previous = os.examine(real).found()?.map(|info| Attributes { date: None, ..Attributes::of(&info) });
-    previous.clone().unwrap_or_default().apply(os, &new)?;
-    if previous.is_none() || os.rename(real, kept).is_ok() {
-        return os.rename(&new, real);
+/// Leaves an empty file with the old one's attributes.
+fn begin_afresh(os: &dyn Files, real: &Path, kept: &Path) -> Result<()> {
+    let replacement = Replacement::begin(os, real)?;
+    let (attributes, mut aside) = (replacement.inherited(), kept.clone());
+    if os.examine(real).is_ok() && os.rename(real, kept).is_err() {
+        // That name is too long, or holds the content from before an earlier attempt. This expires like a partial file.
+        aside = replacement.new_path().clone();
+        replace::discard(os, &aside).and_then(|()| os.rename(real, &aside)).or_cannot("replace", real)?;
+        replacement.suspend();
     }
-    // That name is too long, or holds the content from before an earlier attempt. This one expires like a partial file.
-    os.rename(real, &old).and_then(|()| os.rename(&new, real)).and_then(|()| os.rename(&old, &new))
+    let made = os.open(real, OpenMode::New).and_then(|file| file.close()).and_then(|()| attributes.apply(os, real));
+    made.inspect_err(|_| _ = replace::discard(os, real).and_then(|()| os.rename(&aside, real))).or_cannot("write", real)
 }
 
 pub(super) fn status(call: &Call) -> Result<Value, Fault> {

@@ -107,8 +107,7 @@ fn take_over(
         _ => Err(format!("the original did not stop within {} s", STOPPING_MS / 1000)),
     };
     if let Err(problem) = verdict {
-        // That key has crossed the network in clear.
-        let _ = KeyStore::load(os).and_then(|mut store| store.revoke(TAKEOVER_KEY).and_then(|()| store.save(os)));
+        let _ = revoke_key(os);
         if stopped.is_some() {
             trial::run_detached(os, &start_command(os, original.port))?;
         }
@@ -117,6 +116,12 @@ fn take_over(
     let installed = setup::install(os, console, INSTALLED, None).and_then(|()| super::mark_untried(os));
     trial::run_detached(os, if installed.is_ok() { WATCHDOG } else { INSTALLED })?;
     installed
+}
+
+/// Fails if there is no key that has crossed the network in clear.
+pub fn revoke_key(os: &dyn Platform) -> Result<()> {
+    let mut store = KeyStore::load(os)?;
+    store.revoke(TAKEOVER_KEY).and_then(|()| store.save(os))
 }
 
 /// Says how long it took to free its port.

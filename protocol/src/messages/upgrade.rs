@@ -14,8 +14,8 @@ pub const STAGED: &str = "SYS:System/MCPd/MCPd.new";
 pub const ORIGINAL: &str = "SYS:System/MCPd/MCPd.original";
 /// Says why a take-over failed, for a host that can then reach only that daemon.
 pub const TAKEOVER_FAILURE: &str = "T:MCPd-TakeOver.failed";
-/// The name of the key that a take-over stores.
-pub const TAKEOVER_KEY: &str = "migrated";
+/// The name of a key that has crossed the network in clear, until it has been rotated.
+pub const TAKEOVER_KEY: &str = "sent-in-clear";
 /// In the argument template of every release of ours. The MCPd of MCP-AmigaOS4 has the same cookie, but not this.
 pub const MARK: &[u8] = b"--pair=PAIR/K";
 /// How long a new one can be given to be confirmed.

@@ -15,10 +15,10 @@ impl Exchange<'_> {
         if given.contains_key("style") && self.daemon.is_before(2, 0) {
             return Err(self.daemon.lacks("has no parameter `style` for input.scroll"));
         }
-        if let Some(Value::String(chord)) = given.shift_remove("chord") {
-            if given.insert("keys".into(), split_chord(&chord).into()).is_some() {
-                return Err(Error::invalid("keys", "Give either `keys` or `chord`"));
-            }
+        if let Some(Value::String(chord)) = given.shift_remove("chord")
+            && given.insert("keys".into(), split_chord(&chord).into()).is_some()
+        {
+            return Err(Error::invalid("keys", "Give either `keys` or `chord`"));
         }
         // A point in a screenshot stands for the middle of a block of the screen.
         let mut take = |name| given.shift_remove(name).and_then(|number| number.as_i64());

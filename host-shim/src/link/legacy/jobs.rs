@@ -35,9 +35,12 @@ impl Kept {
     /// The job, and all that it has printed.
     fn now(&self) -> Result<(Job, String)> {
         let running = Job { elapsed_ms: self.started.elapsed().as_millis() as u64, ..Job::default() };
-        let (job, output) =
-            self.outcome.borrow().clone().transpose()?.map_or((running, String::new()), |it| (it.job.0, it.output));
-        Ok((Job { job_id: self.id, ..job }, output))
+        let Some(ran) = self.outcome.borrow().clone().transpose()? else {
+            return Ok((Job { job_id: self.id, ..running }, String::new()));
+        };
+        // The daemon has cut it at its cap or at a NUL, and deleted the rest.
+        let output_limit_reached = ran.truncated || (ran.output.chars().count() as u64) < ran.output_bytes;
+        Ok((Job { job_id: self.id, output_limit_reached, ..ran.job.0 }, ran.output))
     }
 
     fn status(&self) -> Result<Status> {
@@ -111,9 +114,8 @@ impl Exchange<'_> {
             false => (self.start_blocking(parameters).await?, None),
         };
         let wait_s = Millis(request.timeout_s.0.saturating_sub(started.elapsed().as_millis() as u64));
-        let was_cut = ended.as_ref().is_some_and(|(_, was_cut)| *was_cut);
         let read = async {
-            if let Some((kept, _)) = ended {
+            if let Some(kept) = ended {
                 return kept.output(0, request.max_bytes);
             }
             self.await_end(job_id, wait_s).await?;
@@ -131,22 +133,19 @@ impl Exchange<'_> {
             }
             Err(error) => return Err(error),
         };
-        // Before 2.0 the daemon's own flag is always true.
-        let is_at_the_cap = !self.daemon.has_jobs() && range.total_bytes >= limits::OUTPUT_PER_CALL.into();
-        let truncated = was_cut || is_at_the_cap || u64::from(range.bytes) < range.total_bytes;
+        let truncated = range.job.0.output_limit_reached || u64::from(range.bytes) < range.total_bytes;
         Ok(Ran { job: range.job, output: range.output, truncated, output_bytes: range.total_bytes, ..Ran::default() })
     }
 
-    /// A job that has ended already is given too, and whether it printed more than came.
-    async fn start_job(&self, mut parameters: Value, timeout: Millis) -> Result<(u32, Option<(Kept, bool)>)> {
+    /// A job that has ended already is given too.
+    async fn start_job(&self, mut parameters: Value, timeout: Millis) -> Result<(u32, Option<Kept>)> {
         (parameters["timeout_ms"], parameters["return_running"]) =
             (timeout.0.clamp(1, FIRST_WAIT_MS).into(), true.into());
         let ran: Ran = self.ask_for("exec.cmd", parameters.clone()).await?;
         let (id, has_ended) = (ran.job.0.job_id, ran.job.0.state != JobState::RUNNING);
         locked(&self.legacy.kept_jobs).retain(|kept| kept.id != id);
-        let was_cut = ran.truncated;
         let keep = || self.keep(Some(id), &parameters["command"], watch::channel(Some(Ok(ran))).1);
-        Ok((id, has_ended.then(keep).map(|kept| (kept, was_cut))))
+        Ok((id, has_ended.then(keep)))
     }
 
     async fn start_blocking(&self, parameters: Value) -> Result<u32> {
@@ -159,7 +158,9 @@ impl Exchange<'_> {
             let result = severed.run_until_cancelled(lease.await_reply("exec.cmd", Some(sent))).await;
             let ran = result.unwrap_or_else(|| Err(Error::may_have_run("the machine has gone"))).map(|mut result| {
                 (result["state"], result["elapsed_ms"]) = ("exited".into(), (sent.elapsed().as_millis() as u64).into());
-                replies::typed(&result)
+                let ran: Ran = replies::typed(&result);
+                // The daemon's own flag is always true.
+                Ran { truncated: ran.output.chars().count() >= limits::OUTPUT_PER_CALL as usize, ..ran }
             });
             sender.send_replace(Some(ran));
         });
@@ -169,7 +170,8 @@ impl Exchange<'_> {
     async fn await_end(&self, job_id: u32, wait: Millis) -> Result<()> {
         let waiting = async {
             if let Ok(mut kept) = self.kept(job_id) {
-                return Ok(drop(kept.outcome.wait_for(Option::is_some).await));
+                let _ = kept.outcome.wait_for(Option::is_some).await;
+                return Ok(());
             }
             let mut pause = FIRST_POLL;
             while self.daemon.has_jobs()
@@ -205,7 +207,14 @@ impl Exchange<'_> {
             (Ok(range), _) if max_bytes == 0 => {
                 Ok(Output { output: String::new(), bytes: 0, eof: range.eof && range.bytes == 0, ..range })
             }
-            (Ok(range), _) => Ok(range),
+            (Ok(range), _) => match range.output.chars().count() as u32 {
+                // Its text ends at the first NUL.
+                count if count < range.bytes => {
+                    let (output, eof) = (range.output + "\0", range.eof && count + 1 == range.bytes);
+                    Ok(Output { output, bytes: count + 1, eof, ..range })
+                }
+                _ => Ok(range),
+            },
             (Err(_), Ok(kept)) => kept.output(offset, max_bytes),
             (Err(error), Err(_)) => Err(error),
         }

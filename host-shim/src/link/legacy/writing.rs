@@ -299,7 +299,10 @@ impl Exchange<'_> {
         match (self.entry(&names.file).await?, self.entry(&names.old).await?) {
             (file, None) => Ok(file),
             (None, old) => self.move_to(&names.old, &names.file).await.map(|()| old),
-            (file, Some(_)) => self.discard_old(names).await.map(|()| file),
+            (file, Some(_)) => {
+                let _ = self.ask("fs.protect", json!({"path": names.old.to_string(), "bits": 0})).await;
+                self.discard_old(names).await.map(|()| file)
+            }
         }
     }
 

@@ -216,6 +216,8 @@ fn commands_are_jobs_in_every_version() {
         assert_eq!(original.calls("exec.cmd").iter().filter(|call| call["command"] == "Echo once").count(), 1);
         let (code, said, _) = run(host().arg("--config").arg(original.setup.path()).args(["run", "Echo hi\nQuit 5"]));
         assert_eq!((code, said.as_str()), (5, "hi\n"));
+        let (_, said, errors) = run(host().arg("--config").arg(original.setup.path()).args(["run", "Spew 2000000"]));
+        assert!(said.len() == 2_000_000 || errors.contains("incomplete"), "{errors}");
         let suite = client.call("tests_run_standard_dos_tests", json!({}));
         assert_ne!(suite["passed"], 0, "{suite}");
     }

@@ -116,6 +116,7 @@ fn a_broken_stream_leaves_its_start_and_keeps_the_old_content(stand: Stand) {
         });
         sender.0.write_all(&content[..arrived]).unwrap();
         eventually("the file grew", || size() == arrived / 65_536 * 65_536);
+        assert_eq!(client.read("Work:file.mcpd-old"), b"old content");
         sender.0.shutdown(Shutdown::Both).unwrap();
         eventually("the start took the name", || {
             std::fs::read(amiga.disk("Work/file")).is_ok_and(|it| it == content[..arrived])

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::upgrading::{crashing_in, real};
 use super::{INSTALLED, NETWORK_STARTUP, READY, assert_says, boot, install, read, typed, unpacked};
 use crate::command_line::run;
-use crate::rig::{Amiga, Client, Way, Wire, field, host};
+use crate::rig::{Amiga, Client, KEY, Way, Wire, field, host};
 
 const HOME: &str = "System/System/MCPd";
 const DIRECT: &str = "; MCPd\nRun >NIL: <NIL: SYS:System/MCPd/MCPd\n";
@@ -27,6 +27,8 @@ fn original() -> Vec<u8> {
         ("ready name=MCPd", "ready name=ORIG"),
     ] {
         let places: Vec<usize> = (0..file.len()).filter(|at| file[*at..].starts_with(old.as_bytes())).collect();
+        // The purposes that keys are derived for have to stay.
+        let places: Vec<usize> = places.into_iter().filter(|at| !file[*at..].starts_with(b"amiga-fleet key")).collect();
         assert!(!places.is_empty(), "{old}");
         places.into_iter().for_each(|at| file[at..at + old.len()].copy_from_slice(new.as_bytes()));
     }
@@ -81,7 +83,12 @@ fn the_original_is_replaced_and_kept_and_the_first_key_is_rotated() {
     assert!(!said.contains("startup_failed"), "{said}");
 
     assert_eq!(field(&boot(&mut amiga, &[]), "name"), "MCPd");
-    Client::with_config(&config).call("sys_version", json!({}));
+    let mut client = Client::with_config(&config);
+    assert!(client.call("keys_list", json!({}))["keys"][0]["name"].as_str().unwrap().starts_with("migrated-"));
+    client.shell("Copy SYS:System/MCPd/MCPd.original SYS:System/MCPd/MCPd CLONE");
+    amiga.stop();
+    assert_eq!(field(&boot(&mut amiga, &[]), "name"), "ORIG");
+    amiga.daemon = None;
 }
 
 #[test]
@@ -97,7 +104,7 @@ fn a_new_daemon_that_fails_its_trial_leaves_the_original_running_and_no_key() {
     assert_says(&said, "rolled back: the new one");
     assert!(fs::read(&config).unwrap() == before && read(&amiga, INSTALLED) == original());
     assert_eq!(read(&amiga, NETWORK_STARTUP), DIRECT.as_bytes());
-    assert!(!String::from_utf8(read(&amiga, &format!("{HOME}/Config/Keys"))).unwrap().contains("migrated"));
+    assert!(!String::from_utf8(read(&amiga, &format!("{HOME}/Config/Keys"))).unwrap().contains(" full "));
     assert_eq!(client.shell("Echo back"), "back\n");
 
     upgrade(&amiga, &config, &real(), 0);
@@ -114,6 +121,20 @@ fn our_daemon_with_its_legacy_wire_open_is_paired_and_upgraded() {
     let wire = Wire::to(amiga.port);
     assert_says(&upgrade(&amiga, &amiga.config(wire.port, ""), &real(), 0), "--disable-legacy");
     assert_rotated(&amiga, &wire);
+}
+
+#[test]
+fn a_key_that_went_in_clear_is_rotated_by_the_next_upgrade_and_dropped_by_an_install() {
+    let mut amiga = unpacked("pegasos2");
+    let pair = format!("SYS:System/MCPd/MCPd --name sent-in-clear --pair {}", KEY.reveal());
+    install(&amiga);
+    typed(&amiga, 0, &pair);
+    assert_says(&install(&amiga), "It is gone");
+    typed(&amiga, 0, &pair);
+    boot(&mut amiga, &[]);
+    let config = amiga.config(amiga.port, &format!("key = '{}'", KEY.reveal()));
+    assert_says(&upgrade(&amiga, &config, &real(), 0), "is paired");
+    amiga.client().fails("sys_version", json!({})).is("denied", "");
 }
 
 #[test]
