@@ -42,7 +42,8 @@ impl Screens {
         loop {
             let asked = GetChanges { since: earlier.as_ref().map(|shot| shot.token), ..request.clone() };
             let (mut png, transfer) = (Vec::new(), &mut Transfer { packing: Packing::NONE, ..Transfer::default() });
-            let Changes { picture, token, tiles } = link.transfer(&asked, Data::Into(&mut png), transfer, watcher).await?;
+            let Changes { picture, token, tiles } =
+                link.transfer(&asked, Data::Into(&mut png), transfer, watcher).await?;
             if let Some((numbers, earlier)) = tiles.zip(earlier.take()) {
                 let laying = tokio::task::spawn_blocking(move || updated(&earlier, &numbers, &png));
                 png = laying.await.map_err(|_| Error::cancelled())??;

@@ -38,13 +38,17 @@ impl Step {
 
     /// For the stream.
     pub fn encode(self) -> [u8; Self::SIZE] {
-        let [_, _, _, _, bytes @ ..] = (u128::from(self.length) << 64 | u128::from(self.from.unwrap_or(u64::MAX))).to_be_bytes();
+        let [_, _, _, _, bytes @ ..] =
+            (u128::from(self.length) << 64 | u128::from(self.from.unwrap_or(u64::MAX))).to_be_bytes();
         bytes
     }
 
     /// Any bytes are a step.
     pub fn decode([a, b, c, d, offset @ ..]: [u8; Self::SIZE]) -> Self {
-        Self { length: u32::from_be_bytes([a, b, c, d]), from: Some(u64::from_be_bytes(offset)).filter(|it| *it != u64::MAX) }
+        Self {
+            length: u32::from_be_bytes([a, b, c, d]),
+            from: Some(u64::from_be_bytes(offset)).filter(|it| *it != u64::MAX),
+        }
     }
 }
 
@@ -54,7 +58,12 @@ mod tests {
 
     #[test]
     fn the_released_forms_hold() {
-        assert_eq!(signature(b"abc"), u64::from(97_u32.wrapping_mul(0x0100_0193).wrapping_add(98).wrapping_mul(0x0100_0193).wrapping_add(99)) << 32 | 0x32d1_53ff);
+        assert_eq!(
+            signature(b"abc"),
+            u64::from(97_u32.wrapping_mul(0x0100_0193).wrapping_add(98).wrapping_mul(0x0100_0193).wrapping_add(99))
+                << 32
+                | 0x32d1_53ff
+        );
         let copy = Step { length: 258, from: Some(1 << 32) };
         assert_eq!(copy.encode(), [0, 0, 1, 2, 0, 0, 0, 1, 0, 0, 0, 0]);
         for step in [copy, Step { length: 0, from: None }] {

@@ -222,7 +222,7 @@ fn a_call_held_back_by_a_probe_cannot_have_run() {
 #[test]
 fn a_stream_keeps_to_its_credit_and_small_calls_overtake_it() {
     let mut pair = Pair::with_call(Stream::ToDaemon("data"));
-    pair.tell(Credit { sequence: 1, bytes: 150_000 });
+    pair.tell(Credit { sequence: 1, bytes: 150_000, ..Credit::default() });
     while pair.caller.can_send_chunk(1) {
         pair.caller.send_chunk(1, Chunk::blank(MAX_CHUNK).unwrap()).unwrap();
     }

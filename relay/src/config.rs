@@ -36,8 +36,12 @@ pub struct Config {
 /// A host with its port, or with the usual one.
 pub fn address(text: &str, usual_port: u16) -> Result<String, &'static str> {
     let text = text.trim();
-    let (host, port) = text.rsplit_once(':').filter(|_| !text.ends_with(']')).map_or((text, Ok(usual_port)), |(host, port)| (host, port.parse()));
-    let is_host = |it: char| it.is_ascii_alphanumeric() || ".-_".contains(it) || (host.starts_with('[') && "[:]".contains(it));
+    let (host, port) = text
+        .rsplit_once(':')
+        .filter(|_| !text.ends_with(']'))
+        .map_or((text, Ok(usual_port)), |(host, port)| (host, port.parse()));
+    let is_host =
+        |it: char| it.is_ascii_alphanumeric() || ".-_".contains(it) || (host.starts_with('[') && "[:]".contains(it));
     match port {
         Ok(port) if !host.is_empty() && host.chars().all(is_host) => Ok(format!("{host}:{port}")),
         _ => Err("an address is a host and perhaps a port, as in \"amiga.example:4322\" or \"[::1]:4322\""),
@@ -48,7 +52,9 @@ pub fn address(text: &str, usual_port: u16) -> Result<String, &'static str> {
 pub fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(LONGEST_FILE + 1).read_to_end(&mut bytes));
-    read.with_context(|| format!("Cannot read {}. `mcpd-relay init` writes it, and --config names another", path.display()))?;
+    read.with_context(|| {
+        format!("Cannot read {}. `mcpd-relay init` writes it, and --config names another", path.display())
+    })?;
     if bytes.len() as u64 > LONGEST_FILE {
         bail!("{} is longer than {LONGEST_FILE} bytes, so it is no config file.", path.display());
     }
@@ -62,7 +68,11 @@ type Value<'a> = Spanned<DeValue<'a>>;
 type Mistake = (usize, String);
 
 fn text<T, E: ToString>(value: &Value<'_>, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T, Mistake> {
-    let parsed = value.get_ref().as_str().ok_or("this must be text in quotes".into()).and_then(|it| parse(it).map_err(|why| why.to_string()));
+    let parsed = value
+        .get_ref()
+        .as_str()
+        .ok_or("this must be text in quotes".into())
+        .and_then(|it| parse(it).map_err(|why| why.to_string()));
     parsed.map_err(|problem| (value.span().start, problem))
 }
 
@@ -85,20 +95,30 @@ impl Config {
     }
 
     fn from_toml(source: &str) -> Result<Self, Mistake> {
-        let root = DeTable::parse(source).map_err(|it| (it.span().map_or(0, |span| span.start), it.message().to_owned()))?;
+        let root =
+            DeTable::parse(source).map_err(|it| (it.span().map_or(0, |span| span.start), it.message().to_owned()))?;
         let root = root.get_ref();
         if let Some(version) = root.get("version").filter(|version| number(version) != Some(VERSION)) {
             return Err((version.span().start, format!("this mcpd-relay reads only version {VERSION}. Update it")));
         }
         let key = root.get("key").ok_or((0, "there is no `key`. Run `mcpd-relay init`".into()))?;
         let (listen, dial, hosts, targets) = Default::default();
-        let mut config = Self { key: text(key, str::parse)?, listen, dial, discovery_port: protocol::DEFAULT_DISCOVERY_PORT, hosts, targets };
+        let mut config = Self {
+            key: text(key, str::parse)?,
+            listen,
+            dial,
+            discovery_port: protocol::DEFAULT_DISCOVERY_PORT,
+            hosts,
+            targets,
+        };
         let udp = |text: &str| address(text, crate::DEFAULT_PORT);
         for (name, value) in root {
             match (name.get_ref().as_ref(), value.get_ref()) {
                 ("version" | "key", _) => {}
                 ("listen", _) => config.listen = Some(text(value, udp)?),
-                ("dial", DeValue::Array(hosts)) => config.dial = hosts.iter().map(|it| text(it, udp)).collect::<Result<_, _>>()?,
+                ("dial", DeValue::Array(hosts)) => {
+                    config.dial = hosts.iter().map(|it| text(it, udp)).collect::<Result<_, _>>()?
+                }
                 ("dial", _) => config.dial = vec![text(value, udp)?],
                 ("discovery_port", _) => {
                     let port = number(value).and_then(|port| port.try_into().ok());

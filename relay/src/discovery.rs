@@ -20,9 +20,11 @@ pub async fn search(config: &Config, Search { tag, timeout_ms, broadcast }: Sear
     let probe = format!(r#"{{"mcp_discovery":1,"v":1,"client":"amiga-fleet-mcp","tag":"{tag}"}}"#);
     let mut targets = Vec::new();
     for (name, address) in &config.targets {
-        targets.extend(endpoint::resolve(address).await.ok().filter(SocketAddr::is_ipv4).map(|address| (name, address)));
+        targets
+            .extend(endpoint::resolve(address).await.ok().filter(SocketAddr::is_ipv4).map(|address| (name, address)));
     }
-    let mut places: Vec<_> = targets.iter().map(|(_, address)| address.ip()).chain(broadcast.then(|| Ipv4Addr::BROADCAST.into())).collect();
+    let mut places: Vec<_> =
+        targets.iter().map(|(_, address)| address.ip()).chain(broadcast.then(|| Ipv4Addr::BROADCAST.into())).collect();
     places.sort();
     places.dedup();
     let Some(farthest) = places.iter().min_by_key(|place| place.is_loopback()) else { return Ok(Vec::new()) };
@@ -35,11 +37,13 @@ pub async fn search(config: &Config, Search { tag, timeout_ms, broadcast }: Sear
             let _ = socket.send_to(probe.as_bytes(), (*place, config.discovery_port)).await;
         }
         let end = Instant::now() + Duration::from_millis(timeout_ms).min(limits::SEARCH) / ROUNDS;
-        while let (Ok(received), true) = (timeout_at(end, socket.recv_from(&mut datagram)).await, Instant::now() < end) {
+        while let (Ok(received), true) = (timeout_at(end, socket.recv_from(&mut datagram)).await, Instant::now() < end)
+        {
             let Ok((length, from)) = received else { continue };
             let (source, datagram) = (from.ip().to_string(), Blob(datagram[..length].into()));
             if answers.len() < limits::ANSWERS && answers.iter().all(|earlier| earlier.source != source) {
-                let target = targets.iter().find(|(_, address)| address.ip() == from.ip()).map(|(name, _)| (*name).clone());
+                let target =
+                    targets.iter().find(|(_, address)| address.ip() == from.ip()).map(|(name, _)| (*name).clone());
                 answers.push(Answer { source, target, datagram });
             }
         }

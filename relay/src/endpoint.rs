@@ -38,10 +38,16 @@ pub enum Side {
 #[derive(Debug)]
 struct ProofOfKey;
 
+/// ring builds for any small computer with only a C compiler.
+#[allow(deprecated, reason = "it has no post-quantum exchange, but the sessions inside rest on shared keys")]
+fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 type Proof = Result<HandshakeSignatureValid, rustls::Error>;
 
 fn check_signature(message: &[u8], certificate: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Proof {
-    let algorithms = rustls::crypto::ring::default_provider().signature_verification_algorithms;
+    let algorithms = provider().signature_verification_algorithms;
     rustls::crypto::verify_tls13_signature_with_raw_key(message, &certificate.as_ref().into(), signed, &algorithms)
 }
 
@@ -51,7 +57,12 @@ macro_rules! common_to_both_verifiers {
             Err(rustls::PeerIncompatible::Tls13RequiredForQuic.into())
         }
 
-        fn verify_tls13_signature(&self, message: &[u8], key: &CertificateDer<'_>, signed: &DigitallySignedStruct) -> Proof {
+        fn verify_tls13_signature(
+            &self,
+            message: &[u8],
+            key: &CertificateDer<'_>,
+            signed: &DigitallySignedStruct,
+        ) -> Proof {
             check_signature(message, key, signed)
         }
 
@@ -115,7 +126,8 @@ fn transport(side: Side) -> Arc<TransportConfig> {
 
 /// With `accepts`, others can dial it.
 pub fn bind(identity: &Identity, side: Side, address: SocketAddr, accepts: bool) -> io::Result<Endpoint> {
-    let (provider, key) = (Arc::new(rustls::crypto::ring::default_provider()), identity.certified_key().map_err(io::Error::other)?);
+    let (provider, key) =
+        (Arc::new(provider()), identity.certified_key().map_err(io::Error::other)?);
     let mut dialling = rustls::ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .map_err(io::Error::other)?
@@ -123,7 +135,8 @@ pub fn bind(identity: &Identity, side: Side, address: SocketAddr, accepts: bool)
         .with_custom_certificate_verifier(Arc::new(ProofOfKey))
         .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(key.clone())));
     (dialling.alpn_protocols, dialling.resumption) = (vec![PROTOCOL.into()], Resumption::disabled());
-    let mut dialling = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(dialling).map_err(io::Error::other)?));
+    let mut dialling =
+        quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(dialling).map_err(io::Error::other)?));
     dialling.transport_config(transport(side));
 
     let mut accepting = rustls::ServerConfig::builder_with_provider(provider)
@@ -131,14 +144,21 @@ pub fn bind(identity: &Identity, side: Side, address: SocketAddr, accepts: bool)
         .map_err(io::Error::other)?
         .with_client_cert_verifier(Arc::new(ProofOfKey))
         .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(key)));
-    (accepting.alpn_protocols, accepting.session_storage) = (vec![PROTOCOL.into()], Arc::new(NoServerSessionStorage {}));
-    let mut accepting = quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(accepting).map_err(io::Error::other)?));
-    accepting.transport_config(transport(side)).max_incoming(4 * limits::HANDSHAKES).incoming_buffer_size_total(1 << 20);
+    (accepting.alpn_protocols, accepting.session_storage) =
+        (vec![PROTOCOL.into()], Arc::new(NoServerSessionStorage {}));
+    let mut accepting =
+        quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(accepting).map_err(io::Error::other)?));
+    accepting
+        .transport_config(transport(side))
+        .max_incoming(4 * limits::HANDSHAKES)
+        .incoming_buffer_size_total(1 << 20);
 
-    let mut config = EndpointConfig::new(Arc::new(ring::hmac::Key::new(ring::hmac::HMAC_SHA256, &identity.reset_secret())));
+    let mut config =
+        EndpointConfig::new(Arc::new(ring::hmac::Key::new(ring::hmac::HMAC_SHA256, &identity.reset_secret())));
     // The usual ids are signed anew by each process, which would then ignore those of the one before it.
     config.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(ID_BYTES)));
-    let mut endpoint = Endpoint::new(config, accepts.then_some(accepting), UdpSocket::bind(address)?, Arc::new(quinn::TokioRuntime))?;
+    let mut endpoint =
+        Endpoint::new(config, accepts.then_some(accepting), UdpSocket::bind(address)?, Arc::new(quinn::TokioRuntime))?;
     endpoint.set_default_client_config(dialling);
     Ok(endpoint)
 }
@@ -171,7 +191,8 @@ pub async fn dial(identity: &Identity, side: Side, address: &str) -> io::Result<
 /// Gives each connection whose handshake succeeds to `take`, until the endpoint is closed.
 pub async fn accept_all(endpoint: Endpoint, take: impl Fn(Connection) + Clone + Send + 'static) {
     let handshakes = Arc::new(Semaphore::new(limits::HANDSHAKES));
-    let shake = async |incoming: Incoming, _place: OwnedSemaphorePermit| timeout(limits::GREETING, incoming).await.ok()?.ok();
+    let shake =
+        async |incoming: Incoming, _place: OwnedSemaphorePermit| timeout(limits::GREETING, incoming).await.ok()?.ok();
     while let Some(incoming) = endpoint.accept().await {
         let is_crowded = handshakes.available_permits() + CROWD <= limits::HANDSHAKES;
         match handshakes.clone().try_acquire_owned() {

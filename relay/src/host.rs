@@ -48,7 +48,8 @@ impl FromStr for Place {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let (scheme, rest) = text.split_once("://").filter(|(scheme, _)| ["quic", "quic+listen"].contains(scheme)).ok_or(())?;
+        let (scheme, rest) =
+            text.split_once("://").filter(|(scheme, _)| ["quic", "quic+listen"].contains(scheme)).ok_or(())?;
         let (certificate, address) = rest.split_once('@').ok_or(())?;
         Ok(Self::new(certificate.parse().map_err(drop)?, address.into(), scheme != "quic"))
     }
@@ -144,12 +145,17 @@ impl Relay {
                     refusal => return Err(refusal.unwrap_or_else(|| self.unreachable(&error))),
                 },
                 Err(_) if connection.stats().udp_rx.datagrams > heard => {
-                    let message = format!("The relay {} is there, but has not answered. It carries {} connections at most", self.name, limits::STREAMS);
+                    let message = format!(
+                        "The relay {} is there, but has not answered. It carries {} connections at most",
+                        self.name,
+                        limits::STREAMS
+                    );
                     return Err(Error::new(ErrorCode::BUSY, message).hint("Try again"));
                 }
                 Err(_) => return Err(self.unreachable(&"the line to it has gone silent")),
             };
-            let on_relay = |error: Error| Error { message: format!("The relay {} says: {}", self.name, error.message), ..error };
+            let on_relay =
+                |error: Error| Error { message: format!("The relay {} says: {}", self.name, error.message), ..error };
             let outcome = decode_outcome(&outcome).map_err(|error| self.unreachable(&error))?.map_err(on_relay)?;
             let outcome = Outcome::decode(&outcome, Unknown::Skip).map_err(|error| self.unreachable(&error))?;
             return Ok((outcome, stream, Line(connection)));
@@ -180,7 +186,8 @@ impl Relay {
     }
 
     async fn listen(&self) -> Result<Endpoint> {
-        let bound = async { endpoint::bind(&self.identity, Side::Host, endpoint::resolve(&self.place.address).await?, true) };
+        let bound =
+            async { endpoint::bind(&self.identity, Side::Host, endpoint::resolve(&self.place.address).await?, true) };
         let endpoint = bound.await.map_err(|error| {
             let message = format!("Cannot listen for the relay {} on UDP {}: {error}", self.name, self.place.address);
             Error::new(ErrorCode::IN_USE, message).hint("Only one amiga-fleet-mcp at a time can have that port")
@@ -214,7 +221,9 @@ impl Relay {
                 self.name,
                 self.identity.certificate()
             );
-            return Some(Error::new(ErrorCode::DENIED, format!("The relay {} does not know this host", self.name)).hint(hint));
+            return Some(
+                Error::new(ErrorCode::DENIED, format!("The relay {} does not know this host", self.name)).hint(hint),
+            );
         }
         let message = format!("The relay {} has {} hosts at work, which is the limit", self.name, limits::HOSTS);
         is(Closing::Full).then(|| Error::new(ErrorCode::BUSY, message).hint("Try again when one has finished"))
@@ -222,7 +231,8 @@ impl Relay {
 
     fn changed_certificate(&self) -> Option<Error> {
         let (name, shown) = (&self.name, self.callers.borrow().stranger?);
-        let message = format!("The relay {name} has shown another certificate than the pinned one, so nothing was sent: {shown}");
+        let message =
+            format!("The relay {name} has shown another certificate than the pinned one, so nothing was sent: {shown}");
         Some(Error::new(ErrorCode::DENIED, message).hint(format!(
             "Somebody may be posing as it. Change `certificate` under [relays.{name}] only if `mcpd-relay show` prints this one"
         )))
@@ -231,10 +241,15 @@ impl Relay {
     fn unreachable(&self, problem: &dyn fmt::Display) -> Error {
         let (name, address) = (&self.name, &self.place.address);
         let (place, hint) = match self.place.listens {
-            true => (format!(", which should dial UDP {address}"), "Check that it runs, its `dial`, and that this port is open to it"),
+            true => (
+                format!(", which should dial UDP {address}"),
+                "Check that it runs, its `dial`, and that this port is open to it",
+            ),
             false => (format!(" at UDP {address}"), "Check that it runs, and that its port is open and forwarded"),
         };
-        Error::new(ErrorCode::UNREACHABLE, format!("Cannot reach the relay {name}{place}: {problem}")).about(name).hint(hint)
+        Error::new(ErrorCode::UNREACHABLE, format!("Cannot reach the relay {name}{place}: {problem}"))
+            .about(name)
+            .hint(hint)
     }
 }
 
@@ -243,7 +258,11 @@ impl Callers {
     fn take(&mut self, connection: Connection, pinned: Certificate) {
         self.stranger = Certificate::of_peer(&connection).filter(|shown| *shown != pinned);
         if Certificate::of_peer(&connection) != Some(pinned) {
-            return endpoint::close(&connection, Closing::UnknownCertificate, "the host has pinned another certificate");
+            return endpoint::close(
+                &connection,
+                Closing::UnknownCertificate,
+                "the host has pinned another certificate",
+            );
         }
         self.relay.replace(connection).inspect(|old| endpoint::close(old, Closing::Done, "it has connected again"));
     }
@@ -251,6 +270,9 @@ impl Callers {
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        self.endpoint.get_mut().iter().for_each(|endpoint| endpoint.close((Closing::Done as u32).into(), b"the host has ended"));
+        self.endpoint
+            .get_mut()
+            .iter()
+            .for_each(|endpoint| endpoint.close((Closing::Done as u32).into(), b"the host has ended"));
     }
 }

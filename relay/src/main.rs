@@ -102,7 +102,8 @@ impl Init {
         ensure!(!path.exists(), "{} is there already. Edit it, or use `mcpd-relay add-host`.", path.display());
         let listen = self.listen.or_else(|| self.dial.is_none().then(|| format!("0.0.0.0:{DEFAULT_PORT}")));
         let (own, host) = (new_key()?, new_key()?);
-        let mut text = format!("version = {}\n# The relay's own secret.\nkey = \"{}\"\n", config::VERSION, own.reveal());
+        let mut text =
+            format!("version = {}\n# The relay's own secret.\nkey = \"{}\"\n", config::VERSION, own.reveal());
         text.extend(listen.map(|address| format!("listen = \"{address}\"\n")));
         text.extend(self.dial.map(|address| format!("dial = [\"{address}\"]\n")));
         text += "\n[targets]\n";
@@ -137,7 +138,10 @@ fn print_for_host(config: &Config, key: &Key) -> Result<()> {
     let port = |address: &str| address.rsplit(':').next().unwrap_or_default().to_owned();
     let way = match (&config.listen, config.dial.last()) {
         (Some(own), _) if own.starts_with("0.0.0.0:") || own.starts_with("[::]:") => {
-            format!("# Put the name or address under which the relay is reached in place of ADDRESS.\nendpoint = \"ADDRESS:{}\"", port(own))
+            format!(
+                "# Put the name or address under which the relay is reached in place of ADDRESS.\nendpoint = \"ADDRESS:{}\"",
+                port(own)
+            )
         }
         (Some(own), _) => format!("endpoint = \"{own}\""),
         (None, Some(host)) if host.starts_with("127.") => format!("listen = \"{host}\""),
@@ -165,7 +169,8 @@ fn show(config: &Config) -> Result<()> {
 fn serve(config: Config) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let listen = config.listen.clone().unwrap_or_default();
-        let server = Server::start(config, Box::new(log)).await.with_context(|| format!("Cannot listen on UDP {listen}"))?;
+        let server =
+            Server::start(config, Box::new(log)).await.with_context(|| format!("Cannot listen on UDP {listen}"))?;
         stop_signal().await?;
         server.stop().await;
         Ok(())

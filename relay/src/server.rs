@@ -62,7 +62,9 @@ impl Server {
             let (bound, shared) = (endpoint.local_addr()?, shared.clone());
             (shared.log)(&format!("listening on UDP {bound}"));
             address = Some(bound);
-            tasks.spawn(endpoint::accept_all(endpoint, move |connection| drop(tokio::spawn(shared.clone().serve(connection)))));
+            tasks.spawn(endpoint::accept_all(endpoint, move |connection| {
+                drop(tokio::spawn(shared.clone().serve(connection)))
+            }));
         }
         for host in &shared.config.dial {
             (shared.log)(&format!("dialling {host}"));
@@ -74,7 +76,9 @@ impl Server {
     /// Tells the hosts, which then look for the next relay at once.
     pub async fn stop(self) {
         let Self { shared, .. } = self;
-        locked(&shared.hosts).iter().for_each(|(host, _)| endpoint::close(host, Closing::Done, "the relay has stopped"));
+        locked(&shared.hosts)
+            .iter()
+            .for_each(|(host, _)| endpoint::close(host, Closing::Done, "the relay has stopped"));
         sleep(GOODBYE).await;
     }
 }
@@ -121,10 +125,18 @@ impl Shared {
         let certificate = Certificate::of_peer(&connection);
         let Some((name, _)) = self.config.hosts.iter().find(|(_, known)| Some(*known) == certificate) else {
             let shown = certificate.map(|it| it.to_string()).unwrap_or_default();
-            return self.refuse(&connection, Closing::UnknownCertificate, &format!("[hosts] has no certificate {shown}"));
+            return self.refuse(
+                &connection,
+                Closing::UnknownCertificate,
+                &format!("[hosts] has no certificate {shown}"),
+            );
         };
         let Some(streams) = self.admit(&connection).map(|streams| Arc::downgrade(&streams)) else {
-            return self.refuse(&connection, Closing::Full, &format!("{} hosts are at work, which is the limit", limits::HOSTS));
+            return self.refuse(
+                &connection,
+                Closing::Full,
+                &format!("{} hosts are at work, which is the limit", limits::HOSTS),
+            );
         };
         (self.log)(&format!("{name} is connected from {}", connection.remote_address()));
         let end = loop {
@@ -137,7 +149,9 @@ impl Shared {
             }
         };
         (self.log)(&match end {
-            ConnectionError::ApplicationClosed(it) => format!("{name} has left: {:?}", String::from_utf8_lossy(&it.reason)),
+            ConnectionError::ApplicationClosed(it) => {
+                format!("{name} has left: {:?}", String::from_utf8_lossy(&it.reason))
+            }
             other => format!("{name} has left: {other}"),
         });
     }
@@ -175,8 +189,11 @@ impl Shared {
         let Some((_, address)) = self.config.targets.iter().find(|(known, _)| known == name) else {
             let known: Vec<&str> = self.config.targets.iter().map(|(name, _)| name.as_str()).collect();
             let shown: String = name.chars().take(64).collect();
-            return Err(Error::new(ErrorCode::NOT_FOUND, format!("It has no target {shown:?}, only: {}", known.join(", ")))
-                .hint("Add it to [targets] in the relay's config and restart the relay, or use one of those names"));
+            return Err(Error::new(
+                ErrorCode::NOT_FOUND,
+                format!("It has no target {shown:?}, only: {}", known.join(", ")),
+            )
+            .hint("Add it to [targets] in the relay's config and restart the relay, or use one of those names"));
         };
         let connected = timeout(AMIGA_PATIENCE, TcpStream::connect(address)).await;
         let amiga = connected.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error: io::Error| {

@@ -24,8 +24,13 @@ use Expected::{Choice, Flag, Integer, Named, Path, Table, Text, TextOrTexts, Tex
 
 use super::{qemu, serial};
 
-pub const ROOT: Keys =
-    &[("server", Table(SERVER)), ("paths", Table(PATHS)), ("defaults", Table(DEFAULTS)), ("relays", Named(super::relays::KEYS)), ("targets", Named(TARGET))];
+pub const ROOT: Keys = &[
+    ("server", Table(SERVER)),
+    ("paths", Table(PATHS)),
+    ("defaults", Table(DEFAULTS)),
+    ("relays", Named(super::relays::KEYS)),
+    ("targets", Named(TARGET)),
+];
 
 /// The tables that a stray key most likely belongs in.
 pub const HOMES: &[(&str, Keys)] = &[

@@ -7,11 +7,16 @@ use super::keys::{Expected, Keys};
 use super::reader::Table;
 use super::{Channel, DEFAULT_TIMEOUT, Daemon, Target, Via, read_key};
 
-pub const KEYS: Keys =
-    &[("endpoint", Expected::Text), ("listen", Expected::Text), ("certificate", Expected::Text), ("key", Expected::Text)];
+pub const KEYS: Keys = &[
+    ("endpoint", Expected::Text),
+    ("listen", Expected::Text),
+    ("certificate", Expected::Text),
+    ("key", Expected::Text),
+];
 
 fn read(name: &str, relay: Table<'_>) -> Result<Channel> {
-    let lacking = |what| relay.mistake(&format!("the relay {name} needs {what}. Copy the lines that `mcpd-relay init` prints"));
+    let lacking =
+        |what| relay.mistake(&format!("the relay {name} needs {what}. Copy the lines that `mcpd-relay init` prints"));
     let (address, listens) = match (relay.endpoint("endpoint")?, relay.endpoint("listen")?) {
         (Some(address), None) if address.starts_with("ADDRESS:") => {
             return Err(relay.mistake("put the relay's name or address in place of ADDRESS"));
@@ -29,7 +34,12 @@ fn read(name: &str, relay: Table<'_>) -> Result<Channel> {
 
 /// `tables` are those of `targets`, in their order.
 pub fn connect(root: Table<'_>, tables: &[(&str, Table<'_>)], targets: &mut [Target]) -> Result<()> {
-    let relays = root.table("relays").iter().flat_map(Table::tables).map(|(name, table)| Ok((name, read(name, table)?))).collect::<Result<Vec<_>>>()?;
+    let relays = root
+        .table("relays")
+        .iter()
+        .flat_map(Table::tables)
+        .map(|(name, table)| Ok((name, read(name, table)?)))
+        .collect::<Result<Vec<_>>>()?;
     for ((name, table), target) in tables.iter().zip(targets) {
         let Some(relay) = table.text("relay") else { continue };
         let Some((_, channel)) = relays.iter().find(|(other, _)| *other == relay.value) else {

@@ -38,7 +38,9 @@ pub async fn pays(link: &Link, way: Way, size: u64, watcher: &Watcher) -> Result
     let is_slow = |(rate, round_trip): (u64, std::time::Duration)| {
         rate < FAST && size as f64 / rate.max(1) as f64 > (ROUND_TRIPS * round_trip).as_secs_f64()
     };
-    Ok((SMALLEST..=LARGEST).contains(&size) && link.has(GetSignatures::INFO, watcher).await? && link.distance(way).is_some_and(is_slow))
+    Ok((SMALLEST..=LARGEST).contains(&size)
+        && link.has(GetSignatures::INFO, watcher).await?
+        && link.distance(way).is_some_and(is_slow))
 }
 
 /// A file of this computer, and what it shares with one on the Amiga.
@@ -50,7 +52,8 @@ pub struct Likeness {
 
 /// Whether an error is the end of the whole transfer, and not just of the attempt to shorten it.
 pub fn is_final(error: &Error) -> bool {
-    [ErrorCode::CANCELLED, ErrorCode::UNREACHABLE, ErrorCode::MAY_HAVE_RUN, ErrorCode::INTERRUPTED].contains(&error.code)
+    [ErrorCode::CANCELLED, ErrorCode::UNREACHABLE, ErrorCode::MAY_HAVE_RUN, ErrorCode::INTERRUPTED]
+        .contains(&error.code)
 }
 
 fn on_the_wire(ranges: &[Range<u64>]) -> Vec<fs::Range> {
@@ -63,7 +66,12 @@ async fn signatures(link: &Link, request: &GetSignatures, watcher: &Watcher) -> 
         let (mut stream, transfer) = (Vec::new(), &mut Transfer { packing: Packing::NONE, ..Transfer::default() });
         match link.transfer(request, Data::Into(&mut stream), transfer, &watcher.quiet()).await {
             Err(error) if error.code == ErrorCode::INTERRUPTED && cuts.next().is_some() => {}
-            signed => return Ok((signed?, stream.as_chunks::<SIGNATURE>().0.iter().map(|it| u64::from_be_bytes(*it)).collect())),
+            signed => {
+                return Ok((
+                    signed?,
+                    stream.as_chunks::<SIGNATURE>().0.iter().map(|it| u64::from_be_bytes(*it)).collect(),
+                ));
+            }
         }
     }
 }
@@ -71,14 +79,30 @@ async fn signatures(link: &Link, request: &GetSignatures, watcher: &Watcher) -> 
 impl Likeness {
     /// `None` where a whole transfer is to be made: one of the files is missing or, unless `is_forced`, they have
     /// little in common.
-    pub async fn find(link: &Link, local: &Path, remote: &str, is_forced: bool, watcher: &Watcher) -> Result<Option<Self>> {
-        let refuse = |problem: String, hint| if is_forced { Err(Error::new(ErrorCode::NOT_CAPABLE, problem).hint(hint)) } else { Ok(None) };
+    pub async fn find(
+        link: &Link,
+        local: &Path,
+        remote: &str,
+        is_forced: bool,
+        watcher: &Watcher,
+    ) -> Result<Option<Self>> {
+        let refuse = |problem: String, hint| {
+            if is_forced { Err(Error::new(ErrorCode::NOT_CAPABLE, problem).hint(hint)) } else { Ok(None) }
+        };
         if !link.has(GetSignatures::INFO, watcher).await? {
-            return refuse("This daemon makes no deltas".into(), "Leave out `transfer`, or run `amiga-fleet-mcp upgrade`");
+            return refuse(
+                "This daemon makes no deltas".into(),
+                "Leave out `transfer`, or run `amiga-fleet-mcp upgrade`",
+            );
         }
-        let Some(size) = std::fs::metadata(local).ok().filter(|it| it.is_file()).map(|it| it.len()) else { return Ok(None) };
+        let Some(size) = std::fs::metadata(local).ok().filter(|it| it.is_file()).map(|it| it.len()) else {
+            return Ok(None);
+        };
         if size > LARGEST {
-            return refuse(format!("A delta is made only with a file of up to {} MiB", LARGEST >> 20), "Leave out `transfer`");
+            return refuse(
+                format!("A delta is made only with a file of up to {} MiB", LARGEST >> 20),
+                "Leave out `transfer`",
+            );
         }
         match Self::compare(link, local, size, remote, watcher).await {
             Ok(likeness) => {
@@ -107,7 +131,12 @@ impl Likeness {
                 findings.search(&content, &found, block as usize);
                 findings
             });
-            findings = watcher.cancel.run_until_cancelled(searching).await.and_then(Result::ok).ok_or_else(Error::cancelled)?;
+            findings = watcher
+                .cancel
+                .run_until_cancelled(searching)
+                .await
+                .and_then(Result::ok)
+                .ok_or_else(Error::cancelled)?;
             let finer = (block / REFINEMENT).max(SMALLEST_BLOCK);
             let holds_a_block = |gap: &Range<u64>| gap.end - gap.start >= finer;
             let left_here: u64 = findings.gaps_in_ours(ours.len()).iter().map(|gap| gap.end - gap.start).sum();
@@ -126,8 +155,15 @@ impl Likeness {
     }
 
     /// Makes the Amiga's file the same as ours. The size and the hash of `request` are filled in here.
-    pub async fn send(&self, link: &Link, request: Patch, transfer: &mut Transfer, watcher: &Watcher) -> Result<Written> {
-        let (steps, mut hasher) = (self.steps(request.resume.as_ref().map_or(0, |prefix| prefix.size)), ContentHasher::new(0));
+    pub async fn send(
+        &self,
+        link: &Link,
+        request: Patch,
+        transfer: &mut Transfer,
+        watcher: &Watcher,
+    ) -> Result<Written> {
+        let (steps, mut hasher) =
+            (self.steps(request.resume.as_ref().map_or(0, |prefix| prefix.size)), ContentHasher::new(0));
         hasher.update(&self.ours);
         (transfer.position, transfer.total) = (0, Some(steps.len() as u64));
         let request = Patch { size: self.ours.len() as u64, xxh64: hasher.digest(), ..request };
@@ -145,7 +181,9 @@ impl Likeness {
                 done = common.here;
             }
             if let Some(length @ 1..) = (common.here + common.length).checked_sub(done) {
-                steps.extend(Step { length: length as u32, from: Some(common.there + (done - common.here) as u64) }.encode());
+                steps.extend(
+                    Step { length: length as u32, from: Some(common.there + (done - common.here) as u64) }.encode(),
+                );
                 done += length;
             }
         }
@@ -154,14 +192,22 @@ impl Likeness {
 
     /// Writes the Amiga's file, with what ours lacks of it fetched, and returns its length and xxHash64. What has
     /// been written is the start of that file whenever this fails, except with a mismatch.
-    pub async fn fetch(&self, link: &Link, path: &str, out: &mut (dyn Write + Send), transfer: &mut Transfer, watcher: &Watcher) -> Result<(u64, u64)> {
+    pub async fn fetch(
+        &self,
+        link: &Link,
+        path: &str,
+        out: &mut (dyn Write + Send),
+        transfer: &mut Transfer,
+        watcher: &Watcher,
+    ) -> Result<(u64, u64)> {
         let (gaps, mut cuts) = (self.findings.gaps_in_theirs(self.theirs.size), 0);
         let mut assembly = Assembly::new(&self.ours, &self.findings.covering_theirs, out);
         (transfer.position, transfer.total) = (0, Some(gaps.iter().map(|gap| gap.end - gap.start).sum()));
         loop {
             assembly.flush().map_err(|error| crate::link::local_error("store the data", error))?;
             let done = assembly.written;
-            let rest: Vec<_> = gaps.iter().filter(|gap| gap.end > done).map(|gap| gap.start.max(done)..gap.end).take(RANGES).collect();
+            let rest: Vec<_> =
+                gaps.iter().filter(|gap| gap.end > done).map(|gap| gap.start.max(done)..gap.end).take(RANGES).collect();
             if rest.is_empty() || cuts > FRUITLESS_CUTS {
                 break;
             }

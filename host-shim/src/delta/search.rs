@@ -42,7 +42,8 @@ fn tidy(all: &mut Vec<Common>, start: fn(&Common) -> u64) {
 /// What lies between the parts, up to `size`.
 fn gaps(parts: impl Iterator<Item = (u64, usize)>, size: u64) -> Vec<Range<u64>> {
     let mut end = 0;
-    let between = parts.chain([(size, 0)]).map(|(start, length)| std::mem::replace(&mut end, start + length as u64)..start);
+    let between =
+        parts.chain([(size, 0)]).map(|(start, length)| std::mem::replace(&mut end, start + length as u64)..start);
     between.filter(|gap| !gap.is_empty()).collect()
 }
 
@@ -63,7 +64,7 @@ impl Findings {
             let weak = (signed >> 32) as u32;
             filter[slot(weak)] = true;
             wanted.insert(weak);
- offsets.entry(signed).or_insert(there);
+            offsets.entry(signed).or_insert(there);
         }
         let leaving = MULTIPLIER.wrapping_pow(length as u32);
         for gap in self.gaps_in_ours(ours.len()) {
@@ -78,12 +79,15 @@ impl Findings {
                     (here, rolled) = (here + length, None);
                 } else {
                     let (out, next) = (u32::from(block[0]), ours.get(here + length).map_or(0, |byte| u32::from(*byte)));
-                    rolled = Some(sum.wrapping_mul(MULTIPLIER).wrapping_add(next).wrapping_sub(out.wrapping_mul(leaving)));
+                    rolled =
+                        Some(sum.wrapping_mul(MULTIPLIER).wrapping_add(next).wrapping_sub(out.wrapping_mul(leaving)));
                     here += 1;
                 }
             }
         }
-        let known = blocks.iter().filter_map(|(there, signed)| Some(Common { here: *found.get(signed)?, there: *there, length }));
+        let known = blocks
+            .iter()
+            .filter_map(|(there, signed)| Some(Common { here: *found.get(signed)?, there: *there, length }));
         self.covering_theirs.extend(known);
         tidy(&mut self.covering_ours, |it| it.here as u64);
         tidy(&mut self.covering_theirs, |it| it.there);
@@ -108,9 +112,10 @@ mod tests {
             }
             let mut findings = Findings::default();
             for length in [1024, 64] {
-                let starts = findings.gaps_in_theirs(theirs.len() as u64).into_iter().flat_map(|gap| {
-                    (gap.start..(gap.end + 1).saturating_sub(length as u64)).step_by(length)
-                });
+                let starts = findings
+                    .gaps_in_theirs(theirs.len() as u64)
+                    .into_iter()
+                    .flat_map(|gap| (gap.start..(gap.end + 1).saturating_sub(length as u64)).step_by(length));
                 let blocks: Vec<_> = starts.map(|at| (at, signature(&theirs[at as usize..][..length]))).collect();
                 findings.search(&ours, &blocks, length);
             }

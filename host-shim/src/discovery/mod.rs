@@ -94,7 +94,8 @@ impl Search {
         places.sort();
         places.dedup();
 
-        let (answers, relayed) = tokio::join!(ask(&places, &mut findings), relayed::search(&others, self.timeout_ms, broadcasts));
+        let (answers, relayed) =
+            tokio::join!(ask(&places, &mut findings), relayed::search(&others, self.timeout_ms, broadcasts));
         for (source, mut found) in answers? {
             let forward = forwards.iter().find(|forward| forward.address == source);
             let machine = || machines.iter().find(|machine| machine.address.to_string() == found.endpoint);

@@ -19,10 +19,15 @@ fn way_to(target: &Target) -> Option<&Via> {
 
 /// The outcome for each relay that one of the targets is behind, with its name.
 pub async fn search(targets: &[&Target], timeout_ms: u64, broadcast: bool) -> Vec<(String, Result<Vec<Found>>)> {
-    let mut all: Vec<_> = targets.iter().filter_map(|target| way_to(target)).filter_map(|via| Some((&via.name, relays::of(via)?))).collect();
+    let mut all: Vec<_> = targets
+        .iter()
+        .filter_map(|target| way_to(target))
+        .filter_map(|via| Some((&via.name, relays::of(via)?)))
+        .collect();
     all.sort_by_key(|(name, _)| *name);
     all.dedup_by_key(|(name, _)| *name);
-    let each = all.iter().map(async |(name, relay)| ((*name).clone(), ask(name, relay, targets, timeout_ms, broadcast).await));
+    let each =
+        all.iter().map(async |(name, relay)| ((*name).clone(), ask(name, relay, targets, timeout_ms, broadcast).await));
     join_all(each).await
 }
 

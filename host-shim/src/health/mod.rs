@@ -109,7 +109,9 @@ pub async fn ask(target: &Target, deadline: Instant) -> Answer {
             // The target's own link keeps the connection to a relay open for the next look.
             let relay = target.link().await.ok().and_then(Link::relay);
             match timeout_at(deadline, ask_afresh(channel)).await {
-                Ok(Err(error)) if error.code == protocol::ErrorCode::UNREACHABLE => return Answer::Absent(error.message),
+                Ok(Err(error)) if error.code == protocol::ErrorCode::UNREACHABLE => {
+                    return Answer::Absent(error.message);
+                }
                 Err(_) if relay.is_some_and(|relay| !relay.is_connected()) => {
                     return Answer::Absent("its relay has not answered in that time".into());
                 }

@@ -114,7 +114,8 @@ impl<'a> ActiveCall<'a> {
             let size = if joins_parts { transfer.chunk_size } else { transfer.chunk_size.min(share.piece as usize) };
             let mut plain = Vec::with_capacity(size);
             source.take(size as u64).read_to_end(&mut plain).map_err(|error| local_error("read the file", error))?;
-            let chunk = Chunk::copy_of(&plain, plain.len() < size).and_then(|chunk| self.upload.packer.pack(chunk, codec));
+            let chunk =
+                Chunk::copy_of(&plain, plain.len() < size).and_then(|chunk| self.upload.packer.pack(chunk, codec));
             let chunk = chunk.map_err(cannot_pack)?;
             transfer.count(&chunk);
             transfer.position += plain.len() as u64;

@@ -4,10 +4,10 @@ use std::io;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use mcpd_relay::host::Line;
 use protocol::link::cipher::Keys;
 use protocol::link::handshake::{self, Initiator, PREFIX, Welcome};
 use protocol::{Error, ErrorCode, Result};
-use mcpd_relay::host::Line;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -63,7 +63,8 @@ pub fn unreachable(channel: &Channel, problem: &str, hint: &str) -> Error {
 /// For a channel that no other Amiga passes on.
 pub async fn dial(channel: &Channel) -> Result<Pipe, Failure> {
     if let Some((via, relay)) = channel.via.as_ref().and_then(|via| Some((via, relays::of(via)?))) {
-        let is_silence = |error: &Error| error.code == ErrorCode::UNREACHABLE && error.object.as_ref() == Some(&via.name);
+        let is_silence =
+            |error: &Error| error.code == ErrorCode::UNREACHABLE && error.object.as_ref() == Some(&via.name);
         let opened = relay.open(&via.peer).await.map_err(|error| Failure { is_silence: is_silence(&error), error });
         return opened.map(|(stream, line)| Pipe { stream: Box::new(stream), line: Some(line) });
     }
@@ -92,7 +93,8 @@ pub async fn pair(mut pipe: Pipe, channel: &Channel) -> Result<(Pipe, Keys, Welc
             return Err(unreachable("it hung up without a word", hint).into());
         }
         Err(_) => {
-            let error = unreachable("it does not answer", "The Amiga may be booting, frozen, or busy at a high priority");
+            let error =
+                unreachable("it does not answer", "The Amiga may be booting, frozen, or busy at a high priority");
             return Err(Failure { error, is_silence: true });
         }
     };

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use protocol::link::frame::FrameReader;
-use protocol::{Error, ErrorCode};
 use mcpd_relay::host::Line;
 use mcpd_relay::limits::OUTAGE;
+use protocol::link::frame::FrameReader;
+use protocol::{Error, ErrorCode};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::{sleep, sleep_until, timeout};
 
@@ -56,9 +56,11 @@ pub async fn run(shared: Arc<Shared>) {
                 // A connection that did more than attach was a real one, so its loss is new trouble.
                 if pump.frames > 1 {
                     let is_silence = error.kind() == io::ErrorKind::TimedOut;
-                    let has_lost_relay = pump.line.as_ref().is_some_and(Line::is_lost) && shared.state().caller.is_in_doubt();
+                    let has_lost_relay =
+                        pump.line.as_ref().is_some_and(Line::is_lost) && shared.state().caller.is_in_doubt();
                     let may_be_outage = has_lost_relay || (was_transferring && (is_silence || pump.line.is_some()));
-                    (trouble, patient_until) = (None, may_be_outage.then(|| Instant::now() + OUTAGE_TIMEOUTS * shared.channel.timeout));
+                    (trouble, patient_until) =
+                        (None, may_be_outage.then(|| Instant::now() + OUTAGE_TIMEOUTS * shared.channel.timeout));
                 }
                 (lost(&shared, &error), true, false)
             }

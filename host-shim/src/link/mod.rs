@@ -29,8 +29,8 @@ use protocol::{Error, ErrorCode, Method, MethodInfo, Record, Result};
 use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use self::legacy::Legacy;
 use self::call::ActiveCall;
+use self::legacy::Legacy;
 use self::pace::{Pace, Rate};
 use crate::config::Channel;
 
@@ -216,7 +216,7 @@ impl Link {
     pub fn new(channel: Channel) -> Result<Self> {
         let caller = Caller::new(u64::from_be_bytes(crate::random()?));
         let pace = Pace::new(channel.via.is_some());
-let state = State { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), pace };
+        let state = State { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), pace };
         let clear_bulk = channel.clear_bulk.unwrap_or_else(|| connect::is_loopback(&channel.endpoint));
         let legacy = (channel.key.is_none() && !relays::has_a_hop(&channel)).then(|| Legacy::new(channel.clone()));
         let relay = relays::on_the_way(&channel);

@@ -107,9 +107,11 @@ impl Pace {
     pub fn share(&self, way: Way, now: Instant) -> Share {
         let Gauge { best, streams, .. } = &self.gauges[way as usize];
         let rate = best.front().filter(|_| best.back().is_some_and(|(at, _)| now - *at < STALE));
-        let all = rate.map_or(FIRST_WINDOW.into(), |(_, rate)| *rate as f64 * (self.round_trip() + QUEUE).as_secs_f64());
+        let all =
+            rate.map_or(FIRST_WINDOW.into(), |(_, rate)| *rate as f64 * (self.round_trip() + QUEUE).as_secs_f64());
         let window = ((all / f64::from(*streams.max(&1))) as u32).clamp(SMALLEST_WINDOW, WINDOW);
-        let piece = if window == WINDOW { MAX_CHUNK as u32 } else { (window / 4 / SMALLEST_PIECE).max(1) * SMALLEST_PIECE };
+        let piece =
+            if window == WINDOW { MAX_CHUNK as u32 } else { (window / 4 / SMALLEST_PIECE).max(1) * SMALLEST_PIECE };
         Share { window, piece }
     }
 
@@ -141,7 +143,8 @@ mod tests {
         let (mut now, mut busy_until, mut longest) = (start, start, Duration::ZERO);
         let (mut on_the_way, mut delivered) = (VecDeque::<(Instant, u32, Mark)>::new(), 0.0);
         while now - start < Duration::from_secs(30) {
-            let (Share { window, piece }, in_flight) = (pace.share(Way::ToAmiga, now), on_the_way.iter().map(|it| it.1).sum::<u32>());
+            let (Share { window, piece }, in_flight) =
+                (pace.share(Way::ToAmiga, now), on_the_way.iter().map(|it| it.1).sum::<u32>());
             if in_flight + piece / 2 <= window {
                 busy_until = busy_until.max(now) + Duration::from_secs(piece.into()) / rate;
                 longest = longest.max(busy_until - now);

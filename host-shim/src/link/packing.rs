@@ -4,9 +4,9 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
+use protocol::link::LinkError;
 use protocol::link::chunk::Chunk;
 use protocol::link::codec::{Codec, Packer};
-use protocol::link::LinkError;
 
 use super::pace::Rate;
 

@@ -11,9 +11,9 @@ use protocol::{Error, ErrorCode, Result, record};
 
 use super::host::{Call, HostTool};
 use super::transfer::{self, Attempts, CHUNK_SIZE, Mode, Summary, common_sha256, local_error};
+use crate::delta;
 use crate::fleet::Target;
 use crate::link::{Data, Link, Packing, Transfer, Watcher, Way};
-use crate::delta;
 
 record! {
     pub struct Download {
@@ -90,8 +90,8 @@ pub(super) async fn download(target: &Target, request: Download, watcher: &Watch
         }
         let mut summary = attempts.summary(size, &stream);
         if by_delta.is_some() {
- summary.transfer = Mode::DELTA;
-}
+            summary.transfer = Mode::DELTA;
+        }
         if request.verify || partial.is_unproven {
             summary.sha256 = Some(transfer::verify(link, &partial.path, &request.remote_path, watcher).await?);
             summary.sha256_verified = true;
@@ -152,7 +152,14 @@ impl Partial {
     }
 
     /// Makes the whole file out of the old one and what differs, if that is the way to go, and returns its length.
-    async fn fill_by_delta(&mut self, link: &Link, request: &Download, size: u64, stream: &mut Transfer, watcher: &Watcher) -> Result<Option<u64>> {
+    async fn fill_by_delta(
+        &mut self,
+        link: &Link,
+        request: &Download,
+        size: u64,
+        stream: &mut Transfer,
+        watcher: &Watcher,
+    ) -> Result<Option<u64>> {
         let (failed, remote) = (|error: io::Error| local_error("write", &self.path, &error), &request.remote_path);
         // What an earlier call has fetched is worth more than a guess.
         if request.resume && request.transfer != Mode::DELTA {

@@ -67,7 +67,14 @@ record! {
 
 impl Mode {
     /// Compares the two files, if a delta is asked for or is likely to pay.
-    pub async fn likeness(self, link: &Link, way: Way, size: u64, (local, remote): (&Path, &str), watcher: &Watcher) -> Result<Option<Likeness>> {
+    pub async fn likeness(
+        self,
+        link: &Link,
+        way: Way,
+        size: u64,
+        (local, remote): (&Path, &str),
+        watcher: &Watcher,
+    ) -> Result<Option<Likeness>> {
         if self == Self::DELTA || (self == Self::AUTO && delta::pays(link, way, size, watcher).await?) {
             return Likeness::find(link, local, remote, self == Self::DELTA, watcher).await;
         }

@@ -96,7 +96,9 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
             Err(error) if error.code == ErrorCode::MISMATCH && is_resuming => may_resume = false,
             Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => may_resume = true,
             // The Amiga's file has changed since it was compared.
-            Err(error) if error.code == ErrorCode::MISMATCH && likeness.is_some() => (likeness, may_resume) = (None, false),
+            Err(error) if error.code == ErrorCode::MISMATCH && likeness.is_some() => {
+                (likeness, may_resume) = (None, false)
+            }
             Err(error) if error.code == ErrorCode::MISMATCH => {
                 return Err(error.hint("The local file changed while it was being sent; the Amiga's is unchanged"));
             }
@@ -106,8 +108,8 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
 
     let mut summary = attempts.summary(written.size, &stream);
     if likeness.is_some() {
- summary.transfer = Mode::DELTA;
-}
+        summary.transfer = Mode::DELTA;
+    }
     if request.verify {
         (summary.sha256, summary.sha256_verified) = (Some(transfer::verify(link, local, &path, watcher).await?), true);
     }

@@ -21,7 +21,8 @@ const FASTEST: u8 = 1;
 
 /// `progress` is told each row, and can stop the work.
 pub fn encode(image: &Image, mut progress: impl FnMut(u32, u32) -> Result<()>) -> Result<Vec<u8>> {
-    let (width, height, is_indexed) = (image.area.width as u32, image.area.height as u32, image.format.palette.is_some());
+    let (width, height, is_indexed) =
+        (image.area.width as u32, image.area.height as u32, image.format.palette.is_some());
 
     let mut png = Vec::from(SIGNATURE);
     let kind = if is_indexed { INDEXED } else { TRUE_COLOUR };

@@ -21,7 +21,8 @@ pub fn shrunk<'i>(context: &mut Context<'_>, image: &'i Image, scale: u32) -> Re
     }
     let ((width, height), palette) = (size_at(image, scale), image.format.palette.as_ref().map(|_| image.palette()));
     let (mut bytes, mut sums) = (files::buffer(3 * (width * height) as usize)?, vec![[0; 3]; width as usize]);
-    for (band, row) in image.bytes.chunks(image.row_bytes() * scale as usize).zip(bytes.chunks_mut(3 * width as usize)) {
+    for (band, row) in image.bytes.chunks(image.row_bytes() * scale as usize).zip(bytes.chunks_mut(3 * width as usize))
+    {
         context.check_abort()?;
         shrink(band, image.row_bytes(), palette.as_ref(), scale as usize, &mut sums, row);
     }

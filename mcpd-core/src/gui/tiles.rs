@@ -32,7 +32,9 @@ impl Tiles {
         let mut hashes = alloc::vec![0; across * (image.area.height as usize).div_ceil(SIDE)];
         for (band, hashes) in image.bytes.chunks(SIDE * image.row_bytes()).zip(hashes.chunks_mut(across)) {
             for row in band.chunks(image.row_bytes()) {
-                row.chunks(SIDE * image.pixel_bytes()).zip(&mut *hashes).for_each(|(part, hash)| *hash = xxh32(part, *hash));
+                row.chunks(SIDE * image.pixel_bytes())
+                    .zip(&mut *hashes)
+                    .for_each(|(part, hash)| *hash = xxh32(part, *hash));
             }
         }
         let mut all = Xxh64::new(scale.into());
@@ -56,7 +58,9 @@ pub fn stack(image: &Image, numbers: &[u32]) -> Result<Image> {
     let (across, tile_row) = ((image.area.width as usize).div_ceil(SIDE), SIDE * image.pixel_bytes());
     let mut bytes = files::buffer(numbers.len() * SIDE * tile_row)?;
     for (tile, number) in bytes.chunks_mut(SIDE * tile_row).zip(numbers.iter().map(|number| *number as usize)) {
-        for (out, row) in tile.chunks_mut(tile_row).zip(image.bytes.chunks(image.row_bytes()).skip(number / across * SIDE)) {
+        for (out, row) in
+            tile.chunks_mut(tile_row).zip(image.bytes.chunks(image.row_bytes()).skip(number / across * SIDE))
+        {
             let part = row.chunks(tile_row).nth(number % across).unwrap_or_default();
             out[..part.len()].copy_from_slice(part);
         }

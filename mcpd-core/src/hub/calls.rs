@@ -165,7 +165,7 @@ impl Hub<'_> {
         };
         let flow = lane.as_ref().map(|it| Flow { connection, credit: it.1.into(), last_activity_ms: self.now_ms });
         let mut stream = lane.map(|(lane, _)| StreamEnd::new(lane, call.packing));
- stream.iter_mut().for_each(|stream| stream.pace(call.piece, None));
+        stream.iter_mut().for_each(|stream| stream.pace(call.piece, None));
         let setup = Box::new(Setup {
             key: Some(key),
             session: Some(session),

@@ -294,9 +294,9 @@ impl Caller {
                 Control::Credit(Credit { sequence, bytes, .. }) => {
                     let upload = self.calls.get_mut(&sequence).filter(|it| matches!(it.stream, Stream::ToDaemon(_)));
                     if let Some(pending) = upload {
-pending.credit += i64::from(bytes);
-pending.frames_taken = pending.frames_taken.saturating_add(1);
-}
+                        pending.credit += i64::from(bytes);
+                        pending.frames_taken = pending.frames_taken.saturating_add(1);
+                    }
                 }
                 Control::Progress(it) => self.events.push_back((it.sequence, Event::Progress(it.done, it.total))),
                 Control::Pong(_) => self.open_for_calls(),

@@ -180,6 +180,6 @@ impl ChunkLane {
         }
         buffer.truncate(data_end);
         let (last, goes_on) = (flags & LAST != 0, flags & (LAST | GOES_ON) == GOES_ON);
-Ok(Chunk { buffer, codec: Codec(u32::from(flags & !(LAST | GOES_ON))), last, goes_on })
+        Ok(Chunk { buffer, codec: Codec(u32::from(flags & !(LAST | GOES_ON))), last, goes_on })
     }
 }

@@ -20,7 +20,14 @@ fn socket() -> io::Result<Arc<UdpSocket>> {
 }
 
 /// `route` gives the socket to send a source's datagrams from, and where to.
-fn forward(state: &State, lane: &Lane, from: &UdpSocket, is_wanted: impl Fn() -> bool, mut route: impl FnMut(SocketAddr) -> Option<(Arc<UdpSocket>, SocketAddr)>, seed: u64) {
+fn forward(
+    state: &State,
+    lane: &Lane,
+    from: &UdpSocket,
+    is_wanted: impl Fn() -> bool,
+    mut route: impl FnMut(SocketAddr) -> Option<(Arc<UdpSocket>, SocketAddr)>,
+    seed: u64,
+) {
     let (mut luck, mut buffer) = (fastrand::Rng::with_seed(seed), vec![0; 65_536]);
     while !state.is_over.load(Relaxed) && is_wanted() {
         let Ok((length, source)) = from.recv_from(&mut buffer) else { continue };
@@ -35,7 +42,8 @@ fn forward(state: &State, lane: &Lane, from: &UdpSocket, is_wanted: impl Fn() ->
 
 pub fn start(to: SocketAddr, state: Arc<State>) -> io::Result<u16> {
     let near = socket()?;
-    let (port, [there, back]) = (near.local_addr()?.port(), [Way::There, Way::Back].map(|way| Lane::new(state.clone(), way)));
+    let (port, [there, back]) =
+        (near.local_addr()?.port(), [Way::There, Way::Back].map(|way| Lane::new(state.clone(), way)));
     thread::spawn(move || {
         let mut mappings: Vec<((SocketAddr, u64), Arc<UdpSocket>)> = Vec::new();
         let route = |source| {

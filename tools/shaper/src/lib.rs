@@ -82,7 +82,8 @@ impl Line {
     fn start(to: u16, shape: Shape, start: fn(SocketAddr, Arc<State>) -> io::Result<u16>) -> io::Result<Self> {
         let now = || Mutex::new(Instant::now());
         let (carried, addresses, is_over) = Default::default();
-        let state = Arc::new(State { shape, carried, busy_until: [now(), now()], out_until: now(), addresses, is_over });
+        let state =
+            Arc::new(State { shape, carried, busy_until: [now(), now()], out_until: now(), addresses, is_over });
         Ok(Self { port: start((Ipv4Addr::LOCALHOST, to).into(), state.clone())?, state })
     }
 

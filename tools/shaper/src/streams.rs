@@ -20,7 +20,8 @@ pub fn start(to: SocketAddr, state: Arc<State>) -> io::Result<u16> {
     let port = listener.set_nonblocking(true).and_then(|()| listener.local_addr())?.port();
     thread::spawn(move || {
         let looks = std::iter::repeat_with(|| listener.accept()).take_while(|_| !state.is_over.load(Relaxed));
-        let accepted = looks.filter_map(|accepted| accepted.inspect_err(|_| thread::sleep(Duration::from_millis(2))).ok());
+        let accepted =
+            looks.filter_map(|accepted| accepted.inspect_err(|_| thread::sleep(Duration::from_millis(2))).ok());
         accepted.take(CONNECTIONS).for_each(|(near, _)| drop(join(&state, near, to)));
     });
     Ok(port)

@@ -183,7 +183,9 @@ impl Job<'_> {
             Sending { remote, request, sides, digests, report, top_exists, is_volume }.run(plan).await
         } else {
             let (top, single) = (self.folder, self.extent.single.as_ref());
-            Receiving { remote, mode: request.transfer, top, single, sides, sidecars, digests, report }.run(plan, request.dry_run).await
+            Receiving { remote, mode: request.transfer, top, single, sides, sidecars, digests, report }
+                .run(plan, request.dry_run)
+                .await
         }
     }
 

@@ -44,7 +44,10 @@ impl<'a> Sending<'a> {
             self.report.copied.insert(node.entry.path.clone(), node.entry.size);
             let entry = self.file_entry(key, node, old, false);
             // A patch cannot change the name's letter case.
-            if old.is_some_and(|old| old.path == entry.path) && !self.request.dry_run && self.patch(node, &entry).await? {
+            if old.is_some_and(|old| old.path == entry.path)
+                && !self.request.dry_run
+                && self.patch(node, &entry).await?
+            {
                 patched.push(Step { entry, file: None });
             } else {
                 steps.push(Step { entry, file: Some(node) });
@@ -65,7 +68,12 @@ impl<'a> Sending<'a> {
 
         plan.confirm_surplus(&self.sides.there, self.report);
         let mut last: Vec<Step> = plan.surplus.iter().map(|key| step(TreeAction::DELETE, &there[key].entry)).collect();
-        let written = steps.iter().chain(&patched).chain(&last).map(|step| names::key(names::split(&step.entry.path).0)).collect();
+        let written = steps
+            .iter()
+            .chain(&patched)
+            .chain(&last)
+            .map(|step| names::key(names::split(&step.entry.path).0))
+            .collect();
         last.extend(self.drawer_entries(&plan, written).iter().map(|entry| step(TreeAction::UPDATE, entry)));
         self.write(&last, false).await
     }
@@ -73,10 +81,13 @@ impl<'a> Sending<'a> {
     /// Says whether the file has gone as a delta. If that fails, sending it whole will say why.
     async fn patch(&mut self, node: &Node, entry: &TreeEntry) -> Result<bool> {
         let (Remote { link, watcher, .. }, path) = (self.remote, self.remote.path_of(&entry.path));
-        let likeness = self.request.transfer.likeness(link, Way::ToAmiga, entry.size, (&node.host, &path), watcher).await?;
-        let is_as_found = || node.host.metadata().is_ok_and(|now| (now.len(), now.modified().ok()) == (entry.size, node.modified));
+        let likeness =
+            self.request.transfer.likeness(link, Way::ToAmiga, entry.size, (&node.host, &path), watcher).await?;
+        let is_as_found =
+            || node.host.metadata().is_ok_and(|now| (now.len(), now.modified().ok()) == (entry.size, node.modified));
         let Some(likeness) = likeness.filter(|_| is_as_found()) else { return Ok(false) };
-        let attributes = Some(NewAttributes { bits: entry.bits, date: entry.date.clone(), comment: entry.comment.clone() });
+        let attributes =
+            Some(NewAttributes { bits: entry.bits, date: entry.date.clone(), comment: entry.comment.clone() });
         let request = Patch { path, attributes, force: self.request.force, ..Patch::default() };
         match likeness.send(link, request, &mut Transfer::default(), watcher).await {
             Ok(_) => {

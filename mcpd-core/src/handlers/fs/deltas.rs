@@ -42,7 +42,9 @@ impl<'a> Source<'a> {
         let Self { file, path, buffer, .. } = self;
         let changed = || {
             let message = format!("{path} has no {length} bytes at offset {offset}");
-            Error::new(ErrorCode::MISMATCH, message).about(format!("{path}")).hint("It may have changed; repeat the transfer")
+            Error::new(ErrorCode::MISMATCH, message)
+                .about(format!("{path}"))
+                .hint("It may have changed; repeat the transfer")
         };
         if offset.checked_add(length).is_none_or(|end| end > self.size) {
             return Err(changed());
@@ -71,7 +73,9 @@ pub fn signatures(context: &mut Context<'_>, request: GetSignatures) -> Result<S
     for range in request.ranges.iter().chain(&all) {
         source.read(context, range, &mut |context, bytes| {
             whole.iter_mut().for_each(|hasher| hasher.update(bytes));
-            bytes.chunks_exact(block).try_for_each(|block| outlet.write(context, &delta::signature(block).to_be_bytes()))
+            bytes
+                .chunks_exact(block)
+                .try_for_each(|block| outlet.write(context, &delta::signature(block).to_be_bytes()))
         })?;
     }
     outlet.send(context, true)?;
@@ -80,7 +84,8 @@ pub fn signatures(context: &mut Context<'_>, request: GetSignatures) -> Result<S
 
 pub fn read_ranges(context: &mut Context<'_>, request: ReadRanges) -> Result<RangesRead> {
     within("ranges", request.ranges.len(), 0..=RANGES)?;
-    let (mut source, mut outlet) = (Source::open(context, access::admit(context.os, "path", &request.path)?, 1)?, Outlet::default());
+    let (mut source, mut outlet) =
+        (Source::open(context, access::admit(context.os, "path", &request.path)?, 1)?, Outlet::default());
     for range in &request.ranges {
         source.read(context, range, &mut |context, bytes| outlet.write(context, bytes))?;
     }
@@ -114,9 +119,11 @@ pub(super) fn apply(
             header.clear();
             room = room.checked_sub(length.into()).ok_or_else(malformed)?;
             match from {
-                Some(offset) => source.read(context, &Range { offset, length: length.into() }, &mut |context, bytes| {
-                    context.need_memory(0).and_then(|()| store(bytes))
-                })?,
+                Some(offset) => {
+                    source.read(context, &Range { offset, length: length.into() }, &mut |context, bytes| {
+                        context.need_memory(0).and_then(|()| store(bytes))
+                    })?
+                }
                 None => literal = length as usize,
             }
         }

@@ -8,7 +8,9 @@ use alloc::vec::Vec;
 use miniz_oxide::inflate::stream::{InflateState, inflate};
 use miniz_oxide::{DataFormat, MZError, MZFlush, MZStatus};
 use protocol::link::MAX_CHUNK;
-use protocol::messages::fs::{ChunkWritten, Compression, GetPartial, Partial, Patch, Prefix, Put, Write, WriteChunk, Written};
+use protocol::messages::fs::{
+    ChunkWritten, Compression, GetPartial, Partial, Patch, Prefix, Put, Write, WriteChunk, Written,
+};
 use protocol::{Error, ErrorCode, Result};
 
 use super::reading::{for_each_block, sha256_of};
@@ -61,7 +63,8 @@ pub fn put(context: &mut Context<'_>, request: Put) -> Result<Written> {
 
 pub fn patch(context: &mut Context<'_>, request: Patch) -> Result<Written> {
     let Patch { path, size, xxh64, resume, attributes, force } = request;
-    let attributes = attributes.map(|it| super::trees::attributes(it.bits, it.date.as_ref(), &it.comment)).transpose()?;
+    let attributes =
+        attributes.map(|it| super::trees::attributes(it.bits, it.date.as_ref(), &it.comment)).transpose()?;
     let write = Write { path, compression: Compression::NONE, raw_size: Some(size), resume };
     write_checked(context, write, xxh64, attributes, force, Some(size))
 }
@@ -94,7 +97,13 @@ fn write_checked(
 }
 
 /// Receives the new content beside the old, and returns its length. With `patched_size` the stream is a patch.
-fn prepare<'a>(context: &mut Context<'a>, request: &Write, path: &Path, force: bool, patched_size: Option<u64>) -> Result<(Replacement<'a>, u64)> {
+fn prepare<'a>(
+    context: &mut Context<'a>,
+    request: &Write,
+    path: &Path,
+    force: bool,
+    patched_size: Option<u64>,
+) -> Result<(Replacement<'a>, u64)> {
     let os = context.os;
     let real = Guard::new(os)?.admit_file(os, path, &request.path)?;
     context.claim(&real)?;

@@ -10,9 +10,9 @@ use protocol::{Error, ErrorCode, Result};
 use crate::files::access::{self, Guard};
 use crate::files::replace;
 use crate::gui::pixels::{self, Image};
+use crate::gui::png;
 use crate::gui::scaling::{shrunk, size_at};
 use crate::gui::tiles::{self, Tiles};
-use crate::gui::png;
 use crate::handlers::within;
 use crate::path::Path;
 use crate::pictures::{CLIENT_BYTES, LARGEST_SCALE, TOO_LARGE, suits_clients};
@@ -39,7 +39,12 @@ fn encode(context: &mut Context<'_>, image: &Image) -> Result<Vec<u8>> {
 }
 
 /// The scale that it has come to, the image at that scale, and its PNG.
-fn whole<'i>(context: &mut Context<'_>, image: &'i Image, mut scale: u32, fit: bool) -> Result<(u32, Cow<'i, Image>, Vec<u8>)> {
+fn whole<'i>(
+    context: &mut Context<'_>,
+    image: &'i Image,
+    mut scale: u32,
+    fit: bool,
+) -> Result<(u32, Cow<'i, Image>, Vec<u8>)> {
     let may_shrink = |scale| fit && scale < LARGEST_SCALE;
     while may_shrink(scale) && !suits_clients(size_at(image, scale)) {
         scale += 1;
@@ -84,7 +89,11 @@ pub fn screenshot(context: &mut Context<'_>, request: Screenshot) -> Result<Pict
 }
 
 /// The tiles as they are now, the numbers of those that differ, and their PNG.
-fn differences(context: &mut Context<'_>, image: &Image, earlier: &Tiles) -> Result<Option<(Tiles, Vec<u32>, Vec<u8>)>> {
+fn differences(
+    context: &mut Context<'_>,
+    image: &Image,
+    earlier: &Tiles,
+) -> Result<Option<(Tiles, Vec<u32>, Vec<u8>)>> {
     let small = shrunk(context, image, earlier.scale)?;
     let now = Tiles::of(&small, earlier.scale);
     let Some(changed) = now.changed_since(earlier) else { return Ok(None) };

@@ -171,7 +171,7 @@ impl Hub<'_> {
             }) = connection.legacy()
             {
                 let credit = Credit { bytes: core::mem::take(unpaid), ..Credit::default() };
-self.events.post(*worker, Order(OrderKind::Credit(credit)));
+                self.events.post(*worker, Order(OrderKind::Credit(credit)));
             }
         }
     }
