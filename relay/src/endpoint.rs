@@ -126,8 +126,7 @@ fn transport(side: Side) -> Arc<TransportConfig> {
 
 /// With `accepts`, others can dial it.
 pub fn bind(identity: &Identity, side: Side, address: SocketAddr, accepts: bool) -> io::Result<Endpoint> {
-    let (provider, key) =
-        (Arc::new(provider()), identity.certified_key().map_err(io::Error::other)?);
+    let (provider, key) = (Arc::new(provider()), identity.certified_key().map_err(io::Error::other)?);
     let mut dialling = rustls::ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .map_err(io::Error::other)?

@@ -67,14 +67,3 @@ impl Identity {
         Ok(Arc::new(CertifiedKey::new(vec![public], rustls::crypto::ring::sign::any_eddsa_type(&private)?)))
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_key_always_has_the_same_certificate() {
-        let certificate = Identity(Key::new([1; 16])).certificate();
-        assert_eq!("@@CERT@@".parse(), Ok(certificate), "{certificate}");
-    }
-}

@@ -75,6 +75,7 @@ mod qemu;
 mod recovery;
 #[cfg(feature = "powerpc-tests")]
 mod release;
+mod remote;
 mod resources;
 mod rig;
 mod sandbox;

@@ -28,7 +28,9 @@ const OS4RUN: &str = "--release --package os4run --package amiga-rexx --features
 enum Task {
     /// Measure MCPd under os4run; this takes minutes and 3 GiB of disk
     Bench {
-        /// Use this amiga-fleet-mcp, and build none
+        /// Only these benches
+        names: Vec<String>,
+        /// Use this amiga-fleet-mcp and the mcpd-relay beside it, and build neither
         #[arg(long, value_name = "FILE")]
         host: Option<PathBuf>,
     },
@@ -54,7 +56,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Bench { host } => daemon().and_then(|()| bench::run_all(host)),
+        Task::Bench { names, host } => daemon().and_then(|()| bench::run_all(host, &names)),
         Task::Daemon => daemon(),
         Task::Dist { amiga_only } => dist(amiga_only),
         Task::Guests => cross::build_guests(),
@@ -80,7 +82,7 @@ fn os4run() -> Result<()> {
 fn dist(amiga_only: bool) -> Result<()> {
     cross::build_daemon()?;
     let archive = dist::amiga_archive()?;
-    if amiga_only { Ok(()) } else { dist::host_archive(&archive) }
+    if amiga_only { Ok(()) } else { dist::host_archives(&archive) }
 }
 
 fn lint() -> Result<()> {

@@ -58,7 +58,8 @@ pub fn unicorn_build_tools() -> Result<()> {
 pub fn for_tests() -> Result<()> {
     python_client()?;
     qemu()?;
-    media_tools()
+    // They make ISO images with xorriso, and check our archives with lhasa.
+    programs(&["xorriso", "lhasa"])
 }
 
 /// The tests start real QEMU. It is installed only where we already are root.
@@ -79,21 +80,20 @@ fn qemu() -> Result<()> {
     if has("qemu-img") { Ok(()) } else { apt_install(&["qemu-utils"]) }
 }
 
-/// The tests make ISO images with xorriso, and check our archives with lhasa.
-pub fn media_tools() -> Result<()> {
-    const PACKAGES: [&str; 2] = ["xorriso", "lhasa"];
+/// Each is in a package of its own name.
+pub fn programs(names: &[&str]) -> Result<()> {
     // lhasa has no option that only succeeds.
     let has = |program: &str| command(program, &["--version"]).output().is_ok();
-    if PACKAGES.into_iter().all(has) {
+    if names.iter().copied().all(has) {
         return Ok(());
     }
     if !has("apt-get") {
-        bail!("the tests need xorriso and lhasa; install the packages of those names");
+        bail!("this needs {}; install the packages of those names", names.join(" and "));
     }
     if output_of(command("id", &["-u"])).as_deref() != Some("0") {
-        bail!("the tests need xorriso and lhasa; run: sudo apt-get install {}", PACKAGES.join(" "));
+        bail!("this needs {}; run: sudo apt-get install {}", names.join(" and "), names.join(" "));
     }
-    apt_install(&PACKAGES)
+    apt_install(names)
 }
 
 /// The tests run ARexx scripts in Regina. To be called once `amiga-rexx` has been built.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::Figure;
-use super::machine::Machine;
+use super::machine::{Machine, put};
 use crate::prerequisites;
 use crate::shell::{command, output_dir, run};
 
@@ -17,16 +17,11 @@ const SMALL_FILES: u64 = 20_000;
 const LARGE_FILES: u64 = 8;
 /// The update replaces every fifth file.
 const UPDATE_STRIDE: usize = 5;
-const MEMORY_LIMIT: u64 = 16 << 20;
+const MEMORY_LIMIT: f64 = (16 << 20) as f64;
 
 /// As long and as deep as those of a system's catalogs and documentation.
 fn name_of(number: u64) -> String {
     format!("Package-{:02}/Documentation/Part-{:02}/chapter-{number:05}.guide", number / 400, number / 20 % 20)
-}
-
-fn put(path: &Path, content: &[u8]) -> Result<()> {
-    fs::create_dir_all(path.parent().context("no folder")?)?;
-    Ok(fs::write(path, content)?)
 }
 
 fn text(number: u64, length: u64) -> Vec<u8> {
@@ -47,7 +42,7 @@ fn make_disc(tree: &Path, image: &Path) -> Result<()> {
         put(&tree.join("System").join(name_of(number)), &content)?;
     }
     for number in 0..LARGE_FILES {
-        put(&tree.join(format!("System/Libs/large-{number}")), &text(number, rest / LARGE_FILES))?;
+        put(&tree.join(format!("System/Libs/large-{number}")), text(number, rest / LARGE_FILES))?;
     }
     let mut xorriso = command("xorriso", &["-as", "mkisofs", "-quiet", "-R", "-J", "-o"]);
     xorriso.args([image, tree]);
@@ -64,10 +59,10 @@ fn make_archive(file: &Path, root: &str, names: impl Iterator<Item = String>) ->
 }
 
 pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
-    prerequisites::media_tools()?;
+    prerequisites::programs(&["xorriso"])?;
     let sources = folder.join("sources");
     let image = sources.join("AmigaOneA1222InstallCD-53.54.iso");
-    put(&sources.join("MCPd"), &fs::read(output_dir().join("MCPd"))?)?;
+    put(&sources.join("MCPd"), fs::read(output_dir().join("MCPd"))?)?;
     make_disc(&folder.join("disc"), &image)?;
     make_archive(
         &sources.join("AmigaOS4.1FinalEditionUpdate3-53.34.lha"),
@@ -82,11 +77,14 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     put(&folder.join("root/machine.toml"), b"[volumes.New]\n")?;
     let machine = Machine::start(host, folder)?;
     let order = json!({"dest_volume": "New:", "sources_dir": sources, "dry_run": false, "confirm": true});
-    let report = machine.call("installer_run", &order)?;
-    let verified = machine.call("installer_verify", &json!({"dest_volume": "New:"}))?;
+    let mut client = machine.client()?;
+    let report = client.call("installer_run", order)?;
+    let verified = client.call("installer_verify", json!({"dest_volume": "New:"}))?;
     ensure!(report["overall"] == "ok" && verified["overall"] == "ok", "the install is not whole: {verified}");
     let counted = machine.stop()?;
-    let figure = |name, value: Option<u64>, limit| anyhow::Ok(Figure { name, value: value.context(name)?, limit });
+    let figure = |name: &'static str, value: Option<u64>, limit: Option<f64>| {
+        anyhow::Ok(Figure::new(name, value.context(name)? as f64).at_most(limit))
+    };
     Ok(vec![
         figure("bytes of the disc", Some(image.metadata()?.len()), None)?,
         figure("bytes installed", report["done_bytes"].as_u64(), None)?,

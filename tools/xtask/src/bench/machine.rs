@@ -1,4 +1,4 @@
-//! A paired MCPd under os4run, and a host that calls it.
+//! A paired MCPd under os4run, and hosts that call it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,15 +9,27 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::client::Client;
 use crate::shell::{command, output_dir, output_of, run};
 
-const PAUSE: Duration = Duration::from_millis(100);
-const PAUSES: usize = 1200;
+const PAUSE: Duration = Duration::from_millis(20);
+const PAUSES: usize = 30_000;
+
+/// It is killed when dropped.
+pub struct Process(pub Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
 
 pub struct Machine {
-    os4run: Child,
-    host: PathBuf,
-    folder: PathBuf,
+    os4run: Process,
+    pub host: PathBuf,
+    pub folder: PathBuf,
+    pub port: u16,
+    pub key: String,
 }
 
 fn mcpd(folder: &Path, arguments: &[&str]) -> Command {
@@ -27,48 +39,63 @@ fn mcpd(folder: &Path, arguments: &[&str]) -> Command {
     os4run
 }
 
-fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> Result<T> {
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> Result<T> {
     let mut looks = (0..PAUSES).inspect(|_| thread::sleep(PAUSE));
-    looks.find_map(|_| look()).with_context(|| format!("MCPd did not {what}"))
+    looks.find_map(|_| look()).with_context(|| format!("it never happened that {what}"))
+}
+
+/// What follows `start` on its line, once a log has that.
+pub fn logged(log: &Path, start: &str) -> Result<String> {
+    wait_for(start, || Some(fs::read_to_string(log).ok()?.split_once(start)?.1.split_once('\n')?.0.to_owned()))
+}
+
+pub fn put(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    fs::create_dir_all(path.parent().context("no folder")?)?;
+    Ok(fs::write(path, content)?)
 }
 
 impl Machine {
-    /// Its volumes are in the folder's `root`.
+    /// Its volumes are in the folder's `root`. Input and the legacy wire are open.
     pub fn start(host: &Path, folder: &Path) -> Result<Self> {
+        fs::create_dir_all(folder.join("root"))?;
         let key = output_of(command(host, &["keygen"])).context("the host made no key")?;
         output_of(mcpd(folder, &["--pair", &key])).context("MCPd could not be paired")?;
-        let (log, mut serving) = (folder.join("log"), mcpd(folder, &["--port", "any", "--discovery-port", "off"]));
-        let os4run = serving.stdout(Stdio::null()).stderr(File::create(&log)?).spawn()?;
-        let machine = Self { os4run, host: host.into(), folder: folder.into() };
-        let port: u16 = wait_for("get ready", || {
-            let said = fs::read_to_string(&log).ok()?;
-            let ready = said.split_once("[MCPd] ready ")?.1.split_once('\n')?.0;
-            ready.split(' ').find_map(|word| word.strip_prefix("port=")?.parse().ok())
-        })?;
-        let channel = format!("[targets.amiga.channels.mcpd]\nendpoint = '127.0.0.1:{port}'\nkey = '{key}'\n");
-        fs::write(folder.join("config.toml"), format!("[targets.amiga]\ntype = 'remote'\n{channel}"))?;
-        Ok(machine)
+        let arguments = ["--port", "any", "--discovery-port", "off", "--enable-input", "--enable-legacy"];
+        let log = folder.join("log");
+        let os4run = Process(mcpd(folder, &arguments).stdout(Stdio::null()).stderr(File::create(&log)?).spawn()?);
+        let ready = logged(&log, "[MCPd] ready ")?;
+        let port = ready.split(' ').find_map(|word| word.strip_prefix("port=")?.parse().ok()).context("no port")?;
+        Ok(Self { os4run, host: host.into(), folder: folder.into(), port, key })
     }
 
-    pub fn call(&self, tool: &str, parameters: &Value) -> Result<Value> {
-        let mut host = command(&self.host, &["call", tool, &parameters.to_string()]);
-        host.env("AMIGA_FLEET_CONFIG", self.folder.join("config.toml")).env("AMIGA_FLEET_STATE", &self.folder);
-        let output = host.stderr(Stdio::inherit()).output()?;
-        ensure!(output.status.success(), "{tool} failed");
-        Ok(serde_json::from_slice(&output.stdout)?)
+    /// A config for a host that reaches it at this port, with these lines in its channel.
+    pub fn config(port: u16, channel: &str) -> String {
+        format!(
+            "[targets.amiga]\ntype = 'remote'\ninput.enabled = true\n\
+             [targets.amiga.channels.mcpd]\nendpoint = '127.0.0.1:{port}'\n{channel}\n"
+        )
+    }
+
+    pub fn key_line(&self) -> String {
+        format!("key = '{}'\n", self.key)
+    }
+
+    pub fn client_with(&self, config: &str) -> Result<Client> {
+        let (mut host, path) = (Command::new(&self.host), self.folder.join("config.toml"));
+        fs::write(&path, config)?;
+        host.env("AMIGA_FLEET_CONFIG", path).env("AMIGA_FLEET_STATE", &self.folder).stderr(Stdio::null());
+        Client::start(host)
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        self.client_with(&Self::config(self.port, &self.key_line()))
     }
 
     /// Returns what os4run has counted.
     pub fn stop(mut self) -> Result<Value> {
-        run(command("kill", &["-INT", &self.os4run.id().to_string()]))?;
-        let status = wait_for("end", || self.os4run.try_wait().ok()?)?;
+        run(command("kill", &["-INT", &self.os4run.0.id().to_string()]))?;
+        let status = wait_for("MCPd ended", || self.os4run.0.try_wait().ok()?)?;
         ensure!(status.success(), "os4run failed ({status}); see {}", self.folder.join("log").display());
         Ok(serde_json::from_slice(&fs::read(self.folder.join("stats.json"))?)?)
-    }
-}
-
-impl Drop for Machine {
-    fn drop(&mut self) {
-        let _ = self.os4run.kill().and_then(|()| self.os4run.wait());
     }
 }

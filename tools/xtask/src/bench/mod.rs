@@ -1,7 +1,9 @@
 //! `cargo xtask bench`: figures of the PowerPC executable under os4run. A new one is a module and a row of [`BENCHES`].
 
+mod client;
 mod install;
 mod machine;
+mod remote;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,31 +15,50 @@ use crate::shell::{self, cargo, run};
 /// Gets the host's executable, and an empty folder.
 type Bench = fn(&Path, &Path) -> Result<Vec<Figure>>;
 
-const BENCHES: [(&str, Bench); 1] = [("install", install::measure)];
+const BENCHES: [(&str, Bench); 5] = [
+    ("deltas", remote::deltas::measure),
+    ("screens", remote::screens::measure),
+    ("slow-line", remote::slow_line::measure),
+    ("broken-line", remote::broken_line::measure),
+    ("install", install::measure),
+];
 
 struct Figure {
-    name: &'static str,
-    value: u64,
-    /// What it must stay below.
-    limit: Option<u64>,
+    name: String,
+    value: f64,
+    /// The most that it may be.
+    limit: Option<f64>,
 }
 
-pub fn run_all(host: Option<PathBuf>) -> Result<()> {
-    if host.is_none() {
-        run(cargo("build --package amiga-fleet-mcp"))?;
+impl Figure {
+    fn new(name: impl Into<String>, value: f64) -> Self {
+        Self { name: name.into(), value: (value * 100.0).round() / 100.0, limit: None }
     }
-    let host = host.unwrap_or_else(|| shell::target_dir().join("debug").join("amiga-fleet-mcp"));
+
+    fn at_most(self, limit: impl Into<Option<f64>>) -> Self {
+        Self { limit: limit.into(), ..self }
+    }
+}
+
+/// Runs the benches of these names, or all.
+pub fn run_all(host: Option<PathBuf>, names: &[String]) -> Result<()> {
+    let known = BENCHES.map(|(name, _)| name);
+    ensure!(names.iter().all(|name| known.contains(&name.as_str())), "the benches are: {}", known.join(", "));
+    if host.is_none() {
+        run(cargo("build --release --package amiga-fleet-mcp --package mcpd-relay"))?;
+    }
+    let host = host.unwrap_or_else(|| shell::target_dir().join("release").join("amiga-fleet-mcp"));
     let mut exceeded = Vec::new();
-    for (bench, measure) in BENCHES {
+    for (bench, measure) in BENCHES.into_iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.0)) {
         let folder = shell::target_dir().join("bench").join(bench);
         let _ = fs::remove_dir_all(&folder);
         fs::create_dir_all(&folder)?;
         for Figure { name, value, limit } in measure(&host, &folder)? {
             println!("{bench}: {name} = {value}{}", limit.map(|it| format!(" (limit {it})")).unwrap_or_default());
-            exceeded.extend(limit.filter(|limit| value >= *limit).map(|_| format!("{bench}: {name}")));
+            exceeded.extend(limit.filter(|limit| value > *limit).map(|_| format!("{bench}: {name}")));
         }
         fs::remove_dir_all(folder)?;
     }
-    ensure!(exceeded.is_empty(), "over the limit: {}", exceeded.join(", "));
+    ensure!(exceeded.is_empty(), "over the limit: {}", exceeded.join("; "));
     Ok(())
 }

@@ -57,18 +57,25 @@ pub fn amiga_archive() -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The program for this kind of computer, with the Amiga's archive beside it, where `upgrade` looks.
-pub fn host_archive(amiga_archive: &Path) -> Result<()> {
-    run(cargo("build --release --locked --package amiga-fleet-mcp"))?;
-    let name = format!("amiga-fleet-mcp-{VERSION}-{}-{}", env::consts::ARCH, env::consts::OS);
+/// The host and the relay for this kind of computer. The Amiga's archive is beside the host, where `upgrade` looks.
+pub fn host_archives(amiga_archive: &Path) -> Result<()> {
+    run(cargo("build --release --locked --package amiga-fleet-mcp --package mcpd-relay"))?;
+    let root = workspace_root();
+    pack("amiga-fleet-mcp", [amiga_archive.into(), root.join("README.md")])?;
+    pack("mcpd-relay", [root.join("relay/mcpd-relay.service")])
+}
+
+/// A program with the licence, the manual and these other files.
+fn pack(program: &str, others: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+    let name = format!("{program}-{VERSION}-{}-{}", env::consts::ARCH, env::consts::OS);
     let folder = dist_dir().join(&name);
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
-    let program = target_dir().join("release").join(format!("amiga-fleet-mcp{}", env::consts::EXE_SUFFIX));
+    let program = target_dir().join("release").join(format!("{program}{}", env::consts::EXE_SUFFIX));
     let pages = fs::read_dir(workspace_root().join("docs"))?.map(|page| Ok((page?.path(), folder.join("docs"))));
-    let at_top = [program, amiga_archive.into(), workspace_root().join("README.md"), workspace_root().join("LICENSE")];
-    for file in at_top.into_iter().map(|file| std::io::Result::Ok((file, folder.clone()))).chain(pages) {
+    let at_top = [program, workspace_root().join("LICENSE")].into_iter().chain(others);
+    for file in at_top.map(|file| std::io::Result::Ok((file, folder.clone()))).chain(pages) {
         let (file, into) = file?;
         fs::create_dir_all(&into)?;
         fs::copy(&file, into.join(file.file_name().context("a file has no name")?))

@@ -1,0 +1,51 @@
+//! Screenshots of which only the changes travel.
+
+use serde_json::json;
+
+use crate::rig::{KEY, Stand, Way, Wire, driven};
+
+run_on!(everything: only_changed_tiles_travel_and_the_picture_is_whole);
+
+fn desktop(depth: u32) -> String {
+    let body = "The quick brown fox jumps over the lazy dog. ".repeat(20);
+    format!(
+        "[[screens]]\npublic_name = 'Workbench'\ndepth = {depth}\nsize = [650, 301]\n\
+         [[screens.windows]]\ntitle = 'Prefs'\nbox = [20, 30, 630, 271]\nbody = '{body}'\n\
+         gadgets = [{{ label = 'Loud', kind = 'toggle', box = [540, 240, 80, 20] }}]\n"
+    )
+}
+
+fn only_changed_tiles_travel_and_the_picture_is_whole(stand: Stand) {
+    for depth in [32, 8] {
+        let (amiga, mut person) = driven(stand, &desktop(depth));
+        let wire = Wire::to(amiga.port);
+        let mut client = amiga.client_at(wire.port, &KEY, "");
+        for view in [json!({}), json!({"window": "Prefs", "scale": 2})] {
+            let first = client.screenshot(view.clone()).1;
+            let whole = wire.take_passed(Way::ToHost).len();
+            assert!(client.screenshot(view.clone()).1 == first && wire.take_passed(Way::ToHost).len() < 200);
+
+            // Another client's clicks and screenshots come between.
+            person.confirmed("input_click", json!({"label": "Loud"}));
+            let expected = amiga.client().screenshot(view.clone()).1;
+            assert!(expected != first && client.screenshot(view.clone()).1 == expected, "{view} at {depth} bits");
+            let changes = wire.take_passed(Way::ToHost).len();
+            assert!(changes < whole / 2, "{changes} of {whole} bytes for {view} at {depth} bits");
+        }
+    }
+}
+
+run_on!(sweep: a_picture_from_before_a_restart_is_not_built_on);
+
+fn a_picture_from_before_a_restart_is_not_built_on(stand: Stand) {
+    let (mut amiga, _) = driven(stand, &desktop(32));
+    let wire = Wire::to(amiga.port);
+    let mut client = amiga.client_at(wire.port, &KEY, "");
+    let before = client.screenshot(json!({})).1;
+    amiga.stop();
+    amiga.put("desktop.toml", desktop(32).replace("fox", "cat"));
+    amiga.start();
+    wire.lead_to(amiga.port);
+    let expected = amiga.client().screenshot(json!({})).1;
+    assert!(expected != before && client.screenshot(json!({})).1 == expected);
+}

@@ -1,0 +1,71 @@
+//! The `mcpd-relay` command and its file.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+/// Whether it succeeded, and its output and errors.
+fn relay(config: &Path, arguments: &str) -> (bool, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mcpd-relay"));
+    let output = command.arg("--config").arg(config).args(arguments.split(' ')).output().unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+const VERSION_1: &str = "version = 1\nkey = \"A40W-BSSJ-CXY5-YKQ1-8930-A1XW-4PH0\"\nlisten = \"127.0.0.1\"\n\
+    dial = [\"localhost\"]\ndiscovery_port = 4323\n[targets]\nx5000 = \"127.0.0.1\"\n[hosts]\n";
+
+#[test]
+fn a_file_of_version_1_keeps_its_certificate_however_it_was_saved() {
+    let (folder, text) = (tempfile::tempdir().unwrap(), format!("# Grüße\n{VERSION_1}").replace('\n', "\r\n"));
+    let path = folder.path().join("relay.toml");
+    let latin1 = text.chars().map(|it| it as u8).collect();
+    let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [format!("\u{feff}{text}").into_bytes(), latin1, utf16] {
+        fs::write(&path, saved).unwrap();
+        let shown = "certificate 6e2187326d545abbd2779668453a58a7952b59caed2608799474ffa8c8a0de59\ntarget x5000 127.0.0.1:4322\n";
+        assert_eq!(relay(&path, "show"), (true, shown.into()));
+    }
+}
+
+#[test]
+fn init_keeps_the_hosts_secret_out_of_the_file_and_never_overwrites() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("relay.toml");
+    assert!(!relay(&path, "init x5000").0 && !relay(&path, "init a=one a=two").0 && !path.exists());
+    let (is_done, printed) = relay(&path, "init x5000=127.0.0.1 sam=localhost:99");
+    assert!(
+        is_done && printed.contains("endpoint = \"ADDRESS:4324\"") && printed.contains("[targets.sam]"),
+        "{printed}"
+    );
+    let (written, key) = (fs::read_to_string(&path).unwrap(), printed.lines().find(|it| it.starts_with("key = ")));
+    assert!(!written.contains(key.unwrap()));
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
+
+    assert!(relay(&path, "init other=127.0.0.1").1.contains("is there already"));
+    assert!(relay(&path, "add-host first").1.contains("There is a host first already"));
+    assert_eq!(fs::read_to_string(&path).unwrap(), written);
+    assert!(relay(&path, "add-host laptop").0);
+    assert_eq!(relay(&path, "show").1.matches("\nhost ").count(), 2);
+}
+
+#[test]
+fn a_mistake_is_named_with_its_line_and_without_the_key() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("relay.toml");
+    assert!(relay(&path, "show").1.contains("`mcpd-relay init` writes it"));
+    for (from, to, expected) in [
+        ("version = 1", "version = 2", "line 1: this mcpd-relay reads only version 1"),
+        ("\"\nlisten", "\nlisten", "line 2: "),
+        ("dial", "dail", "line 4: there is no key `dail`"),
+        ("4323", "70000", "line 5: this must be a port's number"),
+        ("x5000 = \"127.0.0.1", "x5000 = \"a b", "line 7: an address is a host"),
+        ("[hosts]\n", "[hosts]\npc = 'abc'", "line 9: a certificate is 64"),
+        ("listen = \"127.0.0.1\"\ndial = [\"localhost\"]", "", "neither `listen` nor `dial`"),
+        ("[hosts]", &"#".repeat(1 << 20), "is longer than"),
+    ] {
+        fs::write(&path, VERSION_1.replace(from, to)).unwrap();
+        let (is_done, said) = relay(&path, "show");
+        assert!(!is_done && said.contains(expected) && !said.contains(&VERSION_1[19..29]), "{said}");
+    }
+}

@@ -1,0 +1,67 @@
+//! What one relay holds at most.
+
+use mcpd_relay::config::Config;
+use mcpd_relay::host::{Place, Relay};
+use mcpd_relay::server::Server;
+use mcpd_relay::{Identity, limits};
+use protocol::{ErrorCode, Key};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
+use tokio::time::{Duration, timeout};
+
+const OWN: Key = Key::new([1; 16]);
+const HOST: Key = Key::new([2; 16]);
+
+/// A relay whose target `amiga` is this listener, and a way to make hosts of it.
+async fn start() -> (Server, TcpListener, impl Fn() -> Relay) {
+    let amiga = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (key, host, address) = (OWN.reveal(), Identity(HOST).certificate(), amiga.local_addr().unwrap());
+    let text = format!("key = '{key}'\nlisten = '127.0.0.1:0'\nhosts.pc = '{host}'\ntargets.amiga = '{address}'");
+    let server = Server::start(Config::parse("test", &text).unwrap(), Box::new(|_| {})).await.unwrap();
+    let place = Place::new(Identity(OWN).certificate(), server.address.unwrap().to_string(), false);
+    (server, amiga, move || Relay::new("far".into(), place.clone(), HOST))
+}
+
+#[tokio::test]
+async fn one_host_too_many_is_refused_until_another_is_idle() {
+    let ((_server, amiga, host), mut working) = (start().await, Vec::new());
+    for _ in 0..limits::HOSTS {
+        let host = host();
+        working.push((host.open("amiga").await.unwrap(), amiga.accept().await.unwrap().0, host));
+    }
+    let refusal = host().open("amiga").await.map(drop).unwrap_err();
+    assert!(refusal.code == ErrorCode::BUSY && refusal.message.contains("16 hosts at work"), "{refusal}");
+    let (stream, mut daemon, _idle) = working.remove(3);
+    drop(stream);
+    assert!(!daemon.read(&mut [0]).await.is_ok_and(|count| count > 0));
+    host().open("amiga").await.unwrap();
+    assert!(working.iter().all(|(.., host)| host.is_connected()));
+}
+
+#[tokio::test]
+async fn one_stream_too_many_is_refused_until_another_has_ended() {
+    let ((_server, amiga, host), mut streams) = (start().await, Vec::new());
+    let host = host();
+    for _ in 0..limits::STREAMS {
+        streams.push((host.open("amiga").await.unwrap(), amiga.accept().await.unwrap()));
+    }
+    let refusal = host.open("amiga").await.map(drop).unwrap_err();
+    assert!(refusal.code == ErrorCode::BUSY && refusal.message.contains("64 connections"), "{refusal}");
+    // QUIC gives places back only when an eighth of them are free.
+    streams.truncate(streams.len() * 3 / 4);
+    host.open("amiga").await.unwrap();
+}
+
+#[tokio::test]
+async fn an_amiga_that_does_not_read_stops_the_host_and_fills_no_memory() {
+    // The kernel's buffers towards the Amiga take several MiB as well.
+    const TOO_MUCH: usize = 64 << 20;
+    let (_server, amiga, host) = start().await;
+    let host = host();
+    let ((mut stream, _), _daemon) = (host.open("amiga").await.unwrap(), amiga.accept().await.unwrap());
+    let mut sent = 0;
+    while let Ok(count) = timeout(Duration::from_millis(500), stream.write(&[0; 1 << 16])).await {
+        sent += count.unwrap();
+        assert!(sent < TOO_MUCH);
+    }
+}

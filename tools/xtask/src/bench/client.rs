@@ -1,0 +1,92 @@
+//! One host process, spoken to as an MCP client speaks to it.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+const PATIENCE: Duration = Duration::from_secs(900);
+
+pub struct Client {
+    server: Child,
+    messages: Receiver<(Value, Instant)>,
+    responses: HashMap<u64, (Value, Instant)>,
+    last_id: u64,
+}
+
+/// A request that is on its way.
+pub struct Pending {
+    id: u64,
+    sent: Instant,
+}
+
+impl Client {
+    pub fn start(mut host: Command) -> Result<Self> {
+        let mut server = host.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let (lines, (sender, messages)) = (BufReader::new(server.stdout.take().context("no pipe")?).lines(), channel());
+        thread::spawn(move || {
+            let mut all = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
+            all.try_for_each(|message| sender.send((message, Instant::now())))
+        });
+        let mut client = Self { server, messages, responses: HashMap::new(), last_id: 0 };
+        let about = json!({"name": "bench", "version": "1"});
+        client.ask("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": about}))?;
+        client.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
+        Ok(client)
+    }
+
+    fn send(&mut self, message: &Value) -> Result<()> {
+        Ok(self.server.stdin.as_ref().context("no pipe")?.write_all(format!("{message}\n").as_bytes())?)
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Result<Pending> {
+        self.last_id += 1;
+        let pending = Pending { id: self.last_id, sent: Instant::now() };
+        self.send(&json!({"jsonrpc": "2.0", "id": pending.id, "method": method, "params": params})).map(|()| pending)
+    }
+
+    pub fn ask(&mut self, method: &str, params: Value) -> Result<(Value, Duration)> {
+        self.request(method, params).and_then(|pending| self.end(pending))
+    }
+
+    pub fn begin(&mut self, tool: &str, arguments: Value) -> Result<Pending> {
+        self.request("tools/call", json!({"name": tool, "arguments": arguments}))
+    }
+
+    fn file(&mut self, message: (Value, Instant)) {
+        self.responses.extend(message.0["id"].as_u64().map(|id| (id, message)));
+    }
+
+    pub fn has_ended(&mut self, pending: &Pending) -> bool {
+        while let Ok(message) = self.messages.try_recv() {
+            self.file(message);
+        }
+        self.responses.contains_key(&pending.id)
+    }
+
+    /// The result, and how long it took.
+    pub fn end(&mut self, Pending { id, sent }: Pending) -> Result<(Value, Duration)> {
+        loop {
+            if let Some((mut response, came)) = self.responses.remove(&id) {
+                ensure!(response["result"].is_object() && response["result"]["isError"] != true, "{response}");
+                return Ok((response["result"]["structuredContent"].take(), came - sent));
+            }
+            self.file(self.messages.recv_timeout(PATIENCE).context("the host has gone silent")?);
+        }
+    }
+
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Result<Value> {
+        self.begin(tool, arguments).and_then(|pending| Ok(self.end(pending)?.0))
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.server.kill().and_then(|()| self.server.wait());
+    }
+}
