@@ -9,6 +9,7 @@
 extern crate alloc;
 
 mod abi;
+mod bytes;
 mod console;
 mod crash_hook;
 mod debugger;

@@ -17,7 +17,8 @@ SECTIONS
     . = ALIGN(0x1000);
     .rodata : { KEEP(*(.cookies)) *(.rodata .rodata.*) } :rodata
 
-    . = ALIGN(0x10000);
+    /* A later page, at the same offset within it, so that the file needs no padding. */
+    . = ALIGN(0x10000) + (. & 0xffff);
     .data : { *(.data .data.* .sdata .sdata.* .sdata2 .sdata2.*) } :data
     .bss : { *(.sbss .sbss.* .bss .bss.* COMMON) } :data
 

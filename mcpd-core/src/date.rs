@@ -3,7 +3,7 @@
 use alloc::format;
 use alloc::string::String;
 
-use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, Timelike};
+use chrono::{Datelike, Days, NaiveDate, Timelike};
 
 const TICKS_PER_SECOND: i32 = 50;
 const EPOCH: NaiveDate = NaiveDate::from_ymd_opt(1978, 1, 1).unwrap();
@@ -23,13 +23,21 @@ pub struct DateStamp {
 impl DateStamp {
     /// `YYYY-MM-DDTHH:MM:SS`, unless the disk holds an impossible date.
     pub fn iso(self) -> Option<String> {
-        self.calendar().map(|time| format!("{}T{}", time.date(), time.time()))
+        let (date, time) = self.calendar()?;
+        let ([c, y], [m, d]) = (
+            [date.year() / 100, date.year() % 100].map(|it| digits(it as u32)),
+            [date.month(), date.day()].map(digits),
+        );
+        let start = [c[0], c[1], y[0], y[1], b'-', m[0], m[1], b'-', d[0], d[1], b'T'];
+        Some(if date.year() < 10_000 { joined(&start, time) } else { format!("{date}T{}", joined(b"", time)) })
     }
 
     /// `YY-Mon-DD HH:MM:SS`, as clients of MCP-AmigaOS4 expect it.
     pub fn legacy(self) -> Option<String> {
-        let time = self.calendar()?;
-        Some(format!("{:02}-{}-{:02} {}", time.year() % 100, MONTHS[time.month0() as usize], time.day(), time.time()))
+        let (date, time) = self.calendar()?;
+        let (y, m, d) =
+            (digits(date.year() as u32 % 100), MONTHS[date.month0() as usize].as_bytes(), digits(date.day()));
+        Some(joined(&[y[0], y[1], b'-', m[0], m[1], m[2], b'-', d[0], d[1], b' '], time))
     }
 
     /// The reverse of [`iso`](Self::iso). A space may stand for the `T`, and a date alone means midnight.
@@ -46,10 +54,22 @@ impl DateStamp {
         i64::from(self.days) * 24 * 60 + i64::from(self.minute)
     }
 
-    fn calendar(self) -> Option<NaiveDateTime> {
-        let (minute, second) = (u32::try_from(self.minute).ok()?, u32::try_from(self.tick / TICKS_PER_SECOND).ok()?);
-        EPOCH.checked_add_days(Days::new(self.days.try_into().ok()?))?.and_hms_opt(minute / 60, minute % 60, second)
+    /// The date, and `HH:MM:SS`.
+    fn calendar(self) -> Option<(NaiveDate, [u8; 8])> {
+        let (minute, second) = (self.minute as u32, (self.tick / TICKS_PER_SECOND) as u32);
+        let date = EPOCH.checked_add_days(Days::new(self.days.try_into().ok()?))?;
+        let (h, m, s) = (digits(minute / 60), digits(minute % 60), digits(second));
+        (minute < 24 * 60 && second < 60).then_some((date, [h[0], h[1], b':', m[0], m[1], b':', s[0], s[1]]))
     }
+}
+
+/// Every entry of a listing has a date, and `format!` would be most of its cost.
+fn digits(number: u32) -> [u8; 2] {
+    [b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8]
+}
+
+fn joined(date: &[u8], time: [u8; 8]) -> String {
+    String::from_utf8([date, &time].concat()).unwrap_or_default()
 }
 
 #[cfg(test)]

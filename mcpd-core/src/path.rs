@@ -3,7 +3,6 @@
 use alloc::boxed::Box;
 use alloc::ffi::CString;
 use alloc::format;
-use alloc::vec::Vec;
 use core::ffi::CStr;
 use core::fmt;
 
@@ -39,11 +38,11 @@ impl Path {
         else {
             return refuse("names no volume", "Write Volume:drawer/name, as in RAM:notes.txt; sys_volumes lists them");
         };
-        if rest.starts_with('/') || rest.contains("//") {
+        if rest.starts_with('/') || rest.as_bytes().array_windows().any(|pair| pair == b"//") {
             // Joining paths the Unix way would silently reach another drawer.
             return refuse("has an extra slash, which on AmigaOS means the parent drawer", "Write Volume:drawer/name");
         }
-        if rest.contains(':') || path.contains(|character: char| character.is_ascii_control()) {
+        if rest.contains(':') || path.bytes().any(|byte| byte.is_ascii_control()) {
             return refuse("has a second colon or a control character", "No name can hold those");
         }
         text::encode_c(parameter, path.strip_suffix('/').unwrap_or(path)).map(|text| Self { text, shown: None })
@@ -51,7 +50,7 @@ impl Path {
 
     /// A path that the OS or the daemon itself made. It ends at the first NUL.
     pub fn from_latin1(bytes: &[u8]) -> Self {
-        let bytes: Vec<u8> = bytes.iter().copied().take_while(|byte| *byte != 0).collect();
+        let bytes = &bytes[..bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len())];
         Self { text: CString::new(bytes).unwrap_or_default(), shown: None }
     }
 

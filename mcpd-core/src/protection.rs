@@ -16,11 +16,11 @@ pub const EXDF_SCRIPT: u32 = 64;
 /// The mask as `List` shows it, such as `-s--rwed`.
 pub fn letters(bits: u32) -> String {
     let granted = bits ^ 0xf;
-    "hsparwed"
-        .chars()
-        .zip((0..8).rev())
-        .map(|(letter, bit)| if granted >> bit & 1 == 1 { letter } else { '-' })
-        .collect()
+    let mut letters = *b"hsparwed";
+    for (letter, bit) in letters.iter_mut().zip([128, 64, 32, 16, 8, 4, 2, 1]) {
+        *letter = if granted & bit == 0 { b'-' } else { *letter };
+    }
+    crate::text::decode(&letters)
 }
 
 #[cfg(test)]

@@ -10,11 +10,21 @@ use protocol::{Error, Result};
 
 /// Amiga text as a string. Every byte is a character, so nothing is lost.
 pub fn decode(latin1: &[u8]) -> String {
-    latin1.iter().copied().map(char::from).collect()
+    match str::from_utf8(latin1) {
+        _ if latin1.is_empty() => String::new(),
+        Ok(ascii) if ascii.is_ascii() => ascii.into(),
+        _ => latin1.iter().copied().map(char::from).collect(),
+    }
 }
 
 /// The value of the named parameter as Amiga text.
 pub fn encode(parameter: &str, text: &str) -> Result<Vec<u8>> {
+    if text.is_ascii() {
+        // With room for a NUL.
+        let mut bytes = Vec::with_capacity(text.len() + 1);
+        bytes.extend_from_slice(text.as_bytes());
+        return Ok(bytes);
+    }
     let refuse = |character: char| {
         let code = u32::from(character);
         let message = format!("`{parameter}` holds {character:?} (U+{code:04X}), which the Amiga's Latin-1 lacks");

@@ -5,7 +5,7 @@
 
 use alloc::string::String;
 pub use alloc::vec::Vec;
-use core::{fmt, mem};
+use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -72,8 +72,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn put_plain<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) {
-    *out = postcard::to_extend(value, mem::take(out)).expect("postcard cannot fail on a number or a string");
+fn put_plain<T: Serialize>(number: &T, out: &mut Vec<u8>) {
+    out.extend_from_slice(postcard::to_slice(number, &mut [0; 10]).expect("no number takes more bytes"));
+}
+
+fn put_length(length: usize, out: &mut Vec<u8>) {
+    if length < 0x80 { out.push(length as u8) } else { put_plain(&(length as u32), out) }
 }
 
 /// Writes a record inside another, behind its length.
@@ -81,9 +85,11 @@ pub fn put_nested<T>(out: &mut Vec<u8>, put_fields: impl FnOnce(&mut Vec<u8>) ->
     let start = out.len();
     let result = put_fields(out);
     let length = out.len() - start;
-    put_plain(&length, out);
-    let prefix_length = out.len() - start - length;
-    out[start..].rotate_right(prefix_length);
+    put_length(length, out);
+    let (mut prefix, prefix_length) = ([0; 5], out.len() - start - length);
+    prefix[..prefix_length].copy_from_slice(&out[start + length..]);
+    out.copy_within(start..start + length, start + prefix_length);
+    out[start..][..prefix_length].copy_from_slice(&prefix[..prefix_length]);
     result
 }
 
@@ -144,7 +150,8 @@ plain_wire! {
 impl Wire for String {
     const SHAPE: Shape = Shape::Text;
     fn put(&self, out: &mut Vec<u8>) {
-        put_plain(self.as_str(), out);
+        put_length(self.len(), out);
+        out.extend_from_slice(self.as_bytes());
     }
     fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
         reader.plain::<&str>().map(String::from)
@@ -154,7 +161,7 @@ impl Wire for String {
 impl<T: Wire> Wire for Option<T> {
     const SHAPE: Shape = Shape::Optional(&T::SHAPE);
     fn put(&self, out: &mut Vec<u8>) {
-        self.is_some().put(out);
+        out.push(self.is_some().into());
         if let Some(value) = self {
             value.put(out);
         }
@@ -167,7 +174,7 @@ impl<T: Wire> Wire for Option<T> {
 impl<T: Wire> Wire for Vec<T> {
     const SHAPE: Shape = Shape::List(&T::SHAPE);
     fn put(&self, out: &mut Vec<u8>) {
-        put_plain(&self.len(), out);
+        put_length(self.len(), out);
         self.iter().for_each(|item| item.put(out));
     }
     fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
@@ -211,7 +218,7 @@ pub struct Blob(pub Vec<u8>);
 impl Wire for Blob {
     const SHAPE: Shape = Shape::Bytes;
     fn put(&self, out: &mut Vec<u8>) {
-        put_plain(&self.0.len(), out);
+        put_length(self.0.len(), out);
         out.extend_from_slice(&self.0);
     }
     fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {

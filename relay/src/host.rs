@@ -131,8 +131,10 @@ impl Relay {
         let mut may_be_stale = true;
         loop {
             let connection = self.connection().await?;
+            let mut has_a_place = false;
             let asking = async {
                 let (mut send, mut receive) = connection.open_bi().await?;
+                has_a_place = true;
                 messages::send(&mut send, &request.encode()).await?;
                 io::Result::Ok((messages::receive(&mut receive).await?, tokio::io::join(receive, send)))
             };
@@ -144,9 +146,9 @@ impl Relay {
                     None if std::mem::take(&mut may_be_stale) => continue,
                     refusal => return Err(refusal.unwrap_or_else(|| self.unreachable(&error))),
                 },
-                Err(_) if connection.stats().udp_rx.datagrams > heard => {
+                Err(_) if !has_a_place && connection.stats().udp_rx.datagrams > heard => {
                     let message = format!(
-                        "The relay {} is there, but has not answered. It carries {} connections at most",
+                        "The relay {} carries {} connections for this host, which is the limit",
                         self.name,
                         limits::STREAMS
                     );

@@ -36,8 +36,9 @@ pub mod limits {
     pub const CONNECTION_WINDOW: u32 = 4 << 20;
     /// How long a handshake, a stream's first message, or an Amiga's answer to a connection may take.
     pub const GREETING: Duration = Duration::from_secs(15);
-    /// The silence that a connection outlasts.
-    pub const OUTAGE: Duration = Duration::from_secs(120);
+    /// The silence that a connection outlasts. After a longer one QUIC would repeat itself so rarely that a new
+    /// connection is quicker.
+    pub const OUTAGE: Duration = Duration::from_secs(20);
     /// The longest search for daemons.
     pub const SEARCH: Duration = Duration::from_secs(60);
     /// The answers that one passes on.

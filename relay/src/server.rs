@@ -157,7 +157,6 @@ impl Shared {
     }
 
     async fn carry(&self, mut send: SendStream, mut receive: RecvStream) -> io::Result<()> {
-        // A host that has to sit out an outage here is waited for.
         let request = timeout(limits::OUTAGE, messages::receive(&mut receive)).await??;
         let (outcome, amiga) = match self.grant(&request).await {
             Ok((outcome, amiga)) => (encode_outcome(Ok(&outcome)), amiga),

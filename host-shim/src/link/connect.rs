@@ -87,6 +87,10 @@ pub async fn pair(mut pipe: Pipe, channel: &Channel) -> Result<(Pipe, Keys, Welc
         Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
             return Err(unreachable("another kind of server answers there", "Check the port in the config").into());
         }
+        Ok(Err(_)) if pipe.line.as_ref().is_some_and(Line::is_lost) => {
+            let error = unreachable("the connection to its relay has ended", "Try again");
+            return Err(Failure { error, is_silence: true });
+        }
         Ok(Err(_)) => {
             let hint = "A QEMU guest may still be booting. A daemon of MCP-AmigaOS4 does this too, and is driven only \
                         for a target that has no key in the config";

@@ -164,7 +164,7 @@ impl Pump<'_> {
         if silence.pings < PINGS {
             silence.pings += 1;
             self.shared.state().caller.ping();
-        } else if silence.line_was_out && last_heard.elapsed() < OUTAGE {
+        } else if silence.line_was_out && last_heard.elapsed() < 2 * OUTAGE {
             *silence = Silence::since(Instant::now());
         } else {
             return Err(io::Error::new(io::ErrorKind::TimedOut, "the daemon does not answer"));

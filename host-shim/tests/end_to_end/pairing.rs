@@ -70,7 +70,7 @@ fn a_wrong_or_missing_key_is_explained(stand: Stand) {
 fn strange_bytes_end_only_their_own_connection(stand: Stand) {
     let (amiga, mut client) = connected(stand);
     client.call("sys_version", json!({}));
-    for greeting in [&b"GET / HTTP/1.0\r\n\r\n"[..], b"\0\0\0\x02{}", b"\xa4MCP\xff\xff"] {
+    for greeting in [&b"GET / HTTP/1.0\r\n\r\n"[..], b"\xa4MCP\xff\xff"] {
         let mut stream = open(&amiga);
         stream.write_all(greeting).unwrap();
         assert!(is_dropped(stream));

@@ -13,7 +13,7 @@ run_on!(everything: symbols_are_listed_filtered_and_paged, a_damaged_executable_
 
 fn symbols_are_listed_filtered_and_paged(stand: Stand) {
     let (amiga, mut client) = connected(stand);
-    let bytes = fs::read(built("amigaos/MCPd")).unwrap();
+    let bytes = fs::read(built("amigaos/MCPd.symbols")).unwrap();
     amiga.put("Work/MCPd", &bytes);
     let file = object::File::parse(&bytes[..]).unwrap();
     let symbols: Vec<_> = file.symbols().collect();

@@ -24,7 +24,7 @@ use crate::text;
 pub fn buffer(length: usize) -> Result<Vec<u8>> {
     let mut buffer = Vec::new();
     buffer.try_reserve_exact(length).map_err(|_| crate::hub::short_of_memory())?;
-    buffer.resize(length, 0);
+    amiga_bulk::resize(&mut buffer, length);
     Ok(buffer)
 }
 

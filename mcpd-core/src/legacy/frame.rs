@@ -28,7 +28,7 @@ impl Reply {
         }
         // The rest is for the closing brackets, which would otherwise double it.
         self.0.try_reserve(length + 16).map_err(|_| short_of_memory())?;
-        self.0.resize(start + length, 0);
+        amiga_bulk::resize(&mut self.0, start + length);
         Ok(&mut self.0[start..])
     }
 

@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::{format, vec};
+use core::cmp::Ordering;
 
 use super::{Bench, Check, Verdict, expect};
 use crate::dos_error::DosError;
@@ -14,6 +15,7 @@ use crate::worker::{Body, Finish, Order, OrderKind, Report, ReportKind};
 pub(super) const CHECKS: &[Check] = &[
     ("library versions", versions),
     ("memory figures", memory),
+    ("memory is set, copied and compared at any alignment", bytes),
     ("exec's lists and last alert", exec_lists),
     ("a variable is set, read and removed", variable),
     ("a wait without the network lasts as long as asked", timer),
@@ -21,6 +23,28 @@ pub(super) const CHECKS: &[Check] = &[
     ("a worker survives a panic, and its file is closed", panic),
     ("sockets do not block, and WaitSelect times out", sockets),
 ];
+
+fn bytes(_: &mut Bench<'_>) -> Verdict {
+    let source: [u8; 80] = core::array::from_fn(|index| 200 - index as u8);
+    for case in 0..4 * 4 * 72 {
+        let (from, to, length) = core::hint::black_box((case % 4, case / 4 % 4, case / 16));
+        let (mut set, mut copy, place) = ([1; 80], [1; 80], to..to + length);
+        set[place.clone()].fill(0xa5);
+        copy[place.clone()].copy_from_slice(&source[from..][..length]);
+        for at in 0..80 {
+            let expected = if place.contains(&at) { (0xa5, source[at - to + from]) } else { (1, 1) };
+            expect((set[at], copy[at]), expected)?;
+        }
+        expect(copy[place.clone()].cmp(&source[from..][..length]), Ordering::Equal)?;
+        for (at, byte, order) in [(length, 0, Ordering::Less), (length / 2, 255, Ordering::Greater)] {
+            if at > 0 {
+                copy[to + at - 1] = byte;
+                expect(copy[place.clone()].cmp(&source[from..][..length]), order)?;
+            }
+        }
+    }
+    Ok(String::new())
+}
 
 fn versions(bench: &mut Bench<'_>) -> Verdict {
     let mut report = String::new();

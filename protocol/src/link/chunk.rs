@@ -35,7 +35,7 @@ impl Chunk {
         let end = HEADER + length.min(MAX_CHUNK);
         let mut buffer = Vec::new();
         buffer.try_reserve_exact(end + MAX_TRAILER).map_err(|_| LinkError::NoMemory)?;
-        buffer.resize(end, 0);
+        amiga_bulk::resize(&mut buffer, end);
         Ok(Self { buffer, codec: Codec::NONE, last: false, goes_on: false })
     }
 

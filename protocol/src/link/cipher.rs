@@ -1,6 +1,6 @@
 //! ChaCha20-Poly1305 under the keys of a handshake, with a range of nonces for each lane.
 
-use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit, Nonce, Tag};
+use amiga_bulk::aead::Aead;
 
 use super::LinkError;
 use super::frame::{Frame, HEADER};
@@ -28,7 +28,7 @@ pub enum Lane {
 
 /// One direction of one lane. Nonces are counted, never sent, so a frame opens only once and only in its place.
 pub(super) struct Cipher {
-    aead: ChaCha20Poly1305,
+    key: [u8; 32],
     nonces: core::ops::Range<u64>,
 }
 
@@ -43,32 +43,32 @@ impl Cipher {
             Lane::Stream(call) => of_call(1, call),
             Lane::Reply(call) => of_call(2, call),
         };
-        Self { aead: ChaCha20Poly1305::new(key.into()), nonces }
+        Self { key: *key, nonces }
     }
 
-    fn next_nonce(&mut self) -> Result<Nonce, LinkError> {
-        let mut nonce = Nonce::default();
+    fn for_next_frame(&mut self) -> Result<Aead, LinkError> {
+        let mut nonce = [0; 12];
         nonce[4..].copy_from_slice(&self.nonces.next().ok_or(LinkError::BadSeal)?.to_le_bytes());
-        Ok(nonce)
+        Ok(Aead::new(&self.key, &nonce))
     }
 
     /// Encrypts the frame from `start` on and appends the tag, which also covers the header.
     pub(super) fn seal(&mut self, frame: &mut Frame, start: usize) -> Result<(), LinkError> {
-        let nonce = self.next_nonce()?;
+        let aead = self.for_next_frame()?;
         let (clear, secret) = frame.bytes.split_at_mut(start);
-        let tag = self.aead.encrypt_inout_detached(&nonce, &clear[..HEADER], secret.into());
-        frame.bytes.extend_from_slice(&tag.map_err(|_| LinkError::BadSeal)?);
+        let tag = aead.seal(&clear[..HEADER], secret);
+        frame.bytes.extend_from_slice(&tag);
         Ok(())
     }
 
     /// The reverse of [`seal`](Self::seal).
     pub(super) fn open(&mut self, frame: &mut Frame, start: usize) -> Result<(), LinkError> {
-        let nonce = self.next_nonce()?;
+        let aead = self.for_next_frame()?;
         let end = frame.bytes.len().checked_sub(TAG).filter(|end| HEADER <= start && start <= *end);
         let (text, tag) = frame.bytes.split_at_mut(end.ok_or(LinkError::BadSeal)?);
-        let tag = Tag::try_from(&*tag).map_err(|_| LinkError::BadSeal)?;
+        let tag = <[u8; TAG]>::try_from(&*tag).map_err(|_| LinkError::BadSeal)?;
         let (clear, secret) = text.split_at_mut(start);
-        let opened = self.aead.decrypt_inout_detached(&nonce, &clear[..HEADER], secret.into(), &tag);
+        let opened = aead.open(&clear[..HEADER], secret, &tag);
         frame.bytes.truncate(frame.bytes.len() - TAG);
         opened.map_err(|_| LinkError::BadSeal)
     }

@@ -1,6 +1,5 @@
 //! The messages that start, steer and end calls. Each is a tag byte and a record.
 
-use alloc::vec;
 use alloc::vec::Vec;
 
 use super::LinkError;
@@ -10,6 +9,9 @@ use super::frame::{Frame, HEADER, Kind};
 use crate::error::{Error, Result};
 use crate::record;
 use crate::wire::{Blob, Record, Unknown, WireError};
+
+/// Room for this many bytes spares most messages a second allocation.
+const USUAL_MESSAGE: usize = 192;
 
 record! {
     /// The caller's first message on every connection. A session outlives its connections.
@@ -179,8 +181,8 @@ impl ControlLane {
 
     /// Makes the next frame. Frames must be sent in the order they were made.
     pub fn seal(&mut self, message: &Control) -> Frame {
-        let mut bytes = Vec::with_capacity(128);
-        bytes.resize(HEADER, 0);
+        let mut bytes = Vec::with_capacity(USUAL_MESSAGE + HEADER + TAG);
+        bytes.extend_from_slice(&[0; HEADER]);
         message.put(&mut bytes);
         let mut frame = Frame::begin(Kind::Control, 0, bytes, TAG);
         self.sending.seal(&mut frame, HEADER).expect("no connection lives for 2^62 messages");
@@ -196,11 +198,17 @@ impl ControlLane {
 
 /// How a call ended: 0 and its reply, or 1 and an [`Error`].
 pub fn encode_outcome(outcome: Result<&impl Record, &Error>) -> Vec<u8> {
-    let mut out = vec![u8::from(outcome.is_err())];
+    let mut out = outcome_start(outcome.is_err());
     match outcome {
         Ok(reply) => reply.put_fields(&mut out),
         Err(error) => error.put_fields(&mut out),
     }
+    out
+}
+
+fn outcome_start(is_error: bool) -> Vec<u8> {
+    let mut out = Vec::with_capacity(USUAL_MESSAGE);
+    out.push(is_error.into());
     out
 }
 

@@ -121,7 +121,7 @@ impl FrameReader {
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(HEADER + body).map_err(|_| LinkError::NoMemory)?;
         bytes.extend_from_slice(&staged[..received]);
-        bytes.resize(HEADER + body, 0);
+        amiga_bulk::resize(&mut bytes, HEADER + body);
         self.start += received;
         Ok((Frame { kind, bytes }, received))
     }

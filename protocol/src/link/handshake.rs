@@ -175,6 +175,7 @@ impl Random for GivenRandom {
     }
 }
 
+/// It gives only what [`PATTERN`] names, so that nothing else is linked.
 impl CryptoResolver for GivenRandom {
     fn resolve_rng(&self) -> Option<Box<dyn Random>> {
         Some(Box::new(self.clone()))
@@ -184,8 +185,8 @@ impl CryptoResolver for GivenRandom {
         DefaultResolver.resolve_dh(choice)
     }
 
-    fn resolve_hash(&self, choice: &HashChoice) -> Option<Box<dyn Hash>> {
-        DefaultResolver.resolve_hash(choice)
+    fn resolve_hash(&self, _: &HashChoice) -> Option<Box<dyn Hash>> {
+        DefaultResolver.resolve_hash(&HashChoice::SHA256)
     }
 
     fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn Cipher>> {

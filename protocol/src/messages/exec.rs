@@ -48,7 +48,8 @@ record! {
         priority: i32,
         /// How long it has run.
         elapsed_ms: u64,
-        /// Whether the daemon sent it a break for printing more than the setting job_output_mb allows.
+        /// Whether the daemon sent it a break for printing more than the setting job_output_mb allows, or a
+        /// daemon of MCP-AmigaOS4 has cut its output.
         output_limit_reached: bool = false,
         /// The trap that stopped it.
         crash: Option<super::debug::Crash> = None,

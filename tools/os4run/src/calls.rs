@@ -211,7 +211,8 @@ impl Os {
             self.require_startup_message_taken()?;
         }
         desktop::check_call(self, &call)?;
-        (method.handler)(self, &call)
+        *self.meters.calls.entry(method.name).or_default() += 1;
+        self.handle_or_fail(&call)
     }
 
     pub fn require_permission_to_wait(&self) -> Result<()> {

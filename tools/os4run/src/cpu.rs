@@ -1,5 +1,6 @@
 //! The PowerPC, in user mode. This is the only file that knows Unicorn.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
@@ -70,6 +71,8 @@ struct Meter {
     preempted_at: Option<u64>,
     interrupt: Option<u32>,
     refused: Option<(u32, MemType)>,
+    /// For a profile: the start and the instructions of each block that has run.
+    blocks: Option<Vec<(u32, u32)>>,
 }
 
 pub struct Cpu {
@@ -108,6 +111,21 @@ impl Cpu {
         self.unicorn.get_data().instructions
     }
 
+    pub fn record_blocks(&mut self) {
+        self.unicorn.get_data_mut().blocks = Some(Vec::new());
+    }
+
+    /// The instructions that each block of guest code has run since this was last asked.
+    pub fn take_blocks(&mut self) -> HashMap<u32, u64> {
+        let (blocks, mut sums) = (self.unicorn.get_data_mut().blocks.iter_mut(), HashMap::new());
+        for (start, instructions) in blocks.flat_map(|blocks| blocks.drain(..)) {
+            if !(RESERVATION_CLEARER..RESERVATION_CLEARER + PAGE).contains(&start) {
+                *sums.entry(start).or_default() += u64::from(instructions);
+            }
+        }
+        sums
+    }
+
     /// Runs for about `budget` instructions at most.
     pub fn run(&mut self, budget: u64) -> Stop {
         if self.pages.stale_code.take() {
@@ -116,8 +134,9 @@ impl Cpu {
         if self.pages.stale_rights.take() {
             self.unicorn.ctl_flush_tlb().expect(SOUND);
         }
-        let instructions = self.instructions();
-        *self.unicorn.get_data_mut() = Meter { instructions, limit: instructions + budget, ..Meter::default() };
+        let meter = self.unicorn.get_data_mut();
+        let (instructions, blocks) = (meter.instructions, meter.blocks.take());
+        *meter = Meter { instructions, limit: instructions + budget, blocks, ..Meter::default() };
         let result = self.unicorn.emu_start(self.pc().into(), 0, 0, 0);
         let &Meter { preempted_at, interrupt, refused, .. } = self.unicorn.get_data();
         if let Some(interrupt) = interrupt {
@@ -300,6 +319,9 @@ fn start_unicorn(board: Board, pages: &Rc<Pages>) -> Result<Unicorn<'static, Met
         let meter = unicorn.get_data_mut();
         if meter.instructions < meter.limit {
             meter.instructions += u64::from(size / 4);
+            if let Some(blocks) = &mut meter.blocks {
+                blocks.push((address as u32, size / 4));
+            }
         } else {
             meter.preempted_at = Some(address);
             unicorn.emu_stop().expect(SOUND);

@@ -160,6 +160,19 @@ impl Image {
     }
 }
 
+/// Names the functions of the only program that is loaded, from its file as it was before it was stripped.
+pub fn adopt_symbols(memory: &mut Memory, unstripped: &[u8]) -> anyhow::Result<()> {
+    let elf = Elf::parse(unstripped)?;
+    let text = elf.section_by_name(".text").context("it has no code")?;
+    let start =
+        memory.symbols.start_of(text.index().0 as u32, text.size() as u32).context("it is another program's")?;
+    for symbol in elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
+        let offset = symbol.address().wrapping_sub(text.address()) as u32;
+        memory.symbols.add(start.wrapping_add(offset), symbol.size() as u32, symbol.name()?);
+    }
+    Ok(())
+}
+
 fn stack_cookie(file: &[u8]) -> Option<u32> {
     let at = file.windows(STACK_COOKIE.len()).position(|window| window == STACK_COOKIE)?;
     let digits = file[at + STACK_COOKIE.len()..].trim_ascii_start().split(|byte| !byte.is_ascii_digit()).next()?;

@@ -14,11 +14,13 @@ mod debug;
 mod desktop;
 mod dos;
 mod exec;
+mod faults;
 mod format;
 mod instruction;
 mod lists;
 mod loader;
 mod memory;
+mod meters;
 mod os;
 mod program;
 mod report;
@@ -62,9 +64,15 @@ struct Arguments {
     /// The board, in place of what machine.toml says: pegasos2, amigaone, sam460, x5000 or a1222
     #[arg(long, value_name = "BOARD")]
     machine: Option<Board>,
-    /// Write `instructions`, `supervisor_calls` and `peak_memory` to this file as JSON
+    /// Write `instructions`, `peak_memory` and other counts to this file as JSON, at the end and at each SIGUSR1
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// At the same moments, write the instructions that each function has run since the last
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Fail the Nth of the main program's OS calls that can fail; 0 only counts them
+    #[arg(long, value_name = "N")]
+    fail_call: Option<u64>,
     /// Decides pre-emption points, short sends and load addresses
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -146,24 +154,24 @@ fn run(arguments: &Arguments) -> Result<u8> {
     }
     let network_after = Duration::from_millis(arguments.network_after);
     let mut os = Os::boot(machine, root, Settings { seed: arguments.seed, network_after })?;
+    os.meters = meters::Meters::new(arguments.stats.clone(), arguments.profile.clone());
+    os.faults.fail_at = arguments.fail_call;
+    if os.meters.profiles() {
+        os.cpu.record_blocks();
+    }
     if let Some((elf, file)) = executable {
         let name = to_latin1(elf.rsplit('/').next().unwrap_or(elf)).unwrap_or_else(|| b"program".to_vec());
         program::start_main(&mut os, name, &file, line, arguments.workbench)
             .with_context(|| format!("cannot run {elf}"))?;
+        if let Ok(unstripped) = fs::read(format!("{elf}.symbols")) {
+            loader::adopt_symbols(&mut os.memory, &unstripped).with_context(|| format!("cannot read {elf}.symbols"))?;
+        }
     } else {
         startup::start(&mut os, commands, strict_names)?;
     }
     rexx::start(&mut os).context("cannot start ARexx")?;
     let ending = os.run()?;
-
-    if let Some(path) = &arguments.stats {
-        let (instructions, peak_memory) = (os.cpu.instructions(), os.memory.peak());
-        let calls = os.board.supervisor.calls;
-        let json = format!(
-            "{{\"instructions\": {instructions}, \"supervisor_calls\": {calls}, \"peak_memory\": {peak_memory}}}\n"
-        );
-        fs::write(path, json).with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    os.write_meters()?;
     Ok(match ending {
         Ending::Returned(code) => u8::try_from(code).unwrap_or(u8::MAX).min(HIGHEST_RETURN_CODE),
         Ending::Violation => EXIT_VIOLATION,

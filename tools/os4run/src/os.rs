@@ -10,8 +10,10 @@ use anyhow::Context;
 
 use crate::calls::{Result, Slots, violation};
 use crate::cpu::Cpu;
+use crate::faults::Faults;
 use crate::memory::pages::Pages;
 use crate::memory::{Actor, Memory};
+use crate::meters::Meters;
 use crate::scheduler::Scheduler;
 use crate::task::{Task, TaskId};
 use crate::{board, debug, desktop, dos, exec, rexx, socket, startup, timer};
@@ -50,6 +52,8 @@ pub struct Os {
     pub slots: Slots,
     pub claims: Vec<Claim>,
     pub ending: Option<Ending>,
+    pub meters: Meters,
+    pub faults: Faults,
     pub exec: exec::State,
     pub timer: timer::State,
     pub dos: dos::State,
@@ -75,6 +79,8 @@ impl Os {
             slots: Slots::new(),
             claims: Vec::new(),
             ending: None,
+            meters: Meters::default(),
+            faults: Faults::default(),
             exec: exec::State::default(),
             timer: timer::State::default(),
             dos: dos::State::default(),

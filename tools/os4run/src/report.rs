@@ -57,7 +57,12 @@ impl Symbols {
         (address - start < section.size).then_some((section, address - start))
     }
 
-    /// The same for a function, whose name is as the linker had it.
+    /// Where a section of this number and size has been put.
+    pub fn start_of(&self, index: u32, size: u32) -> Option<u32> {
+        self.sections.iter().find(|(_, it)| (it.index, it.size) == (index, size)).map(|(start, _)| *start)
+    }
+
+    /// The function that an address is in, named as the linker had it, and how far in it is.
     pub fn function(&self, address: u32) -> Option<(&str, u32)> {
         let (start, (size, name)) = self.functions.range(..=address).next_back()?;
         (address - start < *size).then_some((name, address - start))
@@ -122,7 +127,7 @@ impl Os {
         (!leaks.is_empty()).then(|| format!("{} leaked at exit:{lines}", leaks.len()))
     }
 
-    fn backtrace(&self) -> Vec<String> {
+    pub fn backtrace(&self) -> Vec<String> {
         let symbols = &self.memory.symbols;
         let outer = |&frame: &u32| self.memory.word(frame).ok().filter(|&outer| outer > frame);
         let frames = std::iter::successors(Some(self.cpu.gpr(1)), outer).skip(1).take(MAX_FRAMES);

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
+use signal_hook::consts::{SIGINT, SIGUSR1};
 
 use crate::abi::*;
 use crate::calls::{Flow, Result, violation};
@@ -34,14 +35,20 @@ pub struct Scheduler {
     polled: Instant,
     /// Gets a byte for each SIGINT.
     interrupts: UnixStream,
+    /// The same for SIGUSR1.
+    enquiries: UnixStream,
+}
+
+fn bytes_for(signal: std::ffi::c_int) -> io::Result<UnixStream> {
+    let (receiver, sender) = UnixStream::pair()?;
+    signal_hook::low_level::pipe::register(signal, sender).map(|_| receiver)
 }
 
 impl Scheduler {
     pub fn new() -> io::Result<Self> {
-        let (interrupts, sender) = UnixStream::pair()?;
-        signal_hook::low_level::pipe::register(signal_hook::consts::SIGINT, sender)?;
+        let (interrupts, enquiries) = (bytes_for(SIGINT)?, bytes_for(SIGUSR1)?);
         // No task has this id, so that the first one is switched to like any other.
-        Ok(Self { current: TaskId::MAX, slice_left: 0, turns: 0, polled: Instant::now(), interrupts })
+        Ok(Self { current: TaskId::MAX, slice_left: 0, turns: 0, polled: Instant::now(), interrupts, enquiries })
     }
 }
 
@@ -147,6 +154,7 @@ impl Os {
         }
         let before = self.cpu.instructions();
         let stop = self.cpu.run(self.scheduler.slice_left);
+        self.note_profile();
         self.charge(self.cpu.instructions() - before)?;
         let result: Result<Flow> = match stop {
             Stop::Preempted => return Ok(()),
@@ -186,6 +194,7 @@ impl Os {
             }
         }
         descriptors.push(PollFd::new(&self.scheduler.interrupts, PollFlags::IN));
+        descriptors.push(PollFd::new(&self.scheduler.enquiries, PollFlags::IN));
         if self.machine.console_wants_input() {
             descriptors.push(PollFd::new(&stdin, PollFlags::IN));
         }
@@ -206,7 +215,10 @@ impl Os {
         if ready[owners.len()] && self.scheduler.interrupts.read(&mut [0; 64])? > 0 {
             startup::interrupt(self)?;
         }
-        if ready.get(owners.len() + 1) == Some(&true) {
+        if ready[owners.len() + 1] && self.scheduler.enquiries.read(&mut [0; 64])? > 0 {
+            self.write_meters()?;
+        }
+        if ready.get(owners.len() + 2) == Some(&true) {
             let mut input = [0; 4096];
             let count = rustix::io::read(&stdin, &mut input).unwrap_or(0);
             self.machine.type_on_console(&input[..count]);

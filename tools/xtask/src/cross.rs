@@ -1,14 +1,14 @@
 //! Compiling for AmigaOS 4 with a stock Rust toolchain and no SDK.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
 use crate::executable::{self, Cookies};
-use crate::prerequisites;
 use crate::shell::{cargo, install, output_dir, run, target_dir, workspace_root};
+use crate::{prerequisites, strip};
 
 const TARGET: &str = "powerpc-amigaos4";
 
@@ -16,7 +16,7 @@ fn cross_cargo(verb: &str, package: &str) -> Result<Command> {
     let mut command = cargo(&format!(
         "{verb} --package {package} --features amigaos --bins --profile amigaos \
          --target mcpd-amigaos/target-spec/{TARGET}.json \
-         -Zjson-target-spec -Zbuild-std=core,alloc -Zbuild-std-features=compiler-builtins-mem"
+         -Zjson-target-spec -Zbuild-std=core,alloc -Zbuild-std-features=compiler-builtins-mem,optimize_for_size"
     ));
     // A folder of its own keeps the profile's host artefacts out of target/amigaos.
     command.arg("--target-dir").arg(target_dir().join("cross"));
@@ -30,7 +30,10 @@ fn cross_cargo(verb: &str, package: &str) -> Result<Command> {
 
 pub fn build_daemon() -> Result<()> {
     run(cross_cargo("build", "mcpd-amigaos")?)?;
-    check_and_install("MCPd", Cookies::Required, &output_dir())
+    let (built, stripped) = (built("MCPd"), built("MCPd.stripped"));
+    fs::write(&stripped, strip::stripped(&fs::read(&built)?)?)?;
+    check_and_install(&stripped, Cookies::Required, &output_dir().join("MCPd"))?;
+    install(&built, &output_dir().join("MCPd.symbols"))
 }
 
 pub fn build_guests() -> Result<()> {
@@ -38,7 +41,7 @@ pub fn build_guests() -> Result<()> {
     for source in fs::read_dir(workspace_root().join("tools/guests/src/bin"))? {
         let source = source?.path();
         let name = source.file_stem().and_then(|name| name.to_str()).context("a guest has no name")?;
-        check_and_install(name, Cookies::Optional, &output_dir().join("guests"))?;
+        check_and_install(&built(name), Cookies::Optional, &output_dir().join("guests").join(name))?;
     }
     Ok(())
 }
@@ -52,12 +55,15 @@ pub fn lint() -> Result<()> {
     Ok(())
 }
 
-fn check_and_install(name: &str, cookies: Cookies, folder: &Path) -> Result<()> {
-    let built = target_dir().join("cross").join(TARGET).join("amigaos").join(name);
-    let file = fs::read(&built).with_context(|| format!("cannot read {}", built.display()))?;
+fn built(name: &str) -> PathBuf {
+    target_dir().join("cross").join(TARGET).join("amigaos").join(name)
+}
+
+fn check_and_install(built: &Path, cookies: Cookies, to: &Path) -> Result<()> {
+    let file = fs::read(built).with_context(|| format!("cannot read {}", built.display()))?;
     let faults = executable::faults(&file, cookies)?;
     if !faults.is_empty() {
-        bail!("{name} is not a valid AmigaOS 4 executable:\n  {}", faults.join("\n  "));
+        bail!("{} is not a valid AmigaOS 4 executable:\n  {}", built.display(), faults.join("\n  "));
     }
-    install(&built, &folder.join(name))
+    install(built, to)
 }

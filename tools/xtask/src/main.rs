@@ -7,6 +7,7 @@ mod executable;
 mod instructions;
 mod prerequisites;
 mod shell;
+mod strip;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};

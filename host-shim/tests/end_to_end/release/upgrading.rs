@@ -24,8 +24,9 @@ pub fn real() -> Vec<u8> {
 }
 
 fn with_text(mut file: Vec<u8>, old: &str, new: &str) -> Vec<u8> {
-    let at = file.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
-    file[at..at + old.len()].copy_from_slice(new.as_bytes());
+    let places: Vec<_> = (0..file.len()).filter(|at| file[*at..].starts_with(old.as_bytes())).collect();
+    assert!(!places.is_empty(), "there is no {old}");
+    places.into_iter().for_each(|at| file[at..at + old.len()].copy_from_slice(new.as_bytes()));
     file
 }
 
@@ -35,8 +36,8 @@ fn newer() -> Vec<u8> {
 
 /// The function whose mangled name holds both parts starts with an illegal instruction.
 pub fn crashing_in(parts: [&str; 2]) -> Vec<u8> {
-    let mut bytes = real();
-    let file = object::File::parse(&bytes[..]).unwrap();
+    let (mut bytes, unstripped) = (real(), fs::read(built("amigaos/MCPd.symbols")).unwrap());
+    let file = object::File::parse(&unstripped[..]).unwrap();
     let symbol = file.symbols().find(|it| parts.iter().all(|part| it.name().unwrap().contains(part))).unwrap();
     let text = file.section_by_name(".text").unwrap();
     let at = (text.file_range().unwrap().0 + symbol.address() - text.address()) as usize;

@@ -172,7 +172,7 @@ impl Body {
                 return false;
             }
         }
-        self.kept.resize(start + step, 0);
+        amiga_bulk::resize(&mut self.kept, start + step);
         true
     }
 }

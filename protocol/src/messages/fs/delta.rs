@@ -38,7 +38,7 @@ record! {
         /// The file.
         path: String,
         /// Up to 2000 parts.
-        ranges: Vec<Range>,
+        ranges: Vec<Range> = Vec::<Range>::new(),
     }
 
     /// They have been sent.

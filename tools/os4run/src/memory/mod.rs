@@ -137,6 +137,15 @@ impl Memory {
         self.peak
     }
 
+    pub fn used_by_main(&self) -> u64 {
+        self.used_by_main
+    }
+
+    /// What the main program has to free itself, which leaves out its code and stacks.
+    pub fn heap_of_main(&self) -> u64 {
+        self.held_by(ProgramId::MAIN).map(|block| u64::from(block.request.size)).sum()
+    }
+
     /// Leaves a gap before the next block.
     pub fn skip_pages(&mut self, count: u32) {
         self.next = (self.next + count * PAGE).min(self.heap.end);

@@ -31,8 +31,9 @@ fn send(os: &mut Os, call: &Call, destination: u32) -> Result<Flow> {
         (destination != 0).then(|| loopback_address(os, destination, call.args[5], ENETUNREACH)).transpose()?;
     if descriptor(os, call)?.stream && length > 0 {
         os.memory.check(buffer, length, false)?;
-        length =
-            if os.random.u32(..SHORT_SEND_ODDS) == 0 { os.random.u32(1..=length) } else { length }.min(MOST_AT_ONCE);
+        let whole = length;
+        length = if os.random.u32(..SHORT_SEND_ODDS) == 0 { os.random.u32(1..=whole) } else { whole }.min(MOST_AT_ONCE);
+        os.meters.short_sends += u64::from(length < whole);
     }
     let data = os.memory.read(buffer, length)?;
     let descriptor = descriptor(os, call)?;

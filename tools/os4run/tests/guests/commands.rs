@@ -75,6 +75,6 @@ fn memory_that_a_command_holds_is_not_the_main_programs() {
     assert_eq!(running.line(), "held");
     assert_eq!(running.interrupt().finish().success(), "ended 0 0\n");
     let stats = fs::read_to_string(rig.path("stats")).unwrap();
-    let peak: u64 = stats.trim_end_matches(['}', '\n']).rsplit(' ').next().unwrap().parse().unwrap();
+    let peak: u64 = stats.split_once("\"peak_memory\": ").unwrap().1.split_once(',').unwrap().0.parse().unwrap();
     assert!((65_536..1 << 20).contains(&peak), "{peak}");
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::client::Client;
-use crate::shell::{command, output_dir, output_of, run};
+use crate::shell::{command, output_dir, output_of, run, target_dir};
 
 const PAUSE: Duration = Duration::from_millis(20);
 const PAUSES: usize = 30_000;
@@ -32,8 +32,23 @@ pub struct Machine {
     pub key: String,
 }
 
-fn mcpd(folder: &Path, arguments: &[&str]) -> Command {
-    let mut os4run = Command::new(output_dir().join("os4run"));
+/// What os4run had counted before and after some work.
+pub struct Cost([Value; 2]);
+
+impl Cost {
+    /// By how much the count at this JSON pointer has grown.
+    pub fn of(&self, count: &str) -> f64 {
+        self.now(count) - self.0[0].pointer(count).and_then(Value::as_f64).unwrap_or(0.0)
+    }
+
+    pub fn now(&self, count: &str) -> f64 {
+        self.0[1].pointer(count).and_then(Value::as_f64).unwrap_or(f64::INFINITY)
+    }
+}
+
+fn mcpd(folder: &Path, flags: &[&str], arguments: &[&str]) -> Command {
+    let mut os4run = command(output_dir().join("os4run"), flags);
+    os4run.current_dir(folder);
     os4run.arg("--root").arg(folder.join("root")).arg("--stats").arg(folder.join("stats.json"));
     os4run.arg(output_dir().join("MCPd")).args(arguments).stdin(Stdio::null());
     os4run
@@ -57,12 +72,22 @@ pub fn put(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 impl Machine {
     /// Its volumes are in the folder's `root`. Input and the legacy wire are open.
     pub fn start(host: &Path, folder: &Path) -> Result<Self> {
+        Self::start_with(host, folder, &[])
+    }
+
+    /// The same, and each [`Self::cost`] leaves a profile in `target/bench/profiles`.
+    pub fn start_profiled(host: &Path, folder: &Path) -> Result<Self> {
+        Self::start_with(host, folder, &["--profile", "profile"])
+    }
+
+    fn start_with(host: &Path, folder: &Path, flags: &[&str]) -> Result<Self> {
         fs::create_dir_all(folder.join("root"))?;
         let key = output_of(command(host, &["keygen"])).context("the host made no key")?;
-        output_of(mcpd(folder, &["--pair", &key])).context("MCPd could not be paired")?;
+        output_of(mcpd(folder, &[], &["--pair", &key])).context("MCPd could not be paired")?;
         let arguments = ["--port", "any", "--discovery-port", "off", "--enable-input", "--enable-legacy"];
         let log = folder.join("log");
-        let os4run = Process(mcpd(folder, &arguments).stdout(Stdio::null()).stderr(File::create(&log)?).spawn()?);
+        let os4run =
+            Process(mcpd(folder, flags, &arguments).stdout(Stdio::null()).stderr(File::create(&log)?).spawn()?);
         let ready = logged(&log, "[MCPd] ready ")?;
         let port = ready.split(' ').find_map(|word| word.strip_prefix("port=")?.parse().ok()).context("no port")?;
         Ok(Self { os4run, host: host.into(), folder: folder.into(), port, key })
@@ -89,6 +114,21 @@ impl Machine {
 
     pub fn client(&self) -> Result<Client> {
         self.client_with(&Self::config(self.port, &self.key_line()))
+    }
+
+    fn counted(&self) -> Result<Value> {
+        let stats = self.folder.join("stats.json");
+        let _ = fs::remove_file(&stats);
+        output_of(command("kill", &["-USR1", &self.os4run.0.id().to_string()])).context("os4run has ended")?;
+        wait_for("os4run counted", || serde_json::from_slice(&fs::read(&stats).ok()?).ok())
+    }
+
+    pub fn cost<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<Cost> {
+        let cost = Cost([self.counted()?, work().and_then(|_| self.counted())?]);
+        if let Ok(profile) = fs::read(self.folder.join("profile")) {
+            put(&target_dir().join("bench/profiles").join(name), profile)?;
+        }
+        Ok(cost)
     }
 
     /// Returns what os4run has counted.

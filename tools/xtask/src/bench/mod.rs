@@ -1,9 +1,11 @@
 //! `cargo xtask bench`: figures of the PowerPC executable under os4run. A new one is a module and a row of [`BENCHES`].
 
 mod client;
+mod costs;
 mod install;
 mod machine;
 mod remote;
+mod samples;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,7 +17,8 @@ use crate::shell::{self, cargo, run};
 /// Gets the host's executable, and an empty folder.
 type Bench = fn(&Path, &Path) -> Result<Vec<Figure>>;
 
-const BENCHES: [(&str, Bench); 5] = [
+const BENCHES: [(&str, Bench); 6] = [
+    ("costs", costs::measure),
     ("deltas", remote::deltas::measure),
     ("screens", remote::screens::measure),
     ("slow-line", remote::slow_line::measure),

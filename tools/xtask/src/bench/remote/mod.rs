@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use super::Figure;
 use super::client::Client;
 use super::machine::{Machine, Process, logged, put};
+use super::samples::noise;
 use crate::shell::{command, output_of};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,13 +107,6 @@ fn start_relay(machine: &Machine) -> Result<(Process, u16, String)> {
     let lines = output_of(init).context("there is no mcpd-relay beside the host")?;
     let process = Process(relay(&[]).stderr(File::create(&log)?).spawn()?);
     Ok((process, logged(&log, "listening on UDP 127.0.0.1:")?.parse()?, lines))
-}
-
-/// Bytes that do not pack.
-fn noise(length: usize) -> Vec<u8> {
-    let mut bytes = vec![0; length];
-    fastrand::Rng::with_seed(1).fill(&mut bytes);
-    bytes
 }
 
 /// A slow line leaves the processor idle, so the cases run at once, each in a folder of its own.

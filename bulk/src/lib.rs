@@ -1,0 +1,15 @@
+//! The loops that touch every byte. The rest of the daemon is compiled for size, and these for speed.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+pub mod aead;
+pub mod rows;
+
+/// `bytes.resize(length, 0)`, which compiled for size would store one byte at a time.
+#[inline(never)]
+pub fn resize(bytes: &mut alloc::vec::Vec<u8>, length: usize) {
+    bytes.resize(length, 0);
+}

@@ -1,0 +1,100 @@
+//! What the daemon's work costs in PowerPC instructions.
+
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::Figure;
+use super::machine::{Machine, put};
+use super::samples::{desktop, noise};
+use crate::shell::output_dir;
+
+const BULK: usize = 16 << 20;
+const STATS: u32 = 200;
+const IDLE: Duration = Duration::from_secs(10);
+const PIXEL_BYTES: f64 = 1920.0 * 1080.0 * 3.0;
+/// The setting of miniz_oxide that the picture is held against.
+const DEFLATE_LEVEL: u8 = 1;
+
+fn bulk(machine: &Machine) -> Result<Vec<Figure>> {
+    let (local, mut figures) = (machine.folder.join("data"), Vec::new());
+    put(&local, noise(BULK))?;
+    for (bulk, limit) in [("clear", 2.4), ("encrypted", 40.0)] {
+        let channel = format!("{}bulk = '{bulk}'", machine.key_line());
+        let mut client = machine.client_with(&Machine::config(machine.port, &channel))?;
+        client.call("sys_version", json!({}))?;
+        for tool in ["fs_upload", "fs_download"] {
+            let arguments = json!({"local_path": local, "remote_path": "Work:data"});
+            let cost = machine.cost(&format!("{bulk}-{tool}"), || client.call(tool, arguments))?;
+            let name = format!("{tool}, {bulk}, instructions a byte");
+            figures.push(Figure::new(name, cost.of("/instructions") / BULK as f64).at_most(limit));
+        }
+    }
+    Ok(figures)
+}
+
+fn small_calls(machine: &Machine) -> Result<Vec<Figure>> {
+    let mut client = machine.client()?;
+    let mut stat = || client.call("fs_stat", json!({"path": "S:Startup-Sequence"})).map(drop);
+    stat()?;
+    let cost = machine.cost("fs_stat", || (0..STATS).try_for_each(|_| stat()))?;
+    let each = |count| cost.of(count) / f64::from(STATS);
+    Ok(vec![
+        Figure::new("fs_stat, instructions", each("/instructions").round()).at_most(25_000.0),
+        // A send that os4run cuts short needs a second, which is not the daemon's doing.
+        Figure::new("fs_stat, sends", each("/calls/send") - each("/short_sends")).at_most(1.0),
+    ])
+}
+
+fn screenshot(machine: &Machine) -> Result<Vec<Figure>> {
+    let (mut client, path) = (machine.client()?, machine.folder.join("screen.png"));
+    client.call("sys_version", json!({}))?;
+    let mut shoot = |name| machine.cost(name, || client.call("wb_screenshot", json!({"save_path": path})));
+    // The second one takes the pixels and hashes them too, but encodes nothing.
+    let [whole, unchanged] = [shoot("screenshot")?, shoot("unchanged")?].map(|it| it.of("/instructions") / PIXEL_BYTES);
+    let mut reader = png::Decoder::new(std::io::Cursor::new(fs::read(&path)?)).read_info()?;
+    let mut pixels = vec![0; reader.output_buffer_size().context("the picture is too large")?];
+    reader.next_frame(&mut pixels)?;
+    put(&machine.folder.join("root/Work/pixels"), &pixels)?;
+    let mut fetch = |compression: &str| {
+        let local = machine.folder.join("pixels");
+        let fetch = json!({"remote_path": "Work:pixels", "local_path": local, "compression": compression});
+        machine.cost(&format!("pixels-{compression}"), || client.call("fs_download", fetch))
+    };
+    // The daemon packs such a download with that deflate, and sends it clear for very little.
+    let baseline = (fetch("zlib")?.of("/instructions") - fetch("none")?.of("/instructions")) / PIXEL_BYTES;
+    let deflated = miniz_oxide::deflate::compress_to_vec(&pixels, DEFLATE_LEVEL).len() as f64;
+    Ok(vec![
+        Figure::new("screenshot, instructions a byte of pixels", whole),
+        Figure::new("of those, the PNG", whole - unchanged).at_most((50.0 * baseline).round() / 100.0),
+        Figure::new("the same pixels with deflate at level 1, instructions a byte", baseline),
+        Figure::new("screenshot, bytes", path.metadata()?.len() as f64).at_most((1.1 * deflated).round()),
+        Figure::new("the same pixels with deflate at level 1, bytes", deflated),
+    ])
+}
+
+fn idle(machine: &Machine) -> Result<Vec<Figure>> {
+    let mut client = machine.client()?;
+    client.call("exec_cmd", json!({"command": "Echo"}))?;
+    thread::sleep(IDLE / 5);
+    let cost = machine.cost("idle", || {
+        thread::sleep(IDLE);
+        Ok(())
+    })?;
+    Ok(vec![
+        Figure::new("idle with a host connected, instructions in 10 s", cost.of("/instructions")).at_most(0.0),
+        Figure::new("idle, bytes of heap", cost.now("/heap")).at_most(f64::from(2 << 20)),
+        Figure::new("idle, bytes with code and stacks", cost.now("/memory")),
+    ])
+}
+
+pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
+    put(&folder.join("root/desktop.toml"), desktop())?;
+    let machine = Machine::start_profiled(host, folder)?;
+    let size = output_dir().join("MCPd").metadata()?.len() as f64;
+    let all = [idle(&machine)?, bulk(&machine)?, small_calls(&machine)?, screenshot(&machine)?];
+    Ok(all.into_iter().flatten().chain([Figure::new("MCPd, bytes", size)]).collect())
+}
