@@ -13,6 +13,9 @@ mod delta;
 mod demo;
 mod discovery;
 pub mod fleet;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod gdb;
 mod health;
 pub mod link;

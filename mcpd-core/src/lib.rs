@@ -20,6 +20,9 @@ mod dispatch;
 pub mod dos_error;
 pub mod facts;
 mod files;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod gate_file;
 mod gui;
 mod handlers;

@@ -19,9 +19,9 @@ const FILTER_UP: u8 = 2;
 /// How far back deflate can refer.
 const REACH: usize = 32 << 10;
 /// From this many bytes of one colour on, nothing else is tried.
-const LONG_RUN: usize = 48;
+const LONG_RUN: usize = 36;
 /// The same for the row above.
-const GOOD_ENOUGH: usize = 12;
+const GOOD_ENOUGH: usize = 6;
 const HASH_BITS: u32 = 12;
 /// The pixels of a row that say whether it is a photograph's.
 const SAMPLES: usize = 16;

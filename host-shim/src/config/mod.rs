@@ -5,7 +5,7 @@ mod keys;
 pub mod qemu;
 mod reader;
 mod relays;
-mod rewrite;
+pub(crate) mod rewrite;
 mod sandbox;
 pub mod serial;
 mod settings;

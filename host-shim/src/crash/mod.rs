@@ -3,10 +3,10 @@
 mod inference;
 mod instruction;
 pub mod log;
-mod program;
+pub(crate) mod program;
 mod report;
 mod sources;
-mod stabs;
+pub(crate) mod stabs;
 pub mod store;
 mod telling;
 

@@ -226,7 +226,7 @@ async fn ask(places: &[SocketAddrV4], findings: &mut Findings) -> Result<Vec<(So
     Ok(answers)
 }
 
-fn read_answer(datagram: &[u8], source: SocketAddrV4, probes: &[(String, Instant)]) -> Option<Found> {
+pub fn read_answer(datagram: &[u8], source: SocketAddrV4, probes: &[(String, Instant)]) -> Option<Found> {
     let answer: Value = serde_json::from_str(&encoding_rs::mem::decode_latin1(datagram)).ok()?;
     let (_, sent) = probes.iter().find(|(tag, _)| answer["tag"] == *tag && answer["mcp_discovery"] == 1)?;
     let tcp_port = u16::try_from(answer["tcp_port"].as_u64()?).ok().filter(|port| *port != 0)?;

@@ -7,12 +7,12 @@ pub mod disk;
 pub mod events;
 pub mod keyboard;
 mod kickstart;
-mod kyvos;
+pub(crate) mod kyvos;
 pub mod lifecycle;
 pub mod monitor;
 pub mod plan;
 mod process;
-mod rdb;
+pub(crate) mod rdb;
 pub mod store;
 
 use std::io;

@@ -14,7 +14,7 @@ mod installer;
 pub(crate) mod mirror;
 mod offer;
 mod power;
-mod qemu;
+pub(crate) mod qemu;
 pub mod reference;
 mod sandbox;
 pub mod schema;

@@ -20,7 +20,7 @@ run_on!(everything:
     a_cancel_reaches_the_handler_and_progress_comes_back,
     small_calls_pass_a_transfer_that_is_stuck,
 );
-run_on!(sweep: a_command_runs_once_wherever_the_link_is_cut);
+run_on!(sweep: a_command_runs_once_wherever_the_link_is_cut, whatever_befalls_the_bytes_an_outcome_is_true);
 
 const COUNT: &str = "Echo >>RAM:count x";
 
@@ -63,6 +63,36 @@ fn a_command_runs_once_wherever_the_link_is_cut(stand: Stand) {
             assert!(stages > 4, "{stages}");
         }
     }
+}
+
+fn whatever_befalls_the_bytes_an_outcome_is_true(stand: Stand) {
+    const SEEDS: u64 = 80;
+    const FAULTS: [fn(&Wire, Way, usize); 4] =
+        [Wire::cut_after, Wire::delay_after, Wire::repeat_after, Wire::damage_after];
+    // A damaged length makes one end wait for bytes that never come.
+    let (_amiga, wire, mut client, mut direct) = through_wire(Amiga::new(stand), "timeout_s = 2");
+    let outcomes = (0..SEEDS).map(|seed| {
+        let mut luck = fastrand::Rng::with_seed(seed);
+        for _ in 0..luck.usize(1..=3) {
+            let (way, bytes) = ([Way::ToDaemon, Way::ToHost][luck.usize(..2)], luck.usize(..70));
+            FAULTS[luck.usize(..FAULTS.len())](&wire, way, bytes);
+        }
+        let outcome = client.attempt("exec_cmd", json!({"command": format!("Echo >>RAM:count {seed}\nEcho {seed}")}));
+        wire.mend();
+        outcome
+    });
+    let outcomes: Vec<_> = outcomes.collect();
+    let ran = String::from_utf8(direct.read("RAM:count")).unwrap();
+    for (seed, outcome) in outcomes.iter().enumerate() {
+        let runs = ran.lines().filter(|line| *line == seed.to_string()).count();
+        match outcome {
+            Ok(reply) => {
+                assert!(runs == 1 && reply["output"] == format!("{seed}\n"), "{seed} ran {runs} times: {reply}")
+            }
+            Err(failure) => assert!(runs <= usize::from(failure.data["code"] == "may_have_run"), "{seed}: {failure:?}"),
+        }
+    }
+    assert!(outcomes.iter().flatten().count() > SEEDS as usize / 2, "{outcomes:?}");
 }
 
 fn a_running_command_and_a_long_reply_survive_cuts(stand: Stand) {

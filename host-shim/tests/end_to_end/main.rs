@@ -66,6 +66,7 @@ mod mcp;
 mod mirror;
 mod mirror_backups;
 mod offer;
+mod ordeals;
 mod pairing;
 mod peers;
 #[cfg(feature = "powerpc-tests")]

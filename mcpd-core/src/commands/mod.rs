@@ -6,12 +6,12 @@ mod answer;
 pub(crate) mod content;
 mod event;
 mod help;
-mod line;
+pub(crate) mod line;
 mod reference;
 mod results;
 pub(crate) mod shell;
 mod template;
-mod words;
+pub(crate) mod words;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;

@@ -120,7 +120,7 @@ impl Journal {
 }
 
 impl<'a> Line<'a> {
-    fn parse(line: &'a [u8]) -> Option<Self> {
+    pub fn parse(line: &'a [u8]) -> Option<Self> {
         let mut words = line.strip_suffix(b"\n")?.splitn(5, |byte| *byte == b' ');
         let kind = match words.next()? {
             b"F" => FileKind::File,

@@ -7,7 +7,7 @@
 mod cleared;
 mod destination;
 pub mod job;
-mod journal;
+pub(crate) mod journal;
 mod plan;
 mod planner;
 pub mod preflight;

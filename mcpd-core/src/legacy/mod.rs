@@ -12,7 +12,7 @@ mod frame;
 pub mod gate;
 mod jobs;
 mod parameters;
-mod request;
+pub(crate) mod request;
 mod results;
 pub mod streams;
 

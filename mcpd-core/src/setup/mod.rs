@@ -1,6 +1,6 @@
 //! `MCPd --install`, `--uninstall` and `--stop`.
 
-mod start_lines;
+pub(crate) mod start_lines;
 
 use alloc::format;
 use alloc::string::{String, ToString};

@@ -4,6 +4,7 @@ mod bench;
 mod cross;
 mod dist;
 mod executable;
+mod fuzz;
 mod instructions;
 mod prerequisites;
 mod shell;
@@ -43,13 +44,19 @@ enum Task {
         #[arg(long)]
         amiga_only: bool,
     },
+    /// Fuzz the parsers; what breaks one goes into tools/fuzz/found, where the tests read it
+    Fuzz {
+        /// For this long
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
+    },
     /// Build the PowerPC test programs into target/amigaos/guests
     Guests,
     /// Run rustfmt and clippy on all code, for the host and for PowerPC
     Lint,
     /// Get what is missing, then run every test
     Test {
-        /// Repeat the end-to-end suite under many scheduling seeds
+        /// Also run the whole soak and fault sweep, and repeat the end-to-end suite under many scheduling seeds
         #[arg(long)]
         long: bool,
     },
@@ -60,6 +67,7 @@ fn main() -> ExitCode {
         Task::Bench { names, host } => daemon().and_then(|()| bench::run_all(host, &names)),
         Task::Daemon => daemon(),
         Task::Dist { amiga_only } => dist(amiga_only),
+        Task::Fuzz { seconds } => cross::build_guests().and_then(|()| fuzz::fuzz(seconds)),
         Task::Guests => cross::build_guests(),
         Task::Lint => lint(),
         Task::Test { long } => test(long),
@@ -115,6 +123,11 @@ fn test(long: bool) -> Result<()> {
     prerequisites::regina()?;
     run(cargo_test(OS4RUN))?;
     run(cargo_test(&workspace))?;
+    if long {
+        let mut ordeals = cargo_test(&format!("{workspace} --test end_to_end ordeals -- --nocapture"));
+        ordeals.env("AMIGA_FLEET_LONG_TESTS", "1");
+        run(ordeals)?;
+    }
     for seed in (3..=22).filter(|_| long) {
         let mut suite = cargo_test(&format!("{workspace} --test end_to_end pegasos2"));
         suite.env("OS4RUN_SEED", seed.to_string());

@@ -6,11 +6,11 @@
 mod compare;
 mod content;
 mod ends;
-mod exclude;
+pub(crate) mod exclude;
 mod incoming;
 mod local;
 mod messages;
-mod names;
+pub(crate) mod names;
 mod outgoing;
 mod plan;
 mod receiving;
@@ -18,7 +18,7 @@ mod remote;
 mod report;
 mod sending;
 mod side;
-mod sidecar;
+pub(crate) mod sidecar;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};

@@ -4,7 +4,7 @@ mod keys;
 mod lifecycle;
 mod media;
 mod monitor;
-mod screenshot;
+pub(crate) mod screenshot;
 mod snapshots;
 
 use protocol::Result;

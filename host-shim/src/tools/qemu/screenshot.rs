@@ -38,7 +38,7 @@ record! {
 }
 
 /// The size and pixels of a PPM as QEMU writes it.
-fn read_ppm(file: &[u8]) -> Option<(u32, u32, &[u8])> {
+pub fn read_ppm(file: &[u8]) -> Option<(u32, u32, &[u8])> {
     let mut parts = file.strip_prefix(b"P6\n")?.splitn(4, u8::is_ascii_whitespace);
     let mut number = || str::from_utf8(parts.next()?).ok()?.parse::<u32>().ok();
     let (width, height, 255) = (number()?, number()?, number()?) else { return None };

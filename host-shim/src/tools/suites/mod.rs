@@ -2,9 +2,9 @@
 
 mod catalogue;
 mod dos_checks;
-mod file;
+pub(crate) mod file;
 pub mod junit;
-mod lines;
+pub(crate) mod lines;
 mod report;
 mod run;
 

@@ -120,6 +120,15 @@ impl Amiga {
         self.daemon.as_mut().unwrap()
     }
 
+    /// What os4run has counted so far, if its `--stats` are the local file `stats`.
+    #[cfg(feature = "powerpc-tests")]
+    pub fn counted(&mut self) -> serde_json::Value {
+        let _ = fs::remove_file(self.local("stats"));
+        self.daemon().ask_for_stats();
+        eventually("os4run counted", || self.local("stats").exists());
+        serde_json::from_slice(&fs::read(self.local("stats")).unwrap()).unwrap()
+    }
+
     /// Sends CTRL-C and demands a clean exit.
     pub fn stop(&mut self) -> String {
         let daemon = self.daemon.take().unwrap();

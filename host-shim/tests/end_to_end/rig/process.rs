@@ -60,14 +60,25 @@ impl Mcpd {
 
     /// The next line that holds this text.
     pub fn await_line(&mut self, text: &str) -> String {
+        self.line_before_the_end(text).unwrap_or_else(|| panic!("MCPd never said {text:?}, only:\n{}", self.said))
+    }
+
+    pub fn line_before_the_end(&mut self, text: &str) -> Option<String> {
         loop {
-            let line = self.lines.recv_timeout(PATIENCE);
-            let line = line.unwrap_or_else(|_| panic!("MCPd never said {text:?}, only:\n{}", self.said));
+            let line = self.lines.recv_timeout(PATIENCE).ok()?;
             self.said += &format!("{line}\n");
             if line.contains(text) {
-                return line;
+                return Some(line);
             }
         }
+    }
+
+    /// Has os4run write its `--stats` now.
+    #[cfg(feature = "powerpc-tests")]
+    pub fn ask_for_stats(&self) {
+        use rustix::process::{Pid, Signal, kill_process};
+        let Running::Emulated(child) = &self.running else { panic!("the simulator counts nothing") };
+        kill_process(Pid::from_child(child), Signal::USR1).unwrap();
     }
 
     pub fn send_break(&self) {

@@ -1,15 +1,17 @@
-//! A loopback relay between host and daemon that can cut, hold, damage and record what passes.
+//! A loopback relay between host and daemon that can cut, hold, delay, repeat, damage and record what passes.
 
 use std::collections::VecDeque;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
+use std::time::Duration;
 
 use super::{PATIENCE, eventually};
 
 /// The most connections that one test makes.
 const CONNECTIONS: usize = 10_000;
+const DELAY: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Way {
@@ -23,6 +25,9 @@ enum Fault {
     /// Pass nothing more that way on this connection until released, and say nothing.
     Hold,
     FlipBit,
+    Delay,
+    /// What comes next comes twice.
+    Repeat,
 }
 
 #[derive(Default)]
@@ -85,6 +90,14 @@ impl Wire {
         self.state().faults.push_back((way, bytes, Fault::FlipBit));
     }
 
+    pub fn delay_after(&self, way: Way, bytes: usize) {
+        self.state().faults.push_back((way, bytes, Fault::Delay));
+    }
+
+    pub fn repeat_after(&self, way: Way, bytes: usize) {
+        self.state().faults.push_back((way, bytes, Fault::Repeat));
+    }
+
     pub fn await_faults(&self) {
         eventually("the faults happened", || self.state().faults.is_empty());
     }
@@ -142,6 +155,8 @@ fn relay(shared: &(Mutex<State>, Condvar), way: Way, mut from: TcpStream, mut to
                 drop(shared.1.wait_timeout_while(shared.0.lock().unwrap(), PATIENCE, |it| it.is_holding))
             }
             Some(Fault::FlipBit) => rest[0] ^= 1,
+            Some(Fault::Delay) => thread::sleep(DELAY),
+            Some(Fault::Repeat) => drop(to.write_all(rest)),
             None => {}
         }
         let _ = to.write_all(rest);

@@ -28,7 +28,7 @@ pub(super) fn detect(bytes: &[u8], asked: Encoding) -> Result<Encoding> {
     }
 }
 
-pub(super) fn decode(bytes: &[u8], asked: Encoding) -> Result<(String, Encoding)> {
+pub fn decode(bytes: &[u8], asked: Encoding) -> Result<(String, Encoding)> {
     let encoding = detect(bytes, asked)?;
     let not_utf8 = |_| Error::invalid("encoding", "The text is not valid UTF-8").hint("Leave out `encoding`");
     let text =

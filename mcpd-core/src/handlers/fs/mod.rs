@@ -4,7 +4,7 @@ mod copying;
 mod deleting;
 mod deltas;
 mod editing;
-mod lines;
+pub(crate) mod lines;
 mod listing;
 mod pieces;
 mod reading;

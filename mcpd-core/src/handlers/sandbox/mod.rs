@@ -3,7 +3,7 @@
 pub mod captures;
 mod last_trap;
 mod launch;
-mod log;
+pub(crate) mod log;
 mod probe;
 mod report;
 

@@ -8,5 +8,6 @@ mod commands;
 mod debugging;
 mod desktop;
 mod hardware;
+mod meters;
 mod rig;
 mod starting;

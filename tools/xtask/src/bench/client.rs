@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 const PATIENCE: Duration = Duration::from_secs(900);
+const FAREWELL: Duration = Duration::from_secs(10);
 
 pub struct Client {
     server: Child,
@@ -26,7 +28,11 @@ pub struct Pending {
 }
 
 impl Client {
-    pub fn start(mut host: Command) -> Result<Self> {
+    /// The host gets this config, and keeps its state in the folder.
+    pub fn start(host: &Path, folder: &Path, config: &str) -> Result<Self> {
+        let (mut host, path) = (Command::new(host), folder.join("config.toml"));
+        fs::write(&path, config)?;
+        host.env("AMIGA_FLEET_CONFIG", path).env("AMIGA_FLEET_STATE", folder).stderr(Stdio::null());
         let mut server = host.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (lines, (sender, messages)) = (BufReader::new(server.stdout.take().context("no pipe")?).lines(), channel());
         thread::spawn(move || {
@@ -38,6 +44,10 @@ impl Client {
         client.ask("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": about}))?;
         client.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
         Ok(client)
+    }
+
+    pub fn process_id(&self) -> u32 {
+        self.server.id()
     }
 
     fn send(&mut self, message: &Value) -> Result<()> {
@@ -87,6 +97,9 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
+        // A host whose input ends removes its simulators' folders.
+        drop(self.server.stdin.take());
+        while self.messages.recv_timeout(FAREWELL).is_ok() {}
         let _ = self.server.kill().and_then(|()| self.server.wait());
     }
 }

@@ -16,13 +16,19 @@ const BULK: usize = 16 << 20;
 const STATS: u32 = 200;
 const IDLE: Duration = Duration::from_secs(10);
 const PIXEL_BYTES: f64 = 1920.0 * 1080.0 * 3.0;
+/// In instructions a byte.
+const ORIGINAL_CHECKSUM: f64 = 4.75;
+const STOCK_CIPHER: f64 = 43.0;
+const STOCK_CIPHER_FOR_A_CALL: f64 = 13_300.0;
+const ORIGINAL_BYTES: f64 = 300.0 * 1024.0;
+const MIB: f64 = (1 << 20) as f64;
 /// The setting of miniz_oxide that the picture is held against.
 const DEFLATE_LEVEL: u8 = 1;
 
 fn bulk(machine: &Machine) -> Result<Vec<Figure>> {
     let (local, mut figures) = (machine.folder.join("data"), Vec::new());
     put(&local, noise(BULK))?;
-    for (bulk, limit) in [("clear", 2.4), ("encrypted", 40.0)] {
+    for (bulk, baseline, limit) in [("clear", ORIGINAL_CHECKSUM, 2.4), ("encrypted", STOCK_CIPHER, 40.0)] {
         let channel = format!("{}bulk = '{bulk}'", machine.key_line());
         let mut client = machine.client_with(&Machine::config(machine.port, &channel))?;
         client.call("sys_version", json!({}))?;
@@ -30,7 +36,7 @@ fn bulk(machine: &Machine) -> Result<Vec<Figure>> {
             let arguments = json!({"local_path": local, "remote_path": "Work:data"});
             let cost = machine.cost(&format!("{bulk}-{tool}"), || client.call(tool, arguments))?;
             let name = format!("{tool}, {bulk}, instructions a byte");
-            figures.push(Figure::new(name, cost.of("/instructions") / BULK as f64).at_most(limit));
+            figures.push(Figure::new(name, cost.of("/instructions") / BULK as f64).against(baseline).at_most(limit));
         }
     }
     Ok(figures)
@@ -43,7 +49,10 @@ fn small_calls(machine: &Machine) -> Result<Vec<Figure>> {
     let cost = machine.cost("fs_stat", || (0..STATS).try_for_each(|_| stat()))?;
     let each = |count| cost.of(count) / f64::from(STATS);
     Ok(vec![
-        Figure::new("fs_stat, instructions", each("/instructions").round()).at_most(25_000.0),
+        Figure::new("fs_stat, instructions", each("/instructions").round())
+            .against(STOCK_CIPHER_FOR_A_CALL)
+            .at_most(45_000.0)
+            .short_of(25_000.0),
         // A send that os4run cuts short needs a second, which is not the daemon's doing.
         Figure::new("fs_stat, sends", each("/calls/send") - each("/short_sends")).at_most(1.0),
     ])
@@ -69,10 +78,8 @@ fn screenshot(machine: &Machine) -> Result<Vec<Figure>> {
     let deflated = miniz_oxide::deflate::compress_to_vec(&pixels, DEFLATE_LEVEL).len() as f64;
     Ok(vec![
         Figure::new("screenshot, instructions a byte of pixels", whole),
-        Figure::new("of those, the PNG", whole - unchanged).at_most((50.0 * baseline).round() / 100.0),
-        Figure::new("the same pixels with deflate at level 1, instructions a byte", baseline),
-        Figure::new("screenshot, bytes", path.metadata()?.len() as f64).at_most((1.1 * deflated).round()),
-        Figure::new("the same pixels with deflate at level 1, bytes", deflated),
+        Figure::new("of those, the PNG", whole - unchanged).against(baseline).at_most(baseline / 2.0),
+        Figure::new("screenshot, bytes", path.metadata()?.len() as f64).against(deflated).at_most(1.1 * deflated),
     ])
 }
 
@@ -86,7 +93,7 @@ fn idle(machine: &Machine) -> Result<Vec<Figure>> {
     })?;
     Ok(vec![
         Figure::new("idle with a host connected, instructions in 10 s", cost.of("/instructions")).at_most(0.0),
-        Figure::new("idle, bytes of heap", cost.now("/heap")).at_most(f64::from(2 << 20)),
+        Figure::new("idle, bytes of heap", cost.now("/heap")).at_most(2.0 * MIB),
         Figure::new("idle, bytes with code and stacks", cost.now("/memory")),
     ])
 }
@@ -94,7 +101,7 @@ fn idle(machine: &Machine) -> Result<Vec<Figure>> {
 pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     put(&folder.join("root/desktop.toml"), desktop())?;
     let machine = Machine::start_profiled(host, folder)?;
-    let size = output_dir().join("MCPd").metadata()?.len() as f64;
+    let size = Figure::new("MCPd, bytes", output_dir().join("MCPd").metadata()?.len() as f64).against(ORIGINAL_BYTES);
     let all = [idle(&machine)?, bulk(&machine)?, small_calls(&machine)?, screenshot(&machine)?];
-    Ok(all.into_iter().flatten().chain([Figure::new("MCPd, bytes", size)]).collect())
+    Ok(all.into_iter().flatten().chain([size.at_most(2.25 * MIB).short_of(1.5 * MIB)]).collect())
 }

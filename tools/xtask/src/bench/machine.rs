@@ -106,10 +106,7 @@ impl Machine {
     }
 
     pub fn client_with(&self, config: &str) -> Result<Client> {
-        let (mut host, path) = (Command::new(&self.host), self.folder.join("config.toml"));
-        fs::write(&path, config)?;
-        host.env("AMIGA_FLEET_CONFIG", path).env("AMIGA_FLEET_STATE", &self.folder).stderr(Stdio::null());
-        Client::start(host)
+        Client::start(&self.host, &self.folder, config)
     }
 
     pub fn client(&self) -> Result<Client> {

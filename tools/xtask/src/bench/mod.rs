@@ -2,13 +2,15 @@
 
 mod client;
 mod costs;
+mod host;
 mod install;
 mod machine;
 mod remote;
 mod samples;
+mod scale;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use anyhow::{Result, ensure};
 
@@ -17,8 +19,11 @@ use crate::shell::{self, cargo, run};
 /// Gets the host's executable, and an empty folder.
 type Bench = fn(&Path, &Path) -> Result<Vec<Figure>>;
 
-const BENCHES: [(&str, Bench); 6] = [
+const BENCHES: [(&str, Bench); 9] = [
     ("costs", costs::measure),
+    ("host", host::measure),
+    ("scale", scale::measure),
+    ("mirror", remote::mirror::measure),
     ("deltas", remote::deltas::measure),
     ("screens", remote::screens::measure),
     ("slow-line", remote::slow_line::measure),
@@ -29,17 +34,39 @@ const BENCHES: [(&str, Bench); 6] = [
 struct Figure {
     name: String,
     value: f64,
+    baseline: Option<f64>,
     /// The most that it may be.
     limit: Option<f64>,
+    /// What it should be, where the limit only holds what has been reached.
+    goal: Option<f64>,
 }
 
 impl Figure {
     fn new(name: impl Into<String>, value: f64) -> Self {
-        Self { name: name.into(), value: (value * 100.0).round() / 100.0, limit: None }
+        Self { name: name.into(), value, baseline: None, limit: None, goal: None }
+    }
+
+    fn against(self, baseline: f64) -> Self {
+        Self { baseline: Some(baseline), ..self }
     }
 
     fn at_most(self, limit: impl Into<Option<f64>>) -> Self {
         Self { limit: limit.into(), ..self }
+    }
+
+    fn short_of(self, goal: f64) -> Self {
+        Self { goal: Some(goal), ..self }
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rounded = |value: f64| (value * 100.0).round() / 100.0;
+        write!(f, "{} = {}", self.name, rounded(self.value))?;
+        let others = [("baseline", self.baseline), ("limit", self.limit), ("goal", self.goal)];
+        others
+            .into_iter()
+            .try_for_each(|(word, value)| value.map_or(Ok(()), |it| write!(f, "; {word} {}", rounded(it))))
     }
 }
 
@@ -56,9 +83,9 @@ pub fn run_all(host: Option<PathBuf>, names: &[String]) -> Result<()> {
         let folder = shell::target_dir().join("bench").join(bench);
         let _ = fs::remove_dir_all(&folder);
         fs::create_dir_all(&folder)?;
-        for Figure { name, value, limit } in measure(&host, &folder)? {
-            println!("{bench}: {name} = {value}{}", limit.map(|it| format!(" (limit {it})")).unwrap_or_default());
-            exceeded.extend(limit.filter(|limit| value > *limit).map(|_| format!("{bench}: {name}")));
+        for figure in measure(&host, &folder)? {
+            println!("{bench}: {figure}");
+            exceeded.extend(figure.limit.filter(|it| figure.value > *it).map(|_| format!("{bench}: {}", figure.name)));
         }
         fs::remove_dir_all(folder)?;
     }

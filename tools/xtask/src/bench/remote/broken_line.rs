@@ -15,6 +15,8 @@ const SIZE: usize = 1 << 20;
 const OUTAGE: Duration = Duration::from_secs(60);
 /// What the host keeps on its way on this line: 64,000 bytes a second, for the round trip and half a second.
 const WINDOW: f64 = 64_000.0 * 0.6;
+/// The handshake and the calls with which it goes on.
+const RECONNECTING: f64 = 2500.0;
 const LOSS_PERCENT: u8 = 5;
 
 #[derive(Clone, Copy)]
@@ -58,7 +60,7 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
         let figure = |what, value| Figure::new(format!("{route}, {}, {name}, {what}", direction.0), value);
         Ok(match run("troubled", troubled) {
             Ok((bytes, seconds)) => vec![
-                figure("bytes sent again", (bytes - calm).max(0.0).round()).at_most(route.limit(WINDOW)),
+                figure("bytes sent again", (bytes - calm).max(0.0).round()).at_most(route.limit(WINDOW + RECONNECTING)),
                 figure("s", seconds),
             ],
             Err(_) if route == Route::Legacy => vec![figure("transfers and commands that both completed", 0.0)],

@@ -2,6 +2,7 @@
 
 pub mod broken_line;
 pub mod deltas;
+pub mod mirror;
 pub mod screens;
 pub mod slow_line;
 

@@ -1,0 +1,100 @@
+//! Limits of `docs/limits.md`, at them and one past them.
+
+use serde_json::{Value, json};
+
+use crate::rig::{Client, Stand, confirming, connected, driven};
+
+run_on!(sweep: a_parameter_is_taken_at_its_limit_and_refused_past_it, a_table_fills_to_its_limit_and_no_further);
+
+/// A tool, a limit, and its parameters for any value.
+type Boundary = (&'static str, usize, fn(usize) -> Value);
+
+fn letters(count: usize) -> String {
+    "x".repeat(count)
+}
+
+const PARAMETERS: &[Boundary] = &[
+    ("fs_stat", 3999, |n| json!({"path": format!("Work:{}", &"a/".repeat(2000)[..n - 6]) + "b"})),
+    ("fs_list", 10_000, |n| json!({"path": "RAM:", "limit": n})),
+    ("fs_search", 1000, |n| json!({"path": "RAM:", "text": "a", "limit": n})),
+    ("fs_search", 1000, |n| json!({"path": "RAM:", "text": letters(n)})),
+    ("fs_search", 128, |n| json!({"path": "RAM:", "text": "a", "max_depth": n})),
+    ("fs_read_text", 1 << 20, |n| json!({"path": "S:Startup-Sequence", "max_bytes": n})),
+    ("fs_set_comment", 79, |n| json!({"path": "S:Startup-Sequence", "comment": letters(n)})),
+    ("exec_cmd", 4000, |n| json!({"command": format!("Echo {}", letters(n - 5))})),
+    ("exec_cmd", 64 << 20, |n| json!({"command": "Echo", "stack": n})),
+    ("exec_cmd", 1 << 20, |n| json!({"command": "Echo", "max_bytes": n})),
+    ("app_notify", 64, |n| json!({"title": letters(n), "text": "a"})),
+    ("app_notify", 160, |n| json!({"title": "a", "text": letters(n)})),
+    ("wb_wait", 300, |n| json!({"until": "disappears", "window": "None", "timeout_s": n})),
+    ("input_click", 8, |n| confirming(json!({"x": 1, "y": 300, "count": n}))),
+    ("input_scroll", 32, |n| json!({"clicks": n})),
+    ("input_mouse_move", 4096, |n| json!({"dx": n, "dy": 0})),
+    ("debug_read_memory", 65_536, |n| json!({"addr": 16, "length": n})),
+    ("sys_debug_ring", 10_000, |n| json!({"max_lines": n})),
+    ("sys_executable_symbols", 4096, |n| json!({"path": "Work:none", "max": n})),
+    ("rexx_send", 63, |n| json!({"port": letters(n), "command": "a"})),
+    ("rexx_send", 300, |n| json!({"port": "NONE", "command": "a", "timeout_s": n})),
+    ("wb_screenshot", 16, |n| json!({"scale": n, "remote_path": "RAM:shot"})),
+    ("input_type", 1000, |n| confirming(json!({"text": "a", "delay_ms": n, "window": "None"}))),
+    ("sys_read_pa", 4096, |n| json!({"pa": 0, "width": 1, "count": n})),
+    ("sandbox_run_batch", 16, |n| json!({"guests": vec![json!({"guest": "a"}); n]})),
+    ("sandbox_run_guest", 65_536, |n| json!({"guest": "a", "extmem_mb": n})),
+    ("sandbox_run_guest", 65_536, |n| json!({"guest": "a", "window_mb": n})),
+    ("sandbox_last_trap", 20, |n| json!({"retry_count": n, "retry_delay_s": 0})),
+    ("sandbox_last_trap", 5, |n| json!({"retry_count": 1, "retry_delay_s": n})),
+    ("sandbox_last_trap", 10_000, |n| json!({"retry_count": 1, "max_lines": n})),
+    ("installer_mount_iso", 600, |n| json!({"iso_path": "Work:none", "timeout_s": n})),
+    ("installer_mount_iso", 600, |n| json!({"iso_path": "Work:none", "settle_s": n})),
+    ("events_wait", 300_000, |n| json!({"cursor": 0, "timeout_ms": n})),
+    ("serial_send", 4096, |n| confirming(json!({"text": letters(n)}))),
+    ("serial_send", 60, |n| confirming(json!({"text": "a", "listen_s": n}))),
+    ("serial_wait", 1024, |n| json!({"pattern": letters(n)})),
+    ("serial_wait", 600, |n| json!({"pattern": "a", "timeout_s": n})),
+    ("power_shell", 64, |n| confirming(json!({"cmd": letters(n)}))),
+    ("fleet_barrier", 86_400, |n| json!({"method": "sys_version", "per_target_timeout_s": n})),
+    ("keys_add", 32, |n| new_key(&letters(n), 2)),
+    ("peer_add", 32, |n| new_peer(&letters(n))),
+    ("peer_discover", 16, |n| json!({"addresses": vec!["127.0.0.1:9"; n], "wait_s": 0.01})),
+];
+
+fn new_key(name: &str, seed: usize) -> Value {
+    confirming(json!({"name": name, "key": protocol::Key::new([seed as u8; 16]).reveal(), "role": "full"}))
+}
+
+fn new_peer(name: &str) -> Value {
+    confirming(json!({"name": name, "endpoint": "127.0.0.1:9", "key": crate::rig::KEY.reveal()}))
+}
+
+/// The error's text, if the parameters as such were refused. What they name need not exist.
+fn refusal(client: &mut Client, tool: &str, arguments: Value) -> Option<String> {
+    client.attempt(tool, arguments).err().filter(|failure| failure.data["code"] == "invalid_params").map(|it| it.text)
+}
+
+fn a_parameter_is_taken_at_its_limit_and_refused_past_it(stand: Stand) {
+    let (_amiga, mut client) = driven(stand, "");
+    let wrong = PARAMETERS.iter().filter_map(|(tool, limit, arguments)| {
+        let [at, past] = [*limit, limit + 1].map(|value| refusal(&mut client, tool, arguments(value)));
+        let names_the_limit = past.as_ref().is_some_and(|text| text.contains(&limit.to_string()));
+        (at.is_some() || !names_the_limit)
+            .then(|| format!("{tool} at {limit}: {at:.200?}, and past it: {past:.200?}\n"))
+    });
+    let wrong: String = wrong.collect();
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+/// The daemon has its first key already.
+const TABLES: &[Boundary] = &[
+    ("keys_add", 15, |n| new_key(&format!("new{n}"), n + 2)),
+    ("peer_add", 32, |n| new_peer(&format!("peer{n}"))),
+    ("exec_cmd", 32, |_| json!({"command": "Wait 1000", "timeout_s": 0})),
+];
+
+fn a_table_fills_to_its_limit_and_no_further(stand: Stand) {
+    let (_amiga, mut client) = connected(stand);
+    for (tool, room, arguments) in TABLES {
+        (0..*room).for_each(|number| drop(client.call(tool, arguments(number))));
+        let refused = client.fails(tool, arguments(*room));
+        assert!(refused.text.contains(&room.next_multiple_of(2).to_string()), "{}", refused.text);
+    }
+}

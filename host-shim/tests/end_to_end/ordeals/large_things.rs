@@ -1,0 +1,120 @@
+//! Limits of `docs/limits.md` on what a call meets, at them and one past them.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::rig::{Amiga, Stand, confirming, connected, host};
+
+run_on!(sweep: a_thing_is_whole_at_its_limit_and_refused_or_cut_past_it);
+
+/// A tool, a limit, what its answer says only past that, and what lays the thing out and gives the parameters.
+type Boundary = (&'static str, usize, &'static str, fn(&Amiga, usize) -> Value);
+
+const CUT: &str = "\"truncated\":true";
+const LAYOUT: &str = "LABEL One\nEXEC Kickstart/loader\n";
+
+fn padded(start: &str, length: usize) -> String {
+    start.to_owned() + &" ".repeat(length - start.len() - 1) + "\n"
+}
+
+fn file(amiga: &Amiga, content: String) -> &'static str {
+    amiga.put("Work/file", content);
+    "Work:file"
+}
+
+/// Drawers inside each other, with a file in the last.
+fn nest(amiga: &Amiga, name: &str, levels: usize) -> String {
+    amiga.put(&format!("Work/{name}{levels}/{}last", "d/".repeat(levels - 1)), "text");
+    format!("Work:{name}{levels}")
+}
+
+fn patch(amiga: &Amiga, length: usize, edits: usize, modules: usize) -> Value {
+    amiga.put("Work/Kickstart/Kicklayout", padded(LAYOUT, length));
+    let edit = json!({"modules": vec!["Kickstart/a"; modules]});
+    confirming(json!({"dest_volume": "Work:", "add_modules": vec![edit; edits]}))
+}
+
+const THINGS: &[Boundary] = &[
+    (
+        "fs_edit",
+        8 << 20,
+        "8 MiB",
+        |amiga, n| json!({"path": file(amiga, padded("a", n)), "old_text": "a", "new_text": "b"}),
+    ),
+    ("fs_read_text", 1 << 20, CUT, |amiga, n| json!({"path": file(amiga, padded("a", n)), "max_bytes": 1 << 20})),
+    ("exec_cmd", 1 << 20, CUT, |amiga, n| json!({"command": "Type", "args": [file(amiga, padded("a", n))]})),
+    (
+        "fs_copy",
+        128,
+        " 128 ",
+        |amiga, n| json!({"src": nest(amiga, "from", n), "dst": format!("RAM:{n:x}"), "recursive": true}),
+    ),
+    ("fs_delete", 128, " 128 ", |amiga, n| json!({"path": nest(amiga, "doomed", n), "recursive": true})),
+    (
+        "fs_search",
+        128,
+        "\"too_deep\":1",
+        |amiga, n| json!({"path": nest(amiga, "deep", n), "text": "a", "max_depth": 128}),
+    ),
+    ("fs_search", 1000, CUT, |amiga, n| json!({"path": file(amiga, "a\n".repeat(n)), "text": "a", "limit": 1000})),
+    ("sys_getenv", 65_535, CUT, |amiga, n| {
+        amiga.put("RAM/ENV/Long", "a".repeat(n));
+        json!({"name": "Long"})
+    }),
+    ("installer_read_kicklayout", 64 << 10, "64 KiB", |amiga, n| {
+        amiga.put("Work/Kickstart/Kicklayout", padded(LAYOUT, n));
+        json!({"dest_volume": "Work:"})
+    }),
+    ("installer_patch_kicklayout", 128, "to 128", |amiga, n| patch(amiga, 50, n, 1)),
+    ("installer_patch_kicklayout", 128, "to 128", |amiga, n| patch(amiga, 50, 1, n)),
+    (
+        "tests_parse_output",
+        500,
+        CUT,
+        |_, n| json!({"output_b64": data_encoding::BASE64.encode(&b"a ... PASS\n".repeat(n))}),
+    ),
+];
+
+fn a_thing_is_whole_at_its_limit_and_refused_or_cut_past_it(stand: Stand) {
+    let (amiga, mut client) = connected(stand);
+    let wrong = THINGS.iter().filter_map(|(tool, limit, mark, arguments)| {
+        let [at, past] = [*limit, limit + 1].map(|size| client.attempt(tool, arguments(&amiga, size)));
+        let is_taken = at.is_ok();
+        let [at, past] = [at, past].map(|outcome| outcome.map_or_else(|failure| failure.text, |it| it.to_string()));
+        let is_right = is_taken && !at.contains(mark) && past.contains(mark);
+        (!is_right).then(|| format!("{tool} at {limit}: {at:.300}\n  and past it: {past:.300}\n"))
+    });
+    let wrong: String = wrong.collect();
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+fn suite(tests: usize, uploads: usize, timeout: usize) -> String {
+    let (test, upload) = (json!({"command": "Echo", "timeout": timeout}), json!({"src": "a", "guest_dst": "RAM:a"}));
+    json!({"tests": vec![test; tests], "upload_binaries": vec![upload; uploads]}).to_string()
+}
+
+#[test]
+fn a_file_of_the_hosts_is_read_at_its_limit_and_refused_past_it() {
+    type File = (&'static str, usize, &'static str, fn(usize) -> String);
+    const FILES: [File; 5] = [
+        ("config.toml", 4 << 20, "4 MiB", |n| padded("#", n)),
+        ("suite.json", 1 << 20, "1 MiB", |n| padded(&suite(1, 1, 1), n)),
+        ("suite.json", 1000, "1000", |n| suite(n, 1, 1)),
+        ("suite.json", 1000, "1000", |n| suite(1, n, 1)),
+        ("suite.json", 86_400, "86400", |n| suite(1, 1, n)),
+    ];
+    for (name, limit, mark, content) in FILES {
+        let folder = tempfile::tempdir().unwrap();
+        let config = folder.path().join("config.toml");
+        fs::write(&config, FILES[0].3(100)).unwrap();
+        let is_refused = [limit, limit + 1].map(|size| {
+            fs::write(folder.path().join(name), content(size)).unwrap();
+            let mut command = host();
+            command.current_dir(&folder).arg("--config").arg(&config).args(["test", "suite.json"]);
+            let output = command.output().unwrap();
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap().contains(mark)
+        });
+        assert_eq!(is_refused, [false, true], "{name} with {mark}");
+    }
+}

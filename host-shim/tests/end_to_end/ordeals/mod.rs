@@ -1,0 +1,13 @@
+//! Tests that try to break the daemon. `cargo xtask test --long` runs them at full length.
+
+mod boundaries;
+#[cfg(feature = "powerpc-tests")]
+mod failing_calls;
+mod large_things;
+#[cfg(feature = "powerpc-tests")]
+mod soak;
+
+#[cfg(feature = "powerpc-tests")]
+fn is_long() -> bool {
+    std::env::var_os("AMIGA_FLEET_LONG_TESTS").is_some()
+}

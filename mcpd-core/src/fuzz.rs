@@ -1,0 +1,97 @@
+//! What must hold of the daemon's private parsers, whatever their input. Each function panics if it does not.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use protocol::messages::fs::Encoding;
+
+use crate::commands::words::{Words, push_value};
+use crate::config::document::Document;
+use crate::date::DateStamp;
+use crate::handlers::sandbox::log;
+use crate::path::Path;
+use crate::pattern::{NamePattern, Needle};
+use crate::setup::start_lines::{Starts, with_ours, without_ours};
+use crate::{chips, commands, config, handlers, install, kicklayout, legacy, text};
+
+/// The first line and the rest.
+fn in_two(input: &[u8]) -> (&[u8], &[u8]) {
+    input.iter().position(|byte| *byte == b'\n').map_or((input, &[]), |at| (&input[..at], &input[at + 1..]))
+}
+
+pub fn command(input: &[u8]) {
+    let _ = (commands::line::parse(input), commands::shell::command_in(input));
+    let (value, mut line) = (text::decode(input), String::new());
+    push_value(&mut line, &value);
+    let line = text::encode("line", &line).unwrap();
+    let mut words = Words(&line);
+    assert_eq!((words.value().unwrap().unwrap().text, words.0), (value, &[][..]));
+}
+
+pub fn legacy_request(input: &[u8]) {
+    let id = legacy::request::Request::parse(input.into()).map_or_else(|(id, _)| id, |request| request.id);
+    for id in [id, legacy::request::id_in(input)] {
+        assert!(serde_json::from_str::<serde_json::Value>(&id).is_ok(), "the id {id} would spoil the reply");
+    }
+}
+
+pub fn settings(input: &[u8]) {
+    let _ = config::keys::redact(&text::decode(input));
+    let _ = config::peers::parse_address("address", &text::decode(input), 1);
+    let _ = install::journal::Line::parse(input);
+    if let Ok(mut document) = Document::parse(config::drawer(), input) {
+        document.set("port", Some("77"));
+        assert_eq!(document.lines().filter(|line| line.name.eq_ignore_ascii_case("port")).count(), 1);
+    }
+}
+
+/// The module of the first line is added to the rest.
+pub fn kicklayout(input: &[u8]) {
+    let (module, layout) = in_two(input);
+    let before = kicklayout::paths(layout);
+    for successor in [None, before.last().map(|(_, path)| &path[..])] {
+        let add = |layout: &[u8]| kicklayout::add_modules(layout, &[module.into()], b"added", successor);
+        let Ok((edited, count)) = add(layout) else { continue };
+        let (after, mut bytes) = (kicklayout::paths(&edited), edited.iter());
+        assert!(layout.iter().all(|byte| bytes.any(|other| other == byte)), "a byte is lost");
+        let mut paths = after.iter();
+        assert!(before.iter().all(|path| paths.any(|other| other == path)), "a line has moved");
+        assert_eq!(after.len(), before.len() + count as usize);
+        assert_eq!(add(&edited).unwrap(), (edited, 0));
+    }
+}
+
+pub fn start_script(input: &[u8]) {
+    let installed = with_ours(input);
+    assert!(Starts::find(&installed).any() && with_ours(&installed) == installed);
+    assert!(Starts::find(input).any() || without_ours(&installed) == input);
+}
+
+pub fn path(input: &[u8]) {
+    let Ok(path) = Path::parse("path", &String::from_utf8_lossy(input)) else { return };
+    assert!(path.root().is_root() && path.is_within(&path.root()));
+    if let Some((drawer, name)) = path.split() {
+        assert!(!name.is_empty() && drawer.join(name) == path && path.is_within(&drawer) && !drawer.is_within(&path));
+    }
+}
+
+/// The first line is looked for in the rest.
+pub fn search(input: &[u8]) {
+    let (wanted, rest) = in_two(input);
+    let _ = NamePattern::parse("pattern", &text::decode(wanted)).map(|pattern| pattern.matches(rest));
+    for case_sensitive in [false, true] {
+        let found = Needle::parse("text", &text::decode(wanted), case_sensitive).ok().and_then(|mut it| it.find(rest));
+        assert!(found.is_none_or(|at| at <= rest.len()));
+    }
+    let _ = handlers::fs::lines::decode(input, Encoding::AUTO);
+}
+
+pub fn machine_output(input: &[u8]) {
+    let lines: Vec<String> = text::decode(input).lines().map(String::from).collect();
+    log::traps(&lines).iter().for_each(|trap| drop(trap.fingerprint()));
+    let _ = (log::codes(&lines, &log::run_name("run", 3), &["a".into()]), chips::readings("x5000", input));
+    let _ = chips::readings("a1222", input);
+    if let Some(date) = DateStamp::parse_iso(&text::decode(input)) {
+        assert_eq!(date.iso().map(|iso| DateStamp::parse_iso(&iso)), Some(Some(date)));
+    }
+}

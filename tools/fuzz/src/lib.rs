@@ -1,0 +1,62 @@
+//! What must hold of every parser, whatever its input. The first byte of an input chooses the check.
+
+#![forbid(unsafe_code)]
+
+mod link;
+mod media;
+mod samples;
+
+use amiga_fleet_mcp::fuzz as host;
+use amiga_model::{Template, Value};
+use mcpd_core::{fuzz as daemon, text};
+pub use samples::samples;
+
+/// Its byte is a letter, so that the inputs which are kept stay readable.
+type Check = (u8, fn(&[u8]));
+
+const CHECKS: [Check; 21] = [
+    (b'a', host::answers),
+    (b'b', daemon::start_script),
+    (b'c', daemon::command),
+    (b'd', daemon::settings),
+    (b'e', host::executable),
+    (b'f', link::frames),
+    (b'g', link::packing),
+    (b'h', media::archive),
+    (b'i', media::image),
+    (b'j', host::json_files),
+    (b'k', daemon::kicklayout),
+    (b'l', host::log),
+    (b'm', link::messages),
+    (b'n', host::name),
+    (b'o', daemon::machine_output),
+    (b'p', daemon::path),
+    (b'q', quoting),
+    (b'r', daemon::legacy_request),
+    (b's', daemon::search),
+    (b't', host::config),
+    (b'u', relay_config),
+];
+
+/// Panics if the input shows a fault.
+pub fn check(input: &[u8]) {
+    let Some((letter, rest)) = input.split_first() else { return };
+    CHECKS.iter().filter(|(other, _)| other == letter).for_each(|(_, check)| check(rest));
+}
+
+/// The model's `ReadArgs`, which shares nothing with the quoting, gets the argument back as one word.
+fn quoting(input: &[u8]) {
+    let mut line = String::new();
+    if !input.contains(&0) && protocol::shell::push_word(&mut line, &text::decode(input)).is_ok() {
+        assert!(!line.contains(['\n', '$', '`']));
+        // No word of ours can be this keyword, which has a character that is always quoted.
+        let read = Template::parse(b"#/M").unwrap().read(&text::encode("line", &(line + " end\n")).unwrap());
+        assert_eq!(read.unwrap(), [Value::Texts(vec![input.into(), b"end".into()])]);
+    }
+}
+
+fn relay_config(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let _ = (mcpd_relay::config::Config::parse("file", &text), text.parse::<mcpd_relay::host::Place>());
+    assert!(text.parse::<protocol::Key>().map_or(true, |key| key.reveal().parse() == Ok(key)));
+}
