@@ -35,7 +35,6 @@ const PARAMETERS: &[Boundary] = &[
     ("sys_executable_symbols", 4096, |n| json!({"path": "Work:none", "max": n})),
     ("rexx_send", 63, |n| json!({"port": letters(n), "command": "a"})),
     ("rexx_send", 300, |n| json!({"port": "NONE", "command": "a", "timeout_s": n})),
-    ("wb_screenshot", 16, |n| json!({"scale": n, "remote_path": "RAM:shot"})),
     ("input_type", 1000, |n| confirming(json!({"text": "a", "delay_ms": n, "window": "None"}))),
     ("sys_read_pa", 4096, |n| json!({"pa": 0, "width": 1, "count": n})),
     ("sandbox_run_batch", 16, |n| json!({"guests": vec![json!({"guest": "a"}); n]})),

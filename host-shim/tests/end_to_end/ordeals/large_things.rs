@@ -44,12 +44,7 @@ const THINGS: &[Boundary] = &[
     ),
     ("fs_read_text", 1 << 20, CUT, |amiga, n| json!({"path": file(amiga, padded("a", n)), "max_bytes": 1 << 20})),
     ("exec_cmd", 1 << 20, CUT, |amiga, n| json!({"command": "Type", "args": [file(amiga, padded("a", n))]})),
-    (
-        "fs_copy",
-        128,
-        " 128 ",
-        |amiga, n| json!({"src": nest(amiga, "from", n), "dst": format!("RAM:{n:x}"), "recursive": true}),
-    ),
+    ("fs_copy", 128, " 128 ", |amiga, n| json!({"src": nest(amiga, "from", n), "dst": format!("RAM:{n:x}")})),
     ("fs_delete", 128, " 128 ", |amiga, n| json!({"path": nest(amiga, "doomed", n), "recursive": true})),
     (
         "fs_search",
@@ -59,15 +54,15 @@ const THINGS: &[Boundary] = &[
     ),
     ("fs_search", 1000, CUT, |amiga, n| json!({"path": file(amiga, "a\n".repeat(n)), "text": "a", "limit": 1000})),
     ("sys_getenv", 65_535, CUT, |amiga, n| {
-        amiga.put("RAM/ENV/Long", "a".repeat(n));
+        amiga.put("RAM/Env/Long", "a".repeat(n));
         json!({"name": "Long"})
     }),
-    ("installer_read_kicklayout", 64 << 10, "64 KiB", |amiga, n| {
+    ("installer_read_kicklayout", 64 << 10, "limit is 65536", |amiga, n| {
         amiga.put("Work/Kickstart/Kicklayout", padded(LAYOUT, n));
         json!({"dest_volume": "Work:"})
     }),
-    ("installer_patch_kicklayout", 128, "to 128", |amiga, n| patch(amiga, 50, n, 1)),
-    ("installer_patch_kicklayout", 128, "to 128", |amiga, n| patch(amiga, 50, 1, n)),
+    ("installer_patch_kicklayout", 128, "most 128", |amiga, n| patch(amiga, 50, n, 1)),
+    ("installer_patch_kicklayout", 128, "most 128", |amiga, n| patch(amiga, 50, 1, n)),
     (
         "tests_parse_output",
         500,
@@ -98,8 +93,8 @@ fn suite(tests: usize, uploads: usize, timeout: usize) -> String {
 fn a_file_of_the_hosts_is_read_at_its_limit_and_refused_past_it() {
     type File = (&'static str, usize, &'static str, fn(usize) -> String);
     const FILES: [File; 5] = [
-        ("config.toml", 4 << 20, "4 MiB", |n| padded("#", n)),
-        ("suite.json", 1 << 20, "1 MiB", |n| padded(&suite(1, 1, 1), n)),
+        ("config.toml", 4 << 20, "4194304", |n| padded("#", n)),
+        ("suite.json", 1 << 20, "1048576", |n| padded(&suite(1, 1, 1), n)),
         ("suite.json", 1000, "1000", |n| suite(n, 1, 1)),
         ("suite.json", 1000, "1000", |n| suite(1, n, 1)),
         ("suite.json", 86_400, "86400", |n| suite(1, 1, n)),

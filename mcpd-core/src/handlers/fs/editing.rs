@@ -73,7 +73,9 @@ pub fn edit(context: &mut Context<'_>, request: Edit) -> Result<Edited> {
 }
 
 fn too_large(path: &Path, size: u64) -> Error {
-    let message = format!("{path} has or would have {size} bytes, which is too many to edit on the Amiga");
+    let mib = limits::EDITED_FILE >> 20;
+    let message =
+        format!("{path} has or would have {size} bytes, and an edit can go from {mib} MiB to {} MiB", 2 * mib);
     Error::invalid("path", message).hint("Use fs_download, edit it there, and use fs_upload")
 }
 
