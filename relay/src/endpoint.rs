@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use quinn::{Connection, Endpoint, EndpointConfig, Incoming, TransportConfig};
+use quinn::{Connection, ConnectionError, Endpoint, EndpointConfig, Incoming, TransportConfig};
 use quinn_proto::RandomConnectionIdGenerator;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{AlwaysResolvesClientRawPublicKeys, Resumption};
@@ -23,6 +23,9 @@ use crate::limits;
 const PROTOCOL: &[u8] = b"mcpd-relay/1";
 /// Keeps a NAT's mapping, and tells the other side of a new address.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
+/// QUIC repeats a first datagram after one second and after three. Later it would pause for longer than a host that
+/// runs one command listens, so a relay starts again.
+const KNOCKING: Duration = Duration::from_millis(3500);
 const ID_BYTES: usize = 8;
 /// From this many handshakes on, a caller first has to show that its address is its own.
 const CROWD: usize = 4;
@@ -182,8 +185,11 @@ pub fn facing(other: IpAddr) -> SocketAddr {
 pub async fn dial(identity: &Identity, side: Side, address: &str) -> io::Result<(Endpoint, Connection)> {
     let address = resolve(address).await?;
     let endpoint = bind(identity, side, facing(address.ip()), false)?;
-    let connecting = endpoint.connect(address, "mcpd-relay").map_err(io::Error::other)?;
+    let mut connecting = endpoint.connect(address, "mcpd-relay").map_err(io::Error::other)?;
     let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "nothing answers there");
+    if side == Side::Relay {
+        timeout(KNOCKING, connecting.handshake_data()).await.map_err(silent)??;
+    }
     Ok((endpoint, timeout(limits::GREETING, connecting).await.map_err(silent)??))
 }
 
@@ -208,6 +214,11 @@ pub async fn accept_all(endpoint: Endpoint, take: impl Fn(Connection) + Clone + 
 /// The reason reaches the other side.
 pub fn close(connection: &Connection, code: Closing, reason: &str) {
     connection.close((code as u32).into(), reason.as_bytes());
+}
+
+/// Whether the other side has closed it, and for this reason.
+pub fn was_closed_for(connection: &Connection, code: Closing) -> bool {
+    matches!(connection.close_reason(), Some(ConnectionError::ApplicationClosed(it)) if it.error_code == (code as u32).into())
 }
 
 /// Why a connection was closed. The numbers never change.

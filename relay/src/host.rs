@@ -9,7 +9,7 @@ use std::time::Duration;
 use protocol::link::control::decode_outcome;
 use protocol::wire::Unknown;
 use protocol::{Error, ErrorCode, Key, Record, Result};
-use quinn::{Connection, ConnectionError, Endpoint, RecvStream, SendStream};
+use quinn::{Connection, Endpoint, RecvStream, SendStream};
 use tokio::io::Join;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
@@ -19,7 +19,7 @@ use crate::identity::{Certificate, Identity};
 use crate::limits;
 use crate::messages::{self, Answer, Outcome, Request, Search};
 
-/// A relay that dials can be this long between two datagrams.
+/// Long enough for a relay that dials to give up a connection that has died, and come again.
 const AWAITING_RELAY: Duration = Duration::from_secs(20);
 const GOODBYE: Duration = Duration::from_millis(20);
 
@@ -107,6 +107,13 @@ impl Relay {
         self.living().is_some()
     }
 
+    /// Why it is not connected, as far as that is known.
+    pub fn absence(&self) -> Error {
+        let last = self.callers.borrow().relay.clone();
+        let refusal = self.changed_certificate().or_else(|| self.refusal(&last?));
+        refusal.unwrap_or_else(|| self.unreachable(&"it has not connected"))
+    }
+
     /// Connects to the relay's target of this name.
     pub async fn open(&self, target: &str) -> Result<(Stream, Line)> {
         let request = Request { target: Some(target.into()), search: None };
@@ -184,7 +191,7 @@ impl Relay {
         let (own, connection) = dialled.map_err(|error| self.unreachable(&error))?;
         *endpoint = Some(own);
         self.callers.send_modify(|callers| callers.take(connection, self.place.certificate));
-        self.living().ok_or_else(|| self.changed_certificate().unwrap_or_else(|| self.closed()))
+        self.living().ok_or_else(|| self.absence())
     }
 
     async fn listen(&self) -> Result<Endpoint> {
@@ -205,18 +212,11 @@ impl Relay {
         let mut callers = self.callers.subscribe();
         let came = callers.wait_for(|it| it.relay.as_ref().is_some_and(|relay| relay.close_reason().is_none()));
         let connection = timeout(AWAITING_RELAY, came).await.ok().and_then(|callers| callers.ok()?.relay.clone());
-        connection.ok_or_else(|| self.changed_certificate().unwrap_or_else(|| self.closed()))
-    }
-
-    /// Why there is no connection, although none has failed just now.
-    fn closed(&self) -> Error {
-        let last = self.callers.borrow().relay.clone();
-        last.and_then(|last| self.refusal(&last)).unwrap_or_else(|| self.unreachable(&"it has not connected"))
+        connection.ok_or_else(|| self.absence())
     }
 
     fn refusal(&self, connection: &Connection) -> Option<Error> {
-        let ConnectionError::ApplicationClosed(closed) = connection.close_reason()? else { return None };
-        let is = |code: Closing| closed.error_code == (code as u32).into();
+        let is = |code| endpoint::was_closed_for(connection, code);
         if is(Closing::UnknownCertificate) {
             let hint = format!(
                 "Check `key` under [relays.{}], or add this host's certificate {} to [hosts] in the relay's config",

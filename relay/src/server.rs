@@ -63,7 +63,7 @@ impl Server {
             (shared.log)(&format!("listening on UDP {bound}"));
             address = Some(bound);
             tasks.spawn(endpoint::accept_all(endpoint, move |connection| {
-                drop(tokio::spawn(shared.clone().serve(connection)))
+                drop(tokio::spawn(shared.clone().serve(connection, false)))
             }));
         }
         for host in &shared.config.dial {
@@ -86,11 +86,12 @@ impl Server {
 impl Shared {
     async fn keep_dialling(self: Arc<Self>, address: String) {
         let (identity, mut last_problem) = (Identity(self.config.key.clone()), None);
+        let mut is_mismatched = false;
         loop {
             match endpoint::dial(&identity, Side::Relay, &address).await {
                 Ok((_endpoint, connection)) => {
                     last_problem = None;
-                    self.clone().serve(connection).await;
+                    is_mismatched = self.clone().serve(connection, is_mismatched).await;
                 }
                 Err(error) if last_problem.replace(error.kind()) == Some(error.kind()) => {}
                 Err(error) => (self.log)(&format!("cannot reach {address}, and goes on trying: {error}")),
@@ -121,39 +122,48 @@ impl Shared {
         Some(streams)
     }
 
-    async fn serve(self: Arc<Self>, connection: Connection) {
+    /// Says whether one side did not know the other's certificate. A relay that dials meets that again each second,
+    /// and with `was_mismatched` logs nothing until it is over.
+    async fn serve(self: Arc<Self>, connection: Connection, was_mismatched: bool) -> bool {
         let certificate = Certificate::of_peer(&connection);
         let Some((name, _)) = self.config.hosts.iter().find(|(_, known)| Some(*known) == certificate) else {
-            let shown = certificate.map(|it| it.to_string()).unwrap_or_default();
-            return self.refuse(
-                &connection,
-                Closing::UnknownCertificate,
-                &format!("[hosts] has no certificate {shown}"),
-            );
+            let reason =
+                format!("[hosts] has no certificate {}", certificate.map(|it| it.to_string()).unwrap_or_default());
+            match was_mismatched {
+                true => endpoint::close(&connection, Closing::UnknownCertificate, &reason),
+                false => self.refuse(&connection, Closing::UnknownCertificate, &reason),
+            }
+            return true;
         };
         let Some(streams) = self.admit(&connection).map(|streams| Arc::downgrade(&streams)) else {
-            return self.refuse(
+            self.refuse(
                 &connection,
                 Closing::Full,
                 &format!("{} hosts are at work, which is the limit", limits::HOSTS),
             );
+            return false;
         };
-        (self.log)(&format!("{name} is connected from {}", connection.remote_address()));
+        let mut arrival = Some(format!("{name} is connected from {}", connection.remote_address()));
+        arrival.take_if(|_| !was_mismatched).inspect(|line| (self.log)(line));
         let end = loop {
             match connection.accept_bi().await {
                 Ok((send, receive)) => {
+                    arrival.take().inspect(|line| (self.log)(line));
                     let (shared, in_use) = (self.clone(), streams.upgrade());
                     tokio::spawn(async move { (shared.carry(send, receive).await, in_use) });
                 }
                 Err(end) => break end,
             }
         };
-        (self.log)(&match end {
-            ConnectionError::ApplicationClosed(it) => {
-                format!("{name} has left: {:?}", String::from_utf8_lossy(&it.reason))
-            }
-            other => format!("{name} has left: {other}"),
-        });
+        if arrival.is_none() {
+            (self.log)(&match end {
+                ConnectionError::ApplicationClosed(it) => {
+                    format!("{name} has left: {:?}", String::from_utf8_lossy(&it.reason))
+                }
+                other => format!("{name} has left: {other}"),
+            });
+        }
+        endpoint::was_closed_for(&connection, Closing::UnknownCertificate)
     }
 
     async fn carry(&self, mut send: SendStream, mut receive: RecvStream) -> io::Result<()> {

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use protocol::delta::{BLOCKS, RANGES, SIGNATURE, Step};
-use protocol::messages::fs::{self, ContentHasher, GetSignatures, Patch, ReadRanges, Signed, Written};
+use protocol::messages::fs::{self, ContentHasher, GetSignatures, Patch, ReadRanges, Signed, Stat, Written};
 use protocol::{Error, ErrorCode, Method, Result};
 
 use self::assembly::Assembly;
@@ -25,7 +25,9 @@ const SMALLEST: u64 = 32 << 10;
 /// From this rate on, the Amiga sends a file about as fast as it signs one.
 const FAST: u64 = 8 << 20;
 /// Round trips that a delta adds.
-const ROUND_TRIPS: u32 = 4;
+const ROUND_TRIPS: u32 = 5;
+/// Unless it is forced, a delta needs this part of a file to be in the other.
+const LEAST_SHARE: u64 = 10;
 const SMALLEST_BLOCK: u64 = 256;
 /// Each round's blocks are this much smaller, until they are no larger than the second.
 const REFINEMENT: u64 = 32;
@@ -104,11 +106,18 @@ impl Likeness {
                 "Leave out `transfer`",
             );
         }
-        match Self::compare(link, local, size, remote, watcher).await {
-            Ok(likeness) => {
-                let common: usize = likeness.findings.covering_ours.iter().map(|it| it.length).sum();
-                Ok((is_forced || common >= likeness.ours.len() / 10).then_some(likeness))
+        let comparing = async {
+            let their_size = link.call(&Stat { path: remote.into() }, &watcher.quiet()).await?.entry.0.size;
+            let (smaller, larger) = (size.min(their_size), size.max(their_size));
+            if !is_forced && smaller < larger / LEAST_SHARE {
+                return Ok(None);
             }
+            let likeness = Self::compare(link, local, larger, remote, watcher).await?;
+            let common: u64 = likeness.findings.covering_ours.iter().map(|it| it.length as u64).sum();
+            Ok((is_forced || common >= size / LEAST_SHARE).then_some(likeness))
+        };
+        match comparing.await {
+            Ok(likeness) => Ok(likeness),
             Err(error) if is_final(&error) => Err(error),
             // The whole transfer will meet the same, and say so.
             Err(_) => Ok(None),

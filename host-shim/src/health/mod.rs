@@ -108,13 +108,13 @@ pub async fn ask(target: &Target, deadline: Instant) -> Answer {
         Daemon::Remote(channel) if channel.via.is_some() => {
             // The target's own link keeps the connection to a relay open for the next look.
             let relay = target.link().await.ok().and_then(Link::relay);
+            let absent_relay = || relay.as_ref().filter(|relay| !relay.is_connected());
             match timeout_at(deadline, ask_afresh(channel)).await {
+                Ok(Err(error)) if absent_relay().is_some() => return Answer::NoRelay(error),
                 Ok(Err(error)) if error.code == protocol::ErrorCode::UNREACHABLE => {
                     return Answer::Absent(error.message);
                 }
-                Err(_) if relay.is_some_and(|relay| !relay.is_connected()) => {
-                    return Answer::Absent("its relay has not answered in that time".into());
-                }
+                Err(_) if let Some(relay) = absent_relay() => return Answer::NoRelay(relay.absence()),
                 replied => replied,
             }
         }

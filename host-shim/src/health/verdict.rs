@@ -37,6 +37,8 @@ pub enum Answer {
     Refused,
     /// Nothing is at the address, for this reason.
     Absent(String),
+    /// The way ends before the relay, so nothing is known of the machine.
+    NoRelay(Error),
 }
 
 impl Answer {
@@ -50,7 +52,7 @@ impl Answer {
 
     /// Whether some TCP/IP stack is at the address.
     pub fn shows_a_stack(&self) -> bool {
-        !matches!(self, Self::NotAsked | Self::Absent(_))
+        !matches!(self, Self::NotAsked | Self::Absent(_) | Self::NoRelay(_))
     }
 }
 
@@ -183,7 +185,9 @@ impl Evidence<'_> {
                 format!("The port at {endpoint} is open, and MCPd does not answer"),
                 "Over a slow link, allow more time. Otherwise restart the machine",
             ),
-            Answer::Failed(error) => say(State::UNKNOWN, &error.message, error.hint.as_deref().unwrap_or(RESTART)),
+            Answer::Failed(error) | Answer::NoRelay(error) => {
+                say(State::UNKNOWN, &error.message, error.hint.as_deref().unwrap_or(RESTART))
+            }
         }
     }
 }

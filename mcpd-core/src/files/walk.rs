@@ -1,9 +1,9 @@
 //! Walking a tree without following links, one entry in memory at a time.
 
-use alloc::vec;
 use alloc::vec::Vec;
+use alloc::{format, vec};
 
-use protocol::Result;
+use protocol::{Error, Result};
 
 use crate::dos_error::{DosError, Explain};
 use crate::limits;
@@ -42,8 +42,10 @@ impl<'a> Walk<'a> {
 
     /// Visits the contents of the drawer that was just found.
     pub fn enter(&mut self, drawer: Found) -> Result<()> {
-        let room = if self.depth() < limits::TREE_DEPTH { Ok(()) } else { Err(DosError::TOO_MANY_LEVELS) };
-        let entries = room.and_then(|()| self.files.list(&drawer.path)).or_cannot("list", &drawer.path)?;
+        if self.depth() >= limits::TREE_DEPTH {
+            return Err(too_deep("list", &drawer.path));
+        }
+        let entries = self.files.list(&drawer.path).or_cannot("list", &drawer.path)?;
         self.open.push((entries, Some(drawer)));
         Ok(())
     }
@@ -61,4 +63,10 @@ impl<'a> Walk<'a> {
         };
         Ok(Some(Step::Entry(Found { path: drawer_path.join(&info.name), relative, info })))
     }
+}
+
+/// The error for a drawer that is further down than a walk goes.
+pub fn too_deep(action: &str, drawer: &Path) -> Error {
+    let hint = format!("One call goes {} levels down, so deal with that part first", limits::TREE_DEPTH);
+    DosError::TOO_MANY_LEVELS.while_trying(action, drawer).hint(hint)
 }

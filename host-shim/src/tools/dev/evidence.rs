@@ -70,7 +70,7 @@ async fn uptime(fleet: &Fleet, target: &Target, watcher: &Watcher) -> Result<Upt
     gdb::require_running(fleet, target).await?;
     match health::ask(target, Instant::now() + SIGN_OF_LIFE).await {
         Answer::Reply(_) => ask(target, &GetUptime {}, watcher).await,
-        Answer::Failed(error) => Err(error),
+        Answer::Failed(error) | Answer::NoRelay(error) => Err(error),
         _ => Err(Error::new(ErrorCode::UNREACHABLE, "fleet_target_status says why")),
     }
 }

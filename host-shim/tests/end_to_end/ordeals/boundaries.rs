@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Client, Stand, confirming, connected, driven};
+use crate::rig::{Amiga, Client, Stand, confirming, connected, driven};
+use crate::sandbox::deploy_stand_in;
 
 run_on!(sweep: a_parameter_is_taken_at_its_limit_and_refused_past_it, a_table_fills_to_its_limit_and_no_further);
 
@@ -36,10 +37,7 @@ const PARAMETERS: &[Boundary] = &[
     ("rexx_send", 63, |n| json!({"port": letters(n), "command": "a"})),
     ("rexx_send", 300, |n| json!({"port": "NONE", "command": "a", "timeout_s": n})),
     ("input_type", 1000, |n| confirming(json!({"text": "a", "delay_ms": n, "window": "None"}))),
-    ("sys_read_pa", 4096, |n| json!({"pa": 0, "width": 1, "count": n})),
     ("sandbox_run_batch", 16, |n| json!({"guests": vec![json!({"guest": "a"}); n]})),
-    ("sandbox_run_guest", 65_536, |n| json!({"guest": "a", "extmem_mb": n})),
-    ("sandbox_run_guest", 65_536, |n| json!({"guest": "a", "window_mb": n})),
     ("sandbox_last_trap", 20, |n| json!({"retry_count": n, "retry_delay_s": 0})),
     ("sandbox_last_trap", 5, |n| json!({"retry_count": 1, "retry_delay_s": n})),
     ("sandbox_last_trap", 10_000, |n| json!({"retry_count": 1, "max_lines": n})),
@@ -57,6 +55,13 @@ const PARAMETERS: &[Boundary] = &[
     ("peer_discover", 16, |n| json!({"addresses": vec!["127.0.0.1:9"; n], "wait_s": 0.01})),
 ];
 
+/// A Pegasos II has neither physical addresses to read nor a sandbox.
+const PARAMETERS_ON_AN_X5000: &[Boundary] = &[
+    ("sys_read_pa", 4096, |n| json!({"pa": 0, "width": 1, "count": n})),
+    ("sandbox_run_guest", 65_536, |n| json!({"guest": "RAM:guest", "extmem_mb": n})),
+    ("sandbox_run_guest", 65_536, |n| json!({"guest": "RAM:guest", "window_mb": n})),
+];
+
 fn new_key(name: &str, seed: usize) -> Value {
     confirming(json!({"name": name, "key": protocol::Key::new([seed as u8; 16]).reveal(), "role": "full"}))
 }
@@ -72,8 +77,22 @@ fn refusal(client: &mut Client, tool: &str, arguments: Value) -> Option<String> 
 
 fn a_parameter_is_taken_at_its_limit_and_refused_past_it(stand: Stand) {
     let (_amiga, mut client) = driven(stand, "");
-    let wrong = PARAMETERS.iter().filter_map(|(tool, limit, arguments)| {
-        let [at, past] = [*limit, limit + 1].map(|value| refusal(&mut client, tool, arguments(value)));
+    assert_boundaries(&mut client, PARAMETERS);
+}
+
+#[test]
+fn so_is_one_that_needs_a_newer_board() {
+    let amiga = Amiga::new(Stand::Simulator);
+    amiga.put("machine.toml", "board = 'x5000'");
+    let (_amiga, mut client) = amiga.connect();
+    deploy_stand_in(&mut client);
+    client.write("RAM:guest", "");
+    assert_boundaries(&mut client, PARAMETERS_ON_AN_X5000);
+}
+
+fn assert_boundaries(client: &mut Client, boundaries: &[Boundary]) {
+    let wrong = boundaries.iter().filter_map(|(tool, limit, arguments)| {
+        let [at, past] = [*limit, limit + 1].map(|value| refusal(client, tool, arguments(value)));
         let names_the_limit = past.as_ref().is_some_and(|text| text.contains(&limit.to_string()));
         (at.is_some() || !names_the_limit)
             .then(|| format!("{tool} at {limit}: {at:.200?}, and past it: {past:.200?}\n"))

@@ -8,7 +8,8 @@ use crate::rig::{Amiga, Client, KEY, Stand, noise};
 
 run_on!(powerpc sweep: a_failed_call_is_an_error_and_damages_nothing);
 
-const REFUSED: i32 = 20;
+/// The first is for a command line that could not be read.
+const REFUSALS: [i32; 2] = [10, 20];
 const USUAL_STRIDE: usize = 29;
 
 /// Each call may fail, but none may be wrong. Gives how many have failed.
@@ -40,7 +41,8 @@ fn work(amiga: &Amiga, client: &mut Client) -> usize {
     let is_mirrored = mirrored.is_some_and(|done| done["failed_count"] == 0);
     assert!(on_disk("Work/tree/sub/a").map_or(!is_mirrored, |copy| copy == new));
     if let Some(ran) = attempt("exec_cmd", json!({"command": "Echo >>Work:count x\nEcho hello", "cwd": "Work:"})) {
-        assert!(ran["exit_code"] != 0 || (ran["output"] == "hello\n" && on_disk("Work/count").is_some()), "{ran}");
+        let is_honest = ran["output"] == "hello\n" || ran["truncated"] == true;
+        assert!(ran["exit_code"] != 0 || (is_honest && on_disk("Work/count").is_some()), "{ran}");
     }
     assert!(on_disk("Work/count").is_none_or(|count| count == b"x\n"));
     let key = protocol::Key::new([2; 16]).reveal();
@@ -72,7 +74,7 @@ fn run_with_failing_call(stand: Stand, number: usize) -> Option<(usize, usize)> 
         failures
     });
     let (code, said) = daemon.finish();
-    assert!(code == if failures.is_some() { 0 } else { REFUSED }, "return code {code}:\n{said}");
+    assert!(if failures.is_some() { code == 0 } else { REFUSALS.contains(&code) }, "return code {code}:\n{said}");
     amiga.flags.clear();
     assert!(amiga.mcpd("--keys").1.contains("key1 full"), "the keys are damaged:\n{said}");
     let stats: Value = serde_json::from_slice(&fs::read(stats).unwrap()).unwrap();

@@ -62,7 +62,7 @@ const THINGS: &[Boundary] = &[
         json!({"dest_volume": "Work:"})
     }),
     ("installer_patch_kicklayout", 128, "most 128", |amiga, n| patch(amiga, 50, n, 1)),
-    ("installer_patch_kicklayout", 128, "most 128", |amiga, n| patch(amiga, 50, 1, n)),
+    ("installer_patch_kicklayout", 128, "to 128", |amiga, n| patch(amiga, 50, 1, n)),
     (
         "tests_parse_output",
         500,

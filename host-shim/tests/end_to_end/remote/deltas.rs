@@ -130,6 +130,10 @@ fn a_far_line_chooses_deltas_by_itself(stand: Stand) {
     }
     place(&amiga, "a", &noise(9, 100_000), &old);
     assert_has!(far.call("fs_upload", file(&amiga, "a", "auto")), {"transfer": "stream"});
+    for (tool, here, there) in [("fs_upload", &old[..40_000], &old.repeat(20)[..]), ("fs_download", &old[..9], &old)] {
+        place(&amiga, "a", here, there);
+        assert_has!(far.call(tool, file(&amiga, "a", "auto")), {"transfer": "stream"});
+    }
     place(&amiga, "a", &new[..20_000], &old[..20_000]);
     assert_has!(near.call("fs_upload", file(&amiga, "a", "auto")), {"transfer": "stream"});
 }

@@ -16,6 +16,7 @@ run_on!(powerpc sweep:
     either_side_dials_and_either_side_restarts,
     strangers_and_impostors_are_refused,
     only_its_own_targets_are_reached_and_found,
+    trouble_with_the_relay_is_not_blamed_on_the_amiga,
     a_transfer_outlasts_loss_an_outage_and_a_new_address,
     a_restart_in_mid_call_loses_and_doubles_nothing,
 );
@@ -70,6 +71,31 @@ fn strangers_and_impostors_are_refused(stand: Stand) {
     let present = &shown["certificate ".len()..][..64];
     assert!(refused.text.contains(present) && times_run(&site.amiga) == 1, "{}", refused.text);
     site.client_with(&site.host_config.replace(&pinned, present)).shell(COUNT);
+}
+
+fn trouble_with_the_relay_is_not_blamed_on_the_amiga(stand: Stand) {
+    let mut site = Site::new(stand, Dialler::Relay, good_line());
+    let look = |site: &Site, config: &str| {
+        let mut client = site.client_with(config);
+        let status = client.call("fleet_target_status", json!({}));
+        client.close();
+        status
+    };
+    let is_unknown = |site: &Site, config: &str, words: &str| {
+        let status = look(site, config);
+        status["state"] == "unknown" && status.to_string().contains(words)
+    };
+    let mispinned = site.host_config.replace(site.value("certificate"), &"ab".repeat(32));
+    eventually("the certificate was named", || is_unknown(&site, &mispinned, "another certificate"));
+    let stranger = site.host_config.replace(site.value("key"), run(host().arg("keygen")).1.trim());
+    eventually("the refusal was named", || is_unknown(&site, &stranger, "does not know this host"));
+    eventually("it was ready", || look(&site, &site.host_config)["state"] == "ready");
+
+    let relay = site.relay.take().unwrap();
+    relay.press_ctrl_c();
+    let log = relay.finish().1;
+    assert!(log.matches("another certificate").count() == 1 && log.contains("is connected"), "{log}");
+    assert!(is_unknown(&site, &site.host_config, "which should dial"));
 }
 
 fn only_its_own_targets_are_reached_and_found(stand: Stand) {

@@ -9,6 +9,7 @@ use protocol::messages::fs::{Delete, Deleted};
 
 use crate::dos_error::{DosError, DosResult, Explain};
 use crate::files::access::{self, Guard};
+use crate::files::walk::too_deep;
 use crate::path::Path;
 use crate::platform::{FileKind, Files};
 use crate::worker::Context;
@@ -55,7 +56,7 @@ fn delete_tree(context: &mut Context<'_>, top: Path, deleted: &mut u64) -> Resul
         match os.delete(&path) {
             Err(DosError::DIRECTORY_NOT_EMPTY) if kind == FileKind::Drawer => {
                 if levels.len() == limits::TREE_DEPTH {
-                    return Err(DosError::TOO_MANY_LEVELS.while_trying("delete", &path).hint("Delete that part first"));
+                    return Err(too_deep("delete", &path));
                 }
                 levels.push((path, Vec::new()));
             }
