@@ -6,7 +6,8 @@ use super::Report;
 use super::program::Program;
 
 /// The linked address of the instruction that trapped, if exactly one fits: with these registers it uses the fault
-/// address, and the link register is just after a call that belongs to it.
+/// address, and the link register is just after a call that belongs to it. Of several, it is the one that puts most of
+/// the stack's return addresses after a call too.
 pub fn linked_pc(program: &Program<'_>, report: &Report) -> Option<u32> {
     let registers = &report.registers;
     let (pc, lr, dar) = (registers.pc?, registers.lr?, registers.dar?);
@@ -23,6 +24,13 @@ pub fn linked_pc(program: &Program<'_>, report: &Report) -> Option<u32> {
             call.is_some_and(|call| is_its_own(call_address) || call.callee(call_address).is_some_and(is_its_own))
         }
     };
-    let mut fitting = program.code_addresses().filter(fits);
-    fitting.next().filter(|_| fitting.next().is_none())
+    let returns_explained = |address: u32| {
+        let before = |return_address: u32| address.wrapping_add(return_address.wrapping_sub(pc)).wrapping_sub(4);
+        let calls = report.frames.iter().skip(1).filter_map(|frame| program.instruction(before(frame.address?)));
+        calls.filter(|it| it.is_call()).count()
+    };
+    let mut fitting: Vec<_> = program.code_addresses().filter(fits).map(|it| (returns_explained(it), it)).collect();
+    fitting.sort_unstable();
+    let (explained, best) = fitting.pop()?;
+    fitting.last().is_none_or(|(next, _)| *next < explained).then_some(best)
 }

@@ -34,7 +34,7 @@ on_boards! {
     the_power_is_cut_after_a_flush: x5000;
 }
 
-run_on!(everything: a_reboot_loses_nothing);
+run_on!(basic everything: a_reboot_loses_nothing);
 
 fn on(stand: Stand, board: &str, more: &str) -> (Amiga, Client) {
     let amiga = Amiga::new(stand);

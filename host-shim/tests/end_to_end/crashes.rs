@@ -8,7 +8,7 @@ use crate::events::{next, subscribe};
 use crate::powerpc::install;
 use crate::rig::{Client, Stand, connected, eventually};
 
-run_on!(powerpc:
+run_on!(basic powerpc:
     a_fault_reaches_two_subscribers_and_the_job,
     each_kind_of_trap_is_named_and_announced,
     only_a_fatal_trap_is_a_crash_and_it_is_told_once,

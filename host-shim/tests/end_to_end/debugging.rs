@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::assert_has;
 use crate::rig::{Amiga, Client, Stand, connected};
 
-run_on!(everything:
+run_on!(basic everything:
     a_task_shows_its_registers_and_stack,
     a_register_is_written_only_where_one_task_is_meant,
     a_bad_address_is_an_error_and_changes_nothing,

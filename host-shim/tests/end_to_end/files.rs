@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::assert_has;
 use crate::rig::{Amiga, Stand, connected, noise};
 
-run_on!(everything:
+run_on!(basic everything:
     a_file_is_written_read_and_described,
     ranges_are_read,
     odd_names_are_just_names,

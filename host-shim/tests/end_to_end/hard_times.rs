@@ -48,7 +48,11 @@ fn a_power_cut_leaves_a_file_wholly_old_or_wholly_new(stand: Stand) {
     fs::write(amiga.local("new"), &new).unwrap();
     let upload = json!({"local_path": amiga.local("new"), "remote_path": "Work:file", "resume": true});
     let (mut were_new, mut were_resumed, mut were_missing) = (0, 0, 0);
-    for unflushed in ["lose", "keep"] {
+    for (sweep, unflushed) in ["lose", "keep"].repeat(3).into_iter().enumerate() {
+        // The number of writes follows the pace, so a sweep can step over the moment between the renames.
+        if sweep >= 2 && were_missing > 0 {
+            break;
+        }
         let stages = (1..100).take_while(|operation| {
             let mut client = amiga.client();
             client.write("Work:file", &old);

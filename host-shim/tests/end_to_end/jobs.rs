@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::assert_has;
 use crate::rig::{Stand, connected, eventually};
 
-run_on!(everything:
+run_on!(basic everything:
     a_command_gives_its_output_and_codes,
     arguments_stay_text,
     a_job_has_its_drawer_and_input,

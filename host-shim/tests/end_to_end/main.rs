@@ -1,16 +1,19 @@
 //! One suite through the whole product: an MCP client, the host's executable, a socket and the daemon.
 //!
 //! Each test runs against the simulator and, with the feature `powerpc-tests`, against the PowerPC executable under
-//! os4run on two CPU models. There it also fails if the daemon breaks a rule of the OS or leaves anything behind.
+//! os4run. There it also fails if the daemon breaks a rule of the OS or leaves anything behind.
 
-/// Runs each of these functions on the PowerPC executable, and with `everything` on the simulator too. A `sweep` repeats
-/// one thing many times, which a second CPU model would add little to.
+/// Runs each of these functions on the PowerPC executable, and with `everything` on the simulator too. The second CPU
+/// model is left to `--long`, unless the test is `basic` or about the board. A `sweep` repeats one thing many times,
+/// which a second model would add little to.
 macro_rules! run_on {
-    (everything: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2 a1222] simulator);)* };
-    (powerpc: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2 a1222]);)* };
-    (sweep: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] simulator);)* };
-    (powerpc sweep: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2]);)* };
-    (@one $test:ident [$($machine:ident)*] $($simulator:ident)?) => {
+    (basic everything: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2 a1222] [] simulator);)* };
+    (basic powerpc: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2 a1222] []);)* };
+    (everything: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] [a1222] simulator);)* };
+    (powerpc: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] [a1222]);)* };
+    (sweep: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] [] simulator);)* };
+    (powerpc sweep: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] []);)* };
+    (@one $test:ident [$($machine:ident)*] [$($long:ident)*] $($simulator:ident)?) => {
         mod $test {
             $(#[test]
             fn $simulator() {
@@ -21,6 +24,13 @@ macro_rules! run_on {
             #[test]
             fn $machine() {
                 super::$test(crate::rig::Stand::PowerPc(stringify!($machine)));
+            })*
+
+            $(#[cfg(feature = "powerpc-tests")]
+            #[test]
+            #[ignore = "`cargo xtask test --long` runs it"]
+            fn $long() {
+                super::$test(crate::rig::Stand::PowerPc(stringify!($long)));
             })*
         }
     };

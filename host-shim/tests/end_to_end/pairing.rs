@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::rig::{Amiga, Client, KEY, PATIENCE, Stand, connected};
 
-run_on!(everything:
+run_on!(basic everything:
     an_unpaired_daemon_serves_nobody_until_it_is_paired,
     a_wrong_or_missing_key_is_explained,
     strange_bytes_end_only_their_own_connection,

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::assert_has;
 use crate::rig::{Picture, Stand, driven};
 
-run_on!(everything:
+run_on!(basic everything:
     a_screenshot_equals_the_screen_at_every_depth,
     a_window_or_region_is_cut_and_scaled,
     a_screenshot_is_saved_on_either_side,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::assert_has;
 use crate::rig::{Amiga, Stand, connected, eventually};
 
-run_on!(everything: exec_lists_show_what_is_there, alerts_are_decoded, variables_are_set_saved_and_removed);
+run_on!(basic everything: exec_lists_show_what_is_there, alerts_are_decoded, variables_are_set_saved_and_removed);
 
 fn entry(list: &Value, field: &str, value: impl Into<Value>) -> Option<Value> {
     let value = value.into();

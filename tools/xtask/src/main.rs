@@ -56,7 +56,7 @@ enum Task {
     Lint,
     /// Get what is missing, then run every test
     Test {
-        /// Also run the whole soak and fault sweep, and repeat the end-to-end suite under many scheduling seeds
+        /// Also run the whole soak and fault sweep, and repeat the end-to-end suite on the second CPU model and under many scheduling seeds
         #[arg(long)]
         long: bool,
     },
@@ -124,6 +124,7 @@ fn test(long: bool) -> Result<()> {
     run(cargo_test(OS4RUN))?;
     run(cargo_test(&workspace))?;
     if long {
+        run(cargo_test(&format!("{workspace} --test end_to_end -- --ignored")))?;
         let mut ordeals = cargo_test(&format!("{workspace} --test end_to_end ordeals -- --nocapture"));
         ordeals.env("AMIGA_FLEET_LONG_TESTS", "1");
         run(ordeals)?;
