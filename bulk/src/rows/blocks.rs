@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use super::huffman::{Code, codes_for};
 
 pub const LONGEST_MATCH: usize = 258;
-const TOKENS: usize = 16 << 10;
+const TOKENS: usize = 32 << 10;
 const LETTERS: usize = 286;
 const DISTANCES: usize = 30;
 const END_OF_BLOCK: usize = 256;
@@ -98,12 +98,15 @@ impl Blocks {
 
     /// A repeat of any length from 3 bytes.
     pub fn run(&mut self, mut length: usize, distance: usize) -> Result<(), TryReserveError> {
-        while length > 0 {
-            let part = if length <= LONGEST_MATCH { length } else { LONGEST_MATCH.min(length - 3) };
-            self.repeat(part, distance)?;
-            length -= part;
+        while length >= LONGEST_MATCH + 3 {
+            self.repeat(LONGEST_MATCH, distance)?;
+            length -= LONGEST_MATCH;
         }
-        Ok(())
+        if length > LONGEST_MATCH {
+            self.repeat(3, distance)?;
+            length -= 3;
+        }
+        self.repeat(length, distance)
     }
 
     #[inline(always)]

@@ -36,8 +36,10 @@ impl Client {
         let mut server = host.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (lines, (sender, messages)) = (BufReader::new(server.stdout.take().context("no pipe")?).lines(), channel());
         thread::spawn(move || {
-            let mut all = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
-            all.try_for_each(|message| sender.send((message, Instant::now())))
+            // Parsing is no part of the host's time.
+            let timed = lines.map(|line| (line, Instant::now()));
+            let mut all = timed.map_while(|(line, came)| Some((serde_json::from_str(&line.ok()?).ok()?, came)));
+            all.try_for_each(|message| sender.send(message))
         });
         let mut client = Self { server, messages, responses: HashMap::new(), last_id: 0 };
         let about = json!({"name": "bench", "version": "1"});

@@ -38,8 +38,7 @@ fn start(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     let time = median_ms(|| {
         let began = Instant::now();
         let mut client = Client::start(host, folder, &Machine::config(9, ""))?;
-        client.ask("tools/list", json!({}))?;
-        let time = began.elapsed();
+        let time = began.elapsed() + client.ask("tools/list", json!({}))?.1;
         memory = peak_mib(&client)?.max(memory);
         Ok(time)
     })?;
