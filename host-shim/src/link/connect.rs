@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::IpAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mcpd_relay::host::Line;
 use protocol::link::cipher::Keys;
@@ -16,6 +16,8 @@ use super::relays;
 use crate::config::Channel;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A daemon or a tunnel that hangs up this late has given up on a hello that the line held back.
+const LATE: Duration = Duration::from_secs(10);
 
 /// Goes by the text alone: a name that merely resolves to loopback today is not trusted with clear data.
 pub fn is_loopback(endpoint: &str) -> bool {
@@ -82,6 +84,7 @@ pub async fn pair(mut pipe: Pipe, channel: &Channel) -> Result<(Pipe, Keys, Welc
     let (endpoint, unreachable) = (&channel.endpoint, |problem, hint| unreachable(channel, problem, hint));
     let key = channel.key.as_ref().ok_or_else(|| Error::new(ErrorCode::DENIED, "The channel has no key"))?;
     let (initiator, hello) = Initiator::start(key, crate::random()?)?;
+    let began = Instant::now();
     let answer = match timeout(channel.timeout, exchange(&mut *pipe.stream, &hello)).await {
         Ok(Ok(answer)) => answer,
         Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
@@ -94,7 +97,8 @@ pub async fn pair(mut pipe: Pipe, channel: &Channel) -> Result<(Pipe, Keys, Welc
         Ok(Err(_)) => {
             let hint = "A QEMU guest may still be booting. A daemon of MCP-AmigaOS4 does this too, and is driven only \
                         for a target that has no key in the config";
-            return Err(unreachable("it hung up without a word", hint).into());
+            let is_silence = began.elapsed() >= LATE;
+            return Err(Failure { error: unreachable("it hung up without a word", hint), is_silence });
         }
         Err(_) => {
             let error =

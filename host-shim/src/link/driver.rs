@@ -74,7 +74,10 @@ pub async fn run(shared: Arc<Shared>) {
         };
         let (since, pause) = trouble.get_or_insert((Instant::now(), FIRST_PAUSE / 2));
         *pause = LONGEST_PAUSE.min(*pause * 2);
-        if !is_outage && (!may_pass || since.elapsed() >= shared.channel.timeout) {
+        if is_outage {
+            // Whatever goes wrong as the line returns gets its own time to pass.
+            *since = Instant::now();
+        } else if !may_pass || since.elapsed() >= shared.channel.timeout {
             shared.act(|state| state.caller.give_up(&failure));
             trouble = None;
         }
