@@ -84,7 +84,7 @@ impl Caller<'_> {
             23..45 => assert!(self.call("fs.read", json!({"path": path})).await.1 == self.content),
             45..55 => {
                 let listing = self.call("fs.list", json!({"path": self.drawer})).await.0;
-                let is_it = |entry: &Value| entry["name"] == self.renames.to_string();
+                let is_it = |entry: &Value| entry["name"].as_str() == Some(&self.renames.to_string());
                 assert!(listing["entries"].as_array().unwrap().iter().any(is_it));
             }
             _ => assert_eq!(self.call("fs.stat", json!({"path": path})).await.0["size"], self.content.len()),
@@ -105,8 +105,13 @@ fn nothing_is_lost_or_doubled_and_memory_stays_flat(stand: Stand) {
         let (wire, drawer, luck) =
             (Wire::to(amiga.port), format!("Work:{number}"), fastrand::Rng::with_seed(number as u64));
         let endpoint = format!("127.0.0.1:{}", wire.port);
-        let channel =
-            Channel { endpoint, key: Some(KEY), clear_bulk: Some(number % 2 == 0), timeout: PATIENCE, via: None };
+        let channel = Channel {
+            endpoint,
+            key: Some(KEY),
+            clear_bulk: Some(number.is_multiple_of(2)),
+            timeout: PATIENCE,
+            via: None,
+        };
         Caller {
             link: Link::new(channel).unwrap(),
             wire,

@@ -89,11 +89,9 @@ pub fn screenshot(context: &mut Context<'_>, request: Screenshot) -> Result<Pict
 }
 
 /// The tiles as they are now, the numbers of those that differ, and their PNG.
-fn differences(
-    context: &mut Context<'_>,
-    image: &Image,
-    earlier: &Tiles,
-) -> Result<Option<(Tiles, Vec<u32>, Vec<u8>)>> {
+type Differences = (Tiles, Vec<u32>, Vec<u8>);
+
+fn differences(context: &mut Context<'_>, image: &Image, earlier: &Tiles) -> Result<Option<Differences>> {
     let small = shrunk(context, image, earlier.scale)?;
     let now = Tiles::of(&small, earlier.scale);
     let Some(changed) = now.changed_since(earlier) else { return Ok(None) };
