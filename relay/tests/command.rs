@@ -54,6 +54,9 @@ fn a_mistake_is_named_with_its_line_and_without_the_key() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("relay.toml");
     assert!(relay(&path, "show").1.contains("`mcpd-relay init` writes it"));
+    let padded = |more: usize| format!("[hosts]{}", "#".repeat((1 << 20) + more - VERSION_1.len()));
+    fs::write(&path, VERSION_1.replace("[hosts]", &padded(0))).unwrap();
+    assert!(relay(&path, "show").0);
     for (from, to, expected) in [
         ("version = 1", "version = 2", "line 1: this mcpd-relay reads only version 1"),
         ("\"\nlisten", "\nlisten", "line 2: "),
@@ -62,7 +65,7 @@ fn a_mistake_is_named_with_its_line_and_without_the_key() {
         ("x5000 = \"127.0.0.1", "x5000 = \"a b", "line 7: an address is a host"),
         ("[hosts]\n", "[hosts]\npc = 'abc'", "line 9: a certificate is 64"),
         ("listen = \"127.0.0.1\"\ndial = [\"localhost\"]", "", "neither `listen` nor `dial`"),
-        ("[hosts]", &"#".repeat(1 << 20), "is longer than"),
+        ("[hosts]", &padded(1), "is longer than"),
     ] {
         fs::write(&path, VERSION_1.replace(from, to)).unwrap();
         let (is_done, said) = relay(&path, "show");

@@ -16,7 +16,7 @@ use crate::link::{Link, Route, Transfer, Watcher, Way};
 /// The default of MCP-AmigaOS4. Our chunks are never larger than 64 KiB.
 pub const CHUNK_SIZE: u64 = 24 << 20;
 /// Attempts in a row that may get no further before a transfer gives up.
-const FRUITLESS_ATTEMPTS: u32 = 4;
+const FRUITLESS_ATTEMPTS: u32 = 5;
 
 named! {
     pub enum Mode {
@@ -98,13 +98,13 @@ impl Attempts {
     }
 
     pub fn begin_at(&mut self, offset: u64) {
-        self.fruitless = if offset > self.offset { 0 } else { self.fruitless + 1 };
+        self.fruitless = if offset > self.offset { 1 } else { self.fruitless + 1 };
         self.offset = offset;
         self.first_offset = Some(self.first_offset.map_or(offset, |first| first.min(offset)));
     }
 
     pub fn may_go_on(&self) -> bool {
-        self.fruitless <= FRUITLESS_ATTEMPTS
+        self.fruitless < FRUITLESS_ATTEMPTS
     }
 
     pub fn summary(&self, bytes_total: u64, transfer: &Transfer) -> Summary {
@@ -187,4 +187,19 @@ pub async fn verify(link: &Link, local: &Path, remote: &str, watcher: &Watcher) 
             .about(remote)
             .hint("One of the two changed meanwhile, or a disk is failing; repeat the transfer")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fifth_attempt_from_one_place_is_the_last() {
+        let mut attempts = Attempts::start(Mode::STREAM);
+        let may_go_on = [0, 0, 0, 0, 9, 9, 9, 9, 9].map(|offset| {
+            attempts.begin_at(offset);
+            attempts.may_go_on()
+        });
+        assert_eq!(may_go_on.iter().position(|may| !may), Some(8));
+    }
 }

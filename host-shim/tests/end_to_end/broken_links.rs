@@ -107,6 +107,8 @@ fn a_running_command_and_a_long_reply_survive_cuts(stand: Stand) {
     assert!(client.end(call).unwrap()["output"] == "a".repeat(300_000));
     assert!(wire.mend() && runs(&mut direct) == 1);
 
+    (0..4).for_each(|_| wire.cut_after(Way::ToHost, 100_000));
+    assert!(client.shell("Type RAM:long").len() == 300_000 && wire.mend());
     (0..5).for_each(|_| wire.cut_after(Way::ToHost, 100_000));
     client.fails("exec_cmd", json!({"command": "Type RAM:long"})).is("may_have_run", "keeps breaking under its reply");
 }

@@ -96,6 +96,10 @@ fn silent_strangers_do_not_lock_out_a_paired_host(stand: Stand) {
     let (amiga, mut client) = connected(stand);
     let mut strangers: Vec<TcpStream> = (0..17).map(|_| open(&amiga)).collect();
     assert!(is_dropped(strangers.remove(0)));
+    let mut oldest = strangers.remove(0);
+    oldest.write_all(&Initiator::start(&KEY, [9; 32]).unwrap().1).unwrap();
+    assert!(!read_answer(&mut oldest).is_empty());
+    strangers.push(open(&amiga));
     client.call("sys_version", json!({}));
 }
 

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use installer_payload::recipes::{self, DAEMON, MACHINE_HINT, MACHINES, Machine, STAGING};
 use protocol::messages::installer::Incoming;
-use protocol::{Error, Result};
+use protocol::{Error, ErrorCode, Result};
 
 use super::Destination;
 use crate::dos_error::{DosResult, Explain};
@@ -36,8 +36,12 @@ fn is_named(left: &str, right: &str) -> bool {
 impl Stock {
     pub fn of(files: &dyn Files, destination: &Destination, incoming: &[Incoming]) -> Result<Self> {
         let drawer = destination.at(STAGING.as_bytes());
-        let entries = files.list(&drawer).found().or_cannot("list", &drawer)?.into_iter().flatten().take(FILES);
+        let entries = files.list(&drawer).found().or_cannot("list", &drawer)?.into_iter().flatten().take(FILES + 1);
         let mut entries = entries.collect::<DosResult<Vec<_>>>().or_cannot("list", &drawer)?;
+        if entries.len() > FILES {
+            return Err(Error::new(ErrorCode::FAILED, format!("{drawer} has more than {FILES} entries"))
+                .hint("Move away all but the install media"));
+        }
         entries.retain(|entry| entry.kind == FileKind::File);
         let there = |info: FileInfo| Staged {
             name: text::decode(&info.name),

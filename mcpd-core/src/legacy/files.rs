@@ -16,6 +16,9 @@ use crate::handlers::fs;
 use crate::limits;
 use crate::worker::{Context, Finish};
 
+/// On a 32-bit machine the encoder takes less than 8 MiB at a time.
+const BASE64_GROUPS: usize = 1 << 20;
+
 /// That wire has no pages.
 pub fn list(context: &mut Context<'_>, call: Call) -> Finish {
     let reply = call.request().and_then(|request| list_all(context, &call.id, request).map_err(|it| call.fault(&it)));
@@ -50,10 +53,11 @@ fn read_inline(context: &mut Context<'_>, id: &str, request: Read) -> Result<Vec
     let request = Read { max_bytes: Some(MAX_PAYLOAD), ..request };
     let (range, tap) = with_tap(context, Tap::Collecting(Vec::new()), |context| fs::read(context, request));
     let (fields, content) = (results::of(&range?)?.to_string(), tap.into_collected());
-    let (mut reply, length) = (Reply::begin(id), BASE64.encode_len(content.len()));
+    let (mut reply, length) = (Reply::begin(id), content.len().div_ceil(3) * 4);
     context.need_memory(length as u64)?;
     reply.push(fields.trim_end_matches('}'))?;
     reply.push(r#","content_b64":""#)?;
-    BASE64.encode_mut(&content, reply.grow(length)?);
+    let pieces = content.chunks(3 * BASE64_GROUPS).zip(reply.grow(length)?.chunks_mut(4 * BASE64_GROUPS));
+    pieces.for_each(|(bytes, text)| BASE64.encode_mut(bytes, text));
     reply.push("\"}").map(|()| reply.end())
 }

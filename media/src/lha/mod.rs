@@ -47,7 +47,7 @@ pub fn list(source: &mut dyn Source, listing: &mut Listing<'_>) -> Result<(), Er
         return Err(after(&previous, bad(problem)));
     }
     // A hole of zeros looks like the end marker.
-    if left > LONGEST_PADDING {
+    if left - 1 > LONGEST_PADDING {
         return Err(after(&previous, bad("it has an end marker long before its end,")));
     }
     if left > 1 {

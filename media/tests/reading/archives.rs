@@ -124,7 +124,8 @@ fn an_archive_cut_anywhere_is_refused() {
         (0..7).for_each(|length| assert_refused(&archive[..length], Lha, &["not an LHA archive"]));
         (7..archive.len()).for_each(|length| assert_refused(&archive[..length], Lha, &["cut short"]));
         assert_refused(&archive[..archive.len() - 2], Lha, &["second"]);
-        assert!(read(&[&archive[..], &[0x1A; 127]].concat(), Lha).is_ok());
+        assert!(read(&[&archive[..], &[0x1A; 1024]].concat(), Lha).is_ok());
+        assert_refused(&[&archive[..], &[0x1A; 1025]].concat(), Lha, &["end marker"]);
         assert_refused(&[&archive[..], &[0; 20_000], &archive].concat(), Lha, &["end marker", "second"]);
     }
 }
@@ -142,8 +143,19 @@ fn absurd_counts_are_refused() {
     let one = plain(&["d/"]);
     assert_refused(&one[..one.len() - 1].repeat(amiga_media::MOST_ENTRIES + 1), Lha, &["more than", "entries"]);
     let links: Vec<_> = (0..=amiga_media::MOST_LINKS).map(|index| format!("{index}>a")).collect();
-    assert_refused(&plain(&links.iter().map(String::as_str).collect::<Vec<_>>()), Lha, &["more than", "links"]);
-    assert_refused(&plain(&[&"d/".repeat(600)]), Lha, &["too long"]);
+    let links: Vec<_> = links.iter().map(String::as_str).collect();
+    assert!(read(&plain(&links[1..]), Lha).is_ok());
+    assert_refused(&plain(&links), Lha, &["more than", "links"]);
+}
+
+#[test]
+fn a_long_path_is_refused_and_a_long_comment_is_cut() {
+    assert!(read(&plain(&[&("d/".repeat(511) + "a=")]), Lha).is_ok());
+    assert_refused(&plain(&[&("d/".repeat(511) + "ab=")]), Lha, &["too long"]);
+    for length in [79, 80] {
+        let archive = pack(&Member { comment: vec![b'c'; length], ..Member::new("") }, &["a="]);
+        assert_eq!(read(&archive, Lha).unwrap().entries[0].0.comment.len(), 79);
+    }
 }
 
 #[test]

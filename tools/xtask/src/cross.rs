@@ -16,12 +16,14 @@ fn cross_cargo(verb: &str, package: &str) -> Result<Command> {
     let mut command = cargo(&format!(
         "{verb} --package {package} --features amigaos --bins --profile amigaos \
          --target mcpd-amigaos/target-spec/{TARGET}.json \
-         -Zjson-target-spec -Zbuild-std=core,alloc -Zbuild-std-features=compiler-builtins-mem,optimize_for_size"
+         -Zjson-target-spec -Ztrim-paths -Zbuild-std=core,alloc -Zbuild-std-features=compiler-builtins-mem,optimize_for_size"
     ));
     // A folder of its own keeps the profile's host artefacts out of target/amigaos.
     command.arg("--target-dir").arg(target_dir().join("cross"));
     // Building core for a custom target is unstable. RUSTFLAGS would replace our linker arguments.
     command.env("RUSTC_BOOTSTRAP", "1").env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
+    // The places of panics would otherwise name the builder's folders.
+    command.env("CARGO_PROFILE_AMIGAOS_TRIM_PATHS", "macro");
     if let Some(library) = prerequisites::rust_source()? {
         command.env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
     }

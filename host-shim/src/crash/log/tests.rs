@@ -126,3 +126,18 @@ fn a_cpp_name_stays_whole() {
     let frame = frames::parse("(0x5E77FC90) Work:demo:Foo::bar()+0x18 (section 1 @ 0x12C4)").unwrap();
     assert_eq!(frame.to_string(), "Foo::bar of Work:demo");
 }
+
+#[test]
+fn frames_lines_and_dumps_count_up_to_their_limits() {
+    let with_frames = |lines: String| only(&SERIAL.replace("(0x5E77FD10)", &(lines + "(0x5E77FD10)"))).frames.len();
+    let frame = |number: usize, name: &str| format!("(0x5E77FC{number:02X}) a:{name}()+0x64 (section 1 @ 0x1430)\n");
+    for more in [0, 1] {
+        assert_eq!(with_frames((5..64 + more).map(|number| frame(number, &format!("f{number}"))).collect()), 64);
+        let name = "f".repeat(2000 + more - frame(0, "").trim().len());
+        assert_eq!(with_frames(frame(0, &name)), 6 - more);
+
+        let dumps: String = (0..200 + more).map(|number| SERIAL.replace("Malé (2)", &number.to_string())).collect();
+        let tasks: Vec<_> = parse(&dumps).into_iter().filter_map(|report| report.task).collect();
+        assert_eq!((tasks.len(), &tasks[100]), (200, &format!("Work:paint/{}", 100 + more)));
+    }
+}

@@ -7,6 +7,7 @@ use crate::rig::{Amiga, Stand, built, connected};
 
 run_on!(powerpc:
     results_and_reasons_reach_a_script,
+    a_string_has_at_most_the_length_that_arexx_allows,
     a_slow_command_holds_up_only_its_own_script,
     with_no_network_scripts_are_served_and_answered_at_the_end,
 );
@@ -38,6 +39,20 @@ fn results_and_reasons_reach_a_script(stand: Stand) {
     let expected =
         "0 1 Café au lait 5\n0 5\n0 12345 []\n5 exit_code 10\n10 not_found 1\n10 1\n10 1\n20 unknown_method\n0 1\n";
     assert_eq!(said, expected);
+}
+
+fn a_string_has_at_most_the_length_that_arexx_allows(stand: Stand) {
+    let (amiga, mut client) = connected(stand);
+    [65_535, 65_536].iter().for_each(|length| amiga.put(&format!("Work/{length}"), "a".repeat(*length)));
+    let said = rx(
+        &mut client,
+        "DO more = 0 TO 1
+            'FS.READ Work:'65535 + more 'VAR data'; SAY RC
+            'FS.READ_TEXT Work:'65535 + more 'MAX_BYTES 70000 FIELD text VAR got'; SAY RC LENGTH(got)
+            'SYS.VERSION STEM' COPIES('a', 64 + more); SAY RC
+        END",
+    );
+    assert_eq!(said, "0\n0 65535\n0\n10\n5 65535\n10\n");
 }
 
 fn a_slow_command_holds_up_only_its_own_script(stand: Stand) {

@@ -143,10 +143,14 @@ fn the_limits_of_a_frame_hold(stand: Stand) {
     let amiga = open(stand);
     let mut old = Old::at(amiga.port);
     let path = |length| json!({"path": "RAM:", "ignored": "x".repeat(length)});
-    assert!(old.ask("fs.stat", path(65_000))["result"].is_object());
-    assert_eq!(old.ask("fs.stat", path(65_536))["error"]["code"], -32602);
-    amiga.put("Work/large", vec![0; 25_116_673]);
+    let room = 65_536 - json!({"jsonrpc": "2.0", "id": 7, "method": "fs.stat", "params": path(0)}).to_string().len();
+    assert!(old.ask("fs.stat", path(room))["result"].is_object());
+    assert_eq!(old.ask("fs.stat", path(room + 1))["error"]["code"], -32602);
+    let large = noise(1, 25_116_673);
+    amiga.put("Work/large", &large);
     assert_eq!(old.ask("fs.read", json!({"path": "Work:large"}))["error"]["code"], -32602);
+    let read = old.ask("fs.read", json!({"path": "Work:large", "offset": 1}));
+    assert!(read["result"]["content_b64"] == data_encoding::BASE64.encode(&large[1..]));
     assert_eq!(old.ask("fs.write", json!({"path": "Work:large", "content_b64": "AA!A"}))["error"]["code"], -32602);
     assert_has!(old.ask("fs.stat", json!({"path": "Work:large"}))["result"], {"size": 25_116_673});
     // The longest frame, with its base64 where it counts for nothing.

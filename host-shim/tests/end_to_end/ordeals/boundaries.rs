@@ -50,6 +50,23 @@ const PARAMETERS: &[Boundary] = &[
     ("serial_wait", 600, |n| json!({"pattern": "a", "timeout_s": n})),
     ("power_shell", 64, |n| confirming(json!({"cmd": letters(n)}))),
     ("fleet_barrier", 86_400, |n| json!({"method": "sys_version", "per_target_timeout_s": n})),
+    ("fs_search", 255, |n| json!({"path": "RAM:", "name": letters(n)})),
+    ("input_mouse_move", 64, |n| json!({"x": 5, "y": 5, "steps": n})),
+    ("input_key", 8, |n| confirming(json!({"keys": vec!["shift"; n], "window": "None"}))),
+    ("wb_screenshot", 16, |n| json!({"window": "None", "scale": n})),
+    ("app_notify", 10, |n| json!({"title": "a", "text": "a", "priority": n})),
+    ("debug_task_snapshot", 64, |n| json!({"name": "None", "max_frames": n})),
+    ("debug_stacktrace", 128, |n| json!({"name": "None", "max_frames": n})),
+    ("dev_crash_report", 200, |n| json!({"log_text": "a", "max_lines": n})),
+    ("dev_recover", 600, |n| confirming(json!({"dry_run": true, "patience_s": n}))),
+    ("dev_recover", 3600, |n| confirming(json!({"dry_run": true, "boot_s": n}))),
+    ("dev_recover", 30, |n| confirming(json!({"dry_run": true, "min_off_s": n}))),
+    ("qemu_events", 3600, |n| json!({"timeout_s": n})),
+    ("qemu_stop", 600, |n| json!({"settle_s": n})),
+    ("fleet_discover", 256, |n| json!({"addresses": vec!["127.0.0.1:9"; n], "broadcast": false, "timeout_ms": 10})),
+    ("installer_write_kicklayout", 16, |n| {
+        confirming(json!({"dest_volume": "Work:", "content": "LABEL a\nEXEC b\n", "backup_suffix": letters(n)}))
+    }),
     ("keys_add", 32, |n| new_key(&letters(n), 2)),
     ("peer_add", 32, |n| new_peer(&letters(n))),
     ("peer_discover", 16, |n| json!({"addresses": vec!["127.0.0.1:9"; n], "wait_s": 0.01})),
@@ -58,6 +75,7 @@ const PARAMETERS: &[Boundary] = &[
 /// A Pegasos II has neither physical addresses to read nor a sandbox.
 const PARAMETERS_ON_AN_X5000: &[Boundary] = &[
     ("sys_read_pa", 4096, |n| json!({"pa": 0, "width": 1, "count": n})),
+    ("sys_read_ccsr", 256, |n| json!({"offset": 0, "count": n})),
     ("sandbox_run_guest", 65_536, |n| json!({"guest": "RAM:guest", "extmem_mb": n})),
     ("sandbox_run_guest", 65_536, |n| json!({"guest": "RAM:guest", "window_mb": n})),
 ];
@@ -78,6 +96,9 @@ fn refusal(client: &mut Client, tool: &str, arguments: Value) -> Option<String> 
 fn a_parameter_is_taken_at_its_limit_and_refused_past_it(stand: Stand) {
     let (_amiga, mut client) = driven(stand, "");
     assert_boundaries(&mut client, PARAMETERS);
+    let mut job = |name: &str, value: i32| client.attempt("exec_cmd", json!({"command": "Echo", name: value}));
+    assert_eq!([16_384, 16_383].map(|stack| job("stack", stack).is_ok()), [true, false]);
+    assert_eq!([-21, -20, 0, 1].map(|it| job("priority", it).unwrap()["priority"].take()), [-20, -20, 0, 0]);
 }
 
 #[test]

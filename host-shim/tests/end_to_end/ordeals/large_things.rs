@@ -1,12 +1,14 @@
 //! Limits of `docs/limits.md` on what a call meets, at them and one past them.
 
 use std::fs;
+use std::io::{self, Read};
 
 use serde_json::{Value, json};
 
 use crate::rig::{Amiga, Stand, confirming, connected, host};
 
 run_on!(sweep: a_thing_is_whole_at_its_limit_and_refused_or_cut_past_it);
+run_on!(slow: so_is_a_huge_one);
 
 /// A tool, a limit, what its answer says only past that, and what lays the thing out and gives the parameters.
 type Boundary = (&'static str, usize, &'static str, fn(&Amiga, usize) -> Value);
@@ -69,11 +71,78 @@ const THINGS: &[Boundary] = &[
         CUT,
         |_, n| json!({"output_b64": data_encoding::BASE64.encode(&b"a ... PASS\n".repeat(n))}),
     ),
+    (
+        "tests_parse_output",
+        500,
+        CUT,
+        |_, n| json!({"output_b64": data_encoding::BASE64.encode(&b"a ... FAIL\n".repeat(n))}),
+    ),
+    ("fs_edit", 16 << 20, "would have", |amiga, n| {
+        let path = file(amiga, padded(&"a".repeat(1024), 1024 + 1024 + n % 2));
+        json!({"path": path, "old_text": "a", "new_text": "b".repeat(16_383), "replace_all": true})
+    }),
+    ("installer_write_kicklayout", 999, "999 older", |amiga, n| {
+        amiga.put("System/Kickstart/Kicklayout.bak", "");
+        (1..n).for_each(|number| amiga.put(&format!("System/Kickstart/Kicklayout.bak.{number}"), ""));
+        amiga.put("System/Kickstart/Kicklayout", LAYOUT);
+        confirming(json!({"dest_volume": "SYS:", "content": padded(LAYOUT, n), "backup_suffix": ".bak"}))
+    }),
+    ("installer_preflight", 1000, "more than 1000", |amiga, n| {
+        files(amiga, "Work/tmp", n, 1);
+        json!({"dest_volume": "Work:", "machine": "a1222"})
+    }),
 ];
 
+const HUGE_THINGS: &[Boundary] = &[
+    ("fs_read", 24 << 20, "fs_download", |amiga, n| json!({"path": file(amiga, "a".repeat(n))})),
+    ("fs_write", 24 << 20, "limit is 25165824", |_, n| json!({"path": "Work:new", "content_b64": zeros_in_base64(n)})),
+    ("fs_write", 128 << 20, "more than", |_, n| {
+        let mut packed = Vec::new();
+        flate2::read::ZlibEncoder::new(io::repeat(0).take(n as u64), flate2::Compression::fast())
+            .read_to_end(&mut packed)
+            .unwrap();
+        let packed = data_encoding::BASE64.encode(&packed);
+        json!({"path": "Work:new", "compression": "zlib", "raw_size": n, "content_b64": packed})
+    }),
+    ("fs_list", 10_000, CUT, |amiga, n| json!({"path": files(amiga, "Work/many", n, 1), "limit": 10_000})),
+    ("fs_list", 8193, CUT, |amiga, n| json!({"path": files(amiga, "Work/long", n, 64), "limit": 10_000})),
+    ("dev_crash_report", 64 << 20, "64 MiB", |amiga, n| {
+        fs::File::create(amiga.local("log")).unwrap().set_len(n as u64).unwrap();
+        json!({"log_path": amiga.local("log")})
+    }),
+    (
+        "fs_mirror",
+        100,
+        CUT,
+        |amiga, n| json!({"remote_path": files(amiga, "Work/few", n, 1), "local_path": amiga.local(&n.to_string()), "direction": "from_amiga"}),
+    ),
+    ("installer_scan_sources", 1000, "more than 1000", |amiga, n| {
+        (0..n).for_each(|number| amiga.put(&format!("Work/sources/{number}.lha"), ""));
+        json!({"sources_dir": amiga.disk("Work/sources")})
+    }),
+];
+
+fn zeros_in_base64(count: usize) -> String {
+    "AAAA".repeat(count / 3) + ["", "AA==", "AAA="][count % 3]
+}
+
+/// Fills a drawer with empty files whose names have at least this width, and gives its path on the Amiga.
+fn files(amiga: &Amiga, drawer: &str, count: usize, width: usize) -> String {
+    (0..count).for_each(|number| amiga.put(&format!("{drawer}/{number:0width$}"), ""));
+    drawer.replacen('/', ":", 1)
+}
+
 fn a_thing_is_whole_at_its_limit_and_refused_or_cut_past_it(stand: Stand) {
+    assert_boundaries(stand, THINGS);
+}
+
+fn so_is_a_huge_one(stand: Stand) {
+    assert_boundaries(stand, HUGE_THINGS);
+}
+
+fn assert_boundaries(stand: Stand, boundaries: &[Boundary]) {
     let (amiga, mut client) = connected(stand);
-    let wrong = THINGS.iter().filter_map(|(tool, limit, mark, arguments)| {
+    let wrong = boundaries.iter().filter_map(|(tool, limit, mark, arguments)| {
         let [at, past] = [*limit, limit + 1].map(|size| client.attempt(tool, arguments(&amiga, size)));
         let is_taken = at.is_ok();
         let [at, past] = [at, past].map(|outcome| outcome.map_or_else(|failure| failure.text, |it| it.to_string()));
@@ -92,8 +161,13 @@ fn suite(tests: usize, uploads: usize, timeout: usize) -> String {
 #[test]
 fn a_file_of_the_hosts_is_read_at_its_limit_and_refused_past_it() {
     type File = (&'static str, usize, &'static str, fn(usize) -> String);
-    const FILES: [File; 5] = [
+    const FILES: [File; 6] = [
         ("config.toml", 4 << 20, "4194304", |n| padded("#", n)),
+        ("config.toml", 3600, "3600", |n| {
+            format!(
+                "[targets.a]\ntype = 'remote'\n[targets.a.channels.mcpd]\nendpoint = '127.0.0.1:9'\ntimeout_s = {n}"
+            )
+        }),
         ("suite.json", 1 << 20, "1048576", |n| padded(&suite(1, 1, 1), n)),
         ("suite.json", 1000, "1000", |n| suite(n, 1, 1)),
         ("suite.json", 1000, "1000", |n| suite(1, n, 1)),

@@ -1,9 +1,12 @@
 //! Tests that try to break the daemon. `cargo xtask test --long` runs them at full length.
 
 mod boundaries;
+mod crowds;
+mod cut_lists;
 #[cfg(feature = "powerpc-tests")]
 mod failing_calls;
 mod large_things;
+mod long_waits;
 #[cfg(feature = "powerpc-tests")]
 mod soak;
 

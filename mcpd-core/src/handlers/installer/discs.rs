@@ -54,7 +54,7 @@ struct Mounting {
 }
 
 pub fn unmount_iso(context: &mut Context<'_>, UnmountIso { unit, timeout_s }: UnmountIso) -> Result<Later<Unmounted>> {
-    within("timeout_s", timeout_s.0 / 1000, 0..=LONGEST_WAIT_S)?;
+    within("timeout_s", timeout_s.0.div_ceil(1000), 0..=LONGEST_WAIT_S)?;
     need(context.os, &NEEDED[..2])?;
     let ejected = run(context, for_unit(unit, "EJECT"), timeout_s.0);
     chain(context, ejected, move |_, output| Ok(Later::Now(Unmounted { unit, output: output? })))
@@ -62,8 +62,8 @@ pub fn unmount_iso(context: &mut Context<'_>, UnmountIso { unit, timeout_s }: Un
 
 pub fn mount_iso(context: &mut Context<'_>, mut request: MountIso) -> Result<Later<Mounted>> {
     let os = context.os;
-    within("timeout_s", request.timeout_s.0 / 1000, 0..=LONGEST_WAIT_S)?;
-    within("settle_s", request.settle_s.0 / 1000, 0..=LONGEST_WAIT_S)?;
+    within("timeout_s", request.timeout_s.0.div_ceil(1000), 0..=LONGEST_WAIT_S)?;
+    within("settle_s", request.settle_s.0.div_ceil(1000), 0..=LONGEST_WAIT_S)?;
     request.expected_volume = request.expected_volume.as_deref().and_then(with_colon);
     request.dos_device = with_colon(&request.dos_device).unwrap_or_default();
     let name = request.dos_device.trim_end_matches(':');

@@ -1,0 +1,61 @@
+//! Limits of `docs/limits.md` past which the rest is left out: all comes at the limit, and no more after it.
+
+use serde_json::{Value, json};
+
+#[cfg(feature = "powerpc-tests")]
+use crate::rig::Amiga;
+use crate::rig::{Stand, connected};
+
+run_on!(sweep: a_listing_ends_at_its_deepest_level);
+run_on!(powerpc sweep: a_list_of_the_systems_stops_at_its_limit);
+
+fn a_listing_ends_at_its_deepest_level(stand: Stand) {
+    let (amiga, mut client) = connected(stand);
+    amiga.put(&format!("Work/deep/{}last", "d/".repeat(16)), "");
+    let listed = ["Work:deep/d", "Work:deep"].map(|path| {
+        let listing = client.call("fs_list", json!({"path": path, "recursive": true, "max_depth": 99}));
+        (count(&listing["entries"]), listing.to_string().contains("last"))
+    });
+    assert_eq!(listed, [(16, true), (16, false)]);
+}
+
+fn count(list: &Value) -> usize {
+    list.as_array().unwrap().len()
+}
+
+#[cfg(feature = "powerpc-tests")]
+fn a_list_of_the_systems_stops_at_its_limit(stand: Stand) {
+    let letters = |value: &Value| value.as_str().unwrap().len();
+    for more in [0, 1] {
+        let amiga = Amiga::new(stand);
+        let each = |count: usize, table: &dyn Fn(usize) -> String| (0..count + more).map(table).collect::<String>();
+        let window = |title: &str| format!("[[screens.windows]]\ntitle = '{title}'\nbox = [0, 20, 200, 100]\n");
+        let desktop = [
+            each(256, &|number| format!("[[applications]]\nname = 'a{number}'\n")),
+            each(64, &|number| format!("[[screens]]\npublic_name = 's{number}'\nsize = [320, 200]\n")),
+            window(&"x".repeat(160 + more)),
+            (1..512 - 64).map(|_| window("w")).collect(),
+        ];
+        amiga.put("desktop.toml", desktop.concat());
+        let (_amiga, mut client) = amiga.connect();
+        let mut call = |tool| client.call(tool, json!({}));
+        assert_eq!(count(&call("sys_applications")["applications"]), 256);
+        assert_eq!(count(&call("wb_publicscreens")["public_screens"]), 64);
+        let windows = call("wb_windows");
+        assert_eq!((letters(&windows["windows"][0]["title"]), &windows["truncated"]), (160, &json!(more == 1)));
+    }
+
+    let libraries = |added: usize| {
+        let amiga = Amiga::new(stand);
+        let lines: String = (0..added).map(|number| format!("'{number:057}.library' = 0\n")).collect();
+        amiga.put("machine.toml", format!("[loaded]\n{lines}"));
+        let (_amiga, mut client) = amiga.connect();
+        client.call("sys_libraries", json!({}))
+    };
+    let room = 1024 - count(&libraries(0)["libraries"]);
+    for more in [0, 1] {
+        let listed = libraries(room + more);
+        assert_eq!((count(&listed["libraries"]), &listed["truncated"]), (1024, &json!(more == 1)));
+        assert_eq!(listed["libraries"].as_array().unwrap().iter().map(|it| letters(&it["name"])).max(), Some(64));
+    }
+}

@@ -1,0 +1,20 @@
+//! Limits of `docs/limits.md` that are times: what would wait for ever ends, and says why. The waits run side by side.
+
+use std::net::TcpStream;
+
+use serde_json::json;
+
+use crate::pairing::is_dropped;
+use crate::rig::{KEY, PATIENCE, Stand, connected, silent_port};
+
+run_on!(sweep: silent_strangers_and_peers_are_given_up);
+
+fn silent_strangers_and_peers_are_given_up(stand: Stand) {
+    let ((amiga, mut client), (_listener, port)) = (connected(stand), silent_port());
+    let stranger = TcpStream::connect(("127.0.0.1", amiga.port)).unwrap();
+    stranger.set_read_timeout(Some(PATIENCE)).unwrap();
+    client.confirmed("peer_add", json!({"name": "mute", "endpoint": format!("127.0.0.1:{port}"), "key": KEY.reveal()}));
+    let copy = json!({"source": "S:Startup-Sequence", "dest": "RAM:", "to_peer": "mute", "timeout_s": 100});
+    client.fails("peer_copy", copy).is("unreachable", "does not answer");
+    assert!(is_dropped(stranger));
+}
