@@ -9,6 +9,7 @@ use crate::prerequisites;
 use crate::shell::{cargo, command, output_dir, output_of, run, target_dir, workspace_root};
 
 const SYSTEM_AREA: usize = 32 << 10;
+const FOUND: &str = "tools/fuzz/found/";
 
 /// The samples that need other programs. Each starts with the byte of its check.
 fn add_samples(corpus: &Path) -> Result<()> {
@@ -30,14 +31,14 @@ pub fn fuzz(seconds: u32) -> Result<()> {
         install.arg(&tools);
         run(install)?;
     }
-    fs::create_dir_all(&corpus)?;
+    fs::create_dir_all(&corpus).and(fs::create_dir_all(workspace_root().join(FOUND)))?;
     add_samples(&corpus)?;
     // The parsers have no unsafe code for a sanitizer to watch.
     let mut fuzzer =
         command(program, &["run", "--fuzz-dir", "tools/fuzz", "--features", "libfuzzer", "--sanitizer", "none"]);
     fuzzer.args(["--codegen-units", "16", "--target-dir"]).arg(&folder).arg("parsers").arg(&corpus);
     fuzzer.args(["--", "-timeout=10", "-max_len=65536", &format!("-max_total_time={seconds}")]);
-    fuzzer.arg("-artifact_prefix=tools/fuzz/found/").current_dir(workspace_root());
+    fuzzer.arg(format!("-artifact_prefix={FOUND}")).current_dir(workspace_root());
     fuzzer.env("FUZZ_CORPUS", corpus).env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1");
     run(fuzzer)
 }

@@ -98,7 +98,7 @@ fn lint() -> Result<()> {
     run(cargo("fmt --all --check"))?;
     let clippy = |what: &str| run(cargo(&format!("clippy {what} --all-targets -- -D warnings")));
     together(&[
-        &|| clippy(&format!("--workspace --features {FULL_TEST_FEATURES}")),
+        &|| clippy(&format!("--workspace --features {FULL_TEST_FEATURES},amiga-fuzz/libfuzzer")),
         &|| prerequisites::unicorn_build_tools().and_then(|()| clippy(OS4RUN)),
         &cross::lint,
     ])
