@@ -16,6 +16,8 @@ run_on!(basic powerpc:
     a_running_job_can_be_looked_into,
 );
 
+run_on!(powerpc sweep: crashes_are_remembered_and_borne_up_to_their_limits);
+
 /// Where the program said that it would fault.
 fn announced(ran: &Value) -> u32 {
     let output = ran["output"].as_str().unwrap();
@@ -134,4 +136,19 @@ fn a_running_job_can_be_looked_into(stand: Stand) {
     }
     // The worker that answers is one of these, and cannot stop itself.
     assert_has!(client.call("debug_task_snapshot", json!({"name": "MCPd worker"})), {"state": "waiting"});
+}
+
+fn crashes_are_remembered_and_borne_up_to_their_limits(stand: Stand) {
+    let (mut amiga, mut client) = connected(stand);
+    install(&mut client, "fault");
+    let fault = json!({"command": "fault write 1234", "stack": 16_384, "timeout_s": 100});
+    for number in 1..=256_u64 {
+        assert_has!(client.call("exec_cmd", fault.clone()), {"state": "crashed"});
+        if [16, 17].contains(&number) {
+            let jobs = each(&client.call("debug_crashes", json!({}))["crashes"], "job_id");
+            assert_eq!(jobs, (number - 15..=number).collect::<Value>());
+        }
+    }
+    client.fails("exec_cmd", fault).is("busy", "256 jobs have crashed");
+    drop(amiga.daemon.take());
 }

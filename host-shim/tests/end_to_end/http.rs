@@ -105,3 +105,19 @@ fn another_address_is_refused_without_a_good_token() {
         assert!(!ran.status.success() && String::from_utf8_lossy(&ran.stderr).contains(advice), "{ran:?}");
     }
 }
+
+#[test]
+fn a_connection_too_many_waits_for_its_turn() {
+    let setup = Setup::new("").simulated("sim", "");
+    let served = Served::by(host().arg("--config").arg(setup.path()));
+    let connect = |_| TcpStream::connect(&served.address).unwrap();
+    let mut idle: Vec<_> = (0..255).map(connect).collect();
+    assert_eq!(served.post("/mcp", "Host: localhost").0, 200);
+    idle.push(connect(0));
+    let waiting = served.send("/mcp", "Host: localhost", "sys_version", json!({}));
+    waiting.set_read_timeout(Some(PATIENCE / 200)).unwrap();
+    assert!(waiting.peek(&mut [0]).is_err());
+    idle.pop();
+    waiting.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert!(read_to_string(waiting).unwrap().starts_with("HTTP/1.1 200"));
+}

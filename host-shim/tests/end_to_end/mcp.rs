@@ -116,3 +116,14 @@ fn the_simulator_says_that_it_runs_no_programs() {
     let ran = client.call("exec_cmd", json!({"command": "RAM:program"}));
     assert!(ran["exit_code"] == 10 && ran["output"].as_str().unwrap().contains("cannot run PowerPC programs"), "{ran}");
 }
+
+#[test]
+fn a_message_is_taken_up_to_its_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut client = simulated(&folder).initialized();
+    let ping = r#"{"jsonrpc":"2.0","id":99,"method":"ping"}"#;
+    let answers =
+        [0, 1].map(|more| client.ask_raw(&format!("{ping}{}\n", " ".repeat((48 << 20) + more - ping.len() - 1))));
+    assert_eq!((&answers[0]["result"], &answers[1]["error"]["code"]), (&json!({}), &json!(-32600)));
+    client.stat("RAM:");
+}

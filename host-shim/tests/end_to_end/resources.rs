@@ -135,3 +135,16 @@ fn shell_commands_share_a_run_and_outlive_a_broken_archive() {
     let called = call();
     assert!(called.status.success() && String::from_utf8_lossy(&called.stderr).contains("Set archive_root"));
 }
+
+#[test]
+fn a_full_run_is_followed_by_a_new_one() {
+    let setup = Setup::new("").simulated("sim", "");
+    let mut client = setup.client();
+    client.call("fleet_list_targets", json!({}));
+    let calls = setup.folder.path().join("archive").join(&runs(&setup)[0]).join("tool-calls.ndjson");
+    fs::File::options().write(true).open(calls).unwrap().set_len((32 << 20) - 1).unwrap();
+    for expected in [1, 2] {
+        client.call("fleet_list_targets", json!({}));
+        assert_eq!(runs(&setup).len(), expected);
+    }
+}

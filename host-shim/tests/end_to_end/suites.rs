@@ -250,3 +250,15 @@ fn ctrl_c_breaks_the_test_and_keeps_the_results_so_far() {
     assert_eq!(totals(&fs::read_to_string(home.path("r.xml")).unwrap()), ["2", "0", "1"]);
     crate::rig::eventually("it ended", || states() == json!(["exited", "exited"]));
 }
+
+#[test]
+fn a_listing_stops_at_500_suites() {
+    let home = home_of(9);
+    let mut client = Client::with_config(&home.config());
+    for count in [500, 501] {
+        (0..count)
+            .for_each(|number| put_suite(&home, &format!("{number}.json"), r#"{"tests": [{"command": "Echo"}]}"#));
+        let listing = client.call("tests_list_suites", json!({}));
+        assert_eq!((listing["suites"].as_array().unwrap().len(), &listing["truncated"]), (500, &json!(count > 500)));
+    }
+}

@@ -23,6 +23,9 @@ struct RateLimit {
     paid_until_ms: u64,
 }
 
+const FOR_ALL: RateLimit = RateLimit { burst: 24, interval_ms: 125, paid_until_ms: 0 };
+const FOR_ONE: RateLimit = RateLimit { burst: 4, interval_ms: 1000, paid_until_ms: 0 };
+
 impl RateLimit {
     fn allows(&mut self, now_ms: u64) -> bool {
         let paid_until_ms = self.paid_until_ms.max(now_ms) + self.interval_ms;
@@ -48,8 +51,14 @@ impl Discovery {
     pub fn open(sockets: &mut dyn Sockets, port: u16, tcp_port: u16) -> Option<Self> {
         let (socket, port) = sockets.bind_datagrams(port).ok()?;
         let host = sockets.host_name().map(|name| plain(name.as_bytes())).filter(|name| !name.is_empty());
-        let overall = RateLimit { burst: 24, interval_ms: 125, paid_until_ms: 0 };
-        Some(Self { socket, port, tcp_port, host: host.unwrap_or("amiga".into()), overall, sources: Vec::new() })
+        Some(Self {
+            socket,
+            port,
+            tcp_port,
+            host: host.unwrap_or("amiga".into()),
+            overall: FOR_ALL,
+            sources: Vec::new(),
+        })
     }
 
     pub fn answer_probes(&mut self, sockets: &mut dyn Sockets, own_tag: &str, now_ms: u64) {
@@ -66,8 +75,7 @@ impl Discovery {
 
     fn may_answer(&mut self, source: Ipv4Addr, now_ms: u64) -> bool {
         let known = self.sources.iter().position(|(address, _)| *address == source);
-        let fresh = RateLimit { burst: 4, interval_ms: 1000, paid_until_ms: 0 };
-        let mut limit = known.map_or(fresh, |index| self.sources.remove(index).1);
+        let mut limit = known.map_or(FOR_ONE, |index| self.sources.remove(index).1);
         let allowed = limit.allows(now_ms) && self.overall.allows(now_ms);
         self.sources.push((source, limit));
         self.sources.drain(..self.sources.len().saturating_sub(SOURCES));
@@ -114,8 +122,9 @@ mod tests {
 
     #[test]
     fn a_burst_is_followed_by_a_steady_rate() {
-        let mut limit = RateLimit { burst: 4, interval_ms: 1000, paid_until_ms: 0 };
-        let allowed_at = |now_ms| (0..10).filter(|_| limit.allows(now_ms)).count();
-        assert_eq!([5000, 5999, 6000, 60_000].map(allowed_at), [4, 0, 1, 4]);
+        for (mut limit, expected) in [(FOR_ONE, [4, 0, 1, 4]), (FOR_ALL, [24, 7, 1, 24])] {
+            let allowed_at = |now_ms| (0..30).filter(|_| limit.allows(now_ms)).count();
+            assert_eq!([5000, 5999, 6000, 60_000].map(allowed_at), expected);
+        }
     }
 }

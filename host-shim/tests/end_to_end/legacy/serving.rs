@@ -190,3 +190,16 @@ fn an_independent_client_finds_every_method_as_it_is_described() {
     let (code, said) = amiga.daemon.take().unwrap().finish();
     assert!(code == 123 && !said.contains("worker_panic"), "{said}");
 }
+
+run_on!(powerpc sweep: a_frame_that_memory_cannot_hold_fails_alone);
+
+#[cfg(feature = "powerpc-tests")]
+fn a_frame_that_memory_cannot_hold_fails_alone(stand: Stand) {
+    let mut amiga = Amiga::new(stand);
+    amiga.flags = vec!["--memory".into(), "16".into()];
+    amiga.start_with(OPEN);
+    let mut old = Old::at(amiga.port);
+    let mut write = |length| old.ask("fs.write", json!({"path": "Work:file", "content_b64": "A".repeat(length)}));
+    assert_eq!(write(16 << 20)["error"]["code"], -32603);
+    assert_eq!(write(1 << 20)["result"]["size"], 3 << 18);
+}

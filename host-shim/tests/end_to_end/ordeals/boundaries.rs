@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::rig::{Amiga, Client, Stand, confirming, connected, driven};
 use crate::sandbox::deploy_stand_in;
 
-run_on!(sweep: a_parameter_is_taken_at_its_limit_and_refused_past_it, a_table_fills_to_its_limit_and_no_further);
+run_on!(sweep: what_a_call_brings_and_a_job_prints_is_bounded, a_parameter_is_taken_at_its_limit_and_refused_past_it, a_table_fills_to_its_limit_and_no_further);
 
 /// A tool, a limit, and its parameters for any value.
 type Boundary = (&'static str, usize, fn(usize) -> Value);
@@ -120,6 +120,23 @@ fn assert_boundaries(client: &mut Client, boundaries: &[Boundary]) {
     });
     let wrong: String = wrong.collect();
     assert!(wrong.is_empty(), "{wrong}");
+}
+
+fn what_a_call_brings_and_a_job_prints_is_bounded(stand: Stand) {
+    let amiga = Amiga::new(stand);
+    amiga.put("System/System/MCPd/Config/Settings", "job_output_mb = 1\n");
+    [0, 1].iter().for_each(|more| amiga.put(&format!("Work/{more}"), letters((1 << 20) + more)));
+    let (_amiga, mut client) = amiga.connect();
+
+    let mut feed = |count| client.attempt("exec_cmd", json!({"command": "Echo", "stdin": letters(count)}));
+    let said = feed(70_000).unwrap_err().text;
+    let taken: usize = said.split(' ').find_map(|word| word.parse().ok()).unwrap();
+    let room = (60 << 10) - (taken - 70_000);
+    assert_eq!([room, room + 1].map(|count| feed(count).is_ok()), [true, false]);
+
+    let jobs = [0, 1]
+        .map(|more| client.begin("exec_cmd", json!({"command": format!("Type Work:{more}\nWait 3"), "max_bytes": 1})));
+    assert_eq!(jobs.map(|job| client.end(job).unwrap()["output_limit_reached"].take()), [false, true]);
 }
 
 /// The daemon has its first key already.

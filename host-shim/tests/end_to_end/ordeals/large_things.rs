@@ -153,6 +153,10 @@ fn assert_boundaries(stand: Stand, boundaries: &[Boundary]) {
     assert!(wrong.is_empty(), "{wrong}");
 }
 
+fn guest(line: &str) -> String {
+    format!("[targets.a]\ntype = 'qemu'\nmachine = 'pegasos2'\n[targets.a.qemu]\n{line}")
+}
+
 fn suite(tests: usize, uploads: usize, timeout: usize) -> String {
     let (test, upload) = (json!({"command": "Echo", "timeout": timeout}), json!({"src": "a", "guest_dst": "RAM:a"}));
     json!({"tests": vec![test; tests], "upload_binaries": vec![upload; uploads]}).to_string()
@@ -161,13 +165,15 @@ fn suite(tests: usize, uploads: usize, timeout: usize) -> String {
 #[test]
 fn a_file_of_the_hosts_is_read_at_its_limit_and_refused_past_it() {
     type File = (&'static str, usize, &'static str, fn(usize) -> String);
-    const FILES: [File; 6] = [
+    const FILES: [File; 8] = [
         ("config.toml", 4 << 20, "4194304", |n| padded("#", n)),
         ("config.toml", 3600, "3600", |n| {
             format!(
                 "[targets.a]\ntype = 'remote'\n[targets.a.channels.mcpd]\nendpoint = '127.0.0.1:9'\ntimeout_s = {n}"
             )
         }),
+        ("config.toml", 8, "most 8", |n| guest(&format!("scsi_disks = {:?}", vec!["disk"; n]))),
+        ("config.toml", 2048, "2048", |n| guest(&format!("memory_mb = {n}"))),
         ("suite.json", 1 << 20, "1048576", |n| padded(&suite(1, 1, 1), n)),
         ("suite.json", 1000, "1000", |n| suite(n, 1, 1)),
         ("suite.json", 1000, "1000", |n| suite(1, n, 1)),

@@ -151,3 +151,14 @@ fn a_copy_loses_nothing_and_says_what_it_left(stand: Stand) {
     here.fails("peer_copy", copy("Work:d", "RAM:", "to_peer"))
         .is("denied", "On attic: This Amiga does not know the key");
 }
+
+run_on!(sweep: a_copy_goes_128_drawers_deep);
+
+fn a_copy_goes_128_drawers_deep(stand: Stand) {
+    let Pair { here, amiga, attic, .. } = &mut Pair::new(stand);
+    let path = format!("{}last", "d/".repeat(128));
+    amiga.put(&format!("Work/top/d/{path}"), "text");
+    here.call("peer_copy", copy("Work:top/d", "Work:whole", "to_peer"));
+    assert!(attic.disk("Work/whole").join(path).exists());
+    assert!(here.fails("peer_copy", copy("Work:top", "Work:cut", "to_peer")).text.contains("128 drawers deep"));
+}

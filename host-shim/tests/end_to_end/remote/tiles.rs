@@ -49,3 +49,20 @@ fn a_picture_from_before_a_restart_is_not_built_on(stand: Stand) {
     let expected = amiga.client().screenshot(json!({})).1;
     assert!(expected != before && client.screenshot(json!({})).1 == expected);
 }
+
+#[test]
+fn only_the_latest_pictures_are_built_on() {
+    let (amiga, mut other) = driven(Stand::Simulator, &desktop(32));
+    let wire = Wire::to(amiga.port);
+    let mut client = amiga.client_at(wire.port, &KEY, "");
+    let cases = [(3, 0), (4, 0), (0, 15), (0, 16)].into_iter().zip(1..);
+    let is_whole = cases.map(|((own, foreign), case)| {
+        let view = |number: usize| json!({"x": 20 + case, "y": 40, "width": 200 + number, "height": 64});
+        (0..=own).for_each(|number| drop(client.screenshot(view(number))));
+        (1..=foreign).for_each(|number| drop(other.screenshot(view(number))));
+        wire.take_passed(Way::ToHost);
+        client.screenshot(view(0));
+        wire.take_passed(Way::ToHost).len() > 200
+    });
+    assert_eq!(is_whole.collect::<Vec<_>>(), [false, true, false, true]);
+}

@@ -117,6 +117,12 @@ impl Client {
         self.response(id)
     }
 
+    /// Sends these bytes, and gives the next message.
+    pub fn ask_raw(&mut self, line: &str) -> Value {
+        self.server.stdin.as_ref().unwrap().write_all(line.as_bytes()).unwrap();
+        self.messages.recv_timeout(PATIENCE).unwrap()
+    }
+
     pub fn begin(&mut self, tool: &str, arguments: Value) -> Pending {
         let params = json!({"name": tool, "arguments": arguments, "_meta": {"progressToken": self.last_id + 1}});
         Pending { id: self.request("tools/call", params), tool: tool.into() }
