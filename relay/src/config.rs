@@ -90,7 +90,9 @@ impl Config {
     pub fn parse(file_name: &str, source: &str) -> Result<Self> {
         Self::from_toml(source).map_err(|(offset, problem)| {
             let line = source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-            anyhow!("{file_name}, line {line}: {}.", problem.trim_end_matches('.'))
+            let has_odd_space = source.lines().nth(line - 1).is_some_and(|text| text.contains('\u{a0}'));
+            let advice = if has_odd_space { " The line has a no-break space; type it again." } else { "" };
+            anyhow!("{file_name}, line {line}: {}.{advice}", problem.trim_end_matches('.'))
         })
     }
 
@@ -99,7 +101,8 @@ impl Config {
             DeTable::parse(source).map_err(|it| (it.span().map_or(0, |span| span.start), it.message().to_owned()))?;
         let root = root.get_ref();
         if let Some(version) = root.get("version").filter(|version| number(version) != Some(VERSION)) {
-            return Err((version.span().start, format!("this mcpd-relay reads only version {VERSION}. Update it")));
+            let advice = if number(version).is_some() { "Update it" } else { "Write the number without quotes" };
+            return Err((version.span().start, format!("this mcpd-relay reads only version {VERSION}. {advice}")));
         }
         let key = root.get("key").ok_or((0, "there is no `key`. Run `mcpd-relay init`".into()))?;
         let (listen, dial, hosts, targets) = Default::default();

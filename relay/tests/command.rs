@@ -60,6 +60,8 @@ fn a_mistake_is_named_with_its_line_and_without_the_key() {
     for (from, to, expected) in [
         ("version = 1", "version = 2", "line 1: this mcpd-relay reads only version 1"),
         ("\"\nlisten", "\nlisten", "line 2: "),
+        ("version = 1", "version = '1'", "without quotes"),
+        ("version = 1", "version =\u{a0}1", "no-break space"),
         ("dial", "dail", "line 4: there is no key `dail`"),
         ("4323", "70000", "line 5: this must be a port's number"),
         ("x5000 = \"127.0.0.1", "x5000 = \"a b", "line 7: an address is a host"),

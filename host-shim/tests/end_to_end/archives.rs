@@ -121,3 +121,16 @@ fn a_tree_is_copied_with_the_choices_of_the_copy_command(stand: Stand) {
     flat["timeout_s"] = 0.into();
     client.fails("installer_copy_tree", flat).is("timeout", "timeout_s");
 }
+
+run_on!(slow: an_archive_has_at_most_50_000_entries);
+
+fn an_archive_has_at_most_50_000_entries(stand: Stand) {
+    let (_amiga, mut client) = connected(stand);
+    // One drawer over and over spares the disk.
+    let mut apply = |count| {
+        client.write("RAM:a.lha", packed(|archive| (0..count).try_for_each(|_| archive.drawer(&Member::new("d")))));
+        client.attempt("installer_apply_lha", into("Work:"))
+    };
+    apply(50_000).unwrap();
+    apply(50_001).unwrap_err().is("failed", "more than 50000 entries");
+}

@@ -118,3 +118,10 @@ fn a_private_screen_is_read_only_on_request(stand: Stand) {
         guest.fails(tool, arguments).is("denied", "read-only");
     }
 }
+
+run_on!(slow: the_largest_screen_of_the_model_is_taken);
+
+fn the_largest_screen_of_the_model_is_taken(stand: Stand) {
+    let (_amiga, mut client) = driven(stand, "[[screens]]\npublic_name = 'Workbench'\ndepth = 8\nsize = [4096, 4096]");
+    assert_eq!(client.screenshot(json!({"scale": 16})).1.width, 256);
+}

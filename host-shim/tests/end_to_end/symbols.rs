@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use object::{Object, ObjectSymbol};
+use object::{Object, ObjectSection, ObjectSymbol};
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -57,4 +57,23 @@ fn a_damaged_executable_is_an_error(stand: Stand) {
         client.write("RAM:file", bytes);
         client.fails("sys_executable_symbols", json!({"path": "RAM:file"})).is("failed", "no whole 32-bit ELF file");
     }
+}
+
+run_on!(sweep: a_table_of_names_is_read_up_to_32_mib);
+
+fn a_table_of_names_is_read_up_to_32_mib(stand: Stand) {
+    const SECTION_HEADER: usize = 40;
+    const ITS_SIZE: usize = 20;
+    let (amiga, mut client) = connected(stand);
+    let mut bytes = fs::read(built("amigaos/guests/hello")).unwrap();
+    let names = object::File::parse(&bytes[..]).unwrap().section_by_name(".strtab").unwrap().index().0;
+    let size = u32::from_be_bytes(bytes[32..36].try_into().unwrap()) as usize + names * SECTION_HEADER + ITS_SIZE;
+    bytes.resize(bytes.len() + (33 << 20), 0);
+    let mut list = |length: u32| {
+        bytes[size..][..4].copy_from_slice(&length.to_be_bytes());
+        amiga.put("Work/file", &bytes);
+        client.attempt("sys_executable_symbols", json!({"path": "Work:file", "match": "_start"}))
+    };
+    assert_eq!(list(32 << 20).unwrap()["symbols"][0]["name"], "_start");
+    assert!(list((32 << 20) + 1).unwrap_err().text.contains("33554432"));
 }
