@@ -8,6 +8,8 @@ use tokio::time::Instant;
 use crate::config::rewrite::Rewritten;
 use crate::config::{Config, Daemon};
 use crate::crash::program::Program;
+use crate::gdb::{cpu, stub};
+pub use crate::link::legacy::fuzz::reply as legacy_reply;
 use crate::pixels::Pixels;
 use crate::tools::mirror::{exclude, names, sidecar};
 use crate::tools::suites;
@@ -70,4 +72,10 @@ pub fn answers(input: &[u8]) {
     let _ = discovery::read_answer(input, source, &[("tag".into(), Instant::now())]);
     let _ = (tools::qemu::screenshot::read_ppm(input), qemu::rdb::is_in(input));
     let _ = Pixels::decode(input).map(|pixels| pixels.shrunk(2));
+}
+
+pub fn debugger(input: &[u8]) {
+    let mut received = input.to_vec();
+    while let Ok(Some(_)) = stub::take_packet(&mut received) {}
+    let _ = cpu::Described::find(&String::from_utf8_lossy(input), "pc", &mut 0).map(|register| register.digits(1));
 }

@@ -1,7 +1,7 @@
 //! A picture's rows as the zlib stream of a PNG.
 //!
 //! A desktop repeats the pixel to the left, the row above, or a glyph nearby. Trying only those three costs far less than
-//! a general deflate, and packs such a picture as well.
+//! a general deflate. A gradient or a shrunken desktop repeats only in the differences between its pixels.
 
 mod blocks;
 mod checksum;
@@ -22,6 +22,8 @@ const REACH: usize = 32 << 10;
 const LONG_RUN: usize = 36;
 /// The same for the row above.
 const GOOD_ENOUGH: usize = 6;
+/// Differences are mostly small and cheap, so a shorter repeat of them costs more than it saves.
+const SHORTEST_SHADED: usize = 9;
 const HASH_BITS: u32 = 12;
 /// The pixels of a row that say whether it is a photograph's.
 const SAMPLES: usize = 16;
@@ -37,7 +39,9 @@ pub struct RowPacker<'a> {
     above_is_plain: bool,
     /// Where in the picture each hash of eight bytes was last seen.
     seen: Vec<usize>,
-    filtered: Vec<u8>,
+    /// The end of the stream, back to the last plain row or as far as deflate reaches.
+    shades: Vec<u8>,
+    seen_in_shades: Vec<usize>,
     out: Output,
 }
 
@@ -52,6 +56,20 @@ type Repeat = (usize, usize);
 fn room<T>(length: usize) -> Result<Vec<T>, TryReserveError> {
     let mut room = Vec::new();
     room.try_reserve_exact(length).map(|()| room)
+}
+
+fn hash_table() -> Result<Vec<usize>, TryReserveError> {
+    let mut table = room(1 << HASH_BITS)?;
+    table.resize(1 << HASH_BITS, usize::MAX);
+    Ok(table)
+}
+
+/// The place in a hash table for the first eight bytes of `rest`, which starts with `head`.
+#[inline(always)]
+fn slot(head: [u8; 4], rest: &[u8]) -> usize {
+    let next = rest[4..].first_chunk().map_or(0, |next| u32::from_ne_bytes(*next));
+    let hash = (u32::from_ne_bytes(head).wrapping_mul(0x9e37_79b1) ^ next).wrapping_mul(0x85eb_ca6b);
+    (hash >> (32 - HASH_BITS)) as usize
 }
 
 /// How many bytes at the start are the same. `earlier` is at least as long.
@@ -108,10 +126,9 @@ impl Output {
 impl<'a> RowPacker<'a> {
     /// `pixel_bytes` is 1 for a palette's pens, or 3. A row has from 1 to 65,535 pixels.
     pub fn new(picture: &'a [u8], pixel_bytes: usize, row_bytes: usize) -> Result<Self, TryReserveError> {
-        let (mut seen, filtered) = (room(1 << HASH_BITS)?, room(row_bytes)?);
-        seen.resize(1 << HASH_BITS, usize::MAX);
+        let (seen, seen_in_shades, shades) = (hash_table()?, hash_table()?, room(4 * REACH + 1 + row_bytes)?);
         let out = Output { checksum: Checksum::default(), blocks: Blocks::new()? };
-        Ok(Self { picture, pixel_bytes, row_bytes, next: 0, above_is_plain: false, seen, filtered, out })
+        Ok(Self { picture, pixel_bytes, row_bytes, next: 0, above_is_plain: false, seen, shades, seen_in_shades, out })
     }
 
     /// Packs the next row, if there is one.
@@ -134,14 +151,27 @@ impl<'a> RowPacker<'a> {
     #[inline(never)]
     fn pack_shaded(&mut self, row: &[u8]) -> Result<(), TryReserveError> {
         let is_as_above = self.picture[..self.next].ends_with(row);
-        self.filtered.clear();
-        if is_as_above {
-            self.filtered.resize(row.len(), 0);
-        } else {
-            self.filtered.extend_from_slice(&row[..3]);
-            self.filtered.extend(row[3..].iter().zip(row).map(|(byte, left)| byte.wrapping_sub(*left)));
+        let (shades, seen) = (&mut self.shades, &mut self.seen_in_shades[..1 << HASH_BITS]);
+        // The table goes stale here, which does no harm since every repeat is compared.
+        if self.above_is_plain {
+            shades.clear();
+        } else if shades.len() > 4 * REACH {
+            shades.drain(..shades.len() - REACH);
         }
-        self.out.put_row((if is_as_above { FILTER_UP } else { FILTER_SUB }, &self.filtered, 3), |_, _| (0, 0))
+        let (filter, start) = (if is_as_above { FILTER_UP } else { FILTER_SUB }, shades.len() + 1);
+        shades.push(filter);
+        if is_as_above {
+            shades.resize(start + row.len(), 0);
+        } else {
+            shades.extend_from_slice(&row[..3]);
+            shades.extend(row[3..].iter().zip(row).map(|(byte, left)| byte.wrapping_sub(*left)));
+        }
+        self.out.put_row((filter, &shades[start..], 3), |at, head| {
+            let (here, rest) = (start + at, &shades[start + at..shades.len().min(start + at + LONGEST_MATCH)]);
+            let last = core::mem::replace(&mut seen[slot(head, rest)], here);
+            let length = if last < here && here - last <= REACH { common(&shades[last..], rest) } else { 0 };
+            if length >= SHORTEST_SHADED { (length, here - last) } else { (0, 0) }
+        })
     }
 
     #[inline(never)]
@@ -157,9 +187,7 @@ impl<'a> RowPacker<'a> {
             if best.0 >= GOOD_ENOUGH {
                 return best;
             }
-            let next = rest[4..].first_chunk().map_or(0, |next| u32::from_ne_bytes(*next));
-            let hash = (u32::from_ne_bytes(head).wrapping_mul(0x9e37_79b1) ^ next).wrapping_mul(0x85eb_ca6b);
-            let last = core::mem::replace(&mut seen[(hash >> (32 - HASH_BITS)) as usize], start + at);
+            let last = core::mem::replace(&mut seen[slot(head, rest)], start + at);
             if let Some(earlier) = picture.get(last..).filter(|earlier| earlier.first_chunk() == Some(&head)) {
                 // In the stream, a filter's number comes between two rows.
                 let (distance, room) = (start + at - last + (start / width - last / width), width - last % width);
@@ -223,5 +251,14 @@ mod tests {
         let shade = |at: usize| (at / 3 % 800 / 4 + at / 2400 / 3 + at % 3 * 40 + luck.usize(..4)) as u8;
         let picture: Vec<u8> = (0..2400 * 300).map(shade).collect();
         assert!(packed(&picture, 3, 2400).len() < miniz_oxide::deflate::compress_to_vec(&picture, 1).len());
+    }
+
+    #[test]
+    fn a_fine_pattern_is_found_among_the_differences() {
+        let shade = |at: usize| (at / 3 % 7 * 31 + at / 2400 % 5 * 17 + at % 3 * 40) as u8;
+        let picture: Vec<u8> = (0..2400 * 300).map(shade).collect();
+        let stream = packed(&picture, 3, 2400);
+        assert!(stream.len() < picture.len() / 50, "{}", stream.len());
+        assert!(unfiltered(&miniz_oxide::inflate::decompress_to_vec_zlib(&stream).unwrap(), 2400) == picture);
     }
 }

@@ -35,6 +35,26 @@ fn attribute<'a>(element: &'a str, name: &str) -> Option<&'a str> {
     element.split('>').next()?.split_once(&format!("{name}=\""))?.1.split('"').next()
 }
 
+impl Described {
+    /// Searches one file of the description. Registers are numbered on through the files.
+    pub fn find(file: &str, name: &str, number: &mut u32) -> Option<Self> {
+        for element in file.split("<reg ").skip(1) {
+            *number = attribute(element, "regnum").and_then(|it| it.parse().ok()).unwrap_or(*number);
+            if attribute(element, "name").is_some_and(|it| it.eq_ignore_ascii_case(name)) {
+                let bits: u16 = attribute(element, "bitsize").and_then(|it| it.parse().ok()).unwrap_or(0);
+                return Some(Self { name: name.into(), number: *number, bytes: usize::from(bits / 8) });
+            }
+            *number = number.saturating_add(1);
+        }
+        None
+    }
+
+    /// The value in hex at the register's width, or more if it does not fit.
+    pub fn digits(&self, value: u64) -> String {
+        format!("{value:00$x}", self.bytes * 2)
+    }
+}
+
 impl Stub {
     fn bytes(&mut self, packet: &str, what: &str) -> Result<Vec<u8>> {
         let reply = self.ask(packet)?;
@@ -60,17 +80,8 @@ impl Stub {
         let name = [("sp", "r1"), ("ip", "pc")].iter().find(|it| it.0 == name).map_or(name.as_str(), |it| it.1);
         let (index, mut number) = (self.description("target.xml")?, 0);
         for file in index.split("<xi:include").filter_map(|it| attribute(it, "href")).take(MOST_DESCRIPTIONS) {
-            for element in self.description(file)?.split("<reg ").skip(1) {
-                let numeric = |name| attribute(element, name).and_then(|it| it.parse::<u32>().ok());
-                number = numeric("regnum").unwrap_or(number);
-                if attribute(element, "name").is_some_and(|it| it.eq_ignore_ascii_case(name)) {
-                    return Ok(Described {
-                        name: name.into(),
-                        number,
-                        bytes: numeric("bitsize").unwrap_or(0) as usize / 8,
-                    });
-                }
-                number = number.saturating_add(1);
+            if let Some(register) = Described::find(&self.description(file)?, name, &mut number) {
+                return Ok(register);
             }
         }
         Err(Error::invalid(parameter, format!("This CPU has no register {name:?}"))
@@ -83,8 +94,8 @@ impl Stub {
         Ok(format!("0x{}", HEX.encode(&bytes)))
     }
 
-    pub fn set_register(&mut self, Described { name, number, bytes }: &Described, value: u64) -> Result<()> {
-        let digits = format!("{value:00$x}", bytes * 2);
+    pub fn set_register(&mut self, register: &Described, value: u64) -> Result<()> {
+        let (Described { name, number, bytes }, digits) = (register, register.digits(value));
         if digits.len() > bytes * 2 {
             return Err(Error::invalid("value", format!("{value:#x} does not fit the {} bits of {name}", bytes * 8)));
         }

@@ -5,7 +5,7 @@
 
 pub mod cpu;
 pub mod session;
-mod stub;
+pub(crate) mod stub;
 
 use std::sync::{Arc, Weak};
 use std::thread;

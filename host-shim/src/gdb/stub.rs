@@ -28,6 +28,20 @@ fn checksum(text: &[u8]) -> String {
     format!("{:02x}", text.iter().fold(0, |sum: u8, byte| sum.wrapping_add(*byte)))
 }
 
+/// Takes the first whole packet out of what has been received.
+pub fn take_packet(received: &mut Vec<u8>) -> io::Result<Option<String>> {
+    let start = received.iter().position(|byte| *byte == b'$').unwrap_or(received.len());
+    received.drain(..start);
+    let end = received.iter().position(|byte| *byte == b'#').filter(|end| end + 3 <= received.len());
+    match end.map(|end| (end, received.drain(..end + 3).collect::<Vec<_>>())) {
+        None if received.len() <= LONGEST_PACKET => Ok(None),
+        Some((end, packet)) if packet[end + 1..].eq_ignore_ascii_case(checksum(&packet[1..end]).as_bytes()) => {
+            Ok(Some(String::from_utf8_lossy(&packet[1..end]).into()))
+        }
+        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it does not speak GDB's protocol")),
+    }
+}
+
 pub fn is_stop(packet: &str) -> bool {
     packet.starts_with(['T', 'S'])
 }
@@ -70,25 +84,12 @@ impl Stub {
         self.write(format!("${packet}#{}", checksum(packet.as_bytes())).as_bytes())
     }
 
-    fn take_packet(&mut self) -> io::Result<Option<String>> {
-        let start = self.received.iter().position(|byte| *byte == b'$').unwrap_or(self.received.len());
-        self.received.drain(..start);
-        let end = self.received.iter().position(|byte| *byte == b'#').filter(|end| end + 3 <= self.received.len());
-        match end.map(|end| (end, self.received.drain(..end + 3).collect::<Vec<_>>())) {
-            None if self.received.len() <= LONGEST_PACKET => Ok(None),
-            Some((end, packet)) if packet[end + 1..].eq_ignore_ascii_case(checksum(&packet[1..end]).as_bytes()) => {
-                self.stream.write_all(b"+").map(|()| Some(String::from_utf8_lossy(&packet[1..end]).into()))
-            }
-            _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it does not speak GDB's protocol")),
-        }
-    }
-
     /// The next packet, if one comes in this time.
     pub fn poll(&mut self, limit: Duration) -> Result<Option<String>> {
         let (deadline, mut buffer) = (Instant::now() + limit, [0; 4096]);
         let mut read = || loop {
-            if let Some(packet) = self.take_packet()? {
-                return Ok(Some(packet));
+            if let Some(packet) = take_packet(&mut self.received)? {
+                return self.stream.write_all(b"+").map(|()| Some(packet));
             }
             let left = deadline.saturating_duration_since(Instant::now());
             if left.is_zero() {

@@ -3,7 +3,7 @@
 mod call;
 mod connect;
 mod driver;
-mod legacy;
+pub(crate) mod legacy;
 mod pace;
 mod packing;
 pub(crate) mod relays;

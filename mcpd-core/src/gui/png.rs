@@ -11,6 +11,10 @@ use crate::hub::short_of_memory;
 const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 const TRUE_COLOUR: u8 = 2;
 const INDEXED: u8 = 3;
+const FILTER_NONE: u8 = 0;
+/// A picture of up to this many bytes is soon packed a second time.
+const SMALL: usize = 256 << 10;
+const DEFLATE_LEVEL: u8 = 3;
 
 /// `progress` is told each row, and can stop the work.
 pub fn encode(image: &Image, mut progress: impl FnMut(u32, u32) -> Result<()>) -> Result<Vec<u8>> {
@@ -29,9 +33,19 @@ pub fn encode(image: &Image, mut progress: impl FnMut(u32, u32) -> Result<()>) -
         progress(y, height)?;
         packer.pack_row().map_err(|_| short_of_memory())?;
     }
-    put_chunk(&mut png, b"IDAT", &packer.finish().map_err(|_| short_of_memory())?)?;
+    put_chunk(&mut png, b"IDAT", &or_smaller(packer.finish().map_err(|_| short_of_memory())?, image))?;
     put_chunk(&mut png, b"IEND", &[])?;
     Ok(png)
+}
+
+/// Shrinking can turn a pattern into one that only a general deflate finds.
+fn or_smaller(stream: Vec<u8>, image: &Image) -> Vec<u8> {
+    if image.bytes.len() > SMALL || stream.len() < image.bytes.len() / 8 {
+        return stream;
+    }
+    let rows: Vec<&[u8]> = image.bytes.chunks(image.row_bytes()).flat_map(|row| [&[FILTER_NONE], row]).collect();
+    let general = miniz_oxide::deflate::compress_to_vec_zlib(&rows.concat(), DEFLATE_LEVEL);
+    if general.len() < stream.len() { general } else { stream }
 }
 
 fn put_chunk(png: &mut Vec<u8>, kind: &[u8; 4], data: &[u8]) -> Result<()> {

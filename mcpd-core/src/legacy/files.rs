@@ -13,7 +13,6 @@ use super::frame::Reply;
 use super::results;
 use super::streams::{Tap, with_tap};
 use crate::handlers::fs;
-use crate::limits;
 use crate::worker::{Context, Finish};
 
 /// On a 32-bit machine the encoder takes less than 8 MiB at a time.
@@ -26,20 +25,16 @@ pub fn list(context: &mut Context<'_>, call: Call) -> Finish {
 }
 
 fn list_all(context: &mut Context<'_>, id: &str, request: List) -> Result<Vec<u8>> {
-    let (mut reply, mut next, mut separator) = (Reply::begin(id), Some(0), "");
+    let (mut reply, mut separator) = (Reply::begin(id), "");
     reply.push("[")?;
-    while let Some(offset) = next {
-        let page = fs::list(context, List { offset, limit: limits::PAGE_ENTRIES, ..request.clone() })?;
-        for entry in &page.entries {
-            let mut json = results::of(entry)?;
-            if entry.r#type == Kind::DIR {
-                results::remove_if(&mut json, "size", |_| true);
-            }
-            reply.push(core::mem::replace(&mut separator, ","))?;
-            reply.push(&json.to_string())?;
+    fs::each_entry(context, &List { offset: 0, ..request }, &mut |entry, _| {
+        let mut json = results::of(&entry)?;
+        if entry.r#type == Kind::DIR {
+            results::remove_if(&mut json, "size", |_| true);
         }
-        next = page.next_offset;
-    }
+        reply.push(core::mem::replace(&mut separator, ","))?;
+        reply.push(&json.to_string()).map(|()| true)
+    })?;
     reply.push("]").map(|()| reply.end())
 }
 

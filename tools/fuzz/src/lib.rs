@@ -14,7 +14,7 @@ pub use samples::samples;
 /// Its byte is a letter, so that the inputs which are kept stay readable.
 type Check = (u8, fn(&[u8]));
 
-const CHECKS: [Check; 21] = [
+const CHECKS: [Check; 23] = [
     (b'a', host::answers),
     (b'b', daemon::start_script),
     (b'c', daemon::command),
@@ -36,6 +36,8 @@ const CHECKS: [Check; 21] = [
     (b's', daemon::search),
     (b't', host::config),
     (b'u', relay_config),
+    (b'v', host::debugger),
+    (b'w', host::legacy_reply),
 ];
 
 /// Panics if the input shows a fault.

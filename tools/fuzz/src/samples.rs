@@ -34,6 +34,11 @@ const TEXTS: &[&str] = &[
     "qa \"b\" *c\n;d=e",
     r#"r{"jsonrpc":"2.0","id":7,"method":"fs.write","params":{"path":"RAM:a","content_b64":"aGVs\/G8="}}"#,
     "s#?.(c|h)*a?\nsome name.c",
+    "v+$OK#9a$S05#b8$",
+    r#"v<reg name="r0" bitsize="32"/><reg name="pc" bitsize="999999" regnum="64"/>"#,
+    "w 24-Feb-29 13:05:07",
+    r#"w {"id":7,"error":{"code":-32602,"message":"No.","data":{"path":"RAM:a","ioerr":205,"job_id":1}}}"#,
+    r#"w {"topic":"crash","data":{"task":"a","pc":-4.0,"gpr":[1]}}"#,
 ];
 
 fn archive() -> Vec<u8> {
@@ -63,6 +68,11 @@ pub fn samples() -> Vec<Vec<u8>> {
         let json: serde_json::Value = method.request.iter().map(|field| (field.name, value(field))).collect();
         [json.to_string().as_bytes(), b"\x01a\x01\x01\x01\x01\x01\0\0\0\0"].map(|it| [&[b'm', number], it].concat())
     });
+    let replies = METHODS.iter().zip(0..=u8::MAX).flat_map(|(method, number)| {
+        let result: serde_json::Value = method.reply.iter().map(|field| (field.name, -1.5)).collect();
+        let list = serde_json::json!([{"name": "a", "type": "file", "size": 1}]);
+        [result, list].map(|result| [&[b'w', number], format!(r#"{{"result":{result}}}"#).as_bytes()].concat())
+    });
     let texts = TEXTS.iter().copied().map(String::from).chain(made).map(String::into_bytes);
-    texts.chain([[b"h", &archive()[..]].concat()]).chain(parameters).collect()
+    texts.chain([[b"h", &archive()[..]].concat()]).chain(parameters).chain(replies).collect()
 }

@@ -40,7 +40,7 @@ fn found() -> impl Iterator<Item = Vec<u8>> {
 fn damaged_samples_break_no_parser() {
     for sample in samples().into_iter().chain(found().filter(|input| !input.is_empty())) {
         assert_holds(&sample);
-        for seed in 0..if sample[0] == b'm' { ROUNDS_FOR_A_METHOD } else { ROUNDS } {
+        for seed in 0..if b"mw".contains(&sample[0]) { ROUNDS_FOR_A_METHOD } else { ROUNDS } {
             assert_holds(&mutate(&sample, &mut fastrand::Rng::with_seed(seed)));
         }
     }

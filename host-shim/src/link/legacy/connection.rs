@@ -105,6 +105,6 @@ impl Connection {
 }
 
 /// Command output is UTF-8, and names in the same frame are Latin-1.
-fn mixed(bytes: &[u8]) -> String {
+pub fn mixed(bytes: &[u8]) -> String {
     bytes.utf8_chunks().flat_map(|chunk| [chunk.valid().into(), mcpd_core::text::decode(chunk.invalid())]).collect()
 }

@@ -20,7 +20,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const WAIT_FOR_CRASHES: Duration = Duration::from_secs(2);
 const LONGEST_ALERT_WAIT_MS: u32 = 3_600_000;
 
-fn event_of(told: &Value, topic: &str) -> Event {
+pub fn event_of(told: &Value, topic: &str) -> Event {
     let mut data = told["data"].clone();
     if let Some(traptype) = data["traptype"].as_u64() {
         let trap = Trap::of_vector(traptype as u32);

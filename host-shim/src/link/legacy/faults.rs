@@ -10,7 +10,7 @@ use super::daemon::UPGRADE_HINT;
 
 pub fn result_of(method: &str, mut reply: Value) -> Result<Value> {
     let is_list = legacy::by_name(method).is_some_and(|row| row.list.is_some());
-    match (reply["result"].take(), &reply["error"]) {
+    match (reply.get_mut("result").map(Value::take).unwrap_or_default(), &reply["error"]) {
         (_, error @ Value::Object(_)) => Err(translate(method, error)),
         (result @ Value::Array(_), _) if is_list => Ok(result),
         (result @ Value::Object(_), _) if !is_list => Ok(result),

@@ -46,13 +46,13 @@ pub fn is(error: &Error, dos_error: DosError) -> bool {
 }
 
 /// From `YY-Mon-DD HH:MM:SS`. An Amiga's time begins in 1978.
-fn iso_date(text: &str) -> Option<String> {
+pub fn iso_date(text: &str) -> Option<String> {
     let century = if text.get(..2)? < "78" { "20" } else { "19" };
     let date = jiff::civil::DateTime::strptime("%Y-%b-%d %H:%M:%S", format!("{century}{text}")).ok()?;
     Some(date.to_string())
 }
 
-fn entries_of(listing: &Value) -> impl Iterator<Item = Entry> {
+pub fn entries_of(listing: &Value) -> impl Iterator<Item = Entry> {
     listing.as_array().into_iter().flatten().map(replies::typed)
 }
 

@@ -8,6 +8,8 @@ mod daemon;
 mod events;
 mod faults;
 mod files;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod input;
 mod jobs;
 mod pool;

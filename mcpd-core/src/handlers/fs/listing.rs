@@ -33,9 +33,28 @@ pub fn stat(context: &mut Context<'_>, request: Stat) -> Result<Status> {
 }
 
 pub fn list(context: &mut Context<'_>, request: List) -> Result<Listing> {
+    let limit = within("limit", request.limit, 1..=limits::PAGE_ENTRIES)? as usize;
+    let (mut entries, mut page_bytes) = (Vec::new(), 0);
+    let next_offset = each_entry(context, &request, &mut |entry, bytes| {
+        let has_room = entries.len() < limit && page_bytes <= limits::PAGE_BYTES;
+        if has_room {
+            page_bytes += bytes;
+            entries.try_reserve(1).map_err(|_| crate::hub::short_of_memory())?;
+            entries.push(entry);
+        }
+        Ok(has_room)
+    })?;
+    Ok(Listing { path: request.path, entries, truncated: next_offset.is_some(), next_offset })
+}
+
+/// Offers each entry from the request's offset on, with the bytes of its texts. Gives the offset of one that is declined.
+pub fn each_entry(
+    context: &mut Context<'_>,
+    request: &List,
+    take: &mut dyn FnMut(Entry, usize) -> Result<bool>,
+) -> Result<Option<u64>> {
     let os = context.os;
     let path = access::on_disk(os, "path", &request.path)?;
-    let limit = within("limit", request.limit, 1..=limits::PAGE_ENTRIES)? as usize;
     let depth = if request.recursive { request.max_depth.clamp(1, limits::LIST_DEPTH) as usize } else { 1 };
     if !os.examine(&path).or_cannot("list", &path)?.is_drawer() {
         return Err(DosError::OBJECT_WRONG_TYPE
@@ -44,27 +63,26 @@ pub fn list(context: &mut Context<'_>, request: List) -> Result<Listing> {
     }
 
     let mut walk = Walk::new(os, &path)?;
-    let (mut entries, mut seen, mut page_bytes) = (Vec::new(), 0, 0);
+    let (mut seen, mut taken_bytes) = (0, 0);
     while let Some(step) = walk.step()? {
         let Step::Entry(found) = step else { continue };
-        if entries.len() == limit || page_bytes > limits::PAGE_BYTES {
-            return Ok(Listing { path: request.path, entries, truncated: true, next_offset: Some(seen) });
-        }
         if seen >= request.offset {
-            page_bytes += found.relative.len() + found.info.comment.len() + found.info.link.len();
-            entries.try_reserve(1).map_err(|_| crate::hub::short_of_memory())?;
-            entries.push(listed(os, &found));
+            let bytes = found.relative.len() + found.info.comment.len() + found.info.link.len();
+            if !take(listed(os, &found), bytes)? {
+                return Ok(Some(seen));
+            }
+            taken_bytes += bytes;
         }
         seen += 1;
         if seen % 256 == 0 {
             context.checkpoint(seen, None)?;
-            context.need_memory(page_bytes as u64)?;
+            context.need_memory(taken_bytes as u64)?;
         }
         if found.info.kind == FileKind::Drawer && walk.depth() < depth {
             walk.enter(found)?;
         }
     }
-    Ok(Listing { path: request.path, entries, truncated: false, next_offset: None })
+    Ok(None)
 }
 
 fn listed(files: &dyn Files, found: &Found) -> Entry {

@@ -1,6 +1,7 @@
 //! The same work at a usual size and at ten times that.
 
 use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,8 @@ use super::client::Client;
 use super::machine::{Machine, put};
 
 const MIB: u64 = 1 << 20;
+/// They end a file of zeros, and would be lost if an offset wrapped.
+const LAST_BYTES: &[u8] = b"the end";
 /// By this much the cost of a unit may exceed that at the usual size.
 const TOLERANCE: f64 = 1.25;
 
@@ -71,14 +74,18 @@ fn delete(client: &mut Client, folder: &Path, _: u64) -> Result<()> {
 }
 
 fn file(folder: &Path, mib: u64) -> Result<()> {
-    Ok(File::create(folder.join("data"))?.set_len(mib * MIB)?)
+    let mut file = File::create(folder.join("data"))?;
+    file.seek(SeekFrom::Start(mib * MIB - LAST_BYTES.len() as u64))?;
+    Ok(file.write_all(LAST_BYTES)?)
 }
 
 fn up_and_down(client: &mut Client, folder: &Path, mib: u64) -> Result<()> {
     let local = folder.join("data");
     for tool in ["fs_upload", "fs_download"] {
         client.call(tool, json!({"local_path": local, "remote_path": "Work:data", "compression": "none"}))?;
-        ensure!(local.metadata()?.len() == mib * MIB, "the file has not come back whole");
+        let (mut file, mut end) = (File::open(&local)?, Vec::new());
+        file.seek(SeekFrom::Start(mib * MIB - LAST_BYTES.len() as u64)).and_then(|_| file.read_to_end(&mut end))?;
+        ensure!(end == LAST_BYTES, "the file has not come back whole");
         fs::remove_file(&local)?;
     }
     Ok(())

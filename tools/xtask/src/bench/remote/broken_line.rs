@@ -63,7 +63,10 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
                 figure("bytes sent again", (bytes - calm).max(0.0).round()).at_most(route.limit(WINDOW + RECONNECTING)),
                 figure("s", seconds),
             ],
-            Err(_) if route == Route::Legacy => vec![figure("transfers and commands that both completed", 0.0)],
+            Err(error) if route == Route::Legacy => {
+                eprintln!("{route}, {}, {name}: {error:#}", direction.0);
+                vec![figure("transfers and commands that both completed", 0.0)]
+            }
             Err(error) => return Err(error.context(format!("{route}, {}, {name}", direction.0))),
         })
     })
