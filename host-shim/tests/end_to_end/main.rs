@@ -5,18 +5,19 @@
 
 /// Runs each of these functions on the PowerPC executable, and with `everything` on the simulator too. The second CPU
 /// model is left to `--long`, unless the test is `basic` or about the board. A `sweep` repeats one thing many times,
-/// which a second model would add little to. A `slow` one runs on the PowerPC executable only with `--long`.
+/// which a second model would add little to. A `slow` one is left to `--long` altogether.
 macro_rules! run_on {
     (basic everything: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2 a1222] [] simulator);)* };
     (basic powerpc: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2 a1222] []);)* };
     (everything: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] [a1222] simulator);)* };
     (powerpc: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] [a1222]);)* };
     (sweep: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] [] simulator);)* };
-    (slow: $($test:ident),* $(,)?) => { $(run_on!(@one $test [] [pegasos2] simulator);)* };
+    (slow: $test:ident) => { run_on!(@one $test [] [pegasos2] #[ignore = "`cargo xtask test --long` runs it"] simulator); };
     (powerpc sweep: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] []);)* };
-    (@one $test:ident [$($machine:ident)*] [$($long:ident)*] $($simulator:ident)?) => {
+    (@one $test:ident [$($machine:ident)*] [$($long:ident)*] $($(#[$mark:meta])? $simulator:ident)?) => {
         mod $test {
             $(#[test]
+            $(#[$mark])?
             fn $simulator() {
                 super::$test(crate::rig::Stand::Simulator);
             })?
