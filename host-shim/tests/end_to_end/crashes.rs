@@ -134,8 +134,9 @@ fn a_running_job_can_be_looked_into(stand: Stand) {
         assert_has!(client.call("exec_kill", json!({"job_id": job, "signal": signal, "wait_s": 100})), {"exited": true});
         client.fails("debug_task_snapshot", json!({"name": "", "job_id": job})).is("not_found", "has ended");
     }
-    // The worker that answers is one of these, and cannot stop itself.
-    assert_has!(client.call("debug_task_snapshot", json!({"name": "MCPd worker"})), {"state": "waiting"});
+    // The worker that answers is one of these, and cannot stop itself. Another may be on its way to its next wait.
+    let other = client.call("debug_task_snapshot", json!({"name": "MCPd worker"}));
+    assert!(other["state"] == "waiting" || other["state"] == "ready", "{other}");
 }
 
 fn crashes_are_remembered_and_borne_up_to_their_limits(stand: Stand) {
