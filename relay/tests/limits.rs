@@ -1,12 +1,14 @@
 //! What one relay holds at most.
 
+use std::net::SocketAddr;
+
 use mcpd_relay::config::Config;
 use mcpd_relay::host::{Place, Relay};
 use mcpd_relay::server::Server;
 use mcpd_relay::{Identity, limits};
 use protocol::{ErrorCode, Key};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, UdpSocket};
 use tokio::time::{Duration, timeout};
 
 const OWN: Key = Key::new([1; 16]);
@@ -63,5 +65,45 @@ async fn an_amiga_that_does_not_read_stops_the_host_and_fills_no_memory() {
     while let Ok(count) = timeout(Duration::from_millis(500), stream.write(&[0; 1 << 16])).await {
         sent += count.unwrap();
         assert!(sent < TOO_MUCH);
+    }
+}
+
+/// Passes a host's first datagrams on, and keeps the relay's answer from it. Says whether the host had to prove its
+/// address, and whether the relay then began a handshake.
+async fn begin_a_handshake(relay: SocketAddr, sockets: &mut Vec<UdpSocket>) -> (bool, bool) {
+    const RETRY: u8 = 0xf0;
+    /// QUIC pads the start of a handshake to this, and not a refusal.
+    const PADDED: usize = 1200;
+    let middle = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let place = Place::new(Identity(OWN).certificate(), middle.local_addr().unwrap().to_string(), false);
+    let calling = tokio::spawn(async move { Relay::new("far".into(), place, HOST).open("amiga").await.map(drop) });
+    let (mut datagram, mut host, mut had_to_prove) = ([0; 2048], None, false);
+    for _ in 0..100 {
+        let (length, from) = timeout(Duration::from_secs(120), middle.recv_from(&mut datagram)).await.unwrap().unwrap();
+        let to = if from != relay {
+            host = Some(from);
+            relay
+        } else if datagram[0] | 0x40 >= RETRY {
+            had_to_prove = true;
+            host.unwrap()
+        } else {
+            calling.abort();
+            sockets.push(middle);
+            return (had_to_prove, length >= PADDED);
+        };
+        middle.send_to(&datagram[..length], to).await.unwrap();
+    }
+    panic!("the relay never answered");
+}
+
+#[tokio::test]
+async fn a_crowd_must_prove_its_addresses_and_one_handshake_too_many_is_refused() {
+    let ((server, ..), mut sockets) = (start().await, Vec::new());
+    for number in 0..=limits::HANDSHAKES {
+        assert_eq!(
+            begin_a_handshake(server.address.unwrap(), &mut sockets).await,
+            (number >= 4, number < 16),
+            "{number}"
+        );
     }
 }

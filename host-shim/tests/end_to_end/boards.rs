@@ -190,11 +190,13 @@ fn a_reboot_loses_nothing(stand: Stand) {
     let (amiga, client) = connected(stand);
     let reboot = |client: &mut Client| {
         client.fails("sys_cold_reboot", json!({})).is("invalid_params", "confirm: true");
-        client.fails("sys_cold_reboot", confirming(json!({"delay_ms": 99}))).is("invalid_params", "100 to 5000");
-        let rebooting = client.confirmed("sys_cold_reboot", json!({"delay_ms": 2000}));
+        for delay in [99, 5001] {
+            client.fails("sys_cold_reboot", confirming(json!({"delay_ms": delay}))).is("invalid_params", "100 to 5000");
+        }
+        let rebooting = client.confirmed("sys_cold_reboot", json!({"delay_ms": 5000}));
         // Should the machine be gone already, this fails too.
         assert!(client.attempt("fs_makedir", json!({"path": "Work:late"})).is_err());
-        assert_has!(rebooting, {"queued": true, "delay_ms": 2000, "not_flushed": [], "running_jobs": []});
+        assert_has!(rebooting, {"queued": true, "delay_ms": 5000, "not_flushed": [], "running_jobs": []});
         assert_eq!(rebooting["flushed"].as_array().unwrap().len(), 3);
     };
     assert_nothing_is_lost(amiga, client, reboot, "cold_reboot flushed=3");

@@ -18,6 +18,11 @@ fn latin1(text: &str) -> Vec<u8> {
     text.chars().map(|character| character as u8).collect()
 }
 
+/// A log in which no two crashes are alike.
+pub fn different_dumps(count: usize) -> String {
+    (0..count).map(|number| SERIAL.replace("7E9012C8", &format!("7E{number:04X}C8"))).collect()
+}
+
 fn a_log_on_the_amiga_is_read(stand: Stand) {
     let (_amiga, mut client) = connected(stand);
     client.write("RAM:Crashlog.txt", latin1(REAPER));
@@ -70,4 +75,19 @@ fn a_guest_with_no_daemon_is_explained_from_its_serial_log_also_after_a_restart(
     fs::remove_dir_all(guest.path("archive").join("serial-logs")).unwrap();
     let saved = guest.call("dev_crash_report", json!({}));
     assert!(saved["saved_at"].is_string() && saved["crash"]["frames"] == report["crash"]["frames"], "{saved}");
+}
+
+#[cfg(feature = "powerpc-tests")]
+#[test]
+#[ignore = "`cargo xtask test --long` runs it"]
+fn a_program_of_up_to_a_gib_is_read_for_its_lines() {
+    let setup = Setup::new("").simulated("sim", "");
+    let (mut client, elf) = (setup.client(), setup.folder.path().join("program"));
+    fs::copy(crate::rig::built("amigaos/guests/hello"), &elf).unwrap();
+    let mut report = |length| {
+        fs::File::options().write(true).open(&elf).unwrap().set_len(length).unwrap();
+        client.attempt("dev_crash_report", json!({"log_text": SERIAL, "elf": elf}))
+    };
+    assert!(report(1 << 30).unwrap()["summary"].to_string().contains("guests/src/lib.rs"));
+    report((1 << 30) + 1).unwrap_err().is("invalid_params", "up to 1 GiB");
 }

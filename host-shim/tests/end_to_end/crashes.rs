@@ -78,7 +78,8 @@ fn each_kind_of_trap_is_named_and_announced(stand: Stand) {
         let ran = client.call("exec_cmd", json!({"command": format!("fault {how}"), "timeout_s": 100}));
         assert_has!(ran["crash"], {"trap": trap, "fault_address": address, "pc": announced(&ran)});
     }
-    let call = client.begin("notify_on_alert", json!({"title": "Oh", "timeout_ms": 100_000}));
+    client.fails("notify_on_alert", json!({"timeout_ms": 3_600_001})).is("invalid_params", "to 3600000");
+    let call = client.begin("notify_on_alert", json!({"title": "Oh", "timeout_ms": 3_600_000}));
     // It waits from when it arrives, which only its answer shows.
     for _ in 0..20 {
         if !client.has_answered(&call) {

@@ -135,3 +135,43 @@ fn a_broadcast_reaches_each_local_network() {
         ["192.0.2.1:4322", "198.51.100.1:4322", "127.0.0.1:4322"].iter().all(|endpoint| shown.contains(endpoint))
     });
 }
+
+#[test]
+fn a_search_keeps_so_many_answers_and_no_more() {
+    let (_amiga, mut client) = crate::rig::connected(Stand::Simulator);
+    for (tool, list, limit) in [("fleet_discover", "targets", 256), ("peer_discover", "found", 64)] {
+        for count in [limit, limit + 1] {
+            let listener = UdpSocket::bind("127.0.0.1:0").unwrap();
+            let place = listener.local_addr().unwrap();
+            let crowd = thread::spawn(move || answer_as_a_crowd(&listener, count));
+            let search = match tool {
+                "fleet_discover" => json!({"addresses": [place], "timeout_ms": 1000}),
+                _ => json!({"addresses": [place], "wait_s": 0.5}),
+            };
+            eventually("all answered in time", || {
+                let found = client.call(tool, search.clone());
+                let kept = found[list].as_array().unwrap().len();
+                assert!(kept <= limit && (count > limit || found["truncated"] != true));
+                kept == limit && found.get("truncated").is_none_or(|is_cut| *is_cut == (count > limit))
+            });
+            UdpSocket::bind("127.0.0.1:0").unwrap().send_to(&[], place).unwrap();
+            crowd.join().unwrap();
+        }
+    }
+}
+
+/// Answers each probe from this many sockets, until it gets an empty datagram.
+fn answer_as_a_crowd(listener: &UdpSocket, count: usize) {
+    let (mut probe, crowd): (_, Vec<_>) =
+        ([0; 512], (0..count).map(|_| UdpSocket::bind("127.0.0.1:0").unwrap()).collect());
+    listener.set_read_timeout(Some(PATIENCE)).unwrap();
+    while let Ok((length @ 1.., asker)) = listener.recv_from(&mut probe) {
+        let tag = serde_json::from_slice::<Value>(&probe[..length]).unwrap()["tag"].take();
+        for (socket, port) in crowd.iter().zip(1..) {
+            let answer = json!({"mcp_discovery": 1, "v": 1, "server": "mcpd/2.4", "tcp_port": port, "tag": tag});
+            socket.send_to(answer.to_string().as_bytes(), asker).unwrap();
+            // All at once would overflow the asker's buffer.
+            thread::sleep(std::time::Duration::from_micros(500));
+        }
+    }
+}

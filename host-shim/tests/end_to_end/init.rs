@@ -70,7 +70,8 @@ fn a_wrong_or_missing_answer_writes_nothing() {
         ("remote\n1\n", "No daemon has that number"),
         ("qemu\nabsent.json\n", "There is no file"),
         ("qemu\nother.json\n", "no `args`"),
-        (&"x".repeat(5000), "fewer than 4096"),
+        (&format!("{:4094}\n", "sim"), "input ended"),
+        (&format!("{:4095}\n", "sim"), "fewer than 4096"),
     ] {
         expect(home.answer(INIT, answers), 1, &[complaint]);
         assert!(!home.path(".config").exists());
@@ -164,4 +165,15 @@ fn claude_code_is_asked_to_register_the_server_itself() {
     expect(home.answer(INIT, "sim\n\n\nyes\n"), 0, &[&words, "Registered with Claude Code"]);
     stand_in("echo no room; exit 1");
     expect(home.answer(INIT, "clients\nyes\n"), 0, &["no room", "not registered", "For Claude Code, run"]);
+}
+
+#[test]
+#[ignore = "`cargo xtask test --long` runs it"]
+fn a_clients_file_is_edited_up_to_64_mib() {
+    for (length, said) in [(64 << 20, "Registered with Cursor"), ((64 << 20) + 1, "longer than 67108864")] {
+        let home = Home::new();
+        home.put(".cursor/mcp.json", format!("{{\"a\":\"{}\"}}", "a".repeat(length - 8)));
+        expect(home.answer(INIT, "sim\n\n\n"), 0, &[]);
+        expect(home.answer(INIT, "clients\ny\n"), 0, &[said]);
+    }
 }

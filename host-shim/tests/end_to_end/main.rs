@@ -13,6 +13,7 @@ macro_rules! run_on {
     (powerpc: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] [a1222]);)* };
     (sweep: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] [] simulator);)* };
     (slow: $test:ident) => { run_on!(@one $test [] [pegasos2] #[ignore = "`cargo xtask test --long` runs it"] simulator); };
+    (powerpc slow: $test:ident) => { run_on!(@one $test [] [pegasos2]); };
     (powerpc sweep: $($test:ident),* $(,)?) => { $(run_on!(@one $test [pegasos2] []);)* };
     (@one $test:ident [$($machine:ident)*] [$($long:ident)*] $($(#[$mark:meta])? $simulator:ident)?) => {
         mod $test {

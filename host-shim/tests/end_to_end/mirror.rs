@@ -288,3 +288,20 @@ fn the_command_line_takes_folders() {
     client.shell("Echo >Work:app/a x\nProtect Work:app/a r");
     expect(home.run(&["mirror", "app", "Work:app"]), 1, &["failed a: ", "not complete"]);
 }
+
+/// Elsewhere this computer's own paths are shorter.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_path_has_up_to_3999_characters() {
+    let (amiga, mut client) = connected(Stand::Simulator);
+    let (top, drawers) = (amiga.local("t"), format!("{}/", "d".repeat(99)).repeat(39));
+    for (length, is_taken) in [(99, true), (100, false)] {
+        plant(&top, &[(&format!("{drawers}{}", "f".repeat(length)), "")]);
+        let planned = client.attempt("fs_mirror", between(&top, "Work:", json!({"dry_run": true})));
+        assert_eq!(
+            planned.as_ref().err().map(|it| it.text.contains("too long a path")),
+            (!is_taken).then_some(true),
+            "{planned:.300?}"
+        );
+    }
+}

@@ -148,3 +148,16 @@ fn a_full_run_is_followed_by_a_new_one() {
         assert_eq!(runs(&setup).len(), expected);
     }
 }
+
+#[test]
+fn the_archive_abridges_long_texts_and_lists() {
+    let setup = Setup::new("").simulated("sim", "");
+    let mut client = setup.client();
+    for more in [0, 1] {
+        client.call("exec_cmd", json!({"command": format!("{:1$}", "Echo", 1024 + more)}));
+        client.fails("fs_stat", json!({"path": vec![1; 50 + more]}));
+    }
+    let log = text(&mut client, &format!("amiga://runs/{}/calls", runs(&setup)[0]));
+    let marks: Vec<_> = log.lines().map(|call| ["$str", "$list"].map(|mark| call.contains(mark))).collect();
+    assert_eq!(marks, [[false, false], [false, false], [true, false], [false, true]]);
+}

@@ -223,6 +223,11 @@ fn text_stays_text_and_limits_are_said(stand: Stand) {
     assert!(text(&ran["name"]).starts_with("_x_____a__-"), "{ran}");
     assert_has!(client.call("exec_output", json!({"job_id": ran["job_id"]})), {"output": "0123456789\n"});
 
+    for length in [32, 33] {
+        let ran = client.call("sandbox_run_guest", json!({"guest": odd, "name": "n".repeat(length)}));
+        assert!(text(&ran["name"]).starts_with(&("n".repeat(32) + "-")), "{ran}");
+    }
+
     client.write("RAM:$x", "");
     let cases = [
         (json!({"guest": "RAM:$x"}), "invalid_params", "expand"),

@@ -262,3 +262,46 @@ fn a_listing_stops_at_500_suites() {
         assert_eq!((listing["suites"].as_array().unwrap().len(), &listing["truncated"]), (500, &json!(count > 500)));
     }
 }
+
+#[test]
+fn warnings_details_and_output_are_bounded() {
+    let (amiga, home, mut client) = at_home(Amiga::new(Stand::Simulator));
+    for more in [0, 1] {
+        let tests = vec![json!({"command": "Echo", "timeuot": 1}); 20 + more];
+        put_suite(&home, "slips.json", json!({"tests": tests}).to_string());
+        let listing = client.call("tests_list_suites", json!({}));
+        assert_eq!(listing["suites"][0]["warnings"].as_array().unwrap().len(), 20, "{listing}");
+
+        let failing = |printed: usize, marker: usize| {
+            let command = format!("Echo NOLINE {}", "a".repeat(printed));
+            json!({"tests": [{"command": command, "timeout": 100, "pass_markers": ["b".repeat(marker)]}]}).to_string()
+        };
+        let mut texts = |suite: String| {
+            put_suite(&home, "wordy.json", suite);
+            let entry = client.call("tests_run_suite", json!({"suite": "wordy"}))["entries"][0].take();
+            ["output_excerpt", "detail"].map(|field| entry[field].as_str().unwrap().to_owned())
+        };
+        let [_, wording] = texts(failing(1, 1));
+        let cuts = texts(failing(600 + more, 1001 - wording.len() + more)).map(|it| (it.len(), it.contains("[...]")));
+        assert_eq!(cuts, [(600, more == 1), (1000, more == 1)]);
+
+        amiga.put("Work/log", "a".repeat(65_536 + more));
+        home.put("long.json", json!({"tests": [{"command": "Type Work:log", "timeout": 100}]}).to_string());
+        expect(home.run(&["test", "long.json", "--junit", "r.xml"]), 0, &[]);
+        assert_eq!(fs::read_to_string(home.path("r.xml")).unwrap().contains("[...]"), more == 1);
+    }
+}
+
+#[test]
+#[ignore = "`cargo xtask test --long` runs it"]
+fn output_is_searched_up_to_64_mib() {
+    let amiga = Amiga::new(Stand::Simulator);
+    amiga.put("System/System/MCPd/Config/Settings", "job_output_mb = 100");
+    let (amiga, home, _) = at_home(amiga);
+    let test = json!({"command": "Type Work:log", "timeout": 100, "pass_markers": ["end"]});
+    home.put("long.json", json!({"tests": [test]}).to_string());
+    for (more, code, said) in [(0, 0, "1 of 1"), (1, 1, "over 64 MiB")] {
+        amiga.put("Work/log", "a".repeat((64 << 20) + more - 3) + "end");
+        expect(home.run(&["test", "long.json"]), code, &[said]);
+    }
+}

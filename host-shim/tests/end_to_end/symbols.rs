@@ -77,3 +77,24 @@ fn a_table_of_names_is_read_up_to_32_mib(stand: Stand) {
     assert_eq!(list(32 << 20).unwrap()["symbols"][0]["name"], "_start");
     assert!(list((32 << 20) + 1).unwrap_err().text.contains("33554432"));
 }
+
+run_on!(sweep: a_long_name_is_cut_where_it_is_shown_and_where_it_is_searched);
+
+fn a_long_name_is_cut_where_it_is_shown_and_where_it_is_searched(stand: Stand) {
+    const SYMBOL: usize = 16;
+    let (amiga, mut client) = connected(stand);
+    let mut bytes = fs::read(built("amigaos/MCPd.symbols")).unwrap();
+    let file = object::File::parse(&bytes[..]).unwrap();
+    let [symbols, names] =
+        [".symtab", ".strtab"].map(|it| file.section_by_name(it).unwrap().file_range().unwrap().0 as usize);
+    // Only the first symbol keeps a name, which starts at the second byte of the names.
+    for number in 1..=file.symbols().count() {
+        bytes[symbols + number * SYMBOL..][..4].copy_from_slice(&u32::from(number == 1).to_be_bytes());
+    }
+    for (length, shown) in [(200, Some(200)), (201, Some(200)), (4096, Some(200)), (4097, None)] {
+        bytes[names + 1..][..=length].copy_from_slice(("a".repeat(length - 1) + "!\0").as_bytes());
+        amiga.put("Work/file", &bytes);
+        let found = client.call("sys_executable_symbols", json!({"path": "Work:file", "match": "a!", "max": 1}));
+        assert_eq!(found["symbols"][0]["name"].as_str().map(str::len), shown, "{length}");
+    }
+}

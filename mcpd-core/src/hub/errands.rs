@@ -88,3 +88,22 @@ impl Errands {
         (self.blanker_is_held && !self.is_under_way()).then_some(self.hold_until_ms)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn popup() -> Popup {
+        Popup { title: c"a".into(), text: c"b".into(), priority: 0 }
+    }
+
+    #[test]
+    fn sixteen_popups_wait_for_a_library_that_has_been_silent_for_under_ten_seconds() {
+        let mut errands = Errands::default();
+        errands.post(popup(), 0).unwrap();
+        assert!(errands.next(0).is_some());
+        assert_eq!(errands.post(popup(), 10_000).unwrap_err().message, unanswered().message);
+        (0..16).for_each(|_| _ = errands.post(popup(), 9999).unwrap());
+        assert!(errands.post(popup(), 9999).unwrap_err().message.contains("16 pop-ups"));
+    }
+}

@@ -123,7 +123,7 @@ impl Plan {
     /// Adds the drawers on the way. A file or link replaces its like, and drawers merge.
     pub fn put(&mut self, path: &[u8], node: Node) -> Result<()> {
         if !stays_inside(path) {
-            return Err(refusal(path, "is too long, or no plain path"));
+            return Err(refusal(path, &format!("has over {} characters, or is no plain path", limits::INSTALLED_PATH)));
         }
         let is_staging = below(path, STAGING.as_bytes()).is_some_and(|rest| !rest.is_empty() || !node.is_drawer());
         if is_staging || access::is_daemons_own(path) {

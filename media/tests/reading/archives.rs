@@ -141,7 +141,9 @@ fn damage_and_unknown_methods_name_the_entry() {
 #[test]
 fn absurd_counts_are_refused() {
     let one = plain(&["d/"]);
-    assert_refused(&one[..one.len() - 1].repeat(amiga_media::MOST_ENTRIES + 1), Lha, &["more than", "entries"]);
+    let drawers = |count| [&one[..one.len() - 1].repeat(count)[..], &[0]].concat();
+    assert!(read(&drawers(amiga_media::MOST_ENTRIES), Lha).is_ok());
+    assert_refused(&drawers(amiga_media::MOST_ENTRIES + 1), Lha, &["more than", "entries"]);
     let links: Vec<_> = (0..=amiga_media::MOST_LINKS).map(|index| format!("{index}>a")).collect();
     let links: Vec<_> = links.iter().map(String::as_str).collect();
     assert!(read(&plain(&links[1..]), Lha).is_ok());

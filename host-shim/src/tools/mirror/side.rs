@@ -92,3 +92,17 @@ impl Extent {
         self.drawers.as_ref().is_none_or(|drawers| drawers.contains(key))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_million_objects_fit_below_the_top() {
+        let apart = |number: usize| (format!("{number:07}"), (String::new(), Apart::Excluded));
+        let mut side = Side { apart: (1..1_000_000).map(apart).collect(), ..Side::default() };
+        let node =
+            |path: &str| Node { entry: TreeEntry { path: path.into(), ..TreeEntry::default() }, ..Node::default() };
+        assert_eq!(["", "last", "one more"].map(|path| side.add(node(path)).is_ok()), [true, true, false]);
+    }
+}

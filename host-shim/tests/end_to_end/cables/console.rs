@@ -79,7 +79,8 @@ fn bad_input_sends_nothing() {
         ("serial_wait", json!({"pattern": "x", "send": "reset\r"}), "confirm"),
         ("serial_wait", json!({"pattern": "(", "send": " ", "confirm": true}), "literal: true"),
         ("serial_wait", json!({"pattern": ""}), "1024"),
-        ("serial_wait", json!({"pattern": "x", "repeat_s": 1}), "`send`"),
+        ("serial_wait", json!({"pattern": "x", "repeat_s": 600}), "`send`"),
+        ("serial_wait", json!({"pattern": "x", "repeat_s": 601}), "at most 600"),
         ("serial_wait", json!({"pattern": "x", "timeout_s": 601}), "at most 600"),
         ("serial_wait", json!({"pattern": "x", "offset": 1}), "ends at 0"),
     ];
@@ -87,4 +88,17 @@ fn bad_input_sends_nothing() {
         client.fails(tool, arguments).is("invalid_params", text);
     }
     assert_eq!(adapter.take_typed(), b"");
+}
+
+#[test]
+fn a_result_has_the_end_of_a_long_output() {
+    let (_folder, adapter, config) = cabled("");
+    let (mut client, mut offset) = (Client::with_config(&config), json!(0));
+    client.call("serial_start", json!({}));
+    for more in [0, 1] {
+        adapter.print("a".repeat(8191 + more) + ">");
+        let mut seen = client.call("serial_wait", json!({"pattern": ">", "offset": offset, "timeout_s": 100}));
+        assert_has!(seen, {"text": "a".repeat(8191) + ">", "truncated": more == 1});
+        offset = seen["next_offset"].take();
+    }
 }

@@ -9,6 +9,8 @@ mod expected;
 #[cfg(feature = "powerpc-tests")]
 mod interruptions;
 #[cfg(feature = "powerpc-tests")]
+mod limits;
+#[cfg(feature = "powerpc-tests")]
 mod machines;
 mod media;
 mod staging;

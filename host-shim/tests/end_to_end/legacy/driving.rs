@@ -353,3 +353,20 @@ fn a_host_with_a_key_is_not_talked_down() {
     let upgrade = run(host().arg("--config").arg(setup.path()).arg("upgrade").arg(crate::rig::built("amigaos/MCPd")));
     assert_eq!((upgrade.0, fs::read(original.disk("calls.ndjson")).unwrap_or_default()), (1, Vec::new()));
 }
+
+#[test]
+fn its_jobs_and_the_paths_of_its_copies_are_bounded() {
+    let (original, mut client) = Original::start("2.5", &[]);
+    let first = json!({"job_id": client.call("exec_cmd", json!({"command": "Echo"}))["job_id"]});
+    (1..32).for_each(|_| drop(client.shell("Echo")));
+    client.call("exec_output", first.clone());
+    client.shell("Echo");
+    client.fails("exec_output", first).is("not_found", "");
+
+    let drawer = "d/".repeat(244);
+    fs::create_dir_all(original.disk(&format!("Work/{drawer}"))).unwrap();
+    client.write(&format!("Work:{drawer}aa"), "text");
+    let copy = |name: &str| json!({"src": format!("Work:{drawer}aa"), "dst": format!("Work:{drawer}{name}")});
+    client.call("fs_copy", copy("bb"));
+    client.fails("fs_copy", copy("ccc")).is("not_capable", "no long name");
+}

@@ -203,3 +203,22 @@ fn a_frame_that_memory_cannot_hold_fails_alone(stand: Stand) {
     assert_eq!(write(16 << 20)["error"]["code"], -32603);
     assert_eq!(write(1 << 20)["result"]["size"], 3 << 18);
 }
+
+run_on!(sweep: one_client_too_many_is_closed_unless_another_has_long_been_silent);
+
+fn one_client_too_many_is_closed_unless_another_has_long_been_silent(stand: Stand) {
+    for stall_s in [3600, 1] {
+        let mut amiga = Amiga::new(stand);
+        amiga.put("System/System/MCPd/Config/Settings", format!("stall_s = {stall_s}"));
+        amiga.start_with(OPEN);
+        let is_served = |old: &mut Old| old.try_ask("sys.uptime", json!({})).is_ok();
+        let admitted = || Some(Old::at(amiga.port)).and_then(|mut old| is_served(&mut old).then_some(old));
+        let mut clients: Vec<Old> = (0..16).map(|_| admitted().unwrap()).collect();
+        match stall_s {
+            1 => eventually("there was room", || admitted().is_some()),
+            _ => assert!(admitted().is_none()),
+        }
+        let closed: Vec<usize> = (0..16).filter(|number| !is_served(&mut clients[*number])).collect();
+        assert_eq!(closed, if stall_s == 1 { &[0][..] } else { &[] });
+    }
+}

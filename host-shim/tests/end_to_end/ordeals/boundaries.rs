@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Amiga, Client, Stand, confirming, connected, driven};
+use crate::rig::{Amiga, Client, INPUT_UNLOCKED, KEY, Stand, confirming, connected, driven};
 use crate::sandbox::deploy_stand_in;
 
 run_on!(sweep: what_a_call_brings_and_a_job_prints_is_bounded, a_parameter_is_taken_at_its_limit_and_refused_past_it, a_table_fills_to_its_limit_and_no_further);
 
 /// A tool, a limit, and its parameters for any value.
-type Boundary = (&'static str, usize, fn(usize) -> Value);
+pub type Boundary = (&'static str, usize, fn(usize) -> Value);
 
 fn letters(count: usize) -> String {
     "x".repeat(count)
@@ -67,6 +67,10 @@ const PARAMETERS: &[Boundary] = &[
     ("installer_write_kicklayout", 16, |n| {
         confirming(json!({"dest_volume": "Work:", "content": "LABEL a\nEXEC b\n", "backup_suffix": letters(n)}))
     }),
+    ("input_type", 512, |n| confirming(json!({"text": letters(n), "window": "None"}))),
+    ("input_type", 60, |n| confirming(json!({"text": letters(50), "delay_ms": 10 * n, "window": "None"}))),
+    ("installer_mount_iso", 30, |n| json!({"iso_path": "Work:none", "dos_device": letters(n)})),
+    ("power_toggle_stream", 30, |n| confirming(json!({"watch_s": n}))),
     ("keys_add", 32, |n| new_key(&letters(n), 2)),
     ("peer_add", 32, |n| new_peer(&letters(n))),
     ("peer_discover", 16, |n| json!({"addresses": vec!["127.0.0.1:9"; n], "wait_s": 0.01})),
@@ -85,7 +89,7 @@ fn new_key(name: &str, seed: usize) -> Value {
 }
 
 fn new_peer(name: &str) -> Value {
-    confirming(json!({"name": name, "endpoint": "127.0.0.1:9", "key": crate::rig::KEY.reveal()}))
+    confirming(json!({"name": name, "endpoint": "127.0.0.1:9", "key": KEY.reveal()}))
 }
 
 /// The error's text, if the parameters as such were refused. What they name need not exist.
@@ -94,7 +98,9 @@ fn refusal(client: &mut Client, tool: &str, arguments: Value) -> Option<String> 
 }
 
 fn a_parameter_is_taken_at_its_limit_and_refused_past_it(stand: Stand) {
-    let (_amiga, mut client) = driven(stand, "");
+    let (amiga, _) = driven(stand, "");
+    let mut client =
+        amiga.client_at(amiga.port, &KEY, &format!("{INPUT_UNLOCKED}\nmax_text_len = 512\nmax_events = 1024"));
     assert_boundaries(&mut client, PARAMETERS);
     let mut job = |name: &str, value: i32| client.attempt("exec_cmd", json!({"command": "Echo", name: value}));
     assert_eq!([16_384, 16_383].map(|stack| job("stack", stack).is_ok()), [true, false]);
@@ -111,7 +117,7 @@ fn so_is_one_that_needs_a_newer_board() {
     assert_boundaries(&mut client, PARAMETERS_ON_AN_X5000);
 }
 
-fn assert_boundaries(client: &mut Client, boundaries: &[Boundary]) {
+pub fn assert_boundaries(client: &mut Client, boundaries: &[Boundary]) {
     let wrong = boundaries.iter().filter_map(|(tool, limit, arguments)| {
         let [at, past] = [*limit, limit + 1].map(|value| refusal(client, tool, arguments(value)));
         let names_the_limit = past.as_ref().is_some_and(|text| text.contains(&limit.to_string()));
@@ -152,5 +158,25 @@ fn a_table_fills_to_its_limit_and_no_further(stand: Stand) {
         (0..*room).for_each(|number| drop(client.call(tool, arguments(number))));
         let refused = client.fails(tool, arguments(*room));
         assert!(refused.text.contains(&room.next_multiple_of(2).to_string()), "{}", refused.text);
+    }
+}
+
+run_on!(sweep: a_setting_and_its_file_are_read_at_their_limits_and_refused_past_them);
+
+fn a_setting_and_its_file_are_read_at_their_limits_and_refused_past_them(stand: Stand) {
+    type File = (usize, fn(usize) -> String);
+    const SETTINGS: [File; 3] = [
+        (2048, |n| format!("job_output_mb = {n}")),
+        (3600, |n| format!("stall_s = {n}")),
+        (65_536, |n| format!(";{}", letters(n - 1))),
+    ];
+    let mut amiga = Amiga::new(stand);
+    for (limit, content) in SETTINGS {
+        amiga.put("System/System/MCPd/Config/Settings", content(limit));
+        amiga.start();
+        amiga.stop();
+        amiga.put("System/System/MCPd/Config/Settings", content(limit + 1));
+        let (code, said) = amiga.mcpd("--port any --discovery-port off");
+        assert!(code == 20 && said.contains(&limit.to_string()), "{said}");
     }
 }

@@ -5,14 +5,16 @@ use protocol::messages::peer::GetTicket;
 use protocol::wire::Millis;
 use serde_json::{Value, json};
 
-use crate::rig::{Amiga, Client, KEY, Stand, connected, eventually, silent_port, with_link};
+use crate::rig::{Amiga, Client, KEY, Stand, Way, Wire, connected, eventually, silent_port, with_link};
 
-run_on!(sweep: one_call_too_many_is_busy, one_ticket_or_copy_too_many_is_busy);
+run_on!(sweep: one_call_too_many_is_busy, one_transfer_too_many_is_busy, one_ticket_or_copy_too_many_is_busy);
 
 /// Each client sends its share of calls that wait. The first answer is the refusal, and the others go on waiting.
 #[track_caller]
 fn assert_one_is_busy(amiga: &Amiga, shares: &[usize], tool: &str, arguments: Value, reason: &str) {
-    let mut clients: Vec<_> = shares.iter().map(|_| amiga.unchecked_client()).collect();
+    let config = amiga.config(amiga.port, &format!("key = '{}'", KEY.reveal()));
+    let mut clients: Vec<_> = shares.iter().map(|_| Client::unchecked(&config)).collect();
+    clients.iter_mut().for_each(Client::greet_the_amiga);
     let owners = shares.iter().enumerate().flat_map(|(index, share)| vec![index; *share]);
     let mut calls: Vec<_> = owners.map(|index| (index, clients[index].begin(tool, arguments.clone()))).collect();
     let mut answered = None;
@@ -27,23 +29,49 @@ fn assert_one_is_busy(amiga: &Amiga, shares: &[usize], tool: &str, arguments: Va
     clients.into_iter().for_each(Client::close);
 }
 
-impl Amiga {
-    /// It is connected, and has not fetched the tools' schemas, which would take most of the time.
-    fn unchecked_client(&self) -> Client {
-        let config = self.config(self.port, &format!("key = '{}'", KEY.reveal()));
-        let mut client = Client::spawn(crate::rig::host().arg("--config").arg(config));
-        client.initialize("2025-11-25");
-        client.ask("tools/call", json!({"name": "sys_version"}));
-        client
-    }
-}
-
 fn one_call_too_many_is_busy(stand: Stand) {
     let wait = || json!({"topics": ["crash"], "timeout_ms": 300_000});
     let search = json!({"addresses": ["127.0.0.1:9"], "wait_s": 10});
     assert_one_is_busy(&connected(stand).0, &[64, 64, 64, 64, 1], "events_wait", wait(), "256 calls");
     assert_one_is_busy(&connected(stand).0, &[1; 25], "events_wait", wait(), "24 clients");
     assert_one_is_busy(&connected(stand).0, &[5], "peer_discover", search, "4 ");
+}
+
+/// The daemon would refuse a 65th call of one host.
+#[test]
+fn one_call_too_many_waits_in_its_host() {
+    let (_amiga, mut client) = connected(Stand::Simulator);
+    let job = client.background("Wait 1000");
+    let calls: Vec<_> = (0..65).map(|_| client.begin("exec_status", json!({"job_id": job, "wait_s": 0.5}))).collect();
+    calls.into_iter().for_each(|call| assert_eq!(client.end(call).unwrap()["state"], "running"));
+}
+
+/// An Amiga on which four downloads stand still, and so hold every worker that a lengthy call may have.
+pub fn with_lengthy_workers_held(stand: Stand) -> (Vec<(Wire, Client)>, Amiga) {
+    let amiga = Amiga::new(stand);
+    amiga.put("System/System/MCPd/Config/Settings", "stall_s = 3600");
+    amiga.put("Work/large", crate::rig::noise(1, 16 << 20));
+    let (amiga, _) = amiga.connect();
+    let hold = |_| {
+        let wire = Wire::to(amiga.port);
+        wire.hold_after(Way::ToHost, 20_000);
+        let mut client = amiga.client_at(wire.port, &KEY, "timeout_s = 3600");
+        client.begin("fs_read", json!({"path": "Work:large"}));
+        wire.await_faults();
+        (wire, client)
+    };
+    ((0..4).map(hold).collect(), amiga)
+}
+
+fn one_transfer_too_many_is_busy(stand: Stand) {
+    let (_held, amiga) = &with_lengthy_workers_held(stand);
+    assert_one_is_busy(
+        amiga,
+        &[8, 8, 8, 8, 8, 5],
+        "fs_read",
+        json!({"path": "Work:large", "length": 1}),
+        "48 transfers",
+    );
 }
 
 fn one_ticket_or_copy_too_many_is_busy(stand: Stand) {
@@ -54,10 +82,42 @@ fn one_ticket_or_copy_too_many_is_busy(stand: Stand) {
             link.call(&request, &watcher).await.unwrap();
         }
         assert!(link.call(&request, &watcher).await.unwrap_err().to_string().contains("16 tickets"));
+        let lasting = GetTicket { valid_s: Millis(300_001), ..request };
+        assert!(link.call(&lasting, &watcher).await.unwrap_err().to_string().contains("to 300"));
     });
 
     client.confirmed("peer_add", json!({"name": "mute", "endpoint": format!("127.0.0.1:{port}"), "key": KEY.reveal()}));
     let copy = json!({"source": "S:Startup-Sequence", "dest": "RAM:", "to_peer": "mute", "timeout_s": 0});
     (0..2).for_each(|_| drop(client.call("peer_copy", copy.clone())));
     client.fails("peer_copy", copy).is("busy", "2 of these");
+}
+
+run_on!(powerpc slow: one_command_too_many_is_busy);
+
+#[cfg(feature = "powerpc-tests")]
+fn one_command_too_many_is_busy(stand: Stand) {
+    const WAIT: &str = "EVENTS.WAIT TOPICS crash TIMEOUT_MS 300000";
+    for (limit, suffix, reason) in [(64, "", "64 commands"), (16, "PEER attic", "16 calls to peers")] {
+        let (crate::commands::shell::Machine { client, amiga }, (attic, _)) =
+            (&mut crate::commands::shell::Machine::new(stand), connected(Stand::Simulator));
+        let endpoint = format!("127.0.0.1:{}", attic.port);
+        client.confirmed(
+            "peer_add",
+            json!({"name": "attic", "endpoint": endpoint, "key": KEY.reveal(), "scripts": true}),
+        );
+        client.call("fs_makedir", json!({"path": "Work:said"}));
+        (0..=limit)
+            .for_each(|number| drop(client.shell(&format!("Run >NIL: MCPd >Work:said/{number} CALL {WAIT} {suffix}"))));
+        let refused = || {
+            crate::rig::contents(&amiga.disk("Work/said"))
+                .into_values()
+                .map(String::from_utf8)
+                .filter(|it| it.as_ref().is_ok_and(|it| it.contains(reason)))
+                .count()
+        };
+        eventually("one was refused", || refused() > 0);
+        client.shell("Wait 2");
+        assert_eq!(refused(), 1);
+        drop(amiga.daemon.take());
+    }
 }

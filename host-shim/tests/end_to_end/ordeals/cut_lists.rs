@@ -59,3 +59,37 @@ fn a_list_of_the_systems_stops_at_its_limit(stand: Stand) {
         assert_eq!(listed["libraries"].as_array().unwrap().iter().map(|it| letters(&it["name"])).max(), Some(64));
     }
 }
+
+run_on!(powerpc sweep: a_window_is_read_up_to_its_limits);
+
+#[cfg(feature = "powerpc-tests")]
+fn a_window_is_read_up_to_its_limits(stand: Stand) {
+    let read = |tool: &str, windows: String, arguments: Value| {
+        let amiga = Amiga::new(stand);
+        amiga.put("desktop.toml", format!("[[screens]]\nsize = [320, 200]\n{windows}"));
+        let (_amiga, mut client) = amiga.connect();
+        client.call(tool, arguments)
+    };
+    let window = |title: &str, lines: &str| {
+        format!("[[screens.windows]]\ntitle = '{title}'\nbox = [0, 20, 200, 100]\n{lines}\n")
+    };
+    let snapshot = |lines: String| read("wb_snapshot", window("w", &lines), json!({"contents": true}));
+    let gadgets = |count, label: &str| format!("{{ label = '{label}', box = [9, 30, 9, 9] }},").repeat(count);
+    // The screen is one part. A window is two, and more for the gadgets of its border.
+    let frame = snapshot(String::new())["tree"].as_str().unwrap().lines().count();
+    for more in [0, 1] {
+        let field = format!("{{ kind = 'string', max_chars = 2000, text = '{}' }}", "§".repeat(1024 + more));
+        let tree = snapshot(format!("gadgets = [{field}]"))["tree"].to_string();
+        assert_eq!(tree.matches('§').count(), 1024, "{tree}");
+
+        let (long, is_cut) = ("x".repeat(128), json!(more == 1));
+        let crowded = |count| window("", &format!("gadgets = [{}]", gadgets(count, "")));
+        let windows = crowded(1000).repeat(4) + &crowded(95 - 5 * frame + more);
+        assert_eq!(read("wb_snapshot", windows, json!({}))["truncated"], is_cut);
+        let other_texts = "w".len() + (frame - 2) * "buttongclass".len();
+        let labels = gadgets(639, &long) + &gadgets(1, &"x".repeat(128 - other_texts + more));
+        assert_eq!(snapshot(format!("gadgets = [{labels}]"))["truncated"], is_cut);
+        let titles = window(&long, "").repeat(256) + &window(&"x".repeat(more), "");
+        assert_eq!(read("wb_windows", titles, json!({}))["truncated"], is_cut);
+    }
+}

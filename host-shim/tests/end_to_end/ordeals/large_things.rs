@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -107,7 +108,7 @@ const HUGE_THINGS: &[Boundary] = &[
     ("fs_list", 10_000, CUT, |amiga, n| json!({"path": files(amiga, "Work/many", n, 1), "limit": 10_000})),
     ("fs_list", 8193, CUT, |amiga, n| json!({"path": files(amiga, "Work/long", n, 64), "limit": 10_000})),
     ("dev_crash_report", 64 << 20, "64 MiB", |amiga, n| {
-        fs::File::create(amiga.local("log")).unwrap().set_len(n as u64).unwrap();
+        zeros(&amiga.local("log"), n);
         json!({"log_path": amiga.local("log")})
     }),
     (
@@ -116,11 +117,19 @@ const HUGE_THINGS: &[Boundary] = &[
         CUT,
         |amiga, n| json!({"remote_path": files(amiga, "Work/few", n, 1), "local_path": amiga.local(&n.to_string()), "direction": "from_amiga"}),
     ),
+    ("fs_download", 512 << 20, "up to 512 MiB", |amiga, n| {
+        [amiga.disk("Work/zeros"), amiga.local("zeros")].iter().for_each(|file| zeros(file, n));
+        json!({"remote_path": "Work:zeros", "local_path": amiga.local("zeros"), "transfer": "delta"})
+    }),
     ("installer_scan_sources", 1000, "more than 1000", |amiga, n| {
         (0..n).for_each(|number| amiga.put(&format!("Work/sources/{number}.lha"), ""));
         json!({"sources_dir": amiga.disk("Work/sources")})
     }),
 ];
+
+fn zeros(file: &Path, count: usize) {
+    fs::File::create(file).unwrap().set_len(count as u64).unwrap();
+}
 
 fn zeros_in_base64(count: usize) -> String {
     "AAAA".repeat(count / 3) + ["", "AA==", "AAA="][count % 3]
@@ -165,7 +174,7 @@ fn suite(tests: usize, uploads: usize, timeout: usize) -> String {
 #[test]
 fn a_file_of_the_hosts_is_read_at_its_limit_and_refused_past_it() {
     type File = (&'static str, usize, &'static str, fn(usize) -> String);
-    const FILES: [File; 8] = [
+    const FILES: [File; 9] = [
         ("config.toml", 4 << 20, "4194304", |n| padded("#", n)),
         ("config.toml", 3600, "3600", |n| {
             format!(
@@ -174,6 +183,7 @@ fn a_file_of_the_hosts_is_read_at_its_limit_and_refused_past_it() {
         }),
         ("config.toml", 8, "most 8", |n| guest(&format!("scsi_disks = {:?}", vec!["disk"; n]))),
         ("config.toml", 2048, "2048", |n| guest(&format!("memory_mb = {n}"))),
+        ("config.toml", 0, "at least 16", |n| format!("[server]\nmcp_http_token = '{}'", "a".repeat(16 - n))),
         ("suite.json", 1 << 20, "1048576", |n| padded(&suite(1, 1, 1), n)),
         ("suite.json", 1000, "1000", |n| suite(n, 1, 1)),
         ("suite.json", 1000, "1000", |n| suite(1, n, 1)),

@@ -18,3 +18,21 @@ fn silent_strangers_and_peers_are_given_up(stand: Stand) {
     client.fails("peer_copy", copy).is("unreachable", "does not answer");
     assert!(is_dropped(stranger));
 }
+
+run_on!(slow: a_call_gives_up_on_workers_that_stand_still);
+
+fn a_call_gives_up_on_workers_that_stand_still(stand: Stand) {
+    let (_held, amiga) = &super::crowds::with_lengthy_workers_held(stand);
+    let mut client = amiga.client();
+    let waiting = client.begin("fs_read", json!({"path": "Work:large", "length": 1}));
+    client.stat("Work:large");
+    client.end(waiting).unwrap_err().is("busy", "No worker is free or making progress: fs.read for ");
+}
+
+#[test]
+#[ignore = "`cargo xtask test --long` runs it"]
+fn a_search_may_take_a_minute() {
+    let (_amiga, mut client) = connected(Stand::Simulator);
+    let search = json!({"addresses": ["127.0.0.1:9"], "broadcast": false, "timeout_ms": 60_000});
+    assert_eq!(client.call("fleet_discover", search)["timeout_ms"], 60_000);
+}

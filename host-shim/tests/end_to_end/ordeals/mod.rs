@@ -1,10 +1,12 @@
 //! Tests that try to break the daemon. `cargo xtask test --long` runs them at full length.
 
-mod boundaries;
+pub mod boundaries;
 mod crowds;
 mod cut_lists;
+mod cut_texts;
 #[cfg(feature = "powerpc-tests")]
 mod failing_calls;
+mod full_tables;
 mod large_things;
 mod long_waits;
 #[cfg(feature = "powerpc-tests")]

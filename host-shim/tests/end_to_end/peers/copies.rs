@@ -162,3 +162,37 @@ fn a_copy_goes_128_drawers_deep(stand: Stand) {
     assert!(attic.disk("Work/whole").join(path).exists());
     assert!(here.fails("peer_copy", copy("Work:top", "Work:cut", "to_peer")).text.contains("128 drawers deep"));
 }
+
+run_on!(sweep: a_copy_names_a_hundred_problems_and_counts_the_rest);
+
+fn a_copy_names_a_hundred_problems_and_counts_the_rest(stand: Stand) {
+    let Pair { here, amiga, attic, .. } = &mut Pair::new(stand);
+    for count in [100, 101] {
+        for number in 0..count {
+            amiga.put(&format!("Work/d/clash{number}"), "new");
+            attic.put(&format!("Work/d/clash{number}/kept"), "old");
+        }
+        here.fails("peer_copy", copy("Work:d", "Work:d", "to_peer")).is("exists", &format!("except {count} of"));
+        let job = here.call("exec_list", json!({}))["jobs"][0]["job_id"].take();
+        let said = here.call("exec_output", json!({"job_id": job}))["output"].take();
+        let named = said.as_str().unwrap().lines().filter(|line| line.contains("clash") && !line.contains("except"));
+        assert_eq!(named.count(), 100, "{said}");
+    }
+}
+
+run_on!(slow: a_copy_connects_again_ten_times);
+
+fn a_copy_connects_again_ten_times(stand: Stand) {
+    let Pair { here, amiga, wire, .. } = &mut Pair::new(stand);
+    amiga.put("Work/large", noise(5, 1 << 20));
+    wire.hold_after(Way::ToDaemon, 200_000);
+    let mut order = copy("Work:large", "Work:large", "to_peer");
+    order["timeout_s"] = 0.into();
+    let job = json!({"job_id": here.call("peer_copy", order)["job_id"], "wait_s": 110});
+    wire.await_faults();
+    wire.lead_to(0);
+    wire.cut_now();
+    assert_has!(here.call("exec_status", job.clone()), {"state": "exited"});
+    let said = here.call("exec_output", json!({"job_id": job["job_id"]}))["output"].to_string();
+    assert_eq!(said.matches("Trying again").count(), 10, "{said}");
+}

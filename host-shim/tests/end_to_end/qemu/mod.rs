@@ -4,6 +4,7 @@ mod configs;
 mod debugger;
 mod devices;
 mod lifecycle;
+mod limits;
 mod snapshots;
 
 use serde_json::{Value, json};

@@ -106,7 +106,8 @@ fn wrong_files_running_jobs_and_a_missing_watchdog_are_refused() {
     let mut amiga = running("pegasos2", &[]);
     let real = real();
     for (file, reason) in [
-        (b"hello".to_vec(), "neither an AmigaOS 4 executable"),
+        (vec![0; 16 << 20], "neither an AmigaOS 4 executable"),
+        (vec![0; (16 << 20) + 1], "more than 16 MiB"),
         (real[..real.len() / 2].to_vec(), "cut short"),
         (fs::read(archive()).unwrap()[..100_000].to_vec(), "cannot be unpacked"),
         (fs::read(built("amigaos/guests/hello")).unwrap(), "some other program"),

@@ -65,6 +65,19 @@ impl Client {
         Self::spawn(host().arg("--config").arg(config)).initialized()
     }
 
+    /// It has not fetched the tools' schemas, which would take most of the time of a crowd.
+    pub fn unchecked(config: &Path) -> Self {
+        let mut client = Self::spawn(host().arg("--config").arg(config));
+        client.initialize("2025-11-25");
+        client
+    }
+
+    /// A call that makes the host connect.
+    pub fn greet_the_amiga(&mut self) {
+        let answer = self.ask("tools/call", json!({"name": "sys_version"}));
+        assert!(answer["result"]["structuredContent"].is_object(), "{answer}");
+    }
+
     pub fn initialized(mut self) -> Self {
         self.initialize("2025-11-25");
         self.tools = self.ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone();

@@ -72,7 +72,7 @@ pub fn mount_iso(context: &mut Context<'_>, mut request: MountIso) -> Result<Lat
     let device = Path::from_latin1(request.dos_device.as_bytes());
     if !is_name || os.is_file_system(&device) == Ok(false) {
         return Err(Error::invalid("dos_device", format!("{name:?} cannot be a disc's device"))
-            .hint("Give a new name of letters and digits, such as COMBI:"));
+            .hint(format!("Give a new name of up to {LONGEST_DEVICE_NAME} letters and digits, such as COMBI:")));
     }
     need(os, &NEEDED)?;
     let image = access::admit(os, "iso_path", &request.iso_path)?;

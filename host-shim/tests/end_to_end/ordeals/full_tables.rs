@@ -1,0 +1,68 @@
+//! Limits of `docs/limits.md` on what the daemon remembers: a full table loses nothing, and one more ousts the oldest.
+
+use std::fs;
+
+use amiga_fleet_mcp::config::Channel;
+use amiga_fleet_mcp::link::{Link, Watcher};
+use protocol::link::handshake::MAGIC;
+use protocol::messages::sys::GetVersion;
+use serde_json::json;
+
+use crate::rig::{Client, KEY, PATIENCE, Setup, Stand, Way, Wire, connected, eventually};
+
+run_on!(sweep: the_job_that_ended_first_is_forgotten, the_longest_absent_caller_is_forgotten, the_longest_idle_link_to_a_peer_is_closed);
+
+fn the_job_that_ended_first_is_forgotten(stand: Stand) {
+    let (_amiga, mut client) = connected(stand);
+    let running = client.background("Wait 1000");
+    let first = client.call("exec_cmd", json!({"command": "Echo first"}))["job_id"].take();
+    (2..64).for_each(|_| drop(client.shell("Echo")));
+    assert_eq!(client.call("exec_output", json!({"job_id": first}))["output"], "first\n");
+    client.shell("Echo");
+    client.fails("exec_output", json!({"job_id": first})).is("not_found", "the last 64");
+    assert_eq!(client.call("exec_status", json!({"job_id": running}))["state"], "running");
+}
+
+fn the_longest_absent_caller_is_forgotten(stand: Stand) {
+    for sessions in [48, 49] {
+        let (amiga, mut present) = connected(stand);
+        let wire = Wire::to(amiga.port);
+        let mut absent = amiga.client_at(wire.port, &KEY, "");
+        let call = absent.begin("exec_cmd", json!({"command": "Echo >Work:began\nType PIPE:gate", "timeout_s": 1000}));
+        eventually("it began", || fs::exists(amiga.disk("Work/began")).unwrap());
+        wire.lead_to(0);
+        wire.cut_now();
+        present.write("PIPE:gate", "kept");
+
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let visit = async || {
+            let endpoint = format!("127.0.0.1:{}", amiga.port);
+            let link = Link::new(Channel { endpoint, key: Some(KEY), clear_bulk: None, timeout: PATIENCE, via: None });
+            let link = link.unwrap();
+            link.call(&GetVersion {}, &Watcher::default()).await.unwrap();
+            link
+        };
+        let _others: Vec<Link> = (2..sessions).map(|_| runtime.block_on(visit())).collect();
+        wire.lead_to(amiga.port);
+        match (sessions, absent.end(call)) {
+            (48, outcome) => assert_eq!(outcome.unwrap()["output"], "kept"),
+            (_, outcome) => outcome.unwrap_err().is("may_have_run", ""),
+        }
+    }
+}
+
+fn the_longest_idle_link_to_a_peer_is_closed(stand: Stand) {
+    let ((hop, mut direct), (far, _)) = (connected(stand), connected(Stand::Simulator));
+    let (wire, key) = (Wire::to(far.port), KEY.reveal());
+    direct.confirmed("peer_add", json!({"name": "far", "endpoint": format!("127.0.0.1:{}", wire.port)}));
+    let setup = Setup::new("default_target = 'far'")
+        .remote("hop", hop.port, "")
+        .with(&format!("[targets.far]\ntype = 'remote'\nvia = 'hop'\nchannels.mcpd.key = '{key}'"));
+    let config = setup.path();
+    let mut clients: Vec<Client> = (0..17).map(|_| Client::unchecked(&config)).collect();
+    let handshakes = |clients: &mut [Client]| {
+        clients.iter_mut().for_each(Client::greet_the_amiga);
+        wire.take_passed(Way::ToHost).windows(4).filter(|it| *it == MAGIC).count()
+    };
+    assert_eq!([0..16, 0..16, 16..17, 1..17, 0..1].map(|some| handshakes(&mut clients[some])), [16, 0, 1, 0, 1]);
+}

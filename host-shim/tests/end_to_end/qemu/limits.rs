@@ -1,0 +1,98 @@
+//! The limits of `docs/limits.md` that need a guest.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{qmp, start};
+use crate::assert_has;
+use crate::ordeals::boundaries::{Boundary, assert_boundaries};
+use crate::rig::qemu::{Guest, LOOP, running_guest};
+
+const NEVER_REACHED: u64 = 0x60_0000;
+
+const PARAMETERS: &[Boundary] = &[
+    ("qemu_savevm", 100, |n| json!({"name": "a".repeat(n)})),
+    ("qemu_create_disk", 2_097_151, |n| json!({"path": "no such folder/disk", "size_mb": n})),
+    ("qemu_create_disk", 31, |n| json!({"path": "no such folder/disk", "size_mb": 1, "name": "A".repeat(n)})),
+    ("debug_read_registers", 64, |n| json!({"extra": vec!["f1"; n]})),
+    ("debug_backtrace", 256, |n| json!({"max_frames": n})),
+    ("debug_set_watchpoint", 4096, |n| json!({"addr": NEVER_REACHED, "length": n})),
+    ("debug_wait", 3600, |n| json!({"timeout_s": n})),
+];
+
+#[test]
+fn a_parameter_is_taken_at_its_limit_and_refused_past_it() {
+    let guest = Guest::new("up\n");
+    let mut client = guest.client();
+    start(&mut client);
+    // This ends the wait.
+    client.call("debug_set_breakpoint", json!({"addr": LOOP}));
+    assert_boundaries(&mut client, PARAMETERS);
+}
+
+#[test]
+#[ignore = "`cargo xtask test --long` runs it"]
+fn points_and_events_are_bounded() {
+    let (_guest, mut client) = running_guest("up\n");
+    let mut cursor = client.call("qemu_events", json!({"cursor": 0, "timeout_s": 0}))["cursor"].take();
+    for _ in 0..101 {
+        ["stop", "cont"].into_iter().for_each(|command| drop(qmp(&mut client, command, json!({}))));
+    }
+    for (count, is_cut) in [(200, true), (2, false)] {
+        let mut found = client.call("qemu_events", json!({"cursor": cursor, "timeout_s": 0}));
+        assert_eq!((found["events"].as_array().unwrap().len(), &found["truncated"]), (count, &json!(is_cut)));
+        cursor = found["cursor"].take();
+    }
+
+    let point = |number: u64| json!({"addr": NEVER_REACHED + 4 * number});
+    (0..64).for_each(|number| drop(client.call("debug_set_breakpoint", point(number))));
+    client.fails("debug_set_breakpoint", point(64)).is("busy", "64 breakpoints");
+}
+
+#[test]
+fn a_board_takes_as_many_disks_as_it_has_places() {
+    for (board, places) in [("pegasos2", 3), ("sam460ex", 1)] {
+        let guest = Guest::new("up\n");
+        let refusals = [places, places + 1].map(|count| {
+            let disks: Vec<_> = (0..count).map(|number| guest.path(&format!("{number}.img"))).collect();
+            disks.iter().for_each(|disk| fs::write(disk, [0; 8192]).unwrap());
+            let loader =
+                if board == "pegasos2" { format!("bboot = {:?}, ", guest.path("guest.elf")) } else { String::new() };
+            guest.configure_target(&format!("machine = '{board}'\nqemu = {{ {loader}disks = {disks:?} }}"));
+            let mut client = guest.client();
+            let started = client.attempt("qemu_start", json!({}));
+            let _ = client.attempt("qemu_stop", json!({"settle_s": 0}));
+            started.err().map(|failure| failure.text)
+        });
+        assert!(
+            matches!(&refusals, [None, Some(text)] if text.contains(&format!("room for {places} "))),
+            "{refusals:?}"
+        );
+    }
+}
+
+#[test]
+fn only_the_end_of_a_long_serial_log_is_shown_or_searched() {
+    let (guest, mut client) = running_guest("up\n");
+    let log = guest.call("qemu_status", json!({}))["serial_log"].as_str().unwrap().to_owned();
+    client.call("qemu_stop", json!({"settle_s": 0}));
+    let filled = |start: &str, length: usize| start.to_owned() + &"\n".repeat(length - start.len());
+    for more in [0, 1] {
+        fs::write(&log, filled("a", (1 << 20) + more)).unwrap();
+        let read = client.ask("resources/read", json!({"uri": "amiga://guest/qemu/serial_log"}));
+        let text = read["result"]["contents"][0]["text"].as_str().unwrap_or_else(|| panic!("{read}"));
+        assert_eq!((text.len(), text.starts_with('a')), (1 << 20, more == 0));
+        let part = client.call("serial_read", json!({"max_bytes": 2 << 20}));
+        assert_has!(part, {"next_offset": 1 << 20, "file_size": (1 << 20) + more});
+    }
+    let dump = crate::crash_logs::different_dumps(1);
+    for (more, is_found) in [(dump.len(), false), (0, true)] {
+        fs::write(&log, filled(&dump, (4 << 20) + more)).unwrap();
+        assert_eq!(client.call("dev_crash_report", json!({}))["crash"].is_object(), is_found);
+    }
+
+    fs::write(&log, crate::crash_logs::different_dumps(101)).unwrap();
+    client.call("dev_crash_report", json!({}));
+    assert_eq!(fs::read_dir(guest.path("archive/crashes/guest")).unwrap().count(), 100);
+}
