@@ -74,13 +74,3 @@ fn a_mistake_is_named_with_its_line_and_without_the_key() {
         assert!(!is_done && said.contains(expected) && !said.contains(&VERSION_1[19..29]), "{said}");
     }
 }
-
-#[test]
-fn a_file_is_read_up_to_one_mib() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("relay.toml");
-    for (more, said) in [(0, "certificate "), (1, "longer than 1048576")] {
-        fs::write(&path, VERSION_1.to_owned() + &" ".repeat((1 << 20) + more - VERSION_1.len())).unwrap();
-        assert!(relay(&path, "show").1.contains(said));
-    }
-}

@@ -265,3 +265,10 @@ fn a_transfer_draws_a_bar_only_on_a_terminal() {
     let _ = std::io::Read::read_to_end(&mut fs::File::from(terminal), &mut drawn);
     assert!(String::from_utf8_lossy(&drawn).contains("of 195.31 KiB"));
 }
+
+#[test]
+fn an_upgrades_trial_takes_from_a_second_to_an_hour() {
+    let home = Home::new();
+    let is_refused = |seconds| home.run(&["upgrade", "absent", "--timeout", seconds]).1.contains("1..=3600");
+    assert_eq!(["0", "1", "3600", "3601"].map(is_refused), [true, false, false, true]);
+}

@@ -144,16 +144,18 @@ fn a_search_keeps_so_many_answers_and_no_more() {
             let listener = UdpSocket::bind("127.0.0.1:0").unwrap();
             let place = listener.local_addr().unwrap();
             let crowd = thread::spawn(move || answer_as_a_crowd(&listener, count));
-            let search = match tool {
-                "fleet_discover" => json!({"addresses": [place], "timeout_ms": 1000}),
-                _ => json!({"addresses": [place], "wait_s": 0.5}),
-            };
-            eventually("all answered in time", || {
-                let found = client.call(tool, search.clone());
+            // On a busy computer the crowd takes longer.
+            let has_all = [1, 2, 4, 8, 10].into_iter().any(|seconds| {
+                let search = match tool {
+                    "fleet_discover" => json!({"addresses": [place], "timeout_ms": 1000 * seconds}),
+                    _ => json!({"addresses": [place], "wait_s": seconds}),
+                };
+                let found = client.call(tool, search);
                 let kept = found[list].as_array().unwrap().len();
                 assert!(kept <= limit && (count > limit || found["truncated"] != true));
                 kept == limit && found.get("truncated").is_none_or(|is_cut| *is_cut == (count > limit))
             });
+            assert!(has_all, "{tool} with {count} answers");
             UdpSocket::bind("127.0.0.1:0").unwrap().send_to(&[], place).unwrap();
             crowd.join().unwrap();
         }

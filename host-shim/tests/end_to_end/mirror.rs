@@ -295,13 +295,11 @@ fn the_command_line_takes_folders() {
 fn a_path_has_up_to_3999_characters() {
     let (amiga, mut client) = connected(Stand::Simulator);
     let (top, drawers) = (amiga.local("t"), format!("{}/", "d".repeat(99)).repeat(39));
-    for (length, is_taken) in [(99, true), (100, false)] {
-        plant(&top, &[(&format!("{drawers}{}", "f".repeat(length)), "")]);
-        let planned = client.attempt("fs_mirror", between(&top, "Work:", json!({"dry_run": true})));
-        assert_eq!(
-            planned.as_ref().err().map(|it| it.text.contains("too long a path")),
-            (!is_taken).then_some(true),
-            "{planned:.300?}"
-        );
-    }
+    let mut send = |length: usize| {
+        plant(&top, &[(&format!("{drawers}{}", "f".repeat(length - drawers.len())), "")]);
+        client.attempt("fs_mirror", between(&top, "Work:", json!({})))
+    };
+    assert_has!(send(3999 - "DH1:".len()).unwrap(), {"ok": true, "copied_count": 1});
+    assert_has!(send(4000 - "DH1:".len()).unwrap()["failed"][0], {"reason": "A path can have at most 3999 characters."});
+    assert!(send(4000).unwrap_err().text.contains("too long a path"));
 }

@@ -125,3 +125,13 @@ fn the_largest_screen_of_the_model_is_taken(stand: Stand) {
     let (_amiga, mut client) = driven(stand, "[[screens]]\npublic_name = 'Workbench'\ndepth = 8\nsize = [4096, 4096]");
     assert_eq!(client.screenshot(json!({"scale": 16})).1.width, 256);
 }
+
+run_on!(sweep: fit_shrinks_only_what_is_too_large);
+
+fn fit_shrinks_only_what_is_too_large(stand: Stand) {
+    let (_amiga, mut client) = driven(stand, "[[screens]]\npublic_name = 'Workbench'\ndepth = 8\nsize = [1600, 1100]");
+    for (width, height, scale) in [(1568, 10, 1), (1569, 10, 2), (1150, 1000, 1), (1150, 1001, 2)] {
+        let (fields, _) = client.screenshot(json!({"x": 0, "y": 0, "width": width, "height": height, "fit": true}));
+        assert_eq!(fields["scale"], scale, "{fields}");
+    }
+}

@@ -143,7 +143,9 @@ impl HostTool for GetEvents {
             cursor = found.1;
             if !found.0.is_empty() || !running || begun.elapsed() >= limit {
                 let events: Vec<Json> = found.0.iter().filter_map(|it| it.as_object().cloned().map(Json)).collect();
-                return Ok(Events { truncated: events.len() == MOST_EVENTS, events, cursor, running });
+                let truncated =
+                    events.len() == MOST_EVENTS && !events::read(&store, cursor, 1, is_wanted)?.0.is_empty();
+                return Ok(Events { truncated, events, cursor, running });
             }
             call.watcher.cancel.run_until_cancelled(sleep(PAUSE)).await.ok_or_else(Error::cancelled)?;
         }

@@ -100,7 +100,7 @@ fn refusal(client: &mut Client, tool: &str, arguments: Value) -> Option<String> 
 fn a_parameter_is_taken_at_its_limit_and_refused_past_it(stand: Stand) {
     let (amiga, _) = driven(stand, "");
     let mut client =
-        amiga.client_at(amiga.port, &KEY, &format!("{INPUT_UNLOCKED}\nmax_text_len = 512\nmax_events = 1024"));
+        amiga.client_at(amiga.port, &KEY, &format!("{INPUT_UNLOCKED}\nmax_text_len = 1000\nmax_events = 4000"));
     assert_boundaries(&mut client, PARAMETERS);
     let mut job = |name: &str, value: i32| client.attempt("exec_cmd", json!({"command": "Echo", name: value}));
     assert_eq!([16_384, 16_383].map(|stack| job("stack", stack).is_ok()), [true, false]);

@@ -37,13 +37,25 @@ fn one_call_too_many_is_busy(stand: Stand) {
     assert_one_is_busy(&connected(stand).0, &[5], "peer_discover", search, "4 ");
 }
 
-/// The daemon would refuse a 65th call of one host.
 #[test]
 fn one_call_too_many_waits_in_its_host() {
-    let (_amiga, mut client) = connected(Stand::Simulator);
-    let job = client.background("Wait 1000");
-    let calls: Vec<_> = (0..65).map(|_| client.begin("exec_status", json!({"job_id": job, "wait_s": 0.5}))).collect();
-    calls.into_iter().for_each(|call| assert_eq!(client.end(call).unwrap()["state"], "running"));
+    let (amiga, mut client) = connected(Stand::Simulator);
+    let mut other = amiga.client();
+    let job = other.background("Wait 1000");
+    let mut calls: Vec<_> =
+        (0..63).map(|_| client.begin("exec_status", json!({"job_id": job, "wait_s": 300}))).collect();
+    other.shell("Wait 1");
+    client.stat("RAM:");
+    calls.push(client.begin("exec_status", json!({"job_id": job, "wait_s": 300})));
+    let mut late = None;
+    let waits = (0..20).any(|_| {
+        let call = late.insert(client.begin("sys_version", json!({})));
+        other.shell("Wait 1");
+        !client.has_answered(call)
+    });
+    assert!(waits);
+    other.call("exec_kill", json!({"job_id": job}));
+    calls.into_iter().chain(late).for_each(|call| drop(client.end(call).unwrap()));
 }
 
 /// An Amiga on which four downloads stand still, and so hold every worker that a lengthy call may have.

@@ -60,7 +60,7 @@ fn a_list_of_the_systems_stops_at_its_limit(stand: Stand) {
     }
 }
 
-run_on!(powerpc sweep: a_window_is_read_up_to_its_limits);
+run_on!(powerpc slow: a_window_is_read_up_to_its_limits);
 
 #[cfg(feature = "powerpc-tests")]
 fn a_window_is_read_up_to_its_limits(stand: Stand) {

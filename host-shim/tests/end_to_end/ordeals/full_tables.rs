@@ -10,7 +10,8 @@ use serde_json::json;
 
 use crate::rig::{Client, KEY, PATIENCE, Setup, Stand, Way, Wire, connected, eventually};
 
-run_on!(sweep: the_job_that_ended_first_is_forgotten, the_longest_absent_caller_is_forgotten, the_longest_idle_link_to_a_peer_is_closed);
+run_on!(sweep: the_job_that_ended_first_is_forgotten, the_longest_idle_link_to_a_peer_is_closed);
+run_on!(slow: the_longest_absent_caller_is_forgotten);
 
 fn the_job_that_ended_first_is_forgotten(stand: Stand) {
     let (_amiga, mut client) = connected(stand);
@@ -27,7 +28,7 @@ fn the_longest_absent_caller_is_forgotten(stand: Stand) {
     for sessions in [48, 49] {
         let (amiga, mut present) = connected(stand);
         let wire = Wire::to(amiga.port);
-        let mut absent = amiga.client_at(wire.port, &KEY, "");
+        let mut absent = amiga.client_at(wire.port, &KEY, "timeout_s = 1000");
         let call = absent.begin("exec_cmd", json!({"command": "Echo >Work:began\nType PIPE:gate", "timeout_s": 1000}));
         eventually("it began", || fs::exists(amiga.disk("Work/began")).unwrap());
         wire.lead_to(0);
@@ -46,7 +47,7 @@ fn the_longest_absent_caller_is_forgotten(stand: Stand) {
         wire.lead_to(amiga.port);
         match (sessions, absent.end(call)) {
             (48, outcome) => assert_eq!(outcome.unwrap()["output"], "kept"),
-            (_, outcome) => outcome.unwrap_err().is("may_have_run", ""),
+            (_, outcome) => outcome.unwrap_err().is("may_have_run", "restarted or put back"),
         }
     }
 }

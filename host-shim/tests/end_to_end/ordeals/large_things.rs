@@ -60,6 +60,10 @@ const THINGS: &[Boundary] = &[
         amiga.put("RAM/Env/Long", "a".repeat(n));
         json!({"name": "Long"})
     }),
+    ("peer_list", 64 << 10, "65536", |amiga, n| {
+        amiga.put("System/System/MCPd/Config/Peers", padded(";", n));
+        json!({})
+    }),
     ("installer_read_kicklayout", 64 << 10, "limit is 65536", |amiga, n| {
         amiga.put("Work/Kickstart/Kicklayout", padded(LAYOUT, n));
         json!({"dest_volume": "Work:"})
@@ -97,6 +101,12 @@ const THINGS: &[Boundary] = &[
 const HUGE_THINGS: &[Boundary] = &[
     ("fs_read", 24 << 20, "fs_download", |amiga, n| json!({"path": file(amiga, "a".repeat(n))})),
     ("fs_write", 24 << 20, "limit is 25165824", |_, n| json!({"path": "Work:new", "content_b64": zeros_in_base64(n)})),
+    (
+        "fs_write_chunk",
+        24 << 20,
+        "limit is 25165824",
+        |_, n| json!({"path": "Work:new", "offset": 0, "content_b64": zeros_in_base64(n)}),
+    ),
     ("fs_write", 128 << 20, "more than", |_, n| {
         let mut packed = Vec::new();
         flate2::read::ZlibEncoder::new(io::repeat(0).take(n as u64), flate2::Compression::fast())
@@ -174,7 +184,7 @@ fn suite(tests: usize, uploads: usize, timeout: usize) -> String {
 #[test]
 fn a_file_of_the_hosts_is_read_at_its_limit_and_refused_past_it() {
     type File = (&'static str, usize, &'static str, fn(usize) -> String);
-    const FILES: [File; 9] = [
+    const FILES: [File; 10] = [
         ("config.toml", 4 << 20, "4194304", |n| padded("#", n)),
         ("config.toml", 3600, "3600", |n| {
             format!(
@@ -183,6 +193,7 @@ fn a_file_of_the_hosts_is_read_at_its_limit_and_refused_past_it() {
         }),
         ("config.toml", 8, "most 8", |n| guest(&format!("scsi_disks = {:?}", vec!["disk"; n]))),
         ("config.toml", 2048, "2048", |n| guest(&format!("memory_mb = {n}"))),
+        ("config.toml", 0, "2048", |n| guest(&format!("memory_mb = {}", 64 - n))),
         ("config.toml", 0, "at least 16", |n| format!("[server]\nmcp_http_token = '{}'", "a".repeat(16 - n))),
         ("suite.json", 1 << 20, "1048576", |n| padded(&suite(1, 1, 1), n)),
         ("suite.json", 1000, "1000", |n| suite(n, 1, 1)),

@@ -1,6 +1,9 @@
 //! Limits of `docs/limits.md` that are times: what would wait for ever ends, and says why. The waits run side by side.
+//!
+//! None may end early. How late it ends depends on the computer, and is not checked.
 
 use std::net::TcpStream;
+use std::time::Instant;
 
 use serde_json::json;
 
@@ -11,12 +14,13 @@ run_on!(sweep: silent_strangers_and_peers_are_given_up);
 
 fn silent_strangers_and_peers_are_given_up(stand: Stand) {
     let ((amiga, mut client), (_listener, port)) = (connected(stand), silent_port());
-    let stranger = TcpStream::connect(("127.0.0.1", amiga.port)).unwrap();
+    let (began, stranger) = (Instant::now(), TcpStream::connect(("127.0.0.1", amiga.port)).unwrap());
     stranger.set_read_timeout(Some(PATIENCE)).unwrap();
+    let dropped = std::thread::spawn(move || is_dropped(stranger).then(|| began.elapsed()));
     client.confirmed("peer_add", json!({"name": "mute", "endpoint": format!("127.0.0.1:{port}"), "key": KEY.reveal()}));
     let copy = json!({"source": "S:Startup-Sequence", "dest": "RAM:", "to_peer": "mute", "timeout_s": 100});
     client.fails("peer_copy", copy).is("unreachable", "does not answer");
-    assert!(is_dropped(stranger));
+    assert!(began.elapsed().as_secs() >= 29 && dropped.join().unwrap().unwrap().as_secs() >= 19);
 }
 
 run_on!(slow: a_call_gives_up_on_workers_that_stand_still);
@@ -24,9 +28,10 @@ run_on!(slow: a_call_gives_up_on_workers_that_stand_still);
 fn a_call_gives_up_on_workers_that_stand_still(stand: Stand) {
     let (_held, amiga) = &super::crowds::with_lengthy_workers_held(stand);
     let mut client = amiga.client();
-    let waiting = client.begin("fs_read", json!({"path": "Work:large", "length": 1}));
+    let (began, waiting) = (Instant::now(), client.begin("fs_read", json!({"path": "Work:large", "length": 1})));
     client.stat("Work:large");
     client.end(waiting).unwrap_err().is("busy", "No worker is free or making progress: fs.read for ");
+    assert!(began.elapsed().as_secs() >= 29);
 }
 
 #[test]

@@ -152,7 +152,7 @@ fn a_copy_loses_nothing_and_says_what_it_left(stand: Stand) {
         .is("denied", "On attic: This Amiga does not know the key");
 }
 
-run_on!(sweep: a_copy_goes_128_drawers_deep);
+run_on!(slow: a_copy_goes_128_drawers_deep);
 
 fn a_copy_goes_128_drawers_deep(stand: Stand) {
     let Pair { here, amiga, attic, .. } = &mut Pair::new(stand);

@@ -57,7 +57,14 @@ fn a_kyvos_file_reads_the_same_however_it_was_saved() {
         client.call("qemu_reset", json!({"settle_s": 0}));
         assert_eq!(qmp(&mut client, "query-name", json!({})), json!({"name": "René's Amiga"}));
     }
-    let mistakes = [("{", "is not JSON"), ("{}", "no object \"args\""), (r#"{"args": {"a": "'"}}"#, "quote in args.a")];
+    let [longest, too_long] = [0, 1].map(|more| "{}".to_owned() + &" ".repeat((1 << 20) + more - 2));
+    let mistakes = [
+        (longest.as_str(), "no object"),
+        (&too_long, "longer than 1048576"),
+        ("{", "is not JSON"),
+        ("{}", "no object \"args\""),
+        (r#"{"args": {"a": "'"}}"#, "quote in args.a"),
+    ];
     for (file, problem) in mistakes {
         fs::write(guest.path("config.json"), file).unwrap();
         client.fails("qemu_reset", json!({})).is("failed", problem);

@@ -2,12 +2,13 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{qmp, start};
 use crate::assert_has;
 use crate::ordeals::boundaries::{Boundary, assert_boundaries};
 use crate::rig::qemu::{Guest, LOOP, running_guest};
+use crate::rig::{Client, eventually};
 
 const NEVER_REACHED: u64 = 0x60_0000;
 
@@ -35,14 +36,21 @@ fn a_parameter_is_taken_at_its_limit_and_refused_past_it() {
 #[ignore = "`cargo xtask test --long` runs it"]
 fn points_and_events_are_bounded() {
     let (_guest, mut client) = running_guest("up\n");
-    let mut cursor = client.call("qemu_events", json!({"cursor": 0, "timeout_s": 0}))["cursor"].take();
-    for _ in 0..101 {
-        ["stop", "cont"].into_iter().for_each(|command| drop(qmp(&mut client, command, json!({}))));
-    }
-    for (count, is_cut) in [(200, true), (2, false)] {
-        let mut found = client.call("qemu_events", json!({"cursor": cursor, "timeout_s": 0}));
-        assert_eq!((found["events"].as_array().unwrap().len(), &found["truncated"]), (count, &json!(is_cut)));
+    let pause = |client: &mut Client| ["stop", "cont"].into_iter().for_each(|it| drop(qmp(client, it, json!({}))));
+    let since = |cursor: &Value| json!({"cursor": cursor, "names": ["resume"], "timeout_s": 0});
+    let mut cursor = json!(0);
+    eventually("events were recorded", || {
+        pause(&mut client);
+        let mut found = client.call("qemu_events", json!({"cursor": 0, "names": ["resume"], "timeout_s": 1}));
         cursor = found["cursor"].take();
+        found["events"] != json!([])
+    });
+    for (pauses, is_cut) in [(200, false), (1, true)] {
+        (0..pauses).for_each(|_| pause(&mut client));
+        eventually("all were recorded", || {
+            let found = client.call("qemu_events", since(&cursor));
+            found["events"].as_array().unwrap().len() == 200 && found["truncated"] == is_cut
+        });
     }
 
     let point = |number: u64| json!({"addr": NEVER_REACHED + 4 * number});
@@ -86,9 +94,8 @@ fn only_the_end_of_a_long_serial_log_is_shown_or_searched() {
         let part = client.call("serial_read", json!({"max_bytes": 2 << 20}));
         assert_has!(part, {"next_offset": 1 << 20, "file_size": (1 << 20) + more});
     }
-    let dump = crate::crash_logs::different_dumps(1);
-    for (more, is_found) in [(dump.len(), false), (0, true)] {
-        fs::write(&log, filled(&dump, (4 << 20) + more)).unwrap();
+    for (more, is_found) in [(1, false), (0, true)] {
+        fs::write(&log, filled("Trap type: DSI exception", (4 << 20) + more)).unwrap();
         assert_eq!(client.call("dev_crash_report", json!({}))["crash"].is_object(), is_found);
     }
 
