@@ -16,7 +16,7 @@ run_on!(basic powerpc:
     a_running_job_can_be_looked_into,
 );
 
-run_on!(powerpc sweep: crashes_are_remembered_and_borne_up_to_their_limits);
+run_on!(powerpc slow: crashes_are_remembered_and_borne_up_to_their_limits);
 
 /// Where the program said that it would fault.
 fn announced(ran: &Value) -> u32 {

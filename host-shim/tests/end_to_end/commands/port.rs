@@ -72,7 +72,8 @@ fn with_no_network_scripts_are_served_and_answered_at_the_end(stand: Stand) {
     let amiga = Amiga::new(stand);
     amiga.put("System/C/MCPd", std::fs::read(built("amigaos/MCPd")).unwrap());
     let waiter = "'FS.WRITE Work:waiting CONTENT yes'\n'EVENTS.WAIT TOPICS crash TIMEOUT_MS 100000'\n\
-                  CALL OPEN 'f', 'Work:answer', 'W'\nCALL WRITELN 'f', RC MCPD.LASTERROR\nCALL CLOSE 'f'";
+                  CALL OPEN 'f', 'Work:part', 'W'\nCALL WRITELN 'f', RC MCPD.LASTERROR\nCALL CLOSE 'f'\n\
+                  ADDRESS COMMAND 'Rename Work:part Work:answer'";
     amiga.put("Work/waiter.rexx", script(waiter));
     let until = |what: &str| format!("DO 1000 UNTIL {what}; ADDRESS COMMAND 'Wait 5 TICKS'; END\n");
     let main = [

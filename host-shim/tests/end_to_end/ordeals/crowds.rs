@@ -23,7 +23,9 @@ fn assert_one_is_busy(amiga: &Amiga, shares: &[usize], tool: &str, arguments: Va
         answered.is_some()
     });
     let (index, refused) = calls.remove(answered.unwrap());
-    clients[index].end(refused).unwrap_err().is("busy", reason);
+    let refusal = clients[index].end(refused).unwrap_err();
+    // A host cannot know the fate of a call that it sent just as its idle connection was dropped.
+    refusal.is(if refusal.text.contains("the link broke") { "may_have_run" } else { "busy" }, reason);
     assert!(!calls.iter().any(|(index, call)| clients[*index].has_answered(call)));
     calls.into_iter().for_each(|(index, call)| clients[index].cancel(call));
     clients.into_iter().for_each(Client::close);

@@ -49,7 +49,10 @@ fn a_kyvos_guest_listens_only_on_loopback() {
 #[test]
 fn a_kyvos_file_reads_the_same_however_it_was_saved() {
     let guest = Guest::new("up\n");
-    let (text, mut client) = (kyvos_file(&guest), guest.client());
+    let text = kyvos_file(&guest);
+    // With no channel to a daemon, a reset does not wait for its flush.
+    guest.configure_target(&format!("qemu_config = {:?}\nqemu.qmp_timeout_s = 60", guest.path("config.json")));
+    let mut client = guest.client();
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for file in [windows.into_bytes(), utf16, text.chars().map(|it| it as u8).collect()] {
