@@ -43,16 +43,15 @@ fn cut_power_at(amiga: &mut Amiga, operation: usize, unflushed: &str) {
 }
 
 fn a_power_cut_leaves_a_file_wholly_old_or_wholly_new(stand: Stand) {
-    let (old, new) = (noise(15, 1000), noise(16, 150_000));
+    let old = noise(15, 1000);
     let (mut amiga, _) = Amiga::new(stand).connect();
-    fs::write(amiga.local("new"), &new).unwrap();
     let upload = json!({"local_path": amiga.local("new"), "remote_path": "Work:file", "resume": true});
     let (mut were_new, mut were_resumed, mut were_missing) = (0, 0, 0);
-    for (sweep, unflushed) in ["lose", "keep"].repeat(3).into_iter().enumerate() {
-        // The number of writes follows the pace, so a sweep can step over the moment between the renames.
-        if sweep >= 2 && were_missing > 0 {
-            break;
-        }
+    // A large file's number of writes follows the pace, so its sweep can step over the moment between the renames.
+    // A file of one chunk always takes the same steps.
+    for (size, unflushed) in [(150_000, "lose"), (150_000, "keep"), (500, "keep")] {
+        let new = noise(16, size);
+        fs::write(amiga.local("new"), &new).unwrap();
         let stages = (1..100).take_while(|operation| {
             let mut client = amiga.client();
             client.write("Work:file", &old);
@@ -83,7 +82,7 @@ fn a_power_cut_leaves_a_file_wholly_old_or_wholly_new(stand: Stand) {
 
             let resumed = client.call("fs_upload", upload.clone());
             let from = resumed["resumed_from"].as_u64().unwrap();
-            assert!(from == 0 || resumed["bytes_sent_compressed"] == 150_000 - from, "{resumed}");
+            assert!(from == 0 || resumed["bytes_sent_compressed"] == size as u64 - from, "{resumed}");
             were_resumed += usize::from(content == old && from > 0);
             assert!(client.read("Work:file") == new && client.names("Work:") == ["file"]);
             !was_acknowledged
