@@ -57,12 +57,12 @@ fn upgrade(amiga: &Amiga, config: &Path, file: &[u8], code: i32) -> String {
 #[track_caller]
 fn assert_rotated(amiga: &Amiga, wire: &Wire) {
     let passed = String::from_utf8_lossy(&wire.take_passed(Way::ToDaemon)).into_owned();
-    let first = passed.rsplit_once(" --pair ").unwrap().1.split('"').next().unwrap();
+    // The executable's help has this flag too, and it may cross unpacked.
+    let arguments = passed.split(" --pair ").skip(1).filter_map(|rest| rest.split('"').next());
+    let in_clear: Vec<&str> = arguments.filter(|text| text.parse::<protocol::Key>().is_ok()).collect();
     let keys = String::from_utf8(read(amiga, &format!("{HOME}/Config/Keys"))).unwrap();
-    assert!(
-        first.parse::<protocol::Key>().is_ok() && !keys.contains(first) && keys.matches(" full ").count() == 1,
-        "{keys}"
-    );
+    assert!(!in_clear.is_empty() && in_clear.iter().all(|key| !keys.contains(key)), "{in_clear:?} {keys}");
+    assert_eq!(keys.matches(" full ").count(), 1, "{keys}");
 }
 
 #[test]
