@@ -17,9 +17,9 @@ macro_rules! say {
     ($($line:tt)*) => { writeln!(io::stdout(), $($line)*)? };
 }
 
-struct Client(RunningService<RoleClient, ()>);
+struct DemoClient(RunningService<RoleClient, ()>);
 
-impl Client {
+impl DemoClient {
     /// Shows a call, and returns its result or the text of its error.
     async fn attempt(&self, tool: &'static str, parameters: Value) -> Result<Result<Value, String>> {
         say!("  > {tool} {parameters}");
@@ -46,7 +46,7 @@ pub async fn run(fleet: Arc<Fleet>) -> Result<()> {
     let (client_end, server_end) = tokio::io::duplex(1 << 16);
     let (input, output) = tokio::io::split(server_end);
     let server = tokio::spawn(server::serve(fleet, input, output));
-    let client = Client(().serve(client_end).await?);
+    let client = DemoClient(().serve(client_end).await?);
     say!("This is a simulated Amiga: the daemon's own code on a model of AmigaOS 4.1, with nothing kept afterwards.");
     say!("An MCP client has connected and found {} tools.", client.0.list_all_tools().await?.len());
     tour(&client).await?;
@@ -55,7 +55,7 @@ pub async fn run(fleet: Arc<Fleet>) -> Result<()> {
     server.await?
 }
 
-async fn tour(client: &Client) -> Result<()> {
+async fn tour(client: &DemoClient) -> Result<()> {
     say!("\n1. Ask the machine what it is.");
     client.call("sys_version", json!({}), &["raw", "simulated"]).await?;
 

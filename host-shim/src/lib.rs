@@ -8,7 +8,7 @@
 //!
 //! # The way of a call
 //!
-//! 1. `server` gets `tools/call` for `fs_list`, finds the tool, and hands its JSON to [`tools::call_recorded`].
+//! 1. `server` gets `tools/call` for `fs_list`, finds the tool, and hands its JSON to [`tools::Catalogue::call_recorded`].
 //! 2. The parameters are typed and checked. The tool is a row of `protocol`'s method table, so `tools::forward` encodes
 //!    them as that method's request.
 //! 3. The target's link sends the request, and connects first if it must.

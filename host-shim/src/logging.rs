@@ -10,7 +10,7 @@ use fleet_client::private_folders;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-/// The libraries that we use stay out of the log.
+/// The crates whose events are logged.
 const OUR_CRATES: [&str; 4] = [env!("CARGO_CRATE_NAME"), "fleet_client", "fleet_machines", "fleet_workflows"];
 /// The older file, and the one that is being written.
 pub const FILES: [&str; 2] = ["host.log.old", "host.log"];
@@ -29,7 +29,7 @@ pub fn start(settings: &Settings) {
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(only_ours));
 }
 
-/// Takes one event at a time. A call never fails for the log's sake.
+/// A writer for the log in this folder. Each write is one event, and a failure to store it is ignored.
 struct LogFile(PathBuf);
 
 impl Write for LogFile {
@@ -44,7 +44,7 @@ impl Write for LogFile {
     }
 }
 
-/// The file is opened for each line, since another process may have renamed it.
+/// Appends a line, after rotating a full file. The file is opened for each line, since another process may have renamed it.
 fn append(folder: &Path, line: &str) -> io::Result<()> {
     let [old, current] = FILES.map(|name| folder.join(name));
     match fs::metadata(&current) {

@@ -22,6 +22,7 @@ fn main() {
         return_codes::RETURN_ERROR,
         return_codes::RETURN_FAIL,
         protection::EXDF_ARCHIVE,
+        protection::EXDF_NO_READ,
         protection::EXDF_SCRIPT,
         protection::EXDF_NO_DELETE,
         protection::EXDF_NO_EXECUTE,

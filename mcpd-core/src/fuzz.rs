@@ -106,7 +106,7 @@ pub fn search(input: &[u8]) {
 pub fn machine_output(input: &[u8]) {
     let lines: Vec<String> = text::decode(input).lines().map(String::from).collect();
     log::traps(&lines).iter().for_each(|trap| drop(trap.fingerprint()));
-    let _ = (log::codes(&lines, &log::run_name("run", 3), &["a".into()]), chips::readings("x5000", input));
+    let _ = (log::return_codes(&lines, &log::run_name("run", 3), &["a".into()]), chips::readings("x5000", input));
     let _ = chips::readings("a1222", input);
     if let Some(date) = DateStamp::parse_iso(&text::decode(input)) {
         assert_eq!(date.iso().map(|iso| DateStamp::parse_iso(&iso)), Some(Some(date)));

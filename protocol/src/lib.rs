@@ -23,6 +23,7 @@ pub mod link;
 mod macros;
 pub mod messages;
 pub mod methods;
+pub mod retries;
 pub mod schema;
 pub mod shell;
 #[cfg(feature = "text-files")]

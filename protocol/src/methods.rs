@@ -2,7 +2,7 @@
 
 use crate::messages;
 use crate::schema::Field;
-pub use crate::traits::{ConfigPart, Effect, Queue, Stream, Traits};
+pub use crate::traits::{ConfigPart, Effect, InputKind, Queue, Stream, Traits};
 use crate::wire::Record;
 
 /// Calls the given macro with every row of the table: `number namespace.verb(Request) -> Reply, traits;`.
@@ -77,7 +77,7 @@ macro_rules! method_table {
             125 fs.patch(Patch) -> Written, Traits::DESTRUCTIVE.taking("steps_b64").internal();
             /// Who has written, edited or deleted which files on the disks, and what can be undone.
             126 fs.history(GetHistory) -> History, Traits::READ.lengthy();
-            /// Takes back the latest write, edit or delete of a path. Repeated, it goes further back.
+            /// Undoes the latest write, edit or delete of a path. Each further call goes one change further back.
             127 fs.undo(Undo) -> Undone, Traits::DESTRUCTIVE.lengthy();
             /// The characters of one of the Amiga's character sets.
             128 fs.charset(GetCharset) -> Characters, Traits::READ.internal();
@@ -109,8 +109,8 @@ macro_rules! method_table {
             303 sys.volumes(GetVolumes) -> Volumes, Traits::READ;
             /// The assigns, such as C and LIBS, and where they point.
             304 sys.assigns(GetAssigns) -> Assigns, Traits::READ;
-            /// The tasks that are ready to run, those that wait, and the processes that have crashed. The one that is
-            /// running, a worker of the daemon's, is not among them.
+            /// The tasks that are ready to run, those that wait, and the processes that have crashed. The running task,
+            /// which is a worker of the daemon, is not listed.
             305 sys.tasks(GetTasks) -> Tasks, Traits::READ;
             /// The libraries in memory, with their versions and how often each is open.
             306 sys.libraries(GetLibraries) -> Libraries, Traits::READ;
@@ -122,7 +122,7 @@ macro_rules! method_table {
             308 sys.ports(GetPorts) -> Ports, Traits::READ;
             /// The last alert (guru meditation) that exec recorded, decoded.
             309 sys.lastalert(GetLastAlert) -> LastAlert, Traits::READ;
-            /// Takes an alert's number apart.
+            /// Decodes an alert (guru meditation) number.
             310 sys.alert_decode(DecodeAlert) -> DecodedAlert, Traits::READ;
             /// Reads a global environment variable.
             311 sys.getenv(GetVariable) -> Variable, Traits::READ;
@@ -134,8 +134,8 @@ macro_rules! method_table {
             314 sys.modules(GetModules) -> Modules, Traits::READ;
             /// The programs that are registered with application.library.
             315 sys.applications(GetApplications) -> Applications, Traits::READ.in_queue(Queue::Applications);
-            /// The last lines of the kernel's debug output. The buffer does not wrap, so the verdict says whether it is
-            /// still taking text.
+            /// The last lines of the kernel's debug output. The buffer does not wrap, so `verdict` says whether it is
+            /// full and later lines are missing.
             316 sys.debug_ring(GetDebugRing) -> DebugRing, Traits::READ.naming_target();
             /// Which board this is, its processor, caches and AttnFlags, and which board resources it has.
             317 sys.hardware(GetHardware) -> Hardware, Traits::READ;
@@ -143,13 +143,13 @@ macro_rules! method_table {
             318 sys.pci(GetPci) -> PciDevices, Traits::READ;
             /// Lists symbols of an ELF file on the Amiga, without loading it.
             319 sys.symbols(GetSymbols) -> Symbols, Traits::READ.lengthy().named("sys.executable.symbols");
-            /// Flushes every volume and restarts the machine. QEMU guests stick afterwards, and an X5000 may.
+            /// Flushes every volume and restarts the machine. A QEMU guest hangs afterwards, and an X5000 may.
             320 sys.cold_reboot(ColdReboot) -> Rebooting, Traits::DESTRUCTIVE.confirmed().restarting();
             /// Asks the controller of an X5000 or A1222 for temperatures, voltages or the fan's speed.
             321 sys.mcu_cmd(McuCommand) -> McuReply, Traits::DESTRUCTIVE.in_queue(Queue::Board).naming_target();
             /// Reads 32-bit registers of the system on a chip (CCSR) of an X5000 or A1222.
             322 sys.read_ccsr(ReadCcsr) -> CcsrWords, Traits::PROBE.naming_target();
-            /// Reads memory in supervisor mode on an X5000 or A1222. An address that traps is an error.
+            /// Reads memory in supervisor mode on an X5000 or A1222. An unreadable address gives an error.
             323 sys.read_pa(ReadPrivileged) -> PrivilegedValues, Traits::PROBE.naming_target();
             /// The TLB1 entries of an X5000 (64) or A1222 (16).
             324 sys.tlb_dump(GetTlb) -> Tlb, Traits::PROBE.naming_target();
@@ -195,26 +195,27 @@ macro_rules! method_table {
             /// Where the pointer is, and which window gets the keys. Every input_ tool needs the gate to be opened on
             /// the Amiga, and `enabled = true` under [targets.NAME.input].
             600 input.state(GetState) -> State,
-                Traits::READ.in_queue(Queue::Desktop).naming_target().with_config(ConfigPart::Input);
+                Traits::READ.in_queue(Queue::Desktop).naming_target().with_config(ConfigPart::Input(InputKind::Uncounted));
             /// Types text into the active window through the Amiga's keymap, accents included. It stops if another
             /// window becomes active.
-            601 input.text(Type) -> Typed, Traits::DESTRUCTIVE.injecting().confirmed().named("input.type");
+            601 input.text(Type) -> Typed,
+                Traits::DESTRUCTIVE.injecting(InputKind::Text).confirmed().named("input.type");
             /// Presses and releases one key, with modifiers.
-            602 input.key(Key) -> Pressed, Traits::DESTRUCTIVE.injecting().confirmed();
+            602 input.key(Key) -> Pressed, Traits::DESTRUCTIVE.injecting(InputKind::Keys).confirmed();
             /// Moves the pointer to a point or by a distance.
-            603 input.mouse_move(MouseMove) -> Pointed, Traits::WRITE.injecting();
+            603 input.mouse_move(MouseMove) -> Pointed, Traits::WRITE.injecting(InputKind::Move);
             /// Clicks a gadget by reference or label, or a point on the screen or in a window. It refuses a gadget or a
             /// window's point that another window covers.
-            604 input.click(Click) -> Pointed, Traits::DESTRUCTIVE.injecting().confirmed();
+            604 input.click(Click) -> Pointed, Traits::DESTRUCTIVE.injecting(InputKind::Click).confirmed();
             /// Holds a button while the pointer moves from one point to another.
-            605 input.drag(Drag) -> Pointed, Traits::DESTRUCTIVE.injecting().confirmed();
+            605 input.drag(Drag) -> Pointed, Traits::DESTRUCTIVE.injecting(InputKind::Drag).confirmed();
             /// Turns the mouse wheel.
-            606 input.scroll(Scroll) -> Pointed, Traits::WRITE.injecting();
-            /// Picks a menu item with the mouse, letting go only once that item is highlighted.
-            607 input.menu(Menu) -> Picked, Traits::DESTRUCTIVE.injecting().confirmed();
+            606 input.scroll(Scroll) -> Pointed, Traits::WRITE.injecting(InputKind::Scroll);
+            /// Picks a menu item with the mouse, releasing the button only once that item is highlighted.
+            607 input.menu(Menu) -> Picked, Traits::DESTRUCTIVE.injecting(InputKind::Uncounted).confirmed();
 
-            /// Waits for alerts, crashes, and tasks, jobs and windows that come or go. Each call goes on where the last
-            /// one ended. Tasks and windows are sampled five times a second, so briefer ones are missed.
+            /// Waits for alerts, crashes, and tasks, jobs and windows that come or go. Each call continues where the
+            /// last one ended. Tasks and windows are sampled five times a second, so briefer ones are missed.
             700 events.wait(Wait) -> Events, Traits::READ;
 
             /// Shows a pop-up through Ringhio.
@@ -228,10 +229,10 @@ macro_rules! method_table {
             901 debug.symbol(GetSymbol) -> Symbol, Traits::PROBE.in_queue(Queue::Symbols);
             /// The call chain of one task, crashed or not, with the names of its functions.
             902 debug.stacktrace(GetStackTrace) -> StackTrace, Traits::PROBE.in_queue(Queue::Symbols);
-            /// Reads memory. An address that traps is an error.
+            /// Reads memory. An address that cannot be read gives an error, not a crash.
             903 debug.read_memory(ReadMemory) -> MemoryRead,
                 Traits::PROBE.giving("content_b64").naming_target().reading_memory();
-            /// Overwrites memory, all of it or none. Nothing protects the system from a wrong address.
+            /// Overwrites memory: either all the bytes or none. Nothing protects the system from a wrong address.
             904 debug.write_memory(WriteMemory) -> MemoryWritten, Traits::DESTRUCTIVE.taking("bytes_b64");
             /// Changes a saved register of one task.
             905 debug.write_register(WriteRegister) -> RegisterWritten, Traits::DESTRUCTIVE;
@@ -255,7 +256,7 @@ macro_rules! method_table {
             1004 sandbox.last_trap(GetLastTrap) -> LastTrap,
                 Traits::READ.naming_target().with_config(ConfigPart::Sandbox);
 
-            /// Checks that the volume is blank, is not the boot volume and has room, and that the staged media are sound.
+            /// Checks that the volume is blank, is not the boot volume and has room, and that the staged media are valid.
             1100 installer.preflight(Preflight) -> Checks, Traits::READ.lengthy().internal();
             /// Installs AmigaOS from the staged media as a job, or finishes an install that was cut short.
             1101 installer.run(Run) -> Report, Traits::DESTRUCTIVE.lengthy().internal();
@@ -281,29 +282,31 @@ macro_rules! method_table {
             /// Unpacks an LHA archive or an ISO image on the Amiga into an existing drawer, with protection, comments,
             /// dates and links. It needs no LhA command.
             1108 installer.apply_lha(ApplyLha) -> Applied, Traits::DESTRUCTIVE.lengthy().confirmed().naming_target();
-            /// Copies a tree on the Amiga, as fs_copy does, with the choices of the Copy command.
+            /// Copies a tree on the Amiga, as fs_copy does, with the options of the Copy command.
             1109 installer.copy_tree(CopyTree) -> TreeCopied, Traits::DESTRUCTIVE.lengthy().confirmed().naming_target();
             /// Inserts an ISO image into diskimage.device, in place of the unit's last one, and waits for its volume.
             1110 installer.mount_iso(MountIso) -> Mounted, Traits::WRITE.naming_target();
             /// Ejects the image in a unit of diskimage.device. The device stays mounted, as an empty drive.
             1111 installer.unmount_iso(UnmountIso) -> Unmounted, Traits::WRITE.naming_target();
+            /// The preflight for media that a host offers. It also says which of those files the install needs.
+            1112 installer.survey(Survey) -> Surveyed, Traits::READ.lengthy().internal();
 
             /// Whether an upgrade is under way, and how the latest one ended.
             1200 upgrade.status(GetStatus) -> Status, Traits::READ.internal();
-            /// Fails, and says why, if the daemon could not make way for a new one now.
+            /// Checks that the daemon could be replaced now, and fails with the reason if not.
             1201 upgrade.check(Check) -> Status, Traits::PROBE.internal();
             /// Stops serving and runs the staged daemon on trial.
             1202 upgrade.switch(Switch) -> Status, Traits::DESTRUCTIVE.internal();
-            /// Has the daemon that is on trial installed.
+            /// Installs the daemon that is running on trial.
             1203 upgrade.confirm(Confirm) -> Status, Traits::WRITE.internal();
 
             /// The ports of the running applications that may take ARexx commands.
             1300 rexx.ports(GetPorts) -> Ports, Traits::READ;
             /// Sends one command to an application's ARexx port, and gives RC and RESULT. For an application that
-            /// answers in variables, or heeds only scripts, use rexx_run.
+            /// returns its results in variables, or accepts commands only from scripts, use rexx_run.
             1301 rexx.send(Send) -> Answered, Traits::DESTRUCTIVE;
-            /// Runs an ARexx script, from a file or as text, as a job like that of exec_cmd. What it says is the output,
-            /// a number that it exits with is exit_code, and the number of an ARexx error is result2.
+            /// Runs an ARexx script, from a file or as text, as a job like that of exec_cmd. What it prints with SAY
+            /// is `output`, the number after EXIT is `exit_code`, and the number of an ARexx error is `result2`.
             1302 rexx.run(Run) -> Ran, Traits::DESTRUCTIVE;
 
             /// The other Amigas that this one knows.
@@ -315,11 +318,11 @@ macro_rules! method_table {
             /// Looks for other daemons on this Amiga's network.
             1403 peer.discover(Discover) -> Discovered, Traits::PROBE;
             /// Copies a file or a tree straight to or from a peer, as a job, with protection, comments and dates. Each
-            /// file is checked. Repeated, it sends only files whose content differs. It deletes nothing.
+            /// file is checked. Only files whose content differs are sent. It deletes nothing.
             1404 peer.copy(Copy) -> Copying, Traits::DESTRUCTIVE;
             /// Lets another Amiga write one file here, once.
             1405 peer.ticket(GetTicket) -> Ticket, Traits::WRITE.internal();
-            /// Sends a file to another Amiga on its ticket.
+            /// Sends a file to another Amiga, with a ticket from peer.ticket.
             1406 peer.push(Push) -> Pushed, Traits::WRITE.lengthy().internal();
             /// Connects to a peer, so that the caller's connection can be joined to it.
             1407 peer.dial(Dial) -> Dialled, Traits::READ.internal();
@@ -331,6 +334,11 @@ macro_rules! method_table {
             1501 lease.release(Release) -> Status, Traits::WRITE.despite_lease().naming_target();
             /// Who has reserved the machine, what for, and for how long.
             1502 lease.status(GetStatus) -> Status, Traits::READ.naming_target();
+
+            /// Runs a build that is on the Amiga. It makes the program runnable, removes old libraries from memory, uses
+            /// SandboxVM where it can, and returns the output, the exit code and the leaked memory, or the crash.
+            1600 dev.run(Run) -> Ran,
+                Traits::DESTRUCTIVE.lengthy().starting_job().with_config(ConfigPart::SandboxIfAsked).internal();
         }
     };
 }

@@ -3,7 +3,7 @@
 /// What a method does to the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// Changes nothing. Only these can be open to a read-only key.
+    /// Changes nothing. A read-only key can call no other methods.
     Read,
     /// Changes something, but loses nothing.
     Write,
@@ -26,16 +26,35 @@ pub enum Stream {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConfigPart {
     /// The target's `input` table.
-    Input,
+    Input(InputKind),
     /// The target's `sandbox` table.
     Sandbox,
-    /// The same, for a call with `sandbox: true`. The parameters that it fills in begin with `sandbox_`.
+    /// The `sandbox` table, if the call asks for the sandbox. The parameters that it fills in begin with `sandbox_`.
     SandboxIfAsked,
     /// The `defaults` table.
     Install,
 }
 
-/// A part of the machine that takes one call at a time. If it hangs, it holds only one worker.
+/// What an `input` method injects. A host counts its events by this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputKind {
+    /// The characters of `text`.
+    Text,
+    /// The keys of `keys` or `chord`.
+    Keys,
+    /// `count` clicks.
+    Click,
+    /// A drag in `steps` steps.
+    Drag,
+    /// A move of the pointer in `steps` steps.
+    Move,
+    /// `clicks` notches of the wheel.
+    Scroll,
+    /// Nothing, or events whose number does not depend on the parameters.
+    Uncounted,
+}
+
+/// A part of the machine that takes one call at a time, so that it blocks only one worker if it hangs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Queue {
@@ -51,7 +70,7 @@ pub enum Queue {
     Symbols,
 }
 
-/// What is known of a method besides its types.
+/// The properties of a method, besides its request and reply types.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Traits {
@@ -67,11 +86,12 @@ pub struct Traits {
     pub needs_full_key: bool,
     /// Whether the daemon refuses it without `confirm`.
     pub needs_confirm: bool,
-    /// Whether it only serves other tools and is not offered itself.
+    /// Whether it is only used by other tools, and is no MCP tool itself.
     pub internal: bool,
-    /// Whether it can keep a worker for long, if only by waiting for its turn at a file. Such calls never get the last workers.
+    /// Whether it can occupy a worker for long, if only by waiting for a file lock. Some workers are kept free of such
+    /// calls, so that quick ones still run.
     pub lengthy: bool,
-    /// Where it waits its turn.
+    /// The queue in which it waits for its part of the machine.
     pub queue: Option<Queue>,
     /// Whether a host adds the target's name to the result.
     pub names_target: bool,
@@ -113,6 +133,7 @@ impl Traits {
     /// A plain method that can lose data.
     pub const DESTRUCTIVE: Self = Self { effect: Effect::Destructive, ..Self::WRITE };
 
+    /// Gives it a stream to the daemon, which in JSON is this parameter.
     pub(crate) const fn taking(self, parameter: &'static str) -> Self {
         Self { stream: Stream::ToDaemon(parameter), lengthy: true, ..self }
     }
@@ -121,11 +142,12 @@ impl Traits {
         Self { takes_text: true, ..self }
     }
 
-    /// The same, although another caller has reserved the machine.
+    /// Lets it run while another caller has reserved the machine.
     pub const fn despite_lease(self) -> Self {
         Self { despite_lease: true, ..self }
     }
 
+    /// Gives it a stream from the daemon, which in JSON is this field of the result.
     pub(crate) const fn giving(self, field: &'static str) -> Self {
         Self { stream: Stream::FromDaemon(field), lengthy: true, ..self }
     }
@@ -134,7 +156,7 @@ impl Traits {
         Self { lengthy: true, ..self }
     }
 
-    /// The same, refused without `confirm`.
+    /// Makes it need `confirm`.
     pub const fn confirmed(self) -> Self {
         Self { needs_confirm: true, ..self }
     }
@@ -143,21 +165,22 @@ impl Traits {
         Self { internal: true, ..self }
     }
 
-    /// What else can hang counts as lengthy, so that it and the desktop together never take the last worker.
+    /// Puts it in a queue. Calls in any queue but the desktop's count as lengthy, so that hung queues cannot take every
+    /// worker.
     pub(crate) const fn in_queue(self, queue: Queue) -> Self {
         Self { queue: Some(queue), lengthy: self.lengthy || !matches!(queue, Queue::Desktop), ..self }
     }
 
-    /// The same, with the target's name in its result.
+    /// Adds the target's name to its result.
     pub const fn naming_target(self) -> Self {
         Self { names_target: true, ..self }
     }
 
-    pub(crate) const fn injecting(self) -> Self {
-        self.in_queue(Queue::Input).naming_target().with_config(ConfigPart::Input)
+    pub(crate) const fn injecting(self, kind: InputKind) -> Self {
+        self.in_queue(Queue::Input).naming_target().with_config(ConfigPart::Input(kind))
     }
 
-    /// The same, for what restarts or stops the machine.
+    /// Marks it as restarting or stopping the machine.
     pub const fn restarting(self) -> Self {
         Self { restarts: true, ..self }
     }

@@ -1,22 +1,25 @@
-//! What can be written on the command line.
+//! The flags and commands of the command line.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Parser, Subcommand, ValueEnum, value_parser};
 use fleet_client::config::{Config, Toolset};
 use fleet_client::discovery::{LONGEST_TIMEOUT_MS, Search, USUAL_TIMEOUT_MS};
 
-use super::{BadConfig, crash, files, job, watch};
+use super::output::warn;
+use super::session::TargetFlag;
+use super::{crash, files, history, job, mirror, report, suites, upgrade, watch};
 
 /// Lets AI clients and people drive AmigaOS 4.1 machines. Without a command it serves MCP on stdio.
 #[derive(Parser)]
 #[command(name = "amiga-fleet-mcp", version, after_help = "Start with --init, or without an Amiga with `demo`.")]
-pub struct Arguments {
+pub struct CommandLine {
     /// The config file [default: $AMIGA_FLEET_CONFIG, else amiga-fleet-mcp/config.toml in ~/.config or %APPDATA%]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Use no config and one simulated Amiga, `sim`, whose volumes are kept in DIR or else thrown away
+    /// Use no config and one simulated Amiga, `sim`, whose volumes are kept in DIR or else deleted at exit
     #[arg(long, global = true, value_name = "DIR", require_equals = true, conflicts_with = "config")]
     pub sim: Option<Option<PathBuf>>,
     /// Allow only the tools that change nothing
@@ -29,9 +32,9 @@ pub struct Arguments {
     #[arg(long, value_name = "ADDRESS", require_equals = true, num_args = 0..=1, default_missing_value = "")]
     pub http: Option<String>,
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub command: Option<CliCommand>,
 
-    /// Set up a machine and the MCP clients, by question and answer
+    /// Set up a machine and the MCP clients interactively
     #[arg(long, help_heading = "Setting up", conflicts_with_all = ["sim", "read_only", "toolset", "http"])]
     pub init: bool,
     /// With --init: ask nothing, and write a config without targets
@@ -45,39 +48,39 @@ pub struct Arguments {
     pub doctor: bool,
 
     /// Print the configured targets
-    #[arg(long, help_heading = "Looking")]
+    #[arg(long, help_heading = "Information")]
     pub inspect: bool,
     /// Ask each target whether it is up; the exit code is the number that are down
-    #[arg(long, help_heading = "Looking")]
+    #[arg(long, help_heading = "Information")]
     pub health_check: bool,
     /// Print the tools
-    #[arg(long, help_heading = "Looking", value_name = "FORMAT")]
+    #[arg(long, help_heading = "Information", value_name = "FORMAT")]
     #[arg(require_equals = true, num_args = 0..=1, default_missing_value = "text")]
-    pub list_tools: Option<Format>,
+    pub list_tools: Option<ToolListFormat>,
     /// Print the resources
-    #[arg(long, help_heading = "Looking")]
+    #[arg(long, help_heading = "Information")]
     pub list_resources: bool,
     /// Print the prompts
-    #[arg(long, help_heading = "Looking")]
+    #[arg(long, help_heading = "Information")]
     pub list_prompts: bool,
     /// Search for daemons; the exit code is 1 if none answers
-    #[arg(long, help_heading = "Looking")]
+    #[arg(long, help_heading = "Information")]
     discover: bool,
     /// Search at this address instead of the local networks; may be repeated
-    #[arg(long, help_heading = "Looking", value_name = "HOST[:PORT]")]
+    #[arg(long, help_heading = "Information", value_name = "HOST[:PORT]")]
     discover_at: Vec<String>,
     /// How long a search waits for answers
-    #[arg(long, help_heading = "Looking", value_name = "N", default_value_t = USUAL_TIMEOUT_MS)]
+    #[arg(long, help_heading = "Information", value_name = "N", default_value_t = USUAL_TIMEOUT_MS)]
     #[arg(value_parser = value_parser!(u64).range(1..=LONGEST_TIMEOUT_MS))]
     discover_timeout_ms: u64,
-    /// Leave the local networks out of a search
-    #[arg(long, help_heading = "Looking")]
+    /// Do not broadcast a search on the local networks
+    #[arg(long, help_heading = "Information")]
     no_broadcast: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    /// A line for each
+pub enum ToolListFormat {
+    /// One line for each tool
     Text,
     /// As MCP's tools/list
     Json,
@@ -86,40 +89,40 @@ pub enum Format {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// List a drawer of the Amiga
-    Ls(files::Ls),
+    Ls(files::LsCommand),
     /// Copy a file or a drawer from the Amiga
-    Get(files::Get),
+    Get(files::GetCommand),
     /// Copy files or folders to the Amiga
-    Put(files::Put),
-    /// Make a drawer like a folder, or a folder like a drawer, copying only what changed
-    Mirror(super::mirror::Mirror),
+    Put(files::PutCommand),
+    /// Synchronise a drawer with a folder, in either direction, copying only what changed
+    Mirror(mirror::MirrorCommand),
     /// List who has changed or deleted which files
-    History(super::history::History),
-    /// Take back the latest change of a file
-    Undo(super::history::Undo),
-    /// Run a command on the Amiga, show its output and end with its return code
-    Run(job::Run),
-    /// Deploy a build and run it, again whenever its files change
-    Watch(watch::Watch),
+    History(history::HistoryCommand),
+    /// Undo the latest change of a file
+    Undo(history::UndoCommand),
+    /// Run a command on the Amiga, show its output and exit with its return code
+    Run(job::RunCommand),
+    /// Deploy a build and run it, and repeat whenever its files change
+    Watch(watch::WatchCommand),
     /// Explain the latest crash, or those in a log
-    Crash(crash::Crash),
+    Crash(crash::CrashCommand),
     /// Save a screenshot
-    Shot(files::Shot),
+    Shot(files::ShotCommand),
     /// Call one tool and print its result as JSON
     Call {
         #[command(flatten)]
-        machine: Machine,
+        machine: TargetFlag,
         /// Such as fs_list
         tool: String,
         /// The parameters, such as '{"path": "SYS:"}'; - reads them from standard input
         json: Option<String>,
     },
     /// Run test suites, the built-in DOS checks or a machine's first checks; the exit code is 1 if a test fails
-    Test(super::suites::Test),
-    /// Write one zip file for a bug report: versions, checks, logs and crashes, and no key
-    Report(super::report::Report),
+    Test(suites::TestCommand),
+    /// Write a zip file for a bug report, with versions, checks, logs and crashes but no keys
+    Report(report::ReportCommand),
     /// Start a simulated Amiga, drive it through MCP and show each step
     Demo,
     /// Print a new key, for the config and for `MCPd --pair`
@@ -129,8 +132,8 @@ pub enum Command {
         /// The target [default: the default target]
         target: Option<String>,
     },
-    /// Replace MCPd on the Amiga; the old one comes back unless the new one answers
-    Upgrade(super::upgrade::Upgrade),
+    /// Replace MCPd on the Amiga; the old one is restored if the new one does not answer
+    Upgrade(upgrade::UpgradeCommand),
     /// Print the completion script for a shell
     Completions {
         /// The shell
@@ -138,24 +141,27 @@ pub enum Command {
     },
 }
 
-#[derive(Args)]
-pub struct Machine {
-    /// The machine [default: the default target]
-    #[arg(long, short, value_name = "NAME")]
-    pub target: Option<String>,
+/// An error in the config, which has an exit code of its own.
+#[derive(Debug)]
+pub struct BadConfig(anyhow::Error);
+
+impl Display for BadConfig {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
 }
 
-impl Arguments {
+impl CommandLine {
     pub fn config_path(&self) -> PathBuf {
         self.config.clone().unwrap_or_else(Config::default_path)
     }
 
-    /// The same, unless `--sim` takes its place.
+    /// The config file's path, or `None` with `--sim`, which uses no file.
     pub fn config_file(&self) -> Option<PathBuf> {
         self.sim.is_none().then(|| self.config_path())
     }
 
-    /// The config as the flags change it.
+    /// Reads the config, and applies the flags that override it.
     pub fn read_config(&self) -> Result<Config> {
         Ok(self.with_flags(match &self.sim {
             Some(root) => Config::simulated(root.clone()),
@@ -163,15 +169,17 @@ impl Arguments {
         }))
     }
 
-    /// The same, with its warnings printed and its mistakes given their exit code.
+    /// Reads the config, prints its warnings and starts the log. An error is a [`BadConfig`].
     pub fn load_config(&self) -> Result<Config> {
         let config = self.read_config().map_err(|error| anyhow!(BadConfig(error)))?;
-        config.warnings.iter().for_each(super::warn);
+        for warning in &config.warnings {
+            warn(warning);
+        }
         crate::logging::start(&config.settings);
         Ok(config)
     }
 
-    /// For what also works before there is a config.
+    /// Like [`Self::load_config`], but with an empty config if none was named and none exists.
     pub fn load_config_if_any(&self) -> Result<Config> {
         let is_wanted = self.sim.is_some() || self.config.is_some() || Config::default_path().exists();
         if is_wanted { self.load_config() } else { Ok(self.with_flags(Config::default())) }
@@ -183,7 +191,7 @@ impl Arguments {
         config
     }
 
-    /// Whether a flag asks for something in place of a command.
+    /// Whether there is a flag that takes the place of a command, such as `--doctor`.
     pub fn has_mode(&self) -> bool {
         let lists = self.list_tools.is_some() || self.list_resources || self.list_prompts;
         self.init
@@ -199,6 +207,7 @@ impl Arguments {
         self.discover || !self.discover_at.is_empty()
     }
 
+    /// The discovery search that the flags describe.
     pub fn search(&self) -> Search {
         let broadcast = self.no_broadcast.then_some(false);
         Search { addresses: self.discover_at.clone(), broadcast, timeout_ms: self.discover_timeout_ms }

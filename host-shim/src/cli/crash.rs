@@ -4,17 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use fleet_workflows::crash::CrashReport;
-use serde_json::json;
+use fleet_workflows::crash;
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::{print, warn};
+use super::exit_codes::FAILED;
+use super::output::{print, printable, warn};
+use super::session::{CliSession, TargetFlag};
 
 #[derive(Args)]
-pub struct Crash {
+pub struct CrashCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// The unstripped program, or a folder with programs and libraries
     #[arg(long, value_name = "PATH")]
     elf: Option<PathBuf>,
@@ -25,27 +24,39 @@ pub struct Crash {
     log: Option<PathBuf>,
 }
 
-impl Crash {
+impl CrashCommand {
     pub fn has_log(&self) -> bool {
         self.log.is_some()
     }
 
-    /// The exit code is 1 if no crash is found.
-    pub async fn run(&self, session: &mut Session) -> Result<u8> {
+    /// Prints the report, and returns the exit code.
+    pub async fn run(&self, session: &mut CliSession) -> Result<u8> {
         let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
-        let request = json!({"elf": text(&self.elf), "id": self.id, "log_path": text(&self.log)});
-        let report: CrashReport = session.call_for(&self.machine, "dev_crash_report", request).await?;
-        report.notes.iter().for_each(warn);
+        let request = crash::Request {
+            elf: text(&self.elf),
+            id: self.id.clone(),
+            log_path: text(&self.log),
+            ..Default::default()
+        };
+        let report = session.call_tool(&self.machine, &request).await?;
+        for note in &report.notes {
+            warn(note);
+        }
         let Some(crash) = &report.crash else {
             warn(report.summary);
-            return Ok(1);
+            return Ok(FAILED);
         };
-        report.saved_at.iter().try_for_each(|time| print(&format!("Saved at {time}\n")))?;
-        // A log's text must not steer the terminal.
-        print(&crash.to_string().replace(|it: char| it.is_control() && it != '\n', "?"))?;
+
+        if let Some(time) = &report.saved_at {
+            print(&format!("Saved at {time}\n"))?;
+        }
+        // Control characters in a log must not reach the terminal.
+        print(&crash.to_string().replace(|character: char| character.is_control() && character != '\n', "?"))?;
         if report.all.len() > 1 {
             print("\nAll crashes, oldest first:\n")?;
-            report.all.iter().try_for_each(|it| print(&format!("  {}  {}\n", it.id, it.summary)))?;
+            for listed in &report.all {
+                print(&format!("  {}  {}\n", listed.id, printable(&listed.summary)))?;
+            }
         }
         Ok(0)
     }

@@ -1,31 +1,36 @@
 //! `ls`, `get`, `put` and `shot`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use fleet_client::link::Watcher;
-use fleet_workflows::mirror::{amiga_name, host_path, local_files};
+use fleet_client::objects::to_object;
+use fleet_workflows::mirror::{Direction, amiga_name, host_path, local_files};
+use fleet_workflows::screenshot;
 use fleet_workflows::text::charset;
 use fleet_workflows::transfer::scripts::crlf_warning;
+use fleet_workflows::transfer::{Download, Upload};
 use protocol::amiga::charset::Charset;
 use protocol::amiga::path::ends_with_separator;
-use protocol::messages::fs::{Encoding, GetHistory};
-use protocol::{ErrorCode, Method};
-use serde_json::{Value, json};
+use protocol::messages::fs::{Encoding, Entry, GetHistory, Kind, List, Stat};
+use protocol::messages::wb::Region;
+use protocol::wire::Inline;
+use protocol::{ErrorCode, Method, Record};
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::{mirror, print, warn};
+use super::mirror;
+use super::output::{print, print_or_ignore, printable, warn};
+use super::session::{CliSession, TargetFlag};
 
-/// The most scripts of a folder that are warned of.
-const WARNINGS: usize = 10;
+/// The most warnings about scripts with CRLF line endings that one folder gets.
+const MAX_CRLF_WARNINGS: usize = 10;
 
 #[derive(Args)]
-pub struct Ls {
+pub struct LsCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// Also list the drawers inside
     #[arg(long, short = 'R')]
     recursive: bool,
@@ -37,13 +42,17 @@ pub struct Ls {
     path: String,
 }
 
-impl Ls {
-    pub async fn run(&self, session: &mut Session) -> Result<()> {
-        let (mut entries, too_deep) = self.entries(session).await?;
-        let steps = |entry: &Value| text(&entry["name"]).split('/').map(str::to_lowercase).collect::<Vec<_>>();
-        entries.sort_by_cached_key(steps);
+impl LsCommand {
+    pub async fn run(&self, session: &mut CliSession) -> Result<()> {
+        let status = session.call(&self.machine, &Stat { path: self.path.clone() }).await?;
+        if status.entry.0.r#type != Kind::DIR {
+            return if self.json { print_json(&[status]) } else { print(&line(&status.entry.0)) };
+        }
+        let (mut entries, too_deep) = self.list(session).await?;
+        // Sorting by the parts of the path keeps a drawer's contents right after it.
+        entries.sort_by_cached_key(|entry| entry.name.split('/').map(str::to_lowercase).collect::<Vec<_>>());
         if self.json {
-            print(&(serde_json::to_string_pretty(&entries)? + "\n"))?;
+            print_json(&entries)?;
         } else {
             print(&entries.iter().map(line).collect::<String>())?;
         }
@@ -51,50 +60,48 @@ impl Ls {
         Ok(())
     }
 
-    /// The entries, and the number of drawers whose contents are missing.
-    async fn entries(&self, session: &mut Session) -> Result<(Vec<Value>, u64)> {
-        let object = session.call(&self.machine, "fs_stat", json!({"path": self.path})).await?;
-        if object["type"] != "dir" {
-            return Ok((vec![object], 0));
-        }
+    /// The entries of every page, and the number of drawers that were too deep to be listed.
+    async fn list(&self, session: &mut CliSession) -> Result<(Vec<Entry>, u64)> {
         let target = session.fleet.target(self.machine.target.as_deref())?;
-        // A daemon without fs.history is of the first release or of MCP-AmigaOS4, and takes no more than 16.
+        // A daemon without fs.history is of the first release or of MCP-AmigaOS4, and lists at most 16 levels.
         let is_current = target.link().await?.has(GetHistory::INFO, &Watcher::default()).await?;
-        let max_depth = if is_current { mcpd_core::limits::TREE_DEPTH } else { 16 };
-        let (mut entries, mut next_offset, mut too_deep) = (Vec::new(), Some(0), 0);
-        while let Some(offset) = next_offset {
-            let request =
-                json!({"path": self.path, "recursive": self.recursive, "max_depth": max_depth, "offset": offset});
-            let page = session.call(&self.machine, "fs_list", request).await?;
-            entries.extend(page["entries"].as_array().into_iter().flatten().cloned());
-            next_offset = page["next_offset"].as_u64().filter(|next| *next > offset);
-            too_deep = page["too_deep"].as_u64().unwrap_or(0);
+        let max_depth = if is_current { mcpd_core::limits::TREE_DEPTH as u32 } else { 16 };
+        let mut request = List { path: self.path.clone(), recursive: self.recursive, max_depth, ..List::default() };
+        let mut entries = Vec::new();
+        loop {
+            let page = session.call(&self.machine, &request).await?;
+            entries.extend(page.entries);
+            match page.next_offset {
+                Some(next) if next > request.offset => request.offset = next,
+                _ => return Ok((entries, page.too_deep)),
+            }
         }
-        Ok((entries, too_deep))
     }
 }
 
-/// Text from the Amiga, without the characters that would steer a terminal.
-pub(super) fn text(value: &Value) -> String {
-    let visible = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
-    value.as_str().unwrap_or_default().chars().map(visible).collect()
+fn print_json(records: &[impl Record]) -> Result<()> {
+    let objects = records.iter().map(to_object).collect::<protocol::Result<Vec<_>>>()?;
+    print(&(serde_json::to_string_pretty(&objects)? + "\n"))
 }
 
-fn line(entry: &Value) -> String {
-    let (size, slash) = if entry["type"] == "dir" { ("Dir".into(), "/") } else { (entry["size"].to_string(), "") };
-    let (protection, date) = (text(&entry["protection"]), text(&entry["modified_iso"]).replace('T', " "));
-    let after = |mark: &str, field: &str| match text(&entry[field]) {
-        text if text.is_empty() => text,
-        text => format!("{mark}{text}"),
-    };
-    let (name, link, comment) = (text(&entry["name"]), after(" -> ", "link"), after("  : ", "comment"));
-    format!("{protection} {size:>10} {date:19} {name}{slash}{link}{comment}\n")
+/// One line of `ls`.
+fn line(entry: &Entry) -> String {
+    let (size, slash) = if entry.r#type == Kind::DIR { ("Dir".into(), "/") } else { (entry.size.to_string(), "") };
+    let date = entry.modified_iso.as_deref().unwrap_or_default().replace('T', " ");
+    let mut line = format!("{} {size:>10} {date:19} {}{slash}", entry.protection, entry.name);
+    if let Some(link) = entry.link.as_deref().filter(|link| !link.is_empty()) {
+        line += &format!(" -> {link}");
+    }
+    if !entry.comment.is_empty() {
+        line += &format!("  : {}", entry.comment);
+    }
+    printable(&line) + "\n"
 }
 
 #[derive(Args)]
-struct Transfer {
+struct TransferFlags {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// Afterwards read both files again and compare them
     #[arg(long)]
     verify: bool,
@@ -103,30 +110,28 @@ struct Transfer {
     resume: bool,
 }
 
-impl Transfer {
-    async fn run(&self, session: &mut Session, tool: &str, local: &str, remote: &str) -> Result<Value> {
-        let request = json!({"local_path": local, "remote_path": remote, "verify": self.verify, "resume": self.resume});
-        Ok(session.call(&self.machine, tool, request).await?)
-    }
-
-    async fn charset(&self, session: &mut Session) -> Result<Charset> {
+impl TransferFlags {
+    /// The Amiga's character set, in which it spells names.
+    async fn charset(&self, session: &mut CliSession) -> Result<Charset> {
         let link = session.fleet.target(self.machine.target.as_deref())?.link().await?;
         Ok(charset(link, Encoding::SYSTEM, &Watcher::default()).await?)
     }
 
-    /// A mirror always resumes, and a second one compares every file.
-    async fn tree(&self, session: &mut Session, local: &str, remote: &str, is_put: bool) -> Result<()> {
-        for _ in 0..=u8::from(self.verify) {
-            mirror::copy(session, &self.machine, local, remote, is_put).await?;
+    /// Copies a whole folder or drawer by mirroring it, which always resumes.
+    async fn copy_tree(&self, session: &mut CliSession, local: &str, remote: &str, direction: Direction) -> Result<()> {
+        mirror::copy(session, &self.machine, local, remote, direction).await?;
+        if self.verify {
+            // A second mirror compares every file.
+            mirror::copy(session, &self.machine, local, remote, direction).await?;
         }
         Ok(())
     }
 }
 
 #[derive(Args)]
-pub struct Get {
+pub struct GetCommand {
     #[command(flatten)]
-    transfer: Transfer,
+    flags: TransferFlags,
     /// The file or drawer on the Amiga
     remote: String,
     /// The file or folder here, or - for standard output
@@ -134,30 +139,39 @@ pub struct Get {
     local: String,
 }
 
-impl Get {
-    pub async fn run(&self, session: &mut Session) -> Result<()> {
-        let object = session.call(&self.transfer.machine, "fs_stat", json!({"path": self.remote})).await?;
-        if object["type"] == "dir" {
-            ensure!(self.local != "-", "{} is a drawer, which cannot go to standard output.", self.remote);
-            let mut local = Path::new(&self.local).to_owned();
-            if local.is_dir() || self.local.ends_with(std::path::is_separator) {
-                local = host_path(
-                    &local,
-                    object["name"].as_str().unwrap_or_default(),
-                    self.transfer.charset(session).await?,
-                );
-            }
-            return self.transfer.tree(session, &local.to_string_lossy(), &self.remote, false).await;
+impl GetCommand {
+    pub async fn run(&self, session: &mut CliSession) -> Result<()> {
+        let TransferFlags { machine, verify, resume } = &self.flags;
+        let entry = session.call(machine, &Stat { path: self.remote.clone() }).await?.entry.0;
+        if entry.r#type == Kind::DIR {
+            return self.get_drawer(session, &entry.name).await;
         }
         save(&self.local, async |local| {
-            let done = self.transfer.run(session, "fs_download", local, &self.remote).await?;
-            Ok(format!("{} -> {}, {} bytes\n", self.remote, text(&done["local_path"]), done["bytes_total"]))
+            let request = Download {
+                remote_path: self.remote.clone(),
+                local_path: local.into(),
+                verify: *verify,
+                resume: *resume,
+                ..Download::default()
+            };
+            let done = session.call_tool(machine, &request).await?.summary.0;
+            Ok(format!("{} -> {}, {} bytes\n", self.remote, printable(&done.local_path), done.bytes_total))
         })
         .await
     }
+
+    /// As with cp, the drawer goes into a folder that exists, and otherwise becomes the named folder.
+    async fn get_drawer(&self, session: &mut CliSession, name: &str) -> Result<()> {
+        ensure!(self.local != "-", "{} is a drawer, which cannot go to standard output.", self.remote);
+        let mut local = PathBuf::from(&self.local);
+        if local.is_dir() || self.local.ends_with(std::path::is_separator) {
+            local = host_path(&local, name, self.flags.charset(session).await?);
+        }
+        self.flags.copy_tree(session, &local.to_string_lossy(), &self.remote, Direction::FROM_AMIGA).await
+    }
 }
 
-/// Has a file written, and prints what `write` says about it. For `-` it prints the file itself.
+/// Lets `write` write the file `local`, and prints the line that it returns. For `-`, the file's content is printed.
 async fn save(local: &str, write: impl AsyncFnOnce(&str) -> Result<String>) -> Result<()> {
     if local != "-" {
         return print(&write(local).await?);
@@ -170,9 +184,9 @@ async fn save(local: &str, write: impl AsyncFnOnce(&str) -> Result<String>) -> R
 }
 
 #[derive(Args)]
-pub struct Put {
+pub struct PutCommand {
     #[command(flatten)]
-    transfer: Transfer,
+    flags: TransferFlags,
     /// The files or folders here
     #[arg(required = true, value_hint = ValueHint::AnyPath)]
     local: Vec<PathBuf>,
@@ -180,49 +194,79 @@ pub struct Put {
     remote: String,
 }
 
-impl Put {
-    pub async fn run(&self, session: &mut Session) -> Result<()> {
-        let mut remote = self.remote.clone();
-        // Otherwise the last of several files would be taken for a place on the Amiga.
+impl PutCommand {
+    pub async fn run(&self, session: &mut CliSession) -> Result<()> {
+        // Without this check, a forgotten destination would make the last local file the destination.
+        let remote = &self.remote;
         ensure!(remote.contains(':'), "{remote} is no place on the Amiga. End the command with one, such as RAM:.");
+        let paths = self.local_paths()?;
+        let remote = self.destination(session).await?;
+        for local in paths {
+            if Path::new(local).is_dir() {
+                self.put_folder(session, local, &remote).await?;
+            } else {
+                self.put_file(session, local, &remote).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The local paths as text. Two with the same name are an error, since one would replace the other.
+    fn local_paths(&self) -> Result<Vec<&str>> {
         let paths = self.local.iter().map(|local| local.to_str().with_context(|| not_utf8(local)));
         let paths = paths.collect::<Result<Vec<&str>>>()?;
-        let mut names = std::collections::HashSet::new();
+        let mut names = HashSet::new();
         for name in self.local.iter().filter_map(|local| local.file_name()) {
             let name = name.to_string_lossy();
-            ensure!(
-                names.insert(name.to_lowercase()),
-                "Two of the files would both be {name} on the Amiga. Rename one."
-            );
+            let is_new = names.insert(name.to_lowercase());
+            ensure!(is_new, "Two of the files would both be {name} on the Amiga. Rename one.");
         }
+        Ok(paths)
+    }
+
+    /// The destination, ending with a separator if it is a drawer.
+    async fn destination(&self, session: &mut CliSession) -> Result<String> {
+        let mut remote = self.remote.clone();
         if !ends_with_separator(&remote) {
-            match session.call(&self.transfer.machine, "fs_stat", json!({"path": remote})).await {
-                Ok(object) if object["type"] == "dir" => remote.push('/'),
+            match session.call(&self.flags.machine, &Stat { path: remote.clone() }).await {
+                Ok(status) if status.entry.0.r#type == Kind::DIR => remote.push('/'),
                 Err(error) if error.code != ErrorCode::NOT_FOUND => return Err(error.into()),
                 _ => ensure!(self.local.len() == 1, "{remote} is no drawer, so it cannot take several files."),
             }
         }
-        for local in paths {
-            if Path::new(local).is_dir() {
-                // As with cp, a folder goes into a drawer that exists, and `folder/.` means its contents.
-                let is_contents = local.rsplit(std::path::is_separator).find(|it| !it.is_empty()) == Some(".");
-                let name = Path::new(local).file_name().filter(|_| ends_with_separator(&remote) && !is_contents);
-                let charset = self.transfer.charset(session).await?;
-                let drawer = remote.clone() + &name.map(|_| amiga_name(local.as_ref(), charset)).unwrap_or_default();
-                self.transfer.tree(session, local, &drawer, true).await?;
-                let files = local_files(local.as_ref(), &[]).unwrap_or_default();
-                for warning in files.iter().filter_map(|file| crlf_warning(&file.path)).take(WARNINGS) {
-                    warn(warning);
-                }
-                continue;
-            }
-            let done = self.transfer.run(session, "fs_upload", local, &remote).await?;
-            if let Some(warning) = done["warning"].as_str() {
-                warn(warning);
-            }
-            // A reader that has gone is no reason to leave out the other files.
-            let _ = print(&format!("{local} -> {}, {} bytes\n", text(&done["remote_path"]), done["bytes_total"]));
+        Ok(remote)
+    }
+
+    /// As with cp, a folder goes into a drawer that exists, and `folder/.` means its contents.
+    async fn put_folder(&self, session: &mut CliSession, local: &str, remote: &str) -> Result<()> {
+        let is_contents = local.rsplit(std::path::is_separator).find(|part| !part.is_empty()) == Some(".");
+        let mut drawer = remote.to_owned();
+        if ends_with_separator(remote) && !is_contents && Path::new(local).file_name().is_some() {
+            drawer += &amiga_name(local.as_ref(), self.flags.charset(session).await?);
         }
+        self.flags.copy_tree(session, local, &drawer, Direction::TO_AMIGA).await?;
+
+        let files = local_files(local.as_ref(), &[]).unwrap_or_default();
+        for warning in files.iter().filter_map(|file| crlf_warning(&file.path)).take(MAX_CRLF_WARNINGS) {
+            warn(warning);
+        }
+        Ok(())
+    }
+
+    async fn put_file(&self, session: &mut CliSession, local: &str, remote: &str) -> Result<()> {
+        let request = Upload {
+            local_path: local.into(),
+            remote_path: remote.into(),
+            verify: self.flags.verify,
+            resume: self.flags.resume,
+            ..Upload::default()
+        };
+        let done = session.call_tool(&self.flags.machine, &request).await?;
+        if let Some(warning) = done.warning {
+            warn(warning);
+        }
+        let summary = done.summary.0;
+        print_or_ignore(&format!("{local} -> {}, {} bytes\n", printable(&summary.remote_path), summary.bytes_total));
         Ok(())
     }
 }
@@ -235,9 +279,9 @@ fn not_utf8(local: &Path) -> String {
 }
 
 #[derive(Args)]
-pub struct Shot {
+pub struct ShotCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// Only the window with this title, or a part of it
     #[arg(long, value_name = "TITLE")]
     window: Option<String>,
@@ -252,14 +296,22 @@ pub struct Shot {
     file: String,
 }
 
-impl Shot {
-    pub async fn run(&self, session: &mut Session) -> Result<()> {
+impl ShotCommand {
+    pub async fn run(&self, session: &mut CliSession) -> Result<()> {
         save(&self.file, async |file| {
-            let Self { machine, window, screen, scale, .. } = self;
-            let request =
-                json!({"save_path": file, "inline": false, "window": window, "screen_index": screen, "scale": scale});
-            let shot = session.call(machine, "wb_screenshot", request).await?;
-            Ok(format!("{}, {} x {} pixels\n", text(&shot["saved_to"]), shot["width"], shot["height"]))
+            let region =
+                Region { window: self.window.clone(), screen_index: self.screen.unwrap_or(0), ..Region::default() };
+            let request = screenshot::Request {
+                region: Inline(region),
+                scale: self.scale.unwrap_or(1),
+                save_path: Some(file.into()),
+                inline: false,
+                ..Default::default()
+            };
+            let shot = session.call_tool(&self.machine, &request).await?;
+            let picture = shot.picture.0;
+            let saved_to = printable(&shot.saved_to.unwrap_or_default());
+            Ok(format!("{saved_to}, {} x {} pixels\n", picture.width, picture.height))
         })
         .await
     }

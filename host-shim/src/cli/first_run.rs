@@ -4,23 +4,30 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use data_encoding::HEXLOWER;
-use serde_json::{Value, json};
+use fleet_client::tool::HostTool;
+use fleet_workflows::screenshot;
+use fleet_workflows::suites::RunDosChecks;
+use fleet_workflows::transfer::{Download, Mode, Summary, Upload};
+use protocol::Method;
+use protocol::messages::exec::Run;
+use protocol::messages::fs::{Delete, Kind, List, Stat};
+use protocol::messages::{proto, sys};
+use protocol::wire::Millis;
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::files::text;
-use super::suites::show;
+use super::output::{printable, show};
+use super::session::{CliSession, TargetFlag};
 
-/// Large enough to outlast the caches of the disk and the network.
+/// The size of the test file. It is larger than the caches of the disk and the network.
 const FILE_BYTES: usize = 20_000_000;
 const ROUND_TRIPS: u32 = 10;
 
-type Step = for<'a> fn(&'a mut FirstRun<'_>) -> futures_util::future::LocalBoxFuture<'a, Result<String>>;
+/// One check. It returns what it has seen, for its line of the output.
+type FirstRunStep = for<'a> fn(&'a mut FirstRun<'_>) -> futures_util::future::LocalBoxFuture<'a, Result<String>>;
 
-/// In the order of their risk. Each gives what it has seen.
-const STEPS: [(&str, Step); 11] = [
+/// The checks, from the least risky to the most.
+const STEPS: [(&str, FirstRunStep); 11] = [
     ("Connect", |run| Box::pin(run.connect())),
     ("Read SYS: and the volumes", |run| Box::pin(run.read_disks())),
     ("List the tasks", |run| Box::pin(run.list_tasks())),
@@ -35,16 +42,19 @@ const STEPS: [(&str, Step); 11] = [
 ];
 
 struct FirstRun<'a> {
-    session: &'a mut Session,
-    machine: &'a Machine,
+    session: &'a mut CliSession,
+    machine: &'a TargetFlag,
+    /// The drawer on the Amiga's disk that the user has named.
     drawer: &'a str,
     /// The only file that is written there.
     file: String,
+    /// A temporary folder on this computer.
     folder: &'a Path,
 }
 
-/// Says whether every step passed. Each is named before it is taken, so that the last line shows where a machine froze.
-pub async fn run(session: &mut Session, machine: &Machine, drawer: &str) -> Result<bool> {
+/// Runs the checks, and returns whether all passed. Each name is printed first, so the last line shows where a machine
+/// froze.
+pub async fn run(session: &mut CliSession, machine: &TargetFlag, drawer: &str) -> Result<bool> {
     session.fleet.target(machine.target.as_deref())?;
     let folder = fleet_client::private_folders::temporary().context("Cannot make a temporary folder")?;
     let file = protocol::tree::join(drawer, &format!("first-run-{}", HEXLOWER.encode(&fleet_client::random::<4>()?)));
@@ -65,88 +75,101 @@ pub async fn run(session: &mut Session, machine: &Machine, drawer: &str) -> Resu
     Ok(true)
 }
 
-fn count(list: &Value) -> usize {
-    list.as_array().map_or(0, Vec::len)
-}
-
-fn speed(transfer: &Value) -> String {
-    format!("{} MB in {} s, {} MiB/s", FILE_BYTES / 1_000_000, transfer["elapsed_s"], transfer["speed_mib_s"])
+fn speed(transfer: &Summary) -> String {
+    format!("{} MB in {:?} s, {:?} MiB/s", FILE_BYTES / 1_000_000, transfer.elapsed_s, transfer.speed_mib_s)
 }
 
 impl FirstRun<'_> {
-    async fn call(&mut self, tool: &str, parameters: Value) -> Result<Value> {
-        Ok(self.session.call(self.machine, tool, parameters).await?)
+    async fn call<M: Method>(&mut self, request: M) -> Result<M::Reply> {
+        Ok(self.session.call(self.machine, &request).await?)
+    }
+
+    async fn call_tool<T: HostTool>(&mut self, request: T) -> Result<T::Reply> {
+        Ok(self.session.call_tool(self.machine, &request).await?)
+    }
+
+    fn local_file(&self, name: &str) -> String {
+        self.folder.join(name).to_string_lossy().into()
     }
 
     async fn connect(&mut self) -> Result<String> {
-        let (daemon, system) =
-            (self.call("proto_version", json!({})).await?, self.call("sys_version", json!({})).await?);
+        let daemon = self.call(proto::GetVersion {}).await?;
+        let system = self.call(sys::GetVersion {}).await?;
         let started = Instant::now();
         for _ in 0..ROUND_TRIPS {
-            self.call("proto_version", json!({})).await?;
+            self.call(proto::GetVersion {}).await?;
         }
         let milliseconds = (started.elapsed() / ROUND_TRIPS).as_secs_f64() * 1000.0;
-        Ok(format!("{}, {}, {milliseconds:.1} ms a call", text(&daemon["server"]), text(&system["raw"])))
+        Ok(printable(&format!("{}, {}, {milliseconds:.1} ms a call", daemon.server, system.raw)))
     }
 
     async fn read_disks(&mut self) -> Result<String> {
-        let entries = count(&self.call("fs_list", json!({"path": "SYS:"})).await?["entries"]);
-        let volumes = count(&self.call("sys_volumes", json!({})).await?["volumes"]);
+        let entries = self.call(List { path: "SYS:".into(), ..List::default() }).await?.entries.len();
+        let volumes = self.call(sys::GetVolumes {}).await?.volumes.len();
         ensure!(entries > 0 && volumes > 0, "SYS: has {entries} entries, and there are {volumes} volumes");
-        let drawer = self.call("fs_stat", json!({"path": self.drawer})).await;
-        let is_drawer = drawer.context("Name a drawer that exists, on a volume that you could lose")?["type"] == "dir";
-        ensure!(is_drawer, "{} is no drawer", self.drawer);
+        let drawer = self.call(Stat { path: self.drawer.into() }).await;
+        let drawer = drawer.context("Name a drawer that exists, on a volume that you could lose")?;
+        ensure!(drawer.entry.0.r#type == Kind::DIR, "{} is no drawer", self.drawer);
         Ok(format!("{entries} entries, {volumes} volumes"))
     }
 
     async fn list_tasks(&mut self) -> Result<String> {
-        let tasks = self.call("sys_tasks", json!({})).await?;
-        let (ready, waiting) = (count(&tasks["ready"]), count(&tasks["waiting"]));
-        ensure!(waiting > 0, "No task is waiting");
-        Ok(format!("{ready} ready, {waiting} waiting"))
+        let tasks = self.call(sys::GetTasks {}).await?;
+        ensure!(!tasks.waiting.is_empty(), "No task is waiting");
+        Ok(format!("{} ready, {} waiting", tasks.ready.len(), tasks.waiting.len()))
     }
 
     async fn screenshot(&mut self) -> Result<String> {
-        let (started, file) = (Instant::now(), self.folder.join("screen.png"));
-        let shot = self.call("wb_screenshot", json!({"save_path": file, "inline": false})).await?;
-        Ok(format!("{} x {} pixels in {:.1} s", shot["width"], shot["height"], started.elapsed().as_secs_f64()))
+        let started = Instant::now();
+        let save_path = Some(self.local_file("screen.png"));
+        let picture =
+            self.call_tool(screenshot::Request { save_path, inline: false, ..Default::default() }).await?.picture.0;
+        Ok(format!("{} x {} pixels in {:.1} s", picture.width, picture.height, started.elapsed().as_secs_f64()))
     }
 
     async fn dos_checks(&mut self) -> Result<String> {
-        let report = self.call("tests_run_standard_dos_tests", json!({})).await?;
-        let failed = report["entries"].as_array().into_iter().flatten().find(|entry| entry["passed"] != true);
-        if let Some(entry) = failed {
-            anyhow::bail!("{}: {}", text(&entry["name"]), text(&entry["detail"]));
+        let checks = self.call_tool(RunDosChecks {}).await?.entries;
+        if let Some(failed) = checks.iter().find(|check| !check.passed) {
+            bail!(printable(&format!("{}: {}", failed.name, failed.detail.as_deref().unwrap_or_default())));
         }
-        ensure!(count(&report["entries"]) > 0, "No check has run");
-        Ok(format!("{} checks", count(&report["entries"])))
+        ensure!(!checks.is_empty(), "No check has run");
+        Ok(format!("{} checks", checks.len()))
     }
 
     async fn command(&mut self) -> Result<String> {
         let started = Instant::now();
-        let ran = self.call("exec_cmd", json!({"command": "Echo ready"})).await?;
-        ensure!(ran["exit_code"] == 0 && ran["output"] == "ready\n", "Echo gave {ran}");
+        let ran = self.call(Run { command: "Echo ready".into(), ..Run::default() }).await?;
+        ensure!(ran.job.0.exit_code == Some(0) && ran.output == "ready\n", "Echo gave {ran:?}");
         Ok(format!("{} ms", started.elapsed().as_millis()))
     }
 
     async fn break_command(&mut self) -> Result<String> {
         let started = Instant::now();
-        let ran = self.call("exec_cmd", json!({"command": "Wait 60", "time_limit_s": 1, "timeout_s": 20})).await?;
-        ensure!(ran["time_limit_reached"] == true && ran["exit_code"].is_number(), "Wait gave {ran}");
+        let request = Run {
+            command: "Wait 60".into(),
+            time_limit_s: Some(Millis(1000)),
+            timeout_s: Millis(20_000),
+            ..Run::default()
+        };
+        let job = self.call(request).await?.job.0;
+        ensure!(job.time_limit_reached && job.exit_code.is_some(), "Wait gave {job:?}");
         Ok(format!("Wait 60 ended after {:.1} s", started.elapsed().as_secs_f64()))
     }
 
-    /// Sends new bytes, which do not compress.
-    async fn send(&mut self, verify: bool) -> Result<Value> {
-        let (local, mut content) = (self.folder.join("sent"), vec![0; FILE_BYTES]);
-        getrandom::fill(&mut content).map_err(|error| anyhow::anyhow!("No random numbers: {error}"))?;
-        fs::write(&local, content)?;
-        let request = json!({"local_path": local, "remote_path": self.file, "transfer": "stream", "verify": verify});
-        self.call("fs_upload", request).await
+    /// Uploads a file of new random bytes, which do not compress.
+    async fn send(&mut self, verify: bool) -> Result<Summary> {
+        let mut content = vec![0; FILE_BYTES];
+        getrandom::fill(&mut content).map_err(|error| anyhow!("No random numbers: {error}"))?;
+        let local_path = self.local_file("sent");
+        fs::write(&local_path, content)?;
+        let remote_path = self.file.clone();
+        let request = Upload { local_path, remote_path, transfer: Mode::STREAM, verify, ..Upload::default() };
+        Ok(self.call_tool(request).await?.summary.0)
     }
 
     async fn upload(&mut self) -> Result<String> {
-        Ok(format!("{}, {}", self.file.clone(), speed(&self.send(false).await?)))
+        let transfer = self.send(false).await?;
+        Ok(format!("{}, {}", self.file, speed(&transfer)))
     }
 
     async fn replace(&mut self) -> Result<String> {
@@ -154,14 +177,16 @@ impl FirstRun<'_> {
     }
 
     async fn download(&mut self) -> Result<String> {
-        let local = self.folder.join("received");
-        let done = self.call("fs_download", json!({"local_path": local, "remote_path": self.file})).await?;
-        ensure!(fs::read(local)? == fs::read(self.folder.join("sent"))?, "{} differs from what was sent", self.file);
+        let request =
+            Download { local_path: self.local_file("received"), remote_path: self.file.clone(), ..Download::default() };
+        let done = self.call_tool(request).await?.summary.0;
+        let is_same = fs::read(self.local_file("received"))? == fs::read(self.local_file("sent"))?;
+        ensure!(is_same, "{} differs from what was sent", self.file);
         Ok(speed(&done))
     }
 
     async fn delete(&mut self) -> Result<String> {
-        self.call("fs_delete", json!({"path": self.file, "confirm": true})).await?;
+        self.call(Delete { path: self.file.clone(), ..Delete::default() }).await?;
         Ok(format!("{} is as it was", self.drawer))
     }
 }

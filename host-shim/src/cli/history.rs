@@ -2,18 +2,15 @@
 
 use anyhow::Result;
 use clap::Args;
-use protocol::messages::fs::{self, Change, Undone};
-use serde_json::json;
+use protocol::messages::fs::{Change, GetHistory, Undo};
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::files::text;
-use super::{print, warn};
+use super::output::{print, printable, warn};
+use super::session::{CliSession, TargetFlag};
 
 #[derive(Args)]
-pub struct History {
+pub struct HistoryCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// The most changes to list, up to 256
     #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
     limit: u32,
@@ -21,10 +18,10 @@ pub struct History {
     path: Option<String>,
 }
 
-impl History {
-    pub async fn run(&self, session: &mut Session) -> Result<()> {
-        let request = json!({"path": self.path, "limit": self.limit});
-        let history: fs::History = session.call_for(&self.machine, "fs_history", request).await?;
+impl HistoryCommand {
+    pub async fn run(&self, session: &mut CliSession) -> Result<()> {
+        let request = GetHistory { path: self.path.clone(), limit: self.limit };
+        let history = session.call(&self.machine, &request).await?;
         print(&history.changes.iter().map(line).collect::<String>())?;
         if history.changes.is_empty() {
             warn("The history has no such changes.");
@@ -39,28 +36,29 @@ fn line(change: &Change) -> String {
     let date = change.date.as_deref().unwrap_or_default().replace('T', " ");
     let action = change.undoes.map_or(change.action.name().into(), |undone| format!("undid {undone}"));
     let remark = if change.undo.0.undoable { "" } else { "  (cannot be undone)" };
-    let (path, by) = (text(&change.path.as_str().into()), text(&change.by.to_string().into()));
+    let path = printable(&change.path);
+    let by = printable(&change.by.to_string());
     format!("{:>5}  {date:19}  {action:<9} {path}  by {by}{remark}\n", change.change_id)
 }
 
 #[derive(Args)]
-pub struct Undo {
+pub struct UndoCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// Return to the state before this change of `history` [default: the latest that is not undone yet]
     #[arg(long, value_name = "NUMBER")]
     change: Option<u32>,
-    /// Go on even if the present file cannot be kept
+    /// Undo even if the current file cannot be saved in the history, and so is lost
     #[arg(long)]
     confirm: bool,
     /// The file, link or drawer
     path: String,
 }
 
-impl Undo {
-    pub async fn run(&self, session: &mut Session) -> Result<()> {
-        let request = json!({"path": self.path, "change_id": self.change, "confirm": self.confirm});
-        let done: Undone = session.call_for(&self.machine, "fs_undo", request).await?;
+impl UndoCommand {
+    pub async fn run(&self, session: &mut CliSession) -> Result<()> {
+        let request = Undo { path: self.path.clone(), change_id: self.change, confirm: self.confirm };
+        let done = session.call(&self.machine, &request).await?;
         if let Some(note) = &done.note {
             warn(note);
         }

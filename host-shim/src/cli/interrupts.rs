@@ -7,7 +7,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
 
-/// Keeps an interrupt that comes while nobody waits for one.
+/// A listener for interrupts. One that comes while nobody waits is kept for the next call of `next`.
 #[cfg(unix)]
 pub struct Interrupts(Signal, Signal);
 #[cfg(windows)]

@@ -6,29 +6,21 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use fleet_client::link::{Link, Watcher, polling};
-use protocol::messages::exec::{GetOutput, GetStatus, Job, JobState, STOP_TIME, Stop, wait_for_limit};
+use protocol::messages::exec::{GetOutput, GetStatus, Job, JobState, Run, STOP_TIME, Stop, wait_for_limit};
 use protocol::wire::Millis;
-use serde_json::json;
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::{is_broken_pipe, print, warn};
-
-// The codes that timeout(1) and Unix shells use for the like.
-pub const TIMED_OUT: u8 = 124;
-pub const NOT_RUN: u8 = 125;
-pub const INTERRUPTED: u8 = 130;
-pub const CRASHED: u8 = 139;
-const READER_GONE: u8 = 141;
+use super::exit_codes::{BROKEN_PIPE, CRASHED, INTERRUPTED, NOT_RUN, TIMED_OUT};
+use super::output::{is_broken_pipe, print, warn};
+use super::session::{CliSession, TargetFlag};
 
 const SHORTEST_POLL: Duration = Duration::from_millis(200);
-/// The daemon takes less, and says how much. This only ends an endless input.
+/// A bound against endless input. The daemon has a lower limit, and its error says which.
 const LONGEST_INPUT: u64 = 1 << 20;
 
 #[derive(Args)]
-pub struct Run {
+pub struct RunCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// The drawer to run in
     #[arg(long, value_name = "DRAWER")]
     cwd: Option<String>,
@@ -44,57 +36,70 @@ pub struct Run {
     /// Read standard input to its end first, and give it to the command
     #[arg(long)]
     stdin: bool,
-    /// An AmigaDOS command line, and then arguments that each stay one piece of text
+    /// An AmigaDOS command line, and then arguments, each of which is quoted as one word
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     words: Vec<String>,
 }
 
+/// Parses a flag that is a positive number of seconds.
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number above 0")
 }
 
-/// Rounded up, so that no time limit becomes 0.
+/// A duration in milliseconds, rounded up so that no time limit becomes 0.
 pub fn millis(duration: Duration) -> Millis {
     Millis(duration.as_nanos().div_ceil(1_000_000).clamp(1, u32::MAX.into()) as u64)
 }
 
-impl Run {
+impl RunCommand {
     /// Returns the exit code.
-    pub async fn run(&self, session: &mut Session) -> u8 {
+    pub async fn run(&self, session: &mut CliSession) -> u8 {
         self.start_and_follow(session).await.unwrap_or_else(|error| {
             warn(format_args!("{error:#}"));
             if session.cancel.is_cancelled() { INTERRUPTED } else { NOT_RUN }
         })
     }
 
-    async fn start_and_follow(&self, session: &mut Session) -> Result<u8> {
-        let stdin = tokio::select! {
-            input = tokio::task::spawn_blocking(if self.stdin { read_input } else { || Ok(None) }) => input??,
-            () = session.interrupts.next() => return Ok(INTERRUPTED),
-        };
+    async fn start_and_follow(&self, session: &mut CliSession) -> Result<u8> {
+        let mut stdin = None;
+        if self.stdin {
+            tokio::select! {
+                input = tokio::task::spawn_blocking(read_input) => stdin = Some(input??),
+                () = session.interrupts.next() => return Ok(INTERRUPTED),
+            }
+        }
         let (command, args) = self.words.split_first().context("There is no command")?;
-        let Self { machine, cwd, stack, priority, .. } = self;
         let time_limit = self.timeout.map(millis);
-        let request = json!({
-            "command": command, "args": args, "cwd": cwd, "stack": stack, "priority": priority, "stdin": stdin,
-            "timeout_s": 0, "max_bytes": 0, "time_limit_s": time_limit.map(|limit| limit.0 as f64 / 1000.0),
-        });
-        let started = session.call(machine, "exec_cmd", request).await?;
-        let job_id = started["job_id"].as_u64().context("The daemon named no job")? as u32;
-        let link = session.fleet.target(machine.target.as_deref())?.link().await?;
+        let defaults = Run::default();
+        // The call returns at once, and the output is fetched while the job runs.
+        let request = Run {
+            command: command.clone(),
+            args: Some(args.to_vec()),
+            cwd: self.cwd.clone(),
+            stack: self.stack.unwrap_or(defaults.stack),
+            priority: self.priority,
+            stdin,
+            timeout_s: Millis(0),
+            max_bytes: 0,
+            time_limit_s: time_limit,
+            ..defaults
+        };
+        let job_id = session.call(&self.machine, &request).await?.job.0.job_id;
+        let link = session.fleet.target(self.machine.target.as_deref())?.link().await?;
         let mut job =
-            Follower { link, job_id, offset: 0, is_heard: true, give_up_after: time_limit.map(wait_for_limit) };
+            JobFollower { link, job_id, offset: 0, can_print: true, give_up_after: time_limit.map(wait_for_limit) };
 
         let code = tokio::select! {
             ended = job.follow() => match ended {
                 Ok(ended) => return Ok(exit_code(&ended)),
-                Err(error) if is_broken_pipe(&error) => READER_GONE,
+                Err(error) if is_broken_pipe(&error) => BROKEN_PIPE,
                 Err(error) => return Err(error.context(format!("Job {job_id} may still run, but cannot be followed"))),
             },
             () = session.cancel.cancelled() => INTERRUPTED,
             () = session.interrupts.next() => INTERRUPTED,
         };
+        // We are about to exit, so the job is stopped. Another interrupt gives up waiting for that.
         let stopped = tokio::select! {
             stopped = tokio::time::timeout(Duration::from_millis(STOP_TIME.0), job.stop()) => {
                 stopped.ok().and_then(Result::ok)
@@ -109,29 +114,32 @@ impl Run {
     }
 }
 
+/// Warns that a job has not ended although it was sent a break.
 pub fn report_survivor(job_id: u32) {
     warn(format_args!("Job {job_id} may still run: AmigaOS cannot end a program that ignores a break."));
 }
 
-fn read_input() -> Result<Option<String>> {
+fn read_input() -> Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(LONGEST_INPUT + 1).read_to_end(&mut bytes).context("Cannot read standard input")?;
     ensure!(bytes.len() as u64 <= LONGEST_INPUT, "The input is too long. Send it with `put`, and redirect it with <.");
-    let text = String::from_utf8(bytes).unwrap_or_else(|it| encoding_rs::mem::decode_latin1(it.as_bytes()).into());
-    Ok(Some(text.trim_start_matches('\u{feff}').into()))
+    let text =
+        String::from_utf8(bytes).unwrap_or_else(|error| encoding_rs::mem::decode_latin1(error.as_bytes()).into());
+    Ok(text.trim_start_matches('\u{feff}').into())
 }
 
-struct Follower<'a> {
+/// Polls a job for its output, and prints it.
+struct JobFollower<'a> {
     link: &'a Link,
     job_id: u32,
     offset: u64,
-    /// Whether standard output still takes anything.
-    is_heard: bool,
+    /// False once writing to standard output has failed.
+    can_print: bool,
     /// A job that is older than this has ignored the breaks at its time limit.
     give_up_after: Option<Millis>,
 }
 
-impl Follower<'_> {
+impl JobFollower<'_> {
     /// Prints the output until the job ends, or outlasts its time limit.
     /// It can be dropped and called again without losing any.
     async fn follow(&mut self) -> Result<Job> {
@@ -146,8 +154,11 @@ impl Follower<'_> {
                 last_output = Instant::now();
             }
             self.offset += u64::from(range.bytes);
-            if self.is_heard {
-                print(&range.output).inspect_err(|_| self.is_heard = false)?;
+            if self.can_print
+                && let Err(error) = print(&range.output)
+            {
+                self.can_print = false;
+                return Err(error);
             }
             if range.eof || self.has_ignored_its_limit(&range.job.0) {
                 return Ok(range.job.0);
@@ -170,13 +181,14 @@ impl Follower<'_> {
     }
 }
 
+/// Warns of anything unusual about a job's end, and gives the exit code for it.
 fn exit_code(job: &Job) -> u8 {
     report_crash(job);
     if let Some(hint) = &job.hint {
         warn(format_args!("{hint}."));
     }
     if job.output_limit_reached {
-        warn("The output is incomplete: the job printed more than the daemon keeps, which in ours is job_output_mb.");
+        warn("The output is incomplete: the job printed more than the daemon keeps (the setting job_output_mb).");
     }
     if job.time_limit_reached {
         warn("The time is up, so the job was sent a break.");

@@ -2,33 +2,32 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueHint};
-use serde_json::{Value, json};
+use fleet_client::objects::to_object;
+use fleet_workflows::mirror::{Direction, Mirror, Mirrored};
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::files::text;
-use super::{print, warn};
+use super::output::{print, print_or_ignore, printable, warn};
+use super::session::{CliSession, TargetFlag};
 
 #[derive(Args)]
-pub struct Mirror {
+pub struct MirrorCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// Only say what would be done
     #[arg(long, short = 'n')]
     dry_run: bool,
     /// Neither copy nor delete this, such as '*.o' or /build; may be repeated
     #[arg(long, short = 'x', value_name = "PATTERN")]
     exclude: Vec<String>,
-    /// Also delete what the source lacks; needs --confirm or --dry-run
+    /// Also delete what is not in the source; needs --confirm or --dry-run
     #[arg(long)]
     delete: bool,
     /// Confirm --delete
     #[arg(long)]
     confirm: bool,
-    /// Also replace and delete what is protected against that on the Amiga
+    /// Also replace and delete files that are write- or delete-protected on the Amiga
     #[arg(long)]
     force: bool,
-    /// Take a backed-up file for unchanged if its size and date are
+    /// In a backup, treat a file as unchanged if its size and date are the same
     #[arg(long)]
     quick: bool,
     /// Print the result as JSON
@@ -37,12 +36,12 @@ pub struct Mirror {
     /// A folder here or a drawer on the Amiga, or a single file
     #[arg(value_hint = ValueHint::AnyPath)]
     from: String,
-    /// What is to have the same contents, on the other side
+    /// The destination, on the other machine
     #[arg(value_hint = ValueHint::AnyPath)]
     to: String,
 }
 
-/// `C:dir` is the Amiga's even on Windows, where `C:\dir` and `C:/dir` are not.
+/// Whether a path is an Amiga's. `C:dir` is, even on Windows, while `C:\dir` and `C:/dir` are local.
 fn is_on_amiga(path: &str) -> bool {
     path.split_once(':').is_some_and(|(volume, rest)| {
         let is_drive = volume.len() == 1 && rest.starts_with(['/', '\\']);
@@ -50,66 +49,120 @@ fn is_on_amiga(path: &str) -> bool {
     })
 }
 
-impl Mirror {
-    pub async fn run(&self, session: &mut Session) -> Result<()> {
+impl MirrorCommand {
+    pub async fn run(&self, session: &mut CliSession) -> Result<()> {
         let (direction, local, remote) = match (is_on_amiga(&self.from), is_on_amiga(&self.to)) {
-            (false, true) => ("to_amiga", &self.from, &self.to),
-            (true, false) => ("from_amiga", &self.to, &self.from),
+            (false, true) => (Direction::TO_AMIGA, &self.from, &self.to),
+            (true, false) => (Direction::FROM_AMIGA, &self.to, &self.from),
             _ => bail!("One path must be on the Amiga, such as Work:app, and the other here, such as ./app."),
         };
-        let Self { dry_run, exclude, delete, confirm, force, quick, .. } = self;
-        ensure!(!delete || *confirm || *dry_run, "--delete needs --confirm. See first what would go, with --dry-run.");
-        let request = json!({
-            "local_path": local, "remote_path": remote, "direction": direction, "dry_run": dry_run, "exclude": exclude,
-            "delete": delete, "confirm": confirm, "force": force, "quick": quick,
-        });
-        let done = session.call(&self.machine, "fs_mirror", request).await?;
-        let shown = match self.json {
-            true => serde_json::to_string_pretty(&done)? + "\n",
-            false => changes(&done) + &summary(&self.from, &self.to, &done),
+        if self.delete && !self.confirm && !self.dry_run {
+            bail!("--delete needs --confirm. See first what would go, with --dry-run.");
+        }
+        let request = Mirror {
+            local_path: local.clone(),
+            remote_path: remote.clone(),
+            direction,
+            exclude: self.exclude.clone(),
+            delete: self.delete,
+            confirm: self.confirm,
+            dry_run: self.dry_run,
+            force: self.force,
+            quick: self.quick,
+            ..Mirror::default()
         };
-        let printed = print(&shown);
-        conclude(&done).and(printed)
+        let done = session.call_tool(&self.machine, &request).await?;
+
+        let printed = if self.json {
+            let target = &session.fleet.target(self.machine.target.as_deref())?.config.name;
+            let mut result = to_object(&done)?;
+            result.shift_insert(0, "target".into(), target.as_str().into());
+            print(&(serde_json::to_string_pretty(&result)? + "\n"))
+        } else {
+            print(&(changes(&done) + &summary(&request, &done)))
+        };
+        // An incomplete mirror is an error even if the reader of our output has gone.
+        report_problems(&done)?;
+        printed
     }
 }
 
 /// Copies a whole folder or drawer, and deletes nothing.
-pub async fn copy(session: &mut Session, machine: &Machine, local: &str, remote: &str, is_put: bool) -> Result<()> {
-    let (direction, from, to) = if is_put { ("to_amiga", local, remote) } else { ("from_amiga", remote, local) };
-    let request = json!({"local_path": local, "remote_path": remote, "direction": direction});
-    let done = session.call(machine, "fs_mirror", request).await?;
-    let _ = print(&summary(from, to, &done));
-    conclude(&done)
+pub async fn copy(
+    session: &mut CliSession,
+    machine: &TargetFlag,
+    local: &str,
+    remote: &str,
+    direction: Direction,
+) -> Result<()> {
+    let request = Mirror { local_path: local.into(), remote_path: remote.into(), direction, ..Mirror::default() };
+    let done = session.call_tool(machine, &request).await?;
+    print_or_ignore(&summary(&request, &done));
+    report_problems(&done)
 }
 
-/// The entries of one of the reply's lists as lines, and how many more there are.
-fn lines(done: &Value, list: &str, line: impl Fn(&Value) -> String) -> Vec<String> {
-    let mut lines: Vec<String> = done[list].as_array().into_iter().flatten().map(line).collect();
-    let more = done[format!("{list}_count")].as_u64().unwrap_or(0).saturating_sub(lines.len() as u64);
-    lines.extend((more > 0).then(|| format!("and {more} more")));
+/// The lines of a list that may have been cut, and a last line for the entries that it lacks.
+fn with_remainder(lines: impl Iterator<Item = String>, count: u64) -> Vec<String> {
+    let mut lines: Vec<String> = lines.map(|line| printable(&line)).collect();
+    let more = count.saturating_sub(lines.len() as u64);
+    if more > 0 {
+        lines.push(format!("and {more} more"));
+    }
     lines
 }
 
-fn changes(done: &Value) -> String {
-    let of_list = |list| lines(done, list, text).into_iter().map(move |line| format!("{list:8}{line}\n"));
-    ["created", "copied", "updated", "deleted"].into_iter().flat_map(of_list).collect()
-}
-
-fn summary(from: &str, to: &str, done: &Value) -> String {
-    let counted = ["created", "updated", "deleted", "unchanged", "excluded", "skipped", "failed"];
-    let counts = counted.map(|name| (&done[format!("{name}_count")], name));
-    let rest: String =
-        counts.iter().filter(|(count, _)| **count != 0).map(|(count, name)| format!(", {count} {name}")).collect();
-    let dry = if done["dry_run"] == true { " (dry run: nothing was changed)" } else { "" };
-    format!("{from} -> {to}, {} copied with {} bytes{rest}{dry}\n", done["copied_count"], done["bytes_sent"])
-}
-
-/// Tells what was skipped or failed. A failure is an error.
-fn conclude(done: &Value) -> Result<()> {
-    for list in ["skipped", "failed"] {
-        let problem = |it: &Value| format!("{}: {}", text(&it["path"]), text(&it["reason"]));
-        lines(done, list, problem).iter().for_each(|line| warn(format_args!("{list} {line}")));
+/// A line for each path that was changed.
+fn changes(done: &Mirrored) -> String {
+    let mut text = String::new();
+    for (change, paths, count) in [
+        ("created", &done.created, done.created_count),
+        ("copied", &done.copied, done.copied_count),
+        ("updated", &done.updated, done.updated_count),
+        ("deleted", &done.deleted, done.deleted_count),
+    ] {
+        for line in with_remainder(paths.iter().cloned(), count) {
+            text += &format!("{change:8}{line}\n");
+        }
     }
-    ensure!(done["ok"] == true, "The mirror is not complete.");
+    text
+}
+
+/// The last line, with the totals.
+fn summary(request: &Mirror, done: &Mirrored) -> String {
+    let (from, to) = match request.direction {
+        Direction::TO_AMIGA => (&request.local_path, &request.remote_path),
+        _ => (&request.remote_path, &request.local_path),
+    };
+    let mut line = format!("{from} -> {to}, {} copied with {} bytes", done.copied_count, done.bytes_sent);
+    for (count, name) in [
+        (done.created_count, "created"),
+        (done.updated_count, "updated"),
+        (done.deleted_count, "deleted"),
+        (done.unchanged_count, "unchanged"),
+        (done.excluded_count, "excluded"),
+        (done.skipped_count, "skipped"),
+        (done.failed_count, "failed"),
+    ] {
+        if count > 0 {
+            line += &format!(", {count} {name}");
+        }
+    }
+    if done.dry_run {
+        line += " (dry run: nothing was changed)";
+    }
+    line + "\n"
+}
+
+/// Warns of each path that was skipped or has failed, and fails if the mirror is not complete.
+fn report_problems(done: &Mirrored) -> Result<()> {
+    for (label, problems, count) in
+        [("skipped", &done.skipped, done.skipped_count), ("failed", &done.failed, done.failed_count)]
+    {
+        let lines = problems.iter().map(|problem| format!("{}: {}", problem.path, problem.reason));
+        for line in with_remainder(lines, count) {
+            warn(format_args!("{label} {line}"));
+        }
+    }
+    ensure!(done.ok, "The mirror is not complete.");
     Ok(())
 }

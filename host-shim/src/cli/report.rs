@@ -10,33 +10,39 @@ use clap::{Args, ValueHint};
 use fleet_client::VERSION;
 use fleet_client::archive::without_keys;
 use fleet_client::fleet::{Fleet, Target};
-use fleet_client::link::Watcher;
+use fleet_client::objects::error_object;
 use fleet_workflows::crash::store::Store;
 use futures_util::future::join_all;
 use protocol::json::Object;
-use protocol::messages::sys::SELF_TEST_REPORT;
-use protocol::{Error, ErrorCode};
-use serde_json::{Value, json};
+use protocol::messages::fs::{ReadText, Text};
+use protocol::messages::proto;
+use protocol::messages::sys::{self, GetDebugRing, GetLog, SELF_TEST_REPORT};
+use protocol::{Error, ErrorCode, Method};
+use serde_json::Value;
 use zip::ZipArchive;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
-use super::arguments::Arguments;
-use super::{block_on, print, with_fleet};
-use crate::{logging, setup, tools};
+use super::arguments::CommandLine;
+use super::output::print;
+use super::runtime::{block_on, with_fleet};
+use crate::tools::{TOOLS, typed};
+use crate::{logging, setup};
 
 /// The first two files of every report.
 const VERSIONS: &str = "versions.txt";
 const DIAGNOSIS: &str = "doctor.txt";
-/// The latest crashes of each target that go in.
+/// How many lines of the daemon's log and of the debug output are included.
+const LINES: u32 = 500;
+/// How many of each target's latest crashes are included.
 const CRASHES: usize = 10;
-/// How long an Amiga gets for each answer. It may be the frozen one that the report is about.
+/// The timeout of each call. The report may be about a machine that has frozen.
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Each file's name in the zip file, and its text.
-type Files = Vec<(String, String)>;
+type ReportFiles = Vec<(String, String)>;
 
 #[derive(Args)]
-pub struct Report {
+pub struct ReportCommand {
     /// Only this machine [default: all]
     #[arg(long, short, value_name = "NAME")]
     target: Option<String>,
@@ -45,10 +51,10 @@ pub struct Report {
     file: PathBuf,
 }
 
-impl Report {
-    pub fn write(&self, arguments: &Arguments) -> Result<()> {
+impl ReportCommand {
+    pub fn write(&self, arguments: &CommandLine) -> Result<()> {
         let shown = self.file.display();
-        ensure!(may_be_replaced(&self.file), "{shown} exists and is no earlier report. Name another file.");
+        ensure!(may_be_replaced(&self.file), "{shown} exists and is not an earlier report. Name another file.");
         let diagnosis = block_on(setup::examine(arguments.config_file().as_deref(), arguments.read_config()))?;
         let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
         let versions = format!("amiga-fleet-mcp {VERSION} on {os} {arch}\nwritten {:.0}\n", jiff::Timestamp::now());
@@ -61,8 +67,8 @@ impl Report {
         print(&format!("{names}Wrote {shown}. It has no key, but it has paths, addresses and programs' output.\n"))
     }
 
-    async fn collect(&self, fleet: &Fleet) -> Result<Files> {
-        let mut files = Files::new();
+    async fn collect(&self, fleet: &Fleet) -> Result<ReportFiles> {
+        let mut files = ReportFiles::new();
         for name in logging::FILES {
             if let Ok(log) = fs::read(fleet.settings.log_dir.join(name)) {
                 files.push((name.into(), String::from_utf8_lossy(&log).into()));
@@ -78,7 +84,7 @@ impl Report {
     }
 }
 
-/// Whether nothing is there, or an empty file, or an earlier report.
+/// Whether the path may be written: it does not exist, or is an empty file or an earlier report.
 fn may_be_replaced(path: &Path) -> bool {
     let is_report = || {
         let zip = ZipArchive::new(File::open(path).ok()?).ok()?;
@@ -90,31 +96,34 @@ fn may_be_replaced(path: &Path) -> bool {
     }
 }
 
-async fn of_target(fleet: &Fleet, target: &Target) -> Files {
-    let ask = async |tool: &str, mut parameters: Value| {
-        parameters["target"] = target.config.name.as_str().into();
-        let (parameters, watcher) = (parameters.as_object().cloned().unwrap_or_default(), Watcher::default());
-        let answer =
-            tokio::time::timeout(TIMEOUT, crate::tools::call(tools::find(tool)?, fleet, parameters, &watcher)).await;
-        answer.unwrap_or_else(|_| Err(Error::new(ErrorCode::TIMEOUT, "The Amiga did not answer in time")))
-    };
-    let as_text = |answer: protocol::Result<Object>| {
-        format!("{:#}\n", Value::from(answer.unwrap_or_else(|error| fleet_client::objects::error_object(&error))))
-    };
-    let daemon = ask("proto_version", json!({})).await;
+/// Calls a method, and gives up after [`TIMEOUT`].
+async fn ask<M: Method>(fleet: &Fleet, target: &Target, request: M) -> protocol::Result<Object> {
+    let answer = tokio::time::timeout(TIMEOUT, TOOLS.call_method(fleet, target, &request)).await;
+    answer.unwrap_or_else(|_| Err(Error::new(ErrorCode::TIMEOUT, "The Amiga did not answer in time")))
+}
+
+/// A file that holds a call's result, or its error.
+fn json_file(name: &str, answer: protocol::Result<Object>) -> (String, String) {
+    let object = answer.unwrap_or_else(|error| error_object(&error));
+    (name.into(), format!("{:#}\n", Value::from(object)))
+}
+
+/// The files about one machine, in a folder with its name.
+async fn of_target(fleet: &Fleet, target: &Target) -> ReportFiles {
+    let daemon = ask(fleet, target, proto::GetVersion {}).await;
     let is_up = daemon.is_ok();
-    let mut files = vec![("daemon.json".to_owned(), as_text(daemon))];
+    let mut files = vec![json_file("daemon.json", daemon)];
     if is_up {
-        for (name, tool, parameters) in [
-            ("log.json", "sys_log", json!({"limit": 500, "hide_arguments": true})),
-            ("amigaos.json", "sys_version", json!({})),
-            ("hardware.json", "sys_hardware", json!({})),
-            ("debug-output.json", "sys_debug_ring", json!({"max_lines": 500})),
-        ] {
-            files.push((name.into(), as_text(ask(tool, parameters).await)));
-        }
-        let self_test = match ask("fs_read_text", json!({"path": SELF_TEST_REPORT})).await {
-            Ok(read) => read["text"].as_str().unwrap_or_default().into(),
+        let log = GetLog { limit: LINES, hide_arguments: true, ..GetLog::default() };
+        files.push(json_file("log.json", ask(fleet, target, log).await));
+        files.push(json_file("amigaos.json", ask(fleet, target, sys::GetVersion {}).await));
+        files.push(json_file("hardware.json", ask(fleet, target, sys::GetHardware {}).await));
+        let debug_output = GetDebugRing { max_lines: LINES, ..GetDebugRing::default() };
+        files.push(json_file("debug-output.json", ask(fleet, target, debug_output).await));
+
+        let read = ReadText { path: SELF_TEST_REPORT.into(), ..ReadText::default() };
+        let self_test = match ask(fleet, target, read).await.and_then(typed::reply::<Text>) {
+            Ok(read) => read.text,
             Err(error) => {
                 format!("{}. Run `MCPd --selftest` on the Amiga, and make the report again.\n", error.message)
             }
@@ -128,8 +137,8 @@ async fn of_target(fleet: &Fleet, target: &Target) -> Files {
     files.into_iter().map(|(name, text)| (format!("{}/{name}", target.folder_name()), text)).collect()
 }
 
-/// Like any temporary file, it can be read only by its owner.
-fn save(path: &Path, files: &Files) -> Result<()> {
+/// Writes the zip file with every key removed. Only its owner can read it, since it starts as a temporary file.
+fn save(path: &Path, files: &ReportFiles) -> Result<()> {
     let mut temporary = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     let mut zip = ZipWriter::new(temporary.as_file_mut());
     for (name, text) in files {

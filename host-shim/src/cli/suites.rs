@@ -10,19 +10,14 @@ use fleet_workflows::suites::junit::{self, legal};
 use fleet_workflows::suites::{Entry, Plan, RunSuite};
 use protocol::{Error, ErrorCode};
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::{print, warn};
-
-const FAILED: u8 = 1;
-// As those of `run`.
-const NOT_RUN: u8 = 125;
-const INTERRUPTED: u8 = 130;
+use super::exit_codes::{FAILED, INTERRUPTED, NOT_RUN};
+use super::output::{show, warn};
+use super::session::{CliSession, TargetFlag};
 
 #[derive(Args)]
-pub struct Test {
+pub struct TestCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// Run the built-in checks of files and commands first
     #[arg(long)]
     dos: bool,
@@ -32,7 +27,7 @@ pub struct Test {
     /// Write the results to this file as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Run the programs that are on the Amiga already
+    /// Upload nothing, and run the programs that are already on the Amiga
     #[arg(long)]
     skip_uploads: bool,
     /// The task priority, from -20 to 0
@@ -43,16 +38,16 @@ pub struct Test {
     suites: Vec<String>,
 }
 
-impl Test {
+impl TestCommand {
     /// Returns the exit code.
-    pub async fn run(&self, session: &mut Session) -> u8 {
+    pub async fn run(&self, session: &mut CliSession) -> u8 {
         self.run_all(session).await.unwrap_or_else(|error| {
             warn(format_args!("{error:#}"));
             NOT_RUN
         })
     }
 
-    async fn run_all(&self, session: &mut Session) -> Result<u8> {
+    async fn run_all(&self, session: &mut CliSession) -> Result<u8> {
         if let Some(drawer) = &self.first_run {
             let has_passed = super::first_run::run(session, &self.machine, drawer).await?;
             return Ok(match (has_passed, session.cancel.is_cancelled()) {
@@ -61,23 +56,31 @@ impl Test {
                 (false, false) => FAILED,
             });
         }
-        let (fleet, Self { skip_uploads, priority, .. }) = (session.fleet.clone(), self);
-        let plan = |suite: &String| {
-            Plan::of(&fleet, RunSuite { suite: suite.clone(), skip_uploads: *skip_uploads, priority: *priority })
-        };
-        let mut plans = Vec::from_iter(self.dos.then_some(("", Ok(Plan::DosChecks))));
-        plans.extend(self.suites.iter().map(|suite| (suite.as_str(), plan(suite))));
-        // A path that cannot be written shows before a long run, and no earlier report passes for this one.
+        let fleet = session.fleet.clone();
+        // Each plan, or the error in its file, with the name that the user wrote.
+        let mut plans = Vec::new();
+        if self.dos {
+            plans.push(("", Ok(Plan::DosChecks)));
+        }
+        for suite in &self.suites {
+            let request = RunSuite { suite: suite.clone(), skip_uploads: self.skip_uploads, priority: self.priority };
+            plans.push((suite.as_str(), Plan::of(&fleet, request)));
+        }
+        // An empty report is written first: a bad path then fails early, and an old report cannot be mistaken for ours.
         self.save(&[])?;
 
-        let target = fleet.target(self.machine.target.as_deref()).map(|it| it.config.name.as_str()).unwrap_or_default();
-        let (mut runs, mut code) = (Vec::new(), 0);
+        let target =
+            fleet.target(self.machine.target.as_deref()).map(|target| target.config.name.as_str()).unwrap_or_default();
+        let mut runs = Vec::new();
+        let mut code = 0;
         for (written, plan) in &plans {
             let name = plan.as_ref().map_or(*written, Plan::name);
             let mut run = junit::Run::begin(name, target);
             let outcome = match plan {
                 Ok(plan) => {
-                    plan.warnings().iter().for_each(|warning| warn(legal(&format!("{name}: {warning}"))));
+                    for warning in plan.warnings() {
+                        warn(legal(&format!("{name}: {warning}")));
+                    }
                     show(&format!("{name} on {target}\n"));
                     self.follow(session, plan, &mut run).await
                 }
@@ -99,12 +102,14 @@ impl Test {
                 break;
             }
         }
-        self.save(&runs).map(|()| code)
+        self.save(&runs)?;
+        Ok(code)
     }
 
-    async fn follow(&self, session: &mut Session, plan: &Plan, run: &mut junit::Run) -> protocol::Result<()> {
+    /// Runs one plan, printing each result and adding it to `run`. The second interrupt stops waiting.
+    async fn follow(&self, session: &mut CliSession, plan: &Plan, run: &mut junit::Run) -> protocol::Result<()> {
         let watcher = Watcher { cancel: session.cancel.clone(), progress: None };
-        let mut hear = |entry: &Entry, output: &str| {
+        let mut on_result = |entry: &Entry, output: &str| {
             show(&lines_of(entry));
             run.add(entry, output);
         };
@@ -114,14 +119,15 @@ impl Test {
             session.interrupts.next().await;
         };
         tokio::select! {
-            outcome = plan.run(&session.fleet, self.machine.target.as_deref(), &watcher, &mut hear) => outcome,
+            outcome = plan.run(&session.fleet, self.machine.target.as_deref(), &watcher, &mut on_result) => outcome,
             () = interrupted_twice => Err(Error::new(ErrorCode::CANCELLED, "It was interrupted, and a test may still run")),
         }
     }
 
+    /// Writes the JUnit file, if one was asked for.
     fn save(&self, runs: &[junit::Run]) -> Result<()> {
         let Some(path) = &self.junit else { return Ok(()) };
-        // `--junit a.json b.json` is an easy slip.
+        // `--junit a.json b.json` would overwrite the first suite.
         let is_suite = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
         ensure!(!is_suite, "--junit names the XML file to write, and {} looks like a suite.", path.display());
         let write = || {
@@ -132,16 +138,18 @@ impl Test {
     }
 }
 
-/// A reader that has gone must change neither the report nor the exit code.
-pub(super) fn show(text: &str) {
-    let _ = print(&legal(text));
-}
-
+/// A test's verdict and detail, and for a failed test the excerpt of its output.
 fn lines_of(entry: &Entry) -> String {
-    let (verdict, seconds) = (if entry.passed { "PASS" } else { "FAIL" }, entry.duration_s.0 as f64 / 1000.0);
+    let verdict = if entry.passed { "PASS" } else { "FAIL" };
+    let seconds = entry.duration_s.0 as f64 / 1000.0;
     let mut text = format!("  {verdict}  {} ({seconds:.1} s)\n", entry.name.replace('\n', "; "));
-    let excerpt = entry.output_excerpt.iter().filter(|_| !entry.passed);
-    text.extend(entry.detail.iter().flat_map(|it| it.lines()).map(|line| format!("        {line}\n")));
-    text.extend(excerpt.flat_map(|it| it.lines()).map(|line| format!("        | {line}\n")));
+    for line in entry.detail.as_deref().unwrap_or_default().lines() {
+        text += &format!("        {line}\n");
+    }
+    if !entry.passed {
+        for line in entry.output_excerpt.as_deref().unwrap_or_default().lines() {
+            text += &format!("        | {line}\n");
+        }
+    }
     text
 }

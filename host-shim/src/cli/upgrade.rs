@@ -12,27 +12,26 @@ use fleet_workflows::upgrade::{self, Executable, Migration, rotation};
 use protocol::messages::proto::GetCapabilities;
 use protocol::messages::upgrade::{ORIGINAL, TRIAL_SECONDS};
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::{print, warn};
+use super::output::{print_or_ignore, warn};
+use super::session::{CliSession, TargetFlag};
 
 #[derive(Args)]
-pub struct Upgrade {
+pub struct UpgradeCommand {
     #[command(flatten)]
-    machine: Machine,
-    /// How long the new MCPd has to answer before the old one comes back
+    machine: TargetFlag,
+    /// How long the new MCPd has to answer before the old one is restored
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(TRIAL_SECONDS))]
     timeout: u64,
     /// A release archive or an MCPd [default: the archive beside this program]
     file: Option<PathBuf>,
 }
 
-/// Output that nobody reads must neither end the upgrade nor make it look like a success.
+/// Prints a line of progress. The upgrade goes on if the reader has gone.
 fn say(line: String) {
-    let _ = print(&(line + "\n"));
+    print_or_ignore(&(line + "\n"));
 }
 
-/// Replaces the key that went in clear. Each step changes the config, so the fleet is read anew.
+/// Replaces the key that was sent unencrypted. That changes the config, so it returns the reloaded fleet.
 async fn rotate(config: &Path, name: &str) -> Result<Fleet> {
     let reloaded = || Config::load(config).map(Fleet::new);
     let rotated = rotation::rotate(config, reloaded()?.target(Some(name))?).await;
@@ -41,10 +40,13 @@ async fn rotate(config: &Path, name: &str) -> Result<Fleet> {
     reloaded()
 }
 
-impl Upgrade {
-    pub async fn run(&self, session: &mut Session, config: &Path) -> Result<()> {
+impl UpgradeCommand {
+    pub async fn run(&self, session: &mut CliSession, config: &Path) -> Result<()> {
         ensure!(!session.fleet.settings.read_only, "An upgrade changes the machine, and read_only is set.");
-        let new = Executable::read(&self.file.clone().map_or_else(upgrade::bundled, Ok)?)?;
+        let new = match &self.file {
+            Some(file) => Executable::read(file)?,
+            None => Executable::read(&upgrade::bundled()?)?,
+        };
         let target = session.fleet.target(self.machine.target.as_deref())?;
         let steps = async {
             let link = target.link().await?;
@@ -54,7 +56,8 @@ impl Upgrade {
             if !rotation::is_overdue(&link.call(&GetCapabilities {}, &Watcher::default()).await?) {
                 return self.replace(target, &new).await;
             }
-            self.replace(rotate(config, &target.config.name).await?.target(Some(&target.config.name))?, &new).await
+            let fleet = rotate(config, &target.config.name).await?;
+            self.replace(fleet.target(Some(&target.config.name))?, &new).await
         };
         tokio::select! {
             outcome = steps => outcome,
@@ -65,6 +68,7 @@ impl Upgrade {
         }
     }
 
+    /// Upgrades a daemon that is paired.
     async fn replace(&self, target: &Target, new: &Executable) -> Result<()> {
         let (name, trial, watcher) = (&target.config.name, Duration::from_secs(self.timeout), Watcher::default());
         say(format!("Staging MCPd {} on {name}.", new.version));
@@ -77,6 +81,7 @@ impl Upgrade {
         Ok(())
     }
 
+    /// Pairs and upgrades a daemon that has no key: that of MCP-AmigaOS4, or ours on the legacy wire.
     async fn migrate(&self, target: &Target, new: &Executable, config: &Path) -> Result<()> {
         let (name, trial) = (&target.config.name, Duration::from_secs(self.timeout));
         let is_original = target.link().await?.reaches_original().await?;

@@ -5,26 +5,25 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use fleet_workflows::dev::{Outcome, Ran};
+use fleet_workflows::dev::{DevRun, DevRunResult};
 use fleet_workflows::mirror::{LocalFile, local_files};
-use protocol::messages::exec::wait_for_limit;
-use protocol::wire::Millis;
-use serde_json::json;
+use protocol::messages::dev::{Outcome, Sandboxing};
+use protocol::messages::exec::{JobState, Stop, wait_for_limit};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::arguments::Machine;
-use super::call::Session;
-use super::job::{CRASHED, INTERRUPTED, NOT_RUN, TIMED_OUT, millis, report_survivor, seconds};
-use super::{print, warn};
+use super::exit_codes::{CRASHED, INTERRUPTED, NOT_RUN, TIMED_OUT};
+use super::job::{millis, report_survivor, seconds};
+use super::output::{print, warn};
+use super::session::{CliSession, TargetFlag};
 
-/// A linker writes for a while, so a change counts once two looks agree.
-const LOOK_INTERVAL: Duration = Duration::from_millis(300);
+/// How often the build is polled. A linker writes for a while, so a change counts only once two polls agree.
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
 #[derive(Args)]
-pub struct Watch {
+pub struct WatchCommand {
     #[command(flatten)]
-    machine: Machine,
+    machine: TargetFlag,
     /// The drawer on the Amiga [default: this build's own in RAM:dev]
     #[arg(long, value_name = "DRAWER")]
     to: Option<String>,
@@ -34,7 +33,7 @@ pub struct Watch {
     /// An AmigaDOS command line to run instead
     #[arg(long, value_name = "LINE", conflicts_with = "program")]
     command: Option<String>,
-    /// What is neither sent nor watched; may be repeated
+    /// Files that are neither sent nor watched; may be repeated
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
     /// A library or device to remove from memory, besides those in the build; may be repeated
@@ -56,7 +55,7 @@ pub struct Watch {
     /// [default: 10, with --once 60]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// Run it once, and end with its return code
+    /// Run it once, and exit with its return code
     #[arg(long)]
     once: bool,
     /// The build's folder, or a single program
@@ -66,9 +65,9 @@ pub struct Watch {
     arguments: Vec<String>,
 }
 
-impl Watch {
+impl WatchCommand {
     /// Returns the exit code.
-    pub async fn run(&self, session: &mut Session) -> Result<u8> {
+    pub async fn run(&self, session: &mut CliSession) -> Result<u8> {
         let mut seen = Some(local_files(&self.build, &self.exclude)?);
         loop {
             let ran = self.deploy_and_run(session).await?;
@@ -76,13 +75,14 @@ impl Watch {
             if self.once && !was_interrupted {
                 return Ok(exit_code(ran));
             }
-            let is_over = was_interrupted || {
+            let mut is_over = was_interrupted;
+            if !is_over {
                 print("Waiting for a change. Ctrl-C ends this.\n")?;
                 tokio::select! {
-                    () = self.await_change(&mut seen) => false,
-                    () = session.interrupts.next() => true,
+                    () = self.await_change(&mut seen) => {}
+                    () = session.interrupts.next() => is_over = true,
                 }
-            };
+            }
             if let Some(ran) = ran.as_ref().filter(|ran| ran.outcome == Outcome::RUNNING) {
                 self.stop(session, ran).await;
             }
@@ -92,27 +92,54 @@ impl Watch {
         }
     }
 
-    /// A failure is shown and is no reason to stop, since the next build may mend it.
-    async fn deploy_and_run(&self, session: &mut Session) -> Result<Option<Ran>> {
-        let Self { to, program, command, exclude, flush, sandbox, stack, arguments, .. } = self;
+    /// Runs the build once and prints the result. A failed call is shown and gives `None`, since the next build may
+    /// fix it.
+    async fn deploy_and_run(&self, session: &mut CliSession) -> Result<Option<DevRunResult>> {
+        match session.call_tool(&self.machine, &self.request()).await {
+            Ok(ran) => {
+                self.print_result(&ran)?;
+                Ok(Some(ran))
+            }
+            Err(error) => {
+                warn(error);
+                Ok(None)
+            }
+        }
+    }
+
+    fn request(&self) -> DevRun {
         let timeout = millis(self.timeout.unwrap_or(Duration::from_secs(if self.once { 60 } else { 10 })));
         let (wait, time_limit) = if self.once { (wait_for_limit(timeout), Some(timeout)) } else { (timeout, None) };
-        let in_seconds = |time: Millis| time.0 as f64 / 1000.0;
-        let request = json!({
-            "local_path": self.build.to_string_lossy(), "remote_path": to, "program": program, "command": command,
-            "exclude": exclude, "flush": flush,
-            "may_stay": self.may_stay, "sandbox": sandbox, "stack": stack, "args": arguments,
-            "elf": self.elf.as_ref().map(|elf| elf.to_string_lossy()), "timeout_s": in_seconds(wait),
-            "time_limit_s": time_limit.map(in_seconds),
-        });
-        let Ok(ran) = session.call_for::<Ran>(&self.machine, "dev_run", request).await.map_err(warn) else {
-            return Ok(None);
-        };
+        DevRun {
+            local_path: self.build.to_string_lossy().into(),
+            remote_path: self.to.clone(),
+            program: self.program.clone(),
+            command: self.command.clone(),
+            args: Some(self.arguments.clone()),
+            stack: self.stack,
+            exclude: self.exclude.clone(),
+            flush: self.flush.clone(),
+            may_stay: self.may_stay.clone(),
+            sandbox: match self.sandbox.as_str() {
+                "always" => Sandboxing::ALWAYS,
+                "never" => Sandboxing::NEVER,
+                _ => Sandboxing::AUTO,
+            },
+            elf: self.elf.as_ref().map(|elf| elf.to_string_lossy().into()),
+            timeout_s: wait,
+            time_limit_s: time_limit,
+            ..DevRun::default()
+        }
+    }
+
+    fn print_result(&self, ran: &DevRunResult) -> Result<()> {
         let place = if ran.sandboxed { " in the sandbox" } else { "" };
         let all = ran.copied_count + ran.unchanged_count;
         print(&format!("Sent {} of {all} files to {}, and ran it{place}.\n", ran.copied_count, ran.remote_path))?;
         print(&ran.output)?;
-        print(if ran.output.is_empty() || ran.output.ends_with('\n') { "" } else { "\n" })?;
+        if !ran.output.is_empty() && !ran.output.ends_with('\n') {
+            print("\n")?;
+        }
         if ran.truncated {
             warn(format_args!("The output is cut. exec_output has the rest, for job {}.", ran.job_id));
         }
@@ -126,41 +153,45 @@ impl Watch {
         if !ran.removed.is_empty() {
             print(&format!("Removed what the build no longer has: {}.\n", ran.removed.join(", ")))?;
         }
-        ran.notes.iter().for_each(warn);
-        Ok(Some(ran))
+        for note in &ran.notes {
+            warn(note);
+        }
+        Ok(())
     }
 
-    /// A build that is missing for a while, as after `make clean`, is no change to act on.
+    /// Waits until the build's files differ from `seen`, and updates that. A build that is missing or empty, as after
+    /// `make clean`, does not count.
     async fn await_change(&self, seen: &mut Option<Vec<LocalFile>>) {
         let mut before = seen.clone();
         loop {
-            sleep(LOOK_INTERVAL).await;
+            sleep(POLL_INTERVAL).await;
             let (build, exclude) = (self.build.clone(), self.exclude.clone());
             let now = tokio::task::spawn_blocking(move || local_files(&build, &exclude).ok()).await.ok().flatten();
             if now == before && now != *seen && now.as_ref().is_some_and(|files| !files.is_empty()) {
-                return *seen = now;
+                *seen = now;
+                return;
             }
             before = now;
         }
     }
 
-    async fn stop(&self, session: &mut Session, ran: &Ran) {
+    async fn stop(&self, session: &mut CliSession, ran: &DevRunResult) {
         if session.cancel.is_cancelled() {
             // The first Ctrl-C must not keep the job from being stopped.
             session.cancel = CancellationToken::new();
         }
-        let reply = session.call(&self.machine, "exec_stop", json!({"job_id": ran.job_id})).await;
-        if !reply.is_ok_and(|reply| reply["state"] != "running") {
+        let reply = session.call(&self.machine, &Stop { job_id: ran.job_id, ..Stop::default() }).await;
+        if !reply.is_ok_and(|reply| reply.job.0.state != JobState::RUNNING) {
             report_survivor(ran.job_id);
         }
     }
 }
 
-fn exit_code(ran: Option<Ran>) -> u8 {
+fn exit_code(ran: Option<DevRunResult>) -> u8 {
     match ran.map(|ran| (ran.outcome, ran.exit_code)) {
         Some((Outcome::CRASHED, _)) => CRASHED,
         Some((Outcome::RUNNING | Outcome::TIMED_OUT, _)) => TIMED_OUT,
-        // The daemon stopped it for its output.
+        // The daemon stopped it for printing too much.
         Some((Outcome::FAILED, Some(0))) => NOT_RUN,
         Some((_, Some(code))) => u8::try_from(code).unwrap_or(u8::MAX),
         _ => NOT_RUN,

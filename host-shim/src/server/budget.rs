@@ -5,18 +5,18 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const TOTAL_BYTES: usize = 512 << 20;
-/// What a call takes besides its message.
+/// The memory that a call needs besides its message.
 const BYTES_PER_CALL: usize = 16 << 10;
 /// How much larger parsed JSON can be than its text.
 const EXPANSION: usize = 128;
-/// The most that this comes to within the limit on a message's values.
+/// The most memory that parsing can add, since `screening` limits the number of values in a message.
 const LARGEST_EXPANSION: usize = 32 << 20;
 
 #[derive(Clone)]
 pub struct Budget(Arc<Semaphore>);
 
 /// One request's part of the budget, which returns when this is dropped.
-pub struct Share(OwnedSemaphorePermit);
+pub struct BudgetShare(OwnedSemaphorePermit);
 
 impl Default for Budget {
     fn default() -> Self {
@@ -26,13 +26,13 @@ impl Default for Budget {
 
 impl Budget {
     /// Waits until there is room for a message of this many bytes.
-    pub async fn reserve(&self, length: usize) -> Share {
+    pub async fn reserve(&self, length: usize) -> BudgetShare {
         let permit = self.0.clone().acquire_many_owned(cost_in_kib(length) as u32).await;
-        Share(permit.expect("the semaphore is never closed"))
+        BudgetShare(permit.expect("the semaphore is never closed"))
     }
 }
 
-impl Share {
+impl BudgetShare {
     /// Gives back what a message does not need, once its length is known.
     pub fn shrink_to(&mut self, length: usize) {
         let surplus = self.0.num_permits().saturating_sub(cost_in_kib(length));
@@ -56,7 +56,7 @@ mod tests {
     fn a_seventh_message_of_the_largest_size_waits() {
         let budget = Budget::default();
         let reserve = || budget.reserve(LONGEST_MESSAGE).now_or_never();
-        let mut shares: Vec<Share> = (0..6).map(|_| reserve().unwrap()).collect();
+        let mut shares: Vec<BudgetShare> = (0..6).map(|_| reserve().unwrap()).collect();
         assert!(reserve().is_none());
         shares[0].shrink_to(100);
         assert!(reserve().is_some());

@@ -32,8 +32,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::tools::{self, schema};
+use crate::tools::{TOOLS, offer, schema};
 
+/// How many ids of cancelled calls a session remembers.
 const CANCELLATIONS_KEPT: usize = 1024;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -47,27 +48,29 @@ pub fn describe(tool: &Tool) -> model::Tool {
         .destructive(tool.is_destructive())
         .idempotent(is_read_only)
         .open_world(false);
-    let mut described = model::Tool::new(tool.name.clone(), tool.description.clone(), schema::input(tool));
-    // A schema would promise structured content, beside which clients are reported to drop an image.
+    let mut described = model::Tool::new(tool.name.clone(), tool.description.clone(), schema::input(&TOOLS, tool));
+    // An output schema requires structured content, and clients are reported to drop an image that comes with that.
     described.output_schema = schema::output(tool).filter(|_| !tool.returns_image).map(Arc::new);
     described.with_title(tool.title.clone()).with_annotations(annotations)
 }
 
-struct Server {
+/// The server for one session of one client.
+struct McpServer {
     fleet: Arc<Fleet>,
     /// The latest calls that the client has cancelled.
     cancelled: watch::Sender<VecDeque<RequestId>>,
-    /// Tells this session from others of the same client program.
+    /// Distinguishes this session from others of the same client program.
     instance: u16,
 }
 
-impl Server {
+impl McpServer {
     fn new(fleet: Arc<Fleet>) -> Self {
         Self { fleet, cancelled: watch::Sender::default(), instance: random_instance() }
     }
 
+    /// Who is calling, for leases, the history and the limit on results.
     fn client(&self, context: &RequestContext<RoleServer>) -> Client {
-        /// Without a session, nothing tells two clients of the same name apart.
+        /// Clients without a session cannot be distinguished, so they share one instance number.
         static SESSIONLESS: LazyLock<u16> = LazyLock::new(random_instance);
         let instance = if http::is_sessionless(context) { *SESSIONLESS } else { self.instance };
         let program = context.client_info().map_or("an MCP client".into(), |info| info.name);
@@ -79,7 +82,8 @@ fn random_instance() -> u16 {
     u16::from_be_bytes(fleet_client::random().unwrap_or_default())
 }
 
-/// Serves as the config says, or else over HTTP at `http`, where an empty address means the config's.
+/// Serves on stdio or HTTP, as the config says. `http` is the flag `--http`: it forces HTTP, at the config's address if
+/// it is empty.
 pub async fn run(fleet: Arc<Fleet>, http: Option<String>) -> Result<()> {
     fleet.begin_serving();
     let guest_files =
@@ -103,13 +107,13 @@ pub async fn serve(
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> Result<()> {
-    match Server::new(fleet).serve(stdio::Stdio::new(input, output)).await {
+    match McpServer::new(fleet).serve(stdio::StdioTransport::new(input, output)).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         running => Ok(running?.waiting().await.map(drop)?),
     }
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build())
             .with_server_info(Implementation::new(crate::SERVER_NAME, fleet_client::VERSION))
@@ -121,7 +125,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::offered(&self.fleet.settings).map(describe).collect()))
+        Ok(ListToolsResult::with_all_items(offer::offered(&TOOLS, &self.fleet.settings).map(describe).collect()))
     }
 
     async fn list_resources(
@@ -180,20 +184,23 @@ impl ServerHandler for Server {
     }
 }
 
-impl Server {
+impl McpServer {
     async fn run_tool(
         &self,
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::find(&request.name)
-            .and_then(|tool| tools::check_toolset(tool, &self.fleet.settings.toolset).map(|()| tool))
-            .map_err(|error| ErrorData::invalid_params(for_client(error).to_string(), None))?;
+        let refuse = |error| ErrorData::invalid_params(for_client(error).to_string(), None);
+        let tool = TOOLS.find(&request.name).map_err(refuse)?;
+        offer::check_toolset(tool, &self.fleet.settings.toolset).map_err(refuse)?;
+
         let (progress, reports) = watch::channel((0, None, None));
-        let report = move |done, total, step: Option<&str>| _ = progress.send((done, total, step.map(String::from)));
+        let report = move |done, total, step: Option<&str>| {
+            let _ = progress.send((done, total, step.map(String::from)));
+        };
         let watcher = Watcher { cancel: CancellationToken::new(), progress: Some(Arc::new(report)) };
         let outcome = tokio::select! {
-            outcome = tools::call_recorded(tool, &self.fleet, request.arguments.unwrap_or_default(), &watcher) => outcome,
+            outcome = TOOLS.call_recorded(tool, &self.fleet, request.arguments.unwrap_or_default(), &watcher) => outcome,
             never = self.pass_on_cancel(&context, &watcher) => never,
             never = pass_on_progress(&context, reports) => never,
         };
@@ -206,7 +213,9 @@ impl Server {
         .into())
     }
 
-    /// rmcp also cancels calls when the client has gone. A job outlives its client, so that must not reach the daemon.
+    /// Cancels the tool's call when the client asks for that, and never returns.
+    ///
+    /// rmcp also cancels calls when the client has gone. That is ignored, since a job is meant to outlive its client.
     async fn pass_on_cancel<T>(&self, context: &RequestContext<RoleServer>, watcher: &Watcher) -> T {
         context.ct.cancelled().await;
         if !http::is_sessionless(context) {
@@ -217,7 +226,7 @@ impl Server {
     }
 }
 
-/// An error within the client's limit, whose hint says when a change of the config takes effect.
+/// Cuts an error to the client's limit. A hint to change the config also says that the server must be restarted.
 fn for_client(mut error: Error) -> Error {
     error.hint = error.hint.map(with_restart_advice);
     if let Some(limit) = Client::current().result_limit {
@@ -228,6 +237,7 @@ fn for_client(mut error: Error) -> Error {
     error
 }
 
+/// A tool's result for MCP: structured content, or an image and the rest as text.
 fn present(mut result: Object) -> CallToolResult {
     match result.get_mut(fleet_client::tool::IMAGE_FIELD).map(Value::take) {
         Some(Value::String(png)) => CallToolResult::success(vec![
@@ -238,6 +248,7 @@ fn present(mut result: Object) -> CallToolResult {
     }
 }
 
+/// Sends the call's progress to a client that has asked for it, and never returns.
 async fn pass_on_progress<T>(
     context: &RequestContext<RoleServer>,
     mut reports: watch::Receiver<(u64, Option<u64>, Option<String>)>,
@@ -245,11 +256,12 @@ async fn pass_on_progress<T>(
     let mut furthest = 0;
     while let (Some(token), Ok(())) = (context.meta.get_progress_token(), reports.changed().await) {
         let (done, total, step) = reports.borrow_and_update().clone();
-        // MCP wants progress to grow, and a transfer that starts again does not.
+        // MCP requires progress to grow, and that of a restarted transfer goes back.
         if done > furthest {
             furthest = done;
             let mut notice = ProgressNotificationParam::new(token, done as f64);
-            (notice.total, notice.message) = (total.map(|total| total as f64), step);
+            notice.total = total.map(|total| total as f64);
+            notice.message = step;
             let _ = context.peer.notify_progress(notice).await;
             tokio::time::sleep(PROGRESS_INTERVAL).await;
         }

@@ -7,20 +7,22 @@ use fleet_client::link::Watcher;
 use fleet_machines::qemu;
 use protocol::json::Object;
 use protocol::messages::proto::GetCapabilities;
+use protocol::messages::sys::{GetTasks, GetVersion};
 use protocol::methods::METHODS;
 use rmcp::ErrorData;
 use rmcp::model::{Resource, ResourceContents, ResourceTemplate};
 use serde_json::{Value, json};
 
-use crate::tools;
+use crate::tools::TOOLS;
 
-const LONGEST: u64 = 1 << 20;
+const MAX_TEXT_BYTES: u64 = 1 << 20;
 const JSON: &str = "application/json";
 
 #[derive(Clone, Copy)]
-enum Content {
+enum ResourceContent {
     Targets,
-    Tool(&'static str),
+    Version,
+    Tasks,
     Capabilities,
     SerialLog,
     Runs,
@@ -28,41 +30,47 @@ enum Content {
     Calls,
 }
 
-struct Kind {
-    /// It has at most one variable.
+/// A resource, or a template for resources.
+struct ResourceKind {
+    /// Its URI, with at most one `{variable}`.
     uri: &'static str,
     name: &'static str,
     title: &'static str,
     mime_type: &'static str,
-    content: Content,
+    content: ResourceContent,
 }
 
-const fn kind(uri: &'static str, name: &'static str, title: &'static str, content: Content) -> Kind {
+const fn kind(uri: &'static str, name: &'static str, title: &'static str, content: ResourceContent) -> ResourceKind {
     let mime_type = match content {
-        Content::SerialLog => "text/plain",
-        Content::Calls => "application/x-ndjson",
+        ResourceContent::SerialLog => "text/plain",
+        ResourceContent::Calls => "application/x-ndjson",
         _ => JSON,
     };
-    Kind { uri, name, title, mime_type, content }
+    ResourceKind { uri, name, title, mime_type, content }
 }
 
-const KINDS: [Kind; 8] = [
-    kind("amiga://fleet/targets", "fleet_targets", "The machines in the config", Content::Targets),
-    kind("amiga://{target}/sys/version", "sys_version", "A machine's OS versions", Content::Tool("sys_version")),
-    kind("amiga://{target}/sys/tasks", "sys_tasks", "A machine's tasks", Content::Tool("sys_tasks")),
-    kind("amiga://{target}/proto/capabilities", "proto_capabilities", "What a daemon can do", Content::Capabilities),
+const KINDS: [ResourceKind; 8] = [
+    kind("amiga://fleet/targets", "fleet_targets", "The machines in the config", ResourceContent::Targets),
+    kind("amiga://{target}/sys/version", "sys_version", "A machine's OS versions", ResourceContent::Version),
+    kind("amiga://{target}/sys/tasks", "sys_tasks", "A machine's tasks", ResourceContent::Tasks),
+    kind(
+        "amiga://{target}/proto/capabilities",
+        "proto_capabilities",
+        "What a daemon can do",
+        ResourceContent::Capabilities,
+    ),
     kind(
         "amiga://{target}/qemu/serial_log",
         "qemu_serial_log",
         "A guest's last MiB of serial output",
-        Content::SerialLog,
+        ResourceContent::SerialLog,
     ),
-    kind("amiga://runs/", "runs", "The archived runs", Content::Runs),
-    kind("amiga://runs/{run_id}", "run_metadata", "The totals of a run", Content::Run),
-    kind("amiga://runs/{run_id}/calls", "run_calls", "The first MiB of a run's calls", Content::Calls),
+    kind("amiga://runs/", "runs", "The archived runs", ResourceContent::Runs),
+    kind("amiga://runs/{run_id}", "run_metadata", "The totals of a run", ResourceContent::Run),
+    kind("amiga://runs/{run_id}/calls", "run_calls", "The first MiB of a run's calls", ResourceContent::Calls),
 ];
 
-impl Kind {
+impl ResourceKind {
     fn is_template(&self) -> bool {
         self.uri.contains('{')
     }
@@ -78,17 +86,21 @@ impl Kind {
     }
 }
 
+/// The resources whose URI has no variable.
 pub fn fixed() -> Vec<Resource> {
-    let describe = |it: &Kind| Resource::new(it.uri, it.name).with_title(it.title).with_mime_type(it.mime_type);
+    let describe =
+        |item: &ResourceKind| Resource::new(item.uri, item.name).with_title(item.title).with_mime_type(item.mime_type);
     KINDS.iter().filter(|kind| !kind.is_template()).map(describe).collect()
 }
 
 pub fn templates() -> Vec<ResourceTemplate> {
-    let describe = |it: &Kind| ResourceTemplate::new(it.uri, it.name).with_title(it.title).with_mime_type(it.mime_type);
+    let describe = |item: &ResourceKind| {
+        ResourceTemplate::new(item.uri, item.name).with_title(item.title).with_mime_type(item.mime_type)
+    };
     KINDS.iter().filter(|kind| kind.is_template()).map(describe).collect()
 }
 
-/// A line for each.
+/// The text of `--list-resources`.
 pub fn summary() -> String {
     KINDS.iter().map(|kind| format!("{:<36} {:<21} {}\n", kind.uri, kind.mime_type, kind.title)).collect()
 }
@@ -101,17 +113,18 @@ pub async fn read(fleet: &Fleet, uri: &str) -> Result<ResourceContents, ErrorDat
     let target = || fleet.target(Some(&variable)).map_err(|error| missing(error.to_string()));
     let unreadable = |error| ErrorData::internal_error(format!("Cannot read {uri}: {error}"), None);
     let text = match kind.content {
-        Content::Targets => targets(fleet).await.to_string(),
-        Content::Tool(name) => or_error(call(fleet, name, target()?).await),
-        Content::Capabilities => or_error(capabilities(target()?).await),
-        Content::SerialLog => {
+        ResourceContent::Targets => targets(fleet).await.to_string(),
+        ResourceContent::Version => or_error(TOOLS.call_method(fleet, target()?, &GetVersion {}).await),
+        ResourceContent::Tasks => or_error(TOOLS.call_method(fleet, target()?, &GetTasks {}).await),
+        ResourceContent::Capabilities => or_error(capabilities(target()?).await),
+        ResourceContent::SerialLog => {
             let log = qemu::serial_log(fleet, target()?).unwrap_or_default();
-            let tail = log.tail(LONGEST).map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+            let tail = log.tail(MAX_TEXT_BYTES).map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
             fleet_machines::serial::text_of(&tail.bytes)
         }
-        Content::Runs => fleet.archive.list().to_string(),
-        Content::Run => fleet.archive.summary(&variable).map_err(unreadable)?.to_string(),
-        Content::Calls => (fleet.archive.calls(&variable, LONGEST).map_err(unreadable)?)
+        ResourceContent::Runs => fleet.archive.list().to_string(),
+        ResourceContent::Run => fleet.archive.summary(&variable).map_err(unreadable)?.to_string(),
+        ResourceContent::Calls => (fleet.archive.calls(&variable, MAX_TEXT_BYTES).map_err(unreadable)?)
             .ok_or_else(|| missing(format!("There is no run {variable:?}. amiga://runs/ lists them")))?,
     };
     Ok(ResourceContents::text(text, uri).with_mime_type(kind.mime_type))
@@ -119,24 +132,19 @@ pub async fn read(fleet: &Fleet, uri: &str) -> Result<ResourceContents, ErrorDat
 
 async fn targets(fleet: &Fleet) -> Value {
     let summaries = fleet_workflows::fleet::summaries(fleet, &None).await.into_iter();
-    let described = summaries.map(|it| {
+    let described = summaries.map(|item| {
         json!({
-            "name": it.name, "type": it.r#type, "display_name": it.display_name, "machine": it.machine, "tags": it.tags,
-            "mcpd_endpoint": it.mcpd, "qmp_endpoint": it.qmp, "gdb_endpoint": it.gdb, "qemu_running": it.qemu_running,
+            "name": item.name, "type": item.r#type, "display_name": item.display_name, "machine": item.machine, "tags": item.tags,
+            "mcpd_endpoint": item.mcpd, "qmp_endpoint": item.qmp, "gdb_endpoint": item.gdb, "qemu_running": item.qemu_running,
         })
     });
     described.collect()
 }
 
-async fn call(fleet: &Fleet, tool: &str, target: &Target) -> protocol::Result<Object> {
-    let parameters = Object::from_iter([("target".into(), target.config.name.clone().into())]);
-    crate::tools::call(tools::find(tool)?, fleet, parameters, &Watcher::default()).await
-}
-
 async fn capabilities(target: &Target) -> protocol::Result<Object> {
     let daemon = target.link().await?.call(&GetCapabilities {}, &Watcher::default()).await?;
     let mut result = fleet_client::objects::to_object(&daemon)?;
-    // The same again under the names that MCP-AmigaOS4 has for it.
+    // MCP-AmigaOS4 has other names for some of these fields, so they are given under both.
     let describe = |name: &String| {
         let description = METHODS.iter().find(|method| method.name == name).map_or("", |method| method.description);
         json!({"name": name, "description": description})
@@ -153,7 +161,7 @@ async fn capabilities(target: &Target) -> protocol::Result<Object> {
     Ok(result)
 }
 
-/// A machine that is down is news about it, not a missing resource.
+/// The result, or else the error, as JSON. The resource of a machine that is down exists, and says so.
 fn or_error(outcome: protocol::Result<Object>) -> String {
     outcome
         .map_or_else(|error| json!({"error": fleet_client::objects::error_object(&error)}), Value::Object)

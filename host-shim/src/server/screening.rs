@@ -1,15 +1,15 @@
 //! Checks on a client's message before it is parsed, and the answer to one that is refused.
 //!
-//! A parser cannot do this: parsed JSON takes over a hundred times the memory of its text, and a parser that fails
-//! does not tell the id that the error has to carry.
+//! The JSON parser cannot make these checks: parsed JSON takes over a hundred times the memory of its text, and a failed
+//! parse does not give the request's id, which the error has to carry.
 
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 
-/// Room for the largest `fs_write` in base64, and for a somewhat larger one to get its own error.
+/// The longest message. The largest `fs_write` fits in base64, and a somewhat larger one gets that tool's own error.
 pub const LONGEST_MESSAGE: usize = 48 << 20;
 const DEEPEST_NESTING: usize = 64;
-/// Elements of arrays and members of objects, all together.
+/// The most elements of arrays and members of objects, all together.
 const MOST_VALUES: usize = 100_000;
 /// How much is kept of a top-level member, which is enough for any sensible id.
 const MEMBER_BYTES: usize = 1024;
@@ -22,7 +22,7 @@ pub struct Outline {
     depth: usize,
     deepest: usize,
     values: usize,
-    place: Place,
+    string_state: StringState,
     /// The start of the top-level member that is being read, without the spaces between its tokens.
     member: Vec<u8>,
     id: Option<RequestId>,
@@ -32,8 +32,9 @@ pub struct Outline {
     is_response: bool,
 }
 
+/// Where the scan is in relation to JSON strings.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Place {
+enum StringState {
     #[default]
     BetweenStrings,
     InString,
@@ -48,11 +49,11 @@ impl Outline {
         outline
     }
 
-    /// Takes the next part of the message.
+    /// Scans the next part of the message.
     pub fn read(&mut self, mut bytes: &[u8]) {
         self.length = self.length.saturating_add(bytes.len());
         loop {
-            if self.place == Place::InString {
+            if self.string_state == StringState::InString {
                 let (plain, rest) = bytes.split_at(memchr::memchr2(b'"', b'\\', bytes).unwrap_or(bytes.len()));
                 self.keep(plain);
                 bytes = rest;
@@ -64,27 +65,30 @@ impl Outline {
     }
 
     fn read_byte(&mut self, byte: u8) {
-        match (self.place, byte) {
-            (Place::BetweenStrings, b' ' | b'\t' | b'\r' | b'\n') => return,
-            (Place::BetweenStrings, b',' | b'}' | b']') if self.depth == 1 => self.end_member(),
+        match (self.string_state, byte) {
+            (StringState::BetweenStrings, b' ' | b'\t' | b'\r' | b'\n') => return,
+            (StringState::BetweenStrings, b',' | b'}' | b']') if self.depth == 1 => self.end_member(),
             _ if self.depth > 0 => self.keep(&[byte]),
             _ => {}
         }
-        match (self.place, byte) {
-            (Place::BetweenStrings, b'"') | (Place::AfterBackslash, _) => self.place = Place::InString,
-            (Place::InString, b'\\') => self.place = Place::AfterBackslash,
-            (Place::InString, b'"') => self.place = Place::BetweenStrings,
-            (Place::BetweenStrings, b'{' | b'[') => {
+        match (self.string_state, byte) {
+            (StringState::BetweenStrings, b'"') | (StringState::AfterBackslash, _) => {
+                self.string_state = StringState::InString
+            }
+            (StringState::InString, b'\\') => self.string_state = StringState::AfterBackslash,
+            (StringState::InString, b'"') => self.string_state = StringState::BetweenStrings,
+            (StringState::BetweenStrings, b'{' | b'[') => {
                 self.depth += 1;
                 self.deepest = self.deepest.max(self.depth);
                 self.values += 1;
             }
-            (Place::BetweenStrings, b'}' | b']') => self.depth = self.depth.saturating_sub(1),
-            (Place::BetweenStrings, b',') => self.values += 1,
+            (StringState::BetweenStrings, b'}' | b']') => self.depth = self.depth.saturating_sub(1),
+            (StringState::BetweenStrings, b',') => self.values += 1,
             _ => {}
         }
     }
 
+    /// Adds bytes to the current top-level member, as far as there is room.
     fn keep(&mut self, bytes: &[u8]) {
         let room = MEMBER_BYTES - self.member.len();
         self.member.extend_from_slice(&bytes[..bytes.len().min(room)]);
@@ -92,7 +96,8 @@ impl Outline {
 
     fn end_member(&mut self) {
         if let Some(id) = self.member.strip_prefix(br#""id":"#) {
-            (self.id, self.has_id) = (serde_json::from_slice(id).ok(), true);
+            self.has_id = true;
+            self.id = serde_json::from_slice(id).ok();
         }
         self.has_method |= self.member.starts_with(br#""method":"#);
         self.is_response |= self.member.starts_with(br#""result":"#) || self.member.starts_with(br#""error":"#);
@@ -127,7 +132,7 @@ impl Outline {
         }
         serde_json::from_slice(message.strip_prefix(BYTE_ORDER_MARK).unwrap_or(message)).map_err(|error| {
             if error.is_data() {
-                ErrorData::invalid_request(format!("The message is no request of MCP: {error}."), None)
+                ErrorData::invalid_request(format!("The message is not an MCP request: {error}."), None)
             } else {
                 let advice = "Send JSON in UTF-8, with no lone surrogate";
                 ErrorData::parse_error(format!("The message cannot be read: {error}. {advice}."), None)
@@ -135,7 +140,7 @@ impl Outline {
         })
     }
 
-    /// JSON-RPC never answers a notification or a response, not even a bad one.
+    /// Whether a refusal is to be sent. JSON-RPC never answers a notification or a response, not even a bad one.
     pub fn expects_answer(&self) -> bool {
         let is_cut_short = self.depth > 0;
         if self.has_method { self.has_id || is_cut_short } else { !self.is_response }
@@ -152,7 +157,7 @@ pub fn too_long() -> ErrorData {
     ErrorData::invalid_request(message, None)
 }
 
-/// What must hold of any input: its outline is the same however it arrives, and agrees with a parser's view of it.
+/// Checks that for any input, its outline is the same however it arrives, and agrees with a parser's view of it.
 #[cfg(feature = "fuzz")]
 pub fn fuzz(input: &[u8]) {
     let whole = Outline::of(input);
@@ -162,7 +167,7 @@ pub fn fuzz(input: &[u8]) {
     }
     assert_eq!(format!("{whole:?}"), format!("{in_parts:?}"));
 
-    // Written anew, it has no repeated or escaped names.
+    // The parsed value is written out again, so that it has no repeated or escaped names.
     let Ok(parsed @ serde_json::Value::Object(_)) = serde_json::from_slice(input) else { return };
     let outline = Outline::of(parsed.to_string().as_bytes());
     assert_eq!((outline.depth, outline.has_method), (0, parsed.get("method").is_some()));

@@ -16,22 +16,22 @@ use super::screening::Outline;
 
 const READ_BUFFER: usize = 64 << 10;
 
-/// What a line from the client has turned out to be.
-enum Incoming {
+/// A line from the client, after screening.
+enum ClientLine {
     Message(Box<ClientJsonRpcMessage>),
-    /// With the answer to send.
+    /// It was refused, and this is the answer to send.
     Refused(Box<ServerJsonRpcMessage>),
 }
 
-pub struct Stdio<W: AsyncWrite> {
-    incoming: mpsc::Receiver<Incoming>,
+pub struct StdioTransport<W: AsyncWrite> {
+    incoming: mpsc::Receiver<ClientLine>,
     /// rmcp's transport, of which only the writing half is used.
     writer: AsyncRwTransport<RoleServer, Empty, W>,
     /// The answer to a refused line that is being written. It is kept here since `receive` can be dropped at any time.
     answering: Option<JoinHandle<io::Result<()>>>,
 }
 
-impl<W: AsyncWrite + Send + Unpin + 'static> Stdio<W> {
+impl<W: AsyncWrite + Send + Unpin + 'static> StdioTransport<W> {
     pub fn new(input: impl AsyncRead + Send + Unpin + 'static, output: W) -> Self {
         let (sender, incoming) = mpsc::channel(1);
         tokio::spawn(read_messages(BufReader::with_capacity(READ_BUFFER, input), sender));
@@ -39,7 +39,7 @@ impl<W: AsyncWrite + Send + Unpin + 'static> Stdio<W> {
     }
 }
 
-impl<W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer> for Stdio<W> {
+impl<W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer> for StdioTransport<W> {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
@@ -54,8 +54,8 @@ impl<W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer> for Stdio<W> 
                 written.ok()?.ok()?;
             }
             match self.incoming.recv().await? {
-                Incoming::Message(message) => return Some(*message),
-                Incoming::Refused(answer) => self.answering = Some(tokio::spawn(self.writer.send(*answer))),
+                ClientLine::Message(message) => return Some(*message),
+                ClientLine::Refused(answer) => self.answering = Some(tokio::spawn(self.writer.send(*answer))),
             }
         }
     }
@@ -65,8 +65,8 @@ impl<W: AsyncWrite + Send + Unpin + 'static> Transport<RoleServer> for Stdio<W> 
     }
 }
 
-/// Runs until the input or the server ends.
-async fn read_messages(mut input: BufReader<impl AsyncRead + Unpin>, server: mpsc::Sender<Incoming>) {
+/// Reads and screens lines and passes them to the server, until the input or the server ends.
+async fn read_messages(mut input: BufReader<impl AsyncRead + Unpin>, server: mpsc::Sender<ClientLine>) {
     let budget = Budget::default();
     while let Some((line, outline)) = read_line(&mut input).await {
         if line.trim_ascii().is_empty() && !outline.is_too_long() {
@@ -78,9 +78,9 @@ async fn read_messages(mut input: BufReader<impl AsyncRead + Unpin>, server: mps
                 if let ClientJsonRpcMessage::Request(call) = &mut message {
                     call.request.extensions_mut().insert(Arc::new(share));
                 }
-                Incoming::Message(Box::new(message))
+                ClientLine::Message(Box::new(message))
             }
-            Err(error) if outline.expects_answer() => Incoming::Refused(Box::new(outline.answer(error))),
+            Err(error) if outline.expects_answer() => ClientLine::Refused(Box::new(outline.answer(error))),
             Err(_) => continue,
         };
         if server.send(incoming).await.is_err() {

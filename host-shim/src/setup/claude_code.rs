@@ -11,7 +11,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::clients::{Entry, Listed, listed_in};
+use super::clients::{ServerCommand, ServerEntry, listed_in};
 use crate::SERVER_NAME;
 
 pub const PROGRAM: &str = "claude";
@@ -20,15 +20,16 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// The entry that Claude Code uses in one project.
 pub struct ProjectEntry {
     pub folder: PathBuf,
-    pub listed: Listed,
+    pub listed: ServerEntry,
     /// Whether it is in `.mcp.json`, which the project shares with other people.
     is_shared: bool,
 }
 
-/// Those of each project that `.claude.json` knows, and of the current folder.
+/// The entries of each project in `.claude.json`, whose content is `root`, and those of the current folder.
 pub fn project_entries(root: &Value) -> Vec<ProjectEntry> {
     let known = root["projects"].as_object().into_iter().flatten();
-    let mut projects: Vec<(PathBuf, &Value)> = known.map(|(folder, it)| (folder.into(), &it["mcpServers"])).collect();
+    let mut projects: Vec<(PathBuf, &Value)> =
+        known.map(|(folder, project)| (folder.into(), &project["mcpServers"])).collect();
     if let Some(here) = env::current_dir().ok().filter(|here| projects.iter().all(|(folder, _)| folder != here)) {
         projects.push((here, &Value::Null));
     }
@@ -47,30 +48,31 @@ pub fn project_entries(root: &Value) -> Vec<ProjectEntry> {
 }
 
 impl ProjectEntry {
-    /// Makes the project run `entry`. A shared file stays as it is, and a local entry overrules it.
-    pub fn replace_with(&self, entry: &Entry) -> Result<()> {
-        let Listed { name, json, entry: old } = &self.listed;
-        let in_scope = (!self.is_shared).then_some(json);
+    /// Makes the project run `entry`. A shared file is not changed: a local entry overrides it.
+    pub fn replace_with(&self, entry: &ServerCommand) -> Result<()> {
+        let ServerEntry { name, json, entry: old } = &self.listed;
+        let in_scope = if self.is_shared { None } else { Some(json) };
         replace(&self.folder, "local", name, in_scope, &entry.replacing(Some(old), None))
     }
 }
 
-pub fn register_for_user(root: &Value, entry: &Entry) -> Result<()> {
+/// Registers the server in the user scope. `root` is the content of `.claude.json`.
+pub fn register_for_user(root: &Value, entry: &ServerCommand) -> Result<()> {
     replace(Path::new("."), "user", SERVER_NAME, root["mcpServers"].get(SERVER_NAME), entry)
 }
 
-/// The same as lines to type.
-pub fn user_commands(root: &Value, entry: &Entry) -> Vec<String> {
+/// The commands with which the user can do what [`register_for_user`] does.
+pub fn user_commands(root: &Value, entry: &ServerCommand) -> Vec<String> {
     let removal = root["mcpServers"].get(SERVER_NAME).map(|_| mcp(&["remove", "--scope", "user", SERVER_NAME]));
-    removal.iter().chain([&adding("user", SERVER_NAME, None, entry)]).map(Entry::shell_line).collect()
+    removal.iter().chain([&add_command("user", SERVER_NAME, None, entry)]).map(ServerCommand::shell_line).collect()
 }
 
-/// Adds the entry in place of `old`, which comes back if that fails.
-fn replace(folder: &Path, scope: &str, name: &str, old: Option<&Value>, entry: &Entry) -> Result<()> {
+/// Replaces the entry `old`, and restores it if the new one cannot be added.
+fn replace(folder: &Path, scope: &str, name: &str, old: Option<&Value>, entry: &ServerCommand) -> Result<()> {
     if old.is_some() {
         run(folder, &mcp(&["remove", "--scope", scope, name]))?;
     }
-    let added = run(folder, &adding(scope, name, old, entry));
+    let added = run(folder, &add_command(scope, name, old, entry));
     if let (Err(_), Some(old)) = (&added, old) {
         let restoring = mcp(&["add-json", "--scope", scope, name, &old.to_string()]);
         run(folder, &restoring).with_context(|| format!("the old entry is gone. Run: {}", restoring.shell_line()))?;
@@ -78,8 +80,8 @@ fn replace(folder: &Path, scope: &str, name: &str, old: Option<&Value>, entry: &
     added
 }
 
-/// The variables of the old entry are kept.
-fn adding(scope: &str, name: &str, old: Option<&Value>, entry: &Entry) -> Entry {
+/// The `claude mcp add` command for an entry. It keeps the environment variables of the old one.
+fn add_command(scope: &str, name: &str, old: Option<&Value>, entry: &ServerCommand) -> ServerCommand {
     let mut adding = mcp(&["add", "--scope", scope, name]);
     for (variable, value) in old.and_then(|old| old["env"].as_object()).into_iter().flatten() {
         adding.args.extend(["--env".into(), format!("{variable}={}", value.as_str().unwrap_or_default())]);
@@ -89,12 +91,13 @@ fn adding(scope: &str, name: &str, old: Option<&Value>, entry: &Entry) -> Entry 
     adding
 }
 
-fn mcp(words: &[&str]) -> Entry {
-    Entry { command: PROGRAM.into(), args: ["mcp"].iter().chain(words).map(|word| (*word).into()).collect() }
+/// The command `claude mcp` with these arguments.
+fn mcp(words: &[&str]) -> ServerCommand {
+    ServerCommand { command: PROGRAM.into(), args: ["mcp"].iter().chain(words).map(|word| (*word).into()).collect() }
 }
 
-/// It prints to our own output, so that its complaint reaches the user.
-fn run(folder: &Path, Entry { command, args }: &Entry) -> Result<()> {
+/// Runs a command in a folder. It shares our output, so that the user sees its errors.
+fn run(folder: &Path, ServerCommand { command, args }: &ServerCommand) -> Result<()> {
     let program = which::which(command).ok().with_context(|| format!("`{command}` is not on the search path"))?;
     let mut child = Command::new(program).args(args).current_dir(folder).stdin(Stdio::null()).spawn()?;
     let deadline = Instant::now() + TIME_LIMIT;

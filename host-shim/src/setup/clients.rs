@@ -10,20 +10,20 @@ use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value, json};
 
 use super::claude_code::{self, ProjectEntry};
-use super::saving::{self, Staged};
+use super::saving::{self, PendingFile};
 use crate::SERVER_NAME;
 
 const PROGRAM: &str = "amiga-fleet-mcp";
 
 /// How a client starts a server.
 #[derive(Clone)]
-pub struct Entry {
+pub struct ServerCommand {
     pub command: String,
     pub args: Vec<String>,
 }
 
-impl Entry {
-    /// A client has neither the search path nor the variables of this shell, so all is spelt out.
+impl ServerCommand {
+    /// This program with this config. The paths are explicit, since a client lacks this shell's environment.
     pub fn for_config(config: &Path) -> Result<Self> {
         let command = env::current_exe().context("Cannot find this program's own file")?.display().to_string();
         Ok(Self { command, args: vec!["--config".into(), config.display().to_string()] })
@@ -42,16 +42,17 @@ impl Entry {
         !same_file::is_same_file(found, own).unwrap_or(false)
     }
 
-    /// The same with `--read-only` and `--toolset` as in the entry that it replaces, so that registering again neither
-    /// widens what the user has narrowed nor takes tools away. `usual_toolset` is for an entry that names none.
-    pub fn replacing(&self, old: Option<&Self>, usual_toolset: Option<&str>) -> Self {
-        let (mut args, old) = (self.args.clone(), old.map_or(&[][..], |old| &old.args));
+    /// This command with the `--read-only` and `--toolset` of the one that it replaces, so that registering again changes
+    /// neither what a client may do nor which tools it has. `default_toolset` is for an entry that names none.
+    pub fn replacing(&self, old: Option<&Self>, default_toolset: Option<&str>) -> Self {
+        let mut args = self.args.clone();
+        let old = old.map_or(&[][..], |old| &old.args);
         args.extend(old.iter().find(|word| *word == "--read-only").cloned());
         let toolset = old.iter().enumerate().find_map(|(index, word)| match word.strip_prefix("--toolset")? {
             "" => old.get(index + 1).map(String::as_str),
             joined => joined.strip_prefix('='),
         });
-        if let Some(toolset) = toolset.or(usual_toolset) {
+        if let Some(toolset) = toolset.or(default_toolset) {
             args.extend(["--toolset".into(), toolset.into()]);
         }
         Self { args, ..self.clone() }
@@ -63,11 +64,17 @@ impl Entry {
         config.is_some_and(|config| config.settings.toolset != Toolset::All)
     }
 
+    /// The command as it is typed in a shell of this computer.
     pub fn shell_line(&self) -> String {
-        let quote = |word: &String| match cfg!(windows) {
-            true if word.contains(|it: char| !it.is_alphanumeric() && !r"\/:._-".contains(it)) => format!("\"{word}\""),
-            true => word.clone(),
-            false => shlex::try_quote(word).unwrap_or_default().into(),
+        let is_plain = |character: char| character.is_alphanumeric() || r"\/:._-".contains(character);
+        let quote = |word: &String| {
+            if !cfg!(windows) {
+                shlex::try_quote(word).unwrap_or_default().into()
+            } else if word.chars().all(is_plain) {
+                word.clone()
+            } else {
+                format!("\"{word}\"")
+            }
         };
         [&self.command].into_iter().chain(&self.args).map(quote).collect::<Vec<_>>().join(" ")
     }
@@ -85,15 +92,15 @@ impl Entry {
 }
 
 /// An entry in a list of servers.
-pub struct Listed {
+pub struct ServerEntry {
     pub name: String,
-    pub entry: Entry,
-    /// All that the list says of it.
+    pub entry: ServerCommand,
+    /// The whole entry as the file has it.
     pub json: Value,
 }
 
 /// The entries for this server or for that of MCP-AmigaOS4, the one with our name first.
-pub fn listed_in(servers: &Value) -> Vec<Listed> {
+pub fn listed_in(servers: &Value) -> Vec<ServerEntry> {
     let mut servers: Vec<_> = servers.as_object().into_iter().flatten().collect();
     servers.retain(|(name, server)| *name == SERVER_NAME || server.to_string().contains(PROGRAM));
     servers.sort_by_key(|(name, _)| *name != SERVER_NAME);
@@ -101,7 +108,7 @@ pub fn listed_in(servers: &Value) -> Vec<Listed> {
     let listed = |(name, server): (&String, &Value)| {
         let command = text(server.get("command").unwrap_or(&server["url"]));
         let args = server["args"].as_array().into_iter().flatten().map(text).collect();
-        Listed { name: name.clone(), entry: Entry { command, args }, json: server.clone() }
+        ServerEntry { name: name.clone(), entry: ServerCommand { command, args }, json: server.clone() }
     };
     servers.into_iter().map(listed).collect()
 }
@@ -116,7 +123,8 @@ fn claude_desktop_folder(applications: &Path, local_data: Option<&Path>) -> Path
     }
 }
 
-pub struct Client {
+/// An MCP client that we can register this server with.
+pub struct McpClient {
     pub name: &'static str,
     /// The user's list of servers.
     file: PathBuf,
@@ -124,11 +132,11 @@ pub struct Client {
     section: &'static str,
     /// Whether it is Claude Code, which keeps rewriting the file itself, and so is asked to make each change.
     is_claude_code: bool,
-    /// Whether it takes fewer tools than we have.
+    /// Whether it limits the number of tools to fewer than we have.
     caps_tools: bool,
 }
 
-impl Client {
+impl McpClient {
     pub fn all() -> [Self; 4] {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let home = env::home_dir().unwrap_or_default();
@@ -156,7 +164,7 @@ impl Client {
         self.file.parent().is_some_and(Path::is_dir)
     }
 
-    /// The file's bytes, its byte order mark, and the rest with every comment and space.
+    /// The file's bytes, its byte order mark, and its syntax tree, which keeps comments and spacing.
     fn read(&self) -> Result<(Option<Vec<u8>>, &'static str, CstRootNode)> {
         let (bytes, shown) = (saving::read(&self.file)?, self.file.display());
         let text = str::from_utf8(bytes.as_deref().unwrap_or_default());
@@ -172,44 +180,44 @@ impl Client {
     }
 
     /// Its entries for this server or for that of MCP-AmigaOS4, the one with our name first.
-    pub fn entries(&self) -> Result<Vec<Entry>> {
+    pub fn entries(&self) -> Result<Vec<ServerCommand>> {
         Ok(listed_in(&self.root()?[self.section]).into_iter().map(|listed| listed.entry).collect())
     }
 
-    /// The entries that win over those in single projects.
+    /// The entries of single projects, which override the user's list there.
     pub fn project_entries(&self) -> Vec<ProjectEntry> {
         if self.is_claude_code { claude_code::project_entries(&self.root().unwrap_or_default()) } else { Vec::new() }
     }
 
-    /// A new entry gets `core`. One that replaces another keeps all tools if the client takes them, since the user's
-    /// permissions and prompts name them.
-    fn fitted(&self, entry: &Entry) -> Entry {
+    /// The command with the toolset for this client. A new entry gets `core`. One that replaces another keeps all tools if
+    /// the client allows that many, since the user's permissions and prompts name them.
+    fn with_toolset(&self, entry: &ServerCommand) -> ServerCommand {
         let old = self.entries().unwrap_or_default().into_iter().next();
         let wants_core = (old.is_none() || self.caps_tools) && !entry.has_toolset_in_config();
         entry.replacing(old.as_ref(), wants_core.then_some("core"))
     }
 
     /// How to register it by hand.
-    pub fn instructions(&self, entry: &Entry) -> String {
-        let entry = self.fitted(entry);
+    pub fn instructions(&self, entry: &ServerCommand) -> String {
+        let entry = self.with_toolset(entry);
         if self.is_claude_code {
             let lines = claude_code::user_commands(&self.root().unwrap_or_default(), &entry);
             return format!("For {}, run:\n  {}", self.name, lines.join("\n  "));
         }
-        let Entry { command, args } = entry;
+        let ServerCommand { command, args } = entry;
         let servers = json!({self.section: {SERVER_NAME: {"type": "stdio", "command": command, "args": args}}});
         format!("For {}, merge this into {}:\n  {servers}", self.name, self.file.display())
     }
 
-    pub fn register(&self, entry: &Entry) -> Result<()> {
+    pub fn register(&self, entry: &ServerCommand) -> Result<()> {
         if self.is_claude_code {
-            return claude_code::register_for_user(&self.root()?, &self.fitted(entry));
+            return claude_code::register_for_user(&self.root()?, &self.with_toolset(entry));
         }
-        self.edit(self.fitted(entry))
+        self.edit(self.with_toolset(entry))
     }
 
-    /// Of an entry that is there, all but the way to start it is kept.
-    fn edit(&self, Entry { command, args }: Entry) -> Result<()> {
+    /// Writes the command into the client's file. The other settings of an existing entry are kept.
+    fn edit(&self, ServerCommand { command, args }: ServerCommand) -> Result<()> {
         let (old, mark, root) = self.read()?;
         let servers = root.object_value_or_create().and_then(|root| root.object_value_or_create(self.section));
         let server = servers.and_then(|servers| servers.object_value_or_create(SERVER_NAME));
@@ -220,11 +228,15 @@ impl Client {
         for (name, value) in [("type", text("stdio".into())), ("command", text(command)), ("args", args)] {
             match server.get(name) {
                 Some(property) => property.set_value(value),
-                None => _ = server.append(name, value),
+                None => {
+                    server.append(name, value);
+                }
             }
         }
-        server.get("url").into_iter().for_each(|url| url.remove());
-        let staged = Staged::new(&self.file, format!("{mark}{root}").as_bytes())?;
+        if let Some(url) = server.get("url") {
+            url.remove();
+        }
+        let staged = PendingFile::new(&self.file, format!("{mark}{root}").as_bytes())?;
         if let Ok(metadata) = fs::metadata(&self.file) {
             ensure!(!metadata.permissions().readonly(), "{} is write-protected", self.file.display());
             fs::set_permissions(staged.path(), metadata.permissions())?;

@@ -7,12 +7,12 @@ use fleet_client::config::{Config, editing};
 use protocol::text_file::TextFile;
 use toml_writer::ToTomlValue;
 
-use super::saving::{self, Staged};
+use super::saving::{self, PendingFile};
 
 const NOT_VALID: &str = "The config would not be valid, so it is unchanged";
 const EMPTY: &str = "# The machines of amiga-fleet-mcp. `--init` adds one, and `--doctor` checks them.\n\n[server]\n";
 
-/// A line that sets a key to any text.
+/// A line of TOML that sets a key to a string.
 pub fn setting(key: &str, value: &str) -> String {
     format!("{key} = {}\n", value.to_toml_value())
 }
@@ -21,7 +21,7 @@ pub struct ConfigFile {
     path: PathBuf,
     /// What the file held, if there was one.
     old: Option<Vec<u8>>,
-    /// What it is to hold.
+    /// The new content.
     new: TextFile,
 }
 
@@ -51,9 +51,9 @@ impl ConfigFile {
         Ok(())
     }
 
-    /// Writes the file if it is valid, and returns what it says.
+    /// Writes the file if it is valid, and returns the config.
     pub fn save(self) -> Result<Config> {
-        let staged = Staged::new(&self.path, &editing::encode(&self.new)?)?;
+        let staged = PendingFile::new(&self.path, &editing::encode(&self.new)?)?;
         let config = Config::load(staged.path()).context(NOT_VALID)?;
         staged.commit(self.old.as_deref())?;
         say!("Wrote {}.", self.path.display());

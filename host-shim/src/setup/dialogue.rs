@@ -7,17 +7,19 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 const LONGEST_ANSWER: u64 = 4096;
 
-/// Asks until `check` takes the answer. An empty answer means `usual`.
-pub fn ask<T>(question: &str, usual: &str, check: impl Fn(&str) -> Result<T>) -> Result<T> {
-    let prompt = if usual.is_empty() { format!("{question}: ") } else { format!("{question} [{usual}]: ") };
+/// Asks until `check` accepts the answer. An empty answer means `default`.
+pub fn ask<T>(question: &str, default: &str, check: impl Fn(&str) -> Result<T>) -> Result<T> {
+    let prompt = if default.is_empty() { format!("{question}: ") } else { format!("{question} [{default}]: ") };
     loop {
         let _ = write!(io::stdout(), "{prompt}").and_then(|()| io::stdout().flush());
         let answer = read_line();
+        // Only a terminal echoes the answer and ends the prompt's line.
         if answer.is_err() || !io::stdin().is_terminal() {
             say!("{}", answer.as_deref().unwrap_or_default());
         }
-        match check(Some(answer?.as_str()).filter(|answer| !answer.is_empty()).unwrap_or(usual)) {
-            // From a pipe, the next line was meant for the next question.
+        let answer = answer?;
+        match check(if answer.is_empty() { default } else { &answer }) {
+            // Only a person is asked again. The next line of a pipe is meant for the next question.
             Err(problem) if io::stdin().is_terminal() => say!("{problem:#}"),
             outcome => return outcome,
         }
@@ -33,9 +35,12 @@ fn read_line() -> Result<String> {
     Ok(line.trim_start_matches('\u{feff}').trim().into())
 }
 
-/// Offers words with their meanings, the first being the usual one. The start of a word or its number will do.
+/// Asks for one of several words, each shown with its meaning. The first is the default. The answer can be the start of
+/// a word, or its number.
 pub fn choose(question: &str, choices: &[(&'static str, &str)]) -> Result<&'static str> {
-    choices.iter().zip(1..).for_each(|((word, meaning), number)| say!("  {number}  {word:8} {meaning}"));
+    for ((word, meaning), number) in choices.iter().zip(1..) {
+        say!("  {number}  {word:8} {meaning}");
+    }
     let words: Vec<&str> = choices.iter().map(|(word, _)| *word).collect();
     ask(question, words[0], |answer| {
         let is_meant =
@@ -47,19 +52,23 @@ pub fn choose(question: &str, choices: &[(&'static str, &str)]) -> Result<&'stat
     })
 }
 
-/// Asks about a step that can be left out, as it is when there is no answer.
-pub fn offer(question: &str, usual: bool) -> bool {
-    let answer = ask(&format!("{question} (yes or no)"), if usual { "yes" } else { "no" }, |answer| {
+/// Asks whether to take an optional step. No answer, or a wrong one from a pipe, means no.
+pub fn offer(question: &str, default: bool) -> bool {
+    let answer = ask(&format!("{question} (yes or no)"), if default { "yes" } else { "no" }, |answer| {
         match answer.to_lowercase().as_str() {
             "y" | "yes" => Ok(true),
             "n" | "no" => Ok(false),
             _ => bail!("Answer yes or no."),
         }
     });
-    answer.inspect_err(|error| eprintln!("Taken as no. {error:#}")).unwrap_or(false)
+    answer.unwrap_or_else(|error| {
+        eprintln!("Taken as no. {error:#}");
+        false
+    })
 }
 
-/// A path as people type or drag it in, made absolute, since a client starts the server in any folder.
+/// Parses a path that may be quoted or start with `~`. It is made absolute, since a client starts the server in any
+/// folder.
 pub fn typed_path(answer: &str) -> Result<PathBuf> {
     let unquoted = ['"', '\''].into_iter().find_map(|quote| answer.strip_prefix(quote)?.strip_suffix(quote));
     let path = PathBuf::from(unquoted.unwrap_or(answer));

@@ -11,10 +11,10 @@ use fleet_machines::health::{self, State};
 use fleet_machines::{qemu, serial};
 use protocol::messages::proto::Capabilities;
 
-use super::clients::{Client, Entry};
+use super::clients::{McpClient, ServerCommand};
 
-/// The problems have their fix as well.
-enum Check {
+/// The outcome of one check: a fact, or a problem and its fix.
+enum DoctorCheck {
     Ok(String),
     Warn(String, String),
     Fail(String, String),
@@ -26,7 +26,7 @@ pub struct Diagnosis {
     pub failures: usize,
 }
 
-/// Runs every check. The simulator's config has no path.
+/// Runs every check. `path` is the config's, or `None` with `--sim`.
 pub async fn examine(path: Option<&Path>, config: Result<Config>) -> Result<Diagnosis> {
     let mut checks = Vec::new();
     match config {
@@ -34,38 +34,39 @@ pub async fn examine(path: Option<&Path>, config: Result<Config>) -> Result<Diag
             checks.extend(path.map(|path| check_config(path, &config)).unwrap_or_default());
             let fleet = Arc::new(Fleet::new(config));
             let check = |fleet: Arc<Fleet>, index| async move { check_target(&fleet, &fleet.targets()[index]).await };
-            checks.extend(super::for_each_target(&fleet, check).await?.into_iter().flatten());
+            checks.extend(super::probing::for_each_target(&fleet, check).await?.into_iter().flatten());
             fleet_machines::release(&fleet).await;
         }
-        Err(mistake) => checks.push(match path.filter(|path| !path.exists()) {
-            Some(path) => Check::Fail(format!("There is no config at {}", path.display()), run_init(Some(path))),
-            None => Check::Fail(format!("{mistake:#}"), "Put that right, or replace the file with --init".into()),
+        Err(error) => checks.push(match path.filter(|path| !path.exists()) {
+            Some(path) => DoctorCheck::Fail(format!("There is no config at {}", path.display()), run_init(Some(path))),
+            None => DoctorCheck::Fail(format!("{error:#}"), "Put that right, or replace the file with --init".into()),
         }),
     }
     checks.extend(check_clients(path));
 
-    let line = |check: &Check| match check {
-        Check::Ok(fact) => format!("ok    {fact}\n"),
-        Check::Warn(problem, fix) => format!("WARN  {problem}\n      fix: {fix}\n"),
-        Check::Fail(problem, fix) => format!("FAIL  {problem}\n      fix: {fix}\n"),
+    let line = |check: &DoctorCheck| match check {
+        DoctorCheck::Ok(fact) => format!("ok    {fact}\n"),
+        DoctorCheck::Warn(problem, fix) => format!("WARN  {problem}\n      fix: {fix}\n"),
+        DoctorCheck::Fail(problem, fix) => format!("FAIL  {problem}\n      fix: {fix}\n"),
     };
     let lines: String = checks.iter().map(line).collect();
-    let failures = checks.iter().filter(|check| matches!(check, Check::Fail(..))).count();
-    let warnings = checks.iter().filter(|check| matches!(check, Check::Warn(..))).count();
+    let failures = checks.iter().filter(|check| matches!(check, DoctorCheck::Fail(..))).count();
+    let warnings = checks.iter().filter(|check| matches!(check, DoctorCheck::Warn(..))).count();
     Ok(Diagnosis { text: format!("{lines}\nFailures: {failures}. Warnings: {warnings}.\n"), failures })
 }
 
+/// The advice to run `--init` for this config.
 fn run_init(path: Option<&Path>) -> String {
-    let start = path.and_then(|path| Entry::for_config(path).ok()).map(Entry::shell_start);
+    let start = path.and_then(|path| ServerCommand::for_config(path).ok()).map(ServerCommand::shell_start);
     format!("Run `{} --init`", start.as_deref().unwrap_or("amiga-fleet-mcp"))
 }
 
-fn check_config(path: &Path, config: &Config) -> Vec<Check> {
-    let mut checks = vec![Check::Ok(format!("The config {} is valid", path.display()))];
-    checks.extend(config.warnings.iter().map(|it| Check::Warn(it.clone(), "Remove or correct that line".into())));
+fn check_config(path: &Path, config: &Config) -> Vec<DoctorCheck> {
+    let mut checks = vec![DoctorCheck::Ok(format!("The config {} is valid", path.display()))];
+    checks.extend(config.warnings.iter().map(|it| DoctorCheck::Warn(it.clone(), "Remove or correct that line".into())));
     match (&config.targets[..], &config.default_target) {
-        ([], _) => checks.push(Check::Fail("It has no targets".into(), run_init(Some(path)))),
-        ([first, _, ..], None) => checks.push(Check::Warn(
+        ([], _) => checks.push(DoctorCheck::Fail("It has no targets".into(), run_init(Some(path)))),
+        ([first, _, ..], None) => checks.push(DoctorCheck::Warn(
             "It has several targets and no default, so every call must name one".into(),
             format!("Add default_target = {:?} to [server]", first.name),
         )),
@@ -73,10 +74,10 @@ fn check_config(path: &Path, config: &Config) -> Vec<Check> {
     }
     for root in config.settings.local_roots.iter().flatten().filter(|root| !root.exists()) {
         let problem = format!("{} in local_roots does not exist", root.display());
-        checks.push(Check::Warn(problem, "Correct it, or make that folder".into()));
+        checks.push(DoctorCheck::Warn(problem, "Correct it, or make that folder".into()));
     }
     for target in config.targets.iter().filter(|target| target.qemu.is_described()) {
-        checks.extend(qemu::open_ports_warning(target).map(|(problem, fix)| Check::Warn(problem, fix)));
+        checks.extend(qemu::open_ports_warning(target).map(|(problem, fix)| DoctorCheck::Warn(problem, fix)));
     }
     #[cfg(unix)]
     {
@@ -87,15 +88,16 @@ fn check_config(path: &Path, config: &Config) -> Vec<Check> {
         let has_key = config.targets.iter().any(|it| matches!(it.daemon, Daemon::Remote(Channel { key: Some(_), .. })));
         if has_key && path.metadata().is_ok_and(|metadata| metadata.mode() & 0o044 != 0) {
             let quoted = shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
-            checks.push(Check::Warn("Other users may read its keys".into(), format!("Run `chmod 600 {quoted}`")));
+            checks.push(DoctorCheck::Warn("Other users may read its keys".into(), format!("Run `chmod 600 {quoted}`")));
         }
     }
     checks
 }
 
-async fn check_target(fleet: &Fleet, target: &Target) -> Vec<Check> {
+async fn check_target(fleet: &Fleet, target: &Target) -> Vec<DoctorCheck> {
     let name = &target.config.name;
-    let (health, findings) = tokio::join!(health::probe(fleet, target, super::PROBE), qemu::diagnose(fleet, target));
+    let (health, findings) =
+        tokio::join!(health::probe(fleet, target, super::probing::PROBE_TIMEOUT), qemu::diagnose(fleet, target));
     let problem = format!("{name} is {}: {}", health.state, health.detail);
     let fix = health.fix.unwrap_or("Check that the Amiga is on and that MCPd runs there".into());
     // A guest is started when it is needed, and a target may be there only for its cables.
@@ -106,75 +108,84 @@ async fn check_target(fleet: &Fleet, target: &Target) -> Vec<Check> {
     };
     let mut checks = match health.daemon.filter(|_| health.state == State::READY) {
         Some(daemon) => check_daemon(name, &daemon),
-        None if is_to_be_expected => vec![Check::Warn(problem, fix)],
-        None => vec![Check::Fail(problem, fix)],
+        None if is_to_be_expected => vec![DoctorCheck::Warn(problem, fix)],
+        None => vec![DoctorCheck::Fail(problem, fix)],
     };
     checks.extend(findings.into_iter().map(|finding| {
-        let check = if finding.is_failure { Check::Fail } else { Check::Warn };
+        let check = if finding.is_failure { DoctorCheck::Fail } else { DoctorCheck::Warn };
         check(format!("{name}: {}", finding.problem), finding.fix)
     }));
-    checks.extend(serial::diagnose(target).into_iter().map(|(problem, fix)| Check::Warn(problem, fix)));
+    checks.extend(serial::diagnose(target).into_iter().map(|(problem, fix)| DoctorCheck::Warn(problem, fix)));
     checks
 }
 
-fn check_daemon(name: &str, daemon: &Capabilities) -> Vec<Check> {
+fn check_daemon(name: &str, daemon: &Capabilities) -> Vec<DoctorCheck> {
     let version = &daemon.version.0;
     if daemon.key_name.is_empty() {
         let problem =
             format!("{name} answers: {}, with no key, so anybody on the network can control it", version.server);
-        return vec![Check::Warn(problem, format!("Run `amiga-fleet-mcp upgrade --target {name}`"))];
+        return vec![DoctorCheck::Warn(problem, format!("Run `amiga-fleet-mcp upgrade --target {name}`"))];
     }
     if fleet_workflows::upgrade::rotation::is_overdue(daemon) {
         let problem = format!("{name} still has the key that its upgrade sent in clear");
-        return vec![Check::Fail(problem, format!("Run `amiga-fleet-mcp rotate-key --target {name}`"))];
+        return vec![DoctorCheck::Fail(problem, format!("Run `amiga-fleet-mcp rotate-key --target {name}`"))];
     }
     let simulated = if version.simulated { ", simulated" } else { "" };
     let fact = format!("{name} answers: {}{simulated}, with a {} key", version.server, daemon.role.name());
-    [Check::Ok(fact)].into_iter().chain(check_version(name, &version.server)).collect()
+    [DoctorCheck::Ok(fact)].into_iter().chain(check_version(name, &version.server)).collect()
 }
 
-fn check_version(name: &str, server: &str) -> Option<Check> {
+/// A warning if the daemon is of another release than this host. Patch levels may differ.
+fn check_version(name: &str, server: &str) -> Option<DoctorCheck> {
     let release = |version: &str| version.split('.').take(2).collect::<Vec<_>>().join(".");
     let (theirs, ours) = (release(server.rsplit('/').next().unwrap_or_default()), release(VERSION));
     (theirs != ours).then(|| {
         let problem = format!("{name} has MCPd {theirs} and this host is {ours}, so some tools may be missing");
-        Check::Warn(problem, "Install the same release on both".into())
+        DoctorCheck::Warn(problem, "Install the same release on both".into())
     })
 }
 
-fn check_clients(config: Option<&Path>) -> Vec<Check> {
-    let again = format!("{}, and choose `clients`", run_init(config));
-    let (mut checks, mut without) = (Vec::new(), Vec::new());
-    for client in Client::all().into_iter().filter(Client::is_installed) {
+fn check_clients(config: Option<&Path>) -> Vec<DoctorCheck> {
+    let register_again = format!("{}, and choose `clients`", run_init(config));
+    let mut checks = Vec::new();
+    let mut unregistered = Vec::new();
+    for client in McpClient::all().into_iter().filter(McpClient::is_installed) {
         let name = client.name;
         match client.entries().as_deref() {
-            Ok([]) => without.push(name),
+            Ok([]) => unregistered.push(name),
             Ok([entry, ..]) if Path::new(&entry.command).is_absolute() && which::which(&entry.command).is_err() => {
-                checks.push(Check::Warn(format!("{name} runs {}, which is not there", entry.command), again.clone()));
+                checks.push(DoctorCheck::Warn(
+                    format!("{name} runs {}, which is not there", entry.command),
+                    register_again.clone(),
+                ));
             }
             Ok([entry, ..]) if entry.is_another_program() => {
                 let problem = format!("{name} runs `{}`, which is not this program", entry.shell_line());
-                checks.push(Check::Warn(problem, again.clone()));
+                checks.push(DoctorCheck::Warn(problem, register_again.clone()));
             }
-            Ok([entry, ..]) => checks.push(Check::Ok(format!("{name} runs {}", entry.shell_line()))),
-            Err(error) => checks.push(Check::Warn(format!("{name}: {error:#}"), "Put that file right".into())),
+            Ok([entry, ..]) => checks.push(DoctorCheck::Ok(format!("{name} runs {}", entry.shell_line()))),
+            Err(error) => checks.push(DoctorCheck::Warn(format!("{name}: {error:#}"), "Put that file right".into())),
         }
         for project in client.project_entries() {
             let entry = &project.listed.entry;
             let fact = format!("In {}, {name} runs `{}`", project.folder.display(), entry.shell_line());
             checks.push(if entry.is_another_program() {
-                Check::Warn(format!("{fact}, which is not this program"), again.clone())
+                DoctorCheck::Warn(format!("{fact}, which is not this program"), register_again.clone())
             } else {
-                Check::Ok(fact)
+                DoctorCheck::Ok(fact)
             });
         }
     }
     // One client that has the server is enough.
-    if !checks.iter().any(|check| matches!(check, Check::Ok(_))) && !without.is_empty() {
-        checks.push(Check::Warn(format!("This server is not registered with {}", without.join(" or ")), again));
+    if !checks.iter().any(|check| matches!(check, DoctorCheck::Ok(_))) && !unregistered.is_empty() {
+        checks.push(DoctorCheck::Warn(
+            format!("This server is not registered with {}", unregistered.join(" or ")),
+            register_again,
+        ));
     } else if checks.is_empty() {
         let problem = "None of Claude Code, Claude Desktop, VS Code and Cursor was found";
-        checks.push(Check::Warn(problem.into(), "Install one, or have another MCP client run this program".into()));
+        checks
+            .push(DoctorCheck::Warn(problem.into(), "Install one, or have another MCP client run this program".into()));
     }
     checks
 }
@@ -186,6 +197,6 @@ mod tests {
     #[test]
     fn only_another_release_is_worth_a_warning() {
         assert!(check_version("a", &format!("mcpd/{VERSION}")).is_none());
-        assert!(matches!(check_version("a", "mcpd/99.4"), Some(Check::Warn(it, _)) if it.contains("MCPd 99.4")));
+        assert!(matches!(check_version("a", "mcpd/99.4"), Some(DoctorCheck::Warn(it, _)) if it.contains("MCPd 99.4")));
     }
 }

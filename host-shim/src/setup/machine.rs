@@ -1,4 +1,4 @@
-//! The questions about one machine, and the tables that come of them.
+//! The questions of `--init` about one machine, and the config tables made from the answers.
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -16,17 +16,17 @@ use super::saving;
 /// The port on this computer that customarily leads to a guest's daemon.
 const GUEST_PORT: u16 = 4422;
 
-pub struct Machine {
+pub struct NewMachine {
     pub name: String,
     /// Its part of the config.
     pub tables: String,
-    /// The key that it has to be given.
+    /// The new key, with which the Amiga has to be paired.
     pub key: Option<Key>,
-    /// What `[paths]` has to say for it.
+    /// The value for `qemu_binary` in `[paths]`, if it needs one.
     pub qemu_binary: Option<String>,
 }
 
-impl Machine {
+impl NewMachine {
     pub async fn ask(config: &Config, config_path: &Path, search: &Search) -> Result<Self> {
         let kinds = [
             ("remote", "An Amiga on the network, or a guest that you start yourself"),
@@ -40,6 +40,7 @@ impl Machine {
         }
     }
 
+    /// Asks for the machine's name, and starts its table.
     fn named(config: &Config, kind: &str, suggestion: &str) -> Result<Self> {
         let is_free = |name: &str| !config.targets.iter().any(|target| target.name.eq_ignore_ascii_case(name));
         let mut names = [suggestion.into()].into_iter().chain((2..).map(|number| format!("{suggestion}-{number}")));
@@ -58,7 +59,9 @@ impl Machine {
 
     fn add_daemon(&mut self, endpoint: &str) -> Result<()> {
         self.add_channel("mcpd", endpoint);
-        self.tables += &setting("key", &self.key.insert(Key::new(fleet_client::random()?)).reveal());
+        let key = Key::new(fleet_client::random()?);
+        self.tables += &setting("key", &key.reveal());
+        self.key = Some(key);
         Ok(())
     }
 
@@ -69,13 +72,13 @@ impl Machine {
         for (Found { endpoint, host, server, .. }, number) in found.iter().zip(1..) {
             say!("  {number}  {endpoint}  {host}, {server}");
         }
-        let (question, usual) = if found.is_empty() {
-            say!("No new one answered. MCPd need not run yet.");
+        let (question, default) = if found.is_empty() {
+            say!("No new daemon answered. MCPd does not have to be running yet.");
             ("The Amiga's address or host name", "")
         } else {
             ("A number, or another address", "1")
         };
-        let (endpoint, host) = ask(question, usual, |answer| match answer.parse::<usize>() {
+        let (endpoint, host) = ask(question, default, |answer| match answer.parse::<usize>() {
             Ok(number) => {
                 let daemon = found.get(number.wrapping_sub(1)).context("No daemon has that number.")?;
                 Ok((daemon.endpoint.clone(), daemon.host.to_lowercase()))
@@ -91,7 +94,7 @@ impl Machine {
         let file = ask("The guest's config.json, or its folder", "", kyvos_file)?;
         let binary = match config.settings.qemu_binary {
             Some(_) => None,
-            None => ask("QEMU's program, or none if it is not installed yet", &usual_qemu(), qemu_binary)?,
+            None => ask("QEMU's program, or none if it is not installed yet", &default_qemu(), qemu_binary)?,
         };
         let mut machine = Self { qemu_binary: binary, ..Self::named(config, "qemu", "guest")? };
         machine.tables += &setting("qemu_config", &file);
@@ -103,8 +106,8 @@ impl Machine {
 
     fn simulator(config: &Config, config_path: &Path) -> Result<Self> {
         let mut machine = Self::named(config, "sim", "sim")?;
-        let usual = config_path.with_file_name(format!("{}-volumes", machine.name));
-        let root = ask("A folder for its volumes", &usual.to_string_lossy(), |answer| {
+        let default = config_path.with_file_name(format!("{}-volumes", machine.name));
+        let root = ask("A folder for its volumes", &default.to_string_lossy(), |answer| {
             let root = typed_path(answer)?;
             ensure!(root.is_dir() || !root.exists(), "{} is a file, not a folder.", root.display());
             as_text(root)
@@ -114,6 +117,7 @@ impl Machine {
     }
 }
 
+/// Whether a name can be a TOML key without quotes.
 fn is_plain(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it))
 }
@@ -122,6 +126,7 @@ fn as_text(path: PathBuf) -> Result<String> {
     path.into_os_string().into_string().ok().context("A config can hold only a path that is Unicode.")
 }
 
+/// Parses an address or a host name, and adds the default port if it has none.
 fn typed_endpoint(answer: &str) -> Result<String> {
     if let Ok(ip) = answer.parse::<IpAddr>() {
         return Ok(SocketAddr::new(ip, DEFAULT_PORT).to_string());
@@ -146,8 +151,8 @@ fn kyvos_file(answer: &str) -> Result<String> {
     as_text(path)
 }
 
-/// The one that Kyvos uses, or else the one on the search path.
-fn usual_qemu() -> String {
+/// The QEMU program that Kyvos uses, or else the one on the search path.
+fn default_qemu() -> String {
     let preferences = std::env::home_dir().and_then(|home| read_json(&home.join(".kyvos").join("prefs.json")).ok());
     let of_kyvos = preferences.as_ref().and_then(|preferences| preferences["qemuppc"].as_str());
     let found = of_kyvos.into_iter().chain(["qemu-system-ppc"]).find_map(|program| which::which(program).ok());
@@ -163,7 +168,8 @@ fn qemu_binary(answer: &str) -> Result<Option<String>> {
     as_text(found.with_context(|| format!("{} is no program.", path.display()))?).map(Some)
 }
 
-fn unused_port(config: &Config, usual: u16) -> u16 {
+/// The first port from `default` on that no target in the config uses.
+fn unused_port(config: &Config, default: u16) -> u16 {
     let is_used = |port: u16| {
         config.targets.iter().any(|target| {
             let mcpd = if let Daemon::Remote(channel) = &target.daemon { Some(&channel.endpoint) } else { None };
@@ -171,7 +177,7 @@ fn unused_port(config: &Config, usual: u16) -> u16 {
             target.qemu.discovery_port == Some(port) || endpoints.any(|it| it.ends_with(&format!(":{port}")))
         })
     };
-    (usual..=u16::MAX).find(|port| !is_used(*port)).unwrap_or(usual)
+    (default..=u16::MAX).find(|port| !is_used(*port)).unwrap_or(default)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! `--init`.
+//! `--init`: the dialogue that writes a config, registers the server with MCP clients and pairs a machine.
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -12,12 +12,12 @@ use fleet_machines::health::{self, State};
 use protocol::Key;
 use tokio::time::{Instant, sleep};
 
-use super::clients::{Client, Entry};
+use super::clients::{McpClient, ServerCommand};
 use super::config_file::ConfigFile;
 use super::dialogue::{choose, offer};
-use super::machine::Machine;
+use super::machine::NewMachine;
 
-const LONGEST_PAIRING: Duration = Duration::from_secs(15 * 60);
+const PAIRING_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const PAIRING_POLL: Duration = Duration::from_secs(1);
 const MCPD: &str = "SYS:System/MCPd/MCPd";
 
@@ -38,7 +38,7 @@ pub async fn ask_and_write(path: &Path, force: bool, search: &Search) -> Result<
         match choose_what_to_do(path)? {
             ("add", config) => config,
             ("replace", _) => None,
-            ("clients", _) => return introduce_to_clients(path),
+            ("clients", _) => return register_with_clients(path),
             _ => return Ok(()),
         }
     } else {
@@ -49,9 +49,9 @@ pub async fn ask_and_write(path: &Path, force: bool, search: &Search) -> Result<
         Config::default()
     });
 
-    let machine = Machine::ask(&earlier, path, search).await?;
+    let machine = NewMachine::ask(&earlier, path, search).await?;
     file.append(&machine.tables);
-    // An only target is the default one, and a second must not take that from it.
+    // A single target is the default without being named as such. It stays the default when a second is added.
     if let (None, [only]) = (&earlier.default_target, &earlier.targets[..]) {
         say!("Calls that name no target should still go to {}.", only.name);
         file.set("server", "default_target", &only.name)?;
@@ -61,8 +61,8 @@ pub async fn ask_and_write(path: &Path, force: bool, search: &Search) -> Result<
     }
     let fleet = Fleet::new(file.save()?);
 
-    introduce_to_clients(path)?;
-    let command = Entry::for_config(path)?.shell_start();
+    register_with_clients(path)?;
+    let command = ServerCommand::for_config(path)?.shell_start();
     if let Some(key) = &machine.key {
         if fleet.target(Some(&machine.name))?.config.kind == "qemu" {
             say!("\nStart the guest with: {command} call --target {} qemu_start", machine.name);
@@ -79,6 +79,7 @@ pub async fn ask_and_write(path: &Path, force: bool, search: &Search) -> Result<
     Ok(())
 }
 
+/// Asks what to do with an existing config, and returns the choice and the config if it is valid.
 fn choose_what_to_do(path: &Path) -> Result<(&'static str, Option<Config>)> {
     let (replace, quit) = (("replace", "Start a new config, and keep a copy of this one"), ("quit", "Change nothing"));
     match Config::load(path) {
@@ -89,32 +90,33 @@ fn choose_what_to_do(path: &Path) -> Result<(&'static str, Option<Config>)> {
             let choices = [("add", "Add a machine"), ("clients", "Only set up MCP clients"), replace, quit];
             Ok((choose("What to do", &choices)?, Some(config)))
         }
-        Err(mistake) => {
-            say!("There is a config, but nothing can be added to it until this is put right:\n{mistake:#}");
+        Err(error) => {
+            say!("There is a config, but nothing can be added to it until this is put right:\n{error:#}");
             Ok((choose("What to do", &[quit, replace])?, None))
         }
     }
 }
 
-fn introduce_to_clients(config_path: &Path) -> Result<()> {
-    let entry = Entry::for_config(config_path)?;
+/// Offers to register the server with each client, and prints how to do it by hand for the rest.
+fn register_with_clients(config_path: &Path) -> Result<()> {
+    let entry = ServerCommand::for_config(config_path)?;
     say!();
-    let mut left = Vec::new();
-    for client in Client::all() {
-        let has_entry = introduce_to(&client, &entry);
-        introduce_to_projects(&client, &entry);
+    let mut unregistered = Vec::new();
+    for client in McpClient::all() {
+        let has_entry = register_with(&client, &entry);
+        register_with_projects(&client, &entry);
         if !has_entry {
-            left.push(client);
+            unregistered.push(client);
         }
     }
-    for client in left {
+    for client in unregistered {
         say!("{}\n", client.instructions(&entry));
     }
     Ok(())
 }
 
 /// Offers to replace each entry of a single project that starts another program.
-fn introduce_to_projects(client: &Client, entry: &Entry) {
+fn register_with_projects(client: &McpClient, entry: &ServerCommand) {
     for project in client.project_entries().iter().filter(|project| project.listed.entry.is_another_program()) {
         let (name, folder, other) = (client.name, project.folder.display(), project.listed.entry.shell_line());
         if !offer(&format!("In {folder}, {name} runs `{other}`. Make it run this server there?"), false) {
@@ -128,8 +130,8 @@ fn introduce_to_projects(client: &Client, entry: &Entry) {
     }
 }
 
-/// Whether the client has the entry afterwards.
-fn introduce_to(client: &Client, entry: &Entry) -> bool {
+/// Offers to register the server with one client, and returns whether it is registered afterwards.
+fn register_with(client: &McpClient, entry: &ServerCommand) -> bool {
     let name = client.name;
     let question = match client.entries().unwrap_or_default().first() {
         _ if !client.is_installed() => return false,
@@ -140,12 +142,15 @@ fn introduce_to(client: &Client, entry: &Entry) -> bool {
         Some(other) => format!("{name} runs `{}`. Make its entry amiga-fleet run this server?", other.shell_line()),
         None => format!("Register this server with {name}?"),
     };
-    offer(&question, false)
-        && client
-            .register(entry)
-            .inspect(|()| say!("Registered with {name}, which sees it after a restart."))
-            .inspect_err(|error| say!("It was not registered: {error:#}"))
-            .is_ok()
+    if !offer(&question, false) {
+        return false;
+    }
+    let registered = client.register(entry);
+    match &registered {
+        Ok(()) => say!("Registered with {name}, which sees it after a restart."),
+        Err(error) => say!("It was not registered: {error:#}"),
+    }
+    registered.is_ok()
 }
 
 fn explain_pairing(key: &Key) {
@@ -155,22 +160,25 @@ fn explain_pairing(key: &Key) {
 }
 
 async fn await_pairing(fleet: &Fleet, name: &str) -> Result<()> {
-    let (target, deadline, mut told) = (fleet.target(Some(name))?, Instant::now() + LONGEST_PAIRING, None);
+    let target = fleet.target(Some(name))?;
+    let deadline = Instant::now() + PAIRING_TIMEOUT;
+    let mut shown_state = None;
     say!("Waiting. Everything is saved, so Ctrl-C loses nothing.");
     while Instant::now() < deadline {
-        let health = health::probe(fleet, target, super::PROBE).await;
+        let health = health::probe(fleet, target, super::probing::PROBE_TIMEOUT).await;
         if health.state == State::READY {
             say!("{name} is paired.");
             return Ok(());
         }
-        if told.replace(health.state) != Some(health.state) {
+        if shown_state != Some(health.state) {
+            shown_state = Some(health.state);
             say!("  {}: {}", health.state, health.detail);
         }
         sleep(PAIRING_POLL).await;
     }
     bail!(
         "{name} was not paired in {} minutes. The config is saved; --doctor checks again.",
-        LONGEST_PAIRING.as_secs() / 60
+        PAIRING_TIMEOUT.as_secs() / 60
     )
 }
 

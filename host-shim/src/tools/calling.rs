@@ -1,73 +1,118 @@
-//! The way of every call: its parameters are typed and checked, it is run, and its result is made to fit.
+//! Running a tool: its parameters are given their types and checked, it is run, and its result is cut to fit.
 
 use fleet_client::archive::Record;
+use fleet_client::caller::Client;
 use fleet_client::fleet::{Fleet, Target};
 use fleet_client::link::Watcher;
 use fleet_client::objects::{internal, take_text};
-use fleet_client::tool::{Action, Call, Running, Scope, Tool, memory_dump, results};
+use fleet_client::tool::{Action, Call, Generic, Running, Scope, Tool, memory_dump, results};
 use fleet_machines::lease;
 use fleet_workflows::crash;
 use protocol::json::{self, Object};
 use protocol::schema::Shape;
-use protocol::{Error, Result};
+use protocol::{Error, Method, Result};
 use serde_json::Value;
 
-use super::{PARAMETER_NAMES, dispatch, find, forward, generic, local_paths};
+use super::catalogue::Catalogue;
+use super::delegation::{Delegation, pass_to_inner_tool};
+use super::{dispatch, forward, generic, local_paths, typed};
 
-/// Gives the parameters their types, where they have come as text. Those of a tool that this one runs are included.
-fn normalize(tool: &Tool, parameters: &mut Object) {
-    json::normalize(tool.request, parameters);
-    for (name, shape) in [("confirm", &Shape::Bool), ("params", &Shape::Json)] {
-        if let Some(value) = parameters.get_mut(name) {
-            json::normalize_value(shape, value);
+impl Catalogue {
+    /// Runs a tool, and writes the call to the archive and the log.
+    pub async fn call_recorded(
+        &self,
+        tool: &Tool,
+        fleet: &Fleet,
+        mut parameters: Object,
+        watcher: &Watcher,
+    ) -> Result<Object> {
+        self.normalize(tool, &mut parameters);
+        let target = self.target_of(tool, fleet, &parameters);
+        let record = Record::begin(&tool.title, &parameters, self.parameter_names(), target);
+        fleet.recorded(&tool.name, record, self.call(tool, fleet, parameters, watcher)).await
+    }
+
+    /// Runs a tool without recording it, as a part of another call.
+    pub async fn call(&self, tool: &Tool, fleet: &Fleet, mut parameters: Object, watcher: &Watcher) -> Result<Object> {
+        self.normalize(tool, &mut parameters);
+        tool.admit(&fleet.settings, &parameters)?;
+        local_paths::check(tool, &parameters)?;
+        let confirmed = take_confirm(tool, &mut parameters)?;
+
+        let delegation = match tool.action {
+            Action::Dispatch { .. } => dispatch::resolve(self, tool, fleet, parameters)?,
+            Action::Generic(kind) => generic::resolve(self, kind, fleet, parameters)?,
+            Action::Forward(_) | Action::Host(_) => {
+                return run_to_fit(tool, fleet, parameters, confirmed, watcher).await;
+            }
+        };
+        match delegation {
+            Delegation::Answered(result) => Ok(result),
+            Delegation::Run(inner, parameters) => {
+                let mut client = Client::current();
+                client.only_reads |= matches!(tool.action, Action::Generic(Generic::Read));
+                client.run(Box::pin(self.call(inner, fleet, parameters, watcher))).await
+            }
         }
     }
-    if let (Some(inner), Some(Value::Object(nested))) = (inner_tool(tool, parameters), parameters.get_mut("params")) {
-        normalize(inner, nested);
-    }
-}
 
-/// The tool that a call of this one would run.
-fn inner_tool(tool: &Tool, parameters: &Object) -> Option<&'static Tool> {
-    let named = |name: &str| parameters.get(name)?.as_str();
-    match tool.action {
-        Action::Dispatch { .. } => dispatch::member(tool, named("method")?).ok(),
-        Action::Generic(_) => find(named("tool")?).ok(),
-        _ => find(named("method").filter(|_| tool.delegates)?).ok(),
+    /// Runs the tool of a daemon's method without recording it, and returns its result as a client would get it.
+    pub async fn call_method<M: Method>(&self, fleet: &Fleet, target: &Target, request: &M) -> Result<Object> {
+        let parameters = typed::parameters(request, Some(&target.config.name))?;
+        self.call(self.find(M::INFO.name)?, fleet, parameters, &Watcher::default()).await
     }
-}
 
-/// The one machine that a call works on.
-fn target_of<'a>(tool: &Tool, fleet: &'a Fleet, parameters: &Object) -> Option<&'a Target> {
-    let name = parameters.get("target").and_then(Value::as_str).filter(|name| is_target_name(fleet, name));
-    match (&tool.action, tool.scope) {
-        (Action::Dispatch { .. } | Action::Generic(_), _) if name.is_none() => {
-            let nested = parameters.get("params").and_then(Value::as_object);
-            target_of(inner_tool(tool, parameters)?, fleet, nested.unwrap_or(&Object::new()))
+    /// Converts parameters that have come as text to their types, including those for a tool that this one runs.
+    fn normalize(&self, tool: &Tool, parameters: &mut Object) {
+        json::normalize(tool.request, parameters);
+        for (name, shape) in [("confirm", &Shape::Bool), ("params", &Shape::Json)] {
+            if let Some(value) = parameters.get_mut(name) {
+                json::normalize_value(shape, value);
+            }
         }
-        (_, Scope::Fleet | Scope::OptionalTarget) if name.is_none() => None,
-        _ => fleet.target(name).ok(),
+        if let Some(inner) = self.inner_tool(tool, parameters)
+            && let Some(Value::Object(nested)) = parameters.get_mut("params")
+        {
+            self.normalize(inner, nested);
+        }
+    }
+
+    /// The tool that a call of this one would run.
+    fn inner_tool(&self, tool: &Tool, parameters: &Object) -> Option<&Tool> {
+        let text = |name: &str| parameters.get(name)?.as_str();
+        match tool.action {
+            Action::Dispatch { .. } => self.member(tool, text("method")?).ok(),
+            Action::Generic(_) => self.find(text("tool")?).ok(),
+            _ if tool.delegates => self.find(text("method")?).ok(),
+            _ => None,
+        }
+    }
+
+    /// The machine that a call works on, if it works on exactly one.
+    fn target_of<'a>(&self, tool: &Tool, fleet: &'a Fleet, parameters: &Object) -> Option<&'a Target> {
+        let name = parameters.get("target").and_then(Value::as_str).filter(|name| is_target_name(fleet, name));
+        if name.is_some() {
+            return fleet.target(name).ok();
+        }
+        match (&tool.action, tool.scope) {
+            (Action::Dispatch { .. } | Action::Generic(_), _) => {
+                let nested = parameters.get("params").and_then(Value::as_object);
+                self.target_of(self.inner_tool(tool, parameters)?, fleet, nested.unwrap_or(&Object::new()))
+            }
+            (_, Scope::Fleet | Scope::OptionalTarget) => None,
+            (_, Scope::Target) => fleet.target(None).ok(),
+        }
     }
 }
 
-/// Runs a tool, and writes the call to the archive and the log.
-pub async fn call_recorded(tool: &Tool, fleet: &Fleet, mut parameters: Object, watcher: &Watcher) -> Result<Object> {
-    normalize(tool, &mut parameters);
-    let record = Record::begin(&tool.title, &parameters, &PARAMETER_NAMES, target_of(tool, fleet, &parameters));
-    fleet.recorded(&tool.name, record, call(tool, fleet, parameters, watcher)).await
-}
-
-/// Runs a tool without a record, as a part of another call.
-pub async fn call(tool: &Tool, fleet: &Fleet, mut parameters: Object, watcher: &Watcher) -> Result<Object> {
-    normalize(tool, &mut parameters);
-    tool.admit(&fleet.settings, &parameters)?;
-    local_paths::check(tool, &parameters)?;
-    let confirmed = take_confirm(tool, &mut parameters)?;
-    match tool.action {
-        Action::Dispatch { .. } => return Box::pin(dispatch::call(tool, fleet, parameters, watcher)).await,
-        Action::Generic(kind) => return Box::pin(generic::call(kind, fleet, parameters, watcher)).await,
-        Action::Forward(_) | Action::Host(_) => {}
-    }
+/// Runs a tool that does its own work, and cuts its result to the client's limit.
+async fn run_to_fit(
+    tool: &Tool,
+    fleet: &Fleet,
+    mut parameters: Object,
+    confirmed: bool,
+    watcher: &Watcher,
+) -> Result<Object> {
     let name = if tool.scope == Scope::Fleet { None } else { take_text(&mut parameters, "target")? };
     let call = Call { fleet, target_name: name.as_deref().filter(|name| is_target_name(fleet, name)), watcher };
     crash::before_call(tool, call).await;
@@ -77,7 +122,7 @@ pub async fn call(tool: &Tool, fleet: &Fleet, mut parameters: Object, watcher: &
     }
 }
 
-/// Every tool takes `confirm`. One that only runs another hands it on.
+/// Reads `confirm`, which every tool accepts. A tool that runs another passes it on.
 fn take_confirm(tool: &Tool, parameters: &mut Object) -> Result<bool> {
     let confirmed = match parameters.get("confirm") {
         None | Some(Value::Null) => false,
@@ -88,7 +133,7 @@ fn take_confirm(tool: &Tool, parameters: &mut Object) -> Result<bool> {
         parameters.shift_remove("confirm");
     }
     if confirmed && tool.delegates {
-        hand_on(parameters, "confirm", true.into());
+        pass_to_inner_tool(parameters, "confirm", true.into());
     }
     Ok(confirmed)
 }
@@ -97,7 +142,7 @@ fn run_boxed<'a>(tool: &'a Tool, parameters: Object, confirmed: bool, call: Call
     Box::pin(run(tool, parameters, confirmed, call))
 }
 
-/// Does the work of a tool that runs no other by itself.
+/// Forwards the call to the daemon, or runs it on this computer.
 async fn run(tool: &Tool, parameters: Object, confirmed: bool, call: Call<'_>) -> Result<Object> {
     let mut result = match &tool.action {
         Action::Forward(method) => {
@@ -128,18 +173,7 @@ async fn run(tool: &Tool, parameters: Object, confirmed: bool, call: Call<'_>) -
     Ok(result)
 }
 
-/// Clients that send every value as text send an absent target as "null".
+/// Whether this value of `target` names one. Clients that send every value as text send "null" for none.
 fn is_target_name(fleet: &Fleet, name: &str) -> bool {
     name != "null" || fleet.target(Some(name)).is_ok()
-}
-
-/// Gives a parameter to the tool that this call runs, unless `params` has it.
-pub fn hand_on(parameters: &mut Object, name: &str, value: Value) {
-    let nested = parameters.entry("params").or_insert(Value::Null);
-    if nested.is_null() {
-        *nested = Object::new().into();
-    }
-    if let Value::Object(nested) = nested {
-        nested.entry(name).or_insert(value);
-    }
 }

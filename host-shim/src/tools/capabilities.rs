@@ -10,9 +10,9 @@ use protocol::{Result, record};
 use super::TOOLS;
 
 record! {
-    pub struct Request {}
+    pub struct GetHostCapabilities {}
 
-    pub struct Report {
+    pub struct HostCapabilities {
         /// This server's name.
         server: String,
         /// This server's version.
@@ -28,8 +28,8 @@ record! {
     }
 }
 
-impl HostTool for Request {
-    type Reply = Report;
+impl HostTool for GetHostCapabilities {
+    type Reply = HostCapabilities;
     const TITLE: &str = "proto.capabilities";
     const DESCRIPTION: &str = "\
         This server's version, tools and targets. It contacts no Amiga unless `target` is given, and \
@@ -37,23 +37,26 @@ impl HostTool for Request {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::OptionalTarget;
 
-    async fn run(self, call: Call<'_>) -> Result<Report> {
+    async fn run(self, call: Call<'_>) -> Result<HostCapabilities> {
         report(call.fleet, call.target_name, call.watcher).await
     }
 }
 
-async fn report(fleet: &Fleet, target: Option<&str>, watcher: &Watcher) -> Result<Report> {
+async fn report(fleet: &Fleet, target: Option<&str>, watcher: &Watcher) -> Result<HostCapabilities> {
     let daemon = match target.filter(|name| !name.trim().is_empty()) {
         Some(name) => Some(fleet.target(Some(name))?.link().await?.call(&GetCapabilities {}, watcher).await?),
         None => None,
     };
     let targets = fleet.targets().iter();
-    Ok(Report {
+    Ok(HostCapabilities {
         server: crate::SERVER_NAME.into(),
         version: fleet_client::VERSION.into(),
         methods: TOOLS.iter().map(|tool| tool.title.clone()).collect(),
         targets: targets.clone().map(|target| target.config.name.clone()).collect(),
-        simulated_targets: targets.filter(|it| it.is_simulated()).map(|it| it.config.name.clone()).collect(),
+        simulated_targets: targets
+            .filter(|target| target.is_simulated())
+            .map(|target| target.config.name.clone())
+            .collect(),
         daemon,
     })
 }

@@ -1,18 +1,17 @@
-//! One tool for a whole namespace, for clients that allow few tools.
+//! Dispatchers: one tool for a whole namespace, for clients that allow few tools.
 
 use fleet_client::fleet::Fleet;
-use fleet_client::link::Watcher;
 use fleet_client::objects::take_text;
 use fleet_client::tool::{Action, Scope, Tool};
 use protocol::json::Object;
 use protocol::methods::Traits;
-use protocol::{Error, ErrorCode, Result};
+use protocol::{Error, Result};
 use serde_json::Value;
 
-use super::{TOOLS, generic};
+use super::catalogue::{Catalogue, DESCRIBE};
+use super::delegation::{Delegation, description_of};
 
-const DESCRIBE: &str = "describe";
-
+/// The dispatcher of a namespace. It is marked as destructive if any of its tools is.
 pub fn tool(namespace: &str, tools: &[Tool]) -> Tool {
     let members = || tools.iter().filter(|tool| tool.namespace() == namespace);
     let has = |effect| members().any(|tool| tool.traits.effect == effect);
@@ -36,19 +35,15 @@ pub fn tool(namespace: &str, tools: &[Tool]) -> Tool {
     }
 }
 
-/// The tools that a dispatcher stands for, each with its verb.
-pub fn members(dispatcher: &Tool) -> impl Iterator<Item = (&'static str, &'static Tool)> {
-    TOOLS.iter().filter_map(|tool| Some((tool.name.strip_prefix(&dispatcher.name)?.strip_prefix('_')?, tool)))
-}
-
-/// All that `method` may be.
-pub fn verbs(dispatcher: &Tool) -> Vec<&'static str> {
-    members(dispatcher).map(|(verb, _)| verb).chain([DESCRIBE]).collect()
-}
-
-pub async fn call(dispatcher: &Tool, fleet: &Fleet, mut parameters: Object, watcher: &Watcher) -> Result<Object> {
+/// Finds the tool that a dispatcher's call names, or answers the method `describe`.
+pub fn resolve<'a>(
+    catalogue: &'a Catalogue,
+    dispatcher: &Tool,
+    fleet: &Fleet,
+    mut parameters: Object,
+) -> Result<Delegation<'a>> {
     let method = take_text(&mut parameters, "method")?.unwrap_or_default();
-    let member = (method != DESCRIBE).then(|| member(dispatcher, &method)).transpose()?;
+    let member = if method == DESCRIBE { None } else { Some(catalogue.member(dispatcher, &method)?) };
     let mut inner = match parameters.shift_remove("params") {
         Some(Value::Object(inner)) => inner,
         None | Some(Value::Null) => Object::new(),
@@ -59,25 +54,17 @@ pub async fn call(dispatcher: &Tool, fleet: &Fleet, mut parameters: Object, watc
         return Err(Error::invalid(stray, format!("There is no parameter `{stray}` here")).hint("Put it in `params`"));
     }
     match member {
-        Some(tool) => crate::tools::call(tool, fleet, inner, watcher).await,
-        None => describe(dispatcher, fleet, take_text(&mut inner, "method")?),
+        Some(tool) => Ok(Delegation::Run(tool, inner)),
+        None => describe(catalogue, dispatcher, fleet, take_text(&mut inner, "method")?).map(Delegation::Answered),
     }
 }
 
-pub fn member(dispatcher: &Tool, method: &str) -> Result<&'static Tool> {
-    let method = method.replace('.', "_");
-    let found = members(dispatcher).find(|(verb, tool)| *verb == method || tool.name == method);
-    found.map(|(_, tool)| tool).ok_or_else(|| {
-        Error::new(ErrorCode::UNKNOWN_METHOD, format!("{} has no method {method:?}", dispatcher.name))
-            .hint(format!("Use: {}", verbs(dispatcher).join(", ")))
-    })
-}
-
-fn describe(dispatcher: &Tool, fleet: &Fleet, method: Option<String>) -> Result<Object> {
-    let Some(method) = method else {
-        let usable = members(dispatcher).filter(|(_, tool)| tool.is_usable(fleet.settings.read_only));
-        let methods = usable.map(|(verb, tool)| (verb.to_owned(), tool.summary().into())).collect();
-        return Ok(Object::from_iter([("methods".into(), Value::Object(methods))]));
-    };
-    Ok(generic::description_of(member(dispatcher, &method)?, true))
+/// The full description of one method, or else a summary of each.
+fn describe(catalogue: &Catalogue, dispatcher: &Tool, fleet: &Fleet, method: Option<String>) -> Result<Object> {
+    if let Some(method) = method {
+        return Ok(description_of(catalogue, catalogue.member(dispatcher, &method)?, true));
+    }
+    let usable = catalogue.members(dispatcher).filter(|(_, tool)| tool.is_usable(fleet.settings.read_only));
+    let methods = usable.map(|(verb, tool)| (verb.to_owned(), tool.summary().into())).collect();
+    Ok(Object::from_iter([("methods".into(), Value::Object(methods))]))
 }

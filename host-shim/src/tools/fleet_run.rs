@@ -1,4 +1,4 @@
-//! Any tool on many machines.
+//! The `fleet_` tools that run another tool on many machines.
 
 use fleet_client::caller::Client;
 use fleet_client::fleet::Target;
@@ -11,7 +11,7 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 use serde_json::{Value, json};
 
-use crate::tools;
+use super::TOOLS;
 
 pub fn tools() -> Vec<Tool> {
     vec![Tool::of::<RunOnAll>(), Tool::of::<Barrier>(), Tool::of::<QuorumRun>()]
@@ -22,7 +22,7 @@ const PLACEHOLDER: &str = "{target}";
 const LOCAL_PATHS: [&str; 2] = ["local_path", "save_path"];
 
 record! {
-    pub struct Work {
+    pub struct FleetWork {
         /// Any tool that works on one machine, such as sys.version or exec_cmd.
         method: String,
         /// Its parameters, without `target`. In local_path and save_path, {target} stands for each machine's name.
@@ -33,32 +33,32 @@ record! {
 
     pub struct RunOnAll {
         /// What to run, and where.
-        work: Inline<Work>,
+        work: Inline<FleetWork>,
         /// Give up on a machine after this long. Without it, only on one that is silent for its channel's timeout_s.
         per_target_timeout_s: Option<Millis> = None,
     }
 
     pub struct Barrier {
         /// What to run, and where.
-        work: Inline<Work>,
+        work: Inline<FleetWork>,
         /// A machine that takes longer gets the error `timeout`.
         per_target_timeout_s: Millis = Millis(30_000),
     }
 
     pub struct QuorumRun {
         /// What to run, and where.
-        work: Inline<Work>,
+        work: Inline<FleetWork>,
         /// How many machines have to succeed.
         quorum: u32,
         /// How long to wait for them.
         overall_timeout_s: Millis = Millis(60_000),
     }
 
-    pub struct Results {
+    pub struct FleetResults {
         /// The tool that was run.
         method: String,
         /// For each machine's name, `ok` with the tool's result or `error` with its error. The other one is null.
-        /// `problem` says what in a result tells of a failure, such as a return code of 10 or more.
+        /// `problem` is set if the result shows a failure, such as a return code of 10 or more.
         results: Json,
         /// The machines that have a result without a problem.
         succeeded: Vec<String>,
@@ -72,33 +72,33 @@ record! {
         /// Whether that many did.
         reached: bool,
         /// What each did.
-        results: Inline<Results>,
+        results: Inline<FleetResults>,
     }
 }
 
 impl HostTool for RunOnAll {
-    type Reply = Results;
+    type Reply = FleetResults;
     const TITLE: &str = "fleet.run_on_all";
     const DESCRIPTION: &str = "Runs one tool on many machines at once, and gives a result or an error for each.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
     const SCOPE: Scope = Scope::Fleet;
     const DELEGATES: bool = true;
 
-    async fn run(self, call: Call<'_>) -> Result<Results> {
+    async fn run(self, call: Call<'_>) -> Result<FleetResults> {
         let time = self.per_target_timeout_s.map(|time| duration("per_target_timeout_s", time)).transpose()?;
         self.work.0.run(call, Enough { time, successes: None }).await
     }
 }
 
 impl HostTool for Barrier {
-    type Reply = Results;
+    type Reply = FleetResults;
     const TITLE: &str = "fleet.barrier";
     const DESCRIPTION: &str = "Runs one tool on many machines at once, and waits for all of them up to a deadline.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
     const SCOPE: Scope = Scope::Fleet;
     const DELEGATES: bool = true;
 
-    async fn run(self, call: Call<'_>) -> Result<Results> {
+    async fn run(self, call: Call<'_>) -> Result<FleetResults> {
         let time = Some(duration("per_target_timeout_s", self.per_target_timeout_s)?);
         self.work.0.run(call, Enough { time, successes: None }).await
     }
@@ -109,14 +109,15 @@ impl HostTool for QuorumRun {
     const TITLE: &str = "fleet.quorum_run";
     const DESCRIPTION: &str = "\
         Runs one tool on many machines at once, and returns as soon as enough of them have succeeded. \
-        A command that returns 10 or more, crashes or still runs has not. \
-        The others are not waited for, and not stopped.";
+        A command that returns 10 or more, crashes or is still running counts as failed. \
+        The other machines are not waited for, and not stopped.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
     const SCOPE: Scope = Scope::Fleet;
     const DELEGATES: bool = true;
 
     async fn run(self, call: Call<'_>) -> Result<QuorumResults> {
-        let (quorum, count) = (self.quorum as usize, self.work.0.selection.0.choose(call.fleet)?.len());
+        let quorum = self.quorum as usize;
+        let count = self.work.0.selection.0.choose(call.fleet)?.len();
         if !(1..=count).contains(&quorum) {
             return Err(Error::invalid("quorum", format!("`quorum` must be from 1 to {count}, the machines chosen")));
         }
@@ -126,28 +127,31 @@ impl HostTool for QuorumRun {
     }
 }
 
-impl Work {
-    async fn run(self, call: Call<'_>, enough: Enough) -> Result<Results> {
-        let (tool, targets) = (tools::find(&self.method)?, self.selection.0.choose(call.fleet)?);
+impl FleetWork {
+    async fn run(self, call: Call<'_>, enough: Enough) -> Result<FleetResults> {
+        let tool = TOOLS.find(&self.method)?;
+        let targets = self.selection.0.choose(call.fleet)?;
         let parameters = self.params.unwrap_or_default().0;
         tool.admit(&call.fleet.settings, &parameters)?;
         check(tool, &parameters, targets.len())?;
+
+        // The machines share the client's limit on the size of a result.
         let quiet = call.watcher.quiet();
         let mut client = Client::current();
         client.result_limit =
             client.result_limit.map(|limit| (limit / targets.len()).max(fleet_client::config::LEAST_RESULT_LIMIT));
-        let on = |target| {
-            Box::pin(client.clone().run(super::call(tool, call.fleet, parameters_for(target, &parameters), &quiet)))
+        let run_on = |target| {
+            Box::pin(client.clone().run(TOOLS.call(tool, call.fleet, parameters_for(target, &parameters), &quiet)))
         };
-        // With no time to wait, all that is asked of a job is that it starts.
+        // With `timeout_s: 0`, a job that is still running has succeeded.
         let only_starts = parameters.get("timeout_s").and_then(Value::as_f64) == Some(0.0);
         let problem_of = |result: &Object| {
             let has_started = only_starts && result.get("state").is_some_and(|state| state == "running");
             if has_started { None } else { problem_in(&tool.title, result) }
         };
-        let outcomes = fan_out(&targets, enough, call.watcher, |result| problem_of(result).is_none(), on).await;
+        let outcomes = fan_out(&targets, enough, call.watcher, |result| problem_of(result).is_none(), run_on).await;
 
-        let mut results = Results { method: self.method, ..Results::default() };
+        let mut results = FleetResults { method: self.method, ..FleetResults::default() };
         for (target, outcome) in targets.iter().zip(outcomes) {
             let name = &target.config.name;
             let problem = outcome.as_ref().ok().and_then(problem_of);
@@ -163,6 +167,7 @@ impl Work {
     }
 }
 
+/// Refuses a call that makes no sense on `count` machines at once.
 fn check(tool: &Tool, parameters: &Object, count: usize) -> Result<()> {
     if tool.scope == Scope::Fleet {
         return Err(Error::invalid("method", format!("{} does not work on one machine", tool.name))
@@ -171,18 +176,20 @@ fn check(tool: &Tool, parameters: &Object, count: usize) -> Result<()> {
     if parameters.get("target").is_some_and(|target| !target.is_null() && target != "null") {
         return Err(Error::invalid("params", "`params` cannot name a target").hint("Choose with `targets` or `tags`"));
     }
-    let written = if tool.name == "fs_download" { "local_path" } else { "save_path" };
-    match parameters.get(written).and_then(Value::as_str) {
+    let output_parameter = if tool.name == "fs_download" { "local_path" } else { "save_path" };
+    match parameters.get(output_parameter).and_then(Value::as_str) {
         Some(path) if count > 1 && !path.contains(PLACEHOLDER) => {
-            Err(Error::invalid(written, "Every machine would write the same file on this computer")
-                .hint(format!("Put {PLACEHOLDER} into `{written}`")))
+            Err(Error::invalid(output_parameter, "Every machine would write the same file on this computer")
+                .hint(format!("Put {PLACEHOLDER} into `{output_parameter}`")))
         }
         _ => Ok(()),
     }
 }
 
+/// The parameters for one machine, with its name in `target` and in local paths.
 fn parameters_for(target: &Target, common: &Object) -> Object {
-    let (mut parameters, name) = (common.clone(), target.config.name.as_str());
+    let mut parameters = common.clone();
+    let name = target.config.name.as_str();
     for key in LOCAL_PATHS {
         if let Some(Value::String(path)) = parameters.get_mut(key) {
             *path = path.replace(PLACEHOLDER, name);

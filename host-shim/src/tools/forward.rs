@@ -1,11 +1,10 @@
 //! Calling any daemon method with JSON. What differs between methods is in their traits.
 
 use data_encoding::BASE64;
-use fleet_client::fleet::{Fleet, Target};
 use fleet_client::link::{Data, Request, Transfer, bad_reply};
 use fleet_client::objects::{INLINE_BYTES, decode_base64, fill_in, take_text};
 use fleet_client::tool::Call;
-use fleet_workflows::{installer, sandbox, text};
+use fleet_workflows::{defaults, text};
 use protocol::json::{self, Object};
 use protocol::methods::{ConfigPart, Stream};
 use protocol::{Error, MethodInfo, Result};
@@ -13,13 +12,14 @@ use serde_json::Value;
 
 use super::input_lock;
 
-/// The parameter of a method that goes on where its last call has ended.
+/// The parameter of a method that continues where its last call ended, as `events.wait` does.
 const FALLBACK_CURSOR: &str = "fallback_cursor";
 
-/// The cursor of a target's last `events_wait`, which outlasts the daemon's memory of this host.
+/// The cursor of a target's last `events_wait`. The daemon uses it if it no longer knows this host's session.
 #[derive(Default)]
 struct EventCursor(tokio::sync::Mutex<Option<u64>>);
 
+/// Encodes the parameters as a request, sends it with its stream, and decodes the reply.
 pub async fn call(
     call: Call<'_>,
     method: &'static MethodInfo,
@@ -31,22 +31,24 @@ pub async fn call(
         return fleet_machines::gdb::tools::read_memory(fleet, target, &parameters).await;
     }
     fleet_machines::gdb::require_running(fleet, target).await?;
-    apply_config(fleet, target, method, &mut parameters)?;
+    if let Some(ConfigPart::Input(kind)) = method.traits.config {
+        input_lock::check(&target.config, method, kind, &mut parameters)?;
+    }
+    defaults::apply(fleet, target, method, &mut parameters)?;
     let cursor = target.state::<EventCursor>();
     fill_in(method, &mut parameters, FALLBACK_CURSOR, (*cursor.0.lock().await).into());
-    let (mut outgoing, mut incoming) = (Vec::new(), Vec::new());
+
+    let mut outgoing = Vec::new();
+    let mut incoming = Vec::new();
     match method.traits.stream {
         Stream::ToDaemon(name) => outgoing = content(call, method, name, &mut parameters).await?,
-        Stream::FromDaemon(_) => {
-            parameters
-                .retain(|name, value| name != "max_bytes" || value.as_f64().is_none_or(|it| it < INLINE_BYTES as f64));
-            fill_in(method, &mut parameters, "max_bytes", INLINE_BYTES.into());
-        }
+        Stream::FromDaemon(_) => limit_max_bytes(method, &mut parameters),
         Stream::None => {}
     }
     let request = Request { method, bytes: json::to_message(method.request, &parameters)?, confirmed };
 
-    let mut transfer = Transfer { total: Some(outgoing.len() as u64).filter(|it| *it > 0), ..Transfer::default() };
+    let mut transfer =
+        Transfer { total: Some(outgoing.len() as u64).filter(|total| *total > 0), ..Transfer::default() };
     let mut source = &outgoing[..];
     let data = match method.traits.stream {
         Stream::ToDaemon(_) => Data::From(&mut source),
@@ -67,22 +69,12 @@ pub async fn call(
     Ok(result)
 }
 
-/// Refuses what the config forbids, and fills in the parameters for which it has defaults.
-fn apply_config(fleet: &Fleet, target: &Target, method: &MethodInfo, parameters: &mut Object) -> Result<()> {
-    if let Some(priority) = fleet.exec_priority.filter(|_| method.traits.starts_job) {
-        fill_in(method, parameters, "priority", priority.into());
+/// Keeps `max_bytes` within what a result can hold as base64.
+fn limit_max_bytes(method: &MethodInfo, parameters: &mut Object) {
+    if parameters.get("max_bytes").and_then(Value::as_f64).is_some_and(|bytes| bytes >= INLINE_BYTES as f64) {
+        parameters.shift_remove("max_bytes");
     }
-    let asks_for_sandbox = parameters.get("sandbox") == Some(&Value::Bool(true));
-    match method.traits.config {
-        Some(ConfigPart::Input) => input_lock::pass(&target.config, method, parameters)?,
-        Some(ConfigPart::Sandbox) => sandbox::apply_config(&target.config, method, "", parameters)?,
-        Some(ConfigPart::SandboxIfAsked) if asks_for_sandbox => {
-            sandbox::apply_config(&target.config, method, "sandbox_", parameters)?;
-        }
-        Some(ConfigPart::Install) => installer::apply_defaults(&fleet.settings, method, parameters),
-        Some(ConfigPart::SandboxIfAsked) | None => {}
-    }
-    Ok(())
+    fill_in(method, parameters, "max_bytes", INLINE_BYTES.into());
 }
 
 /// The bytes of a call's stream, from the base64 in the parameter `name` or from `text`.

@@ -1,46 +1,64 @@
-//! The host's own lock on input, `[targets.NAME.input]`. The daemon has its gate besides.
+//! The host's own limits on input, `[targets.NAME.input]`. They apply in addition to the daemon's gate.
 
 use fleet_client::config::Target;
+use fleet_client::objects::fill_in;
 use protocol::json::Object;
+use protocol::methods::InputKind;
 use protocol::{Error, ErrorCode, MethodInfo, Result};
 use serde_json::Value;
 
-/// Refuses input that the config does not allow, and fills in its delay.
-pub fn pass(target: &Target, method: &MethodInfo, parameters: &mut Object) -> Result<()> {
-    let verb = method.name.trim_start_matches("input.");
-    let (input, table) = (&target.input, format!("[targets.{}.input]", target.name));
-    let forbid = |message: &str, setting| {
-        Err(Error::new(ErrorCode::NOT_CAPABLE, message)
+/// Refuses input that the config does not allow, and fills in the config's delay.
+pub fn check(target: &Target, method: &MethodInfo, kind: InputKind, parameters: &mut Object) -> Result<()> {
+    let input = &target.input;
+    let table = format!("[targets.{}.input]", target.name);
+    let forbidden = |message: &str, setting: &str| {
+        Error::new(ErrorCode::NOT_CAPABLE, message)
             .about("input_disabled")
-            .hint(format!("Put {setting} under {table} in the config")))
+            .hint(format!("Put {setting} under {table} in the config"))
     };
     if !input.enabled {
-        return forbid("This host does not send input to that target", "enabled = true");
+        return Err(forbidden("This host does not send input to that target", "enabled = true"));
     }
-    if verb == "drag" && !input.allow_drag {
-        return forbid("This host does not drag on that target", "allow_drag = true");
+    if kind == InputKind::Drag && !input.allow_drag {
+        return Err(forbidden("This host does not drag on that target", "allow_drag = true"));
     }
-    let number = |name, usual| parameters.get(name).and_then(Value::as_f64).map_or(usual, |number| number as u64);
-    let length = parameters.get("text").and_then(Value::as_str).map_or(0, |text| text.chars().count() as u64);
-    let keys = parameters.get("keys").and_then(Value::as_array).map(Vec::len);
-    let keys = keys.or(parameters.get("chord").and_then(Value::as_str).map(|chord| chord.split('+').count()));
-    let events = match verb {
-        "type" => 2 * length,
-        "key" => 2 * keys.unwrap_or(0) as u64,
-        "click" => number("count", 1).saturating_mul(2),
-        "drag" => number("steps", 16).saturating_add(3),
-        "mouse_move" => number("steps", 1),
-        "scroll" => number("clicks", 1),
-        _ => 0,
-    };
-    let limits = [
-        (length, input.max_text_len, "characters", "max_text_len"),
-        (events, input.max_events, "events", "max_events"),
-    ];
-    if let Some((count, most, what, key)) = limits.into_iter().find(|(count, most, ..)| count > most) {
-        let message = format!("The call has {count} {what}, and this host allows {most}");
-        return Err(Error::invalid(key, message).hint(format!("Send less at a time, or raise {key} under {table}")));
+
+    for (count, limit, unit, key) in [
+        (text_length(parameters), input.max_text_len, "characters", "max_text_len"),
+        (event_count(kind, parameters), input.max_events, "events", "max_events"),
+    ] {
+        if count > limit {
+            let message = format!("The call has {count} {unit}, and this host allows {limit}");
+            return Err(Error::invalid(key, message).hint(format!("Send less at a time, or raise {key} under {table}")));
+        }
     }
-    fleet_client::objects::fill_in(method, parameters, "delay_ms", input.default_delay_ms.into());
+    fill_in(method, parameters, "delay_ms", input.default_delay_ms.into());
     Ok(())
+}
+
+fn text_length(parameters: &Object) -> u64 {
+    parameters.get("text").and_then(Value::as_str).map_or(0, |text| text.chars().count() as u64)
+}
+
+/// How many keys are pressed together, from the list `keys` or else from a `chord` such as `lamiga+q`.
+fn key_count(parameters: &Object) -> u64 {
+    if let Some(keys) = parameters.get("keys").and_then(Value::as_array) {
+        return keys.len() as u64;
+    }
+    parameters.get("chord").and_then(Value::as_str).map_or(0, |chord| chord.split('+').count() as u64)
+}
+
+/// How many input events a call makes. A key or a button makes one when it goes down and one when it comes up.
+fn event_count(kind: InputKind, parameters: &Object) -> u64 {
+    let number = |name, default| parameters.get(name).and_then(Value::as_f64).map_or(default, |number| number as u64);
+    match kind {
+        InputKind::Text => 2 * text_length(parameters),
+        InputKind::Keys => 2 * key_count(parameters),
+        InputKind::Click => number("count", 1).saturating_mul(2),
+        // The move to the start, the press and the release come on top of its steps.
+        InputKind::Drag => number("steps", 16).saturating_add(3),
+        InputKind::Move => number("steps", 1),
+        InputKind::Scroll => number("clicks", 1),
+        InputKind::Uncounted => 0,
+    }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 const NAMES: [&str; 8] =
     ["elf", "iso_lha_path", "local_path", "log_path", "path", "save_path", "source", "sources_dir"];
 
-/// Refuses a call that names a place which is closed to its caller.
+/// Refuses a call that names a local path which its caller may not use.
 pub fn check(tool: &Tool, parameters: &Object) -> Result<()> {
     if !matches!(tool.action, Action::Host(_)) {
         return Ok(());
@@ -69,8 +69,8 @@ mod tests {
                     assert!(is_one_text, "`{name}` of {tool} is not a single text, so it is not checked");
                     continue;
                 }
-                let has_telling_name = ["path", "dir", "file", "folder"].iter().any(|word| name.contains(word));
-                let looks_local = has_telling_name || field.description.contains("this computer");
+                let has_path_like_name = ["path", "dir", "file", "folder"].iter().any(|word| name.contains(word));
+                let looks_local = has_path_like_name || field.description.contains("this computer");
                 assert!(!looks_local || NOT_LOCAL.contains(&name), "add `{name}` of {tool} to NAMES or NOT_LOCAL");
             }
         }

@@ -4,9 +4,9 @@ use fleet_client::config::{Settings, Toolset};
 use fleet_client::tool::{Action, Generic, Tool};
 use protocol::{Error, ErrorCode, Result};
 
-use super::TOOLS;
+use super::catalogue::Catalogue;
 
-/// The everyday tools. With the `tools_` ones, their names, descriptions and input schemas stay within 20,000 bytes.
+/// The toolset `core`. Together with the `tools_` tools, their names, descriptions and input schemas stay within 20,000 bytes.
 const CORE: &[&str] = &[
     "dev_run",
     "exec_cmd",
@@ -25,21 +25,22 @@ const CORE: &[&str] = &[
 ];
 
 /// The tools that an MCP client is shown.
-pub fn offered(settings: &Settings) -> impl Iterator<Item = &'static Tool> {
-    TOOLS.iter().filter(|tool| is_in(tool, &settings.toolset) && tool.is_usable(settings.read_only))
+pub fn offered<'a>(catalogue: &'a Catalogue, settings: &Settings) -> impl Iterator<Item = &'a Tool> {
+    catalogue.iter().filter(|tool| is_in(tool, &settings.toolset) && tool.is_usable(settings.read_only))
 }
 
 fn is_in(tool: &Tool, toolset: &Toolset) -> bool {
     match toolset {
         Toolset::All => true,
         Toolset::Core => matches!(tool.action, Action::Generic(_)) || CORE.contains(&tool.name.as_str()),
-        // Any tool's result may be cut.
+        // `tools_more` is always needed, since any tool's result may be cut.
         Toolset::Namespaces(_) if matches!(tool.action, Action::Generic(Generic::More)) => true,
         Toolset::Namespaces(names) => names.iter().any(|name| name == tool.namespace()),
     }
 }
 
-/// Refuses an MCP client's call of a tool outside a list of namespaces. `core` reaches every tool anyway.
+/// Refuses an MCP client's call of a tool that is not in the toolset. `core` refuses none, since its `tools_call` can
+/// run any tool.
 pub fn check_toolset(tool: &Tool, toolset: &Toolset) -> Result<()> {
     if *toolset == Toolset::Core || is_in(tool, toolset) {
         return Ok(());
@@ -54,11 +55,11 @@ mod tests {
 
     #[test]
     fn the_config_knows_every_namespace() {
-        assert_eq!(crate::tools::namespaces(), Toolset::NAMESPACES);
+        assert_eq!(crate::tools::namespaces(&crate::tools::TOOLS), Toolset::NAMESPACES);
     }
 
     #[test]
     fn every_core_tool_exists() {
-        assert!(CORE.iter().all(|name| crate::tools::find(name).is_ok()));
+        assert!(CORE.iter().all(|name| crate::tools::TOOLS.find(name).is_ok()));
     }
 }

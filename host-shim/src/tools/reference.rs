@@ -7,7 +7,8 @@ use protocol::Effect;
 use protocol::json::Object;
 use serde_json::Value;
 
-use super::{TOOLS, schema};
+use super::catalogue::Catalogue;
+use super::schema;
 
 /// A line for each tool, and a count.
 pub fn summary(tools: &[&Tool]) -> String {
@@ -19,23 +20,27 @@ pub fn summary(tools: &[&Tool]) -> String {
 }
 
 /// The manual's reference page.
-pub fn markdown() -> String {
+pub fn markdown(catalogue: &Catalogue) -> String {
     let mut page = String::from(
         "# Tool reference\n\n\
          Made by `amiga-fleet-mcp --list-tools=markdown`. Every tool that works on one machine also takes `target`, the name of \
          a machine in the config.\n",
     );
-    for tool in TOOLS.iter() {
+    for tool in catalogue.iter() {
         let effect = match tool.traits.effect {
             Effect::Read => "Changes nothing",
             Effect::Write => "Changes the machine",
             Effect::Destructive => "Can lose data",
         };
         let _ = write!(page, "\n## {}\n\n{} *{effect}.*\n", tool.name, tool.description);
-        let mut input = schema::input(tool);
-        input["properties"].as_object_mut().map(|properties| properties.shift_remove("target"));
+        let mut input = schema::input(catalogue, tool);
+        if let Some(properties) = input["properties"].as_object_mut() {
+            properties.shift_remove("target");
+        }
         table(&mut page, "Parameter", &input);
-        schema::output(tool).iter().for_each(|output| table(&mut page, "Result", output));
+        if let Some(output) = schema::output(tool) {
+            table(&mut page, "Result", &output);
+        }
     }
     page
 }
@@ -48,6 +53,7 @@ fn table(page: &mut String, heading: &str, schema: &Object) {
     }
 }
 
+/// Adds a row for each field of an object, and for the fields inside it, whose names begin with `prefix`.
 fn add_rows(rows: &mut String, prefix: &str, schema: &Object, is_input: bool) {
     for (name, field) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
         let mut kind = words(field.get("enum").unwrap_or(&field["type"])).join(" or ");

@@ -10,10 +10,11 @@ use protocol::methods::Stream;
 use protocol::schema::{Field, Shape};
 use serde_json::{Value, json};
 
-use super::dispatch;
+use super::catalogue::Catalogue;
 
+/// Whether a schema is for a tool's parameters or for its result.
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum SchemaUse {
     Input,
     Output,
 }
@@ -32,9 +33,10 @@ impl ObjectSchema {
         }
     }
 
-    fn add_fields(&mut self, fields: &[Field], side: Side) {
+    fn add_fields(&mut self, fields: &[Field], side: SchemaUse) {
         for field in fields {
             if let Some(inner) = field.inlined() {
+                // The fields of an optional record are all optional.
                 let required = self.required.len();
                 self.add_fields(inner, side);
                 if let Shape::Optional(_) = field.shape {
@@ -44,40 +46,42 @@ impl ObjectSchema {
             }
             let mut schema = schema_of(field.shape, side);
             schema["description"] = field.description.into();
-            if let Some(default) = default_of(field).filter(|default| side == Side::Input && !default.is_null()) {
+            if let Some(default) = default_of(field).filter(|default| side == SchemaUse::Input && !default.is_null()) {
                 schema["default"] = default;
             }
             // A result always has every field, if only as null.
-            self.add(field.name, schema, side == Side::Output || field.default.is_none());
+            self.add(field.name, schema, side == SchemaUse::Output || field.default.is_none());
             let hex_name = format!("{}{HEX_SUFFIX}", field.name);
-            if side == Side::Output && field.is_hex && fields.iter().all(|other| other.name != hex_name) {
+            if side == SchemaUse::Output && field.is_hex && fields.iter().all(|other| other.name != hex_name) {
                 self.add(&hex_name, hex_schema(field.shape), false);
             }
         }
     }
 
     fn finish(self) -> Object {
-        let parts =
-            [("type", "object".into()), ("properties", self.properties.into()), ("required", self.required.into())];
-        parts.into_iter().map(|(name, value): (&str, Value)| (name.into(), value)).collect()
+        Object::from_iter([
+            ("type".into(), "object".into()),
+            ("properties".into(), self.properties.into()),
+            ("required".into(), self.required.into()),
+        ])
     }
 }
 
-fn schema_of(shape: &Shape, side: Side) -> Value {
+fn schema_of(shape: &Shape, side: SchemaUse) -> Value {
     match shape {
         Shape::Bool => json!({"type": "boolean"}),
-        Shape::Unsigned(_) if side == Side::Input => json!({"type": "integer", "minimum": 0}),
+        Shape::Unsigned(_) if side == SchemaUse::Input => json!({"type": "integer", "minimum": 0}),
         Shape::Unsigned(_) | Shape::Signed => json!({"type": "integer"}),
         Shape::Number | Shape::Seconds | Shape::Thousandths => json!({"type": "number"}),
-        Shape::Named(names) if side == Side::Input => {
+        Shape::Named(names) if side == SchemaUse::Input => {
             json!({"type": "string", "enum": names.iter().map(|(_, name)| *name).collect::<Vec<_>>()})
         }
         // A newer daemon may answer with a name that we do not know.
         Shape::Text | Shape::Named(_) => json!({"type": "string"}),
         Shape::Json => json!({"type": "object"}),
         Shape::Bytes => json!({"type": "array", "items": {"type": "integer"}}),
-        // Some clients refuse a list of types in an input schema. Null is taken there all the same.
-        Shape::Optional(inner) if side == Side::Input => schema_of(inner, side),
+        // Some clients refuse a list of types in an input schema. Null is still accepted.
+        Shape::Optional(inner) if side == SchemaUse::Input => schema_of(inner, side),
         Shape::Optional(inner) => {
             let mut schema = schema_of(inner, side);
             schema["type"] = json!([schema["type"], "null"]);
@@ -92,6 +96,7 @@ fn schema_of(shape: &Shape, side: Side) -> Value {
     }
 }
 
+/// The schema of the field that repeats a number in hexadecimal.
 fn hex_schema(shape: &Shape) -> Value {
     let mut schema = match shape {
         Shape::List(_) => json!({"type": "array", "items": {"type": "string"}}),
@@ -107,18 +112,18 @@ fn base64() -> Value {
 }
 
 /// The schema of a tool's parameters.
-pub fn input(tool: &Tool) -> Object {
+pub fn input(catalogue: &Catalogue, tool: &Tool) -> Object {
     let mut schema = ObjectSchema::default();
     if let Action::Dispatch { .. } = tool.action {
-        let verbs = dispatch::verbs(tool);
+        let verbs = catalogue.verbs(tool);
         schema.add("method", json!({"type": "string", "enum": verbs, "description": "The tool to run."}), true);
         schema.add("params", json!({"type": "object", "description": "That tool's parameters."}), false);
         return schema.finish();
     }
-    schema.add_fields(tool.request, Side::Input);
+    schema.add_fields(tool.request, SchemaUse::Input);
     if let Stream::ToDaemon(name) = tool.traits.stream {
         if tool.traits.takes_text {
-            schema.add_fields(text::Text::FIELDS, Side::Input);
+            schema.add_fields(text::Text::FIELDS, SchemaUse::Input);
         }
         schema.add(name, base64(), !tool.traits.takes_text);
     }
@@ -135,13 +140,13 @@ pub fn input(tool: &Tool) -> Object {
     schema.finish()
 }
 
-/// The schema of a tool's result. A dispatcher has none: it returns what its tool does.
+/// The schema of a tool's result. A dispatcher has none, since it returns the result of another tool.
 pub fn output(tool: &Tool) -> Option<Object> {
     let mut schema = ObjectSchema::default();
     if tool.traits.names_target {
         schema.add("target", json!({"type": "string", "description": "The machine."}), true);
     }
-    schema.add_fields(tool.reply, Side::Output);
+    schema.add_fields(tool.reply, SchemaUse::Output);
     if let Stream::FromDaemon(name) = tool.traits.stream {
         schema.add(name, base64(), true);
     }

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 pub mod crash;
+pub mod defaults;
 pub mod dev;
 pub mod fleet;
 #[cfg(feature = "fuzz")]

@@ -17,7 +17,7 @@ mod handlers {
     pub(crate) use crate::services::fs::handlers as fs;
     pub(crate) use crate::services::installer::handlers as installer;
     pub(crate) use crate::services::peers::handlers as peer;
-    pub(crate) use crate::services::{events, exec, rexx, sandbox};
+    pub(crate) use crate::services::{dev, events, exec, rexx, sandbox};
 
     /// This namespace covers several subjects.
     pub mod sys {

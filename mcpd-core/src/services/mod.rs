@@ -8,6 +8,7 @@ pub(crate) mod board;
 pub(crate) mod daemon;
 pub(crate) mod debug;
 pub(crate) mod desktop;
+pub(crate) mod dev;
 pub(crate) mod events;
 pub(crate) mod exec;
 pub(crate) mod fs;

@@ -8,6 +8,8 @@ pub const EXDF_NO_DELETE: u32 = 1;
 pub const EXDF_NO_EXECUTE: u32 = 2;
 /// The file may not be written.
 pub const EXDF_NO_WRITE: u32 = 4;
+/// The file may not be read.
+pub const EXDF_NO_READ: u32 = 8;
 /// The file is unchanged since its last backup.
 pub const EXDF_ARCHIVE: u32 = 16;
 /// The shell runs it as a script.
@@ -25,7 +27,12 @@ pub fn letters(bits: u32) -> String {
 
 /// Whether a file that starts with these four bytes is a PowerPC or a 68k program, and so should have its e bit.
 pub fn is_program(start: &[u8]) -> bool {
-    start == b"\x7fELF" || start == b"\0\0\x03\xf3"
+    is_elf(start) || start == b"\0\0\x03\xf3"
+}
+
+/// Whether a file that starts with these bytes is an ELF file, as PowerPC programs are.
+pub fn is_elf(start: &[u8]) -> bool {
+    start.starts_with(b"\x7fELF")
 }
 
 #[cfg(test)]

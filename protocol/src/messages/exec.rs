@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use super::sandbox::{EndReason, TrapKind};
 use crate::wire::{Inline, Millis};
-use crate::{named, record};
+use crate::{Error, Result, named, record};
 
 /// How long the daemon goes on trying to stop a job.
 pub const STOP_TIME: Millis = Millis(10_000);
@@ -13,6 +13,15 @@ pub const STOP_TIME: Millis = Millis(10_000);
 /// How long to wait for a job that has this time limit: until it has ended, or has ignored the attempt to stop it.
 pub fn wait_for_limit(time_limit: Millis) -> Millis {
     Millis(time_limit.0.saturating_add(STOP_TIME.0))
+}
+
+/// Refuses a limit of 0, which a caller may mean as "none".
+pub fn check_time_limit(time_limit: Option<Millis>) -> Result<()> {
+    if time_limit == Some(Millis(0)) {
+        let error = Error::invalid("time_limit_s", "`time_limit_s` must be more than 0");
+        return Err(error.hint("Leave it out for a job with no time limit"));
+    }
+    Ok(())
 }
 
 named! {

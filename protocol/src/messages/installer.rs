@@ -1,6 +1,6 @@
 //! Installing AmigaOS on another volume.
 
-use alloc::string::String;
+use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 pub use super::discs::*;
@@ -11,11 +11,11 @@ use crate::{named, record};
 named! {
     /// How a check came out. A greater number is worse.
     pub enum Verdict {
-        /// All is well.
+        /// The check has passed.
         OK = 0 "ok",
         /// The install can go ahead.
         WARN = 1 "warn",
-        /// It cannot.
+        /// The install cannot go ahead.
         FAIL = 2 "fail",
     }
 
@@ -63,6 +63,38 @@ record! {
         incoming: Vec<Incoming> = Vec::<Incoming>::new(),
     }
 
+    /// Asks for [`Surveyed`].
+    pub struct Survey {
+        /// What to install, and where.
+        choice: Inline<Choice>,
+        /// Every file in the host's folder that could be install media.
+        offered: Vec<Incoming> = Vec::<Incoming>::new(),
+        /// Whether SerialShell is to be installed too.
+        serial_shell: bool = false,
+        /// The wanted files that still have to be sent. A host gives it in a second call, once it has compared them.
+        incoming: Option<Vec<Incoming>> = None,
+    }
+
+    /// An offered file that the install needs.
+    pub struct WantedFile {
+        /// iso, update, enhancer, extra, daemon or optional.
+        role: String,
+        /// Its name in the recipe, which may differ in case from the offered one.
+        name: String,
+        /// Where it has to be put.
+        staged_path: String,
+        /// The length of the file that is there now, if there is one.
+        staged_size: Option<u64>,
+    }
+
+    /// Whether an install from the offered files can go ahead, and which of them it needs.
+    pub struct Surveyed {
+        /// The preflight.
+        checks: Checks,
+        /// The files to compare and send. Null if `checks` is final: a check has failed, or `incoming` was given.
+        wanted: Option<Vec<WantedFile>>,
+    }
+
     /// One check.
     pub struct Check {
         /// Such as dest_not_system.
@@ -93,7 +125,7 @@ record! {
         summary: String,
         /// Whether the volume holds an install that was cut short, which a run would finish.
         resumes: bool,
-        /// Why the first check that failed did, and what to do.
+        /// The error of the first failed check, and what to do.
         error: Option<crate::Error>,
     }
 
@@ -149,7 +181,7 @@ record! {
         steps: Vec<Step>,
         /// The step that failed.
         failed_step: Option<String>,
-        /// Why it did, and what to do.
+        /// Why it failed, and what to do.
         error: Option<crate::Error>,
         /// Whether nothing was written.
         dry_run: bool,
@@ -159,7 +191,7 @@ record! {
         done_bytes: u64,
         /// How many there are to write, as far as that is known yet.
         total_bytes: u64,
-        /// How many of the written bytes an earlier run had left.
+        /// How many of those bytes an earlier, interrupted run had already written.
         resumed_bytes: u64,
         /// The preflight.
         checks: Vec<Check>,
@@ -193,7 +225,7 @@ record! {
         error: Option<String>,
     }
 
-    /// Whether an install is whole.
+    /// Whether an install is complete and intact.
     pub struct Verified {
         /// The volume.
         dest_volume: String,
@@ -217,7 +249,7 @@ record! {
         summary: String,
     }
 
-    /// Whom the daemon on another volume will accept.
+    /// The keys that the daemon on another volume will accept.
     pub struct Paired {
         /// The names of its keys.
         keys: Vec<String>,
@@ -227,5 +259,20 @@ record! {
     pub struct Pair {
         /// The volume. Without it, `dest_volume` of the config's [defaults].
         dest_volume: Option<String> = None,
+    }
+}
+
+impl Checks {
+    /// Adds a check, and makes `overall` at least as bad as it.
+    pub fn add(&mut self, check: Check) {
+        self.overall = Verdict(self.overall.0.max(check.status.0));
+        self.checks.push(check);
+    }
+
+    /// Adds a check that has failed, and makes its error the outcome.
+    pub fn fail(&mut self, name: &str, error: crate::Error) {
+        self.summary = error.to_string();
+        self.add(Check { name: name.into(), status: Verdict::FAIL, detail: error.to_string() });
+        self.error = Some(error);
     }
 }

@@ -3,6 +3,7 @@
 pub mod app;
 mod board;
 pub mod debug;
+pub mod dev;
 mod discs;
 pub mod events;
 pub mod exec;

@@ -247,3 +247,11 @@ record! {
         note: Option<String>,
     }
 }
+
+impl Probe {
+    /// The error for a call that needs the sandbox, when this probe has found none.
+    pub fn into_error(self) -> crate::Error {
+        let message = alloc::format!("This machine has no sandbox ({})", self.code.unwrap_or_default().name());
+        crate::Error { hint: self.hint, ..crate::Error::new(crate::ErrorCode::NOT_CAPABLE, message) }
+    }
+}

@@ -27,27 +27,27 @@ use rmcp::{ErrorData, RoleServer};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use self::sessions::Sessions;
-use super::Server;
+use self::sessions::HttpSessions;
+use super::McpServer;
 use super::budget::Budget;
 use super::screening::{self, LONGEST_MESSAGE, Outline};
 
 const PATH: &str = "/mcp";
 const SESSION_HEADER: &str = "mcp-session-id";
-/// More wait to be accepted.
+/// The most connections at a time. Further ones wait to be accepted.
 const CONNECTIONS: usize = 256;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 /// How long a request's body may take to arrive. It holds a share of the budget meanwhile.
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
 
-type Reply = Response<BoxBody<Bytes, Infallible>>;
+type HttpReply = Response<BoxBody<Bytes, Infallible>>;
 
 /// What all connections share.
 struct Endpoint {
     token: Token,
     budget: Budget,
-    sessions: Sessions,
-    mcp: StreamableHttpService<Server, LocalSessionManager>,
+    sessions: HttpSessions,
+    mcp: StreamableHttpService<McpServer, LocalSessionManager>,
 }
 
 /// Serves until the future is dropped.
@@ -56,11 +56,12 @@ pub async fn serve(fleet: Arc<Fleet>, address: &str) -> Result<()> {
     let listener = listen(address).await?;
     let bound = listener.local_addr()?;
     let endpoint = Arc::new(Endpoint::new(fleet, token));
-    let places = Arc::new(Semaphore::new(CONNECTIONS));
+    let free_slots = Arc::new(Semaphore::new(CONNECTIONS));
     let _ = writeln!(io::stderr(), "amiga-fleet-mcp: serving MCP at http://{bound}{PATH}");
     let _ = writeln!(io::stderr(), "Clients must send `Authorization: Bearer TOKEN`. The token is in {place_of_token}");
     loop {
-        let (place, endpoint) = (places.clone().acquire_owned().await?, endpoint.clone());
+        let slot = free_slots.clone().acquire_owned().await?;
+        let endpoint = endpoint.clone();
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
             continue;
@@ -71,34 +72,37 @@ pub async fn serve(fleet: Arc<Fleet>, address: &str) -> Result<()> {
             // With a timer, hyper drops a client that does not finish its headers.
             let _ =
                 http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await;
-            drop(place);
+            drop(slot);
         });
     }
 }
 
 async fn listen(address: &str) -> Result<TcpListener> {
     let resolved = tokio::net::lookup_host(address).await;
-    let resolved: Vec<SocketAddr> =
-        resolved.with_context(|| format!("{address:?} is no address to serve on, such as 127.0.0.1:7180"))?.collect();
+    let resolved: Vec<SocketAddr> = resolved
+        .with_context(|| format!("{address:?} is no address to serve on. Write one such as 127.0.0.1:7180"))?
+        .collect();
     let bound = TcpListener::bind(&resolved[..]).await;
     bound.with_context(|| format!("Cannot serve on {address}; choose another with --http=ADDRESS or mcp_http_addr"))
 }
 
 impl Endpoint {
     fn new(fleet: Arc<Fleet>, token: Token) -> Self {
-        // A web page has no token, so any host name will do. Its requests are refused all the same, by their Origin.
+        // The Host header is not checked: that guards against web pages, which have no token and fail the Origin check.
         let config = StreamableHttpServerConfig::default()
             .enforce_origin_validation()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(LONGEST_MESSAGE);
-        let sessions = Sessions::default();
-        let mcp = StreamableHttpService::new(move || Ok(Server::new(fleet.clone())), sessions.manager.clone(), config);
+        let sessions = HttpSessions::default();
+        let mcp =
+            StreamableHttpService::new(move || Ok(McpServer::new(fleet.clone())), sessions.manager.clone(), config);
         Self { token, budget: Budget::default(), sessions, mcp }
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Result<Reply, Infallible> {
+    async fn answer(&self, request: Request<Incoming>) -> Result<HttpReply, Infallible> {
         if bearer(&request).as_ref() != Some(&self.token) {
-            let advice = "Send the header `Authorization: Bearer TOKEN`. The server says at its start where it is.\n";
+            let advice =
+                "Send the header `Authorization: Bearer TOKEN`. The server prints where the token is when it starts.\n";
             let mut reply = refusal(StatusCode::UNAUTHORIZED, advice.into());
             reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -112,7 +116,7 @@ impl Endpoint {
             Err(refusal) => return Ok(refusal),
         };
         let Some(session) = request.headers().get(SESSION_HEADER) else {
-            // This request may start one.
+            // This request may start a session.
             let reply = self.mcp.handle(request).await;
             self.sessions.trim().await;
             return Ok(reply);
@@ -125,7 +129,7 @@ impl Endpoint {
     }
 
     /// Reads the body once there is memory for it, and checks it against the limits.
-    async fn screen(&self, request: Request<Incoming>) -> Result<Request<Full<Bytes>>, Reply> {
+    async fn screen(&self, request: Request<Incoming>) -> Result<Request<Full<Bytes>>, HttpReply> {
         let too_long = || rpc_refusal(StatusCode::PAYLOAD_TOO_LARGE, &Outline::default(), screening::too_long());
         let (mut head, body) = request.into_parts();
         let announced = body.size_hint().exact().unwrap_or(LONGEST_MESSAGE as u64);
@@ -148,23 +152,25 @@ impl Endpoint {
     }
 }
 
-/// Without a session, closing its connection is a client's only way to cancel a call.
+/// Whether the call came over HTTP without a session. Such a client can cancel only by closing its connection.
 pub fn is_sessionless(context: &RequestContext<RoleServer>) -> bool {
     context.extensions.get::<Parts>().is_some_and(|request| !request.headers.contains_key(SESSION_HEADER))
 }
 
+/// The token in the Authorization header.
 fn bearer(request: &Request<Incoming>) -> Option<Token> {
     let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| Token::of(token.trim().as_bytes()))
 }
 
-fn refusal(status: StatusCode, text: String) -> Reply {
+fn refusal(status: StatusCode, text: String) -> HttpReply {
     let mut reply = Response::new(Full::from(text).boxed());
     *reply.status_mut() = status;
     reply
 }
 
-fn rpc_refusal(status: StatusCode, request: &Outline, error: ErrorData) -> Reply {
+/// A refusal whose body is a JSON-RPC error.
+fn rpc_refusal(status: StatusCode, request: &Outline, error: ErrorData) -> HttpReply {
     let mut reply = refusal(status, serde_json::to_string(&request.answer(error)).unwrap_or_default());
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     reply

@@ -11,9 +11,9 @@ use fleet_client::private_folders;
 use tempfile::NamedTempFile;
 
 const VARIABLE: &str = "AMIGA_FLEET_HTTP_TOKEN";
-/// In the state folder. It holds the token and nothing else, so that a shell can put it into a header.
+/// The token's file in the state folder. It holds the token and nothing else, so that a shell can put it into a header.
 const FILE: &str = "http-token";
-/// Starts a token that we make, and is the version of that file.
+/// The start of a generated token. It is also the version of the file's format.
 const PREFIX: &str = "v1-";
 
 /// The token, and where its user finds it. If none is set, one is made and kept for later runs.
@@ -43,7 +43,7 @@ pub fn choose(settings: &Settings) -> Result<(Token, String)> {
 
 fn create(folder: &Path) -> Result<()> {
     private_folders::create_all(folder)?;
-    // Only its owner can read such a file.
+    // Only its owner can read a temporary file.
     let mut file = NamedTempFile::new_in(folder)?;
     writeln!(file, "{PREFIX}{}", HEXLOWER.encode(&fleet_client::random::<24>()?))?;
     file.as_file().sync_all()?;

@@ -6,42 +6,49 @@ use rmcp::ErrorData;
 use rmcp::model::{GetPromptResult, Prompt, PromptArgument, PromptMessage, Role};
 use serde_json::Value;
 
+/// Added to every prompt with the toolset `core`, which does not list every tool that the prompts name.
 const IN_CORE: &str = "\nRun a tool that is not offered with tools_read or tools_call.\n";
 
-struct Argument {
+struct RecipeArgument {
     name: &'static str,
     meaning: &'static str,
-    /// What the text says if it is left out. Without that it is required.
-    otherwise: Option<&'static str>,
+    /// What the prompt says if the argument is left out. An argument without this is required.
+    default_text: Option<&'static str>,
 }
 
-const fn required(name: &'static str, meaning: &'static str) -> Argument {
-    Argument { name, meaning, otherwise: None }
+const fn required(name: &'static str, meaning: &'static str) -> RecipeArgument {
+    RecipeArgument { name, meaning, default_text: None }
 }
 
-const fn optional(name: &'static str, meaning: &'static str, otherwise: &'static str) -> Argument {
-    Argument { name, meaning, otherwise: Some(otherwise) }
+const fn optional(name: &'static str, meaning: &'static str, default_text: &'static str) -> RecipeArgument {
+    RecipeArgument { name, meaning, default_text: Some(default_text) }
 }
 
-const TARGET: Argument = optional("target", "The machine's name in the config", "the default one; leave `target` out");
-const BUILD: Argument = required("local_path", "The new file on this computer");
-const INSTALLED: Argument = required("remote_path", "The file on the Amiga that it replaces");
-const DRAWER: Argument = optional("remote_dir", "The drawer on the Amiga; RAM: if left out", "RAM:");
+const TARGET: RecipeArgument =
+    optional("target", "The machine's name in the config", "the default one; leave `target` out");
+const BUILD: RecipeArgument = required("local_path", "The new file on this computer");
+const INSTALLED: RecipeArgument = required("remote_path", "The file on the Amiga that it replaces");
+const DRAWER: RecipeArgument = optional("remote_dir", "The drawer on the Amiga; RAM: if left out", "RAM:");
 
-struct Recipe {
+struct PromptRecipe {
     name: &'static str,
     summary: &'static str,
-    arguments: &'static [Argument],
+    arguments: &'static [RecipeArgument],
     steps: &'static str,
 }
 
 macro_rules! recipe {
     ($name:literal, $summary:literal, $arguments:expr) => {
-        Recipe { name: $name, summary: $summary, arguments: &$arguments, steps: include_str!(concat!($name, ".txt")) }
+        PromptRecipe {
+            name: $name,
+            summary: $summary,
+            arguments: &$arguments,
+            steps: include_str!(concat!($name, ".txt")),
+        }
     };
 }
 
-const RECIPES: [Recipe; 8] = [
+const RECIPES: [PromptRecipe; 8] = [
     recipe!("getting_started", "Take a first look at a machine, changing nothing.", [TARGET]),
     recipe!(
         "investigate_crash",
@@ -60,8 +67,8 @@ const RECIPES: [Recipe; 8] = [
     ),
     recipe!(
         "check_fleet",
-        "Make one table of how all machines are.",
-        [optional("tags", "Only machines with all these tags, between commas", "none; take every machine")]
+        "Make one table of the state of all machines.",
+        [optional("tags", "Only machines with all these tags, separated by commas", "none; take every machine")]
     ),
     recipe!("safe_reboot", "Restart a machine without losing data.", [TARGET]),
     recipe!("deploy_library", "Replace a library or driver, with a way back.", [BUILD, INSTALLED, TARGET]),
@@ -83,22 +90,23 @@ const RECIPES: [Recipe; 8] = [
 ];
 
 pub fn list() -> Vec<Prompt> {
-    let argument =
-        |it: &Argument| PromptArgument::new(it.name).with_description(it.meaning).with_required(it.otherwise.is_none());
+    let argument = |it: &RecipeArgument| {
+        PromptArgument::new(it.name).with_description(it.meaning).with_required(it.default_text.is_none())
+    };
     RECIPES
         .iter()
         .map(|it| Prompt::new(it.name, Some(it.summary), Some(it.arguments.iter().map(argument).collect())))
         .collect()
 }
 
-/// Two lines for each.
+/// The text of `--list-prompts`.
 pub fn summary() -> String {
-    let argument = |it: &Argument| format!("{}{}", it.name, if it.otherwise.is_some() { "?" } else { "" });
-    let signature = |recipe: &Recipe| recipe.arguments.iter().map(argument).collect::<Vec<_>>().join(", ");
+    let argument = |it: &RecipeArgument| format!("{}{}", it.name, if it.default_text.is_some() { "?" } else { "" });
+    let signature = |recipe: &PromptRecipe| recipe.arguments.iter().map(argument).collect::<Vec<_>>().join(", ");
     RECIPES.iter().map(|recipe| format!("{}({})\n    {}\n", recipe.name, signature(recipe), recipe.summary)).collect()
 }
 
-/// The steps, and below them the arguments, quoted so that none reads as a further step.
+/// A prompt's text: its steps and then its arguments, which are quoted so that none reads as a further step.
 pub fn get(toolset: &Toolset, name: &str, given: &Object) -> Result<GetPromptResult, ErrorData> {
     let refuse = |problem: String| ErrorData::invalid_params(problem, None);
     let recipe = RECIPES.iter().find(|recipe| recipe.name == name).ok_or_else(|| {
@@ -109,9 +117,10 @@ pub fn get(toolset: &Toolset, name: &str, given: &Object) -> Result<GetPromptRes
         return Err(refuse(format!("{name} has no argument `{stray}`. Use: {}", known.join(", "))));
     }
     let mut text = format!("{}\n", recipe.steps);
-    for Argument { name, meaning, otherwise } in recipe.arguments {
-        let value = given.get(*name).filter(|it| !it.is_null() && it.as_str().is_none_or(|it| !it.trim().is_empty()));
-        let value = value.map(Value::to_string).or(otherwise.map(String::from));
+    for RecipeArgument { name, meaning, default_text } in recipe.arguments {
+        let is_blank = |value: &Value| value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        let value = given.get(*name).filter(|value| !is_blank(value));
+        let value = value.map(Value::to_string).or(default_text.map(String::from));
         text += &format!("{name}: {}\n", value.ok_or_else(|| refuse(format!("`{name}` is missing. {meaning}.")))?);
     }
     if *toolset == Toolset::Core {

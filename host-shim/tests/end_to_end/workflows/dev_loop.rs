@@ -13,6 +13,7 @@ run_on!(everything:
     a_script_runs_once_old_libraries_have_gone,
     watch_runs_the_build_again_when_it_changes,
     a_build_runs_only_its_own_present_files,
+    a_build_can_be_named_by_a_relative_path,
 );
 
 /// An Amiga, a build, and a host whose saved reports no other test sees.
@@ -110,6 +111,23 @@ fn a_build_runs_only_its_own_present_files(backend: Backend) {
     fs::remove_file(first.join("tool")).unwrap();
     assert_has!(run_in(&first, "Execute tool"), {"outcome": "failed", "removed": ["tool"]});
     assert_has!(run_in(&first, "Type result"), {"output": "made\n", "removed": []});
+}
+
+fn a_build_can_be_named_by_a_relative_path(backend: Backend) {
+    let bench = Bench::new(backend, "");
+    fs::write(bench.build.join("data/check"), "Echo checked\n").unwrap();
+    for (folder, arguments) in [
+        ("", "data/check"),
+        ("", "./data/../data/check"),
+        ("data", "check"),
+        ("", "--program check data"),
+        ("data", "--program data/check .."),
+    ] {
+        let mut watch = host();
+        watch.current_dir(bench.build.join(folder)).arg("--config").arg(bench.setup.path());
+        let (code, output, errors) = run(watch.args(["watch", "--once"]).args(arguments.split(' ')));
+        assert!(code == 0 && output.contains("checked\n"), "{arguments}: {output}{errors}");
+    }
 }
 
 fn watch_runs_the_build_again_when_it_changes(backend: Backend) {

@@ -7,16 +7,18 @@ use protocol::{Error, Result};
 use crate::crash::is_elf;
 use crate::mirror::local_files;
 
-/// The endings of what exec keeps in memory under the file's name.
+/// The extensions of files that exec loads once and keeps in memory.
 const LOADABLE: [&str; 9] = ["library", "device", "class", "gadget", "image", "datatype", "mcc", "mcp", "mui"];
-/// The endings of ELF files that are no programs.
+/// The extensions of ELF files that are not programs.
 const NOT_PROGRAMS: [&str; 8] = ["o", "so", "kmod", "chip", "debug", "dbg", "sym", "unstripped"];
+/// How many programs an error lists.
 const CANDIDATES_SHOWN: usize = 10;
 
+/// A folder with a program and its files, or a single program.
 pub struct Build {
-    /// The folder, or the single file's.
+    /// The build's folder, or the folder of the single file.
     pub folder: PathBuf,
-    /// Below that, with slashes.
+    /// The paths of its files inside `folder`, with slashes.
     pub files: Vec<String>,
     pub is_single_file: bool,
     /// The name of the folder or the file.
@@ -34,17 +36,21 @@ pub fn is_loadable(file: &str) -> bool {
     has_ending(file, &LOADABLE)
 }
 
-pub fn last_part(file: &str) -> &str {
+/// The last part of a path with slashes.
+pub fn file_name(file: &str) -> &str {
     file.rsplit('/').next().unwrap_or(file)
 }
 
 impl Build {
-    /// It blocks.
+    /// Lists the build at this path. It blocks.
     pub fn at(path: &Path, exclude: &[String]) -> Result<Self> {
-        let (listed, is_single_file) = (local_files(path, exclude)?, !path.is_dir());
+        let listed = local_files(path, exclude)?;
+        let is_single_file = !path.is_dir();
         let folder = if is_single_file { path.parent().unwrap_or(path) } else { path };
         let below = |file: &Path| {
-            let parts = file.strip_prefix(folder).unwrap_or(file).iter().map(|part| part.to_string_lossy());
+            // A single file is listed with an absolute path, however the call has named it.
+            let top = if is_single_file { file.parent().unwrap_or(folder) } else { folder };
+            let parts = file.strip_prefix(top).unwrap_or(file).iter().map(|part| part.to_string_lossy());
             parts.collect::<Vec<_>>().join("/")
         };
         let whole_path = path.canonicalize().unwrap_or(path.into());
@@ -81,10 +87,12 @@ impl Build {
                 }
             }
         };
-        Err(Error::invalid("program", problem).hint(match programs.is_empty() {
-            true => "Name a script in `program`, or give `command`".into(),
-            false => format!("Name one in `program`: {}", programs[..programs.len().min(CANDIDATES_SHOWN)].join(", ")),
-        }))
+        let hint = if programs.is_empty() {
+            "Name a script in `program`, or give `command`".into()
+        } else {
+            format!("Name one in `program`: {}", programs[..programs.len().min(CANDIDATES_SHOWN)].join(", "))
+        };
+        Err(Error::invalid("program", problem).hint(hint))
     }
 
     pub fn libraries(&self) -> impl Iterator<Item = &str> {

@@ -22,7 +22,7 @@ pub struct OwnDrawer {
 }
 
 impl OwnDrawer {
-    /// Many projects have a folder named `build`, so the name ends in a hash of the build's whole path.
+    /// The build's drawer. Many projects have a folder named `build`, so the name ends in a hash of the build's whole path.
     pub fn of(build: &Build) -> Self {
         let is_plain = |character: char| character.is_ascii_alphanumeric() || " ._-".contains(character);
         let name = build.name.chars().take(NAME_CHARACTERS);
@@ -35,8 +35,8 @@ impl OwnDrawer {
         format!("{}.sent", self.path)
     }
 
-    /// Deletes the files that an earlier run sent and `build` lacks, and returns them. Then it lists the build's, so
-    /// call it before they are sent.
+    /// Deletes the files that an earlier run sent and `build` lacks, and returns them. It then records the build's
+    /// files as sent, so call it before sending them.
     pub async fn remove_stale_files(&self, link: &Link, build: &Build, watcher: &Watcher) -> Result<Vec<String>> {
         let sent_before = self.read_list(link, watcher).await?;
         if sent_before == build.files {
@@ -62,7 +62,8 @@ impl OwnDrawer {
         Ok(removed)
     }
 
-    /// An empty drawer would be in the way of a file with its name. One that still holds something refuses to go.
+    /// Deletes the drawers of removed files, which would be in the way of a file with their name. Deleting one that is
+    /// not empty fails, and that is ignored.
     async fn remove_emptied_drawers(&self, link: &Link, removed: &[String], watcher: &Watcher) {
         let drawers: BTreeSet<&str> =
             removed.iter().flat_map(|file| file.match_indices('/').map(|(slash, _)| &file[..slash])).collect();
@@ -91,7 +92,7 @@ impl OwnDrawer {
     }
 }
 
-/// Nothing for another version of the list, and no path that would lead out of the drawer.
+/// The paths in a list, without any that lead out of the drawer. A list of another version counts as empty.
 fn listed_files(list: &str) -> Vec<String> {
     let mut lines = list.lines();
     if lines.next() != Some(HEADER) {

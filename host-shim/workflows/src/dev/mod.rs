@@ -1,4 +1,4 @@
-//! The `dev_` tools: the developer's loop.
+//! The `dev_` tools: running a build, explaining its crash, and recovering the machine.
 
 mod build;
 mod drawer;
@@ -8,9 +8,9 @@ mod run;
 use fleet_client::tool::Tool;
 
 pub(super) use self::build::is_loadable;
-pub use self::run::{Outcome, Ran};
+pub use self::run::{DevRun, DevRunResult};
 
 /// The `dev_` tools.
 pub fn tools() -> Vec<Tool> {
-    [Tool::of::<run::Run>(), Tool::of::<crate::crash::Request>()].into_iter().chain(recover::tools()).collect()
+    [Tool::of::<DevRun>(), Tool::of::<crate::crash::Request>()].into_iter().chain(recover::tools()).collect()
 }

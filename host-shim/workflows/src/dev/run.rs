@@ -1,60 +1,30 @@
-//! `dev_run`: deploy, run and explain.
+//! `dev_run`: sends a build to the Amiga, has the daemon run it, and adds source lines to a crash.
 
 use std::path::Path;
 
+use fleet_client::fleet::Target;
+use fleet_client::link::Watcher;
 use fleet_client::tool::{Call, HostTool};
-use protocol::messages::exec::{self, GetStatus, JobState};
-use protocol::messages::fs::{Protect, Stat};
-use protocol::messages::sandbox::EndReason;
-use protocol::messages::sys::{Expunge, Expunged, Expunging};
+use protocol::messages::dev::{self, Outcome, Sandboxing};
+use protocol::messages::sys::Expunged;
 use protocol::methods::Traits;
 use protocol::wire::Millis;
-use protocol::{Error, ErrorCode, Result, named, record, shell};
+use protocol::{Error, ErrorCode, Method, Result, record, tree};
 
-use super::build::{Build, is_loadable, last_part};
+use super::build::{Build, file_name, is_loadable};
 use super::drawer::OwnDrawer;
-use crate::crash::evidence::crash_of;
 use crate::crash::tool::{CrashReport, blocking};
 use crate::crash::{Report, Sources, log, merged};
 use crate::mirror::{self, Mirror};
-use crate::sandbox;
-
-const DENY_EXECUTE: u32 = 2;
-const DENY_READ: u32 = 8;
-const SCRIPT: u32 = 64;
-
-named! {
-    /// Whether a build runs in the sandbox.
-    pub enum Sandboxing {
-        /// Where SandboxVM is there and can run it.
-        AUTO = 0 "auto",
-        /// Or not at all.
-        ALWAYS = 1 "always",
-        /// Not even where it could.
-        NEVER = 2 "never",
-    }
-
-    /// How a run has ended.
-    pub enum Outcome {
-        /// It returned 0.
-        PASSED = 0 "passed",
-        /// It returned something else, printed too much, or the sandbox ended it.
-        FAILED = 1 "failed",
-        /// It trapped, or a program that it started did.
-        CRASHED = 2 "crashed",
-        /// It has not ended yet.
-        RUNNING = 3 "running",
-        /// It was stopped at its time limit.
-        TIMED_OUT = 4 "timed_out",
-    }
-}
+use crate::transfer::scripts::crlf_warning;
+use crate::{defaults, sandbox};
 
 record! {
     /// The tool `dev_run`.
-    pub struct Run {
+    pub struct DevRun {
         /// The build's folder on this computer, or a single program.
         local_path: String,
-        /// The drawer on the Amiga that it goes into and runs in. Without it, this build's own in RAM:dev.
+        /// The drawer on the Amiga to send it to and run it in. Default: a drawer for this build in RAM:dev.
         remote_path: Option<String> = None,
         /// The program or script, as a path in the build. Without it, the build's only ELF program.
         program: Option<String> = None,
@@ -85,7 +55,7 @@ record! {
     }
 
     /// Its result.
-    pub struct Ran {
+    pub struct DevRunResult {
         /// passed, failed, crashed, running or timed_out.
         outcome: Outcome,
         /// What happened, in one sentence.
@@ -106,11 +76,11 @@ record! {
         serial_tail: Vec<String>,
         /// The files that were sent.
         copied: Vec<String>,
-        /// How many there are.
+        /// How many files were sent.
         copied_count: u64,
-        /// How many were the same already.
+        /// How many files were unchanged.
         unchanged_count: u64,
-        /// Bytes in those that were sent.
+        /// The size of the files that were sent.
         bytes_sent: u64,
         /// What became of the old libraries and devices.
         flushed: Vec<Expunged>,
@@ -122,15 +92,15 @@ record! {
         job_id: u32,
         /// How long it ran.
         elapsed_ms: u64,
-        /// What else to know.
+        /// Warnings and hints.
         notes: Vec<String>,
         /// The files that an earlier run sent to the build's own drawer, and that the build no longer has.
         removed: Vec<String> = Vec::new(),
     }
 }
 
-impl HostTool for Run {
-    type Reply = Ran;
+impl HostTool for DevRun {
+    type Reply = DevRunResult;
     const TITLE: &str = "dev.run";
     const DESCRIPTION: &str = "\
         Deploys a build from this computer and runs it. It sends only what changed, removes the build's old libraries \
@@ -138,95 +108,74 @@ impl HostTool for Run {
         the crash with its function, file and line.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Ran> {
-        let (target, request) = (call.target()?, self.clone());
+    async fn run(self, call: Call<'_>) -> Result<DevRunResult> {
+        let target = call.target()?;
         fleet_machines::gdb::require_running(call.fleet, target).await?;
-        let (build, sources) = blocking(move || {
-            let build = Build::at(request.local_path.as_ref(), &request.exclude)?;
-            let sources = request.elf.map(|elf| Sources::at(elf.as_ref())).transpose()?;
-            Ok::<_, Error>((build, sources.unwrap_or_else(|| Sources::beside(Path::new(&request.local_path)))))
-        })
-        .await??;
+        let (build, sources) = self.read_build().await?;
         let program = match (&self.program, &self.command) {
-            (Some(_), Some(_)) => return Err(Error::invalid("command", "Give `program` or `command`, not both")),
-            (_, Some(_)) => None,
-            (named, None) => Some(build.program(named.as_deref())?),
+            (None, Some(_)) => None,
+            (named, _) => Some(build.program(named.as_deref())?),
         };
         let own_drawer = OwnDrawer::of(&build);
-        let mut ran =
-            Ran { remote_path: self.remote_path.clone().unwrap_or(own_drawer.path.clone()), ..Ran::default() };
-        let job = self.job(call, &build, program, &mut ran).await?;
+        let drawer = self.remote_path.clone().unwrap_or(own_drawer.path.clone());
 
+        // Whatever is wrong with the call is found before anything is changed.
+        let mut request = self.daemon_request(&drawer, program);
+        request.validate(program.is_some_and(|program| build.is_elf(program)))?;
+        check_target(target, &mut request, call.watcher).await?;
+        let mut request = defaults::apply_to_request(call.fleet, target, &request)?;
+
+        let link = target.link().await?;
+        let mut ran = DevRunResult { remote_path: drawer, ..DevRunResult::default() };
         if self.remote_path.is_none() {
-            ran.removed = own_drawer.remove_stale_files(target.link().await?, &build, &call.watcher.quiet()).await?;
+            ran.removed = own_drawer.remove_stale_files(link, &build, &call.watcher.quiet()).await?;
         }
         self.deploy(call, &build, &mut ran).await?;
-        if let Some(program) = program {
-            ran.notes.extend(crate::transfer::scripts::crlf_warning(&build.folder.join(program)));
-            make_runnable(call, protocol::tree::join(&ran.remote_path, program), build.is_elf(program)).await?;
-        }
-        self.flush_libraries(call, &build, &mut ran).await?;
-        let ended = target.link().await?.call(&job, call.watcher).await?;
-        ran.conclude(call, ended, sources.running(program.unwrap_or_default())).await;
-        Ok(ran)
+        ran.notes.extend(program.and_then(|program| crlf_warning(&build.folder.join(program))));
+
+        add_libraries(&mut request, &build, &ran.removed);
+        let ended = link.call(&request, call.watcher).await?;
+        Ok(ran.with_end(call, ended, sources.running(program.unwrap_or_default())).await)
     }
 }
 
-impl Run {
-    /// Whatever is wrong with the call is found here, before anything is changed.
-    async fn job(&self, call: Call<'_>, build: &Build, program: Option<&str>, ran: &mut Ran) -> Result<exec::Run> {
-        self.args.iter().flatten().try_for_each(|argument| shell::push_word(&mut String::new(), argument))?;
-        mcpd_core::jobs::check_time_limit(self.time_limit_s)?;
-        let usual = exec::Run::default();
-        let mut job = exec::Run {
-            command: self.command.clone().unwrap_or_default(),
-            args: self.args.clone(),
-            cwd: Some(ran.remote_path.clone()),
-            timeout_s: self.timeout_s,
-            time_limit_s: self.time_limit_s,
-            priority: call.fleet.exec_priority.map(|it| it.clamp(i8::MIN.into(), i8::MAX.into()) as i32),
-            stack: self.stack.unwrap_or(usual.stack),
-            stdin: self.stdin.clone(),
-            max_bytes: self.max_bytes,
-            ..usual
-        };
-        let suits_sandbox = program.is_some_and(|it| build.is_elf(it)) && self.stdin.is_none() && self.stack.is_none();
-        ran.sandboxed = match self.sandbox {
-            Sandboxing::NEVER => false,
-            Sandboxing::ALWAYS if !suits_sandbox => {
-                return Err(Error::invalid(
-                    "sandbox",
-                    "The sandbox runs only an ELF program, with no stdin and no stack",
-                ));
-            }
-            _ if !suits_sandbox => false,
-            wanted => {
-                let probe = sandbox::probe(call.target()?, call.watcher).await?;
-                if !probe.available && wanted == Sandboxing::ALWAYS {
-                    let error = Error::new(ErrorCode::NOT_CAPABLE, "SandboxVM cannot be used here, so nothing was run");
-                    return Err(error.hint(probe.hint.unwrap_or_default()));
-                }
-                probe.available
-            }
-        };
-        match program.map(|program| protocol::tree::join(&ran.remote_path, program)) {
-            Some(path) if ran.sandboxed => {
-                (job.command, job.sandbox) = (path, true);
-                sandbox::configure(call.target()?, &mut job);
-            }
-            Some(path) => shell::push_word(&mut job.command, &path)
-                .map_err(|error| error.about("program").hint("Rename it, or choose another remote_path"))?,
-            None => {}
-        }
-        Ok(job)
+impl DevRun {
+    /// Lists the build's files, and finds the files that have its debug information.
+    async fn read_build(&self) -> Result<(Build, Sources)> {
+        let request = self.clone();
+        blocking(move || {
+            let local_path = Path::new(&request.local_path);
+            let build = Build::at(local_path, &request.exclude)?;
+            let sources = match request.elf {
+                Some(elf) => Sources::at(elf.as_ref())?,
+                None => Sources::beside(local_path),
+            };
+            Ok((build, sources))
+        })
+        .await?
     }
 
-    async fn deploy(&self, call: Call<'_>, build: &Build, ran: &mut Ran) -> Result<()> {
-        let remote_path = if build.is_single_file {
-            protocol::tree::join(&ran.remote_path, &build.name)
-        } else {
-            ran.remote_path.clone()
-        };
+    fn daemon_request(&self, drawer: &str, program: Option<&str>) -> dev::Run {
+        dev::Run {
+            program: program.map(|program| tree::join(drawer, program)),
+            command: self.command.clone(),
+            cwd: Some(drawer.into()),
+            args: self.args.clone(),
+            stdin: self.stdin.clone(),
+            stack: self.stack,
+            timeout_s: self.timeout_s,
+            time_limit_s: self.time_limit_s,
+            max_bytes: self.max_bytes,
+            flush: self.flush.clone(),
+            may_stay: self.may_stay.clone(),
+            sandbox: self.sandbox,
+            ..dev::Run::default()
+        }
+    }
+
+    async fn deploy(&self, call: Call<'_>, build: &Build, ran: &mut DevRunResult) -> Result<()> {
+        let remote_path =
+            if build.is_single_file { tree::join(&ran.remote_path, &build.name) } else { ran.remote_path.clone() };
         let (local_path, exclude) = (self.local_path.clone(), self.exclude.clone());
         let request = Mirror { local_path, remote_path, exclude, ..Mirror::default() };
         let mirrored = mirror::mirror(call.target()?, request, call.watcher).await?;
@@ -240,117 +189,91 @@ impl Run {
         (ran.unchanged_count, ran.bytes_sent) = (mirrored.unchanged_count, mirrored.bytes_sent);
         Ok(())
     }
-
-    /// An unchanged library has to go too: an earlier call may have sent it and failed to remove the old one.
-    async fn flush_libraries(&self, call: Call<'_>, build: &Build, ran: &mut Ran) -> Result<()> {
-        let link = call.target()?.link().await?;
-        // The program must not find a library that the build no longer has. One that others use is theirs by now.
-        for file in ran.removed.iter().filter(|file| is_loadable(file)) {
-            ran.flushed.push(link.call(&Expunge { name: last_part(file).into() }, call.watcher).await?);
-        }
-        for name in build.libraries().map(last_part).chain(self.flush.iter().map(String::as_str)) {
-            let flushed = link.call(&Expunge { name: name.into() }, call.watcher).await?;
-            let why = match flushed.state {
-                _ if self.may_stay.iter().any(|other| other.eq_ignore_ascii_case(name)) => None,
-                Expunging::IN_USE => Some(format!("it is still open {} times", flushed.open_count)),
-                Expunging::REFUSED => Some("it refuses to go".into()),
-                _ => None,
-            };
-            if let Some(why) = why {
-                let message =
-                    format!("The files were sent and nothing was run: the {name} in memory stays, since {why}");
-                return Err(Error::new(ErrorCode::IN_USE, message)
-                    .about(name)
-                    .hint("Quit what uses it, or restart the machine. If it is the right one, name it in may_stay"));
-            }
-            ran.flushed.push(flushed);
-        }
-        Ok(())
-    }
 }
 
-async fn make_runnable(call: Call<'_>, path: String, is_elf: bool) -> Result<()> {
-    let link = call.target()?.link().await?;
-    let before = link.call(&Stat { path: path.clone() }, call.watcher).await?.bits;
-    let bits = before & !(DENY_EXECUTE | DENY_READ | SCRIPT) | if is_elf { 0 } else { SCRIPT };
-    if bits != before {
-        link.call(&Protect { path, bits }, call.watcher).await?;
+/// Fails if the target could not run the request, and turns `sandbox: auto` off where the config rules it out.
+async fn check_target(target: &Target, request: &mut dev::Run, watcher: &Watcher) -> Result<()> {
+    if let Some(program) = &request.program {
+        dev::as_command(program)?;
+    }
+    let link = target.link().await?;
+    if link.channel().key.is_some() && !link.has(dev::Run::INFO, watcher).await? {
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, "This daemon is too old for dev_run, so nothing was sent")
+            .hint("Run `amiga-fleet-mcp upgrade`"));
+    }
+    if request.sandbox == Sandboxing::ALWAYS {
+        let probe = sandbox::probe(target, watcher).await?;
+        if !probe.available {
+            return Err(dev::no_sandbox(probe));
+        }
+    } else if sandbox::ruled_out(&target.config).is_some() {
+        request.sandbox = Sandboxing::NEVER;
     }
     Ok(())
 }
 
-impl Ran {
-    /// The program has run, so nothing here may fail the call.
-    async fn conclude(&mut self, call: Call<'_>, ended: exec::Ran, sources: Sources) {
-        let (mut job, sandbox) = (ended.job.0, ended.sandbox.unwrap_or_default());
-        if let Ok(link) = async { call.target()?.link().await }.await {
-            job.crash = crash_of(link, &job, call.watcher).await;
+/// Puts the build's libraries on the request's `flush` list, and those among the `removed` files of its last run.
+///
+/// An unchanged library is flushed too: an earlier call may have sent it and failed to flush the old one.
+fn add_libraries(request: &mut dev::Run, build: &Build, removed: &[String]) {
+    let mut required: Vec<String> = build.libraries().map(|file| file_name(file).into()).collect();
+    required.append(&mut request.flush);
+    for file in removed.iter().filter(|file| is_loadable(file)) {
+        let name = file_name(file);
+        request.flush.push(name.into());
+        // The build no longer has this library, so it does no harm if another program keeps it open.
+        if !required.iter().any(|other| other.eq_ignore_ascii_case(name)) {
+            request.may_stay.push(name.into());
         }
-        let state = if job.crash.is_some() { JobState::CRASHED } else { job.state };
-        (self.job_id, self.elapsed_ms) = (job.job_id, job.elapsed_ms);
-        self.output = [sandbox.stdout, sandbox.stderr, ended.output].concat();
-        self.truncated = ended.truncated || sandbox.truncated;
-        self.notes.extend(sandbox.note.into_iter().chain(job.hint.take()));
-        let code = sandbox.guest_exit_code.or(job.exit_code);
-        (self.outcome, self.summary) = match (state, sandbox.end_reason) {
-            (JobState::RUNNING, _) if job.time_limit_reached => (
-                Outcome::RUNNING,
-                format!("Its time is up and it was sent a break, but it is still running as job {}.", job.job_id),
-            ),
-            (JobState::RUNNING, _) => (
-                Outcome::RUNNING,
-                format!(
-                    "It is still running as job {}. Follow it with exec_output, or end it with exec_stop.",
-                    job.job_id
-                ),
-            ),
-            (JobState::CRASHED, _) | (_, Some(EndReason::TRAP)) => {
-                let report = self.explain(call, &job, &sandbox.trap_lines, sources).await;
-                let CrashReport { summary, crash, debug_ring, serial_tail, notes, .. } =
-                    report.unwrap_or_else(|error| {
-                        let kind =
-                            sandbox.trap_kind.map(|it| it.name()).or(job.crash.as_ref().map(|it| it.trap.name()));
-                        let summary = format!("It crashed ({}), and there is no report.", kind.unwrap_or("trap"));
-                        CrashReport { summary, notes: vec![error.to_string()], ..CrashReport::default() }
-                    });
-                (self.crash, self.debug_ring, self.serial_tail) = (crash, debug_ring, serial_tail);
-                self.notes.extend(notes);
-                (Outcome::CRASHED, summary)
-            }
-            _ if job.time_limit_reached => (Outcome::TIMED_OUT, "Its time was up, and it was stopped.".into()),
-            _ if job.output_limit_reached => {
-                self.exit_code = code;
-                (Outcome::FAILED, "It printed more than the daemon's job_output_mb allows, and was stopped.".into())
-            }
-            (_, Some(EndReason::ABORTED | EndReason::TIMEOUT)) => (Outcome::FAILED, "The sandbox ended it.".into()),
-            _ => {
-                (self.exit_code, self.leaked_bytes) = (code, leaked(call, job.job_id).await);
-                let leak = self.leaked_bytes.filter(|it| *it > 0).map(|it| format!(", and {it} bytes less are free"));
-                let summary = format!("It returned {}{}.", code.unwrap_or_default(), leak.unwrap_or_default());
-                (if code == Some(0) { Outcome::PASSED } else { Outcome::FAILED }, summary)
-            }
-        };
     }
+    request.flush.append(&mut required);
+}
 
-    async fn explain(
-        &self,
-        call: Call<'_>,
-        job: &exec::Job,
-        trap_lines: &[String],
-        sources: Sources,
-    ) -> Result<CrashReport> {
-        let own = job.crash.as_ref().map(|crash| Report::of_daemon(crash, &[]));
-        let mut report = own.or_else(|| merged(log::parse(&trap_lines.join("\n"))).pop()).ok_or_else(|| {
-            Error::new(ErrorCode::NOT_FOUND, "SandboxVM's report did not reach the debug buffer")
-                .hint("Capture the serial port and call dev_crash_report, or run it with sandbox: never")
-        })?;
-        report.job_id = Some(job.job_id);
-        crate::crash::Request::default().of_machine(call, sources, Some(report)).await
+impl DevRunResult {
+    /// Adds the daemon's reply, and explains a crash. The program has run, so nothing here may fail the call.
+    async fn with_end(mut self, call: Call<'_>, mut ended: dev::Ran, sources: Sources) -> Self {
+        self.notes.append(&mut ended.notes);
+        if ended.outcome == Outcome::CRASHED {
+            match explain_crash(call, &ended, sources).await {
+                Ok(mut report) => {
+                    ended.summary = report.summary;
+                    self.crash = report.crash;
+                    self.debug_ring = report.debug_ring;
+                    self.serial_tail = report.serial_tail;
+                    self.notes.append(&mut report.notes);
+                }
+                Err(error) => {
+                    ended.summary = format!("{}, and there is no report.", ended.summary.trim_end_matches('.'));
+                    self.notes.push(error.to_string());
+                }
+            }
+        }
+        Self {
+            outcome: ended.outcome,
+            summary: ended.summary,
+            exit_code: ended.exit_code,
+            output: ended.output,
+            truncated: ended.truncated,
+            leaked_bytes: ended.leaked_bytes,
+            flushed: ended.flushed,
+            sandboxed: ended.sandboxed,
+            job_id: ended.job_id,
+            elapsed_ms: ended.elapsed_ms,
+            ..self
+        }
     }
 }
 
-async fn leaked(call: Call<'_>, job_id: u32) -> Option<u64> {
-    let link = call.target().ok()?.link().await.ok()?;
-    let status = link.call(&GetStatus { job_id, wait_s: Millis(0) }, call.watcher).await.ok()?;
-    Some(status.mem_free_before.saturating_sub(status.mem_free_after?))
+/// The crash that the daemon or SandboxVM has reported, with its source lines and the machine's logs.
+async fn explain_crash(call: Call<'_>, ended: &dev::Ran, sources: Sources) -> Result<CrashReport> {
+    let report = match &ended.crash {
+        Some(crash) => Some(Report::of_daemon(crash, &[])),
+        None => merged(log::parse(&ended.trap_lines.join("\n"))).pop(),
+    };
+    let mut report = report.ok_or_else(|| {
+        Error::new(ErrorCode::NOT_FOUND, "SandboxVM's report did not reach the debug buffer")
+            .hint("Capture the serial port and call dev_crash_report, or run it with sandbox: never")
+    })?;
+    report.job_id = Some(ended.job_id);
+    crate::crash::Request::default().of_machine(call, sources, Some(report)).await
 }

@@ -5,17 +5,17 @@ use installer_payload::recipes::{DAEMON, MACHINE_HINT, MACHINES, Machine};
 use protocol::methods::Traits;
 use protocol::{Error, Result, record};
 
-use super::given;
+use super::common::own_or_default;
 
 record! {
     pub struct ListMachines {}
 
     pub struct Machines {
         /// Those that have a recipe.
-        machines: Vec<Described>,
+        machines: Vec<MachineDescription>,
     }
 
-    pub struct Described {
+    pub struct MachineDescription {
         /// What the parameter machine takes.
         machine_id: String,
         /// Its full name.
@@ -78,9 +78,9 @@ impl HostTool for ListMachines {
     }
 }
 
-fn describe(machine: &Machine) -> Described {
+fn describe(machine: &Machine) -> MachineDescription {
     let with_role = |role| machine.archives.iter().filter(move |archive| archive.role == role);
-    Described {
+    MachineDescription {
         machine_id: machine.id.into(),
         friendly_name: machine.friendly_name.into(),
         iso_prefix: machine.iso_prefix.into(),
@@ -101,7 +101,7 @@ impl HostTool for RequiredFiles {
     const SCOPE: Scope = Scope::Fleet;
 
     async fn run(self, call: Call<'_>) -> Result<Requirements> {
-        let name = given(self.machine, &call.fleet.settings.install.machine);
+        let name = own_or_default(self.machine, &call.fleet.settings.install.machine);
         let machine = name.as_deref().and_then(Machine::named).ok_or_else(|| {
             let unknown = |name| format!("There is no recipe for the machine {name:?}");
             Error::invalid("machine", name.map_or("No machine is named".into(), unknown)).hint(MACHINE_HINT)

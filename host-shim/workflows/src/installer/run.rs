@@ -11,14 +11,14 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, ErrorCode, Result, record};
 
 use super::stage::stage;
-use super::survey::Order;
+use super::survey::InstallRequest;
 
 const POLL_MS: u64 = 250;
-/// A cancelled job first flushes what it has written.
-const STOPPING: Millis = Millis(30_000);
+/// How long a cancelled job may take to end. It first flushes what it has written.
+const STOP_TIMEOUT: Millis = Millis(30_000);
 
 record! {
-    pub struct Install {
+    pub struct RunInstaller {
         /// X5000, A1222, AmigaOne, PegasosII or Sam460. Without it, the config's, or the one whose disc is there.
         machine: Option<String> = None,
         /// The rest.
@@ -26,7 +26,7 @@ record! {
     }
 
     pub struct InstallX5000 {
-        /// The blank volume, such as DH1:. Like the next two, it has a default in the config's [defaults].
+        /// The blank volume, such as DH1:. This, iso_filename and sources_dir can be set in the config's [defaults].
         dest_volume: Option<String> = None,
         /// The name of the disc's image, if there are several.
         iso_filename: Option<String> = None,
@@ -43,7 +43,7 @@ record! {
     }
 }
 
-impl HostTool for Install {
+impl HostTool for RunInstaller {
     type Reply = Report;
     const TITLE: &str = "installer.run";
     const DESCRIPTION: &str = "\
@@ -61,21 +61,21 @@ impl HostTool for Install {
             return Err(Error::invalid("confirm", "A real install needs confirmation")
                 .hint("Repeat the call with confirm: true if you mean it"));
         }
-        let mut order = Order::new(call, [dest_volume, self.machine, iso_filename, sources_dir])?;
-        order.serial_shell = serial_shell;
-        let link = super::link(call).await?;
+        let mut install = InstallRequest::new(call, [dest_volume, self.machine, iso_filename, sources_dir])?;
+        install.serial_shell = serial_shell;
+        let link = super::common::link(call).await?;
         if dry_run {
-            return rehearse(link, order, call.watcher).await;
+            return dry_run_only(link, install, call.watcher).await;
         }
-        let staged_bytes = match order.sources_dir {
-            Some(_) => stage(call, order.survey(link, call.watcher).await?).await?.total_bytes,
+        let staged_bytes = match install.sources_dir {
+            Some(_) => stage(call, install.survey(link, call.watcher).await?).await?.total_bytes,
             None => 0,
         };
         if call.watcher.cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
-        // This is not cancelled, since only its answer names the job that then has to be.
-        let start = Run { choice: Inline(order.choice), dry_run, confirm, serial_shell, ..Run::default() };
+        // This call cannot be cancelled, since its reply has the id that is needed to stop the job.
+        let start = Run { choice: Inline(install.choice), dry_run, confirm, serial_shell, ..Run::default() };
         let report = link.call(&start, &Watcher::default()).await?;
         as_outcome(follow(link, report, wait_s, staged_bytes, call.watcher).await?)
     }
@@ -85,24 +85,27 @@ impl HostTool for InstallX5000 {
     type Reply = Report;
     const TITLE: &str = "installer.install_x5000";
     const DESCRIPTION: &str = "installer_run for the X5000.";
-    const TRAITS: Traits = Install::TRAITS;
-    const WRITING_PARAMETERS: &[&str] = Install::WRITING_PARAMETERS;
+    const TRAITS: Traits = RunInstaller::TRAITS;
+    const WRITING_PARAMETERS: &[&str] = RunInstaller::WRITING_PARAMETERS;
 
     async fn run(self, call: Call<'_>) -> Result<Report> {
-        Install { machine: Some("X5000".into()), options: Inline(self) }.run(call).await
+        RunInstaller { machine: Some("X5000".into()), options: Inline(self) }.run(call).await
     }
 }
 
-async fn rehearse(link: &Link, mut order: Order, watcher: &Watcher) -> Result<Report> {
-    let serial_shell = order.serial_shell;
-    if order.sources_dir.is_none() {
-        return link.call(&Run { choice: Inline(order.choice), serial_shell, ..Run::default() }, watcher).await;
+/// Makes the checks and lists the steps, counting the files of this computer as staged.
+async fn dry_run_only(link: &Link, mut install: InstallRequest, watcher: &Watcher) -> Result<Report> {
+    let serial_shell = install.serial_shell;
+    if install.sources_dir.is_none() {
+        return link.call(&Run { choice: Inline(install.choice), serial_shell, ..Run::default() }, watcher).await;
     }
-    let survey = order.survey(link, watcher).await?;
-    let (incoming, Checks { machine, checks, error, .. }) = (survey.incoming(), survey.checks);
+    let survey = install.survey(link, watcher).await?;
+    let incoming = survey.incoming();
+    let Checks { machine, checks, error, .. } = survey.checks;
     let report = match error {
         None => {
-            link.call(&Run { choice: Inline(order.choice), incoming, serial_shell, ..Run::default() }, watcher).await?
+            link.call(&Run { choice: Inline(install.choice), incoming, serial_shell, ..Run::default() }, watcher)
+                .await?
         }
         error => Report {
             machine: machine.unwrap_or_default(),
@@ -116,9 +119,12 @@ async fn rehearse(link: &Link, mut order: Order, watcher: &Watcher) -> Result<Re
     Ok(Report { checks, ..report })
 }
 
-/// Only a cancelled call stops the job. One that is dropped, or loses the link, leaves it running.
+/// Polls the install and reports its progress, until it ends or `wait` is over.
+///
+/// Cancelling the call stops the job. A call that is dropped, or loses the link, leaves it running.
 async fn follow(link: &Link, mut report: Report, wait: Millis, staged_bytes: u64, watcher: &Watcher) -> Result<Report> {
-    let (started, job_id) = (Instant::now(), report.job_id.unwrap_or_default());
+    let started = Instant::now();
+    let job_id = report.job_id.unwrap_or_default();
     loop {
         let left_ms = wait.0.saturating_sub(started.elapsed().as_millis() as u64);
         if let Some(step) = report.steps.iter().rfind(|step| step.status != Standing::PLANNED) {
@@ -129,7 +135,7 @@ async fn follow(link: &Link, mut report: Report, wait: Millis, staged_bytes: u64
         }
         let mut wait_s = Millis(left_ms.min(POLL_MS));
         if watcher.cancel.is_cancelled() {
-            link.call(&Stop { job_id, wait_s: STOPPING }, &Watcher::default()).await?;
+            link.call(&Stop { job_id, wait_s: STOP_TIMEOUT }, &Watcher::default()).await?;
             wait_s = Millis(0);
         }
         let is_last = wait_s.0 == 0;
@@ -143,12 +149,13 @@ async fn follow(link: &Link, mut report: Report, wait: Millis, staged_bytes: u64
     }
 }
 
+/// The error for an install that can no longer be followed.
 fn lost(job_id: u32, error: Error) -> Error {
     Error { message: format!("The install, job {job_id}, cannot be followed further. {}", error.message), ..error }
         .hint("It goes on while the Amiga runs: ask installer_status. After a restart, the same call finishes it")
 }
 
-/// A script or a model that overlooked a field would go on to boot half a system.
+/// Turns a failed install into an error. A caller that overlooked a field of the result would boot half a system.
 fn as_outcome(report: Report) -> Result<Report> {
     let Some(error) = report.error else { return Ok(report) };
     let step = report.failed_step.unwrap_or_default();

@@ -14,13 +14,14 @@ use protocol::messages::installer::Incoming;
 use protocol::methods::Traits;
 use protocol::{Error, ErrorCode, Result, record};
 
-use super::given;
+use super::common::own_or_default;
 
-/// Images and archives in one folder.
+/// The most images and archives in one folder.
 const MOST_FILES: usize = 1000;
 
+/// A file of this computer that could be install media.
 #[derive(Clone)]
-pub struct Source {
+pub struct MediaFile {
     pub name: String,
     pub path: PathBuf,
     pub size: u64,
@@ -28,35 +29,37 @@ pub struct Source {
 
 /// The files that could be media, in the order of their names.
 #[derive(Default)]
-pub struct Sources(Vec<Source>);
+pub struct MediaFolder(Vec<MediaFile>);
 
 fn has_ending(name: &str, ending: &str) -> bool {
     name.to_ascii_lowercase().ends_with(ending)
 }
 
-impl Source {
+impl MediaFile {
     pub fn at(path: &Path) -> io::Result<Self> {
-        let (name, metadata) = (path.file_name().unwrap_or_default().to_string_lossy(), fs::metadata(path)?);
-        match metadata.is_file() {
-            true => Ok(Self { name: name.into(), path: path.into(), size: metadata.len() }),
-            false => Err(io::Error::other("it is not a file")),
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a file"));
         }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Ok(Self { name: name.into(), path: path.into(), size: metadata.len() })
     }
 
-    /// Without a look inside.
-    pub fn announced(&self) -> Incoming {
+    /// The file as it is offered to the daemon, without its unpacked size.
+    pub fn name_and_size(&self) -> Incoming {
         Incoming { name: self.name.clone(), size: self.size, unpacked_size: 0 }
     }
 
-    /// An archive's table of contents is read for that, so one that is cut short need not travel.
+    /// The file with its unpacked size. An archive's table of contents is read for that, which also finds a truncated
+    /// archive before it is sent.
     pub fn measured(&self) -> Result<Incoming> {
-        let mut incoming = self.announced();
+        let mut incoming = self.name_and_size();
         if !has_ending(&self.name, ".lha") {
             return Ok(incoming);
         }
         let unreadable = |error: &io::Error| local_error("read", &self.path, error).hint("Check sources_dir");
         let file = File::open(&self.path).map_err(|error| unreadable(&error))?;
-        let mut reader = Reader { file, size: self.size, failure: None };
+        let mut reader = ArchiveReader { file, size: self.size, failure: None };
         let listed = amiga_media::list(&mut reader, Format::Lha, Charset::LATIN_1, &mut |entry| {
             if let Kind::File(content) = entry.kind {
                 incoming.unpacked_size = incoming.unpacked_size.saturating_add(content.size);
@@ -69,20 +72,21 @@ impl Source {
                 let path = self.path.display().to_string();
                 Err(Error::new(ErrorCode::FAILED, format!("{path}: {problem}"))
                     .about(path)
-                    .hint("Get a sound copy of that file"))
+                    .hint("Get an undamaged copy of that file"))
             }
             (None, _) => Ok(incoming),
         }
     }
 }
 
-struct Reader {
+/// An archive on this computer, for the LHA reader. It keeps the I/O error, which that reader cannot carry.
+struct ArchiveReader {
     file: File,
     size: u64,
     failure: Option<io::Error>,
 }
 
-impl amiga_media::Source for Reader {
+impl amiga_media::Source for ArchiveReader {
     fn size(&self) -> u64 {
         self.size
     }
@@ -93,7 +97,7 @@ impl amiga_media::Source for Reader {
     }
 }
 
-impl Sources {
+impl MediaFolder {
     pub fn read(folder: &str) -> Result<Self> {
         let unreadable = |error| local_error("read the folder", Path::new(folder), &error).hint("Check sources_dir");
         let mut files = Vec::new();
@@ -103,7 +107,7 @@ impl Sources {
             let is_loose = OPTIONAL_FILES.iter().chain([&DAEMON]).any(|it| it.eq_ignore_ascii_case(&name));
             if is_loose || has_ending(&name, ".iso") || has_ending(&name, ".lha") {
                 fleet_client::local_access::check_source(&entry.path())?;
-                files.extend(Source::at(&entry.path()));
+                files.extend(MediaFile::at(&entry.path()));
             }
             if files.len() > MOST_FILES {
                 let message = format!("{folder} holds more than {MOST_FILES} images and archives");
@@ -114,27 +118,28 @@ impl Sources {
         Ok(Self(files))
     }
 
-    /// It takes the place of one of the same name.
-    pub fn add(&mut self, source: Source) {
+    /// Adds a file, in place of any with the same name.
+    pub fn add(&mut self, source: MediaFile) {
         self.0.retain(|other| !other.name.eq_ignore_ascii_case(&source.name));
         self.0.push(source);
     }
 
-    /// Of two whose names differ only in case, neither is guessed.
-    pub fn find(&self, name: &str) -> Result<Option<&Source>> {
-        match self.0.iter().filter(|it| it.name.eq_ignore_ascii_case(name)).collect::<Vec<_>>()[..] {
+    /// The file of this name, in any letter case. Two files whose names differ only in case are an error.
+    pub fn find(&self, name: &str) -> Result<&MediaFile> {
+        let found: Vec<&MediaFile> = self.0.iter().filter(|file| file.name.eq_ignore_ascii_case(name)).collect();
+        match found[..] {
+            [] => Err(Error::invalid("sources_dir", format!("The media lack {name}")).hint("Check sources_dir")),
+            [only] => Ok(only),
             [first, second, ..] => {
                 let message = format!("{} and {} have the same name on an Amiga", first.path.display(), second.name);
                 Err(Error::invalid("sources_dir", message).hint("Take one of them away"))
             }
-            ref found => Ok(found.first().copied()),
         }
     }
 
-    /// All, but for an image that is also there packed.
-    pub fn on_offer(&self) -> impl Iterator<Item = &Source> {
-        let is_there = |name: String| self.0.iter().any(|other| other.name.eq_ignore_ascii_case(&name));
-        self.0.iter().filter(move |it| !(has_ending(&it.name, ".iso") && is_there(format!("{}.lha", it.name))))
+    /// Every file, as it is offered to the daemon. None is opened for this.
+    pub fn names_and_sizes(&self) -> Vec<Incoming> {
+        self.0.iter().map(MediaFile::name_and_size).collect()
     }
 
     fn names(&self, is_meant: impl Fn(&str) -> bool) -> Vec<String> {
@@ -143,7 +148,7 @@ impl Sources {
 }
 
 record! {
-    pub struct Scan {
+    pub struct ScanSources {
         /// The folder on this computer. Without it, `sources_dir` of the config's [defaults].
         sources_dir: Option<String> = None,
     }
@@ -170,7 +175,7 @@ pub fn no_folder() -> Error {
     Error::invalid("sources_dir", "No folder of media is named").hint("Give sources_dir, or set it under [defaults]")
 }
 
-impl HostTool for Scan {
+impl HostTool for ScanSources {
     type Reply = Scanned;
     const TITLE: &str = "installer.scan_sources";
     const DESCRIPTION: &str = "Sorts the install discs and archives in a folder of this computer by their names.";
@@ -178,9 +183,10 @@ impl HostTool for Scan {
     const SCOPE: Scope = Scope::Fleet;
 
     async fn run(self, call: Call<'_>) -> Result<Scanned> {
-        let sources_dir = given(self.sources_dir, &call.fleet.settings.install.sources_dir).ok_or_else(no_folder)?;
+        let sources_dir =
+            own_or_default(self.sources_dir, &call.fleet.settings.install.sources_dir).ok_or_else(no_folder)?;
         let exists = Path::new(&sources_dir).is_dir();
-        let sources = if exists { Sources::read(&sources_dir)? } else { Sources::default() };
+        let sources = if exists { MediaFolder::read(&sources_dir)? } else { MediaFolder::default() };
         let discs = MACHINES.iter().map(|it| (it.id, sources.names(|name| recipes::is_disc(name, it.iso_prefix))));
         let iso_files =
             Json(discs.filter(|it| !it.1.is_empty()).map(|(id, names)| (id.into(), names.into())).collect());

@@ -10,12 +10,12 @@ use protocol::wire::Millis;
 use protocol::{Result, record};
 
 use super::sources::no_folder;
-use super::survey::{Order, Survey};
+use super::survey::{InstallRequest, MediaSurvey};
 use crate::transfer::upload::{Upload, upload};
 
 record! {
-    pub struct Stage {
-        /// The blank volume, such as DH1:. Like the next three, it has a default in the config's [defaults].
+    pub struct StageMedia {
+        /// The blank volume, such as DH1:. This, sources_dir, machine and iso_filename can be set in the config's [defaults].
         dest_volume: Option<String> = None,
         /// The folder of media on this computer.
         sources_dir: Option<String> = None,
@@ -29,7 +29,7 @@ record! {
         serial_shell: bool = false,
     }
 
-    pub struct Staged {
+    pub struct StageResult {
         /// The volume.
         dest_volume: String,
         /// The machine.
@@ -39,10 +39,10 @@ record! {
         /// The drawer that holds the media.
         staging_dir: String,
         /// The files that were sent.
-        files_staged: Vec<Sent>,
+        files_staged: Vec<StagedFile>,
         /// Their lengths together.
         total_bytes: u64,
-        /// The bytes that travelled.
+        /// The bytes that were sent, after compression.
         total_compressed: u64,
         /// How long the sending took.
         total_elapsed_s: Millis,
@@ -50,7 +50,7 @@ record! {
         skipped: Vec<String>,
     }
 
-    pub struct Sent {
+    pub struct StagedFile {
         /// iso, update, enhancer, extra, daemon or optional.
         role: String,
         /// The file on this computer.
@@ -59,45 +59,48 @@ record! {
         dst: String,
         /// Its length.
         bytes_total: u64,
-        /// The bytes that travelled.
+        /// The bytes that were sent, after compression.
         bytes_sent_compressed: u64,
         /// How long it took.
         elapsed_s: f64,
-        /// Those bytes as a fraction of what they stand for.
+        /// The compressed size as a fraction of the original.
         compression_ratio: f64,
-        /// How much of it an earlier attempt had left.
+        /// How many bytes an earlier attempt had already sent.
         resumed_from: u64,
     }
 }
 
-impl HostTool for Stage {
-    type Reply = Staged;
+impl HostTool for StageMedia {
+    type Reply = StageResult;
     const TITLE: &str = "installer.stage";
     const DESCRIPTION: &str = "\
         Runs the preflight, and sends the install media to the drawer tmp of a blank volume. It skips what is there \
         already, and resumes what was cut short. installer_run does this by itself.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Staged> {
-        let mut order = Order::new(call, [self.dest_volume, self.machine, self.iso_filename, self.sources_dir])?;
-        order.sources_dir.as_ref().ok_or_else(no_folder)?;
-        order.serial_shell = self.serial_shell;
-        order.disc_path = super::given(self.iso_lha_path, &None);
-        stage(call, order.survey(super::link(call).await?, call.watcher).await?).await
+    async fn run(self, call: Call<'_>) -> Result<StageResult> {
+        let mut install =
+            InstallRequest::new(call, [self.dest_volume, self.machine, self.iso_filename, self.sources_dir])?;
+        install.sources_dir.as_ref().ok_or_else(no_folder)?;
+        install.serial_shell = self.serial_shell;
+        install.disc_path = super::common::own_or_default(self.iso_lha_path, &None);
+        stage(call, install.survey(super::common::link(call).await?, call.watcher).await?).await
     }
 }
 
-/// Nothing is sent unless every check has passed.
-pub async fn stage(call: Call<'_>, survey: Survey) -> Result<Staged> {
-    let (Survey { checks, files }, target, started) = (survey.passed()?, call.target()?, Instant::now());
+/// Sends the files that are not staged yet. Nothing is sent unless every check has passed.
+pub async fn stage(call: Call<'_>, survey: MediaSurvey) -> Result<StageResult> {
+    let MediaSurvey { checks, files } = survey.passed()?;
+    let target = call.target()?;
+    let started = Instant::now();
     let (to_send, skipped): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.incoming.is_some());
-    let mut staged = Staged {
+    let mut staged = StageResult {
         staging_dir: format!("{}{STAGING}", checks.dest_volume),
         dest_volume: checks.dest_volume,
         machine: checks.machine.unwrap_or_default(),
         iso_filename: checks.iso.unwrap_or_default(),
         skipped: skipped.into_iter().map(|file| file.source.name).collect(),
-        ..Staged::default()
+        ..StageResult::default()
     };
     let drawer = MakeDir { path: staged.staging_dir.clone(), parents: true };
     target.link().await?.call(&drawer, call.watcher).await?;
@@ -105,14 +108,15 @@ pub async fn stage(call: Call<'_>, survey: Survey) -> Result<Staged> {
     for file in to_send {
         rest -= file.source.size;
         let watcher = call.watcher.for_step(&format!("stage {}", file.source.name), staged.total_bytes, rest);
-        let (local_path, remote_path) = (file.source.path.display().to_string(), file.staged_path);
+        let local_path = file.source.path.display().to_string();
+        let remote_path = file.staged_path;
         let sent =
             upload(target, Upload { local_path, remote_path, resume: true, ..Upload::default() }, &watcher).await?;
         let summary = sent.summary.0;
         staged.total_bytes += summary.bytes_total;
         staged.total_compressed += sent.bytes_sent_compressed;
-        staged.files_staged.push(Sent {
-            role: file.role.into(),
+        staged.files_staged.push(StagedFile {
+            role: file.role,
             src: summary.local_path,
             dst: summary.remote_path,
             bytes_total: summary.bytes_total,
@@ -122,5 +126,5 @@ pub async fn stage(call: Call<'_>, survey: Survey) -> Result<Staged> {
             resumed_from: summary.resumed_from,
         });
     }
-    Ok(Staged { total_elapsed_s: Millis(started.elapsed().as_millis() as u64), ..staged })
+    Ok(StageResult { total_elapsed_s: Millis(started.elapsed().as_millis() as u64), ..staged })
 }

@@ -5,59 +5,57 @@ use std::path::Path;
 use fleet_client::link::{Link, Watcher};
 use fleet_client::local_files::local_error;
 use fleet_client::tool::{Call, HostTool};
-use installer_payload::recipes::{DAEMON, Machine, OPTIONAL_FILES, SERIAL_SHELL_FILE, STAGING};
-use protocol::messages::fs::Stat;
-use protocol::messages::installer::{self, Checks, Choice, Incoming, Preflight, Verdict};
+use installer_payload::recipes::{DAEMON, Machine};
+use protocol::messages::installer::{self, Checks, Choice, Incoming, Preflight, Surveyed};
 use protocol::methods::Traits;
 use protocol::wire::Inline;
-use protocol::{Error, ErrorCode, Result, record};
+use protocol::{Error, Result, record};
 
-use super::given;
-use super::sources::{Source, Sources};
+use super::common::own_or_default;
+use super::sources::{MediaFile, MediaFolder};
 use crate::transfer::common_sha256;
 use crate::upgrade::Executable;
 
-const ROOM: &str = "dest_room";
-
 /// What a call asks for, with the config's defaults filled in.
-pub struct Order {
+pub struct InstallRequest {
     pub choice: Choice,
     pub sources_dir: Option<String>,
-    /// A disc that lies outside that folder.
+    /// The path of a disc's image that is not in `sources_dir`.
     pub disc_path: Option<String>,
     /// Whether the caller has asked for SerialShell.
     pub serial_shell: bool,
 }
 
 /// A file of this computer that the install uses.
-pub struct Wanted {
-    pub role: &'static str,
-    pub source: Source,
+pub struct NeededFile {
+    pub role: String,
+    pub source: MediaFile,
     pub staged_path: String,
-    /// Unless the same bytes are staged already.
+    /// Its name and sizes if it has to be sent, and `None` if the same bytes are staged already.
     pub incoming: Option<Incoming>,
 }
 
-#[derive(Default)]
-pub struct Survey {
+/// The checks, and the files that the install needs from this computer.
+pub struct MediaSurvey {
     pub checks: Checks,
-    pub files: Vec<Wanted>,
+    pub files: Vec<NeededFile>,
 }
 
-impl Order {
+impl InstallRequest {
     pub fn new(call: Call<'_>, [dest_volume, machine, iso_filename, sources_dir]: [Option<String>; 4]) -> Result<Self> {
-        let usual = &call.fleet.settings.install;
-        let dest_volume = given(dest_volume, &usual.dest_volume).ok_or_else(|| {
+        let defaults = &call.fleet.settings.install;
+        let dest_volume = own_or_default(dest_volume, &defaults.dest_volume).ok_or_else(|| {
             Error::invalid("dest_volume", "No volume is named").hint("Give dest_volume, or set it under [defaults]")
         })?;
-        // The config's disc is for the config's machine, and the other way round.
+        // The config's disc is not used if the call names another machine, nor its machine if the call names a disc.
         let kind_of = |disc: &Option<String>| disc.as_deref().and_then(Machine::of_disc).map(|it| it.id);
         let named = machine.as_deref().and_then(Machine::named).map(|it| it.id);
-        let usual_disc =
-            usual.iso_filename.clone().filter(|_| named.is_none() || named == kind_of(&usual.iso_filename));
-        let usual_machine = usual.machine.clone().filter(|_| kind_of(&iso_filename).is_none());
-        let (machine, iso_filename) = (given(machine, &usual_machine), given(iso_filename, &usual_disc));
-        let sources_dir = given(sources_dir, &usual.sources_dir);
+        let default_disc =
+            defaults.iso_filename.clone().filter(|_| named.is_none() || named == kind_of(&defaults.iso_filename));
+        let default_machine = defaults.machine.clone().filter(|_| kind_of(&iso_filename).is_none());
+        let machine = own_or_default(machine, &default_machine);
+        let iso_filename = own_or_default(iso_filename, &default_disc);
+        let sources_dir = own_or_default(sources_dir, &defaults.sources_dir);
         Ok(Self {
             choice: Choice { dest_volume, machine, iso_filename },
             sources_dir,
@@ -66,111 +64,90 @@ impl Order {
         })
     }
 
-    fn sources(&mut self) -> Result<Sources> {
-        let mut sources = self.sources_dir.as_deref().map(Sources::read).transpose()?.unwrap_or_default();
+    /// The files in `sources_dir`, and the disc at `disc_path`, which becomes the chosen one.
+    fn sources(&mut self) -> Result<MediaFolder> {
+        let mut sources = self.sources_dir.as_deref().map(MediaFolder::read).transpose()?.unwrap_or_default();
         if let Some(path) = self.disc_path.as_deref().map(Path::new) {
-            let disc = Source::at(path).map_err(|it| local_error("read", path, &it).hint("Check iso_lha_path"))?;
+            let disc = MediaFile::at(path).map_err(|it| local_error("read", path, &it).hint("Check iso_lha_path"))?;
             self.choice.iso_filename = Some(disc.name.clone());
             sources.add(disc);
         }
         Ok(sources)
     }
 
-    async fn ask(&self, link: &Link, incoming: Vec<Incoming>, watcher: &Watcher) -> Result<Checks> {
-        link.call(&Preflight { choice: Inline(self.choice.clone()), incoming }, watcher).await
-    }
-
-    /// The daemon first picks from all that is on offer, and then judges by what has yet to travel. Its pick stays.
-    pub async fn survey(&mut self, link: &Link, watcher: &Watcher) -> Result<Survey> {
-        let (watcher, mut survey) = (&watcher.quiet(), Survey::default());
-        survey.checks.dest_volume.clone_from(&self.choice.dest_volume);
+    /// Runs the daemon's preflight for this computer's files, and finds out which of them have to be sent.
+    ///
+    /// The machine and the disc that the daemon picks are kept in `self.choice`.
+    pub async fn survey(&mut self, link: &Link, watcher: &Watcher) -> Result<MediaSurvey> {
+        let watcher = &watcher.quiet();
+        if self.sources_dir.is_none() {
+            let request = Preflight { choice: Inline(self.choice.clone()), ..Preflight::default() };
+            return Ok(MediaSurvey { checks: link.call(&request, watcher).await?, files: Vec::new() });
+        }
         let sources = match self.sources() {
             Ok(sources) => sources,
-            Err(error) => return Ok(survey.failing("sources_exists", error)),
+            Err(error) => {
+                let checks = Checks { dest_volume: self.choice.dest_volume.clone(), ..Checks::default() };
+                return Ok(MediaSurvey::failed(checks, "sources_exists", error));
+            }
         };
-        survey.checks = self.ask(link, sources.on_offer().map(Source::announced).collect(), watcher).await?;
-        let is_hopeless = survey.checks.checks.iter().any(|it| it.status == Verdict::FAIL && it.name != ROOM);
-        let machine = survey.checks.machine.as_deref().and_then(Machine::named);
-        let (Some(machine), Some(disc)) = (machine, survey.checks.iso.clone()) else { return Ok(survey) };
-        if is_hopeless || self.sources_dir.is_none() {
-            return Ok(survey);
-        }
-        // Room was reckoned for all that is on offer.
-        survey.checks.checks.retain(|check| check.name != ROOM);
-        (self.choice.machine, self.choice.iso_filename) = (Some(machine.id.into()), Some(disc.clone()));
 
-        let archives = machine.archives.iter().map(|archive| (archive.role, archive.name));
-        let loose = [("daemon", DAEMON)].into_iter().chain(OPTIONAL_FILES.map(|name| ("optional", name)));
-        for (role, name) in [("iso", &*disc)].into_iter().chain(archives).chain(loose).collect::<Vec<_>>() {
-            let staged_path = format!("{}{STAGING}/{name}", survey.checks.dest_volume);
-            let (source, incoming) = match inspect(&sources, name) {
-                Ok(Some(_)) if name == SERIAL_SHELL_FILE && !self.serial_shell => continue,
-                Ok(Some(found)) => found,
-                Ok(None) if name == SERIAL_SHELL_FILE && self.serial_shell => {
-                    let error = Error::invalid("serial_shell", format!("The media lack {name}"));
-                    return Ok(survey.failing("optional_files", error.hint("Put it into the folder of sources")));
-                }
-                // Taking a file out of the folder must count.
-                Ok(None)
-                    if role == "optional" && link.call(&Stat { path: staged_path.clone() }, watcher).await.is_ok() =>
-                {
-                    let error = Error::invalid(name, format!("{staged_path} is staged, but is not among the sources"));
-                    return Ok(survey.failing("optional_files", error.hint("Delete it, or put it back there")));
-                }
-                Ok(None) => continue,
+        let mut request = installer::Survey {
+            choice: Inline(self.choice.clone()),
+            offered: sources.names_and_sizes(),
+            serial_shell: self.serial_shell,
+            incoming: None,
+        };
+        let Surveyed { checks, wanted } = link.call(&request, watcher).await?;
+        let Some(wanted) = wanted else { return Ok(MediaSurvey { checks, files: Vec::new() }) };
+        self.choice.machine.clone_from(&checks.machine);
+        self.choice.iso_filename.clone_from(&checks.iso);
+
+        let mut survey = MediaSurvey { checks, files: Vec::new() };
+        for file in wanted {
+            let (source, incoming) = match inspect(&sources, &file.name) {
+                Ok(found) => found,
                 Err(error) => {
-                    return Ok(survey.failing(if name == DAEMON { "daemon_genuine" } else { "media_sound" }, error));
+                    let check = if file.name == DAEMON { "daemon_genuine" } else { "media_sound" };
+                    return Ok(MediaSurvey::failed(survey.checks, check, error));
                 }
             };
-            let incoming = (!is_staged(link, &source, &staged_path, watcher).await?).then_some(incoming);
-            survey.files.push(Wanted { role, source, staged_path, incoming });
+            let is_staged = file.staged_size == Some(source.size)
+                && common_sha256(link, &source.path, &file.staged_path, None, watcher).await?.is_some();
+            let incoming = if is_staged { None } else { Some(incoming) };
+            survey.files.push(NeededFile { role: file.role, source, staged_path: file.staged_path, incoming });
         }
-        let checks = self.ask(link, survey.incoming(), watcher).await?;
-        let first = std::mem::replace(&mut survey.checks, checks);
-        for warning in first.checks.into_iter().filter(|check| check.name == "unsupported_isos") {
-            survey.checks.checks.retain(|check| check.name != warning.name);
-            survey.add(warning);
-        }
+
+        request.choice = Inline(self.choice.clone());
+        request.incoming = Some(survey.incoming());
+        survey.checks = link.call(&request, watcher).await?.checks;
         Ok(survey)
     }
 }
 
-fn inspect(sources: &Sources, name: &str) -> Result<Option<(Source, Incoming)>> {
-    let Some(source) = sources.find(name)? else { return Ok(None) };
+/// Finds a wanted file and checks it as far as this computer can, so that a damaged one is not sent.
+fn inspect(sources: &MediaFolder, name: &str) -> Result<(MediaFile, Incoming)> {
+    let source = sources.find(name)?;
     if name == DAEMON && Executable::read(&source.path)?.bytes.len() as u64 != source.size {
         let message = format!("{} is an archive", source.path.display());
         return Err(Error::invalid(DAEMON, message).hint("Put the executable that is in it there"));
     }
-    Ok(Some((source.clone(), source.measured()?)))
+    Ok((source.clone(), source.measured()?))
 }
 
-async fn is_staged(link: &Link, source: &Source, path: &str, watcher: &Watcher) -> Result<bool> {
-    match link.call(&Stat { path: path.into() }, watcher).await {
-        Ok(found) if found.entry.0.size == source.size => {
-            Ok(common_sha256(link, &source.path, path, None, watcher).await?.is_some())
-        }
-        Err(error) if error.code != ErrorCode::NOT_FOUND => Err(error),
-        _ => Ok(false),
-    }
-}
-
-impl Survey {
-    fn add(&mut self, check: installer::Check) {
-        self.checks.overall = Verdict(self.checks.overall.0.max(check.status.0));
-        self.checks.checks.push(check);
+impl MediaSurvey {
+    /// A survey that ends with a failed check of this computer's files.
+    fn failed(mut checks: Checks, check: &str, error: Error) -> Self {
+        checks.fail(check, error);
+        Self { checks, files: Vec::new() }
     }
 
-    fn failing(mut self, name: &str, error: Error) -> Self {
-        self.add(installer::Check { name: name.into(), status: Verdict::FAIL, detail: error.to_string() });
-        (self.checks.summary, self.checks.error) = (error.to_string(), Some(error));
-        self
-    }
-
+    /// The files that have to be sent.
     pub fn incoming(&self) -> Vec<Incoming> {
         self.files.iter().filter_map(|file| file.incoming.clone()).collect()
     }
 
-    /// Fails as the first check did that failed.
+    /// The survey if every check has passed, and otherwise the error of the first that has failed.
     pub fn passed(self) -> Result<Self> {
         match &self.checks.error {
             Some(error) => Err(error.clone()),
@@ -180,8 +157,8 @@ impl Survey {
 }
 
 record! {
-    pub struct Check {
-        /// The blank volume, such as DH1:. Like the others, it has a default in the config's [defaults].
+    pub struct RunPreflight {
+        /// The blank volume, such as DH1:. Each parameter can be set in the config's [defaults].
         dest_volume: Option<String> = None,
         /// The folder of media on this computer. Without it, what is staged on the volume is checked.
         sources_dir: Option<String> = None,
@@ -199,7 +176,7 @@ record! {
     }
 }
 
-impl HostTool for Check {
+impl HostTool for RunPreflight {
     type Reply = Checked;
     const TITLE: &str = "installer.preflight";
     const DESCRIPTION: &str = "\
@@ -208,8 +185,8 @@ impl HostTool for Check {
     const TRAITS: Traits = Traits::READ.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Checked> {
-        let mut order = Order::new(call, [self.dest_volume, self.machine, self.iso, self.sources_dir])?;
-        let checks = order.survey(super::link(call).await?, call.watcher).await?.checks;
-        Ok(Checked { sources_dir: order.sources_dir.unwrap_or_default(), checks: Inline(checks) })
+        let mut install = InstallRequest::new(call, [self.dest_volume, self.machine, self.iso, self.sources_dir])?;
+        let checks = install.survey(super::common::link(call).await?, call.watcher).await?.checks;
+        Ok(Checked { sources_dir: install.sources_dir.unwrap_or_default(), checks: Inline(checks) })
     }
 }

@@ -5,6 +5,7 @@ use protocol::{named, record};
 use crate::transfer::Mode;
 
 named! {
+    /// Which side is the source.
     pub enum Direction {
         /// From this computer to the Amiga.
         TO_AMIGA = 0 "to_amiga",
@@ -14,6 +15,7 @@ named! {
 }
 
 record! {
+    /// The tool `fs_mirror`.
     pub struct Mirror {
         /// The folder on this computer, or a single file.
         local_path: String,
@@ -38,6 +40,7 @@ record! {
         transfer: Mode = Mode::AUTO,
     }
 
+    /// A path that was skipped or has failed.
     pub struct Problem {
         /// The path below the top.
         path: String,
@@ -45,6 +48,7 @@ record! {
         reason: String,
     }
 
+    /// What a mirror has done.
     pub struct Mirrored {
         /// False if anything failed. All else was still done, except for deleting.
         ok: bool,

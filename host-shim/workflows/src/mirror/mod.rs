@@ -38,7 +38,7 @@ use self::ends::Ends;
 pub use self::ends::{amiga_name, host_path};
 use self::exclude::Excludes;
 use self::local::LocalTree;
-pub(crate) use self::messages::{Direction, Mirror, Mirrored};
+pub use self::messages::{Direction, Mirror, Mirrored};
 use self::receiving::Receiving;
 use self::remote::Remote;
 use self::report::Report;

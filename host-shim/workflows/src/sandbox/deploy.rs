@@ -14,7 +14,7 @@ use protocol::methods::Traits;
 use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 
-use super::{probe, probe_at, refusal};
+use super::{probe, probe_at};
 use crate::transfer::upload::{Upload, upload};
 
 record! {
@@ -67,7 +67,7 @@ impl HostTool for Deploy {
         fleet_machines::gdb::require_running(call.fleet, target).await?;
         let before = probe(target, watcher).await?;
         if before.code == Some(ProbeCode::INCOMPATIBLE_TARGET) {
-            return Err(refusal(before));
+            return Err(before.into_error());
         }
 
         let mut dest_path = self.dest_path.or(target.config.sandbox.path.clone()).unwrap_or(SEARCH_PATH[0].into());

@@ -1,18 +1,14 @@
-//! What the config adds to the daemon's sandbox, and `sandbox_probe`.
+//! The tool `sandbox_probe`.
 
 mod deploy;
 
 use fleet_client::config;
 use fleet_client::fleet::Target;
 use fleet_client::link::Watcher;
-use fleet_client::objects::fill_in;
 use fleet_client::tool::{Call, HostTool, Tool};
-use protocol::json::Object;
-use protocol::messages::exec;
 use protocol::messages::sandbox::{GetProbe, Probe, ProbeCode};
 use protocol::methods::Traits;
-use protocol::{Error, ErrorCode, MethodInfo, Result, record};
-use serde_json::Value;
+use protocol::{ErrorCode, Result, record};
 
 const PEGASOS: &str = "pegasos2";
 
@@ -64,7 +60,8 @@ async fn probe_at(target: &Target, sandboxvm_path: Option<String>, refresh: bool
     }
 }
 
-fn ruled_out(config: &config::Target) -> Option<Probe> {
+/// The failed probe, if the config says that the target cannot have a sandbox.
+pub(super) fn ruled_out(config: &config::Target) -> Option<Probe> {
     config.machine.iter().chain(&config.tags).any(|word| word.trim().eq_ignore_ascii_case(PEGASOS)).then(|| Probe {
         code: Some(ProbeCode::INCOMPATIBLE_TARGET),
         machine: Some(PEGASOS.into()),
@@ -76,35 +73,4 @@ fn ruled_out(config: &config::Target) -> Option<Probe> {
         )),
         ..Probe::default()
     })
-}
-
-fn refusal(probe: Probe) -> Error {
-    let message = format!("This machine has no sandbox ({})", probe.code.unwrap_or_default().name());
-    Error { hint: probe.hint, ..Error::new(ErrorCode::NOT_CAPABLE, message) }
-}
-
-/// Fills in what the config says about a sandboxed run. It does not set `sandbox`.
-pub(super) fn configure(target: &Target, run: &mut exec::Run) {
-    let config = &target.config.sandbox;
-    run.sandboxvm_path = run.sandboxvm_path.take().or(config.path.clone());
-    run.sandbox_extmem_mb = run.sandbox_extmem_mb.or(config.extmem_mb);
-    run.sandbox_window_mb = run.sandbox_window_mb.or(config.window_mb);
-    let denied = run.sandbox_deny_libs.get_or_insert_default();
-    denied.extend(config.deny_libs.iter().filter(|it| !denied.contains(it)).cloned().collect::<Vec<_>>());
-}
-
-/// The same for any call that is forwarded, or a refusal if the config rules the sandbox out.
-/// The names of its parameters for the sandbox begin with `prefix`.
-pub fn apply_config(target: &config::Target, method: &MethodInfo, prefix: &str, parameters: &mut Object) -> Result<()> {
-    ruled_out(target).map_or(Ok(()), |probe| Err(refusal(probe)))?;
-    let (config, deny_libs) = (&target.sandbox, format!("{prefix}deny_libs"));
-    fill_in(method, parameters, "sandboxvm_path", config.path.clone().into());
-    fill_in(method, parameters, &format!("{prefix}extmem_mb"), config.extmem_mb.into());
-    fill_in(method, parameters, &format!("{prefix}window_mb"), config.window_mb.into());
-    fill_in(method, parameters, &deny_libs, Value::Array(Vec::new()));
-    if let Some(Value::Array(denied)) = parameters.get_mut(&deny_libs) {
-        let own = config.deny_libs.iter().map(|library| Value::from(library.as_str()));
-        denied.extend(own.filter(|it| !denied.contains(it)).collect::<Vec<_>>());
-    }
-    Ok(())
 }

@@ -25,7 +25,7 @@ pub async fn run(call: Call<'_>, suite: &Suite, request: &RunSuite, hear: Listen
             .hint(r#"List them as "tests": [{"command": "...", "pass_markers": ["..."]}]"#));
     }
     let (link, target, quiet) = (reach(call).await?, call.target()?, call.watcher.quiet());
-    let usual_priority = call.fleet.exec_priority.map(|it| it.clamp(i32::MIN.into(), i32::MAX.into()) as i32);
+    let usual_priority = crate::defaults::apply_to_request(call.fleet, target, &Run::default())?.priority;
     let mut tally = Tally::new(uploads.len() + suite.tests.len(), call.watcher, hear);
     let mut outdated = None;
     for file in uploads {

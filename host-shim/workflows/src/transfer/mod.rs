@@ -15,6 +15,7 @@ use data_encoding::HEXLOWER;
 use fleet_client::link::{Link, Route, Transfer, Watcher, Way};
 use fleet_client::local_files::local_error;
 use protocol::messages::fs::Hash;
+use protocol::retries::Retries;
 use protocol::{Error, ErrorCode, Result, named, record};
 use sha2::{Digest, Sha256};
 
@@ -22,15 +23,15 @@ pub use self::download::Download;
 pub use self::upload::Upload;
 use crate::transfer::delta::DeltaPlan;
 
-/// The default of MCP-AmigaOS4. Our chunks are never larger than 64 KiB.
+/// The default of the parameter `chunk_size`, as in MCP-AmigaOS4. On our own wire, chunks are at most 64 KiB anyway.
 pub const CHUNK_SIZE: u64 = 24 << 20;
-/// Attempts in a row that may get no further before a transfer gives up.
-const FRUITLESS_ATTEMPTS: u32 = 5;
+/// How often in a row a transfer is retried without progress before it gives up.
+const MAX_RETRIES: u32 = 4;
 
 named! {
     /// How a file's data is sent.
     pub enum Mode {
-        /// A delta where that pays, and otherwise a stream.
+        /// A delta where that is faster, and otherwise a stream.
         AUTO = 0 "auto",
         /// The whole file.
         STREAM = 1 "stream",
@@ -52,9 +53,9 @@ record! {
         remote_path: String,
         /// The file's length.
         bytes_total: u64,
-        /// How many chunks travelled.
+        /// How many chunks were sent.
         chunks: u64,
-        /// How many of those were packed.
+        /// How many of those were compressed.
         compressed_chunks: u64,
         /// How long it took.
         elapsed_s: f64,
@@ -77,7 +78,7 @@ record! {
 }
 
 impl Mode {
-    /// Compares the two files, if a delta is asked for or is likely to pay.
+    /// Compares the two files, if a delta is asked for or is likely to be faster.
     pub async fn plan_delta(
         self,
         link: &Link,
@@ -99,8 +100,8 @@ pub struct Attempts {
     first_offset: Option<u64>,
     /// Where the latest attempt began.
     pub offset: u64,
-    fruitless: u32,
-    /// How the data travels.
+    retries: Retries,
+    /// The way of sending that the first attempt has chosen.
     pub route: Route,
 }
 
@@ -108,19 +109,19 @@ impl Attempts {
     /// Before the first attempt.
     pub fn start(mode: Mode) -> Self {
         let route = Route { in_chunks: mode == Mode::CHUNKED, integrity: None };
-        Self { started: Instant::now(), first_offset: None, offset: 0, fruitless: 0, route }
+        Self { started: Instant::now(), first_offset: None, offset: 0, retries: Retries::new(MAX_RETRIES), route }
     }
 
     /// Notes that an attempt begins at this offset.
     pub fn begin_at(&mut self, offset: u64) {
-        self.fruitless = if offset > self.offset { 1 } else { self.fruitless + 1 };
+        self.retries.count_attempt(offset > self.offset);
         self.offset = offset;
         self.first_offset = Some(self.first_offset.map_or(offset, |first| first.min(offset)));
     }
 
     /// Whether another attempt is worth making.
     pub fn may_go_on(&self) -> bool {
-        self.fruitless < FRUITLESS_ATTEMPTS
+        self.retries.may_retry()
     }
 
     /// The transfer's figures.
@@ -146,7 +147,7 @@ impl Attempts {
     }
 }
 
-/// To three decimal places.
+/// Rounds to three decimal places.
 pub fn rounded(number: f64) -> f64 {
     (number * 1000.0).round() / 1000.0
 }
@@ -155,7 +156,9 @@ pub fn rounded(number: f64) -> f64 {
 pub async fn local_sha256(path: &Path, length: u64) -> Result<String> {
     let owned = path.to_owned();
     let hashing = tokio::task::spawn_blocking(move || {
-        let (mut file, mut hasher, mut block) = (File::open(owned)?.take(length), Sha256::new(), vec![0; 1 << 20]);
+        let mut file = File::open(owned)?.take(length);
+        let mut hasher = Sha256::new();
+        let mut block = vec![0; 1 << 20];
         loop {
             match file.read(&mut block)? {
                 0 => return Ok(HEXLOWER.encode(&hasher.finalize())),
@@ -181,7 +184,8 @@ pub async fn common_sha256(
     Ok((ours == theirs.hash).then_some(ours))
 }
 
-/// Reads both files again, whole or to `length`. An error that is no mismatch means that they could not be compared.
+/// Compares the hashes of both files, whole or up to `length`, and returns the hash. Any error but `mismatch` means that
+/// they could not be compared.
 pub async fn verify(link: &Link, local: &Path, remote: &str, length: Option<u64>, watcher: &Watcher) -> Result<String> {
     let compared = common_sha256(link, local, remote, length, watcher).await.map_err(|mut error| {
         error.message = format!("The data was sent, but could not be verified. {}", error.message);

@@ -83,7 +83,8 @@ pub fn as_text(fields: &'static [Field], reply: &Object) -> String {
 /// The warning, as a name and a message, for a command that ran but did not fully succeed. The first that applies wins.
 pub fn warning(reply: &Object, awaits_end: bool) -> Option<(&'static str, String)> {
     let is_set = |name: &str| reply.get(name) == Some(&Value::Bool(true));
-    let state = reply.get("state").and_then(Value::as_str);
+    // `dev.run` has an `outcome` where other replies about a job have a `state`.
+    let state = reply.get("state").or(reply.get("outcome")).and_then(Value::as_str);
     let is_late = is_set("timed_out") || is_set("timeout") || (awaits_end && state == Some("running"));
     let exit_code = ["exit_code", "rc"].iter().find_map(|name| reply.get(*name)?.as_i64());
     if state == Some("crashed") {
@@ -93,12 +94,14 @@ pub fn warning(reply: &Object, awaits_end: bool) -> Option<(&'static str, String
         None
     } else if reply.get("stopped") == Some(&Value::Bool(false)) {
         Some(("timeout", "The job has not ended.".into()))
-    } else if is_set("time_limit_reached") {
+    } else if is_set("time_limit_reached") || state == Some("timed_out") {
         Some(("timeout", "The job was stopped at its time limit.".into()))
     } else if let Some(code) = exit_code
         && code != 0
     {
         Some(("exit_code", format!("The command returned {code}.")))
+    } else if let Some("failed") = reply.get("outcome").and_then(Value::as_str) {
+        Some(("exit_code", "The command was stopped before its end.".into()))
     } else if is_late {
         Some(("timeout", "The time was up.".into()))
     } else if is_set("output_limit_reached") {

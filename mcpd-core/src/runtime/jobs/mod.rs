@@ -12,4 +12,4 @@ pub(crate) mod table;
 
 pub use self::ancestry::{Lineage, may_descend_from};
 pub use self::ids::JobIds;
-pub use self::stop::{Force, StopSequence, check_time_limit};
+pub use self::stop::{Force, StopSequence};

@@ -1,8 +1,6 @@
 //! The signals that stop a job, and when each is sent.
 
 use protocol::messages::exec::{STOP_TIME, Signal};
-use protocol::wire::Millis;
-use protocol::{Error, Result};
 
 /// How long a job gets to obey one round of signals.
 const ROUND_MS: u64 = 2000;
@@ -12,15 +10,6 @@ const ROUNDS: u64 = STOP_TIME.0 / ROUND_MS;
 const BREAKS: &[Signal] = &[Signal::D, Signal::C];
 /// CTRL-F goes first, so that how the run ends does not depend on which signal is seen sooner.
 const BREAKS_AND_FORCE: &[Signal] = &[Signal::F, Signal::D, Signal::C];
-
-/// Refuses a limit of 0, which a caller may mean as "none".
-pub fn check_time_limit(time_limit: Option<Millis>) -> Result<()> {
-    if time_limit == Some(Millis(0)) {
-        let error = Error::invalid("time_limit_s", "`time_limit_s` must be more than 0");
-        return Err(error.hint("Leave it out for a job with no time limit"));
-    }
-    Ok(())
-}
 
 /// When to send CTRL-F, on which SandboxVM 1.1 ends its program. To any other program it may mean something else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::base::limits;
 
 /// The parameters that name an object. No other is logged, since it may hold a password or a file's content.
-const NAMING: [&str; 20] = [
+const NAMING: [&str; 21] = [
     "path",
     "root",
     "src",
@@ -26,6 +26,7 @@ const NAMING: [&str; 20] = [
     "dest_volume",
     "command",
     "cmd",
+    "program",
     "guest",
     "driver",
     "script",

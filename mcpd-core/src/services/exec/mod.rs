@@ -28,20 +28,22 @@ use crate::runtime::{files, log};
 use crate::services::fs::access;
 use crate::services::sandbox;
 
-/// Fiftieths of a second to wait for a new job to run for the first time and tell its process id.
+/// Fiftieths of a second to wait for a new job to run for the first time and record its process id.
 const PAUSES_FOR_PID: usize = 25;
-/// This much output can be read however short memory is, since it may say why.
+/// This much output can be read even when memory is short, since it may show the cause.
 const SHORT_OUTPUT: u64 = 4096;
 
 pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<Later<Ran>> {
-    let (timeout, max_bytes) =
-        (request.timeout_s, within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?);
-    let started = match request.sandbox {
-        true => {
-            let started = sandbox::start(context, sandbox::Request::of_command(request));
-            chain(context, started, |_, started| Ok(Later::Now(started?.0)))
-        }
-        false => start(context, request, Purpose::Callers).map(Later::Now),
+    let timeout = request.timeout_s;
+    let max_bytes = within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
+    let started = if request.sandbox {
+        let started = sandbox::start(context, sandbox::LaunchRequest::of_command(request));
+        chain(context, started, |_, started| {
+            let (id, _command, _plan) = started?;
+            Ok(Later::Now(id))
+        })
+    } else {
+        start(context, request, Purpose::Callers).map(Later::Now)
     };
     chain(context, started, move |_, id| {
         let id = id?;
@@ -55,6 +57,7 @@ pub(super) fn stop_for_cancel(context: &mut Context<'_>, id: u32, cancelled: Err
     cancelled.hint(format!("Job {id} was told to stop; exec_status says whether it has"))
 }
 
+/// The reply of `exec.cmd`, once the job has ended or the timeout has passed.
 pub(super) fn answer(context: &mut Context<'_>, id: u32, max_bytes: u32) -> Result<Later<Ran>> {
     if let Err(cancelled) = context.check_abort() {
         return Err(stop_for_cancel(context, id, cancelled));
@@ -67,13 +70,20 @@ pub(super) fn answer(context: &mut Context<'_>, id: u32, max_bytes: u32) -> Resu
         let Ok(read) = output_of(context, id, 0, if sandbox.is_some() { 0 } else { max_bytes }) else {
             return Ok(Later::Now(Ran { job, truncated: true, sandbox, ..Ran::default() }));
         };
-        let truncated = sandbox.as_ref().map_or(u64::from(read.bytes) < read.total_bytes, |it| it.truncated);
-        let (job, output) = own_output.map_or((read.job, read.output), |output| (job, output));
+        let truncated = match &sandbox {
+            Some(sandbox) => sandbox.truncated,
+            None => u64::from(read.bytes) < read.total_bytes,
+        };
+        let (job, output) = match own_output {
+            Some(output) => (job, output),
+            None => (read.job, read.output),
+        };
         Ok(Later::Now(Ran { job, output, truncated, output_bytes: read.total_bytes, sandbox, ..Ran::default() }))
     })
 }
 
-/// With what SandboxVM itself has printed. Until the job has exited there is only the run's name.
+/// The report of a sandboxed job, and what SandboxVM itself has printed. Until the job has exited, the report has only
+/// the run's name. `None` for any other job.
 fn sandbox_report(context: &mut Context<'_>, job: &Job, max_bytes: u32) -> Result<Later<Option<(Sandbox, String)>>> {
     let id = job.job_id;
     let plan = context.tables(move |tables| tables.jobs.plan(id));
@@ -85,11 +95,12 @@ fn sandbox_report(context: &mut Context<'_>, job: &Job, max_bytes: u32) -> Resul
     chain(context, report, |_, report| Ok(Later::Now(Some(report?.into_one()))))
 }
 
-/// Returns the new job's id.
+/// Starts a job, and returns its id.
 pub(crate) fn start(context: &mut Context<'_>, request: Run, purpose: Purpose) -> Result<u32> {
     start_with(context, request, purpose, None)
 }
 
+/// [`start`], with the plan of a sandboxed run.
 pub(super) fn start_with(
     context: &mut Context<'_>,
     request: Run,
@@ -123,15 +134,16 @@ pub(super) fn start_with(
     let start = || {
         os.delete(&output).found()?;
         os.delete(&errors).found()?;
-        stdin.iter().try_for_each(|stdin| files::write_scratch(os, &input, stdin))?;
-        let (input, drawer) = (stdin.as_ref().map(|_| &input), drawer.as_ref());
+        if let Some(stdin) = &stdin {
+            files::write_scratch(os, &input, stdin)?;
+        }
         os.start_command(Launch {
             job: id,
             line: &line,
-            input,
+            input: stdin.is_some().then_some(&input),
             output: &output,
             errors: &errors,
-            drawer,
+            drawer: drawer.as_ref(),
             priority: priority as i8,
             stack,
             pid,
@@ -142,6 +154,7 @@ pub(super) fn start_with(
     Ok(id)
 }
 
+/// The path of a job's current drawer, which must exist.
 fn drawer(os: &dyn Platform, cwd: &str) -> Result<Path> {
     let path = access::on_disk(os, "cwd", cwd)?;
     let is_drawer = os.examine(&path).or_cannot("run in", &path)?.is_drawer();
@@ -152,7 +165,7 @@ pub(crate) fn status_of(context: &mut Context<'_>, id: u32) -> Result<Status> {
     context.tables(move |tables| tables.jobs.status(id))
 }
 
-/// Says whether the job is another caller's, and hides its arguments from a read-only key.
+/// Marks a job that another caller has started, and hides its arguments from a read-only key.
 fn adapt_to_caller(context: &Context<'_>, is_read_only: bool, status: &mut Status) {
     if is_read_only {
         status.command = log::program_of(&status.command);
@@ -169,7 +182,9 @@ pub fn status(context: &mut Context<'_>, request: GetStatus) -> Result<Later<Sta
         let mut status = status_of(context, request.job_id)?;
         adapt_to_caller(context, is_read_only, &mut status);
         let report = sandbox_report(context, &status.job.0, limits::SANDBOX_STATUS_OUTPUT);
-        chain(context, report, move |_, report| Ok(Later::Now(Status { sandbox: report?.map(|it| it.0), ..status })))
+        chain(context, report, move |_, report| {
+            Ok(Later::Now(Status { sandbox: report?.map(|(sandbox, _)| sandbox), ..status }))
+        })
     }))
 }
 
@@ -180,7 +195,8 @@ pub fn output(context: &mut Context<'_>, request: GetOutput) -> Result<Output> {
 
 pub(crate) fn output_of(context: &mut Context<'_>, id: u32, offset: u64, max_bytes: u32) -> Result<Output> {
     // The state is read first: a job seen as exited has nothing more to print.
-    let (status, files) = context.tables(move |it| it.jobs.status(id).map(|status| (status, it.jobs.files(id))))?;
+    let (status, files) =
+        context.tables(move |tables| tables.jobs.status(id).map(|status| (status, tables.jobs.files(id))))?;
     if !status.output_available {
         let message = format!("The output of job {id} was deleted to make room for that of later jobs");
         return Err(Error::new(ErrorCode::NOT_FOUND, message).hint("Redirect long output to a file with >"));
@@ -189,7 +205,7 @@ pub(crate) fn output_of(context: &mut Context<'_>, id: u32, offset: u64, max_byt
     let total_bytes = printed.sizes().total();
     let length = total_bytes.saturating_sub(offset).min(max_bytes.into());
     if length > SHORT_OUTPUT {
-        // As bytes, as text of up to twice that, and as that text's reply and frames.
+        // The output is held as bytes, as UTF-8 of up to twice that length, and as the encoded reply.
         context.need_memory(4 * length)?;
     }
     let bytes = printed.read(context.os, offset, length)?;
@@ -198,10 +214,10 @@ pub(crate) fn output_of(context: &mut Context<'_>, id: u32, offset: u64, max_byt
     Ok(Output { job: status.job, output, offset, bytes: bytes.len() as u32, total_bytes, eof })
 }
 
-/// Under another caller's lease, a caller may still end its own jobs.
+/// Fails if another caller holds the lease, unless the job is this caller's own.
 fn require_own_or_free(context: &mut Context<'_>, id: u32) -> Result<()> {
-    let (starter, caller) = (status_of(context, id).ok().and_then(|status| status.started_by), context.caller());
-    let is_own = starter.zip(caller).is_some_and(|(starter, caller)| starter.is_same(&caller));
+    let starter = status_of(context, id).ok().and_then(|status| status.started_by);
+    let is_own = starter.zip(context.caller()).is_some_and(|(starter, caller)| starter.is_same(&caller));
     if is_own { Ok(()) } else { context.require_lease_free() }
 }
 
@@ -233,13 +249,16 @@ pub fn stop(context: &mut Context<'_>, Stop { job_id, wait_s }: Stop) -> Result<
     }))
 }
 
-/// Says whether the job's process was there.
+/// Sends a break signal to a job, and returns whether its process was there to receive it.
 pub(crate) fn send_break(context: &mut Context<'_>, id: u32, signal: Signal) -> Result<bool> {
     if context.tables(move |tables| tables.jobs.break_own_work(id, signal)) {
         return Ok(true);
     }
     let Some(pid) = context.tables(move |tables| tables.jobs.running_pid(id))? else { return Ok(false) };
-    for _ in (0..PAUSES_FOR_PID).take_while(|_| pid.load(Ordering::Relaxed) == 0) {
+    for _ in 0..PAUSES_FOR_PID {
+        if pid.load(Ordering::Relaxed) != 0 {
+            break;
+        }
         context.os.pause();
     }
     let pid = pid.load(Ordering::Relaxed);

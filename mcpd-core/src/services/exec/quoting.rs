@@ -9,7 +9,7 @@ use protocol::{Error, Result};
 
 use crate::base::{limits, text};
 
-/// `command` as it is, then each argument as one word.
+/// Builds a command line from `command`, unchanged, and each argument quoted as one word.
 pub fn command_line(command: &str, arguments: &[String]) -> Result<CString> {
     let mut line = command.trim().replace("\r\n", "\n");
     if line.is_empty() {

@@ -11,6 +11,7 @@ use crate::runtime::jobs::table::Purpose;
 use crate::runtime::worker::{Awaited, Context};
 use crate::services::exec;
 
+/// How much of a command's output is returned.
 const BYTES_READ: u32 = 1000;
 
 /// Runs a command that should end at once, and gives the start of its output.
@@ -27,6 +28,7 @@ pub fn run_short(context: &mut Context<'_>, command: String, timeout_ms: u64) ->
             }
             _ => context.tables(move |tables| tables.jobs.stop(id)),
         }
-        context.check_abort().map(|()| Later::Now((read.job.0, read.output)))
+        context.check_abort()?;
+        Ok(Later::Now((read.job.0, read.output)))
     }))
 }

@@ -1,8 +1,8 @@
 //! Installing AmigaOS on another volume.
 //!
-//! The recipe is first played through in memory, on the media's tables of contents. That gives the [`plan`]: each path
-//! of the finished system, and where its bytes are. So a wrong disc, a missing file, a bad path or too little room shows
-//! before anything is written, each file is written once, and a run that was cut short needs only to know how far it got.
+//! The recipe is first simulated in memory, on the media's tables of contents. That gives the [`plan`]: each path of the
+//! finished system, and where its bytes come from. So a wrong disc, a missing file, a bad path or too little room is found
+//! before anything is written, each file is written once, and an interrupted run only has to know how far it got.
 
 mod cleared;
 mod destination;
@@ -21,5 +21,5 @@ mod writing;
 
 pub use self::destination::Destination;
 
-/// Work that takes long calls this often, and stops if it fails.
+/// A callback that long work calls often. It fails when the work has been cancelled.
 type Checkpoint<'a> = &'a mut dyn FnMut() -> protocol::Result<()>;

@@ -7,6 +7,7 @@ use protocol::amiga::charset::Charset;
 use protocol::amiga::path::ends_with_separator;
 use protocol::messages::fs::{MakeDir, Put, TreeKind, TreeTop};
 use protocol::messages::peer::{Copied, Copy};
+use protocol::retries::Retries;
 use protocol::{Error, ErrorCode, Result, tree};
 
 use super::Callee;
@@ -19,61 +20,65 @@ use crate::runtime::jobs::own_job::{OwnJob, Reporter};
 use crate::runtime::worker::Context;
 use crate::services::fs::copy::{End, Options, Outcome, TreeCopy};
 
+/// The pause before a retry starts at this, and doubles while there is no progress.
+const FIRST_PAUSE_MS: u64 = 500;
 const LONGEST_PAUSE_MS: u64 = 8000;
 
-/// What lasts from one attempt of a copy to the next.
+/// What a copy keeps from one attempt to the next.
 #[derive(Default)]
-struct Attempts {
-    /// Whether one has been cut short.
+struct CopyState {
+    /// Whether an earlier attempt was interrupted.
     is_retry: bool,
+    /// Whether this copy has created the destination drawer.
     has_made_top: bool,
     traffic: Traffic,
-    /// The files that all of them have written.
+    /// How many files all attempts together have written.
     written: u64,
 }
 
-/// Connects again when the link breaks, and goes on where it was.
-pub fn run(job: &mut OwnJob<'_, '_>, callee: &Callee, order: &Copy) -> Result<Copied> {
-    let here = if order.to_peer.is_some() { End::Source } else { End::Destination };
-    let mut attempts = Attempts::default();
-    let (mut furthest, mut fruitless) = ((0, 0), 0);
+/// Copies a file or a tree. When the link breaks, it reconnects and resumes.
+pub fn run(job: &mut OwnJob<'_, '_>, callee: &Callee, request: &Copy) -> Result<Copied> {
+    let here = if request.to_peer.is_some() { End::Source } else { End::Destination };
+    let mut state = CopyState::default();
+    let mut retries = Retries::new(limits::COPY_REPEATS);
+    let mut furthest = (0, 0);
     let (result, outcome) = loop {
         let mut client = Client::dial(job.context, callee)?;
         client.meter.job = Some(Reporter::new(job.id));
         let mut ends = Ends::new(job.context, client, here);
         let mut outcome = Outcome::default();
-        let result = attempt(&mut ends, order, &mut attempts, &mut outcome);
+        let result = attempt(&mut ends, request, &mut state, &mut outcome);
         ends.hang_up();
         let was_paired = ends.client().was_paired;
         drop(ends);
-        attempts.written += outcome.written;
-        // Only attempts that get no further count against the limit.
-        let reached = (outcome.files(), core::mem::take(&mut attempts.traffic.resumed_at));
-        if reached > furthest {
-            (furthest, fruitless) = (reached, 0);
-        }
-        let may_pass = |error: &Error| match error.code {
-            ErrorCode::UNREACHABLE => was_paired || attempts.is_retry,
+        state.written += outcome.written;
+        // How far it got: the finished files, and then the offset in the next.
+        let reached = (outcome.files(), core::mem::take(&mut state.traffic.resumed_at));
+        retries.count_attempt(reached > furthest);
+        furthest = furthest.max(reached);
+        let is_transient = |error: &Error| match error.code {
+            ErrorCode::UNREACHABLE => was_paired || state.is_retry,
             ErrorCode::INTERRUPTED => true,
-            _ => attempts.is_retry && is_held_by_a_call(error),
+            _ => state.is_retry && is_held_by_a_call(error),
         };
         match result {
-            Err(error) if may_pass(&error) && fruitless < limits::COPY_REPEATS => {
+            Err(error) if is_transient(&error) && retries.may_retry() => {
                 job.print(&format!("{}. Trying again.", error.message));
-                pause(job, LONGEST_PAUSE_MS.min(500 << fruitless))?;
-                fruitless += 1;
-                attempts.is_retry = true;
+                pause(job, LONGEST_PAUSE_MS.min(FIRST_PAUSE_MS << retries.used()))?;
+                state.is_retry = true;
             }
             result => break (result, outcome),
         }
     };
     let copied = Copied {
-        files: attempts.written,
-        unchanged: outcome.files().saturating_sub(attempts.written),
-        bytes_sent: attempts.traffic.bytes_sent,
+        files: state.written,
+        unchanged: outcome.files().saturating_sub(state.written),
+        bytes_sent: state.traffic.bytes_sent,
         left_out: outcome.left_out,
     };
-    outcome.failures.iter().for_each(|failure| job.print(&failure.to_string()));
+    for failure in &outcome.failures {
+        job.print(&failure.to_string());
+    }
     let Copied { files, unchanged, bytes_sent, left_out } = copied;
     job.print(&format!(
         "Files copied: {files}, unchanged: {unchanged}, left out: {left_out}. Bytes sent: {bytes_sent}."
@@ -92,12 +97,13 @@ fn pause(job: &mut OwnJob<'_, '_>, ms: u64) -> Result<()> {
     Ok(())
 }
 
-fn attempt(ends: &mut Ends<'_, '_>, order: &Copy, attempts: &mut Attempts, outcome: &mut Outcome) -> Result<()> {
-    let source = order.source.as_str();
+/// One attempt at the copy, on one connection.
+fn attempt(ends: &mut Ends<'_, '_>, request: &Copy, state: &mut CopyState, outcome: &mut Outcome) -> Result<()> {
+    let source = request.source.as_str();
     let from = file::look(ends, End::Source, source)?;
     let mut new = from.entry.clone().ok_or_else(|| file::missing(source))?;
     let is_file = new.kind == TreeKind::FILE;
-    let mut destination = order.dest.clone();
+    let mut destination = request.dest.clone();
     if is_file && ends_with_separator(&destination) {
         if new.path.contains([':', '/']) {
             return Err(garbled());
@@ -118,7 +124,7 @@ fn attempt(ends: &mut Ends<'_, '_>, order: &Copy, attempts: &mut Attempts, outco
         Some(_) => {}
         None => {
             ends.call(End::Destination, &MakeDir { path: destination.clone(), parents: true })?;
-            attempts.has_made_top = true;
+            state.has_made_top = true;
         }
     }
     let mut transport = PeerTransport {
@@ -127,21 +133,21 @@ fn attempt(ends: &mut Ends<'_, '_>, order: &Copy, attempts: &mut Attempts, outco
         destination: &destination,
         source_charset: from.charset(),
         destination_charset: charset,
-        force: order.force,
-        is_retry: attempts.is_retry,
-        traffic: &mut attempts.traffic,
+        force: request.force,
+        is_retry: state.is_retry,
+        traffic: &mut state.traffic,
     };
-    let options = Options { force: order.force, ..Options::default() };
+    let options = Options { force: request.force, ..Options::default() };
     let mut copy =
         TreeCopy { transport: &mut transport, source, destination: &destination, charset, options: &options, outcome };
     if is_file {
         return copy.file(new, to.entry);
     }
-    // A drawer that was there already keeps its own attributes, and a volume's root has none to hand on.
-    copy.tree((attempts.has_made_top && !from.is_volume).then_some(new))
+    // A drawer that was there already keeps its own attributes, and a volume's root has none to copy.
+    copy.tree((state.has_made_top && !from.is_volume).then_some(new))
 }
 
-/// A peer's entry can lead back to this Amiga.
+/// Refuses a copy whose source and destination overlap, which is possible since a peer can be this same Amiga.
 fn refuse_copy_into_itself(ends: &mut Ends<'_, '_>, source: &str, from: &TreeTop, to: &TreeTop) -> Result<()> {
     if from.daemon_id != to.daemon_id {
         return Ok(());
@@ -151,7 +157,7 @@ fn refuse_copy_into_itself(ends: &mut Ends<'_, '_>, source: &str, from: &TreeTop
     })
 }
 
-/// Sends one file on a ticket. Returns its length, or with an error whether the ticket is spent.
+/// Sends one file on a ticket, and returns its length. An error comes with whether the ticket has been used up.
 pub fn push(context: &mut Context<'_>, callee: &Callee, source: &str, dest: &str) -> Result<u64, (Error, bool)> {
     let client = Client::dial(context, callee).map_err(|error| (error, false))?;
     let mut ends = Ends::new(context, client, End::Source);

@@ -19,11 +19,15 @@ use crate::runtime::jobs::table::sandboxed::{Capture, Plan};
 use crate::runtime::worker::Context;
 use crate::services::fs::blocks::Blocks;
 
-/// With their sizes. The drawer is listed, because a file that is being written may allow no lock.
+/// The capture files of a run, with their sizes. The drawer is listed, because a file that is being written may allow no lock.
 fn files(os: &dyn Platform, plan: &Plan) -> Vec<(Path, u64)> {
-    let (drawer, prefix) = (Path::from_bytes(b"T:"), format!("sandboxvm-{}.", plan.name));
+    let drawer = Path::from_bytes(b"T:");
+    let prefix = format!("sandboxvm-{}.", plan.name);
     let entries = os.list(&drawer).into_iter().flatten().map_while(Result::ok);
-    entries.filter(|it| it.name.starts_with(prefix.as_bytes())).map(|it| (drawer.join(&it.name), it.size)).collect()
+    entries
+        .filter(|entry| entry.name.starts_with(prefix.as_bytes()))
+        .map(|entry| (drawer.join(&entry.name), entry.size))
+        .collect()
 }
 
 /// The files that a job's guests print into, with their sizes.
@@ -32,7 +36,7 @@ pub fn of_job(context: &mut Context<'_>, id: u32) -> Vec<(Path, u64)> {
     plan.map(|plan| files(context.os, &plan)).unwrap_or_default()
 }
 
-/// For each run whose process is over. Its job ends only with this.
+/// Moves the captures of each run whose process has ended into its job's output. Only then does the job end.
 pub fn collect(context: &mut Context<'_>) {
     let os = context.os;
     for (id, plan, job_files) in context.tables(|tables| tables.jobs.uncollected()) {
@@ -40,33 +44,42 @@ pub fn collect(context: &mut Context<'_>) {
         // In the job's text, all of SandboxVM's own errors come before the captures.
         let errors = job_files.measure(context, true).map_or(0, |printed| printed.sizes().errors);
         os.debug_line(&log::mark(&plan.name, log::END));
-        // It was protected if the run printed too much. Where this fails, so does appending, which is reported.
+        // The output was write-protected if the run printed too much. If this fails, so does appending, which is reported.
         let _ = output::allow_writes(os, &output);
-        let (mut captures, mut litter, mut found) = (Vec::new(), Vec::new(), files(os, &plan));
+        let mut found = files(os, &plan);
+        let mut captures = Vec::new();
+        let mut to_delete = Vec::new();
         for guest in 0..plan.programs.len() {
             for ending in [".out", ".err"] {
+                // A capture's name has the guest's index, or in a run of one guest perhaps none.
                 let own = format!(".{guest}{ending}");
                 let plain = format!("{}{ending}", plan.name);
-                let is_it = |(path, _): &mut (Path, u64)| {
+                let is_its = |(path, _): &mut (Path, u64)| {
                     [&own, &plain].iter().any(|ending| path.as_bytes().ends_with(ending.as_bytes()))
                 };
-                for (path, _) in found.extract_if(.., is_it) {
+                for (path, _) in found.extract_if(.., is_its) {
                     let guest = if plan.is_batch { guest } else { 0 };
                     let range = append(os, &path, &output).ok().map(|range| range.start + errors..range.end + errors);
                     captures.push(Capture { path: path.to_string(), guest, is_error: ending == ".err", range });
-                    litter.push(path);
+                    to_delete.push(path);
                 }
             }
         }
-        litter.extend(found.into_iter().map(|(path, _)| path));
-        litter.retain(|path| replace::discard(os, path).is_err());
+        to_delete.extend(found.into_iter().map(|(path, _)| path));
+        let mut undeleted = Vec::new();
+        for path in to_delete {
+            if replace::discard(os, &path).is_err() {
+                undeleted.push(path);
+            }
+        }
         context.tables(move |tables| {
-            tables.jobs.add_litter(litter);
+            tables.jobs.add_litter(undeleted);
             tables.jobs.collected(id, captures);
         });
     }
 }
 
+/// Appends a capture to the job's output file, and returns where entry lies there.
 fn append(os: &dyn Platform, capture: &Path, output: &Path) -> Result<Range<u64>> {
     let mut blocks = Blocks::open(os, capture, u64::MAX)?;
     let mut file = os.open(output, OpenMode::Update).or_cannot("open", output)?;
@@ -76,5 +89,6 @@ fn append(os: &dyn Platform, capture: &Path, output: &Path) -> Result<Range<u64>
         file.write(block).or_cannot("write", output)?;
         end += block.len() as u64;
     }
-    file.close().or_cannot("write", output).map(|()| start..end)
+    file.close().or_cannot("write", output)?;
+    Ok(start..end)
 }

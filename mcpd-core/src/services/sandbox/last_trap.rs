@@ -18,14 +18,15 @@ pub fn last_trap(context: &mut Context<'_>, request: GetLastTrap) -> Result<Late
     within("retry_count", request.retry_count, 0..=20)?;
     within("retry_delay_s", request.retry_delay_s.0.div_ceil(1000), 0..=5)?;
     let board = probe::of_board(context.os);
-    if board.code.is_some() { Err(probe::refusal(board)) } else { look(context, request, 1) }
+    if board.code.is_some() { Err(board.into_error()) } else { search(context, request, 1) }
 }
 
-fn look(context: &mut Context<'_>, request: GetLastTrap, attempts: u32) -> Result<Later<LastTrap>> {
+/// Reads the debug buffer, and reads it again after a pause while it has no matching trap.
+fn search(context: &mut Context<'_>, request: GetLastTrap, attempts: u32) -> Result<Later<LastTrap>> {
     let ring = log::read(context);
     chain(context, ring, move |context, ring| {
         let ring = ring?;
-        let is_wanted = |trap: &log::Trap| {
+        let is_wanted = |trap: &log::TrapReport| {
             let is_called =
                 |name: &String| trap.run.as_ref().is_some_and(|run| run == name || log::run_of(run) == name);
             request.name.as_ref().is_none_or(is_called)
@@ -40,11 +41,12 @@ fn look(context: &mut Context<'_>, request: GetLastTrap, attempts: u32) -> Resul
             note: ring.note,
             ..LastTrap::default()
         };
-        match (trap, age.filter(|age| *age > request.since_s.0 && request.name.is_none())) {
+        let age_if_too_old = age.filter(|age| *age > request.since_s.0 && request.name.is_none());
+        match (trap, age_if_too_old) {
             (Some(mut trap), None) => {
                 reply = LastTrap {
                     found: true,
-                    trap_kind: trap.vector.and_then(log::kind),
+                    trap_kind: trap.vector.and_then(log::trap_kind),
                     fingerprint: trap.fingerprint(),
                     traptype_hex: trap.vector.map(|vector| format!("{vector:#x}")),
                     age_s: age.map(Millis),
@@ -62,6 +64,6 @@ fn look(context: &mut Context<'_>, request: GetLastTrap, attempts: u32) -> Resul
         if attempts >= request.retry_count || !reply.ring_usable {
             return Ok(Later::Now(reply));
         }
-        Ok(Later::after(Awaited::Time, request.retry_delay_s.0, move |context| look(context, request, attempts + 1)))
+        Ok(Later::after(Awaited::Time, request.retry_delay_s.0, move |context| search(context, request, attempts + 1)))
     })
 }

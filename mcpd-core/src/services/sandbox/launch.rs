@@ -22,26 +22,27 @@ use crate::runtime::worker::Context;
 use crate::services::exec;
 use crate::services::fs::access;
 
-const USUAL_EXTMEM_MB: u32 = 1024;
-const USUAL_WINDOW_MB: u32 = 256;
+const DEFAULT_EXTMEM_MB: u32 = 1024;
+const DEFAULT_WINDOW_MB: u32 = 256;
 const LONGEST_LABEL: usize = 32;
 /// How long a SandboxVM may overrun a time limit of its own before the daemon steps in.
 const OVERRUN_MS: u64 = 5000;
 
-/// What a caller wants to have run.
+/// What to run in SandboxVM, from any of the methods that do that.
 #[derive(Default)]
-pub struct Request {
-    /// The parameter that `guests` came in.
+pub struct LaunchRequest {
+    /// The name of the parameter that held `guests`, for errors.
     pub parameter: &'static str,
     pub guests: Vec<String>,
     pub is_driver: bool,
     pub test: Option<String>,
     pub args: Option<Vec<String>>,
     pub options: Options,
+    /// SandboxVM's own time limit.
     pub time_limit_s: Option<u32>,
-    /// Whether nobody but SandboxVM would keep that limit.
+    /// Whether the call fails if SandboxVM is too old to enforce `time_limit_s`.
     pub needs_time_limit: bool,
-    /// When the run is to be over, whoever has to end it.
+    /// The time after which the daemon stops the job, if SandboxVM has not ended it.
     pub timeout: Option<Millis>,
     /// The stack, the input and the job's own time limit.
     pub job: Run,
@@ -54,7 +55,7 @@ impl Plan {
     }
 }
 
-impl Request {
+impl LaunchRequest {
     pub fn new(parameter: &'static str) -> Self {
         Self { parameter, ..Self::default() }
     }
@@ -81,17 +82,18 @@ impl Request {
     }
 }
 
-/// Gives the job's id, its command line and its plan.
-pub fn start(context: &mut Context<'_>, request: Request) -> Result<Later<(u32, String, Arc<Plan>)>> {
+/// Starts SandboxVM as a job, and gives the job's id, its command line and its plan.
+pub fn start(context: &mut Context<'_>, request: LaunchRequest) -> Result<Later<(u32, String, Arc<Plan>)>> {
     let probed = probe(context, GetProbe { sandboxvm_path: request.options.sandboxvm_path.clone(), refresh: false });
     chain(context, probed, |context, probed| {
         let probed = probed?;
         if !probed.available {
-            return Err(probe::refusal(probed));
+            return Err(probed.into_error());
         }
         let tag = context.tables(|tables| tables.jobs.new_tag());
         let (command, plan) = compose(context.os, &request, &probed, tag)?;
-        let (plan, Options { priority, cwd, .. }) = (Arc::new(plan), request.options);
+        let plan = Arc::new(plan);
+        let Options { priority, cwd, .. } = request.options;
         context.os.debug_line(&log::mark(&plan.name, log::BEGIN));
         let time_limit_s = request.timeout.map(|timeout| plan.job_time_limit(timeout)).or(request.job.time_limit_s);
         let run = Run { command: command.clone(), priority, cwd, time_limit_s, ..request.job };
@@ -100,14 +102,15 @@ pub fn start(context: &mut Context<'_>, request: Request) -> Result<Later<(u32, 
     })
 }
 
-fn compose(os: &dyn Platform, request: &Request, probed: &Probe, tag: u32) -> Result<(String, Plan)> {
-    let Request { parameter, options, .. } = request;
+/// SandboxVM's command line, and the plan from which the run's report is made later.
+fn compose(os: &dyn Platform, request: &LaunchRequest, probed: &Probe, tag: u32) -> Result<(String, Plan)> {
+    let LaunchRequest { parameter, options, .. } = request;
     let find = |parameter, name: &String| program(os, parameter, name, options.cwd.as_deref());
     let guests = request.guests.iter().map(|guest| find(parameter, guest)).collect::<Result<Vec<_>>>()?;
     let test = request.test.as_ref().map(|test| find("test", test)).transpose()?;
     let name = log::run_name(&label(options.name.as_deref(), &guests[0]), tag);
-    let extmem = within("extmem_mb", options.extmem_mb.unwrap_or(USUAL_EXTMEM_MB), 1..=LARGEST_MB)?;
-    let window = within("window_mb", options.window_mb.unwrap_or(USUAL_WINDOW_MB.min(extmem)), 1..=LARGEST_MB)?;
+    let extmem = within("extmem_mb", options.extmem_mb.unwrap_or(DEFAULT_EXTMEM_MB), 1..=LARGEST_MB)?;
+    let window = within("window_mb", options.window_mb.unwrap_or(DEFAULT_WINDOW_MB.min(extmem)), 1..=LARGEST_MB)?;
     if request.needs_time_limit && !probed.abort_supported {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, "Only SandboxVM 1.1 and later have a time limit")
             .hint("Leave out sandbox_time_limit_s, or install a newer one with sandbox_deploy"));
@@ -123,19 +126,31 @@ fn compose(os: &dyn Platform, request: &Request, probed: &Probe, tag: u32) -> Re
     if let Some(seconds) = time_limit {
         line += &format!(" -T {}", within("sandbox_time_limit_s", seconds, 1..=i32::MAX as u32)?);
     }
-    line += if request.is_driver { " -r" } else { "" };
-    test.iter().try_for_each(|test| add(&mut line, "test", " -t ", test))?;
-    guests.iter().try_for_each(|guest| add(&mut line, parameter, " ", guest))?;
+    if request.is_driver {
+        line += " -r";
+    }
+    if let Some(test) = &test {
+        add(&mut line, "test", " -t ", test)?;
+    }
+    for guest in &guests {
+        add(&mut line, parameter, " ", guest)?;
+    }
     for (index, argument) in request.args.iter().flatten().enumerate() {
         line += if index == 0 { " -- " } else { " " };
         shell::push_word(&mut line, argument)?;
     }
-    let (is_batch, programs) = (guests.len() > 1, guests.into_iter().chain(test).collect());
-    let (can_abort, has_time_limit) = (probed.abort_supported, time_limit.is_some());
-    Ok((line, Plan { name, programs, is_batch, can_abort, has_time_limit }))
+    let plan = Plan {
+        name,
+        is_batch: guests.len() > 1,
+        programs: guests.into_iter().chain(test).collect(),
+        can_abort: probed.abort_supported,
+        has_time_limit: time_limit.is_some(),
+    };
+    Ok((line, plan))
 }
 
-/// Appends a path or a library's name as one word, which neither the shell nor SandboxVM takes for anything else.
+/// Appends `before`, and then a path or a library's name as one word. It refuses one that the shell would expand or that
+/// SandboxVM would take for an option.
 pub fn add(line: &mut String, parameter: &str, before: &str, word: &str) -> Result<()> {
     *line += before;
     text::encode(parameter, word)?;
@@ -151,12 +166,13 @@ pub fn add(line: &mut String, parameter: &str, before: &str, word: &str) -> Resu
 
 /// The full path of a program. One with no volume is in `cwd`, or else in `C:`.
 fn program(os: &dyn Platform, parameter: &str, name: &str, cwd: Option<&str>) -> Result<String> {
-    let path = match name.contains(':') {
-        true => access::on_disk(os, parameter, name)?,
-        false => {
-            let inside = |drawer: &str| access::on_disk(os, parameter, &protocol::tree::join(drawer, name));
-            let near = cwd.filter(|cwd| !cwd.is_empty()).map(inside).transpose()?;
-            near.filter(|path| os.examine(path).is_ok()).map_or_else(|| inside("C:"), Ok)?
+    let path = if name.contains(':') {
+        access::on_disk(os, parameter, name)?
+    } else {
+        let inside = |drawer: &str| access::on_disk(os, parameter, &protocol::tree::join(drawer, name));
+        match cwd.filter(|cwd| !cwd.is_empty()).map(inside).transpose()? {
+            Some(path) if os.examine(&path).is_ok() => path,
+            _ => inside("C:")?,
         }
     };
     let hint = "Give the path of a program on the Amiga, and its arguments in `args`. SandboxVM runs no command line";
@@ -166,7 +182,8 @@ fn program(os: &dyn Platform, parameter: &str, name: &str, cwd: Option<&str>) ->
     Ok(path.to_string())
 }
 
-/// It becomes part of a file's name and a word in the log, so it keeps only plain characters.
+/// The start of a run's name: the wanted one, or the guest's file name. It has only plain characters, since it is used in
+/// file names and in the log.
 fn label(wanted: Option<&str>, guest: &str) -> String {
     let file = guest.rsplit([':', '/']).next().unwrap_or_default();
     let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);

@@ -12,13 +12,16 @@ use crate::runtime::dispatch::Later;
 use crate::runtime::worker::Context;
 use crate::services::debug::handlers::debug_ring;
 
+/// The start of each line of a trap report.
 const TRAP: &str = "[sandboxvm/trap]";
+/// The start of the line that gives a guest's return code.
 const RETURN: &str = "[sandboxvm] guest_run_elf ";
 /// The two lines that name a guest which has ended.
 const DESTROYED: &str = "[sandboxvm] guest_destroy ";
 const ENDED: &str = "[sandboxvm] guest_end ";
+/// The start of the daemon's own lines; see [`mark`].
 const MARK: &str = "[MCPd] sandboxvm ";
-/// Before the eight hexadecimal digits that end the name of each run of ours.
+/// The name of each run that the daemon starts ends with this and eight hexadecimal digits.
 const TAG: &str = "-vm";
 const TAG_LENGTH: usize = TAG.len() + 8;
 pub const BEGIN: char = '+';
@@ -26,13 +29,14 @@ pub const END: char = '-';
 
 /// One trap report.
 #[derive(Default)]
-pub struct Trap {
+pub struct TrapReport {
     pub lines: Vec<String>,
     /// The name of a run of ours; in a batch perhaps with a dot and an index.
     pub run: Option<String>,
     pub vector: Option<u32>,
 }
 
+/// The debug buffer's lines about SandboxVM.
 pub fn read(context: &mut Context<'_>) -> Result<Later<DebugRing>> {
     let request = GetDebugRing { max_lines: 10_000, contains: Some("sandboxvm".into()), ..GetDebugRing::default() };
     debug_ring(context, request)
@@ -52,6 +56,7 @@ pub fn run_of(name: &str) -> &str {
     name.split('.').next().unwrap_or_default()
 }
 
+/// The first word of the line that is the name of one of the daemon's runs.
 fn run_in(line: &str) -> Option<&str> {
     let is_ours = |word: &&str| {
         let tag = run_of(word).rsplit_once(TAG).map_or("", |(_, digits)| digits);
@@ -61,17 +66,20 @@ fn run_in(line: &str) -> Option<&str> {
     words.map(|word| word.trim_end_matches('.')).find(is_ours)
 }
 
-/// The whole number after `name=0x`, in any letter case.
+/// The hexadecimal number after `name=0x`, in any letter case. `name` must not be the end of a longer word.
 fn value(line: &str, name: &str) -> Option<u32> {
     let line = line.to_ascii_lowercase();
     line.match_indices(name).find_map(|(at, _)| {
-        let rest = Some(&line[at + name.len()..]).filter(|_| !line[..at].ends_with(char::is_alphanumeric))?;
+        if line[..at].ends_with(char::is_alphanumeric) {
+            return None;
+        }
+        let rest = &line[at + name.len()..];
         let digits = rest.trim_start().strip_prefix('=')?.trim_start().strip_prefix("0x")?;
         u32::from_str_radix(digits.split(|it: char| !it.is_ascii_hexdigit()).next()?, 16).ok()
     })
 }
 
-/// The code in a line about a guest's return, and the guest's path.
+/// The guest's path and its code, from a line about its return.
 fn return_in(line: &str) -> Option<(&str, i32)> {
     let (path, rest) = line.split_once(RETURN)?.1.rsplit_once(" returned ")?;
     // Without the semicolon, the number may have been cut short.
@@ -81,8 +89,8 @@ fn return_in(line: &str) -> Option<(&str, i32)> {
 /// Collects trap reports. Their lines do not name the run: a line about the guest's end does, after them or, where the
 /// report comes late, before.
 #[derive(Default)]
-struct Collector {
-    traps: Vec<Trap>,
+struct TrapCollector {
+    traps: Vec<TrapReport>,
     /// Whether the last report can have further lines.
     is_open: bool,
     /// Whether the last report still waits for the line with its name.
@@ -93,16 +101,21 @@ struct Collector {
     awaited: Option<String>,
 }
 
-impl Collector {
+impl TrapCollector {
     fn add_trap_line(&mut self, line: &str) {
         let vector = ["traptype", "trap_type", "trap type"].iter().find_map(|name| value(line, name));
-        let goes_on = |trap: &mut Trap| self.is_open && (trap.vector.is_none() || vector.is_none());
-        let mut trap =
-            self.traps.pop_if(goes_on).unwrap_or_else(|| Trap { run: self.awaited.take(), ..Trap::default() });
+        // A second vector starts a new report.
+        let is_continued = |trap: &mut TrapReport| self.is_open && (trap.vector.is_none() || vector.is_none());
+        let mut trap = self
+            .traps
+            .pop_if(is_continued)
+            .unwrap_or_else(|| TrapReport { run: self.awaited.take(), ..TrapReport::default() });
         trap.lines.push(line.into());
         trap.vector = trap.vector.or(vector);
         trap.run = trap.run.or_else(|| run_in(line).map(String::from));
-        (self.is_open, self.lacks_name, self.has_returned_well) = (true, trap.run.is_none(), false);
+        self.is_open = true;
+        self.lacks_name = trap.run.is_none();
+        self.has_returned_well = false;
         self.traps.push(trap);
     }
 
@@ -116,16 +129,19 @@ impl Collector {
         let run = run_in(line).map(String::from);
         self.is_open = false;
         match self.traps.last_mut() {
-            Some(trap) if core::mem::take(&mut self.lacks_name) => trap.run = run,
+            Some(trap) if self.lacks_name => {
+                self.lacks_name = false;
+                trap.run = run;
+            }
             Some(trap) if trap.run == run => {}
             _ => self.awaited = run,
         }
     }
 }
 
-/// Oldest first.
-pub fn traps(lines: &[String]) -> Vec<Trap> {
-    let mut found = Collector::default();
+/// The trap reports in these lines, oldest first.
+pub fn traps(lines: &[String]) -> Vec<TrapReport> {
+    let mut found = TrapCollector::default();
     for line in lines {
         if let Some(at) = line.find(TRAP) {
             found.add_trap_line(&line[at..]);
@@ -141,25 +157,29 @@ pub fn traps(lines: &[String]) -> Vec<Trap> {
     found.traps
 }
 
-/// What each program of a run returned, as far as the lines between the run's marks tell beyond doubt.
-pub fn codes(lines: &[String], name: &str, programs: &[String]) -> Vec<Option<i32>> {
+/// What each program of a run returned, where the lines between the run's marks leave no doubt.
+pub fn return_codes(lines: &[String], name: &str, programs: &[String]) -> Vec<Option<i32>> {
     let (begin, end) = (mark(name, BEGIN), mark(name, END));
     let own = lines.iter().skip_while(|line| !line.contains(&begin)).take_while(|line| !line.contains(&end));
     let returns: Vec<(&str, i32)> = own.filter_map(|line| return_in(line)).collect();
-    let code = |(index, program): (usize, &String)| {
-        let times = |programs: &[String]| programs.iter().filter(|it| *it == program).count();
-        let mut own = returns.iter().filter(|(path, _)| path == program);
-        // More than that, and another run had the same program at the same time.
-        (own.clone().count() <= times(programs)).then(|| own.nth(times(&programs[..index])))?.map(|(_, code)| *code)
-    };
-    programs.iter().enumerate().map(code).collect()
+    let mut codes = Vec::new();
+    for (index, program) in programs.iter().enumerate() {
+        let occurrences = |programs: &[String]| programs.iter().filter(|other| *other == program).count();
+        let logged: Vec<i32> = returns.iter().filter(|(path, _)| path == program).map(|(_, code)| *code).collect();
+        // With more returns than that, another run had the same program at the same time.
+        let is_unambiguous = logged.len() <= occurrences(programs);
+        codes.push(if is_unambiguous { logged.get(occurrences(&programs[..index])).copied() } else { None });
+    }
+    codes
 }
 
-pub fn kind(vector: u32) -> Option<TrapKind> {
+/// The kind of exception with this vector, if it is one that we know.
+pub fn trap_kind(vector: u32) -> Option<TrapKind> {
     TrapKind::NAMES.iter().any(|(known, _)| *known == vector).then_some(TrapKind(vector))
 }
 
-impl Trap {
+impl TrapReport {
+    /// The name of a known limit of SandboxVM that causes exactly this trap, and is no bug of the program.
     pub fn fingerprint(&self) -> Option<String> {
         let value = |name| self.lines.iter().find_map(|line| value(line, name));
         let is_known = (self.vector, value("dar"), value("dsisr")) == (Some(0x300), Some(4), Some(0x0080_0000));
@@ -222,6 +242,6 @@ mod tests {
              R>C:old returned 5; calling guest_destroy",
         );
         let programs = ["C:twice", "C:shared", "C:twice", "C:cut", "C:old"].map(String::from);
-        assert_eq!(codes(&log, "a-vm00000001", &programs), [Some(2), None, Some(-768), None, None]);
+        assert_eq!(return_codes(&log, "a-vm00000001", &programs), [Some(2), None, Some(-768), None, None]);
     }
 }

@@ -22,24 +22,34 @@ use crate::runtime::dispatch::{Later, chain};
 use crate::runtime::worker::{Awaited, Context};
 use crate::services::exec::{status_of, stop_for_cancel};
 
-pub use self::launch::{Request, start};
+pub use self::launch::{LaunchRequest, start};
 pub use self::probe::probe;
 pub use last_trap::last_trap;
-pub use report::{Report, report};
+pub use report::{RunReport, report};
 
 pub fn run_guest(context: &mut Context<'_>, request: RunGuest) -> Result<Later<Ran>> {
     let RunGuest { guest, args, options, timeout_s } = request;
-    run_one(context, Request { guests: [guest].into(), args, options: options.0, ..Request::new("guest") }, timeout_s)
+    run_one(
+        context,
+        LaunchRequest { guests: [guest].into(), args, options: options.0, ..LaunchRequest::new("guest") },
+        timeout_s,
+    )
 }
 
 pub fn run_driver(context: &mut Context<'_>, request: RunDriver) -> Result<Later<Ran>> {
     let RunDriver { driver, test, args, options, timeout_s } = request;
-    let request =
-        Request { guests: [driver].into(), is_driver: true, test, args, options: options.0, ..Request::new("driver") };
+    let request = LaunchRequest {
+        guests: [driver].into(),
+        is_driver: true,
+        test,
+        args,
+        options: options.0,
+        ..LaunchRequest::new("driver")
+    };
     run_one(context, request, timeout_s)
 }
 
-fn run_one(context: &mut Context<'_>, request: Request, timeout: Millis) -> Result<Later<Ran>> {
+fn run_one(context: &mut Context<'_>, request: LaunchRequest, timeout: Millis) -> Result<Later<Ran>> {
     let guest = request.guests[0].clone();
     let ended = run_to_end(context, request, timeout);
     chain(context, ended, |_, ended| {
@@ -56,7 +66,8 @@ pub fn run_batch(context: &mut Context<'_>, request: RunBatch) -> Result<Later<B
     }
     let options = Options { name: options.name.or(Some("batch".into())), ..options };
     let paths = guests.iter().map(|it| it.guest.clone()).collect();
-    let ended = run_to_end(context, Request { guests: paths, options, ..Request::new("guests") }, timeout_s);
+    let ended =
+        run_to_end(context, LaunchRequest { guests: paths, options, ..LaunchRequest::new("guests") }, timeout_s);
     chain(context, ended, |_, ended| {
         let (aggregate_exit_code, job, report) = ended?;
         let entries: Vec<Entry> = core::iter::zip(guests, report.guests)
@@ -79,17 +90,18 @@ pub fn run_batch(context: &mut Context<'_>, request: RunBatch) -> Result<Later<B
     })
 }
 
-/// With SandboxVM's return code.
-type Ended = (i32, Process, Report);
+/// SandboxVM's return code, its process and its report.
+type Ended = (i32, Process, RunReport);
 
-fn run_to_end(context: &mut Context<'_>, request: Request, timeout: Millis) -> Result<Later<Ended>> {
+/// Starts a run and waits for its end, which the timeout enforces.
+fn run_to_end(context: &mut Context<'_>, request: LaunchRequest, timeout: Millis) -> Result<Later<Ended>> {
     let max_bytes = within("max_bytes", request.options.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
     if timeout.0 == 0 {
         return Err(Error::invalid("timeout_s", "`timeout_s` must be more than 0")
             .hint("To start a program and not wait, use exec_cmd with sandbox: true"));
     }
     let time_limit_s = Some(timeout.0.div_ceil(1000).min(i32::MAX as u64) as u32);
-    let started = start(context, Request { time_limit_s, timeout: Some(timeout), ..request });
+    let started = start(context, LaunchRequest { time_limit_s, timeout: Some(timeout), ..request });
     chain(context, started, move |_, started| {
         let (id, command, plan) = started?;
         let wait = exec::wait_for_limit(plan.job_time_limit(timeout));
@@ -100,6 +112,7 @@ fn run_to_end(context: &mut Context<'_>, request: Request, timeout: Millis) -> R
     })
 }
 
+/// The report of a run whose time is over, or an error if SandboxVM has not exited.
 fn conclude(context: &mut Context<'_>, id: u32, command: String, max_bytes: u32) -> Result<Later<Ended>> {
     let job = status_of(context, id)?.job.0;
     let Some(exit_code) = job.exit_code else {

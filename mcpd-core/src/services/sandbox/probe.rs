@@ -22,10 +22,10 @@ const TIMEOUT_MS: u64 = 5000;
 const BANNER_LENGTH: usize = 200;
 /// `ERROR_FILE_NOT_OBJECT`, `ERROR_BAD_HUNK` and `ERROR_NOT_EXECUTABLE`.
 const LOAD_ERRORS: [i32; 3] = [121, 235, 305];
-/// The first version with `-T` and CTRL-F.
+/// The first version that has a time limit (`-T`) and ends its guest on CTRL-F.
 const ABORTING_VERSION: (u32, u32) = (1, 1);
 
-/// What the board alone says.
+/// The part of a probe that depends only on the board.
 pub fn of_board(os: &dyn Platform) -> Probe {
     let machine = board::detect(os).detected;
     let machine_ok = match machine.as_str() {
@@ -42,27 +42,26 @@ fn failed(probe: Probe, code: ProbeCode, hint: String) -> Probe {
     Probe { code: Some(code), hint: Some(hint), ..probe }
 }
 
-pub fn refusal(probe: Probe) -> Error {
-    let message = format!("This machine has no sandbox ({})", probe.code.unwrap_or_default().name());
-    Error { hint: probe.hint, ..Error::new(ErrorCode::NOT_CAPABLE, message) }
-}
-
 pub fn probe(context: &mut Context<'_>, request: GetProbe) -> Result<Later<Probe>> {
-    let (os, first) = (context.os, request.sandboxvm_path.as_deref());
+    let os = context.os;
+    let first = request.sandboxvm_path.as_deref();
     if context.is_read_only() && first.is_some_and(|path| !SEARCH_PATH.contains(&path)) {
         return Err(Error::new(ErrorCode::DENIED, "A read-only key may not have a file of its choice run")
             .hint("Use a key with the role full, or keep SandboxVM in SYS:Tools"));
     }
-    let (mut probe, mut found) = (of_board(os), None);
+    let mut probe = of_board(os);
     if probe.code.is_some() {
         return Ok(Later::Now(probe));
     }
+
+    let mut found = None;
     for text in first.into_iter().chain(SEARCH_PATH.into_iter().filter(|path| first != Some(path))) {
         let path = Path::parse("sandboxvm_path", text)?;
         probe.searched.push(text.into());
-        let info =
-            Some(&path).filter(|it| os.is_file_system(&it.root()) == Ok(true)).and_then(|it| os.examine(it).ok());
-        if let Some(info) = info.filter(|info| info.kind == FileKind::File) {
+        if os.is_file_system(&path.root()) == Ok(true)
+            && let Ok(info) = os.examine(&path)
+            && info.kind == FileKind::File
+        {
             found = Some((path.to_string(), (info.size, info.date, info.protection)));
             break;
         }
@@ -75,12 +74,15 @@ pub fn probe(context: &mut Context<'_>, request: GetProbe) -> Result<Later<Probe
     launch::add(&mut command, "sandboxvm_path", "", &path)?;
     probe.path = Some(path);
 
+    // A recent probe of the same file is reused.
     let is_fresh = |known: &Known| os.uptime_ms() < known.at_ms + limits::SANDBOX_PROBE_MS && !request.refresh;
     let known = context.tables(|tables| tables.sandbox.clone()).filter(is_fresh);
     if let Some(known) = known.filter(|known| known.file == file && known.probe.path == probe.path) {
         return Ok(Later::Now(Probe { cached: true, searched: probe.searched, ..known.probe }));
     }
     context.tables(|tables| tables.sandbox = None);
+
+    // Run without arguments, SandboxVM prints its usage and exits.
     let usage = run_short(context, command.clone(), TIMEOUT_MS);
     chain(context, usage, move |context, usage| {
         let (job, usage) = usage?;
@@ -110,10 +112,12 @@ fn broken(probe: Probe, problem: &str) -> Probe {
     failed(probe, ProbeCode::BROKEN, hint)
 }
 
+/// Completes a probe from the usage text and the output of `Version`.
 fn identify(probe: Probe, usage: &str, version: &str) -> Probe {
     let mut lines = version.lines().chain(usage.lines()).map(str::trim).filter(|line| !line.is_empty()).peekable();
     let version_banner = lines.peek().map(|line| line.chars().take(BANNER_LENGTH).collect());
-    let (is_silent, probe) = (version_banner.is_none(), Probe { version_banner, ..probe });
+    let is_silent = version_banner.is_none();
+    let probe = Probe { version_banner, ..probe };
     // The usage text may come back empty, so only text about something else counts against it.
     if !is_silent && !lines.any(|line| line.to_ascii_lowercase().contains("sandbox")) {
         return broken(probe, "is another program");

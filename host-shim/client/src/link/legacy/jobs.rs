@@ -130,7 +130,7 @@ impl Exchange<'_> {
     /// Starts a command, waits up to its `timeout_s`, and returns its state and the start of its output.
     pub async fn cmd(&self, request: Run) -> Result<Ran> {
         check_max_bytes(request.max_bytes)?;
-        mcpd_core::jobs::check_time_limit(request.time_limit_s)?;
+        protocol::messages::exec::check_time_limit(request.time_limit_s)?;
         let first_wait =
             request.time_limit_s.map_or(request.timeout_s, |limit| Millis(limit.0.min(request.timeout_s.0)));
         let (parameters, started) = (parameters_of(&request)?, Instant::now());

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::rig::{Amiga, Backend, Client, connected, noise};
 
 run_on!(everything: the_shell_gives_commands, content_comes_from_and_goes_to_files, without_a_daemon_the_shell_is_told_so);
-run_on!(everything: hints_and_help_are_in_the_shells_words);
+run_on!(everything: hints_and_help_are_in_the_shells_words, a_build_on_the_amiga_is_run_without_a_host);
 run_on!(powerpc: paths_start_in_the_shells_drawer_and_a_lease_holds_there_too, redirected_data_stays_as_it_is, a_dos_script_gets_variables_and_can_break_a_command);
 
 /// A running machine whose Shell has `MCPd`.
@@ -60,6 +60,26 @@ fn the_shell_gives_commands(backend: Backend) {
     machine.gives("INPUT.KEY KEYS a CONFIRM", 10, "--enable-input");
     machine.gives("FS.STAT ?", 0, "PATH/A,STEM/K,VAR/K,FIELD/K,PEER/K,RELATIVETO/K\n");
     machine.gives("", 0, "\nFS.LIST ");
+}
+
+fn a_build_on_the_amiga_is_run_without_a_host(backend: Backend) {
+    let mut machine = Machine::new(backend);
+    let bits = |machine: &mut Machine, path: &str| machine.client.call("fs_stat", json!({"path": path}))["bits"].take();
+    machine.client.write("RAM:check", b"Echo checked\n");
+    machine.client.call("fs_protect", json!({"path": "RAM:check", "bits": 0b1010}));
+    machine.gives("DEV.RUN PROGRAM check CWD RAM: FLUSH absent.library FIELD output", 0, "checked\n");
+    assert_eq!(bits(&mut machine, "RAM:check"), 64);
+    machine.gives(r#"DEV.RUN "Quit 7""#, 5, "The command returned 7.");
+    machine.gives(r#"DEV.RUN "Wait 600" TIME_LIMIT_S 0.1"#, 5, "stopped at its time limit");
+    machine.gives("DEV.RUN PROGRAM RAM:check FLUSH version.library", 10, "Nothing was run");
+    machine.gives("DEV.RUN PROGRAM RAM:", 10, "is a drawer");
+    machine.gives("DEV.RUN", 10, "Give `program` or `command`");
+
+    // With the script bit, the shell would read a 68k executable as commands.
+    machine.client.write("RAM:old", b"\0\0\x03\xf3");
+    machine.client.call("fs_protect", json!({"path": "RAM:old", "bits": 64}));
+    machine.call("DEV.RUN PROGRAM RAM:old");
+    assert_eq!(bits(&mut machine, "RAM:old"), 0);
 }
 
 fn content_comes_from_and_goes_to_files(backend: Backend) {

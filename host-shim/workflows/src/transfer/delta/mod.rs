@@ -1,7 +1,8 @@
 //! Moving only what differs between a file here and one on the Amiga, either way.
 //!
-//! The Amiga signs large blocks, and then smaller ones of those that were not found here. So the signatures are few,
-//! and little that is unchanged travels beside each change.
+//! The Amiga sends checksums ("signatures") of large blocks, and this computer searches its file for those blocks. That is
+//! repeated with smaller blocks for the parts that were not found. So there are few signatures, and little unchanged data
+//! is sent with each change.
 
 mod assembly;
 mod search;
@@ -14,27 +15,29 @@ use std::sync::Arc;
 use fleet_client::link::{Data, Link, Packing, Transfer, Watcher, Way};
 use protocol::delta::{BLOCKS, RANGES, SIGNATURE, Step};
 use protocol::messages::fs::{self, ContentHasher, GetSignatures, Patch, ReadRanges, Signed, Stat, Written};
+use protocol::retries::Retries;
 use protocol::{Error, ErrorCode, Method, Result};
 
 use self::assembly::Assembly;
 use self::search::Findings;
+use super::MAX_RETRIES;
 use super::source_file::SourceFile;
 
-/// The file of this computer is held in memory.
+/// The largest file for a delta, since the local file is held in memory.
 const LARGEST: u64 = 512 << 20;
+/// The smallest file for which a delta is chosen automatically.
 const SMALLEST: u64 = 32 << 10;
-/// From this rate on, the Amiga sends a file about as fast as it signs one.
+/// The rate in bytes a second from which the Amiga sends a file about as fast as it computes its signatures.
 const FAST: u64 = 8 << 20;
 /// Round trips that a delta adds.
 const ROUND_TRIPS: u32 = 5;
-/// Unless it is forced, a delta needs this part of a file to be in the other.
+/// Unless a delta is forced, the files must have at least the new size divided by this in common.
 const LEAST_SHARE: u64 = 10;
 const SMALLEST_BLOCK: u64 = 256;
-/// Each round's blocks are this much smaller, until they are no larger than the second.
+/// The factor by which the blocks shrink in each round.
 const REFINEMENT: u64 = 32;
+/// No further round follows one with blocks of this size or less.
 const FINE_ENOUGH: u64 = 512;
-/// Cuts in a row after which nothing more has come.
-const FRUITLESS_CUTS: u32 = 4;
 
 /// Whether a file of this size is worth comparing first.
 pub async fn pays(link: &Link, way: Way, size: u64, watcher: &Watcher) -> Result<bool> {
@@ -53,7 +56,7 @@ pub struct DeltaPlan {
     findings: Findings,
 }
 
-/// Whether an error is the end of the whole transfer, and not just of the attempt to shorten it.
+/// Whether an error ends the whole transfer. After any other, the file is sent without a delta.
 pub fn is_final(error: &Error) -> bool {
     [ErrorCode::CANCELLED, ErrorCode::UNREACHABLE, ErrorCode::MAY_HAVE_RUN, ErrorCode::INTERRUPTED]
         .contains(&error.code)
@@ -63,24 +66,26 @@ fn on_the_wire(ranges: &[Range<u64>]) -> Vec<fs::Range> {
     ranges.iter().map(|range| fs::Range { offset: range.start, length: range.end - range.start }).collect()
 }
 
+/// The size and hash of the Amiga's file, and the signatures of the requested blocks.
 async fn signatures(link: &Link, request: &GetSignatures, watcher: &Watcher) -> Result<(Signed, Vec<u64>)> {
-    let mut cuts = 0..FRUITLESS_CUTS;
+    let mut retries = Retries::new(MAX_RETRIES);
     loop {
-        let (mut stream, transfer) = (Vec::new(), &mut Transfer { packing: Packing::NONE, ..Transfer::default() });
-        match link.transfer(request, Data::Into(&mut stream), transfer, &watcher.quiet()).await {
-            Err(error) if error.code == ErrorCode::INTERRUPTED && cuts.next().is_some() => {}
-            signed => {
-                return Ok((
-                    signed?,
-                    stream.as_chunks::<SIGNATURE>().0.iter().map(|it| u64::from_be_bytes(*it)).collect(),
-                ));
+        retries.count_attempt(false);
+        let mut stream = Vec::new();
+        let mut transfer = Transfer { packing: Packing::NONE, ..Transfer::default() };
+        match link.transfer(request, Data::Into(&mut stream), &mut transfer, &watcher.quiet()).await {
+            Ok(file) => {
+                let (signatures, _) = stream.as_chunks::<SIGNATURE>();
+                return Ok((file, signatures.iter().copied().map(u64::from_be_bytes).collect()));
             }
+            Err(error) if error.code == ErrorCode::INTERRUPTED && retries.may_retry() => {}
+            Err(error) => return Err(error),
         }
     }
 }
 
 impl DeltaPlan {
-    /// `None` where a whole transfer is to be made: one of the files is missing or, unless `is_forced`, they have
+    /// Compares the two files. `None` if the whole file is to be sent: one of the files is missing or, unless `is_forced`, they have
     /// little in common.
     pub async fn find(
         link: &Link,
@@ -120,25 +125,30 @@ impl DeltaPlan {
         match comparing.await {
             Ok(delta_plan) => Ok(delta_plan),
             Err(error) if is_final(&error) => Err(error),
-            // The whole transfer will meet the same, and say so.
+            // The whole transfer will run into the same problem, and report it.
             Err(_) => Ok(None),
         }
     }
 
+    /// Finds the common parts, in rounds of smaller and smaller blocks. `size` is that of the larger file.
     async fn compare(link: &Link, local: &Path, size: u64, path: &str, watcher: &Watcher) -> Result<Self> {
         let mut block = (4 * size.isqrt()).next_power_of_two().clamp(SMALLEST_BLOCK, (*BLOCKS.end()).into());
         let request = |block: u64, ranges| GetSignatures { path: path.into(), block: block as u32, ranges };
         let (theirs, signed) = signatures(link, &request(block, Vec::new()), watcher).await?;
-        let (mut blocks, mut ours): (Vec<_>, _) = ((0..).step_by(block as usize).zip(signed).collect(), Vec::new());
+        // The offset and the signature of each block to search for.
+        let mut blocks: Vec<(u64, u64)> = (0..).step_by(block as usize).zip(signed).collect();
+        let mut ours = Vec::new();
         let read = SourceFile::open(local).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut ours));
         if read.ok().is_none_or(|length| length as u64 > LARGEST) {
             return Err(Error::new(ErrorCode::FAILED, format!("Cannot read {}", local.display())));
         }
-        let (ours, mut findings) = (Arc::new(ours), Findings::default());
+        let ours = Arc::new(ours);
+        let mut findings = Findings::default();
         loop {
-            let (content, found) = (ours.clone(), std::mem::take(&mut blocks));
+            let content = ours.clone();
+            let wanted = std::mem::take(&mut blocks);
             let searching = tokio::task::spawn_blocking(move || {
-                findings.search(&content, &found, block as usize);
+                findings.search(&content, &wanted, block as usize);
                 findings
             });
             findings = watcher
@@ -147,6 +157,8 @@ impl DeltaPlan {
                 .await
                 .and_then(Result::ok)
                 .ok_or_else(Error::cancelled)?;
+
+            // Another round pays only if its signatures are less to send than the bytes that are still unmatched.
             let finer = (block / REFINEMENT).max(SMALLEST_BLOCK);
             let holds_a_block = |gap: &Range<u64>| gap.end - gap.start >= finer;
             let left_here: u64 = findings.gaps_in_ours(ours.len()).iter().map(|gap| gap.end - gap.start).sum();
@@ -172,17 +184,20 @@ impl DeltaPlan {
         transfer: &mut Transfer,
         watcher: &Watcher,
     ) -> Result<Written> {
-        let (steps, mut hasher) =
-            (self.steps(request.resume.as_ref().map_or(0, |prefix| prefix.size)), ContentHasher::new(0));
+        let steps = self.steps(request.resume.as_ref().map_or(0, |prefix| prefix.size));
+        let mut hasher = ContentHasher::new(0);
         hasher.update(&self.ours);
-        (transfer.position, transfer.total) = (0, Some(steps.len() as u64));
+        transfer.position = 0;
+        transfer.total = Some(steps.len() as u64);
         let request = Patch { size: self.ours.len() as u64, xxh64: hasher.digest(), ..request };
         link.transfer(&request, Data::From(&mut &steps[..]), transfer, watcher).await
     }
 
     /// The steps that make our file, from this offset on, out of the Amiga's.
     fn steps(&self, offset: u64) -> Vec<u8> {
-        let (mut steps, mut done) = (Vec::new(), self.ours.len().min(offset as usize));
+        let mut steps = Vec::new();
+        let mut done = self.ours.len().min(offset as usize);
+        // An empty part at the end makes the loop send the bytes after the last common one.
         let end = search::Common { here: self.ours.len(), there: 0, length: 0 };
         for common in self.findings.covering_ours.iter().chain([&end]) {
             if done < common.here {
@@ -200,8 +215,8 @@ impl DeltaPlan {
         steps
     }
 
-    /// Writes the Amiga's file, with what ours lacks of it fetched, and returns its length and xxHash64. What has
-    /// been written is the start of that file whenever this fails, except with a mismatch.
+    /// Writes the Amiga's file to `out`, from the common parts of ours and the fetched rest, and returns its length and
+    /// xxHash64. After any error but `mismatch`, what has been written is a correct start of that file.
     pub async fn fetch(
         &self,
         link: &Link,
@@ -210,27 +225,32 @@ impl DeltaPlan {
         transfer: &mut Transfer,
         watcher: &Watcher,
     ) -> Result<(u64, u64)> {
-        let (gaps, mut cuts) = (self.findings.gaps_in_theirs(self.theirs.size), 0);
+        let gaps = self.findings.gaps_in_theirs(self.theirs.size);
+        let mut retries = Retries::new(MAX_RETRIES);
         let mut assembly = Assembly::new(&self.ours, &self.findings.covering_theirs, out);
-        (transfer.position, transfer.total) = (0, Some(gaps.iter().map(|gap| gap.end - gap.start).sum()));
+        transfer.position = 0;
+        transfer.total = Some(gaps.iter().map(|gap| gap.end - gap.start).sum());
         loop {
             assembly.flush().map_err(|error| fleet_client::link::local_error("store the data", error))?;
             let done = assembly.written;
             let rest: Vec<_> =
                 gaps.iter().filter(|gap| gap.end > done).map(|gap| gap.start.max(done)..gap.end).take(RANGES).collect();
-            if rest.is_empty() || cuts > FRUITLESS_CUTS {
+            if rest.is_empty() || !retries.may_retry() {
                 break;
             }
             let request = ReadRanges { path: path.into(), ranges: on_the_wire(&rest) };
             let outcome = link.transfer(&request, Data::Into(&mut assembly), transfer, watcher).await;
-            cuts = if assembly.written > done { 0 } else { cuts + 1 };
+            retries.count_attempt(assembly.written > done);
             match outcome {
-                Err(error) if error.code != ErrorCode::INTERRUPTED || cuts > FRUITLESS_CUTS => return Err(error),
-                _ => {}
+                Ok(_) => {}
+                Err(error) if error.code == ErrorCode::INTERRUPTED && retries.may_retry() => {}
+                Err(error) => return Err(error),
             }
         }
         let hash = assembly.hasher.digest();
-        let changed = || Error::new(ErrorCode::MISMATCH, format!("{path} changed while it was being read"));
-        (Some(hash) == self.theirs.xxh64).then_some((assembly.written, hash)).ok_or_else(changed)
+        if Some(hash) != self.theirs.xxh64 {
+            return Err(Error::new(ErrorCode::MISMATCH, format!("{path} changed while it was being read")));
+        }
+        Ok((assembly.written, hash))
     }
 }

@@ -22,7 +22,7 @@ use self::own_work::OwnWork;
 use self::sandboxed::Sandboxed;
 use super::output::JobFiles;
 use super::streams::{Interleaving, Sizes};
-use super::{Force, JobIds, StopSequence, check_time_limit};
+use super::{Force, JobIds, StopSequence};
 use crate::base::path::Path;
 use crate::base::{errors, limits, unix_habits};
 
@@ -262,7 +262,7 @@ impl Jobs {
 
     pub fn reserve(&mut self, job: NewJob) -> Result<Reserved> {
         let NewJob { command, is_command_line, purpose, caller, priority, free_memory, time_limit } = job;
-        check_time_limit(time_limit)?;
+        protocol::messages::exec::check_time_limit(time_limit)?;
         if !self.accepting {
             return Err(self.refusal_while_stopping());
         }

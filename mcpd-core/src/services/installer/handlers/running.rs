@@ -17,7 +17,8 @@ use crate::runtime::jobs::table::own_work::Kind;
 use crate::runtime::worker::Context;
 use crate::services::installer::{self, Destination, job, report};
 
-fn look(
+/// Makes the checks, unless an install is running.
+fn run_preflight(
     context: &mut Context<'_>,
     request: &Preflight,
     serial_shell: bool,
@@ -28,7 +29,8 @@ fn look(
             .hint("Follow it with installer_status, or cancel it with exec_kill"));
     }
     context.need_memory(limits::INSTALL_MEMORY)?;
-    let (os, mut checkpoints) = (context.os, 0);
+    let os = context.os;
+    let mut checkpoints = 0;
     let found = installer::preflight::Preflight::run(
         os,
         &request.choice.0,
@@ -40,11 +42,12 @@ fn look(
             context.checkpoint(checkpoints, None)
         },
     );
-    context.check_abort().map(|()| found)
+    context.check_abort()?;
+    Ok(found)
 }
 
 pub fn preflight(context: &mut Context<'_>, request: Preflight) -> Result<Checks> {
-    Ok(look(context, &request, false, true)?.checks)
+    Ok(run_preflight(context, &request, false, true)?.checks)
 }
 
 pub fn run(context: &mut Context<'_>, request: Run) -> Result<Later<Report>> {
@@ -53,20 +56,23 @@ pub fn run(context: &mut Context<'_>, request: Run) -> Result<Later<Report>> {
         return Err(Error::invalid("confirm", "A real install needs confirmation")
             .hint("Repeat the call with confirm: true if you mean it"));
     }
-    incoming.retain(|_| dry_run);
-    let found = look(context, &Preflight { choice, incoming }, serial_shell, dry_run)?;
+    if !dry_run {
+        incoming.clear();
+    }
+    let found = run_preflight(context, &Preflight { choice, incoming }, serial_shell, dry_run)?;
     let report = found.report(dry_run);
     let Some(cleared) = found.cleared.filter(|_| !dry_run) else { return Ok(Later::Now(report)) };
 
-    let (caller, mut first) = (context.key().cloned(), report.clone());
+    let caller = context.key().cloned();
+    let mut first_report = report.clone();
     let name = format!("Install {}", report.description);
     let work = move |job: &mut own_job::OwnJob<'_, '_>| {
         let report = Report { job_id: Some(job.id), ..report };
         job::run(job, &cleared, caller.as_ref(), report)
     };
     own_job::start(context, Kind::Install, &name, Box::new(work), move |tables, id| {
-        first.job_id = Some(id);
-        tables.install = Some(first);
+        first_report.job_id = Some(id);
+        tables.install = Some(first_report);
     })?;
     status(context, GetStatus { wait_s })
 }
@@ -93,6 +99,7 @@ pub fn status(context: &mut Context<'_>, GetStatus { wait_s }: GetStatus) -> Res
                     report.total_bytes = report.total_bytes.max(progress.total_bytes);
                 }
             }
+            // The job has ended without finishing its report.
             None => {
                 let step = report.steps.iter().position(|step| step.status == Standing::RUNNING).unwrap_or_default();
                 let died = Error::new(ErrorCode::INTERNAL, "The install ran out of memory, or hit a bug");
@@ -108,7 +115,8 @@ pub fn verify(context: &mut Context<'_>, request: Verify) -> Result<Verified> {
 }
 
 pub fn pair(context: &mut Context<'_>, Pair { dest_volume }: Pair) -> Result<Paired> {
-    let (os, destination) = (context.os, Destination::find(context.os, dest_volume.as_deref())?);
+    let os = context.os;
+    let destination = Destination::find(os, dest_volume.as_deref())?;
     if destination.is_boot_volume(os)? {
         return Err(Error::invalid("dest_volume", "That is this daemon's own volume").hint("Use keys_add"));
     }

@@ -4,60 +4,68 @@ use std::io;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
 use fleet_client::fleet::Fleet;
 use fleet_client::link::Watcher;
-use fleet_client::tool::Tool;
+use fleet_client::tool::{HostTool, Tool};
 use indicatif::{ProgressBar, ProgressStyle};
-use protocol::Record;
 use protocol::json::Object;
-use serde_json::Value;
+use protocol::{Method, Record};
 use tokio_util::sync::CancellationToken;
 
-use super::arguments::Machine;
 use super::interrupts::Interrupts;
-use super::print;
-use crate::tools;
+use super::output::print;
+use crate::tools::{TOOLS, typed};
 
 const BAR: &str = "{msg}{wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left";
 
-/// The calls of one command.
-pub struct Session {
+// The flag `--target`. A doc comment here would replace the help of every command that has it.
+#[derive(Args)]
+pub struct TargetFlag {
+    /// The machine [default: the default target]
+    #[arg(long, short, value_name = "NAME")]
+    pub target: Option<String>,
+}
+
+/// What the tool calls of one command share.
+pub struct CliSession {
     pub fleet: Arc<Fleet>,
     pub interrupts: Interrupts,
     /// Cancelled by the first interrupt during a call.
     pub cancel: CancellationToken,
 }
 
-impl Session {
+impl CliSession {
     pub fn new(fleet: Arc<Fleet>) -> io::Result<Self> {
         Ok(Self { fleet, interrupts: Interrupts::listen()?, cancel: CancellationToken::new() })
     }
 
-    /// Calls a tool on a machine. A parameter that is null is left to its default.
-    pub async fn call(&mut self, machine: &Machine, tool: &str, parameters: Value) -> protocol::Result<Value> {
-        let mut parameters = parameters.as_object().cloned().unwrap_or_default();
-        parameters.insert("target".into(), machine.target.clone().into());
-        parameters.retain(|_, value| !value.is_null());
-        self.attend(tools::find(tool)?, parameters).await.map(Value::from)
+    /// Calls the tool of a daemon's method.
+    pub async fn call<M: Method>(&mut self, machine: &TargetFlag, request: &M) -> protocol::Result<M::Reply> {
+        typed::reply(self.call_record(machine, M::INFO.name, request).await?)
     }
 
-    /// The same, with the result as its record.
-    pub async fn call_for<R: Record>(
+    /// Calls one of the host's own tools.
+    pub async fn call_tool<T: HostTool>(&mut self, machine: &TargetFlag, request: &T) -> protocol::Result<T::Reply> {
+        typed::reply(self.call_record(machine, T::TITLE, request).await?)
+    }
+
+    async fn call_record(
         &mut self,
-        machine: &Machine,
+        machine: &TargetFlag,
         tool: &str,
-        parameters: Value,
-    ) -> protocol::Result<R> {
-        let mut result = self.call(machine, tool, parameters).await?.as_object().cloned().unwrap_or_default();
-        result.shift_remove("target");
-        fleet_client::objects::from_object(&result)
+        request: &impl Record,
+    ) -> protocol::Result<Object> {
+        let parameters = typed::parameters(request, machine.target.as_deref())?;
+        self.call_with_json(TOOLS.find(tool)?, parameters).await
     }
 
-    async fn attend(&mut self, tool: &'static Tool, parameters: Object) -> protocol::Result<Object> {
+    /// Runs a tool with a progress bar. The first interrupt cancels the call, and the second stops waiting for it.
+    async fn call_with_json(&mut self, tool: &Tool, parameters: Object) -> protocol::Result<Object> {
         if self.cancel.is_cancelled() {
             return Err(protocol::Error::cancelled());
         }
-        // It draws only on a terminal.
+        // The bar is drawn only on a terminal.
         let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::no_length().with_style(style);
         let shown = bar.clone();
@@ -75,7 +83,7 @@ impl Session {
             self.interrupts.next().await;
         };
         let outcome = tokio::select! {
-            outcome = tools::call_recorded(tool, &self.fleet, parameters, &watcher) => outcome,
+            outcome = TOOLS.call_recorded(tool, &self.fleet, parameters, &watcher) => outcome,
             () = interrupted_twice => Err(protocol::Error::may_have_run("it was interrupted")),
         };
         bar.finish_and_clear();
@@ -83,14 +91,15 @@ impl Session {
     }
 }
 
-pub fn parse_parameters(json: Option<&str>, machine: &Machine) -> Result<Object> {
+/// The parameters of the command `call`, from its argument or standard input, with `--target` added.
+pub fn parse_parameters(json: Option<&str>, machine: &TargetFlag) -> Result<Object> {
     let text = match json {
         Some("-") => io::read_to_string(io::stdin()).context("Cannot read the parameters from standard input")?,
         other => other.unwrap_or("{}").into(),
     };
     let mut parameters: Object = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
         anyhow!(
-            "The parameters are no JSON object: {error}. Quote them for your shell, as in '{{\"path\": \"SYS:\"}}'."
+            "The parameters are not a JSON object: {error}. Quote them for your shell, as in '{{\"path\": \"SYS:\"}}'."
         )
     })?;
     if let Some(target) = &machine.target {
@@ -100,8 +109,11 @@ pub fn parse_parameters(json: Option<&str>, machine: &Machine) -> Result<Object>
     Ok(parameters)
 }
 
-pub async fn print_result(session: &mut Session, tool: &'static Tool, parameters: Object) -> Result<()> {
-    let result =
-        session.attend(tool, parameters).await.map_err(|error| anyhow!(fleet_client::objects::error_text(&error)))?;
+/// Runs the command `call`.
+pub async fn print_result(session: &mut CliSession, tool: &'static Tool, parameters: Object) -> Result<()> {
+    let result = session
+        .call_with_json(tool, parameters)
+        .await
+        .map_err(|error| anyhow!(fleet_client::objects::error_text(&error)))?;
     print(&(serde_json::to_string_pretty(&result)? + "\n"))
 }

@@ -1,0 +1,72 @@
+//! The config's defaults for the parameters of the daemon's methods. They are applied here and nowhere else.
+
+use fleet_client::config;
+use fleet_client::fleet::{Fleet, Target};
+use fleet_client::objects::{fill_in, from_object, to_object};
+use protocol::json::Object;
+use protocol::methods::ConfigPart;
+use protocol::{Method, MethodInfo, Result};
+use serde_json::Value;
+
+use crate::sandbox;
+
+/// Fills in the parameters that the call left out, or fails if the config rules out the sandbox that it asks for.
+pub fn apply(fleet: &Fleet, target: &Target, method: &MethodInfo, parameters: &mut Object) -> Result<()> {
+    if method.traits.starts_job
+        && let Some(priority) = fleet.exec_priority
+    {
+        // The daemon narrows it further.
+        fill_in(method, parameters, "priority", priority.clamp(i8::MIN.into(), i8::MAX.into()).into());
+    }
+    match method.traits.config {
+        Some(ConfigPart::Sandbox) => apply_sandbox(&target.config, method, "", parameters)?,
+        Some(ConfigPart::SandboxIfAsked) if asks_for_sandbox(parameters) => {
+            apply_sandbox(&target.config, method, "sandbox_", parameters)?;
+        }
+        Some(ConfigPart::Install) => {
+            let install = &fleet.settings.install;
+            for (name, value) in [("dest_volume", &install.dest_volume), ("machine", &install.machine)] {
+                if let Some(value) = value.as_deref() {
+                    fill_in(method, parameters, name, value.into());
+                }
+            }
+        }
+        Some(ConfigPart::SandboxIfAsked | ConfigPart::Input(_)) | None => {}
+    }
+    Ok(())
+}
+
+/// [`apply`] for a typed request.
+pub fn apply_to_request<M: Method>(fleet: &Fleet, target: &Target, request: &M) -> Result<M> {
+    let mut parameters = to_object(request)?;
+    apply(fleet, target, M::INFO, &mut parameters)?;
+    from_object(&parameters)
+}
+
+/// The parameter `sandbox` is a flag in `exec.cmd`, and one of auto, always and never in `dev.run`.
+fn asks_for_sandbox(parameters: &Object) -> bool {
+    parameters.get("sandbox").is_some_and(|sandbox| sandbox == true || sandbox == "auto" || sandbox == "always")
+}
+
+/// Applies the target's `sandbox` table. The method's parameters for it have names that begin with `prefix`.
+fn apply_sandbox(target: &config::Target, method: &MethodInfo, prefix: &str, parameters: &mut Object) -> Result<()> {
+    if let Some(probe) = sandbox::ruled_out(target) {
+        return Err(probe.into_error());
+    }
+    let config = &target.sandbox;
+    fill_in(method, parameters, "sandboxvm_path", config.path.clone().into());
+    fill_in(method, parameters, &format!("{prefix}extmem_mb"), config.extmem_mb.into());
+    fill_in(method, parameters, &format!("{prefix}window_mb"), config.window_mb.into());
+
+    // The config's libraries are denied in addition to the call's.
+    let deny_libs = format!("{prefix}deny_libs");
+    fill_in(method, parameters, &deny_libs, Value::Array(Vec::new()));
+    if let Some(Value::Array(denied)) = parameters.get_mut(&deny_libs) {
+        for library in config.deny_libs.iter().map(|library| Value::from(library.as_str())) {
+            if !denied.contains(&library) {
+                denied.push(library);
+            }
+        }
+    }
+    Ok(())
+}
