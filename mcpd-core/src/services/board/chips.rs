@@ -1,4 +1,4 @@
-//! What may be asked of a board's chips. A host applies the same rules for a daemon that has none.
+//! Validating requests to a board's chips. The host applies the same rules for a daemon that does not check them.
 //!
 //! `board` is the name that `sys.hardware` gives as `detected`.
 
@@ -11,9 +11,9 @@ use super::{Soc, mcu};
 use crate::base::errors::within;
 use crate::base::facts::FIRST_DEVICE_ADDRESS;
 
-const PRIVILEGED_BYTES: u32 = 4096;
+const MAX_PRIVILEGED_READ_BYTES: u32 = 4096;
 
-/// The command without its `#`, and whether it only asks something.
+/// Validates a command for the board controller. Returns it without its `#`, and whether it is only a query.
 pub fn check_mcu_command<'a>(board: &str, request: &'a McuCommand) -> Result<(&'a str, bool)> {
     Soc::named(board, "a board controller")?;
     within("unit", request.unit, 0..=7)?;
@@ -23,6 +23,7 @@ pub fn check_mcu_command<'a>(board: &str, request: &'a McuCommand) -> Result<(&'
         let message = "`cmd` must be 1 to 16 printable ASCII characters, with no space and no further #";
         return Err(Error::invalid("cmd", message).hint("Use t, v or f"));
     }
+
     let is_query = matches!(command, "t" | "v" | "f" | "b");
     if !is_query && !request.confirm {
         let message = "Any command but t, v, f and b needs confirmation; s cuts the power";
@@ -31,21 +32,22 @@ pub fn check_mcu_command<'a>(board: &str, request: &'a McuCommand) -> Result<(&'
     Ok((command, is_query))
 }
 
-/// What a reply of the controller means.
+/// Parses a reply of the board controller into sensor readings.
 pub fn readings(board: &str, reply: &[u8]) -> Option<Readings> {
     mcu::parse(Soc::named(board, "a board controller").ok()?, reply)
 }
 
-/// The address, if reading there does not stop the machine.
+/// Validates a privileged read and returns its address. Refuses a range whose reading would stop the machine.
 pub fn check_privileged_read(board: &str, &ReadPrivileged { pa, count, width }: &ReadPrivileged) -> Result<u32> {
     let ccsr = Soc::named(board, "privileged reads")?.ccsr();
     if ![1, 2, 4].contains(&width) {
         return Err(Error::invalid("width", "`width` must be 1, 2 or 4"));
     }
-    let bytes = width * within("count", count, 1..=PRIVILEGED_BYTES / width)?;
+    let bytes = width * within("count", count, 1..=MAX_PRIVILEGED_READ_BYTES / width)?;
     if !pa.is_multiple_of(width.into()) {
         return Err(Error::invalid("pa", format!("`pa` must be a multiple of the width, {width}")));
     }
+
     let is_safe = |first: &u32| {
         let last = first.checked_add(bytes - 1);
         last.is_some_and(|last| last < FIRST_DEVICE_ADDRESS || (ccsr.contains(first) && ccsr.contains(&last)))

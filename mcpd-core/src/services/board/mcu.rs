@@ -1,4 +1,6 @@
-//! The protocol of the controller on an X5000 or A1222: `#`, a letter and LF; then `$`, that letter, hex and LF.
+//! The serial protocol of the board controller (MCU) on an X5000 or A1222.
+//!
+//! A request is `#`, a letter and LF. The reply is `$`, that letter, hex digits and LF.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -13,7 +15,7 @@ use crate::platform::{Platform, SerialLine};
 
 pub const BAUD: u32 = 38_400;
 const TIMEOUT_MS: u64 = 5000;
-const LONGEST_REPLY: usize = 255;
+const MAX_REPLY_BYTES: usize = 255;
 
 pub fn open(os: &dyn Platform, unit: u32) -> Result<Box<dyn SerialLine + '_>> {
     os.open_serial(unit, BAUD).ok_or_else(|| {
@@ -22,7 +24,7 @@ pub fn open(os: &dyn Platform, unit: u32) -> Result<Box<dyn SerialLine + '_>> {
     })
 }
 
-/// The reply without its line end, and whether the time ran out first.
+/// Sends a request. Returns the reply without its line end, and whether it timed out.
 pub fn exchange(os: &dyn Platform, unit: u32, request: &[u8]) -> Result<(Vec<u8>, bool)> {
     let mut line = open(os, unit)?;
     let deadline_ms = os.uptime_ms() + TIMEOUT_MS;
@@ -32,10 +34,10 @@ pub fn exchange(os: &dyn Platform, unit: u32, request: &[u8]) -> Result<(Vec<u8>
     Ok(read_reply(|| line.read(deadline_ms)))
 }
 
-/// The same from a source of bytes that gives `None` once the time has run out.
+/// Reads one line, and returns it as [`exchange`] does. `next_byte` returns `None` on a timeout.
 fn read_reply(mut next_byte: impl FnMut() -> Option<u8>) -> (Vec<u8>, bool) {
     let mut reply = Vec::new();
-    while reply.len() < LONGEST_REPLY {
+    while reply.len() < MAX_REPLY_BYTES {
         match next_byte() {
             None => return (reply, true),
             Some(b'\n') => break,
@@ -46,34 +48,48 @@ fn read_reply(mut next_byte: impl FnMut() -> Option<u8>) -> (Vec<u8>, bool) {
     (reply, false)
 }
 
-fn hex(digits: &[u8]) -> Option<u32> {
+fn parse_hex(digits: &[u8]) -> Option<u32> {
     digits.iter().try_fold(0, |value, digit| Some(value << 4 | char::from(*digit).to_digit(16)?))
 }
 
-fn fields<T>(bytes: &[u8], width: usize, parse: impl Fn(&[u8]) -> Option<T>) -> Option<Vec<T>> {
-    (!bytes.is_empty() && bytes.len().is_multiple_of(width)).then(|| bytes.chunks(width).map(parse).collect())?
+/// Parses `bytes` as one or more fields of `width` bytes each.
+fn parse_fields<T>(bytes: &[u8], width: usize, parse: impl Fn(&[u8]) -> Option<T>) -> Option<Vec<T>> {
+    if bytes.is_empty() || !bytes.len().is_multiple_of(width) {
+        return None;
+    }
+    bytes.chunks(width).map(parse).collect()
 }
 
+/// Parses a voltage: two hex digits of volts, then two of hundredths.
+fn parse_voltage(field: &[u8]) -> Option<Thousandths> {
+    let millivolts = parse_hex(&field[..2])? * 1000 + parse_hex(&field[2..])? * 10;
+    Some(Thousandths(millivolts.into()))
+}
+
+/// Parses the reply to a query for the temperatures (`t`), the voltages (`v`) or the fan (`f`).
 pub fn parse(soc: Soc, reply: &[u8]) -> Option<Readings> {
     let mut readings = Readings::default();
     match reply {
         [b'$', b't', rest @ ..] => {
             let degrees = |field: &[u8]| match field[0] {
-                b'+' => Some(hex(&field[1..])?.cast_signed()),
-                b'-' => Some(-hex(&field[1..])?.cast_signed()),
+                b'+' => Some(parse_hex(&field[1..])?.cast_signed()),
+                b'-' => Some(-parse_hex(&field[1..])?.cast_signed()),
                 _ => None,
             };
-            let [pcb_c, cpu_c, third] = fields(rest, 3, degrees)?[..] else { return None };
-            let [pcie_c, pcb2_c] = [Soc::X5000, Soc::A1222].map(|board| (soc == board).then_some(third));
+            let [pcb_c, cpu_c, third] = parse_fields(rest, 3, degrees)?[..] else { return None };
+            let (pcie_c, pcb2_c) = match soc {
+                Soc::X5000 => (Some(third), None),
+                Soc::A1222 => (None, Some(third)),
+            };
             readings.temperatures = Some(Inline(Temperatures { pcb_c, cpu_c, pcie_c, pcb2_c }));
         }
         [b'$', b'v', rest @ ..] => {
-            let volts = fields(rest, 4, |it| Some(Thousandths((hex(&it[..2])? * 1000 + hex(&it[2..])? * 10).into())))?;
+            let volts = parse_fields(rest, 4, parse_voltage)?;
             readings.rails = named_rails(&volts).filter(|_| soc == Soc::X5000).map(Inline);
             readings.voltages = Some(Inline(Voltages { volts }));
         }
         [b'$', b'f', rest @ ..] if rest.len() == 6 => {
-            let (pwm, rpm) = (hex(&rest[..2])?, hex(&rest[2..])?);
+            let (pwm, rpm) = (parse_hex(&rest[..2])?, parse_hex(&rest[2..])?);
             let tenths_of_a_percent = (pwm * 1000 + 127) / 255;
             readings.fan = Some(Inline(Fan { pwm, pwm_pct: Thousandths((tenths_of_a_percent * 100).into()), rpm }));
         }
@@ -82,6 +98,7 @@ pub fn parse(soc: Soc, reply: &[u8]) -> Option<Readings> {
     Some(readings)
 }
 
+/// Names the voltages of an X5000 by their position, if there are exactly 12.
 fn named_rails(volts: &[Thousandths]) -> Option<X5000Rails> {
     let volts: &[Thousandths; 12] = volts.try_into().ok()?;
     Some(X5000Rails {

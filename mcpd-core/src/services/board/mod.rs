@@ -1,4 +1,4 @@
-//! The hardware. This module finds out which board it is, and how the two with a system on a chip differ.
+//! Detecting the board, and the differences between the X5000 and the A1222.
 
 pub mod chips;
 pub(crate) mod handlers;
@@ -14,7 +14,9 @@ use crate::base::facts::*;
 use crate::base::text;
 use crate::platform::Platform;
 
+/// The names of the CPU families, in the order of their ids.
 const FAMILIES: &str = "unknown 60X 7X0 74XX 4XX PA6T E300 E5500 E500";
+/// The names of the CPU models, in the order of their ids.
 const MODELS: &str = "unknown PPC603E PPC604E PPC750CXE PPC750FX PPC750GX PPC7410 PPC74XX_VGER PPC74XX_APOLLO PPC405LP \
     PPC405EP PPC405GP PPC405GPR PPC440EP PPC440GP PPC440GX PPC440SX PPC440SP PA6T_1682M PPC460EX PPC5121E P50XX P10XX";
 
@@ -26,6 +28,7 @@ pub fn model_name(id: u32) -> &'static str {
     MODELS.split(' ').nth(id as usize).unwrap_or("unknown")
 }
 
+/// Identifies the board by expansion.library's machine id, or else guesses it from the CPU.
 pub fn detect(os: &dyn Platform) -> Board {
     let (machine_id, name) = os.machine().filter(|(id, _)| *id != 0).unzip();
     let detected = match machine_id {
@@ -56,6 +59,7 @@ fn guess_from_cpu(os: &dyn Platform) -> &'static str {
     }
 }
 
+/// A board with a system on a chip whose registers and controller the daemon can use.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Soc {
     X5000,
@@ -63,7 +67,7 @@ pub enum Soc {
 }
 
 impl Soc {
-    /// Only expansion.library's word counts here, never a guess.
+    /// The board as expansion.library reports it. It is never guessed from the CPU.
     pub fn of(os: &dyn Platform) -> Option<Self> {
         match os.machine()?.0 {
             MACHINETYPE_X5000_20 | MACHINETYPE_X5000_40 => Some(Self::X5000),
@@ -72,11 +76,13 @@ impl Soc {
         }
     }
 
+    /// Like [`Self::of`], but on any other board it fails with an error saying that the board lacks `what`.
     pub fn needed_for(os: &dyn Platform, what: &str) -> Result<Self> {
         let board = detect(os);
         Self::named(if board.machine_id.is_some() { &board.detected } else { "not identified" }, what)
     }
 
+    /// The board with this name, or an error saying that the board lacks `what`.
     pub fn named(name: &str, what: &str) -> Result<Self> {
         [Self::X5000, Self::A1222].into_iter().find(|soc| soc.name() == name).ok_or_else(|| {
             let message = format!("Only an X5000 or an A1222 has {what}, and this board is {name}");
@@ -91,7 +97,7 @@ impl Soc {
         }
     }
 
-    /// Where the processor finds the chip's registers.
+    /// The addresses of the chip's configuration, control and status registers (CCSR).
     pub fn ccsr(self) -> RangeInclusive<u32> {
         match self {
             Self::X5000 => 0xfe00_0000..=0xfeff_ffff,
@@ -106,7 +112,7 @@ impl Soc {
         }
     }
 
-    /// By address alone, since AmigaOS's numbers for the buses are not known.
+    /// The chip expected at an I2C address. The bus is ignored, since AmigaOS's bus numbers are not known.
     pub fn chip_at(self, address: u32) -> Option<&'static str> {
         Some(match (self, address) {
             (Self::X5000, 0x50) | (Self::A1222, 0x57) => "MAC address EEPROM",

@@ -1,4 +1,4 @@
-//! Managing keys over the link.
+//! The `keys` methods: listing, adding and revoking the keys that hosts connect with.
 
 use alloc::vec::Vec;
 
@@ -24,6 +24,7 @@ pub fn revoke(context: &mut Context<'_>, request: Revoke) -> Result<Keys> {
     change(context, |store| store.revoke(&request.name))
 }
 
+/// Applies `edit` to the stored keys and puts the result into effect. At least one full key must remain.
 fn change(context: &mut Context<'_>, edit: impl FnOnce(&mut KeyStore) -> Result<()>) -> Result<Keys> {
     context.claim(&KeyStore::path())?;
     let mut store = KeyStore::load(context.os)?;
@@ -32,6 +33,7 @@ fn change(context: &mut Context<'_>, edit: impl FnOnce(&mut KeyStore) -> Result<
         return Err(Error::new(ErrorCode::DENIED, "That would leave no full key, and lock every host out")
             .hint("Add another full key first, or use `MCPd --revoke NAME` on the Amiga"));
     }
+
     let keys = store.keys.clone();
     store.save(context.os)?;
     let described = describe(context, &keys);

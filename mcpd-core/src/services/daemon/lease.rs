@@ -1,4 +1,4 @@
-//! Taking, ending and looking at the lease. The hub enforces it when it admits a call.
+//! The `lease` methods: acquiring, releasing and querying the lease. The hub enforces it when it admits a call.
 
 use alloc::format;
 
@@ -17,7 +17,8 @@ pub fn acquire(context: &mut Context<'_>, Acquire { reason, duration_s, confirm 
         let message = format!("`reason` must have from 1 to {} characters", limits::CALLER_TEXT);
         return Err(Error::invalid("reason", message).hint("Say in a few words what you need the machine for"));
     }
-    let (caller, now_ms) = (context.caller().unwrap_or_default(), context.os.uptime_ms());
+    let caller = context.caller().unwrap_or_default();
+    let now_ms = context.os.uptime_ms();
     context.tables(move |tables| {
         if !confirm {
             tables.lease.require_free_for(&caller, now_ms)?;
@@ -28,7 +29,8 @@ pub fn acquire(context: &mut Context<'_>, Acquire { reason, duration_s, confirm 
 }
 
 pub fn release(context: &mut Context<'_>, Release { confirm }: Release) -> Result<Status> {
-    let (caller, now_ms) = (context.caller().unwrap_or_default(), context.os.uptime_ms());
+    let caller = context.caller().unwrap_or_default();
+    let now_ms = context.os.uptime_ms();
     context.tables(move |tables| {
         if !confirm {
             let hint = "To end another caller's lease, repeat the call with confirm: true";
@@ -40,6 +42,7 @@ pub fn release(context: &mut Context<'_>, Release { confirm }: Release) -> Resul
 }
 
 pub fn status(context: &mut Context<'_>, _: GetStatus) -> Result<Status> {
-    let (caller, now_ms) = (context.caller().unwrap_or_default(), context.os.uptime_ms());
+    let caller = context.caller().unwrap_or_default();
+    let now_ms = context.os.uptime_ms();
     Ok(Status { lease: context.tables(move |tables| tables.lease.status(&caller, now_ms)) })
 }

@@ -1,4 +1,4 @@
-//! Reading the daemon's log.
+//! Reading the daemon's log, and the status text made from its open entries.
 
 use alloc::format;
 use alloc::string::String;
@@ -14,7 +14,7 @@ use crate::base::{charset, limits};
 use crate::runtime::log::{Entry, Subject};
 use crate::runtime::worker::Context;
 
-/// Whether an entry is that of a call of this method, such as the one that is reading the log.
+/// Whether an entry records a call of `method`. This lets a call leave itself out of its own reply.
 fn is_call_of(entry: &Entry, method: &MethodInfo) -> bool {
     matches!(entry.subject, Subject::Call(_, own) if own.number == method.number)
 }
@@ -23,7 +23,9 @@ pub fn log(context: &mut Context<'_>, request: GetLog) -> Result<Log> {
     let limit = within("limit", request.limit, 1..=limits::LOG_PAGE)? as usize;
     let hides_arguments = request.hide_arguments || context.is_read_only();
     let page = context.tables(move |tables| tables.log.page(limit, request.before, request.changes_only));
-    let (now, now_ms) = (context.os.now(), context.os.uptime_ms());
+
+    let now = context.os.now();
+    let now_ms = context.os.uptime_ms();
     let describe = |entry: &Entry| LogEntry {
         number: entry.ending.map(|(number, _)| number),
         kind: entry.subject.kind(),
@@ -43,18 +45,27 @@ pub fn log(context: &mut Context<'_>, request: GetLog) -> Result<Log> {
 }
 
 pub fn status(context: &mut Context<'_>, _: GetStatusText) -> Result<StatusText> {
-    let (open, lease) = context.tables(|tables| {
-        let holder = tables.lease.status(&Default::default(), tables.log.now_ms).and(tables.lease.holder().cloned());
+    let (open, lease_holder) = context.tables(|tables| {
+        let is_leased = tables.lease.status(&Default::default(), tables.log.now_ms).is_some();
+        let holder = if is_leased { tables.lease.holder().cloned() } else { None };
         (tables.log.page(0, None, false).open, holder)
     });
-    let (now_ms, hides_arguments) = (context.os.uptime_ms(), context.is_read_only());
+    let now_ms = context.os.uptime_ms();
+    let hides_arguments = context.is_read_only();
+
     let mut text = format!("MCPd {VERSION} is running.\n");
-    text.extend(lease.map(|holder| format!("Reserved by {}.\n", printable(&format!("{holder}")))));
+    if let Some(holder) = lease_holder {
+        text += &format!("Reserved by {}.\n", printable(&format!("{holder}")));
+    }
     for (heading, kind) in [("Connected", LogKind::CONNECTION), ("Calls", LogKind::CALL), ("Jobs", LogKind::JOB)] {
         let shown = |entry: &&Entry| entry.subject.kind() == kind && !is_call_of(entry, GetStatusText::INFO);
         let lines: String =
             open.iter().filter(shown).map(|entry| status_line(entry, now_ms, hides_arguments)).collect();
-        text += &if lines.is_empty() { format!("{heading}: none\n") } else { format!("{heading}:\n{lines}") };
+        if lines.is_empty() {
+            text += &format!("{heading}: none\n");
+        } else {
+            text += &format!("{heading}:\n{lines}");
+        }
     }
     Ok(StatusText { text })
 }
@@ -71,7 +82,7 @@ fn status_line(entry: &Entry, now_ms: u64, hides_arguments: bool) -> String {
     printable(&line) + "\n"
 }
 
-/// A caller's text, without what would steer the console or what its character set lacks.
+/// Replaces control characters, and those that the Amiga's character set lacks, with `?` for display in a console.
 fn printable(text: &str) -> String {
     let charset = charset::current();
     let is_shown = |character: char| !character.is_control() && charset.byte(character).is_some();

@@ -1,4 +1,4 @@
-//! The daemon describes itself.
+//! The `proto` methods: the daemon's version and capabilities, and the panic drill.
 
 use alloc::format;
 
@@ -46,6 +46,7 @@ pub fn capabilities(context: &mut Context<'_>, _: GetCapabilities) -> Result<Cap
     })
 }
 
+/// Panics on purpose while holding a file, and on request a key and a mouse button, to test recovery from a panic.
 pub fn drill(context: &mut Context<'_>, request: Drill) -> Result<Version> {
     let path = access::admit(context.os, "path", &request.path)?;
     context.claim(&path)?;

@@ -1,11 +1,12 @@
-//! Taking an alert's number apart: bit 31 is a dead end, then come subsystem (7 bits), general (8) and specific (16).
+//! Decoding alert numbers. Bit 31 marks a dead end; then come the subsystem (7 bits), the general error (8 bits) and
+//! the specific error (16 bits).
 
 use protocol::messages::sys::Alert;
 
-/// The code that exec keeps until the first alert.
+/// The code in exec's alert record before the first alert.
 pub const NONE: u32 = u32::MAX;
 
-const DEAD_END: u32 = 1 << 31;
+pub(crate) const DEAD_END: u32 = 1 << 31;
 
 /// The alerts that have a name of their own, as the SDK has them.
 pub const NAMED: &[(&str, u32)] = &[
@@ -64,7 +65,7 @@ const SUBSYSTEMS: &[(u32, &str)] = &[
     (0x34, "utility.library"),
 ];
 
-/// From 1 on.
+/// The names of the general errors, whose ids start at 1.
 const GENERAL: [&str; 12] = [
     "NoMemory",
     "MakeLib",
@@ -80,7 +81,7 @@ const GENERAL: [&str; 12] = [
     "Obsolete",
 ];
 
-/// Takes an alert's number apart.
+/// Splits an alert number into its parts, and names those that are known.
 pub fn decode(code: u32) -> Alert {
     let (subsystem_id, general_id) = (code >> 24 & 0x7f, code >> 16 & 0xff);
     let subsystem = SUBSYSTEMS.iter().find(|(id, _)| *id == subsystem_id).map_or("unknown", |(_, name)| name);

@@ -1,4 +1,4 @@
-//! Applications' ARexx ports, and commands for them. Waiting for an answer holds no worker.
+//! Listing applications' ARexx ports, and sending commands to them. Waiting for an answer holds no worker.
 
 pub(crate) mod scripts;
 
@@ -18,12 +18,12 @@ use crate::runtime::config::keys;
 use crate::runtime::dispatch::Later;
 use crate::runtime::worker::{Awaited, Context};
 
-const COMMAND_SHOWN: usize = 40;
-/// The bits of a port's flags that say what a message causes, where 0 is a signal to its task.
+const MAX_COMMAND_SHOWN: usize = 40;
+/// The bits of a port's flags that select what an arriving message causes. 0 means a signal to the port's task.
 const PF_ACTION: u8 = 3;
 
 /// Why a command must not go to this port, and what to do instead.
-fn objection(port: &ExecNode) -> Option<(&'static str, &'static str)> {
+fn refusal_for(port: &ExecNode) -> Option<(&'static str, &'static str)> {
     match (&port.name[..], port.details) {
         (b"MCPD", _) => Some(("is the daemon's own port", "Call the method itself")),
         (name, _) if name.starts_with(b"MCPd.") => Some(("is private to the daemon", "See rexx_ports")),
@@ -35,23 +35,28 @@ fn objection(port: &ExecNode) -> Option<(&'static str, &'static str)> {
     }
 }
 
+/// Whether a port's name follows the convention for ARexx hosts: no lower case, spaces or control characters.
 fn is_named_as_host(name: &str) -> bool {
-    !name.contains(|it: char| it.is_ascii_lowercase() || it <= ' ')
+    !name.contains(|character: char| character.is_ascii_lowercase() || character <= ' ')
 }
 
 pub fn ports(context: &mut Context<'_>, _: GetPorts) -> Result<Ports> {
     let all = context.os.exec_list(ExecList::Ports, limits::LIST_NODES + 1);
-    let usable = all.iter().take(limits::LIST_NODES).filter(|it| !it.name.is_empty() && objection(it).is_none());
+    let usable =
+        all.iter().take(limits::LIST_NODES).filter(|port| !port.name.is_empty() && refusal_for(port).is_none());
     let mut names: Vec<String> = usable.map(|port| text::decode(&port.name)).collect();
     names.sort_unstable();
     names.dedup();
-    let (hosts, others): (Vec<_>, _) = names.into_iter().partition(|name| is_named_as_host(name));
-    let hosts = hosts.into_iter().map(|name| {
+
+    let (host_names, others): (Vec<_>, _) = names.into_iter().partition(|name| is_named_as_host(name));
+    let mut hosts = Vec::with_capacity(host_names.len());
+    for name in host_names {
         let port = text::encode_for_display(&name);
-        Host { name, unanswered: context.tables(move |tables| tables.rexx.unanswered(&port)) as u32 }
-    });
+        let unanswered = context.tables(move |tables| tables.rexx.unanswered(&port)) as u32;
+        hosts.push(Host { name, unanswered });
+    }
     let rexxmast = all.iter().any(|port| port.name == MAST.to_bytes());
-    Ok(Ports { hosts: hosts.collect(), others, rexxmast, truncated: all.len() > limits::LIST_NODES })
+    Ok(Ports { hosts, others, rexxmast, truncated: all.len() > limits::LIST_NODES })
 }
 
 fn port_name(name: &str) -> Result<CString> {
@@ -69,7 +74,8 @@ fn no_port(name: &str) -> Error {
         .hint("See rexx_ports: the case of a name counts, and the application has to be running")
 }
 
-fn within_argstring(parameter: &str, text: Vec<u8>) -> Result<Vec<u8>> {
+/// Returns `text` if it is short enough for an ARexx argument string.
+fn check_argstring_length(parameter: &str, text: Vec<u8>) -> Result<Vec<u8>> {
     if text.len() > limits::REXX_STRING {
         return Err(Error::invalid(parameter, format!("ARexx takes at most {} characters", limits::REXX_STRING)));
     }
@@ -79,22 +85,25 @@ fn within_argstring(parameter: &str, text: Vec<u8>) -> Result<Vec<u8>> {
 pub fn send(context: &mut Context<'_>, request: Send) -> Result<Later<Answered>> {
     let Send { port: name, command, timeout_s, any_name } = request;
     within("timeout_s", timeout_s.0.div_ceil(1000), 0..=u64::from(limits::WAIT_MS / 1000))?;
-    let (port, line) = (port_name(&name)?, within_argstring("command", text::encode_c("command", &command)?.into())?);
+    let port = port_name(&name)?;
+    let line = check_argstring_length("command", text::encode_c("command", &command)?.into())?;
     if command.trim().is_empty() {
         return Err(Error::invalid("command", "The command is empty").hint("Give one from the application's manual"));
     }
+
     let all = context.os.exec_list(ExecList::Ports, limits::LIST_NODES);
-    let found = all.iter().find(|it| it.name == port.to_bytes()).ok_or_else(|| no_port(&name))?;
+    let found = all.iter().find(|node| node.name == port.to_bytes()).ok_or_else(|| no_port(&name))?;
     let unusual = "If its manual says that it is one, add any_name: true. Any other program may crash";
-    let by_name = (!any_name && !is_named_as_host(&name)).then_some(("is not named like an ARexx host", unusual));
-    if let Some((reason, hint)) = objection(found).or(by_name) {
+    let name_refusal = (!any_name && !is_named_as_host(&name)).then_some(("is not named like an ARexx host", unusual));
+    if let Some((reason, hint)) = refusal_for(found).or(name_refusal) {
         return Err(Error::invalid("port", format!("{name} {reason}")).hint(hint));
     }
     context.need_memory(line.len() as u64)?;
     context.check_abort()?;
 
-    let shown = crate::runtime::log::program_of(&keys::redact(&command)).chars().take(COMMAND_SHOWN).collect();
-    let number = context.tables(move |it| it.rexx.post(port, line, shown, it.events.now_ms(), timeout_s.0))?;
+    let shown = crate::runtime::log::program_of(&keys::redact(&command)).chars().take(MAX_COMMAND_SHOWN).collect();
+    let number =
+        context.tables(move |tables| tables.rexx.post(port, line, shown, tables.events.now_ms(), timeout_s.0))?;
     Ok(Later::after(Awaited::Rexx(number), timeout_s.0, move |context| {
         match context.tables(move |tables| tables.rexx.collect(number)) {
             Some(Ok(RexxReply { code, result, error })) => Ok(Later::Now(Answered {
@@ -109,10 +118,11 @@ pub fn send(context: &mut Context<'_>, request: Send) -> Result<Later<Answered>>
                     .hint("Copy it to LIBS: from the AmigaOS disc"))
             }
             None => {
-                let late = Error::new(ErrorCode::TIMEOUT, format!("{name} has not answered in time")).about(name);
-                Err(context.check_abort().err().unwrap_or(late).hint(
-                    "It has the command and may still carry it out. wb_snapshot shows whether a requester is open",
-                ))
+                let timeout = Error::new(ErrorCode::TIMEOUT, format!("{name} has not answered in time")).about(name);
+                let error = context.check_abort().err().unwrap_or(timeout);
+                let hint =
+                    "It has the command and may still carry it out. wb_snapshot shows whether a requester is open";
+                Err(error.hint(hint))
             }
         }
     }))
@@ -125,12 +135,12 @@ mod tests {
     #[test]
     fn a_port_that_signals_nobody_is_no_host() {
         let port = |flags| ExecNode { address: 0, name: b"APP".into(), priority: 0, details: NodeDetails::Port(flags) };
-        assert_eq!([0, 1, 2, 128].map(|flags| objection(&port(flags)).is_some()), [false, true, true, false]);
+        assert_eq!([0, 1, 2, 128].map(|flags| refusal_for(&port(flags)).is_some()), [false, true, true, false]);
     }
 
     #[test]
     fn a_command_or_a_script_with_its_arguments_has_up_to_65_535_characters() {
-        let is_taken = |length| within_argstring("command", b"x".repeat(length)).is_ok();
+        let is_taken = |length| check_argstring_length("command", b"x".repeat(length)).is_ok();
         assert_eq!([65_535, 65_536].map(is_taken), [true, false]);
     }
 }

@@ -1,4 +1,4 @@
-//! Scripts as jobs. They go to RexxMast as messages, so no shell reads their arguments.
+//! Running ARexx scripts as jobs. They go to RexxMast as messages, so no shell parses their arguments.
 
 use alloc::format;
 use core::ffi::CStr;
@@ -6,7 +6,7 @@ use core::ffi::CStr;
 use protocol::messages::rexx::{Ran, Run};
 use protocol::{Error, ErrorCode, Result};
 
-use super::{port_name, within_argstring};
+use super::{check_argstring_length, port_name};
 use crate::base::dos_error::Explain;
 use crate::base::errors::within;
 use crate::base::{limits, text};
@@ -20,18 +20,20 @@ use crate::services::exec;
 
 /// The port of RexxMast.
 pub const MAST: &CStr = c"REXX";
-/// ARexx's error 1.
+/// ARexx's error number for a script that it cannot find.
 const PROGRAM_NOT_FOUND: i32 = 1;
-/// ARexx runs only a file that starts with a comment. On the first line, it leaves the line numbers as they are.
-const OPENING: &[u8] = b"/* */";
+/// The comment put before a script's text, since ARexx runs only a file that starts with one. It shares the first line,
+/// so line numbers stay the same.
+const OPENING_COMMENT: &[u8] = b"/* */";
 
+/// Whether RexxMast is running.
 pub fn has_mast(os: &dyn Platform) -> bool {
     os.exec_list(ExecList::Ports, limits::LIST_NODES).iter().any(|port| port.name == MAST.to_bytes())
 }
 
-/// ARexx ends a name at a space, and takes one in quotes for the program itself.
+/// Validates a script's name. ARexx ends a name at a space, and treats one in quotes as the program's text.
 pub fn check_name(name: &str) -> Result<(), &'static str> {
-    let is_plain = !name.is_empty() && !name.starts_with(['"', '\'']) && !name.contains(|it| it <= ' ');
+    let is_plain = !name.is_empty() && !name.starts_with(['"', '\'']) && !name.contains(|character| character <= ' ');
     if is_plain { Ok(()) } else { Err("must be a name with no space or opening quote; give its drawer an assign") }
 }
 
@@ -51,7 +53,7 @@ pub fn run(context: &mut Context<'_>, request: Run) -> Result<Later<Ran>> {
     }))
 }
 
-/// Returns the new job's id.
+/// Starts a script as a job, and returns the job's id.
 pub fn start(context: &mut Context<'_>, request: &Run, purpose: Purpose) -> Result<u32> {
     let os = context.os;
     let (name, program) = match (&request.script, &request.text) {
@@ -60,17 +62,23 @@ pub fn start(context: &mut Context<'_>, request: &Run, purpose: Purpose) -> Resu
             (Some(text::encode_c("script", name)?), None)
         }
         (None, Some(program)) => {
-            (None, Some([OPENING, text::encode_c("text", &program.replace("\r\n", "\n"))?.as_bytes(), b"\n"].concat()))
+            let source = text::encode_c("text", &program.replace("\r\n", "\n"))?;
+            (None, Some([OPENING_COMMENT, source.as_bytes(), b"\n"].concat()))
         }
         _ => return Err(Error::invalid("script", "Give either `script` or `text`")),
     };
     let arguments = text::encode_c("arguments", &request.arguments)?;
-    let host = request.port.as_deref().map_or(Ok(MAST.into()), port_name)?;
+    let host = match &request.port {
+        Some(port) => port_name(port)?,
+        None => MAST.into(),
+    };
     if !has_mast(os) {
-        return Err(Error::new(ErrorCode::NOT_CAPABLE, "RexxMast is not running").hint(match os.is_simulated() {
-            true => "The simulator needs Regina and amiga-rexx for scripts; see docs/os4run.md",
-            false => "Start it with exec_cmd: Run >NIL: SYS:System/RexxMast",
-        }));
+        let hint = if os.is_simulated() {
+            "The simulator needs Regina and amiga-rexx for scripts; see docs/os4run.md"
+        } else {
+            "Start it with exec_cmd: Run >NIL: SYS:System/RexxMast"
+        };
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, "RexxMast is not running").hint(hint));
     }
     context.need_memory(limits::SCRIPT_BUDGET)?;
     context.check_abort()?;
@@ -86,11 +94,15 @@ pub fn start(context: &mut Context<'_>, request: &Run, purpose: Purpose) -> Resu
         time_limit: request.time_limit_s,
     };
     let Reserved { id, pid, input, output, .. } = context.tables(move |tables| tables.jobs.reserve(job))?;
+
+    // A script given as text is run from the job's input file.
     let name = name.as_ref().map_or(input.as_bytes(), |name| name.as_bytes());
     let space: &[u8] = if arguments.is_empty() { b"" } else { b" " };
-    let line = within_argstring("arguments", [name, space, arguments.as_bytes()].concat())?;
+    let line = check_argstring_length("arguments", [name, space, arguments.as_bytes()].concat())?;
     let start = || {
-        program.iter().try_for_each(|program| files::write_scratch(os, &input, program))?;
+        if let Some(program) = &program {
+            files::write_scratch(os, &input, program)?;
+        }
         files::write_scratch(os, &output, b"")?;
         os.start_script(ScriptLaunch { job: id, line: &line, host: &host, output: &output, pid })
     };

@@ -1,4 +1,4 @@
-//! Exec's lists and alerts.
+//! The `sys` methods for exec's lists (tasks, libraries, devices and ports) and for alerts.
 
 use alloc::vec::Vec;
 
@@ -16,24 +16,27 @@ use crate::platform::{ExecList, ExecNode, NodeDetails};
 use crate::runtime::worker::Context;
 use crate::services::debug::alert;
 
-/// The entries that `describe` makes of the nodes, and whether the list is longer.
-fn read<T>(context: &Context<'_>, list: ExecList, describe: impl Fn(&ExecNode) -> Option<T>) -> (Vec<T>, bool) {
+/// Describes the nodes of one of exec's lists. Also returns whether the list was cut off at [`limits::LIST_NODES`].
+fn read_list<T>(context: &Context<'_>, list: ExecList, describe: impl Fn(&ExecNode) -> Option<T>) -> (Vec<T>, bool) {
     let nodes = context.os.exec_list(list, limits::LIST_NODES + 1);
     (nodes.iter().take(limits::LIST_NODES).filter_map(describe).collect(), nodes.len() > limits::LIST_NODES)
 }
 
 fn task(node: &ExecNode) -> Option<Task> {
     let NodeDetails::Task { kind, state, pid } = node.details else { return None };
-    let (name, priority) = (text::decode(&node.name), node.priority.into());
+    let name = text::decode(&node.name);
+    let priority = node.priority.into();
     Some(Task { name, r#type: kind, priority, state, address: node.address, pid })
 }
 
 pub fn tasks(context: &mut Context<'_>, _: GetTasks) -> Result<Tasks> {
-    let (all, truncated) = read(context, ExecList::Tasks, task);
+    let (all, truncated) = read_list(context, ExecList::Tasks, task);
     let (ready, waiting) = all.into_iter().partition(|task| task.state == TaskState::READY);
     let processes = context.os.processes(limits::LIST_NODES);
-    let stopped =
-        processes.iter().filter_map(task).filter(|it| matches!(it.state, TaskState::CRASHED | TaskState::SUSPENDED));
+    let stopped = processes
+        .iter()
+        .filter_map(task)
+        .filter(|task| matches!(task.state, TaskState::CRASHED | TaskState::SUSPENDED));
     Ok(Tasks { ready, waiting, truncated, stopped: stopped.collect() })
 }
 
@@ -50,10 +53,12 @@ pub fn modules(context: &mut Context<'_>, _: GetModules) -> Result<Modules> {
         (ExecList::Devices, ModuleKind::DEVICE),
         (ExecList::Resources, ModuleKind::RESOURCE),
     ] {
-        let (modules, truncated) = read(context, list, |node| {
+        let (modules, truncated) = read_list(context, list, |node| {
             let NodeDetails::Library { sizes: (before, after), .. } = node.details else { return None };
-            let (lib_base, neg_size, pos_size) = (node.address, u32::from(before), u32::from(after));
-            let (library, base) = (Inline(library(node)?), lib_base.wrapping_sub(neg_size));
+            let (neg_size, pos_size) = (u32::from(before), u32::from(after));
+            let lib_base = node.address;
+            let base = lib_base.wrapping_sub(neg_size);
+            let library = Inline(library(node)?);
             Some(Module { library, kind, base, lib_base, neg_size, pos_size, size: neg_size + pos_size })
         });
         all.modules.extend(modules);
@@ -63,7 +68,9 @@ pub fn modules(context: &mut Context<'_>, _: GetModules) -> Result<Modules> {
 }
 
 pub fn expunge(context: &mut Context<'_>, Expunge { name }: Expunge) -> Result<Expunged> {
-    let (os, wanted) = (context.os, text::encode("name", &name)?);
+    let os = context.os;
+    let wanted = text::encode("name", &name)?;
+    // Returns the list that has the name, the node's address and its open count.
     let find = || {
         [ExecList::Libraries, ExecList::Devices].into_iter().find_map(|list| {
             let nodes = os.exec_list(list, limits::LIST_NODES);
@@ -71,6 +78,7 @@ pub fn expunge(context: &mut Context<'_>, Expunge { name }: Expunge) -> Result<E
             Some((list, node.address, library(node)?.open_count))
         })
     };
+
     let Some((list, base, _)) = find() else { return Ok(Expunged { name, ..Expunged::default() }) };
     os.expunge(list, base);
     let (state, open_count) = match find() {
@@ -82,17 +90,17 @@ pub fn expunge(context: &mut Context<'_>, Expunge { name }: Expunge) -> Result<E
 }
 
 pub fn libraries(context: &mut Context<'_>, _: GetLibraries) -> Result<Libraries> {
-    let (libraries, truncated) = read(context, ExecList::Libraries, library);
+    let (libraries, truncated) = read_list(context, ExecList::Libraries, library);
     Ok(Libraries { libraries, truncated })
 }
 
 pub fn devices(context: &mut Context<'_>, _: GetDevices) -> Result<Devices> {
-    let (devices, truncated) = read(context, ExecList::Devices, library);
+    let (devices, truncated) = read_list(context, ExecList::Devices, library);
     Ok(Devices { devices, truncated })
 }
 
 pub fn ports(context: &mut Context<'_>, _: GetPorts) -> Result<Ports> {
-    let (ports, truncated) = read(context, ExecList::Ports, |node| {
+    let (ports, truncated) = read_list(context, ExecList::Ports, |node| {
         let NodeDetails::Port(flags) = node.details else { return None };
         Some(Port { name: text::decode(&node.name), priority: node.priority.into(), flags: flags.into() })
     });

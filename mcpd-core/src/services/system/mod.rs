@@ -1,4 +1,4 @@
-//! The state of the system.
+//! The `sys` methods that describe the running system: its version, memory, volumes, assigns and applications.
 
 mod exec_lists;
 mod variables;
@@ -24,9 +24,11 @@ use crate::platform::{DosListEntry, DosListKind};
 use crate::runtime::worker::Context;
 
 pub fn version(context: &mut Context<'_>, _: GetVersion) -> Result<Version> {
-    let of = |library| context.os.library_version(library).map(|(version, revision)| format!("{version}.{revision}"));
-    let (kickstart, workbench) = (of(c"exec.library"), of(c"version.library"));
-    let [shown_kickstart, shown_workbench] = [&kickstart, &workbench].map(|it| it.as_deref().unwrap_or("unknown"));
+    let version_of =
+        |library| context.os.library_version(library).map(|(version, revision)| format!("{version}.{revision}"));
+    let (kickstart, workbench) = (version_of(c"exec.library"), version_of(c"version.library"));
+    let [shown_kickstart, shown_workbench] =
+        [&kickstart, &workbench].map(|version| version.as_deref().unwrap_or("unknown"));
     let raw = format!("Kickstart {shown_kickstart}, Workbench {shown_workbench}");
     Ok(Version { raw, kickstart, workbench, simulated: context.os.is_simulated() })
 }
@@ -51,7 +53,7 @@ pub fn volumes(context: &mut Context<'_>, _: GetVolumes) -> Result<Volumes> {
     let describe = |(entry, root): &(DosListEntry, Path)| {
         // A name that two volumes share would give the figures of whichever DOS finds first.
         let is_unique = listed.iter().filter(|(other, _)| text::same_name(&other.name, &entry.name)).count() == 1;
-        let root = Some(root).filter(|_| is_unique && entry.port != 0);
+        let root = if is_unique && entry.port != 0 { Some(root) } else { None };
         let space = root.and_then(|root| os.disk_space(root).ok());
         let device = root.and_then(|root| os.real_path(root).ok());
         Volume {
@@ -72,11 +74,12 @@ pub fn assigns(context: &mut Context<'_>, _: GetAssigns) -> Result<Assigns> {
         name: text::decode(&entry.name),
         r#type: entry.entry_type,
         // Locking a deferred assign would bind it, and this method changes nothing.
-        path: (!entry.is_unbound).then(|| context.os.real_path(&root).ok()).flatten().map(|path| path.to_string()),
+        path: if entry.is_unbound { None } else { context.os.real_path(&root).ok().map(|path| path.to_string()) },
     };
     Ok(Assigns { assigns: dos_list(context, DosListKind::Assigns)?.into_iter().map(describe).collect() })
 }
 
+/// The DOS list's entries of one kind, each with its name as a path (`Name:`).
 fn dos_list(context: &Context<'_>, kind: DosListKind) -> Result<Vec<(DosListEntry, Path)>> {
     let entries = context.os.dos_list(kind).or_cannot("read", &Path::from_bytes(b"the DOS list"))?;
     let with_root = |entry: DosListEntry| {

@@ -15,14 +15,14 @@ use crate::runtime::files;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, Guard};
 
-/// The name for DOS, and the file that it stands for in this place.
-fn admit(os: &dyn Platform, place: &str, name: &str) -> Result<(CString, Path)> {
+/// Validates a variable's name. Returns it encoded for DOS, and the path of its file in `drawer` (`ENV:` or `ENVARC:`).
+fn admit(os: &dyn Platform, drawer: &str, name: &str) -> Result<(CString, Path)> {
     if name.split('/').any(str::is_empty) || name.contains(':') {
         return Err(
             Error::invalid("name", format!("{name:?} is no variable's name")).hint("Write it as Editor or Sys/Editor")
         );
     }
-    let path = Path::parse("name", &format!("{place}{name}"))?;
+    let path = Path::parse("name", &format!("{drawer}{name}"))?;
     Guard::new(os)?.admit(os, &path)?;
     access::refuse_dangling_link(os, &path)?;
     Ok((text::encode_c("name", name)?, path))
@@ -30,21 +30,24 @@ fn admit(os: &dyn Platform, place: &str, name: &str) -> Result<(CString, Path)> 
 
 fn read(os: &dyn Platform, name: String) -> Result<Variable> {
     let (dos_name, path) = admit(os, "ENV:", &name)?;
-    // One byte to show that there is more, and one for DOS's NUL.
+    // One extra byte shows whether the value is longer than the limit, and one is for DOS's NUL.
     let mut buffer = files::buffer(limits::VARIABLE + 2)?;
     let length = os.read_variable(&dos_name, &mut buffer).found().or_cannot("read", &path)?;
     let value = length.map(|length| text::decode(&buffer[..length.min(limits::VARIABLE)]));
     Ok(Variable { name, value, truncated: length > Some(limits::VARIABLE) })
 }
 
+/// Sets a variable, or deletes it if `value` is `None`, and reads it back. With `save`, `ENVARC:` is changed too.
 fn write(os: &dyn Platform, name: String, value: Option<&[u8]>, save: bool) -> Result<Variable> {
     let (dos_name, path) = admit(os, "ENV:", &name)?;
-    let saved = save.then(|| admit(os, "ENVARC:", &name)).transpose()?;
+    let saved = if save { Some(admit(os, "ENVARC:", &name)?) } else { None };
     match os.write_variable(&dos_name, value, save) {
         Err(error) if value.is_none() && error.is_not_found() => {}
         outcome => outcome.or_cannot("change", &path)?,
     }
-    saved.iter().try_for_each(|(_, saved)| files::flush(os, saved).map(drop))?;
+    if let Some((_, saved_path)) = &saved {
+        files::flush(os, saved_path)?;
+    }
     read(os, name)
 }
 

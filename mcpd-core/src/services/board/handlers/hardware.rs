@@ -1,4 +1,4 @@
-//! What every board can say of itself, and restarting it.
+//! The hardware methods that work on every board: describing it, flushing its disks and rebooting it.
 
 use alloc::format;
 
@@ -15,14 +15,17 @@ use crate::runtime::tables::Shutdown;
 use crate::runtime::worker::Context;
 use crate::services::board;
 
+/// The names of exec's `AttnFlags` bits, from bit 0 up.
 const ATTENTION_FLAGS: &str =
     "68010 68020 68030 68040 68881 68882 FPU40 68060 603 604 750 7400 ALTIVEC 4XX OTHER PRIVATE";
+/// The names of the PCI base classes, from class 0 up.
 const PCI_CLASSES: &str = "unclassified,storage,network,display,multimedia,memory,bridge,communication,system,input,\
     docking station,processor,serial bus,wireless";
 
 pub fn hardware(context: &mut Context<'_>, _: GetHardware) -> Result<Hardware> {
     let os = context.os;
-    let (cpu, flags) = (os.cpu(), os.attention_flags());
+    let cpu = os.cpu();
+    let flags = os.attention_flags();
     let set_flags = ATTENTION_FLAGS.split(' ').enumerate().filter(|(bit, _)| flags >> bit & 1 != 0);
     Ok(Hardware {
         board: board::detect(os),
@@ -46,18 +49,21 @@ pub fn hardware(context: &mut Context<'_>, _: GetHardware) -> Result<Hardware> {
 pub fn pci(context: &mut Context<'_>, _: GetPci) -> Result<PciDevices> {
     let functions = context.os.pci_functions(limits::PCI_FUNCTIONS);
     let functions = functions.ok_or_else(|| Error::new(ErrorCode::NOT_CAPABLE, "expansion.library has no PCI here"))?;
-    let describe =
-        |PciFunction { address: [bus, slot, function], vendor, device, class_and_revision, ranges }| PciDevice {
-            address: format!("{bus:02x}:{slot:02x}.{function}"),
-            id: format!("{vendor:04x}:{device:04x}"),
-            vendor_id: vendor.into(),
-            device_id: device.into(),
-            revision: class_and_revision & 0xff,
-            class_code: class_and_revision >> 8,
-            class: PCI_CLASSES.split(',').nth(class_and_revision as usize >> 24).unwrap_or("other").into(),
-            ranges,
-        };
-    Ok(PciDevices { devices: functions.into_iter().map(describe).collect() })
+    Ok(PciDevices { devices: functions.into_iter().map(describe_pci_function).collect() })
+}
+
+fn describe_pci_function(pci: PciFunction) -> PciDevice {
+    let PciFunction { address: [bus, slot, function], vendor, device, class_and_revision, ranges } = pci;
+    PciDevice {
+        address: format!("{bus:02x}:{slot:02x}.{function}"),
+        id: format!("{vendor:04x}:{device:04x}"),
+        vendor_id: vendor.into(),
+        device_id: device.into(),
+        revision: class_and_revision & 0xff,
+        class_code: class_and_revision >> 8,
+        class: PCI_CLASSES.split(',').nth(class_and_revision as usize >> 24).unwrap_or("other").into(),
+        ranges,
+    }
 }
 
 pub fn flush(context: &mut Context<'_>, _: Flush) -> Result<Flushed> {
@@ -69,7 +75,9 @@ pub fn flush(context: &mut Context<'_>, _: Flush) -> Result<Flushed> {
 pub fn cold_reboot(context: &mut Context<'_>, request: ColdReboot) -> Result<Rebooting> {
     let delay_ms = within("delay_ms", request.delay_ms, 100..=5000)?;
     let flushed = volumes::flush_every_volume(context.os)?;
-    if let Some(failure) = flushed.failure.filter(|_| !request.force) {
+    if !request.force
+        && let Some(failure) = flushed.failure
+    {
         return Err(
             failure.hint("The machine was not restarted. Pass force: true to risk what is not on that disk yet")
         );

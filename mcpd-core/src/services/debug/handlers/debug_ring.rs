@@ -1,4 +1,4 @@
-//! The kernel's debug buffer. No call reads it, so a job runs the system's command.
+//! Reading the kernel's debug buffer. AmigaOS has no function for that, so a job runs `C:DumpDebugBuffer`.
 
 use alloc::format;
 use alloc::string::String;
@@ -20,29 +20,34 @@ use crate::services::exec;
 
 const COMMAND: &str = "C:DumpDebugBuffer";
 const TIMEOUT_MS: u64 = 30_000;
-/// Starts the line that shows whether the buffer still takes text.
+/// The start of a probe line, which the daemon writes to test whether the buffer still accepts text.
 const PROBE: &str = "[MCPd] probe ";
 
-struct Query {
+/// Which lines of the buffer the caller wants.
+struct RingQuery {
     max_lines: usize,
+    /// The text that a line must contain, case-folded.
     wanted: Vec<u8>,
 }
 
 pub fn debug_ring(context: &mut Context<'_>, request: GetDebugRing) -> Result<Later<DebugRing>> {
     let max_lines = within("max_lines", request.max_lines, 1..=10_000)? as usize;
     let wanted = folded(&text::encode("contains", request.contains.as_deref().unwrap_or_default())?);
-    Query { max_lines, wanted }.dump(context, None)
+    RingQuery { max_lines, wanted }.dump(context, None)
 }
 
-impl Query {
-    /// A probe takes room that never comes back. So there is none while the last one is still the last line, since
-    /// any text after that would have got in, at least in part.
+impl RingQuery {
+    /// Dumps the buffer and replies. To learn whether it is complete, this writes a probe line and dumps it again;
+    /// `probe` is that line in the second round.
+    ///
+    /// A probe uses up buffer space for good. So none is written while the previous one is still the last line: any
+    /// later text would have got in, at least in part.
     fn dump(self, context: &mut Context<'_>, probe: Option<String>) -> Result<Later<DebugRing>> {
         let job = exec::start(context, Run { command: COMMAND.into(), ..Run::default() }, Purpose::Own)?;
         Ok(Later::after(Awaited::Job(job), TIMEOUT_MS, move |context| {
             let (dump, raw_size) = collect(context, job)?;
             let ends_in_probe =
-                lines(&dump).next_back().is_some_and(|it| it.starts_with(PROBE.as_bytes()) && it.ends_with(b"."));
+                lines(&dump).next_back().is_some_and(|line| line.starts_with(PROBE.as_bytes()) && line.ends_with(b"."));
             let is_complete = match probe {
                 Some(probe) => memmem::find(&dump, probe.as_bytes()).is_some(),
                 None if ends_in_probe => true,
@@ -57,6 +62,7 @@ impl Query {
         }))
     }
 
+    /// Builds the reply from the last lines of `dump` that match.
     fn answer(&self, dump: &[u8], raw_size: u64, is_complete: bool) -> DebugRing {
         let is_shown =
             |line: &&[u8]| !line.starts_with(PROBE.as_bytes()) && memmem::find(&folded(line), &self.wanted).is_some();
@@ -94,14 +100,16 @@ fn part_to_read(size: u64) -> (u64, u64) {
     (size - length, length)
 }
 
-/// The end of what the job printed, and the length of all of it.
+/// Returns the end of the dump job's output and the size of all of it, and removes the job.
 fn collect(context: &mut Context<'_>, job: u32) -> Result<(Vec<u8>, u64)> {
-    let (status, files) = context.tables(move |it| it.jobs.status(job).map(|status| (status, it.jobs.files(job))))?;
+    let (status, files) =
+        context.tables(move |tables| tables.jobs.status(job).map(|status| (status, tables.jobs.files(job))))?;
     let Some(exit_code) = status.job.0.exit_code else {
         context.check_abort()?;
         let message = format!("{COMMAND} has not ended; it is job {job}");
         return Err(Error::new(ErrorCode::BUSY, message).hint("See exec_status, and try again"));
     };
+
     let read = files.clone().measure(context, true).and_then(|printed| {
         let size = printed.sizes().total();
         let (offset, length) = part_to_read(size);
@@ -110,6 +118,7 @@ fn collect(context: &mut Context<'_>, job: u32) -> Result<(Vec<u8>, u64)> {
     });
     files.delete(context.os);
     context.tables(move |tables| tables.jobs.remove(job));
+
     let (dump, size) = read?;
     if exit_code >= RETURN_ERROR {
         let message = format!("{COMMAND} failed: {}", printable(&dump[..dump.len().min(200)]).trim_end());
@@ -124,7 +133,7 @@ mod tests {
 
     #[test]
     fn the_last_mib_of_a_dump_is_read() {
-        let query = Query { max_lines: 1, wanted: Vec::new() };
+        let query = RingQuery { max_lines: 1, wanted: Vec::new() };
         for more in [0, 1] {
             let size = (1 << 20) + more;
             assert_eq!(part_to_read(size), (more, 1 << 20));

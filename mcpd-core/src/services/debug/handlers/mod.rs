@@ -1,4 +1,4 @@
-//! One task's registers and stack, symbols, and memory.
+//! The `debug` methods: a task's registers and stack, symbols, and reading and writing memory.
 
 mod crashes;
 pub(crate) mod debug_ring;
@@ -28,12 +28,14 @@ pub use self::debug_ring::debug_ring;
 pub use self::symbols::symbols;
 
 fn need_debugger(os: &dyn Platform) -> Result<()> {
-    let lacking =
-        || Error::new(ErrorCode::NOT_CAPABLE, "exec.library has no debug interface of version 53.41 or later");
-    os.can_debug().then_some(()).ok_or_else(|| lacking().hint("Update AmigaOS 4.1"))
+    if os.can_debug() {
+        return Ok(());
+    }
+    let message = "exec.library has no debug interface of version 53.41 or later";
+    Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Update AmigaOS 4.1"))
 }
 
-/// The tasks that fit, of which there is at least one.
+/// The tasks that match `choice`, except the running one. Fails if there are none.
 fn candidates(context: &mut Context<'_>, choice: &TaskChoice) -> Result<Vec<ExecNode>> {
     let os = context.os;
     need_debugger(os)?;
@@ -43,18 +45,27 @@ fn candidates(context: &mut Context<'_>, choice: &TaskChoice) -> Result<Vec<Exec
             Error::invalid("name", "No task is named").hint("Give a name from sys_tasks, job_id or task_address")
         );
     }
-    let pid = choice.job_id.map(|job| context.tables(move |tables| tables.jobs.running_pid(job))).transpose()?;
-    let pid = pid.map(|pid| pid.map(|pid| pid.load(Ordering::Relaxed)));
+
+    // The outer `None` means that no job is named, and the inner one that the job has ended.
+    let job_pid = match choice.job_id {
+        Some(job) => {
+            let pid = context.tables(move |tables| tables.jobs.running_pid(job))?;
+            Some(pid.map(|pid| pid.load(Ordering::Relaxed)))
+        }
+        None => None,
+    };
+
     let mut tasks = os.exec_list(ExecList::Tasks, limits::LIST_NODES);
     let mut unlisted = os.processes(limits::LIST_NODES);
     unlisted.retain(|process| tasks.iter().all(|task| task.address != process.address));
     tasks.append(&mut unlisted);
+
     tasks.retain(|task| {
-        let NodeDetails::Task { pid: own, state, .. } = task.details else { return false };
+        let NodeDetails::Task { pid, state, .. } = task.details else { return false };
         state != protocol::messages::sys::TaskState::RUNNING
             && (name.is_empty() || text::same_name(&task.name, &name))
             && choice.task_address.is_none_or(|address| address == task.address)
-            && pid.is_none_or(|pid| pid.is_some() && pid == own)
+            && job_pid.is_none_or(|job_pid| job_pid.is_some() && job_pid == pid)
     });
     if tasks.is_empty() { Err(no_task(choice)) } else { Ok(tasks) }
 }
@@ -65,7 +76,8 @@ fn no_task(choice: &TaskChoice) -> Error {
         .hint("sys_tasks lists the tasks")
 }
 
-fn found(tasks: &[ExecNode]) -> Inline<FoundTask> {
+/// Describes the first of the matching tasks, and counts the others.
+fn describe_first(tasks: &[ExecNode]) -> Inline<FoundTask> {
     Inline(FoundTask {
         name: text::decode(&tasks[0].name),
         task_address: tasks[0].address,
@@ -73,7 +85,8 @@ fn found(tasks: &[ExecNode]) -> Inline<FoundTask> {
     })
 }
 
-/// The first frame is always where the task stands, whether or not exec's trace begins there.
+/// Returns the matching tasks, and the registers and stack of the first. Frame 0 is always the task's program counter,
+/// whether or not exec's trace begins there.
 fn capture(context: &mut Context<'_>, choice: &TaskChoice, frames: u32) -> Result<(Vec<ExecNode>, TaskCapture)> {
     let tasks = candidates(context, choice)?;
     let mut capture = context.os.capture_task(tasks[0].address, frames as usize).ok_or_else(|| no_task(choice))?;
@@ -87,13 +100,13 @@ fn capture(context: &mut Context<'_>, choice: &TaskChoice, frames: u32) -> Resul
 
 pub fn task_snapshot(context: &mut Context<'_>, request: GetSnapshot) -> Result<Snapshot> {
     let (tasks, capture) = capture(context, &request.task.0, within("max_frames", request.max_frames, 1..=64)?)?;
-    let sound = capture.frames.iter().take_while(|(state, ..)| *state == FrameState::DECODED);
+    let decoded = capture.frames.iter().take_while(|(state, ..)| *state == FrameState::DECODED);
     Ok(Snapshot {
-        task: found(&tasks),
+        task: describe_first(&tasks),
         priority: tasks[0].priority.into(),
         state: capture.state,
         rtcf_filled: capture.context_bytes,
-        backtrace: sound.zip(0..).map(|(&(_, pc, sp), index)| RawFrame { index, pc, sp }).collect(),
+        backtrace: decoded.zip(0..).map(|(&(_, pc, sp), index)| RawFrame { index, pc, sp }).collect(),
         registers: capture.registers,
     })
 }
@@ -103,14 +116,14 @@ pub fn stacktrace(context: &mut Context<'_>, request: GetStackTrace) -> Result<S
     let mut frames = Vec::new();
     for (&(state, address, stack_pointer), index) in capture.frames.iter().zip(0u32..) {
         context.checkpoint(index.into(), Some(capture.frames.len() as u64))?;
-        let symbol = (state == FrameState::DECODED).then(|| context.os.symbol(address)).flatten();
-        let offset = symbol.as_ref().map(|it| if it.offset != 0 { it.offset } else { it.segment_offset });
+        let symbol = if state == FrameState::DECODED { context.os.symbol(address) } else { None };
+        let offset =
+            symbol.as_ref().map(|symbol| if symbol.offset != 0 { symbol.offset } else { symbol.segment_offset });
         let Symbol { module, function, source_file, source_line, .. } = symbol.unwrap_or_default();
-        let (state, state_name) = (state.0, state);
         frames.push(Frame {
             index,
-            state,
-            state_name,
+            state: state.0,
+            state_name: state,
             address,
             stack_pointer,
             module,
@@ -121,7 +134,7 @@ pub fn stacktrace(context: &mut Context<'_>, request: GetStackTrace) -> Result<S
         });
     }
     Ok(StackTrace {
-        task: found(&tasks),
+        task: describe_first(&tasks),
         stacktrace_rc: capture.trace_result,
         frame_count: frames.len() as u32,
         frames,
@@ -145,7 +158,8 @@ fn register_named(name: &str) -> Option<Register> {
         "dsisr" => Register::Dsisr,
         "sp" => Register::General(1),
         other => {
-            Register::General(other.strip_prefix("gpr").or(other.strip_prefix('r'))?.parse().ok().filter(|n| *n < 32)?)
+            let number = other.strip_prefix("gpr").or(other.strip_prefix('r'))?;
+            Register::General(number.parse().ok().filter(|number| *number < 32)?)
         }
     })
 }
@@ -164,9 +178,10 @@ pub fn write_register(context: &mut Context<'_>, request: WriteRegister) -> Resu
     }
     let written = context.os.set_register(tasks[0].address, register, value);
     let (previous, wtcf_filled) = written.ok_or_else(|| no_task(&choice))?;
-    Ok(RegisterWritten { task: found(&tasks), register: name, value, previous, wtcf_filled })
+    Ok(RegisterWritten { task: describe_first(&tasks), register: name, value, previous, wtcf_filled })
 }
 
+/// Reads a whole range of memory, which must lie below the devices. `parameter` is the name that errors give.
 fn read_range(os: &dyn Platform, parameter: &str, address: u32, length: u32) -> Result<Vec<u8>> {
     if u64::from(address) + u64::from(length) > FIRST_DEVICE_ADDRESS.into() {
         let message = format!("From {FIRST_DEVICE_ADDRESS:#x} up are devices, where a stray access stops the machine");
@@ -183,30 +198,35 @@ pub fn read_memory(context: &mut Context<'_>, ReadMemory { addr, length }: ReadM
     Ok(MemoryRead { addr, length })
 }
 
-pub fn write_memory(context: &mut Context<'_>, WriteMemory { address }: WriteMemory) -> Result<MemoryWritten> {
-    let os = context.os;
-    within("address", address, 1..=FIRST_DEVICE_ADDRESS - 1)?;
+/// Collects the call's whole stream, of at most [`limits::MEMORY_PER_CALL`] bytes.
+fn receive_bytes(context: &mut Context<'_>) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     loop {
         let chunk = context.receive_chunk()?;
         let length = (bytes.len() + chunk.data().len()) as u32;
         if length > limits::MEMORY_PER_CALL {
-            return Err(Error::invalid(
-                "bytes_b64",
-                format!("`bytes_b64` must hold at most {} bytes", limits::MEMORY_PER_CALL),
-            ));
+            let message = format!("`bytes_b64` must hold at most {} bytes", limits::MEMORY_PER_CALL);
+            return Err(Error::invalid("bytes_b64", message));
         }
         bytes.extend_from_slice(chunk.data());
         if chunk.last {
-            break;
+            return Ok(bytes);
         }
     }
+}
+
+pub fn write_memory(context: &mut Context<'_>, WriteMemory { address }: WriteMemory) -> Result<MemoryWritten> {
+    let os = context.os;
+    within("address", address, 1..=FIRST_DEVICE_ADDRESS - 1)?;
+    let bytes = receive_bytes(context)?;
     if bytes.is_empty() {
         return Ok(MemoryWritten { address, bytes_written: 0 });
     }
+
     let before = read_range(os, "address", address, bytes.len() as u32)?;
     let done = os.write_memory(address, &bytes);
     if done < bytes.len() {
+        // Undo the part that was written.
         os.write_memory(address, &before[..done]);
         let place = format!("{:#010x}", address + done as u32);
         let message = format!("The memory at {place} is read-only, as code is, so all was left as it was");
