@@ -1,4 +1,4 @@
-//! Finding things on the desktop.
+//! Finding screens, windows, gadgets and menu items on the desktop, by name or by reference.
 //!
 //! A reference is a hash of what it names, and is looked up afresh at each use. So the daemon keeps no pointer into
 //! another program, and a reference to something that has gone finds nothing.
@@ -22,7 +22,7 @@ use xxhash_rust::xxh32::{Xxh32, xxh32};
 use crate::base::text;
 use crate::platform::{Detail, Gadget, GadgetKind, MenuEntry, Platform, Scene, Screen, Window};
 
-const CHOICES_NAMED: usize = 8;
+const MAX_CHOICES_SHOWN: usize = 8;
 
 pub fn no_desktop() -> Error {
     Error::new(ErrorCode::NOT_CAPABLE, "intuition.library 50 or later does not open")
@@ -31,7 +31,9 @@ pub fn no_desktop() -> Error {
 /// The desktop, with each screen's windows front to back.
 pub fn scene(os: &dyn Platform, detail: Detail) -> Result<Scene> {
     let mut scene = os.scene(detail).ok_or_else(no_desktop)?;
-    scene.screens.iter_mut().for_each(|screen| screen.windows.sort_unstable_by_key(|window| (window.depth, window.id)));
+    for screen in &mut scene.screens {
+        screen.windows.sort_unstable_by_key(|window| (window.depth, window.id));
+    }
     Ok(scene)
 }
 
@@ -44,7 +46,7 @@ pub fn screen_at(scene: &Scene, index: u32) -> Result<&Screen> {
 
 /// The name by which a screen can be locked, unless it is private.
 pub fn public_name(os: &dyn Platform, screen: u32) -> Option<CString> {
-    let public = os.public_screens()?.into_iter().find(|it| it.screen == screen && it.takes_visitors)?;
+    let public = os.public_screens()?.into_iter().find(|public| public.screen == screen && public.takes_visitors)?;
     CString::new(public.name).ok()
 }
 
@@ -72,7 +74,7 @@ impl Placed<'_> {
         window_reference(self.window.id, &self.title())
     }
 
-    /// For a message.
+    /// The window's title and reference, for use in a message.
     pub fn name(&self) -> String {
         format!("{:?} ({})", self.title(), self.reference())
     }
@@ -105,54 +107,63 @@ pub fn active_window(scene: &Scene) -> Option<Placed<'_>> {
     windows(scene).find(|placed| placed.is_active)
 }
 
-/// How much of its title names a window.
+/// How much of a window's title a name has to match.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Title {
-    /// For input: once "Work" has closed, that word must not mean "Workbench".
+    /// The whole title. Input uses this: once the window "Work" has closed, that name must not match "Workbench".
     Whole,
+    /// The whole title or, failing that, a part of it.
     OrPart,
 }
 
-/// The windows with this reference; failing that with this title; failing that with it in their title.
+/// The windows that `name` matches. It is tried as a reference, then as a whole title, then as a part of a title.
 pub fn windows_named<'a>(scene: &'a Scene, name: &str, title: Title) -> Result<Vec<Placed<'a>>> {
     let wanted = folded(&text::encode("window", name.trim())?);
     if wanted.is_empty() {
         return Err(Error::invalid("window", "`window` is empty").hint("Give a reference or a title from wb_windows"));
     }
-    let tests: [&dyn Fn(&Placed<'_>) -> bool; 3] =
-        [&|it| it.reference().as_bytes() == wanted, &|it| folded(it.window.title.trim_ascii()) == wanted, &|it| {
-            title == Title::OrPart && memchr::memmem::find(&folded(&it.window.title), &wanted).is_some()
-        }];
-    let mut fitting = tests.iter().map(|test| windows(scene).filter(test).collect::<Vec<_>>());
-    Ok(fitting.find(|windows| !windows.is_empty()).unwrap_or_default())
+
+    let has_reference = |placed: &Placed<'_>| placed.reference().as_bytes() == wanted;
+    let has_title = |placed: &Placed<'_>| folded(placed.window.title.trim_ascii()) == wanted;
+    let has_in_title = |placed: &Placed<'_>| memchr::memmem::find(&folded(&placed.window.title), &wanted).is_some();
+    let mut matching: Vec<Placed<'a>> = windows(scene).filter(has_reference).collect();
+    if matching.is_empty() {
+        matching = windows(scene).filter(has_title).collect();
+    }
+    if matching.is_empty() && title == Title::OrPart {
+        matching = windows(scene).filter(has_in_title).collect();
+    }
+    Ok(matching)
 }
 
+/// The one window that `name` matches. Fails if there are none or several.
 pub fn window_named<'a>(scene: &'a Scene, name: &str, title: Title) -> Result<Placed<'a>> {
     only(windows_named(scene, name, title)?, "window", name, Placed::name, || {
         windows(scene).map(|it| it.name()).collect()
     })
 }
 
-/// The one thing that fits a name, or an error that offers the choices.
+/// The single element of `matching`. If there are several, the error lists them with `describe`. If there are none, it
+/// lists the choices that `all` returns.
 pub fn only<T>(
-    mut fitting: Vec<T>,
+    mut matching: Vec<T>,
     what: &str,
     name: &str,
     describe: impl Fn(&T) -> String,
     all: impl FnOnce() -> Vec<String>,
 ) -> Result<T> {
     let list = |choices: Vec<String>| {
-        let more = if choices.len() > CHOICES_NAMED { ", and more" } else { "" };
-        choices[..choices.len().min(CHOICES_NAMED)].join(", ") + more
+        let more = if choices.len() > MAX_CHOICES_SHOWN { ", and more" } else { "" };
+        choices[..choices.len().min(MAX_CHOICES_SHOWN)].join(", ") + more
     };
     let name: String = name.chars().take(80).collect();
-    if fitting.len() > 1 {
-        let hint = format!("Use the reference of one: {}", list(fitting.iter().map(describe).collect()));
+    if matching.len() > 1 {
+        let hint = format!("Use the reference of one: {}", list(matching.iter().map(describe).collect()));
         return Err(Error::new(ErrorCode::MISMATCH, format!("More than one {what} fits {name:?}"))
             .about(name)
             .hint(hint));
     }
-    fitting.pop().ok_or_else(|| {
+    matching.pop().ok_or_else(|| {
         let hint = match all() {
             none if none.is_empty() => "wb_snapshot shows what can be read; use wb_screenshot for the rest".into(),
             choices => format!("There are: {}", list(choices)),
@@ -165,7 +176,7 @@ fn folded(bytes: &[u8]) -> Vec<u8> {
     bytes.iter().copied().map(charset::fold).collect()
 }
 
-/// A label as people repeat it: without its shortcut's underscore, its trailing dots or colon, or letter case.
+/// Normalizes a label for comparison: drops letter case, its shortcut's underscore, and trailing dots or a colon.
 pub fn plain_label(label: &[u8]) -> Vec<u8> {
     let mut plain = folded(label.trim_ascii());
     plain.retain(|byte| *byte != b'_');
@@ -174,15 +185,17 @@ pub fn plain_label(label: &[u8]) -> Vec<u8> {
     plain
 }
 
-/// The title is part of it, since a new window often gets the memory of one that has closed.
+/// A window's reference. The title is hashed too, since a new window often gets the address of one that has closed.
 pub fn window_reference(id: u32, title: &str) -> String {
     format!("w{:06x}", xxh32(title.as_bytes(), id) >> 8)
 }
 
-/// So is the label, since a program may give an old gadget a new meaning.
+/// The reference of a gadget or a menu item. The label is hashed too, since a program may reuse an old gadget.
 fn part_reference(letter: char, window: &Window, id: u32, label: &[u8]) -> String {
     let mut hash = Xxh32::new(window.id);
-    [&window.title[..], &id.to_be_bytes(), label].into_iter().for_each(|part| hash.update(part));
+    hash.update(&window.title);
+    hash.update(&id.to_be_bytes());
+    hash.update(label);
     format!("{letter}{:06x}", hash.digest() >> 8)
 }
 
@@ -211,22 +224,23 @@ impl GadgetKind {
         }
     }
 
+    /// Whether this is one of the system's gadgets in a window's border.
     pub(crate) fn is_border(self) -> bool {
         matches!(self, Self::Close | Self::Depth | Self::Zoom | Self::Size | Self::Drag | Self::Iconify)
     }
 }
 
-/// Whether it holds gadgets of its own that cannot be listed, so that a click at its middle could hit any.
+/// Whether a gadget holds others that cannot be listed, so that a click at its middle could hit any of them.
 pub fn is_container(window: &Window, gadget: &Gadget) -> bool {
     let is_large = gadget.area.pixels() * 2 >= window.area.pixels();
     gadget.kind == GadgetKind::Custom && (is_large || memchr::memmem::find(&gadget.text, b"layout").is_some())
 }
 
-/// Whether it shows things that cannot be read: a layout, a system requester's buttons, or what its program draws.
+/// Whether a window shows things that cannot be read: a layout, a system requester's buttons, or its program's drawing.
 pub fn is_opaque(window: &Window) -> bool {
     let mut inside = window.gadgets.iter().filter(|gadget| !gadget.kind.is_border());
-    inside.clone().all(|it| it.kind == GadgetKind::Custom && it.label.is_empty())
-        || inside.any(|it| is_container(window, it))
+    inside.clone().all(|gadget| gadget.kind == GadgetKind::Custom && gadget.label.is_empty())
+        || inside.any(|gadget| is_container(window, gadget))
 }
 
 #[cfg(test)]

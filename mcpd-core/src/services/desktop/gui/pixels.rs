@@ -1,4 +1,4 @@
-//! Taking the pixels of a region.
+//! Reading the pixels of a screen, a window or a part of either.
 
 use alloc::format;
 use alloc::vec::Vec;
@@ -12,15 +12,17 @@ use crate::platform::{Area, Detail, PixelError, PixelFormat};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 
+/// The number of colours in a palette.
 pub const PENS: usize = 256;
 
+/// Pixels read from a screen: one palette index each if the format has a palette, and otherwise three bytes of RGB.
 #[derive(Clone)]
 pub struct Image {
     pub screen_index: u32,
-    /// Where it is on its screen.
+    /// The image's position on its screen, and its size.
     pub area: Area,
     pub format: PixelFormat,
-    /// Rows without padding.
+    /// The pixels, in rows without padding.
     pub bytes: Vec<u8>,
 }
 
@@ -33,13 +35,16 @@ impl Image {
         self.area.width as usize * self.pixel_bytes()
     }
 
-    /// Pens that the screen lacks are black.
+    /// The full palette. Pens that the screen lacks are black.
     pub fn palette(&self) -> [[u8; 3]; PENS] {
         let mut palette = [[0; 3]; PENS];
-        palette.iter_mut().zip(self.format.palette.iter().flatten()).for_each(|(place, colour)| *place = *colour);
+        for (pen, colour) in palette.iter_mut().zip(self.format.palette.iter().flatten()) {
+            *pen = *colour;
+        }
         palette
     }
 
+    /// A hash of the width, the pixels and the palette, for detecting changes.
     pub fn digest(&self) -> u32 {
         let mut hash = Xxh32::new(self.area.width as u32);
         hash.update(&self.bytes);
@@ -48,7 +53,7 @@ impl Image {
     }
 }
 
-/// Refuses a key that may not take the risk which the region asks for.
+/// Refuses a read-only key that asks to read a private screen, which risks a deadlock.
 pub fn permit(context: &Context<'_>, region: &Region) -> Result<()> {
     if region.private && context.is_read_only() {
         return Err(
@@ -58,25 +63,22 @@ pub fn permit(context: &Context<'_>, region: &Region) -> Result<()> {
     Ok(())
 }
 
+/// Reads the pixels of a region.
 pub fn take(context: &Context<'_>, region: &Region) -> Result<Image> {
     let os = context.os;
     let scene = super::scene(os, Detail::Outline)?;
+    // `frame` is the window or the whole screen, which the region is relative to.
     let (screen_index, screen, frame) = match &region.window {
-        Some(name) => super::window_named(&scene, name, super::Title::OrPart)
-            .map(|it| (it.screen_index, it.screen, it.window.area))?,
-        None => super::screen_at(&scene, region.screen_index)
-            .map(|it| (region.screen_index, it, Area { x: 0, y: 0, ..it.area }))?,
+        Some(name) => {
+            let placed = super::window_named(&scene, name, super::Title::OrPart)?;
+            (placed.screen_index, placed.screen, placed.window.area)
+        }
+        None => {
+            let screen = super::screen_at(&scene, region.screen_index)?;
+            (region.screen_index, screen, Area { x: 0, y: 0, ..screen.area })
+        }
     };
-    let [x, y, width, height] = [Some(region.x), Some(region.y), region.width, region.height]
-        .map(|number| number.map_or(i16::MAX.into(), |number| number.min(i16::MAX as u32) as i32));
-    let wanted = Area { x, y, width, height }.moved(frame.corner());
-    let area =
-        wanted.overlap(frame).and_then(|area| area.overlap(Area { x: 0, y: 0, ..screen.area })).ok_or_else(|| {
-            Error::invalid(
-                "x",
-                format!("The region has no pixel on the screen, within {}x{}", frame.width, frame.height),
-            )
-        })?;
+    let area = clip(region, frame, screen.area)?;
 
     let size = buffer_size(area)?;
     let name = super::public_name(os, screen.id);
@@ -88,6 +90,7 @@ pub fn take(context: &Context<'_>, region: &Region) -> Result<Image> {
         let hint = "Pass private: true to read it with all input stopped, which risks a deadlock";
         return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint(hint));
     }
+
     context.need_memory(size + limits::TRANSFER_BUDGET)?;
     let mut bytes = files::buffer(size as usize)?;
     let format = os.read_pixels(screen.id, name.as_deref(), area, &mut bytes).map_err(|error| match error {
@@ -99,6 +102,22 @@ pub fn take(context: &Context<'_>, region: &Region) -> Result<Image> {
         bytes.truncate(area.pixels() as usize);
     }
     Ok(Image { screen_index, area, format, bytes })
+}
+
+/// The part of the region that lies within both `frame` and the screen, in screen coordinates.
+fn clip(region: &Region, frame: Area, screen: Area) -> Result<Area> {
+    let bounded = |number: u32| number.min(i16::MAX as u32) as i32;
+    let wanted = Area {
+        x: bounded(region.x),
+        y: bounded(region.y),
+        width: bounded(region.width.unwrap_or(u32::MAX)),
+        height: bounded(region.height.unwrap_or(u32::MAX)),
+    };
+    let in_frame = wanted.moved(frame.corner()).overlap(frame);
+    in_frame.and_then(|area| area.overlap(Area { x: 0, y: 0, ..screen })).ok_or_else(|| {
+        let message = format!("The region has no pixel on the screen, within {}x{}", frame.width, frame.height);
+        Error::invalid("x", message)
+    })
 }
 
 /// The bytes that an area's pixels take, if that is within the limit.

@@ -9,38 +9,45 @@ use super::pixels::Image;
 use crate::base::errors::short_of_memory;
 
 const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+/// The bytes that a chunk has besides its data: length, type and CRC.
+const CHUNK_OVERHEAD: usize = 12;
+const BIT_DEPTH: u8 = 8;
 const TRUE_COLOUR: u8 = 2;
 const INDEXED: u8 = 3;
 const FILTER_NONE: u8 = 0;
-/// A picture of up to this many bytes is soon packed a second time.
-const SMALL: usize = 256 << 10;
+/// The size of the largest image that is quick enough to compress a second time.
+const MAX_RECOMPRESSED_BYTES: usize = 256 << 10;
 const DEFLATE_LEVEL: u8 = 3;
 
-/// `progress` is told each row, and can stop the work.
+/// Encodes an image. `progress` is called with each row's number and the row count, and can stop the work by failing.
 pub fn encode(image: &Image, mut progress: impl FnMut(u32, u32) -> Result<()>) -> Result<Vec<u8>> {
-    let (width, height, is_indexed) =
-        (image.area.width as u32, image.area.height as u32, image.format.palette.is_some());
+    let (width, height) = (image.area.width as u32, image.area.height as u32);
+    let is_indexed = image.format.palette.is_some();
 
     let mut png = Vec::from(SIGNATURE);
-    let kind = if is_indexed { INDEXED } else { TRUE_COLOUR };
-    put_chunk(&mut png, b"IHDR", &[&width.to_be_bytes()[..], &height.to_be_bytes(), &[8, kind, 0, 0, 0]].concat())?;
+    let colour_type = if is_indexed { INDEXED } else { TRUE_COLOUR };
+    // The zeros select the standard compression and filter methods, and no interlacing.
+    let header = [&width.to_be_bytes()[..], &height.to_be_bytes(), &[BIT_DEPTH, colour_type, 0, 0, 0]].concat();
+    put_chunk(&mut png, b"IHDR", &header)?;
     if is_indexed {
         put_chunk(&mut png, b"PLTE", image.palette().as_flattened())?;
     }
+
     let mut packer =
         RowPacker::new(&image.bytes, image.pixel_bytes(), image.row_bytes()).map_err(|_| short_of_memory())?;
     for y in 0..height {
         progress(y, height)?;
         packer.pack_row().map_err(|_| short_of_memory())?;
     }
-    put_chunk(&mut png, b"IDAT", &or_smaller(packer.finish().map_err(|_| short_of_memory())?, image))?;
+    put_chunk(&mut png, b"IDAT", &recompress_if_smaller(packer.finish().map_err(|_| short_of_memory())?, image))?;
     put_chunk(&mut png, b"IEND", &[])?;
     Ok(png)
 }
 
-/// Shrinking can turn a pattern into one that only a general deflate finds.
-fn or_smaller(stream: Vec<u8>, image: &Image) -> Vec<u8> {
-    if image.bytes.len() > SMALL || stream.len() < image.bytes.len() / 8 {
+/// Compresses a small image again with a general deflate if `stream` came out large, and returns the smaller result.
+/// Scaling down can turn a pattern into one that only a general deflate finds.
+fn recompress_if_smaller(stream: Vec<u8>, image: &Image) -> Vec<u8> {
+    if image.bytes.len() > MAX_RECOMPRESSED_BYTES || stream.len() < image.bytes.len() / 8 {
         return stream;
     }
     let rows: Vec<&[u8]> = image.bytes.chunks(image.row_bytes()).flat_map(|row| [&[FILTER_NONE], row]).collect();
@@ -49,8 +56,8 @@ fn or_smaller(stream: Vec<u8>, image: &Image) -> Vec<u8> {
 }
 
 fn put_chunk(png: &mut Vec<u8>, kind: &[u8; 4], data: &[u8]) -> Result<()> {
-    // With room for the last chunk, which must not double it.
-    png.try_reserve_exact(data.len() + 2 * 12).map_err(|_| short_of_memory())?;
+    // Reserve room for the final IEND chunk too, so that adding it does not double the buffer.
+    png.try_reserve_exact(data.len() + 2 * CHUNK_OVERHEAD).map_err(|_| short_of_memory())?;
     png.extend((data.len() as u32).to_be_bytes());
     let start = png.len();
     png.extend(kind);

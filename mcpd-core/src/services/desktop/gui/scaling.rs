@@ -15,23 +15,28 @@ pub fn size_at(image: &Image, scale: u32) -> (u32, u32) {
     ((image.area.width as u32).div_ceil(scale), (image.area.height as u32).div_ceil(scale))
 }
 
+/// The image at 1/`scale` of its size, in RGB. At scale 1 it is the image itself.
 pub fn shrunk<'i>(context: &mut Context<'_>, image: &'i Image, scale: u32) -> Result<Cow<'i, Image>> {
     if scale == 1 {
         return Ok(Cow::Borrowed(image));
     }
-    let ((width, height), palette) = (size_at(image, scale), image.format.palette.as_ref().map(|_| image.palette()));
-    let (mut bytes, mut sums) = (files::buffer(3 * (width * height) as usize)?, vec![[0; 3]; width as usize]);
-    for (band, row) in image.bytes.chunks(image.row_bytes() * scale as usize).zip(bytes.chunks_mut(3 * width as usize))
-    {
+    let (width, height) = size_at(image, scale);
+    let palette = image.format.palette.as_ref().map(|_| image.palette());
+    let mut bytes = files::buffer(3 * (width * height) as usize)?;
+    let mut sums = vec![[0; 3]; width as usize];
+    let bands = image.bytes.chunks(image.row_bytes() * scale as usize);
+    for (band, row) in bands.zip(bytes.chunks_mut(3 * width as usize)) {
         context.check_abort()?;
-        shrink(band, image.row_bytes(), palette.as_ref(), scale as usize, &mut sums, row);
+        shrink_band(band, image.row_bytes(), palette.as_ref(), scale as usize, &mut sums, row);
     }
     let area = Area { width: width as i32, height: height as i32, ..image.area };
     Ok(Cow::Owned(Image { area, bytes, format: PixelFormat { palette: None, ..image.format }, ..*image }))
 }
 
+/// Shrinks a band of up to `scale` rows into the single row `out`. `sums` is scratch space, one entry per output pixel.
+///
 /// Each pixel is the mean of a block, so that thin lines and text fade and do not vanish.
-fn shrink(
+fn shrink_band(
     band: &[u8],
     row_bytes: usize,
     palette: Option<&[[u8; 3]; PENS]>,
@@ -49,6 +54,7 @@ fn shrink(
             }
         }
     }
+
     let (rows, columns) = (band.len() / row_bytes, row_bytes / pixel_bytes);
     for ((pixel, sum), x) in out.chunks_exact_mut(3).zip(sums).zip((0..).step_by(scale)) {
         let count = (rows * scale.min(columns - x)) as u32;

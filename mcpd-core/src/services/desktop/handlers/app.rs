@@ -1,4 +1,4 @@
-//! Pop-ups. A worker of their own shows them, so that a library that hangs holds no caller.
+//! Notification pop-ups. A separate worker shows them, so that a library that hangs blocks no caller.
 
 use alloc::ffi::CString;
 use alloc::format;
@@ -13,24 +13,31 @@ use crate::runtime::dispatch::Later;
 use crate::runtime::tables::app_queue::unanswered;
 use crate::runtime::worker::{Awaited, Context, Popup};
 
-pub const TITLE: usize = 64;
-const TITLE_SHOWN: usize = 31;
-pub const TEXT: usize = 160;
+pub const MAX_TITLE_CHARS: usize = 64;
+/// The characters of a title that application.library displays.
+const MAX_TITLE_SHOWN: usize = 31;
+pub const MAX_TEXT_CHARS: usize = 160;
 
-pub fn encode(parameter: &str, text: &str, most: usize) -> Result<CString> {
+/// Checks the length of a title or a text, and converts it to the Amiga's character set.
+pub fn encode(parameter: &str, text: &str, max_chars: usize) -> Result<CString> {
     let length = text.chars().count();
-    if !(1..=most).contains(&length) {
-        return Err(Error::invalid(parameter, format!("`{parameter}` must have 1 to {most} characters, not {length}")));
+    if !(1..=max_chars).contains(&length) {
+        return Err(Error::invalid(
+            parameter,
+            format!("`{parameter}` must have 1 to {max_chars} characters, not {length}"),
+        ));
     }
     text::encode_c(parameter, text)
 }
 
 pub fn notify(context: &mut Context<'_>, request: Notify) -> Result<Later<Notified>> {
-    let (title, text) = (encode("title", &request.title, TITLE)?, encode("text", &request.text, TEXT)?);
-    show(context, Popup { title, text, priority: within("priority", request.priority, 0..=10)? }, |_, outcome| outcome)
+    let title = encode("title", &request.title, MAX_TITLE_CHARS)?;
+    let text = encode("text", &request.text, MAX_TEXT_CHARS)?;
+    let priority = within("priority", request.priority, 0..=10)?;
+    show(context, Popup { title, text, priority }, |_, outcome| outcome)
 }
 
-/// Gives `then` what became of the pop-up, at the latest after [`limits::NOTIFY_MS`].
+/// Queues a pop-up, and calls `then` with the outcome, at the latest after [`limits::NOTIFY_MS`].
 pub fn show<R: 'static>(
     context: &mut Context<'_>,
     popup: Popup,
@@ -52,17 +59,18 @@ pub fn show<R: 'static>(
     }))
 }
 
-/// application.library would cut a long title without a sign, so its end goes in front of the text.
+/// Moves the end of a long title to the front of the text, since application.library would silently cut it off.
 fn with_short_title(popup: Popup) -> Popup {
     let title = popup.title.as_bytes();
-    if title.len() <= TITLE_SHOWN {
+    if title.len() <= MAX_TITLE_SHOWN {
         return popup;
     }
-    let fitting = TITLE_SHOWN - "...".len();
-    let (start, end) = title.split_at(title[..=fitting].iter().rposition(|byte| *byte == b' ').unwrap_or(fitting));
+    let fitting = MAX_TITLE_SHOWN - "...".len();
+    let last_space = title[..=fitting].iter().rposition(|byte| *byte == b' ');
+    let (start, end) = title.split_at(last_space.unwrap_or(fitting));
     let title = CString::new([start, b"..."].concat()).unwrap_or_default();
     let text = [b"...", end.trim_ascii(), b": ", popup.text.as_bytes()].concat();
-    Popup { title, text: CString::new(&text[..text.len().min(TEXT)]).unwrap_or_default(), ..popup }
+    Popup { title, text: CString::new(&text[..text.len().min(MAX_TEXT_CHARS)]).unwrap_or_default(), ..popup }
 }
 
 fn explain(result_code: u32) -> Notified {

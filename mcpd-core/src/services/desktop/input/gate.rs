@@ -1,4 +1,5 @@
-//! The gate for input. It is opened on the Amiga alone: for one run by an argument, or for good by a file.
+//! The gate that allows injecting input. It can be opened only on the Amiga: for one run by an argument, or permanently
+//! by a file.
 
 use protocol::{Error, ErrorCode, Result};
 
@@ -7,15 +8,18 @@ use crate::runtime::config::gate_file::GateFile;
 use crate::runtime::tables::input::Shared;
 
 pub const FILE: GateFile = GateFile { name: b"ENABLE-INPUT", text: b"While this file exists, MCPd injects input.\n" };
-/// The object of the error that a shut gate gives.
+/// The `object` of the error that is returned while the gate is shut.
 pub const SHUT: &str = "input_disabled";
 
 pub fn is_open(files: &dyn Files, shared: &Shared) -> bool {
     shared.is_opened_for_this_run() || FILE.exists(files)
 }
 
+/// Fails unless the gate is open.
 pub fn pass(files: &dyn Files, shared: &Shared) -> Result<()> {
-    let shut = || Error::new(ErrorCode::NOT_CAPABLE, "The daemon's gate for input is shut").about(SHUT);
+    if is_open(files, shared) {
+        return Ok(());
+    }
     let hint = "Somebody at the Amiga has to open it, with MCPd --enable-input --save";
-    is_open(files, shared).then_some(()).ok_or_else(|| shut().hint(hint))
+    Err(Error::new(ErrorCode::NOT_CAPABLE, "The daemon's gate for input is shut").about(SHUT).hint(hint))
 }

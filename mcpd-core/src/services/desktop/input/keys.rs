@@ -5,9 +5,10 @@ use core::ops::RangeInclusive;
 use crate::base::facts::*;
 use crate::platform::{Reset, Stroke};
 
-/// Their qualifier bits are in the order of their codes.
+/// The codes of the modifier keys. Their qualifier bits are in the same order.
 pub const MODIFIERS: RangeInclusive<u8> = RAWKEY_LSHIFT..=RAWKEY_RCOMMAND;
 
+/// Each key's names, separated by spaces, and its code.
 const NAMED: &[(&str, u8)] = &[
     ("shift lshift", RAWKEY_LSHIFT),
     ("rshift", RAWKEY_RSHIFT),
@@ -75,23 +76,29 @@ pub fn is_on_keypad(code: u8) -> bool {
     KEYPAD.iter().any(|(_, known)| *known == code)
 }
 
+/// The code of the key with this name, in any letter case.
 pub fn named(name: &str) -> Option<u8> {
-    let mut known = NAMED.iter().chain(KEYPAD);
-    let listed =
-        known.find(|(names, _)| names.split(' ').any(|it| it.eq_ignore_ascii_case(name))).map(|(_, code)| *code);
-    let function_key = name.strip_prefix(['f', 'F']).and_then(|number| number.parse().ok());
-    listed.or(function_key.filter(|number| (1..=10).contains(number)).map(|number: u8| RAWKEY_F1 + number - 1))
+    let has_name = |names: &str| names.split(' ').any(|known| known.eq_ignore_ascii_case(name));
+    if let Some((_, code)) = NAMED.iter().chain(KEYPAD).find(|(names, _)| has_name(names)) {
+        return Some(*code);
+    }
+    // F1 to F10 have consecutive codes.
+    let number: u8 = name.strip_prefix(['f', 'F'])?.parse().ok()?;
+    (1..=10).contains(&number).then(|| RAWKEY_F1 + number - 1)
 }
 
+/// The keystroke for a character on a US keyboard.
 pub fn on_us_keyboard(character: u8) -> Option<Stroke> {
     US_ROWS.iter().find_map(|&(first, plain, shifted)| {
-        let find =
-            |row: &[u8], qualifiers| Some((first + row.iter().position(|it| *it == character)? as u8, qualifiers));
+        let find = |row: &[u8], qualifiers| {
+            let column = row.iter().position(|key| *key == character)?;
+            Some((first + column as u8, qualifiers))
+        };
         find(plain, 0).or_else(|| find(shifted, IEQUALIFIER_LSHIFT as u8))
     })
 }
 
-/// The restart that these keys together stand for.
+/// The reset that pressing these keys together would cause, if any.
 pub fn reset_of(codes: &[u8]) -> Option<Reset> {
     let has = |chord: [u8; 3]| chord.iter().all(|code| codes.contains(code));
     if has([RAWKEY_LCTRL, RAWKEY_LALT, RAWKEY_RALT]) {

@@ -1,4 +1,4 @@
-//! Injecting input: who may, which keys there are, and the injector that presses them.
+//! Injecting input: the gate that allows it, the key codes, and the injector that sends the events.
 
 pub(crate) mod gate;
 mod injector;
@@ -10,7 +10,7 @@ use crate::runtime::tables::input::Shared;
 pub use injector::{Injector, NO_EARLIER_KEYS, missed, release_everything};
 
 impl Shared {
-    /// Every event carries all the modifiers and buttons that are down.
+    /// The qualifier bits of all modifiers and buttons that are down. Every event carries them.
     fn qualifiers(&self) -> u16 {
         let modifiers = keys::MODIFIERS.map(|code| (code, keys::qualifier_of(code)));
         let buttons = [

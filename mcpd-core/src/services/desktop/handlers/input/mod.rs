@@ -1,4 +1,5 @@
-//! The keyboard and the mouse. Each handler checks all of its request before it sends the first event.
+//! The `input` methods for the keyboard and the mouse. Each validates its whole request before it sends the first
+//! event.
 
 mod menus;
 mod pointing;
@@ -18,7 +19,8 @@ use crate::services::desktop::input::gate;
 pub fn state(context: &mut Context<'_>, _: GetState) -> Result<State> {
     gate::pass(context.os, &context.tables(|tables| tables.input.clone()))?;
     let scene = gui::scene(context.os, Detail::Outline)?;
-    let (front, active) = (scene.screens.first(), gui::active_window(&scene));
+    let front = scene.screens.first();
+    let active = gui::active_window(&scene);
     let title = |screen: &Screen| crate::base::text::decode(&screen.default_title);
     let area = active.map(|it| it.window.area);
     Ok(State {

@@ -1,4 +1,4 @@
-//! The mouse.
+//! The mouse methods: moving, clicking, dragging and scrolling.
 
 use protocol::messages::input::{AbsoluteMode, Button, Click, Direction, Drag, MouseMove, Pointed, Scroll, WheelStyle};
 use protocol::{Error, ErrorCode, Result};
@@ -11,19 +11,21 @@ use crate::services::desktop::gui;
 use crate::services::desktop::gui::aim::Aim;
 use crate::services::desktop::input::{self, Injector};
 
-const FARTHEST: i32 = 4096;
+const MAX_RELATIVE_MOVE: i32 = 4096;
 
 fn code_of(button: Button) -> Result<u8> {
     let codes = [IECODE_LBUTTON, IECODE_RBUTTON, IECODE_MBUTTON];
     codes.get(button.0 as usize).copied().ok_or_else(|| Error::invalid("button", "There is no such button"))
 }
 
+/// The reply of a mouse method, with the pointer's final position.
 fn pointed(injector: &Injector<'_, '_>, method: &str, mode: &str) -> Pointed {
     let (x, y) = injector.pointer().ok().unzip();
     Pointed { sent: injector.sent(method), mode: mode.into(), x, y, ..Pointed::default() }
 }
 
-fn point(names: [&str; 2], x: Option<i32>, y: Option<i32>) -> Result<Option<Point>> {
+/// A point from two parameters with these names, which must be given both or not at all.
+fn optional_point(names: [&str; 2], x: Option<i32>, y: Option<i32>) -> Result<Option<Point>> {
     if x.is_some() == y.is_some() {
         Ok(x.zip(y))
     } else {
@@ -31,8 +33,8 @@ fn point(names: [&str; 2], x: Option<i32>, y: Option<i32>) -> Result<Option<Poin
     }
 }
 
-/// The points at which each of the steps ends.
-fn way(from: Point, to: Point, steps: u32) -> impl Iterator<Item = Point> {
+/// The end point of each step on a straight line from `from` to `to`.
+fn steps_between(from: Point, to: Point, steps: u32) -> impl Iterator<Item = Point> {
     let steps = steps as i32;
     (1..=steps).map(move |step| (from.0 + (to.0 - from.0) * step / steps, from.1 + (to.1 - from.1) * step / steps))
 }
@@ -47,15 +49,16 @@ pub fn mouse_move(context: &mut Context<'_>, request: MouseMove) -> Result<Point
     let mut injector = Injector::take(context, request.delay_ms, 10)?;
     let steps = within("steps", request.steps, 1..=64)?;
     injector.plan(steps as usize)?;
-    let mode = match (point(["x", "y"], request.x, request.y)?, request.dx.or(request.dy)) {
+    let mode = match (optional_point(["x", "y"], request.x, request.y)?, request.dx.or(request.dy)) {
         (Some(goal), None) => {
-            move_absolutely(&mut injector, goal, steps, request.absolute_mode).map(|()| "absolute")?
+            move_absolutely(&mut injector, goal, steps, request.absolute_mode)?;
+            "absolute"
         }
         (None, Some(_)) => {
-            let [right, down] = [("dx", request.dx), ("dy", request.dy)]
-                .map(|(name, it)| within(name, it.unwrap_or(0), -FARTHEST..=FARTHEST));
+            let right = within("dx", request.dx.unwrap_or(0), -MAX_RELATIVE_MOVE..=MAX_RELATIVE_MOVE)?;
+            let down = within("dy", request.dy.unwrap_or(0), -MAX_RELATIVE_MOVE..=MAX_RELATIVE_MOVE)?;
             let mut moved = (0, 0);
-            for next in way(moved, (right?, down?), steps) {
+            for next in steps_between(moved, (right, down), steps) {
                 injector.move_by((next.0 - moved.0, next.1 - moved.1))?;
                 moved = next;
             }
@@ -71,20 +74,25 @@ fn move_absolutely(injector: &mut Injector<'_, '_>, (x, y): Point, steps: u32, m
     let scene = gui::scene(os, Detail::Outline)?;
     let screen = gui::screen_at(&scene, 0)?;
     let goal = (x.min(screen.area.width - 1).max(0), y.min(screen.area.height - 1).max(0));
-    let mut points = way(screen.pointer, goal, steps);
-    if mode != AbsoluteMode::RAW {
-        return points.try_for_each(|point| injector.move_towards(point).map(drop));
+    for point in steps_between(screen.pointer, goal, steps) {
+        if mode == AbsoluteMode::RAW {
+            injector.place(point)?;
+        } else {
+            injector.move_towards(point)?;
+        }
     }
-    points.try_for_each(|point| injector.place(point))
+    Ok(())
 }
 
+/// The target that a click request names, or `None` for a click wherever the pointer is.
 fn aim_of(request: Click) -> Result<Option<Aim>> {
     let scale = within("scale", request.scale, 1..=16)? as i32;
     let bounded = |number: i32| number.clamp(i16::MIN.into(), i16::MAX.into());
-    let corner = point(["left", "top"], request.left, request.top)?.map(|(left, top)| (bounded(left), bounded(top)));
-    // The middle of the block that a scaled pixel stands for.
+    let corner =
+        optional_point(["left", "top"], request.left, request.top)?.map(|(left, top)| (bounded(left), bounded(top)));
+    // A pixel of a scaled screenshot stands for a block on the screen. Aim at that block's middle.
     let unscaled = |number| bounded(number) * scale + scale / 2;
-    let point = point(["x", "y"], request.x, request.y)?.map(|(x, y)| (unscaled(x), unscaled(y)));
+    let point = optional_point(["x", "y"], request.x, request.y)?.map(|(x, y)| (unscaled(x), unscaled(y)));
     let (left, top) = corner.unwrap_or_default();
     Ok(Some(match (request.r#ref, request.label, point, request.window) {
         (None, None, None, None) => return Ok(None),
@@ -96,8 +104,8 @@ fn aim_of(request: Click) -> Result<Option<Aim>> {
     }))
 }
 
-/// Moves to what is meant, and looks again, since the desktop may have changed during the move. If that is a gadget,
-/// any point in it will do.
+/// Moves the pointer to the target that `point_in` finds, then checks the target again, since the desktop may have
+/// changed during the move. With `is_gadget`, any point in the same gadget is close enough.
 pub(super) fn approach(
     injector: &mut Injector<'_, '_>,
     is_gadget: bool,
@@ -117,26 +125,35 @@ pub(super) fn approach(
 
 pub fn click(context: &mut Context<'_>, request: Click) -> Result<Pointed> {
     let mut injector = Injector::take(context, request.delay_ms, 50)?;
-    let (button, code, count) = (request.button, code_of(request.button)?, within("count", request.count, 1..=8)?);
+    let button = request.button;
+    let code = code_of(button)?;
+    let count = within("count", request.count, 1..=8)?;
     if let Some(aim) = aim_of(request)? {
-        approach(&mut injector, matches!(aim, Aim::Reference(_) | Aim::Label(..)), |scene| aim.point(scene))?;
+        let is_gadget = matches!(aim, Aim::Reference(_) | Aim::Label(..));
+        approach(&mut injector, is_gadget, |scene| aim.point(scene))?;
     }
-    (0..2 * count).try_for_each(|event| injector.button(code, event % 2 == 0))?;
+    for _ in 0..count {
+        injector.click(code)?;
+    }
     Ok(Pointed { button: Some(button), count: Some(count), ..pointed(&injector, "input.click", "click") })
 }
 
 pub fn drag(context: &mut Context<'_>, request: Drag) -> Result<Pointed> {
     let mut injector = Injector::take(context, request.delay_ms, 10)?;
-    let (code, steps) = (code_of(request.button)?, within("steps", request.steps, 1..=64)?);
+    let code = code_of(request.button)?;
+    let steps = within("steps", request.steps, 1..=64)?;
     injector.plan(steps as usize + 3)?;
     let scene = gui::scene(injector.context.os, Detail::Outline)?;
     let from = Aim::OnScreen((request.from_x, request.from_y)).point(&scene)?;
     let to = Aim::OnScreen((request.to_x, request.to_y)).point(&scene)?;
+
     injector.move_to(from)?;
-    // An icon that is let go halfway may be moved into a drawer.
+    // If the call is cut short, go back first: an icon that is dropped halfway may be moved into a drawer.
     injector.retreat = Some(from);
     injector.button(code, true)?;
-    way(from, to, steps).try_for_each(|point| injector.move_towards(point).map(drop))?;
+    for point in steps_between(from, to, steps) {
+        injector.move_towards(point)?;
+    }
     injector.move_to(to)?;
     injector.button(code, false)?;
     Ok(Pointed { button: Some(request.button), ..pointed(&injector, "input.drag", "drag") })
@@ -157,7 +174,9 @@ pub fn scroll(context: &mut Context<'_>, request: Scroll) -> Result<Pointed> {
         _ => return Err(Error::invalid("direction", "There is no such direction")),
     };
     let clicks = within("clicks", request.clicks, 1..=32)?;
-    (0..clicks).try_for_each(|_| injector.send(notch))?;
+    for _ in 0..clicks {
+        injector.send(notch)?;
+    }
     Ok(Pointed {
         direction: Some(request.direction),
         clicks: Some(clicks),

@@ -1,4 +1,4 @@
-//! Text and chords.
+//! The keyboard methods: typing text, and pressing a chord of keys.
 
 use alloc::format;
 use alloc::string::String;
@@ -18,11 +18,11 @@ use crate::runtime::worker::Context;
 use crate::services::desktop::gui::{self, Title};
 use crate::services::desktop::input::{Injector, NO_EARLIER_KEYS, keys};
 
-const CHORD_KEYS: usize = 8;
-/// The pause before a reset, in which the reply gets out.
-const REPLY_MS: u64 = 500;
+const MAX_CHORD_KEYS: usize = 8;
+/// The delay before a reset, so that the reply is sent first.
+const RESET_DELAY_MS: u64 = 500;
 
-/// The keys for a character, dead keys first.
+/// The keystrokes for a character, dead keys first. Empty if the character cannot be typed.
 fn strokes(injector: &mut Injector<'_, '_>, character: char, keymap: Keymap) -> Vec<Stroke> {
     match charset::current().byte(character) {
         Some(b'\n' | b'\r') => [(RAWKEY_RETURN, 0)].into(),
@@ -35,16 +35,17 @@ fn strokes(injector: &mut Injector<'_, '_>, character: char, keymap: Keymap) -> 
     }
 }
 
-/// The id of the active window, which has to be the named one if there is a name.
-fn focus(injector: &Injector<'_, '_>, name: Option<&str>) -> Result<u32> {
+/// The id of the active window. If `name` is given, this fails unless that window is the active one.
+fn active_window_id(injector: &Injector<'_, '_>, name: Option<&str>) -> Result<u32> {
     let scene = gui::scene(injector.context.os, Detail::Outline)?;
-    match name.map(|name| gui::window_named(&scene, name, Title::Whole)).transpose()? {
-        Some(placed) if !placed.is_active => {
+    if let Some(name) = name {
+        let placed = gui::window_named(&scene, name, Title::Whole)?;
+        if !placed.is_active {
             let message = format!("The window {} is not the active one", placed.name());
-            Err(Error::new(ErrorCode::IN_USE, message).hint("Click in it first"))
+            return Err(Error::new(ErrorCode::IN_USE, message).hint("Click in it first"));
         }
-        _ => Ok(scene.active_window),
     }
+    Ok(scene.active_window)
 }
 
 pub fn text(context: &mut Context<'_>, request: Type) -> Result<Typed> {
@@ -54,29 +55,33 @@ pub fn text(context: &mut Context<'_>, request: Type) -> Result<Typed> {
         let message = format!("`text` must have 1 to {} characters, not {text_len}", limits::TYPED_CHARACTERS);
         return Err(Error::invalid("text", message));
     }
+
     let (mut typed, mut unmapped) = (Vec::new(), Vec::new());
     for character in request.text.replace("\r\n", "\n").chars() {
-        match strokes(&mut injector, character, request.keymap) {
-            none if none.is_empty() => unmapped.push(format!("U+{:04X}", u32::from(character))),
-            strokes => typed.push(strokes),
+        let strokes = strokes(&mut injector, character, request.keymap);
+        if strokes.is_empty() {
+            unmapped.push(format!("U+{:04X}", u32::from(character)));
+        } else {
+            typed.push(strokes);
         }
     }
-    // A command with a letter missing is another command.
+    // Typing a command with a letter missing could run a different command.
     if !unmapped.is_empty() && !request.skip_unmapped {
         let message =
             format!("The keymap has no key for {}, so nothing was typed", unmapped[..unmapped.len().min(8)].join(", "));
         return Err(Error::invalid("text", message).hint("Change the text, or pass skip_unmapped: true"));
     }
+
     injector.plan(2 * typed.iter().map(Vec::len).sum::<usize>())?;
-    let window = focus(&injector, request.window.as_deref())?;
+    let window = active_window_id(&injector, request.window.as_deref())?;
     for (strokes, done) in typed.iter().zip(0..) {
-        if focus(&injector, None)? != window {
+        if active_window_id(&injector, None)? != window {
             let message = format!("Another window became active, so only {done} characters were typed");
             return Err(Error::new(ErrorCode::INTERRUPTED, message).hint("Look at it with wb_snapshot before going on"));
         }
         let mut earlier = NO_EARLIER_KEYS;
         for &stroke in strokes {
-            [true, false].into_iter().try_for_each(|is_down| injector.stroke(stroke, earlier, is_down))?;
+            injector.tap(stroke, earlier)?;
             earlier = [stroke, earlier[0]];
         }
     }
@@ -90,7 +95,7 @@ pub fn text(context: &mut Context<'_>, request: Type) -> Result<Typed> {
     })
 }
 
-/// The codes for one name, with the modifiers that its character needs first.
+/// The raw key codes for one key name. For a character, the modifiers that it needs come first.
 fn codes_of(injector: &mut Injector<'_, '_>, name: &str) -> Option<Vec<u8>> {
     if let Some(code) = keys::named(name) {
         return Some([code].into());
@@ -99,6 +104,28 @@ fn codes_of(injector: &mut Injector<'_, '_>, name: &str) -> Option<Vec<u8>> {
     let [(code, qualifiers)] = strokes(injector, character, Keymap::SYSTEM)[..] else { return None };
     let modifiers = keys::MODIFIERS.filter(|modifier| keys::qualifier_of(*modifier) & u16::from(qualifiers) != 0);
     Some(modifiers.chain([code]).collect())
+}
+
+/// The raw key codes of a chord in the order of pressing, each once. All keys but the last must be modifiers.
+fn chord_codes(injector: &mut Injector<'_, '_>, names: &[String]) -> Result<Vec<u8>> {
+    let mut codes = Vec::new();
+    for (name, position) in names.iter().zip(1..) {
+        let shown: String = name.chars().take(20).collect();
+        let refuse = |why: &str, hint| Error::invalid("keys", format!("{shown:?} {why}")).hint(hint);
+        let key_codes = codes_of(injector, name).ok_or_else(|| {
+            refuse("is no key under this keymap", "The description of `keys` lists the names; for text use input_type")
+        })?;
+        if position < names.len() && !key_codes.iter().all(|code| keys::MODIFIERS.contains(code)) {
+            let hint = "Only the last key may be another; press the rest one call at a time";
+            return Err(refuse("is no modifier", hint));
+        }
+        for code in key_codes {
+            if !codes.contains(&code) {
+                codes.push(code);
+            }
+        }
+    }
+    Ok(codes)
 }
 
 pub fn key(context: &mut Context<'_>, request: Key) -> Result<Pressed> {
@@ -110,43 +137,34 @@ pub fn key(context: &mut Context<'_>, request: Key) -> Result<Pressed> {
             return Err(Error::invalid("keys", "Give either `keys` or `chord`").hint("For example chord: \"ramiga+q\""));
         }
     };
-    if !(1..=CHORD_KEYS).contains(&names.len()) {
-        return Err(Error::invalid("keys", format!("A chord has 1 to {CHORD_KEYS} keys, not {}", names.len())));
+    if !(1..=MAX_CHORD_KEYS).contains(&names.len()) {
+        return Err(Error::invalid("keys", format!("A chord has 1 to {MAX_CHORD_KEYS} keys, not {}", names.len())));
     }
-    let mut codes = Vec::new();
-    for (name, position) in names.iter().zip(1..) {
-        let shown: String = name.chars().take(20).collect();
-        let refuse = |why: &str, hint| Error::invalid("keys", format!("{shown:?} {why}")).hint(hint);
-        let own = codes_of(&mut injector, name);
-        let own = own.ok_or_else(|| {
-            refuse("is no key under this keymap", "The description of `keys` lists the names; for text use input_type")
-        })?;
-        if position < names.len() && !own.iter().all(|code| keys::MODIFIERS.contains(code)) {
-            return Err(refuse(
-                "is no modifier",
-                "Only the last key may be another; press the rest one call at a time",
-            ));
-        }
-        for code in own {
-            if !codes.contains(&code) {
-                codes.push(code);
-            }
-        }
-    }
+    let codes = chord_codes(&mut injector, &names)?;
+
     if let Some(reset) = keys::reset_of(&codes) {
         if !request.confirm_reset {
             let hint = "Pass confirm_reset: true if you mean it";
             return Err(Error::invalid("confirm_reset", "Those keys restart the machine").hint(hint));
         }
-        volumes::flush_every_volume(injector.context.os)?.failure.map_or(Ok(()), Err)?;
+        if let Some(failure) = volumes::flush_every_volume(injector.context.os)?.failure {
+            return Err(failure);
+        }
         // Only the real keyboard resets the machine, so the daemon does it itself.
-        injector.context.tables(move |tables| tables.plan_shutdown(Shutdown::Reboot { reset, force: false }, REPLY_MS));
+        injector
+            .context
+            .tables(move |tables| tables.plan_shutdown(Shutdown::Reboot { reset, force: false }, RESET_DELAY_MS));
         return Ok(Pressed { sent: injector.sent("input.key"), keys: names });
     }
+
     if let Some(name) = &request.window {
-        focus(&injector, Some(name))?;
+        active_window_id(&injector, Some(name))?;
     }
-    codes.iter().try_for_each(|code| injector.key(*code, true))?;
-    codes.iter().rev().try_for_each(|code| injector.key(*code, false))?;
+    for code in &codes {
+        injector.key(*code, true)?;
+    }
+    for code in codes.iter().rev() {
+        injector.key(*code, false)?;
+    }
     Ok(Pressed { sent: injector.sent("input.key"), keys: names })
 }

@@ -1,4 +1,4 @@
-//! Screens and windows.
+//! The `wb` methods: listing screens and windows here, and screenshots, snapshots and waiting in the submodules.
 
 mod screenshot;
 mod snapshot;
@@ -44,8 +44,10 @@ pub fn windows(context: &mut Context<'_>, _: GetWindows) -> Result<Windows> {
 
 pub fn publicscreens(context: &mut Context<'_>, _: GetPublicScreens) -> Result<PublicScreens> {
     let screens = context.os.public_screens().ok_or_else(gui::no_desktop)?;
-    let describe =
-        |it: &platform::PublicScreen| PublicScreen { name: text::decode(&it.name), priority: it.priority.into() };
+    let describe = |screen: &platform::PublicScreen| PublicScreen {
+        name: text::decode(&screen.name),
+        priority: screen.priority.into(),
+    };
     Ok(PublicScreens { public_screens: screens.iter().map(describe).collect() })
 }
 

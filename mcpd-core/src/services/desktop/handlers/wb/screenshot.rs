@@ -1,4 +1,4 @@
-//! A PNG for the caller, for a file on the Amiga, or both; or a PNG of just what has changed.
+//! Screenshots as PNG: sent to the caller, saved on the Amiga, or reduced to the tiles that have changed.
 
 use alloc::borrow::Cow;
 use alloc::vec::Vec;
@@ -20,6 +20,7 @@ use crate::services::desktop::pictures::{LARGEST_SCALE, TOO_LARGE, file_suits_cl
 use crate::services::fs::access::{self, Guard};
 use crate::services::fs::history;
 
+/// Checks that the caller may save a screenshot at this path, claims the file, and returns its real path.
 fn file_to_write(context: &mut Context<'_>, spelling: &str) -> Result<Path> {
     if context.is_read_only() {
         let message = "Saving a screenshot on the Amiga changes the machine, and this key is read-only";
@@ -27,21 +28,26 @@ fn file_to_write(context: &mut Context<'_>, spelling: &str) -> Result<Path> {
     }
     let os = context.os;
     let path = Guard::new(os)?.admit_file(os, &access::on_disk(os, "remote_path", spelling)?, spelling)?;
-    context.claim(&path).map(|()| path)
+    context.claim(&path)?;
+    Ok(path)
 }
 
+/// Reads the region's pixels, and then leaves the queue so that other desktop calls can run during encoding.
 fn take(context: &mut Context<'_>, region: &Region, scale: u32) -> Result<Image> {
     within("scale", scale, 1..=LARGEST_SCALE)?;
     pixels::permit(context, region)?;
-    pixels::take(context, region).inspect(|_| context.leave_queue())
+    let image = pixels::take(context, region)?;
+    context.leave_queue();
+    Ok(image)
 }
 
 fn encode(context: &mut Context<'_>, image: &Image) -> Result<Vec<u8>> {
     png::encode(image, |row, rows| context.checkpoint(row.into(), Some(rows.into())))
 }
 
-/// The scale that it has come to, the image at that scale, and its PNG.
-fn whole<'i>(
+/// Encodes the whole image. With `fit`, the scale is raised until the result suits AI clients. Returns the final scale,
+/// the image at that scale, and its PNG.
+fn encode_whole<'i>(
     context: &mut Context<'_>,
     image: &'i Image,
     mut scale: u32,
@@ -82,9 +88,10 @@ fn describe(image: &Image, scale: u32, png: &[u8]) -> Picture {
 pub fn screenshot(context: &mut Context<'_>, request: Screenshot) -> Result<Picture> {
     let file = request.remote_path.as_deref().map(|path| file_to_write(context, path)).transpose()?;
     let image = take(context, &request.region.0, request.scale)?;
-    let (scale, png) = whole(context, &image, request.scale, request.fit).map(|(scale, _, png)| (scale, png))?;
+    let (scale, png) = encode_whole(context, &image, request.scale, request.fit).map(|(scale, _, png)| (scale, png))?;
     let picture = Picture { remote_path: request.remote_path.unwrap_or_default(), ..describe(&image, scale, &png) };
     drop(image);
+
     if let Some(path) = &file {
         let recorded = history::before_write(context, path, ChangeKind::REPLACED);
         context.begin_swap();
@@ -96,27 +103,44 @@ pub fn screenshot(context: &mut Context<'_>, request: Screenshot) -> Result<Pict
     Ok(picture)
 }
 
-/// The tiles as they are now, the numbers of those that differ, and their PNG.
-type Differences = (Tiles, Vec<u32>, Vec<u8>);
+/// The difference between an image and an earlier one.
+struct ChangedTiles {
+    /// The hashes of the new image.
+    now: Tiles,
+    /// The numbers of the tiles that differ.
+    changed: Vec<u32>,
+    /// Those tiles, one below the other. Empty if there are none.
+    png: Vec<u8>,
+}
 
-fn differences(context: &mut Context<'_>, image: &Image, earlier: &Tiles) -> Result<Option<Differences>> {
+/// Encodes the tiles that differ from `earlier`. Returns `None` if the whole image should be sent instead.
+fn encode_changes(context: &mut Context<'_>, image: &Image, earlier: &Tiles) -> Result<Option<ChangedTiles>> {
     let small = shrunk(context, image, earlier.scale)?;
     let now = Tiles::of(&small, earlier.scale);
     let Some(changed) = now.changed_since(earlier) else { return Ok(None) };
     let png = if changed.is_empty() { Vec::new() } else { encode(context, &tiles::stack(&small, &changed)?)? };
-    Ok(Some((now, changed, png)))
+    Ok(Some(ChangedTiles { now, changed, png }))
 }
 
 pub fn changes(context: &mut Context<'_>, GetChanges { region, scale, fit, since }: GetChanges) -> Result<Changes> {
     let image = take(context, &region.0, scale)?;
     let earlier = since.and_then(|token| context.tables(move |tables| tables.shown.find(token)));
     let earlier = earlier.filter(|earlier| earlier.scale == scale || (fit && earlier.scale > scale));
-    let (now, tiles, png) = match earlier.map(|earlier| differences(context, &image, &earlier)).transpose()?.flatten() {
-        Some((now, changed, png)) => (now, Some(changed), png),
-        None => whole(context, &image, scale, fit).map(|(scale, small, png)| (Tiles::of(&small, scale), None, png))?,
+    let difference = match earlier {
+        Some(earlier) => encode_changes(context, &image, &earlier)?,
+        None => None,
     };
+    let (now, tiles, png) = match difference {
+        Some(ChangedTiles { now, changed, png }) => (now, Some(changed), png),
+        None => {
+            let (scale, small, png) = encode_whole(context, &image, scale, fit)?;
+            (Tiles::of(&small, scale), None, png)
+        }
+    };
+
     let changes = Changes { picture: Inline(describe(&image, now.scale, &png)), token: now.token, tiles };
     drop(image);
     context.tables(move |tables| tables.shown.add(now));
-    context.send_all(&png).map(|()| changes)
+    context.send_all(&png)?;
+    Ok(changes)
 }

@@ -1,4 +1,4 @@
-//! What can be read of windows, as a tree.
+//! Describing a screen's windows, gadgets and menus as a tree of elements.
 
 use alloc::format;
 use alloc::string::String;
@@ -13,6 +13,7 @@ use crate::platform::{Area, Detail, Gadget, GadgetKind, MenuEntry, Window};
 use crate::runtime::worker::Context;
 use crate::services::desktop::gui::{self, Placed, Title};
 
+/// The state of an element whose contents cannot be read.
 const OPAQUE: &str = "opaque";
 
 pub fn snapshot(context: &mut Context<'_>, request: GetSnapshot) -> Result<Snapshot> {
@@ -22,15 +23,18 @@ pub fn snapshot(context: &mut Context<'_>, request: GetSnapshot) -> Result<Snaps
     }
     let outline = gui::scene(context.os, Detail::Outline)?;
     let (screen, only_window) = match &request.window {
-        Some(name) => gui::window_named(&outline, name, Title::OrPart).map(|it| (it.screen, Some(it.window.id)))?,
+        Some(name) => {
+            gui::window_named(&outline, name, Title::OrPart).map(|placed| (placed.screen, Some(placed.window.id)))?
+        }
         None => (gui::screen_at(&outline, request.screen_index)?, None),
     };
     let scene = gui::scene(context.os, only_window.map_or(Detail::OfScreen(screen.id), Detail::OfWindow))?;
 
-    let mut tree = Tree { elements: Vec::new(), shows_contents: request.contents };
+    let mut tree = ElementTree { elements: Vec::new(), shows_contents: request.contents };
     tree.add(0, "screen", &screen.default_title).r#box = Some(rectangle(screen.area));
-    let is_meant = |it: &Placed<'_>| it.screen.id == screen.id && only_window.is_none_or(|id| id == it.window.id);
-    for placed in gui::windows(&scene).filter(is_meant) {
+    let is_wanted =
+        |placed: &Placed<'_>| placed.screen.id == screen.id && only_window.is_none_or(|id| id == placed.window.id);
+    for placed in gui::windows(&scene).filter(is_wanted) {
         tree.add_window(placed, request.all_menus || placed.is_active || only_window.is_some());
     }
     let partial = tree.elements.iter().any(|element| element.states.iter().any(|state| state == OPAQUE));
@@ -42,16 +46,19 @@ fn rectangle(Area { x, y, width, height }: Area) -> Rectangle {
     Rectangle { x, y, width, height }
 }
 
+/// The names whose condition is true.
 fn states<const N: usize>(candidates: [(bool, &str); N]) -> Vec<String> {
     candidates.into_iter().filter(|(holds, _)| *holds).map(|(_, name)| name.into()).collect()
 }
 
-struct Tree {
+/// The elements in display order. Each one's `level` is its depth in the tree.
+struct ElementTree {
     elements: Vec<Element>,
+    /// Whether the contents of text fields are included.
     shows_contents: bool,
 }
 
-impl Tree {
+impl ElementTree {
     fn add(&mut self, level: u32, kind: &str, label: &[u8]) -> &mut Element {
         let label = (!label.is_empty()).then(|| text::decode(label));
         self.elements.push_mut(Element { level, kind: kind.into(), label, ..Element::default() })
@@ -60,14 +67,19 @@ impl Tree {
     fn add_window(&mut self, placed: Placed<'_>, with_menus: bool) {
         let window = placed.window;
         let element = self.add(1, "window", &window.title);
-        (element.r#ref, element.r#box) = (Some(placed.reference()), Some(rectangle(window.area)));
+        element.r#ref = Some(placed.reference());
+        element.r#box = Some(rectangle(window.area));
         element.states =
             states([(placed.is_active, "active"), (window.is_hidden, "hidden"), (gui::is_opaque(window), OPAQUE)]);
 
-        window.gadgets.iter().for_each(|gadget| self.add_gadget(2, window, gadget));
+        for gadget in &window.gadgets {
+            self.add_gadget(2, window, gadget);
+        }
         if let Some(requester) = &window.requester {
             self.add(2, "requester", &requester.text).r#box = Some(rectangle(requester.area));
-            requester.gadgets.iter().for_each(|gadget| self.add_gadget(3, window, gadget));
+            for gadget in &requester.gadgets {
+                self.add_gadget(3, window, gadget);
+            }
         }
         if window.has_opaque_menus {
             self.add(2, "menus", b"").states = [OPAQUE.into()].into();
@@ -81,7 +93,8 @@ impl Tree {
     fn add_gadget(&mut self, level: u32, window: &Window, gadget: &Gadget) {
         let shows_contents = self.shows_contents && gadget.kind == GadgetKind::TextField;
         let element = self.add(level, gadget.kind.name(), &gadget.label);
-        (element.r#ref, element.r#box) = (Some(gui::gadget_reference(window, gadget)), Some(rectangle(gadget.area)));
+        element.r#ref = Some(gui::gadget_reference(window, gadget));
+        element.r#box = Some(rectangle(gadget.area));
         element.contents = shows_contents.then(|| text::decode(&gadget.text));
         let is_custom = gadget.kind == GadgetKind::Custom;
         element.states = states([
@@ -94,7 +107,7 @@ impl Tree {
     }
 
     fn add_items(&mut self, level: u32, window: &Window, items: &[MenuEntry]) {
-        // A separator is a disabled image.
+        // Skip separators, which are disabled items without a label.
         for item in items.iter().filter(|item| item.enabled || !item.label.is_empty()) {
             let element = self.add(level, "item", &item.label);
             element.r#ref = item.entries.is_empty().then(|| gui::item_reference(window, item));
@@ -103,20 +116,33 @@ impl Tree {
                 (item.checked == Some(true), "checked"),
                 (item.checked == Some(false), "unchecked"),
             ]);
-            element.states.extend(item.shortcut.map(|key| format!("key={}", text::decode(&[key]).escape_debug())));
+            if let Some(key) = item.shortcut {
+                element.states.push(format!("key={}", text::decode(&[key]).escape_debug()));
+            }
             self.add_items(level + 1, window, &item.entries);
         }
     }
 
+    /// Formats the tree with one indented line per element.
     fn text(&self) -> String {
         let mut text = String::new();
         for Element { level, kind, label, r#ref, r#box, states, contents } in &self.elements {
             let _ = write!(text, "{:indent$}{kind}", "", indent = *level as usize);
-            let _ = label.iter().try_for_each(|label| write!(text, " {label:?}"));
-            let _ = r#ref.iter().try_for_each(|reference| write!(text, " [{reference}]"));
-            let _ = r#box.iter().try_for_each(|it| write!(text, " {},{} {}x{}", it.x, it.y, it.width, it.height));
-            let _ = states.iter().try_for_each(|state| write!(text, " {state}"));
-            let _ = contents.iter().try_for_each(|contents| write!(text, " = {contents:?}"));
+            if let Some(label) = label {
+                let _ = write!(text, " {label:?}");
+            }
+            if let Some(reference) = r#ref {
+                let _ = write!(text, " [{reference}]");
+            }
+            if let Some(Rectangle { x, y, width, height }) = r#box {
+                let _ = write!(text, " {x},{y} {width}x{height}");
+            }
+            for state in states {
+                let _ = write!(text, " {state}");
+            }
+            if let Some(contents) = contents {
+                let _ = write!(text, " = {contents:?}");
+            }
             text.push('\n');
         }
         text

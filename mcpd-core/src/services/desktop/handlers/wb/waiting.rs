@@ -1,4 +1,5 @@
-//! Waiting for the desktop: a short look now and then, with no worker held in between.
+//! Waiting for a window to appear or disappear, or for pixels to change or settle. It polls, and holds no worker
+//! between polls.
 
 use alloc::vec::Vec;
 
@@ -12,17 +13,20 @@ use crate::runtime::dispatch::Later;
 use crate::runtime::worker::{Awaited, Context};
 use crate::services::desktop::gui::{self, Title, pixels};
 
-const LEAST_PAUSE_MS: u64 = 100;
-/// A pause is at least this many times the look before it, which leaves the machine to the awaited program.
-const PAUSE_PER_LOOK: u64 = 3;
+const MIN_PAUSE_MS: u64 = 100;
+/// A pause lasts at least this many times as long as the poll before it, to leave CPU time to the awaited program.
+const PAUSE_FACTOR: u64 = 3;
 
-struct Vigil {
+/// The state that one `wb.wait` call keeps between polls.
+struct DesktopWait {
     request: Wait,
     started_ms: u64,
-    /// The pixels to compare with, and since when they have been seen.
-    seen: Option<(u32, u64)>,
+    /// The digest of the pixels to compare with, and the uptime at which they were first seen.
+    baseline: Option<(u32, u64)>,
+    /// Whether the region has been read once. From then on, its disappearance counts as a change.
     has_seen_pixels: bool,
-    /// The windows that the first look found. Once they have gone, a part of another title must not take their place.
+    /// The ids of the windows that the first poll found. Only these are waited for, so that another window with a
+    /// matching title does not take their place.
     first_found: Option<Vec<u32>>,
 }
 
@@ -36,43 +40,43 @@ pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Waited>> {
     within("until", request.until.0, Until::APPEARS.0..=Until::SETTLES.0)?;
     pixels::permit(context, &request.region.0)?;
     let started_ms = context.os.uptime_ms();
-    let seen = request.since.filter(|_| request.until == Until::CHANGES).map(|digest| (digest, started_ms));
-    Vigil { request, started_ms, seen, has_seen_pixels: false, first_found: None }.look(context)
+    let baseline = request.since.filter(|_| request.until == Until::CHANGES).map(|digest| (digest, started_ms));
+    DesktopWait { request, started_ms, baseline, has_seen_pixels: false, first_found: None }.poll(context)
 }
 
-impl Vigil {
-    fn look(mut self, context: &mut Context<'_>) -> Result<Later<Waited>> {
+impl DesktopWait {
+    fn poll(mut self, context: &mut Context<'_>) -> Result<Later<Waited>> {
         context.check_abort()?;
         let before_ms = context.os.uptime_ms();
         let waited = match self.request.until {
-            Until::APPEARS | Until::DISAPPEARS => self.look_for_window(context)?,
-            _ => self.look_at_pixels(context, before_ms)?,
+            Until::APPEARS | Until::DISAPPEARS => self.check_window(context)?,
+            _ => self.check_pixels(context, before_ms)?,
         };
         let now_ms = context.os.uptime_ms();
         let left_ms = (self.started_ms + self.request.timeout_s.0).saturating_sub(now_ms);
         if waited.met || left_ms == 0 {
             return Ok(Later::Now(Waited { elapsed_ms: now_ms - self.started_ms, ..waited }));
         }
-        let pause_ms = LEAST_PAUSE_MS.max(PAUSE_PER_LOOK * (now_ms - before_ms)).min(left_ms);
-        Ok(Later::after(Awaited::Time, pause_ms, |context| self.look(context)))
+        let pause_ms = MIN_PAUSE_MS.max(PAUSE_FACTOR * (now_ms - before_ms)).min(left_ms);
+        Ok(Later::after(Awaited::Time, pause_ms, |context| self.poll(context)))
     }
 
-    fn look_for_window(&mut self, context: &Context<'_>) -> Result<Waited> {
+    fn check_window(&mut self, context: &Context<'_>) -> Result<Waited> {
         let missing =
             || Error::invalid("window", "`window` is missing").hint("Give its title, a part of that, or its reference");
         let name = self.request.region.0.window.as_deref().ok_or_else(missing)?;
         let scene = gui::scene(context.os, Detail::Outline)?;
         let mut found = gui::windows_named(&scene, name, Title::OrPart)?;
-        found.retain(|it| !it.window.is_hidden);
+        found.retain(|placed| !placed.window.is_hidden);
         if self.request.until == Until::DISAPPEARS {
-            let first = self.first_found.get_or_insert_with(|| found.iter().map(|it| it.window.id).collect());
-            found.retain(|it| first.contains(&it.window.id));
+            let first = self.first_found.get_or_insert_with(|| found.iter().map(|placed| placed.window.id).collect());
+            found.retain(|placed| first.contains(&placed.window.id));
         }
         let window = found.first().map(gui::Placed::describe);
         Ok(Waited { met: window.is_some() == (self.request.until == Until::APPEARS), window, ..Waited::default() })
     }
 
-    fn look_at_pixels(&mut self, context: &Context<'_>, now_ms: u64) -> Result<Waited> {
+    fn check_pixels(&mut self, context: &Context<'_>, now_ms: u64) -> Result<Waited> {
         let is_for_change = self.request.until == Until::CHANGES;
         let digest = match pixels::take(context, &self.request.region.0) {
             Err(gone) if gone.code == ErrorCode::NOT_FOUND && is_for_change && self.has_seen_pixels => {
@@ -81,14 +85,14 @@ impl Vigil {
             image => image?.digest(),
         };
         self.has_seen_pixels = true;
-        let (earlier, since_ms) = *self.seen.get_or_insert((digest, now_ms));
+        let (earlier, since_ms) = *self.baseline.get_or_insert((digest, now_ms));
         let met = if is_for_change {
             digest != earlier
         } else {
             digest == earlier && now_ms - since_ms >= self.request.quiet_ms.into()
         };
         if digest != earlier {
-            self.seen = Some((digest, now_ms));
+            self.baseline = Some((digest, now_ms));
         }
         Ok(Waited { met, digest: Some(digest), ..Waited::default() })
     }
