@@ -1,7 +1,7 @@
-//! Which paths a file method may touch.
+//! Deciding which paths a file method may touch, and resolving them to real paths.
 //!
 //! No file method may read or change the daemon's keys and settings, or create a gate file. Assigns, links and letter
-//! case give every object many spellings, so the guard compares the paths of locks.
+//! case give every object many spellings, so [`Guard`] compares real paths: those that DOS gives for a lock.
 
 use alloc::format;
 use alloc::string::ToString;
@@ -19,23 +19,24 @@ use crate::runtime::files::leftovers::Leftover;
 use crate::runtime::files::{self, capacity, resolve};
 use crate::runtime::worker::Context;
 
-/// Files in the daemon's home that open a gate by existing, here or for a daemon of MCP-AmigaOS4.
+/// The start of the names of gate files. Such a file in the daemon's home opens a gate, ours or MCP-AmigaOS4's.
 const GATE_PREFIX: &[u8] = b"ENABLE-";
 
-/// What a path names.
-pub enum Place {
+/// The kind of thing that a path names.
+pub enum PathTarget {
     /// Something on a file system.
     Disk(Path),
     /// A handler such as `SER:` or `PIPE:`, which can act or block when it is opened.
     Handler(Path),
 }
 
-/// Parses a path that may name a handler. Using one takes one of the few workers that may block for ever.
-pub fn place(context: &mut Context<'_>, parameter: &str, text: &str) -> Result<Place> {
+/// Parses a path that may name a handler. A call that opens one occupies one of the few workers that may block for
+/// ever.
+pub fn place(context: &mut Context<'_>, parameter: &str, text: &str) -> Result<PathTarget> {
     let path = Path::parse(parameter, text)?;
     if context.os.is_file_system(&path.root()).or_cannot("reach", &path)? {
         capacity::require_whole_names(context.os, &path)?;
-        return Ok(Place::Disk(path));
+        return Ok(PathTarget::Disk(path));
     }
     if context.must_change_nothing() {
         let message = format!("{} is no file system, so a read-only key or host may not open it", path.root());
@@ -43,11 +44,11 @@ pub fn place(context: &mut Context<'_>, parameter: &str, text: &str) -> Result<P
             .about(text)
             .hint("That takes a full key, and a host without read_only"));
     }
-    // Even a read uses up its bytes.
+    // Even reading changes a handler, since it consumes the bytes.
     context.require_lease_free()?;
     let name = path.clone();
     context.tables(|tables| tables.claims.enter_handler(name))?;
-    Ok(Place::Handler(path))
+    Ok(PathTarget::Handler(path))
 }
 
 /// Parses a path that must be on a file system.
@@ -61,7 +62,7 @@ pub fn on_disk(files: &dyn Files, parameter: &str, text: &str) -> Result<Path> {
     Ok(path)
 }
 
-/// Knows where the daemon's own files really are.
+/// Keeps file methods away from the daemon's own files. It holds the real paths of their drawers.
 pub struct Guard {
     home: Path,
     config: Path,
@@ -76,24 +77,27 @@ impl Guard {
     /// Whether this real path is one of the daemon's own.
     pub fn covers(&self, real: &Path) -> bool {
         let gate = self.home.join(GATE_PREFIX);
-        let is_gate =
-            real.as_bytes().get(..gate.as_bytes().len()).is_some_and(|it| text::same_name(it, gate.as_bytes()));
+        let start = real.as_bytes().get(..gate.as_bytes().len());
+        let is_gate = start.is_some_and(|start| text::same_name(start, gate.as_bytes()));
         is_gate || real.is_within(&self.config) || is_daemons_own(&real.as_bytes()[real.root().as_bytes().len()..])
     }
 
     /// The real path of an object that may be read or written, following links.
     pub fn admit(&self, files: &dyn Files, path: &Path) -> Result<Path> {
         let real = resolve(files, path).or_cannot("reach", path)?;
-        refuse_if(self.covers(&real), path).map(|()| real.shown_as(path))
+        refuse_if(self.covers(&real), path)?;
+        Ok(real.shown_as(path))
     }
 
-    /// The same, with a path for each drawer that a multi-assign adds.
+    /// Like [`Self::admit`], but returns a real path for each drawer of a multi-assign.
     pub fn admit_all(&self, files: &dyn Files, path: &Path) -> Result<Vec<Path>> {
         let all = assigns::drawers(files, path, self.admit(files, path)?)?;
-        refuse_if(all.iter().any(|real| self.covers(real)), path).map(|()| all)
+        refuse_if(all.iter().any(|real| self.covers(real)), path)?;
+        Ok(all)
     }
 
-    /// The real path of a file that is to be replaced, which `spelling` must not call a drawer.
+    /// The real path of a file that is to be replaced. `spelling` is the path as the caller wrote it. Refuses a hard
+    /// link, and a spelling that ends in a slash.
     pub fn admit_file(&self, files: &dyn Files, path: &Path, spelling: &str) -> Result<Path> {
         let real = self.admit(files, path)?;
         if spelling.ends_with('/') {
@@ -111,7 +115,7 @@ impl Guard {
         Ok(real)
     }
 
-    /// Checks a name that is to be taken away or given, with all that lies below it. A link is not followed.
+    /// Checks a name that is to be deleted, renamed or created, with all that lies below it. A link is not followed.
     /// Returns the real path of its drawer, joined with the name.
     pub fn admit_name(&self, files: &dyn Files, path: &Path) -> Result<Path> {
         let Some((drawer, name)) = path.split() else {
@@ -125,7 +129,8 @@ impl Guard {
         let found = files
             .real_path(path)
             .ok()
-            .filter(|found| found.split().is_some_and(|(_, it)| it.eq_ignore_ascii_case(name)));
+            .filter(|found| found.split().is_some_and(|(_, found_name)| found_name.eq_ignore_ascii_case(name)));
+        // Another volume may hold a system of its own, with its daemon's keys.
         let holds_other_keys = |real: &Path| {
             let other = real.root().join(DRAWER);
             other.is_within(real) && files.examine(&other).is_ok()
@@ -138,24 +143,25 @@ impl Guard {
     }
 }
 
-/// Whether this path below a volume's root is where a system that boots from that volume has its daemon's own files.
+/// Whether a path, relative to a volume's root, is where a system booted from that volume keeps its daemon's files.
 pub fn is_daemons_own(path: &[u8]) -> bool {
-    let starts_with = |start: &[u8]| path.get(..start.len()).is_some_and(|it| text::same_name(it, start));
+    let starts_with = |start: &[u8]| path.get(..start.len()).is_some_and(|prefix| text::same_name(prefix, start));
     let home = installer_payload::daemon::HOME.as_bytes();
     starts_with(DRAWER) && matches!(path.get(DRAWER.len()), None | Some(b'/'))
         || starts_with(&[home, b"/", GATE_PREFIX].concat())
 }
 
-/// Whether the daemon would take this for a neighbour of its own making. Nothing may be moved or linked there.
+/// Whether the name is one that the daemon uses for its temporary files. Nothing may be moved or linked to such a name.
 pub fn is_reserved(path: &Path) -> bool {
     path.split().is_some_and(|(_, name)| Leftover::named(name).is_some())
 }
 
-/// For a path that DOS is to open as it is. Opening a link to nothing makes what it points to, which the guard cannot
-/// see beforehand.
+/// Refuses a path that leads through a link to nothing. Use it before DOS opens a path unresolved: opening such a link
+/// creates its target, which the guard cannot check beforehand.
 pub fn refuse_dangling_link(files: &dyn Files, path: &Path) -> Result<()> {
     let ancestors = core::iter::successors(Some(path.clone()), |path| Some(path.split()?.0));
-    let first_missing = ancestors.take_while(|it| files.examine(it).is_err_and(DosError::is_not_found)).last();
+    let first_missing =
+        ancestors.take_while(|ancestor| files.examine(ancestor).is_err_and(DosError::is_not_found)).last();
     let Some(link) = first_missing.filter(|missing| files::entry_of(files, missing).is_some()) else { return Ok(()) };
     let message = format!("{link} is a link to something that does not exist");
     Err(Error::new(ErrorCode::DENIED, message).about(link.to_string()).hint("Delete the link first"))
@@ -175,22 +181,24 @@ pub fn admit(files: &dyn Files, parameter: &str, text: &str) -> Result<Path> {
     Guard::new(files)?.admit(files, &path)
 }
 
-/// The same for a file that the call is going to read. It waits while another call swaps that file.
+/// Like [`admit`], and locks the file for reading. It waits while another call swaps that file.
 pub fn admit_to_read(context: &mut Context<'_>, parameter: &str, text: &str) -> Result<Path> {
     let real = admit_settled(context, &on_disk(context.os, parameter, text)?)?;
     context.lock_for_reading(core::slice::from_ref(&real))?;
     Ok(real)
 }
 
-/// [`Guard::admit`], for a call that may run beside one that replaces the file.
+/// Like [`Guard::admit`], but safe while another call may be swapping in a replacement of the file.
 pub fn admit_settled(context: &mut Context<'_>, path: &Path) -> Result<Path> {
-    let (os, guard) = (context.os, Guard::new(context.os)?);
+    let os = context.os;
+    let guard = Guard::new(os)?;
     context.resolve_settled(path, &|| guard.admit(os, path))
 }
 
-/// The real path of a file that the call is going to replace, once it is the call's turn.
+/// Claims a file that the call is going to replace, waiting for other writers, and returns its real path.
 pub fn claim_file(context: &mut Context<'_>, path: &Path, spelling: &str) -> Result<Path> {
-    let (os, guard) = (context.os, Guard::new(context.os)?);
+    let os = context.os;
+    let guard = Guard::new(os)?;
     let real = context.resolve_settled(path, &|| guard.admit_file(os, path, spelling))?;
     context.claim(&real)?;
     Ok(real)

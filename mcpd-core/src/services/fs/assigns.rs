@@ -17,7 +17,8 @@ use crate::base::text;
 use crate::platform::{Drawer, FileInfo, Files};
 use crate::runtime::files;
 
-/// The path, spelt once for each drawer of its assign. The list is empty unless that is a multi-assign.
+/// The path as it would be in each drawer of its multi-assign. The list is empty if the path starts with no such
+/// assign.
 pub fn spellings(files: &dyn Files, path: &Path) -> Result<Vec<Path>> {
     let assign = path.root();
     let added = files.added_drawers(&assign).or_cannot("find the drawers of", &assign)?;
@@ -48,9 +49,9 @@ pub fn drawers(files: &dyn Files, path: &Path, real: Path) -> Result<Vec<Path>> 
     Ok(drawers)
 }
 
-/// A spelling of `path` that names one object, for deleting or renaming it.
+/// Resolves `path` to the one object that it names in a multi-assign, for deleting or renaming it.
 ///
-/// It fails if several drawers of a multi-assign have the name, since the next one would then appear in its place.
+/// It fails if several drawers of the assign have the name, since the next one would then appear in its place.
 pub fn unambiguous(files: &dyn Files, path: &Path) -> Result<Path> {
     let mut found: Vec<Path> = Vec::new();
     for spelling in spellings(files, path)? {
@@ -73,7 +74,7 @@ pub fn ambiguous(path: &Path, objects: &[Path]) -> Error {
 
 fn is_drawer(files: &dyn Files, path: &Path) -> Result<bool> {
     match files.examine(path).found() {
-        // A file has the name of a drawer on the way.
+        // One of the path's parents is a file.
         Err(DosError::OBJECT_WRONG_TYPE) => Ok(false),
         info => Ok(info.or_cannot("examine", path)?.is_some_and(|info| info.is_drawer())),
     }
@@ -86,12 +87,12 @@ pub struct MergedDrawer<'a> {
     /// The index of the drawer that `entries` lists.
     current: usize,
     entries: Drawer<'a>,
-    /// The names so far, folded. It stays empty where there is only one drawer.
+    /// The names returned so far, case-folded. It stays empty where there is only one drawer.
     seen: BTreeSet<Vec<u8>>,
 }
 
 impl<'a> MergedDrawer<'a> {
-    /// `drawers` must not be empty.
+    /// Starts listing `drawers`, which must not be empty.
     pub fn open(files: &'a dyn Files, drawers: Vec<Path>) -> Result<Self> {
         let entries = files.list(&drawers[0]).or_cannot("list", &drawers[0])?;
         Ok(Self { files, drawers, current: 0, entries, seen: BTreeSet::new() })
@@ -102,7 +103,9 @@ impl<'a> MergedDrawer<'a> {
         loop {
             let drawer = &self.drawers[self.current];
             if let Some(info) = self.entries.next().transpose().or_cannot("list", drawer)? {
-                if self.drawers.len() == 1 || self.seen.insert(info.name.iter().copied().map(charset::fold).collect()) {
+                let is_new_name =
+                    self.drawers.len() == 1 || self.seen.insert(info.name.iter().copied().map(charset::fold).collect());
+                if is_new_name {
                     return Ok(Some((drawer.join(&info.name), info)));
                 }
             } else if let Some(next) = self.drawers.get(self.current + 1) {
@@ -114,13 +117,14 @@ impl<'a> MergedDrawer<'a> {
         }
     }
 
-    /// Opens the drawer that the last entry is, merged with those of its name in the later drawers.
+    /// Opens the subdrawer that [`Self::next_entry`] has just returned, merged with those of its name in the later
+    /// drawers.
     pub fn open_inner(&self, name: &[u8]) -> Result<Self> {
         Self::open(self.files, below(self.files, &self.drawers[self.current..], name)?)
     }
 }
 
-/// The drawer at `relative` in the first of `drawers`, followed by the true drawers at that path in the others.
+/// The path `relative` in the first of `drawers`, and in each of the others where it is a drawer and not a link.
 pub fn below(files: &dyn Files, drawers: &[Path], relative: &[u8]) -> Result<Vec<Path>> {
     let mut found = Vec::from([drawers[0].join(relative)]);
     for path in drawers[1..].iter().map(|drawer| drawer.join(relative)) {

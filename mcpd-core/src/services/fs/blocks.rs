@@ -8,22 +8,23 @@ use data_encoding::HEXLOWER;
 use protocol::Result;
 use sha2::{Digest, Sha256};
 
-use super::version::{self, Version};
+use super::version::{self, FileVersion};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
 use crate::platform::{File, Files, OpenMode, Platform};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 
-/// Bytes in one DOS call.
+/// The most bytes that are read in one DOS call.
 pub const BLOCK: u64 = 256 * 1024;
 
+/// Reads a file from its start, one block at a time.
 pub struct Blocks<'a> {
     file: Box<dyn File + 'a>,
     path: &'a Path,
     buffer: Vec<u8>,
-    /// What the file has to be when its last block has been read.
-    version: Option<Version>,
+    /// The version that the file must still have when its last block has been read.
+    version: Option<FileVersion>,
     /// Bytes read so far.
     pub done: u64,
     /// Bytes to read.
@@ -31,29 +32,31 @@ pub struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
-    /// At most `length` bytes from the start.
+    /// Opens a file to read at most `length` bytes of it.
     pub fn open(files: &'a dyn Files, path: &'a Path, length: u64) -> Result<Self> {
         let mut file = files.open(path, OpenMode::Existing).or_cannot("read", path)?;
         let total = file.size().or_cannot("measure", path)?.min(length);
         Ok(Self { file, path, buffer: files::buffer(total.min(BLOCK) as usize)?, version: None, done: 0, total })
     }
 
-    /// A whole file. Reading it fails if a program writes it meanwhile.
+    /// Opens a file to read all of it. Reading fails if a program writes it meanwhile.
     pub fn open_one_version(os: &'a dyn Platform, path: &'a Path) -> Result<Self> {
         let mut blocks = Self::open(os, path, u64::MAX)?;
         // No write can come between the bytes of one DOS call.
         if blocks.total > BLOCK {
-            blocks.version = Some(Version::of(os, &mut *blocks.file, path, 0)?);
+            blocks.version = Some(FileVersion::of(os, &mut *blocks.file, path, 0)?);
         }
         Ok(blocks)
     }
 
+    /// The next block, or `None` at the end. Fails if the file has shrunk.
     pub fn next_block(&mut self) -> Result<Option<&[u8]>> {
         let wanted = (self.total - self.done).min(BLOCK) as usize;
         let count = files::fill(&mut *self.file, &mut self.buffer[..wanted]).or_cannot("read", self.path)?;
         if count < wanted {
             return Err(version::changed(self.path));
         }
+
         self.done += count as u64;
         if let Some(version) = &mut self.version {
             version.note(&self.buffer[..count]);
@@ -64,7 +67,7 @@ impl<'a> Blocks<'a> {
         Ok(Some(&self.buffer[..count]).filter(|block| !block.is_empty()))
     }
 
-    /// Gives `take` every block, reports progress, and says how many bytes there were.
+    /// Calls `take` with every block, reports progress, and returns the number of bytes read.
     pub fn for_each(mut self, context: &mut Context<'_>, take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
         while let Some(block) = self.next_block()? {
             take(block)?;
@@ -73,7 +76,7 @@ impl<'a> Blocks<'a> {
         Ok(self.done)
     }
 
-    /// The SHA-256 of all blocks in hexadecimal, and their length.
+    /// The SHA-256 of all blocks in hexadecimal, and the number of bytes read.
     pub fn sha256(self, context: &mut Context<'_>) -> Result<(String, u64)> {
         let mut hasher = Sha256::new();
         let size = self.for_each(context, &mut |block| {

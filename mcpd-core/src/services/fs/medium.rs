@@ -1,4 +1,4 @@
-//! An ISO image or an LHA archive on a volume, with errors that name it.
+//! Reading an ISO image or an LHA archive that is stored on a volume, with errors that name its file.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -15,16 +15,18 @@ use crate::base::path::Path;
 use crate::platform::{File, Files, OpenMode};
 use crate::runtime::files;
 
-const SECONDS_A_DAY: u32 = 86_400;
-const TICKS_A_SECOND: u32 = 50;
+const SECONDS_PER_DAY: u32 = 86_400;
+const TICKS_PER_SECOND: u32 = 50;
 
+/// An open ISO image or LHA archive.
 pub struct Medium<'a> {
     pub path: Path,
     pub format: Format,
     file: Box<dyn File + 'a>,
     size: u64,
-    /// None after a failure.
+    /// The file's position, to avoid needless seeks. It is `None` after a failure.
     position: Option<u64>,
+    /// Why the last read failed, which `Stopped` cannot carry.
     failure: Option<DosError>,
 }
 
@@ -34,13 +36,19 @@ impl Source for Medium<'_> {
     }
 
     fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), Stopped> {
-        let sought = if self.position.take() == Some(offset) { Ok(()) } else { self.file.seek(offset) };
-        match sought.and_then(|()| files::fill(&mut *self.file, buffer)) {
-            Ok(count) if count == buffer.len() => self.position = Some(offset + count as u64),
-            // It has shrunk since it was opened.
-            outcome => self.failure = Some(outcome.err().unwrap_or(DosError::SEEK_ERROR)),
-        }
-        self.position.map(drop).ok_or(Stopped)
+        let position = self.position.take();
+        let positioned = if position == Some(offset) { Ok(()) } else { self.file.seek(offset) };
+        let failure = match positioned.and_then(|()| files::fill(&mut *self.file, buffer)) {
+            Ok(count) if count == buffer.len() => {
+                self.position = Some(offset + count as u64);
+                return Ok(());
+            }
+            // The file has shrunk since it was opened.
+            Ok(_) => DosError::SEEK_ERROR,
+            Err(error) => error,
+        };
+        self.failure = Some(failure);
+        Err(Stopped)
     }
 }
 
@@ -51,35 +59,41 @@ impl<'a> Medium<'a> {
         Ok(Self { path: path.clone(), format, file, size, position: Some(0), failure: None })
     }
 
-    /// Tells the format by the content.
+    /// Opens an image or an archive, detecting the format from the content.
     pub fn open_either(files: &'a dyn Files, path: &Path) -> Result<Self> {
         let mut medium = Self::open(files, path, Format::Lha)?;
         medium.format = amiga_media::format_of(&mut medium).map_err(|error| medium.explain(error, None))?;
         Ok(medium)
     }
 
-    /// Lists the media of an install, whose names are Latin-1 whatever set the installing system has.
+    /// Lists installation media, whose names are Latin-1 whatever character set the installing system has.
     pub fn list(&mut self, visit: &mut dyn FnMut(Entry) -> Result<()>) -> Result<Vec<String>> {
         self.list_in(Charset::LATIN_1, visit)
     }
 
-    /// Lists the entries with their names in this set. Returns warnings about those that were skipped.
+    /// Lists the entries, decoding their names with `charset`. Returns warnings about those that were skipped.
     pub fn list_in(&mut self, charset: Charset, visit: &mut dyn FnMut(Entry) -> Result<()>) -> Result<Vec<String>> {
-        let (format, mut own) = (self.format, None);
-        let listed =
-            amiga_media::list(self, format, charset, &mut |entry| visit(entry).map_err(|error| keep(&mut own, error)));
-        listed.map_err(|error| self.explain(error, own))
+        let format = self.format;
+        let mut callback_error = None;
+        let listed = amiga_media::list(self, format, charset, &mut |entry| {
+            visit(entry).map_err(|error| save_and_stop(&mut callback_error, error))
+        });
+        listed.map_err(|error| self.explain(error, callback_error))
     }
 
+    /// Passes an entry's content to `sink`.
     pub fn extract(&mut self, content: Content, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut own = None;
-        let extracted = amiga_media::extract(self, content, &mut |bytes| sink(bytes).map_err(|it| keep(&mut own, it)));
-        extracted.map_err(|error| self.explain(error, own))
+        let mut callback_error = None;
+        let extracted = amiga_media::extract(self, content, &mut |bytes| {
+            sink(bytes).map_err(|error| save_and_stop(&mut callback_error, error))
+        });
+        extracted.map_err(|error| self.explain(error, callback_error))
     }
 
-    fn explain(&mut self, error: amiga_media::Error, own: Option<Error>) -> Error {
-        match (own, error) {
-            (Some(own), _) => own,
+    /// Converts a reader's error to the daemon's. An error from the caller's callback takes precedence.
+    fn explain(&mut self, error: amiga_media::Error, callback_error: Option<Error>) -> Error {
+        match (callback_error, error) {
+            (Some(error), _) => error,
             (None, amiga_media::Error::Bad(problem)) => self.bad(&problem),
             (None, amiga_media::Error::Stopped) => {
                 self.failure.take().unwrap_or(DosError::SEEK_ERROR).while_trying("read", &self.path)
@@ -87,6 +101,7 @@ impl<'a> Medium<'a> {
         }
     }
 
+    /// The error for a file that is damaged or unsupported.
     pub fn bad(&self, problem: &str) -> Error {
         Error::new(ErrorCode::FAILED, format!("{}: {problem}", self.path))
             .about(self.path.to_string())
@@ -94,14 +109,17 @@ impl<'a> Medium<'a> {
     }
 }
 
-fn keep(place: &mut Option<Error>, error: Error) -> Stopped {
-    *place = Some(error);
+/// Saves a callback's error, which the reader cannot pass on, and returns the value that stops the reader.
+fn save_and_stop(slot: &mut Option<Error>, error: Error) -> Stopped {
+    *slot = Some(error);
     Stopped
 }
 
-/// An entry's date.
+/// Converts an entry's date, in seconds since the start of 1978, to a DOS date.
 pub fn date_of(seconds: u32) -> DateStamp {
-    let [days, minute, tick] =
-        [seconds / SECONDS_A_DAY, seconds % SECONDS_A_DAY / 60, seconds % 60 * TICKS_A_SECOND].map(|part| part as i32);
-    DateStamp { days, minute, tick }
+    DateStamp {
+        days: (seconds / SECONDS_PER_DAY) as i32,
+        minute: (seconds % SECONDS_PER_DAY / 60) as i32,
+        tick: (seconds % 60 * TICKS_PER_SECOND) as i32,
+    }
 }

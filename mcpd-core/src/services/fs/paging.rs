@@ -11,24 +11,26 @@ use xxhash_rust::xxh32::xxh32;
 use crate::runtime::tables::pages::PageEnd;
 use crate::runtime::worker::Context;
 
-/// The entries that one call has skipped or returned.
-pub struct Page {
+/// Keeps a running hash of the entries that one call has skipped or returned.
+pub struct PageTracker {
     /// The offset that was asked for.
     start: u64,
-    /// A hash of the entries before `start`, once there have been so many.
+    /// The hash of the entries before `start`, once that many have been seen.
     skipped: Option<u32>,
+    /// The count and the hash of all entries so far.
     end: PageEnd,
 }
 
-impl Page {
-    /// `query` has every parameter that decides which entries there are.
+impl PageTracker {
+    /// Starts a page at the offset `start`. `query` must contain every parameter that decides which entries there are.
     pub fn new(context: &Context<'_>, query: &str, start: u64) -> Self {
         let caller = context.caller().unwrap_or_default();
         let query = xxh32(format!("{}\n{}\n{query}", caller.key, caller.client).as_bytes(), 0);
         Self { start, skipped: None, end: PageEnd { query, offset: 0, entries: 0 } }
     }
 
-    /// Notes the next entry, whether it is skipped or returned. `line` is 0 for one that is no line of a file.
+    /// Notes the next entry, whether it is skipped or returned. `line` is a search match's line number, and otherwise
+    /// 0.
     pub fn note(&mut self, path: &[u8], line: u64) {
         self.end.entries = xxh32(path, self.end.entries ^ line as u32);
         self.end.offset += 1;
@@ -37,24 +39,24 @@ impl Page {
         }
     }
 
-    /// Fails if the page before ended on other entries than were skipped now. Else remembers this page's end.
+    /// Fails if the skipped entries differ from those of the previous pages. Otherwise remembers where this page ends.
     pub fn finish(self, context: &mut Context<'_>, path: &str, has_more: bool) -> Result<()> {
         let Self { start, skipped, end } = self;
         if start == 0 && !has_more {
             return Ok(());
         }
-        let follows_on = context.tables(move |tables| {
+        let is_consistent = context.tables(move |tables| {
             let ends = &mut tables.page_ends;
             if start == 0 {
                 ends.forget(end.query);
             }
-            let follows_on = ends.find(end.query, start).is_none_or(|before| Some(before.entries) == skipped);
-            if follows_on && has_more {
+            let is_consistent = ends.find(end.query, start).is_none_or(|previous| Some(previous.entries) == skipped);
+            if is_consistent && has_more {
                 ends.remember(end);
             }
-            follows_on
+            is_consistent
         });
-        if follows_on {
+        if is_consistent {
             return Ok(());
         }
         let message = format!("{path} has changed since the page before, so this page could miss or repeat entries");

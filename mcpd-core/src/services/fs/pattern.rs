@@ -9,17 +9,18 @@ use protocol::{Error, Result};
 
 use crate::base::text;
 
-const LONGEST: usize = 255;
-pub const LONGEST_NEEDLE: usize = 1000;
+const MAX_PATTERN_BYTES: usize = 255;
+pub const MAX_NEEDLE_BYTES: usize = 1000;
 
-/// Text in which `#?` and `*` stand for anything, and `?` for one character.
+/// A pattern for a whole name, in any letter case. `#?` and `*` stand for any text, and `?` for one character.
 pub struct NamePattern(Vec<u8>);
 
 impl NamePattern {
     pub fn parse(parameter: &str, pattern: &str) -> Result<Self> {
         let bytes = text::encode(parameter, &pattern.replace("#?", "*"))?;
-        if bytes.len() > LONGEST || pattern.contains([':', '/', '|']) {
-            let message = alloc::format!("A pattern is one name of at most {LONGEST} characters, with no alternatives");
+        if bytes.len() > MAX_PATTERN_BYTES || pattern.contains([':', '/', '|']) {
+            let message =
+                alloc::format!("A pattern is one name of at most {MAX_PATTERN_BYTES} characters, with no alternatives");
             return Err(Error::invalid(parameter, message).hint("Put the drawer in `path`, and use only #?, * and ?"));
         }
         Ok(Self(bytes.into_iter().map(charset::fold).collect()))
@@ -29,38 +30,47 @@ impl NamePattern {
         let fits = |part: &[u8], text: &[u8]| {
             part.iter().zip(text).all(|(want, have)| *want == b'?' || *want == charset::fold(*have))
         };
+
+        // The text before the first `*` must start the name, and the text after the last must end it.
         let mut parts = self.0.split(|byte| *byte == b'*');
-        let (first, last) = (parts.next().unwrap_or_default(), parts.next_back());
-        let Some(last) = last else { return first.len() == name.len() && fits(first, name) };
-        let Some(end) = name.len().checked_sub(last.len()).filter(|end| *end >= first.len()) else { return false };
-        // The earliest place of each middle part leaves the most room for the rest, so nothing is tried twice.
-        let middle = parts.filter(|part| !part.is_empty()).try_fold(&name[first.len()..end], |rest, part| {
-            rest.windows(part.len()).position(|window| fits(part, window)).map(|start| &rest[start + part.len()..])
-        });
-        fits(first, name) && fits(last, &name[end..]) && middle.is_some()
+        let first = parts.next().unwrap_or_default();
+        let Some(last) = parts.next_back() else { return first.len() == name.len() && fits(first, name) };
+        if name.len() < first.len() + last.len() {
+            return false;
+        }
+        let end = name.len() - last.len();
+
+        // The earliest match of each middle part leaves the most room for the rest, so no backtracking is needed.
+        let mut rest = &name[first.len()..end];
+        for part in parts.filter(|part| !part.is_empty()) {
+            let Some(start) = rest.windows(part.len()).position(|window| fits(part, window)) else { return false };
+            rest = &rest[start + part.len()..];
+        }
+        fits(first, name) && fits(last, &name[end..])
     }
 }
 
 /// Text to find in a line that may be in UTF-8 or in an 8-bit set.
 pub struct Needle {
+    /// The text to find, in lower case unless the search is case-sensitive.
     text: String,
     case_sensitive: bool,
     pub charset: Charset,
-    /// The line in lower case, kept for its memory.
+    /// A reused buffer for the line in lower case.
     scratch: Vec<u8>,
 }
 
 impl Needle {
     pub fn parse(parameter: &str, text: &str, case_sensitive: bool, charset: Charset) -> Result<Self> {
-        if text.contains('\n') || text.len() > LONGEST_NEEDLE {
-            let message = alloc::format!("`{parameter}` must be one line of at most {LONGEST_NEEDLE} bytes");
+        if text.contains('\n') || text.len() > MAX_NEEDLE_BYTES {
+            let message = alloc::format!("`{parameter}` must be one line of at most {MAX_NEEDLE_BYTES} bytes");
             return Err(Error::invalid(parameter, message));
         }
         let text = text.chars().map(|character| fold(character, case_sensitive)).collect();
         Ok(Self { text, case_sensitive, charset, scratch: Vec::new() })
     }
 
-    /// Where it starts.
+    /// The byte offset of the text's first occurrence in `line`.
     pub fn find(&mut self, line: &[u8]) -> Option<usize> {
         match (self.text.is_ascii(), self.case_sensitive) {
             (true, true) => memmem::find(line, self.text.as_bytes()),
@@ -71,18 +81,25 @@ impl Needle {
             }
             (false, _) if line.is_ascii() => None,
             (false, _) => {
-                let after = |place: &usize| Some(place + text::first_character(&line[*place..], &self.charset)?.1);
-                core::iter::successors(Some(0), after).find(|place| self.starts(&line[*place..]))
+                // Try the start of each character in turn.
+                let mut offset = 0;
+                while !self.is_at_start_of(&line[offset..]) {
+                    let (_, length) = text::first_character(&line[offset..], &self.charset)?;
+                    offset += length;
+                }
+                Some(offset)
             }
         }
     }
 
-    fn starts(&self, bytes: &[u8]) -> bool {
-        let rest = self.text.chars().try_fold(bytes, |rest, wanted| {
-            let (found, length) = text::first_character(rest, &self.charset)?;
-            (fold(found, self.case_sensitive) == wanted).then(|| &rest[length..])
-        });
-        rest.is_some()
+    fn is_at_start_of(&self, mut bytes: &[u8]) -> bool {
+        for wanted in self.text.chars() {
+            match text::first_character(bytes, &self.charset) {
+                Some((found, length)) if fold(found, self.case_sensitive) == wanted => bytes = &bytes[length..],
+                _ => return false,
+            }
+        }
+        true
     }
 }
 

@@ -20,28 +20,29 @@ use crate::runtime::files::replace::Replacement;
 use crate::runtime::files::{self, capacity};
 use crate::runtime::worker::Context;
 
-/// Takes the entries of a drawer.
+/// The callback that receives the entries of a drawer.
 pub type Visitor<'v, 'a> = &'v mut dyn FnMut(&mut Context<'a>, TreeEntry) -> Result<()>;
 
+/// A file or drawer, called the root, and guarded access to what lies below it.
 pub struct Tree<'a> {
     files: &'a dyn Files,
     /// The real path of the root, which need not exist. A multi-assign has one for each of its drawers.
     pub roots: Vec<Path>,
     pub guard: Guard,
-    /// The last drawer that proved to be what its path says.
-    checked: Option<Path>,
+    /// The last drawer that was found to exist with no link in its path, cached to save checking it again.
+    checked_drawer: Option<Path>,
 }
 
 impl<'a> Tree<'a> {
-    /// The root itself may be reached through links and assigns.
+    /// Opens the tree at `root`, which may itself be reached through links and assigns.
     pub fn open(files: &'a dyn Files, parameter: &str, root: &str) -> Result<Self> {
         Self::at(files, &access::on_disk(files, parameter, root)?)
     }
 
-    /// The same for a path that is known to be on a file system.
+    /// Like [`Self::open`], for a path that is known to be on a file system.
     pub fn at(files: &'a dyn Files, root: &Path) -> Result<Self> {
         let guard = Guard::new(files)?;
-        Ok(Self { files, roots: guard.admit_all(files, root)?, guard, checked: None })
+        Ok(Self { files, roots: guard.admit_all(files, root)?, guard, checked_drawer: None })
     }
 
     /// The root that DOS finds first.
@@ -54,7 +55,9 @@ impl<'a> Tree<'a> {
         self.roots.iter().map(|root| text::decode(root.as_bytes())).collect()
     }
 
-    /// The place of `drawer/name`, or of the root for an empty path. Only its last name can be a link.
+    /// Validates a path relative to the root and returns the full path. An empty path means the root.
+    ///
+    /// Only the last name in the result can be a link, and the object need not exist.
     pub fn place(&mut self, relative: &str) -> Result<Path> {
         if relative.is_empty() {
             return Ok(self.root().clone());
@@ -63,6 +66,7 @@ impl<'a> Tree<'a> {
         if relative.contains([':', '\0']) || relative.split('/').any(str::is_empty) {
             return Err(Error::invalid("path", format!("{relative:?} is no path below {}", self.root())));
         }
+
         let path = self.roots[self.root_of(&encoded)].join(&encoded);
         if path.as_bytes().len() >= MAX_DOS_PATH {
             return Err(Error::invalid("path", format!("A path can have at most {} characters", MAX_DOS_PATH - 1)));
@@ -72,12 +76,13 @@ impl<'a> Tree<'a> {
             return Err(Error::new(ErrorCode::DENIED, message).about(path.to_string()));
         }
         capacity::require_whole_names(self.files, &path)?;
+
         let drawer = path.split().map(|(drawer, _)| drawer);
-        if let Some(drawer) = drawer.filter(|drawer| self.checked.as_ref() != Some(drawer)) {
+        if let Some(drawer) = drawer.filter(|drawer| self.checked_drawer.as_ref() != Some(drawer)) {
             if !self.exists(&drawer)? {
                 return Err(DosError::DIR_NOT_FOUND.while_trying("reach", &path));
             }
-            self.checked = Some(drawer);
+            self.checked_drawer = Some(drawer);
         }
         Ok(path)
     }
@@ -93,7 +98,7 @@ impl<'a> Tree<'a> {
         self.roots.iter().position(has_object).or_else(|| self.roots.iter().position(has_drawer)).unwrap_or(0)
     }
 
-    /// The place of an object that is to be deleted. It fails if several drawers of a multi-assign have the name.
+    /// The full path of an object that is to be deleted. It fails if several drawers of a multi-assign have the name.
     pub fn unambiguous(&mut self, relative: &str) -> Result<Path> {
         let path = self.place(relative)?;
         if self.roots.len() == 1 {
@@ -105,7 +110,8 @@ impl<'a> Tree<'a> {
         if found.len() > 1 { Err(assigns::ambiguous(&path, &found)) } else { Ok(path) }
     }
 
-    /// Whether there is an object at a place. A link to one is an error, and a link to nothing is none.
+    /// Whether an object exists at this full path. A link to an object is an error, and a dangling link counts as
+    /// absent.
     pub fn exists(&self, path: &Path) -> Result<bool> {
         match files::real_path(self.files, path).found().or_cannot("reach", path)? {
             Some(real) if !real.is_same(path) => Err(link_error(path)),
@@ -113,21 +119,23 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// The place of a file or drawer that exists and is no link.
+    /// The full path of a file or drawer that exists and is not a link.
     pub fn existing(&mut self, relative: &str) -> Result<Path> {
         let path = self.place(relative)?;
         if self.exists(&path)? { Ok(path) } else { Err(DosError::OBJECT_NOT_FOUND.while_trying("find", &path)) }
     }
 
-    /// The place of a file to read, which may be a hard link.
+    /// The full path of a file to read. It may be a hard link, but not a soft link.
     pub fn readable(&mut self, relative: &str) -> Result<Path> {
         let path = self.place(relative)?;
         let real = files::real_path(self.files, &path).or_cannot("read", &path)?;
         let is_hard_link = || files::entry_of(self.files, &path).is_some_and(|entry| entry.kind == FileKind::File);
-        match real.is_same(&path) {
-            true => Ok(path),
-            false if is_hard_link() => self.guard.admit(self.files, &path),
-            false => Err(link_error(&path)),
+        if real.is_same(&path) {
+            Ok(path)
+        } else if is_hard_link() {
+            self.guard.admit(self.files, &path)
+        } else {
+            Err(link_error(&path))
         }
     }
 
@@ -137,7 +145,10 @@ impl<'a> Tree<'a> {
         Ok(info.as_ref().map(entry))
     }
 
-    /// Gives `visit` each entry of a drawer, with its name as its path. The leftovers of replacements are not shown.
+    /// Calls `visit` with each entry of a drawer, with its name as its path.
+    ///
+    /// Leftovers of replacements are hidden. One that is a file's only copy is listed as guarded, as the daemon's files
+    /// are.
     pub fn list(&mut self, context: &mut Context<'a>, relative: &str, visit: Visitor<'_, 'a>) -> Result<()> {
         self.existing(relative)?;
         let encoded = text::encode("path", relative)?;
@@ -171,9 +182,9 @@ impl<'a> Tree<'a> {
         Ok(hashes)
     }
 
-    /// Call this when a drawer may have gone.
-    pub fn forget(&mut self) {
-        self.checked = None;
+    /// Clears the cached drawer. Call this when a drawer may have been deleted.
+    pub fn forget_checked_drawer(&mut self) {
+        self.checked_drawer = None;
     }
 }
 
@@ -192,7 +203,7 @@ pub fn check_xxh64(context: &mut Context<'_>, replacement: &Replacement<'_>, exp
     if xxh64_of(context, replacement.new_path())? == expected { Ok(()) } else { Err(replacement.mismatch()) }
 }
 
-/// An object under its own name.
+/// Describes an object, with its name as its path.
 pub fn entry(info: &FileInfo) -> TreeEntry {
     let (kind, link) = match info.kind {
         FileKind::File => (TreeKind::FILE, String::new()),

@@ -19,17 +19,19 @@ use crate::runtime::files::{self, leftovers};
 use crate::runtime::tables::file_locks::Access;
 use crate::runtime::worker::Context;
 
-/// A file of more bytes than this is worth clearing away after a crash.
-const NOTED_SIZE: u64 = super::blocks::BLOCK;
+/// The size above which a replacement is noted, so that its partial file is cleared away after a crash.
+const NOTE_ABOVE_BYTES: u64 = super::blocks::BLOCK;
 
-/// Writes a file's content to the open file that is to have this path.
+/// The callback that writes a file's content. It gets the open file, and the path that the file is to have.
 pub type Content<'c, 'a> = &'c mut dyn FnMut(&mut Context<'a>, &mut dyn File, &Path) -> Result<()>;
 
+/// Creates, updates and deletes the entries of a tree.
 pub struct TreeWriter<'a> {
     files: &'a dyn Files,
     pub tree: Tree<'a>,
-    /// Whether the w and d bits of what is there are overruled.
+    /// Whether to overrule the w and d protection bits of existing objects.
     force: bool,
+    /// The replacements that are written but not yet swapped in.
     batch: Batch<'a>,
 }
 
@@ -53,7 +55,8 @@ impl<'a> TreeWriter<'a> {
         }
     }
 
-    /// Creates or replaces a file of about `size` bytes. A replacement can still fail later, as `commit` tells.
+    /// Creates or replaces a file of about `size` bytes. Swapping it in can still fail later, which [`Self::commit`]
+    /// reports.
     pub fn file(
         &mut self,
         context: &mut Context<'a>,
@@ -64,7 +67,7 @@ impl<'a> TreeWriter<'a> {
         self.checked_file(context, relative, (size, attributes), None, content)
     }
 
-    /// The same, if the new content reads back with this xxHash64.
+    /// Like [`Self::file`], but if `xxh64` is given, the new content must read back with that hash.
     fn checked_file(
         &mut self,
         context: &mut Context<'a>,
@@ -75,9 +78,10 @@ impl<'a> TreeWriter<'a> {
     ) -> Result<()> {
         let path = self.tree.place(relative)?;
         self.batch.claim(context, &path, size)?;
+        // This fails for a link.
         self.tree.exists(&path)?;
         let mut replacement = Replacement::begin_with(self.files, &path, self.force)?;
-        if size > NOTED_SIZE {
+        if size > NOTE_ABOVE_BYTES {
             replacement.note();
         }
         let mut file = replacement.create()?;
@@ -91,13 +95,15 @@ impl<'a> TreeWriter<'a> {
 
     /// Makes a drawer, unless there is one.
     pub fn drawer(&mut self, context: &mut Context<'a>, relative: &str) -> Result<()> {
-        let (files, path) = (self.files, self.tree.place(relative)?);
-        let is_there = |tree: &Tree<'_>| Ok(tree.exists(&path)? && files.examine(&path).is_ok_and(|it| it.is_drawer()));
+        let files = self.files;
+        let path = self.tree.place(relative)?;
+        let is_there =
+            |tree: &Tree<'_>| Ok(tree.exists(&path)? && files.examine(&path).is_ok_and(|info| info.is_drawer()));
         if is_there(&self.tree)? {
             return Ok(());
         }
         self.batch.claim(context, &path, 0)?;
-        match self.make(&path, &|new| files::make_drawer(files, new)) {
+        match self.create_and_rename(&path, &|new| files::make_drawer(files, new)) {
             // Another call got there first.
             Err(DosError::OBJECT_EXISTS) if is_there(&self.tree)? => Ok(()),
             made => made.or_cannot("make the drawer", &path),
@@ -106,30 +112,45 @@ impl<'a> TreeWriter<'a> {
 
     /// Makes a soft link, whose name must be free.
     pub fn link(&mut self, context: &mut Context<'a>, relative: &str, target: &str) -> Result<()> {
-        let (files, path, target) = (self.files, self.tree.place(relative)?, text::encode_c("link", target)?);
+        let files = self.files;
+        let path = self.tree.place(relative)?;
+        let target = text::encode_c("link", target)?;
         self.tree.guard.admit_name(files, &path)?;
         self.batch.claim(context, &path, 0)?;
-        self.make(&path, &|new| files.make_soft_link(new, &target)).or_cannot("make the link", &path)
+        self.create_and_rename(&path, &|new| files.make_soft_link(new, &target)).or_cannot("make the link", &path)
     }
 
     /// Goes by way of a neighbour, since a rename neither follows nor destroys what has the name already.
-    fn make(&self, path: &Path, make: &dyn Fn(&Path) -> DosResult<()>) -> DosResult<()> {
+    /// Creates a drawer or a link under a temporary name and then renames it, since a rename neither follows nor
+    /// destroys an object that already has the name.
+    fn create_and_rename(&self, path: &Path, create: &dyn Fn(&Path) -> DosResult<()>) -> DosResult<()> {
         let new = Neighbours::of(path)?.new;
-        discard(self.files, &new).and_then(|()| make(&new))?;
-        self.files.rename(&new, path).inspect_err(|_| _ = self.files.delete(&new))
+        discard(self.files, &new)?;
+        create(&new)?;
+        let renamed = self.files.rename(&new, path);
+        if renamed.is_err() {
+            let _ = self.files.delete(&new);
+        }
+        renamed
     }
 
     /// Gives a file or drawer these attributes, and the letter case of `relative`.
     pub fn update(&mut self, context: &mut Context<'a>, relative: &str, attributes: &Attributes) -> Result<()> {
         self.batch.commit(context);
-        let (files, path) = (self.files, self.tree.place(relative)?);
-        // A claim on a drawer would wait for every writer below it, and no replacement takes a drawer's name away.
+        let files = self.files;
+        let path = self.tree.place(relative)?;
+        // Drawers are not claimed: that would wait for every writer below, and no replacement takes a drawer's name
+        // away.
         if !files.examine(&path).is_ok_and(|info| info.is_drawer()) {
             context.claim(&path)?;
         }
         self.tree.existing(relative)?;
+
         let info = files.examine(&path).or_cannot("examine", &path)?;
-        if let Some((drawer, _)) = path.split().filter(|(_, name)| !relative.is_empty() && *name != info.name) {
+        if !relative.is_empty()
+            && let Some((drawer, name)) = path.split()
+            && name != info.name
+        {
             files.rename(&drawer.join(&info.name), &path).or_cannot("rename", &path)?;
         }
         if attributes.comment.is_empty() && !info.comment.is_empty() {
@@ -141,31 +162,33 @@ impl<'a> TreeWriter<'a> {
     /// Deletes a file, a link or an empty drawer, if it is there.
     pub fn delete(&mut self, context: &mut Context<'a>, relative: &str) -> Result<()> {
         self.batch.commit(context);
-        let (files, path) = (self.files, self.tree.unambiguous(relative)?);
+        let files = self.files;
+        let path = self.tree.unambiguous(relative)?;
         self.tree.guard.admit_name(files, &path)?;
-        self.tree.forget();
+        self.tree.forget_checked_drawer();
         context.lock_files(Access::InPlace, Vec::from([path.clone()]))?;
+
         let delete = || match files.delete(&path) {
-            // Setting bits follows links.
+            // Not for a link, since `discard` clears protection bits, which would follow it.
             Err(error) if error.is_protection() && self.force && self.tree.exists(&path).is_ok() => {
                 discard(files, &path)
             }
             deleted => deleted.found().map(drop),
         };
-        match delete() {
+        let deleted = match delete() {
             Err(DosError::DIRECTORY_NOT_EMPTY) => leftovers::discard_all(files, &path).and_then(|()| delete()),
             deleted => deleted,
-        }
-        .or_cannot("delete", &path)
+        };
+        deleted.or_cannot("delete", &path)
     }
 
-    /// Puts the files so far in place, and tells which replacements have failed at that since the last call.
+    /// Swaps in the files written so far. Returns the replacements that have failed since the last call.
     pub fn commit(&mut self, context: &mut Context<'a>) -> Vec<TreeFailure> {
         self.batch.commit(context);
         core::mem::take(&mut self.batch.failures)
     }
 
-    /// The same, and then puts everything on the medium.
+    /// Like [`Self::commit`], and then flushes everything to the disk.
     pub fn finish(mut self, context: &mut Context<'a>) -> Result<Vec<TreeFailure>> {
         let failures = self.commit(context);
         for root in &self.tree.roots {

@@ -24,41 +24,46 @@ const SHA256_DIGITS: usize = 64;
 const RECENT_TICKS: i64 = 2 * TICKS_PER_SECOND as i64;
 
 /// The size and date that an open file had before it was read.
-pub struct Version {
+pub struct FileVersion {
     size: u64,
     date: DateStamp,
-    /// What has been read of a file that may be growing.
+    /// A hash of the bytes read so far, kept only for a file that may be growing.
     read: Option<RangeHash>,
 }
 
+/// A running hash of a range of a file.
 struct RangeHash {
     offset: u64,
     length: u64,
     hasher: ContentHasher,
 }
 
-impl Version {
-    /// For a read from `offset` on, whose bytes go through [`Self::note`]. The file may grow meanwhile.
+impl FileVersion {
+    /// Takes the version before a read from `offset` on, during which the file may grow. Pass the bytes to
+    /// [`Self::note`].
     pub fn of(os: &dyn Platform, file: &mut dyn File, path: &Path, offset: u64) -> Result<Self> {
         let version = Self::exact(os, file, path)?;
         let is_recent = os.now().ticks() - version.date.ticks() <= RECENT_TICKS;
         Ok(Self { read: is_recent.then(|| RangeHash { offset, length: 0, hasher: ContentHasher::new(0) }), ..version })
     }
 
-    /// If the file has only just been written, this waits until a further write would give it another date.
+    /// Takes the version of a file that must not change at all. If the file has only just been written, this waits
+    /// until a further write would give it another date.
     pub fn exact(os: &dyn Platform, file: &mut dyn File, path: &Path) -> Result<Self> {
         let info = file.examine().or_cannot("examine", path)?;
-        // SFS keeps whole seconds.
+        // SFS stores dates in whole seconds.
         let resolution = if info.date.tick % TICKS_PER_SECOND == 0 { TICKS_PER_SECOND } else { 1 };
         let age = os.now().ticks() - info.date.ticks();
         if age >= 0 {
             // A pause lasts one tick.
-            (age..resolution.into()).for_each(|_| os.pause());
+            for _ in age..resolution.into() {
+                os.pause();
+            }
         }
         Ok(Self { size: info.size, date: info.date, read: None })
     }
 
-    /// Takes the next bytes that were read.
+    /// Adds the next bytes that were read to the hash, if one is kept.
     pub fn note(&mut self, bytes: &[u8]) {
         if let Some(read) = &mut self.read {
             read.length += bytes.len() as u64;
@@ -80,8 +85,10 @@ impl Version {
 }
 
 impl RangeHash {
+    /// Reads the range again, and returns whether it still has the same hash.
     fn is_still_in(&self, file: &mut dyn File, path: &Path) -> Result<bool> {
-        let (mut hasher, mut buffer) = (ContentHasher::new(0), files::buffer(self.length.min(BLOCK) as usize)?);
+        let mut hasher = ContentHasher::new(0);
+        let mut buffer = files::buffer(self.length.min(BLOCK) as usize)?;
         file.seek(self.offset).or_cannot("read", path)?;
         let mut left = self.length;
         while left > 0 {
@@ -103,15 +110,17 @@ pub fn changed(path: &Path) -> Error {
         .hint("Try again when nothing writes it")
 }
 
-/// Text that stands for a file as it is now. That of a small file comes from its content, since equal sizes and dates
-/// prove little. That of a larger one comes from its size and date, so that reading its tail stays quick.
+/// The version token for `if_version`, which identifies a file as it is now.
+///
+/// A small file's token is a hash of its content, since equal sizes and dates prove little. A larger file's comes from
+/// its size and date, so that reading its tail stays quick.
 pub fn token(context: &mut Context<'_>, real: &Path) -> Result<String> {
     let os = context.os;
     if os.examine(real).or_cannot("examine", real)?.size <= BLOCK {
         return Ok(format!("{:016x}", xxh64_of(context, real)?));
     }
     let mut file = os.open(real, OpenMode::Existing).or_cannot("read", real)?;
-    let Version { size, date, .. } = Version::exact(os, &mut *file, real)?;
+    let FileVersion { size, date, .. } = FileVersion::exact(os, &mut *file, real)?;
     Ok(format!("{size:x}-{:x}", date.ticks()))
 }
 
@@ -120,9 +129,9 @@ pub fn token_if(context: &mut Context<'_>, real: &Path, is_wanted: bool) -> Opti
     if is_wanted { token(context, real).ok() } else { None }
 }
 
-/// Fails unless a claimed file has this token, or this SHA-256.
+/// Fails unless a claimed file has the `expected` token or SHA-256, if one is given.
 pub fn require(context: &mut Context<'_>, real: &Path, expected: Option<&str>) -> Result<()> {
-    // Some clients send these for what they mean to leave out.
+    // Some clients send these values for a parameter that they mean to leave out.
     let Some(expected) = expected.filter(|text| !["", "null"].contains(text)) else { return Ok(()) };
     let os = context.os;
     let present = match os.examine(real).found().or_cannot("examine", real)? {

@@ -1,4 +1,4 @@
-//! One connection to another daemon, with one call at a time. It never connects twice, so nothing runs twice.
+//! A connection to another daemon, with one call at a time. It never reconnects, so no call runs twice.
 
 use alloc::collections::VecDeque;
 use alloc::format;
@@ -25,16 +25,19 @@ use crate::runtime::worker::Context;
 use crate::runtime::worker::handshake::fresh_random;
 use crate::runtime::worker::local_stream::ChunkStream;
 
-/// How often waiting work looks for a break.
+/// How often a waiting worker checks whether it should stop.
 const BREAK_POLL_MS: u64 = 250;
+/// How long the peer may be silent before it is pinged.
 const PING_AFTER_MS: u64 = 10_000;
 
+/// The error for a peer that cannot be reached.
 pub fn unreachable(name: &str, endpoint: Address, problem: &str) -> Error {
     Error::new(ErrorCode::UNREACHABLE, format!("Cannot reach {name} at {endpoint}: {problem}"))
         .about(name)
         .hint(format!("Check that {name} is on, that MCPd runs there, and its endpoint in peer_list"))
 }
 
+/// Why a connection has ended, as the `problem` for [`unreachable()`].
 pub fn describe(ending: Ending) -> String {
     match ending {
         Ending::NoStack => "this Amiga has no TCP/IP stack running".into(),
@@ -45,21 +48,27 @@ pub fn describe(ending: Ending) -> String {
     }
 }
 
+/// The calling side of a connection to a peer. The hub owns the socket, and this runs the protocol in a worker.
 pub struct Client {
     name: String,
     endpoint: Address,
+    /// The hub's TCP connection.
     line: Handle,
     caller: Caller,
-    /// With what has come of the answer.
-    greeting: Option<(Initiator, Vec<u8>)>,
+    /// The handshake while it is under way, with the bytes of the peer's answer so far.
+    pending_handshake: Option<(Initiator, Vec<u8>)>,
+    /// The first handshake message, until it has been sent.
     hello: Option<Vec<u8>>,
     reader: FrameReader,
     packer: Packer,
     stage: Stage,
     silent_since_ms: u64,
     has_pinged: bool,
+    /// The number of the current call.
     sequence: u32,
+    /// The received chunks of the current call, each with the credit to return to the peer once it is taken.
     chunks: VecDeque<(Chunk, u32)>,
+    /// The current call's encoded reply or error, once it has ended.
     outcome: Option<Result<Vec<u8>>>,
     /// Whether the handshake succeeded.
     pub was_paired: bool,
@@ -69,16 +78,16 @@ pub struct Client {
 }
 
 impl Client {
-    /// Returns at once. A failure to connect is that of the first call.
+    /// Starts connecting, and returns at once. A failure to connect is reported by the first call.
     pub fn dial(context: &mut Context<'_>, callee: &Callee) -> Result<Self> {
         context.need_memory(limits::TRANSFER_BUDGET)?;
         let (initiator, hello) = Initiator::start(&callee.key, fresh_random(context)?)?;
-        let [a, b, c, d, e, f, g, h, ..] = fresh_random(context)?;
+        let random = fresh_random(context)?;
+        let session = u64::from_be_bytes(core::array::from_fn(|index| random[index]));
         let endpoint = callee.endpoint;
         let line = context.tables(move |tables| tables.lines.open(endpoint))?;
-        let session = u64::from_be_bytes([a, b, c, d, e, f, g, h]);
         let client = Self::new(callee.name.clone(), endpoint, line, session, context.os.uptime_ms());
-        Ok(Self { greeting: Some((initiator, Vec::new())), hello: Some(hello), ..client })
+        Ok(Self { pending_handshake: Some((initiator, Vec::new())), hello: Some(hello), ..client })
     }
 
     /// A client on a line that is still connecting, with no handshake begun.
@@ -88,7 +97,7 @@ impl Client {
             endpoint,
             line,
             caller: Caller::new(session),
-            greeting: None,
+            pending_handshake: None,
             hello: None,
             reader: FrameReader::default(),
             packer: Packer::default(),
@@ -104,13 +113,16 @@ impl Client {
         }
     }
 
+    /// The id of the hub's TCP connection.
     pub fn line(&self) -> u32 {
         self.line.id()
     }
 
-    /// The call before it must have ended.
+    /// Starts a call. The previous one must have ended.
     pub fn start(&mut self, method: &MethodInfo, request: Vec<u8>, confirmed: bool) -> Result<()> {
-        self.broken.clone().map_or(Ok(()), Err)?;
+        if let Some(error) = &self.broken {
+            return Err(error.clone());
+        }
         let call = Call {
             method: method.number,
             request: Blob(request),
@@ -126,25 +138,26 @@ impl Client {
         Ok(())
     }
 
-    /// Sends a chunk of the call's stream, or fails as the call has.
+    /// Sends a chunk of the call's stream. If the call has already ended, it drops the chunk and returns the call's
+    /// error, if any.
     pub fn send(&mut self, context: &mut Context<'_>, chunk: Chunk) -> Result<()> {
-        self.wait_until(context, &|it| it.caller.can_send_chunk(it.sequence));
+        self.wait_until(context, &|client| client.caller.can_send_chunk(client.sequence));
         if let Some(outcome) = &self.outcome {
             return outcome.clone().map(drop);
         }
         self.meter.done += chunk.data().len() as u64;
-        let sent = self.packer.pack(chunk, Codec::LZ4).and_then(|it| self.caller.send_chunk(self.sequence, it));
-        sent.map(drop).map_err(|error| self.garbled(error))
+        let sent = self.packer.pack(chunk, Codec::LZ4).and_then(|chunk| self.caller.send_chunk(self.sequence, chunk));
+        sent.map(drop).map_err(|error| self.give_up_on_link_error(error))
     }
 
     /// The next chunk of the call's stream. Do not call it again after the last.
     pub fn receive(&mut self, context: &mut Context<'_>) -> Result<Chunk> {
-        self.wait_until(context, &|it| !it.chunks.is_empty());
+        self.wait_until(context, &|client| !client.chunks.is_empty());
         let Some((chunk, cost)) = self.chunks.pop_front() else {
             return Err(self.outcome.clone().and_then(Result::err).unwrap_or_else(Error::interrupted));
         };
         self.caller.grant(self.sequence, cost);
-        let chunk = codec::unpack(chunk).map_err(|error| self.garbled(error))?;
+        let chunk = codec::unpack(chunk).map_err(|error| self.give_up_on_link_error(error))?;
         self.meter.done += chunk.data().len() as u64;
         Ok(chunk)
     }
@@ -155,44 +168,50 @@ impl Client {
         self.outcome.take().unwrap_or_else(|| Err(Error::interrupted()))
     }
 
-    /// Ends a call whose stream this side cannot go on with.
+    /// Cancels a call whose stream this side cannot continue, and waits for it to end.
     pub fn abandon(&mut self, context: &mut Context<'_>) {
         self.caller.cancel(self.sequence);
         let _ = self.finish(context);
     }
 
-    /// The outcome if it has come, or else how long nothing is to be done unless the line has news.
+    /// Returns the call's outcome without waiting. If there is none yet, the outer error is the number of milliseconds
+    /// after which to poll again, unless data arrives sooner.
     pub fn poll(&mut self, context: &mut Context<'_>) -> Result<Result<Vec<u8>>, u64> {
-        while self.outcome.is_none() && self.turn(context, None) {}
-        self.outcome.take().ok_or_else(|| self.next_look_ms().saturating_sub(context.os.uptime_ms()))
+        while self.outcome.is_none() {
+            if !self.exchange_with_hub(context, None) {
+                break;
+            }
+        }
+        self.outcome.take().ok_or_else(|| self.silence_deadline_ms().saturating_sub(context.os.uptime_ms()))
     }
 
-    /// Lets the peer forget the session, and stop a call that is still under way.
+    /// Cancels any call that is still under way, and says goodbye so that the peer can forget the session.
     pub fn hang_up(&mut self, context: &mut Context<'_>) {
         self.caller.cancel(self.sequence);
         self.caller.say_goodbye();
-        self.turn(context, None);
+        self.exchange_with_hub(context, None);
     }
 
-    /// Also ends when the call does, which it has once the connection is given up.
+    /// Waits until `is_ready`, the call has ended or the connection is given up.
     fn wait_until(&mut self, context: &mut Context<'_>, is_ready: &dyn Fn(&Self) -> bool) {
-        // The time that this side spent on other things is no silence of the peer's.
+        // The time that this side spent on other things does not count as the peer's silence.
         self.silent_since_ms = context.os.uptime_ms();
         loop {
             if let Err(stop) = self.meter.check(context) {
                 self.give_up(stop);
             }
-            let is_waiting = |it: &Self| it.outcome.is_none() && it.broken.is_none() && !is_ready(it);
+            let is_waiting = |client: &Self| client.outcome.is_none() && client.broken.is_none() && !is_ready(client);
             let wake_ms = is_waiting(self).then(|| context.os.uptime_ms() + BREAK_POLL_MS);
-            self.turn(context, wake_ms);
+            self.exchange_with_hub(context, wake_ms);
             if !is_waiting(self) {
                 return;
             }
         }
     }
 
-    /// Trades bytes with the hub, and says whether there may be more to do. With `wake_ms` it sleeps if there is not.
-    fn turn(&mut self, context: &mut Context<'_>, wake_ms: Option<u64>) -> bool {
+    /// Gives the hub the bytes to send and handles those received. Returns whether there may be more to do. With
+    /// `wake_ms`, it sleeps if nothing has arrived, until that uptime at the latest.
+    fn exchange_with_hub(&mut self, context: &mut Context<'_>, wake_ms: Option<u64>) -> bool {
         if self.broken.is_some() {
             return false;
         }
@@ -202,17 +221,23 @@ impl Client {
             outbox.sent(bytes.len());
             unsent.push(bytes);
         }
+
         let id = self.line.id();
         let news = context.tables(move |tables| tables.lines.exchange(id, unsent, wake_ms));
         let now_ms = context.os.uptime_ms();
         if news.is_empty {
-            wake_ms.inspect(|_| context.sleep_until_woken());
-            return self.mind_silence(now_ms);
+            if wake_ms.is_some() {
+                context.sleep_until_woken();
+            }
+            return self.handle_silence(now_ms);
         }
-        (self.stage, self.silent_since_ms, self.has_pinged) = (news.stage, now_ms, false);
-        let taken = news.pieces.iter().try_for_each(|piece| self.take(piece, now_ms));
+
+        self.stage = news.stage;
+        self.silent_since_ms = now_ms;
+        self.has_pinged = false;
+        let handled = news.pieces.iter().try_for_each(|piece| self.handle_bytes(piece, now_ms));
         self.collect_events();
-        match (taken, news.stage) {
+        match (handled, news.stage) {
             (Err(error), _) => self.give_up(error),
             (Ok(()), Stage::Ended(ending)) => self.give_up(self.unreachable(&describe(ending))),
             _ => {}
@@ -220,18 +245,19 @@ impl Client {
         true
     }
 
-    fn next_look_ms(&self) -> u64 {
-        self.silent_since_ms
-            + match self.stage {
-                Stage::Connecting => limits::CONNECT_MS,
-                _ if self.has_pinged => limits::PEER_SILENCE_MS,
-                _ => PING_AFTER_MS,
-            }
+    /// The uptime at which a peer that stays silent is pinged or given up.
+    fn silence_deadline_ms(&self) -> u64 {
+        let timeout_ms = match self.stage {
+            Stage::Connecting => limits::CONNECT_MS,
+            _ if self.has_pinged => limits::PEER_SILENCE_MS,
+            _ => PING_AFTER_MS,
+        };
+        self.silent_since_ms + timeout_ms
     }
 
-    /// Says whether it did anything.
-    fn mind_silence(&mut self, now_ms: u64) -> bool {
-        if now_ms < self.next_look_ms() {
+    /// Pings or gives up a peer that has been silent for too long. Returns whether it did either.
+    fn handle_silence(&mut self, now_ms: u64) -> bool {
+        if now_ms < self.silence_deadline_ms() {
             return false;
         }
         if self.stage == Stage::Connecting || self.has_pinged {
@@ -242,21 +268,23 @@ impl Client {
         true
     }
 
-    fn take(&mut self, mut bytes: &[u8], now_ms: u64) -> Result<()> {
-        if let Some((initiator, mut answer)) = self.greeting.take() {
+    /// Handles bytes from the peer: first its handshake answer, and then frames.
+    fn handle_bytes(&mut self, mut bytes: &[u8], now_ms: u64) -> Result<()> {
+        if let Some((initiator, mut answer)) = self.pending_handshake.take() {
             // A daemon says nothing after its answer until it has heard from us again.
             answer.extend_from_slice(bytes);
             match answer.first_chunk().map(handshake::message_length) {
                 Some(Err(_)) => return Err(self.unreachable("another kind of server answers there")),
                 Some(Ok(length)) if answer.len() >= length => {
-                    let (keys, _) = initiator.finish(&answer[..length]).map_err(|error| self.refused(error))?;
+                    let (keys, _) = initiator.finish(&answer[..length]).map_err(|error| self.handshake_error(error))?;
                     self.caller.connected(keys);
                     self.was_paired = true;
                 }
-                _ => self.greeting = Some((initiator, answer)),
+                _ => self.pending_handshake = Some((initiator, answer)),
             }
             return Ok(());
         }
+
         while !bytes.is_empty() {
             let space = self.reader.space();
             let count = space.len().min(bytes.len());
@@ -275,26 +303,29 @@ impl Client {
         Ok(())
     }
 
+    /// Moves the current call's chunks and outcome from the protocol state into `self`.
     fn collect_events(&mut self) {
         while let Some((sequence, event)) = self.caller.poll_event() {
             match event {
                 _ if sequence != self.sequence => {}
                 Event::Chunk { chunk, cost } => self.chunks.push_back((chunk, cost)),
-                Event::Finished(Err(error)) if self.broken.is_none() => self.outcome = Some(Err(self.there(error))),
+                Event::Finished(Err(error)) if self.broken.is_none() => {
+                    self.outcome = Some(Err(self.peer_error(error)))
+                }
                 Event::Finished(outcome) => self.outcome = Some(outcome),
                 _ => {}
             }
         }
     }
 
-    /// No word goes to the peer, which so keeps what it has of a file for the next attempt.
+    /// Marks the connection as broken. Nothing is sent, so the peer keeps what it has of a file for the next attempt.
     fn give_up(&mut self, reason: Error) {
         self.caller.give_up(&reason);
         self.broken.get_or_insert(reason);
         self.collect_events();
     }
 
-    fn garbled(&mut self, error: LinkError) -> Error {
+    fn give_up_on_link_error(&mut self, error: LinkError) -> Error {
         let error = self.unreachable(&format!("{error}"));
         self.give_up(error.clone());
         error
@@ -304,13 +335,16 @@ impl Client {
         unreachable(&self.name, self.endpoint, problem)
     }
 
-    fn there(&self, error: Error) -> Error {
+    /// Adds the peer's name to an error that it has returned.
+    fn peer_error(&self, error: Error) -> Error {
         Error { message: format!("On {}: {}", self.name, error.message), ..error }
     }
 
-    fn refused(&self, error: Error) -> Error {
+    /// The error for a failed handshake, with a hint about pairing if the key was refused.
+    fn handshake_error(&self, error: Error) -> Error {
         let hint = format!("Run `MCPd --pair KEY` on {} with the key that peer_add was given", self.name);
-        self.there(if error.code == ErrorCode::DENIED { error.hint(hint) } else { error }).about(&self.name)
+        let error = if error.code == ErrorCode::DENIED { error.hint(hint) } else { error };
+        self.peer_error(error).about(&self.name)
     }
 }
 
@@ -344,7 +378,7 @@ mod tests {
     fn a_peer_may_be_silent_for_10_seconds_while_it_connects_and_for_30_afterwards() {
         for (stage, limit_ms) in [(Stage::Connecting, 10_000), (Stage::Open, 30_000)] {
             let mut client = silent(stage);
-            let given_up_ms = (1000..60_000).find(|now_ms| client.mind_silence(*now_ms) && client.broken.is_some());
+            let given_up_ms = (1000..60_000).find(|now_ms| client.handle_silence(*now_ms) && client.broken.is_some());
             assert_eq!((given_up_ms, client.broken.unwrap().code), (Some(1000 + limit_ms), ErrorCode::UNREACHABLE));
         }
     }

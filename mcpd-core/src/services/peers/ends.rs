@@ -60,6 +60,7 @@ impl<'a, 'b> Ends<'a, 'b> {
         Ok((M::Reply::decode(&reply, Unknown::Skip).map_err(|_| garbled())?, bytes))
     }
 
+    /// The untyped part of [`Self::exchange`]. Returns the encoded reply and the stream's bytes.
     fn exchange_encoded(
         &mut self,
         end: End,
@@ -98,7 +99,8 @@ impl<'a, 'b> Ends<'a, 'b> {
 
     /// Streams a file from the source into the destination.
     pub fn pipe(&mut self, read: &Read, put: &Put) -> Result<()> {
-        let (read, put) = ((Read::INFO, read.encode()), (Put::INFO, put.encode()));
+        let read = (Read::INFO, read.encode());
+        let put = (Put::INFO, put.encode());
         let (local, remote) = if self.here == End::Source { (read, put) } else { (put, read) };
         let (local_method, local_request) = local;
         let (remote_method, remote_request) = remote;

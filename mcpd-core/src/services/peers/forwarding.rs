@@ -1,4 +1,4 @@
-//! Running a command on a peer.
+//! Forwarding a call to a peer.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -24,21 +24,24 @@ pub fn forward(
         Ok(client) => Box::new(client),
         Err(error) => return Finish::failure(&error),
     };
-    let outcome = match client.start(method, request, confirmed) {
-        Ok(()) if method.traits.stream == Stream::None => return await_outcome(context, client),
-        started => started.and_then(|()| stream(context, &mut client, method.traits.stream)),
-    };
-    conclude(context, client, outcome)
+    if let Err(error) = client.start(method, request, confirmed) {
+        return hang_up_and_finish(context, client, Err(error));
+    }
+    if method.traits.stream == Stream::None {
+        return await_outcome(context, client);
+    }
+    let outcome = stream(context, &mut client, method.traits.stream);
+    hang_up_and_finish(context, client, outcome)
 }
 
-/// Holds no worker while the peer is at it.
+/// Waits for the peer's reply without holding a worker.
 fn await_outcome(context: &mut Context<'_>, mut client: Box<Client>) -> Finish {
     let polled = client.poll(context);
     match (polled, context.check_abort()) {
-        (Ok(outcome), _) => conclude(context, client, outcome),
+        (Ok(outcome), _) => hang_up_and_finish(context, client, outcome),
         (Err(_), Err(stop)) => {
             let message = format!("{}, but the peer may have run it", stop.message);
-            conclude(context, client, Err(Error { message, ..stop }.hint("Check its effect there")))
+            hang_up_and_finish(context, client, Err(Error { message, ..stop }.hint("Check its effect there")))
         }
         (Err(timeout_ms), Ok(())) => {
             let awaited = Awaited::Line(client.line());
@@ -47,19 +50,27 @@ fn await_outcome(context: &mut Context<'_>, mut client: Box<Client>) -> Finish {
     }
 }
 
+/// Relays the call's stream between the caller and the peer, and returns the peer's encoded reply.
 fn stream(context: &mut Context<'_>, client: &mut Client, stream: Stream) -> Result<Vec<u8>> {
     let is_upload = matches!(stream, Stream::ToDaemon(_));
     loop {
-        let chunk = if is_upload { context.receive_chunk() } else { client.receive(context) }?;
+        let chunk = if is_upload { context.receive_chunk()? } else { client.receive(context)? };
         let last = chunk.last;
-        if is_upload { client.send(context, chunk) } else { context.send_chunk(chunk) }?;
+        if is_upload {
+            client.send(context, chunk)?;
+        } else {
+            context.send_chunk(chunk)?;
+        }
         if last {
             return client.finish(context);
         }
     }
 }
 
-fn conclude(context: &mut Context<'_>, mut client: Box<Client>, outcome: Result<Vec<u8>>) -> Finish {
+fn hang_up_and_finish(context: &mut Context<'_>, mut client: Box<Client>, outcome: Result<Vec<u8>>) -> Finish {
     client.hang_up(context);
-    outcome.map_or_else(|error| Finish::failure(&error), Finish::reply)
+    match outcome {
+        Ok(reply) => Finish::reply(reply),
+        Err(error) => Finish::failure(&error),
+    }
 }

@@ -1,4 +1,4 @@
-//! Keeping, finding and using peers.
+//! The `peer` methods: storing and discovering peers, copying to and from them, and passing a link on to one.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -43,20 +43,22 @@ pub fn remove(context: &mut Context<'_>, request: Remove) -> Result<Peers> {
     change(context, |store| store.remove(&request.name))
 }
 
+/// Applies `edit` to the stored peers and saves them.
 fn change(context: &mut Context<'_>, edit: impl FnOnce(&mut PeerStore) -> Result<()>) -> Result<Peers> {
     context.claim(&PeerStore::path())?;
     let mut store = PeerStore::load(context.os)?;
     edit(&mut store)?;
     let described = describe(&store);
-    store.save(context.os).map(|()| described)
+    store.save(context.os)?;
+    Ok(described)
 }
 
 fn describe(store: &PeerStore) -> Peers {
-    let describe = |it: &Peer| peer::Peer {
-        name: it.name.clone(),
-        endpoint: it.endpoint.to_string(),
-        has_key: it.key.is_some(),
-        scripts: it.scripts,
+    let describe = |stored: &Peer| peer::Peer {
+        name: stored.name.clone(),
+        endpoint: stored.endpoint.to_string(),
+        has_key: stored.key.is_some(),
+        scripts: stored.scripts,
     };
     Peers { peers: store.peers.iter().map(describe).collect() }
 }
@@ -66,7 +68,10 @@ pub fn discover(context: &mut Context<'_>, request: Discover) -> Result<Later<Di
     within("the number of addresses", request.addresses.len(), 0..=limits::SEARCHED_ADDRESSES)?;
     let parsed = request.addresses.iter().map(|text| parse_address("addresses", text, DEFAULT_DISCOVERY_PORT));
     let mut addresses = parsed.collect::<Result<Vec<_>>>()?;
-    addresses.extend(addresses.is_empty().then_some(Address::new(Ipv4Addr::BROADCAST, DEFAULT_DISCOVERY_PORT)));
+    if addresses.is_empty() {
+        addresses.push(Address::new(Ipv4Addr::BROADCAST, DEFAULT_DISCOVERY_PORT));
+    }
+
     let store = PeerStore::load(context.os)?.peers;
     let search = context.tables(|tables| tables.searches.start(addresses))?;
     Ok(Later::after(Awaited::Time, request.wait_s.0, move |context| {
@@ -80,6 +85,7 @@ pub fn discover(context: &mut Context<'_>, request: Discover) -> Result<Later<Di
     }))
 }
 
+/// Parses a daemon's JSON answer to a discovery request.
 fn read_answer(from: Address, answer: &[u8], known: &[Peer]) -> Option<Found> {
     let answer: Value = serde_json::from_slice(answer).ok()?;
     let endpoint = Address::new(*from.ip(), answer.get("tcp_port")?.as_u64()?.try_into().ok()?);
@@ -94,9 +100,12 @@ pub fn copy(context: &mut Context<'_>, order: Copy) -> Result<Later<Copying>> {
         (None, Some(peer)) => (peer, format!("peer_copy {} on {peer} to {}", order.source, order.dest)),
         _ => return Err(Error::invalid("to_peer", "Name either to_peer or from_peer")),
     };
-    let (callee, timeout) = (peers::callee(context, peer)?, order.timeout_s);
+    let callee = peers::callee(context, peer)?;
+    let timeout = order.timeout_s;
+
     let work = move |job: &mut OwnJob<'_, '_>| {
-        let (id, outcome) = (job.id, peers::copy::run(job, &callee, &order));
+        let id = job.id;
+        let outcome = peers::copy::run(job, &callee, &order);
         let ending = outcome.clone().map(drop);
         job.context.tables(move |tables| tables.jobs.note_copy(id, outcome));
         ending
@@ -116,7 +125,8 @@ pub fn ticket(context: &mut Context<'_>, GetTicket { path, valid_s }: GetTicket)
     within("valid_s", valid_s.0.div_ceil(1000), 1..=limits::TICKET_SECONDS)?;
     access::admit(context.os, "path", &path)?;
     let key = Key::new(*fresh_random(context)?.first_chunk().expect("32 bytes hold 16"));
-    let (ticket, now_ms) = (key.reveal(), context.os.uptime_ms());
+    let ticket = key.reveal();
+    let now_ms = context.os.uptime_ms();
     context.tables(move |tables| tables.tickets.issue(key, path, now_ms, valid_s.0))?;
     Ok(Ticket { ticket })
 }
@@ -127,11 +137,12 @@ pub fn push(context: &mut Context<'_>, request: Push) -> Result<Pushed> {
     let stored = PeerStore::load(context.os)?.get(&request.name).ok().map(|peer| peer.endpoint);
     let mut failure = Error::new(ErrorCode::UNREACHABLE, format!("No address is known for {}", request.name))
         .hint("Store it with peer_add");
+    // Try the stored endpoint first, and then the given one.
     for endpoint in stored.into_iter().chain(given.filter(|_| given != stored)) {
         let callee = Callee { name: request.name.clone(), endpoint, key: key.clone() };
         match peers::copy::push(context, &callee, &request.source, &request.dest) {
             Ok(bytes) => return Ok(Pushed { bytes }),
-            // Whoever answered there did not make the ticket, or no longer takes it.
+            // The ticket is unspent: nobody answered there, or a daemon that did not issue it or no longer accepts it.
             Err((error, false)) if [ErrorCode::UNREACHABLE, ErrorCode::DENIED].contains(&error.code) => failure = error,
             Err((error, _)) => return Err(error),
         }
@@ -150,6 +161,7 @@ pub fn dial(context: &mut Context<'_>, request: Dial) -> Result<Later<Dialled>> 
     Ok(Later::after(awaited, limits::CONNECT_MS, move |context| offer(context, &peer, line, session).map(Later::Now)))
 }
 
+/// Offers the connection to the peer to the caller's session, or fails if it has not opened.
 fn offer(context: &mut Context<'_>, peer: &Peer, line: Handle, session: SessionId) -> Result<Dialled> {
     context.check_abort()?;
     let now_ms = context.os.uptime_ms();

@@ -1,4 +1,4 @@
-//! How far work with a peer has come, and whether it should stop.
+//! Reporting the progress of work with a peer, and checking whether it should stop.
 
 use alloc::string::String;
 
@@ -7,9 +7,10 @@ use protocol::Result;
 use crate::runtime::jobs::own_job::Reporter;
 use crate::runtime::worker::Context;
 
+/// The progress of the current step, in bytes.
 #[derive(Default)]
 pub struct Meter {
-    /// Without one, the work is a call.
+    /// The reporter of the job that the work runs as. Without one, progress goes to the caller of the current call.
     pub job: Option<Reporter>,
     pub step: String,
     pub done: u64,
@@ -17,10 +18,14 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// Starts a new step.
     pub fn begin(&mut self, step: &str, done: u64, total: u64) {
-        (self.step, self.done, self.total) = (step.into(), done, total);
+        self.step = step.into();
+        self.done = done;
+        self.total = total;
     }
 
+    /// Reports progress, and fails if the work should stop.
     pub fn check(&mut self, context: &mut Context<'_>) -> Result<()> {
         match &mut self.job {
             Some(job) => job.progress(context, &self.step, self.done, self.total),

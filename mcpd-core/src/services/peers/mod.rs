@@ -1,4 +1,4 @@
-//! Other Amigas: the daemon as a caller of its own protocol.
+//! Calling other Amigas, with this daemon as a client of its own protocol.
 
 mod client;
 mod copy;

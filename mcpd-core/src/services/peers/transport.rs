@@ -1,4 +1,4 @@
-//! The two sides of a copy where one is a peer. Small files travel together, and a large one alone.
+//! The [`Transport`] for a copy to or from a peer. Small files are sent in batches, and each large one by itself.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -14,12 +14,15 @@ use super::ends::{Ends, garbled};
 use super::file::{self, Traffic};
 use crate::services::fs::copy::{BATCH_BYTES, End, Transport, has_content};
 
+/// The memory that is needed for each byte of an encoded listing.
+const MEMORY_PER_LISTED_BYTE: u64 = 8;
+
 pub struct PeerTransport<'t, 'a, 'b> {
     pub ends: &'t mut Ends<'a, 'b>,
-    /// The two tops.
+    /// The paths that the caller named on the two sides.
     pub source: &'t str,
     pub destination: &'t str,
-    /// Where these differ, a copy keeps the bytes of names and comments, and not their letters.
+    /// The two sides' character sets. If they differ, names and comments keep their bytes and not their letters.
     pub source_charset: Charset,
     pub destination_charset: Charset,
     pub force: bool,
@@ -37,10 +40,12 @@ pub fn is_held_by_a_call(error: &Error) -> bool {
 impl Transport for PeerTransport<'_, '_, '_> {
     fn list(&mut self, end: End, drawer: &str) -> Result<Vec<TreeEntry>> {
         self.ends.client().meter.begin(&tree::join(self.source, drawer), 0, 0);
-        let request = ListTree { root: self.root(end), drawers: Vec::from([self.spelt_at(end, drawer)]) };
+        let request = ListTree { root: self.root(end), drawers: Vec::from([self.path_as_spelt_on(end, drawer)]) };
         let (_, stream) = self.ends.exchange(end, &request, Vec::new())?;
-        self.ends.context.need_memory(stream.len() as u64 * 8)?;
-        let (mut pieces, mut entries) = (Pieces::default(), Vec::new());
+        self.ends.context.need_memory(stream.len() as u64 * MEMORY_PER_LISTED_BYTE)?;
+
+        let mut pieces = Pieces::default();
+        let mut entries = Vec::new();
         pieces.push(&stream);
         loop {
             let entry = match pieces.advance() {
@@ -52,8 +57,8 @@ impl Transport for PeerTransport<'_, '_, '_> {
                 _ => None,
             };
             // A name from another machine must not lead out of the tree, nor ask for anything but a copy.
-            let is_name = |entry: &TreeEntry| !entry.path.is_empty() && !entry.path.contains([':', '/']);
-            let mut entry = TreeEntry { action: TreeAction::PUT, ..entry.filter(is_name).ok_or_else(garbled)? };
+            let is_plain_name = |entry: &TreeEntry| !entry.path.is_empty() && !entry.path.contains([':', '/']);
+            let mut entry = TreeEntry { action: TreeAction::PUT, ..entry.filter(is_plain_name).ok_or_else(garbled)? };
             if end == End::Source {
                 tree::respell(&mut entry, &self.source_charset, &self.destination_charset);
             }
@@ -63,20 +68,23 @@ impl Transport for PeerTransport<'_, '_, '_> {
 
     fn hashes(&mut self, end: End, files: &[String]) -> Result<Vec<Option<u64>>> {
         self.ends.check()?;
-        let files = files.iter().map(|path| self.spelt_at(end, path)).collect();
+        let files = files.iter().map(|path| self.path_as_spelt_on(end, path)).collect();
         let request = HashTree { root: self.root(end), files };
         Ok(self.ends.call(end, &request)?.hashes)
     }
 
     fn write(&mut self, entries: &[TreeEntry]) -> Result<Vec<TreeFailure>> {
+        // A large file, or one that is the whole copy, is streamed by itself and can be resumed.
         if let [entry] = entries
             && has_content(entry)
             && (entry.size > BATCH_BYTES || entry.path.is_empty())
         {
             let put = Put { path: tree::join(self.destination, &entry.path), force: self.force, ..Put::default() };
-            let source = tree::join(self.source, &self.spelt_at(End::Source, &entry.path));
-            let copied = file::copy(self.ends, &source, entry, put, self.traffic);
-            return Ok(copied.err().map(|error| TreeFailure { path: entry.path.clone(), error }).into_iter().collect());
+            let source = tree::join(self.source, &self.path_as_spelt_on(End::Source, &entry.path));
+            return match file::copy(self.ends, &source, entry, put, self.traffic) {
+                Ok(()) => Ok(Vec::new()),
+                Err(error) => Ok(Vec::from([TreeFailure { path: entry.path.clone(), error }])),
+            };
         }
         let stream = self.stream_for(entries)?;
         let request = WriteTree { root: self.destination.into(), force: self.force };
@@ -94,8 +102,8 @@ impl PeerTransport<'_, '_, '_> {
         if end == End::Source { self.source.into() } else { self.destination.into() }
     }
 
-    /// A path of the copy as one end spells it.
-    fn spelt_at(&self, end: End, path: &str) -> String {
+    /// Converts a path from the destination's character set to that of `end`.
+    fn path_as_spelt_on(&self, end: End, path: &str) -> String {
         match end {
             End::Source => self.destination_charset.as_read_by(&self.source_charset, path),
             End::Destination => path.into(),
@@ -104,13 +112,18 @@ impl PeerTransport<'_, '_, '_> {
 
     /// Reads the files among these entries, and returns the stream that writes all of them.
     fn stream_for(&mut self, entries: &[TreeEntry]) -> Result<Vec<u8>> {
-        let files: Vec<String> =
-            entries.iter().filter(|it| has_content(it)).map(|it| self.spelt_at(End::Source, &it.path)).collect();
-        let (mut contents, mut stream) = (Pieces::default(), Vec::new());
+        let files: Vec<String> = entries
+            .iter()
+            .filter(|entry| has_content(entry))
+            .map(|entry| self.path_as_spelt_on(End::Source, &entry.path))
+            .collect();
+        let mut contents = Pieces::default();
         if !files.is_empty() {
             let request = ReadTree { root: self.source.into(), files };
             contents.push(&self.ends.exchange(End::Source, &request, Vec::new())?.1);
         }
+
+        let mut stream = Vec::new();
         for entry in entries {
             if has_content(entry) {
                 let (content, xxh64) = self.take_file(&mut contents)?;
@@ -123,9 +136,11 @@ impl PeerTransport<'_, '_, '_> {
         Ok(stream)
     }
 
-    /// The pieces of the next file, with its end or failure, and the hash of its data.
+    /// Takes the next file from `contents`. Returns its encoded pieces, including its end or failure, and the hash of
+    /// its data.
     fn take_file(&mut self, contents: &mut Pieces) -> Result<(Vec<u8>, u64)> {
-        let (mut pieces, mut hasher) = (Vec::new(), ContentHasher::new(0));
+        let mut pieces = Vec::new();
+        let mut hasher = ContentHasher::new(0);
         loop {
             let piece = contents.advance().ok().flatten().filter(|piece| *piece != Piece::Entry).ok_or_else(garbled)?;
             put_piece(&mut pieces, piece, contents.body());

@@ -13,17 +13,19 @@ use crate::services::fs::blocks::Blocks;
 use crate::services::fs::tree::Tree;
 use crate::services::fs::tree_writer::TreeWriter;
 
-/// The memory that planning takes for an entry, and how often a listing checks that it is there.
+/// The memory that planning needs for each entry.
 const ENTRY_BYTES: u64 = 512;
+/// How often a listing checks that this memory is free.
 const ENTRIES_BETWEEN_CHECKS: usize = 256;
 
-/// The call must hold a lock for reading both trees.
+/// Copies between two trees on this Amiga. The call must hold a lock for reading both.
 pub struct LocalTransport<'c, 'a> {
     pub context: &'c mut Context<'a>,
     pub source: Tree<'a>,
     pub writer: TreeWriter<'a>,
-    /// The bytes that were written, and how many there will be if that is known.
+    /// The bytes written so far.
     pub done: u64,
+    /// The bytes to write in all, if that is known.
     pub total: Option<u64>,
 }
 
@@ -52,7 +54,7 @@ impl Transport for LocalTransport<'_, '_> {
         self.context.give_way_to_writers()?;
         let mut failures = Vec::new();
         for entry in entries {
-            // The entries that are left then fail without being tried.
+            // After an abort, the remaining entries fail without being tried.
             if let Err(error) = self.context.check_abort().and_then(|()| self.write_entry(entry)) {
                 failures.push(TreeFailure { path: entry.path.clone(), error });
             }
@@ -73,7 +75,7 @@ impl LocalTransport<'_, '_> {
             let source = self.source.readable(&entry.path)?;
             let mut blocks = Blocks::open_one_version(context.os, &source)?;
             while let Some(block) = blocks.next_block()? {
-                // The copy may be in RAM:.
+                // The copy may be in RAM:, so stop before memory runs out.
                 context.need_memory(0)?;
                 file.write(block).or_cannot("write", path)?;
                 self.done += block.len() as u64;

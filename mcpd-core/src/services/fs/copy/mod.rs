@@ -1,6 +1,6 @@
 //! Copying a file or a tree in the daemon, for `fs_copy` and `peer_copy`.
 //!
-//! [`TreeCopy`] goes through the tree a drawer at a time, and has `protocol::tree` plan each. It reaches the two sides
+//! [`TreeCopy`] walks the tree a drawer at a time, and plans each with `protocol::tree`. It reaches the two sides
 //! through [`Transport`]: [`local::LocalTransport`] where both are on this Amiga, and `peers::transport` otherwise.
 
 pub(crate) mod local;
@@ -20,19 +20,20 @@ use crate::base::limits;
 
 /// The most content in one call of [`Transport::write`], unless that has only one file.
 pub const BATCH_BYTES: u64 = 256 * 1024;
-/// The same for [`Transport::hashes`].
-const HASHED_BYTES: u64 = 8 << 20;
-/// The paths of a batch fit a request, whatever their length.
+/// The most content in one call of [`Transport::hashes`], unless that has only one file.
+const HASH_BATCH_BYTES: u64 = 8 << 20;
+/// The limit on the total length of a batch's paths, so that they fit into one request.
 const BATCH_PATH_BYTES: usize = 24 * 1024;
 const BATCH_ENTRIES: usize = 256;
 
+/// One of the two sides of a copy.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum End {
     Source,
     Destination,
 }
 
-/// The way to the two sides of a copy. Paths are below their tops.
+/// Access to the two sides of a copy. Paths are relative to each side's top: the file or drawer that the caller named.
 pub trait Transport {
     /// The entries of a drawer, with their names as paths.
     fn list(&mut self, end: End, drawer: &str) -> Result<Vec<TreeEntry>>;
@@ -44,10 +45,10 @@ pub trait Transport {
     fn check(&mut self, failure: &Error) -> Result<()>;
 }
 
-/// The caller's choices.
+/// The caller's choices for a copy.
 #[derive(Clone, Default)]
 pub struct Options {
-    /// Whether the w and d bits of what is there are overruled.
+    /// Whether to overrule the w and d protection bits of objects at the destination.
     pub force: bool,
     /// Whether the drawers in the source are left out.
     pub files_only: bool,
@@ -57,6 +58,7 @@ pub struct Options {
     pub fixed_date: Option<Stamp>,
 }
 
+/// One copy of a file or a tree, which records what it does in `outcome`.
 pub struct TreeCopy<'a> {
     pub transport: &'a mut dyn Transport,
     /// The two tops as the caller spelt them, for messages.
@@ -70,21 +72,24 @@ pub struct TreeCopy<'a> {
 
 /// A drawer whose contents are still to be copied.
 struct Subdrawer {
-    /// With the attributes that its copy is to have in the end.
+    /// The drawer, with the attributes that its copy is to have in the end.
     entry: TreeEntry,
     /// What the destination had there before.
     old: Option<TreeEntry>,
 }
 
 impl TreeCopy<'_> {
-    /// Copies a top that is a file. `old` is what the destination has.
+    /// Copies a single file. `new` describes the source, and `old` what is at the destination.
     pub fn file(&mut self, new: TreeEntry, old: Option<TreeEntry>) -> Result<()> {
         let unnamed = |entry: TreeEntry| TreeEntry { path: String::new(), ..entry };
         self.copy_entries("", Vec::from([unnamed(new)]), old.map(unnamed).into_iter().collect())?;
-        self.outcome.take_first_failure().map_or(Ok(()), Err)
+        match self.outcome.take_first_failure() {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 
-    /// Copies the contents of a top that is a drawer, and then gives the destination the attributes of `top`, if any.
+    /// Copies a drawer's contents, and then gives the destination the attributes of `top`, if any.
     pub fn tree(&mut self, top: Option<TreeEntry>) -> Result<()> {
         self.copy_drawer("", 0)?;
         let update = |top| TreeEntry { path: String::new(), action: TreeAction::UPDATE, ..self.as_copied(top) };
@@ -128,18 +133,20 @@ impl TreeCopy<'_> {
     fn copy_entries(
         &mut self,
         drawer: &str,
-        mut wanted: Vec<TreeEntry>,
-        present: Vec<TreeEntry>,
+        mut source_entries: Vec<TreeEntry>,
+        destination_entries: Vec<TreeEntry>,
     ) -> Result<(Vec<Subdrawer>, bool)> {
         if self.options.files_only {
-            wanted.retain(|entry| ![TreeKind::DRAWER, TreeKind::LINKED_DRAWER].contains(&entry.kind));
+            source_entries.retain(|entry| ![TreeKind::DRAWER, TreeKind::LINKED_DRAWER].contains(&entry.kind));
         }
-        let source = listing(self.charset, drawer, wanted.into_iter().map(|entry| self.as_copied(entry)));
-        let destination = listing(self.charset, drawer, present);
+        let source = listing(self.charset, drawer, source_entries.into_iter().map(|entry| self.as_copied(entry)));
+        let destination = listing(self.charset, drawer, destination_entries);
+
         let rules = Rules { force: self.options.force, ..Rules::default() };
         let mut plan = Plan::new(&source, &destination, &rules)?;
         let is_equal = self.compare(plan.compare.iter().map(|key| source.nodes[key].clone()).collect())?;
         plan.sort_compared(is_equal, &destination, &rules);
+
         for (path, reason) in &plan.skipped {
             self.outcome.leave_out(&tree::join(self.source, path), reason);
         }
@@ -165,15 +172,18 @@ impl TreeCopy<'_> {
 
         let mut subdrawers = Vec::new();
         for key in plan.create.iter().chain(&plan.drawers) {
-            let (mut entry, old) = (source.nodes[key].clone(), destination.entry(key).cloned());
+            let mut entry = source.nodes[key].clone();
+            let old = destination.entry(key).cloned();
             if entry.kind != TreeKind::DRAWER || failed.contains(&entry.path) {
                 continue;
             }
+            // A protected drawer keeps its own bits and comment.
             if let Some(old) = &old
                 && !self.options.keeps_drawers
                 && !self.may_update(&entry, old)?
             {
-                (entry.bits, entry.comment) = (old.bits, old.comment.clone());
+                entry.bits = old.bits;
+                entry.comment = old.comment.clone();
             }
             subdrawers.push(Subdrawer { entry, old });
         }
@@ -191,18 +201,20 @@ impl TreeCopy<'_> {
     /// For each file, whether both sides have the same content.
     fn compare(&mut self, files: Vec<TreeEntry>) -> Result<Vec<bool>> {
         let mut is_equal = Vec::new();
-        for batch in batches(&files, HASHED_BYTES) {
+        for batch in batches(&files, HASH_BATCH_BYTES) {
             let paths: Vec<String> = batch.iter().map(|file| file.path.clone()).collect();
-            let ours = self.transport.hashes(End::Source, &paths)?;
-            let theirs = self.transport.hashes(End::Destination, &paths)?;
+            let source_hashes = self.transport.hashes(End::Source, &paths)?;
+            let destination_hashes = self.transport.hashes(End::Destination, &paths)?;
             let hash = |hashes: &[Option<u64>], index: usize| hashes.get(index).copied().flatten();
-            is_equal
-                .extend((0..paths.len()).map(|at| hash(&ours, at).is_some() && hash(&ours, at) == hash(&theirs, at)));
+            for index in 0..paths.len() {
+                let source_hash = hash(&source_hashes, index);
+                is_equal.push(source_hash.is_some() && source_hash == hash(&destination_hashes, index));
+            }
         }
         Ok(is_equal)
     }
 
-    /// Whether an object may get the source's bits and comment. If its protection forbids that, this is a failure.
+    /// Whether an object may get the source's bits and comment. If its protection forbids that, a failure is recorded.
     fn may_update(&mut self, new: &TreeEntry, old: &TreeEntry) -> Result<bool> {
         if self.options.force || !tree::is_protected(old) || (new.bits == old.bits && new.comment == old.comment) {
             return Ok(true);
@@ -217,7 +229,7 @@ impl TreeCopy<'_> {
         self.write_steps(steps).map(drop)
     }
 
-    /// Returns the paths of the steps that failed.
+    /// Writes the steps in batches, records the results, and returns the paths of the steps that failed.
     fn write_steps(&mut self, steps: &[TreeEntry]) -> Result<Vec<String>> {
         let mut failed = Vec::new();
         for batch in batches(steps, BATCH_BYTES) {
@@ -246,11 +258,12 @@ impl TreeCopy<'_> {
     }
 }
 
-/// Whether writing this entry takes a file's content.
+/// Whether writing this entry needs a file's content.
 pub fn has_content(entry: &TreeEntry) -> bool {
     entry.action == TreeAction::PUT && entry.kind == TreeKind::FILE
 }
 
+/// The entries of `drawer` as a listing, with paths relative to the top.
 fn listing(charset: Charset, drawer: &str, entries: impl IntoIterator<Item = TreeEntry>) -> Listing {
     let mut listing = Listing::new(charset);
     for entry in entries {
@@ -259,17 +272,21 @@ fn listing(charset: Charset, drawer: &str, entries: impl IntoIterator<Item = Tre
     listing
 }
 
-/// Cuts entries into batches with at most `most_bytes` of content. A larger file is a batch by itself.
-fn batches(entries: &[TreeEntry], most_bytes: u64) -> Vec<&[TreeEntry]> {
+/// Cuts entries into batches with at most `max_bytes` of content. A larger file is a batch by itself.
+fn batches(entries: &[TreeEntry], max_bytes: u64) -> Vec<&[TreeEntry]> {
     let mut batches = Vec::new();
-    let (mut start, mut bytes, mut path_bytes) = (0, 0_u64, 0);
+    let mut start = 0;
+    let mut bytes = 0_u64;
+    let mut path_bytes = 0;
     for (index, entry) in entries.iter().enumerate() {
         let size = if has_content(entry) { entry.size } else { 0 };
         let is_full =
-            bytes.saturating_add(size) > most_bytes || path_bytes > BATCH_PATH_BYTES || index - start == BATCH_ENTRIES;
+            bytes.saturating_add(size) > max_bytes || path_bytes > BATCH_PATH_BYTES || index - start == BATCH_ENTRIES;
         if is_full && index > start {
             batches.push(&entries[start..index]);
-            (start, bytes, path_bytes) = (index, 0, 0);
+            start = index;
+            bytes = 0;
+            path_bytes = 0;
         }
         bytes += size;
         path_bytes += entry.path.len();

@@ -1,4 +1,4 @@
-//! What a copy has done.
+//! The counts and failures that a copy has accumulated.
 
 use alloc::format;
 use alloc::string::String;
@@ -7,9 +7,9 @@ use alloc::vec::Vec;
 use protocol::messages::fs::TreeEntry;
 use protocol::{Error, Result};
 
-/// Of more failures, or more objects that are left out, only the number is kept.
-const NAMED_FAILURES: usize = 100;
-const NAMED_LEFT_OUT: usize = 10;
+/// The most failures, and the most left-out objects, that are kept in detail. Further ones are only counted.
+const MAX_FAILURES_KEPT: usize = 100;
+const MAX_LEFT_OUT_KEPT: usize = 10;
 
 #[derive(Default)]
 pub struct Outcome {
@@ -17,14 +17,15 @@ pub struct Outcome {
     pub written: u64,
     /// Files whose content was right already.
     pub unchanged: u64,
-    /// The bytes in the files of both kinds.
+    /// The total size of the written and the unchanged files.
     pub bytes: u64,
     /// How many paths to keep in `names`.
     pub names_wanted: usize,
-    /// The paths of the first files of both kinds.
+    /// The paths of the first written or unchanged files.
     pub names: Vec<String>,
+    /// The number of objects that were skipped.
     pub left_out: u64,
-    /// The first of those, each with its reason.
+    /// The paths of the first skipped objects, each with its reason.
     pub left_out_names: Vec<String>,
     pub failure_count: u64,
     /// The first failures.
@@ -51,14 +52,14 @@ impl Outcome {
 
     pub(super) fn leave_out(&mut self, path: &str, reason: &str) {
         self.left_out += 1;
-        if self.left_out_names.len() < NAMED_LEFT_OUT {
+        if self.left_out_names.len() < MAX_LEFT_OUT_KEPT {
             self.left_out_names.push(format!("{path} ({reason})"));
         }
     }
 
     pub(super) fn fail(&mut self, error: Error) {
         self.failure_count += 1;
-        if self.failures.len() < NAMED_FAILURES {
+        if self.failures.len() < MAX_FAILURES_KEPT {
             self.failures.push(error);
         }
     }
@@ -68,12 +69,12 @@ impl Outcome {
         core::mem::take(&mut self.failures).into_iter().next()
     }
 
-    /// The files that the destination now has as the source does.
+    /// The number of files that now match the source.
     pub fn files(&self) -> u64 {
         self.written + self.unchanged
     }
 
-    /// Fails if any entry has, with the first one's code.
+    /// Fails if any entry has failed, with the first failure's code.
     pub fn check(&self) -> Result<()> {
         let Some(first) = self.failures.first() else { return Ok(()) };
         let message =

@@ -17,12 +17,13 @@ use crate::runtime::tables::file_locks::Access;
 use crate::runtime::worker::Context;
 use crate::services::fs::{access, history, version};
 
-/// The most that may still fit into the last block of a file.
+/// The largest block size. Up to this much may still fit into a file's last block on a full disk.
 const LARGEST_BLOCK: u64 = 32 << 10;
 
 pub fn write_chunk(context: &mut Context<'_>, request: WriteChunk) -> Result<ChunkWritten> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
-    let (os, offset) = (context.os, request.offset);
+    let os = context.os;
+    let offset = request.offset;
     let real = access::admit_settled(context, &access::on_disk(os, "path", &request.path)?)?;
     context.claim(&real)?;
     let existing = os.examine(&real).found().or_cannot("write", &real)?;
@@ -31,13 +32,16 @@ pub fn write_chunk(context: &mut Context<'_>, request: WriteChunk) -> Result<Chu
         let error = DosError::SEEK_ERROR.while_trying("write", &real);
         return Err(error.hint(format!("The file has {size} bytes; send the chunks before offset {offset} first")));
     }
+
     let WriteChunk { path, compression, raw_size, truncate, .. } = request;
     let Some(info) = existing.filter(|_| offset > 0 || truncate == Some(false)) else {
-        // This drops all the old content, so that should survive a bad or cut chunk.
+        // This chunk starts the file anew. Write it as a replacement, so that the old content survives a bad or cut
+        // chunk.
         let whole = Write { path, compression, raw_size, ..Write::default() };
         let Written { path, size, undo, .. } = write(context, whole)?;
         return Ok(ChunkWritten { path, offset, written: size, total_so_far: size, undo });
     };
+
     check_writable(&real, &info)?;
     let undo = history::before_write(context, &real, ChangeKind::EDITED).undo;
     let written = write_in_place(context, &real, offset, compression)?;
@@ -49,11 +53,14 @@ pub fn write_chunk(context: &mut Context<'_>, request: WriteChunk) -> Result<Chu
 pub(super) fn append(context: &mut Context<'_>, request: Write, real: &Path, info: &FileInfo) -> Result<Written> {
     check_writable(real, info)?;
     let os = context.os;
-    // What has been appended cannot safely be cut off again.
-    if request.raw_size.is_some_and(|size| os.disk_space(&real.root()).is_ok_and(|space| lacks_room(real, space, size)))
+    // Check for room first, since what has been appended cannot safely be cut off again.
+    if let Some(size) = request.raw_size
+        && let Ok(space) = os.disk_space(&real.root())
+        && lacks_room(real, space, size)
     {
         return Err(DosError::DISK_FULL.while_trying("append to", real));
     }
+
     let undo = history::before_write(context, real, ChangeKind::EDITED).undo;
     let added = write_in_place(context, real, info.size, request.compression).map_err(|mut error| {
         if error.code == ErrorCode::INTERRUPTED {
@@ -86,12 +93,13 @@ pub fn write_in_place(context: &mut Context<'_>, real: &Path, offset: u64, compr
     Ok(written)
 }
 
-/// `RAM:` grows as it is needed, and may always call itself full.
+/// Whether `size` more bytes cannot fit on the volume. Never for `RAM:`, which grows as needed but may report being
+/// full.
 fn lacks_room(real: &Path, space: DiskSpace, size: u64) -> bool {
     size > space.free + LARGEST_BLOCK && !real.is_within(&Path::from_bytes(b"RAM:"))
 }
 
-/// Refuses what is sure to fail, before the history hears of it.
+/// Refuses a write that is sure to fail, before it is recorded in the history.
 fn check_writable(real: &Path, info: &FileInfo) -> Result<()> {
     if info.is_drawer() {
         return Err(DosError::OBJECT_WRONG_TYPE.while_trying("write", real));

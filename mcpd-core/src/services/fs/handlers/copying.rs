@@ -3,7 +3,7 @@
 use alloc::format;
 use alloc::string::{String, ToString};
 
-use protocol::messages::fs::{ChangeKind, Copied, Copy, TreeKind, Undoable};
+use protocol::messages::fs::{ChangeKind, Copied, Copy, TreeEntry, TreeKind, Undoable};
 use protocol::{Result, tree};
 
 use crate::base::dos_error::{DosError, Explain};
@@ -19,8 +19,9 @@ use crate::services::fs::history;
 use crate::services::fs::tree::Tree;
 use crate::services::fs::tree_writer::TreeWriter;
 
-/// The choices of the `Copy` command.
+/// The options of AmigaDOS's `Copy` command that `fs.copy` does not offer.
 pub struct Manner {
+    /// Whether subdrawers are copied too.
     pub enters_drawers: bool,
     /// Whether dates and comments are kept, besides protection.
     pub clones: bool,
@@ -32,6 +33,7 @@ pub fn copy(context: &mut Context<'_>, request: Copy) -> Result<Copied> {
     copy_with(context, request, Manner { enters_drawers: true, clones: true, names_shown: 0 })
 }
 
+/// Runs `fs.copy` with further options.
 pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: Manner) -> Result<Copied> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
     let os = context.os;
@@ -49,19 +51,10 @@ pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: Manner) -> Re
 
     let new = source.top()?.ok_or_else(|| DosError::OBJECT_NOT_FOUND.while_trying("copy", &from))?;
     let old = destination.top()?;
-    match &old {
-        _ if !info.is_drawer() => {}
-        Some(old) if old.kind == TreeKind::FILE => {
-            return Err(DosError::OBJECT_WRONG_TYPE.while_trying("copy a drawer to", &to));
-        }
-        Some(_) => {}
-        None => match files::make_drawer(os, destination.root()) {
-            // Another call got there first.
-            Err(DosError::OBJECT_EXISTS) if os.examine(destination.root()).is_ok_and(|it| it.is_drawer()) => {}
-            made => made.or_cannot("make the drawer", &to)?,
-        },
+    if info.is_drawer() {
+        prepare_drawer(os, destination.root(), old.as_ref(), &to)?;
     }
-    // A drawer that was there already keeps its own attributes, and a volume's root has none to hand on.
+    // A drawer that was there already keeps its own attributes, and a volume's root has none to pass on.
     let gets_attributes = old.is_none() && !source.root().is_root();
 
     let mut recorded = None;
@@ -70,6 +63,7 @@ pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: Manner) -> Re
         context.claim(destination.root())?;
         recorded = Some(history::before_write(context, destination.root(), ChangeKind::REPLACED));
     }
+
     let options = Options {
         force: request.force,
         files_only: !manner.enters_drawers,
@@ -90,6 +84,7 @@ pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: Manner) -> Re
     };
     let copied = if info.is_drawer() { copy.tree(gets_attributes.then_some(new)) } else { copy.file(new, old) };
     let flushed = transport.writer.finish(context);
+
     let undo = match recorded {
         Some(recorded) if outcome.written > 0 => recorded.undo,
         Some(recorded) => {
@@ -119,7 +114,22 @@ pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: Manner) -> Re
     })
 }
 
-/// The path of the copy itself. A file goes into `spelling` if that is a drawer.
+/// Makes sure that the destination of a drawer's copy is a drawer. `old` is what is there, and errors name `shown`.
+fn prepare_drawer(files: &dyn Files, real: &Path, old: Option<&TreeEntry>, shown: &Path) -> Result<()> {
+    match old {
+        Some(old) if old.kind == TreeKind::FILE => {
+            Err(DosError::OBJECT_WRONG_TYPE.while_trying("copy a drawer to", shown))
+        }
+        Some(_) => Ok(()),
+        None => match files::make_drawer(files, real) {
+            // Another call got there first.
+            Err(DosError::OBJECT_EXISTS) if files.examine(real).is_ok_and(|info| info.is_drawer()) => Ok(()),
+            made => made.or_cannot("make the drawer", shown),
+        },
+    }
+}
+
+/// The path that the copy will have. If the source is a file and `spelling` names a drawer, the copy goes inside it.
 fn destination_path(files: &dyn Files, source: &Path, info: &FileInfo, spelling: &str) -> Result<Path> {
     let destination = access::on_disk(files, "dst", spelling)?;
     let Some((_, name)) = source.split().filter(|_| !info.is_drawer()) else { return Ok(destination) };
@@ -127,7 +137,7 @@ fn destination_path(files: &dyn Files, source: &Path, info: &FileInfo, spelling:
     if !files.examine(&destination).is_ok_and(|info| info.is_drawer()) {
         return guard.admit_file(files, &destination, spelling);
     }
-    // The file's own letter case, unless the source is a link to it.
+    // Use the letter case that the file has on disk, unless the source is a link with another name.
     let inside = destination.join(if text::same_name(name, &info.name) { &info.name } else { name });
     guard.admit_file(files, &inside, &inside.to_string())
 }

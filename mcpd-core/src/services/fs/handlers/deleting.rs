@@ -16,19 +16,20 @@ use crate::runtime::tables::file_locks::Access;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, Guard};
 use crate::services::fs::assigns;
-use crate::services::fs::history::{self, Extent};
+use crate::services::fs::history::{self, CaptureExtent};
 use crate::services::fs::walk::too_deep;
 
-/// Names are read this many at a time, so that no drawer changes while it is being listed.
+/// How many names are read at a time. They are read before deleting, so that no drawer changes while it is being
+/// listed.
 const BATCH: usize = 512;
 
 pub fn delete(context: &mut Context<'_>, request: Delete) -> Result<Deleted> {
     let os = context.os;
     let path = assigns::unambiguous(os, &access::on_disk(os, "path", &request.path)?)?;
     let named = Guard::new(os)?.admit_name(os, &path)?;
-    // The first lock waits for the object's own readers, and the second for a search or a copy that is passing it.
+    // This waits for the object's own readers. `begin_swap` then waits for a search or a copy that is passing over it.
     context.lock_files(Access::InPlace, Vec::from([named.clone()]))?;
-    let extent = if request.recursive { Extent::Tree } else { Extent::Name };
+    let extent = if request.recursive { CaptureExtent::Tree } else { CaptureExtent::Name };
     let recorded = history::before_change(context, &named, extent, ChangeKind::DELETED);
     let mut deleted = 0;
     match delete_object(context, &path, named, request.recursive, &mut deleted) {
@@ -45,6 +46,8 @@ pub fn delete(context: &mut Context<'_>, request: Delete) -> Result<Deleted> {
     }
 }
 
+/// Deletes the object at `path`, counting in `deleted`. `named` is its name in its real drawer, which is what gets
+/// locked.
 fn delete_object(
     context: &mut Context<'_>,
     path: &Path,
@@ -54,7 +57,8 @@ fn delete_object(
 ) -> Result<()> {
     let os = context.os;
     context.begin_swap();
-    // Delete takes a link itself away, so only a true drawer should answer "not empty". Much hangs on that.
+    // DOS deletes a link itself, so only a true drawer should fail as "not empty". Check anyway, since descending
+    // through a link would delete its target's contents.
     let is_no_link = || files::entry_of(os, path).is_none_or(|entry| entry.kind == FileKind::Drawer);
     match os.delete(path) {
         Err(DosError::DIRECTORY_NOT_EMPTY) if recursive && is_no_link() => {
@@ -70,9 +74,10 @@ fn delete_object(
     }
 }
 
+/// Deletes a drawer and all that it holds, depth first.
 fn delete_tree(context: &mut Context<'_>, top: Path, deleted: &mut u64) -> Result<()> {
     let os = context.os;
-    // Each level is a drawer and those of its entries that were read and are still there.
+    // Each level is a drawer, with the entries that have been read from it but not yet deleted.
     let mut levels = vec![(top, Vec::new())];
     while let Some((drawer, batch)) = levels.last_mut() {
         context.checkpoint(*deleted, None)?;
@@ -85,7 +90,7 @@ fn delete_tree(context: &mut Context<'_>, top: Path, deleted: &mut u64) -> Resul
             levels.pop();
             continue;
         };
-        // A leftover may carry the bits of a protected file.
+        // A leftover of a replacement may have inherited protection bits, which `discard` overrules.
         let outcome = if access::is_reserved(&path) { replace::discard(os, &path) } else { os.delete(&path) };
         match outcome {
             Err(DosError::DIRECTORY_NOT_EMPTY) if kind == FileKind::Drawer => {
@@ -94,7 +99,10 @@ fn delete_tree(context: &mut Context<'_>, top: Path, deleted: &mut u64) -> Resul
                 }
                 levels.push((path, Vec::new()));
             }
-            outcome => *deleted += outcome.or_cannot("delete", &path).map(|()| 1)?,
+            outcome => {
+                outcome.or_cannot("delete", &path)?;
+                *deleted += 1;
+            }
         }
     }
     Ok(())

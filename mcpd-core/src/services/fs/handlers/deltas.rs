@@ -1,4 +1,4 @@
-//! The Amiga's share of a delta, which is only hashing and copying.
+//! The Amiga's part of a delta transfer: hashing blocks, reading ranges and applying a patch.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -9,7 +9,7 @@ use protocol::link::MAX_CHUNK;
 use protocol::messages::fs::{ContentHasher, GetSignatures, Range, RangesRead, ReadRanges, Signed};
 use protocol::{Error, ErrorCode, Result};
 
-use super::pieces::Outlet;
+use super::pieces::PieceWriter;
 use crate::base::dos_error::Explain;
 use crate::base::errors::within;
 use crate::base::limits;
@@ -18,21 +18,23 @@ use crate::platform::{File, OpenMode};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 use crate::services::fs::access;
-use crate::services::fs::version::Version;
+use crate::services::fs::version::FileVersion;
 
-type Take<'t, 'a> = &'t mut dyn FnMut(&mut Context<'a>, &[u8]) -> Result<()>;
+/// The callback that receives what a [`RangeReader`] reads.
+type OnBytes<'t, 'a> = &'t mut dyn FnMut(&mut Context<'a>, &[u8]) -> Result<()>;
 
-/// A file that is read in parts.
-pub(super) struct Source<'a> {
+/// Reads ranges of a file through one buffer.
+pub(super) struct RangeReader<'a> {
     file: Box<dyn File + 'a>,
     path: Path,
     size: u64,
     buffer: Vec<u8>,
+    /// The bytes read so far, for reporting progress.
     done: u64,
 }
 
-impl<'a> Source<'a> {
-    /// It is read `unit` bytes at a time, or a multiple of that.
+impl<'a> RangeReader<'a> {
+    /// Opens a file, with a buffer whose size is a multiple of `unit`.
     fn open(context: &Context<'a>, path: Path, unit: usize) -> Result<Self> {
         context.need_memory(limits::TRANSFER_BUDGET)?;
         let mut file = context.os.open(&path, OpenMode::Existing).or_cannot("read", &path)?;
@@ -40,7 +42,12 @@ impl<'a> Source<'a> {
         Ok(Self { file, path, size, buffer: files::buffer(MAX_CHUNK / unit * unit)?, done: 0 })
     }
 
-    fn read(&mut self, context: &mut Context<'a>, &Range { offset, length }: &Range, take: Take<'_, 'a>) -> Result<()> {
+    fn read(
+        &mut self,
+        context: &mut Context<'a>,
+        &Range { offset, length }: &Range,
+        on_bytes: OnBytes<'_, 'a>,
+    ) -> Result<()> {
         let Self { file, path, buffer, .. } = self;
         let changed = || {
             let message = format!("{path} has no {length} bytes at offset {offset}");
@@ -58,8 +65,9 @@ impl<'a> Source<'a> {
             if files::fill(&mut **file, &mut buffer[..wanted]).or_cannot("read", path)? < wanted {
                 return Err(changed());
             }
-            take(context, &buffer[..wanted])?;
-            (left, self.done) = (left - wanted as u64, self.done + wanted as u64);
+            on_bytes(context, &buffer[..wanted])?;
+            left -= wanted as u64;
+            self.done += wanted as u64;
             context.checkpoint(self.done, None)?;
         }
         Ok(())
@@ -70,37 +78,51 @@ pub fn signatures(context: &mut Context<'_>, request: GetSignatures) -> Result<S
     let block = within("block", request.block, BLOCKS)? as usize;
     within("ranges", request.ranges.len(), 0..=RANGES)?;
     let path = access::admit_to_read(context, "path", &request.path)?;
-    let mut source = Source::open(context, path, block)?;
-    let (mut outlet, mut whole) = (Outlet::default(), request.ranges.is_empty().then(|| ContentHasher::new(0)));
-    let all = whole.is_some().then_some(Range { offset: 0, length: source.size });
-    // The caller checks what it has assembled against the hash of the whole, which must be that of one version.
-    let version = whole.is_some().then(|| Version::exact(context.os, &mut *source.file, &source.path)).transpose()?;
-    for range in request.ranges.iter().chain(&all) {
+    let mut source = RangeReader::open(context, path, block)?;
+    let mut writer = PieceWriter::default();
+
+    // Without ranges, the whole file is signed and also hashed.
+    let is_whole_file = request.ranges.is_empty();
+    let mut whole_hasher = is_whole_file.then(|| ContentHasher::new(0));
+    let whole_range = is_whole_file.then_some(Range { offset: 0, length: source.size });
+    // The caller checks what it has assembled against that hash, so the file must not change meanwhile.
+    let version =
+        if is_whole_file { Some(FileVersion::exact(context.os, &mut *source.file, &source.path)?) } else { None };
+
+    for range in request.ranges.iter().chain(&whole_range) {
         source.read(context, range, &mut |context, bytes| {
-            whole.iter_mut().for_each(|hasher| hasher.update(bytes));
-            bytes
-                .chunks_exact(block)
-                .try_for_each(|block| outlet.write(context, &delta::signature(block).to_be_bytes()))
+            if let Some(hasher) = &mut whole_hasher {
+                hasher.update(bytes);
+            }
+            for block in bytes.chunks_exact(block) {
+                writer.write(context, &delta::signature(block).to_be_bytes())?;
+            }
+            Ok(())
         })?;
     }
     if let Some(version) = version {
         version.confirm(&mut *source.file, &source.path)?;
     }
-    outlet.send(context, true)?;
-    Ok(Signed { size: source.size, xxh64: whole.map(|hasher| hasher.digest()) })
+    writer.send(context, true)?;
+    Ok(Signed { size: source.size, xxh64: whole_hasher.map(|hasher| hasher.digest()) })
 }
 
 pub fn read_ranges(context: &mut Context<'_>, request: ReadRanges) -> Result<RangesRead> {
     within("ranges", request.ranges.len(), 0..=RANGES)?;
     let path = access::admit_to_read(context, "path", &request.path)?;
-    let (mut source, mut outlet) = (Source::open(context, path, 1)?, Outlet::default());
+    let mut source = RangeReader::open(context, path, 1)?;
+    let mut writer = PieceWriter::default();
     for range in &request.ranges {
-        source.read(context, range, &mut |context, bytes| outlet.write(context, bytes))?;
+        source.read(context, range, &mut |context, bytes| writer.write(context, bytes))?;
     }
-    outlet.send(context, true).map(|()| RangesRead {})
+    writer.send(context, true)?;
+    Ok(RangesRead {})
 }
 
-/// Gives `store` what the call's stream makes of the old file, which is closed again by the end.
+/// Applies the patch in the call's stream to the file `old`, and passes the result, of at most `room` bytes, to
+/// `store`.
+///
+/// Each step of a patch either copies a range of `old` or is followed by literal bytes. `old` is closed on return.
 pub(super) fn apply(
     context: &mut Context<'_>,
     old: &Path,
@@ -108,20 +130,25 @@ pub(super) fn apply(
     store: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     let malformed = || Error::invalid("steps", "The patch is cut short, or makes more than its `size`");
-    let mut source = Source::open(context, old.clone(), 1)?;
-    let (mut header, mut literal) = (Vec::new(), 0);
+    let mut source = RangeReader::open(context, old.clone(), 1)?;
+    // A step's header, or its literal bytes, may be split across chunks.
+    let mut header = Vec::new();
+    let mut literal_left = 0;
     loop {
         let chunk = context.receive_chunk()?;
         let mut rest = chunk.data();
         while !rest.is_empty() {
-            // The file may be in RAM:.
+            // The file may be in RAM:, so stop before memory runs out.
             context.need_memory(0)?;
+            let wanted = if literal_left > 0 { literal_left } else { Step::SIZE - header.len() };
             let part;
-            (part, rest) = rest.split_at(rest.len().min(if literal > 0 { literal } else { Step::SIZE - header.len() }));
-            if literal > 0 {
-                literal -= store(part).map(|()| part.len())?;
+            (part, rest) = rest.split_at(rest.len().min(wanted));
+            if literal_left > 0 {
+                store(part)?;
+                literal_left -= part.len();
                 continue;
             }
+
             header.extend_from_slice(part);
             let Ok(Step { length, from }) = header[..].try_into().map(Step::decode) else { continue };
             header.clear();
@@ -132,11 +159,11 @@ pub(super) fn apply(
                         context.need_memory(0).and_then(|()| store(bytes))
                     })?
                 }
-                None => literal = length as usize,
+                None => literal_left = length as usize,
             }
         }
         if chunk.last {
-            return if header.is_empty() && literal == 0 { Ok(()) } else { Err(malformed()) };
+            return if header.is_empty() && literal_left == 0 { Ok(()) } else { Err(malformed()) };
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Telling the host how to turn text into a file's bytes.
+//! The methods that give the host what it needs to encode text for a file: character sets, and a file's encoding.
 
 use alloc::vec::Vec;
 
@@ -17,7 +17,7 @@ pub fn charset(context: &mut Context<'_>, request: GetCharset) -> Result<Charact
 }
 
 pub fn encoding(context: &mut Context<'_>, request: GetEncoding) -> Result<FileEncoding> {
-    // A handler such as SER: has no content to look at. A path that is wrong is left for the write to report.
+    // A handler such as SER: has no content to examine. An invalid path is left for the write to report.
     if access::on_disk(context.os, "path", &request.path).is_err() {
         return Ok(FileEncoding { encoding: Encoding::SYSTEM });
     }
@@ -31,7 +31,8 @@ pub fn encoding(context: &mut Context<'_>, request: GetEncoding) -> Result<FileE
 fn is_utf8_file(context: &mut Context<'_>, path: &Path) -> Result<bool> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
     let mut blocks = Blocks::open(context.os, path, u64::MAX)?;
-    let (mut unchecked, mut is_ascii) = (Vec::new(), true);
+    let mut unchecked = Vec::new();
+    let mut is_ascii = true;
     while let Some(block) = blocks.next_block()? {
         is_ascii &= block.is_ascii();
         if !is_ascii {

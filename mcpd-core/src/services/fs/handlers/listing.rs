@@ -1,4 +1,4 @@
-//! Describing files and drawers.
+//! `fs.stat` and `fs.list`: describing files and the contents of drawers.
 
 use alloc::format;
 use alloc::vec::Vec;
@@ -16,9 +16,12 @@ use crate::platform::{FileInfo, FileKind, Files};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 use crate::services::fs::leftovers::notice_leftover;
-use crate::services::fs::paging::Page;
-use crate::services::fs::walk::{Found, Walk};
+use crate::services::fs::paging::PageTracker;
+use crate::services::fs::walk::{TreeWalk, WalkEntry};
 use crate::services::fs::{access, assigns};
+
+/// How often a listing reports progress and checks memory.
+const ENTRIES_BETWEEN_CHECKS: u64 = 256;
 
 fn entry(name: &[u8], info: &FileInfo) -> Entry {
     Entry {
@@ -32,7 +35,7 @@ fn entry(name: &[u8], info: &FileInfo) -> Entry {
     }
 }
 
-/// Listing needs no real path, so a file system that cannot give one is no reason to fail.
+/// The real path, or `path` itself if the file system cannot resolve it. Listing works with either.
 fn real_or_given(files: &dyn Files, path: &Path) -> Path {
     files::resolve(files, path).map_or_else(|_| path.clone(), |real| real.shown_as(path))
 }
@@ -53,7 +56,8 @@ pub fn stat(context: &mut Context<'_>, request: Stat) -> Result<Status> {
 
 pub fn list(context: &mut Context<'_>, request: List) -> Result<Listing> {
     let limit = within("limit", request.limit, 1..=limits::PAGE_ENTRIES)? as usize;
-    let (mut entries, mut page_bytes) = (Vec::new(), 0);
+    let mut entries = Vec::new();
+    let mut page_bytes = 0;
     let Omitted { next_offset, too_deep } = each_entry(context, &request, &mut |entry, bytes| {
         let has_room = entries.len() < limit && page_bytes <= limits::PAGE_BYTES;
         if has_room {
@@ -68,13 +72,13 @@ pub fn list(context: &mut Context<'_>, request: List) -> Result<Listing> {
 
 /// What a listing has not shown.
 pub struct Omitted {
-    /// The offset of the entry that was declined.
+    /// The offset of the first entry that was not taken.
     next_offset: Option<u64>,
-    /// The drawers before it whose contents lie below the request's depth.
+    /// The number of drawers before that entry that were not entered because of the request's depth limit.
     too_deep: u64,
 }
 
-/// Offers each entry from the request's offset on, with the bytes of its texts. It stops at one that is declined.
+/// Calls `take` with each entry from the request's offset on, and the length of its texts, until `take` returns false.
 pub fn each_entry(
     context: &mut Context<'_>,
     request: &List,
@@ -91,14 +95,17 @@ pub fn each_entry(
 
     let drawers = assigns::drawers(os, &path, real_or_given(os, &path))?;
     context.lock_for_looking(&drawers)?;
-    let mut walk = Walk::new(os, drawers)?;
-    let mut page = Page::new(context, &format!("list {path} {} {depth}", request.recursive), request.offset);
-    let (mut seen, mut taken_bytes, mut too_deep, mut next_offset) = (0, 0, 0, None);
+    let mut walk = TreeWalk::new(os, drawers)?;
+    let mut page = PageTracker::new(context, &format!("list {path} {} {depth}", request.recursive), request.offset);
+    let mut seen = 0;
+    let mut taken_bytes = 0;
+    let mut too_deep = 0;
+    let mut next_offset = None;
     while let Some(found) = walk.next_entry()? {
         notice_leftover(context, &found.path, &found.info);
         if seen >= request.offset {
             let bytes = found.relative.len() + found.info.comment.len() + found.info.link.len();
-            if !take(listed(os, &found), bytes)? {
+            if !take(describe_entry(os, &found), bytes)? {
                 next_offset = Some(seen);
                 break;
             }
@@ -106,7 +113,7 @@ pub fn each_entry(
         }
         page.note(&found.relative, 0);
         seen += 1;
-        if seen % 256 == 0 {
+        if seen % ENTRIES_BETWEEN_CHECKS == 0 {
             context.checkpoint(seen, None)?;
             context.need_memory(taken_bytes as u64)?;
         }
@@ -123,10 +130,13 @@ pub fn each_entry(
     Ok(Omitted { next_offset, too_deep })
 }
 
-fn listed(files: &dyn Files, found: &Found) -> Entry {
+/// Describes an entry of a listing. A soft link gets the attributes of its target, if that exists.
+fn describe_entry(files: &dyn Files, found: &WalkEntry) -> Entry {
     let own = entry(&found.relative, &found.info);
-    match (found.info.kind == FileKind::SoftLink).then(|| files.examine(&found.path)) {
-        Some(Ok(target)) => Entry { link: own.link, ..entry(&found.relative, &target) },
-        _ => own,
+    if found.info.kind == FileKind::SoftLink
+        && let Ok(target) = files.examine(&found.path)
+    {
+        return Entry { link: own.link, ..entry(&found.relative, &target) };
     }
+    own
 }

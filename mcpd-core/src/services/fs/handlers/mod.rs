@@ -1,4 +1,4 @@
-//! Files and drawers. Every name is only a name: nothing here goes through a shell or a pattern.
+//! The `fs` methods. Names are taken literally: nothing here goes through a shell or expands a pattern.
 
 mod appending;
 mod copying;
@@ -53,12 +53,12 @@ pub fn makedir(context: &mut Context<'_>, request: MakeDir) -> Result<Done> {
     let os = context.os;
     // In a multi-assign, DOS would look for the new drawer's parent only in the first drawer.
     let path = access::admit(os, "path", &request.path)?;
-    match request.parents {
-        true => make_parents(os, &path)?,
-        false => files::make_drawer(os, &path).map_err(|error| match error.while_trying("make the drawer", &path) {
-            missing if error.is_not_found() => missing.hint("Pass parents: true to make the drawers above it too"),
-            other => other,
-        })?,
+    if request.parents {
+        make_parents(os, &path)?;
+    } else if let Err(dos_error) = files::make_drawer(os, &path) {
+        let error = dos_error.while_trying("make the drawer", &path);
+        let hint = "Pass parents: true to make the drawers above it too";
+        return Err(if dos_error.is_not_found() { error.hint(hint) } else { error });
     }
     Ok(Done { path: request.path, ok: true })
 }
@@ -75,16 +75,17 @@ pub fn rename(context: &mut Context<'_>, request: Rename) -> Result<Renamed> {
     let os = context.os;
     let source = access::on_disk(os, "src", &request.src)?;
     let from = assigns::unambiguous(os, &source)?;
-    let to = new_name(os, &source, &from, access::on_disk(os, "dst", &request.dst)?)?;
+    let to = rename_destination(os, &source, &from, access::on_disk(os, "dst", &request.dst)?)?;
     let guard = Guard::new(os)?;
     let (real_from, real_to) = (guard.admit_name(os, &from)?, guard.admit_name(os, &to)?);
     if access::is_reserved(&to) {
         return Err(Error::invalid("dst", "Such a name is one of the daemon's own").hint("Choose another"));
     }
+
     context.lock_files(Access::Write, Vec::from([real_from.clone(), real_to.clone()]))?;
     context.begin_swap();
     let is_drawer = os.examine(&from).is_ok_and(|info| info.is_drawer());
-    // They are read first, since a note in T: counts only while its path is real.
+    // Read the notes on unfinished replacements before renaming, since a note in T: counts only while its path is real.
     let notes = if is_drawer { pending::notes(os) } else { Vec::new() };
     if request.dst.ends_with('/') && os.examine(&from).is_ok_and(|info| !info.is_drawer()) {
         return Err(Error::invalid("dst", "`dst` ends in a slash, so it names a drawer").hint("Add the file's name"));
@@ -98,8 +99,9 @@ pub fn rename(context: &mut Context<'_>, request: Rename) -> Result<Renamed> {
     Ok(Renamed { src: request.src, dst: request.dst, ok: true })
 }
 
-/// In a multi-assign, an object that only changes its name stays in its own drawer. `found` is where `source` really is.
-fn new_name(files: &dyn Files, source: &Path, found: &Path, destination: Path) -> Result<Path> {
+/// The path to rename to. `found` is where `source` really is: in a multi-assign, an object that only changes its name
+/// stays in that drawer.
+fn rename_destination(files: &dyn Files, source: &Path, found: &Path, destination: Path) -> Result<Path> {
     let (Some((old_drawer, _)), Some((new_drawer, name))) = (source.split(), destination.split()) else {
         return Ok(destination);
     };
@@ -110,7 +112,8 @@ fn new_name(files: &dyn Files, source: &Path, found: &Path, destination: Path) -
     Ok(drawer.join(name).shown_as(&destination))
 }
 
-/// The real path of an object whose attributes are to change. A replacement that is under way would undo the change.
+/// Returns the real path of an object whose attributes are to change. A file is claimed first, since a replacement that
+/// is under way would undo the change.
 fn claim_attributes(context: &mut Context<'_>, path: &str) -> Result<Path> {
     let real = access::admit_settled(context, &access::on_disk(context.os, "path", path)?)?;
     if !context.os.examine(&real).is_ok_and(|info| info.is_drawer()) {
@@ -128,10 +131,8 @@ pub fn protect(context: &mut Context<'_>, request: Protect) -> Result<Protected>
 
 pub fn set_comment(context: &mut Context<'_>, request: SetComment) -> Result<Status> {
     let real = claim_attributes(context, &request.path)?;
-    context
-        .os
-        .set_comment(&real, &text::encode_c("comment", &request.comment)?)
-        .or_cannot("set the comment of", &real)?;
+    let comment = text::encode_c("comment", &request.comment)?;
+    context.os.set_comment(&real, &comment).or_cannot("set the comment of", &real)?;
     stat(context, Stat { path: request.path })
 }
 

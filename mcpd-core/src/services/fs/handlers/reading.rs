@@ -1,4 +1,4 @@
-//! Reading and hashing.
+//! `fs.read` and `fs.hash`: streaming a file's bytes, and hashing them.
 
 use alloc::format;
 
@@ -12,53 +12,55 @@ use crate::base::path::Path;
 use crate::platform::{File, OpenMode};
 use crate::runtime::files::fill;
 use crate::runtime::worker::Context;
-use crate::services::fs::access::{self, Place};
+use crate::services::fs::access::{self, PathTarget};
 use crate::services::fs::blocks::Blocks;
-use crate::services::fs::version::Version;
+use crate::services::fs::version::FileVersion;
 
 pub fn read(context: &mut Context<'_>, request: Read) -> Result<ReadRange> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
     let os = context.os;
     let offset = request.offset.unwrap_or(0);
     let path = match access::place(context, "path", &request.path)? {
-        Place::Disk(path) => {
+        PathTarget::Disk(path) => {
             let real = access::admit_settled(context, &path)?;
             context.lock_for_reading(&[real])?;
             path
         }
-        Place::Handler(path) => {
+        PathTarget::Handler(path) => {
             let length = request.length.or(request.max_bytes).unwrap_or(u64::MAX);
             let mut file = os.open(&path, OpenMode::Existing).or_cannot("open", &path)?;
             let size = stream(context, &mut *file, &path, length, None)?;
             return Ok(ReadRange { path: request.path, size, total_size: size, offset: 0 });
         }
     };
+
     let mut file = os.open(&path, OpenMode::Existing).or_cannot("read", &path)?;
     let total_size = file.size().or_cannot("measure", &path)?;
     let length = total_size.saturating_sub(offset).min(request.length.unwrap_or(u64::MAX));
-    if let Some(most) = request.max_bytes.filter(|most| length > *most) {
-        let message = format!("That is {length} bytes of {path}, and this call returns at most {most}");
+    if let Some(max_bytes) = request.max_bytes.filter(|max_bytes| length > *max_bytes) {
+        let message = format!("That is {length} bytes of {path}, and this call returns at most {max_bytes}");
         let hint = "Read it with fs_read_text, fetch it with fs_download, or ask for a range with offset and length";
         return Err(Error::invalid("length", message).hint(hint));
     }
+
     // Seeking past the end fails.
     if length > 0 {
         file.seek(offset).or_cannot("read", &path)?;
     }
-    // No write can come between the bytes of one DOS call.
-    let version = (length > MAX_CHUNK as u64).then(|| Version::of(os, &mut *file, &path, offset)).transpose()?;
+    // No write can come between the bytes of one DOS call, so only a longer read has to check for changes.
+    let version = if length > MAX_CHUNK as u64 { Some(FileVersion::of(os, &mut *file, &path, offset)?) } else { None };
     let size = stream(context, &mut *file, &path, length, version)?;
     Ok(ReadRange { path: request.path, size, total_size, offset })
 }
 
-/// Sends at most `length` bytes as the call's stream, and says how many there were. The last chunk is held back
-/// unless the file is still that `version`.
+/// Sends at most `length` bytes as the call's stream, and returns how many there were. If the file no longer has
+/// `version` at the end, it fails instead of sending the last chunk.
 fn stream(
     context: &mut Context<'_>,
     file: &mut dyn File,
     path: &Path,
     length: u64,
-    mut version: Option<Version>,
+    mut version: Option<FileVersion>,
 ) -> Result<u64> {
     let mut sent = 0;
     loop {
@@ -89,7 +91,7 @@ pub fn hash(context: &mut Context<'_>, request: Hash) -> Result<Hashed> {
     }
     let path = access::admit_to_read(context, "path", &request.path)?;
     let blocks = match request.length {
-        // The start of a log stays the same while it grows.
+        // A prefix may be hashed while the file is written: the start of a log stays the same while it grows.
         Some(length) => Blocks::open(context.os, &path, length)?,
         None => Blocks::open_one_version(context.os, &path)?,
     };

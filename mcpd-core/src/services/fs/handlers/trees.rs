@@ -12,7 +12,7 @@ use protocol::messages::fs::{
 use protocol::wire::Unknown;
 use protocol::{Error, Record, Result};
 
-use super::pieces::{Inlet, Outlet, malformed};
+use super::pieces::{PieceReader, PieceWriter, malformed};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
 use crate::base::{charset, limits, text};
@@ -35,22 +35,26 @@ fn open_to_read<'a>(context: &mut Context<'a>, root: &str) -> Result<Tree<'a>> {
 }
 
 pub fn list_tree(context: &mut Context<'_>, request: ListTree) -> Result<TreeTop> {
-    let (os, mut tree) = (context.os, open_to_read(context, &request.root)?);
+    let os = context.os;
+    let mut tree = open_to_read(context, &request.root)?;
     let top = tree.top()?;
-    Outlet::send_each(context, &request.drawers, &mut |context, outlet, relative| {
-        tree.list(context, relative, &mut |context, entry| outlet.put(context, Piece::Entry, &entry.encode()))
+    PieceWriter::send_each(context, &request.drawers, &mut |context, stream, relative| {
+        tree.list(context, relative, &mut |context, entry| stream.put(context, Piece::Entry, &entry.encode()))
     })?;
-    let (root, spelt) = (tree.root(), Path::parse("remote_path", &request.root)?);
-    let named = spelt.split().and_then(|(drawer, name)| Some(os.real_path(&drawer).ok()?.join(name)));
+
+    let root = tree.root();
+    let given = Path::parse("remote_path", &request.root)?;
+    // This differs from the root if the given name is a link.
+    let named = given.split().and_then(|(drawer, name)| Some(os.real_path(&drawer).ok()?.join(name)));
     Ok(TreeTop {
         entry: top,
         is_volume: root.is_root(),
         now: os.now().into(),
-        is_on_boot_volume: os.real_path(&Path::from_bytes(b"SYS:")).is_ok_and(|it| it.root().is_same(&root.root())),
+        is_on_boot_volume: os.real_path(&Path::from_bytes(b"SYS:")).is_ok_and(|sys| sys.root().is_same(&root.root())),
         elsewhere: named.filter(|named| !named.is_same(root)).map(|_| text::decode(root.as_bytes())),
         real_paths: tree.real_paths(),
         daemon_id: context.tables(|tables| tables.daemon_id),
-        charset: Some(charset::current()).filter(|it| *it != Charset::LATIN_1).map(Into::into),
+        charset: Some(charset::current()).filter(|set| *set != Charset::LATIN_1).map(Into::into),
     })
 }
 
@@ -60,12 +64,13 @@ pub fn hash_tree(context: &mut Context<'_>, request: HashTree) -> Result<TreeHas
 }
 
 pub fn read_tree(context: &mut Context<'_>, request: ReadTree) -> Result<TreeRead> {
-    let (os, mut tree) = (context.os, open_to_read(context, &request.root)?);
-    Outlet::send_each(context, &request.files, &mut |context, outlet, relative| {
+    let os = context.os;
+    let mut tree = open_to_read(context, &request.root)?;
+    PieceWriter::send_each(context, &request.files, &mut |context, stream, relative| {
         let path = tree.readable(relative)?;
         let mut blocks = Blocks::open_one_version(os, &path)?;
         while let Some(block) = blocks.next_block()? {
-            block.chunks(MAX_CHUNK).try_for_each(|data| outlet.put(context, Piece::Data, data))?;
+            block.chunks(MAX_CHUNK).try_for_each(|data| stream.put(context, Piece::Data, data))?;
         }
         Ok(())
     })?;
@@ -74,44 +79,48 @@ pub fn read_tree(context: &mut Context<'_>, request: ReadTree) -> Result<TreeRea
 
 pub fn write_tree(context: &mut Context<'_>, request: WriteTree) -> Result<TreeWritten> {
     let mut writer = TreeWriter::new(context.os, open(context, &request.root)?, request.force);
-    let received = receive(context, &mut writer);
-    // What had arrived in full before a cut is kept.
+    let received = receive_entries(context, &mut writer);
+    // Finish even if the stream was cut, so that the files that arrived in full are kept.
     let late_failures = writer.finish(context);
     let mut failures = received?;
     failures.append(&mut late_failures?);
     Ok(TreeWritten { failures })
 }
 
-fn receive<'a>(context: &mut Context<'a>, writer: &mut TreeWriter<'a>) -> Result<Vec<TreeFailure>> {
-    let (mut inlet, mut failures) = (Inlet::default(), Vec::new());
+/// Writes each entry of the call's stream, and returns those that failed.
+fn receive_entries<'a>(context: &mut Context<'a>, writer: &mut TreeWriter<'a>) -> Result<Vec<TreeFailure>> {
+    let mut reader = PieceReader::default();
+    let mut failures = Vec::new();
     for _ in 0..=TREE_BATCH {
-        let entry = match inlet.next(context)? {
+        let entry = match reader.next(context)? {
             None => return Ok(failures),
-            Some(Piece::Entry) => TreeEntry::decode(inlet.body(), Unknown::Refuse).map_err(|_| malformed())?,
+            Some(Piece::Entry) => TreeEntry::decode(reader.body(), Unknown::Refuse).map_err(|_| malformed())?,
             Some(_) => return Err(malformed()),
         };
-        inlet.is_in_file = has_content(&entry);
-        let written = writer.write(context, &entry, &mut |context, file, path| store(context, &mut inlet, file, path));
+        reader.is_in_file = has_content(&entry);
+        let written =
+            writer.write(context, &entry, &mut |context, file, path| store_file(context, &mut reader, file, path));
         if let Err(error) = written {
             failures.push(TreeFailure { path: entry.path, error });
         }
-        while inlet.is_in_file {
-            inlet.next(context)?.ok_or_else(malformed)?;
+        // Skip the rest of the data of a file that has failed.
+        while reader.is_in_file {
+            reader.next(context)?.ok_or_else(malformed)?;
         }
     }
     Err(Error::invalid("entries", format!("One call writes at most {TREE_BATCH} entries")))
 }
 
 /// Writes the data of one file, up to the piece that ends it.
-fn store(context: &mut Context<'_>, inlet: &mut Inlet, file: &mut dyn File, path: &Path) -> Result<()> {
+fn store_file(context: &mut Context<'_>, reader: &mut PieceReader, file: &mut dyn File, path: &Path) -> Result<()> {
     loop {
-        // The file may be in RAM:.
+        // The file may be in RAM:, so stop before memory runs out.
         context.need_memory(0)?;
-        match inlet.next(context)? {
-            Some(Piece::Data) => file.write(inlet.body()).or_cannot("write", path)?,
+        match reader.next(context)? {
+            Some(Piece::Data) => file.write(reader.body()).or_cannot("write", path)?,
             Some(Piece::End) => return Ok(()),
             Some(Piece::Failure) => {
-                return Err(Error::decode(inlet.body(), Unknown::Skip).unwrap_or_else(|_| malformed()));
+                return Err(Error::decode(reader.body(), Unknown::Skip).unwrap_or_else(|_| malformed()));
             }
             Some(Piece::Entry) | None => return Err(malformed()),
         }

@@ -1,4 +1,4 @@
-//! Listing the history, and taking a change back.
+//! `fs.history` and `fs.undo`: listing the recorded changes, and undoing one.
 
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -17,8 +17,8 @@ use crate::runtime::tables::file_locks::Access;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, Guard};
 use crate::services::fs::assigns;
-use crate::services::fs::history::stored::{self, OldObject, OldState, Summary};
-use crate::services::fs::history::{self, Extent};
+use crate::services::fs::history::stored::{self, ChangeSummary, OldObject, OldState};
+use crate::services::fs::history::{self, CaptureExtent};
 use crate::services::fs::tree::Tree;
 use crate::services::fs::tree_writer::TreeWriter;
 
@@ -46,15 +46,18 @@ pub fn undo(context: &mut Context<'_>, request: Undo) -> Result<Undone> {
     context.need_memory(limits::TRANSFER_BUDGET + stored::FILE_BYTES)?;
     let places = places_of(context, &request.path)?;
     context.lock_files(Access::InPlace, places.clone())?;
-    let (id, summary) = choose(context, &places, &request)?;
+    let (id, summary) = choose_change(context, &places, &request)?;
     if let Some(reason) = &summary.not_kept {
         let message = format!("Change {id} of {} cannot be undone, since {reason}", request.path);
         return Err(
             Error::new(ErrorCode::NOT_CAPABLE, message).hint("fs_history may list an earlier one, for change_id")
         );
     }
-    let (old, path) = (stored::read_state(os, id)?, path_of(&summary)?);
+
+    let old = stored::read_state(os, id)?;
+    let path = path_of(&summary)?;
     Guard::new(os)?.admit_name(os, &path)?;
+    // The undo is recorded as a change too, so that it can be undone in turn.
     let present = present_state(context, &path, &old, request.confirm)?;
     let can_keep = present.is_ok();
     let note = is_written_since(context, &path, &summary)
@@ -63,15 +66,18 @@ pub fn undo(context: &mut Context<'_>, request: Undo) -> Result<Undone> {
     if can_keep && !recorded.undo.0.undoable && files::name_exists(os, &path) && !request.confirm {
         return Err(would_lose(&path, "SYS: has no room for it"));
     }
+
     let outcome = restore(context, &path, &old);
     let undo = recorded.unless_failed(context, outcome)?;
     Ok(Undone { path: request.path, undone: describe(id, summary), exists: !old.objects.is_empty(), undo, note })
 }
 
-/// The paths under which the history may know what a user means: in each drawer of a multi-assign, and behind a link.
+/// The real paths under which the history may have recorded `spelling`: in each drawer of a multi-assign, and both with
+/// and without following a link at its end.
 fn places_of(context: &Context<'_>, spelling: &str) -> Result<Vec<Path>> {
     let os = context.os;
-    let (given, mut places) = (access::on_disk(os, "path", spelling)?, Vec::new());
+    let given = access::on_disk(os, "path", spelling)?;
+    let mut places = Vec::new();
     for path in assigns::spellings(os, &given)?.into_iter().chain([given]) {
         places.push(files::resolve(os, &path).or_cannot("reach", &path)?);
         if let Some((drawer, name)) = path.split() {
@@ -81,35 +87,36 @@ fn places_of(context: &Context<'_>, spelling: &str) -> Result<Vec<Path>> {
     Ok(places)
 }
 
-fn path_of(summary: &Summary) -> Result<Path> {
+fn path_of(summary: &ChangeSummary) -> Result<Path> {
     Ok(Path::from_bytes(&text::encode("path", &summary.path)?))
 }
 
 /// Whether the change, which is at `path`, deleted a drawer that `place` lies in.
-fn deletes_drawer_of(summary: &Summary, path: &Path, place: &Path) -> bool {
+fn deletes_drawer_of(summary: &ChangeSummary, path: &Path, place: &Path) -> bool {
     summary.action == ChangeKind::DELETED && place.is_within(path) && !place.is_same(path)
 }
 
 /// Whether the file has been written after the change, by something that the history may not know of.
-fn is_written_since(context: &Context<'_>, path: &Path, summary: &Summary) -> bool {
+fn is_written_since(context: &Context<'_>, path: &Path, summary: &ChangeSummary) -> bool {
     /// A change is recorded a moment before it is made.
     const SLACK_TICKS: i64 = 2 * TICKS_PER_SECOND as i64;
-    let changed = DateStamp::from(&summary.date);
+    let changed_at = DateStamp::from(&summary.date);
     let is_later =
-        |date: DateStamp| summary.action == ChangeKind::DELETED || date.ticks() > changed.ticks() + SLACK_TICKS;
+        |date: DateStamp| summary.action == ChangeKind::DELETED || date.ticks() > changed_at.ticks() + SLACK_TICKS;
     context.os.examine(path).is_ok_and(|info| !info.is_drawer() && is_later(info.date))
 }
 
-fn describe(change_id: u32, summary: Summary) -> Change {
+fn describe(change_id: u32, summary: ChangeSummary) -> Change {
     let undo = summary.undoable();
-    let Summary { path, action, date, by, undoes, kept_bytes, .. } = summary;
+    let ChangeSummary { path, action, date, by, undoes, kept_bytes, .. } = summary;
     let date = DateStamp::from(&date).iso();
     Change { change_id, path, action, date, by, kept_bytes, undo, undoes }
 }
 
 /// The change that the request names, or else the latest one at these places that is still in effect.
-fn choose(context: &mut Context<'_>, places: &[Path], request: &Undo) -> Result<(u32, Summary)> {
-    // An undo returns to the state before its change, so it cancels that one and all later ones.
+fn choose_change(context: &mut Context<'_>, places: &[Path], request: &Undo) -> Result<(u32, ChangeSummary)> {
+    // Changes come newest first. An undo returns to the state before its change, so it cancels that one and all later
+    // ones.
     let mut cancelled_from = u32::MAX;
     for id in history::ids(context) {
         let Some(summary) = stored::read_summary(context.os, id) else { continue };
@@ -138,7 +145,8 @@ fn choose(context: &mut Context<'_>, places: &[Path], request: &Undo) -> Result<
     Err(Error::new(ErrorCode::NOT_FOUND, message).about(&request.path).hint(hint))
 }
 
-/// What the undo itself will have changed, or why that is not kept. It fails if something would be lost unconfirmed.
+/// Captures the state that the undo is about to overwrite. The inner error is the reason why that is not kept. The
+/// outer error refuses the undo, as when data would be lost without `confirm`.
 fn present_state(
     context: &Context<'_>,
     path: &Path,
@@ -147,15 +155,15 @@ fn present_state(
 ) -> Result<Result<OldState, String>> {
     let is_drawer = |state: &OldState| state.objects.first().is_some_and(|top| top.entry.kind == TreeKind::DRAWER);
     let os = context.os;
-    let is_plain = os.real_path(path).is_ok_and(|real| real.is_same(path));
-    if is_plain && os.examine(path).is_ok_and(|info| info.is_drawer()) {
+    let is_no_link = os.real_path(path).is_ok_and(|real| real.is_same(path));
+    if is_no_link && os.examine(path).is_ok_and(|info| info.is_drawer()) {
         if is_drawer(old) {
             return Ok(Err("it only put back what was missing".into()));
         }
         let hint = "A drawer has the name now. Rename or delete it first";
         return Err(DosError::OBJECT_EXISTS.while_trying("restore", path).hint(hint));
     }
-    match history::capture(context, path, Extent::Name) {
+    match history::capture(context, path, CaptureExtent::Name) {
         Ok(present) if present.objects.is_empty() && is_drawer(old) => {
             Ok(Err("it put back a drawer; delete that instead".into()))
         }
@@ -169,16 +177,17 @@ fn would_lose(path: &Path, reason: &str) -> Error {
         .hint("Nothing was changed. Copy it elsewhere, and repeat the call with confirm: true")
 }
 
-/// Makes `path` what it was. Of a drawer, only the objects that are missing are put back.
+/// Restores `path` to its old state. In a drawer that still exists, only the missing objects are put back.
 fn restore(context: &mut Context<'_>, path: &Path, old: &OldState) -> Result<()> {
     let os = context.os;
-    let is_plain = os.real_path(path).is_ok_and(|real| real.is_same(path));
-    let is_drawer = is_plain && os.examine(path).is_ok_and(|info| info.is_drawer());
+    let is_no_link = os.real_path(path).is_ok_and(|real| real.is_same(path));
+    let is_drawer = is_no_link && os.examine(path).is_ok_and(|info| info.is_drawer());
     let top_kind = old.objects.first().map(|top| top.entry.kind);
-    let stays = is_plain && top_kind == Some(if is_drawer { TreeKind::DRAWER } else { TreeKind::FILE });
-    if !stays {
-        // Setting bits would follow a link.
-        let deleted = if is_plain { replace::discard(os, path) } else { os.delete(path).found().map(drop) };
+    let present_kind = if is_drawer { TreeKind::DRAWER } else { TreeKind::FILE };
+    let is_same_kind = is_no_link && top_kind == Some(present_kind);
+    if !is_same_kind {
+        // `discard` clears protection bits, which would follow a link.
+        let deleted = if is_no_link { replace::discard(os, path) } else { os.delete(path).found().map(drop) };
         deleted.or_cannot("delete", path)?;
     }
     if old.objects.is_empty() {
@@ -187,6 +196,7 @@ fn restore(context: &mut Context<'_>, path: &Path, old: &OldState) -> Result<()>
     if let Some((drawer, _)) = path.split() {
         files::make_drawers(os, &drawer)?;
     }
+
     let mut writer = TreeWriter::new(os, Tree::at(os, path)?, true);
     let mut new_drawers: Vec<&TreeEntry> = Vec::new();
     for OldObject { entry, content } in &old.objects {
@@ -201,6 +211,7 @@ fn restore(context: &mut Context<'_>, path: &Path, old: &OldState) -> Result<()>
             new_drawers.push(entry);
         }
     }
+    // Drawers get their attributes last, innermost first, since filling a drawer changes its date.
     for drawer in new_drawers.into_iter().rev() {
         writer.write(context, &TreeEntry { action: TreeAction::UPDATE, ..drawer.clone() }, &mut |_, _, _| Ok(()))?;
     }

@@ -24,32 +24,20 @@ use crate::platform::{File, Files, OpenMode};
 use crate::runtime::files;
 use crate::runtime::files::replace::{Attributes, Neighbours, Replacement};
 use crate::runtime::worker::Context;
-use crate::services::fs::access::{self, Place};
+use crate::services::fs::access::{self, PathTarget};
 use crate::services::fs::blocks::Blocks;
 use crate::services::fs::tree::check_xxh64;
 use crate::services::fs::{history, version};
 
-/// A power cut loses at most this much of what could have been resumed.
+/// The bytes written between flushes. A power cut loses at most this much of an upload that could be resumed.
 const FLUSH_INTERVAL: u64 = 16 << 20;
 
 pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
     let os = context.os;
     let path = match access::place(context, "path", &request.path)? {
-        Place::Disk(path) => path,
-        Place::Handler(path) => {
-            let mut file = os.open(&path, OpenMode::New).or_cannot("open", &path)?;
-            let size = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", &path));
-            let size = size.map_err(|error| match error.code {
-                ErrorCode::INTERRUPTED => {
-                    Error::may_have_run(&format!("the link broke, and {path} has some of the data"))
-                }
-                _ => error,
-            })?;
-            file.close().or_cannot("write", &path)?;
-            let undo = Undoable::no("it went to a handler");
-            return Ok(Written { path: request.path, size, undo, ..Written::default() });
-        }
+        PathTarget::Disk(path) => path,
+        PathTarget::Handler(path) => return write_to_handler(context, request, &path),
     };
     if request.append {
         if request.resume.is_some() || request.sha256.is_some() {
@@ -62,16 +50,31 @@ pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
             return append(context, request, &real, &info);
         }
     }
-    replace(context, request, &path, Extras::default())
+    replace(context, request, &path, ReplaceOptions::default())
+}
+
+/// Writes the stream straight to a handler such as `SER:`.
+fn write_to_handler(context: &mut Context<'_>, request: Write, path: &Path) -> Result<Written> {
+    let os = context.os;
+    let mut file = os.open(path, OpenMode::New).or_cannot("open", path)?;
+    let size = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", path));
+    let size = size.map_err(|error| match error.code {
+        ErrorCode::INTERRUPTED => Error::may_have_run(&format!("the link broke, and {path} has some of the data")),
+        _ => error,
+    })?;
+    file.close().or_cannot("write", path)?;
+    let undo = Undoable::no("it went to a handler");
+    Ok(Written { path: request.path, size, undo, ..Written::default() })
 }
 
 /// What `put` and `patch` ask for beyond a plain write.
 #[derive(Default)]
-struct Extras {
+struct ReplaceOptions {
     /// The hash that the new content must read back with.
     xxh64: Option<u64>,
-    /// Without these the file keeps its own.
+    /// The attributes for the new file. Without them it inherits those of the old one.
     attributes: Option<Attributes>,
+    /// Whether to overrule the old file's protection.
     force: bool,
     /// The length of the new content, if the stream is a patch.
     patched_size: Option<u64>,
@@ -87,19 +90,20 @@ pub fn put(context: &mut Context<'_>, request: Put) -> Result<Written> {
     let attributes = Some(Attributes::from_wire(bits, date.as_ref(), &comment)?);
     let path = access::on_disk(context.os, "path", &spelling)?;
     let write = Write { path: spelling, raw_size: Some(size), resume, ..Write::default() };
-    replace(context, write, &path, Extras { xxh64: Some(xxh64), attributes, force, patched_size: None })
+    replace(context, write, &path, ReplaceOptions { xxh64: Some(xxh64), attributes, force, patched_size: None })
 }
 
 pub fn patch(context: &mut Context<'_>, request: Patch) -> Result<Written> {
     let Patch { path: spelling, size, xxh64, resume, attributes, force, sha256 } = request;
-    let attributes = attributes.map(|it| Attributes::from_wire(it.bits, it.date.as_ref(), &it.comment)).transpose()?;
+    let attributes =
+        attributes.map(|given| Attributes::from_wire(given.bits, given.date.as_ref(), &given.comment)).transpose()?;
     let path = access::on_disk(context.os, "path", &spelling)?;
     let write = Write { path: spelling, raw_size: Some(size), resume, sha256, ..Write::default() };
-    replace(context, write, &path, Extras { xxh64: Some(xxh64), attributes, force, patched_size: Some(size) })
+    replace(context, write, &path, ReplaceOptions { xxh64: Some(xxh64), attributes, force, patched_size: Some(size) })
 }
 
-/// The old file's attributes, but such that a program can be run at once.
-fn inherited(files: &dyn Files, replacement: &Replacement<'_>) -> Attributes {
+/// The old file's attributes, made executable if the new content is a program.
+fn inherited_attributes(files: &dyn Files, replacement: &Replacement<'_>) -> Attributes {
     let mut attributes = replacement.inherited();
     if attributes.protection & EXDF_NO_EXECUTE != 0 && is_program(files, replacement.new_path()) {
         attributes.protection &= !EXDF_NO_EXECUTE;
@@ -108,32 +112,36 @@ fn inherited(files: &dyn Files, replacement: &Replacement<'_>) -> Attributes {
 }
 
 /// Receives the new content beside the old, checks it, and swaps it in.
-fn replace(context: &mut Context<'_>, request: Write, path: &Path, extras: Extras) -> Result<Written> {
+fn replace(context: &mut Context<'_>, request: Write, path: &Path, options: ReplaceOptions) -> Result<Written> {
     let os = context.os;
     let real = access::claim_file(context, path, &request.path)?;
     version::require(context, &real, request.if_version.as_deref())?;
     if let Some((drawer, _)) = real.split().filter(|_| request.parents) {
         make_parents(os, &drawer)?;
     }
-    let mut replacement = Replacement::begin_with(os, &real, extras.force)?;
+
+    let mut replacement = Replacement::begin_with(os, &real, options.force)?;
     if let Some(size) = request.raw_size.filter(|size| *size > MAX_CHUNK as u64) {
         if os.largest_file(&real.root()).is_some_and(|largest| size > largest) {
             return Err(DosError::OBJECT_TOO_LARGE.while_trying("write", path));
         }
         history::make_room_for(context, &real, size);
     }
-    let received = fill_new(context, &request, path, &real, &mut replacement, extras.patched_size).and_then(|size| {
-        check_size(request.raw_size, size)?;
-        check_hashes(context, &replacement, extras.xxh64, request.sha256.as_deref())?;
-        Ok(size)
-    });
+
+    let received =
+        write_new_content(context, &request, path, &real, &mut replacement, options.patched_size).and_then(|size| {
+            check_size(request.raw_size, size)?;
+            check_hashes(context, &replacement, options.xxh64, request.sha256.as_deref())?;
+            Ok(size)
+        });
     let size = match received {
         Ok(size) => size,
-        Err(error) => return Err(give_up(replacement, error, &request.path)),
+        Err(error) => return Err(abandon(replacement, error, &request.path)),
     };
+
     // Only a mirror or a peer sends attributes, and their many files would crowd all else out of the history.
-    let is_bulk = extras.attributes.is_some();
-    let attributes = extras.attributes.unwrap_or_else(|| inherited(os, &replacement));
+    let is_bulk = options.attributes.is_some();
+    let attributes = options.attributes.unwrap_or_else(|| inherited_attributes(os, &replacement));
     let undo = if is_bulk {
         context.begin_swap();
         replacement.commit(&attributes)?;
@@ -164,9 +172,10 @@ fn check_hashes(
     Ok(())
 }
 
-/// What a broken link has left is kept for the next attempt.
-fn give_up(replacement: Replacement<'_>, error: Error, path: &str) -> Error {
-    if error.code == ErrorCode::NOT_FOUND && error.dos_error.is_some_and(|it| DosError(it).is_not_found()) {
+/// Ends a replacement that has failed, and adds a hint to its error. After a broken link, the data received so far is
+/// kept for resuming.
+fn abandon(replacement: Replacement<'_>, error: Error, path: &str) -> Error {
+    if error.code == ErrorCode::NOT_FOUND && error.dos_error.is_some_and(|code| DosError(code).is_not_found()) {
         let hint = unix_habits::path_hint(path)
             .unwrap_or("Make its drawer with fs_makedir, or use fs_write with parents: true");
         return error.hint(hint);
@@ -178,8 +187,8 @@ fn give_up(replacement: Replacement<'_>, error: Error, path: &str) -> Error {
     error.about(path).hint("The file is unchanged. Repeat the call, or resume the upload")
 }
 
-/// Writes and closes the new content, and returns its length.
-fn fill_new<'a>(
+/// Writes and closes the new content, and returns its length. `real` is the file's real path, and errors name `path`.
+fn write_new_content<'a>(
     context: &mut Context<'a>,
     request: &Write,
     path: &Path,
@@ -193,10 +202,11 @@ fn fill_new<'a>(
         Some(prefix) => resume(context, prefix, real, replacement)?,
         None => replacement.create()?,
     };
+
     let room = patched_size.map(|whole| whole.saturating_sub(size));
     let mut store = |bytes: &[u8]| {
         size += bytes.len() as u64;
-        // What is worth resuming is also worth clearing away after a crash.
+        // Note a large partial file, so that it is cleared away after a crash.
         if size > MAX_CHUNK as u64 {
             replacement.note();
         }
@@ -214,14 +224,14 @@ fn fill_new<'a>(
     Ok(size)
 }
 
-/// Opens the new content at the end of a prefix that is proven to match.
+/// Opens the new content for writing after `prefix`, once the data on the Amiga has been checked against it.
 fn resume<'a>(
     context: &mut Context<'a>,
     prefix: &Prefix,
     real: &Path,
     replacement: &mut Replacement<'a>,
 ) -> Result<Box<dyn File + 'a>> {
-    let (source, size) = resumable(context.os, real)?;
+    let (source, size) = resumable_file(context.os, real)?;
     if size != prefix.size
         || !Blocks::open(context.os, &source, size)?.sha256(context)?.0.eq_ignore_ascii_case(&prefix.sha256)
     {
@@ -229,6 +239,7 @@ fn resume<'a>(
         return Err(Error::new(ErrorCode::MISMATCH, message).about(real.to_string()).hint("Send it from the start"));
     }
     replacement.note();
+    // Without a partial file, the prefix is the old file itself, and has to be copied first.
     if source == *real {
         let mut file = replacement.create()?;
         Blocks::open(context.os, real, size)?
@@ -241,7 +252,7 @@ fn resume<'a>(
 }
 
 /// The file that a write to `real` could continue, and its length: a partial one, or else the file itself.
-fn resumable(files: &dyn Files, real: &Path) -> Result<(Path, u64)> {
+fn resumable_file(files: &dyn Files, real: &Path) -> Result<(Path, u64)> {
     let partial = Neighbours::of(real).or_cannot("resume", real)?.new;
     let is_no_link = files.real_path(&partial).is_ok_and(|found| found.is_same(&partial));
     let path = if is_no_link { partial } else { real.clone() };
@@ -253,9 +264,10 @@ pub fn partial(context: &mut Context<'_>, request: GetPartial) -> Result<Partial
     let real = access::admit(context.os, "path", &request.path)?;
     // An interrupted write may still be storing its last chunks.
     context.claim(&real)?;
-    Ok(Partial { size: resumable(context.os, &real)?.1 })
+    Ok(Partial { size: resumable_file(context.os, &real)?.1 })
 }
 
+/// Fails if the caller announced a size, and `size` differs from it.
 pub(super) fn check_size(expected: Option<u64>, size: u64) -> Result<()> {
     let Some(expected) = expected.filter(|expected| *expected != size) else { return Ok(()) };
     let message = format!("The content has {size} bytes, and {expected} were announced");
@@ -266,7 +278,7 @@ fn is_program(files: &dyn Files, path: &Path) -> bool {
     files::read_range(files, path, 0, 4).is_ok_and(|(start, _)| protection::is_program(&start))
 }
 
-/// Gives `store` the whole stream, unpacked, and returns its length.
+/// Passes the call's whole stream to `store`, decompressed, and returns its length.
 pub(super) fn receive(
     context: &mut Context<'_>,
     compression: Compression,
@@ -274,18 +286,21 @@ pub(super) fn receive(
 ) -> Result<u64> {
     let mut zlib = match compression {
         Compression::NONE => None,
-        Compression::ZLIB => Some(Zlib::new()?),
+        Compression::ZLIB => Some(ZlibDecoder::new()?),
         _ => return Err(Error::invalid("compression", "This daemon knows only the compressions none and zlib")),
     };
     let mut size = 0;
     loop {
         let chunk = context.receive_chunk()?;
-        // The file may be in RAM:.
+        // The file may be in RAM:, so stop before memory runs out.
         context.need_memory(0)?;
         match &mut zlib {
-            Some(zlib) => size = zlib.unpack(chunk.data(), chunk.last, &mut store)?,
+            Some(zlib) => size = zlib.decompress(chunk.data(), chunk.last, &mut store)?,
             None if chunk.data().is_empty() => {}
-            None => size += store(chunk.data()).map(|()| chunk.data().len() as u64)?,
+            None => {
+                store(chunk.data())?;
+                size += chunk.data().len() as u64;
+            }
         }
         if chunk.last {
             return Ok(size);
@@ -293,14 +308,16 @@ pub(super) fn receive(
     }
 }
 
-struct Zlib {
+/// Decompresses a zlib stream that arrives in chunks.
+struct ZlibDecoder {
     state: Box<InflateState>,
+    /// The output buffer.
     block: Vec<u8>,
     size: u64,
     ended: bool,
 }
 
-impl Zlib {
+impl ZlibDecoder {
     fn new() -> Result<Self> {
         Ok(Self {
             state: InflateState::new_boxed(DataFormat::Zlib),
@@ -310,12 +327,17 @@ impl Zlib {
         })
     }
 
-    /// Returns the length of all that was unpacked so far.
-    fn unpack(&mut self, mut packed: &[u8], last: bool, store: &mut impl FnMut(&[u8]) -> Result<()>) -> Result<u64> {
+    /// Decompresses one chunk into `store`. Returns the length of all output so far.
+    fn decompress(
+        &mut self,
+        mut compressed: &[u8],
+        last: bool,
+        store: &mut impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<u64> {
         let refuse = |problem: &str| Err(Error::invalid("content_b64", format!("The zlib content {problem}")));
         while !self.ended {
-            let step = inflate(&mut self.state, packed, &mut self.block, MZFlush::None);
-            packed = &packed[step.bytes_consumed..];
+            let step = inflate(&mut self.state, compressed, &mut self.block, MZFlush::None);
+            compressed = &compressed[step.bytes_consumed..];
             self.size += step.bytes_written as u64;
             if self.size > limits::UNPACKED_CONTENT {
                 return refuse(&format!("unpacks to more than {} bytes; use fs_upload", limits::UNPACKED_CONTENT));
@@ -331,7 +353,7 @@ impl Zlib {
                 break;
             }
         }
-        match (self.ended, packed.is_empty()) {
+        match (self.ended, compressed.is_empty()) {
             (true, false) => refuse("goes on after its end"),
             (false, _) if last => refuse("is cut short"),
             _ => Ok(self.size),

@@ -15,50 +15,53 @@ use crate::base::{limits, text};
 use crate::platform::{FileInfo, FileKind, Files};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
-use crate::services::fs::walk::{Found, Walk};
+use crate::services::fs::walk::{TreeWalk, WalkEntry};
 use crate::services::fs::{access, tree};
 
 /// The longest path below a deleted drawer that is kept.
-const PATH_BYTES: usize = 1000;
+const MAX_PATH_BYTES: usize = 1000;
 
 /// How much of an object a change affects.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extent {
-    /// The path is a file's real path, or free.
+pub enum CaptureExtent {
+    /// A file that is named by its real path, and need not exist yet.
     File,
-    /// Whatever has the name, a link too.
+    /// Whatever has the name. A link is captured itself, and not followed.
     Name,
-    /// That, and all that a drawer holds.
+    /// The same as `Name`, plus all that a drawer holds.
     Tree,
 }
 
-/// The object's present state, or else the end of the sentence "This cannot be undone, since".
-pub fn capture(context: &Context<'_>, path: &Path, extent: Extent) -> Result<OldState, String> {
+/// Reads the object's present state. The error is a reason that completes the sentence "This cannot be undone, since".
+pub fn capture(context: &Context<'_>, path: &Path, extent: CaptureExtent) -> Result<OldState, String> {
     let os = context.os;
-    let is_no_link = extent == Extent::File || os.real_path(path).is_ok_and(|real| real.is_same(path));
+    let is_no_link = extent == CaptureExtent::File || os.real_path(path).is_ok_and(|real| real.is_same(path));
     let info = if is_no_link {
         os.examine(path).found().or_cannot("examine", path).map_err(unreadable)?
     } else {
         files::entry_of(os, path)
     };
     let Some(info) = info else { return Ok(OldState::default()) };
-    let has_contents = extent == Extent::Tree && info.kind == FileKind::Drawer;
-    let mut all = vec![Found { path: path.clone(), relative: Vec::new(), info }];
+
+    let has_contents = extent == CaptureExtent::Tree && info.kind == FileKind::Drawer;
+    let mut all = vec![WalkEntry { path: path.clone(), relative: Vec::new(), info }];
     if has_contents {
         add_contents(os, path, &mut all)?;
     }
+
     let size: u64 = all.iter().map(|found| found.info.size).sum();
     if size > limits::UNDO_BYTES {
         return Err(format!("it had {size} bytes, and at most {} are kept", limits::UNDO_BYTES));
     }
-    // As content, as the encoded state, and as the file.
+    // The data is held several times over: as content, as the encoded state, and as the history file.
     context.need_memory(4 * size).map_err(|_| String::from("the Amiga is short of memory"))?;
-    let objects = all.iter().map(|found| read(os, &found.path, &found.relative, &found.info));
+    let objects = all.iter().map(|found| read_object(os, &found.path, &found.relative, &found.info));
     Ok(OldState { objects: objects.collect::<Result<_, _>>()? })
 }
 
-fn add_contents(files: &dyn Files, drawer: &Path, all: &mut Vec<Found>) -> Result<(), String> {
-    let mut walk = Walk::new(files, vec![drawer.clone()]).map_err(unreadable)?;
+/// Adds everything below `drawer` to `all`, each drawer before its contents.
+fn add_contents(files: &dyn Files, drawer: &Path, all: &mut Vec<WalkEntry>) -> Result<(), String> {
+    let mut walk = TreeWalk::new(files, vec![drawer.clone()]).map_err(unreadable)?;
     while let Some(found) = walk.next_entry().map_err(unreadable)? {
         if access::is_reserved(&found.path) {
             continue;
@@ -66,7 +69,7 @@ fn add_contents(files: &dyn Files, drawer: &Path, all: &mut Vec<Found>) -> Resul
         if all.len() == limits::UNDO_OBJECTS {
             return Err(format!("it had more than {} files and drawers", limits::UNDO_OBJECTS));
         }
-        if found.relative.len() > PATH_BYTES || walk.depth() == limits::TREE_DEPTH {
+        if found.relative.len() > MAX_PATH_BYTES || walk.depth() == limits::TREE_DEPTH {
             return Err("its drawers were too deep".into());
         }
         if found.info.kind == FileKind::Drawer {
@@ -77,7 +80,7 @@ fn add_contents(files: &dyn Files, drawer: &Path, all: &mut Vec<Found>) -> Resul
     Ok(())
 }
 
-fn read(files: &dyn Files, path: &Path, relative: &[u8], info: &FileInfo) -> Result<OldObject, String> {
+fn read_object(files: &dyn Files, path: &Path, relative: &[u8], info: &FileInfo) -> Result<OldObject, String> {
     let content = match info.kind {
         FileKind::File => files::read_whole(files, path, limits::UNDO_BYTES).map_err(unreadable)?,
         FileKind::Drawer | FileKind::SoftLink => Vec::new(),

@@ -15,8 +15,8 @@ use protocol::messages::fs::{ChangeKind, Undoable};
 use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result};
 
-pub use self::capture::{Extent, capture};
-use self::stored::{OldState, Summary};
+pub use self::capture::{CaptureExtent, capture};
+use self::stored::{ChangeSummary, OldState};
 use crate::base::path::Path;
 use crate::base::text;
 use crate::runtime::files;
@@ -26,7 +26,9 @@ use crate::runtime::worker::Context;
 
 /// What has been recorded of a change that is about to be made.
 pub struct Recorded {
+    /// The change's number, or `None` if nothing was stored.
     id: Option<u32>,
+    /// Whether the change can be undone, for the reply.
     pub undo: Inline<Undoable>,
 }
 
@@ -55,21 +57,25 @@ impl Recorded {
 
 /// Records that the file at this real path is about to be written. The caller has claimed it.
 pub fn before_write(context: &mut Context<'_>, real: &Path, action: ChangeKind) -> Recorded {
-    before_change(context, real, Extent::File, action)
+    before_change(context, real, CaptureExtent::File, action)
 }
 
 /// Records that the object with this name in a real drawer is about to change. The caller has claimed it.
-pub fn before_change(context: &mut Context<'_>, real: &Path, extent: Extent, action: ChangeKind) -> Recorded {
+pub fn before_change(context: &mut Context<'_>, real: &Path, extent: CaptureExtent, action: ChangeKind) -> Recorded {
     if real.is_within(&Path::from_bytes(b"RAM:")) {
         return Recorded::nothing("files in RAM: are not kept");
     }
     if real.is_within(&Path::from_bytes(b"ENV:")) {
         return Recorded::nothing("files in ENV: are not kept");
     }
+
     let old = capture(context, real, extent);
     // The caller may have spelt the name in another letter case.
-    let ask = || context.os.real_path(real).ok().filter(|found| found.is_same(real));
-    let true_spelling = if extent == Extent::File { None } else { ask() };
+    let true_spelling = if extent == CaptureExtent::File {
+        None
+    } else {
+        context.os.real_path(real).ok().filter(|found| found.is_same(real))
+    };
     let real = true_spelling.as_ref().unwrap_or(real);
     let is_new = old.as_ref().is_ok_and(|old| old.objects.is_empty());
     match action {
@@ -79,7 +85,7 @@ pub fn before_change(context: &mut Context<'_>, real: &Path, extent: Extent, act
     }
 }
 
-/// Swaps a replacement in, keeping the old file.
+/// Swaps a replacement in, after recording the old file in the history.
 pub fn commit(
     context: &mut Context<'_>,
     replacement: Replacement<'_>,
@@ -92,7 +98,7 @@ pub fn commit(
     recorded.unless_failed(context, outcome)
 }
 
-/// Stores a change with the old state, or with the reason why that is not kept.
+/// Stores a change with the old state, or with the reason why that is not kept. `undoes` is the change being undone.
 pub fn record(
     context: &mut Context<'_>,
     real: &Path,
@@ -100,26 +106,30 @@ pub fn record(
     undoes: Option<u32>,
     old: Result<OldState, String>,
 ) -> Recorded {
-    let (os, now) = (context.os, context.os.now());
-    let summary = Summary {
+    let os = context.os;
+    let now = os.now();
+    let summary = ChangeSummary {
         path: text::decode(real.as_bytes()),
         action,
         date: now.into(),
         by: context.caller().map(|caller| (*caller).clone()).unwrap_or_default(),
         undoes,
         not_kept: old.as_ref().err().cloned(),
-        ..Summary::default()
+        ..ChangeSummary::default()
     };
     let undo = summary.undoable();
     let old = old.unwrap_or_default();
     let keeps_nothing = old.objects.is_empty();
+
     let bytes = stored::encode(summary, old);
-    let (size, room) = (bytes.len() as u64, room(context, 0));
+    let size = bytes.len() as u64;
+    let room = measure_room(context, 0);
     let (id, dropped) = context.tables(move |tables| tables.history.add(size, room));
     stored::delete(os, &dropped);
     let Some(id) = id else { return Recorded::nothing("SYS: has no room to keep the old version") };
+
     let recorded = Recorded { id: Some(id), undo };
-    // The old version must be on the medium before the change destroys it.
+    // The old version must be on the disk before the change destroys it.
     let flush = || if keeps_nothing { Ok(true) } else { files::flush(os, &stored::drawer()) };
     match stored::write(os, id, &bytes).and_then(|()| flush()) {
         Ok(_) => recorded,
@@ -137,49 +147,51 @@ pub fn ids(context: &mut Context<'_>) -> Vec<u32> {
 }
 
 /// Drops the changes that are too old, or for which the boot volume would have no room after `needed` more bytes.
-/// Says whether there were any.
+/// Returns whether there were any.
 pub fn trim(context: &mut Context<'_>, needed: u64) -> bool {
-    let room = room(context, needed);
+    let room = measure_room(context, needed);
     let dropped = context.tables(move |tables| tables.history.trim(room));
     stored::delete(context.os, &dropped);
     !dropped.is_empty()
 }
 
-/// Gives way to a file of this size that is about to be written, if it can fit at all.
+/// Drops old changes to make room for a file of this size, if it is going to the boot volume and can fit there at all.
 pub fn make_room_for(context: &mut Context<'_>, real: &Path, size: u64) {
     let boot_drawer = context.os.real_path(&stored::drawer().root());
     if boot_drawer.is_ok_and(|drawer| drawer.root().is_same(&real.root())) {
         context.has_made_room = true;
-        let free = room(context, 0).free;
+        let free = measure_room(context, 0).free;
         if size <= free.saturating_add(context.tables(|tables| tables.history.held())) {
             trim(context, size);
         }
     }
 }
 
-/// Gives way after a call has failed on a full disk, and says so in its error.
+/// Deletes the history if `error` says that the boot volume is full, and then adds a hint to try again.
 pub fn give_way(context: &mut Context<'_>, error: Error) -> Error {
     if error.code != ErrorCode::DISK_FULL || context.has_made_room {
         return error;
     }
-    let (os, boot_drawer) = (context.os, stored::drawer().root());
+    let os = context.os;
+    let boot_drawer = stored::drawer().root();
     let object = error.object.as_deref().and_then(|object| Path::parse("path", object).ok());
     let volume_of = |path: &Path| os.real_path(&path.root()).ok().map(|real| real.root().to_string());
-    if object.is_some_and(|object| volume_of(&object) == volume_of(&boot_drawer)) && trim(context, u64::MAX) {
+    let is_on_boot_volume = object.is_some_and(|object| volume_of(&object) == volume_of(&boot_drawer));
+    if is_on_boot_volume && trim(context, u64::MAX) {
         return error.hint("The history for fs_undo has been deleted to make room, so try again");
     }
     error
 }
 
-/// Measures the boot volume, and has the index read if that is the first use.
-fn room(context: &mut Context<'_>, needed: u64) -> Room {
+/// Measures the free space on the boot volume. On first use, it also loads the hub's index of the history.
+fn measure_room(context: &mut Context<'_>, needed: u64) -> Room {
     let os = context.os;
     if !context.tables(|tables| tables.history.is_loaded()) {
         let items: Vec<Item> =
             stored::list(os).map(|(id, info)| Item { id, bytes: info.size, minutes: info.date.minutes() }).collect();
         context.tables(|tables| tables.history.load(items));
     }
-    // A volume that cannot be measured keeps what it has.
+    // If the volume cannot be measured, assume plenty of room, so that no history is dropped for lack of it.
     let free = os.disk_space(&stored::drawer().root()).map_or(u64::MAX / 2, |space| space.free);
     Room { free, needed, now_minutes: os.now().minutes() }
 }
