@@ -108,7 +108,7 @@ impl Guard {
         let named = path.split().and_then(|(drawer, name)| Some(files.real_path(&drawer).ok()?.join(name)));
         let is_link = named.is_some_and(|named| !named.is_same(&real));
         if is_link && files::entry_of(files, path).is_some_and(|entry| entry.kind == FileKind::File) {
-            let message = format!("{path} is a hard link, which a safe replacement would part from its file");
+            let message = format!("{path} is a hard link, and replacing it would separate it from its file");
             let hint = "Delete the link and write a file of that name, or write in place with fs_write_chunk";
             return Err(Error::new(ErrorCode::NOT_CAPABLE, message).about(spelling).hint(hint));
         }

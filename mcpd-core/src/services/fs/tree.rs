@@ -64,7 +64,7 @@ impl<'a> Tree<'a> {
         }
         let encoded = text::encode("path", relative)?;
         if relative.contains([':', '\0']) || relative.split('/').any(str::is_empty) {
-            return Err(Error::invalid("path", format!("{relative:?} is no path below {}", self.root())));
+            return Err(Error::invalid("path", format!("{relative:?} is not a valid path below {}", self.root())));
         }
 
         let path = self.roots[self.root_of(&encoded)].join(&encoded);

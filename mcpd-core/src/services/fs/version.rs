@@ -142,7 +142,7 @@ pub fn require(context: &mut Context<'_>, real: &Path, expected: Option<&str>) -
     if present.is_some_and(|present| present.eq_ignore_ascii_case(expected)) {
         return Ok(());
     }
-    Err(Error::new(ErrorCode::MISMATCH, format!("{real} is not as it was when it had the version in `if_version`"))
+    Err(Error::new(ErrorCode::MISMATCH, format!("{real} no longer has the version given in `if_version`"))
         .about(real.to_string())
         .hint("Nothing was written. Read it again with fs_read_text; fs_history may say who has changed it"))
 }

@@ -25,7 +25,7 @@ pub struct Ends<'a, 'b> {
 
 /// The error for a reply that cannot be decoded, or does not fit the request.
 pub fn garbled() -> Error {
-    Error::new(ErrorCode::FAILED, "The peer's answer makes no sense").hint("Run the same MCPd on both Amigas")
+    Error::new(ErrorCode::FAILED, "The peer's answer is malformed").hint("Run the same MCPd on both Amigas")
 }
 
 impl<'a, 'b> Ends<'a, 'b> {

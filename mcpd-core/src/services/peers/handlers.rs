@@ -153,7 +153,8 @@ pub fn push(context: &mut Context<'_>, request: Push) -> Result<Pushed> {
 pub fn dial(context: &mut Context<'_>, request: Dial) -> Result<Later<Dialled>> {
     let peer = PeerStore::load(context.os)?.get(&request.name)?.clone();
     let session = context.session().ok_or_else(|| {
-        Error::new(ErrorCode::NOT_CAPABLE, "Only a link can be passed on").hint("Add PEER to the command instead")
+        Error::new(ErrorCode::NOT_CAPABLE, "Only a host's link can be passed on to a peer")
+            .hint("Add PEER to the command instead")
     })?;
     let endpoint = peer.endpoint;
     let line = context.tables(move |tables| tables.lines.open(endpoint))?;

@@ -33,7 +33,10 @@ pub(crate) fn callee(context: &Context<'_>, name: &str) -> Result<Callee> {
         Error::new(ErrorCode::DENIED, format!("The peer {} {problem}", peer.name)).about(&peer.name).hint(hint)
     };
     if context.key().is_none() && !peer.scripts {
-        return Err(refuse("is not open to scripts", "Store it again with peer_add, its key and the switch scripts"));
+        return Err(refuse(
+            "is not open to scripts",
+            "Store it again with peer_add, giving its key and the `scripts` switch",
+        ));
     }
     let key = peer.key.clone().ok_or_else(|| refuse("has no key", "Store it again with peer_add and its key"))?;
     Ok(Callee { name: peer.name, endpoint: peer.endpoint, key })

@@ -29,7 +29,7 @@ fn refusal_for(port: &ExecNode) -> Option<(&'static str, &'static str)> {
         (name, _) if name.starts_with(b"MCPd.") => Some(("is private to the daemon", "See rexx_ports")),
         (b"REXX" | b"AREXX", _) => Some(("is the port of RexxMast", "Start scripts with rexx_run")),
         (_, NodeDetails::Port(flags)) if flags & PF_ACTION != 0 => {
-            Some(("wakes no program, so it is no ARexx host", "See rexx_ports"))
+            Some(("signals no program, so it is not an ARexx host", "See rexx_ports"))
         }
         _ => None,
     }

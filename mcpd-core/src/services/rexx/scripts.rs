@@ -34,7 +34,11 @@ pub fn has_mast(os: &dyn Platform) -> bool {
 /// Validates a script's name. ARexx ends a name at a space, and treats one in quotes as the program's text.
 pub fn check_name(name: &str) -> Result<(), &'static str> {
     let is_plain = !name.is_empty() && !name.starts_with(['"', '\'']) && !name.contains(|character| character <= ' ');
-    if is_plain { Ok(()) } else { Err("must be a name with no space or opening quote; give its drawer an assign") }
+    if is_plain {
+        Ok(())
+    } else {
+        Err("must be a name with no space or opening quote; if its path has a space, use an assign")
+    }
 }
 
 pub fn run(context: &mut Context<'_>, request: Run) -> Result<Later<Ran>> {

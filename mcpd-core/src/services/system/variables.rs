@@ -18,9 +18,8 @@ use crate::services::fs::access::{self, Guard};
 /// Validates a variable's name. Returns it encoded for DOS, and the path of its file in `drawer` (`ENV:` or `ENVARC:`).
 fn admit(os: &dyn Platform, drawer: &str, name: &str) -> Result<(CString, Path)> {
     if name.split('/').any(str::is_empty) || name.contains(':') {
-        return Err(
-            Error::invalid("name", format!("{name:?} is no variable's name")).hint("Write it as Editor or Sys/Editor")
-        );
+        return Err(Error::invalid("name", format!("{name:?} is not a valid variable name"))
+            .hint("Write it as Editor or Sys/Editor"));
     }
     let path = Path::parse("name", &format!("{drawer}{name}"))?;
     Guard::new(os)?.admit(os, &path)?;

@@ -48,7 +48,8 @@ pub fn hardware(context: &mut Context<'_>, _: GetHardware) -> Result<Hardware> {
 
 pub fn pci(context: &mut Context<'_>, _: GetPci) -> Result<PciDevices> {
     let functions = context.os.pci_functions(limits::PCI_FUNCTIONS);
-    let functions = functions.ok_or_else(|| Error::new(ErrorCode::NOT_CAPABLE, "expansion.library has no PCI here"))?;
+    let functions = functions
+        .ok_or_else(|| Error::new(ErrorCode::NOT_CAPABLE, "expansion.library has no PCI interface on this machine"))?;
     Ok(PciDevices { devices: functions.into_iter().map(describe_pci_function).collect() })
 }
 
@@ -79,7 +80,7 @@ pub fn cold_reboot(context: &mut Context<'_>, request: ColdReboot) -> Result<Reb
         && let Some(failure) = flushed.failure
     {
         return Err(
-            failure.hint("The machine was not restarted. Pass force: true to risk what is not on that disk yet")
+            failure.hint("The machine was not restarted. Pass force: true to restart anyway and risk unwritten data")
         );
     }
     context.check_abort()?;

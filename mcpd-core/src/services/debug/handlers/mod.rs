@@ -184,7 +184,8 @@ pub fn write_register(context: &mut Context<'_>, request: WriteRegister) -> Resu
 /// Reads a whole range of memory, which must lie below the devices. `parameter` is the name that errors give.
 fn read_range(os: &dyn Platform, parameter: &str, address: u32, length: u32) -> Result<Vec<u8>> {
     if u64::from(address) + u64::from(length) > FIRST_DEVICE_ADDRESS.into() {
-        let message = format!("From {FIRST_DEVICE_ADDRESS:#x} up are devices, where a stray access stops the machine");
+        let message =
+            format!("Addresses from {FIRST_DEVICE_ADDRESS:#x} up are devices, where a stray access stops the machine");
         return Err(Error::invalid(parameter, message).hint("Stay below that"));
     }
     let mut bytes = files::buffer(length as usize)?;
@@ -229,7 +230,7 @@ pub fn write_memory(context: &mut Context<'_>, WriteMemory { address }: WriteMem
         // Undo the part that was written.
         os.write_memory(address, &before[..done]);
         let place = format!("{:#010x}", address + done as u32);
-        let message = format!("The memory at {place} is read-only, as code is, so all was left as it was");
+        let message = format!("The memory at {place} is read-only, as code is, so nothing was changed");
         return Err(Error::new(ErrorCode::PROTECTED, message).about(place));
     }
     Ok(MemoryWritten { address, bytes_written: done as u32 })

@@ -131,7 +131,7 @@ fn by_reference(scene: &Scene, reference: &str) -> Result<Point> {
 /// A point where a click makes the window active and does nothing else.
 pub fn drag_bar(placed: Placed<'_>) -> Result<Point> {
     let bar = gadgets_of(placed).find(|found| found.gadget.kind == GadgetKind::Drag).ok_or_else(|| {
-        let message = format!("The window {} has no drag bar to make it active by", placed.name());
+        let message = format!("The window {} has no drag bar that could be clicked to activate it", placed.name());
         Error::new(ErrorCode::NOT_CAPABLE, message).hint("Click an empty place in it, with `window`, x and y")
     })?;
     point_of(bar)
@@ -184,7 +184,9 @@ fn point_of(found: LocatedGadget<'_>) -> Result<Point> {
     }
     if is_container(window, gadget) {
         let hint = "Take a wb_screenshot of the window, and click with `window`, x and y";
-        return Err(refuse(ErrorCode::NOT_CAPABLE, "is opaque, and holds others").hint(hint));
+        return Err(
+            refuse(ErrorCode::NOT_CAPABLE, "is opaque: it contains other gadgets that cannot be read").hint(hint)
+        );
     }
     if window.requester.is_some() && !is_in_requester && !gadget.kind.is_border() {
         return Err(refuse(ErrorCode::IN_USE, "is blocked by a requester").hint("Answer the requester first"));
@@ -227,7 +229,7 @@ fn first_uncovered(placed: Placed<'_>, points: impl Iterator<Item = Point>, what
         Some(window) => {
             let cover = Placed { window, ..placed }.name();
             Error::new(ErrorCode::IN_USE, format!("{what} is covered by the window {cover}"))
-                .hint("Close or move that, or click its gadget `depth`")
+                .hint("Close or move that window, or click its `depth` gadget")
         }
         None => Error::new(ErrorCode::IN_USE, format!("{what} is out of sight, or under another gadget"))
             .hint("Move or enlarge its window"),

@@ -125,7 +125,7 @@ fn buffer_size(area: Area) -> Result<u64> {
     let size = area.pixels() * 3;
     if size > limits::PIXEL_BYTES {
         let message = format!("The region has {size} bytes of pixels, and the limit is {}", limits::PIXEL_BYTES);
-        return Err(Error::invalid("width", message).hint("Take it in parts"));
+        return Err(Error::invalid("width", message).hint("Capture it as several smaller regions"));
     }
     Ok(size)
 }

@@ -177,7 +177,10 @@ impl<'a, 'os> Injector<'a, 'os> {
             if let Some((code, _)) = transition {
                 self.shared.note(code, true);
             }
-            return Err(Error::new(ErrorCode::FAILED, format!("input.device refused an event, after {}", self.events)));
+            return Err(Error::new(
+                ErrorCode::FAILED,
+                format!("input.device refused an event, after {} events", self.events),
+            ));
         }
         self.events += 1;
         self.device.pause(pause_ms);

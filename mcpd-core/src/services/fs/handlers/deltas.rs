@@ -129,7 +129,7 @@ pub(super) fn apply(
     mut room: u64,
     store: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
-    let malformed = || Error::invalid("steps", "The patch is cut short, or makes more than its `size`");
+    let malformed = || Error::invalid("steps", "The patch is cut short, or produces more than `size` bytes");
     let mut source = RangeReader::open(context, old.clone(), 1)?;
     // A step's header, or its literal bytes, may be split across chunks.
     let mut header = Vec::new();

@@ -79,8 +79,10 @@ fn write_replaced(file: &mut dyn File, content: &[u8], old: &[u8], new: &[u8]) -
 
 fn too_large(path: &Path, size: u64) -> Error {
     let mib = limits::EDITED_FILE >> 20;
-    let message =
-        format!("{path} has or would have {size} bytes, and an edit can go from {mib} MiB to {} MiB", 2 * mib);
+    let message = format!(
+        "{path} has or would have {size} bytes; the limit is {mib} MiB before an edit and {} MiB after",
+        2 * mib
+    );
     Error::invalid("path", message).hint("Use fs_download, edit it there, and use fs_upload")
 }
 

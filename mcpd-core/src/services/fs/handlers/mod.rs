@@ -79,7 +79,9 @@ pub fn rename(context: &mut Context<'_>, request: Rename) -> Result<Renamed> {
     let guard = Guard::new(os)?;
     let (real_from, real_to) = (guard.admit_name(os, &from)?, guard.admit_name(os, &to)?);
     if access::is_reserved(&to) {
-        return Err(Error::invalid("dst", "Such a name is one of the daemon's own").hint("Choose another"));
+        return Err(
+            Error::invalid("dst", "That name is reserved for the daemon's own temporary files").hint("Choose another")
+        );
     }
 
     context.lock_files(Access::Write, Vec::from([real_from.clone(), real_to.clone()]))?;
@@ -139,7 +141,7 @@ pub fn set_comment(context: &mut Context<'_>, request: SetComment) -> Result<Sta
 pub fn set_date(context: &mut Context<'_>, request: SetDate) -> Result<Status> {
     let real = claim_attributes(context, &request.path)?;
     let date = request.date.map_or(Some(context.os.now()), |text| DateStamp::parse_iso(&text)).ok_or_else(|| {
-        Error::invalid("date", "`date` is no date that an Amiga can store")
+        Error::invalid("date", "`date` is not a date that an Amiga can store")
             .hint("Write it as 2026-12-25T18:30:00, from 1978 on, in the Amiga's local time and without a zone")
     })?;
     context.os.set_date(&real, date).or_cannot("set the date of", &real)?;

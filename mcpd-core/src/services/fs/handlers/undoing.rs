@@ -49,9 +49,8 @@ pub fn undo(context: &mut Context<'_>, request: Undo) -> Result<Undone> {
     let (id, summary) = choose_change(context, &places, &request)?;
     if let Some(reason) = &summary.not_kept {
         let message = format!("Change {id} of {} cannot be undone, since {reason}", request.path);
-        return Err(
-            Error::new(ErrorCode::NOT_CAPABLE, message).hint("fs_history may list an earlier one, for change_id")
-        );
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, message)
+            .hint("fs_history may list an earlier change to pass as change_id"));
     }
 
     let old = stored::read_state(os, id)?;
@@ -141,7 +140,7 @@ fn choose_change(context: &mut Context<'_>, places: &[Path], request: &Undo) -> 
         Some(id) => format!("The history has no change {id} of {}", request.path),
         None => format!("The history has no change of {} that is left to undo", request.path),
     };
-    let hint = "List the history to see what it has. It knows nothing of commands, mirrors, copies of drawers or RAM:";
+    let hint = "List the history to see what it has. It does not record commands, mirrors, copies of drawers or RAM:";
     Err(Error::new(ErrorCode::NOT_FOUND, message).about(&request.path).hint(hint))
 }
 

@@ -41,7 +41,7 @@ pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
     };
     if request.append {
         if request.resume.is_some() || request.sha256.is_some() {
-            return Err(Error::invalid("append", "`append` goes with neither `resume` nor `sha256`"));
+            return Err(Error::invalid("append", "`append` cannot be combined with `resume` or `sha256`"));
         }
         let real = access::admit_settled(context, &path)?;
         context.claim(&real)?;

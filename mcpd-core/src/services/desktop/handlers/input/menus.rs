@@ -237,7 +237,7 @@ fn pick_with_mouse(
         let Some((right, down)) = found else {
             injector.move_to(away)?;
             release(injector, window, away)?;
-            return Ok(Some("did not light up under the pointer"));
+            return Ok(Some("was not highlighted under the pointer"));
         };
         if !entry.entries.is_empty() {
             injector.wait_until(PANEL_TIMEOUT_MS, |injector| {
@@ -247,5 +247,5 @@ fn pick_with_mouse(
         origin = if level == 0 { (area.x + right, bar_height + 1) } else { (area.x + right, area.y + down) };
     }
     let is_picked = release(injector, window, away)?;
-    Ok(if is_picked { None } else { Some("is in a sticky menu, which letting go does not pick from") })
+    Ok(if is_picked { None } else { Some("is in a sticky menu, where releasing the button picks nothing") })
 }

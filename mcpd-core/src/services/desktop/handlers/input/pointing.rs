@@ -118,7 +118,9 @@ pub(super) fn approach(
         return Err(input::missed(at, goal));
     }
     if point_in(&scene)? != goal {
-        return Err(Error::new(ErrorCode::BUSY, "It has moved meanwhile, so nothing was clicked").hint("Try again"));
+        return Err(
+            Error::new(ErrorCode::BUSY, "The target has moved meanwhile, so nothing was clicked").hint("Try again")
+        );
     }
     Ok(())
 }

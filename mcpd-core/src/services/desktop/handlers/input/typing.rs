@@ -116,7 +116,7 @@ fn chord_codes(injector: &mut Injector<'_, '_>, names: &[String]) -> Result<Vec<
             refuse("is no key under this keymap", "The description of `keys` lists the names; for text use input_type")
         })?;
         if position < names.len() && !key_codes.iter().all(|code| keys::MODIFIERS.contains(code)) {
-            let hint = "Only the last key may be another; press the rest one call at a time";
+            let hint = "All keys but the last must be modifiers; press other keys in separate calls";
             return Err(refuse("is no modifier", hint));
         }
         for code in key_codes {
