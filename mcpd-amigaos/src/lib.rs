@@ -7,7 +7,7 @@
 //! The folders, from the bottom up:
 //!
 //! - `abi` declares the offsets, structures and constants of the OS.
-//! - `runtime` stands in for a C runtime, and has the guards that give every resource back.
+//! - `runtime` stands in for a C runtime, and has the guards that release every resource.
 //! - `debug`, `board`, `desktop`, `dos`, `rexx` and `net` each implement the platform traits of one subject.
 //! - `daemon` starts the program, and runs the hub and its workers.
 
@@ -30,5 +30,5 @@ pub use daemon::startup::start;
 pub use runtime::heap::Heap;
 pub use runtime::recovery::handle_panic;
 
-/// The machine, as the calling process reaches it.
+/// Implements the platform traits. It has no state: each call acts on behalf of the calling process.
 struct Amiga;

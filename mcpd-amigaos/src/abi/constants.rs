@@ -1,4 +1,4 @@
-//! Constants and tags.
+//! The OS constants and tags that the daemon uses, grouped by library.
 
 constants! {
     // exec
@@ -240,6 +240,7 @@ constants! {
     APPNOTIFY_CloseOnDC: u32 = 0x8000_0007,
     APPNOTIFY_Text: u32 = 0x8000_0008,
 
+    // diskfont.library
     DFCS_NUMBER: u32 = 0x8b00_0000,
     DFCS_MAPTABLE: u32 = 0x8b00_0004,
 }

@@ -1,4 +1,4 @@
-//! Methods by their offset in the interface.
+//! The OS interfaces that the daemon calls. The number before each method is its byte offset in the interface.
 
 use core::ffi::c_char;
 

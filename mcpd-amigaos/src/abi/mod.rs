@@ -16,7 +16,7 @@ pub type Tag = [u32; 2];
 
 pub const TAG_END: Tag = [TAG_DONE, 0];
 
-/// The address of something of ours, for the OS to use.
+/// Converts a Rust pointer to an address that can be passed to the OS.
 pub fn address_of<T: ?Sized>(pointer: *const T) -> Address {
     pointer.expose_provenance() as Address
 }
@@ -25,11 +25,16 @@ pub fn pointer_to<T>(address: Address) -> *mut T {
     ptr::with_exposed_provenance_mut(address as usize)
 }
 
-/// Zeroed room for a structure of `N` bytes.
-#[repr(C, align(8))]
-pub struct Block<const N: usize>(pub [u8; N]);
+/// Converts a BCPL pointer, which counts in words of four bytes, to an address.
+pub fn from_bptr(bptr: u32) -> Address {
+    bptr << 2
+}
 
-impl<const N: usize> Block<N> {
+/// A zeroed buffer for an OS structure of `N` bytes.
+#[repr(C, align(8))]
+pub struct OsBuffer<const N: usize>(pub [u8; N]);
+
+impl<const N: usize> OsBuffer<N> {
     pub const fn zeroed() -> Self {
         Self([0; N])
     }
@@ -39,40 +44,44 @@ impl<const N: usize> Block<N> {
     }
 }
 
-/// A field of an OS structure. Those are packed to two bytes, so every access is unaligned.
-pub struct Field<T>(pub u32, PhantomData<T>);
+/// The offset and type of a field in an OS structure.
+///
+/// OS structures are packed to two bytes, so every access is unaligned.
+pub struct OsField<T>(pub u32, PhantomData<T>);
 
-/// A type that any bytes are a value of.
+/// A type for which every bit pattern is a valid value.
 ///
 /// # Safety
 ///
-/// That must be so.
+/// The type must have no invalid bit patterns.
 pub unsafe trait Plain: Copy {}
 
 macro_rules! plain {
     ($($type:ty),*) => {$(
-        // SAFETY: it is made of whole numbers.
+        // SAFETY: it consists of integers only.
         unsafe impl Plain for $type {}
     )*};
 }
 
 plain!(u8, i8, u16, i16, u32, [u32; 32]);
 
-impl<T: Plain> Field<T> {
-    /// Its value in a copy of a structure's start, which must reach that far.
+impl<T: Plain> OsField<T> {
+    /// Reads the field from `copy`, a copy of the start of a structure. Panics if the copy is too short.
     pub fn of(&self, copy: &[u8]) -> T {
         let bytes = &copy[self.0 as usize..][..size_of::<T>()];
-        // SAFETY: there are enough bytes, and any are a value.
+        // SAFETY: the slice is long enough, and any bytes are a valid `T`.
         unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
     }
 }
 
-impl<T> Field<T> {
-    /// A place that the SDK gives no name, such as an element of an array.
+impl<T> OsField<T> {
+    /// A field that has no name in the SDK, such as an element of an array.
     pub const fn at(offset: u32) -> Self {
         Self(offset, PhantomData)
     }
 
+    /// Reads the field from the structure at `base`.
+    ///
     /// # Safety
     ///
     /// `base` must be the address of a live structure that has this field.
@@ -81,6 +90,8 @@ impl<T> Field<T> {
         unsafe { pointer_to::<T>(base + self.0).read_unaligned() }
     }
 
+    /// Writes the field in the structure at `base`.
+    ///
     /// # Safety
     ///
     /// As for [`read`](Self::read), and the field must be ours to change.
@@ -90,6 +101,7 @@ impl<T> Field<T> {
     }
 }
 
+/// Declares OS interfaces: a wrapper type for each, with methods that call through the interface's function table.
 macro_rules! interfaces {
     ($($name:ident $key:literal { $($slot:literal $method:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)* })*) => {
         $(
@@ -124,13 +136,14 @@ macro_rules! interfaces {
     };
 }
 
+/// Declares OS structures: a unit type for each, with an [`OsField`] constant for each field.
 macro_rules! structures {
     ($($name:ident $(size $size:literal)? { $($field:ident: $type:ty = $offset:literal,)* })*) => {
         $(pub struct $name;
 
         impl $name {
             $(pub const SIZE: usize = $size;)?
-            $(pub const $field: Field<$type> = Field($offset, core::marker::PhantomData);)*
+            $(pub const $field: OsField<$type> = OsField($offset, core::marker::PhantomData);)*
         })*
 
         pub(super) fn describe(line: &mut dyn FnMut(core::fmt::Arguments<'_>)) {
@@ -144,6 +157,7 @@ macro_rules! structures {
     };
 }
 
+/// Declares OS constants.
 macro_rules! constants {
     ($($name:ident: $type:ty = $value:literal,)*) => {
         $(pub const $name: $type = $value;)*

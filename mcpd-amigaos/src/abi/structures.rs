@@ -1,8 +1,10 @@
-//! Fields by their offset. A structure has a size only if we make one ourselves.
+//! The OS structures that the daemon uses, with the byte offset of each field.
+//!
+//! A structure has a size only if we allocate one ourselves.
 
 #![allow(non_camel_case_types)]
 
-use super::{Address, Field};
+use super::{Address, OsField};
 
 structures! {
     Node {

@@ -12,16 +12,20 @@ use protocol::messages::sys::{Counter, Counters, Cpu, PciRange};
 
 use crate::Amiga;
 use crate::abi::*;
-use crate::board::serial::Serial;
-use crate::debug::peek::{Peek, lent_text};
+use crate::board::serial::SerialDevice;
+use crate::debug::peek::{Peek, foreign_text};
 use crate::runtime::process::{EXEC_BASE, exec};
-use crate::runtime::resource::{Held, Kind, OpenLibrary, main_interface};
+use crate::runtime::resource::{OpenLibrary, OsResource, ResourceKind, main_interface};
 
 const EXPANSION: &CStr = c"expansion.library";
 const BASE_ADDRESS_REGISTERS: u8 = 6;
+/// The bits of the register MAS0 that select TLB1.
 const SELECT_TLB1: u32 = 0x1000_0000;
+/// The position of the entry's index in MAS0.
+const TLB_INDEX_SHIFT: u32 = 16;
 
-// Takes MAS0 and the address of four words, for MAS1, MAS2, MAS3 and MAS7. The assembler knows no `tlbre`.
+// Reads the TLB entry that `mas0` selects, and stores MAS1, MAS2, MAS3 and MAS7 in four words. The `.long` is `tlbre`,
+// which the assembler does not know.
 #[cfg(target_arch = "powerpc")]
 core::arch::global_asm!(
     ".section .text.mcpd_read_tlb,\"ax\",@progbits",
@@ -47,7 +51,8 @@ unsafe extern "C" {
     fn mcpd_read_tlb(mas0: u32, registers: *mut u32);
 }
 
-/// `Supervisor` passes no arguments. The first word carries one, and all four the result.
+/// The argument and result of `read_tlb`, since `Supervisor` passes neither. MAS0 goes in the first word, and the entry
+/// comes back in all four.
 static TLB_ENTRY: [AtomicU32; 4] = [const { AtomicU32::new(0) }; 4];
 
 unsafe extern "C" fn read_tlb(_exec: Address) -> u32 {
@@ -56,11 +61,17 @@ unsafe extern "C" fn read_tlb(_exec: Address) -> u32 {
     0
 }
 
-fn resource_interface(name: &CStr) -> Option<Held> {
+/// The main interface of an exec resource.
+fn resource_interface(name: &CStr) -> Option<OsResource> {
     // SAFETY: a resource is never closed.
-    unsafe { Some(exec().OpenResource(name.as_ptr())).filter(|base| *base != 0).and_then(|base| main_interface(base)) }
+    unsafe {
+        let base = exec().OpenResource(name.as_ptr());
+        if base == 0 { None } else { main_interface(base) }
+    }
 }
 
+/// Reads a PCI device's address, ids and resource ranges.
+///
 /// # Safety
 ///
 /// `device` must be a PCI device that the caller holds.
@@ -70,9 +81,9 @@ unsafe fn describe(device: PciDevice) -> PciFunction {
     unsafe {
         device.GetAddress(&raw mut bus, &raw mut slot, &raw mut function);
         let range = |bar: u8| {
-            let held = Held::new(Kind::PciRange(device), device.GetResourceRange(bar))?;
+            let held = OsResource::new(ResourceKind::PciRange(device), device.GetResourceRange(bar))?;
             let [flags, base, size] = [PCIResourceRange::Flags, PCIResourceRange::BaseAddress, PCIResourceRange::Size]
-                .map(|it| it.read(held.address()));
+                .map(|field| field.read(held.address()));
             (size != 0).then_some(PciRange { bar: bar.into(), io: flags & PCI_RANGE_IO != 0, base, size })
         };
         PciFunction {
@@ -85,16 +96,16 @@ unsafe fn describe(device: PciDevice) -> PciFunction {
     }
 }
 
-struct Bus {
+struct OpenI2cBus {
     // Fields are dropped in this order.
-    bus: Held,
-    _resource: Held,
+    bus: OsResource,
+    _resource: OsResource,
 }
 
-impl I2cBus for Bus {
+impl I2cBus for OpenI2cBus {
     fn name(&self) -> Option<Vec<u8>> {
         // SAFETY: we hold the bus.
-        lent_text(unsafe { I2c(self.bus.address()).GetName() })
+        foreign_text(unsafe { I2c(self.bus.address()).GetName() })
     }
 
     fn probe(&self, address: u32) -> Option<u32> {
@@ -111,7 +122,8 @@ impl I2cBus for Bus {
 
 impl Hardware for Amiga {
     fn cpu(&self) -> Cpu {
-        let (mut cpu, mut name) = (Cpu::default(), 0);
+        let mut cpu = Cpu::default();
+        let mut name = 0;
         let tags = [
             [GCIT_NumberOfCPUs, address_of(&raw mut cpu.count)],
             [GCIT_Family, address_of(&raw mut cpu.family_id)],
@@ -130,7 +142,7 @@ impl Hardware for Amiga {
         ];
         // SAFETY: the tag list is complete. The three speeds have 64 bits, and the rest 32.
         unsafe { exec().GetCPUInfo(tags.as_ptr()) };
-        Cpu { model_string: lent_text(name).map(|name| text::decode(&name)), ..cpu }
+        Cpu { model_string: foreign_text(name).map(|name| text::decode(&name)), ..cpu }
     }
 
     fn attention_flags(&self) -> u16 {
@@ -139,11 +151,12 @@ impl Hardware for Amiga {
     }
 
     fn machine(&self) -> Option<(u32, Vec<u8>)> {
-        let (library, [mut id, mut name]) = (OpenLibrary::new(EXPANSION, 50)?, [0u32; 2]);
+        let library = OpenLibrary::new(EXPANSION, 50)?;
+        let (mut id, mut name) = (0u32, 0u32);
         let tags = [[GMIT_Machine, address_of(&raw mut id)], [GMIT_MachineString, address_of(&raw mut name)], TAG_END];
         // SAFETY: the library is open, the tag list is complete, and both results have 32 bits.
         unsafe { Expansion(library.interface.address()).GetMachineInfo(tags.as_ptr()) };
-        Some((id, lent_text(name).unwrap_or_default()))
+        Some((id, foreign_text(name).unwrap_or_default()))
     }
 
     fn has_resource(&self, name: &CStr) -> bool {
@@ -156,7 +169,8 @@ impl Hardware for Amiga {
         let pci = Pci(library.interface.address());
         // SAFETY: the library is open, the tag list is complete, and the device is ours until its guard goes.
         let function = |index| unsafe {
-            let device = Held::new(Kind::PciDevice(pci), pci.FindDevice([[FDT_Index, index], TAG_END].as_ptr()))?;
+            let device =
+                OsResource::new(ResourceKind::PciDevice(pci), pci.FindDevice([[FDT_Index, index], TAG_END].as_ptr()))?;
             Some(describe(PciDevice(device.address())))
         };
         Some((0..limit as u32).map_while(function).collect())
@@ -168,12 +182,12 @@ impl Hardware for Amiga {
     }
 
     fn tlb_entry(&self, index: u32) -> [u32; 4] {
-        // SAFETY: the trait's caller has checked the board and the index. A TLB miss in an interrupt would overwrite the
-        // MAS registers, so this needs `Disable` besides `Forbid`.
+        // SAFETY: the trait's caller has checked the board and the index. A TLB miss in an interrupt would overwrite
+        // the MAS registers, so this needs `Disable` besides `Forbid`.
         unsafe {
             exec().Forbid();
             exec().Disable();
-            TLB_ENTRY[0].store(SELECT_TLB1 | index << 16, Relaxed);
+            TLB_ENTRY[0].store(SELECT_TLB1 | index << TLB_INDEX_SHIFT, Relaxed);
             exec().Supervisor(address_of(read_tlb as *const ()));
             let entry = TLB_ENTRY.each_ref().map(|register| register.load(Relaxed));
             exec().Enable();
@@ -183,14 +197,15 @@ impl Hardware for Amiga {
     }
 
     fn open_serial(&self, unit: u32, baud: u32) -> Option<Box<dyn SerialLine + '_>> {
-        Some(Box::new(Serial::open(unit, baud)?))
+        Some(Box::new(SerialDevice::open(unit, baud)?))
     }
 
     fn i2c_bus(&self, number: u32) -> Option<Box<dyn I2cBus + '_>> {
         let resource = resource_interface(c"i2c.resource")?;
         // SAFETY: we hold the interface, and the result is ours.
-        let bus = unsafe { Held::new(Kind::I2cBus, I2cResource(resource.address()).GetBusByNumber(number)) }?;
-        Some(Box::new(Bus { bus, _resource: resource }))
+        let bus =
+            unsafe { OsResource::new(ResourceKind::I2cBus, I2cResource(resource.address()).GetBusByNumber(number)) }?;
+        Some(Box::new(OpenI2cBus { bus, _resource: resource }))
     }
 
     fn counters(&self, limit: u32) -> Option<Counters> {

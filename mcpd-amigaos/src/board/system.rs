@@ -1,4 +1,4 @@
-//! The machine's state, from exec and timer.device.
+//! The `System` trait: library versions, memory figures, uptime and entropy, from exec and timer.device.
 
 use alloc::vec::Vec;
 use core::ffi::CStr;
@@ -9,11 +9,13 @@ use mcpd_core::text;
 use protocol::messages::sys::{Memory, MemoryClass};
 
 use crate::Amiga;
-use crate::abi::{Block, EClockVal, ExecBase, MEMF_ANY, MEMF_LARGEST, MEMF_SHARED, MEMF_TOTAL, MEMF_VIRTUAL, TimeVal};
+use crate::abi::{
+    EClockVal, ExecBase, MEMF_ANY, MEMF_LARGEST, MEMF_SHARED, MEMF_TOTAL, MEMF_VIRTUAL, OsBuffer, TimeVal,
+};
 use crate::runtime::process::{EXEC_BASE, debug_text, exec, timer};
 use crate::runtime::resource::{open_library, version_of};
 
-fn available(attributes: u32) -> u64 {
+fn available_memory(attributes: u32) -> u64 {
     // SAFETY: it only reads exec's own figures.
     unsafe { exec().AvailMem(attributes) }.into()
 }
@@ -47,7 +49,7 @@ impl System for Amiga {
     }
 
     fn uptime_ms(&self) -> u64 {
-        let mut time = Block::<{ TimeVal::SIZE }>::zeroed();
+        let mut time = OsBuffer::<{ TimeVal::SIZE }>::zeroed();
         let time = time.address();
         // SAFETY: the block has the size of a TimeVal, and lives to the end of the function.
         let (seconds, microseconds) = unsafe {
@@ -59,18 +61,18 @@ impl System for Amiga {
 
     fn eclock_frequency(&self) -> u32 {
         // SAFETY: the block has the size of an EClockVal, and lives to the end of the statement.
-        unsafe { timer().ReadEClock(Block::<{ EClockVal::SIZE }>::zeroed().address()) }
+        unsafe { timer().ReadEClock(OsBuffer::<{ EClockVal::SIZE }>::zeroed().address()) }
     }
 
     fn free_memory(&self) -> u64 {
-        available(MEMF_ANY)
+        available_memory(MEMF_ANY)
     }
 
     fn memory(&self) -> Memory {
         let [any, shared, r#virtual] = [MEMF_ANY, MEMF_SHARED, MEMF_VIRTUAL].map(|class| MemoryClass {
-            free: available(class),
-            largest: available(class | MEMF_LARGEST),
-            total: available(class | MEMF_TOTAL),
+            free: available_memory(class),
+            largest: available_memory(class | MEMF_LARGEST),
+            total: available_memory(class | MEMF_TOTAL),
         });
         Memory { any, shared, r#virtual, ..Memory::default() }
     }

@@ -1,4 +1,5 @@
-//! The main process as the hub: its ports, its children and its one wait.
+//! The event loop of the main process, which runs the hub: its ports, its child processes and the one place where it
+//! sleeps.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -15,65 +16,76 @@ use crate::abi::{
     NP_Child, NP_Cli, NP_Entry, NP_Name, NP_NotifyOnDeathMessage, NP_Priority, NP_StackSize, NP_UserData, Node,
     SIGBREAKF_CTRL_C, SIGBREAKF_CTRL_F, TAG_END, address_of,
 };
-use crate::daemon::worker::{self, Birth, Mail};
+use crate::daemon::worker::{self, Mail, WorkerStartup};
 use crate::debug::crash_hook::CrashHook;
 use crate::net::sockets::Stack;
-use crate::rexx::{Client, CommandPorts};
-use crate::runtime::children::{CHILDREN, Child, DEATHS, KEYS_PORT, SHUT_GATE, with_death_message};
-use crate::runtime::ports::{self, Port, Sender};
+use crate::rexx::{CommandPorts, RexxClient};
+use crate::runtime::children::{CHILDREN, ChildProcess, DEATHS, KEYS_PORT, SHUT_GATE, with_death_message};
+use crate::runtime::ports::{self, MessagePort, PortSender};
 use crate::runtime::process::{dos, exec, this_task};
 use crate::runtime::resource::succeeded;
 use crate::runtime::timer::Alarm;
 
-/// A longer wait is cut to this, which every stack accepts.
-const LONGEST_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
+/// The longest timeout of a single wait. Every TCP/IP stack accepts this much.
+const MAX_WAIT_MS: u64 = 24 * 60 * 60 * 1000;
 
-const REST_MS: u32 = 40;
+/// How long the hub leaves the sockets alone when the TCP/IP stack needs time to recover.
+const STACK_BACKOFF_MS: u32 = 40;
 
-pub struct Hub<'a> {
+/// The OS resources of the main process.
+pub struct HubProcess<'a> {
     alarm: &'a Alarm,
-    mail: Port<Mail>,
-    deaths: Port<Child>,
-    keys: Port<()>,
+    /// Receives messages from the workers.
+    mail: MessagePort<Mail>,
+    /// Receives the death messages of workers and jobs.
+    deaths: MessagePort<ChildProcess>,
+    /// The public port [`KEYS_PORT`].
+    keys: MessagePort<()>,
     commands: CommandPorts,
-    rexx: Client,
+    rexx: RexxClient,
     /// `None` where exec is too old for it.
     crash_hook: Option<CrashHook>,
-    /// `None` for a worker that has died.
-    workers: Vec<Option<Sender<Order>>>,
+    /// Each worker's port for orders, or `None` for a worker that has died.
+    workers: Vec<Option<PortSender<Order>>>,
+    /// The TCP/IP stack, while it is open.
     pub stack: Option<Stack>,
 }
 
-impl<'a> Hub<'a> {
+impl<'a> HubProcess<'a> {
     pub fn new(alarm: &'a Alarm) -> Option<Self> {
-        let (mail, deaths, keys) = (Port::new()?, Port::new()?, Port::new()?);
+        let mail = MessagePort::new()?;
+        let deaths = MessagePort::new()?;
+        let keys = MessagePort::new()?;
         DEATHS.store(deaths.address(), Relaxed);
-        let (commands, crash_hook) = (CommandPorts::default(), CrashHook::new());
+        let commands = CommandPorts::default();
+        let crash_hook = CrashHook::new();
         Some(Self {
             alarm,
             mail,
             deaths,
             keys,
             commands,
-            rexx: Client::default(),
+            rexx: RexxClient::default(),
             crash_hook,
             workers: Vec::new(),
             stack: None,
         })
     }
 
+    /// Takes death messages up to the next one of a job, and returns that. A worker's death only clears its entry.
     fn next_death(&mut self) -> Option<Message> {
         loop {
             let mut death = self.deaths.try_receive()?;
             CHILDREN.fetch_sub(1, Relaxed);
             let (return_code, io_error) = death.death_results();
             match death.content {
-                Child::Job { id, .. } => return Some(Message::JobEnded { job: id, return_code, io_error }),
-                Child::Worker(index) => self.workers[index] = None,
+                ChildProcess::Job { id, .. } => return Some(Message::JobEnded { job: id, return_code, io_error }),
+                ChildProcess::Worker(index) => self.workers[index] = None,
             }
         }
     }
 
+    /// Takes and discards death messages until `is_done` returns true.
     fn await_deaths(&mut self, is_done: impl Fn(&Self) -> bool) {
         loop {
             while self.next_death().is_some() {}
@@ -84,8 +96,8 @@ impl<'a> Hub<'a> {
         }
     }
 
-    /// DOS may make a process and then find no memory for its stack, so its death is waited for too.
-    fn await_birth(&mut self, index: usize) -> DosResult<()> {
+    /// Waits until a new worker is ready, or has died: DOS may create a process and then find no memory for its stack.
+    fn await_worker_start(&mut self, index: usize) -> DosResult<()> {
         let children = CHILDREN.load(Relaxed);
         while CHILDREN.load(Relaxed) >= children {
             match self.mail.try_receive().map(|envelope| envelope.content) {
@@ -106,7 +118,7 @@ impl<'a> Hub<'a> {
     }
 }
 
-impl EventLoop for Hub<'_> {
+impl EventLoop for HubProcess<'_> {
     fn start_worker(&mut self, stack: u32) -> DosResult<()> {
         let index = self.workers.len();
         self.workers.push(None);
@@ -117,24 +129,24 @@ impl EventLoop for Hub<'_> {
                 exec().AddPort(self.keys.address());
             }
         }
-        let birth = Box::new(Birth { index, hub: self.mail.sender() });
-        with_death_message(Child::Worker(index), |death_message| {
+        let startup = Box::new(WorkerStartup { index, hub: self.mail.sender() });
+        with_death_message(ChildProcess::Worker(index), |death_message| {
             let tags = [
                 [NP_Entry, address_of(worker::entry as *const ())],
                 [NP_Name, address_of(c"MCPd worker".as_ptr())],
                 [NP_StackSize, stack],
                 [NP_Priority, i32::from(limits::WORKER_PRIORITY) as u32],
-                [NP_UserData, address_of(&raw const *birth)],
+                [NP_UserData, address_of(&raw const *startup)],
                 [NP_Child, 1],
                 // So that the commands which it starts inherit our search path.
                 [NP_Cli, 1],
                 [NP_NotifyOnDeathMessage, death_message],
                 TAG_END,
             ];
-            // SAFETY: the tag list is complete, and `birth` lives until the worker has copied it or died.
+            // SAFETY: the tag list is complete, and `startup` lives until the worker has copied it or died.
             succeeded((unsafe { dos().CreateNewProc(tags.as_ptr()) } != 0).into())
         })?;
-        self.await_birth(index)
+        self.await_worker_start(index)
     }
 
     fn take_hub_priority(&mut self) {
@@ -164,27 +176,38 @@ impl EventLoop for Hub<'_> {
 
     fn post(&mut self, worker: usize, order: Order) {
         if let Some(Some(orders)) = self.workers.get(worker) {
-            // SAFETY: a worker keeps its port until it is told to exit, which is the last order that it gets.
+            // SAFETY: a worker keeps its port until it is ordered to exit, which is the last order that it gets.
             unsafe { orders.send(order) };
         }
     }
 
     fn next_message(&mut self) -> Option<Message> {
-        let of_arexx = self.commands.next_command().map(Message::Command).or_else(|| self.rexx.next_reply());
-        of_arexx.or_else(|| self.next_death()).or_else(|| match self.mail.try_receive()?.content {
+        if let Some(command) = self.commands.next_command() {
+            return Some(Message::Command(command));
+        }
+        if let Some(reply) = self.rexx.next_reply() {
+            return Some(reply);
+        }
+        if let Some(death) = self.next_death() {
+            return Some(death);
+        }
+        match self.mail.try_receive()?.content {
             Mail::Report(worker, report) => Some(Message::Worker(worker, report)),
             Mail::Ready(_) | Mail::Failed(_) => None,
-        })
+        }
     }
 
     fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup {
         let trapped = self.crash_hook.as_ref().map_or(0, CrashHook::signal);
         let ports = self.mail.signal() | self.deaths.signal() | self.keys.signal() | self.commands.signals();
         let signals = ports | self.rexx.signal() | trapped | SHUT_GATE | SIGBREAKF_CTRL_C;
-        let timeout_ms = timeout_ms.map(|ms| ms.min(LONGEST_WAIT_MS) as u32);
-        let received = match (self.stack.as_ref().filter(|_| !sockets.is_empty()), timeout_ms) {
-            (Some(stack), _) if stack.needs_rest() => Some(self.alarm.wait(signals, REST_MS)),
-            (Some(stack), _) => stack.wait(sockets, timeout_ms.map(|ms| (ms / 1000, ms % 1000 * 1000)), signals),
+        let timeout_ms = timeout_ms.map(|ms| ms.min(MAX_WAIT_MS) as u32);
+
+        let stack = if sockets.is_empty() { None } else { self.stack.as_ref() };
+        // The signals that came, or `None` if the stack has failed.
+        let received = match (stack, timeout_ms) {
+            (Some(stack), _) if stack.take_needs_backoff() => Some(self.alarm.wait(signals, STACK_BACKOFF_MS)),
+            (Some(stack), _) => stack.wait(sockets, timeout_ms, signals),
             (None, Some(timeout_ms)) => Some(self.alarm.wait(signals, timeout_ms)),
             (None, None) => Some(ports::wait(signals)),
         };
@@ -199,7 +222,7 @@ impl EventLoop for Hub<'_> {
     }
 }
 
-impl Drop for Hub<'_> {
+impl Drop for HubProcess<'_> {
     fn drop(&mut self) {
         self.await_deaths(|_| CHILDREN.load(Relaxed) == 0);
     }

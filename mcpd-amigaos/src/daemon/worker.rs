@@ -1,71 +1,74 @@
-//! A worker process.
+//! A worker process: its entry point, and the messages that it exchanges with the hub.
 
 use mcpd_core::program;
 use mcpd_core::return_codes::{RETURN_FAIL, RETURN_OK};
 use mcpd_core::worker::{Mailbox, Order, Panic, Report, Work};
 
 use crate::abi::{Address, SIGBREAKF_CTRL_F, Task, pointer_to};
-use crate::runtime::ports::{self, Port, Sender};
+use crate::runtime::ports::{self, MessagePort, PortSender};
 use crate::runtime::process::{self, NO_REQUESTERS, dos, this_task};
 use crate::runtime::{heap, recovery};
 use crate::{Amiga, desktop};
 
 /// What a worker sends to the hub.
 pub enum Mail {
-    /// The new worker takes orders here.
-    Ready(Sender<Order>),
-    /// The new worker has no port, and ends when this task is sent CTRL-F.
+    /// The new worker has started, and takes orders at this port.
+    Ready(PortSender<Order>),
+    /// The new worker could not create its port. It ends when this task is sent CTRL-F.
     Failed(Address),
+    /// A report from the worker with this index.
     Report(usize, Report),
 }
 
-/// What a worker is born with. The hub keeps it until the worker's first mail, or its death.
+/// The data that a new worker starts with. The hub keeps it until the worker's first mail, or its death.
 #[derive(Clone, Copy)]
-pub struct Birth {
+pub struct WorkerStartup {
     pub index: usize,
-    pub hub: Sender<Mail>,
+    pub hub: PortSender<Mail>,
 }
 
-struct Ports {
-    birth: Birth,
-    orders: Port<Order>,
+struct WorkerMailbox {
+    startup: WorkerStartup,
+    orders: MessagePort<Order>,
 }
 
-impl Birth {
-    fn tell(&self, mail: Mail) {
+impl WorkerStartup {
+    fn send_to_hub(&self, mail: Mail) {
         // SAFETY: the hub keeps its port until every worker has died.
         unsafe { self.hub.send(mail) };
     }
 }
 
+/// The entry point of a worker process.
+///
 /// # Safety
 ///
-/// Only DOS calls this, for a process whose `NP_UserData` is a [`Birth`].
+/// Only DOS calls this, for a process whose `NP_UserData` is a [`WorkerStartup`].
 pub unsafe extern "C" fn entry(_arguments: Address, _length: i32, _exec_base: Address) -> i32 {
     // SAFETY: the caller's promise. The process is ours alone, so its window need not be put back.
-    let birth = unsafe {
+    let startup = unsafe {
         dos().SetProcWindow(NO_REQUESTERS);
-        pointer_to::<Birth>(Task::tc_UserData.read(this_task())).read()
+        pointer_to::<WorkerStartup>(Task::tc_UserData.read(this_task())).read()
     };
     process::run(|| {
-        let Some(orders) = Port::new() else {
+        let Some(orders) = MessagePort::new() else {
             // A process that ends before its creation has returned can crash DOS.
-            birth.tell(Mail::Failed(this_task()));
+            startup.send_to_hub(Mail::Failed(this_task()));
             ports::wait(SIGBREAKF_CTRL_F);
             return RETURN_FAIL;
         };
-        birth.tell(Mail::Ready(orders.sender()));
-        program::serve_as_worker(&Amiga, &Ports { birth, orders });
+        startup.send_to_hub(Mail::Ready(orders.sender()));
+        program::serve_as_worker(&Amiga, &WorkerMailbox { startup, orders });
         RETURN_OK
     })
 }
 
-impl Mailbox for Ports {
+impl Mailbox for WorkerMailbox {
     fn report(&self, report: Report) {
-        if report.may_own_allocation_of(heap::LARGE) {
+        if report.may_own_allocation_of(heap::LARGE_BYTES) {
             heap::share_large_allocations();
         }
-        self.birth.tell(Mail::Report(self.birth.index, report));
+        self.startup.send_to_hub(Mail::Report(self.startup.index, report));
     }
 
     fn receive(&self) -> Order {

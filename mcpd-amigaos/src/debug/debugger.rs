@@ -1,4 +1,4 @@
-//! Exec's debug interface.
+//! The `Debugger` trait over exec's debug interface: memory, registers, stack traces and symbols.
 
 use alloc::vec::Vec;
 use core::ptr;
@@ -11,17 +11,19 @@ use protocol::messages::sys::TaskState;
 use crate::Amiga;
 use crate::abi::*;
 use crate::debug::crash_hook::{self, debug};
-use crate::debug::peek::{Peek, lent_text};
+use crate::debug::peek::{Peek, foreign_text};
 use crate::debug::{exec_lists, tasks};
 use crate::runtime::process::this_task;
-use crate::runtime::resource::{Held, Kind};
+use crate::runtime::resource::{OsResource, ResourceKind};
 
-/// The start of a context, up to the floating-point registers.
+/// The size of the part of an `ExceptionContext` that comes before the floating-point registers.
 pub const INTEGER_CONTEXT: usize = ExceptionContext::dar.0 as usize + 4;
+/// The flags that make `ReadTaskContext` fill in that part.
 const INTEGER_PARTS: u32 = RTCF_INFO | RTCF_SPECIAL | RTCF_STATE | RTCF_GENERAL;
 
-type Context = Block<{ ExceptionContext::SIZE }>;
+type ContextBuffer = OsBuffer<{ ExceptionContext::SIZE }>;
 
+/// Decodes the registers in a copy of an `ExceptionContext`.
 pub fn registers(context: &[u8]) -> Registers {
     let gpr = ExceptionContext::gpr.of(context);
     Registers {
@@ -39,19 +41,26 @@ pub fn registers(context: &[u8]) -> Registers {
     }
 }
 
-/// Runs `action` while another task stands still, and says what that was doing. It must neither allocate, wait nor
-/// panic. `Forbid` is enough on one CPU, and suspending a task could lose its wake-up.
+/// Runs `action` while another task cannot run, and returns that task's state. `None` if the task is gone or is the
+/// caller.
+///
+/// `action` must neither allocate, wait nor panic. `Forbid` is enough on one CPU, and suspending a task could lose its
+/// wake-up.
 fn while_stopped(task: Address, mut action: impl FnMut()) -> Option<TaskState> {
+    if task == this_task() {
+        return None;
+    }
     let mut state = None;
     let mut stop_and_act = || {
         // SAFETY: `with_task` keeps the task alive.
         state = Some(unsafe { exec_lists::state_of(task) });
         action();
     };
-    (task != this_task() && tasks::with_task(task, &mut stop_and_act)).then_some(state)?
+    if tasks::with_task(task, &mut stop_and_act) { state } else { None }
 }
 
-unsafe extern "C" fn note_frame(hook: Address, _task: Address, frame: Address) -> i32 {
+/// The callback of `StackTrace`. It appends a frame to the list in the hook's data, and returns 1 once that is full.
+unsafe extern "C" fn collect_frame(hook: Address, _task: Address, frame: Address) -> i32 {
     // SAFETY: `capture_task` gives the hook its own list and waits, and exec passes a message. Nothing is allocated.
     unsafe {
         let frames = &mut *pointer_to::<Vec<StackFrame>>(Hook::h_Data.read(hook));
@@ -74,15 +83,18 @@ impl Debugger for Amiga {
     }
 
     fn write_memory(&self, address: u32, bytes: &[u8]) -> usize {
-        // SAFETY: there is none to be had. The user has asked for just this, with a key that gives full control.
+        // SAFETY: this cannot be made safe. The user has asked for exactly this write, with a key that gives full
+        // control.
         Peek::new().map_or(0, |peek| unsafe { peek.write(address, bytes) })
     }
 
-    fn capture_task(&self, task: u32, frames: usize) -> Option<TaskCapture> {
-        let (debug, mut context, mut frames) = (debug()?, Context::zeroed(), Vec::with_capacity(frames));
-        let mut hook = tasks::new_hook(note_frame as *const (), address_of(&raw mut frames));
+    fn capture_task(&self, task: u32, max_frames: usize) -> Option<TaskCapture> {
+        let debug = debug()?;
+        let mut context = ContextBuffer::zeroed();
+        let mut frames = Vec::with_capacity(max_frames);
+        let mut hook = tasks::new_hook(collect_frame as *const (), address_of(&raw mut frames));
         let (mut context_bytes, mut trace_result) = (0, 0);
-        // SAFETY: the task stands still, the block has the size of a context, and the hook's list outlives the trace.
+        // SAFETY: the task cannot run, the block has the size of a context, and the hook's list outlives the trace.
         let state = while_stopped(task, || unsafe {
             context_bytes = debug.ReadTaskContext(task, context.address(), INTEGER_PARTS);
             trace_result = debug.StackTrace(task, hook.address());
@@ -101,11 +113,13 @@ impl Debugger for Amiga {
             Register::Dar => (ExceptionContext::dar, RTCF_SPECIAL),
             Register::Dsisr => (ExceptionContext::dsisr, RTCF_SPECIAL),
             Register::General(number) => {
-                (Field::at(ExceptionContext::gpr.0 + 4 * u32::from(number % 32)), RTCF_GENERAL)
+                (OsField::at(ExceptionContext::gpr.0 + 4 * u32::from(number % 32)), RTCF_GENERAL)
             }
         };
-        let (debug, mut context, mut outcome) = (debug()?, Context::zeroed(), None);
-        // SAFETY: the task stands still, and the block has the size of a context. The other registers of that part are
+        let debug = debug()?;
+        let mut context = ContextBuffer::zeroed();
+        let mut outcome = None;
+        // SAFETY: the task cannot run, and the block has the size of a context. The other registers of that part are
         // written back as they were read.
         while_stopped(task, || unsafe {
             let context = context.address();
@@ -122,9 +136,10 @@ impl Debugger for Amiga {
         let debug = debug()?;
         // SAFETY: any address may be asked about, and the result is ours until its guard goes.
         unsafe {
-            let held = Held::new(Kind::DebugSymbol(debug), debug.ObtainDebugSymbol(address, ptr::null()))?;
+            let held =
+                OsResource::new(ResourceKind::DebugSymbol(debug), debug.ObtainDebugSymbol(address, ptr::null()))?;
             let symbol = held.address();
-            let name = |field: Field<Address>| lent_text(field.read(symbol)).map(|name| text::decode(&name));
+            let name = |field: OsField<Address>| foreign_text(field.read(symbol)).map(|name| text::decode(&name));
             Some(Symbol {
                 address,
                 resolved: true,

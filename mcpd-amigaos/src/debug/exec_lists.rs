@@ -13,19 +13,21 @@ use crate::debug::tasks;
 use crate::runtime::process::{EXEC_BASE, exec};
 use crate::runtime::resource::version_of;
 
+/// How much of a node's name is copied.
 pub const NAME_BYTES: usize = 64;
 
+/// A copy of one node.
 #[derive(Clone, Copy)]
-struct Slot {
+struct NodeCopy {
     address: Address,
-    /// A program that has ended can leave a node whose name points nowhere.
+    /// Where the name is. It is read with a [`Peek`], since a program that has ended can leave this pointer dangling.
     name_address: Address,
     name: [u8; NAME_BYTES],
     priority: i8,
     details: NodeDetails,
 }
 
-/// The nodes of a list, which ends at the node without a successor. A minimal list has its links in the same places.
+/// Iterates over the nodes of a `List` or a `MinList`, which have their links at the same offsets.
 ///
 /// # Safety
 ///
@@ -36,7 +38,10 @@ pub unsafe fn nodes_of(list: Address) -> impl Iterator<Item = Address> {
     core::iter::from_fn(move || {
         // SAFETY: the caller's promise, and `next` is a node or the list's tail.
         let successor = unsafe { Node::ln_Succ.read(next) };
-        (successor != 0).then(|| core::mem::replace(&mut next, successor))
+        if successor == 0 {
+            return None;
+        }
+        Some(core::mem::replace(&mut next, successor))
     })
 }
 
@@ -45,11 +50,13 @@ pub unsafe fn nodes_of(list: Address) -> impl Iterator<Item = Address> {
 /// # Safety
 ///
 /// As for [`nodes_of`].
-pub unsafe fn nodes(list: &Field<[u8; 14]>) -> impl Iterator<Item = Address> + use<> {
+pub unsafe fn nodes(list: &OsField<[u8; 14]>) -> impl Iterator<Item = Address> + use<> {
     // SAFETY: the caller's promise.
     unsafe { nodes_of(EXEC_BASE.load(Relaxed) + list.0) }
 }
 
+/// A task's scheduling state.
+///
 /// # Safety
 ///
 /// `task` must be a live task.
@@ -65,10 +72,12 @@ pub unsafe fn state_of(task: Address) -> TaskState {
     }
 }
 
+/// The details of a node that is a task or a process.
+///
 /// # Safety
 ///
 /// `node` must be a live task.
-unsafe fn task(node: Address, state: TaskState) -> NodeDetails {
+unsafe fn task_details(node: Address, state: TaskState) -> NodeDetails {
     // SAFETY: the caller's promise, and only a process is read as one.
     unsafe {
         let (kind, pid) = match Node::ln_Type.read(node) {
@@ -80,28 +89,23 @@ unsafe fn task(node: Address, state: TaskState) -> NodeDetails {
     }
 }
 
-/// Room for nodes that are copied under a lock.
-struct Slots {
-    slots: Vec<Slot>,
+/// A preallocated buffer for nodes that are copied under a lock.
+struct NodeBuffer {
+    slots: Vec<NodeCopy>,
+    /// How many slots hold a node.
     used: usize,
+    /// How many of those have had their name copied.
     named: usize,
     peek: Peek,
 }
 
-impl Slots {
-    /// They are written now, so that no page of them has to be fetched under the lock.
+impl NodeBuffer {
+    /// Allocates the slots and writes to all of them, so that none has to be paged in under the lock.
     fn new(limit: usize) -> Self {
+        let empty =
+            NodeCopy { address: 0, name_address: 0, name: [0; NAME_BYTES], priority: 0, details: NodeDetails::Port(0) };
         Self {
-            slots: vec![
-                Slot {
-                    address: 0,
-                    name_address: 0,
-                    name: [0; NAME_BYTES],
-                    priority: 0,
-                    details: NodeDetails::Port(0)
-                };
-                limit
-            ],
+            slots: vec![empty; limit],
             used: 0,
             named: 0,
             // SAFETY: it reads only the names of nodes, under their list's lock.
@@ -109,7 +113,7 @@ impl Slots {
         }
     }
 
-    /// Says whether there was room.
+    /// Copies a node, but not yet its name. Returns false if the buffer is full.
     ///
     /// # Safety
     ///
@@ -118,14 +122,17 @@ impl Slots {
         let Some(slot) = self.slots.get_mut(self.used) else { return false };
         // SAFETY: the caller's promise.
         unsafe {
-            (slot.address, slot.priority, slot.details) = (node, Node::ln_Pri.read(node), details);
+            slot.address = node;
+            slot.priority = Node::ln_Pri.read(node);
+            slot.details = details;
             slot.name_address = Node::ln_Name.read(node);
         }
         self.used += 1;
         true
     }
 
-    /// Copies the names of the nodes that were added since the last call. That is slow, so it is left out of `Disable`.
+    /// Copies the names of the nodes that were added since the last call. That is slow, so it is done outside
+    /// `Disable`.
     fn copy_names(&mut self) {
         for slot in self.slots.iter_mut().take(self.used).skip(self.named) {
             self.peek.copy_string(slot.name_address, &mut slot.name);
@@ -134,7 +141,7 @@ impl Slots {
     }
 
     fn into_nodes(self) -> Vec<ExecNode> {
-        let node = |&Slot { address, name, priority, details, .. }| ExecNode {
+        let node = |&NodeCopy { address, name, priority, details, .. }| ExecNode {
             address,
             name: name.into_iter().take_while(|byte| *byte != 0).collect(),
             priority,
@@ -144,24 +151,31 @@ impl Slots {
     }
 }
 
+/// Copies at most `limit` processes, including those that have crashed or are suspended.
 pub fn copy_processes(limit: usize) -> Vec<ExecNode> {
-    let mut slots = Slots::new(limit);
+    let mut slots = NodeBuffer::new(limit);
     tasks::scan_processes(&mut |process| {
         // SAFETY: DOS passes a live process.
-        let had_room = unsafe { slots.add(process, task(process, state_of(process))) };
+        let had_room = unsafe { slots.add(process, task_details(process, state_of(process))) };
         slots.copy_names();
         !had_room
     });
     slots.into_nodes()
 }
 
+/// Copies at most `limit` nodes of a list.
 pub fn copy(list: ExecList, limit: usize) -> Vec<ExecNode> {
-    let mut slots = Slots::new(limit);
+    let mut slots = NodeBuffer::new(limit);
     // SAFETY: each list is walked under its lock, and holds nodes of the kind that is read. Nothing under a lock waits,
     // allocates or panics. Interrupts move tasks between their two lists, so those need Disable.
     unsafe {
-        let mut take =
-            |list, details: &dyn Fn(Address) -> NodeDetails| _ = nodes(list).all(|node| slots.add(node, details(node)));
+        let mut copy_list = |list, details: &dyn Fn(Address) -> NodeDetails| {
+            for node in nodes(list) {
+                if !slots.add(node, details(node)) {
+                    break;
+                }
+            }
+        };
         let library = |node| NodeDetails::Library {
             version: version_of(node),
             open_count: Library::lib_OpenCnt.read(node),
@@ -173,14 +187,14 @@ pub fn copy(list: ExecList, limit: usize) -> Vec<ExecNode> {
         match list {
             ExecList::Tasks => {
                 exec().Disable();
-                take(&ExecBase::TaskReady, &|node| task(node, TaskState::READY));
-                take(&ExecBase::TaskWait, &|node| task(node, TaskState::WAITING));
+                copy_list(&ExecBase::TaskReady, &|node| task_details(node, TaskState::READY));
+                copy_list(&ExecBase::TaskWait, &|node| task_details(node, TaskState::WAITING));
                 exec().Enable();
             }
-            ExecList::Libraries => take(&ExecBase::LibList, &library),
-            ExecList::Devices => take(&ExecBase::DeviceList, &library),
-            ExecList::Resources => take(&ExecBase::ResourceList, &|_| resource),
-            ExecList::Ports => take(&ExecBase::PortList, &|node| NodeDetails::Port(MsgPort::mp_Flags.read(node))),
+            ExecList::Libraries => copy_list(&ExecBase::LibList, &library),
+            ExecList::Devices => copy_list(&ExecBase::DeviceList, &library),
+            ExecList::Resources => copy_list(&ExecBase::ResourceList, &|_| resource),
+            ExecList::Ports => copy_list(&ExecBase::PortList, &|node| NodeDetails::Port(MsgPort::mp_Flags.read(node))),
         }
         slots.copy_names();
         exec().Permit();
@@ -188,8 +202,9 @@ pub fn copy(list: ExecList, limit: usize) -> Vec<ExecNode> {
     slots.into_nodes()
 }
 
+/// Asks exec to remove the library or device at `base`, if it is on the list and nobody has it open.
 pub fn expunge(list: ExecList, base: Address) {
-    // SAFETY: under Forbid the list stands still, so a base that is on it is live and nobody can open it meanwhile.
+    // SAFETY: under Forbid the list cannot change, so a base that is on it is live and nobody can open it meanwhile.
     unsafe {
         let is_idle = |list| nodes(list).any(|node| node == base) && Library::lib_OpenCnt.read(base) == 0;
         exec().Forbid();

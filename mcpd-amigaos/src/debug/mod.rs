@@ -1,4 +1,4 @@
-//! Looking into other programs: their memory, exec's lists, stack traces and the crash hook.
+//! Inspecting other programs: their memory, exec's lists, stack traces and the crash hook.
 
 pub mod crash_hook;
 pub mod debugger;

@@ -1,4 +1,4 @@
-//! Touching memory that may not be there: an address from a user, or a pointer that another program may have freed.
+//! Accessing memory that may not exist: an address from a user, or a pointer that another program may have freed.
 
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU32;
@@ -8,10 +8,10 @@ use mcpd_core::facts::FIRST_DEVICE_ADDRESS;
 
 use crate::abi::*;
 use crate::runtime::process::exec;
-use crate::runtime::resource::{Held, Kind};
+use crate::runtime::resource::{OsResource, ResourceKind};
 
-// Copies r5 bytes from r4 to r3, r6 at a time, and returns how many are left. It keeps all in volatile registers, so a
-// trap handler can end it by going on at `mcpd_copy_end`.
+// Copies r5 bytes from r4 to r3, r6 bytes at a time, and returns how many are left. It keeps all its state in volatile
+// registers, so a trap handler can abort it by resuming at `mcpd_copy_end`.
 #[cfg(target_arch = "powerpc")]
 core::arch::global_asm!(
     ".section .text.mcpd_copy,\"ax\",@progbits",
@@ -46,8 +46,9 @@ unsafe extern "C" {
     fn mcpd_copy_end();
 }
 
-/// Runs like an interrupt. A trap anywhere else is left to the system.
-unsafe extern "C" fn end_the_copy(context: Address, _exec_base: Address, _data: Address) -> u32 {
+/// The trap handler, which runs under the rules of an interrupt. It aborts `mcpd_copy`, and leaves a trap anywhere else
+/// to the system.
+unsafe extern "C" fn abort_copy(context: Address, _exec_base: Address, _data: Address) -> u32 {
     let (start, end) = (address_of(mcpd_copy as *const ()), address_of(mcpd_copy_end as *const ()));
     // SAFETY: exec passes a context, which a trap handler may change.
     unsafe {
@@ -59,7 +60,7 @@ unsafe extern "C" fn end_the_copy(context: Address, _exec_base: Address, _data: 
     }
 }
 
-/// `Supervisor` passes no arguments. They are set and used within one `Forbid`.
+/// The arguments of `copy_privileged`, since `Supervisor` passes none. They are set and used within one `Forbid`.
 static PRIVILEGED_COPY: [AtomicU32; 4] = [const { AtomicU32::new(0) }; 4];
 
 unsafe extern "C" fn copy_privileged(_exec: Address) -> u32 {
@@ -68,43 +69,49 @@ unsafe extern "C" fn copy_privileged(_exec: Address) -> u32 {
     unsafe { mcpd_copy(to, from, count, width) }
 }
 
-/// While it lives, the calling process survives the traps of these methods. None of them allocates or waits but
-/// [`text`](Self::text). A process has one at a time.
+/// Installs trap handlers, so that the calling process survives a bad address in these methods.
+///
+/// Only [`text`](Self::text) allocates or waits. A process may have only one `Peek` at a time.
 pub struct Peek {
-    handlers: [Option<Held>; 3],
+    /// The handlers for a data segment violation, an alignment error and a bus error.
+    handlers: [Option<OsResource>; 3],
 }
 
 impl Peek {
+    /// `None` if exec refuses the handler for data segment violations.
     pub fn new() -> Option<Self> {
         // SAFETY: it is used only if it has its handler.
         Some(unsafe { Self::for_live_nodes() }).filter(|peek| peek.handlers[0].is_some())
     }
 
-    /// One that goes without its handlers if exec refuses them.
+    /// Like [`new`](Self::new), but goes on without the handlers if exec refuses them.
     ///
     /// # Safety
     ///
     /// It may read only the names of nodes on a locked list, which are there unless a program has a bug.
     pub unsafe fn for_live_nodes() -> Self {
         let handlers = [TRAPNUM_DATA_SEGMENT_VIOLATION, TRAPNUM_ALIGNMENT, TRAPNUM_BUS_ERROR].map(|trap| {
-            // SAFETY: the handler has the signature that exec wants, and is taken off again with the guard.
+            // SAFETY: the handler has the signature that exec wants, and is removed again with the guard.
             unsafe {
-                let is_set = exec().SetTaskTrap(trap, address_of(end_the_copy as *const ()), 0) != 0;
-                Held::new(Kind::TrapHandler, if is_set { trap } else { 0 })
+                let is_set = exec().SetTaskTrap(trap, address_of(abort_copy as *const ()), 0) != 0;
+                OsResource::new(ResourceKind::TrapHandler, if is_set { trap } else { 0 })
             }
         });
         Self { handlers }
     }
 
-    /// Says how many bytes came before a trap, or before the devices begin. A stale pointer is likely to lead there.
+    /// Fills the buffer from `address`, and returns how many bytes were read before a trap.
+    ///
+    /// It also stops where device registers begin, since a stale pointer is likely to point there.
     pub fn read(&self, address: Address, buffer: &mut [u8]) -> usize {
         let length = buffer.len().min(FIRST_DEVICE_ADDRESS.saturating_sub(address) as usize);
         let buffer = &mut buffer[..length];
         // SAFETY: only the buffer is written, and a trap ends the copy.
-        buffer.len() - unsafe { mcpd_copy(address_of(buffer.as_mut_ptr()), address, buffer.len() as u32, 1) } as usize
+        let left = unsafe { mcpd_copy(address_of(buffer.as_mut_ptr()), address, buffer.len() as u32, 1) };
+        buffer.len() - left as usize
     }
 
-    /// The same in supervisor mode, `width` bytes at a time.
+    /// Reads in supervisor mode, `width` bytes at a time. Returns how many bytes were read before a trap.
     ///
     /// # Safety
     ///
@@ -114,18 +121,21 @@ impl Peek {
         // SAFETY: the caller's promise. Only the buffer is written, and nothing under `Forbid` waits.
         unsafe {
             exec().Forbid();
-            PRIVILEGED_COPY.iter().zip(arguments).for_each(|(place, argument)| place.store(argument, Relaxed));
+            for (shared, argument) in PRIVILEGED_COPY.iter().zip(arguments) {
+                shared.store(argument, Relaxed);
+            }
             let left = exec().Supervisor(address_of(copy_privileged as *const ()));
             exec().Permit();
             buffer.len().saturating_sub(left as usize)
         }
     }
 
-    /// Says how many bytes were written before a trap. No other task sees a part of them.
+    /// Writes under `Forbid`, so that no other task sees a partial write. Returns how many bytes were written before a
+    /// trap.
     ///
     /// # Safety
     ///
-    /// Whatever is there must bear being overwritten.
+    /// It must be safe to overwrite whatever is at `address`.
     pub unsafe fn write(&self, address: Address, bytes: &[u8]) -> usize {
         // SAFETY: the caller's promise, a trap ends the copy, and nothing under `Forbid` waits.
         unsafe {
@@ -140,32 +150,35 @@ impl Peek {
     }
 
     /// A field of the structure at `base`, unless that is null or traps.
-    pub fn field<T: Plain>(&self, field: &Field<T>, base: Address) -> Option<T> {
+    pub fn field<T: Plain>(&self, field: &OsField<T>, base: Address) -> Option<T> {
         let mut copy = [0; 4];
         let bytes = copy.get_mut(..size_of::<T>())?;
-        (base != 0 && self.read(base.wrapping_add(field.0), bytes) == bytes.len()).then(|| Field::at(0).of(bytes))
+        if base == 0 || self.read(base.wrapping_add(field.0), bytes) != bytes.len() {
+            return None;
+        }
+        Some(OsField::at(0).of(bytes))
     }
 
     /// The bytes of a C string, up to its end or a trap.
     pub fn string(&self, address: Address) -> impl Iterator<Item = u8> {
-        (0..).map_while(move |index| self.field(&Field::<u8>::at(index), address).filter(|byte| *byte != 0))
+        (0..).map_while(move |index| self.field(&OsField::<u8>::at(index), address).filter(|byte| *byte != 0))
     }
 
-    /// Copies the start of a C string into zeroed room.
-    pub fn copy_string(&self, address: Address, room: &mut [u8]) {
-        for (place, byte) in room.iter_mut().zip(self.string(address)) {
+    /// Copies the start of a C string into a buffer, which must be zeroed.
+    pub fn copy_string(&self, address: Address, buffer: &mut [u8]) {
+        for (place, byte) in buffer.iter_mut().zip(self.string(address)) {
             *place = byte;
         }
     }
 
-    /// At most `most` bytes of a C string, unless it is null.
-    pub fn text(&self, address: Address, most: usize) -> Option<Vec<u8>> {
-        (address != 0).then(|| self.string(address).take(most).collect())
+    /// At most `max_bytes` bytes of a C string, unless it is null.
+    pub fn text(&self, address: Address, max_bytes: usize) -> Option<Vec<u8>> {
+        (address != 0).then(|| self.string(address).take(max_bytes).collect())
     }
 }
 
-/// A string that another program has lent us.
-pub fn lent_text(address: Address) -> Option<Vec<u8>> {
-    const LONGEST: usize = 1024;
-    Peek::new()?.text(address, LONGEST)
+/// Copies a C string that another program owns, and may have freed. `None` if it is null or traps cannot be caught.
+pub fn foreign_text(address: Address) -> Option<Vec<u8>> {
+    const MAX_BYTES: usize = 1024;
+    Peek::new()?.text(address, MAX_BYTES)
 }

@@ -1,19 +1,19 @@
-//! Reaching other tasks while they cannot vanish.
+//! Finding other tasks, under locks that keep them from ending meanwhile.
 
 use alloc::boxed::Box;
 
-use crate::abi::{Address, Block, ExecBase, Hook, address_of};
+use crate::abi::{Address, ExecBase, Hook, OsBuffer, address_of};
 use crate::debug::exec_lists;
 use crate::runtime::process::{dos, exec};
 
-/// Bounds the walk of the task lists, which holds up the whole machine.
-pub const MOST_TASKS: usize = 4096;
+/// The most tasks that a walk of the task lists visits, since it holds up the whole machine.
+pub const MAX_TASKS: usize = 4096;
 
 type Visitor<'a> = &'a mut dyn FnMut(Address) -> bool;
 
-/// A hook in the shared heap, as hooks must be.
-pub fn new_hook(entry: *const (), data: Address) -> Box<Block<{ Hook::SIZE }>> {
-    let mut hook = Box::new(Block::zeroed());
+/// Creates a `Hook` in the shared heap, where hooks must be.
+pub fn new_hook(entry: *const (), data: Address) -> Box<OsBuffer<{ Hook::SIZE }>> {
+    let mut hook = Box::new(OsBuffer::zeroed());
     // SAFETY: the block has the size of a Hook.
     unsafe {
         Hook::h_Entry.write(hook.address(), address_of(entry));
@@ -27,9 +27,12 @@ unsafe extern "C" fn visit_process(_hook: Address, visitor: *mut Visitor<'_>, pr
     unsafe { (*visitor)(process).into() }
 }
 
-/// Gives the visitor each live process, until it returns true. It must neither allocate, wait nor panic.
+/// Calls `visitor` for each live process until it returns true, and returns whether it did.
+///
+/// The visitor must neither allocate, wait nor panic.
 pub fn scan_processes(visitor: Visitor<'_>) -> bool {
-    let (mut hook, mut has_stopped) = (new_hook(visit_process as *const (), 0), false);
+    let mut hook = new_hook(visit_process as *const (), 0);
+    let mut has_stopped = false;
     let mut visitor: Visitor<'_> = &mut |process| {
         has_stopped = visitor(process);
         has_stopped
@@ -46,12 +49,14 @@ pub fn scan_processes(visitor: Visitor<'_>) -> bool {
 /// `Disable` must be held while the iterator is used, and `Forbid` while its tasks are.
 pub unsafe fn listed() -> impl Iterator<Item = Address> {
     // SAFETY: the caller's promise.
-    unsafe { exec_lists::nodes(&ExecBase::TaskReady).chain(exec_lists::nodes(&ExecBase::TaskWait)).take(MOST_TASKS) }
+    unsafe { exec_lists::nodes(&ExecBase::TaskReady).chain(exec_lists::nodes(&ExecBase::TaskWait)).take(MAX_TASKS) }
 }
 
-/// Runs `action` under `Forbid` if there is a task at this address. It must neither allocate, wait nor panic.
+/// Runs `action` under `Forbid` if there is a task at this address, and returns whether there is.
+///
+/// `action` must neither allocate, wait nor panic.
 pub fn with_task(task: Address, action: &mut dyn FnMut()) -> bool {
-    let mut under_forbid = |is_there: &dyn Fn() -> bool| {
+    let mut act_if = |is_there: &dyn Fn() -> bool| {
         // SAFETY: nothing between the two calls waits.
         unsafe { exec().Forbid() };
         let is_there = is_there();
@@ -69,6 +74,9 @@ pub fn with_task(task: Address, action: &mut dyn FnMut()) -> bool {
         exec().Enable();
         is_listed
     };
+    if act_if(&is_listed) {
+        return true;
+    }
     // A process that has crashed or is suspended is on neither list.
-    under_forbid(&is_listed) || scan_processes(&mut |process| process == task && under_forbid(&|| true))
+    scan_processes(&mut |process| process == task && act_if(&|| true))
 }

@@ -1,4 +1,4 @@
-//! application.library.
+//! application.library: listing the registered programs, and registering ourselves for pop-ups and the screen blanker.
 
 use alloc::vec::Vec;
 use core::ffi::CStr;
@@ -9,22 +9,26 @@ use protocol::messages::sys::Application;
 
 use crate::abi::*;
 use crate::debug::exec_lists::nodes_of;
-use crate::debug::peek::lent_text;
+use crate::debug::peek::foreign_text;
+use crate::runtime::ports;
 use crate::runtime::process::{exec, with_local};
-use crate::runtime::resource::{Held, Kind, OpenLibrary, interface, open_library, version_of};
+use crate::runtime::resource::{OpenLibrary, OsResource, ResourceKind, interface, open_library, version_of};
 
-/// Before this there is only version 1 of the interface, and asking for a wrong one opens a requester.
-const OLDEST: (u16, u16) = (53, 11);
+/// The oldest library with version 2 of the interface. Asking for a version that it lacks opens a requester.
+const MIN_VERSION: (u16, u16) = (53, 11);
 
 fn open() -> Option<OpenLibrary> {
-    let base = open_library(c"application.library", OLDEST.0.into())?;
+    let base = open_library(c"application.library", MIN_VERSION.0.into())?;
+    // SAFETY: the library is open.
+    if unsafe { version_of(base.address()) } < MIN_VERSION {
+        return None;
+    }
     // SAFETY: the base is kept with the interface, and dropped after it.
-    let interface =
-        unsafe { (version_of(base.address()) >= OLDEST).then(|| interface(base.address(), c"application", 2)) }??;
+    let interface = unsafe { interface(base.address(), c"application", 2) }?;
     Some(OpenLibrary { interface, base })
 }
 
-/// A flag may be stored as 16 bits or as 32. Either way it is not zero if set.
+/// Reads one attribute of an application. A flag may be stored as 16 bits or as 32, so compare it only with zero.
 ///
 /// # Safety
 ///
@@ -39,10 +43,10 @@ unsafe fn attribute(library: AppLibrary, id: u32, tag: u32) -> u32 {
 pub fn list(limit: usize) -> Option<Vec<Application>> {
     let open = open()?;
     let library = AppLibrary(open.interface.address());
-    let decode = |address| lent_text(address).map(|bytes| text::decode(&bytes));
+    let decode = |address| foreign_text(address).map(|bytes| text::decode(&bytes));
     // SAFETY: the library is open, and the list is a copy that is ours until its guard goes.
     unsafe {
-        let Some(list) = Held::new(Kind::ApplicationList(library), library.GetApplicationList()) else {
+        let Some(list) = OsResource::new(ResourceKind::ApplicationList(library), library.GetApplicationList()) else {
             return Some(Vec::new());
         };
         let describe = |node| {
@@ -61,7 +65,9 @@ pub fn list(limit: usize) -> Option<Vec<Application>> {
     }
 }
 
-/// Replies to whatever has come for the calling process as an application. Returns the signal for more; 0 if it is none.
+/// Replies to the messages that application.library has sent to the calling process.
+///
+/// Returns the signal mask to wait on for more, or 0 if the process is not registered.
 pub fn answer_messages() -> u32 {
     let port = with_local(|local| local.application_port.get());
     if port == 0 {
@@ -69,17 +75,24 @@ pub fn answer_messages() -> u32 {
     }
     // SAFETY: the port is this process's for as long as it is registered.
     unsafe {
-        core::iter::repeat_with(|| exec().GetMsg(port)).take_while(|it| *it != 0).for_each(|it| exec().ReplyMsg(it));
-        1u32.wrapping_shl(MsgPort::mp_SigBit.read(port).into())
+        loop {
+            let message = exec().GetMsg(port);
+            if message == 0 {
+                break;
+            }
+            exec().ReplyMsg(message);
+        }
+        ports::signal_of(port)
     }
 }
 
-pub struct Registered {
+/// The calling process's registration as a hidden application.
+pub struct AppRegistration {
     id: u32,
     library: OpenLibrary,
 }
 
-impl Registered {
+impl AppRegistration {
     pub fn new() -> Option<Self> {
         let library = open()?;
         let calls = AppLibrary(library.interface.address());
@@ -92,7 +105,10 @@ impl Registered {
         ];
         // SAFETY: the library is open, the tag list is complete, and its strings are static.
         let (id, port) = unsafe {
-            let id = Some(calls.RegisterApplicationA(c"MCPd".as_ptr(), tags.as_ptr())).filter(|id| *id != 0)?;
+            let id = calls.RegisterApplicationA(c"MCPd".as_ptr(), tags.as_ptr());
+            if id == 0 {
+                return None;
+            }
             (id, attribute(calls, id, APPATTR_Port))
         };
         with_local(|local| local.application_port.set(port));
@@ -104,7 +120,7 @@ impl Registered {
     }
 }
 
-impl Registration for Registered {
+impl Registration for AppRegistration {
     fn notify(&mut self, title: &CStr, text: &CStr, priority: u32) -> u32 {
         let tags = [
             [APPNOTIFY_Title, address_of(title.as_ptr())],
@@ -114,7 +130,8 @@ impl Registration for Registered {
             [APPNOTIFY_CloseOnDC, 1],
             TAG_END,
         ];
-        // SAFETY: this process registered, since the library cannot leave it, and the strings outlive the call.
+        // SAFETY: this process registered, since `self` cannot move to another process, and the strings outlive the
+        // call.
         unsafe { self.calls().NotifyA(self.id, tags.as_ptr()) }
     }
 
@@ -126,7 +143,7 @@ impl Registration for Registered {
     }
 }
 
-impl Drop for Registered {
+impl Drop for AppRegistration {
     fn drop(&mut self) {
         answer_messages();
         with_local(|local| local.application_port.set(0));

@@ -1,12 +1,13 @@
-//! From copied structures to a scene, with no lock held.
+//! Turns the raw copy that `walk` made into a scene. No lock is held here.
 
 use alloc::vec::Vec;
 
 use mcpd_core::platform::{self, Area, Gadget, GadgetKind, MenuEntry, Scene};
 
-use super::walk::{Copy, Kind, Part};
+use super::walk::{DesktopCopy, DesktopPart, PartKind};
 use crate::abi::*;
 
+/// Reads the position and size from the copied head of a structure.
 macro_rules! area {
     ($structure:ident, $head:expr) => {{
         let fields = [$structure::LeftEdge, $structure::TopEdge, $structure::Width, $structure::Height];
@@ -15,32 +16,32 @@ macro_rules! area {
     }};
 }
 
-pub fn scene(copy: &Copy) -> Scene {
-    let (active_screen, active_window, truncated) = (copy.active_screen, copy.active_window, copy.truncated);
-    let mut scene = Scene { screens: Vec::new(), active_screen, active_window, truncated };
-    let mut groups = copy.parts.chunk_by(|_, next| !matches!(next.kind, Kind::Inside));
-    for part @ Part { address: id, head, .. } in groups.next().unwrap_or_default() {
+pub fn scene(copy: &DesktopCopy) -> Scene {
+    let mut scene = Scene {
+        screens: Vec::new(),
+        active_screen: copy.active_screen,
+        active_window: copy.active_window,
+        truncated: copy.truncated,
+    };
+    // The first group has all screens and windows. Each further one is a marker, followed by one window's contents.
+    let mut groups = copy.parts.chunk_by(|_, next| !matches!(next.kind, PartKind::WindowContents));
+
+    for part @ DesktopPart { address: id, head, .. } in groups.next().unwrap_or_default() {
         let [title, default_title] = texts(copy, part);
         match part.kind {
-            Kind::Window { depth, is_hidden } => {
-                let (area, flags) = (area!(Window, head), Window::Flags.of(head));
-                let traps_menu_button = flags & WFLG_RMBTRAP != 0;
-                let window = platform::Window {
+            PartKind::Window { depth, is_hidden } => {
+                let Some(screen) = scene.screens.last_mut() else { continue };
+                let flags = Window::Flags.of(head);
+                screen.windows.push(platform::Window {
                     id: *id,
                     title,
-                    area,
+                    area: area!(Window, head),
                     flags,
                     depth,
                     is_hidden,
-                    traps_menu_button,
+                    traps_menu_button: flags & WFLG_RMBTRAP != 0,
                     ..Default::default()
-                };
-                scene
-                    .screens
-                    .last_mut()
-                    .into_iter()
-                    .zip([window])
-                    .for_each(|(screen, window)| screen.windows.push(window));
+                });
             }
             _ => scene.screens.push(platform::Screen {
                 id: *id,
@@ -54,55 +55,62 @@ pub fn scene(copy: &Copy) -> Scene {
             }),
         }
     }
-    for (inside, parts) in groups.filter_map(<[Part]>::split_first) {
+
+    for (marker, parts) in groups.filter_map(<[DesktopPart]>::split_first) {
         let mut windows = scene.screens.iter_mut().flat_map(|screen| &mut screen.windows);
-        if let Some(window) = windows.find(|window| window.id == inside.address) {
-            fill(window, &inside.head, parts, copy);
+        if let Some(window) = windows.find(|window| window.id == marker.address) {
+            fill_window(window, &marker.head, parts, copy);
         }
     }
     scene
 }
 
-fn texts(copy: &Copy, part: &Part) -> [Vec<u8>; 2] {
-    part.texts.clone().map(|place| copy.text[place].into())
+fn texts(copy: &DesktopCopy, part: &DesktopPart) -> [Vec<u8>; 2] {
+    part.texts.clone().map(|range| copy.text[range].into())
 }
 
-fn fill(window: &mut platform::Window, head: &[u8], parts: &[Part], copy: &Copy) {
+/// Adds the gadgets, the requester and the menus in `parts` to their window.
+fn fill_window(window: &mut platform::Window, head: &[u8], parts: &[DesktopPart], copy: &DesktopCopy) {
     let whole = Area { x: 0, y: 0, ..window.area };
     let borders = [Window::BorderLeft, Window::BorderTop, Window::BorderRight, Window::BorderBottom];
     let [left, top, right, bottom] = borders.map(|field| i32::from(field.of(head)));
     let interior = Area { x: left, y: top, width: whole.width - left - right, height: whole.height - top - bottom };
-    // What the program's own coordinates refer to.
-    let own = if window.flags & WFLG_GIMMEZEROZERO != 0 { interior } else { whole };
+    // The area that the program's own coordinates are relative to.
+    let client_area = if window.flags & WFLG_GIMMEZEROZERO != 0 { interior } else { whole };
+
     for part in parts {
         let [label, text] = texts(copy, part);
         match (part.kind, &mut window.requester) {
-            (Kind::Gadget { is_hidden: false }, Some(requester)) => {
+            (PartKind::Gadget { is_hidden: false }, Some(requester)) => {
                 requester.gadgets.push(gadget(part, requester.area, label, text))
             }
-            (Kind::Gadget { is_hidden: false }, None) => {
+            (PartKind::Gadget { is_hidden: false }, None) => {
                 let is_in_border = ExtGadget::GadgetType.of(&part.head) & GTYP_GZZGADGET != 0;
-                window.gadgets.push(gadget(part, if is_in_border { whole } else { own }, label, text));
+                window.gadgets.push(gadget(part, if is_in_border { whole } else { client_area }, label, text));
             }
-            (Kind::Requester, requester) => {
-                let area = area!(Requester, &part.head).moved(own.corner());
+            (PartKind::Requester, requester) => {
+                let area = area!(Requester, &part.head).moved(client_area.corner());
                 *requester = Some(platform::Requester { area, text: label, gadgets: Vec::new() });
             }
-            (Kind::MenuEntry(level), _) => {
+            (PartKind::MenuEntry(level), _) => {
+                // Go down `level` times, each time into the entry that was added last.
                 let siblings =
                     (0..level).try_fold(&mut window.menus, |entries, _| Some(&mut entries.last_mut()?.entries));
                 if let Some(siblings) = siblings {
                     siblings.push(menu_entry(part, level, label));
                 }
             }
-            (Kind::OpaqueMenus, _) => window.has_opaque_menus = true,
+            (PartKind::OpaqueMenus, _) => window.has_opaque_menus = true,
             _ => {}
         }
     }
 }
 
-fn gadget(Part { address, head, .. }: &Part, holder: Area, label: Vec<u8>, text: Vec<u8>) -> Gadget {
-    let (flags, kind, stored) = (ExtGadget::Flags.of(head), ExtGadget::GadgetType.of(head), area!(ExtGadget, head));
+/// Decodes a gadget. `container` is the area that its position and size are relative to.
+fn gadget(DesktopPart { address, head, .. }: &DesktopPart, container: Area, label: Vec<u8>, text: Vec<u8>) -> Gadget {
+    let flags = ExtGadget::Flags.of(head);
+    let kind = ExtGadget::GadgetType.of(head);
+    let stored = area!(ExtGadget, head);
     let relative = |flag, size| if flags & flag != 0 { size } else { 0 };
     let is_toggle = ExtGadget::Activation.of(head) & GACT_TOGGLESELECT != 0;
     let border_kind = if kind & GTYP_SYSGADGET != 0 { kind & GTYP_SYSTYPEMASK } else { 0 };
@@ -124,10 +132,10 @@ fn gadget(Part { address, head, .. }: &Part, holder: Area, label: Vec<u8>, text:
         kind,
         number: ExtGadget::GadgetID.of(head),
         area: Area {
-            x: holder.x + stored.x + relative(GFLG_RELRIGHT, holder.width - 1),
-            y: holder.y + stored.y + relative(GFLG_RELBOTTOM, holder.height - 1),
-            width: stored.width + relative(GFLG_RELWIDTH, holder.width),
-            height: stored.height + relative(GFLG_RELHEIGHT, holder.height),
+            x: container.x + stored.x + relative(GFLG_RELRIGHT, container.width - 1),
+            y: container.y + stored.y + relative(GFLG_RELBOTTOM, container.height - 1),
+            width: stored.width + relative(GFLG_RELWIDTH, container.width),
+            height: stored.height + relative(GFLG_RELHEIGHT, container.height),
         },
         label,
         text,
@@ -136,7 +144,7 @@ fn gadget(Part { address, head, .. }: &Part, holder: Area, label: Vec<u8>, text:
     }
 }
 
-fn menu_entry(Part { address, head, .. }: &Part, level: u8, label: Vec<u8>) -> MenuEntry {
+fn menu_entry(DesktopPart { address, head, .. }: &DesktopPart, level: u8, label: Vec<u8>) -> MenuEntry {
     let entry = MenuEntry { id: *address, label, ..MenuEntry::default() };
     if level == 0 {
         let has = |flag| Menu::Flags.of(head) & flag != 0;

@@ -1,4 +1,4 @@
-//! intuition.library and its neighbours.
+//! The `Desktop` trait, over intuition.library, graphics.library, input.device and application.library.
 
 mod applications;
 mod decode;
@@ -18,12 +18,12 @@ use protocol::messages::sys::Application;
 
 use crate::Amiga;
 use crate::abi::{Address, GUIA_MenuOpenDelay, GUIA_MenuType, Intuition, MT_POPUP, TAG_END, address_of};
-use crate::runtime::resource::{Held, Kind, OpenLibrary};
+use crate::runtime::resource::{OpenLibrary, OsResource, ResourceKind};
 
-/// intuition.library, open.
-struct Library(OpenLibrary);
+/// The open intuition.library.
+struct IntuitionLibrary(OpenLibrary);
 
-impl Library {
+impl IntuitionLibrary {
     fn open() -> Option<Self> {
         OpenLibrary::new(c"intuition.library", 50).map(Self)
     }
@@ -32,8 +32,9 @@ impl Library {
         Intuition(self.0.interface.address())
     }
 
-    /// Gives `action` the library's base while screens and windows stand still, and with them all input. It must
-    /// neither allocate, wait nor panic.
+    /// Runs `action` with the address of `IntuitionBase`, under Intuition's lock.
+    ///
+    /// That freezes the lists of screens and windows, and all input. `action` must neither allocate, wait nor panic.
     fn while_locked<T>(&self, action: impl FnOnce(Address) -> T) -> T {
         // SAFETY: the library is open, and the lock is given back below.
         let lock = unsafe { self.calls().LockIBase(0) };
@@ -44,19 +45,19 @@ impl Library {
     }
 
     /// Keeps a public screen open. Drop the result before the library.
-    fn lock_screen(&self, name: &CStr) -> Option<Held> {
+    fn lock_screen(&self, name: &CStr) -> Option<OsResource> {
         // SAFETY: the library is open, the name is a C string, and the lock is ours.
-        unsafe { Held::new(Kind::PublicScreen(self.calls()), self.calls().LockPubScreen(name.as_ptr())) }
+        unsafe { OsResource::new(ResourceKind::PublicScreen(self.calls()), self.calls().LockPubScreen(name.as_ptr())) }
     }
 }
 
 impl Desktop for Amiga {
     fn scene(&self, detail: Detail) -> Option<Scene> {
-        Some(decode::scene(&walk::copy(&Library::open()?, detail)?))
+        Some(decode::scene(&walk::copy(&IntuitionLibrary::open()?, detail)?))
     }
 
     fn public_screens(&self) -> Option<Vec<PublicScreen>> {
-        Some(screens::public(&Library::open()?))
+        Some(screens::public(&IntuitionLibrary::open()?))
     }
 
     fn read_pixels(
@@ -70,7 +71,7 @@ impl Desktop for Amiga {
     }
 
     fn menu_style(&self) -> MenuStyle {
-        let Some(intuition) = Library::open() else { return MenuStyle::default() };
+        let Some(intuition) = IntuitionLibrary::open() else { return MenuStyle::default() };
         let (mut kind, mut delays) = (0_u32, 0_u32);
         let tags =
             [[GUIA_MenuType, address_of(&raw mut kind)], [GUIA_MenuOpenDelay, address_of(&raw mut delays)], TAG_END];
@@ -80,7 +81,7 @@ impl Desktop for Amiga {
     }
 
     fn open_input(&self) -> Option<Box<dyn InputDevice + '_>> {
-        Some(Box::new(input::Device::open()?))
+        Some(Box::new(input::OpenInputDevice::open()?))
     }
 
     fn applications(&self, limit: usize) -> Option<Vec<Application>> {
@@ -88,6 +89,6 @@ impl Desktop for Amiga {
     }
 
     fn register(&self) -> Option<Box<dyn Registration + '_>> {
-        Some(Box::new(applications::Registered::new()?))
+        Some(Box::new(applications::AppRegistration::new()?))
     }
 }

@@ -1,40 +1,53 @@
-//! The public screens, and any screen's pixels.
+//! Listing the public screens, and reading any screen's pixels.
 
 use alloc::vec::Vec;
 use core::ffi::CStr;
 
 use mcpd_core::platform::{Area, PixelError, PixelFormat, PublicScreen};
 
-use super::Library;
+use super::IntuitionLibrary;
 use crate::abi::*;
 use crate::debug::exec_lists::nodes_of;
 use crate::debug::peek::Peek;
 use crate::runtime::resource::OpenLibrary;
 
-const MOST_SCREENS: usize = 64;
-/// Longer than any name of a public screen may be.
+const MAX_SCREENS: usize = 64;
+/// The buffer size for a public screen's name, which is more than any name may have.
 const NAME_BYTES: usize = 160;
 const PENS: usize = 256;
-/// Each call holds up the graphics card's other users.
+/// How many rows one `ReadPixelArray` call reads. Each call blocks the graphics card's other users.
 const ROWS_PER_CALL: usize = 64;
+/// Screens up to this depth have a palette.
+const MAX_PALETTE_DEPTH: u32 = 8;
 
-pub fn public(intuition: &Library) -> Vec<PublicScreen> {
+/// A copy of a `PubScreenNode`.
+#[derive(Clone, Copy)]
+struct PubScreenCopy {
+    name: [u8; NAME_BYTES],
+    priority: i8,
+    screen: Address,
+    flags: u16,
+}
+
+pub fn public(intuition: &IntuitionLibrary) -> Vec<PublicScreen> {
     // SAFETY: it reads only the names of nodes, under their list's lock.
     let peek = unsafe { Peek::for_live_nodes() };
-    let mut slots = alloc::vec![([0; NAME_BYTES], 0, 0, 0); MOST_SCREENS];
+    let mut slots = alloc::vec![PubScreenCopy { name: [0; NAME_BYTES], priority: 0, screen: 0, flags: 0 }; MAX_SCREENS];
+    let mut count = 0;
     // SAFETY: the list is walked under its lock, where nothing allocates or panics.
-    let count = unsafe {
+    unsafe {
         let nodes = nodes_of(intuition.calls().LockPubScreenList());
-        let copied = nodes.zip(&mut slots).map(|(node, slot)| {
-            peek.copy_string(Node::ln_Name.read(node), &mut slot.0);
-            (slot.1, slot.2) = (Node::ln_Pri.read(node), PubScreenNode::psn_Screen.read(node));
-            slot.3 = PubScreenNode::psn_Flags.read(node);
-        });
-        let count = copied.count();
+        for (node, slot) in nodes.zip(&mut slots) {
+            peek.copy_string(Node::ln_Name.read(node), &mut slot.name);
+            slot.priority = Node::ln_Pri.read(node);
+            slot.screen = PubScreenNode::psn_Screen.read(node);
+            slot.flags = PubScreenNode::psn_Flags.read(node);
+            count += 1;
+        }
         intuition.calls().UnlockPubScreenList();
-        count
-    };
-    let screen = |&(name, priority, screen, flags): &([u8; NAME_BYTES], i8, Address, u16)| {
+    }
+
+    let screen = |&PubScreenCopy { name, priority, screen, flags }| {
         let name = name.into_iter().take_while(|byte| *byte != 0).collect();
         PublicScreen { name, priority, screen, takes_visitors: flags & PSNF_PRIVATE == 0 }
     };
@@ -47,28 +60,49 @@ pub fn read_pixels(
     area: Area,
     buffer: &mut [u8],
 ) -> Result<PixelFormat, PixelError> {
-    let intuition = Library::open().ok_or(PixelError::Unsupported)?;
+    let intuition = IntuitionLibrary::open().ok_or(PixelError::Unsupported)?;
     let library = OpenLibrary::new(c"graphics.library", 54).ok_or(PixelError::Unsupported)?;
-    let (graphics, mut colours) = (Graphics(library.interface.address()), [[0; 3]; PENS]);
+    let graphics = Graphics(library.interface.address());
+    let mut colours = [[0; 3]; PENS];
+
     // SAFETY: both callers below keep the screen open meanwhile.
     let mut read = || unsafe { read_open_screen(graphics, screen, area, buffer, &mut colours) };
     let depth = match public_name {
-        Some(name) => intuition.lock_screen(name).filter(|lock| lock.address() == screen).and_then(|_lock| read()),
+        Some(name) => match intuition.lock_screen(name) {
+            Some(lock) if lock.address() == screen => read(),
+            _ => None,
+        },
         // The SDK forbids graphics calls under this lock, but a private screen has no other.
-        // SAFETY: the lock steadies the list of screens.
-        None => intuition.while_locked(|base| unsafe {
-            let next = |screen: &Address| (*screen != 0).then(|| Screen::NextScreen.read(*screen));
-            let screens = core::iter::successors(Some(IntuitionBase::FirstScreen.read(base)), next);
-            screens.take(MOST_SCREENS).any(|open| open == screen && open != 0).then(&mut read)?
+        None => intuition.while_locked(|base| {
+            // SAFETY: Intuition is locked.
+            if unsafe { is_open(base, screen) } { read() } else { None }
         }),
     };
     let depth = depth.ok_or(PixelError::Changed)?;
-    let palette =
-        (depth <= 8).then(|| colours.iter().map(|colour| colour.map(|channel| (channel >> 24) as u8)).collect());
+    // `GetRGB32` gives 32 bits for each channel, of which the top 8 are kept.
+    let palette = (depth <= MAX_PALETTE_DEPTH)
+        .then(|| colours.iter().map(|colour| colour.map(|channel| (channel >> 24) as u8)).collect());
     Ok(PixelFormat { depth, palette })
 }
 
-/// Returns the depth; `None` if the area does not fit the screen or the buffer. It neither allocates nor panics.
+/// Whether `screen` is on Intuition's list of screens.
+///
+/// # Safety
+///
+/// `base` must be `IntuitionBase`, and its lock must be held.
+unsafe fn is_open(base: Address, screen: Address) -> bool {
+    // SAFETY: the caller's promise. The lock keeps the list of screens from changing.
+    unsafe {
+        let next = |screen: &Address| (*screen != 0).then(|| Screen::NextScreen.read(*screen));
+        let screens = core::iter::successors(Some(IntuitionBase::FirstScreen.read(base)), next);
+        screens.take(MAX_SCREENS).any(|open| open == screen && open != 0)
+    }
+}
+
+/// Reads an area into `buffer`, and the screen's palette, if it has one, into `colours`. It neither allocates nor
+/// panics.
+///
+/// Returns the screen's depth, or `None` if the area does not fit the screen or the buffer.
 ///
 /// # Safety
 ///
@@ -84,14 +118,18 @@ unsafe fn read_open_screen(
     unsafe {
         let whole =
             Area { x: 0, y: 0, width: Screen::Width.read(screen).into(), height: Screen::Height.read(screen).into() };
-        area.overlap(whole).filter(|inside| *inside == area)?;
+        if area.overlap(whole) != Some(area) {
+            return None;
+        }
+
         let port = screen + Screen::RastPort.0;
         let depth = graphics.GetBitMapAttr(RastPort::BitMap.read(port), BMA_DEPTH);
-        // Asked for colours, a screen with a palette gives nothing.
-        let (format, pixel_bytes) = if depth <= 8 { (PIXF_CLUT, 1) } else { (PIXF_R8G8B8, 3) };
-        let (width, row_bytes) = (area.width as u32, area.width as usize * pixel_bytes);
-        let bands =
-            buffer.get_mut(..row_bytes.checked_mul(area.height as usize)?)?.chunks_mut(row_bytes * ROWS_PER_CALL);
+        // Reading RGB values from a screen with a palette gives nothing, so its pen numbers are read instead.
+        let (format, pixel_bytes) = if depth <= MAX_PALETTE_DEPTH { (PIXF_CLUT, 1) } else { (PIXF_R8G8B8, 3) };
+        let width = area.width as u32;
+        let row_bytes = area.width as usize * pixel_bytes;
+        let total_bytes = row_bytes.checked_mul(area.height as usize)?;
+        let bands = buffer.get_mut(..total_bytes)?.chunks_mut(row_bytes * ROWS_PER_CALL);
         for (band, y) in bands.zip((area.y as u32..).step_by(ROWS_PER_CALL)) {
             let rows = (band.len() / row_bytes) as u32;
             graphics.ReadPixelArray(
@@ -107,7 +145,7 @@ unsafe fn read_open_screen(
                 rows,
             );
         }
-        if depth <= 8 {
+        if depth <= MAX_PALETTE_DEPTH {
             let map = ViewPort::ColorMap.read(screen + Screen::ViewPort.0);
             graphics.GetRGB32(map, 0, 1 << depth, colours.as_mut_ptr().cast());
         }

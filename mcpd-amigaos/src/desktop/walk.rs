@@ -1,99 +1,135 @@
-//! Copying Intuition's structures under its lock, into room that was made beforehand.
+//! Copying Intuition's structures under its lock, into preallocated buffers. `decode` turns the copy into a scene.
 //!
-//! The lock steadies only the lists of screens and windows. Their owners can free anything else at any time, so every
-//! read here survives a trap and every chain is bounded.
+//! The lock protects only the lists of screens and windows. Their owners can free anything else at any time, so every
+//! read here survives a trap and every linked list is cut off at a limit.
 
 use alloc::vec::Vec;
 use core::ops::Range;
 
 use mcpd_core::platform::Detail;
 
-use super::Library;
+use super::IntuitionLibrary;
 use crate::abi::*;
 use crate::debug::peek::Peek;
 
-/// Room for parts and for text, without and with what is in windows.
-const OUTLINE_ROOM: (usize, usize) = (512, 32 << 10);
-const FULL_ROOM: (usize, usize) = (4096, 80 << 10);
-const LABEL: usize = 160;
-const CONTENTS: usize = 1024;
-const LAYERS: usize = 1024;
-const LINES: usize = 16;
-const SUPERCLASSES: usize = 8;
-/// The longest start of a structure that is needed, which is a window's.
-const HEAD: usize = Window::FirstGadget.0 as usize + 4;
+/// How many parts, and how many bytes of text, a copy can hold.
+struct CopyCapacity {
+    parts: usize,
+    text_bytes: usize,
+}
 
-/// What a part is. Each belongs to the last one before it that can hold it.
+/// The capacity for screens and windows alone.
+const OUTLINE_CAPACITY: CopyCapacity = CopyCapacity { parts: 512, text_bytes: 32 << 10 };
+/// The capacity when the contents of windows are copied too.
+const FULL_CAPACITY: CopyCapacity = CopyCapacity { parts: 4096, text_bytes: 80 << 10 };
+const MAX_LABEL_BYTES: usize = 160;
+/// The most that is copied of a string gadget's contents.
+const MAX_CONTENT_BYTES: usize = 1024;
+const MAX_LAYERS: usize = 1024;
+const MAX_REQUESTER_LINES: usize = 16;
+const MAX_SUPERCLASSES: usize = 8;
+/// The most that is copied from the start of any structure. A window needs the most.
+const HEAD_BYTES: usize = Window::FirstGadget.0 as usize + 4;
+
+/// What a part is. The parts are a flat list, in which each belongs to the nearest earlier part that can contain it.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum PartKind {
     Screen,
     Window {
         depth: u32,
         is_hidden: bool,
     },
-    /// What follows is in the window at this part's address.
-    Inside,
+    /// A marker: the parts that follow are the contents of the window at this part's address.
+    WindowContents,
     Gadget {
         is_hidden: bool,
     },
-    /// The gadgets that follow are its own.
+    /// A requester. The gadgets that follow belong to it.
     Requester,
-    /// A menu, an item or a sub-item: 0, 1 or 2.
+    /// A menu (level 0), an item (1) or a sub-item (2).
     MenuEntry(u8),
+    /// Menus that are BOOPSI objects, whose contents are private.
     OpaqueMenus,
 }
 
-pub struct Part {
-    pub kind: Kind,
+/// One copied structure.
+pub struct DesktopPart {
+    pub kind: PartKind,
     pub address: Address,
-    pub head: [u8; HEAD],
-    /// Places in the copy's text: its title or label, and a second one.
+    /// The first bytes of the structure.
+    pub head: [u8; HEAD_BYTES],
+    /// Two ranges of [`DesktopCopy::text`]: the title or label, and then a screen's default title, a string gadget's
+    /// contents or a BOOPSI gadget's class name.
     pub texts: [Range<usize>; 2],
 }
 
+/// The raw copy of the desktop.
 #[derive(Default)]
-pub struct Copy {
-    pub parts: Vec<Part>,
+pub struct DesktopCopy {
+    pub parts: Vec<DesktopPart>,
+    /// The strings of all parts, one after another.
     pub text: Vec<u8>,
     pub active_screen: Address,
     pub active_window: Address,
+    /// Whether something was left out because a buffer was full.
     pub truncated: bool,
 }
 
-pub fn copy(intuition: &Library, detail: Detail) -> Option<Copy> {
-    let (parts, text) = if detail == Detail::Outline { OUTLINE_ROOM } else { FULL_ROOM };
-    let copy = Copy { parts: Vec::with_capacity(parts), text: Vec::with_capacity(text), ..Copy::default() };
-    let mut walk = Walk { peek: &Peek::new()?, copy };
+pub fn copy(intuition: &IntuitionLibrary, detail: Detail) -> Option<DesktopCopy> {
+    let capacity = if detail == Detail::Outline { OUTLINE_CAPACITY } else { FULL_CAPACITY };
+    let copy = DesktopCopy {
+        parts: Vec::with_capacity(capacity.parts),
+        text: Vec::with_capacity(capacity.text_bytes),
+        ..DesktopCopy::default()
+    };
+    let mut walk = DesktopWalk { peek: &Peek::new()?, copy };
     intuition.while_locked(|base| walk.desktop(base, detail));
     Some(walk.copy)
 }
 
-struct Walk<'a> {
+/// A copy in progress. Its methods return `None` when the list of parts is full, which ends the walk.
+struct DesktopWalk<'a> {
     peek: &'a Peek,
-    copy: Copy,
+    copy: DesktopCopy,
 }
 
-/// A structure's address, and a copy of its start.
-type Link = (Address, [u8; HEAD]);
+/// A structure's address, and a copy of its first bytes.
+#[derive(Clone, Copy)]
+struct RawStruct {
+    address: Address,
+    head: [u8; HEAD_BYTES],
+}
 
-/// The structures from `first` on, each up to the end of the field `last`, which is 4 bytes long.
-fn chain<'a>(peek: &'a Peek, first: Address, next: Field<Address>, last: u32) -> impl Iterator<Item = Link> + 'a {
-    let link = move |address: Address| {
-        let mut head = [0; HEAD];
+/// Iterates over a linked list of structures, from `first` along the field `next`, until a null pointer or a trap.
+///
+/// Each structure is copied up to the end of the 4-byte field at the offset `last`.
+fn chain<'a>(
+    peek: &'a Peek,
+    first: Address,
+    next: OsField<Address>,
+    last: u32,
+) -> impl Iterator<Item = RawStruct> + 'a {
+    let read = move |address: Address| {
+        let mut head = [0; HEAD_BYTES];
         let wanted = head.get_mut(..last as usize + 4)?;
-        (address != 0 && peek.read(address, wanted) == wanted.len()).then_some((address, head))
+        let is_readable = address != 0 && peek.read(address, wanted) == wanted.len();
+        is_readable.then_some(RawStruct { address, head })
     };
-    core::iter::successors(link(first), move |(_, head)| link(next.of(head)))
+    core::iter::successors(read(first), move |previous| read(next.of(&previous.head)))
 }
 
-impl Walk<'_> {
-    /// `None` when there is no room, which ends every chain.
-    fn add(&mut self, kind: Kind, (address, head): Link, texts: [Range<usize>; 2]) -> Option<()> {
-        let has_room = self.copy.parts.len() < self.copy.parts.capacity();
-        self.copy.truncated |= !has_room;
-        has_room.then(|| self.copy.parts.push(Part { kind, address, head, texts }))
+impl DesktopWalk<'_> {
+    /// Adds a part, unless the list is full.
+    fn add(&mut self, kind: PartKind, RawStruct { address, head }: RawStruct, texts: [Range<usize>; 2]) -> Option<()> {
+        if self.copy.parts.len() == self.copy.parts.capacity() {
+            self.copy.truncated = true;
+            return None;
+        }
+        self.copy.parts.push(DesktopPart { kind, address, head, texts });
+        Some(())
     }
 
+    /// Appends as many of the bytes as fit to the copy's text, and returns their range.
     fn append(&mut self, bytes: impl Iterator<Item = u8>) -> Range<usize> {
         let text = &mut self.copy.text;
         let start = text.len();
@@ -107,95 +143,124 @@ impl Walk<'_> {
         start..text.len()
     }
 
-    fn string(&mut self, address: Option<Address>, most: usize) -> Range<usize> {
-        self.append(self.peek.string(address.unwrap_or(0)).take(most))
+    /// Appends the C string at `address` to the copy's text, and returns its range.
+    fn string(&mut self, address: Option<Address>, max_bytes: usize) -> Range<usize> {
+        self.append(self.peek.string(address.unwrap_or(0)).take(max_bytes))
     }
 
-    /// All windows come before the inside of any, so that none is missing for lack of room.
+    /// Copies all screens and windows, and only then their contents, so that no window is missing for lack of space.
     fn desktop(&mut self, base: Address, detail: Detail) -> Option<()> {
         let peek = self.peek;
         self.copy.active_screen = peek.field(&IntuitionBase::ActiveScreen, base)?;
         self.copy.active_window = peek.field(&IntuitionBase::ActiveWindow, base)?;
         let first = peek.field(&IntuitionBase::FirstScreen, base)?;
         let screens = || chain(peek, first, Screen::NextScreen, Screen::BarHeight.0);
-        let windows =
-            |screen: &Link| chain(peek, Screen::FirstWindow.of(&screen.1), Window::NextWindow, Window::FirstGadget.0);
+        let windows = |screen: &RawStruct| {
+            chain(peek, Screen::FirstWindow.of(&screen.head), Window::NextWindow, Window::FirstGadget.0)
+        };
+
         for screen in screens() {
-            let titles = [Screen::Title, Screen::DefaultTitle].map(|it| self.string(Some(it.of(&screen.1)), LABEL));
-            self.add(Kind::Screen, screen, titles)?;
-            windows(&screen).try_for_each(|window| self.window(window))?;
+            let title = self.string(Some(Screen::Title.of(&screen.head)), MAX_LABEL_BYTES);
+            let default_title = self.string(Some(Screen::DefaultTitle.of(&screen.head)), MAX_LABEL_BYTES);
+            self.add(PartKind::Screen, screen, [title, default_title])?;
+            for window in windows(&screen) {
+                self.window(window)?;
+            }
         }
+
         for screen in screens() {
-            let is_wanted = |window: &Link| [Detail::OfScreen(screen.0), Detail::OfWindow(window.0)].contains(&detail);
-            windows(&screen).filter(is_wanted).try_for_each(|window| self.inside(window))?;
+            for window in windows(&screen) {
+                if detail == Detail::OfScreen(screen.address) || detail == Detail::OfWindow(window.address) {
+                    self.window_contents(window)?;
+                }
+            }
         }
         Some(())
     }
 
-    fn window(&mut self, window: Link) -> Option<()> {
+    fn window(&mut self, window: RawStruct) -> Option<()> {
         let peek = self.peek;
-        let layer = peek.field(&Window::WLayer, window.0).unwrap_or(0);
-        let depth = chain(peek, layer, Layer::front, Layer::front.0).take(LAYERS).count() as u32;
+        let layer = peek.field(&Window::WLayer, window.address).unwrap_or(0);
+        // The depth counts the window's own layer and those in front of it.
+        let depth = chain(peek, layer, Layer::front, Layer::front.0).take(MAX_LAYERS).count() as u32;
         let is_hidden = peek.field(&Layer::Flags, layer).is_some_and(|flags| flags & LAYERHIDDEN != 0);
-        let title = self.string(Some(Window::Title.of(&window.1)), LABEL);
-        self.add(Kind::Window { depth, is_hidden }, window, [title, 0..0])
+        let title = self.string(Some(Window::Title.of(&window.head)), MAX_LABEL_BYTES);
+        self.add(PartKind::Window { depth, is_hidden }, window, [title, 0..0])
     }
 
-    fn inside(&mut self, window @ (_, head): Link) -> Option<()> {
-        let peek = self.peek;
-        self.add(Kind::Inside, window, Default::default())?;
-        self.gadgets(Window::FirstGadget.of(&head))?;
-        if let Some(requester) = chain(peek, Window::FirstRequest.of(&head), Field::at(0), Requester::ReqText.0).next()
-        {
-            let lines = chain(peek, Requester::ReqText.of(&requester.1), IntuiText::NextText, IntuiText::NextText.0);
-            let words = lines
-                .take(LINES)
-                .flat_map(|(_, line)| [b' '].into_iter().chain(peek.string(IntuiText::IText.of(&line)).take(LABEL)));
-            let text = self.append(words.skip(1));
-            self.add(Kind::Requester, requester, [text, 0..0])?;
-            self.gadgets(Requester::ReqGadget.of(&requester.1))?;
+    /// Copies a window's gadgets, its first requester and its menus.
+    fn window_contents(&mut self, window: RawStruct) -> Option<()> {
+        self.add(PartKind::WindowContents, window, Default::default())?;
+        self.gadgets(Window::FirstGadget.of(&window.head))?;
+        let first_requester = Window::FirstRequest.of(&window.head);
+        if let Some(requester) = chain(self.peek, first_requester, OsField::at(0), Requester::ReqText.0).next() {
+            self.requester(requester)?;
         }
-        self.menus(Window::MenuStrip.of(&head), 0)
+        self.menus(Window::MenuStrip.of(&window.head), 0)
+    }
+
+    /// Copies a requester, with its lines of text joined by spaces, and its gadgets.
+    fn requester(&mut self, requester: RawStruct) -> Option<()> {
+        let peek = self.peek;
+        let lines = chain(peek, Requester::ReqText.of(&requester.head), IntuiText::NextText, IntuiText::NextText.0);
+        let space_and_text = |line: RawStruct| {
+            [b' '].into_iter().chain(peek.string(IntuiText::IText.of(&line.head)).take(MAX_LABEL_BYTES))
+        };
+        let text = self.append(lines.take(MAX_REQUESTER_LINES).flat_map(space_and_text).skip(1));
+        self.add(PartKind::Requester, requester, [text, 0..0])?;
+        self.gadgets(Requester::ReqGadget.of(&requester.head))
     }
 
     fn gadgets(&mut self, first: Address) -> Option<()> {
         let peek = self.peek;
-        chain(peek, first, ExtGadget::NextGadget, ExtGadget::GadgetID.0).try_for_each(|gadget @ (address, head)| {
-            let (flags, kind, label) =
-                (ExtGadget::Flags.of(&head), ExtGadget::GadgetType.of(&head), ExtGadget::GadgetText.of(&head));
-            let more =
-                (flags & GFLG_EXTENDED != 0).then(|| peek.field(&ExtGadget::MoreFlags, address)).flatten().unwrap_or(0);
+        for gadget in chain(peek, first, ExtGadget::NextGadget, ExtGadget::GadgetID.0) {
+            let flags = ExtGadget::Flags.of(&gadget.head);
+            let is_extended = flags & GFLG_EXTENDED != 0;
+            let more_flags =
+                if is_extended { peek.field(&ExtGadget::MoreFlags, gadget.address).unwrap_or(0) } else { 0 };
+
+            let gadget_text = ExtGadget::GadgetText.of(&gadget.head);
             let label = match flags & GFLG_LABELMASK {
-                GFLG_LABELITEXT => peek.field(&IntuiText::IText, label),
-                GFLG_LABELSTRING => Some(label),
+                GFLG_LABELITEXT => peek.field(&IntuiText::IText, gadget_text),
+                GFLG_LABELSTRING => Some(gadget_text),
                 _ => None,
             };
-            let second = match kind & GTYP_GTYPEMASK {
-                GTYP_STRGADGET => peek.field(&StringInfo::Buffer, ExtGadget::SpecialInfo.of(&head)),
-                GTYP_CUSTOMGADGET if more & GMORE_BOOPSIGADGET != 0 => self.class_name(address),
+            let contents_or_class = match ExtGadget::GadgetType.of(&gadget.head) & GTYP_GTYPEMASK {
+                GTYP_STRGADGET => peek.field(&StringInfo::Buffer, ExtGadget::SpecialInfo.of(&gadget.head)),
+                GTYP_CUSTOMGADGET if more_flags & GMORE_BOOPSIGADGET != 0 => self.class_name(gadget.address),
                 _ => None,
             };
-            let texts = [self.string(label, LABEL), self.string(second, CONTENTS)];
-            self.add(Kind::Gadget { is_hidden: more & GMORE_HIDDEN != 0 }, gadget, texts)
-        })
+
+            let texts = [self.string(label, MAX_LABEL_BYTES), self.string(contents_or_class, MAX_CONTENT_BYTES)];
+            self.add(PartKind::Gadget { is_hidden: more_flags & GMORE_HIDDEN != 0 }, gadget, texts)?;
+        }
+        Some(())
     }
 
-    /// An object's class is the word before it. A private class has no name, but one of its ancestors has.
+    /// The address of the name of a BOOPSI object's class. A private class has no name, so an ancestor's is taken.
     fn class_name(&self, object: Address) -> Option<Address> {
-        let class = self.peek.field(&Field::<Address>::at(0), object.wrapping_sub(4))?;
-        let classes = chain(self.peek, class, IClass::cl_Super, IClass::cl_ID.0).take(SUPERCLASSES);
-        classes.map(|(_, class)| IClass::cl_ID.of(&class)).find(|name| *name != 0)
+        // The word before an object points to its class.
+        let class = self.peek.field(&OsField::<Address>::at(0), object.wrapping_sub(4))?;
+        let classes = chain(self.peek, class, IClass::cl_Super, IClass::cl_ID.0).take(MAX_SUPERCLASSES);
+        classes.map(|class| IClass::cl_ID.of(&class.head)).find(|name| *name != 0)
     }
 
+    /// Copies a list of menus (level 0), items (1) or sub-items (2), each followed by the entries below it.
     fn menus(&mut self, first: Address, level: u8) -> Option<()> {
-        let (peek, mut address) = (self.peek, first);
-        // Menus and items have their link and their flags in the same places. Past those, an object is private.
+        let peek = self.peek;
+        let mut address = first;
+        // Menus and items have their link and their flags at the same offsets. In a BOOPSI menu, all that follows is
+        // private.
         while let Some(flags) = peek.field(&Menu::Flags, address) {
             if flags & BOOPSIMENU != 0 {
-                return self.add(Kind::OpaqueMenus, (address, [0; HEAD]), Default::default());
+                return self.add(
+                    PartKind::OpaqueMenus,
+                    RawStruct { address, head: [0; HEAD_BYTES] },
+                    Default::default(),
+                );
             }
             let last = if level == 0 { Menu::FirstItem.0 } else { MenuItem::SubItem.0 };
-            let Some(entry @ (_, head)) = chain(peek, address, Menu::NextMenu, last).next() else { break };
+            let Some(entry @ RawStruct { head, .. }) = chain(peek, address, Menu::NextMenu, last).next() else { break };
             let (label, below) = match level {
                 0 => (Some(Menu::MenuName.of(&head)), Menu::FirstItem.of(&head)),
                 _ => {
@@ -203,8 +268,8 @@ impl Walk<'_> {
                     (text.and_then(|text| peek.field(&IntuiText::IText, text)), MenuItem::SubItem.of(&head))
                 }
             };
-            let label = self.string(label, LABEL);
-            self.add(Kind::MenuEntry(level), entry, [label, 0..0])?;
+            let label = self.string(label, MAX_LABEL_BYTES);
+            self.add(PartKind::MenuEntry(level), entry, [label, 0..0])?;
             if level < 2 {
                 self.menus(below, level + 1)?;
             }

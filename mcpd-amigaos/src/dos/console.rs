@@ -1,4 +1,4 @@
-//! The shell that started us, if one did.
+//! The `Console` trait: the arguments, input and output of the shell that started us, if one did.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -13,13 +13,14 @@ use mcpd_core::text;
 use crate::abi::GVF_LOCAL_ONLY;
 use crate::dos::files::copy_string;
 use crate::runtime::process::dos;
-use crate::runtime::resource::{Held, Kind};
+use crate::runtime::resource::{OsResource, ResourceKind};
 
-const LONGEST_LINE: usize = 256;
+const MAX_LINE_BYTES: usize = 256;
 
+/// What started the program.
 pub enum Launcher {
     Shell,
-    /// It gives neither arguments nor streams.
+    /// Workbench, which gives neither arguments nor streams.
     Workbench,
 }
 
@@ -36,9 +37,10 @@ impl Launcher {
     }
 }
 
+/// DOS's text for an error code.
 fn describe(error: DosError) -> String {
     let mut buffer = [0; 128];
-    // SAFETY: the length is less than the buffer's, which so ends in a NUL.
+    // SAFETY: the length is less than the buffer's, so the buffer ends in a NUL.
     unsafe { dos().Fault(error.0, ptr::null(), buffer.as_mut_ptr(), 127) };
     text::decode(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes())
 }
@@ -51,12 +53,16 @@ impl Console for Launcher {
         }
         let mut values = vec![0; items.len()];
         // SAFETY: there is one zeroed word for each item, and the result is ours.
-        let parsed =
-            unsafe { Held::from_dos(Kind::Arguments, dos().ReadArgs(template.as_ptr(), values.as_mut_ptr(), 0)) };
+        let parsed = unsafe {
+            OsResource::from_dos(ResourceKind::Arguments, dos().ReadArgs(template.as_ptr(), values.as_mut_ptr(), 0))
+        };
         let _parsed = parsed.map_err(describe)?;
-        let copy = |(item, value): (&[u8], u32)| {
+        // An item that was not given is `None`, and a switch that was given has an empty value.
+        let copy = |(item, value): (&[u8], u32)| match value {
+            0 => None,
             // SAFETY: the value of a plain keyword is a C string, which lives as long as `_parsed`.
-            (value != 0).then(|| if item.ends_with(b"/K") { unsafe { copy_string(value) } } else { Vec::new() })
+            _ if item.ends_with(b"/K") => Some(unsafe { copy_string(value) }),
+            _ => Some(Vec::new()),
         };
         Ok(items.into_iter().zip(values).map(copy).collect())
     }
@@ -80,7 +86,8 @@ impl Console for Launcher {
             let has_read = matches!(self, Self::Shell) && unsafe { dos().Read(dos().Input(), &raw mut byte, 1) } == 1;
             has_read.then_some(byte)
         };
-        let mut bytes = core::iter::from_fn(next).take(LONGEST_LINE).peekable();
+        let mut bytes = core::iter::from_fn(next).take(MAX_LINE_BYTES).peekable();
+        // At the end of the input there is no line, not even an empty one.
         bytes.peek()?;
         Some(bytes.take_while(|byte| *byte != b'\n').collect())
     }
@@ -88,9 +95,11 @@ impl Console for Launcher {
     fn write(&self, stream: ConsoleStream, bytes: &[u8]) {
         // SAFETY: the handles are the shell's, and the length is that of the bytes.
         unsafe {
-            let errors = Some(dos().ErrorOutput()).filter(|handle| stream == ConsoleStream::Errors && *handle != 0);
+            let error_output = dos().ErrorOutput();
             if matches!(self, Self::Shell) && !bytes.is_empty() {
-                dos().Write(errors.unwrap_or_else(|| dos().Output()), bytes.as_ptr(), bytes.len() as i32);
+                let use_error_output = stream == ConsoleStream::Errors && error_output != 0;
+                let handle = if use_error_output { error_output } else { dos().Output() };
+                dos().Write(handle, bytes.as_ptr(), bytes.len() as i32);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! DOS's list of volumes, devices and assigns. While it is locked we only copy, into room that was reserved before.
+//! Reading DOS's list of volumes, devices and assigns. While it is locked we only copy, into preallocated buffers.
 
 use alloc::vec::Vec;
 use core::ffi::CStr;
@@ -13,11 +13,12 @@ use mcpd_core::{limits, text};
 use crate::abi::*;
 use crate::dos::files::path_of_lock;
 use crate::runtime::process::dos;
-use crate::runtime::resource::{Held, Kind};
+use crate::runtime::resource::{OsResource, ResourceKind};
 
-const ENTRIES: usize = 1024;
+const MAX_ENTRIES: usize = 1024;
+/// The buffer size for the names of all entries together.
 const NAME_BYTES: usize = 32 * 1024;
-/// Room for the paths of a non-binding multi-assign.
+/// The buffer size for the paths of a non-binding multi-assign.
 const PATH_BYTES: usize = 8 * 1024;
 
 /// Gives `visit` the address and the name of each node of one kind, while the list is locked.
@@ -30,10 +31,10 @@ fn for_each_node(kind: DosListKind, visit: &mut dyn FnMut(Address, &[u8]) -> Dos
         };
     // SAFETY: nodes are read only while the list is locked. A name is a BCPL pointer to a length and its bytes.
     unsafe {
-        let locked = Held::from_dos(Kind::DosList(flags), dos().LockDosList(flags))?;
+        let locked = OsResource::from_dos(ResourceKind::DosList(flags), dos().LockDosList(flags))?;
         let mut node = dos().NextDosEntry(locked.address(), flags);
         while node != 0 {
-            let name = match pointer_to::<u8>(DosList::dol_Name.read(node) << 2) {
+            let name = match pointer_to::<u8>(from_bptr(DosList::dol_Name.read(node))) {
                 counted if counted.is_null() => &[],
                 counted => slice::from_raw_parts(counted.add(1), counted.read().into()),
             };
@@ -44,21 +45,21 @@ fn for_each_node(kind: DosListKind, visit: &mut dyn FnMut(Address, &[u8]) -> Dos
     Ok(())
 }
 
-/// Copies `bytes` to the end of `room` without allocating, and says where they are.
-fn copy_into(room: &mut Vec<u8>, bytes: &[u8]) -> DosResult<Range<usize>> {
-    let range = room.len()..room.len() + bytes.len();
-    if range.end > room.capacity() {
+/// Appends `bytes` to `buffer` without allocating, and returns their range.
+fn copy_into(buffer: &mut Vec<u8>, bytes: &[u8]) -> DosResult<Range<usize>> {
+    let range = buffer.len()..buffer.len() + bytes.len();
+    if range.end > buffer.capacity() {
         return Err(DosError::BUFFER_OVERFLOW);
     }
-    room.extend_from_slice(bytes);
+    buffer.extend_from_slice(bytes);
     Ok(range)
 }
 
 pub fn entries(kind: DosListKind) -> DosResult<Vec<DosListEntry>> {
     let mut names = Vec::with_capacity(NAME_BYTES);
-    let mut found = Vec::with_capacity(ENTRIES);
+    let mut found = Vec::with_capacity(MAX_ENTRIES);
     for_each_node(kind, &mut |node, name| {
-        if found.len() == ENTRIES {
+        if found.len() == MAX_ENTRIES {
             return Err(DosError::BUFFER_OVERFLOW);
         }
         // SAFETY: the node is in the list, which is locked.
@@ -66,6 +67,7 @@ pub fn entries(kind: DosListKind) -> DosResult<Vec<DosListEntry>> {
         found.push((copy_into(&mut names, name)?, entry_type, port));
         Ok(())
     })?;
+
     let entry = |(name, entry_type, port): (Range<usize>, i32, Address)| {
         let is_unbound = matches!(entry_type, DLT_LATE | DLT_NONBINDING);
         DosListEntry { name: names[name].to_vec(), entry_type, port, is_unbound }
@@ -74,8 +76,9 @@ pub fn entries(kind: DosListKind) -> DosResult<Vec<DosListEntry>> {
 }
 
 /// One drawer of a multi-assign, as it was copied from the list.
-enum Added {
+enum AddedDrawer {
     Lock(Address),
+    /// The range of its path in the buffer of paths.
     Path(Range<usize>),
 }
 
@@ -83,7 +86,7 @@ enum Added {
 pub fn added_drawers(assign: &Path) -> DosResult<Vec<Path>> {
     let wanted = assign.as_bytes().strip_suffix(b":").unwrap_or_default();
     let mut paths = Vec::with_capacity(PATH_BYTES);
-    let mut found = heapless::Vec::<Added, { limits::ASSIGN_DRAWERS - 1 }>::new();
+    let mut found = heapless::Vec::<AddedDrawer, { limits::ASSIGN_DRAWERS - 1 }>::new();
     for_each_node(DosListKind::Assigns, &mut |node, name| {
         if !text::same_name(name, wanted) {
             return Ok(());
@@ -102,19 +105,21 @@ pub fn added_drawers(assign: &Path) -> DosResult<Vec<Path>> {
                 link = MultiAssign::ma_Next.read(link);
                 let added = match assign_type {
                     _ if data == 0 => continue,
-                    DLT_LOCK => Added::Lock(data),
-                    _ => Added::Path(copy_into(&mut paths, CStr::from_ptr(pointer_to(data)).to_bytes())?),
+                    DLT_LOCK => AddedDrawer::Lock(data),
+                    _ => AddedDrawer::Path(copy_into(&mut paths, CStr::from_ptr(pointer_to(data)).to_bytes())?),
                 };
                 found.push(added).map_err(|_| DosError::BUFFER_OVERFLOW)?;
             }
         }
         Ok(())
     })?;
-    let path = |added: Added| match added {
+
+    let path = |added: AddedDrawer| match added {
         // SAFETY: DOS holds the lock for as long as the drawer is assigned. A file system may not be called while the
-        // list is locked, so this relies on nobody removing the assign at this moment, as each use of a path in it does.
-        Added::Lock(lock) => unsafe { path_of_lock(lock) },
-        Added::Path(range) => Ok(Path::from_bytes(&paths[range])),
+        // list is locked, so this relies on nobody removing the assign right now. Every use of a path through an assign
+        // relies on the same.
+        AddedDrawer::Lock(lock) => unsafe { path_of_lock(lock) },
+        AddedDrawer::Path(range) => Ok(Path::from_bytes(&paths[range])),
     };
     found.into_iter().map(path).collect()
 }

@@ -15,28 +15,30 @@ use crate::Amiga;
 use crate::abi::*;
 use crate::dos::dos_list;
 use crate::runtime::process::dos;
-use crate::runtime::resource::{Held, Kind, last_error, succeeded};
+use crate::runtime::resource::{OsResource, ResourceKind, last_error, succeeded};
 
 /// The path as a C string for DOS. The pointer is valid as long as `path` is.
 fn name(path: &Path) -> *const c_char {
     path.as_c_str().as_ptr()
 }
 
-pub fn open(path: &Path, mode: OpenMode) -> DosResult<Held> {
+pub fn open(path: &Path, mode: OpenMode) -> DosResult<OsResource> {
     let mode = match mode {
         OpenMode::Existing => MODE_OLDFILE,
         OpenMode::Update => MODE_READWRITE,
         OpenMode::New => MODE_NEWFILE,
     };
     // SAFETY: the name is a C string, and the result is ours.
-    unsafe { Held::from_dos(Kind::File, dos().Open(name(path), mode)) }
+    unsafe { OsResource::from_dos(ResourceKind::File, dos().Open(name(path), mode)) }
 }
 
-pub fn lock(path: &Path) -> DosResult<Held> {
+pub fn lock(path: &Path) -> DosResult<OsResource> {
     // SAFETY: the name is a C string, and the result is ours.
-    unsafe { Held::from_dos(Kind::Lock, dos().Lock(name(path), SHARED_LOCK)) }
+    unsafe { OsResource::from_dos(ResourceKind::Lock, dos().Lock(name(path), SHARED_LOCK)) }
 }
 
+/// Copies a C string. A null pointer gives an empty one.
+///
 /// # Safety
 ///
 /// `address` must be null or that of a C string.
@@ -45,16 +47,20 @@ pub unsafe fn copy_string(address: Address) -> Vec<u8> {
     if address == 0 { Vec::new() } else { unsafe { CStr::from_ptr(pointer_to(address)) }.to_bytes().to_vec() }
 }
 
+/// Copies a `DateStamp`.
+///
 /// # Safety
 ///
 /// `stamp` must be the address of a DateStamp.
 unsafe fn read_date(stamp: Address) -> date::DateStamp {
     // SAFETY: the caller's promise.
     let [days, minute, tick] =
-        [DateStamp::ds_Days, DateStamp::ds_Minute, DateStamp::ds_Tick].map(|it| unsafe { it.read(stamp) });
+        [DateStamp::ds_Days, DateStamp::ds_Minute, DateStamp::ds_Tick].map(|field| unsafe { field.read(stamp) });
     date::DateStamp { days, minute, tick }
 }
 
+/// Copies what an `ExamineData` says about a file or drawer.
+///
 /// # Safety
 ///
 /// `data` must be an ExamineData with all its fields filled in.
@@ -81,6 +87,8 @@ unsafe fn read_info(data: Address) -> FileInfo {
     }
 }
 
+/// Examines the file or drawer that the tag `input` names.
+///
 /// # Safety
 ///
 /// `input` must be one of the tags that name the object for `ExamineObject`, with a valid value.
@@ -88,7 +96,7 @@ unsafe fn examine_object(input: Tag) -> DosResult<FileInfo> {
     let tags = [input, TAG_END];
     // SAFETY: the tag list is complete, and the result is a filled ExamineData of ours.
     unsafe {
-        let data = Held::from_dos(Kind::DosObject(DOS_EXAMINEDATA), dos().ExamineObject(tags.as_ptr()))?;
+        let data = OsResource::from_dos(ResourceKind::DosObject(DOS_EXAMINEDATA), dos().ExamineObject(tags.as_ptr()))?;
         Ok(read_info(data.address()))
     }
 }
@@ -99,14 +107,14 @@ unsafe fn examine_object(input: Tag) -> DosResult<FileInfo> {
 ///
 /// `lock` must be a lock that stays held during the call.
 pub unsafe fn path_of_lock(lock: Address) -> DosResult<Path> {
-    let fill = |length: usize| {
+    let with_buffer_of = |length: usize| {
         let mut buffer = vec![0; length];
         // SAFETY: the caller's promise, and the length is the buffer's.
         succeeded(unsafe { dos().DevNameFromLock(lock, buffer.as_mut_ptr(), length as i32, DN_FULLPATH) })?;
         Ok(Path::from_bytes(&buffer))
     };
     // Nearly every path fits the small buffer, which is quicker to clear.
-    fill(256).or_else(|_: DosError| fill(MAX_DOS_PATH))
+    with_buffer_of(256).or_else(|_: DosError| with_buffer_of(MAX_DOS_PATH))
 }
 
 /// Reads one attribute of a volume with `FileSystemAttr`. `None` if the call fails or the value is zero.
@@ -122,9 +130,9 @@ unsafe fn file_system_attribute<T: Default + PartialEq>(volume: &Path, tag: u32)
     (result != T::default()).then_some(result)
 }
 
-struct OpenFile(Held);
+struct DosFile(OsResource);
 
-impl File for OpenFile {
+impl File for DosFile {
     fn read(&mut self, buffer: &mut [u8]) -> DosResult<usize> {
         // SAFETY: the file is open, and the length is the buffer's. On this 32-bit target it fits an i32.
         let count = unsafe { dos().Read(self.0.address(), buffer.as_mut_ptr(), buffer.len() as i32) };
@@ -165,7 +173,7 @@ impl File for OpenFile {
 
 impl Files for Amiga {
     fn open(&self, path: &Path, mode: OpenMode) -> DosResult<Box<dyn File + '_>> {
-        Ok(Box::new(OpenFile(open(path, mode)?)))
+        Ok(Box::new(DosFile(open(path, mode)?)))
     }
 
     fn examine(&self, path: &Path) -> DosResult<FileInfo> {
@@ -178,7 +186,9 @@ impl Files for Amiga {
         let path = path.clone();
         let tags = [[EX_StringNameInput, address_of(name(&path))], [EX_DataFields, EXF_ALL], TAG_END];
         // SAFETY: the tag list is complete, and the result is ours.
-        let listing = (unsafe { Held::from_dos(Kind::DirContext, dos().ObtainDirContext(tags.as_ptr())) }?, path);
+        let context = unsafe { OsResource::from_dos(ResourceKind::DirContext, dos().ObtainDirContext(tags.as_ptr())) }?;
+        // The closure owns both, and drops the context first.
+        let listing = (context, path);
         let next = move || {
             let (context, _path) = &listing;
             // SAFETY: the context is open. An entry is DOS's, and is copied before the next call.
@@ -212,7 +222,7 @@ impl Files for Amiga {
 
     fn make_drawer(&self, path: &Path) -> DosResult<()> {
         // SAFETY: the name is a C string, and the resulting lock is ours.
-        unsafe { Held::from_dos(Kind::Lock, dos().CreateDir(name(path))) }.map(drop)
+        unsafe { OsResource::from_dos(ResourceKind::Lock, dos().CreateDir(name(path))) }.map(drop)
     }
 
     fn make_soft_link(&self, path: &Path, target: &CStr) -> DosResult<()> {
@@ -231,7 +241,7 @@ impl Files for Amiga {
     }
 
     fn set_date(&self, path: &Path, date: date::DateStamp) -> DosResult<()> {
-        let mut stamp = Block::<{ DateStamp::SIZE }>::zeroed();
+        let mut stamp = OsBuffer::<{ DateStamp::SIZE }>::zeroed();
         let stamp = stamp.address();
         // SAFETY: the block has the size of a DateStamp, and lives to the end of the function.
         unsafe {
@@ -262,12 +272,16 @@ impl Files for Amiga {
     fn disk_space(&self, volume: &Path) -> DosResult<DiskSpace> {
         // SAFETY: DOS allocates the InfoData, we hold it throughout, and the tag list is complete.
         unsafe {
-            let held = Held::from_dos(Kind::DosObject(DOS_INFODATA), dos().AllocDosObject(DOS_INFODATA, ptr::null()))?;
+            let held = OsResource::from_dos(
+                ResourceKind::DosObject(DOS_INFODATA),
+                dos().AllocDosObject(DOS_INFODATA, ptr::null()),
+            )?;
             let info = held.address();
             let tags = [[GDI_StringNameInput, address_of(name(volume))], [GDI_InfoData, info], TAG_END];
             succeeded(dos().GetDiskInfo(tags.as_ptr()))?;
             let bytes = |blocks: u32| u64::from(blocks) * u64::from(InfoData::id_BytesPerBlock.read(info));
-            let (all, used) = (InfoData::id_NumBlocks.read(info), InfoData::id_NumBlocksUsed.read(info));
+            let all = InfoData::id_NumBlocks.read(info);
+            let used = InfoData::id_NumBlocksUsed.read(info);
             let read_only = InfoData::id_DiskState.read(info) == ID_DISKSTATE_WRITE_PROTECTED;
             Ok(DiskSpace { total: bytes(all), free: bytes(all.saturating_sub(used)), read_only })
         }
@@ -292,7 +306,7 @@ impl Files for Amiga {
     }
 
     fn now(&self) -> date::DateStamp {
-        let mut stamp = Block::<{ DateStamp::SIZE }>::zeroed();
+        let mut stamp = OsBuffer::<{ DateStamp::SIZE }>::zeroed();
         // SAFETY: the block has the size of a DateStamp.
         unsafe {
             dos().DateStamp(stamp.address());

@@ -8,7 +8,7 @@ use crate::Amiga;
 use crate::abi::{DFCS_MAPTABLE, DFCS_NUMBER, Diskfont, Locale, LocaleLibrary, pointer_to};
 use crate::runtime::resource::OpenLibrary;
 
-/// The first that has `ObtainCharsetInfo`.
+/// The first version of diskfont.library that has `ObtainCharsetInfo`.
 const DISKFONT_VERSION: u32 = 50;
 
 impl platform::Locale for Amiga {

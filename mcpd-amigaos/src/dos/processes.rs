@@ -14,24 +14,50 @@ use crate::abi::*;
 use crate::debug::peek::Peek;
 use crate::debug::{crash_hook, exec_lists, tasks};
 use crate::dos::files;
-use crate::runtime::children::{self, Child, KEYS_PORT, SHUT_GATE};
+use crate::runtime::children::{self, ChildProcess, KEYS_PORT, SHUT_GATE};
+use crate::runtime::ports;
 use crate::runtime::process::{NO_REQUESTERS, dos, exec, this_task};
-use crate::runtime::resource::{Held, last_error};
+use crate::runtime::resource::{OsResource, last_error};
 
-/// Bounds the walk of the port list, which holds up the whole machine.
-const MOST_PORTS: usize = 4096;
-const MOST_SHELLS: usize = 64;
+/// The most ports that a walk of the port list visits, since it holds up the whole machine.
+const MAX_PORTS: usize = 4096;
+const MAX_SHELLS: usize = 64;
 
-/// Runs in a new shell's process, before its command. It is not one of our processes, so it uses only exec.
+/// Prepares a job's shell: turns requesters off, stores its process id in `pid`, and attaches the crash hook.
+///
+/// It runs in the new process, before the command. That is not one of our own processes, so this uses only exec.
 unsafe extern "C" fn enter_job(pid: *const AtomicU32) {
     let process = this_task();
     // SAFETY: the caller is a process. The death message keeps `pid` alive until that process has ended.
     unsafe {
-        // The shell has been seen to ignore the tag that says the same.
+        // The shell has been seen to ignore the tag `NP_WindowPtr`.
         Process::pr_WindowPtr.write(process, NO_REQUESTERS);
         (*pid).store(Process::pr_ProcessID.read(process), Relaxed);
         crash_hook::attach(process);
     }
+}
+
+/// Whether a process is a shell that runs a command with this file name, in whichever drawer.
+///
+/// # Safety
+///
+/// `process` must be a live process.
+unsafe fn runs_command(process: Address, name: &[u8]) -> bool {
+    // SAFETY: the caller's promise. Its CLI and the name in that are BCPL pointers, and the name begins with its
+    // length.
+    let command = unsafe {
+        let cli = from_bptr(Process::pr_CLI.read(process));
+        if cli == 0 {
+            return false;
+        }
+        let text = from_bptr(CommandLineInterface::cli_CommandName.read(cli));
+        if text == 0 {
+            return false;
+        }
+        core::slice::from_raw_parts(pointer_to::<u8>(text + 1), pointer_to::<u8>(text).read().into())
+    };
+    let file_name = command.rsplit(|byte| b"/:".contains(byte)).next();
+    file_name.is_some_and(|file_name| file_name.eq_ignore_ascii_case(name))
 }
 
 impl Processes for Amiga {
@@ -41,9 +67,9 @@ impl Processes for Amiga {
         let output = files::open(launch.output, OpenMode::Update)?;
         let errors = files::open(launch.errors, OpenMode::Update)?;
         let pid = address_of(Arc::as_ptr(&launch.pid));
-        children::with_death_message(Child::Job { id: launch.job, _kept: launch.pid }, |death_message| {
+        children::with_death_message(ChildProcess::Job { id: launch.job, _keep_alive: launch.pid }, |death_message| {
             let tags = [
-                [SYS_Input, input.as_ref().map_or(0, Held::address)],
+                [SYS_Input, input.as_ref().map_or(0, OsResource::address)],
                 [SYS_Output, output.address()],
                 [SYS_Error, errors.address()],
                 [NP_CloseError, 1],
@@ -59,17 +85,28 @@ impl Processes for Amiga {
             // SAFETY: the tag list is complete. The shell copies our current directory, which is back in place before
             // its lock is dropped, and nothing in between can panic.
             let failure = unsafe {
-                let previous = drawer.as_ref().map(|drawer| dos().SetCurrentDir(drawer.address()));
-                let failure = (dos().SystemTagList(launch.line.as_ptr(), tags.as_ptr()) != 0).then(last_error);
+                let mut previous = None;
+                if let Some(drawer) = &drawer {
+                    previous = Some(dos().SetCurrentDir(drawer.address()));
+                }
+                let has_failed = dos().SystemTagList(launch.line.as_ptr(), tags.as_ptr()) != 0;
+                let failure = has_failed.then(last_error);
                 if let Some(previous) = previous {
                     dos().SetCurrentDir(previous);
                 }
                 failure
             };
-            failure.map_or(Ok(()), |error| Err(if error.0 == 0 { DosError::NO_FREE_STORE } else { error }))
+            match failure {
+                None => Ok(()),
+                Some(DosError(0)) => Err(DosError::NO_FREE_STORE),
+                Some(error) => Err(error),
+            }
         })?;
-        // The shell closes them.
-        input.into_iter().chain([output, errors]).for_each(|file| _ = file.into_address());
+
+        // The shell closes the files, so our guards must not.
+        for file in input.into_iter().chain([output, errors]) {
+            file.into_address();
+        }
         Ok(())
     }
 
@@ -82,11 +119,11 @@ impl Processes for Amiga {
         let Some(&signals) = masks.get(signal.0 as usize) else { return false };
         // SAFETY: DOS passes a live process.
         tasks::scan_processes(&mut |process| unsafe {
-            let is_meant = Process::pr_ProcessID.read(process) == pid;
-            if is_meant {
+            let is_target = Process::pr_ProcessID.read(process) == pid;
+            if is_target {
                 exec().Signal(process, signals);
             }
-            is_meant
+            is_target
         })
     }
 
@@ -95,30 +132,19 @@ impl Processes for Amiga {
     }
 
     fn shells_running(&self, name: &[u8]) -> Vec<u32> {
-        let mut pids = Vec::with_capacity(MOST_SHELLS);
-        // SAFETY: DOS passes a live process. Its CLI and the name in that are BCPL pointers, and the name begins with
-        // its length. The list has its room already.
+        let mut pids = Vec::with_capacity(MAX_SHELLS);
+        // SAFETY: DOS passes a live process. `pids` has its capacity already, so nothing is allocated.
         tasks::scan_processes(&mut |process| unsafe {
-            let cli = Process::pr_CLI.read(process) << 2;
-            let text = if cli == 0 { 0 } else { CommandLineInterface::cli_CommandName.read(cli) << 2 };
-            if text != 0 {
-                let command =
-                    core::slice::from_raw_parts(pointer_to::<u8>(text + 1), pointer_to::<u8>(text).read().into());
-                if command
-                    .rsplit(|byte| b"/:".contains(byte))
-                    .next()
-                    .is_some_and(|file| file.eq_ignore_ascii_case(name))
-                {
-                    pids.push(Process::pr_ProcessID.read(process));
-                }
+            if runs_command(process, name) {
+                pids.push(Process::pr_ProcessID.read(process));
             }
-            pids.len() == MOST_SHELLS
+            pids.len() == MAX_SHELLS
         });
         pids
     }
 
     fn remove_crash_hooks(&self, first_pid: u32) {
-        crash_hook::take_off_others(first_pid);
+        crash_hook::remove_foreign_hooks(first_pid);
     }
 
     fn pause(&self) {
@@ -133,24 +159,24 @@ impl Processes for Amiga {
     fn announce(&self, news: News) -> bool {
         // SAFETY: it reads only the names of nodes, under their list's lock.
         let peek = unsafe { Peek::for_live_nodes() };
-        let mut told = false;
+        let mut was_signalled = false;
         // SAFETY: under Forbid the list and its ports stay, and nothing here waits or panics. A port of this name is a
         // daemon's, which has a task and a signal.
         unsafe {
             exec().Forbid();
-            for port in exec_lists::nodes(&ExecBase::PortList).take(MOST_PORTS) {
+            for port in exec_lists::nodes(&ExecBase::PortList).take(MAX_PORTS) {
                 if peek.string(Node::ln_Name.read(port)).eq(KEYS_PORT.to_bytes().iter().copied()) {
                     let signal = match news {
-                        News::Keys => 1u32.wrapping_shl(MsgPort::mp_SigBit.read(port).into()),
+                        News::Keys => ports::signal_of(port),
                         News::ShutGate => SHUT_GATE,
                         News::Stop => SIGBREAKF_CTRL_C,
                     };
                     exec().Signal(MsgPort::mp_SigTask.read(port), signal);
-                    told = true;
+                    was_signalled = true;
                 }
             }
             exec().Permit();
         }
-        told
+        was_signalled
     }
 }

@@ -10,7 +10,7 @@ use crate::abi::{GVF_BINARY_VAR, GVF_GLOBAL_ONLY, GVF_SAVE_VAR};
 use crate::runtime::process::dos;
 use crate::runtime::resource::{last_error, succeeded};
 
-/// As text, a variable would end at its first newline.
+/// The flags for a global variable's whole value. Without `GVF_BINARY_VAR` it would end at its first newline.
 const WHOLE_GLOBAL: u32 = GVF_GLOBAL_ONLY | GVF_BINARY_VAR;
 
 impl Variables for Amiga {
@@ -21,14 +21,14 @@ impl Variables for Amiga {
     }
 
     fn write_variable(&self, name: &CStr, value: Option<&[u8]>, save: bool) -> DosResult<()> {
-        let saving = if save { GVF_SAVE_VAR } else { 0 };
+        let save_flag = if save { GVF_SAVE_VAR } else { 0 };
         let Some(value) = value else {
             // SAFETY: the name is a C string.
-            return succeeded(unsafe { dos().DeleteVar(name.as_ptr(), GVF_GLOBAL_ONLY | saving) });
+            return succeeded(unsafe { dos().DeleteVar(name.as_ptr(), GVF_GLOBAL_ONLY | save_flag) });
         };
         // An empty slice has no address that the OS could use.
         let start = if value.is_empty() { c"".as_ptr().cast() } else { value.as_ptr() };
         // SAFETY: the name is a C string, and the length is the value's.
-        succeeded(unsafe { dos().SetVar(name.as_ptr(), start, value.len() as i32, WHOLE_GLOBAL | saving) })
+        succeeded(unsafe { dos().SetVar(name.as_ptr(), start, value.len() as i32, WHOLE_GLOBAL | save_flag) })
     }
 }

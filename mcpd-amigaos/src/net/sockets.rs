@@ -1,4 +1,4 @@
-//! bsdsocket.library. Its state belongs to the process that opened it, which is only ever the hub.
+//! Sockets through bsdsocket.library. Its state belongs to the process that opened it, which is only ever the hub.
 
 use core::cell::Cell;
 use core::net::SocketAddrV4;
@@ -7,22 +7,24 @@ use core::ptr;
 use mcpd_core::platform::{NetError, Socket, Sockets, Watch};
 
 use crate::abi::*;
-use crate::daemon::event_loop::Hub;
-use crate::runtime::ports::Port;
+use crate::daemon::event_loop::HubProcess;
+use crate::runtime::ports::MessagePort;
 use crate::runtime::process::exec;
 use crate::runtime::resource::OpenLibrary;
 
-/// Connections that wait to be accepted. A stack lowers it to its own maximum.
+/// How many connections may wait to be accepted. A stack lowers this to its own maximum.
 const BACKLOG: i32 = 128;
 const ADDRESS_LENGTH: u32 = sockaddr_in::SIZE as u32;
 
+/// An `fd_set`, with one bit for each descriptor.
 type SocketSet = [u32; fd_set::SIZE / 4];
 
-struct SocketAddress(Block<{ sockaddr_in::SIZE }>);
+/// A `sockaddr_in`.
+struct SocketAddress(OsBuffer<{ sockaddr_in::SIZE }>);
 
 impl SocketAddress {
     fn new(address: SocketAddrV4) -> Self {
-        let mut block = Block::zeroed();
+        let mut block = OsBuffer::zeroed();
         // SAFETY: the block has the size of a sockaddr_in. The CPU's byte order is the network's.
         unsafe {
             sockaddr_in::sin_len.write(block.address(), ADDRESS_LENGTH as u8);
@@ -44,22 +46,24 @@ impl SocketAddress {
     }
 }
 
-/// The open library. Descriptors are only numbers to it, so a stale one is an error and no hazard.
+/// The open bsdsocket.library. It checks descriptors, so using a stale one gives an error and is not unsafe.
 pub struct Stack {
     library: OpenLibrary,
-    /// A call failed in a way that a socket's readiness does not show, so waiting for it could return at once.
-    needs_rest: Cell<bool>,
-    /// Its signal is the break mask, by which `NetShutdown` tells us to let go. It is freed after the library.
-    shutdown: Port<()>,
+    /// Set when a call has failed for a reason that a socket's readiness does not show, such as a lack of buffers. A
+    /// wait for the socket could then return at once.
+    needs_backoff: Cell<bool>,
+    /// Provides the signal for the break mask, by which `NetShutdown` asks us to close the library. It is dropped after
+    /// the library.
+    shutdown: MessagePort<()>,
 }
 
 impl Stack {
     fn open() -> Option<Self> {
-        let shutdown = Port::new()?;
+        let shutdown = MessagePort::new()?;
         let stack =
-            Self { library: OpenLibrary::new(c"bsdsocket.library", 4)?, needs_rest: Cell::new(false), shutdown };
-        // We wait for CTRL-C ourselves. In the break mask it would make calls fail.
-        // The table of descriptors is made as large as a set. If a stack keeps it smaller, callers wait to be accepted.
+            Self { library: OpenLibrary::new(c"bsdsocket.library", 4)?, needs_backoff: Cell::new(false), shutdown };
+        // CTRL-C is left out of the break mask, where it would make calls fail; we wait for it ourselves. The
+        // descriptor table is made as large as an `fd_set`. If a stack keeps it smaller, clients wait to be accepted.
         let mut tags =
             [[SBTM_SETVAL_BREAKMASK, stack.shutdown.signal()], [SBTM_SETVAL_DTABLESIZE, FD_SETSIZE as u32], TAG_END];
         // SAFETY: the tag list is complete.
@@ -71,17 +75,18 @@ impl Stack {
         BsdSocket(self.library.interface.address())
     }
 
-    /// The outcome of a call, straight after it.
+    /// Turns the result of a socket call into a `Result`. Call it straight after that call, since it reads `Errno`.
     fn checked(&self, result: i32) -> Result<usize, NetError> {
         // SAFETY: the library is open.
         result.try_into().map_err(|_| self.error(unsafe { self.calls().Errno() }))
     }
 
+    /// Translates an `errno`. A transient failure counts as `WouldBlock`, and asks for a back-off.
     fn error(&self, number: i32) -> NetError {
         match number {
             EWOULDBLOCK => NetError::WouldBlock,
             EINTR | ENOBUFS | ENOMEM | EMFILE | ENFILE => {
-                self.needs_rest.set(true);
+                self.needs_backoff.set(true);
                 NetError::WouldBlock
             }
             EADDRINUSE => NetError::AddressInUse,
@@ -91,12 +96,14 @@ impl Stack {
         }
     }
 
-    /// Whether the next wait should leave the sockets alone. The stack runs below us, and needs the CPU to recover.
-    pub fn needs_rest(&self) -> bool {
-        self.needs_rest.take()
+    /// Whether the next wait should leave the sockets alone. Calling this clears the flag.
+    ///
+    /// The stack runs at a lower priority than the hub, and needs the CPU to recover.
+    pub fn take_needs_backoff(&self) -> bool {
+        self.needs_backoff.take()
     }
 
-    /// Stacks differ in the options that they honour, so none is relied on.
+    /// Sets a boolean option and ignores failure: stacks differ in the options that they honour, so none is relied on.
     fn set_option(&self, socket: i32, level: i32, option: i32, on: bool) {
         // SAFETY: the value is 4 bytes long, as stated.
         unsafe { self.calls().setsockopt(socket, level, option, &i32::from(on), 4) };
@@ -110,14 +117,28 @@ impl Stack {
     /// Makes a new descriptor non-blocking and runs `prepare` on it. After any failure it is closed.
     fn adopt<T>(&self, socket: i32, prepare: impl FnOnce() -> Result<T, NetError>) -> Result<(Socket, T), NetError> {
         self.checked(socket)?;
-        let fits_a_set = if socket < FD_SETSIZE { Ok(()) } else { Err(NetError::Other(EMFILE)) };
-        // SAFETY: FIONBIO reads one 32-bit number.
-        let ready = fits_a_set.and_then(|()| self.checked(unsafe { self.calls().IoctlSocket(socket, FIONBIO, &1) }));
-        ready.and_then(|_| prepare()).map(|it| (Socket(socket as u32), it)).inspect_err(|_| self.close(socket))
+        let set_up = || {
+            if socket >= FD_SETSIZE {
+                return Err(NetError::Other(EMFILE));
+            }
+            // SAFETY: FIONBIO reads one 32-bit number.
+            self.checked(unsafe { self.calls().IoctlSocket(socket, FIONBIO, &1) })?;
+            prepare()
+        };
+        match set_up() {
+            Ok(prepared) => Ok((Socket(socket as u32), prepared)),
+            Err(error) => {
+                self.close(socket);
+                Err(error)
+            }
+        }
     }
 
+    /// Creates a socket on `port`, listening if it is a stream. Returns it with the port that it got.
     fn bind(&self, kind: i32, port: u16) -> Result<(Socket, u16), NetError> {
-        let (calls, mut address, mut length) = (self.calls(), SocketAddress::any(port), ADDRESS_LENGTH);
+        let calls = self.calls();
+        let mut address = SocketAddress::any(port);
+        let mut length = ADDRESS_LENGTH;
         // SAFETY: the address is of the stated length.
         unsafe {
             let socket = calls.socket(AF_INET, kind, 0);
@@ -134,24 +155,30 @@ impl Stack {
         }
     }
 
-    /// Returns the signals that came, or `None` if the stack failed or is shutting down. The timeout is seconds and microseconds.
-    pub fn wait(&self, sockets: &mut [Watch], timeout: Option<(u32, u32)>, mut signals: u32) -> Option<u32> {
-        let place = |watch: &Watch| (watch.socket.0 as usize / 32, 1u32 << (watch.socket.0 % 32));
+    /// Sleeps until a socket is ready, one of the signals comes, or the time is up.
+    ///
+    /// Returns the signals that came, or `None` if the stack failed or is shutting down.
+    pub fn wait(&self, sockets: &mut [Watch], timeout_ms: Option<u32>, mut signals: u32) -> Option<u32> {
+        let word_and_bit = |watch: &Watch| (watch.socket.0 as usize / 32, 1u32 << (watch.socket.0 % 32));
         let (mut readable, mut writable) = (SocketSet::default(), SocketSet::default());
         for watch in sockets.iter() {
-            let (word, bit) = place(watch);
+            let (word, bit) = word_and_bit(watch);
             readable[word] |= if watch.wants_to_read { bit } else { 0 };
             writable[word] |= if watch.wants_to_write { bit } else { 0 };
         }
         let count = sockets.iter().map(|watch| watch.socket.0 as i32 + 1).max().unwrap_or(0);
-        let mut time = Block::<{ timeval::SIZE }>::zeroed();
+
+        let mut time = OsBuffer::<{ timeval::SIZE }>::zeroed();
         // SAFETY: the sets and the block are of the sizes that the stack expects, and outlive the call.
         let ready = self.checked(unsafe {
-            let time = timeout.map_or(0, |(seconds, microseconds)| {
-                timeval::tv_sec.write(time.address(), seconds);
-                timeval::tv_usec.write(time.address(), microseconds);
-                time.address()
-            });
+            let time = match timeout_ms {
+                Some(ms) => {
+                    timeval::tv_sec.write(time.address(), ms / 1000);
+                    timeval::tv_usec.write(time.address(), ms % 1000 * 1000);
+                    time.address()
+                }
+                None => 0,
+            };
             self.calls().WaitSelect(
                 count,
                 readable.as_mut_ptr(),
@@ -164,11 +191,12 @@ impl Stack {
         let Ok(ready) = ready else {
             // SAFETY: the signal is our own. WaitSelect leaves it set.
             let is_shutdown = unsafe { exec().SetSignal(0, self.shutdown.signal()) } & self.shutdown.signal() != 0;
-            // After an error the mask is undefined.
+            // After an error `signals` is undefined, so none is reported.
             return (ready == Err(NetError::WouldBlock) && !is_shutdown).then_some(0);
         };
+
         for watch in sockets {
-            let (word, bit) = place(watch);
+            let (word, bit) = word_and_bit(watch);
             watch.readable = ready > 0 && readable[word] & bit != 0;
             watch.writable = ready > 0 && writable[word] & bit != 0;
         }
@@ -176,15 +204,17 @@ impl Stack {
     }
 }
 
-impl Hub<'_> {
+impl HubProcess<'_> {
     fn stack(&self) -> Result<&Stack, NetError> {
         self.stack.as_ref().ok_or(NetError::Other(0))
     }
 }
 
-impl Sockets for Hub<'_> {
+impl Sockets for HubProcess<'_> {
     fn open_stack(&mut self) -> bool {
-        self.stack = self.stack.take().or_else(Stack::open);
+        if self.stack.is_none() {
+            self.stack = Stack::open();
+        }
         self.stack.is_some()
     }
 
@@ -201,11 +231,14 @@ impl Sockets for Hub<'_> {
     }
 
     fn allow_broadcast(&mut self, socket: Socket) {
-        self.stack.iter().for_each(|stack| stack.set_option(socket.0 as i32, SOL_SOCKET, SO_BROADCAST, true));
+        if let Some(stack) = &self.stack {
+            stack.set_option(socket.0 as i32, SOL_SOCKET, SO_BROADCAST, true);
+        }
     }
 
     fn connect(&mut self, to: SocketAddrV4) -> Result<Socket, NetError> {
-        let (stack, mut to) = (self.stack()?, SocketAddress::new(to));
+        let stack = self.stack()?;
+        let mut to = SocketAddress::new(to);
         // SAFETY: the library is open.
         let socket = unsafe { stack.calls().socket(AF_INET, SOCK_STREAM, 0) };
         // SAFETY: the address is of the stated length.
@@ -217,14 +250,19 @@ impl Sockets for Hub<'_> {
     }
 
     fn finish_connecting(&mut self, socket: Socket) -> Result<(), NetError> {
-        let (stack, mut error, mut length) = (self.stack()?, 0, 4);
-        // SAFETY: the value is 4 bytes long, as stated. A stack without the option leaves it 0, and the first send fails.
+        let stack = self.stack()?;
+        let mut error = 0;
+        let mut length = 4;
+        // SAFETY: the value is 4 bytes long, as stated. A stack without the option leaves it 0, and the first send
+        // fails.
         unsafe { stack.calls().getsockopt(socket.0 as i32, SOL_SOCKET, SO_ERROR, &mut error, &mut length) };
         if error == 0 { Ok(()) } else { Err(stack.error(error)) }
     }
 
     fn accept(&mut self, listener: Socket) -> Result<(Socket, SocketAddrV4), NetError> {
-        let (stack, mut peer, mut length) = (self.stack()?, SocketAddress::any(0), ADDRESS_LENGTH);
+        let stack = self.stack()?;
+        let mut peer = SocketAddress::any(0);
+        let mut length = ADDRESS_LENGTH;
         // SAFETY: the address is of the stated length.
         let socket = unsafe { stack.calls().accept(listener.0 as i32, peer.0.address(), &mut length) };
         stack.adopt(socket, || Ok(peer.get()))
@@ -243,15 +281,18 @@ impl Sockets for Hub<'_> {
     }
 
     fn receive_from(&mut self, socket: Socket, buffer: &mut [u8]) -> Result<(usize, SocketAddrV4), NetError> {
-        let (stack, mut from, mut length) = (self.stack()?, SocketAddress::any(0), ADDRESS_LENGTH);
-        let (start, room) = (buffer.as_mut_ptr(), buffer.len() as i32);
+        let stack = self.stack()?;
+        let mut from = SocketAddress::any(0);
+        let mut length = ADDRESS_LENGTH;
+        let (start, size) = (buffer.as_mut_ptr(), buffer.len() as i32);
         // SAFETY: the buffer and the address are of the stated lengths.
-        let count = unsafe { stack.calls().recvfrom(socket.0 as i32, start, room, 0, from.0.address(), &mut length) };
+        let count = unsafe { stack.calls().recvfrom(socket.0 as i32, start, size, 0, from.0.address(), &mut length) };
         Ok((stack.checked(count)?.min(buffer.len()), from.get()))
     }
 
     fn send_to(&mut self, socket: Socket, bytes: &[u8], to: SocketAddrV4) {
-        let (Ok(stack), mut to) = (self.stack(), SocketAddress::new(to)) else { return };
+        let Ok(stack) = self.stack() else { return };
+        let mut to = SocketAddress::new(to);
         // SAFETY: the bytes and the address are of the stated lengths.
         unsafe {
             stack.calls().sendto(socket.0 as i32, bytes.as_ptr(), bytes.len() as i32, 0, to.0.address(), ADDRESS_LENGTH)
@@ -259,10 +300,14 @@ impl Sockets for Hub<'_> {
     }
 
     fn set_no_delay(&mut self, socket: Socket, on: bool) {
-        self.stack.iter().for_each(|stack| stack.set_option(socket.0 as i32, IPPROTO_TCP, TCP_NODELAY, on));
+        if let Some(stack) = &self.stack {
+            stack.set_option(socket.0 as i32, IPPROTO_TCP, TCP_NODELAY, on);
+        }
     }
 
     fn close(&mut self, socket: Socket) {
-        self.stack.iter().for_each(|stack| stack.close(socket.0 as i32));
+        if let Some(stack) = &self.stack {
+            stack.close(socket.0 as i32);
+        }
     }
 }

@@ -10,20 +10,31 @@ use mcpd_core::platform::{NotSent, RexxReply};
 
 use super::{LIBRARY_NAME, with_port};
 use crate::abi::{Address, Node, RXCOMM, RXFF_RESULT, RexxMsg, RexxSys, address_of, pointer_to};
-use crate::runtime::ports::{self, Port};
+use crate::runtime::ports::{self, MessagePort};
 use crate::runtime::process::exec;
 use crate::runtime::resource::OpenLibrary;
 
-/// What a process needs for sending. Only ARexx messages reach its port, and none is left there when it goes.
-pub struct Office {
-    replies: Port<()>,
+/// The extra fields of a message that asks RexxMast to run a script.
+#[derive(Clone, Copy)]
+pub struct ScriptEnvironment<'a> {
+    /// The port that the script's commands go to at first.
+    pub host: &'a CStr,
+    pub input: Address,
+    pub output: Address,
+}
+
+/// The library and the reply port with which a process sends ARexx messages.
+///
+/// Only ARexx messages reach the port, and none may be left there when this is dropped.
+pub struct RexxSender {
+    replies: MessagePort<()>,
     library: OpenLibrary,
 }
 
-impl Office {
+impl RexxSender {
     pub fn open() -> Result<Self, NotSent> {
         let library = OpenLibrary::new(LIBRARY_NAME, 0).ok_or(NotSent::NoLibrary)?;
-        Ok(Self { replies: Port::new().ok_or(NotSent::NoMemory)?, library })
+        Ok(Self { replies: MessagePort::new().ok_or(NotSent::NoMemory)?, library })
     }
 
     fn library(&self) -> RexxSys {
@@ -34,18 +45,20 @@ impl Office {
         self.replies.signal()
     }
 
-    /// Sends a command; with `script`, one for RexxMast, which has a first host, an input and an output.
+    /// Sends a command to `port`, and returns the message's address. `script` is given only when the port is
+    /// RexxMast's.
     ///
     /// # Safety
     ///
-    /// The office, and all that `script` names, must stay until [`Self::next_reply`] has given the message back.
+    /// `self`, and all that `script` names, must stay until [`Self::next_reply`] has given the message back.
     pub unsafe fn send(
         &self,
         port: &CStr,
         line: &[u8],
-        script: Option<(&CStr, [Address; 2])>,
+        script: Option<ScriptEnvironment<'_>>,
     ) -> Result<Address, NotSent> {
-        let (library, host) = (self.library(), script.map_or(ptr::null(), |(host, _)| host.as_ptr()));
+        let library = self.library();
+        let host = script.map_or(ptr::null(), |script| script.host.as_ptr());
         // An empty slice has no address that the OS could use.
         let start = if line.is_empty() { c"".as_ptr() } else { line.as_ptr().cast() };
         // SAFETY: the caller's promise. The message is ours until it is put, and the line is copied.
@@ -61,12 +74,13 @@ impl Office {
             let mut arguments = [0; 16];
             arguments[0] = library.CreateArgstring(start, line.len().min(limits::REXX_STRING) as u32);
             RexxMsg::rm_Args.write(message, arguments);
-            // Without a result to give, RexxMast makes a script's EXIT its return code.
+            // If no result is asked for, RexxMast makes the value of a script's EXIT its return code.
             RexxMsg::rm_Action.write(message, if script.is_some() { RXCOMM } else { RXCOMM | RXFF_RESULT });
-            if let Some((_, [input, output])) = script {
+            if let Some(ScriptEnvironment { input, output, .. }) = script {
                 RexxMsg::rm_Stdin.write(message, input);
                 RexxMsg::rm_Stdout.write(message, output);
             }
+
             if arguments[0] != 0 && with_port(port, |port| exec().PutMsg(port, message)) {
                 return Ok(message);
             }
@@ -75,26 +89,33 @@ impl Office {
         }
     }
 
-    /// Frees a message that has come back, and gives the address that it had with what it said.
+    /// Takes the next message that has come back, and frees it. Returns its former address, which identifies it, and
+    /// the reply.
     pub fn next_reply(&self) -> Option<(Address, RexxReply)> {
         let library = self.library();
         // SAFETY: the port is ours, and only `send`'s messages reach it. If a result was asked for and the code is 0,
         // the second result is null or an argstring for us to free.
         unsafe {
-            let message = Some(exec().GetMsg(self.replies.address())).filter(|message| *message != 0)?;
-            let (code, second) = (RexxMsg::rm_Result1.read(message), RexxMsg::rm_Result2.read(message));
+            let message = exec().GetMsg(self.replies.address());
+            if message == 0 {
+                return None;
+            }
+            let code = RexxMsg::rm_Result1.read(message);
+            let second = RexxMsg::rm_Result2.read(message);
             let has_result = code == 0 && second != 0 && RexxMsg::rm_Action.read(message) & RXFF_RESULT != 0;
-            let result = has_result.then(|| {
+            let mut result = None;
+            if has_result {
                 let length = (library.LengthArgstring(second) as usize).min(limits::REXX_STRING);
-                let copy = slice::from_raw_parts(pointer_to::<u8>(second), length).to_vec();
+                result = Some(slice::from_raw_parts(pointer_to::<u8>(second), length).to_vec());
                 library.DeleteArgstring(second);
-                copy
-            });
+            }
             self.delete(message);
             Some((message, RexxReply { code, result, error: if code == 0 { 0 } else { second.cast_signed() } }))
         }
     }
 
+    /// Frees a message and its argument.
+    ///
     /// # Safety
     ///
     /// The message must be one of `send`'s that nobody else has.
@@ -107,39 +128,46 @@ impl Office {
     }
 }
 
-/// The hub's commands to applications.
+/// Sends the hub's commands to applications, and matches the replies to them.
 #[derive(Default)]
-pub struct Client {
+pub struct RexxClient {
     /// Opened for the first command.
-    office: Option<Office>,
-    /// Each message that is out, with its number.
-    out: Vec<(Address, u32)>,
+    sender: Option<RexxSender>,
+    /// The address of each message that awaits its reply, with the number that the hub gave it.
+    pending: Vec<(Address, u32)>,
 }
 
-impl Client {
+impl RexxClient {
     pub fn send(&mut self, number: u32, port: &CStr, command: &[u8]) -> Result<(), NotSent> {
-        let office = self.office.take().map_or_else(Office::open, Ok)?;
-        let office = self.office.insert(office);
-        self.out.try_reserve(1).map_err(|_| NotSent::NoMemory)?;
+        let sender = match &mut self.sender {
+            Some(sender) => sender,
+            unopened @ None => unopened.insert(RexxSender::open()?),
+        };
+        self.pending.try_reserve(1).map_err(|_| NotSent::NoMemory)?;
         // SAFETY: `drop` waits for every message.
-        self.out.push((unsafe { office.send(port, command, None) }?, number));
+        let message = unsafe { sender.send(port, command, None) }?;
+        self.pending.push((message, number));
         Ok(())
     }
 
     pub fn signal(&self) -> u32 {
-        self.office.as_ref().map_or(0, Office::signal)
+        self.sender.as_ref().map_or(0, RexxSender::signal)
     }
 
     pub fn next_reply(&mut self) -> Option<Message> {
-        let (message, reply) = self.office.as_ref().filter(|_| !self.out.is_empty())?.next_reply()?;
-        let index = self.out.iter().position(|(out, _)| *out == message)?;
-        Some(Message::RexxReply(self.out.remove(index).1, reply))
+        if self.pending.is_empty() {
+            return None;
+        }
+        let (message, reply) = self.sender.as_ref()?.next_reply()?;
+        let index = self.pending.iter().position(|(sent, _)| *sent == message)?;
+        let (_, number) = self.pending.remove(index);
+        Some(Message::RexxReply(number, reply))
     }
 }
 
-impl Drop for Client {
+impl Drop for RexxClient {
     fn drop(&mut self) {
-        while !self.out.is_empty() {
+        while !self.pending.is_empty() {
             if self.next_reply().is_none() {
                 ports::wait(self.signal());
             }

@@ -19,7 +19,8 @@ use crate::runtime::resource::OpenLibrary;
 
 const PORT: &CStr = c"MCPD";
 
-/// The hub's public ports. It must outlive every command and every worker.
+/// The hub's public ports for commands, from ARexx scripts and from the Shell. It must outlive every command and every
+/// worker.
 #[derive(Default)]
 pub struct CommandPorts {
     scripts: Option<PublicPort>,
@@ -28,11 +29,14 @@ pub struct CommandPorts {
 }
 
 impl CommandPorts {
+    /// Opens as many of the ports as it can. The port for scripts needs rexxsyslib.library and the Shell's port.
     pub fn open(&mut self) -> Ports {
-        self.library = self.library.take().or_else(|| OpenLibrary::new(LIBRARY_NAME, 0));
-        LIBRARY.store(self.library.as_ref().map_or(0, |it| it.interface.address()), Relaxed);
+        if self.library.is_none() {
+            self.library = OpenLibrary::new(LIBRARY_NAME, 0);
+        }
+        LIBRARY.store(self.library.as_ref().map_or(0, |library| library.interface.address()), Relaxed);
         self.shell = PublicPort::new(shell::PORT);
-        self.scripts = self.library.as_ref().and(self.shell.as_ref()).and_then(|_| PublicPort::new(PORT));
+        self.scripts = if self.library.is_some() && self.shell.is_some() { PublicPort::new(PORT) } else { None };
         match (&self.scripts, &self.shell) {
             (Some(_), _) => Ports::Both,
             (None, Some(_)) => Ports::ShellOnly,
@@ -41,11 +45,13 @@ impl CommandPorts {
     }
 
     pub fn close(&mut self) {
-        self.scripts.iter_mut().chain(&mut self.shell).for_each(PublicPort::withdraw);
+        for port in self.scripts.iter_mut().chain(&mut self.shell) {
+            port.withdraw();
+        }
     }
 
     pub fn signals(&self) -> u32 {
-        self.scripts.iter().chain(&self.shell).fold(0, |signals, it| signals | it.port.signal())
+        self.scripts.iter().chain(&self.shell).fold(0, |signals, public| signals | public.port.signal())
     }
 
     pub fn next_command(&self) -> Option<Arc<dyn Command>> {
@@ -74,16 +80,18 @@ impl Drop for CommandPorts {
     }
 }
 
-/// The hub answers a command only when no worker has it, so a variable is never set during the answer.
+/// A command from an ARexx script.
+///
+/// The hub answers it only when no worker has it, so a variable is never set during the answer.
 struct ScriptCommand {
     library: RexxSys,
-    /// 0 once it is replied.
+    /// The address of the `RexxMsg`, or 0 once it has been replied to.
     message: AtomicU32,
     line: Vec<u8>,
 }
 
 impl ScriptCommand {
-    /// Any other message is refused at once.
+    /// Wraps an ARexx message. Any other message is refused at once, and gives `None`.
     ///
     /// # Safety
     ///
@@ -92,7 +100,7 @@ impl ScriptCommand {
         // SAFETY: the caller's promise. Its fields are read only if it is a script's, whose argument is a C string.
         unsafe {
             if library.IsRexxMsg(message) == 0 {
-                // Untouched, it would read as a success. A shorter message has no place for a result.
+                // Replied unchanged, it would look like a success. A shorter message has no field for a result.
                 if usize::from(Message::mn_Length.read(message)) >= RexxMsg::SIZE {
                     RexxMsg::rm_Result1.write(message, RETURN_FAIL);
                     RexxMsg::rm_Result2.write(message, 0);

@@ -1,4 +1,4 @@
-//! ARexx, and the Shell's way to the same commands.
+//! ARexx in both directions, and the port by which `MCPd CALL` sends the same commands from a Shell.
 
 mod client;
 mod host;
@@ -8,13 +8,13 @@ mod shell;
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-pub use client::Client;
+pub use client::RexxClient;
 pub use host::CommandPorts;
 pub use script::start_script;
 pub use shell::send_command;
 
 use crate::abi::{Address, Node, RexxSys, address_of};
-use crate::runtime::ports::Port;
+use crate::runtime::ports::MessagePort;
 use crate::runtime::process::exec;
 
 const LIBRARY_NAME: &CStr = c"rexxsyslib.library";
@@ -23,29 +23,34 @@ const LIBRARY_NAME: &CStr = c"rexxsyslib.library";
 static LIBRARY: AtomicU32 = AtomicU32::new(0);
 
 fn library() -> Option<RexxSys> {
-    Some(LIBRARY.load(Relaxed)).filter(|address| *address != 0).map(RexxSys)
+    let interface = LIBRARY.load(Relaxed);
+    (interface != 0).then_some(RexxSys(interface))
 }
 
-/// Runs `act` on a public port while that cannot go away, and says whether there is one.
+/// Finds a public port and runs `act` on it, under `Forbid` so that it cannot go away. Returns whether it was found.
 fn with_port(name: &CStr, act: impl FnOnce(Address)) -> bool {
     // SAFETY: the name is a C string, and no caller waits or panics in `act`.
     unsafe {
         exec().Forbid();
-        let found = Some(exec().FindPort(name.as_ptr())).filter(|port| *port != 0).map(act).is_some();
+        let port = exec().FindPort(name.as_ptr());
+        if port != 0 {
+            act(port);
+        }
         exec().Permit();
-        found
+        port != 0
     }
 }
 
-/// A port of the calling process under a name that no other has. Other programs own the messages that reach it.
+/// A public port of the calling process, with a unique name. The messages that reach it belong to other programs.
 struct PublicPort {
-    port: Port<()>,
+    port: MessagePort<()>,
     is_listed: bool,
 }
 
 impl PublicPort {
+    /// `None` if the name is taken, or the port cannot be created.
     fn new(name: &'static CStr) -> Option<Self> {
-        let port = Port::new()?;
+        let port = MessagePort::new()?;
         // SAFETY: the port is ours and its name is static. Under Forbid nobody can take the name in between.
         let is_listed = unsafe {
             Node::ln_Name.write(port.address(), address_of(name.as_ptr()));
@@ -60,7 +65,8 @@ impl PublicPort {
         is_listed.then(|| Self { port, is_listed })
     }
 
-    /// Senders find and use a port within one Forbid, so no message comes after this.
+    /// Removes the port from the public list. Senders find and use a port within one `Forbid`, so no message comes
+    /// after this.
     fn withdraw(&mut self) {
         if core::mem::take(&mut self.is_listed) {
             // SAFETY: `new` added it.
@@ -68,10 +74,11 @@ impl PublicPort {
         }
     }
 
-    /// The caller has to reply it.
+    /// The next message, if one has come. The caller has to reply to it.
     fn next_message(&self) -> Option<Address> {
         // SAFETY: the port is ours.
-        Some(unsafe { exec().GetMsg(self.port.address()) }).filter(|message| *message != 0)
+        let message = unsafe { exec().GetMsg(self.port.address()) };
+        (message != 0).then_some(message)
     }
 }
 

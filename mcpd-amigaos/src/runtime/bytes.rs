@@ -1,11 +1,16 @@
-//! `memset`, `memcpy` and `memcmp`. The compiler's own take a loop's turn for every word or byte, and in a transfer
-//! they would cost as much as the checksum. `--selftest` checks them.
+//! `memset`, `memcpy` and `memcmp` in PowerPC assembly.
 //!
-//! Stores are aligned. Loads need not be, which is routine on this OS.
+//! The compiler's versions loop once for every word or byte, and in a file transfer they would cost as much as the
+//! checksum. `--selftest` checks these.
+//!
+//! Stores are aligned. Loads may be unaligned, which is routine on this OS.
+//!
+//! The arguments arrive in r3 (destination), r4 (source or fill byte) and r5 (length). `memset` and `memcpy` advance
+//! the destination in r6, since they must return r3 unchanged.
 
 #[cfg(target_arch = "powerpc")]
 core::arch::global_asm!(
-    // Runs `body` r0 times, for the r0 that the instruction before it has made and tested.
+    // Runs `body` r0 times. The preceding instruction must have computed r0 and compared it with zero.
     ".macro repeat body, step",
     "    beq 9f",
     "    mtctr 0",
@@ -13,7 +18,8 @@ core::arch::global_asm!(
     "    bdnz 8b",
     "9:",
     ".endm",
-    // Runs `bytes` until r6 is aligned, then `words` on 32 and on 4 bytes, and `bytes` on the rest of r5 bytes.
+    // Processes r5 bytes: single bytes until r6 is aligned, then blocks of 32 bytes, then words, then the remaining
+    // bytes.
     ".macro in_parts bytes, words",
     "    mr 6, 3",
     "    cmplwi 5, 4",
@@ -58,7 +64,7 @@ core::arch::global_asm!(
     "    addi 4, 4, \\step",
     "    addi 6, 6, \\step",
     ".endm",
-    // The machine is big-endian, so words are in the order of their bytes.
+    // The machine is big-endian, so comparing words gives the same order as comparing their bytes.
     ".macro compare step",
     "    .if \\step == 4",
     "    lwz 6, 0(3)",

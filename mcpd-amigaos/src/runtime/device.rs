@@ -1,32 +1,32 @@
-//! An open unit of a device.
+//! Opening a unit of an exec device, and sending it I/O requests.
 
 use core::ffi::CStr;
 
 use crate::abi::{ASOIOR_ReplyPort, ASOIOR_Size, ASOT_IOREQUEST, Address, IORequest, IOStdReq, TAG_END};
-use crate::runtime::ports::Port;
+use crate::runtime::ports::MessagePort;
 use crate::runtime::process::exec;
-use crate::runtime::resource::{Held, Kind};
+use crate::runtime::resource::{OsResource, ResourceKind};
 
-/// It has one request, which is idle between our calls.
+/// An open unit with a single I/O request, which is idle between our calls.
 pub struct Unit {
     // Fields are dropped in this order.
-    _device: Held,
-    request: Held,
-    /// Replies are taken by `WaitIO`, never as envelopes.
-    port: Port<()>,
+    _device: OsResource,
+    request: OsResource,
+    /// The request's reply port. Replies are collected by `WaitIO`, never with `try_receive`.
+    port: MessagePort<()>,
 }
 
 impl Unit {
-    /// `request_size` must be what that unit wants.
+    /// Opens a unit. `request_size` must be the size of the I/O request that this unit expects.
     pub fn open(device: &CStr, unit: u32, request_size: usize) -> Option<Self> {
-        let port = Port::new()?;
+        let port = MessagePort::new()?;
         let tags = [[ASOIOR_Size, request_size as u32], [ASOIOR_ReplyPort, port.address()], TAG_END];
         // SAFETY: the tag list is complete, the request is of the size that this unit wants, and both results are ours.
         unsafe {
             let request = exec().AllocSysObject(ASOT_IOREQUEST, tags.as_ptr());
-            let request = Held::new(Kind::SystemObject(ASOT_IOREQUEST), request)?;
+            let request = OsResource::new(ResourceKind::SystemObject(ASOT_IOREQUEST), request)?;
             let is_open = exec().OpenDevice(device.as_ptr(), unit, request.address(), 0) == 0;
-            let device = Held::new(Kind::Device, if is_open { request.address() } else { 0 })?;
+            let device = OsResource::new(ResourceKind::Device, if is_open { request.address() } else { 0 })?;
             Some(Self { _device: device, request, port })
         }
     }
@@ -56,7 +56,7 @@ impl Unit {
         request
     }
 
-    /// Ends a request, early if need be, and returns its error.
+    /// Waits for the request, after aborting it if it is still in progress. Returns its `io_Error`.
     ///
     /// # Safety
     ///
@@ -68,7 +68,7 @@ impl Unit {
                 exec().AbortIO(self.request());
             }
             let error = exec().WaitIO(self.request());
-            // Left set, it would end the next wait at once.
+            // Clear the signal, or it would end the next wait at once.
             exec().SetSignal(0, self.signal());
             error
         }

@@ -1,4 +1,4 @@
-//! One shared heap for all our processes, in large blocks that can all be freed at the exit.
+//! The heap that all our processes share. It takes large blocks from the OS, so that all of them can be freed at exit.
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::cell::UnsafeCell;
@@ -9,51 +9,55 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use crate::abi::{ASOT_MUTEX, AVT_Lock, AVT_Type, Address, MEMF_SHARED, TAG_END, address_of, pointer_to};
 use crate::runtime::process::{exec, this_task, with_local};
-use crate::runtime::resource::{Held, Kind};
+use crate::runtime::resource::{OsResource, ResourceKind};
 
 /// Small allocations are cut from blocks of this size.
-const POOL: usize = 384 * 1024;
-/// From this size on, memory goes back to the OS as soon as it is free. A frame is just below it.
-pub const LARGE: usize = 96 * 1024;
-const _: () = assert!(protocol::link::MAX_CHUNK + 1024 < LARGE);
-/// Set aside for code that cannot survive a failed allocation: the hub, and a worker between two requests.
-const RESERVE: usize = 256 * 1024;
-/// A frame's buffer can be refused, and must not eat the reserve.
-const LARGEST_FROM_RESERVE: usize = 62 * 1024;
+const POOL_BYTES: usize = 384 * 1024;
+/// An allocation of at least this size gets its own block, which goes back to the OS as soon as it is freed. A link
+/// frame is just below this size.
+pub const LARGE_BYTES: usize = 96 * 1024;
+const _: () = assert!(protocol::link::MAX_CHUNK + 1024 < LARGE_BYTES);
+/// The bytes set aside for code that cannot survive a failed allocation: the hub, and a worker between two requests.
+const RESERVE_BYTES: usize = 256 * 1024;
+/// The largest allocation that the reserve serves. Allocating a frame's buffer is allowed to fail, so it must not use
+/// up the reserve.
+const MAX_FROM_RESERVE: usize = 62 * 1024;
 
 type Pools = rlsf::Tlsf<'static, u16, u16, 16, 16>;
 
-/// Heads every block from the OS. Its size keeps the OS's alignment.
+/// The header of every block from the OS, which links the blocks into a list. Its size preserves the OS's alignment.
 #[repr(C, align(16))]
-struct Block {
-    previous: *mut Block,
-    next: *mut Block,
-    /// The worker whose present work made this large allocation, while no other process can have heard of it.
+struct BlockHeader {
+    previous: *mut BlockHeader,
+    next: *mut BlockHeader,
+    /// The worker whose current work made this large allocation, as long as no other process can refer to it. Otherwise
+    /// 0.
     owner: Address,
 }
 
-struct State {
-    blocks: *mut Block,
+struct HeapState {
+    /// The head of the list of all blocks.
+    blocks: *mut BlockHeader,
     pools: Pools,
     reserve: Pools,
     reserve_addresses: Range<usize>,
 }
 
-struct Shared(UnsafeCell<State>);
+struct SharedHeapState(UnsafeCell<HeapState>);
 
 // SAFETY: the state is reached only through `with_state`, under the mutex.
-unsafe impl Sync for Shared {}
+unsafe impl Sync for SharedHeapState {}
 
 static MUTEX: AtomicU32 = AtomicU32::new(0);
-static STATE: Shared = Shared(UnsafeCell::new(State {
+static STATE: SharedHeapState = SharedHeapState(UnsafeCell::new(HeapState {
     blocks: ptr::null_mut(),
     pools: Pools::new(),
     reserve: Pools::new(),
     reserve_addresses: 0..0,
 }));
 
-/// `action` must neither allocate nor panic: the mutex may let its own holder in again.
-fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> T {
+/// Runs `action` under the heap's mutex. It must neither allocate nor panic, since the mutex may be recursive.
+fn with_state<T>(action: impl FnOnce(&mut HeapState) -> T) -> T {
     let mutex = MUTEX.load(Relaxed);
     // SAFETY: the mutex lives as long as the `OpenHeap`, and it makes this the only reference to the state.
     unsafe {
@@ -64,15 +68,16 @@ fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> T {
     }
 }
 
-impl State {
-    fn take_block(&mut self, size: usize, owner: Address) -> Option<NonNull<[u8]>> {
-        let total = u32::try_from(size.checked_add(size_of::<Block>())?).ok()?;
+impl HeapState {
+    /// Allocates a block from the OS and adds it to the list. Returns the `size` bytes after its header.
+    fn allocate_block(&mut self, size: usize, owner: Address) -> Option<NonNull<[u8]>> {
+        let total = u32::try_from(size.checked_add(size_of::<BlockHeader>())?).ok()?;
         let tags = [[AVT_Type, MEMF_SHARED], [AVT_Lock, 0], TAG_END];
         // SAFETY: the tag list is complete. The result is aligned to 16 and has room for the header, and every block
         // on the list is live.
         unsafe {
-            let block = NonNull::new(pointer_to::<Block>(exec().AllocVecTagList(total, tags.as_ptr())))?;
-            block.write(Block { previous: ptr::null_mut(), next: self.blocks, owner });
+            let block = NonNull::new(pointer_to::<BlockHeader>(exec().AllocVecTagList(total, tags.as_ptr())))?;
+            block.write(BlockHeader { previous: ptr::null_mut(), next: self.blocks, owner });
             if let Some(next) = self.blocks.as_mut() {
                 next.previous = block.as_ptr();
             }
@@ -81,14 +86,19 @@ impl State {
         }
     }
 
+    /// Removes a block from the list, and returns it to the OS.
+    ///
     /// # Safety
     ///
     /// `block` must be on the list, with nothing in it still in use.
-    unsafe fn free_block(&mut self, block: *mut Block) {
+    unsafe fn free_block(&mut self, block: *mut BlockHeader) {
         // SAFETY: the caller's promise, and its neighbours are live too.
         unsafe {
-            let Block { previous, next, .. } = block.read();
-            *previous.as_mut().map_or(&mut self.blocks, |previous| &mut previous.next) = next;
+            let BlockHeader { previous, next, .. } = block.read();
+            match previous.as_mut() {
+                Some(previous) => previous.next = next,
+                None => self.blocks = next,
+            }
             if let Some(next) = next.as_mut() {
                 next.previous = previous;
             }
@@ -97,29 +107,32 @@ impl State {
     }
 
     fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        if layout.size() >= LARGE {
-            let owner = || if with_local(|local| local.recovery.get() != 0) { this_task() } else { 0 };
-            return (layout.align() <= align_of::<Block>())
-                .then(|| self.take_block(layout.size(), owner()))?
-                .map(NonNull::cast);
+        if layout.size() >= LARGE_BYTES {
+            if layout.align() > align_of::<BlockHeader>() {
+                return None;
+            }
+            let can_recover = with_local(|local| local.recovery.get() != 0);
+            let owner = if can_recover { this_task() } else { 0 };
+            return self.allocate_block(layout.size(), owner).map(NonNull::cast);
         }
-        self.pools.allocate(layout).or_else(|| {
-            let pool = self.take_block(POOL, 0)?;
-            // SAFETY: the block is new, and lives until the heap is closed.
-            unsafe { self.pools.insert_free_block_ptr(pool) };
-            self.pools.allocate(layout)
-        })
+        if let Some(memory) = self.pools.allocate(layout) {
+            return Some(memory);
+        }
+        let pool = self.allocate_block(POOL_BYTES, 0)?;
+        // SAFETY: the block is new, and lives until the heap is closed.
+        unsafe { self.pools.insert_free_block_ptr(pool) };
+        self.pools.allocate(layout)
     }
 }
 
 /// Calls `action` for each large allocation that only the calling process can know of.
-fn for_each_own_block(action: impl Fn(&mut State, *mut Block)) {
+fn for_each_own_block(action: impl Fn(&mut HeapState, *mut BlockHeader)) {
     let task = this_task();
     with_state(|state| {
         let mut block = state.blocks;
         while !block.is_null() {
             // SAFETY: every block on the list is live, and its successor is read before `action` can free it.
-            let Block { next, owner, .. } = unsafe { block.read() };
+            let BlockHeader { next, owner, .. } = unsafe { block.read() };
             if owner == task {
                 action(state, block);
             }
@@ -128,13 +141,15 @@ fn for_each_own_block(action: impl Fn(&mut State, *mut Block)) {
     });
 }
 
-/// Call this before anything that may own a large allocation leaves the present work.
+/// Marks the calling process's large allocations as shared, so that a panic will not free them.
+///
+/// Call this before the current work hands over anything that may own a large allocation.
 pub fn share_large_allocations() {
     // SAFETY: the block is live, and its header is the heap's.
     for_each_own_block(|_, block| unsafe { (*block).owner = 0 });
 }
 
-/// Frees the large allocations that the present work has not shared.
+/// Frees the large allocations that the current work has not shared.
 ///
 /// # Safety
 ///
@@ -144,28 +159,33 @@ pub unsafe fn free_unshared_allocations() {
     for_each_own_block(|state, block| unsafe { state.free_block(block) });
 }
 
+/// Notes that memory has run out, and allocates from the reserve if the calling code could not survive the failure.
+fn allocate_from_reserve(layout: Layout) -> Option<NonNull<u8>> {
+    let can_recover = with_local(|local| {
+        local.out_of_memory.set(true);
+        local.recovery.get() != 0
+    });
+    if can_recover || layout.size() > MAX_FROM_RESERVE {
+        return None;
+    }
+    with_state(|state| state.reserve.allocate(layout))
+}
+
 /// The allocator, which works only inside [`start`](crate::start).
 pub struct Heap;
 
 // SAFETY: every allocation is a separate part of a live block, of the size and alignment asked for.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let last_resort = || {
-            let can_recover = with_local(|local| {
-                local.out_of_memory.set(true);
-                local.recovery.get() != 0
-            });
-            let deserves_it = !can_recover && layout.size() <= LARGEST_FROM_RESERVE;
-            deserves_it.then(|| with_state(|state| state.reserve.allocate(layout)))?
-        };
-        with_state(|state| state.allocate(layout)).or_else(last_resort).map_or(ptr::null_mut(), NonNull::as_ptr)
+        let memory = with_state(|state| state.allocate(layout)).or_else(|| allocate_from_reserve(layout));
+        memory.map_or(ptr::null_mut(), NonNull::as_ptr)
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
         // SAFETY: the caller got `memory` from `alloc` with this layout, so size and address tell where it came from.
         with_state(|state| unsafe {
-            if layout.size() >= LARGE {
-                state.free_block(memory.cast::<Block>().sub(1));
+            if layout.size() >= LARGE_BYTES {
+                state.free_block(memory.cast::<BlockHeader>().sub(1));
             } else if state.reserve_addresses.contains(&memory.addr()) {
                 state.reserve.deallocate(NonNull::new_unchecked(memory), layout.align());
             } else {
@@ -175,24 +195,27 @@ unsafe impl GlobalAlloc for Heap {
     }
 }
 
-/// The heap exists while this does.
+/// Keeps the heap open. Dropping it frees every block.
 pub struct OpenHeap {
-    _mutex: Held,
+    _mutex: OsResource,
 }
 
 impl OpenHeap {
+    /// Creates the heap's mutex and its reserve.
+    ///
     /// # Safety
     ///
     /// There may be only one, and nothing that was allocated may be used after it is dropped.
     pub unsafe fn new() -> Option<Self> {
         // SAFETY: a mutex needs no tags, and the result is ours.
-        let mutex =
-            unsafe { Held::new(Kind::SystemObject(ASOT_MUTEX), exec().AllocSysObject(ASOT_MUTEX, ptr::null())) }?;
+        let mutex = unsafe {
+            OsResource::new(ResourceKind::SystemObject(ASOT_MUTEX), exec().AllocSysObject(ASOT_MUTEX, ptr::null()))
+        }?;
         MUTEX.store(mutex.address(), Relaxed);
         let heap = Self { _mutex: mutex };
         with_state(|state| {
-            let reserve = state.take_block(RESERVE, 0)?;
-            state.reserve_addresses = reserve.addr().get()..reserve.addr().get() + RESERVE;
+            let reserve = state.allocate_block(RESERVE_BYTES, 0)?;
+            state.reserve_addresses = reserve.addr().get()..reserve.addr().get() + RESERVE_BYTES;
             // SAFETY: the block is new, and lives until the heap is closed.
             unsafe { state.reserve.insert_free_block_ptr(reserve) }
         })?;
@@ -207,7 +230,8 @@ impl Drop for OpenHeap {
                 // SAFETY: it is the head of the list, and `new` was promised that nothing is in use now.
                 unsafe { state.free_block(state.blocks) };
             }
-            (state.pools, state.reserve) = (Pools::new(), Pools::new());
+            state.pools = Pools::new();
+            state.reserve = Pools::new();
         });
     }
 }

@@ -4,14 +4,16 @@ use alloc::boxed::Box;
 use core::marker::PhantomData;
 use core::ptr;
 
-use crate::abi::{ASOT_PORT, Address, Block, DeathMessage, Message, MsgPort, NT_MESSAGE, Node, address_of, pointer_to};
+use crate::abi::{
+    ASOT_PORT, Address, DeathMessage, Message, MsgPort, NT_MESSAGE, Node, OsBuffer, address_of, pointer_to,
+};
 use crate::runtime::process::exec;
-use crate::runtime::resource::{Held, Kind};
+use crate::runtime::resource::{OsResource, ResourceKind};
 
 /// A message in the shared heap. Its header has room for what DOS writes when a process dies.
 #[repr(C)]
 pub struct Envelope<T> {
-    header: Block<{ DeathMessage::SIZE }>,
+    header: OsBuffer<{ DeathMessage::SIZE }>,
     pub content: T,
 }
 
@@ -25,15 +27,17 @@ impl<T> Envelope<T> {
 }
 
 /// A port of the calling process, to which only envelopes of `T` are sent.
-pub struct Port<T> {
-    port: Held,
+pub struct MessagePort<T> {
+    port: OsResource,
     _content: PhantomData<T>,
 }
 
-impl<T> Port<T> {
+impl<T> MessagePort<T> {
     pub fn new() -> Option<Self> {
         // SAFETY: without tags a port signals the calling task, on a bit of its own. The result is ours.
-        let port = unsafe { Held::new(Kind::SystemObject(ASOT_PORT), exec().AllocSysObject(ASOT_PORT, ptr::null())) }?;
+        let port = unsafe {
+            OsResource::new(ResourceKind::SystemObject(ASOT_PORT), exec().AllocSysObject(ASOT_PORT, ptr::null()))
+        }?;
         Some(Self { port, _content: PhantomData })
     }
 
@@ -41,8 +45,8 @@ impl<T> Port<T> {
         self.port.address()
     }
 
-    pub fn sender(&self) -> Sender<T> {
-        Sender(self.address(), PhantomData)
+    pub fn sender(&self) -> PortSender<T> {
+        PortSender(self.address(), PhantomData)
     }
 
     /// The mask of its signal.
@@ -52,7 +56,7 @@ impl<T> Port<T> {
     }
 
     pub fn try_receive(&self) -> Option<Box<Envelope<T>>> {
-        // SAFETY: the port is ours, and all that reaches it was boxed by `Sender::seal`.
+        // SAFETY: the port is ours, and all that reaches it was boxed by `PortSender::new_message`.
         unsafe {
             let message = exec().GetMsg(self.address());
             (message != 0).then(|| Box::from_raw(pointer_to(message)))
@@ -60,7 +64,7 @@ impl<T> Port<T> {
     }
 }
 
-impl<T> Drop for Port<T> {
+impl<T> Drop for MessagePort<T> {
     fn drop(&mut self) {
         while self.try_receive().is_some() {}
     }
@@ -72,28 +76,40 @@ pub fn wait(signals: u32) -> u32 {
     unsafe { exec().Wait(signals) }
 }
 
-/// The address of another process's port.
-pub struct Sender<T>(Address, PhantomData<fn(T)>);
+/// The signal mask of a port that we did not create, and whose signal number may be anything.
+///
+/// # Safety
+///
+/// `port` must be the address of a live message port.
+pub unsafe fn signal_of(port: Address) -> u32 {
+    // SAFETY: the caller's promise.
+    1u32.wrapping_shl(unsafe { MsgPort::mp_SigBit.read(port) }.into())
+}
 
-impl<T> Clone for Sender<T> {
+/// Sends values of `T` to another process's port.
+pub struct PortSender<T>(Address, PhantomData<fn(T)>);
+
+impl<T> Clone for PortSender<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Sender<T> {}
+impl<T> Copy for PortSender<T> {}
 
-impl<T: Send> Sender<T> {
+impl<T: Send> PortSender<T> {
+    /// A sender for the port at this address.
+    ///
     /// # Safety
     ///
-    /// `port` must be the address of a `Port<T>`.
+    /// `port` must be the address of a `MessagePort<T>`.
     pub unsafe fn at(port: Address) -> Self {
         Self(port, PhantomData)
     }
 
-    /// Boxes a value as a message whose reply goes to this port. As a death message, DOS delivers it.
-    pub fn seal(self, content: T) -> Address {
-        let envelope = address_of(Box::into_raw(Box::new(Envelope { header: Block::zeroed(), content })));
+    /// Boxes a value as a message with this port as its reply port. Used as a death message, DOS delivers it there.
+    pub fn new_message(self, content: T) -> Address {
+        let envelope = address_of(Box::into_raw(Box::new(Envelope { header: OsBuffer::zeroed(), content })));
         // SAFETY: the envelope is new and starts with room for a message. With less than this length DOS would not
         // fill in the results.
         unsafe {
@@ -104,21 +120,23 @@ impl<T: Send> Sender<T> {
         envelope
     }
 
+    /// Frees a message that was never sent.
+    ///
     /// # Safety
     ///
-    /// `envelope` must come from [`seal`](Self::seal), and nobody else may have it.
+    /// `envelope` must come from [`new_message`](Self::new_message), and nobody else may have it.
     pub unsafe fn discard(self, envelope: Address) {
         // SAFETY: the caller's promise.
         drop(unsafe { Box::from_raw(pointer_to::<Envelope<T>>(envelope)) });
     }
 
-    /// The receiver frees the message; nothing is replied.
+    /// Sends a value. The receiver frees the message and does not reply.
     ///
     /// # Safety
     ///
     /// The port must still exist.
     pub unsafe fn send(self, content: T) {
         // SAFETY: the caller's promise, and the message is in shared memory and now the receiver's.
-        unsafe { exec().PutMsg(self.0, self.seal(content)) };
+        unsafe { exec().PutMsg(self.0, self.new_message(content)) };
     }
 }

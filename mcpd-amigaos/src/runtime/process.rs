@@ -1,4 +1,4 @@
-//! What each of our processes has for itself, and the interfaces that they all share.
+//! Per-process state, and the OS interfaces that all our processes share.
 
 use core::cell::{Cell, RefCell};
 use core::ffi::CStr;
@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::abi::{Address, Dos, Exec, Task, Timer, address_of, pointer_to};
-use crate::runtime::resource::HeldList;
+use crate::runtime::resource::HeldResources;
 
 /// As a window pointer, it makes DOS fail where it would open a requester.
 pub const NO_REQUESTERS: Address = u32::MAX;
@@ -35,11 +35,12 @@ pub fn this_task() -> Address {
     unsafe { exec().FindTask(ptr::null()) }
 }
 
-/// AmigaOS has no thread-local storage, so this hangs on `tc_UserData`.
+/// The state of one process. AmigaOS has no thread-local storage, so `tc_UserData` points to this.
 #[derive(Default)]
 pub struct Local {
-    pub held: RefCell<HeldList>,
-    /// The stack pointer that a panic returns to; 0 where none may happen.
+    /// The OS resources that the process holds.
+    pub held: RefCell<HeldResources>,
+    /// The stack pointer that a panic returns to, or 0 while a panic would be fatal.
     pub recovery: Cell<Address>,
     pub panic_message: RefCell<heapless::String<200>>,
     /// Whether the last request to the heap that needed more memory failed.
@@ -48,9 +49,10 @@ pub struct Local {
     pub application_port: Cell<Address>,
 }
 
-/// Runs the body of one of our processes, without requesters. Nothing in the crate may be used outside it.
+/// Runs the body of one of our processes, with a new [`Local`]. Nothing in the crate may be used outside it.
 pub fn run<T>(body: impl FnOnce() -> T) -> T {
-    let (local, task) = (Local::default(), this_task());
+    let local = Local::default();
+    let task = this_task();
     // SAFETY: the task is our own. A shell lends us its process, so its value is put back before `local` goes.
     let previous = unsafe {
         let previous = Task::tc_UserData.read(task);
@@ -63,6 +65,7 @@ pub fn run<T>(body: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Gives `action` the calling process's [`Local`].
 pub fn with_local<T>(action: impl FnOnce(&Local) -> T) -> T {
     // SAFETY: we are inside `run`, whose `Local` outlives this call and is seen by no other process.
     action(unsafe { &*pointer_to::<Local>(Task::tc_UserData.read(this_task())) })

@@ -10,8 +10,9 @@ use crate::abi::Address;
 use crate::runtime::heap;
 use crate::runtime::process::{debug_text, exec, with_local};
 
-// `mcpd_call` keeps every register that a function must preserve on its own frame, and notes that frame.
-// `mcpd_return_to` goes back to the frame and leaves `mcpd_call` by its ordinary exit.
+// These two work like `setjmp` and `longjmp`. `mcpd_call` saves the callee-saved registers in its stack frame, stores
+// the frame's address in `*frame`, and calls `function(data)`. `mcpd_return_to` jumps back to that frame, and leaves
+// `mcpd_call` by its ordinary exit.
 #[cfg(target_arch = "powerpc")]
 core::arch::global_asm!(
     ".section .text.mcpd_call,\"ax\",@progbits",
@@ -40,8 +41,8 @@ core::arch::global_asm!(
     "    b 1b",
 );
 
-/// What `survive` passes through `mcpd_call`.
-struct Call<'a> {
+/// The arguments and the result that `survive` passes through `mcpd_call`.
+struct GuardedCall<'a> {
     work: Option<Work>,
     mailbox: &'a dyn Mailbox,
     /// Stays `None` if the work panics.
@@ -54,15 +55,17 @@ unsafe extern "C" {
 }
 
 unsafe extern "C" fn run_work(call: *mut ()) {
-    // SAFETY: `survive` passes its own `Call`, which it does not touch meanwhile.
-    let call = unsafe { &mut *call.cast::<Call<'_>>() };
+    // SAFETY: `survive` passes its own `GuardedCall`, which it does not touch meanwhile.
+    let call = unsafe { &mut *call.cast::<GuardedCall<'_>>() };
     if let Some(work) = call.work.take() {
         call.result = Some(work.run(&Amiga, call.mailbox));
     }
 }
 
-/// Runs `work`. After a panic its OS resources and large buffers are released. Its small allocations stay
-/// until the exit, since some may have been handed to the hub.
+/// Runs `work` and catches a panic in it.
+///
+/// After a panic its OS resources and large buffers are released. Its small allocations stay until the daemon exits,
+/// since some may have been handed to the hub.
 ///
 /// # Safety
 ///
@@ -70,7 +73,7 @@ unsafe extern "C" fn run_work(call: *mut ()) {
 pub unsafe fn survive(work: Work, mailbox: &dyn Mailbox) -> Result<Report, Panic> {
     with_local(|local| {
         let held_before = local.held.borrow().len();
-        let mut call = Call { work: Some(work), mailbox, result: None };
+        let mut call = GuardedCall { work: Some(work), mailbox, result: None };
         local.out_of_memory.set(false);
         // SAFETY: to us this is a function that returns once. The frames that a panic abandons belong to `work`, which
         // pins nothing and lends nothing of its stack to another process across code that can panic.
@@ -80,6 +83,7 @@ pub unsafe fn survive(work: Work, mailbox: &dyn Mailbox) -> Result<Report, Panic
             heap::share_large_allocations();
             return Ok(report);
         }
+
         while local.held.borrow().len() > held_before {
             let Some((kind, address)) = local.held.borrow_mut().pop() else { break };
             // SAFETY: its guard was in an abandoned frame, so nothing else will use or release it.
@@ -92,7 +96,9 @@ pub unsafe fn survive(work: Work, mailbox: &dyn Mailbox) -> Result<Report, Panic
     })
 }
 
-/// Ends the piece of work that panicked. Outside one the process sleeps for good, since others run in our code.
+/// Abandons the work that panicked, and returns to `survive`.
+///
+/// A panic anywhere else puts the process to sleep for good. It cannot exit, since other processes still run our code.
 ///
 /// # Safety
 ///
@@ -101,8 +107,10 @@ pub unsafe fn handle_panic(info: &PanicInfo<'_>) -> ! {
     let frame = with_local(|local| {
         if let Ok(mut message) = local.panic_message.try_borrow_mut() {
             message.clear();
-            // A message that does not fit is cut short, so the place comes first.
-            let _ = info.location().map(|place| write!(message, "{}:{}: ", place.file(), place.line()));
+            // A message that does not fit is cut short, so the location comes first.
+            if let Some(location) = info.location() {
+                let _ = write!(message, "{}:{}: ", location.file(), location.line());
+            }
             let _ = write!(message, "{}", info.message());
             if local.recovery.get() == 0 {
                 let mut line = heapless::String::<256>::new();

@@ -1,4 +1,4 @@
-//! Everything that has to be given back, since the OS reclaims nothing.
+//! Guards for everything that has to be released, since the OS reclaims nothing.
 //!
 //! A panic runs no destructor. So each resource is also on a list of its process, from which a worker releases what
 //! a panicked request still held.
@@ -14,15 +14,15 @@ use mcpd_core::platform::LibraryVersion;
 use crate::abi::{Address, AppLibrary, Debug, I2c, Intuition, Library, Pci, PciDevice};
 use crate::runtime::process::{dos, exec, with_local};
 
-/// The resources of one process, oldest first. A walk holds one for each level of its tree.
-pub type HeldList = heapless::Vec<(Kind, Address), { limits::TREE_DEPTH + 32 }>;
+/// The resources of one process, oldest first. A directory walk holds one for each level of its tree.
+pub type HeldResources = heapless::Vec<(ResourceKind, Address), { limits::TREE_DEPTH + 32 }>;
 
-/// Decides how a resource is given back.
+/// The kind of a resource, which decides how it is released.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum ResourceKind {
     Library,
     Interface,
-    /// The address is that of the opened request.
+    /// An open device. The address is that of its I/O request.
     Device,
     /// From `AllocSysObject`, with this type.
     SystemObject(u32),
@@ -31,15 +31,16 @@ pub enum Kind {
     File,
     Lock,
     DirContext,
+    /// The result of `ReadArgs`.
     Arguments,
     /// The DOS list, locked with these flags.
     DosList(u32),
     /// From `AllocVecTagList`.
     Memory,
-    /// The address is the trap's number.
+    /// A handler from `SetTaskTrap`. The address is the trap's number.
     TrapHandler,
     I2cBus,
-    // Each of these names the interface that gave it, which has to stay open for longer.
+    // Each of these holds the interface that the resource came from, which must stay open until it is released.
     DebugSymbol(Debug),
     PublicScreen(Intuition),
     ApplicationList(AppLibrary),
@@ -47,7 +48,9 @@ pub enum Kind {
     PciRange(PciDevice),
 }
 
-impl Kind {
+impl ResourceKind {
+    /// Gives a resource back to the OS.
+    ///
     /// # Safety
     ///
     /// `address` must be a resource of this kind that the calling process holds and will not use again.
@@ -78,20 +81,20 @@ impl Kind {
     }
 }
 
-/// A resource that is given back when this is dropped. It cannot leave its process.
-pub struct Held {
-    kind: Kind,
+/// A resource that is released when this is dropped. It cannot leave its process.
+pub struct OsResource {
+    kind: ResourceKind,
     address: Address,
     _not_send: PhantomData<*const ()>,
 }
 
-impl Held {
-    /// Takes over what an OS call returned; `None` if that is null.
+impl OsResource {
+    /// Takes ownership of what an OS call returned. `None` if that is null, or if the process's list is full.
     ///
     /// # Safety
     ///
     /// `address` must be null, or a resource of this kind that the calling process has just been given.
-    pub unsafe fn new(kind: Kind, address: Address) -> Option<Self> {
+    pub unsafe fn new(kind: ResourceKind, address: Address) -> Option<Self> {
         if address == 0 {
             return None;
         }
@@ -103,12 +106,12 @@ impl Held {
         Some(Self { kind, address, _not_send: PhantomData })
     }
 
-    /// The same for the result of a DOS call, straight after it.
+    /// Like [`new`](Self::new), but a null result gives `IoErr`. Call it straight after the DOS call.
     ///
     /// # Safety
     ///
     /// As for [`new`](Self::new).
-    pub unsafe fn from_dos(kind: Kind, address: Address) -> DosResult<Self> {
+    pub unsafe fn from_dos(kind: ResourceKind, address: Address) -> DosResult<Self> {
         if address == 0 {
             return Err(last_error());
         }
@@ -120,13 +123,14 @@ impl Held {
         self.address
     }
 
-    /// Hands the duty of giving it back to the caller.
+    /// Gives up the guard. The caller has to release the resource.
     pub fn into_address(self) -> Address {
         let this = core::mem::ManuallyDrop::new(self);
         this.unlist();
         this.address
     }
 
+    /// Removes the resource from its process's list.
     fn unlist(&self) {
         with_local(|local| {
             let mut held = local.held.borrow_mut();
@@ -137,7 +141,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for OsResource {
     fn drop(&mut self) {
         self.unlist();
         // SAFETY: we own it, as `new` was promised, and this is its last use.
@@ -151,14 +155,14 @@ pub fn last_error() -> DosError {
     DosError(unsafe { dos().IoErr() })
 }
 
-/// The outcome of a DOS call that returns a truth value, straight after it.
+/// Turns the boolean result of a DOS call into a `Result`. Call it straight after that call, since it reads `IoErr`.
 pub fn succeeded(result: i32) -> DosResult<()> {
     if result == 0 { Err(last_error()) } else { Ok(()) }
 }
 
-pub fn open_library(name: &CStr, version: u32) -> Option<Held> {
+pub fn open_library(name: &CStr, version: u32) -> Option<OsResource> {
     // SAFETY: the name is a C string, and the result is ours.
-    unsafe { Held::new(Kind::Library, exec().OpenLibrary(name.as_ptr(), version)) }
+    unsafe { OsResource::new(ResourceKind::Library, exec().OpenLibrary(name.as_ptr(), version)) }
 }
 
 /// An interface of a library, a device or a resource. Its version has to match exactly.
@@ -166,15 +170,17 @@ pub fn open_library(name: &CStr, version: u32) -> Option<Held> {
 /// # Safety
 ///
 /// `base` must stay open for longer than the result lives.
-pub unsafe fn interface(base: Address, name: &CStr, version: u32) -> Option<Held> {
+pub unsafe fn interface(base: Address, name: &CStr, version: u32) -> Option<OsResource> {
     // SAFETY: the caller's promise, and the result is ours.
-    unsafe { Held::new(Kind::Interface, exec().GetInterface(base, name.as_ptr(), version, ptr::null())) }
+    unsafe { OsResource::new(ResourceKind::Interface, exec().GetInterface(base, name.as_ptr(), version, ptr::null())) }
 }
 
+/// Version 1 of the interface `main`.
+///
 /// # Safety
 ///
 /// As for [`interface`].
-pub unsafe fn main_interface(base: Address) -> Option<Held> {
+pub unsafe fn main_interface(base: Address) -> Option<OsResource> {
     // SAFETY: the caller's promise.
     unsafe { interface(base, c"main", 1) }
 }
@@ -182,8 +188,8 @@ pub unsafe fn main_interface(base: Address) -> Option<Held> {
 /// An open library with one of its interfaces.
 pub struct OpenLibrary {
     // Fields are dropped in this order.
-    pub interface: Held,
-    pub base: Held,
+    pub interface: OsResource,
+    pub base: OsResource,
 }
 
 impl OpenLibrary {

@@ -6,13 +6,13 @@ use crate::abi::{
 use crate::runtime::device::Unit;
 use crate::runtime::ports;
 use crate::runtime::process::exec;
-use crate::runtime::resource::{Held, main_interface};
+use crate::runtime::resource::{OsResource, main_interface};
 
 const DEVICE: &core::ffi::CStr = c"timer.device";
 
-/// One process's timer. The main process's interface serves every process.
+/// One process's timer for timeouts. All processes read the clock through the main process's `interface`.
 pub struct Alarm {
-    interface: Held,
+    interface: OsResource,
     unit: Unit,
 }
 
@@ -30,8 +30,9 @@ impl Alarm {
 
     /// Sleeps until one of the signals comes or the time is up, and returns those that came.
     pub fn wait(&self, signals: u32, milliseconds: u32) -> u32 {
+        let request = self.unit.request();
         // A request for no time at all is not safe on every timer.device.
-        let (request, milliseconds) = (self.unit.request(), milliseconds.max(1));
+        let milliseconds = milliseconds.max(1);
         // SAFETY: the request is ours and idle, and it is idle again after `finish`.
         unsafe {
             IORequest::io_Command.write(request, TR_ADDREQUEST);
@@ -44,6 +45,7 @@ impl Alarm {
     }
 }
 
+/// Fills the buffer with random bytes. Returns false if the entropy unit fails.
 pub fn read_entropy(buffer: &mut [u8]) -> bool {
     // The device may fill it from an interrupt, so it has to be in the shared heap.
     let mut shared = buffer.to_vec();
