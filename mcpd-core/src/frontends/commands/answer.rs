@@ -2,7 +2,7 @@
 
 use alloc::borrow::Cow;
 use alloc::ffi::CString;
-use alloc::string::{String, ToString};
+use alloc::string::ToString;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use alloc::{format, vec};
@@ -13,35 +13,39 @@ use protocol::wire::{Blob, Unknown};
 use protocol::{Error, ErrorCode, Record, Result};
 use serde_json::Value;
 
-use super::line::Options;
-use super::results;
-use super::shell::{ShellAnswer, Variable};
+use super::line::CommandOptions;
+use super::results::{self, CommandWarning};
+use super::shell::{ShellAnswer, ShellVariable};
 use super::terms::for_commands;
-use super::words::shown;
+use super::words::excerpt;
 use crate::base::return_codes::{RETURN_ERROR, RETURN_FAIL, RETURN_OK, RETURN_WARN};
 use crate::base::{limits, text};
 use crate::platform::{Command, Sender};
 use crate::runtime::worker::{Context, Finish};
 
-/// Starts an outcome that is no error. That of a command goes on with its return code and its result.
+/// The first byte of a successful outcome. For a command, its return code and its result follow.
 pub const SUCCEEDED: u8 = 0;
 const LAST_ERROR: &str = "MCPD.LASTERROR";
 const LAST_CODE: &str = "MCPD.LASTCODE";
 /// A decoded reply takes about this many times its encoded size.
 const DECODED_GROWTH: u64 = 24;
 
-pub struct Answer {
+/// Builds the answer to one command.
+pub struct CommandAnswer {
     command: Arc<dyn Command>,
-    options: Options,
-    /// The Shell sets its own.
-    variables: Vec<Variable>,
-    warning: Option<(&'static str, String)>,
+    options: CommandOptions,
+    /// The variables to send to `MCPd CALL`, which sets them itself. A script's variables are set at once.
+    variables: Vec<ShellVariable>,
+    /// Why the return code is to be `RETURN_WARN`.
+    warning: Option<CommandWarning>,
+    /// Whether setting one of a script's variables has failed.
     lacks_memory: bool,
+    /// Whether the result is raw content, which the Shell has to print unchanged.
     is_data: bool,
 }
 
-impl Answer {
-    pub fn new(command: Arc<dyn Command>, options: Options) -> Self {
+impl CommandAnswer {
+    pub fn new(command: Arc<dyn Command>, options: CommandOptions) -> Self {
         Self { command, options, variables: Vec::new(), warning: None, lacks_memory: false, is_data: false }
     }
 
@@ -49,6 +53,7 @@ impl Answer {
         self.command.sender()
     }
 
+    /// Answers with a method's encoded reply, and with the `content` that its stream has sent.
     pub fn with_reply(
         mut self,
         context: &Context<'_>,
@@ -56,24 +61,34 @@ impl Answer {
         reply: &[u8],
         content: Option<Vec<u8>>,
     ) -> Result<Finish> {
-        context.need_memory(reply.len() as u64 * DECODED_GROWTH).or_else(|_| {
-            // A command that frees memory must still be able to say that it did.
-            if reply.len() < limits::SHORT_REPLY { Ok(()) } else { Err(no_memory()) }
-        })?;
+        let has_memory = context.need_memory(reply.len() as u64 * DECODED_GROWTH).is_ok();
+        // A short reply is always decoded, since a command that frees memory must be able to report that it did.
+        if !has_memory && reply.len() >= limits::SHORT_REPLY {
+            return Err(no_memory());
+        }
+
         let mut reply =
             json::from_message(fields, reply).map_err(|_| Error::may_have_run("its reply cannot be read"))?;
         if let Some(Value::String(hint)) = reply.get_mut("hint") {
             *hint = for_commands(hint);
         }
-        self.options.field.take_if(|field| content.is_some() && field.eq_ignore_ascii_case("content"));
+
+        // The content is the result anyway, so `FIELD content` has nothing to select.
+        if content.is_some() && self.options.field.as_ref().is_some_and(|field| field.eq_ignore_ascii_case("content")) {
+            self.options.field = None;
+        }
         self.is_data = content.is_some() && self.options.field.is_none();
         self.with_values(fields, &reply, content)
     }
 
-    /// `content` takes the place of the reply's text as the result.
+    /// Answers with a decoded reply, applying `STEM`, `FIELD` and `VAR`.
+    ///
+    /// Without `FIELD` the result is `content`, or else the reply as text.
     pub fn with_values(mut self, fields: &'static [Field], reply: &Object, content: Option<Vec<u8>>) -> Result<Finish> {
         self.warning = results::warning(reply, self.options.awaits_end);
-        let (stem, wanted) = (self.options.stem.take(), self.options.field.take());
+        let stem = self.options.stem.take();
+        let wanted = self.options.field.take();
+
         let mut chosen = None;
         results::for_each(fields, reply, &mut |tail, value| {
             if wanted.as_ref().is_some_and(|wanted| wanted.eq_ignore_ascii_case(tail)) {
@@ -81,23 +96,28 @@ impl Answer {
             }
             if let Some(stem) = &stem {
                 let value = self.encode(tail, value);
-                self.set(&format!("{stem}{tail}"), &value);
+                self.set_variable(&format!("{stem}{tail}"), &value);
             }
         });
         if let Some((stem, content)) = stem.as_ref().zip(content.as_ref()) {
-            self.set(&format!("{stem}CONTENT"), content);
+            self.set_variable(&format!("{stem}CONTENT"), content);
         }
+
         let mut result = match (chosen, wanted, content) {
             (Some(result), ..) | (None, None, Some(result)) => result,
             (None, Some(wanted), _) => {
-                self.warning = Some(("no_field", format!("The command ran, but has no field {}.", shown(&wanted))));
+                self.warning = Some(CommandWarning::new(
+                    "no_field",
+                    format!("The command ran, but has no field {}.", excerpt(&wanted)),
+                ));
                 Vec::new()
             }
             (None, None, None) if stem.is_some() && self.options.variable.is_none() => Vec::new(),
             (None, None, None) => self.encode("The result", &results::as_text(fields, reply)).into_owned(),
         };
+
         if let Some(variable) = self.options.variable.take() {
-            self.set(&variable, &result);
+            self.set_variable(&variable, &result);
             if self.sender() == Sender::Shell || result.len() > limits::REXX_STRING {
                 result.clear();
             }
@@ -105,17 +125,18 @@ impl Answer {
         self.finish(result)
     }
 
+    /// Builds the outcome that [`conclude`] sends to the command's sender.
     fn finish(mut self, result: Vec<u8>) -> Result<Finish> {
         if self.sender() == Sender::Script && result.len() > limits::REXX_STRING {
             let reason = format!("The result has more than {} characters. Use STEM.", limits::REXX_STRING);
-            self.warning = Some(("truncated", reason));
+            self.warning = Some(CommandWarning::new("truncated", reason));
         }
         let code = if self.warning.is_some() { RETURN_WARN } else { RETURN_OK };
-        let (name, reason) = self.warning.take().unwrap_or_default();
+        let CommandWarning { name, reason } = self.warning.take().unwrap_or_default();
         let result = match self.sender() {
             Sender::Script if self.lacks_memory => return Err(no_memory()),
             Sender::Script => {
-                give_reason(&*self.command, name, &reason);
+                set_last_error(&*self.command, name, &reason);
                 result
             }
             Sender::Shell => {
@@ -126,27 +147,36 @@ impl Answer {
         Ok(Finish::Outcome([vec![SUCCEEDED, code as u8], result].concat()))
     }
 
+    /// Converts a value to the Amiga's character set. One that cannot be converted stays in UTF-8, with a warning.
     fn encode<'a>(&mut self, name: &str, value: &'a str) -> Cow<'a, [u8]> {
         text::encode(name, value).map(Cow::Owned).unwrap_or_else(|_| {
             self.warning.get_or_insert_with(|| {
-                ("utf8", format!("{name} does not fit the Amiga's character set, and is left in UTF-8."))
+                CommandWarning::new(
+                    "utf8",
+                    format!("{name} does not fit the Amiga's character set, and is left in UTF-8."),
+                )
             });
             Cow::Borrowed(value.as_bytes())
         })
     }
 
-    fn set(&mut self, name: &str, value: &[u8]) {
+    /// Sets one of the sender's variables. A value is cut, with a warning, at a NUL or at ARexx's length limit.
+    fn set_variable(&mut self, name: &str, value: &[u8]) {
         let name = name.to_ascii_uppercase();
         let length = value.iter().take(limits::REXX_STRING).take_while(|byte| **byte != 0).count();
         if length < value.len() {
-            self.warning = Some(("truncated", format!("{name} is cut after {length} characters.")));
+            self.warning = Some(CommandWarning::new("truncated", format!("{name} is cut after {length} characters.")));
         }
         let value = value[..length].to_vec();
         match self.sender() {
-            Sender::Shell => self.variables.push(Variable { name, value: Blob(value) }),
+            Sender::Shell => self.variables.push(ShellVariable { name, value: Blob(value) }),
             Sender::Script => {
-                let (name, value) = (text::encode_for_display(&name), CString::new(value).unwrap_or_default());
-                self.lacks_memory = self.lacks_memory || !self.command.set_variable(&name, &value);
+                let name = text::encode_for_display(&name);
+                let value = CString::new(value).unwrap_or_default();
+                // After the first failure, no more variables are set.
+                if !self.lacks_memory && !self.command.set_variable(&name, &value) {
+                    self.lacks_memory = true;
+                }
             }
         }
     }
@@ -157,13 +187,14 @@ fn no_memory() -> Error {
         .hint("Ask for less")
 }
 
-fn give_reason(command: &dyn Command, code: &str, reason: &str) {
+/// Sets a script's `MCPD.LASTCODE` and `MCPD.LASTERROR`.
+fn set_last_error(command: &dyn Command, code: &str, reason: &str) {
     for (name, value) in [(LAST_CODE, code), (LAST_ERROR, reason)] {
         command.set_variable(&text::encode_for_display(name), &text::encode_for_display(value));
     }
 }
 
-/// Answers with the outcome of a command's work. It is short enough for the hub.
+/// Answers a command with the encoded outcome of its work. This is quick enough to run in the hub.
 pub fn conclude(command: &dyn Command, outcome: &[u8]) {
     match outcome {
         [SUCCEEDED, code, result @ ..] => command.answer(i32::from(*code), result),
@@ -177,12 +208,13 @@ fn return_code_of(error: ErrorCode) -> i32 {
     if is_severe { RETURN_FAIL } else { RETURN_ERROR }
 }
 
+/// Answers a command with an error.
 pub fn fail(command: &dyn Command, error: &Error) {
     let code = return_code_of(error.code);
     let reason = Error { hint: error.hint.as_deref().map(for_commands), ..error.clone() }.to_string();
     match command.sender() {
         Sender::Script => {
-            give_reason(command, error.code.name(), &reason);
+            set_last_error(command, error.code.name(), &reason);
             command.answer(code, &[]);
         }
         Sender::Shell => command.answer(code, &ShellAnswer { code, reason, ..ShellAnswer::default() }.encode()),

@@ -1,4 +1,5 @@
-//! The stream of a command: text in the command or its result, or a file on this machine.
+//! The data that a command streams to or from its method: text in the command line or the result, or a file on this
+//! machine.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -10,7 +11,7 @@ use protocol::messages::fs::ChangeKind;
 use protocol::methods::Stream;
 use protocol::{Error, ErrorCode, MethodInfo, Result};
 
-use super::line::Options;
+use super::line::CommandOptions;
 use crate::base::dos_error::Explain;
 use crate::base::errors::short_of_memory;
 use crate::base::path::Path;
@@ -22,18 +23,26 @@ use crate::runtime::worker::Context;
 use crate::runtime::worker::local_stream::CommandStream;
 use crate::services::fs::{access, history};
 
-pub enum Content<'a> {
-    /// What the command gave, or what the method has sent so far. It fits one chunk.
+/// The source or destination of a command's stream.
+pub enum CommandContent<'a> {
+    /// The text given with `CONTENT`, or what the method has sent so far. It fits in one chunk.
     Text(Stream, Vec<u8>),
-    /// Closed at its end, since the method may be about to replace it.
+    /// The file given with `FROMFILE`. It is closed as soon as it has been read, since the method may be about to
+    /// replace it.
     Reading(Option<Box<dyn File + 'a>>, Path),
-    /// The file is dropped first, so that its replacement can delete it.
+    /// The file given with `TOFILE`. The open file is dropped first, so that the `Replacement` can delete it.
     Writing(Box<dyn File + 'a>, Path, Box<Replacement<'a>>),
 }
 
-impl<'a> Content<'a> {
-    pub(super) fn open(context: &mut Context<'a>, method: &MethodInfo, options: &mut Options) -> Result<Option<Self>> {
-        let (os, stream) = (context.os, method.traits.stream);
+impl<'a> CommandContent<'a> {
+    /// Opens the stream that the options name. `None` if the method has no stream.
+    pub(super) fn open(
+        context: &mut Context<'a>,
+        method: &MethodInfo,
+        options: &mut CommandOptions,
+    ) -> Result<Option<Self>> {
+        let os = context.os;
+        let stream = method.traits.stream;
         Ok(Some(match (stream, options.content.take(), options.file.take()) {
             (Stream::None, ..) => return Ok(None),
             (Stream::ToDaemon(_), Some(given), None) => Self::Text(stream, text::encode("CONTENT", &given)?),
@@ -53,35 +62,38 @@ impl<'a> Content<'a> {
     }
 }
 
-impl CommandStream for Content<'_> {
+impl CommandStream for CommandContent<'_> {
     fn read(&mut self) -> Result<Chunk> {
         match self {
             Self::Text(_, bytes) => Chunk::copy_of(bytes, true).map_err(|_| short_of_memory()),
-            Self::Reading(open @ Some(_), path) => {
+            Self::Reading(open, path) => {
+                let Some(file) = open else { return Err(wrong_direction()) };
                 let mut chunk = Chunk::blank(MAX_CHUNK).map_err(|_| short_of_memory())?;
-                let count = open.as_mut().map_or(Ok(0), |file| fill(&mut **file, chunk.data_mut()));
+                let count = fill(&mut **file, chunk.data_mut());
                 chunk.truncate(count.or_cannot("read", path)?);
                 chunk.last = chunk.data().len() < MAX_CHUNK;
-                open.take_if(|_| chunk.last);
+                if chunk.last {
+                    *open = None;
+                }
                 Ok(chunk)
             }
-            Self::Reading(..) | Self::Writing(..) => Err(misused()),
+            Self::Writing(..) => Err(wrong_direction()),
         }
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         match self {
-            Self::Text(_, held) if held.len() + bytes.len() > limits::REXX_STRING => {
+            Self::Text(_, collected) if collected.len() + bytes.len() > limits::REXX_STRING => {
                 let message = format!("The content has more than {} bytes", limits::REXX_STRING);
                 Err(Error::invalid("TOFILE", message).hint("Name a file for it with TOFILE"))
             }
-            Self::Text(_, held) => {
-                held.extend_from_slice(bytes);
+            Self::Text(_, collected) => {
+                collected.extend_from_slice(bytes);
                 Ok(())
             }
             Self::Writing(..) if bytes.is_empty() => Ok(()),
             Self::Writing(file, path, _) => file.write(bytes).or_cannot("write", path),
-            Self::Reading(..) => Err(misused()),
+            Self::Reading(..) => Err(wrong_direction()),
         }
     }
 
@@ -98,6 +110,6 @@ impl CommandStream for Content<'_> {
     }
 }
 
-fn misused() -> Error {
+fn wrong_direction() -> Error {
     Error::new(ErrorCode::INTERNAL, "The method's stream does not go that way")
 }

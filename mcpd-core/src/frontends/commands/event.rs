@@ -14,25 +14,29 @@ use crate::runtime::worker::Context;
 use crate::services::events;
 use crate::services::rexx::scripts::start;
 
-/// The topic, and `name=value` for each detail that is neither empty nor in a list.
+/// An event as a script's argument: the topic, then `name=value` for each detail that is neither empty nor in a list.
 fn describe_event(topic: &str, details: &[u8]) -> String {
-    // The parts of a record go last, so that the start of the line says what has happened.
-    let (mut line, mut parts) = (String::from(topic), String::new());
+    let mut line = String::from(topic);
+    // The fields of nested records go last, so that the start of the line says what has happened.
+    let mut nested = String::new();
     let details = json::from_message(Details::FIELDS, details).unwrap_or_default();
     results::for_each(Details::FIELDS, &details, &mut |name, value| {
-        let is_in_list = name.split('.').any(|part| part.starts_with(|it: char| it.is_ascii_digit()));
+        let is_in_list = name.split('.').any(|part| part.starts_with(|first: char| first.is_ascii_digit()));
         if !value.is_empty() && !is_in_list {
-            let text = if name.contains('.') { &mut parts } else { &mut line };
+            let text = if name.contains('.') { &mut nested } else { &mut line };
             text.extend([" ", name, "="]);
             push_value(text, value);
         }
     });
-    line + &parts
+    line + &nested
 }
 
 /// Starts the script of one event that is due.
 pub fn start_for_events(context: &mut Context<'_>) {
-    let Some((script, event)) = context.tables(|it| it.event_scripts.take_due(&it.events, &it.jobs)) else { return };
+    let Some((script, event)) = context.tables(|tables| tables.event_scripts.take_due(&tables.events, &tables.jobs))
+    else {
+        return;
+    };
     let topic = events::name_of(event.topic);
     let arguments = describe_event(topic, &event.details);
     match start(context, &Run { script: Some(script), arguments, ..Run::default() }, Purpose::Event) {

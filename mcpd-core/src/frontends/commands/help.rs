@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use protocol::methods::METHODS;
 use protocol::{MethodInfo, Record, Result, json, record};
 
-use super::answer::Answer;
+use super::answer::CommandAnswer;
 use super::line::method_named;
 use super::template::{items, template};
 use super::terms::for_commands;
@@ -17,15 +17,16 @@ use crate::runtime::worker::Finish;
 
 /// The width of a Shell window on the smallest screen.
 const COLUMNS: usize = 76;
+/// The width of the column of names, left of the descriptions.
 const NAME_COLUMNS: usize = 22;
 
 record! {
-    struct Helped {
+    struct HelpReply {
         /// All commands, or the one that was asked for.
-        commands: Vec<Described>,
+        commands: Vec<CommandHelp>,
     }
 
-    struct Described {
+    struct CommandHelp {
         /// Its name.
         name: String,
         /// Its keywords.
@@ -35,25 +36,35 @@ record! {
     }
 }
 
-pub fn answer(answer: Answer, topic: Option<&str>) -> Result<Finish> {
-    let asked = topic.filter(|topic| !topic.eq_ignore_ascii_case("help")).map(method_named).transpose()?;
-    let describe = |method: &&MethodInfo| Described {
+/// Answers `HELP`, for all commands or for the one named by `topic`.
+///
+/// A script gets bare names or a template, and the Shell gets text to read.
+pub fn answer(answer: CommandAnswer, topic: Option<&str>) -> Result<Finish> {
+    let asked = match topic {
+        Some(name) if !name.eq_ignore_ascii_case("help") => Some(method_named(name)?),
+        _ => None,
+    };
+    let describe = |method: &&MethodInfo| CommandHelp {
         name: method.name.to_ascii_uppercase(),
         template: template(method),
         description: for_commands(method.description),
     };
-    let commands: Vec<_> = asked.as_ref().map_or(METHODS, core::slice::from_ref).iter().map(describe).collect();
+    let commands: Vec<_> = match &asked {
+        Some(method) => alloc::vec![describe(method)],
+        None => METHODS.iter().map(describe).collect(),
+    };
+
     let result = match (asked, answer.sender()) {
         (None, Sender::Script) => commands.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" "),
         (None, Sender::Shell) => overview(),
         (Some(method), Sender::Script) => template(method),
         (Some(method), Sender::Shell) => page(method),
     };
-    let values = json::from_message(Helped::FIELDS, &Helped { commands }.encode()).unwrap_or_default();
-    answer.with_values(Helped::FIELDS, &values, Some(text::encode_for_display(&result).into_bytes()))
+    let values = json::from_message(HelpReply::FIELDS, &HelpReply { commands }.encode()).unwrap_or_default();
+    answer.with_values(HelpReply::FIELDS, &values, Some(text::encode_for_display(&result).into_bytes()))
 }
 
-/// Each command that is meant for people, with the first sentence of its description.
+/// A list of the commands that are not internal, each with the first sentence of its description.
 fn overview() -> String {
     let mut text = String::from("MCPd CALL HELP COMMAND describes one of these.\n");
     let mut namespace = "";
@@ -82,6 +93,7 @@ fn page(method: &MethodInfo) -> String {
     text
 }
 
+/// Appends a name with its description beside it, or below it if the name is too long.
 fn push_row(text: &mut String, name: &str, description: &str) {
     *text += &format!("{name:<NAME_COLUMNS$}");
     if name.len() >= NAME_COLUMNS {
@@ -90,7 +102,7 @@ fn push_row(text: &mut String, name: &str, description: &str) {
     push_wrapped(text, NAME_COLUMNS, description);
 }
 
-/// Appends a paragraph that starts in the column `indent`, and keeps right of it.
+/// Appends a word-wrapped paragraph with every line indented by `indent`. The text must already be at that column.
 fn push_wrapped(text: &mut String, indent: usize, description: &str) {
     let mut column = indent;
     for word in for_commands(description).split_whitespace() {

@@ -1,4 +1,4 @@
-//! From the text of a command to a method, its parameters and the command's own options.
+//! Parses the text of a command into a method, its parameters and the options that all commands share.
 
 use alloc::format;
 use alloc::string::String;
@@ -10,36 +10,40 @@ use protocol::schema::{Field, Shape, visible};
 use protocol::{Error, ErrorCode, MethodInfo, Record, Result};
 use serde_json::Value;
 
-use super::relative::{joined, relative_paths};
+use super::relative::{join_path, relative_paths};
 use super::template::{positional, template};
-use super::words::{Words, is_same, shown};
+use super::words::{Words, excerpt, is_same_keyword};
 use crate::base::limits;
 
-pub enum Parsed {
-    Help { topic: Option<String>, options: Options },
-    Call { method: &'static MethodInfo, parameters: Object, options: Options },
+pub enum ParsedCommand {
+    Help { topic: Option<String>, options: CommandOptions },
+    Call { method: &'static MethodInfo, parameters: Object, options: CommandOptions },
 }
 
-/// The keywords that belong to no method.
+/// The options of a command: the keywords that are not parameters of its method.
 #[derive(Default)]
-pub struct Options {
-    /// In upper case, with its final dot.
+pub struct CommandOptions {
+    /// `STEM`: the prefix of the variables that receive the reply. It is in upper case, and ends with a dot.
     pub stem: Option<String>,
-    /// In upper case.
+    /// `VAR`: the variable that receives the result, in upper case.
     pub variable: Option<String>,
+    /// `FIELD`: the one value of the reply that becomes the result.
     pub field: Option<String>,
+    /// `PEER`: the machine that runs the method.
     pub peer: Option<String>,
-    /// The drawer that relative paths start in.
+    /// `RELATIVETO`: the drawer that relative paths start in.
     pub drawer: Option<String>,
+    /// `CONTENT` or `TEXT`: the data to stream to the method.
     pub content: Option<String>,
-    /// Where the content comes from, or goes.
+    /// `FROMFILE` or `TOFILE`: the file that the stream comes from or goes to.
     pub file: Option<String>,
     pub confirmed: bool,
-    /// Whether the command gives a job time to end, so that one that still runs is late.
+    /// Whether the command waits for a job to end, so that a job that is still running counts as a timeout.
     pub awaits_end: bool,
 }
 
-impl Options {
+impl CommandOptions {
+    /// The field that stores the option `keyword`. `None` if a method with this kind of stream has no such option.
     fn slot(&mut self, keyword: &str, stream: Stream) -> Option<&mut Option<String>> {
         let is = |name| is_keyword(keyword, name);
         Some(match stream {
@@ -55,110 +59,141 @@ impl Options {
         })
     }
 
-    fn checked(mut self) -> Result<Self> {
+    /// Validates the names given with `STEM` and `VAR`, and normalizes them.
+    fn validated(mut self) -> Result<Self> {
         for (keyword, name) in [("STEM", &mut self.stem), ("VAR", &mut self.variable)] {
             let Some(name) = name else { continue };
-            let is_letter = |it: char| it.is_ascii_alphabetic() || "_!?".contains(it);
-            let is_symbol =
-                name.starts_with(is_letter) && name.chars().all(|it| is_letter(it) || it.is_ascii_digit() || it == '.');
+            let is_letter = |character: char| character.is_ascii_alphabetic() || "_!?".contains(character);
+            let is_allowed = |character: char| is_letter(character) || character.is_ascii_digit() || character == '.';
+            let is_symbol = name.starts_with(is_letter) && name.chars().all(is_allowed);
             if !is_symbol || name.len() > limits::VARIABLE_NAME {
                 let hint = format!("Use a letter, then letters, digits and dots, {} in all", limits::VARIABLE_NAME);
-                return Err(Error::invalid(keyword, format!("{:?} is no name for a variable", shown(name))).hint(hint));
+                return Err(
+                    Error::invalid(keyword, format!("{:?} is no name for a variable", excerpt(name))).hint(hint)
+                );
             }
             name.make_ascii_uppercase();
         }
-        self.stem.iter_mut().filter(|stem| !stem.ends_with('.')).for_each(|stem| stem.push('.'));
+        if let Some(stem) = &mut self.stem
+            && !stem.ends_with('.')
+        {
+            stem.push('.');
+        }
         Ok(self)
     }
 }
 
+/// Whether `word` is the keyword `name`. A word with a dot never is, so that it can be a file name.
 fn is_keyword(word: &str, name: &str) -> bool {
-    !word.contains('.') && is_same(word, name)
+    !word.contains('.') && is_same_keyword(word, name)
 }
 
 pub fn method_named(name: &str) -> Result<&'static MethodInfo> {
-    METHODS.iter().copied().find(|method| is_same(method.name, name)).ok_or_else(|| {
-        Error::new(ErrorCode::UNKNOWN_METHOD, format!("There is no command {:?}", shown(name))).hint("HELP lists them")
+    METHODS.iter().copied().find(|method| is_same_keyword(method.name, name)).ok_or_else(|| {
+        Error::new(ErrorCode::UNKNOWN_METHOD, format!("There is no command {:?}", excerpt(name)))
+            .hint("HELP lists them")
     })
 }
 
-pub fn parse(line: &[u8]) -> Result<Parsed> {
+pub fn parse(line: &[u8]) -> Result<ParsedCommand> {
     if line.len() > limits::REXX_STRING {
         let message = format!("The command is longer than {} characters", limits::REXX_STRING);
         return Err(Error::new(ErrorCode::INVALID_PARAMS, message).hint("Put long content in a file, for FROMFILE"));
     }
     let mut words = Words(line);
     let name = words.next()?.map(|word| word.text).unwrap_or_default();
-    if is_same(&name, "help") || name == "?" {
-        let (parameters, options) = read(words, HELP_FIELDS, Stream::None)?;
-        return Ok(Parsed::Help { topic: parameters.get("command").and_then(Value::as_str).map(Into::into), options });
+    if is_same_keyword(&name, "help") || name == "?" {
+        let (parameters, options) = read_arguments(words, HELP_FIELDS, Stream::None)?;
+        return Ok(ParsedCommand::Help {
+            topic: parameters.get("command").and_then(Value::as_str).map(Into::into),
+            options,
+        });
     }
+
     let method = method_named(&name)?;
     if words.0.trim_ascii() == b"?" {
-        return Ok(Parsed::Help { topic: Some(name), options: Options::default() });
+        return Ok(ParsedCommand::Help { topic: Some(name), options: CommandOptions::default() });
     }
+
     let with_template = |error: Error| match error.hint {
         Some(_) => error,
         None => error.hint(format!("The template is {}", template(method))),
     };
-    let (mut parameters, mut options) = read(words, method.request, method.traits.stream).map_err(with_template)?;
+    let (mut parameters, mut options) =
+        read_arguments(words, method.request, method.traits.stream).map_err(with_template)?;
     if let Some(drawer) = options.drawer.take() {
         for path in relative_paths(&mut parameters, &mut options) {
-            *path = joined(&drawer, path)?;
+            *path = join_path(&drawer, path)?;
         }
     }
+
     options.awaits_end = method.request.iter().any(|field| field.name == "timeout_s")
         && parameters.get("timeout_s").and_then(Value::as_f64) != Some(0.0);
     if method.traits.needs_confirm && !options.confirmed {
         let message = format!("{} needs confirmation", method.name.to_ascii_uppercase());
         return Err(Error::invalid("CONFIRM", message).hint("Add the switch CONFIRM if you mean it"));
     }
-    Ok(Parsed::Call { method, parameters, options })
+    Ok(ParsedCommand::Call { method, parameters, options })
 }
 
-fn read(mut words: Words<'_>, request: &'static [Field], stream: Stream) -> Result<(Object, Options)> {
-    let (mut parameters, mut options, mut bare) = (Object::new(), Options::default(), Vec::new());
+/// Parses the words after a command's name into the parameters of `request` and the options.
+fn read_arguments(mut words: Words<'_>, request: &'static [Field], stream: Stream) -> Result<(Object, CommandOptions)> {
+    let mut parameters = Object::new();
+    let mut options = CommandOptions::default();
+    // The values that have no keyword before them.
+    let mut bare = Vec::new();
     let fields = visible(request);
     while let Some(word) = words.next()? {
         let keyword = word.text.as_str();
         let path: Vec<&str> = keyword.split('.').collect();
-        let field = fields.iter().find(|field| is_same(field.name, path[0]) && (path.len() == 1 || has_parts(field)));
+        let field =
+            fields.iter().find(|field| is_same_keyword(field.name, path[0]) && (path.len() == 1 || has_parts(field)));
         if word.is_quoted {
             bare.push(word.text);
         } else if is_keyword(keyword, "confirm") {
-            options.confirmed = switch(&mut words, keyword)?;
-            parameters.extend(field.map(|field| (field.name.into(), options.confirmed.into())));
+            options.confirmed = read_switch(&mut words, keyword)?;
+            if let Some(field) = field {
+                parameters.insert(field.name.into(), options.confirmed.into());
+            }
         } else if let Some(slot) = options.slot(keyword, stream) {
-            slot.replace(value(&mut words, keyword)?).map_or(Ok(()), |_| Err(twice(keyword)))?;
+            let given = read_value(&mut words, keyword)?;
+            if slot.is_some() {
+                return Err(given_twice(keyword));
+            }
+            *slot = Some(given);
         } else if let Some(field) = field {
             let slot = parameters.entry(field.name).or_insert(Value::Null);
-            fill(slot, field.shape, &path[1..], keyword, &mut words)?;
+            read_parameter(slot, field.shape, &path[1..], keyword, &mut words)?;
         } else if words.skip_equals() {
-            return Err(Error::invalid(&shown(keyword), format!("There is no keyword {}", shown(keyword))));
+            return Err(Error::invalid(&excerpt(keyword), format!("There is no keyword {}", excerpt(keyword))));
         } else {
             bare.push(word.text);
         }
     }
-    let mut open = positional(request).into_iter();
+
+    // Each bare value goes to the next positional parameter that has not been given by keyword.
+    let mut candidates = positional(request).into_iter();
     for text in bare {
-        let unexpected = || Error::new(ErrorCode::INVALID_PARAMS, format!("{:?} is not expected", shown(&text)));
-        let field = open.find(|field| !parameters.contains_key(field.name)).ok_or_else(unexpected)?;
+        let unexpected = || Error::new(ErrorCode::INVALID_PARAMS, format!("{:?} is not expected", excerpt(&text)));
+        let field = candidates.find(|field| !parameters.contains_key(field.name)).ok_or_else(unexpected)?;
         parameters.insert(field.name.into(), text.into());
     }
     json::normalize(request, &mut parameters);
-    Ok((parameters, options.checked()?))
+    Ok((parameters, options.validated()?))
 }
 
+/// Whether a field is a list or a record, and so takes keywords with dots, such as `ARGS.1`.
 fn has_parts(field: &Field) -> bool {
     matches!(field.shape.without_option(), Shape::List(_) | Shape::Record(_))
 }
 
-/// Reads the value that belongs at `path` below `slot`.
-fn fill(slot: &mut Value, shape: &Shape, path: &[&str], keyword: &str, words: &mut Words<'_>) -> Result<()> {
-    let wrong = |problem: &str| Error::invalid(&shown(keyword), format!("{} {problem}", shown(keyword)));
+/// Reads the value after `keyword`, and stores it at `path` inside `slot`, creating lists and records on the way.
+fn read_parameter(slot: &mut Value, shape: &Shape, path: &[&str], keyword: &str, words: &mut Words<'_>) -> Result<()> {
+    let invalid = |problem: &str| Error::invalid(&excerpt(keyword), format!("{} {problem}", excerpt(keyword)));
     match (shape.without_option(), path.split_first()) {
         (Shape::List(item), _) => {
             let mut items = if let Value::Array(items) = slot.take() { items } else { Vec::new() };
+            // Items are numbered from 1. A keyword without a number appends an item.
             let (number, rest) = match path.split_first() {
                 Some((number, rest)) => (number.parse().unwrap_or(0), rest),
                 None => (items.len() + 1, path),
@@ -166,46 +201,51 @@ fn fill(slot: &mut Value, shape: &Shape, path: &[&str], keyword: &str, words: &m
             if number == items.len() + 1 {
                 items.push(Value::Null);
             }
-            let place = items.get_mut(number.wrapping_sub(1));
-            fill(place.ok_or_else(|| wrong("does not count its items from 1, in order"))?, item, rest, keyword, words)?;
+            let element = items.get_mut(number.wrapping_sub(1));
+            let element = element.ok_or_else(|| invalid("does not count its items from 1, in order"))?;
+            read_parameter(element, item, rest, keyword, words)?;
             *slot = items.into();
         }
         (Shape::Record(fields), Some((name, rest))) => {
-            let field = visible(fields).into_iter().find(|field| is_same(field.name, name));
-            let field = field.ok_or_else(|| wrong("is no keyword"))?;
+            let field = visible(fields).into_iter().find(|field| is_same_keyword(field.name, name));
+            let field = field.ok_or_else(|| invalid("is no keyword"))?;
             let mut object = if let Value::Object(object) = slot.take() { object } else { Object::new() };
-            fill(object.entry(field.name).or_insert(Value::Null), field.shape, rest, keyword, words)?;
+            read_parameter(object.entry(field.name).or_insert(Value::Null), field.shape, rest, keyword, words)?;
             *slot = object.into();
         }
-        (Shape::Record(_), None) => return Err(wrong("has parts, each with a keyword of its own")),
-        (_, Some(_)) => return Err(wrong("is no keyword")),
-        _ if !slot.is_null() => return Err(twice(keyword)),
-        (Shape::Bool, None) => *slot = switch(words, keyword)?.into(),
-        (_, None) => *slot = value(words, keyword)?.into(),
+        (Shape::Record(_), None) => return Err(invalid("has parts, each with a keyword of its own")),
+        (_, Some(_)) => return Err(invalid("is no keyword")),
+        _ if !slot.is_null() => return Err(given_twice(keyword)),
+        (Shape::Bool, None) => *slot = read_switch(words, keyword)?.into(),
+        (_, None) => *slot = read_value(words, keyword)?.into(),
     }
     Ok(())
 }
 
-fn twice(keyword: &str) -> Error {
-    Error::invalid(&shown(keyword), format!("{} is given twice", shown(keyword)))
+fn given_twice(keyword: &str) -> Error {
+    Error::invalid(&excerpt(keyword), format!("{} is given twice", excerpt(keyword)))
         .hint("Put a value in quotes if it is spelt like a keyword")
 }
 
-fn value(words: &mut Words<'_>, keyword: &str) -> Result<String> {
+/// Reads the value after a keyword, with or without `=` before it.
+fn read_value(words: &mut Words<'_>, keyword: &str) -> Result<String> {
     words.skip_equals();
-    let missing = || Error::invalid(&shown(keyword), format!("{} needs a value", shown(keyword)));
+    let missing = || Error::invalid(&excerpt(keyword), format!("{} needs a value", excerpt(keyword)));
     Ok(words.value()?.ok_or_else(missing)?.text)
 }
 
-/// A switch that is on by default can be turned off with `=0`.
-fn switch(words: &mut Words<'_>, keyword: &str) -> Result<bool> {
+/// Reads a switch, which is on unless a value such as `=0` follows.
+fn read_switch(words: &mut Words<'_>, keyword: &str) -> Result<bool> {
     if !words.skip_equals() {
         return Ok(true);
     }
-    match value(words, keyword)?.to_ascii_lowercase().as_str() {
+    match read_value(words, keyword)?.to_ascii_lowercase().as_str() {
         "1" | "yes" | "on" | "true" => Ok(true),
         "0" | "no" | "off" | "false" => Ok(false),
-        _ => Err(Error::invalid(&shown(keyword), format!("{} is a switch, so it takes only =1 or =0", shown(keyword)))),
+        _ => Err(Error::invalid(
+            &excerpt(keyword),
+            format!("{} is a switch, so it takes only =1 or =0", excerpt(keyword)),
+        )),
     }
 }
 
@@ -228,8 +268,8 @@ mod tests {
 
     fn parameters(line: &str) -> Result<Value> {
         match parse(line.as_bytes())? {
-            Parsed::Call { parameters, .. } => Ok(parameters.into()),
-            Parsed::Help { topic, .. } => Ok(topic.into()),
+            ParsedCommand::Call { parameters, .. } => Ok(parameters.into()),
+            ParsedCommand::Help { topic, .. } => Ok(topic.into()),
         }
     }
 
@@ -258,7 +298,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_is_named() {
+    fn an_error_says_what_is_wrong() {
         for (line, expected) in [
             ("", "no command"),
             ("FS.LIST a b", "\"b\" is not expected"),
@@ -282,8 +322,13 @@ mod tests {
             assert_eq!(method_named(method.name).unwrap().number, method.number);
             let fields = visible(method.request);
             for field in &fields {
-                assert!(Options::default().slot(field.name, method.traits.stream).is_none(), "{}", method.name);
-                assert_eq!(fields.iter().filter(|other| is_same(other.name, field.name)).count(), 1, "{}", method.name);
+                assert!(CommandOptions::default().slot(field.name, method.traits.stream).is_none(), "{}", method.name);
+                assert_eq!(
+                    fields.iter().filter(|other| is_same_keyword(other.name, field.name)).count(),
+                    1,
+                    "{}",
+                    method.name
+                );
             }
         }
     }

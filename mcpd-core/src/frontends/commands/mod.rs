@@ -1,6 +1,7 @@
 //! Every method as a command for ARexx scripts and the Shell.
 //!
-//! A worker reads the line into the parameters that the one transcoder takes. The hub then admits it like any call.
+//! A worker parses the line into JSON parameters, which `protocol::json` encodes as the method's request. The hub then
+//! admits it like any other call.
 
 mod answer;
 mod content;
@@ -20,9 +21,9 @@ use alloc::sync::Arc;
 
 use protocol::{MethodInfo, Result, json};
 
-use self::answer::Answer;
-use self::content::Content;
-use self::line::{Options, Parsed};
+use self::answer::CommandAnswer;
+use self::content::CommandContent;
+use self::line::{CommandOptions, ParsedCommand};
 use crate::platform::Command;
 use crate::runtime::log;
 use crate::runtime::worker::{Body, Context, Finish, Prepared};
@@ -32,12 +33,14 @@ pub(crate) use answer::{conclude, fail};
 pub(crate) use event::start_for_events;
 pub use reference::reference;
 
-/// Reads a command. It ends with [`Finish::Command`], or with the outcome if there is nothing to run.
+/// Parses a command. Returns [`Finish::Command`] for the hub to admit, or else the final outcome: the help text or an
+/// error.
 pub(crate) fn prepare(command: Arc<dyn Command>) -> Finish {
     let prepared = line::parse(command.line()).and_then(|parsed| match parsed {
-        Parsed::Help { topic, options } => help::answer(Answer::new(command, options), topic.as_deref()),
-        Parsed::Call { method, parameters, options } => {
-            let (request, confirmed) = (json::to_message(method.request, &parameters)?, options.confirmed);
+        ParsedCommand::Help { topic, options } => help::answer(CommandAnswer::new(command, options), topic.as_deref()),
+        ParsedCommand::Call { method, parameters, options } => {
+            let request = json::to_message(method.request, &parameters)?;
+            let confirmed = options.confirmed;
             let mut object = log::object::of_request(method, &request);
             if let Some(peer) = &options.peer {
                 object.extend([" on the peer ", peer]);
@@ -51,25 +54,31 @@ pub(crate) fn prepare(command: Arc<dyn Command>) -> Finish {
     prepared.unwrap_or_else(|error| Finish::failure(&error))
 }
 
+/// Opens the command's stream, if it has one, and runs the method here or on a peer.
 fn run(
     context: &mut Context<'_>,
     command: Arc<dyn Command>,
     method: &'static MethodInfo,
     request: alloc::vec::Vec<u8>,
-    mut options: Options,
+    mut options: CommandOptions,
 ) -> Result<Finish> {
-    if let Some(content) = Content::open(context, method, &mut options)? {
+    if let Some(content) = CommandContent::open(context, method, &mut options)? {
         context.content = Some(Box::new(content));
     }
     let finish = match &options.peer {
         Some(peer) => peers::forward(context, peer, method, request, options.confirmed),
         None => context.run_method(method.number, &request),
     };
-    Ok(then_answer(context, finish, method, Answer::new(command, options)))
+    Ok(then_answer(context, finish, method, CommandAnswer::new(command, options)))
 }
 
-/// Turns the method's outcome into the command's, however often the method waits first.
-fn then_answer(context: &mut Context<'_>, finish: Finish, method: &'static MethodInfo, answer: Answer) -> Finish {
+/// Turns the method's outcome into the command's answer. If the method waits, this is repeated when it resumes.
+fn then_answer(
+    context: &mut Context<'_>,
+    finish: Finish,
+    method: &'static MethodInfo,
+    answer: CommandAnswer,
+) -> Finish {
     match finish {
         Finish::Wait { awaited, timeout_ms, then } => {
             let then: Body = Box::new(move |context| {
@@ -80,7 +89,10 @@ fn then_answer(context: &mut Context<'_>, finish: Finish, method: &'static Metho
         }
         Finish::Outcome(outcome) if outcome.first() == Some(&answer::SUCCEEDED) => {
             context.leave_queue();
-            let content = context.content.take().map_or(Ok(None), |content| content.close(context));
+            let content = match context.content.take() {
+                Some(stream) => stream.close(context),
+                None => Ok(None),
+            };
             let answered = content.and_then(|content| answer.with_reply(context, method.reply, &outcome[1..], content));
             answered.unwrap_or_else(|error| Finish::failure(&error))
         }

@@ -30,19 +30,24 @@ pub fn reference() -> String {
 fn section(method: &MethodInfo) -> String {
     let name = method.name.to_ascii_uppercase();
     let template = template(method);
-    let own = template.trim_end_matches(COMMON).trim_end_matches(',');
-    let mut text =
-        format!("\n## {name}\n\n`{}`\n\n{}\n\n", format!("{name} {own}").trim_end(), for_commands(method.description));
+    let own_keywords = template.trim_end_matches(COMMON).trim_end_matches(',');
+    let mut text = format!(
+        "\n## {name}\n\n`{}`\n\n{}\n\n",
+        format!("{name} {own_keywords}").trim_end(),
+        for_commands(method.description)
+    );
     for (item, field) in items(method) {
-        let default = json::default_of(field).filter(|it| !it.is_null() && *it != false && !it.is_array());
-        let default = default.map(|it| format!(" Default: {it}.")).unwrap_or_default();
+        let default = json::default_of(field).filter(|value| !value.is_null() && *value != false && !value.is_array());
+        let default = default.map(|value| format!(" Default: {value}.")).unwrap_or_default();
         text += &format!(
             "- `{}`: {}{default}\n",
             item.split('/').next().unwrap_or_default(),
             for_commands(field.description)
         );
     }
-    let (main, mut tails) = (main_list(method.reply), Vec::new());
+
+    let main = main_list(method.reply);
+    let mut tails = Vec::new();
     for field in visible(method.reply) {
         add_tails(&mut tails, if Some(field.name) == main { "" } else { field.name }, field.shape);
     }

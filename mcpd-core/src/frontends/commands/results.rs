@@ -21,49 +21,52 @@ pub fn main_list(fields: &'static [Field]) -> Option<&'static str> {
     visible(fields).into_iter().find(is_list_of_records).map(|field| field.name)
 }
 
+/// Joins two parts of a tail with a dot.
 pub fn join(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.into() } else { format!("{parent}.{name}") }
 }
 
-/// Calls `take` with the lower-case tail and the text of each value in the reply.
-pub fn for_each(fields: &'static [Field], reply: &Object, take: &mut dyn FnMut(&str, &str)) {
+/// Calls `visit` with the lower-case tail and the text of each value in the reply.
+pub fn for_each(fields: &'static [Field], reply: &Object, visit: &mut dyn FnMut(&str, &str)) {
     let main = main_list(fields);
     for field in visible(fields) {
         let name = if Some(field.name) == main { "" } else { field.name };
-        walk(name, field.shape, reply.get(field.name).unwrap_or(&Value::Null), take);
+        walk(name, field.shape, reply.get(field.name).unwrap_or(&Value::Null), visit);
     }
 }
 
 /// Flattens one value. An absent one is given as empty, to overwrite what an earlier command left in its variable.
-fn walk(name: &str, shape: &Shape, value: &Value, take: &mut dyn FnMut(&str, &str)) {
+fn walk(name: &str, shape: &Shape, value: &Value, visit: &mut dyn FnMut(&str, &str)) {
     match (shape.without_option(), value) {
         (Shape::List(item), _) => {
             let items = value.as_array().map_or(&[][..], Vec::as_slice);
-            take(&join(name, "0"), &items.len().to_string());
+            visit(&join(name, "0"), &items.len().to_string());
             for (number, element) in (1..).zip(items) {
-                walk(&join(name, &number.to_string()), item, element, take);
+                walk(&join(name, &number.to_string()), item, element, visit);
             }
         }
         (Shape::Record(fields), _) => {
             for field in &visible(fields) {
-                walk(&join(name, field.name), field.shape, &value[field.name], take);
+                walk(&join(name, field.name), field.shape, &value[field.name], visit);
             }
         }
-        (_, Value::String(text)) => take(name, text),
-        (_, Value::Bool(is_true)) => take(name, if *is_true { "1" } else { "0" }),
+        (_, Value::String(text)) => visit(name, text),
+        (_, Value::Bool(is_true)) => visit(name, if *is_true { "1" } else { "0" }),
         (_, Value::Number(number)) => {
             let digits = number.to_string();
-            take(name, digits.strip_suffix(".0").unwrap_or(&digits));
+            visit(name, digits.strip_suffix(".0").unwrap_or(&digits));
         }
-        _ => take(name, ""),
+        _ => visit(name, ""),
     }
 }
 
 /// The reply as `name=value` text: a line for each item of the main list, and one for each other non-empty value.
 pub fn as_text(fields: &'static [Field], reply: &Object) -> String {
-    let (mut text, mut previous_number) = (String::new(), String::new());
+    let mut text = String::new();
+    let mut previous_number = String::new();
     for_each(fields, reply, &mut |tail, value| {
-        let numbered = tail.split_once('.').filter(|(number, _)| number.starts_with(|it: char| it.is_ascii_digit()));
+        let numbered =
+            tail.split_once('.').filter(|(number, _)| number.starts_with(|first: char| first.is_ascii_digit()));
         let (number, name) = numbered.unwrap_or(("", tail));
         let is_list_length = name == "0" || name.ends_with(".0");
         if value.is_empty() || is_list_length {
@@ -80,34 +83,49 @@ pub fn as_text(fields: &'static [Field], reply: &Object) -> String {
     text
 }
 
-/// The warning, as a name and a message, for a command that ran but did not fully succeed. The first that applies wins.
-pub fn warning(reply: &Object, awaits_end: bool) -> Option<(&'static str, String)> {
+/// Why a command that ran returns `RETURN_WARN`.
+#[derive(Default)]
+pub struct CommandWarning {
+    /// The value of `MCPD.LASTCODE`.
+    pub name: &'static str,
+    /// The value of `MCPD.LASTERROR`.
+    pub reason: String,
+}
+
+impl CommandWarning {
+    pub fn new(name: &'static str, reason: impl Into<String>) -> Self {
+        Self { name, reason: reason.into() }
+    }
+}
+
+/// The warning for a command that ran but did not fully succeed. The first that applies wins.
+pub fn warning(reply: &Object, awaits_end: bool) -> Option<CommandWarning> {
     let is_set = |name: &str| reply.get(name) == Some(&Value::Bool(true));
     // `dev.run` has an `outcome` where other replies about a job have a `state`.
     let state = reply.get("state").or(reply.get("outcome")).and_then(Value::as_str);
-    let is_late = is_set("timed_out") || is_set("timeout") || (awaits_end && state == Some("running"));
+    let has_timed_out = is_set("timed_out") || is_set("timeout") || (awaits_end && state == Some("running"));
     let exit_code = ["exit_code", "rc"].iter().find_map(|name| reply.get(*name)?.as_i64());
     if state == Some("crashed") {
-        Some(("crashed", "The command has crashed.".into()))
+        Some(CommandWarning::new("crashed", "The command has crashed."))
     } else if is_set("stopped") {
         // The job was stopped on request, so its return code only reflects the break.
         None
     } else if reply.get("stopped") == Some(&Value::Bool(false)) {
-        Some(("timeout", "The job has not ended.".into()))
+        Some(CommandWarning::new("timeout", "The job has not ended."))
     } else if is_set("time_limit_reached") || state == Some("timed_out") {
-        Some(("timeout", "The job was stopped at its time limit.".into()))
+        Some(CommandWarning::new("timeout", "The job was stopped at its time limit."))
     } else if let Some(code) = exit_code
         && code != 0
     {
-        Some(("exit_code", format!("The command returned {code}.")))
-    } else if let Some("failed") = reply.get("outcome").and_then(Value::as_str) {
-        Some(("exit_code", "The command was stopped before its end.".into()))
-    } else if is_late {
-        Some(("timeout", "The time was up.".into()))
+        Some(CommandWarning::new("exit_code", format!("The command returned {code}.")))
+    } else if reply.get("outcome").is_some_and(|outcome| outcome == "failed") {
+        Some(CommandWarning::new("exit_code", "The command was stopped before its end."))
+    } else if has_timed_out {
+        Some(CommandWarning::new("timeout", "The time was up."))
     } else if is_set("output_limit_reached") {
-        Some(("truncated", "The job printed too much and was stopped.".into()))
+        Some(CommandWarning::new("truncated", "The job printed too much and was stopped."))
     } else if is_set("truncated") {
-        Some(("truncated", "There is more than this reply holds.".into()))
+        Some(CommandWarning::new("truncated", "There is more than this reply holds."))
     } else {
         None
     }

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use protocol::wire::{Blob, Unknown};
 use protocol::{Error, ErrorCode, Record, Result, record};
 
-use super::line::{Parsed, parse};
+use super::line::{ParsedCommand, parse};
 use super::relative::relative_paths;
 use super::words::{Words, push_value};
 use crate::base::dos_error::Explain;
@@ -25,13 +25,13 @@ record! {
         /// Why the code is not 0.
         reason: String,
         /// What STEM and VAR asked for.
-        variables: Vec<Variable>,
+        variables: Vec<ShellVariable>,
         /// Whether the result is the content of a file or the like, to which no end of line may be added.
         is_data: bool,
     }
 
     /// A local variable of the Shell.
-    pub struct Variable {
+    pub struct ShellVariable {
         /// Its name.
         name: String,
         /// Its value, in the Amiga's character set.
@@ -44,37 +44,44 @@ pub fn command_in(arguments: &[u8]) -> Option<&[u8]> {
     let mut words = Words(arguments);
     let first = words.next().ok()??;
     words.skip_equals();
-    ["call", "--call"].iter().any(|it| first.text.eq_ignore_ascii_case(it)).then(|| words.0.trim_ascii())
+    let is_call = ["call", "--call"].iter().any(|keyword| first.text.eq_ignore_ascii_case(keyword));
+    is_call.then(|| words.0.trim_ascii())
 }
 
-/// Tells the daemon where this Shell stands, if the command has a relative path.
+/// Appends `RELATIVETO` and this Shell's current drawer to the line, if the command has a relative path.
 fn with_current_drawer(os: &dyn Platform, line: &[u8]) -> Result<Vec<u8>> {
-    let mut whole = line.to_vec();
-    if let Ok(Parsed::Call { mut parameters, mut options, .. }) = parse(line)
+    let mut extended = line.to_vec();
+    if let Ok(ParsedCommand::Call { mut parameters, mut options, .. }) = parse(line)
         && !relative_paths(&mut parameters, &mut options).is_empty()
     {
         let here = Path::from_bytes(b"");
         let drawer = os.real_path(&here).or_cannot("find the current drawer", &here)?;
         let mut keyword = String::from(" RELATIVETO ");
         push_value(&mut keyword, &drawer.to_string());
-        whole.extend(text::encode("RELATIVETO", &keyword)?);
+        extended.extend(text::encode("RELATIVETO", &keyword)?);
     }
-    Ok(whole)
+    Ok(extended)
 }
 
+/// Sends a command to the running daemon, sets the variables in its answer and prints the result. Returns the return
+/// code.
 pub fn call(os: &dyn Platform, console: &dyn Console, line: &[u8]) -> Result<i32> {
     let line = if line.is_empty() { b"HELP".into() } else { with_current_drawer(os, line)? };
     let answer = os.send_command(&line).ok_or_else(|| {
         Error::new(ErrorCode::UNREACHABLE, "MCPd is not running").hint("Start it, for example with Run MCPd")
     })?;
     let answer = ShellAnswer::decode(&answer, Unknown::Skip).map_err(|_| Error::may_have_run("no answer came back"))?;
-    for Variable { name, value } in &answer.variables {
+
+    for ShellVariable { name, value } in &answer.variables {
         if !console.set_variable(&text::encode_for_display(name), &value.0) {
             return Err(Error::new(ErrorCode::FAILED, format!("The command ran, but {name} could not be set")));
         }
     }
+
     let mut result = answer.result.0;
-    result.extend((!answer.is_data && result.last().is_some_and(|last| *last != b'\n')).then_some(b'\n'));
+    if !answer.is_data && result.last().is_some_and(|last| *last != b'\n') {
+        result.push(b'\n');
+    }
     console.write(ConsoleStream::Output, &result);
     if !answer.reason.is_empty() {
         let reason = text::encode_for_display(&format!("MCPd: {}\n", answer.reason));

@@ -1,10 +1,10 @@
-//! Hints and descriptions in the words of commands, where they were written in those of MCP tools.
+//! Rewords hints and descriptions, which are written for MCP tools, so that they name commands and keywords.
 
 use alloc::string::String;
 
 use protocol::methods::METHODS;
 
-/// What takes the place of tools that only a host has.
+/// The tools that only a host has, each with the text that replaces its name.
 const HOST_TOOLS: [(&str, &str); 6] = [
     ("fs_upload", "FS.WRITE FROMFILE"),
     ("fs_download", "FS.READ TOFILE"),
@@ -17,7 +17,8 @@ const HOST_TOOLS: [(&str, &str); 6] = [
 /// Turns `fs_list` into `FS.LIST`, `recursive: true` into `RECURSIVE`, and `timeout_s: 0` into `TIMEOUT_S 0`.
 pub fn for_commands(text: &str) -> String {
     let is_in_name = |character: char| character.is_ascii_alphanumeric() || character == '_';
-    let (mut result, mut rest) = (String::new(), text);
+    let mut result = String::new();
+    let mut rest = text;
     while let Some(start) = rest.find(is_in_name) {
         result.push_str(&rest[..start]);
         let length = rest[start..].find(|character| !is_in_name(character)).unwrap_or(rest.len() - start);
@@ -38,6 +39,7 @@ pub fn for_commands(text: &str) -> String {
     result + rest
 }
 
+/// The command that corresponds to a tool's name, if the word is one.
 fn command_for(tool: &str) -> Option<String> {
     if !tool.contains('_') {
         return None;

@@ -1,4 +1,4 @@
-//! The words of a command, as `ReadArgs` would cut them, but with no comments.
+//! Splits a command into words as `ReadArgs` does, except that `;` does not start a comment.
 
 use alloc::string::String;
 
@@ -6,7 +6,7 @@ use protocol::{Error, ErrorCode, Result};
 
 use crate::base::text;
 
-pub struct Word {
+pub struct CommandWord {
     pub text: String,
     pub is_quoted: bool,
 }
@@ -15,18 +15,20 @@ pub struct Word {
 pub struct Words<'a>(pub &'a [u8]);
 
 impl Words<'_> {
-    pub fn next(&mut self) -> Result<Option<Word>> {
+    /// Reads the next word: a quoted string with its `*` escapes, or else the text up to a space or `=`.
+    pub fn next(&mut self) -> Result<Option<CommandWord>> {
         self.0 = self.0.trim_ascii_start();
         let Some(quoted) = self.0.strip_prefix(b"\"") else {
             let length = self.0.iter().take_while(|byte| !byte.is_ascii_whitespace() && **byte != b'=').count();
+            // An `=` with nothing before it is a word of its own.
             return self.take_plain(length.max(1));
         };
         self.0 = quoted;
         let mut bytes = alloc::vec::Vec::new();
-        let mut next = || self.0.split_off_first().copied().ok_or_else(unmatched);
+        let mut next = || self.0.split_off_first().copied().ok_or_else(unclosed_quote);
         loop {
             bytes.push(match next()? {
-                b'"' => return Ok(Some(Word { text: text::decode(&bytes), is_quoted: true })),
+                b'"' => return Ok(Some(CommandWord { text: text::decode(&bytes), is_quoted: true })),
                 b'*' => match next()? {
                     b'N' | b'n' => b'\n',
                     b'E' | b'e' => 0x1b,
@@ -37,8 +39,8 @@ impl Words<'_> {
         }
     }
 
-    /// The word after a keyword, which may hold `=`.
-    pub fn value(&mut self) -> Result<Option<Word>> {
+    /// Reads the word after a keyword. Unlike other words, it may contain `=` without being quoted.
+    pub fn value(&mut self) -> Result<Option<CommandWord>> {
         self.0 = self.0.trim_ascii_start();
         if self.0.starts_with(b"\"") {
             return self.next();
@@ -46,23 +48,26 @@ impl Words<'_> {
         self.take_plain(self.0.iter().take_while(|byte| !byte.is_ascii_whitespace()).count())
     }
 
-    /// Steps over an equals sign, and says whether one came next.
+    /// Skips an equals sign, and returns whether there was one.
     pub fn skip_equals(&mut self) -> bool {
-        self.0.trim_ascii_start().strip_prefix(b"=").map(|rest| self.0 = rest).is_some()
+        let Some(rest) = self.0.trim_ascii_start().strip_prefix(b"=") else { return false };
+        self.0 = rest;
+        true
     }
 
-    fn take_plain(&mut self, length: usize) -> Result<Option<Word>> {
+    /// Takes the next `length` bytes as an unquoted word. `None` at the end of the line.
+    fn take_plain(&mut self, length: usize) -> Result<Option<CommandWord>> {
         let bytes = self.0.split_off(..length).filter(|bytes| !bytes.is_empty());
-        Ok(bytes.map(|bytes| Word { text: text::decode(bytes), is_quoted: false }))
+        Ok(bytes.map(|bytes| CommandWord { text: text::decode(bytes), is_quoted: false }))
     }
 }
 
-fn unmatched() -> Error {
+fn unclosed_quote() -> Error {
     Error::new(ErrorCode::INVALID_PARAMS, "A quote is not closed").hint("Inside quotes, write *\" for \" and ** for *")
 }
 
 /// Whether two keywords are the same, whatever their case, underscores and dots.
-pub fn is_same(left: &str, right: &str) -> bool {
+pub fn is_same_keyword(left: &str, right: &str) -> bool {
     fn letters(text: &str) -> impl Iterator<Item = u8> {
         text.bytes().filter(|byte| !b"_.".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }
@@ -71,8 +76,9 @@ pub fn is_same(left: &str, right: &str) -> bool {
 
 /// Appends text so that [`Words::value`] reads it as one word.
 pub fn push_value(line: &mut String, text: &str) {
-    if !text.is_empty() && !text.contains(|it: char| it <= ' ' || "\"*=;".contains(it)) {
-        return line.push_str(text);
+    if !text.is_empty() && !text.contains(|character: char| character <= ' ' || "\"*=;".contains(character)) {
+        line.push_str(text);
+        return;
     }
     line.push('"');
     for character in text.chars() {
@@ -86,7 +92,8 @@ pub fn push_value(line: &mut String, text: &str) {
     line.push('"');
 }
 
-/// The start of a user's text, for a message.
-pub fn shown(text: &str) -> String {
-    text.chars().take(40).collect()
+/// The start of a user's text, short enough to quote in an error message.
+pub fn excerpt(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 40;
+    text.chars().take(MAX_CHARACTERS).collect()
 }

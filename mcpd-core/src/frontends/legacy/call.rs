@@ -1,4 +1,4 @@
-//! One request on its way through a handler and back.
+//! A legacy call, from its parsed request through a handler to the reply frame.
 
 use alloc::boxed::Box;
 use alloc::string::String;
@@ -12,7 +12,7 @@ use protocol::wire::Unknown;
 use protocol::{Error, Method, MethodInfo, Result};
 use serde_json::Value;
 
-use super::fault::Fault;
+use super::fault::LegacyError;
 use super::request::Request;
 use super::{events, frame, parameters, results, values};
 use crate::base::limits;
@@ -24,80 +24,97 @@ use crate::services::desktop::input;
 /// A decoded reply and its JSON take about this many times its encoded size.
 const DECODED_GROWTH: u64 = 24;
 
-/// What to do with a handler's encoded reply.
-pub type Then = Box<dyn FnOnce(&mut Context<'_>, Result<Vec<u8>>) -> Finish + Send>;
+/// A callback that receives a handler's encoded reply.
+pub type ReplyCallback = Box<dyn FnOnce(&mut Context<'_>, Result<Vec<u8>>) -> Finish + Send>;
 
-pub struct Call {
-    /// As JSON.
+pub struct LegacyCall {
+    /// The request's id as JSON text.
     pub id: String,
+    /// The method's row in the table of legacy methods.
     pub row: &'static Row,
+    /// The parameters as the client gave them.
     pub given: Object,
+    /// The decoded data of the method's base64 parameter.
     content: Option<Vec<u8>>,
+    /// The state that the connection keeps between requests.
     pub memory: Memory,
 }
 
-impl Call {
+impl LegacyCall {
     pub fn new(Request { id, row, given, content }: Request, memory: Memory) -> Self {
         Self { id, row, given, content, memory }
     }
 
-    pub fn check_gate_and_confirmation(&self, context: &mut Context<'_>) -> Result<(), Fault> {
+    /// Refuses an `input.` method while the input gate is shut, and a method that needs `confirm` without it.
+    pub fn check_gate_and_confirmation(&self, context: &mut Context<'_>) -> Result<(), LegacyError> {
         if self.row.name.starts_with("input.") {
             input::gate::pass(context.os, &context.tables(|tables| tables.input.clone()))?;
         }
-        // The controller's handler knows which of its commands need it.
+        // The handler of `sys.mcu_cmd` decides for itself which commands need confirmation.
         if self.row.takes("confirm") && self.row.name != "sys.mcu_cmd" && !values::is_set(&self.given, "confirm") {
-            return Err(Fault::new(INVALID_PARAMS, "This needs confirm: true.").with("missing", "confirm"));
+            return Err(LegacyError::new(INVALID_PARAMS, "This needs confirm: true.").with("missing", "confirm"));
         }
         Ok(())
     }
 
-    /// The parameters as a request of ours.
-    pub fn request<M: Method>(&self) -> Result<M, Fault> {
-        let ours = parameters::translate(self.row.name, M::FIELDS, &self.given)?;
-        Ok(M::decode(&json::to_message(M::FIELDS, &ours)?, Unknown::Refuse).map_err(|_| results::unreadable())?)
+    /// Translates the parameters into the request of our method `M`.
+    pub fn request<M: Method>(&self) -> Result<M, LegacyError> {
+        let translated = parameters::translate(self.row.name, M::FIELDS, &self.given)?;
+        Ok(M::decode(&json::to_message(M::FIELDS, &translated)?, Unknown::Refuse).map_err(|_| results::unreadable())?)
     }
 
-    pub fn fault(&self, error: &Error) -> Fault {
-        Fault::of_call(error, self.row.name, &self.given)
+    /// Converts an error to the legacy form, with details about this call.
+    pub fn fault(&self, error: &Error) -> LegacyError {
+        LegacyError::of_call(error, self.row.name, &self.given)
     }
 
-    pub fn remember(&self, context: &Context<'_>) {
+    /// Sends the connection's changed state to the hub, which keeps it for the next request.
+    pub fn save_state(&self, context: &Context<'_>) {
         context.tell_legacy(Output::Remember(self.memory));
     }
 
     /// Runs the handler of a method that needs no adapter of its own.
     pub fn forward(mut self, context: &mut Context<'_>, method: &'static MethodInfo) -> Finish {
-        let prepared = parameters::translate(self.row.name, method.request, &self.given).and_then(|ours| {
-            context.local_stream = match method.traits.stream {
-                Stream::ToDaemon(name) => {
-                    Some(LocalStream::Memory(self.content.take().ok_or_else(|| Fault::missing(name))?, 0))
-                }
-                Stream::FromDaemon(_) => Some(LocalStream::Memory(Vec::new(), 0)),
-                Stream::None => None,
-            };
-            Ok((json::to_message(method.request, &ours)?, ours))
-        });
-        let (request, ours) = match prepared {
+        let (request, translated) = match self.prepare_forward(context, method) {
             Ok(prepared) => prepared,
             Err(fault) => return self.conclude(context, Err(fault)),
         };
-        let then: Then = Box::new(move |context, reply| {
+        let then: ReplyCallback = Box::new(move |context, reply| {
             let reply = reply.and_then(|reply| decode(context, method, &reply));
-            let outcome = reply.map(|it| results::adapt(self.row, &ours, it)).map_err(|error| self.fault(&error));
+            let outcome =
+                reply.map(|reply| results::adapt(self.row, &translated, reply)).map_err(|error| self.fault(&error));
             self.conclude(context, outcome)
         });
         invoke(context, method, &request, then)
     }
 
-    pub fn conclude(self, context: &mut Context<'_>, outcome: Result<Value, Fault>) -> Finish {
+    /// Sets up the method's stream. Returns its encoded request, and the translated parameters that it was made from.
+    fn prepare_forward(
+        &mut self,
+        context: &mut Context<'_>,
+        method: &MethodInfo,
+    ) -> Result<(Vec<u8>, Object), LegacyError> {
+        let translated = parameters::translate(self.row.name, method.request, &self.given)?;
+        context.local_stream = match method.traits.stream {
+            Stream::ToDaemon(name) => {
+                let content = self.content.take().ok_or_else(|| LegacyError::missing(name))?;
+                Some(LocalStream::Memory(content, 0))
+            }
+            Stream::FromDaemon(_) => Some(LocalStream::Memory(Vec::new(), 0)),
+            Stream::None => None,
+        };
+        Ok((json::to_message(method.request, &translated)?, translated))
+    }
+
+    /// Ends the call with a result or an error.
+    pub fn conclude(self, context: &mut Context<'_>, outcome: Result<Value, LegacyError>) -> Finish {
         let reply = outcome.and_then(|result| Ok(frame::result(&self.id, &result)?));
         self.conclude_with(context, reply)
     }
 
-    /// The same with a whole frame.
-    pub fn conclude_with(mut self, context: &mut Context<'_>, reply: Result<Vec<u8>, Fault>) -> Finish {
-        events::send_news(context, &mut self.memory);
+    /// Ends the call with a ready-made reply frame or an error. Pending notifications are sent first.
+    pub fn conclude_with(mut self, context: &mut Context<'_>, reply: Result<Vec<u8>, LegacyError>) -> Finish {
+        events::send_pending_events(context, &mut self.memory);
         if let Err(fault) = &reply {
             context.tell_legacy(Output::Failed(fault.code));
         }
@@ -105,38 +122,41 @@ impl Call {
     }
 }
 
+/// Decodes a handler's reply into JSON, if there is enough memory.
 pub fn decode(context: &Context<'_>, method: &MethodInfo, reply: &[u8]) -> Result<Value> {
-    // A call that frees memory must still be able to say that it did.
+    // A call that frees memory must still be able to report that it did.
     if reply.len() > limits::SHORT_REPLY {
         context.need_memory(reply.len() as u64 * DECODED_GROWTH)?;
     }
     results::decode(method.reply, reply)
 }
 
+/// Sends a reply frame, and ends the call.
 pub fn answer(context: &Context<'_>, frame: Vec<u8>) -> Finish {
     context.tell_legacy(Output::Reply(frame));
     done()
 }
 
-/// The client has been sent all that it is to get.
+/// Ends a call whose client has already been sent everything.
 pub fn done() -> Finish {
     Finish::reply(Vec::new())
 }
 
-pub fn invoke(context: &mut Context<'_>, method: &MethodInfo, request: &[u8], then: Then) -> Finish {
+/// Runs a method's handler, and passes its reply to `then`.
+pub fn invoke(context: &mut Context<'_>, method: &MethodInfo, request: &[u8], then: ReplyCallback) -> Finish {
     let finish = context.run_method(method.number, request);
-    follow(context, finish, then)
+    continue_with(context, finish, then)
 }
 
-/// Goes on with `then`, however often the handler waits first.
-fn follow(context: &mut Context<'_>, finish: Finish, then: Then) -> Finish {
+/// Passes the handler's outcome to `then`. If the handler waits, this is repeated when it resumes.
+fn continue_with(context: &mut Context<'_>, finish: Finish, then: ReplyCallback) -> Finish {
     match finish {
         Finish::Wait { awaited, timeout_ms, then: handler } => Finish::Wait {
             awaited,
             timeout_ms,
             then: Box::new(move |context| {
                 let finish = handler(context);
-                follow(context, finish, then)
+                continue_with(context, finish, then)
             }),
         },
         Finish::Outcome(outcome) => {

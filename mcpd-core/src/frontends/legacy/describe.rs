@@ -1,4 +1,4 @@
-//! What the daemon says about itself.
+//! The legacy methods that describe the daemon: its version, its capabilities and its crash hook.
 
 use alloc::vec::Vec;
 
@@ -15,7 +15,7 @@ use crate::services::desktop::input;
 
 const PROTOCOL: &str = "1.0";
 const SDK: &str = "none";
-/// Of the methods that are none of ours.
+/// The descriptions of the legacy methods that have no equivalent in our method table.
 const DESCRIPTIONS: [(&str, &str); 7] = [
     ("fs.stream_get", "Sends a file, or a range of it, as unframed bytes after the reply."),
     ("fs.stream_put", "Takes a file, or the rest of one, as unframed bytes after the reply."),
@@ -37,15 +37,19 @@ pub fn version() -> Value {
 }
 
 fn describe(row: &Row) -> Value {
-    let own = || DESCRIPTIONS.iter().find(|(name, _)| *name == row.name).map(|(_, text)| *text);
-    object([("name", row.name.into()), ("description", row.method().map(|it| it.description).or_else(own).into())])
+    let fallback = || DESCRIPTIONS.iter().find(|(name, _)| *name == row.name).map(|(_, text)| *text);
+    object([
+        ("name", row.name.into()),
+        ("description", row.method().map(|method| method.description).or_else(fallback).into()),
+    ])
 }
 
 pub fn capabilities(context: &mut Context<'_>) -> Value {
     let mut features: Vec<&str> = ROWS.iter().filter_map(|row| row.name.split('.').next()).collect();
     features.dedup();
     let mut board = results::of(&board::detect(context.os)).unwrap_or_default();
-    (board["cpld_hwrev"], board["cpld_build"]) = (Value::Null, Value::Null);
+    board["cpld_hwrev"] = Value::Null;
+    board["cpld_build"] = Value::Null;
     let takes_input = input::gate::is_open(context.os, &context.tables(|tables| tables.input.clone()));
     let build = [("date", BUILD_DATE), ("time", BUILD_TIME), ("compiler", "rustc"), ("sdk", SDK)];
     let limits = [
@@ -71,9 +75,11 @@ pub fn capabilities(context: &mut Context<'_>) -> Value {
 
 pub fn crash_hook(context: &mut Context<'_>) -> Value {
     let crashes = context.tables(|tables| tables.crashes.last().map_or(0, |last| u64::from(last.number) + 1));
+    let is_registered = context.os.can_debug();
+    let (hook_calls, _) = context.os.hook_counts();
     object([
-        ("registered", context.os.can_debug().into()),
-        ("fire_count", context.os.hook_counts().0.into()),
+        ("registered", is_registered.into()),
+        ("fire_count", hook_calls.into()),
         ("exception_count", crashes.into()),
     ])
 }

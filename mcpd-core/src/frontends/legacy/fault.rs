@@ -1,4 +1,4 @@
-//! Our errors, with the codes and messages that legacy clients match on.
+//! Converts our errors to the codes and messages that legacy clients match on.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -15,17 +15,19 @@ use crate::base::limits;
 use crate::base::return_codes::RETURN_FAIL;
 use crate::services::desktop::input::gate;
 
-pub struct Fault {
+/// A JSON-RPC error object.
+pub struct LegacyError {
     pub code: i64,
     message: String,
     data: Box<Object>,
 }
 
-impl Fault {
+impl LegacyError {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: Box::default() }
     }
 
+    /// Adds a field to the error's `data`.
     pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.data.insert(name.into(), value.into());
         self
@@ -40,15 +42,17 @@ impl Fault {
         Self::new(legacy::INVALID_PARAMS, message).with("missing", name)
     }
 
-    /// A file error has only a fixed text as its message, so ours goes into `detail`.
+    /// Converts one of our errors. On this wire a DOS error has a fixed message, so our own goes into `detail`.
     pub fn of(error: &Error) -> Self {
         let object = error.object.as_deref();
-        if let Some(number) = error.dos_error.or((error.code == ErrorCode::IN_USE).then_some(DosError::OBJECT_IN_USE.0))
-        {
-            let message = DOS_MESSAGES.iter().find(|it| it.0 == number).map_or(OTHER_DOS_MESSAGE, |it| it.1);
+        let in_use = (error.code == ErrorCode::IN_USE).then_some(DosError::OBJECT_IN_USE.0);
+        if let Some(number) = error.dos_error.or(in_use) {
+            let known = DOS_MESSAGES.iter().find(|(code, _)| *code == number);
+            let message = known.map_or(OTHER_DOS_MESSAGE, |(_, message)| *message);
             let fault = Self::new(legacy::FAILED, message).with("path", object).with("ioerr", number);
             return fault.with("detail", error.to_string());
         }
+
         let code = match error.code {
             ErrorCode::INVALID_PARAMS | ErrorCode::MISMATCH => legacy::INVALID_PARAMS,
             ErrorCode::NOT_FOUND if object == Some("screen_index") => legacy::INVALID_PARAMS,
@@ -65,7 +69,7 @@ impl Fault {
         }
     }
 
-    /// Adds what the original tells about the call that failed.
+    /// Like [`of`](Self::of), with the details that MCP-AmigaOS4 reports about the call that failed.
     pub fn of_call(error: &Error, method: &str, given: &Object) -> Self {
         let mut fault = Self::of(error);
         match (method, error.code) {
@@ -73,7 +77,7 @@ impl Fault {
                 fault.code = legacy::INVALID_PARAMS;
             }
             ("exec.cmd", ErrorCode::BUSY) => fault = fault.with("max_jobs", limits::RUNNING_JOBS),
-            // The original runs shell commands for these.
+            // MCP-AmigaOS4 runs shell commands for these.
             ("fs.copy" | "fs.delete", _) if method == "fs.copy" || is_set(given, "recursive") => {
                 fault = fault.with("rc", RETURN_FAIL).with("output", error.to_string());
             }
@@ -82,8 +86,12 @@ impl Fault {
             }
             _ => {}
         }
-        let named = ["path", "name", "job_id"].into_iter().filter_map(|name| Some((name, given.get(name)?.clone())));
-        named.fold(fault, |fault, (name, value)| fault.with(name, value))
+        for name in ["path", "name", "job_id"] {
+            if let Some(value) = given.get(name) {
+                fault = fault.with(name, value.clone());
+            }
+        }
+        fault
     }
 
     pub fn into_json(self) -> Value {
@@ -95,7 +103,7 @@ impl Fault {
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for LegacyError {
     fn from(error: Error) -> Self {
         Self::of(&error)
     }

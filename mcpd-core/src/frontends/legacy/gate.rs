@@ -1,9 +1,9 @@
-//! The gate for the legacy wire, which has no keys. It is opened on the Amiga alone, like that for input.
+//! The gate for the legacy wire, which has no keys. Like the input gate, it can be opened only on the Amiga itself.
 
 use protocol::Result;
 use protocol::legacy::NOT_ENABLED;
 
-use super::fault::Fault;
+use super::fault::LegacyError;
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
 use crate::platform::{Files, News, Platform};
@@ -16,28 +16,32 @@ pub const FILE: GateFile = GateFile {
 };
 const ENABLE: &str = "Run `MCPd --enable-legacy --save` on the Amiga, which lets anybody on the network control it";
 
-/// Tells a running daemon to shut the gate. Whoever else makes this file can do no more than that.
+/// The marker file that makes a running daemon shut the gate. Anybody may create it, since that is all it can do.
 fn order_to_shut() -> Path {
     Path::from_bytes(b"T:MCPd-Legacy.shut")
 }
 
-/// Says whether a running daemon was told.
+/// Shuts the gate, in a running daemon too. Returns whether there was a daemon to notify.
 pub fn shut(os: &dyn Platform) -> Result<bool> {
     let order = order_to_shut();
     let ordered = files::write_scratch(os, &order, b"").or_cannot("write", &order);
-    FILE.remove(os).and(ordered)?;
-    let was_told = os.announce(News::Keys);
-    if !was_told {
+    // The gate's file is removed even if the marker could not be written.
+    FILE.remove(os)?;
+    ordered?;
+    let was_notified = os.announce(News::Keys);
+    if !was_notified {
         take_order_to_shut(os);
     }
-    Ok(was_told)
+    Ok(was_notified)
 }
 
+/// Deletes the marker file, and returns whether it was there.
 pub fn take_order_to_shut(files: &dyn Files) -> bool {
     files.delete(&order_to_shut()).is_ok()
 }
 
-pub(super) fn refusal() -> Fault {
+/// The error for a request that arrives while the gate is shut.
+pub(super) fn refusal() -> LegacyError {
     let message = alloc::format!("This MCPd serves only paired hosts. {ENABLE}; or use amiga-fleet with a key.");
-    Fault::new(NOT_ENABLED, message).with("reason", "legacy_disabled").with("enable", ENABLE)
+    LegacyError::new(NOT_ENABLED, message).with("reason", "legacy_disabled").with("enable", ENABLE)
 }

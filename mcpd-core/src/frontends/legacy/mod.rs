@@ -1,7 +1,8 @@
-//! The JSON-RPC wire of MCP-AmigaOS4, as a codec in front of the same handlers.
+//! The legacy wire: the JSON-RPC protocol of MCP-AmigaOS4, as a codec in front of the same handlers.
 //!
-//! The hub only cuts frames. A worker reads one into a [`Call`], which is admitted like any other, and the worker that
-//! runs it writes the reply. Most methods go through the one transcoder; the other modules adapt those that differ.
+//! The hub only splits the bytes into frames. A worker parses a frame into a [`LegacyCall`], which the hub admits like
+//! any other, and the worker that runs it writes the reply. Most methods are converted by `protocol::json`; the other
+//! modules here adapt those that differ.
 
 mod call;
 mod describe;
@@ -24,8 +25,8 @@ use protocol::legacy::INTERNAL;
 use protocol::messages::fs::{Read, Write};
 use protocol::{Error, Method, MethodInfo};
 
-use self::call::Call;
-use self::fault::Fault;
+use self::call::LegacyCall;
+use self::fault::LegacyError;
 use self::request::Request;
 use crate::runtime::log::object;
 use crate::runtime::worker::unframed::{Arrival, Memory};
@@ -33,37 +34,39 @@ use crate::runtime::worker::{Body, Context, Finish, Prepared};
 
 pub use self::events::announce;
 
-/// The reply to a request that the hub has to fail by itself. `id` is JSON.
+/// The error frame for a request that the hub fails by itself. `id` is the request's id as JSON text.
 pub fn failure(id: &str, error: &Error) -> Vec<u8> {
-    frame::error(id, Fault::of(error))
+    frame::error(id, LegacyError::of(error))
 }
 
-/// Reads a request. It ends with [`Finish::Legacy`], or has answered it.
+/// Parses a request. Returns [`Finish::Legacy`] for the hub to admit, unless the request could be answered at once.
 pub fn prepare(context: &mut Context<'_>, arrival: Arrival, is_open_for_this_run: bool, memory: Memory) -> Finish {
     let is_open = || is_open_for_this_run || gate::FILE.exists(context.os);
-    let read = match arrival {
+    let parsed = match arrival {
         Arrival::Whole(body) if is_open() => Request::parse(body),
         Arrival::Whole(start) | Arrival::GateShut(start) => Err((request::id_in(&start), gate::refusal())),
         Arrival::NoMemory(start) => {
             let message = "The Amiga has no memory for a frame of this size. Send smaller chunks, or a stream.";
-            Err((request::id_in(&start), Fault::new(INTERNAL, message)))
+            Err((request::id_in(&start), LegacyError::new(INTERNAL, message)))
         }
     };
-    let call = match read {
-        Ok(request) => Call::new(request, memory),
+    let call = match parsed {
+        Ok(request) => LegacyCall::new(request, memory),
         Err((id, fault)) => return call::answer(context, frame::error(&id, fault)),
     };
     if let Err(refusal) = call.check_gate_and_confirmation(context) {
         return call.conclude(context, Err(refusal));
     }
-    let Some(method) = admitted_as(&call) else { return run_own(context, call) };
-    let (id, object) = (call.id.clone(), object::of_parameters(&call.given));
+
+    let Some(method) = admitted_as(&call) else { return run_without_handler(context, call) };
+    let id = call.id.clone();
+    let object = object::of_parameters(&call.given);
     let body: Body = Box::new(move |context| run(context, call, method));
     Finish::Legacy(Box::new(Prepared { method, confirmed: true, object, body }), id)
 }
 
-/// The method of ours whose limits and queue apply.
-fn admitted_as(call: &Call) -> Option<&'static MethodInfo> {
+/// The method of ours whose limits and queue apply to a call. `None` if we have no equivalent.
+fn admitted_as(call: &LegacyCall) -> Option<&'static MethodInfo> {
     match call.row.name {
         "fs.stream_get" => Some(Read::INFO),
         "fs.stream_put" => Some(Write::INFO),
@@ -71,9 +74,10 @@ fn admitted_as(call: &Call) -> Option<&'static MethodInfo> {
     }
 }
 
-fn run(context: &mut Context<'_>, call: Call, method: &'static MethodInfo) -> Finish {
+/// Runs an admitted call, through its own adapter if it has one.
+fn run(context: &mut Context<'_>, call: LegacyCall, method: &'static MethodInfo) -> Finish {
     match call.row.name {
-        "proto.version" | "proto.capabilities" => run_own(context, call),
+        "proto.version" | "proto.capabilities" => run_without_handler(context, call),
         "fs.list" => files::list(context, call),
         "fs.read" => files::read(context, call),
         "fs.stream_get" => streams::get(context, call),
@@ -84,8 +88,8 @@ fn run(context: &mut Context<'_>, call: Call, method: &'static MethodInfo) -> Fi
     }
 }
 
-/// Methods that concern only the connection or the daemon.
-fn run_own(context: &mut Context<'_>, mut call: Call) -> Finish {
+/// Answers the methods that concern only the connection or the daemon, and so need no handler.
+fn run_without_handler(context: &mut Context<'_>, mut call: LegacyCall) -> Finish {
     let outcome = match call.row.name {
         "proto.version" => Ok(describe::version()),
         "proto.capabilities" => Ok(describe::capabilities(context)),
@@ -94,7 +98,7 @@ fn run_own(context: &mut Context<'_>, mut call: Call) -> Finish {
         "events.subscribe" => events::subscribe(context, &mut call),
         "events.unsubscribe" => Ok(events::unsubscribe(context, &mut call)),
         "events.test_emit" => events::test_emit(context, &call),
-        other => Err(Fault::no_such_method(other)),
+        other => Err(LegacyError::no_such_method(other)),
     };
     call.conclude(context, outcome)
 }

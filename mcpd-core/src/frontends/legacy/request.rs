@@ -11,7 +11,7 @@ use protocol::json::Object;
 use protocol::legacy::{self, INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, Row};
 use serde_json::Value;
 
-use super::fault::Fault;
+use super::fault::LegacyError;
 use crate::base::{limits, text};
 
 const NO_ID: &str = "null";
@@ -31,35 +31,39 @@ pub struct Request {
 
 impl Request {
     /// Parses a request. An error comes with the id to put in its reply.
-    pub fn parse(body: Vec<u8>) -> Result<Self, (String, Fault)> {
+    pub fn parse(body: Vec<u8>) -> Result<Self, (String, LegacyError)> {
         let span = CONTENT_KEYS.iter().find_map(|key| string_after(&body, key));
+
         let Range { start, end } = span.clone().unwrap_or(0..0);
-        let not_json = || (NO_ID.into(), Fault::new(PARSE_ERROR, "The frame is no JSON object."));
+        let not_json = || (NO_ID.into(), LegacyError::new(PARSE_ERROR, "The frame is no JSON object."));
         if body.len() - (end - start) > limits::LEGACY_REQUEST {
             let message = format!("Without its base64 data a request may have {} bytes.", limits::LEGACY_REQUEST);
             let is_object = body.trim_ascii_start().starts_with(b"{");
-            return Err(if is_object { (id_in(&body), Fault::new(INVALID_PARAMS, message)) } else { not_json() });
+            return Err(if is_object { (id_in(&body), LegacyError::new(INVALID_PARAMS, message)) } else { not_json() });
         }
+
         // The envelope is the JSON without the data. A script on an Amiga writes it in the Amiga's character set.
         let envelope = String::from_utf8([&body[..start], &body[end..]].concat());
         let envelope = envelope.unwrap_or_else(|error| text::decode(error.as_bytes()));
         let Ok(Value::Object(mut envelope)) = serde_json::from_str(envelope.trim_start_matches('\u{feff}')) else {
             return Err(not_json());
         };
+
         let id = envelope.get("id").map_or(NO_ID.into(), ToString::to_string);
         let row = match envelope.get("method").and_then(Value::as_str) {
-            Some(name) => legacy::by_name(name).ok_or_else(|| (id.clone(), Fault::no_such_method(name)))?,
-            None => return Err((id, Fault::new(INVALID_REQUEST, "The request names no method."))),
+            Some(name) => legacy::by_name(name).ok_or_else(|| (id.clone(), LegacyError::no_such_method(name)))?,
+            None => return Err((id, LegacyError::new(INVALID_REQUEST, "The request names no method."))),
         };
         let mut given = if let Some(Value::Object(given)) = envelope.remove("params") { given } else { Object::new() };
         given.retain(|name, value| row.takes(name) && !value.is_null());
+
         // The data counts only if it was cut out of a parameter of this method, which is then left empty.
         let was_emptied = |(name, value): (&String, &Value)| name.ends_with("_b64") && value == "";
         let mut content = None;
         if let Some(span) = span
             && given.iter().any(was_emptied)
         {
-            let not_base64 = || (id.clone(), Fault::new(INVALID_PARAMS, "The data is not base64."));
+            let not_base64 = || (id.clone(), LegacyError::new(INVALID_PARAMS, "The data is not base64."));
             content = Some(decode_in_place(body, span).ok_or_else(not_base64)?);
         }
         Ok(Self { id, row, given, content })
@@ -89,15 +93,19 @@ pub fn id_in(body: &[u8]) -> String {
 
 /// Decodes the base64 in `span`, reusing `body` for the result. It may be wrapped, unpadded or have JSON escapes.
 fn decode_in_place(mut body: Vec<u8>, mut span: Range<usize>) -> Option<Vec<u8>> {
+    const BLOCK_BYTES: usize = 3072;
+    const BLOCK_CHARACTERS: usize = BLOCK_BYTES / 3 * 4;
+
     if memchr(b'\\', &body[span.clone()]).is_some() {
         span = 0..unescape(&mut body, span)?;
     }
     let padding = body[span.clone()].iter().rev().take(2).take_while(|byte| **byte == b'=').count();
     span.end -= padding;
     // Four characters decode to three bytes, so the output never overtakes the text that is still to be read.
-    let (mut block, mut length) = ([0; 3072], 0);
-    for start in span.clone().step_by(block.len() / 3 * 4) {
-        let text = &body[start..span.end.min(start + block.len() / 3 * 4)];
+    let mut block = [0; BLOCK_BYTES];
+    let mut length = 0;
+    for start in span.clone().step_by(BLOCK_CHARACTERS) {
+        let text = &body[start..span.end.min(start + BLOCK_CHARACTERS)];
         let bytes = &mut block[..BASE64_NOPAD.decode_len(text.len()).ok()?];
         BASE64_NOPAD.decode_mut(text, bytes).ok()?;
         body[length..][..bytes.len()].copy_from_slice(bytes);
@@ -109,7 +117,8 @@ fn decode_in_place(mut body: Vec<u8>, mut span: Range<usize>) -> Option<Vec<u8>>
 
 /// Moves the string to the start of the body without its escapes, and returns its length.
 fn unescape(body: &mut [u8], span: Range<usize>) -> Option<usize> {
-    let (mut at, mut length) = (span.start, 0);
+    let mut at = span.start;
+    let mut length = 0;
     while at < span.end {
         let (byte, width) = match body[at..span.end] {
             [b'\\', b'n' | b'r', ..] => (None, 2),
