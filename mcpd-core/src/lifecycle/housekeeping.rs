@@ -26,7 +26,9 @@ pub fn run(context: &mut Context<'_>, task: HousekeepingTask) {
         HousekeepingTask::LookForCrashes => observers::look_for_crashes(context),
         HousekeepingTask::LookAtTasks => observers::look_at_tasks(context),
         HousekeepingTask::LookAtWindows => observers::look_at_windows(context),
-        HousekeepingTask::ReleaseInput => input::release_everything(context.os, &context.tables(|it| it.input.clone())),
+        HousekeepingTask::ReleaseInput => {
+            input::release_everything(context.os, &context.tables(|tables| tables.input.clone()))
+        }
         HousekeepingTask::ShutDown => shut_down(context),
         HousekeepingTask::StartEventScript => commands::start_for_events(context),
     }
@@ -41,6 +43,7 @@ fn send_due_signals(context: &mut Context<'_>) {
     }
 }
 
+/// Updates the state of crashed jobs, enforces the limit on output, and deletes the files that jobs no longer need.
 fn sweep_jobs(context: &mut Context<'_>) {
     let os = context.os;
     captures::collect(context);
@@ -48,12 +51,19 @@ fn sweep_jobs(context: &mut Context<'_>) {
         let processes = crash::process_states(os);
         context.tables(move |tables| tables.jobs.note_process_states(&processes));
     }
+    measure_job_output(context);
+    delete_unused_job_files(context);
+}
+
+/// Records the size of each job's output, and write-protects the files of a job that is over the limit.
+fn measure_job_output(context: &mut Context<'_>) {
+    let os = context.os;
     for job in context.tables(|tables| tables.jobs.unmeasured()) {
         let mut files = if job.has_ended { Vec::new() } else { captures::of_job(context, job.files.job) };
         for file in [&job.files.output, &job.files.errors] {
             files.push((file.clone(), os.examine(file).map_or(0, |info| info.size)));
         }
-        // Errors get their place in the text now, and not only when somebody reads it.
+        // Record now where the error output falls within the normal output, and not only when somebody reads it.
         if files.last().is_some_and(|(_, error_bytes)| *error_bytes > 0) {
             let _ = job.files.clone().measure(context, job.has_ended);
         } else if job.has_ended {
@@ -62,21 +72,34 @@ fn sweep_jobs(context: &mut Context<'_>) {
         let size = files.iter().map(|(_, size)| size).sum();
         if context.tables(move |tables| tables.jobs.measured(&job, size)) {
             for (file, _) in &files {
-                // Where this fails, the breaks are all that is left.
+                // If this fails, only the break signals can stop the output.
                 let _ = output::forbid_writes(os, file);
             }
         }
     }
-    let mut litter = context.tables(|tables| tables.jobs.take_litter());
-    litter.retain(|file| replace::discard(os, file).is_err());
-    if !litter.is_empty() {
-        context.tables(|tables| tables.jobs.add_litter(litter));
+}
+
+/// Deletes the files that jobs no longer need. One that cannot be deleted stays on the list for the next sweep.
+fn delete_unused_job_files(context: &mut Context<'_>) {
+    let os = context.os;
+    let mut undeleted = Vec::new();
+    for file in context.tables(|tables| tables.jobs.take_litter()) {
+        if replace::discard(os, &file).is_err() {
+            undeleted.push(file);
+        }
+    }
+    if !undeleted.is_empty() {
+        context.tables(|tables| tables.jobs.add_litter(undeleted));
     }
 }
 
+/// Reloads the keys, and shuts the legacy gate if another `MCPd` has asked for that.
 fn check_keys(context: &mut Context<'_>) {
     if legacy::gate::take_order_to_shut(context.os) {
-        context.tables(|tables| (tables.legacy.is_open_for_this_run, tables.legacy.was_shut) = (false, true));
+        context.tables(|tables| {
+            tables.legacy.is_open_for_this_run = false;
+            tables.legacy.was_shut = true;
+        });
     }
     match KeyStore::load(context.os) {
         Ok(store) => {
@@ -87,7 +110,9 @@ fn check_keys(context: &mut Context<'_>) {
     }
 }
 
-/// It waits for no call. What is in use now is left to a later run.
+/// Trims the history, and cleans up after interrupted writes.
+///
+/// It never waits for a call: a path that is in use is left to a later run.
 fn settle_files(context: &mut Context<'_>) {
     history::trim(context, 0);
     for drawer in context.tables(|tables| core::mem::take(&mut tables.drawers_to_sweep)) {

@@ -1,7 +1,8 @@
 //! The daemon from its start to its end.
 //!
-//! `program` is the `MCPd` command. It reads the `settings` and starts the runtime with the `methods` and the
-//! `housekeeping`, or runs `setup`, the `selftest` or a step of an `upgrade`. `shutdown` restarts the machine.
+//! `program` is the `MCPd` command. It either starts the daemon, or runs `setup` (install and uninstall), the
+//! `selftest` or a step of an `upgrade`. The daemon gets its `settings`, its table of `methods` and its `housekeeping`
+//! from here. `shutdown` reboots the machine or turns it off.
 
 mod housekeeping;
 mod methods;

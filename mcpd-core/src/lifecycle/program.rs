@@ -28,7 +28,7 @@ use crate::runtime::worker::handshake::no_entropy;
 use crate::runtime::worker::{self, Mailbox};
 use crate::services::desktop::input::gate;
 
-/// The order is that of the fields of [`Arguments`].
+/// The `ReadArgs` template. Its items must be in the order in which [`ProgramArguments::read`] takes them.
 const TEMPLATE: &core::ffi::CStr = c"--pair=PAIR/K,--name=NAME/K,--read-only=READONLY/S,--revoke=REVOKE/K,\
     --keys=KEYS/S,--port=PORT/K,--discovery-port=DISCOVERYPORT/K,--save=SAVE/S,--selftest=SELFTEST/S,\
     --enable-input=ENABLEINPUT/S,--disable-input=DISABLEINPUT/S,\
@@ -60,10 +60,11 @@ MCPd --selftest             check this machine, harmlessly
 MCPd --version
 Each also works as a keyword, as in MCPd PORT=4322; MCPd ? shows the template.";
 
-const TOLD: &str = " The running daemon was told.";
+const DAEMON_NOTIFIED: &str = " The running daemon was told.";
 const LEGACY_WARNING: &str = "Anybody on the network can control this machine over the legacy wire, with no key";
 
-/// Bytes from the entropy unit at the start: three times a key's length, since its jitter is not to be overrated.
+/// How many bytes are read from the entropy unit at the start. It is three times a key's length, since timer jitter is
+/// a weak source.
 const START_ENTROPY: usize = 96;
 
 static HOOKS: Hooks = Hooks {
@@ -77,7 +78,7 @@ static HOOKS: Hooks = Hooks {
     legacy_failure: legacy::failure,
 };
 
-struct Arguments {
+struct ProgramArguments {
     pair: Option<String>,
     name: Option<String>,
     read_only: bool,
@@ -92,10 +93,13 @@ struct Arguments {
     install: Option<String>,
     uninstall: bool,
     stop: bool,
+    /// Set by the watchdog script when it starts the daemon.
     watched: bool,
+    /// Set when an upgrade starts the new daemon on trial.
     trial: bool,
     enable_legacy: bool,
     disable_legacy: bool,
+    /// The length of the trial in seconds, or `check`, for replacing the daemon of MCP-AmigaOS4.
     take_over: Option<String>,
     trace: bool,
     status: bool,
@@ -103,11 +107,14 @@ struct Arguments {
     help: bool,
 }
 
-impl Arguments {
+fn usage_error(problem: String) -> Error {
+    Error::new(ErrorCode::INVALID_PARAMS, problem).hint("MCPd --help lists the options")
+}
+
+impl ProgramArguments {
     fn read(console: &dyn Console) -> Result<Self> {
-        let wrong =
-            |problem: String| Error::new(ErrorCode::INVALID_PARAMS, problem).hint("MCPd --help lists the options");
-        let values = console.read_arguments(TEMPLATE).map_err(|fault| wrong(format!("Wrong arguments: {fault}")))?;
+        let values =
+            console.read_arguments(TEMPLATE).map_err(|fault| usage_error(format!("Wrong arguments: {fault}")))?;
         let mut values = values.into_iter().map(|value| value.map(|bytes| text::decode(&bytes)));
         let mut next = || values.next().flatten();
         let arguments = Self {
@@ -132,35 +139,43 @@ impl Arguments {
             trace: next().is_some(),
             status: next().is_some(),
             version: next().is_some(),
+            // `--help` or `-h`.
             help: next().or(next()).is_some(),
         };
-        let Self { pair, name, read_only, revoke, keys, overrides, save, selftest, enable_input, .. } = &arguments;
+        arguments.validate()?;
+        Ok(arguments)
+    }
+
+    /// Refuses options that do not go together, and invalid values for settings.
+    fn validate(&self) -> Result<()> {
         let actions = [
-            pair.is_some() || arguments.install.is_some() || arguments.take_over.is_some(),
-            arguments.uninstall,
-            arguments.stop,
-            arguments.status,
-            arguments.watched,
-            arguments.trial,
-            revoke.is_some(),
-            *keys,
-            *selftest,
-            arguments.disable_input,
-            arguments.disable_legacy,
-            *save || *enable_input || arguments.enable_legacy || !overrides.is_empty(),
+            self.pair.is_some() || self.install.is_some() || self.take_over.is_some(),
+            self.uninstall,
+            self.stop,
+            self.status,
+            self.watched,
+            self.trial,
+            self.revoke.is_some(),
+            self.keys,
+            self.selftest,
+            self.disable_input,
+            self.disable_legacy,
+            self.save || self.enable_input || self.enable_legacy || !self.overrides.is_empty(),
         ];
         if actions.into_iter().filter(|asked| *asked).count() > 1 {
-            return Err(wrong(
+            return Err(usage_error(
                 "Give only one of --pair, --revoke, --keys, --selftest, --disable-input, --disable-legacy, --install, \
                  --uninstall, --stop, --status and the settings"
                     .into(),
             ));
         }
-        if (pair.is_none() || arguments.install.is_some()) && (name.is_some() || *read_only) {
-            return Err(wrong("--name and --read-only go with --pair alone".into()));
+        if (self.pair.is_none() || self.install.is_some()) && (self.name.is_some() || self.read_only) {
+            return Err(usage_error("--name and --read-only go with --pair alone".into()));
         }
-        overrides.iter().try_for_each(|(name, value)| Settings::default().set(name, value)).map_err(wrong)?;
-        Ok(arguments)
+        for (name, value) in &self.overrides {
+            Settings::default().set(name, value).map_err(usage_error)?;
+        }
+        Ok(())
     }
 }
 
@@ -175,7 +190,7 @@ pub fn run(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console)
             Follower::default().check(os);
             shell::call(os, console, line)
         }
-        None => Arguments::read(console).and_then(|arguments| act(os, events, console, &arguments)),
+        None => ProgramArguments::read(console).and_then(|arguments| run_action(os, events, console, &arguments)),
     };
     outcome.unwrap_or_else(|error| {
         console.print(&format!("MCPd: {error}"));
@@ -183,8 +198,14 @@ pub fn run(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console)
     })
 }
 
-fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arguments: &Arguments) -> Result<i32> {
-    let tell = |news| if os.announce(news) { TOLD } else { "" };
+/// Does what the arguments ask for, which is to serve if they name no other action. Returns the return code.
+fn run_action(
+    os: &dyn Platform,
+    events: &mut dyn EventLoop,
+    console: &dyn Console,
+    arguments: &ProgramArguments,
+) -> Result<i32> {
+    let notify_daemon = |news| if os.announce(news) { DAEMON_NOTIFIED } else { "" };
     if arguments.help {
         console.print(USAGE);
     } else if arguments.version {
@@ -214,64 +235,79 @@ fn act(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console, arg
         let mut store = load_keys(os)?;
         let name = store.add(arguments.name.as_deref(), role, &key.parse()?)?;
         store.save(os)?;
-        console.print(&format!("Paired as {name}, with the role {}.{}", role.name(), tell(News::Keys)));
+        console.print(&format!("Paired as {name}, with the role {}.{}", role.name(), notify_daemon(News::Keys)));
     } else if let Some(name) = &arguments.revoke {
         let mut store = load_keys(os)?;
         store.revoke(name)?;
         store.save(os)?;
-        console.print(&format!("Revoked {name}.{}", tell(News::Keys)));
+        console.print(&format!("Revoked {name}.{}", notify_daemon(News::Keys)));
     } else if arguments.keys {
         let keys = load_keys(os)?.keys;
-        keys.iter().for_each(|key| console.print(&format!("{} {}", key.name, key.role.name())));
+        for key in &keys {
+            console.print(&format!("{} {}", key.name, key.role.name()));
+        }
         console.print(&format!("{} of at most {} keys.", keys.len(), limits::KEYS));
     } else if arguments.disable_input {
-        let told = tell(News::ShutGate);
+        let notified = notify_daemon(News::ShutGate);
         gate::FILE.remove(os)?;
-        console.print(&format!("The gate for input is shut.{told}"));
+        console.print(&format!("The gate for input is shut.{notified}"));
     } else if arguments.disable_legacy {
-        let told = if legacy::gate::shut(os)? { TOLD } else { "" };
-        console.print(&format!("The gate for the legacy wire is shut.{told}"));
+        let notified = if legacy::gate::shut(os)? { DAEMON_NOTIFIED } else { "" };
+        console.print(&format!("The gate for the legacy wire is shut.{notified}"));
     } else if arguments.save {
-        if !(arguments.enable_input || arguments.enable_legacy) || !arguments.overrides.is_empty() {
-            Settings::save(os, &arguments.overrides)?;
-            console.print("Saved. The settings hold from the next start.");
-        }
-        if arguments.enable_input {
-            gate::FILE.make(os)?;
-            console.print("The gate for input is open, from now until MCPd --disable-input.");
-        }
-        if arguments.enable_legacy {
-            legacy::gate::FILE.make(os)?;
-            console.print(&format!("{LEGACY_WARNING}, from now until MCPd --disable-legacy."));
-        }
+        save_settings(os, console, arguments)?;
     } else {
         return serve_from_shell(os, events, console, arguments);
     }
     Ok(RETURN_OK)
 }
 
-/// A power cut while the file was being replaced must not look like having no keys.
+/// `--save`: stores the ports, and opens for good the gates that the arguments name.
+fn save_settings(os: &dyn Platform, console: &dyn Console, arguments: &ProgramArguments) -> Result<()> {
+    let opens_gate = arguments.enable_input || arguments.enable_legacy;
+    if !opens_gate || !arguments.overrides.is_empty() {
+        Settings::save(os, &arguments.overrides)?;
+        console.print("Saved. The settings hold from the next start.");
+    }
+    if arguments.enable_input {
+        gate::FILE.make(os)?;
+        console.print("The gate for input is open, from now until MCPd --disable-input.");
+    }
+    if arguments.enable_legacy {
+        legacy::gate::FILE.make(os)?;
+        console.print(&format!("{LEGACY_WARNING}, from now until MCPd --disable-legacy."));
+    }
+    Ok(())
+}
+
+/// Loads the keys. It first recovers their file, so that a power cut while it was being replaced does not look like
+/// having no keys.
 fn load_keys(os: &dyn Platform) -> Result<KeyStore> {
     recover_files(os, |target| target.split().is_some_and(|(_, name)| name == b"Keys"));
     KeyStore::load(os)
 }
 
-fn recover_files(os: &dyn Platform, is_meant: impl Fn(&Path) -> bool) {
-    for note in pending::notes(os).into_iter().filter(|note| is_meant(note.path())) {
+/// Finishes or rolls back the interrupted changes to the files that `is_wanted` selects.
+fn recover_files(os: &dyn Platform, is_wanted: impl Fn(&Path) -> bool) {
+    for note in pending::notes(os).into_iter().filter(|note| is_wanted(note.path())) {
         if let Err(error) = pending::settle(os, &note) {
             os.debug_line(&format!("[MCPd] recovery_postponed path={} dos_error={}", note.path(), error.0));
         }
     }
 }
 
+/// Serves, and prints the hub's notices. If the daemon stops for an upgrade, this then runs the new one's trial.
 fn serve_from_shell(
     os: &dyn Platform,
     events: &mut dyn EventLoop,
     console: &dyn Console,
-    arguments: &Arguments,
+    arguments: &ProgramArguments,
 ) -> Result<i32> {
     let configure = |settings: &mut Settings| {
-        arguments.overrides.iter().for_each(|(name, value)| drop(settings.set(name, value)));
+        for (name, value) in &arguments.overrides {
+            // The values have been validated.
+            let _ = settings.set(name, value);
+        }
         if arguments.enable_input {
             settings.input = Gate::OpenForThisRun;
         }
@@ -285,11 +321,16 @@ fn serve_from_shell(
             settings.starter = if arguments.trial { Starter::Trial } else { Starter::Watchdog };
         }
     };
-    let (mut has_served, mut trial) = (false, None);
-    serve(os, events, arguments.trace, configure, &mut |notice| {
-        // The hub prints only before its first client and after it was told to stop: a console can block.
-        if matches!(notice, Notice::Ready(_)) && core::mem::replace(&mut has_served, true) {
-            return;
+
+    let mut has_served = false;
+    let mut trial = None;
+    let served = serve(os, events, arguments.trace, configure, &mut |notice| {
+        // A console can block, so the hub prints only before its first client and after it was asked to stop.
+        if matches!(notice, Notice::Ready(_)) {
+            if has_served {
+                return;
+            }
+            has_served = true;
         }
         if arguments.watched && matches!(notice, Notice::Ready(_) | Notice::WaitingForStack) {
             upgrade::accept_installed(os);
@@ -308,24 +349,25 @@ fn serve_from_shell(
                 "MCPd is making way for an upgrade.".into()
             }
         });
-    })
-    // The trial's connections may still hold the port, and the previous daemon would fare no better.
-    .inspect_err(|error| {
-        if arguments.watched && error.code == ErrorCode::IN_USE {
-            upgrade::accept_installed(os);
-        }
-    })?;
+    });
+    // A port that is in use is no reason to roll back: the trial's connections may still hold it, and the previous
+    // daemon would fare no better.
+    if arguments.watched && served.as_ref().is_err_and(|error| error.code == ErrorCode::IN_USE) {
+        upgrade::accept_installed(os);
+    }
+    served?;
+
     let Some((port, trial_ms)) = trial else { return Ok(RETURN_OK) };
-    let _ = upgrade::trial::hold(os, events, port, trial_ms);
+    let _ = upgrade::trial::run(os, events, port, trial_ms);
     Ok(RETURN_WARN)
 }
 
-/// The whole life of a worker process.
+/// The body of a worker process. It runs the hub's orders until it is ordered to exit.
 pub fn serve_as_worker(os: &dyn Platform, mailbox: &dyn Mailbox) {
     worker::serve(os, mailbox, methods::run);
 }
 
-/// Serves until CTRL-C, with the stored settings as `configure` changes them.
+/// Runs the daemon until CTRL-C. `configure` can change the stored settings for this run.
 pub fn serve(
     os: &dyn Platform,
     events: &mut dyn EventLoop,
@@ -342,16 +384,20 @@ pub fn serve(
             trace::write(os, name);
         }
     };
+
     step("recover_files");
     recover_files(os, |_| true);
     step("read_locale");
     Follower::default().check(os);
     events.take_hub_priority();
+
     step("read_settings");
     let mut settings = Settings::load(os).map_err(|error| failed("settings", error))?;
     settings.is_traced = is_traced;
-    [settings.input, settings.legacy] =
-        [gate::FILE, legacy::gate::FILE].map(|file| if file.exists(os) { Gate::OpenByFile } else { Gate::Shut });
+    let gate_state = |exists| if exists { Gate::OpenByFile } else { Gate::Shut };
+    settings.input = gate_state(gate::FILE.exists(os));
+    settings.legacy = gate_state(legacy::gate::FILE.exists(os));
+    // Discard any request to shut the gate that was meant for an earlier run.
     legacy::gate::take_order_to_shut(os);
     step("read_host_name");
     settings.host_name = super::settings::host_name(os);
@@ -364,11 +410,13 @@ pub fn serve(
         };
         os.debug_line(&format!("[MCPd] {name}_gate state={state}"));
     }
+
     step("read_keys");
     if KeyStore::load(os).map_err(|error| failed("keys", error))?.keys.is_empty() && settings.legacy == Gate::Shut {
         os.debug_line("[MCPd] unpaired hint=\"run MCPd --pair KEY\"");
         notify(Notice::Unpaired);
     }
+
     step("read_entropy");
     let mut entropy = alloc::vec![0; START_ENTROPY];
     if !os.entropy(&mut entropy) {
@@ -380,9 +428,12 @@ pub fn serve(
     let stacks = [&[limits::WORKER_STACK; limits::WORKERS][..], &[limits::APP_LIBRARY_STACK]].concat();
     let served = with_workers(events, &stacks, |events| Hub::new(os, events, notify, &HOOKS, settings, seed).run());
     let (job_files, outcome) = served.map_err(|error| failed("workers", error))?;
+
     step("delete_job_files");
     for file in &job_files {
         let _ = replace::discard(os, file);
     }
-    outcome.inspect(|()| os.debug_line(&format!("[MCPd] shutdown version={VERSION}")))
+    outcome?;
+    os.debug_line(&format!("[MCPd] shutdown version={VERSION}"));
+    Ok(())
 }

@@ -19,7 +19,7 @@ fn path() -> Path {
 }
 
 impl Settings {
-    /// Reads the file; without one, the defaults hold.
+    /// Reads the file; without one, the defaults apply.
     pub fn load(files: &dyn Files) -> Result<Self> {
         Self::from_document(&Document::load(files, path())?)
     }
@@ -35,27 +35,30 @@ impl Settings {
     /// Writes values that [`set`](Self::set) has accepted, and leaves the rest of the file as it is.
     pub(crate) fn save(files: &dyn Files, values: &[(&str, String)]) -> Result<()> {
         let mut document = Document::load(files, path())?;
-        values.iter().for_each(|(name, value)| document.set(name, Some(value)));
+        for (name, value) in values {
+            document.set(name, Some(value));
+        }
         document.save(files)
     }
 
+    /// Parses one setting. The error says what is wrong with the name or the value.
     pub(crate) fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let number = |most: u16, other_choices: &str| {
-            let number = value.parse().ok().filter(|number| (1..=most).contains(number));
-            number.ok_or_else(|| format!("{name} must be a number from 1 to {most}{other_choices}, not {value:?}"))
+        let number = |max: u16, other_choices: &str| {
+            let number = value.parse().ok().filter(|number| (1..=max).contains(number));
+            number.ok_or_else(|| format!("{name} must be a number from 1 to {max}{other_choices}, not {value:?}"))
         };
         let is = |word: &str| value.eq_ignore_ascii_case(word);
-        let mut script_for = |topic| {
+        let mut set_script = |topic| {
             rexx::check_name(value).map_err(|problem| format!("{name} {problem}"))?;
             self.event_scripts.retain(|(other, _)| *other != topic);
             self.event_scripts.push((topic, value.into()));
             Ok::<(), String>(())
         };
         match name {
-            "on_alert" => script_for(Topic::Alert)?,
-            "on_crash" => script_for(Topic::Crash)?,
-            "on_job" => script_for(Topic::Job)?,
-            "on_window" => script_for(Topic::Window)?,
+            "on_alert" => set_script(Topic::Alert)?,
+            "on_crash" => set_script(Topic::Crash)?,
+            "on_job" => set_script(Topic::Job)?,
+            "on_window" => set_script(Topic::Window)?,
             "port" if is("any") => self.port = 0,
             "port" => self.port = number(u16::MAX, ", or any")?,
             "discovery_port" if is("off") => self.discovery_port = None,
@@ -106,7 +109,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_gets_its_line() {
+    fn an_error_names_its_line() {
         assert!(read(b"\r\nport = 70000").unwrap_err().message.contains("line 2: port must be a number from 1 to"));
         assert!(
             read(b"on_crash = My Scripts:a").unwrap_err().message.contains("on_crash must be a name with no space")

@@ -1,4 +1,4 @@
-//! Restarting the machine and cutting its power. Neither flushes anything by itself.
+//! Rebooting the machine and turning it off. The OS flushes nothing before either, so this does.
 
 use alloc::format;
 
@@ -9,13 +9,18 @@ use crate::runtime::worker::Context;
 use crate::services::board::mcu;
 
 impl Shutdown {
-    /// Flushes again, for what was written since the call was answered.
+    /// Flushes the volumes again, for what was written since the call was answered, and then reboots or turns off.
+    ///
+    /// If the flush fails, the machine stays up, unless the reboot is forced.
     pub fn carry_out(&self, os: &dyn Platform) {
         let Flushed { done, failure, .. } =
             flush_every_volume(os).unwrap_or_else(|error| Flushed { failure: Some(error), ..Flushed::default() });
-        if let Some(error) = failure.filter(|_| !matches!(self, Self::Reboot { force: true, .. })) {
-            return os.debug_line(&format!("[MCPd] staying_up error={:?}", error.message));
+        let is_forced = matches!(self, Self::Reboot { force: true, .. });
+        if !is_forced && let Some(error) = failure {
+            os.debug_line(&format!("[MCPd] staying_up error={:?}", error.message));
+            return;
         }
+
         let flushed = done.len();
         match self {
             Self::Reboot { reset, .. } => {
@@ -32,13 +37,15 @@ impl Shutdown {
     }
 }
 
-/// Five seconds.
+/// How long to wait for calls that are writing files: five seconds, in pauses of a fiftieth.
 const PAUSES_FOR_WRITERS: usize = 250;
 
-/// Two seconds.
+/// How much of that time is also spent waiting for jobs: two seconds.
 const PAUSES_FOR_JOBS: usize = 100;
 
-/// No new call writes by now, and those that did have been told to stop. Jobs get a moment to close their files too.
+/// Stops all jobs, gives them and the calls that write a moment to close their files, and carries out the shutdown.
+///
+/// By now the hub starts no new call that writes, and has asked the running ones to stop.
 pub fn shut_down(context: &mut Context<'_>) {
     context.tables(|tables| tables.jobs.stop_all());
     for pause in 0..PAUSES_FOR_WRITERS {
@@ -50,7 +57,9 @@ pub fn shut_down(context: &mut Context<'_>) {
         }
         context.os.pause();
     }
-    context.tables(|tables| tables.shutdown.clone()).iter().for_each(|shutdown| shutdown.carry_out(context.os));
-    // It has failed, so the machine goes on.
+    if let Some(shutdown) = context.tables(|tables| tables.shutdown.clone()) {
+        shutdown.carry_out(context.os);
+    }
+    // If we get here the shutdown has failed, so the daemon goes on serving.
     context.tables(|tables| tables.shutdown = None);
 }

@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicU32, Ordering};
 
 use protocol::messages::exec::Signal;
 
-use super::{Bench, Check, Failure, Verdict, expect};
+use super::{CheckContext, CheckFailure, CheckResult, NamedCheck, expect};
 use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::platform::{Launch, OpenMode};
@@ -16,7 +16,7 @@ use crate::runtime::files::{read_whole, replace};
 use crate::runtime::jobs::output;
 use crate::services::exec::quoting;
 
-pub(super) const CHECKS: &[Check] = &[
+pub(super) const CHECKS: &[NamedCheck] = &[
     ("a job's output is captured, and quoted arguments stay text", quoting),
     ("a failed job gives its return code and IoErr", failure),
     ("a job's shell closes its error stream", closes_errors),
@@ -28,108 +28,123 @@ pub(super) const CHECKS: &[Check] = &[
 ];
 
 pub(super) const TIMEOUT_MS: u64 = 10_000;
+pub(super) const POLL_MS: u64 = 200;
 
-pub(super) struct Ended {
+/// How a command or a script ended.
+pub(super) struct EndedJob {
     pub return_code: i32,
     io_error: i32,
     pub output: String,
 }
 
-/// Runs a command to its end, calling `meanwhile` with its process id now and then.
+/// Runs a command to its end. While it runs, `meanwhile` is called periodically with its process id.
 fn run(
-    bench: &mut Bench<'_>,
+    context: &mut CheckContext<'_>,
     command: &str,
     arguments: &[String],
     meanwhile: impl FnMut(u32),
-) -> Result<Ended, Failure> {
-    let (output, pid) = (bench.scratch.join(b"output"), Arc::new(AtomicU32::new(0)));
+) -> Result<EndedJob, CheckFailure> {
+    let output = context.scratch.join(b"output");
+    let pid = Arc::new(AtomicU32::new(0));
     let line = quoting::command_line(command, arguments)?;
-    bench.os.start_command(Launch {
+    context.os.start_command(Launch {
         job: 0,
         line: &line,
         input: None,
         output: &output,
-        errors: &bench.scratch.join(b"errors"),
-        drawer: Some(&bench.scratch),
+        errors: &context.scratch.join(b"errors"),
+        drawer: Some(&context.scratch),
         priority: limits::DEFAULT_JOB_PRIORITY as i8,
         stack: 65_536,
         pid: pid.clone(),
     })?;
-    await_end(bench, &output, &pid, meanwhile)
+    await_end(context, &output, &pid, meanwhile)
 }
 
+/// Waits for the job that has just been started, calling `meanwhile` after each poll.
 pub(super) fn await_end(
-    bench: &mut Bench<'_>,
+    context: &mut CheckContext<'_>,
     output: &Path,
     pid: &AtomicU32,
     mut meanwhile: impl FnMut(u32),
-) -> Result<Ended, Failure> {
-    let deadline = bench.os.uptime_ms() + TIMEOUT_MS;
-    while bench.os.uptime_ms() < deadline {
-        if let Some(Message::JobEnded { return_code, io_error, .. }) = bench.events.next_message() {
-            return Ok(Ended { return_code, io_error, output: text::decode(&read_whole(bench.os, output, 4096)?) });
+) -> Result<EndedJob, CheckFailure> {
+    let deadline = context.os.uptime_ms() + TIMEOUT_MS;
+    while context.os.uptime_ms() < deadline {
+        if let Some(Message::JobEnded { return_code, io_error, .. }) = context.events.next_message() {
+            return Ok(EndedJob {
+                return_code,
+                io_error,
+                output: text::decode(&read_whole(context.os, output, 4096)?),
+            });
         }
-        bench.events.wait(&mut [], Some(200));
+        context.events.wait(&mut [], Some(POLL_MS));
         meanwhile(pid.load(Ordering::Relaxed));
     }
     Err("it did not end; if a requester is open, cancel it".into())
 }
 
-fn quoting(bench: &mut Bench<'_>) -> Verdict {
+fn quoting(context: &mut CheckContext<'_>) -> CheckResult {
     let argument = "a \"b\" * ; > | é\nc";
-    let ended = run(bench, "Echo", &[argument.into()], drop)?;
+    let ended = run(context, "Echo", &[argument.into()], drop)?;
     expect((ended.return_code, ended.output), (0, format!("{argument}\n")))
 }
 
-fn failure(bench: &mut Bench<'_>) -> Verdict {
-    let ended = run(bench, "MCPdNoSuchCommand", &[], drop)?;
-    let errors = text::decode(&read_whole(bench.os, &bench.scratch.join(b"errors"), 4096)?);
-    let Ended { return_code, io_error, output } = &ended;
+fn failure(context: &mut CheckContext<'_>) -> CheckResult {
+    let ended = run(context, "MCPdNoSuchCommand", &[], drop)?;
+    let errors = text::decode(&read_whole(context.os, &context.scratch.join(b"errors"), 4096)?);
+    let EndedJob { return_code, io_error, output } = &ended;
     let remark = format!("{return_code} and {io_error}, with the output {output:?} and the errors {errors:?}");
     if ended.return_code >= 10 && ended.io_error != 0 { Ok(remark) } else { Err(remark.into()) }
 }
 
-fn closes_errors(bench: &mut Bench<'_>) -> Verdict {
-    run(bench, "Echo", &[], drop)?;
-    expect(bench.os.delete(&bench.scratch.join(b"errors")), Ok(()))
+fn closes_errors(context: &mut CheckContext<'_>) -> CheckResult {
+    run(context, "Echo", &[], drop)?;
+    expect(context.os.delete(&context.scratch.join(b"errors")), Ok(()))
 }
 
-fn drawer(bench: &mut Bench<'_>) -> Verdict {
-    run(bench, "Echo >here x", &[], drop)?;
-    expect(read_whole(bench.os, &bench.scratch.join(b"here"), 16)?, b"x\n".to_vec())
+fn drawer(context: &mut CheckContext<'_>) -> CheckResult {
+    run(context, "Echo >here x", &[], drop)?;
+    expect(read_whole(context.os, &context.scratch.join(b"here"), 16)?, b"x\n".to_vec())
 }
 
-fn no_requester(bench: &mut Bench<'_>) -> Verdict {
-    expect(run(bench, "Echo >MCPdNoSuchVolume:x x", &[], drop)?.return_code != 0, true)
+fn no_requester(context: &mut CheckContext<'_>) -> CheckResult {
+    expect(run(context, "Echo >MCPdNoSuchVolume:x x", &[], drop)?.return_code != 0, true)
 }
 
-fn interrupt(bench: &mut Bench<'_>) -> Verdict {
-    let (os, mut sent) = (bench.os, false);
+fn interrupt(context: &mut CheckContext<'_>) -> CheckResult {
+    let os = context.os;
+    let mut sent = false;
     let start = os.uptime_ms();
-    let ended = run(bench, "Wait 8", &[], |pid| sent |= pid != 0 && os.send_break(pid, Signal::C))?;
+    let ended = run(context, "Wait 8", &[], |pid| {
+        if pid != 0 && os.send_break(pid, Signal::C) {
+            sent = true;
+        }
+    })?;
     expect((sent, os.uptime_ms() - start < 8000), (true, true))?;
     Ok(format!("it returned {}", ended.return_code))
 }
 
-fn bounded_output(bench: &mut Bench<'_>) -> Verdict {
-    let path = bench.scratch.join(b"output");
-    let mut file = bench.os.open(&path, OpenMode::Update)?;
+fn bounded_output(context: &mut CheckContext<'_>) -> CheckResult {
+    let path = context.scratch.join(b"output");
+    let mut file = context.os.open(&path, OpenMode::Update)?;
     file.write(b"before")?;
-    output::forbid_writes(bench.os, &path)?;
+    output::forbid_writes(context.os, &path)?;
     let is_refused = file.write(b"after").is_err();
     drop(file);
-    replace::discard(bench.os, &path)?;
+    replace::discard(context.os, &path)?;
     expect(is_refused, true)
 }
 
-/// A crash would open the system's crash window, but the hook also hears of a task's end.
-fn hook(bench: &mut Bench<'_>) -> Verdict {
-    if bench.os.is_simulated() {
+/// Checks that the hook is called when a job ends. A real crash would open the system's crash window.
+fn hook(context: &mut CheckContext<'_>) -> CheckResult {
+    if context.os.is_simulated() {
         return Ok("the simulator's jobs cannot trap".into());
     }
-    let (before, _) = bench.os.hook_counts();
-    run(bench, "Echo", &[], drop)?;
+    let (before, _) = context.os.hook_counts();
+    run(context, "Echo", &[], drop)?;
     // DOS may send the death message before the task's end.
-    (0..10).for_each(|_| bench.os.pause());
-    expect(bench.os.hook_counts().0 != before, true)
+    for _ in 0..10 {
+        context.os.pause();
+    }
+    expect(context.os.hook_counts().0 != before, true)
 }

@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::{format, vec};
 use core::cmp::Ordering;
 
-use super::{Bench, Check, Verdict, expect};
+use super::{CheckContext, CheckResult, NamedCheck, expect};
 use crate::base::dos_error::DosError;
 use crate::base::limits;
 use crate::platform::{ExecList, NetError, OpenMode, Watch};
@@ -13,7 +13,7 @@ use crate::runtime::charsets;
 use crate::runtime::event_loop::{Message, with_workers};
 use crate::runtime::worker::{Body, Finish, Order, OrderKind, Report, ReportKind};
 
-pub(super) const CHECKS: &[Check] = &[
+pub(super) const CHECKS: &[NamedCheck] = &[
     ("library versions", versions),
     ("memory figures", memory),
     ("memory is set, copied and compared at any alignment", bytes),
@@ -26,75 +26,82 @@ pub(super) const CHECKS: &[Check] = &[
     ("sockets do not block, and WaitSelect times out", sockets),
 ];
 
-fn character_set(bench: &mut Bench<'_>) -> Verdict {
-    let number = charsets::number(bench.os).ok_or("locale.library does not open")?;
-    let charset = charsets::load(bench.os, number).ok_or(format!("diskfont.library has none for number {number}"))?;
+fn character_set(context: &mut CheckContext<'_>) -> CheckResult {
+    let number = charsets::number(context.os).ok_or("locale.library does not open")?;
+    let charset = charsets::load(context.os, number).ok_or(format!("diskfont.library has none for number {number}"))?;
     Ok(format!("{}, in which byte 0xE8 is U+{:04X}", charset.name(), u32::from(charset.character(0xe8))))
 }
 
-fn bytes(_: &mut Bench<'_>) -> Verdict {
+/// Checks `memset`, `memcpy` and `memcmp` at every alignment of source and destination, for lengths up to 71.
+fn bytes(_: &mut CheckContext<'_>) -> CheckResult {
     let source: [u8; 80] = core::array::from_fn(|index| 200 - index as u8);
     for case in 0..4 * 4 * 72 {
+        // `black_box` keeps the compiler from replacing the calls with its own code.
         let (from, to, length) = core::hint::black_box((case % 4, case / 4 % 4, case / 16));
-        let (mut set, mut copy, place) = ([1; 80], [1; 80], to..to + length);
-        set[place.clone()].fill(0xa5);
-        copy[place.clone()].copy_from_slice(&source[from..][..length]);
+        let range = to..to + length;
+        let (mut set, mut copy) = ([1; 80], [1; 80]);
+        set[range.clone()].fill(0xa5);
+        copy[range.clone()].copy_from_slice(&source[from..][..length]);
         for at in 0..80 {
-            let expected = if place.contains(&at) { (0xa5, source[at - to + from]) } else { (1, 1) };
+            let expected = if range.contains(&at) { (0xa5, source[at - to + from]) } else { (1, 1) };
             expect((set[at], copy[at]), expected)?;
         }
-        expect(copy[place.clone()].cmp(&source[from..][..length]), Ordering::Equal)?;
+        expect(copy[range.clone()].cmp(&source[from..][..length]), Ordering::Equal)?;
+        // Make the last byte smaller, and then an earlier one greater. `at` counts from 1.
         for (at, byte, order) in [(length, 0, Ordering::Less), (length / 2, 255, Ordering::Greater)] {
             if at > 0 {
                 copy[to + at - 1] = byte;
-                expect(copy[place.clone()].cmp(&source[from..][..length]), order)?;
+                expect(copy[range.clone()].cmp(&source[from..][..length]), order)?;
             }
         }
     }
     Ok(String::new())
 }
 
-fn versions(bench: &mut Bench<'_>) -> Verdict {
+fn versions(context: &mut CheckContext<'_>) -> CheckResult {
     let mut report = String::new();
     for name in [c"exec.library", c"dos.library", c"version.library"] {
-        let (version, revision) = bench.os.library_version(name).ok_or(name)?;
+        let (version, revision) = context.os.library_version(name).ok_or(name)?;
         report += &format!("{} {version}.{revision} ", name.to_string_lossy());
     }
     Ok(report.trim_end().into())
 }
 
-fn memory(bench: &mut Bench<'_>) -> Verdict {
-    let any = bench.os.memory().any;
+fn memory(context: &mut CheckContext<'_>) -> CheckResult {
+    let any = context.os.memory().any;
     expect((any.largest > 0, any.free <= any.total), (true, true))?;
     Ok(format!("{} of {} bytes free", any.free, any.total))
 }
 
-fn exec_lists(bench: &mut Bench<'_>) -> Verdict {
+fn exec_lists(context: &mut CheckContext<'_>) -> CheckResult {
     let lists = [ExecList::Tasks, ExecList::Libraries, ExecList::Devices, ExecList::Ports];
-    let nodes = lists.map(|list| bench.os.exec_list(list, limits::LIST_NODES));
+    let nodes = lists.map(|list| context.os.exec_list(list, limits::LIST_NODES));
     expect(nodes[1].iter().any(|library| library.name == b"dos.library"), true)?;
     Ok(format!(
         "{:?} tasks, libraries, devices and ports; {:08x?}",
         nodes.map(|list| list.len()),
-        bench.os.last_alert()
+        context.os.last_alert()
     ))
 }
 
-fn variable(bench: &mut Bench<'_>) -> Verdict {
-    let (name, value, mut buffer) = (c"MCPd-selftest", b"two\nlines \xe9", vec![0; 32]);
-    bench.os.write_variable(name, Some(value), false)?;
-    let read = bench.os.read_variable(name, &mut buffer);
-    bench.os.write_variable(name, None, false)?;
+fn variable(context: &mut CheckContext<'_>) -> CheckResult {
+    let name = c"MCPd-selftest";
+    let value = b"two\nlines \xe9";
+    let mut buffer = vec![0; 32];
+    context.os.write_variable(name, Some(value), false)?;
+    let read = context.os.read_variable(name, &mut buffer);
+    context.os.write_variable(name, None, false)?;
     expect(&buffer[..read?], value)?;
-    expect(bench.os.read_variable(name, &mut buffer), Err(DosError::OBJECT_NOT_FOUND))
+    expect(context.os.read_variable(name, &mut buffer), Err(DosError::OBJECT_NOT_FOUND))
 }
 
-fn timed_wait(bench: &mut Bench<'_>, watches: &mut [Watch]) -> Verdict {
-    let start = bench.os.uptime_ms();
-    // A wake-up with nothing to do is allowed, but not again and again.
+/// Checks that a wait of 100 ms lasts about that long.
+fn timed_wait(context: &mut CheckContext<'_>, watches: &mut [Watch]) -> CheckResult {
+    let start = context.os.uptime_ms();
+    // A spurious wake-up is allowed, but not every time.
     for _ in 0..4 {
-        expect(bench.events.wait(watches, Some(100)).stack_failed, false)?;
-        let elapsed = bench.os.uptime_ms() - start;
+        expect(context.events.wait(watches, Some(100)).stack_failed, false)?;
+        let elapsed = context.os.uptime_ms() - start;
         if elapsed >= 80 {
             return Ok(format!("100 ms took {elapsed}"));
         }
@@ -102,47 +109,53 @@ fn timed_wait(bench: &mut Bench<'_>, watches: &mut [Watch]) -> Verdict {
     Err("the wait returns at once".into())
 }
 
-fn timer(bench: &mut Bench<'_>) -> Verdict {
-    timed_wait(bench, &mut []).map(|took| format!("{took}; E-clock {} Hz", bench.os.eclock_frequency()))
+fn timer(context: &mut CheckContext<'_>) -> CheckResult {
+    timed_wait(context, &mut []).map(|took| format!("{took}; E-clock {} Hz", context.os.eclock_frequency()))
 }
 
-fn entropy(bench: &mut Bench<'_>) -> Verdict {
-    let (mut bytes, start) = (vec![0; 64], bench.os.uptime_ms());
-    expect(bench.os.entropy(&mut bytes), true)?;
+fn entropy(context: &mut CheckContext<'_>) -> CheckResult {
+    let mut bytes = vec![0; 64];
+    let start = context.os.uptime_ms();
+    expect(context.os.entropy(&mut bytes), true)?;
     let distinct = (0..=255).filter(|value| bytes.contains(value)).count();
-    let remark = format!("64 bytes with {distinct} different values in {} ms", bench.os.uptime_ms() - start);
+    let remark = format!("64 bytes with {distinct} different values in {} ms", context.os.uptime_ms() - start);
     if distinct >= 16 { Ok(remark) } else { Err(remark.into()) }
 }
 
-fn panic(bench: &mut Bench<'_>) -> Verdict {
-    let path = bench.scratch.join(b"held");
+fn panic(context: &mut CheckContext<'_>) -> CheckResult {
+    let path = context.scratch.join(b"held");
     let held = path.clone();
-    let body: Body = Box::new(move |context| {
-        let _open = context.os.open(&held, OpenMode::New);
+    let body: Body = Box::new(move |worker| {
+        let _open = worker.os.open(&held, OpenMode::New);
         panic!("the self-test's drill");
     });
-    let survived = with_workers(bench.events, &[limits::WORKER_STACK], |events| {
+    let survived = with_workers(context.events, &[limits::WORKER_STACK], |events| {
         events.post(0, Order(OrderKind::Run(Box::default(), body)));
         loop {
             match events.next_message() {
-                Some(Message::Worker(_, Report(it))) => return matches!(it, ReportKind::Finished(Finish::Broken(_))),
+                Some(Message::Worker(_, Report(kind))) => {
+                    return matches!(kind, ReportKind::Finished(Finish::Broken(_)));
+                }
                 _ => drop(events.wait(&mut [], None)),
             }
         }
     })?;
-    expect((survived, bench.os.delete(&path)), (true, Ok(())))
+    expect((survived, context.os.delete(&path)), (true, Ok(())))
 }
 
-fn sockets(bench: &mut Bench<'_>) -> Verdict {
-    if !bench.events.open_stack() {
+fn sockets(context: &mut CheckContext<'_>) -> CheckResult {
+    if !context.events.open_stack() {
         return Err("bsdsocket.library 4 does not open; start the network first".into());
     }
-    let verdict = bench.events.listen(0).map_err(Into::into).and_then(|(socket, port)| {
-        let accepted = bench.events.accept(socket).map(|(socket, _)| socket);
-        let waited = timed_wait(bench, &mut [Watch::new(socket, true, false)]);
-        accepted.into_iter().chain([socket]).for_each(|socket| bench.events.close(socket));
+    let verdict = context.events.listen(0).map_err(Into::into).and_then(|(socket, port)| {
+        let accepted = context.events.accept(socket).map(|(socket, _)| socket);
+        let waited = timed_wait(context, &mut [Watch::new(socket, true, false)]);
+        if let Ok(unexpected) = accepted {
+            context.events.close(unexpected);
+        }
+        context.events.close(socket);
         expect((accepted, port != 0), (Err(NetError::WouldBlock), true)).and(waited)
     });
-    bench.events.close_stack();
+    context.events.close_stack();
     verdict
 }

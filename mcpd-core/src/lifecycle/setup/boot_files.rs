@@ -1,11 +1,11 @@
-//! Changing the files that the boot needs, so that the machine starts whenever the power fails.
+//! Changes the files that the boot needs, in such a way that the machine still starts if the power fails at any point.
 //!
-//! A replaced file is missing between two renames. The daemon repairs that at its start, which is no help for the
-//! files that start the daemon. So lines are appended in place. For any other change, the other start script holds a
-//! few repair lines meanwhile, which put a spare copy in place at the next boot.
+//! Replacing a file leaves it missing between two renames. The daemon repairs that at its start, which is no help for
+//! the files that start the daemon. So new lines are appended in place. During any other change, the other start script
+//! holds a few "repair lines", which put a spare copy in place at the next boot.
 //!
 //! `ChangeFileSize` has hung on real machines, so no file is ever shortened. The repair lines are overwritten with
-//! spaces instead, and the next change uses that room again.
+//! spaces instead, and the next change reuses that space.
 
 use alloc::format;
 use alloc::vec::Vec;
@@ -16,7 +16,7 @@ use memchr::memmem;
 use protocol::Result;
 use protocol::amiga::protection::EXDF_SCRIPT;
 
-use super::{SEQUENCE, START_SCRIPTS, ensure, is_protected, path, read_script, start_lines};
+use super::{SEQUENCE, START_SCRIPTS, ensure_file, is_protected, path, read_script, start_lines};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
 use crate::platform::{OpenMode, Platform};
@@ -26,16 +26,17 @@ pub const WATCHDOG: &str = "SYS:System/MCPd/MCPd-Watchdog";
 const REPAIR_BEGIN: &str = ";BEGIN MCPd repair\n";
 const REPAIR_END: &str = ";END MCPd repair\n";
 
-/// Gives one of the start scripts this text. Says whether that took a change.
+/// Makes one of the start scripts have this text. Returns whether it had to change.
 pub fn write_start_script(os: &dyn Platform, name: &str, text: &[u8]) -> Result<bool> {
-    let Some(old) = read_script(os, name)? else { return ensure(os, &path(name), text, Some(EXDF_SCRIPT)) };
+    let Some(old) = read_script(os, name)? else { return ensure_file(os, &path(name), text, Some(EXDF_SCRIPT)) };
     match text.strip_prefix(old.as_slice()) {
         Some([]) => return Ok(false),
         Some(added) => write_at(os, name, old.len(), added)?,
         None if can_repair(os, repairer_of(name))? => {
             replace_with_repair(os, name, text, name, &format!("Execute {name}"))?;
         }
-        // The name is never missing this way, at the price of a blank line.
+        // Repair lines are not possible, so overwrite it in place. The file is never missing this way, but a shorter
+        // text has to be padded with a blank line.
         None => {
             let padding = old.len().saturating_sub(text.len());
             write_at(os, name, 0, &[text, &blank_line(padding)[..padding]].concat())?;
@@ -44,17 +45,18 @@ pub fn write_start_script(os: &dyn Platform, name: &str, text: &[u8]) -> Result<
     Ok(true)
 }
 
-/// Gives the watchdog this text. `started_by` is the start script that runs it, if one does.
+/// Makes the watchdog have this text, and returns whether it had to change. `started_by` is the start script that runs
+/// it, if one does.
 pub fn write_watchdog(os: &dyn Platform, text: &[u8], started_by: Option<&str>) -> Result<bool> {
-    let is_in_place = read_script(os, WATCHDOG)?.is_none_or(|old| old == text);
+    let replaces_other_text = read_script(os, WATCHDOG)?.is_some_and(|old| old != text);
     match started_by {
-        Some(script) if !is_in_place => {
+        Some(script) if replaces_other_text => {
             let start = START_LINES.lines().last().unwrap_or_default();
             replace_with_repair(os, WATCHDOG, text, script, start)?;
             os.set_protection(&path(WATCHDOG), EXDF_SCRIPT).or_cannot("protect", &path(WATCHDOG))?;
             Ok(true)
         }
-        _ => ensure(os, &path(WATCHDOG), text, Some(EXDF_SCRIPT)),
+        _ => ensure_file(os, &path(WATCHDOG), text, Some(EXDF_SCRIPT)),
     }
 }
 
@@ -70,7 +72,7 @@ pub fn clean_up(os: &dyn Platform) -> Result<()> {
     Ok(())
 }
 
-/// The start script that holds the repair lines for what the other one needs.
+/// The other start script, which holds the repair lines while `script`, or a file that it runs, is replaced.
 fn repairer_of(script: &str) -> &'static str {
     if script == START_SCRIPTS[0] { START_SCRIPTS[1] } else { START_SCRIPTS[0] }
 }
@@ -85,23 +87,24 @@ fn spare_of(name: &str) -> Path {
     path(&format!("{name}.mcpd-spare"))
 }
 
-/// Replaces the file `name`, which the boot needs when it reaches the start script `needed_by`.
+/// Replaces the file `name` under the protection of repair lines. The boot needs it in the start script `needed_by`.
 ///
-/// `start` runs the file, for a boot that gets to the repair lines only after that.
+/// `start` is the command that runs the file. The repair lines include it if the boot may reach them after `needed_by`.
 fn replace_with_repair(os: &dyn Platform, name: &str, text: &[u8], needed_by: &str, start: &str) -> Result<()> {
     let repairer = repairer_of(needed_by);
     let new_bits = (name == WATCHDOG).then_some(EXDF_SCRIPT);
     if is_protected(os, &path(repairer)) {
-        return ensure(os, &path(name), text, new_bits).map(drop);
+        return ensure_file(os, &path(name), text, new_bits).map(drop);
     }
     let spare = spare_of(name);
-    ensure(os, &spare, text, Some(EXDF_SCRIPT))?;
+    ensure_file(os, &spare, text, Some(EXDF_SCRIPT))?;
     let sequence = read_script(os, SEQUENCE)?.unwrap_or_default();
     let late_start = if runs_before(&sequence, repairer, needed_by) { "" } else { start };
     let lines =
         format!("{REPAIR_BEGIN}If NOT EXISTS {name}\nRename >NIL: {spare} {name}\n{late_start}\nEndIf\n{REPAIR_END}");
     add_repair_lines(os, repairer, lines.as_bytes())?;
-    let replaced = ensure(os, &path(name), text, new_bits);
+
+    let replaced = ensure_file(os, &path(name), text, new_bits);
     // A failure that has left the file missing needs the repair lines.
     if os.examine(&path(name)).is_ok() {
         clean_up(os)?;
@@ -117,13 +120,15 @@ fn runs_before(sequence: &[u8], first: &str, second: &str) -> bool {
 
 fn add_repair_lines(os: &dyn Platform, script: &str, lines: &[u8]) -> Result<()> {
     let Some(text) = read_script(os, script)? else {
-        return ensure(os, &path(script), lines, Some(EXDF_SCRIPT)).map(drop);
+        return ensure_file(os, &path(script), lines, Some(EXDF_SCRIPT)).map(drop);
     };
     let (offset, bytes) = placed_at_end(&text, lines);
     write_at(os, script, offset, &bytes)
 }
 
-/// Where to write what, so that a script ends with these lines. A last line of spaces is used again.
+/// The offset and the bytes to write so that a script ends with `lines`.
+///
+/// A last line of spaces, left by earlier repair lines, is overwritten.
 pub(crate) fn placed_at_end(script: &[u8], lines: &[u8]) -> (usize, Vec<u8>) {
     let Some(before_line_end) = script.strip_suffix(b"\n") else {
         return (script.len(), [b"\n", lines].concat());
@@ -132,11 +137,12 @@ pub(crate) fn placed_at_end(script: &[u8], lines: &[u8]) -> (usize, Vec<u8>) {
     if last_line.len() < REPAIR_BEGIN.len() || last_line.iter().any(|byte| *byte != b' ') {
         return (script.len(), lines.into());
     }
-    // The lines go at the very end of that room, so that it stays one line when they are blanked.
-    let room = last_line.len() + 1;
-    (script.len() - room.min(lines.len()), lines.into())
+    // The lines go at the very end of the blank line, so that it is still a single line once they are blanked again.
+    let blank_length = last_line.len() + 1;
+    (script.len() - blank_length.min(lines.len()), lines.into())
 }
 
+/// Overwrites a script's repair lines with spaces, or deletes the script if it has nothing else.
 fn remove_repair_lines(os: &dyn Platform, script: &str) -> Result<()> {
     let text = read_script(os, script)?.unwrap_or_default();
     let Some(lines) = repair_lines_in(&text) else { return Ok(()) };
@@ -146,20 +152,22 @@ fn remove_repair_lines(os: &dyn Platform, script: &str) -> Result<()> {
     write_at(os, script, lines.start, &blank_line(lines.len()))
 }
 
-/// Where a script has our repair lines.
+/// The byte range of our repair lines in a script.
 pub(crate) fn repair_lines_in(script: &[u8]) -> Option<Range<usize>> {
     let start = memmem::find(script, REPAIR_BEGIN.as_bytes())?;
     let length = memmem::find(&script[start..], REPAIR_END.as_bytes())? + REPAIR_END.len();
     Some(start..start + length)
 }
 
+/// Spaces and a line end, `length` bytes in all, but at least the line end.
 fn blank_line(length: usize) -> Vec<u8> {
     let mut line = alloc::vec![b' '; length.saturating_sub(1)];
     line.push(b'\n');
     line
 }
 
-/// Writes into a script in place, and flushes. What a failed write has left is blanked, since it is half a command.
+/// Writes into a script in place, and flushes. A partial write is overwritten with spaces, since it would be half a
+/// command.
 fn write_at(os: &dyn Platform, script: &str, offset: usize, bytes: &[u8]) -> Result<()> {
     let script = path(script);
     let write = |bytes: &[u8]| {

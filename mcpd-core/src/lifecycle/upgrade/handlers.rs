@@ -5,7 +5,7 @@ use alloc::format;
 use protocol::messages::upgrade::{Check, Confirm, GetStatus, INSTALLED, STAGED, Stage, Status, Switch, TRIAL_SECONDS};
 use protocol::{Error, ErrorCode, Result};
 
-use super::Record;
+use super::UpgradeRecord;
 use crate::base::dos_error::Explain;
 use crate::base::errors::within;
 use crate::base::path::Path;
@@ -17,14 +17,16 @@ use crate::runtime::tables::Tables;
 use crate::runtime::worker::Context;
 
 pub fn status(context: &mut Context<'_>, _: GetStatus) -> Result<Status> {
-    let (state, record) = (context.tables(|tables| tables.upgrade.clone()), Record::load(context.os)?);
+    let state = context.tables(|tables| tables.upgrade.clone());
+    let record = UpgradeRecord::load(context.os)?;
     let problem = if state.was_held_up { Some("other calls kept the old one busy".into()) } else { record.problem() };
     Ok(Status { stage: state.stage(), attempt: record.attempt(), problem })
 }
 
+/// Fails if an upgrade could not succeed now. It changes nothing.
 pub fn check(context: &mut Context<'_>, _: Check) -> Result<Status> {
     let port = context.tables(|tables| require_ready(tables).map(|()| tables.upgrade.port))?;
-    // Both daemons will start from what is stored now.
+    // Both the new daemon and, after a rollback, the old one will start from the stored keys and settings.
     KeyStore::load(context.os)?;
     if port == 0 || Settings::load(context.os)?.port != port {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, "After a restart MCPd would be on another port")
@@ -39,6 +41,7 @@ pub fn check(context: &mut Context<'_>, _: Check) -> Result<Status> {
     status(context, GetStatus {})
 }
 
+/// Fails unless this daemon can exit now, and has a watchdog to start it again.
 fn require_ready(tables: &Tables) -> Result<()> {
     tables.upgrade.require_settled()?;
     if tables.upgrade.starter != Starter::Watchdog {
@@ -56,6 +59,7 @@ fn require_ready(tables: &Tables) -> Result<()> {
     Ok(())
 }
 
+/// Schedules this daemon to stop serving and to put the staged one on trial.
 pub fn switch(context: &mut Context<'_>, request: Switch) -> Result<Status> {
     let trial_ms = 1000 * within("trial_s", request.trial_s.0 / 1000, TRIAL_SECONDS)?;
     // Two switches must not both write the record.
@@ -64,20 +68,24 @@ pub fn switch(context: &mut Context<'_>, request: Switch) -> Result<Status> {
     for path in [INSTALLED, STAGED].map(|path| Path::from_bytes(path.as_bytes())) {
         context.os.examine(&path).or_cannot("find", &path)?;
     }
-    // This stays if nobody gets to write anything else.
-    Record::load(context.os)?.save(
+    // Record the worst case first. It is overwritten when the trial ends, and so stays only if the machine restarts.
+    UpgradeRecord::load(context.os)?.save(
         context.os,
         Some(request.attempt),
         Some("the machine restarted during the trial"),
     )?;
     context.tables(move |tables| {
-        require_ready(tables).map(|()| tables.upgrade.plan_to_leave(tables.events.now_ms(), trial_ms))
+        require_ready(tables)?;
+        tables.upgrade.plan_to_leave(tables.events.now_ms(), trial_ms);
+        Ok::<(), Error>(())
     })?;
     Ok(Status { stage: Stage::LEAVING, attempt: Some(request.attempt), problem: None })
 }
 
+/// Runs in the daemon on trial, and creates the file that makes the old daemon install it.
 pub fn confirm(context: &mut Context<'_>, request: Confirm) -> Result<Status> {
-    let (status, path) = (status(context, GetStatus {})?, upgrade::confirmation());
+    let status = status(context, GetStatus {})?;
+    let path = upgrade::confirmation();
     if status.stage != Stage::TRIAL || status.attempt != Some(request.attempt) {
         return Err(Error::invalid("attempt", "This daemon is not on that trial").hint("Run the upgrade again"));
     }

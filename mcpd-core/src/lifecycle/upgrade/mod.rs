@@ -1,10 +1,11 @@
-//! Replacing the daemon without risking the way in.
+//! Replacing the daemon without the risk of losing access to the machine.
 //!
-//! The installed daemon stops serving, starts the staged file and stays to judge it. The installed file is not touched
-//! until the host has confirmed the new one, so the watchdog's next start, like any boot, is the rollback.
+//! The installed daemon stops serving, starts the staged file on trial, and stays to watch it. The installed file is
+//! not touched until the host has confirmed the new daemon. So a rollback is simply the watchdog's next start, or any
+//! boot.
 //!
-//! Daemons of different releases meet here, so these never change: `--trial`, the stop signal, the file of
-//! [`confirmation`], the watchdog's markers, and version 1 of the [`Record`].
+//! Daemons of different releases work together here, so these must never change: `--trial`, the stop signal, the
+//! [`confirmation`] file, the watchdog's markers, and version 1 of the [`UpgradeRecord`].
 
 pub(crate) mod handlers;
 pub(crate) mod takeover;
@@ -22,7 +23,7 @@ use crate::platform::Files;
 use crate::runtime::config::document::Document;
 use crate::runtime::files;
 
-/// Made by the daemon on trial. Only its existence counts.
+/// The file that the daemon on trial creates when the host confirms it. Only its existence counts.
 pub fn confirmation() -> Path {
     Path::from_bytes(b"T:MCPd-Trial.confirmed")
 }
@@ -32,29 +33,33 @@ pub fn previous() -> Path {
     home().join(b"MCPd.old")
 }
 
-/// Made when a new daemon is installed. The watchdog renames it to the second as it starts that daemon, and goes back
-/// to the previous one if it finds the second.
+/// The watchdog's two marker files.
+///
+/// `MCPd.untried` is created when a new daemon is installed. The watchdog renames it to `MCPd.tried` as it starts that
+/// daemon, and goes back to the previous daemon if it later still finds `MCPd.tried`.
 fn markers() -> [Path; 2] {
     [&b"MCPd.untried"[..], b"MCPd.tried"].map(|name| home().join(name))
 }
 
-/// Tells the watchdog to go back to the previous daemon unless the installed one starts.
+/// Makes the watchdog go back to the previous daemon unless the installed one starts.
 fn mark_untried(files: &dyn Files) -> Result<()> {
     let [untried, _] = markers();
     files::write_scratch(files, &untried, b"").or_cannot("write", &untried)
 }
 
-/// Tells the watchdog that the installed daemon is to stay.
+/// Deletes the markers, so that the watchdog keeps the installed daemon.
 pub fn accept_installed(files: &dyn Files) {
-    for marker in markers().iter().filter(|marker| files.delete(marker).is_ok()) {
-        let _ = files::flush(files, marker);
+    for marker in &markers() {
+        if files.delete(marker).is_ok() {
+            let _ = files::flush(files, marker);
+        }
     }
 }
 
-/// The latest upgrade. It is on the disk, since a rollback can take a reboot.
-pub struct Record(Document);
+/// The record of the latest upgrade. It is kept on the disk, since a rollback can take a reboot.
+pub struct UpgradeRecord(Document);
 
-impl Record {
+impl UpgradeRecord {
     pub fn load(files: &dyn Files) -> Result<Self> {
         Document::load(files, drawer().join(b"Upgrade")).map(Self)
     }
@@ -63,16 +68,21 @@ impl Record {
         self.0.lines().find(|line| line.name == name).map(|line| line.value)
     }
 
+    /// The number that the host gave the upgrade.
     pub fn attempt(&self) -> Option<u32> {
         self.value("attempt")?.parse().ok()
     }
 
+    /// Why the upgrade failed, if it did.
     pub fn problem(&self) -> Option<String> {
         self.value("problem").map(String::from)
     }
 
+    /// Writes the record. `None` keeps the stored attempt, but clears the stored problem.
     pub fn save(mut self, files: &dyn Files, attempt: Option<u32>, problem: Option<&str>) -> Result<()> {
-        attempt.into_iter().for_each(|attempt| self.0.set("attempt", Some(&format!("{attempt}"))));
+        if let Some(attempt) = attempt {
+            self.0.set("attempt", Some(&format!("{attempt}")));
+        }
         self.0.set("problem", problem);
         self.0.save(files)
     }

@@ -1,6 +1,7 @@
-//! `MCPd --take-over`: the staged daemon stops that of MCP-AmigaOS4, and then judges a trial of itself.
+//! `MCPd --take-over`: replaces the daemon of MCP-AmigaOS4, here called the original.
 //!
-//! Until the host has confirmed the trial, the original's files are as they were, and a failure starts it again.
+//! The staged daemon stops the original, and then runs a second copy of itself on trial. Until the host has confirmed
+//! that, the original's files stay as they were, and a failure starts it again.
 
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -11,7 +12,7 @@ use protocol::messages::proto::Role;
 use protocol::messages::upgrade::{INSTALLED, MARK, ORIGINAL, TAKEOVER_FAILURE, TAKEOVER_KEY, TRIAL_SECONDS};
 use protocol::{Error, ErrorCode, Key, Result};
 
-use super::{Record, trial};
+use super::{UpgradeRecord, trial};
 use crate::base::limits;
 use crate::base::path::Path;
 use crate::base::places::drawer;
@@ -24,11 +25,12 @@ use crate::runtime::files::{self, replace};
 
 /// Time for the original to answer the call that started us.
 const REPLY_MS: u64 = 1000;
-const LOOK_MS: u64 = 250;
-/// If the original takes longer to stop, the host has given up, so it is only started again.
+const POLL_MS: u64 = 250;
+/// How long the host waits for the original to stop. If it takes longer, there is no trial and it is only restarted.
 const STOPPING_MS: u64 = 60_000;
-const LONGEST_STOPPING_MS: u64 = 600_000;
-/// Processes that run in its code, and that it neither stops nor waits for.
+/// How long we wait for the original to stop, in order to restart it.
+const MAX_STOPPING_MS: u64 = 600_000;
+/// The names of the original's helper processes. They run its code, but it neither stops them nor waits for them.
 const HELPERS: [&[u8]; 2] = [b"MCPd Client", b"MCPd Discovery"];
 const HELPERS_STOPPING_MS: u64 = 20_000;
 const WATCHDOG: &str = "Execute SYS:System/MCPd/MCPd-Watchdog";
@@ -37,14 +39,15 @@ fn path(text: &str) -> Path {
     Path::from_bytes(text.as_bytes())
 }
 
-/// The daemon that is to go.
-struct Original {
+/// The running daemon of MCP-AmigaOS4.
+struct OriginalDaemon {
     pid: u32,
     port: u16,
     executable: Vec<u8>,
 }
 
-/// `seconds` is the length of the trial, or `check` to change nothing.
+/// Takes over from the original. `seconds` is the length of the trial, or `check` to only test whether that is
+/// possible.
 pub fn run(
     os: &dyn Platform,
     events: &mut dyn EventLoop,
@@ -55,31 +58,35 @@ pub fn run(
     if seconds.eq_ignore_ascii_case("check") {
         return find_original(os, events).map(drop);
     }
-    let Some((seconds, key)) = seconds.parse().ok().filter(|it| TRIAL_SECONDS.contains(it)).zip(key) else {
+    let seconds = seconds.parse().ok().filter(|seconds| TRIAL_SECONDS.contains(seconds));
+    let (Some(seconds), Some(key)) = (seconds, key) else {
         return Err(Error::invalid("take-over", "--take-over is for `amiga-fleet-mcp upgrade` alone")
             .hint("Run that on the PC, or MCPd-Install here"));
     };
     let outcome = take_over(os, events, console, 1000 * seconds, &key.parse()?);
-    outcome.inspect_err(|error| {
+    if let Err(error) = &outcome {
         os.debug_line(&format!("[MCPd] takeover state=failed reason={:?}", error.message));
         let _ = files::write_scratch(os, &path(TAKEOVER_FAILURE), format!("{}\n", error.message).as_bytes());
-    })
+    }
+    outcome
 }
 
-fn find_original(os: &dyn Platform, events: &mut dyn EventLoop) -> Result<Original> {
+/// Finds the original's process, and checks that nothing stands in the way of a takeover.
+fn find_original(os: &dyn Platform, events: &mut dyn EventLoop) -> Result<OriginalDaemon> {
     let cannot = |problem: String, hint: &str| Err(Error::new(ErrorCode::NOT_CAPABLE, problem).hint(hint));
     let by_hand = "Run MCPd-Install from the release archive on the Amiga, and restart it";
-    let executable = files::read_whole(os, &path(INSTALLED), setup::LONGEST_DAEMON)?;
+    let executable = files::read_whole(os, &path(INSTALLED), setup::MAX_DAEMON_BYTES)?;
     if memchr::memmem::find(&executable, MARK).is_some() {
         return cannot(format!("{INSTALLED} is ours already"), "Pair it with MCPd --pair, and restart the Amiga");
     }
     setup::check_start_scripts(os)?;
     KeyStore::load(os)?;
     let port = Settings::load(os)?.port;
-    if !trial::is_taken(events, port) {
+    if !trial::is_port_taken(events, port) {
         let hint = "Store the port that it has, with SYS:System/MCPd/MCPd.new --port N --save";
         return cannot(format!("The running daemon is not on port {port}, where the new one would be"), hint);
     }
+
     // Its helpers have names such as "MCPd Client".
     let processes = os.processes(limits::LIST_NODES);
     let is_helper = |pid: &u32| {
@@ -87,7 +94,7 @@ fn find_original(os: &dyn Platform, events: &mut dyn EventLoop) -> Result<Origin
         named.any(|process| matches!(process.details, NodeDetails::Task { pid: Some(own), .. } if own == *pid))
     };
     match os.shells_running(b"MCPd").into_iter().filter(|pid| !is_helper(pid)).collect::<Vec<_>>()[..] {
-        [pid] => Ok(Original { pid, port, executable }),
+        [pid] => Ok(OriginalDaemon { pid, port, executable }),
         ref shells => cannot(format!("{} shells run a command called MCPd, not just one", shells.len()), by_hand),
     }
 }
@@ -102,44 +109,49 @@ fn take_over(
     let original = find_original(os, events)?;
     files::make_drawers(os, &drawer())?;
     replace::with_bytes(os, &path(ORIGINAL), &original.executable)?;
-    Record::load(os)?.save(os, Some(0), Some("the machine restarted during the trial"))?;
+    UpgradeRecord::load(os)?.save(os, Some(0), Some("the machine restarted during the trial"))?;
     let mut store = KeyStore::load(os)?;
     store.add(Some(TAKEOVER_KEY), Role::FULL, key)?;
     store.save(os)?;
 
     events.wait(&mut [], Some(REPLY_MS));
-    // All that it has started, this process included, would call its crash hook after that has been unloaded.
+    // Everything that the original has started, this process included, would otherwise call its crash hook after that
+    // has been unloaded.
     os.remove_crash_hooks(original.pid);
     if !stop_helpers(os, events) {
         let _ = revoke_key(os);
         let problem = "a client of the original is busy. Close its other clients, or restart the Amiga, and try again";
-        let _ = Record::load(os).and_then(|record| record.save(os, None, Some(problem)));
+        let _ = UpgradeRecord::load(os).and_then(|record| record.save(os, None, Some(problem)));
         return Err(Error::new(ErrorCode::FAILED, problem));
     }
-    let stopped = stop(os, events, &original);
-    let verdict = match stopped {
-        Some(after_ms) if after_ms <= STOPPING_MS => trial::hold(os, events, original.port, trial_ms),
+
+    let stopped_after_ms = stop(os, events, &original);
+    let verdict = match stopped_after_ms {
+        Some(after_ms) if after_ms <= STOPPING_MS => trial::run(os, events, original.port, trial_ms),
         _ => Err(format!("the original did not stop within {} s", STOPPING_MS / 1000)),
     };
     if let Err(problem) = verdict {
         let _ = revoke_key(os);
-        if stopped.is_some() {
+        if stopped_after_ms.is_some() {
             trial::run_detached(os, &start_command(os, original.port))?;
         }
         return Err(Error::new(ErrorCode::FAILED, problem));
     }
+
     let installed = setup::install(os, console, INSTALLED, None).and_then(|()| super::mark_untried(os));
     trial::run_detached(os, if installed.is_ok() { WATCHDOG } else { INSTALLED })?;
     installed
 }
 
-/// Fails if there is no key that has crossed the network in clear.
+/// Revokes the takeover's temporary key, which has crossed the network unencrypted. Fails if there is none.
 pub fn revoke_key(os: &dyn Platform) -> Result<()> {
     let mut store = KeyStore::load(os)?;
     store.revoke(TAKEOVER_KEY).and_then(|()| store.save(os))
 }
 
-/// Says whether they have all ended. They must go first: once the original has, any signal or datagram crashes them.
+/// Stops the original's helpers, and returns whether they have all ended.
+///
+/// They must end first: once the original has exited, any signal or datagram crashes them.
 fn stop_helpers(os: &dyn Platform, events: &mut dyn EventLoop) -> bool {
     let deadline_ms = os.uptime_ms() + HELPERS_STOPPING_MS;
     while os.uptime_ms() < deadline_ms {
@@ -153,28 +165,28 @@ fn stop_helpers(os: &dyn Platform, events: &mut dyn EventLoop) -> bool {
                 os.send_break(pid, Signal::C);
             }
         }
-        events.wait(&mut [], Some(LOOK_MS));
+        events.wait(&mut [], Some(POLL_MS));
     }
     false
 }
 
-/// Says how long it took to free its port.
-fn stop(os: &dyn Platform, events: &mut dyn EventLoop, original: &Original) -> Option<u64> {
+/// Stops the original. Returns how many milliseconds it took to free its port, or `None` if it never did.
+fn stop(os: &dyn Platform, events: &mut dyn EventLoop, original: &OriginalDaemon) -> Option<u64> {
     // CTRL-D ends its watchdog, whose shell it runs in.
     for signal in [Signal::D, Signal::C] {
         os.send_break(original.pid, signal);
     }
     let started_ms = os.uptime_ms();
-    while os.uptime_ms() < started_ms + LONGEST_STOPPING_MS {
-        events.wait(&mut [], Some(LOOK_MS));
-        if !trial::is_taken(events, original.port) {
+    while os.uptime_ms() < started_ms + MAX_STOPPING_MS {
+        events.wait(&mut [], Some(POLL_MS));
+        if !trial::is_port_taken(events, original.port) {
             return Some(os.uptime_ms() - started_ms);
         }
     }
     None
 }
 
-/// As the boot would start the original.
+/// The command that starts the original as the boot would.
 fn start_command(os: &dyn Platform, port: u16) -> String {
     match port {
         _ if setup::starts_watchdog(os) => WATCHDOG.into(),
