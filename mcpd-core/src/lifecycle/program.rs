@@ -42,21 +42,21 @@ MCPd                        serve until CTRL-C
   --discovery-port N        UDP port (4323), any or off
   --enable-input            let clients use the keyboard and the mouse
   --enable-legacy           serve the wire of MCP-AmigaOS4, which has no keys
-  --trace                   write each step to the debug output first
+  --trace                   log each step to the debug output before it runs
 MCPd STATUS                 show who is connected and what runs
 MCPd CALL COMMAND ...       give the running daemon a command, such as HELP
-MCPd --save                 keep the ports and gates that are given, and exit
-MCPd --disable-input        shut that gate at once, and for good
-MCPd --disable-legacy       the same for the other
+MCPd --save                 store the ports and --enable options, and exit
+MCPd --disable-input        refuse clients' input, now and after a restart
+MCPd --disable-legacy       refuse the legacy wire, now and after a restart
 MCPd --pair KEY             store a key from `amiga-fleet-mcp keygen`
-  --name NAME               under this name, replacing the key that has it
-  --read-only               for looking only
+  --name NAME               under this name, replacing any key of that name
+  --read-only               with read-only access
 MCPd --keys                 list the stored keys' names
 MCPd --revoke NAME          remove a key
 MCPd --stop                 end the running daemon and its watchdog
 MCPd --install FILE         install that MCPd, as MCPd-Install does
 MCPd --uninstall            remove it, and keep its keys and settings
-MCPd --selftest             check this machine, harmlessly
+MCPd --selftest             run harmless checks of this machine
 MCPd --version
 Each also works as a keyword, as in MCPd PORT=4322; MCPd ? shows the template.";
 
@@ -170,7 +170,9 @@ impl ProgramArguments {
             ));
         }
         if (self.pair.is_none() || self.install.is_some()) && (self.name.is_some() || self.read_only) {
-            return Err(usage_error("--name and --read-only go with --pair alone".into()));
+            return Err(usage_error(
+                "--name and --read-only can be used only with --pair, and not with --install".into(),
+            ));
         }
         for (name, value) in &self.overrides {
             Settings::default().set(name, value).map_err(usage_error)?;
@@ -221,8 +223,7 @@ fn run_action(
     } else if let Some(file) = &arguments.install {
         recover_files(os, |_| true);
         if upgrade::takeover::revoke_key(os).is_ok() {
-            console
-                .print("An upgrade that was cut short had left a key that went over the network in clear. It is gone.");
+            console.print("An interrupted upgrade had left a key that went over the network in clear. It is gone.");
         }
         setup::install(os, console, file, arguments.pair.as_deref().filter(|key| !key.is_empty()))?;
     } else if arguments.uninstall {
@@ -267,7 +268,7 @@ fn save_settings(os: &dyn Platform, console: &dyn Console, arguments: &ProgramAr
     let opens_gate = arguments.enable_input || arguments.enable_legacy;
     if !opens_gate || !arguments.overrides.is_empty() {
         Settings::save(os, &arguments.overrides)?;
-        console.print("Saved. The settings hold from the next start.");
+        console.print("Saved. The settings apply from the next start.");
     }
     if arguments.enable_input {
         gate::FILE.make(os)?;

@@ -165,7 +165,8 @@ impl CommandAnswer {
         let name = name.to_ascii_uppercase();
         let length = value.iter().take(limits::REXX_STRING).take_while(|byte| **byte != 0).count();
         if length < value.len() {
-            self.warning = Some(CommandWarning::new("truncated", format!("{name} is cut after {length} characters.")));
+            self.warning =
+                Some(CommandWarning::new("truncated", format!("{name} was truncated to {length} characters.")));
         }
         let value = value[..length].to_vec();
         match self.sender() {

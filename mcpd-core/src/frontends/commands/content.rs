@@ -111,5 +111,5 @@ impl CommandStream for CommandContent<'_> {
 }
 
 fn wrong_direction() -> Error {
-    Error::new(ErrorCode::INTERNAL, "The method's stream does not go that way")
+    Error::new(ErrorCode::INTERNAL, "The method used its stream in the wrong direction")
 }

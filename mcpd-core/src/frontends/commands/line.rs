@@ -67,9 +67,12 @@ impl CommandOptions {
             let is_allowed = |character: char| is_letter(character) || character.is_ascii_digit() || character == '.';
             let is_symbol = name.starts_with(is_letter) && name.chars().all(is_allowed);
             if !is_symbol || name.len() > limits::VARIABLE_NAME {
-                let hint = format!("Use a letter, then letters, digits and dots, {} in all", limits::VARIABLE_NAME);
+                let hint = format!(
+                    "Start with a letter, then use letters, digits and dots, up to {} characters in all",
+                    limits::VARIABLE_NAME
+                );
                 return Err(
-                    Error::invalid(keyword, format!("{:?} is no name for a variable", excerpt(name))).hint(hint)
+                    Error::invalid(keyword, format!("{:?} is not a valid variable name", excerpt(name))).hint(hint)
                 );
             }
             name.make_ascii_uppercase();
@@ -98,7 +101,8 @@ pub fn method_named(name: &str) -> Result<&'static MethodInfo> {
 pub fn parse(line: &[u8]) -> Result<ParsedCommand> {
     if line.len() > limits::REXX_STRING {
         let message = format!("The command is longer than {} characters", limits::REXX_STRING);
-        return Err(Error::new(ErrorCode::INVALID_PARAMS, message).hint("Put long content in a file, for FROMFILE"));
+        return Err(Error::new(ErrorCode::INVALID_PARAMS, message)
+            .hint("Put long content in a file, and name that with FROMFILE"));
     }
     let mut words = Words(line);
     let name = words.next()?.map(|word| word.text).unwrap_or_default();
@@ -202,19 +206,21 @@ fn read_parameter(slot: &mut Value, shape: &Shape, path: &[&str], keyword: &str,
                 items.push(Value::Null);
             }
             let element = items.get_mut(number.wrapping_sub(1));
-            let element = element.ok_or_else(|| invalid("does not count its items from 1, in order"))?;
+            let element = element.ok_or_else(|| invalid("is out of sequence: number the items from 1, in order"))?;
             read_parameter(element, item, rest, keyword, words)?;
             *slot = items.into();
         }
         (Shape::Record(fields), Some((name, rest))) => {
             let field = visible(fields).into_iter().find(|field| is_same_keyword(field.name, name));
-            let field = field.ok_or_else(|| invalid("is no keyword"))?;
+            let field = field.ok_or_else(|| invalid("is not a keyword of this command"))?;
             let mut object = if let Value::Object(object) = slot.take() { object } else { Object::new() };
             read_parameter(object.entry(field.name).or_insert(Value::Null), field.shape, rest, keyword, words)?;
             *slot = object.into();
         }
-        (Shape::Record(_), None) => return Err(invalid("has parts, each with a keyword of its own")),
-        (_, Some(_)) => return Err(invalid("is no keyword")),
+        (Shape::Record(_), None) => {
+            return Err(invalid("takes no value itself: give each of its fields with its own keyword"));
+        }
+        (_, Some(_)) => return Err(invalid("is not a keyword of this command")),
         _ if !slot.is_null() => return Err(given_twice(keyword)),
         (Shape::Bool, None) => *slot = read_switch(words, keyword)?.into(),
         (_, None) => *slot = read_value(words, keyword)?.into(),
@@ -307,7 +313,7 @@ mod tests {
             ("FS.LIST PATH a PATH b", "twice"),
             ("FS.LIST a DEEP=1", "no keyword DEEP"),
             ("FS.LIST a RECURSIVE=2", "is a switch"),
-            ("FS.LIST a STEM 1x", "no name for a variable"),
+            ("FS.LIST a STEM 1x", "not a valid variable name"),
             ("EXEC.CMD x ARGS.2 a", "from 1, in order"),
             ("SYS.COLD_REBOOT", "needs confirmation"),
             ("SYS.COLD_REBOOT CONFIRM=0", "needs confirmation"),

@@ -43,7 +43,7 @@ fn pixels(context: &mut CheckContext<'_>) -> CheckResult {
         .into_iter()
         .flatten()
         .find(|screen| screen.takes_visitors)
-        .ok_or("there is none")?;
+        .ok_or("no public screen is open to visitors")?;
     let name = CString::new(public.name)?;
     let area = Area { x: 0, y: 0, width: 4, height: 1 };
     // The same four pixels are read into two buffers, which stay different if the call does nothing.
@@ -60,7 +60,7 @@ fn pixels(context: &mut CheckContext<'_>) -> CheckResult {
 }
 
 fn input(context: &mut CheckContext<'_>) -> CheckResult {
-    let mut device = context.os.open_input().ok_or("it does not open")?;
+    let mut device = context.os.open_input().ok_or("input.device does not open")?;
     expect(device.send(InputEvent::Move(0, 0), 0), true)?;
     expect(device.strokes(b' '), keys::on_us_keyboard(b' ').into_iter().collect())?;
     Ok(format!("z is {:02x?} and é is {:02x?}", device.strokes(b'z'), device.strokes(0xe9)))

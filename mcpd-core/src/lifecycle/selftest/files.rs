@@ -15,13 +15,13 @@ use crate::runtime::files::replace::{Attributes, discard};
 use crate::runtime::files::{read_range, write_scratch};
 
 pub(super) const CHECKS: &[NamedCheck] = &[
-    ("files are written, sought and read", read_and_write),
+    ("files can be written, and read from an offset", read_and_write),
     ("names ignore case and are never patterns", names),
     ("protection, comment and date are kept", attributes),
     ("a new file is exclusive, an updated one shared", sharing),
     ("a write into an open file changes its date", date_of_open_file),
     ("Rename does not replace, changes letter case, and moves a link itself", rename),
-    ("Delete spares a full drawer, and takes a link itself", delete),
+    ("Delete refuses a drawer that is not empty, and deletes a link itself", delete),
     ("a lock gives a path that starts with the device", real_path),
     ("a missing volume fails without a requester", missing_volume),
     ("NIL: is no file system, and T: is one", handlers),

@@ -22,7 +22,7 @@ pub(super) const CHECKS: &[NamedCheck] = &[
     ("a job's shell closes its error stream", closes_errors),
     ("a job runs in the drawer that it was given", drawer),
     ("a job opens no requester", no_requester),
-    ("a job tells its process id, and a break reaches it", interrupt),
+    ("a job reports its process id, and a break reaches it", interrupt),
     ("a job has the crash hook", hook),
     ("protecting a job's open output file stops its writes", bounded_output),
 ];
@@ -80,7 +80,7 @@ pub(super) fn await_end(
         context.events.wait(&mut [], Some(POLL_MS));
         meanwhile(pid.load(Ordering::Relaxed));
     }
-    Err("it did not end; if a requester is open, cancel it".into())
+    Err("the job did not end; if a requester is open, cancel it".into())
 }
 
 fn quoting(context: &mut CheckContext<'_>) -> CheckResult {

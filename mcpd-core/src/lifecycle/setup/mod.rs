@@ -95,7 +95,9 @@ impl StartScript {
 
     /// A message about a line of the user's own that starts MCPd, if the script has one.
     fn custom_line(&self) -> Option<String> {
-        self.starts.custom.map(|number| format!("{}, line {number}, starts MCPd in a way of its own", self.path))
+        self.starts
+            .custom
+            .map(|number| format!("{}, line {number}, starts MCPd with its own arguments or path", self.path))
     }
 }
 
@@ -121,7 +123,7 @@ fn ensure_file(os: &dyn Platform, path: &Path, content: &[u8], protection: Optio
 
 /// Asks the user to type a key. `None` if they would rather pair later.
 fn ask_for_key(console: &dyn Console) -> Result<Option<Key>> {
-    console.print("Type the key that `amiga-fleet-mcp --init` or `keygen` shows, or only Return to pair later.");
+    console.print("Type the key that `amiga-fleet-mcp --init` or `keygen` shows, or just press Return to pair later.");
     let mut attempts_left = KEY_ATTEMPTS;
     loop {
         // The end of the input is an error, since a remote install must not end with a daemon that serves nobody.
@@ -144,7 +146,7 @@ fn changeable_start_scripts(os: &dyn Platform) -> Result<Vec<StartScript>> {
     let scripts = StartScript::read_all(os)?;
     if let Some(line) = scripts.iter().find_map(StartScript::custom_line) {
         return Err(Error::new(ErrorCode::FAILED, line)
-            .hint("Keep what its arguments set with MCPd --save, remove that line, and install again"));
+            .hint("Store its arguments with MCPd --save, remove that line, and install again"));
     }
     for (script, new) in edits(&scripts) {
         if script.text.as_ref() != Some(&new) && is_protected(os, &script.path) {
@@ -171,7 +173,7 @@ pub fn install(os: &dyn Platform, console: &dyn Console, file: &str, key: Option
     let file = Path::from_bytes(&text::encode("file", file)?);
     let daemon = files::read_whole(os, &os.real_path(&file).or_cannot("find", &file)?, MAX_DAEMON_BYTES)?;
     if !daemon.starts_with(b"\x7fELF") {
-        return Err(Error::invalid("file", format!("{file} is no executable")).hint("Use MCPd-Install"));
+        return Err(Error::invalid("file", format!("{file} is not an AmigaOS 4 executable")).hint("Use MCPd-Install"));
     }
     boot_files::clean_up(os)?;
     let scripts = changeable_start_scripts(os)?;
@@ -228,7 +230,7 @@ fn shut_foreign_gates(os: &dyn Platform, console: &dyn Console) -> Result<bool> 
             file.remove(os)?;
             has_changed = true;
             console.print(&format!(
-                "The gate for {purpose} was open, and not by this MCPd. It is shut; {script} opens it."
+                "The gate for {purpose} had been opened by another program. It is shut; {script} opens it."
             ));
         }
     }

@@ -30,7 +30,7 @@ pub fn check(context: &mut Context<'_>, _: Check) -> Result<Status> {
     KeyStore::load(context.os)?;
     if port == 0 || Settings::load(context.os)?.port != port {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, "After a restart MCPd would be on another port")
-            .hint("Store the port that it has now, with MCPd --port N --save, and restart it"));
+            .hint("Store its current port with MCPd --port N --save, and restart it"));
     }
     let stop = setup::stop_marker();
     if context.os.examine(&stop).is_ok() {

@@ -60,7 +60,7 @@ pub fn run(
     }
     let seconds = seconds.parse().ok().filter(|seconds| TRIAL_SECONDS.contains(seconds));
     let (Some(seconds), Some(key)) = (seconds, key) else {
-        return Err(Error::invalid("take-over", "--take-over is for `amiga-fleet-mcp upgrade` alone")
+        return Err(Error::invalid("take-over", "--take-over is used only by `amiga-fleet-mcp upgrade`")
             .hint("Run that on the PC, or MCPd-Install here"));
     };
     let outcome = take_over(os, events, console, 1000 * seconds, &key.parse()?);
@@ -83,7 +83,7 @@ fn find_original(os: &dyn Platform, events: &mut dyn EventLoop) -> Result<Origin
     KeyStore::load(os)?;
     let port = Settings::load(os)?.port;
     if !trial::is_port_taken(events, port) {
-        let hint = "Store the port that it has, with SYS:System/MCPd/MCPd.new --port N --save";
+        let hint = "Store the port that it listens on, with SYS:System/MCPd/MCPd.new --port N --save";
         return cannot(format!("The running daemon is not on port {port}, where the new one would be"), hint);
     }
 
