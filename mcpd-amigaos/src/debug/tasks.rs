@@ -56,7 +56,7 @@ pub unsafe fn listed() -> impl Iterator<Item = Address> {
 ///
 /// `action` must neither allocate, wait nor panic.
 pub fn with_task(task: Address, action: &mut dyn FnMut()) -> bool {
-    let mut act_if = |is_there: &dyn Fn() -> bool| {
+    let mut act_under_forbid_if = |is_there: &dyn Fn() -> bool| {
         // SAFETY: nothing between the two calls waits.
         unsafe { exec().Forbid() };
         let is_there = is_there();
@@ -74,9 +74,9 @@ pub fn with_task(task: Address, action: &mut dyn FnMut()) -> bool {
         exec().Enable();
         is_listed
     };
-    if act_if(&is_listed) {
+    if act_under_forbid_if(&is_listed) {
         return true;
     }
     // A process that has crashed or is suspended is on neither list.
-    scan_processes(&mut |process| process == task && act_if(&|| true))
+    scan_processes(&mut |process| process == task && act_under_forbid_if(&|| true))
 }

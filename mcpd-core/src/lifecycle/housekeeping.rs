@@ -95,7 +95,7 @@ fn delete_unused_job_files(context: &mut Context<'_>) {
 
 /// Reloads the keys, and shuts the legacy gate if another `MCPd` has asked for that.
 fn check_keys(context: &mut Context<'_>) {
-    if legacy::gate::take_order_to_shut(context.os) {
+    if legacy::gate::take_shut_request(context.os) {
         context.tables(|tables| {
             tables.legacy.is_open_for_this_run = false;
             tables.legacy.was_shut = true;

@@ -86,7 +86,7 @@ impl CommandOptions {
     }
 }
 
-/// Whether `word` is the keyword `name`. A word with a dot never is, so that it can be a file name.
+/// Whether `word` is the keyword `name`. Unlike `is_same_keyword`, it does not ignore dots.
 fn is_keyword(word: &str, name: &str) -> bool {
     !word.contains('.') && is_same_keyword(word, name)
 }

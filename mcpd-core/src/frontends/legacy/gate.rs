@@ -17,27 +17,27 @@ pub const FILE: GateFile = GateFile {
 const ENABLE: &str = "Run `MCPd --enable-legacy --save` on the Amiga, which lets anybody on the network control it";
 
 /// The marker file that makes a running daemon shut the gate. Anybody may create it, since that is all it can do.
-fn order_to_shut() -> Path {
+fn shut_request_file() -> Path {
     Path::from_bytes(b"T:MCPd-Legacy.shut")
 }
 
 /// Shuts the gate, in a running daemon too. Returns whether there was a daemon to notify.
 pub fn shut(os: &dyn Platform) -> Result<bool> {
-    let order = order_to_shut();
-    let ordered = files::write_scratch(os, &order, b"").or_cannot("write", &order);
+    let marker = shut_request_file();
+    let written = files::write_scratch(os, &marker, b"").or_cannot("write", &marker);
     // The gate's file is removed even if the marker could not be written.
     FILE.remove(os)?;
-    ordered?;
+    written?;
     let was_notified = os.announce(News::Keys);
     if !was_notified {
-        take_order_to_shut(os);
+        take_shut_request(os);
     }
     Ok(was_notified)
 }
 
 /// Deletes the marker file, and returns whether it was there.
-pub fn take_order_to_shut(files: &dyn Files) -> bool {
-    files.delete(&order_to_shut()).is_ok()
+pub fn take_shut_request(files: &dyn Files) -> bool {
+    files.delete(&shut_request_file()).is_ok()
 }
 
 /// The error for a request that arrives while the gate is shut.
