@@ -5,10 +5,10 @@ use std::path::Path;
 use fleet_client::config::qemu::{Boot, PlainGuest};
 use protocol::{Error, ErrorCode, Result};
 
-use super::absolute;
 use super::arguments::{Arguments, escape};
 use super::disk::{check_name, format_of};
-use super::plan::Version;
+use super::paths::absolute;
+use super::version::Version;
 
 struct Board {
     name: &'static str,

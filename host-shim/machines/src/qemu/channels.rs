@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use fleet_client::config::Target;
 use protocol::{Error, ErrorCode, Result};
 
+use super::address::Address;
 use super::arguments::escape;
-use super::plan::{Address, Plan};
+use super::paths::absolute;
+use super::plan::Plan;
+use super::private;
 use super::socket::UNIX_PREFIX;
-use super::{absolute, private};
 
 /// A place where QEMU listens.
 pub enum Listener {

@@ -7,36 +7,15 @@ use fleet_client::fleet::{Fleet, Target};
 use protocol::Error;
 
 use super::arguments::{kind, property};
-use super::plan::{Plan, Version};
+use super::finding::Finding;
+use super::guest::is_guest;
+use super::plan::Plan;
+use super::version::Version;
 use super::{disk, kickstart};
-
-/// One problem.
-pub struct Finding {
-    /// Whether the guest cannot work so.
-    pub is_failure: bool,
-    /// What is wrong.
-    pub problem: String,
-    /// What to do.
-    pub fix: String,
-}
-
-impl Finding {
-    pub(super) fn failure(problem: String, fix: impl Into<String>) -> Self {
-        Self { is_failure: true, problem, fix: fix.into() }
-    }
-
-    pub(super) fn warning(problem: String, fix: impl Into<String>) -> Self {
-        Self { is_failure: false, ..Self::failure(problem, fix) }
-    }
-
-    pub(super) fn text(&self) -> String {
-        format!("{}. {}", self.problem, self.fix)
-    }
-}
 
 /// Nothing for a target that is no guest, or that is started elsewhere.
 pub async fn diagnose(fleet: &Fleet, target: &Target) -> Vec<Finding> {
-    if !super::is_guest(target) || !target.config.qemu.is_described() {
+    if !is_guest(target) || !target.config.qemu.is_described() {
         return Vec::new();
     }
     let plan = match Plan::of(&fleet.settings, &target.config).await {

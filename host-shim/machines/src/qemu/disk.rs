@@ -8,8 +8,9 @@ use std::time::Duration;
 use fleet_client::config::Settings;
 use protocol::{Error, ErrorCode, Result};
 
+use super::paths::{absolute, file_error};
 pub(crate) use super::rdb::Partition;
-use super::{absolute, file_error, process, rdb};
+use super::{process, rdb};
 
 const IMAGE_TOOL_LIMIT: Duration = Duration::from_secs(30);
 const QCOW2_MAGIC: &[u8] = b"QFI\xfb";

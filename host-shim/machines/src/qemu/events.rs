@@ -3,19 +3,20 @@
 //! QEMU tells them only while some process is connected there. That is the guest's recorder, where it has one.
 
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use fleet_client::fleet::{Fleet, Target};
 use protocol::Result;
 use serde_json::Value;
 use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::guest::Guest;
 use super::monitor::{self, Connection};
-use super::store::{Started, Store};
-use super::{file_error, plan};
+use super::paths::file_error;
+use super::plan;
+use super::store::{self, Started, Store};
 
 /// If QEMU has not greeted us by then, another process is connected, and we are next.
 const GREETING: Duration = Duration::from_millis(500);
@@ -23,16 +24,12 @@ const GREETING: Duration = Duration::from_millis(500);
 /// How much of the log is read at a time.
 const PIECE: u64 = 256 << 10;
 
-/// The task that keeps the second monitor of the QEMU with this process id talking.
-#[derive(Default)]
-pub struct Listener(Mutex<Option<(u32, JoinHandle<()>)>>);
-
 pub async fn listen(fleet: &Fleet, target: &Target) -> Result<()> {
-    let Started { pid, socket_folder: None, .. } = super::started(fleet, target, "event log")? else { return Ok(()) };
+    let Started { pid, socket_folder: None, .. } = store::started(fleet, target, "event log")? else { return Ok(()) };
     let endpoint = monitor::socket(fleet, target, plan::EVENTS).await?;
     let (greeted, greeting) = oneshot::channel::<()>();
     {
-        let mut listener = target.state::<super::Guest>().listener.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut listener = target.state::<Guest>().listener.0.lock().unwrap_or_else(PoisonError::into_inner);
         if listener.as_ref().is_some_and(|(known, task)| *known == pid && !task.is_finished()) {
             return Ok(());
         }

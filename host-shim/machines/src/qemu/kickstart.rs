@@ -7,7 +7,7 @@ use std::path::Path;
 use zip::ZipArchive;
 use zip::result::ZipResult;
 
-use super::Finding;
+use super::finding::Finding;
 
 const LAYOUT: &str = "Kickstart/Kicklayout";
 const LONGEST_LAYOUT: u64 = 1 << 20;

@@ -9,7 +9,7 @@ use protocol::{Error, ErrorCode, Result};
 use serde_json::Value;
 
 use super::arguments::Arguments;
-use super::file_error;
+use super::paths::file_error;
 
 const LONGEST_FILE: u64 = 1 << 20;
 

@@ -12,11 +12,16 @@ use protocol::{Error, ErrorCode, Result};
 use qapi::qmp;
 use tokio::time::{sleep, timeout};
 
+use super::address::Address;
 use super::channels::{Channels, Listener};
+use super::finding::Finding;
+use super::guest::{Guest, PAUSE, require_guest, sever_link};
 use super::monitor::{self, Monitor};
-use super::plan::{Address, CONSOLE, EVENTS, Plan};
+use super::paths::absolute;
+use super::plan::{CONSOLE, EVENTS, Plan};
+use super::ports::open_ports_warning;
 use super::store::{POINTS, RECORD, Started, Store};
-use super::{PAUSE, diagnosis, events, private, process};
+use super::{diagnosis, events, private, process};
 use crate::daemon;
 use crate::serial_log::Log;
 
@@ -41,7 +46,7 @@ pub struct Launch {
 
 /// The plan, unless starting from it would do harm.
 pub async fn prepare(fleet: &Fleet, target: &Target) -> Result<Plan> {
-    super::require_guest(target)?;
+    require_guest(target)?;
     let mut plan = Plan::of(&fleet.settings, &target.config).await?;
     for finding in diagnosis::of_virtio_disks(&fleet.settings, &plan).await {
         if finding.is_failure {
@@ -93,15 +98,15 @@ async fn launch(
     let folder = private_folder.as_ref().map(|folder| folder.path());
     let mut channels = Channels::choose(&target.config, &plan, folder, serial_log.path(), store.events().path())?;
     crate::gdb::release(target).await;
-    super::sever_link(target, "The guest was started afresh").await;
+    sever_link(target, "The guest was started afresh").await;
     let _ = [RECORD, POINTS].map(|name| fs::remove_file(store.file(name)));
     store.events().remove();
 
     let _pipe = folder.map(|folder| start_recorder(fleet, store, folder, &serial_log)).transpose()?;
     let words = plan.words(&channels);
-    let child = process::spawn(&plan, &words, &store.output())?;
+    let child = process::spawn(&plan.binary, &plan.folder, &words, &store.output())?;
     let pid = child.pid;
-    *target.state::<super::Guest>().child.lock().unwrap_or_else(PoisonError::into_inner) = Some(child);
+    *target.state::<Guest>().child.lock().unwrap_or_else(PoisonError::into_inner) = Some(child);
     store.save(&record_of(pid, &channels, folder, &serial_log)).inspect_err(|_| process::end(pid, true))?;
     // From here on the record knows the folder, so it stays even if this call is dropped.
     let has_recorder = private_folder.is_some();
@@ -128,8 +133,8 @@ async fn launch(
     }
     let _ = events::listen(fleet, target).await;
     let mut warnings = plan.notes.clone();
-    warnings.extend(diagnosis::of_system(&plan).iter().map(diagnosis::Finding::text));
-    warnings.extend(super::open_ports_warning(&target.config).map(|(problem, fix)| format!("{problem}. {fix}.")));
+    warnings.extend(diagnosis::of_system(&plan).iter().map(Finding::text));
+    warnings.extend(open_ports_warning(&target.config).map(|(problem, fix)| format!("{problem}. {fix}.")));
     warnings.extend(Some(store.complaint()).filter(|it| !it.is_empty()).map(|it| format!("QEMU says: {it}")));
     Ok(Launch { pid, plan, channels, words, serial_log, warnings })
 }
@@ -138,9 +143,9 @@ fn record_of(pid: u32, channels: &Channels, folder: Option<&Path>, serial_log: &
     let mut started = Started {
         pid,
         qmp: channels.qmp.endpoint(),
-        serial_log: super::absolute(serial_log.path()),
+        serial_log: absolute(serial_log.path()),
         gdb: channels.gdb.as_ref().map(Listener::endpoint),
-        socket_folder: folder.map(super::absolute),
+        socket_folder: folder.map(absolute),
         ..Started::default()
     };
     for (device, listener) in [(CONSOLE, &channels.console), (EVENTS, &channels.events)] {
@@ -251,7 +256,7 @@ pub async fn stop(
     saving: Saving,
     watcher: &Watcher,
 ) -> Result<Stopped> {
-    super::require_guest(target)?;
+    require_guest(target)?;
     let store = Store::of(fleet, target);
     let _lock = store.lock()?;
     let mut stopped = Stopped {
@@ -294,12 +299,12 @@ pub async fn stop(
                 .hint("It was not started by qemu_start, so end it where it was started"));
         }
     };
-    super::sever_link(target, "The guest was stopped").await;
+    sever_link(target, "The guest was stopped").await;
     if let Some(started) = &started {
         await_recorder(&Log::at(started.serial_log.as_str().into())).await;
         store.remove_sockets();
     }
-    let child = target.state::<super::Guest>().child.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let child = target.state::<Guest>().child.lock().unwrap_or_else(PoisonError::into_inner).take();
     if let Some(child) = child.filter(|child| started.is_some_and(|it| it.pid == child.pid)) {
         within(SIGNAL_LIMIT, async || child.exit.get().is_some()).await;
         stopped.exit_code = child.exit.get().copied().flatten();

@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use fleet_client::private_folders;
 use protocol::Result;
 
-use super::file_error;
+use super::paths::file_error;
 use crate::serial_log::Log;
 
 pub struct Logs(pub PathBuf);

@@ -13,8 +13,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::MutexGuard;
 use tokio::time::timeout;
 
+use super::guest::{Guest, require_guest};
+use super::ports::{self, Port};
+use super::socket;
 use super::store::Store;
-use super::{Port, socket};
 
 const LONGEST_MESSAGE: u64 = 4 << 20;
 
@@ -73,10 +75,10 @@ struct Peer<'a> {
 }
 
 pub fn endpoint(fleet: &Fleet, target: &Target) -> Result<String> {
-    super::require_guest(target)?;
-    super::refuse_anothers(fleet, target, Port::Qmp)?;
+    require_guest(target)?;
+    ports::refuse_anothers(fleet, target, Port::Qmp)?;
     let name = &target.config.name;
-    super::endpoint(fleet, target, Port::Qmp).ok_or_else(|| {
+    ports::endpoint(fleet, target, Port::Qmp).ok_or_else(|| {
         Error::new(ErrorCode::UNREACHABLE, format!("No guest from qemu_start is running for {name}"))
             .hint(format!("Start it with qemu_start, or add [targets.{name}.channels.qmp] for one that runs already"))
     })
@@ -87,9 +89,8 @@ impl<'a> Monitor<'a> {
         let (store, patience) = (Store::of(fleet, target), target.config.qemu.timeout);
         let started = store.running().map(|it| (it.pid, store));
         let peer = Peer { name: &target.config.name, endpoint: endpoint(fleet, target)?, started };
-        let opening = async {
-            (target.state::<super::Guest>().monitor_turn.lock().await, Connection::open(&peer.endpoint).await)
-        };
+        let opening =
+            async { (target.state::<Guest>().monitor_turn.lock().await, Connection::open(&peer.endpoint).await) };
         let (turn, connection) = timeout(patience, opening).await.map_err(|_| peer.silent(patience))?;
         Ok(Self { connection: connection.map_err(|error| peer.lost(&error))?, peer, patience, _turn: turn })
     }

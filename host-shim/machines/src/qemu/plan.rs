@@ -1,48 +1,24 @@
 //! From a target's config to QEMU's command line.
 
-use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use fleet_client::config::qemu::{Boot, PlainGuest};
 use fleet_client::config::{Daemon, Settings, Target};
 use protocol::{Error, ErrorCode, Result};
 
+use super::address::{Address, LOOPBACK};
 use super::arguments::{Argument, Arguments, escape, kind, parts};
 use super::channels::Channels;
-use super::{absolute, boards, kyvos, process};
+use super::paths::absolute;
+use super::version::{Version, has_only_vnc, version_of};
+use super::{boards, kyvos, process};
 
 /// The character device of the first serial port.
 pub const CONSOLE: &str = "fleet-console";
 /// The character device of a second monitor, which only reports events.
 pub const EVENTS: &str = "fleet-events";
-pub(super) const LOOPBACK: &str = "127.0.0.1";
 const DAEMON_PORT: u16 = 4322;
 const DISCOVERY_PORT: u16 = 4323;
-const VERSION_LIMIT: Duration = Duration::from_secs(20);
-
-/// Major and minor.
-pub type Version = (u32, u32);
-
-/// Where QEMU is to listen.
-#[derive(Clone)]
-pub struct Address {
-    pub host: String,
-    pub port: u16,
-}
-
-impl Address {
-    /// Only an address that is spelt out leads anywhere but to loopback.
-    pub fn of(endpoint: &str) -> Self {
-        let (host, port) = endpoint.rsplit_once(':').unwrap_or_default();
-        let is_spelt_out = host.parse::<Ipv4Addr>().is_ok() || host == "[::1]";
-        Self { host: if is_spelt_out { host } else { LOOPBACK }.into(), port: port.parse().unwrap_or_default() }
-    }
-
-    pub fn endpoint(&self) -> String {
-        format!("{}:{}", self.host, self.port)
-    }
-}
 
 /// How a guest would be started.
 pub struct Plan {
@@ -59,28 +35,6 @@ pub struct Plan {
     pub has_clean_room_firmware: bool,
     /// Where we depart from what the user wrote.
     pub notes: Vec<String>,
-}
-
-pub async fn version_of(binary: &Path) -> Result<Version> {
-    let banner = process::output_of(binary, &["--version"], VERSION_LIMIT).await?;
-    let read = || {
-        let mut numbers = banner.split_once("version ")?.1.split(|it: char| !it.is_ascii_digit());
-        Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
-    };
-    read().ok_or_else(|| {
-        Error::new(ErrorCode::FAILED, format!("{} does not tell a version of QEMU", binary.display()))
-            .hint("qemu_binary under [paths] names qemu-system-ppc")
-    })
-}
-
-/// Whether this QEMU has a VNC server, and none of the displays that open a window.
-async fn has_only_vnc(binary: &Path) -> bool {
-    let lists = async |arguments: &[&str], wanted: &[&str]| {
-        let text = process::output_of(binary, arguments, VERSION_LIMIT).await.ok()?;
-        Some(text.lines().filter_map(|line| line.split(' ').next()).any(|word| wanted.contains(&word.trim())))
-    };
-    lists(&["-display", "help"], &["gtk", "sdl", "cocoa"]).await == Some(false)
-        && lists(&["-help"], &["-vnc"]).await == Some(true)
 }
 
 impl Plan {

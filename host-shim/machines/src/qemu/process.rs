@@ -12,8 +12,7 @@ use std::{env, io, thread};
 use fleet_client::config::Settings;
 use protocol::{Error, ErrorCode, Result};
 
-use super::plan::Plan;
-use super::{absolute, file_error};
+use super::paths::{absolute, file_error};
 
 const INSTALL_ADVICE: &str = "Install QEMU (`sudo apt-get install qemu-system-ppc qemu-utils`, `brew install qemu`), \
                               or name its qemu-system-ppc as qemu_binary under [paths] in the config";
@@ -59,7 +58,7 @@ pub async fn output_of(program: &Path, arguments: &[&str], limit: Duration) -> R
 }
 
 /// Starts QEMU apart from this process, so that neither a CTRL-C nor our end reaches it.
-pub fn spawn(plan: &Plan, arguments: &[String], output: &Path) -> Result<Child> {
+pub fn spawn(binary: &Path, folder: &Path, arguments: &[String], output: &Path) -> Result<Child> {
     let open = || {
         let _ = fs::remove_file(output);
         let file = File::create(output)?;
@@ -68,8 +67,8 @@ pub fn spawn(plan: &Plan, arguments: &[String], output: &Path) -> Result<Child> 
         Ok((file.try_clone()?, file))
     };
     let (stdout, stderr) = open().map_err(|error| file_error("write", output, &error))?;
-    let mut command = Command::new(&plan.binary);
-    command.args(arguments).current_dir(&plan.folder).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+    let mut command = Command::new(binary);
+    command.args(arguments).current_dir(folder).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     #[cfg(windows)]
@@ -77,7 +76,7 @@ pub fn spawn(plan: &Plan, arguments: &[String], output: &Path) -> Result<Child> 
         const DETACHED_PROCESS: u32 = 0x8;
         std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_PROCESS);
     }
-    let mut process = command.spawn().map_err(|error| not_started(&plan.binary, &error))?;
+    let mut process = command.spawn().map_err(|error| not_started(binary, &error))?;
     let child = Child { pid: process.id(), exit: Arc::default() };
     let exit = child.exit.clone();
     thread::spawn(move || exit.set(process.wait().ok().and_then(|status| status.code())));

@@ -18,8 +18,10 @@ use protocol::Result;
 use rustix::fs::{Mode, OFlags};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::guest::PAUSE;
 use super::logs::Logs;
-use super::{PAUSE, file_error, private};
+use super::paths::file_error;
+use super::private;
 use crate::serial_log::{Log, Writer};
 
 /// The first argument of a recorder. It is no part of the command line for people.

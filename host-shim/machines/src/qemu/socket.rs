@@ -37,7 +37,7 @@ pub async fn connect(endpoint: &str) -> io::Result<(Receiver, Sender)> {
 async fn connect_unix(path: &str) -> io::Result<tokio::net::UnixStream> {
     loop {
         match tokio::net::UnixStream::connect(path).await {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(super::PAUSE).await,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(super::guest::PAUSE).await,
             outcome => return outcome,
         }
     }

@@ -11,10 +11,12 @@ use protocol::json::{self, Json};
 use protocol::wire::Unknown;
 use protocol::{Error, ErrorCode, Record, Result, record};
 
+use super::address::Address;
 use super::arguments::escape;
+use super::guest::{is_guest, require_guest};
 use super::logs::Logs;
-use super::plan::Address;
-use super::{file_error, private, process};
+use super::paths::{absolute, file_error};
+use super::{private, process};
 use crate::owners;
 use crate::serial_log::Log;
 
@@ -62,9 +64,9 @@ fn may_adopt_unowned(fleet: &Fleet, target: &Target) -> bool {
     if config.qmp.as_deref().is_some_and(|endpoint| Address::of(endpoint).endpoint() != started.qmp) {
         return false;
     }
-    let Some(line) = process::command_line(started.pid) else { return super::is_guest(target) };
+    let Some(line) = process::command_line(started.pid) else { return is_guest(target) };
     // A relative path may have meant another folder when the guest was started.
-    let mut files = config.files().into_iter().filter(|file| file.is_absolute()).map(super::absolute);
+    let mut files = config.files().into_iter().filter(|file| file.is_absolute()).map(absolute);
     let has_files = files.all(|file| line.contains(&file) || line.contains(&escape(&file)));
     let has_forward = match &target.config.daemon {
         Daemon::Remote(channel) if line.contains("hostfwd=") => {
@@ -72,12 +74,21 @@ fn may_adopt_unowned(fleet: &Fleet, target: &Target) -> bool {
         }
         _ => true,
     };
-    super::is_guest(target) && has_files && has_forward
+    is_guest(target) && has_files && has_forward
 }
 
 /// The name of a target's folders under `archive_root`.
 pub fn archive_name(fleet: &Fleet, target: &Target) -> String {
     owners::archive_name(fleet, target, || may_adopt_unowned(fleet, target))
+}
+
+/// The record of a running guest, for what only our own command line gives it.
+pub(super) fn started(fleet: &Fleet, target: &Target, what: &str) -> Result<Started> {
+    require_guest(target)?;
+    Store::of(fleet, target).running().ok_or_else(|| {
+        let message = format!("{} has no {what}: no guest from qemu_start is running", target.config.name);
+        Error::new(ErrorCode::UNREACHABLE, message).hint("Start the guest with qemu_start")
+    })
 }
 
 impl Store {
@@ -87,7 +98,7 @@ impl Store {
     }
 
     fn named(fleet: &Fleet, name: String) -> Self {
-        Self { root: super::absolute(&fleet.settings.archive_root).into(), name }
+        Self { root: absolute(&fleet.settings.archive_root).into(), name }
     }
 
     /// Those of every config that has this `archive_root`.

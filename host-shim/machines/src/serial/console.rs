@@ -6,9 +6,10 @@ use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::cable::Progress;
+use super::channel::Channel;
 use super::doctor::is_same_port;
+use super::keyboard::Keyboard;
 use super::line::{Line, Order};
-use super::{Channel, Keyboard};
 use crate::qemu;
 use crate::qemu::store::Store;
 use crate::serial_log::Log;

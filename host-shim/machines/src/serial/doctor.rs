@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use fleet_client::config::serial::{CONTROLLER_BAUD, Port};
 use fleet_client::fleet::Target;
 
-use super::Channel;
 use super::cable::IF_MISSING;
+use super::channel::Channel;
 
 /// Each problem with its fix. Opening a port would change its modem lines, so none is opened.
 pub fn diagnose(target: &Target) -> Vec<(String, String)> {

@@ -8,7 +8,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::Console;
+use super::console::Console;
 use crate::qemu::{self, socket};
 
 /// How long QEMU may take to accept a connection or text, and the guest to read it.

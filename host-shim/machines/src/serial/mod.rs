@@ -1,98 +1,27 @@
 //! Serial lines: the cables to a board, and the logs of what came over them.
 
 mod cable;
+mod channel;
 mod console;
 mod doctor;
 mod keyboard;
 mod line;
 mod search;
+mod text;
 pub(crate) mod tools;
 
-use std::path::PathBuf;
 use std::time::SystemTime;
 
-use fleet_client::config::serial::Port;
 use fleet_client::fleet::{Fleet, Target};
-use protocol::{Error, ErrorCode, Result};
 
 pub(crate) use self::cable::Cable;
+pub use self::channel::Channel;
 pub(crate) use self::console::Console;
 pub use self::doctor::{diagnose, is_same_port};
 pub(crate) use self::keyboard::Keyboard;
-pub(crate) use self::line::{Held, Line};
+pub(crate) use self::line::Held;
 pub(crate) use self::search::{Search, Step};
-use crate::serial_log::Log;
-
-/// One of a board's two cables.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Channel {
-    /// The debug port, with U-Boot and the kernel's output.
-    Uboot,
-    /// The controller's shell.
-    Mcu,
-}
-
-impl Channel {
-    /// Both cables.
-    pub const ALL: [Self; 2] = [Self::Uboot, Self::Mcu];
-
-    /// The cable of this name.
-    pub fn parse(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|channel| channel.name().eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-            Error::invalid("channel", format!("There is no serial channel {name:?}"))
-                .hint("Use uboot for the debug port, or mcu for the board's controller")
-        })
-    }
-
-    /// Its name in the config and in calls.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Uboot => "uboot",
-            Self::Mcu => "mcu",
-        }
-    }
-
-    /// Its port in the target's config.
-    pub fn port(self, target: &Target) -> Result<&Port> {
-        let port = match self {
-            Self::Uboot => &target.config.serial.uboot,
-            Self::Mcu => &target.config.serial.mcu,
-        };
-        let (target, channel) = (&target.config.name, self.name());
-        port.as_ref().ok_or_else(|| {
-            Error::new(ErrorCode::NOT_CAPABLE, format!("The target {target} has no {channel} cable")).hint(format!(
-                "Add [targets.{target}.channels.{channel}] with a port, such as \"/dev/ttyUSB0\" or \"COM7\", to the config"
-            ))
-        })
-    }
-
-    /// A file of this channel's in `log_dir`.
-    pub fn file(self, fleet: &Fleet, target: &Target, extension: &str) -> PathBuf {
-        let escape = |character: char| match character.is_alphanumeric() || "-_. ".contains(character) {
-            true => character.to_string(),
-            false => format!("%{:02X}", u32::from(character)),
-        };
-        let name: String = target.config.name.chars().map(escape).collect();
-        let folder = fleet.settings.log_dir.join("serial");
-        let suffix = crate::owners::cable_suffix(fleet, target, &folder);
-        let path = folder.join(format!("{name}{suffix}_{}.{extension}", self.name()));
-        std::path::absolute(&path).unwrap_or(path)
-    }
-
-    /// The log of what has come over it.
-    pub fn log(self, fleet: &Fleet, target: &Target) -> Log {
-        Log::at(self.file(fleet, target, "log"))
-    }
-
-    /// This process's hold on it.
-    pub fn line(self, target: &Target) -> &Line {
-        &target.state::<Lines>().0[self as usize]
-    }
-}
-
-/// The lines of one target that this process has open.
-#[derive(Default)]
-struct Lines([Line; 2]);
+pub use self::text::text_of;
 
 /// The end of what a board's debug port has printed, and when it last printed.
 pub fn recent_output(fleet: &Fleet, target: &Target, most: usize) -> Option<(Vec<u8>, SystemTime)> {
@@ -105,9 +34,4 @@ pub fn recent_output(fleet: &Fleet, target: &Target, most: usize) -> Option<(Vec
 /// Ends the recordings, and waits for a call that has the controller streaming to switch that off.
 pub async fn release(target: &Target) {
     tokio::join!(Channel::Mcu.line(target).close(), Channel::Uboot.line(target).close());
-}
-
-/// Bytes of a serial line as text. AmigaOS prints Latin-1.
-pub fn text_of(bytes: &[u8]) -> String {
-    bytes.iter().copied().map(char::from).collect()
 }

@@ -3,7 +3,7 @@
 use protocol::{Error, Result};
 use regex::{Regex, RegexBuilder};
 
-use super::text_of;
+use super::text::text_of;
 use crate::serial_log::Log;
 
 const LONGEST_PATTERN: usize = 1024;

@@ -8,7 +8,7 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 use tokio::time::{sleep, timeout};
 
-use super::{Cpu, cpu};
+use super::cpu_state::{Cpu, cpu};
 use crate::gdb::session::{Reason, Session};
 use crate::gdb::{self, View};
 use crate::qemu::PAUSE;

@@ -10,7 +10,7 @@ use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, Result, record};
 
-use super::{Cpu, cpu};
+use super::cpu_state::{Cpu, cpu};
 use crate::gdb;
 use crate::gdb::cpu::{MOST_BYTES, Registers};
 

@@ -5,7 +5,7 @@ use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, Result, named, record};
 
-use super::{Cpu, cpu};
+use super::cpu_state::{Cpu, cpu};
 use crate::gdb;
 use crate::gdb::session::{Point, Trigger};
 

@@ -10,7 +10,7 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 
 use super::{Controller, Outcome, Reset};
-use crate::serial::tools::seconds_up_to;
+use crate::serial::tools::parameters::seconds_up_to;
 use crate::serial::{Channel, text_of};
 
 const SWITCHING: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();

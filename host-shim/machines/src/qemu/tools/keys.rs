@@ -9,6 +9,7 @@ use protocol::{Error, ErrorCode, Result, record};
 use qapi::qmp;
 use tokio::time::sleep;
 
+use super::common::{flush_before_reset, open_monitor};
 use crate::qemu::keyboard::{self, Chord};
 
 const LONGEST_DELAY_MS: u32 = 1000;
@@ -61,7 +62,7 @@ async fn press(call: Call<'_>, chords: Vec<Chord>, delay_ms: u32) -> Result<Pres
         // QEMU waits this long after each press and each release, and lets the keys go even if we are gone.
         let hold_time = Some((delay_ms as usize / (2 * chord.len())).max(1) as i64);
         let keys = chord.into_iter().map(|key| qmp::KeyValue::qcode(key.into())).collect();
-        super::monitor(call).await?.run(qmp::send_key { keys, hold_time }).await?;
+        open_monitor(call).await?.run(qmp::send_key { keys, hold_time }).await?;
         let pause = sleep(Duration::from_millis(delay_ms.into()));
         call.watcher.cancel.run_until_cancelled(pause).await.ok_or_else(Error::cancelled)?;
     }
@@ -81,7 +82,7 @@ impl HostTool for Press {
         let events = 2 * chords.iter().map(Vec::len).sum::<usize>();
         require_within(target, events, target.input.max_events, "events", "max_events")?;
         if chords.iter().any(keyboard::is_reset) {
-            super::flush_before_reset(call, false, "qemu_reset").await?;
+            flush_before_reset(call, false, "qemu_reset").await?;
         }
         press(call, chords, self.delay_ms).await
     }

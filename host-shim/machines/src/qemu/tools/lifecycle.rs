@@ -15,6 +15,7 @@ use qapi::qmp;
 use serde_json::json;
 use tokio::time::timeout;
 
+use super::common::flush_before_reset;
 use crate::qemu::channels::Listener;
 use crate::qemu::lifecycle::{self, Saving, StopTimeouts};
 use crate::qemu::monitor::Monitor;
@@ -204,7 +205,7 @@ impl HostTool for Reset {
     async fn run(self, call: Call<'_>) -> Result<WasReset> {
         let target = call.target()?;
         if self.system_reset {
-            let flush = super::flush_before_reset(call, self.force, "qemu_reset").await?;
+            let flush = flush_before_reset(call, self.force, "qemu_reset").await?;
             Monitor::open(call.fleet, target).await?.run(qmp::system_reset {}).await?;
             qemu::sever_link(target, "The guest was reset").await;
             let pid = Store::of(call.fleet, target).running().map(|started| started.pid);

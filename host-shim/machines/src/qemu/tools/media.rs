@@ -10,6 +10,7 @@ use protocol::{Error, ErrorCode, Result, named, record};
 use qapi::qmp;
 use serde_json::{Value, json};
 
+use super::common::open_monitor;
 use crate::qemu::absolute;
 use crate::qemu::disk::{self, Partition};
 
@@ -92,7 +93,7 @@ impl HostTool for ChangeCd {
                 return Err(Error::invalid("path", format!("{} is a folder", path.display())).hint("Name an ISO image"));
             }
         }
-        let mut monitor = super::monitor(call).await?;
+        let mut monitor = open_monitor(call).await?;
         let blocks = monitor.run(qmp::query_block {}).await?;
         let name_of = |drive: &Value| {
             let names = [&drive["device"], &drive["qdev"]].into_iter().filter_map(Value::as_str);

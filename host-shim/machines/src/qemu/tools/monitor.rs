@@ -10,6 +10,7 @@ use protocol::{Error, ErrorCode, Result, record};
 use serde_json::Value;
 use tokio::time::sleep;
 
+use super::common::{flush_before_reset, open_monitor};
 use crate::qemu::store::Store;
 use crate::qemu::{self, PAUSE, events};
 
@@ -109,9 +110,9 @@ impl HostTool for Raw {
             super::keys::require_unlocked(&target.config)?;
         }
         if RESETTING.contains(&command) {
-            super::flush_before_reset(call, false, "qemu_reset").await?;
+            flush_before_reset(call, false, "qemu_reset").await?;
         }
-        let result = super::monitor(call).await?.run_named(command, arguments).await?;
+        let result = open_monitor(call).await?.run_named(command, arguments).await?;
         if command == "system_reset" {
             qemu::sever_link(target, "The guest was reset").await;
         }

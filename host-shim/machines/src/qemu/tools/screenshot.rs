@@ -13,6 +13,7 @@ use protocol::methods::Traits;
 use protocol::{ErrorCode, Result, record};
 use qapi::qmp;
 
+use super::common::open_monitor;
 use crate::qemu::absolute;
 
 record! {
@@ -79,7 +80,7 @@ impl HostTool for Screenshot {
         let dump = scratch.path().join("screen.ppm");
         // Not every build of QEMU writes PNG.
         let command = qmp::screendump { filename: absolute(&dump), device: None, head: None, format: None };
-        let dumped = super::monitor(call).await?.run(command).await;
+        let dumped = open_monitor(call).await?.run(command).await;
         dumped.map_err(|error| match error.code {
             ErrorCode::FAILED => error.hint("The guest needs a graphics card, and QEMU must run here as this user"),
             _ => error,

@@ -8,7 +8,7 @@ use protocol::{Error, ErrorCode, Result, record};
 use qapi::qmp;
 use serde_json::json;
 
-use super::monitor;
+use super::common::open_monitor;
 use crate::qemu::monitor::Monitor;
 use crate::qemu::sever_link;
 
@@ -145,7 +145,7 @@ async fn apply(call: Call<'_>, change: Change, name: String) -> Result<Done> {
         return Err(Error::invalid("name", "QEMU would take a name of only digits for another snapshot's number")
             .hint("Use a name with a letter in it"));
     }
-    let (target, mut monitor) = (call.target()?, monitor(call).await?);
+    let (target, mut monitor) = (call.target()?, open_monitor(call).await?);
     let names: Vec<String> = list(&mut monitor).await?.into_iter().map(|snapshot| snapshot.name).collect();
     let existed = names.contains(&name);
     // Given an unknown name, loadvm would leave the guest stopped, and delvm would say nothing.
@@ -225,7 +225,7 @@ impl HostTool for List {
     const TRAITS: Traits = Traits::READ.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Snapshots> {
-        let mut monitor = monitor(call).await?;
+        let mut monitor = open_monitor(call).await?;
         Ok(Snapshots { snapshots: list(&mut monitor).await?, raw: monitor.run_line("info snapshots").await? })
     }
 }

@@ -5,7 +5,7 @@ use fleet_client::tool::{Call, HostTool};
 use protocol::methods::Traits;
 use protocol::{Result, record};
 
-use super::{console, usual_channel};
+use super::parameters::{console, usual_channel};
 use crate::serial::{Console, text_of};
 use crate::serial_log::Excerpt;
 

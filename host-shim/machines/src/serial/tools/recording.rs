@@ -8,7 +8,7 @@ use protocol::methods::Traits;
 use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result, record};
 
-use super::{console, usual_channel};
+use super::parameters::{console, usual_channel};
 use crate::serial::{Channel, Console};
 
 record! {

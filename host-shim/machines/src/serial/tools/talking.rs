@@ -8,7 +8,7 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 use tokio::time::{Instant, sleep};
 
-use super::{console, seconds_up_to, usual_channel};
+use super::parameters::{console, seconds_up_to, usual_channel};
 use crate::serial::{Console, Keyboard, Search, Step, text_of};
 use crate::serial_log::Log;
 

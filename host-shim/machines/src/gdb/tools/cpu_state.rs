@@ -1,0 +1,42 @@
+//! The state of the guest's CPU, which every reply of these tools includes.
+
+use protocol::record;
+use protocol::wire::Inline;
+
+use crate::gdb::View;
+use crate::gdb::session::{Point, Reason};
+
+record! {
+    /// The state of a guest's CPU after a call.
+    pub struct Cpu {
+        /// Whether the guest runs now.
+        running: bool,
+        /// Where its CPU was during the call.
+        pc: u32 as hex,
+        /// What halted it: breakpoint, watchpoint, step, interrupt, or paused if the monitor did.
+        reason: Option<Reason>,
+        /// The address of the watchpoint that halted it.
+        watch_addr: Option<u32> as hex,
+        /// The breakpoints and watchpoints that are set.
+        points: Vec<Point>,
+        /// What happens next.
+        note: Option<String>,
+    }
+}
+
+pub fn cpu(view: &View) -> Inline<Cpu> {
+    let reason = view.halt.as_ref().map(|halt| halt.reason);
+    let note = reason.map(|reason| match (view.is_running, reason) {
+        (true, _) => "The guest halted here, and runs again because a call from the command line detaches at its end.",
+        (false, Reason::PAUSED) => "The guest was paused through its monitor. debug_detach lets it run.",
+        (false, _) => "The guest and its daemon stand still until debug_continue, debug_detach or debug_hold_s.",
+    });
+    Inline(Cpu {
+        running: view.is_running,
+        pc: view.registers.pc,
+        reason,
+        watch_addr: view.halt.as_ref().and_then(|halt| halt.watched_address()),
+        points: view.points.clone(),
+        note: note.map(String::from),
+    })
+}

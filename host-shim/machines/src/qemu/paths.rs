@@ -1,0 +1,16 @@
+//! Paths as QEMU is given them, and errors about them.
+
+use std::io;
+use std::path::Path;
+
+use protocol::{Error, ErrorCode};
+
+pub fn file_error(verb: &str, path: &Path, error: &io::Error) -> Error {
+    let code = if error.kind() == io::ErrorKind::NotFound { ErrorCode::NOT_FOUND } else { ErrorCode::FAILED };
+    Error::new(code, format!("Cannot {verb} {}: {error}", path.display())).about(path.display().to_string())
+}
+
+/// A path that means the same in QEMU's folder, and that QEMU cannot take for a protocol or an option.
+pub fn absolute(path: &Path) -> String {
+    std::path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string()
+}
