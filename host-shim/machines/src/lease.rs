@@ -1,4 +1,4 @@
-//! Respecting a lease in the tools that reach a machine past its daemon: through QEMU, its stub or a cable.
+//! Respecting a lease in the tools that bypass the daemon: those that use QEMU, its GDB stub or a cable.
 
 use std::time::{Duration, Instant};
 
@@ -10,15 +10,15 @@ use protocol::Result;
 use protocol::messages::lease::{GetStatus, Status};
 use tokio::time::timeout;
 
-const ANSWER_LIMIT: Duration = Duration::from_secs(2);
-/// How long a daemon that has not answered is left unasked, so that a talk with U-Boot does not wait at each line.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long to skip the check after a daemon has not answered, so that typing at U-Boot does not wait at each line.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 
 /// When a target's daemon last failed to say whether it is leased.
 #[derive(Default)]
 struct Unanswered(tokio::sync::Mutex<Option<Instant>>);
 
-/// Fails if the daemon says that another caller has reserved the machine. One that cannot say has no lease to keep.
+/// Fails if the daemon says that another caller has leased the machine. Without an answer, it counts as free.
 pub async fn require_free(call: Call<'_>) -> Result<()> {
     let target = call.target()?;
     let mut unanswered = target.state::<Unanswered>().0.lock().await;
@@ -26,7 +26,7 @@ pub async fn require_free(call: Call<'_>) -> Result<()> {
     if is_halted || !target.has_key() || unanswered.is_some_and(|since| since.elapsed() < RETRY_AFTER) {
         return Ok(());
     }
-    match timeout(ANSWER_LIMIT, status(target)).await {
+    match timeout(ANSWER_TIMEOUT, status(target)).await {
         Ok(Ok(Status { lease: Some(lease) })) if !lease.yours => return Err(lease.refusal()),
         Ok(_) => {}
         Err(_) => *unanswered = Some(Instant::now()),
@@ -34,7 +34,7 @@ pub async fn require_free(call: Call<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Asks over a connection of its own. One that a frozen machine never answers must not hold up the calls that follow.
+/// Asks for the lease over a separate connection, so that a frozen machine does not block the target's own link.
 async fn status(target: &Target) -> Result<Status> {
     let Daemon::Remote(channel) = &target.config.daemon else {
         return target.link().await?.call(&GetStatus {}, &Watcher::default()).await;

@@ -1,9 +1,11 @@
-//! What the host does to a machine without its daemon, each with its tools.
+//! Controlling a machine from the host without its daemon, and the tools for that.
 //!
-//! [`qemu`] runs guests, and [`gdb`] debugs them through QEMU's stub. [`serial`] records and types on a debug port, into a
-//! `serial_log`, and [`power`] switches a board through its controller. Before they stop a machine, these ask its
-//! [`daemon`] to flush, and they respect its [`lease`]. [`health`] tells from all of them what state a machine is in.
-//! `owners` keeps apart the files of targets that have the same name.
+//! - [`qemu`] runs guests, and [`gdb`] debugs them through QEMU's GDB stub.
+//! - [`serial`] records a debug port into a `serial_log`, and types on it.
+//! - [`power`] switches a board on and off through its controller.
+//! - [`health`] works out a machine's state from all of those.
+//! - [`daemon`] flushes a machine's volumes before it is stopped, and [`lease`] checks that nobody else has reserved it.
+//! - `owners` keeps apart the files of targets that have the same name.
 
 #![forbid(unsafe_code)]
 
@@ -29,7 +31,7 @@ pub fn tools() -> impl Iterator<Item = Tool> {
     all.into_iter().flatten().map(|tool| Tool { bypasses_daemon: true, ..tool })
 }
 
-/// Lets go of every cable, guest and daemon. Jobs go on.
+/// Closes every serial port, debug session and daemon link. Jobs keep running.
 pub async fn release(fleet: &Fleet) {
     let of_target = |target| join(serial::release(target), gdb::release(target));
     join_all(fleet.targets().iter().map(of_target)).await;

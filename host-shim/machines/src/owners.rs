@@ -2,8 +2,8 @@
 //!
 //! Configs share those folders, and two of them may give different machines the same name. The first target to use a
 //! name keeps its files under `NAME`, the next under `NAME@2`, and so on. `owners/NAME/NUMBER.json` says whose each is.
-//! A target finds its number again by its config file, or else by the machine that it describes. So an edit of the
-//! config loses nothing, nor does a move, and two configs of one machine share its files.
+//! A target finds its number again by the path of its config file, or else by a hash of the machine's description. So
+//! editing or moving a config loses nothing, and two configs of one machine share its files.
 
 use std::fs;
 use std::io::{self, Write};
@@ -19,16 +19,17 @@ use sha2::{Digest, Sha256};
 
 const VERSION: u64 = 1;
 /// How often a claim is tried again when another process has just taken the number.
-const TRIES: usize = 10;
+const MAX_ATTEMPTS: usize = 10;
 
-/// What follows a target's name in the names of its files, once it has been looked up.
+/// A target's cached file name suffixes: empty for the first owner of its name, and `@N` for the others.
 #[derive(Default)]
 struct Suffixes {
     archive: OnceLock<String>,
     cables: OnceLock<String>,
 }
 
-/// The name of a target's folders under `archive_root`. `may_be_first` says whether files without an owner may be its.
+/// The name of a target's folders under `archive_root`. `may_be_first` says whether the target may take number 1, and
+/// with it any existing files that have no recorded owner.
 pub fn archive_name(fleet: &Fleet, target: &Target, may_be_first: impl Fn() -> bool) -> String {
     let suffix = target.state::<Suffixes>().archive.get_or_init(|| {
         suffix(fleet, target, &fleet.settings.archive_root, &describe_machine(&target.config), may_be_first)
@@ -36,7 +37,7 @@ pub fn archive_name(fleet: &Fleet, target: &Target, may_be_first: impl Fn() -> b
     target.folder_name() + suffix
 }
 
-/// What follows a target's name in the files of its cables, which are in `folder`.
+/// The suffix after a target's name in the names of its serial files, which are in `folder`.
 pub fn cable_suffix<'a>(fleet: &Fleet, target: &'a Target, folder: &Path) -> &'a str {
     let cables = &target.config.serial;
     let may_be_first = || cables.uboot.is_some() || cables.mcu.is_some();
@@ -50,7 +51,7 @@ fn describe_cables(target: &config::Target) -> Value {
     json!([&target.serial.uboot, &target.serial.mcu].map(|port| port.as_ref().map(|port| &port.name)))
 }
 
-/// What tells one machine from another.
+/// The parts of a target's config that distinguish one machine from another.
 fn describe_machine(target: &config::Target) -> Value {
     let whole = |path: &Path| path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string();
     let daemon = match &target.daemon {
@@ -63,10 +64,11 @@ fn describe_machine(target: &config::Target) -> Value {
     json!([target.kind, target.machine, daemon, files, guest.extra_args, guest.qmp, guest.gdb, describe_cables(target)])
 }
 
+/// Claims a number for the target under `root`, and returns the suffix for that number.
 fn suffix(fleet: &Fleet, target: &Target, root: &Path, machine: &Value, may_be_first: impl Fn() -> bool) -> String {
     // Without a config file there is only the simulator, whose files are temporary.
     let Some(config) = &fleet.settings.config_file else { return String::new() };
-    let claimant = Owner {
+    let claimant = NameOwner {
         target: target.config.name.clone(),
         config: fs::canonicalize(config).unwrap_or_else(|_| config.clone()).display().to_string(),
         machine: HEXLOWER.encode(&Sha256::digest(machine.to_string())[..16]),
@@ -77,19 +79,20 @@ fn suffix(fleet: &Fleet, target: &Target, root: &Path, machine: &Value, may_be_f
     }
 }
 
+/// The content of an `owners/NAME/NUMBER.json`.
 #[derive(Clone, PartialEq)]
-struct Owner {
+struct NameOwner {
     target: String,
     /// The path of its config file.
     config: String,
-    /// A hash of what that says about the machine.
+    /// A hash of the machine's description in that config.
     machine: String,
 }
 
-/// The number that is the claimant's. Files from before there were owners go with number 1.
-fn claim(folder: &Path, claimant: &Owner, may_be_first: impl Fn() -> bool) -> u64 {
+/// Returns the claimant's number, and records a new one if it has none. Files without an owner belong to number 1.
+fn claim(folder: &Path, claimant: &NameOwner, may_be_first: impl Fn() -> bool) -> u64 {
     let mut free = 1;
-    for _ in 0..TRIES {
+    for _ in 0..MAX_ATTEMPTS {
         let owners = read_owners(folder);
         if let Some(number) = take_own(folder, &owners, claimant) {
             return number;
@@ -101,29 +104,35 @@ fn claim(folder: &Path, claimant: &Owner, may_be_first: impl Fn() -> bool) -> u6
         }
         match write_owner(folder, free, claimant, false) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            // A folder that cannot be written gets its error from whatever is written there next.
+            // If the folder is not writable, whatever is written there next reports the error.
             Ok(()) | Err(_) => break,
         }
     }
     free
 }
 
-/// The claimant's number, if it has one. The record is brought up to date after a config was edited or moved.
-fn take_own(folder: &Path, owners: &[(u64, Option<Owner>)], claimant: &Owner) -> Option<u64> {
+/// Finds the number that the claimant already has, and updates its record if the config was edited or moved.
+fn take_own(folder: &Path, owners: &[(u64, Option<NameOwner>)], claimant: &NameOwner) -> Option<u64> {
     let readable = owners.iter().filter_map(|(number, owner)| Some((*number, owner.as_ref()?)));
     let namesakes: Vec<_> = readable.filter(|(_, owner)| owner.target == claimant.target).collect();
+    // This file exists while a second config uses the same number.
     let shared_mark = |number: u64| folder.join(format!("{number}.shared"));
+
+    // Match by config file first.
     if let Some(&(number, owner)) = namesakes.iter().find(|(_, owner)| owner.config == claimant.config) {
         if owner == claimant {
             return Some(number);
         }
+        // The config was edited. It keeps its number unless that is shared.
         if fs::remove_file(shared_mark(number)).is_err() {
             let _ = write_owner(folder, number, claimant, true);
             return Some(number);
         }
-        // Another config uses these files for the machine that this one no longer describes, and so keeps them.
-        let _ = write_owner(folder, number, &Owner { config: String::new(), ..owner.clone() }, true);
+        // Another config still describes the old machine, so the files stay with that one.
+        let _ = write_owner(folder, number, &NameOwner { config: String::new(), ..owner.clone() }, true);
     }
+
+    // Match by machine: this config is either a second one for it, or the recorded one after a move.
     let &(number, owner) = namesakes.iter().find(|(_, owner)| owner.machine == claimant.machine)?;
     if Path::new(&owner.config).exists() {
         let _ = fs::write(shared_mark(number), "");
@@ -133,8 +142,8 @@ fn take_own(folder: &Path, owners: &[(u64, Option<Owner>)], claimant: &Owner) ->
     Some(number)
 }
 
-/// In the order of their numbers. A file that cannot be read still takes up its number.
-fn read_owners(folder: &Path) -> Vec<(u64, Option<Owner>)> {
+/// All records, sorted by number. One that cannot be read is `None`, and still takes up its number.
+fn read_owners(folder: &Path) -> Vec<(u64, Option<NameOwner>)> {
     let numbered = |path: PathBuf| {
         let number = path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()?;
         Some((number, read_owner(&path)))
@@ -145,19 +154,24 @@ fn read_owners(folder: &Path) -> Vec<(u64, Option<Owner>)> {
     owners
 }
 
-fn read_owner(path: &Path) -> Option<Owner> {
+fn read_owner(path: &Path) -> Option<NameOwner> {
     let stored: Value = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
     let text = |name: &str| stored[name].as_str().map(String::from);
-    Some(Owner { target: text("target")?, config: text("config")?, machine: text("machine")? })
+    Some(NameOwner { target: text("target")?, config: text("config")?, machine: text("machine")? })
 }
 
-fn write_owner(folder: &Path, number: u64, owner: &Owner, replaces: bool) -> io::Result<()> {
+/// Writes a record atomically. Unless `replaces` is set, it fails if the number is taken.
+fn write_owner(folder: &Path, number: u64, owner: &NameOwner, replaces: bool) -> io::Result<()> {
     private_folders::create_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    let Owner { target, config, machine } = owner;
+    let NameOwner { target, config, machine } = owner;
     writeln!(file, "{}", json!({"version": VERSION, "target": target, "config": config, "machine": machine}))?;
     let path = folder.join(format!("{number}.json"));
-    if replaces { file.persist(path) } else { file.persist_noclobber(path) }?;
+    if replaces {
+        file.persist(path)?;
+    } else {
+        file.persist_noclobber(path)?;
+    }
     Ok(())
 }
 
@@ -172,7 +186,8 @@ mod tests {
         let number = |config: &str, machine: &str| {
             let config = root.path().join(config);
             fs::write(&config, "").unwrap();
-            let owner = Owner { target: "peg".into(), config: config.display().to_string(), machine: machine.into() };
+            let owner =
+                NameOwner { target: "peg".into(), config: config.display().to_string(), machine: machine.into() };
             claim(&folder, &owner, || true)
         };
         assert_eq!([number("a", "one"), number("b", "two"), number("a", "one")], [1, 2, 1]);
@@ -189,7 +204,7 @@ mod tests {
     #[test]
     fn the_first_number_is_left_for_the_owner_of_earlier_files() {
         let root = tempfile::tempdir().unwrap();
-        let owner = |name: &str| Owner { target: "peg".into(), config: name.into(), machine: name.into() };
+        let owner = |name: &str| NameOwner { target: "peg".into(), config: name.into(), machine: name.into() };
         assert_eq!(claim(root.path(), &owner("other"), || false), 2);
         assert_eq!(claim(root.path(), &owner("earlier"), || true), 1);
     }

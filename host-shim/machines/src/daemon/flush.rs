@@ -1,4 +1,4 @@
-//! Having a daemon flush its volumes before its machine is stopped or reset.
+//! Asking a daemon to flush its volumes before its machine is stopped or reset.
 
 use std::time::Duration;
 
@@ -11,24 +11,24 @@ use tokio::time::{Instant, timeout};
 use super::{ask, call_afresh};
 
 /// How long a daemon gets to flush.
-const FLUSH_LIMIT: Duration = Duration::from_secs(30);
-/// How long it gets to show that it is there.
-const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a daemon gets to answer a call that only checks whether it is running.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What came of a flush.
+/// The result of a flush.
 #[derive(Default)]
-pub struct Flush {
+pub struct FlushOutcome {
     /// The volumes that were flushed.
     pub volumes: Vec<String>,
     /// Why something may still be unwritten.
     pub problem: Option<String>,
-    /// Whether the daemon is there and has failed to flush. Otherwise a problem is one that no flush could mend: the
-    /// daemon cannot be asked, or a file system has no flush.
+    /// Whether the daemon is running and its flush failed. If this is false, retrying cannot fix `problem`: either the
+    /// daemon cannot be asked, or a file system does not support flushing.
     pub has_failed: bool,
 }
 
-impl Flush {
-    /// For a machine whose daemon cannot be asked.
+impl FlushOutcome {
+    /// The result for a machine whose daemon does not answer.
     pub fn unanswered() -> Self {
         Self::with_problem("the daemon does not answer".into(), false)
     }
@@ -42,9 +42,13 @@ impl Flush {
         Self { volumes: reply.flushed, has_failed: problem.is_some() && !reply.only_unsupported, problem }
     }
 
-    /// Refuses to go on after a failed flush, unless the caller has passed `force` to `tool`.
+    /// Returns an error if the flush failed, unless `force` is set. `tool` is the tool that the hint tells the user to
+    /// call.
     pub fn require_safe(&self, target: &Target, force: bool, tool: &str) -> Result<()> {
-        let Some(problem) = self.problem.as_ref().filter(|_| self.has_failed && !force) else { return Ok(()) };
+        let Some(problem) = &self.problem else { return Ok(()) };
+        if force || !self.has_failed {
+            return Ok(());
+        }
         let name = &target.config.name;
         Err(Error::new(ErrorCode::FAILED, format!("{name} was left running, since its flush failed: {problem}"))
             .about(name)
@@ -55,13 +59,13 @@ impl Flush {
 }
 
 /// Flushes every volume.
-pub async fn flush(target: &Target) -> Flush {
+pub async fn flush(target: &Target) -> FlushOutcome {
     let flushing = async { call_afresh(target.link().await?, &FlushRequest {}, &Watcher::default()).await };
-    let error = match timeout(FLUSH_LIMIT, flushing).await {
-        Ok(Ok(reply)) => return Flush::of_reply(reply),
+    let error = match timeout(FLUSH_TIMEOUT, flushing).await {
+        Ok(Ok(reply)) => return FlushOutcome::of_reply(reply),
         Ok(Err(error)) => error,
         Err(_) => {
-            Error::new(ErrorCode::TIMEOUT, format!("The daemon did not finish within {} s", FLUSH_LIMIT.as_secs()))
+            Error::new(ErrorCode::TIMEOUT, format!("The daemon did not finish within {} s", FLUSH_TIMEOUT.as_secs()))
         }
     };
     let has_failed = match error.code {
@@ -69,16 +73,16 @@ pub async fn flush(target: &Target) -> Flush {
         // A daemon that answers other calls is still writing, or its disk hangs.
         _ => answers(target).await,
     };
-    Flush::with_problem(error.message, has_failed)
+    FlushOutcome::with_problem(error.message, has_failed)
 }
 
-/// The same, without the long wait for a daemon that is not there.
-pub async fn flush_if_answering(target: &Target) -> Flush {
-    if answers(target).await { flush(target).await } else { Flush::unanswered() }
+/// Like [`flush`], but gives up early if the daemon does not answer at all.
+pub async fn flush_if_answering(target: &Target) -> FlushOutcome {
+    if answers(target).await { flush(target).await } else { FlushOutcome::unanswered() }
 }
 
 async fn answers(target: &Target) -> bool {
-    ask(target, Instant::now() + ANSWER_LIMIT).await.is_from_daemon()
+    ask(target, Instant::now() + ANSWER_TIMEOUT).await.is_from_daemon()
 }
 
 #[cfg(test)]
@@ -96,7 +100,7 @@ mod tests {
     fn a_file_system_without_a_flush_is_a_problem_and_no_failure() {
         let judge = |problems: &[&str], only_unsupported| {
             let problems = problems.iter().map(ToString::to_string).collect();
-            let flush = Flush::of_reply(Flushed { problems, only_unsupported, ..Flushed::default() });
+            let flush = FlushOutcome::of_reply(Flushed { problems, only_unsupported, ..Flushed::default() });
             (flush.problem.is_some(), flush.has_failed)
         };
         assert_eq!(judge(&[], false), (false, false));
@@ -117,7 +121,7 @@ mod tests {
     async fn a_switch_goes_on_without_a_flush_after_5_seconds_of_silence() {
         let ((fleet, _listener, _folder), began) = (with_silent_daemon(), Instant::now());
         let flush = flush_if_answering(&fleet.targets()[0]).await;
-        assert_eq!((flush.problem, flush.has_failed), (Flush::unanswered().problem, false));
+        assert_eq!((flush.problem, flush.has_failed), (FlushOutcome::unanswered().problem, false));
         assert_eq!(began.elapsed(), Duration::from_secs(5));
     }
 

@@ -13,28 +13,31 @@ use protocol::{Error, ErrorCode, Key, Method, Result};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
-pub use self::flush::{Flush, flush, flush_if_answering};
+pub use self::flush::{FlushOutcome, flush, flush_if_answering};
 
-/// What came of calling the daemon.
+/// A link timeout so long that the probe's deadline always comes first, which tells silence from an error.
+const PROBE_LINK_TIMEOUT: Duration = Duration::from_secs(2 * 86_400);
+
+/// The result of probing a daemon.
 pub enum Answer {
     /// There is no daemon to ask.
     NotAsked,
-    /// It has answered.
+    /// The daemon replied.
     Reply(Capabilities),
     /// The port is open, and the call failed.
     Failed(Error),
-    /// The port is open, and nothing came.
+    /// The port is open, but no reply came before the deadline.
     Mute,
-    /// The address is there, and the port is closed.
+    /// The machine refused the connection: it is up, but the port is closed.
     Refused,
-    /// Nothing is at the address, for this reason.
+    /// Nothing answers at the address. The text is the reason.
     Absent(String),
-    /// The way ends before the relay, so nothing is known of the machine.
+    /// The relay cannot be reached, so nothing is known about the machine behind it.
     NoRelay(Error),
 }
 
 impl Answer {
-    /// Only a running daemon can turn a caller down.
+    /// Whether this proves that the daemon is running. A refused key or a "busy" can only come from a daemon too.
     pub fn is_from_daemon(&self) -> bool {
         match self {
             Self::Failed(error) => [ErrorCode::DENIED, ErrorCode::BUSY].contains(&error.code),
@@ -53,16 +56,16 @@ pub fn is_forwarded(target: &Target) -> bool {
     matches!(&target.config.daemon, Daemon::Remote(channel) if fleet_client::config::is_loopback(&channel.endpoint))
 }
 
-/// Calls the daemon over a new connection.
+/// Probes the daemon by asking for its capabilities over a new connection.
 pub async fn ask(target: &Target, deadline: Instant) -> Answer {
     let replied = match &target.config.daemon {
         Daemon::None => return Answer::NotAsked,
         Daemon::Simulated(_) => timeout_at(deadline, async { capabilities(target.link().await?).await }).await,
         Daemon::Remote(channel) if channel.via.is_some() => {
-            // The target's own link keeps the connection to a relay open for the next look.
+            // The target's own link keeps the connection to a relay open for the next probe.
             let relay = target.link().await.ok().and_then(Link::relay);
             let absent_relay = || relay.as_ref().filter(|relay| !relay.is_connected());
-            match timeout_at(deadline, ask_afresh(channel)).await {
+            match timeout_at(deadline, ask_over_new_link(channel)).await {
                 Ok(Err(error)) if absent_relay().is_some() => return Answer::NoRelay(error),
                 Ok(Err(error)) if error.code == protocol::ErrorCode::UNREACHABLE => {
                     return Answer::Absent(error.message);
@@ -72,24 +75,29 @@ pub async fn ask(target: &Target, deadline: Instant) -> Answer {
             }
         }
         Daemon::Remote(channel) => {
-            match timeout_at(deadline, TcpStream::connect(&channel.endpoint)).await.map(|it| it.map(drop)) {
-                Ok(Ok(())) => timeout_at(deadline, ask_afresh(channel)).await,
+            match timeout_at(deadline, TcpStream::connect(&channel.endpoint)).await.map(|connected| connected.map(drop))
+            {
+                Ok(Ok(())) => timeout_at(deadline, ask_over_new_link(channel)).await,
                 Ok(Err(error)) if error.kind() == io::ErrorKind::ConnectionRefused => return Answer::Refused,
                 Ok(Err(error)) => return Answer::Absent(error.to_string()),
                 Err(_) => return Answer::Absent("no answer".into()),
             }
         }
     };
-    replied.map_or(Answer::Mute, |replied| replied.map_or_else(Answer::Failed, Answer::Reply))
+    match replied {
+        Ok(Ok(capabilities)) => Answer::Reply(capabilities),
+        Ok(Err(error)) => Answer::Failed(error),
+        Err(_) => Answer::Mute,
+    }
 }
 
-/// The target's own link may be stuck on a connection from before a restart.
-async fn ask_afresh(channel: &Channel) -> Result<Capabilities, Error> {
+/// Asks over a new link, since the target's own may be stuck on a connection from before a restart.
+async fn ask_over_new_link(channel: &Channel) -> Result<Capabilities, Error> {
     let replied = ask_with(channel, channel.key.clone()).await;
     if channel.key.is_some() || replied.is_ok() {
         return replied;
     }
-    // A daemon of ours that turns down a made-up key has shown that it is there.
+    // No key is configured, so try a random one. A daemon that refuses it has at least shown that it is running.
     match ask_with(channel, Some(Key::new(fleet_client::random()?))).await {
         Err(refusal) if refusal.code == protocol::ErrorCode::DENIED => Err(refusal),
         other if link::relays::has_a_hop(channel) => other,
@@ -98,8 +106,7 @@ async fn ask_afresh(channel: &Channel) -> Result<Capabilities, Error> {
 }
 
 async fn ask_with(channel: &Channel, key: Option<Key>) -> Result<Capabilities, Error> {
-    // The caller's deadline has to come first, so that silence is told from an error.
-    let link = Link::new(Channel { key, timeout: Duration::from_secs(86_400 * 2), ..channel.clone() })?;
+    let link = Link::new(Channel { key, timeout: PROBE_LINK_TIMEOUT, ..channel.clone() })?;
     let replied = capabilities(&link).await;
     link.close().await;
     replied
@@ -109,8 +116,8 @@ async fn capabilities(link: &Link) -> Result<Capabilities> {
     link.call(&GetCapabilities {}, &Watcher::default()).await
 }
 
-/// Calls a method that may run twice, and retries once.
-/// A daemon that has restarted does not know the session, and fails its first call.
+/// Calls a method that is safe to run twice, and retries once if the outcome was lost. That happens on the first call
+/// after a restart, because the new daemon does not know the session.
 pub async fn call_afresh<M: Method>(link: &Link, request: &M, watcher: &Watcher) -> Result<M::Reply> {
     match link.call(request, watcher).await {
         Err(error) if error.code == ErrorCode::MAY_HAVE_RUN => {}

@@ -1,7 +1,8 @@
 //! Debugging a whole guest through QEMU's GDB stub.
 //!
-//! We stay attached only while a point is set or we hold the CPU. A hold ends at `debug_detach`, when nobody has
-//! looked for a while, and with this process. Each call's work is done on a thread, where no cancellation cuts it short.
+//! We stay attached only while a breakpoint or watchpoint (a "point") is set, or while we keep the CPU halted. Such a
+//! halt ends at `debug_detach`, after `debug_hold_s` without a call, or when this process exits. Each call's work runs
+//! on a thread, so that cancellation cannot cut it short.
 
 pub(crate) mod cpu;
 pub(crate) mod session;
@@ -18,15 +19,15 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use self::cpu::Registers;
-use self::session::{Halt, Point, Reason, Session};
-use self::stub::Stub;
+use self::cpu::CpuRegisters;
+use self::session::{CpuHalt, GdbSession, HaltReason, StopPoint};
+use self::stub::GdbStub;
 use crate::qemu::monitor::Monitor;
 use crate::qemu::store::{POINTS, Store};
-use crate::qemu::{self, PAUSE, Port};
+use crate::qemu::{self, POLL_INTERVAL, Port};
 
 /// How long QEMU may take to notice that a debugger has left.
-const HANDOVER: Duration = Duration::from_secs(2);
+const DETACH_TIMEOUT: Duration = Duration::from_secs(2);
 
 record! {
     /// breakpoints.json. A later version may add fields, and changes none.
@@ -34,53 +35,61 @@ record! {
         /// The version of this format.
         version: u32 = 1,
         /// The points.
-        points: Vec<Point>,
+        points: Vec<StopPoint>,
     }
 }
 
+/// A target's debug session, while we are attached.
 #[derive(Default)]
-struct Debugger(Arc<Mutex<Option<Session>>>);
+struct SessionSlot(Arc<Mutex<Option<GdbSession>>>);
 
-impl Drop for Debugger {
-    /// Left to the last owner, the session could end on a thread that the process does not wait for.
+impl Drop for SessionSlot {
+    /// Ends the session here. Otherwise it could end on a background thread that the process does not wait for.
     fn drop(&mut self) {
         let begun = Instant::now();
-        while self.0.try_lock().map(|mut slot| drop(slot.take())).is_err() && begun.elapsed() < HANDOVER {
+        loop {
+            if let Ok(mut slot) = self.0.try_lock() {
+                drop(slot.take());
+                return;
+            }
+            if begun.elapsed() >= DETACH_TIMEOUT {
+                return;
+            }
             thread::sleep(Duration::from_millis(1));
         }
     }
 }
 
-/// The guest at the end of a call.
-pub struct View {
+/// The guest's state at the end of a call.
+pub struct GuestView {
     /// Whether the CPU runs.
     pub is_running: bool,
-    /// Set also if the guest runs again because the call's process is about to end.
-    pub halt: Option<Halt>,
+    /// Why the CPU halted. This stays set when a one-shot call detaches at its end and the guest runs again.
+    pub halt: Option<CpuHalt>,
     /// The CPU's registers.
-    pub registers: Registers,
+    pub registers: CpuRegisters,
     /// The breakpoints and watchpoints that are set.
-    pub points: Vec<Point>,
+    pub points: Vec<StopPoint>,
 }
 
-/// Leaves the stub and drops all points. Says whether that let the guest run, if we were attached.
+/// Clears all points and detaches. Returns whether the guest then runs, or `None` if we were not attached.
 async fn leave(target: &Target) -> Option<bool> {
-    let mut slot = target.state::<Debugger>().0.clone().lock_owned().await;
+    let mut slot = target.state::<SessionSlot>().0.clone().lock_owned().await;
     slot.as_ref()?;
-    spawn_blocking(move || slot.take().map(Session::leave)).await.ok()?
+    spawn_blocking(move || slot.take().map(GdbSession::leave)).await.ok()?
 }
 
-/// Leaves the stub, so that the guest runs on.
+/// Detaches from the stub, so that the guest runs on.
 pub async fn release(target: &Target) {
     leave(target).await;
 }
 
-/// None if we are not attached.
+/// Whether the CPU is halted, or `None` if we are not attached.
 pub async fn is_halted(target: &Target) -> Option<bool> {
-    target.state::<Debugger>().0.lock().await.as_ref().map(|session| session.halt.is_some())
+    target.state::<SessionSlot>().0.lock().await.as_ref().map(|session| session.halt.is_some())
 }
 
-/// Spares a call to the daemon its timeout while we hold the CPU.
+/// Fails if the debugger has halted the CPU, so that a call to the daemon need not wait for its timeout.
 pub async fn require_running(fleet: &Fleet, target: &Target) -> Result<()> {
     let is_held = is_halted(target).await == Some(true)
         && qemu::state(fleet, target).await.and_then(|state| state.run_state).is_none_or(|state| state != "running");
@@ -91,13 +100,14 @@ pub async fn require_running(fleet: &Fleet, target: &Target) -> Result<()> {
     }
 }
 
-/// Halts the guest for some work, and lets it run again unless the work has said otherwise.
+/// Halts the guest, runs `work`, and resumes the guest unless the session says that it stays halted. A one-shot process
+/// (`amiga-fleet-mcp call`) then detaches.
 pub async fn call<T: Send + 'static>(
     fleet: &Fleet,
     target: &Target,
-    work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
-) -> Result<(T, View)> {
-    let mut outcome = visit(fleet, target, work).await;
+    work: impl FnOnce(&mut GdbSession) -> Result<T> + Send + 'static,
+) -> Result<(T, GuestView)> {
+    let mut outcome = call_staying_attached(fleet, target, work).await;
     if fleet.is_one_shot()
         && let (Some(runs), Ok((_, view))) = (leave(target).await, &mut outcome)
     {
@@ -106,63 +116,76 @@ pub async fn call<T: Send + 'static>(
     outcome
 }
 
-/// As [`call`], for a tool that has more to do: even a process that is about to end stays attached.
-pub async fn visit<T: Send + 'static>(
+/// Like [`call`], but even a one-shot process stays attached. This is for a tool that has more steps to do.
+pub async fn call_staying_attached<T: Send + 'static>(
     fleet: &Fleet,
     target: &Target,
-    work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
-) -> Result<(T, View)> {
-    let (name, config) = (target.config.name.clone(), target.config.qemu.clone());
+    work: impl FnOnce(&mut GdbSession) -> Result<T> + Send + 'static,
+) -> Result<(T, GuestView)> {
+    let name = target.config.name.clone();
+    let config = target.config.qemu.clone();
     let endpoint = qemu::endpoint(fleet, target, Port::Gdb).filter(|_| config.gdb.is_some()).ok_or_else(|| {
         Error::new(ErrorCode::NOT_CAPABLE, format!("The target {name} has no GDB stub")).hint(format!(
             "Give a QEMU guest [targets.{name}.channels.gdb]. On any machine, debug_task_snapshot shows one task"
         ))
     })?;
-    qemu::refuse_anothers(fleet, target, Port::Gdb)?;
-    let shared = &target.state::<Debugger>().0;
-    let (mut slot, weak) = (shared.clone().lock_owned().await, Arc::downgrade(shared));
-    let was_paused = ask_monitor(fleet, target, slot.is_some()).await?;
+    qemu::require_own_endpoint(fleet, target, Port::Gdb)?;
+
+    let shared = &target.state::<SessionSlot>().0;
+    let mut slot = shared.clone().lock_owned().await;
+    let weak = Arc::downgrade(shared);
+    let was_paused = was_paused_by_others(fleet, target, slot.is_some()).await?;
+    // A one-shot process keeps its points in a file, so that the next call can set them again.
     let store = fleet.is_one_shot().then(|| Store::of(fleet, target));
-    let visiting = spawn_blocking(move || {
+
+    let task = spawn_blocking(move || {
         let stored = store.as_ref().and_then(|store| store.read::<StoredPoints>(POINTS)).unwrap_or_default();
         let is_new = slot.is_none();
         let mut session = match slot.take() {
             Some(session) => session,
-            None => Session::attach(Stub::connect(&name, &endpoint, config.timeout)?, was_paused)?,
+            None => GdbSession::attach(GdbStub::connect(&name, &endpoint, config.timeout)?, was_paused)?,
         };
         let attempt = || {
-            match is_new {
-                true => stored.points.iter().try_for_each(|point| session.set(point.clone()))?,
-                false => session.seize()?,
+            if is_new {
+                for point in &stored.points {
+                    session.set(point.clone())?;
+                }
+            } else {
+                session.halt_for_call()?;
             }
-            let (result, view) = (work(&mut session)?, view(&mut session)?);
-            if let Some(store) = store.filter(|_| view.points != stored.points) {
+            let result = work(&mut session)?;
+            let view = view(&mut session)?;
+            if let Some(store) = store
+                && view.points != stored.points
+            {
                 store.write(POINTS, &StoredPoints { points: view.points.clone(), ..StoredPoints::default() })?;
             }
             Ok((result, view))
         };
         let outcome = attempt();
-        match session.stub.failure.is_none().then(|| session.let_go()).transpose() {
-            Ok(Some(true)) => {
-                *slot = Some(session);
-                if is_new {
-                    thread::spawn(move || keep(&weak, config.debug_hold));
-                }
+
+        let stays_attached = if session.stub.failure.is_none() { session.end_call() } else { Ok(false) };
+        if let Ok(true) = stays_attached {
+            *slot = Some(session);
+            if is_new {
+                thread::spawn(move || watch_between_calls(&weak, config.debug_hold));
             }
-            parted => {
-                session.abandon();
-                parted?;
-            }
+        } else {
+            session.abandon();
+            stays_attached?;
         }
         outcome
     });
-    visiting.await.map_err(|error| Error::new(ErrorCode::INTERNAL, error.to_string()))?
+    task.await.map_err(|error| Error::new(ErrorCode::INTERNAL, error.to_string()))?
 }
 
-fn view(session: &mut Session) -> Result<View> {
+/// Captures the guest's state for a reply, and marks the halt as reported.
+fn view(session: &mut GdbSession) -> Result<GuestView> {
     let registers = session.stub.registers()?;
-    session.halt.iter_mut().for_each(|halt| halt.is_known = true);
-    Ok(View {
+    if let Some(halt) = &mut session.halt {
+        halt.is_reported = true;
+    }
+    Ok(GuestView {
         is_running: session.halt.is_none(),
         halt: session.halt.clone(),
         registers,
@@ -170,11 +193,11 @@ fn view(session: &mut Session) -> Result<View> {
     })
 }
 
-/// Whether somebody else has paused the guest.
+/// Asks QEMU's monitor whether somebody else has paused the guest. Fails if another debugger is attached.
 ///
-/// A stub that is suspended or taken would accept our connection later, when we have given up, and halt its guest for
-/// nobody. So the monitor is asked first, where there is one.
-async fn ask_monitor(fleet: &Fleet, target: &Target, is_attached: bool) -> Result<bool> {
+/// A stub that is suspended or in use would accept our connection later, after we have given up, and halt its guest
+/// with nobody there to resume it. So the monitor, if there is one, is asked before we connect.
+async fn was_paused_by_others(fleet: &Fleet, target: &Target, is_attached: bool) -> Result<bool> {
     let mut monitor = match Monitor::open(fleet, target).await {
         Ok(monitor) => monitor,
         Err(error) if error.code == ErrorCode::BUSY => return Err(error),
@@ -182,37 +205,37 @@ async fn ask_monitor(fleet: &Fleet, target: &Target, is_attached: bool) -> Resul
     };
     let begun = Instant::now();
     while !is_attached && monitor.character_device("gdb").await?.is_some_and(|stub| is_connected(&stub)) {
-        if begun.elapsed() > HANDOVER {
+        if begun.elapsed() > DETACH_TIMEOUT {
             return Err(Error::new(
                 ErrorCode::IN_USE,
                 format!("Another debugger is attached to {}", target.config.name),
             )
             .hint("Detach that one first; it may be another amiga-fleet-mcp"));
         }
-        sleep(PAUSE).await;
+        sleep(POLL_INTERVAL).await;
     }
-    // In the state `debug` with nobody attached, a debugger has died.
+    // The state `debug` with nobody attached means that a debugger has died, which does not count as a pause.
     Ok(!["running", "debug"].contains(&monitor.run_state().await?.as_str()))
 }
 
-/// Whether QEMU's account of a socket says that it has a client. Without one it begins with `disconnected:`.
+/// Whether QEMU's description of a socket shows a client. Without one it begins with `disconnected:`.
 fn is_connected(device: &str) -> bool {
     device.contains("<->") || device.starts_with("unix:")
 }
 
-/// Hears of halts between calls, and ends a hold that nobody looks at.
-fn keep(slot: &Weak<Mutex<Option<Session>>>, hold: Duration) {
+/// Polls for halts between calls, and detaches once the guest has been halted for `hold` without a call.
+fn watch_between_calls(slot: &Weak<Mutex<Option<GdbSession>>>, hold: Duration) {
     while let Some(shared) = slot.upgrade() {
         let mut slot = shared.blocking_lock();
         let Some(session) = slot.as_mut() else { return };
         let is_lost = session.listen().is_err();
-        let is_ours = session.halt.is_some() && !session.is_halted_for(Reason::PAUSED);
-        if is_lost || (is_ours && session.last_news.elapsed() > hold) {
-            slot.take().map(Session::leave);
+        let is_ours = session.halt.is_some() && !session.is_halted_for(HaltReason::PAUSED);
+        if is_lost || (is_ours && session.last_activity.elapsed() > hold) {
+            slot.take().map(GdbSession::leave);
             return;
         }
         drop(slot);
         drop(shared);
-        thread::sleep(PAUSE);
+        thread::sleep(POLL_INTERVAL);
     }
 }

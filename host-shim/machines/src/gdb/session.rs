@@ -1,4 +1,4 @@
-//! One stay at the stub: the points that are set, and why the CPU is halted.
+//! One attachment to the GDB stub: the points that are set, and why the CPU is halted.
 
 use std::io::ErrorKind;
 use std::thread;
@@ -6,18 +6,19 @@ use std::time::{Duration, Instant};
 
 use protocol::{Error, ErrorCode, Result, named, record};
 
-use super::stub::{Stub, is_stop};
+use super::stub::{GdbStub, is_stop};
 
-const MOST_POINTS: usize = 64;
-/// Long enough to see what has come already.
-const MOMENT: Duration = Duration::from_millis(1);
-/// How long we wait for a silent QEMU to wake, in order to let its guest go.
-const LONGEST_VIGIL: Duration = Duration::from_secs(3600);
-const PARTING: Duration = Duration::from_secs(2);
+const MAX_POINTS: usize = 64;
+/// A timeout just long enough to read a packet that has already arrived.
+const POLL_TIMEOUT: Duration = Duration::from_millis(1);
+/// How long we wait for an unresponsive QEMU to wake up, so that we can resume its guest.
+const WAKE_UP_TIMEOUT: Duration = Duration::from_secs(3600);
+/// The reply timeout while a dropped session detaches.
+const DROP_TIMEOUT: Duration = Duration::from_secs(2);
 
 named! {
-    /// The numbers are those of GDB's protocol.
-    pub enum Trigger {
+    /// The kind of a breakpoint or watchpoint. The numbers are those of GDB's protocol.
+    pub enum PointTrigger {
         SOFTWARE = 0 "software",
         HARDWARE = 1 "hardware",
         WRITE = 2 "write",
@@ -25,7 +26,7 @@ named! {
         ACCESS = 4 "access",
     }
 
-    pub enum Reason {
+    pub enum HaltReason {
         BREAKPOINT = 0 "breakpoint",
         WATCHPOINT = 1 "watchpoint",
         STEP = 2 "step",
@@ -35,39 +36,46 @@ named! {
 }
 
 record! {
-    pub struct Point {
+    pub struct StopPoint {
         /// Its address.
         addr: u32,
         /// How many bytes it covers.
         length: u32,
         /// software or hardware for a breakpoint; write, read or access for a watchpoint.
-        trigger: Trigger,
+        trigger: PointTrigger,
     }
 }
 
-impl Point {
+impl StopPoint {
     pub fn is_watchpoint(&self) -> bool {
-        self.trigger.0 >= Trigger::WRITE.0
+        self.trigger.0 >= PointTrigger::WRITE.0
     }
 
+    /// The packet that sets (`Z`) or clears (`z`) this point.
     fn packet(&self, verb: char) -> String {
         format!("{verb}{},{:x},{:x}", self.trigger.0, self.addr, self.length)
     }
 }
 
+/// Why the CPU is halted.
 #[derive(Clone)]
-pub struct Halt {
-    /// The stub's own words.
+pub struct CpuHalt {
+    /// The stub's stop packet.
     pub reply: String,
-    /// [`Reason::PAUSED`] is somebody else's doing, which is not ours to undo.
-    pub reason: Reason,
-    /// Whether a reply has told of it.
-    pub is_known: bool,
+    /// The cause. [`HaltReason::PAUSED`] means that somebody else paused the guest, so detaching does not resume it.
+    pub reason: HaltReason,
+    /// Whether a tool's reply has reported this halt.
+    pub is_reported: bool,
 }
 
-impl Halt {
-    fn new(reply: String, usual: Reason) -> Self {
-        Self { reason: if reply.contains("watch:") { Reason::WATCHPOINT } else { usual }, reply, is_known: false }
+impl CpuHalt {
+    /// A halt whose reason is `default_reason`, unless the stop packet names a watchpoint.
+    fn new(reply: String, default_reason: HaltReason) -> Self {
+        Self {
+            reason: if reply.contains("watch:") { HaltReason::WATCHPOINT } else { default_reason },
+            reply,
+            is_reported: false,
+        }
     }
 
     pub fn watched_address(&self) -> Option<u32> {
@@ -75,26 +83,28 @@ impl Halt {
     }
 }
 
+/// Whether a stop packet carries signal 5, SIGTRAP, which a breakpoint or watchpoint raises.
 fn is_trap(reply: &str) -> bool {
     reply.get(1..3) == Some("05")
 }
 
-pub struct Session {
-    pub stub: Stub,
-    pub points: Vec<Point>,
-    /// None while the guest is meant to run, though a call halts it for a moment.
-    pub halt: Option<Halt>,
-    /// When the last call or halt was.
-    pub last_news: Instant,
-    has_left: bool,
+/// A connection to the stub, with our view of the guest. Dropping it detaches.
+pub struct GdbSession {
+    pub stub: GdbStub,
+    pub points: Vec<StopPoint>,
+    /// `None` while the guest is meant to run, even though each call halts it for a moment.
+    pub halt: Option<CpuHalt>,
+    /// The time of the latest call or halt.
+    pub last_activity: Instant,
+    has_detached: bool,
 }
 
-impl Session {
-    /// Leaves the CPU halted, as [`Self::seize`] does.
-    pub fn attach(stub: Stub, was_paused: bool) -> Result<Self> {
-        let halt = was_paused.then(|| Halt::new(String::new(), Reason::PAUSED));
-        let mut session = Self { stub, points: Vec::new(), halt, last_news: Instant::now(), has_left: false };
-        match session.greet() {
+impl GdbSession {
+    /// Starts a session. It leaves the CPU halted, as [`Self::halt_for_call`] does.
+    pub fn attach(stub: GdbStub, was_paused: bool) -> Result<Self> {
+        let halt = was_paused.then(|| CpuHalt::new(String::new(), HaltReason::PAUSED));
+        let mut session = Self { stub, points: Vec::new(), halt, last_activity: Instant::now(), has_detached: false };
+        match session.handshake() {
             Ok(()) => Ok(session),
             Err(error) => {
                 session.abandon();
@@ -103,102 +113,108 @@ impl Session {
         }
     }
 
-    fn greet(&mut self) -> Result<()> {
+    fn handshake(&mut self) -> Result<()> {
         let stop = self.stub.halt()?;
-        // This also removes the points of a debugger that died, so it is never asked again.
+        // `?` also removes all points, including those of a debugger that died, so it is sent only this once.
         let reply = self.stub.ask("?")?;
         self.stub.last_stop = stop.unwrap_or(reply.clone());
-        self.halt.iter_mut().for_each(|halt| halt.reply.clone_from(&reply));
+        if let Some(halt) = &mut self.halt {
+            halt.reply.clone_from(&reply);
+        }
         self.stub.description("target.xml").map(drop)
     }
 
-    /// Notes a halt that has come by itself.
+    /// Records a halt that the stub has reported since the last call, if there is one.
     pub fn listen(&mut self) -> Result<()> {
-        if let Some(reply) = self.stub.poll(MOMENT)?.filter(|packet| is_stop(packet)) {
-            let reason = if is_trap(&reply) { Reason::BREAKPOINT } else { Reason::PAUSED };
-            (self.halt, self.last_news) = (Some(Halt::new(reply, reason)), Instant::now());
+        if let Some(reply) = self.stub.poll(POLL_TIMEOUT)?.filter(|packet| is_stop(packet)) {
+            let reason = if is_trap(&reply) { HaltReason::BREAKPOINT } else { HaltReason::PAUSED };
+            self.halt = Some(CpuHalt::new(reply, reason));
+            self.last_activity = Instant::now();
         }
         Ok(())
     }
 
-    /// Halts the CPU for one call, and learns what it was doing, which the monitor can change behind our back.
-    pub fn seize(&mut self) -> Result<()> {
+    /// Halts the CPU for one call and updates `halt`, since QEMU's monitor may have paused or resumed the guest.
+    pub fn halt_for_call(&mut self) -> Result<()> {
         self.listen()?;
         self.halt = match self.stub.halt()? {
-            Some(reply) => is_trap(&reply).then(|| Halt::new(reply, Reason::BREAKPOINT)),
-            None => self.halt.take().or(Some(Halt::new(String::new(), Reason::PAUSED))),
+            Some(reply) => is_trap(&reply).then(|| CpuHalt::new(reply, HaltReason::BREAKPOINT)),
+            None => self.halt.take().or(Some(CpuHalt::new(String::new(), HaltReason::PAUSED))),
         };
         Ok(())
     }
 
-    /// Ends a call. Says whether there is still a reason to stay.
-    pub fn let_go(&mut self) -> Result<bool> {
-        self.last_news = Instant::now();
+    /// Ends a call: resumes the CPU if it is meant to run, and detaches if no point or halt of ours is left. Returns
+    /// whether we are still attached.
+    pub fn end_call(&mut self) -> Result<bool> {
+        self.last_activity = Instant::now();
         match &self.halt {
-            Some(halt) if halt.reason != Reason::PAUSED => Ok(true),
-            _ if self.points.is_empty() => self.part().map(|()| false),
+            Some(halt) if halt.reason != HaltReason::PAUSED => Ok(true),
+            _ if self.points.is_empty() => self.detach().map(|()| false),
             Some(_) => Ok(true),
             None => self.stub.send("c").map(|()| true),
         }
     }
 
-    fn part(&mut self) -> Result<()> {
+    /// Clears all points, restores virtual addressing and detaches. The CPU must be halted.
+    fn detach(&mut self) -> Result<()> {
         self.clear_all()?;
         self.stub.ask("Qqemu.PhyMemMode:0")?;
-        // Closing without this leaves the guest paused.
-        if self.halt.as_ref().is_none_or(|halt| halt.reason != Reason::PAUSED) {
-            self.stub.order("D", "detach")?;
+        // `D` resumes the guest. Closing the connection without it leaves the guest paused.
+        if !self.is_halted_for(HaltReason::PAUSED) {
+            self.stub.ask_for_ok("D", "detach")?;
         }
-        self.has_left = true;
+        self.has_detached = true;
         Ok(())
     }
 
-    /// Detaches. Says whether the guest then runs.
+    /// Detaches, and returns whether the guest then runs.
     pub fn leave(mut self) -> bool {
-        let runs = self.seize().and_then(|()| self.part()).is_ok() && !self.is_halted_for(Reason::PAUSED);
+        let runs = self.halt_for_call().and_then(|()| self.detach()).is_ok() && !self.is_halted_for(HaltReason::PAUSED);
         self.abandon();
         runs
     }
 
-    pub fn is_halted_for(&self, reason: Reason) -> bool {
+    pub fn is_halted_for(&self, reason: HaltReason) -> bool {
         self.halt.as_ref().is_some_and(|halt| halt.reason == reason)
     }
 
-    /// Gives up after a failure. A silent QEMU will halt its guest when it reads what we sent, so a thread awaits that.
+    /// Ends the session, perhaps after a failure. After a timeout, QEMU will still halt its guest once it reads what we
+    /// sent, so a thread waits for that and then detaches.
     pub fn abandon(mut self) {
         if self.stub.failure == Some(ErrorKind::TimedOut) {
             thread::spawn(move || {
-                if let Ok(Some(_)) = self.stub.poll(LONGEST_VIGIL) {
-                    while let Ok(Some(_)) = self.stub.poll(PARTING / 4) {}
-                    let _ = self.stub.halt().and_then(|_| self.part());
+                if let Ok(Some(_)) = self.stub.poll(WAKE_UP_TIMEOUT) {
+                    while let Ok(Some(_)) = self.stub.poll(DROP_TIMEOUT / 4) {}
+                    let _ = self.stub.halt().and_then(|_| self.detach());
                 }
             });
         }
     }
 
-    pub fn set(&mut self, point: Point) -> Result<()> {
+    pub fn set(&mut self, point: StopPoint) -> Result<()> {
         if self.points.contains(&point) {
             return Ok(());
         }
-        if self.points.len() >= MOST_POINTS {
-            let message = format!("{MOST_POINTS} breakpoints and watchpoints are set already");
+        if self.points.len() >= MAX_POINTS {
+            let message = format!("{MAX_POINTS} breakpoints and watchpoints are set already");
             return Err(Error::new(ErrorCode::BUSY, message).hint("Clear one, or all with debug_detach"));
         }
-        self.stub.order(&point.packet('Z'), &format!("set a point at {:#x}", point.addr))?;
+        self.stub.ask_for_ok(&point.packet('Z'), &format!("set a point at {:#x}", point.addr))?;
         self.points.push(point);
         Ok(())
     }
 
     /// Removes every breakpoint, or every watchpoint, at an address.
     pub fn clear(&mut self, addr: u32, watchpoints: bool) -> Result<()> {
-        let is_meant = |point: &mut Point| point.addr == addr && point.is_watchpoint() == watchpoints;
-        let meant: Vec<Point> = self.points.extract_if(.., is_meant).collect();
+        let is_meant = |point: &mut StopPoint| point.addr == addr && point.is_watchpoint() == watchpoints;
+        let meant: Vec<StopPoint> = self.points.extract_if(.., is_meant).collect();
         if meant.is_empty() {
             let what = if watchpoints { "watchpoint" } else { "breakpoint" };
             return Err(Error::new(ErrorCode::NOT_FOUND, format!("There is no {what} at {addr:#x}"))
                 .hint("debug_stop_reason lists the points that are set"));
         }
-        meant.iter().try_for_each(|point| self.stub.order(&point.packet('z'), "clear the point"))
+        meant.iter().try_for_each(|point| self.stub.ask_for_ok(&point.packet('z'), "clear the point"))
     }
 
     pub fn clear_all(&mut self) -> Result<()> {
@@ -207,41 +223,43 @@ impl Session {
 
     pub fn step(&mut self) -> Result<()> {
         self.stub.send("s")?;
-        self.halt = Some(match self.stub.poll(self.stub.patience)? {
-            Some(reply) => Halt::new(reply, Reason::STEP),
+        self.halt = Some(match self.stub.poll(self.stub.reply_timeout)? {
+            Some(reply) => CpuHalt::new(reply, HaltReason::STEP),
             // A CPU that sleeps until an interrupt finishes no instruction.
-            None => Halt::new(self.stub.halt()?.unwrap_or_default(), Reason::INTERRUPT),
+            None => CpuHalt::new(self.stub.halt()?.unwrap_or_default(), HaltReason::INTERRUPT),
         });
         Ok(())
     }
 
     /// Keeps the CPU halted beyond this call.
     pub fn interrupt(&mut self) -> Result<()> {
-        self.halt.get_or_insert_with(|| Halt::new(self.stub.last_stop.clone(), Reason::INTERRUPT));
+        self.halt.get_or_insert_with(|| CpuHalt::new(self.stub.last_stop.clone(), HaltReason::INTERRUPT));
         Ok(())
     }
 
-    /// Lets the CPU run after this call, unless it has hit a point that nobody has heard of yet.
+    /// Lets the CPU run after this call, unless it has hit a point that has not been reported yet.
     pub fn resume(&mut self) -> Result<()> {
         match &self.halt {
-            Some(halt) if halt.is_known || halt.reason == Reason::PAUSED => self.halt = None,
+            Some(halt) if halt.is_reported || halt.reason == HaltReason::PAUSED => self.halt = None,
             _ => return Ok(()),
         }
-        // A breakpoint under the CPU would halt it again before it had moved.
+        // Step over a breakpoint at the current instruction, which would otherwise halt the CPU again at once.
         let pc = self.stub.registers()?.pc;
         if self.points.iter().any(|point| point.addr == pc && !point.is_watchpoint()) {
             self.step()?;
-            self.halt.take_if(|halt| halt.reason != Reason::WATCHPOINT);
+            if !self.is_halted_for(HaltReason::WATCHPOINT) {
+                self.halt = None;
+            }
         }
         Ok(())
     }
 }
 
-impl Drop for Session {
+impl Drop for GdbSession {
     fn drop(&mut self) {
-        if !self.has_left && self.stub.failure.is_none() {
-            self.stub.patience = PARTING;
-            let _ = self.seize().and_then(|()| self.part());
+        if !self.has_detached && self.stub.failure.is_none() {
+            self.stub.reply_timeout = DROP_TIMEOUT;
+            let _ = self.halt_for_call().and_then(|()| self.detach());
         }
     }
 }

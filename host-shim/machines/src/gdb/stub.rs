@@ -10,19 +10,24 @@ use socket2::Socket;
 
 use crate::qemu::socket;
 
+/// Ctrl-C, which halts a running CPU.
 const INTERRUPT: u8 = 3;
-const LONGEST_PACKET: usize = 64 << 10;
+/// The `#` and the two checksum digits that end a packet.
+const TRAILER_BYTES: usize = 3;
+const MAX_PACKET_BYTES: usize = 64 << 10;
 
-pub struct Stub {
+/// A blocking connection to QEMU's GDB stub.
+pub struct GdbStub {
     stream: Socket,
+    /// Bytes that have arrived and are not yet parsed.
     received: Vec<u8>,
-    /// Who it is, for errors.
+    /// How error messages refer to this stub.
     name: String,
     /// How long an answer may take.
-    pub patience: Duration,
-    /// What it said when [`Self::halt`] last stopped the CPU.
+    pub reply_timeout: Duration,
+    /// The stop packet from the last time that [`Self::halt`] stopped the CPU.
     pub last_stop: String,
-    /// Why the connection is of no further use.
+    /// The error that broke the connection, if it is broken.
     pub failure: Option<io::ErrorKind>,
 }
 
@@ -30,40 +35,46 @@ fn checksum(text: &[u8]) -> String {
     format!("{:02x}", text.iter().fold(0, |sum: u8, byte| sum.wrapping_add(*byte)))
 }
 
-/// Takes the first whole packet out of what has been received.
+/// Removes the first complete packet, `$PAYLOAD#CHECKSUM`, from the buffer and returns its payload.
 pub fn take_packet(received: &mut Vec<u8>) -> io::Result<Option<String>> {
     let start = received.iter().position(|byte| *byte == b'$').unwrap_or(received.len());
     received.drain(..start);
-    let end = received.iter().position(|byte| *byte == b'#').filter(|end| end + 3 <= received.len());
-    match end.map(|end| (end, received.drain(..end + 3).collect::<Vec<_>>())) {
-        None if received.len() <= LONGEST_PACKET => Ok(None),
-        Some((end, packet)) if packet[end + 1..].eq_ignore_ascii_case(checksum(&packet[1..end]).as_bytes()) => {
-            Ok(Some(String::from_utf8_lossy(&packet[1..end]).into()))
-        }
-        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it does not speak GDB's protocol")),
+    let invalid = || io::Error::new(io::ErrorKind::InvalidData, "it does not speak GDB's protocol");
+    let end = received.iter().position(|byte| *byte == b'#').filter(|end| end + TRAILER_BYTES <= received.len());
+    let Some(end) = end else {
+        return if received.len() <= MAX_PACKET_BYTES { Ok(None) } else { Err(invalid()) };
+    };
+    let packet: Vec<u8> = received.drain(..end + TRAILER_BYTES).collect();
+    let payload = &packet[1..end];
+    if packet[end + 1..].eq_ignore_ascii_case(checksum(payload).as_bytes()) {
+        Ok(Some(String::from_utf8_lossy(payload).into()))
+    } else {
+        Err(invalid())
     }
 }
 
+/// Whether a packet reports that the CPU has halted.
 pub fn is_stop(packet: &str) -> bool {
     packet.starts_with(['T', 'S'])
 }
 
-impl Stub {
-    /// This halts the guest.
-    pub fn connect(target: &str, endpoint: &str, patience: Duration) -> Result<Self> {
+impl GdbStub {
+    /// Connects to the stub, which halts the guest.
+    pub fn connect(target: &str, endpoint: &str, reply_timeout: Duration) -> Result<Self> {
         let name = format!("The GDB stub of {target} at {endpoint}");
-        let stream = socket::connect_blocking(endpoint, patience).map_err(|error| {
+        let stream = socket::connect_blocking(endpoint, reply_timeout).map_err(|error| {
             Error::new(ErrorCode::UNREACHABLE, format!("{name} cannot be reached: {error}"))
                 .about(target)
                 .hint("Start the guest with qemu_start, or restart it if the channel gdb is new in the config")
         })?;
-        Ok(Self { stream, received: Vec::new(), name, patience, last_stop: String::new(), failure: None })
+        Ok(Self { stream, received: Vec::new(), name, reply_timeout, last_stop: String::new(), failure: None })
     }
 
+    /// Marks the connection as broken, and returns the error for the user.
     fn fail(&mut self, error: &io::Error) -> Error {
         self.failure = Some(error.kind());
         let (code, problem) = match error.kind() {
-            io::ErrorKind::TimedOut => (ErrorCode::BUSY, format!("timed out after {} s", self.patience.as_secs())),
+            io::ErrorKind::TimedOut => (ErrorCode::BUSY, format!("timed out after {} s", self.reply_timeout.as_secs())),
             _ => (ErrorCode::UNREACHABLE, format!("was lost: {error}")),
         };
         Error::new(code, format!("{} {problem}", self.name))
@@ -78,7 +89,7 @@ impl Stub {
         self.write(format!("${packet}#{}", checksum(packet.as_bytes())).as_bytes())
     }
 
-    /// The next packet, if one comes in this time.
+    /// Returns and acknowledges the next packet, if one arrives within `limit`.
     pub fn poll(&mut self, limit: Duration) -> Result<Option<String>> {
         let (deadline, mut buffer) = (Instant::now() + limit, [0; 4096]);
         let mut read = || loop {
@@ -89,7 +100,7 @@ impl Stub {
             if left.is_zero() {
                 return Ok(None);
             }
-            // A timeout that rounds down to zero would mean none.
+            // A timeout that rounds down to zero would mean no timeout.
             self.stream.set_read_timeout(Some(left.max(Duration::from_micros(1))))?;
             match self.stream.read(&mut buffer).map_err(|error| error.kind()) {
                 Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
@@ -102,37 +113,41 @@ impl Stub {
     }
 
     pub fn receive(&mut self) -> Result<String> {
-        self.poll(self.patience)?.ok_or_else(|| self.fail(&io::ErrorKind::TimedOut.into()))
+        self.poll(self.reply_timeout)?.ok_or_else(|| self.fail(&io::ErrorKind::TimedOut.into()))
     }
 
-    /// Only while the CPU is halted.
+    /// Sends a packet and returns the reply. The CPU must be halted.
     pub fn ask(&mut self, packet: &str) -> Result<String> {
         self.send(packet)?;
         self.receive()
     }
 
-    /// Asks for something whose answer is `OK`.
-    pub fn order(&mut self, packet: &str, what: &str) -> Result<()> {
+    /// Sends a packet whose reply must be `OK`. `what` names the action for an error message.
+    pub fn ask_for_ok(&mut self, packet: &str, what: &str) -> Result<()> {
         match self.ask(packet)?.as_str() {
             "OK" => Ok(()),
             other => Err(self.refusal(what, other)),
         }
     }
 
+    /// The error for an unexpected reply.
     pub fn refusal(&self, what: &str, reply: &str) -> Error {
         let reply: String = reply.chars().take(40).collect();
         Error::new(ErrorCode::FAILED, format!("{} could not {what} (it said {reply:?})", self.name))
     }
 
-    /// Halts the CPU whatever it was doing. Returns the packet that says so, unless it was halted already.
+    /// Halts the CPU. Returns the stop packet, or `None` if the CPU was halted already.
     pub fn halt(&mut self) -> Result<Option<String>> {
         // A halted CPU ignores the interrupt, so the answer to a harmless question marks the end of the wait.
         self.write(&[INTERRUPT])?;
         self.send("qC")?;
-        let (mut stop, deadline) = (None, Instant::now() + self.patience);
+        let (mut stop, deadline) = (None, Instant::now() + self.reply_timeout);
         while Instant::now() < deadline {
             match self.receive()? {
-                packet if is_stop(&packet) => (self.last_stop, stop) = (packet.clone(), Some(packet)),
+                packet if is_stop(&packet) => {
+                    self.last_stop = packet.clone();
+                    stop = Some(packet);
+                }
                 packet if packet.starts_with("QC") => return Ok(stop),
                 _ => {}
             }

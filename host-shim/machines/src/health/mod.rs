@@ -10,8 +10,8 @@ use protocol::messages::proto::Capabilities;
 use protocol::named;
 use tokio::time::{Instant, timeout_at};
 
-use self::verdict::Evidence;
 pub use self::verdict::READY_LINE;
+use self::verdict::{HealthEvidence, HealthVerdict};
 use crate::daemon::{Answer, ask, is_forwarded};
 use crate::{power, qemu, serial};
 
@@ -19,25 +19,25 @@ use crate::{power, qemu, serial};
 const LOG_TAIL: u64 = 256 << 10;
 
 named! {
-    /// What a machine is doing, as far as can be told.
+    /// The state of a machine, as far as the evidence shows.
     pub enum State {
         /// The evidence fits no other state.
         UNKNOWN = 0 "unknown",
         /// The daemon answers calls.
         READY = 1 "ready",
-        /// The daemon answers, and takes no key of ours.
+        /// The daemon answers, but the config has no key that it accepts.
         UNPAIRED = 2 "unpaired",
-        /// The machine shows life, and the daemon is not up yet.
+        /// The machine shows signs of life, but the daemon is not up yet.
         BOOTING = 3 "booting",
         /// It has crashed or frozen.
         CRASHED = 4 "crashed",
-        /// QEMU is holding it still, or is suspended itself.
+        /// QEMU has paused the guest, or is suspended itself.
         PAUSED = 5 "paused",
-        /// It shows no life.
+        /// It shows no sign of life.
         OFF = 6 "off",
         /// The config names no daemon, or the daemon has exited.
         NO_DAEMON = 7 "no_daemon",
-        /// The daemon still answers, and is about to go.
+        /// The daemon still answers, but is about to exit.
         STOPPING = 8 "stopping",
     }
 }
@@ -48,27 +48,28 @@ impl std::fmt::Display for State {
     }
 }
 
-/// How a machine is.
+/// A machine's state, with the evidence for it.
 pub struct Health {
     /// The verdict.
     pub state: State,
-    /// What the verdict rests on, as a sentence.
+    /// The reason for the verdict, as a sentence.
     pub detail: String,
     /// What to do, as a sentence.
     pub fix: Option<String>,
     /// What the daemon can do, if it has answered.
     pub daemon: Option<Capabilities>,
-    /// What came of calling the daemon, unless that is `daemon`.
+    /// How the probe of the daemon failed. It is `None` when `daemon` is set.
     pub trouble: Option<Answer>,
     /// What QEMU says, if the machine is a guest.
-    pub guest: Option<qemu::State>,
+    pub guest: Option<qemu::GuestState>,
 }
 
-/// Asks the daemon and QEMU at once, and reads the serial log.
-pub async fn probe(fleet: &Fleet, target: &Target, patience: Duration) -> Health {
-    let deadline = Instant::now() + patience;
+/// Works out a machine's state. It asks the daemon and QEMU concurrently, and then reads the serial log.
+pub async fn probe(fleet: &Fleet, target: &Target, time_limit: Duration) -> Health {
+    let deadline = Instant::now() + time_limit;
     let (answer, guest) = tokio::join!(ask(target, deadline), timeout_at(deadline, qemu::state(fleet, target)));
-    let guest = guest.unwrap_or(Some(qemu::State { is_running: true, qmp_answers: Some(false), run_state: None }));
+    // A timeout means that QEMU exists but its monitor does not answer.
+    let guest = guest.unwrap_or(Some(qemu::GuestState { is_running: true, qmp_answers: Some(false), run_state: None }));
     let (log, log_age) = match (&answer, &guest) {
         (Answer::Reply(_), _) => None,
         (_, Some(_)) => qemu::serial_log(fleet, target).and_then(|log| Some((log.tail(LOG_TAIL).ok()?.bytes, None))),
@@ -76,7 +77,7 @@ pub async fn probe(fleet: &Fleet, target: &Target, patience: Duration) -> Health
     }
     .unwrap_or_default();
     let channel = if let Daemon::Remote(channel) = &target.config.daemon { Some(channel) } else { None };
-    let evidence = Evidence {
+    let evidence = HealthEvidence {
         name: &target.config.name,
         endpoint: channel.map_or("the simulator", |channel| &channel.endpoint),
         has_key: channel.is_none_or(|channel| channel.key.is_some()),
@@ -87,7 +88,7 @@ pub async fn probe(fleet: &Fleet, target: &Target, patience: Duration) -> Health
         log: &String::from_utf8_lossy(&log),
         log_age,
     };
-    let (state, detail, fix) = evidence.verdict();
+    let HealthVerdict { state, detail, fix } = evidence.verdict();
     let (daemon, trouble) = match answer {
         Answer::Reply(capabilities) => (Some(capabilities), None),
         other => (None, Some(other)),

@@ -1,4 +1,4 @@
-//! From what was seen of a machine to its state. Nothing here looks at anything.
+//! Deciding a machine's state from the evidence that was gathered. There is no I/O here.
 
 use std::time::Duration;
 
@@ -9,15 +9,15 @@ use super::State;
 use crate::daemon::Answer;
 use crate::qemu;
 
-/// A board whose debug port has spoken this lately is on.
-const LIVELY: Duration = Duration::from_secs(60);
-/// An older capture may have ended long before the board was switched off.
-const STALE: Duration = Duration::from_secs(3600);
+/// A board whose debug port has printed within this time counts as on.
+const RECENT_OUTPUT: Duration = Duration::from_secs(60);
+/// A log older than this is ignored, since its recording may have ended long before the board was switched off.
+const STALE_LOG_AGE: Duration = Duration::from_secs(3600);
 
 /// What the daemon prints when it has begun to listen.
 pub const READY_LINE: &str = "[MCPd] ready";
 
-/// The lines of a serial log that tell how a boot stands. The last one counts.
+/// Texts in a serial log that mark the stages of a boot. The one that appears last in the log counts.
 const MARKS: [(&str, State); 5] = [
     ("U-Boot 20", State::BOOTING),
     ("BBoot", State::BOOTING),
@@ -26,54 +26,62 @@ const MARKS: [(&str, State); 5] = [
     ("Dump of context at", State::CRASHED),
 ];
 
-pub struct Evidence<'a> {
+/// What was observed of a machine.
+pub struct HealthEvidence<'a> {
     pub name: &'a str,
     pub endpoint: &'a str,
     pub has_key: bool,
+    /// Whether the daemon's port is on this computer, where it says nothing about the Amiga's TCP/IP stack.
     pub is_forwarded: bool,
-    /// Whether `power_off` was the last that is known of it.
+    /// Whether `power_off` has switched it off, with no sign of life since.
     pub was_switched_off: bool,
     pub answer: &'a Answer,
-    pub guest: Option<&'a qemu::State>,
+    pub guest: Option<&'a qemu::GuestState>,
     /// The end of the serial log.
     pub log: &'a str,
     /// How long ago a real board's log last grew.
     pub log_age: Option<Duration>,
 }
 
-/// A state, what it rests on, and what to do.
-type Verdict = (State, String, Option<String>);
+/// A machine's state, the reason for it, and what to do.
+pub struct HealthVerdict {
+    pub state: State,
+    pub detail: String,
+    pub fix: Option<String>,
+}
 
 const WAIT: &str = "Wait with fleet_wait_ready. If that does not help, start MCPd on the Amiga";
 const RESTART: &str = "Read the serial output with serial_tail, then restart the machine";
 
-fn say(state: State, detail: impl Into<String>, fix: impl Into<String>) -> Verdict {
-    (state, detail.into() + ".", Some(fix.into() + "."))
+/// Builds a verdict, ending both sentences with a full stop.
+fn verdict_of(state: State, detail: impl Into<String>, fix: impl Into<String>) -> HealthVerdict {
+    HealthVerdict { state, detail: detail.into() + ".", fix: Some(fix.into() + ".") }
 }
 
-/// The verdict on a daemon that has said why it is about to go.
-fn departing(departure: Departure) -> Verdict {
+/// The verdict on a daemon that has said why it is about to exit.
+fn departing(departure: Departure) -> HealthVerdict {
     let (detail, fix) = match departure {
         Departure::REBOOT => ("MCPd is about to restart the machine", "Wait with fleet_wait_ready"),
         Departure::POWER_OFF => ("MCPd is about to switch the machine off", "Switch it on again with power_on"),
         Departure::UPGRADE => ("MCPd is being upgraded, and will restart", "Wait with fleet_wait_ready"),
         _ => ("MCPd has been told to stop, and starts no more jobs", "See what it waits for with exec_list"),
     };
-    say(State::STOPPING, detail, fix)
+    verdict_of(State::STOPPING, detail, fix)
 }
 
-impl Evidence<'_> {
-    pub fn verdict(&self) -> Verdict {
+impl HealthEvidence<'_> {
+    pub fn verdict(&self) -> HealthVerdict {
         let Self { name, endpoint, .. } = self;
         match self.answer {
             Answer::Reply(Capabilities { departure: Some(departure), .. }) => departing(*departure),
             Answer::Reply(daemon) => {
-                (State::READY, format!("{} answers at {endpoint}.", daemon.version.0.server), None)
+                let detail = format!("{} answers at {endpoint}.", daemon.version.0.server);
+                HealthVerdict { state: State::READY, detail, fix: None }
             }
             Answer::Failed(error) if error.code == ErrorCode::DENIED && self.has_key => {
-                say(State::UNPAIRED, &error.message, error.hint.clone().unwrap_or_default())
+                verdict_of(State::UNPAIRED, &error.message, error.hint.clone().unwrap_or_default())
             }
-            Answer::Failed(error) if error.code == ErrorCode::DENIED => say(
+            Answer::Failed(error) if error.code == ErrorCode::DENIED => verdict_of(
                 State::UNPAIRED,
                 format!("MCPd answers at {endpoint}, and the config has no key for it"),
                 format!(
@@ -81,32 +89,34 @@ impl Evidence<'_> {
                      and run `MCPd --pair KEY` on the Amiga"
                 ),
             ),
-            answer
-                if self.was_switched_off
-                    && !answer.is_from_daemon()
-                    && (self.is_forwarded || !answer.shows_a_stack()) =>
-            {
-                say(State::OFF, "power_off has switched it off", "Switch it on with power_on")
+            _ if self.is_still_switched_off() => {
+                verdict_of(State::OFF, "power_off has switched it off", "Switch it on with power_on")
             }
             _ => self.by_qemu().or_else(|| self.by_log()).unwrap_or_else(|| self.by_network()),
         }
     }
 
-    fn by_qemu(&self) -> Option<Verdict> {
+    /// Whether `power_off` has switched it off, and the probe found nothing to contradict that.
+    fn is_still_switched_off(&self) -> bool {
+        self.was_switched_off && !self.answer.is_from_daemon() && (self.is_forwarded || !self.answer.shows_a_stack())
+    }
+
+    /// The verdict from QEMU's run state. There is none for a real board, or for a guest whose CPU runs.
+    fn by_qemu(&self) -> Option<HealthVerdict> {
         let guest = self.guest?;
         Some(match guest.run_state.as_deref() {
-            _ if !guest.is_running => say(State::OFF, "Its QEMU is not running", "Start it with qemu_start"),
-            None if guest.qmp_answers == Some(false) => say(
+            _ if !guest.is_running => verdict_of(State::OFF, "Its QEMU is not running", "Start it with qemu_start"),
+            None if guest.qmp_answers == Some(false) => verdict_of(
                 State::PAUSED,
                 "Its QEMU does not answer on QMP",
                 "Resume the QEMU process if it is suspended, or close the other QMP client",
             ),
             None | Some("running") => return None,
-            Some("shutdown") => say(State::OFF, "The guest has shut down", "Start it again with qemu_reset"),
+            Some("shutdown") => verdict_of(State::OFF, "The guest has shut down", "Start it again with qemu_reset"),
             Some(state @ ("internal-error" | "guest-panicked")) => {
-                say(State::CRASHED, format!("QEMU's state is {state}"), RESTART)
+                verdict_of(State::CRASHED, format!("QEMU's state is {state}"), RESTART)
             }
-            Some(state) => say(
+            Some(state) => verdict_of(
                 State::PAUSED,
                 format!("QEMU's state is {state}"),
                 "Let it run with debug_detach, or with the QMP command cont",
@@ -114,61 +124,70 @@ impl Evidence<'_> {
         })
     }
 
+    /// The state that the last of the [`MARKS`] in the log stands for, unless the log is stale.
     fn last_mark(&self) -> Option<State> {
+        if self.log_age.is_some_and(|age| age >= STALE_LOG_AGE) {
+            return None;
+        }
         let found = MARKS.iter().filter_map(|(text, state)| Some((self.log.rfind(text)?, *state)));
-        found.max_by_key(|(at, _)| *at).map(|(_, state)| state).filter(|_| self.log_age.is_none_or(|age| age < STALE))
+        found.max_by_key(|(position, _)| *position).map(|(_, state)| state)
     }
 
-    fn by_log(&self) -> Option<Verdict> {
-        let is_lively = self.log_age.is_some_and(|age| age < LIVELY);
-        let is_on = self.guest.is_some() || is_lively || matches!(self.answer, Answer::Refused) && !self.is_forwarded;
+    /// The verdict from the serial log, if that is conclusive.
+    fn by_log(&self) -> Option<HealthVerdict> {
+        let has_recent_output = self.log_age.is_some_and(|age| age < RECENT_OUTPUT);
+        let is_on =
+            self.guest.is_some() || has_recent_output || (matches!(self.answer, Answer::Refused) && !self.is_forwarded);
         Some(match (self.last_mark(), self.answer) {
             (Some(State::CRASHED), _) => {
-                say(State::CRASHED, "MCPd does not answer, and the serial log ends with a crash dump", RESTART)
+                verdict_of(State::CRASHED, "MCPd does not answer, and the serial log ends with a crash dump", RESTART)
             }
             (_, Answer::NotAsked) => return None,
             (Some(State::NO_DAEMON), _) if is_on => {
-                say(State::NO_DAEMON, "The serial log says that MCPd has exited", "Start MCPd on the Amiga")
+                verdict_of(State::NO_DAEMON, "The serial log says that MCPd has exited", "Start MCPd on the Amiga")
             }
             (Some(State::READY), Answer::Mute) if self.guest.is_some() => {
-                say(State::CRASHED, "MCPd had started in this guest, and no longer answers", RESTART)
+                verdict_of(State::CRASHED, "MCPd had started in this guest, and no longer answers", RESTART)
             }
-            _ if self.guest.is_some() => say(State::BOOTING, "QEMU is running, and MCPd does not answer yet", WAIT),
-            (Some(State::BOOTING) | None, _) if is_lively => {
-                say(State::BOOTING, "Its debug port is talking, and MCPd does not answer yet", WAIT)
+            _ if self.guest.is_some() => {
+                verdict_of(State::BOOTING, "QEMU is running, and MCPd does not answer yet", WAIT)
+            }
+            (Some(State::BOOTING) | None, _) if has_recent_output => {
+                verdict_of(State::BOOTING, "Its debug port is talking, and MCPd does not answer yet", WAIT)
             }
             _ => return None,
         })
     }
 
-    fn by_network(&self) -> Verdict {
+    /// The verdict from the probe alone, as the last resort.
+    fn by_network(&self) -> HealthVerdict {
         let Self { name, endpoint, .. } = self;
         match self.answer {
-            Answer::NotAsked | Answer::Reply(_) => say(
+            Answer::NotAsked | Answer::Reply(_) => verdict_of(
                 State::NO_DAEMON,
                 "The config has no mcpd channel for it",
                 format!("Add [targets.{name}.channels.mcpd] with an endpoint and a key"),
             ),
-            Answer::Refused if self.is_forwarded => say(
+            Answer::Refused if self.is_forwarded => verdict_of(
                 State::OFF,
                 format!("Nothing listens at {endpoint}"),
                 "Start the emulator or the tunnel that provides that port",
             ),
             Answer::Refused => {
-                say(State::BOOTING, format!("The machine is up, and nothing listens at {endpoint}"), WAIT)
+                verdict_of(State::BOOTING, format!("The machine is up, and nothing listens at {endpoint}"), WAIT)
             }
-            Answer::Absent(why) => say(
+            Answer::Absent(why) => verdict_of(
                 State::OFF,
                 format!("Nothing answers at {endpoint} ({why}), so it is off, unplugged or wholly frozen"),
                 "Switch it on, and check its cable and the endpoint in the config",
             ),
-            Answer::Mute => say(
+            Answer::Mute => verdict_of(
                 State::CRASHED,
                 format!("The port at {endpoint} is open, and MCPd does not answer"),
                 "Over a slow link, allow more time. Otherwise restart the machine",
             ),
             Answer::Failed(error) | Answer::NoRelay(error) => {
-                say(State::UNKNOWN, &error.message, error.hint.as_deref().unwrap_or(RESTART))
+                verdict_of(State::UNKNOWN, &error.message, error.hint.as_deref().unwrap_or(RESTART))
             }
         }
     }
@@ -180,10 +199,10 @@ mod tests {
 
     const CRASH: &str = "[MCPd] ready port=4322\r\nDump of context at 0xEFD11000\r\n";
 
-    fn state(answer: Answer, guest: Option<&qemu::State>, log: &str, age_s: Option<u64>) -> State {
+    fn state(answer: Answer, guest: Option<&qemu::GuestState>, log: &str, age_s: Option<u64>) -> State {
         let (log_age, is_forwarded) = (age_s.map(Duration::from_secs), guest.is_some());
         let (name, endpoint) = ("amiga", "amiga.example:4322");
-        Evidence {
+        HealthEvidence {
             name,
             endpoint,
             has_key: true,
@@ -195,7 +214,7 @@ mod tests {
             log_age,
         }
         .verdict()
-        .0
+        .state
     }
 
     #[test]
@@ -222,7 +241,8 @@ mod tests {
 
     #[test]
     fn a_guests_open_port_proves_nothing() {
-        let guest = |it: &str| qemu::State { is_running: true, qmp_answers: Some(true), run_state: Some(it.into()) };
+        let guest =
+            |it: &str| qemu::GuestState { is_running: true, qmp_answers: Some(true), run_state: Some(it.into()) };
         assert_eq!(state(Answer::Mute, Some(&guest("running")), "", None), State::BOOTING);
         assert_eq!(state(Answer::Mute, Some(&guest("running")), "[MCPd] ready", None), State::CRASHED);
         assert_eq!(state(Answer::Mute, Some(&guest("running")), &format!("{CRASH}BBoot 0.8"), None), State::BOOTING);

@@ -1,43 +1,44 @@
-//! Learning about a board without a word to its controller.
+//! Finding out whether a board is on, without sending anything to its controller.
 
 use std::time::Duration;
 
 use fleet_client::fleet::{Fleet, Target};
 use tokio::time::Instant;
 
-use super::memory::{Memory, Power};
+use super::memory::{PowerRecord, PowerState};
 use crate::daemon::{self, Answer};
-use crate::serial::{self, Channel};
+use crate::serial::{self, SerialChannel};
 
-const ANSWER_WAIT: Duration = Duration::from_secs(5);
-/// Debug output shows for so long that a board is on.
-pub const RECENT: Duration = Duration::from_secs(10);
-/// And for so long that it may be, since one that waits at U-Boot's prompt is silent.
-pub const LATELY: Duration = Duration::from_secs(3600);
-/// A port may print noise for so long while its supply falls.
-const FALLING: Duration = Duration::from_secs(5);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+/// Debug output within this time shows that a board is on.
+pub const SURELY_ON_WINDOW: Duration = Duration::from_secs(10);
+/// Debug output within this time shows that it may be on, since a board is silent while it waits at U-Boot's prompt.
+pub const POSSIBLY_ON_WINDOW: Duration = Duration::from_secs(3600);
+/// How long after a switch-off the port may print noise, while the supply voltage falls.
+const POWER_DOWN_NOISE: Duration = Duration::from_secs(5);
 
+/// Probes the board's daemon. A simulated daemon is not asked.
 pub async fn ask(target: &Target) -> Answer {
-    if target.is_simulated() { Answer::NotAsked } else { daemon::ask(target, Instant::now() + ANSWER_WAIT).await }
+    if target.is_simulated() { Answer::NotAsked } else { daemon::ask(target, Instant::now() + ANSWER_TIMEOUT).await }
 }
 
-/// The only proof that the board is on. An open TCP port is none, since it may be a tunnel's.
+/// Whether the daemon answers, which is the only proof that the board is on. An open TCP port may be a tunnel's.
 pub async fn daemon_answers(target: &Target) -> bool {
     ask(target).await.is_from_daemon()
 }
 
-/// Whether a recording of the debug port has grown within this time, and since any attempt to switch the board off.
-pub fn has_printed(fleet: &Fleet, target: &Target, memory: &Memory, within: Duration) -> bool {
+/// Whether the debug port's log has grown within this time, and after any attempt to switch the board off.
+pub fn has_printed(fleet: &Fleet, target: &Target, memory: &PowerRecord, within: Duration) -> bool {
     serial::recent_output(fleet, target, 1).is_some_and(|(_, when)| {
-        let is_since_switch_off = when.duration_since(memory.since).is_ok_and(|after| after > FALLING);
+        let is_since_switch_off = when.duration_since(memory.since).is_ok_and(|after| after > POWER_DOWN_NOISE);
         when.elapsed().unwrap_or_default() < within
-            && (matches!(memory.power, Power::On | Power::Unknown) || is_since_switch_off)
+            && (matches!(memory.power, PowerState::On | PowerState::Unknown) || is_since_switch_off)
     })
 }
 
-/// Whether `power_off` is the last that is known of a board.
+/// Whether `power_off` has switched the board off, and it has printed nothing since.
 pub fn was_switched_off(fleet: &Fleet, target: &Target) -> bool {
-    let Ok(port) = Channel::Mcu.port(target) else { return false };
-    let memory = Memory::load(Channel::Mcu.file(fleet, target, "json"), port);
-    memory.power == Power::Off && !has_printed(fleet, target, &memory, Duration::MAX)
+    let Ok(port) = SerialChannel::Mcu.port(target) else { return false };
+    let memory = PowerRecord::load(SerialChannel::Mcu.file(fleet, target, "json"), port);
+    memory.power == PowerState::Off && !has_printed(fleet, target, &memory, Duration::MAX)
 }

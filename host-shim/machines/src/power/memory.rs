@@ -1,4 +1,4 @@
-//! What was last done to a board. It is kept in a file, because each `call` is a process of its own.
+//! The last known power state of a board. It is kept in a file, because each `amiga-fleet-mcp call` is a new process.
 //!
 //! Each target has its own file, which names the controller's port. Several targets, in one config or in many, may
 //! have the same port, so the newest file that names it counts.
@@ -17,33 +17,34 @@ const VERSION: u64 = 1;
 const FILE_ENDING: &str = "_mcu.json";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Power {
+pub enum PowerState {
     Unknown,
     On,
     Off,
-    /// A command to switch it got no reply, so both hazards hold.
+    /// A command to switch it got no reply, so it may be on or off.
     InDoubt,
 }
 
-/// Only the holder of the controller's port changes it, so no two processes do at once.
-pub struct Memory {
+/// The stored state of a board and its controller. Only the process that holds the controller's port writes it.
+pub struct PowerRecord {
     path: PathBuf,
     port: String,
-    pub power: Power,
+    pub power: PowerState,
     /// When `power` was set.
     pub since: SystemTime,
+    /// Whether the controller's stream of readings may have been left on.
     pub may_be_streaming: bool,
 }
 
-impl Memory {
-    /// A file that is missing or damaged says nothing.
+impl PowerRecord {
+    /// Loads the state for this port. A missing or damaged file gives [`PowerState::Unknown`].
     pub fn load(path: PathBuf, port: &Port) -> Self {
         let stored = newest_about(port, &path).unwrap_or_default();
         let power = match stored["power"].as_str() {
-            Some("on") => Power::On,
-            Some("off") => Power::Off,
-            Some("in_doubt") => Power::InDoubt,
-            _ => Power::Unknown,
+            Some("on") => PowerState::On,
+            Some("off") => PowerState::Off,
+            Some("in_doubt") => PowerState::InDoubt,
+            _ => PowerState::Unknown,
         };
         let since = UNIX_EPOCH.checked_add(Duration::from_millis(stored["since_ms"].as_u64().unwrap_or(0)));
         Self {
@@ -55,12 +56,14 @@ impl Memory {
         }
     }
 
+    /// The time since `power` was set.
     pub fn age(&self) -> Duration {
         self.since.elapsed().unwrap_or_default()
     }
 
-    pub fn set_power(&mut self, power: Power) -> Result<()> {
-        (self.power, self.since) = (power, SystemTime::now());
+    pub fn set_power(&mut self, power: PowerState) -> Result<()> {
+        self.power = power;
+        self.since = SystemTime::now();
         self.save()
     }
 
@@ -71,10 +74,10 @@ impl Memory {
 
     fn save(&self) -> Result<()> {
         let power = match self.power {
-            Power::Unknown => "unknown",
-            Power::On => "on",
-            Power::Off => "off",
-            Power::InDoubt => "in_doubt",
+            PowerState::Unknown => "unknown",
+            PowerState::On => "on",
+            PowerState::Off => "off",
+            PowerState::InDoubt => "in_doubt",
         };
         let since_ms = self.since.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         let stored = json!({
@@ -107,7 +110,7 @@ fn newest_about(port: &Port, own_file: &Path) -> Option<Value> {
             records.push(((record["since_ms"].as_u64(), written), record));
         }
     }
-    records.into_iter().max_by_key(|(age, _)| *age).map(|(_, record)| record)
+    records.into_iter().max_by_key(|(times, _)| *times).map(|(_, record)| record)
 }
 
 fn read_record(path: &Path) -> Option<Value> {
@@ -118,8 +121,11 @@ fn read_record(path: &Path) -> Option<Value> {
     (record["version"] == VERSION).then_some(record)
 }
 
+/// Writes a file atomically.
 fn replace(path: &Path, content: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fleet_client::private_folders::create_all)?;
+    if let Some(folder) = path.parent() {
+        fleet_client::private_folders::create_all(folder)?;
+    }
     let fresh = path.with_extension("new");
     fs::write(&fresh, content)?;
     fs::rename(fresh, path)

@@ -1,29 +1,32 @@
-//! The controller's text shell. Its replies have no end mark, so each ends with a silence, or else at a deadline.
+//! The controller's text shell. Its replies have no terminator, so each ends after a silence, or else at a deadline.
 
 use std::time::{Duration, Instant};
 
 use protocol::{Error, ErrorCode, Result};
 
-use super::memory::Memory;
+use super::memory::PowerRecord;
 use crate::serial::Cable;
 
-const LONGEST_REPLY: usize = 64 << 10;
+const MAX_REPLY_BYTES: usize = 64 << 10;
 
-/// When to stop listening.
+/// The timeouts that end a reply.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct ReplyTimeouts {
     /// How long the first byte may take.
     first_byte: Duration,
+    /// How long a gap between bytes ends the reply.
     silence: Duration,
+    /// How long the whole reply may take.
     deadline: Duration,
 }
 
-impl Pace {
+impl ReplyTimeouts {
     const AFTER_OPENING: Self = Self::millis(300, 300, 1000);
     const AFTER_WAKING: Self = Self::millis(3000, 500, 3000);
     pub const QUERY: Self = Self::millis(3000, 1000, 6000);
     pub const SWITCH: Self = Self::millis(5000, 2000, 15_000);
-    /// The rate of the stream is not documented. A controller that keeps this silence is taken not to be streaming.
+    /// For detecting a stream. Its rate is not documented, so a controller that is silent this long counts as not
+    /// streaming.
     const STREAM_CHECK: Self = Self::millis(2500, 2500, 7000);
 
     const fn millis(first_byte: u64, silence: u64, deadline: u64) -> Self {
@@ -31,104 +34,112 @@ impl Pace {
         Self { first_byte: millis(first_byte), silence: millis(silence), deadline: millis(deadline) }
     }
 
-    /// Why to stop listening after this long, if it is time to. `silence` is `None` before the first byte.
-    fn ending(self, elapsed: Duration, silence: Option<Duration>) -> Option<Ending> {
-        if silence.map_or(elapsed >= self.first_byte, |silence| silence >= self.silence) {
-            return Some(Ending::Silence);
+    /// Why the reply is over after `elapsed`, or `None` if it is not. `silence` is `None` before the first byte.
+    fn ending(self, elapsed: Duration, silence: Option<Duration>) -> Option<ReplyEnd> {
+        let is_silent = match silence {
+            Some(silence) => silence >= self.silence,
+            None => elapsed >= self.first_byte,
+        };
+        if is_silent {
+            return Some(ReplyEnd::Silence);
         }
-        (elapsed >= self.deadline).then_some(Ending::Deadline)
+        (elapsed >= self.deadline).then_some(ReplyEnd::Deadline)
     }
 }
 
 /// What has ended a reply.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Ending {
+enum ReplyEnd {
     Silence,
     Deadline,
 }
 
-/// What the controller said.
+/// What the controller printed.
 #[derive(Default)]
-pub struct Heard {
+pub struct ControllerOutput {
     pub bytes: Vec<u8>,
-    /// Whether it said more than is kept.
+    /// Whether `bytes` was truncated at the size limit.
     pub is_cut: bool,
-    /// Whether it was still talking at the deadline.
-    pub goes_on: bool,
+    /// Whether it was still printing at the deadline.
+    pub was_still_printing: bool,
 }
 
-impl Heard {
+impl ControllerOutput {
     fn add(&mut self, bytes: &[u8]) {
         self.bytes.extend(bytes);
-        self.is_cut |= self.bytes.len() > LONGEST_REPLY;
-        self.bytes.truncate(LONGEST_REPLY);
+        self.is_cut |= self.bytes.len() > MAX_REPLY_BYTES;
+        self.bytes.truncate(MAX_REPLY_BYTES);
     }
 }
 
-pub struct Shell<'a> {
+/// A blocking conversation with the controller.
+pub struct ControllerShell<'a> {
     pub cable: &'a mut Cable,
-    pub memory: Memory,
+    pub memory: PowerRecord,
 }
 
-impl Shell<'_> {
-    /// Listens until `is_over`, which is told how long the silence has been since the last byte.
-    pub fn listen(&mut self, mut is_over: impl FnMut(Option<Duration>) -> bool) -> Result<Heard> {
-        let (mut heard, mut last_byte) = (Heard::default(), None);
+impl ControllerShell<'_> {
+    /// Reads until `is_over` returns true. That callback gets the time since the last byte, or `None` before the first.
+    pub fn listen(&mut self, mut is_over: impl FnMut(Option<Duration>) -> bool) -> Result<ControllerOutput> {
+        let (mut output, mut last_byte) = (ControllerOutput::default(), None);
         loop {
-            // Time in which this thread did not run is no silence, so the clock is read before the port.
+            // Read the clock before the port, so that time in which this thread did not run is not taken for silence.
             let silence = last_byte.as_ref().map(Instant::elapsed);
             let bytes = self.cable.read()?;
             if !bytes.is_empty() {
                 last_byte = Some(Instant::now());
             }
-            heard.add(&bytes);
+            output.add(&bytes);
             if is_over(if bytes.is_empty() { silence } else { Some(Duration::ZERO) }) {
-                return Ok(heard);
+                return Ok(output);
             }
         }
     }
 
-    fn collect(&mut self, pace: Pace) -> Result<Heard> {
+    /// Reads one reply.
+    fn collect(&mut self, timeouts: ReplyTimeouts) -> Result<ControllerOutput> {
         let (start, mut ending) = (Instant::now(), None);
-        let heard = self.listen(|silence| {
-            ending = pace.ending(start.elapsed(), silence);
+        let output = self.listen(|silence| {
+            ending = timeouts.ending(start.elapsed(), silence);
             ending.is_some()
         })?;
-        Ok(Heard { goes_on: ending == Some(Ending::Deadline), ..heard })
+        Ok(ControllerOutput { was_still_printing: ending == Some(ReplyEnd::Deadline), ..output })
     }
 
-    /// Brings up the prompt, and says whether anything came back. A board that is off tolerates this.
+    /// Sends an empty line to bring up the prompt, and returns whether anything came back. This is safe while the board
+    /// is off.
     pub fn wake(&mut self) -> Result<bool> {
-        self.collect(Pace::AFTER_OPENING)?;
+        self.collect(ReplyTimeouts::AFTER_OPENING)?;
         self.send("")?;
-        Ok(!self.collect(Pace::AFTER_WAKING)?.bytes.is_empty())
+        Ok(!self.collect(ReplyTimeouts::AFTER_WAKING)?.bytes.is_empty())
     }
 
     pub fn send(&mut self, command: &str) -> Result<()> {
         self.cable.write(format!("{command}\r").as_bytes())
     }
 
-    pub fn ask(&mut self, command: &str, pace: Pace) -> Result<Heard> {
+    pub fn ask(&mut self, command: &str, timeouts: ReplyTimeouts) -> Result<ControllerOutput> {
         self.send(command)?;
-        self.collect(pace)
+        self.collect(timeouts)
     }
 
     pub fn is_streaming(&mut self) -> Result<bool> {
-        Ok(self.collect(Pace::STREAM_CHECK)?.goes_on)
+        Ok(self.collect(ReplyTimeouts::STREAM_CHECK)?.was_still_printing)
     }
 
-    /// Whether a stream is still coming, without waiting out a whole check.
-    pub fn says_more(&mut self) -> Result<bool> {
+    /// Whether more bytes arrive. Unlike [`Self::is_streaming`], it returns at the first one.
+    pub fn prints_more(&mut self) -> Result<bool> {
         let start = Instant::now();
-        let heard = self.listen(|silence| silence.is_some() || start.elapsed() >= Pace::STREAM_CHECK.first_byte)?;
-        Ok(!heard.bytes.is_empty())
+        let output =
+            self.listen(|silence| silence.is_some() || start.elapsed() >= ReplyTimeouts::STREAM_CHECK.first_byte)?;
+        Ok(!output.bytes.is_empty())
     }
 
-    /// For a controller that is streaming. `q` toggles, so it is repeated only if the stream is heard to go on.
+    /// Stops a stream that is known to be on. `q` toggles it, so a second `q` is sent only if the stream continues.
     pub fn end_stream(&mut self) -> Result<()> {
         for _ in 0..2 {
-            if !self.ask("q", Pace::STREAM_CHECK)?.goes_on {
-                // A stale note costs only a check at the next call.
+            if !self.ask("q", ReplyTimeouts::STREAM_CHECK)?.was_still_printing {
+                // A failure to save costs only an extra check at the next call.
                 let _ = self.memory.set_streaming(false);
                 return Ok(());
             }
@@ -138,7 +149,7 @@ impl Shell<'_> {
             .hint("See what it says with serial_start and serial_tail on the channel mcu"))
     }
 
-    /// Ends a stream that someone left on, and says whether there was one.
+    /// Stops a stream if one was left on, and returns whether there was one.
     pub fn end_any_stream(&mut self) -> Result<bool> {
         if self.is_streaming()? {
             return self.end_stream().map(|()| true);
@@ -154,21 +165,23 @@ mod tests {
 
     #[test]
     fn a_reply_ends_with_a_silence_or_at_its_deadline() {
-        for (pace, silence, deadline) in [(Pace::QUERY, 1000, 6000), (Pace::SWITCH, 2000, 15_000)] {
-            let ending =
-                |elapsed, silence| pace.ending(Duration::from_millis(elapsed), Some(Duration::from_millis(silence)));
+        for (timeouts, silence, deadline) in [(ReplyTimeouts::QUERY, 1000, 6000), (ReplyTimeouts::SWITCH, 2000, 15_000)]
+        {
+            let ending = |elapsed, silence| {
+                timeouts.ending(Duration::from_millis(elapsed), Some(Duration::from_millis(silence)))
+            };
             assert_eq!(ending(deadline - 1, silence - 1), None);
-            assert_eq!(ending(silence, silence), Some(Ending::Silence));
-            assert_eq!(ending(deadline, 0), Some(Ending::Deadline));
+            assert_eq!(ending(silence, silence), Some(ReplyEnd::Silence));
+            assert_eq!(ending(deadline, 0), Some(ReplyEnd::Deadline));
         }
     }
 
     #[test]
     fn a_reply_is_cut_after_64_kib() {
-        let mut heard = Heard::default();
-        heard.add(&vec![0; 64 << 10]);
-        assert_eq!((heard.bytes.len(), heard.is_cut), (64 << 10, false));
-        heard.add(&[0]);
-        assert_eq!((heard.bytes.len(), heard.is_cut), (64 << 10, true));
+        let mut output = ControllerOutput::default();
+        output.add(&vec![0; 64 << 10]);
+        assert_eq!((output.bytes.len(), output.is_cut), (64 << 10, false));
+        output.add(&[0]);
+        assert_eq!((output.bytes.len(), output.is_cut), (64 << 10, true));
     }
 }

@@ -1,21 +1,25 @@
-//! The controller's stream of readings, which no call leaves on.
+//! Recording the controller's stream of sensor readings, and switching it off again afterwards.
 
 use std::time::{Duration, Instant};
 
 use protocol::{Error, ErrorCode, Result};
 use tokio::sync::oneshot::{self, error::TryRecvError};
 
-use super::shell::Shell;
-use super::{Abandoned, Controller, Outcome, board, demand_prompt, demand_reply};
+use super::shell::ControllerShell;
+use super::{Abandoned, Controller, Outcome, board, require_prompt, require_reply};
 
-/// How long after the watch the thread waits to hear whether the board is still on.
-const VERDICT_WAIT: Duration = Duration::from_secs(10);
+/// How long after the recording time the thread waits to learn whether the board is still on.
+const VERDICT_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Controller<'_> {
     /// Has the controller stream its readings for a while, and returns them.
     pub async fn watch_stream(mut self, duration: Duration, force: bool) -> Result<Outcome> {
-        let (is_proven, target) = (self.demand_power(force).await?, self.target);
-        let ((start, started), (verdict, is_still_on)) = (oneshot::channel(), oneshot::channel());
+        let is_proven = self.require_power(force).await?;
+        let target = self.target;
+        // The thread at the cable signals when the stream starts. After `duration`, this task sends back whether the
+        // board is still on, or `None` if there is no daemon to ask.
+        let (start, started) = oneshot::channel();
+        let (verdict, is_still_on) = oneshot::channel();
         let watching = self.unless_cancelled(async {
             if started.await.is_ok() {
                 tokio::time::sleep(duration).await;
@@ -32,30 +36,35 @@ impl Controller<'_> {
     }
 }
 
+/// The part of [`Controller::watch_stream`] that runs on the thread at the cable.
 fn watch(
-    shell: &mut Shell<'_>,
+    shell: &mut ControllerShell<'_>,
     abandoned: &Abandoned,
     duration: Duration,
     start: oneshot::Sender<()>,
     mut is_still_on: oneshot::Receiver<Option<bool>>,
 ) -> Result<Outcome> {
-    demand_prompt(shell)?;
+    require_prompt(shell)?;
     let was_streaming = shell.is_streaming()?;
     if !was_streaming {
         abandoned.check()?;
-        // First, so that the next call ends the stream if this host is killed.
+        // Record this before sending, so that the next call ends the stream if this host is killed.
         shell.memory.set_streaming(true)?;
         shell.send("q")?;
     }
     let _ = start.send(());
-    let (deadline, mut verdict) = (Instant::now() + duration + VERDICT_WAIT, Err(TryRecvError::Empty));
-    let heard = shell.listen(|_| {
+
+    let deadline = Instant::now() + duration + VERDICT_TIMEOUT;
+    let mut verdict = Err(TryRecvError::Empty);
+    let output = shell.listen(|_| {
         verdict = is_still_on.try_recv();
-        verdict != Err(TryRecvError::Empty) || abandoned.is_so() || Instant::now() > deadline
+        verdict != Err(TryRecvError::Empty) || abandoned.is_abandoned() || Instant::now() > deadline
     })?;
+
     let is_on = match verdict {
         Ok(Some(is_on)) => is_on,
-        _ => heard.bytes.is_empty() || shell.says_more()?,
+        // Without the daemon's answer, a stream that has dried up is the sign that the board is off.
+        _ => output.bytes.is_empty() || shell.prints_more()?,
     };
     if !is_on {
         shell.memory.set_streaming(true)?;
@@ -64,11 +73,16 @@ fn watch(
             .hint("The next power_ call does that once the board is known to be on"));
     }
     // Without an answer the first `q` may have been lost, and a second one would start the stream.
-    match heard.bytes.is_empty() {
-        true => drop(shell.end_any_stream()?),
-        false => shell.end_stream()?,
+    if output.bytes.is_empty() {
+        shell.end_any_stream()?;
+    } else {
+        shell.end_stream()?;
     }
     abandoned.check()?;
-    let notes = was_streaming.then(|| "The controller was streaming already, and that is now switched off.".into());
-    Ok(Outcome { notes: notes.into_iter().collect(), ..demand_reply("q", heard)? })
+
+    let mut outcome = require_reply("q", output)?;
+    if was_streaming {
+        outcome.notes.push("The controller was streaming already, and that is now switched off.".into());
+    }
+    Ok(outcome)
 }

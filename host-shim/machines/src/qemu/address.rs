@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 pub(super) const LOOPBACK: &str = "127.0.0.1";
 
-/// Where QEMU is to listen.
+/// A TCP address for QEMU to listen on.
 #[derive(Clone)]
 pub struct Address {
     pub host: String,
@@ -12,11 +12,12 @@ pub struct Address {
 }
 
 impl Address {
-    /// Only an address that is spelt out leads anywhere but to loopback.
+    /// Parses `HOST:PORT`. A host that is not a literal IPv4 address or `[::1]` becomes loopback, and a missing port 0.
     pub fn of(endpoint: &str) -> Self {
         let (host, port) = endpoint.rsplit_once(':').unwrap_or_default();
         let is_spelt_out = host.parse::<Ipv4Addr>().is_ok() || host == "[::1]";
-        Self { host: if is_spelt_out { host } else { LOOPBACK }.into(), port: port.parse().unwrap_or_default() }
+        let host = if is_spelt_out { host } else { LOOPBACK };
+        Self { host: host.into(), port: port.parse().unwrap_or_default() }
     }
 
     pub fn endpoint(&self) -> String {

@@ -1,4 +1,4 @@
-//! Where a guest that we start listens: in its private folder, unless the config names an endpoint.
+//! Choosing where a new guest listens: on sockets in its private folder, unless the config names an endpoint.
 
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
@@ -9,19 +9,19 @@ use protocol::{Error, ErrorCode, Result};
 use super::address::Address;
 use super::arguments::escape;
 use super::paths::absolute;
-use super::plan::Plan;
+use super::plan::LaunchPlan;
 use super::private;
 use super::socket::UNIX_PREFIX;
 
 /// A place where QEMU listens.
-pub enum Listener {
-    /// With port 0, QEMU chooses one.
+pub enum ListenSocket {
+    /// A TCP port. With port 0, QEMU chooses one.
     Tcp(Address),
     Unix(PathBuf),
 }
 
-impl Listener {
-    /// As [`super::socket::connect`] takes it.
+impl ListenSocket {
+    /// The endpoint in the form that [`super::socket::connect`] takes.
     pub fn endpoint(&self) -> String {
         match self {
             Self::Tcp(address) => address.endpoint(),
@@ -43,7 +43,7 @@ impl Listener {
         }
     }
 
-    /// As `-qmp`, `-gdb` and `-vnc` take it.
+    /// The value for `-qmp`, `-gdb` or `-vnc`.
     pub(super) fn option(&self) -> String {
         match self {
             Self::Tcp(address) => format!("tcp:{}", address.endpoint()),
@@ -51,7 +51,7 @@ impl Listener {
         }
     }
 
-    /// As `-chardev` takes it. QEMU copies all that it sends there to `log`.
+    /// The value for `-chardev`. QEMU copies all the device's output to `log`.
     pub(super) fn device(&self, id: &str, log: Option<&Path>) -> String {
         let place = match self {
             Self::Tcp(Address { host, port }) => format!("host={host},port={port}"),
@@ -62,14 +62,15 @@ impl Listener {
     }
 }
 
+/// The sockets and log files through which we control and observe a guest.
 pub struct Channels {
-    pub qmp: Listener,
-    pub gdb: Option<Listener>,
-    pub console: Listener,
-    /// The second monitor.
-    pub events: Listener,
-    /// In place of the VNC port that QEMU would open by itself.
-    pub vnc: Option<Listener>,
+    pub qmp: ListenSocket,
+    pub gdb: Option<ListenSocket>,
+    pub console: ListenSocket,
+    /// The second QMP monitor, which is used only for events.
+    pub events: ListenSocket,
+    /// A private socket that replaces the VNC port that QEMU would open by itself.
+    pub vnc: Option<ListenSocket>,
     /// Where QEMU writes the console's output: the recorder's pipe, or else the log itself.
     pub console_log: PathBuf,
     /// Where QEMU writes its events, if no recorder does.
@@ -77,10 +78,10 @@ pub struct Channels {
 }
 
 impl Channels {
-    /// Fails if a port is taken. Without a private folder, everything is on loopback.
+    /// Chooses each channel's socket, and fails if a port is taken. Without a private `folder`, all are TCP ports.
     pub(super) fn choose(
         target: &Target,
-        plan: &Plan,
+        plan: &LaunchPlan,
         folder: Option<&Path>,
         serial_log: &Path,
         event_log: &Path,
@@ -89,11 +90,11 @@ impl Channels {
         if let Some(address) = &plan.daemon {
             claim(name, "mcpd", address)?;
         }
-        let private = |socket: &str| folder.map(|folder| Listener::Unix(folder.join(socket)));
-        let any_port = || Listener::Tcp(Address::of(""));
+        let private = |socket: &str| folder.map(|folder| ListenSocket::Unix(folder.join(socket)));
+        let any_port = || ListenSocket::Tcp(Address::of(""));
         let choose = |channel: &str, endpoint: &str, is_named: bool| match private(channel) {
             Some(socket) if !is_named => Ok(socket),
-            _ => claim(name, channel, &Address::of(endpoint)).map(Listener::Tcp),
+            _ => claim(name, channel, &Address::of(endpoint)).map(ListenSocket::Tcp),
         };
         Ok(Self {
             gdb: config.gdb.as_deref().map(|endpoint| choose(private::GDB, endpoint, config.names_gdb)).transpose()?,
@@ -107,7 +108,8 @@ impl Channels {
     }
 }
 
-/// Checks that a port is free, and chooses one for port 0. Connecting would halt a guest that has its stub there.
+/// Checks that a port is free, and chooses one for port 0. It binds to find out, since connecting would halt a guest
+/// whose GDB stub is there.
 fn claim(name: &str, channel: &str, address: &Address) -> Result<Address> {
     let endpoint = address.endpoint();
     let bound = TcpListener::bind(&endpoint).and_then(|listener| listener.local_addr()).map_err(|error| {

@@ -1,4 +1,4 @@
-//! Disk images.
+//! Inspecting and creating disk images.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -12,19 +12,22 @@ use super::paths::{absolute, file_error};
 pub(crate) use super::rdb::Partition;
 use super::{process, rdb};
 
-const IMAGE_TOOL_LIMIT: Duration = Duration::from_secs(30);
+const IMAGE_TOOL_TIMEOUT: Duration = Duration::from_secs(30);
 const QCOW2_MAGIC: &[u8] = b"QFI\xfb";
 
+/// Reads up to `length` bytes from the start of a file.
 fn start_of(path: &Path, length: usize) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     File::open(path)?.take(length as u64).read_to_end(&mut start)?;
     Ok(start)
 }
 
-/// QEMU's name for an image's format.
+/// QEMU's name for an image's format. qcow2 is recognised by its magic number, and the others by their extension.
 pub fn format_of(path: &Path) -> &'static str {
+    if start_of(path, QCOW2_MAGIC.len()).is_ok_and(|start| start == QCOW2_MAGIC) {
+        return "qcow2";
+    }
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        _ if start_of(path, QCOW2_MAGIC.len()).is_ok_and(|start| start == QCOW2_MAGIC) => "qcow2",
         Some("vdi") => "vdi",
         Some("vhd") => "vpc",
         Some("vhdx") => "vhdx",
@@ -38,7 +41,8 @@ pub fn is_named_raw(path: &Path) -> bool {
     ["img", "raw", "hdf"].iter().any(|raw| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(raw)))
 }
 
-/// A guest can write qcow2's magic into a raw disk, and either wrong guess would ruin the disk.
+/// Refuses a qcow2 image that is named like a raw one. A guest can write qcow2's magic number into a raw disk, and
+/// guessing the wrong format would ruin the disk.
 pub fn check_name(path: &Path, format: &str) -> Result<()> {
     if format == "qcow2" && is_named_raw(path) {
         return Err(Error::invalid(
@@ -50,25 +54,27 @@ pub fn check_name(path: &Path, format: &str) -> Result<()> {
     Ok(())
 }
 
+/// Runs `qemu-img`.
 async fn image_tool(settings: &Settings, arguments: &[&str]) -> Result<()> {
-    process::output_of(&process::image_tool(settings), arguments, IMAGE_TOOL_LIMIT).await.map(drop)
+    process::output_of(&process::image_tool(settings), arguments, IMAGE_TOOL_TIMEOUT).await.map(drop)
 }
 
 /// Whether a guest would find a partition table in an image of this format.
 pub async fn has_rdb(settings: &Settings, path: &Path, format: &str) -> Result<bool> {
-    let look = |path: &Path| match start_of(path, rdb::BLOCK * rdb::SEARCHED_BLOCKS) {
+    let search = |path: &Path| match start_of(path, rdb::BLOCK * rdb::SEARCHED_BLOCKS) {
         Ok(start) => Ok(rdb::is_in(&start)),
         Err(error) => Err(file_error("read", path, &error)),
     };
     if format == "raw" {
-        return look(path);
+        return search(path);
     }
+    // Other formats have their first blocks converted to a raw file.
     let scratch = tempfile::tempdir().map_err(|error| file_error("write in", &std::env::temp_dir(), &error))?;
     let start = scratch.path().join("start");
     let (from, to) = (format!("if={}", absolute(path)), format!("of={}", absolute(&start)));
     let (size, count) = (format!("bs={}", rdb::BLOCK), format!("count={}", rdb::SEARCHED_BLOCKS));
     image_tool(settings, &["dd", "-U", "-f", format, "-O", "raw", &size, &count, &from, &to]).await?;
-    look(&start)
+    search(&start)
 }
 
 /// Makes a raw or qcow2 image with a partition table. It appears whole or not at all, and replaces nothing.

@@ -1,6 +1,6 @@
-//! QMP events. What QEMU tells its second monitor is logged, so all processes read the same events from one log.
+//! QMP events. The output of QEMU's second monitor is logged, so all processes read the same events from one log.
 //!
-//! QEMU tells them only while some process is connected there. That is the guest's recorder, where it has one.
+//! QEMU sends events only while a client is connected to that monitor. That is the guest's recorder, if it has one.
 
 use std::io;
 use std::sync::PoisonError;
@@ -12,40 +12,48 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::guest::Guest;
-use super::monitor::{self, Connection};
+use super::guest::GuestHandles;
+use super::monitor::{self, QmpConnection};
 use super::paths::file_error;
 use super::plan;
-use super::store::{self, Started, Store};
+use super::store::{self, GuestRecord, Store};
 
-/// If QEMU has not greeted us by then, another process is connected, and we are next.
-const GREETING: Duration = Duration::from_millis(500);
+/// How long to wait for QEMU's greeting. If it takes longer, another process is connected and we are next in line.
+const GREETING_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// How much of the log is read at a time.
-const PIECE: u64 = 256 << 10;
+const READ_BYTES: u64 = 256 << 10;
 
+/// Keeps a connection to the second monitor open, so that QEMU logs events. A guest with a recorder needs none.
 pub async fn listen(fleet: &Fleet, target: &Target) -> Result<()> {
-    let Started { pid, socket_folder: None, .. } = store::started(fleet, target, "event log")? else { return Ok(()) };
+    let GuestRecord { pid, socket_folder: None, .. } = store::started(fleet, target, "event log")? else {
+        return Ok(());
+    };
     let endpoint = monitor::socket(fleet, target, plan::EVENTS).await?;
     let (greeted, greeting) = oneshot::channel::<()>();
     {
-        let mut listener = target.state::<Guest>().listener.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut listener = target.state::<GuestHandles>().listener.0.lock().unwrap_or_else(PoisonError::into_inner);
         if listener.as_ref().is_some_and(|(known, task)| *known == pid && !task.is_finished()) {
             return Ok(());
         }
         let task = tokio::spawn(async move {
-            let Ok(mut connection) = Connection::open(&endpoint).await else { return };
+            let Ok(mut connection) = QmpConnection::open(&endpoint).await else { return };
             drop(greeted);
             while connection.receive().await.is_ok() {}
         });
         *listener = Some((pid, task));
     }
-    let _ = timeout(GREETING, greeting).await;
+    let _ = timeout(GREETING_TIMEOUT, greeting).await;
     Ok(())
 }
 
-/// Up to `most` of the wanted events behind a cursor, and the cursor behind them.
-pub fn read(store: &Store, cursor: u64, most: usize, is_wanted: impl Fn(&str) -> bool) -> Result<(Vec<Value>, u64)> {
+/// Reads up to `max_events` of the wanted events from `cursor` on. Returns them with the cursor for the next read.
+pub fn read(
+    store: &Store,
+    cursor: u64,
+    max_events: usize,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<(Vec<Value>, u64)> {
     let log = store.events();
     if !log.path().exists() && log.size() == 0 {
         let missing = io::ErrorKind::NotFound.into();
@@ -55,14 +63,17 @@ pub fn read(store: &Store, cursor: u64, most: usize, is_wanted: impl Fn(&str) ->
     let mut cursor = if cursor > log.end()? { 0 } else { cursor };
     let mut events = Vec::new();
     loop {
-        let piece = log.read(cursor, PIECE)?;
+        let piece = log.read(cursor, READ_BYTES)?;
         cursor = piece.offset;
         for line in piece.bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
-            if events.len() == most {
+            if events.len() == max_events {
                 return Ok((events, cursor));
             }
-            let message = serde_json::from_slice::<Value>(line).ok();
-            events.extend(message.filter(|message| message["event"].as_str().is_some_and(&is_wanted)));
+            if let Ok(message) = serde_json::from_slice::<Value>(line)
+                && message["event"].as_str().is_some_and(&is_wanted)
+            {
+                events.push(message);
+            }
             cursor += line.len() as u64;
         }
         if cursor == piece.offset {
@@ -71,7 +82,7 @@ pub fn read(store: &Store, cursor: u64, most: usize, is_wanted: impl Fn(&str) ->
     }
 }
 
-/// Whether QEMU has greeted the recorder and has answered it. It tells no events before that.
+/// Whether the log has QEMU's greeting and its reply to the recorder, two lines. QEMU sends no events before those.
 pub fn is_recorded(store: &Store) -> bool {
-    store.events().read(0, PIECE).is_ok_and(|piece| piece.bytes.iter().filter(|byte| **byte == b'\n').count() >= 2)
+    store.events().read(0, READ_BYTES).is_ok_and(|piece| piece.bytes.iter().filter(|byte| **byte == b'\n').count() >= 2)
 }

@@ -1,8 +1,8 @@
 //! A problem found in a guest's set-up.
 
 /// One problem.
-pub struct Finding {
-    /// Whether the guest cannot work so.
+pub struct SetupFinding {
+    /// Whether this keeps the guest from working. Otherwise it is a warning.
     pub is_failure: bool,
     /// What is wrong.
     pub problem: String,
@@ -10,7 +10,7 @@ pub struct Finding {
     pub fix: String,
 }
 
-impl Finding {
+impl SetupFinding {
     pub(super) fn failure(problem: String, fix: impl Into<String>) -> Self {
         Self { is_failure: true, problem, fix: fix.into() }
     }

@@ -9,38 +9,38 @@ use tokio::task::JoinHandle;
 
 use super::process;
 
-/// How often we look while we wait for QEMU.
-pub const PAUSE: Duration = Duration::from_millis(25);
+/// The polling interval while we wait for QEMU.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// What this process knows of a target's guest.
 #[derive(Default)]
-pub struct Guest {
-    /// QEMU's monitor takes one client at a time.
+pub struct GuestHandles {
+    /// Held while the monitor is in use, since it takes one client at a time.
     pub monitor_turn: tokio::sync::Mutex<()>,
     /// The QEMU that this process started last.
-    pub child: Mutex<Option<process::Child>>,
-    pub listener: Listener,
+    pub child: Mutex<Option<process::QemuProcess>>,
+    pub listener: EventListenerTask,
 }
 
-/// The task that keeps the second monitor of the QEMU with this process id talking.
+/// QEMU's process id, and the task that keeps its second monitor connected.
 #[derive(Default)]
-pub struct Listener(pub Mutex<Option<(u32, JoinHandle<()>)>>);
+pub struct EventListenerTask(pub Mutex<Option<(u32, JoinHandle<()>)>>);
 
 /// Whether the target is a QEMU guest.
 pub fn is_guest(target: &Target) -> bool {
     target.config.kind == "qemu"
 }
 
-/// Refuses a target that is not.
+/// Fails unless the target is a QEMU guest.
 pub fn require_guest(target: &Target) -> Result<()> {
-    let message = || format!("The target {} is no QEMU guest", target.config.name);
-    match is_guest(target) {
-        true => Ok(()),
-        false => Err(Error::new(ErrorCode::NOT_CAPABLE, message()).hint("Name a target that has type = \"qemu\"")),
+    if is_guest(target) {
+        return Ok(());
     }
+    let message = format!("The target {} is no QEMU guest", target.config.name);
+    Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Name a target that has type = \"qemu\""))
 }
 
-/// The daemon's end of the connection has gone without a word, so no call may wait for it.
+/// Breaks the link to a daemon that has vanished without closing its connection, so that no call waits for it.
 pub async fn sever_link(target: &Target, reason: &str) {
     if let Ok(link) = target.link().await {
         link.sever(reason);

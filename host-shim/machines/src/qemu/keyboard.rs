@@ -1,12 +1,12 @@
-//! Keys as QEMU names them, on an American keyboard.
+//! Translating key names and text into QEMU's key codes, for an American keyboard.
 
 use protocol::{Error, Result};
 use qapi::Enum;
 use qapi::qmp::QKeyCode;
 
-const MOST_KEYS_AT_ONCE: usize = 8;
+const MAX_KEYS_AT_ONCE: usize = 8;
 /// Each key's name, and what it types without and with shift.
-const SIGNS: &[(&str, char, char)] = &[
+const SYMBOL_KEYS: &[(&str, char, char)] = &[
     ("1", '1', '!'),
     ("2", '2', '@'),
     ("3", '3', '#'),
@@ -32,7 +32,8 @@ const SIGNS: &[(&str, char, char)] = &[
     ("tab", '\t', '\t'),
     ("ret", '\n', '\n'),
 ];
-const OTHER_NAMES: &[(&str, &str)] = &[
+/// Each alias, and QEMU's name for that key.
+const ALIASES: &[(&str, &str)] = &[
     ("enter", "ret"),
     ("return", "ret"),
     ("space", "spc"),
@@ -46,12 +47,15 @@ const OTHER_NAMES: &[(&str, &str)] = &[
 /// Keys that are down together.
 pub type Chord = Vec<QKeyCode>;
 
-/// Reads such as `ctrl+alt+delete`.
+/// Parses a key combination such as `ctrl+alt+delete`.
 pub fn chord(text: &str) -> Result<Chord> {
     let key = |name: &str| {
         let name = name.trim().to_ascii_lowercase();
-        let own = OTHER_NAMES.iter().find(|(other, _)| *other == name).map_or(name.as_str(), |(_, own)| own);
-        QKeyCode::from_name(own).ok_or_else(|| {
+        let qemu_name = match ALIASES.iter().find(|(alias, _)| *alias == name) {
+            Some((_, qemu_name)) => qemu_name,
+            None => name.as_str(),
+        };
+        QKeyCode::from_name(qemu_name).ok_or_else(|| {
             let meant = fleet_client::nearest(&name, QKeyCode::NAMES.iter().copied());
             let hint = meant.map_or(String::new(), |meant| format!("Did you mean {meant}? "));
             Error::invalid("keys", format!("There is no key {name:?}"))
@@ -59,8 +63,8 @@ pub fn chord(text: &str) -> Result<Chord> {
         })
     };
     match text.split('+').map(key).collect::<Result<Chord>>()? {
-        keys if keys.len() <= MOST_KEYS_AT_ONCE => Ok(keys),
-        _ => Err(Error::invalid("keys", format!("At most {MOST_KEYS_AT_ONCE} keys can be down together"))),
+        keys if keys.len() <= MAX_KEYS_AT_ONCE => Ok(keys),
+        _ => Err(Error::invalid("keys", format!("At most {MAX_KEYS_AT_ONCE} keys can be down together"))),
     }
 }
 
@@ -75,7 +79,10 @@ pub fn is_reset(chord: &Chord) -> bool {
 
 /// The chords that type a text.
 pub fn typing(text: &str) -> Result<Vec<Chord>> {
-    let keys = |character: char| match SIGNS.iter().find(|sign| sign.1 == character || sign.2 == character) {
+    let keys = |character: char| match SYMBOL_KEYS
+        .iter()
+        .find(|(_, plain, shifted)| [*plain, *shifted].contains(&character))
+    {
         Some((name, plain, _)) if *plain == character => chord(name),
         Some((name, ..)) => chord(&format!("shift+{name}")),
         None if character.is_ascii_lowercase() => chord(&character.to_string()),

@@ -13,42 +13,43 @@ use qapi::qmp;
 use tokio::time::{sleep, timeout};
 
 use super::address::Address;
-use super::channels::{Channels, Listener};
-use super::finding::Finding;
-use super::guest::{Guest, PAUSE, require_guest, sever_link};
+use super::channels::{Channels, ListenSocket};
+use super::finding::SetupFinding;
+use super::guest::{GuestHandles, POLL_INTERVAL, require_guest, sever_link};
 use super::monitor::{self, Monitor};
 use super::paths::absolute;
-use super::plan::{CONSOLE, EVENTS, Plan};
+use super::plan::{CONSOLE, EVENTS, LaunchPlan};
 use super::ports::open_ports_warning;
-use super::store::{POINTS, RECORD, Started, Store};
+use super::store::{GuestRecord, POINTS, RECORD, Store};
 use super::{diagnosis, events, private, process};
 use crate::daemon;
-use crate::serial_log::Log;
+use crate::serial_log::RotatingLog;
 
-const START_LIMIT: Duration = Duration::from_secs(60);
-const SIGNAL_LIMIT: Duration = Duration::from_secs(5);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long QEMU or the recorder gets to react, such as to a signal.
+const REACTION_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A guest that has started.
-pub struct Launch {
+pub struct LaunchedGuest {
     /// QEMU's process id.
     pub pid: u32,
     /// What it was started from.
-    pub plan: Plan,
+    pub plan: LaunchPlan,
     /// Where its monitor, stub and console listen.
     pub channels: Channels,
     /// Its command line.
     pub words: Vec<String>,
     /// What it prints on its serial port.
-    pub serial_log: Log,
+    pub serial_log: RotatingLog,
     /// What the user should know.
     pub warnings: Vec<String>,
 }
 
-/// The plan, unless starting from it would do harm.
-pub async fn prepare(fleet: &Fleet, target: &Target) -> Result<Plan> {
+/// Makes the plan for starting a guest. Fails if one of its virtio disks could crash it.
+pub async fn prepare(fleet: &Fleet, target: &Target) -> Result<LaunchPlan> {
     require_guest(target)?;
-    let mut plan = Plan::of(&fleet.settings, &target.config).await?;
-    for finding in diagnosis::of_virtio_disks(&fleet.settings, &plan).await {
+    let mut plan = LaunchPlan::of(&fleet.settings, &target.config).await?;
+    for finding in diagnosis::check_virtio_disks(&fleet.settings, &plan).await {
         if finding.is_failure {
             return Err(Error::new(ErrorCode::FAILED, finding.problem).hint(finding.fix));
         }
@@ -57,11 +58,11 @@ pub async fn prepare(fleet: &Fleet, target: &Target) -> Result<Plan> {
     Ok(plan)
 }
 
-/// Returns when QEMU has built the machine, long before AmigaOS is up.
-pub async fn start(fleet: &Fleet, target: &Target, plan: Plan, watcher: &Watcher) -> Result<Launch> {
+/// Starts QEMU. It returns when QEMU has built the machine, long before AmigaOS is up.
+pub async fn start(fleet: &Fleet, target: &Target, plan: LaunchPlan, watcher: &Watcher) -> Result<LaunchedGuest> {
     let (store, name) = (Store::of(fleet, target), &target.config.name);
     let _lock = store.lock()?;
-    if let Some(Started { pid, .. }) = store.running() {
+    if let Some(GuestRecord { pid, .. }) = store.running() {
         return Err(Error::new(ErrorCode::IN_USE, format!("The guest {name} is running already, as process {pid}"))
             .hint("Use it as it is, or start it afresh with qemu_reset"));
     }
@@ -86,37 +87,48 @@ fn log_limit(fleet: &Fleet) -> u64 {
     fleet.settings.serial_log_max_total_mb << 20
 }
 
+/// Starts the recorder and QEMU, and waits until QEMU answers. The caller holds the store's lock.
 async fn launch(
     fleet: &Fleet,
     target: &Target,
     store: &Store,
-    plan: Plan,
-    serial_log: Log,
+    plan: LaunchPlan,
+    serial_log: RotatingLog,
     watcher: &Watcher,
-) -> Result<Launch> {
+) -> Result<LaunchedGuest> {
     let private_folder = private::create(&store.folder())?;
     let folder = private_folder.as_ref().map(|folder| folder.path());
     let mut channels = Channels::choose(&target.config, &plan, folder, serial_log.path(), store.events().path())?;
+
+    // Discard what is left of the previous run.
     crate::gdb::release(target).await;
     sever_link(target, "The guest was started afresh").await;
-    let _ = [RECORD, POINTS].map(|name| fs::remove_file(store.file(name)));
+    for name in [RECORD, POINTS] {
+        let _ = fs::remove_file(store.file(name));
+    }
     store.events().remove();
 
-    let _pipe = folder.map(|folder| start_recorder(fleet, store, folder, &serial_log)).transpose()?;
+    let _pipe = match folder {
+        Some(folder) => Some(start_recorder(fleet, store, folder, &serial_log)?),
+        None => None,
+    };
     let words = plan.words(&channels);
     let child = process::spawn(&plan.binary, &plan.folder, &words, &store.output())?;
     let pid = child.pid;
-    *target.state::<Guest>().child.lock().unwrap_or_else(PoisonError::into_inner) = Some(child);
-    store.save(&record_of(pid, &channels, folder, &serial_log)).inspect_err(|_| process::end(pid, true))?;
-    // From here on the record knows the folder, so it stays even if this call is dropped.
+    *target.state::<GuestHandles>().child.lock().unwrap_or_else(PoisonError::into_inner) = Some(child);
+    if let Err(error) = store.save(&record_of(pid, &channels, folder, &serial_log)) {
+        process::end(pid, true);
+        return Err(error);
+    }
+    // The saved record names the folder, so from here on it is kept even if this call is dropped.
     let has_recorder = private_folder.is_some();
     if let Some(folder) = private_folder {
         let _ = folder.keep();
     }
 
-    let ready = timeout(START_LIMIT, await_console(fleet, target, store, has_recorder));
+    let ready = timeout(START_TIMEOUT, await_console(fleet, target, store, has_recorder));
     match watcher.cancel.run_until_cancelled(ready).await {
-        Some(Ok(Some(console))) if !has_recorder => channels.console = Listener::Tcp(Address::of(&console)),
+        Some(Ok(Some(console))) if !has_recorder => channels.console = ListenSocket::Tcp(Address::of(&console)),
         Some(Ok(Some(_))) => {}
         failure => {
             if store.running().is_some() {
@@ -124,29 +136,46 @@ async fn launch(
             }
             store.remove_sockets();
             let name = &target.config.name;
-            return Err(failure.map_or_else(Error::cancelled, |ended| not_started(name, store, ended.is_ok())));
+            return Err(match failure {
+                None => Error::cancelled(),
+                Some(waited) => not_started(name, store, waited.is_ok()),
+            });
         }
     }
+
     if has_recorder {
-        // Until it has its log, it would look as if it had been killed.
-        within(SIGNAL_LIMIT, async || serial_log.has_writer()).await;
+        // Until the recorder has locked its log, it would look as if it had been killed.
+        poll_until(REACTION_TIMEOUT, async || serial_log.has_writer()).await;
     }
     let _ = events::listen(fleet, target).await;
-    let mut warnings = plan.notes.clone();
-    warnings.extend(diagnosis::of_system(&plan).iter().map(Finding::text));
-    warnings.extend(open_ports_warning(&target.config).map(|(problem, fix)| format!("{problem}. {fix}.")));
-    warnings.extend(Some(store.complaint()).filter(|it| !it.is_empty()).map(|it| format!("QEMU says: {it}")));
-    Ok(Launch { pid, plan, channels, words, serial_log, warnings })
+
+    let warnings = start_warnings(target, store, &plan);
+    Ok(LaunchedGuest { pid, plan, channels, words, serial_log, warnings })
 }
 
-fn record_of(pid: u32, channels: &Channels, folder: Option<&Path>, serial_log: &Log) -> Started {
-    let mut started = Started {
+/// What the user should know about a guest that has just started.
+fn start_warnings(target: &Target, store: &Store, plan: &LaunchPlan) -> Vec<String> {
+    let mut warnings = plan.notes.clone();
+    warnings.extend(diagnosis::check_system(plan).iter().map(SetupFinding::text));
+    if let Some((problem, fix)) = open_ports_warning(&target.config) {
+        warnings.push(format!("{problem}. {fix}."));
+    }
+    let output = store.output_tail();
+    if !output.is_empty() {
+        warnings.push(format!("QEMU says: {output}"));
+    }
+    warnings
+}
+
+/// The content of guest.json for a QEMU that has just been started.
+fn record_of(pid: u32, channels: &Channels, folder: Option<&Path>, serial_log: &RotatingLog) -> GuestRecord {
+    let mut started = GuestRecord {
         pid,
         qmp: channels.qmp.endpoint(),
         serial_log: absolute(serial_log.path()),
-        gdb: channels.gdb.as_ref().map(Listener::endpoint),
+        gdb: channels.gdb.as_ref().map(ListenSocket::endpoint),
         socket_folder: folder.map(absolute),
-        ..Started::default()
+        ..GuestRecord::default()
     };
     for (device, listener) in [(CONSOLE, &channels.console), (EVENTS, &channels.events)] {
         if listener.path().is_some() {
@@ -159,31 +188,32 @@ fn record_of(pid: u32, channels: &Channels, folder: Option<&Path>, serial_log: &
 /// Starts a new recorder for a running guest whose own has been killed.
 pub async fn revive_recorder(fleet: &Fleet, target: &Target) -> Result<()> {
     let store = Store::of(fleet, target);
-    let Some(Started { socket_folder: Some(folder), serial_log, .. }) = store.running() else { return Ok(()) };
-    let serial_log = Log::at(serial_log.into());
+    let Some(GuestRecord { socket_folder: Some(folder), serial_log, .. }) = store.running() else { return Ok(()) };
+    let serial_log = RotatingLog::at(serial_log.into());
     if !serial_log.has_writer() {
         let _pipe = start_recorder(fleet, &store, folder.as_ref(), &serial_log)?;
-        within(SIGNAL_LIMIT, async || serial_log.has_writer()).await;
+        poll_until(REACTION_TIMEOUT, async || serial_log.has_writer()).await;
     }
     Ok(())
 }
 
-/// Returns the end of the recorder's pipe that keeps it waiting for QEMU.
+/// Starts the recorder. Returns the writing end of its pipe, which keeps it alive until QEMU has opened the pipe.
 #[cfg(unix)]
-fn start_recorder(fleet: &Fleet, store: &Store, folder: &Path, serial_log: &Log) -> Result<fs::File> {
+fn start_recorder(fleet: &Fleet, store: &Store, folder: &Path, serial_log: &RotatingLog) -> Result<fs::File> {
     let (serial_log, event_log) = (serial_log.clone(), store.events());
-    super::recorder::Task { serial_log, event_log, sockets: folder.into(), most_bytes: log_limit(fleet) }.spawn()
+    super::recorder::RecorderConfig { serial_log, event_log, sockets: folder.into(), max_bytes: log_limit(fleet) }
+        .spawn()
 }
 
-/// Only a guest with a private folder has a recorder.
+/// Never called, since only a guest with a private folder has a recorder, and only Unix has those.
 #[cfg(not(unix))]
-fn start_recorder(_: &Fleet, _: &Store, _: &Path, _: &Log) -> Result<fs::File> {
+fn start_recorder(_: &Fleet, _: &Store, _: &Path, _: &RotatingLog) -> Result<fs::File> {
     Err(Error::new(ErrorCode::INTERNAL, "This system has no recorder"))
 }
 
-/// Waits until the recorder of a QEMU that has ended has written all that it got.
-async fn await_recorder(serial_log: &Log) {
-    within(SIGNAL_LIMIT, async || !serial_log.has_writer()).await;
+/// Waits until the recorder has finished writing, after its QEMU has ended.
+async fn await_recorder(serial_log: &RotatingLog) {
+    poll_until(REACTION_TIMEOUT, async || !serial_log.has_writer()).await;
 }
 
 /// Waits until QEMU answers, and returns the console's endpoint. None if QEMU ends instead.
@@ -195,18 +225,20 @@ async fn await_console(fleet: &Fleet, target: &Target, store: &Store, has_record
         };
         if let Ok(endpoint) = console.await {
             if has_recorder {
-                within(SIGNAL_LIMIT, async || events::is_recorded(store)).await;
+                poll_until(REACTION_TIMEOUT, async || events::is_recorded(store)).await;
             }
             return Some(endpoint);
         }
-        sleep(PAUSE).await;
+        sleep(POLL_INTERVAL).await;
     }
     None
 }
 
+/// The error for a QEMU that exited during its start (`has_ended`) or else timed out.
 fn not_started(name: &str, store: &Store, has_ended: bool) -> Error {
-    let what = if has_ended { "ended at once".into() } else { format!("was not up after {} s", START_LIMIT.as_secs()) };
-    let said = Some(store.complaint()).filter(|it| !it.is_empty()).unwrap_or("nothing".into());
+    let what =
+        if has_ended { "ended at once".into() } else { format!("was not up after {} s", START_TIMEOUT.as_secs()) };
+    let said = Some(store.output_tail()).filter(|it| !it.is_empty()).unwrap_or("nothing".into());
     let hint = match said.contains("'ide.0' not found") {
         true => "On a sam460ex, put `-device sii3112` before the disks",
         false => "Correct the guest's config; `amiga-fleet-mcp --doctor` checks its files",
@@ -215,12 +247,12 @@ fn not_started(name: &str, store: &Store, has_ended: bool) -> Error {
 }
 
 /// How a guest ended.
-pub struct Stopped {
+pub struct StopOutcome {
     /// How QEMU was made to end.
     pub method: &'static str,
     /// QEMU's exit code, if it is known.
     pub exit_code: Option<i32>,
-    /// What was done for its disks before.
+    /// How its disks were made safe first: `fs.sync`, `waited-<n>s`, `already-elapsed` or `skipped`.
     pub settled: String,
     /// The volumes that its daemon flushed.
     pub flushed: Vec<String>,
@@ -230,9 +262,9 @@ pub struct Stopped {
 
 /// How long a stop waits.
 pub struct StopTimeouts {
-    /// For QEMU to end when it is asked to.
+    /// The time that QEMU gets to end when it is asked to.
     pub quit: Duration,
-    /// For a guest that cannot be flushed to write its buffers by itself.
+    /// The time that a guest that cannot be flushed gets to write its buffers by itself.
     pub settle: Duration,
 }
 
@@ -244,7 +276,7 @@ pub enum Saving {
         /// Go on even if the flush fails.
         force: bool,
     },
-    /// Nothing, since it is known to be dead.
+    /// Nothing, because the guest is known to be dead.
     Nothing,
 }
 
@@ -255,11 +287,11 @@ pub async fn stop(
     timeouts: StopTimeouts,
     saving: Saving,
     watcher: &Watcher,
-) -> Result<Stopped> {
+) -> Result<StopOutcome> {
     require_guest(target)?;
     let store = Store::of(fleet, target);
     let _lock = store.lock()?;
-    let mut stopped = Stopped {
+    let mut stopped = StopOutcome {
         method: "already-stopped",
         exit_code: None,
         settled: "skipped".into(),
@@ -271,67 +303,85 @@ pub async fn stop(
         store.remove_sockets();
         return Ok(stopped);
     };
+
     let started = store.running();
     let settling = async {
         let Saving::Flush { force } = saving else { return Ok(()) };
         // A halted guest can neither flush nor settle.
-        if state.run_state.is_some_and(|it| it == "paused" || it == "debug") {
+        if state.run_state.is_some_and(|run_state| run_state == "paused" || run_state == "debug") {
             let _ = async { Monitor::open(fleet, target).await?.run(qmp::cont {}).await }.await;
         }
         settle(target, timeouts.settle, force, &mut stopped).await
     };
     watcher.cancel.run_until_cancelled(settling).await.ok_or_else(Error::cancelled)??;
 
-    let quit = async { Monitor::open(fleet, target).await?.run(qmp::quit {}).await };
-    let (_, has_ended) = tokio::join!(timeout(timeouts.quit, quit), async {
-        match &started {
-            Some(_) => within(timeouts.quit, async || store.running().is_none()).await,
-            None => within(timeouts.quit, async || !is_listening(target).await).await,
-        }
-    });
-    stopped.method = match &started {
-        Some(_) if has_ended => "qmp",
-        None if has_ended => "qmp-unowned",
-        Some(started) => end_by_signal(&store, started.pid).await?,
-        None => {
-            let (name, seconds) = (&target.config.name, timeouts.quit.as_secs_f32());
-            return Err(Error::new(ErrorCode::BUSY, format!("The QEMU of {name} did not quit within {seconds} s"))
-                .hint("It was not started by qemu_start, so end it where it was started"));
-        }
-    };
+    stopped.method = end_qemu(fleet, target, &store, started.as_ref(), timeouts.quit).await?;
+
     sever_link(target, "The guest was stopped").await;
     if let Some(started) = &started {
-        await_recorder(&Log::at(started.serial_log.as_str().into())).await;
+        await_recorder(&RotatingLog::at(started.serial_log.as_str().into())).await;
         store.remove_sockets();
     }
-    let child = target.state::<Guest>().child.lock().unwrap_or_else(PoisonError::into_inner).take();
-    if let Some(child) = child.filter(|child| started.is_some_and(|it| it.pid == child.pid)) {
-        within(SIGNAL_LIMIT, async || child.exit.get().is_some()).await;
+    let child = target.state::<GuestHandles>().child.lock().unwrap_or_else(PoisonError::into_inner).take();
+    // Only the process that started this QEMU can learn its exit code.
+    if let Some(child) = child
+        && started.is_some_and(|started| started.pid == child.pid)
+    {
+        poll_until(REACTION_TIMEOUT, async || child.exit.get().is_some()).await;
         stopped.exit_code = child.exit.get().copied().flatten();
     }
     Ok(stopped)
 }
 
+/// Asks QEMU to quit, and falls back to signals if `qemu_start` started it. Returns the method that ended it.
+async fn end_qemu(
+    fleet: &Fleet,
+    target: &Target,
+    store: &Store,
+    started: Option<&GuestRecord>,
+    limit: Duration,
+) -> Result<&'static str> {
+    let quit = async { Monitor::open(fleet, target).await?.run(qmp::quit {}).await };
+    let (_, has_ended) = tokio::join!(timeout(limit, quit), async {
+        match started {
+            Some(_) => poll_until(limit, async || store.running().is_none()).await,
+            None => poll_until(limit, async || !is_listening(target).await).await,
+        }
+    });
+    match started {
+        Some(_) if has_ended => Ok("qmp"),
+        None if has_ended => Ok("qmp-unowned"),
+        Some(started) => end_by_signal(store, started.pid).await,
+        None => {
+            let (name, seconds) = (&target.config.name, limit.as_secs_f32());
+            Err(Error::new(ErrorCode::BUSY, format!("The QEMU of {name} did not quit within {seconds} s"))
+                .hint("It was not started by qemu_start, so end it where it was started"))
+        }
+    }
+}
+
+/// Whether the QMP endpoint in the config accepts a connection.
 async fn is_listening(target: &Target) -> bool {
     tokio::net::TcpStream::connect(target.config.qemu.qmp.as_deref().unwrap_or_default()).await.is_ok()
 }
 
-/// Whether something comes true in time.
-async fn within<F: Future<Output = bool>>(limit: Duration, is_true: impl Fn() -> F) -> bool {
+/// Polls until `is_true` holds, and returns whether it did within `limit`.
+async fn poll_until<F: Future<Output = bool>>(limit: Duration, is_true: impl Fn() -> F) -> bool {
     let waiting = async {
         while !is_true().await {
-            sleep(PAUSE).await;
+            sleep(POLL_INTERVAL).await;
         }
     };
     timeout(limit, waiting).await.is_ok()
 }
 
+/// Terminates QEMU, and kills it if that fails. Returns the method that ended it.
 async fn end_by_signal(store: &Store, pid: u32) -> Result<&'static str> {
     for (method, by_force) in [("terminate", false), ("kill", true)] {
         if store.running().is_some() {
             process::end(pid, by_force);
         }
-        if within(SIGNAL_LIMIT, async || store.running().is_none()).await {
+        if poll_until(REACTION_TIMEOUT, async || store.running().is_none()).await {
             return Ok(method);
         }
     }
@@ -340,12 +390,13 @@ async fn end_by_signal(store: &Store, pid: u32) -> Result<&'static str> {
 }
 
 /// Flushes the guest, or else gives it time to write by itself.
-async fn settle(target: &Target, wait: Duration, force: bool, stopped: &mut Stopped) -> Result<()> {
+async fn settle(target: &Target, wait: Duration, force: bool, stopped: &mut StopOutcome) -> Result<()> {
     let begun = Instant::now();
     if !matches!(target.config.daemon, Daemon::None) {
         let flush = daemon::flush(target).await;
         flush.require_safe(target, force, "qemu_stop or qemu_reset")?;
-        (stopped.flushed, stopped.flush_error) = (flush.volumes, flush.problem);
+        stopped.flushed = flush.volumes;
+        stopped.flush_error = flush.problem;
         if stopped.flush_error.is_none() {
             stopped.settled = "fs.sync".into();
             return Ok(());

@@ -1,4 +1,4 @@
-//! The folder of a guest's serial logs, one to each run.
+//! The folder of a guest's serial logs, which has one log per run.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,32 +9,32 @@ use fleet_client::private_folders;
 use protocol::Result;
 
 use super::paths::file_error;
-use crate::serial_log::Log;
+use crate::serial_log::RotatingLog;
 
 pub struct Logs(pub PathBuf);
 
 impl Logs {
-    /// A log is `NUMBER.log` and the files whose names begin so.
+    /// The numbers of the logs in the folder. A log is `NUMBER.log` together with its rotated parts.
     fn numbers(&self) -> BTreeSet<u64> {
         let names = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.file_name());
         let number_of = |name: &str| {
             let (number, ending) = name.split_once(".log")?;
-            let is_ours = ending.is_empty() || Log::is_part_ending(ending);
-            number.parse().ok().filter(|_| is_ours)
+            let is_ours = ending.is_empty() || RotatingLog::is_part_ending(ending);
+            if is_ours { number.parse().ok() } else { None }
         };
         names.filter_map(|name| number_of(name.to_str()?)).collect()
     }
 
-    fn log(&self, number: u64) -> Log {
-        Log::at(self.0.join(format!("{number}.log")))
+    fn log(&self, number: u64) -> RotatingLog {
+        RotatingLog::at(self.0.join(format!("{number}.log")))
     }
 
-    pub fn newest(&self) -> Option<Log> {
+    pub fn newest(&self) -> Option<RotatingLog> {
         self.numbers().last().map(|number| self.log(*number))
     }
 
-    /// Makes the next log, whose number is the time unless that is taken.
-    pub fn create_next(&self) -> Result<Log> {
+    /// Creates the next log. Its number is the Unix time, or one more than the newest log's if that is higher.
+    pub fn create_next(&self) -> Result<RotatingLog> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let free = self.numbers().last().map_or(0, |number| number.saturating_add(1));
         let log = self.log(now.max(free));
@@ -43,14 +43,14 @@ impl Logs {
         Ok(log)
     }
 
-    /// Deletes the oldest logs beyond the limits, and never the newest. A `most_logs` of 0 is no limit.
-    pub fn prune(&self, most_logs: u64, most_bytes: u64) {
+    /// Deletes the oldest logs beyond the limits, but never the newest. A `max_logs` of 0 means no limit.
+    pub fn prune(&self, max_logs: u64, max_bytes: u64) {
         let mut total = 0;
         for (newer, number) in (0..).zip(self.numbers().into_iter().rev()) {
             let log = self.log(number);
             total += log.size();
-            let is_one_too_many = most_logs > 0 && newer >= most_logs;
-            if newer > 0 && (is_one_too_many || total > most_bytes) {
+            let is_one_too_many = max_logs > 0 && newer >= max_logs;
+            if newer > 0 && (is_one_too_many || total > max_bytes) {
                 log.remove();
             }
         }

@@ -1,4 +1,5 @@
-//! A guest under QEMU. It outlives the process that started it, so what must be found again is in [`store`].
+//! Running a guest under QEMU. A guest outlives the process that started it, so its state is kept on disk, in
+//! [`store`].
 
 mod address;
 mod arguments;
@@ -37,19 +38,19 @@ use protocol::{ErrorCode, Result};
 use tokio::time::timeout;
 
 pub use self::diagnosis::{diagnose, missing_files};
-pub use self::finding::Finding;
-pub use self::guest::{PAUSE, is_guest, require_guest, sever_link};
+pub use self::finding::SetupFinding;
+pub use self::guest::{POLL_INTERVAL, is_guest, require_guest, sever_link};
 use self::monitor::Monitor;
 pub use self::paths::absolute;
-pub use self::ports::{Port, endpoint, open_ports_warning, refuse_anothers};
+pub use self::ports::{Port, endpoint, open_ports_warning, require_own_endpoint};
 use self::store::Store;
-use crate::serial_log::Log;
+use crate::serial_log::RotatingLog;
 
-/// How long a look at a guest may take.
-const GLANCE: Duration = Duration::from_secs(2);
+/// How long [`state`] waits for QEMU's monitor.
+const STATE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A guest at a glance.
-pub struct State {
+/// Whether a guest's QEMU exists, and what its CPU is doing.
+pub struct GuestState {
     /// Whether a QEMU exists.
     pub is_running: bool,
     /// Whether its monitor answered; none if there is no QEMU or no monitor.
@@ -59,38 +60,39 @@ pub struct State {
 }
 
 /// A guest's first serial port.
-pub struct Console {
+pub struct GuestConsole {
     /// The socket that takes its input, from one client at a time. Its output is in [`serial_log`].
     pub endpoint: String,
 }
 
-/// None if the target is no QEMU guest.
-pub async fn state(fleet: &Fleet, target: &Target) -> Option<State> {
+/// The guest's state, or `None` if the target is not a QEMU guest.
+pub async fn state(fleet: &Fleet, target: &Target) -> Option<GuestState> {
     if !is_guest(target) {
         return None;
     }
     let is_ours = Store::of(fleet, target).running().is_some();
-    let silent = State { is_running: is_ours, qmp_answers: is_ours.then_some(false), run_state: None };
+    let silent = GuestState { is_running: is_ours, qmp_answers: is_ours.then_some(false), run_state: None };
     let Ok(endpoint) = monitor::endpoint(fleet, target) else { return Some(silent) };
-    let asked = timeout(GLANCE, async { Monitor::open(fleet, target).await?.run_state().await }).await;
+    let asked = timeout(STATE_TIMEOUT, async { Monitor::open(fleet, target).await?.run_state().await }).await;
     Some(match asked {
-        Ok(Ok(status)) => State { is_running: true, qmp_answers: Some(true), run_state: Some(status) },
+        Ok(Ok(status)) => GuestState { is_running: true, qmp_answers: Some(true), run_state: Some(status) },
         Ok(Err(error)) if error.code != ErrorCode::BUSY => silent,
-        // Another computer may be silent because it is off, but here a port that nobody holds refuses at once.
-        _ if socket::is_local(&endpoint) => State { is_running: true, qmp_answers: Some(false), ..silent },
+        // The monitor timed out. A closed local port refuses at once, so QEMU must be there. A remote computer may just
+        // be off.
+        _ if socket::is_local(&endpoint) => GuestState { is_running: true, qmp_answers: Some(false), ..silent },
         _ => silent,
     })
 }
 
 /// The guest's newest serial log.
-pub fn serial_log(fleet: &Fleet, target: &Target) -> Option<Log> {
+pub fn serial_log(fleet: &Fleet, target: &Target) -> Option<RotatingLog> {
     if is_guest(target) { Store::of(fleet, target).serial_logs().newest() } else { None }
 }
 
 /// The console of a guest that `qemu_start` has started.
-pub async fn console(fleet: &Fleet, target: &Target) -> Result<Console> {
+pub async fn console(fleet: &Fleet, target: &Target) -> Result<GuestConsole> {
     store::started(fleet, target, "console")?;
-    Ok(Console { endpoint: monitor::socket(fleet, target, plan::CONSOLE).await? })
+    Ok(GuestConsole { endpoint: monitor::socket(fleet, target, plan::CONSOLE).await? })
 }
 
 /// The files that QEMU may open for a guest, whether they exist or not.
@@ -110,7 +112,7 @@ pub fn files_of(target: &config::Target) -> Vec<PathBuf> {
             );
         }
     }
-    // A shared folder is there to be filled.
+    // Leave out folders, since a shared folder is meant to be written to.
     files.retain(|file| !file.as_os_str().is_empty() && !file.is_dir());
     files
 }

@@ -1,4 +1,4 @@
-//! From a target's config to QEMU's command line.
+//! Building QEMU's command line from a target's config.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +7,7 @@ use fleet_client::config::{Daemon, Settings, Target};
 use protocol::{Error, ErrorCode, Result};
 
 use super::address::{Address, LOOPBACK};
-use super::arguments::{Argument, Arguments, escape, kind, parts};
+use super::arguments::{QemuArgument, QemuArguments, escape, kind, parts};
 use super::channels::Channels;
 use super::paths::absolute;
 use super::version::{Version, has_only_vnc, version_of};
@@ -21,28 +21,30 @@ const DAEMON_PORT: u16 = 4322;
 const DISCOVERY_PORT: u16 = 4323;
 
 /// How a guest would be started.
-pub struct Plan {
+pub struct LaunchPlan {
     pub binary: PathBuf,
     pub version: Version,
     /// Where QEMU runs.
     pub folder: PathBuf,
-    pub arguments: Arguments,
-    /// The forward to the daemon.
+    pub arguments: QemuArguments,
+    /// The address on this computer that is forwarded to the daemon.
     pub daemon: Option<Address>,
     pub discovery_port: Option<u16>,
     /// Whether QEMU has no window to show the guest in, and would open a VNC port instead.
     pub falls_back_to_vnc: bool,
     pub has_clean_room_firmware: bool,
-    /// Where we depart from what the user wrote.
+    /// Notes for the user on where the plan departs from the config.
     pub notes: Vec<String>,
 }
 
-impl Plan {
+impl LaunchPlan {
     pub async fn of(settings: &Settings, target: &Target) -> Result<Self> {
-        let (binary, qemu, name) = (process::emulator(settings), &target.qemu, &target.name);
+        let (qemu, name) = (&target.qemu, &target.name);
+        let binary = process::emulator(settings);
         let version = version_of(&binary).await?;
-        let (mut arguments, home) = match (&qemu.kyvos_file, &qemu.plain) {
-            // A relative path in such a file means QEMU's own folder.
+        // QEMU will run in the folder that contains `anchor_file`.
+        let (mut arguments, anchor_file) = match (&qemu.kyvos_file, &qemu.plain) {
+            // Relative paths in a Kyvos file start at QEMU's own folder.
             (Some(file), _) if binary.is_absolute() => (kyvos::arguments(file)?, binary.clone()),
             (Some(file), _) => (kyvos::arguments(file)?, absolute(file).into()),
             (None, Some(guest)) => (boards::arguments(target.machine.as_deref(), guest, version)?, PathBuf::new()),
@@ -52,7 +54,7 @@ impl Plan {
             }
         };
         arguments.add_words(qemu.extra_args.iter().cloned());
-        let folder = home.parent().unwrap_or(Path::new(".")).into();
+        let folder = anchor_file.parent().unwrap_or(Path::new(".")).into();
         let mut plan = Self {
             binary,
             version,
@@ -64,13 +66,14 @@ impl Plan {
             has_clean_room_firmware: matches!(qemu.plain, Some(PlainGuest { boot: Boot::Firmware(_), .. })),
             notes: Vec::new(),
         };
+
         plan.arguments.remove(&["-daemonize"]);
         if qemu.headless {
             plan.arguments.remove(&["-display"]);
             plan.arguments.add("-display", "none");
         }
         plan.keep_to_loopback();
-        plan.free_the_console();
+        plan.remove_serial_options();
         if let Daemon::Remote(channel) = &target.daemon {
             plan.forward(Address::of(&channel.endpoint), qemu.discovery_port);
         }
@@ -86,12 +89,13 @@ impl Plan {
         self.arguments.0.iter().any(|argument| options.contains(&argument.name.as_str()))
     }
 
-    /// Without an address, QEMU would listen on every interface.
+    /// Binds every listener that names no address to loopback. QEMU would otherwise listen on every interface.
     fn keep_to_loopback(&mut self) {
-        for Argument { name, value } in &mut self.arguments.0 {
+        for QemuArgument { name, value } in &mut self.arguments.0 {
             if name == "-s" {
                 (*name, *value) = ("-gdb".into(), Some("tcp::1234".into()));
             }
+            // The prefixes after which this option has a `HOST:PORT`.
             let starts: &[&str] = match name.as_str() {
                 "-netdev" | "-nic" | "-net" => &["hostfwd=tcp:", "hostfwd=udp:", "hostfwd=:"],
                 "-gdb" | "-qmp" | "-qmp-pretty" | "-monitor" | "-serial" => {
@@ -101,20 +105,31 @@ impl Plan {
                 "-display" => &["vnc="],
                 _ => continue,
             };
-            let narrow = |part: String| {
-                let open = starts.iter().find_map(|start| Some((start, part.strip_prefix(start)?.strip_prefix(':')?)));
-                escape(&open.map_or(part.clone(), |(start, rest)| format!("{start}{LOOPBACK}:{rest}")))
+            let bind_to_loopback = |part: String| {
+                for start in starts {
+                    if let Some(port) = part.strip_prefix(start).and_then(|address| address.strip_prefix(':')) {
+                        return escape(&format!("{start}{LOOPBACK}:{port}"));
+                    }
+                }
+                escape(&part)
             };
-            *value = value.as_deref().map(|list| parts(list).into_iter().map(narrow).collect::<Vec<_>>().join(","));
+            *value = value
+                .as_deref()
+                .map(|list| parts(list).into_iter().map(bind_to_loopback).collect::<Vec<_>>().join(","));
         }
     }
 
-    /// The first serial port becomes ours, and a guest that outlives us has no terminal.
-    fn free_the_console(&mut self) {
+    /// Removes the first `-serial`, since that port goes to our log, and any on stdio, since the guest has no terminal.
+    fn remove_serial_options(&mut self) {
         let mut is_first = true;
-        self.arguments.0.retain(|Argument { name, value }| {
-            let (true, Some(port)) = (name == "-serial", value) else { return true };
-            let (was_first, is_terminal) = (std::mem::take(&mut is_first), port.ends_with("stdio"));
+        self.arguments.0.retain(|QemuArgument { name, value }| {
+            if name != "-serial" {
+                return true;
+            }
+            let Some(port) = value else { return true };
+            let was_first = is_first;
+            is_first = false;
+            let is_terminal = port.ends_with("stdio");
             if was_first && !is_terminal {
                 self.notes.push(format!("`-serial {port}` is left out: the first serial port goes to the serial log"));
             }
@@ -122,9 +137,12 @@ impl Plan {
         });
     }
 
+    /// Forwards the daemon's TCP port and the UDP discovery port into the guest, unless the user has done so.
     fn forward(&mut self, daemon: Address, discovery_port: Option<u16>) {
-        let networks = self.arguments.0.iter_mut().filter(|it| ["-netdev", "-nic", "-net"].contains(&it.name.as_str()));
-        let Some(network) = networks.filter_map(|it| it.value.as_mut()).find(|list| kind(list) == "user") else {
+        let networks =
+            self.arguments.0.iter_mut().filter(|option| ["-netdev", "-nic", "-net"].contains(&option.name.as_str()));
+        let Some(network) = networks.filter_map(|option| option.value.as_mut()).find(|list| kind(list) == "user")
+        else {
             self.notes.push("The guest has no `-netdev user`, so no port is forwarded to its daemon".into());
             return;
         };
@@ -138,18 +156,21 @@ impl Plan {
                 *network += &format!(",hostfwd={protocol}:{}:{port}-:{inside}", daemon.host);
             }
         }
-        (self.daemon, self.discovery_port) = (Some(daemon), Some(discovery_port));
+        self.daemon = Some(daemon);
+        self.discovery_port = Some(discovery_port);
     }
 
     /// The whole command line, with the channels through which we watch the guest.
     pub fn words(&self, channels: &Channels) -> Vec<String> {
-        let mut line = Arguments::default();
+        let mut line = QemuArguments::default();
         line.add("-chardev", channels.console.device(CONSOLE, Some(&channels.console_log)));
         line.add("-serial", format!("chardev:{CONSOLE}"));
         let qmp = format!("{},", channels.qmp.option());
-        let is_our_monitor =
-            |it: &&Argument| it.name == "-qmp" && it.value.as_ref().is_some_and(|it| it.starts_with(&qmp));
-        line.0.extend(self.arguments.0.iter().filter(|it| !is_our_monitor(it)).cloned());
+        // The user's own `-qmp` for the same endpoint is replaced by ours below.
+        let is_our_monitor = |option: &QemuArgument| {
+            option.name == "-qmp" && option.value.as_ref().is_some_and(|value| value.starts_with(&qmp))
+        };
+        line.0.extend(self.arguments.0.iter().filter(|option| !is_our_monitor(option)).cloned());
         if let Some(gdb) = &channels.gdb {
             line.add("-gdb", format!("{},server=on,wait=off", gdb.option()));
         }

@@ -7,7 +7,7 @@ use protocol::{Error, ErrorCode, Result};
 use super::address::Address;
 use super::guest::is_guest;
 use super::socket;
-use super::store::{Started, Store};
+use super::store::{GuestRecord, Store};
 
 /// One of the two ways to control a guest that a config can name.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ impl Port {
         }
     }
 
-    fn in_record(self, started: Started) -> Option<String> {
+    fn in_record(self, started: GuestRecord) -> Option<String> {
         match self {
             Self::Qmp => Some(started.qmp),
             Self::Gdb => started.gdb,
@@ -34,28 +34,32 @@ impl Port {
     }
 }
 
-/// Where the guest from `qemu_start` has this port, or else where the config says that it is.
+/// The port's endpoint: that of the running guest from `qemu_start`, or else the one in the config.
 pub fn endpoint(fleet: &Fleet, target: &Target, port: Port) -> Option<String> {
     let started = if is_guest(target) { Store::of(fleet, target).running() } else { None };
     started.and_then(|started| port.in_record(started)).or_else(|| port.in_config(target).cloned())
 }
 
-/// Two targets may name one endpoint. A call for the one that is not running must not then reach the other's guest.
-pub fn refuse_anothers(fleet: &Fleet, target: &Target, port: Port) -> Result<()> {
+/// Fails if this target is not running and its configured endpoint leads to another target's guest.
+pub fn require_own_endpoint(fleet: &Fleet, target: &Target, port: Port) -> Result<()> {
     let is_running = |target| is_guest(target) && Store::of(fleet, target).running().is_some();
     let Some(named) = port.in_config(target).filter(|_| !is_running(target)) else { return Ok(()) };
     let address = Address::of(named).endpoint();
     let is_there = |found: &String| found == named || (socket::is_local(named) && *found == address);
+
     let in_this_config = fleet
         .targets()
         .iter()
         .find(|other| is_running(other) && endpoint(fleet, other, port).is_some_and(|found| is_there(&found)));
     let mut holder = in_this_config.map(|other| other.config.name.clone());
-    // A target that describes no guest of its own is meant for one that something else has started.
+    // Also check the guests of other configs, unless this target is meant for a guest that something else has started.
     if holder.is_none() && target.config.qemu.is_described() {
-        let holds = |store: &Store| store.running().and_then(|it| port.in_record(it)).is_some_and(|it| is_there(&it));
+        let holds = |store: &Store| {
+            store.running().and_then(|started| port.in_record(started)).is_some_and(|found| is_there(&found))
+        };
         holder = Store::all(fleet).into_iter().find(holds).map(|store| format!("{} of another config", store.name()));
     }
+
     let Some(holder) = holder else { return Ok(()) };
     let message = format!("{} is not running; {named} leads to {holder}", target.config.name);
     Err(Error::new(ErrorCode::UNREACHABLE, message).hint("Give each guest ports of its own, or name no endpoints"))

@@ -44,6 +44,7 @@ fn create_in(parent: &Path) -> Option<TempDir> {
     builder.prefix("amiga-").permissions(fs::Permissions::from_mode(ONLY_OWNER));
     let folder = builder.tempdir_in(std::path::absolute(parent).ok()?).ok()?;
     let is_private = folder.path().metadata().ok()?.permissions().mode() & 0o777 == ONLY_OWNER;
+    // The console's socket has the longest name.
     let longest: PathBuf = folder.path().join(CONSOLE);
     std::os::unix::net::UnixListener::bind(longest.to_str()?).ok()?;
     fs::remove_file(longest).ok()?;

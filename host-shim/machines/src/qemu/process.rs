@@ -1,6 +1,6 @@
-//! QEMU as a process of this computer's.
+//! Starting, checking and ending QEMU's process.
 //!
-//! A process id can be used again, so the sign of life is QEMU's hold on the file that takes its output.
+//! A process id can be reused, so QEMU counts as alive for as long as it holds the file that takes its output.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -17,10 +17,11 @@ use super::paths::{absolute, file_error};
 const INSTALL_ADVICE: &str = "Install QEMU (`sudo apt-get install qemu-system-ppc qemu-utils`, `brew install qemu`), \
                               or name its qemu-system-ppc as qemu_binary under [paths] in the config";
 
+/// A QEMU that this process has started.
 #[derive(Clone)]
-pub struct Child {
+pub struct QemuProcess {
     pub pid: u32,
-    /// Set at its end: the exit code, unless a signal ended it.
+    /// Set when it ends: to its exit code, or to `None` if a signal ended it.
     pub exit: Arc<OnceLock<Option<i32>>>,
 }
 
@@ -57,8 +58,8 @@ pub async fn output_of(program: &Path, arguments: &[&str], limit: Duration) -> R
     }
 }
 
-/// Starts QEMU apart from this process, so that neither a CTRL-C nor our end reaches it.
-pub fn spawn(binary: &Path, folder: &Path, arguments: &[String], output: &Path) -> Result<Child> {
+/// Starts QEMU in `folder`, detached so that it survives a CTRL-C and our exit. What it prints goes to `output`.
+pub fn spawn(binary: &Path, folder: &Path, arguments: &[String], output: &Path) -> Result<QemuProcess> {
     let open = || {
         let _ = fs::remove_file(output);
         let file = File::create(output)?;
@@ -77,18 +78,20 @@ pub fn spawn(binary: &Path, folder: &Path, arguments: &[String], output: &Path) 
         std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_PROCESS);
     }
     let mut process = command.spawn().map_err(|error| not_started(binary, &error))?;
-    let child = Child { pid: process.id(), exit: Arc::default() };
+    let child = QemuProcess { pid: process.id(), exit: Arc::default() };
     let exit = child.exit.clone();
     thread::spawn(move || exit.set(process.wait().ok().and_then(|status| status.code())));
     Ok(child)
 }
 
+/// Whether QEMU still holds the lock on its output file, which it inherited from [`spawn`].
 #[cfg(unix)]
 pub fn is_alive(output: &Path) -> bool {
     File::open(output).is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
 }
 
-/// Windows hands no lock down, but refuses to keep writers out of a file that one has open.
+/// Whether QEMU still has its output file open. Locks are not inherited on Windows, but opening the file without
+/// sharing write access fails while a writer has it.
 #[cfg(windows)]
 pub fn is_alive(output: &Path) -> bool {
     use std::os::windows::fs::OpenOptionsExt;
@@ -98,13 +101,15 @@ pub fn is_alive(output: &Path) -> bool {
     opened.is_err_and(|error| error.raw_os_error() == Some(ERROR_SHARING_VIOLATION))
 }
 
-/// Ends its whole group, since `qemu_binary` may be a script around QEMU.
+/// Terminates or kills QEMU's whole process group, since `qemu_binary` may be a wrapper script.
 #[cfg(unix)]
 pub fn end(pid: u32, by_force: bool) {
     use rustix::process::{Pid, Signal, kill_process_group};
     let signals: &[Signal] = if by_force { &[Signal::KILL] } else { &[Signal::TERM, Signal::CONT] };
     if let Some(group) = i32::try_from(pid).ok().filter(|pid| *pid > 1).and_then(Pid::from_raw) {
-        signals.iter().for_each(|signal| _ = kill_process_group(group, *signal));
+        for signal in signals {
+            let _ = kill_process_group(group, *signal);
+        }
     }
 }
 
@@ -114,7 +119,7 @@ pub fn end(pid: u32, by_force: bool) {
     let _ = command.args(["/T", "/PID", &pid.to_string()]).args(by_force.then_some("/F")).output();
 }
 
-/// The command line of a process, on a system that shows it as Linux does.
+/// The command line of a process, on a system that has Linux's `/proc`.
 pub fn command_line(pid: u32) -> Option<String> {
     let bytes = fs::read(format!("/proc/{pid}/cmdline")).ok().filter(|bytes| !bytes.is_empty())?;
     Some(String::from_utf8_lossy(&bytes).into())

@@ -3,11 +3,14 @@
 pub const BLOCK: usize = 512;
 /// The table begins in one of this many blocks.
 pub const SEARCHED_BLOCKS: usize = 16;
+/// How many words of each block that we write are covered by its checksum.
 const SUMMED_WORDS: u32 = 64;
 const HEADS: u32 = 16;
 const SECTORS: u32 = 32;
+/// The blocks per cylinder.
 const CYLINDER: u32 = HEADS * SECTORS;
 const RESERVED_CYLINDERS: u32 = 2;
+/// The block number that ends a list.
 const NONE: u32 = u32::MAX;
 
 /// The one partition of a new disk.
@@ -18,18 +21,21 @@ pub struct Partition<'a> {
     pub is_bootable: bool,
 }
 
+/// The wrapping sum of big-endian words. A valid block sums to 0.
 fn sum(words: &[u8]) -> u32 {
     words.as_chunks().0.iter().fold(0, |sum: u32, word| sum.wrapping_add(u32::from_be_bytes(*word)))
 }
 
-/// Whether these first blocks of a disk hold a table with a right checksum.
+/// Whether these first blocks of a disk hold an RDSK block with a valid checksum.
 pub fn is_in(start: &[u8]) -> bool {
     start.as_chunks::<BLOCK>().0.iter().take(SEARCHED_BLOCKS).any(|block| {
-        let summed = block.get(..(sum(&block[4..8]) as usize).saturating_mul(4));
+        let word_count = u32::from_be_bytes([block[4], block[5], block[6], block[7]]);
+        let summed = block.get(..(word_count as usize).saturating_mul(4));
         block.starts_with(b"RDSK") && summed.is_some_and(|words| words.len() > 8 && sum(words) == 0)
     })
 }
 
+/// Builds a block with its header and checksum. `fields` holds byte offsets and their values.
 fn block(id: &[u8; 4], fields: &[(usize, u32)], name: &[u8]) -> [u8; BLOCK] {
     const HOST_ID: u32 = 7;
     const CHECKSUM: usize = 8;

@@ -18,39 +18,40 @@ use protocol::Result;
 use rustix::fs::{Mode, OFlags};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::guest::PAUSE;
+use super::guest::POLL_INTERVAL;
 use super::logs::Logs;
 use super::paths::file_error;
 use super::private;
-use crate::serial_log::{Log, Writer};
+use crate::serial_log::{RotatingLog, SerialLogWriter};
 
-/// The first argument of a recorder. It is no part of the command line for people.
+/// The first argument of a recorder. It is internal, and not part of the documented command line.
 const FLAG: &str = "--record-guest";
 const EVENT_LOG_BYTES: u64 = 16 << 20;
 /// The older logs are pruned each time that the current one has grown by this fraction of the limit.
 const PRUNING_STEPS: u64 = 16;
 
-/// What a recorder is to do.
-pub struct Task {
-    /// Takes the console's output.
-    pub serial_log: Log,
-    /// Takes the monitor's events.
-    pub event_log: Log,
+/// A recorder's configuration.
+pub struct RecorderConfig {
+    /// The log for the console's output.
+    pub serial_log: RotatingLog,
+    /// The log for the monitor's events.
+    pub event_log: RotatingLog,
     /// The guest's private folder.
     pub sockets: PathBuf,
-    /// What all the guest's serial logs may take together.
-    pub most_bytes: u64,
+    /// The size limit for all the guest's serial logs together.
+    pub max_bytes: u64,
 }
 
-impl Task {
-    /// Starts the recorder. Hold the result until QEMU has opened the pipe, since the recorder ends with its last writer.
+impl RecorderConfig {
+    /// Starts the recorder, and returns the writing end of its pipe. Keep that open until QEMU has opened the pipe,
+    /// since the recorder ends when the last writer closes it.
     pub fn spawn(&self) -> Result<File> {
         let pipe = self.sockets.join(private::OUTPUT);
         let (output, writer) = open_pipe(&pipe).map_err(|error| file_error("make", &pipe, &error))?;
         let program = own_program().map_err(|error| file_error("find", Path::new("this program"), &error))?;
         let mut command = Command::new(&program);
         command.arg0("amiga-fleet-mcp").arg(FLAG).args([self.serial_log.path(), self.event_log.path(), &self.sockets]);
-        command.arg(self.most_bytes.to_string()).current_dir("/").process_group(0);
+        command.arg(self.max_bytes.to_string()).current_dir("/").process_group(0);
         command.stdin(output).stdout(Stdio::null()).stderr(Stdio::null());
         let mut process = command.spawn().map_err(|error| file_error("run", &program, &error))?;
         thread::spawn(move || process.wait());
@@ -58,19 +59,23 @@ impl Task {
     }
 
     fn from_arguments(arguments: &[OsString]) -> Option<Self> {
-        let [flag, serial_log, event_log, sockets, most_bytes] = arguments else { return None };
-        (flag == FLAG).then_some(Self {
-            serial_log: Log::at(serial_log.into()),
-            event_log: Log::at(event_log.into()),
+        let [flag, serial_log, event_log, sockets, max_bytes] = arguments else { return None };
+        if flag != FLAG {
+            return None;
+        }
+        Some(Self {
+            serial_log: RotatingLog::at(serial_log.into()),
+            event_log: RotatingLog::at(event_log.into()),
             sockets: sockets.into(),
-            most_bytes: most_bytes.to_str()?.parse().ok()?,
+            max_bytes: max_bytes.to_str()?.parse().ok()?,
         })
     }
 
     fn run(&self) {
+        // Nothing is sent on this channel. Dropping the sender stops the event thread.
         let (is_running, has_ended) = mpsc::channel::<()>();
         // This is held to the end, so that whoever waits for the serial log's writer has all the events too.
-        let mut serial_log = self.serial_log.writer(self.most_bytes).ok();
+        let mut serial_log = self.serial_log.writer(self.max_bytes).ok();
         thread::scope(|scope| {
             scope.spawn(move || self.record_events(&has_ended));
             self.record_console(&mut serial_log);
@@ -78,22 +83,23 @@ impl Task {
         });
     }
 
-    fn record_console(&self, log: &mut Option<Writer>) {
+    fn record_console(&self, log: &mut Option<SerialLogWriter>) {
         let logs = Logs(self.serial_log.path().parent().unwrap_or(Path::new("/")).into());
-        let step = self.most_bytes / PRUNING_STEPS;
+        let step = self.max_bytes / PRUNING_STEPS;
         let mut since_pruning = 0;
         copy(io::stdin().lock(), log, |count| {
             since_pruning += count;
             if since_pruning >= step {
-                logs.prune(0, self.most_bytes - step);
+                logs.prune(0, self.max_bytes - step);
                 since_pruning = 0;
             }
         });
     }
 
-    /// QEMU makes the socket some time after its start, or never if it fails.
+    /// Logs the monitor's events. It retries the connection, since QEMU creates the socket some time after its start,
+    /// or never if it fails.
     fn record_events(&self, has_ended: &mpsc::Receiver<()>) {
-        while has_ended.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+        while has_ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             let Ok(mut monitor) = UnixStream::connect(self.sockets.join(private::EVENTS)) else { continue };
             if monitor.write_all(b"{\"execute\": \"qmp_capabilities\"}\n").is_ok() {
                 copy(monitor, &mut self.event_log.writer(EVENT_LOG_BYTES).ok(), |_| ());
@@ -105,14 +111,15 @@ impl Task {
 /// Runs this process as a recorder, if its arguments say so.
 pub fn run_if_asked() -> Option<ExitCode> {
     let arguments: Vec<OsString> = env::args_os().skip(1).collect();
-    let task = Task::from_arguments(&arguments)?;
-    // Without it the recorder still works.
+    let task = RecorderConfig::from_arguments(&arguments)?;
+    // The recorder still works if this fails.
     let _ = ignore_termination();
     task.run();
     Some(ExitCode::SUCCESS)
 }
 
-/// The recorder is easily taken for a server and stopped with those. It is to end with its guest, and no sooner.
+/// Ignores SIGTERM, SIGHUP and SIGINT. The recorder has the server's name and is easily stopped along with it, but must
+/// last as long as its guest.
 fn ignore_termination() -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let _entered = runtime.enter();
@@ -123,8 +130,9 @@ fn ignore_termination() -> io::Result<()> {
     Ok(())
 }
 
-/// Reads to the end even if the log cannot be written, since the guest would stall otherwise.
-fn copy(mut source: impl Read, log: &mut Option<Writer>, mut after_each: impl FnMut(u64)) {
+/// Copies `source` to the log, and passes each read's length to `after_each`. It reads to the end even if the log
+/// cannot be written, since the guest would stall otherwise.
+fn copy(mut source: impl Read, log: &mut Option<SerialLogWriter>, mut after_each: impl FnMut(u64)) {
     let mut buffer = [0; 8192];
     loop {
         match source.read(&mut buffer) {
@@ -140,7 +148,7 @@ fn copy(mut source: impl Read, log: &mut Option<Writer>, mut after_each: impl Fn
     }
 }
 
-/// On Linux this also works after the program's file has been replaced.
+/// The path of this executable. On Linux it works even after the file has been replaced.
 fn own_program() -> io::Result<PathBuf> {
     let running = Path::new("/proc/self/exe");
     if running.exists() { Ok(running.into()) } else { env::current_exe() }
@@ -163,7 +171,7 @@ fn make_pipe(path: &Path) -> io::Result<()> {
     Ok(rustix::fs::mkfifoat(rustix::fs::CWD, path, Mode::RUSR | Mode::WUSR)?)
 }
 
-/// rustix has no call for it here.
+/// Runs `mkfifo`, since rustix has no call for this on macOS.
 #[cfg(target_vendor = "apple")]
 fn make_pipe(path: &Path) -> io::Result<()> {
     match Command::new("/usr/bin/mkfifo").arg(path).status()?.success() {
@@ -183,12 +191,12 @@ mod tests {
     fn event_log_after(bytes: usize) -> (u64, u64) {
         let folder = tempfile::tempdir().unwrap();
         let monitor = UnixListener::bind(folder.path().join(private::EVENTS)).unwrap();
-        let event_log = Log::at(folder.path().join("events.log"));
-        let task = Task {
-            serial_log: Log::default(),
+        let event_log = RotatingLog::at(folder.path().join("events.log"));
+        let task = RecorderConfig {
+            serial_log: RotatingLog::default(),
             event_log: event_log.clone(),
             sockets: folder.path().into(),
-            most_bytes: 0,
+            max_bytes: 0,
         };
         let (is_running, has_ended) = mpsc::channel();
         let recorder = thread::spawn(move || task.record_events(&has_ended));

@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 pub const UNIX_PREFIX: &str = "unix:";
 
 pub type Receiver = Box<dyn AsyncRead + Send + Sync + Unpin>;
-/// Dropping it tells QEMU that no more will be sent.
+/// The sending half of a connection. Dropping it tells QEMU that no more will be sent.
 pub type Sender = Box<dyn AsyncWrite + Send + Sync + Unpin>;
 
 /// Whether the endpoint is on this computer.
@@ -19,7 +19,7 @@ pub fn is_local(endpoint: &str) -> bool {
     endpoint.starts_with(UNIX_PREFIX) || fleet_client::config::is_loopback(endpoint)
 }
 
-/// It can wait for ever for a QEMU that is suspended, so give it a timeout.
+/// Connects to an endpoint. This can hang on a suspended QEMU, so the caller must set a timeout.
 pub async fn connect(endpoint: &str) -> io::Result<(Receiver, Sender)> {
     #[cfg(unix)]
     if let Some(path) = endpoint.strip_prefix(UNIX_PREFIX) {
@@ -32,38 +32,43 @@ pub async fn connect(endpoint: &str) -> io::Result<(Receiver, Sender)> {
     Ok((Box::new(receiver), Box::new(sender)))
 }
 
-/// Where TCP waits for room in the listener's queue, a Unix socket fails at once.
+/// Connects, and retries while the listener's queue is full. TCP would wait there, but a Unix socket fails at once.
 #[cfg(unix)]
 async fn connect_unix(path: &str) -> io::Result<tokio::net::UnixStream> {
     loop {
         match tokio::net::UnixStream::connect(path).await {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(super::guest::PAUSE).await,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                tokio::time::sleep(super::guest::POLL_INTERVAL).await
+            }
             outcome => return outcome,
         }
     }
 }
 
-/// The same for a thread.
-pub fn connect_blocking(endpoint: &str, patience: Duration) -> io::Result<Socket> {
+/// A blocking [`connect`], which tries each of the endpoint's addresses in turn.
+pub fn connect_blocking(endpoint: &str, timeout: Duration) -> io::Result<Socket> {
     let addresses = match endpoint.strip_prefix(UNIX_PREFIX) {
         Some(path) => vec![SockAddr::unix(path)?],
         None => endpoint.to_socket_addrs()?.map(SockAddr::from).collect(),
     };
     let connect = |address: &SockAddr| {
         let socket = Socket::new(address.domain(), Type::STREAM, None)?;
-        socket.set_write_timeout(Some(patience))?;
+        socket.set_write_timeout(Some(timeout))?;
         if address.is_unix() {
-            // The timeout for writing also holds for this.
+            // The write timeout also applies to connecting.
             socket.connect(address)?;
         } else {
-            socket.connect_timeout(address, patience)?;
+            socket.connect_timeout(address, timeout)?;
             socket.set_tcp_nodelay(true)?;
         }
         Ok(socket)
     };
     let mut outcome = Err(io::ErrorKind::NotFound.into());
     for address in &addresses {
-        outcome = outcome.or_else(|_: io::Error| connect(address));
+        outcome = connect(address);
+        if outcome.is_ok() {
+            break;
+        }
     }
     outcome
 }

@@ -18,18 +18,19 @@ use super::logs::Logs;
 use super::paths::{absolute, file_error};
 use super::{private, process};
 use crate::owners;
-use crate::serial_log::Log;
+use crate::serial_log::RotatingLog;
 
 /// The file that describes a running guest.
 pub const RECORD: &str = "guest.json";
-/// The points that calls from the command line have set.
+/// The file of the breakpoints and watchpoints that calls from the command line have set.
 pub const POINTS: &str = "breakpoints.json";
 const GUESTS: &str = "guests";
-const LONGEST_COMPLAINT: u64 = 4000;
+/// How much of the end of QEMU's output is shown.
+const OUTPUT_TAIL_BYTES: u64 = 4000;
 
 record! {
     /// guest.json. A later version may add fields, and changes none.
-    pub struct Started {
+    pub struct GuestRecord {
         /// The version of this format. Since 2, an endpoint can be `unix:PATH`.
         version: u32 = 2,
         /// QEMU's process.
@@ -55,9 +56,9 @@ pub struct Store {
     name: String,
 }
 
-/// Whether a target may take over the files under its plain name, which the first release kept for any config.
+/// Whether a target may take over the files under its plain name, which the first release shared among all configs.
 ///
-/// It may not if a guest runs there that is evidently another one.
+/// It may not if they belong to a running guest that is evidently a different machine.
 fn may_adopt_unowned(fleet: &Fleet, target: &Target) -> bool {
     let Some(started) = Store::named(fleet, target.folder_name()).running() else { return true };
     let config = &target.config.qemu;
@@ -82,8 +83,8 @@ pub fn archive_name(fleet: &Fleet, target: &Target) -> String {
     owners::archive_name(fleet, target, || may_adopt_unowned(fleet, target))
 }
 
-/// The record of a running guest, for what only our own command line gives it.
-pub(super) fn started(fleet: &Fleet, target: &Target, what: &str) -> Result<Started> {
+/// The record of the running guest from `qemu_start`. `what` names what the caller needs it for, for the error.
+pub(super) fn started(fleet: &Fleet, target: &Target, what: &str) -> Result<GuestRecord> {
     require_guest(target)?;
     Store::of(fleet, target).running().ok_or_else(|| {
         let message = format!("{} has no {what}: no guest from qemu_start is running", target.config.name);
@@ -92,7 +93,7 @@ pub(super) fn started(fleet: &Fleet, target: &Target, what: &str) -> Result<Star
 }
 
 impl Store {
-    /// Those of a target.
+    /// The store of a target.
     pub fn of(fleet: &Fleet, target: &Target) -> Self {
         Self::named(fleet, archive_name(fleet, target))
     }
@@ -101,7 +102,7 @@ impl Store {
         Self { root: absolute(&fleet.settings.archive_root).into(), name }
     }
 
-    /// Those of every config that has this `archive_root`.
+    /// The stores of all guests under this `archive_root`, whichever config they belong to.
     pub fn all(fleet: &Fleet) -> Vec<Self> {
         let entries = fs::read_dir(fleet.settings.archive_root.join(GUESTS)).into_iter().flatten().flatten();
         entries.filter_map(|entry| Some(Self::named(fleet, entry.file_name().into_string().ok()?))).collect()
@@ -127,17 +128,17 @@ impl Store {
         self.folder().join(name)
     }
 
-    /// What QEMU itself prints.
+    /// The file that takes QEMU's own stdout and stderr.
     pub fn output(&self) -> PathBuf {
         self.file("qemu.log")
     }
 
     /// The log of its monitor's events.
-    pub fn events(&self) -> Log {
-        Log::at(self.file("events.log"))
+    pub fn events(&self) -> RotatingLog {
+        RotatingLog::at(self.file("events.log"))
     }
 
-    /// Keeps other starts and stops away while the result lives.
+    /// Locks out other starts and stops until the returned file is dropped.
     pub fn lock(&self) -> Result<File> {
         let path = self.file("lock");
         let file = private_folders::create_all(&self.folder()).and_then(|()| File::create(&path));
@@ -149,24 +150,24 @@ impl Store {
         Ok(file)
     }
 
-    /// The record, if that QEMU is still there.
-    pub fn running(&self) -> Option<Started> {
+    /// The guest's record, if its QEMU is still running.
+    pub fn running(&self) -> Option<GuestRecord> {
         self.read(RECORD).filter(|_| process::is_alive(&self.output()))
     }
 
     /// Removes the sockets of a QEMU that has ended.
     pub fn remove_sockets(&self) {
-        if let Some(folder) = self.read::<Started>(RECORD).and_then(|started| started.socket_folder) {
+        if let Some(folder) = self.read::<GuestRecord>(RECORD).and_then(|started| started.socket_folder) {
             private::remove(Path::new(&folder));
         }
     }
 
-    /// Records that it has started.
-    pub fn save(&self, started: &Started) -> Result<()> {
+    /// Saves the record of a started guest.
+    pub fn save(&self, started: &GuestRecord) -> Result<()> {
         self.write(RECORD, started)
     }
 
-    /// Reads a record from JSON, without the fields of a later version.
+    /// Reads a record from a JSON file, ignoring any fields that a later version has added.
     pub fn read<R: Record>(&self, name: &str) -> Option<R> {
         let mut object: json::Object = serde_json::from_slice(&fs::read(self.file(name)).ok()?).ok()?;
         object.retain(|name, _| R::FIELDS.iter().any(|field| field.name == name));
@@ -177,7 +178,7 @@ impl Store {
     pub fn write<R: Record>(&self, name: &str, record: &R) -> Result<()> {
         let write = || {
             let object =
-                json::from_message(R::FIELDS, &record.encode()).map_err(|it| io::Error::other(it.to_string()))?;
+                json::from_message(R::FIELDS, &record.encode()).map_err(|error| io::Error::other(error.to_string()))?;
             private_folders::create_all(&self.folder())?;
             let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
             writeln!(file, "{}", serde_json::Value::Object(object))?;
@@ -187,13 +188,15 @@ impl Store {
     }
 
     /// The end of what QEMU has printed.
-    pub fn complaint(&self) -> String {
+    pub fn output_tail(&self) -> String {
         let mut bytes = Vec::new();
         let _ = File::open(self.output()).and_then(|mut file| {
-            let start = file.metadata()?.len().saturating_sub(LONGEST_COMPLAINT);
-            bytes.extend(if start > 0 { "..." } else { "" }.bytes());
+            let start = file.metadata()?.len().saturating_sub(OUTPUT_TAIL_BYTES);
+            if start > 0 {
+                bytes.extend(b"...");
+            }
             file.seek(io::SeekFrom::Start(start))?;
-            file.take(LONGEST_COMPLAINT).read_to_end(&mut bytes)
+            file.take(OUTPUT_TAIL_BYTES).read_to_end(&mut bytes)
         });
         String::from_utf8_lossy(&bytes).trim().into()
     }

@@ -8,43 +8,45 @@ use fleet_client::config::serial::Port;
 use protocol::{Error, ErrorCode, Result};
 use serialport::{ErrorKind, SerialPort};
 
-use crate::serial_log::Writer;
+use crate::serial_log::SerialLogWriter;
 
-/// The longest that one read waits, and so the longest that a recording keeps a call from the cable.
-const READ_WAIT: Duration = Duration::from_millis(20);
-/// The longest that a port may take no byte.
-const WRITE_WAIT: Duration = Duration::from_secs(5);
-/// A port that reports room has room for this much, so a write does not block.
+/// The timeout of one read, and so the longest that the recording thread makes a call wait for the cable.
+const READ_TIMEOUT: Duration = Duration::from_millis(20);
+/// How long a port may accept no bytes before it counts as lost.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The size of one write. A port that is ready has room for this much, so the write does not block.
 const WRITE_BYTES: usize = 128;
 
-/// How a recording is going.
+/// The status of a recording.
 #[derive(Clone)]
-pub struct Progress {
+pub struct RecordingProgress {
     pub started: SystemTime,
     pub bytes: u64,
     pub is_connected: bool,
     pub last_error: Option<String>,
 }
 
-/// It can be looked at while a call has the cable.
+/// The status of the recording, if there is one. It has its own lock, so it can be read while a call holds the cable.
 #[derive(Clone, Default)]
-pub struct SharedProgress(Arc<Mutex<Option<Progress>>>);
+pub struct SharedProgress(Arc<Mutex<Option<RecordingProgress>>>);
 
 impl SharedProgress {
-    pub fn lock(&self) -> MutexGuard<'_, Option<Progress>> {
+    pub fn lock(&self) -> MutexGuard<'_, Option<RecordingProgress>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn update(&self, change: impl FnOnce(&mut Progress)) {
-        self.lock().as_mut().map(change);
+    fn update(&self, change: impl FnOnce(&mut RecordingProgress)) {
+        if let Some(progress) = self.lock().as_mut() {
+            change(progress);
+        }
     }
 }
 
-/// Whoever reads from it also feeds its recording, so the two never compete for bytes.
+/// A serial port and its recording. Every read is also appended to the recording, so the two never compete for bytes.
 pub struct Cable {
     name: String,
     port: Option<Box<dyn SerialPort>>,
-    recording: Option<Writer>,
+    recording: Option<SerialLogWriter>,
     progress: SharedProgress,
 }
 
@@ -56,7 +58,7 @@ impl Cable {
     /// Opens the port, unless it is open. No other program can then have it.
     pub(super) fn connect(&mut self, port: &Port) -> Result<()> {
         if self.port.is_none() {
-            let opened = serialport::new(&port.name, port.baud).timeout(READ_WAIT).open();
+            let opened = serialport::new(&port.name, port.baud).timeout(READ_TIMEOUT).open();
             self.port = Some(opened.map_err(|error| cannot_open(&port.name, &error))?);
             self.name.clone_from(&port.name);
             self.progress.update(|progress| progress.is_connected = true);
@@ -65,25 +67,28 @@ impl Cable {
     }
 
     pub(super) fn disconnect_unless_recording(&mut self) {
-        self.port.take_if(|_| self.recording.is_none());
+        if !self.is_recording() {
+            self.port = None;
+        }
     }
 
     pub(super) fn is_recording(&self) -> bool {
         self.recording.is_some()
     }
 
-    pub(super) fn start_recording(&mut self, writer: Writer) {
+    pub(super) fn start_recording(&mut self, writer: SerialLogWriter) {
         self.recording = Some(writer);
         *self.progress.lock() =
-            Some(Progress { started: SystemTime::now(), bytes: 0, is_connected: true, last_error: None });
+            Some(RecordingProgress { started: SystemTime::now(), bytes: 0, is_connected: true, last_error: None });
     }
 
-    pub(super) fn stop_recording(&mut self) -> Option<Progress> {
-        (self.port, self.recording) = (None, None);
+    pub(super) fn stop_recording(&mut self) -> Option<RecordingProgress> {
+        self.port = None;
+        self.recording = None;
         self.progress.lock().take()
     }
 
-    /// What has arrived, if anything does within a moment.
+    /// Returns the bytes that arrive within [`READ_TIMEOUT`], which may be none.
     pub fn read(&mut self) -> Result<Vec<u8>> {
         let mut bytes = vec![0; 4096];
         match self.port().and_then(|port| port.read(&mut bytes)) {
@@ -106,9 +111,12 @@ impl Cable {
         let mut last_taken = Instant::now();
         while !bytes.is_empty() {
             match self.port().and_then(|port| port.write(&bytes[..bytes.len().min(WRITE_BYTES)])) {
-                Ok(count @ 1..) => (bytes, last_taken) = (&bytes[count..], Instant::now()),
+                Ok(count @ 1..) => {
+                    bytes = &bytes[count..];
+                    last_taken = Instant::now();
+                }
                 Err(error) if !is_transient(&error) => return Err(self.lose(&error)),
-                _ if last_taken.elapsed() > WRITE_WAIT => return Err(self.lose(&io::ErrorKind::TimedOut.into())),
+                _ if last_taken.elapsed() > WRITE_TIMEOUT => return Err(self.lose(&io::ErrorKind::TimedOut.into())),
                 _ => {}
             }
         }
@@ -119,12 +127,15 @@ impl Cable {
         self.port.as_mut().ok_or(io::ErrorKind::NotConnected.into())
     }
 
-    /// Closing at once lets the adapter have its old name when it is plugged in again.
+    /// Closes a port that has failed, and returns the error. Closing at once lets the adapter get its old device name
+    /// back when it is plugged in again.
     fn lose(&mut self, cause: &io::Error) -> Error {
         self.port = None;
         let error = Error::new(ErrorCode::INTERRUPTED, format!("The serial port {} was lost: {cause}", self.name));
-        self.progress
-            .update(|progress| (progress.is_connected, progress.last_error) = (false, Some(error.to_string())));
+        self.progress.update(|progress| {
+            progress.is_connected = false;
+            progress.last_error = Some(error.to_string());
+        });
         error.about(&self.name).hint("Check that its adapter is plugged in")
     }
 }

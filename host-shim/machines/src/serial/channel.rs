@@ -6,23 +6,23 @@ use fleet_client::config::serial::Port;
 use fleet_client::fleet::{Fleet, Target};
 use protocol::{Error, ErrorCode, Result};
 
-use super::line::Line;
-use crate::serial_log::Log;
+use super::line::SharedCable;
+use crate::serial_log::RotatingLog;
 
 /// One of a board's two cables.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Channel {
+pub enum SerialChannel {
     /// The debug port, with U-Boot and the kernel's output.
     Uboot,
     /// The controller's shell.
     Mcu,
 }
 
-impl Channel {
+impl SerialChannel {
     /// Both cables.
     pub const ALL: [Self; 2] = [Self::Uboot, Self::Mcu];
 
-    /// The cable of this name.
+    /// Parses a channel's name.
     pub fn parse(name: &str) -> Result<Self> {
         Self::ALL.into_iter().find(|channel| channel.name().eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
             Error::invalid("channel", format!("There is no serial channel {name:?}"))
@@ -52,7 +52,7 @@ impl Channel {
         })
     }
 
-    /// A file of this channel's in `log_dir`.
+    /// The path of this channel's file with this extension, under `log_dir`.
     pub fn file(self, fleet: &Fleet, target: &Target, extension: &str) -> PathBuf {
         let escape = |character: char| match character.is_alphanumeric() || "-_. ".contains(character) {
             true => character.to_string(),
@@ -65,17 +65,17 @@ impl Channel {
         std::path::absolute(&path).unwrap_or(path)
     }
 
-    /// The log of what has come over it.
-    pub fn log(self, fleet: &Fleet, target: &Target) -> Log {
-        Log::at(self.file(fleet, target, "log"))
+    /// The log of this channel's output.
+    pub fn log(self, fleet: &Fleet, target: &Target) -> RotatingLog {
+        RotatingLog::at(self.file(fleet, target, "log"))
     }
 
-    /// This process's hold on it.
-    pub fn line(self, target: &Target) -> &Line {
-        &target.state::<Lines>().0[self as usize]
+    /// This process's shared access to the channel's port.
+    pub fn line(self, target: &Target) -> &SharedCable {
+        &target.state::<SharedCables>().0[self as usize]
     }
 }
 
-/// The lines of one target that this process has open.
+/// A target's two serial lines, in the order of the channels.
 #[derive(Default)]
-struct Lines([Line; 2]);
+struct SharedCables([SharedCable; 2]);

@@ -5,36 +5,41 @@ use fleet_client::fleet::{Fleet, Target};
 use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::cable::Progress;
-use super::channel::Channel;
+use super::cable::RecordingProgress;
+use super::channel::SerialChannel;
 use super::doctor::is_same_port;
 use super::keyboard::Keyboard;
-use super::line::{Line, Order};
+use super::line::{RecordingSettings, SharedCable};
 use crate::qemu;
 use crate::qemu::store::Store;
-use crate::serial_log::Log;
+use crate::serial_log::RotatingLog;
 
-/// A channel of a target.
+/// One serial channel of a target, for the length of one call.
 #[derive(Clone, Copy)]
-pub struct Console<'a> {
+pub struct SerialConsole<'a> {
     pub(super) fleet: &'a Fleet,
     pub target: &'a Target,
-    pub channel: Channel,
+    pub channel: SerialChannel,
     pub(super) cancel: &'a CancellationToken,
-    /// A guest has none. QEMU records its console for as long as it runs.
+    /// The cable's port. It is `None` for a QEMU guest, whose console is recorded for as long as it runs.
     pub port: Option<&'a Port>,
 }
 
-impl<'a> Console<'a> {
-    pub fn of(fleet: &'a Fleet, target: &'a Target, channel: Channel, cancel: &'a CancellationToken) -> Result<Self> {
+impl<'a> SerialConsole<'a> {
+    pub fn of(
+        fleet: &'a Fleet,
+        target: &'a Target,
+        channel: SerialChannel,
+        cancel: &'a CancellationToken,
+    ) -> Result<Self> {
         let port = match channel.port(target) {
-            Err(_) if channel == Channel::Uboot && qemu::require_guest(target).is_ok() => None,
+            Err(_) if channel == SerialChannel::Uboot && qemu::require_guest(target).is_ok() => None,
             port => Some(port?),
         };
         Ok(Self { fleet, target, channel, cancel, port })
     }
 
-    pub(super) fn line(&self) -> &'a Line {
+    pub(super) fn line(&self) -> &'a SharedCable {
         self.channel.line(self.target)
     }
 
@@ -42,31 +47,32 @@ impl<'a> Console<'a> {
         self.port.is_none()
     }
 
-    /// A guest has a new one at each start.
-    pub fn log(&self) -> Log {
+    /// The channel's current log. A guest gets a new one at each start.
+    pub fn log(&self) -> RotatingLog {
         match self.is_guest() {
             true => qemu::serial_log(self.fleet, self.target).unwrap_or_default(),
             false => self.channel.log(self.fleet, self.target),
         }
     }
 
-    /// Only a recording of this process has it.
-    pub fn progress(&self) -> Option<Progress> {
+    /// The status of the recording, if this process is the one that records.
+    pub fn progress(&self) -> Option<RecordingProgress> {
         self.line().progress()
     }
 
-    /// By this process or by any other.
+    /// Whether this process or any other is recording the channel.
     pub fn is_recorded(&self) -> bool {
         match self.is_guest() {
             true => {
                 let started = Store::of(self.fleet, self.target).running();
+                // Without a private folder there is no recorder, and QEMU writes the log itself.
                 started.is_some_and(|started| started.socket_folder.is_none() || self.log().has_writer())
             }
             false => self.progress().is_some() || self.log().has_writer(),
         }
     }
 
-    /// Says whether it was recorded already. Then nothing changes.
+    /// Starts recording. Returns true, and leaves the log as it is, if the channel was being recorded already.
     pub async fn record(&self, empties_log: bool) -> Result<bool> {
         match self.port {
             _ if self.is_recorded() => Ok(true),
@@ -78,15 +84,17 @@ impl<'a> Console<'a> {
         }
     }
 
+    /// Records a cable in this process. Each channel gets an equal share of the size limit.
     async fn record_here(&self, port: &Port, empties_log: bool) -> Result<bool> {
-        let most_bytes = (self.fleet.settings.serial_log_max_total_mb << 20) / Channel::ALL.len() as u64;
-        self.line().record(port, Order { log: self.log(), most_bytes, empties_log }, self.cancel).await
+        let max_bytes = (self.fleet.settings.serial_log_max_total_mb << 20) / SerialChannel::ALL.len() as u64;
+        self.line().record(port, RecordingSettings { log: self.log(), max_bytes, empties_log }, self.cancel).await
     }
 
-    pub async fn stop(&self) -> Result<Option<Progress>> {
+    pub async fn stop(&self) -> Result<Option<RecordingProgress>> {
         self.line().stop(self.cancel).await
     }
 
+    /// Empties the log. Fails while it is being recorded.
     pub fn clear(&self) -> Result<()> {
         let log = self.log();
         if self.is_recorded() {
@@ -94,11 +102,12 @@ impl<'a> Console<'a> {
             return Err(Error::new(ErrorCode::IN_USE, "The log is being recorded, so it was not emptied")
                 .hint(format!("Call {stop} first, or read on from the next_offset of serial_tail")));
         }
-        let _sole_writer = self.port.map(|_| log.writer(0)).transpose()?;
+        // Hold the writer's lock, so that no other process starts to record the cable meanwhile.
+        let _sole_writer = if self.is_guest() { None } else { Some(log.writer(0)?) };
         log.empty()
     }
 
-    /// Readies it for typing, with the answer being recorded.
+    /// Prepares the console for typing, and starts recording so that the answer is captured.
     pub async fn keyboard(&self) -> Result<Keyboard<'a>> {
         if let Some(port) = self.port {
             let mut controllers = self.fleet.targets().iter().filter_map(|target| target.config.serial.mcu.as_ref());

@@ -1,4 +1,4 @@
-//! What can be told about a target's cables without opening them.
+//! Checking a target's serial ports without opening them.
 
 use std::fs;
 use std::path::PathBuf;
@@ -7,13 +7,13 @@ use fleet_client::config::serial::{CONTROLLER_BAUD, Port};
 use fleet_client::fleet::Target;
 
 use super::cable::IF_MISSING;
-use super::channel::Channel;
+use super::channel::SerialChannel;
 
-/// Each problem with its fix. Opening a port would change its modem lines, so none is opened.
+/// Returns each problem with its fix. No port is opened, since that would change its modem lines.
 pub fn diagnose(target: &Target) -> Vec<(String, String)> {
     let (name, cables) = (&target.config.name, &target.config.serial);
     let mut found = Vec::new();
-    for channel in Channel::ALL {
+    for channel in SerialChannel::ALL {
         if let Ok(port) = channel.port(target)
             && let Some((problem, fix)) = port_problem(&port.name)
         {
@@ -49,6 +49,7 @@ pub fn is_same_port(one: &Port, other: &Port) -> bool {
     device(one) == device(other)
 }
 
+/// What keeps this port from being opened, and the fix.
 #[cfg(unix)]
 fn port_problem(name: &str) -> Option<(&'static str, &'static str)> {
     use std::os::unix::fs::FileTypeExt;

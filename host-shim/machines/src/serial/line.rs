@@ -1,4 +1,4 @@
-//! Taking turns at a cable, and the thread that records it between the turns.
+//! Sharing a cable between calls, which take turns, and the thread that records it between their turns.
 
 use std::sync::Arc;
 use std::thread;
@@ -10,54 +10,58 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::cable::{Cable, Progress, SharedProgress};
-use crate::serial_log::Log;
+use super::cable::{Cable, RecordingProgress, SharedProgress};
+use crate::serial_log::RotatingLog;
 
 /// How long a call waits for the ones before it.
-const TURN_WAIT: Duration = Duration::from_secs(60);
+const TURN_TIMEOUT: Duration = Duration::from_secs(60);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
-struct Shared {
+/// The state behind a line's lock.
+struct LineState {
     cable: Cable,
+    /// Whether the recording thread is running.
     has_thread: bool,
 }
 
-pub struct Line {
-    /// This lock is fair, so the recording thread cannot starve a call.
-    shared: Arc<Mutex<Shared>>,
+/// A serial port that this process's calls and its recording thread share.
+pub struct SharedCable {
+    /// The cable, behind a fair lock so that the recording thread cannot starve a call.
+    shared: Arc<Mutex<LineState>>,
     progress: SharedProgress,
     closing: CancellationToken,
 }
 
-impl Default for Line {
+impl Default for SharedCable {
     fn default() -> Self {
         let progress = SharedProgress::default();
-        let shared = Shared { cable: Cable::new(progress.clone()), has_thread: false };
+        let shared = LineState { cable: Cable::new(progress.clone()), has_thread: false };
         Self { shared: Arc::new(Mutex::new(shared)), progress, closing: CancellationToken::new() }
     }
 }
 
-/// One call's turn at a cable.
-pub struct Held(OwnedMutexGuard<Shared>);
+/// One call's turn at a cable. Dropping it closes the port, unless that is being recorded.
+pub struct CableTurn(OwnedMutexGuard<LineState>);
 
-impl Drop for Held {
+impl Drop for CableTurn {
     fn drop(&mut self) {
         self.0.cable.disconnect_unless_recording();
     }
 }
 
-impl Held {
-    /// The work starts now and keeps the turn until it ends, even if the future is dropped.
+impl CableTurn {
+    /// Starts `work` on a thread at once. It keeps the turn until it ends, even if the future is dropped.
     pub fn finish_with<T, F>(mut self, work: F) -> impl Future<Output = Result<T>>
     where
         T: Send + 'static,
         F: FnOnce(&mut Cable) -> Result<T> + Send + 'static,
     {
-        unblock(move || work(&mut self.0.cable))
+        run_blocking(move || work(&mut self.0.cable))
     }
 }
 
-fn unblock<T, F>(work: F) -> impl Future<Output = Result<T>>
+/// Starts blocking work on a thread at once, and returns a future for its result.
+fn run_blocking<T, F>(work: F) -> impl Future<Output = Result<T>>
 where
     T: Send + 'static,
     F: FnOnce() -> Result<T> + Send + 'static,
@@ -66,9 +70,9 @@ where
     async { task.await.map_err(|error| Error::new(ErrorCode::INTERNAL, error.to_string()))? }
 }
 
-impl Line {
-    /// How the recording of this process is going, if there is one.
-    pub fn progress(&self) -> Option<Progress> {
+impl SharedCable {
+    /// The status of this process's recording, if there is one.
+    pub fn progress(&self) -> Option<RecordingProgress> {
         self.progress.lock().clone()
     }
 
@@ -77,36 +81,39 @@ impl Line {
         self.closing.child_token()
     }
 
-    async fn turn(&self, cancel: &CancellationToken) -> Result<Held> {
-        match cancel.run_until_cancelled(timeout(TURN_WAIT, self.shared.clone().lock_owned())).await {
-            Some(Ok(shared)) if !self.closing.is_cancelled() => Ok(Held(shared)),
+    async fn turn(&self, cancel: &CancellationToken) -> Result<CableTurn> {
+        match cancel.run_until_cancelled(timeout(TURN_TIMEOUT, self.shared.clone().lock_owned())).await {
+            Some(Ok(shared)) if !self.closing.is_cancelled() => Ok(CableTurn(shared)),
             Some(Err(_)) => Err(Error::new(ErrorCode::BUSY, "Other calls have had the cable for a minute")
                 .hint("Nothing was sent. Cancel them, or repeat this call when they have ended")),
             _ => Err(Error::cancelled()),
         }
     }
 
-    /// A turn at the open port.
-    pub async fn hold(&self, port: &Port, cancel: &CancellationToken) -> Result<Held> {
-        let (mut held, port) = (self.turn(cancel).await?, port.clone());
-        unblock(move || held.0.cable.connect(&port).map(|()| held)).await
+    /// Waits for a turn at the cable, and opens the port.
+    pub async fn hold(&self, port: &Port, cancel: &CancellationToken) -> Result<CableTurn> {
+        let mut held = self.turn(cancel).await?;
+        let port = port.clone();
+        run_blocking(move || held.0.cable.connect(&port).map(|()| held)).await
     }
 
-    /// Says whether it was recording already, in which case nothing changes.
-    pub async fn record(&self, port: &Port, order: Order, cancel: &CancellationToken) -> Result<bool> {
+    /// Starts recording. Returns true, and changes nothing, if it was recording already.
+    pub async fn record(&self, port: &Port, settings: RecordingSettings, cancel: &CancellationToken) -> Result<bool> {
         if self.progress().is_some() {
             return Ok(true);
         }
-        let (mut held, port, shared) = (self.turn(cancel).await?, port.clone(), self.shared.clone());
-        unblock(move || {
-            let Shared { cable, has_thread } = &mut *held.0;
+        let mut held = self.turn(cancel).await?;
+        let port = port.clone();
+        let shared = self.shared.clone();
+        run_blocking(move || {
+            let LineState { cable, has_thread } = &mut *held.0;
             if cable.is_recording() {
                 return Ok(true);
             }
-            let writer = order.log.writer(order.most_bytes)?;
+            let writer = settings.log.writer(settings.max_bytes)?;
             cable.connect(&port)?;
-            if order.empties_log {
-                order.log.empty()?;
+            if settings.empties_log {
+                settings.log.empty()?;
             }
             if !*has_thread {
                 let spawned = thread::Builder::new().spawn(move || keep_reading(&shared, &port));
@@ -119,27 +126,29 @@ impl Line {
         .await
     }
 
-    /// How the recording went, if there was one.
-    pub async fn stop(&self, cancel: &CancellationToken) -> Result<Option<Progress>> {
+    /// Stops the recording, and returns its final status if there was one.
+    pub async fn stop(&self, cancel: &CancellationToken) -> Result<Option<RecordingProgress>> {
         self.turn(cancel).await?.finish_with(|cable| Ok(cable.stop_recording())).await
     }
 
+    /// Cancels the calls that use the line and stops its recording, because the host is exiting.
     pub(super) async fn close(&self) {
         self.closing.cancel();
-        if let Ok(mut shared) = timeout(TURN_WAIT, self.shared.lock()).await {
+        if let Ok(mut shared) = timeout(TURN_TIMEOUT, self.shared.lock()).await {
             shared.cable.stop_recording();
         }
     }
 }
 
-/// What to record to.
-pub struct Order {
-    pub log: Log,
-    pub most_bytes: u64,
+/// The settings of a new recording.
+pub struct RecordingSettings {
+    pub log: RotatingLog,
+    pub max_bytes: u64,
     pub empties_log: bool,
 }
 
-fn keep_reading(shared: &Mutex<Shared>, port: &Port) {
+/// The recording thread. It reads until the recording stops, and reopens the port whenever that is lost.
+fn keep_reading(shared: &Mutex<LineState>, port: &Port) {
     loop {
         let mut turn = shared.blocking_lock();
         if !turn.cable.is_recording() {
@@ -160,7 +169,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_call_waits_a_minute_for_its_turn() {
-        let (line, cancel) = (Line::default(), CancellationToken::new());
+        let (line, cancel) = (SharedCable::default(), CancellationToken::new());
         for (held_ms, refusal) in [(59_999, None), (60_001, Some(ErrorCode::BUSY))] {
             let held = line.turn(&cancel).await.unwrap();
             let holding = async move {

@@ -15,23 +15,23 @@ use std::time::SystemTime;
 use fleet_client::fleet::{Fleet, Target};
 
 pub(crate) use self::cable::Cable;
-pub use self::channel::Channel;
-pub(crate) use self::console::Console;
+pub use self::channel::SerialChannel;
+pub(crate) use self::console::SerialConsole;
 pub use self::doctor::{diagnose, is_same_port};
 pub(crate) use self::keyboard::Keyboard;
-pub(crate) use self::line::Held;
-pub(crate) use self::search::{Search, Step};
+pub(crate) use self::line::CableTurn;
+pub(crate) use self::search::{LogSearch, SearchStep};
 pub use self::text::text_of;
 
 /// The end of what a board's debug port has printed, and when it last printed.
-pub fn recent_output(fleet: &Fleet, target: &Target, most: usize) -> Option<(Vec<u8>, SystemTime)> {
-    Channel::Uboot.port(target).ok()?;
-    let log = Channel::Uboot.log(fleet, target);
-    let bytes = log.tail(most as u64).ok()?.bytes;
+pub fn recent_output(fleet: &Fleet, target: &Target, max_bytes: usize) -> Option<(Vec<u8>, SystemTime)> {
+    SerialChannel::Uboot.port(target).ok()?;
+    let log = SerialChannel::Uboot.log(fleet, target);
+    let bytes = log.tail(max_bytes as u64).ok()?.bytes;
     Some((bytes, log.last_growth()?)).filter(|(bytes, _)| !bytes.is_empty())
 }
 
 /// Ends the recordings, and waits for a call that has the controller streaming to switch that off.
 pub async fn release(target: &Target) {
-    tokio::join!(Channel::Mcu.line(target).close(), Channel::Uboot.line(target).close());
+    tokio::join!(SerialChannel::Mcu.line(target).close(), SerialChannel::Uboot.line(target).close());
 }

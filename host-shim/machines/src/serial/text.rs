@@ -1,6 +1,6 @@
 //! Decoding serial output.
 
-/// Bytes of a serial line as text. AmigaOS prints Latin-1.
+/// Decodes serial output as Latin-1, which is what AmigaOS prints.
 pub fn text_of(bytes: &[u8]) -> String {
     bytes.iter().copied().map(char::from).collect()
 }

@@ -1,4 +1,4 @@
-//! The volume that is installed to.
+//! The volume that AmigaOS is installed on.
 
 use alloc::format;
 use alloc::string::String;
@@ -16,20 +16,21 @@ use crate::runtime::config::keys::{KeyStore, NamedKey};
 use crate::runtime::files::{self, capacity};
 use crate::services::fs::access;
 
-/// What formatting a volume leaves on it.
-const OF_FORMATTING: [&str; 4] = ["Disk.info", "Trashcan", "Trashcan.info", ".recycled"];
+/// The names that formatting leaves on a volume.
+const LEFT_BY_FORMATTING: [&str; 4] = ["Disk.info", "Trashcan", "Trashcan.info", ".recycled"];
 const ENTRIES_SHOWN: usize = 20;
 
+/// The volume to install on.
 #[derive(Clone)]
 pub struct Destination {
-    /// As the caller spelt it, with a colon.
+    /// Its name as the caller spelt it, with a colon.
     pub name: String,
-    /// By its device, since a name can pass to another volume.
+    /// Its root, addressed by device, since a volume's name can pass to another volume.
     pub root: Path,
 }
 
 impl Destination {
-    /// A drawer, or an assign to one, is refused.
+    /// Resolves the parameter `dest_volume`. A drawer, or an assign to one, is refused.
     pub fn find(files: &dyn Files, name: Option<&str>) -> Result<Self> {
         let name = name.map(str::trim).filter(|name| !name.is_empty()).ok_or_else(|| {
             Error::invalid("dest_volume", "No volume is named").hint("Give dest_volume, or set it under [defaults]")
@@ -44,11 +45,12 @@ impl Destination {
         Ok(Self { name, root: root.shown_as(&path) })
     }
 
-    /// `path` is below the root, and may have slashes.
+    /// The full path for `path`, which is relative to the root and may contain slashes.
     pub fn at(&self, path: &[u8]) -> Path {
         if path.is_empty() { self.root.clone() } else { self.root.join(path) }
     }
 
+    /// The path of `name` in the staging drawer.
     pub fn staged(&self, name: &[u8]) -> Path {
         self.at(STAGING.as_bytes()).join(name)
     }
@@ -58,20 +60,22 @@ impl Destination {
         Ok(files.real_path(&system).or_cannot("find", &system)?.root().is_same(&self.root))
     }
 
-    /// The first names in the root that are neither the staging drawer nor what formatting leaves.
+    /// The first few names in the root, other than the staging drawer and what formatting leaves.
     pub fn occupants(&self, files: &dyn Files) -> Result<Vec<String>> {
         let is_ours = |name: &[u8], kind| match kind {
             FileKind::Drawer if text::same_name(name, STAGING.as_bytes()) => true,
-            FileKind::Drawer | FileKind::File => OF_FORMATTING.iter().any(|it| text::same_name(name, it.as_bytes())),
+            FileKind::Drawer | FileKind::File => {
+                LEFT_BY_FORMATTING.iter().any(|known| text::same_name(name, known.as_bytes()))
+            }
             FileKind::LinkedDrawer | FileKind::SoftLink => false,
         };
         let entries = files.list(&self.root).or_cannot("list", &self.root)?;
-        let others = entries.filter(|entry| !entry.as_ref().is_ok_and(|it| is_ours(&it.name, it.kind)));
-        let names = others.take(ENTRIES_SHOWN).map(|entry| entry.map(|it| text::decode(&it.name)));
+        let others = entries.filter(|entry| !entry.as_ref().is_ok_and(|info| is_ours(&info.name, info.kind)));
+        let names = others.take(ENTRIES_SHOWN).map(|entry| entry.map(|info| text::decode(&info.name)));
         names.collect::<DosResult<_>>().or_cannot("list", &self.root)
     }
 
-    /// Makes a drawer whose parent is there. One that exists must be no link to elsewhere.
+    /// Makes a drawer whose parent exists. An existing drawer is accepted, but a link to one is not.
     pub fn make_drawer(&self, files: &dyn Files, path: &Path) -> Result<()> {
         capacity::require_whole_names(files, path)?;
         let Err(error) = files::make_drawer(files, path) else { return Ok(()) };
@@ -80,12 +84,13 @@ impl Destination {
         if is_there { Ok(()) } else { Err(error.while_trying("make the drawer", path)) }
     }
 
+    /// The keys of the daemon on this volume.
     pub fn keys(&self, files: &dyn Files) -> Result<KeyStore> {
         KeyStore::load_from(files, &self.at(DRAWER))
     }
 
-    /// Gives its daemon the caller's key; for a caller on the Amiga, who has none, all that this one has.
-    /// Returns the names of its keys.
+    /// Gives the caller's key to the daemon on this volume, and returns the names of all its keys. A caller on the
+    /// Amiga itself has no key, so then all of this daemon's keys are copied.
     pub fn pair(&self, files: &dyn Files, caller: Option<&NamedKey>) -> Result<Vec<String>> {
         let mut drawer = self.root.clone();
         for name in DRAWER.split(|byte| *byte == b'/') {
@@ -99,7 +104,8 @@ impl Destination {
         };
         for NamedKey { name, role, key, .. } in keys {
             let is_taken = store.keys.iter().any(|stored| stored.name == name);
-            store.add(Some(name.as_str()).filter(|_| !is_taken), role, &key)?;
+            let name = if is_taken { None } else { Some(name.as_str()) };
+            store.add(name, role, &key)?;
         }
         let names = store.keys.iter().map(|key| key.name.clone()).collect();
         store.save(files).map(|()| names)

@@ -7,11 +7,11 @@ use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result};
 
 use super::cleared::Cleared;
-use super::journal::{self, Appender, Finding, Journal, Line};
-use super::plan::{Node, Plan};
+use super::journal::{self, Appender, Journal, JournalComparison, Line};
+use super::plan::{Plan, PlanNode};
 use super::planner;
 use super::report::{describe, fail, lacks_of};
-use super::writing::{self, Writer};
+use super::writing::{self, PlanWriter};
 use crate::platform::{FileKind, Platform};
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::jobs::own_job::OwnJob;
@@ -22,7 +22,8 @@ const FILES_PER_COMMIT: usize = 500;
 /// The name of the report's warning that a resumed install has set changed files aside.
 const SET_ASIDE: &str = "files_set_aside";
 
-struct Install<'a, 'b, 'c> {
+/// An install in progress.
+struct RunningInstall<'a, 'b, 'c> {
     job: &'a mut OwnJob<'b, 'c>,
     os: &'a dyn Platform,
     report: Report,
@@ -34,7 +35,7 @@ struct Install<'a, 'b, 'c> {
 /// Runs an install that has passed its checks, and publishes the final report whether it succeeds or not.
 pub fn run(job: &mut OwnJob<'_, '_>, cleared: &Cleared, caller: Option<&NamedKey>, report: Report) -> Result<()> {
     let os = job.context.os;
-    let mut install = Install { job, os, report, step: 0, started_ms: os.uptime_ms() };
+    let mut install = RunningInstall { job, os, report, step: 0, started_ms: os.uptime_ms() };
     let outcome = install.all_steps(cleared, caller).map_err(|error| match error.code {
         ErrorCode::CANCELLED => error.hint("The same installer_run goes on from here"),
         _ => error,
@@ -47,7 +48,7 @@ pub fn run(job: &mut OwnJob<'_, '_>, cleared: &Cleared, caller: Option<&NamedKey
     outcome
 }
 
-impl Install<'_, '_, '_> {
+impl RunningInstall<'_, '_, '_> {
     /// Copies the report into the daemon's tables, where other calls can read it.
     fn publish(&mut self) {
         self.report.total_duration_s = Millis(self.os.uptime_ms() - self.started_ms);
@@ -84,35 +85,35 @@ impl Install<'_, '_, '_> {
         self.job.context.claim(&journal::path(destination))?;
 
         // Unpack the disc image, unless it came unpacked or an earlier run has done that.
-        self.step(&mut |it| {
+        self.step(&mut |install| {
             if os.examine(&image).is_ok() || !cleared.disc.is_packed() {
                 return Ok(false);
             }
             writing::clear_scratch(os, destination)?;
-            let needed = cleared.most_room(os, &mut || it.advance(0))?;
+            let needed = cleared.most_room(os, &mut || install.advance(0))?;
             cleared.has_room(os, needed, false)?;
             let (archive, content) = writing::packed_image(os, &cleared.disc.path(destination))?;
-            it.report.total_bytes = content.size;
-            writing::unpack_image(os, destination, (archive, content), &image, &mut |bytes| it.advance(bytes))?;
+            install.report.total_bytes = content.size;
+            writing::unpack_image(os, destination, (archive, content), &image, &mut |bytes| install.advance(bytes))?;
             Ok(true)
         })?;
 
         // Plan what to write, and check that it fits.
         let mut plan = Plan::default();
-        self.step(&mut |it| {
-            plan = planner::plan(os, cleared, &image, &mut || it.advance(0))
+        self.step(&mut |install| {
+            plan = planner::plan(os, cleared, &image, &mut || install.advance(0))
                 .map_err(|error| cleared.naming_staged_disc(error))?;
-            describe(&mut it.report, &plan);
-            it.report.checks.extend(lacks_of(&plan));
-            it.report.steps[it.step].output = Some(cleared.has_room(os, plan.room(), true)?);
+            describe(&mut install.report, &plan);
+            install.report.checks.extend(lacks_of(&plan));
+            install.report.steps[install.step].output = Some(cleared.has_room(os, plan.room(), true)?);
             Ok(true)
         })?;
 
         // Find the files that an earlier run has written, and write the rest.
         let order = plan.in_order();
         let mut resumed = None;
-        self.step(&mut |it| {
-            let (journal, done) = it.resume(cleared, &plan, &order)?;
+        self.step(&mut |install| {
+            let (journal, done) = install.resume(cleared, &plan, &order)?;
             resumed = Some((journal, done));
             Ok(done > 0)
         })?;
@@ -124,9 +125,9 @@ impl Install<'_, '_, '_> {
         committed?;
 
         // Give the new system its keys.
-        self.step(&mut |it| {
+        self.step(&mut |install| {
             let names = destination.pair(os, caller)?;
-            it.report.steps[it.step].output = Some(format!("Its keys: {}.", names.join(", ")));
+            install.report.steps[install.step].output = Some(format!("Its keys: {}.", names.join(", ")));
             Ok(true)
         })?;
 
@@ -149,8 +150,8 @@ impl Install<'_, '_, '_> {
     /// Opens the journal, and returns it with the number of files at the start of `order` that are written already.
     ///
     /// Those files are read back and checked, since not every file system can flush, and they may have changed since.
-    fn resume(&mut self, cleared: &Cleared, plan: &Plan, order: &[(&[u8], &Node)]) -> Result<(Appender, usize)> {
-        let (os, destination, mut done) = (self.os, &cleared.destination, 0);
+    fn resume(&mut self, cleared: &Cleared, plan: &Plan, order: &[(&[u8], &PlanNode)]) -> Result<(Appender, usize)> {
+        let (os, destination) = (self.os, &cleared.destination);
         let earlier = if cleared.resumes { Journal::read(os, destination)? } else { None };
         let fresh = Journal::new(cleared.machine, plan.fingerprint(), cleared.stamp());
         if earlier.as_ref().is_some_and(|earlier| earlier.fingerprint != fresh.fingerprint) {
@@ -160,10 +161,11 @@ impl Install<'_, '_, '_> {
         }
         // Start over if a medium was staged again, since it may hold corrected versions of files that are written.
         let journal = earlier.filter(|earlier| earlier.stamp == fresh.stamp).unwrap_or(fresh);
+        let mut done = 0;
         for (line, (path, node)) in journal.lines().zip(order) {
             let finding = line.compare(os, destination, &mut |_| self.advance(0));
             self.advance(0)?;
-            if line.path != *path || !finding.is_ok_and(|finding| finding == Finding::Same) {
+            if line.path != *path || !finding.is_ok_and(|finding| finding == JournalComparison::Same) {
                 break;
             }
             done += 1;
@@ -179,43 +181,43 @@ impl Install<'_, '_, '_> {
         &mut self,
         cleared: &Cleared,
         plan: &Plan,
-        mut rest: &[(&[u8], &Node)],
+        mut rest: &[(&[u8], &PlanNode)],
         journal: &mut Appender,
     ) -> Result<()> {
         let (os, destination) = (self.os, &cleared.destination);
-        let mut writer = Writer::new(os, destination, plan);
+        let mut writer = PlanWriter::new(os, destination, plan);
         for number in 0..cleared.machine.steps.len() {
             let count = rest.partition_point(|(_, node)| usize::from(node.step) == number);
             let (files, later) = rest.split_at(count);
             rest = later;
-            self.step(&mut |it| {
+            self.step(&mut |install| {
                 // The first step makes the drawers for all of them.
                 if number == 0 {
                     for (key, _) in plan.nodes.iter().filter(|(_, node)| node.is_drawer()) {
                         destination.make_drawer(os, &destination.at(&key.0))?;
-                        it.advance(0)?;
+                        install.advance(0)?;
                     }
                 }
-                let (mut committed_index, mut committed_bytes) = (0, it.report.done_bytes);
+                let (mut committed_index, mut committed_bytes) = (0, install.report.done_bytes);
                 for (index, (path, node)) in files.iter().enumerate() {
                     if cleared.resumes
                         && let Some(detail) = writing::set_aside_if_changed(os, destination, path, node)?
                     {
-                        it.job.print(&detail);
-                        if it.report.checks.iter().all(|check| check.name != SET_ASIDE) {
-                            it.report.checks.push(Check { name: SET_ASIDE.into(), status: Verdict::WARN, detail });
+                        install.job.print(&detail);
+                        if install.report.checks.iter().all(|check| check.name != SET_ASIDE) {
+                            install.report.checks.push(Check { name: SET_ASIDE.into(), status: Verdict::WARN, detail });
                         }
                     }
-                    let line = writer.write(path, node, &mut |bytes| it.advance(bytes));
+                    let line = writer.write(path, node, &mut |bytes| install.advance(bytes));
                     journal.add(line.map_err(|error| cleared.naming_staged_disc(error))?);
                     if index - committed_index >= FILES_PER_COMMIT
-                        || it.report.done_bytes - committed_bytes >= BYTES_PER_COMMIT
+                        || install.report.done_bytes - committed_bytes >= BYTES_PER_COMMIT
                     {
                         journal.commit(os)?;
                         committed_index = index;
-                        committed_bytes = it.report.done_bytes;
+                        committed_bytes = install.report.done_bytes;
                     }
-                    it.advance(0)?;
+                    install.advance(0)?;
                 }
                 journal.commit(os)?;
                 Ok(plan.nodes.values().any(|node| usize::from(node.step) == number))

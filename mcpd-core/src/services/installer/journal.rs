@@ -1,7 +1,8 @@
-//! What an install has put on the medium, for resuming and for verifying.
+//! The journal of what an install has written, which is used for resuming and for verifying.
 //!
 //! After the line `MCPd install 1 MACHINE FINGERPRINT STAMP` comes `KIND SIZE XXH32 PROTECTION PATH` for each file (F),
-//! link (L) and drawer (D), and at last `done`. A line without its end was cut by a power failure, and does not count.
+//! link (L) and drawer (D), and at last `done`. A line without a newline was cut off by a power failure,
+//! and is ignored.
 
 use alloc::format;
 use alloc::string::ToString;
@@ -23,32 +24,34 @@ const NAME: &[u8] = b"MCPd-install.journal";
 const HEADING: &str = "MCPd install ";
 const VERSION: &str = "1";
 const DONE: &[u8] = b"done\n";
-const LONGEST: u64 = 16 << 20;
-const PIECE: usize = 128 << 10;
+const MAX_JOURNAL_BYTES: u64 = 16 << 20;
+const BUFFER_BYTES: usize = 128 << 10;
 
+/// The record of one installed file, link or drawer.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Line<'a> {
     pub kind: FileKind,
     pub size: u64,
-    /// Of a file's bytes, or of a link's target.
+    /// The XXH32 of a file's bytes, or of a link's target.
     pub hash: u32,
-    /// Only a file's counts.
+    /// The protection bits. They are compared only for a file.
     pub protection: u32,
     pub path: &'a [u8],
 }
 
+/// A journal in memory.
 pub struct Journal {
     pub machine: &'static Machine,
-    /// Of the plan.
+    /// The fingerprint of the install's plan.
     pub fingerprint: u32,
-    /// Of the staged files.
+    /// The hash of the staged files' sizes and dates.
     pub stamp: u32,
     text: Vec<u8>,
 }
 
-/// How an object compares with its line.
+/// How an object on the volume compares with its line in the journal.
 #[derive(PartialEq)]
-pub enum Finding {
+pub enum JournalComparison {
     Same,
     Missing,
     Different,
@@ -59,9 +62,10 @@ pub fn path(destination: &Destination) -> Path {
 }
 
 impl Journal {
+    /// Reads the volume's journal, if it has one.
     pub fn read(files: &dyn Files, destination: &Destination) -> Result<Option<Self>> {
         let path = path(destination);
-        // It may have been between its two names when the power failed.
+        // If the power failed while the journal was being replaced, it exists only under its temporary old name.
         if let Ok(neighbours) = replace::Neighbours::of(&path)
             && files.examine(&path).is_err()
             && files.examine(&neighbours.old).is_ok()
@@ -75,33 +79,39 @@ impl Journal {
         if files.examine(path).found().or_cannot("examine", path)?.is_none() {
             return Ok(None);
         }
-        let text = files::read_whole(files, path, LONGEST)?;
-        let heading = text.split(|byte| *byte == b'\n').next().and_then(|line| str::from_utf8(line).ok());
-        let mut words = heading.and_then(|line| line.strip_prefix(HEADING)).unwrap_or_default().split(' ');
-        let known = words.next().filter(|version| *version == VERSION).and_then(|_| {
-            let machine = Machine::named(words.next()?)?;
-            let mut number = || u32::from_str_radix(words.next()?, 16).ok();
-            Some((machine, number()?, number()?))
-        });
-        let (machine, fingerprint, stamp) = known.ok_or_else(|| {
+        let text = files::read_whole(files, path, MAX_JOURNAL_BYTES)?;
+        Self::parse(text).map(Some).ok_or_else(|| {
             Error::new(ErrorCode::FAILED, format!("{path} is damaged, or was written by a later MCPd"))
                 .about(path.to_string())
                 .hint("Use that MCPd, or format the volume")
-        })?;
-        Ok(Some(Self { machine, fingerprint, stamp, text }))
+        })
+    }
+
+    /// Parses the heading. Returns `None` if it is damaged or has another version.
+    fn parse(text: Vec<u8>) -> Option<Self> {
+        let heading = str::from_utf8(text.split(|byte| *byte == b'\n').next()?).ok()?;
+        let mut words = heading.strip_prefix(HEADING)?.split(' ');
+        if words.next()? != VERSION {
+            return None;
+        }
+        let machine = Machine::named(words.next()?)?;
+        let fingerprint = u32::from_str_radix(words.next()?, 16).ok()?;
+        let stamp = u32::from_str_radix(words.next()?, 16).ok()?;
+        Some(Self { machine, fingerprint, stamp, text })
     }
 
     pub fn is_done(&self) -> bool {
         self.text.strip_suffix(DONE).is_some_and(|before| before.ends_with(b"\n"))
     }
 
-    /// Up to the first that cannot be read.
+    /// The lines after the heading, up to the first that cannot be parsed.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         self.text.split_inclusive(|byte| *byte == b'\n').skip(1).map_while(Line::parse)
     }
 
     /// Whether it is done, and every line can be read.
     pub fn is_whole(&self) -> bool {
+        // The 2 are the heading and `done`.
         self.is_done() && self.lines().count() + 2 == memchr::memchr_iter(b'\n', &self.text).count()
     }
 
@@ -110,7 +120,7 @@ impl Journal {
         Self { machine, fingerprint, stamp, text }
     }
 
-    /// Writes it with only its first lines, and lets more be added.
+    /// Writes the journal to the volume with only its heading and its first `lines` lines, ready for appending.
     pub fn keep(self, files: &dyn Files, destination: &Destination, lines: usize) -> Result<Appender> {
         let length = self.text.split_inclusive(|byte| *byte == b'\n').take(1 + lines).map(<[u8]>::len).sum();
         let path = path(destination);
@@ -120,6 +130,7 @@ impl Journal {
 }
 
 impl<'a> Line<'a> {
+    /// Parses one line, including its newline.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let mut words = line.strip_suffix(b"\n")?.splitn(5, |byte| *byte == b' ');
         let kind = match words.next()? {
@@ -133,26 +144,27 @@ impl<'a> Line<'a> {
         Some(Self { kind, size, hash, protection, path: words.next().filter(|path| stays_inside(path))? })
     }
 
-    /// Reads the object. `progress` gets the length of each piece.
+    /// Reads the object from the volume and compares it with this line. `progress` gets the length of each read.
     pub fn compare(
         &self,
         files: &dyn Files,
         destination: &Destination,
         progress: &mut dyn FnMut(usize) -> Result<()>,
-    ) -> Result<Finding> {
+    ) -> Result<JournalComparison> {
         let path = destination.at(self.path);
         let info = match self.kind {
             FileKind::SoftLink => files::entry_of(files, &path),
             _ => files.examine(&path).found().or_cannot("examine", &path)?,
         };
-        let Some(info) = info else { return Ok(Finding::Missing) };
+        let Some(info) = info else { return Ok(JournalComparison::Missing) };
         let hash = match info.kind {
-            kind if kind != self.kind || info.size != self.size => return Ok(Finding::Different),
+            kind if kind != self.kind || info.size != self.size => return Ok(JournalComparison::Different),
             FileKind::File if (info.protection ^ self.protection) & !EXDF_ARCHIVE != 0 => {
-                return Ok(Finding::Different);
+                return Ok(JournalComparison::Different);
             }
             FileKind::File => {
-                let (mut hash, mut piece) = (Xxh32::new(0), files::buffer(PIECE.min(info.size as usize).max(1))?);
+                let mut hash = Xxh32::new(0);
+                let mut piece = files::buffer(BUFFER_BYTES.min(info.size as usize).max(1))?;
                 let mut file = files.open(&path, OpenMode::Existing).or_cannot("open", &path)?;
                 while let count @ 1.. = file.read(&mut piece).or_cannot("read", &path)? {
                     hash.update(&piece[..count]);
@@ -163,14 +175,15 @@ impl<'a> Line<'a> {
             FileKind::SoftLink => xxh32(&info.link, 0),
             FileKind::Drawer | FileKind::LinkedDrawer => 0,
         };
-        Ok(if hash == self.hash { Finding::Same } else { Finding::Different })
+        Ok(if hash == self.hash { JournalComparison::Same } else { JournalComparison::Different })
     }
 }
 
+/// Appends lines to the journal on the volume.
 pub struct Appender {
     path: Path,
     length: u64,
-    /// Lines whose data may still be in a cache.
+    /// Lines that are not yet written, because the files that they record may still be in a cache.
     waiting: Vec<u8>,
 }
 
@@ -184,7 +197,7 @@ impl Appender {
         self.waiting.extend([format!("{letter} {size} {hash:08x} {protection:x} ").as_bytes(), path, b"\n"].concat());
     }
 
-    /// Flushes the data, and only then writes of it.
+    /// Flushes the volume, and only then appends the waiting lines, so the journal never lists an unwritten file.
     pub fn commit(&mut self, files: &dyn Files) -> Result<()> {
         if self.waiting.is_empty() {
             return Ok(());
@@ -197,6 +210,7 @@ impl Appender {
         files::flush(files, &self.path).map(drop)
     }
 
+    /// Marks the install as done.
     pub fn finish(mut self, files: &dyn Files) -> Result<()> {
         self.waiting.extend(DONE);
         self.commit(files)

@@ -18,43 +18,45 @@ use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::services::fs::access;
 
-/// What a file system needs for a name, beside the file's bytes.
+/// The space that a file system needs for each entry, besides the file's bytes.
 const ROOM_PER_ENTRY: u64 = 4096;
 
 /// A path below the root, which compares as AmigaDOS compares names. A drawer sorts just before what is in it.
 #[derive(Clone)]
-pub struct Key(pub Box<[u8]>);
+pub struct PlanPath(pub Box<[u8]>);
 
-impl Ord for Key {
+impl Ord for PlanPath {
     fn cmp(&self, other: &Self) -> Ordering {
         let rank = |byte: &u8| if *byte == b'/' { 0 } else { charset::fold(*byte) };
         self.0.iter().map(rank).cmp(other.0.iter().map(rank))
     }
 }
 
-impl PartialOrd for Key {
+impl PartialOrd for PlanPath {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Key {
+impl PartialEq for PlanPath {
     fn eq(&self, other: &Self) -> bool {
         text::same_name(&self.0, &other.0)
     }
 }
 
-impl Eq for Key {}
+impl Eq for PlanPath {}
 
-/// What follows `drawer` in `path`; empty if the two are the same.
+/// The part of `path` below `drawer`. It is empty if the two are the same, and `None` if `path` is not inside `drawer`.
 pub fn below<'a>(path: &'a [u8], drawer: &[u8]) -> Option<&'a [u8]> {
     let (start, rest) = path.split_at_checked(drawer.len())?;
     let rest = if drawer.is_empty() || rest.is_empty() { rest } else { rest.strip_prefix(b"/")? };
     text::same_name(start, drawer).then_some(rest)
 }
 
+/// Joins two relative paths, either of which may be empty.
 pub fn joined(drawer: &[u8], name: &[u8]) -> Vec<u8> {
-    [drawer, if drawer.is_empty() || name.is_empty() { b"" } else { b"/" }, name].concat()
+    let separator: &[u8] = if drawer.is_empty() || name.is_empty() { b"" } else { b"/" };
+    [drawer, separator, name].concat()
 }
 
 /// Whether a path that was read from a file stays below the root.
@@ -63,51 +65,57 @@ pub fn stays_inside(path: &[u8]) -> bool {
     path.len() <= limits::INSTALLED_PATH && path.split(|byte| *byte == b'/').all(is_plain)
 }
 
+/// What a node is, and where its content comes from.
 #[derive(Clone)]
-pub enum What {
+pub enum NodeContent {
     Drawer,
+    /// A soft link, with its target.
     Link(Box<[u8]>),
-    /// With the medium's place in [`Plan::media`].
+    /// A file inside the image or archive that has this index in [`Plan::media`].
     Packed(u8, Content),
     /// A file on a volume, with its present length.
     Copied(Box<Path>, u64),
+    /// A file whose content the installer has made or edited.
     Bytes(Box<[u8]>),
 }
 
+/// A file, link or drawer of the finished system.
 #[derive(Clone)]
-pub struct Node {
+pub struct PlanNode {
     /// The recipe's last step that touched it.
     pub step: u8,
-    pub what: What,
+    pub what: NodeContent,
     pub protection: u32,
     pub date: Option<DateStamp>,
     pub comment: Box<[u8]>,
 }
 
-impl Node {
-    pub fn new(step: u8, what: What, protection: u32) -> Self {
+impl PlanNode {
+    pub fn new(step: u8, what: NodeContent, protection: u32) -> Self {
         Self { step, what, protection, date: None, comment: Box::default() }
     }
 
     pub fn is_drawer(&self) -> bool {
-        matches!(self.what, What::Drawer)
+        matches!(self.what, NodeContent::Drawer)
     }
 
     pub fn size(&self) -> u64 {
         match &self.what {
-            What::Drawer | What::Link(_) => 0,
-            What::Packed(_, content) => content.size,
-            What::Copied(_, size) => *size,
-            What::Bytes(bytes) => bytes.len() as u64,
+            NodeContent::Drawer | NodeContent::Link(_) => 0,
+            NodeContent::Packed(_, content) => content.size,
+            NodeContent::Copied(_, size) => *size,
+            NodeContent::Bytes(bytes) => bytes.len() as u64,
         }
     }
 }
 
+/// Every path of the finished system, and where its content comes from.
 #[derive(Default)]
 pub struct Plan {
-    pub nodes: BTreeMap<Key, Node>,
+    pub nodes: BTreeMap<PlanPath, PlanNode>,
+    /// The images and archives that files come from.
     pub media: Vec<(Path, Format)>,
-    /// With the step that each is about.
+    /// Notes for the user, each with the index of the recipe step that it is about.
     pub notes: Vec<(u8, String)>,
 }
 
@@ -117,12 +125,12 @@ fn refusal(path: &[u8], why: &str) -> Error {
 }
 
 impl Plan {
-    pub fn get(&self, path: &[u8]) -> Option<&Node> {
-        self.nodes.get(&Key(path.into()))
+    pub fn get(&self, path: &[u8]) -> Option<&PlanNode> {
+        self.nodes.get(&PlanPath(path.into()))
     }
 
-    /// Adds the drawers on the way. A file or link replaces its like, and drawers merge.
-    pub fn put(&mut self, path: &[u8], node: Node) -> Result<()> {
+    /// Adds a node and any missing parent drawers. A file or link replaces an earlier one, and drawers merge.
+    pub fn put(&mut self, path: &[u8], node: PlanNode) -> Result<()> {
         if !stays_inside(path) {
             return Err(refusal(path, &format!("has over {} characters, or is no plain path", limits::INSTALLED_PATH)));
         }
@@ -130,25 +138,29 @@ impl Plan {
         if is_staging || access::is_daemons_own(path) {
             return Err(refusal(path, "would lie among the staged media, or the daemon's keys and gates"));
         }
+
         let slashes = || (0..path.len()).filter(|at| path[*at] == b'/');
-        if let What::Link(target) = &node.what
+        // Each leading slash of a link's target goes up one drawer.
+        if let NodeContent::Link(target) = &node.what
             && target.iter().take_while(|byte| **byte == b'/').count() > slashes().count()
         {
             return Err(refusal(path, "is a link that points outside the destination"));
         }
+
         for drawer in slashes().rev().map(|end| &path[..end]) {
             match self.get(drawer) {
                 Some(found) if found.is_drawer() => break,
                 Some(_) => return Err(refusal(path, "would lie inside a link or a file")),
-                None => self.nodes.insert(Key(drawer.into()), Node::new(node.step, What::Drawer, 0)),
+                None => self.nodes.insert(PlanPath(drawer.into()), PlanNode::new(node.step, NodeContent::Drawer, 0)),
             };
         }
-        let key = Key(path.into());
-        match self.nodes.get(&key).map(Node::is_drawer) {
+
+        let key = PlanPath(path.into());
+        match self.nodes.get(&key).map(PlanNode::is_drawer) {
             Some(was_drawer) if was_drawer != node.is_drawer() => {
                 return Err(refusal(path, "would be both a drawer and something else"));
             }
-            // The later spelling counts for a file, and the first for a drawer.
+            // Remove the old key, so that a file takes the later spelling of its name. A drawer keeps the first.
             Some(false) => drop(self.nodes.remove(&key)),
             _ if self.nodes.len() >= limits::INSTALLED_ENTRIES => {
                 return Err(refusal(path, &format!("is beyond the limit of {} entries", limits::INSTALLED_ENTRIES)));
@@ -159,55 +171,64 @@ impl Plan {
         Ok(())
     }
 
-    /// Takes out what is at a path and below it, as far as `is_meant` agrees with its path from there.
-    pub fn take(&mut self, path: &[u8], is_meant: &dyn Fn(&[u8], &Node) -> bool) -> Vec<(Key, Node)> {
-        let taken = |key: &Key, node: &mut Node| below(&key.0, path).is_some_and(|rest| is_meant(rest, node));
-        self.nodes.extract_if(Key(path.into()).., taken).collect()
+    /// Removes and returns the nodes at and below `path` that `is_meant` selects. It is given their paths relative to
+    /// `path`.
+    pub fn take(&mut self, path: &[u8], is_meant: &dyn Fn(&[u8], &PlanNode) -> bool) -> Vec<(PlanPath, PlanNode)> {
+        let taken = |key: &PlanPath, node: &mut PlanNode| below(&key.0, path).is_some_and(|rest| is_meant(rest, node));
+        self.nodes.extract_if(PlanPath(path.into()).., taken).collect()
     }
 
     /// Files and links, in the order of writing: by step, and within that as they lie in their media.
-    pub fn in_order(&self) -> Vec<(&[u8], &Node)> {
+    pub fn in_order(&self) -> Vec<(&[u8], &PlanNode)> {
         let mut all: Vec<_> =
-            self.nodes.iter().filter(|(_, it)| !it.is_drawer()).map(|(key, it)| (&*key.0, it)).collect();
+            self.nodes.iter().filter(|(_, node)| !node.is_drawer()).map(|(key, node)| (&*key.0, node)).collect();
         all.sort_by_key(|(_, node)| match node.what {
-            What::Packed(medium, content) => (node.step, medium, content.position),
+            NodeContent::Packed(medium, content) => (node.step, medium, content.position),
             _ => (node.step, u8::MAX, 0),
         });
         all
     }
 
     pub fn bytes(&self) -> u64 {
-        self.nodes.values().map(Node::size).sum()
+        self.nodes.values().map(PlanNode::size).sum()
     }
 
+    /// The disk space that the system needs.
     pub fn room(&self) -> u64 {
         room_for(self.bytes(), self.nodes.len() as u64)
     }
 
-    /// The same for the same media. Loose files do not count, since the running system's may come, go or change.
+    /// A hash that is the same for the same media. Loose files are left out, since those of the running system may
+    /// change.
     pub fn fingerprint(&self) -> u32 {
         let mut hash = Xxh32::new(0);
-        for (key, node) in self.nodes.iter().filter(|(_, node)| !matches!(node.what, What::Copied(..))) {
+        for (key, node) in self.nodes.iter().filter(|(_, node)| !matches!(node.what, NodeContent::Copied(..))) {
             hash.update(&key.0);
             // What the daemon writes itself differs between its releases.
-            if !matches!(node.what, What::Bytes(_)) {
+            if !matches!(node.what, NodeContent::Bytes(_)) {
                 hash.update(&node.size().to_be_bytes());
             }
         }
         hash.digest()
     }
 
-    /// What a step writes, and what it lacks.
+    /// Describes what a step writes and what it lacks, or returns `None` if there is nothing to say.
     pub fn describe(&self, step: usize) -> Option<String> {
         let files = || self.nodes.values().filter(|node| usize::from(node.step) == step && !node.is_drawer());
-        let written = files()
-            .next()
-            .map(|_| format!("{} files, {} bytes.", files().count(), files().map(Node::size).sum::<u64>()));
-        let notes = self.notes.iter().filter(|(of, _)| usize::from(*of) == step).map(|(_, note)| note.clone());
-        Some(written.into_iter().chain(notes).collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
+        let mut sentences = Vec::new();
+        if files().next().is_some() {
+            sentences.push(format!("{} files, {} bytes.", files().count(), files().map(PlanNode::size).sum::<u64>()));
+        }
+        for (note_step, note) in &self.notes {
+            if usize::from(*note_step) == step {
+                sentences.push(note.clone());
+            }
+        }
+        Some(sentences.join(" ")).filter(|text| !text.is_empty())
     }
 }
 
+/// The disk space that this many entries with this many bytes need.
 pub fn room_for(bytes: u64, entries: u64) -> u64 {
     bytes.saturating_add(entries * ROOM_PER_ENTRY)
 }
@@ -219,7 +240,7 @@ mod tests {
     #[test]
     fn an_installed_system_has_up_to_50_000_entries() {
         let mut plan = Plan::default();
-        let mut put = |path: &str| plan.put(path.as_bytes(), Node::new(0, What::Bytes(Box::default()), 0));
+        let mut put = |path: &str| plan.put(path.as_bytes(), PlanNode::new(0, NodeContent::Bytes(Box::default()), 0));
         for number in 0..49_999 {
             put(&format!("{number}")).unwrap();
         }

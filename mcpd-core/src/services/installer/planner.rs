@@ -1,4 +1,4 @@
-//! Plays a recipe through in memory.
+//! Making the plan, by running a machine's recipe in memory.
 
 use alloc::format;
 use alloc::vec::Vec;
@@ -10,16 +10,18 @@ use protocol::Result;
 use protocol::amiga::protection::EXDF_SCRIPT;
 
 use super::cleared::Cleared;
-use super::media_reader::{Planner, unusable};
-use super::plan::{Key, Node, Plan, What, below, joined};
+use super::media_reader::{CachedListing, Planner, unusable};
+use super::plan::{NodeContent, Plan, PlanNode, PlanPath, below, joined};
 use super::{Checkpoint, kicklayout};
 use crate::base::path::Path;
 use crate::base::text;
 use crate::platform::Files;
 
-/// The four bits that forbid.
-const DENIALS: u32 = 0xf;
+/// The protection bits that forbid reading, writing, executing and deleting.
+const FORBIDDING_BITS: u32 = 0xf;
 
+/// Makes the plan for an install from the disc `image`. Fails if the disc is the wrong one, or the system would not
+/// boot.
 pub fn plan(files: &dyn Files, cleared: &Cleared, image: &Path, checkpoint: Checkpoint<'_>) -> Result<Plan> {
     let Cleared { destination, machine, serial_shell, .. } = cleared;
     let mut planner = Planner {
@@ -30,39 +32,44 @@ pub fn plan(files: &dyn Files, cleared: &Cleared, image: &Path, checkpoint: Chec
         checkpoint,
         plan: Plan::default(),
         step: 0,
-        listing: (None, Vec::new()),
+        listing: CachedListing::default(),
     };
     planner.check_signature(machine)?;
     for (step, number) in machine.steps.iter().zip(0..) {
         planner.step = number;
-        planner.play(step.actions)?;
+        planner.apply_all(step.actions)?;
     }
     planner.check_result(machine)?;
     Ok(planner.plan)
 }
 
 impl Planner<'_> {
-    /// A file keeps its attributes, its date among them.
+    /// Changes a planned file's content, if the plan has the file. It keeps its attributes, including its date.
     fn edit(&mut self, path: &str, change: &dyn Fn(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
         let Some(node) = self.plan.get(path.as_bytes()).cloned() else { return Ok(()) };
         let old = self.bytes_of(path.as_bytes(), &node)?;
         let new = change(&old)?;
-        if let Some(node) = self.plan.nodes.get_mut(&Key(path.as_bytes().into())).filter(|_| new != old) {
-            (node.step, node.what) = (self.step, What::Bytes(new.into()));
+        if let Some(node) = self.plan.nodes.get_mut(&PlanPath(path.as_bytes().into()))
+            && new != old
+        {
+            node.step = self.step;
+            node.what = NodeContent::Bytes(new.into());
         }
         Ok(())
     }
 
     fn put_text(&mut self, path: &[u8], text: &str, protection: u32) -> Result<()> {
-        self.plan.put(path, Node::new(self.step, What::Bytes(text.as_bytes().into()), protection))
+        self.plan.put(path, PlanNode::new(self.step, NodeContent::Bytes(text.as_bytes().into()), protection))
     }
 
-    fn play(&mut self, actions: &[Action]) -> Result<()> {
-        actions.iter().try_for_each(|action| self.act(action))
+    fn apply_all(&mut self, actions: &[Action]) -> Result<()> {
+        actions.iter().try_for_each(|action| self.apply(action))
     }
 
-    fn act(&mut self, action: &Action) -> Result<()> {
-        let (step, within) = (self.step, |drawer: &str, name: &str| joined(drawer.as_bytes(), name.as_bytes()));
+    /// Applies one action of the recipe to the plan.
+    fn apply(&mut self, action: &Action) -> Result<()> {
+        let step = self.step;
+        let within = |drawer: &str, name: &str| joined(drawer.as_bytes(), name.as_bytes());
         match *action {
             Action::Tree(source, from, to, need) => self.copy(source, from.as_bytes(), to.as_bytes(), true, need),
             Action::File(source, from, to, need) => self.copy(source, from.as_bytes(), to.as_bytes(), false, need),
@@ -85,19 +92,23 @@ impl Planner<'_> {
                 self.edit(KICKLAYOUT, &|old| Ok(kicklayout::add_modules(old, &modules, label.as_bytes(), None)?.0))
             }
             Action::Unprotect(path) => {
-                let meant = self.plan.nodes.iter_mut().filter(|(key, _)| below(&key.0, path.as_bytes()).is_some());
-                meant.for_each(|(_, node)| node.protection &= !DENIALS);
+                for (key, node) in &mut self.plan.nodes {
+                    if below(&key.0, path.as_bytes()).is_some() {
+                        node.protection &= !FORBIDDING_BITS;
+                    }
+                }
                 Ok(())
             }
             Action::Backup(from, to) => match self.plan.get(from.as_bytes()).cloned() {
-                Some(node) => self.plan.put(to.as_bytes(), Node { step, ..node }),
+                Some(node) => self.plan.put(to.as_bytes(), PlanNode { step, ..node }),
                 None => Ok(()),
             },
             Action::Move(from, to) => {
+                // A drawer's contents move, and the drawer itself stays.
                 let taken = self.plan.take(from.as_bytes(), &|rest, node| !(rest.is_empty() && node.is_drawer()));
                 taken.into_iter().try_for_each(|(key, node)| {
                     let rest = below(&key.0, from.as_bytes()).unwrap_or_default();
-                    self.plan.put(&joined(to.as_bytes(), rest), Node { step, ..node })
+                    self.plan.put(&joined(to.as_bytes(), rest), PlanNode { step, ..node })
                 })
             }
             Action::Delete(path) => {
@@ -105,38 +116,47 @@ impl Planner<'_> {
                 Ok(())
             }
             Action::DeleteStarting(drawer, start) => {
-                let starts =
-                    |name: &[u8]| name.get(..start.len()).is_some_and(|it| text::same_name(it, start.as_bytes()));
+                let starts = |name: &[u8]| {
+                    name.get(..start.len()).is_some_and(|prefix| text::same_name(prefix, start.as_bytes()))
+                };
                 self.plan
                     .take(drawer.as_bytes(), &|rest, node| starts(rest) && !rest.contains(&b'/') && !node.is_drawer());
                 Ok(())
             }
             Action::Links(drawer, names, target) => names.iter().try_for_each(|name| {
-                self.plan.put(&within(drawer, name), Node::new(step, What::Link(target.as_bytes().into()), 0))
+                self.plan
+                    .put(&within(drawer, name), PlanNode::new(step, NodeContent::Link(target.as_bytes().into()), 0))
             }),
-            Action::IfInstalled(path, actions) if self.plan.get(path.as_bytes()).is_some() => self.play(actions),
-            Action::IfOffered(source, path, actions)
-                if self.each(source, path.as_bytes(), true, &mut |_, _, _| Ok(()))? =>
-            {
-                self.play(actions)
+            Action::IfInstalled(path, actions) if self.plan.get(path.as_bytes()).is_some() => self.apply_all(actions),
+            Action::IfOffered(source, path, actions) => {
+                let is_offered = self.visit_entries(source, path.as_bytes(), true, &mut |_, _, _| Ok(()))?;
+                if is_offered { self.apply_all(actions) } else { Ok(()) }
             }
-            Action::IfSerialShell(actions) if self.serial_shell => self.play(actions),
-            Action::IfInstalled(..) | Action::IfOffered(..) | Action::IfSerialShell(_) => Ok(()),
-            Action::All(actions) => self.play(actions),
+            Action::IfSerialShell(actions) if self.serial_shell => self.apply_all(actions),
+            Action::IfInstalled(..) | Action::IfSerialShell(_) => Ok(()),
+            Action::All(actions) => self.apply_all(actions),
         }
     }
 
+    /// Fails if the disc's signature file shows that it is not this machine's disc.
     fn check_signature(&mut self, machine: &Machine) -> Result<()> {
-        let (name, mut found) = (SIGNATURE_FILE.as_bytes(), None);
-        self.each(Source::Disc, name, false, &mut |_, _, node| {
+        let name = SIGNATURE_FILE.as_bytes();
+        let mut found = None;
+        self.visit_entries(Source::Disc, name, false, &mut |_, _, node| {
             found = Some(node);
             Ok(())
         })?;
-        let text = found.map(|node| self.bytes_of(name, &node)).transpose()?.unwrap_or_default();
-        let fits =
-            |machine: &&Machine| machine.signature.is_some_and(|it| memmem::find(&text, it.as_bytes()).is_some());
+        let text = match found {
+            Some(node) => self.bytes_of(name, &node)?,
+            None => Vec::new(),
+        };
+        let fits = |machine: &&Machine| {
+            machine.signature.is_some_and(|signature| memmem::find(&text, signature.as_bytes()).is_some())
+        };
+        if fits(&machine) {
+            return Ok(());
+        }
         let problem = match (MACHINES.iter().find(fits), machine.signature) {
-            _ if fits(&machine) => return Ok(()),
             (Some(other), _) => format!("it is that of the {}", other.friendly_name),
             (None, Some(signature)) => format!("it has no {SIGNATURE_FILE} that says {signature}"),
             (None, None) => return Ok(()),
@@ -144,16 +164,20 @@ impl Planner<'_> {
         Err(unusable(format!("{} is not the disc of the {}: {problem}", self.image, machine.friendly_name), self.image))
     }
 
-    /// Only the first configuration has to boot.
+    /// Checks that the plan has the machine's key paths and every file that the Kicklayout names. A missing file is an
+    /// error in the first configuration, and only a note in the others.
     fn check_result(&mut self, machine: &Machine) -> Result<()> {
         let lacks = |plan: &Plan, path: &[u8]| plan.get(path).is_none();
-        // Not every board starts through that file, so its step only notes that it is absent.
+        // Not every board boots through amigaboot.of, so the step that copies it only notes its absence.
         let mut needed = machine.key_paths.iter().filter(|path| **path != "amigaboot.of");
         if let Some(path) = needed.find(|path| lacks(&self.plan, path.as_bytes())) {
             return Err(unusable(format!("None of the media has {path}, which the system needs"), self.image));
         }
-        let layout = self.plan.get(KICKLAYOUT.as_bytes()).map(|node| self.bytes_of(KICKLAYOUT.as_bytes(), node));
-        for (configuration, path) in kicklayout::paths(&layout.transpose()?.unwrap_or_default()) {
+        let layout = match self.plan.get(KICKLAYOUT.as_bytes()) {
+            Some(node) => self.bytes_of(KICKLAYOUT.as_bytes(), node)?,
+            None => Vec::new(),
+        };
+        for (configuration, path) in kicklayout::paths(&layout) {
             let lack = format!("Kicklayout names {}, which none of the media has", text::decode(&path));
             match lacks(&self.plan, &path) {
                 true if configuration == 0 => return Err(unusable(lack, self.image)),
@@ -165,10 +189,12 @@ impl Planner<'_> {
     }
 }
 
+/// Appends `lines` to a text, unless the text already has the first of them.
 fn appended(old: &[u8], lines: &str) -> Vec<u8> {
     let first = lines.lines().next().unwrap_or_default().as_bytes();
-    match old.split(|byte| *byte == b'\n').any(|line| line.trim_ascii() == first) {
-        true => old.into(),
-        false => [old, if old.is_empty() || old.ends_with(b"\n") { b"" } else { b"\n" }, lines.as_bytes()].concat(),
+    if old.split(|byte| *byte == b'\n').any(|line| line.trim_ascii() == first) {
+        return old.into();
     }
+    let separator: &[u8] = if old.is_empty() || old.ends_with(b"\n") { b"" } else { b"\n" };
+    [old, separator, lines.as_bytes()].concat()
 }

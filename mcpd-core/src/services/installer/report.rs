@@ -1,4 +1,4 @@
-//! The steps of an install, as a caller sees them.
+//! Building and updating the report of an install's steps.
 
 use alloc::format;
 use alloc::vec::Vec;
@@ -11,19 +11,21 @@ use super::plan::Plan;
 use super::preflight::Preflight;
 
 const NOTES_SHOWN: usize = 20;
-const BEFORE: [(&str, &str); 4] = [
+/// The name and description of each step that comes before the recipe's own.
+const STEPS_BEFORE_RECIPE: [(&str, &str); 4] = [
     ("preflight", "Checks the volume and that the media are there."),
     ("extract_iso_lha", "Unpacks the disc's image to scratch, if it is packed."),
     ("read_media", "Checks the disc's signature, works out where each file goes, and sees that there is room."),
     ("resume", "Checks what an earlier run has written, if there was one."),
 ];
-const AFTER: [(&str, &str); 2] = [
+/// The name and description of each step that comes after them.
+const STEPS_AFTER_RECIPE: [(&str, &str); 2] = [
     ("pair_mcpd", "Gives the new system's daemon the key of this caller."),
     ("cleanup_tmp", "Deletes the unpacked image. The staged media and the journal stay."),
 ];
 
 impl Preflight {
-    /// With every step planned, or else failed at the first.
+    /// The initial report, which lists every step. If a check has failed, the first step is marked as failed.
     pub fn report(&self, dry_run: bool) -> Report {
         let machine = self.checks.machine.as_deref().and_then(Machine::named);
         let own = machine.iter().flat_map(|machine| machine.steps).map(|step| (step.name, step.doc));
@@ -36,14 +38,19 @@ impl Preflight {
                 self.checks.dest_volume
             ),
             overall: if dry_run { Standing::PLANNED } else { Standing::RUNNING },
-            steps: BEFORE.into_iter().chain(own).chain(AFTER).map(step).collect(),
+            steps: STEPS_BEFORE_RECIPE.into_iter().chain(own).chain(STEPS_AFTER_RECIPE).map(step).collect(),
             dry_run,
             checks: self.checks.checks.clone(),
             ..Report::default()
         };
-        (report.steps[0].status, report.steps[0].output) = (Standing::OK, Some(self.checks.summary.clone()));
-        self.plan.iter().for_each(|plan| describe(&mut report, plan));
-        self.checks.error.iter().for_each(|failure| fail(&mut report, 0, failure.clone()));
+        report.steps[0].status = Standing::OK;
+        report.steps[0].output = Some(self.checks.summary.clone());
+        if let Some(plan) = &self.plan {
+            describe(&mut report, plan);
+        }
+        if let Some(failure) = &self.checks.error {
+            fail(&mut report, 0, failure.clone());
+        }
         report
     }
 }
@@ -55,15 +62,21 @@ pub(super) fn lacks_of(plan: &Plan) -> Option<Check> {
     (!notes.is_empty()).then(|| Check { name: "media_complete".into(), status: Verdict::WARN, detail })
 }
 
+/// Adds the plan's size to the report, and says for each step of the recipe what it writes.
 pub(super) fn describe(report: &mut Report, plan: &Plan) {
     report.total_bytes += plan.bytes();
-    report.steps.iter_mut().skip(BEFORE.len()).enumerate().for_each(|(index, step)| step.output = plan.describe(index));
+    for (index, step) in report.steps.iter_mut().skip(STEPS_BEFORE_RECIPE.len()).enumerate() {
+        step.output = plan.describe(index);
+    }
 }
 
+/// Marks the install, and the step with this index, as failed.
 pub fn fail(report: &mut Report, step: usize, error: Error) {
     if let Some(step) = report.steps.get_mut(step) {
-        (step.status, step.error, report.failed_step) =
-            (Standing::FAIL, Some(format!("{error}")), Some(step.name.clone()));
+        step.status = Standing::FAIL;
+        step.error = Some(format!("{error}"));
+        report.failed_step = Some(step.name.clone());
     }
-    (report.overall, report.error) = (Standing::FAIL, Some(error));
+    report.overall = Standing::FAIL;
+    report.error = Some(error);
 }

@@ -14,50 +14,58 @@ use crate::base::path::Path;
 use crate::base::text;
 use crate::platform::{FileInfo, FileKind, Files};
 
-const FILES: usize = 1000;
+const MAX_STAGED_FILES: usize = 1000;
+/// The drawer, inside the staging drawer, that a disc's image is unpacked to.
 pub const SCRATCH: &[u8] = b"scratch";
 
+/// A file that is in the staging drawer, or that a host is about to send there.
 #[derive(Clone)]
-pub struct Staged {
+pub struct StagedFile {
     pub name: String,
     pub size: u64,
-    /// As it is on the volume now.
+    /// The file of this name that is on the volume now, if any.
     pub info: Option<FileInfo>,
-    /// For one that a host has yet to send: how much it holds.
+    /// The unpacked size, if a host has yet to send the file.
     pub promised: Option<u64>,
 }
 
-pub struct StagedMedia(pub Vec<Staged>);
+pub struct StagedMedia(pub Vec<StagedFile>);
 
 fn is_named(left: &str, right: &str) -> bool {
     left.eq_ignore_ascii_case(right)
 }
 
 impl StagedMedia {
+    /// Lists the staging drawer, and adds the `incoming` files, which replace staged ones of the same name.
     pub fn of(files: &dyn Files, destination: &Destination, incoming: &[Incoming]) -> Result<Self> {
         let drawer = destination.at(STAGING.as_bytes());
-        let entries = files.list(&drawer).found().or_cannot("list", &drawer)?.into_iter().flatten().take(FILES + 1);
+        let entries =
+            files.list(&drawer).found().or_cannot("list", &drawer)?.into_iter().flatten().take(MAX_STAGED_FILES + 1);
         let mut entries = entries.collect::<DosResult<Vec<_>>>().or_cannot("list", &drawer)?;
-        if entries.len() > FILES {
-            return Err(Error::new(ErrorCode::FAILED, format!("{drawer} has more than {FILES} entries"))
+        if entries.len() > MAX_STAGED_FILES {
+            return Err(Error::new(ErrorCode::FAILED, format!("{drawer} has more than {MAX_STAGED_FILES} entries"))
                 .hint("Move away all but the install media"));
         }
         entries.retain(|entry| entry.kind == FileKind::File);
-        let there = |info: FileInfo| Staged {
+        let there = |info: FileInfo| StagedFile {
             name: text::decode(&info.name),
             size: info.size,
             info: Some(info),
             promised: None,
         };
-        let mut all: Vec<Staged> = entries.into_iter().map(there).collect();
+        let mut all: Vec<StagedFile> = entries.into_iter().map(there).collect();
         for Incoming { name, size, unpacked_size } in incoming.iter().cloned() {
-            let info = all.iter().position(|it| is_named(&it.name, &name)).and_then(|index| all.remove(index).info);
-            all.push(Staged { name, size, info, promised: Some(unpacked_size) });
+            let existing = all.iter().position(|file| is_named(&file.name, &name));
+            let info = match existing {
+                Some(index) => all.remove(index).info,
+                None => None,
+            };
+            all.push(StagedFile { name, size, info, promised: Some(unpacked_size) });
         }
         Ok(Self(all))
     }
 
-    pub fn find(&self, name: &str) -> Option<&Staged> {
+    pub fn find(&self, name: &str) -> Option<&StagedFile> {
         self.0.iter().find(|file| is_named(&file.name, name))
     }
 
@@ -66,7 +74,7 @@ impl StagedMedia {
         names.filter(|name| recipes::is_unsupported_disc(name)).collect()
     }
 
-    /// The named one, or that of the named disc, or the only one that has a disc here.
+    /// Chooses the machine: the one named, or else that of the named disc, or else the only one whose disc is staged.
     pub fn machine(&self, name: Option<&str>, disc: Option<&str>) -> Result<&'static Machine> {
         let has_disc = |machine: &&Machine| self.0.iter().any(|file| recipes::is_disc(&file.name, machine.iso_prefix));
         let (problem, hint) = match (name, &MACHINES.iter().filter(has_disc).collect::<Vec<_>>()[..]) {
@@ -79,15 +87,15 @@ impl StagedMedia {
         Err(Error::invalid("machine", problem).hint(hint))
     }
 
-    /// One that a host has on offer goes before one that was staged earlier, and the name as it is given before its
-    /// other form. Otherwise, of an image and its packed form, it is the one that needs no unpacking.
-    pub fn disc(&self, machine: &Machine, name: Option<&str>) -> Result<&Staged> {
-        let is_meant = |file: &&Staged| match name {
+    /// Chooses the machine's install disc. Among several it prefers, in this order: one that a host is about to send,
+    /// the one with exactly the given name, and an image over its own archive.
+    pub fn disc(&self, machine: &Machine, name: Option<&str>) -> Result<&StagedFile> {
+        let is_meant = |file: &&StagedFile| match name {
             Some(name) => is_named(recipes::unpacked_name(&file.name), recipes::unpacked_name(name)),
             None => recipes::is_disc(&file.name, machine.iso_prefix),
         };
-        let mut discs: Vec<&Staged> = self.0.iter().filter(is_meant).collect();
-        let mut prefer = |is_better: &dyn Fn(&Staged) -> bool| {
+        let mut discs: Vec<&StagedFile> = self.0.iter().filter(is_meant).collect();
+        let mut prefer = |is_better: &dyn Fn(&StagedFile) -> bool| {
             if discs.iter().any(|disc| is_better(disc)) {
                 discs.retain(|disc| is_better(disc));
             }
@@ -109,6 +117,7 @@ impl StagedMedia {
             .hint(format!("Provide one {}*.iso, or name it", machine.iso_prefix)))
     }
 
+    /// The names of the required files, other than the disc, that are not staged.
     pub fn missing(&self, machine: &Machine, serial_shell: bool) -> Vec<&'static str> {
         let needed = machine.archives.iter().map(|archive| archive.name).chain([DAEMON]);
         let needed = needed.chain(serial_shell.then_some(recipes::SERIAL_SHELL_FILE));
@@ -122,7 +131,8 @@ pub fn named_machine(name: &str) -> Result<&'static Machine> {
     })
 }
 
-impl Staged {
+impl StagedFile {
+    /// Whether the file is an archive that has to be unpacked.
     pub fn is_packed(&self) -> bool {
         recipes::unpacked_name(&self.name) != self.name
     }
@@ -131,7 +141,8 @@ impl Staged {
         destination.staged(self.info.as_ref().map_or(self.name.as_bytes(), |info| &info.name))
     }
 
-    /// Where a disc's image is or will be. The name of an unpacked one tells from which archive it came.
+    /// The path where a disc's image is or will be. An unpacked image is named after its archive's size and date, so
+    /// that one from another archive is not reused.
     pub fn image(&self, destination: &Destination) -> Path {
         let Some(FileInfo { size, date, .. }) = self.info.as_ref().filter(|_| self.is_packed()) else {
             return self.path(destination);

@@ -1,17 +1,17 @@
-//! Whether a volume still holds what was installed.
+//! Checking that a volume still holds what was installed.
 
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use installer_payload::daemon::HOME;
-use installer_payload::recipes::KICKLAYOUT;
+use installer_payload::recipes::{KICKLAYOUT, Machine};
 use memchr::memmem;
 use protocol::messages::fs::Hash;
 use protocol::messages::installer::{Verdict, Verified, VerifiedPath, Verify};
 use protocol::{Error, Result};
 
-use super::journal::{Finding, Journal};
+use super::journal::{Journal, JournalComparison, Line};
 use super::plan::stays_inside;
 use super::staged_media::named_machine;
 use super::{Destination, kicklayout};
@@ -24,30 +24,61 @@ use crate::services;
 const FAULTS_LISTED: usize = 200;
 const NETWORK_STARTUP: &str = "S/Network-Startup";
 
-struct Findings {
+/// The reply as it is being collected.
+struct VerifyTally {
     verified: Verified,
-    /// How many entries are listed whatever their state.
+    /// How many of the first paths are listed even if they are in order. After them, only faults are listed.
     always: usize,
 }
 
-impl Findings {
-    fn note(&mut self, path: &[u8], finding: Result<Finding>, when_different: &str) {
-        let it = &mut self.verified;
-        let (present, error, count) = match finding {
-            Ok(Finding::Same) => (true, None, &mut 0),
-            Ok(Finding::Missing) => (false, Some("It is missing.".into()), &mut it.missing),
-            Ok(Finding::Different) => (true, Some(when_different.into()), &mut it.sha256_mismatch),
-            Err(error) => (true, Some(error.to_string()), &mut it.unreadable),
+impl VerifyTally {
+    /// Counts the result for one path, and lists it if it belongs in the reply.
+    fn note(&mut self, path: &[u8], finding: Result<JournalComparison>) {
+        let verified = &mut self.verified;
+        let present = !matches!(finding, Ok(JournalComparison::Missing));
+        let error = match finding {
+            Ok(JournalComparison::Same) => None,
+            Ok(JournalComparison::Missing) => {
+                verified.missing += 1;
+                Some("It is missing.".into())
+            }
+            Ok(JournalComparison::Different) => {
+                verified.sha256_mismatch += 1;
+                Some("Its content or protection is not what was installed.".into())
+            }
+            Err(error) => {
+                verified.unreadable += 1;
+                Some(error.to_string())
+            }
         };
-        *count += 1;
-        (it.total, it.present) = (it.total + 1, it.present + u32::from(present));
-        let (path, has_room) = (text::decode(path), it.entries.len() < self.always.saturating_add(FAULTS_LISTED));
-        if has_room && (error.is_some() || it.entries.len() < self.always) {
-            it.entries.push(VerifiedPath { path, present, error, ..VerifiedPath::default() });
+        verified.total += 1;
+        verified.present += u32::from(present);
+
+        let has_room = verified.entries.len() < self.always.saturating_add(FAULTS_LISTED);
+        if has_room && (error.is_some() || verified.entries.len() < self.always) {
+            verified.entries.push(VerifiedPath { path: text::decode(path), present, error, ..VerifiedPath::default() });
         }
     }
 }
 
+/// The paths that the reply always lists, each once: the machine's key paths, the daemon's files and `extra_paths`.
+fn paths_to_list(machine: &Machine, daemon: &str, request: &Verify) -> Result<Vec<Vec<u8>>> {
+    let extra = request.extra_paths.iter().flatten().map(|path| path.trim_end_matches('/'));
+    let mut listed: Vec<Vec<u8>> = Vec::new();
+    for path in machine.key_paths.iter().copied().chain([daemon, NETWORK_STARTUP]).chain(extra) {
+        let encoded = text::encode("extra_paths", path)?;
+        if !stays_inside(&encoded) {
+            let message = format!("{path:?} is no path below the volume");
+            return Err(Error::invalid("extra_paths", message).hint("Write it as C/Dir"));
+        }
+        if !listed.iter().any(|other| text::same_name(other, &encoded)) {
+            listed.push(encoded);
+        }
+    }
+    Ok(listed)
+}
+
+/// Compares a volume with its journal, and checks that its daemon is set to start and is paired.
 pub fn verify(context: &mut Context<'_>, request: Verify) -> Result<Verified> {
     let os = context.os;
     let destination = Destination::find(os, request.dest_volume.as_deref())?;
@@ -61,42 +92,42 @@ pub fn verify(context: &mut Context<'_>, request: Verify) -> Result<Verified> {
         }
     };
     let daemon = format!("{HOME}/MCPd");
-    let extra = request.extra_paths.iter().flatten().map(|path| path.trim_end_matches('/'));
-    let mut listed: Vec<Vec<u8>> = Vec::new();
-    for path in machine.key_paths.iter().copied().chain([daemon.as_str(), NETWORK_STARTUP]).chain(extra) {
-        let path = Some(text::encode("extra_paths", path)?).filter(|it| stays_inside(it)).ok_or_else(|| {
-            Error::invalid("extra_paths", format!("{path:?} is no path below the volume")).hint("Write it as C/Dir")
-        })?;
-        if !listed.iter().any(|other| text::same_name(other, &path)) {
-            listed.push(path);
-        }
-    }
+    let listed = paths_to_list(machine, &daemon, &request)?;
     let verified =
         Verified { dest_volume: destination.name.clone(), machine: machine.id.into(), ..Verified::default() };
-    let mut findings = Findings { verified, always: listed.len() };
+    let mut findings = VerifyTally { verified, always: listed.len() };
 
     let lines = || journal.iter().flat_map(Journal::lines);
-    let (total, mut done) = (lines().map(|line| line.size).fold(0, u64::saturating_add), 0);
-    let mut check =
-        |context: &mut Context<'_>, findings: &mut Findings, path: &[u8], line: Option<super::journal::Line<'_>>| {
-            let finding = match line {
-                Some(line) => line.compare(os, &destination, &mut |bytes| {
-                    done += bytes as u64;
-                    context.checkpoint(done, Some(total))
-                }),
-                None => {
-                    let whole = destination.at(path);
-                    let found = if stays_inside(path) { os.examine(&whole).found() } else { Ok(None) };
-                    found.or_cannot("examine", &whole).map(|it| it.map_or(Finding::Missing, |_| Finding::Same))
-                }
-            };
-            findings.note(path, finding, "Its content or protection is not what was installed.");
-            context.check_abort()
+    let total = lines().map(|line| line.size).fold(0, u64::saturating_add);
+    let mut done = 0;
+    // Compares a path with its line in the journal. Without a line, it only has to exist.
+    let mut check = |context: &mut Context<'_>, findings: &mut VerifyTally, path: &[u8], line: Option<Line<'_>>| {
+        let finding = match line {
+            Some(line) => line.compare(os, &destination, &mut |bytes| {
+                done += bytes as u64;
+                context.checkpoint(done, Some(total))
+            }),
+            None => {
+                let whole = destination.at(path);
+                let found = if stays_inside(path) { os.examine(&whole).found() } else { Ok(None) };
+                found
+                    .or_cannot("examine", &whole)
+                    .map(|info| if info.is_some() { JournalComparison::Same } else { JournalComparison::Missing })
+            }
         };
+        findings.note(path, finding);
+        context.check_abort()
+    };
     let line_of = |path: &[u8]| lines().find(|line| text::same_name(line.path, path));
     let is_listed = |path: &[u8]| listed.iter().any(|other| text::same_name(other, path));
-    listed.iter().try_for_each(|path| check(context, &mut findings, path, line_of(path)))?;
-    lines().filter(|line| !is_listed(line.path)).try_for_each(|it| check(context, &mut findings, it.path, Some(it)))?;
+
+    // Check the listed paths, then the rest of the journal, and then any other files that the Kicklayout names.
+    for path in &listed {
+        check(context, &mut findings, path, line_of(path))?;
+    }
+    for line in lines().filter(|line| !is_listed(line.path)) {
+        check(context, &mut findings, line.path, Some(line))?;
+    }
     let read =
         |path: &str| files::read_whole(os, &destination.at(path.as_bytes()), limits::PATCHED_FILE).unwrap_or_default();
     let mut modules = kicklayout::paths(&read(KICKLAYOUT));
@@ -110,18 +141,23 @@ pub fn verify(context: &mut Context<'_>, request: Verify) -> Result<Verified> {
     let mut verified = findings.verified;
     for entry in verified.entries.iter_mut().take(listed.len()).filter(|entry| request.check_sha256 && entry.present) {
         let path = format!("{}{}", destination.name, entry.path);
-        entry.sha256 = services::fs::handlers::hash(context, Hash { path, ..Hash::default() }).ok().map(|it| it.hash);
+        entry.sha256 =
+            services::fs::handlers::hash(context, Hash { path, ..Hash::default() }).ok().map(|reply| reply.hash);
     }
+
     let faults = [
         (verified.missing > 0, format!("{} paths are missing", verified.missing)),
         (verified.sha256_mismatch > 0, format!("{} differ from what was installed", verified.sha256_mismatch)),
         (verified.unreadable > 0, format!("{} cannot be read", verified.unreadable)),
-        (journal.as_ref().is_some_and(|it| !it.is_done()), "the install was cut short".into()),
-        (journal.as_ref().is_some_and(|it| it.is_done() && !it.is_whole()), "the journal is damaged".into()),
+        (journal.as_ref().is_some_and(|journal| !journal.is_done()), "the install was cut short".into()),
+        (
+            journal.as_ref().is_some_and(|journal| journal.is_done() && !journal.is_whole()),
+            "the journal is damaged".into(),
+        ),
         (memmem::find(&read(NETWORK_STARTUP), daemon.as_bytes()).is_none(), "nothing starts MCPd".into()),
-        (!destination.keys(os).is_ok_and(|it| !it.keys.is_empty()), "its MCPd is not paired".into()),
+        (!destination.keys(os).is_ok_and(|store| !store.keys.is_empty()), "its MCPd is not paired".into()),
     ];
-    let faults: Vec<String> = faults.into_iter().filter(|(is_so, _)| *is_so).map(|(_, fault)| fault).collect();
+    let faults: Vec<String> = faults.into_iter().filter(|(applies, _)| *applies).map(|(_, fault)| fault).collect();
     (verified.overall, verified.summary) = match (faults.is_empty(), journal) {
         (false, _) => (Verdict::FAIL, format!("{} is not whole: {}.", destination.name, faults.join("; "))),
         (true, Some(_)) => (Verdict::OK, format!("All {} paths are as they were installed.", verified.total)),

@@ -1,4 +1,4 @@
-//! Putting one file of the plan on the volume, and unpacking the disc's image.
+//! Writing the plan's files to the volume, and unpacking the disc's image.
 
 use alloc::ffi::CString;
 use alloc::format;
@@ -12,7 +12,7 @@ use xxhash_rust::xxh32::{Xxh32, xxh32};
 
 use super::Destination;
 use super::journal::Line;
-use super::plan::{Node, Plan, What};
+use super::plan::{NodeContent, Plan, PlanNode};
 use super::staged_media::SCRATCH;
 use crate::base::dos_error::{DosError, DosResult, Explain};
 use crate::base::path::Path;
@@ -22,37 +22,40 @@ use crate::runtime::files::replace::{Attributes, discard};
 use crate::runtime::files::{self, capacity};
 use crate::services::fs::medium::Medium;
 
-const PIECE: usize = 128 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
 const SET_ASIDE_DRAWERS: u32 = 100;
+/// The name of a disc's image while it is being unpacked.
 const PART: &[u8] = b"part.iso";
 
-/// Gets the length of each piece that is written, and stops the work if it fails.
+/// A callback that gets the length of each write. If it fails, the work stops.
 pub type Progress<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
 
-pub struct Writer<'a> {
+/// Writes the files and links of a plan.
+pub struct PlanWriter<'a> {
     files: &'a dyn Files,
     destination: &'a Destination,
     plan: &'a Plan,
-    /// The medium that was used last.
+    /// The medium that was used last, with its index in [`Plan::media`].
     open: Option<(u8, Medium<'a>)>,
 }
 
-pub fn set_attributes(files: &dyn Files, path: &Path, node: &Node) -> Result<()> {
+pub fn set_attributes(files: &dyn Files, path: &Path, node: &PlanNode) -> Result<()> {
     let attributes = Attributes { protection: node.protection, comment: node.comment.to_vec(), date: node.date };
     attributes.apply(files, path).or_cannot("set the attributes of", path)
 }
 
-/// Half a system may have been used since. So a file in the way is kept, unless its size and date are the medium's.
-/// Returns what to tell the user.
+/// Moves an existing file out of the way into the staging drawer, since the user may have changed it after the install
+/// was cut short. A file that is empty, or has the planned size and date, is left to be overwritten. Returns a message
+/// for the user if a file was moved.
 pub fn set_aside_if_changed(
     files: &dyn Files,
     destination: &Destination,
     name: &[u8],
-    node: &Node,
+    node: &PlanNode,
 ) -> Result<Option<String>> {
     let path = destination.at(name);
     let found = match node.what {
-        What::Link(_) => files::entry_of(files, &path).filter(|entry| entry.kind != FileKind::SoftLink),
+        NodeContent::Link(_) => files::entry_of(files, &path).filter(|entry| entry.kind != FileKind::SoftLink),
         _ => files.examine(&path).found().or_cannot("examine", &path)?,
     };
     let is_ours =
@@ -66,6 +69,7 @@ pub fn set_aside_if_changed(
         if files.examine(&place).is_ok() {
             continue;
         }
+        // Make the parents of `place`.
         for part in name.split(|byte| *byte == b'/') {
             destination.make_drawer(files, &drawer)?;
             drawer = drawer.join(part);
@@ -76,24 +80,27 @@ pub fn set_aside_if_changed(
     Err(DosError::OBJECT_EXISTS.while_trying("set aside", &path).hint("Delete the drawers tmp/replaced-*"))
 }
 
-impl<'a> Writer<'a> {
+impl<'a> PlanWriter<'a> {
     pub fn new(files: &'a dyn Files, destination: &'a Destination, plan: &'a Plan) -> Self {
         Self { files, destination, plan, open: None }
     }
 
-    pub fn write<'p>(&mut self, name: &'p [u8], node: &Node, progress: Progress<'_>) -> Result<Line<'p>> {
+    /// Writes one file or link, and returns its line for the journal.
+    pub fn write<'p>(&mut self, name: &'p [u8], node: &PlanNode, progress: Progress<'_>) -> Result<Line<'p>> {
         let (files, path) = (self.files, self.destination.at(name));
         capacity::require_whole_names(files, &path)?;
-        // An earlier run may have left half of it, and opening a link would write elsewhere.
+        // Delete what is there. An earlier run may have left half a file, and opening a link would write elsewhere.
         discard(files, &path).or_cannot("replace", &path)?;
-        if let What::Link(target) = &node.what {
+        if let NodeContent::Link(target) = &node.what {
             files
                 .make_soft_link(&path, &CString::new(&**target).unwrap_or_default())
                 .or_cannot("make the link", &path)?;
             return Ok(Line { kind: FileKind::SoftLink, size: 0, hash: xxh32(target, 0), protection: 0, path: name });
         }
-        let (mut file, mut hash, mut size) =
-            (capacity::open(files, &path, OpenMode::New).or_cannot("write", &path)?, Xxh32::new(0), 0);
+
+        let mut file = capacity::open(files, &path, OpenMode::New).or_cannot("write", &path)?;
+        let mut hash = Xxh32::new(0);
+        let mut size = 0;
         let written = self.read(node, &mut |piece| {
             file.write(piece).or_cannot("write", &path)?;
             hash.update(piece);
@@ -101,26 +108,31 @@ impl<'a> Writer<'a> {
             progress(piece.len())
         });
         let closed = file.close().or_cannot("write", &path);
-        written.and(closed).inspect_err(|_| _ = files.delete(&path))?;
+        if let Err(error) = written.and(closed) {
+            let _ = files.delete(&path);
+            return Err(error);
+        }
+
         set_attributes(files, &path, node)?;
-        // Not every file system keeps every bit.
+        // Read the protection back, since not every file system keeps every bit.
         let protection = files.examine(&path).or_cannot("examine", &path)?.protection;
         Ok(Line { kind: FileKind::File, size, hash: hash.digest(), protection, path: name })
     }
 
-    fn read(&mut self, node: &Node, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    /// Passes a node's content to `sink`, piece by piece.
+    fn read(&mut self, node: &PlanNode, sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         match &node.what {
-            What::Drawer | What::Link(_) => Ok(()),
-            What::Bytes(bytes) => sink(bytes),
-            What::Copied(path, _) => {
+            NodeContent::Drawer | NodeContent::Link(_) => Ok(()),
+            NodeContent::Bytes(bytes) => sink(bytes),
+            NodeContent::Copied(path, _) => {
                 let mut file = self.files.open(path, OpenMode::Existing).or_cannot("open", path)?;
-                let mut piece = files::buffer(PIECE)?;
+                let mut piece = files::buffer(BUFFER_BYTES)?;
                 while let count @ 1.. = file.read(&mut piece).or_cannot("read", path)? {
                     sink(&piece[..count])?;
                 }
                 Ok(())
             }
-            What::Packed(number, content) => {
+            NodeContent::Packed(number, content) => {
                 let medium = match self.open.take().filter(|(open, _)| open == number) {
                     Some((_, medium)) => medium,
                     None => {
@@ -128,18 +140,24 @@ impl<'a> Writer<'a> {
                         Medium::open(self.files, path, *format)?
                     }
                 };
-                self.open.insert((*number, medium)).1.extract(*content, sink)
+                let (_, medium) = self.open.insert((*number, medium));
+                medium.extract(*content, sink)
             }
         }
     }
 }
 
-/// The one image in an archive.
+/// Opens an archive and finds the one .iso file in it.
 pub fn packed_image<'a>(files: &'a dyn Files, archive: &Path) -> Result<(Medium<'a>, amiga_media::Content)> {
-    let (mut medium, mut images) = (Medium::open(files, archive, Format::Lha)?, Vec::new());
+    let mut medium = Medium::open(files, archive, Format::Lha)?;
+    let mut images = Vec::new();
     medium.list(&mut |entry| {
         let is_image = entry.path.last_chunk::<4>().is_some_and(|ending| text::same_name(ending, b".iso"));
-        if let (Kind::File(content), true) = (entry.kind, is_image && images.len() < 2) {
+        // Two are enough to know that there is more than one.
+        if let Kind::File(content) = entry.kind
+            && is_image
+            && images.len() < 2
+        {
             images.push(content);
         }
         Ok(())
@@ -150,7 +168,7 @@ pub fn packed_image<'a>(files: &'a dyn Files, archive: &Path) -> Result<(Medium<
     }
 }
 
-/// The image gets its name only once it is whole and on the medium.
+/// Unpacks a disc's image to `image`. It gets that name only once it is complete and flushed.
 pub fn unpack_image(
     files: &dyn Files,
     destination: &Destination,
@@ -166,24 +184,31 @@ pub fn unpack_image(
         file.write(piece).or_cannot("write", &part).and_then(|()| progress(piece.len()))
     });
     let closed = file.close().or_cannot("write", &part);
-    written.and(closed).inspect_err(|_| _ = files.delete(&part))?;
+    if let Err(error) = written.and(closed) {
+        let _ = files.delete(&part);
+        return Err(error);
+    }
     files::flush(files, &part)?;
     files.rename(&part, image).or_cannot("write", image)?;
     files::flush(files, image).map(drop)
 }
 
+/// Whether a name is one that we give an unpacked image: `part.iso`, or three hex numbers as in `1f-2a-3.iso`.
+fn is_unpacked_image(name: &[u8]) -> bool {
+    let is_hex = |number: &[u8]| !number.is_empty() && number.iter().all(u8::is_ascii_hexdigit);
+    let mut numbers = name.strip_suffix(b".iso").unwrap_or_default().split(|byte| *byte == b'-');
+    name == PART || (numbers.clone().count() == 3 && numbers.all(is_hex))
+}
+
 /// Deletes the unpacked images, and their drawer unless something else is in it.
 pub fn clear_scratch(files: &dyn Files, destination: &Destination) -> Result<()> {
     let drawer = destination.staged(SCRATCH);
+    // Do nothing if the drawer is missing, or is a link to somewhere else.
     if !files.real_path(&drawer).is_ok_and(|real| real.is_same(&drawer)) {
         return Ok(());
     }
     let entries = files.list(&drawer).and_then(Iterator::collect::<DosResult<Vec<_>>>).or_cannot("list", &drawer)?;
-    let is_ours = |name: &[u8]| {
-        let numbers = name.strip_suffix(b".iso").unwrap_or_default().split(|byte| *byte == b'-');
-        name == PART || numbers.map(|it| !it.is_empty() && it.iter().all(u8::is_ascii_hexdigit)).eq([true; 3])
-    };
-    for image in entries.iter().filter(|entry| is_ours(&entry.name)).map(|entry| drawer.join(&entry.name)) {
+    for image in entries.iter().filter(|entry| is_unpacked_image(&entry.name)).map(|entry| drawer.join(&entry.name)) {
         discard(files, &image).or_cannot("delete", &image)?;
     }
     let _ = files.delete(&drawer);

@@ -1,4 +1,4 @@
-//! Halting the CPU and letting it run.
+//! The tools that halt, step and resume the CPU.
 
 use std::time::Duration;
 
@@ -8,19 +8,22 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 use tokio::time::{sleep, timeout};
 
-use super::cpu_state::{Cpu, cpu};
-use crate::gdb::session::{Reason, Session};
-use crate::gdb::{self, View};
-use crate::qemu::PAUSE;
+use super::cpu_state::{CpuState, cpu};
+use crate::gdb::session::{GdbSession, HaltReason};
+use crate::gdb::{self, GuestView};
+use crate::qemu::POLL_INTERVAL;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+const MAX_WAIT: Duration = Duration::from_secs(3600);
+
+/// How long `debug_continue` with `interrupt` lets the guest run by default.
+const DEFAULT_RUN_BEFORE_INTERRUPT: Millis = Millis(5000);
 
 record! {
     pub struct GetStopReason {}
 
     pub struct Interrupt {}
 
-    pub struct Step {}
+    pub struct StepInstruction {}
 
     pub struct Continue {
         /// Wait this long for a point to be hit, up to 3600. Without it, or with no point set, it returns at once.
@@ -29,14 +32,14 @@ record! {
         interrupt: bool = false,
     }
 
-    pub struct Wait {
+    pub struct WaitForHalt {
         /// How long to wait, up to 3600.
         timeout_s: Millis = Millis(30_000),
     }
 
-    pub struct Outcome {
+    pub struct RunControlReply {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// The stub's own words for the halt, or nothing if there was none.
         reply: String,
         /// Whether an interrupt halted it.
@@ -51,101 +54,109 @@ record! {
 
     pub struct Detached {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// True; a failure is an error.
         detached: bool,
     }
 }
 
-fn outcome(view: View) -> Outcome {
-    let (cpu, interrupted) = (cpu(&view), view.halt.as_ref().is_some_and(|halt| halt.reason == Reason::INTERRUPT));
+fn outcome(view: GuestView) -> RunControlReply {
+    let (cpu, interrupted) = (cpu(&view), view.halt.as_ref().is_some_and(|halt| halt.reason == HaltReason::INTERRUPT));
     let reply = view.halt.map(|halt| halt.reply).unwrap_or_default();
-    Outcome { cpu, reply, interrupted, gpr: view.registers.gpr, lr: view.registers.lr }
+    RunControlReply { cpu, reply, interrupted, gpr: view.registers.gpr, lr: view.registers.lr }
 }
 
-type Work = fn(&mut Session) -> Result<()>;
-const LOOK: Work = |_| Ok(());
+/// What a tool does while the CPU is halted.
+type SessionAction = fn(&mut GdbSession) -> Result<()>;
+/// Changes nothing, so that the call only reports the guest's state.
+const NO_ACTION: SessionAction = |_| Ok(());
 
-async fn act(call: Call<'_>, work: Work) -> Result<Outcome> {
-    Ok(outcome(gdb::call(call.fleet, call.target()?, work).await?.1))
+async fn act(call: Call<'_>, work: SessionAction) -> Result<RunControlReply> {
+    let ((), view) = gdb::call(call.fleet, call.target()?, work).await?;
+    Ok(outcome(view))
 }
 
-/// Does `first`, waits for a halt, and then looks at the guest or interrupts it.
-async fn wait(call: Call<'_>, first: Work, limit: Millis, interrupt: bool) -> Result<Outcome> {
+/// Runs `first` and waits up to `limit` for a halt. Then halts the guest if `interrupt` is set, and reports its state.
+async fn wait(call: Call<'_>, first: SessionAction, limit: Millis, interrupt: bool) -> Result<RunControlReply> {
     let (target, limit) = (call.target()?, Duration::from_millis(limit.0));
-    if limit > LONGEST_WAIT {
-        return Err(Error::invalid("timeout_s", format!("timeout_s can be at most {}", LONGEST_WAIT.as_secs())));
+    if limit > MAX_WAIT {
+        return Err(Error::invalid("timeout_s", format!("timeout_s can be at most {}", MAX_WAIT.as_secs())));
     }
     if limit.is_zero() && !interrupt {
         return act(call, first).await;
     }
-    gdb::visit(call.fleet, target, first).await?;
-    // Unless we are attached, nothing will halt it.
+    gdb::call_staying_attached(call.fleet, target, first).await?;
     let halted = async {
-        while gdb::is_halted(target).await.map_or(interrupt, |is_halted| !is_halted) {
-            sleep(PAUSE).await;
+        loop {
+            match gdb::is_halted(target).await {
+                Some(true) => break,
+                // We are not attached, so no point can halt the guest.
+                None if !interrupt => break,
+                _ => {}
+            }
+            sleep(POLL_INTERVAL).await;
         }
     };
     let _ = call.watcher.cancel.run_until_cancelled(timeout(limit, halted)).await.ok_or_else(Error::cancelled)?;
-    act(call, if interrupt { Session::interrupt } else { LOOK }).await
+    act(call, if interrupt { GdbSession::interrupt } else { NO_ACTION }).await
 }
 
 impl HostTool for GetStopReason {
-    type Reply = Outcome;
+    type Reply = RunControlReply;
     const TITLE: &str = "debug.stop_reason";
     const DESCRIPTION: &str = "Whether a QEMU guest runs or what halted it, and which points are set.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Outcome> {
-        act(call, LOOK).await
+    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+        act(call, NO_ACTION).await
     }
 }
 
 impl HostTool for Interrupt {
-    type Reply = Outcome;
+    type Reply = RunControlReply;
     const TITLE: &str = "debug.interrupt";
     const DESCRIPTION: &str = "Halts a whole QEMU guest, its daemon too, until debug_continue or debug_detach.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Outcome> {
-        act(call, Session::interrupt).await
+    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+        act(call, GdbSession::interrupt).await
     }
 }
 
-impl HostTool for Step {
-    type Reply = Outcome;
+impl HostTool for StepInstruction {
+    type Reply = RunControlReply;
     const TITLE: &str = "debug.step";
     const DESCRIPTION: &str = "Runs one instruction of a QEMU guest, and leaves it halted.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Outcome> {
-        act(call, Session::step).await
+    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+        act(call, GdbSession::step).await
     }
 }
 
 impl HostTool for Continue {
-    type Reply = Outcome;
+    type Reply = RunControlReply;
     const TITLE: &str = "debug.continue";
     const DESCRIPTION: &str = "\
         Lets a QEMU guest run, and returns at once. debug_wait, or timeout_s here, waits for a point to be hit.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Outcome> {
-        let usual = Millis(if self.interrupt { 5000 } else { 0 });
-        wait(call, Session::resume, self.timeout_s.unwrap_or(usual), self.interrupt).await
+    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+        let default_limit = if self.interrupt { DEFAULT_RUN_BEFORE_INTERRUPT } else { Millis(0) };
+        wait(call, GdbSession::resume, self.timeout_s.unwrap_or(default_limit), self.interrupt).await
     }
 }
 
-impl HostTool for Wait {
-    type Reply = Outcome;
+impl HostTool for WaitForHalt {
+    type Reply = RunControlReply;
     const TITLE: &str = "debug.wait";
     const DESCRIPTION: &str = "\
         Waits until a QEMU guest hits a breakpoint or watchpoint. It returns at once if the guest is halted or no \
         point is set. At the deadline the guest runs on.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Outcome> {
-        wait(call, LOOK, self.timeout_s, false).await
+    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+        wait(call, NO_ACTION, self.timeout_s, false).await
     }
 }
 
@@ -156,7 +167,7 @@ impl HostTool for Detach {
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Detached> {
-        let forget: Work = |session| {
+        let forget: SessionAction = |session| {
             session.halt = None;
             session.clear_all()
         };

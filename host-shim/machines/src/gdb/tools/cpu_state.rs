@@ -3,35 +3,36 @@
 use protocol::record;
 use protocol::wire::Inline;
 
-use crate::gdb::View;
-use crate::gdb::session::{Point, Reason};
+use crate::gdb::GuestView;
+use crate::gdb::session::{HaltReason, StopPoint};
 
 record! {
     /// The state of a guest's CPU after a call.
-    pub struct Cpu {
+    pub struct CpuState {
         /// Whether the guest runs now.
         running: bool,
         /// Where its CPU was during the call.
         pc: u32 as hex,
         /// What halted it: breakpoint, watchpoint, step, interrupt, or paused if the monitor did.
-        reason: Option<Reason>,
+        reason: Option<HaltReason>,
         /// The address of the watchpoint that halted it.
         watch_addr: Option<u32> as hex,
         /// The breakpoints and watchpoints that are set.
-        points: Vec<Point>,
+        points: Vec<StopPoint>,
         /// What happens next.
         note: Option<String>,
     }
 }
 
-pub fn cpu(view: &View) -> Inline<Cpu> {
+/// Describes the guest's state for a tool's reply.
+pub fn cpu(view: &GuestView) -> Inline<CpuState> {
     let reason = view.halt.as_ref().map(|halt| halt.reason);
     let note = reason.map(|reason| match (view.is_running, reason) {
         (true, _) => "The guest halted here, and runs again because a call from the command line detaches at its end.",
-        (false, Reason::PAUSED) => "The guest was paused through its monitor. debug_detach lets it run.",
+        (false, HaltReason::PAUSED) => "The guest was paused through its monitor. debug_detach lets it run.",
         (false, _) => "The guest and its daemon stand still until debug_continue, debug_detach or debug_hold_s.",
     });
-    Inline(Cpu {
+    Inline(CpuState {
         running: view.is_running,
         pc: view.registers.pc,
         reason,

@@ -1,4 +1,4 @@
-//! Registers, memory and the stack.
+//! The tools that read and write a guest's registers and memory, and walk its stack.
 
 use data_encoding::BASE64;
 use fleet_client::fleet::{Fleet, Target};
@@ -10,12 +10,12 @@ use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, Result, record};
 
-use super::cpu_state::{Cpu, cpu};
+use super::cpu_state::{CpuState, cpu};
 use crate::gdb;
-use crate::gdb::cpu::{MOST_BYTES, Registers};
+use crate::gdb::cpu::{CpuRegisters, MAX_BYTES};
 
-const MOST_FRAMES: u32 = 256;
-const MOST_EXTRA_REGISTERS: usize = 64;
+const MAX_FRAMES: u32 = 256;
+const MAX_EXTRA_REGISTERS: usize = 64;
 
 record! {
     pub struct ReadRegisters {
@@ -25,7 +25,7 @@ record! {
 
     pub struct AllRegisters {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// r0 to r31.
         gpr: Vec<u32> as hex,
         /// The machine state.
@@ -46,16 +46,16 @@ record! {
         raw_b64: String,
     }
 
-    pub struct WriteRegister {
+    pub struct WriteGuestRegister {
         /// r0 to r31, sp, pc, msr, cr, lr, ctr, xer, f0 to f31, or a special register such as srr0.
         register: String,
         /// Its new bits.
         value: u64,
     }
 
-    pub struct RegisterWritten {
+    pub struct GuestRegisterWritten {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// The register.
         register: String,
         /// What it held, in hex.
@@ -64,7 +64,7 @@ record! {
         current: String,
     }
 
-    pub struct ReadMemory {
+    pub struct ReadGuestMemory {
         /// The first address.
         addr: u32 as hex,
         /// How many bytes, up to 65536.
@@ -73,9 +73,9 @@ record! {
         physical: bool = false,
     }
 
-    pub struct Memory {
+    pub struct GuestMemory {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// The first address.
         addr: u32 as hex,
         /// How many bytes.
@@ -84,7 +84,7 @@ record! {
         content_b64: String,
     }
 
-    pub struct WriteMemory {
+    pub struct WriteGuestMemory {
         /// The first address.
         addr: u32 as hex,
         /// Up to 65536 bytes, in base64.
@@ -93,9 +93,9 @@ record! {
         physical: bool = false,
     }
 
-    pub struct MemoryWritten {
+    pub struct GuestMemoryWritten {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// The first address.
         addr: u32 as hex,
         /// How many bytes.
@@ -109,7 +109,7 @@ record! {
 
     pub struct Backtrace {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// Where the CPU is, and then the callers.
         frames: Vec<RawFrame>,
         /// Whether the stack goes on beyond max_frames.
@@ -130,8 +130,8 @@ impl HostTool for ReadRegisters {
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<AllRegisters> {
-        if self.extra.len() > MOST_EXTRA_REGISTERS {
-            return Err(Error::invalid("extra", format!("At most {MOST_EXTRA_REGISTERS} registers can be named")));
+        if self.extra.len() > MAX_EXTRA_REGISTERS {
+            return Err(Error::invalid("extra", format!("At most {MAX_EXTRA_REGISTERS} registers can be named")));
         }
         let (extra, view) = gdb::call(call.fleet, call.target()?, move |session| {
             let read = |name: String| {
@@ -141,20 +141,21 @@ impl HostTool for ReadRegisters {
             self.extra.into_iter().map(read).collect::<Result<Object>>()
         })
         .await?;
-        let (cpu, Registers { raw, gpr, msr, cr, lr, ctr, xer, .. }) = (cpu(&view), view.registers);
+        let cpu = cpu(&view);
+        let CpuRegisters { raw, gpr, msr, cr, lr, ctr, xer, .. } = view.registers;
         let (raw_size, raw_b64) = (raw.len() as u32, BASE64.encode(&raw));
         Ok(AllRegisters { cpu, gpr, msr, cr, lr, ctr, xer, extra: Json(extra), raw_size, raw_b64 })
     }
 }
 
-impl HostTool for WriteRegister {
-    type Reply = RegisterWritten;
+impl HostTool for WriteGuestRegister {
+    type Reply = GuestRegisterWritten;
     const TITLE: &str = "debug.write_guest_register";
     const DESCRIPTION: &str =
         "Changes a register of a QEMU guest's CPU. Halt it first, or the change hits whatever happens to run.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RegisterWritten> {
+    async fn run(self, call: Call<'_>) -> Result<GuestRegisterWritten> {
         let ((register, previous, current), view) = gdb::call(call.fleet, call.target()?, move |session| {
             let register = session.stub.find_register(&self.register, "register")?;
             let previous = session.stub.register(&register)?;
@@ -162,64 +163,65 @@ impl HostTool for WriteRegister {
             Ok((register.name.clone(), previous, session.stub.register(&register)?))
         })
         .await?;
-        Ok(RegisterWritten { cpu: cpu(&view), register, previous, current })
+        Ok(GuestRegisterWritten { cpu: cpu(&view), register, previous, current })
     }
 }
 
+/// Fails if a memory range is too long for one call, or passes the end of the 32-bit address space.
 fn check_range(addr: u32, length: usize, parameter: &str) -> Result<()> {
-    match length {
-        _ if length > MOST_BYTES => {
-            Err(Error::invalid(parameter, format!("{length} bytes are more than {MOST_BYTES}"))
-                .hint("Do it in several calls"))
-        }
-        _ if u64::from(addr) + length as u64 > 1 << 32 => {
-            Err(Error::invalid(parameter, format!("{length} bytes from {addr:#x} go beyond the last address")))
-        }
-        _ => Ok(()),
+    if length > MAX_BYTES {
+        let message = format!("{length} bytes are more than {MAX_BYTES}");
+        return Err(Error::invalid(parameter, message).hint("Do it in several calls"));
     }
+    if u64::from(addr) + length as u64 > 1 << 32 {
+        return Err(Error::invalid(parameter, format!("{length} bytes from {addr:#x} go beyond the last address")));
+    }
+    Ok(())
 }
 
-impl ReadMemory {
-    async fn read(self, fleet: &Fleet, target: &Target) -> Result<Memory> {
+impl ReadGuestMemory {
+    async fn read(self, fleet: &Fleet, target: &Target) -> Result<GuestMemory> {
         let Self { addr, length, physical } = self;
         check_range(addr, length as usize, "length")?;
-        let (bytes, view) = gdb::call(fleet, target, move |it| it.stub.read(addr, length as usize, physical)).await?;
-        Ok(Memory { cpu: cpu(&view), addr, length, content_b64: BASE64.encode(&bytes) })
+        let (bytes, view) =
+            gdb::call(fleet, target, move |session| session.stub.read(addr, length as usize, physical)).await?;
+        Ok(GuestMemory { cpu: cpu(&view), addr, length, content_b64: BASE64.encode(&bytes) })
     }
 }
 
-impl HostTool for ReadMemory {
-    type Reply = Memory;
+impl HostTool for ReadGuestMemory {
+    type Reply = GuestMemory;
     const TITLE: &str = "debug.read_guest_memory";
     const DESCRIPTION: &str = "Reads a QEMU guest's memory at a virtual or physical address, without its daemon.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Memory> {
+    async fn run(self, call: Call<'_>) -> Result<GuestMemory> {
         self.read(call.fleet, call.target()?).await
     }
 }
 
-/// `debug_read_memory` on a target that has a stub, which answers also while the daemon cannot.
+/// Serves `debug_read_memory` through the GDB stub, which answers even when the daemon cannot.
 pub async fn read_memory(fleet: &Fleet, target: &Target, parameters: &Object) -> Result<Object> {
     let debug::ReadMemory { addr, length } = from_object(parameters)?;
-    let mut result = to_object(&ReadMemory { addr, length, physical: false }.read(fleet, target).await?)?;
+    let mut result = to_object(&ReadGuestMemory { addr, length, physical: false }.read(fleet, target).await?)?;
     result.shift_insert(0, "target".into(), target.config.name.clone().into());
     Ok(result)
 }
 
-impl HostTool for WriteMemory {
-    type Reply = MemoryWritten;
+impl HostTool for WriteGuestMemory {
+    type Reply = GuestMemoryWritten;
     const TITLE: &str = "debug.write_guest_memory";
     const DESCRIPTION: &str = "Overwrites a QEMU guest's memory, code included, without its daemon.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<MemoryWritten> {
+    async fn run(self, call: Call<'_>) -> Result<GuestMemoryWritten> {
         let Self { addr, bytes_b64, physical } = self;
         let bytes = fleet_client::objects::decode_base64("bytes_b64", Some(bytes_b64))?;
         let bytes_written = bytes.len() as u32;
         check_range(addr, bytes.len(), "bytes_b64")?;
-        let written = gdb::call(call.fleet, call.target()?, move |it| it.stub.write_memory(addr, &bytes, physical));
-        Ok(MemoryWritten { cpu: cpu(&written.await?.1), addr, bytes_written })
+        let written =
+            gdb::call(call.fleet, call.target()?, move |session| session.stub.write_memory(addr, &bytes, physical));
+        Ok(GuestMemoryWritten { cpu: cpu(&written.await?.1), addr, bytes_written })
     }
 }
 
@@ -230,17 +232,19 @@ impl HostTool for GetBacktrace {
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Backtrace> {
-        let most = self.max_frames;
-        if !(1..=MOST_FRAMES).contains(&most) {
-            return Err(Error::invalid("max_frames", format!("max_frames must be from 1 to {MOST_FRAMES}")));
+        let max_frames = self.max_frames;
+        if !(1..=MAX_FRAMES).contains(&max_frames) {
+            return Err(Error::invalid("max_frames", format!("max_frames must be from 1 to {MAX_FRAMES}")));
         }
         let (mut frames, view) = gdb::call(call.fleet, call.target()?, move |session| {
             let registers = session.stub.registers()?;
-            session.stub.backtrace(registers.pc, registers.gpr[1], most + 1)
+            // r1 is the stack pointer. One extra frame shows whether the stack goes on.
+            session.stub.backtrace(registers.pc, registers.gpr[1], max_frames + 1)
         })
         .await?;
-        let (truncated, Registers { pc, gpr, lr, .. }) = (frames.len() > most as usize, &view.registers);
-        frames.truncate(most as usize);
+        let truncated = frames.len() > max_frames as usize;
+        let CpuRegisters { pc, gpr, lr, .. } = &view.registers;
+        frames.truncate(max_frames as usize);
         Ok(Backtrace { cpu: cpu(&view), frames, truncated, raw_pc: *pc, raw_sp: gpr[1], raw_lr: *lr })
     }
 }

@@ -13,9 +13,9 @@ pub use self::inspect::read_memory;
 pub fn all() -> Vec<Tool> {
     vec![
         Tool::of::<inspect::ReadRegisters>(),
-        Tool::of::<inspect::WriteRegister>(),
-        Tool::of::<inspect::ReadMemory>(),
-        Tool::of::<inspect::WriteMemory>(),
+        Tool::of::<inspect::WriteGuestRegister>(),
+        Tool::of::<inspect::ReadGuestMemory>(),
+        Tool::of::<inspect::WriteGuestMemory>(),
         Tool::of::<inspect::GetBacktrace>(),
         Tool::of::<points::SetBreakpoint>(),
         Tool::of::<points::ClearBreakpoint>(),
@@ -23,9 +23,9 @@ pub fn all() -> Vec<Tool> {
         Tool::of::<points::ClearWatchpoint>(),
         Tool::of::<control::GetStopReason>(),
         Tool::of::<control::Interrupt>(),
-        Tool::of::<control::Step>(),
+        Tool::of::<control::StepInstruction>(),
         Tool::of::<control::Continue>(),
-        Tool::of::<control::Wait>(),
+        Tool::of::<control::WaitForHalt>(),
         Tool::of::<control::Detach>(),
     ]
 }

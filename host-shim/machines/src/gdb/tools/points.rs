@@ -1,19 +1,19 @@
-//! Breakpoints and watchpoints.
+//! The tools that set and clear breakpoints and watchpoints.
 
 use fleet_client::tool::{Call, HostTool};
 use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, Result, named, record};
 
-use super::cpu_state::{Cpu, cpu};
+use super::cpu_state::{CpuState, cpu};
 use crate::gdb;
-use crate::gdb::session::{Point, Trigger};
+use crate::gdb::session::{PointTrigger, StopPoint};
 
-const LONGEST_WATCH: u32 = 4096;
+const MAX_WATCH_BYTES: u32 = 4096;
 
 named! {
-    /// The numbers are those of [`Trigger`].
-    pub enum Access {
+    /// The accesses that trigger a watchpoint. The numbers are those of [`PointTrigger`].
+    pub enum WatchedAccess {
         WRITE = 2 "write",
         READ = 3 "read",
         ACCESS = 4 "access",
@@ -42,7 +42,7 @@ record! {
 
     pub struct BreakpointChanged {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// The address.
         addr: u32 as hex,
         /// As it was asked for.
@@ -57,7 +57,7 @@ record! {
         /// How many bytes, from 1 to 4096.
         length: u32 = 4,
         /// What halts the guest: a write, a read, or any access.
-        on: Access = Access::WRITE,
+        on: WatchedAccess = WatchedAccess::WRITE,
     }
 
     pub struct ClearWatchpoint {
@@ -67,7 +67,7 @@ record! {
 
     pub struct WatchpointChanged {
         /// The guest.
-        cpu: Inline<Cpu>,
+        cpu: Inline<CpuState>,
         /// The address.
         addr: u32 as hex,
     }
@@ -88,7 +88,11 @@ impl HostTool for SetBreakpoint {
                 Error::invalid("addr", format!("No instruction begins at {addr:#x}")).hint("Use a multiple of 4")
             );
         }
-        let point = Point { addr, length: kind, trigger: if hardware { Trigger::HARDWARE } else { Trigger::SOFTWARE } };
+        let point = StopPoint {
+            addr,
+            length: kind,
+            trigger: if hardware { PointTrigger::HARDWARE } else { PointTrigger::SOFTWARE },
+        };
         let ((), view) = gdb::call(call.fleet, call.target()?, |session| session.set(point)).await?;
         Ok(BreakpointChanged { cpu: cpu(&view), addr, hardware, reply: "OK".into() })
     }
@@ -117,11 +121,11 @@ impl HostTool for SetWatchpoint {
 
     async fn run(self, call: Call<'_>) -> Result<WatchpointChanged> {
         let Self { addr, length, on } = self;
-        if !(1..=LONGEST_WATCH).contains(&length) || addr.checked_add(length - 1).is_none() {
-            let message = format!("length must be from 1 to {LONGEST_WATCH}, and end within 32 bits of address");
+        if !(1..=MAX_WATCH_BYTES).contains(&length) || addr.checked_add(length - 1).is_none() {
+            let message = format!("length must be from 1 to {MAX_WATCH_BYTES}, and end within 32 bits of address");
             return Err(Error::invalid("length", message));
         }
-        let point = Point { addr, length, trigger: Trigger(on.0) };
+        let point = StopPoint { addr, length, trigger: PointTrigger(on.0) };
         let ((), view) = gdb::call(call.fleet, call.target()?, |session| session.set(point)).await?;
         Ok(WatchpointChanged { cpu: cpu(&view), addr })
     }

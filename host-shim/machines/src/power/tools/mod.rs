@@ -11,15 +11,17 @@ use protocol::{Error, Result, record};
 
 use super::{Controller, Outcome, Reset};
 use crate::serial::tools::parameters::seconds_up_to;
-use crate::serial::{Channel, text_of};
+use crate::serial::{SerialChannel, text_of};
 
 const SWITCHING: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
-const USUAL_OFF_TIME: Millis = Millis(15_000);
-const SHORTEST_WATCH: Duration = Duration::from_secs(2);
-const LONGEST_COMMAND: usize = 64;
+const DEFAULT_OFF_TIME: Millis = Millis(15_000);
+const DEFAULT_WATCH_TIME: Duration = Duration::from_secs(2);
+/// The limit on `min_off_s` and `watch_s`.
+const MAX_WAIT_S: u64 = 30;
+const MAX_COMMAND_BYTES: usize = 64;
 
 pub fn all() -> Vec<Tool> {
-    let own = [Tool::of::<On>(), Tool::of::<Off>(), Tool::of::<ToggleStream>(), Tool::of::<Shell>()];
+    let own = [Tool::of::<On>(), Tool::of::<Off>(), Tool::of::<ToggleStream>(), Tool::of::<SendControllerCommand>()];
     own.into_iter().chain(queries::tools()).collect()
 }
 
@@ -28,7 +30,7 @@ record! {
         /// Send the command even if the board is or may be on, which resets it.
         reset: bool = false,
         /// First wait until the board has been off this long since power_off; at most 30.
-        min_off_s: Millis = USUAL_OFF_TIME,
+        min_off_s: Millis = DEFAULT_OFF_TIME,
         /// With reset, go on even if the daemon fails to flush a volume.
         force: bool = false,
     }
@@ -45,14 +47,14 @@ record! {
         force: bool = false,
     }
 
-    pub struct Shell {
+    pub struct SendControllerCommand {
         /// One line of at most 64 ASCII characters.
         cmd: String,
         /// Go ahead although the daemon does not answer. If the board is off, this wedges its controller.
         force: bool = false,
     }
 
-    pub struct Answer {
+    pub struct ControllerReply {
         /// The controller's command.
         cmd: String,
         /// The serial port.
@@ -71,16 +73,16 @@ record! {
 
     pub struct Switched {
         /// The controller's answer.
-        answer: Inline<Answer>,
+        answer: Inline<ControllerReply>,
         /// False if the board was on already, so that nothing was sent.
         sent: bool,
         /// Whether every volume of the Amiga was flushed first.
         flushed: bool,
     }
 
-    pub struct Watched {
+    pub struct StreamRecorded {
         /// The controller's answer.
-        answer: Inline<Answer>,
+        answer: Inline<ControllerReply>,
         /// How long the readings were recorded.
         watch_s: Millis,
         /// The length of captured.
@@ -94,9 +96,9 @@ async fn controller(call: Call<'_>) -> Result<Controller<'_>> {
     Controller::hold(call.fleet, call.target()?, &call.watcher.cancel).await
 }
 
-fn answer(call: Call<'_>, command: &str, outcome: &Outcome) -> Result<Answer> {
-    let port = Channel::Mcu.port(call.target()?)?;
-    Ok(Answer {
+fn answer(call: Call<'_>, command: &str, outcome: &Outcome) -> Result<ControllerReply> {
+    let port = SerialChannel::Mcu.port(call.target()?)?;
+    Ok(ControllerReply {
         cmd: command.into(),
         port: port.name.clone(),
         baud: port.baud,
@@ -124,9 +126,9 @@ impl HostTool for On {
     const TRAITS: Traits = SWITCHING.restarting();
 
     async fn run(self, call: Call<'_>) -> Result<Switched> {
-        let least_off = seconds_up_to("min_off_s", self.min_off_s, 30)?;
+        let min_off_time = seconds_up_to("min_off_s", self.min_off_s, MAX_WAIT_S)?;
         let reset = if self.reset { Reset::Allow { force: self.force } } else { Reset::Refuse };
-        switched(call, "p", &controller(call).await?.switch_on(reset, least_off).await?)
+        switched(call, "p", &controller(call).await?.switch_on(reset, min_off_time).await?)
     }
 }
 
@@ -144,18 +146,18 @@ impl HostTool for Off {
 }
 
 impl HostTool for ToggleStream {
-    type Reply = Watched;
+    type Reply = StreamRecorded;
     const TITLE: &str = "power.toggle_stream";
     const DESCRIPTION: &str = "\
         Switches the controller's continuous sensor readings on, records them, and switches them off again. It is \
         refused while the board may be off.";
     const TRAITS: Traits = Traits::WRITE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Watched> {
-        let asked = seconds_up_to("watch_s", self.watch_s, 30)?;
-        let duration = if asked.is_zero() { SHORTEST_WATCH } else { asked };
+    async fn run(self, call: Call<'_>) -> Result<StreamRecorded> {
+        let asked = seconds_up_to("watch_s", self.watch_s, MAX_WAIT_S)?;
+        let duration = if asked.is_zero() { DEFAULT_WATCH_TIME } else { asked };
         let answer = answer(call, "q", &controller(call).await?.watch_stream(duration, self.force).await?)?;
-        Ok(Watched {
+        Ok(StreamRecorded {
             watch_s: Millis(duration.as_millis() as u64),
             captured_bytes: answer.reply_len,
             captured: answer.reply.clone(),
@@ -164,18 +166,19 @@ impl HostTool for ToggleStream {
     }
 }
 
-impl HostTool for Shell {
-    type Reply = Answer;
+impl HostTool for SendControllerCommand {
+    type Reply = ControllerReply;
     const TITLE: &str = "power.shell";
     const DESCRIPTION: &str = "\
         Sends one line to the board's controller. p, s and q are run as power_on, power_off and power_toggle_stream, \
         with their guards. Any other line is refused while the board may be off.";
     const TRAITS: Traits = SWITCHING;
 
-    async fn run(self, call: Call<'_>) -> Result<Answer> {
+    async fn run(self, call: Call<'_>) -> Result<ControllerReply> {
         let command = self.cmd.trim();
-        if !(1..=LONGEST_COMMAND).contains(&command.len()) || !command.bytes().all(|it| matches!(it, b' '..=b'~')) {
-            let message = format!("A command is one line of 1 to {LONGEST_COMMAND} printable ASCII characters");
+        if !(1..=MAX_COMMAND_BYTES).contains(&command.len()) || !command.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        {
+            let message = format!("A command is one line of 1 to {MAX_COMMAND_BYTES} printable ASCII characters");
             return Err(Error::invalid("cmd", message).hint("Send each command in a call of its own"));
         }
         // The controller might take `P` or `p now` for `p`, which would get around the guards.
@@ -186,9 +189,9 @@ impl HostTool for Shell {
         }
         let controller = controller(call).await?;
         let outcome = match command {
-            "p" => controller.switch_on(Reset::Refuse, Duration::from_millis(USUAL_OFF_TIME.0)).await,
+            "p" => controller.switch_on(Reset::Refuse, Duration::from_millis(DEFAULT_OFF_TIME.0)).await,
             "s" => controller.switch_off(false).await,
-            "q" => controller.watch_stream(SHORTEST_WATCH, self.force).await,
+            "q" => controller.watch_stream(DEFAULT_WATCH_TIME, self.force).await,
             _ => controller.query(command, self.force).await,
         };
         answer(call, command, &outcome?)

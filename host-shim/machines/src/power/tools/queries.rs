@@ -4,8 +4,9 @@ use fleet_client::tool::{Call, HostTool, Tool};
 use protocol::methods::Traits;
 use protocol::{Result, record};
 
-use super::{Answer, answer, controller};
+use super::{ControllerReply, answer, controller};
 
+/// Declares one tool per row: its request type, title, controller command and description.
 macro_rules! queries {
     ($($name:ident $title:literal $command:literal $description:literal;)*) => {
         $(
@@ -17,13 +18,13 @@ macro_rules! queries {
             }
 
             impl HostTool for $name {
-                type Reply = Answer;
+                type Reply = ControllerReply;
                 const TITLE: &str = $title;
                 const DESCRIPTION: &str = concat!($description, " It is refused while the board may be off.");
                 const TRAITS: Traits = Traits::WRITE.naming_target();
                 const WRITING_PARAMETERS: &[&str] = &["force"];
 
-                async fn run(self, call: Call<'_>) -> Result<Answer> {
+                async fn run(self, call: Call<'_>) -> Result<ControllerReply> {
                     answer(call, $command, &controller(call).await?.query($command, self.force).await?)
                 }
             }

@@ -1,4 +1,4 @@
-//! Start, stop, reset and status.
+//! The tools that start, stop and reset a guest, and report its status.
 
 use std::time::Duration;
 
@@ -16,21 +16,22 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::common::flush_before_reset;
-use crate::qemu::channels::Listener;
+use crate::qemu::channels::ListenSocket;
 use crate::qemu::lifecycle::{self, Saving, StopTimeouts};
 use crate::qemu::monitor::Monitor;
-use crate::qemu::plan::Plan;
+use crate::qemu::plan::LaunchPlan;
 use crate::qemu::store::Store;
 use crate::qemu::{self, absolute};
 
-const USUAL_PATIENCE: Millis = Millis(10_000);
-const LONGEST_PATIENCE: Millis = Millis(600_000);
-const DAEMON_GLANCE: Duration = Duration::from_secs(3);
+const DEFAULT_TIMEOUT: Millis = Millis(10_000);
+const MAX_TIMEOUT: Millis = Millis(600_000);
+/// How long `qemu_status` waits for the daemon.
+const DAEMON_TIMEOUT: Duration = Duration::from_secs(3);
 
 record! {
-    pub struct Start {}
+    pub struct StartGuest {}
 
-    pub struct Ports {
+    pub struct GuestPorts {
         /// The forward to the daemon.
         mcpd: Option<u32>,
         /// The monitor.
@@ -43,7 +44,7 @@ record! {
         console: Option<u32>,
     }
 
-    pub struct Sockets {
+    pub struct GuestSockets {
         /// The monitor.
         qmp: Option<String>,
         /// The GDB stub.
@@ -54,13 +55,13 @@ record! {
         vnc: Option<String>,
     }
 
-    pub struct Started {
+    pub struct GuestStarted {
         /// QEMU's process.
         pid: u32,
         /// Its ports on this computer, which every user of it can reach.
-        ports: Ports,
+        ports: GuestPorts,
         /// The paths of its Unix sockets, which only this user can reach.
-        sockets: Sockets,
+        sockets: GuestSockets,
         /// Its command line.
         cmdline: Vec<String>,
         /// The file that gets the guest's serial output.
@@ -69,16 +70,16 @@ record! {
         warnings: Vec<String>,
     }
 
-    pub struct Stop {
+    pub struct StopGuest {
         /// How long QEMU may take to quit before it is terminated, up to 600.
-        qmp_timeout_s: Millis = USUAL_PATIENCE,
+        qmp_timeout_s: Millis = DEFAULT_TIMEOUT,
         /// How long a guest that cannot be flushed gets to write its buffers: 10 unless given, up to 600.
         settle_s: Option<Millis> = None,
         /// Go on even if the daemon fails to flush a volume.
         force: bool = false,
     }
 
-    pub struct Stopped {
+    pub struct GuestStopped {
         /// qmp, qmp-unowned, terminate, kill or already-stopped.
         method: String,
         /// QEMU's exit code, if this very process started it.
@@ -91,7 +92,7 @@ record! {
         flush_error: Option<String>,
     }
 
-    pub struct Reset {
+    pub struct ResetGuest {
         /// Only press the reset button after the flush. AmigaOS often does not come back from it.
         system_reset: bool = false,
         /// As for qemu_stop.
@@ -109,9 +110,9 @@ record! {
         pid: Option<u32>,
     }
 
-    pub struct GetStatus {}
+    pub struct GetGuestStatus {}
 
-    pub struct Status {
+    pub struct GuestStatus {
         /// Whether there is a QEMU. qmp_status says whether its CPU runs.
         running: bool,
         /// Its process, if qemu_start started it.
@@ -131,21 +132,21 @@ record! {
     }
 }
 
-async fn start(call: Call<'_>, plan: Plan) -> Result<Started> {
+async fn start(call: Call<'_>, plan: LaunchPlan) -> Result<GuestStarted> {
     let launch = lifecycle::start(call.fleet, call.target()?, plan, call.watcher).await?;
     let (plan, channels) = (launch.plan, launch.channels);
-    let port = |listener: &Listener| listener.port().map(u32::from);
-    let path = |listener: &Listener| listener.path().map(absolute);
-    Ok(Started {
+    let port = |listener: &ListenSocket| listener.port().map(u32::from);
+    let path = |listener: &ListenSocket| listener.path().map(absolute);
+    Ok(GuestStarted {
         pid: launch.pid,
-        ports: Ports {
-            mcpd: plan.daemon.map(|it| it.port.into()),
+        ports: GuestPorts {
+            mcpd: plan.daemon.map(|address| address.port.into()),
             qmp: port(&channels.qmp),
             gdb: channels.gdb.as_ref().and_then(port),
             discovery: plan.discovery_port.map(u32::from),
             console: port(&channels.console),
         },
-        sockets: Sockets {
+        sockets: GuestSockets {
             qmp: path(&channels.qmp),
             gdb: channels.gdb.as_ref().and_then(path),
             console: path(&channels.console),
@@ -157,44 +158,45 @@ async fn start(call: Call<'_>, plan: Plan) -> Result<Started> {
     })
 }
 
-impl HostTool for Start {
-    type Reply = Started;
+impl HostTool for StartGuest {
+    type Reply = GuestStarted;
     const TITLE: &str = "qemu.start";
     const DESCRIPTION: &str = "\
         Starts a target's QEMU, which runs on until qemu_stop even if this server ends. It does not wait for AmigaOS: \
         follow with fleet_wait_ready.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Started> {
+    async fn run(self, call: Call<'_>) -> Result<GuestStarted> {
         start(call, lifecycle::prepare(call.fleet, call.target()?).await?).await
     }
 }
 
-fn patience(name: &str, given: Millis) -> Result<Duration> {
-    match given.0 <= LONGEST_PATIENCE.0 {
+/// Converts the timeout parameter `name` to a duration, and fails if it is over the limit.
+fn parse_timeout(name: &str, given: Millis) -> Result<Duration> {
+    match given.0 <= MAX_TIMEOUT.0 {
         true => Ok(Duration::from_millis(given.0)),
-        false => Err(Error::invalid(name, format!("{name} can be at most {}", LONGEST_PATIENCE.0 / 1000))),
+        false => Err(Error::invalid(name, format!("{name} can be at most {}", MAX_TIMEOUT.0 / 1000))),
     }
 }
 
-impl HostTool for Stop {
-    type Reply = Stopped;
+impl HostTool for StopGuest {
+    type Reply = GuestStopped;
     const TITLE: &str = "qemu.stop";
     const DESCRIPTION: &str =
         "Has the daemon flush the guest's volumes, and then ends its QEMU. If the flush fails, the guest runs on.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target().restarting();
 
-    async fn run(self, call: Call<'_>) -> Result<Stopped> {
-        let quit = patience("qmp_timeout_s", self.qmp_timeout_s)?;
-        let settle = patience("settle_s", self.settle_s.unwrap_or(USUAL_PATIENCE))?;
+    async fn run(self, call: Call<'_>) -> Result<GuestStopped> {
+        let quit = parse_timeout("qmp_timeout_s", self.qmp_timeout_s)?;
+        let settle = parse_timeout("settle_s", self.settle_s.unwrap_or(DEFAULT_TIMEOUT))?;
         let saving = Saving::Flush { force: self.force };
-        let lifecycle::Stopped { method, exit_code, settled, flushed, flush_error } =
+        let lifecycle::StopOutcome { method, exit_code, settled, flushed, flush_error } =
             lifecycle::stop(call.fleet, call.target()?, StopTimeouts { quit, settle }, saving, call.watcher).await?;
-        Ok(Stopped { method: method.into(), exit_code, settled, flushed, flush_error })
+        Ok(GuestStopped { method: method.into(), exit_code, settled, flushed, flush_error })
     }
 }
 
-impl HostTool for Reset {
+impl HostTool for ResetGuest {
     type Reply = WasReset;
     const TITLE: &str = "qemu.reset";
     const DESCRIPTION: &str = "\
@@ -217,7 +219,8 @@ impl HostTool for Reset {
         if let Some(missing) = qemu::missing_files(&plan).into_iter().next() {
             return Err(protocol::Error::new(protocol::ErrorCode::NOT_FOUND, missing.problem).hint(missing.fix));
         }
-        let stopped = Stop { settle_s: self.settle_s, force: self.force, ..Stop::default() }.run(call).await?;
+        let stopped =
+            StopGuest { settle_s: self.settle_s, force: self.force, ..StopGuest::default() }.run(call).await?;
         let started = start(call, plan).await?;
         let response = [("stop".into(), to_object(&stopped)?.into()), ("start".into(), to_object(&started)?.into())];
         Ok(WasReset {
@@ -228,26 +231,28 @@ impl HostTool for Reset {
     }
 }
 
-impl HostTool for GetStatus {
-    type Reply = Status;
+impl HostTool for GetGuestStatus {
+    type Reply = GuestStatus;
     const TITLE: &str = "qemu.status";
     const DESCRIPTION: &str =
         "Whether a target's QEMU exists, its CPU runs and its daemon answers, and what QEMU printed.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Status> {
+    async fn run(self, call: Call<'_>) -> Result<GuestStatus> {
         let (fleet, target) = (call.fleet, call.target()?);
         let monitor = async {
             let exists = qemu::state(fleet, target).await.is_some_and(|state| state.is_running);
-            (exists, async { Monitor::open(fleet, target).await?.run(qmp::query_status {}).await }.await)
+            let status = async { Monitor::open(fleet, target).await?.run(qmp::query_status {}).await }.await;
+            (exists, status)
         };
-        // A forward accepts a connection although nothing listens behind it, so only a reply counts.
+        // A forwarded port accepts connections even if nothing listens behind it, so only a reply counts.
         let daemon =
-            timeout(DAEMON_GLANCE, async { target.link().await?.call(&GetVersion {}, &Watcher::default()).await });
+            timeout(DAEMON_TIMEOUT, async { target.link().await?.call(&GetVersion {}, &Watcher::default()).await });
         let ((exists, status), daemon) = tokio::join!(monitor, daemon);
-        let (store, answers) = (Store::of(fleet, target), daemon.is_ok_and(|reply| reply.is_ok()));
+        let store = Store::of(fleet, target);
+        let answers = daemon.is_ok_and(|reply| reply.is_ok());
         let pid = store.running().map(|started| started.pid);
-        Ok(Status {
+        Ok(GuestStatus {
             running: exists || (answers && qemu::is_guest(target) && target.config.qemu.qmp.is_none()),
             pid,
             qmp_error: status.as_ref().err().filter(|_| exists).map(Error::to_string),
@@ -255,7 +260,7 @@ impl HostTool for GetStatus {
             mcpd_reachable: (!matches!(target.config.daemon, Daemon::None)).then_some(answers),
             owned: pid.is_some(),
             serial_log: qemu::serial_log(fleet, target).map(|log| absolute(log.path())),
-            qemu_output: store.complaint(),
+            qemu_output: store.output_tail(),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! CDs and new disks.
+//! The tools that change a guest's CD and create a disk image.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,18 +14,18 @@ use super::common::open_monitor;
 use crate::qemu::absolute;
 use crate::qemu::disk::{self, Partition};
 
-/// The table counts blocks of 512 bytes in 32 bits.
-const LARGEST_DISK_MB: u32 = (1 << 21) - 1;
-const LONGEST_DRIVE_NAME: usize = 31;
+/// The largest disk that a partition table can describe, since it counts 512-byte blocks in 32 bits.
+const MAX_DISK_MB: u32 = (1 << 21) - 1;
+const MAX_DRIVE_NAME_BYTES: usize = 31;
 
 named! {
-    pub enum Format {
+    pub enum DiskFormat {
         QCOW2 = 0 "qcow2",
         RAW = 1 "raw",
     }
 
-    /// The numbers are the DOS types.
-    pub enum FileSystem {
+    /// The file system of a new partition. The numbers are the DOS types.
+    pub enum PartitionFileSystem {
         FFS = 0x444f_5303 "DOS3",
         FFS_LONG_NAMES = 0x444f_5307 "DOS7",
         SFS = 0x5346_5300 "SFS0",
@@ -58,11 +58,11 @@ record! {
         /// Its size in MiB, below 2 TiB.
         size_mb: u32,
         /// Only qcow2 holds snapshots. Unless given, it is raw for a name in .img, .raw or .hdf, and else qcow2.
-        format: Option<Format> = None,
+        format: Option<DiskFormat> = None,
         /// The partition's drive name, which no other in the guest may have.
         name: String = String::from("DH1"),
         /// Its DOS type. DOS7 is FFS with long names.
-        dos_type: FileSystem = FileSystem::FFS_LONG_NAMES,
+        dos_type: PartitionFileSystem = PartitionFileSystem::FFS_LONG_NAMES,
         /// Whether the guest may boot from it.
         bootable: bool = false,
     }
@@ -71,12 +71,34 @@ record! {
         /// The file.
         path: String,
         /// Its format.
-        format: Format,
+        format: DiskFormat,
         /// Its size as the guest sees it.
         size_bytes: u64,
         /// The partition's drive name.
         name: String,
     }
+}
+
+/// The name of a drive in the reply to `query-block`.
+fn drive_name(drive: &Value) -> String {
+    let mut names = [&drive["device"], &drive["qdev"]].into_iter().filter_map(Value::as_str);
+    names.find(|name| !name.is_empty()).unwrap_or_default().to_owned()
+}
+
+/// Finds the CD drive named `wanted`, or else the only one, in the reply to `query-block`.
+fn find_cd_drive<'a>(blocks: &'a Value, wanted: Option<&str>) -> Result<&'a Value> {
+    let has_tray = |drive: &&Value| drive["tray_open"].is_boolean();
+    let drives: Vec<&Value> = blocks.as_array().into_iter().flatten().filter(has_tray).collect();
+    if drives.is_empty() {
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, "The guest has no CD drive")
+            .hint("Add one to its config, and start it afresh"));
+    }
+    let is_wanted = |drive: &&Value| wanted.is_none_or(|name| name == drive_name(drive));
+    if let [drive] = drives.iter().copied().filter(is_wanted).collect::<Vec<_>>()[..] {
+        return Ok(drive);
+    }
+    let names: Vec<String> = drives.into_iter().map(drive_name).collect();
+    Err(Error::invalid("drive", format!("`drive` must be one of: {}", names.join(", "))))
 }
 
 impl HostTool for ChangeCd {
@@ -95,25 +117,8 @@ impl HostTool for ChangeCd {
         }
         let mut monitor = open_monitor(call).await?;
         let blocks = monitor.run(qmp::query_block {}).await?;
-        let name_of = |drive: &Value| {
-            let names = [&drive["device"], &drive["qdev"]].into_iter().filter_map(Value::as_str);
-            names.into_iter().find(|name| !name.is_empty()).unwrap_or_default().to_owned()
-        };
-        let drives: Vec<&Value> =
-            blocks.as_array().into_iter().flatten().filter(|it| it["tray_open"].is_boolean()).collect();
-        let is_meant = |drive: &&&Value| self.drive.as_ref().is_none_or(|name| *name == name_of(drive));
-        let drive = match drives.iter().filter(is_meant).collect::<Vec<_>>()[..] {
-            [drive] => drive,
-            _ if drives.is_empty() => {
-                return Err(Error::new(ErrorCode::NOT_CAPABLE, "The guest has no CD drive")
-                    .hint("Add one to its config, and start it afresh"));
-            }
-            _ => {
-                let names: Vec<String> = drives.iter().map(|drive| name_of(drive)).collect();
-                return Err(Error::invalid("drive", format!("`drive` must be one of: {}", names.join(", "))));
-            }
-        };
-        // The guest may have locked the tray.
+        let drive = find_cd_drive(&blocks, self.drive.as_deref())?;
+        // Both commands use `force`, since the guest may have locked the tray.
         let id = &drive["qdev"];
         match &path {
             Some(path) => {
@@ -122,7 +127,7 @@ impl HostTool for ChangeCd {
             }
             None => monitor.run_named("eject", json!({"id": id, "force": true})).await?,
         };
-        Ok(CdChanged { drive: name_of(drive), previous: drive["inserted"]["file"].as_str().map(String::from), path })
+        Ok(CdChanged { drive: drive_name(drive), previous: drive["inserted"]["file"].as_str().map(String::from), path })
     }
 }
 
@@ -136,16 +141,17 @@ impl HostTool for CreateDisk {
     const SCOPE: Scope = Scope::Fleet;
 
     async fn run(self, call: Call<'_>) -> Result<DiskCreated> {
-        let (path, name) = (PathBuf::from(absolute(Path::new(&self.path))), self.name.trim_end_matches(':'));
-        if !(1..=LARGEST_DISK_MB).contains(&self.size_mb) {
-            return Err(Error::invalid("size_mb", format!("size_mb must be from 1 to {LARGEST_DISK_MB}")));
+        let path = PathBuf::from(absolute(Path::new(&self.path)));
+        let name = self.name.trim_end_matches(':');
+        if !(1..=MAX_DISK_MB).contains(&self.size_mb) {
+            return Err(Error::invalid("size_mb", format!("size_mb must be from 1 to {MAX_DISK_MB}")));
         }
-        let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_-.".contains(it));
-        if !is_plain || !(1..=LONGEST_DRIVE_NAME).contains(&name.len()) {
-            let rule = format!("A drive name has 1 to {LONGEST_DRIVE_NAME} letters and digits, such as DH1");
+        let is_plain = name.chars().all(|character| character.is_ascii_alphanumeric() || "_-.".contains(character));
+        if !is_plain || !(1..=MAX_DRIVE_NAME_BYTES).contains(&name.len()) {
+            let rule = format!("A drive name has 1 to {MAX_DRIVE_NAME_BYTES} letters and digits, such as DH1");
             return Err(Error::invalid("name", rule));
         }
-        let format = self.format.unwrap_or(if disk::is_named_raw(&path) { Format::RAW } else { Format::QCOW2 });
+        let format = self.format.unwrap_or(if disk::is_named_raw(&path) { DiskFormat::RAW } else { DiskFormat::QCOW2 });
         disk::check_name(&path, format.name())?;
         let partition = Partition { name, dos_type: self.dos_type.0, is_bootable: self.bootable };
         disk::create(&call.fleet.settings, &path, format.name(), self.size_mb, &partition).await?;

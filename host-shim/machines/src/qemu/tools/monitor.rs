@@ -1,4 +1,4 @@
-//! The raw QMP call, and QMP's events.
+//! The tools that send a raw QMP command and read QMP events.
 
 use std::time::{Duration, Instant};
 
@@ -12,12 +12,13 @@ use tokio::time::sleep;
 
 use super::common::{flush_before_reset, open_monitor};
 use crate::qemu::store::Store;
-use crate::qemu::{self, PAUSE, events};
+use crate::qemu::{self, POLL_INTERVAL, events};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
-const MOST_EVENTS: usize = 200;
-const LONGEST_REPLY: usize = 256 << 10;
-/// Besides the queries. QEMU has too many ways to reach the host, and gains more, to list those instead.
+const MAX_WAIT: Duration = Duration::from_secs(3600);
+const MAX_EVENTS: usize = 200;
+const MAX_REPLY_BYTES: usize = 256 << 10;
+/// The commands that are allowed besides the queries. It is an allow-list because QEMU has too many ways to reach the
+/// host, and gains more.
 const ALLOWED: &[&str] = &[
     "stop",
     "cont",
@@ -36,9 +37,11 @@ const ALLOWED: &[&str] = &[
     "qom-list-properties",
     "device-list-properties",
 ];
+/// The commands that are allowed only if the config enables input.
 const INPUT: &[&str] = &["send-key", "input-send-event"];
 /// The commands that end what the guest is doing.
 const RESETTING: &[&str] = &["system_reset", "system_powerdown"];
+/// The commands that `human-monitor-command` may run.
 const ALLOWED_LINES: &[&str] = &["info", "x", "xp", "help"];
 
 record! {
@@ -63,7 +66,7 @@ record! {
         timeout_s: Millis = Millis(0),
     }
 
-    pub struct Events {
+    pub struct QmpEvents {
         /// Each with its `event`, `timestamp` and `data`.
         events: Vec<Json>,
         /// For the next call.
@@ -78,7 +81,8 @@ record! {
 fn is_allowed(command: &str, arguments: &Value) -> bool {
     match command {
         "human-monitor-command" => arguments["command-line"].as_str().is_some_and(|line| {
-            let is_plain = line.chars().all(|it| it.is_ascii_alphanumeric() || " /$_+-*".contains(it));
+            let is_plain =
+                line.chars().all(|character| character.is_ascii_alphanumeric() || " /$_+-*".contains(character));
             is_plain && line.split([' ', '/']).next().is_some_and(|verb| ALLOWED_LINES.contains(&verb))
         }),
         _ if command.starts_with("query-") || command.starts_with("x-query-") => true,
@@ -117,8 +121,9 @@ impl HostTool for Raw {
             qemu::sever_link(target, "The guest was reset").await;
         }
         let length = result.to_string().len();
-        if length > LONGEST_REPLY {
-            let message = format!("{command} ran, but its reply has {length} bytes, and the limit is {LONGEST_REPLY}");
+        if length > MAX_REPLY_BYTES {
+            let message =
+                format!("{command} ran, but its reply has {length} bytes, and the limit is {MAX_REPLY_BYTES}");
             return Err(Error::new(ErrorCode::REPLY_TOO_LARGE, message).hint("Ask for less"));
         }
         Ok(RawReply { response: Json([("return".into(), result)].into_iter().collect()) })
@@ -126,34 +131,42 @@ impl HostTool for Raw {
 }
 
 impl HostTool for GetEvents {
-    type Reply = Events;
+    type Reply = QmpEvents;
     const TITLE: &str = "qemu.events";
     const DESCRIPTION: &str = "\
         What QEMU has reported of a guest from qemu_start: resets, halts, tray moves, its end. It can wait for the next.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Events> {
-        let (target, limit, begun) = (call.target()?, Duration::from_millis(self.timeout_s.0), Instant::now());
-        if limit > LONGEST_WAIT {
-            return Err(Error::invalid("timeout_s", format!("timeout_s can be at most {}", LONGEST_WAIT.as_secs())));
+    async fn run(self, call: Call<'_>) -> Result<QmpEvents> {
+        let target = call.target()?;
+        let limit = Duration::from_millis(self.timeout_s.0);
+        let begun = Instant::now();
+        if limit > MAX_WAIT {
+            return Err(Error::invalid("timeout_s", format!("timeout_s can be at most {}", MAX_WAIT.as_secs())));
         }
         qemu::require_guest(target)?;
         let (store, mut cursor) = (Store::of(call.fleet, target), self.cursor);
-        let is_wanted = |name: &str| self.names.is_empty() || self.names.iter().any(|it| it.eq_ignore_ascii_case(name));
-        // The log of a guest that has ended tells how, but it says nothing of one that was started elsewhere.
+        let is_wanted =
+            |name: &str| self.names.is_empty() || self.names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name));
+        // A running guest must be from `qemu_start`, or `listen` fails. The log of one that has ended can still be
+        // read.
         if qemu::state(call.fleet, target).await.is_some_and(|state| state.is_running) {
             events::listen(call.fleet, target).await?;
         }
         loop {
-            let (running, found) = (store.running().is_some(), events::read(&store, cursor, MOST_EVENTS, is_wanted)?);
-            cursor = found.1;
-            if !found.0.is_empty() || !running || begun.elapsed() >= limit {
-                let events: Vec<Json> = found.0.iter().filter_map(|it| it.as_object().cloned().map(Json)).collect();
-                let truncated =
-                    events.len() == MOST_EVENTS && !events::read(&store, cursor, 1, is_wanted)?.0.is_empty();
-                return Ok(Events { truncated, events, cursor, running });
+            let running = store.running().is_some();
+            let (found, next_cursor) = events::read(&store, cursor, MAX_EVENTS, is_wanted)?;
+            cursor = next_cursor;
+            if !found.is_empty() || !running || begun.elapsed() >= limit {
+                let events: Vec<Json> = found.iter().filter_map(|event| event.as_object().cloned().map(Json)).collect();
+                let mut truncated = false;
+                if events.len() == MAX_EVENTS {
+                    let (further, _) = events::read(&store, cursor, 1, is_wanted)?;
+                    truncated = !further.is_empty();
+                }
+                return Ok(QmpEvents { truncated, events, cursor, running });
             }
-            call.watcher.cancel.run_until_cancelled(sleep(PAUSE)).await.ok_or_else(Error::cancelled)?;
+            call.watcher.cancel.run_until_cancelled(sleep(POLL_INTERVAL)).await.ok_or_else(Error::cancelled)?;
         }
     }
 }

@@ -17,7 +17,7 @@ use super::common::open_monitor;
 use crate::qemu::absolute;
 
 record! {
-    pub struct Screenshot {
+    pub struct TakeGuestScreenshot {
         /// Save it in this file or folder on this computer.
         save_path: Option<String> = None,
         /// Return the image.
@@ -26,7 +26,7 @@ record! {
         fit: Option<bool> = None,
     }
 
-    pub struct Shot {
+    pub struct GuestScreenshot {
         /// In pixels.
         width: u32,
         /// In pixels.
@@ -42,7 +42,7 @@ record! {
     }
 }
 
-/// The size and pixels of a PPM as QEMU writes it.
+/// Parses a PPM as QEMU writes it. Returns its width, its height and its RGB bytes.
 pub fn read_ppm(file: &[u8]) -> Option<(u32, u32, &[u8])> {
     let mut parts = file.strip_prefix(b"P6\n")?.splitn(4, u8::is_ascii_whitespace);
     let mut number = || str::from_utf8(parts.next()?).ok()?.parse::<u32>().ok();
@@ -50,7 +50,8 @@ pub fn read_ppm(file: &[u8]) -> Option<(u32, u32, &[u8])> {
     Some((width, height, parts.next()?))
 }
 
-/// The largest whole fraction of the picture that AI clients take unchanged, and its scale.
+/// Shrinks the picture by the smallest whole factor at which AI clients take it unchanged. Returns the PNG and the
+/// factor.
 fn fitted(pixels: &Pixels, mut png: Vec<u8>) -> Result<(Vec<u8>, u32)> {
     let mut scale = 1;
     while scale < LARGEST_SCALE {
@@ -64,8 +65,8 @@ fn fitted(pixels: &Pixels, mut png: Vec<u8>) -> Result<(Vec<u8>, u32)> {
     Ok((png, scale))
 }
 
-impl HostTool for Screenshot {
-    type Reply = Shot;
+impl HostTool for TakeGuestScreenshot {
+    type Reply = GuestScreenshot;
     const TITLE: &str = "qemu.screenshot";
     const DESCRIPTION: &str =
         "A PNG of a QEMU guest's display. It needs no daemon, so it shows a boot or a freeze too.";
@@ -73,18 +74,20 @@ impl HostTool for Screenshot {
     const RETURNS_IMAGE: bool = true;
     const WRITING_PARAMETERS: &[&str] = &["save_path"];
 
-    async fn run(self, call: Call<'_>) -> Result<Shot> {
+    async fn run(self, call: Call<'_>) -> Result<GuestScreenshot> {
         let local = self.save_path.map(|path| destination(&path, "screenshot.png")).transpose()?;
+
         let scratch = fleet_client::private_folders::temporary()
             .map_err(|error| local_error("write in", &std::env::temp_dir(), &error))?;
         let dump = scratch.path().join("screen.ppm");
-        // Not every build of QEMU writes PNG.
+        // Ask for the default format, PPM, since not every build of QEMU writes PNG.
         let command = qmp::screendump { filename: absolute(&dump), device: None, head: None, format: None };
         let dumped = open_monitor(call).await?.run(command).await;
         dumped.map_err(|error| match error.code {
             ErrorCode::FAILED => error.hint("The guest needs a graphics card, and QEMU must run here as this user"),
             _ => error,
         })?;
+
         let ppm = fs::read(&dump).map_err(|error| local_error("read", &dump, &error))?;
         let (width, height, rgb) = read_ppm(&ppm).ok_or_else(|| internal("QEMU's screen dump is no PPM"))?;
         let pixels = Pixels { width, height, rgb: rgb.into() };
@@ -92,6 +95,7 @@ impl HostTool for Screenshot {
         if let Some(path) = &local {
             fleet_client::local_files::save(path, &png).map_err(|error| local_error("write", path, &error))?;
         }
+
         let size = png.len() as u64;
         let fits = self.inline && self.fit.unwrap_or(Client::current().is_mcp);
         let (png, scale) = if fits { fitted(&pixels, png)? } else { (png, 1) };
@@ -99,6 +103,13 @@ impl HostTool for Screenshot {
             check_inline_size(png.len()).map_err(|error| error.hint("Pass save_path with inline: false"))?;
         }
         let saved_to = local.map(|path| path.display().to_string());
-        Ok(Shot { width, height, size, saved_to, image_b64: self.inline.then(|| BASE64.encode(&png)), scale })
+        Ok(GuestScreenshot {
+            width,
+            height,
+            size,
+            saved_to,
+            image_b64: self.inline.then(|| BASE64.encode(&png)),
+            scale,
+        })
     }
 }

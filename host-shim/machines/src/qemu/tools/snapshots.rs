@@ -12,29 +12,29 @@ use super::common::open_monitor;
 use crate::qemu::monitor::Monitor;
 use crate::qemu::sever_link;
 
-const LONGEST_NAME: usize = 100;
-/// Two gigabytes of memory can take minutes.
-const SNAPSHOT_LIMIT: Duration = Duration::from_secs(600);
+const MAX_NAME_BYTES: usize = 100;
+/// The timeout for a snapshot command. Saving two gigabytes of memory can take minutes.
+const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(600);
 
 record! {
-    pub struct Save {
+    pub struct SaveSnapshot {
         /// Up to 100 bytes, without a double quote or a backslash.
         name: String,
         /// Replace a snapshot that has this name already.
         replace: bool = false,
     }
 
-    pub struct Load {
+    pub struct LoadSnapshot {
         /// The snapshot.
         name: String,
     }
 
-    pub struct Delete {
+    pub struct DeleteSnapshot {
         /// The snapshot.
         name: String,
     }
 
-    pub struct Done {
+    pub struct SnapshotChanged {
         /// The snapshot.
         name: String,
         /// What QEMU said, which is usually nothing. A failure is an error.
@@ -47,9 +47,9 @@ record! {
         warning: Option<String>,
     }
 
-    pub struct List {}
+    pub struct ListSnapshots {}
 
-    pub struct Snapshot {
+    pub struct GuestSnapshot {
         /// Its number in the image.
         id: String,
         /// Its name.
@@ -64,27 +64,30 @@ record! {
 
     pub struct Snapshots {
         /// Those in the guest's disks.
-        snapshots: Vec<Snapshot>,
+        snapshots: Vec<GuestSnapshot>,
         /// QEMU's own list.
         raw: String,
     }
 }
 
-/// From the disks' descriptions, since the columns of QEMU's own list change and a name can hold spaces.
-async fn list(monitor: &mut Monitor<'_>) -> Result<Vec<Snapshot>> {
-    let (disks, mut snapshots) = (monitor.run(qmp::query_block {}).await?, Vec::<Snapshot>::new());
-    let lists = disks.as_array().into_iter().flatten().filter_map(|it| it["inserted"]["image"]["snapshots"].as_array());
+/// Lists the snapshots from the disks' descriptions. QEMU's own table cannot be parsed reliably: its columns change
+/// between versions, and a name can hold spaces.
+async fn list(monitor: &mut Monitor<'_>) -> Result<Vec<GuestSnapshot>> {
+    let disks = monitor.run(qmp::query_block {}).await?;
+    let mut snapshots: Vec<GuestSnapshot> = Vec::new();
+    let lists =
+        disks.as_array().into_iter().flatten().filter_map(|disk| disk["inserted"]["image"]["snapshots"].as_array());
     for found in lists.flatten() {
         let text = |field: &str| found[field].as_str().unwrap_or_default().to_owned();
         let number = |field: &str| found[field].as_i64().unwrap_or_default();
         let (name, clock) = (text("name"), number("vm-clock-sec"));
-        // Every disk has the name, and one of them the memory.
+        // A snapshot appears on every disk. Prefer the entry of the one disk that holds the saved memory.
         if number("vm-state-size") > 0 {
             snapshots.retain(|known| known.name != name);
         } else if snapshots.iter().any(|known| known.name == name) {
             continue;
         }
-        snapshots.push(Snapshot {
+        snapshots.push(GuestSnapshot {
             id: text("id"),
             name,
             vm_size: format!("{:.1} MiB", number("vm-state-size") as f64 / f64::from(1 << 20)),
@@ -106,7 +109,7 @@ fn restore_hazard(major_version: u64, machine: &str, has_kernel: bool) -> Option
     }
 }
 
-/// QEMU itself is asked, since it may have been started elsewhere.
+/// Gets the facts for [`restore_hazard`] from QEMU itself, since it may not have been started from our config.
 async fn ask_for_restore_hazard(monitor: &mut Monitor<'_>) -> Result<Option<&'static str>> {
     let major_version = monitor.run(qmp::query_version {}).await?["qemu"]["major"].as_u64().unwrap_or_default();
     let machine = monitor.run_named("qom-get", json!({"path": "/machine", "property": "type"})).await?;
@@ -116,13 +119,13 @@ async fn ask_for_restore_hazard(monitor: &mut Monitor<'_>) -> Result<Option<&'st
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Change {
+enum SnapshotChange {
     Save { may_replace: bool },
     Load,
     Delete,
 }
 
-impl Change {
+impl SnapshotChange {
     /// The command of QEMU's monitor.
     fn verb(self) -> &'static str {
         match self {
@@ -133,19 +136,29 @@ impl Change {
     }
 }
 
-async fn apply(call: Call<'_>, change: Change, name: String) -> Result<Done> {
-    let (verb, is_save) = (change.verb(), matches!(change, Change::Save { .. }));
+fn validate_name(name: &str) -> Result<()> {
     // The name goes into a line for QEMU's monitor, between quotes.
     let is_special = |character: char| character.is_control() || "\"\\".contains(character);
-    if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(is_special) {
-        let rule = format!("A name has 1 to {LONGEST_NAME} bytes, and no double quote, backslash or control character");
+    if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(is_special) {
+        let rule =
+            format!("A name has 1 to {MAX_NAME_BYTES} bytes, and no double quote, backslash or control character");
         return Err(Error::invalid("name", rule));
     }
     if name.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err(Error::invalid("name", "QEMU would take a name of only digits for another snapshot's number")
             .hint("Use a name with a letter in it"));
     }
-    let (target, mut monitor) = (call.target()?, open_monitor(call).await?);
+    Ok(())
+}
+
+/// Saves, loads or deletes a snapshot, after checking that this is safe.
+async fn apply(call: Call<'_>, change: SnapshotChange, name: String) -> Result<SnapshotChanged> {
+    validate_name(&name)?;
+    let verb = change.verb();
+    let is_save = matches!(change, SnapshotChange::Save { .. });
+    let target = call.target()?;
+    let mut monitor = open_monitor(call).await?;
+
     let names: Vec<String> = list(&mut monitor).await?.into_iter().map(|snapshot| snapshot.name).collect();
     let existed = names.contains(&name);
     // Given an unknown name, loadvm would leave the guest stopped, and delvm would say nothing.
@@ -153,72 +166,75 @@ async fn apply(call: Call<'_>, change: Change, name: String) -> Result<Done> {
         let hint = if names.is_empty() { "There is none".into() } else { format!("There are: {}", names.join(", ")) };
         return Err(Error::new(ErrorCode::NOT_FOUND, format!("There is no snapshot {name:?}")).about(name).hint(hint));
     }
-    if existed && change == (Change::Save { may_replace: false }) {
+    if existed && change == (SnapshotChange::Save { may_replace: false }) {
         return Err(Error::new(ErrorCode::EXISTS, format!("There is a snapshot {name:?} already"))
             .about(name)
             .hint("Use another name, or pass replace: true to lose that one"));
     }
     let hazard = ask_for_restore_hazard(&mut monitor).await?;
-    if let Some(hazard) = hazard.filter(|_| change == Change::Load) {
+    if let Some(hazard) = hazard
+        && change == SnapshotChange::Load
+    {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, format!("{hazard}, so nothing was restored"))
             .about(name)
             .hint("The guest runs on. To restore it, use another version of QEMU, or boot it from a ROM"));
     }
+
     let sever = async || {
-        if change == Change::Load {
+        if change == SnapshotChange::Load {
             sever_link(target, "The guest was put back to a snapshot").await;
         }
     };
-    monitor.patience = SNAPSHOT_LIMIT;
-    // Before as well, since QEMU goes on if this call is given up.
+    monitor.reply_timeout = SNAPSHOT_TIMEOUT;
+    // Sever the link beforehand too, since QEMU carries on even if this call is cancelled.
     sever().await;
     let output = call.watcher.cancel.run_until_cancelled(monitor.run_line(&format!("{verb} \"{name}\""))).await;
     sever().await;
     let output = output.ok_or_else(|| Error::may_have_run("QEMU cannot break off its work on a snapshot"))??;
     if output.contains("Error") {
         return Err(monitor.refused(verb, &output.replace("Error: ", "")).hint(match change {
-            Change::Load => "The guest is stopped and may be half restored: start it afresh with qemu_reset",
+            SnapshotChange::Load => "The guest is stopped and may be half restored: start it afresh with qemu_reset",
             _ => "Snapshots need a qcow2 disk, and no other kind that can be written",
         }));
     }
     let warning = hazard.filter(|_| is_save).map(|hazard| format!("{hazard}. qemu_loadvm will refuse this guest."));
-    Ok(Done { name, output, existed, warning, running: monitor.run_state().await? == "running" })
+    Ok(SnapshotChanged { name, output, existed, warning, running: monitor.run_state().await? == "running" })
 }
 
-impl HostTool for Save {
-    type Reply = Done;
+impl HostTool for SaveSnapshot {
+    type Reply = SnapshotChanged;
     const TITLE: &str = "qemu.savevm";
     const DESCRIPTION: &str = "Saves a guest's memory, devices and disks under a name. Its disks must be qcow2.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Done> {
-        apply(call, Change::Save { may_replace: self.replace }, self.name).await
+    async fn run(self, call: Call<'_>) -> Result<SnapshotChanged> {
+        apply(call, SnapshotChange::Save { may_replace: self.replace }, self.name).await
     }
 }
 
-impl HostTool for Load {
-    type Reply = Done;
+impl HostTool for LoadSnapshot {
+    type Reply = SnapshotChanged;
     const TITLE: &str = "qemu.loadvm";
     const DESCRIPTION: &str = "Puts a guest back to a snapshot. All that it has done since is lost, on its disks too.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target().restarting();
 
-    async fn run(self, call: Call<'_>) -> Result<Done> {
-        apply(call, Change::Load, self.name).await
+    async fn run(self, call: Call<'_>) -> Result<SnapshotChanged> {
+        apply(call, SnapshotChange::Load, self.name).await
     }
 }
 
-impl HostTool for Delete {
-    type Reply = Done;
+impl HostTool for DeleteSnapshot {
+    type Reply = SnapshotChanged;
     const TITLE: &str = "qemu.delete_snapshot";
     const DESCRIPTION: &str = "Deletes a snapshot from a running guest's disks.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Done> {
-        apply(call, Change::Delete, self.name).await
+    async fn run(self, call: Call<'_>) -> Result<SnapshotChanged> {
+        apply(call, SnapshotChange::Delete, self.name).await
     }
 }
 
-impl HostTool for List {
+impl HostTool for ListSnapshots {
     type Reply = Snapshots;
     const TITLE: &str = "qemu.list_snapshots";
     const DESCRIPTION: &str = "The snapshots in a running guest's disks.";

@@ -9,13 +9,13 @@ use fleet_client::tool::Tool;
 
 pub fn all() -> Vec<Tool> {
     vec![
-        Tool::of::<recording::Start>(),
-        Tool::of::<recording::Stop>(),
-        Tool::of::<recording::GetStatus>(),
-        Tool::of::<reading::Read>(),
+        Tool::of::<recording::StartRecording>(),
+        Tool::of::<recording::StopRecording>(),
+        Tool::of::<recording::ListRecordings>(),
+        Tool::of::<reading::ReadLog>(),
         Tool::of::<reading::Tail>(),
         Tool::of::<recording::Clear>(),
-        Tool::of::<talking::Type>(),
-        Tool::of::<talking::Wait>(),
+        Tool::of::<talking::TypeOnConsole>(),
+        Tool::of::<talking::WaitForPattern>(),
     ]
 }

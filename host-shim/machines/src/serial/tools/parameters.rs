@@ -6,19 +6,21 @@ use fleet_client::tool::Call;
 use protocol::wire::Millis;
 use protocol::{Error, Result};
 
-use crate::serial::{Channel, Console};
+use crate::serial::{SerialChannel, SerialConsole};
 
-pub fn usual_channel() -> String {
-    Channel::Uboot.name().into()
+pub fn default_channel() -> String {
+    SerialChannel::Uboot.name().into()
 }
 
-pub fn console<'a>(call: Call<'a>, channel: &str) -> Result<Console<'a>> {
-    Console::of(call.fleet, call.target()?, Channel::parse(channel)?, &call.watcher.cancel)
+/// The console that a call's `target` and `channel` name.
+pub fn console<'a>(call: Call<'a>, channel: &str) -> Result<SerialConsole<'a>> {
+    SerialConsole::of(call.fleet, call.target()?, SerialChannel::parse(channel)?, &call.watcher.cancel)
 }
 
-pub fn seconds_up_to(parameter: &str, time: Millis, most: u64) -> Result<Duration> {
-    match time.0 <= most * 1000 {
+/// Converts a time parameter to a duration, and fails if it is over `max_seconds`.
+pub fn seconds_up_to(parameter: &str, time: Millis, max_seconds: u64) -> Result<Duration> {
+    match time.0 <= max_seconds * 1000 {
         true => Ok(Duration::from_millis(time.0)),
-        false => Err(Error::invalid(parameter, format!("`{parameter}` can be at most {most}"))),
+        false => Err(Error::invalid(parameter, format!("`{parameter}` can be at most {max_seconds}"))),
     }
 }

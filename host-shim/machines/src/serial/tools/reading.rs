@@ -1,20 +1,20 @@
-//! Reading a log.
+//! The tools that read a serial log.
 
 use data_encoding::BASE64;
 use fleet_client::tool::{Call, HostTool};
 use protocol::methods::Traits;
 use protocol::{Result, record};
 
-use super::parameters::{console, usual_channel};
-use crate::serial::{Console, text_of};
-use crate::serial_log::Excerpt;
+use super::parameters::{console, default_channel};
+use crate::serial::{SerialConsole, text_of};
+use crate::serial_log::LogExcerpt;
 
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 record! {
-    pub struct Read {
+    pub struct ReadLog {
         /// uboot for the debug port or a QEMU guest's console, mcu for the board's controller.
-        channel: String = usual_channel(),
+        channel: String = default_channel(),
         /// Where to start, such as an earlier next_offset.
         offset: u64 = 0,
         /// The most to return. No call returns more than 1 MiB.
@@ -25,7 +25,7 @@ record! {
 
     pub struct Tail {
         /// uboot for the debug port or a QEMU guest's console, mcu for the board's controller.
-        channel: String = usual_channel(),
+        channel: String = default_channel(),
         /// The most to return. No call returns more than 1 MiB.
         max_bytes: u64 = 8192,
         /// Return text instead of base64.
@@ -52,7 +52,7 @@ record! {
     }
 }
 
-fn present(console: &Console<'_>, excerpt: Excerpt, as_text: bool) -> Bytes {
+fn present(console: &SerialConsole<'_>, excerpt: LogExcerpt, as_text: bool) -> Bytes {
     Bytes {
         channel: console.channel.name().into(),
         bytes_b64: if as_text { String::new() } else { BASE64.encode(&excerpt.bytes) },
@@ -65,7 +65,7 @@ fn present(console: &Console<'_>, excerpt: Excerpt, as_text: bool) -> Bytes {
     }
 }
 
-impl HostTool for Read {
+impl HostTool for ReadLog {
     type Reply = Bytes;
     const TITLE: &str = "serial.read";
     const DESCRIPTION: &str = "A serial log from an offset on, as base64 or with as_text as text.";
@@ -73,7 +73,7 @@ impl HostTool for Read {
 
     async fn run(self, call: Call<'_>) -> Result<Bytes> {
         let console = console(call, &self.channel)?;
-        Ok(present(&console, console.log().read(self.offset, self.max_bytes.min(MOST_BYTES))?, self.as_text))
+        Ok(present(&console, console.log().read(self.offset, self.max_bytes.min(MAX_BYTES))?, self.as_text))
     }
 }
 
@@ -85,6 +85,6 @@ impl HostTool for Tail {
 
     async fn run(self, call: Call<'_>) -> Result<Bytes> {
         let console = console(call, &self.channel)?;
-        Ok(present(&console, console.log().tail(self.max_bytes.min(MOST_BYTES))?, self.as_text))
+        Ok(present(&console, console.log().tail(self.max_bytes.min(MAX_BYTES))?, self.as_text))
     }
 }

@@ -1,4 +1,4 @@
-//! Starting, stopping and listing recordings.
+//! The tools that start, stop and list serial recordings, and clear a log.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -8,18 +8,18 @@ use protocol::methods::Traits;
 use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result, record};
 
-use super::parameters::{console, usual_channel};
-use crate::serial::{Channel, Console};
+use super::parameters::{console, default_channel};
+use crate::serial::{SerialChannel, SerialConsole};
 
 record! {
-    pub struct Start {
+    pub struct StartRecording {
         /// uboot for the debug port or a QEMU guest's console, mcu for the board's controller.
-        channel: String = usual_channel(),
+        channel: String = default_channel(),
         /// Empty the log first, unless it is being recorded already.
         truncate: bool = false,
     }
 
-    pub struct Started {
+    pub struct RecordingStarted {
         /// The channel.
         channel: String,
         /// The serial port, or qemu for a guest's console.
@@ -38,12 +38,12 @@ record! {
         note: String,
     }
 
-    pub struct Stop {
+    pub struct StopRecording {
         /// uboot or mcu.
-        channel: String = usual_channel(),
+        channel: String = default_channel(),
     }
 
-    pub struct Stopped {
+    pub struct RecordingStopped {
         /// The channel.
         channel: String,
         /// False if this process had no such recording.
@@ -56,19 +56,19 @@ record! {
         note: Option<String>,
     }
 
-    pub struct GetStatus {
+    pub struct ListRecordings {
         /// The machine's name in the config. Without it, all of them.
         target: Option<String> = None,
         /// uboot or mcu. Without it, both.
         channel: Option<String> = None,
     }
 
-    pub struct Status {
+    pub struct RecordingList {
         /// The recordings in progress.
-        captures: Vec<Capture>,
+        captures: Vec<RecordingInfo>,
     }
 
-    pub struct Capture {
+    pub struct RecordingInfo {
         /// The machine.
         target: String,
         /// The channel.
@@ -95,7 +95,7 @@ record! {
 
     pub struct Clear {
         /// uboot or mcu.
-        channel: String = usual_channel(),
+        channel: String = default_channel(),
     }
 }
 
@@ -105,9 +105,9 @@ fn millis(duration: Duration) -> Millis {
     Millis(duration.as_millis() as u64)
 }
 
-fn describe(console: &Console<'_>) -> Result<Capture> {
+fn describe(console: &SerialConsole<'_>) -> Result<RecordingInfo> {
     let log = console.log();
-    let mut capture = Capture {
+    let mut capture = RecordingInfo {
         target: console.target.config.name.clone(),
         channel: console.channel.name().into(),
         port: console.port.map_or("qemu", |port| &port.name).into(),
@@ -115,28 +115,30 @@ fn describe(console: &Console<'_>) -> Result<Capture> {
         log_path: log.path().display().to_string(),
         running: console.is_recorded(),
         file_size: log.end()?,
-        ..Capture::default()
+        ..RecordingInfo::default()
     };
     if let Some(progress) = console.progress() {
         capture.connected = Some(progress.is_connected);
         capture.started_at = millis(progress.started.duration_since(UNIX_EPOCH).unwrap_or_default());
-        (capture.total_bytes, capture.last_error) = (progress.bytes, progress.last_error);
+        capture.total_bytes = progress.bytes;
+        capture.last_error = progress.last_error;
     }
     Ok(capture)
 }
 
-impl HostTool for Start {
-    type Reply = Started;
+impl HostTool for StartRecording {
+    type Reply = RecordingStarted;
     const TITLE: &str = "serial.start";
     const DESCRIPTION: &str = "\
         Begins to record a serial port to a bounded log, until serial_stop or the end of this server. The recording \
         outlasts an unplugged adapter. A QEMU guest's console is always recorded.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Started> {
+    async fn run(self, call: Call<'_>) -> Result<RecordingStarted> {
         let console = console(call, &self.channel)?;
         let was_running = console.record(self.truncate).await?;
-        let Capture { channel, port, baud, log_path, connected, file_size, total_bytes, .. } = describe(&console)?;
+        let RecordingInfo { channel, port, baud, log_path, connected, file_size, total_bytes, .. } =
+            describe(&console)?;
         let note = match connected {
             None => ELSEWHERE,
             Some(_) => {
@@ -144,7 +146,7 @@ impl HostTool for Start {
                  serial_wait, which records while it waits."
             }
         };
-        Ok(Started {
+        Ok(RecordingStarted {
             channel,
             port,
             baud,
@@ -157,67 +159,69 @@ impl HostTool for Start {
     }
 }
 
-impl HostTool for Stop {
-    type Reply = Stopped;
+impl HostTool for StopRecording {
+    type Reply = RecordingStopped;
     const TITLE: &str = "serial.stop";
     const DESCRIPTION: &str = "Ends a recording and frees the port. The log stays. It is harmless if there is none.";
     /// A read-only server can begin a recording with `serial_wait`, so it must be able to end one.
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Stopped> {
+    async fn run(self, call: Call<'_>) -> Result<RecordingStopped> {
         let console = console(call, &self.channel)?;
         if Client::current().only_reads && console.is_recorded() {
             let message = "tools_read does not end a recording, since later output would be lost";
             return Err(Error::new(ErrorCode::DENIED, message).hint("Run it with tools_call"));
         }
-        let nothing = Stopped { channel: console.channel.name().into(), ..Stopped::default() };
+        let nothing = RecordingStopped { channel: console.channel.name().into(), ..RecordingStopped::default() };
         Ok(match console.stop().await? {
-            Some(progress) => Stopped {
+            Some(progress) => RecordingStopped {
                 stopped: true,
                 total_bytes: progress.bytes,
                 duration_s: millis(progress.started.elapsed().unwrap_or_default()),
                 ..nothing
             },
-            None => Stopped { note: console.is_recorded().then(|| ELSEWHERE.into()), ..nothing },
+            None => RecordingStopped { note: console.is_recorded().then(|| ELSEWHERE.into()), ..nothing },
         })
     }
 }
 
-impl HostTool for GetStatus {
-    type Reply = Status;
+impl HostTool for ListRecordings {
+    type Reply = RecordingList;
     const TITLE: &str = "serial.status";
     const DESCRIPTION: &str = "The serial recordings in progress, of one target or of all.";
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<Status> {
+    async fn run(self, call: Call<'_>) -> Result<RecordingList> {
         let targets = match self.target.as_deref().filter(|name| !name.trim().is_empty()) {
             Some(name) => std::slice::from_ref(call.fleet.target(Some(name))?),
             None => call.fleet.targets(),
         };
-        let wanted = self.channel.as_deref().map(Channel::parse).transpose()?;
+        let wanted = self.channel.as_deref().map(SerialChannel::parse).transpose()?;
         let mut captures = Vec::new();
         for target in targets {
-            for channel in Channel::ALL.into_iter().filter(|channel| wanted.is_none_or(|wanted| wanted == *channel)) {
-                if let Ok(console) = Console::of(call.fleet, target, channel, &call.watcher.cancel)
+            for channel in
+                SerialChannel::ALL.into_iter().filter(|channel| wanted.is_none_or(|wanted| wanted == *channel))
+            {
+                if let Ok(console) = SerialConsole::of(call.fleet, target, channel, &call.watcher.cancel)
                     && console.is_recorded()
                 {
                     captures.push(describe(&console)?);
                 }
             }
         }
-        Ok(Status { captures })
+        Ok(RecordingList { captures })
     }
 }
 
 impl HostTool for Clear {
-    type Reply = Capture;
+    type Reply = RecordingInfo;
     const TITLE: &str = "serial.clear";
     const DESCRIPTION: &str = "\
         Empties a serial log whose recording is stopped, or that of a stopped QEMU guest. Offsets start at 0 again.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
 
-    async fn run(self, call: Call<'_>) -> Result<Capture> {
+    async fn run(self, call: Call<'_>) -> Result<RecordingInfo> {
         let console = console(call, &self.channel)?;
         console.clear()?;
         describe(&console)

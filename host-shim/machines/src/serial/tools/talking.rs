@@ -1,4 +1,4 @@
-//! Typing on a console, and waiting for what it prints.
+//! The tools that type on a console and wait for what it prints.
 
 use std::time::Duration;
 
@@ -8,18 +8,23 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 use tokio::time::{Instant, sleep};
 
-use super::parameters::{console, seconds_up_to, usual_channel};
-use crate::serial::{Console, Keyboard, Search, Step, text_of};
-use crate::serial_log::Log;
+use super::parameters::{console, default_channel, seconds_up_to};
+use crate::serial::{Keyboard, LogSearch, SearchStep, SerialConsole, text_of};
+use crate::serial_log::RotatingLog;
 
-const LONGEST_TEXT: usize = 4096;
+const MAX_TEXT_CHARS: usize = 4096;
 /// The most output in a result.
-const SHOWN: u64 = 8192;
-const POLL: Duration = Duration::from_millis(20);
+const MAX_OUTPUT_BYTES: u64 = 8192;
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_LISTEN_S: u64 = 60;
+/// The limit on `timeout_s` and `repeat_s`.
+const MAX_WAIT_S: u64 = 600;
+/// How long after its deadline a wait may go on searching what is already in the log.
+const CATCH_UP_TIME: Duration = Duration::from_secs(10);
 const NOT_TAKEN: &str = "The guest has not read all of the text yet. It may not be reading, or another call is typing.";
 
 record! {
-    pub struct Type {
+    pub struct TypeOnConsole {
         /// What to type: at most 4096 Latin-1 characters. A line break is sent as CR, and Ctrl-C is \u0003.
         text: String,
         /// End it with CR, unless it ends with a line break.
@@ -27,17 +32,17 @@ record! {
         /// How long to collect the answer; at most 60.
         listen_s: Millis = Millis(500),
         /// Only uboot: the controller is reached with power_shell.
-        channel: String = usual_channel(),
+        channel: String = default_channel(),
     }
 
-    pub struct Typed {
+    pub struct ConsoleTyped {
         /// The bytes that were sent.
         sent_bytes: u64,
         /// What was printed since.
-        output: Inline<Output>,
+        output: Inline<ConsoleOutput>,
     }
 
-    pub struct Wait {
+    pub struct WaitForPattern {
         /// A regular expression, in which ^ and $ fit every line.
         pattern: String,
         /// Take the pattern as plain text.
@@ -53,10 +58,10 @@ record! {
         /// Must be true with send.
         confirm: bool = false,
         /// uboot for the debug port or a QEMU guest's console, mcu for the board's controller.
-        channel: String = usual_channel(),
+        channel: String = default_channel(),
     }
 
-    pub struct Waited {
+    pub struct PatternWaitResult {
         /// False if the time ran out, or serial_stop ended the recording.
         matched: bool,
         /// Where the match starts.
@@ -64,10 +69,10 @@ record! {
         /// How often send was typed.
         times_sent: u64,
         /// What was printed, up to the end of the match.
-        output: Inline<Output>,
+        output: Inline<ConsoleOutput>,
     }
 
-    pub struct Output {
+    pub struct ConsoleOutput {
         /// The channel.
         channel: String,
         /// The output as Latin-1 text; of more than 8192 bytes, the end.
@@ -83,10 +88,11 @@ record! {
     }
 }
 
-/// An Amiga ends a line at CR, and U-Boot would take the LF of a CRLF for an order to repeat the command.
+/// Encodes text as Latin-1, with CR for each line break. An Amiga ends a line at CR, and U-Boot would take the LF of a
+/// CRLF as an empty line, which repeats the command.
 fn keys(parameter: &str, text: &str) -> Result<Vec<u8>> {
-    if text.is_empty() || text.chars().count() > LONGEST_TEXT {
-        return Err(Error::invalid(parameter, format!("`{parameter}` has from 1 to {LONGEST_TEXT} characters")));
+    if text.is_empty() || text.chars().count() > MAX_TEXT_CHARS {
+        return Err(Error::invalid(parameter, format!("`{parameter}` has from 1 to {MAX_TEXT_CHARS} characters")));
     }
     let latin1 = |character| {
         u8::try_from(character)
@@ -95,11 +101,19 @@ fn keys(parameter: &str, text: &str) -> Result<Vec<u8>> {
     text.replace("\r\n", "\r").replace('\n', "\r").chars().map(latin1).collect()
 }
 
-fn output(console: &Console<'_>, log: &Log, start: u64, end: u64, note: Option<String>) -> Result<Inline<Output>> {
-    let (start, from) = (start.min(end), end.saturating_sub(SHOWN).max(start).min(end));
+/// The log from `start` to `end`, for a reply. If that is too long, only its end is included.
+fn output(
+    console: &SerialConsole<'_>,
+    log: &RotatingLog,
+    start: u64,
+    end: u64,
+    note: Option<String>,
+) -> Result<Inline<ConsoleOutput>> {
+    let from = end.saturating_sub(MAX_OUTPUT_BYTES).max(start).min(end);
+    let start = start.min(end);
     let mut excerpt = log.read(from, end - from)?;
     excerpt.bytes.truncate(end.saturating_sub(excerpt.offset) as usize);
-    Ok(Inline(Output {
+    Ok(Inline(ConsoleOutput {
         channel: console.channel.name().into(),
         text: text_of(&excerpt.bytes),
         truncated: excerpt.offset > start,
@@ -109,35 +123,43 @@ fn output(console: &Console<'_>, log: &Log, start: u64, end: u64, note: Option<S
     }))
 }
 
-impl HostTool for Type {
-    type Reply = Typed;
+impl HostTool for TypeOnConsole {
+    type Reply = ConsoleTyped;
     const TITLE: &str = "serial.send";
     const DESCRIPTION: &str = "\
         Types on a board's debug port or a QEMU guest's console, such as a U-Boot command, and returns what is printed \
         in the next moment. It starts the recording. For a slow answer, pass the returned offset to serial_wait.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Typed> {
-        let listening = seconds_up_to("listen_s", self.listen_s, 60)?;
+    async fn run(self, call: Call<'_>) -> Result<ConsoleTyped> {
+        let listening = seconds_up_to("listen_s", self.listen_s, MAX_LISTEN_S)?;
         let needs_enter = self.enter && !self.text.ends_with(['\r', '\n']);
         let mut bytes = if needs_enter && self.text.is_empty() { Vec::new() } else { keys("text", &self.text)? };
-        bytes.extend(needs_enter.then_some(b'\r'));
+        if needs_enter {
+            bytes.push(b'\r');
+        }
+
         let console = console(call, &self.channel)?;
-        let (mut keyboard, log) = (console.keyboard().await?, console.log());
+        let mut keyboard = console.keyboard().await?;
+        let log = console.log();
         let start = log.end()?;
         keyboard.send(&bytes).await?;
-        let note = (!keyboard.finish().await).then(|| NOT_TAKEN.into());
+        let is_taken = keyboard.finish().await;
+        let note = if is_taken { None } else { Some(NOT_TAKEN.into()) };
         call.watcher.cancel.run_until_cancelled(sleep(listening)).await;
-        Ok(Typed { sent_bytes: bytes.len() as u64, output: output(&console, &log, start, log.end()?, note)? })
+        Ok(ConsoleTyped { sent_bytes: bytes.len() as u64, output: output(&console, &log, start, log.end()?, note)? })
     }
 }
 
-/// What a wait types, and when.
+/// The text that `serial_wait` types, and its schedule.
 struct Typing<'a> {
     keyboard: Keyboard<'a>,
     keys: Vec<u8>,
+    /// The time between repeats. Zero means that the text is typed once.
     interval: Duration,
+    /// When to type next, or `None` if never again.
     due: Option<Instant>,
+    /// How often the text has been typed.
     times: u64,
 }
 
@@ -147,7 +169,7 @@ impl Typing<'_> {
             match self.keyboard.send(&self.keys).await {
                 Ok(()) => self.times += 1,
                 Err(error) if self.interval.is_zero() => return Err(error),
-                // An adapter may come back, and a guest may be about to start.
+                // Retry at the next interval: the adapter may come back, or the guest may be about to start.
                 Err(_) => {}
             }
             match self.interval.is_zero() {
@@ -159,9 +181,10 @@ impl Typing<'_> {
     }
 }
 
-impl Wait {
-    async fn typing<'a>(&self, console: &Console<'a>) -> Result<Option<Typing<'a>>> {
-        let interval = seconds_up_to("repeat_s", self.repeat_s, 600)?;
+impl WaitForPattern {
+    /// Validates `send` and `repeat_s`, and prepares the console for typing if there is anything to send.
+    async fn typing<'a>(&self, console: &SerialConsole<'a>) -> Result<Option<Typing<'a>>> {
+        let interval = seconds_up_to("repeat_s", self.repeat_s, MAX_WAIT_S)?;
         let keys = match &self.send {
             None if interval.is_zero() => return Ok(None),
             None => return Err(Error::invalid("repeat_s", "There is nothing to repeat").hint("Pass `send` too")),
@@ -175,8 +198,8 @@ impl Wait {
     }
 }
 
-impl HostTool for Wait {
-    type Reply = Waited;
+impl HostTool for WaitForPattern {
+    type Reply = PatternWaitResult;
     const TITLE: &str = "serial.wait";
     const DESCRIPTION: &str = "\
         Waits until a serial console prints a pattern, and returns the output up to there. It starts the recording. \
@@ -184,9 +207,9 @@ impl HostTool for Wait {
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
     const WRITING_PARAMETERS: &[&str] = &["send"];
 
-    async fn run(self, call: Call<'_>) -> Result<Waited> {
-        let deadline = Instant::now() + seconds_up_to("timeout_s", self.timeout_s, 600)?;
-        let mut search = Search::new(&self.pattern, self.literal)?;
+    async fn run(self, call: Call<'_>) -> Result<PatternWaitResult> {
+        let deadline = Instant::now() + seconds_up_to("timeout_s", self.timeout_s, MAX_WAIT_S)?;
+        let mut search = LogSearch::new(&self.pattern, self.literal)?;
         let console = console(call, &self.channel)?;
         let mut log = console.log();
         let end = log.end()?;
@@ -207,22 +230,25 @@ impl HostTool for Wait {
             }
             // What is in the log gets searched even if there is no time to wait for more.
             match search.step(&log)? {
-                Step::Found(found) => break Some(found),
-                Step::Behind if Instant::now() < deadline + Duration::from_secs(10) => tokio::task::yield_now().await,
+                SearchStep::Found(found) => break Some(found),
+                SearchStep::Behind if Instant::now() < deadline + CATCH_UP_TIME => tokio::task::yield_now().await,
                 _ if Instant::now() >= deadline || has_ended => break None,
                 _ => {
                     if let Some(typing) = &mut typing {
                         typing.type_if_due().await?;
                     }
-                    sleep(POLL).await;
-                    // A guest may be about to start again, with a new log.
+                    sleep(POLL_INTERVAL).await;
+                    // A cable's recording can end. A guest may instead restart, and then has a new log.
                     has_ended = !console.is_guest() && !console.is_recorded();
-                    if std::mem::replace(&mut log, console.log()) != log {
+                    let current_log = console.log();
+                    if current_log != log {
+                        log = current_log;
                         search.start_at(0);
                     }
                 }
             }
         };
+
         let times_sent = typing.as_ref().map_or(0, |typing| typing.times);
         let is_taken = match typing {
             Some(typing) if found.is_none() => typing.keyboard.finish().await,
@@ -233,10 +259,10 @@ impl HostTool for Wait {
             None if has_ended => Some("The recording ended.".into()),
             None if !console.is_recorded() => Some("No guest from qemu_start is running.".into()),
             None if !is_taken => Some(NOT_TAKEN.into()),
-            None => console.progress().filter(|it| !it.is_connected).and_then(|it| it.last_error),
+            None => console.progress().filter(|status| !status.is_connected).and_then(|status| status.last_error),
         };
         let end = found.as_ref().map_or(search.reached, |found| found.end);
-        Ok(Waited {
+        Ok(PatternWaitResult {
             matched: found.is_some(),
             match_offset: found.map(|found| found.start),
             times_sent,

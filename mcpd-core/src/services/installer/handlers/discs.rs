@@ -22,8 +22,10 @@ use crate::services::exec::short_command::run_short;
 use crate::services::fs::access;
 use crate::services::fs::medium::Medium;
 
-const NEEDED: [&str; 3] = ["C:MountDiskImage", "DEVS:diskimage.device", "L:CDFileSystem"];
-/// Not DEVS:DOSDrivers, from where it would be mounted at every boot.
+const MOUNT_DISK_IMAGE: &str = "C:MountDiskImage";
+const DISK_IMAGE_DEVICE: &str = "DEVS:diskimage.device";
+const CD_FILE_SYSTEM: &str = "L:CDFileSystem";
+/// The drawer for our mountfiles. In DEVS:DOSDrivers they would be mounted at every boot.
 const MOUNTFILES: &[u8] = b"T:MCPd-DOSDrivers";
 const MOUNTFILE: &str = "FileSystem = L:CDFileSystem\nDevice = diskimage.device\nFlags = 0\nBlocksPerTrack = 351000\n\
     BlockSize = 2048\nDosType = 0x43643031\nMask = 0x7ffffffe\nMaxTransfer = 0x1000000\nReserved = 0\nInterleave = 0\n\
@@ -31,87 +33,98 @@ const MOUNTFILE: &str = "FileSystem = L:CDFileSystem\nDevice = diskimage.device\
     Mount = 1\nPriority = 10\n";
 const COMMAND_TIMEOUT_MS: u64 = 15_000;
 const EJECT_TIMEOUT_MS: u64 = 5000;
-const LOOK_INTERVAL_MS: u64 = 1000;
+const POLL_INTERVAL_MS: u64 = 1000;
 const AFTER_INSERTING_MS: u64 = 2000;
-const LONGEST_WAIT_S: u64 = 600;
-const LONGEST_DEVICE_NAME: usize = 30;
+const MAX_WAIT_S: u64 = 600;
+const MAX_DEVICE_NAME_BYTES: usize = 30;
 
-/// What comes next.
-enum Step {
+/// The steps of mounting an image, in order.
+enum MountStep {
+    /// Empty the unit, since inserting into a full one can act as an eject.
     Eject,
+    /// Wait for the old disc to go, and then insert the image.
     Insert { deadline_ms: u64 },
+    /// Mount the DOS device, unless it is mounted.
     Mount,
-    Look { deadline_ms: u64 },
-    Answer,
+    /// Poll until the disc's volume appears.
+    AwaitVolume { deadline_ms: u64 },
+    /// Check that the volume is still there, and reply.
+    Reply,
 }
 
+/// A mount in progress.
 struct Mounting {
     request: MountIso,
     device: Path,
+    /// The command that inserts the image.
     insert: String,
     started_ms: u64,
+    /// The name of the volume, once it has appeared.
     detected: Option<String>,
 }
 
 pub fn unmount_iso(context: &mut Context<'_>, UnmountIso { unit, timeout_s }: UnmountIso) -> Result<Later<Unmounted>> {
-    within("timeout_s", timeout_s.0.div_ceil(1000), 0..=LONGEST_WAIT_S)?;
-    need(context.os, &NEEDED[..2])?;
+    within("timeout_s", timeout_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
+    require_files(context.os, &[MOUNT_DISK_IMAGE, DISK_IMAGE_DEVICE])?;
     let ejected = run(context, for_unit(unit, "EJECT"), timeout_s.0);
     chain(context, ejected, move |_, output| Ok(Later::Now(Unmounted { unit, output: output? })))
 }
 
 pub fn mount_iso(context: &mut Context<'_>, mut request: MountIso) -> Result<Later<Mounted>> {
     let os = context.os;
-    within("timeout_s", request.timeout_s.0.div_ceil(1000), 0..=LONGEST_WAIT_S)?;
-    within("settle_s", request.settle_s.0.div_ceil(1000), 0..=LONGEST_WAIT_S)?;
+    within("timeout_s", request.timeout_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
+    within("settle_s", request.settle_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
     request.expected_volume = request.expected_volume.as_deref().and_then(with_colon);
     request.dos_device = with_colon(&request.dos_device).unwrap_or_default();
     let name = request.dos_device.trim_end_matches(':');
-    let is_name = (1..=LONGEST_DEVICE_NAME).contains(&name.len())
+    let is_name = (1..=MAX_DEVICE_NAME_BYTES).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let device = Path::from_bytes(request.dos_device.as_bytes());
     if !is_name || os.is_file_system(&device) == Ok(false) {
         return Err(Error::invalid("dos_device", format!("{name:?} cannot be a disc's device"))
-            .hint(format!("Give a new name of up to {LONGEST_DEVICE_NAME} letters and digits, such as COMBI:")));
+            .hint(format!("Give a new name of up to {MAX_DEVICE_NAME_BYTES} letters and digits, such as COMBI:")));
     }
-    need(os, &NEEDED)?;
+    require_files(os, &[MOUNT_DISK_IMAGE, DISK_IMAGE_DEVICE, CD_FILE_SYSTEM])?;
     let image = access::admit(os, "iso_path", &request.iso_path)?;
     if Medium::open_either(os, &image)?.format != Format::Iso {
         return Err(Error::invalid("iso_path", format!("{image} is not an ISO 9660 image"))
             .hint("Unpack an .iso.lha with installer_apply_lha first"));
     }
     let mut insert = for_unit(request.unit, "INSERT=");
-    push_word(&mut insert, &image.to_string()).map_err(|it| it.about("iso_path").hint("Rename the image"))?;
-    Mounting { request, device, insert, started_ms: os.uptime_ms(), detected: None }.take(context, Step::Eject)
+    push_word(&mut insert, &image.to_string()).map_err(|error| error.about("iso_path").hint("Rename the image"))?;
+    Mounting { request, device, insert, started_ms: os.uptime_ms(), detected: None }.run_step(context, MountStep::Eject)
 }
 
 impl Mounting {
-    fn take(mut self, context: &mut Context<'_>, step: Step) -> Result<Later<Mounted>> {
+    /// Runs one step, and schedules the next one after a pause.
+    fn run_step(mut self, context: &mut Context<'_>, step: MountStep) -> Result<Later<Mounted>> {
         context.check_abort()?;
         let (os, now_ms) = (context.os, context.os.uptime_ms());
         let volume = || os.examine(&self.device).ok().map(|root| text::decode(&root.name) + ":");
+        // Each step yields a command to run, if any, the pause after it, and the next step.
         let (command, pause_ms, next) = match step {
-            // Inserting into a full unit can act as an eject.
-            Step::Eject => {
-                let next = Step::Insert { deadline_ms: now_ms + EJECT_TIMEOUT_MS };
-                (Some(for_unit(self.request.unit, "EJECT")), LOOK_INTERVAL_MS, next)
+            MountStep::Eject => {
+                let next = MountStep::Insert { deadline_ms: now_ms + EJECT_TIMEOUT_MS };
+                (Some(for_unit(self.request.unit, "EJECT")), POLL_INTERVAL_MS, next)
             }
-            Step::Insert { deadline_ms } => match volume() {
-                None => (Some(self.insert.clone()), AFTER_INSERTING_MS, Step::Mount),
-                Some(_) if now_ms < deadline_ms => (None, LOOK_INTERVAL_MS, step),
+            MountStep::Insert { deadline_ms } => match volume() {
+                None => (Some(self.insert.clone()), AFTER_INSERTING_MS, MountStep::Mount),
+                Some(_) if now_ms < deadline_ms => (None, POLL_INTERVAL_MS, step),
                 Some(volume) => {
                     let problem = format!("still holds {volume} after unit {} was emptied", self.request.unit);
                     return Err(self.error(ErrorCode::IN_USE, &problem, "Give another dos_device, or that one's unit"));
                 }
             },
-            Step::Mount => (self.mount(context)?, 0, Step::Look { deadline_ms: now_ms + self.request.timeout_s.0 }),
-            Step::Look { deadline_ms } => match volume() {
+            MountStep::Mount => {
+                (self.mount(context)?, 0, MountStep::AwaitVolume { deadline_ms: now_ms + self.request.timeout_s.0 })
+            }
+            MountStep::AwaitVolume { deadline_ms } => match volume() {
                 Some(volume) => {
                     self.check_name(&volume)?;
                     self.detected = Some(volume);
-                    (None, self.request.settle_s.0, Step::Answer)
+                    (None, self.request.settle_s.0, MountStep::Reply)
                 }
-                None if now_ms < deadline_ms => (None, LOOK_INTERVAL_MS, step),
+                None if now_ms < deadline_ms => (None, POLL_INTERVAL_MS, step),
                 None => {
                     let problem = format!("shows no disc, though {} was inserted", self.request.iso_path);
                     let hint =
@@ -119,30 +132,32 @@ impl Mounting {
                     return Err(self.error(ErrorCode::TIMEOUT, &problem, hint));
                 }
             },
-            Step::Answer => {
-                let (settled, elapsed_s) = (volume() == self.detected, Millis(now_ms - self.started_ms));
-                let (MountIso { iso_path, dos_device, unit, expected_volume, .. }, detected_volume) =
-                    (self.request, self.detected);
-                let mounted = true;
+            MountStep::Reply => {
+                let settled = volume() == self.detected;
+                let MountIso { iso_path, dos_device, unit, expected_volume, .. } = self.request;
                 return Ok(Later::Now(Mounted {
                     iso_path,
                     dos_device,
                     unit,
                     expected_volume,
-                    detected_volume,
-                    mounted,
+                    detected_volume: self.detected,
+                    mounted: true,
                     settled,
-                    elapsed_s,
+                    elapsed_s: Millis(now_ms - self.started_ms),
                 }));
             }
         };
-        let ran = command.map_or(Ok(Later::Now(String::new())), |command| run(context, command, COMMAND_TIMEOUT_MS));
+        let ran = match command {
+            Some(command) => run(context, command, COMMAND_TIMEOUT_MS),
+            None => Ok(Later::Now(String::new())),
+        };
         chain(context, ran, move |_, ran| {
-            ran.map(|_| Later::after(Awaited::Time, pause_ms, move |context| self.take(context, next)))
+            ran.map(|_| Later::after(Awaited::Time, pause_ms, move |context| self.run_step(context, next)))
         })
     }
 
-    /// The command, unless the device is mounted or being mounted: `Mount` would then wait for somebody's click.
+    /// Writes a mountfile and returns the command that mounts it. Returns `None` if the device is mounted or being
+    /// mounted, since `Mount` would then open a requester and wait for a click.
     fn mount(&self, context: &mut Context<'_>) -> Result<Option<String>> {
         let (os, name) = (context.os, self.request.dos_device.trim_end_matches(':').as_bytes());
         let drawer = Path::from_bytes(MOUNTFILES);
@@ -151,16 +166,18 @@ impl Mounting {
         context.claim(&mountfile)?;
         let own = command.clone();
         let is_under_way = context.tables(move |tables| tables.jobs.is_running(&own));
-        // An empty drive cannot be examined, so only the list can tell.
+        // An empty drive cannot be examined, so look for the device in the DOS list.
         let devices = os.dos_list(DosListKind::Devices).or_cannot("look for", &self.device)?;
         if is_under_way || devices.iter().any(|device| text::same_name(&device.name, name)) {
             return Ok(None);
         }
         files::make_drawers(os, &drawer)?;
         let text = format!("{MOUNTFILE}Unit = {}\n", self.request.unit);
-        files::write_scratch(os, &mountfile, text.as_bytes()).or_cannot("write", &mountfile).map(|()| Some(command))
+        files::write_scratch(os, &mountfile, text.as_bytes()).or_cannot("write", &mountfile)?;
+        Ok(Some(command))
     }
 
+    /// Fails if the caller expects a volume of another name.
     fn check_name(&self, volume: &str) -> Result<()> {
         let Some(expected) = &self.request.expected_volume else { return Ok(()) };
         let [own, wanted] = [volume, expected].map(text::encode_for_display);
@@ -176,15 +193,18 @@ impl Mounting {
     }
 }
 
+/// The name with exactly one colon at its end, or `None` if it is empty.
 fn with_colon(name: &str) -> Option<String> {
     Some(name.trim().trim_end_matches(':')).filter(|name| !name.is_empty()).map(|name| format!("{name}:"))
 }
 
+/// The MountDiskImage command for an action on a unit.
 fn for_unit(unit: u32, action: &str) -> String {
-    format!("{} U={unit} {action}", NEEDED[0])
+    format!("{MOUNT_DISK_IMAGE} U={unit} {action}")
 }
 
-fn need(files: &dyn Files, paths: &[&str]) -> Result<()> {
+/// Fails unless all these files exist.
+fn require_files(files: &dyn Files, paths: &[&str]) -> Result<()> {
     let mut missing = paths.to_vec();
     missing.retain(|path| files.examine(&Path::from_bytes(path.as_bytes())).is_err());
     if missing.is_empty() {
@@ -195,7 +215,7 @@ fn need(files: &dyn Files, paths: &[&str]) -> Result<()> {
     ))
 }
 
-/// The output of a command that has to succeed.
+/// Runs a command that has to succeed, and returns its output.
 fn run(context: &mut Context<'_>, command: String, timeout_ms: u64) -> Result<Later<String>> {
     let ran = run_short(context, command.clone(), timeout_ms);
     chain(context, ran, move |_, ran| match ran? {

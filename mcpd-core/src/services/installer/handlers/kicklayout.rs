@@ -23,54 +23,68 @@ use crate::services::installer::Destination;
 use crate::services::installer::kicklayout::{self, Keyword};
 
 const PATH: &str = "Kickstart/Kicklayout";
-const LONGEST_SUFFIX: usize = 16;
-const MOST_WARNINGS: usize = 20;
+const MAX_SUFFIX_BYTES: usize = 16;
+const MAX_WARNINGS: usize = 20;
 
-struct Layout {
+/// The Kicklayout file of a volume.
+struct KicklayoutFile {
     destination: Destination,
+    /// Its resolved path.
     real: Path,
+    /// Its path with the volume as the caller spelt it, for replies.
     shown: String,
 }
 
 pub fn read_kicklayout(context: &mut Context<'_>, request: ReadKicklayout) -> Result<Kicklayout> {
-    let layout = Layout::find(context.os, request.dest_volume)?;
+    let layout = KicklayoutFile::find(context.os, request.dest_volume)?;
     context.lock_for_reading(core::slice::from_ref(&layout.real))?;
     let bytes = layout.read(context.os)?;
-    let (content, size, warnings) = (text::decode(&bytes), bytes.len() as u32, layout.warnings(context.os, &bytes));
+    let content = text::decode(&bytes);
+    let size = bytes.len() as u32;
+    let warnings = layout.warnings(context.os, &bytes);
     Ok(Kicklayout { dest_volume: layout.destination.name, path: layout.shown, content, size, warnings })
 }
 
 pub fn write_kicklayout(context: &mut Context<'_>, request: WriteKicklayout) -> Result<KicklayoutWritten> {
-    let (os, new) = (context.os, text::encode("content", request.content.trim_start_matches('\u{FEFF}'))?);
+    let os = context.os;
+    let new = text::encode("content", request.content.trim_start_matches('\u{FEFF}'))?;
     if new.trim_ascii().is_empty() {
         return Err(Error::invalid("content", "An empty Kicklayout would not boot").hint("Give the file's whole text"));
     }
-    let layout = Layout::find(os, request.dest_volume)?;
+    let layout = KicklayoutFile::find(os, request.dest_volume)?;
     context.claim(&layout.real)?;
     let is_there = os.examine(&layout.real).found().or_cannot("examine", &layout.real)?.is_some();
-    let old = is_there.then(|| layout.read(os)).transpose()?;
+    let old = if is_there { Some(layout.read(os)?) } else { None };
     context.begin_swap();
     layout.store(os, old.as_deref(), &new, request.backup_suffix, false)
 }
 
 pub fn patch_kicklayout(context: &mut Context<'_>, request: PatchKicklayout) -> Result<KicklayoutPatched> {
-    let (additions, substitutions) =
-        (request.add_modules.unwrap_or_default(), request.replace_text.unwrap_or_default());
+    let additions = request.add_modules.unwrap_or_default();
+    let substitutions = request.replace_text.unwrap_or_default();
     if additions.len() + substitutions.len() > limits::KICKLAYOUT_EDITS {
         let message = format!("One call can make at most {} edits", limits::KICKLAYOUT_EDITS);
         return Err(Error::invalid("add_modules", message).hint("Use installer_write_kicklayout"));
     }
-    let (os, layout) = (context.os, Layout::find(context.os, request.dest_volume)?);
+    let os = context.os;
+    let layout = KicklayoutFile::find(os, request.dest_volume)?;
     context.claim(&layout.real)?;
     let old = layout.read(os)?;
-    let (mut new, mut patched) = (old.clone(), KicklayoutPatched::default());
-    additions.into_iter().try_for_each(|addition| add(&mut new, addition, &mut patched))?;
-    substitutions.into_iter().try_for_each(|substitution| substitute(&mut new, substitution, &mut patched))?;
+
+    let mut new = old.clone();
+    let mut patched = KicklayoutPatched::default();
+    for addition in additions {
+        add(&mut new, addition, &mut patched)?;
+    }
+    for substitution in substitutions {
+        substitute(&mut new, substitution, &mut patched)?;
+    }
     let can_boot = |text: &[u8]| kicklayout::lines(text).iter().any(|line| line.keyword == Keyword::Exec);
     if can_boot(&old) && !can_boot(&new) {
         let error = Error::invalid("replace_text", "That would leave no EXEC line, and the system would not boot");
         return Err(error.hint("Nothing was changed. Replace less"));
     }
+
     context.begin_swap();
     let KicklayoutWritten { dest_volume, path, bytes_written, backup_path, warnings } =
         layout.store(os, Some(&old), &new, request.backup_suffix, true)?;
@@ -78,9 +92,10 @@ pub fn patch_kicklayout(context: &mut Context<'_>, request: PatchKicklayout) -> 
     Ok(KicklayoutPatched { dest_volume, path, changed: new != old, bytes_written, backup_path, ..patched })
 }
 
+/// Applies one entry of `add_modules` to the text, and records the result in `patched`.
 fn add(layout: &mut Vec<u8>, addition: Addition, patched: &mut KicklayoutPatched) -> Result<()> {
     within("modules", addition.modules.len(), 0..=limits::KICKLAYOUT_EDITS)?;
-    let modules = addition.modules.iter().map(|it| text::encode("modules", it)).collect::<Result<Vec<_>>>()?;
+    let modules = addition.modules.iter().map(|path| text::encode("modules", path)).collect::<Result<Vec<_>>>()?;
     let before = addition.before.as_deref().map(str::trim).filter(|before| !before.is_empty());
     let before = before.map(|before| text::encode("before", before)).transpose()?;
     let label = text::encode("label", &addition.label)?;
@@ -91,29 +106,34 @@ fn add(layout: &mut Vec<u8>, addition: Addition, patched: &mut KicklayoutPatched
         let [late, before] = [late, &before].map(|path| text::decode(path));
         patched.warnings.push(format!("{late} is there already, but after {before}, and was not moved"));
     }
-    (*layout, patched.modules_added) = (edited, patched.modules_added + count);
-    patched.labels_applied.extend((count > 0).then_some(addition.label));
+    *layout = edited;
+    patched.modules_added += count;
+    if count > 0 {
+        patched.labels_applied.push(addition.label);
+    }
     Ok(())
 }
 
+/// Applies one entry of `replace_text` to the text, and records the result in `patched`.
 fn substitute(
     layout: &mut Vec<u8>,
     Substitution { old, new }: Substitution,
-    all: &mut KicklayoutPatched,
+    patched: &mut KicklayoutPatched,
 ) -> Result<()> {
     let (from, to) = (text::encode("old", &old)?, text::encode("new", &new)?);
     if from.is_empty() {
         return Err(Error::invalid("old", "The text to replace is empty").hint("Give it as the Kicklayout has it"));
     }
+    // Check the new length before building the text, which could otherwise be huge.
     let (rest, count) = kicklayout::replace(layout, &from, b"");
     kicklayout::check_length(rest.len() as u64 + u64::from(count) * to.len() as u64)?;
     *layout = kicklayout::replace(layout, &from, &to).0;
-    all.replacements_done += count;
-    all.replacements.push(Substituted { old, new, count });
+    patched.replacements_done += count;
+    patched.replacements.push(Substituted { old, new, count });
     Ok(())
 }
 
-impl Layout {
+impl KicklayoutFile {
     fn find(files: &dyn Files, volume: Option<String>) -> Result<Self> {
         let destination = Destination::find(files, volume.as_deref())?;
         let shown = format!("{}{PATH}", destination.name);
@@ -125,8 +145,10 @@ impl Layout {
         files::read_whole(files, &self.real, limits::KICKLAYOUT)
     }
 
+    /// Lists what could keep this text from booting: no EXEC line, trailing comments and missing files.
     fn warnings(&self, files: &dyn Files, layout: &[u8]) -> Vec<String> {
-        let (lines, mut warnings) = (kicklayout::lines(layout), Vec::new());
+        let lines = kicklayout::lines(layout);
+        let mut warnings = Vec::new();
         if !lines.iter().any(|line| line.keyword == Keyword::Exec) {
             warnings.push("There is no EXEC line".into());
         }
@@ -135,11 +157,12 @@ impl Layout {
             warnings.push(format!("BBoot cannot boot this: it takes the comment after {path} for a part of the name"));
         }
         for path in lines.iter().filter(|line| line.keyword != Keyword::Label).map(|line| line.argument) {
-            // A loader knows neither devices nor assigns.
-            let exists =
-                || !path.contains(&b':') && files.examine(&self.destination.at(path)).is_ok_and(|it| !it.is_drawer());
+            // A path with a colon counts as missing, since a boot loader knows neither devices nor assigns.
+            let exists = || {
+                !path.contains(&b':') && files.examine(&self.destination.at(path)).is_ok_and(|info| !info.is_drawer())
+            };
             let warning = format!("{} does not exist on {}", text::decode(path), self.destination.name);
-            if warnings.len() == MOST_WARNINGS {
+            if warnings.len() == MAX_WARNINGS {
                 warnings.push("The paths after that were not checked".into());
                 break;
             } else if !warnings.contains(&warning) && !exists() {
@@ -149,6 +172,7 @@ impl Layout {
         warnings
     }
 
+    /// Writes `new` unless it equals `old`. With a `suffix`, the old text is first saved as a backup.
     fn store(
         self,
         files: &dyn Files,
@@ -158,19 +182,22 @@ impl Layout {
         keeps_date: bool,
     ) -> Result<KicklayoutWritten> {
         let suffix = suffix.unwrap_or_default();
-        if suffix.len() > LONGEST_SUFFIX || suffix.contains(|it: char| it.is_control() || "/:".contains(it)) {
-            let message = format!("A suffix has at most {LONGEST_SUFFIX} characters, and no slash or colon");
+        if suffix.len() > MAX_SUFFIX_BYTES
+            || suffix.contains(|character: char| character.is_control() || "/:".contains(character))
+        {
+            let message = format!("A suffix has at most {MAX_SUFFIX_BYTES} characters, and no slash or colon");
             return Err(Error::invalid("backup_suffix", message).hint("Give one like .bak"));
         }
-        let (warnings, mut backup_path) = (self.warnings(files, new), None);
+        let warnings = self.warnings(files, new);
+        let mut backup_path = None;
         let is_changed = old != Some(new);
         if is_changed {
-            // The new text comes first, so that a full disk or a protected file costs no backup its name.
+            // Write the new text first, so that a full disk or a protected file fails before any backup is renamed.
             let replacement = prepared(files, &self.real, new)?;
             let mut attributes = replacement.inherited();
             if let Some(old) = old {
                 let own = Attributes::of(&files.examine(&self.real).or_cannot("examine", &self.real)?);
-                attributes.date = own.date.filter(|_| keeps_date);
+                attributes.date = if keeps_date { own.date } else { None };
                 if !suffix.is_empty() {
                     backup_path = Some(self.back_up(files, old, &own, &suffix)?);
                 }
@@ -187,7 +214,8 @@ impl Layout {
         })
     }
 
-    /// Nobody knows here which version last booted, so none is overwritten.
+    /// Saves `old` as a backup and returns its path. An earlier backup is renamed to the first free number, never
+    /// overwritten, since we cannot know which version last booted.
     fn back_up(&self, files: &dyn Files, old: &[u8], attributes: &Attributes, suffix: &str) -> Result<String> {
         let named = |ending: &str| Path::parse("backup_suffix", &format!("{}{suffix}{ending}", self.shown));
         let backup = named("")?;
@@ -208,8 +236,10 @@ impl Layout {
     }
 }
 
+/// Writes `bytes` as a replacement for the file, which takes effect when it is committed.
 fn prepared<'a>(files: &'a dyn Files, real: &Path, bytes: &[u8]) -> Result<Replacement<'a>> {
     let replacement = Replacement::begin(files, real)?;
     let mut file = replacement.create()?;
-    file.write(bytes).and_then(|()| file.close()).or_cannot("write", real).map(|()| replacement)
+    file.write(bytes).and_then(|()| file.close()).or_cannot("write", real)?;
+    Ok(replacement)
 }

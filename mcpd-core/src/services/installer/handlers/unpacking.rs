@@ -1,7 +1,7 @@
 //! Unpacking an archive or an image into a drawer, and copying a tree.
 
 use alloc::format;
-use alloc::string::ToString;
+use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use amiga_media::{Entry, Kind};
@@ -36,7 +36,8 @@ pub fn copy_tree(context: &mut Context<'_>, request: CopyTree) -> Result<TreeCop
 
 pub fn apply_lha(context: &mut Context<'_>, request: ApplyLha) -> Result<Applied> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
-    let (os, started_ms) = (context.os, context.stop_after(request.timeout_s));
+    let os = context.os;
+    let started_ms = context.stop_after(request.timeout_s);
     let tree = Tree::open(os, "dest", &request.dest)?;
     if !os.examine(tree.root()).or_cannot("unpack into", tree.root())?.is_drawer() {
         return Err(DosError::OBJECT_WRONG_TYPE.while_trying("unpack into", tree.root()));
@@ -62,39 +63,52 @@ pub fn apply_lha(context: &mut Context<'_>, request: ApplyLha) -> Result<Applied
     Ok(Applied { duration_s: Millis(os.uptime_ms() - started_ms), ..applied })
 }
 
-/// What there is to write, each path once, and a drawer before what is in it. A drawer that exists is left out, so it
-/// keeps its own attributes.
+/// Lists the entries to write, sorted so that a drawer comes before its contents, and each path only once. A drawer
+/// that exists is left out, so that it keeps its own attributes.
 fn survey(
     context: &mut Context<'_>,
     medium: &mut Medium<'_>,
     tree: &Tree<'_>,
-    all: &mut Applied,
+    applied: &mut Applied,
 ) -> Result<Vec<Entry>> {
-    let (os, name, mut entries, mut count) = (context.os, medium.path.to_string(), Vec::new(), 0);
-    all.warnings = medium.list_in(crate::base::charset::current(), &mut |entry| {
+    let os = context.os;
+    let name = medium.path.to_string();
+    let mut entries = Vec::new();
+    let mut count = 0;
+    applied.warnings = medium.list_in(crate::base::charset::current(), &mut |entry| {
         count += 1;
         if count > limits::INSTALLED_ENTRIES {
             let message = format!("{name} has more than {} entries", limits::INSTALLED_ENTRIES);
             return Err(Error::new(ErrorCode::FAILED, message).hint("Unpack it with the LhA command"));
         }
         if count.is_multiple_of(ENTRIES_BETWEEN_CHECKS) {
-            context.need_memory(limits::TRANSFER_BUDGET).and_then(|()| context.check_abort())?;
+            context.need_memory(limits::TRANSFER_BUDGET)?;
+            context.check_abort()?;
         }
         let path = tree.root().join(&entry.path);
         if tree.guard.covers(&path) || access::is_reserved(&path) {
             let message = format!("{name} holds {path}, which is one of the daemon's own files");
             return Err(Error::new(ErrorCode::DENIED, message).about(path.to_string()).hint("Unpack it elsewhere"));
         }
-        if !(matches!(entry.kind, Kind::Drawer)
+        let is_existing_drawer = matches!(entry.kind, Kind::Drawer)
             && tree.exists(&path)?
-            && os.examine(&path).is_ok_and(|it| it.is_drawer()))
-        {
+            && os.examine(&path).is_ok_and(|info| info.is_drawer());
+        if !is_existing_drawer {
             entries.try_reserve(1).map_err(|_| short_of_memory())?;
             entries.push(entry);
         }
         Ok(())
     })?;
-    // Of two entries with one name, the later is the newer.
+    if let Some(warning) = sort_and_deduplicate(&mut entries) {
+        applied.warnings.push(warning);
+    }
+    Ok(entries)
+}
+
+/// Sorts entries by path, and keeps only the last of those that share one. Returns a warning if that drops a file or
+/// link.
+fn sort_and_deduplicate(entries: &mut Vec<Entry>) -> Option<String> {
+    // The sort is stable, so reversing first puts the newest entry of each name in front.
     entries.reverse();
     entries.sort_by(|left, right| {
         left.path.iter().copied().map(charset::fold).cmp(right.path.iter().copied().map(charset::fold))
@@ -103,17 +117,19 @@ fn survey(
     entries.dedup_by(|older, newer| {
         let is_same = text::same_name(&older.path, &newer.path);
         if is_same && !matches!(older.kind, Kind::Drawer) {
-            (repeated, example) = (repeated + 1, older.path.to_vec());
+            repeated += 1;
+            example = older.path.to_vec();
         }
         is_same
     });
-    if repeated > 0 {
-        let example = text::decode(&example);
-        all.warnings.push(format!("{repeated} skipped for a later entry of the same name, such as {example}"));
+    if repeated == 0 {
+        return None;
     }
-    Ok(entries)
+    let example = text::decode(&example);
+    Some(format!("{repeated} skipped for a later entry of the same name, such as {example}"))
 }
 
+/// Writes the entries: first the drawers, then the files and links, and last the drawers' attributes.
 fn write<'a>(
     context: &mut Context<'a>,
     medium: &mut Medium<'_>,
@@ -141,7 +157,7 @@ fn write<'a>(
                 applied.files += 1;
             }
             Kind::Link(target) => match writer.link(context, &path, &text::decode(target)) {
-                // Only now is it known that the volume can hold a link in the old entry's place.
+                // Delete the old entry only after this error, which shows that the volume supports links.
                 Err(error) if error.code == ErrorCode::EXISTS => {
                     writer.delete(context, &path)?;
                     writer.link(context, &path, &text::decode(target))?;
@@ -154,16 +170,22 @@ fn write<'a>(
     drawers.try_for_each(|drawer| writer.update(context, &text::decode(&drawer.path), &attributes(drawer)))
 }
 
-/// Also those that have no entry. They come first, so that a link in the way is met before any file is replaced.
+/// Makes all drawers, including parents that have no entry of their own. Doing this first finds a link that is in the
+/// way before any file is replaced.
 fn make_drawers<'a>(context: &mut Context<'a>, writer: &mut TreeWriter<'a>, entries: &[Entry]) -> Result<()> {
-    let mut made = Vec::new();
+    let mut previous_path = Vec::new();
     for entry in entries {
-        let path = [&entry.path[..], if matches!(entry.kind, Kind::Drawer) { &b"/"[..] } else { b"" }].concat();
-        for end in (0..path.len()).filter(|end| path[*end] == b'/' && !made.starts_with(&path[..=*end])) {
-            context.check_abort()?;
-            writer.drawer(context, &text::decode(&path[..end]))?;
+        // Every slash in this path ends the name of a drawer.
+        let ending: &[u8] = if matches!(entry.kind, Kind::Drawer) { b"/" } else { b"" };
+        let path = [&entry.path[..], ending].concat();
+        for end in (0..path.len()).filter(|end| path[*end] == b'/') {
+            let is_made = previous_path.starts_with(&path[..=end]);
+            if !is_made {
+                context.check_abort()?;
+                writer.drawer(context, &text::decode(&path[..end]))?;
+            }
         }
-        made = path;
+        previous_path = path;
     }
     Ok(())
 }

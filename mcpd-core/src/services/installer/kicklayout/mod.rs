@@ -16,9 +16,9 @@ pub enum Keyword {
     Module,
 }
 
-/// A line that means something to the loader.
-pub struct Line<'a> {
-    /// Counted from 0.
+/// A LABEL, EXEC or MODULE line.
+pub struct KicklayoutLine<'a> {
+    /// The index of the boot configuration that it belongs to.
     pub configuration: usize,
     pub keyword: Keyword,
     pub argument: &'a [u8],
@@ -26,14 +26,17 @@ pub struct Line<'a> {
     pub has_comment: bool,
     /// Where the next line starts.
     end: usize,
-    /// Empty if the file ends without one.
+    /// The line ending, which is empty if the file ends without one.
     ending: &'a [u8],
 }
 
-/// A configuration reaches from its LABEL to the next, whatever blank lines there are.
-pub fn lines(text: &[u8]) -> Vec<Line<'_>> {
+/// Parses the LABEL, EXEC and MODULE lines. A new configuration starts at a LABEL or a second EXEC, but not at a blank
+/// line.
+pub fn lines(text: &[u8]) -> Vec<KicklayoutLine<'_>> {
     let mut end = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-    let (mut lines, mut configuration, mut has_exec) = (Vec::new(), 0, false);
+    let mut lines = Vec::new();
+    let mut configuration = 0;
+    let mut has_exec = false;
     while end < text.len() {
         let (line, ending) = first_line(&text[end..]);
         end += line.len() + ending.len();
@@ -47,32 +50,43 @@ pub fn lines(text: &[u8]) -> Vec<Line<'_>> {
             _ => continue,
         };
         if (keyword == Keyword::Label && !lines.is_empty()) || (keyword == Keyword::Exec && has_exec) {
-            (configuration, has_exec) = (configuration + 1, false);
+            configuration += 1;
+            has_exec = false;
         }
         has_exec |= keyword == Keyword::Exec;
-        lines.push(Line { configuration, keyword, argument: argument.trim_ascii(), has_comment, end, ending });
+        lines.push(KicklayoutLine {
+            configuration,
+            keyword,
+            argument: argument.trim_ascii(),
+            has_comment,
+            end,
+            ending,
+        });
     }
     lines
 }
 
+/// Returns the first line and its ending: CR, LF, CRLF or none.
 fn first_line(text: &[u8]) -> (&[u8], &[u8]) {
     let (line, rest) = text.split_at(text.iter().position(|byte| matches!(byte, b'\r' | b'\n')).unwrap_or(text.len()));
-    (line, &rest[..if rest.starts_with(b"\r\n") { 2 } else { rest.len().min(1) }])
+    let ending_length = if rest.starts_with(b"\r\n") { 2 } else { rest.len().min(1) };
+    (line, &rest[..ending_length])
 }
 
-/// Two modules are the same if their file names are, in any case.
+/// Whether two paths have the same file name, ignoring case.
 pub fn is_same_module(left: &[u8], right: &[u8]) -> bool {
     let [left, right] = [left, right].map(|path| path.rsplit(|byte| matches!(byte, b'/' | b':')).next());
     text::same_name(left.unwrap_or_default(), right.unwrap_or_default())
 }
 
-/// Adds to each configuration the modules that it lacks, at its end or before a module, under a comment. Returns the
-/// new text and how many MODULE lines were added. A configuration that lacks `before` gets them at its end.
+/// Adds to each configuration the modules that it lacks, under the comment `label`. They go before the module `before`,
+/// or at the end of a configuration that does not load it. Returns the new text and the number of MODULE lines added.
 pub fn add_modules(text: &[u8], modules: &[Vec<u8>], label: &[u8], before: Option<&[u8]>) -> Result<(Vec<u8>, u32)> {
-    check(modules, label)?;
+    validate_additions(modules, label)?;
     let lines = lines(text);
-    let loads =
-        |line: &Line<'_>, module: &[u8]| line.keyword == Keyword::Module && is_same_module(line.argument, module);
+    let loads = |line: &KicklayoutLine<'_>, module: &[u8]| {
+        line.keyword == Keyword::Module && is_same_module(line.argument, module)
+    };
     if lines.is_empty() {
         return Err(Error::new(ErrorCode::FAILED, "The Kicklayout has no configuration")
             .hint("Check that it is a Kicklayout, saved as plain text"));
@@ -85,7 +99,11 @@ pub fn add_modules(text: &[u8], modules: &[Vec<u8>], label: &[u8], before: Optio
             "Name a module that it loads",
         ));
     }
-    let (mut edited, mut copied, mut count) = (Vec::new(), 0, 0);
+
+    let mut edited = Vec::new();
+    // How much of `text` is already in `edited`.
+    let mut copied = 0;
+    let mut count = 0;
     for configuration in lines.chunk_by(|left, right| left.configuration == right.configuration) {
         let mut lacking: Vec<&[u8]> = Vec::new();
         for module in modules.iter().map(|module| module.trim_ascii()) {
@@ -97,10 +115,12 @@ pub fn add_modules(text: &[u8], modules: &[Vec<u8>], label: &[u8], before: Optio
         if lacking.is_empty() {
             continue;
         }
-        // Straight after the line before, so that a comment stays with the module or the configuration below it.
+
+        // Insert straight after the previous line, so that a comment stays with the module or configuration below it.
         let next = before.and_then(|before| configuration.iter().position(|line| loads(line, before)));
         let previous = &configuration[next.unwrap_or(configuration.len()).saturating_sub(1)];
-        let ending = [previous.ending, first_line(text).1].into_iter().find(|it| !it.is_empty()).unwrap_or(b"\n");
+        let ending =
+            [previous.ending, first_line(text).1].into_iter().find(|ending| !ending.is_empty()).unwrap_or(b"\n");
         edited.extend(&text[copied..previous.end]);
         copied = previous.end;
         let mut add = |start: &[u8], rest: &[u8]| edited.extend([start, rest, ending].concat());
@@ -111,7 +131,9 @@ pub fn add_modules(text: &[u8], modules: &[Vec<u8>], label: &[u8], before: Optio
             add(b";", b"");
             add(b"; ", label);
         }
-        lacking.iter().for_each(|module| add(b"MODULE ", module));
+        for module in &lacking {
+            add(b"MODULE ", module);
+        }
         count += lacking.len() as u32;
         check_length((edited.len() + text.len() - copied) as u64)?;
     }
@@ -121,14 +143,17 @@ pub fn add_modules(text: &[u8], modules: &[Vec<u8>], label: &[u8], before: Optio
 
 /// Whether some configuration loads `module` later than `other`.
 pub fn comes_after(text: &[u8], module: &[u8], other: &[u8]) -> bool {
-    let mut has_other = None;
-    lines(text).iter().filter(|line| line.keyword == Keyword::Module).any(|line| {
-        let is_late = has_other == Some(line.configuration) && is_same_module(line.argument, module);
-        if is_same_module(line.argument, other) {
-            has_other = Some(line.configuration);
+    // The latest configuration in which `other` has been seen.
+    let mut other_seen_in = None;
+    for line in lines(text).iter().filter(|line| line.keyword == Keyword::Module) {
+        if other_seen_in == Some(line.configuration) && is_same_module(line.argument, module) {
+            return true;
         }
-        is_late
-    })
+        if is_same_module(line.argument, other) {
+            other_seen_in = Some(line.configuration);
+        }
+    }
+    false
 }
 
 pub fn check_length(length: u64) -> Result<()> {
@@ -139,11 +164,13 @@ pub fn check_length(length: u64) -> Result<()> {
     Err(Error::new(ErrorCode::INVALID_PARAMS, message).hint("Add less"))
 }
 
-fn check(modules: &[Vec<u8>], label: &[u8]) -> Result<()> {
+/// Refuses a label or a module path that would break the file.
+fn validate_additions(modules: &[Vec<u8>], label: &[u8]) -> Result<()> {
     if label.iter().any(u8::is_ascii_control) {
         return Err(invalid("label", label, "is not one line of text", "Leave out line ends and tabs"));
     }
-    let is_bad = |path: &[u8]| is_same_module(path, b"") || path.iter().any(|it| it.is_ascii_control() || *it == b';');
+    let is_bad =
+        |path: &[u8]| is_same_module(path, b"") || path.iter().any(|byte| byte.is_ascii_control() || *byte == b';');
     match modules.iter().find(|module| is_bad(module.trim_ascii())) {
         Some(module) => Err(invalid("module", module, "is not a file's path", "Give one like Kickstart/RadeonHD.chip")),
         None => Ok(()),
@@ -154,13 +181,19 @@ fn invalid(what: &str, value: &[u8], problem: &str, hint: &str) -> Error {
     Error::invalid(what, format!("{what} {:?} {problem}", text::decode(value))).hint(hint)
 }
 
-/// Replaces one text by another everywhere, and says how often. An empty text is found nowhere.
+/// Replaces every `old` by `new`, and returns the result with the number of replacements. An empty `old` matches
+/// nowhere.
 pub fn replace(text: &[u8], old: &[u8], new: &[u8]) -> (Vec<u8>, u32) {
-    let (mut edited, mut rest, mut count) = (Vec::new(), text, 0);
+    let mut edited = Vec::new();
+    let mut rest = text;
+    let mut count = 0;
     while let Some((first, others)) = rest.split_first() {
-        if let Some(after) = rest.strip_prefix(old).filter(|_| !old.is_empty()) {
+        if !old.is_empty()
+            && let Some(after) = rest.strip_prefix(old)
+        {
             edited.extend(new);
-            (rest, count) = (after, count + 1);
+            rest = after;
+            count += 1;
         } else {
             edited.push(*first);
             rest = others;

@@ -1,3 +1,5 @@
+//! Tests of parsing and editing a Kicklayout.
+
 use alloc::string::String;
 use alloc::vec;
 
@@ -10,7 +12,7 @@ fn latin1(text: &str) -> Vec<u8> {
     text::encode("text", text).unwrap()
 }
 
-/// Also checks that a second go changes nothing.
+/// Adds a module and returns the new text. It also checks that adding it again changes nothing.
 fn adding(layout: &str, module: &str, before: Option<&str>) -> String {
     let add = |layout: &[u8]| add_modules(layout, &[latin1(module)], b"Why", before.map(str::as_bytes)).unwrap();
     let (edited, count) = add(&latin1(layout));
