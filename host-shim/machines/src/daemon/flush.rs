@@ -53,7 +53,7 @@ impl FlushOutcome {
         Err(Error::new(ErrorCode::FAILED, format!("{name} was left running, since its flush failed: {problem}"))
             .about(name)
             .hint(format!(
-                "Mend that and try again, or call {tool} with force: true to lose what is not on the disk yet"
+                "Fix that and try again, or call {tool} with force: true to lose what is not on the disk yet"
             )))
     }
 }

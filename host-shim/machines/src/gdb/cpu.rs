@@ -129,8 +129,11 @@ impl GdbStub {
             | (FLOAT_LAYOUT_BYTES, _, Some(&[pc, msr, cr, lr, ctr, xer])) => {
                 Ok(CpuRegisters { gpr: words[..32].into(), raw, pc, msr, cr, lr, ctr, xer })
             }
-            (length, ..) => Err(Error::new(ErrorCode::NOT_CAPABLE, format!("The registers take {length} bytes"))
-                .hint("Only the 32-bit PowerPC of qemu-system-ppc can be debugged")),
+            (length, ..) => Err(Error::new(
+                ErrorCode::NOT_CAPABLE,
+                format!("The GDB stub sent {length} bytes of registers, which is not a known layout"),
+            )
+            .hint("Only the 32-bit PowerPC of qemu-system-ppc can be debugged")),
         }
     }
 
@@ -147,7 +150,7 @@ impl GdbStub {
             let count = CHUNK_BYTES.min(length - memory.len());
             let chunk = self.ask_for_bytes(&format!("m{at:x},{count:x}"), &format!("read {count} bytes at {at:#x}"));
             memory.extend(chunk.map_err(|error| match self.failure {
-                None => error.hint("Nothing may be mapped there now; physical addresses need no mapping"),
+                None => error.hint("That address may not be mapped now; physical addresses need no mapping"),
                 Some(_) => error,
             })?);
         }

@@ -30,7 +30,7 @@ use crate::qemu::{self, POLL_INTERVAL, Port};
 const DETACH_TIMEOUT: Duration = Duration::from_secs(2);
 
 record! {
-    /// breakpoints.json. A later version may add fields, and changes none.
+    /// The content of breakpoints.json. A later version may add fields, but must not change these.
     struct StoredPoints {
         /// The version of this format.
         version: u32 = 1,

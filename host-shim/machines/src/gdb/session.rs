@@ -212,7 +212,7 @@ impl GdbSession {
         if meant.is_empty() {
             let what = if watchpoints { "watchpoint" } else { "breakpoint" };
             return Err(Error::new(ErrorCode::NOT_FOUND, format!("There is no {what} at {addr:#x}"))
-                .hint("debug_stop_reason lists the points that are set"));
+                .hint("debug_stop_reason lists the breakpoints and watchpoints that are set"));
         }
         meant.iter().try_for_each(|point| self.stub.ask_for_ok(&point.packet('z'), "clear the point"))
     }

@@ -153,7 +153,7 @@ impl HealthEvidence<'_> {
                 verdict_of(State::BOOTING, "QEMU is running, and MCPd does not answer yet", WAIT)
             }
             (Some(State::BOOTING) | None, _) if has_recent_output => {
-                verdict_of(State::BOOTING, "Its debug port is talking, and MCPd does not answer yet", WAIT)
+                verdict_of(State::BOOTING, "Its debug port is printing, and MCPd does not answer yet", WAIT)
             }
             _ => return None,
         })
@@ -178,7 +178,7 @@ impl HealthEvidence<'_> {
             }
             Answer::Absent(why) => verdict_of(
                 State::OFF,
-                format!("Nothing answers at {endpoint} ({why}), so it is off, unplugged or wholly frozen"),
+                format!("Nothing answers at {endpoint} ({why}), so it is off, unplugged or completely frozen"),
                 "Switch it on, and check its cable and the endpoint in the config",
             ),
             Answer::Mute => verdict_of(

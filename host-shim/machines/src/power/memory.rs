@@ -88,7 +88,7 @@ impl PowerRecord {
             "port": self.port,
         });
         replace(&self.path, &format!("{stored}\n")).map_err(|error| {
-            Error::new(ErrorCode::FAILED, format!("Cannot note the board's state in {}: {error}", self.path.display()))
+            Error::new(ErrorCode::FAILED, format!("Cannot save the board's state in {}: {error}", self.path.display()))
                 .hint("Set log_dir under [server] to a folder that can be written")
         })
     }

@@ -145,8 +145,8 @@ impl ControllerShell<'_> {
             }
         }
         let _ = self.memory.set_streaming(true);
-        Err(Error::new(ErrorCode::FAILED, "The controller goes on talking although it was told twice to stop")
-            .hint("See what it says with serial_start and serial_tail on the channel mcu"))
+        Err(Error::new(ErrorCode::FAILED, "The controller keeps printing although it was told twice to stop streaming")
+            .hint("Read its output with serial_start and serial_tail on the channel mcu"))
     }
 
     /// Stops a stream if one was left on, and returns whether there was one.

@@ -70,7 +70,7 @@ fn watch(
         shell.memory.set_streaming(true)?;
         let message = "The board has gone silent, so it may be off, and streaming was not switched off";
         return Err(Error::new(ErrorCode::UNREACHABLE, message)
-            .hint("The next power_ call does that once the board is known to be on"));
+            .hint("The next power_ call stops the stream once the board is known to be on"));
     }
     // Without an answer the first `q` may have been lost, and a second one would start the stream.
     if output.bytes.is_empty() {

@@ -58,7 +58,7 @@ pub fn arguments(machine: Option<&str>, guest: &PlainGuest, version: Version) ->
     let board = [PEGASOS2, AMIGAONE, SAM460EX].into_iter().find(|board| board.name.eq_ignore_ascii_case(machine));
     let board = board.ok_or_else(|| {
         let hint = "Give the target machine = \"pegasos2\", \"amigaone\" or \"sam460ex\"";
-        config_error(format!("The machine {machine:?} is no board that QEMU runs AmigaOS on"), hint)
+        config_error(format!("The machine {machine:?} is not a board that QEMU runs AmigaOS on"), hint)
     })?;
     let default_memory_mb = if matches!(guest.boot, Boot::Firmware(_)) { 1024 } else { 2048 };
 
@@ -101,8 +101,11 @@ fn add_boot(line: &mut QemuArguments, board: &QemuBoard, guest: &PlainGuest, ver
         (Boot::Rom(rom), _) | (Boot::Firmware(rom), "pegasos2") => line.add("-bios", absolute(rom)),
         (Boot::BuiltIn, "sam460ex") => {}
         (_, name) => {
-            let hint = "A pegasos2 needs one of bboot, rom and firmware, an amigaone bboot or rom, and a sam460ex none";
-            return Err(config_error(format!("The keys of the table `qemu` do not start a {name}"), hint));
+            let hint = "A pegasos2 needs one of bboot, rom and firmware, an amigaone bboot or rom, and a sam460ex none of them";
+            return Err(config_error(
+                format!("The boot keys in the target's `qemu` table cannot start a {name}"),
+                hint,
+            ));
         }
     }
     Ok(())

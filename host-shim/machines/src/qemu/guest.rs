@@ -36,7 +36,7 @@ pub fn require_guest(target: &Target) -> Result<()> {
     if is_guest(target) {
         return Ok(());
     }
-    let message = format!("The target {} is no QEMU guest", target.config.name);
+    let message = format!("The target {} is not a QEMU guest", target.config.name);
     Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Name a target that has type = \"qemu\""))
 }
 

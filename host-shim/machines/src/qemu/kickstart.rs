@@ -65,7 +65,7 @@ fn check_present(path: &Path, names: &[String], wanted: &str) -> Option<SetupFin
     Some(match names.iter().find(|name| name.eq_ignore_ascii_case(wanted)) {
         Some(found) => SetupFinding::failure(
             format!("{zip} has {found}, but BBoot looks for {wanted}"),
-            "BBoot tells capitals from small letters: spell the two alike, and zip the drawer again",
+            "BBoot is case-sensitive: spell both names the same, and zip the drawer again",
         ),
         None => SetupFinding::failure(format!("{zip} lacks {wanted}"), REBUILD_ADVICE),
     })

@@ -35,7 +35,7 @@ pub fn arguments(path: &Path) -> Result<QemuArguments> {
             _ if key == "pidfile" => {}
             Value::Null => {}
             Value::String(text) => {
-                words.extend(split(text).ok_or_else(|| config_error(&format!("has an open quote in args.{key}")))?);
+                words.extend(split(text).ok_or_else(|| config_error(&format!("has an unclosed quote in args.{key}")))?);
             }
             _ => return Err(config_error(&format!("has something other than text in args.{key}"))),
         }

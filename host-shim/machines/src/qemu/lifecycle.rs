@@ -64,7 +64,7 @@ pub async fn start(fleet: &Fleet, target: &Target, plan: LaunchPlan, watcher: &W
     let _lock = store.lock()?;
     if let Some(GuestRecord { pid, .. }) = store.running() {
         return Err(Error::new(ErrorCode::IN_USE, format!("The guest {name} is running already, as process {pid}"))
-            .hint("Use it as it is, or start it afresh with qemu_reset"));
+            .hint("Use it as it is, or restart it with qemu_reset"));
     }
     store.remove_sockets();
     let serial_log = store.serial_logs().create_next()?;

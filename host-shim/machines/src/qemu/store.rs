@@ -29,11 +29,11 @@ const GUESTS: &str = "guests";
 const OUTPUT_TAIL_BYTES: u64 = 4000;
 
 record! {
-    /// guest.json. A later version may add fields, and changes none.
+    /// The content of guest.json. A later version may add fields, but must not change these.
     pub struct GuestRecord {
         /// The version of this format. Since 2, an endpoint can be `unix:PATH`.
         version: u32 = 2,
-        /// QEMU's process.
+        /// QEMU's process id.
         pid: u32,
         /// The endpoint of its monitor.
         qmp: String,

@@ -19,8 +19,8 @@ pub async fn version_of(binary: &Path) -> Result<Version> {
         Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
     };
     read().ok_or_else(|| {
-        Error::new(ErrorCode::FAILED, format!("{} does not tell a version of QEMU", binary.display()))
-            .hint("qemu_binary under [paths] names qemu-system-ppc")
+        Error::new(ErrorCode::FAILED, format!("{} does not report a QEMU version", binary.display()))
+            .hint("qemu_binary under [paths] must name qemu-system-ppc")
     })
 }
 

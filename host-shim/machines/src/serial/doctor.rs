@@ -60,7 +60,7 @@ fn port_problem(name: &str) -> Option<(&'static str, &'static str)> {
         Err(rustix::io::Errno::ACCESS) => Some(("may not be opened by this user", super::cable::IF_DENIED)),
         Err(_) => Some(("does not exist", IF_MISSING)),
         Ok(()) if fs::metadata(name).is_ok_and(|it| it.file_type().is_char_device()) => None,
-        Ok(()) => Some(("is no serial port", "Name the adapter's device, such as /dev/ttyUSB0")),
+        Ok(()) => Some(("is not a serial port", "Name the adapter's device, such as /dev/ttyUSB0")),
     }
 }
 
@@ -88,7 +88,7 @@ mod tests {
         assert!(problems("uboot.port = ''\nmcu.port = '/dev/null'").is_empty());
         let cases = [
             ("uboot.port = '/dev/no-such-adapter'", "does not exist"),
-            ("uboot.port = 'Cargo.toml'", "is no serial port"),
+            ("uboot.port = 'Cargo.toml'", "is not a serial port"),
             ("mcu = { port = '/dev/null', baud = 115200 }", "needs 38400"),
             ("uboot.port = '/dev/null'\nmcu.port = '/dev/./null'", "are both on"),
         ];

@@ -67,7 +67,7 @@ impl<'a> Keyboard<'a> {
 
 async fn with_timeout<T>(work: impl Future<Output = io::Result<T>>) -> Result<T> {
     timeout(GUEST_TIMEOUT, work).await.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
-        Error::new(ErrorCode::UNREACHABLE, format!("QEMU's console takes no text: {error}"))
+        Error::new(ErrorCode::UNREACHABLE, format!("QEMU's console does not accept input: {error}"))
             .hint("The guest may be paused, or not reading its serial port. See qemu_status")
     })
 }

@@ -84,8 +84,10 @@ impl SharedCable {
     async fn turn(&self, cancel: &CancellationToken) -> Result<CableTurn> {
         match cancel.run_until_cancelled(timeout(TURN_TIMEOUT, self.shared.clone().lock_owned())).await {
             Some(Ok(shared)) if !self.closing.is_cancelled() => Ok(CableTurn(shared)),
-            Some(Err(_)) => Err(Error::new(ErrorCode::BUSY, "Other calls have had the cable for a minute")
-                .hint("Nothing was sent. Cancel them, or repeat this call when they have ended")),
+            Some(Err(_)) => {
+                Err(Error::new(ErrorCode::BUSY, "Other calls have been using the serial port for a minute")
+                    .hint("Nothing was sent. Cancel them, or repeat this call when they have ended"))
+            }
             _ => Err(Error::cancelled()),
         }
     }

@@ -34,11 +34,11 @@ pub enum SearchStep {
 impl LogSearch {
     pub fn new(pattern: &str, is_literal: bool) -> Result<Self> {
         if pattern.is_empty() || pattern.len() > MAX_PATTERN_BYTES {
-            return Err(Error::invalid("pattern", format!("A pattern has from 1 to {MAX_PATTERN_BYTES} bytes")));
+            return Err(Error::invalid("pattern", format!("A pattern must have 1 to {MAX_PATTERN_BYTES} bytes")));
         }
         let expression = if is_literal { regex::escape(pattern) } else { pattern.into() };
         let pattern = RegexBuilder::new(&expression).multi_line(true).crlf(true).build().map_err(|error| {
-            Error::invalid("pattern", format!("The pattern is no regular expression: {error}"))
+            Error::invalid("pattern", format!("The pattern is not a valid regular expression: {error}"))
                 .hint("Pass literal: true to look for it as it is")
         })?;
         Ok(Self { pattern, start: 0, reached: 0 })

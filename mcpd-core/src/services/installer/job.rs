@@ -37,7 +37,7 @@ pub fn run(job: &mut OwnJob<'_, '_>, cleared: &Cleared, caller: Option<&NamedKey
     let os = job.context.os;
     let mut install = RunningInstall { job, os, report, step: 0, started_ms: os.uptime_ms() };
     let outcome = install.all_steps(cleared, caller).map_err(|error| match error.code {
-        ErrorCode::CANCELLED => error.hint("The same installer_run goes on from here"),
+        ErrorCode::CANCELLED => error.hint("Repeat the same installer_run to resume"),
         _ => error,
     });
     match &outcome {

@@ -187,7 +187,7 @@ impl Planner<'_> {
             }
             _ => {
                 let message =
-                    format!("The media's {} is no file of up to 1 MiB, so it cannot be edited", text::decode(name));
+                    format!("The media's {} is not a file of up to 1 MiB, so it cannot be edited", text::decode(name));
                 return Err(unusable(message, self.image));
             }
         }

@@ -132,7 +132,10 @@ impl Plan {
     /// Adds a node and any missing parent drawers. A file or link replaces an earlier one, and drawers merge.
     pub fn put(&mut self, path: &[u8], node: PlanNode) -> Result<()> {
         if !stays_inside(path) {
-            return Err(refusal(path, &format!("has over {} characters, or is no plain path", limits::INSTALLED_PATH)));
+            return Err(refusal(
+                path,
+                &format!("has over {} characters, or is not a plain relative path", limits::INSTALLED_PATH),
+            ));
         }
         let is_staging = below(path, STAGING.as_bytes()).is_some_and(|rest| !rest.is_empty() || !node.is_drawer());
         if is_staging || access::is_daemons_own(path) {

@@ -68,8 +68,8 @@ fn paths_to_list(machine: &Machine, daemon: &str, request: &Verify) -> Result<Ve
     for path in machine.key_paths.iter().copied().chain([daemon, NETWORK_STARTUP]).chain(extra) {
         let encoded = text::encode("extra_paths", path)?;
         if !stays_inside(&encoded) {
-            let message = format!("{path:?} is no path below the volume");
-            return Err(Error::invalid("extra_paths", message).hint("Write it as C/Dir"));
+            let message = format!("{path:?} is not a path relative to the volume's root");
+            return Err(Error::invalid("extra_paths", message).hint("Write it like C/Dir"));
         }
         if !listed.iter().any(|other| text::same_name(other, &encoded)) {
             listed.push(encoded);
@@ -87,7 +87,7 @@ pub fn verify(context: &mut Context<'_>, request: Verify) -> Result<Verified> {
         (Some(journal), _) => journal.machine,
         (None, Some(name)) => named_machine(name)?,
         (None, None) => {
-            let message = format!("{} has no journal that tells its machine", destination.name);
+            let message = format!("{} has no journal, so its machine is unknown", destination.name);
             return Err(Error::invalid("machine", message).hint("Give machine"));
         }
     };

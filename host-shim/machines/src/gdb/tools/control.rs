@@ -26,9 +26,9 @@ record! {
     pub struct StepInstruction {}
 
     pub struct Continue {
-        /// Wait this long for a point to be hit, up to 3600. Without it, or with no point set, it returns at once.
+        /// Wait this long for a breakpoint or watchpoint, up to 3600. Without it, or with none set, it returns at once.
         timeout_s: Option<Millis> = None,
-        /// Let it run for that long at most, or for 5 s, and then halt it.
+        /// Halt the guest again after timeout_s, or after 5 s without that.
         interrupt: bool = false,
     }
 
@@ -38,9 +38,9 @@ record! {
     }
 
     pub struct RunControlReply {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
-        /// The stub's own words for the halt, or nothing if there was none.
+        /// The GDB stub's stop packet, or empty if there was no halt.
         reply: String,
         /// Whether an interrupt halted it.
         interrupted: bool,
@@ -53,9 +53,9 @@ record! {
     pub struct Detach {}
 
     pub struct Detached {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
-        /// True; a failure is an error.
+        /// Always true; a failure is an error.
         detached: bool,
     }
 }
@@ -104,7 +104,7 @@ async fn wait(call: Call<'_>, first: SessionAction, limit: Millis, interrupt: bo
 impl HostTool for GetStopReason {
     type Reply = RunControlReply;
     const TITLE: &str = "debug.stop_reason";
-    const DESCRIPTION: &str = "Whether a QEMU guest runs or what halted it, and which points are set.";
+    const DESCRIPTION: &str = "Whether a QEMU guest runs or what halted it, and its breakpoints and watchpoints.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
@@ -115,7 +115,7 @@ impl HostTool for GetStopReason {
 impl HostTool for Interrupt {
     type Reply = RunControlReply;
     const TITLE: &str = "debug.interrupt";
-    const DESCRIPTION: &str = "Halts a whole QEMU guest, its daemon too, until debug_continue or debug_detach.";
+    const DESCRIPTION: &str = "Halts a whole QEMU guest, daemon included, until debug_continue or debug_detach.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
@@ -138,7 +138,7 @@ impl HostTool for Continue {
     type Reply = RunControlReply;
     const TITLE: &str = "debug.continue";
     const DESCRIPTION: &str = "\
-        Lets a QEMU guest run, and returns at once. debug_wait, or timeout_s here, waits for a point to be hit.";
+        Lets a QEMU guest run, and returns at once. debug_wait, or timeout_s here, waits for a breakpoint or watchpoint.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
@@ -151,8 +151,8 @@ impl HostTool for WaitForHalt {
     type Reply = RunControlReply;
     const TITLE: &str = "debug.wait";
     const DESCRIPTION: &str = "\
-        Waits until a QEMU guest hits a breakpoint or watchpoint. It returns at once if the guest is halted or no \
-        point is set. At the deadline the guest runs on.";
+        Waits until a QEMU guest hits a breakpoint or watchpoint. It returns at once if the guest is halted or \
+        none is set. After a timeout the guest keeps running.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<RunControlReply> {

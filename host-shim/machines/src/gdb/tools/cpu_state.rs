@@ -11,9 +11,9 @@ record! {
     pub struct CpuState {
         /// Whether the guest runs now.
         running: bool,
-        /// Where its CPU was during the call.
+        /// The program counter at the time of the call.
         pc: u32 as hex,
-        /// What halted it: breakpoint, watchpoint, step, interrupt, or paused if the monitor did.
+        /// What halted it: breakpoint, watchpoint, step, interrupt, or paused if QEMU's monitor did.
         reason: Option<HaltReason>,
         /// The address of the watchpoint that halted it.
         watch_addr: Option<u32> as hex,
@@ -30,7 +30,7 @@ pub fn cpu(view: &GuestView) -> Inline<CpuState> {
     let note = reason.map(|reason| match (view.is_running, reason) {
         (true, _) => "The guest halted here, and runs again because a call from the command line detaches at its end.",
         (false, HaltReason::PAUSED) => "The guest was paused through its monitor. debug_detach lets it run.",
-        (false, _) => "The guest and its daemon stand still until debug_continue, debug_detach or debug_hold_s.",
+        (false, _) => "The guest and its daemon stay halted until debug_continue or debug_detach, or until debug_hold_s has passed.",
     });
     Inline(CpuState {
         running: view.is_running,

@@ -24,11 +24,11 @@ record! {
     }
 
     pub struct AllRegisters {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
         /// r0 to r31.
         gpr: Vec<u32> as hex,
-        /// The machine state.
+        /// The machine state register.
         msr: u32 as hex,
         /// The condition register.
         cr: u32 as hex,
@@ -38,23 +38,23 @@ record! {
         ctr: u32 as hex,
         /// The integer exception register.
         xer: u32 as hex,
-        /// The further registers, in hex.
+        /// The registers named in extra, in hex.
         extra: Json,
-        /// The length of the stub's reply.
+        /// The size of the GDB stub's raw register block.
         raw_size: u32,
-        /// That reply, in base64.
+        /// That block, in base64.
         raw_b64: String,
     }
 
     pub struct WriteGuestRegister {
         /// r0 to r31, sp, pc, msr, cr, lr, ctr, xer, f0 to f31, or a special register such as srr0.
         register: String,
-        /// Its new bits.
+        /// Its new value, as raw bits.
         value: u64,
     }
 
     pub struct GuestRegisterWritten {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
         /// The register.
         register: String,
@@ -69,12 +69,12 @@ record! {
         addr: u32 as hex,
         /// How many bytes, up to 65536.
         length: u32,
-        /// The address is physical, not the one that the CPU sees now.
+        /// Treat addr as a physical address, not a virtual one.
         physical: bool = false,
     }
 
     pub struct GuestMemory {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
         /// The first address.
         addr: u32 as hex,
@@ -89,12 +89,12 @@ record! {
         addr: u32 as hex,
         /// Up to 65536 bytes, in base64.
         bytes_b64: String,
-        /// The address is physical, not the one that the CPU sees now.
+        /// Treat addr as a physical address, not a virtual one.
         physical: bool = false,
     }
 
     pub struct GuestMemoryWritten {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
         /// The first address.
         addr: u32 as hex,
@@ -108,9 +108,9 @@ record! {
     }
 
     pub struct Backtrace {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
-        /// Where the CPU is, and then the callers.
+        /// The current frame, and then its callers.
         frames: Vec<RawFrame>,
         /// Whether the stack goes on beyond max_frames.
         truncated: bool,
@@ -118,7 +118,7 @@ record! {
         raw_pc: u32 as hex,
         /// The stack pointer.
         raw_sp: u32 as hex,
-        /// The link register, which names the caller of a function that has made no frame.
+        /// The link register, which shows the caller if the function has no stack frame.
         raw_lr: u32 as hex,
     }
 }
@@ -152,7 +152,7 @@ impl HostTool for WriteGuestRegister {
     type Reply = GuestRegisterWritten;
     const TITLE: &str = "debug.write_guest_register";
     const DESCRIPTION: &str =
-        "Changes a register of a QEMU guest's CPU. Halt it first, or the change hits whatever happens to run.";
+        "Changes a register of a QEMU guest's CPU. Halt it first, or the change hits whichever task is running.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<GuestRegisterWritten> {
@@ -170,7 +170,7 @@ impl HostTool for WriteGuestRegister {
 /// Fails if a memory range is too long for one call, or passes the end of the 32-bit address space.
 fn check_range(addr: u32, length: usize, parameter: &str) -> Result<()> {
     if length > MAX_BYTES {
-        let message = format!("{length} bytes are more than {MAX_BYTES}");
+        let message = format!("{length} bytes are more than the limit of {MAX_BYTES}");
         return Err(Error::invalid(parameter, message).hint("Do it in several calls"));
     }
     if u64::from(addr) + length as u64 > 1 << 32 {

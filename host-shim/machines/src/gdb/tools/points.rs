@@ -31,23 +31,23 @@ record! {
     }
 
     pub struct SetBreakpoint {
-        /// Which.
+        /// The breakpoint.
         breakpoint: Inline<Breakpoint>,
     }
 
     pub struct ClearBreakpoint {
-        /// Which.
+        /// The breakpoint.
         breakpoint: Inline<Breakpoint>,
     }
 
     pub struct BreakpointChanged {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
         /// The address.
         addr: u32 as hex,
-        /// As it was asked for.
+        /// Whether a hardware breakpoint was asked for.
         hardware: bool,
-        /// OK; anything else from the stub is an error.
+        /// Always OK; any other reply from the GDB stub is an error.
         reply: String,
     }
 
@@ -66,7 +66,7 @@ record! {
     }
 
     pub struct WatchpointChanged {
-        /// The guest.
+        /// The state of the guest's CPU.
         cpu: Inline<CpuState>,
         /// The address.
         addr: u32 as hex,
@@ -77,7 +77,7 @@ impl HostTool for SetBreakpoint {
     type Reply = BreakpointChanged;
     const TITLE: &str = "debug.set_breakpoint";
     const DESCRIPTION: &str = "\
-        Halts a whole QEMU guest, its daemon too, when any task reaches an address. Follow with debug_wait or \
+        Halts a whole QEMU guest, daemon included, when any task reaches an address. Follow with debug_wait or \
         debug_continue.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
@@ -101,7 +101,7 @@ impl HostTool for SetBreakpoint {
 impl HostTool for ClearBreakpoint {
     type Reply = BreakpointChanged;
     const TITLE: &str = "debug.clear_breakpoint";
-    const DESCRIPTION: &str = "Takes the breakpoints at an address away. A halted guest stays halted.";
+    const DESCRIPTION: &str = "Removes the breakpoints at an address. A halted guest stays halted.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<BreakpointChanged> {
@@ -115,14 +115,15 @@ impl HostTool for SetWatchpoint {
     type Reply = WatchpointChanged;
     const TITLE: &str = "debug.set_watchpoint";
     const DESCRIPTION: &str = "\
-        Halts a whole QEMU guest just after an instruction has touched some memory. Follow with debug_wait or \
+        Halts a whole QEMU guest just after an instruction accesses a memory range. Follow with debug_wait or \
         debug_continue.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<WatchpointChanged> {
         let Self { addr, length, on } = self;
         if !(1..=MAX_WATCH_BYTES).contains(&length) || addr.checked_add(length - 1).is_none() {
-            let message = format!("length must be from 1 to {MAX_WATCH_BYTES}, and end within 32 bits of address");
+            let message =
+                format!("length must be from 1 to {MAX_WATCH_BYTES}, and the range must end within 32 bits of address");
             return Err(Error::invalid("length", message));
         }
         let point = StopPoint { addr, length, trigger: PointTrigger(on.0) };
@@ -134,7 +135,7 @@ impl HostTool for SetWatchpoint {
 impl HostTool for ClearWatchpoint {
     type Reply = WatchpointChanged;
     const TITLE: &str = "debug.clear_watchpoint";
-    const DESCRIPTION: &str = "Takes the watchpoints at an address away. A halted guest stays halted.";
+    const DESCRIPTION: &str = "Removes the watchpoints at an address. A halted guest stays halted.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<WatchpointChanged> {

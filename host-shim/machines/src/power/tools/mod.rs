@@ -41,7 +41,7 @@ record! {
     }
 
     pub struct ToggleStream {
-        /// How long to record the readings; at most 30. With 0 it is 2.
+        /// How long to record the readings; at most 30. 0 means 2 s.
         watch_s: Millis = Millis(0),
         /// Go ahead although the daemon does not answer. If the board is off, this wedges its controller.
         force: bool = false,
@@ -55,7 +55,7 @@ record! {
     }
 
     pub struct ControllerReply {
-        /// The controller's command.
+        /// The command for the controller.
         cmd: String,
         /// The serial port.
         port: String,
@@ -67,7 +67,7 @@ record! {
         reply_len: u64,
         /// Whether the controller printed more than 64 KiB, or still printed at the deadline.
         truncated: bool,
-        /// What else there is to know.
+        /// Further information, if any.
         note: Option<String>,
     }
 
@@ -122,7 +122,7 @@ impl HostTool for On {
     const TITLE: &str = "power.on";
     const DESCRIPTION: &str = "\
         Switches a real board on, over the cable to its controller. The same command resets a board that is on, so it \
-        is held back unless the board is known to be off, or reset is true. Follow it with fleet_wait_ready.";
+        is not sent unless the board is known to be off, or reset is true. Follow it with fleet_wait_ready.";
     const TRAITS: Traits = SWITCHING.restarting();
 
     async fn run(self, call: Call<'_>) -> Result<Switched> {

@@ -18,7 +18,7 @@ record! {
     pub struct Press {
         /// What to press, in turn, such as ["down", "ret"] or ["ctrl+alt+delete"]. The names are QEMU's.
         keys: Vec<String>,
-        /// The time for each, up to 1000.
+        /// The time per key press, up to 1000.
         delay_ms: u32 = 50,
     }
 
@@ -73,7 +73,8 @@ async fn press(call: Call<'_>, chords: Vec<Chord>, delay_ms: u32) -> Result<Keys
 impl HostTool for Press {
     type Reply = KeysPressed;
     const TITLE: &str = "qemu.key";
-    const DESCRIPTION: &str = "Presses keys on a QEMU guest's keyboard. It needs no daemon, so it reaches a boot menu.";
+    const DESCRIPTION: &str =
+        "Presses keys on a QEMU guest's keyboard. It needs no daemon, so it works in a boot menu.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<KeysPressed> {
@@ -93,7 +94,7 @@ impl HostTool for Press {
 impl HostTool for TypeOnKeyboard {
     type Reply = KeysPressed;
     const TITLE: &str = "qemu.type";
-    const DESCRIPTION: &str = "Types text on a QEMU guest's keyboard, as on an American one. It needs no daemon.";
+    const DESCRIPTION: &str = "Types text on a QEMU guest's keyboard, with the US layout. It needs no daemon.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<KeysPressed> {

@@ -32,20 +32,20 @@ record! {
     pub struct StartGuest {}
 
     pub struct GuestPorts {
-        /// The forward to the daemon.
+        /// The TCP port forwarded to the daemon.
         mcpd: Option<u32>,
-        /// The monitor.
+        /// QEMU's monitor (QMP).
         qmp: Option<u32>,
         /// The GDB stub.
         gdb: Option<u32>,
-        /// The UDP forward to the daemon's discovery.
+        /// The UDP port forwarded for discovery.
         discovery: Option<u32>,
         /// The first serial port.
         console: Option<u32>,
     }
 
     pub struct GuestSockets {
-        /// The monitor.
+        /// QEMU's monitor (QMP).
         qmp: Option<String>,
         /// The GDB stub.
         gdb: Option<String>,
@@ -56,9 +56,9 @@ record! {
     }
 
     pub struct GuestStarted {
-        /// QEMU's process.
+        /// QEMU's process id.
         pid: u32,
-        /// Its ports on this computer, which every user of it can reach.
+        /// Its ports on this computer, which every local user can reach.
         ports: GuestPorts,
         /// The paths of its Unix sockets, which only this user can reach.
         sockets: GuestSockets,
@@ -80,11 +80,11 @@ record! {
     }
 
     pub struct GuestStopped {
-        /// qmp, qmp-unowned, terminate, kill or already-stopped.
+        /// How QEMU was ended: qmp, qmp-unowned, terminate, kill or already-stopped.
         method: String,
-        /// QEMU's exit code, if this very process started it.
+        /// QEMU's exit code, if this server process started it.
         exit_code: Option<i32>,
-        /// fs.sync, or else waited-<n>s, already-elapsed or skipped.
+        /// How the disks were saved: fs.sync (flushed), waited-<n>s, already-elapsed or skipped.
         settled: String,
         /// The volumes that were flushed.
         flushed: Vec<String>,
@@ -106,22 +106,22 @@ record! {
         response: Json,
         /// restart or system_reset.
         method: String,
-        /// QEMU's process, if qemu_start started it.
+        /// QEMU's process id, if qemu_start started it.
         pid: Option<u32>,
     }
 
     pub struct GetGuestStatus {}
 
     pub struct GuestStatus {
-        /// Whether there is a QEMU. qmp_status says whether its CPU runs.
+        /// Whether QEMU is running. qmp_status says whether its CPU runs.
         running: bool,
-        /// Its process, if qemu_start started it.
+        /// Its process id, if qemu_start started it.
         pid: Option<u32>,
-        /// What its monitor says.
+        /// The status from QEMU's monitor.
         qmp_status: Option<Json>,
-        /// Why its monitor says nothing.
+        /// Why the monitor did not answer.
         qmp_error: Option<String>,
-        /// Whether the daemon answered a call within 3 s. Null if the target has none.
+        /// Whether the daemon answered a call within 3 s. Null if the target has no daemon.
         mcpd_reachable: Option<bool>,
         /// Whether qemu_start started it, in this process or another.
         owned: bool,

@@ -57,9 +57,9 @@ record! {
         path: String,
         /// Its size in MiB, below 2 TiB.
         size_mb: u32,
-        /// Only qcow2 holds snapshots. Unless given, it is raw for a name in .img, .raw or .hdf, and else qcow2.
+        /// Only qcow2 holds snapshots. Unless given, it is raw for a name ending in .img, .raw or .hdf, else qcow2.
         format: Option<DiskFormat> = None,
-        /// The partition's drive name, which no other in the guest may have.
+        /// The partition's drive name, which must be unique in the guest.
         name: String = String::from("DH1"),
         /// Its DOS type. DOS7 is FFS with long names.
         dos_type: PartitionFileSystem = PartitionFileSystem::FFS_LONG_NAMES,
@@ -91,7 +91,7 @@ fn find_cd_drive<'a>(blocks: &'a Value, wanted: Option<&str>) -> Result<&'a Valu
     let drives: Vec<&Value> = blocks.as_array().into_iter().flatten().filter(has_tray).collect();
     if drives.is_empty() {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, "The guest has no CD drive")
-            .hint("Add one to its config, and start it afresh"));
+            .hint("Add one to its config, and restart it"));
     }
     let is_wanted = |drive: &&Value| wanted.is_none_or(|name| name == drive_name(drive));
     if let [drive] = drives.iter().copied().filter(is_wanted).collect::<Vec<_>>()[..] {

@@ -58,7 +58,7 @@ record! {
     }
 
     pub struct GetEvents {
-        /// Where the last call left off. 0 is the guest's start.
+        /// The cursor from the last call. 0 reads from the guest's start.
         cursor: u64 = 0,
         /// Only these events, such as RESET, STOP, RESUME, SHUTDOWN or DEVICE_TRAY_MOVED.
         names: Vec<String> = Vec::new(),
@@ -67,9 +67,9 @@ record! {
     }
 
     pub struct QmpEvents {
-        /// Each with its `event`, `timestamp` and `data`.
+        /// The events, each with its `event`, `timestamp` and `data`.
         events: Vec<Json>,
-        /// For the next call.
+        /// The cursor to pass to the next call.
         cursor: u64,
         /// Whether it stopped at 200 events, so that there may be more.
         truncated: bool,
@@ -95,7 +95,7 @@ impl HostTool for Raw {
     const TITLE: &str = "qemu.qmp";
     const DESCRIPTION: &str = "\
         Sends one QMP command: any query-*, stop, cont, set_link, input-send-event and a few more, or \
-        human-monitor-command with info, x or xp. What could run a program or write a file on this computer is refused.";
+        human-monitor-command with info, x or xp. Any that could run a program or write a file on this computer is refused.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<RawReply> {
@@ -134,7 +134,7 @@ impl HostTool for GetEvents {
     type Reply = QmpEvents;
     const TITLE: &str = "qemu.events";
     const DESCRIPTION: &str = "\
-        What QEMU has reported of a guest from qemu_start: resets, halts, tray moves, its end. It can wait for the next.";
+        The QMP events of a guest from qemu_start: resets, halts, tray moves, shutdown. It can wait for the next one.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<QmpEvents> {

@@ -27,11 +27,11 @@ record! {
     }
 
     pub struct GuestScreenshot {
-        /// In pixels.
+        /// The width in pixels.
         width: u32,
-        /// In pixels.
+        /// The height in pixels.
         height: u32,
-        /// The PNG's bytes.
+        /// The PNG's size in bytes.
         size: u64,
         /// The file on this computer.
         saved_to: Option<String>,
@@ -89,7 +89,7 @@ impl HostTool for TakeGuestScreenshot {
         })?;
 
         let ppm = fs::read(&dump).map_err(|error| local_error("read", &dump, &error))?;
-        let (width, height, rgb) = read_ppm(&ppm).ok_or_else(|| internal("QEMU's screen dump is no PPM"))?;
+        let (width, height, rgb) = read_ppm(&ppm).ok_or_else(|| internal("QEMU's screen dump is not a PPM file"))?;
         let pixels = Pixels { width, height, rgb: rgb.into() };
         let png = pixels.encode()?;
         if let Some(path) = &local {

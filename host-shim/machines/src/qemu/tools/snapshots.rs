@@ -25,17 +25,17 @@ record! {
     }
 
     pub struct LoadSnapshot {
-        /// The snapshot.
+        /// The snapshot's name.
         name: String,
     }
 
     pub struct DeleteSnapshot {
-        /// The snapshot.
+        /// The snapshot's name.
         name: String,
     }
 
     pub struct SnapshotChanged {
-        /// The snapshot.
+        /// The snapshot's name.
         name: String,
         /// What QEMU said, which is usually nothing. A failure is an error.
         output: String,
@@ -63,7 +63,7 @@ record! {
     }
 
     pub struct Snapshots {
-        /// Those in the guest's disks.
+        /// The snapshots in the guest's disks.
         snapshots: Vec<GuestSnapshot>,
         /// QEMU's own list.
         raw: String,
@@ -169,7 +169,7 @@ async fn apply(call: Call<'_>, change: SnapshotChange, name: String) -> Result<S
     if existed && change == (SnapshotChange::Save { may_replace: false }) {
         return Err(Error::new(ErrorCode::EXISTS, format!("There is a snapshot {name:?} already"))
             .about(name)
-            .hint("Use another name, or pass replace: true to lose that one"));
+            .hint("Use another name, or pass replace: true to overwrite it"));
     }
     let hazard = ask_for_restore_hazard(&mut monitor).await?;
     if let Some(hazard) = hazard
@@ -190,11 +190,11 @@ async fn apply(call: Call<'_>, change: SnapshotChange, name: String) -> Result<S
     sever().await;
     let output = call.watcher.cancel.run_until_cancelled(monitor.run_line(&format!("{verb} \"{name}\""))).await;
     sever().await;
-    let output = output.ok_or_else(|| Error::may_have_run("QEMU cannot break off its work on a snapshot"))??;
+    let output = output.ok_or_else(|| Error::may_have_run("QEMU cannot interrupt its work on a snapshot"))??;
     if output.contains("Error") {
         return Err(monitor.refused(verb, &output.replace("Error: ", "")).hint(match change {
-            SnapshotChange::Load => "The guest is stopped and may be half restored: start it afresh with qemu_reset",
-            _ => "Snapshots need a qcow2 disk, and no other kind that can be written",
+            SnapshotChange::Load => "The guest is stopped and may be half restored: restart it with qemu_reset",
+            _ => "Snapshots need a qcow2 disk, and every writable disk must be qcow2",
         }));
     }
     let warning = hazard.filter(|_| is_save).map(|hazard| format!("{hazard}. qemu_loadvm will refuse this guest."));
@@ -215,7 +215,7 @@ impl HostTool for SaveSnapshot {
 impl HostTool for LoadSnapshot {
     type Reply = SnapshotChanged;
     const TITLE: &str = "qemu.loadvm";
-    const DESCRIPTION: &str = "Puts a guest back to a snapshot. All that it has done since is lost, on its disks too.";
+    const DESCRIPTION: &str = "Restores a guest from a snapshot. Everything since then is lost, on its disks too.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target().restarting();
 
     async fn run(self, call: Call<'_>) -> Result<SnapshotChanged> {

@@ -17,7 +17,7 @@ record! {
         channel: String = default_channel(),
         /// Where to start, such as an earlier next_offset.
         offset: u64 = 0,
-        /// The most to return. No call returns more than 1 MiB.
+        /// The most bytes to return. No call returns more than 1 MiB.
         max_bytes: u64 = 65536,
         /// Return text instead of base64.
         as_text: bool = false,
@@ -26,7 +26,7 @@ record! {
     pub struct Tail {
         /// uboot for the debug port or a QEMU guest's console, mcu for the board's controller.
         channel: String = default_channel(),
-        /// The most to return. No call returns more than 1 MiB.
+        /// The most bytes to return. No call returns more than 1 MiB.
         max_bytes: u64 = 8192,
         /// Return text instead of base64.
         as_text: bool = false,
@@ -39,13 +39,13 @@ record! {
         bytes_b64: String,
         /// With as_text, the bytes read as Latin-1.
         text: Option<String>,
-        /// Where they start. It is later than was asked for if that part has been dropped.
+        /// Their offset. It is later than requested if the log has dropped that part.
         offset: u64,
-        /// Where to go on. There is more if this is below file_size.
+        /// The offset to read next. There is more if this is below file_size.
         next_offset: u64,
         /// The oldest offset that the log still has.
         first_offset: u64,
-        /// The log's length with any part that was dropped, which is the offset of the next byte.
+        /// The offset of the next byte to arrive: the log's length, including dropped parts.
         file_size: u64,
         /// Whether it is being recorded.
         running: bool,
@@ -68,7 +68,7 @@ fn present(console: &SerialConsole<'_>, excerpt: LogExcerpt, as_text: bool) -> B
 impl HostTool for ReadLog {
     type Reply = Bytes;
     const TITLE: &str = "serial.read";
-    const DESCRIPTION: &str = "A serial log from an offset on, as base64 or with as_text as text.";
+    const DESCRIPTION: &str = "Reads a serial log from an offset, as base64, or as text with as_text.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Bytes> {
@@ -80,7 +80,7 @@ impl HostTool for ReadLog {
 impl HostTool for Tail {
     type Reply = Bytes;
     const TITLE: &str = "serial.tail";
-    const DESCRIPTION: &str = "The end of a serial log, as base64 or with as_text as text.";
+    const DESCRIPTION: &str = "The end of a serial log, as base64, or as text with as_text.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Bytes> {

@@ -87,9 +87,9 @@ record! {
         started_at: Millis,
         /// The bytes that it has recorded since.
         total_bytes: u64,
-        /// The log's length with any part that was dropped, which is the offset of the next byte.
+        /// The offset of the next byte to arrive: the log's length, including dropped parts.
         file_size: u64,
-        /// The latest trouble, even if it has passed.
+        /// The latest error, even if it is over.
         last_error: Option<String>,
     }
 
@@ -131,7 +131,7 @@ impl HostTool for StartRecording {
     const TITLE: &str = "serial.start";
     const DESCRIPTION: &str = "\
         Begins to record a serial port to a bounded log, until serial_stop or the end of this server. The recording \
-        outlasts an unplugged adapter. A QEMU guest's console is always recorded.";
+        survives unplugging the adapter. A QEMU guest's console is always recorded.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<RecordingStarted> {
@@ -142,7 +142,7 @@ impl HostTool for StartRecording {
         let note = match connected {
             None => ELSEWHERE,
             Some(_) => {
-                "The recording ends with this process. After `amiga-fleet-mcp call` that is at once, so there use \
+                "The recording ends with this process. `amiga-fleet-mcp call` exits at once, so with that use \
                  serial_wait, which records while it waits."
             }
         };
@@ -162,7 +162,8 @@ impl HostTool for StartRecording {
 impl HostTool for StopRecording {
     type Reply = RecordingStopped;
     const TITLE: &str = "serial.stop";
-    const DESCRIPTION: &str = "Ends a recording and frees the port. The log stays. It is harmless if there is none.";
+    const DESCRIPTION: &str =
+        "Ends a recording and frees the port. The log stays. Without a recording it does nothing.";
     /// A read-only server can begin a recording with `serial_wait`, so it must be able to end one.
     const TRAITS: Traits = Traits::READ.naming_target();
 

@@ -43,7 +43,7 @@ record! {
     }
 
     pub struct WaitForPattern {
-        /// A regular expression, in which ^ and $ fit every line.
+        /// A regular expression, in which ^ and $ match at each line.
         pattern: String,
         /// Take the pattern as plain text.
         literal: bool = false,
@@ -51,9 +51,9 @@ record! {
         offset: Option<u64> = None,
         /// How long to wait; at most 600.
         timeout_s: Millis = Millis(30_000),
-        /// Type this, with no CR added, unless the log has a match already.
+        /// Text to type, with no CR added, unless the log has a match already.
         send: Option<String> = None,
-        /// Type it again at this interval until there is a match. With 0 it is typed once.
+        /// Type send again at this interval until there is a match. With 0 it is typed once.
         repeat_s: Millis = Millis(0),
         /// Must be true with send.
         confirm: bool = false,
@@ -75,7 +75,7 @@ record! {
     pub struct ConsoleOutput {
         /// The channel.
         channel: String,
-        /// The output as Latin-1 text; of more than 8192 bytes, the end.
+        /// The output as Latin-1 text, cut to its last 8192 bytes.
         text: String,
         /// Whether the start is missing from text. serial_read has it, unless the log has dropped it.
         truncated: bool,
@@ -83,7 +83,7 @@ record! {
         offset: u64,
         /// Where it ends.
         next_offset: u64,
-        /// What else there is to know.
+        /// Further information, if any.
         note: Option<String>,
     }
 }
@@ -92,7 +92,7 @@ record! {
 /// CRLF as an empty line, which repeats the command.
 fn keys(parameter: &str, text: &str) -> Result<Vec<u8>> {
     if text.is_empty() || text.chars().count() > MAX_TEXT_CHARS {
-        return Err(Error::invalid(parameter, format!("`{parameter}` has from 1 to {MAX_TEXT_CHARS} characters")));
+        return Err(Error::invalid(parameter, format!("`{parameter}` must have 1 to {MAX_TEXT_CHARS} characters")));
     }
     let latin1 = |character| {
         u8::try_from(character)
@@ -128,7 +128,7 @@ impl HostTool for TypeOnConsole {
     const TITLE: &str = "serial.send";
     const DESCRIPTION: &str = "\
         Types on a board's debug port or a QEMU guest's console, such as a U-Boot command, and returns what is printed \
-        in the next moment. It starts the recording. For a slow answer, pass the returned offset to serial_wait.";
+        within listen_s. It starts the recording. For a slow answer, pass the returned offset to serial_wait.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<ConsoleTyped> {

@@ -112,7 +112,11 @@ impl Mounting {
                 Some(_) if now_ms < deadline_ms => (None, POLL_INTERVAL_MS, step),
                 Some(volume) => {
                     let problem = format!("still holds {volume} after unit {} was emptied", self.request.unit);
-                    return Err(self.error(ErrorCode::IN_USE, &problem, "Give another dos_device, or that one's unit"));
+                    return Err(self.error(
+                        ErrorCode::IN_USE,
+                        &problem,
+                        "Give another dos_device, or the unit that this device uses",
+                    ));
                 }
             },
             MountStep::Mount => {
@@ -127,8 +131,7 @@ impl Mounting {
                 None if now_ms < deadline_ms => (None, POLL_INTERVAL_MS, step),
                 None => {
                     let problem = format!("shows no disc, though {} was inserted", self.request.iso_path);
-                    let hint =
-                        "Give more timeout_s; if the device was mounted for another unit, give another dos_device";
+                    let hint = "Raise timeout_s; if the device was mounted for another unit, give another dos_device";
                     return Err(self.error(ErrorCode::TIMEOUT, &problem, hint));
                 }
             },
