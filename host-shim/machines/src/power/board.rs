@@ -28,17 +28,17 @@ pub async fn daemon_answers(target: &Target) -> bool {
 }
 
 /// Whether the debug port's log has grown within this time, and after any attempt to switch the board off.
-pub fn has_printed(fleet: &Fleet, target: &Target, memory: &PowerRecord, within: Duration) -> bool {
+pub fn has_printed(fleet: &Fleet, target: &Target, record: &PowerRecord, within: Duration) -> bool {
     serial::recent_output(fleet, target, 1).is_some_and(|(_, when)| {
-        let is_since_switch_off = when.duration_since(memory.since).is_ok_and(|after| after > POWER_DOWN_NOISE);
+        let is_since_switch_off = when.duration_since(record.since).is_ok_and(|after| after > POWER_DOWN_NOISE);
         when.elapsed().unwrap_or_default() < within
-            && (matches!(memory.power, PowerState::On | PowerState::Unknown) || is_since_switch_off)
+            && (matches!(record.power, PowerState::On | PowerState::Unknown) || is_since_switch_off)
     })
 }
 
 /// Whether `power_off` has switched the board off, and it has printed nothing since.
 pub fn was_switched_off(fleet: &Fleet, target: &Target) -> bool {
     let Ok(port) = SerialChannel::Mcu.port(target) else { return false };
-    let memory = PowerRecord::load(SerialChannel::Mcu.file(fleet, target, "json"), port);
-    memory.power == PowerState::Off && !has_printed(fleet, target, &memory, Duration::MAX)
+    let record = PowerRecord::load(SerialChannel::Mcu.file(fleet, target, "json"), port);
+    record.power == PowerState::Off && !has_printed(fleet, target, &record, Duration::MAX)
 }

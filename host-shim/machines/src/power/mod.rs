@@ -55,7 +55,7 @@ pub struct Controller<'a> {
     target: &'a Target,
     cancel: &'a CancellationToken,
     cable: CableTurn,
-    memory: PowerRecord,
+    record: PowerRecord,
 }
 
 /// Tells the thread at the cable that its call was cancelled or dropped, or that the host exits.
@@ -84,8 +84,8 @@ impl<'a> Controller<'a> {
                 .hint(format!("Remove baud from [targets.{}.channels.mcu]", target.config.name)));
         }
         let cable = SerialChannel::Mcu.line(target).hold(port, cancel).await?;
-        let memory = PowerRecord::load(SerialChannel::Mcu.file(fleet, target, "json"), port);
-        Ok(Self { fleet, target, cancel, cable, memory })
+        let record = PowerRecord::load(SerialChannel::Mcu.file(fleet, target, "json"), port);
+        Ok(Self { fleet, target, cancel, cable, record })
     }
 
     /// Sends any command but `p`, `s` and `q`.
@@ -95,7 +95,7 @@ impl<'a> Controller<'a> {
         self.converse(move |shell, abandoned| {
             require_prompt(shell)?;
             let mut found_stream = false;
-            if shell.memory.may_be_streaming {
+            if shell.record.may_be_streaming {
                 found_stream = shell.end_any_stream()?;
             }
             abandoned.check()?;
@@ -115,9 +115,9 @@ impl<'a> Controller<'a> {
     /// Probes the daemon, and records that the board is on if it answers.
     async fn ask_daemon(&mut self) -> Result<Answer> {
         let answer = self.unless_cancelled(board::ask(self.target)).await?;
-        if answer.is_from_daemon() && self.memory.power != PowerState::On {
+        if answer.is_from_daemon() && self.record.power != PowerState::On {
             // A failure to save is harmless here: the record only helps later calls.
-            let _ = self.memory.set_power(PowerState::On);
+            let _ = self.record.set_power(PowerState::On);
         }
         Ok(answer)
     }
@@ -136,8 +136,8 @@ impl<'a> Controller<'a> {
             return Ok(true);
         }
         let name = &self.target.config.name;
-        let is_printing = board::has_printed(self.fleet, self.target, &self.memory, board::SURELY_ON_WINDOW);
-        let (state, hint) = match self.memory.power {
+        let is_printing = board::has_printed(self.fleet, self.target, &self.record, board::SURELY_ON_WINDOW);
+        let (state, hint) = match self.record.power {
             PowerState::Off if !is_printing => {
                 ("power_off has switched it off", "Call power_on first; force does not override this")
             }
@@ -159,11 +159,11 @@ impl<'a> Controller<'a> {
     where
         F: FnOnce(&mut ControllerShell<'_>, &Abandoned) -> Result<Outcome> + Send + 'static,
     {
-        let Self { target, cancel, cable, memory, .. } = self;
+        let Self { target, cancel, cable, record, .. } = self;
         let dropped = SerialChannel::Mcu.line(target).closing();
         let abandoned = Abandoned([cancel.clone(), dropped.clone()]);
         let guard = dropped.drop_guard();
-        let talking = cable.finish_with(move |cable| talk(&mut ControllerShell { cable, memory }, &abandoned));
+        let talking = cable.finish_with(move |cable| talk(&mut ControllerShell { cable, record }, &abandoned));
         async move {
             let _guard = guard;
             talking.await

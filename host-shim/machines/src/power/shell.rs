@@ -75,7 +75,7 @@ impl ControllerOutput {
 /// A blocking conversation with the controller.
 pub struct ControllerShell<'a> {
     pub cable: &'a mut Cable,
-    pub memory: PowerRecord,
+    pub record: PowerRecord,
 }
 
 impl ControllerShell<'_> {
@@ -140,11 +140,11 @@ impl ControllerShell<'_> {
         for _ in 0..2 {
             if !self.ask("q", ReplyTimeouts::STREAM_CHECK)?.was_still_printing {
                 // A failure to save costs only an extra check at the next call.
-                let _ = self.memory.set_streaming(false);
+                let _ = self.record.set_streaming(false);
                 return Ok(());
             }
         }
-        let _ = self.memory.set_streaming(true);
+        let _ = self.record.set_streaming(true);
         Err(Error::new(ErrorCode::FAILED, "The controller keeps printing although it was told twice to stop streaming")
             .hint("Read its output with serial_start and serial_tail on the channel mcu"))
     }
@@ -154,7 +154,7 @@ impl ControllerShell<'_> {
         if self.is_streaming()? {
             return self.end_stream().map(|()| true);
         }
-        let _ = self.memory.set_streaming(false);
+        let _ = self.record.set_streaming(false);
         Ok(false)
     }
 }

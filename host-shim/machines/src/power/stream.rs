@@ -49,7 +49,7 @@ fn watch(
     if !was_streaming {
         abandoned.check()?;
         // Record this before sending, so that the next call ends the stream if this host is killed.
-        shell.memory.set_streaming(true)?;
+        shell.record.set_streaming(true)?;
         shell.send("q")?;
     }
     let _ = start.send(());
@@ -67,7 +67,7 @@ fn watch(
         _ => output.bytes.is_empty() || shell.prints_more()?,
     };
     if !is_on {
-        shell.memory.set_streaming(true)?;
+        shell.record.set_streaming(true)?;
         let message = "The board has gone silent, so it may be off, and streaming was not switched off";
         return Err(Error::new(ErrorCode::UNREACHABLE, message)
             .hint("The next power_ call stops the stream once the board is known to be on"));

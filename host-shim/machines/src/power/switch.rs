@@ -26,8 +26,8 @@ impl Controller<'_> {
     /// Switches the board on, once it has been off for `min_off_time`. The command, `p`, resets a board that is on, so
     /// unless `reset` allows that, it is sent only to a board that is known to be off.
     pub async fn switch_on(mut self, reset: Reset, min_off_time: Duration) -> Result<Outcome> {
-        if self.memory.power == PowerState::Off {
-            self.unless_cancelled(tokio::time::sleep(min_off_time.saturating_sub(self.memory.age()))).await?;
+        if self.record.power == PowerState::Off {
+            self.unless_cancelled(tokio::time::sleep(min_off_time.saturating_sub(self.record.age()))).await?;
         }
         let answer = self.ask_daemon().await?;
         let answers = answer.is_from_daemon();
@@ -46,7 +46,7 @@ impl Controller<'_> {
             prepare(shell, answers)?;
             abandoned.check()?;
             // Record this before sending, in case the host is killed before the reply.
-            shell.memory.set_power(PowerState::InDoubt)?;
+            shell.record.set_power(PowerState::InDoubt)?;
             switch(shell, "p", PowerState::On)
         });
         Ok(outcome.await?.after(flush))
@@ -54,17 +54,17 @@ impl Controller<'_> {
 
     fn refuse_if_it_may_be_on(&self, answer: &Answer) -> Result<()> {
         let is_on_the_network = match daemon::is_forwarded(self.target) {
-            true => matches!(answer, Answer::Mute) && self.memory.power != PowerState::Off,
+            true => matches!(answer, Answer::Mute) && self.record.power != PowerState::Off,
             false => answer.shows_a_stack(),
         };
-        let sign = match self.memory.power {
-            _ if board::has_printed(self.fleet, self.target, &self.memory, board::POSSIBLY_ON_WINDOW) => {
+        let sign = match self.record.power {
+            _ if board::has_printed(self.fleet, self.target, &self.record, board::POSSIBLY_ON_WINDOW) => {
                 "its debug port has printed lately".into()
             }
             _ if is_on_the_network => "something answers at its address".into(),
             PowerState::InDoubt => "the last command to switch it got no reply".into(),
             PowerState::On => {
-                format!("it was switched on or seen on {} s ago, and not off since", self.memory.age().as_secs())
+                format!("it was switched on or seen on {} s ago, and not off since", self.record.age().as_secs())
             }
             PowerState::Unknown => "nothing here has switched it off, so its state is unknown".into(),
             PowerState::Off => return Ok(()),
@@ -86,8 +86,8 @@ impl Controller<'_> {
             prepare(shell, answers)?;
             abandoned.check()?;
             // A board must be switched off even if that cannot be recorded.
-            if shell.memory.power != PowerState::Off {
-                let _ = shell.memory.set_power(PowerState::InDoubt);
+            if shell.record.power != PowerState::Off {
+                let _ = shell.record.set_power(PowerState::InDoubt);
             }
             switch(shell, "s", PowerState::Off)
         });
@@ -99,7 +99,7 @@ impl Controller<'_> {
 /// neither keeps the board from being switched.
 fn prepare(shell: &mut ControllerShell<'_>, is_on: bool) -> Result<()> {
     shell.wake()?;
-    if is_on && shell.memory.may_be_streaming {
+    if is_on && shell.record.may_be_streaming {
         let _ = shell.end_any_stream();
     }
     Ok(())
@@ -109,7 +109,7 @@ fn prepare(shell: &mut ControllerShell<'_>, is_on: bool) -> Result<()> {
 fn switch(shell: &mut ControllerShell<'_>, command: &str, power: PowerState) -> Result<Outcome> {
     let output = shell.ask(command, ReplyTimeouts::SWITCH).map_err(|error| Error::may_have_run(&error.message))?;
     let mut outcome = require_reply(command, output)?;
-    if let Err(error) = shell.memory.set_power(power) {
+    if let Err(error) = shell.record.set_power(power) {
         outcome.notes.push(error.to_string());
     }
     Ok(outcome)
