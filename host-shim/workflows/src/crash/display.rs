@@ -4,8 +4,7 @@ use std::fmt::{self, Display};
 
 use protocol::messages::debug::Trap;
 
-use super::report::Repeat;
-use super::{Frame, Origin, Report};
+use super::report::{Frame, Origin, Repeat, Report};
 
 /// A member of a structure at address 0 lies below this.
 const NEAR_NULL: u32 = 0x1000;

@@ -15,8 +15,10 @@ use protocol::messages::sys::{GetDebugRing, GetUptime, Uptime};
 use protocol::{Error, ErrorCode, Method, Result};
 use tokio::time::{Instant, timeout};
 
+use super::log;
+use super::report::{Report, merged};
+use super::sources::Sources;
 use super::store::{Age, Store};
-use super::{Report, Sources, log, merged};
 
 const SERIAL_SEARCHED: u64 = 4 << 20;
 const RING_LINES: u32 = 10_000;

@@ -1,7 +1,6 @@
 //! Leaves out the frames that a recursion repeats.
 
-use super::Frame;
-use super::report::Repeat;
+use super::report::{Frame, Repeat};
 
 /// The most frames in one round of a recursion that is recognised.
 const LONGEST_CYCLE: usize = 8;

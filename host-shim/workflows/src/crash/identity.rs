@@ -6,7 +6,7 @@
 use protocol::messages::debug::{Code, Trap};
 
 use super::program::Program;
-use super::{Frame, Report};
+use super::report::{Frame, Report};
 
 /// How far from a frame's address its code is compared.
 pub const RADIUS: u32 = 32;

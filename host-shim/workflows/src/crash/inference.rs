@@ -2,8 +2,8 @@
 
 use protocol::messages::debug::Trap;
 
-use super::Report;
 use super::program::Program;
+use super::report::Report;
 
 /// The linked address of the instruction that trapped, if exactly one fits: with these registers it uses the fault
 /// address, and the link register is just after a call that belongs to it. Of several, it is the one that puts most of

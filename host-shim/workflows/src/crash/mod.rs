@@ -15,7 +15,6 @@ pub mod store;
 pub(crate) mod tool;
 
 pub use self::evidence::{before_call, crash_of, keep_crash_in};
-pub(crate) use self::folding::folded;
-pub(crate) use self::report::{Frame, Origin, Report, merged};
+pub(crate) use self::report::{Report, merged};
 pub(crate) use self::sources::{Sources, is_elf};
 pub use self::tool::{CrashReport, Request};

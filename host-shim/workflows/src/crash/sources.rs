@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use protocol::{Error, Result};
 
 use super::identity::{Identity, Match, identify};
+use super::inference;
 use super::program::{Program, plain};
-use super::{Frame, Report, inference};
+use super::report::{Frame, Report};
 
 const LARGEST_FILE: u64 = 1 << 30;
 const FILES_SEARCHED: usize = 100_000;

@@ -9,7 +9,7 @@ use std::{fs, time};
 use fleet_client::fleet::{Fleet, Target};
 use protocol::record;
 
-use super::Report;
+use super::report::Report;
 
 /// Format 1 is the same without the report's `code`.
 const FORMAT: u32 = 2;

@@ -14,8 +14,11 @@ use protocol::text_file::TextFile;
 use protocol::{Error, ErrorCode, Result, record};
 
 use super::evidence::{Evidence, TAIL_LINES};
+use super::folding::folded;
+use super::log;
+use super::report::{Report, merged};
+use super::sources::Sources;
 use super::store::{Age, Store};
-use super::{Report, Sources, log, merged};
 
 pub const USUAL_LINES: u32 = 20;
 const LISTED: usize = 20;
@@ -229,7 +232,7 @@ fn read_log(path: &Path) -> io::Result<Vec<u8>> {
 impl CrashReport {
     fn of(crashes: &[Report], chosen: Option<usize>, otherwise: &str) -> Self {
         let crash = chosen.and_then(|index| crashes.get(index));
-        let crash = crash.map(|crash| Report { frames: super::folded(&crash.frames), ..crash.clone() });
+        let crash = crash.map(|crash| Report { frames: folded(&crash.frames), ..crash.clone() });
         let first = chosen.unwrap_or(0).min(crashes.len().saturating_sub(LISTED));
         let listed = |it: &Report| Listed { id: it.id.clone(), task: it.task.clone(), summary: it.summary.clone() };
         Self {

@@ -6,11 +6,10 @@ use fleet_client::local_files::local_error;
 use protocol::tree::{Plan, Rules};
 use protocol::{Error, Result};
 
-use super::content::{self, Digest, Zone};
+use super::content::{self, Digest, Zone, blocking};
 use super::remote::Remote;
 use super::report::Report;
-use super::side::Side;
-use super::{Sides, blocking};
+use super::side::{Side, Sides};
 
 /// Sorts the files that the plan has to compare into those to copy and the same. Returns what it learnt of this
 /// computer's files, which is nothing for those that `quick` passed.

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use protocol::Result;
 use protocol::amiga::date::{DateStamp, TICKS_PER_SECOND, UNIX_TIME_OF_1978};
 use protocol::messages::fs::{ContentHasher, Stamp};
 use tempfile::NamedTempFile;
@@ -101,6 +102,10 @@ impl Write for Partial {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(fleet_client::objects::internal)?
 }
 
 #[cfg(test)]

@@ -13,8 +13,7 @@ use protocol::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use unicode_normalization::UnicodeNormalization;
 
-use super::LONGEST_PATH;
-use super::names::{self, GIT, PARTIAL, SIDECAR};
+use super::names::{self, GIT, LONGEST_PATH, PARTIAL, SIDECAR};
 use super::side::{self, Extent, Node, Side, Single};
 use super::sidecar::Sidecar;
 

@@ -33,7 +33,7 @@ use protocol::tree::{Plan, Rules};
 use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
-use self::content::Zone;
+use self::content::{Zone, blocking};
 use self::ends::Ends;
 pub use self::ends::{amiga_name, host_path};
 use self::exclude::Excludes;
@@ -43,11 +43,9 @@ use self::receiving::Receiving;
 use self::remote::Remote;
 use self::report::Report;
 use self::sending::Sending;
-use self::side::{Extent, Side};
+use self::side::{Extent, Side, Sides};
 use crate::transfer::{Attempts, Mode, rounded};
 
-/// Characters in a path on the Amiga, with its NUL.
-const LONGEST_PATH: usize = 4000;
 /// A write that was cut short goes on until it has stored what had arrived.
 const SETTLING_PAUSE: Duration = Duration::from_millis(250);
 
@@ -127,26 +125,6 @@ pub(super) async fn mirror(target: &Target, request: Mirror, watcher: &Watcher) 
     }
     let ((local_path, remote_path), elapsed_s) = (ends.display_paths(), rounded(started.elapsed().as_secs_f64()));
     Ok(Mirrored { dry_run: request.dry_run, local_path, remote_path, elapsed_s, ..report.finish() })
-}
-
-/// The listings of the two sides of a mirror.
-struct Sides {
-    /// This computer.
-    here: Side,
-    /// The Amiga.
-    there: Side,
-    zone: Zone,
-    is_to_amiga: bool,
-}
-
-impl Sides {
-    fn source(&self) -> &Side {
-        if self.is_to_amiga { &self.here } else { &self.there }
-    }
-
-    fn destination(&self) -> &Side {
-        if self.is_to_amiga { &self.there } else { &self.here }
-    }
 }
 
 /// What stays the same across the attempts at one mirror.
@@ -245,8 +223,4 @@ impl Job<'_> {
         // The bits that a backup records protect nothing on this computer.
         Rules { delete: self.request.delete, force: self.request.force || !is_to_amiga, precious, is_backup }
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(fleet_client::objects::internal)?
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 use protocol::amiga::charset::Charset;
 use unicode_normalization::UnicodeNormalization;
 
+/// Characters in a path on the Amiga, with its NUL.
+pub const LONGEST_PATH: usize = 4000;
 /// The file in each folder of a backup that holds what this computer cannot store.
 pub const SIDECAR: &str = ".amiga-attributes";
 /// In the name of a file that is still being written.

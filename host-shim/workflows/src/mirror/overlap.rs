@@ -10,8 +10,8 @@ use protocol::{Result, tree};
 
 use super::ends::Ends;
 use super::exclude::Excludes;
+use super::messages::{Direction, Mirror};
 use super::remote::Remote;
-use super::{Direction, Mirror};
 
 /// The names of a target's volumes that are folders of this computer, with those folders.
 fn local_volumes(target: &Target) -> Vec<(String, PathBuf)> {

@@ -11,7 +11,6 @@ use protocol::messages::fs::{ReadTree, TreeKind};
 use protocol::tree::{self, Plan, attributes_differ};
 use protocol::{Method, Result};
 
-use super::Sides;
 use super::content::{Digest, Partial};
 use super::incoming::{Arrival, Incoming};
 use super::local::LocalTree;
@@ -19,7 +18,7 @@ use super::names::{self, SIDECAR};
 use super::outgoing::content_bytes;
 use super::remote::{Remote, batches};
 use super::report::Report;
-use super::side::{Side, Single};
+use super::side::{Side, Sides, Single};
 use super::sidecar::{Record, Sidecar};
 use crate::transfer::{Mode, delta};
 

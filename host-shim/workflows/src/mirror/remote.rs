@@ -8,8 +8,8 @@ use protocol::tree::{self, LeftOut};
 use protocol::wire::Unknown;
 use protocol::{Error, Method, Record, Result};
 
+use super::names::{self, LONGEST_PATH};
 use super::side::{self, Extent, Node, Side};
-use super::{LONGEST_PATH, names};
 
 /// Bytes of paths in one call, which leaves room for the root.
 const BATCH_BYTES: usize = MAX_REQUEST - 3 * LONGEST_PATH;

@@ -9,11 +9,11 @@ use protocol::messages::fs::{MakeDir, NewAttributes, Patch, TreeAction, TreeEntr
 use protocol::tree::{self, Plan, attributes_differ};
 
 use super::content::Digest;
+use super::messages::Mirror;
 use super::outgoing::{Outgoing, Step};
 use super::remote::{Remote, batches};
 use super::report::Report;
-use super::side::Node;
-use super::{Mirror, Sides};
+use super::side::{Node, Sides};
 use crate::transfer::delta;
 
 pub struct Sending<'a> {

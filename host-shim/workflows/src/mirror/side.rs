@@ -9,6 +9,7 @@ use protocol::messages::fs::TreeEntry;
 use protocol::tree::Listing;
 use protocol::{Error, ErrorCode, Result};
 
+use super::content::Zone;
 use super::exclude::Excludes;
 
 /// The most objects on one side.
@@ -41,6 +42,26 @@ pub fn add(side: &mut Side, node: Node) -> Result<()> {
     }
     side.add(node);
     Ok(())
+}
+
+/// The listings of the two sides of a mirror.
+pub struct Sides {
+    /// This computer.
+    pub here: Side,
+    /// The Amiga.
+    pub there: Side,
+    pub zone: Zone,
+    pub is_to_amiga: bool,
+}
+
+impl Sides {
+    pub fn source(&self) -> &Side {
+        if self.is_to_amiga { &self.here } else { &self.there }
+    }
+
+    pub fn destination(&self) -> &Side {
+        if self.is_to_amiga { &self.there } else { &self.here }
+    }
 }
 
 /// A mirror of one file, which the two sides may call differently.

@@ -78,7 +78,7 @@ impl Record {
         };
         let is_named_well =
             if kind == TreeKind::DRAWER { entry.path.is_empty() } else { names::fault(&entry.path).is_none() };
-        let is_short = entry.path.len() + entry.comment.len() + entry.link.len() <= super::LONGEST_PATH * 4;
+        let is_short = entry.path.len() + entry.comment.len() + entry.link.len() <= names::LONGEST_PATH * 4;
         let hash = optional(&value["xxh64"], |it| u64::from_str_radix(it.as_str()?, 16).ok())?;
         (is_named_well && is_short).then_some(Self { entry, hash })
     }

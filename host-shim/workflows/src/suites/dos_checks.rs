@@ -11,9 +11,8 @@ use protocol::messages::sys::GetVersion;
 use protocol::{Error, ErrorCode, Result};
 use tokio::time::timeout;
 
-use super::reach;
 use super::report::{Entry, Finding, Listener, Report, Tally};
-use super::run::{Ended, run_to_end};
+use super::run::{Ended, reach, run_to_end};
 
 /// What text handling would damage: a NUL, 0xFF, both line ends and Latin-1.
 const CONTENT: &[u8] = b"amiga-fleet\0\xff\r\n\n\xe9\0";

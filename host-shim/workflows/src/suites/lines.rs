@@ -8,7 +8,8 @@ use protocol::text_file::TextFile;
 use protocol::{Result, record};
 use regex::Regex;
 
-use super::verdicts::{self, Verdict, patterns};
+use super::patterns::patterns;
+use super::verdicts::{self, Verdict};
 
 /// Of passes, and of failures.
 const MOST_LISTED: u32 = 500;

@@ -5,6 +5,7 @@ mod dos_checks;
 pub(crate) mod file;
 pub mod junit;
 pub(crate) mod lines;
+mod patterns;
 mod report;
 mod run;
 mod totals;
@@ -15,12 +16,10 @@ use std::path::Path;
 
 use fleet_client::archive;
 use fleet_client::fleet::Fleet;
-use fleet_client::link::{Link, Watcher};
+use fleet_client::link::Watcher;
 use fleet_client::objects::to_object;
 use fleet_client::tool::{Call, HostTool, Tool};
-use fleet_machines::{daemon, gdb};
 use protocol::json::Object;
-use protocol::messages::proto::GetVersion;
 use protocol::methods::Traits;
 use protocol::{Record, Result, record};
 use serde_json::Value;
@@ -28,6 +27,7 @@ use serde_json::Value;
 use self::file::Suite;
 pub use self::report::{Entry, Listener};
 use self::report::{Ran, Report};
+pub use self::run::RunSuite;
 
 /// The `tests_` tools.
 pub fn tools() -> Vec<Tool> {
@@ -40,16 +40,6 @@ pub fn tools() -> Vec<Tool> {
 }
 
 record! {
-    /// The tool `tests_run_suite`.
-    pub struct RunSuite {
-        /// The name of the suite's file, without .json. tests_list_suites gives it as `suite`.
-        suite: String,
-        /// Run the programs that are on the Amiga already.
-        skip_uploads: bool = false,
-        /// The task priority of the tests, kept within -20 and 0.
-        priority: Option<i32> = None,
-    }
-
     /// The tool that runs the built-in checks of AmigaDOS.
     pub struct RunDosChecks {}
 }
@@ -79,15 +69,6 @@ impl HostTool for RunDosChecks {
     async fn run(self, call: Call<'_>) -> Result<Report> {
         dos_checks::run(call, &mut |_, _| ()).await
     }
-}
-
-/// A machine that does not answer is one error, and not a failure of every test.
-async fn reach(call: Call<'_>) -> Result<&Link> {
-    let target = call.target()?;
-    gdb::require_running(call.fleet, target).await?;
-    let link = target.link().await?;
-    daemon::call_afresh(link, &GetVersion {}, call.watcher).await?;
-    Ok(link)
 }
 
 /// What a shell command runs. Unlike an MCP client, it hears of each entry as it is judged.

@@ -4,19 +4,42 @@ use std::ops::Range;
 
 use fleet_client::link::{Link, Watcher};
 use fleet_client::tool::Call;
+use fleet_machines::{daemon, gdb};
 use protocol::messages::exec::{GetOutput, Job, JobState, Run, wait_for_limit};
+use protocol::messages::proto::GetVersion;
 use protocol::wire::Inline;
-use protocol::{Error, Result};
+use protocol::{Error, Result, record};
 
 use super::file::{Suite, Test};
+use super::lines;
 use super::report::{Entry, Finding, Listener, Ran, Tally};
-use super::{RunSuite, lines, reach};
 
 const RANGE: u32 = 256 << 10;
 const LONGEST_OUTPUT: u64 = 64 << 20;
 /// What AmigaDOS takes for success or a mere warning.
 const GOOD_EXIT_CODES: Range<i32> = 0..10;
 const MOST_NAMED: usize = 5;
+
+record! {
+    /// The tool `tests_run_suite`.
+    pub struct RunSuite {
+        /// The name of the suite's file, without .json. tests_list_suites gives it as `suite`.
+        suite: String,
+        /// Run the programs that are on the Amiga already.
+        skip_uploads: bool = false,
+        /// The task priority of the tests, kept within -20 and 0.
+        priority: Option<i32> = None,
+    }
+}
+
+/// A machine that does not answer is one error, and not a failure of every test.
+pub async fn reach(call: Call<'_>) -> Result<&Link> {
+    let target = call.target()?;
+    gdb::require_running(call.fleet, target).await?;
+    let link = target.link().await?;
+    daemon::call_afresh(link, &GetVersion {}, call.watcher).await?;
+    Ok(link)
+}
 
 pub async fn run(call: Call<'_>, suite: &Suite, request: &RunSuite, hear: Listener<'_>) -> Result<Ran> {
     let uploads = if request.skip_uploads { &[] } else { &suite.uploads[..] };

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::verdicts::patterns;
+use super::patterns::patterns;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Totals {

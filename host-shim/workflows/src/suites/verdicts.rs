@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::patterns::patterns;
 use super::totals::{self, Totals};
 
 /// A line that tells how testing went.
@@ -18,15 +19,6 @@ pub enum Verdict<'a> {
     /// One of those. A test that is skipped or marked TODO has neither passed nor failed.
     TapResult { name: &'a str, passed: Option<bool> },
 }
-
-/// Declares patterns that are compiled at their first use.
-macro_rules! patterns {
-    ($($(#[$doc:meta])* $name:ident = $text:expr;)*) => {$(
-        $(#[$doc])*
-        static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($text).expect("the pattern is valid"));
-    )*};
-}
-pub(super) use patterns;
 
 patterns! {
     /// Lines that name a test and give no result: the start of one, and one that is skipped or expected to fail.

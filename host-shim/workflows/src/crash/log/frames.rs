@@ -1,7 +1,7 @@
 //! One line of a stack trace.
 
 use super::{find, hex};
-use crate::crash::Frame;
+use crate::crash::report::Frame;
 
 pub fn parse(line: &str) -> Option<Frame> {
     let (sp, line) = match find!(r"\(0x([0-9a-f]{8})\)\s*(.*)", line) {

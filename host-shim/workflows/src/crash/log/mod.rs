@@ -11,7 +11,8 @@ use std::collections::BTreeMap;
 
 use protocol::messages::debug::{Code, Trap};
 
-use super::{Frame, Origin, Report, identity};
+use super::identity;
+use super::report::{Frame, Origin, Report};
 
 /// More is refused, or cut to its end.
 pub const LONGEST: u64 = 64 << 20;
@@ -41,7 +42,7 @@ pub fn split_at_boot(text: &str) -> (&str, &str) {
     text.split_at(BOOT_MARKS.iter().filter_map(|mark| text.rfind(mark)).max().unwrap_or(0))
 }
 
-/// Every dump, in order. [`super::merged`] folds those that tell of one crash.
+/// Every dump, in order. [`super::report::merged`] folds those that tell of one crash.
 pub fn parse(text: &str) -> Vec<Report> {
     let (mut accesses, mut reports, mut open) = (Vec::new(), Vec::new(), None::<Dump>);
     let mut close = |dump: Option<Dump>| keep(&mut reports, dump);

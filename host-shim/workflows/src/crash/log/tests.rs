@@ -1,7 +1,7 @@
 //! Both samples are invented, and tell of one crash.
 
 use super::*;
-use crate::crash::merged;
+use crate::crash::report::merged;
 
 const SERIAL: &str = include_str!("../../../../tests/logs/serial.txt");
 const REAPER: &str = include_str!("../../../../tests/logs/reaper.txt");

@@ -11,8 +11,9 @@ use protocol::messages::proto::{Capabilities, Departure};
 use protocol::messages::sys::Board;
 use tokio::time::{Instant, sleep};
 
+use super::context::{Halt, Rescue, duration};
 use super::jobs::Stuck;
-use super::{Action, Halt, Rescue, duration};
+use super::messages::Action;
 
 const PAUSE: Duration = Duration::from_millis(250);
 const LOG_TAIL: u64 = 256 << 10;

@@ -9,7 +9,8 @@ use protocol::messages::exec::{GetStatus, JobState, List, Status, Stop};
 use protocol::messages::sys::GetUptime;
 use tokio::time::{Instant, timeout};
 
-use super::{Action, Rescue, duration};
+use super::context::{Rescue, duration};
+use super::messages::Action;
 
 const MOST_NAMED: usize = 8;
 const COMMAND_SHOWN: usize = 40;

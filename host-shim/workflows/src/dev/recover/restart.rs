@@ -15,8 +15,9 @@ use protocol::{Error, ErrorCode, Method, Record};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::context::{Halt, Rescue, duration};
 use super::jobs::Stuck;
-use super::{Action, Halt, Level, Rescue, duration};
+use super::messages::{Action, Level};
 use crate::crash::evidence::keep_crash_reports;
 
 const FLUSH_LIMIT: Duration = Duration::from_secs(30);

@@ -1,0 +1,79 @@
+//! The parameters and the result of `dev_recover`.
+
+use fleet_machines::health::State;
+use protocol::wire::Millis;
+use protocol::{named, record};
+
+named! {
+    pub enum Level {
+        /// Break jobs.
+        BREAK = 0 "break",
+        /// Also flush and reboot.
+        REBOOT = 1 "reboot",
+        /// Also restart QEMU or cycle the power.
+        RESTART = 2 "restart",
+    }
+
+    pub enum Action {
+        WAIT = 0 "wait",
+        CTRL_C = 1 "ctrl_c",
+        FORCE = 3 "force",
+        FLUSH = 4 "flush",
+        REBOOT = 5 "reboot",
+        STOP_QEMU = 6 "stop_qemu",
+        START_QEMU = 7 "start_qemu",
+        POWER_OFF = 8 "power_off",
+        POWER_ON = 9 "power_on",
+    }
+}
+
+record! {
+    pub struct Recover {
+        /// How far it may go. break only ends jobs; reboot also flushes and reboots; restart also restarts QEMU or
+        /// cycles the power, which loses what a frozen machine has not written.
+        up_to: Level = Level::BREAK,
+        /// The one job to get rid of. Without it, every job of yours that runs or has crashed.
+        job_id: Option<u32> = None,
+        /// Reboot or restart even if no job is left, as for a library that will not unload. up_to must allow it.
+        anyway: bool = false,
+        /// Only look, and list the steps that it would take.
+        dry_run: bool = false,
+        /// How long the daemon gets to answer, and a job to end. Up to 600.
+        patience_s: Millis = Millis(10_000),
+        /// The longest that this machine takes to boot, up to 3600. It is waited for so long, and one that stays silent
+        /// for so long counts as frozen.
+        boot_s: Millis = Millis(180_000),
+        /// How long a board stays off, up to 30.
+        min_off_s: Millis = Millis(15_000),
+        /// Go on even if a volume fails to flush.
+        force: bool = false,
+        /// Also break other callers' jobs, and restart the machine while those run.
+        all_jobs: bool = false,
+    }
+
+    pub struct Step {
+        /// What was done.
+        action: Action,
+        /// Why.
+        why: String,
+        /// What came of it. Null in a dry run.
+        outcome: Option<String>,
+    }
+
+    pub struct Recovered {
+        /// Whether the daemon answers and the jobs are gone. In a dry run, whether that is so already.
+        recovered: bool,
+        /// How the machine was at first.
+        found: String,
+        /// Each step in order. None if nothing was needed or allowed.
+        steps: Vec<Step>,
+        /// How it was last seen, as fleet_target_status says.
+        state: State,
+        /// What is still wrong, and what to do about it.
+        remains: Option<String>,
+        /// Whether the steps were only listed.
+        dry_run: bool,
+        /// How long it all took.
+        elapsed_s: Millis,
+    }
+}
