@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use fleet_client::link::Watcher;
 use fleet_client::objects::to_object;
-use fleet_workflows::mirror::{Direction, amiga_name, host_path, local_files};
+use fleet_workflows::mirror::{MirrorDirection, amiga_name, host_path, local_files};
 use fleet_workflows::screenshot;
 use fleet_workflows::text::charset;
 use fleet_workflows::transfer::scripts::crlf_warning;
@@ -118,7 +118,7 @@ impl TransferFlags {
     }
 
     /// Copies a whole folder or drawer by mirroring it, which always resumes.
-    async fn copy_tree(&self, session: &mut CliSession, local: &str, remote: &str, direction: Direction) -> Result<()> {
+    async fn copy_tree(&self, session: &mut CliSession, local: &str, remote: &str, direction: MirrorDirection) -> Result<()> {
         mirror::copy(session, &self.machine, local, remote, direction).await?;
         if self.verify {
             // A second mirror compares every file.
@@ -167,7 +167,7 @@ impl GetCommand {
         if local.is_dir() || self.local.ends_with(std::path::is_separator) {
             local = host_path(&local, name, self.flags.charset(session).await?);
         }
-        self.flags.copy_tree(session, &local.to_string_lossy(), &self.remote, Direction::FROM_AMIGA).await
+        self.flags.copy_tree(session, &local.to_string_lossy(), &self.remote, MirrorDirection::FROM_AMIGA).await
     }
 }
 
@@ -244,7 +244,7 @@ impl PutCommand {
         if ends_with_separator(remote) && !is_contents && Path::new(local).file_name().is_some() {
             drawer += &amiga_name(local.as_ref(), self.flags.charset(session).await?);
         }
-        self.flags.copy_tree(session, local, &drawer, Direction::TO_AMIGA).await?;
+        self.flags.copy_tree(session, local, &drawer, MirrorDirection::TO_AMIGA).await?;
 
         let files = local_files(local.as_ref(), &[]).unwrap_or_default();
         for warning in files.iter().filter_map(|file| crlf_warning(&file.path)).take(MAX_CRLF_WARNINGS) {

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueHint};
 use fleet_client::objects::to_object;
-use fleet_workflows::mirror::{Direction, Mirror, Mirrored};
+use fleet_workflows::mirror::{MirrorDirection, Mirror, Mirrored};
 
 use super::output::{print, print_or_ignore, printable, warn};
 use super::session::{CliSession, TargetFlag};
@@ -52,8 +52,8 @@ fn is_on_amiga(path: &str) -> bool {
 impl MirrorCommand {
     pub async fn run(&self, session: &mut CliSession) -> Result<()> {
         let (direction, local, remote) = match (is_on_amiga(&self.from), is_on_amiga(&self.to)) {
-            (false, true) => (Direction::TO_AMIGA, &self.from, &self.to),
-            (true, false) => (Direction::FROM_AMIGA, &self.to, &self.from),
+            (false, true) => (MirrorDirection::TO_AMIGA, &self.from, &self.to),
+            (true, false) => (MirrorDirection::FROM_AMIGA, &self.to, &self.from),
             _ => bail!("One path must be on the Amiga, such as Work:app, and the other here, such as ./app."),
         };
         if self.delete && !self.confirm && !self.dry_run {
@@ -93,7 +93,7 @@ pub async fn copy(
     machine: &TargetFlag,
     local: &str,
     remote: &str,
-    direction: Direction,
+    direction: MirrorDirection,
 ) -> Result<()> {
     let request = Mirror { local_path: local.into(), remote_path: remote.into(), direction, ..Mirror::default() };
     let done = session.call_tool(machine, &request).await?;
@@ -130,7 +130,7 @@ fn changes(done: &Mirrored) -> String {
 /// The last line, with the totals.
 fn summary(request: &Mirror, done: &Mirrored) -> String {
     let (from, to) = match request.direction {
-        Direction::TO_AMIGA => (&request.local_path, &request.remote_path),
+        MirrorDirection::TO_AMIGA => (&request.local_path, &request.remote_path),
         _ => (&request.remote_path, &request.local_path),
     };
     let mut line = format!("{from} -> {to}, {} copied with {} bytes", done.copied_count, done.bytes_sent);

@@ -4,24 +4,27 @@ use std::fmt::{self, Display};
 
 use protocol::messages::debug::Trap;
 
-use super::report::{Frame, Origin, Repeat, Report};
+use super::report::{CrashFrame, Origin, Repeat, Report};
 
-/// A member of a structure at address 0 lies below this.
+/// An address this close to a bad pointer is taken for a field of the structure that it points to.
 const NEAR_NULL: u32 = 0x1000;
+/// The value left in the pointers of a node that was removed from its list.
 const REMOVED_NODE: u32 = 0xCCCC_CCCC;
+/// The fill pattern of memory that was allocated and never written.
 const FRESH_MEMORY: u32 = 0xABAD_CAFE;
-const MORE_STACK: &str = "Unless a recursion does not end, give it more stack: pass `stack` to dev_run or exec_cmd, or \
+const MORE_STACK_ADVICE: &str = "Unless a recursion does not end, give it more stack: pass `stack` to dev_run or exec_cmd, or \
                           put a cookie such as \"$STACK:1000000\" into the program.";
-/// Code that the compiler brought along is seldom the culprit.
+/// Parts of the source paths of standard libraries and the SDK, whose code seldom causes a crash.
 const TOOLCHAIN_FOLDERS: [&str; 5] = ["/library/core/", "/library/alloc/", "/rustc/", "/include/c++/", "/SDK/"];
 
-impl Frame {
-    fn is_users(&self) -> bool {
+impl CrashFrame {
+    /// Whether the frame has a source file that is the user's own, and not the toolchain's.
+    fn is_user_code(&self) -> bool {
         self.file.as_ref().is_some_and(|file| !TOOLCHAIN_FOLDERS.iter().any(|folder| file.contains(folder)))
     }
 }
 
-impl Display for Frame {
+impl Display for CrashFrame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.function, &self.module, self.offset, self.address) {
             (Some(function), _, _, _) if self.file.is_some() => write!(f, "{function}")?,
@@ -32,20 +35,29 @@ impl Display for Frame {
             (None, None, _, Some(address)) => write!(f, "{address:#010x}")?,
             (None, None, _, None) => write!(f, "an unknown place")?,
         }
-        self.file.iter().try_for_each(|file| write!(f, " at {file}"))?;
-        self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
-        write!(f, "{}", if self.inferred { " (inferred)" } else { "" })
+        if let Some(file) = &self.file {
+            write!(f, " at {file}")?;
+        }
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        if self.inferred {
+            write!(f, " (inferred)")?;
+        }
+        Ok(())
     }
 }
 
 impl Report {
-    pub(super) fn sum_up(&mut self) {
+    /// Writes the one-sentence `summary`. For a stack overflow it also adds a note with advice.
+    pub(super) fn summarize(&mut self) {
         if self.stack_overflow {
             let size = self.stack_size.map(|size| format!(" ({size} bytes were not enough)")).unwrap_or_default();
-            self.summary = format!("Stack overflow{size}{}.", self.whereabouts());
-            self.note(MORE_STACK);
+            self.summary = format!("Stack overflow{size}{}.", self.describe_location());
+            self.note(MORE_STACK_ADVICE);
             return;
         }
+
         let trap = match self.trap {
             None if self.registers == Default::default() && self.task.is_none() => "A stack trace with no trap".into(),
             None | Some(Trap::OTHER) => "A trap".into(),
@@ -58,26 +70,35 @@ impl Report {
             None => "a use of",
         };
         let is_doubtful = self.origins.fault_address == Some(Origin::GRIM_REAPER) && self.trap != Some(Trap::ISI);
-        let remark =
-            |address| if is_doubtful { " (by the Grim Reaper's DAR, which is often wrong)" } else { meaning(address) };
+        let remark = |address| {
+            if is_doubtful { " (by the Grim Reaper's DAR, which is often wrong)" } else { address_remark(address) }
+        };
         let cause = self.fault_address.map(|address| format!(": {verb} {address:#010x}{}", remark(address)));
-        self.summary = format!("{trap}{}{}.", cause.unwrap_or_default(), self.whereabouts());
+        self.summary = format!("{trap}{}{}.", cause.unwrap_or_default(), self.describe_location());
     }
 
-    fn whereabouts(&self) -> String {
-        let (own, callers) = self.frames.split_at(self.frames.iter().position(|it| !it.inlined).map_or(0, |at| at + 1));
-        if let Some(frame) = own.iter().find(|frame| frame.is_users()) {
+    /// The part of the summary that says where it crashed, such as `, in f, called from main`. It prefers user code.
+    fn describe_location(&self) -> String {
+        // The crashed function's frame comes after those that were inlined into it.
+        let crashed_count = self.frames.iter().position(|frame| !frame.inlined).map_or(0, |index| index + 1);
+        let (crashed, callers) = self.frames.split_at(crashed_count);
+        if let Some(frame) = crashed.iter().find(|frame| frame.is_user_code()) {
             return format!(", in {frame}");
         }
-        let here = own.last().filter(|_| self.trap != Some(Trap::ISI));
-        let caller = self.link.iter().chain(callers).find(|frame| frame.is_users());
-        let caller = caller.or(self.link.as_ref().filter(|_| here.is_none()));
+
+        // After an ISI the first frame is only the target of the bad jump.
+        let here = if self.trap == Some(Trap::ISI) { None } else { crashed.last() };
+        let mut caller = self.link.iter().chain(callers).find(|frame| frame.is_user_code());
+        if caller.is_none() && here.is_none() {
+            caller = self.link.as_ref();
+        }
         let here = here.map(|frame| format!(", in {frame}")).unwrap_or_default();
         here + &caller.map(|frame| format!(", called from {frame}")).unwrap_or_default()
     }
 }
 
-fn meaning(address: u32) -> &'static str {
+/// A remark on what a fault address suggests, or an empty string.
+fn address_remark(address: u32) -> &'static str {
     match address {
         ..NEAR_NULL => " (a null pointer)",
         _ if address.wrapping_sub(REMOVED_NODE) < NEAR_NULL => " (a node that was removed from its list)",
@@ -86,7 +107,7 @@ fn meaning(address: u32) -> &'static str {
     }
 }
 
-/// For a terminal.
+/// The whole report in several lines, for a terminal.
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.summary)?;
@@ -108,6 +129,14 @@ impl Display for Report {
         if let Some(instruction) = &self.instruction {
             writeln!(f, "  instruction {instruction}")?;
         }
+        self.write_registers(f)?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))
+    }
+}
+
+impl Report {
+    /// Writes the known special registers, five to a line, and then the general ones, eight to a line.
+    fn write_registers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let known = &self.registers;
         let named = [
             ("pc", known.pc),
@@ -130,6 +159,6 @@ impl Display for Report {
             words.iter().try_for_each(|word| write!(f, " {word:08x}"))?;
             writeln!(f)?;
         }
-        self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))
+        Ok(())
     }
 }

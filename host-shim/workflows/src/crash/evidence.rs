@@ -1,4 +1,4 @@
-//! Gathers what a machine can tell of its crashes, and saves it before a restart wipes it out.
+//! Gathers a machine's crash reports from its daemon and its serial log, and saves them before a restart erases them.
 
 use std::time::Duration;
 
@@ -18,32 +18,38 @@ use tokio::time::{Instant, timeout};
 use super::log;
 use super::report::{Report, merged};
 use super::sources::Sources;
-use super::store::{Age, Store};
+use super::store::{Age, LogTails, Store};
 
-const SERIAL_SEARCHED: u64 = 4 << 20;
+/// How many bytes at the end of the serial log are searched for crashes.
+const SERIAL_SEARCH_BYTES: u64 = 4 << 20;
+/// How many lines of the kernel's debug buffer are fetched.
 const RING_LINES: u32 = 10_000;
 /// The most lines of either log that are kept with a report.
 pub const TAIL_LINES: usize = 200;
-const LINE_SHOWN: usize = 300;
-/// How long a daemon has to show that it is alive.
-const SIGN_OF_LIFE: Duration = Duration::from_secs(3);
-/// For each later call, of which one reads the symbols of the crashed programs.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// The most characters that are kept of each such line.
+const MAX_LINE_CHARS: usize = 300;
+/// The timeout for the first call, which only checks that the daemon is alive.
+const LIVENESS_TIMEOUT: Duration = Duration::from_secs(3);
+/// The timeout for each later call. It is long because one of them reads the symbols of the crashed programs.
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The crash reports and logs that could be gathered from one machine.
 #[derive(Default)]
-pub struct Evidence {
-    /// Since the machine last started, oldest first.
+pub struct CrashEvidence {
+    /// The crashes since the machine last booted, oldest first.
     pub recent: Vec<Report>,
-    /// Before that, from the serial log.
+    /// The crashes of earlier boots, from the serial log.
     pub earlier: Vec<Report>,
     pub debug_ring: Vec<String>,
     pub serial_tail: Vec<String>,
     pub daemon_answered: bool,
+    /// What could not be fetched or saved, and why.
     pub notes: Vec<String>,
 }
 
+/// The last lines that are not blank, shortened and without control characters.
 fn tail<'a>(lines: impl DoubleEndedIterator<Item = &'a str>) -> Vec<String> {
-    let shown = |line: &str| line.chars().filter(|it| !it.is_control() || *it == '\t').take(LINE_SHOWN).collect();
+    let shown = |line: &str| line.chars().filter(|c| !c.is_control() || *c == '\t').take(MAX_LINE_CHARS).collect();
     let mut lines: Vec<String> =
         lines.rev().filter(|line| !line.trim().is_empty()).take(TAIL_LINES).map(shown).collect();
     lines.reverse();
@@ -52,50 +58,56 @@ fn tail<'a>(lines: impl DoubleEndedIterator<Item = &'a str>) -> Vec<String> {
 
 /// The end of the serial log, and how long ago it last grew.
 fn serial_log(fleet: &Fleet, target: &Target) -> Option<(String, Duration)> {
-    let of_guest = || {
+    let from_qemu = || {
         let log = qemu::serial_log(fleet, target)?;
-        Some((log.tail(SERIAL_SEARCHED).ok()?.bytes, log.last_growth()?))
+        Some((log.tail(SERIAL_SEARCH_BYTES).ok()?.bytes, log.last_growth()?))
     };
-    let (bytes, grown) = of_guest().or_else(|| serial::recent_output(fleet, target, SERIAL_SEARCHED as usize))?;
-    Some((serial::text_of(&bytes), grown.elapsed().unwrap_or_default()))
+    let (bytes, last_growth) =
+        from_qemu().or_else(|| serial::recent_output(fleet, target, SERIAL_SEARCH_BYTES as usize))?;
+    Some((serial::text_of(&bytes), last_growth.elapsed().unwrap_or_default()))
 }
 
+/// Calls the daemon, with a timeout.
 async fn ask<M: Method>(target: &Target, request: &M, watcher: &Watcher) -> Result<M::Reply> {
-    let answer = timeout(PATIENCE, async { target.link().await?.call(request, watcher).await }).await;
-    answer.unwrap_or_else(|_| Err(Error::new(ErrorCode::TIMEOUT, format!("No answer in {} s", PATIENCE.as_secs()))))
+    let answer = timeout(CALL_TIMEOUT, async { target.link().await?.call(request, watcher).await }).await;
+    answer.unwrap_or_else(|_| Err(Error::new(ErrorCode::TIMEOUT, format!("No answer in {} s", CALL_TIMEOUT.as_secs()))))
 }
 
-/// The first try has a connection of its own, so that a frozen machine does not leave the target's link waiting.
+/// Fetches the machine's uptime, if its daemon answers.
+///
+/// The first check uses a connection of its own, so that a frozen machine does not leave the target's link waiting.
 async fn uptime(fleet: &Fleet, target: &Target, watcher: &Watcher) -> Result<Uptime> {
     gdb::require_running(fleet, target).await?;
-    match daemon::ask(target, Instant::now() + SIGN_OF_LIFE).await {
+    match daemon::ask(target, Instant::now() + LIVENESS_TIMEOUT).await {
         Answer::Reply(_) => ask(target, &GetUptime {}, watcher).await,
         Answer::Failed(error) | Answer::NoRelay(error) => Err(error),
         _ => Err(Error::new(ErrorCode::UNREACHABLE, "fleet_target_status says why")),
     }
 }
 
-impl Evidence {
-    /// Whatever fails, the rest is still gathered.
+impl CrashEvidence {
+    /// Gathers the evidence. A source that fails gets a note, and the others are still read.
     pub async fn gather(fleet: &Fleet, target: &Target, watcher: &Watcher) -> Self {
-        let (mut evidence, mut tellings) = (Self::default(), Vec::new());
+        let mut evidence = Self::default();
         let uptime = uptime(fleet, target, watcher).await;
-        let uptime =
-            evidence.or_note("The daemon does not answer", uptime).map(|it| Duration::from_millis(it.seconds.0));
-        if uptime.is_some() {
-            evidence.daemon_answered = true;
-            tellings = evidence.ask_daemon(target, watcher).await;
-        }
+        let uptime = evidence.or_note("The daemon does not answer", uptime);
+        let uptime = uptime.map(|uptime| Duration::from_millis(uptime.seconds.0));
+        evidence.daemon_answered = uptime.is_some();
+        let from_daemon =
+            if evidence.daemon_answered { evidence.ask_daemon(target, watcher).await } else { Vec::new() };
+
         let (text, age) = serial_log(fleet, target).unwrap_or_default();
-        let is_stale = uptime.is_some_and(|uptime| uptime < age);
-        let (before, since) = if is_stale { (text.as_str(), "") } else { log::split_at_boot(&text) };
+        let predates_boot = uptime.is_some_and(|uptime| uptime < age);
+        let (before_boot, since_boot) = if predates_boot { (text.as_str(), "") } else { log::split_at_boot(&text) };
         evidence.serial_tail = tail(text.split(['\n', '\r']));
-        evidence.earlier = merged(log::parse(before));
-        evidence.recent = merged(log::parse(since).into_iter().chain(tellings));
+        evidence.earlier = merged(log::parse(before_boot));
+        evidence.recent = merged(log::parse(since_boot).into_iter().chain(from_daemon));
         evidence
     }
 
-    /// The debug buffer comes first: it has all crashes in order, and what it lacks came after it was full.
+    /// Returns the crashes in the kernel's debug buffer, followed by those that the daemon recorded itself.
+    ///
+    /// That keeps them in order: the buffer lacks only those that happened after it was full.
     async fn ask_daemon(&mut self, target: &Target, watcher: &Watcher) -> Vec<Report> {
         let crashes = ask(target, &GetCrashes {}, watcher).await;
         let crashes = self.or_note("The daemon's own reports are missing", crashes).unwrap_or_default().crashes;
@@ -110,22 +122,26 @@ impl Evidence {
         log::parse(&ring.lines.join("\n")).into_iter().chain(own).collect()
     }
 
+    /// Returns the value, or adds a note that gives `what` and the error.
     fn or_note<T>(&mut self, what: &str, outcome: Result<T>) -> Option<T> {
-        outcome.map_err(|error| self.notes.push(format!("{what}: {}.", error.message.trim_end_matches('.')))).ok()
+        if let Err(error) = &outcome {
+            self.notes.push(format!("{what}: {}.", error.message.trim_end_matches('.')));
+        }
+        outcome.ok()
     }
 
-    /// Saves the reports, which also gives them what was saved of them before.
+    /// Saves the reports, and merges into each what the store already had of the same crash.
     pub fn save(&mut self, store: &Store) {
-        let earlier = store.save(&mut self.earlier, Age::Earlier, [&[], &[]]);
-        if let Err(error) =
-            store.save(&mut self.recent, Age::ThisBoot, [&self.debug_ring, &self.serial_tail]).and(earlier)
-        {
+        let earlier = store.save(&mut self.earlier, Age::Earlier, LogTails::default());
+        let logs = LogTails { debug_ring: &self.debug_ring, serial: &self.serial_tail };
+        let recent = store.save(&mut self.recent, Age::ThisBoot, logs);
+        if let Err(error) = recent.and(earlier) {
             self.notes.push(format!("The reports were not saved: {error}. Check archive_root in the config."));
         }
     }
 }
 
-/// The trap of the job itself, or else of a program that it has started with `Run`.
+/// Returns the crash of the job itself, or else of a program that it started with `Run`.
 pub async fn crash_of(link: &Link, job: &Job, watcher: &Watcher) -> Option<Crash> {
     if job.crash.is_some() {
         return job.crash.clone();
@@ -134,24 +150,29 @@ pub async fn crash_of(link: &Link, job: &Job, watcher: &Watcher) -> Option<Crash
     crashes.into_iter().map(|past| past.crash.0).find(|crash| crash.job_id == Some(job.job_id))
 }
 
+/// Gathers the machine's crash reports and saves them on this computer.
 pub async fn keep_crash_reports(fleet: &Fleet, target: &Target) {
-    Evidence::gather(fleet, target, &Watcher::default()).await.save(&Store::of(fleet, target));
+    CrashEvidence::gather(fleet, target, &Watcher::default()).await.save(&Store::of(fleet, target));
 }
 
 /// Saves the machine's crash reports, if the tool is about to restart it.
 pub async fn before_call(tool: &Tool, call: Call<'_>) {
-    if let Some(target) = call.target().ok().filter(|_| tool.traits.restarts) {
+    if let Ok(target) = call.target()
+        && tool.traits.restarts
+    {
         call.watcher.cancel.run_until_cancelled(keep_crash_reports(call.fleet, target)).await;
     }
 }
 
-/// Saves the crash that a reply about a job has, since the machine may not live to tell it again.
+/// Saves the crash in a reply about a job, if there is one, since the machine may go down before it is asked again.
 pub fn keep_crash_in(result: &Object, call: Call<'_>) {
     let crash = result.get("crash").and_then(|crash| from_object::<Crash>(crash.as_object()?).ok());
-    if let Some((crash, target)) = crash.zip(call.target().ok()) {
+    if let Some(crash) = crash
+        && let Ok(target) = call.target()
+    {
         let mut report = Report::of_daemon(&crash, &[]);
         Sources::default().explain(&mut report);
-        // The archive has the same reply, and says if its folder cannot be written.
-        let _ = Store::of(call.fleet, target).save(&mut [report], Age::Earlier, [&[], &[]]);
+        // An error is ignored: the same reply goes to the archive, which reports it if its folder cannot be written.
+        let _ = Store::of(call.fleet, target).save(&mut [report], Age::Earlier, LogTails::default());
     }
 }

@@ -1,4 +1,4 @@
-//! Crash reports: read from the daemon and from logs, given source lines, and kept.
+//! Crash reports: gathering them from the daemon and from logs, adding source lines, and storing them.
 
 mod display;
 pub(crate) mod evidence;

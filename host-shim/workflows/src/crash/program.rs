@@ -1,4 +1,4 @@
-//! What the user's ELF file knows of its addresses, as they were linked.
+//! Looks up instructions, functions and source lines in an ELF file. All addresses are as linked, not as loaded.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -13,15 +13,17 @@ use super::stabs;
 
 type Dwarf<'a> = addr2line::Context<EndianSlice<'a, gimli::BigEndian>>;
 
-pub struct Program<'a> {
-    code: Vec<Code<'a>>,
-    /// Sorted by their start.
-    functions: Vec<Function<'a>>,
+/// A parsed PowerPC ELF file: its code, symbols and debug information.
+pub struct ElfProgram<'a> {
+    code: Vec<CodeSection<'a>>,
+    /// The function symbols, sorted by their start address.
+    functions: Vec<FunctionSymbol<'a>>,
     dwarf: Option<Dwarf<'a>>,
-    stabs: stabs::Lines<'a>,
+    stabs: stabs::StabsLines<'a>,
 }
 
-struct Code<'a> {
+/// A section of the file that holds code.
+struct CodeSection<'a> {
     index: u32,
     start: u32,
     bytes: &'a [u8],
@@ -29,33 +31,38 @@ struct Code<'a> {
     relocated: HashSet<u32>,
 }
 
-pub struct Function<'a> {
+/// A function in the symbol table.
+pub struct FunctionSymbol<'a> {
     pub name: &'a str,
     pub start: u32,
-    /// 0 if the assembler was not told.
+    /// Its size in bytes, or 0 if the symbol does not give one.
     size: u32,
 }
 
-/// One function at an address. There are several where the compiler has inlined.
+/// The function and source line of an address. An address in inlined code has several.
 #[derive(Default)]
-pub struct Place {
+pub struct SourceLocation {
     pub function: Option<String>,
     pub file: Option<String>,
     pub line: Option<u32>,
 }
 
-impl Code<'_> {
+impl CodeSection<'_> {
     fn addresses(&self) -> Range<u32> {
         self.start..self.start.saturating_add(self.bytes.len() as u32)
     }
 }
 
-impl<'a> Program<'a> {
-    /// None unless it is a 32-bit PowerPC ELF file.
+impl<'a> ElfProgram<'a> {
+    /// Parses a file. `None` unless it is a 32-bit PowerPC ELF file.
     pub fn parse(file: &'a [u8]) -> Option<Self> {
-        let elf = ElfFile32::<BigEndian>::parse(file).ok().filter(|it| it.architecture() == Architecture::PowerPc)?;
+        let elf = ElfFile32::<BigEndian>::parse(file).ok()?;
+        if elf.architecture() != Architecture::PowerPc {
+            return None;
+        }
+
         let code = elf.sections().filter(|section| section.kind() == SectionKind::Text).filter_map(|section| {
-            Some(Code {
+            Some(CodeSection {
                 index: section.index().0 as u32,
                 start: section.address() as u32,
                 bytes: section.data().ok()?,
@@ -63,13 +70,19 @@ impl<'a> Program<'a> {
             })
         });
         let functions = elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text).filter_map(|symbol| {
-            Some(Function { name: symbol.name().ok()?, start: symbol.address() as u32, size: symbol.size() as u32 })
+            Some(FunctionSymbol {
+                name: symbol.name().ok()?,
+                start: symbol.address() as u32,
+                size: symbol.size() as u32,
+            })
         });
         let mut functions: Vec<_> = functions.collect();
         functions.sort_by_key(|function| (function.start, function.size));
-        let section = |name: &str| {
-            let packed = elf.section_by_name(name).and_then(|section| section.compressed_data().ok());
-            packed.filter(|it| it.format == object::CompressionFormat::None).map_or(&[][..], |it| it.data)
+
+        // A section that is missing or compressed reads as empty.
+        let section = |name: &str| match elf.section_by_name(name).map(|section| section.compressed_data()) {
+            Some(Ok(content)) if content.format == object::CompressionFormat::None => content.data,
+            _ => &[][..],
         };
         let load = |id: gimli::SectionId| Ok::<_, gimli::Error>(EndianSlice::new(section(id.name()), gimli::BigEndian));
         let dwarf = gimli::Dwarf::load(load).and_then(Dwarf::from_dwarf).ok();
@@ -77,11 +90,11 @@ impl<'a> Program<'a> {
             code: code.collect(),
             functions,
             dwarf: dwarf.filter(|_| !section(".debug_line").is_empty()),
-            stabs: stabs::Lines::read(section(".stab"), section(".stabstr")),
+            stabs: stabs::StabsLines::read(section(".stab"), section(".stabstr")),
         })
     }
 
-    pub fn has_same_code(&self, other: &Program<'_>) -> bool {
+    pub fn has_same_code(&self, other: &ElfProgram<'_>) -> bool {
         self.code.iter().map(|code| code.bytes).eq(other.code.iter().map(|code| code.bytes))
     }
 
@@ -89,19 +102,22 @@ impl<'a> Program<'a> {
         self.dwarf.is_some() || !self.stabs.is_empty()
     }
 
-    /// Stripping can renumber the sections, so one that holds no code stands for the largest that does.
+    /// Converts a section and an offset to an address.
+    ///
+    /// Stripping can renumber the sections, so the largest code section is used if this one has no code at that offset.
     pub fn address(&self, section: u32, offset: u32) -> Option<u32> {
         let code = self.code.iter().find(|code| code.index == section && (offset as usize) < code.bytes.len());
         let code = code.or(self.code.iter().max_by_key(|code| code.bytes.len()))?;
         code.start.checked_add(offset).filter(|address| code.addresses().contains(address))
     }
 
-    /// The other way round.
+    /// Converts an address to the index of its section and the offset in it.
     pub fn section_and_offset(&self, address: u32) -> Option<(u32, u32)> {
         let code = self.code.iter().find(|code| code.addresses().contains(&address))?;
         Some((code.index, address - code.start))
     }
 
+    /// The address of every instruction.
     pub fn code_addresses(&self) -> impl Iterator<Item = u32> {
         self.code.iter().flat_map(|code| code.addresses().step_by(4))
     }
@@ -112,17 +128,20 @@ impl<'a> Program<'a> {
         Some(Instruction(u32::from_be_bytes(*word)))
     }
 
-    /// Whether the instruction `distance` bytes from `address` can be `word` in memory. `None` outside that section.
+    /// Whether the instruction `distance` bytes from `address` can become `word` when the program is loaded.
+    ///
+    /// `None` if that instruction would lie outside the section of `address`.
     pub fn loads_as(&self, address: u32, distance: i32, word: u32) -> Option<bool> {
         let code = self.code.iter().find(|code| code.addresses().contains(&address))?;
         let address = address.checked_add_signed(distance).filter(|address| code.addresses().contains(address))?;
         let (linked, loaded) = (self.instruction(address)?, Instruction(word));
-        // Without its relocations a file does not tell which operands the loader fills in.
+        // In a file without relocations, the loader may have changed any operand that can hold an address.
         let may_change = code.relocated.contains(&address) || (code.relocated.is_empty() && linked.may_hold_address());
         Some(if may_change { linked.opcode() == loaded.opcode() } else { linked.0 == loaded.0 })
     }
 
-    pub fn function(&self, address: u32) -> Option<&Function<'a>> {
+    /// The function that contains the address.
+    pub fn function(&self, address: u32) -> Option<&FunctionSymbol<'a>> {
         let before = &self.functions[..self.functions.partition_point(|function| function.start <= address)];
         before.last().filter(|function| function.size == 0 || address - function.start < function.size)
     }
@@ -131,40 +150,40 @@ impl<'a> Program<'a> {
     pub fn is_in_function(&self, name: &str, address: u32) -> bool {
         let start = self.function(address).map(|function| function.start);
         let mut aliases = self.functions.iter().filter(|function| Some(function.start) == start);
-        aliases.any(|it| it.name == name || plain(it.name) == plain(name))
-            || self.places(address).iter().any(|place| place.function.as_deref() == Some(name))
+        aliases.any(|alias| alias.name == name || demangle(alias.name) == demangle(name))
+            || self.locations(address).iter().any(|location| location.function.as_deref() == Some(name))
     }
 
-    /// Innermost first, and never empty.
-    pub fn places(&self, address: u32) -> Vec<Place> {
-        let mut places = self.dwarf_places(address).unwrap_or_default();
+    /// The source locations of an address, with the innermost inlined function first. The list is never empty.
+    pub fn locations(&self, address: u32) -> Vec<SourceLocation> {
+        let mut locations = self.dwarf_locations(address).unwrap_or_default();
         let function = self.function(address);
-        if places.is_empty() {
-            let (file, line) = self.stabs.find(address, function.map_or(0, |it| it.start)).unzip();
-            places.push(Place { function: None, file, line });
+        if locations.is_empty() {
+            let (file, line) = self.stabs.find(address, function.map_or(0, |function| function.start)).unzip();
+            locations.push(SourceLocation { function: None, file, line });
         }
         // A symbol has the whole name, where DWARF may have only its last part.
-        if let Some((outermost, function)) = places.last_mut().zip(function) {
-            outermost.function = Some(plain(function.name));
+        if let Some(outermost) = locations.last_mut()
+            && let Some(function) = function
+        {
+            outermost.function = Some(demangle(function.name));
         }
-        places
+        locations
     }
 
-    fn dwarf_places(&self, address: u32) -> Option<Vec<Place>> {
+    fn dwarf_locations(&self, address: u32) -> Option<Vec<SourceLocation>> {
         let mut frames = self.dwarf.as_ref()?.find_frames(address.into()).skip_all_loads().ok()?;
-        let places = std::iter::from_fn(|| frames.next().ok()?).map(|frame| Place {
+        let locations = std::iter::from_fn(|| frames.next().ok()?).map(|frame| SourceLocation {
             function: frame.function.and_then(|name| name.demangle().ok().map(Cow::into_owned)),
-            file: frame.location.as_ref().and_then(|it| it.file.map(String::from)),
-            line: frame.location.and_then(|it| it.line),
+            file: frame.location.as_ref().and_then(|location| location.file.map(String::from)),
+            line: frame.location.and_then(|location| location.line),
         });
-        Some(places.collect())
+        Some(locations.collect())
     }
 }
 
-/// A C++ or Rust name as its author wrote it.
-pub fn plain(name: &str) -> String {
-    match name.starts_with("_Z") || name.starts_with("_R") {
-        true => addr2line::demangle_auto(name.into(), None).into(),
-        false => name.into(),
-    }
+/// Demangles a C++ or Rust name. Any other name is returned as it is.
+pub fn demangle(name: &str) -> String {
+    let is_mangled = name.starts_with("_Z") || name.starts_with("_R");
+    if is_mangled { addr2line::demangle_auto(name.into(), None).into() } else { name.into() }
 }

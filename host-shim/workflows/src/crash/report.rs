@@ -1,15 +1,18 @@
-//! One crash, put together from all that has told of it.
+//! A crash report, and how several accounts of one crash (the daemon's, the kernel's, a log's) are merged into one.
 
 use protocol::messages::debug::{Code, Crash, Symbol, Trap};
 use protocol::{Record, named, record};
 use sha2::{Digest, Sha256};
 
-use super::instruction::{Access, Instruction};
+use super::instruction::{Instruction, MemoryAccess};
 
-/// How far below the stack pointer one instruction can begin a frame.
+/// How many bytes from the stack pointer one instruction can reach when it opens a stack frame.
 const FRAME_REACH: u32 = 0x8000;
+/// How many bytes of the hash make up a report's id.
+const ID_BYTES: usize = 5;
 
 named! {
+    /// Where a part of a report came from. When two reports are merged, the lower number is trusted more.
     pub enum Origin {
         /// The daemon's crash hook.
         DAEMON = 0 "daemon",
@@ -25,6 +28,7 @@ named! {
 }
 
 record! {
+    /// Everything that is known about one crash.
     pub struct Report {
         /// Names it for `saved`.
         id: String = String::new(),
@@ -47,11 +51,11 @@ record! {
         /// The alert's number.
         alert_code: Option<u32> as hex = None,
         /// The registers that are known.
-        registers: Registers = Registers::default(),
+        registers: CrashRegisters = CrashRegisters::default(),
         /// Where it was, and then its callers.
-        frames: Vec<Frame> = Vec::new(),
+        frames: Vec<CrashFrame> = Vec::new(),
         /// Where the link register points. After a wild jump, or in a function that calls no other, that is the caller.
-        link: Option<Frame> = None,
+        link: Option<CrashFrame> = None,
         /// Where each part came from.
         origins: Origins = Origins::default(),
         /// How often it was told.
@@ -66,7 +70,8 @@ record! {
         stack_size: Option<u32> = None,
     }
 
-    pub struct Registers {
+    /// The processor's registers at the crash, as far as they are known.
+    pub struct CrashRegisters {
         /// The instruction pointer.
         pc: Option<u32> as hex = None,
         /// The link register.
@@ -87,7 +92,8 @@ record! {
         gpr: Vec<u32> as hex = Vec::new(),
     }
 
-    pub struct Frame {
+    /// One frame of a stack trace.
+    pub struct CrashFrame {
         /// The address in its code.
         address: Option<u32> as hex = None,
         /// Its stack pointer.
@@ -112,6 +118,7 @@ record! {
         repeated: Option<Repeat> = None,
     }
 
+    /// A run of frames that was left out because it repeats.
     pub struct Repeat {
         /// How many frames, ending with this one, repeat.
         frames: u32,
@@ -119,6 +126,7 @@ record! {
         times: u32,
     }
 
+    /// Where each part of a report came from.
     pub struct Origins {
         /// daemon, kernel, sandbox or grim_reaper.
         trap: Option<Origin> = None,
@@ -132,13 +140,14 @@ record! {
 }
 
 impl Report {
+    /// Converts a crash that the daemon recorded, naming its frames from `symbols` where possible.
     pub fn of_daemon(crash: &Crash, symbols: &[Symbol]) -> Self {
         let frame = |address: u32, sp| {
             let Some(symbol) = symbols.iter().find(|symbol| symbol.address == address).cloned() else {
-                return Frame { address: Some(address), sp, ..Frame::default() };
+                return CrashFrame { address: Some(address), sp, ..CrashFrame::default() };
             };
             let is_in_section = symbol.segment != 0 || symbol.segment_offset != 0;
-            Frame {
+            CrashFrame {
                 address: Some(address),
                 sp,
                 module: symbol.module,
@@ -147,7 +156,7 @@ impl Report {
                 function: symbol.function,
                 file: symbol.source_file,
                 line: symbol.source_line,
-                ..Frame::default()
+                ..CrashFrame::default()
             }
         };
         let known = &crash.registers.0;
@@ -158,52 +167,61 @@ impl Report {
             task_address: Some(crash.task_address),
             job_id: crash.job_id,
             trap: Some(crash.trap),
-            registers: Registers { pc, lr, ctr, cr, xer, msr, dar, dsisr, gpr: known.gpr.clone() },
-            frames: crash.backtrace.iter().map(|it| frame(it.pc, Some(it.sp))).collect(),
+            registers: CrashRegisters { pc, lr, ctr, cr, xer, msr, dar, dsisr, gpr: known.gpr.clone() },
+            frames: crash.backtrace.iter().map(|entry| frame(entry.pc, Some(entry.sp))).collect(),
             link: Some(frame(known.lr, None)),
             stack_overflow: crash.stack_overflow,
             stack_size: crash.stack_size,
             ..Self::default()
         }
-        .told_by(Origin::DAEMON)
+        .with_origin(Origin::DAEMON)
     }
 
-    /// Fills in what follows from the values that one origin gave.
-    pub(super) fn told_by(mut self, origin: Origin) -> Self {
+    /// Completes a report whose values all came from `origin`: derives its fault address, its origins and its id.
+    pub(super) fn with_origin(mut self, origin: Origin) -> Self {
         self.fault_address = match self.trap {
             Some(Trap::ISI) => self.registers.pc,
             Some(Trap::DSI | Trap::ALIGNMENT) | None => self.registers.dar,
             Some(_) => None,
         };
         if origin != Origin::DAEMON {
-            self.judge_stack();
+            self.detect_stack_overflow();
         }
-        let from = |is_there: bool| is_there.then_some(origin);
+        let from = |is_known: bool| is_known.then_some(origin);
         self.origins = Origins {
             trap: from(self.trap.is_some()),
             fault_address: from(self.fault_address.is_some()),
-            registers: from(self.registers != Registers::default()),
+            registers: from(self.registers != CrashRegisters::default()),
             frames: from(!self.frames.is_empty()),
         };
+        self.id = self.hash_id();
+        self
+    }
+
+    /// Computes the id from the values that distinguish this crash from others.
+    fn hash_id(&self) -> String {
         let mut hash = Sha256::new().chain_update(self.registers.encode());
         hash.update(self.task.as_deref().unwrap_or(""));
-        // Nothing else tells bare stack traces apart.
+        // A bare stack trace has no registers, so only its frames distinguish it.
         if self.registers.pc.is_none() {
-            self.frames.iter().for_each(|frame| hash.update(frame.encode()));
+            for frame in &self.frames {
+                hash.update(frame.encode());
+            }
         }
         // After a reboot another run can crash with the very same registers.
         if let Some(job_id) = self.job_id {
             hash.update(job_id.to_be_bytes());
         }
-        self.id = data_encoding::HEXLOWER.encode(&hash.finalize()[..5]);
-        self
+        data_encoding::HEXLOWER.encode(&hash.finalize()[..ID_BYTES])
     }
 
-    /// Tells a stack overflow from a stack pointer that was overwritten. A log shows both as a fault near that pointer,
-    /// but an overflow keeps it aligned, and writes a frame before it reads it.
-    fn judge_stack(&mut self) {
+    /// Sets or clears `stack_overflow` where the registers decide it.
+    ///
+    /// An overflow and an overwritten stack pointer both show as a fault near that pointer. But an overflow keeps the
+    /// pointer aligned, and writes to a frame before it reads from it.
+    fn detect_stack_overflow(&mut self) {
         let Some(&sp) = self.registers.gpr.get(1) else { return };
-        let address = self.fault_address.filter(|_| self.trap == Some(Trap::DSI));
+        let address = if self.trap == Some(Trap::DSI) { self.fault_address } else { None };
         let is_near = address.is_some_and(|address| address.abs_diff(sp) <= FRAME_REACH);
         if sp % 4 != 0 || sp <= 2 * FRAME_REACH || (is_near && self.is_write == Some(false)) {
             self.stack_overflow = false;
@@ -215,17 +233,21 @@ impl Report {
     /// Takes the fault address from the instruction and the registers, if the report has them. The Grim Reaper's DAR is
     /// often that of some other access.
     pub(super) fn check_fault_address(&mut self) {
+        if !matches!(self.trap, Some(Trap::DSI | Trap::ALIGNMENT)) {
+            return;
+        }
         let at_pc = self.code.iter().find(|code| Some(code.address) == self.registers.pc);
         let word = at_pc.and_then(|code| u32::from_str_radix(code.hex.get(..8)?, 16).ok());
-        let is_access = matches!(self.trap, Some(Trap::DSI | Trap::ALIGNMENT));
-        let access = word.filter(|_| is_access).and_then(|word| Instruction(word).access(&self.registers.gpr));
-        let Some(Access { is_write, address: Some(address) }) = access else { return };
+        let access = word.and_then(|word| Instruction(word).access(&self.registers.gpr));
+        let Some(MemoryAccess { is_write, address: Some(address) }) = access else { return };
+
         if let Some(dar) = self.registers.dar.filter(|dar| *dar != address) {
             self.note(format!("The log's DAR, {dar:#010x}, disagrees with the instruction and the registers."));
         }
-        (self.fault_address, self.is_write) = (Some(address), Some(is_write));
+        self.fault_address = Some(address);
+        self.is_write = Some(is_write);
         self.origins.fault_address = Some(Origin::INSTRUCTION);
-        self.judge_stack();
+        self.detect_stack_overflow();
     }
 
     /// Whether it is only the kernel's line about an access that did not stop its task.
@@ -233,14 +255,16 @@ impl Report {
         self.trap.is_none() && self.task.is_some() && self.registers.dar.is_some() && self.registers.gpr.is_empty()
     }
 
-    /// Whether the two agree in all that both know. A hook's context may lack some of the registers.
+    /// Whether two reports describe the same crash: they must agree in every identifying value that both have.
+    ///
+    /// The daemon's crash hook may have seen only some of the registers.
     pub fn is_same_crash(&self, other: &Self) -> bool {
         fn agree<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> bool {
             ours.zip(theirs).is_none_or(|(ours, theirs)| ours == theirs)
         }
         let (ours, theirs) = (&self.registers, &other.registers);
-        let is_linked = ours.pc.is_some() && theirs.pc.is_some() || self.id == other.id;
-        is_linked
+        let is_comparable = (ours.pc.is_some() && theirs.pc.is_some()) || self.id == other.id;
+        is_comparable
             && ours.pc == theirs.pc
             && agree(self.task_address, other.task_address)
             && agree(self.job_id, other.job_id)
@@ -249,10 +273,10 @@ impl Report {
             && ours.gpr.iter().zip(&theirs.gpr).all(|(ours, theirs)| ours == theirs)
     }
 
-    /// Takes from another telling of the same crash what this one lacks, or has from a weaker origin.
-    pub fn absorb(&mut self, mut other: Self) {
-        // The Grim Reaper's DAR has been seen to differ from the kernel's.
-        let rank = |it: &Self| it.origins.registers.map_or(u32::MAX, |origin| origin.0);
+    /// Merges in another report of the same crash. Where they conflict, the more trusted origin wins.
+    pub fn merge(&mut self, mut other: Self) {
+        // The more trusted report becomes `self`. The Grim Reaper's DAR has been seen to differ from the kernel's.
+        let rank = |report: &Self| report.origins.registers.map_or(u32::MAX, |origin| origin.0);
         if rank(&other) < rank(self) {
             std::mem::swap(self, &mut other);
         }
@@ -262,14 +286,16 @@ impl Report {
         {
             self.note(format!("The origin {} gives the fault address as {theirs:#010x}.", origin.name()));
         }
-        let worth = |frames: &[Frame]| {
-            let count = |has: fn(&Frame) -> bool| frames.iter().filter(|frame| has(frame)).count();
-            (count(|it| it.line.is_some()), count(|it| it.module.is_some()), frames.len())
+
+        // The more detailed stack trace wins: first by its source lines, then by its modules, then by its length.
+        let detail = |frames: &[CrashFrame]| {
+            let count = |has: fn(&CrashFrame) -> bool| frames.iter().filter(|frame| has(frame)).count();
+            (count(|frame| frame.line.is_some()), count(|frame| frame.module.is_some()), frames.len())
         };
-        if worth(&other.frames) > worth(&self.frames) {
+        if detail(&other.frames) > detail(&self.frames) {
             (self.frames, self.origins.frames) = (other.frames, other.origins.frames);
         }
-        if worth(other.link.as_slice()) > worth(self.link.as_slice()) {
+        if detail(other.link.as_slice()) > detail(self.link.as_slice()) {
             self.link = other.link;
         }
         if other.registers.gpr.len() > self.registers.gpr.len() {
@@ -279,6 +305,8 @@ impl Report {
         if length(&other.code) > length(&self.code) {
             self.code = other.code;
         }
+
+        // Fills each of these optional fields from `other`, if it is `None` here.
         macro_rules! fill {
             ($($($field:ident).+),*) => { $(self.$($field).+ = self.$($field).+.take().or(other.$($field).+);)* };
         }
@@ -286,25 +314,30 @@ impl Report {
         self.stack_overflow |= other.stack_overflow;
         fill!(registers.lr, registers.ctr, registers.cr, registers.xer, registers.msr, registers.dar, registers.dsisr);
         fill!(origins.trap, origins.fault_address);
-        other.notes.into_iter().for_each(|note| self.note(note));
+        for note in other.notes {
+            self.note(note);
+        }
     }
 
-    /// A function that has called nothing yet is not on the stack's chain, so only the link register names its caller.
+    /// Inserts the link register's frame as the caller of the crashed function, if the stack trace lacks it.
+    ///
+    /// A function that has called nothing yet has not saved its return address, so only the link register names its
+    /// caller.
     pub(super) fn add_caller(&mut self) {
-        let Some((own, link)) = self.frames.iter().position(|frame| !frame.inlined).zip(self.link.as_ref()) else {
-            return;
-        };
-        let is_elsewhere = match (&self.frames[own].function, &link.function) {
+        let Some(own) = self.frames.iter().position(|frame| !frame.inlined) else { return };
+        let Some(link) = &self.link else { return };
+        let is_other_function = match (&self.frames[own].function, &link.function) {
             (Some(function), Some(caller)) => function != caller,
             (function, caller) => function.is_none() && caller.is_some() && self.trap == Some(Trap::ISI),
         };
-        let is_next =
-            |next: &Frame| next.offset == link.offset || next.address.is_some() && next.address == link.address;
-        if is_elsewhere && !self.frames.get(own + 1).is_some_and(is_next) {
+        let is_link_frame =
+            |next: &CrashFrame| next.offset == link.offset || (next.address.is_some() && next.address == link.address);
+        if is_other_function && !self.frames.get(own + 1).is_some_and(is_link_frame) {
             self.frames.insert(own + 1, link.clone());
         }
     }
 
+    /// Adds a note, unless the report has it already.
     pub fn note(&mut self, note: impl Into<String>) {
         let note = note.into();
         if !self.notes.contains(&note) {
@@ -313,17 +346,17 @@ impl Report {
     }
 }
 
-/// Each crash once, in the order in which they were first told.
-pub fn merged(tellings: impl IntoIterator<Item = Report>) -> Vec<Report> {
+/// Merges the reports that describe the same crash. The crashes stay in the order of their first reports.
+pub fn merged(reports: impl IntoIterator<Item = Report>) -> Vec<Report> {
     let mut crashes: Vec<Report> = Vec::new();
-    for telling in tellings {
-        match crashes.iter_mut().rfind(|crash| crash.is_same_crash(&telling)) {
+    for report in reports {
+        match crashes.iter_mut().rfind(|crash| crash.is_same_crash(&report)) {
             Some(crash) => {
-                let times_told = crash.times_told + telling.times_told;
-                crash.absorb(telling);
+                let times_told = crash.times_told + report.times_told;
+                crash.merge(report);
                 crash.times_told = times_told;
             }
-            None => crashes.push(telling),
+            None => crashes.push(report),
         }
     }
     crashes

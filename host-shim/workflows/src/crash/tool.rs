@@ -1,4 +1,4 @@
-//! `dev_crash_report`.
+//! The tool `dev_crash_report`, which explains a crash on a machine or in a log.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -13,15 +13,16 @@ use protocol::methods::Traits;
 use protocol::text_file::TextFile;
 use protocol::{Error, ErrorCode, Result, record};
 
-use super::evidence::{Evidence, TAIL_LINES};
+use super::evidence::{CrashEvidence, TAIL_LINES};
 use super::folding::folded;
 use super::log;
 use super::report::{Report, merged};
 use super::sources::Sources;
-use super::store::{Age, Store};
+use super::store::{Age, LogTails, Store};
 
-pub const USUAL_LINES: u32 = 20;
-const LISTED: usize = 20;
+pub const DEFAULT_LINES: u32 = 20;
+/// The most crashes in the reply's list.
+const MAX_LISTED: usize = 20;
 
 record! {
     /// The tool `dev_crash_report`.
@@ -39,10 +40,10 @@ record! {
         /// Read this text as such a log.
         log_text: Option<String> = None,
         /// How many lines of the debug buffer and of the serial log to return, up to 200.
-        max_lines: u32 = USUAL_LINES,
+        max_lines: u32 = DEFAULT_LINES,
     }
 
-    /// Its result.
+    /// The result of `dev_crash_report`.
     pub struct CrashReport {
         /// What happened and where, or why nothing was found.
         summary: String,
@@ -51,7 +52,7 @@ record! {
         /// If the crash is from before the machine's last start, or only this computer still knows it: when it was saved.
         saved_at: Option<String> = None,
         /// Up to 20 crashes in their order, this one among them.
-        all: Vec<Listed>,
+        all: Vec<ListedCrash>,
         /// The end of the kernel's debug buffer.
         debug_ring: Vec<String>,
         /// The end of the serial log.
@@ -63,7 +64,7 @@ record! {
     }
 
     /// One crash in a list.
-    pub struct Listed {
+    pub struct ListedCrash {
         /// For the parameter `id`.
         id: String,
         /// The task's name.
@@ -89,10 +90,11 @@ impl HostTool for Request {
         let elf = self.elf.clone();
         let sources =
             blocking(move || elf.map(|elf| Sources::at(elf.as_ref())).transpose()).await??.unwrap_or_default();
-        let Some(text) = self.log(call).await? else { return self.of_machine(call, sources, None).await };
-        let mut crashes = blocking(move || merged(log::parse(&text))).await?;
-        let chosen = self.choose(&crashes)?.or(first_telling(&crashes));
-        (crashes, _) = explained(crashes, chosen, sources).await?;
+        let Some(text) = self.named_log(call).await? else { return self.of_machine(call, sources, None).await };
+
+        let crashes = blocking(move || merged(log::parse(&text))).await?;
+        let chosen = self.choose(&crashes)?.or(first_useful(&crashes));
+        let (crashes, _) = explain_all(crashes, chosen, sources).await?;
         Ok(CrashReport::of(
             &crashes,
             chosen,
@@ -101,14 +103,15 @@ impl HostTool for Request {
     }
 }
 
-/// Parsing a large log or program must not hold up other calls.
+/// Runs work on a blocking thread, so that parsing a large log or program does not hold up other calls.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(internal)
 }
 
-/// Only the chosen crash gets source lines, since the others may be of other builds.
-/// The flag says whether those lines are certain.
-async fn explained(mut crashes: Vec<Report>, chosen: Option<usize>, sources: Sources) -> Result<(Vec<Report>, bool)> {
+/// Summarises every crash. Only the chosen one gets source lines, since the others may be from other builds.
+///
+/// Also returns whether those lines are certain.
+async fn explain_all(mut crashes: Vec<Report>, chosen: Option<usize>, sources: Sources) -> Result<(Vec<Report>, bool)> {
     blocking(move || {
         let (no_sources, mut is_certain) = (Sources::default(), true);
         for (index, crash) in crashes.iter_mut().enumerate() {
@@ -121,7 +124,8 @@ async fn explained(mut crashes: Vec<Report>, chosen: Option<usize>, sources: Sou
 }
 
 impl Request {
-    async fn log(&self, call: Call<'_>) -> Result<Option<String>> {
+    /// Reads the log that the call names. `None` if it names none.
+    async fn named_log(&self, call: Call<'_>) -> Result<Option<String>> {
         let mut bytes = Vec::new();
         match (&self.log_path, &self.remote_log_path, &self.log_text) {
             (None, None, text) => return Ok(text.clone()),
@@ -129,7 +133,7 @@ impl Request {
                 bytes = read_log(path.as_ref()).map_err(|error| local_error("read", path.as_ref(), &error))?;
             }
             (None, Some(path), None) => {
-                let read = fs::Read { path: path.clone(), max_bytes: Some(log::LONGEST), ..fs::Read::default() };
+                let read = fs::Read { path: path.clone(), max_bytes: Some(log::MAX_BYTES), ..fs::Read::default() };
                 let link = call.target()?.link().await?;
                 link.transfer(&read, Data::Into(&mut bytes), &mut Transfer::default(), call.watcher).await?;
             }
@@ -138,7 +142,7 @@ impl Request {
         Ok(Some(TextFile::decode(&bytes).text))
     }
 
-    /// The crash that the call names, if it names one.
+    /// The index of the crash that `id` or `job_id` names. `None` if the call has neither.
     fn choose(&self, crashes: &[Report]) -> Result<Option<usize>> {
         let fits = |crash: &Report| {
             self.id.as_ref().is_none_or(|id| id.eq_ignore_ascii_case(&crash.id))
@@ -153,7 +157,8 @@ impl Request {
         })
     }
 
-    /// `known` is the crash to report, if the caller has seen one.
+    /// Gathers and saves the machine's crashes, and explains one: `known` if the caller has seen one, or else the
+    /// latest.
     pub(crate) async fn of_machine(
         &self,
         call: Call<'_>,
@@ -161,37 +166,45 @@ impl Request {
         known: Option<Report>,
     ) -> Result<CrashReport> {
         let (target, store) = (call.target()?, Store::of(call.fleet, call.target()?));
-        let mut evidence = Evidence::gather(call.fleet, target, call.watcher).await;
+        let mut evidence = CrashEvidence::gather(call.fleet, target, call.watcher).await;
         if call.watcher.cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
         evidence.recent = merged(evidence.recent.into_iter().chain(known.clone()));
         evidence.save(&store);
-        let is_recent = |crash: &Report| evidence.recent.iter().any(|it| it.id == crash.id);
+
+        // The list has the crashes that only the store knows, and then those of this boot.
+        let is_recent = |crash: &Report| evidence.recent.iter().any(|recent| recent.id == crash.id);
         let mut saved = store.all();
         saved.retain(|saved| !is_recent(&saved.report));
         let mut crashes: Vec<Report> = saved.iter().map(|saved| saved.report.clone()).collect();
         if evidence.daemon_answered {
-            // They are of an earlier run of the daemon, and the ids of some daemons start again.
-            crashes.iter_mut().for_each(|crash| crash.job_id = None);
+            // These are from an earlier run of the daemon, and some daemons reuse job ids after a restart.
+            for crash in &mut crashes {
+                crash.job_id = None;
+            }
         }
         crashes.extend(evidence.recent.iter().cloned());
 
         let known = known.and_then(|known| crashes.iter().rposition(|crash| crash.is_same_crash(&known)));
         let chosen = self.choose(&crashes)?.or(known).or(latest_cause(&crashes, saved.len()));
-        let (mut crashes, is_certain) = explained(crashes, chosen, sources).await?;
-        if let Some(index) = chosen.filter(|_| is_certain) {
-            // If this fails, so did the first save, which is noted.
-            let _ = store.save(&mut crashes[index..=index], Age::Earlier, [&[], &[]]);
+        let (mut crashes, is_certain) = explain_all(crashes, chosen, sources).await?;
+        if is_certain && let Some(index) = chosen {
+            // Save the source lines too. If this fails, so did the first save, which left a note.
+            let _ = store.save(&mut crashes[index..=index], Age::Earlier, LogTails::default());
         }
+
         let nothing = "No crash is known. That of a program which the daemon did not start shows only in the debug \
                        buffer or on the serial port.";
         let mut reply = CrashReport::of(&crashes, chosen, nothing);
         (reply.debug_ring, reply.serial_tail) = (evidence.debug_ring, evidence.serial_tail);
         if let Some(saved) = chosen.and_then(|index| saved.into_iter().nth(index)) {
             reply.summary = format!("Saved at {}: {}", saved.saved_at, reply.summary);
-            (reply.saved_at, reply.debug_ring) = (Some(saved.saved_at), saved.debug_ring);
-            reply.serial_tail = if saved.serial_tail.is_empty() { reply.serial_tail } else { saved.serial_tail };
+            reply.saved_at = Some(saved.saved_at);
+            reply.debug_ring = saved.debug_ring;
+            if !saved.serial_tail.is_empty() {
+                reply.serial_tail = saved.serial_tail;
+            }
         }
         for lines in [&mut reply.debug_ring, &mut reply.serial_tail] {
             lines.drain(..lines.len().saturating_sub(self.max_lines as usize));
@@ -200,45 +213,55 @@ impl Request {
     }
 }
 
-/// A dump that was cut before it said where is of little use, and a bad access is of less.
-fn first_telling(crashes: &[Report]) -> Option<usize> {
+/// The index of the first useful crash in a log. Dumps without frames come second, and bad accesses last.
+fn first_useful(crashes: &[Report]) -> Option<usize> {
     (0..crashes.len()).min_by_key(|index| (crashes[*index].is_bad_access(), crashes[*index].frames.is_empty()))
 }
 
-/// A task that is told to go on after a crash often crashes again, and then the first is the one to look at. Only a
-/// job's id shows that it is the same task, since another may get the same address.
-fn latest_cause(crashes: &[Report], of_earlier_boots: usize) -> Option<usize> {
-    let last_dump = (of_earlier_boots..crashes.len()).rfind(|index| !crashes[*index].is_bad_access());
+/// The index of the crash to report by default. The first `earlier_count` crashes are from earlier boots.
+///
+/// That is the latest, ignoring bad accesses if this boot has a real crash. But a task that is continued after a crash
+/// often crashes again, so the first of such a series is chosen. Only the job id shows that it is the same task, since
+/// another task may get the same address.
+fn latest_cause(crashes: &[Report], earlier_count: usize) -> Option<usize> {
+    let last_dump = (earlier_count..crashes.len()).rfind(|index| !crashes[*index].is_bad_access());
     let crashes = last_dump.map_or(crashes, |index| &crashes[..=index]);
     let last = crashes.last()?;
-    let is_same_run =
-        |it: &&Report| last.job_id.is_some() && (it.job_id, it.task_address) == (last.job_id, last.task_address);
-    Some(crashes.len() - crashes[of_earlier_boots..].iter().rev().take_while(is_same_run).count().max(1))
+    let is_same_task = |crash: &&Report| {
+        last.job_id.is_some() && crash.job_id == last.job_id && crash.task_address == last.task_address
+    };
+    let series_length = crashes[earlier_count..].iter().rev().take_while(is_same_task).count();
+    Some(crashes.len() - series_length.max(1))
 }
 
 fn read_log(path: &Path) -> io::Result<Vec<u8>> {
-    // Looked at first, since opening a pipe would wait for a writer.
-    if !path.metadata().is_ok_and(|it| it.is_file()) {
-        return Err(path.metadata().err().unwrap_or(io::Error::other("it is a folder or a device, not a file")));
+    // Checked before opening, since opening a pipe would wait for a writer.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is a folder or a device, not a file"));
     }
     let mut bytes = Vec::new();
-    File::open(path)?.take(log::LONGEST + 1).read_to_end(&mut bytes)?;
-    match bytes.len() as u64 > log::LONGEST {
-        true => Err(io::Error::other("it is longer than 64 MiB; cut out the part with the crash")),
-        false => Ok(bytes),
+    File::open(path)?.take(log::MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > log::MAX_BYTES {
+        return Err(io::Error::other("it is longer than 64 MiB; cut out the part with the crash"));
     }
+    Ok(bytes)
 }
 
 impl CrashReport {
+    /// Builds the reply for the chosen crash. If there is none, `otherwise` is its summary.
     fn of(crashes: &[Report], chosen: Option<usize>, otherwise: &str) -> Self {
         let crash = chosen.and_then(|index| crashes.get(index));
         let crash = crash.map(|crash| Report { frames: folded(&crash.frames), ..crash.clone() });
-        let first = chosen.unwrap_or(0).min(crashes.len().saturating_sub(LISTED));
-        let listed = |it: &Report| Listed { id: it.id.clone(), task: it.task.clone(), summary: it.summary.clone() };
+        let first = chosen.unwrap_or(0).min(crashes.len().saturating_sub(MAX_LISTED));
+        let listed = |crash: &Report| ListedCrash {
+            id: crash.id.clone(),
+            task: crash.task.clone(),
+            summary: crash.summary.clone(),
+        };
         Self {
             summary: crash.as_ref().map_or(otherwise.into(), |crash| crash.summary.clone()),
             crash,
-            all: crashes.iter().skip(first).take(LISTED).map(listed).collect(),
+            all: crashes.iter().skip(first).take(MAX_LISTED).map(listed).collect(),
             ..Self::default()
         }
     }

@@ -1,4 +1,4 @@
-//! Telling changed files from unchanged ones by their content, since no clock can be trusted with that.
+//! Finds out which files have changed by comparing their content, since neither side's clock can be trusted.
 
 use std::collections::HashMap;
 
@@ -6,29 +6,36 @@ use fleet_client::local_files::local_error;
 use protocol::tree::{Plan, Rules};
 use protocol::{Error, Result};
 
-use super::content::{self, Digest, Zone, blocking};
+use super::content::{self, ClockOffset, Digest, blocking};
 use super::remote::Remote;
-use super::report::Report;
+use super::report::MirrorReport;
 use super::side::{Side, Sides};
 
-/// Sorts the files that the plan has to compare into those to copy and the same. Returns what it learnt of this
-/// computer's files, which is nothing for those that `quick` passed.
+/// Moves each file in `plan.compare` to `plan.copy` or `plan.same`.
+///
+/// Returns the digests of this computer's files by their keys. A file that `quick` accepted without reading it has
+/// none.
 pub async fn compare(
     plan: &mut Plan,
     sides: &Sides,
     rules: &Rules,
     remote: &Remote<'_>,
     quick: bool,
-    report: &mut Report,
+    report: &mut MirrorReport,
 ) -> Result<HashMap<String, Digest>> {
-    let Sides { here, there, zone, is_to_amiga } = sides;
+    let Sides { here, there, clock_offset, is_to_amiga } = sides;
     (plan.same, plan.compare) =
-        plan.compare.drain(..).partition(|key| quick && looks_untouched(key, here, there, *zone));
+        plan.compare.drain(..).partition(|key| quick && looks_untouched(key, here, there, *clock_offset));
 
-    // A file that is sent is looked at for its bits: whether it is a program, and still what the sidecar describes.
-    let sent = plan.copy.iter().filter(|_| *is_to_amiga).map(|key| (key, here.nodes[key].recorded_hash.is_some()));
-    let wanted = plan.compare.iter().map(|key| (key, true)).chain(sent);
-    let wanted: Vec<_> = wanted.map(|(key, hash)| (key.clone(), here.nodes[key].host.clone(), hash)).collect();
+    let local_file = |key: &String, wants_hash| (key.clone(), here.nodes[key].host.clone(), wants_hash);
+    let mut wanted: Vec<_> = plan.compare.iter().map(|key| local_file(key, true)).collect();
+    if *is_to_amiga {
+        // The protection bits of a file that is sent depend on whether it is a program, and on whether it still has
+        // the content that the sidecar describes.
+        wanted.extend(plan.copy.iter().map(|key| local_file(key, here.nodes[key].recorded_hash.is_some())));
+    }
+
+    // Both sides hash their files at the same time.
     let cancel = remote.watcher.cancel.child_token();
     let _stop_when_dropped = cancel.clone().drop_guard();
     let ours = blocking(move || {
@@ -48,7 +55,9 @@ pub async fn compare(
     let mut digests = HashMap::new();
     for (key, digest) in ours {
         match digest {
-            Ok(digest) => _ = digests.insert(key, digest),
+            Ok(digest) => {
+                digests.insert(key, digest);
+            }
             Err(error) if *is_to_amiga => report.fail(&here.nodes[&key].entry.path, &error.message),
             Err(_) => {}
         }
@@ -56,12 +65,13 @@ pub async fn compare(
     let is_same = |(key, theirs): (&String, Option<u64>)| digests.get(key).is_some_and(|ours| ours.hash == theirs);
     let is_equal: Vec<bool> = plan.compare.iter().zip(theirs).map(is_same).collect();
     plan.sort_compared(is_equal, sides.destination(), rules);
+    // A file that could not be read has been reported as failed, and is not sent.
     plan.copy.retain(|key| !is_to_amiga || digests.contains_key(key));
     Ok(digests)
 }
 
-/// Whether both files still have the dates that a backup left them with.
-fn looks_untouched(key: &str, here: &Side, there: &Side, zone: Zone) -> bool {
+/// Whether both copies of a file still have the dates that the last backup recorded.
+fn looks_untouched(key: &str, here: &Side, there: &Side, clock_offset: ClockOffset) -> bool {
     let (ours, date) = (&here.nodes[key], &there.nodes[key].entry.date);
-    ours.recorded_hash.is_some() && ours.entry.date == *date && ours.modified == zone.time(date.as_ref())
+    ours.recorded_hash.is_some() && ours.entry.date == *date && ours.modified == clock_offset.time(date.as_ref())
 }

@@ -10,19 +10,20 @@ use protocol::messages::fs::TreeKind;
 use protocol::{Error, ErrorCode, Result, tree};
 
 use super::remote::Remote;
-use super::side::Single;
+use super::side::SingleFile;
 use super::sidecar::Sidecar;
 
 /// The folder and the drawer that are mirrored. For a single file, they are the ones that contain it.
-pub struct Ends {
+pub struct MirrorEnds {
     pub folder: PathBuf,
     pub drawer: String,
     /// The file, if only one is mirrored.
-    pub single: Option<Single>,
+    pub single: Option<SingleFile>,
 }
 
-/// The folder whose contents go to the Amiga, and the one file among them if that is what `local_path` names.
-pub fn local_source(local_path: &Path, charset: Charset) -> Result<(PathBuf, Option<Single>)> {
+/// Returns the folder whose contents go to the Amiga. If `local_path` names a file, that is its folder, and the file is
+/// returned too.
+pub fn local_source(local_path: &Path, charset: Charset) -> Result<(PathBuf, Option<SingleFile>)> {
     let failed = |error| local_error("read", local_path, &error);
     let found = fs::metadata(local_path).map_err(failed)?;
     let host = std::path::absolute(local_path).map_err(failed)?;
@@ -33,10 +34,10 @@ pub fn local_source(local_path: &Path, charset: Charset) -> Result<(PathBuf, Opt
         return Err(Error::invalid("local_path", format!("{} is no file or folder", local_path.display())));
     }
     let folder = host.parent().unwrap_or(&host).to_owned();
-    Ok((folder, Some(Single { amiga_name: amiga_name(&host, charset), host })))
+    Ok((folder, Some(SingleFile { amiga_name: amiga_name(&host, charset), host })))
 }
 
-/// What an Amiga with this character set calls this file or folder.
+/// The name that this file or folder has on an Amiga with this character set.
 pub fn amiga_name(host: &Path, charset: Charset) -> String {
     sidecar_or_empty(host.parent().unwrap_or(host), charset).amiga_name(host)
 }
@@ -57,7 +58,7 @@ fn split(remote_path: &str) -> (String, String) {
     (remote_path[..at].trim_end_matches('/').into(), remote_path[at..].into())
 }
 
-impl Ends {
+impl MirrorEnds {
     /// Resolves the paths of a mirror to the Amiga.
     pub async fn to_amiga(local_path: &str, remote: &Remote<'_>) -> Result<Self> {
         let top = remote.top().await?;
@@ -104,12 +105,16 @@ impl Ends {
             Some(real_path) => split(real_path),
             None => (drawer, amiga_name),
         };
-        Ok(Self { folder: host.parent().unwrap_or(&host).into(), drawer, single: Some(Single { host, amiga_name }) })
+        Ok(Self {
+            folder: host.parent().unwrap_or(&host).into(),
+            drawer,
+            single: Some(SingleFile { host, amiga_name }),
+        })
     }
 
     /// The local and the remote path as text: of the folder and the drawer, or of the single file on each side.
     pub fn display_paths(&self) -> (String, String) {
-        let Some(Single { host, amiga_name }) = &self.single else {
+        let Some(SingleFile { host, amiga_name }) = &self.single else {
             return (self.folder.display().to_string(), self.drawer.clone());
         };
         (host.display().to_string(), tree::join(&self.drawer, amiga_name))

@@ -1,16 +1,20 @@
-//! The patterns of `exclude`, which read like the lines of a `.gitignore`.
+//! The patterns of the `exclude` parameter, which work like the lines of a `.gitignore`.
 
 use glob::{MatchOptions, Pattern};
 use protocol::{Error, Result, tree};
 use unicode_normalization::UnicodeNormalization;
 
+/// One pattern, in lower case.
 #[derive(Clone)]
 struct Rule {
     pattern: Pattern,
+    /// Whether it matches the whole path below the top, and not just the last name. A slash before its end makes it so.
     is_from_top: bool,
+    /// Whether it matches only drawers, which a final slash asks for.
     is_for_drawers: bool,
 }
 
+/// The patterns of one mirror.
 #[derive(Clone)]
 pub struct Excludes(Vec<Rule>);
 
@@ -19,6 +23,7 @@ impl Excludes {
         patterns.iter().map(|text| Rule::new(text)).collect::<Result<_>>().map(Self)
     }
 
+    /// Whether any pattern matches this path below the top, ignoring case.
     pub fn covers(&self, path: &str, is_drawer: bool) -> bool {
         if self.0.is_empty() {
             return false;
@@ -36,6 +41,7 @@ impl Rule {
             Error::invalid("exclude", format!("The pattern {text:?} {problem}"))
                 .hint("Write it as *.o, /build, src/**/tmp or cache/; [*] is a real star")
         };
+        // AmigaDOS's `#?` is accepted for `*`, and `[^` for `[!`.
         let folded = lower_case(&text.nfc().collect::<String>()).replace("#?", "*").replace("[^", "[!");
         let path = folded.trim_end_matches('/');
         let relative = path.strip_prefix("./").unwrap_or(path).trim_start_matches('/');
@@ -45,7 +51,7 @@ impl Rule {
         if folded.starts_with('!') {
             return Err(refuse("would take something in again, which `exclude` cannot"));
         }
-        if relative.contains("~(") || relative.contains('(') && relative.contains('|') {
+        if relative.contains("~(") || (relative.contains('(') && relative.contains('|')) {
             return Err(refuse("uses AmigaDOS's (a|b) or ~, which `exclude` lacks"));
         }
         let pattern = Pattern::new(relative);
@@ -54,7 +60,7 @@ impl Rule {
     }
 }
 
-/// Letter by letter, since `str::to_lowercase` spells a sigma by its place in the word.
+/// Converts to lower case letter by letter, since `str::to_lowercase` treats a sigma differently at the end of a word.
 fn lower_case(text: &str) -> String {
     text.chars().flat_map(char::to_lowercase).collect()
 }

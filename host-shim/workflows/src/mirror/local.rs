@@ -1,4 +1,4 @@
-//! Reading a tree of this computer.
+//! Scans this computer's side of a mirror.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, Metadata};
@@ -13,109 +13,121 @@ use protocol::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use unicode_normalization::UnicodeNormalization;
 
-use super::names::{self, GIT, LONGEST_PATH, PARTIAL, SIDECAR};
-use super::side::{self, Extent, Node, Side, Single};
+use super::names::{self, GIT, MAX_PATH_CHARS, PARTIAL, SIDECAR};
+use super::side::{self, MirrorNode, ScanScope, Side, SingleFile};
 use super::sidecar::Sidecar;
 
-const FAULTS_SHOWN: usize = 10;
+/// The most invalid names that an error lists.
+const MAX_FAULTS_SHOWN: usize = 10;
 
-/// A tree of this computer.
+/// The result of scanning a folder on this computer.
 #[derive(Default)]
 pub struct LocalTree {
     pub side: Side,
-    /// One for each folder that was read, by its key.
+    /// The sidecar of each folder that was read, by the folder's key.
     pub sidecars: BTreeMap<String, Sidecar>,
-    /// Partial files that a mirror has left.
+    /// The partial files that other mirrors have left behind.
     pub stale_partials: Vec<PathBuf>,
 }
 
-struct Scan<'a> {
-    /// The top as the caller spelt it, and its real path.
+/// A scan in progress.
+struct LocalScan<'a> {
+    /// The top folder as the caller spelt it.
     given_top: &'a Path,
+    /// The same with its links resolved.
     top: &'a Path,
-    extent: &'a Extent,
+    scope: &'a ScanScope,
     is_source: bool,
-    /// Whether something below the top is closed to the caller, so that each entry has to be checked.
-    has_closed_places: bool,
+    /// Whether the caller may not access something below the top, so that each entry has to be checked.
+    has_forbidden_paths: bool,
     side: Side,
     sidecars: BTreeMap<String, Sidecar>,
     stale_partials: Vec<PathBuf>,
     /// Folders still to read, with their Amiga paths.
-    waiting: Vec<(PathBuf, String)>,
-    faults: Vec<String>,
+    queue: Vec<(PathBuf, String)>,
+    /// A description of each name in a source that cannot exist on the Amiga.
+    name_errors: Vec<String>,
 }
 
-/// A destination need not exist.
-pub fn scan(top: &Path, extent: &Extent, cancel: &CancellationToken) -> Result<LocalTree> {
-    let is_source = extent.is_source();
-    match &extent.single {
+/// Lists the part of the folder `top` that `scope` covers. A destination that does not exist counts as empty.
+pub fn scan(top: &Path, scope: &ScanScope, cancel: &CancellationToken) -> Result<LocalTree> {
+    let is_source = scope.is_source();
+    match &scope.single {
         Some(single) => local_access::check(&single.host)?,
         None if is_source => local_access::check(top)?,
-        // The Amiga chooses the names that are made in a destination.
+        // The Amiga chooses the names that are created in a destination, so all of it must be accessible.
         None => local_access::check_tree(top)?,
     }
-    let has_closed_places = local_access::check_tree(top).is_err();
-    let side = Side::new(extent.charset.unwrap_or_default());
+    let has_forbidden_paths = local_access::check_tree(top).is_err();
+    let side = Side::new(scope.charset.unwrap_or_default());
     let real = match fs::canonicalize(top) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && !is_source => {
             return Ok(LocalTree { side, ..LocalTree::default() });
         }
         real => real.map_err(|error| local_error("read", top, &error))?,
     };
-    let mut scan = Scan {
+
+    let mut scan = LocalScan {
         given_top: top,
         top: &real,
-        extent,
+        scope,
         is_source,
-        has_closed_places,
+        has_forbidden_paths,
         side,
         sidecars: BTreeMap::new(),
         stale_partials: Vec::new(),
-        waiting: Vec::new(),
-        faults: Vec::new(),
+        queue: Vec::new(),
+        name_errors: Vec::new(),
     };
-    match &extent.single {
-        Some(single) => scan.single(top, single)?,
-        None => scan.waiting.push((top.into(), String::new())),
+    match &scope.single {
+        Some(single) => scan.add_single(top, single)?,
+        None => scan.queue.push((top.into(), String::new())),
     }
-    while let Some((folder, path)) = scan.waiting.pop() {
+    while let Some((folder, path)) = scan.queue.pop() {
         if cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
         match entries_of(&folder) {
-            Ok(entries) => scan.folder(&folder, &path, entries)?,
+            Ok(entries) => scan.add_folder(&folder, &path, entries)?,
             Err(error) if path.is_empty() => return Err(local_error("list", top, &error)),
             Err(error) => scan.side.leave_out(&path, LeftOut::Unreadable(local_error("list", &folder, &error).message)),
         }
     }
-    if scan.faults.is_empty() {
+
+    if scan.name_errors.is_empty() {
         return Ok(LocalTree { side: scan.side, sidecars: scan.sidecars, stale_partials: scan.stale_partials });
     }
-    let more = scan.faults.len().saturating_sub(FAULTS_SHOWN);
+    let more = scan.name_errors.len().saturating_sub(MAX_FAULTS_SHOWN);
     let more = if more > 0 { format!("; and {more} more") } else { String::new() };
-    scan.faults.truncate(FAULTS_SHOWN);
-    Err(Error::invalid("local_path", format!("Some names cannot be on an Amiga: {}{more}", scan.faults.join("; ")))
-        .hint("Nothing was changed. Rename them, or leave them out with `exclude`"))
+    scan.name_errors.truncate(MAX_FAULTS_SHOWN);
+    Err(Error::invalid(
+        "local_path",
+        format!("Some names cannot be on an Amiga: {}{more}", scan.name_errors.join("; ")),
+    )
+    .hint("Nothing was changed. Rename them, or leave them out with `exclude`"))
 }
 
 fn entries_of(folder: &Path) -> io::Result<Vec<PathBuf>> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
 }
 
-impl Scan<'_> {
-    fn single(&mut self, folder: &Path, single: &Single) -> Result<()> {
-        let (mut sidecar, path) = (self.sidecar_of(folder)?, &single.amiga_name);
+impl LocalScan<'_> {
+    /// Scans the one file of a single-file mirror.
+    fn add_single(&mut self, folder: &Path, single: &SingleFile) -> Result<()> {
+        let mut sidecar = self.sidecar_of(folder)?;
+        let path = &single.amiga_name;
         if !self.is_source {
             sidecar.note_literal_names(&entries_of(folder).unwrap_or_default(), |name| name == path);
         }
         let name = self.amiga_name(&sidecar, &single.host);
         // A link that the user names as the source is meant to be followed.
-        match if self.is_source { fs::metadata(&single.host) } else { fs::symlink_metadata(&single.host) } {
-            Ok(found) => self.object(&single.host, (path, &name), &found, &sidecar)?,
+        let found = if self.is_source { fs::metadata(&single.host) } else { fs::symlink_metadata(&single.host) };
+        match found {
+            Ok(found) => self.add_object(&single.host, path, &name, &found, &sidecar)?,
             Err(error) if error.kind() == io::ErrorKind::NotFound && !self.is_source => {}
             Err(error) => return Err(local_error("read", &single.host, &error)),
         }
-        self.waiting.clear();
+        self.queue.clear();
         self.sidecars.insert(String::new(), sidecar);
         Ok(())
     }
@@ -124,11 +136,11 @@ impl Scan<'_> {
         Sidecar::load(folder, self.side.charset)
     }
 
-    /// A pattern may spell a name as the Amiga does, or as this computer does.
+    /// Whether a pattern matches the path, either as the Amiga spells it or as this computer does.
     fn is_excluded(&self, amiga_path: &str, host: &Path, is_drawer: bool) -> bool {
         let below_top = host.strip_prefix(self.given_top).unwrap_or(host).to_string_lossy();
         let local_path: String = below_top.replace(std::path::MAIN_SEPARATOR, "/").nfc().collect();
-        let excludes = &self.extent.excludes;
+        let excludes = &self.scope.excludes;
         excludes.covers(amiga_path, is_drawer) || (local_path != amiga_path && excludes.covers(&local_path, is_drawer))
     }
 
@@ -140,32 +152,39 @@ impl Scan<'_> {
         if self.is_source { sidecar.amiga_name(host) } else { sidecar.backed_up_name(host) }
     }
 
-    fn folder(&mut self, folder: &Path, drawer: &str, mut entries: Vec<PathBuf>) -> Result<()> {
+    /// Adds a folder, its entries and the soft links in its sidecar. `drawer` is its path as the Amiga spells it.
+    fn add_folder(&mut self, folder: &Path, drawer: &str, mut entries: Vec<PathBuf>) -> Result<()> {
         let mut sidecar = self.sidecar_of(folder)?;
         if !self.is_source {
-            sidecar.note_literal_names(&entries, |name| self.extent.wants(&self.key(&tree::join(drawer, name))));
+            sidecar.note_literal_names(&entries, |name| self.scope.wants(&self.key(&tree::join(drawer, name))));
         }
         let own = sidecar.get("", TreeKind::DRAWER).map(|record| record.entry().clone()).unwrap_or_default();
         let entry = TreeEntry { path: drawer.into(), kind: TreeKind::DRAWER, ..own };
-        side::add(&mut self.side, Node { entry, host: folder.into(), ..Node::default() })?;
+        side::add(&mut self.side, MirrorNode { entry, host: folder.into(), ..MirrorNode::default() })?;
+
+        // The keys of the names in the folder.
         let mut present = HashSet::new();
         entries.sort();
         for host in entries {
             let spelling = host.file_name().unwrap_or_default().to_string_lossy();
             if spelling == SIDECAR || spelling.contains(PARTIAL) {
-                self.stale_partials.extend(spelling.starts_with(&format!("{PARTIAL}-")).then(|| host.clone()));
+                if spelling.starts_with(&format!("{PARTIAL}-")) {
+                    self.stale_partials.push(host.clone());
+                }
                 continue;
             }
             let name = self.amiga_name(&sidecar, &host);
-            let (path, found) = (tree::join(drawer, &name), fs::symlink_metadata(&host));
+            let path = tree::join(drawer, &name);
+            let found = fs::symlink_metadata(&host);
             if spelling == GIT {
-                // The Amiga's own .git is spelt differently here, so this one must not block it.
+                // A .git from the Amiga is stored under an escaped name, so this one must not block it. A colon makes a
+                // key that no Amiga name has.
                 let key = self.key(&path) + if self.is_source { "" } else { ":" };
                 self.side.left_out.insert(key, (path, LeftOut::Excluded));
                 continue;
             }
             let is_new = present.insert(self.key(&name));
-            if self.has_closed_places
+            if self.has_forbidden_paths
                 && let Err(refusal) = local_access::check(&host)
             {
                 self.side.leave_out(&path, LeftOut::Unsupported(refusal.message));
@@ -176,48 +195,65 @@ impl Scan<'_> {
                     self.side.leave_out(&path, LeftOut::Excluded);
                 }
                 _ if !is_new => {
-                    self.refuse(&host, &path, "differs from another name only in case or in its accents' form")
+                    self.reject_name(&host, &path, "differs from another name only in case or in its accents' form")
                 }
-                Ok(found) => self.object(&host, (&path, &name), &found, &sidecar)?,
+                Ok(found) => self.add_object(&host, &path, &name, &found, &sidecar)?,
                 Err(error) => {
                     self.side.leave_out(&path, LeftOut::Unreadable(local_error("read", &host, &error).message))
                 }
             }
         }
-        sidecar.retain(|key, kind| kind == TreeKind::DRAWER || present.contains(key) == (kind == TreeKind::FILE));
-        for link in sidecar.links() {
-            let entry = TreeEntry { path: tree::join(drawer, &link.path), ..link.clone() };
-            match self.is_excluded(&entry.path, &folder.join(sidecar.host_name(&link.path)), false) {
-                true => self.side.leave_out(&entry.path, LeftOut::Excluded),
-                false => side::add(&mut self.side, Node { entry, ..Node::default() })?,
-            }
-        }
+
+        // Drop the records of files that are gone, and of links whose names now belong to something real.
+        sidecar.retain(|key, kind| match kind {
+            TreeKind::DRAWER => true,
+            TreeKind::FILE => present.contains(key),
+            _ => !present.contains(key),
+        });
+        self.add_links(folder, drawer, &sidecar)?;
         self.sidecars.insert(self.key(drawer), sidecar);
         Ok(())
     }
 
-    fn object(&mut self, host: &Path, (path, name): (&str, &str), found: &Metadata, sidecar: &Sidecar) -> Result<()> {
-        let too_long = || (path.chars().count() >= LONGEST_PATH).then(|| "has too long a path".into());
+    /// Adds a folder's Amiga soft links, which exist on this computer only as records in its sidecar.
+    fn add_links(&mut self, folder: &Path, drawer: &str, sidecar: &Sidecar) -> Result<()> {
+        for link in sidecar.links() {
+            let entry = TreeEntry { path: tree::join(drawer, &link.path), ..link.clone() };
+            if self.is_excluded(&entry.path, &folder.join(sidecar.host_name(&link.path)), false) {
+                self.side.leave_out(&entry.path, LeftOut::Excluded);
+            } else {
+                side::add(&mut self.side, MirrorNode { entry, ..MirrorNode::default() })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds one file or folder. `path` is its Amiga path below the top, and `name` its name in the sidecar.
+    fn add_object(&mut self, host: &Path, path: &str, name: &str, found: &Metadata, sidecar: &Sidecar) -> Result<()> {
         let own_name = tree::split(path).1;
-        let lacking = || names::fault_in(self.extent.charset.as_ref()?, own_name);
-        if let Some(fault) = names::fault(own_name).or_else(lacking).or_else(too_long) {
-            self.refuse(host, path, &fault);
+        let not_in_charset = || names::fault_in(self.scope.charset.as_ref()?, own_name);
+        let too_long = || (path.chars().count() >= MAX_PATH_CHARS).then(|| "has too long a path".into());
+        if let Some(fault) = names::fault(own_name).or_else(not_in_charset).or_else(too_long) {
+            self.reject_name(host, path, &fault);
             return Ok(());
         }
-        let linked = (found.is_symlink() && self.is_source).then(|| self.linked_file(host)).flatten();
+
+        let linked = if found.is_symlink() && self.is_source { self.linked_file(host) } else { None };
         let found = linked.as_ref().unwrap_or(found);
-        let mut node = Node { host: host.into(), ..Node::default() };
+        let mut node = MirrorNode { host: host.into(), ..MirrorNode::default() };
         if found.is_dir() {
             node.entry.kind = TreeKind::DRAWER;
-            if self.extent.enters(&self.key(path)) {
-                self.waiting.push((host.into(), path.into()));
+            if self.scope.enters(&self.key(path)) {
+                self.queue.push((host.into(), path.into()));
             }
         } else if found.is_file() {
             if let Some(record) = sidecar.get(name, TreeKind::FILE) {
-                (node.entry, node.recorded_hash) = (record.entry().clone(), record.hash);
+                node.entry = record.entry().clone();
+                node.recorded_hash = record.hash;
             }
-            (node.entry.size, node.modified, node.is_executable) =
-                (found.len(), found.modified().ok(), is_executable(found));
+            node.entry.size = found.len();
+            node.modified = found.modified().ok();
+            node.is_executable = is_executable(found);
         } else {
             let what =
                 if found.is_symlink() { "a link on this computer, which is not followed" } else { "no ordinary file" };
@@ -228,20 +264,21 @@ impl Scan<'_> {
         side::add(&mut self.side, node)
     }
 
-    /// A link to a file inside the tree stands for that file.
+    /// The metadata of the file that a link leads to, if that file is inside the tree. Such a link is sent as that
+    /// file.
     fn linked_file(&self, link: &Path) -> Option<Metadata> {
         let real = fs::canonicalize(link).ok().filter(|real| real.starts_with(self.top))?;
         fs::metadata(real).ok().filter(Metadata::is_file)
     }
 
-    fn refuse(&mut self, host: &Path, path: &str, fault: &str) {
-        match self.is_source {
-            true => self.faults.push(format!("{:?} {fault}", host.display().to_string())),
-            false => {
-                let charset = self.side.charset;
-                self.waiting.retain(|(_, waiting)| charset.key(waiting) != charset.key(path));
-                self.side.leave_out(path, LeftOut::Unsupported(format!("On this computer it {fault}")));
-            }
+    /// Handles a name that the Amiga cannot have. In a source it fails the scan, and in a destination it is left out.
+    fn reject_name(&mut self, host: &Path, path: &str, fault: &str) {
+        if self.is_source {
+            self.name_errors.push(format!("{:?} {fault}", host.display().to_string()));
+        } else {
+            let charset = self.side.charset;
+            self.queue.retain(|(_, queue)| charset.key(queue) != charset.key(path));
+            self.side.leave_out(path, LeftOut::Unsupported(format!("On this computer it {fault}")));
         }
     }
 }

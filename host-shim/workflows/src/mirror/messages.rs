@@ -1,12 +1,12 @@
-//! What `fs_mirror` takes and returns.
+//! The parameters and the result of `fs_mirror`.
 
 use protocol::{named, record};
 
 use crate::transfer::Mode;
 
 named! {
-    /// Which side is the source.
-    pub enum Direction {
+    /// Which way a mirror copies.
+    pub enum MirrorDirection {
         /// From this computer to the Amiga.
         TO_AMIGA = 0 "to_amiga",
         /// From the Amiga to this computer.
@@ -22,7 +22,7 @@ record! {
         /// The drawer on the Amiga that has the same contents, or a single file. Missing drawers are made.
         remote_path: String,
         /// to_amiga deploys or restores; from_amiga backs up.
-        direction: Direction = Direction::TO_AMIGA,
+        direction: MirrorDirection = MirrorDirection::TO_AMIGA,
         /// What is neither copied nor deleted, in any letter case: *.o at any depth, /build or src/gen from the top,
         /// cache/ only if it is a drawer.
         exclude: Vec<String> = Vec::new(),
@@ -40,7 +40,7 @@ record! {
         transfer: Mode = Mode::AUTO,
     }
 
-    /// A path that was skipped or has failed.
+    /// A path that was skipped or that failed, with the reason.
     pub struct Problem {
         /// The path below the top.
         path: String,
@@ -48,7 +48,7 @@ record! {
         reason: String,
     }
 
-    /// What a mirror has done.
+    /// The result of `fs_mirror`.
     pub struct Mirrored {
         /// False if anything failed. All else was still done, except for deleting.
         ok: bool,

@@ -1,5 +1,7 @@
-//! Refusing a mirror into itself. That can happen where a volume is a folder of this computer: any of a simulator's,
-//! or the one that a guest shares.
+//! Refuses a mirror whose source and destination overlap.
+//!
+//! That can happen where an Amiga volume is a folder of this computer: any volume of a simulator, or a guest's shared
+//! one.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,9 +10,9 @@ use fleet_client::config::Daemon;
 use fleet_client::fleet::Target;
 use protocol::{Result, tree};
 
-use super::ends::Ends;
+use super::ends::MirrorEnds;
 use super::exclude::Excludes;
-use super::messages::{Direction, Mirror};
+use super::messages::{Mirror, MirrorDirection};
 use super::remote::Remote;
 
 /// The names of a target's volumes that are folders of this computer, with those folders.
@@ -26,46 +28,52 @@ fn local_volumes(target: &Target) -> Vec<(String, PathBuf)> {
 /// Fails if the mirror would change its own source.
 pub async fn refuse(
     target: &Target,
-    ends: &Ends,
+    ends: &MirrorEnds,
     remote: &Remote<'_>,
     request: &Mirror,
     excludes: &Excludes,
 ) -> Result<()> {
     let local = real_path(ends.single.as_ref().map_or(&ends.folder, |single| &single.host));
+
     let real_paths = async |root: String| Remote { root, ..*remote }.top().await.map(|top| top.real_paths);
-    let mut amiga = Vec::new();
+    // The places on this computer that the Amiga's end of the mirror really refers to.
+    let mut remote_locations = Vec::new();
     for (name, folder) in local_volumes(target) {
         let folder = real_path(&folder);
         if !local.starts_with(&folder) && !folder.starts_with(&local) {
             continue;
         }
         let on_amiga = real_paths(ends.display_paths().1).await?;
-        // A folder that is not mounted has no path there.
+        // A folder that is not mounted has no path on the Amiga.
         for device in real_paths(format!("{name}:")).await.unwrap_or_default() {
             let below = on_amiga.iter().filter_map(|path| path.strip_prefix(&device));
-            amiga.extend(below.map(|below| tree::join(&as_text(&folder), below)));
+            remote_locations.extend(below.map(|below| tree::join(&as_text(&folder), below)));
         }
     }
+
     let local = as_text(&local);
+    // One end may lie inside the other if `exclude` covers it.
     let is_excluded = |outer: &str, inner: &str| {
         tree::overlap(outer, inner).is_some_and(|path| tree::lineage(&path).any(|path| excludes.covers(path, true)))
     };
-    amiga.retain(|amiga| !is_excluded(&local, amiga) && !is_excluded(amiga, &local));
+    remote_locations.retain(|location| !is_excluded(&local, location) && !is_excluded(location, &local));
+
     let (sources, destinations) = match request.direction {
-        Direction::TO_AMIGA => (vec![local], amiga),
-        _ => (amiga, vec![local]),
+        MirrorDirection::TO_AMIGA => (vec![local], remote_locations),
+        _ => (remote_locations, vec![local]),
     };
     tree::refuse_overlap(&sources, &destinations, &mut |path| {
         Ok(request.delete || sources.iter().any(|source| Path::new(source).join(path).exists()))
     })
 }
 
-/// The path without links. Its end need not exist.
+/// Resolves the links in a path. Its last components need not exist.
 fn real_path(path: &Path) -> PathBuf {
     let real = |existing: &Path| Some(fs::canonicalize(existing).ok()?.join(path.strip_prefix(existing).ok()?));
     path.ancestors().find_map(real).unwrap_or_else(|| path.into()).components().collect()
 }
 
+/// The path as text, with forward slashes.
 fn as_text(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

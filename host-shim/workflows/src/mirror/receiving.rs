@@ -1,4 +1,4 @@
-//! Carrying out a plan on this computer.
+//! Carries out a mirror from the Amiga, by changing this computer's files.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
@@ -11,22 +11,23 @@ use protocol::messages::fs::{ReadTree, TreeKind};
 use protocol::tree::{self, Plan, attributes_differ};
 use protocol::{Method, Result};
 
-use super::content::{Digest, Partial};
-use super::incoming::{Arrival, Incoming};
+use super::content::{Digest, PartialFile};
+use super::incoming::{ExpectedFile, IncomingStream};
 use super::local::LocalTree;
 use super::names::{self, SIDECAR};
 use super::outgoing::content_bytes;
 use super::remote::{Remote, batches};
-use super::report::Report;
-use super::side::{Side, Sides, Single};
-use super::sidecar::{Record, Sidecar};
+use super::report::MirrorReport;
+use super::side::{Side, Sides, SingleFile};
+use super::sidecar::{Sidecar, SidecarRecord};
 use crate::transfer::{Mode, delta};
 
 const NO_FOLDER: &str = "Its folder could not be made";
 
-/// Gives what is here the Amiga's letter case, and says whether any path has changed by that.
-pub fn respell(here: &LocalTree, there: &Side, report: &mut Report) -> bool {
+/// Renames local files and folders to the letter case that they have on the Amiga. Returns whether any was renamed.
+pub fn match_letter_case(here: &LocalTree, there: &Side, report: &mut MirrorReport) -> bool {
     let mut has_renamed = false;
+    // In reverse, so that a folder's contents are renamed before the folder is.
     for (key, ours) in here.side.nodes.iter().rev().filter(|(_, ours)| ours.entry.kind != TreeKind::LINK) {
         let Some(theirs) = there.nodes.get(key).filter(|theirs| theirs.entry.kind == ours.entry.kind) else { continue };
         let name = tree::split(&theirs.entry.path).1;
@@ -45,20 +46,23 @@ pub fn respell(here: &LocalTree, there: &Side, report: &mut Report) -> bool {
     has_renamed
 }
 
+/// One attempt at a mirror from the Amiga, after both sides have been compared.
 pub struct Receiving<'a> {
     pub remote: &'a Remote<'a>,
     pub mode: Mode,
+    /// The destination folder.
     pub top: &'a Path,
-    pub single: Option<&'a Single>,
+    pub single: Option<&'a SingleFile>,
     pub sides: &'a Sides,
-    /// One for each folder that is known to be one, so that nothing is written through a link.
+    /// The sidecars by their folders' keys. Only a real folder has one here, so nothing is written through a link.
     pub sidecars: BTreeMap<String, Sidecar>,
     pub stale_partials: Vec<PathBuf>,
     pub digests: HashMap<String, Digest>,
-    pub report: &'a mut Report,
+    pub report: &'a mut MirrorReport,
 }
 
 impl Receiving<'_> {
+    /// Adds the plan to the report and, unless this is a dry run, carries it out.
     pub async fn run(mut self, mut plan: Plan, is_dry_run: bool) -> Result<()> {
         let (here, there) = (&self.sides.here.nodes, &self.sides.there.nodes);
         let size = |key: &String| (there[key].entry.path.clone(), there[key].entry.size);
@@ -73,11 +77,15 @@ impl Receiving<'_> {
             self.report.confirm_surplus(&mut plan, &self.sides.here);
             return Ok(());
         }
+
         fs::create_dir_all(self.top).map_err(|error| local_error("make", self.top, &error))?;
         self.sidecars.entry(String::new()).or_insert_with(|| Sidecar::empty(self.top, self.sides.there.charset));
-        self.stale_partials.iter().for_each(|path| Partial::sweep(path));
-        let outcome = self.change(&mut plan).await;
-        // The files that have come keep their attributes, even if the rest does not come.
+        for path in &self.stale_partials {
+            PartialFile::remove_if_abandoned(path);
+        }
+        let outcome = self.apply(&mut plan).await;
+
+        // The sidecars are saved even after an error, so that the files that did arrive keep their attributes.
         for (key, sidecar) in &mut self.sidecars {
             if let Err(error) = sidecar.save() {
                 let path = there.get(key).map_or(key, |node| &node.entry.path);
@@ -87,21 +95,30 @@ impl Receiving<'_> {
         outcome
     }
 
-    async fn change(&mut self, plan: &mut Plan) -> Result<()> {
-        plan.clear.iter().for_each(|key| self.delete(key));
-        plan.drawers.iter().for_each(|key| self.record(key, None));
+    /// Makes the plan's changes in order. What the source lacks is deleted last, and only if nothing has failed.
+    async fn apply(&mut self, plan: &mut Plan) -> Result<()> {
+        for key in &plan.clear {
+            self.delete(key);
+        }
+        for key in &plan.drawers {
+            self.record(key, None);
+        }
         for key in &plan.create {
             self.create(key);
             tokio::task::coop::consume_budget().await;
         }
-        plan.same.iter().for_each(|key| self.refresh(key));
+        for key in &plan.same {
+            self.refresh(key);
+        }
         self.fetch(&plan.copy).await?;
         self.report.confirm_surplus(plan, &self.sides.here);
-        plan.surplus.iter().for_each(|key| self.delete(key));
+        for key in &plan.surplus {
+            self.delete(key);
+        }
         Ok(())
     }
 
-    /// Where something of the Amiga's belongs, unless its folder could not be made.
+    /// The local path for an object on the Amiga. `None` if its folder could not be made.
     fn host_path(&self, key: &str) -> Option<PathBuf> {
         let theirs = &self.sides.there.nodes[key].entry;
         let sidecar = self.sidecars.get(tree::split(key).0)?;
@@ -112,44 +129,54 @@ impl Receiving<'_> {
         })
     }
 
+    /// Stores an Amiga object's attributes in a sidecar: a drawer's in its own, and any other's in its folder's.
     fn record(&mut self, key: &str, hash: Option<u64>) {
         let entry = &self.sides.there.nodes[key].entry;
         let (folder, name) = match self.single {
-            Some(single) => ("", self.sidecars.get("").map(|it| it.backed_up_name(&single.host)).unwrap_or_default()),
+            Some(single) => {
+                ("", self.sidecars.get("").map(|sidecar| sidecar.backed_up_name(&single.host)).unwrap_or_default())
+            }
             None if entry.kind == TreeKind::DRAWER => (key, String::new()),
             None => (tree::split(key).0, tree::split(&entry.path).1.into()),
         };
-        let is_nameable = self.single.is_none() || names::fault(&name).is_none();
-        if let Some(sidecar) = self.sidecars.get_mut(folder).filter(|_| is_nameable) {
-            sidecar.set(Record::new(&name, entry, hash));
+        let is_valid_name = self.single.is_none() || names::fault(&name).is_none();
+        if is_valid_name && let Some(sidecar) = self.sidecars.get_mut(folder) {
+            sidecar.set(SidecarRecord::new(&name, entry, hash));
         }
     }
 
+    /// Creates a folder for a drawer, or a sidecar record for a link.
     fn create(&mut self, key: &str) {
         let entry = &self.sides.there.nodes[key].entry;
         if entry.kind == TreeKind::DRAWER && !key.is_empty() {
-            let Some(folder) = self.host_path(key) else { return self.report.fail(&entry.path, NO_FOLDER) };
+            let Some(folder) = self.host_path(key) else {
+                self.report.fail(&entry.path, NO_FOLDER);
+                return;
+            };
             if let Err(error) = fs::create_dir(&folder) {
-                return self.report.fail(&entry.path, &local_error("make", &folder, &error).message);
+                self.report.fail(&entry.path, &local_error("make", &folder, &error).message);
+                return;
             }
             self.sidecars.insert(key.into(), Sidecar::empty(&folder, self.sides.there.charset));
         }
         self.record(key, None);
     }
 
-    /// For a file whose content is right.
+    /// Updates the record and the date of a file whose content is right already.
     fn refresh(&mut self, key: &str) {
         let (ours, theirs) = (&self.sides.here.nodes[key], &self.sides.there.nodes[key]);
         self.record(key, self.digests.get(key).map_or(ours.recorded_hash, |digest| digest.hash));
-        if let Some(time) = self.sides.zone.time(theirs.entry.date.as_ref()).filter(|time| ours.modified != Some(*time))
+        if let Some(time) =
+            self.sides.clock_offset.time(theirs.entry.date.as_ref()).filter(|time| ours.modified != Some(*time))
         {
-            // The sidecar has the true date.
+            // An error is ignored, since the sidecar has the true date.
             let _ = File::options().write(true).open(&ours.host).and_then(|file| file.set_modified(time));
         }
     }
 
     fn delete(&mut self, key: &str) {
-        let (node, (drawer, name)) = (&self.sides.here.nodes[key], tree::split(key));
+        let node = &self.sides.here.nodes[key];
+        let (drawer, name) = tree::split(key);
         let deleted = match node.entry.kind {
             TreeKind::DRAWER => self.delete_folder(key, &node.host),
             TreeKind::FILE => fs::remove_file(&node.host),
@@ -162,6 +189,7 @@ impl Receiving<'_> {
         }
     }
 
+    /// Deletes a folder with its sidecar. Fails if it holds anything else.
     fn delete_folder(&mut self, key: &str, folder: &Path) -> io::Result<()> {
         if fs::read_dir(folder)?.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == SIDECAR)) {
             return Err(io::ErrorKind::DirectoryNotEmpty.into());
@@ -172,16 +200,17 @@ impl Receiving<'_> {
         fs::remove_dir(folder)
     }
 
-    /// Says whether the file has come as a delta. If that fails, fetching it whole will say why.
-    async fn fetch_delta(&mut self, arrival: &Arrival, size: u64) -> Result<bool> {
-        let (Remote { link, watcher, .. }, path) = (self.remote, self.remote.path_of(&arrival.path));
-        let delta_plan = self.mode.plan_delta(link, Way::FromAmiga, size, (&arrival.host, &path), watcher).await?;
-        let partial = |delta_plan| Some((delta_plan, Partial::create(arrival.host.parent()?).ok()?));
-        let Some((delta_plan, mut partial)) = delta_plan.and_then(partial) else { return Ok(false) };
+    /// Tries to fetch a file as a delta, and returns whether it did. If not, fetching it whole will report any error.
+    async fn fetch_delta(&mut self, file: &ExpectedFile, size: u64) -> Result<bool> {
+        let Remote { link, watcher, .. } = self.remote;
+        let path = self.remote.path_of(&file.path);
+        let delta_plan = self.mode.plan_delta(link, Way::FromAmiga, size, (&file.host, &path), watcher).await?;
+        let Some(delta_plan) = delta_plan else { return Ok(false) };
+        let Some(Ok(mut partial)) = file.host.parent().map(PartialFile::create) else { return Ok(false) };
         match delta_plan.fetch(link, &path, &mut partial, &mut Transfer::default(), watcher).await {
-            Ok((_, hash)) if partial.finish(&arrival.host, true, arrival.modified).is_ok() => {
-                self.record(&arrival.key, Some(hash));
-                self.report.deltas.insert(arrival.path.clone());
+            Ok((_, hash)) if partial.finish(&file.host, true, file.modified).is_ok() => {
+                self.record(&file.key, Some(hash));
+                self.report.deltas.insert(file.path.clone());
                 Ok(true)
             }
             Err(error) if delta::is_final(&error) => Err(error),
@@ -189,8 +218,9 @@ impl Receiving<'_> {
         }
     }
 
+    /// Fetches files: each as a delta where that works, and the rest whole, in batches.
     async fn fetch(&mut self, keys: &[String]) -> Result<()> {
-        let (mut arrivals, mut total) = (Vec::new(), 0_u64);
+        let (mut files, mut total) = (Vec::new(), 0_u64);
         for key in keys {
             let entry = &self.sides.there.nodes[key].entry;
             let Some(host) = self.host_path(key) else {
@@ -198,23 +228,26 @@ impl Receiving<'_> {
                 continue;
             };
             let replaces = self.sides.here.nodes.get(key).is_some_and(|ours| ours.entry.kind == TreeKind::FILE);
-            let modified = self.sides.zone.time(entry.date.as_ref());
-            let arrival = Arrival { key: key.clone(), path: entry.path.clone(), host, replaces, modified };
-            if !(replaces && self.fetch_delta(&arrival, entry.size).await?) {
-                arrivals.push(arrival);
+            let modified = self.sides.clock_offset.time(entry.date.as_ref());
+            let file = ExpectedFile { key: key.clone(), path: entry.path.clone(), host, replaces, modified };
+            let came_as_delta = replaces && self.fetch_delta(&file, entry.size).await?;
+            if !came_as_delta {
+                files.push(file);
                 total = total.saturating_add(content_bytes(entry.size));
             }
         }
-        let (Remote { link, root, watcher }, mut stream) =
-            (self.remote, Transfer { total: Some(total), ..Transfer::default() });
-        for batch in batches(&arrivals, |arrival| &arrival.path) {
-            let request = ReadTree { root: root.clone(), files: batch.iter().map(|it| it.path.clone()).collect() };
-            let mut incoming = Incoming::new(batch);
+
+        let Remote { link, root, watcher } = self.remote;
+        let mut stream = Transfer { total: Some(total), ..Transfer::default() };
+        for batch in batches(&files, |file| &file.path) {
+            let request = ReadTree { root: root.clone(), files: batch.iter().map(|file| file.path.clone()).collect() };
+            let mut incoming = IncomingStream::new(batch);
             let read = link.transfer(&request, Data::Into(&mut incoming), &mut stream, watcher).await;
-            for (arrival, outcome) in batch.iter().zip(&incoming.outcomes) {
+            // Record the files that did arrive, even if the transfer then broke.
+            for (file, outcome) in batch.iter().zip(&incoming.outcomes) {
                 match outcome {
-                    Ok(hash) => self.record(&arrival.key, Some(*hash)),
-                    Err(error) => self.report.fail_on_amiga(&arrival.path, error),
+                    Ok(hash) => self.record(&file.key, Some(*hash)),
+                    Err(error) => self.report.fail_on_amiga(&file.path, error),
                 }
             }
             read?;

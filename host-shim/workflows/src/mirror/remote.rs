@@ -8,11 +8,11 @@ use protocol::tree::{self, LeftOut};
 use protocol::wire::Unknown;
 use protocol::{Error, Method, Record, Result};
 
-use super::names::{self, LONGEST_PATH};
-use super::side::{self, Extent, Node, Side};
+use super::names::{self, MAX_PATH_CHARS};
+use super::side::{self, MirrorNode, ScanScope, Side};
 
-/// Bytes of paths in one call, which leaves room for the root.
-const BATCH_BYTES: usize = MAX_REQUEST - 3 * LONGEST_PATH;
+/// The most bytes of paths in one request. It leaves room for the root's path.
+const BATCH_BYTES: usize = MAX_REQUEST - 3 * MAX_PATH_CHARS;
 
 /// Splits a list into batches that each fit one request, by their number and by the length of their paths.
 pub fn batches<T>(mut rest: &[T], path: impl Fn(&T) -> &str) -> Vec<&[T]> {
@@ -20,6 +20,7 @@ pub fn batches<T>(mut rest: &[T], path: impl Fn(&T) -> &str) -> Vec<&[T]> {
     while !rest.is_empty() {
         let (mut count, mut bytes) = (0, 0);
         for item in rest.iter().take(TREE_BATCH) {
+            // Two bytes are allowed for the path's length.
             bytes += path(item).len() + 2;
             if bytes > BATCH_BYTES {
                 break;
@@ -65,12 +66,15 @@ impl Remote<'_> {
             .link
             .transfer(&request, Data::Into(&mut stream), &mut Transfer::default(), &self.watcher.quiet())
             .await?;
+
         let bad = |problem: &dyn std::fmt::Display| bad_reply(ListTree::INFO, problem);
         let (mut pieces, mut listings, mut entries) = (Pieces::default(), Vec::new(), Vec::new());
         pieces.push(&stream);
-        while let Some(piece) = pieces.advance().map_err(|it| bad(&it))? {
+        while let Some(piece) = pieces.advance().map_err(|error| bad(&error))? {
             match piece {
-                Piece::Entry => entries.push(TreeEntry::decode(pieces.body(), Unknown::Skip).map_err(|it| bad(&it))?),
+                Piece::Entry => {
+                    entries.push(TreeEntry::decode(pieces.body(), Unknown::Skip).map_err(|error| bad(&error))?)
+                }
                 Piece::End => listings.push(Ok(std::mem::take(&mut entries))),
                 Piece::Failure | Piece::Data => {
                     entries.clear();
@@ -81,16 +85,16 @@ impl Remote<'_> {
         if listings.len() == drawers.len() { Ok((top, listings)) } else { Err(bad(&"a drawer is missing")) }
     }
 
-    /// Lists the part of the tree that `extent` covers.
+    /// Lists the part of the tree that `scope` covers.
     ///
     /// It goes level by level, so that an excluded drawer is never read and the daemon holds one entry at a time.
-    pub async fn scan(&self, top: &TreeTop, extent: &Extent) -> Result<Side> {
+    pub async fn scan(&self, top: &TreeTop, scope: &ScanScope) -> Result<Side> {
         let mut side = Side::new(top.charset());
         let Some(entry) = &top.entry else { return Ok(side) };
-        if extent.single.is_none() {
+        if scope.single.is_none() {
             let attributes = if top.is_volume { TreeEntry::default() } else { entry.clone() };
             let root = TreeEntry { path: String::new(), kind: TreeKind::DRAWER, ..attributes };
-            side::add(&mut side, Node { entry: root, ..Node::default() })?;
+            side::add(&mut side, MirrorNode { entry: root, ..MirrorNode::default() })?;
         }
         let mut level = vec![String::new()];
         while !level.is_empty() {
@@ -101,7 +105,7 @@ impl Remote<'_> {
                     match listing.and_then(|entries| check_names(drawer, entries, &side.charset)) {
                         Ok(entries) => {
                             for entry in entries {
-                                if let Some(subdrawer) = add_entry(&mut side, extent, drawer, entry)? {
+                                if let Some(subdrawer) = add_entry(&mut side, scope, drawer, entry)? {
                                     next_level.push(subdrawer);
                                 }
                             }
@@ -146,17 +150,17 @@ fn check_names(drawer: &str, entries: Vec<TreeEntry>, charset: &Charset) -> Resu
     Ok(entries)
 }
 
-/// Adds an entry to `side` if `extent` covers it. Returns its path if it is a drawer that must be listed too.
-fn add_entry(side: &mut Side, extent: &Extent, drawer: &str, entry: TreeEntry) -> Result<Option<String>> {
+/// Adds an entry to `side` if `scope` covers it. Returns its path if it is a drawer that must be listed too.
+fn add_entry(side: &mut Side, scope: &ScanScope, drawer: &str, entry: TreeEntry) -> Result<Option<String>> {
     let (path, is_drawer) = (tree::join(drawer, &entry.path), entry.kind == TreeKind::DRAWER);
     let key = side.charset.key(&path);
-    match &extent.single {
+    match &scope.single {
         Some(single) if side.charset.key(&single.amiga_name) != key => return Ok(None),
-        None if extent.excludes.covers(&path, is_drawer) => {
+        None if scope.excludes.covers(&path, is_drawer) => {
             side.leave_out(&path, LeftOut::Excluded);
             return Ok(None);
         }
-        _ => side::add(side, Node { entry: TreeEntry { path: path.clone(), ..entry }, ..Node::default() })?,
+        _ => side::add(side, MirrorNode { entry: TreeEntry { path: path.clone(), ..entry }, ..MirrorNode::default() })?,
     }
-    Ok((is_drawer && extent.single.is_none() && extent.enters(&key)).then_some(path))
+    Ok((is_drawer && scope.single.is_none() && scope.enters(&key)).then_some(path))
 }

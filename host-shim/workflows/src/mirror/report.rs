@@ -1,4 +1,4 @@
-//! What a mirror has done, over all its attempts.
+//! Collects what a mirror has done over all its attempts, and builds the reply.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,33 +8,41 @@ use protocol::{Error, ErrorCode};
 use super::messages::{Mirrored, Problem};
 use super::side::Side;
 
-/// The most entries in one of the reply's lists, and the most bytes.
-const LISTED: usize = 100;
-const LISTED_BYTES: usize = 6000;
+/// The most entries in one of the reply's lists.
+const MAX_LISTED: usize = 100;
+/// A list also ends once its text has reached this many bytes.
+const MAX_LISTED_BYTES: usize = 6000;
 
-/// Work is entered when it is planned, and does not count if it fails in the last attempt.
+/// What a mirror has done, by path below the top.
+///
+/// Work is added when it is planned, and taken out at the end if it failed in the last attempt.
 #[derive(Default)]
-pub struct Report {
-    /// With their sizes.
+pub struct MirrorReport {
+    /// The copied files, with their sizes.
     pub copied: BTreeMap<String, u64>,
     pub created: BTreeSet<String>,
     pub updated: BTreeSet<String>,
     pub deleted: BTreeSet<String>,
+    /// The copied files that went as deltas.
     pub deltas: BTreeSet<String>,
-    /// The rest is about one attempt.
+
+    // The remaining fields are reset for each attempt.
     pub unchanged: Vec<String>,
     pub excluded: BTreeSet<String>,
+    /// What was left alone on purpose, with the reason.
     skipped: BTreeMap<String, String>,
+    /// What failed, with the reason.
     failed: BTreeMap<String, String>,
 }
 
-impl Report {
+impl MirrorReport {
+    /// Resets the fields that describe a single attempt.
     pub fn begin_attempt(&mut self) {
         let Self { copied, created, updated, deleted, deltas, .. } = std::mem::take(self);
         *self = Self { copied, created, updated, deleted, deltas, ..Self::default() };
     }
 
-    /// Enters all that a plan has decided, except the files to copy and the deletions that come last.
+    /// Adds everything that a plan has decided, except the files to copy and the final deletions.
     pub fn note_plan(&mut self, plan: &Plan, source: &Side, destination: &Side) {
         let path = |key: &String| source.nodes[key].entry.path.clone();
         self.created.extend(plan.create.iter().map(path));
@@ -55,14 +63,17 @@ impl Report {
         }
     }
 
-    /// Enters the plan's last deletions, or takes them out of it if anything has failed. What failed may be the new
-    /// name of something that would be deleted.
+    /// Adds the plan's final deletions to the report or, if anything has failed, removes them from the plan.
+    ///
+    /// A file that failed may be the renamed copy of one that would be deleted.
     pub fn confirm_surplus(&mut self, plan: &mut Plan, destination: &Side) {
         let paths = plan.surplus.iter().map(|key| &destination.nodes[key].entry.path);
         if self.failed.is_empty() {
             self.deleted.extend(paths.cloned());
         } else {
-            paths.for_each(|path| self.skip(path, "It is not deleted, because something else failed"));
+            for path in paths {
+                self.skip(path, "It is not deleted, because something else failed");
+            }
             plan.surplus.clear();
         }
     }
@@ -75,6 +86,7 @@ impl Report {
         self.failed.entry(path.into()).or_insert_with(|| reason.into());
     }
 
+    /// Records an error from the daemon. A path to which it denies access counts as skipped, not as failed.
     pub fn fail_on_amiga(&mut self, path: &str, error: &Error) {
         match error.code {
             ErrorCode::DENIED => self.skip(path, &error.message),
@@ -86,11 +98,8 @@ impl Report {
         self.failed.contains_key(path)
     }
 
+    /// Builds the reply's lists and counts.
     pub fn finish(mut self) -> Mirrored {
-        // What lies in a drawer that was left alone is not worth a line each.
-        let below = |path: &str, others: &BTreeMap<String, String>| {
-            tree::lineage(path).skip(1).any(|it| others.contains_key(it))
-        };
         let went_well = |path: &String| !self.failed.contains_key(path) && !self.skipped.contains_key(path);
         self.copied.retain(|path, _| went_well(path));
         self.created.retain(went_well);
@@ -100,11 +109,12 @@ impl Report {
             self.copied.contains_key(path) || self.created.contains(path) || self.updated.contains(path)
         };
         let unchanged_count = self.unchanged.iter().filter(|path| went_well(path) && !was_touched(path)).count() as u64;
-        self.failed.retain(|path, _| !below(path, &self.skipped));
+        // Failures inside a skipped drawer are not worth a line each.
+        self.failed.retain(|path, _| !tree::lineage(path).skip(1).any(|drawer| self.skipped.contains_key(drawer)));
 
         let mut truncated = false;
         let mut paths =
-            |all: Vec<&String>| bounded(all.into_iter().map(|path| (shown(path), path.len())), &mut truncated);
+            |all: Vec<&String>| bounded(all.into_iter().map(|path| (display_path(path), path.len())), &mut truncated);
         let (copied, copied_count) = paths(self.copied.keys().collect());
         let (created, created_count) = paths(self.created.iter().collect());
         let (updated, updated_count) = paths(self.updated.iter().collect());
@@ -112,7 +122,7 @@ impl Report {
         let [(skipped, skipped_count), (failed, failed_count)] = [self.skipped, self.failed].map(|all| {
             let sized = |(path, reason): (String, String)| {
                 let bytes = path.len() + reason.len();
-                (Problem { path: shown(&path), reason }, bytes)
+                (Problem { path: display_path(&path), reason }, bytes)
             };
             bounded(all.into_iter().map(sized), &mut truncated)
         });
@@ -140,20 +150,25 @@ impl Report {
     }
 }
 
-/// No name can be a slash, unlike a dot.
-fn shown(path: &str) -> String {
+/// A path as the reply shows it. The top is `/`, because `.` is a valid name on the Amiga.
+fn display_path(path: &str) -> String {
     if path.is_empty() { "/" } else { path }.into()
 }
 
-/// The first of some items with their sizes, and how many there are.
+/// Takes as many items as fit in a list of the reply. Each item comes with its size in bytes.
+///
+/// Returns them with the total count, and sets `truncated` if any were left out.
 fn bounded<T>(all: impl ExactSizeIterator<Item = (T, usize)>, truncated: &mut bool) -> (Vec<T>, u64) {
-    let (count, mut bytes) = (all.len(), 0);
-    let fitting = all.take(LISTED).take_while(|(_, size)| {
-        let had_room = bytes < LISTED_BYTES;
+    let count = all.len();
+    let mut listed = Vec::new();
+    let mut bytes = 0;
+    for (item, size) in all.take(MAX_LISTED) {
+        if bytes >= MAX_LISTED_BYTES {
+            break;
+        }
         bytes += size;
-        had_room
-    });
-    let listed: Vec<T> = fitting.map(|(item, _)| item).collect();
+        listed.push(item);
+    }
     *truncated |= listed.len() < count;
     (listed, count as u64)
 }

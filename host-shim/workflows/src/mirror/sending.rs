@@ -1,4 +1,4 @@
-//! Carrying out a plan on the Amiga.
+//! Carries out a mirror to the Amiga, by sending it the changes.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,33 +10,40 @@ use protocol::tree::{self, Plan, attributes_differ};
 
 use super::content::Digest;
 use super::messages::Mirror;
-use super::outgoing::{Outgoing, Step};
+use super::outgoing::{Outgoing, WriteStep};
 use super::remote::{Remote, batches};
-use super::report::Report;
-use super::side::{Node, Sides};
+use super::report::MirrorReport;
+use super::side::{MirrorNode, Sides};
 use crate::transfer::delta;
 
+/// One attempt at a mirror to the Amiga, after both sides have been compared.
 pub struct Sending<'a> {
     pub remote: &'a Remote<'a>,
     pub request: &'a Mirror,
     pub sides: &'a Sides,
     pub digests: HashMap<String, Digest>,
-    pub report: &'a mut Report,
+    pub report: &'a mut MirrorReport,
+    /// Whether the destination drawer exists already.
     pub top_exists: bool,
+    /// Whether the destination is the root of a volume, whose own attributes are left alone.
     pub is_volume: bool,
 }
 
 impl<'a> Sending<'a> {
+    /// Carries out the plan in two passes: first the files, and then the deletions and the drawers' attributes.
     pub async fn run(mut self, mut plan: Plan) -> Result<()> {
         let (here, there) = (&self.sides.here.nodes, &self.sides.there.nodes);
-        let step = |action, entry: &TreeEntry| Step { entry: TreeEntry { action, ..entry.clone() }, file: None };
-        let mut steps: Vec<Step> = plan.clear.iter().map(|key| step(TreeAction::DELETE, &there[key].entry)).collect();
+        let step = |action, entry: &TreeEntry| WriteStep { entry: TreeEntry { action, ..entry.clone() }, file: None };
+        let mut steps: Vec<WriteStep> =
+            plan.clear.iter().map(|key| step(TreeAction::DELETE, &there[key].entry)).collect();
         steps.extend(
             plan.create.iter().filter(|key| !key.is_empty()).map(|key| step(TreeAction::PUT, &here[key].entry)),
         );
+
         let mut patched = Vec::new();
         for key in &plan.copy {
-            let (node, old) = (&here[key], there.get(key).map(|old| &old.entry).filter(|it| it.kind == TreeKind::FILE));
+            let node = &here[key];
+            let old = there.get(key).map(|old| &old.entry).filter(|old| old.kind == TreeKind::FILE);
             self.report.copied.insert(node.entry.path.clone(), node.entry.size);
             let entry = self.file_entry(key, node, old, false);
             // A patch cannot change the name's letter case.
@@ -44,11 +51,12 @@ impl<'a> Sending<'a> {
                 && !self.request.dry_run
                 && self.patch(node, &entry).await?
             {
-                patched.push(Step { entry, file: None });
+                patched.push(WriteStep { entry, file: None });
             } else {
-                steps.push(Step { entry, file: Some(node) });
+                steps.push(WriteStep { entry, file: Some(node) });
             }
         }
+
         for key in &plan.same {
             let entry = self.file_entry(key, &here[key], Some(&there[key].entry), true);
             if attributes_differ(&entry, &there[key].entry) {
@@ -56,6 +64,7 @@ impl<'a> Sending<'a> {
                 steps.push(step(TreeAction::UPDATE, &entry));
             }
         }
+
         if !self.top_exists && !self.request.dry_run {
             let request = MakeDir { path: self.remote.root.clone(), parents: true };
             self.remote.link.call(&request, &self.remote.watcher.quiet()).await?;
@@ -63,7 +72,9 @@ impl<'a> Sending<'a> {
         self.write(&steps, true).await?;
 
         self.report.confirm_surplus(&mut plan, &self.sides.there);
-        let mut last: Vec<Step> = plan.surplus.iter().map(|key| step(TreeAction::DELETE, &there[key].entry)).collect();
+        let mut last: Vec<WriteStep> =
+            plan.surplus.iter().map(|key| step(TreeAction::DELETE, &there[key].entry)).collect();
+        // Changing a drawer's contents changes its date, which must then be set again.
         let written = steps
             .iter()
             .chain(&patched)
@@ -74,14 +85,19 @@ impl<'a> Sending<'a> {
         self.write(&last, false).await
     }
 
-    /// Says whether the file has gone as a delta. If that fails, sending it whole will say why.
-    async fn patch(&mut self, node: &Node, entry: &TreeEntry) -> Result<bool> {
-        let (Remote { link, watcher, .. }, path) = (self.remote, self.remote.path_of(&entry.path));
+    /// Tries to send a file as a delta, and returns whether it did. If not, sending it whole will report any error.
+    async fn patch(&mut self, node: &MirrorNode, entry: &TreeEntry) -> Result<bool> {
+        let Remote { link, watcher, .. } = self.remote;
+        let path = self.remote.path_of(&entry.path);
         let delta_plan =
             self.request.transfer.plan_delta(link, Way::ToAmiga, entry.size, (&node.host, &path), watcher).await?;
-        let is_as_found =
-            || node.host.metadata().is_ok_and(|now| (now.len(), now.modified().ok()) == (entry.size, node.modified));
-        let Some(delta_plan) = delta_plan.filter(|_| is_as_found()) else { return Ok(false) };
+        let Some(delta_plan) = delta_plan else { return Ok(false) };
+        let is_as_scanned =
+            node.host.metadata().is_ok_and(|now| now.len() == entry.size && now.modified().ok() == node.modified);
+        if !is_as_scanned {
+            return Ok(false);
+        }
+
         let attributes =
             Some(NewAttributes { bits: entry.bits, date: entry.date.clone(), comment: entry.comment.clone() });
         let request = Patch { path, attributes, force: self.request.force, ..Patch::default() };
@@ -95,26 +111,39 @@ impl<'a> Sending<'a> {
         }
     }
 
-    /// The attributes that a file is to have, with or without new content.
-    fn file_entry(&self, key: &str, node: &Node, old: Option<&TreeEntry>, is_same: bool) -> TreeEntry {
-        let Some(digest) = self.digests.get(key).filter(|it| it.hash.is_none() || it.hash != node.recorded_hash) else {
+    /// Decides the attributes that a file gets on the Amiga.
+    ///
+    /// `old` is the file that is there now, and `is_same` says that it has the right content already.
+    fn file_entry(&self, key: &str, node: &MirrorNode, old: Option<&TreeEntry>, is_same: bool) -> TreeEntry {
+        // A file that is unchanged since its backup gets exactly the recorded attributes.
+        let Some(digest) = self.digests.get(key) else { return node.entry.clone() };
+        if digest.hash.is_some() && digest.hash == node.recorded_hash {
             return node.entry.clone();
+        }
+
+        // An edited file of a backup keeps its recorded bits and comment. Any other takes those of the Amiga's file.
+        let is_recorded = node.entry.date.is_some();
+        let model = match old {
+            Some(old) if is_same || !is_recorded => old,
+            _ => &node.entry,
         };
-        // An edited file of a backup keeps its bits and comment, and any other those of the file that it replaces.
-        let model = old.filter(|_| is_same || node.entry.date.is_none()).unwrap_or(&node.entry);
         let mut entry = TreeEntry { path: node.entry.path.clone(), size: node.entry.size, ..model.clone() };
         if !is_same {
-            (entry.bits, entry.date) = (entry.bits & !EXDF_ARCHIVE, None);
+            entry.bits &= !EXDF_ARCHIVE;
+            entry.date = None;
         }
         if digest.is_program {
             entry.bits &= !(EXDF_NO_EXECUTE | EXDF_SCRIPT);
         } else if node.is_executable {
-            entry.bits = entry.bits & !EXDF_NO_EXECUTE | EXDF_SCRIPT;
+            entry.bits = (entry.bits & !EXDF_NO_EXECUTE) | EXDF_SCRIPT;
         }
         entry
     }
 
-    /// The drawers whose attributes are wrong, or will be since something was `written` in them. The deepest is first.
+    /// Returns the entries of the drawers whose attributes must be set, each before its parent.
+    ///
+    /// Those are the drawers whose attributes are wrong, and the recorded ones whose keys are in `written`, because
+    /// their contents changed.
     fn drawer_entries(&mut self, plan: &Plan, mut written: HashSet<String>) -> Vec<TreeEntry> {
         let mut keys: Vec<&String> = plan.drawers.iter().chain(&plan.create).collect();
         keys.retain(|key| {
@@ -144,16 +173,21 @@ impl<'a> Sending<'a> {
         entries
     }
 
-    async fn write(&mut self, steps: &[Step<'a>], shows_progress: bool) -> Result<()> {
+    /// Sends the steps in batches, and adds their failures to the report. Does nothing in a dry run.
+    async fn write(&mut self, steps: &[WriteStep<'a>], shows_progress: bool) -> Result<()> {
         if self.request.dry_run {
             return Ok(());
         }
-        let (Remote { link, root, watcher }, quiet) = (self.remote, self.remote.watcher.quiet());
+        let Remote { link, root, watcher } = self.remote;
+        let quiet = watcher.quiet();
+        let watcher = if shows_progress { *watcher } else { &quiet };
         let request = WriteTree { root: root.clone(), force: self.request.force };
-        let mut stream = Transfer { total: Some(steps.iter().map(Step::stream_bytes).sum()), ..Transfer::default() };
+        let mut stream =
+            Transfer { total: Some(steps.iter().map(WriteStep::stream_bytes).sum()), ..Transfer::default() };
         for batch in batches(steps, |step| &step.entry.path) {
-            let (mut outgoing, watcher) = (Outgoing::new(batch), if shows_progress { *watcher } else { &quiet });
-            for failure in link.transfer(&request, Data::From(&mut outgoing), &mut stream, watcher).await?.failures {
+            let mut outgoing = Outgoing::new(batch);
+            let written = link.transfer(&request, Data::From(&mut outgoing), &mut stream, watcher).await?;
+            for failure in written.failures {
                 self.report.fail_on_amiga(&failure.path, &failure.error);
             }
         }

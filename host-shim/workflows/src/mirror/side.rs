@@ -1,4 +1,4 @@
-//! What one side of a mirror has.
+//! The listing of one side of a mirror, and how much of a side a scan covers.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -9,35 +9,39 @@ use protocol::messages::fs::TreeEntry;
 use protocol::tree::Listing;
 use protocol::{Error, ErrorCode, Result};
 
-use super::content::Zone;
+use super::content::ClockOffset;
 use super::exclude::Excludes;
 
 /// The most objects on one side.
-const OBJECTS: usize = 1_000_000;
+const MAX_OBJECTS: usize = 1_000_000;
 
+/// One file, drawer or link in a listing. All fields but `entry` are set only on this computer's side.
 #[derive(Clone, Default)]
-pub struct Node {
-    /// With the path as the Amiga spells it. On this computer the attributes are the sidecar's, or else it has no date.
+pub struct MirrorNode {
+    /// Its attributes, and its path as the Amiga spells it. On this computer the attributes come from the sidecar, and
+    /// an object without a record there has no date.
     pub entry: TreeEntry,
-    /// The rest is only for this computer.
+    /// Its path on this computer.
     pub host: PathBuf,
     pub modified: Option<SystemTime>,
     pub is_executable: bool,
+    /// The hash of its content that the sidecar has.
     pub recorded_hash: Option<u64>,
 }
 
-impl AsRef<TreeEntry> for Node {
+impl AsRef<TreeEntry> for MirrorNode {
     fn as_ref(&self) -> &TreeEntry {
         &self.entry
     }
 }
 
-pub type Side = Listing<Node>;
+/// The listing of one side. Its keys are the paths below the top, with their letter case folded.
+pub type Side = Listing<MirrorNode>;
 
-/// Adds an object, unless the side has too many.
-pub fn add(side: &mut Side, node: Node) -> Result<()> {
-    if side.nodes.len() + side.left_out.len() > OBJECTS {
-        return Err(Error::new(ErrorCode::FAILED, format!("The tree has more than {OBJECTS} objects"))
+/// Adds an object. Fails if the side has too many.
+pub fn add(side: &mut Side, node: MirrorNode) -> Result<()> {
+    if side.nodes.len() + side.left_out.len() > MAX_OBJECTS {
+        return Err(Error::new(ErrorCode::FAILED, format!("The tree has more than {MAX_OBJECTS} objects"))
             .hint("Mirror its parts one by one, or leave some out with `exclude`"));
     }
     side.add(node);
@@ -50,7 +54,7 @@ pub struct Sides {
     pub here: Side,
     /// The Amiga.
     pub there: Side,
-    pub zone: Zone,
+    pub clock_offset: ClockOffset,
     pub is_to_amiga: bool,
 }
 
@@ -64,33 +68,33 @@ impl Sides {
     }
 }
 
-/// A mirror of one file, which the two sides may call differently.
+/// The file of a single-file mirror, which may have a different name on each side.
 #[derive(Clone)]
-pub struct Single {
+pub struct SingleFile {
     pub host: PathBuf,
     pub amiga_name: String,
 }
 
-/// How much of a side to look at.
+/// How much of a side a scan covers.
 #[derive(Clone)]
-pub struct Extent {
+pub struct ScanScope {
     pub excludes: Excludes,
-    pub single: Option<Single>,
-    /// For a destination, the keys of all that the source has.
+    pub single: Option<SingleFile>,
+    /// The keys of everything in the source, if this side is the destination.
     pub wanted: Option<HashSet<String>>,
-    /// Whether only the drawers among those are entered. A destination's others matter only for deleting.
+    /// Whether to enter only the drawers in `wanted`. A destination's other drawers matter only for deleting.
     pub is_shallow: bool,
     /// The Amiga's character set, once that is known.
     pub charset: Option<Charset>,
 }
 
-impl Extent {
-    /// All of a source.
-    pub fn of_source(excludes: Excludes, single: Option<Single>) -> Self {
+impl ScanScope {
+    /// Covers all of a source.
+    pub fn of_source(excludes: Excludes, single: Option<SingleFile>) -> Self {
         Self { excludes, single, wanted: None, is_shallow: false, charset: None }
     }
 
-    /// The part of a destination that matters for this source.
+    /// Covers the part of a destination that matters for this source.
     pub fn of_destination(&self, source: &Side, delete: bool) -> Self {
         Self { wanted: Some(source.nodes.keys().cloned().collect()), is_shallow: !delete, ..self.clone() }
     }
@@ -104,6 +108,7 @@ impl Extent {
         self.wanted.as_ref().is_some_and(|wanted| wanted.contains(key))
     }
 
+    /// Whether the scan should list the drawer with this key.
     pub fn enters(&self, key: &str) -> bool {
         !self.is_shallow || self.wants(key)
     }
@@ -117,10 +122,12 @@ mod tests {
 
     #[test]
     fn a_million_objects_fit_below_the_top() {
-        let apart = |number: usize| (format!("{number:07}"), (String::new(), LeftOut::Excluded));
-        let mut side = Side { left_out: (1..1_000_000).map(apart).collect(), ..Side::default() };
-        let node =
-            |path: &str| Node { entry: TreeEntry { path: path.into(), ..TreeEntry::default() }, ..Node::default() };
+        let excluded = |number: usize| (format!("{number:07}"), (String::new(), LeftOut::Excluded));
+        let mut side = Side { left_out: (1..1_000_000).map(excluded).collect(), ..Side::default() };
+        let node = |path: &str| MirrorNode {
+            entry: TreeEntry { path: path.into(), ..TreeEntry::default() },
+            ..MirrorNode::default()
+        };
         assert_eq!(["", "last", "one more"].map(|path| add(&mut side, node(path)).is_ok()), [true, true, false]);
     }
 }

@@ -11,7 +11,7 @@ use protocol::messages::fs::{Characters, Stamp, TreeEntry, TreeKind};
 use protocol::{Error, ErrorCode, Result, tree};
 use serde_json::{Value, json};
 
-use super::content::Partial;
+use super::content::PartialFile;
 use super::names::{self, SIDECAR};
 
 /// The latest format. It adds `literal` and `charset` to format 1, which is still written for a folder that needs neither.
@@ -19,14 +19,14 @@ const FORMAT: u64 = 2;
 
 /// What a sidecar stores about one file or link, or about the folder itself.
 #[derive(Clone, PartialEq)]
-pub struct Record {
+pub struct SidecarRecord {
     /// The attributes. `path` holds only the name, which is empty for the folder itself.
     entry: TreeEntry,
     /// The xxHash64 of a file's content at the time when its attributes were recorded.
     pub hash: Option<u64>,
 }
 
-impl Record {
+impl SidecarRecord {
     /// Makes an entry's record, without its size. A link keeps only its target, since its attributes cannot be set.
     pub fn new(name: &str, from: &TreeEntry, hash: Option<u64>) -> Self {
         let entry = match from.kind {
@@ -46,7 +46,7 @@ impl Record {
             ("name", Some(json!(path))),
             ("kind", Some(json!(kind.name()))),
             ("bits", date.as_ref().map(|_| json!(bits))),
-            ("date", date.as_ref().map(|it| json!([it.days, it.minute, it.tick]))),
+            ("date", date.as_ref().map(|date| json!([date.days, date.minute, date.tick]))),
             ("comment", (!comment.is_empty()).then(|| json!(comment))),
             ("link", (*kind == TreeKind::LINK).then(|| json!(link))),
             ("xxh64", self.hash.map(|hash| json!(format!("{hash:016x}")))),
@@ -60,27 +60,27 @@ impl Record {
         fn optional<T>(value: &Value, read: impl FnOnce(&Value) -> Option<T>) -> Option<Option<T>> {
             if value.is_null() { Some(None) } else { read(value).map(Some) }
         }
-        let text = |it: &Value| it.as_str().filter(|it| !it.contains('\0')).map(String::from);
-        let date = |it: &Value| {
-            let [days, minute, tick] = serde_json::from_value(it.clone()).ok()?;
+        let text = |field: &Value| field.as_str().filter(|text| !text.contains('\0')).map(String::from);
+        let date = |field: &Value| {
+            let [days, minute, tick] = serde_json::from_value(field.clone()).ok()?;
             Some(Stamp { days, minute, tick })
         };
         let kind =
-            [TreeKind::FILE, TreeKind::DRAWER, TreeKind::LINK].into_iter().find(|it| value["kind"] == it.name())?;
+            [TreeKind::FILE, TreeKind::DRAWER, TreeKind::LINK].into_iter().find(|kind| value["kind"] == kind.name())?;
         let entry = TreeEntry {
             path: text(&value["name"])?,
             kind,
-            bits: optional(&value["bits"], |it| it.as_u64()?.try_into().ok())?.unwrap_or(0),
+            bits: optional(&value["bits"], |bits| bits.as_u64()?.try_into().ok())?.unwrap_or(0),
             date: optional(&value["date"], date)?,
             comment: optional(&value["comment"], text)?.unwrap_or_default(),
             link: if kind == TreeKind::LINK { text(&value["link"])? } else { String::new() },
             ..TreeEntry::default()
         };
-        let is_named_well =
+        let has_valid_name =
             if kind == TreeKind::DRAWER { entry.path.is_empty() } else { names::fault(&entry.path).is_none() };
-        let is_short = entry.path.len() + entry.comment.len() + entry.link.len() <= names::LONGEST_PATH * 4;
-        let hash = optional(&value["xxh64"], |it| u64::from_str_radix(it.as_str()?, 16).ok())?;
-        (is_named_well && is_short).then_some(Self { entry, hash })
+        let is_within_limit = entry.path.len() + entry.comment.len() + entry.link.len() <= names::MAX_PATH_CHARS * 4;
+        let hash = optional(&value["xxh64"], |hex| u64::from_str_radix(hex.as_str()?, 16).ok())?;
+        (has_valid_name && is_within_limit).then_some(Self { entry, hash })
     }
 }
 
@@ -89,8 +89,8 @@ pub struct Sidecar {
     pub folder: PathBuf,
     /// Whether the file exists, which makes the folder a backup.
     pub exists: bool,
-    /// By the [`Charset::key`] of their names, which ignores case.
-    records: BTreeMap<String, Record>,
+    /// The records by the [`Charset::key`] of their names, which ignores case.
+    records: BTreeMap<String, SidecarRecord>,
     /// Names in the folder that look like escapes, such as `what%3F`, but are the user's own and mean what they say.
     literal: BTreeSet<String>,
     has_changed: bool,
@@ -146,7 +146,7 @@ impl Sidecar {
         let mut records = BTreeMap::new();
         for (number, value) in (1..).zip(entries) {
             let mut record =
-                Record::from_json(value).ok_or_else(|| damaged(&format!("entry {number} is not valid")))?;
+                SidecarRecord::from_json(value).ok_or_else(|| damaged(&format!("entry {number} is not valid")))?;
             tree::respell(&mut record.entry, &stored_charset, &charset);
             if records.insert(charset.key(&record.entry.path), record).is_some() {
                 return Err(damaged(&format!("entry {number} repeats a name")));
@@ -158,7 +158,7 @@ impl Sidecar {
         Ok(Self { exists: true, records, literal, stored_charset, ..Self::empty(folder, charset) })
     }
 
-    /// What the Amiga calls a file or folder in this folder. Escapes are undone only in a backup.
+    /// The Amiga's name for a file or folder in this folder. Escapes are undone only in a backup.
     pub fn amiga_name(&self, host: &Path) -> String {
         if self.exists {
             self.backed_up_name(host)
@@ -198,15 +198,16 @@ impl Sidecar {
         self.has_changed |= self.literal.len() != before;
     }
 
-    pub fn get(&self, name: &str, kind: TreeKind) -> Option<&Record> {
+    /// The record with this name and kind. The folder's own record has the empty name.
+    pub fn get(&self, name: &str, kind: TreeKind) -> Option<&SidecarRecord> {
         self.records.get(&self.charset.key(name)).filter(|record| record.entry.kind == kind)
     }
 
     pub fn links(&self) -> impl Iterator<Item = &TreeEntry> {
-        self.records.values().map(Record::entry).filter(|entry| entry.kind == TreeKind::LINK)
+        self.records.values().map(SidecarRecord::entry).filter(|entry| entry.kind == TreeKind::LINK)
     }
 
-    pub fn set(&mut self, record: Record) {
+    pub fn set(&mut self, record: SidecarRecord) {
         let previous = self.records.insert(self.charset.key(&record.entry.path), record.clone());
         self.has_changed |= previous != Some(record);
     }
@@ -227,12 +228,13 @@ impl Sidecar {
         if !self.has_changed {
             return Ok(());
         }
-        let line = |record: &Record| {
+        let line = |record: &SidecarRecord| {
             let mut stored = record.clone();
             tree::respell(&mut stored.entry, &self.charset, &self.stored_charset);
             stored.to_json().to_string()
         };
         let lines: Vec<String> = self.records.values().map(line).collect();
+
         let mut additions = String::new();
         if !self.literal.is_empty() {
             additions += &format!(",\"literal\":{}", json!(self.literal));
@@ -243,10 +245,12 @@ impl Sidecar {
         }
         let format = if additions.is_empty() { 1 } else { FORMAT };
         let text = format!("{{\"format\":{format}{additions},\"entries\":[\n{}\n]}}\n", lines.join(",\n"));
-        let mut partial = Partial::create(&self.folder)?;
+
+        let mut partial = PartialFile::create(&self.folder)?;
         partial.write_all(text.as_bytes())?;
         partial.finish(&self.folder.join(SIDECAR), self.exists, None)?;
-        (self.exists, self.has_changed) = (true, false);
+        self.exists = true;
+        self.has_changed = false;
         Ok(())
     }
 }

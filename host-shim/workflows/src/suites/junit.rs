@@ -1,4 +1,4 @@
-//! Results as JUnit XML, which CI servers read.
+//! Writes test results as JUnit XML, which CI servers read.
 
 use std::io;
 
@@ -7,21 +7,22 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::report::{Entry, abridged};
 
-/// Characters of each test's output.
-const LONGEST_OUTPUT: usize = 65_536;
+/// The most characters that are kept of each test's output.
+const MAX_OUTPUT_CHARS: usize = 65_536;
 
-/// The run of one suite.
+/// The results of one suite on one target, which become a `<testsuite>` element.
 pub struct Run {
     name: String,
     target: String,
     started: jiff::Timestamp,
+    /// Each test's result, with its output.
     cases: Vec<(Entry, String)>,
-    /// What kept it from running to its end.
+    /// The error that ended the suite early, if any.
     pub error: Option<String>,
 }
 
 impl Run {
-    /// A run of this suite on this target, with no test yet.
+    /// Starts an empty record of this suite on this target.
     pub fn begin(name: &str, target: &str) -> Self {
         Self {
             name: name.into(),
@@ -34,7 +35,7 @@ impl Run {
 
     /// Adds a test, and what it printed.
     pub fn add(&mut self, entry: &Entry, output: &str) {
-        self.cases.push((entry.clone(), abridged(output, LONGEST_OUTPUT)));
+        self.cases.push((entry.clone(), abridged(output, MAX_OUTPUT_CHARS)));
     }
 
     /// The number of its tests.
@@ -47,15 +48,16 @@ impl Run {
         self.cases.iter().filter(|(entry, _)| !entry.passed).count()
     }
 
+    /// Writes the `<testsuite>` element. An error of the whole suite becomes one more test case.
     fn write(&self, xml: &mut Xml) -> io::Result<()> {
         let mut attributes = totals(std::slice::from_ref(self));
         let timestamp = self.started.strftime("%Y-%m-%dT%H:%M:%S").to_string();
         attributes.extend([("name", self.name.clone()), ("hostname", self.target.clone()), ("timestamp", timestamp)]);
-        element(xml, "testsuite", &attributes, |xml| {
+        write_element(xml, "testsuite", &attributes, |xml| {
             for (entry, output) in &self.cases {
-                self.case(xml, &entry.name, entry.duration_s.0, |xml| {
+                self.write_case(xml, &entry.name, entry.duration_s.0, |xml| {
                     if !entry.passed {
-                        problem(xml, "failure", entry.detail.as_deref().unwrap_or_default())?;
+                        write_problem(xml, "failure", entry.detail.as_deref().unwrap_or_default())?;
                     }
                     if !output.is_empty() {
                         xml.create_element("system-out").write_text_content(BytesText::new(&legal(output)))?;
@@ -63,20 +65,22 @@ impl Run {
                     Ok(())
                 })?;
             }
-            self.error
-                .iter()
-                .try_for_each(|error| self.case(xml, "run the suite", 0, |xml| problem(xml, "error", error)))
+            if let Some(error) = &self.error {
+                self.write_case(xml, "run the suite", 0, |xml| write_problem(xml, "error", error))?;
+            }
+            Ok(())
         })
     }
 
-    fn case(
+    /// Writes a `<testcase>` element, whose content `inner` writes.
+    fn write_case(
         &self,
         xml: &mut Xml,
         name: &str,
         ms: u64,
         inner: impl FnOnce(&mut Xml) -> io::Result<()>,
     ) -> io::Result<()> {
-        element(
+        write_element(
             xml,
             "testcase",
             &[("name", name.into()), ("classname", self.name.clone()), ("time", seconds(ms))],
@@ -91,10 +95,11 @@ type Xml = Writer<Vec<u8>>;
 pub fn document(runs: &[Run]) -> io::Result<Vec<u8>> {
     let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    element(&mut xml, "testsuites", &totals(runs), |xml| runs.iter().try_for_each(|run| run.write(xml)))?;
+    write_element(&mut xml, "testsuites", &totals(runs), |xml| runs.iter().try_for_each(|run| run.write(xml)))?;
     Ok([xml.into_inner(), b"\n".into()].concat())
 }
 
+/// The attributes that give the counts and the time of these runs together.
 fn totals(runs: &[Run]) -> Vec<(&'static str, String)> {
     let errors = runs.iter().filter(|run| run.error.is_some()).count();
     vec![
@@ -109,7 +114,8 @@ fn seconds(ms: u64) -> String {
     format!("{}.{:03}", ms / 1000, ms % 1000)
 }
 
-fn element(
+/// Writes an element with these attributes, whose content `inner` writes.
+fn write_element(
     xml: &mut Xml,
     name: &str,
     attributes: &[(&str, String)],
@@ -120,22 +126,25 @@ fn element(
     xml.create_element(name).with_attributes(attributes).write_inner_content(inner).map(drop)
 }
 
-fn problem(xml: &mut Xml, kind: &str, message: &str) -> io::Result<()> {
+/// Writes a `<failure>` or an `<error>`, with the message both as an attribute and as its text.
+fn write_problem(xml: &mut Xml, kind: &str, message: &str) -> io::Result<()> {
     let message = legal(message);
     let start = xml.create_element(kind).with_attribute(("message", message.as_str()));
     start.write_text_content(BytesText::new(&message)).map(drop)
 }
 
-/// XML cannot hold most control characters even as references, and a terminal would obey them. So they are spelt out.
+/// Makes text safe for XML and for a terminal, by spelling out control characters as `\x1b`.
+///
+/// XML cannot hold most of them even as references, and a terminal would obey them.
 pub fn legal(text: &str) -> String {
-    let mut legal = String::with_capacity(text.len());
+    let mut escaped = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         match character {
-            '\t' | '\n' => legal.push(character),
-            '\u{fffe}' | '\u{ffff}' => legal.push(char::REPLACEMENT_CHARACTER),
-            _ if character.is_control() => legal += &format!("\\x{:02x}", u32::from(character)),
-            _ => legal.push(character),
+            '\t' | '\n' => escaped.push(character),
+            '\u{fffe}' | '\u{ffff}' => escaped.push(char::REPLACEMENT_CHARACTER),
+            _ if character.is_control() => escaped += &format!("\\x{:02x}", u32::from(character)),
+            _ => escaped.push(character),
         }
     }
-    legal
+    escaped
 }

@@ -1,4 +1,4 @@
-//! The PASS and FAIL lines of a test program's output.
+//! The tool `tests_parse_output`, which counts the PASS and FAIL lines in a test program's output.
 
 use std::sync::LazyLock;
 
@@ -9,35 +9,38 @@ use protocol::{Result, record};
 use regex::Regex;
 
 use super::patterns::patterns;
-use super::verdicts::{self, Verdict};
+use super::verdicts::{self, LineVerdict};
 
-/// Of passes, and of failures.
-const MOST_LISTED: u32 = 500;
-const LONGEST_NAME: usize = 200;
+/// The most passes that are listed, and separately the most failures.
+const MAX_LISTED: u32 = 500;
+const MAX_NAME_CHARS: usize = 200;
 
 patterns! {
-    /// Colours and the like. The Amiga's one-byte CSI is `›` once it is read as Windows-1252.
+    /// Escape sequences, such as colours, and NUL and form feed. The Amiga's one-byte CSI is `›` in Windows-1252.
     STYLE = r"(\x1b\[|[\u{9b}›])[0-9;?]* ?[A-Za-z]|[\x00\x0c]";
-    /// Every verdict has one of these, so other lines need no closer look.
+    /// A quick filter: a line without any of these words gives no verdict.
     KEYWORD = r"(?i-u)pass|fail|ok|error|success|1\.\.|bail|^(suites|tests|asserts) ";
 }
 
 record! {
+    /// The tool `tests_parse_output`.
     pub struct ParseOutput {
         /// The log, in base64.
         output_b64: String,
     }
 
-    pub struct Line {
+    /// One line that gives a test's result.
+    pub struct ResultLine {
         /// What the line calls its test, cut to 200 characters.
         name: String,
         /// Whether it says PASS.
         passed: bool,
     }
 
-    pub struct Parsed {
+    /// The result of `tests_parse_output`.
+    pub struct ParsedOutput {
         /// The lines in their order, up to 500 passes and 500 failures.
-        entries: Vec<Line>,
+        entries: Vec<ResultLine>,
         /// All PASS lines.
         pass_count: u32,
         /// All FAIL lines.
@@ -48,7 +51,7 @@ record! {
 }
 
 impl HostTool for ParseOutput {
-    type Reply = Parsed;
+    type Reply = ParsedOutput;
     const TITLE: &str = "tests.parse_output";
     const DESCRIPTION: &str = "\
         Counts the results in a test program's log. It knows lines such as `name ... PASS`, `FAIL: name` and \
@@ -56,35 +59,41 @@ impl HostTool for ParseOutput {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, _: Call<'_>) -> Result<Parsed> {
+    async fn run(self, _: Call<'_>) -> Result<ParsedOutput> {
         let log = fleet_client::objects::decode_base64("output_b64", Some(self.output_b64));
         let log = log.map_err(|error| error.hint("Pass the log's bytes in base64"))?;
         Ok(parse(&TextFile::decode(&log).text))
     }
 }
 
-/// A summary counts only if it tells of passes or failures that no line of their own has told.
-pub fn parse(output: &str) -> Parsed {
-    let mut log = Log::default();
+/// Counts the results in a test program's output.
+///
+/// A summary line counts as one result, and only if it reports a failure or a pass that no other line shows.
+pub fn parse(output: &str) -> ParsedOutput {
+    let mut parser = OutputParser::default();
     for line in output.split(['\r', '\n']) {
-        log.read(STYLE.replace_all(line, "").trim());
+        parser.read(STYLE.replace_all(line, "").trim());
     }
-    log.finish()
+    parser.finish()
 }
 
+/// The parser's state between lines.
 #[derive(Default)]
-struct Log {
-    parsed: Parsed,
-    /// The first summary that tells of a pass, and the first that tells of a failure.
+struct OutputParser {
+    parsed: ParsedOutput,
+    /// The first summary line that reports only passes.
     passing_summary: Option<String>,
+    /// The first summary line that reports a failure.
     failing_summary: Option<String>,
+    /// How many results TAP's plan lines have announced.
     tap_planned: u64,
+    /// How many TAP results have been seen.
     tap_results: u64,
-    /// GoogleTest and cmocka end with a list that names each failure again.
+    /// Whether it is in the list at the end of GoogleTest's or cmocka's output, which names each failure again.
     is_in_final_list: bool,
 }
 
-impl Log {
+impl OutputParser {
     fn read(&mut self, line: &str) {
         if self.is_in_final_list && line.starts_with("[  FAILED  ]") {
             return;
@@ -93,46 +102,52 @@ impl Log {
         if !KEYWORD.is_match(line) {
             return;
         }
-        match verdicts::of(line) {
-            Some(Verdict::Test { name, passed }) => self.parsed.add(name, passed),
-            Some(Verdict::Summary(totals)) if totals.failed > 0 => {
+        match verdicts::classify(line) {
+            Some(LineVerdict::Test { name, passed }) => self.parsed.add(name, passed),
+            Some(LineVerdict::Summary(totals)) if totals.failed > 0 => {
                 self.failing_summary.get_or_insert_with(|| line.into());
             }
-            Some(Verdict::Summary(totals)) if totals.passed > 0 => {
+            Some(LineVerdict::Summary(totals)) if totals.passed > 0 => {
                 self.passing_summary.get_or_insert_with(|| line.into());
             }
-            Some(Verdict::TapPlan(count)) => self.tap_planned = self.tap_planned.saturating_add(count),
-            Some(Verdict::TapResult { name, passed }) => {
+            Some(LineVerdict::TapPlan(count)) => self.tap_planned = self.tap_planned.saturating_add(count),
+            Some(LineVerdict::TapResult { name, passed }) => {
                 self.tap_results += 1;
                 if let Some(passed) = passed {
                     self.parsed.add(name, passed);
                 }
             }
-            Some(Verdict::Summary(_)) | None => {}
+            Some(LineVerdict::Summary(_)) | None => {}
         }
     }
 
-    fn finish(self) -> Parsed {
+    /// Adds the results that follow from the output as a whole.
+    fn finish(self) -> ParsedOutput {
         let mut parsed = self.parsed;
         if self.tap_results > 0 && self.tap_results < self.tap_planned {
             parsed.add(&format!("only {} of {} planned tests ran", self.tap_results, self.tap_planned), false);
         }
-        if let Some(summary) = self.failing_summary.filter(|_| parsed.fail_count == 0) {
+        if parsed.fail_count == 0
+            && let Some(summary) = self.failing_summary
+        {
             parsed.add(&summary, false);
         }
-        if let Some(summary) = self.passing_summary.filter(|_| parsed.entries.is_empty()) {
+        if parsed.entries.is_empty()
+            && let Some(summary) = self.passing_summary
+        {
             parsed.add(&summary, true);
         }
         parsed
     }
 }
 
-impl Parsed {
+impl ParsedOutput {
+    /// Counts a result, and lists it if there is room.
     fn add(&mut self, name: &str, passed: bool) {
         let count = if passed { &mut self.pass_count } else { &mut self.fail_count };
         *count += 1;
-        if *count <= MOST_LISTED {
-            self.entries.push(Line { name: name.chars().take(LONGEST_NAME).collect(), passed });
+        if *count <= MAX_LISTED {
+            self.entries.push(ResultLine { name: name.chars().take(MAX_NAME_CHARS).collect(), passed });
         } else {
             self.truncated = true;
         }
@@ -143,7 +158,7 @@ impl Parsed {
 mod tests {
     use super::parse;
 
-    /// Each log with the passes and failures that it tells of.
+    /// Checks that each log gives the expected numbers of passes and failures.
     #[track_caller]
     fn assert_counts(cases: &[(&str, u32, u32)]) {
         let is_misread = |(log, passes, failures): &&(&str, u32, u32)| {

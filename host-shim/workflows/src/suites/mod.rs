@@ -1,4 +1,4 @@
-//! The `tests_` tools: suites in the format of AmigaQemuTests, and the built-in DOS checks.
+//! The `tests_` tools, which run suites in the format of AmigaQemuTests and the built-in DOS checks.
 
 mod catalogue;
 mod dos_checks;
@@ -25,8 +25,8 @@ use protocol::{Record, Result, record};
 use serde_json::Value;
 
 use self::file::Suite;
-pub use self::report::{Entry, Listener};
-use self::report::{Ran, Report};
+pub use self::report::{Entry, EntryCallback};
+use self::report::{SuiteRan, SuiteReport};
 pub use self::run::RunSuite;
 
 /// The `tests_` tools.
@@ -45,33 +45,33 @@ record! {
 }
 
 impl HostTool for RunSuite {
-    type Reply = Ran;
+    type Reply = SuiteRan;
     const TITLE: &str = "tests.run_suite";
     const DESCRIPTION: &str = "\
         Uploads a suite's programs and runs its tests. A test is judged by what it prints, and also fails if it \
         returns 10 or more without expecting to, crashes or times out. A failure does not stop the suite.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Ran> {
+    async fn run(self, call: Call<'_>) -> Result<SuiteRan> {
         let suite = catalogue::find(&call.fleet.settings, &self.suite)?;
         run::run(call, &suite, &self, &mut |_, _| ()).await
     }
 }
 
 impl HostTool for RunDosChecks {
-    type Reply = Report;
+    type Reply = SuiteReport;
     const TITLE: &str = "tests.run_standard_dos_tests";
     const DESCRIPTION: &str = "\
         Checks that files, commands and the version query work on a machine. It works in a new drawer in RAM: and \
         removes it again. Each failure says what was expected and what was seen.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Report> {
+    async fn run(self, call: Call<'_>) -> Result<SuiteReport> {
         dos_checks::run(call, &mut |_, _| ()).await
     }
 }
 
-/// What a shell command runs. Unlike an MCP client, it hears of each entry as it is judged.
+/// What the command `amiga-fleet-mcp test` runs. Unlike an MCP client, it gets each result as soon as that is known.
 pub enum Plan {
     /// A suite from a file.
     Suite(Suite, RunSuite),
@@ -80,11 +80,11 @@ pub enum Plan {
 }
 
 impl Plan {
-    /// `request.suite` is a suite's name, or the path of its file.
+    /// Loads the suite that `request.suite` gives, either by its name or as the path of its file.
     pub fn of(fleet: &Fleet, request: RunSuite) -> Result<Self> {
         let path = Path::new(&request.suite);
         let is_path = request.suite.contains(['/', '\\'])
-            || catalogue::is_json(path) && (path.is_file() || fleet.settings.amiga_qemu_tests.is_none());
+            || (catalogue::is_json(path) && (path.is_file() || fleet.settings.amiga_qemu_tests.is_none()));
         let suite = if is_path { Suite::read(path) } else { catalogue::find(&fleet.settings, &request.suite) };
         Ok(Self::Suite(suite?, request))
     }
@@ -97,7 +97,7 @@ impl Plan {
         }
     }
 
-    /// What is doubtful in its file.
+    /// Warnings about unknown keys in the suite's file.
     pub fn warnings(&self) -> &[String] {
         match self {
             Self::Suite(suite, _) => &suite.warnings,
@@ -105,24 +105,33 @@ impl Plan {
         }
     }
 
-    /// It is admitted and archived as the call of its tool.
-    pub async fn run(&self, fleet: &Fleet, target: Option<&str>, watcher: &Watcher, hear: Listener<'_>) -> Result<()> {
+    /// Runs it, and passes each result to `on_entry`. Permissions and archiving are the same as for a call of its tool.
+    pub async fn run(
+        &self,
+        fleet: &Fleet,
+        target: Option<&str>,
+        watcher: &Watcher,
+        on_entry: EntryCallback<'_>,
+    ) -> Result<()> {
         let call = Call { fleet, target_name: target, watcher };
         match self {
-            Self::Suite(suite, request) => as_tool(call, request, run::run(call, suite, request, hear)).await,
-            Self::DosChecks => as_tool(call, &RunDosChecks {}, dos_checks::run(call, hear)).await,
+            Self::Suite(suite, request) => as_tool(call, request, run::run(call, suite, request, on_entry)).await,
+            Self::DosChecks => as_tool(call, &RunDosChecks {}, dos_checks::run(call, on_entry)).await,
         }
     }
 }
 
+/// Runs `work` as if it were a call of the tool `T`: checks that the config allows it, and archives it.
 async fn as_tool<T: HostTool, R: Record>(
     call: Call<'_>,
     request: &T,
     work: impl Future<Output = Result<R>>,
 ) -> Result<()> {
-    let (tool, mut parameters): (_, Object) = (Tool::of::<T>(), to_object(request)?);
+    let tool = Tool::of::<T>();
+    let mut parameters: Object = to_object(request)?;
     parameters.insert("target".into(), Value::from(call.target_name));
     tool.admit(&call.fleet.settings, &parameters)?;
+
     let known = parameters.keys().map(String::as_str).collect();
     let record = archive::Record::begin(&tool.title, &parameters, &known, call.target().ok());
     call.fleet.recorded(&tool.name, record, async { to_object(&work.await?) }).await.map(drop)

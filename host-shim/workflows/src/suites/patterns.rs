@@ -1,6 +1,6 @@
 //! A macro that declares regular expressions.
 
-/// Declares patterns that are compiled at their first use.
+/// Declares static regular expressions that are compiled on first use. `LazyLock` and `Regex` must be in scope.
 macro_rules! patterns {
     ($($(#[$doc:meta])* $name:ident = $text:expr;)*) => {$(
         $(#[$doc])*

@@ -1,4 +1,4 @@
-//! What became of each test.
+//! The results of tests, and their collection while a suite runs.
 
 use std::time::Instant;
 
@@ -6,9 +6,10 @@ use fleet_client::link::Watcher;
 use protocol::wire::{Inline, Millis};
 use protocol::{Error, ErrorCode, Result, record};
 
-const EXCERPT: usize = 600;
-const LONGEST_DETAIL: usize = 1000;
-const GAP: &str = "\n[...]\n";
+/// The most characters of a test's output in its result.
+const MAX_EXCERPT_CHARS: usize = 600;
+const MAX_DETAIL_CHARS: usize = 1000;
+const ELLIPSIS: &str = "\n[...]\n";
 
 record! {
     /// The result of one test.
@@ -30,7 +31,7 @@ record! {
     }
 
     /// The result of a suite.
-    pub struct Report {
+    pub struct SuiteReport {
         /// How many entries passed.
         passed: u32,
         /// How many there are.
@@ -39,29 +40,30 @@ record! {
         entries: Vec<Entry>,
     }
 
-    pub struct Ran {
+    /// The result of `tests_run_suite`.
+    pub struct SuiteRan {
         /// The suite's name.
         suite: String,
         /// Always true: a machine that does not answer is an error.
         boot_ok: bool,
         /// The uploads and then the tests.
-        report: Inline<Report>,
+        report: Inline<SuiteReport>,
         /// Keys of the suite's file that are not known.
         warnings: Vec<String>,
     }
 }
 
-/// Is told each entry, with its whole output.
-pub type Listener<'a> = &'a mut (dyn FnMut(&Entry, &str) + Send);
+/// A callback that gets each entry when it is finished, with its whole output.
+pub type EntryCallback<'a> = &'a mut (dyn FnMut(&Entry, &str) + Send);
 
-/// An entry without its name and its time, and with its whole output.
+/// The outcome of one test, upload or check, with its whole output. [`Tally::add`] fills in the name and the duration.
 #[derive(Default)]
-pub struct Finding {
+pub struct TestFinding {
     pub entry: Entry,
     pub output: String,
 }
 
-impl Finding {
+impl TestFinding {
     pub fn passed(detail: Option<String>) -> Self {
         Self { entry: Entry { passed: true, detail, ..Entry::default() }, output: String::new() }
     }
@@ -71,44 +73,56 @@ impl Finding {
     }
 }
 
-/// A run that is under way.
+/// Collects the results of a run in progress.
 pub struct Tally<'a> {
-    report: Report,
+    report: SuiteReport,
     watcher: &'a Watcher,
-    hear: Listener<'a>,
-    /// Each further entry would wait for the link's whole timeout.
+    on_entry: EntryCallback<'a>,
+    /// Whether the machine has stopped answering. Later entries then fail at once, instead of each waiting for a
+    /// timeout.
     pub is_machine_lost: bool,
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(total: usize, watcher: &'a Watcher, hear: Listener<'a>) -> Self {
-        Self { report: Report { total: total as u32, ..Report::default() }, watcher, hear, is_machine_lost: false }
+    pub fn new(total: usize, watcher: &'a Watcher, on_entry: EntryCallback<'a>) -> Self {
+        Self {
+            report: SuiteReport { total: total as u32, ..SuiteReport::default() },
+            watcher,
+            on_entry,
+            is_machine_lost: false,
+        }
     }
 
-    /// An error of `work` fails the entry. Only a cancel ends the run.
-    pub async fn add(&mut self, name: &str, work: impl Future<Output = Result<Finding>>) -> Result<bool> {
+    /// Runs one test, records its result, and returns whether it passed.
+    ///
+    /// An error from `work` only fails the entry. An error is returned only if the call was cancelled.
+    pub async fn add(&mut self, name: &str, work: impl Future<Output = Result<TestFinding>>) -> Result<bool> {
         let started = Instant::now();
-        let outcome = match self.is_machine_lost {
-            _ if self.watcher.cancel.is_cancelled() => return Err(Error::cancelled()),
-            true => Ok(Finding::failed("Not run: the machine has stopped answering.".into())),
-            false => work.await,
+        if self.watcher.cancel.is_cancelled() {
+            return Err(Error::cancelled());
+        }
+        let outcome = if self.is_machine_lost {
+            Ok(TestFinding::failed("Not run: the machine has stopped answering.".into()))
+        } else {
+            work.await
         };
-        let Finding { entry, output } = match outcome {
+        let TestFinding { entry, output } = match outcome {
             Ok(finding) => finding,
             Err(error) if error.code == ErrorCode::CANCELLED => return Err(error),
             Err(error) => {
                 self.is_machine_lost = error.code == ErrorCode::UNREACHABLE;
-                Finding::failed(error.to_string())
+                TestFinding::failed(error.to_string())
             }
         };
+
         let entry = Entry {
             name: name.into(),
-            detail: entry.detail.as_deref().map(|detail| abridged(detail, LONGEST_DETAIL)),
+            detail: entry.detail.as_deref().map(|detail| abridged(detail, MAX_DETAIL_CHARS)),
             duration_s: Millis(started.elapsed().as_millis() as u64),
-            output_excerpt: (!output.is_empty()).then(|| abridged(&output, EXCERPT)),
+            output_excerpt: (!output.is_empty()).then(|| abridged(&output, MAX_EXCERPT_CHARS)),
             ..entry
         };
-        (self.hear)(&entry, &output);
+        (self.on_entry)(&entry, &output);
         let passed = entry.passed;
         self.report.passed += u32::from(passed);
         self.report.entries.push(entry);
@@ -116,17 +130,20 @@ impl<'a> Tally<'a> {
         Ok(passed)
     }
 
-    pub fn finish(self) -> Report {
+    pub fn finish(self) -> SuiteReport {
         self.report
     }
 }
 
-/// At most so many characters. The end gets more of them, since that is where a program says what went wrong.
-pub fn abridged(text: &str, most: usize) -> String {
+/// Shortens text to at most `max_chars` characters by cutting out its middle.
+///
+/// More of the end is kept than of the start, since that is where a program says what went wrong.
+pub fn abridged(text: &str, max_chars: usize) -> String {
     let length = text.chars().count();
-    if length <= most {
+    if length <= max_chars {
         return text.into();
     }
-    let (head, tail) = (most / 3, most - most / 3 - GAP.len());
-    text.chars().take(head).chain(GAP.chars()).chain(text.chars().skip(length - tail)).collect()
+    let head = max_chars / 3;
+    let tail = max_chars - head - ELLIPSIS.len();
+    text.chars().take(head).chain(ELLIPSIS.chars()).chain(text.chars().skip(length - tail)).collect()
 }

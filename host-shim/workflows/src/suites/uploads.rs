@@ -1,4 +1,4 @@
-//! Sending a suite's programs, so that its tests do not run older ones.
+//! Uploads a suite's programs, and makes sure that its tests do not run older copies.
 
 use fleet_client::fleet::Target;
 use fleet_client::link::{Link, Watcher};
@@ -7,13 +7,13 @@ use protocol::messages::fs::Stat;
 use protocol::messages::sys::{Expunge, Expunging};
 use protocol::{Error, ErrorCode, Result};
 
-use super::file::Upload;
-use super::report::Finding;
+use super::file::SuiteUpload;
+use super::report::TestFinding;
 use crate::dev;
 use crate::transfer::upload;
 
-impl Upload {
-    /// The file on the Amiga. The destination may name only its drawer.
+impl SuiteUpload {
+    /// The file's path on the Amiga. If the destination names only a drawer, the source's name is added.
     pub fn remote_path(&self) -> String {
         let mut path = self.destination.clone();
         if ends_with_separator(&path) {
@@ -22,7 +22,8 @@ impl Upload {
         path
     }
 
-    pub async fn send(&self, target: &Target, watcher: &Watcher) -> Result<Finding> {
+    /// Uploads the file. If it is a library or a device, the old one is also removed from memory.
+    pub async fn send(&self, target: &Target, watcher: &Watcher) -> Result<TestFinding> {
         fleet_client::local_access::check_source(&self.source)?;
         let local_path = self.source.display().to_string();
         if !self.source.is_file() {
@@ -31,11 +32,12 @@ impl Upload {
         }
         let request = upload::Upload { local_path, remote_path: self.destination.clone(), ..Default::default() };
         upload::upload(target, request, watcher).await?;
-        Ok(Finding::passed(self.unload_old_library(target.link().await?, watcher).await?))
+        Ok(TestFinding::passed(self.unload_old_library(target.link().await?, watcher).await?))
     }
 
-    /// AmigaOS goes on using a library or device that is in memory, whatever its file holds. Returns a remark if the
-    /// old one stays, as a driver in Kickstart does until the next boot.
+    /// Removes the old library or device from memory, since AmigaOS would go on using it in place of the new file.
+    ///
+    /// Returns a note if the old one stays, as a driver in Kickstart does until the next boot.
     async fn unload_old_library(&self, link: &Link, watcher: &Watcher) -> Result<Option<String>> {
         let path = self.remote_path();
         let name = path.rsplit([':', '/']).next().unwrap_or_default();
@@ -54,7 +56,7 @@ impl Upload {
         })
     }
 
-    /// After a failed upload: whether an earlier one has left a file that the tests would take for this one.
+    /// Whether the Amiga has a file at the destination. After a failed upload, the tests would run that older copy.
     pub async fn has_older_copy(&self, link: &Link, watcher: &Watcher) -> bool {
         link.call(&Stat { path: self.remote_path() }, watcher).await.is_ok()
     }

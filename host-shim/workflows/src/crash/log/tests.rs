@@ -1,4 +1,4 @@
-//! Both samples are invented, and tell of one crash.
+//! Tests of the log parser. The two sample logs are invented, and describe the same crash.
 
 use super::*;
 use crate::crash::report::merged;
@@ -6,6 +6,7 @@ use crate::crash::report::merged;
 const SERIAL: &str = include_str!("../../../../tests/logs/serial.txt");
 const REAPER: &str = include_str!("../../../../tests/logs/reaper.txt");
 
+/// Parses a log that must hold exactly one crash.
 #[track_caller]
 fn only(text: &str) -> Report {
     let mut crashes = merged(parse(text));
@@ -14,7 +15,7 @@ fn only(text: &str) -> Report {
 }
 
 fn names(report: &Report) -> Vec<String> {
-    report.frames.iter().map(Frame::to_string).collect()
+    report.frames.iter().map(CrashFrame::to_string).collect()
 }
 
 #[test]
@@ -47,7 +48,7 @@ fn a_grim_reaper_log_keeps_its_lines_and_its_recursion() {
 }
 
 #[test]
-fn of_two_tellings_the_kernels_fault_address_counts() {
+fn the_kernels_fault_address_wins_over_the_grim_reapers() {
     for text in [[SERIAL, REAPER], [REAPER, SERIAL]] {
         let Report { fault_address, origins, notes, .. } = only(&text.concat());
         assert_eq!((fault_address, origins.fault_address), (Some(0x14), Some(Origin::KERNEL)));
@@ -95,7 +96,7 @@ fn a_log_cut_at_any_byte_gives_nothing_that_is_wrong() {
                 assert!(whole.registers.gpr.starts_with(&report.registers.gpr), "{at}");
                 let mut frames = report.frames.iter().zip(&whole.frames);
                 assert!(
-                    report.notes == [MAY_BE_CUT] || frames.all(|(it, whole)| fits(it.offset, whole.offset)),
+                    report.notes == [MAY_BE_CUT] || frames.all(|(part, whole)| fits(part.offset, whole.offset)),
                     "{at}"
                 );
             }
@@ -118,7 +119,7 @@ fn a_wild_jump_has_no_module() {
 #[test]
 fn a_caller_is_not_taken_for_the_place_of_the_crash() {
     let without_top =
-        |sample: &str| only(&sample.lines().filter(|it| !it.contains("put_pixel")).collect::<Vec<_>>().join("\n"));
+        |sample: &str| only(&sample.lines().filter(|line| !line.contains("put_pixel")).collect::<Vec<_>>().join("\n"));
     assert_eq!(names(&without_top(SERIAL))[0], "0x7e9012c8");
     assert!(without_top(REAPER).notes[0].contains("may be a caller"));
 }
@@ -157,7 +158,7 @@ fn bare_stack_traces_stay_apart() {
     let text = "a:f()+0x10 (section 1 @ 0x20)\nStack trace:\na:g()+0x10 (section 1 @ 0x40)\n";
     let crashes = merged(parse(text));
     assert_eq!(
-        crashes.iter().map(|it| (names(it), it.notes.len())).collect::<Vec<_>>(),
+        crashes.iter().map(|crash| (names(crash), crash.notes.len())).collect::<Vec<_>>(),
         [(vec!["f of a".into()], 1), (vec!["g of a".into()], 0)]
     );
 }

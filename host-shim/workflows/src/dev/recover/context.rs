@@ -8,62 +8,71 @@ use protocol::wire::Millis;
 use protocol::{Error, Result};
 use tokio::time::Instant;
 
-use super::messages::{Action, Level, Recover, Recovered, Step};
+use super::messages::{Level, Recover, Recovered, RecoveryAction, RecoveryStep};
 
 /// Why a recovery ends early.
-pub enum Halt {
-    /// It may not or must not go on.
+pub enum RecoveryStop {
+    /// It is not allowed or not safe to go on. The text says what is still wrong, and what to do.
     Remains(String),
     Failed(Error),
 }
 
-impl From<Error> for Halt {
+impl From<Error> for RecoveryStop {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
 }
 
-/// A recovery that is under way.
-pub struct Rescue<'a> {
+/// A recovery in progress.
+pub struct Recovery<'a> {
     pub call: Call<'a>,
     pub target: &'a Target,
     pub request: Recover,
     pub started: Instant,
+    /// The reply, which each step adds to.
     pub report: Recovered,
 }
 
-impl Rescue<'_> {
-    /// Notes a step, and says whether to take it.
-    pub fn begin(&mut self, action: Action, why: impl Into<String>) -> bool {
-        self.report.steps.push(Step { action, why: why.into(), outcome: None });
-        self.show_life();
+impl Recovery<'_> {
+    /// Adds a step to the report. Returns whether to carry it out, which is false in a dry run.
+    pub fn begin_step(&mut self, action: RecoveryAction, why: impl Into<String>) -> bool {
+        self.report.steps.push(RecoveryStep { action, why: why.into(), outcome: None });
+        self.report_progress();
         !self.request.dry_run
     }
 
-    pub fn came_of_it(&mut self, outcome: impl Into<String>) {
+    /// Records the outcome of the latest step, unless it has one already.
+    pub fn record_outcome(&mut self, outcome: impl Into<String>) {
         if let Some(step) = self.report.steps.last_mut() {
             step.outcome.get_or_insert(outcome.into());
         }
     }
 
-    pub fn show_life(&self) {
+    /// Reports the elapsed seconds to the client as progress.
+    pub fn report_progress(&self) {
         self.call.watcher.report(self.started.elapsed().as_secs(), None);
     }
 
+    /// Whether the call's `up_to` allows steps of this level.
     pub fn allows(&self, level: Level) -> bool {
         self.request.up_to.0 >= level.0
     }
 
-    pub fn require(&self, level: Level, why: &str, remedy: &str) -> Result<(), Halt> {
-        match self.allows(level) {
-            true => Ok(()),
-            false => Err(Halt::Remains(format!("{why} To {remedy}, pass up_to: {:?}.", level.name()))),
+    /// Ends the recovery unless `up_to` allows this level. `why` is the problem, and `remedy` what that level would do.
+    pub fn require(&self, level: Level, why: &str, remedy: &str) -> Result<(), RecoveryStop> {
+        if !self.allows(level) {
+            return Err(RecoveryStop::Remains(format!("{why} To {remedy}, pass up_to: {:?}.", level.name())));
         }
+        Ok(())
     }
 
+    /// Runs `work`, and fails if the call is cancelled before it has ended.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         let cancel = &self.call.watcher.cancel;
-        cancel.run_until_cancelled(work).await.filter(|_| !cancel.is_cancelled()).ok_or_else(Error::cancelled)
+        match cancel.run_until_cancelled(work).await {
+            Some(value) if !cancel.is_cancelled() => Ok(value),
+            _ => Err(Error::cancelled()),
+        }
     }
 }
 

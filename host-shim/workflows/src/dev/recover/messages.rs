@@ -5,6 +5,7 @@ use protocol::wire::Millis;
 use protocol::{named, record};
 
 named! {
+    /// The most drastic kind of step that a recovery may take.
     pub enum Level {
         /// Break jobs.
         BREAK = 0 "break",
@@ -14,7 +15,8 @@ named! {
         RESTART = 2 "restart",
     }
 
-    pub enum Action {
+    /// What one step of a recovery does.
+    pub enum RecoveryAction {
         WAIT = 0 "wait",
         CTRL_C = 1 "ctrl_c",
         FORCE = 3 "force",
@@ -28,6 +30,7 @@ named! {
 }
 
 record! {
+    /// The tool `dev_recover`.
     pub struct Recover {
         /// How far it may go. break only ends jobs; reboot also flushes and reboots; restart also restarts QEMU or
         /// cycles the power, which loses what a frozen machine has not written.
@@ -51,22 +54,24 @@ record! {
         all_jobs: bool = false,
     }
 
-    pub struct Step {
+    /// One step of a recovery.
+    pub struct RecoveryStep {
         /// What was done.
-        action: Action,
+        action: RecoveryAction,
         /// Why.
         why: String,
         /// What came of it. Null in a dry run.
         outcome: Option<String>,
     }
 
+    /// The result of `dev_recover`.
     pub struct Recovered {
         /// Whether the daemon answers and the jobs are gone. In a dry run, whether that is so already.
         recovered: bool,
         /// How the machine was at first.
         found: String,
         /// Each step in order. None if nothing was needed or allowed.
-        steps: Vec<Step>,
+        steps: Vec<RecoveryStep>,
         /// How it was last seen, as fleet_target_status says.
         state: State,
         /// What is still wrong, and what to do about it.

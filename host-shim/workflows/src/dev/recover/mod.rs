@@ -1,4 +1,4 @@
-//! `dev_recover`: as much as it takes to get a machine back, and no more than was allowed.
+//! The tool `dev_recover`, which gets a hung or crashed machine back with the mildest steps that work and are allowed.
 
 mod context;
 mod diagnosis;
@@ -12,11 +12,12 @@ use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result};
 use tokio::time::Instant;
 
-use self::context::{Halt, Rescue};
+use self::context::{Recovery, RecoveryStop};
 use self::diagnosis::Condition;
 use self::jobs::Stuck;
 use self::messages::{Recover, Recovered};
 
+/// The tool `dev_recover`.
 pub fn tools() -> Vec<Tool> {
     vec![Tool::of::<Recover>()]
 }
@@ -32,22 +33,24 @@ impl HostTool for Recover {
     const BYPASSES_DAEMON: bool = true;
 
     async fn run(self, call: Call<'_>) -> Result<Recovered> {
-        let limits =
-            [("patience_s", self.patience_s, 600), ("boot_s", self.boot_s, 3600), ("min_off_s", self.min_off_s, 30)];
-        if let Some((name, _, most)) = limits.iter().find(|(_, time, most)| !(1..=most * 1000).contains(&time.0)) {
-            return Err(Error::invalid(name, format!("`{name}` must be above 0 and at most {most}")));
-        }
+        require_seconds_up_to("patience_s", self.patience_s, 600)?;
+        require_seconds_up_to("boot_s", self.boot_s, 3600)?;
+        require_seconds_up_to("min_off_s", self.min_off_s, 30)?;
+
         let report = Recovered { dry_run: self.dry_run, ..Recovered::default() };
-        let mut rescue = Rescue { call, target: call.target()?, request: self, started: Instant::now(), report };
-        let outcome = rescue.run().await;
-        let Rescue { mut report, started, .. } = rescue;
+        let mut recovery = Recovery { call, target: call.target()?, request: self, started: Instant::now(), report };
+        let outcome = recovery.run().await;
+
+        let Recovery { mut report, started, .. } = recovery;
         report.remains = match outcome {
             Ok(()) => None,
-            Err(Halt::Remains(what)) => Some(what),
-            Err(Halt::Failed(error)) if report.steps.is_empty() => return Err(error),
-            // An error would hide what was done before it.
-            Err(Halt::Failed(error)) => {
-                if let Some(step) = report.steps.last_mut().filter(|_| !report.dry_run) {
+            Err(RecoveryStop::Remains(what)) => Some(what),
+            Err(RecoveryStop::Failed(error)) if report.steps.is_empty() => return Err(error),
+            // Returning the error would hide the steps that were taken before it.
+            Err(RecoveryStop::Failed(error)) => {
+                if !report.dry_run
+                    && let Some(step) = report.steps.last_mut()
+                {
                     step.outcome.get_or_insert_with(|| format!("It failed: {}.", error.message));
                 }
                 Some(error.to_string())
@@ -58,27 +61,36 @@ impl HostTool for Recover {
     }
 }
 
-impl Rescue<'_> {
-    async fn run(&mut self) -> Result<(), Halt> {
+/// Validates a time parameter.
+fn require_seconds_up_to(name: &str, time: Millis, max_s: u64) -> Result<()> {
+    if !(1..=max_s * 1000).contains(&time.0) {
+        return Err(Error::invalid(name, format!("`{name}` must be above 0 and at most {max_s}")));
+    }
+    Ok(())
+}
+
+impl Recovery<'_> {
+    /// Diagnoses the machine, stops its jobs if the daemon answers, and restarts it if that is not enough.
+    async fn run(&mut self) -> Result<(), RecoveryStop> {
         let mut condition = self.diagnose().await?;
         if let Condition::Answers(board) = condition {
             match self.end_jobs().await {
                 Ok(None) => return Ok(()),
                 Ok(Some(Stuck { why, others: Some(others), .. })) => {
                     let advice = "A restart would end those too. To allow that, pass all_jobs: true.";
-                    return Err(Halt::Remains(format!("{why} Other callers have jobs. {others} {advice}")));
+                    return Err(RecoveryStop::Remains(format!("{why} Other callers have jobs. {others} {advice}")));
                 }
-                Ok(Some(stuck)) => return self.restart_in_order(board, &stuck).await,
+                Ok(Some(stuck)) => return self.restart_gracefully(board, &stuck).await,
                 // A break can take the whole machine down.
                 Err(error) if [ErrorCode::UNREACHABLE, ErrorCode::MAY_HAVE_RUN].contains(&error.code) => {
-                    self.came_of_it(format!("The daemon stopped answering: {}.", error.message));
+                    self.record_outcome(format!("The daemon stopped answering: {}.", error.message));
                     condition = self.diagnose().await?;
                 }
                 Err(error) => return Err(error.into()),
             }
         }
         match condition {
-            Condition::Answers(_) => Err(Halt::Remains("The link broke and is back. Repeat the call.".into())),
+            Condition::Answers(_) => Err(RecoveryStop::Remains("The link broke and is back. Repeat the call.".into())),
             Condition::Dead(why) => self.restart(&why, None).await,
         }
     }
