@@ -1,9 +1,9 @@
-//! Work that needs both an Amiga and this computer's files, each with its tools.
+//! Workflows that need both an Amiga and this computer's files, and the tools that run them.
 //!
-//! [`transfer`] moves a file, [`mirror`] a tree, and [`screenshot`] a picture; [`text`] encodes what is written.
-//! [`crash`] gathers crashes and finds their source lines. On these stand [`dev`], which deploys and runs a build, with or
-//! without the [`sandbox`], and [`suites`], which runs tests. [`upgrade`] replaces the daemon or its key, and
-//! [`installer`] stages the media of an AmigaOS install. [`fleet`] has the tools that span machines.
+//! [`transfer`] copies a file, [`mirror`] a tree, and [`screenshot`] fetches a picture; [`text`] encodes text for
+//! writing. [`crash`] gathers crashes and finds their source lines. Built on these are [`dev`], which deploys and runs
+//! a build, with or without the [`sandbox`], and [`suites`], which runs tests. [`upgrade`] replaces the daemon or its
+//! key, and [`installer`] stages the media of an AmigaOS install. [`fleet`] has the tools that span machines.
 
 #![forbid(unsafe_code)]
 

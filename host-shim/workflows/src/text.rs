@@ -1,4 +1,4 @@
-//! `text` in place of base64: the content of a file as people and AI clients write it.
+//! The `text` parameter, which gives a file's content as plain text instead of base64.
 
 use fleet_client::link::{Link, Watcher};
 use fleet_client::objects::from_object;
@@ -19,15 +19,17 @@ record! {
     }
 }
 
-/// Takes `text` and `encoding` out of the parameters, and returns the bytes, if there was text.
+/// Removes `text` and `encoding` from the parameters, and returns the encoded text. `None` if there is no `text`.
 pub async fn take_bytes(call: Call<'_>, parameters: &mut Object) -> Result<Option<Vec<u8>>> {
-    let mut own: Object = ["text", "encoding"].iter().filter_map(|name| parameters.shift_remove_entry(*name)).collect();
-    protocol::json::normalize(<Text as protocol::Record>::FIELDS, &mut own);
-    let Text { text: Some(text), mut encoding } = from_object(&own)? else { return Ok(None) };
+    let mut text_parameters: Object =
+        ["text", "encoding"].iter().filter_map(|name| parameters.shift_remove_entry(*name)).collect();
+    protocol::json::normalize(<Text as protocol::Record>::FIELDS, &mut text_parameters);
+    let Text { text: Some(text), mut encoding } = from_object(&text_parameters)? else { return Ok(None) };
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     if text.is_ascii() {
         return Ok(Some(text.into()));
     }
+
     let (link, watcher) = (call.target()?.link().await?, call.watcher.quiet());
     if encoding == Encoding::AUTO {
         let path = parameters.get("path").and_then(|path| path.as_str()).unwrap_or_default();
@@ -41,7 +43,7 @@ pub async fn take_bytes(call: Call<'_>, parameters: &mut Object) -> Result<Optio
     charset.encode("text", &text.nfc().collect::<String>()).map(Some).map_err(hint)
 }
 
-/// The Amiga's table for an encoding. A daemon that gives no tables takes every Amiga for Latin-1.
+/// Fetches the Amiga's character table for an encoding. A daemon too old to have tables treats every Amiga as Latin-1.
 pub async fn charset(link: &Link, encoding: Encoding, watcher: &Watcher) -> Result<Charset> {
     match encoding {
         Encoding::LATIN_1 => Ok(Charset::LATIN_1),
@@ -54,18 +56,18 @@ pub async fn charset(link: &Link, encoding: Encoding, watcher: &Watcher) -> Resu
     }
 }
 
-/// The encoding that text for this file should have. Where that cannot be found out, the caller must name it.
+/// Finds the encoding that text for this file should have. If it cannot, the error asks the caller to name one.
 async fn encoding_of(link: &Link, path: &str, watcher: &Watcher) -> Result<Encoding> {
-    const NAME_IT: &str = "Pass encoding: \"system\" or \"utf-8\"";
+    const PASS_ENCODING_HINT: &str = "Pass encoding: \"system\" or \"utf-8\"";
     if link.has(GetEncoding::INFO, watcher).await? {
         return match link.call(&GetEncoding { path: path.into() }, watcher).await {
-            Err(error) if error.code == ErrorCode::PROTECTED => Err(error.hint(NAME_IT)),
+            Err(error) if error.code == ErrorCode::PROTECTED => Err(error.hint(PASS_ENCODING_HINT)),
             reply => Ok(reply?.encoding),
         };
     }
     if link.call(&Stat { path: path.into() }, watcher).await.is_ok() {
         let message = format!("This daemon cannot tell whether {path} is UTF-8");
-        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).about(path).hint(NAME_IT));
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).about(path).hint(PASS_ENCODING_HINT));
     }
     Ok(Encoding::SYSTEM)
 }

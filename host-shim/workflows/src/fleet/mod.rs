@@ -11,11 +11,11 @@ use fleet_client::tool::Tool;
 
 pub use self::status::summaries;
 
-/// The tools that ask how machines are.
+/// The tools that report the state of machines.
 pub fn status_tools() -> Vec<Tool> {
     vec![
         Tool::of::<status::ListTargets>(),
-        Tool::of::<status::GetStatus>(),
+        Tool::of::<status::GetTargetStatus>(),
         Tool::of::<status::TakeSnapshot>(),
         Tool::of::<waiting::WaitReady>(),
     ]
@@ -23,5 +23,5 @@ pub fn status_tools() -> Vec<Tool> {
 
 /// The tools that send machines a file or a message.
 pub fn action_tools() -> Vec<Tool> {
-    vec![Tool::of::<relay::Relay>(), Tool::of::<notify::NotifyFleet>()]
+    vec![Tool::of::<relay::RelayFile>(), Tool::of::<notify::NotifyFleet>()]
 }

@@ -1,4 +1,4 @@
-//! `notify_fleet`.
+//! The tool `notify_fleet`, which shows a pop-up on many machines.
 
 use fleet_client::tool::{Call, HostTool, Scope};
 use protocol::messages::app::Notify;
@@ -9,6 +9,7 @@ use protocol::{Result, record};
 use super::fan_out::{Enough, Selection, duration, fan_out};
 
 record! {
+    /// The tool `notify_fleet`.
     pub struct NotifyFleet {
         /// The pop-up.
         popup: Inline<Notify>,
@@ -18,13 +19,15 @@ record! {
         per_target_timeout_s: Millis = Millis(10_000),
     }
 
-    pub struct Notified {
+    /// The result of `notify_fleet`.
+    pub struct FleetNotified {
         /// The pop-up.
         popup: Inline<Notify>,
         /// One for each machine.
         results: Vec<Delivery>,
     }
 
+    /// The result for one machine.
     pub struct Delivery {
         /// The machine.
         target: String,
@@ -38,20 +41,21 @@ record! {
 }
 
 impl HostTool for NotifyFleet {
-    type Reply = Notified;
+    type Reply = FleetNotified;
     const TITLE: &str = "notify.fleet";
     const DESCRIPTION: &str = "Shows the same pop-up on many machines at once.";
     const TRAITS: Traits = Traits::WRITE;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<Notified> {
+    async fn run(self, call: Call<'_>) -> Result<FleetNotified> {
         let targets = self.selection.0.choose(call.fleet)?;
-        let enough =
+        let stop_after =
             Enough { time: Some(duration("per_target_timeout_s", self.per_target_timeout_s)?), successes: None };
-        let (popup, quiet) = (&self.popup.0, &call.watcher.quiet());
+        let popup = &self.popup.0;
+        let quiet = &call.watcher.quiet();
         let outcomes = fan_out(
             &targets,
-            enough,
+            stop_after,
             call.watcher,
             |notified: &protocol::messages::app::Notified| notified.queued,
             |target| async move { target.link().await?.call(popup, quiet).await },
@@ -59,10 +63,10 @@ impl HostTool for NotifyFleet {
         let deliveries = targets.iter().zip(outcomes.await).map(|(target, outcome)| {
             let target = target.config.name.clone();
             match outcome {
-                Ok(it) => Delivery { target, ok: it.queued, result_code: it.result_code, error: it.reason },
+                Ok(reply) => Delivery { target, ok: reply.queued, result_code: reply.result_code, error: reply.reason },
                 Err(error) => Delivery { target, ok: false, result_code: 0, error: Some(error.to_string()) },
             }
         });
-        Ok(Notified { results: deliveries.collect(), popup: self.popup })
+        Ok(FleetNotified { results: deliveries.collect(), popup: self.popup })
     }
 }

@@ -1,4 +1,4 @@
-//! Whether a tool's result is a success. Many tools answer without an error when the work that they ran has failed.
+//! Decides whether a tool's result is a success. Many tools return no error when the work that they ran has failed.
 
 use protocol::json::Object;
 use serde_json::Value;
@@ -6,25 +6,29 @@ use serde_json::Value;
 /// The lowest return code that AmigaDOS counts as an error.
 const RETURN_ERROR: i64 = 10;
 /// The fields that are false when a tool has not done or found what was asked.
-const VERDICTS: [&str; 8] = ["available", "ok", "ready", "recovered", "matched", "met", "queued", "all_clean"];
+const SUCCESS_FLAGS: [&str; 8] = ["available", "ok", "ready", "recovered", "matched", "met", "queued", "all_clean"];
 
-/// What in the result of the tool with this dotted name says that the work failed or has not ended, if anything does.
+/// Describes the field of a result that shows that the work failed or has not ended. `None` for a success.
+///
+/// `tool` is the tool's dotted name, such as `exec.stop`.
 pub fn problem_in(tool: &str, result: &Object) -> Option<String> {
     let text = |name: &str| result.get(name).and_then(Value::as_str);
     let number = |name: &str| result.get(name).and_then(Value::as_i64);
-    let says = |name: &str| Some(format!("{name} is {}", result.get(name)?));
+    let describe = |name: &str| Some(format!("{name} is {}", result.get(name)?));
 
-    // A job that was broken has a return code that looks like a failure.
+    // A job that was stopped has a return code that looks like a failure, so only its state counts.
     if ["exec.kill", "exec.stop"].contains(&tool) {
-        return if text("state") == Some("exited") { None } else { says("state") };
+        return if text("state") == Some("exited") { None } else { describe("state") };
     }
+
     let is_job = result.contains_key("job_id");
     let is_health = result.contains_key("mcpd_reachable");
     match text("state") {
-        Some("running" | "crashed") if is_job => return says("state"),
-        Some(state) if is_health && state != "ready" => return says("state"),
+        Some("running" | "crashed") if is_job => return describe("state"),
+        Some(state) if is_health && state != "ready" => return describe("state"),
         _ => {}
     }
+
     let failures: [(&str, &[&str]); 4] = [
         ("state", &["in_use", "refused"]),
         ("outcome", &["failed", "crashed", "running", "timed_out"]),
@@ -33,26 +37,27 @@ pub fn problem_in(tool: &str, result: &Object) -> Option<String> {
     ];
     for (name, words) in failures {
         if text(name).is_some_and(|word| words.contains(&word)) {
-            return says(name);
+            return describe(name);
         }
     }
     for name in ["exit_code", "rc"] {
         if number(name).is_some_and(|code| !(0..RETURN_ERROR).contains(&code)) {
-            return says(name);
+            return describe(name);
         }
     }
-    if let Some(name) = VERDICTS.into_iter().find(|name| result.get(*name) == Some(&Value::Bool(false))) {
-        return says(name);
+    if let Some(name) = SUCCESS_FLAGS.into_iter().find(|name| result.get(*name) == Some(&Value::Bool(false))) {
+        return describe(name);
     }
     // A program that is told to stop may still return 0.
     for name in ["time_limit_reached", "output_limit_reached"] {
         if result.get(name) == Some(&Value::Bool(true)) {
-            return says(name);
+            return describe(name);
         }
     }
     if result.get("problems").and_then(Value::as_array).is_some_and(|problems| !problems.is_empty()) {
-        return says("problems");
+        return describe("problems");
     }
+
     match (number("passed"), number("total")) {
         (Some(passed), Some(total)) if passed < total => Some(format!("{passed} of {total} passed")),
         _ => None,
@@ -66,7 +71,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_result_that_tells_of_a_failure_is_no_success() {
+    fn a_result_that_reports_a_failure_is_not_a_success() {
         let problem = |result: &Value| problem_in("any.tool", result.as_object().unwrap());
         let successes = [
             json!({"job_id": 1, "state": "exited", "exit_code": 5}),

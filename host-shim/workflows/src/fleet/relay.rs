@@ -1,4 +1,6 @@
-//! `fleet_relay`: a push on a ticket, or else a download and an upload, each of which resumes by itself.
+//! The tool `fleet_relay`, which copies a file from one Amiga to another.
+//!
+//! The source pushes it directly if it can. Otherwise it is downloaded and uploaded, each of which resumes by itself.
 
 use fleet_client::fleet::{Fleet, Target};
 use fleet_client::link::{Link, Watcher};
@@ -15,9 +17,10 @@ use crate::transfer::CHUNK_SIZE;
 use crate::transfer::download::{Download, download};
 use crate::transfer::upload::{Upload, upload};
 
-const TICKET_LIFE: Millis = Millis(60_000);
-/// Failures that say that the two cannot do it alone. Any other would happen on the long way too.
-const NO_DIRECT_WAY: [ErrorCode; 6] = [
+/// How long the destination's permission to push the file stays valid.
+const TICKET_LIFETIME: Millis = Millis(60_000);
+/// The errors after which the file goes through this computer. Any other would occur on that route too.
+const FALLBACK_ERRORS: [ErrorCode; 6] = [
     ErrorCode::UNREACHABLE,
     ErrorCode::INTERRUPTED,
     ErrorCode::DENIED,
@@ -28,7 +31,7 @@ const NO_DIRECT_WAY: [ErrorCode; 6] = [
 
 named! {
     /// The way that the file took.
-    pub enum Route {
+    pub enum RelayRoute {
         /// Through this computer.
         HOST = 0 "host",
         /// From one Amiga straight to the other.
@@ -37,7 +40,8 @@ named! {
 }
 
 record! {
-    pub struct Relay {
+    /// The tool `fleet_relay`.
+    pub struct RelayFile {
         /// The machine that has the file.
         src_target: String,
         /// The file.
@@ -48,6 +52,7 @@ record! {
         dst_path: String,
     }
 
+    /// The result of `fleet_relay`.
     pub struct Relayed {
         /// The machine that has the file.
         src_target: String,
@@ -62,13 +67,13 @@ record! {
         /// Why the copy, though whole, lacks the date, comment or protection bits.
         warning: Option<String>,
         /// direct, or host if it went through this computer.
-        route: Route,
+        route: RelayRoute,
         /// Why it did not go directly.
         route_reason: Option<String>,
     }
 }
 
-impl HostTool for Relay {
+impl HostTool for RelayFile {
     type Reply = Relayed;
     const TITLE: &str = "fleet.relay";
     const DESCRIPTION: &str = "\
@@ -79,16 +84,17 @@ impl HostTool for Relay {
 
     async fn run(self, Call { fleet, watcher, .. }: Call<'_>) -> Result<Relayed> {
         let Self { src_target, src_path, dst_target, mut dst_path } = self;
-        let (source, destination) =
-            (named(fleet, "src_target", &src_target)?, named(fleet, "dst_target", &dst_target)?);
+        let source = named_target(fleet, "src_target", &src_target)?;
+        let destination = named_target(fleet, "dst_target", &dst_target)?;
         let stat = Stat { path: src_path.clone() };
-        let original = source.link().await?.call(&stat, watcher).await.map_err(on(source))?;
+        let original = source.link().await?.call(&stat, watcher).await.map_err(on_machine(source))?;
         if original.entry.0.r#type != Kind::FILE {
             return Err(Error::invalid("src_path", format!("{src_path} is a drawer")).hint("Relay each of its files"));
         }
         if ends_with_separator(&dst_path) {
             dst_path += &original.entry.0.name;
         }
+
         let relayed = Relayed {
             src_target,
             src_path: src_path.clone(),
@@ -97,29 +103,37 @@ impl HostTool for Relay {
             ..Relayed::default()
         };
         let route_reason = match push(source, &src_path, destination, &dst_path, watcher).await {
-            Ok(bytes) => return Ok(Relayed { bytes, route: Route::DIRECT, ..relayed }),
-            Err(error) if NO_DIRECT_WAY.contains(&error.code) => Some(error.message),
+            Ok(bytes) => return Ok(Relayed { bytes, route: RelayRoute::DIRECT, ..relayed }),
+            Err(error) if FALLBACK_ERRORS.contains(&error.code) => Some(error.message),
             Err(error) => return Err(error),
         };
+
         let folder = fleet_client::private_folders::temporary()
             .map_err(|error| local_error("write", &std::env::temp_dir(), &error))?;
         let local_path = folder.path().join("relayed").display().to_string();
         let fetch = Download { remote_path: src_path.clone(), local_path: local_path.clone(), ..Download::default() };
-        let bytes = download(source, fetch, watcher).await.map_err(on(source))?.summary.0.bytes_total;
+        let bytes = download(source, fetch, watcher).await.map_err(on_machine(source))?.summary.0.bytes_total;
         let send = Upload { local_path, remote_path: dst_path.clone(), chunk_size: CHUNK_SIZE, ..Upload::default() };
-        upload(destination, send, watcher).await.map_err(on(destination))?;
+        upload(destination, send, watcher).await.map_err(on_machine(destination))?;
         let kept = copy_attributes(destination.link().await?, &dst_path, original, watcher).await;
-        Ok(Relayed { bytes, warning: kept.err().map(|it| it.to_string()), route: Route::HOST, route_reason, ..relayed })
+        Ok(Relayed {
+            bytes,
+            warning: kept.err().map(|error| error.to_string()),
+            route: RelayRoute::HOST,
+            route_reason,
+            ..relayed
+        })
     }
 }
 
+/// Gets a ticket from the destination, and has the source push the file with it. Returns the file's length.
 async fn push(source: &Target, path: &str, destination: &Target, dest: &str, watcher: &Watcher) -> Result<u64> {
     if source.link().await?.channel().key.is_none() {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, format!("{} has no key", source.config.name)));
     }
-    let link = destination.link().await.map_err(on(destination))?;
-    let request = GetTicket { path: dest.into(), valid_s: TICKET_LIFE };
-    let ticket = link.call(&request, watcher).await.map_err(on(destination))?.ticket;
+    let link = destination.link().await.map_err(on_machine(destination))?;
+    let request = GetTicket { path: dest.into(), valid_s: TICKET_LIFETIME };
+    let ticket = link.call(&request, watcher).await.map_err(on_machine(destination))?.ticket;
     let endpoint = match link.channel() {
         channel if channel.via.is_some() => None,
         channel => fleet_client::discovery::resolve(channel.endpoint.clone()).await.map(|address| address.to_string()),
@@ -127,14 +141,16 @@ async fn push(source: &Target, path: &str, destination: &Target, dest: &str, wat
     let name = destination.config.name.clone();
     let push = Push { source: path.into(), dest: dest.into(), ticket, name, endpoint };
     let pushed = source.link().await?.call(&push, watcher).await;
-    pushed.map(|it| it.bytes).map_err(|error| match error.message.starts_with("On ") {
-        true => error,
-        false => on(source)(error),
-    })
+    match pushed {
+        Ok(pushed) => Ok(pushed.bytes),
+        // The message names a machine already.
+        Err(error) if error.message.starts_with("On ") => Err(error),
+        Err(error) => Err(on_machine(source)(error)),
+    }
 }
 
-/// A blank name must not fall back to the default machine.
-fn named<'a>(fleet: &'a Fleet, parameter: &str, name: &str) -> Result<&'a Target> {
+/// Looks up the target that a parameter names. A blank name is an error, and does not mean the default machine.
+fn named_target<'a>(fleet: &'a Fleet, parameter: &str, name: &str) -> Result<&'a Target> {
     match name.trim() {
         "" => {
             Err(Error::invalid(parameter, format!("`{parameter}` is empty")).hint("fleet_list_targets gives the names"))
@@ -143,11 +159,13 @@ fn named<'a>(fleet: &'a Fleet, parameter: &str, name: &str) -> Result<&'a Target
     }
 }
 
-fn on(target: &Target) -> impl Fn(Error) -> Error {
+/// Returns a function that puts the target's name before an error's message.
+fn on_machine(target: &Target) -> impl Fn(Error) -> Error {
     |error| Error { message: format!("On {}: {}", target.config.name, error.message), ..error }
 }
 
-/// Each is tried, since a file system may lack only one of them.
+/// Gives the copy the original's comment, date and protection bits. All are tried, since a file system may lack only
+/// one.
 async fn copy_attributes(link: &Link, path: &str, original: Status, watcher: &Watcher) -> Result<()> {
     let entry = original.entry.0;
     let comment = link.call(&SetComment { path: path.into(), comment: entry.comment }, watcher).await.map(drop);

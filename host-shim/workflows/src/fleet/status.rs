@@ -1,4 +1,5 @@
-//! What machines there are, and how they are.
+//! The tools that list the machines and report their state: `fleet_list_targets`, `fleet_target_status` and
+//! `fleet_snapshot`.
 
 use std::time::Duration;
 
@@ -17,20 +18,23 @@ use tokio::time::{Instant, timeout_at};
 
 use super::fan_out::{duration, has_tags};
 
-const PATIENCE: Millis = Millis(5000);
+const DEFAULT_TIMEOUT: Millis = Millis(5000);
 
 record! {
+    /// The tool `fleet_list_targets`.
     pub struct ListTargets {
         /// Only the machines that have every one of these tags.
         tags: Option<Vec<String>> = None,
     }
 
+    /// The result of `fleet_list_targets`.
     pub struct Targets {
         /// In the config's order.
-        targets: Vec<Summary>,
+        targets: Vec<TargetSummary>,
     }
 
-    pub struct Summary {
+    /// One machine in the list of targets.
+    pub struct TargetSummary {
         /// What calls pass as `target`.
         name: String,
         /// qemu, remote or sim.
@@ -51,12 +55,14 @@ record! {
         tags: Vec<String>,
     }
 
-    pub struct GetStatus {
+    /// The tool `fleet_target_status`.
+    pub struct GetTargetStatus {
         /// How long the machine may take to answer.
-        timeout_s: Millis = PATIENCE,
+        timeout_s: Millis = DEFAULT_TIMEOUT,
     }
 
-    pub struct Status {
+    /// The result of `fleet_target_status`.
+    pub struct TargetStatus {
         /// The machine.
         name: String,
         /// qemu, remote or sim.
@@ -75,21 +81,24 @@ record! {
         qmp_reachable: Option<bool>,
     }
 
+    /// The tool `fleet_snapshot`.
     pub struct TakeSnapshot {
         /// Only the machines that have every one of these tags.
         tags: Option<Vec<String>> = None,
         /// How long each machine may take to answer.
-        timeout_s: Millis = PATIENCE,
+        timeout_s: Millis = DEFAULT_TIMEOUT,
     }
 
-    pub struct Snapshot {
+    /// The result of `fleet_snapshot`.
+    pub struct FleetSnapshot {
         /// In the config's order.
         targets: Vec<Vitals>,
     }
 
+    /// One machine in a snapshot.
     pub struct Vitals {
         /// How it is.
-        status: Inline<Status>,
+        status: Inline<TargetStatus>,
         /// Its name for people.
         display_name: Option<String>,
         /// Seconds since it booted.
@@ -117,8 +126,8 @@ impl HostTool for ListTargets {
     }
 }
 
-/// The machines that have these tags.
-pub async fn summaries(fleet: &Fleet, tags: &Option<Vec<String>>) -> Vec<Summary> {
+/// Describes the machines that have all of these tags.
+pub async fn summaries(fleet: &Fleet, tags: &Option<Vec<String>>) -> Vec<TargetSummary> {
     join_all(tagged(fleet, tags).into_iter().map(|target| summary(fleet, target))).await
 }
 
@@ -126,9 +135,9 @@ fn tagged<'a>(fleet: &'a Fleet, tags: &Option<Vec<String>>) -> Vec<&'a Target> {
     fleet.targets().iter().filter(|target| has_tags(target, tags)).collect()
 }
 
-async fn summary(fleet: &Fleet, target: &Target) -> Summary {
+async fn summary(fleet: &Fleet, target: &Target) -> TargetSummary {
     let config = &target.config;
-    Summary {
+    TargetSummary {
         name: config.name.clone(),
         r#type: config.kind.clone(),
         display_name: config.display_name.clone(),
@@ -141,22 +150,23 @@ async fn summary(fleet: &Fleet, target: &Target) -> Summary {
     }
 }
 
-impl HostTool for GetStatus {
-    type Reply = Status;
+impl HostTool for GetTargetStatus {
+    type Reply = TargetStatus;
     const TITLE: &str = "fleet.target_status";
     const DESCRIPTION: &str = "\
         Whether a machine is ready, off, booting, crashed or unpaired, why it seems so, and what to do. \
         Use it when a call cannot reach the machine.";
     const TRAITS: Traits = Traits::READ;
 
-    async fn run(self, call: Call<'_>) -> Result<Status> {
+    async fn run(self, call: Call<'_>) -> Result<TargetStatus> {
         Ok(status(call.fleet, call.target()?, duration("timeout_s", self.timeout_s)?).await)
     }
 }
 
-pub async fn status(fleet: &Fleet, target: &Target, patience: Duration) -> Status {
-    let health = health::probe(fleet, target, patience).await;
-    Status {
+/// Probes a machine, and reports its state.
+pub async fn status(fleet: &Fleet, target: &Target, timeout: Duration) -> TargetStatus {
+    let health = health::probe(fleet, target, timeout).await;
+    TargetStatus {
         name: target.config.name.clone(),
         r#type: target.config.kind.clone(),
         state: health.state,
@@ -169,23 +179,25 @@ pub async fn status(fleet: &Fleet, target: &Target, patience: Duration) -> Statu
 }
 
 impl HostTool for TakeSnapshot {
-    type Reply = Snapshot;
+    type Reply = FleetSnapshot;
     const TITLE: &str = "fleet.snapshot";
     const DESCRIPTION: &str = "The state, uptime, free memory and last alert of every machine, asked at once.";
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<Snapshot> {
-        let patience = duration("timeout_s", self.timeout_s)?;
-        let each = tagged(call.fleet, &self.tags).into_iter().map(|it| vitals(call.fleet, it, patience, call.watcher));
-        Ok(Snapshot { targets: join_all(each).await })
+    async fn run(self, call: Call<'_>) -> Result<FleetSnapshot> {
+        let timeout = duration("timeout_s", self.timeout_s)?;
+        let each =
+            tagged(call.fleet, &self.tags).into_iter().map(|target| vitals(call.fleet, target, timeout, call.watcher));
+        Ok(FleetSnapshot { targets: join_all(each).await })
     }
 }
 
-async fn vitals(fleet: &Fleet, target: &Target, patience: Duration, watcher: &Watcher) -> Vitals {
-    let deadline = Instant::now() + patience;
+/// Probes a machine and, if it is ready, fetches its figures. The timeout covers both.
+async fn vitals(fleet: &Fleet, target: &Target, timeout: Duration, watcher: &Watcher) -> Vitals {
+    let deadline = Instant::now() + timeout;
     let mut vitals = Vitals {
-        status: Inline(status(fleet, target, patience).await),
+        status: Inline(status(fleet, target, timeout).await),
         display_name: target.config.display_name.clone(),
         tags: target.config.tags.clone(),
         ..Vitals::default()
@@ -193,13 +205,14 @@ async fn vitals(fleet: &Fleet, target: &Target, patience: Duration, watcher: &Wa
     vitals.error = match vitals.status.0.state {
         State::READY => match timeout_at(deadline, measure(target, &mut vitals, watcher)).await {
             Ok(measured) => measured.err().map(|error| error.to_string()),
-            Err(_) => Some(format!("It did not answer within {patience:?}.")),
+            Err(_) => Some(format!("It did not answer within {timeout:?}.")),
         },
         _ => Some(vitals.status.0.detail.clone()),
     };
     vitals
 }
 
+/// Fills in the uptime, the free memory and the last alert.
 async fn measure(target: &Target, vitals: &mut Vitals, watcher: &Watcher) -> Result<()> {
     let link = target.link().await?;
     let (uptime, memory, alert) = tokio::try_join!(
@@ -208,7 +221,8 @@ async fn measure(target: &Target, vitals: &mut Vitals, watcher: &Watcher) -> Res
         link.call(&GetLastAlert {}, watcher)
     )?;
     vitals.uptime_s = Some(uptime.seconds);
-    vitals.free_ram_mb = Some((memory.any.free as f64 / f64::from(1 << 20) * 10.0).round() / 10.0);
+    let free_mib = memory.any.free as f64 / f64::from(1 << 20);
+    vitals.free_ram_mb = Some((free_mib * 10.0).round() / 10.0);
     vitals.last_alert = (!alert.no_alert_recorded).then_some(alert.alert_code);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! `fleet_wait_ready`.
+//! The tool `fleet_wait_ready`, which polls machines until their daemons answer.
 
 use std::time::Duration;
 
@@ -14,13 +14,15 @@ use protocol::{Error, Result, record};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::fan_out::{Selection, duration};
-use super::status::{Status, status};
+use super::status::{TargetStatus, status};
 
-const PAUSE: Duration = Duration::from_millis(500);
-/// A booting machine drops packets, and a new connection gets through sooner than an old one's retries.
-const LONGEST_LOOK: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// The longest timeout for one probe. A booting machine drops packets, and a new connection gets through sooner than an
+/// old one's retries.
+const MAX_PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 record! {
+    /// The tool `fleet_wait_ready`.
     pub struct WaitReady {
         /// Several machines, in place of `target`.
         selection: Inline<Selection>,
@@ -31,7 +33,8 @@ record! {
         booted_within_s: Option<Millis> = None,
     }
 
-    pub struct Waited {
+    /// The result of `fleet_wait_ready`.
+    pub struct FleetReadiness {
         /// Whether every machine answered in time.
         ready: bool,
         /// How long it waited.
@@ -40,16 +43,17 @@ record! {
         targets: Vec<Readiness>,
     }
 
+    /// The result for one machine.
     pub struct Readiness {
         /// Whether this one answered in time.
         ready: bool,
         /// How it is.
-        status: Inline<Status>,
+        status: Inline<TargetStatus>,
     }
 }
 
 impl HostTool for WaitReady {
-    type Reply = Waited;
+    type Reply = FleetReadiness;
     const TITLE: &str = "fleet.wait_ready";
     const DESCRIPTION: &str = "\
         Waits until a machine's daemon answers a call, as after qemu_start, power_on or a restart. \
@@ -57,44 +61,51 @@ impl HostTool for WaitReady {
         If time runs out, `ready` is false and the result says why.";
     const TRAITS: Traits = Traits::READ;
 
-    async fn run(self, call: Call<'_>) -> Result<Waited> {
+    async fn run(self, call: Call<'_>) -> Result<FleetReadiness> {
         let targets = match (&self.selection.0, call.target_name) {
             (Selection { targets: None, tags: None }, _) => vec![call.target()?],
             (selection, None) => selection.choose(call.fleet)?,
             (_, Some(_)) => return Err(Error::invalid("target", "Pass either `target`, or `targets` and `tags`")),
         };
-        let (started, patience) = (Instant::now(), duration("timeout_s", self.timeout_s)?);
-        let all = join_all(targets.into_iter().map(|target| self.wait(call, target, started, patience)));
+        let started = Instant::now();
+        let time_limit = duration("timeout_s", self.timeout_s)?;
+        let all = join_all(targets.into_iter().map(|target| self.wait(call, target, started, time_limit)));
         let targets = call.watcher.cancel.run_until_cancelled(all).await.ok_or_else(Error::cancelled)?;
         let waited_s = Millis(started.elapsed().as_millis() as u64);
-        Ok(Waited { ready: targets.iter().all(|target| target.ready), waited_s, targets })
+        Ok(FleetReadiness { ready: targets.iter().all(|target| target.ready), waited_s, targets })
     }
 }
 
 impl WaitReady {
-    async fn wait(&self, call: Call<'_>, target: &Target, started: Instant, patience: Duration) -> Readiness {
-        let time_left = || patience.saturating_sub(started.elapsed());
-        // The config is read once, so these can never come right.
+    /// Polls one machine until it is ready, it can never become ready, or the time is up.
+    async fn wait(&self, call: Call<'_>, target: &Target, started: Instant, time_limit: Duration) -> Readiness {
+        let time_left = || time_limit.saturating_sub(started.elapsed());
+        // The config is read only once, so waiting cannot help a target that lacks a key or a daemon.
         let is_hopeless = |state| match &target.config.daemon {
             Daemon::Remote(channel) => channel.key.is_none() && state == State::UNPAIRED,
             other => matches!(other, Daemon::None),
         };
         loop {
-            let mut status = status(call.fleet, target, time_left().clamp(PAUSE.min(patience), LONGEST_LOOK)).await;
+            let probe_timeout = time_left().clamp(POLL_INTERVAL.min(time_limit), MAX_PROBE_TIMEOUT);
+            let mut status = status(call.fleet, target, probe_timeout).await;
             let mut ready = status.state == State::READY;
             if ready && let Some(within) = self.booted_within_s {
                 let uptime = async { target.link().await?.call(&GetUptime {}, call.watcher).await };
-                let uptime = timeout(time_left().clamp(PAUSE, LONGEST_LOOK), uptime).await.ok().and_then(Result::ok);
-                ready = uptime.is_some_and(|it| it.seconds.0 <= within.0 + started.elapsed().as_millis() as u64);
+                let uptime = timeout(time_left().clamp(POLL_INTERVAL, MAX_PROBE_TIMEOUT), uptime)
+                    .await
+                    .ok()
+                    .and_then(Result::ok);
+                ready =
+                    uptime.is_some_and(|uptime| uptime.seconds.0 <= within.0 + started.elapsed().as_millis() as u64);
                 if !ready {
                     status.detail += " It has not been seen to restart.";
                 }
             }
-            if ready || is_hopeless(status.state) || time_left() <= PAUSE {
+            if ready || is_hopeless(status.state) || time_left() <= POLL_INTERVAL {
                 return Readiness { ready, status: Inline(status) };
             }
-            call.watcher.report(started.elapsed().as_secs(), Some(patience.as_secs()));
-            sleep(PAUSE).await;
+            call.watcher.report(started.elapsed().as_secs(), Some(time_limit.as_secs()));
+            sleep(POLL_INTERVAL).await;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `sandbox_deploy`: SandboxVM from this computer to the Amiga.
+//! The tool `sandbox_deploy`, which copies SandboxVM from this computer to the Amiga.
 
 use std::fs::File;
 use std::io::Read;
@@ -18,6 +18,7 @@ use super::{probe, probe_at};
 use crate::transfer::upload::{Upload, upload};
 
 record! {
+    /// The tool `sandbox_deploy`.
     pub struct Deploy {
         /// The executable on this computer. Without it, `sandboxvm` under [paths] in the config.
         source: Option<String> = None,
@@ -25,6 +26,7 @@ record! {
         dest_path: Option<String> = None,
     }
 
+    /// The result of `sandbox_deploy`.
     pub struct Deployed {
         /// The file on this computer.
         source: String,
@@ -42,6 +44,7 @@ record! {
         note: Option<String>,
     }
 
+    /// A probe's result, with the name of its machine.
     pub struct NamedProbe {
         /// The machine.
         target: String,
@@ -58,7 +61,8 @@ impl HostTool for Deploy {
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Deployed> {
-        let (target, watcher, started) = (call.target()?, call.watcher, Instant::now());
+        let (target, watcher) = (call.target()?, call.watcher);
+        let started = Instant::now();
         let source = self.source.map(PathBuf::from).or(call.fleet.settings.sandboxvm.clone()).ok_or_else(|| {
             Error::invalid("source", "Neither the call nor the config names a SandboxVM to send")
                 .hint("It is a separate program. Pass its path as `source`, or set sandboxvm under [paths]")
@@ -82,8 +86,9 @@ impl HostTool for Deploy {
         let request =
             Upload { local_path: source.clone(), remote_path: dest_path.clone(), verify: true, ..Upload::default() };
         let sent = upload(target, request, watcher).await?.summary.0;
+
         let after = probe_at(target, Some(dest_path.clone()), true, watcher).await?;
-        let is_used = probe(target, watcher).await?.path.is_some_and(|it| it.eq_ignore_ascii_case(&dest_path));
+        let is_used = probe(target, watcher).await?.path.is_some_and(|path| path.eq_ignore_ascii_case(&dest_path));
         let name = &target.config.name;
         Ok(Deployed {
             note: (!is_used).then(|| format!("Runs do not find it there. Set path under [targets.{name}.sandbox].")),
@@ -97,7 +102,9 @@ impl HostTool for Deploy {
     }
 }
 
-/// So that an archive does not replace a SandboxVM that works. What is no file is left for the upload to refuse.
+/// Checks that the file is an ELF program, so that an archive does not replace a working SandboxVM.
+///
+/// A folder or a device passes, since the upload refuses it.
 fn require_program(source: &Path) -> Result<()> {
     if !source.is_file() {
         return source.metadata().map(drop).map_err(|error| local_error("read", source, &error));

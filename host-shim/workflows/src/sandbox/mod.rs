@@ -14,18 +14,18 @@ const PEGASOS: &str = "pegasos2";
 
 /// The host's own `sandbox_` tools.
 pub fn tools() -> Vec<Tool> {
-    vec![Tool::of::<Request>(), Tool::of::<deploy::Deploy>()]
+    vec![Tool::of::<ProbeSandbox>(), Tool::of::<deploy::Deploy>()]
 }
 
 record! {
     /// The tool `sandbox_probe`.
-    pub struct Request {
+    pub struct ProbeSandbox {
         /// Try it again even if it worked within the last minute.
         refresh: bool = false,
     }
 }
 
-impl HostTool for Request {
+impl HostTool for ProbeSandbox {
     type Reply = Probe;
     const TITLE: &str = "sandbox.probe";
     const DESCRIPTION: &str = "\
@@ -40,16 +40,20 @@ impl HostTool for Request {
     }
 }
 
-/// A target that does not answer is a result, and no error.
+/// Finds out whether SandboxVM works on the target. If the target does not answer, the result says so, and there is no
+/// error.
 pub(super) async fn probe(target: &Target, watcher: &Watcher) -> Result<Probe> {
     probe_at(target, target.config.sandbox.path.clone(), false, watcher).await
 }
 
+/// Like [`probe`], for SandboxVM at a given path. `refresh` bypasses the daemon's cached result.
 async fn probe_at(target: &Target, sandboxvm_path: Option<String>, refresh: bool, watcher: &Watcher) -> Result<Probe> {
     if let Some(refusal) = ruled_out(&target.config) {
         return Ok(refusal);
     }
-    match async { target.link().await?.call(&GetProbe { sandboxvm_path, refresh }, watcher).await }.await {
+    let request = GetProbe { sandboxvm_path, refresh };
+    let outcome = async { target.link().await?.call(&request, watcher).await }.await;
+    match outcome {
         Err(error) if [ErrorCode::UNREACHABLE, ErrorCode::MAY_HAVE_RUN].contains(&error.code) => Ok(Probe {
             code: Some(ProbeCode::TARGET_UNREACHABLE),
             machine: target.config.machine.clone(),
@@ -60,9 +64,10 @@ async fn probe_at(target: &Target, sandboxvm_path: Option<String>, refresh: bool
     }
 }
 
-/// The failed probe, if the config says that the target cannot have a sandbox.
+/// A failed probe, if the config shows that the machine cannot run SandboxVM.
 pub(super) fn ruled_out(config: &config::Target) -> Option<Probe> {
-    config.machine.iter().chain(&config.tags).any(|word| word.trim().eq_ignore_ascii_case(PEGASOS)).then(|| Probe {
+    let is_pegasos = config.machine.iter().chain(&config.tags).any(|word| word.trim().eq_ignore_ascii_case(PEGASOS));
+    is_pegasos.then(|| Probe {
         code: Some(ProbeCode::INCOMPATIBLE_TARGET),
         machine: Some(PEGASOS.into()),
         machine_ok: Some(false),

@@ -1,4 +1,4 @@
-//! `wb_screenshot`: the daemon's PNG as an image for the client, as a file on this computer, or both.
+//! The tool `wb_screenshot`, which returns the daemon's PNG to the client, saves it to a file, or both.
 
 mod screens;
 
@@ -15,7 +15,9 @@ use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Method, Result, record};
 
-const USUAL_REMOTE_PATH: &str = "T:mcpd-shot.png";
+use self::screens::ScreenshotCache;
+
+const DEFAULT_REMOTE_PATH: &str = "T:mcpd-shot.png";
 
 record! {
     /// The tool `wb_screenshot`.
@@ -37,8 +39,8 @@ record! {
         keep_remote: bool = false,
     }
 
-    /// Its result.
-    pub struct Shot {
+    /// The result of `wb_screenshot`.
+    pub struct ScreenshotReply {
         /// The machine.
         target: String,
         /// What was taken.
@@ -51,7 +53,7 @@ record! {
 }
 
 impl HostTool for Request {
-    type Reply = Shot;
+    type Reply = ScreenshotReply;
     const TITLE: &str = "wb.screenshot";
     const DESCRIPTION: &str = "\
         A PNG of a screen, a window or a region. Pass the returned left, top and scale to input_click with a point \
@@ -60,48 +62,56 @@ impl HostTool for Request {
     const RETURNS_IMAGE: bool = true;
     const WRITING_PARAMETERS: &[&str] = &["save_path", "remote_path", "keep_remote"];
 
-    async fn run(self, call: Call<'_>) -> Result<Shot> {
+    async fn run(self, call: Call<'_>) -> Result<ScreenshotReply> {
         let target = call.target()?;
         if self.fit.is_some() || self.scale > 1 || !self.inline || !Client::current().is_mcp {
             return take(target, self, call.watcher).await;
         }
+
+        // An MCP client that has not chosen a size gets an image that is shrunk to fit.
         let fitted = Self { region: self.region.clone(), fit: Some(true), ..Self::default() };
         if self.save_path.is_none() && self.remote_path.is_none() && !self.keep_remote {
             return take(target, Self { scale: self.scale, ..fitted }, call.watcher).await;
         }
-        // A file gets every pixel, so only the returned image may be shrunk.
+        // A saved file keeps its full size. If that is too large to return, a second, shrunk screenshot is taken.
         let saved = take(target, self, call.watcher).await?;
         let Picture { width, height, size, .. } = saved.picture.0;
         if suits_clients((width, height)) && file_suits_clients(size as usize) {
             return Ok(saved);
         }
         let mut shot = take(target, fitted, call.watcher).await?;
-        (shot.saved_to, shot.picture.0.remote_path) = (saved.saved_to, saved.picture.0.remote_path);
+        shot.saved_to = saved.saved_to;
+        shot.picture.0.remote_path = saved.picture.0.remote_path;
         Ok(shot)
     }
 }
 
-async fn take(target: &Target, request: Request, watcher: &Watcher) -> Result<Shot> {
+/// Takes one screenshot, exactly as the request describes it.
+async fn take(target: &Target, request: Request, watcher: &Watcher) -> Result<ScreenshotReply> {
     let Request { region, scale, fit, inline, save_path, remote_path, keep_remote } = request;
     let fit = fit.unwrap_or(false);
     let local = save_path.map(|path| destination(&path, "screenshot.png")).transpose()?;
-    let remote_path = remote_path.or_else(|| keep_remote.then(|| USUAL_REMOTE_PATH.into()));
-    let (link, send) = (target.link().await?, inline || local.is_some());
+    let remote_path = remote_path.or_else(|| keep_remote.then(|| DEFAULT_REMOTE_PATH.into()));
+
+    let link = target.link().await?;
+    let send = inline || local.is_some();
     let (picture, png) = if send && remote_path.is_none() && link.has(wb::GetChanges::INFO, watcher).await? {
-        target
-            .state::<crate::screenshot::screens::Screens>()
-            .take(link, wb::GetChanges { region, scale, fit, since: None }, watcher)
-            .await?
+        let request = wb::GetChanges { region, scale, fit, since: None };
+        target.state::<ScreenshotCache>().take(link, request, watcher).await?
     } else {
-        let (shot, mut png) = (wb::Screenshot { region, scale, fit, remote_path, send }, Vec::new());
+        let shot = wb::Screenshot { region, scale, fit, remote_path, send };
+        let mut png = Vec::new();
         let mut transfer = Transfer { packing: Packing::NONE, ..Transfer::default() };
         (link.transfer(&shot, Data::Into(&mut png), &mut transfer, watcher).await?, png)
     };
-    local.iter().try_for_each(|path| save(path, &png).map_err(|error| local_error("write", path, &error)))?;
+
+    if let Some(path) = &local {
+        save(path, &png).map_err(|error| local_error("write", path, &error))?;
+    }
     if inline {
         check_inline_size(png.len()).map_err(|error| error.hint("Pass fit: true, or save_path with inline: false"))?;
     }
-    Ok(Shot {
+    Ok(ScreenshotReply {
         target: target.config.name.clone(),
         picture: Inline(picture),
         saved_to: local.map(|path| path.display().to_string()),

@@ -1,4 +1,4 @@
-//! The latest screenshots of one machine, so that the daemon has to send only the tiles that have changed.
+//! A cache of one machine's latest screenshots, so that the daemon has to send only the tiles that have changed.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,20 +9,23 @@ use mcpd_core::pictures::{TOO_LARGE, file_suits_clients};
 use protocol::messages::wb::{Changes, GetChanges, Picture};
 use protocol::{Error, Result};
 
-/// Each is of another screen, window, region or scale.
-const KEPT: usize = 4;
+/// The most screenshots in the cache. Each is of a different screen, window, region or scale.
+const MAX_CACHED: usize = 4;
 
-struct Shot {
+struct CachedShot {
     request: GetChanges,
+    /// The daemon's name for this picture, which is passed back as `since`.
     token: u64,
     png: Vec<u8>,
 }
 
-/// The newest is the last.
+/// One machine's cached screenshots, oldest first.
 #[derive(Default)]
-pub struct Screens(Mutex<VecDeque<Arc<Shot>>>);
+pub struct ScreenshotCache(Mutex<VecDeque<Arc<CachedShot>>>);
 
-fn updated(earlier: &Shot, numbers: &[u32], stack: &[u8]) -> Result<Vec<u8>> {
+/// Draws the changed tiles over a cached screenshot. `stack` is a PNG of those tiles in one column, and `numbers` says
+/// where each belongs.
+fn apply_tiles(earlier: &CachedShot, numbers: &[u32], stack: &[u8]) -> Result<Vec<u8>> {
     if numbers.is_empty() {
         return Ok(earlier.png.clone());
     }
@@ -30,34 +33,37 @@ fn updated(earlier: &Shot, numbers: &[u32], stack: &[u8]) -> Result<Vec<u8>> {
     pixels.lay(numbers, &Pixels::decode(stack)?).and_then(|()| pixels.encode())
 }
 
-impl Screens {
-    fn shots(&self) -> MutexGuard<'_, VecDeque<Arc<Shot>>> {
+impl ScreenshotCache {
+    fn shots(&self) -> MutexGuard<'_, VecDeque<Arc<CachedShot>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A whole PNG, however little of it has travelled.
+    /// Takes a screenshot and returns it as a whole PNG, even if only some tiles were transferred.
     pub async fn take(&self, link: &Link, request: GetChanges, watcher: &Watcher) -> Result<(Picture, Vec<u8>)> {
         let mut earlier = self.shots().iter().find(|shot| shot.request == request).cloned();
         loop {
             let asked = GetChanges { since: earlier.as_ref().map(|shot| shot.token), ..request.clone() };
-            let (mut png, transfer) = (Vec::new(), &mut Transfer { packing: Packing::NONE, ..Transfer::default() });
+            let mut png = Vec::new();
+            let transfer = &mut Transfer { packing: Packing::NONE, ..Transfer::default() };
             let Changes { picture, token, tiles } =
                 link.transfer(&asked, Data::Into(&mut png), transfer, watcher).await?;
             if let Some((numbers, earlier)) = tiles.zip(earlier.take()) {
-                let laying = tokio::task::spawn_blocking(move || updated(&earlier, &numbers, &png));
-                png = laying.await.map_err(|_| Error::cancelled())??;
-                // It has outgrown its scale.
+                let drawing = tokio::task::spawn_blocking(move || apply_tiles(&earlier, &numbers, &png));
+                png = drawing.await.map_err(|_| Error::cancelled())??;
+                // The PNG has grown too large at this scale. Ask for a whole new one, for which the daemon chooses
+                // again.
                 if request.fit && !file_suits_clients(png.len()) {
                     continue;
                 }
             }
+
             let note = picture.0.note.clone().or((!file_suits_clients(png.len())).then(|| TOO_LARGE.into()));
             let mut shots = self.shots();
             shots.retain(|shot| shot.request != request);
-            if shots.len() == KEPT {
+            if shots.len() == MAX_CACHED {
                 shots.pop_front();
             }
-            shots.push_back(Arc::new(Shot { request, token, png: png.clone() }));
+            shots.push_back(Arc::new(CachedShot { request, token, png: png.clone() }));
             return Ok((Picture { size: png.len() as u32, note, ..picture.0 }, png));
         }
     }

@@ -1,4 +1,4 @@
-//! `fs_download`: `fs.read` into a file of this computer.
+//! The tool `fs_download`, which streams `fs.read` into a file on this computer.
 
 use std::fs;
 use std::io::{self, Seek, SeekFrom};
@@ -16,8 +16,8 @@ use protocol::{Error, ErrorCode, Result, record};
 use super::{Attempts, CHUNK_SIZE, Mode, Summary, common_sha256, delta};
 use crate::transfer;
 
-/// How often a download goes on after the file has changed under it. A log that grows is then nearly complete.
-const CHANGES: u32 = 3;
+/// How often a download is retried because the file changed meanwhile. A growing log is nearly complete by then.
+const MAX_CHANGE_RETRIES: u32 = 3;
 
 record! {
     /// The tool `fs_download`.
@@ -39,7 +39,7 @@ record! {
         compression: Packing = Packing::AUTO,
     }
 
-    /// Its result.
+    /// The result of `fs_download`.
     pub struct Downloaded {
         /// The transfer.
         summary: Inline<Summary>,
@@ -59,6 +59,7 @@ impl HostTool for Download {
     }
 }
 
+/// Downloads a file, as a delta where that pays. If the link breaks, it resumes.
 pub(crate) async fn download(target: &Target, request: Download, watcher: &Watcher) -> Result<Downloaded> {
     let link = target.link().await?;
     let stat = Stat { path: request.remote_path.clone() };
@@ -70,37 +71,18 @@ pub(crate) async fn download(target: &Target, request: Download, watcher: &Watch
     let local = destination(&request.local_path, &remote.name)?;
     let failed = |error: io::Error| local_error("write", &local, &error);
     let partial = Partial::open(&local, request.resume).map_err(failed)?;
-    let mut incoming = Incoming { partial, is_unproven: false };
+    let mut incoming = PartialDownload { partial, needs_verifying: false };
 
     let mut stream = Transfer { packing: request.compression, total: Some(remote.size), ..Transfer::default() };
     let mut attempts = Attempts::start(request.transfer);
     let fetched = async {
         let by_delta = incoming.fill_by_delta(link, &request, remote.size, &mut stream, watcher).await?;
-        let mut changes = 0;
-        let size = loop {
-            if let Some(size) = by_delta {
+        let size = match by_delta {
+            Some(size) => {
                 stream.position = size;
-                break size;
+                size
             }
-            stream.position = incoming.keep_what_matches(link, &request.remote_path, watcher).await?;
-            attempts.begin_at(stream.position);
-            let read = Read { path: request.remote_path.clone(), offset: Some(stream.position), ..Read::default() };
-            match link
-                .transfer_by(&mut attempts.route, &read, Data::Into(&mut incoming.partial.file), &mut stream, watcher)
-                .await
-            {
-                Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => {
-                    tracing::warn!(path = request.remote_path, "a download was cut short, and resumes");
-                }
-                Err(error) if error.code == ErrorCode::MISMATCH && !attempts.route.is_legacy() && changes < CHANGES => {
-                    tracing::warn!(
-                        path = request.remote_path,
-                        "a file changed during its download, which starts again"
-                    );
-                    changes += 1;
-                }
-                outcome => break outcome?.total_size,
-            }
+            None => incoming.fill_by_stream(link, &request.remote_path, &mut attempts, &mut stream, watcher).await?,
         };
         if stream.position != size {
             let message = format!("{} changed while it was being read", request.remote_path);
@@ -110,11 +92,13 @@ pub(crate) async fn download(target: &Target, request: Download, watcher: &Watch
         if by_delta.is_some() {
             summary.transfer = Mode::DELTA;
         }
-        // Our daemon vouches for what it has sent in one call, and the original not even for that.
+
+        // The copy may mix two versions of the file if it took several calls. Our daemon guarantees that the data of
+        // one call is of one version, and MCP-AmigaOS4's does not.
         let may_be_mixed = attempts.offset > 0 || (attempts.route.is_legacy() && size > MAX_CHUNK as u64);
         let has_changed = may_be_mixed && link.call(&stat, watcher).await?.entry.0 != remote;
-        if request.verify || incoming.is_unproven || has_changed {
-            // A log may have grown since.
+        if request.verify || incoming.needs_verifying || has_changed {
+            // Unless `verify` asks for the whole file, compare only what was fetched, since a log may have grown.
             let length = (!request.verify).then_some(size);
             summary.sha256 =
                 Some(transfer::verify(link, &incoming.partial.path, &request.remote_path, length, watcher).await?);
@@ -122,21 +106,27 @@ pub(crate) async fn download(target: &Target, request: Download, watcher: &Watch
         }
         Ok(summary)
     };
-    let summary = fetched.await.inspect_err(|error| incoming.abandon(error))?;
+    let summary = match fetched.await {
+        Ok(summary) => summary,
+        Err(error) => {
+            incoming.abandon(&error);
+            return Err(error);
+        }
+    };
     incoming.partial.finish().map_err(failed)?;
     let (target, local_path) = (target.config.name.clone(), local.display().to_string());
     Ok(Downloaded { summary: Inline(Summary { target, local_path, remote_path: request.remote_path, ..summary }) })
 }
 
-/// A download's file until it is complete.
-struct Incoming {
+/// The temporary file of a download in progress.
+struct PartialDownload {
     partial: Partial,
-    /// The daemon could not hash just the start that is kept, so the whole has to be compared at the end.
-    is_unproven: bool,
+    /// Whether it resumed from data that the daemon could not hash, so that the whole file must be compared at the end.
+    needs_verifying: bool,
 }
 
-impl Incoming {
-    /// Makes the whole file out of the old one and what differs, if that is the way to go, and returns its length.
+impl PartialDownload {
+    /// Builds the file from the old local copy and a delta, and returns its length. `None` if it must be fetched whole.
     async fn fill_by_delta(
         &mut self,
         link: &Link,
@@ -145,9 +135,9 @@ impl Incoming {
         stream: &mut Transfer,
         watcher: &Watcher,
     ) -> Result<Option<u64>> {
-        let (failed, remote) =
-            (|error: io::Error| local_error("write", &self.partial.path, &error), &request.remote_path);
-        // What an earlier call has fetched is worth more than a guess.
+        let failed = |error: io::Error| local_error("write", &self.partial.path, &error);
+        let remote = &request.remote_path;
+        // A delta would discard what an earlier call has fetched, and might save less.
         if request.resume && request.transfer != Mode::DELTA {
             return Ok(None);
         }
@@ -165,22 +155,54 @@ impl Incoming {
         }
     }
 
-    /// Empties the file unless it is the start of the Amiga's, and returns the length that is left.
+    /// Fetches the rest of the file as a stream, with retries, and returns the file's length.
+    async fn fill_by_stream(
+        &mut self,
+        link: &Link,
+        path: &str,
+        attempts: &mut Attempts,
+        stream: &mut Transfer,
+        watcher: &Watcher,
+    ) -> Result<u64> {
+        let mut changes = 0;
+        loop {
+            stream.position = self.keep_what_matches(link, path, watcher).await?;
+            attempts.begin_at(stream.position);
+            let read = Read { path: path.into(), offset: Some(stream.position), ..Read::default() };
+            let data = Data::Into(&mut self.partial.file);
+            match link.transfer_by(&mut attempts.route, &read, data, stream, watcher).await {
+                Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => {
+                    tracing::warn!(path, "a download was cut short, and resumes");
+                }
+                Err(error)
+                    if error.code == ErrorCode::MISMATCH
+                        && !attempts.route.is_legacy()
+                        && changes < MAX_CHANGE_RETRIES =>
+                {
+                    tracing::warn!(path, "a file changed during its download, which starts again");
+                    changes += 1;
+                }
+                outcome => return Ok(outcome?.total_size),
+            }
+        }
+    }
+
+    /// Empties the file unless it matches the start of the Amiga's file. Returns the offset to resume from.
     async fn keep_what_matches(&mut self, link: &Link, remote: &str, watcher: &Watcher) -> Result<u64> {
         let failed = |error: io::Error| local_error("write", &self.partial.path, &error);
         let length = self.partial.file.metadata().map_err(failed)?.len();
         if length > 0 {
             match common_sha256(link, &self.partial.path, remote, Some(length), watcher).await {
-                Ok(Some(_)) => self.is_unproven = false,
+                Ok(Some(_)) => self.needs_verifying = false,
                 Ok(None) => self.partial.file.set_len(0).map_err(failed)?,
-                Err(error) if error.code == ErrorCode::NOT_CAPABLE => self.is_unproven = true,
+                Err(error) if error.code == ErrorCode::NOT_CAPABLE => self.needs_verifying = true,
                 Err(error) => return Err(error),
             }
         }
         self.partial.file.seek(SeekFrom::End(0)).map_err(failed)
     }
 
-    /// Keeps the data only where a later call could resume it.
+    /// Deletes the temporary file after an error, unless the link broke and a later call could resume it.
     fn abandon(&self, error: &Error) {
         let link_broke =
             [ErrorCode::INTERRUPTED, ErrorCode::UNREACHABLE, ErrorCode::MAY_HAVE_RUN].contains(&error.code);

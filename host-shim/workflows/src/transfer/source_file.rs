@@ -1,4 +1,4 @@
-//! Reading a file of this computer so that what is sent is one version of it.
+//! Reads a file on this computer for sending, and detects if it changes meanwhile.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -9,32 +9,36 @@ use protocol::messages::fs::ContentHasher;
 
 /// The coarsest resolution of a file's date, that of FAT. A file this young can change and keep its date.
 const DATE_RESOLUTION: Duration = Duration::from_secs(2);
+const READ_BLOCK_BYTES: u64 = 1 << 20;
 
 /// A reader that fails, instead of giving its last bytes, if another program has written the file meanwhile.
 pub struct SourceFile {
     file: File,
-    /// The file when it was opened.
+    /// The file's metadata when it was opened.
     opened: Metadata,
-    is_young: bool,
-    /// Where reading began, and how far it has come.
+    /// Whether it was modified so shortly before it was opened that a further change might not alter its date.
+    is_recent: bool,
+    /// The offset at which reading began.
     start: u64,
+    /// The offset that reading has reached.
     position: u64,
+    /// The hash of what has been read.
     hasher: ContentHasher,
-    /// Whether reading has failed for that reason.
+    /// Whether a read has failed because the file changed.
     pub has_changed: bool,
 }
 
 impl SourceFile {
     pub fn open(path: &Path) -> io::Result<Self> {
-        // Looked at first, since opening a pipe would wait for a writer.
+        // Checked before opening, since opening a pipe would wait for a writer.
         if !fs::metadata(path)?.is_file() {
             return Err(io::Error::other("it is a folder or a device, not a file; fs_mirror sends folders"));
         }
         let file = File::open(path)?;
         let opened = file.metadata()?;
         let age = opened.modified().ok().and_then(|modified| SystemTime::now().duration_since(modified).ok());
-        let is_young = age.is_none_or(|age| age < DATE_RESOLUTION);
-        Ok(Self { file, opened, is_young, start: 0, position: 0, hasher: ContentHasher::new(0), has_changed: false })
+        let is_recent = age.is_none_or(|age| age < DATE_RESOLUTION);
+        Ok(Self { file, opened, is_recent, start: 0, position: 0, hasher: ContentHasher::new(0), has_changed: false })
     }
 
     /// Its length when it was opened.
@@ -47,30 +51,31 @@ impl SourceFile {
         self.opened.modified().ok()
     }
 
-    /// Leaves out the start. Call it before reading.
+    /// Skips to this offset. Call it before reading.
     pub fn start_at(&mut self, offset: u64) -> io::Result<()> {
         self.start = self.file.seek(SeekFrom::Start(offset))?;
         self.position = self.start;
         Ok(())
     }
 
-    /// Whether the file still has the content that was read. It is read again only where its dates leave a doubt.
+    /// Whether the file still has the content that was read. It is read again only if its dates do not settle that.
     fn is_unchanged(&mut self) -> io::Result<bool> {
         let now = self.file.metadata()?;
         let has_same_dates = now.modified().ok() == self.modified() && change_time(&now) == change_time(&self.opened);
         if now.len() != self.size() || (!has_same_dates && self.start > 0) {
             return Ok(false);
         }
-        if has_same_dates && !self.is_young {
+        if has_same_dates && !self.is_recent {
             return Ok(true);
         }
+
         self.file.seek(SeekFrom::Start(self.start))?;
-        let (mut again, mut block) = (ContentHasher::new(0), Vec::new());
-        while (&self.file).take(1 << 20).read_to_end(&mut block)? > 0 {
-            again.update(&block);
+        let (mut rehashed, mut block) = (ContentHasher::new(0), Vec::new());
+        while (&self.file).take(READ_BLOCK_BYTES).read_to_end(&mut block)? > 0 {
+            rehashed.update(&block);
             block.clear();
         }
-        Ok(again.digest() == self.hasher.digest())
+        Ok(rehashed.digest() == self.hasher.digest())
     }
 }
 
@@ -91,7 +96,7 @@ impl Read for SourceFile {
     }
 }
 
-/// The time of the last change of any kind, which unlike the date no program can set.
+/// The time of the file's last change of any kind. Unlike the modification date, no program can set it.
 #[cfg(unix)]
 fn change_time(file: &Metadata) -> Option<(i64, i64)> {
     use std::os::unix::fs::MetadataExt;

@@ -1,4 +1,4 @@
-//! `fs_upload`: `fs.write` with a file of this computer as its stream.
+//! The tool `fs_upload`, which streams a file on this computer to `fs.write`.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -17,9 +17,10 @@ use protocol::{Error, ErrorCode, Result, record};
 use super::source_file::SourceFile;
 use super::{Attempts, CHUNK_SIZE, Mode, Summary, local_sha256, rounded};
 
-/// An interrupted write keeps its file until it has stored what had arrived.
-const SETTLING_PAUSE: Duration = Duration::from_millis(100);
-const SETTLING_TIME: Duration = Duration::from_secs(10);
+/// After an interrupted write, the daemon keeps the partial file in use until it has stored what had arrived. It is
+/// polled at this interval, for up to the timeout below.
+const IN_USE_POLL_INTERVAL: Duration = Duration::from_millis(100);
+const IN_USE_TIMEOUT: Duration = Duration::from_secs(10);
 
 record! {
     /// The tool `fs_upload`.
@@ -42,7 +43,7 @@ record! {
         transfer: Mode = Mode::AUTO,
     }
 
-    /// Its result.
+    /// The result of `fs_upload`.
     pub struct Uploaded {
         /// The transfer.
         summary: Inline<Summary>,
@@ -72,6 +73,7 @@ impl HostTool for Upload {
     }
 }
 
+/// Uploads a file, as a delta where that pays. If the link breaks, it resumes.
 pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) -> Result<Uploaded> {
     let local = Path::new(&request.local_path);
     let open = || SourceFile::open(local).map_err(|error| local_error("upload", local, &error));
@@ -87,13 +89,15 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
     let link = target.link().await?;
     let chunk_size = request.chunk_size.min(MAX_CHUNK as u64) as usize;
     let mut stream = Transfer { packing: request.compression, chunk_size, total: Some(size), ..Transfer::default() };
-    let (mut attempts, mut may_resume) = (Attempts::start(request.transfer), request.resume);
+    let mut attempts = Attempts::start(request.transfer);
+    let mut may_resume = request.resume;
     let mut delta_plan = request.transfer.plan_delta(link, Way::ToAmiga, size, (local, &path), watcher).await?;
     let sha256 = if request.verify { Some(local_sha256(local, u64::MAX).await?) } else { None };
+
     let written = loop {
         // It is opened before its start is hashed, so that a change from then on is noticed.
         let mut file = open()?;
-        let resume = if may_resume { prefix(link, local, &path, size, watcher).await? } else { None };
+        let resume = if may_resume { resume_point(link, local, &path, size, watcher).await? } else { None };
         let is_resuming = resume.is_some();
         attempts.begin_at(resume.as_ref().map_or(0, |prefix| prefix.size));
         let outcome = if let Some(delta_plan) = &delta_plan {
@@ -101,11 +105,13 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
             delta_plan.send(link, patch, &mut stream, watcher).await
         } else {
             file.start_at(attempts.offset).map_err(|error| local_error("read", local, &error))?;
-            (stream.position, stream.total) = (attempts.offset, Some(size));
+            stream.position = attempts.offset;
+            stream.total = Some(size);
             let (path, sha256) = (path.clone(), sha256.clone());
             let write = Write { path, raw_size: Some(size), resume, sha256, ..Write::default() };
             link.transfer_by(&mut attempts.route, &write, Data::From(&mut file), &mut stream, watcher).await
         };
+
         if let Err(error) = &outcome {
             let (code, is_delta) = (error.code.name(), delta_plan.is_some());
             tracing::warn!(path, code, is_resuming, is_delta, "an attempt to upload has failed");
@@ -117,11 +123,13 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
                     .about(request.local_path)
                     .hint("The Amiga's file is unchanged. Send it again when nothing writes it"));
             }
+            // The Amiga's partial file is not the start of this one, so start from the beginning.
             Err(error) if error.code == ErrorCode::MISMATCH && is_resuming => may_resume = false,
             Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => may_resume = true,
-            // The Amiga's file has changed since it was compared.
+            // The Amiga's file has changed since it was compared, so send the whole file.
             Err(error) if error.code == ErrorCode::MISMATCH && delta_plan.is_some() => {
-                (delta_plan, may_resume) = (None, false)
+                delta_plan = None;
+                may_resume = false;
             }
             Err(error) if error.code == ErrorCode::MISMATCH => {
                 return Err(error
@@ -135,8 +143,10 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
     if delta_plan.is_some() {
         summary.transfer = Mode::DELTA;
     }
-    (summary.sha256, summary.sha256_verified) = (sha256, request.verify);
-    let (moved, warning) = (attempts.moved(size), super::scripts::crlf_warning(local));
+    summary.sha256 = sha256;
+    summary.sha256_verified = request.verify;
+    let moved = attempts.moved(size);
+    let warning = super::scripts::crlf_warning(local);
     Ok(Uploaded {
         summary: Inline(Summary {
             target: target.config.name.clone(),
@@ -152,15 +162,17 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
     })
 }
 
-/// What the Amiga seems to have of the file. The daemon checks the hash before it goes on from there.
-async fn prefix(link: &Link, local: &Path, path: &str, size: u64, watcher: &Watcher) -> Result<Option<Prefix>> {
+/// Finds the point to resume from: the size of the Amiga's partial file, and the hash of that much of the local file.
+///
+/// The daemon checks the hash before it continues. `None` if there is nothing to resume.
+async fn resume_point(link: &Link, local: &Path, path: &str, size: u64, watcher: &Watcher) -> Result<Option<Prefix>> {
     let started = Instant::now();
     let arrived = loop {
         match link.call(&GetPartial { path: path.into() }, watcher).await {
-            Err(error) if error.code == ErrorCode::IN_USE && started.elapsed() < SETTLING_TIME => {}
+            Err(error) if error.code == ErrorCode::IN_USE && started.elapsed() < IN_USE_TIMEOUT => {}
             partial => break partial?.size,
         }
-        tokio::time::sleep(SETTLING_PAUSE).await;
+        tokio::time::sleep(IN_USE_POLL_INTERVAL).await;
     };
     if !(1..=size).contains(&arrived) {
         return Ok(None);

@@ -1,4 +1,4 @@
-//! Whether a file is our MCPd, before it goes to an Amiga.
+//! Reads an MCPd executable, and checks that it is ours before it goes to an Amiga.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,15 +11,18 @@ use protocol::amiga::charset::Charset;
 use protocol::messages::upgrade::MARK;
 use protocol::{Error, ErrorCode, Result};
 
-const LONGEST: u64 = 16 << 20;
-const IN_ARCHIVE: &[u8] = b"MCPd/MCPd";
+const MAX_FILE_BYTES: u64 = 16 << 20;
+/// The executable's path in a release archive.
+const PATH_IN_ARCHIVE: &[u8] = b"MCPd/MCPd";
+/// The start of the executable's AmigaOS version string.
 const COOKIE: &[u8] = b"$VER: MCPd ";
+const MAX_VERSION_CHARS: usize = 40;
 
-/// A sound AmigaOS 4 executable that is our daemon.
+/// An AmigaOS 4 executable that has been checked to be our daemon.
 pub struct Executable {
-    /// The file.
+    /// The content of the file.
     pub bytes: Vec<u8>,
-    /// As its cookie has it, such as `0.1 (25.12.2026)`.
+    /// The version in its `$VER:` string, such as `0.1 (25.12.2026)`.
     pub version: String,
 }
 
@@ -28,7 +31,7 @@ impl Executable {
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
-        if let Err(error) = File::open(path).and_then(|file| file.take(LONGEST + 1).read_to_end(&mut bytes)) {
+        if let Err(error) = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
             let code = if path.exists() { ErrorCode::FAILED } else { ErrorCode::NOT_FOUND };
             return Err(Error::new(code, format!("Cannot read {name}: {error}")).about(name));
         }
@@ -39,11 +42,14 @@ impl Executable {
         })
     }
 
+    /// Unpacks and validates a file's content. An error is the rest of a sentence that starts with the file's name.
     fn from_bytes(bytes: Vec<u8>) -> Result<Self, String> {
-        if bytes.len() as u64 > LONGEST {
-            return Err(format!("has more than {} MiB, so it is no MCPd", LONGEST >> 20));
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(format!("has more than {} MiB, so it is no MCPd", MAX_FILE_BYTES >> 20));
         }
-        let bytes = if bytes.get(2..4) == Some(b"-l") { unpack(&mut Archive(bytes))? } else { bytes };
+        // An LHA archive has the name of a method, such as `-lh5-`, at offset 2.
+        let is_lha = bytes.get(2..4) == Some(b"-l");
+        let bytes = if is_lha { unpack(&mut ArchiveBytes(bytes))? } else { bytes };
         if !bytes.starts_with(b"\x7fELF") {
             return Err("is neither an AmigaOS 4 executable nor an LHA archive".into());
         }
@@ -52,14 +58,19 @@ impl Executable {
             Ok(false) => return Err("is no AmigaOS 4 executable, or has been stripped".into()),
             Err(error) => return Err(format!("is cut short, damaged or not for a PowerPC: {error}")),
         }
-        let after = |text: &[u8]| Some(&bytes[bytes.windows(text.len()).position(|it| it == text)? + text.len()..]);
-        let cookie = after(COOKIE).ok_or("is some other program than MCPd")?;
-        after(MARK).ok_or("is the MCPd of MCP-AmigaOS4, not that of amiga-fleet")?;
-        let version = cookie.iter().take(40).take_while(|byte| matches!(byte, b' '..=b'~')).map(|&it| char::from(it));
-        Ok(Self { version: version.collect(), bytes })
+
+        let bytes_after = |text: &[u8]| {
+            let start = bytes.windows(text.len()).position(|window| window == text)?;
+            Some(&bytes[start + text.len()..])
+        };
+        let cookie = bytes_after(COOKIE).ok_or("is some other program than MCPd")?;
+        bytes_after(MARK).ok_or("is the MCPd of MCP-AmigaOS4, not that of amiga-fleet")?;
+        let printable = cookie.iter().take(MAX_VERSION_CHARS).take_while(|byte| matches!(byte, b' '..=b'~'));
+        Ok(Self { version: printable.map(|&byte| char::from(byte)).collect(), bytes })
     }
 }
 
+/// Whether an ELF file is an AmigaOS 4 program with its symbols and relocations. An error if it is cut off or damaged.
 fn is_for_amigaos(bytes: &[u8]) -> object::Result<bool> {
     let file = ElfFile32::<BigEndian>::parse(bytes)?;
     file.sections().try_for_each(|section| section.data().map(drop))?;
@@ -71,9 +82,10 @@ fn is_for_amigaos(bytes: &[u8]) -> object::Result<bool> {
         && file.section_by_name(".rela.text").is_some())
 }
 
-struct Archive(Vec<u8>);
+/// An LHA archive in memory.
+struct ArchiveBytes(Vec<u8>);
 
-impl Source for Archive {
+impl Source for ArchiveBytes {
     fn size(&self) -> u64 {
         self.0.len() as u64
     }
@@ -83,20 +95,25 @@ impl Source for Archive {
     }
 }
 
-fn unpack(archive: &mut Archive) -> Result<Vec<u8>, String> {
+/// Extracts the daemon from a release archive.
+fn unpack(archive: &mut ArchiveBytes) -> Result<Vec<u8>, String> {
     let explain = |error| match error {
         amiga_media::Error::Bad(problem) => format!("cannot be unpacked: {problem}"),
         amiga_media::Error::Stopped => "is cut short".into(),
     };
+
     let mut found = None;
     let mut visit = |entry: amiga_media::Entry| {
-        if let (Kind::File(content), true) = (entry.kind, entry.path.eq_ignore_ascii_case(IN_ARCHIVE)) {
+        if let Kind::File(content) = entry.kind
+            && entry.path.eq_ignore_ascii_case(PATH_IN_ARCHIVE)
+        {
             found = Some(content);
         }
         Ok(())
     };
     amiga_media::list(archive, Format::Lha, Charset::LATIN_1, &mut visit).map_err(explain)?;
-    let content = found.filter(|content| content.size <= LONGEST).ok_or("is an archive without MCPd/MCPd")?;
+    let content = found.filter(|content| content.size <= MAX_FILE_BYTES).ok_or("is an archive without MCPd/MCPd")?;
+
     let mut bytes = Vec::new();
     let mut keep = |piece: &[u8]| {
         bytes.extend(piece);

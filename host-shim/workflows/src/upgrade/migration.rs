@@ -1,4 +1,6 @@
-//! The first upgrade of a target that has no key: from the daemon of MCP-AmigaOS4 to ours, which is paired on the way.
+//! The first upgrade of a target that has no key: from the daemon of MCP-AmigaOS4, "the original", to ours.
+//!
+//! Our daemon is paired on the way.
 
 use std::path::Path;
 use std::time::Duration;
@@ -13,23 +15,27 @@ use protocol::messages::upgrade::{Confirm, GetStatus, INSTALLED, STAGED, Stage, 
 use protocol::{ErrorCode, Key};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{ANSWER, Executable, POLL, RETURN};
+use super::{CALL_TIMEOUT, Executable, POLL_INTERVAL, RETURN_TIMEOUT};
 
-/// The original is left alone for this long at a time, since it is not known how well it bears callers while it stops.
-const QUIET: Duration = Duration::from_secs(4);
+/// The least time between calls to the original, since it is not known how well it copes with callers while it stops.
+const ORIGINAL_POLL_INTERVAL: Duration = Duration::from_secs(4);
+/// The most bytes that are read of the file in which a failed takeover leaves its reason.
+const MAX_FAILURE_BYTES: u64 = 4096;
 
-/// The replacing of the original's daemon by ours.
+/// The replacement of the original daemon by ours on one target.
 pub struct Migration<'a> {
+    /// The path of the config file, which gets the key.
     config: &'a Path,
     target: &'a Target,
+    /// The link without a key, which uses the legacy wire.
     keyless: &'a Link,
-    /// It crosses the network in clear, and is rotated afterwards.
+    /// The key that the daemon is paired with. It crosses the network unencrypted, so it is rotated afterwards.
     first_key: Key,
     watcher: Watcher,
 }
 
 impl<'a> Migration<'a> {
-    /// Fails now if the config could not be given a key later.
+    /// Makes a key, and checks that the config can take it, before anything is changed.
     pub async fn prepare(config: &'a Path, target: &'a Target) -> Result<Self> {
         let first_key = Key::new(fleet_client::random()?);
         Rewritten::with_key(config, &target.config.name, &first_key)?;
@@ -40,13 +46,14 @@ impl<'a> Migration<'a> {
         Rewritten::with_key(self.config, &self.target.config.name, &self.first_key)?.commit()
     }
 
+    /// Runs a command over the keyless link, and fails unless it returns 0.
     async fn run(&self, command: String) -> Result<()> {
         let ran = self.keyless.call(&Run { command, ..Run::default() }, &self.watcher).await?;
         ensure!(ran.job.0.exit_code == Some(0), "{}", ran.output.trim());
         Ok(())
     }
 
-    /// For a daemon that is ours already, and has its legacy wire open.
+    /// Pairs a daemon that is ours already and has its legacy wire open, and stores the key.
     pub async fn pair(&self) -> Result<()> {
         let command = format!("{INSTALLED} --name {TAKEOVER_KEY} --pair {}", self.first_key.reveal());
         self.run(command).await.context("The daemon was not paired")?;
@@ -60,7 +67,7 @@ impl<'a> Migration<'a> {
             let (id, command) = (running.job.0.job_id, &running.command);
             bail!("MCPd cannot stop before job {id}, `{command}`. Wait for that to end, or use exec_kill.");
         }
-        super::put_beside(self.target, new, &self.watcher).await?;
+        super::upload_staged(self.target, new, &self.watcher).await?;
         let checked = self.run(format!("{STAGED} --take-over check")).await;
         checked.context("The new MCPd cannot take over, so the original stays")
     }
@@ -74,67 +81,77 @@ impl<'a> Migration<'a> {
         let (seconds, key) = (trial.as_secs(), self.first_key.reveal());
         let started = self.run(format!("Run >NIL: <NIL: {STAGED} --take-over {seconds} --pair {key}")).await;
         self.keyless.sever("MCPd is making way");
+        let may_have_run = |error: &anyhow::Error| {
+            error.downcast_ref::<protocol::Error>().is_some_and(|error| error.code == ErrorCode::MAY_HAVE_RUN)
+        };
         match started {
-            // The original may have left before its reply did.
-            Err(error)
-                if error.downcast_ref().is_none_or(|it: &protocol::Error| it.code != ErrorCode::MAY_HAVE_RUN) =>
-            {
-                Err(error)
-            }
-            _ => Ok(()),
+            // The original may have exited before it could reply.
+            Err(error) if may_have_run(&error) => Ok(()),
+            started => started,
         }
     }
 
-    /// Confirms our daemon when it answers, and waits until it is installed. The config has the key exactly if it is.
+    /// Confirms our daemon when it answers, and waits until it is installed.
+    ///
+    /// The key is stored in the config on the way, and removed again if the upgrade is rolled back.
     pub async fn follow(&self, trial: Duration) -> Result<()> {
         let paired = Link::new(Channel { key: Some(self.first_key.clone()), ..self.keyless.channel().clone() })?;
-        let (deadline, mut is_stored) = (Instant::now() + trial + RETURN, false);
-        let mut next_look_back = Instant::now() + QUIET;
-        sleep(QUIET).await;
+        let deadline = Instant::now() + trial + RETURN_TIMEOUT;
+        let mut is_key_stored = false;
+        let mut next_rollback_check = Instant::now() + ORIGINAL_POLL_INTERVAL;
+        sleep(ORIGINAL_POLL_INTERVAL).await;
         while Instant::now() < deadline {
-            match timeout(ANSWER, paired.call(&GetStatus {}, &self.watcher)).await {
+            match timeout(CALL_TIMEOUT, paired.call(&GetStatus {}, &self.watcher)).await {
                 Ok(Ok(status)) if status.stage == Stage::SETTLED => {
                     paired.close().await;
-                    return if is_stored { Ok(()) } else { self.store_key() };
+                    return if is_key_stored { Ok(()) } else { self.store_key() };
                 }
                 Ok(Ok(status)) => {
-                    // First, since from the confirmation on only the key gets in.
-                    if !std::mem::replace(&mut is_stored, true) {
+                    // The key is stored first, since after the confirmation the daemon accepts nothing else.
+                    if !is_key_stored {
                         self.store_key()?;
+                        is_key_stored = true;
                     }
                     let confirm = Confirm { attempt: status.attempt.unwrap_or_default() };
-                    let _ = timeout(ANSWER, paired.call(&confirm, &self.watcher)).await;
-                    next_look_back = Instant::now() + QUIET;
+                    let _ = timeout(CALL_TIMEOUT, paired.call(&confirm, &self.watcher)).await;
+                    next_rollback_check = Instant::now() + ORIGINAL_POLL_INTERVAL;
                 }
                 Ok(Err(_)) => {}
                 Err(_) => paired.sever("MCPd did not answer"),
             }
-            if Instant::now() >= next_look_back {
-                if let Ok(Some(problem)) = timeout(ANSWER, self.look_back(is_stored)).await {
-                    if is_stored {
+
+            if Instant::now() >= next_rollback_check {
+                if let Ok(Some(problem)) = timeout(CALL_TIMEOUT, self.rollback_reason(is_key_stored)).await {
+                    if is_key_stored {
                         Rewritten::without_key(self.config, &self.target.config.name, &self.first_key)?.commit()?;
                     }
                     bail!("The upgrade was rolled back: {problem}. The original MCPd is running.");
                 }
                 self.keyless.sever("MCPd is making way");
-                next_look_back = Instant::now() + QUIET;
+                next_rollback_check = Instant::now() + ORIGINAL_POLL_INTERVAL;
             }
-            sleep(POLL).await;
+            sleep(POLL_INTERVAL).await;
         }
-        let advice = if is_stored { " If that is the original, remove the target's key from the config." } else { "" };
+        let advice =
+            if is_key_stored { " If that is the original, remove the target's key from the config." } else { "" };
         bail!(
             "The new MCPd has not taken over. If none answers, restart the machine, which starts the last one that worked.{advice}"
         )
     }
 
-    /// Why the original answers, if that means that it is to stay.
-    async fn look_back(&self, has_been_away: bool) -> Option<String> {
-        self.keyless.reaches_original().await.ok().filter(|is_original| *is_original)?;
-        let (read, mut said) =
-            (Read { path: TAKEOVER_FAILURE.into(), max_bytes: Some(4096), ..Read::default() }, Vec::new());
-        match self.keyless.transfer(&read, Data::Into(&mut said), &mut Transfer::default(), &self.watcher).await {
-            Ok(_) if said.ends_with(b"\n") => Some(String::from_utf8_lossy(&said).trim().into()),
-            Err(error) if error.code == ErrorCode::NOT_FOUND && has_been_away => {
+    /// Checks whether the takeover has failed and the original is running, and if so returns the reason.
+    ///
+    /// `ours_has_answered` says that our daemon was seen, so that the original must have come back since.
+    async fn rollback_reason(&self, ours_has_answered: bool) -> Option<String> {
+        if !self.keyless.reaches_original().await.ok()? {
+            return None;
+        }
+        let read = Read { path: TAKEOVER_FAILURE.into(), max_bytes: Some(MAX_FAILURE_BYTES), ..Read::default() };
+        let mut reason = Vec::new();
+        match self.keyless.transfer(&read, Data::Into(&mut reason), &mut Transfer::default(), &self.watcher).await {
+            // Without its line end, the file may still be being written.
+            Ok(_) if reason.ends_with(b"\n") => Some(String::from_utf8_lossy(&reason).trim().into()),
+            Err(error) if error.code == ErrorCode::NOT_FOUND && ours_has_answered => {
                 Some("the new one failed its first start, or the machine restarted before the end".into())
             }
             _ => None,

@@ -1,4 +1,4 @@
-//! Replacing a machine's daemon, in three steps: [`stage`], [`switch`] and [`follow`].
+//! Replaces a machine's daemon, in three steps: [`stage`], [`switch`] and [`follow`].
 
 mod executable;
 mod migration;
@@ -25,13 +25,13 @@ pub use self::migration::Migration;
 use crate::transfer::upload::{Upload, upload};
 use crate::transfer::verify;
 
-const POLL: Duration = Duration::from_millis(250);
-/// A daemon that has crashed still accepts connections.
-const ANSWER: Duration = Duration::from_secs(10);
-/// After the trial: time for the new daemon to stop, and for a reboot.
-const RETURN: Duration = Duration::from_secs(180);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// The timeout for each poll, since a daemon that has crashed still accepts connections.
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long to go on waiting after the trial, which leaves time for the new daemon to stop and for a reboot.
+const RETURN_TIMEOUT: Duration = Duration::from_secs(180);
 
-/// The release archive beside this program, where the host's archive has it.
+/// The path of the daemon's release archive next to this program, where the host's own release puts it.
 pub fn bundled() -> Result<PathBuf> {
     let program = std::env::current_exe()?;
     let archive = program.with_file_name(format!("MCPd-{}.lha", fleet_client::VERSION));
@@ -42,29 +42,34 @@ pub fn bundled() -> Result<PathBuf> {
 /// Puts the new daemon beside the installed one, and checks that both are there and run.
 pub async fn stage(target: &Target, new: &Executable, watcher: &Watcher) -> Result<()> {
     target.link().await?.call(&Check {}, watcher).await?;
-    put_beside(target, new, watcher).await
+    upload_staged(target, new, watcher).await
 }
 
-async fn put_beside(target: &Target, new: &Executable, watcher: &Watcher) -> Result<()> {
+/// Uploads the new daemon next to the installed one, and checks that both run.
+async fn upload_staged(target: &Target, new: &Executable, watcher: &Watcher) -> Result<()> {
     let link = target.link().await?;
-    require_running(link, INSTALLED, watcher).await.context("There would be no MCPd to go back to")?;
+    require_runnable(link, INSTALLED, watcher).await.context("There would be no MCPd to go back to")?;
+
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(&new.bytes)?;
     let local_path = file.path().display().to_string();
     upload(target, Upload { local_path, remote_path: STAGED.into(), ..Upload::default() }, watcher).await?;
-    // It is checked afterwards, as the daemons of every version can. Nothing of value was replaced.
+    // Verifying in a separate step works with every version of the daemon, and the upload replaced nothing of value.
     verify(link, file.path(), STAGED, None, watcher).await?;
-    // It would keep the bits of a file that was there.
+    // Reset the protection bits, since an upload keeps those of the file that it replaces.
     link.call(&Protect { path: STAGED.into(), bits: 0 }, watcher).await?;
-    let outcome = require_running(link, STAGED, watcher).await;
+
+    let outcome = require_runnable(link, STAGED, watcher).await;
     if outcome.is_err() {
         let _ = link.call(&Delete { path: STAGED.into(), ..Delete::default() }, watcher).await;
     }
     outcome.context("The new MCPd does not run, so the old one stays")
 }
 
-/// The return code decides, since a program's output has been seen to go missing.
-async fn require_running(link: &Link, path: &str, watcher: &Watcher) -> Result<()> {
+/// Checks that the daemon at `path` runs, with `--version`.
+///
+/// Only the return code counts, since a program's output has been seen to go missing.
+async fn require_runnable(link: &Link, path: &str, watcher: &Watcher) -> Result<()> {
     let ran = link.call(&Run { command: format!("{path} --version"), ..Run::default() }, watcher).await?;
     let job = ran.job.0;
     match job.exit_code {
@@ -79,41 +84,45 @@ async fn require_running(link: &Link, path: &str, watcher: &Watcher) -> Result<(
 pub async fn switch(link: &Link, trial: Duration, watcher: &Watcher) -> Result<u32> {
     let attempt = u32::from_be_bytes(fleet_client::random()?);
     match link.call(&Switch { attempt, trial_s: Millis(trial.as_millis() as u64) }, watcher).await {
-        // The daemon may have left before its reply did.
+        // MAY_HAVE_RUN is no failure: the daemon may have exited before it could reply.
         Err(error) if error.code != ErrorCode::MAY_HAVE_RUN => Err(error.into()),
         _ => Ok(attempt),
     }
 }
 
-/// Confirms the new daemon when it answers, and waits until one is installed and running. An error unless it is the new.
+/// Confirms the new daemon when it answers, and waits until a daemon is installed and running. Fails if that is the old
+/// one.
 pub async fn follow(link: &Link, new: &Executable, attempt: u32, trial: Duration, watcher: &Watcher) -> Result<()> {
-    let (deadline, hash) = (Instant::now() + trial + RETURN, HEXLOWER.encode(&Sha256::digest(&new.bytes)));
-    let mut silence = String::from("it has not finished");
+    let deadline = Instant::now() + trial + RETURN_TIMEOUT;
+    let new_hash = HEXLOWER.encode(&Sha256::digest(&new.bytes));
+    let mut last_error = String::from("it has not finished");
     while Instant::now() < deadline {
-        sleep(POLL).await;
-        match timeout(ANSWER, look(link, attempt, watcher)).await {
+        sleep(POLL_INTERVAL).await;
+        match timeout(CALL_TIMEOUT, poll(link, attempt, watcher)).await {
             Ok(Ok(None)) => {}
-            Ok(Ok(Some((status, installed)))) => {
+            Ok(Ok(Some((status, installed_hash)))) => {
                 ensure!(
                     status.attempt == Some(attempt),
                     "The switch did not reach MCPd, or another upgrade followed it"
                 );
-                let cut_short = || {
-                    (installed != hash)
-                        .then(|| "the new one failed its first start, or the machine restarted before the end".into())
+                let problem = match status.problem {
+                    Some(problem) => problem,
+                    None if installed_hash == new_hash => return Ok(()),
+                    None => "the new one failed its first start, or the machine restarted before the end".into(),
                 };
-                let Some(problem) = status.problem.or_else(cut_short) else { return Ok(()) };
                 bail!("The upgrade was rolled back: {problem}. The old MCPd is running.");
             }
-            Ok(Err(error)) => silence = error.message,
+            Ok(Err(error)) => last_error = error.message,
             Err(_) => link.sever("MCPd did not answer"),
         }
     }
-    bail!("MCPd has not come back: {silence}. Restart the machine, which starts the last MCPd that worked.")
+    bail!("MCPd has not come back: {last_error}. Restart the machine, which starts the last MCPd that worked.")
 }
 
-/// Once the daemon is settled, its status and the installed file's hash.
-async fn look(link: &Link, attempt: u32, watcher: &Watcher) -> protocol::Result<Option<(Status, String)>> {
+/// Polls the daemon once, and confirms it if it is on trial.
+///
+/// Once the upgrade has settled, returns its status and the hash of the installed file.
+async fn poll(link: &Link, attempt: u32, watcher: &Watcher) -> protocol::Result<Option<(Status, String)>> {
     let status = link.call(&GetStatus {}, watcher).await?;
     if status.stage == Stage::TRIAL {
         link.call(&Confirm { attempt }, watcher).await?;

@@ -19,27 +19,28 @@ use protocol::messages::upgrade::TAKEOVER_KEY;
 pub async fn rotate(config_path: &Path, target: &Target) -> Result<String> {
     let Daemon::Remote(channel) = &target.config.daemon else { bail!("{} has no key to rotate.", target.config.name) };
     let link = target.link().await?;
-    let own = link.call(&GetCapabilities {}, &Watcher::default()).await?;
-    let name = own.key_name.strip_suffix(INTERIM_ENDING).unwrap_or(&own.key_name);
-    if name != own.key_name {
+    let capabilities = link.call(&GetCapabilities {}, &Watcher::default()).await?;
+    let name = capabilities.key_name.strip_suffix(INTERIM_ENDING).unwrap_or(&capabilities.key_name);
+    if name != capabilities.key_name {
         // An interrupted rotation left the config's key under the interim name. Finish that one first.
-        store(link, name, channel.key.as_ref().context("the target has no key")?, own.role).await?;
+        store(link, name, channel.key.as_ref().context("the target has no key")?, capabilities.role).await?;
     }
+
     let interim = format!("{name}{INTERIM_ENDING}");
     let key = Key::new(fleet_client::random()?);
     let rewritten = config::Rewritten::with_key(config_path, &target.config.name, &key)?;
 
-    store_with(channel.clone(), &interim, &key, own.role).await?;
+    store_with(channel.clone(), &interim, &key, capabilities.role).await?;
     rewritten.commit()?;
     let with_new_key = Channel { key: Some(key.clone()), ..channel.clone() };
-    let finished = store_with(with_new_key.clone(), name, &key, own.role).await;
+    let finished = store_with(with_new_key.clone(), name, &key, capabilities.role).await;
     finished.context("The config has the new key, but the old one may still work. Run rotate-key again")?;
     if name != TAKEOVER_KEY {
         return Ok(name.into());
     }
     // Rename the key, since the next takeover by a host without a key will use `TAKEOVER_KEY` again.
     let name = format!("migrated-{}", HEXLOWER.encode(&fleet_client::random::<3>()?));
-    store_with(with_new_key, &name, &key, own.role).await?;
+    store_with(with_new_key, &name, &key, capabilities.role).await?;
     Ok(name)
 }
 

@@ -1,4 +1,4 @@
-//! Putting the Amiga's file together in order: what is written to this fills the gaps between the parts that we have.
+//! Rebuilds the Amiga's file on this computer, from the parts that the local file shares with it and the fetched rest.
 
 use std::io::{self, Write};
 
@@ -6,12 +6,16 @@ use protocol::messages::fs::ContentHasher;
 
 use super::search::Common;
 
+/// A writer that takes the fetched bytes, and outputs them in order with the shared parts in between.
 pub struct Assembly<'a> {
+    /// The content of the local file.
     ours: &'a [u8],
-    /// Those still to come.
+    /// The shared parts that have not been output yet.
     parts: &'a [Common],
     out: &'a mut (dyn Write + Send),
+    /// How many bytes have been output.
     pub written: u64,
+    /// The hash of those bytes.
     pub hasher: ContentHasher,
 }
 
@@ -28,14 +32,15 @@ impl<'a> Assembly<'a> {
 }
 
 impl Write for Assembly<'_> {
+    /// Outputs fetched bytes, up to the start of the next shared part.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.flush()?;
-        let room = self.parts.first().map_or(u64::MAX, |next| next.there - self.written);
-        let count = room.min(bytes.len() as u64) as usize;
+        let gap_left = self.parts.first().map_or(u64::MAX, |next| next.there - self.written);
+        let count = gap_left.min(bytes.len() as u64) as usize;
         self.put(&bytes[..count]).map(|()| count)
     }
 
-    /// Writes our parts up to the next gap.
+    /// Outputs the shared parts that come next, up to the next gap.
     fn flush(&mut self) -> io::Result<()> {
         while let Some((next, rest)) = self.parts.split_first().filter(|(next, _)| next.there == self.written) {
             self.parts = rest;

@@ -1,96 +1,122 @@
-//! Finding the Amiga's blocks at any offset of a file on this computer.
+//! Finds the blocks of the Amiga's file at any offset in a local file, with a rolling checksum as rsync does.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use protocol::delta::{MULTIPLIER, signature, weak};
 
-/// Most places are ruled out by one look into a table with an entry for each value of this many bits.
+/// The size of the filter table, as a power of two. One lookup in it rules out most offsets.
 const FILTER_BITS: u32 = 22;
+/// The multiplier of Fibonacci hashing: about 2^32 divided by the golden ratio.
+const FIBONACCI_MULTIPLIER: u32 = 0x9e37_79b1;
 
-/// Bytes that both files have.
+/// A run of bytes that both files have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Common {
+    /// Its offset in the local file.
     pub here: usize,
+    /// Its offset in the Amiga's file.
     pub there: u64,
     pub length: usize,
 }
 
-/// What is known to be in both files, from the side of each.
+/// The runs that have been found in both files.
 #[derive(Default)]
 pub struct Findings {
-    /// No two overlap in the file here.
+    /// Runs that do not overlap in the local file, in its order.
     pub covering_ours: Vec<Common>,
-    /// No two overlap in the Amiga's.
+    /// Runs that do not overlap in the Amiga's file, in its order.
     pub covering_theirs: Vec<Common>,
 }
 
-fn slot(weak: u32) -> usize {
-    (weak.wrapping_mul(0x9e37_79b1) >> (u32::BITS - FILTER_BITS)) as usize
+/// The index of a weak checksum in the filter table.
+fn filter_slot(weak: u32) -> usize {
+    (weak.wrapping_mul(FIBONACCI_MULTIPLIER) >> (u32::BITS - FILTER_BITS)) as usize
 }
 
-/// Sorts them by `start`, and joins neighbours.
-fn tidy(all: &mut Vec<Common>, start: fn(&Common) -> u64) {
+/// Sorts the runs by `start`, and joins those that are adjacent in both files.
+fn sort_and_join(all: &mut Vec<Common>, start: fn(&Common) -> u64) {
     all.sort_by_key(start);
     all.dedup_by(|next, last| {
         let follows = (next.here, next.there) == (last.here + last.length, last.there + last.length as u64);
-        last.length += if follows { next.length } else { 0 };
+        if follows {
+            last.length += next.length;
+        }
         follows
     });
 }
 
-/// What lies between the parts, up to `size`.
+/// The ranges of a file of this size that the parts do not cover. The parts are sorted pairs of offset and length.
 fn gaps(parts: impl Iterator<Item = (u64, usize)>, size: u64) -> Vec<Range<u64>> {
-    let mut end = 0;
-    let between =
-        parts.chain([(size, 0)]).map(|(start, length)| std::mem::replace(&mut end, start + length as u64)..start);
-    between.filter(|gap| !gap.is_empty()).collect()
+    let mut gaps = Vec::new();
+    let mut covered_to = 0;
+    for (start, length) in parts.chain([(size, 0)]) {
+        if covered_to < start {
+            gaps.push(covered_to..start);
+        }
+        covered_to = start + length as u64;
+    }
+    gaps
 }
 
 impl Findings {
     pub fn gaps_in_ours(&self, size: usize) -> Vec<Range<u64>> {
-        gaps(self.covering_ours.iter().map(|it| (it.here as u64, it.length)), size as u64)
+        gaps(self.covering_ours.iter().map(|run| (run.here as u64, run.length)), size as u64)
     }
 
     pub fn gaps_in_theirs(&self, size: u64) -> Vec<Range<u64>> {
-        gaps(self.covering_theirs.iter().map(|it| (it.there, it.length)), size)
+        gaps(self.covering_theirs.iter().map(|run| (run.there, run.length)), size)
     }
 
-    /// Looks for blocks of this length, each with its offset and signature, in what is not covered yet.
+    /// Searches the parts of the local file that are not covered yet for blocks of the Amiga's file.
+    ///
+    /// Each block is `length` bytes long, and is given as its offset in the Amiga's file and its signature.
     pub fn search(&mut self, ours: &[u8], blocks: &[(u64, u64)], length: usize) {
-        let (mut filter, mut wanted) = (vec![false; 1 << FILTER_BITS], HashSet::new());
-        let (mut offsets, mut found) = (HashMap::new(), HashMap::new());
+        // An offset is tested against these three in turn, from the cheapest test to the dearest.
+        let mut filter = vec![false; 1 << FILTER_BITS];
+        let mut weak_sums = HashSet::new();
+        let mut their_offsets = HashMap::new();
         for &(there, signed) in blocks {
+            // The upper half of a signature is the weak checksum.
             let weak = (signed >> 32) as u32;
-            filter[slot(weak)] = true;
-            wanted.insert(weak);
-            offsets.entry(signed).or_insert(there);
+            filter[filter_slot(weak)] = true;
+            weak_sums.insert(weak);
+            their_offsets.entry(signed).or_insert(there);
         }
-        let leaving = MULTIPLIER.wrapping_pow(length as u32);
+
+        let mut our_offsets = HashMap::new();
+        // The weight in the checksum of the byte that leaves the block when it moves on by one.
+        let leaving_weight = MULTIPLIER.wrapping_pow(length as u32);
         for gap in self.gaps_in_ours(ours.len()) {
-            let (mut here, end, mut rolled) = (gap.start as usize, gap.end as usize, None);
+            let (mut here, end) = (gap.start as usize, gap.end as usize);
+            let mut rolled = None;
             while here + length <= end {
                 let block = &ours[here..here + length];
                 let sum = rolled.unwrap_or_else(|| weak(block));
-                let signed = (filter[slot(sum)] && wanted.contains(&sum)).then(|| signature(block));
-                if let Some((&signed, &there)) = signed.and_then(|signed| offsets.get_key_value(&signed)) {
+                if filter[filter_slot(sum)]
+                    && weak_sums.contains(&sum)
+                    && let Some((&signed, &there)) = their_offsets.get_key_value(&signature(block))
+                {
                     self.covering_ours.push(Common { here, there, length });
-                    found.insert(signed, here);
-                    (here, rolled) = (here + length, None);
+                    our_offsets.insert(signed, here);
+                    here += length;
+                    rolled = None;
                 } else {
-                    let (out, next) = (u32::from(block[0]), ours.get(here + length).map_or(0, |byte| u32::from(*byte)));
-                    rolled =
-                        Some(sum.wrapping_mul(MULTIPLIER).wrapping_add(next).wrapping_sub(out.wrapping_mul(leaving)));
+                    let leaving = u32::from(block[0]).wrapping_mul(leaving_weight);
+                    let entering = ours.get(here + length).map_or(0, |byte| u32::from(*byte));
+                    rolled = Some(sum.wrapping_mul(MULTIPLIER).wrapping_add(entering).wrapping_sub(leaving));
                     here += 1;
                 }
             }
         }
+
+        // One block here covers every block on the Amiga that has the same signature.
         let known = blocks
             .iter()
-            .filter_map(|(there, signed)| Some(Common { here: *found.get(signed)?, there: *there, length }));
+            .filter_map(|(there, signed)| Some(Common { here: *our_offsets.get(signed)?, there: *there, length }));
         self.covering_theirs.extend(known);
-        tidy(&mut self.covering_ours, |it| it.here as u64);
-        tidy(&mut self.covering_theirs, |it| it.there);
+        sort_and_join(&mut self.covering_ours, |run| run.here as u64);
+        sort_and_join(&mut self.covering_theirs, |run| run.there);
     }
 }
 
@@ -101,14 +127,14 @@ mod tests {
     #[test]
     fn after_any_edits_what_is_found_is_common_and_little_is_missed() {
         for seed in 0..200 {
-            let mut luck = fastrand::Rng::with_seed(seed);
-            let alphabet = [1, 2, 255][luck.usize(..3)];
-            let theirs: Vec<u8> = (0..luck.usize(..20_000)).map(|_| luck.u8(..alphabet)).collect();
-            let (mut ours, edits) = (theirs.clone(), luck.usize(..5));
+            let mut random = fastrand::Rng::with_seed(seed);
+            let alphabet = [1, 2, 255][random.usize(..3)];
+            let theirs: Vec<u8> = (0..random.usize(..20_000)).map(|_| random.u8(..alphabet)).collect();
+            let (mut ours, edits) = (theirs.clone(), random.usize(..5));
             for _ in 0..edits {
-                let start = luck.usize(..=ours.len());
-                let end = luck.usize(start..=ours.len().min(start + 100));
-                ours.splice(start..end, (0..luck.usize(..100)).map(|_| luck.u8(..)).collect::<Vec<_>>());
+                let start = random.usize(..=ours.len());
+                let end = random.usize(start..=ours.len().min(start + 100));
+                ours.splice(start..end, (0..random.usize(..100)).map(|_| random.u8(..)).collect::<Vec<_>>());
             }
             let mut findings = Findings::default();
             for length in [1024, 64] {
