@@ -12,9 +12,9 @@ use unicode_normalization::UnicodeNormalization;
 record! {
     /// The parameters that give content as text.
     pub struct Text {
-        /// The content as text, in place of base64. Its line ends become LF.
+        /// The content as text, instead of base64. Line ends become LF.
         text: Option<String> = None,
-        /// For text. auto is the Amiga's own set, unless the file is UTF-8 already.
+        /// Encoding of text. auto is the Amiga's character set, unless the file is UTF-8 already.
         encoding: Encoding = Encoding::AUTO,
     }
 }

@@ -12,8 +12,9 @@ const NEAR_NULL: u32 = 0x1000;
 const REMOVED_NODE: u32 = 0xCCCC_CCCC;
 /// The fill pattern of memory that was allocated and never written.
 const FRESH_MEMORY: u32 = 0xABAD_CAFE;
-const MORE_STACK_ADVICE: &str = "Unless a recursion does not end, give it more stack: pass `stack` to dev_run or exec_cmd, or \
-                          put a cookie such as \"$STACK:1000000\" into the program.";
+const MORE_STACK_ADVICE: &str = "\
+    Unless it recurses endlessly, give it more stack: pass `stack` to dev_run or exec_cmd, or put a cookie such as \
+    \"$STACK:1000000\" into the program.";
 /// Parts of the source paths of standard libraries and the SDK, whose code seldom causes a crash.
 const TOOLCHAIN_FOLDERS: [&str; 5] = ["/library/core/", "/library/alloc/", "/rustc/", "/include/c++/", "/SDK/"];
 

@@ -30,7 +30,7 @@ named! {
 record! {
     /// Everything that is known about one crash.
     pub struct Report {
-        /// Names it for `saved`.
+        /// Identifies it, for dev_crash_report's `id`.
         id: String = String::new(),
         /// What happened and where, in one sentence.
         summary: String = String::new(),
@@ -38,13 +38,13 @@ record! {
         task: Option<String> = None,
         /// The task's address.
         task_address: Option<u32> as hex = None,
-        /// Its job, in the run of the daemon that saw it.
+        /// Its job id, valid in the run of the daemon that saw it.
         job_id: Option<u32> = None,
         /// DSI, ISI, alignment, program, fp_unavailable, machine_check or other.
         trap: Option<Trap> = None,
-        /// The address that was used or jumped to.
+        /// The address that was accessed or jumped to.
         fault_address: Option<u32> as hex = None,
-        /// Whether that was a write and not a read.
+        /// Whether the access was a write.
         is_write: Option<bool> = None,
         /// The instruction, as the log disassembled it.
         instruction: Option<String> = None,
@@ -52,21 +52,21 @@ record! {
         alert_code: Option<u32> as hex = None,
         /// The registers that are known.
         registers: CrashRegisters = CrashRegisters::default(),
-        /// Where it was, and then its callers.
+        /// The stack trace, innermost frame first.
         frames: Vec<CrashFrame> = Vec::new(),
         /// Where the link register points. After a wild jump, or in a function that calls no other, that is the caller.
         link: Option<CrashFrame> = None,
         /// Where each part came from.
         origins: Origins = Origins::default(),
-        /// How often it was told.
+        /// How many reports of it were merged.
         times_told: u32 = 1,
-        /// What to make of it, and what is missing.
+        /// Advice, and what is missing.
         notes: Vec<String> = Vec::new(),
-        /// The instructions around its frames, by which a file is known to be the build that crashed.
+        /// The instructions around its frames, used to identify the build that crashed.
         code: Vec<Code> = Vec::new(),
         /// Whether it ran out of stack.
         stack_overflow: bool = false,
-        /// The bytes of stack that it had.
+        /// Its stack size in bytes.
         stack_size: Option<u32> = None,
     }
 
@@ -84,7 +84,7 @@ record! {
         xer: Option<u32> as hex = None,
         /// The machine state.
         msr: Option<u32> as hex = None,
-        /// After a DSI, the address that was used.
+        /// After a DSI, the address accessed.
         dar: Option<u32> as hex = None,
         /// After a DSI, its cause.
         dsisr: Option<u32> as hex = None,
@@ -94,7 +94,7 @@ record! {
 
     /// One frame of a stack trace.
     pub struct CrashFrame {
-        /// The address in its code.
+        /// The code address.
         address: Option<u32> as hex = None,
         /// Its stack pointer.
         sp: Option<u32> as hex = None,
@@ -110,11 +110,11 @@ record! {
         file: Option<String> = None,
         /// The line.
         line: Option<u32> = None,
-        /// Whether the compiler put this function inside the next one.
+        /// Whether it was inlined into the next frame's function.
         inlined: bool = false,
-        /// Whether its place was worked out from the registers, since nothing said where the program was loaded.
+        /// Whether its location was inferred from the registers, since the load address was unknown.
         inferred: bool = false,
-        /// Set where frames that repeat, as in a recursion, are left out after this one.
+        /// Set if repeating frames, as in a recursion, are left out after this one.
         repeated: Option<Repeat> = None,
     }
 
@@ -128,13 +128,13 @@ record! {
 
     /// Where each part of a report came from.
     pub struct Origins {
-        /// daemon, kernel, sandbox or grim_reaper.
+        /// Source of the trap: daemon, kernel, sandbox or grim_reaper.
         trap: Option<Origin> = None,
-        /// The same, or instruction, for the fault address.
+        /// Source of the fault address; may also be instruction.
         fault_address: Option<Origin> = None,
-        /// The same, for the registers.
+        /// Source of the registers.
         registers: Option<Origin> = None,
-        /// The same, for the frames.
+        /// Source of the frames.
         frames: Option<Origin> = None,
     }
 }

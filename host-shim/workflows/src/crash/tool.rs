@@ -29,15 +29,15 @@ record! {
     pub struct Request {
         /// The unstripped program on this computer, or a folder with programs and libraries, for source lines.
         elf: Option<String> = None,
-        /// The crash of this job, and not the latest.
+        /// Report this job's crash instead of the latest.
         job_id: Option<u32> = None,
-        /// The crash with this id from `all`, and not the latest or the first.
+        /// Report the crash with this id, taken from `all`.
         id: Option<String> = None,
-        /// Read this serial log or Grim Reaper log on this computer, and leave the machine alone.
+        /// Read this serial log or Grim Reaper log on this computer, without asking the Amiga.
         log_path: Option<String> = None,
-        /// Read such a log on the Amiga.
+        /// Read this log file on the Amiga.
         remote_log_path: Option<String> = None,
-        /// Read this text as such a log.
+        /// Read this text as the log.
         log_text: Option<String> = None,
         /// How many lines of the debug buffer and of the serial log to return, up to 200.
         max_lines: u32 = DEFAULT_LINES,
@@ -49,9 +49,9 @@ record! {
         summary: String,
         /// The crash.
         crash: Option<Report> = None,
-        /// If the crash is from before the machine's last start, or only this computer still knows it: when it was saved.
+        /// When the crash was saved, if it is from an earlier boot or only this computer still knows it.
         saved_at: Option<String> = None,
-        /// Up to 20 crashes in their order, this one among them.
+        /// Up to 20 crashes, oldest first, including this one.
         all: Vec<ListedCrash>,
         /// The end of the kernel's debug buffer.
         debug_ring: Vec<String>,
@@ -59,7 +59,7 @@ record! {
         serial_tail: Vec<String>,
         /// Whether the daemon answered; null if a log was read.
         daemon_answered: Option<bool> = None,
-        /// What could not be had.
+        /// What could not be fetched.
         notes: Vec<String>,
     }
 
@@ -79,8 +79,8 @@ impl HostTool for Request {
     const TITLE: &str = "dev.crash_report";
     const DESCRIPTION: &str = "\
         Explains a crash: trap, fault address, registers and stack with function, file and line, and the ends of the \
-        debug buffer and the serial log. It takes the latest crash that the daemon, the kernel or the serial log tells \
-        of, also with the daemon dead or after a reboot; or the first in a log that you name.";
+        debug buffer and the serial log. It reports the latest crash known to the daemon, the kernel or the serial \
+        log, even if the daemon is dead or after a reboot. Given a log, it reports the first in that.";
     const TRAITS: Traits = Traits::READ;
 
     async fn run(self, call: Call<'_>) -> Result<CrashReport> {
@@ -194,7 +194,7 @@ impl Request {
             let _ = store.save(&mut crashes[index..=index], Age::Earlier, LogTails::default());
         }
 
-        let nothing = "No crash is known. That of a program which the daemon did not start shows only in the debug \
+        let nothing = "No crash is known. If the daemon did not start the program, its crash shows only in the debug \
                        buffer or on the serial port.";
         let mut reply = CrashReport::of(&crashes, chosen, nothing);
         (reply.debug_ring, reply.serial_tail) = (evidence.debug_ring, evidence.serial_tail);

@@ -35,7 +35,7 @@ record! {
         ok: bool,
         /// What application.library answered; 0 if it was not reached.
         result_code: u32,
-        /// Why there is no pop-up.
+        /// Why the pop-up was not shown.
         error: Option<String>,
     }
 }

@@ -64,7 +64,7 @@ record! {
         dst_path: String,
         /// The file's length.
         bytes: u64,
-        /// Why the copy, though whole, lacks the date, comment or protection bits.
+        /// Why the copy, though complete, lacks the date, comment or protection bits.
         warning: Option<String>,
         /// direct, or host if it went through this computer.
         route: RelayRoute,
@@ -171,7 +171,10 @@ async fn copy_attributes(link: &Link, path: &str, original: Status, watcher: &Wa
     let comment = link.call(&SetComment { path: path.into(), comment: entry.comment }, watcher).await.map(drop);
     let date = link.call(&SetDate { path: path.into(), date: entry.modified_iso }, watcher).await.map(drop);
     if entry.protection.is_empty() {
-        return Err(Error::new(ErrorCode::NOT_CAPABLE, "The source's daemon tells no protection bits and no comment"));
+        return Err(Error::new(
+            ErrorCode::NOT_CAPABLE,
+            "The source's daemon reports no protection bits and no comment",
+        ));
     }
     link.call(&Protect { path: path.into(), bits: original.bits }, watcher).await.and(date).and(comment)
 }

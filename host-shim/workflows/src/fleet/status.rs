@@ -39,7 +39,7 @@ record! {
         name: String,
         /// qemu, remote or sim.
         r#type: String,
-        /// Its name for people.
+        /// Its display name.
         display_name: Option<String>,
         /// Its board, as the config has it.
         machine: Option<String>,
@@ -49,7 +49,7 @@ record! {
         qmp: Option<String>,
         /// Its GDB stub's endpoint.
         gdb: Option<String>,
-        /// Whether its QEMU runs; null if it is no guest.
+        /// Whether its QEMU runs; null if it is not a guest.
         qemu_running: Option<bool>,
         /// Its tags.
         tags: Vec<String>,
@@ -69,11 +69,11 @@ record! {
         r#type: String,
         /// ready, unpaired, booting, stopping, crashed, paused, off, no_daemon or unknown.
         state: State,
-        /// What that verdict rests on.
+        /// The evidence for that state.
         detail: String,
         /// What to do, unless it is ready.
         fix: Option<String>,
-        /// Whether its QEMU runs; null if it is no guest.
+        /// Whether its QEMU runs; null if it is not a guest.
         qemu_running: Option<bool>,
         /// Whether its daemon answered a call; null if it has none.
         mcpd_reachable: Option<bool>,
@@ -97,9 +97,9 @@ record! {
 
     /// One machine in a snapshot.
     pub struct Vitals {
-        /// How it is.
+        /// Its status.
         status: Inline<TargetStatus>,
-        /// Its name for people.
+        /// Its display name.
         display_name: Option<String>,
         /// Seconds since it booted.
         uptime_s: Option<Millis>,

@@ -28,8 +28,8 @@ record! {
         selection: Inline<Selection>,
         /// How long to wait.
         timeout_s: Millis = Millis(120_000),
-        /// For a restart that the daemon does not know of, pass the seconds since it was asked for. A machine that has
-        /// been up for longer has not gone down yet, and does not count.
+        /// After a restart that the daemon does not know of, the seconds since you asked for it. A machine with a
+        /// longer uptime has not restarted yet, and is not ready.
         booted_within_s: Option<Millis> = None,
     }
 
@@ -47,7 +47,7 @@ record! {
     pub struct Readiness {
         /// Whether this one answered in time.
         ready: bool,
-        /// How it is.
+        /// Its status.
         status: Inline<TargetStatus>,
     }
 }
@@ -57,7 +57,7 @@ impl HostTool for WaitReady {
     const TITLE: &str = "fleet.wait_ready";
     const DESCRIPTION: &str = "\
         Waits until a machine's daemon answers a call, as after qemu_start, power_on or a restart. \
-        An open port is not enough, nor is a daemon that is about to go. \
+        An open port is not enough, nor is a daemon that is about to exit. \
         If time runs out, `ready` is false and the result says why.";
     const TRAITS: Traits = Traits::READ;
 

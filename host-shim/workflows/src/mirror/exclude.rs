@@ -39,7 +39,7 @@ impl Rule {
     fn new(text: &str) -> Result<Self> {
         let refuse = |problem: &str| {
             Error::invalid("exclude", format!("The pattern {text:?} {problem}"))
-                .hint("Write it as *.o, /build, src/**/tmp or cache/; [*] is a real star")
+                .hint("Write it as *.o, /build, src/**/tmp or cache/; [*] is a literal *")
         };
         // AmigaDOS's `#?` is accepted for `*`, and `[^` for `[!`.
         let folded = lower_case(&text.nfc().collect::<String>()).replace("#?", "*").replace("[^", "[!");
@@ -49,7 +49,7 @@ impl Rule {
             return Err(refuse("names nothing below the top of the tree"));
         }
         if folded.starts_with('!') {
-            return Err(refuse("would take something in again, which `exclude` cannot"));
+            return Err(refuse("starts with !, but `exclude` cannot take something in again"));
         }
         if relative.contains("~(") || (relative.contains('(') && relative.contains('|')) {
             return Err(refuse("uses AmigaDOS's (a|b) or ~, which `exclude` lacks"));

@@ -255,8 +255,11 @@ impl LocalScan<'_> {
             node.modified = found.modified().ok();
             node.is_executable = is_executable(found);
         } else {
-            let what =
-                if found.is_symlink() { "a link on this computer, which is not followed" } else { "no ordinary file" };
+            let what = if found.is_symlink() {
+                "a link on this computer, which is not followed"
+            } else {
+                "not an ordinary file"
+            };
             self.side.leave_out(path, LeftOut::Unsupported(format!("It is {what}")));
             return Ok(());
         }

@@ -19,12 +19,12 @@ record! {
     pub struct Mirror {
         /// The folder on this computer, or a single file.
         local_path: String,
-        /// The drawer on the Amiga that has the same contents, or a single file. Missing drawers are made.
+        /// The matching drawer on the Amiga, or a single file. Missing drawers are made.
         remote_path: String,
         /// to_amiga deploys or restores; from_amiga backs up.
         direction: MirrorDirection = MirrorDirection::TO_AMIGA,
-        /// What is neither copied nor deleted, in any letter case: *.o at any depth, /build or src/gen from the top,
-        /// cache/ only if it is a drawer.
+        /// Patterns to neither copy nor delete, ignoring case: *.o at any depth, /build or src/gen from the top, cache/
+        /// only if it is a drawer.
         exclude: Vec<String> = Vec::new(),
         /// Also delete what the source lacks, and replace a drawer by a file or the reverse. It needs confirm.
         delete: bool = false,
@@ -32,17 +32,17 @@ record! {
         confirm: bool = false,
         /// Only say what would be done.
         dry_run: bool = false,
-        /// Also replace and delete what is protected against that on the Amiga.
+        /// Also replace and delete write- or delete-protected files on the Amiga.
         force: bool = false,
-        /// Take a backed-up file for unchanged if its size and date are, without reading it.
+        /// Skip reading a backed-up file whose size and date are unchanged.
         quick: bool = false,
-        /// auto sends a changed file as a delta where that pays, delta always, and stream never.
+        /// auto sends a changed file as a delta if that is faster, delta always, and stream never.
         transfer: Mode = Mode::AUTO,
     }
 
     /// A path that was skipped or that failed, with the reason.
     pub struct Problem {
-        /// The path below the top.
+        /// The path within the tree.
         path: String,
         /// Why, and what to do.
         reason: String,
@@ -50,7 +50,7 @@ record! {
 
     /// The result of `fs_mirror`.
     pub struct Mirrored {
-        /// False if anything failed. All else was still done, except for deleting.
+        /// False if anything failed. The rest was still done, except deleting.
         ok: bool,
         /// Whether this is only what would be done.
         dry_run: bool,
@@ -58,7 +58,7 @@ record! {
         local_path: String,
         /// The drawer or file on the Amiga.
         remote_path: String,
-        /// The files whose content was copied, by their paths below the top.
+        /// The files whose content was copied, by their paths within the tree.
         copied: Vec<String>,
         /// How many there are.
         copied_count: u64,
@@ -88,7 +88,7 @@ record! {
         failed_count: u64,
         /// Whether a list is shorter than its count.
         truncated: bool,
-        /// Bytes in the copied files, whichever way they went, before packing.
+        /// Bytes in the copied files, in either direction, before compression.
         bytes_sent: u64,
         /// How long it took.
         elapsed_s: f64,

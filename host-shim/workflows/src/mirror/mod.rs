@@ -60,7 +60,7 @@ impl HostTool for Mirror {
     const DESCRIPTION: &str = "\
         Copies a folder to the Amiga or a drawer from it, sending only files whose content differs. Programs arrive \
         ready to run. A backup and its restore keep protection bits, comments, dates, soft links and awkward names. \
-        What fails does not stop the rest, so look at `ok` and `failed`.";
+        A failed file does not stop the rest, so check `ok` and `failed`.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
     async fn run(self, call: Call<'_>) -> Result<Mirrored> {
@@ -97,8 +97,9 @@ pub fn local_files(local_path: &Path, exclude: &[String]) -> Result<Vec<LocalFil
 /// A file that fails does not make it return an error, so check `ok` and `failed` in the result.
 pub(super) async fn mirror(target: &Target, request: Mirror, watcher: &Watcher) -> Result<Mirrored> {
     if request.delete && !request.confirm && !request.dry_run {
-        return Err(Error::invalid("confirm", "A mirror that deletes needs confirmation")
-            .hint("See what would go with dry_run: true, and repeat the call with confirm: true if you mean it"));
+        return Err(Error::invalid("confirm", "A mirror that deletes needs confirmation").hint(
+            "See what would be deleted with dry_run: true, and repeat the call with confirm: true if you mean it",
+        ));
     }
 
     let started = Instant::now();

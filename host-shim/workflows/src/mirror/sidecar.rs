@@ -124,7 +124,7 @@ impl Sidecar {
         let bytes = match fs::symlink_metadata(&path) {
             // Usually there is no sidecar. Any other error shows up when the folder is listed.
             Err(_) => return Ok(Self::empty(folder, charset)),
-            Ok(found) if !found.is_file() => return Err(damaged("it is no ordinary file")),
+            Ok(found) if !found.is_file() => return Err(damaged("it is not an ordinary file")),
             Ok(_) => fs::read(&path).map_err(|error| local_error("read", &path, &error))?,
         };
         let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
@@ -153,7 +153,7 @@ impl Sidecar {
             }
         }
         let literal: Option<BTreeSet<String>> = serde_json::from_value(document["literal"].clone())
-            .map_err(|_| damaged("`literal` is no list of names"))?;
+            .map_err(|_| damaged("`literal` is not a list of names"))?;
         let literal = literal.unwrap_or_default();
         Ok(Self { exists: true, records, literal, stored_charset, ..Self::empty(folder, charset) })
     }

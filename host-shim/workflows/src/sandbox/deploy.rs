@@ -113,7 +113,7 @@ fn require_program(source: &Path) -> Result<()> {
     let read = File::open(source).and_then(|file| file.take(4).read_to_end(&mut start));
     read.map_err(|error| local_error("read", source, &error))?;
     if start != b"\x7fELF" {
-        return Err(Error::invalid("source", format!("{} is no AmigaOS 4 executable", source.display()))
+        return Err(Error::invalid("source", format!("{} is not an AmigaOS 4 executable", source.display()))
             .hint("If it is an archive, unpack it and name the program inside"));
     }
     Ok(())

@@ -20,7 +20,7 @@ pub fn tools() -> Vec<Tool> {
 record! {
     /// The tool `sandbox_probe`.
     pub struct ProbeSandbox {
-        /// Try it again even if it worked within the last minute.
+        /// Probe again even if it worked within the last minute.
         refresh: bool = false,
     }
 }

@@ -22,11 +22,11 @@ const DEFAULT_REMOTE_PATH: &str = "T:mcpd-shot.png";
 record! {
     /// The tool `wb_screenshot`.
     pub struct Request {
-        /// What to take.
+        /// What to capture.
         region: Inline<wb::Region>,
         /// Shrink by this whole factor, up to 16.
         scale: u32 = 1,
-        /// Shrink further as needed, to a size that AI clients take unchanged. Over MCP that is the default for the
+        /// Shrink further as needed, to a size that AI clients do not rescale. Over MCP that is the default for the
         /// returned image, unless scale is above 1.
         fit: Option<bool> = None,
         /// Return the image.
@@ -43,7 +43,7 @@ record! {
     pub struct ScreenshotReply {
         /// The machine.
         target: String,
-        /// What was taken.
+        /// What was captured.
         picture: Inline<Picture>,
         /// The file on this computer.
         saved_to: Option<String>,

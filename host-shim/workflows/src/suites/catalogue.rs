@@ -22,7 +22,7 @@ record! {
     pub struct ListedSuite {
         /// What tests_run_suite takes: the name of its file.
         suite: String,
-        /// The name that it gives itself.
+        /// The `name` inside its file.
         name: String,
         /// The folder that its programs come from.
         project_dir: Option<String>,
@@ -30,7 +30,7 @@ record! {
         supported_machines: Vec<String>,
         /// How many tests it has.
         test_count: u32,
-        /// Keys that are ignored and look like slips.
+        /// Unknown keys, which may be typos.
         warnings: Vec<String>,
     }
 
@@ -46,7 +46,7 @@ record! {
     pub struct Suites {
         /// The suites that can be read.
         suites: Vec<ListedSuite>,
-        /// Those that cannot.
+        /// The files that cannot be read.
         broken: Vec<BrokenSuite>,
         /// Whether there are more than these 500.
         truncated: bool,

@@ -272,7 +272,7 @@ impl fmt::Display for UnknownKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.meant {
             Some(meant) => write!(f, "{} is not known. Did you mean {meant}?", self.path),
-            None => write!(f, "{} is not known. If it is only a remark, start its name with _.", self.path),
+            None => write!(f, "{} is not known. If it is only a comment, start its name with _.", self.path),
         }
     }
 }

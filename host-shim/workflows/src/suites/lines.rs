@@ -31,7 +31,7 @@ record! {
 
     /// One line that gives a test's result.
     pub struct ResultLine {
-        /// What the line calls its test, cut to 200 characters.
+        /// The test's name, cut to 200 characters.
         name: String,
         /// Whether it says PASS.
         passed: bool,
@@ -41,9 +41,9 @@ record! {
     pub struct ParsedOutput {
         /// The lines in their order, up to 500 passes and 500 failures.
         entries: Vec<ResultLine>,
-        /// All PASS lines.
+        /// The number of PASS lines.
         pass_count: u32,
-        /// All FAIL lines.
+        /// The number of FAIL lines.
         fail_count: u32,
         /// Whether more were counted than are listed.
         truncated: bool,

@@ -36,7 +36,7 @@ record! {
         passed: u32,
         /// How many there are.
         total: u32,
-        /// Each, in the order in which they ran.
+        /// The entries, in the order they ran.
         entries: Vec<Entry>,
     }
 

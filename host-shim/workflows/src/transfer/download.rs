@@ -30,12 +30,12 @@ record! {
         chunk_size: u64 = CHUNK_SIZE,
         /// Afterwards read both files again and compare their SHA-256. Every chunk is checked in any case.
         verify: bool = false,
-        /// Continue an earlier download, if what this computer has is really the start of the file.
+        /// Continue an earlier download, if the partial file here matches the start of the file.
         resume: bool = false,
-        /// auto sends a delta where that pays, delta whenever there is an old file, and stream never. For a target
+        /// auto sends a delta if that is faster, delta whenever there is an old file, and stream never. For a target
         /// without a key, chunked avoids raw streams.
         transfer: Mode = Mode::AUTO,
-        /// auto packs where the link's speed and the data make it pay; zlib and zstd both ask for deflate.
+        /// auto compresses if that is faster for this link and data; zlib and zstd both ask for deflate.
         compression: Packing = Packing::AUTO,
     }
 

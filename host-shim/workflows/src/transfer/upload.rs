@@ -31,14 +31,14 @@ record! {
         remote_path: String,
         /// The most bytes in a chunk. A chunk never has more than 65536.
         chunk_size: u64 = CHUNK_SIZE,
-        /// auto packs where the link's speed and the data make it pay; zlib and zstd wherever they save a twentieth.
+        /// auto compresses if that is faster for this link and data; zlib and zstd whenever it saves 5%.
         compression: Packing = Packing::AUTO,
         /// Read the new content back and compare its SHA-256 before it replaces the old. Every chunk is checked in
         /// any case.
         verify: bool = false,
-        /// Continue an earlier upload, if what the Amiga has is really the start of this file.
+        /// Continue an earlier upload, if the Amiga's partial file matches the start of this one.
         resume: bool = false,
-        /// auto sends a delta where that pays, delta whenever there is an old file, and stream never. For a target
+        /// auto sends a delta if that is faster, delta whenever there is an old file, and stream never. For a target
         /// without a key, chunked avoids raw streams.
         transfer: Mode = Mode::AUTO,
     }
@@ -47,15 +47,15 @@ record! {
     pub struct Uploaded {
         /// The transfer.
         summary: Inline<Summary>,
-        /// Bytes of data that travelled, after packing.
+        /// Bytes of data sent, after compression.
         bytes_sent_compressed: u64,
-        /// Those bytes as a fraction of what they stand for.
+        /// Those bytes divided by their uncompressed size.
         compression_ratio: f64,
         /// The file's protection letters. A program can be run at once.
         protection: String,
-        /// Whether it can be taken back.
+        /// Whether it can be undone.
         undo: Inline<Undoable>,
-        /// That it looks like a script with CRLF line ends.
+        /// Set if it looks like a script with CRLF line ends.
         warning: Option<String>,
     }
 }

@@ -45,7 +45,7 @@ impl Executable {
     /// Unpacks and validates a file's content. An error is the rest of a sentence that starts with the file's name.
     fn from_bytes(bytes: Vec<u8>) -> Result<Self, String> {
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(format!("has more than {} MiB, so it is no MCPd", MAX_FILE_BYTES >> 20));
+            return Err(format!("has more than {} MiB, so it cannot be MCPd", MAX_FILE_BYTES >> 20));
         }
         // An LHA archive has the name of a method, such as `-lh5-`, at offset 2.
         let is_lha = bytes.get(2..4) == Some(b"-l");
@@ -55,7 +55,7 @@ impl Executable {
         }
         match is_for_amigaos(&bytes) {
             Ok(true) => {}
-            Ok(false) => return Err("is no AmigaOS 4 executable, or has been stripped".into()),
+            Ok(false) => return Err("is not an AmigaOS 4 executable, or has been stripped".into()),
             Err(error) => return Err(format!("is cut short, damaged or not for a PowerPC: {error}")),
         }
 

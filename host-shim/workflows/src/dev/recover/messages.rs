@@ -35,16 +35,15 @@ record! {
         /// How far it may go. break only ends jobs; reboot also flushes and reboots; restart also restarts QEMU or
         /// cycles the power, which loses what a frozen machine has not written.
         up_to: Level = Level::BREAK,
-        /// The one job to get rid of. Without it, every job of yours that runs or has crashed.
+        /// The one job to end. Without it, all your running or crashed jobs.
         job_id: Option<u32> = None,
         /// Reboot or restart even if no job is left, as for a library that will not unload. up_to must allow it.
         anyway: bool = false,
-        /// Only look, and list the steps that it would take.
+        /// Change nothing, and list the steps it would take.
         dry_run: bool = false,
         /// How long the daemon gets to answer, and a job to end. Up to 600.
         patience_s: Millis = Millis(10_000),
-        /// The longest that this machine takes to boot, up to 3600. It is waited for so long, and one that stays silent
-        /// for so long counts as frozen.
+        /// The longest this machine takes to boot, up to 3600. One that stays silent for this long counts as frozen.
         boot_s: Millis = Millis(180_000),
         /// How long a board stays off, up to 30.
         min_off_s: Millis = Millis(15_000),
@@ -60,7 +59,7 @@ record! {
         action: RecoveryAction,
         /// Why.
         why: String,
-        /// What came of it. Null in a dry run.
+        /// Its result. Null in a dry run.
         outcome: Option<String>,
     }
 
@@ -68,11 +67,11 @@ record! {
     pub struct Recovered {
         /// Whether the daemon answers and the jobs are gone. In a dry run, whether that is so already.
         recovered: bool,
-        /// How the machine was at first.
+        /// The machine's state at first.
         found: String,
-        /// Each step in order. None if nothing was needed or allowed.
+        /// Each step in order. Empty if nothing was needed or allowed.
         steps: Vec<RecoveryStep>,
-        /// How it was last seen, as fleet_target_status says.
+        /// Its last known state, as in fleet_target_status.
         state: State,
         /// What is still wrong, and what to do about it.
         remains: Option<String>,

@@ -81,7 +81,9 @@ impl Recovery<'_> {
                     unflushed.collect::<String>()
                 )
             }
-            Err(error) if error.code == ErrorCode::MAY_HAVE_RUN => "The machine went before it could answer.".into(),
+            Err(error) if error.code == ErrorCode::MAY_HAVE_RUN => {
+                "The machine went down before it could answer.".into()
+            }
             Err(error) => return Err(error.into()),
         };
         self.record_outcome(outcome);
