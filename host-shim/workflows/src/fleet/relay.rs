@@ -17,7 +17,7 @@ use crate::transfer::CHUNK_SIZE;
 use crate::transfer::download::{Download, download};
 use crate::transfer::upload::{Upload, upload};
 
-/// How long the destination's permission to push the file stays valid.
+/// How long the ticket that lets the source push the file stays valid.
 const TICKET_LIFETIME: Millis = Millis(60_000);
 /// The errors after which the file goes through this computer. Any other would occur on that route too.
 const FALLBACK_ERRORS: [ErrorCode; 6] = [

@@ -9,7 +9,7 @@ use protocol::{Error, Result};
 use super::content::{self, ClockOffset, Digest, blocking};
 use super::remote::Remote;
 use super::report::MirrorReport;
-use super::side::{Side, Sides};
+use super::side::{SideListing, Sides};
 
 /// Moves each file in `plan.compare` to `plan.copy` or `plan.same`.
 ///
@@ -71,7 +71,7 @@ pub async fn compare(
 }
 
 /// Whether both copies of a file still have the dates that the last backup recorded.
-fn looks_untouched(key: &str, here: &Side, there: &Side, clock_offset: ClockOffset) -> bool {
+fn looks_untouched(key: &str, here: &SideListing, there: &SideListing, clock_offset: ClockOffset) -> bool {
     let (ours, date) = (&here.nodes[key], &there.nodes[key].entry.date);
     ours.recorded_hash.is_some() && ours.entry.date == *date && ours.modified == clock_offset.time(date.as_ref())
 }

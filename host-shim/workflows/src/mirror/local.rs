@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use unicode_normalization::UnicodeNormalization;
 
 use super::names::{self, GIT, MAX_PATH_CHARS, PARTIAL, SIDECAR};
-use super::side::{self, MirrorNode, ScanScope, Side, SingleFile};
+use super::side::{self, MirrorNode, ScanScope, SideListing, SingleFile};
 use super::sidecar::Sidecar;
 
 /// The most invalid names that an error lists.
@@ -23,7 +23,7 @@ const MAX_FAULTS_SHOWN: usize = 10;
 /// The result of scanning a folder on this computer.
 #[derive(Default)]
 pub struct LocalTree {
-    pub side: Side,
+    pub side: SideListing,
     /// The sidecar of each folder that was read, by the folder's key.
     pub sidecars: BTreeMap<String, Sidecar>,
     /// The partial files that other mirrors have left behind.
@@ -40,7 +40,7 @@ struct LocalScan<'a> {
     is_source: bool,
     /// Whether the caller may not access something below the top, so that each entry has to be checked.
     has_forbidden_paths: bool,
-    side: Side,
+    side: SideListing,
     sidecars: BTreeMap<String, Sidecar>,
     stale_partials: Vec<PathBuf>,
     /// Folders still to read, with their Amiga paths.
@@ -59,7 +59,7 @@ pub fn scan(top: &Path, scope: &ScanScope, cancel: &CancellationToken) -> Result
         None => local_access::check_tree(top)?,
     }
     let has_forbidden_paths = local_access::check_tree(top).is_err();
-    let side = Side::new(scope.charset.unwrap_or_default());
+    let side = SideListing::new(scope.charset.unwrap_or_default());
     let real = match fs::canonicalize(top) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && !is_source => {
             return Ok(LocalTree { side, ..LocalTree::default() });

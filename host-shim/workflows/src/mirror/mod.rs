@@ -43,7 +43,7 @@ use self::receiving::Receiving;
 use self::remote::Remote;
 use self::report::MirrorReport;
 use self::sending::Sending;
-use self::side::{ScanScope, Side, Sides};
+use self::side::{ScanScope, SideListing, Sides};
 use crate::transfer::{Attempts, Mode, rounded};
 
 /// The delay before a retry. The daemon goes on with an interrupted write until it has stored what had arrived.
@@ -184,7 +184,7 @@ impl MirrorTask<'_> {
     }
 
     /// Reads this computer's side, and as much of the Amiga's as matters for it.
-    async fn scan_for_sending(&self, top: &TreeTop) -> Result<(LocalTree, Side)> {
+    async fn scan_for_sending(&self, top: &TreeTop) -> Result<(LocalTree, SideListing)> {
         if self.request.delete && self.scope.single.is_none() && top.real_paths.len() > 1 {
             let (root, drawers) = (&self.remote.root, top.real_paths.join(" and "));
             let message = format!("Deleting in {root} is ambiguous: through its multi-assign it means {drawers}");
@@ -196,7 +196,7 @@ impl MirrorTask<'_> {
     }
 
     /// Reads the Amiga's side, and as much of this computer's as matters. Local names get the Amiga's letter case.
-    async fn scan_for_receiving(&self, top: &TreeTop, report: &mut MirrorReport) -> Result<(LocalTree, Side)> {
+    async fn scan_for_receiving(&self, top: &TreeTop, report: &mut MirrorReport) -> Result<(LocalTree, SideListing)> {
         let there = self.remote.scan(top, &self.scope).await?;
         if there.nodes.is_empty() && there.left_out.is_empty() {
             return Err(ends::missing(&self.request.remote_path));

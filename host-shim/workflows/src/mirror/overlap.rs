@@ -62,6 +62,7 @@ pub async fn refuse(
         MirrorDirection::TO_AMIGA => (vec![local], remote_locations),
         _ => (remote_locations, vec![local]),
     };
+    // The callback says whether the mirror would touch a path: it deletes, or the source has that path too.
     tree::refuse_overlap(&sources, &destinations, &mut |path| {
         Ok(request.delete || sources.iter().any(|source| Path::new(source).join(path).exists()))
     })

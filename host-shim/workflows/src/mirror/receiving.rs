@@ -18,14 +18,14 @@ use super::names::{self, SIDECAR};
 use super::outgoing::content_bytes;
 use super::remote::{Remote, batches};
 use super::report::MirrorReport;
-use super::side::{Side, Sides, SingleFile};
+use super::side::{SideListing, Sides, SingleFile};
 use super::sidecar::{Sidecar, SidecarRecord};
 use crate::transfer::{Mode, delta};
 
 const NO_FOLDER: &str = "Its folder could not be made";
 
 /// Renames local files and folders to the letter case that they have on the Amiga. Returns whether any was renamed.
-pub fn match_letter_case(here: &LocalTree, there: &Side, report: &mut MirrorReport) -> bool {
+pub fn match_letter_case(here: &LocalTree, there: &SideListing, report: &mut MirrorReport) -> bool {
     let mut has_renamed = false;
     // In reverse, so that a folder's contents are renamed before the folder is.
     for (key, ours) in here.side.nodes.iter().rev().filter(|(_, ours)| ours.entry.kind != TreeKind::LINK) {

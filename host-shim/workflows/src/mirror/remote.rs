@@ -9,7 +9,7 @@ use protocol::wire::Unknown;
 use protocol::{Error, Method, Record, Result};
 
 use super::names::{self, MAX_PATH_CHARS};
-use super::side::{self, MirrorNode, ScanScope, Side};
+use super::side::{self, MirrorNode, ScanScope, SideListing};
 
 /// The most bytes of paths in one request. It leaves room for the root's path.
 const BATCH_BYTES: usize = MAX_REQUEST - 3 * MAX_PATH_CHARS;
@@ -88,8 +88,8 @@ impl Remote<'_> {
     /// Lists the part of the tree that `scope` covers.
     ///
     /// It goes level by level, so that an excluded drawer is never read and the daemon holds one entry at a time.
-    pub async fn scan(&self, top: &TreeTop, scope: &ScanScope) -> Result<Side> {
-        let mut side = Side::new(top.charset());
+    pub async fn scan(&self, top: &TreeTop, scope: &ScanScope) -> Result<SideListing> {
+        let mut side = SideListing::new(top.charset());
         let Some(entry) = &top.entry else { return Ok(side) };
         if scope.single.is_none() {
             let attributes = if top.is_volume { TreeEntry::default() } else { entry.clone() };
@@ -151,7 +151,7 @@ fn check_names(drawer: &str, entries: Vec<TreeEntry>, charset: &Charset) -> Resu
 }
 
 /// Adds an entry to `side` if `scope` covers it. Returns its path if it is a drawer that must be listed too.
-fn add_entry(side: &mut Side, scope: &ScanScope, drawer: &str, entry: TreeEntry) -> Result<Option<String>> {
+fn add_entry(side: &mut SideListing, scope: &ScanScope, drawer: &str, entry: TreeEntry) -> Result<Option<String>> {
     let (path, is_drawer) = (tree::join(drawer, &entry.path), entry.kind == TreeKind::DRAWER);
     let key = side.charset.key(&path);
     match &scope.single {

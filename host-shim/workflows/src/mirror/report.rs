@@ -6,7 +6,7 @@ use protocol::tree::{self, Plan};
 use protocol::{Error, ErrorCode};
 
 use super::messages::{Mirrored, Problem};
-use super::side::Side;
+use super::side::SideListing;
 
 /// The most entries in one of the reply's lists.
 const MAX_LISTED: usize = 100;
@@ -43,7 +43,7 @@ impl MirrorReport {
     }
 
     /// Adds everything that a plan has decided, except the files to copy and the final deletions.
-    pub fn note_plan(&mut self, plan: &Plan, source: &Side, destination: &Side) {
+    pub fn note_plan(&mut self, plan: &Plan, source: &SideListing, destination: &SideListing) {
         let path = |key: &String| source.nodes[key].entry.path.clone();
         self.created.extend(plan.create.iter().map(path));
         self.unchanged.extend(plan.same.iter().chain(&plan.same_links).map(path));
@@ -66,7 +66,7 @@ impl MirrorReport {
     /// Adds the plan's final deletions to the report or, if anything has failed, removes them from the plan.
     ///
     /// A file that failed may be the renamed copy of one that would be deleted.
-    pub fn confirm_surplus(&mut self, plan: &mut Plan, destination: &Side) {
+    pub fn confirm_surplus(&mut self, plan: &mut Plan, destination: &SideListing) {
         let paths = plan.surplus.iter().map(|key| &destination.nodes[key].entry.path);
         if self.failed.is_empty() {
             self.deleted.extend(paths.cloned());

@@ -36,10 +36,10 @@ impl AsRef<TreeEntry> for MirrorNode {
 }
 
 /// The listing of one side. Its keys are the paths below the top, with their letter case folded.
-pub type Side = Listing<MirrorNode>;
+pub type SideListing = Listing<MirrorNode>;
 
 /// Adds an object. Fails if the side has too many.
-pub fn add(side: &mut Side, node: MirrorNode) -> Result<()> {
+pub fn add(side: &mut SideListing, node: MirrorNode) -> Result<()> {
     if side.nodes.len() + side.left_out.len() > MAX_OBJECTS {
         return Err(Error::new(ErrorCode::FAILED, format!("The tree has more than {MAX_OBJECTS} objects"))
             .hint("Mirror its parts one by one, or leave some out with `exclude`"));
@@ -51,19 +51,19 @@ pub fn add(side: &mut Side, node: MirrorNode) -> Result<()> {
 /// The listings of the two sides of a mirror.
 pub struct Sides {
     /// This computer.
-    pub here: Side,
+    pub here: SideListing,
     /// The Amiga.
-    pub there: Side,
+    pub there: SideListing,
     pub clock_offset: ClockOffset,
     pub is_to_amiga: bool,
 }
 
 impl Sides {
-    pub fn source(&self) -> &Side {
+    pub fn source(&self) -> &SideListing {
         if self.is_to_amiga { &self.here } else { &self.there }
     }
 
-    pub fn destination(&self) -> &Side {
+    pub fn destination(&self) -> &SideListing {
         if self.is_to_amiga { &self.there } else { &self.here }
     }
 }
@@ -95,7 +95,7 @@ impl ScanScope {
     }
 
     /// Covers the part of a destination that matters for this source.
-    pub fn of_destination(&self, source: &Side, delete: bool) -> Self {
+    pub fn of_destination(&self, source: &SideListing, delete: bool) -> Self {
         Self { wanted: Some(source.nodes.keys().cloned().collect()), is_shallow: !delete, ..self.clone() }
     }
 
@@ -123,7 +123,7 @@ mod tests {
     #[test]
     fn a_million_objects_fit_below_the_top() {
         let excluded = |number: usize| (format!("{number:07}"), (String::new(), LeftOut::Excluded));
-        let mut side = Side { left_out: (1..1_000_000).map(excluded).collect(), ..Side::default() };
+        let mut side = SideListing { left_out: (1..1_000_000).map(excluded).collect(), ..SideListing::default() };
         let node = |path: &str| MirrorNode {
             entry: TreeEntry { path: path.into(), ..TreeEntry::default() },
             ..MirrorNode::default()
