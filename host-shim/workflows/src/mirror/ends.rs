@@ -31,7 +31,7 @@ pub fn local_source(local_path: &Path, charset: Charset) -> Result<(PathBuf, Opt
         return Ok((local_path.into(), None));
     }
     if !found.is_file() {
-        return Err(Error::invalid("local_path", format!("{} is no file or folder", local_path.display())));
+        return Err(Error::invalid("local_path", format!("{} is not a file or folder", local_path.display())));
     }
     let folder = host.parent().unwrap_or(&host).to_owned();
     Ok((folder, Some(SingleFile { amiga_name: amiga_name(&host, charset), host })))
