@@ -1,4 +1,4 @@
-//! Everything that the MCPd daemon decides, with no operating system in it.
+//! All of the MCPd daemon's logic, independent of any operating system.
 //!
 //! The folders, from the bottom up. Each uses only those before it.
 //!
@@ -7,7 +7,8 @@
 //! - `runtime` runs calls, whatever their method. One process, the hub, owns the sockets and the tables and does only
 //!   short work. Each call runs on a [`worker`], as a plain blocking function.
 //! - `services` has a folder for each subject, such as files, commands or the desktop, with its handlers.
-//! - `frontends` has the ways to call those besides the paired link: ARexx and Shell commands, and the legacy wire.
+//! - `frontends` has the other ways to call handlers, besides a paired host's link: ARexx and Shell commands, and the
+//!   legacy wire.
 //! - `lifecycle` starts, installs, upgrades and stops the daemon. It also joins the layers: it hands the runtime the
 //!   table of handlers, and the hooks by which the hub reaches the frontends and the housekeeping.
 //!

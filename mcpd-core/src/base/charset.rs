@@ -1,8 +1,8 @@
-//! The set that the Amiga is using, which all of [`text`](crate::base::text) converts by.
+//! The Amiga's current character set, which every conversion in [`text`](crate::base::text) uses.
 
 pub use self::storage::{current, set};
 
-/// On the Amiga, one set for all of the daemon's processes.
+/// Storage on the Amiga: one character set for all of the daemon's processes.
 #[cfg(target_os = "none")]
 mod storage {
     use core::sync::atomic::Ordering::Relaxed;
@@ -13,7 +13,7 @@ mod storage {
     static NUMBER: AtomicU32 = AtomicU32::new(LATIN_1_NUMBER);
     static CHARACTERS: [AtomicU16; OWN] = [const { AtomicU16::new(0) }; OWN];
 
-    /// The current set.
+    /// The current character set.
     pub fn current() -> Charset {
         match NUMBER.load(Relaxed) {
             LATIN_1_NUMBER => Charset::LATIN_1,
@@ -21,6 +21,7 @@ mod storage {
         }
     }
 
+    /// Makes `charset` the current character set.
     pub fn set(charset: &Charset) {
         let (number, characters) = charset.into_parts();
         for (stored, value) in CHARACTERS.iter().zip(characters) {
@@ -30,7 +31,8 @@ mod storage {
     }
 }
 
-/// On a PC, one set for each thread, since a host runs several simulators. The host's own threads have Latin-1.
+/// Storage on a PC: one character set for each thread, since a host runs several simulators. The host's own threads use
+/// Latin-1.
 #[cfg(not(target_os = "none"))]
 mod storage {
     extern crate std;
@@ -41,11 +43,12 @@ mod storage {
 
     std::thread_local!(static CURRENT: Cell<Charset> = const { Cell::new(Charset::LATIN_1) });
 
-    /// The current set.
+    /// The current character set.
     pub fn current() -> Charset {
         CURRENT.get()
     }
 
+    /// Makes `charset` the current character set of this thread.
     pub fn set(charset: &Charset) {
         CURRENT.set(*charset);
     }

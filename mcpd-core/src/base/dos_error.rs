@@ -1,4 +1,4 @@
-//! AmigaDOS error numbers, and what to tell a user about each.
+//! AmigaDOS error numbers, with a message and a hint for each.
 
 use alloc::format;
 use alloc::string::ToString;
@@ -15,6 +15,7 @@ pub struct DosError(pub i32);
 /// The outcome of a DOS call.
 pub type DosResult<T> = Result<T, DosError>;
 
+/// Declares the known errors. A row is `NAME = number, protocol error code, reason, hint;`.
 macro_rules! dos_errors {
     ($($name:ident = $number:literal, $code:ident, $reason:literal, $hint:literal;)*) => {
         impl DosError {
@@ -23,6 +24,7 @@ macro_rules! dos_errors {
             /// Each known error with the SDK's name for it.
             pub const NAMED: &[(&str, Self)] = &[$((concat!("ERROR_", stringify!($name)), Self::$name)),*];
 
+            /// The protocol's error code, the reason and the hint for this error.
             fn explanation(self) -> (ErrorCode, &'static str, &'static str) {
                 match self {
                     $(Self::$name => (ErrorCode::$code, $reason, $hint),)*
@@ -63,31 +65,35 @@ dos_errors! {
 }
 
 impl DosError {
-    /// The error for a user. `verb` completes "Cannot ...".
+    /// Builds the error that a user sees: "Cannot `verb` `path` because ...".
     pub fn while_trying(self, verb: &str, path: &Path) -> Error {
         let (code, reason, hint) = self.explanation();
         let spelling = path.to_string();
-        let hint = unix_habits::path_hint(&spelling).filter(|_| self.is_not_found()).unwrap_or(hint);
+        let hint = match unix_habits::path_hint(&spelling) {
+            Some(unix_hint) if self.is_not_found() => unix_hint,
+            _ => hint,
+        };
         let error = Error::new(code, format!("Cannot {verb} {path} because {reason} (DOS error {})", self.0));
         Error { dos_error: Some(self.0), ..error.hint(hint).about(spelling) }
     }
 
-    /// Whether a file's own bits forbid deleting it. That counts as writing, so the w bit does too.
+    /// Whether a delete failed because of the file's own protection bits. Deleting counts as writing, so the w bit can
+    /// forbid it as well as the d bit.
     pub fn is_protection(self) -> bool {
         self == Self::DELETE_PROTECTED || self == Self::WRITE_PROTECTED
     }
 
-    /// Whether the volume is there and the object is not.
+    /// Whether the object is missing from a volume that exists.
     pub fn is_not_found(self) -> bool {
         self == Self::OBJECT_NOT_FOUND || self == Self::DIR_NOT_FOUND
     }
 }
 
-/// Turns the result of a DOS call into that of a handler.
+/// Converts the result of a DOS call into the result of a handler.
 pub(crate) trait Explain<T> {
-    /// See [`DosError::while_trying`].
+    /// Turns a DOS error into "Cannot `verb` `path` because ...". See [`DosError::while_trying`].
     fn or_cannot(self, verb: &str, path: &Path) -> protocol::Result<T>;
-    /// `None` where the object does not exist.
+    /// Turns a "not found" error into `Ok(None)`.
     fn found(self) -> DosResult<Option<T>>;
 }
 
@@ -97,6 +103,10 @@ impl<T> Explain<T> for DosResult<T> {
     }
 
     fn found(self) -> DosResult<Option<T>> {
-        self.map(Some).or_else(|error| if error.is_not_found() { Ok(None) } else { Err(error) })
+        match self {
+            Ok(value) => Ok(Some(value)),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 }

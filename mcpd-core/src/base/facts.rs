@@ -1,13 +1,14 @@
-//! The few of AmigaOS's numbers that policy depends on, under the SDK's names.
+//! The few AmigaOS constants that the daemon's logic depends on, under the SDK's names.
 
-/// From here up are devices. A stray access can stop the machine in a way that no trap handler survives.
+/// The lowest address of memory-mapped devices. A stray access from here up can stop the machine in a way that no trap
+/// handler survives.
 pub const FIRST_DEVICE_ADDRESS: u32 = 0x8000_0000;
 
 macro_rules! facts {
     ($($name:ident: $type:ty = $value:literal,)*) => {
         $(pub(crate) const $name: $type = $value;)*
 
-        /// Each of them with its name, for checking against the SDK.
+        /// Each constant with its name, for checking against the SDK.
         pub const ALL: &[(&str, u32)] = &[$((stringify!($name), $value)),*];
     };
 }

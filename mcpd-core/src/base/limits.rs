@@ -1,47 +1,49 @@
-//! The bound of every table, queue and wait in the daemon. `docs/limits.md` lists them for users.
+//! The limit of every table, queue and wait in the daemon. `docs/limits.md` lists them for users.
+//!
+//! Each constant is a maximum unless its comment says otherwise.
 
-/// Worker processes.
+/// Worker processes in the pool.
 pub const WORKERS: usize = 6;
-/// Workers that lengthy calls may hold, so that small calls always find one.
+/// Workers that lengthy calls may occupy, so that short calls always find a free one.
 pub const LENGTHY_WORKERS: usize = 4;
-/// Workers that may be inside a handler such as `SER:`, which can block for ever.
+/// Workers that may be inside a DOS handler such as `SER:`, which can block for ever.
 pub const HANDLER_WORKERS: usize = 2;
-/// The stack of a worker. The deflate packer alone keeps 64 KiB on it.
+/// The stack size of a worker. The deflate compressor alone keeps 64 KiB on it.
 pub const WORKER_STACK: u32 = 256 * 1024;
-/// The stack of the one further worker, which deals with application.library.
+/// The stack size of the extra worker that calls application.library.
 pub const APP_LIBRARY_STACK: u32 = 64 * 1024;
-/// The hub outranks the desktop, so that a busy program cannot silence the daemon.
+/// The hub's task priority. It is above the desktop's, so that a busy program cannot silence the daemon.
 pub const HUB_PRIORITY: i8 = 1;
-/// Workers take turns with the desktop and the TCP/IP stack.
+/// The workers' task priority, at which they share the CPU with the desktop and the TCP/IP stack.
 pub const WORKER_PRIORITY: i8 = 0;
 
-/// Paired connections. With the tunnels and all other sockets, they must leave strangers some of the 256 that one
-/// wait can watch.
+/// Authenticated connections. One wait can watch 256 sockets, and these, the tunnels and all other sockets must leave
+/// some of those for connections that have yet to authenticate.
 pub const CONNECTIONS: usize = 72;
 /// Connections that have yet to prove their key.
 pub const STRANGERS: usize = 72;
-/// Sessions, connected or waiting for their caller to return.
+/// Sessions, whether connected or waiting for their caller to reconnect.
 pub const SESSIONS: usize = 256;
 /// Unfinished calls of all sessions.
 pub const ACTIVE_CALLS: usize = 256;
 /// Unfinished calls with a stream.
 pub const STREAMS: usize = 48;
-/// Bytes of outcomes that one session may hold before its next calls wait for it to collect them.
+/// Bytes of uncollected outcomes in one session. Above this, its further calls wait until it collects them.
 pub const HELD_PER_SESSION: usize = 2 << 20;
-/// Bytes of outcomes kept for callers that are away.
+/// Bytes of outcomes that are kept for all disconnected callers together.
 pub const HELD_FOR_ABSENT: usize = 4 << 20;
-/// Bytes waiting to be sent on one connection. A caller that keeps to its credit never gets there.
+/// Bytes waiting to be sent on one connection. A caller that respects flow control never reaches this.
 pub const UNSENT_BYTES: usize = 20 << 20;
-/// Free memory that a call must leave to the rest of the machine.
+/// The free memory that a call must leave to the rest of the machine.
 pub const MEMORY_FOR_OTHERS: u64 = 1 << 20;
-/// The memory that a transfer or a copy may need: its window, its buffers and a packer.
+/// The memory that a transfer or a copy may need: its flow-control window, its buffers and a compressor.
 pub const TRANSFER_BUDGET: u64 = 1 << 20;
 
 /// Connections on the legacy wire.
 pub const LEGACY_CLIENTS: usize = 16;
 /// Bytes in a legacy request, besides its base64 data.
 pub const LEGACY_REQUEST: usize = 64 << 10;
-/// Bytes that are kept of a legacy request that will be refused, to find its id in.
+/// Bytes that are kept from the start of a refused legacy request, so that its id can be found for the reply.
 pub const LEGACY_UNREAD: usize = 4096;
 /// Bytes waiting to be sent to a legacy client: the longest frame, and notifications before it.
 pub const LEGACY_UNSENT_BYTES: usize = 48 << 20;
@@ -51,34 +53,35 @@ pub const HANDSHAKE_MS: u64 = 20_000;
 /// Milliseconds that a call may wait for a worker while none makes progress.
 pub const QUEUE_MS: u64 = 30_000;
 
-/// Commands of scripts and the Shell that wait for their answer.
+/// Unanswered commands from ARexx scripts and the Shell.
 pub const COMMANDS: usize = 64;
-/// Bytes in a string of ARexx, and so in a command, a result or a variable.
+/// Bytes in an ARexx string, and so in a command, a result or a variable.
 pub const REXX_STRING: usize = 65_535;
-/// Commands to applications that are unanswered.
+/// Unanswered ARexx commands that the daemon has sent to applications.
 pub const REXX_MESSAGES: usize = 32;
-/// Those of them for one port, so that an application that hangs leaves room for the others.
+/// Unanswered ARexx commands to one port, so that an application that hangs leaves room for the others.
 pub const REXX_MESSAGES_PER_PORT: usize = 4;
-/// Characters in the name of an application's port. A longer one could not be told from one that the list has cut.
+/// Characters in the name of an application's port. The list of ports truncates names, so a longer one would be
+/// ambiguous.
 pub const PORT_NAME: usize = 63;
 /// The memory that a script needs to start: its process and the one that waits for it.
 pub const SCRIPT_BUDGET: u64 = 256 << 10;
-/// Characters in the name that STEM or VAR gives.
+/// Characters in the variable name that a command gives with STEM or VAR.
 pub const VARIABLE_NAME: usize = 64;
-/// Bytes in a reply that is little work. A longer one is ciphered by a worker.
+/// Bytes in a reply that the hub encrypts itself. A longer one is encrypted by a worker.
 pub const SHORT_REPLY: usize = 2048;
 
 /// Jobs running at one time.
 pub const RUNNING_JOBS: usize = 32;
 /// Jobs that have crashed. Each keeps its memory until the machine restarts.
 pub const CRASHED_JOBS: usize = 256;
-/// Crashes that the daemon can tell of.
+/// Crashes that the daemon keeps a record of.
 pub const CRASH_RECORDS: usize = 16;
 /// Job records, running or finished.
 pub const JOB_RECORDS: usize = 64;
 /// The priorities that a job may have.
 pub const JOB_PRIORITIES: core::ops::RangeInclusive<i32> = -20..=0;
-/// The priority of a job that names none.
+/// The priority of a job whose caller gives none.
 pub const DEFAULT_JOB_PRIORITY: i32 = -2;
 /// The stack sizes that a job may have.
 pub const JOB_STACKS: core::ops::RangeInclusive<u32> = 16 << 10..=64 << 20;
@@ -86,9 +89,9 @@ pub const JOB_STACKS: core::ops::RangeInclusive<u32> = 16 << 10..=64 << 20;
 pub const COMMAND_LINE: usize = 4000;
 /// Bytes of a job's output, or of a text file, in one reply.
 pub const OUTPUT_PER_CALL: u32 = 1 << 20;
-/// Programs in one run of SandboxVM, which takes no more.
+/// Programs in one run of SandboxVM. This is SandboxVM's own limit.
 pub const SANDBOX_GUESTS: usize = 16;
-/// Milliseconds for which a SandboxVM that worked is not tried again.
+/// Milliseconds for which a successful probe of SandboxVM is cached.
 pub const SANDBOX_PROBE_MS: u64 = 60_000;
 /// Bytes of a sandboxed job's output in its status.
 pub const SANDBOX_STATUS_OUTPUT: u32 = 65_536;
@@ -99,7 +102,7 @@ pub const PAGE_ENTRIES: u32 = 10_000;
 pub const PAGE_BYTES: usize = 512 << 10;
 /// Matches on one page of a search.
 pub const PAGE_MATCHES: u32 = 1000;
-/// Pages whose ends are remembered.
+/// Pages of listings and searches whose end position is remembered.
 pub const PAGE_ENDS: usize = 256;
 /// Bytes in a file that is edited in place. The result may have twice as many.
 pub const EDITED_FILE: u64 = 8 << 20;
@@ -107,21 +110,21 @@ pub const EDITED_FILE: u64 = 8 << 20;
 pub const LEGACY_LIST_DEPTH: u32 = 16;
 /// Milliseconds that a call waits for other calls to finish with a file.
 pub const FILE_TURN_MS: u64 = 30_000;
-/// Milliseconds that a new version of a file waits for readers of the old one.
+/// Milliseconds that the replacement of a file waits for readers of its old version.
 pub const SWAP_WAIT_MS: u64 = 2000;
 /// Drawers in a multi-assign.
 pub const ASSIGN_DRAWERS: usize = 64;
-/// Drawers with leftovers that wait to be swept.
+/// Drawers that are queued to have the daemon's leftover temporary files deleted.
 pub const DRAWERS_TO_SWEEP: usize = 16;
 /// Levels in a tree that is listed, searched, copied or deleted.
 pub const TREE_DEPTH: usize = 128;
-/// Bytes that zlib content may unpack to.
+/// Bytes that zlib content may decompress to.
 pub const UNPACKED_CONTENT: u64 = 128 << 20;
 /// Minutes after which the partial file of an interrupted write is deleted.
 pub const PARTIAL_MINUTES: i64 = 24 * 60;
-/// Nodes that are read of one of exec's lists, while the machine stands still.
+/// Nodes that are read from one of exec's lists. No other task runs meanwhile.
 pub const LIST_NODES: usize = 1024;
-/// Bytes that are read of an environment variable.
+/// Bytes that are read from an environment variable.
 pub const VARIABLE: usize = 65_535;
 /// Keys that a daemon stores.
 pub const KEYS: usize = 16;
@@ -132,15 +135,15 @@ pub const EVENTS: usize = 512;
 pub const WAIT_MS: u32 = 300_000;
 /// Milliseconds that a caller waits for application.library.
 pub const NOTIFY_MS: u64 = 10_000;
-/// Pop-ups that wait their turn.
+/// Pop-ups that are queued to be shown.
 pub const POPUPS: usize = 16;
-/// Bytes of pixels in one screenshot, at three a pixel.
+/// Bytes of pixel data in one screenshot, at three bytes per pixel.
 pub const PIXEL_BYTES: u64 = 64 << 20;
 /// Screenshots, of all clients, that later ones can be compared with.
 pub const SHOWN_IMAGES: usize = 16;
 /// Characters that one call types.
 pub const TYPED_CHARACTERS: usize = 512;
-/// Seconds that one call's input events may be planned to take.
+/// Seconds that one call's input events may take, going by their planned delays.
 pub const INPUT_SECONDS: u64 = 60;
 /// Bytes of memory that one call reads or writes.
 pub const MEMORY_PER_CALL: u32 = 65_536;
@@ -148,7 +151,7 @@ pub const MEMORY_PER_CALL: u32 = 65_536;
 pub const DEBUG_RING: u64 = 1 << 20;
 /// Bytes of names in an ELF file's symbol table.
 pub const SYMBOL_NAMES: u64 = 32 << 20;
-/// Bytes of one such name that are searched.
+/// Bytes of one symbol's name that are searched.
 pub const SYMBOL_NAME: usize = 4096;
 /// PCI functions that are listed.
 pub const PCI_FUNCTIONS: usize = 256;
@@ -166,36 +169,36 @@ pub const KICKLAYOUT_EDITS: usize = 128;
 pub const KICKLAYOUT_BACKUPS: u32 = 999;
 /// Bytes in a file that an install edits.
 pub const PATCHED_FILE: u64 = 1 << 20;
-/// Free memory that an install asks for.
+/// The free memory that an install needs before it starts.
 pub const INSTALL_MEMORY: u64 = 16 << 20;
 
 /// Stored peers.
 pub const PEERS: usize = 32;
 /// Connections to peers that calls and copies have open.
 pub const PEER_LINES: usize = 16;
-/// Callers' links that are being passed on to peers.
+/// Callers' connections that are being tunnelled to peers.
 pub const TUNNELS: usize = 64;
-/// How long a peer may take to accept a connection.
+/// Milliseconds that a peer may take to accept a connection.
 pub const CONNECT_MS: u64 = 10_000;
-/// How long a peer may then be silent, although it was asked for a sign of life.
+/// Milliseconds that a connected peer may stay silent although it has been pinged.
 pub const PEER_SILENCE_MS: u64 = 30_000;
 /// Copies to and from peers that run at once.
 pub const PEER_COPIES: usize = 2;
-/// How often one of them connects again without getting further.
+/// Times that a copy to or from a peer reconnects without making progress.
 pub const COPY_REPEATS: u32 = 10;
-/// The bytes of one drawer's listing in such a copy.
+/// Bytes in the listing of one drawer during a copy to or from a peer.
 pub const PEER_LISTING: usize = 2 << 20;
-/// Tickets that are waiting to be used.
+/// Unused tickets, which are one-time keys for writing one file.
 pub const TICKETS: usize = 16;
-/// The longest life of one.
+/// Seconds for which a ticket is valid.
 pub const TICKET_SECONDS: u64 = 300;
 /// Searches for peers that run at once.
 pub const SEARCHES: usize = 4;
-/// The longest of them.
+/// Seconds that a search for peers may last.
 pub const SEARCH_SECONDS: u64 = 10;
-/// The addresses that one asks.
+/// Addresses that one search probes.
 pub const SEARCHED_ADDRESSES: usize = 16;
-/// The answers that it keeps.
+/// Answers that one search keeps.
 pub const FOUND_PEERS: usize = 64;
 
 /// Bytes of a file, or of all files in a deleted tree, that are kept for an undo.
@@ -204,23 +207,24 @@ pub const UNDO_BYTES: u64 = 256 << 10;
 pub const UNDO_OBJECTS: usize = 200;
 /// Changes in the history.
 pub const HISTORY_CHANGES: usize = 256;
-/// Bytes that they take on the boot volume.
+/// Bytes that the history takes on the boot volume.
 pub const HISTORY_BYTES: u64 = 16 << 20;
-/// Their age in minutes.
+/// Minutes for which a change stays in the history.
 pub const HISTORY_MINUTES: i64 = 30 * 24 * 60;
 /// Milliseconds that a lease can last after its holder's latest call.
 pub const LEASE_MS: u64 = 24 * 60 * 60 * 1000;
-/// Characters in a lease's reason, and in what a caller says of itself.
+/// Characters in a lease's reason, and in the client and target names that a caller sends.
 pub const CALLER_TEXT: usize = 200;
 
-/// Entries of the log for jobs and for calls that can change something.
+/// Log entries for jobs and for calls that can change something.
 pub const LOGGED_CHANGES: usize = 512;
-/// Entries for all other calls, for connections, and for refusals, each.
+/// Log entries of each other kind: read-only calls, connections and refusals.
 pub const LOGGED_OTHERS: usize = 128;
-/// Entries in one reply.
+/// Log entries in one reply.
 pub const LOG_PAGE: u32 = 500;
-/// Bytes of an entry's object.
+/// Bytes in a log entry's object, which is the path or name that a call works on.
 pub const LOGGED_OBJECT: usize = 200;
 
-/// From this size on a frame is bulk, which Roadshow would send in tiny segments under `TCP_NODELAY`.
+/// The size from which a frame counts as bulk data and is sent without `TCP_NODELAY`. With that option, Roadshow would
+/// send it in tiny segments.
 pub const BULK_FRAME: u32 = 16 * 1024;

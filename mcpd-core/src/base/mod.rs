@@ -1,4 +1,4 @@
-//! The vocabulary that every other folder uses. Nothing here calls the operating system.
+//! Limits, paths, text and errors, which every other folder uses. Nothing here calls the operating system.
 
 pub(crate) mod charset;
 pub mod dos_error;

@@ -10,10 +10,11 @@ use protocol::{Error, Result};
 
 use super::text;
 
-/// Bytes in a path, with its NUL.
+/// The most bytes in a path, including its NUL.
 pub const MAX_DOS_PATH: usize = 4000;
 
-/// `Volume:drawer/name` in the Amiga's character set, with no step to a parent and no slash at the end.
+/// An absolute path, `Volume:drawer/name`, in the Amiga's character set. It has no step up to a parent drawer and no
+/// trailing slash.
 #[derive(Clone, Debug, Eq)]
 pub struct Path {
     text: CString,
@@ -28,7 +29,7 @@ impl PartialEq for Path {
 }
 
 impl Path {
-    /// Checks the value of the named parameter.
+    /// Validates a path from a caller. Errors name `parameter`.
     pub fn parse(parameter: &str, path: &str) -> Result<Self> {
         if path.len() >= MAX_DOS_PATH && path.chars().count() >= MAX_DOS_PATH {
             return Err(Error::invalid(parameter, format!("A path can have at most {} characters", MAX_DOS_PATH - 1)));
@@ -48,10 +49,10 @@ impl Path {
         text::encode_c(parameter, path.strip_suffix('/').unwrap_or(path)).map(|text| Self { text, shown: None })
     }
 
-    /// A path that the OS or the daemon itself made. It ends at the first NUL.
+    /// Wraps a path that the OS or the daemon itself made, without validating it. It ends at the first NUL.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let bytes = &bytes[..bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len())];
-        Self { text: CString::new(bytes).unwrap_or_default(), shown: None }
+        let length = bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len());
+        Self { text: CString::new(&bytes[..length]).unwrap_or_default(), shown: None }
     }
 
     /// The same path, displayed as the user spelt it.
@@ -60,12 +61,12 @@ impl Path {
         Self { shown: spelling.shown.clone().or_else(|| Some(Box::new(spelling.clone()))), ..self }
     }
 
-    /// For the OS.
+    /// The path as a C string, for OS calls.
     pub fn as_c_str(&self) -> &CStr {
         &self.text
     }
 
-    /// Without the NUL.
+    /// The path's bytes, without the NUL.
     pub fn as_bytes(&self) -> &[u8] {
         self.text.as_bytes()
     }
@@ -78,31 +79,35 @@ impl Path {
         Self { shown, ..Self::from_bytes(&[self.as_bytes(), separator, name].concat()) }
     }
 
-    /// Whether it is only a volume, device or assign.
+    /// Whether the path is only a volume, device or assign, such as `SYS:`.
     pub fn is_root(&self) -> bool {
         self.as_bytes().ends_with(b":")
     }
 
-    /// Its volume, device or assign.
+    /// The volume, device or assign that the path starts with.
     #[must_use]
     pub fn root(&self) -> Self {
         Self::from_bytes(self.as_bytes().split_inclusive(|byte| *byte == b':').next().unwrap_or_default())
     }
 
-    /// Its drawer and its name. A root has neither.
+    /// Splits the path into its parent drawer and its last name. Returns `None` for a root.
     pub fn split(&self) -> Option<(Self, &[u8])> {
+        if self.is_root() {
+            return None;
+        }
         let bytes = self.as_bytes();
-        let separator = bytes.iter().rposition(|byte| b":/".contains(byte)).filter(|_| !self.is_root())?;
+        let separator = bytes.iter().rposition(|byte| b":/".contains(byte))?;
         let parent_end = if bytes[separator] == b':' { separator + 1 } else { separator };
         Some((Self::from_bytes(&bytes[..parent_end]), &bytes[separator + 1..]))
     }
 
-    /// Whether the two are spelt the same, letter case aside.
+    /// Whether the two paths are equal, ignoring letter case.
     pub fn is_same(&self, other: &Self) -> bool {
         text::same_name(self.as_bytes(), other.as_bytes())
     }
 
-    /// Whether it is `drawer` or lies below it. That says something about objects only if both came from locks.
+    /// Whether this path is `drawer` or lies below it. Only the text is compared, so links and assigns can mislead it
+    /// unless both are real paths, which come from locks.
     pub fn is_within(&self, drawer: &Self) -> bool {
         self.as_bytes().split_at_checked(drawer.as_bytes().len()).is_some_and(|(start, rest)| {
             text::same_name(start, drawer.as_bytes()) && (rest.is_empty() || rest[0] == b'/' || drawer.is_root())

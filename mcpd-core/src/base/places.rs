@@ -2,10 +2,10 @@
 
 use super::path::Path;
 
-/// Below the root of a boot volume, the [`drawer`].
+/// The path of the config drawer, relative to the root of a boot volume.
 pub(crate) const DRAWER: &[u8] = b"System/MCPd/Config";
 
-/// The drawer of the daemon's keys, settings and notes. No file method reaches into it.
+/// The config drawer, which holds the daemon's keys, settings and notes. No `fs` method can reach into it.
 pub fn drawer() -> Path {
     home().join(b"Config")
 }

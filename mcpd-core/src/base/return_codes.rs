@@ -3,7 +3,7 @@
 /// The command did what was asked.
 pub const RETURN_OK: i32 = 0;
 
-/// The daemon has made way for an upgrade, and the watchdog is to start the installed file at once.
+/// The daemon has stopped for an upgrade, and the watchdog should start the installed file at once.
 pub const RETURN_WARN: i32 = 5;
 
 /// The arguments are wrong, or a check of the self-test failed.

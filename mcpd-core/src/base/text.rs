@@ -1,4 +1,5 @@
-//! The one edge between the wire's UTF-8 and the Amiga's own [character set](protocol::amiga::charset).
+//! Conversion between the wire's UTF-8 and the Amiga's own [character set](protocol::amiga::charset). It happens
+//! nowhere else.
 
 use alloc::ffi::CString;
 use alloc::format;
@@ -11,7 +12,10 @@ use protocol::{Error, Result};
 
 use super::charset;
 
-/// Amiga text as a string. Every byte is a character, so nothing is lost.
+/// The most bytes in one UTF-8 character.
+const MAX_UTF8_BYTES: usize = 4;
+
+/// Converts Amiga text to a string. Every byte is a character, so nothing is lost.
 pub fn decode(bytes: &[u8]) -> String {
     match str::from_utf8(bytes) {
         _ if bytes.is_empty() => String::new(),
@@ -20,10 +24,10 @@ pub fn decode(bytes: &[u8]) -> String {
     }
 }
 
-/// The value of the named parameter as Amiga text.
+/// Converts a string to Amiga text. The error for a character that the Amiga lacks names `parameter`.
 pub fn encode(parameter: &str, text: &str) -> Result<Vec<u8>> {
     if text.is_ascii() {
-        // With room for a NUL.
+        // Leave room for the NUL that `encode_c` adds.
         let mut bytes = Vec::with_capacity(text.len() + 1);
         bytes.extend_from_slice(text.as_bytes());
         return Ok(bytes);
@@ -31,14 +35,14 @@ pub fn encode(parameter: &str, text: &str) -> Result<Vec<u8>> {
     charset::current().encode(parameter, text)
 }
 
-/// The same for text that the OS takes as a C string.
+/// Like [`encode`], for text that the OS takes as a C string.
 pub fn encode_c(parameter: &str, text: &str) -> Result<CString> {
     CString::new(encode(parameter, text)?).map_err(|_| {
         Error::invalid(parameter, format!("`{parameter}` holds a NUL character, which would cut it short"))
     })
 }
 
-/// A line for the console or the debug output, where an odd character is better shown than refused.
+/// Converts text for the console or the debug output. It never fails: a character that the Amiga lacks becomes `?`.
 pub fn encode_for_display(text: &str) -> CString {
     let charset = charset::current();
     let bytes = text.chars().map(|character| charset.byte(character).filter(|byte| *byte != 0).unwrap_or(b'?'));
@@ -50,17 +54,26 @@ pub fn same_name(left: &[u8], right: &[u8]) -> bool {
     left.len() == right.len() && left.iter().zip(right).all(|(left, right)| fold(*left) == fold(*right))
 }
 
-/// The first character of text that may be in UTF-8 or in this set, and its length.
+/// Decodes the first character as UTF-8 if it is valid UTF-8, and otherwise in `charset`. Also returns its length in
+/// bytes.
 pub fn first_character(bytes: &[u8], charset: &Charset) -> Option<(char, usize)> {
-    let as_utf8 = bytes[..bytes.len().min(4)].utf8_chunks().next()?.valid().chars().next();
-    Some(as_utf8.map_or((charset.character(bytes[0]), 1), |character| (character, character.len_utf8())))
+    let start = &bytes[..bytes.len().min(MAX_UTF8_BYTES)];
+    match start.utf8_chunks().next()?.valid().chars().next() {
+        Some(character) => Some((character, character.len_utf8())),
+        None => Some((charset.character(bytes[0]), 1)),
+    }
 }
 
-/// The UTF-8 character that a cut at this place would halve; an empty range there if there is none.
+/// The range of the UTF-8 character that a cut at offset `cut` would split, or `cut..cut` if it splits none.
 pub fn character_around(bytes: &[u8], cut: usize) -> Range<usize> {
-    let mut before = (cut.saturating_sub(3)..cut)
-        .filter_map(|start| Some(start..start + first_character(&bytes[start..], &Charset::LATIN_1)?.1));
-    before.find(|character| character.end > cut).unwrap_or(cut..cut)
+    for start in cut.saturating_sub(MAX_UTF8_BYTES - 1)..cut {
+        if let Some((_, length)) = first_character(&bytes[start..], &Charset::LATIN_1)
+            && start + length > cut
+        {
+            return start..start + length;
+        }
+    }
+    cut..cut
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use super::return_codes::RETURN_ERROR;
 
-/// Unix commands that AmigaDOS lacks, each with what it has instead.
+/// Unix commands that AmigaDOS lacks, each with what to use instead.
 const COMMANDS: &[(&str, &str)] = &[
     ("cat", "Type FILE, or fs_read_text"),
     ("chmod", "Protect FILE FLAGS, as in Protect hello +e"),
@@ -37,10 +37,14 @@ const COMMANDS: &[(&str, &str)] = &[
 
 const NO_DOT: &str = "AmigaDOS has no . or ..: a bare name is in the current drawer, and each leading / goes up one";
 
-/// The AmigaDOS way, if a command that has ended with this code looks meant for a Unix shell.
+/// A hint on how to write `command` for AmigaDOS, if it looks meant for a Unix shell.
 pub fn command_hint(command: &str, return_code: i32) -> Option<String> {
-    // In a script of several lines a comment is usual, and which line has failed is unknown.
-    let line = Some(command.trim()).filter(|line| !line.contains('\n'))?;
+    let line = command.trim();
+    // A script of several lines gets no hint: comments are usual there, and we cannot tell which line failed.
+    if line.contains('\n') {
+        return None;
+    }
+
     let bare = without_quoted_text(line);
     let (before_comment, comment) = bare.split_once(';').unwrap_or((&bare, ""));
     let words: Vec<&str> = before_comment.split_whitespace().collect();
@@ -55,12 +59,15 @@ pub fn command_hint(command: &str, return_code: i32) -> Option<String> {
 
 fn hint_for_failure(words: &[&str], return_code: i32) -> Option<String> {
     let name = words.first()?;
-    if let Some((_, instead)) = COMMANDS.iter().find(|(unix, _)| unix == name).filter(|_| return_code >= RETURN_ERROR) {
+    if return_code >= RETURN_ERROR
+        && let Some((_, instead)) = COMMANDS.iter().find(|(unix, _)| unix == name)
+    {
         return Some(format!("AmigaDOS has no {name}. Use {instead}"));
     }
     words.iter().find_map(|word| word_hint(word)).map(String::from)
 }
 
+/// A hint for one word of a command line, if it is Unix shell syntax.
 fn word_hint(word: &str) -> Option<&'static str> {
     match word {
         "&&" | "||" => Some("Put each command on a line of its own: a script stops at a return code of 10 or more"),
@@ -75,7 +82,7 @@ fn word_hint(word: &str) -> Option<&'static str> {
     }
 }
 
-/// The Amiga's way, if a path that was not found looks meant for Unix or Windows.
+/// A hint for a path that was not found, if it looks meant for Unix or Windows.
 pub fn path_hint(path: &str) -> Option<&'static str> {
     if path.contains('*') || path.contains("#?") {
         Some("A path here is never a pattern. Find the names with fs_search, or give exec_cmd a pattern such as #?.c")
@@ -88,14 +95,15 @@ pub fn path_hint(path: &str) -> Option<&'static str> {
     }
 }
 
-/// Whether one of its names is `.` or `..`.
+/// Whether one of the names in `path` is `.` or `..`.
 pub fn has_dot_step(path: &str) -> bool {
     path.split([':', '/']).any(|step| step == "." || step == "..")
 }
 
-/// The line with `""` for each quoted word, in which `*` escapes the next character.
+/// The line with each quoted string replaced by `""`. Inside quotes, `*` escapes the next character.
 fn without_quoted_text(line: &str) -> String {
-    let (mut bare, mut is_quoted) = (String::new(), false);
+    let mut bare = String::new();
+    let mut is_quoted = false;
     let mut characters = line.chars();
     while let Some(character) = characters.next() {
         match character {
@@ -103,7 +111,9 @@ fn without_quoted_text(line: &str) -> String {
                 is_quoted = !is_quoted;
                 bare.push('"');
             }
-            '*' if is_quoted => _ = characters.next(),
+            '*' if is_quoted => {
+                characters.next();
+            }
             _ if is_quoted => {}
             _ => bare.push(character),
         }
@@ -116,7 +126,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_unix_habit_gets_the_amigas_way() {
+    fn a_unix_habit_gets_a_hint_for_amigados() {
         for (command, code, expected) in [
             ("ls -la", 10, "Use List or Dir"),
             ("cat S:Startup-Sequence; echo done", 10, "Use Type FILE"),

@@ -1,9 +1,9 @@
-//! Which build of the daemon this is.
+//! The daemon's version and build date.
 
 use alloc::format;
 use alloc::string::String;
 
-/// The daemon's version, in the two parts that AmigaOS knows.
+/// The daemon's version as `major.minor`, since AmigaOS versions have two parts.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
 
 /// The day of the build, as DD.MM.YYYY.

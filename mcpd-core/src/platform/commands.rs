@@ -1,4 +1,4 @@
-//! Commands from programs on the same machine.
+//! Commands that ARexx scripts and the Shell send to the daemon on the same machine.
 
 use core::ffi::CStr;
 
@@ -11,27 +11,29 @@ pub enum Sender {
     Shell,
 }
 
-/// One command that waits for its answer.
+/// A received command, whose sender waits for the answer.
 pub trait Command: Send + Sync {
     /// Who sent it.
     fn sender(&self) -> Sender;
     /// Its text, in the Amiga's character set.
     fn line(&self) -> &[u8];
-    /// Sets a variable of the script, by its name in upper case. It fails for the Shell, and after the answer.
+    /// Sets a variable of the sending script; `name` is in upper case. Returns false if that fails, as it does for a
+    /// command from the Shell and once the command has been answered.
     fn set_variable(&self, name: &CStr, value: &CStr) -> bool;
-    /// Whether the sender has asked for it to stop. The hub is woken when that happens.
+    /// Whether the sender has cancelled the command. The hub is woken when that happens.
     fn is_cancelled(&self) -> bool;
-    /// Lets the sender go on; only the first answer counts. A script gets `result` only with the code 0.
+    /// Answers the command, so that the sender continues. Only the first answer counts. A script receives `result` only
+    /// if `code` is 0.
     fn answer(&self, code: i32, result: &[u8]);
 }
 
-/// Which of the daemon's public ports for commands it has.
+/// Which of the daemon's public command ports could be opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ports {
-    /// That for scripts and that for the Shell.
+    /// The ARexx port and the port for the Shell.
     Both,
-    /// rexxsyslib.library did not open.
+    /// Only the port for the Shell, since rexxsyslib.library did not open.
     ShellOnly,
-    /// Another program has the name, or there is no memory.
+    /// Neither: another program has the port's name, or there is no memory.
     None,
 }

@@ -22,7 +22,7 @@ pub enum Register {
     Msr,
     /// The data address.
     Dar,
-    /// The cause of a DSI.
+    /// The cause of a data storage interrupt (DSI).
     Dsisr,
     /// One of r0 to r31.
     General(u8),
@@ -31,22 +31,22 @@ pub enum Register {
 /// A frame's state, address and stack pointer.
 pub type StackFrame = (FrameState, u32, u32);
 
-/// A task at one moment.
+/// A snapshot of a task's registers and stack.
 #[derive(Clone, Debug)]
 pub struct TaskCapture {
     /// What it was doing.
     pub state: TaskState,
     /// Its registers.
     pub registers: Registers,
-    /// How many bytes of context exec gave.
+    /// The size in bytes of the task context that exec returned.
     pub context_bytes: u32,
-    /// What `StackTrace` saw.
+    /// The stack frames that exec's `StackTrace` found.
     pub frames: Vec<StackFrame>,
-    /// What `StackTrace` returned.
+    /// The return value of `StackTrace`.
     pub trace_result: i32,
 }
 
-/// What the crash hook copied.
+/// What the crash hook copied from a task when it trapped.
 #[derive(Clone, Debug)]
 pub struct Trapped {
     /// The task's address.
@@ -57,26 +57,26 @@ pub struct Trapped {
     pub pids: Option<(u32, u32)>,
     /// Its registers.
     pub registers: Registers,
-    /// The addresses of its stack.
+    /// The address range of its stack.
     pub stack: core::ops::Range<u32>,
 }
 
-/// Exec's debugging calls. For a task, `None` means that it is gone, or is the caller.
+/// Exec's debugging calls. A method that takes a task returns `None` if that task is gone, or is the calling task.
 pub trait Debugger {
-    /// Whether exec has those calls. Only memory can be reached without them.
+    /// Whether this version of exec has the debugging calls. Without them, only reading and writing memory works.
     fn can_debug(&self) -> bool;
-    /// Fills the buffer, and says how many bytes came before a trap.
+    /// Reads memory into the buffer. Returns the number of bytes read, which is short if the access trapped.
     fn read_memory(&self, address: u32, buffer: &mut [u8]) -> usize;
-    /// Writes the bytes and clears the caches, and says how many came before a trap.
+    /// Writes memory and clears the caches. Returns the number of bytes written, which is short if the access trapped.
     fn write_memory(&self, address: u32, bytes: &[u8]) -> usize;
     /// The registers and at most `frames` stack frames of the task at this address.
     fn capture_task(&self, task: u32, frames: usize) -> Option<TaskCapture>;
-    /// Changes a register. Returns its old value, and how many bytes of context exec took.
+    /// Changes a register. Returns its old value, and the size in bytes of the task context that exec accepted.
     fn set_register(&self, task: u32, register: Register, value: u32) -> Option<(u32, u32)>;
-    /// What exec knows of an address. It reads files.
+    /// Asks exec for the symbol at an address. This reads files.
     fn symbol(&self, address: u32) -> Option<Symbol>;
-    /// The latest trap of some task, if the crash hook has seen one that nobody has taken.
+    /// Takes a trap that the crash hook has recorded, if there is one. It is the latest trap of its task.
     fn take_trap(&self) -> Option<Trapped>;
-    /// How often the hook has been called for any reason, and how many traps it had no room for.
+    /// Returns how often the crash hook has been called for any reason, and how many traps it dropped for lack of room.
     fn hook_counts(&self) -> (u32, u32);
 }

@@ -12,15 +12,15 @@ use crate::base::path::Path;
 /// How to open a file. Every mode starts at position 0 and can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OpenMode {
-    /// It must exist. Others may open it too.
+    /// The file must exist. Others may open it too.
     Existing,
-    /// It is created if need be, and not emptied. Others may open it too.
+    /// The file is created if need be, and not emptied. Others may open it too.
     Update,
-    /// It is created or emptied, and nobody else can open it meanwhile.
+    /// The file is created or emptied, and nobody else can open it meanwhile.
     New,
 }
 
-/// What a drawer's entry is.
+/// The type of an entry in a drawer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
     /// A file, or a hard link to one.
@@ -38,7 +38,7 @@ pub enum FileKind {
 pub struct FileInfo {
     /// Its name.
     pub name: Vec<u8>,
-    /// What it is.
+    /// Its type.
     pub kind: FileKind,
     /// Its length; 0 for anything but a file.
     pub size: u64,
@@ -53,7 +53,7 @@ pub struct FileInfo {
 }
 
 impl FileInfo {
-    /// Whether it can be listed.
+    /// Whether it is a drawer, or a hard link to one.
     pub fn is_drawer(&self) -> bool {
         matches!(self.kind, FileKind::Drawer | FileKind::LinkedDrawer)
     }
@@ -61,7 +61,7 @@ impl FileInfo {
 
 /// An open file. Dropping it closes it.
 pub trait File {
-    /// Reads some bytes; 0 means the end.
+    /// Reads some bytes, and returns their number. 0 means the end of the file.
     fn read(&mut self, buffer: &mut [u8]) -> DosResult<usize>;
     /// Writes all the bytes, or fails.
     fn write(&mut self, bytes: &[u8]) -> DosResult<()>;
@@ -69,16 +69,16 @@ pub trait File {
     fn seek(&mut self, position: u64) -> DosResult<()>;
     /// Its length.
     fn size(&mut self) -> DosResult<u64>;
-    /// Describes it, whatever has become of its name since it was opened.
+    /// Describes the open file, even if it has been renamed since it was opened.
     fn examine(&mut self) -> DosResult<FileInfo>;
-    /// Closes it. After writing, this can be where a full disk shows.
+    /// Closes the file. After writing, this can be the first call to report a full disk.
     fn close(self: Box<Self>) -> DosResult<()>;
 }
 
-/// The entries of a drawer, which stays locked until this is dropped. Links are shown, not followed.
+/// An iterator over a drawer's entries. The drawer stays locked until this is dropped. Links are not followed.
 pub type Drawer<'a> = Box<dyn Iterator<Item = DosResult<FileInfo>> + 'a>;
 
-/// The room on a volume.
+/// The size and free space of a volume.
 #[derive(Clone, Copy, Debug)]
 pub struct DiskSpace {
     /// Its size in bytes.
@@ -89,7 +89,7 @@ pub struct DiskSpace {
     pub read_only: bool,
 }
 
-/// Which of DOS's names to list.
+/// Which entries of the DOS list to return.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DosListKind {
     /// Volumes.
@@ -105,7 +105,7 @@ pub enum DosListKind {
 pub struct DosListEntry {
     /// Its name, without the colon.
     pub name: Vec<u8>,
-    /// `dol_Type`.
+    /// The entry's `dol_Type`.
     pub entry_type: i32,
     /// The address of its handler's port.
     pub port: u32,
@@ -121,11 +121,12 @@ pub trait Files {
     fn examine(&self, path: &Path) -> DosResult<FileInfo>;
     /// Starts to list a drawer.
     fn list(&self, path: &Path) -> DosResult<Drawer<'_>>;
-    /// The one true path of an object, from a lock on it. It starts with the device, since volume names can repeat.
+    /// The canonical path of an object, taken from a lock on it, so with links and assigns resolved. It starts with the
+    /// device's name, since two volumes can share a name.
     fn real_path(&self, path: &Path) -> DosResult<Path>;
     /// Deletes a file, a link or an empty drawer.
     fn delete(&self, path: &Path) -> DosResult<()>;
-    /// Renames an object, or the link itself. It never replaces anything.
+    /// Renames an object. For a link, it renames the link itself. It never replaces an existing object.
     fn rename(&self, from: &Path, to: &Path) -> DosResult<()>;
     /// Makes one drawer.
     fn make_drawer(&self, path: &Path) -> DosResult<()>;
@@ -139,18 +140,18 @@ pub trait Files {
     fn set_date(&self, path: &Path, date: DateStamp) -> DosResult<()>;
     /// Returns once the volume's pending writes are on the medium.
     fn flush(&self, volume: &Path) -> DosResult<()>;
-    /// False for a handler such as `SER:`, and an error where there is no such name at all.
+    /// Whether a device is a file system. It is false for a handler such as `SER:`, and an error for an unknown name.
     fn is_file_system(&self, volume: &Path) -> DosResult<bool>;
-    /// The room on a volume.
+    /// The size and free space of a volume.
     fn disk_space(&self, volume: &Path) -> DosResult<DiskSpace>;
-    /// The most characters in a name, if the volume tells.
+    /// The most characters in a name, if the file system reports that.
     fn longest_name(&self, volume: &Path) -> Option<u32>;
-    /// The most bytes in a file, if the volume tells.
+    /// The most bytes in a file, if the file system reports that.
     fn largest_file(&self, volume: &Path) -> Option<u64>;
-    /// The names of one kind.
+    /// Lists the volumes, the assigns or the devices.
     fn dos_list(&self, kind: DosListKind) -> DosResult<Vec<DosListEntry>>;
-    /// The drawers that a multi-assign has after its first, in DOS's order. Any other name has none.
+    /// The drawers of a multi-assign after its first, in DOS's order. Empty for any other name.
     fn added_drawers(&self, assign: &Path) -> DosResult<Vec<Path>>;
-    /// The present date.
+    /// The current date and time.
     fn now(&self) -> DateStamp;
 }

@@ -31,14 +31,14 @@ pub use scene::{Area, Gadget, GadgetKind, MenuEntry, Point, Requester, Scene, Sc
 use crate::base::dos_error::DosResult;
 use crate::base::path::Path;
 
-/// All that a worker can call. One value belongs to one process.
+/// All the OS operations that a worker can call. Each process has its own instance.
 pub trait Platform: Files + Processes + System + Variables + Locale + Desktop + Hardware + Debugger {}
 
 impl<T: Files + Processes + System + Variables + Locale + Desktop + Hardware + Debugger> Platform for T {}
 
 /// A command to start in a shell of its own.
 pub struct Launch<'a> {
-    /// Comes back in `Message::JobEnded`.
+    /// The job's id, which is passed back in `Message::JobEnded`.
     pub job: u32,
     /// The command line.
     pub line: &'a CStr,
@@ -46,7 +46,8 @@ pub struct Launch<'a> {
     pub input: Option<&'a Path>,
     /// The file for its output. It is opened shared, so that it can be read meanwhile.
     pub output: &'a Path,
-    /// The same for its errors. Two handles on one file would overwrite each other.
+    /// The file for its errors, also opened shared. It is a separate file, since two handles on one file would
+    /// overwrite each other's text.
     pub errors: &'a Path,
     /// Its current directory.
     pub drawer: Option<&'a Path>,
@@ -58,44 +59,45 @@ pub struct Launch<'a> {
     pub pid: Arc<AtomicU32>,
 }
 
-/// Other processes.
+/// Starting, signalling and listing other processes.
 pub trait Processes {
     /// Starts a command without waiting for it.
     fn start_command(&self, launch: Launch<'_>) -> DosResult<()>;
     /// Starts an ARexx script without waiting for it.
     fn start_script(&self, launch: ScriptLaunch<'_>) -> DosResult<()>;
-    /// Sends a break signal, and says whether the process was there.
+    /// Sends a break signal. Returns whether the process exists.
     fn send_break(&self, pid: u32, signal: Signal) -> bool;
     /// Lets other processes run for a fiftieth of a second.
     fn pause(&self);
-    /// At most `limit` processes, whatever they are doing.
+    /// Lists at most `limit` processes, in any state.
     fn processes(&self, limit: usize) -> Vec<ExecNode>;
     /// The ids of the shells whose latest command is a file of this name, in any drawer and letter case.
     fn shells_running(&self, _name: &[u8]) -> Vec<u32> {
         Vec::new()
     }
-    /// Takes whatever debug hook they have off this process, all that may descend from it, and all bare tasks.
+    /// Removes any debug hook from the process `first_pid`, from all that may descend from it, and from all tasks that
+    /// are not processes.
     fn remove_crash_hooks(&self, _first_pid: u32) {}
-    /// Tells every running daemon, and says whether there was one.
+    /// Sends a signal to every running daemon. Returns whether there was one.
     fn announce(&self, news: News) -> bool;
     /// Sends a command to the running daemon, if there is one, and waits for its answer. CTRL-C cancels the command.
     fn send_command(&self, line: &[u8]) -> Option<Vec<u8>>;
 }
 
-/// What an `MCPd` command has to tell a running daemon.
+/// A signal from an `MCPd` shell command to a daemon that is already running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum News {
     /// The keys have changed.
     Keys,
-    /// The gate for input is to be shut.
+    /// The daemon should shut the gate for input.
     ShutGate,
-    /// It is to stop, as for CTRL-C.
+    /// The daemon should stop, as on CTRL-C.
     Stop,
 }
 
-/// Global environment variables. DOS takes their names as paths, so a caller has to guard them as such.
+/// Global environment variables. DOS treats their names as paths, so check a name as you would a path.
 pub trait Variables {
-    /// Fills the buffer with the start of a variable, and says how many bytes that took. The last is never used.
+    /// Reads a variable, or as much as fits, and returns its length. The buffer's last byte never holds content.
     fn read_variable(&self, name: &CStr, buffer: &mut [u8]) -> DosResult<usize>;
     /// Sets a variable, or with `None` removes it. `save` does the same in `ENVARC:`.
     fn write_variable(&self, name: &CStr, value: Option<&[u8]>, save: bool) -> DosResult<()>;
@@ -103,9 +105,9 @@ pub trait Variables {
 
 /// Character sets, by their IANA numbers.
 pub trait Locale {
-    /// That of the current locale, in which 0 stands for Latin-1.
+    /// The number of the current locale's character set. 0 stands for Latin-1.
     fn code_set(&self) -> Option<u32>;
-    /// The Unicode value of each byte of a set. It is loaded from the disk.
+    /// Loads a character set's table from the disk. It has the Unicode value of each byte.
     fn charset_table(&self, number: u32) -> Option<[u32; 256]>;
 }
 
@@ -127,7 +129,7 @@ pub enum ExecList {
     Ports,
 }
 
-/// A copy of one node of such a list.
+/// A copy of one node of an exec list.
 #[derive(Clone, Debug)]
 pub struct ExecNode {
     /// Its address.
@@ -136,11 +138,11 @@ pub struct ExecNode {
     pub name: Vec<u8>,
     /// Its priority.
     pub priority: i8,
-    /// What its kind of node has besides.
+    /// The fields that depend on the node's type.
     pub details: NodeDetails,
 }
 
-/// What a kind of node has besides a name and a priority.
+/// The fields that only one type of exec node has.
 #[derive(Clone, Copy, Debug)]
 pub enum NodeDetails {
     /// A task.
@@ -158,22 +160,22 @@ pub enum NodeDetails {
         version: LibraryVersion,
         /// How many have it open.
         open_count: u16,
-        /// The bytes before its address, and from there on.
+        /// Its negative and positive size: the bytes before its base address, and the bytes from there on.
         sizes: (u16, u16),
     },
     /// A port, with its flags.
     Port(u8),
 }
 
-/// The machine. None of this is a DOS call, so the hub may use it too.
+/// Information about the machine. None of these methods is a DOS call, so the hub may use them too.
 pub trait System {
     /// Whether this is the simulator.
     fn is_simulated(&self) -> bool;
     /// The version of the named library, if it opens.
     fn library_version(&self, name: &CStr) -> Option<LibraryVersion>;
-    /// At most `limit` nodes of a list, as they were at one moment.
+    /// Takes a snapshot of at most `limit` nodes of a list.
     fn exec_list(&self, list: ExecList, limit: usize) -> Vec<ExecNode>;
-    /// Asks the library or device with its base at this address to go, if it is still on that list and not open.
+    /// Asks the library or device at `base` to unload itself, if it is still on `list` and nobody has it open.
     fn expunge(&self, list: ExecList, base: u32);
     /// The four words that exec keeps of the last alert.
     fn last_alert(&self) -> [u32; 4];
@@ -183,9 +185,9 @@ pub trait System {
     fn eclock_frequency(&self) -> u32;
     /// Free bytes of any class. It is cheaper than [`memory`](Self::memory).
     fn free_memory(&self) -> u64;
-    /// Memory by class.
+    /// The free and total memory of each class.
     fn memory(&self) -> Memory;
-    /// Fills the buffer with unpredictable bytes, or says that it could not. Hash them before use.
+    /// Fills the buffer with unpredictable bytes, and returns false if it could not. Hash the bytes before use.
     fn entropy(&self, buffer: &mut [u8]) -> bool;
     /// Writes a line to the kernel's debug output.
     fn debug_line(&self, line: &str);
@@ -207,7 +209,7 @@ pub trait Console {
     fn read_arguments(&self, template: &CStr) -> Result<Vec<Option<Vec<u8>>>, String>;
     /// The command line as it was typed, without the command's name.
     fn raw_arguments(&self) -> Vec<u8>;
-    /// Sets a local variable of the shell, and says whether that worked.
+    /// Sets a local variable of the shell. Returns whether that worked.
     fn set_variable(&self, name: &CStr, value: &[u8]) -> bool;
     /// Writes bytes as they are.
     fn write(&self, stream: ConsoleStream, bytes: &[u8]);

@@ -1,4 +1,4 @@
-//! What the daemon sends to other programs through ARexx.
+//! Types for running ARexx scripts, and for sending ARexx commands to other programs.
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -7,28 +7,29 @@ use core::sync::atomic::AtomicU32;
 
 use crate::base::path::Path;
 
-/// A script for RexxMast. A process of the daemon's waits for it, and passes CTRL-C on.
+/// A script to start through RexxMast. A process of the daemon's waits for it, and forwards CTRL-C to it.
 pub struct ScriptLaunch<'a> {
-    /// Comes back in `Message::JobEnded`, whose `io_error` may be ARexx's error number.
+    /// The job's id, which is passed back in `Message::JobEnded`. That message's `io_error` may be ARexx's error
+    /// number.
     pub job: u32,
     /// The script's name, and after a space its argument.
     pub line: &'a [u8],
-    /// The port that its commands go to at first.
+    /// The port that the script addresses by default.
     pub host: &'a CStr,
-    /// The file for its output, which exists.
+    /// The file for its output. It must exist already.
     pub output: &'a Path,
-    /// Receives the id of the process that waits.
+    /// Receives the id of the process that waits for the script.
     pub pid: Arc<AtomicU32>,
 }
 
-/// What a host has made of a command.
+/// An ARexx host's reply to a command.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct RexxReply {
-    /// `RC`.
+    /// The return code, `RC`.
     pub code: i32,
-    /// `RESULT`, which only the code 0 can have.
+    /// The result string, `RESULT`. There can be one only if the return code is 0.
     pub result: Option<Vec<u8>>,
-    /// With any other code, the host's number for the error, or 0.
+    /// The host's own error number if the return code is not 0, or 0 if it gave none.
     pub error: i32,
 }
 

@@ -1,11 +1,13 @@
-//! A copy of what Intuition shows. An id stays the same for as long as its object lives, and text is 8-bit.
+//! A snapshot of Intuition's screens, windows, gadgets and menus.
+//!
+//! An object keeps its id for as long as it exists. Text is in the Amiga's 8-bit character set.
 
 use alloc::vec::Vec;
 
 /// A point in pixels: x, and y.
 pub type Point = (i32, i32);
 
-/// A box in pixels.
+/// A rectangle in pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Area {
     /// Its left edge.
@@ -45,7 +47,7 @@ impl Area {
         self.width.max(0) as u64 * self.height.max(0) as u64
     }
 
-    /// What it shares with another, if anything.
+    /// The intersection with another rectangle, or `None` if it is empty.
     pub fn overlap(self, other: Self) -> Option<Self> {
         let (x, y) = (self.x.max(other.x), self.y.max(other.y));
         let width = (self.x + self.width).min(other.x + other.width) - x;
@@ -54,16 +56,16 @@ impl Area {
     }
 }
 
-/// The desktop at one moment.
+/// A snapshot of the desktop.
 #[derive(Clone, Debug, Default)]
 pub struct Scene {
-    /// Front to back.
+    /// The screens, from front to back.
     pub screens: Vec<Screen>,
     /// The id of the active screen, or 0.
     pub active_screen: u32,
     /// The id of the active window, or 0.
     pub active_window: u32,
-    /// Whether there was more than the copy had room for.
+    /// Whether some objects were left out for lack of room.
     pub truncated: bool,
 }
 
@@ -74,21 +76,21 @@ pub struct Screen {
     pub id: u32,
     /// What its title bar shows now.
     pub title: Vec<u8>,
-    /// Its own title.
+    /// Its default title, which the bar shows unless a window sets another.
     pub default_title: Vec<u8>,
-    /// Its size, and how far it is dragged.
+    /// Its size, and the offset to which it has been dragged.
     pub area: Area,
     /// The height of its title bar, less one.
     pub bar_height: i32,
     /// Its flags.
     pub flags: u16,
-    /// The pointer on it.
+    /// The position of the mouse pointer on it.
     pub pointer: Point,
     /// Its windows, in any order.
     pub windows: Vec<Window>,
 }
 
-/// A window. Its gadgets, menus and requester are there only if they were asked for.
+/// A window. Its gadgets, menus and requester are filled in only if they were asked for.
 #[derive(Clone, Debug, Default)]
 pub struct Window {
     /// Its id.
@@ -109,13 +111,13 @@ pub struct Window {
     pub gadgets: Vec<Gadget>,
     /// Its classic menus.
     pub menus: Vec<MenuEntry>,
-    /// Whether it has menus that are objects, which cannot be read.
+    /// Whether its menus are BOOPSI objects, which cannot be read.
     pub has_opaque_menus: bool,
-    /// The requester inside it, which blocks all but its border.
+    /// The requester inside it, which blocks input to all of the window but its border.
     pub requester: Option<Requester>,
 }
 
-/// An old requester inside a window.
+/// An old-style requester, which lies inside a window.
 #[derive(Clone, Debug, Default)]
 pub struct Requester {
     /// Its box in the window.
@@ -126,7 +128,7 @@ pub struct Requester {
     pub gadgets: Vec<Gadget>,
 }
 
-/// What a gadget is.
+/// The type of a gadget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GadgetKind {
     /// The window's close gadget.
@@ -149,7 +151,7 @@ pub enum GadgetKind {
     TextField,
     /// A proportional gadget.
     Slider,
-    /// One whose class alone knows what it is.
+    /// A gadget of a custom class, whose purpose is unknown.
     Custom,
 }
 
@@ -188,7 +190,7 @@ pub struct MenuEntry {
     pub enabled: bool,
     /// Whether it has a check mark, if it can have one.
     pub checked: Option<bool>,
-    /// Its key, with the right Amiga key.
+    /// The key that picks it together with the right Amiga key.
     pub shortcut: Option<u8>,
     /// Whether the menu is open, or the pointer is on the item.
     pub highlighted: bool,
