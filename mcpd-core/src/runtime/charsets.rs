@@ -1,4 +1,4 @@
-//! Asking the OS for the Amiga's [character sets](protocol::amiga::charset), and which of them it uses.
+//! Loading [character sets](protocol::amiga::charset) from the OS, and tracking which one the Amiga uses.
 
 use alloc::format;
 
@@ -9,24 +9,25 @@ use protocol::{Error, ErrorCode, Result};
 use crate::base::charset::{self, current};
 use crate::platform::{Locale, Platform};
 
-/// How long the Locale preferences are taken to stay as they are.
+/// The least time between two checks of the Locale preferences.
 const RECHECK_MS: u64 = 2000;
 
-/// Keeps the current set in step with the preferences, which a user can change at any time.
+/// Keeps the current character set in step with the Locale preferences, which a user can change at any time.
 #[derive(Default)]
 pub(crate) struct Follower {
     next_check_ms: u64,
 }
 
 impl Follower {
-    /// Where the OS gives no answer, the set stays as it is.
+    /// Switches to the preferred character set if that has changed. If the OS gives no answer, the current one stays.
     pub fn check(&mut self, os: &dyn Platform) {
         let now_ms = os.uptime_ms();
         if now_ms < self.next_check_ms {
             return;
         }
         self.next_check_ms = now_ms + RECHECK_MS;
-        if let Some(number) = number(os).filter(|number| *number != current().number())
+        if let Some(number) = number(os)
+            && number != current().number()
             && let Some(loaded) = load(os, number)
         {
             charset::set(&loaded);
@@ -34,20 +35,21 @@ impl Follower {
     }
 }
 
-/// The IANA number of the set that the preferences choose.
+/// The IANA number of the character set that the Locale preferences choose.
 pub(crate) fn number(os: &dyn Platform) -> Option<u32> {
     os.code_set().map(|number| if number == 0 { LATIN_1_NUMBER } else { number })
 }
 
-/// The set with this IANA number, if the Amiga has its table.
+/// Loads the character set with this IANA number, if the Amiga has its table.
 pub fn load(os: &dyn Locale, number: u32) -> Option<Charset> {
     if number == LATIN_1_NUMBER {
         return Some(Charset::LATIN_1);
     }
-    Some(Charset::new(number, os.charset_table(number)?.into_iter().skip(FIRST_OWN.into())))
+    let table = os.charset_table(number)?;
+    Some(Charset::new(number, table.into_iter().skip(FIRST_OWN.into())))
 }
 
-/// The set that a call names. `auto` and `utf-8` stand for the system's.
+/// The character set for a call's `encoding` parameter. `auto` and `utf-8` give the system's current one.
 pub fn named(os: &dyn Locale, encoding: Encoding) -> Result<Charset> {
     match encoding {
         Encoding::AUTO | Encoding::UTF_8 | Encoding::SYSTEM => Ok(charset::current()),

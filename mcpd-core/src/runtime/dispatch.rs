@@ -1,6 +1,6 @@
 //! What happens around every handler: the check of permissions, decoding the request, waiting, and encoding the reply.
 //!
-//! Which handler a method has is known only at the top, in `lifecycle::methods`.
+//! The table that maps methods to handlers is in `lifecycle::methods`.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -14,17 +14,19 @@ use protocol::{Effect, Error, ErrorCode, Method, MethodInfo, Record, Result, met
 use crate::base::version::server_name;
 use crate::runtime::worker::{Awaited, Body, Context, Finish};
 
-/// A reply that may have to wait for something first. No worker is held meanwhile.
+/// A handler's reply, which may have to wait for something first. No worker is occupied during the wait.
 pub(crate) enum Later<R> {
+    /// The reply is ready.
     Now(R),
-    /// With the most milliseconds to wait.
+    /// What to wait for, the timeout in milliseconds, and what to run afterwards.
     After(Awaited, u64, Continuation<R>),
 }
 
-/// It does not know the caller's key, so permissions are checked before.
+/// The rest of a handler, run once its wait is over. It has no caller's key, so check permissions before returning one.
 type Continuation<R> = Box<dyn FnOnce(&mut Context<'_>) -> Result<Later<R>> + Send>;
 
 impl<R> Later<R> {
+    /// Runs `then` once `awaited` has happened or the timeout has passed.
     pub fn after(
         awaited: Awaited,
         timeout_ms: u64,
@@ -33,6 +35,7 @@ impl<R> Later<R> {
         Self::After(awaited, timeout_ms, Box::new(then))
     }
 
+    /// Runs `then` once the job has ended or crashed, or the timeout has passed.
     pub fn after_job(
         job: u32,
         timeout: Millis,
@@ -42,8 +45,9 @@ impl<R> Later<R> {
     }
 }
 
-/// What a handler of a method with the reply `R` may return.
+/// A handler's return value: either the method's reply `R`, or a [`Later`] of it.
 pub(crate) trait Returned<R> {
+    /// Encodes the reply, or asks the hub to wait.
     fn finish(self) -> Finish;
 }
 
@@ -69,10 +73,15 @@ impl<R: Record + 'static> Returned<R> for Later<R> {
     }
 }
 
+/// Converts a handler's result into the message that ends its work.
 pub(crate) fn finish<R>(result: Result<impl Returned<R>>) -> Finish {
-    result.map_or_else(|error| Finish::failure(&error), Returned::finish)
+    match result {
+        Ok(returned) => returned.finish(),
+        Err(error) => Finish::failure(&error),
+    }
 }
 
+/// Decodes a request. A field that this daemon does not know is an error.
 pub(crate) fn decode<M: Method>(request: &[u8]) -> Result<M> {
     M::decode(request, Unknown::Refuse).map_err(|error| undecodable(M::INFO, error))
 }
@@ -91,7 +100,7 @@ pub(crate) fn unknown_method(number: u32) -> Error {
         .hint("Install the MCPd that came with this host")
 }
 
-/// The method's row, if this caller may run it.
+/// Checks that the caller's role and confirmation allow a method, and returns its row in the method table.
 pub(crate) fn permit(number: u32, role: Role, confirmed: bool) -> Result<&'static MethodInfo> {
     let method = methods::by_number(number).ok_or_else(|| unknown_method(number))?;
     if method.traits.needs_full_key && role != Role::FULL {
@@ -110,15 +119,16 @@ pub(crate) fn permit(number: u32, role: Role, confirmed: bool) -> Result<&'stati
     Ok(method)
 }
 
+/// The second step of a [`chain`].
 type Next<R, S> = Box<dyn FnOnce(&mut Context<'_>, Result<R>) -> Result<Later<S>> + Send>;
 
-/// Goes on with the outcome of `first`, whenever that is there.
+/// Runs `next` on the outcome of `first`: at once if that is ready, and otherwise after its waits.
 pub fn chain<R: 'static, S: 'static>(
     context: &mut Context<'_>,
     first: Result<Later<R>>,
     next: impl FnOnce(&mut Context<'_>, Result<R>) -> Result<Later<S>> + Send + 'static,
 ) -> Result<Later<S>> {
-    // Boxed, so that its code is not repeated for each way of getting there.
+    // `next` is boxed so that `follow` is not compiled again for every closure type.
     follow(context, first, Box::new(next))
 }
 
@@ -148,7 +158,7 @@ mod tests {
     use super::*;
 
     protocol::record! {
-        struct Reply {
+        struct TextReply {
             /// Any text.
             text: alloc::string::String,
         }
@@ -158,7 +168,7 @@ mod tests {
     fn a_reply_over_the_limit_says_that_the_call_has_run() {
         // The outcome's tag and the text's length take five bytes.
         let errors = [MAX_REPLY - 5, MAX_REPLY - 4].map(|length| {
-            let Finish::Outcome(outcome) = Reply { text: "x".repeat(length) }.finish() else { panic!() };
+            let Finish::Outcome(outcome) = TextReply { text: "x".repeat(length) }.finish() else { panic!() };
             decode_outcome(&outcome).unwrap().err().map(|error| error.code)
         });
         assert_eq!(errors, [None, Some(ErrorCode::REPLY_TOO_LARGE)]);

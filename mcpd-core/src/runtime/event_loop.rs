@@ -1,4 +1,6 @@
-//! What the hub sleeps on. A platform implements it, but it stands here since it carries the runtime's messages.
+//! The trait through which the hub waits for sockets, messages and signals.
+//!
+//! A platform implements it, but it is declared here because it carries the runtime's own messages.
 
 use alloc::sync::Arc;
 use core::ffi::CStr;
@@ -10,7 +12,7 @@ use crate::platform::{Command, NotSent, Ports, RexxReply};
 use crate::platform::{Sockets, Wakeup, Watch};
 use crate::runtime::worker::{Order, OrderKind, Report};
 
-/// What reaches the hub.
+/// A message that the hub receives.
 pub enum Message {
     /// A report from the worker with this index.
     Worker(usize, Report),
@@ -18,9 +20,9 @@ pub enum Message {
     Command(Arc<dyn Command>),
     /// The answer to [`EventLoop::send_rexx`] with this number.
     RexxReply(u32, RexxReply),
-    /// A command has ended.
+    /// A job's command or script has ended.
     JobEnded {
-        /// The number given at its start.
+        /// The id that the job was started with.
         job: u32,
         /// Its return code.
         return_code: i32,
@@ -29,17 +31,19 @@ pub enum Message {
     },
 }
 
-/// The process that becomes the hub.
+/// The OS operations of the process that becomes the hub.
 pub trait EventLoop: Sockets {
     /// Starts the worker with the next index, from 0. It calls `program::serve_as_worker`.
     fn start_worker(&mut self, stack: u32) -> DosResult<()>;
-    /// Raises this process to the priority of the hub. What comes before may be long work, and must not outrank the desktop.
+    /// Raises this process to the hub's priority. Start-up can take long, so it runs before this, at a priority that
+    /// does not starve the desktop.
     fn take_hub_priority(&mut self);
-    /// Waits until every worker has ended. Each must have been told to.
+    /// Waits until every worker has ended. Each must have been ordered to exit.
     fn join_workers(&mut self);
     /// Makes the public ports for commands.
     fn open_ports(&mut self) -> Ports;
-    /// Takes them off the system's list. What they have received still arrives as messages.
+    /// Removes the command ports from the system's list. Commands that they have already received still arrive as
+    /// messages.
     fn close_ports(&mut self);
     /// Sends a command to an ARexx port. The process cannot end before the reply.
     fn send_rexx(&mut self, number: u32, port: &CStr, command: &[u8]) -> Result<(), NotSent>;
@@ -51,15 +55,21 @@ pub trait EventLoop: Sockets {
     fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup;
 }
 
-/// Runs `work` while a worker lives for each of these stack sizes. It must leave them idle.
+/// Starts one worker for each stack size, runs `work`, and stops the workers again. `work` must leave them idle.
 pub(crate) fn with_workers<T>(
     events: &mut dyn EventLoop,
     stacks: &[u32],
     work: impl FnOnce(&mut dyn EventLoop) -> T,
 ) -> Result<T> {
-    let started = stacks.iter().take_while(|stack| events.start_worker(**stack).is_ok()).count();
-    let result = (started == stacks.len()).then(|| work(events));
-    (0..started).for_each(|worker| events.post(worker, Order(OrderKind::Exit)));
+    let mut started = 0;
+    while started < stacks.len() && events.start_worker(stacks[started]).is_ok() {
+        started += 1;
+    }
+    let result = if started == stacks.len() { Some(work(events)) } else { None };
+
+    for worker in 0..started {
+        events.post(worker, Order(OrderKind::Exit));
+    }
     events.join_workers();
     result.ok_or_else(|| Error::new(ErrorCode::BUSY, "Cannot start the worker processes").hint("Free some memory"))
 }

@@ -1,4 +1,4 @@
-//! What runs a call, whatever its method. From the bottom up:
+//! The machinery that runs calls, whatever their method. Its modules, from the bottom up:
 //!
 //! - `ids`, `charsets`, `files` and `config` are what the daemon needs for itself. `files` replaces a file safely.
 //! - `log`, `jobs` and `tables` are the state that the hub owns.

@@ -1,6 +1,7 @@
-//! The daemon's text files: `name = value` lines, comments after `;` or `#`, and a `version`.
+//! The format of the daemon's config files: `name = value` lines, comments after `;` or `#`, and a `version`.
 //!
-//! People edit them, so any line ending, letter case and byte order mark is read, and saving keeps their comments.
+//! People edit these files, so any line ending, any letter case and a byte order mark are accepted, and saving keeps
+//! the comments.
 
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -15,24 +16,29 @@ use crate::platform::Files;
 use crate::runtime::files;
 use crate::runtime::files::replace::{self, Neighbours};
 
+/// The version of the file format.
 const VERSION: &str = "1";
-const LONGEST: u64 = 64 * 1024;
+const MAX_FILE_BYTES: u64 = 64 * 1024;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// A config file's lines as they were written, including the comments.
 pub(crate) struct Document {
     path: Path,
     lines: Vec<String>,
 }
 
-pub(crate) struct Line<'a> {
+/// One parsed `name = value` line.
+pub(crate) struct ConfigLine<'a> {
     document: &'a Document,
+    /// The line number, from 1.
     number: usize,
-    /// In lower case.
+    /// The text before the `=`, in lower case and with single spaces between its words.
     pub name: String,
     pub value: &'a str,
 }
 
-impl Line<'_> {
-    /// The line's text stays out of the error, since it may hold a key.
+impl ConfigLine<'_> {
+    /// An error that names this line. It does not quote the line, which may hold a key.
     pub fn mistake(&self, problem: &str) -> Error {
         let path = &self.document.path;
         Error::new(ErrorCode::FAILED, format!("{path}, line {}: {problem}", self.number))
@@ -42,12 +48,13 @@ impl Line<'_> {
 }
 
 impl Document {
-    /// Reads a file of the daemon's drawer. A missing one is empty.
+    /// Reads a config file. A missing file counts as empty.
     pub fn load(files: &dyn Files, path: Path) -> Result<Self> {
-        // While a call replaces the file, its name is missing for a moment and the old content is beside it.
+        // While a call replaces the file, its name is missing for a moment and the old content has a temporary name.
+        // If that is missing too, the replacement may just have finished, so the real name is tried again.
         let set_aside = Neighbours::of(&path).or_cannot("read", &path)?.old;
         for place in [&path, &set_aside, &path] {
-            match files::read_whole(files, place, LONGEST) {
+            match files::read_whole(files, place, MAX_FILE_BYTES) {
                 Err(error) if error.dos_error.is_some_and(|number| DosError(number).is_not_found()) => {}
                 bytes => return Self::parse(path.clone(), &bytes?),
             }
@@ -56,7 +63,7 @@ impl Document {
     }
 
     pub fn parse(path: Path, bytes: &[u8]) -> Result<Self> {
-        let text = text::decode(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).replace("\r\n", "\n");
+        let text = text::decode(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)).replace("\r\n", "\n");
         if text.contains('\0') {
             return Err(Error::new(ErrorCode::FAILED, format!("{path} is not plain text"))
                 .hint("Save it as ASCII, Latin-1 or UTF-8, not as UTF-16"));
@@ -69,37 +76,47 @@ impl Document {
         Ok(document)
     }
 
-    /// The lines that say something, apart from the version.
-    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+    /// The `name = value` lines, apart from `version`.
+    pub fn lines(&self) -> impl Iterator<Item = ConfigLine<'_>> {
         self.all_lines().filter(|line| line.name != "version")
     }
 
-    fn all_lines(&self) -> impl Iterator<Item = Line<'_>> {
+    /// Every line that is not blank or only a comment.
+    fn all_lines(&self) -> impl Iterator<Item = ConfigLine<'_>> {
         self.lines.iter().zip(1..).filter_map(|(line, number)| {
-            let said = line.split([';', '#']).next().map(str::trim).filter(|said| !said.is_empty())?;
-            let (name, value) = said.split_once('=').unwrap_or((said, ""));
+            let content = line.split([';', '#']).next()?.trim();
+            if content.is_empty() {
+                return None;
+            }
+            let (name, value) = content.split_once('=').unwrap_or((content, ""));
             let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
-            Some(Line { document: self, number, name, value: value.trim().trim_matches('"') })
+            Some(ConfigLine { document: self, number, name, value: value.trim().trim_matches('"') })
         })
     }
 
     /// Sets a value, or with `None` removes it.
     pub fn set(&mut self, name: &str, value: Option<&str>) {
-        let is_named = |line: &Line<'_>| line.name.eq_ignore_ascii_case(name);
-        let old: Vec<usize> = self.all_lines().filter(is_named).map(|line| line.number - 1).collect();
-        for index in old.iter().rev() {
+        let is_named = |line: &ConfigLine<'_>| line.name.eq_ignore_ascii_case(name);
+        let old_indexes: Vec<usize> = self.all_lines().filter(is_named).map(|line| line.number - 1).collect();
+        for index in old_indexes.iter().rev() {
             self.lines.remove(*index);
         }
         if let Some(value) = value {
-            self.lines.insert(old.first().copied().unwrap_or(self.lines.len()), format!("{name} = {value}"));
+            // The new line takes the place of the first old one, or else goes at the end.
+            let index = old_indexes.first().copied().unwrap_or(self.lines.len());
+            self.lines.insert(index, format!("{name} = {value}"));
         }
     }
 
+    /// Writes the file, making its drawer and adding a `version` line if need be.
     pub fn save(mut self, files: &dyn Files) -> Result<()> {
         if !self.all_lines().any(|line| line.name == "version") {
             self.lines.insert(0, format!("version = {VERSION}"));
         }
-        self.path.split().iter().try_for_each(|(drawer, _)| files::make_drawers(files, drawer))?;
-        replace::with_bytes(files, &self.path, &text::encode("text", &(self.lines.join("\n") + "\n"))?)
+        if let Some((drawer, _)) = self.path.split() {
+            files::make_drawers(files, &drawer)?;
+        }
+        let content = self.lines.join("\n") + "\n";
+        replace::with_bytes(files, &self.path, &text::encode("text", &content)?)
     }
 }

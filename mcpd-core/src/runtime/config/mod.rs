@@ -1,4 +1,4 @@
-//! What the daemon stores on the Amiga.
+//! The daemon's configuration on the Amiga: keys, peers, gate files and settings.
 
 pub(crate) mod document;
 pub(crate) mod gate_file;

@@ -7,25 +7,28 @@ use core::net::Ipv4Addr;
 
 use protocol::{Error, ErrorCode, Key, Result};
 
-use super::document::{Document, Line};
+use super::document::{ConfigLine, Document};
 use crate::base::limits;
 use crate::base::path::Path;
 use crate::base::places::drawer;
 use crate::platform::{Address, Files};
 
-const LONGEST_NAME: usize = 32;
+const MAX_NAME_LENGTH: usize = 32;
+/// The last word on the line of a peer that local commands may use.
 const SCRIPTS: &str = "scripts";
 
+/// Another Amiga's address, and the key to call it with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Peer {
-    /// In lower case.
+    /// The name that it is stored under, in lower case.
     pub name: String,
     pub endpoint: Address,
     pub key: Option<Key>,
-    /// Whether local commands may use it.
+    /// Whether ARexx and Shell commands on this Amiga may use the peer.
     pub scripts: bool,
 }
 
+/// The file of peers, loaded for reading or editing.
 pub struct PeerStore {
     document: Document,
     pub peers: Vec<Peer>,
@@ -37,10 +40,10 @@ impl PeerStore {
     }
 
     pub fn load(files: &dyn Files) -> Result<Self> {
-        Self::of(Document::load(files, Self::path())?)
+        Self::from_document(Document::load(files, Self::path())?)
     }
 
-    fn of(document: Document) -> Result<Self> {
+    fn from_document(document: Document) -> Result<Self> {
         let peers = document.lines().map(|line| parse_line(&line)).collect::<Result<_>>()?;
         Ok(Self { document, peers })
     }
@@ -55,7 +58,8 @@ impl PeerStore {
         })
     }
 
-    /// Replaces the whole entry of that name, so that nobody can lend a stored key to another address or to scripts.
+    /// Stores a peer. An entry of the same name is replaced as a whole, so that nobody can reuse its key for another
+    /// address or open it to scripts.
     pub fn add(&mut self, peer: Peer) -> Result<()> {
         let peer = Peer { name: checked_name(&peer.name)?, ..peer };
         self.peers.retain(|stored| stored.name != peer.name);
@@ -63,8 +67,14 @@ impl PeerStore {
             let message = format!("{} peers are stored, which is the limit", limits::PEERS);
             return Err(Error::new(ErrorCode::FAILED, message).hint("Remove one first"));
         }
-        let words = [Some(format!("{}", peer.endpoint)), peer.key.as_ref().map(Key::reveal)];
-        let words: Vec<String> = words.into_iter().flatten().chain(peer.scripts.then(|| SCRIPTS.into())).collect();
+
+        let mut words = Vec::from([format!("{}", peer.endpoint)]);
+        if let Some(key) = &peer.key {
+            words.push(key.reveal());
+        }
+        if peer.scripts {
+            words.push(SCRIPTS.into());
+        }
         self.document.set(&format!("peer {}", peer.name), Some(&words.join(" ")));
         self.peers.push(peer);
         Ok(())
@@ -82,9 +92,14 @@ impl PeerStore {
     }
 }
 
-/// Names are not taken: looking one up would hold up the process that owns the sockets.
+/// Parses `ADDRESS` or `ADDRESS:PORT`. Host names are refused, since a lookup would block the hub, which owns the
+/// sockets.
 pub fn parse_address(parameter: &str, text: &str, usual_port: u16) -> Result<Address> {
-    let (host, port) = text.trim().split_once(':').map_or((text.trim(), Ok(usual_port)), |(a, b)| (a, b.parse()));
+    let text = text.trim();
+    let (host, port) = match text.split_once(':') {
+        Some((host, port)) => (host, port.parse()),
+        None => (text, Ok(usual_port)),
+    };
     match (host.parse::<Ipv4Addr>(), port) {
         (Ok(host), Ok(port @ 1..)) if !host.is_unspecified() => Ok(Address::new(host, port)),
         (Ok(_), Err(_) | Ok(0)) => Err(Error::invalid(parameter, "A port is a number from 1 to 65535")),
@@ -93,26 +108,27 @@ pub fn parse_address(parameter: &str, text: &str, usual_port: u16) -> Result<Add
     }
 }
 
+/// Validates a peer's name, and returns it in lower case.
 fn checked_name(name: &str) -> Result<String> {
     let is_allowed = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
-    if !(1..=LONGEST_NAME).contains(&name.len()) || !name.chars().all(is_allowed) {
-        let message = format!("A peer's name is 1 to {LONGEST_NAME} letters, digits, dots, dashes and underscores");
+    if !(1..=MAX_NAME_LENGTH).contains(&name.len()) || !name.chars().all(is_allowed) {
+        let message = format!("A peer's name is 1 to {MAX_NAME_LENGTH} letters, digits, dots, dashes and underscores");
         return Err(Error::invalid("name", message));
     }
     Ok(name.to_ascii_lowercase())
 }
 
-fn parse_line(line: &Line<'_>) -> Result<Peer> {
+fn parse_line(line: &ConfigLine<'_>) -> Result<Peer> {
     let expected = || line.mistake("expected `peer NAME = ENDPOINT KEY`, and `scripts` after it if they may use it");
-    let mistake = |error: Error| line.mistake(&error.message);
+    let at_line = |error: Error| line.mistake(&error.message);
     let name = line.name.strip_prefix("peer ").ok_or_else(expected)?;
     let mut words: Vec<&str> = line.value.split_whitespace().collect();
     let scripts = words.pop_if(|last| last.eq_ignore_ascii_case(SCRIPTS)).is_some();
     let ([endpoint] | [endpoint, _]) = words[..] else { return Err(expected()) };
     Ok(Peer {
-        name: checked_name(name).map_err(mistake)?,
-        endpoint: parse_address("endpoint", endpoint, protocol::DEFAULT_PORT).map_err(mistake)?,
-        key: words.get(1).map(|key| key.parse()).transpose().map_err(mistake)?,
+        name: checked_name(name).map_err(at_line)?,
+        endpoint: parse_address("endpoint", endpoint, protocol::DEFAULT_PORT).map_err(at_line)?,
+        key: words.get(1).map(|key| key.parse()).transpose().map_err(at_line)?,
         scripts,
     })
 }
@@ -122,7 +138,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Vec<Peer>> {
-        Ok(PeerStore::of(Document::parse(PeerStore::path(), text.as_bytes())?)?.peers)
+        Ok(PeerStore::from_document(Document::parse(PeerStore::path(), text.as_bytes())?)?.peers)
     }
 
     #[test]
@@ -145,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_names_its_line_and_keeps_the_key_to_itself() {
+    fn an_error_names_its_line_and_does_not_show_the_key() {
         let key = Key::new([7; 16]).reveal();
         for line in
             ["peer a =", "peer a = attic.local", "peer a = 192.0.2.7:0", "attic = 192.0.2.7", "peer a = 192.0.2.7 x"]

@@ -5,12 +5,12 @@ use alloc::vec::Vec;
 
 use crate::runtime::ids::Topic;
 
-/// How a gate stands at the start.
+/// The state of a gate when the daemon starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gate {
     /// Shut.
     Shut,
-    /// Open, by an argument.
+    /// Open until the daemon stops, because of a command-line argument.
     OpenForThisRun,
     /// Open for as long as its file exists.
     OpenByFile,
@@ -19,23 +19,23 @@ pub enum Gate {
 /// Who started the daemon.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Starter {
-    /// Somebody who will not start it again.
+    /// A user or a script, which will not restart it.
     #[default]
     User,
     /// The watchdog.
     Watchdog,
-    /// The daemon that it is to replace.
+    /// The daemon that this one is to replace, for the trial run of an upgrade.
     Trial,
 }
 
-/// How a daemon runs.
+/// The daemon's settings. `input` and the fields after it do not come from the settings file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     /// The TCP port; 0 takes any free one.
     pub port: u16,
     /// The UDP port for discovery, if it is on; 0 takes any free one.
     pub discovery_port: Option<u16>,
-    /// The bytes that one job may print, and that finished jobs keep together.
+    /// The most bytes that one job may print, and the most that are kept for all finished jobs together.
     pub job_output_limit: u64,
     /// How long a transfer or a frame may make no progress before its connection is dropped.
     pub stall_ms: u64,
@@ -43,15 +43,15 @@ pub struct Settings {
     pub blanker_hold_ms: u64,
     /// The ARexx script to start for each event of a topic.
     pub(crate) event_scripts: Vec<(Topic, String)>,
-    /// The gate for input. This is not read from the settings file.
+    /// The gate for input.
     pub input: Gate,
-    /// The gate for the legacy wire. Nor is this.
+    /// The gate for the legacy wire.
     pub legacy: Gate,
-    /// Who started it. Nor is this.
+    /// Who started the daemon.
     pub starter: Starter,
-    /// Whether each step goes to the debug output first. Nor is this.
+    /// Whether each step is written to the debug output before it is taken (`--trace`).
     pub is_traced: bool,
-    /// The name that discovery announces. Nor is this.
+    /// The name that discovery announces.
     pub(crate) host_name: String,
 }
 

@@ -1,6 +1,6 @@
-//! Names and sizes that are beyond a file system. Older ones take both without an error.
+//! Checks for names and files that are too long for their file system. Older file systems accept both without an error.
 //!
-//! SFS cuts a long name, so that it may mean another file. FFS and SFS let a size wrap at 2 or 4 GiB.
+//! SFS truncates a long name, which may then name another file. FFS and SFS let a size wrap around at 2 or 4 GiB.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -12,7 +12,7 @@ use crate::base::dos_error::{DosError, DosResult};
 use crate::base::path::Path;
 use crate::platform::{File, FileInfo, Files, OpenMode};
 
-/// Every file system that can be written holds a name of this length.
+/// A name length that every writable file system supports.
 const SHORT_NAME: usize = 30;
 
 /// Fails if a name on the path is longer than its file system allows.
@@ -25,7 +25,9 @@ pub fn require_whole_names(files: &dyn Files, path: &Path) -> Result<()> {
         if name.len() > SHORT_NAME {
             // A link or an assign may lead to another volume.
             let volume = super::resolve(files, &drawer).unwrap_or_else(|_| drawer.clone()).root();
-            if let Some(longest) = files.longest_name(&volume).filter(|longest| name.len() > *longest as usize) {
+            if let Some(longest) = files.longest_name(&volume)
+                && name.len() > longest as usize
+            {
                 let message =
                     format!("{path} has a name of {} characters, and its volume allows {longest}", name.len());
                 return Err(Error::new(ErrorCode::INVALID_PARAMS, message)
@@ -38,35 +40,38 @@ pub fn require_whole_names(files: &dyn Files, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Opens a file for writing. It fails with `OBJECT_TOO_LARGE` before it outgrows the limit that its file system states,
-/// and when it is closed and has a smaller size than was written.
+/// Opens a file for writing, with size checks. `OBJECT_TOO_LARGE` is returned by a write that would exceed the file
+/// system's stated limit, and by `close` if the file ends up shorter than what was written.
 pub fn open<'a>(files: &'a dyn Files, real: &Path, mode: OpenMode) -> DosResult<Box<dyn File + 'a>> {
     let file = files.open(real, mode)?;
     Ok(Box::new(SizeChecked { files, path: real.clone(), file, position: 0, largest: None }))
 }
 
+/// The file that [`open`] returns.
 struct SizeChecked<'a> {
     files: &'a dyn Files,
     path: Path,
     file: Box<dyn File + 'a>,
     position: u64,
-    /// The file system's limit, once it has been asked.
+    /// The file system's limit on a file's size, cached after the first query.
     largest: Option<u64>,
 }
 
-/// No file system has a limit below this, so small files cost no further call.
+/// A size that every file system supports. Files up to this size are not checked, which saves DOS calls.
 const SMALL_FILE: u64 = 64 << 10;
 
 impl File for SizeChecked<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> DosResult<usize> {
-        self.file.read(buffer).inspect(|count| self.position += *count as u64)
+        let count = self.file.read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
     }
 
     fn write(&mut self, bytes: &[u8]) -> DosResult<()> {
         let end = self.position + bytes.len() as u64;
         if end > SMALL_FILE {
-            let ask = || self.files.largest_file(&self.path.root()).unwrap_or(u64::MAX);
-            if end > *self.largest.get_or_insert_with(ask) {
+            let query_limit = || self.files.largest_file(&self.path.root()).unwrap_or(u64::MAX);
+            if end > *self.largest.get_or_insert_with(query_limit) {
                 return Err(DosError::OBJECT_TOO_LARGE);
             }
         }

@@ -1,7 +1,7 @@
-//! The files that a replacement makes beside a user's, and clearing them away where no note tells of them.
+//! Recognising and deleting the temporary files that replacing a file leaves beside it.
 //!
-//! A note in [`pending`](super::pending) names a leftover by its path, so it loses track of one whose drawer another
-//! program has copied or renamed. Those are found when a drawer is listed.
+//! Normally a note in [`pending`](super::pending) tracks such a leftover. A note holds a path, so it loses track when
+//! another program copies or renames the drawer. Those leftovers are found when their drawer is listed.
 
 use alloc::vec::Vec;
 
@@ -11,20 +11,22 @@ use crate::base::limits;
 use crate::base::path::Path;
 use crate::platform::{FileInfo, Files};
 
+/// The number of hexadecimal digits after the prefix of a leftover's name.
 const FINGERPRINT_DIGITS: usize = 16;
 
+/// The kind of a leftover file, which the ending of its name shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leftover {
     /// `.new`: content that was being written, and may be resumed.
     Partial,
-    /// `.old`: a file that has stepped aside. It is the only copy until its successor has the name.
+    /// `.old`: the old version, renamed to free its name. It is the only copy until the new version has that name.
     SetAside,
     /// `.000` to `.999`: an old version that a program had open.
     OldVersion,
 }
 
 impl Leftover {
-    /// What a file of this name is, if it is the daemon's. Any other name that starts with `.mcpd-` is a user's.
+    /// The kind of leftover that has this name, or `None` for a user's file, even one that starts with `.mcpd-`.
     pub fn named(name: &[u8]) -> Option<Self> {
         let (prefix, rest) = name.split_at_checked(PREFIX.len())?;
         let (digits, ending) = rest.split_at_checked(FINGERPRINT_DIGITS)?;
@@ -45,7 +47,7 @@ pub fn has_expired(files: &dyn Files, partial: &FileInfo) -> bool {
     is_expired_age(files.now().minutes() - partial.date.minutes())
 }
 
-/// The age is negative if the clock has been put back.
+/// Whether a partial file of this age has expired. The age is negative if the clock has been put back.
 fn is_expired_age(minutes: i64) -> bool {
     minutes.abs() >= limits::PARTIAL_MINUTES
 }
@@ -63,13 +65,18 @@ pub fn sweep(files: &dyn Files, drawer: &Path) -> DosResult<()> {
     Ok(())
 }
 
-/// Whether this is a file that has stepped aside, and whose successor never got its name. It reads the drawer.
+/// Whether `path` is an `.old` file whose new version never got the original name. This lists the whole drawer.
 pub fn is_only_copy(files: &dyn Files, path: &Path) -> bool {
-    let Some((drawer, _)) = path.split().filter(|(_, name)| Leftover::named(name) == Some(Leftover::SetAside)) else {
+    let Some((drawer, name)) = path.split() else { return false };
+    if Leftover::named(name) != Some(Leftover::SetAside) {
         return false;
-    };
-    let is_successor = |info: FileInfo| Neighbours::of(&drawer.join(&info.name)).is_ok_and(|it| it.old.is_same(path));
-    !files.list(&drawer).into_iter().flatten().map_while(Result::ok).any(is_successor)
+    }
+
+    // The original name cannot be recovered from its fingerprint, so each entry is tested.
+    let is_new_version =
+        |info: FileInfo| Neighbours::of(&drawer.join(&info.name)).is_ok_and(|neighbours| neighbours.old.is_same(path));
+    let Ok(entries) = files.list(&drawer) else { return true };
+    !entries.map_while(Result::ok).any(is_new_version)
 }
 
 /// Deletes the leftovers in a drawer that is itself to be deleted, except the only copy of a file.
@@ -83,6 +90,7 @@ pub fn discard_all(files: &dyn Files, drawer: &Path) -> DosResult<()> {
     Ok(())
 }
 
+/// Lists the leftovers in a drawer.
 fn find(files: &dyn Files, drawer: &Path) -> DosResult<Vec<(Leftover, FileInfo)>> {
     let mut found = Vec::new();
     for info in files.list(drawer)? {

@@ -1,6 +1,6 @@
 //! File operations that take several DOS calls, shared by the services and the daemon's own storage.
 //!
-//! Which paths a caller may touch is decided above, in `services::fs`.
+//! Which paths a caller may touch is decided in `services::fs`.
 
 pub(crate) mod capacity;
 pub(crate) mod leftovers;
@@ -20,7 +20,7 @@ use crate::base::path::Path;
 use crate::base::text;
 use crate::platform::{File, FileInfo, Files, OpenMode};
 
-/// A zeroed buffer, or "busy" if there is no memory for it.
+/// Allocates a zeroed buffer. Fails with `BUSY` if there is no memory for it.
 pub fn buffer(length: usize) -> Result<Vec<u8>> {
     let mut buffer = Vec::new();
     buffer.try_reserve_exact(length).map_err(|_| short_of_memory())?;
@@ -28,7 +28,7 @@ pub fn buffer(length: usize) -> Result<Vec<u8>> {
     Ok(buffer)
 }
 
-/// Reads until the buffer is full or the file ends.
+/// Reads until the buffer is full or the file ends. Returns the number of bytes read.
 pub fn fill(file: &mut dyn File, buffer: &mut [u8]) -> DosResult<usize> {
     let mut filled = 0;
     while filled < buffer.len() {
@@ -40,7 +40,7 @@ pub fn fill(file: &mut dyn File, buffer: &mut [u8]) -> DosResult<usize> {
     Ok(filled)
 }
 
-/// At most `length` bytes from `offset` on, and the length of the whole file.
+/// Reads at most `length` bytes from `offset` on. Also returns the size of the whole file.
 pub fn read_range(files: &dyn Files, path: &Path, offset: u64, length: u64) -> Result<(Vec<u8>, u64)> {
     let mut file = files.open(path, OpenMode::Existing).or_cannot("open", path)?;
     let size = file.size().or_cannot("measure", path)?;
@@ -53,20 +53,19 @@ pub fn read_range(files: &dyn Files, path: &Path, offset: u64, length: u64) -> R
     Ok((bytes, size))
 }
 
-/// A whole file of at most `longest` bytes.
-pub fn read_whole(files: &dyn Files, path: &Path, longest: u64) -> Result<Vec<u8>> {
-    match read_range(files, path, 0, longest)? {
-        (bytes, size) if size <= longest => Ok(bytes),
-        (_, size) => {
-            let message = format!("{path} has {size} bytes, and the limit is {longest}");
-            Err(Error::new(ErrorCode::FAILED, message).about(path.to_string()))
-        }
+/// Reads a whole file. Fails if it has more than `max_size` bytes.
+pub fn read_whole(files: &dyn Files, path: &Path, max_size: u64) -> Result<Vec<u8>> {
+    let (bytes, size) = read_range(files, path, 0, max_size)?;
+    if size > max_size {
+        let message = format!("{path} has {size} bytes, and the limit is {max_size}");
+        return Err(Error::new(ErrorCode::FAILED, message).about(path.to_string()));
     }
+    Ok(bytes)
 }
 
 /// Creates or overwrites a file whose old content does not matter.
 pub fn write_scratch(files: &dyn Files, path: &Path, bytes: &[u8]) -> DosResult<()> {
-    // Opening what is there already would follow it, if it were a link.
+    // Delete first: if the name were a link, opening it would overwrite the link's target.
     files.delete(path).found()?;
     let mut file = files.open(path, OpenMode::New)?;
     file.write(bytes)?;
@@ -88,18 +87,25 @@ pub fn make_drawers(files: &dyn Files, path: &Path) -> Result<()> {
     loop {
         match (files.examine(&drawer).found().or_cannot("examine", &drawer)?, drawer.split()) {
             (Some(info), _) if info.is_drawer() => break,
-            (None, Some((parent, _))) => missing.push(core::mem::replace(&mut drawer, parent)),
+            (None, Some((parent, _))) => {
+                missing.push(drawer);
+                drawer = parent;
+            }
             _ => return Err(DosError::OBJECT_WRONG_TYPE.while_trying("make a drawer at", &drawer)),
         }
     }
-    missing.iter().rev().try_for_each(|drawer| match make_drawer(files, drawer) {
-        // Another call got there first.
-        Err(DosError::OBJECT_EXISTS) if files.examine(drawer).is_ok_and(|info| info.is_drawer()) => Ok(()),
-        made => made.or_cannot("make the drawer", drawer),
-    })
+
+    for drawer in missing.iter().rev() {
+        match make_drawer(files, drawer) {
+            // Another call got there first.
+            Err(DosError::OBJECT_EXISTS) if files.examine(drawer).is_ok_and(|info| info.is_drawer()) => {}
+            made => made.or_cannot("make the drawer", drawer)?,
+        }
+    }
+    Ok(())
 }
 
-/// Flushes the volume of `path`, and says whether its file system can.
+/// Flushes the volume that `path` is on. Returns false if its file system does not support flushing.
 pub fn flush(files: &dyn Files, path: &Path) -> Result<bool> {
     match files.flush(&path.root()) {
         Ok(()) => Ok(true),
@@ -108,18 +114,19 @@ pub fn flush(files: &dyn Files, path: &Path) -> Result<bool> {
     }
 }
 
-/// The entry that has this name in its drawer, which unlike `examine` shows a link as a link. It reads the drawer.
+/// Finds an object's entry by listing its drawer. Unlike `examine`, this shows a link as a link.
 pub fn entry_of(files: &dyn Files, path: &Path) -> Option<FileInfo> {
     let (drawer, name) = path.split()?;
     files.list(&drawer).ok()?.map_while(DosResult::ok).find(|entry| text::same_name(&entry.name, name))
 }
 
-/// Whether anything has this name, a link to nothing included.
+/// Whether anything has this name, even a link whose target is missing.
 pub fn name_exists(files: &dyn Files, path: &Path) -> bool {
     files.examine(path).is_ok() || entry_of(files, path).is_some()
 }
 
-/// The real path of an object. `ENV:` may not be able to name its locks, so there a path is taken as it is.
+/// The real path of an object. The handler of `ENV:` may be unable to name a lock, and a path there is then returned as
+/// it is.
 pub fn real_path(files: &dyn Files, path: &Path) -> DosResult<Path> {
     match files.real_path(path) {
         Err(_) if path.root().is_same(&Path::from_bytes(b"ENV:")) => files.examine(path).map(|_| path.clone()),
@@ -129,13 +136,14 @@ pub fn real_path(files: &dyn Files, path: &Path) -> DosResult<Path> {
 
 /// The real path of an object that need not exist: that of its nearest existing drawer, and then the rest.
 pub fn resolve(files: &dyn Files, path: &Path) -> DosResult<Path> {
-    let mut rest = Vec::new();
+    // The names below `existing`, the last one first.
+    let mut names: Vec<Vec<u8>> = Vec::new();
     let mut existing = path.clone();
     loop {
         match (real_path(files, &existing), existing.split()) {
-            (Ok(real), _) => return Ok(rest.iter().rev().fold(real, |path, name: &Vec<u8>| path.join(name))),
+            (Ok(real), _) => return Ok(names.iter().rev().fold(real, |path, name| path.join(name))),
             (Err(error), Some((parent, name))) if error.is_not_found() || error == DosError::OBJECT_IN_USE => {
-                rest.push(name.to_vec());
+                names.push(name.to_vec());
                 existing = parent;
             }
             (Err(error), _) => return Err(error),

@@ -8,24 +8,27 @@ use alloc::vec::Vec;
 use protocol::link::control::encode_failure;
 use protocol::{Error, ErrorCode};
 
-use super::calls::{Entry, Stage};
-use super::pool::Owner;
+use super::calls::{CallEntry, CallStage};
+use super::pool::WorkOwner;
 use super::{Hub, Phase};
 use crate::base::errors::stopping;
 use crate::base::limits;
 use crate::platform::{Command, Ports};
-use crate::runtime::ids::SessionId;
+use crate::runtime::ids::{CallId, SessionId};
 use crate::runtime::worker::{Awaited, Prepared};
 
-struct Open {
+/// A command that has not been answered yet.
+struct OpenCommand {
     number: u32,
     command: Arc<dyn Command>,
+    /// Whether the hub has already acted on the sender's cancellation.
     is_cancelled: bool,
 }
 
+/// The unanswered commands.
 #[derive(Default)]
 pub struct Commands {
-    open: Vec<Open>,
+    open: Vec<OpenCommand>,
     last_number: u32,
 }
 
@@ -38,7 +41,7 @@ impl Hub<'_> {
         });
     }
 
-    /// What was sent before the ports went is refused like any late command.
+    /// Closes the command ports, and handles the messages that came before. Commands among those are refused.
     pub(super) fn close_ports(&mut self) {
         self.events.close_ports();
         while let Some(message) = self.events.next_message() {
@@ -46,60 +49,77 @@ impl Hub<'_> {
         }
     }
 
+    /// Accepts a new command, and has a worker parse it.
     pub(super) fn take_command(&mut self, command: Arc<dyn Command>) {
         if self.phase == Phase::Closing {
-            return (self.hooks.fail_command)(&*command, &stopping());
+            (self.hooks.fail_command)(&*command, &stopping());
+            return;
         }
         if self.commands.open.len() >= limits::COMMANDS {
             let message = format!("{} commands are under way, which is the limit", limits::COMMANDS);
             let busy = Error::new(ErrorCode::BUSY, message).hint("Nothing was done; try again shortly");
-            return (self.hooks.fail_command)(&*command, &busy);
+            (self.hooks.fail_command)(&*command, &busy);
+            return;
         }
+
         let number = self.commands.last_number.wrapping_add(1);
         self.commands.last_number = number;
-        self.commands.open.push(Open { number, command: command.clone(), is_cancelled: false });
+        self.commands.open.push(OpenCommand { number, command: command.clone(), is_cancelled: false });
         let prepare = self.hooks.prepare_command;
-        self.pool.enqueue(Owner::Command(number), Box::default(), Box::new(move |_| prepare(command)));
+        self.pool.enqueue(WorkOwner::Command(number), Box::default(), Box::new(move |_| prepare(command)));
     }
 
+    /// Queues the call of a command that has been parsed, or answers with its refusal.
     pub(super) fn admit_command(&mut self, number: u32, prepared: Prepared) {
         let is_cancelled = self.commands.open.iter().any(|open| open.number == number && open.is_cancelled);
         let admitted = if is_cancelled {
             Err(Error::cancelled())
         } else {
-            self.admit_unpaired((SessionId::LOCAL, number), "ARexx or a Shell on the Amiga", prepared)
+            self.admit_unpaired(CallId::local(number), "ARexx or a Shell on the Amiga", prepared)
         };
         if let Err(refusal) = admitted {
             self.conclude_command(number, &encode_failure(&refusal));
         }
     }
 
+    /// Answers a command with its encoded outcome.
     pub(super) fn conclude_command(&mut self, number: u32, outcome: &[u8]) {
         if let Some(index) = self.commands.open.iter().position(|open| open.number == number) {
-            (self.hooks.conclude_command)(&*self.commands.open.remove(index).command, outcome);
+            let open = self.commands.open.remove(index);
+            (self.hooks.conclude_command)(&*open.command, outcome);
         }
     }
 
+    /// Aborts the calls of commands that their senders have cancelled since the last check.
     pub(super) fn pass_on_cancels(&mut self) {
-        while let Some(open) = self.commands.open.iter_mut().find(|it| !it.is_cancelled && it.command.is_cancelled()) {
+        let is_newly_cancelled = |open: &&mut OpenCommand| !open.is_cancelled && open.command.is_cancelled();
+        while let Some(open) = self.commands.open.iter_mut().find(is_newly_cancelled) {
             open.is_cancelled = true;
-            let id = (SessionId::LOCAL, open.number);
+            let id = CallId::local(open.number);
             self.abort_call(id, Error::cancelled());
         }
     }
 
-    /// A script takes its break only once it has been answered, and it may be one of the jobs that a stop waits for.
+    /// Aborts the commands that wait for anything but a job, when the daemon is stopping.
+    ///
+    /// The stop may be waiting for the sending script, which reacts to a break only once its command is answered.
     pub(super) fn abort_waiting_commands(&mut self) {
-        let is_waiting = |entry: &Entry| match entry.stage {
-            Stage::Waiting { awaited, .. } => entry.id.0 == SessionId::LOCAL && !matches!(awaited, Awaited::Job(_)),
+        let is_waiting = |entry: &CallEntry| match entry.stage {
+            CallStage::Waiting { awaited, .. } => {
+                entry.id.session == SessionId::LOCAL && !matches!(awaited, Awaited::Job(_))
+            }
             _ => false,
         };
-        self.calls.ids_where(is_waiting).into_iter().for_each(|id| self.abort_call(id, stopping()));
+        for id in self.calls.ids_where(is_waiting) {
+            self.abort_call(id, stopping());
+        }
     }
 
-    /// No worker is left that could answer them.
+    /// Fails every unanswered command as the daemon exits, since no worker is left to run them.
     pub(super) fn fail_open_commands(&mut self) {
         let stopped = Error::may_have_run("the daemon stopped");
-        self.commands.open.drain(..).for_each(|open| (self.hooks.fail_command)(&*open.command, &stopped));
+        for open in self.commands.open.drain(..) {
+            (self.hooks.fail_command)(&*open.command, &stopped);
+        }
     }
 }

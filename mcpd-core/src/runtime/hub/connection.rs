@@ -1,4 +1,4 @@
-//! One TCP connection, from its first byte to its frames.
+//! One incoming TCP connection: its handshake, its buffers and its timeouts.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -10,15 +10,21 @@ use protocol::link::frame::{Frame, FrameReader};
 use protocol::link::handshake::{self, PREFIX};
 use protocol::link::outbox::Outbox;
 
-use super::legacy_line::{Line, Stage, Work};
+use super::legacy_line::{LegacyLine, LegacyStage};
 use crate::base::limits::{self, BULK_FRAME};
 use crate::platform::{Address, NetError, Socket, Sockets, Watch};
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::ids::{ConnectionId, SessionId};
 use crate::runtime::worker::handshake::Accepted;
 
-pub struct Link {
+/// The most bytes in one read while the connection has no frame buffer.
+const SCRATCH_BYTES: usize = 128;
+
+/// The state of a connection whose handshake has succeeded.
+pub struct PairedLink {
+    /// The stored key that the caller has used.
     pub key: NamedKey,
+    /// The cipher keys from the handshake.
     pub keys: Keys,
     pub control: ControlLane,
     pub reader: FrameReader,
@@ -26,18 +32,22 @@ pub struct Link {
     pub session: Option<SessionId>,
 }
 
-pub enum State {
+/// The stage that a connection is in.
+pub enum ConnectionState {
     /// Collecting the caller's hello.
     Greeting(Vec<u8>),
-    /// A worker has the hello. If the keys change meanwhile, it may have read the old ones, so the new are kept here.
+    /// A worker is checking the hello. If the stored keys change meanwhile, the worker may have read the old ones, so
+    /// the new ones are kept here for a second check.
     Verifying(Option<Vec<NamedKey>>),
-    Open(Box<Link>),
-    /// Its first byte was not ours.
-    Legacy(Box<Line>),
+    /// The handshake has succeeded.
+    Open(Box<PairedLink>),
+    /// A client of the legacy wire: its first byte was not that of a hello.
+    Legacy(Box<LegacyLine>),
     /// Sending its last bytes.
     Closing,
 }
 
+/// The result of reading from a connection.
 pub enum Received {
     /// Nothing more until the socket is readable again.
     Nothing,
@@ -48,28 +58,32 @@ pub enum Received {
     Closed,
 }
 
-pub struct Connection {
+/// A connection that the hub has accepted.
+pub struct ClientConnection {
     pub id: ConnectionId,
     pub socket: Socket,
-    /// That of the other end.
+    /// The remote address.
     pub address: Address,
-    pub state: State,
+    pub state: ConnectionState,
     pub outbox: Outbox,
     opened_ms: u64,
+    /// When the handshake was answered.
     answered_ms: u64,
     pub last_received_ms: u64,
     last_sent_ms: u64,
+    /// Whether bulk data is being sent, during which `TCP_NODELAY` should be off.
     is_bulk: bool,
+    /// The socket's current `TCP_NODELAY` setting.
     no_delay: bool,
 }
 
-impl Connection {
+impl ClientConnection {
     pub fn new(id: ConnectionId, socket: Socket, address: Address, now_ms: u64) -> Self {
         Self {
             id,
             socket,
             address,
-            state: State::Greeting(Vec::new()),
+            state: ConnectionState::Greeting(Vec::new()),
             outbox: Outbox::default(),
             opened_ms: now_ms,
             answered_ms: now_ms,
@@ -80,61 +94,72 @@ impl Connection {
         }
     }
 
-    pub fn link(&mut self) -> Option<&mut Link> {
-        if let State::Open(link) = &mut self.state { Some(link) } else { None }
+    pub fn link(&mut self) -> Option<&mut PairedLink> {
+        if let ConnectionState::Open(link) = &mut self.state { Some(link) } else { None }
     }
 
     pub fn session(&self) -> Option<SessionId> {
-        if let State::Open(link) = &self.state { link.session } else { None }
+        if let ConnectionState::Open(link) = &self.state { link.session } else { None }
     }
 
-    /// When it last sent anything, or its handshake was answered.
+    /// When the caller last sent anything, or its handshake was answered.
     pub fn last_active_ms(&self) -> u64 {
         self.last_received_ms.max(self.answered_ms)
     }
 
-    pub fn legacy(&mut self) -> Option<&mut Line> {
-        if let State::Legacy(line) = &mut self.state { Some(line) } else { None }
+    pub fn legacy(&mut self) -> Option<&mut LegacyLine> {
+        if let ConnectionState::Legacy(line) = &mut self.state { Some(line) } else { None }
     }
 
+    /// Whether it is a legacy client that has passed the gate.
     pub fn is_admitted_legacy(&self) -> bool {
-        matches!(&self.state, State::Legacy(line) if line.is_admitted)
+        matches!(&self.state, ConnectionState::Legacy(line) if line.is_admitted)
     }
 
     pub fn is_sending_legacy_stream(&self) -> bool {
-        matches!(&self.state, State::Legacy(line) if matches!(line.stage, Stage::Working(Work { worker: Some(_), .. })))
+        let ConnectionState::Legacy(line) = &self.state else { return false };
+        matches!(&line.stage, LegacyStage::Working(work) if work.worker.is_some())
     }
 
-    /// A legacy client's next request waits in the socket until the last one's reply has gone.
+    /// Whether the hub should read the socket. A legacy client's next request stays there until the reply to its last
+    /// one has been sent.
     pub fn wants_to_read(&self, now_ms: u64) -> bool {
-        let State::Legacy(line) = &self.state else { return true };
-        now_ms >= line.rests_until_ms && (line.is_inside_something() || (line.is_idle() && self.outbox.is_empty()))
+        let ConnectionState::Legacy(line) = &self.state else { return true };
+        let is_ready_for_request = line.is_idle() && self.outbox.is_empty();
+        now_ms >= line.paused_until_ms && (line.expects_bytes() || is_ready_for_request)
     }
 
-    pub fn end_of_rest(&self, now_ms: u64) -> Option<u64> {
-        let State::Legacy(line) = &self.state else { return None };
-        Some(line.rests_until_ms).filter(|until_ms| *until_ms > now_ms)
+    /// When to read from a legacy client again, if reading is paused.
+    pub fn end_of_pause(&self, now_ms: u64) -> Option<u64> {
+        let ConnectionState::Legacy(line) = &self.state else { return None };
+        Some(line.paused_until_ms).filter(|until_ms| *until_ms > now_ms)
     }
 
+    /// What to wait for on the socket, if anything.
     pub fn watch(&self, now_ms: u64) -> Option<Watch> {
-        let (wants_to_read, wants_to_write) = (self.wants_to_read(now_ms), !self.outbox.is_empty());
+        let wants_to_read = self.wants_to_read(now_ms);
+        let wants_to_write = !self.outbox.is_empty();
         (wants_to_read || wants_to_write).then(|| Watch::new(self.socket, wants_to_read, wants_to_write))
     }
 
+    /// Queues the answer to a successful handshake, and opens the link.
     pub fn accept(&mut self, Accepted { key, keys, answer }: Accepted, now_ms: u64) {
         self.answered_ms = now_ms;
         self.outbox.push_handshake(answer);
-        let (control, reader) = (ControlLane::new(&keys), FrameReader::default());
-        self.state = State::Open(Box::new(Link { key, keys, control, reader, session: None }));
+        let control = ControlLane::new(&keys);
+        let reader = FrameReader::default();
+        self.state = ConnectionState::Open(Box::new(PairedLink { key, keys, control, reader, session: None }));
     }
 
+    /// Queues the refusal of a handshake. The connection closes once that is sent.
     pub fn refuse(&mut self, reason: Error) {
         self.outbox.push_handshake(handshake::refusal(reason));
-        self.state = State::Closing;
+        self.state = ConnectionState::Closing;
     }
 
+    /// Encrypts and queues a control message, if the link is open.
     pub fn send(&mut self, message: impl Into<Control>) {
-        if let State::Open(link) = &mut self.state {
+        if let ConnectionState::Open(link) = &mut self.state {
             self.outbox.push(link.control.seal(&message.into()));
         }
     }
@@ -144,34 +169,41 @@ impl Connection {
         self.outbox.push(frame);
     }
 
+    /// Queues raw bytes for a legacy client.
     pub fn send_unframed(&mut self, bytes: Vec<u8>) {
         self.is_bulk |= bytes.len() >= BULK_FRAME as usize;
         self.outbox.push_bytes(bytes);
     }
 
-    /// The time in which there was nothing to send is no stall.
+    /// Restarts the timeout for sending while there is nothing to send, since idle time is not a stall.
     pub fn tick(&mut self, now_ms: u64) {
         if self.outbox.is_empty() {
             self.last_sent_ms = now_ms;
         }
     }
 
-    /// When to give up on it, if it is in the middle of something. An idle connection may stay for ever.
+    /// When the connection times out, if it is in the middle of a handshake, a frame or sending. An idle one never
+    /// does.
     pub fn deadline(&self, stall_ms: u64) -> Option<u64> {
         let stalled = |is_receiving: bool| {
-            let sending = (!self.outbox.is_empty()).then_some(self.last_sent_ms);
-            is_receiving.then_some(self.last_received_ms).into_iter().chain(sending).min().map(|since| since + stall_ms)
+            let since_ms = match (is_receiving, !self.outbox.is_empty()) {
+                (true, true) => self.last_received_ms.min(self.last_sent_ms),
+                (true, false) => self.last_received_ms,
+                (false, true) => self.last_sent_ms,
+                (false, false) => return None,
+            };
+            Some(since_ms + stall_ms)
         };
         match &self.state {
-            State::Open(link) if link.session.is_some() => stalled(link.reader.is_inside_frame()),
-            State::Legacy(line) if line.is_admitted => stalled(line.is_inside_something()),
-            State::Legacy(_) => Some(self.last_received_ms + limits::HANDSHAKE_MS),
-            State::Closing => Some(self.last_sent_ms + limits::HANDSHAKE_MS),
+            ConnectionState::Open(link) if link.session.is_some() => stalled(link.reader.is_inside_frame()),
+            ConnectionState::Legacy(line) if line.is_admitted => stalled(line.expects_bytes()),
+            ConnectionState::Legacy(_) => Some(self.last_received_ms + limits::HANDSHAKE_MS),
+            ConnectionState::Closing => Some(self.last_sent_ms + limits::HANDSHAKE_MS),
             _ => Some(self.opened_ms + limits::HANDSHAKE_MS),
         }
     }
 
-    /// A frame that has arrived whole already.
+    /// Takes the next complete frame from the buffer, without reading the socket.
     pub fn buffered(&mut self) -> Received {
         match self.link().map(|link| link.reader.next_frame()) {
             Some(Ok(Some(frame))) => Received::Frame(frame),
@@ -182,73 +214,79 @@ impl Connection {
 
     /// Reads from the socket once. Call [`buffered`](Self::buffered) until it has nothing before calling this again.
     pub fn receive(&mut self, sockets: &mut dyn Sockets, now_ms: u64) -> Received {
-        let mut piece = [0; 128];
+        let mut piece = [0; SCRATCH_BYTES];
         let space = match &mut self.state {
-            State::Open(link) => link.reader.space(),
-            State::Greeting(hello) if hello.is_empty() => &mut piece[..1],
-            State::Legacy(_) => return Received::Nothing,
-            State::Greeting(hello) => match hello_length(hello) {
-                Some(length) => &mut piece[..(length - hello.len()).min(128)],
+            ConnectionState::Open(link) => link.reader.space(),
+            // The first byte shows which wire the client speaks.
+            ConnectionState::Greeting(hello) if hello.is_empty() => &mut piece[..1],
+            ConnectionState::Legacy(_) => return Received::Nothing,
+            ConnectionState::Greeting(hello) => match hello_length(hello) {
+                Some(length) => &mut piece[..(length - hello.len()).min(SCRATCH_BYTES)],
                 None => return Received::Closed,
             },
-            State::Verifying(_) | State::Closing => &mut piece,
+            ConnectionState::Verifying(_) | ConnectionState::Closing => &mut piece,
         };
+
         let count = match sockets.receive(self.socket, space) {
             Err(NetError::WouldBlock) => return Received::Nothing,
             Ok(0) | Err(_) => return Received::Closed,
             Ok(count) => count,
         };
         self.last_received_ms = now_ms;
+
         match &mut self.state {
-            State::Open(link) => link.reader.filled(count),
-            State::Greeting(hello) if hello.is_empty() && piece[0] != handshake::MAGIC[0] => {
-                self.state = State::Legacy(Box::new(Line::starting_with(piece[0])));
+            ConnectionState::Open(link) => link.reader.filled(count),
+            ConnectionState::Greeting(hello) if hello.is_empty() && piece[0] != handshake::MAGIC[0] => {
+                self.state = ConnectionState::Legacy(Box::new(LegacyLine::starting_with(piece[0])));
             }
-            State::Greeting(hello) => {
+            ConnectionState::Greeting(hello) => {
                 hello.extend_from_slice(&piece[..count]);
                 match hello_length(hello) {
                     None => return Received::Closed,
                     Some(length) if length == hello.len() => {
                         let hello = core::mem::take(hello);
-                        self.state = State::Verifying(None);
+                        self.state = ConnectionState::Verifying(None);
                         return Received::Hello(hello);
                     }
                     Some(_) => {}
                 }
             }
-            State::Verifying(_) => return Received::Closed,
-            State::Legacy(_) | State::Closing => {}
+            ConnectionState::Verifying(_) => return Received::Closed,
+            ConnectionState::Legacy(_) | ConnectionState::Closing => {}
         }
         Received::Part
     }
 
-    /// Sends what the socket takes, and says whether the connection lives on.
+    /// Sends as much as the socket takes. Returns false if the connection should be dropped.
     pub fn flush(&mut self, sockets: &mut dyn Sockets, more_bulk_follows: bool, now_ms: u64) -> bool {
-        self.choose_delay(sockets);
-        let most = if self.is_admitted_legacy() { limits::LEGACY_UNSENT_BYTES } else { limits::UNSENT_BYTES };
+        self.update_no_delay(sockets);
+        let max_unsent = if self.is_admitted_legacy() { limits::LEGACY_UNSENT_BYTES } else { limits::UNSENT_BYTES };
         while !self.outbox.is_empty() {
             match sockets.send(self.socket, self.outbox.pending()) {
-                Ok(0) | Err(NetError::WouldBlock) => return self.outbox.len() <= most,
+                Ok(0) | Err(NetError::WouldBlock) => return self.outbox.len() <= max_unsent,
                 Ok(count) => self.outbox.sent(count),
                 Err(_) => return false,
             }
             self.last_sent_ms = now_ms;
         }
-        // Switching back also pushes out the tail of the bulk data.
+        // Switching `TCP_NODELAY` back on also pushes out the tail of the bulk data.
         self.is_bulk &= more_bulk_follows;
-        self.choose_delay(sockets);
-        !matches!(self.state, State::Closing)
+        self.update_no_delay(sockets);
+        !matches!(self.state, ConnectionState::Closing)
     }
 
-    fn choose_delay(&mut self, sockets: &mut dyn Sockets) {
-        if self.no_delay == self.is_bulk {
-            self.no_delay = !self.is_bulk;
-            sockets.set_no_delay(self.socket, self.no_delay);
+    /// Turns `TCP_NODELAY` off for bulk data, and on otherwise.
+    fn update_no_delay(&mut self, sockets: &mut dyn Sockets) {
+        let no_delay = !self.is_bulk;
+        if self.no_delay != no_delay {
+            self.no_delay = no_delay;
+            sockets.set_no_delay(self.socket, no_delay);
         }
     }
 }
 
-/// How long the hello is, as far as its start tells; `None` if it is not one of ours.
+/// The length of the hello that begins with `start`, or the length of its prefix while that is incomplete. Returns
+/// `None` if these bytes cannot begin a hello.
 fn hello_length(start: &[u8]) -> Option<usize> {
     match start.first_chunk() {
         Some(prefix) => handshake::message_length(prefix).ok(),
@@ -263,22 +301,25 @@ mod tests {
     const STALL_MS: u64 = 7000;
 
     #[test]
-    fn a_stranger_has_20_seconds_to_prove_its_key_however_it_dribbles() {
-        let mut connection = Connection::new(ConnectionId(1), Socket(1), Address::new([127, 0, 0, 1].into(), 1), 1000);
+    fn a_stranger_has_20_seconds_to_prove_its_key_even_if_it_keeps_sending() {
+        let mut connection =
+            ClientConnection::new(ConnectionId(1), Socket(1), Address::new([127, 0, 0, 1].into(), 1), 1000);
         connection.last_received_ms = 15_000;
         assert_eq!(connection.deadline(STALL_MS), Some(21_000));
-        connection.state = State::Verifying(None);
+        connection.state = ConnectionState::Verifying(None);
         assert_eq!(connection.deadline(STALL_MS), Some(21_000));
     }
 
     #[test]
     fn a_legacy_client_may_be_silent_for_20_seconds_and_once_admitted_for_stall_s_inside_a_frame() {
-        let mut connection = Connection::new(ConnectionId(1), Socket(1), Address::new([127, 0, 0, 1].into(), 1), 0);
-        (connection.state, connection.last_received_ms) = (State::Legacy(Box::new(Line::starting_with(0))), 1000);
+        let mut connection =
+            ClientConnection::new(ConnectionId(1), Socket(1), Address::new([127, 0, 0, 1].into(), 1), 0);
+        connection.state = ConnectionState::Legacy(Box::new(LegacyLine::starting_with(0)));
+        connection.last_received_ms = 1000;
         assert_eq!(connection.deadline(STALL_MS), Some(21_000));
         connection.legacy().unwrap().is_admitted = true;
         assert_eq!(connection.deadline(STALL_MS), Some(8000));
-        connection.legacy().unwrap().stage = Stage::Header([0; 4], 0);
+        connection.legacy().unwrap().stage = LegacyStage::Header([0; 4], 0);
         assert_eq!(connection.deadline(STALL_MS), None);
     }
 }

@@ -1,4 +1,4 @@
-//! The hub's only way to call the layers above it.
+//! The callbacks through which the hub calls the layers above it.
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -10,13 +10,13 @@ use crate::platform::Command;
 use crate::runtime::worker::unframed::{Arrival, Memory};
 use crate::runtime::worker::{Context, Finish};
 
-/// Functions that whoever starts the hub hands to it.
+/// The callbacks that the hub is started with.
 ///
-/// Those that end in a [`Finish`] or take a [`Context`] run on a worker. The others run in the hub, and must be short.
+/// Those that return a [`Finish`] or take a [`Context`] run on a worker. The others run in the hub, and must be short.
 pub struct Hooks {
     /// Does one housekeeping task.
     pub run_housekeeping: fn(&mut Context<'_>, HousekeepingTask),
-    /// Reads a command from a script or the Shell.
+    /// Parses a command from a script or the Shell.
     pub prepare_command: fn(Arc<dyn Command>) -> Finish,
     /// Answers a command with its encoded outcome.
     pub conclude_command: fn(&dyn Command, &[u8]),
@@ -24,10 +24,10 @@ pub struct Hooks {
     pub fail_command: fn(&dyn Command, &Error),
     /// Whether the file that opens the legacy wire exists.
     pub has_legacy_gate_file: fn(&Context<'_>) -> bool,
-    /// Reads a legacy request. The flag says whether the gate is open for this run.
+    /// Parses a legacy request. The `bool` says whether the legacy gate is open for this run, and so needs no file.
     pub prepare_legacy: fn(&mut Context<'_>, Arrival, bool, Memory) -> Finish,
-    /// Sends a legacy subscriber its events. The flag is the same.
+    /// Sends new events to a legacy client that has subscribed. The `bool` is the same as for `prepare_legacy`.
     pub announce_legacy: fn(&mut Context<'_>, bool, Memory) -> Finish,
-    /// The frame that fails the legacy request with this id, which is JSON.
+    /// Builds the error frame for a legacy request. The `&str` is the request's id as JSON.
     pub legacy_failure: fn(&str, &Error) -> Vec<u8>,
 }

@@ -1,4 +1,4 @@
-//! Housekeeping that needs DOS, and so a worker. An idle daemon has none.
+//! Scheduling the daemon's background tasks. They need DOS, so they run on a worker. An idle daemon runs none.
 
 use alloc::boxed::Box;
 
@@ -6,8 +6,10 @@ use protocol::methods::Queue;
 
 use crate::runtime::worker::{Body, Context, Finish};
 
+/// The least time between two runs of [`HousekeepingTask::SettleFiles`] that new connections trigger.
 const SETTLE_FILES_MS: u64 = 60 * 60 * 1000;
 
+/// A background task. `lifecycle::housekeeping` implements them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HousekeepingTask {
     /// Stop jobs that print too much, and delete the files of old ones.
@@ -16,14 +18,19 @@ pub enum HousekeepingTask {
     StopJobs,
     /// End the sessions of revoked keys, and those of legacy clients if their gate is to be shut.
     CheckKeys,
-    /// Delete partial files that nobody came back for, old versions that were open, and history that is due.
+    /// Delete partial files that nobody resumed, old versions that were still open, and expired history.
     SettleFiles,
+    /// Poll the crash hook and exec's alert record for events.
     LookForCrashes,
+    /// Poll for tasks that have started or ended.
     LookAtTasks,
+    /// Poll for windows that have opened or closed.
     LookAtWindows,
-    /// Let go of what a call held when it panicked.
+    /// Release the keys and buttons that a call was holding down when it panicked.
     ReleaseInput,
+    /// Restart or power off the machine.
     ShutDown,
+    /// Start an ARexx script that the settings name for an event.
     StartEventScript,
 }
 
@@ -43,8 +50,9 @@ const ALL: [HousekeepingTask; 10] = {
     ]
 };
 
-/// Runs each task at most once at a time.
+/// The schedule of the background tasks. A task never runs twice at the same time.
 pub struct Housekeeping {
+    /// When each task is due, if it has been requested. Both arrays are indexed by the task.
     due_ms: [Option<u64>; ALL.len()],
     running: [bool; ALL.len()],
     files_settled_ms: u64,
@@ -55,33 +63,40 @@ impl Housekeeping {
         Self { due_ms: Default::default(), running: Default::default(), files_settled_ms: now_ms }
     }
 
+    /// Makes a task due at once.
     pub fn request(&mut self, task: HousekeepingTask) {
         self.due_ms[task as usize] = Some(0);
     }
 
-    pub fn settle_files_now_and_then(&mut self, now_ms: u64) {
+    /// Requests [`HousekeepingTask::SettleFiles`], at most once an hour.
+    pub fn settle_files_hourly(&mut self, now_ms: u64) {
         if now_ms >= self.files_settled_ms + SETTLE_FILES_MS {
             self.files_settled_ms = now_ms;
             self.request(HousekeepingTask::SettleFiles);
         }
     }
 
+    /// Makes a task due at `due_ms`, unless it is due earlier already.
     pub fn request_by(&mut self, task: HousekeepingTask, due_ms: u64) {
         let planned_ms = &mut self.due_ms[task as usize];
         *planned_ms = Some(planned_ms.map_or(due_ms, |planned_ms| planned_ms.min(due_ms)));
     }
 
+    /// The tasks that are requested and not running, each with its due time.
     fn waiting(&self) -> impl Iterator<Item = (HousekeepingTask, u64)> {
-        ALL.into_iter().filter(|it| !self.running[*it as usize]).filter_map(|it| Some((it, self.due_ms[it as usize]?)))
+        let not_running = ALL.into_iter().filter(|task| !self.running[*task as usize]);
+        not_running.filter_map(|task| Some((task, self.due_ms[task as usize]?)))
     }
 
     pub fn deadline(&self) -> Option<u64> {
         self.waiting().map(|(_, due_ms)| due_ms).min()
     }
 
+    /// Takes a task that is due, and marks it as running.
     pub fn next_due(&mut self, now_ms: u64) -> Option<HousekeepingTask> {
         let (task, _) = self.waiting().find(|(_, due_ms)| *due_ms <= now_ms)?;
-        (self.due_ms[task as usize], self.running[task as usize]) = (None, true);
+        self.due_ms[task as usize] = None;
+        self.running[task as usize] = true;
         Some(task)
     }
 
@@ -91,6 +106,7 @@ impl Housekeeping {
 }
 
 impl HousekeepingTask {
+    /// The queue that the task shares with calls, if it uses a part of the machine that serves one at a time.
     pub fn queue(self) -> Option<Queue> {
         match self {
             Self::LookAtWindows => Some(Queue::Desktop),
@@ -99,6 +115,7 @@ impl HousekeepingTask {
         }
     }
 
+    /// Wraps the task as a piece of work for a worker.
     pub fn body(self, run: fn(&mut Context<'_>, Self)) -> Body {
         Box::new(move |context| {
             run(context, self);
@@ -115,7 +132,7 @@ mod tests {
     fn connections_have_partial_files_swept_at_most_hourly() {
         let mut housekeeping = Housekeeping::new(0);
         let is_swept = [3_599_999, 3_600_000, 7_199_999, 7_200_000].map(|now_ms| {
-            housekeeping.settle_files_now_and_then(now_ms);
+            housekeeping.settle_files_hourly(now_ms);
             let is_due = housekeeping.next_due(now_ms) == Some(HousekeepingTask::SettleFiles);
             housekeeping.finished(HousekeepingTask::SettleFiles);
             is_due

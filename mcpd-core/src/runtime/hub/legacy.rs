@@ -1,4 +1,4 @@
-//! The hub's dealings with clients of the legacy wire. It moves their bytes; `frontends::legacy` understands them.
+//! The hub's side of the legacy wire. The hub only moves the clients' bytes; `frontends::legacy` parses them.
 
 use alloc::boxed::Box;
 use alloc::string::{String, ToString};
@@ -11,64 +11,69 @@ use protocol::link::control::{Credit, decode_outcome};
 
 use super::Hub;
 use super::calls::keyless;
-use super::connection::{Connection, State};
-use super::legacy_line::{Line, Read, Stage, Work};
-use super::pool::Owner;
+use super::connection::{ClientConnection, ConnectionState};
+use super::legacy_line::{LegacyLine, LegacyRead, LegacyStage, LegacyWork};
+use super::pool::WorkOwner;
 use crate::base::limits;
-use crate::runtime::ids::{ConnectionId, SessionId};
+use crate::runtime::ids::{CallId, ConnectionId};
 use crate::runtime::log::Subject;
 use crate::runtime::worker::unframed::Output;
 use crate::runtime::worker::{Body, Finish, Order, OrderKind, Prepared};
 
-/// How long a client that was refused is not listened to, so that it cannot keep the workers from paired callers.
-const REST_MS: u64 = 50;
-/// What every client of this wire is called.
+/// How long reading from a refused client pauses, so that it cannot keep the workers from paired callers.
+const REFUSED_PAUSE_MS: u64 = 50;
+/// The caller name that all legacy clients share, in the log and for leases.
 const CLIENT: &str = "a client of MCP-AmigaOS4";
 
 impl Hub<'_> {
-    fn line(&mut self, id: ConnectionId) -> Option<&mut Line> {
+    fn line(&mut self, id: ConnectionId) -> Option<&mut LegacyLine> {
         self.connection(id)?.legacy()
     }
 
-    fn work_of(&mut self, id: ConnectionId) -> Option<&mut Work> {
-        if let Stage::Working(work) = &mut self.line(id)?.stage { Some(work) } else { None }
+    fn work_of(&mut self, id: ConnectionId) -> Option<&mut LegacyWork> {
+        if let LegacyStage::Working(work) = &mut self.line(id)?.stage { Some(work) } else { None }
     }
 
     fn enqueue_legacy(&mut self, id: ConnectionId, body: Body) {
-        self.pool.enqueue(Owner::Legacy(id), Box::default(), body);
+        self.pool.enqueue(WorkOwner::Legacy(id), Box::default(), body);
     }
 
-    /// Reads once, and says whether there may be more.
+    /// Reads once from a legacy client and acts on what came. Returns whether there may be more to read.
     pub(super) fn read_legacy(&mut self, id: ConnectionId) -> bool {
-        let (now_ms, system, is_open) = (self.now_ms, self.system, self.tables.legacy.is_open_for_this_run);
-        let hooks = self.hooks;
-        let connection = self.connections.iter_mut().find(|it| it.id == id && it.wants_to_read(now_ms));
-        let Some(Connection { state: State::Legacy(line), socket, last_received_ms, .. }) = connection else {
+        let Self { now_ms, system, hooks, .. } = *self;
+        let is_open = self.tables.legacy.is_open_for_this_run;
+        let connection =
+            self.connections.iter_mut().find(|connection| connection.id == id && connection.wants_to_read(now_ms));
+        let Some(ClientConnection { state: ConnectionState::Legacy(line), socket, last_received_ms, .. }) = connection
+        else {
             return false;
         };
-        let (read, memory) = (line.receive(self.events, *socket, now_ms, &|| system.free_memory()), line.memory);
-        if !matches!(read, Read::Nothing) {
+        let read = line.receive(self.events, *socket, now_ms, &|| system.free_memory());
+        let memory = line.memory;
+        if !matches!(read, LegacyRead::Nothing) {
             *last_received_ms = now_ms;
         }
+
         match read {
-            Read::Nothing => return false,
-            Read::Part => {}
-            Read::GateCheck if is_open => self.answer_gate_check(id, true),
-            Read::GateCheck => {
-                self.enqueue_legacy(id, Box::new(|it| Finish::LegacyGate((hooks.has_legacy_gate_file)(it))))
+            LegacyRead::Nothing => return false,
+            LegacyRead::Part => {}
+            LegacyRead::GateCheck if is_open => self.answer_gate_check(id, true),
+            LegacyRead::GateCheck => {
+                self.enqueue_legacy(id, Box::new(|context| Finish::LegacyGate((hooks.has_legacy_gate_file)(context))));
             }
-            Read::Request(arrival) => {
+            LegacyRead::Request(arrival) => {
                 self.enqueue_legacy(
                     id,
                     Box::new(move |context| (hooks.prepare_legacy)(context, arrival, is_open, memory)),
                 );
             }
-            Read::Data(worker, chunk) => self.events.post(worker, Order(OrderKind::Unframed(chunk))),
-            Read::Closed => self.drop_connection(id),
+            LegacyRead::Data(worker, chunk) => self.events.post(worker, Order(OrderKind::Unframed(chunk))),
+            LegacyRead::Closed => self.drop_connection(id),
         }
         true
     }
 
+    /// Admits or refuses a client once the state of the gate is known, and goes on to read the body of its request.
     pub(super) fn answer_gate_check(&mut self, id: ConnectionId, is_open: bool) {
         let Some(address) = self.connection(id).map(|connection| connection.address.to_string()) else { return };
         if !is_open {
@@ -80,46 +85,56 @@ impl Hub<'_> {
             self.tables.log.refuse(address, "There are too many legacy clients");
             return self.drop_connection(id);
         }
-        if let Some(line @ &mut Line { stage: Stage::AskingGate(length), .. }) = self.line(id) {
+
+        if let Some(line) = self.line(id)
+            && let LegacyStage::AskingGate(length) = line.stage
+        {
             line.is_admitted = is_open;
             line.begin_body(length);
         }
     }
 
-    /// A client that has vanished looks like an idle one, so one that has long been silent gives way.
+    /// Returns whether there is room for one more client. At the limit, one that has long been idle is dropped, since
+    /// it may have vanished.
     fn make_room_for_legacy(&mut self) -> bool {
         let admitted = || self.connections.iter().filter(|connection| connection.is_admitted_legacy());
         if admitted().count() < limits::LEGACY_CLIENTS {
             return true;
         }
-        let is_stale = |it: &&Connection| {
-            matches!(&it.state, State::Legacy(line) if line.is_idle())
-                && self.now_ms >= it.last_received_ms + self.settings.stall_ms
+        let is_stale = |connection: &&ClientConnection| {
+            matches!(&connection.state, ConnectionState::Legacy(line) if line.is_idle())
+                && self.now_ms >= connection.last_received_ms + self.settings.stall_ms
         };
-        let stalest = admitted().filter(is_stale).min_by_key(|it| (it.last_received_ms, it.id.0)).map(|it| it.id);
-        stalest.map(|id| self.drop_connection(id)).is_some()
+        let stalest =
+            admitted().filter(is_stale).min_by_key(|connection| (connection.last_received_ms, connection.id.0));
+        let Some(stalest) = stalest else { return false };
+        self.drop_connection(stalest.id);
+        true
     }
 
+    /// Queues the call of a request that has been parsed, or sends its refusal.
     pub(super) fn admit_legacy(&mut self, id: ConnectionId, prepared: Prepared, request_id: String) {
         let Some(work) = self.work_of(id) else { return };
         work.id = Some(request_id);
-        if let Err(refusal) = self.admit_unpaired((SessionId::LEGACY, id.0), CLIENT, prepared) {
+        if let Err(refusal) = self.admit_unpaired(CallId::legacy(id), CLIENT, prepared) {
             self.conclude_legacy(id, Some(refusal));
         }
     }
 
+    /// Acts on a message from the worker that serves this client.
     pub(super) fn handle_legacy_output(&mut self, worker: usize, id: ConnectionId, output: Output) {
         if let Output::Failed(code) = output {
-            return self.tables.log.end_call((SessionId::LEGACY, id.0), &alloc::format!("error {code}"));
+            self.tables.log.end_call(CallId::legacy(id), &alloc::format!("error {code}"));
+            return;
         }
         let now_ms = self.now_ms;
         let Some(connection) = self.connection(id) else {
             if matches!(output, Output::Data(_) | Output::Expect(_)) {
-                self.abort_call((SessionId::LEGACY, id.0), Error::interrupted());
+                self.abort_call(CallId::legacy(id), Error::interrupted());
             }
             return;
         };
-        let Some(Line { stage: Stage::Working(work), memory, .. }) = connection.legacy() else { return };
+        let Some(LegacyLine { stage: LegacyStage::Working(work), memory, .. }) = connection.legacy() else { return };
         let bytes = match output {
             Output::Notification(frame) => frame,
             Output::Reply(frame) => {
@@ -127,89 +142,118 @@ impl Hub<'_> {
                 frame
             }
             Output::Data(bytes) => {
-                (work.worker, work.unpaid) = (Some(worker), work.unpaid + bytes.len() as u32);
+                work.worker = Some(worker);
+                work.uncredited += bytes.len() as u32;
                 bytes
             }
             Output::Expect(length) => {
-                (work.worker, work.expected) = (Some(worker), length);
-                return connection.last_received_ms = now_ms;
+                work.worker = Some(worker);
+                work.expected = length;
+                connection.last_received_ms = now_ms;
+                return;
             }
             Output::Taken => {
                 work.untaken_chunks = work.untaken_chunks.saturating_sub(1);
-                // The time in which there was no room is no stall.
-                return connection.last_received_ms = now_ms;
+                // Time in which the hub had no room for more does not count as a stall of the client.
+                connection.last_received_ms = now_ms;
+                return;
             }
-            Output::Remember(new) => return *memory = new,
+            Output::Remember(new) => {
+                *memory = new;
+                return;
+            }
             Output::Failed(_) => return,
         };
         connection.send_unframed(bytes);
     }
 
+    /// Like [`conclude_legacy`](Self::conclude_legacy), given the encoded outcome.
     pub(super) fn conclude_legacy_call(&mut self, id: ConnectionId, outcome: &[u8]) {
         self.conclude_legacy(id, decode_outcome(outcome).ok().and_then(Result::err));
     }
 
-    /// The work on a request has ended. Without a failure, the worker has sent the reply.
+    /// Finishes a request. On success the worker has sent the reply already. A failure is sent as an error frame, or
+    /// ends the connection if it is too late for that.
     pub(super) fn conclude_legacy(&mut self, id: ConnectionId, failure: Option<Error>) {
-        let (now_ms, hooks) = (self.now_ms, self.hooks);
+        let Self { now_ms, hooks, .. } = *self;
         let Some(connection) = self.connection(id) else { return };
         connection.last_received_ms = now_ms;
         let Some(line) = connection.legacy() else { return };
-        line.rests_until_ms = if line.is_admitted { 0 } else { now_ms + REST_MS };
-        match (core::mem::replace(&mut line.stage, Stage::Header([0; HEADER], 0)), failure) {
-            (Stage::Working(_), None) => {}
-            (Stage::Working(Work { id: Some(request_id), has_replied: false, .. }), Some(error)) => {
+        line.paused_until_ms = if line.is_admitted { 0 } else { now_ms + REFUSED_PAUSE_MS };
+        let finished = core::mem::replace(&mut line.stage, LegacyStage::Header([0; HEADER], 0));
+        match (finished, failure) {
+            (LegacyStage::Working(_), None) => {}
+            (LegacyStage::Working(LegacyWork { id: Some(request_id), has_replied: false, .. }), Some(error)) => {
                 connection.send_unframed((hooks.legacy_failure)(&request_id, &error));
             }
             _ => self.drop_connection(id),
         }
     }
 
-    /// Its connection has gone. Only a stream ends with it: like the original, other calls run to their end.
-    pub(super) fn cut_legacy_stream(&mut self, connection: &mut Connection) {
+    /// Aborts the stream of a connection that has gone, if it has one. Other calls run to their end, as in
+    /// MCP-AmigaOS4.
+    pub(super) fn cut_legacy_stream(&mut self, connection: &mut ClientConnection) {
         let id = connection.id;
-        let Some(Line { stage: Stage::Working(work @ Work { worker: Some(_), .. }), .. }) = connection.legacy() else {
+        let Some(LegacyLine { stage: LegacyStage::Working(work), .. }) = connection.legacy() else { return };
+        if work.worker.is_none() {
             return;
-        };
+        }
         if let Some((worker, chunk)) = work.take_filled() {
             self.events.post(worker, Order(OrderKind::Unframed(chunk)));
         }
-        self.abort_call((SessionId::LEGACY, id.0), Error::interrupted());
+        self.abort_call(CallId::legacy(id), Error::interrupted());
     }
 
-    /// Lets streams go on as far as their bytes have been sent.
-    pub(super) fn pay_legacy_streams(&mut self) {
-        for connection in self.connections.iter_mut().filter(|it| it.outbox.len() <= WINDOW as usize / 2) {
-            if let Some(Line {
-                stage: Stage::Working(Work { worker: Some(worker), unpaid: unpaid @ 1.., .. }), ..
-            }) = connection.legacy()
+    /// Gives the workers of outgoing streams new credit, once their connection's outbox has drained to half a window.
+    pub(super) fn credit_legacy_streams(&mut self) {
+        for connection in &mut self.connections {
+            if connection.outbox.len() <= WINDOW as usize / 2
+                && let Some(LegacyLine { stage: LegacyStage::Working(work), .. }) = connection.legacy()
+                && let Some(worker) = work.worker
+                && work.uncredited > 0
             {
-                let credit = Credit { bytes: core::mem::take(unpaid), ..Credit::default() };
-                self.events.post(*worker, Order(OrderKind::Credit(credit)));
+                let credit = Credit { bytes: core::mem::take(&mut work.uncredited), ..Credit::default() };
+                self.events.post(worker, Order(OrderKind::Credit(credit)));
             }
         }
     }
 
-    /// Drops every client if the gate has just been shut, and brings idle subscribers their news.
+    /// Drops every client if the gate has just been shut, and sends new events to idle subscribers.
     pub(super) fn advance_legacy(&mut self) {
         if core::mem::take(&mut self.tables.legacy.was_shut) {
-            let clients = self.connections.iter().filter(|it| matches!(it.state, State::Legacy(_))).map(|it| it.id);
-            clients.collect::<Vec<_>>().into_iter().for_each(|id| self.drop_connection(id));
+            self.drop_legacy_clients();
             self.system.debug_line("[MCPd] legacy_gate state=disabled source=command");
         }
-        let (events, is_open) = (&self.tables.events, self.tables.legacy.is_open_for_this_run);
-        for Connection { id, state, .. } in &mut self.connections {
-            let State::Legacy(line) = state else { continue };
+        self.notify_legacy_subscribers();
+    }
+
+    fn drop_legacy_clients(&mut self) {
+        let clients =
+            self.connections.iter().filter(|connection| matches!(connection.state, ConnectionState::Legacy(_)));
+        let ids: Vec<ConnectionId> = clients.map(|connection| connection.id).collect();
+        for id in ids {
+            self.drop_connection(id);
+        }
+    }
+
+    fn notify_legacy_subscribers(&mut self) {
+        let events = &self.tables.events;
+        let is_open = self.tables.legacy.is_open_for_this_run;
+        let announce = self.hooks.announce_legacy;
+        for ClientConnection { id, state, .. } in &mut self.connections {
+            let ConnectionState::Legacy(line) = state else { continue };
             let Some((subscription, ticket)) = line.memory.subscription else { continue };
             self.tables.watches.renew(ticket, self.now_ms);
-            if line.is_idle()
-                && core::mem::replace(&mut line.seen_version, events.version) != events.version
-                && !events.read(&subscription).events.is_empty()
-            {
-                let (memory, announce) = (line.memory, self.hooks.announce_legacy);
-                line.stage = Stage::Working(Work::default());
+            if !line.is_idle() || line.seen_version == events.version {
+                continue;
+            }
+
+            line.seen_version = events.version;
+            if !events.read(&subscription).events.is_empty() {
+                let memory = line.memory;
+                line.stage = LegacyStage::Working(LegacyWork::default());
                 let body: Body = Box::new(move |context| announce(context, is_open, memory));
-                self.pool.enqueue(Owner::Legacy(*id), Box::default(), body);
+                self.pool.enqueue(WorkOwner::Legacy(*id), Box::default(), body);
             }
         }
     }

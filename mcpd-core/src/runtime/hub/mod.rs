@@ -1,7 +1,7 @@
-//! The daemon's one network process.
+//! The hub: the daemon's main loop, and its only process that uses the network.
 //!
-//! It owns every table and sleeps in one wait. It outranks the desktop and the TCP/IP stack, so it makes no DOS call
-//! and does only short work: all else is a piece of work for the [`pool`].
+//! It owns every table and sleeps in a single wait. Its priority is above that of the desktop and the TCP/IP stack, so
+//! it makes no DOS call and does only short work. Everything else goes to the [`pool`] of workers.
 
 mod calls;
 mod commands;
@@ -25,43 +25,43 @@ use protocol::{Error, ErrorCode};
 
 use self::calls::Calls;
 use self::commands::Commands;
-use self::connection::Connection;
+use self::connection::ClientConnection;
 use self::discovery::Discovery;
 use self::hooks::Hooks;
 use self::housekeeping::{Housekeeping, HousekeepingTask};
 use self::outgoing::Tunnels;
-use self::pool::Pool;
-use self::sessions::Sessions;
+use self::pool::WorkerPool;
+use self::sessions::SessionTable;
 use crate::base::errors::stopping;
 use crate::base::limits;
 use crate::base::path::Path;
 use crate::base::version::{BUILD_DATE, BUILD_TIME, VERSION};
-use crate::platform::{NetError, Socket, System, Watch};
+use crate::platform::{NetError, Socket, System, Wakeup, Watch};
 use crate::runtime::config::settings::{Gate, Settings};
 use crate::runtime::event_loop::{EventLoop, Message};
-use crate::runtime::log::{Log, trace};
+use crate::runtime::log::{ActivityLog, trace};
 use crate::runtime::tables::Tables;
 use crate::runtime::tables::event_scripts::EventScripts;
-use crate::runtime::tables::upgrade::State;
+use crate::runtime::tables::upgrade::UpgradeState;
 
-/// How often to look for a TCP/IP stack that has not started yet.
+/// How often to retry opening a TCP/IP stack that has not started yet.
 const STACK_RETRY_MS: u64 = 1000;
-/// How often to try the port for discovery while another program has it.
+/// How often to retry the discovery port while another program has it.
 const DISCOVERY_RETRY_MS: u64 = 2000;
 
-/// What the hub tells whoever started it.
+/// A change of state that the hub reports to whoever started it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice {
     /// No key is stored, so nobody is served until one is.
     Unpaired,
-    /// There is no TCP/IP stack yet. The hub keeps looking.
+    /// There is no TCP/IP stack yet. The hub keeps retrying.
     WaitingForStack,
     /// Connections are being accepted on this port.
     Ready(u16),
-    /// A stop was asked for, and has to wait for what is named.
+    /// A stop was requested, but has to wait for what this text describes.
     StopDelayed(String),
-    /// It is stopping, so that a new daemon can have its trial.
+    /// The daemon is stopping, so that a new version can have its trial run.
     MakingWay {
         /// The TCP port that both use.
         port: u16,
@@ -70,46 +70,55 @@ pub enum Notice {
     },
 }
 
+/// How far the hub is from stopping.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Serving,
-    /// Asked to stop, with jobs or ARexx messages still out. Calls are still served, so that those jobs can be signalled.
+    /// Asked to stop, but jobs are still running or ARexx messages are unanswered. Calls are still served, so that
+    /// those jobs can be signalled.
     Draining,
     /// Waiting for the last work to end.
     Closing,
 }
 
+/// The state of the TCP/IP stack.
 enum Network {
+    /// The stack is not open. `retry_ms` is when to try it next, and 0 before the first attempt.
     Absent { retry_ms: u64 },
+    /// The stack is open, and the daemon is listening.
     Up { listener: Socket, discovery: Option<Discovery> },
 }
 
+/// All the state of the main loop. Its methods are spread over this folder's files by subject.
 pub(crate) struct Hub<'a> {
     system: &'a dyn System,
     events: &'a mut dyn EventLoop,
     notify: &'a mut dyn FnMut(Notice),
     hooks: &'static Hooks,
     settings: Settings,
+    /// The uptime at the start of this turn of the loop.
     now_ms: u64,
     phase: Phase,
     network: Network,
     /// When to try the port for discovery again, and the TCP port to announce there.
     discovery_retry: Option<(u64, u16)>,
-    connections: Vec<Connection>,
+    connections: Vec<ClientConnection>,
     last_connection_id: u32,
     tunnels: Tunnels,
-    sessions: Sessions,
+    sessions: SessionTable,
     calls: Calls,
     commands: Commands,
-    pool: Pool,
+    pool: WorkerPool,
     housekeeping: Housekeeping,
-    /// The tasks that have been traced since the last call. Repeats would soon fill the debug buffer.
+    /// The housekeeping tasks that `--trace` has logged since the last call. They are not logged again, since repeats
+    /// would soon fill the debug buffer.
     traced_housekeeping: Vec<HousekeepingTask>,
     tables: Tables,
 }
 
 impl<'a> Hub<'a> {
-    /// `events` must have [`limits::WORKERS`] workers running, and the one for application.library after them.
+    /// Creates the hub. `events` must have [`limits::WORKERS`] workers running, followed by the one for
+    /// application.library. `seed` must be secret and random.
     pub fn new(
         system: &'a dyn System,
         events: &'a mut dyn EventLoop,
@@ -122,10 +131,13 @@ impl<'a> Hub<'a> {
         let mut tables = Tables::new(now_ms, settings.job_output_limit, seed, system.last_alert());
         tables.input.set_opened_for_this_run(settings.input == Gate::OpenForThisRun);
         tables.legacy.is_open_for_this_run = settings.legacy == Gate::OpenForThisRun;
-        tables.log = Log::new(settings.is_traced);
-        tables.upgrade = State::new(&settings);
+        tables.log = ActivityLog::new(settings.is_traced);
+        tables.upgrade = UpgradeState::new(&settings);
         tables.event_scripts = EventScripts::new(&settings.event_scripts);
-        settings.event_scripts.iter().for_each(|(topic, _)| tables.watches.stand_by(*topic));
+        for (topic, _) in &settings.event_scripts {
+            tables.watches.poll_always(*topic);
+        }
+
         Self {
             system,
             events,
@@ -140,16 +152,17 @@ impl<'a> Hub<'a> {
             connections: Vec::new(),
             last_connection_id: 0,
             tunnels: Tunnels::default(),
-            sessions: Sessions::default(),
+            sessions: SessionTable::default(),
             calls: Calls::default(),
             commands: Commands::default(),
-            pool: Pool::default(),
+            pool: WorkerPool::default(),
             housekeeping: Housekeeping::new(now_ms),
             traced_housekeeping: Vec::new(),
         }
     }
 
-    /// Serves until asked to stop and no job or work is left. Returns the files that jobs left, and any error.
+    /// Serves until it is asked to stop and no job or work is left. Returns the temporary files of jobs, for the caller
+    /// to delete, and the error that made it stop, if any.
     pub fn run(mut self) -> (Vec<Path>, Result<(), Error>) {
         let mut outcome = Ok(());
         let mut watches = Vec::new();
@@ -162,22 +175,26 @@ impl<'a> Hub<'a> {
                 self.ask_to_stop();
             }
             self.retry_discovery();
+
             while let Some(message) = self.events.next_message() {
                 self.handle_message(message);
             }
             self.pass_on_cancels();
             self.read_sockets(&watches);
             self.advance_outgoing(&watches);
+
             self.expire();
-            self.make_way_if_due();
+            self.stop_for_upgrade_if_due();
             self.close_if_drained();
+
             self.hand_out_work();
             self.write_sockets();
+
             if self.phase == Phase::Closing && self.pool.is_idle() {
                 self.fail_open_commands();
                 self.go_offline();
                 if self.tables.app_queue.is_showing_popup() {
-                    self.say_what_is_awaited("application.library's answer".into());
+                    self.report_stop_delay("application.library's answer".into());
                 }
                 return (self.tables.jobs.into_files(), outcome);
             }
@@ -185,14 +202,18 @@ impl<'a> Hub<'a> {
         }
     }
 
+    /// Reads the clock, and passes the time on to the tables and connections.
     fn tick(&mut self) {
         self.now_ms = self.system.uptime_ms();
-        (self.tables.jobs.now_ms, self.tables.events.now_ms) = (self.now_ms, self.now_ms);
+        self.tables.jobs.now_ms = self.now_ms;
+        self.tables.events.now_ms = self.now_ms;
         self.tables.log.now_ms = self.now_ms;
-        self.connections.iter_mut().for_each(|connection| connection.tick(self.now_ms));
+        for connection in &mut self.connections {
+            connection.tick(self.now_ms);
+        }
     }
 
-    /// Writes what `--trace` has collected. It has to come before any of those steps is taken.
+    /// Writes the steps that `--trace` has collected. Call it before any of those steps is taken.
     fn flush_trace(&mut self) {
         for step in self.tables.log.take_trace() {
             trace::write(self.system, &step);
@@ -219,32 +240,55 @@ impl<'a> Hub<'a> {
                 .debug_line(&format!("[MCPd] event_script job={job} exit_code={return_code} arexx_error={io_error}"));
         }
         self.tables.jobs.end(job, return_code, io_error, self.system.free_memory());
-        self.tables.publish_news_of_jobs();
+        self.tables.publish_job_changes();
         self.housekeeping.request(HousekeepingTask::SweepJobs);
     }
 
+    /// Waits for a socket, a message, a signal or the next deadline. Afterwards `watches` shows which sockets are
+    /// ready.
     fn sleep(&mut self, watches: &mut Vec<Watch>) {
-        let watch = |socket| Watch::new(socket, true, false);
         self.flush_trace();
+        self.collect_watches(watches);
+        let timeout_ms = self.next_deadline().map(|deadline_ms| deadline_ms.saturating_sub(self.now_ms));
+        let wakeup = self.events.wait(watches, timeout_ms);
+        self.handle_wakeup(wakeup);
+    }
+
+    /// Fills `watches` with every socket to wait for.
+    fn collect_watches(&self, watches: &mut Vec<Watch>) {
         watches.clear();
         watches.extend(self.connections.iter().filter_map(|connection| connection.watch(self.now_ms)));
+        if let Network::Up { listener, discovery } = &self.network {
+            if let Some(discovery) = discovery {
+                watches.push(Watch::new(discovery.socket, true, false));
+            }
+            watches.push(Watch::new(*listener, true, false));
+        }
+        self.watch_outgoing(watches);
+    }
+
+    /// The earliest time at which the hub has something to do without being woken.
+    fn next_deadline(&self) -> Option<u64> {
+        let timeout =
+            self.connections.iter().filter_map(|connection| connection.deadline(self.settings.stall_ms)).min();
+        let end_of_pause = self.connections.iter().filter_map(|connection| connection.end_of_pause(self.now_ms)).min();
         let retry = match &self.network {
             Network::Absent { retry_ms } => (self.phase == Phase::Serving).then_some(*retry_ms),
-            Network::Up { listener, discovery } => {
-                watches.extend(discovery.iter().map(|it| it.socket).chain([*listener]).map(watch));
-                self.discovery_retry.map(|(due_ms, _)| due_ms)
-            }
+            Network::Up { .. } => self.discovery_retry.map(|(due_ms, _)| due_ms),
         };
-        let outgoing = self.watch_outgoing(watches);
-        let links = self.connections.iter().filter_map(|connection| connection.deadline(self.settings.stall_ms));
-        let links = links.chain(self.connections.iter().filter_map(|connection| connection.end_of_rest(self.now_ms)));
-        let own =
-            [self.housekeeping.deadline(), self.tables.app_queue.deadline(), self.tables.upgrade.deadline(self.now_ms)]
-                .into_iter()
-                .flatten()
-                .filter(|_| self.phase != Phase::Closing);
-        let deadline = links.chain(self.call_deadline()).chain(own).chain(outgoing).chain(retry).min();
-        let wakeup = self.events.wait(watches, deadline.map(|deadline| deadline.saturating_sub(self.now_ms)));
+        let own_work = if self.phase == Phase::Closing {
+            None
+        } else {
+            let upgrade = self.tables.upgrade.deadline(self.now_ms);
+            [self.housekeeping.deadline(), self.tables.app_queue.deadline(), upgrade].into_iter().flatten().min()
+        };
+        [timeout, end_of_pause, retry, own_work, self.call_deadline(), self.outgoing_deadline()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn handle_wakeup(&mut self, wakeup: Wakeup) {
         if wakeup.stack_failed {
             self.system.debug_line("[MCPd] network state=lost");
             self.go_offline();
@@ -264,22 +308,27 @@ impl<'a> Hub<'a> {
         }
     }
 
+    /// Opens the TCP/IP stack and starts to listen, if an attempt is due. A missing stack is retried later. Failing to
+    /// listen is an error.
     fn come_online(&mut self) -> Result<(), Error> {
         let Network::Absent { retry_ms } = self.network else { return Ok(()) };
         if self.now_ms < retry_ms || self.phase != Phase::Serving {
             return Ok(());
         }
-        if retry_ms == 0 {
+
+        let is_first_attempt = retry_ms == 0;
+        if is_first_attempt {
             self.trace_now("open_network");
         }
         if !self.events.open_stack() {
-            if retry_ms == 0 {
+            if is_first_attempt {
                 self.system.debug_line("[MCPd] network state=waiting reason=bsdsocket");
                 (self.notify)(Notice::WaitingForStack);
             }
             self.network = Network::Absent { retry_ms: self.now_ms + STACK_RETRY_MS };
             return Ok(());
         }
+
         self.trace_now("listen");
         let (listener, port) = self.events.listen(self.settings.port).map_err(|error| self.cannot_listen(error))?;
         let wanted = self.settings.discovery_port;
@@ -300,6 +349,7 @@ impl<'a> Hub<'a> {
         Ok(())
     }
 
+    /// Opens the discovery port, if discovery is on. If that fails, it schedules a retry.
     fn open_discovery(&mut self, tcp_port: u16) -> Option<Discovery> {
         let opened = Discovery::open(self.events, self.settings.discovery_port?, tcp_port, &self.settings.host_name);
         self.discovery_retry = opened.is_none().then_some((self.now_ms + DISCOVERY_RETRY_MS, tcp_port));
@@ -308,12 +358,14 @@ impl<'a> Hub<'a> {
 
     fn retry_discovery(&mut self) {
         let Some((_, tcp_port)) = self.discovery_retry.filter(|(due_ms, _)| *due_ms <= self.now_ms) else { return };
-        if let (Some(opened), Network::Up { discovery, .. }) = (self.open_discovery(tcp_port), &mut self.network) {
+        let Some(opened) = self.open_discovery(tcp_port) else { return };
+        if let Network::Up { discovery, .. } = &mut self.network {
             self.system.debug_line(&format!("[MCPd] discovery port={}", opened.port));
             *discovery = Some(opened);
         }
     }
 
+    /// Closes the stack after `listen` has failed, logs the failure, and returns the error for the user.
     fn cannot_listen(&mut self, error: NetError) -> Error {
         self.events.close_stack();
         let port = self.settings.port;
@@ -325,6 +377,7 @@ impl<'a> Hub<'a> {
         Error::new(ErrorCode::IN_USE, message).hint("Stop that program, or choose another port with --port")
     }
 
+    /// Closes every socket, and then the stack.
     fn go_offline(&mut self) {
         self.trace_now("close_network");
         while let Some(connection) = self.connections.last() {
@@ -334,14 +387,17 @@ impl<'a> Hub<'a> {
         self.discovery_retry = None;
         let absent = Network::Absent { retry_ms: self.now_ms + STACK_RETRY_MS };
         if let Network::Up { listener, discovery } = core::mem::replace(&mut self.network, absent) {
-            discovery.into_iter().map(|it| it.socket).chain([listener]).for_each(|socket| self.events.close(socket));
+            if let Some(discovery) = discovery {
+                self.events.close(discovery.socket);
+            }
+            self.events.close(listener);
             self.events.close_stack();
         }
     }
 
-    /// Jobs and workers use the daemon's code and memory, so it may not exit before them.
+    /// Begins to stop. Jobs and workers use the daemon's code and memory, so it may not exit before they have ended.
     fn ask_to_stop(&mut self) {
-        // A job that has crashed never ends, and must not keep a new daemon from the ports.
+        // A second request frees the ports at once: a crashed job never ends, and must not keep them from a new daemon.
         if self.phase != Phase::Serving {
             self.events.close_ports();
             self.go_offline();
@@ -354,15 +410,18 @@ impl<'a> Hub<'a> {
                 self.tables.is_stopping = true;
                 self.tables.jobs.refuse_new();
                 self.tables.rexx.refuse_new();
-                let (jobs, answers) = (self.tables.jobs.describe_running(), self.tables.rexx.describe_outstanding());
-                format!("{jobs}{}{answers}", if jobs.is_empty() || answers.is_empty() { "" } else { ", " })
+                let jobs = self.tables.jobs.describe_running();
+                let answers = self.tables.rexx.describe_outstanding();
+                let separator = if jobs.is_empty() || answers.is_empty() { "" } else { ", " };
+                format!("{jobs}{separator}{answers}")
             }
         };
         self.tables.jobs.stop_all();
-        self.say_what_is_awaited(awaited);
+        self.report_stop_delay(awaited);
     }
 
-    fn make_way_if_due(&mut self) {
+    /// Stops for the trial run of an upgrade, if one is due and the daemon is idle.
+    fn stop_for_upgrade_if_due(&mut self) {
         let is_idle = self.pool.is_idle() && !self.tables.delays_exit();
         if let Some(trial_ms) = self.tables.upgrade.take_turn(self.now_ms, is_idle && self.phase == Phase::Serving) {
             (self.notify)(Notice::MakingWay { port: self.settings.port, trial_ms });
@@ -370,6 +429,7 @@ impl<'a> Hub<'a> {
         }
     }
 
+    /// Moves from `Draining` to `Closing`, once nothing delays the exit any more.
     fn close_if_drained(&mut self) {
         if self.phase == Phase::Draining {
             self.abort_waiting_commands();
@@ -380,10 +440,11 @@ impl<'a> Hub<'a> {
         self.phase = Phase::Closing;
         self.close_ports();
         self.abort_all_calls(&stopping());
-        self.say_what_is_awaited(self.tables.claims.describe_handlers());
+        self.report_stop_delay(self.tables.claims.describe_handlers());
     }
 
-    fn say_what_is_awaited(&mut self, awaited: String) {
+    /// Reports what the stop is waiting for, unless that text is empty.
+    fn report_stop_delay(&mut self, awaited: String) {
         if !awaited.is_empty() {
             self.system.debug_line(&format!("[MCPd] stopping waiting_for={awaited:?}"));
             (self.notify)(Notice::StopDelayed(awaited));
@@ -391,6 +452,7 @@ impl<'a> Hub<'a> {
     }
 }
 
+/// The error for a call that would change something while a restart or power-off is pending.
 fn going_down() -> Error {
     Error::new(ErrorCode::BUSY, "The machine is about to restart or lose its power").hint("Wait for it to be back")
 }

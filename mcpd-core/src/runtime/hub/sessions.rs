@@ -8,27 +8,39 @@ use protocol::link::control::Attach;
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::ids::{ConnectionId, SessionId};
 
-pub struct Session {
+/// One caller's session, which lasts across its connections.
+pub struct CallerSession {
     id: SessionId,
-    /// The caller's name for it, which counts only together with the key.
+    /// The random id that the caller has chosen. It identifies the session only together with the key.
     name: u64,
     pub key: NamedKey,
+    /// The current connection, or `None` while the caller is away.
     pub connection: Option<ConnectionId>,
+    /// The number of the caller's latest connection, which it counts from 1.
     generation: u32,
-    /// The generation from which on we know every call.
+    /// The first generation from which the daemon knows every call.
     since: u32,
+    /// The highest sequence number of any call that has arrived.
     pub highest: u32,
+    /// When the last connection ended.
     detached_ms: u64,
 }
 
+/// A session that a connection has just attached to. The fields are copies of the session's own.
+pub struct AttachedSession {
+    pub id: SessionId,
+    pub since: u32,
+    pub highest: u32,
+}
+
 #[derive(Default)]
-pub struct Sessions {
-    all: Vec<Session>,
+pub struct SessionTable {
+    all: Vec<CallerSession>,
     last_id: u32,
 }
 
-impl Sessions {
-    pub fn get(&mut self, id: SessionId) -> Option<&mut Session> {
+impl SessionTable {
+    pub fn get(&mut self, id: SessionId) -> Option<&mut CallerSession> {
         self.all.iter_mut().find(|session| session.id == id)
     }
 
@@ -40,7 +52,8 @@ impl Sessions {
         self.all.iter().position(|session| session.name == name && session.key == *key)
     }
 
-    /// The connection that has to go before this attach. It fails for the late first frame of an older connection.
+    /// The session's current connection, which must be dropped before this attach. Fails if the attach is the late
+    /// first frame of an older connection.
     pub fn displaced_by(&self, key: &NamedKey, attach: &Attach) -> Result<Option<ConnectionId>, LinkError> {
         match self.position(key, attach.session).map(|index| &self.all[index]) {
             Some(session) if session.generation >= attach.generation => Err(LinkError::BadMessage),
@@ -48,36 +61,45 @@ impl Sessions {
         }
     }
 
-    /// Returns the session, the generation from which on its calls are known, and the highest of them.
-    pub fn attach(&mut self, key: NamedKey, attach: &Attach, connection: ConnectionId) -> (SessionId, u32, u32) {
-        let index = self.position(&key, attach.session).unwrap_or_else(|| {
-            self.last_id = self.last_id % (SessionId::LEGACY.0 - 1) + 1;
-            let (id, name, since) = (SessionId(self.last_id), attach.session, attach.generation);
-            self.all.push(Session {
-                id,
-                name,
-                key,
-                connection: None,
-                generation: 0,
-                since,
-                highest: 0,
-                detached_ms: 0,
-            });
-            self.all.len() - 1
-        });
+    /// Attaches a connection to its caller's session, which is created if it is unknown.
+    pub fn attach(&mut self, key: NamedKey, attach: &Attach, connection: ConnectionId) -> AttachedSession {
+        let index = match self.position(&key, attach.session) {
+            Some(index) => index,
+            None => self.create(key, attach),
+        };
         let session = &mut self.all[index];
         // The caller remembers more than we do, so this machine was put back to a snapshot.
         if session.generation < attach.confirmed || session.highest < attach.answered {
             session.since = attach.generation;
             session.highest = session.highest.max(attach.answered);
         }
-        (session.generation, session.connection) = (attach.generation, Some(connection));
-        (session.id, session.since, session.highest)
+        session.generation = attach.generation;
+        session.connection = Some(connection);
+        AttachedSession { id: session.id, since: session.since, highest: session.highest }
     }
 
+    /// Adds a session, and returns its index.
+    fn create(&mut self, key: NamedKey, attach: &Attach) -> usize {
+        // Ids wrap around, and stay between those of the two pseudo-sessions, `LOCAL` and `LEGACY`.
+        self.last_id = self.last_id % (SessionId::LEGACY.0 - 1) + 1;
+        self.all.push(CallerSession {
+            id: SessionId(self.last_id),
+            name: attach.session,
+            key,
+            connection: None,
+            generation: 0,
+            since: attach.generation,
+            highest: 0,
+            detached_ms: 0,
+        });
+        self.all.len() - 1
+    }
+
+    /// Records that a connection has ended. Its session stays.
     pub fn detach(&mut self, connection: ConnectionId, now_ms: u64) {
         for session in self.all.iter_mut().filter(|session| session.connection == Some(connection)) {
-            (session.connection, session.detached_ms) = (None, now_ms);
+            session.connection = None;
+            session.detached_ms = now_ms;
         }
     }
 
@@ -89,14 +111,13 @@ impl Sessions {
     pub fn absent(&self) -> impl Iterator<Item = SessionId> + use<> {
         let mut absent: Vec<(u64, SessionId)> = Vec::new();
         for session in self.all.iter().filter(|session| session.connection.is_none()) {
-            absent.insert(
-                absent.partition_point(|(ms, _)| *ms <= session.detached_ms),
-                (session.detached_ms, session.id),
-            );
+            let index = absent.partition_point(|(detached_ms, _)| *detached_ms <= session.detached_ms);
+            absent.insert(index, (session.detached_ms, session.id));
         }
         absent.into_iter().map(|(_, id)| id)
     }
 
+    /// Finds a session whose key is not among `stored`.
     pub fn first_without_key(&self, stored: &[NamedKey]) -> Option<SessionId> {
         self.all.iter().find(|session| !stored.contains(&session.key)).map(|session| session.id)
     }
@@ -113,13 +134,13 @@ mod tests {
         NamedKey { name: "a".into(), role: Role::FULL, key: Key::new([secret; 16]), only_file: None }
     }
 
-    /// Returns the generation from which on calls are known, for a session whose first connection brought five.
+    /// Attaches again after a first connection that brought five calls. Returns the session's `since`.
     fn attach_again(secret: u8, attach: Attach) -> Result<u32, LinkError> {
-        let mut sessions = Sessions::default();
-        let (id, ..) = sessions.attach(key(1), &Attach { generation: 1, ..Attach::default() }, ConnectionId(1));
+        let mut sessions = SessionTable::default();
+        let id = sessions.attach(key(1), &Attach { generation: 1, ..Attach::default() }, ConnectionId(1)).id;
         sessions.get(id).unwrap().highest = 5;
         sessions.displaced_by(&key(secret), &attach)?;
-        Ok(sessions.attach(key(secret), &attach, ConnectionId(2)).1)
+        Ok(sessions.attach(key(secret), &attach, ConnectionId(2)).since)
     }
 
     #[test]

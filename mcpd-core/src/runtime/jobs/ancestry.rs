@@ -1,15 +1,17 @@
-//! Which processes can have inherited a debug hook. Process ids only grow.
+//! Finding the processes that may have inherited a debug hook from an ancestor. It relies on process ids only growing.
 
 /// A process, and the one that started it.
 #[derive(Clone, Copy)]
 pub struct Lineage {
     /// Its id.
     pub pid: u32,
-    /// Its parent's, or 0 if that is not known.
+    /// Its parent's id, or 0 if that is not known.
     pub parent: u32,
 }
 
-/// False only if the living processes prove that it comes from one that is older than `root_pid`.
+/// Whether `process` may descend from the process `root_pid`.
+///
+/// It is false only if its chain of parents among the `living` skips `root_pid` and reaches an older process.
 pub fn may_descend_from(root_pid: u32, mut process: Lineage, living: &[Lineage]) -> bool {
     while process.pid > root_pid && process.parent != 0 {
         if process.parent < root_pid {

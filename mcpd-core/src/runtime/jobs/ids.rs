@@ -1,18 +1,20 @@
-//! Job ids that do not start again with the daemon.
+//! Job ids that differ from one run of the daemon to the next.
 
 use core::ops::Range;
 
-/// Every id has eight digits, since ARexx rounds numbers to nine.
+/// The range of ids. Each has eight digits, since ARexx rounds numbers to nine.
 const IDS: Range<u32> = 10_000_000..100_000_000;
 
-/// Counts up from a random start, so that an id from an earlier run names no job of this one. With a full job table
-/// the odds against that are more than a million to one, and unlike a stored counter it needs no writable disk.
+/// Allocates job ids, counting up from a random start, so that an id from an earlier run names no job of this one.
+///
+/// Even with a full job table, the odds of a clash are less than one in a million. Unlike a stored counter, this needs
+/// no writable disk.
 pub struct JobIds {
     next: u32,
 }
 
 impl JobIds {
-    /// `random` must differ from run to run.
+    /// Picks the first id from `random`, which must differ from run to run.
     pub fn new(random: u32) -> Self {
         Self { next: IDS.start + random % (IDS.end - IDS.start) }
     }

@@ -1,6 +1,7 @@
 //! Jobs: the hub's `table` of them, their `output`, and long work of the daemon's own.
 //!
-//! What is exported needs no table and no OS. The host follows those rules too when it drives a daemon of MCP-AmigaOS4.
+//! The public items need neither the table nor an OS. The host uses them too, when it runs jobs on a daemon of
+//! MCP-AmigaOS4.
 
 mod ancestry;
 mod ids;

@@ -1,18 +1,18 @@
-//! The two files in which a job's output and errors are caught: reading them as one text, and keeping them from growing.
+//! The two files that capture a job's output and errors: reading them as one text, and keeping them from growing.
 
 use alloc::vec::Vec;
 
 use protocol::Result;
 use protocol::amiga::protection::EXDF_NO_WRITE;
 
-use super::streams::{Interleaving, Sizes, Stream};
+use super::streams::{Interleaving, JobStream, Sizes};
 use crate::base::dos_error::{DosResult, Explain};
 use crate::base::path::Path;
 use crate::platform::Files;
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 
-/// Where a job prints. Scripts and the daemon's own work make no file for errors.
+/// The files that a job prints to. Scripts and the daemon's own work never create the one for errors.
 #[derive(Clone)]
 pub struct JobFiles {
     pub job: u32,
@@ -20,19 +20,20 @@ pub struct JobFiles {
     pub errors: Path,
 }
 
-/// All that a job had printed at one moment.
+/// A snapshot of how much a job has printed, from which its text can be read.
 pub struct Printed {
     files: JobFiles,
     order: Interleaving,
 }
 
 impl JobFiles {
-    /// What stays is deleted with the job's record.
+    /// Tries to delete both files. One that cannot be deleted now is deleted with the job's record.
     pub fn delete(&self, os: &dyn Files) {
         let _ = os.delete(&self.output);
         let _ = os.delete(&self.errors);
     }
 
+    /// Takes a snapshot of the files' sizes. If there are errors, the hub decides where they go in the text.
     pub fn measure(self, context: &mut Context<'_>, has_ended: bool) -> Result<Printed> {
         let os = context.os;
         let output_size = || os.examine(&self.output).map(|info| info.size).or_cannot("read", &self.output);
@@ -41,7 +42,7 @@ impl JobFiles {
         if sizes.errors == 0 {
             order.extend(sizes, has_ended);
         } else {
-            // Another call may have read more of the output since, and no error must be put before that.
+            // Measure again: another call may have read more output meanwhile, and no error may be placed before that.
             sizes.output = output_size()?;
             let job = self.job;
             order = context.tables(move |tables| tables.jobs.interleave(job, sizes, has_ended))?;
@@ -55,11 +56,11 @@ impl Printed {
         self.order.placed()
     }
 
-    /// At most `length` bytes from `offset` on.
+    /// Reads at most `length` bytes of the combined text, from `offset` on.
     pub fn read(&self, os: &dyn Files, offset: u64, length: u64) -> Result<Vec<u8>> {
         let mut text = Vec::new();
         for (stream, part) in self.order.parts(offset..offset.saturating_add(length)) {
-            let file = if stream == Stream::Output { &self.files.output } else { &self.files.errors };
+            let file = if stream == JobStream::Output { &self.files.output } else { &self.files.errors };
             let (mut bytes, _) = files::read_range(os, file, part.start, part.end - part.start)?;
             if text.is_empty() {
                 text = bytes;
@@ -71,14 +72,15 @@ impl Printed {
     }
 }
 
-/// Makes every further write fail, also through a handle that is open.
+/// Makes every further write to the file fail, even through a handle that is already open.
 ///
-/// A program cannot be made to stop, and its open file can be neither deleted nor safely cut. But a file system checks
-/// the file's protection at each write, so this bounds even a program that ignores every break.
+/// A program cannot be forced to stop, and its open file can be neither deleted nor safely truncated. But a file system
+/// checks the file's protection at each write, so this limits even a program that ignores every break.
 pub fn forbid_writes(files: &dyn Files, output: &Path) -> DosResult<()> {
     files.set_protection(output, EXDF_NO_WRITE)
 }
 
+/// Undoes [`forbid_writes`].
 pub fn allow_writes(files: &dyn Files, output: &Path) -> DosResult<()> {
     files.set_protection(output, 0)
 }

@@ -1,5 +1,5 @@
-//! Long work of the daemon's own, as a job like any command: it has an id, output and progress, outlives its caller,
-//! and stops at a break.
+//! Running long work of the daemon's own, such as an install, as a job. Like a command, it has an id, output and
+//! progress, outlives its caller, and stops at a break.
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -9,7 +9,7 @@ use protocol::messages::exec::Progress;
 use protocol::{Error, ErrorCode, Result};
 
 use super::table::own_work::Kind;
-use super::table::{NewJob, Purpose};
+use super::table::{NewJob, Purpose, Reserved};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
 use crate::base::return_codes::{RETURN_FAIL, RETURN_OK};
@@ -19,10 +19,13 @@ use crate::runtime::files;
 use crate::runtime::tables::Tables;
 use crate::runtime::worker::{Context, Finish};
 
+/// The least time between two progress reports to the hub.
 const REPORT_INTERVAL_MS: u64 = 100;
 
+/// The function that a job runs. An error is printed to the job's output, and makes the job fail.
 pub type Work = Box<dyn FnOnce(&mut OwnJob<'_, '_>) -> Result<()> + Send>;
 
+/// The handle through which the work prints and reports its progress.
 pub struct OwnJob<'a, 'b> {
     pub context: &'a mut Context<'b>,
     pub id: u32,
@@ -30,14 +33,15 @@ pub struct OwnJob<'a, 'b> {
     reporter: Reporter,
 }
 
-/// Tells the hub how far a job has come, and learns whether it is to stop.
+/// Reports a job's progress to the hub, and learns in return whether the job should stop.
 pub struct Reporter {
     job: u32,
     next_report_ms: u64,
+    /// Why the job should stop, once it should.
     stop: Option<Error>,
 }
 
-/// Returns the job's id. `announce` runs in the hub, with that id, before the work can begin.
+/// Starts `work` as a job, and returns its id. `announce` runs in the hub with that id, before the work can begin.
 pub fn start(
     context: &mut Context<'_>,
     kind: Kind,
@@ -54,19 +58,24 @@ pub fn start(
         free_memory: context.os.free_memory(),
         time_limit: None,
     };
-    let job = context.tables(move |tables| tables.jobs.reserve(job))?;
-    let (id, output) = (job.id, job.output);
+    let Reserved { id, output, .. } = context.tables(move |tables| tables.jobs.reserve(job))?;
     files::write_scratch(context.os, &output, b"").or_cannot("write", &output)?;
+
     let body = move |context: &mut Context<'_>| {
         let mut job = OwnJob { context, id, output, reporter: Reporter::new(id) };
-        let outcome = work(&mut job).inspect_err(|error| job.print(&error.to_string()));
-        Finish::Returned(if outcome.is_ok() { RETURN_OK } else { RETURN_FAIL })
+        match work(&mut job) {
+            Ok(()) => Finish::Returned(RETURN_OK),
+            Err(error) => {
+                job.print(&error.to_string());
+                Finish::Returned(RETURN_FAIL)
+            }
+        }
     };
     context.tables(move |tables| {
         let others = tables.jobs.own_work(kind);
-        let most = if kind == Kind::Copy { limits::PEER_COPIES } else { 1 };
-        if others.len() >= most {
-            let message = format!("The daemon is at work on job {}, and does {most} of these at a time", others[0]);
+        let limit = if kind == Kind::Copy { limits::PEER_COPIES } else { 1 };
+        if others.len() >= limit {
+            let message = format!("The daemon is at work on job {}, and does {limit} of these at a time", others[0]);
             return Err(Error::new(ErrorCode::BUSY, message).hint("Wait for it"));
         }
         tables.jobs.start_own_work(id, kind, Box::new(body));
@@ -85,7 +94,7 @@ impl OwnJob<'_, '_> {
         });
     }
 
-    /// The work calls this often. It fails from the moment that the job is to stop.
+    /// Reports progress. Call it often: it fails once the job should stop.
     pub fn progress(&mut self, step: &str, done_bytes: u64, total_bytes: u64) -> Result<()> {
         self.reporter.progress(self.context, step, done_bytes, total_bytes)
     }
@@ -101,12 +110,22 @@ impl Reporter {
         let now_ms = context.os.uptime_ms();
         if now_ms >= self.next_report_ms && self.stop.is_none() {
             self.next_report_ms = now_ms + REPORT_INTERVAL_MS;
-            let (id, progress) = (self.job, Progress { step: step.into(), done_bytes, total_bytes });
-            self.stop = context.tables(move |tables| match tables.jobs.note_progress(id, progress) {
-                _ if tables.shutdown.is_some() => Some(Error::new(ErrorCode::CANCELLED, "The machine is going down")),
-                was_broken => was_broken.then(|| Error::new(ErrorCode::CANCELLED, "The job was sent a break")),
+            let id = self.job;
+            let progress = Progress { step: step.into(), done_bytes, total_bytes };
+            self.stop = context.tables(move |tables| {
+                let got_break = tables.jobs.note_progress(id, progress);
+                if tables.shutdown.is_some() {
+                    Some(Error::new(ErrorCode::CANCELLED, "The machine is going down"))
+                } else if got_break {
+                    Some(Error::new(ErrorCode::CANCELLED, "The job was sent a break"))
+                } else {
+                    None
+                }
             });
         }
-        self.stop.clone().map_or(Ok(()), Err)
+        match &self.stop {
+            Some(reason) => Err(reason.clone()),
+            None => Ok(()),
+        }
     }
 }

@@ -6,15 +6,17 @@ use protocol::messages::exec::{STOP_TIME, Signal};
 const ROUND_MS: u64 = 2000;
 const ROUNDS: u64 = STOP_TIME.0 / ROUND_MS;
 
-/// CTRL-D goes first. A script whose program ended on CTRL-C before that would start its next command.
+/// The signals of a normal round. CTRL-D goes first: if CTRL-C ended a script's program before that, the script would
+/// start its next command.
 const BREAKS: &[Signal] = &[Signal::D, Signal::C];
-/// CTRL-F goes first, so that how the run ends does not depend on which signal is seen sooner.
+/// The signals of a round that forces a sandbox to end. CTRL-F goes first, so that the result does not depend on which
+/// signal is seen sooner.
 const BREAKS_AND_FORCE: &[Signal] = &[Signal::F, Signal::D, Signal::C];
 
 /// When to send CTRL-F, on which SandboxVM 1.1 ends its program. To any other program it may mean something else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Force {
-    /// The job is not such a sandbox.
+    /// The job is not SandboxVM 1.1 or later.
     Never,
     /// Once the program has had a round to end by itself.
     AfterGrace,
@@ -34,7 +36,7 @@ pub struct StopSequence {
 }
 
 impl StopSequence {
-    /// The first round is due at once.
+    /// Begins an attempt, whose first round is due at once.
     pub fn begin(now_ms: u64, force: Force) -> Self {
         Self { force, rounds_sent: 0, next_round_ms: now_ms }
     }
@@ -44,7 +46,7 @@ impl StopSequence {
         (self.rounds_sent < ROUNDS).then_some(self.next_round_ms)
     }
 
-    /// Whether the job has ignored every round, so that only a new attempt sends it more.
+    /// Whether the job has ignored every round. It then gets no more signals unless a new attempt begins.
     pub fn has_given_up(&self, now_ms: u64) -> bool {
         self.rounds_sent == ROUNDS && now_ms >= self.next_round_ms
     }
@@ -87,7 +89,7 @@ mod tests {
     }
 
     #[test]
-    fn the_script_is_told_before_its_program_and_both_are_told_again() {
+    fn the_script_is_signalled_before_its_program_and_the_signals_repeat() {
         assert_eq!(rounds(Force::Never), ["500:dc", "2500:dc", "4500:dc", "6500:dc", "8500:dc"]);
     }
 

@@ -1,7 +1,7 @@
-//! The record of connections, calls and jobs. It lives in the hub's tables.
+//! The log of connections, calls and jobs, which is one of the hub's tables.
 //!
-//! Entries that have ended are kept in four rings, so that polling, reconnects and strangers cannot push out the record
-//! of what was changed.
+//! Finished entries are kept in four ring buffers, so that polling, reconnects and refused clients cannot push out the
+//! record of what was changed.
 
 pub(crate) mod object;
 pub(crate) mod trace;
@@ -26,8 +26,9 @@ use crate::runtime::ids::CallId;
 pub enum Subject {
     Call(CallId, &'static MethodInfo),
     Job(u32),
-    /// With the connection's id.
+    /// The connection with this id.
     Connection(u32),
+    /// A client that was turned away.
     Refusal,
 }
 
@@ -49,37 +50,48 @@ impl Subject {
         }
     }
 
+    /// The index of the ring buffer that keeps such entries.
     fn ring(self) -> usize {
         match self {
-            Self::Call(_, method) if method.traits.effect == Effect::Read => 1,
+            Self::Call(_, method) if method.traits.effect == Effect::Read => READS,
             Self::Call(..) | Self::Job(_) => CHANGES,
-            Self::Connection(_) => 2,
-            Self::Refusal => 3,
+            Self::Connection(_) => CONNECTIONS,
+            Self::Refusal => REFUSALS,
         }
     }
 }
 
+// The indexes of the ring buffers.
 const CHANGES: usize = 0;
+const READS: usize = 1;
+const CONNECTIONS: usize = 2;
+const REFUSALS: usize = 3;
+const RINGS: usize = 4;
 
+/// The first byte of an encoded outcome that is an error.
+const ERROR_TAG: u8 = 1;
+
+/// One call, job, connection or refusal in the log.
 #[derive(Clone)]
 pub struct Entry {
     pub subject: Subject,
-    /// None for the daemon itself, and for a client that has not proved who it is.
+    /// Who it is from. `None` for the daemon itself, and for a client that has not proved who it is.
     pub caller: Option<Arc<Caller>>,
-    /// It may hold a key, so it is shown through [`Self::shown_object`].
+    /// The path, command or address that it concerns. That may hold a key, so show it through [`Self::shown_object`].
     object: String,
     pub began_ms: u64,
-    /// Its number, and when it ended.
+    /// Once it has ended: its number in the order of ending, and the uptime at its end.
     pub ending: Option<(u64, u64)>,
     pub outcome: Option<String>,
 }
 
 impl Entry {
+    /// The object, with any key in it redacted.
     pub fn shown_object(&self) -> String {
         redact(&self.object)
     }
 
-    /// The same, but of a command line only the program.
+    /// Like [`Self::shown_object`], but a command line is cut down to its program.
     pub fn object_without_arguments(&self) -> String {
         let is_command_line = match self.subject {
             Subject::Job(_) => true,
@@ -90,52 +102,58 @@ impl Entry {
         if is_command_line { program_of(&object) } else { object }
     }
 
+    /// The caller as text, or an empty string.
     pub fn who(&self) -> String {
         self.caller.as_ref().map(|caller| format!("{caller}")).unwrap_or_default()
     }
 
+    /// The entry's number in the order of ending, or 0 while it is open.
     fn number(&self) -> u64 {
         self.ending.map_or(0, |(number, _)| number)
     }
 }
 
 /// A copy of a part of the log.
-pub struct Page {
-    /// In the order of ending.
+pub struct ActivityPage {
+    /// The finished entries, in the order in which they ended.
     pub ended: Vec<Entry>,
+    /// All entries that have yet to end.
     pub open: Vec<Entry>,
+    /// The `before` that gives the next older page, if there is one.
     pub next_before: Option<u64>,
+    /// How many entries the log has dropped for lack of room.
     pub dropped: u64,
 }
 
 #[derive(Default)]
-pub struct Log {
+pub struct ActivityLog {
     pub now_ms: u64,
-    /// The hub's limits on connections, calls and jobs bound these.
+    /// The entries that have yet to end. The hub's limits on connections, calls and jobs bound their number.
     open: Vec<Entry>,
-    rings: [VecDeque<Entry>; 4],
+    rings: [VecDeque<Entry>; RINGS],
     last_number: u64,
     dropped: u64,
     /// With `--trace`, the lines that the hub has yet to write.
     trace: Option<Vec<String>>,
 }
 
-impl Log {
+impl ActivityLog {
     pub fn new(is_traced: bool) -> Self {
         Self { trace: is_traced.then(Vec::new), ..Self::default() }
     }
 
+    /// Opens an entry.
     pub fn begin(&mut self, subject: Subject, caller: Option<Arc<Caller>>, object: String) {
-        let (object, began_ms) = (object::shortened(object), self.now_ms);
-        let entry = Entry { subject, caller, object, began_ms, ending: None, outcome: None };
-        // The debug output can be read with any key, and goes into bug reports.
+        let object = object::shortened(object);
+        let entry = Entry { subject, caller, object, began_ms: self.now_ms, ending: None, outcome: None };
+        // Arguments are left out, since the debug output can be read with any key and goes into bug reports.
         self.trace(|| {
             format!("begin {} object={:?} who={:?}", subject.name(), entry.object_without_arguments(), entry.who())
         });
         self.open.push(entry);
     }
 
-    /// A client at this address has been turned away.
+    /// Logs that a client at this address has been turned away.
     pub fn refuse(&mut self, address: String, reason: &str) {
         self.begin(Subject::Refusal, None, address);
         self.end(|subject| matches!(subject, Subject::Refusal), reason.into());
@@ -153,16 +171,18 @@ impl Log {
         self.end(|subject| matches!(subject, Subject::Connection(own) if own == id), "closed".into());
     }
 
-    /// A job that has crashed stays open, since its process stays.
+    /// Marks a job as crashed. Its entry stays open, since its process still exists.
     pub fn mark_crashed(&mut self, id: u32) {
-        if let Some(entry) = self.open.iter_mut().find(|it| matches!(it.subject, Subject::Job(own) if own == id)) {
+        if let Some(entry) = self.open.iter_mut().find(|entry| matches!(entry.subject, Subject::Job(own) if own == id))
+        {
             entry.outcome = Some("crashed".into());
             self.trace(|| format!("crashed job {id}"));
         }
     }
 
-    fn end(&mut self, is_meant: impl Fn(Subject) -> bool, outcome: String) {
-        let Some(index) = self.open.iter().position(|entry| is_meant(entry.subject)) else { return };
+    /// Ends the first open entry whose subject matches, and moves it to its ring buffer.
+    fn end(&mut self, matches: impl Fn(Subject) -> bool, outcome: String) {
+        let Some(index) = self.open.iter().position(|entry| matches(entry.subject)) else { return };
         let entry = self.open.remove(index);
         self.trace(|| format!("end {} outcome={outcome:?}", entry.subject.name()));
         self.last_number += 1;
@@ -176,13 +196,13 @@ impl Log {
     }
 
     /// The latest `limit` entries with a number below `before`.
-    pub fn page(&self, limit: usize, before: Option<u64>, changes_only: bool) -> Page {
+    pub fn page(&self, limit: usize, before: Option<u64>, changes_only: bool) -> ActivityPage {
         let is_wanted = |entry: &&Entry| !changes_only || entry.subject.ring() == CHANGES;
         let is_early = |entry: &&Entry| before.is_none_or(|before| entry.number() < before);
         let mut ended: Vec<&Entry> = self.rings.iter().flatten().filter(is_wanted).filter(is_early).collect();
         ended.sort_unstable_by_key(|entry| entry.number());
         let (older, latest) = ended.split_at(ended.len().saturating_sub(limit));
-        Page {
+        ActivityPage {
             ended: latest.iter().copied().cloned().collect(),
             open: self.open.iter().filter(is_wanted).cloned().collect(),
             next_before: older.last().map(|entry| entry.number() + 1),
@@ -190,7 +210,7 @@ impl Log {
         }
     }
 
-    /// Notes a step for `--trace`.
+    /// Queues a line for `--trace`. Without that switch, `step` is not called.
     pub fn trace(&mut self, step: impl FnOnce() -> String) {
         if let Some(lines) = &mut self.trace {
             lines.push(step());
@@ -207,10 +227,11 @@ pub fn program_of(command: &str) -> String {
     command.split_whitespace().next().unwrap_or_default().into()
 }
 
-/// `ok`, or the code of the error. Its message stays out, since that can quote what a caller has typed.
+/// The name under which an encoded outcome is logged: `ok`, or the error's code. The error's message is left out, since
+/// it can quote what a caller has typed.
 pub fn outcome_name(encoded: &[u8]) -> &'static str {
     match encoded.split_first() {
-        Some((1, error)) => Error::decode(error, Unknown::Skip).map_or("failed", |error| error.code.name()),
+        Some((&ERROR_TAG, error)) => Error::decode(error, Unknown::Skip).map_or("failed", |error| error.code.name()),
         _ => "ok",
     }
 }
@@ -219,16 +240,20 @@ pub fn outcome_name(encoded: &[u8]) -> &'static str {
 mod tests {
     use super::*;
 
-    fn run_job(log: &mut Log, id: u32) {
+    fn run_job(log: &mut ActivityLog, id: u32) {
         log.begin(Subject::Job(id), None, String::new());
         log.end_job(id, String::new());
     }
 
     #[test]
     fn each_ring_drops_only_its_own_oldest() {
-        let mut log = Log::default();
-        (0..512).for_each(|id| run_job(&mut log, id));
-        (0..128).for_each(|_| log.refuse(String::new(), ""));
+        let mut log = ActivityLog::default();
+        for id in 0..512 {
+            run_job(&mut log, id);
+        }
+        for _ in 0..128 {
+            log.refuse(String::new(), "");
+        }
         assert_eq!(log.page(1000, None, false).dropped, 0);
         log.refuse(String::new(), "");
         assert_eq!(log.page(1000, None, true).ended[0].subject.name(), "job 0");
@@ -239,8 +264,10 @@ mod tests {
 
     #[test]
     fn pages_go_back_without_a_gap() {
-        let mut log = Log::default();
-        (1..=5).for_each(|id| run_job(&mut log, id));
+        let mut log = ActivityLog::default();
+        for id in 1..=5 {
+            run_job(&mut log, id);
+        }
         let pages = [None, Some(4), Some(2)].map(|before| {
             let page = log.page(2, before, false);
             (page.ended.iter().map(Entry::number).collect::<Vec<_>>(), page.next_before)

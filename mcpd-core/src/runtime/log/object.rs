@@ -1,4 +1,4 @@
-//! What a call works on, as the log shows it.
+//! Extracting a call's "object" for the log: the path, command or name that it works on.
 
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -38,9 +38,10 @@ const NAMING: [&str; 21] = [
     "from_peer",
 ];
 
-/// The values of those that an encoded request begins with.
+/// The object of an encoded request: the values of its leading [`NAMING`] parameters, separated by spaces.
 pub fn of_request(method: &MethodInfo, request: &[u8]) -> String {
-    let (mut reader, mut object) = (Reader::new(request, Unknown::Skip), String::new());
+    let mut reader = Reader::new(request, Unknown::Skip);
+    let mut object = String::new();
     for field in method.request.iter().take_while(|field| NAMING.contains(&field.name)) {
         let value = match field.shape {
             Shape::Text => String::take(&mut reader).map(Some),
@@ -63,19 +64,23 @@ pub fn of_request(method: &MethodInfo, request: &[u8]) -> String {
     object
 }
 
-/// The same for parameters in JSON.
+/// The object of a request whose parameters are JSON: the values of all its [`NAMING`] parameters.
 pub fn of_parameters(parameters: &Object) -> String {
-    let text = |value: &Value| value.as_str().map(String::from).or_else(|| Some(value.as_u64()?.to_string()));
+    let text = |value: &Value| match value.as_str() {
+        Some(text) => Some(String::from(text)),
+        None => value.as_u64().map(|number| number.to_string()),
+    };
     NAMING.iter().filter_map(|name| text(parameters.get(*name)?)).collect::<Vec<_>>().join(" ")
 }
 
-/// Cuts a long object at the end of a word, since half a key would no longer be recognised.
+/// Truncates a long object at the end of a word, since half a key would not be recognised and redacted.
 pub fn shortened(object: String) -> String {
     if object.len() <= limits::LOGGED_OBJECT {
         return object;
     }
     let start = &object[..object.floor_char_boundary(limits::LOGGED_OBJECT)];
-    [start.trim_end_matches(|it: char| it.is_ascii_alphanumeric() || it == '-'), "..."].concat()
+    let is_in_word = |character: char| character.is_ascii_alphanumeric() || character == '-';
+    [start.trim_end_matches(is_in_word), "..."].concat()
 }
 
 #[cfg(test)]

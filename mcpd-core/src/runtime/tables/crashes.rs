@@ -6,17 +6,17 @@ use protocol::messages::debug::{Code, Crash, Symbol};
 
 use crate::platform::Trapped;
 
-/// A crash that `debug.crashes` can tell of.
+/// The record of a crash, which `debug.crashes` lists.
 #[derive(Clone)]
 pub struct Remembered {
-    /// Counts the daemon's crashes.
+    /// Its serial number among the crashes that this daemon has seen.
     pub number: u32,
     pub crash: Crash,
     pub pid: Option<u32>,
     pub uptime_ms: u64,
-    /// None until somebody asks.
+    /// The symbols of its addresses, which are looked up when a caller first asks for them.
     pub symbols: Option<Vec<Symbol>>,
-    /// Read together with the symbols.
+    /// The code at its addresses, which is read together with the symbols.
     pub code: Vec<Code>,
 }
 
@@ -25,5 +25,6 @@ pub struct Suspect {
     pub trapped: Trapped,
     /// Exec's alert record before the trap.
     pub known_alert: [u32; 4],
+    /// When the trap was taken from the hook.
     pub seen_ms: u64,
 }

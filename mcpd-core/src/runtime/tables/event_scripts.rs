@@ -1,46 +1,62 @@
-//! The scripts that the settings name for events. The ring of events is their queue.
+//! The ARexx scripts that the settings name for events. Each works through the ring of events, one run at a time.
 
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::events::{Events, Kept};
+use super::events::{EventRing, Kept};
 use crate::runtime::ids::Topic;
-use crate::runtime::jobs::table::Jobs;
+use crate::runtime::jobs::table::JobTable;
 
-struct Trigger {
+/// A script, and how far it has got in the events of its topic.
+struct ScriptTrigger {
     topic: Topic,
     script: String,
-    /// The events up to this one have been dealt with.
+    /// The sequence number of the last event that has been dealt with.
     after: u32,
-    /// The latest run, which the next one waits for.
+    /// The job of the latest run, which must end before the next one starts.
     job: Option<u32>,
 }
 
 #[derive(Default)]
-pub struct EventScripts(Vec<Trigger>);
+pub struct EventScripts(Vec<ScriptTrigger>);
 
 impl EventScripts {
     pub fn new(scripts: &[(Topic, String)]) -> Self {
-        Self(scripts.iter().cloned().map(|(topic, script)| Trigger { topic, script, after: 0, job: None }).collect())
+        Self(
+            scripts
+                .iter()
+                .cloned()
+                .map(|(topic, script)| ScriptTrigger { topic, script, after: 0, job: None })
+                .collect(),
+        )
     }
 
-    fn due<'a>(&mut self, events: &'a Events, jobs: &Jobs) -> Option<(&mut Trigger, &'a Kept)> {
-        let mut free = self.0.iter_mut().filter(|it| !it.job.is_some_and(|job| jobs.is_at_work(job)));
-        free.find_map(|it| events.skip_to(it.topic, &mut it.after).map(|event| (it, event)))
+    /// Finds a script that is not running and has an event to handle.
+    fn due<'a>(&mut self, events: &'a EventRing, jobs: &JobTable) -> Option<(&mut ScriptTrigger, &'a Kept)> {
+        for trigger in &mut self.0 {
+            let is_running = trigger.job.is_some_and(|job| jobs.is_at_work(job));
+            if !is_running && let Some(event) = events.skip_to(trigger.topic, &mut trigger.after) {
+                return Some((trigger, event));
+            }
+        }
+        None
     }
 
-    pub(in crate::runtime) fn any_due(&mut self, events: &Events, jobs: &Jobs) -> bool {
+    pub(in crate::runtime) fn any_due(&mut self, events: &EventRing, jobs: &JobTable) -> bool {
         self.due(events, jobs).is_some()
     }
 
-    /// A script to start now, and its event.
-    pub fn take_due(&mut self, events: &Events, jobs: &Jobs) -> Option<(String, Kept)> {
+    /// Returns a script to start now and its event, and marks that event as dealt with.
+    pub fn take_due(&mut self, events: &EventRing, jobs: &JobTable) -> Option<(String, Kept)> {
         let (trigger, event) = self.due(events, jobs)?;
         trigger.after = event.sequence;
         Some((trigger.script.clone(), event.clone()))
     }
 
+    /// Records the job that is running a topic's script.
     pub fn started(&mut self, topic: Topic, job: u32) {
-        self.0.iter_mut().filter(|it| it.topic == topic).for_each(|it| it.job = Some(job));
+        for trigger in self.0.iter_mut().filter(|trigger| trigger.topic == topic) {
+            trigger.job = Some(job);
+        }
     }
 }

@@ -1,4 +1,7 @@
-//! The one ring of events, and where each client has got to in it.
+//! The ring buffer of events, and each session's position in it.
+//!
+//! A caller gets its position as a cursor: a random mark for this run of the daemon in the high 32 bits, and an event's
+//! sequence number in the low 32.
 
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
@@ -10,86 +13,110 @@ use protocol::messages::events::Details;
 use crate::base::limits;
 use crate::runtime::ids::{SessionId, Topic};
 
+/// The number of topics. Arrays of this length are indexed by [`Topic`].
 const TOPICS: usize = 5;
-/// A cursor is a run's mark above a sequence number, and has to stay exact as a JSON number.
+/// The bound on a run's mark, which keeps a cursor small enough to be exact as a JSON number.
 const RUN_MARKS: u32 = 1 << 20;
 
+/// An event in the ring.
 #[derive(Clone)]
 pub struct Kept {
     pub sequence: u32,
     pub topic: Topic,
     pub uptime_ms: u64,
-    /// Found by the first look after a time without any, so it may be old.
+    /// Whether the first poll after a pause in polling found it, so that it may be old.
     is_backlog: bool,
-    /// Encoded, which is a fraction of the size.
+    /// The event's details, encoded, which takes a fraction of the memory.
     pub details: Arc<[u8]>,
 }
 
+/// Where a reader starts in one topic.
 #[derive(Clone, Copy)]
-struct Start {
+struct ReadPosition {
+    /// The sequence number of the last event that the reader does not want.
     after: u32,
+    /// Whether the reader also wants events that may be old.
     wants_backlog: bool,
-    /// Its reader was somewhere in an earlier run of the daemon.
+    /// Whether the reader's cursor is from an earlier run of the daemon.
     is_after_restart: bool,
 }
 
-/// Where one call reads each of its topics from.
+/// The topics that one call reads, and where it starts in each.
 #[derive(Clone, Copy)]
-pub struct Subscription([Option<Start>; TOPICS]);
+pub struct Subscription([Option<ReadPosition>; TOPICS]);
 
-/// A call's own cursor, and its fallback.
+/// The cursor that a call gives, and the fallback for a new session. See `subscribe`.
 pub type Cursors = [Option<u64>; 2];
 
+/// The result of reading a subscription.
 pub struct Batch {
     pub events: Vec<Kept>,
+    /// Whether events of the subscribed topics have been lost.
     pub overflow: bool,
+    /// Whether polling was paused for some of the time, so that changes may have been missed.
     pub unwatched: bool,
+    /// The cursor that continues after these events.
     pub cursor: u64,
 }
 
-pub struct Events {
+pub struct EventRing {
     pub(in crate::runtime) now_ms: u64,
+    /// The random mark of this run of the daemon, which is never 0.
     run: u32,
     last_sequence: u32,
     ring: VecDeque<Kept>,
+    /// For each topic, the sequence number of the last event that was lost.
     last_dropped: [u32; TOPICS],
-    /// When the last time without looks was found to have ended.
+    /// For each topic, the sequence number at which polling last resumed after a pause.
     last_gap: [u32; TOPICS],
-    /// Where each session goes on, by topic.
-    positions: Vec<(SessionId, [Option<Start>; TOPICS])>,
-    /// Changes whenever a waiting call has reason to look again.
+    /// Where each session continues reading, by topic.
+    positions: Vec<(SessionId, [Option<ReadPosition>; TOPICS])>,
+    /// A counter that changes whenever waiting calls should check for events again.
     pub version: u32,
 }
 
-impl Events {
+impl EventRing {
     pub fn new(random: u32) -> Self {
-        let (ring, positions, last_dropped, last_gap) = Default::default();
         let run = 1 + random % (RUN_MARKS - 1);
-        Self { now_ms: 0, run, last_sequence: 0, ring, last_dropped, last_gap, positions, version: 0 }
+        Self {
+            now_ms: 0,
+            run,
+            last_sequence: 0,
+            ring: VecDeque::new(),
+            last_dropped: [0; TOPICS],
+            last_gap: [0; TOPICS],
+            positions: Vec::new(),
+            version: 0,
+        }
     }
 
     pub fn now_ms(&self) -> u64 {
         self.now_ms
     }
 
+    /// Adds an event, dropping the oldest if the ring is full.
     pub fn push(&mut self, topic: Topic, details: &Details, is_backlog: bool) {
-        if let Some(oldest) = self.ring.front().filter(|_| self.ring.len() >= limits::EVENTS) {
+        if self.ring.len() >= limits::EVENTS
+            && let Some(oldest) = self.ring.pop_front()
+        {
             self.last_dropped[oldest.topic as usize] = oldest.sequence;
-            self.ring.pop_front();
         }
-        let (sequence, details) = (self.next_sequence(), details.encode().into());
+        let sequence = self.next_sequence();
+        let details = details.encode().into();
         self.ring.push_back(Kept { sequence, topic, uptime_ms: self.now_ms, is_backlog, details });
     }
 
-    /// An event that never got into the ring.
+    /// Records that an event was lost before it got into the ring.
     pub fn note_loss(&mut self, topic: Topic) {
         self.last_dropped[topic as usize] = self.next_sequence();
     }
 
+    /// Records that polling for this topic has resumed after a pause.
     pub fn note_gap(&mut self, topic: Topic) {
         self.last_gap[topic as usize] = self.next_sequence();
     }
 
+    /// Allocates a sequence number, and wakes the waiting calls.
     fn next_sequence(&mut self) -> u32 {
         self.wake_readers();
         self.last_sequence = self.last_sequence.saturating_add(1);
@@ -100,7 +127,7 @@ impl Events {
         self.version = self.version.wrapping_add(1);
     }
 
-    fn positions_of(&mut self, session: SessionId) -> Option<&mut [Option<Start>; TOPICS]> {
+    fn positions_of(&mut self, session: SessionId) -> Option<&mut [Option<ReadPosition>; TOPICS]> {
         self.positions.iter_mut().find(|(id, _)| *id == session).map(|(_, positions)| positions)
     }
 
@@ -108,31 +135,40 @@ impl Events {
         self.positions.retain(|(id, _)| *id != session);
     }
 
-    fn start_at(&self, cursor: u64) -> Start {
-        let is_ours = cursor >> 32 == u64::from(self.run) && cursor as u32 <= self.last_sequence;
-        Start {
-            after: if is_ours { cursor as u32 } else { 0 },
+    /// Decodes a cursor. One from another run starts at the oldest event, and so does 0.
+    fn start_at(&self, cursor: u64) -> ReadPosition {
+        let run = cursor >> 32;
+        let sequence = cursor as u32;
+        let is_ours = run == u64::from(self.run) && sequence <= self.last_sequence;
+        ReadPosition {
+            after: if is_ours { sequence } else { 0 },
             wants_backlog: true,
             is_after_restart: !is_ours && cursor != 0,
         }
     }
 
-    /// Starts at the cursor; without one where the session has got to; for a new session at the fallback; else now.
+    /// Subscribes a call to some topics. Each starts at the first of these that exists: the call's cursor, the
+    /// session's position, the fallback if the session is new, and the present.
     pub fn subscribe(
         &mut self,
         session: Option<SessionId>,
         topics: &[Topic],
         [cursor, fallback]: Cursors,
     ) -> Subscription {
-        let [cursor, fallback] = [cursor, fallback].map(|it| it.map(|cursor| self.start_at(cursor)));
-        let now = Start { after: self.last_sequence, wants_backlog: false, is_after_restart: false };
-        if let Some(session) = session.filter(|session| self.positions_of(*session).is_none()) {
-            // A call can outlive its session, and so leave an entry that nobody removes.
+        let cursor = cursor.map(|cursor| self.start_at(cursor));
+        let fallback = fallback.map(|fallback| self.start_at(fallback));
+        let now = ReadPosition { after: self.last_sequence, wants_backlog: false, is_after_restart: false };
+        if let Some(session) = session
+            && self.positions_of(session).is_none()
+        {
+            // Drop the oldest entries: a call can outlive its session, and so leave one that nobody removes.
             self.positions.drain(..self.positions.len().saturating_sub(limits::ACTIVE_CALLS));
             self.positions.push((session, [fallback; TOPICS]));
         }
-        let (mut starts, mut nobody) = ([None; TOPICS], [None; TOPICS]);
-        let positions = session.and_then(|session| self.positions_of(session)).unwrap_or(&mut nobody);
+
+        let mut starts = [None; TOPICS];
+        let mut without_session = [None; TOPICS];
+        let positions = session.and_then(|session| self.positions_of(session)).unwrap_or(&mut without_session);
         for topic in topics.iter().map(|topic| *topic as usize) {
             let own = *positions[topic].get_or_insert(now);
             starts[topic] = Some(cursor.unwrap_or(own));
@@ -140,39 +176,50 @@ impl Events {
         Subscription(starts)
     }
 
+    /// Returns a subscription's events, without moving any position.
     pub fn read(&self, Subscription(starts): &Subscription) -> Batch {
         let is_wanted = |kept: &&Kept| {
             starts[kept.topic as usize]
                 .is_some_and(|start| kept.sequence > start.after && (start.wants_backlog || !kept.is_backlog))
         };
-        let beside =
-            |marks: [u32; TOPICS]| starts.iter().zip(marks).filter_map(|(start, mark)| Some(((*start)?, mark)));
+        let mut overflow = false;
+        let mut unwatched = false;
+        for (topic, start) in starts.iter().enumerate() {
+            let Some(start) = start else { continue };
+            overflow |= start.is_after_restart || self.last_dropped[topic] > start.after;
+            unwatched |= start.wants_backlog && self.last_gap[topic] > start.after;
+        }
         Batch {
             events: self.ring.iter().filter(is_wanted).cloned().collect(),
-            overflow: beside(self.last_dropped).any(|(start, dropped)| start.is_after_restart || dropped > start.after),
-            unwatched: beside(self.last_gap).any(|(start, gap)| start.wants_backlog && gap > start.after),
+            overflow,
+            unwatched,
             cursor: u64::from(self.run) << 32 | u64::from(self.last_sequence),
         }
     }
 
-    /// The same topics, without what has happened so far.
+    /// Returns a subscription to the same topics that starts after the latest event.
     pub fn skip_all(&self, Subscription(starts): Subscription) -> Subscription {
-        Subscription(starts.map(|start| start.map(|start| Start { after: self.last_sequence, ..start })))
+        Subscription(starts.map(|start| start.map(|start| ReadPosition { after: self.last_sequence, ..start })))
     }
 
-    /// The first event of the topic after this one. `after` moves past all before it.
+    /// Finds the first event of `topic` after the sequence number `after`. It moves `after` to just before that event,
+    /// or to the end of the ring if there is none.
     pub(in crate::runtime) fn skip_to(&self, topic: Topic, after: &mut u32) -> Option<&Kept> {
-        let mut later = self.ring.range(self.ring.partition_point(|kept| kept.sequence <= *after)..);
-        let found = later.find(|kept| kept.topic == topic);
+        let first_later = self.ring.partition_point(|kept| kept.sequence <= *after);
+        let found = self.ring.range(first_later..).find(|kept| kept.topic == topic);
         *after = found.map_or(self.last_sequence, |kept| kept.sequence - 1);
         found
     }
 
-    /// The session has been given all of these topics up to now.
+    /// Moves a session's position in the subscribed topics to the present, once it has been given their events.
     pub fn advance(&mut self, session: SessionId, Subscription(starts): &Subscription) {
-        let now = Start { after: self.last_sequence, wants_backlog: true, is_after_restart: false };
-        let positions = self.positions_of(session).into_iter().flatten().zip(starts);
-        positions.filter(|(_, start)| start.is_some()).for_each(|(position, _)| *position = Some(now));
+        let now = ReadPosition { after: self.last_sequence, wants_backlog: true, is_after_restart: false };
+        let Some(positions) = self.positions_of(session) else { return };
+        for (position, start) in positions.iter_mut().zip(starts) {
+            if start.is_some() {
+                *position = Some(now);
+            }
+        }
     }
 }
 
@@ -180,19 +227,21 @@ impl Events {
 mod tests {
     use super::*;
 
-    fn sequences(events: &mut Events, topic: Topic, cursor: Option<u64>) -> (Vec<u32>, bool) {
+    fn sequences(events: &mut EventRing, topic: Topic, cursor: Option<u64>) -> (Vec<u32>, bool) {
         let subscription = events.subscribe(None, &[topic], [cursor, None]);
         let batch = events.read(&subscription);
-        (batch.events.iter().map(|it| it.sequence).collect(), batch.overflow)
+        (batch.events.iter().map(|event| event.sequence).collect(), batch.overflow)
     }
 
     #[test]
     fn an_overflow_is_reported_only_for_the_topics_that_lost_something() {
-        let mut events = Events::new(7);
+        let mut events = EventRing::new(7);
         events.push(Topic::Crash, &Details::default(), false);
         let subscription = events.subscribe(None, &[Topic::Crash], [None; 2]);
         let cursor = events.read(&subscription).cursor;
-        (0..=limits::EVENTS).for_each(|_| events.push(Topic::Task, &Details::default(), false));
+        for _ in 0..=limits::EVENTS {
+            events.push(Topic::Task, &Details::default(), false);
+        }
         assert_eq!(sequences(&mut events, Topic::Crash, Some(cursor)), (Vec::new(), false));
         assert_eq!(sequences(&mut events, Topic::Crash, Some(0)), (Vec::new(), true));
         let (tasks, overflow) = sequences(&mut events, Topic::Task, Some(cursor));
@@ -201,7 +250,7 @@ mod tests {
 
     #[test]
     fn a_newcomer_gets_no_backlog() {
-        let mut events = Events::new(7);
+        let mut events = EventRing::new(7);
         let newcomer = events.subscribe(None, &[Topic::Window], [None; 2]);
         events.push(Topic::Window, &Details::default(), true);
         assert!(events.read(&newcomer).events.is_empty());

@@ -1,4 +1,4 @@
-//! Which worker reads or writes which files, so that calls on one file take turns.
+//! The table of file locks, which makes calls on the same file take turns.
 //!
 //! A lock on a drawer covers all that is below it. Workers use this table through `worker::file_locks`, and poll while
 //! they wait. The locks are the daemon's own: other programs know nothing of them.
@@ -11,17 +11,17 @@ use crate::base::path::Path;
 /// What a worker does with a real path.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    /// It reads the file, or lists and reads the drawer.
+    /// The worker reads the file, or lists and reads the drawer.
     Read,
-    /// It keeps other writers out, and disturbs no reader. New content that grows beside the old file needs no more.
+    /// The worker writes new content beside the old file. This keeps other writers out, and does not affect readers.
     Write,
-    /// It overwrites or deletes the object itself, which nobody may be reading.
+    /// The worker overwrites or deletes the object itself, so nobody may be reading it.
     InPlace,
-    /// It renames the object. The name is missing for a moment, so not even a drawer above it may be listed.
+    /// The worker renames the object. The name is missing for a moment, so not even a drawer above it may be listed.
     Swap,
 }
 
-/// The paths that a worker holds or waits for.
+/// A lock on some paths, which a worker holds or waits for.
 #[derive(Clone)]
 pub struct FileLock {
     pub access: Access,
@@ -40,12 +40,19 @@ impl FileLock {
     }
 }
 
+/// A lock that a worker waits for.
+struct QueuedLock {
+    /// Its place in the queue. Lower numbers go first.
+    place: u64,
+    lock: FileLock,
+}
+
+/// The locks of one worker.
 #[derive(Default)]
 struct Holder {
     reading: Option<FileLock>,
     writing: Option<FileLock>,
-    /// What it waits for, and its place in the queue.
-    waiting: Option<(u64, FileLock)>,
+    waiting: Option<QueuedLock>,
     /// Whether a file was replaced while this worker was reading, so that it may have the old version open.
     was_overtaken: bool,
 }
@@ -57,39 +64,47 @@ impl Holder {
 }
 
 #[derive(Default)]
-pub struct FileLocks {
-    /// The worker whose question is being answered.
+pub struct FileLockTable {
+    /// The worker whose request the hub is running now. The methods act for this worker.
     pub(in crate::runtime) asker: usize,
     holders: [Holder; limits::WORKERS],
     next_place: u64,
+    /// How many swaps have begun.
     swaps: u64,
     /// Whether an old version that could not be deleted may have been closed since.
     has_closed_old_version: bool,
 }
 
-impl FileLocks {
-    /// Grants a lock in place of the worker's last one for reading, or for writing. Otherwise it queues the worker.
+impl FileLockTable {
+    /// Asks for a lock, which replaces the worker's previous read lock or write lock. Returns whether it was granted.
+    /// If not, the worker is queued and has to ask again.
     pub fn request(&mut self, lock: FileLock) -> bool {
         if lock.access == Access::Read {
             self.release_reading();
         } else if self.holders[self.asker].writing.as_ref().is_some_and(|held| held.paths != lock.paths) {
             self.holders[self.asker].writing = None;
         }
-        let place = self.holders[self.asker].waiting.take().map_or(self.next_place, |(place, _)| place);
+
+        let place = match self.holders[self.asker].waiting.take() {
+            Some(queued) => queued.place,
+            None => self.next_place,
+        };
         self.next_place += 1;
+
         // Those in the queue may be waiting for what this worker holds, so it must not wait for them.
         let skips_queue = self.holders[self.asker].held().next().is_some();
-        let is_ahead = |(other_place, other): &(u64, FileLock)| *other_place < place && other.conflicts_with(&lock);
+        let is_ahead = |other: &QueuedLock| other.place < place && other.lock.conflicts_with(&lock);
         let must_queue = !skips_queue && self.others().filter_map(|other| other.waiting.as_ref()).any(is_ahead);
         if must_queue || self.is_blocked(&lock) {
-            self.holders[self.asker].waiting = Some((place, lock));
+            self.holders[self.asker].waiting = Some(QueuedLock { place, lock });
             return false;
         }
         self.grant(lock);
         true
     }
 
-    /// Adds a path to those that the worker is writing, unless that would mean waiting or keeping another waiting.
+    /// Adds a path to the worker's write lock. Returns false if it would have to wait, or if another worker waits for
+    /// that lock.
     pub fn try_add(&mut self, path: Path) -> bool {
         let lock = FileLock { access: Access::Write, paths: Vec::from([path]) };
         if self.is_blocked(&lock) || self.is_awaited(self.holders[self.asker].writing.as_ref()) {
@@ -102,7 +117,8 @@ impl FileLocks {
         true
     }
 
-    /// Asks for [`Access::Swap`] to all that the worker is writing. With `overtake` it is granted in spite of readers.
+    /// Asks to upgrade the worker's write lock for a swap, and returns whether that was granted. With `overtake` it is
+    /// granted in spite of readers.
     pub fn request_swap(&mut self, overtake: bool) -> bool {
         let Some(held) = &self.holders[self.asker].writing else { return true };
         let lock = FileLock { access: Access::Swap, paths: held.paths.clone() };
@@ -113,12 +129,14 @@ impl FileLocks {
         true
     }
 
-    /// Takes the worker's lock for reading away and returns it, if another worker wants to swap a file under it.
+    /// Releases the worker's read lock and returns it, if another worker wants to swap a file that it covers.
     pub fn give_way(&mut self) -> Option<FileLock> {
         let reading = self.holders[self.asker].reading.clone()?;
         let is_swap_under_it = |lock: &FileLock| lock.access == Access::Swap && lock.conflicts_with(&reading);
-        let wants_swap =
-            |other: &Holder| other.held().chain(other.waiting.iter().map(|it| &it.1)).any(is_swap_under_it);
+        let wants_swap = |other: &Holder| {
+            other.held().any(is_swap_under_it)
+                || other.waiting.as_ref().is_some_and(|queued| is_swap_under_it(&queued.lock))
+        };
         if !self.others().any(wants_swap) {
             return None;
         }
@@ -151,7 +169,7 @@ impl FileLocks {
         self.has_closed_old_version |= core::mem::take(&mut self.holders[worker]).was_overtaken;
     }
 
-    /// Whether it is time to try again to delete old versions.
+    /// Whether an old version may have been closed since the last call, so that deleting it is worth a retry.
     pub(in crate::runtime) fn take_closed_old_version(&mut self) -> bool {
         core::mem::take(&mut self.has_closed_old_version)
     }
@@ -160,14 +178,15 @@ impl FileLocks {
         self.holders.iter().any(|holder| holder.writing.is_some())
     }
 
+    /// The locks of all workers but the asker.
     fn others(&self) -> impl Iterator<Item = &Holder> {
         self.holders.iter().enumerate().filter(|(worker, _)| *worker != self.asker).map(|(_, holder)| holder)
     }
 
-    /// Whether a lock that another worker holds is in the way.
+    /// Whether a lock that another worker holds conflicts with `lock`.
     ///
-    /// A copy both reads and writes. While it waits to write it reads nothing, so it need not hold up another's swap.
-    /// In return it does not go on before that swap has ended.
+    /// A copy holds a read lock and asks for write locks. While it waits it reads nothing, so its read lock does not
+    /// block another worker's swap. In return, it gets no lock until that swap has ended.
     fn is_blocked(&self, lock: &FileLock) -> bool {
         let own_reading = self.holders[self.asker].reading.as_ref();
         for other in self.others() {
@@ -177,7 +196,7 @@ impl FileLocks {
             }
             let Some(writing) = &other.writing else { continue };
             let swaps_under_us =
-                writing.access == Access::Swap && own_reading.is_some_and(|it| it.conflicts_with(writing));
+                writing.access == Access::Swap && own_reading.is_some_and(|reading| reading.conflicts_with(writing));
             if writing.conflicts_with(lock) || swaps_under_us {
                 return true;
             }
@@ -185,9 +204,10 @@ impl FileLocks {
         false
     }
 
+    /// Gives the asker a lock. For a swap, it also marks the readers that it overtakes.
     fn grant(&mut self, lock: FileLock) {
-        self.swaps += u64::from(lock.access == Access::Swap);
         if lock.access == Access::Swap {
+            self.swaps += 1;
             for (worker, holder) in self.holders.iter_mut().enumerate() {
                 let is_reading_there = holder.reading.as_ref().is_some_and(|reading| reading.conflicts_with(&lock));
                 holder.was_overtaken |= is_reading_there && worker != self.asker;
@@ -202,9 +222,10 @@ impl FileLocks {
         }
     }
 
+    /// Whether another worker waits for a lock that conflicts with `held`.
     fn is_awaited(&self, held: Option<&FileLock>) -> bool {
-        let mut wanted = self.others().filter_map(|other| other.waiting.as_ref());
-        held.is_some_and(|held| wanted.any(|(_, wanted)| wanted.conflicts_with(held)))
+        let Some(held) = held else { return false };
+        self.others().filter_map(|other| other.waiting.as_ref()).any(|queued| queued.lock.conflicts_with(held))
     }
 }
 
@@ -216,7 +237,7 @@ mod tests {
         Path::from_bytes(text.as_bytes())
     }
 
-    impl FileLocks {
+    impl FileLockTable {
         fn of(&mut self, worker: usize) -> &mut Self {
             self.asker = worker;
             self
@@ -229,7 +250,7 @@ mod tests {
 
     #[test]
     fn writers_of_one_file_go_in_the_order_of_their_coming() {
-        let mut locks = FileLocks::default();
+        let mut locks = FileLockTable::default();
         assert_eq!([0, 1, 2].map(|worker| locks.of(worker).asks(Access::Write, "DH1:a")), [true, false, false]);
         assert!(locks.of(3).asks(Access::Write, "DH1:ab") && locks.of(4).asks(Access::Read, "dh1:A"));
         locks.release(0);
@@ -238,7 +259,7 @@ mod tests {
 
     #[test]
     fn a_swap_waits_for_a_listing_above_it_and_keeps_new_readers_out() {
-        let mut locks = FileLocks::default();
+        let mut locks = FileLockTable::default();
         assert!(locks.of(0).asks(Access::Read, "DH1:") && locks.of(1).asks(Access::Write, "DH1:d/a"));
         assert!(locks.of(0).give_way().is_none());
         assert!(!locks.of(1).request_swap(false) && !locks.of(2).asks(Access::Read, "DH1:d/a"));
@@ -250,7 +271,7 @@ mod tests {
 
     #[test]
     fn the_end_of_an_overtaken_reader_is_the_time_to_delete_its_version() {
-        let mut locks = FileLocks::default();
+        let mut locks = FileLockTable::default();
         assert!(locks.of(0).asks(Access::Read, "DH1:a") && locks.of(1).asks(Access::Write, "DH1:a"));
         assert!(locks.of(1).request_swap(true) && !locks.take_closed_old_version());
         locks.release(0);
@@ -259,14 +280,14 @@ mod tests {
 
     #[test]
     fn a_change_in_place_waits_for_readers_of_the_object_but_not_of_its_drawer() {
-        let mut locks = FileLocks::default();
+        let mut locks = FileLockTable::default();
         assert!(locks.of(0).asks(Access::Read, "DH1:") && locks.of(1).asks(Access::Read, "DH1:d/a"));
         assert!(locks.of(2).asks(Access::InPlace, "DH1:e") && !locks.of(3).asks(Access::InPlace, "DH1:d"));
     }
 
     #[test]
     fn two_copies_into_one_drawer_do_not_wait_for_each_other() {
-        let mut locks = FileLocks::default();
+        let mut locks = FileLockTable::default();
         for (worker, file) in [(0, "DH1:d/a"), (1, "DH1:d/b")] {
             assert!(locks.of(worker).asks(Access::Read, "DH1:d") && locks.of(worker).asks(Access::Write, file));
         }
@@ -277,7 +298,7 @@ mod tests {
 
     #[test]
     fn a_batch_grows_only_while_nobody_waits_for_it() {
-        let mut locks = FileLocks::default();
+        let mut locks = FileLockTable::default();
         assert!(locks.of(0).try_add(path("DH1:a")) && locks.of(0).try_add(path("DH1:b")));
         assert!(!locks.of(1).asks(Access::Write, "DH1:a") && !locks.of(0).try_add(path("DH1:c")));
     }

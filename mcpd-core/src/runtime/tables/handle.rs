@@ -1,8 +1,9 @@
-//! What a call holds of a socket that the hub has opened for it.
+//! The handle that a call holds for a socket that the hub has opened for it.
 
 use alloc::sync::Arc;
 
-/// Keeps a line or a search alive. It may wait with its call, and the hub closes the socket once it is dropped.
+/// A reference-counted id that keeps a line or a search alive. A call can keep it across a wait. The hub closes the
+/// socket once the call has dropped it.
 #[derive(Clone)]
 pub struct Handle(pub(super) Arc<u32>);
 
@@ -11,6 +12,7 @@ impl Handle {
         *self.0
     }
 
+    /// Whether only the table's own copy is left.
     pub(super) fn is_abandoned(&self) -> bool {
         Arc::strong_count(&self.0) == 1
     }

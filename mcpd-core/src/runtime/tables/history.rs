@@ -1,4 +1,4 @@
-//! Which changes the history has, and which of them must go.
+//! The index of the undo history: which changes are stored, and which must be deleted to stay within the limits.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
@@ -7,7 +7,7 @@ use crate::base::limits;
 
 /// A generous guess at the room that a file takes on a disk besides its content.
 const FILE_OVERHEAD: u64 = 2048;
-/// The history takes at most this fraction of the room that the volume would have without it.
+/// The history takes at most one part in this many of the space that would be free without it.
 const SHARE_OF_VOLUME: u64 = 4;
 
 /// One stored change.
@@ -19,7 +19,7 @@ pub struct Item {
     pub minutes: i64,
 }
 
-/// The state of the boot volume.
+/// The free space on the boot volume and the current time, which decide how much history is kept.
 #[derive(Clone, Copy)]
 pub struct Room {
     pub free: u64,
@@ -29,19 +29,19 @@ pub struct Room {
 }
 
 #[derive(Default)]
-pub struct Index {
-    /// Oldest first.
+pub struct HistoryIndex {
+    /// The stored changes, oldest first.
     items: VecDeque<Item>,
     last_id: u32,
     is_loaded: bool,
 }
 
-impl Index {
+impl HistoryIndex {
     pub fn is_loaded(&self) -> bool {
         self.is_loaded
     }
 
-    /// Takes what is on the disk, unless another worker has been quicker.
+    /// Fills the index with the changes found on the disk, unless another worker has done so already.
     pub fn load(&mut self, mut items: Vec<Item>) {
         if !self.is_loaded {
             items.sort_unstable_by_key(|item| item.id);
@@ -58,7 +58,8 @@ impl Index {
         self.items.retain(|item| item.id != id);
     }
 
-    /// Returns the number of a new change, if there is room for it, and those of the changes to delete.
+    /// Adds a change of this size. Returns its id, or `None` if it does not fit, and the ids of the old changes to
+    /// delete.
     pub fn add(&mut self, bytes: u64, room: Room) -> (Option<u32>, Vec<u32>) {
         let budget = self.budget(room);
         let id = self.last_id.checked_add(1).filter(|_| bytes + FILE_OVERHEAD <= budget);
@@ -69,24 +70,27 @@ impl Index {
         (id, self.drop_beyond(budget, room.now_minutes))
     }
 
-    /// Returns the numbers of the changes to delete.
+    /// Removes the changes that have expired or no longer fit, and returns their ids for deletion.
     pub fn trim(&mut self, room: Room) -> Vec<u32> {
         self.drop_beyond(self.budget(room), room.now_minutes)
     }
 
-    /// The room that it takes on the disk.
+    /// The disk space that the history takes.
     pub fn held(&self) -> u64 {
         self.items.iter().map(|item| item.bytes + FILE_OVERHEAD).sum()
     }
 
+    /// The most disk space that the history may take now.
     fn budget(&self, room: Room) -> u64 {
         let without_history = room.free.saturating_add(self.held()).saturating_sub(room.needed);
         limits::HISTORY_BYTES.min(without_history / SHARE_OF_VOLUME)
     }
 
-    /// A change from the future is kept, since a clock with a flat battery starts in 1978.
+    /// Removes the oldest changes until all limits are met, and returns their ids. A change dated in the future does
+    /// not expire, since a clock with a flat battery starts in 1978.
     fn drop_beyond(&mut self, budget: u64, now_minutes: i64) -> Vec<u32> {
-        let (mut held, mut dropped) = (self.held(), Vec::new());
+        let mut held = self.held();
+        let mut dropped = Vec::new();
         while let Some(oldest) = self.items.front() {
             let has_expired = now_minutes - oldest.minutes > limits::HISTORY_MINUTES;
             if !has_expired && held <= budget && self.items.len() <= limits::HISTORY_CHANGES {
@@ -108,8 +112,8 @@ mod tests {
 
     const AMPLE: Room = Room { free: 1 << 40, needed: 0, now_minutes: 1_000_000 };
 
-    fn with_changes(count: usize, bytes: u64) -> Index {
-        let mut index = Index::default();
+    fn with_changes(count: usize, bytes: u64) -> HistoryIndex {
+        let mut index = HistoryIndex::default();
         for _ in 0..count {
             assert_eq!(index.add(bytes, AMPLE).1, [0_u32; 0]);
         }
@@ -141,7 +145,7 @@ mod tests {
 
     #[test]
     fn numbers_go_on_after_a_restart() {
-        let mut index = Index::default();
+        let mut index = HistoryIndex::default();
         index.load([9, 7].map(|id| Item { id, bytes: 1, minutes: AMPLE.now_minutes }).into());
         index.load(Vec::new());
         index.add(1, AMPLE);

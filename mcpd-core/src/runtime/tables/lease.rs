@@ -8,23 +8,26 @@ use protocol::messages::lease;
 use protocol::messages::proto::Caller;
 use protocol::wire::Millis;
 
-struct Held {
+/// A lease that has been granted.
+struct GrantedLease {
     holder: Arc<Caller>,
     reason: String,
+    /// How long it lasts after each renewal.
     duration_ms: u64,
     expires_ms: u64,
 }
 
+/// The machine's one lease, if anybody holds it.
 #[derive(Default)]
-pub struct Lease(Option<Held>);
+pub struct LeaseSlot(Option<GrantedLease>);
 
-impl Lease {
-    /// The holder, even if the time is up and nobody has looked yet.
+impl LeaseSlot {
+    /// The lease's holder. An expired lease still has one until [`status`](Self::status) clears it.
     pub fn holder(&self) -> Option<&Arc<Caller>> {
         self.0.as_ref().map(|held| &held.holder)
     }
 
-    /// The lease as `caller` sees it.
+    /// The lease as `caller` sees it. An expired lease is cleared first.
     pub fn status(&mut self, caller: &Caller, now_ms: u64) -> Option<lease::Lease> {
         self.0.take_if(|held| held.expires_ms <= now_ms);
         self.0.as_ref().map(|held| lease::Lease {
@@ -35,14 +38,14 @@ impl Lease {
         })
     }
 
-    /// Starts the time afresh, if `caller` is the holder.
+    /// Restarts the lease's duration, if `caller` is the holder.
     pub fn renew(&mut self, caller: &Caller, now_ms: u64) {
         if let Some(held) = self.0.as_mut().filter(|held| held.holder.is_same(caller)) {
             held.expires_ms = now_ms + held.duration_ms;
         }
     }
 
-    /// Fails if another caller holds it.
+    /// Fails if another caller holds the lease.
     pub fn require_free_for(&mut self, caller: &Caller, now_ms: u64) -> Result<()> {
         match self.status(caller, now_ms) {
             Some(lease) if !lease.yours => Err(lease.refusal()),
@@ -50,9 +53,9 @@ impl Lease {
         }
     }
 
-    /// Gives it to `holder`, whoever has it now.
+    /// Gives the lease to `holder`, whoever has it now.
     pub fn grant(&mut self, holder: Arc<Caller>, reason: String, duration_ms: u64, now_ms: u64) {
-        self.0 = Some(Held { holder, reason, duration_ms, expires_ms: now_ms + duration_ms });
+        self.0 = Some(GrantedLease { holder, reason, duration_ms, expires_ms: now_ms + duration_ms });
     }
 
     pub fn end(&mut self) {
@@ -71,7 +74,7 @@ mod tests {
     #[test]
     fn only_the_holders_use_renews_it_and_it_expires_by_itself() {
         let (holder, other) = (caller("pc", "one"), caller("pc", "two"));
-        let mut lease = Lease::default();
+        let mut lease = LeaseSlot::default();
         lease.grant(Arc::new(holder.clone()), "a test".into(), 1000, 0);
         lease.renew(&holder, 900);
         lease.renew(&other, 1800);

@@ -2,12 +2,13 @@
 
 use alloc::vec::Vec;
 
-/// What the daemon knows about this wire as a whole.
+/// The state that all legacy clients share.
 #[derive(Default)]
-pub struct Shared {
+pub struct LegacyWireState {
+    /// Whether a command-line argument has opened the gate, so that it needs no file.
     pub is_open_for_this_run: bool,
     /// Set when the gate has just been shut, until the hub has dropped the clients.
     pub was_shut: bool,
-    /// The latest jobs that their clients said were SandboxVM.
+    /// The ids of the latest jobs that legacy clients started with `sandboxed` set.
     pub sandboxed_jobs: Vec<u32>,
 }

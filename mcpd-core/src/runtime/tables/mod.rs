@@ -35,89 +35,96 @@ use sha2::{Digest, Sha256};
 use self::app_queue::AppQueue;
 use self::crashes::Remembered;
 use self::event_scripts::EventScripts;
-use self::events::Events;
-use self::file_locks::FileLocks;
-use self::lease::Lease;
-use self::legacy::Shared;
+use self::events::EventRing;
+use self::file_locks::FileLockTable;
+use self::lease::LeaseSlot;
+use self::legacy::LegacyWireState;
 use self::lines::Lines;
 use self::pages::PageEnds;
-use self::rexx::Messages;
+use self::rexx::RexxOutbox;
 use self::sandbox::Known;
 use self::screenshots::Shown;
 use self::searches::Searches;
 use self::tickets::Tickets;
-use self::upgrade::State;
+use self::upgrade::UpgradeState;
 use self::watches::Watches;
 use crate::base::limits;
 use crate::base::path::Path;
 use crate::platform::Reset;
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::ids::Topic;
-use crate::runtime::jobs::table::{Jobs, Milestone};
-use crate::runtime::log::{Log, Subject};
+use crate::runtime::jobs::table::{JobTable, Milestone};
+use crate::runtime::log::{ActivityLog, Subject};
 use crate::runtime::worker::Answer;
 
+/// All the state that handlers share. Only the hub touches it.
 pub struct Tables {
-    pub jobs: Jobs,
+    pub jobs: JobTable,
     pub claims: Claims,
-    pub file_locks: FileLocks,
-    /// Drawers in which a listing has met leftovers.
+    pub file_locks: FileLockTable,
+    /// The drawers in which a listing has found leftover temporary files.
     pub drawers_to_sweep: Vec<Path>,
     pub page_ends: PageEnds,
     /// A random number that stands for this run of the daemon.
     pub daemon_id: u64,
-    pub history: history::Index,
-    pub lease: Lease,
-    pub log: Log,
-    pub events: Events,
+    pub history: history::HistoryIndex,
+    pub lease: LeaseSlot,
+    pub log: ActivityLog,
+    pub events: EventRing,
     pub watches: Watches,
-    /// Oldest first.
+    /// The latest crashes, oldest first.
     pub crashes: Vec<Remembered>,
-    /// The latest install's.
+    /// The report of the latest install.
     pub install: Option<protocol::messages::installer::Report>,
     pub app_queue: AppQueue,
-    pub rexx: Messages,
+    pub rexx: RexxOutbox,
     pub event_scripts: EventScripts,
+    /// The connections to peers.
     pub lines: Lines,
     pub searches: Searches,
     pub tickets: Tickets,
     pub input: Arc<input::Shared>,
-    pub legacy: Shared,
+    pub legacy: LegacyWireState,
+    /// The screenshots that clients have.
     pub shown: Shown,
+    /// The cached probe of SandboxVM.
     pub sandbox: Option<Known>,
-    pub upgrade: State,
+    pub upgrade: UpgradeState,
+    /// The restart or power-off that is pending.
     pub shutdown: Option<Shutdown>,
+    /// When the shutdown is due. The hub takes this when it schedules the shutdown.
     pub(in crate::runtime) shutdown_due_ms: Option<u64>,
     /// Whether the daemon has been told to stop.
     pub(in crate::runtime) is_stopping: bool,
     /// The keys that each worker has just read or written.
     stored_keys: [Option<Vec<NamedKey>>; limits::WORKERS],
-    /// Secret, and the root of all others.
+    /// The secret from which [`next_seed`](Self::next_seed) derives all others.
     seed: [u8; 32],
     seeds_given: u64,
 }
 
 impl Tables {
     pub fn new(now_ms: u64, job_output_limit: u64, seed: [u8; 32], last_alert: [u32; 4]) -> Self {
+        // The random ids are public, so they come from a hash of the seed.
         let random = Sha256::digest(seed);
         let (words, _) = random.as_chunks();
         let word = |index: usize| u32::from_be_bytes(words[index]);
         Self {
-            jobs: Jobs::new(now_ms, job_output_limit, word(0)),
+            jobs: JobTable::new(now_ms, job_output_limit, word(0)),
             claims: Claims::default(),
-            file_locks: FileLocks::default(),
+            file_locks: FileLockTable::default(),
             drawers_to_sweep: Vec::new(),
             page_ends: PageEnds::default(),
             daemon_id: u64::from(word(1)) << 32 | u64::from(word(2)),
-            history: history::Index::default(),
-            lease: Lease::default(),
-            log: Log::default(),
-            events: Events::new(word(3)),
+            history: history::HistoryIndex::default(),
+            lease: LeaseSlot::default(),
+            log: ActivityLog::default(),
+            events: EventRing::new(word(3)),
             watches: Watches { last_alert, ..Watches::default() },
             crashes: Vec::new(),
             install: None,
             app_queue: AppQueue::default(),
-            rexx: Messages::default(),
+            rexx: RexxOutbox::default(),
             event_scripts: EventScripts::default(),
             lines: Lines::default(),
             searches: Searches::new(word(4)),
@@ -136,18 +143,18 @@ impl Tables {
         }
     }
 
-    /// A secret that differs each time in this run.
+    /// Derives a new secret, which differs from every earlier one in this run.
     pub fn next_seed(&mut self) -> [u8; 32] {
         self.seeds_given += 1;
         Sha256::new().chain_update(self.seed).chain_update(self.seeds_given.to_be_bytes()).finalize().into()
     }
 
-    /// Whether anything of another process's still needs the daemon's memory.
+    /// Whether the daemon cannot exit yet: a job or an ARexx message still uses its memory, or a shutdown is pending.
     pub(in crate::runtime) fn delays_exit(&self) -> bool {
         self.jobs.any_running() || self.rexx.any_outstanding() || self.shutdown.is_some()
     }
 
-    /// Why the daemon is about to go, if it is.
+    /// Why the daemon is about to go away, if it is.
     pub fn departure(&self) -> Option<Departure> {
         match self.shutdown {
             Some(Shutdown::Reboot { .. }) => Some(Departure::REBOOT),
@@ -157,12 +164,17 @@ impl Tables {
         }
     }
 
+    /// Schedules a restart or power-off.
     pub fn plan_shutdown(&mut self, shutdown: Shutdown, delay_ms: u64) {
-        (self.shutdown, self.shutdown_due_ms) = (Some(shutdown), Some(self.events.now_ms() + delay_ms));
+        self.shutdown = Some(shutdown);
+        self.shutdown_due_ms = Some(self.events.now_ms() + delay_ms);
     }
 
-    pub(in crate::runtime) fn publish_news_of_jobs(&mut self) {
-        self.jobs.news.drain(..).for_each(|details| self.events.push(Topic::Job, &details, false));
+    /// Moves the job table's new events into the ring of events, and its milestones into the log.
+    pub(in crate::runtime) fn publish_job_changes(&mut self) {
+        for details in self.jobs.news.drain(..) {
+            self.events.push(Topic::Job, &details, false);
+        }
         for (id, milestone) in self.jobs.milestones.drain(..) {
             match milestone {
                 Milestone::Reserved(caller, command) => self.log.begin(Subject::Job(id), caller, command),
@@ -173,39 +185,43 @@ impl Tables {
         }
     }
 
+    /// Runs a closure that a worker has sent, and returns its result. The tables learn first which worker is asking.
     pub fn answer(&mut self, worker: usize, question: Box<dyn FnOnce(&mut Self) -> Answer + Send>) -> Answer {
-        (self.claims.asker, self.jobs.asker, self.lines.asker) = (worker, worker, worker);
+        self.claims.asker = worker;
+        self.jobs.asker = worker;
+        self.lines.asker = worker;
         self.file_locks.asker = worker;
         let answer = question(self);
-        self.publish_news_of_jobs();
+        self.publish_job_changes();
         answer
     }
 
-    /// Frees what a worker held, however its work ended. Says whether that left files of a job to delete.
+    /// Frees what a worker held, however its work ended. Returns whether that left files of a job to delete.
     pub fn release(&mut self, worker: usize) -> bool {
         self.claims.handlers[worker] = None;
         self.file_locks.release(worker);
         let has_left_files = self.jobs.drop_unstarted(worker);
-        self.publish_news_of_jobs();
+        self.publish_job_changes();
         has_left_files
     }
 
     /// Fails if another caller holds the lease.
     ///
-    /// Nothing says which program has sent a local command, so that may come from a script that the holder has started.
+    /// A local command passes while the holder has a job running, or an event's script runs. Its sender is unknown, and
+    /// may be that job.
     pub fn require_lease_free(&mut self, caller: &Caller, is_local: bool, now_ms: u64) -> Result<()> {
         let may_be_holders = is_local && self.lease.holder().is_some_and(|holder| self.jobs.any_at_work_for(holder));
         if may_be_holders { Ok(()) } else { self.lease.require_free_for(caller, now_ms) }
     }
 
-    /// A drawer for which there is no room is met again by a later listing.
+    /// Queues a drawer to have its leftovers deleted. If the queue is full, a later listing will find them again.
     pub fn add_drawer_to_sweep(&mut self, drawer: Path) {
         if self.drawers_to_sweep.len() < limits::DRAWERS_TO_SWEEP && !self.drawers_to_sweep.contains(&drawer) {
             self.drawers_to_sweep.push(drawer);
         }
     }
 
-    /// Ends the sessions of all other keys, once the present work has been answered.
+    /// Records which keys are stored. Once the asking worker has finished, the hub ends the sessions of all other keys.
     pub fn keys_are_now(&mut self, keys: Vec<NamedKey>) {
         self.stored_keys[self.claims.asker] = Some(keys);
     }
@@ -215,14 +231,16 @@ impl Tables {
     }
 }
 
-/// The handler, such as `SER:`, that each worker is in until its work ends.
+/// Which DOS handler, such as `SER:`, each worker is using. A claim lasts until the worker's work ends.
 #[derive(Default)]
 pub struct Claims {
+    /// The worker whose request the hub is running now.
     asker: usize,
     handlers: [Option<Path>; limits::WORKERS],
 }
 
 impl Claims {
+    /// Records that the asking worker is about to use a DOS handler. Fails if too many workers are in one already.
     pub fn enter_handler(&mut self, path: Path) -> Result<()> {
         if self.handlers.iter().flatten().count() >= limits::HANDLER_WORKERS {
             let message = format!("Calls are waiting in {} already, and no more may", self.describe_handlers());
@@ -243,10 +261,11 @@ impl Claims {
     }
 }
 
+/// A pending restart or power-off.
 #[derive(Clone)]
 pub enum Shutdown {
-    /// With `force`, even if a volume fails to flush.
+    /// Restart the machine. With `force`, do so even if a volume fails to flush.
     Reboot { reset: Reset, force: bool },
-    /// With the controller's serial unit and the request for it.
+    /// Cut the power: the serial unit of the board's controller, and the request to send to it.
     PowerOff(u32, Vec<u8>),
 }

@@ -1,4 +1,5 @@
-//! Where the latest pages of listings and searches have ended.
+//! Where the latest pages of listings and searches have ended, so that the next page can detect that entries have
+//! shifted.
 
 use alloc::collections::VecDeque;
 
@@ -15,7 +16,7 @@ pub struct PageEnd {
     pub entries: u32,
 }
 
-/// Oldest first.
+/// The latest page ends, oldest first.
 #[derive(Default)]
 pub struct PageEnds(VecDeque<PageEnd>);
 
@@ -24,6 +25,7 @@ impl PageEnds {
         self.0.iter().copied().find(|end| (end.query, end.offset) == (query, offset))
     }
 
+    /// Stores the end of a page, dropping the oldest if the table is full.
     pub fn remember(&mut self, new: PageEnd) {
         self.0.retain(|end| (end.query, end.offset) != (new.query, new.offset));
         if self.0.len() == limits::PAGE_ENDS {

@@ -1,12 +1,14 @@
-//! What is known of the installed SandboxVM.
+//! The cached result of probing the installed SandboxVM.
 
 use protocol::amiga::date::DateStamp;
 use protocol::messages::sandbox::Probe;
 
-/// The last probe that succeeded, with the size, date and protection that the file had.
+/// The last probe that succeeded.
 #[derive(Clone)]
 pub struct Known {
+    /// The uptime at which it ran.
     pub at_ms: u64,
+    /// The size, date and protection bits that SandboxVM's file had then.
     pub file: (u64, DateStamp, u32),
     pub probe: Probe,
 }

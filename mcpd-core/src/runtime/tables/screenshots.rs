@@ -6,13 +6,14 @@ use alloc::vec::Vec;
 
 use crate::base::limits;
 
-/// An image that was sent.
+/// The hashes of the tiles of one image that was sent.
 pub struct Tiles {
-    /// Stands for its content, so a client that names it has exactly that.
+    /// A hash of the whole content, so a client that names this token has exactly this image.
     pub token: u64,
     pub scale: u32,
-    /// Stands for its size, scale and palette.
+    /// A hash of the image's size, scale and palette.
     pub form: u64,
+    /// One hash for each tile.
     pub hashes: Vec<u32>,
 }
 
@@ -25,6 +26,7 @@ impl Shown {
         self.0.iter().find(|tiles| tiles.token == token).cloned()
     }
 
+    /// Stores an image as the newest, dropping the oldest if the table is full.
     pub fn add(&mut self, tiles: Tiles) {
         self.0.retain(|other| other.token != tiles.token);
         self.0.drain(..self.0.len().saturating_sub(limits::SHOWN_IMAGES - 1));

@@ -1,4 +1,4 @@
-//! Asking "who is there?" over UDP.
+//! Searches for peers, which send UDP discovery probes and collect the answers.
 
 use alloc::format;
 use alloc::string::String;
@@ -11,23 +11,25 @@ use super::handle::Handle;
 use crate::base::limits;
 use crate::platform::{Address, Socket, Sockets, Watch};
 
+/// The most datagrams that one search reads in one turn of the hub's loop.
 const ANSWERS_PER_TURN: usize = 8;
 
-/// A datagram, and where it came from.
+/// The address that a datagram came from, and its bytes.
 pub type Answer = (Address, Vec<u8>);
 
-struct Search {
+struct PeerSearch {
     handle: Handle,
-    /// Until they have been asked.
+    /// The addresses that have yet to be probed.
     addresses: Vec<Address>,
     socket: Option<Socket>,
     answers: Vec<Answer>,
 }
 
+/// The searches in progress.
 pub struct Searches {
-    searches: Vec<Search>,
+    searches: Vec<PeerSearch>,
     last_id: u32,
-    /// In each probe, so that the daemon does not answer its own.
+    /// A random tag that goes into each probe, so that the daemon does not answer its own.
     pub tag: String,
 }
 
@@ -36,6 +38,7 @@ impl Searches {
         Self { searches: Vec::new(), last_id: 0, tag: format!("{random:08x}") }
     }
 
+    /// Adds a search. The hub sends its probes in its next turn.
     pub fn start(&mut self, addresses: Vec<Address>) -> Result<Handle> {
         if self.searches.len() >= limits::SEARCHES {
             let message = format!("{} searches are under way, which is the limit", limits::SEARCHES);
@@ -43,32 +46,36 @@ impl Searches {
         }
         self.last_id = self.last_id.wrapping_add(1);
         let handle = Handle(Arc::new(self.last_id));
-        self.searches.push(Search { handle: handle.clone(), addresses, socket: None, answers: Vec::new() });
+        self.searches.push(PeerSearch { handle: handle.clone(), addresses, socket: None, answers: Vec::new() });
         Ok(handle)
     }
 
-    /// Nothing if there was no socket to ask with.
+    /// Takes the answers that a search has received. Returns `None` if no socket could be opened for it.
     pub fn answers(&mut self, id: u32) -> Option<Vec<Answer>> {
         let search = self.searches.iter_mut().find(|search| search.handle.id() == id)?;
-        search.socket.map(|_| core::mem::take(&mut search.answers))
+        if search.socket.is_some() { Some(core::mem::take(&mut search.answers)) } else { None }
     }
 
+    /// Ends the searches whose handles were dropped, sends the probes of new ones, and receives answers.
     pub(in crate::runtime) fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[Watch], is_online: bool) {
         for search in self.searches.extract_if(.., |search| search.handle.is_abandoned()) {
-            search.socket.into_iter().for_each(|socket| sockets.close(socket));
+            if let Some(socket) = search.socket {
+                sockets.close(socket);
+            }
         }
+
         for search in &mut self.searches {
             let addresses = core::mem::take(&mut search.addresses);
             if is_online && !addresses.is_empty() {
-                search.socket = ask(sockets, &addresses, &self.tag);
+                search.socket = send_probes(sockets, &addresses, &self.tag);
             }
-            let is_readable = |socket: &Socket| watches.iter().any(|it| it.socket == *socket && it.readable);
+            let is_readable = |socket: &Socket| watches.iter().any(|watch| watch.socket == *socket && watch.readable);
             let Some(socket) = search.socket.filter(is_readable) else { continue };
             let mut answer = [0; 512];
             for _ in 0..ANSWERS_PER_TURN {
                 let Ok((length, from)) = sockets.receive_from(socket, &mut answer) else { break };
-                if search.answers.len() < limits::FOUND_PEERS && search.answers.iter().all(|(other, _)| *other != from)
-                {
+                let is_new = search.answers.iter().all(|(other, _)| *other != from);
+                if is_new && search.answers.len() < limits::FOUND_PEERS {
                     search.answers.push((from, answer[..length].to_vec()));
                 }
             }
@@ -80,15 +87,22 @@ impl Searches {
     }
 
     pub(in crate::runtime) fn close_all(&mut self, sockets: &mut dyn Sockets) {
-        self.searches.iter_mut().filter_map(|search| search.socket.take()).for_each(|socket| sockets.close(socket));
+        for search in &mut self.searches {
+            if let Some(socket) = search.socket.take() {
+                sockets.close(socket);
+            }
+        }
     }
 }
 
-fn ask(sockets: &mut dyn Sockets, addresses: &[Address], tag: &str) -> Option<Socket> {
+/// Opens a UDP socket and sends a probe to each address. Returns the socket, on which the answers will arrive.
+fn send_probes(sockets: &mut dyn Sockets, addresses: &[Address], tag: &str) -> Option<Socket> {
     let (socket, _) = sockets.bind_datagrams(0).ok()?;
     sockets.allow_broadcast(socket);
     // A daemon ignores a probe of less than 64 bytes.
     let probe = format!(r#"{{"mcp_discovery": 1, "v": 1, "client": "MCPd looking for peers", "tag": "{tag}"}}"#);
-    addresses.iter().for_each(|address| sockets.send_to(socket, probe.as_bytes(), *address));
+    for address in addresses {
+        sockets.send_to(socket, probe.as_bytes(), *address);
+    }
     Some(socket)
 }

@@ -1,4 +1,4 @@
-//! Keys that open one connection, within a time, to write one file. They live only in memory.
+//! Tickets: temporary keys that open one connection, to write one file. They are kept only in memory.
 
 use alloc::format;
 use alloc::string::String;
@@ -12,29 +12,34 @@ use protocol::{Error, ErrorCode, Key, Method, Record, Result};
 use crate::base::limits;
 use crate::runtime::config::keys::NamedKey;
 
+/// A ticket that has been issued.
 #[derive(Clone)]
-pub struct Ticket {
+pub struct WriteTicket {
     pub key: NamedKey,
     expires_ms: u64,
     is_used: bool,
 }
 
-impl Ticket {
+impl WriteTicket {
+    /// Fails if the ticket has been used or has expired.
     pub fn check(&self, now_ms: u64) -> Result<()> {
-        let problem = match self {
-            Self { is_used: true, .. } => "The ticket has been used",
-            Self { expires_ms, .. } if *expires_ms <= now_ms => "The ticket has expired",
-            _ => return Ok(()),
+        let problem = if self.is_used {
+            "The ticket has been used"
+        } else if self.expires_ms <= now_ms {
+            "The ticket has expired"
+        } else {
+            return Ok(());
         };
         Err(Error::new(ErrorCode::DENIED, problem).hint("Ask for a new one"))
     }
 }
 
-/// Spent ones stay until their place is needed, so that their holders can be told why they are refused.
+/// All tickets. Used and expired ones stay until their place is needed, so that a refusal can give the reason.
 #[derive(Default)]
-pub struct Tickets(pub Vec<Ticket>);
+pub struct Tickets(pub Vec<WriteTicket>);
 
 impl Tickets {
+    /// Makes `key` a ticket for writing `path`.
     pub fn issue(&mut self, key: Key, path: String, now_ms: u64, valid_ms: u64) -> Result<()> {
         if self.0.len() >= limits::TICKETS {
             let spent = self.0.iter().position(|ticket| ticket.check(now_ms).is_err()).ok_or_else(|| {
@@ -44,23 +49,27 @@ impl Tickets {
             self.0.remove(spent);
         }
         let key = NamedKey { name: "(ticket)".into(), role: Role::FULL, key, only_file: Some(path) };
-        self.0.push(Ticket { key, expires_ms: now_ms + valid_ms, is_used: false });
+        self.0.push(WriteTicket { key, expires_ms: now_ms + valid_ms, is_used: false });
         Ok(())
     }
 
-    /// Says whether it was good. A hello can be replayed, so this waits for the first frame.
+    /// Marks a ticket as used, and returns whether it was valid. It is called at the connection's first frame, since a
+    /// hello alone could be a replay.
     pub fn spend(&mut self, key: &NamedKey, now_ms: u64) -> bool {
-        let good = self.0.iter_mut().find(|ticket| ticket.key == *key && ticket.check(now_ms).is_ok());
-        good.map(|ticket| ticket.is_used = true).is_some()
+        let valid = self.0.iter_mut().find(|ticket| ticket.key == *key && ticket.check(now_ms).is_ok());
+        let Some(ticket) = valid else { return false };
+        ticket.is_used = true;
+        true
     }
 }
 
-/// Fails unless the call is one that writes this file.
+/// Checks a call that is made with a ticket. Only `Put` without `force` and `GetPartial` are allowed, and only on
+/// `only_file`.
 pub fn permit(only_file: &str, number: u32, request: &[u8]) -> Result<()> {
     let path = if number == GetPartial::INFO.number {
-        GetPartial::decode(request, Unknown::Refuse).ok().map(|it| it.path)
+        GetPartial::decode(request, Unknown::Refuse).ok().map(|partial| partial.path)
     } else if number == Put::INFO.number {
-        Put::decode(request, Unknown::Refuse).ok().filter(|it| !it.force).map(|it| it.path)
+        Put::decode(request, Unknown::Refuse).ok().filter(|put| !put.force).map(|put| put.path)
     } else {
         None
     };

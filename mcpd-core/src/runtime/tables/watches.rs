@@ -1,4 +1,7 @@
-//! What AmigaOS announces to nobody has to be looked at, and is only while somebody cares.
+//! The state of polling for alerts, tasks and windows.
+//!
+//! AmigaOS does not announce changes to these, so housekeeping polls them, but only while a caller or an event script
+//! wants their events.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -6,121 +9,149 @@ use alloc::vec::Vec;
 use super::crashes::Suspect;
 use crate::runtime::ids::Topic;
 
-/// Looks go on for this long after a wait, so that little happens unseen before the next.
-const LEASE_MS: u64 = 60_000;
+/// How long polling goes on after a call's wait, so that little is missed before its next one.
+const KEEP_POLLING_MS: u64 = 60_000;
 
-/// A task or a window.
+/// A task or a window that a poll has found.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seen {
-    /// Its address, and a number that tells it from an earlier one there.
+    /// Its address, and a number that distinguishes it from an earlier one at that address.
     pub id: (u32, u32),
     pub name: String,
-    /// A window's screen.
+    /// For a window, the title of its screen.
     pub place: String,
 }
 
+/// The state of polling for one of alerts, tasks and windows.
 #[derive(Default)]
 pub struct Watch {
+    /// Until when polling goes on for the sake of callers.
     until_ms: u64,
-    /// A script waits for its events, so it is looked at all the time.
-    pub is_standing: bool,
-    /// Whether there has been no look since a time without a lease.
+    /// Whether an event script needs these events, so that polling never stops.
+    pub is_permanent: bool,
+    /// Whether polling had stopped, and no poll has begun since.
     has_lapsed: bool,
-    /// Looks that calls have asked for, and how many of those were handed out and are done.
+    /// A counter of the requests for an immediate poll.
     asked: u32,
+    /// The value of `asked` when the hub last scheduled a poll for those requests.
     handed_out: u32,
+    /// The value of `asked` at the start of the last finished poll.
     done: u32,
-    /// Sorted by id.
+    /// What the last poll found, sorted by id.
     pub seen: Option<Vec<Seen>>,
 }
 
-/// A look that has begun.
+/// A poll in progress.
 #[derive(Clone, Copy)]
-pub struct Look {
+pub struct PollInProgress {
+    /// The value of the request counter at its start. It satisfies all requests up to that one.
     answers: u32,
+    /// Whether it follows a pause in polling, so that the changes that it finds may be old.
     pub is_backlog: bool,
 }
 
 impl Watch {
-    pub fn is_leased(&self, now_ms: u64) -> bool {
+    /// Whether a caller has wanted these events recently enough for polling to go on.
+    pub fn is_wanted_by_caller(&self, now_ms: u64) -> bool {
         now_ms < self.until_ms
     }
 
-    fn is_kept_up(&self, now_ms: u64) -> bool {
-        self.is_standing || self.is_leased(now_ms)
+    /// Whether polling is on, for a caller or for an event script.
+    fn is_polling(&self, now_ms: u64) -> bool {
+        self.is_permanent || self.is_wanted_by_caller(now_ms)
     }
 
-    /// Says once that a call waits for a look.
+    /// Whether a poll has been requested since the last call of this.
     pub(in crate::runtime) fn take_request(&mut self) -> bool {
-        core::mem::replace(&mut self.handed_out, self.asked) != self.asked
+        let is_requested = self.handed_out != self.asked;
+        self.handed_out = self.asked;
+        is_requested
     }
 
-    pub fn begin(&mut self, now_ms: u64) -> Look {
-        let is_backlog = core::mem::take(&mut self.has_lapsed) || !self.is_kept_up(now_ms);
-        Look { answers: self.asked, is_backlog }
+    /// If `is_wanted`, requests an immediate poll, extends the polling, and returns the request's number.
+    fn request_if(&mut self, is_wanted: bool, now_ms: u64) -> Option<u32> {
+        if !is_wanted {
+            return None;
+        }
+        self.has_lapsed |= !self.is_polling(now_ms);
+        self.until_ms = now_ms + KEEP_POLLING_MS;
+        self.asked = self.asked.wrapping_add(1);
+        Some(self.asked)
     }
 
-    /// Says whether a call was waiting for this.
-    pub fn end(&mut self, look: Look) -> bool {
-        core::mem::replace(&mut self.done, look.answers) != look.answers
+    /// Begins a poll.
+    pub fn begin(&mut self, now_ms: u64) -> PollInProgress {
+        let is_backlog = core::mem::take(&mut self.has_lapsed) || !self.is_polling(now_ms);
+        PollInProgress { answers: self.asked, is_backlog }
+    }
+
+    /// Ends a poll. Returns whether a call was waiting for it.
+    pub fn end(&mut self, look: PollInProgress) -> bool {
+        let was_awaited = self.done != look.answers;
+        self.done = look.answers;
+        was_awaited
     }
 }
 
+/// The state of all polling.
 #[derive(Default)]
 pub struct Watches {
     pub alerts: Watch,
     pub tasks: Watch,
     pub windows: Watch,
+    /// Exec's alert record as of the last poll.
     pub last_alert: [u32; 4],
     /// The tasks whose traps the hook has reported and whose alerts are still to be seen.
     pub hooked: Vec<u32>,
+    /// How many traps the crash hook had dropped as of the last poll.
     pub traps_lost: u32,
-    /// Traps whose outcome is open, and when to look at them again.
+    /// The traps that may yet prove to be crashes.
     pub suspects: Vec<Suspect>,
+    /// When to check those traps again.
     pub suspects_due_ms: Option<u64>,
 }
 
-/// The looks that a call has asked for.
+/// The polls that a call has requested: for alerts, tasks and windows, the number of its request if it made one.
 #[derive(Clone, Copy)]
 pub struct Ticket([Option<u32>; 3]);
 
 impl Watches {
-    /// Keeps looking for events of this topic.
-    pub fn stand_by(&mut self, topic: Topic) {
+    /// Polls for events of this topic from now on, for an event script.
+    pub fn poll_always(&mut self, topic: Topic) {
         let watch = match topic {
             Topic::Alert | Topic::Crash => &mut self.alerts,
             Topic::Task => &mut self.tasks,
             Topic::Window => &mut self.windows,
             Topic::Job => return,
         };
-        (watch.is_standing, watch.asked) = (true, watch.asked.wrapping_add(1));
+        watch.is_permanent = true;
+        watch.asked = watch.asked.wrapping_add(1);
     }
 
-    /// Asks for a look now, and for more for a while.
+    /// Requests an immediate poll for these topics, and keeps polling on for a while.
     pub fn ask(&mut self, topics: &[Topic], now_ms: u64) -> Ticket {
         let has = |topic| topics.contains(&topic);
-        let watches = [
-            (&mut self.alerts, has(Topic::Alert) || has(Topic::Crash)),
-            (&mut self.tasks, has(Topic::Task)),
-            (&mut self.windows, has(Topic::Window)),
-        ];
-        Ticket(watches.map(|(watch, is_wanted)| {
-            is_wanted.then(|| {
-                watch.has_lapsed |= !watch.is_kept_up(now_ms);
-                (watch.until_ms, watch.asked) = (now_ms + LEASE_MS, watch.asked.wrapping_add(1));
-                watch.asked
-            })
-        }))
+        Ticket([
+            self.alerts.request_if(has(Topic::Alert) || has(Topic::Crash), now_ms),
+            self.tasks.request_if(has(Topic::Task), now_ms),
+            self.windows.request_if(has(Topic::Window), now_ms),
+        ])
     }
 
-    /// The call is still waiting.
+    /// Extends the polling for a call that is still waiting.
     pub(in crate::runtime) fn renew(&mut self, ticket: Ticket, now_ms: u64) {
         let watches = [&mut self.alerts, &mut self.tasks, &mut self.windows].into_iter().zip(ticket.0);
-        watches.filter(|(_, asked)| asked.is_some()).for_each(|(watch, _)| watch.until_ms = now_ms + LEASE_MS);
+        for (watch, request) in watches {
+            if request.is_some() {
+                watch.until_ms = now_ms + KEEP_POLLING_MS;
+            }
+        }
     }
 
+    /// Whether all the polls that a call has requested have finished.
     pub fn have_looked(&self, ticket: Ticket) -> bool {
         let mut watches = [&self.alerts, &self.tasks, &self.windows].into_iter().zip(ticket.0);
+        // This is `done >= asked` for counters that wrap around.
         watches.all(|(watch, asked)| asked.is_none_or(|asked| watch.done.wrapping_sub(asked).cast_signed() >= 0))
     }
 }

@@ -1,4 +1,4 @@
-//! A TCP socket whose bytes mean nothing to the hub.
+//! A buffered TCP socket for lines and tunnels, whose bytes the hub passes on without parsing them.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
@@ -7,31 +7,34 @@ use crate::base::limits::BULK_FRAME;
 use crate::platform::{NetError, Socket, Sockets, Watch};
 use crate::runtime::files;
 
-/// The most that one read takes.
+/// The most bytes in one read.
 const PIECE: usize = 32 * 1024;
-/// The reads of one socket before the others get their turn.
+/// The most reads of one socket before the others get their turn.
 const READS_PER_TURN: usize = 8;
-/// A socket is not read while this much of what it brought is waiting to be taken.
+/// The number of received bytes that may wait to be passed on. At this level the socket is no longer read.
 pub const BACKLOG: usize = 128 * 1024;
 
-/// The other end has hung up, or the stack has given up on it.
+/// The error for a connection that the other end has closed, or that has failed.
 pub struct Closed;
 
-pub struct Wire {
+/// A non-blocking socket with a queue of bytes to send.
+pub struct BufferedSocket {
     pub socket: Socket,
     unsent: VecDeque<Vec<u8>>,
-    /// Of the first piece.
+    /// How many bytes of the first piece in `unsent` have been sent.
     sent: usize,
+    /// The socket's current `TCP_NODELAY` setting.
     no_delay: bool,
-    /// When bytes last left, or began to wait.
+    /// When bytes were last sent, or were added to an empty queue.
     pub moved_ms: u64,
 }
 
-impl Wire {
+impl BufferedSocket {
     pub fn new(socket: Socket, now_ms: u64) -> Self {
         Self { socket, unsent: VecDeque::new(), sent: 0, no_delay: false, moved_ms: now_ms }
     }
 
+    /// The number of bytes that wait to be sent.
     pub fn unsent(&self) -> usize {
         self.unsent.iter().map(Vec::len).sum::<usize>() - self.sent
     }
@@ -40,20 +43,28 @@ impl Wire {
         if self.unsent.is_empty() {
             self.moved_ms = now_ms;
         }
-        self.unsent.extend(Some(bytes).filter(|bytes| !bytes.is_empty()));
+        if !bytes.is_empty() {
+            self.unsent.push_back(bytes);
+        }
     }
 
+    /// What to wait for on the socket, if anything.
     pub fn watch(&self, wants_to_read: bool) -> Option<Watch> {
         let wants_to_write = !self.unsent.is_empty();
         (wants_to_read || wants_to_write).then(|| Watch::new(self.socket, wants_to_read, wants_to_write))
     }
 
+    /// Sends as much as the socket takes. `TCP_NODELAY` is off from when bulk data is queued until all of it has been
+    /// sent.
     pub fn flush(&mut self, sockets: &mut dyn Sockets, now_ms: u64) -> Result<(), Closed> {
         self.set_no_delay(sockets, self.no_delay && self.unsent() < BULK_FRAME as usize);
         while let Some(first) = self.unsent.front() {
             match sockets.send(self.socket, &first[self.sent..]) {
                 Ok(0) | Err(NetError::WouldBlock) => return Ok(()),
-                Ok(count) => (self.sent, self.moved_ms) = (self.sent + count, now_ms),
+                Ok(count) => {
+                    self.sent += count;
+                    self.moved_ms = now_ms;
+                }
                 Err(_) => return Err(Closed),
             }
             if self.sent == first.len() {
@@ -66,12 +77,14 @@ impl Wire {
     }
 
     fn set_no_delay(&mut self, sockets: &mut dyn Sockets, on: bool) {
-        if core::mem::replace(&mut self.no_delay, on) != on {
+        if self.no_delay != on {
+            self.no_delay = on;
             sockets.set_no_delay(self.socket, on);
         }
     }
 
-    /// Hands `take` what has come, if the wait saw any, until about `room` bytes.
+    /// Reads about `room` bytes at most, and passes each piece to `take`. It does nothing unless `watches` shows the
+    /// socket as readable.
     pub fn read(
         &self,
         sockets: &mut dyn Sockets,

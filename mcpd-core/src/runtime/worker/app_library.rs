@@ -1,4 +1,4 @@
-//! The one worker that deals with application.library, which blocks for good if any other process does.
+//! The one worker that calls application.library. A call of the library from any other process would block for ever.
 
 use alloc::boxed::Box;
 use alloc::ffi::CString;
@@ -6,22 +6,25 @@ use alloc::ffi::CString;
 use crate::base::facts::APPNOTIFY_ERROR_APPNOTREGISTERED;
 use crate::platform::{Platform, Registration};
 
-/// Ringhio learns of a new program a moment after it has registered.
+/// How often a pop-up is tried. Ringhio, which shows them, learns of a new program only a moment after it has
+/// registered.
 const ATTEMPTS: usize = 10;
 const PAUSES_BETWEEN_ATTEMPTS: usize = 10;
 
+/// A notification to show on the desktop.
 pub(crate) struct Popup {
     pub title: CString,
     pub text: CString,
     pub priority: u32,
 }
 
+/// A request from the hub to this worker.
 pub(crate) enum AppRequest {
     Show(Popup),
     AllowBlanker(bool),
 }
 
-/// It registers when it is first needed.
+/// The worker's registration with application.library, which is made at the first request.
 pub(super) struct AppLibrary<'a> {
     os: &'a dyn Platform,
     registration: Option<Box<dyn Registration + 'a>>,
@@ -32,7 +35,8 @@ impl<'a> AppLibrary<'a> {
         Self { os, registration: None }
     }
 
-    /// The library's result for a pop-up; none if it does not open.
+    /// Carries out a request. Returns the library's result code for a pop-up, and `None` for a change to the blanker or
+    /// if the library does not open.
     pub fn run(&mut self, request: &AppRequest) -> Option<u32> {
         if self.registration.is_none() {
             self.registration = self.os.register();
@@ -46,9 +50,12 @@ impl<'a> AppLibrary<'a> {
             }
         };
         for _ in 1..ATTEMPTS {
-            match registration.notify(title, text, *priority) {
-                APPNOTIFY_ERROR_APPNOTREGISTERED => (0..PAUSES_BETWEEN_ATTEMPTS).for_each(|_| self.os.pause()),
-                result => return Some(result),
+            let result = registration.notify(title, text, *priority);
+            if result != APPNOTIFY_ERROR_APPNOTREGISTERED {
+                return Some(result);
+            }
+            for _ in 0..PAUSES_BETWEEN_ATTEMPTS {
+                self.os.pause();
             }
         }
         Some(registration.notify(title, text, *priority))

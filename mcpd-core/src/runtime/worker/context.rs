@@ -1,4 +1,4 @@
-//! What a handler has to work with.
+//! The context that a handler runs in: its access to the OS, its caller and the hub's tables.
 
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
@@ -19,9 +19,10 @@ use crate::runtime::config::keys::NamedKey;
 use crate::runtime::ids::SessionId;
 use crate::runtime::tables::Tables;
 
+/// The least time between two progress reports to the caller.
 const PROGRESS_INTERVAL_MS: u64 = 250;
 
-/// What the hub knows about a piece of work when it hands it over.
+/// The state of a piece of work. The hub fills it in, and the worker updates it as the hub's messages arrive.
 #[derive(Default)]
 pub(crate) struct Setup {
     /// The caller's key; none for a local command, a legacy client and the daemon's own work.
@@ -32,33 +33,41 @@ pub(crate) struct Setup {
     /// Whether the caller is a read-only host, whatever its key may do.
     pub wants_no_change: bool,
     pub stream: Option<StreamEnd>,
-    /// Frames that came while the call was queued.
+    /// The stream's frames that have arrived and have yet to be read.
     pub frames: VecDeque<Frame>,
+    /// The same for the chunks of a legacy client's stream.
     pub unframed: VecDeque<Chunk>,
+    /// The bytes that the work may send before it has to wait for the caller.
     pub credit: i64,
+    /// Why the work should stop, once it should.
     pub abort: Option<Error>,
 }
 
 impl Setup {
+    /// Adds the caller's credit, and applies the frame size and compression that come with it.
     pub fn take_credit(&mut self, credit: &Credit) {
         self.credit += i64::from(credit.bytes);
-        self.stream.iter_mut().for_each(|stream| stream.pace(credit.piece, credit.packing));
+        if let Some(stream) = &mut self.stream {
+            stream.pace(credit.piece, credit.packing);
+        }
     }
 }
 
+/// All that a handler can use while it runs on a worker.
 pub(crate) struct Context<'a> {
     pub os: &'a dyn Platform,
     mailbox: &'a dyn Mailbox,
     run_method: RunMethod,
     pub(super) state: Setup,
-    /// A command's stream, which takes the place of the link's.
+    /// The stream of an ARexx or Shell command, which is used in place of the link's.
     pub content: Option<Box<dyn CommandStream + 'a>>,
-    /// The same for a handler that a copy runs, or a legacy client.
+    /// The stream of a legacy client or of a copy that runs this handler, which is used in place of the link's.
     pub local_stream: Option<LocalStream>,
-    /// Whether the history has given all the room that could help this call.
+    /// Whether the undo history has already freed all the disk space that could help this call.
     pub has_made_room: bool,
     next_progress_ms: Option<u64>,
     deadline_ms: Option<u64>,
+    /// When a long reader next checks for waiting writers.
     pub(super) next_give_way_ms: u64,
 }
 
@@ -83,9 +92,11 @@ impl<'a> Context<'a> {
         (self.run_method)(self, number, request)
     }
 
-    /// For a call that the hub lets through a lease, and that turns out to change what is not its caller's.
+    /// Fails if another caller holds the lease. It is for a method that the hub admits despite a lease, when the call
+    /// turns out to change something that is not its caller's.
     pub fn require_lease_free(&mut self) -> Result<()> {
-        let (caller, now_ms) = (self.caller().unwrap_or_default(), self.os.uptime_ms());
+        let caller = self.caller().unwrap_or_default();
+        let now_ms = self.os.uptime_ms();
         let is_local = self.state.session == Some(SessionId::LOCAL);
         self.tables(move |tables| tables.require_lease_free(&caller, is_local, now_ms))
     }
@@ -102,11 +113,12 @@ impl<'a> Context<'a> {
         self.state.session
     }
 
-    /// The call has finished with the part of the machine that it queued for.
+    /// Lets the next call in this method's queue start, once this one has finished with the shared part of the machine.
     pub fn leave_queue(&self) {
         self.report(ReportKind::LeftQueue);
     }
 
+    /// Whether the caller's key is read-only.
     pub fn is_read_only(&self) -> bool {
         self.key().is_some_and(|key| key.role != Role::FULL)
     }
@@ -126,13 +138,14 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Admits work only while the machine has its budget. Work that frees memory, such as a delete, asks for none.
+    /// Fails unless `budget` bytes are free, beyond those reserved for other programs. Work that frees memory, such as
+    /// a delete, does not call this.
     pub fn need_memory(&self, budget: u64) -> Result<()> {
-        let is_there = self.os.free_memory() >= budget + limits::MEMORY_FOR_OTHERS;
-        if is_there { Ok(()) } else { Err(short_of_memory()) }
+        let has_enough = self.os.free_memory() >= budget + limits::MEMORY_FOR_OTHERS;
+        if has_enough { Ok(()) } else { Err(short_of_memory()) }
     }
 
-    /// Gives the work a deadline, and returns the present time.
+    /// Sets a timeout after which [`check_abort`](Self::check_abort) fails. Returns the current uptime.
     pub fn stop_after(&mut self, timeout: protocol::wire::Millis) -> u64 {
         let now_ms = self.os.uptime_ms();
         self.deadline_ms = Some(now_ms.saturating_add(timeout.0));
@@ -148,10 +161,18 @@ impl<'a> Context<'a> {
         while let Some(order) = self.mailbox.try_receive() {
             self.take(order);
         }
-        self.state.abort.clone().map_or(Ok(()), Err)
+        self.fail_if_aborted()
     }
 
-    /// Long work calls this often: it tells the caller how far it has come, and fails if it should stop.
+    /// Fails if an abort has been received already.
+    fn fail_if_aborted(&self) -> Result<()> {
+        match &self.state.abort {
+            Some(reason) => Err(reason.clone()),
+            None => Ok(()),
+        }
+    }
+
+    /// Reports progress to the caller, and fails if the work should stop. Long work calls this often.
     pub fn checkpoint(&mut self, done: u64, total: Option<u64>) -> Result<()> {
         let now = self.os.uptime_ms();
         if now >= *self.next_progress_ms.get_or_insert(now + PROGRESS_INTERVAL_MS) {
@@ -161,7 +182,7 @@ impl<'a> Context<'a> {
         self.check_abort()
     }
 
-    /// Sleeps until the hub says anything, which it must have been asked to.
+    /// Sleeps until the hub sends any message. Ask the hub for a wake-up first.
     pub fn sleep_until_woken(&mut self) {
         self.take(self.mailbox.receive());
     }
@@ -173,19 +194,23 @@ impl<'a> Context<'a> {
     /// Sleeps until `is_ready`, or until the call is aborted.
     pub(super) fn wait_until(&mut self, is_ready: impl Fn(&Setup) -> bool) -> Result<()> {
         while !is_ready(&self.state) {
-            self.state.abort.clone().map_or(Ok(()), Err)?;
+            self.fail_if_aborted()?;
             self.take(self.mailbox.receive());
         }
         Ok(())
     }
 
+    /// Applies a message from the hub to the work's state. The answer to [`tables`](Self::tables) is returned instead.
     fn take(&mut self, order: Order) -> Option<Answer> {
         match order.0 {
             OrderKind::Answer(answer) => return Some(answer),
             OrderKind::Frame(frame) => self.state.frames.push_back(frame),
             OrderKind::Unframed(chunk) => self.state.unframed.push_back(chunk),
             OrderKind::Credit(credit) => self.state.take_credit(&credit),
-            OrderKind::Abort(error) => drop(self.state.abort.get_or_insert(error)),
+            OrderKind::Abort(error) => {
+                // The first reason stays.
+                self.state.abort.get_or_insert(error);
+            }
             OrderKind::Wake => {}
             OrderKind::Run(..) | OrderKind::AppRequest(_) | OrderKind::Exit => {
                 unreachable!("the hub gives those only to an idle worker")

@@ -1,4 +1,4 @@
-//! How a handler takes its turn at a file. `tables::file_locks` has the table and its rules.
+//! The methods by which a handler locks files. `tables::file_locks` has the table and its rules.
 //!
 //! All paths are real paths. A worker holds one lock for reading and one for writing. Each lasts until the next of its
 //! kind is taken, or until the call ends.
@@ -17,28 +17,31 @@ use crate::runtime::files;
 use crate::runtime::files::replace::WriteLocks;
 use crate::runtime::tables::file_locks::{Access, FileLock};
 
-/// How often a long reader asks whether it is in a writer's way.
+/// How often a long reader checks whether it is blocking a writer.
 const GIVE_WAY_INTERVAL_MS: u64 = 50;
 
 impl Context<'_> {
-    /// Waits until no other call writes this file, and keeps the others out. Readers go on until [`Self::begin_swap`].
+    /// Takes a write lock: waits until no other call writes this file, and keeps other writers out. Readers go on until
+    /// [`Self::begin_swap`].
     pub fn claim(&mut self, real: &Path) -> Result<()> {
         self.lock_files(Access::Write, Vec::from([real.clone()]))
     }
 
-    /// Adds a path to those that the call has claimed, if that needs no waiting and keeps no other call waiting.
+    /// Adds a path to the call's write lock. Returns false if that would need a wait, or keep another call waiting.
     pub fn try_claim_more(&mut self, real: &Path) -> bool {
         let path = real.clone();
         self.tables(|tables| tables.file_locks.try_add(path))
     }
 
-    /// Waits until no other call is swapping a file at or below these paths, and keeps them from starting to.
+    /// Takes a read lock: waits until no other call is swapping a file at or below these paths, and keeps them from
+    /// starting to.
     pub fn lock_for_reading(&mut self, real: &[Path]) -> Result<()> {
         self.lock_files(Access::Read, real.into())
     }
 
-    /// The same for a call that only looks at names and is not lengthy, so that it must not hold its worker for long.
-    /// A swap is over soon; beside anything longer, such as a large delete, it goes on without the lock.
+    /// Like [`Self::lock_for_reading`], for a short call that only reads names and must not occupy its worker for long.
+    ///
+    /// It waits long enough for a swap. During anything longer, such as a large delete, it goes on without the lock.
     pub fn lock_for_looking(&mut self, real: &[Path]) -> Result<()> {
         match self.lock_within(limits::SWAP_WAIT_MS, Access::Read, real.into()) {
             Err(error) if error.code == ErrorCode::IN_USE => Ok(()),
@@ -51,7 +54,7 @@ impl Context<'_> {
         self.lock_within(limits::FILE_TURN_MS, access, paths)
     }
 
-    /// Finds a real path at a time when no swap could mislead `resolve`.
+    /// Finds a real path with `resolve`, and retries if a swap by another call may have misled that.
     ///
     /// While its file is being swapped, a link leads nowhere, and a name in a multi-assign leads to another drawer.
     pub fn resolve_settled(&mut self, path: &Path, resolve: &dyn Fn() -> Result<Path>) -> Result<Path> {
@@ -63,19 +66,22 @@ impl Context<'_> {
             if swaps.is_some() && swaps == self.tables(|tables| tables.file_locks.swaps_so_far()) {
                 return Ok(real);
             }
+
+            // A swap overlapped, which matters only for those two kinds of path.
             let is_multi_assign = os.added_drawers(&path.root()).is_ok_and(|added| !added.is_empty());
             let is_link = || files::entry_of(os, path).is_some_and(|entry| entry.kind == FileKind::SoftLink);
             if !is_multi_assign && !is_link() {
                 return Ok(real);
             }
             if os.uptime_ms() >= deadline_ms {
-                return Err(no_turn(path));
+                return Err(lock_timeout(path));
             }
             self.check_abort()?;
             os.pause();
         }
     }
 
+    /// Polls for a lock until it is granted, `limit_ms` has passed or the call is aborted.
     fn lock_within(&mut self, limit_ms: u64, access: Access, paths: Vec<Path>) -> Result<()> {
         let lock = FileLock { access, paths };
         let mut deadline_ms = None;
@@ -86,7 +92,7 @@ impl Context<'_> {
             }
             let now_ms = self.os.uptime_ms();
             let is_late = now_ms >= *deadline_ms.get_or_insert(now_ms + limit_ms);
-            let outcome = if is_late { Err(no_turn(&lock.paths[0])) } else { self.check_abort() };
+            let outcome = if is_late { Err(lock_timeout(&lock.paths[0])) } else { self.check_abort() };
             if outcome.is_err() {
                 self.tables(|tables| tables.file_locks.stop_waiting());
                 return outcome;
@@ -121,12 +127,12 @@ impl Context<'_> {
         }
     }
 
-    /// Ends the lock for writing before the call ends.
+    /// Releases the write lock before the call ends.
     pub fn release_claims(&mut self) {
         self.tables(|tables| tables.file_locks.release_writing());
     }
 
-    /// Ends both locks before the call ends.
+    /// Releases both locks before the call ends.
     pub fn release_files(&mut self) {
         self.tables(|tables| {
             tables.file_locks.release_reading();
@@ -153,7 +159,8 @@ impl WriteLocks for Context<'_> {
     }
 }
 
-fn no_turn(path: &Path) -> Error {
+/// The error for a timeout while waiting for a lock.
+fn lock_timeout(path: &Path) -> Error {
     let message = format!("Other calls have been using {path} for {} s", limits::FILE_TURN_MS / 1000);
     Error::new(ErrorCode::IN_USE, message).about(path.to_string()).hint("Repeat this call when they have ended")
 }

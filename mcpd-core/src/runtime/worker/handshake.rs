@@ -1,4 +1,4 @@
-//! Answering a handshake.
+//! The daemon's side of a handshake: finding the caller's key and computing the answer.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -14,14 +14,20 @@ use super::Context;
 use crate::base::version::server_name;
 use crate::runtime::config::keys::{KeyStore, NamedKey};
 
-/// The entropy unit can take milliseconds a byte, so each handshake adds only this much to what the start gathered.
+/// The bytes of entropy that each handshake adds to the seed from start-up. They are few, since the entropy unit can
+/// take milliseconds per byte.
 const FRESH_ENTROPY: usize = 16;
 
+/// The result of checking a hello.
 pub(crate) type Verdict = Result<Accepted>;
 
+/// A handshake that has succeeded.
 pub(crate) struct Accepted {
+    /// The stored key or ticket that the caller has used.
     pub key: NamedKey,
+    /// The cipher keys for the connection.
     pub keys: Keys,
+    /// The message to send back.
     pub answer: Vec<u8>,
 }
 
@@ -35,9 +41,10 @@ pub(crate) fn unknown_key() -> Error {
         .hint("Check `key` in this target's config, or run `MCPd --pair KEY` with it on the Amiga")
 }
 
-/// A restored snapshot repeats the seed, but not the fresh bytes.
+/// Returns 32 secret random bytes. New entropy is mixed in each time, since a restored snapshot repeats the seed.
 pub(crate) fn fresh_random(context: &mut Context<'_>) -> Result<[u8; 32]> {
-    let (os, mut fresh) = (context.os, [0; FRESH_ENTROPY]);
+    let os = context.os;
+    let mut fresh = [0; FRESH_ENTROPY];
     if !os.entropy(&mut fresh) {
         return Err(no_entropy());
     }
@@ -50,24 +57,30 @@ pub(crate) fn fresh_random(context: &mut Context<'_>) -> Result<[u8; 32]> {
         .into())
 }
 
+/// Finds the valid ticket that the hello was made with, and returns its key.
 fn ticket_of(context: &mut Context<'_>, responder: &Responder) -> Result<NamedKey> {
     let tickets = context.tables(|tables| tables.tickets.0.clone());
     let ticket = tickets.into_iter().find(|ticket| responder.was_made_with(&ticket.key.key)).ok_or_else(unknown_key)?;
-    ticket.check(context.os.uptime_ms()).map(|()| ticket.key)
+    ticket.check(context.os.uptime_ms())?;
+    Ok(ticket.key)
 }
 
+/// Checks a hello against the stored keys and the tickets, and computes the answer.
 pub(crate) fn answer(context: &mut Context<'_>, hello: &[u8]) -> Verdict {
     let responder = Responder::new(hello)?;
-    // The file is the truth, so a key works as soon as it is stored.
+    // The file is read each time, so that a key works as soon as it is stored.
     let stored = KeyStore::load(context.os)?.keys;
     if stored.is_empty() {
         return Err(Error::new(ErrorCode::DENIED, "This Amiga is not paired yet, so it serves nobody")
             .hint("Run `MCPd --pair KEY` on the Amiga, with the key from this target's config"));
     }
-    let key = stored.into_iter().find(|stored| responder.was_made_with(&stored.key));
-    let key = key.map_or_else(|| ticket_of(context, &responder), Ok)?;
-    // The caller's ephemeral key is one more thing that a snapshot does not repeat.
-    let random = Sha256::new().chain_update(fresh_random(context)?);
+    let key = match stored.into_iter().find(|stored| responder.was_made_with(&stored.key)) {
+        Some(key) => key,
+        None => ticket_of(context, &responder)?,
+    };
+
+    // The hello has the caller's ephemeral key, which is one more thing that a snapshot does not repeat.
+    let random = Sha256::new().chain_update(fresh_random(context)?).chain_update(hello).finalize();
     let welcome = Welcome {
         version: VERSION,
         server: server_name(),
@@ -76,6 +89,6 @@ pub(crate) fn answer(context: &mut Context<'_>, hello: &[u8]) -> Verdict {
         joins_parts: true,
         key_name: key.name.clone(),
     };
-    let (keys, answer) = responder.accept(&key.key, random.chain_update(hello).finalize().into(), &welcome)?;
+    let (keys, answer) = responder.accept(&key.key, random.into(), &welcome)?;
     Ok(Accepted { key, keys, answer })
 }

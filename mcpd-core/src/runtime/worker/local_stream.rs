@@ -13,10 +13,11 @@ use super::Context;
 use crate::base::errors::short_of_memory;
 use crate::base::limits;
 
+/// A stream that a handler uses in place of a link's.
 pub enum LocalStream {
-    /// Bytes to read, with how many have been; or those that were written.
+    /// A buffer that is read from or written to, and how many of its bytes have been read.
     Memory(Vec<u8>, usize),
-    /// The stream of a call to a peer, or of a legacy client. Whoever has set it keeps a handle.
+    /// The stream of a call to a peer, or of a legacy client. The code that installs it keeps a reference too.
     Shared(Rc<RefCell<dyn ChunkStream>>),
 }
 
@@ -50,12 +51,14 @@ impl LocalStream {
     }
 }
 
+/// Copies the next chunk of `bytes`, starting at `taken`, and moves `taken` past it.
 pub fn next_chunk(bytes: &[u8], taken: &mut usize) -> Result<Chunk> {
     let part = &bytes[*taken..bytes.len().min(*taken + MAX_CHUNK)];
     *taken += part.len();
     Chunk::copy_of(part, *taken == bytes.len()).map_err(|_| short_of_memory())
 }
 
+/// Appends a chunk to `bytes`. Fails if that would exceed the limit on a listing.
 pub fn collect(bytes: &mut Vec<u8>, chunk: &Chunk) -> Result<()> {
     if bytes.len() + chunk.data().len() > limits::PEER_LISTING {
         let message =
@@ -75,7 +78,8 @@ mod tests {
 
     #[test]
     fn a_listing_has_up_to_2_mib() {
-        let (mut listing, byte) = (alloc::vec![0; (2 << 20) - 1], Chunk::copy_of(b"x", false).unwrap());
+        let mut listing = alloc::vec![0; (2 << 20) - 1];
+        let byte = Chunk::copy_of(b"x", false).unwrap();
         collect(&mut listing, &byte).unwrap();
         assert_eq!(collect(&mut listing, &byte).unwrap_err().code, ErrorCode::FAILED);
     }

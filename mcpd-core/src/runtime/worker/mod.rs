@@ -36,7 +36,7 @@ pub struct Order(pub(crate) OrderKind);
 pub struct Report(pub(crate) ReportKind);
 
 impl Report {
-    /// Whether it may hand over an allocation of at least this size.
+    /// Whether the report may carry an allocation of at least this size to the hub.
     pub fn may_own_allocation_of(&self, bytes: usize) -> bool {
         match &self.0 {
             ReportKind::Frame(frame) => frame.capacity() >= bytes,
@@ -48,8 +48,9 @@ impl Report {
 
 /// A piece of work whose allocations may be freed if it panics.
 ///
-/// It borrows nothing, and only this crate can make one. The crate has no `unsafe`, no locks and no static that can hold an allocation, so
-/// whatever the work allocates can outlive it in two ways only: in a [`Report`] that it sends, or in its result.
+/// It borrows nothing, and only this crate can make one. The crate has no `unsafe`, no locks and no static that can
+/// hold an allocation, so whatever the work allocates can outlive it in two ways only: in a report that it sends, or
+/// in its result.
 /// An arbitrary closure could also store an allocation in a variable of its caller, and so is refused:
 ///
 /// ```compile_fail,E0308
@@ -76,55 +77,68 @@ impl Work {
     }
 }
 
-/// How a piece of work died.
+/// A panic that has ended a piece of work.
 pub struct Panic {
-    /// Where and why.
+    /// The panic's location and message.
     pub message: String,
     /// Whether the heap had just failed to get memory.
     pub out_of_memory: bool,
 }
 
+/// The code of a piece of work.
 pub(crate) type Body = Box<dyn FnOnce(&mut Context<'_>) -> Finish + Send>;
 /// Runs the handler of the method with this number on an encoded request.
 pub(crate) type RunMethod = fn(&mut Context<'_>, u32, &[u8]) -> Finish;
+/// The result of a closure that a worker has had the hub run on its tables.
 pub(crate) type Answer = Box<dyn Any + Send>;
 
+/// The content of a message from the hub to a worker.
 pub(crate) enum OrderKind {
+    /// Start this work.
     Run(Box<Setup>, Body),
+    /// A frame of the caller's stream.
     Frame(Frame),
     /// Bytes of a legacy client's stream.
     Unframed(Chunk),
+    /// The worker may send more of its stream.
     Credit(Credit),
     /// Give up at the next chance, with this error.
     Abort(Error),
+    /// The result of the worker's [`ReportKind::Ask`].
     Answer(Answer),
-    /// The worker's line has news, or the time that it named has come.
+    /// The worker's line to a peer has news, or the wake-up time that it asked for has come.
     Wake,
     /// Only the worker for application.library gets these.
     AppRequest(AppRequest),
+    /// End the worker's process.
     Exit,
 }
 
+/// The content of a message from a worker to the hub.
 pub(crate) enum ReportKind {
+    /// A frame to send to the caller.
     Frame(Frame),
+    /// The caller may send this many more bytes.
     Credit(u32),
+    /// How much is done, and the total if that is known.
     Progress(u64, Option<u64>),
+    /// A message about a legacy connection.
     Legacy(Output),
-    /// Only the hub touches its tables, so a worker sends it the code to run.
+    /// A closure for the hub to run on its tables, which only the hub may touch.
     Ask(Box<dyn FnOnce(&mut Tables) -> Answer + Send>),
     /// The next call in the method's queue may start.
     LeftQueue,
     Finished(Finish),
-    /// The worker for application.library is free again.
+    /// The worker for application.library is free again, with the library's result code for a pop-up.
     AppRequestDone(Option<u32>),
 }
 
-/// What a call can wait for, besides its time.
+/// What a waiting call is waiting for. The wait also ends at its timeout.
 #[derive(Clone, Copy)]
 pub(crate) enum Awaited {
     /// The job's end or crash.
     Job(u32),
-    /// Another version of the events than this, with the looks that may bring one.
+    /// A change of the event ring from this version. The polls in the second field are kept going meanwhile.
     Events(u32, Ticket),
     /// The result of the pop-up with this number.
     AppRequest(u32),
@@ -132,6 +146,7 @@ pub(crate) enum Awaited {
     Rexx(u32),
     /// News on the line to a peer that has this id.
     Line(u32),
+    /// Only the timeout.
     Time,
 }
 
@@ -139,30 +154,29 @@ pub(crate) enum Awaited {
 pub(crate) enum Finish {
     /// An encoded reply or error.
     Outcome(Vec<u8>),
-    /// Run `then` when that has come or the time is up.
-    Wait {
-        awaited: Awaited,
-        timeout_ms: u64,
-        then: Body,
-    },
+    /// The call waits without a worker. `then` runs once `awaited` has happened or the timeout has passed.
+    Wait { awaited: Awaited, timeout_ms: u64, then: Body },
+    /// A hello has been checked.
     Handshake(Box<handshake::Verdict>),
-    /// A command has been read.
+    /// An ARexx or Shell command has been parsed.
     Command(Box<Prepared>),
-    /// The same for a legacy request, with its id as JSON.
+    /// A legacy request has been parsed. The string is its id as JSON.
     Legacy(Box<Prepared>, String),
     /// Whether the gate for the legacy wire is open.
     LegacyGate(bool),
     /// The return code of a job.
     Returned(i32),
-    /// The work did not get to its end.
+    /// The work has panicked, or could not send its reply.
     Broken(Error),
+    /// The work has no result.
     Nothing,
 }
 
 impl Finish {
-    /// For a reply that is encoded already.
+    /// A successful outcome, from a reply that is encoded already.
     pub(crate) fn reply(encoded: Vec<u8>) -> Self {
-        Self::Outcome([&[0], &encoded[..]].concat())
+        const SUCCESS_TAG: u8 = 0;
+        Self::Outcome([&[SUCCESS_TAG], &encoded[..]].concat())
     }
 
     pub(crate) fn failure(error: &Error) -> Self {
@@ -170,9 +184,10 @@ impl Finish {
     }
 }
 
-/// The whole life of a worker.
+/// A worker's main loop. It runs the hub's orders until it is ordered to exit.
 pub(crate) fn serve(os: &dyn Platform, mailbox: &dyn Mailbox, run_method: RunMethod) {
-    let (mut app_library, mut charset) = (app_library::AppLibrary::new(os), Follower::default());
+    let mut app_library = app_library::AppLibrary::new(os);
+    let mut charset = Follower::default();
     loop {
         match mailbox.receive().0 {
             OrderKind::Run(setup, body) => {
@@ -198,6 +213,7 @@ pub(crate) fn serve(os: &dyn Platform, mailbox: &dyn Mailbox, run_method: RunMet
     }
 }
 
+/// The error that a caller gets when its call has panicked.
 fn explain(panic: &Panic) -> Error {
     if panic.out_of_memory {
         return Error::new(ErrorCode::BUSY, "The Amiga ran out of memory during the call, which may be partly done")
@@ -215,11 +231,12 @@ pub trait Mailbox {
     fn receive(&self) -> Order;
     /// The next order, if one has come.
     fn try_receive(&self) -> Option<Order>;
-    /// Runs `work` with this worker's own platform and mailbox. If it panics, what it held is released and this returns.
+    /// Runs `work` with this worker's own platform and mailbox. If it panics, what it held is released and the panic is
+    /// returned.
     fn survive(&self, work: Work) -> Result<Report, Panic>;
 }
 
-/// A command that is ready to be admitted.
+/// A local command or a legacy request that has been parsed, and is ready to be admitted as a call.
 pub(crate) struct Prepared {
     pub method: &'static MethodInfo,
     pub confirmed: bool,

@@ -1,4 +1,4 @@
-//! A handler's end of a stream. Ciphering and packing happen here, in the worker.
+//! A handler's end of a stream. Encryption and compression happen here, in the worker.
 
 use alloc::format;
 
@@ -10,31 +10,47 @@ use protocol::{Error, ErrorCode, Result};
 use super::{Context, ReportKind};
 use crate::base::errors::short_of_memory;
 
-const SMALLEST_PIECE: u32 = 256;
+/// The lowest limit on a frame's data that a caller can set.
+const MIN_PIECE: u32 = 256;
 
+/// The cipher, compression and framing state of one stream.
 pub(crate) struct StreamEnd {
     lane: ChunkLane,
-    packing: Codec,
-    /// The most data in a frame that it sends; 0 for whole chunks.
+    /// The compression for outgoing chunks.
+    compression: Codec,
+    /// The most bytes of data in an outgoing frame, or 0 to send whole chunks.
     piece: u32,
     packer: Packer,
+    /// Reassembles incoming frames into chunks.
     joiner: Joiner,
+    /// Whether the caller's initial credit has been raised to a full window.
     window_is_open: bool,
 }
 
 impl StreamEnd {
-    pub fn new(lane: ChunkLane, packing: Codec) -> Self {
-        Self { lane, packing, piece: 0, packer: Packer::default(), joiner: Joiner::default(), window_is_open: false }
+    pub fn new(lane: ChunkLane, compression: Codec) -> Self {
+        Self {
+            lane,
+            compression,
+            piece: 0,
+            packer: Packer::default(),
+            joiner: Joiner::default(),
+            window_is_open: false,
+        }
     }
 
-    /// The caller has measured the line.
-    pub fn pace(&mut self, piece: u32, packing: Option<Codec>) {
-        self.piece = if piece == 0 { self.piece } else { piece.max(SMALLEST_PIECE) };
-        self.packing = packing.unwrap_or(self.packing);
+    /// Sets the frame size and compression that the caller has chosen for the link's speed. 0 and `None` change
+    /// nothing.
+    pub fn pace(&mut self, piece: u32, compression: Option<Codec>) {
+        if piece != 0 {
+            self.piece = piece.max(MIN_PIECE);
+        }
+        self.compression = compression.unwrap_or(self.compression);
     }
 }
 
-fn broken(error: LinkError) -> Error {
+/// Converts a link error into the call's error.
+fn stream_error(error: LinkError) -> Error {
     match error {
         LinkError::NoMemory => short_of_memory(),
         other => Error::new(ErrorCode::INTERRUPTED, format!("The transfer stopped: {other}")).hint("Repeat the call"),
@@ -42,7 +58,8 @@ fn broken(error: LinkError) -> Error {
 }
 
 impl Context<'_> {
-    /// Waits for the next chunk from the caller, checked and unpacked. Do not call it again after the last.
+    /// Waits for the next chunk from the caller, and returns it verified and decompressed. Do not call it again after
+    /// the last.
     pub fn receive_chunk(&mut self) -> Result<Chunk> {
         if let Some(mut local_stream) = self.local_stream.take() {
             let chunk = local_stream.read(self);
@@ -57,32 +74,35 @@ impl Context<'_> {
         }
         loop {
             if let Some(chunk) = self.receive_frame()? {
-                return codec::unpack(chunk).map_err(broken);
+                return codec::unpack(chunk).map_err(stream_error);
             }
         }
     }
 
-    /// Gives the chunk that it completes.
+    /// Waits for one frame, and gives the caller new credit for it. Returns the chunk if this frame completes one.
     fn receive_frame(&mut self) -> Result<Option<Chunk>> {
-        // Frames that came before a cut are still good, and may complete the file.
+        // Frames that came before the connection broke are still good, and may complete the file.
         self.wait_until(|state| !state.frames.is_empty())?;
         if let Some(cancelled) = self.state.abort.as_ref().filter(|error| error.code == ErrorCode::CANCELLED) {
             return Err(cancelled.clone());
         }
-        let (frame, stream) = self.state.frames.pop_front().zip(self.state.stream.as_mut()).ok_or_else(no_stream)?;
-        let opening = if stream.window_is_open { 0 } else { WINDOW - INITIAL_CREDIT };
-        let credit = frame.cost() + opening;
+        let frame = self.state.frames.pop_front().ok_or_else(no_stream)?;
+        let stream = self.state.stream.as_mut().ok_or_else(no_stream)?;
+
+        // The credit for the first frame also opens the window fully.
+        let extra_credit = if stream.window_is_open { 0 } else { WINDOW - INITIAL_CREDIT };
+        let credit = frame.cost() + extra_credit;
         stream.window_is_open = true;
-        let chunk = stream.lane.open(frame).and_then(|part| stream.joiner.push(part)).map_err(broken)?;
+        let chunk = stream.lane.open(frame).and_then(|part| stream.joiner.push(part)).map_err(stream_error)?;
         if !chunk.as_ref().is_some_and(|chunk| chunk.last) {
             self.report(ReportKind::Credit(credit));
         }
         Ok(chunk)
     }
 
-    /// A chunk of at most this many bytes, to fill and send.
+    /// Allocates a chunk to fill and send. It has `length` bytes, or the most that a chunk can hold.
     pub fn blank_chunk(&self, length: u64) -> Result<Chunk> {
-        Chunk::blank(length.min(MAX_CHUNK as u64) as usize).map_err(broken)
+        Chunk::blank(length.min(MAX_CHUNK as u64) as usize).map_err(stream_error)
     }
 
     /// Sends a chunk once the caller has room for it.
@@ -94,7 +114,7 @@ impl Context<'_> {
             return sent;
         }
         if self.content.is_some() {
-            // The file may be in RAM:.
+            // The command's output may go to a file in RAM:, so check that memory is left.
             self.need_memory(0)?;
         }
         if let Some(content) = &mut self.content {
@@ -102,12 +122,12 @@ impl Context<'_> {
         }
         self.wait_until(|state| state.credit > 0)?;
         let stream = self.state.stream.as_mut().ok_or_else(no_stream)?;
-        let mut parts = Parts::of(stream.packer.pack(chunk, stream.packing).map_err(broken)?);
+        let mut parts = Parts::of(stream.packer.pack(chunk, stream.compression).map_err(stream_error)?);
         while !parts.is_empty() {
             self.wait_until(|state| state.credit > 0)?;
             let stream = self.state.stream.as_mut().ok_or_else(no_stream)?;
-            let Some(part) = parts.take(stream.piece).map_err(broken)? else { break };
-            let frame = stream.lane.seal(part).map_err(broken)?;
+            let Some(part) = parts.take(stream.piece).map_err(stream_error)? else { break };
+            let frame = stream.lane.seal(part).map_err(stream_error)?;
             self.state.credit -= i64::from(frame.cost());
             self.report(ReportKind::Frame(frame));
         }
@@ -117,9 +137,9 @@ impl Context<'_> {
     /// Sends these bytes as the whole stream.
     pub fn send_all(&mut self, mut rest: &[u8]) -> Result<()> {
         loop {
-            let part;
-            (part, rest) = rest.split_at(rest.len().min(MAX_CHUNK));
-            self.send_chunk(Chunk::copy_of(part, rest.is_empty()).map_err(broken)?)?;
+            let (part, after) = rest.split_at(rest.len().min(MAX_CHUNK));
+            rest = after;
+            self.send_chunk(Chunk::copy_of(part, rest.is_empty()).map_err(stream_error)?)?;
             if rest.is_empty() {
                 return Ok(());
             }

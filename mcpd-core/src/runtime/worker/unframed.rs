@@ -1,4 +1,6 @@
-//! A worker's end of a legacy connection, and what it and the hub tell each other about it.
+//! A worker's end of a legacy connection, and the messages that it exchanges with the hub about it.
+//!
+//! The legacy wire sends a stream as raw bytes outside any frame, hence "unframed".
 
 use alloc::vec::Vec;
 
@@ -11,11 +13,12 @@ use crate::runtime::tables::events::Subscription;
 use crate::runtime::tables::watches::Ticket;
 
 impl Context<'_> {
+    /// Sends the hub a message about this call's legacy connection.
     pub fn tell_legacy(&self, output: Output) {
         self.report(ReportKind::Legacy(output));
     }
 
-    /// Waits until the hub has sent all but a window of what came before.
+    /// Sends stream bytes to the client. It first waits while a window or more of earlier bytes is unsent.
     pub fn send_unframed(&mut self, bytes: Vec<u8>) -> Result<()> {
         self.wait_until(|state| state.credit > -i64::from(WINDOW))?;
         self.state.credit -= bytes.len() as i64;
@@ -23,7 +26,8 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Chunks that came before a cut are still given.
+    /// Waits for the next chunk of the client's stream. Chunks that came before the connection broke are still
+    /// returned.
     pub fn receive_unframed(&mut self) -> Result<Chunk> {
         self.wait_until(|state| !state.unframed.is_empty())?;
         self.tell_legacy(Output::Taken);
@@ -31,7 +35,7 @@ impl Context<'_> {
     }
 }
 
-/// How a connection's latest stream went.
+/// The result of a connection's latest stream.
 #[derive(Clone, Copy)]
 pub struct Status {
     pub direction: &'static str,
@@ -40,32 +44,38 @@ pub struct Status {
     pub crc32: u32,
 }
 
-/// What a connection remembers from one request to the next.
+/// The state that a legacy connection keeps from one request to the next.
 #[derive(Clone, Copy, Default)]
 pub struct Memory {
+    /// The events that the client has subscribed to, and the polls that find them.
     pub subscription: Option<(Subscription, Ticket)>,
     pub last_stream: Option<Status>,
 }
 
-/// What a worker tells the hub about a connection.
+/// A worker's message to the hub about a legacy connection.
 pub enum Output {
+    /// A notification frame to send.
     Notification(Vec<u8>),
-    /// After this, a failure can be told only by hanging up.
+    /// The reply frame to send. After this, a failure can be reported only by closing the connection.
     Reply(Vec<u8>),
-    /// Unframed bytes, for which the worker wants credit again.
+    /// Stream bytes to send. The hub gives the worker new credit for them later.
     Data(Vec<u8>),
     /// The client will now send this many unframed bytes.
     Expect(u64),
-    /// The worker has taken one chunk of those.
+    /// The worker has taken one chunk of the client's stream.
     Taken,
+    /// The state to keep for the connection's next request.
     Remember(Memory),
-    /// The reply that follows is an error with this code.
+    /// For the log: the reply that follows is an error with this code.
     Failed(i64),
 }
 
-/// A frame's body, or the start of one that is not kept.
+/// The body of a legacy request, as the hub has received it.
 pub enum Arrival {
+    /// The whole body.
     Whole(Vec<u8>),
+    /// Only its start, since the gate is shut.
     GateShut(Vec<u8>),
+    /// Only its start, since there was no memory for the rest.
     NoMemory(Vec<u8>),
 }

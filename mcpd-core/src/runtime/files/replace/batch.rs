@@ -1,4 +1,4 @@
-//! Replacing many files of one volume by the same steps as one, with each flush serving them all.
+//! Replacing many files on one volume together. The steps are those for a single file, but each flush covers them all.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -12,13 +12,14 @@ use crate::platform::Platform;
 use crate::runtime::files::flush;
 use crate::runtime::files::pending::{self, Note};
 
-/// The most files and bytes in a batch. Their old and new content take room side by side until it is committed.
-const FILES: usize = 64;
-const BYTES: u64 = 4 << 20;
+/// The most files in a batch.
+const MAX_FILES: usize = 64;
+/// The most bytes in a batch. Old and new content both take disk space until the batch is committed.
+const MAX_BYTES: u64 = 4 << 20;
 /// A generous guess at the room that a file takes on a disk besides its content.
 const FILE_OVERHEAD: u64 = 4096;
 
-/// The locks that a batch needs. A worker's context has them, and describes each.
+/// The file locks that a batch needs. A worker's context implements them; see `worker::file_locks` for each method.
 pub trait WriteLocks {
     fn claim(&mut self, real: &Path) -> Result<()>;
     fn try_claim_more(&mut self, real: &Path) -> bool;
@@ -27,17 +28,19 @@ pub trait WriteLocks {
 }
 
 /// New content that is complete, and waits to be swapped in.
-struct Staged<'a> {
+struct StagedReplacement<'a> {
+    /// The file's name for the report of failures.
     name: String,
     replacement: Replacement<'a>,
 }
 
+/// Replacements that are committed together.
 #[derive(Default)]
 pub struct Batch<'a> {
-    staged: Vec<Staged<'a>>,
-    /// The files that were written since the first one was staged, new ones included.
+    staged: Vec<StagedReplacement<'a>>,
+    /// The number of files written since the first one was staged, including files that replace nothing.
     files: usize,
-    /// The bytes that further files may take before the old versions have to go.
+    /// The bytes that further files may take before the batch must be committed, which frees the old versions.
     room: u64,
     /// The replacements that failed after they were added.
     pub failures: Vec<TreeFailure>,
@@ -57,13 +60,14 @@ impl<'a> Batch<'a> {
     }
 
     fn has_room_for(&self, path: &Path, size: u64) -> bool {
-        let is_on_volume = |first: &Staged<'_>| first.replacement.target.root().is_same(&path.root());
-        self.files < FILES
+        let is_on_volume = |first: &StagedReplacement<'_>| first.replacement.target.root().is_same(&path.root());
+        self.files < MAX_FILES
             && size.saturating_add(FILE_OVERHEAD) <= self.room
             && self.staged.first().is_some_and(is_on_volume)
     }
 
-    /// Takes closed new content, whose target has been claimed. A new file is put in place at once.
+    /// Stages a replacement whose new content is closed and whose target has been claimed. A file that replaces nothing
+    /// is put in place at once.
     pub fn add(
         &mut self,
         os: &dyn Platform,
@@ -81,33 +85,44 @@ impl<'a> Batch<'a> {
         if self.staged.is_empty() {
             // Half of what is free leaves a margin for large blocks and for other programs. The volume may be RAM:.
             let free = os.disk_space(&target.root()).map_or(0, |space| space.free).min(os.free_memory());
-            (self.files, self.room) = (1, BYTES.min(free / 2));
+            self.files = 1;
+            self.room = MAX_BYTES.min(free / 2);
         }
-        self.staged.push(Staged { name: name.into(), replacement });
+        self.staged.push(StagedReplacement { name: name.into(), replacement });
         Ok(())
     }
 
     /// Swaps the staged files in, deletes their old versions, and ends their claims.
     pub fn commit(&mut self, locks: &mut impl WriteLocks) {
         let Some(first) = self.staged.first() else { return };
-        let (files, volume) = (first.replacement.files, first.replacement.target.clone());
+        let files = first.replacement.files;
+        // Any path on the volume will do for flushing it.
+        let volume = first.replacement.target.clone();
+
+        // The notes and the new content must be on the disk before anything is renamed.
         pending::flush(files, &Note::Replacing(volume.clone()));
         let flushed = flush(files, &volume);
+
         locks.begin_swap();
         let mut exchanged = Vec::new();
-        for Staged { name, mut replacement } in self.staged.drain(..) {
+        for StagedReplacement { name, mut replacement } in self.staged.drain(..) {
             match flushed.clone().and_then(|_| replacement.exchange()) {
                 Ok(()) => exchanged.push(replacement),
                 Err(error) => self.failures.push(TreeFailure { path: name, error }),
             }
         }
+
         // If a flush fails, the notes stay and the next start finishes the work.
         if flush(files, &volume).is_ok() {
+            // A replacement whose old version cannot be disposed of drops out here, and so keeps its note.
             exchanged.retain(|replacement| replacement.neighbours.dispose_of_old(files).is_ok());
             if flush(files, &volume).is_ok() {
-                exchanged.iter_mut().for_each(|replacement| replacement.keep_note = false);
+                for replacement in &mut exchanged {
+                    replacement.keep_note = false;
+                }
             }
         }
+
         // Dropping them removes their notes, which has to happen while the claims last.
         drop(exchanged);
         locks.release_claims();

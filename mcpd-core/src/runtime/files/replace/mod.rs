@@ -1,8 +1,9 @@
 //! Replacing a file so that its old content survives any failure.
 //!
-//! AmigaDOS cannot rename onto an existing name. So the new content goes into a neighbour and is flushed, the old file
-//! steps aside, the new one steps in, and only then the old one is deleted. The name is missing between the two
-//! renames; a note in [`pending`] lets the next start put the old file back if the power fails there.
+//! AmigaDOS cannot rename onto an existing name. So the new content is written to a `.new` file and flushed, the old
+//! file is renamed to `.old`, the new one is renamed into its place, and only then is the old one deleted. The name is
+//! missing between the two renames. If the power fails there, a note in [`pending`] lets the next start put the old
+//! file back.
 
 mod batch;
 
@@ -29,19 +30,23 @@ use crate::base::path::Path;
 use crate::base::text;
 use crate::platform::{File, FileInfo, Files, OpenMode};
 
+/// The most old versions of one file that can wait to be closed. They are numbered `.000` to `.999`.
 const OPEN_OLD_VERSIONS: u32 = 1000;
-/// Starts the names of the daemon's own files beside a user's.
+/// The start of the name of each temporary file that the daemon puts beside a user's file.
 pub(super) const PREFIX: &str = ".mcpd-";
 
-/// Sixteen hexadecimal digits that stand for a name in any letter case.
+/// A hash of a name that ignores letter case, as sixteen hexadecimal digits.
 pub(super) fn fingerprint(name: &[u8]) -> String {
     let folded: Vec<u8> = name.iter().copied().map(charset::fold).collect();
     HEXLOWER.encode(&Sha256::digest(folded)[..8])
 }
 
-/// The neighbours of a file that is being replaced. Their names fit the 30 characters of the oldest file systems.
+/// The two temporary files beside a file that is being replaced. Their names fit the 30 characters of the oldest file
+/// systems.
 pub struct Neighbours {
+    /// Where the new content is written.
     pub new: Path,
+    /// What the old file is renamed to.
     pub old: Path,
 }
 
@@ -52,17 +57,18 @@ impl Neighbours {
         Ok(Self { new: named("new"), old: named("old") })
     }
 
-    /// Finishes or undoes a swap that was cut short, so that `target` is whole and the old neighbour is gone.
+    /// Finishes or undoes an interrupted swap, so that `target` is whole and the `.old` file is gone.
     pub(super) fn recover(&self, files: &dyn Files, target: &Path) -> DosResult<()> {
-        match (files.examine(&self.old).found()?, || files.examine(target).found()) {
-            (None, _) => Ok(()),
-            (Some(_), target_info) if target_info()?.is_some() => self.dispose_of_old(files),
-            (Some(_), _) => files.rename(&self.old, target),
+        if files.examine(&self.old).found()?.is_none() {
+            return Ok(());
         }
+        let is_new_in_place = files.examine(target).found()?.is_some();
+        if is_new_in_place { self.dispose_of_old(files) } else { files.rename(&self.old, target) }
     }
 
-    /// A program may still have the old file open. Left under this name, it would look like a swap that was cut short
-    /// and one day be put back, so it gets a name that is only ever deleted.
+    /// Deletes the `.old` file or, if a program still has it open, gives it a numbered name to be deleted later.
+    ///
+    /// Left as `.old`, it would look like an interrupted swap and might one day be put back.
     fn dispose_of_old(&self, files: &dyn Files) -> DosResult<()> {
         let Err(mut error) = discard(files, &self.old) else { return Ok(()) };
         let stem = self.old.as_bytes().strip_suffix(b"old").unwrap_or_default();
@@ -83,11 +89,12 @@ impl Neighbours {
     }
 }
 
-/// What a file or drawer has besides its content.
+/// The metadata of a file or drawer.
 #[derive(Clone, Default)]
 pub struct Attributes {
     pub protection: u32,
     pub comment: Vec<u8>,
+    /// The date to set, or `None` to leave it alone.
     pub date: Option<DateStamp>,
 }
 
@@ -96,46 +103,54 @@ impl Attributes {
         Self { protection: info.protection, comment: info.comment.clone(), date: Some(info.date) }
     }
 
-    /// The attributes that a message gives.
+    /// Converts the attributes in a request.
     pub fn from_wire(bits: u32, date: Option<&Stamp>, comment: &str) -> Result<Self> {
         let date = date.map(DateStamp::from);
         Ok(Self { protection: bits, comment: text::encode_c("comment", comment)?.into_bytes(), date })
     }
 
-    /// Sets all that the file system has: FAT and some network volumes lack comments or protection bits.
+    /// Sets the attributes, skipping those that the file system lacks. FAT and some network volumes have no comments or
+    /// protection bits.
     pub fn apply(&self, files: &dyn Files, path: &Path) -> DosResult<()> {
-        let where_known = |result| match result {
+        let ignore_unsupported = |result| match result {
             Err(DosError::ACTION_NOT_KNOWN | DosError::NOT_IMPLEMENTED) => Ok(()),
             other => other,
         };
         if !self.comment.is_empty() {
-            where_known(files.set_comment(path, &CString::new(self.comment.clone()).unwrap_or_default()))?;
+            let comment = CString::new(self.comment.clone()).unwrap_or_default();
+            ignore_unsupported(files.set_comment(path, &comment))?;
         }
-        self.date.map_or(Ok(()), |date| where_known(files.set_date(path, date)))?;
-        where_known(files.set_protection(path, self.protection))
+        if let Some(date) = self.date {
+            ignore_unsupported(files.set_date(path, date))?;
+        }
+        ignore_unsupported(files.set_protection(path, self.protection))
     }
 }
 
-/// One replacement under way. Dropping it removes the new content and leaves the old.
+/// A replacement in progress. Dropping it before the commit deletes the new content and leaves the old.
 pub struct Replacement<'a> {
     files: &'a dyn Files,
     target: Path,
     neighbours: Neighbours,
+    /// The file that is being replaced, or `None` if the target does not exist yet.
     previous: Option<FileInfo>,
-    /// The bits of the new content.
+    /// The protection bits of the new content.
     protection: u32,
+    /// Whether dropping this leaves the `.new` file alone.
     keep_new: bool,
+    /// Whether dropping this leaves the note, because there is work left for the next start.
     keep_note: bool,
+    /// Whether a note in [`pending`] has been written.
     has_note: bool,
 }
 
 impl<'a> Replacement<'a> {
-    /// `target` must be a real path, and nobody else may be replacing it.
+    /// Starts to replace or create `target`. It must be a real path, and nobody else may be replacing it.
     pub fn begin(files: &'a dyn Files, target: &Path) -> Result<Self> {
         Self::begin_with(files, target, false)
     }
 
-    /// The same. With `force` the old file's w and d bits do not matter.
+    /// Like [`begin`](Self::begin). With `force`, the old file is replaced even if its w or d bit forbids that.
     pub fn begin_with(files: &'a dyn Files, target: &Path, force: bool) -> Result<Self> {
         let prepare = || {
             let neighbours = Neighbours::of(target)?;
@@ -172,22 +187,19 @@ impl<'a> Replacement<'a> {
         &self.neighbours.new
     }
 
-    /// Starts the new content afresh.
+    /// Creates an empty file for the new content, in place of any earlier one.
     pub fn create(&self) -> Result<Box<dyn File + 'a>> {
-        // Opening what is there already would follow it, if it were a link.
+        // Delete first: if the name were a link, opening it would overwrite the link's target.
         let new = &self.neighbours.new;
         discard(self.files, new)
             .and_then(|()| capacity::open(self.files, new, OpenMode::New))
             .or_cannot("write", &self.target)
     }
 
-    /// What new content inherits: the old file's bits and comment, or for a new file `----rwed`.
+    /// The attributes that new content inherits: the old file's bits and comment, or `----rwed` for a new file.
     pub fn inherited(&self) -> Attributes {
-        self.previous.as_ref().map_or_else(Attributes::default, |info| Attributes {
-            protection: info.protection & !EXDF_ARCHIVE,
-            date: None,
-            ..Attributes::of(info)
-        })
+        let Some(old) = &self.previous else { return Attributes::default() };
+        Attributes { protection: old.protection & !EXDF_ARCHIVE, date: None, ..Attributes::of(old) }
     }
 
     /// The error for new content that has the wrong hash.
@@ -197,7 +209,7 @@ impl<'a> Replacement<'a> {
         Error::new(ErrorCode::MISMATCH, message).about(self.target.to_string()).hint(hint)
     }
 
-    /// Makes sure that the next start hears of this replacement.
+    /// Records the replacement in [`pending`], so that the next start can recover it.
     pub fn note(&mut self) {
         if !self.has_note {
             pending::add(self.files, &Note::Replacing(self.target.clone()));
@@ -209,19 +221,23 @@ impl<'a> Replacement<'a> {
     pub fn suspend(mut self) {
         self.note();
         let _ = flush(self.files, &self.target);
-        (self.keep_new, self.keep_note) = (true, true);
+        self.keep_new = true;
+        self.keep_note = true;
     }
 
-    /// Puts the closed new content in place, and on the medium. A handler calls `Context::begin_swap` first.
+    /// Puts the new content in place and flushes it. Close its file first. A handler also calls `Context::begin_swap`
+    /// before this.
     pub fn commit(mut self, attributes: &Attributes) -> Result<()> {
         self.swap(attributes, true)
     }
 
-    /// The same for one of many files, whose caller flushes at the end. An old file is still never at risk.
+    /// Like [`commit`](Self::commit), but flushes only if an old file is at risk. It is for one of many files, whose
+    /// caller flushes at the end.
     fn commit_lazily(mut self, attributes: &Attributes) -> Result<()> {
         self.swap(attributes, self.previous.is_some())
     }
 
+    /// Puts the new content in place and disposes of the old. With `durable`, the volume is flushed around the renames.
     fn swap(&mut self, attributes: &Attributes, durable: bool) -> Result<()> {
         if self.previous.is_some() {
             self.note();
@@ -235,8 +251,11 @@ impl<'a> Replacement<'a> {
         if durable {
             flush(files, &self.target)?;
         }
-        self.keep_note =
-            self.keep_note && (self.neighbours.dispose_of_old(files).is_err() || flush(files, &self.target).is_err());
+
+        // The note is needed until the old file is gone from the disk.
+        if self.keep_note && self.neighbours.dispose_of_old(files).is_ok() && flush(files, &self.target).is_ok() {
+            self.keep_note = false;
+        }
         Ok(())
     }
 
@@ -245,22 +264,27 @@ impl<'a> Replacement<'a> {
         attributes.apply(self.files, &self.neighbours.new).or_cannot("set the attributes of", &self.target)
     }
 
-    /// The old file steps aside, and the new one steps in.
+    /// Renames the old file to `.old`, and the `.new` file to the target.
     fn exchange(&mut self) -> Result<()> {
-        let (files, target, Neighbours { new, old }) = (self.files, &self.target, &self.neighbours);
+        let files = self.files;
+        let target = &self.target;
+        let Neighbours { new, old } = &self.neighbours;
         if self.previous.is_some() {
             files.rename(target, old).or_cannot("replace", target)?;
             self.keep_note = true;
         }
         if let Err(error) = files.rename(new, target) {
-            self.keep_note = self.keep_note && files.rename(old, target).is_err();
+            // Put the old file back. If that fails too, the note stays for the next start.
+            if self.keep_note && files.rename(old, target).is_ok() {
+                self.keep_note = false;
+            }
             return Err(error.while_trying("write", target));
         }
         if self.protection & EXDF_ARCHIVE != 0 {
-            // The rename has cleared it. Where that stays so, the file is only backed up once more.
+            // Renaming clears the archive bit. If setting it again fails, the only harm is one more backup.
             let _ = files.set_protection(target, self.protection);
         }
-        // Nothing is left to discard, and the neighbour's name may soon be another call's.
+        // The `.new` file is gone, and another call may soon use its name, so `drop` must not delete it.
         self.keep_new = true;
         Ok(())
     }
@@ -277,10 +301,10 @@ impl Drop for Replacement<'_> {
     }
 }
 
-/// Deletes a file whatever its bits: new content may already carry those of a protected file.
-pub fn discard(files: &dyn Files, new: &Path) -> DosResult<()> {
-    match files.delete(new) {
-        Err(error) if error.is_protection() => files.set_protection(new, 0).and_then(|()| files.delete(new)),
+/// Deletes a file if it exists, whatever its protection bits. New content may already have those of a protected file.
+pub fn discard(files: &dyn Files, path: &Path) -> DosResult<()> {
+    match files.delete(path) {
+        Err(error) if error.is_protection() => files.set_protection(path, 0).and_then(|()| files.delete(path)),
         deleted => deleted.found().map(drop),
     }
 }

@@ -1,4 +1,5 @@
-//! The sockets that the daemon opens itself. The hub only moves their bytes; workers cipher and understand them.
+//! The sockets that the daemon opens itself, to reach peers. The hub only moves their bytes; workers encrypt and parse
+//! them.
 
 mod tunnels;
 
@@ -11,10 +12,11 @@ pub(super) use self::tunnels::Tunnels;
 use super::{Hub, Network};
 use crate::platform::Watch;
 use crate::runtime::ids::{ConnectionId, SessionId};
-use crate::runtime::tables::wire::Wire;
+use crate::runtime::tables::wire::BufferedSocket;
 use crate::runtime::worker::{Order, OrderKind};
 
 impl Hub<'_> {
+    /// Moves the bytes of all outgoing sockets, and wakes the workers that wait for them.
     pub(super) fn advance_outgoing(&mut self, watches: &[Watch]) {
         let is_online = matches!(self.network, Network::Up { .. });
         self.tables.lines.advance(self.events, watches, is_online, self.now_ms);
@@ -25,9 +27,15 @@ impl Hub<'_> {
         }
     }
 
-    pub(super) fn watch_outgoing(&self, watches: &mut Vec<Watch>) -> Option<u64> {
-        watches.extend(self.tables.lines.watches().chain(self.tables.searches.watches()).chain(self.tunnels.watches()));
-        self.tables.lines.deadline().into_iter().chain(self.tunnels.deadline(self.settings.stall_ms)).min()
+    pub(super) fn watch_outgoing(&self, watches: &mut Vec<Watch>) {
+        watches.extend(self.tables.lines.watches());
+        watches.extend(self.tables.searches.watches());
+        watches.extend(self.tunnels.watches());
+    }
+
+    /// The earliest deadline of any line or tunnel.
+    pub(super) fn outgoing_deadline(&self) -> Option<u64> {
+        [self.tables.lines.deadline(), self.tunnels.deadline(self.settings.stall_ms)].into_iter().flatten().min()
     }
 
     pub(super) fn close_outgoing(&mut self) {
@@ -36,7 +44,8 @@ impl Hub<'_> {
         self.tunnels.keep_only(self.events, |_| false);
     }
 
-    /// Joins a caller's connection to the line that its session has dialled. The session ends there.
+    /// Makes a tunnel from a caller's connection and the line to a peer that its session has dialled. This ends the
+    /// session.
     pub(super) fn splice(&mut self, id: ConnectionId, session: SessionId) -> Result<(), LinkError> {
         let key = self.sessions.get(session).ok_or(LinkError::BadMessage)?.key.clone();
         let far = self.tables.lines.take_offered(session).ok_or(LinkError::BadMessage)?;
@@ -44,8 +53,10 @@ impl Hub<'_> {
             far.close(self.events);
             return Ok(());
         };
+
+        // The confirmation, and whatever else is still unsent, goes out before the peer's bytes.
         connection.send(Splice {});
-        let mut near = Wire::new(connection.socket, self.now_ms);
+        let mut near = BufferedSocket::new(connection.socket, self.now_ms);
         while !connection.outbox.is_empty() {
             let bytes = connection.outbox.pending().to_vec();
             connection.outbox.sent(bytes.len());

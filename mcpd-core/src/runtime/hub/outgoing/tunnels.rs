@@ -1,23 +1,26 @@
-//! Callers' connections that are joined to a peer's. What passes is ciphered with keys that this daemon never has.
+//! Tunnels, which relay a caller's connection to a peer. The traffic is encrypted with keys that this daemon never has.
 
 use alloc::vec::Vec;
 
 use crate::base::limits;
 use crate::platform::{Sockets, Watch};
 use crate::runtime::config::keys::NamedKey;
-use crate::runtime::tables::wire::{BACKLOG, Wire};
+use crate::runtime::tables::wire::{BACKLOG, BufferedSocket};
 
+/// Two sockets whose bytes are copied to each other.
 struct Tunnel {
-    /// The key that asked for it.
+    /// The key of the caller that asked for the tunnel.
     key: NamedKey,
-    ends: [Wire; 2],
+    /// The caller's socket and the peer's.
+    ends: [BufferedSocket; 2],
     /// One end has closed. What it sent last, such as a refusal, is still delivered.
     is_closing: bool,
 }
 
 impl Tunnel {
-    /// Says whether it lives on.
+    /// Moves bytes in both directions. Returns false if the tunnel should be closed.
     fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[Watch], now_ms: u64) -> bool {
+        // The ends are swapped after each direction, and so finish in their original order.
         for _ in 0..2 {
             let [from, to] = &mut self.ends;
             if !self.is_closing {
@@ -32,12 +35,15 @@ impl Tunnel {
         !self.is_closing || self.waiting_since().is_some()
     }
 
+    /// When unsent bytes last made progress, or `None` if there are none.
     fn waiting_since(&self) -> Option<u64> {
         self.ends.iter().filter(|end| end.unsent() > 0).map(|end| end.moved_ms).min()
     }
 
     fn close(self, sockets: &mut dyn Sockets) {
-        self.ends.into_iter().for_each(|end| end.close(sockets));
+        for end in self.ends {
+            end.close(sockets);
+        }
     }
 }
 
@@ -45,8 +51,9 @@ impl Tunnel {
 pub struct Tunnels(Vec<Tunnel>);
 
 impl Tunnels {
-    /// A vanished caller looks like an idle one, so the longest idle makes room. Its caller connects again.
-    pub(super) fn add(&mut self, sockets: &mut dyn Sockets, key: NamedKey, ends: [Wire; 2]) {
+    /// Adds a tunnel. At the limit, the one that has been idle longest is closed: its caller has vanished, or connects
+    /// again.
+    pub(super) fn add(&mut self, sockets: &mut dyn Sockets, key: NamedKey, ends: [BufferedSocket; 2]) {
         if self.0.len() >= limits::TUNNELS {
             self.0.sort_unstable_by_key(|tunnel| tunnel.ends[0].moved_ms.max(tunnel.ends[1].moved_ms));
             self.0.remove(0).close(sockets);
@@ -54,20 +61,27 @@ impl Tunnels {
         self.0.push(Tunnel { key, ends, is_closing: false });
     }
 
+    /// Moves the bytes of every tunnel, and closes those that have ended or stalled.
     pub(super) fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[Watch], now_ms: u64, stall_ms: u64) {
         for mut tunnel in core::mem::take(&mut self.0) {
-            let lives = tunnel.advance(sockets, watches, now_ms);
-            match lives && tunnel.waiting_since().is_none_or(|since| now_ms < since + stall_ms) {
-                true => self.0.push(tunnel),
-                false => tunnel.close(sockets),
+            let is_open = tunnel.advance(sockets, watches, now_ms);
+            let has_stalled = tunnel.waiting_since().is_some_and(|since| now_ms >= since + stall_ms);
+            if is_open && !has_stalled {
+                self.0.push(tunnel);
+            } else {
+                tunnel.close(sockets);
             }
         }
     }
 
+    /// Closes every tunnel whose key is not allowed.
     pub fn keep_only(&mut self, sockets: &mut dyn Sockets, is_allowed: impl Fn(&NamedKey) -> bool) {
-        self.0.extract_if(.., |tunnel| !is_allowed(&tunnel.key)).for_each(|tunnel| tunnel.close(sockets));
+        for tunnel in self.0.extract_if(.., |tunnel| !is_allowed(&tunnel.key)) {
+            tunnel.close(sockets);
+        }
     }
 
+    /// The sockets to wait for. An end is not read while the other end has a full backlog.
     pub(super) fn watches(&self) -> impl Iterator<Item = Watch> {
         self.0.iter().flat_map(|Tunnel { ends: [near, far], is_closing, .. }| {
             [(near, far), (far, near)]

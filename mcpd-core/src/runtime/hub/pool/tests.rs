@@ -1,4 +1,5 @@
-//! The hub's limits on workers, waiting calls and kept outcomes. A test sets the time, and no worker ever answers.
+//! Tests of the hub's limits on workers, waiting calls and kept outcomes. Each test sets the clock, and no worker ever
+//! answers.
 
 use alloc::sync::Arc;
 use alloc::vec;
@@ -21,7 +22,7 @@ use crate::runtime::config::keys::NamedKey;
 use crate::runtime::config::settings::Settings;
 use crate::runtime::event_loop::{EventLoop, Message};
 use crate::runtime::hub::Hub;
-use crate::runtime::hub::calls::{Entry, Flow, Stage, keyless};
+use crate::runtime::hub::calls::{CallEntry, CallStage, StreamFlow, keyless};
 use crate::runtime::hub::hooks::Hooks;
 use crate::runtime::ids::SessionId;
 use crate::runtime::worker::{Finish, Order};
@@ -39,34 +40,34 @@ static HOOKS: Hooks = Hooks {
 };
 
 fn with_hub<T>(test: impl FnOnce(&mut Hub<'_>) -> T) -> T {
-    test(&mut Hub::new(&Stub, &mut Stub, &mut |_| (), &HOOKS, Settings::default(), [0; 32]))
+    test(&mut Hub::new(&StubMachine, &mut StubMachine, &mut |_| (), &HOOKS, Settings::default(), [0; 32]))
 }
 
 /// A new session, on the connection with this number.
 fn attach(hub: &mut Hub<'_>, number: u32) -> SessionId {
     let key = NamedKey { name: "a".into(), role: Role::FULL, key: Key::new([1; 16]), only_file: None };
     let attach = Attach { session: number.into(), generation: 1, ..Attach::default() };
-    hub.sessions.attach(key, &attach, ConnectionId(number)).0
+    hub.sessions.attach(key, &attach, ConnectionId(number)).id
 }
 
 /// Queues a call of this method, and starts it if it may start.
 fn submit(hub: &mut Hub<'_>, session: SessionId, name: &str) -> CallId {
     let method = METHODS.iter().find(|method| method.name == name).unwrap();
-    let id = (session, hub.calls.0.len() as u32 + 1);
-    hub.calls.0.push(Entry::unpaired(id, method, keyless(""), Box::new(|_| Finish::Nothing), hub.now_ms));
+    let id = CallId { session, sequence: hub.calls.0.len() as u32 + 1 };
+    hub.calls.0.push(CallEntry::unpaired(id, method, keyless(""), Box::new(|_| Finish::Nothing), hub.now_ms));
     hub.hand_out_work();
     id
 }
 
 fn is_running(hub: &mut Hub<'_>, id: CallId) -> bool {
-    matches!(hub.calls.get(id).unwrap().stage, Stage::Running(_))
+    matches!(hub.calls.get(id).unwrap().stage, CallStage::Running(_))
 }
 
-/// The error of a call that has ended by this time.
+/// Sets the clock to `now_ms`, and returns the call's error if it has ended by then.
 fn failure_at(hub: &mut Hub<'_>, id: CallId, now_ms: u64) -> Option<Error> {
     hub.now_ms = now_ms;
     hub.expire();
-    let Stage::Done(outcome) = &hub.calls.get(id).unwrap().stage else { return None };
+    let CallStage::Done(outcome) = &hub.calls.get(id).unwrap().stage else { return None };
     Some(decode_outcome(outcome).unwrap().unwrap_err())
 }
 
@@ -93,7 +94,7 @@ fn one_call_too_many_waits_for_30_seconds_without_progress() {
             let waiting = submit(hub, session, name);
             assert!(!is_running(hub, waiting), "{name}");
 
-            hub.pool.heard_from(0, 5000);
+            hub.pool.note_progress(0, 5000);
             assert!(failure_at(hub, waiting, 34_999).is_none(), "{name}");
             let error = failure_at(hub, waiting, 35_000).unwrap();
             assert!(error.code == ErrorCode::BUSY && error.message.contains(&format!("{name} for 35 s")), "{error}");
@@ -107,7 +108,8 @@ fn a_transfer_is_interrupted_after_stall_s_without_progress() {
         hub.settings.stall_ms = 7000;
         let session = attach(hub, 1);
         let id = submit(hub, session, "fs.read");
-        hub.calls.get(id).unwrap().flow = Some(Flow { connection: ConnectionId(1), credit: 0, last_activity_ms: 1000 });
+        hub.calls.get(id).unwrap().flow =
+            Some(StreamFlow { connection: ConnectionId(1), credit: 0, last_activity_ms: 1000 });
         let aborts = [7999, 8000].map(|now_ms| {
             hub.now_ms = now_ms;
             hub.expire();
@@ -149,7 +151,7 @@ fn absent_callers_keep_4_mib_of_outcomes() {
 #[test]
 fn the_65th_command_of_a_script_gets_rc_20() {
     with_hub(|hub| {
-        let scripts: Vec<Arc<Script>> = (0..65).map(|_| Arc::default()).collect();
+        let scripts: Vec<Arc<StubCommand>> = (0..65).map(|_| Arc::default()).collect();
         for script in &scripts {
             hub.take_command(script.clone());
         }
@@ -160,11 +162,11 @@ fn the_65th_command_of_a_script_gets_rc_20() {
 
 /// A command that keeps only its return code.
 #[derive(Default)]
-struct Script {
+struct StubCommand {
     code: AtomicI32,
 }
 
-impl Command for Script {
+impl Command for StubCommand {
     fn sender(&self) -> Sender {
         Sender::Script
     }
@@ -187,9 +189,9 @@ impl Command for Script {
 }
 
 /// A machine with no network, whose workers take orders and do nothing. Any other call of the OS fails the test.
-struct Stub;
+struct StubMachine;
 
-impl System for Stub {
+impl System for StubMachine {
     fn uptime_ms(&self) -> u64 {
         0
     }
@@ -233,7 +235,7 @@ impl System for Stub {
     }
 }
 
-impl EventLoop for Stub {
+impl EventLoop for StubMachine {
     fn post(&mut self, _: usize, _: Order) {}
 
     fn start_worker(&mut self, _: u32) -> DosResult<()> {
@@ -269,7 +271,7 @@ impl EventLoop for Stub {
     }
 }
 
-impl Sockets for Stub {
+impl Sockets for StubMachine {
     fn open_stack(&mut self) -> bool {
         unimplemented!()
     }

@@ -1,4 +1,4 @@
-//! Jobs that have trapped, and those that the crash window has told to go on.
+//! The job table's record of crashed jobs, and of those that the user has resumed from the crash window.
 
 use alloc::boxed::Box;
 use core::sync::atomic::Ordering;
@@ -6,41 +6,50 @@ use core::sync::atomic::Ordering;
 use protocol::messages::debug::Crash;
 use protocol::messages::events::Action;
 
-use super::{Job, Jobs};
+use super::{JobRecord, JobTable};
 
 /// A job's latest trap.
 pub(super) struct Crashed {
     pub at_ms: u64,
     pub crash: Box<Crash>,
-    process: Process,
+    process: TrapState,
 }
 
-/// What has been seen of the process since. AmigaOS does not announce that one goes on.
+/// The state of a job's process since its trap. It is found by polling, since AmigaOS does not announce a resume.
 #[derive(Clone, Copy, PartialEq)]
-enum Process {
-    /// The kernel may still be busy with it, so that it looks alive.
+enum TrapState {
+    /// It has just trapped. The kernel may still be busy with it, so it can look alive.
     Trapped,
+    /// It has been seen suspended.
     Stopped,
+    /// It has been seen running again after that.
     Resumed,
 }
 
-impl Job {
-    /// Whether it has trapped and stands still.
+impl JobRecord {
+    /// Whether the job has trapped and has not been resumed.
     pub(super) fn is_crashed(&self) -> bool {
-        self.crash.as_ref().is_some_and(|crashed| crashed.process != Process::Resumed)
+        self.crash.as_ref().is_some_and(|crashed| crashed.process != TrapState::Resumed)
     }
 }
 
-impl Jobs {
-    /// Adds the job to a crash. Only one in the job's own process makes it a crashed job.
+impl JobTable {
+    /// Fills in the `job_id` of a crash, given the ids of the crashed process and of its parent.
+    ///
+    /// The job counts as crashed only if the crash was in its own process, and not in a child.
     pub fn note_crash(&mut self, pids: Option<(u32, u32)>, mut crash: Crash) -> Crash {
-        let job_of =
-            |pid: u32| self.all.iter().find(|job| pid != 0 && job.pid.load(Ordering::Relaxed) == pid).map(|job| job.id);
-        let own = pids.and_then(|(pid, _)| job_of(pid));
-        crash.job_id = own.or_else(|| job_of(pids?.1));
-        if let Some(id) = own.filter(|id| self.running().any(|job| job.id == *id)) {
+        let job_of = |pid: u32| {
+            let job = self.all.iter().find(|job| pid != 0 && job.pid.load(Ordering::Relaxed) == pid)?;
+            Some(job.id)
+        };
+        let own_job = pids.and_then(|(pid, _)| job_of(pid));
+        crash.job_id = own_job.or_else(|| pids.and_then(|(_, parent)| job_of(parent)));
+
+        if let Some(id) = own_job
+            && self.running().any(|job| job.id == id)
+        {
             self.mark_started(id);
-            let crashed = Crashed { at_ms: self.now_ms, crash: Box::new(crash.clone()), process: Process::Trapped };
+            let crashed = Crashed { at_ms: self.now_ms, crash: Box::new(crash.clone()), process: TrapState::Trapped };
             if let Ok(job) = self.get(id) {
                 job.crash = Some(crashed);
             }
@@ -51,18 +60,18 @@ impl Jobs {
     }
 
     pub fn any_crashed(&self) -> bool {
-        self.running().any(Job::is_crashed)
+        self.running().any(JobRecord::is_crashed)
     }
 
-    /// Takes each process's id, and whether it stands still.
+    /// Updates the state of crashed jobs, given the id of each process and whether it is suspended.
     pub fn note_process_states(&mut self, processes: &[(u32, bool)]) {
         for job in &mut self.all {
             let Some(crashed) = &mut job.crash else { continue };
             let pid = job.pid.load(Ordering::Relaxed);
-            let stands_still = processes.iter().find(|(other, _)| *other == pid).map(|(_, stands_still)| *stands_still);
-            crashed.process = match (crashed.process, stands_still) {
-                (Process::Trapped, Some(true)) => Process::Stopped,
-                (Process::Stopped, Some(false)) => Process::Resumed,
+            let is_suspended = processes.iter().find(|(other, _)| *other == pid).map(|(_, is_suspended)| *is_suspended);
+            crashed.process = match (crashed.process, is_suspended) {
+                (TrapState::Trapped, Some(true)) => TrapState::Stopped,
+                (TrapState::Stopped, Some(false)) => TrapState::Resumed,
                 (unchanged, _) => unchanged,
             };
         }
@@ -78,7 +87,7 @@ mod tests {
 
     #[test]
     fn no_job_starts_once_256_have_crashed() {
-        let mut jobs = Jobs::new(0, 1000, 0);
+        let mut jobs = JobTable::new(0, 1000, 0);
         let job = || NewJob::for_test(None);
         for pid in 1..=256 {
             jobs.reserve(job()).unwrap().pid.store(pid, Ordering::Relaxed);

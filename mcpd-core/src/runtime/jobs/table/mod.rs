@@ -1,4 +1,4 @@
-//! The job table.
+//! The job table: the state of each running or recently finished job, and the limits on their number and output.
 
 mod crashes;
 pub(crate) mod own_work;
@@ -26,55 +26,69 @@ use super::{Force, JobIds, StopSequence};
 use crate::base::path::Path;
 use crate::base::{errors, limits, unix_habits};
 
+/// The most characters of a job's command that are kept.
 const COMMAND_SHOWN: usize = 200;
+/// The most signals that a job's status lists.
 const SIGNALS_SHOWN: usize = 16;
-/// Files that could not be deleted yet, because a program that the job left behind has them open.
-const LITTER: usize = 256;
+/// The most files that are queued for deletion. One stays queued while a program that its job left behind has it open.
+const MAX_FILES_TO_DELETE: usize = 256;
 
-struct Ending {
+/// How and when a job ended.
+struct JobEnding {
     at_ms: u64,
     return_code: i32,
     io_error: i32,
     free_memory: u64,
 }
 
+/// The state of a job's output files.
 #[derive(PartialEq)]
-enum Output {
+enum OutputState {
+    /// Their final size has not been measured yet.
     Growing,
+    /// The job has ended, and printed this many bytes.
     Kept(u64),
+    /// They were deleted to stay within the limit.
     Deleted,
 }
 
-/// Whose job it is.
+/// Why a job was started.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
+    /// A caller asked for it. Only these jobs produce events.
     Callers,
-    /// The daemon's own, which makes no events.
+    /// The daemon runs it as a step of some call.
     Own,
-    /// An event's script, which makes no further events.
+    /// It is a script that the settings name for an event.
     Event,
-    /// Started by a command while such a script ran. Its events could start the script again, for ever.
+    /// A local command started it while an event's script was running. Events about it could start that script again,
+    /// for ever.
     EventsCommand,
 }
 
-struct Job {
+/// One job in the table.
+struct JobRecord {
     id: u32,
     purpose: Purpose,
     caller: Option<Arc<Caller>>,
     command: String,
     is_command_line: bool,
+    /// Advice for a command that looks meant for a Unix shell.
     hint: Option<String>,
     priority: i32,
+    /// Its process id, or 0 until the process has first run.
     pid: Arc<AtomicU32>,
     /// The worker that is still starting it.
     starter: Option<usize>,
     started_ms: u64,
+    /// The machine's free memory before it started.
     free_memory: u64,
     signals: Vec<Signal>,
-    output: Output,
+    output: OutputState,
+    /// How its output and errors are merged into one text.
     order: Interleaving,
     output_limit_reached: bool,
-    ending: Option<Ending>,
+    ending: Option<JobEnding>,
     /// The uptime at which it is to be stopped.
     time_limit_at_ms: Option<u64>,
     time_limit_reached: bool,
@@ -87,9 +101,9 @@ struct Job {
 
 /// What the table has to know of a job before it starts.
 pub struct NewJob {
-    /// As it is shown to clients.
+    /// The command, as it is shown to clients.
     pub command: String,
-    /// Whether that is a line for the shell, and not just a name.
+    /// Whether `command` is a line for the shell, and not just a name.
     pub is_command_line: bool,
     pub purpose: Purpose,
     pub caller: Option<Arc<Caller>>,
@@ -101,8 +115,15 @@ pub struct NewJob {
 #[cfg(test)]
 impl NewJob {
     fn for_test(time_limit: Option<Millis>) -> Self {
-        let (command, purpose) = ("test".into(), Purpose::Callers);
-        Self { command, is_command_line: false, purpose, caller: None, priority: 0, free_memory: 0, time_limit }
+        Self {
+            command: "test".into(),
+            is_command_line: false,
+            purpose: Purpose::Callers,
+            caller: None,
+            priority: 0,
+            free_memory: 0,
+            time_limit,
+        }
     }
 }
 
@@ -117,11 +138,12 @@ pub struct Reserved {
 
 /// A step in a job's life that goes into the log.
 pub enum Milestone {
-    /// With whose it is, and its command.
+    /// The job was added to the table, with its caller and its command.
     Reserved(Option<Arc<Caller>>, String),
+    /// It was removed because it could not be started.
     NotStarted,
     Crashed,
-    /// With its return code.
+    /// It ended with this return code.
     Ended(i32),
 }
 
@@ -131,45 +153,51 @@ pub struct Unmeasured {
     pub has_ended: bool,
 }
 
-pub struct Jobs {
+/// The job table.
+pub struct JobTable {
     pub(in crate::runtime) now_ms: u64,
+    /// The worker whose request the hub is running now.
     pub(in crate::runtime) asker: usize,
     /// Whether that worker is running a command from this machine.
     pub(in crate::runtime) asker_is_command: bool,
-    /// Keeps this run's files apart from those of another daemon.
+    /// The uptime at which the daemon started. It is part of each file name, to keep the files apart from another
+    /// daemon's.
     run: u64,
     output_limit: u64,
-    /// Oldest first.
-    all: Vec<Job>,
+    /// The jobs, oldest first.
+    all: Vec<JobRecord>,
     ids: JobIds,
+    /// The latest result of `new_tag`.
     last_tag: u64,
+    /// False once the daemon is stopping.
     accepting: bool,
+    /// The files that housekeeping should delete.
     litter: Vec<Path>,
     /// Events that have yet to be published.
     pub(in crate::runtime) news: Vec<Details>,
-    /// What has yet to be logged, with each job's id.
+    /// The steps that have yet to be logged, each with its job's id.
     pub(in crate::runtime) milestones: Vec<(u32, Milestone)>,
 }
 
-impl Jobs {
+impl JobTable {
     pub fn new(now_ms: u64, output_limit: u64, random: u32) -> Self {
-        let (all, litter, news, milestones) = Default::default();
         Self {
             now_ms,
             asker: 0,
             asker_is_command: false,
             run: now_ms,
             output_limit,
-            all,
+            all: Vec::new(),
             ids: JobIds::new(random),
             last_tag: 0,
             accepting: true,
-            litter,
-            news,
-            milestones,
+            litter: Vec::new(),
+            news: Vec::new(),
+            milestones: Vec::new(),
         }
     }
 
+    /// The path of one of a job's temporary files.
     fn file(&self, id: u32, ending: &str) -> Path {
         Path::from_bytes(format!("T:MCPd-{:x}-{id}.{ending}", self.run).as_bytes())
     }
@@ -178,7 +206,8 @@ impl Jobs {
         JobFiles { job: id, output: self.file(id, "out"), errors: self.file(id, "err") }
     }
 
-    /// Gives what the job has printed since the last call its place, and returns the order of all of it.
+    /// Appends what the job has printed since the last call to its combined text, and returns the order of all of that
+    /// text.
     pub fn interleave(&mut self, id: u32, sizes: Sizes, has_ended: bool) -> Result<Interleaving> {
         let job = self.get(id)?;
         job.order.extend(sizes, has_ended);
@@ -190,14 +219,15 @@ impl Jobs {
         self.add_litter([output, errors]);
     }
 
-    fn get(&mut self, id: u32) -> Result<&mut Job> {
+    fn get(&mut self, id: u32) -> Result<&mut JobRecord> {
         self.all.iter_mut().find(|job| job.id == id).ok_or_else(|| {
             let hint = format!("exec_list shows the last {} since the daemon started", limits::JOB_RECORDS);
             Error::new(ErrorCode::NOT_FOUND, format!("There is no job {id}")).about(format!("job {id}")).hint(hint)
         })
     }
 
-    fn running(&self) -> impl Iterator<Item = &Job> {
+    /// The jobs that have not ended, including crashed ones.
+    fn running(&self) -> impl Iterator<Item = &JobRecord> {
         self.all.iter().filter(|job| job.ending.is_none())
     }
 
@@ -205,8 +235,8 @@ impl Jobs {
         self.running().next().is_some()
     }
 
-    /// Those that have neither ended nor crashed.
-    fn at_work(&self) -> impl Iterator<Item = &Job> {
+    /// The jobs that have neither ended nor crashed.
+    fn at_work(&self) -> impl Iterator<Item = &JobRecord> {
         self.running().filter(|job| !job.is_crashed())
     }
 
@@ -214,9 +244,9 @@ impl Jobs {
         self.at_work().next().is_some()
     }
 
-    /// Whether this caller has a job at work, or an event has.
+    /// Whether a job of this caller's, or an event's script, is running and has not crashed.
     pub(in crate::runtime) fn any_at_work_for(&self, caller: &Caller) -> bool {
-        let is_callers = |job: &Job| job.caller.as_ref().is_some_and(|own| own.is_same(caller));
+        let is_callers = |job: &JobRecord| job.caller.as_ref().is_some_and(|own| own.is_same(caller));
         self.at_work().any(|job| is_callers(job) || job.purpose == Purpose::Event)
     }
 
@@ -224,6 +254,7 @@ impl Jobs {
         self.at_work().any(|job| job.id == id)
     }
 
+    /// Whether a job with exactly this command has yet to end.
     pub fn is_running(&self, command: &str) -> bool {
         self.running().any(|job| job.command == command)
     }
@@ -234,7 +265,7 @@ impl Jobs {
 
     /// Names the running jobs without their arguments, since the text can reach the debug output or a read-only key.
     pub fn describe_running(&self) -> String {
-        let describe = |job: &Job| {
+        let describe = |job: &JobRecord| {
             let crashed = if job.is_crashed() { "crashed " } else { "" };
             format!("{crashed}job {} ({})", job.id, crate::runtime::log::program_of(&job.command))
         };
@@ -245,7 +276,7 @@ impl Jobs {
         self.accepting = false;
     }
 
-    /// Why a daemon that is stopping starts no job, and what would let it stop.
+    /// The error for a new job while the daemon is stopping. It names the jobs that delay the stop.
     fn refusal_while_stopping(&self) -> Error {
         if !self.any_running() {
             return errors::stopping();
@@ -260,6 +291,8 @@ impl Jobs {
         Error::new(ErrorCode::BUSY, message).hint(hint)
     }
 
+    /// Adds a job that is about to start. Unless its worker calls `mark_started`, it is removed when that worker's work
+    /// ends.
     pub fn reserve(&mut self, job: NewJob) -> Result<Reserved> {
         let NewJob { command, is_command_line, purpose, caller, priority, free_memory, time_limit } = job;
         protocol::messages::exec::check_time_limit(time_limit)?;
@@ -268,25 +301,12 @@ impl Jobs {
         }
         let is_from_script = self.asker_is_command && self.at_work().any(|job| job.purpose == Purpose::Event);
         let purpose = if is_from_script && purpose == Purpose::Callers { Purpose::EventsCommand } else { purpose };
-        if self.running().count() - self.at_work().count() >= limits::CRASHED_JOBS {
-            let message = format!("{} jobs have crashed and still hold their memory", limits::CRASHED_JOBS);
-            return Err(Error::new(ErrorCode::BUSY, message).hint("Restart the machine with sys_cold_reboot"));
-        }
-        if self.at_work().count() >= limits::RUNNING_JOBS {
-            let message = format!("{} jobs are running, which is the limit", limits::RUNNING_JOBS);
-            // The daemon's own job is a step of some call, which cannot simply be made again.
-            let full =
-                if purpose == Purpose::Own { Error::new(ErrorCode::BUSY, message) } else { Error::table_full(message) };
-            return Err(full.hint("See exec_list, and wait for one or use exec_stop"));
-        }
-        let records = self.all.iter().filter(|job| job.state() != JobState::CRASHED).count();
-        if let Some(oldest) = self.first_ended(|_| true).filter(|_| records >= limits::JOB_RECORDS) {
-            self.remove(oldest);
-        }
+        self.make_room(purpose)?;
+
         let id = self.ids.allocate(|id| self.all.iter().any(|job| job.id == id));
         let pid = Arc::new(AtomicU32::new(0));
         self.milestones.push((id, Milestone::Reserved(caller.clone(), command.clone())));
-        self.all.push(Job {
+        self.all.push(JobRecord {
             id,
             purpose,
             caller,
@@ -299,7 +319,7 @@ impl Jobs {
             started_ms: self.now_ms,
             free_memory,
             signals: Vec::new(),
-            output: Output::Growing,
+            output: OutputState::Growing,
             order: Interleaving::default(),
             output_limit_reached: false,
             ending: None,
@@ -314,16 +334,44 @@ impl Jobs {
         Ok(Reserved { id, pid, input: self.file(id, "in"), output, errors })
     }
 
+    /// Fails if too many jobs are running or have crashed. If the table is full, it drops the job that ended first.
+    fn make_room(&mut self, purpose: Purpose) -> Result<()> {
+        let crashed = self.running().count() - self.at_work().count();
+        if crashed >= limits::CRASHED_JOBS {
+            let message = format!("{} jobs have crashed and still hold their memory", limits::CRASHED_JOBS);
+            return Err(Error::new(ErrorCode::BUSY, message).hint("Restart the machine with sys_cold_reboot"));
+        }
+        if self.at_work().count() >= limits::RUNNING_JOBS {
+            let message = format!("{} jobs are running, which is the limit", limits::RUNNING_JOBS);
+            // `table_full` invites a retry, but the daemon's own job is a step of a call that cannot simply be retried.
+            let full =
+                if purpose == Purpose::Own { Error::new(ErrorCode::BUSY, message) } else { Error::table_full(message) };
+            return Err(full.hint("See exec_list, and wait for one or use exec_stop"));
+        }
+
+        let records = self.all.iter().filter(|job| job.state() != JobState::CRASHED).count();
+        if records >= limits::JOB_RECORDS
+            && let Some(oldest) = self.first_ended(|_| true)
+        {
+            self.remove(oldest);
+        }
+        Ok(())
+    }
+
     pub fn is_event_script(&self, id: u32) -> bool {
         self.all.iter().any(|job| job.id == id && job.purpose == Purpose::Event)
     }
 
+    /// Records that a reserved job has started. Calling it again does nothing.
     pub fn mark_started(&mut self, id: u32) {
-        if self.get(id).is_ok_and(|job| job.starter.take().is_some()) {
+        let Ok(job) = self.get(id) else { return };
+        if job.starter.is_some() {
+            job.starter = None;
             self.announce(id, Action::STARTED);
         }
     }
 
+    /// Queues an event about a job, if a caller started it.
     fn announce(&mut self, id: u32, action: Action) {
         let Some(job) = self.all.iter().find(|job| job.id == id && job.purpose == Purpose::Callers) else { return };
         let exit_code = job.ending.as_ref().map(|ending| ending.return_code);
@@ -334,12 +382,14 @@ impl Jobs {
         });
     }
 
-    /// Says whether the worker had reserved a job that it then could not start.
+    /// Removes the job that this worker reserved and then could not start. Returns whether there was one.
     pub(in crate::runtime) fn drop_unstarted(&mut self, worker: usize) -> bool {
-        let unstarted = self.all.iter().find(|job| job.starter == Some(worker)).map(|job| job.id);
-        unstarted.map(|id| self.remove(id)).is_some()
+        let Some(unstarted) = self.all.iter().find(|job| job.starter == Some(worker)) else { return false };
+        self.remove(unstarted.id);
+        true
     }
 
+    /// Removes a job that has ended or never started, and queues its files for deletion.
     pub fn remove(&mut self, id: u32) {
         if self.running().any(|job| job.id == id) {
             self.milestones.push((id, Milestone::NotStarted));
@@ -349,23 +399,30 @@ impl Jobs {
         self.discard_output(id);
     }
 
-    fn first_ended(&self, wanted: impl Fn(&Job) -> bool) -> Option<u32> {
+    /// The id of the job that ended first, among those that are `wanted`.
+    fn first_ended(&self, wanted: impl Fn(&JobRecord) -> bool) -> Option<u32> {
         let ended =
             self.all.iter().filter(|job| wanted(job)).filter_map(|job| Some((job.ending.as_ref()?.at_ms, job.id)));
         ended.min().map(|(_, id)| id)
     }
 
+    /// Records the end of a job's process. A sandboxed job counts as ended only once its captures have been collected.
     pub(in crate::runtime) fn end(&mut self, id: u32, return_code: i32, io_error: i32, free_memory: u64) {
-        let ending = Ending { at_ms: self.now_ms, return_code, io_error, free_memory };
-        // It may end before its worker has heard that it began.
+        let ending = JobEnding { at_ms: self.now_ms, return_code, io_error, free_memory };
+        // A job can end before its worker has reported that it started.
         self.mark_started(id);
-        match self.get(id).ok().and_then(|job| job.sandbox.as_mut()).filter(|it| !it.is_collected()) {
-            Some(sandbox) => sandbox.ending = Some(ending),
-            None => self.finish(id, ending),
+        if let Ok(job) = self.get(id)
+            && let Some(sandbox) = &mut job.sandbox
+            && !sandbox.is_collected()
+        {
+            sandbox.ending = Some(ending);
+        } else {
+            self.finish(id, ending);
         }
     }
 
-    fn finish(&mut self, id: u32, ending: Ending) {
+    /// Marks a job as ended, and queues its log entry and its event.
+    fn finish(&mut self, id: u32, ending: JobEnding) {
         self.milestones.push((id, Milestone::Ended(ending.return_code)));
         if let Ok(job) = self.get(id) {
             if job.is_command_line {
@@ -377,16 +434,18 @@ impl Jobs {
         self.add_litter([self.file(id, "in")]);
     }
 
-    /// Where the job's process id appears, while it runs.
+    /// The shared cell that receives the job's process id, or `None` if the job has ended.
     pub fn running_pid(&mut self, id: u32) -> Result<Option<Arc<AtomicU32>>> {
         self.get(id).map(|job| job.ending.is_none().then(|| job.pid.clone()))
     }
 
+    /// Records a signal that was sent to a job, for its status.
     pub fn note_signal(&mut self, id: u32, signal: Signal) {
-        self.get(id)
-            .into_iter()
-            .filter(|job| job.signals.len() < SIGNALS_SHOWN)
-            .for_each(|job| job.signals.push(signal));
+        if let Ok(job) = self.get(id)
+            && job.signals.len() < SIGNALS_SHOWN
+        {
+            job.signals.push(signal);
+        }
     }
 
     pub fn status(&mut self, id: u32) -> Result<Status> {
@@ -394,47 +453,60 @@ impl Jobs {
         self.get(id).map(|job| job.status(now_ms))
     }
 
+    /// The status of every job, newest first.
     pub fn all(&self) -> Vec<Status> {
         self.all.iter().rev().map(|job| job.status(self.now_ms)).collect()
     }
 
+    /// The started jobs whose output has no final size yet.
     pub fn unmeasured(&self) -> Vec<Unmeasured> {
-        let growing = self.all.iter().filter(|job| job.output == Output::Growing && job.starter.is_none());
+        let growing = self.all.iter().filter(|job| job.output == OutputState::Growing && job.starter.is_none());
         growing.map(|job| Unmeasured { files: self.files(job.id), has_ended: job.ending.is_some() }).collect()
     }
 
-    /// Notes the size of a job's output, and says whether it may grow no more. A job that is past the limit is stopped,
-    /// again and again until it ends.
+    /// Records the size of a job's output. Returns true if the job is still running and has printed too much, so that
+    /// its files must be write-protected. Such a job is also stopped, again and again until it ends.
     pub fn measured(&mut self, which: &Unmeasured, size: u64) -> bool {
-        let (limit, now_ms) = (self.output_limit, self.now_ms);
+        let Self { output_limit, now_ms, .. } = *self;
         let Ok(job) = self.get(which.files.job) else { return false };
         if !which.has_ended {
-            if size > limit {
+            let is_over_limit = size > output_limit;
+            if is_over_limit {
                 job.output_limit_reached = true;
                 job.begin_stop(now_ms, Force::AtOnce);
             }
-            return size > limit;
+            return is_over_limit;
         }
-        job.output = Output::Kept(size);
-        // It is about to go, and may be serving the reply about the job that it would push out.
-        if job.purpose == Purpose::Own {
-            return false;
-        }
-        let kept = |job: &Job| if let Output::Kept(size) = job.output { size } else { 0 };
-        // Small outputs are bounded by the number of records, and the latest has yet to be read.
-        let is_worth_deleting = |job: &Job| job.id != which.files.job && kept(job) > limit / limits::JOB_RECORDS as u64;
-        while let Some(id) =
-            self.first_ended(is_worth_deleting).filter(|_| self.all.iter().map(kept).sum::<u64>() > limit)
-        {
-            self.get(id).into_iter().for_each(|job| job.output = Output::Deleted);
-            self.discard_output(id);
+
+        job.output = OutputState::Kept(size);
+        // The daemon's own job is removed soon, and may be serving a reply about the very job that it would evict.
+        if job.purpose != Purpose::Own {
+            self.evict_old_output(which.files.job);
         }
         false
     }
 
+    /// Deletes the output of finished jobs, oldest first, until the total is within the limit.
+    ///
+    /// The job `latest` is spared, since its output has yet to be read. So are small outputs, whose total is bounded by
+    /// the number of job records.
+    fn evict_old_output(&mut self, latest: u32) {
+        let limit = self.output_limit;
+        let small_output = limit / limits::JOB_RECORDS as u64;
+        let kept_bytes = |job: &JobRecord| if let OutputState::Kept(size) = job.output { size } else { 0 };
+        while self.all.iter().map(kept_bytes).sum::<u64>() > limit {
+            let Some(id) = self.first_ended(|job| job.id != latest && kept_bytes(job) > small_output) else { break };
+            if let Ok(job) = self.get(id) {
+                job.output = OutputState::Deleted;
+            }
+            self.discard_output(id);
+        }
+    }
+
+    /// Queues files for housekeeping to delete. If the queue is full, the oldest are forgotten.
     pub fn add_litter(&mut self, files: impl IntoIterator<Item = Path>) {
         self.litter.extend(files);
-        self.litter.drain(..self.litter.len().saturating_sub(LITTER));
+        self.litter.drain(..self.litter.len().saturating_sub(MAX_FILES_TO_DELETE));
     }
 
     pub fn take_litter(&mut self) -> Vec<Path> {
@@ -449,7 +521,7 @@ impl Jobs {
     }
 }
 
-impl Job {
+impl JobRecord {
     fn state(&self) -> JobState {
         match self.ending {
             Some(_) => JobState::EXITED,
@@ -481,7 +553,7 @@ impl Job {
                 progress: self.own_work.as_ref().and_then(|work| work.progress.clone()),
             }),
             command: self.command.clone(),
-            output_available: self.output != Output::Deleted,
+            output_available: self.output != OutputState::Deleted,
             mem_free_before: self.free_memory,
             mem_free_after: ending.map(|ending| ending.free_memory),
             signals_sent: self.signals.clone(),

@@ -1,4 +1,7 @@
-//! What the table keeps of jobs that are SandboxVM.
+//! The job table's record of jobs that run programs in SandboxVM.
+//!
+//! SandboxVM writes each program's output to files of its own, the "captures". When a run is over, those are collected
+//! into the job's output.
 
 use alloc::format;
 use alloc::string::String;
@@ -8,13 +11,15 @@ use core::ops::Range;
 
 use protocol::{Error, ErrorCode, Result};
 
-use super::{Ending, Job, Jobs};
+use super::{JobEnding, JobRecord, JobTable};
 use crate::runtime::jobs::output::JobFiles;
 
+/// The extra state of a sandboxed job.
 pub(super) struct Sandboxed {
     plan: Arc<Plan>,
-    /// The end of its process, which becomes the job's once the captures have been collected.
-    pub(super) ending: Option<Ending>,
+    /// How its process ended. The job itself counts as ended only once the captures have been collected.
+    pub(super) ending: Option<JobEnding>,
+    /// `None` until they have been collected.
     captures: Option<Vec<Capture>>,
 }
 
@@ -24,14 +29,15 @@ impl Sandboxed {
     }
 }
 
-impl Job {
+impl JobRecord {
+    /// Whether the job is a SandboxVM that ends its program on CTRL-F.
     pub(super) fn can_be_forced(&self) -> bool {
         self.sandbox.as_ref().is_some_and(|sandbox| sandbox.plan.can_abort)
     }
 }
 
-impl Jobs {
-    /// A number that no other run has had since the machine started.
+impl JobTable {
+    /// A number for naming a run, which no other run has had since the machine started.
     pub fn new_tag(&mut self) -> u32 {
         self.last_tag = self.now_ms.max(self.last_tag + 1);
         self.last_tag as u32
@@ -43,31 +49,38 @@ impl Jobs {
         }
     }
 
+    /// The plan of a job that is to be ended by force. Fails if the job is not sandboxed.
     pub fn sandboxed(&mut self, id: u32) -> Result<Arc<Plan>> {
-        self.get(id)?.sandbox.as_ref().map(|it| it.plan.clone()).ok_or_else(|| {
+        self.get(id)?.sandbox.as_ref().map(|sandbox| sandbox.plan.clone()).ok_or_else(|| {
             Error::new(ErrorCode::NOT_CAPABLE, format!("Job {id} is in no sandbox, so nothing can end it by force"))
                 .hint("Leave out `force` to send a break")
         })
     }
 
+    /// The plan of a job, if it is sandboxed.
     pub fn plan(&self, id: u32) -> Option<Arc<Plan>> {
         Some(self.all.iter().find(|job| job.id == id)?.sandbox.as_ref()?.plan.clone())
     }
 
+    /// The captures of a job. Empty until they have been collected.
     pub fn captures(&mut self, id: u32) -> Vec<Capture> {
         self.get(id).ok().and_then(|job| job.sandbox.as_ref()?.captures.clone()).unwrap_or_default()
     }
 
-    /// The runs that print no more, each with its job's output.
+    /// The runs that have ended or crashed, and whose captures have yet to be collected: each job's id, plan and files.
     pub fn uncollected(&self) -> Vec<(u32, Arc<Plan>, JobFiles)> {
-        let over = self.all.iter().filter_map(|job| {
-            let sandbox = job.sandbox.as_ref().filter(|it| !it.is_collected())?;
-            (sandbox.ending.is_some() || job.crash.is_some())
-                .then(|| (job.id, sandbox.plan.clone(), self.files(job.id)))
-        });
-        over.collect()
+        let mut runs = Vec::new();
+        for job in &self.all {
+            let Some(sandbox) = &job.sandbox else { continue };
+            let is_over = sandbox.ending.is_some() || job.crash.is_some();
+            if is_over && !sandbox.is_collected() {
+                runs.push((job.id, sandbox.plan.clone(), self.files(job.id)));
+            }
+        }
+        runs
     }
 
+    /// Stores a run's captures, and ends its job if the process has ended.
     pub fn collected(&mut self, id: u32, captures: Vec<Capture>) {
         let Some(sandbox) = self.get(id).ok().and_then(|job| job.sandbox.as_mut()) else { return };
         sandbox.captures = Some(captures);
@@ -76,30 +89,32 @@ impl Jobs {
         }
     }
 
-    /// Milliseconds since the run of this name ended.
+    /// Milliseconds since the run of this name ended: 0 while it runs, and `None` if there is no such job.
     pub fn age_of_run(&self, name: &str) -> Option<u64> {
-        let job = self.all.iter().find(|job| job.sandbox.as_ref().is_some_and(|it| it.plan.name == name))?;
+        let job = self.all.iter().find(|job| job.sandbox.as_ref().is_some_and(|sandbox| sandbox.plan.name == name))?;
         Some(job.ending.as_ref().map_or(0, |ending| self.now_ms - ending.at_ms))
     }
 }
 
-/// What the job table keeps of a run.
+/// What one run of SandboxVM was asked to do.
 pub struct Plan {
     pub name: String,
-    /// The paths, in the order in which they run.
+    /// The programs' paths, in the order in which they run.
     pub programs: Vec<String>,
-    /// Whether each of them has output and a result of its own.
+    /// Whether each program has output and a result of its own.
     pub is_batch: bool,
+    /// Whether this version of SandboxVM can end a program by force.
     pub can_abort: bool,
     pub has_time_limit: bool,
 }
 
-/// One file that has been moved.
+/// One of SandboxVM's output files, whose content has been moved into the job's output.
 #[derive(Clone)]
 pub struct Capture {
     pub path: String,
-    /// Which guest of a batch it is from.
+    /// The index of the program in a batch that it is from.
     pub guest: usize,
+    /// Whether it holds the program's errors, and not its normal output.
     pub is_error: bool,
     /// Where it is in the job's output, unless it could not be copied.
     pub range: Option<Range<u64>>,

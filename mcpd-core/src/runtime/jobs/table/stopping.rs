@@ -4,11 +4,12 @@ use alloc::vec::Vec;
 
 use protocol::messages::exec::Signal;
 
-use super::{Job, Jobs};
+use super::{JobRecord, JobTable};
 use crate::runtime::jobs::{Force, StopSequence};
 
-impl Job {
-    /// An attempt that is under way goes on undisturbed. `force` applies only to a sandbox that has it.
+impl JobRecord {
+    /// Begins an attempt to stop the job, unless one is in progress. `force` applies only to a sandbox that supports
+    /// it.
     pub(super) fn begin_stop(&mut self, now_ms: u64, force: Force) {
         if self.stop.is_none_or(|stop| stop.has_given_up(now_ms)) {
             let force = if self.can_be_forced() { force } else { Force::Never };
@@ -16,7 +17,7 @@ impl Job {
         }
     }
 
-    /// When its time is up, unless that has been dealt with. A crashed job has not run out of time.
+    /// When the job's time limit expires. It is `None` once that has been acted on, and while the job is crashed.
     fn pending_limit_ms(&self) -> Option<u64> {
         self.time_limit_at_ms.filter(|_| !self.time_limit_reached && !self.is_crashed())
     }
@@ -27,7 +28,7 @@ impl Job {
     }
 }
 
-impl Jobs {
+impl JobTable {
     /// Begins to stop a job, if it has not ended.
     pub fn stop(&mut self, id: u32) {
         let now_ms = self.now_ms;
@@ -83,15 +84,15 @@ mod tests {
     const BREAKS: &[Signal] = &[Signal::D, Signal::C];
 
     /// A table whose one job started at 1000 ms.
-    fn one_job(time_limit: Option<Millis>) -> (Jobs, u32) {
-        let mut jobs = Jobs::new(1000, OUTPUT_LIMIT, 0);
+    fn one_job(time_limit: Option<Millis>) -> (JobTable, u32) {
+        let mut jobs = JobTable::new(1000, OUTPUT_LIMIT, 0);
         let reserved = jobs.reserve(NewJob::for_test(time_limit)).unwrap();
         reserved.pid.store(PID, Ordering::Relaxed);
         jobs.mark_started(reserved.id);
         (jobs, reserved.id)
     }
 
-    fn signals_at(jobs: &mut Jobs, now_ms: u64) -> Vec<(u32, &'static [Signal])> {
+    fn signals_at(jobs: &mut JobTable, now_ms: u64) -> Vec<(u32, &'static [Signal])> {
         jobs.now_ms = now_ms;
         jobs.take_due_signals()
     }
