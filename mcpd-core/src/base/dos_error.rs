@@ -37,13 +37,13 @@ macro_rules! dos_errors {
 
 dos_errors! {
     NO_FREE_STORE = 103, BUSY, "the Amiga is out of memory", "Free some, for example in RAM:, and try again";
-    OBJECT_IN_USE = 202, IN_USE, "it is in use", "Wait for the program, shell or assign that holds it to let go";
-    OBJECT_EXISTS = 203, EXISTS, "the name is taken", "Choose another name, or delete what has it";
+    OBJECT_IN_USE = 202, IN_USE, "it is in use", "Wait for the program, shell or assign that holds it to release it";
+    OBJECT_EXISTS = 203, EXISTS, "the name is taken", "Choose another name, or delete the existing object";
     DIR_NOT_FOUND = 204, NOT_FOUND, "its drawer does not exist", "Make the drawer with fs_makedir";
     OBJECT_NOT_FOUND = 205, NOT_FOUND, "it, or a drawer on its path, does not exist", "Check the path with fs_list";
     OBJECT_TOO_LARGE = 207, FAILED, "it is too large for this file system", "Use another volume";
     ACTION_NOT_KNOWN = 209, NOT_CAPABLE, "this file system or handler cannot do that", "Use another volume";
-    INVALID_COMPONENT_NAME = 210, INVALID_PARAMS, "the file system does not allow the name", "Use a shorter one";
+    INVALID_COMPONENT_NAME = 210, INVALID_PARAMS, "the file system does not allow the name", "Use a shorter name";
     OBJECT_WRONG_TYPE = 212, INVALID_PARAMS, "a file is where a drawer must be, or the reverse", "Check with fs_stat";
     DISK_NOT_VALIDATED = 213, BUSY, "the disk is not validated", "Wait for validation to end, or repair the disk";
     DISK_WRITE_PROTECTED = 214, PROTECTED, "the disk is write-protected", "Use another volume";

@@ -44,7 +44,7 @@ impl Path {
             return refuse("has an extra slash, which on AmigaOS means the parent drawer", "Write Volume:drawer/name");
         }
         if rest.contains(':') || path.bytes().any(|byte| byte.is_ascii_control()) {
-            return refuse("has a second colon or a control character", "No name can hold those");
+            return refuse("has a second colon or a control character", "AmigaDOS names cannot contain those");
         }
         text::encode_c(parameter, path.strip_suffix('/').unwrap_or(path)).map(|text| Self { text, shown: None })
     }

@@ -119,7 +119,7 @@ fn checked_name(name: &str) -> Result<String> {
 }
 
 fn parse_line(line: &ConfigLine<'_>) -> Result<Peer> {
-    let expected = || line.mistake("expected `peer NAME = ENDPOINT KEY`, and `scripts` after it if they may use it");
+    let expected = || line.mistake("expected `peer NAME = ENDPOINT KEY`, and `scripts` after it if scripts may use it");
     let at_line = |error: Error| line.mistake(&error.message);
     let name = line.name.strip_prefix("peer ").ok_or_else(expected)?;
     let mut words: Vec<&str> = line.value.split_whitespace().collect();

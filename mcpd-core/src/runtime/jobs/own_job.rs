@@ -75,8 +75,9 @@ pub fn start(
         let others = tables.jobs.own_work(kind);
         let limit = if kind == Kind::Copy { limits::PEER_COPIES } else { 1 };
         if others.len() >= limit {
-            let message = format!("The daemon is at work on job {}, and does {limit} of these at a time", others[0]);
-            return Err(Error::new(ErrorCode::BUSY, message).hint("Wait for it"));
+            let message =
+                format!("The daemon is busy with job {}, and runs only {limit} of its kind at a time", others[0]);
+            return Err(Error::new(ErrorCode::BUSY, message).hint("Wait for it to end"));
         }
         tables.jobs.start_own_work(id, kind, Box::new(body));
         announce(tables, id);

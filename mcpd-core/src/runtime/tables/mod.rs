@@ -243,10 +243,9 @@ impl Claims {
     /// Records that the asking worker is about to use a DOS handler. Fails if too many workers are in one already.
     pub fn enter_handler(&mut self, path: Path) -> Result<()> {
         if self.handlers.iter().flatten().count() >= limits::HANDLER_WORKERS {
-            let message = format!("Calls are waiting in {} already, and no more may", self.describe_handlers());
-            return Err(
-                Error::new(ErrorCode::BUSY, message).hint("Give those what they wait for, for example with exec_cmd")
-            );
+            let message = format!("Calls are waiting in {} already, which is the limit", self.describe_handlers());
+            return Err(Error::new(ErrorCode::BUSY, message)
+                .hint("Unblock those calls first, for example by sending them data with exec_cmd"));
         }
         self.handlers[self.asker] = Some(path);
         Ok(())

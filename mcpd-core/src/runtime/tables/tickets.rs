@@ -76,7 +76,8 @@ pub fn permit(only_file: &str, number: u32, request: &[u8]) -> Result<()> {
     if path.as_deref() == Some(only_file) {
         return Ok(());
     }
-    Err(Error::new(ErrorCode::DENIED, format!("This ticket is good only for writing {only_file}")).hint("Use a key"))
+    Err(Error::new(ErrorCode::DENIED, format!("This ticket is valid only for writing {only_file}"))
+        .hint("Use a stored key"))
 }
 
 #[cfg(test)]

@@ -63,9 +63,8 @@ pub fn collect(bytes: &mut Vec<u8>, chunk: &Chunk) -> Result<()> {
     if bytes.len() + chunk.data().len() > limits::PEER_LISTING {
         let message =
             alloc::format!("A drawer's listing, or its small files, grew past {} bytes", limits::PEER_LISTING);
-        return Err(
-            Error::new(ErrorCode::FAILED, message).hint("Split the drawer, or repeat the copy when it is at rest")
-        );
+        return Err(Error::new(ErrorCode::FAILED, message)
+            .hint("Split the drawer, or repeat the copy when nothing is changing it"));
     }
     bytes.try_reserve(chunk.data().len()).map_err(|_| short_of_memory())?;
     bytes.extend_from_slice(chunk.data());

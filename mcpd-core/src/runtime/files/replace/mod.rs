@@ -204,7 +204,7 @@ impl<'a> Replacement<'a> {
 
     /// The error for new content that has the wrong hash.
     pub fn mismatch(&self) -> Error {
-        let message = format!("The new content of {} does not read back as its source did", self.target);
+        let message = format!("The new content of {} does not match its source when read back", self.target);
         let hint = "The file is unchanged. Repeat the copy when nothing writes the source, or check the disk";
         Error::new(ErrorCode::MISMATCH, message).about(self.target.to_string()).hint(hint)
     }
