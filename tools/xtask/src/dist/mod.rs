@@ -73,13 +73,8 @@ fn pack(program: &str, others: impl IntoIterator<Item = PathBuf>) -> Result<()> 
         fs::remove_dir_all(&folder)?;
     }
     let program = target_dir().join("release").join(format!("{program}{}", env::consts::EXE_SUFFIX));
-    let pages = fs::read_dir(workspace_root().join("docs"))?.map(|page| Ok((page?.path(), folder.join("docs"))));
-    let at_top = [program, workspace_root().join("LICENSE")].into_iter().chain(others);
-    for file in at_top.map(|file| std::io::Result::Ok((file, folder.clone()))).chain(pages) {
-        let (file, into) = file?;
-        fs::create_dir_all(&into)?;
-        fs::copy(&file, into.join(file.file_name().context("a file has no name")?))
-            .with_context(|| format!("cannot copy {}", file.display()))?;
+    for path in [program, workspace_root().join("LICENSE"), workspace_root().join("docs")].into_iter().chain(others) {
+        copy_into(&path, &folder)?;
     }
     // Linux, macOS and Windows 10 all have tar.
     let packed = format!("{name}.tar.gz");
@@ -88,4 +83,18 @@ fn pack(program: &str, others: impl IntoIterator<Item = PathBuf>) -> Result<()> 
     run(tar)?;
     eprintln!("built {}", dist_dir().join(packed).display());
     Ok(fs::remove_dir_all(folder)?)
+}
+
+/// Copies a file, or a folder with everything in it, into the folder `parent`.
+fn copy_into(source: &Path, parent: &Path) -> Result<()> {
+    let destination = parent.join(source.file_name().context("a file has no name")?);
+    fs::create_dir_all(parent)?;
+    if source.is_dir() {
+        for entry in fs::read_dir(source)? {
+            copy_into(&entry?.path(), &destination)?;
+        }
+    } else {
+        fs::copy(source, destination).with_context(|| format!("cannot copy {}", source.display()))?;
+    }
+    Ok(())
 }
