@@ -200,7 +200,7 @@ def update_page(page: Path, mismatches: list[Mismatch]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pages", nargs="*", type=Path, help="the pages to run; by default the README and all of docs")
-    parser.add_argument("--update", action="store_true", help="replace each output that differs with the real one")
+    parser.add_argument("--update", action="store_true", help="paste in the real output, for you to shorten again")
     arguments = parser.parse_args()
     for program in PROGRAMS:
         if not (ROOT / "target" / program).exists():
