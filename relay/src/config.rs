@@ -1,13 +1,16 @@
 //! The relay's file, in TOML. An error never quotes a line, which may hold the key.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use protocol::Key;
 use protocol::text_file::TextFile;
+use serde::Deserialize;
+use serde::de::{self, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
 use crate::identity::Certificate;
 
@@ -15,6 +18,7 @@ use crate::identity::Certificate;
 pub const VERSION: i64 = 1;
 const LONGEST_FILE: u64 = 1 << 20;
 const KEYS: &str = "version, key, listen, dial, discovery_port, [hosts] and [targets]";
+const NOT_TEXT: &str = "this must be text in quotes";
 
 /// What a relay is to do.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,76 +66,256 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(TextFile::decode(&bytes).text)
 }
 
-type Value<'a> = Spanned<DeValue<'a>>;
-/// Where, and what is wrong there.
-type Mistake = (usize, String);
-
-fn text<T, E: ToString>(value: &Value<'_>, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T, Mistake> {
-    let parsed = value
-        .get_ref()
-        .as_str()
-        .ok_or("this must be text in quotes".into())
-        .and_then(|it| parse(it).map_err(|why| why.to_string()));
-    parsed.map_err(|problem| (value.span().start, problem))
-}
-
-fn number(value: &Value<'_>) -> Option<i64> {
-    value.get_ref().as_integer().and_then(|digits| i64::from_str_radix(digits.as_str(), digits.radix()).ok())
-}
-
-fn named<T, E: ToString>(table: &Value<'_>, parse: impl Fn(&str) -> Result<T, E>) -> Result<Vec<(String, T)>, Mistake> {
-    let entries = table.get_ref().as_table().ok_or((table.span().start, "this must be a table".into()))?;
-    entries.iter().map(|(name, value)| Ok((name.get_ref().to_string(), text(value, &parse)?))).collect()
-}
-
 impl Config {
-    /// `file_name` is for the errors.
+    /// Parses and validates a config file's text. Errors start with `file_name` and the line number.
     pub fn parse(file_name: &str, source: &str) -> Result<Self> {
-        Self::from_toml(source).map_err(|(offset, problem)| {
-            let line = source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-            let has_odd_space = source.lines().nth(line - 1).is_some_and(|text| text.contains('\u{a0}'));
-            let advice = if has_odd_space { " The line has a no-break space; type it again." } else { "" };
-            anyhow!("{file_name}, line {line}: {}.{advice}", problem.trim_end_matches('.'))
-        })
+        Self::from_toml(source).map_err(|error| error.with_line_number(file_name, source))
     }
 
-    fn from_toml(source: &str) -> Result<Self, Mistake> {
-        let root =
-            DeTable::parse(source).map_err(|it| (it.span().map_or(0, |span| span.start), it.message().to_owned()))?;
-        let root = root.get_ref();
-        if let Some(version) = root.get("version").filter(|version| number(version) != Some(VERSION)) {
-            let advice = if number(version).is_some() { "Update it" } else { "Write the number without quotes" };
-            return Err((version.span().start, format!("this mcpd-relay reads only version {VERSION}. {advice}")));
-        }
-        let key = root.get("key").ok_or((0, "there is no `key`. Run `mcpd-relay init`".into()))?;
-        let (listen, dial, hosts, targets) = Default::default();
-        let mut config = Self {
-            key: text(key, str::parse)?,
-            listen,
-            dial,
-            discovery_port: protocol::DEFAULT_DISCOVERY_PORT,
-            hosts,
-            targets,
+    fn from_toml(source: &str) -> Result<Self, RelayConfigError> {
+        // The version comes first, since a file of another version may have keys that this one does not know.
+        toml::from_str::<RelayFileVersion>(source)?.validate()?;
+        toml::from_str::<RelayFile>(source)?.validate()
+    }
+}
+
+/// The version of a config file. All other keys are ignored.
+#[derive(Deserialize)]
+struct RelayFileVersion {
+    version: Option<FileValue<i64>>,
+}
+
+impl RelayFileVersion {
+    fn validate(self) -> Result<(), RelayConfigError> {
+        let Some(version) = self.version else { return Ok(()) };
+        let advice = match version.value {
+            Some(VERSION) => return Ok(()),
+            Some(_) => "Update it",
+            None => "Write the number without quotes",
         };
-        let udp = |text: &str| address(text, crate::DEFAULT_PORT);
-        for (name, value) in root {
-            match (name.get_ref().as_ref(), value.get_ref()) {
-                ("version" | "key", _) => {}
-                ("listen", _) => config.listen = Some(text(value, udp)?),
-                ("dial", DeValue::Array(hosts)) => {
-                    config.dial = hosts.iter().map(|it| text(it, udp)).collect::<Result<_, _>>()?
-                }
-                ("dial", _) => config.dial = vec![text(value, udp)?],
-                ("discovery_port", _) => {
-                    let port = number(value).and_then(|port| port.try_into().ok());
-                    config.discovery_port = port.ok_or((value.span().start, "this must be a port's number".into()))?;
-                }
-                ("hosts", _) => config.hosts = named(value, str::parse)?,
-                ("targets", _) => config.targets = named(value, |text| address(text, protocol::DEFAULT_PORT))?,
-                (other, _) => return Err((name.span().start, format!("there is no key `{other}`, only {KEYS}"))),
-            }
+        Err(RelayConfigError::at(version.offset, format!("this mcpd-relay reads only version {VERSION}. {advice}")))
+    }
+}
+
+/// A config file as it is written. [`Config`] describes the fields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RelayFile {
+    #[serde(rename = "version")]
+    _version: Option<IgnoredAny>,
+    key: Option<FileValue<String>>,
+    listen: Option<FileValue<String>>,
+    dial: Option<FileValue<DialAddresses>>,
+    discovery_port: Option<FileValue<u16>>,
+    hosts: Option<FileValue<NamedTexts>>,
+    targets: Option<FileValue<NamedTexts>>,
+}
+
+impl RelayFile {
+    fn validate(self) -> Result<Config, RelayConfigError> {
+        let udp_address = |text: &str| address(text, crate::DEFAULT_PORT);
+        let key = self.key.ok_or_else(|| RelayConfigError::at(0, "there is no `key`. Run `mcpd-relay init`"))?;
+        let key = key.parse(str::parse)?;
+        let listen = self.listen.map(|listen| listen.parse(udp_address)).transpose()?;
+        let dial = match self.dial {
+            Some(dial) => dial.parse_each(udp_address)?,
+            None => Vec::new(),
+        };
+        let discovery_port = match self.discovery_port {
+            Some(port) => port.or_error("this must be a port's number")?,
+            None => protocol::DEFAULT_DISCOVERY_PORT,
+        };
+        let hosts = parse_table(self.hosts, str::parse)?;
+        let targets = parse_table(self.targets, |text| address(text, protocol::DEFAULT_PORT))?;
+
+        if listen.is_none() && dial.is_empty() {
+            let problem = "there is neither `listen` nor `dial`, so no host could reach this relay";
+            return Err(RelayConfigError::at(0, problem));
         }
-        let unreachable = || (0, "there is neither `listen` nor `dial`, so no host could reach this relay".into());
-        (config.listen.is_some() || !config.dial.is_empty()).then_some(config).ok_or_else(unreachable)
+        Ok(Config { key, listen, dial, discovery_port, hosts, targets })
+    }
+}
+
+/// A value in the file, with its position. Every field is one, because serde's own error for a wrong type would quote
+/// the value.
+struct FileValue<T> {
+    /// `None` if the file has a value of another type here.
+    value: Option<T>,
+    /// The byte offset in the file.
+    offset: usize,
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for FileValue<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let spanned = Spanned::<NoneIfWrongType<T>>::deserialize(deserializer)?;
+        Ok(Self { offset: spanned.span().start, value: spanned.into_inner().0 })
+    }
+}
+
+struct NoneIfWrongType<T>(Option<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for NoneIfWrongType<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(T::deserialize(deserializer).ok()))
+    }
+}
+
+impl<T> FileValue<T> {
+    /// Returns the value, or fails with `problem` if it has the wrong type.
+    fn or_error(self, problem: &str) -> Result<T, RelayConfigError> {
+        self.value.ok_or_else(|| RelayConfigError::at(self.offset, problem))
+    }
+}
+
+impl FileValue<String> {
+    fn parse<T, E: ToString>(self, parse: impl Fn(&str) -> Result<T, E>) -> Result<T, RelayConfigError> {
+        let offset = self.offset;
+        parse(&self.or_error(NOT_TEXT)?).map_err(|problem| RelayConfigError::at(offset, problem))
+    }
+}
+
+/// A table of `name = "text"` lines.
+type NamedTexts = BTreeMap<String, FileValue<String>>;
+
+/// Parses each text of a table, and returns the entries in the order of the file.
+fn parse_table<T, E: ToString>(
+    table: Option<FileValue<NamedTexts>>,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Vec<(String, T)>, RelayConfigError> {
+    let Some(table) = table else { return Ok(Vec::new()) };
+    let mut entries = Vec::from_iter(table.or_error("this must be a table")?);
+    entries.sort_by_key(|(_, text)| text.offset);
+    entries.into_iter().map(|(name, text)| Ok((name, text.parse(&parse)?))).collect()
+}
+
+/// The value of `dial`: one address, or a list of them.
+enum DialAddresses {
+    One(String),
+    List(Vec<FileValue<String>>),
+}
+
+impl FileValue<DialAddresses> {
+    fn parse_each<T, E: ToString>(self, parse: impl Fn(&str) -> Result<T, E>) -> Result<Vec<T>, RelayConfigError> {
+        let offset = self.offset;
+        let addresses = match self.or_error(NOT_TEXT)? {
+            DialAddresses::One(address) => vec![FileValue { value: Some(address), offset }],
+            DialAddresses::List(addresses) => addresses,
+        };
+        addresses.into_iter().map(|address| address.parse(&parse)).collect()
+    }
+}
+
+/// `#[serde(untagged)]` would lose the positions of a list's items.
+impl<'de> Deserialize<'de> for DialAddresses {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(DialVisitor)
+    }
+}
+
+struct DialVisitor;
+
+impl<'de> Visitor<'de> for DialVisitor {
+    type Value = DialAddresses;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an address or a list of addresses")
+    }
+
+    fn visit_str<E>(self, address: &str) -> Result<DialAddresses, E> {
+        Ok(DialAddresses::One(address.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<DialAddresses, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(list)).map(DialAddresses::List)
+    }
+}
+
+/// What is wrong in a config file, and at which byte offset.
+struct RelayConfigError {
+    offset: usize,
+    problem: String,
+}
+
+impl RelayConfigError {
+    fn at(offset: usize, problem: impl ToString) -> Self {
+        Self { offset, problem: problem.to_string() }
+    }
+
+    /// Makes the error that the user sees.
+    fn with_line_number(self, file_name: &str, source: &str) -> anyhow::Error {
+        let line = source.bytes().take(self.offset).filter(|byte| *byte == b'\n').count() + 1;
+        let has_no_break_space = source.lines().nth(line - 1).is_some_and(|text| text.contains('\u{a0}'));
+        let advice = if has_no_break_space { " The line has a no-break space; type it again." } else { "" };
+        anyhow!("{file_name}, line {line}: {}.{advice}", self.problem.trim_end_matches('.'))
+    }
+}
+
+impl From<toml::de::Error> for RelayConfigError {
+    /// Takes only the error's message, since its `Display` quotes the line.
+    fn from(error: toml::de::Error) -> Self {
+        let offset = error.span().map_or(0, |span| span.start);
+        let unknown_key =
+            error.message().strip_prefix("unknown field ").and_then(|rest| rest.rsplit_once(", expected"));
+        match unknown_key {
+            Some((name, _)) => Self::at(offset, format!("there is no key {name}, only {KEYS}")),
+            None => Self::at(offset, error.message()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "A40W-BSSJ-CXY5-YKQ1-8930-A1XW-4PH0";
+
+    /// Parses a file whose first line has the key.
+    fn parse(rest: &str) -> Result<Config> {
+        Config::parse("relay.toml", &format!("key = '{KEY}'\n{rest}"))
+    }
+
+    #[test]
+    fn every_way_to_write_a_table_keeps_its_order() {
+        let expected = [("z", "one:4322"), ("a", "two:5")].map(|(name, address)| (name.into(), address.into()));
+        for targets in [
+            "[targets]\nz = 'one'\na = 'two:5'",
+            "targets.z = 'one'\ntargets.a = 'two:5'",
+            "targets = { z = 'one', 'a' = \"two:\\u0035\" }",
+        ] {
+            assert_eq!(parse(&format!("listen = 'here'\n{targets}")).unwrap().targets, expected, "{targets}");
+        }
+    }
+
+    #[test]
+    fn dial_is_one_address_or_a_list_and_numbers_have_any_radix() {
+        assert_eq!(parse("dial = 'pc'").unwrap().dial, ["pc:4324"]);
+        let config = parse("version = 0x1\ndial = ['pc', '[::1]:5']\ndiscovery_port = 0x10\n[hosts]").unwrap();
+        assert_eq!(config.dial, ["pc:4324", "[::1]:5"]);
+        assert_eq!(config.discovery_port, 16);
+    }
+
+    #[test]
+    fn an_error_has_the_file_the_line_and_the_hint_but_no_value() {
+        for (rest, expected) in [
+            ("future = 1\nversion = 2", "line 3: this mcpd-relay reads only version 1. Update it"),
+            ("version = 'KEY'", "line 2: this mcpd-relay reads only version 1. Write the number without quotes"),
+            ("\ndail = 'KEY'", "line 3: there is no key `dail`, only version, key, listen,"),
+            ("listen = ['KEY']", "line 2: this must be text in quotes"),
+            ("listen = 'KEY", "line 2: "),
+            ("dial = 8930", "line 2: this must be text in quotes"),
+            ("dial = [\n'pc',\n8930]", "line 4: this must be text in quotes"),
+            ("dial = [\n'pc',\n'KEY KEY']", "line 4: an address is a host"),
+            ("discovery_port = 'KEY'", "line 2: this must be a port's number"),
+            ("discovery_port = 89308930", "line 2: this must be a port's number"),
+            ("discovery_port = 8930893089308930893089308930893089308930893", "line 2: "),
+            ("hosts = 'KEY'", "line 2: this must be a table"),
+            ("[hosts]\npc = 'KEY'", "line 3: a certificate is 64"),
+            ("[targets]\n\namiga.key = 'KEY'", "line 4: this must be text in quotes"),
+            ("dial = []", "line 1: there is neither `listen` nor `dial`"),
+        ] {
+            let message = parse(&rest.replace("KEY", KEY)).unwrap_err().to_string();
+            assert!(message.starts_with(&format!("relay.toml, {expected}")), "{message}");
+            assert!(!message.contains("8930"), "{message}");
+        }
     }
 }
