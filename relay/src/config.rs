@@ -1,4 +1,4 @@
-//! The relay's file, in TOML. An error never quotes a line, which may hold the key.
+//! The relay's config file, in TOML. An error never quotes a line or a value, which may hold the key.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,13 +14,13 @@ use toml::Spanned;
 
 use crate::identity::Certificate;
 
-/// Of the file's format.
+/// The version of the file format.
 pub const VERSION: i64 = 1;
-const LONGEST_FILE: u64 = 1 << 20;
-const KEYS: &str = "version, key, listen, dial, discovery_port, [hosts] and [targets]";
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const KNOWN_KEYS: &str = "version, key, listen, dial, discovery_port, [hosts] and [targets]";
 const NOT_TEXT: &str = "this must be text in quotes";
 
-/// What a relay is to do.
+/// A relay's configuration.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
@@ -32,36 +32,37 @@ pub struct Config {
     pub dial: Vec<String>,
     /// The UDP port on which the Amigas answer discovery.
     pub discovery_port: u16,
-    /// The only hosts that it serves, by name.
+    /// The name and certificate of each host that it serves. All others are refused.
     pub hosts: Vec<(String, Certificate)>,
-    /// The only addresses that it connects them to, by name.
+    /// The name and address of each Amiga that hosts may connect to.
     pub targets: Vec<(String, String)>,
 }
 
-/// A host with its port, or with the usual one.
-pub fn address(text: &str, usual_port: u16) -> Result<String, &'static str> {
+/// Validates `HOST` or `HOST:PORT`, and returns it as `HOST:PORT`.
+pub fn address(text: &str, default_port: u16) -> Result<String, &'static str> {
     let text = text.trim();
-    let (host, port) = text
-        .rsplit_once(':')
-        .filter(|_| !text.ends_with(']'))
-        .map_or((text, Ok(usual_port)), |(host, port)| (host, port.parse()));
-    let is_host =
-        |it: char| it.is_ascii_alphanumeric() || ".-_".contains(it) || (host.starts_with('[') && "[:]".contains(it));
+    let (host, port) = match text.rsplit_once(':') {
+        // The colons of `[::1]` do not start a port.
+        Some((host, port)) if !text.ends_with(']') => (host, port.parse()),
+        _ => (text, Ok(default_port)),
+    };
+    let punctuation = if host.starts_with('[') { ".-_[:]" } else { ".-_" };
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || punctuation.contains(character);
     match port {
-        Ok(port) if !host.is_empty() && host.chars().all(is_host) => Ok(format!("{host}:{port}")),
+        Ok(port) if !host.is_empty() && host.chars().all(is_allowed) => Ok(format!("{host}:{port}")),
         _ => Err("an address is a host and perhaps a port, as in \"amiga.example:4322\" or \"[::1]:4322\""),
     }
 }
 
-/// The file's text, however it was saved.
+/// Reads the file's text, in any encoding that [`TextFile`] knows.
 pub fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(LONGEST_FILE + 1).read_to_end(&mut bytes));
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     read.with_context(|| {
         format!("Cannot read {}. `mcpd-relay init` writes it, and --config names another", path.display())
     })?;
-    if bytes.len() as u64 > LONGEST_FILE {
-        bail!("{} is longer than {LONGEST_FILE} bytes, so it is no config file.", path.display());
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        bail!("{} is longer than {MAX_FILE_BYTES} bytes, so it is no config file.", path.display());
     }
     Ok(TextFile::decode(&bytes).text)
 }
@@ -257,7 +258,7 @@ impl From<toml::de::Error> for RelayConfigError {
         let unknown_key =
             error.message().strip_prefix("unknown field ").and_then(|rest| rest.rsplit_once(", expected"));
         match unknown_key {
-            Some((name, _)) => Self::at(offset, format!("there is no key {name}, only {KEYS}")),
+            Some((name, _)) => Self::at(offset, format!("there is no key {name}, only {KNOWN_KEYS}")),
             None => Self::at(offset, error.message()),
         }
     }

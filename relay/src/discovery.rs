@@ -1,7 +1,8 @@
-//! Asking the relay's network for daemons. The probe is the relay's own, so a host can have nothing else sent there.
+//! Searching the relay's network for daemons. The relay builds the probe itself, so a host cannot make it send anything
+//! else.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
 use protocol::wire::Blob;
@@ -9,46 +10,68 @@ use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout_at};
 
 use crate::config::Config;
-use crate::messages::{Answer, Search};
+use crate::messages::{Answer, DiscoveryRequest};
 use crate::{endpoint, limits};
 
-const LONGEST_ANSWER: usize = 512;
+const MAX_ANSWER_BYTES: usize = 512;
+const MAX_TAG_LENGTH: usize = 32;
+/// How often the probe is sent. The rounds share the search's timeout.
 const ROUNDS: u32 = 2;
 
-pub async fn search(config: &Config, Search { tag, timeout_ms, broadcast }: Search) -> io::Result<Vec<Answer>> {
-    let tag: String = tag.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+/// Probes the targets, or with `broadcast` the whole network. Returns the first answer from each address.
+pub async fn search(config: &Config, request: DiscoveryRequest) -> io::Result<Vec<Answer>> {
+    let DiscoveryRequest { tag, timeout_ms, broadcast } = request;
+    let tag: String = tag.chars().filter(char::is_ascii_alphanumeric).take(MAX_TAG_LENGTH).collect();
     let probe = format!(r#"{{"mcp_discovery":1,"v":1,"client":"amiga-fleet-mcp","tag":"{tag}"}}"#);
-    let mut targets = Vec::new();
-    for (name, address) in &config.targets {
-        targets
-            .extend(endpoint::resolve(address).await.ok().filter(SocketAddr::is_ipv4).map(|address| (name, address)));
+
+    let targets = ipv4_targets(config).await;
+    let mut destinations: Vec<IpAddr> = targets.iter().map(|(_, address)| *address).collect();
+    if broadcast {
+        destinations.push(Ipv4Addr::BROADCAST.into());
     }
-    let mut places: Vec<_> =
-        targets.iter().map(|(_, address)| address.ip()).chain(broadcast.then(|| Ipv4Addr::BROADCAST.into())).collect();
-    places.sort();
-    places.dedup();
-    let Some(farthest) = places.iter().min_by_key(|place| place.is_loopback()) else { return Ok(Vec::new()) };
-    let socket = UdpSocket::bind(endpoint::facing(*farthest)).await?;
+    destinations.sort();
+    destinations.dedup();
+
+    // The socket is bound to loopback only if every destination is there.
+    let Some(farthest) = destinations.iter().min_by_key(|address| address.is_loopback()) else { return Ok(Vec::new()) };
+    let socket = UdpSocket::bind(endpoint::bind_address_for(*farthest)).await?;
     socket.set_broadcast(broadcast)?;
 
-    let (mut answers, mut datagram) = (Vec::<Answer>::new(), [0; LONGEST_ANSWER]);
+    let mut answers = Vec::<Answer>::new();
+    let mut buffer = [0; MAX_ANSWER_BYTES];
     for _ in 0..ROUNDS {
-        for place in &places {
-            let _ = socket.send_to(probe.as_bytes(), (*place, config.discovery_port)).await;
+        for destination in &destinations {
+            let _ = socket.send_to(probe.as_bytes(), (*destination, config.discovery_port)).await;
         }
-        let end = Instant::now() + Duration::from_millis(timeout_ms).min(limits::SEARCH) / ROUNDS;
-        while let (Ok(received), true) = (timeout_at(end, socket.recv_from(&mut datagram)).await, Instant::now() < end)
-        {
+        let deadline = Instant::now() + Duration::from_millis(timeout_ms).min(limits::SEARCH_TIME) / ROUNDS;
+        while let Ok(received) = timeout_at(deadline, socket.recv_from(&mut buffer)).await {
+            // The timeout does not fire while datagrams are waiting.
+            if Instant::now() >= deadline {
+                break;
+            }
             let Ok((length, from)) = received else { continue };
-            let (source, datagram) = (from.ip().to_string(), Blob(datagram[..length].into()));
+            let source = from.ip().to_string();
             if answers.len() < limits::ANSWERS && answers.iter().all(|earlier| earlier.source != source) {
-                let target =
-                    targets.iter().find(|(_, address)| address.ip() == from.ip()).map(|(name, _)| (*name).clone());
-                answers.push(Answer { source, target, datagram });
+                let target = targets.iter().find(|(_, address)| *address == from.ip());
+                let target = target.map(|(name, _)| name.to_string());
+                answers.push(Answer { source, target, datagram: Blob(buffer[..length].into()) });
             }
         }
     }
     Ok(answers)
+}
+
+/// The name and address of each target that resolves to an IPv4 address.
+async fn ipv4_targets(config: &Config) -> Vec<(&str, IpAddr)> {
+    let mut targets = Vec::new();
+    for (name, address) in &config.targets {
+        if let Ok(address) = endpoint::resolve(address).await
+            && address.is_ipv4()
+        {
+            targets.push((name.as_str(), address.ip()));
+        }
+    }
+    targets
 }
 
 /// Only Linux has all of 127.0.0.0/8 without setting it up.
@@ -58,7 +81,7 @@ mod tests {
 
     use super::*;
 
-    /// The answers that a search keeps when this many addresses answer its probe.
+    /// How many answers a search keeps when `count` addresses answer its probe.
     async fn answers_kept(count: u8) -> usize {
         let amiga = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
         amiga.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
@@ -67,7 +90,7 @@ mod tests {
             "key = '{key}'\nlisten = '127.0.0.1:0'\ndiscovery_port = {port}\ntargets.amiga = '127.0.0.1:{port}'"
         );
         // The paused clock stands still while a blocking task runs.
-        let crowd = tokio::task::spawn_blocking(move || {
+        let responders = tokio::task::spawn_blocking(move || {
             let (_, relay) = amiga.recv_from(&mut [0; 512]).unwrap();
             for number in 1..=count {
                 std::net::UdpSocket::bind((Ipv4Addr::new(127, 0, 1, number), 0))
@@ -76,9 +99,9 @@ mod tests {
                     .unwrap();
             }
         });
-        let request = Search { tag: "a".into(), timeout_ms: 1000, broadcast: false };
+        let request = DiscoveryRequest { tag: "a".into(), timeout_ms: 1000, broadcast: false };
         let answers = search(&Config::parse("test", &text).unwrap(), request).await.unwrap();
-        crowd.await.unwrap();
+        responders.await.unwrap();
         answers.len()
     }
 

@@ -1,4 +1,4 @@
-//! The host's side: one connection to a relay, made when it is first needed and again when it has been lost.
+//! The host's client for a relay. It keeps one connection, made when it is first needed and again after it is lost.
 
 use std::fmt;
 use std::io;
@@ -14,16 +14,18 @@ use tokio::io::Join;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
 
-use crate::endpoint::{self, Closing, Side};
+use crate::endpoint::{self, CloseCode, EndpointRole};
 use crate::identity::{Certificate, Identity};
 use crate::limits;
-use crate::messages::{self, Answer, Outcome, Request, Search};
+use crate::messages::{self, Answer, DiscoveryRequest, RelayReply, RelayRequest};
 
-/// Long enough for a relay that dials to give up a connection that has died, and come again.
-const AWAITING_RELAY: Duration = Duration::from_secs(20);
-const GOODBYE: Duration = Duration::from_millis(20);
+/// How long to wait for a relay to dial this host. That is enough for it to give up a dead connection and dial again.
+const RELAY_DIAL_TIMEOUT: Duration = Duration::from_secs(20);
+/// The pause after closing a connection, in which the last packet is sent.
+const CLOSE_GRACE: Duration = Duration::from_millis(20);
 
-/// Where a relay is, and how it is known. As text it is `quic://CERTIFICATE@HOST:PORT`, or `quic+listen://` and the same.
+/// A relay's address and pinned certificate. As text it is `quic://CERTIFICATE@HOST:PORT`, or
+/// `quic+listen://CERTIFICATE@HOST:PORT` if this host listens.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     certificate: Certificate,
@@ -32,7 +34,7 @@ pub struct Place {
 }
 
 impl Place {
-    /// With `listens`, the address is this computer's and the relay dials it.
+    /// If `listens` is true, `address` is this computer's and the relay dials it.
     pub fn new(certificate: Certificate, address: String, listens: bool) -> Self {
         Self { certificate, address, listens }
     }
@@ -48,22 +50,25 @@ impl FromStr for Place {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let (scheme, rest) =
-            text.split_once("://").filter(|(scheme, _)| ["quic", "quic+listen"].contains(scheme)).ok_or(())?;
+        let (listens, rest) = match text.split_once("://") {
+            Some(("quic", rest)) => (false, rest),
+            Some(("quic+listen", rest)) => (true, rest),
+            _ => return Err(()),
+        };
         let (certificate, address) = rest.split_once('@').ok_or(())?;
-        Ok(Self::new(certificate.parse().map_err(drop)?, address.into(), scheme != "quic"))
+        Ok(Self::new(certificate.parse().map_err(drop)?, address.into(), listens))
     }
 }
 
 /// A connection to a daemon, through the relay.
 pub type Stream = Join<RecvStream, SendStream>;
 
-/// Tells a line that is out from an Amiga that is silent.
+/// The state of the connection to a relay. It shows whether silence is due to the network or to the Amiga.
 #[derive(Clone)]
 pub struct Line(Connection);
 
 impl Line {
-    /// Grows whenever anything comes from the relay.
+    /// How many datagrams have arrived from the relay.
     pub fn datagrams_heard(&self) -> u64 {
         self.0.stats().udp_rx.datagrams
     }
@@ -74,86 +79,99 @@ impl Line {
     }
 }
 
-/// The latest relay that dialled us, and the latest stranger.
+/// Who was at the other end of the latest connections, whichever side dialled.
 #[derive(Default)]
-struct Callers {
+struct RelayPeers {
+    /// The latest connection to the relay, which may have ended.
     relay: Option<Connection>,
-    stranger: Option<Certificate>,
+    /// The certificate of the latest connection, if that was not the pinned one.
+    unknown_certificate: Option<Certificate>,
 }
 
-/// One relay.
+/// A host's client for one relay.
 pub struct Relay {
     name: String,
     place: Place,
     identity: Identity,
-    /// Held while a connection is being made.
+    /// The local QUIC endpoint. Its lock is held while a connection is being made.
     endpoint: Mutex<Option<Endpoint>>,
-    callers: Arc<watch::Sender<Callers>>,
+    peers: Arc<watch::Sender<RelayPeers>>,
 }
 
 impl Relay {
-    /// `key` is this host's own for that relay. Nothing is contacted yet.
+    /// Makes a client without connecting yet. `key` is this host's own key for that relay.
     pub fn new(name: String, place: Place, key: Key) -> Self {
-        Self { name, place, identity: Identity(key), endpoint: Mutex::default(), callers: Arc::default() }
+        Self { name, place, identity: Identity(key), endpoint: Mutex::default(), peers: Arc::default() }
     }
 
-    /// Whether it is the relay that these describe.
+    /// Whether this client was made with this place and key.
     pub fn is(&self, place: &Place, key: &Key) -> bool {
         (&self.place, &self.identity.0) == (place, key)
     }
 
     /// Whether it has been reached, and the connection has not ended since.
     pub fn is_connected(&self) -> bool {
-        self.living().is_some()
+        self.live_connection().is_some()
     }
 
-    /// Why it is not connected, as far as that is known.
+    /// The error that explains why the relay is not connected, as far as that is known.
     pub fn absence(&self) -> Error {
-        let last = self.callers.borrow().relay.clone();
+        let last = self.peers.borrow().relay.clone();
         let refusal = self.changed_certificate().or_else(|| self.refusal(&last?));
         refusal.unwrap_or_else(|| self.unreachable(&"it has not connected"))
     }
 
     /// Connects to the relay's target of this name.
     pub async fn open(&self, target: &str) -> Result<(Stream, Line)> {
-        let request = Request { target: Some(target.into()), search: None };
-        self.ask(&request, Duration::ZERO).await.map(|(_, stream, line)| (stream, line))
+        let request = RelayRequest { target: Some(target.into()), search: None };
+        let (_, stream, line) = self.request(&request, Duration::ZERO).await?;
+        Ok((stream, line))
     }
 
     /// Has the relay probe its targets, or with `broadcast` its whole network.
     pub async fn search(&self, tag: &str, timeout_ms: u64, broadcast: bool) -> Result<Vec<Answer>> {
-        let request = Request { target: None, search: Some(Search { tag: tag.into(), timeout_ms, broadcast }) };
-        Ok(self.ask(&request, Duration::from_millis(timeout_ms)).await?.0.answers)
+        let request =
+            RelayRequest { target: None, search: Some(DiscoveryRequest { tag: tag.into(), timeout_ms, broadcast }) };
+        let (reply, ..) = self.request(&request, Duration::from_millis(timeout_ms)).await?;
+        Ok(reply.answers)
     }
 
-    /// Tells the relay, so that one which dials looks for the next host at once.
+    /// Closes the connection, so that a relay which dials starts to look for the next host at once.
     pub async fn close(&self) {
-        if let Some(connection) = self.living() {
-            endpoint::close(&connection, Closing::Done, "the host has ended");
-            sleep(GOODBYE).await;
+        if let Some(connection) = self.live_connection() {
+            endpoint::close(&connection, CloseCode::Done, "the host has ended");
+            sleep(CLOSE_GRACE).await;
         }
     }
 
-    async fn ask(&self, request: &Request, work: Duration) -> Result<(Outcome, Stream, Line)> {
+    /// Sends a request on a new stream and reads the reply. `extra_time` is how long the relay's own work may take.
+    async fn request(&self, request: &RelayRequest, extra_time: Duration) -> Result<(RelayReply, Stream, Line)> {
         let mut may_be_stale = true;
         loop {
             let connection = self.connection().await?;
-            let mut has_a_place = false;
-            let asking = async {
+            let mut has_stream = false;
+            let exchange = async {
                 let (mut send, mut receive) = connection.open_bi().await?;
-                has_a_place = true;
+                has_stream = true;
                 messages::send(&mut send, &request.encode()).await?;
                 io::Result::Ok((messages::receive(&mut receive).await?, tokio::io::join(receive, send)))
             };
-            let heard = connection.stats().udp_rx.datagrams;
-            let (outcome, stream) = match timeout(limits::GREETING + work, asking).await {
+            let datagrams_before = connection.stats().udp_rx.datagrams;
+            let (outcome, stream) = match timeout(limits::SETUP_TIMEOUT + extra_time, exchange).await {
                 Ok(Ok(answered)) => answered,
-                Ok(Err(error)) => match self.refusal(&connection) {
-                    // Only now does it show that the relay has restarted.
-                    None if std::mem::take(&mut may_be_stale) => continue,
-                    refusal => return Err(refusal.unwrap_or_else(|| self.unreachable(&error))),
-                },
-                Err(_) if !has_a_place && connection.stats().udp_rx.datagrams > heard => {
+                Ok(Err(error)) => {
+                    if let Some(refusal) = self.refusal(&connection) {
+                        return Err(refusal);
+                    }
+                    if !may_be_stale {
+                        return Err(self.unreachable(&error));
+                    }
+                    // A restart of the relay shows only when the old connection is used, so retry once.
+                    may_be_stale = false;
+                    continue;
+                }
+                // The relay is alive, but has no stream to spare.
+                Err(_) if !has_stream && connection.stats().udp_rx.datagrams > datagrams_before => {
                     let message = format!(
                         "The relay {} carries {} connections for this host, which is the limit",
                         self.name,
@@ -163,21 +181,23 @@ impl Relay {
                 }
                 Err(_) => return Err(self.unreachable(&"the line to it has gone silent")),
             };
+
             let on_relay =
                 |error: Error| Error { message: format!("The relay {} says: {}", self.name, error.message), ..error };
             let outcome = decode_outcome(&outcome).map_err(|error| self.unreachable(&error))?.map_err(on_relay)?;
-            let outcome = Outcome::decode(&outcome, Unknown::Skip).map_err(|error| self.unreachable(&error))?;
+            let outcome = RelayReply::decode(&outcome, Unknown::Skip).map_err(|error| self.unreachable(&error))?;
             return Ok((outcome, stream, Line(connection)));
         }
     }
 
-    fn living(&self) -> Option<Connection> {
-        self.callers.borrow().relay.clone().filter(|connection| connection.close_reason().is_none())
+    fn live_connection(&self) -> Option<Connection> {
+        self.peers.borrow().relay.clone().filter(|connection| connection.close_reason().is_none())
     }
 
+    /// Returns the live connection. If there is none, dials the relay or waits for it to dial.
     async fn connection(&self) -> Result<Connection> {
         let mut endpoint = self.endpoint.lock().await;
-        if let Some(connection) = self.living() {
+        if let Some(connection) = self.live_connection() {
             return Ok(connection);
         }
         if self.place.listens {
@@ -187,44 +207,53 @@ impl Relay {
             drop(endpoint);
             return self.await_relay().await;
         }
-        let dialled = endpoint::dial(&self.identity, Side::Host, &self.place.address).await;
+
+        let dialled = endpoint::dial(&self.identity, EndpointRole::Host, &self.place.address).await;
         let (own, connection) = match dialled {
             Ok(dialled) => dialled,
-            Err(error) if endpoint::was_turned_away(&error) => {
+            Err(error) if endpoint::was_refused(&error) => {
                 let message = format!("The relay {} has {} handshakes under way", self.name, limits::HANDSHAKES);
                 return Err(Error::table_full(message).hint("Try again shortly"));
             }
             Err(error) => return Err(self.unreachable(&error)),
         };
         *endpoint = Some(own);
-        self.callers.send_modify(|callers| callers.take(connection, self.place.certificate));
-        self.living().ok_or_else(|| self.absence())
+        self.peers.send_modify(|peers| peers.admit(connection, self.place.certificate));
+        self.live_connection().ok_or_else(|| self.absence())
     }
 
+    /// Opens the endpoint that the relay dials, and accepts connections on it in the background.
     async fn listen(&self) -> Result<Endpoint> {
-        let bound =
-            async { endpoint::bind(&self.identity, Side::Host, endpoint::resolve(&self.place.address).await?, true) };
+        let bound = async {
+            endpoint::bind(&self.identity, EndpointRole::Host, endpoint::resolve(&self.place.address).await?, true)
+        };
         let endpoint = bound.await.map_err(|error| {
             let message = format!("Cannot listen for the relay {} on UDP {}: {error}", self.name, self.place.address);
             Error::new(ErrorCode::IN_USE, message).hint("Only one amiga-fleet-mcp at a time can have that port")
         })?;
-        let (callers, pinned) = (self.callers.clone(), self.place.certificate);
-        let take = move |connection| callers.send_modify(|callers| callers.take(connection, pinned));
-        tokio::spawn(endpoint::accept_all(endpoint.clone(), take));
+
+        let peers = self.peers.clone();
+        let pinned = self.place.certificate;
+        let on_connection = move |connection| peers.send_modify(|peers| peers.admit(connection, pinned));
+        tokio::spawn(endpoint::accept_all(endpoint.clone(), on_connection));
         Ok(endpoint)
     }
 
-    /// Anybody can dial, so a stranger is only remarked on once the relay has failed to come.
+    /// Waits for the relay to dial. Anybody can dial, so an unknown certificate is reported only after the timeout.
     async fn await_relay(&self) -> Result<Connection> {
-        let mut callers = self.callers.subscribe();
-        let came = callers.wait_for(|it| it.relay.as_ref().is_some_and(|relay| relay.close_reason().is_none()));
-        let connection = timeout(AWAITING_RELAY, came).await.ok().and_then(|callers| callers.ok()?.relay.clone());
+        let mut peers = self.peers.subscribe();
+        let is_connected =
+            |peers: &RelayPeers| peers.relay.as_ref().is_some_and(|relay| relay.close_reason().is_none());
+        let connection = match timeout(RELAY_DIAL_TIMEOUT, peers.wait_for(is_connected)).await {
+            Ok(Ok(peers)) => peers.relay.clone(),
+            _ => None,
+        };
         connection.ok_or_else(|| self.absence())
     }
 
+    /// The error for a connection that the relay closed because it does not know this host, or is full.
     fn refusal(&self, connection: &Connection) -> Option<Error> {
-        let is = |code| endpoint::was_closed_for(connection, code);
-        if is(Closing::UnknownCertificate) {
+        if endpoint::was_closed_for(connection, CloseCode::UnknownCertificate) {
             let hint = format!(
                 "Check `key` under [relays.{}], or add this host's certificate {} to [hosts] in the relay's config",
                 self.name,
@@ -234,12 +263,17 @@ impl Relay {
                 Error::new(ErrorCode::DENIED, format!("The relay {} does not know this host", self.name)).hint(hint),
             );
         }
-        let message = format!("The relay {} has {} hosts at work, which is the limit", self.name, limits::HOSTS);
-        is(Closing::Full).then(|| Error::table_full(message).hint("Try again when one has finished"))
+        if endpoint::was_closed_for(connection, CloseCode::Full) {
+            let message = format!("The relay {} has {} hosts at work, which is the limit", self.name, limits::HOSTS);
+            return Some(Error::table_full(message).hint("Try again when one has finished"));
+        }
+        None
     }
 
+    /// The error for a latest connection whose certificate was not the pinned one.
     fn changed_certificate(&self) -> Option<Error> {
-        let (name, shown) = (&self.name, self.callers.borrow().stranger?);
+        let shown = self.peers.borrow().unknown_certificate?;
+        let name = &self.name;
         let message =
             format!("The relay {name} has shown another certificate than the pinned one, so nothing was sent: {shown}");
         Some(Error::new(ErrorCode::DENIED, message).hint(format!(
@@ -262,26 +296,27 @@ impl Relay {
     }
 }
 
-impl Callers {
-    /// A relay that connects again has restarted, or lost the old connection.
-    fn take(&mut self, connection: Connection, pinned: Certificate) {
-        self.stranger = Certificate::of_peer(&connection).filter(|shown| *shown != pinned);
-        if Certificate::of_peer(&connection) != Some(pinned) {
-            return endpoint::close(
-                &connection,
-                Closing::UnknownCertificate,
-                "the host has pinned another certificate",
-            );
+impl RelayPeers {
+    /// Keeps a new connection if it has the pinned certificate, and otherwise closes it.
+    fn admit(&mut self, connection: Connection, pinned: Certificate) {
+        let shown = Certificate::of_peer(&connection);
+        if shown != Some(pinned) {
+            self.unknown_certificate = shown;
+            endpoint::close(&connection, CloseCode::UnknownCertificate, "the host has pinned another certificate");
+            return;
         }
-        self.relay.replace(connection).inspect(|old| endpoint::close(old, Closing::Done, "it has connected again"));
+        self.unknown_certificate = None;
+        // A relay that connects again has restarted, or lost the old connection.
+        if let Some(old) = self.relay.replace(connection) {
+            endpoint::close(&old, CloseCode::Done, "it has connected again");
+        }
     }
 }
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        self.endpoint
-            .get_mut()
-            .iter()
-            .for_each(|endpoint| endpoint.close((Closing::Done as u32).into(), b"the host has ended"));
+        if let Some(endpoint) = self.endpoint.get_mut() {
+            endpoint.close((CloseCode::Done as u32).into(), b"the host has ended");
+        }
     }
 }

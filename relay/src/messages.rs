@@ -1,4 +1,4 @@
-//! What begins a stream: the host's request and the relay's outcome, each behind its length in 16 bits.
+//! The messages that begin a stream: the host's request and the relay's reply, each after its 16-bit length.
 
 use std::io;
 
@@ -7,14 +7,16 @@ use protocol::wire::Blob;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 record! {
-    pub struct Request {
+    /// What a host opens a stream for. One of the two fields is set.
+    pub struct RelayRequest {
         /// The target to connect the rest of the stream to.
         target: Option<String> = None,
-        /// Or a search.
-        search: Option<Search> = None,
+        /// The search for daemons to run.
+        search: Option<DiscoveryRequest> = None,
     }
 
-    pub struct Search {
+    /// Asks the relay to search its network for daemons.
+    pub struct DiscoveryRequest {
         /// The tag of the discovery probe.
         tag: String,
         /// How long to listen.
@@ -23,12 +25,13 @@ record! {
         broadcast: bool,
     }
 
-    pub struct Outcome {
-        /// For a search.
+    /// The reply to a request that succeeded.
+    pub struct RelayReply {
+        /// The daemons that a search found.
         answers: Vec<Answer> = Vec::new(),
     }
 
-    /// What a daemon said to the relay's probe.
+    /// A daemon's answer to the relay's discovery probe.
     pub struct Answer {
         /// Its address on the relay's network.
         source: String,
@@ -46,5 +49,6 @@ pub async fn send(stream: &mut (impl AsyncWrite + Unpin), message: &[u8]) -> io:
 
 pub async fn receive(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
     let mut message = vec![0; stream.read_u16().await?.into()];
-    stream.read_exact(&mut message).await.map(|_| message)
+    stream.read_exact(&mut message).await?;
+    Ok(message)
 }

@@ -1,10 +1,10 @@
-//! The `mcpd-relay` command and its file.
+//! Tests of the `mcpd-relay` command and its config file.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// Whether it succeeded, and its output and errors.
+/// Runs the command. Returns whether it succeeded, and its stdout followed by its stderr.
 fn relay(config: &Path, arguments: &str) -> (bool, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_mcpd-relay"));
     let output = command.arg("--config").arg(config).args(arguments.split(' ')).output().unwrap();
@@ -13,10 +13,12 @@ fn relay(config: &Path, arguments: &str) -> (bool, String) {
 
 const VERSION_1: &str = "version = 1\nkey = \"A40W-BSSJ-CXY5-YKQ1-8930-A1XW-4PH0\"\nlisten = \"127.0.0.1\"\n\
     dial = [\"localhost\"]\ndiscovery_port = 4323\n[targets]\nx5000 = \"127.0.0.1\"\n[hosts]\n";
+const START_OF_KEY: &str = "A40W-BSSJ-";
 
 #[test]
 fn a_file_of_version_1_keeps_its_certificate_however_it_was_saved() {
-    let (folder, text) = (tempfile::tempdir().unwrap(), format!("# Grüße\n{VERSION_1}").replace('\n', "\r\n"));
+    let folder = tempfile::tempdir().unwrap();
+    let text = format!("# Grüße\n{VERSION_1}").replace('\n', "\r\n");
     let path = folder.path().join("relay.toml");
     let latin1 = text.chars().map(|it| it as u8).collect();
     let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -32,12 +34,13 @@ fn init_keeps_the_hosts_secret_out_of_the_file_and_never_overwrites() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("relay.toml");
     assert!(!relay(&path, "init x5000").0 && !relay(&path, "init a=one a=two").0 && !path.exists());
-    let (is_done, printed) = relay(&path, "init x5000=127.0.0.1 sam=localhost:99");
+    let (succeeded, printed) = relay(&path, "init x5000=127.0.0.1 sam=localhost:99");
     assert!(
-        is_done && printed.contains("endpoint = \"ADDRESS:4324\"") && printed.contains("[targets.sam]"),
+        succeeded && printed.contains("endpoint = \"ADDRESS:4324\"") && printed.contains("[targets.sam]"),
         "{printed}"
     );
-    let (written, key) = (fs::read_to_string(&path).unwrap(), printed.lines().find(|it| it.starts_with("key = ")));
+    let written = fs::read_to_string(&path).unwrap();
+    let key = printed.lines().find(|line| line.starts_with("key = "));
     assert!(!written.contains(key.unwrap()));
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
@@ -50,7 +53,7 @@ fn init_keeps_the_hosts_secret_out_of_the_file_and_never_overwrites() {
 }
 
 #[test]
-fn a_mistake_is_named_with_its_line_and_without_the_key() {
+fn an_error_names_its_line_and_never_shows_the_key() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("relay.toml");
     assert!(relay(&path, "show").1.contains("`mcpd-relay init` writes it"));
@@ -70,7 +73,7 @@ fn a_mistake_is_named_with_its_line_and_without_the_key() {
         ("[hosts]", &padded(1), "is longer than"),
     ] {
         fs::write(&path, VERSION_1.replace(from, to)).unwrap();
-        let (is_done, said) = relay(&path, "show");
-        assert!(!is_done && said.contains(expected) && !said.contains(&VERSION_1[19..29]), "{said}");
+        let (succeeded, output) = relay(&path, "show");
+        assert!(!succeeded && output.contains(expected) && !output.contains(START_OF_KEY), "{output}");
     }
 }

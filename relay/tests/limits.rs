@@ -1,32 +1,33 @@
-//! What one relay holds at most.
+//! Tests of a relay's limits on hosts, streams, buffered data and handshakes.
 
 use std::net::SocketAddr;
 
 use mcpd_relay::config::Config;
 use mcpd_relay::host::{Place, Relay};
-use mcpd_relay::server::Server;
+use mcpd_relay::server::RelayServer;
 use mcpd_relay::{Identity, limits};
 use protocol::{ErrorCode, Key};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, UdpSocket};
 use tokio::time::{Duration, timeout};
 
-const OWN: Key = Key::new([1; 16]);
-const HOST: Key = Key::new([2; 16]);
+const RELAY_KEY: Key = Key::new([1; 16]);
+const HOST_KEY: Key = Key::new([2; 16]);
 
-/// A relay whose target `amiga` is this listener, and a way to make hosts of it.
-async fn start() -> (Server, TcpListener, impl Fn() -> Relay) {
+/// Starts a relay. Returns it, the listener that is its target `amiga`, and a function that makes a new client.
+async fn start() -> (RelayServer, TcpListener, impl Fn() -> Relay) {
     let amiga = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (key, host, address) = (OWN.reveal(), Identity(HOST).certificate(), amiga.local_addr().unwrap());
+    let (key, host, address) = (RELAY_KEY.reveal(), Identity(HOST_KEY).certificate(), amiga.local_addr().unwrap());
     let text = format!("key = '{key}'\nlisten = '127.0.0.1:0'\nhosts.pc = '{host}'\ntargets.amiga = '{address}'");
-    let server = Server::start(Config::parse("test", &text).unwrap(), Box::new(|_| {})).await.unwrap();
-    let place = Place::new(Identity(OWN).certificate(), server.address.unwrap().to_string(), false);
-    (server, amiga, move || Relay::new("far".into(), place.clone(), HOST))
+    let server = RelayServer::start(Config::parse("test", &text).unwrap(), Box::new(|_| {})).await.unwrap();
+    let place = Place::new(Identity(RELAY_KEY).certificate(), server.address.unwrap().to_string(), false);
+    (server, amiga, move || Relay::new("far".into(), place.clone(), HOST_KEY))
 }
 
 #[tokio::test]
 async fn one_host_too_many_is_refused_until_another_is_idle() {
-    let ((_server, amiga, host), mut working) = (start().await, Vec::new());
+    let (_server, amiga, host) = start().await;
+    let mut working = Vec::new();
     for _ in 0..limits::HOSTS {
         let host = host();
         working.push((host.open("amiga").await.unwrap(), amiga.accept().await.unwrap().0, host));
@@ -42,14 +43,15 @@ async fn one_host_too_many_is_refused_until_another_is_idle() {
 
 #[tokio::test]
 async fn one_stream_too_many_is_refused_until_another_has_ended() {
-    let ((_server, amiga, host), mut streams) = (start().await, Vec::new());
+    let (_server, amiga, host) = start().await;
+    let mut streams = Vec::new();
     let host = host();
     for _ in 0..limits::STREAMS {
         streams.push((host.open("amiga").await.unwrap(), amiga.accept().await.unwrap()));
     }
     let refusal = host.open("amiga").await.map(drop).unwrap_err();
     assert!(refusal.code == ErrorCode::BUSY && refusal.message.contains("64 connections"), "{refusal}");
-    // QUIC gives places back only when an eighth of them are free.
+    // QUIC allows new streams only when an eighth of them are free.
     streams.truncate(streams.len() * 3 / 4);
     host.open("amiga").await.unwrap();
 }
@@ -60,7 +62,8 @@ async fn an_amiga_that_does_not_read_stops_the_host_and_fills_no_memory() {
     const TOO_MUCH: usize = 64 << 20;
     let (_server, amiga, host) = start().await;
     let host = host();
-    let ((mut stream, _), _daemon) = (host.open("amiga").await.unwrap(), amiga.accept().await.unwrap());
+    let (mut stream, _) = host.open("amiga").await.unwrap();
+    let _daemon = amiga.accept().await.unwrap();
     let mut sent = 0;
     while let Ok(count) = timeout(Duration::from_millis(500), stream.write(&[0; 1 << 16])).await {
         sent += count.unwrap();
@@ -68,41 +71,53 @@ async fn an_amiga_that_does_not_read_stops_the_host_and_fills_no_memory() {
     }
 }
 
-/// Passes a host's first datagrams on, and keeps the relay's answer from it. Says whether the host had to prove its
-/// address, and whether the relay then began a handshake.
-async fn begin_a_handshake(relay: SocketAddr, sockets: &mut Vec<UdpSocket>) -> (bool, bool) {
+/// How a relay responded to a new caller.
+#[derive(Debug, PartialEq)]
+struct FirstResponse {
+    asked_to_prove_address: bool,
+    began_handshake: bool,
+}
+
+/// Forwards a host's first datagrams and withholds the relay's answer, so that the handshake stays unfinished. The
+/// forwarding socket is kept open in `sockets`.
+async fn begin_a_handshake(relay: SocketAddr, sockets: &mut Vec<UdpSocket>) -> FirstResponse {
+    /// The first byte of a QUIC Retry packet is at least this, once its fixed bit is set.
     const RETRY: u8 = 0xf0;
-    /// QUIC pads the start of a handshake to this, and not a refusal.
+    const FIXED_BIT: u8 = 0x40;
+    /// QUIC pads the start of a handshake to this length, but does not pad a refusal.
     const PADDED: usize = 1200;
-    let middle = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    let place = Place::new(Identity(OWN).certificate(), middle.local_addr().unwrap().to_string(), false);
-    let calling = tokio::spawn(async move { Relay::new("far".into(), place, HOST).open("amiga").await.map(drop) });
-    let (mut datagram, mut host, mut had_to_prove) = ([0; 2048], None, false);
+    let proxy = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    let place = Place::new(Identity(RELAY_KEY).certificate(), proxy.local_addr().unwrap().to_string(), false);
+    let calling = tokio::spawn(async move { Relay::new("far".into(), place, HOST_KEY).open("amiga").await.map(drop) });
+    let mut datagram = [0; 2048];
+    let mut host = None;
+    let mut had_to_prove = false;
     for _ in 0..100 {
-        let (length, from) = timeout(Duration::from_secs(120), middle.recv_from(&mut datagram)).await.unwrap().unwrap();
+        let (length, from) = timeout(Duration::from_secs(120), proxy.recv_from(&mut datagram)).await.unwrap().unwrap();
         let to = if from != relay {
             host = Some(from);
             relay
-        } else if datagram[0] | 0x40 >= RETRY {
+        } else if datagram[0] | FIXED_BIT >= RETRY {
             had_to_prove = true;
             host.unwrap()
         } else {
             calling.abort();
-            sockets.push(middle);
-            return (had_to_prove, length >= PADDED);
+            sockets.push(proxy);
+            return FirstResponse { asked_to_prove_address: had_to_prove, began_handshake: length >= PADDED };
         };
-        middle.send_to(&datagram[..length], to).await.unwrap();
+        proxy.send_to(&datagram[..length], to).await.unwrap();
     }
     panic!("the relay never answered");
 }
 
 #[tokio::test]
-async fn a_crowd_must_prove_its_addresses_and_one_handshake_too_many_is_refused() {
-    let ((server, ..), mut sockets) = (start().await, Vec::new());
+async fn many_callers_must_prove_their_addresses_and_one_handshake_too_many_is_refused() {
+    let (server, ..) = start().await;
+    let mut sockets = Vec::new();
     for number in 0..=limits::HANDSHAKES {
         assert_eq!(
             begin_a_handshake(server.address.unwrap(), &mut sockets).await,
-            (number >= 4, number < 16),
+            FirstResponse { asked_to_prove_address: number >= 4, began_handshake: number < 16 },
             "{number}"
         );
     }
@@ -114,12 +129,13 @@ async fn a_handshake_keeps_its_place_for_15_seconds() {
     let (_is_running, has_ended) = std::sync::mpsc::channel::<()>();
     tokio::task::spawn_blocking(move || has_ended.recv_timeout(Duration::from_secs(120)));
 
-    let ((server, ..), mut sockets) = (start().await, Vec::new());
+    let (server, ..) = start().await;
+    let mut sockets = Vec::new();
     for _ in 0..16 {
-        assert!(begin_a_handshake(server.address.unwrap(), &mut sockets).await.1);
+        assert!(begin_a_handshake(server.address.unwrap(), &mut sockets).await.began_handshake);
     }
     for (later_ms, has_room) in [(14_999, false), (1, true)] {
         tokio::time::advance(Duration::from_millis(later_ms)).await;
-        assert_eq!(begin_a_handshake(server.address.unwrap(), &mut sockets).await.1, has_room);
+        assert_eq!(begin_a_handshake(server.address.unwrap(), &mut sockets).await.began_handshake, has_room);
     }
 }
