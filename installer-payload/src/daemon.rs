@@ -1,9 +1,9 @@
 //! The files that are installed beside MCPd, and the lines that start it.
 
-/// The daemon's drawer, below the boot volume.
+/// The daemon's drawer, relative to the boot volume.
 pub const HOME: &str = "System/MCPd";
 
-/// The name and text of each script in that drawer. They have the script bit.
+/// The name and text of each script in that drawer. They are installed with the script bit set.
 pub const SCRIPTS: &[(&str, &str)] = &[
     ("MCPd-Enable-Input", include_str!("../scripts/MCPd-Enable-Input")),
     ("MCPd-Disable-Input", include_str!("../scripts/MCPd-Disable-Input")),
@@ -13,7 +13,7 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     ("MCPd-Watchdog", include_str!("../scripts/MCPd-Watchdog")),
 ];
 
-/// What `S:Network-Startup` gains.
+/// The lines that are added to `S:Network-Startup` to start the daemon.
 pub const START_LINES: &str = "; MCPd\nRun >NIL: <NIL: Execute SYS:System/MCPd/MCPd-Watchdog\n";
 
 /// The release archive's `MCPd-Install`.

@@ -1,6 +1,6 @@
 //! The ARexx scripts in the release archive's drawer `Examples`.
 
-/// The name and text of each.
+/// The file name and the text of each script.
 pub const AREXX: &[(&str, &str)] = &[
     ("Backup.rexx", include_str!("../scripts/rexx/Backup.rexx")),
     ("Screenshot.rexx", include_str!("../scripts/rexx/Screenshot.rexx")),

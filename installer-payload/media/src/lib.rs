@@ -21,32 +21,32 @@ use alloc::vec::Vec;
 use protocol::amiga::charset::Charset;
 
 /// The most entries that a medium may have.
-pub const MOST_ENTRIES: usize = 200_000;
+pub const MAX_ENTRIES: usize = 200_000;
 /// The most links among them.
-pub const MOST_LINKS: usize = 4096;
+pub const MAX_LINKS: usize = 4096;
 /// The most characters in a path, or in a link's target.
-pub const LONGEST_PATH: usize = 1023;
-const LARGEST_PIECE: u64 = 256 << 10;
+pub const MAX_PATH_LENGTH: usize = 1023;
+const MAX_PIECE_BYTES: u64 = 256 << 10;
 
-/// The bytes of an image or an archive.
+/// Random access to the bytes of an image or an archive.
 pub trait Source {
-    /// How many there are.
+    /// Its length in bytes.
     fn size(&self) -> u64;
-    /// Fills the buffer from this offset, which is within the size. The source keeps the cause of a failure.
+    /// Fills the buffer from `offset`, which is within the size. After a failure, the source itself keeps the cause.
     fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), Stopped>;
 }
 
-/// A source or a callback has failed, and knows why.
+/// The error of a source or a callback. It carries no cause, since the caller's own code has that.
 #[derive(Debug)]
 pub struct Stopped;
 
 /// Why a medium could not be read.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Error {
-    /// See [`Stopped`].
+    /// The source or a callback has failed.
     Stopped,
-    /// It is cut short, damaged or unsupported, or an entry leads outside. The text names the entry, if there is one,
-    /// and can follow the medium's name and a colon.
+    /// The medium is truncated, damaged or unsupported, or an entry leads outside its root. The text names the entry,
+    /// if there is one, and is worded to follow the medium's name and a colon.
     Bad(String),
 }
 
@@ -68,15 +68,15 @@ pub enum Format {
 /// A file, drawer or link. An archive need not have entries for its drawers.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// Names with single slashes between them. None is empty, `.` or `..`, or holds a colon or a NUL.
+    /// Its path: names with single slashes between them. No name is empty, `.` or `..`, or holds a colon or a NUL.
     pub path: Box<[u8]>,
     /// What it is.
     pub kind: Kind,
-    /// The protection word.
+    /// Its AmigaDOS protection bits.
     pub protection: u32,
-    /// At most 79 characters.
+    /// Its comment, of at most 79 characters.
     pub comment: Box<[u8]>,
-    /// Wall-clock seconds since the start of 1978.
+    /// Its date, in wall-clock seconds since the start of 1978.
     pub date: Option<u32>,
 }
 
@@ -87,34 +87,38 @@ pub enum Kind {
     Drawer,
     /// A file.
     File(Content),
-    /// A soft link, as AmigaDOS spells it: a slash for each step up, and then a path like an entry's.
+    /// A soft link, with its target as AmigaDOS spells it: a slash for each step up, and then a path like an entry's.
     Link(Box<[u8]>),
 }
 
 /// Where a file's bytes are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Content {
-    /// Where in the medium it is described or stored. Reading files in this order seeks least.
+    /// The offset of its data or its header in the medium. Reading files in this order needs the fewest seeks.
     pub position: u64,
-    /// Its length, unpacked.
+    /// Its uncompressed length.
     pub size: u64,
-    layout: Layout,
+    layout: ContentLayout,
 }
 
 /// What lies at a file's position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Layout {
+enum ContentLayout {
+    /// The file's data itself.
     Bytes,
+    /// The ISO directory records of a file that has several extents.
     RecordsOfExtents,
+    /// An LHA header, followed by the compressed data.
     LhaHeader,
 }
 
+/// A callback that receives a file's bytes, piece by piece.
 type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Stopped>;
 
-/// Tells an image by its content. Anything else can only be an archive.
+/// Detects the format from the content. Whatever is not an ISO image is taken for an LHA archive.
 pub fn format_of(source: &mut dyn Source) -> Result<Format, Error> {
-    // A stored member can put an image's signature anywhere.
-    Ok(if !lha::starts(source)? && iso::starts(source)? { Format::Iso } else { Format::Lha })
+    // LHA is tested first, since an uncompressed member could put the ISO signature at the right offset.
+    Ok(if !lha::has_signature(source)? && iso::has_signature(source)? { Format::Iso } else { Format::Lha })
 }
 
 /// Calls `visit` for each entry, and returns warnings about those that it had to skip. An error can come after any
@@ -126,24 +130,24 @@ pub fn list(
     charset: Charset,
     visit: &mut dyn FnMut(Entry) -> Result<(), Stopped>,
 ) -> Result<Vec<String>, Error> {
-    let mut listing = listing::Listing::new(charset, visit);
+    let mut validator = listing::EntryValidator::new(charset, visit);
     match format {
-        Format::Iso => iso::list(source, &mut listing)?,
-        Format::Lha => lha::list(source, &mut listing)?,
+        Format::Iso => iso::list(source, &mut validator)?,
+        Format::Lha => lha::list(source, &mut validator)?,
     }
-    Ok(listing.warnings())
+    Ok(validator.into_warnings())
 }
 
-/// Gives `sink` a file's bytes, in pieces of up to 256 KiB. A wrong checksum is an error after the last piece.
+/// Passes a file's bytes to `sink`, in pieces of up to 256 KiB. A wrong checksum is an error after the last piece.
 pub fn extract(
     source: &mut dyn Source,
     content: Content,
     sink: &mut dyn FnMut(&[u8]) -> Result<(), Stopped>,
 ) -> Result<(), Error> {
     match content.layout {
-        Layout::Bytes => window::copy(source, content.position, content.size, sink),
-        Layout::RecordsOfExtents => iso::extract_extents(source, content, sink),
-        Layout::LhaHeader => lha::extract(source, content, sink),
+        ContentLayout::Bytes => window::copy(source, content.position, content.size, sink),
+        ContentLayout::RecordsOfExtents => iso::extract_extents(source, content, sink),
+        ContentLayout::LhaHeader => lha::extract(source, content, sink),
     }
 }
 

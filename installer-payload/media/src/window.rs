@@ -1,38 +1,44 @@
-//! Reading a source in few calls, and never past its end.
+//! Reading from a source with bounds checks, and with a cache that saves calls.
 
 use alloc::vec;
 use alloc::vec::Vec;
 
-use crate::{Error, LARGEST_PIECE, Sink, Source, bad};
+use crate::{Error, MAX_PIECE_BYTES, Sink, Source, bad};
 
 pub const CUT_SHORT: &str = "it is cut short";
 const READ_AHEAD: u64 = 4096;
 
-/// The part of a source that was read last.
+/// A cache of the part of a source that was read last.
 #[derive(Default)]
-pub struct Window {
+pub struct ReadCache {
+    /// The offset of `bytes` in the source.
     start: u64,
     bytes: Vec<u8>,
 }
 
-impl Window {
+impl ReadCache {
+    /// Returns `length` bytes at `offset`. If they are not cached, it reads them and some more.
     pub fn get(&mut self, source: &mut dyn Source, offset: u64, length: usize) -> Result<&[u8], Error> {
-        if offset < self.start || offset + length as u64 > self.start + self.bytes.len() as u64 {
-            check(source, offset, length as u64)?;
+        let is_cached = offset >= self.start && offset + length as u64 <= self.start + self.bytes.len() as u64;
+        if !is_cached {
+            check_bounds(source, offset, length as u64)?;
             self.start = offset;
-            self.bytes.resize(READ_AHEAD.min(source.size().saturating_sub(offset)).max(length as u64) as usize, 0);
+            let read_ahead = READ_AHEAD.min(source.size().saturating_sub(offset));
+            self.bytes.resize(read_ahead.max(length as u64) as usize, 0);
             source.read_at(offset, &mut self.bytes)?;
         }
         Ok(&self.bytes[(offset - self.start) as usize..][..length])
     }
 }
 
-pub fn check(source: &dyn Source, offset: u64, length: u64) -> Result<(), Error> {
+/// Fails if the range goes past the end of the source.
+pub fn check_bounds(source: &dyn Source, offset: u64, length: u64) -> Result<(), Error> {
     if length == 0 || offset + length <= source.size() { Ok(()) } else { Err(bad(CUT_SHORT)) }
 }
 
+/// Passes a range of the source to `sink`.
 pub fn copy(source: &mut dyn Source, mut offset: u64, length: u64, sink: Sink<'_>) -> Result<(), Error> {
-    check(source, offset, length)?;
+    check_bounds(source, offset, length)?;
     in_pieces(length, sink, &mut |piece| {
         source.read_at(offset, piece)?;
         offset += piece.len() as u64;
@@ -42,18 +48,19 @@ pub fn copy(source: &mut dyn Source, mut offset: u64, length: u64, sink: Sink<'_
 
 type Fill<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<(), Error>;
 
-pub fn in_pieces(mut left: u64, sink: Sink<'_>, fill: Fill<'_>) -> Result<(), Error> {
-    let mut buffer = vec![0; left.min(LARGEST_PIECE) as usize];
-    while left > 0 {
-        let piece = &mut buffer[..left.min(LARGEST_PIECE) as usize];
+/// Passes `remaining` bytes to `sink`, through a buffer that `fill` fills for each piece.
+pub fn in_pieces(mut remaining: u64, sink: Sink<'_>, fill: Fill<'_>) -> Result<(), Error> {
+    let mut buffer = vec![0; remaining.min(MAX_PIECE_BYTES) as usize];
+    while remaining > 0 {
+        let piece = &mut buffer[..remaining.min(MAX_PIECE_BYTES) as usize];
         fill(piece)?;
         sink(piece)?;
-        left -= piece.len() as u64;
+        remaining -= piece.len() as u64;
     }
     Ok(())
 }
 
 /// The little-endian number of up to four bytes at an offset. Bytes that are not there count as 0.
-pub fn number(bytes: &[u8], offset: usize, width: usize) -> u32 {
+pub fn little_endian(bytes: &[u8], offset: usize, width: usize) -> u32 {
     bytes.iter().skip(offset).take(width).rev().fold(0, |number, byte| number << 8 | u32::from(*byte))
 }

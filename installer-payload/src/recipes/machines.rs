@@ -1,26 +1,29 @@
-//! The five machines. The updates that one lacks are on its disc already.
+//! The recipe for each of the five supported machines. A recipe omits the updates that are already on the machine's
+//! disc.
 
 use super::steps::*;
 use super::updates::*;
 use super::{Action, KICKLAYOUT, Machine, Medium, Need, Step};
 
-/// How the names of discs start for which there is no recipe.
+/// The file name prefixes of install discs that have no recipe.
 pub const UNSUPPORTED_DISCS: [&str; 3] = ["ClassicInstallCD", "Sam440InstallCD", "AmigaOneX1000InstallCD"];
 
+/// The paths that an installed system must have: those common to all machines, plus the given ones. `newer:` adds those
+/// that the X5000 and the A1222 share.
 macro_rules! key_paths {
-    (newer: $($own:literal),*) => {
+    (newer: $($extra_path:literal),*) => {
         key_paths!(
             "S/User-Startup", "Devs/Monitors", "C", "L", "Libs", "Kickstart", "Kickstart/RadeonHD.chip",
-            "Kickstart/diskcache.library.kmod" $(, $own)*
+            "Kickstart/diskcache.library.kmod" $(, $extra_path)*
         )
     };
-    ($($own:literal),*) => {
-        &["S/Startup-Sequence", KICKLAYOUT, "Kickstart/RadeonRX.chip", "Kickstart/SmartFilesystem", $($own),*]
+    ($($extra_path:literal),*) => {
+        &["S/Startup-Sequence", KICKLAYOUT, "Kickstart/RadeonRX.chip", "Kickstart/SmartFilesystem", $($extra_path),*]
     };
 }
 
-/// The steps of a machine whose firmware starts amigaboot.of, with its packages.
-macro_rules! older {
+/// The steps for a machine whose firmware starts amigaboot.of. The arguments are its packages, as for `update!`.
+macro_rules! amigaboot_steps {
     ($($packages:literal),*) => {
         &[
             BASE,
@@ -39,9 +42,10 @@ macro_rules! older {
     };
 }
 
+/// Makes the X5000's Kicklayout use the new name of its SATA driver.
 const RENAME_SATA: Action = Action::Replace(KICKLAYOUT, "p5020sata.device.kmod", "p50x0sata.device.kmod");
 
-/// Those that have a recipe.
+/// The machines that have a recipe.
 pub static MACHINES: [Machine; 5] = [
     Machine {
         id: "X5000",
@@ -94,7 +98,7 @@ pub static MACHINES: [Machine; 5] = [
         iso_prefix: "AmigaOneInstallCD",
         signature: Some("AmigaOS-AmigaOne"),
         archives: &[UPDATE_1, UPDATE_2, UPDATE_3, ENHANCER],
-        steps: older!("KickstartA1", "WorkbenchA1"),
+        steps: amigaboot_steps!("KickstartA1", "WorkbenchA1"),
         key_paths: key_paths!("amigaboot.of"),
     },
     Machine {
@@ -104,7 +108,7 @@ pub static MACHINES: [Machine; 5] = [
         iso_prefix: "Pegasos2InstallCD",
         signature: Some("AmigaOS-Pegasos2"),
         archives: &[UPDATE_1, UPDATE_2, UPDATE_3, ENHANCER],
-        steps: older!("KickstartPeg2"),
+        steps: amigaboot_steps!("KickstartPeg2"),
         key_paths: key_paths!("amigaboot.of"),
     },
     Machine {
@@ -114,7 +118,7 @@ pub static MACHINES: [Machine; 5] = [
         iso_prefix: "Sam460InstallCD",
         signature: None,
         archives: &[UPDATE_1, UPDATE_2, UPDATE_3, ENHANCER],
-        steps: older!("KickstartSam460"),
+        steps: amigaboot_steps!("KickstartSam460"),
         key_paths: key_paths!("amigaboot.of"),
     },
 ];

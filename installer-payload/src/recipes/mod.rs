@@ -1,4 +1,5 @@
-//! The recipes: which files of which media end up where. They follow MCP-AmigaOS4's, and no real disc has been tried.
+//! The install recipes: which files of which media end up where. They follow those of MCP-AmigaOS4, and have not been
+//! tried with a real disc.
 
 mod machines;
 mod steps;
@@ -7,39 +8,39 @@ mod updates;
 pub use self::machines::MACHINES;
 use self::machines::UNSUPPORTED_DISCS;
 
-/// The drawer on the destination that holds the media.
+/// The drawer on the destination volume in which the media are staged before an install.
 pub const STAGING: &str = "tmp";
-/// The staged daemon.
+/// The file name of the daemon in [`STAGING`].
 pub const DAEMON: &str = "MCPd";
-/// A program that gives anybody on the network a shell.
+/// The file name of SerialShell, a program that gives anybody on the network a shell.
 pub const SERIAL_SHELL_FILE: &str = "SerialShell";
 /// Staged files that are installed if they are there; [`SERIAL_SHELL_FILE`] only if it is also asked for.
 pub const OPTIONAL_FILES: [&str; 3] = [SERIAL_SHELL_FILE, "AmiDock.amiga.com.xml", "NetInterface.info"];
 /// The file on the disc that holds a machine's signature.
 pub const SIGNATURE_FILE: &str = "CD-Version.txt";
-/// The list of Kickstart's modules.
+/// The file that lists Kickstart's modules.
 pub const KICKLAYOUT: &str = "Kickstart/Kicklayout";
-/// What to tell somebody who has named no machine that has a recipe.
+/// The hint for an error about a machine that is missing or has no recipe.
 pub const MACHINE_HINT: &str = "Use X5000, A1222, AmigaOne, PegasosII or Sam460";
 
-/// A kind of Amiga.
+/// A model of Amiga, with its install recipe.
 #[derive(Debug)]
 pub struct Machine {
-    /// Such as `X5000`.
+    /// Its short name, such as `X5000`.
     pub id: &'static str,
-    /// Such as `AmigaOne X5000`.
+    /// Its full name, such as `AmigaOne X5000`.
     pub friendly_name: &'static str,
-    /// In lower case.
+    /// Other names that users may give, in lower case.
     pub aliases: &'static [&'static str],
-    /// How the name of its disc's image starts.
+    /// The start of the file name of its disc image.
     pub iso_prefix: &'static str,
     /// What its disc's [`SIGNATURE_FILE`] holds, if it has one.
     pub signature: Option<&'static str>,
     /// The archives that it needs, in the order of their use.
     pub archives: &'static [Archive],
-    /// What to do.
+    /// The steps of its install, in order.
     pub steps: &'static [Step],
-    /// What the installed system must have.
+    /// The paths that the installed system must have.
     pub key_paths: &'static [&'static str],
 }
 
@@ -50,9 +51,9 @@ pub struct Archive {
     pub name: &'static str,
     /// `update`, `enhancer` or `extra`.
     pub role: &'static str,
-    /// The number of an update.
+    /// The update's number, if it is one.
     pub update: Option<u8>,
-    /// The drawer in it from which paths count.
+    /// The drawer inside the archive that a recipe's paths are relative to.
     pub root: &'static str,
 }
 
@@ -65,90 +66,91 @@ pub enum Medium {
     Archive(&'static Archive),
     /// The drawer [`STAGING`].
     Staged,
-    /// The running system; paths are whole.
+    /// The running system. Paths on it are absolute.
     Running,
 }
 
-/// A part of an install that has a name.
+/// A named step of an install.
 #[derive(Debug)]
 pub struct Step {
-    /// Such as `copy_base_os`.
+    /// Its name, such as `copy_base_os`.
     pub name: &'static str,
-    /// What it does.
+    /// A description for users.
     pub doc: &'static str,
-    /// How.
+    /// The changes that it makes, in order.
     pub actions: &'static [Action],
 }
 
-/// What it means if a medium lacks something.
+/// What happens if a medium lacks a file or drawer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     /// The install fails.
     Required,
-    /// It is mentioned.
+    /// The install goes on, and reports it.
     Expected,
-    /// Nothing.
+    /// The install goes on silently.
     Optional,
 }
 
-/// One change to the new system. A path that is not a medium's counts from the destination's root.
+/// One change to the new system. A source path is relative to its medium, and any other to the destination's root.
 #[derive(Debug)]
 pub enum Action {
-    /// Copies what is in a drawer of the medium into a drawer, with all below it.
+    /// `(medium, from, to, need)`: copies all that is in the drawer `from` into the drawer `to`.
     Tree(Medium, &'static str, &'static str, Need),
-    /// Copies files from a drawer of the medium into a drawer.
+    /// `(medium, from, names, to, need)`: copies the named files from the drawer `from` into the drawer `to`.
     Files(Medium, &'static str, &'static [&'static str], &'static str, Need),
-    /// Copies one file of the medium to a path.
+    /// `(medium, from, to, need)`: copies the file `from` to the path `to`.
     File(Medium, &'static str, &'static str, Need),
-    /// Makes a file with this text and these protection bits.
+    /// `(path, text, protection)`: creates a file with this text and these protection bits.
     Text(&'static str, &'static str, u32),
-    /// Makes the scripts that go with MCPd.
+    /// Creates the scripts that are installed with MCPd.
     DaemonScripts,
-    /// Adds lines to a file, which is made if need be, unless it has their first line already.
+    /// `(path, lines)`: appends lines to a file, unless it has the first of them already. A missing file is created.
     Append(&'static str, &'static str),
-    /// In a file, if it is there, replaces one text by another everywhere.
+    /// `(path, old, new)`: replaces every `old` by `new` in a file, if that exists.
     Replace(&'static str, &'static str, &'static str),
-    /// Adds modules to each configuration of [`KICKLAYOUT`], under this comment.
+    /// `(modules, comment)`: adds modules to each configuration of [`KICKLAYOUT`], under the comment.
     AddModules(&'static [&'static str], &'static str),
-    /// Gives what is at a path, and all below it, the rights `rwed`.
+    /// Gives the object at this path, and all below it, the rights `rwed`.
     Unprotect(&'static str),
-    /// Copies a file that is there to another path.
+    /// `(from, to)`: copies a file of the new system, if it exists.
     Backup(&'static str, &'static str),
-    /// Moves a file, or all that is in a drawer, if it is there. The drawer stays.
+    /// `(from, to)`: moves a file or the contents of a drawer, if it exists. The drawer itself stays.
     Move(&'static str, &'static str),
-    /// Takes away what is at a path, with all below it.
+    /// Deletes the object at this path, with all below it.
     Delete(&'static str),
-    /// Takes away the files directly in a drawer whose names start so.
+    /// `(drawer, prefix)`: deletes the files directly in the drawer whose names start with the prefix.
     DeleteStarting(&'static str, &'static str),
-    /// Makes soft links in a drawer, all to one name in it.
+    /// `(drawer, names, target)`: creates a soft link for each name, all pointing to `target` in the same drawer.
     Links(&'static str, &'static [&'static str], &'static str),
-    /// Does these only if the new system has this path by now.
+    /// Runs the actions only if the new system has this path at this point.
     IfInstalled(&'static str, &'static [Action]),
-    /// Does these only if the medium has this path.
+    /// Runs the actions only if the medium has this path.
     IfOffered(Medium, &'static str, &'static [Action]),
-    /// Does these only if the caller has asked for SerialShell.
+    /// Runs the actions only if the caller has asked for SerialShell.
     IfSerialShell(&'static [Action]),
-    /// Does these.
+    /// Runs the actions, in order.
     All(&'static [Action]),
 }
 
 impl Machine {
-    /// The one with this id or alias, in any letter case.
+    /// Finds the machine with this id, full name or alias, in any letter case.
     pub fn named(name: &str) -> Option<&'static Self> {
         let is_meant = |known: &&str| known.eq_ignore_ascii_case(name.trim());
-        MACHINES.iter().find(|it| [it.id, it.friendly_name].iter().chain(it.aliases).any(is_meant))
+        MACHINES.iter().find(|machine| [machine.id, machine.friendly_name].iter().chain(machine.aliases).any(is_meant))
     }
 
-    /// The one whose disc has this file name, packed or not.
+    /// Finds the machine whose disc image has this file name.
     pub fn of_disc(file: &str) -> Option<&'static Self> {
         MACHINES.iter().find(|machine| is_disc(file, machine.iso_prefix))
     }
 }
 
-/// Whether this is the name of a disc's image, packed or not, that starts so.
+/// Whether `file` is `PREFIX*.iso` or `PREFIX*.iso.lha`, in any letter case.
 pub fn is_disc(file: &str, prefix: &str) -> bool {
-    let starts = file.as_bytes().get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()));
-    starts && without_ending(unpacked_name(file), ".iso").is_some()
+    let has_prefix =
+        file.as_bytes().get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()));
+    has_prefix && strip_extension(unpacked_name(file), ".iso").is_some()
 }
 
 /// Whether this is the name of an install disc's image for which there is no recipe.
@@ -156,12 +158,13 @@ pub fn is_unsupported_disc(file: &str) -> bool {
     UNSUPPORTED_DISCS.iter().any(|prefix| is_disc(file, prefix))
 }
 
-/// The name of a disc's image once it is unpacked.
+/// The file name of a disc image without its `.lha`, if it has one.
 pub fn unpacked_name(file: &str) -> &str {
-    without_ending(file, ".lha").unwrap_or(file)
+    strip_extension(file, ".lha").unwrap_or(file)
 }
 
-fn without_ending<'a>(file: &'a str, ending: &str) -> Option<&'a str> {
-    let (stem, rest) = file.split_at_checked(file.len().checked_sub(ending.len())?)?;
-    rest.eq_ignore_ascii_case(ending).then_some(stem)
+/// Like `strip_suffix`, but in any letter case.
+fn strip_extension<'a>(file: &'a str, extension: &str) -> Option<&'a str> {
+    let (stem, rest) = file.split_at_checked(file.len().checked_sub(extension.len())?)?;
+    rest.eq_ignore_ascii_case(extension).then_some(stem)
 }

@@ -1,4 +1,4 @@
-//! The steps besides the updates.
+//! The install steps other than the updates, and the archives that they use.
 
 use super::Action::{
     self, AddModules, Append, Backup, DaemonScripts, Delete, DeleteStarting, Files, IfOffered, Move, Replace, Text,
@@ -18,8 +18,9 @@ pub const ENHANCER: Archive = Archive {
 pub const NGFS: Archive = Archive { name: "NGFS.lha", role: "extra", update: None, root: "" };
 pub const NGF_CHECK: Archive = Archive { name: "NGFCheck.lha", ..NGFS };
 
-const SCRIPT: u32 = 0x40;
-const FILES: &str = "Installation-Files";
+/// The protection bit `s`.
+const SCRIPT_BIT: u32 = 0x40;
+const INSTALLATION_FILES: &str = "Installation-Files";
 const PREFS: &str = "Prefs/Env-Archive/Sys";
 const NETWORK_STARTUP: &str = "S/Network-Startup";
 
@@ -33,15 +34,21 @@ pub const FIRST_BOOT: Step = Step {
     name: "copy_installation_extras",
     doc: "Adds the start-up scripts, the first-boot wizard and the preferences.",
     actions: &[
-        Files(Disc, FILES, &["Startup-Sequence", "User-Startup"], "S", Expected),
-        Files(Disc, FILES, &["Disk.info"], "", Expected),
-        Files(Disc, FILES, &["RTG", "RTG.info"], "Storage/Monitors", Expected),
-        Files(Disc, FILES, &["Post-Install", "Post-Install.info"], "Storage", Expected),
+        Files(Disc, INSTALLATION_FILES, &["Startup-Sequence", "User-Startup"], "S", Expected),
+        Files(Disc, INSTALLATION_FILES, &["Disk.info"], "", Expected),
+        Files(Disc, INSTALLATION_FILES, &["RTG", "RTG.info"], "Storage/Monitors", Expected),
+        Files(Disc, INSTALLATION_FILES, &["Post-Install", "Post-Install.info"], "Storage", Expected),
         IfOffered(Disc, "Installation-Support/CDPostInstall", &[Delete("Storage/CDPostInstall")]),
         Tree(Disc, "Installation-Support/CDPostInstall", "Storage/CDPostInstall", Expected),
         // Otherwise the first boot fails to link to the zlib that Update 3 removes.
         Replace("Storage/Post-Install", "libz.so.1.2.3", "libz.so.1.2.13"),
-        Files(Disc, FILES, &["wbpattern.prefs", "wbstartup.prefs", "AmiDock.amiga.com.xml"], PREFS, Expected),
+        Files(
+            Disc,
+            INSTALLATION_FILES,
+            &["wbpattern.prefs", "wbstartup.prefs", "AmiDock.amiga.com.xml"],
+            PREFS,
+            Expected,
+        ),
         Files(
             Disc,
             "System/Prefs/Presets/Default/1024x768.preset",
@@ -51,7 +58,7 @@ pub const FIRST_BOOT: Step = Step {
         ),
         Files(Disc, "System/Prefs/Presets/Default/Common", &["Palette.prefs", "startup.prefs"], PREFS, Expected),
         Files(Running, "ENV:Sys", &["locale.prefs", "input.prefs"], PREFS, Optional),
-        Files(Disc, FILES, &["load-time-blacklist"], "Devs", Expected),
+        Files(Disc, INSTALLATION_FILES, &["load-time-blacklist"], "Devs", Expected),
     ],
 };
 
@@ -63,6 +70,7 @@ pub const BOOT_LOADER: Step = Step {
 
 pub const FROM_ENHANCER: Medium = Medium::Archive(&ENHANCER);
 
+/// The files of Enhancer Software that every machine gets.
 pub const ENHANCEMENTS: Action = Action::All(&[
     Files(
         FROM_ENHANCER,
@@ -95,7 +103,7 @@ pub const ENHANCEMENTS: Action = Action::All(&[
     ),
 ]);
 
-/// The step for Enhancer, with a machine's Ethernet driver.
+/// The step that installs Enhancer Software. The argument is the machine's Ethernet driver, if it needs one from there.
 macro_rules! enhancer {
     ($($driver:literal)?) => {
         Step {
@@ -120,6 +128,7 @@ pub const NGF: Step = Step {
     ],
 };
 
+/// Installs a program from the disc's Extras into `$drawer`, if the disc has it, without the program's own installer.
 macro_rules! extra {
     ($name:literal, $drawer:literal) => {
         IfOffered(
@@ -154,9 +163,9 @@ pub const DOCK: Step = Step {
 };
 
 pub const START_NETWORK: Action =
-    Text(NETWORK_STARTUP, "AddNetInterface QUIET DEVS:NetInterfaces/~(#?.info)\n", SCRIPT);
+    Text(NETWORK_STARTUP, "AddNetInterface QUIET DEVS:NetInterfaces/~(#?.info)\n", SCRIPT_BIT);
 
-/// The step for the network, with the name and the settings of a machine's interface.
+/// The step that sets up the network. The arguments are the name and the settings of the board's own interface, if any.
 macro_rules! network {
     ($($name:literal, $settings:literal)?) => {
         Step {
@@ -166,7 +175,7 @@ macro_rules! network {
                 START_NETWORK,
                 $(
                     Action::Text(concat!("Devs/NetInterfaces/", $name), $settings, 0),
-                    // Without an icon, the preferences do not show it. The later one counts.
+                    // The preferences show an interface only if it has an icon. A staged icon replaces the disc's.
                     Action::File(
                         Medium::Disc,
                         "Installation-Files/NetInterface.info",
@@ -192,7 +201,7 @@ pub const SERIAL_SHELL: Step = Step {
     actions: &[Action::IfSerialShell(&[
         Files(Staged, "", &[SERIAL_SHELL_FILE], "C", Required),
         Unprotect("C/SerialShell"),
-        Text("S/SerialShell-Startup", "C:SerialShell\n", SCRIPT),
+        Text("S/SerialShell-Startup", "C:SerialShell\n", SCRIPT_BIT),
         Append("S/User-Startup", ";BEGIN SerialShell\nNewShell FROM S:SerialShell-Startup\n;END SerialShell\n"),
     ])],
 };

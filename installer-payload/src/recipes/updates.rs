@@ -1,9 +1,9 @@
-//! The three updates. Their own install scripts are not run.
+//! The install steps for Updates 1 to 3 of AmigaOS 4.1 Final Edition. The updates' own install scripts are not run.
 
 use super::Action::{self, AddModules, Backup, Delete, IfInstalled, Links, Move};
 use super::{Archive, KICKLAYOUT};
 
-macro_rules! archive {
+macro_rules! update_archive {
     ($number:literal, $name:literal) => {
         Archive {
             name: $name,
@@ -14,11 +14,13 @@ macro_rules! archive {
     };
 }
 
-pub const UPDATE_1: Archive = archive!(1, "AmigaOS4.1FinalEditionUpdate1.lha");
-pub const UPDATE_2: Archive = archive!(2, "AmigaOS4.1FinalEditionUpdate2-53.14.lha");
-pub const UPDATE_3: Archive = archive!(3, "AmigaOS4.1FinalEditionUpdate3-53.34.lha");
+pub const UPDATE_1: Archive = update_archive!(1, "AmigaOS4.1FinalEditionUpdate1.lha");
+pub const UPDATE_2: Archive = update_archive!(2, "AmigaOS4.1FinalEditionUpdate2-53.14.lha");
+pub const UPDATE_3: Archive = update_archive!(3, "AmigaOS4.1FinalEditionUpdate3-53.34.lha");
 
-/// The step for an update, with a machine's Kickstart package, its Workbench package, and what else it needs.
+/// The step that applies an update: `update!(number, kickstart_package, workbench_package, extra_action)`.
+///
+/// A package is a drawer in the archive with one machine's own files. The last two arguments are optional.
 macro_rules! update {
     (1, $($rest:tt)*) => { update!(@step 1, UPDATE_1, &[], "MUI2016R1", AFTER_1, $($rest)*) };
     (2, $($rest:tt)*) => { update!(@step 2, UPDATE_2, BEFORE_2, "MUI2020R3", AFTER_2, $($rest)*) };
@@ -46,13 +48,15 @@ macro_rules! update {
 }
 pub(super) use update;
 
-const ZLIB: &[&str] = &["libz.so", "libz.so.1", "libz.so.1.2"];
-const OLD_LINKS: Action =
-    Action::All(&[Links("SObjs", ZLIB, "libz.so.1.2.3"), Links("SObjs", &["libpng.so"], "libpng12.so")]);
+const ZLIB_LINK_NAMES: &[&str] = &["libz.so", "libz.so.1", "libz.so.1.2"];
+/// The links to the versions of zlib and libpng that Updates 1 and 2 use.
+const ZLIB_AND_PNG_LINKS: Action =
+    Action::All(&[Links("SObjs", ZLIB_LINK_NAMES, "libz.so.1.2.3"), Links("SObjs", &["libpng.so"], "libpng12.so")]);
 
+/// `BEFORE_N` and `AFTER_N` are the actions before and after the files of Update N are copied.
 pub const AFTER_1: &[Action] = &[
     AddModules(&["Kickstart/mounter.library"], "Update 1"),
-    OLD_LINKS,
+    ZLIB_AND_PNG_LINKS,
     Links("SObjs", &["libbz2.so", "libbz2.so.1.0"], "libbz2.so.1.0.4"),
     Links("SObjs", &["libfontconfig.so"], "libfontconfig.so.2.12.1"),
     Links("SObjs", &["libharfbuzz.so"], "libharfbuzz.so.0.9.28"),
@@ -61,14 +65,14 @@ pub const AFTER_1: &[Action] = &[
 pub const BEFORE_2: &[Action] =
     &[Backup("S/Startup-Sequence", "S/Startup-Sequence-preUpd2"), Backup(KICKLAYOUT, "Kickstart/Kicklayout-preUpd2")];
 
-pub const AFTER_2: &[Action] = &[OLD_LINKS];
+pub const AFTER_2: &[Action] = &[ZLIB_AND_PNG_LINKS];
 
 pub const AFTER_3: &[Action] = &[IfInstalled(
     "SObjs/libz.so.1.2.13",
-    &[Links("SObjs", ZLIB, "libz.so.1.2.13"), Delete("SObjs/libz.so.1.2.3"), Delete("SObjs/libz.so.1.2.11")],
+    &[Links("SObjs", ZLIB_LINK_NAMES, "libz.so.1.2.13"), Delete("SObjs/libz.so.1.2.3"), Delete("SObjs/libz.so.1.2.11")],
 )];
 
-/// The archives spell three names with underscores where the disc has spaces.
+/// The actions after every update. The archives spell three names with underscores where the disc has spaces.
 pub const AFTER_EACH: &[Action] = &[
     Move("Utilities/Installation_Utility", "Utilities/Installation Utility"),
     Move("System/Media_Toolbox", "System/Media Toolbox"),

@@ -1,65 +1,113 @@
-//! ISO 9660 images: the choice of a tree, and the bytes of a file that has several extents.
+//! ISO 9660 images: choosing between the Rock Ridge, Joliet and plain trees, and reading a file that has several
+//! extents.
 
 mod record;
 mod rock_ridge;
 mod walk;
 
-use record::{DAMAGED, Record, SECTOR};
-use rock_ridge::Attributes;
-use walk::{Names, Walk};
+use core::ops::Range;
 
-use crate::listing::Listing;
-use crate::window::{self, Window, number};
+use record::{DAMAGED, IsoRecord, SECTOR};
+use rock_ridge::RockRidgeAttributes;
+use walk::{IsoWalker, NameFormat};
+
+use crate::listing::EntryValidator;
+use crate::window::{self, ReadCache, little_endian};
 use crate::{Content, Error, Sink, Source, bad};
 
-const DESCRIPTORS: core::ops::Range<u64> = 16..80;
+/// The sectors that are searched for volume descriptors.
+const DESCRIPTOR_SECTORS: Range<u64> = 16..80;
 const SIGNATURE: &[u8] = b"CD001";
+
+// The fields of a volume descriptor.
+const SIGNATURE_FIELD: Range<usize> = 1..6;
+const ESCAPE_SEQUENCE_FIELD: Range<usize> = 88..91;
+const BLOCK_SIZE_OFFSET: usize = 128;
+const ROOT_RECORD_FIELD: Range<usize> = 156..190;
+
+// The types of volume descriptors.
 const PRIMARY: u8 = 1;
 const SUPPLEMENTARY: u8 = 2;
-const LAST: u8 = 255;
+const TERMINATOR: u8 = 255;
 
-pub fn starts(source: &mut dyn Source) -> Result<bool, Error> {
-    let place = DESCRIPTORS.start * SECTOR + 1;
-    Ok(place + 5 <= source.size() && Window::default().get(source, place, 5)? == SIGNATURE)
+/// Whether the source has an ISO 9660 volume descriptor in the usual place.
+pub fn has_signature(source: &mut dyn Source) -> Result<bool, Error> {
+    let offset = DESCRIPTOR_SECTORS.start * SECTOR + SIGNATURE_FIELD.start as u64;
+    if offset + SIGNATURE.len() as u64 > source.size() {
+        return Ok(false);
+    }
+    Ok(ReadCache::default().get(source, offset, SIGNATURE.len())? == SIGNATURE)
 }
 
-pub fn list(source: &mut dyn Source, listing: &mut Listing<'_>) -> Result<(), Error> {
-    if !starts(source)? {
+pub fn list(source: &mut dyn Source, validator: &mut EntryValidator<'_>) -> Result<(), Error> {
+    if !has_signature(source)? {
         return Err(bad("it is not an ISO 9660 image"));
     }
-    let (mut window, mut primary, mut joliet) = (Window::default(), None, None);
-    for sector in DESCRIPTORS {
-        let descriptor = window.get(source, sector * SECTOR, SECTOR as usize)?;
-        let root = match (descriptor[0], &descriptor[88..91]) {
-            (kind, _) if kind == LAST || &descriptor[1..6] != SIGNATURE => break,
-            (PRIMARY, _) => &mut primary,
-            (SUPPLEMENTARY, b"%/@" | b"%/C" | b"%/E") => &mut joliet,
-            _ => continue,
-        };
-        if u64::from(number(descriptor, 128, 2)) != SECTOR {
-            return Err(bad("its blocks are not of 2048 bytes"));
-        }
-        root.get_or_insert(Record::new(0, &descriptor[156..190])?.extent());
-    }
-    let primary = primary.ok_or_else(|| bad("it has no primary volume descriptor"))?;
-    let itself = Record::next(source, &mut window, &mut primary.clone())?.ok_or_else(|| bad(DAMAGED))?;
-    let (root, names) = match (itself.system_use(), joliet) {
-        (area @ [b'S', b'P', _, _, 0xBE, 0xEF, skipped, ..], _)
-            if Attributes::read(source, &mut window, area)?.is_rock_ridge =>
-        {
-            (primary, Names::RockRidge { skipped: (*skipped).into() })
-        }
-        (_, Some(joliet)) => (joliet, Names::Joliet),
-        (_, None) => (primary, Names::Plain),
+    let mut cache = ReadCache::default();
+    let RootDirectories { primary, joliet } = find_roots(source, &mut cache)?;
+
+    let (root, names) = if let Some(names) = detect_rock_ridge(source, &mut cache, primary.clone())? {
+        (primary, names)
+    } else if let Some(joliet) = joliet {
+        (joliet, NameFormat::Joliet)
+    } else {
+        (primary, NameFormat::Plain)
     };
-    Walk::new(source, names).list(root, listing)
+    IsoWalker::new(source, names).list(root, validator)
 }
 
+/// The extents of the root directories of an image's trees.
+struct RootDirectories {
+    primary: Range<u64>,
+    joliet: Option<Range<u64>>,
+}
+
+/// Reads the volume descriptors. The first of each type counts.
+fn find_roots(source: &mut dyn Source, cache: &mut ReadCache) -> Result<RootDirectories, Error> {
+    let mut primary = None;
+    let mut joliet = None;
+    for sector in DESCRIPTOR_SECTORS {
+        let descriptor = cache.get(source, sector * SECTOR, SECTOR as usize)?;
+        let kind = descriptor[0];
+        if kind == TERMINATOR || &descriptor[SIGNATURE_FIELD] != SIGNATURE {
+            break;
+        }
+        let is_joliet = matches!(&descriptor[ESCAPE_SEQUENCE_FIELD], b"%/@" | b"%/C" | b"%/E");
+        let root = match kind {
+            PRIMARY => &mut primary,
+            SUPPLEMENTARY if is_joliet => &mut joliet,
+            _ => continue,
+        };
+        if u64::from(little_endian(descriptor, BLOCK_SIZE_OFFSET, 2)) != SECTOR {
+            return Err(bad("its blocks are not of 2048 bytes"));
+        }
+        root.get_or_insert(IsoRecord::new(0, &descriptor[ROOT_RECORD_FIELD])?.extent());
+    }
+    let primary = primary.ok_or_else(|| bad("it has no primary volume descriptor"))?;
+    Ok(RootDirectories { primary, joliet })
+}
+
+/// Returns the Rock Ridge name format if the root's own record announces it, with an `SP` entry and Rock Ridge entries.
+fn detect_rock_ridge(
+    source: &mut dyn Source,
+    cache: &mut ReadCache,
+    mut root: Range<u64>,
+) -> Result<Option<NameFormat>, Error> {
+    let own_record = IsoRecord::next(source, cache, &mut root)?.ok_or_else(|| bad(DAMAGED))?;
+    let area = own_record.system_use();
+    let [b'S', b'P', _, _, 0xBE, 0xEF, skipped, ..] = *area else { return Ok(None) };
+    let attributes = RockRidgeAttributes::read(source, cache, area)?;
+    Ok(attributes.is_rock_ridge.then_some(NameFormat::RockRidge { skipped: skipped.into() }))
+}
+
+/// Passes a file with several extents to `sink`. `content.position` is that of its first directory record.
 pub fn extract_extents(source: &mut dyn Source, content: Content, sink: Sink<'_>) -> Result<(), Error> {
-    let (mut window, mut records, mut left) = (Window::default(), content.position..source.size(), content.size);
-    while left > 0 {
-        let record = Record::next(source, &mut window, &mut records)?.ok_or_else(|| bad(DAMAGED))?;
-        left = left.checked_sub(record.size()).ok_or_else(|| bad(DAMAGED))?;
+    let mut cache = ReadCache::default();
+    let mut records = content.position..source.size();
+    let mut remaining = content.size;
+    while remaining > 0 {
+        let record = IsoRecord::next(source, &mut cache, &mut records)?.ok_or_else(|| bad(DAMAGED))?;
+        remaining = remaining.checked_sub(record.size()).ok_or_else(|| bad(DAMAGED))?;
         window::copy(source, record.extent().start, record.size(), sink)?;
     }
     Ok(())

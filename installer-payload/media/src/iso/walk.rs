@@ -1,4 +1,4 @@
-//! The walk through an image's tree, depth first and without recursion.
+//! Walking an ISO image's directory tree, depth first and without recursion.
 
 use alloc::format;
 use alloc::vec::Vec;
@@ -6,79 +6,102 @@ use core::ops::Range;
 
 use protocol::amiga::charset::Charset;
 
-use super::record::{DAMAGED, Record};
-use super::rock_ridge::Attributes;
-use crate::listing::{LEADS_OUTSIDE, Listing, is_name, naming, shown};
-use crate::window::{self, Window};
-use crate::{Content, Entry, Error, Kind, Layout, Source, bad, date};
+use super::record::{DAMAGED, IsoRecord};
+use super::rock_ridge::RockRidgeAttributes;
+use crate::listing::{EntryValidator, LEADS_OUTSIDE, display_path, is_valid_name, with_entry_name};
+use crate::window::{self, ReadCache};
+use crate::{Content, ContentLayout, Entry, Error, Kind, Source, bad, date};
 
+/// Where an image keeps its names.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Names {
-    /// So many bytes at the start of each System Use area are something else.
-    RockRidge {
-        skipped: usize,
-    },
+pub enum NameFormat {
+    /// In Rock Ridge entries, which start `skipped` bytes into each System Use area.
+    RockRidge { skipped: usize },
+    /// In the records, as UTF-16.
     Joliet,
+    /// In the records, as bytes.
     Plain,
 }
 
-struct Drawer {
+/// A drawer that is being listed.
+struct OpenDrawer {
+    /// The offset of its first record.
     start: u64,
-    left: Range<u64>,
+    /// Its records that are still to be read.
+    unread: Range<u64>,
+    /// The length of its path, which is a prefix of [`IsoWalker::path`].
     path_length: usize,
 }
 
-pub struct Walk<'a> {
+pub struct IsoWalker<'a> {
     source: &'a mut dyn Source,
-    names: Names,
-    records: Window,
-    continuations: Window,
-    open: Vec<Drawer>,
+    names: NameFormat,
+    /// The cache for directory records.
+    records: ReadCache,
+    /// The cache for Rock Ridge's continuation areas, which lie elsewhere.
+    continuations: ReadCache,
+    /// The stack of open drawers, from the root down.
+    open: Vec<OpenDrawer>,
+    /// The path of the current entry.
     path: Vec<u8>,
-    /// Sound directories do not overlap, so together they are no larger than the image.
+    /// The total size of the directories entered. Valid ones do not overlap, so more than the image's size means a
+    /// loop.
     bytes_entered: u64,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(source: &'a mut dyn Source, names: Names) -> Self {
-        let (records, continuations) = Default::default();
-        Self { source, names, records, continuations, open: Vec::new(), path: Vec::new(), bytes_entered: 0 }
+impl<'a> IsoWalker<'a> {
+    pub fn new(source: &'a mut dyn Source, names: NameFormat) -> Self {
+        Self {
+            source,
+            names,
+            records: ReadCache::default(),
+            continuations: ReadCache::default(),
+            open: Vec::new(),
+            path: Vec::new(),
+            bytes_entered: 0,
+        }
     }
 
-    pub fn list(mut self, root: Range<u64>, listing: &mut Listing<'_>) -> Result<(), Error> {
+    pub fn list(mut self, root: Range<u64>, validator: &mut EntryValidator<'_>) -> Result<(), Error> {
         self.enter(root)?;
         while let Some(drawer) = self.open.last() {
             self.path.truncate(drawer.path_length);
-            if let Some(entry) = self.step(listing).map_err(|error| naming(&self.path, error))? {
-                listing.add(entry)?;
+            if let Some(entry) = self.step(validator).map_err(|error| with_entry_name(&self.path, error))? {
+                validator.add(entry)?;
             }
         }
         Ok(())
     }
 
+    /// Opens the drawer whose records are in `extent`.
     fn enter(&mut self, extent: Range<u64>) -> Result<(), Error> {
-        window::check(self.source, extent.start, extent.end - extent.start)?;
+        window::check_bounds(self.source, extent.start, extent.end - extent.start)?;
         self.bytes_entered += extent.end - extent.start;
         if self.bytes_entered > self.source.size() || self.open.iter().any(|drawer| drawer.start == extent.start) {
             return Err(bad("its drawers form a loop"));
         }
-        self.open.push(Drawer { start: extent.start, left: extent, path_length: self.path.len() });
+        self.open.push(OpenDrawer { start: extent.start, unread: extent, path_length: self.path.len() });
         Ok(())
     }
 
-    fn next_record(&mut self, listing: &mut Listing<'_>) -> Result<Option<Record>, Error> {
+    fn next_record(&mut self, validator: &mut EntryValidator<'_>) -> Result<Option<IsoRecord>, Error> {
         let Some(drawer) = self.open.last_mut() else { return Ok(None) };
-        listing.count()?;
-        Record::next(self.source, &mut self.records, &mut drawer.left)
+        validator.count_record()?;
+        IsoRecord::next(self.source, &mut self.records, &mut drawer.unread)
     }
 
-    fn attributes(&mut self, record: &Record) -> Result<Attributes, Error> {
-        let Names::RockRidge { skipped } = self.names else { return Ok(Attributes::default()) };
-        Attributes::read(self.source, &mut self.continuations, record.system_use().get(skipped..).unwrap_or_default())
+    fn attributes(&mut self, record: &IsoRecord) -> Result<RockRidgeAttributes, Error> {
+        let NameFormat::RockRidge { skipped } = self.names else { return Ok(RockRidgeAttributes::default()) };
+        RockRidgeAttributes::read(
+            self.source,
+            &mut self.continuations,
+            record.system_use().get(skipped..).unwrap_or_default(),
+        )
     }
 
-    fn step(&mut self, listing: &mut Listing<'_>) -> Result<Option<Entry>, Error> {
-        let Some(record) = self.next_record(listing)? else {
+    /// Reads one record, and enters it if it is a drawer. `None` if it yields no entry, or if the drawer has ended.
+    fn step(&mut self, validator: &mut EntryValidator<'_>) -> Result<Option<Entry>, Error> {
+        let Some(record) = self.next_record(validator)? else {
             self.open.pop();
             return Ok(None);
         };
@@ -89,35 +112,39 @@ impl<'a> Walk<'a> {
         if attributes.is_moved {
             return Ok(None);
         }
+
         let (name, is_in_charset) = match attributes.name.is_empty() {
-            true => own_name(&record, self.names, &listing.charset),
+            true => name_from_record(&record, self.names, &validator.charset),
             false => (attributes.name, true),
         };
         if !self.path.is_empty() {
             self.path.push(b'/');
         }
         self.path.extend(&name);
+
         let is_drawer = record.is_directory() || attributes.moved_to.is_some();
         let kind = match attributes.link {
             _ if is_drawer => Kind::Drawer,
             Some(target) => Kind::Link(target.into()),
             None if attributes.is_compressed => return Err(bad("it is packed with zisofs, which is not supported")),
-            None => Kind::File(self.content(&record, listing)?),
+            None => Kind::File(self.content(&record, validator)?),
         };
         if name.is_empty() || !is_in_charset {
-            let set = listing.charset.name();
-            listing.warn(format!("\"{}\" was skipped, as it has no name in {set}", shown(&self.path)));
+            let set = validator.charset.name();
+            validator.warn(format!("\"{}\" was skipped, as it has no name in {set}", display_path(&self.path)));
             return Ok(None);
         }
-        if !is_name(&name) {
+        if !is_valid_name(&name) {
             return Err(bad(LEADS_OUTSIDE));
         }
+
         if let Some(start) = attributes.moved_to {
-            let itself = Record::next(self.source, &mut self.records, &mut (start..start + 1))?;
-            self.enter(itself.ok_or_else(|| bad(DAMAGED))?.extent())?;
+            let own_record = IsoRecord::next(self.source, &mut self.records, &mut (start..start + 1))?;
+            self.enter(own_record.ok_or_else(|| bad(DAMAGED))?.extent())?;
         } else if is_drawer {
             self.enter(record.extent())?;
-            if self.open.len() == 2 && self.holds_only_moved_drawers(record.extent(), listing)? {
+            let is_in_root = self.open.len() == 2;
+            if is_in_root && self.holds_only_moved_drawers(record.extent(), validator)? {
                 return Ok(None);
             }
         }
@@ -130,33 +157,39 @@ impl<'a> Walk<'a> {
         }))
     }
 
-    /// Takes the records of a file's further extents too.
-    fn content(&mut self, first: &Record, listing: &mut Listing<'_>) -> Result<Content, Error> {
-        let (mut size, mut later) = (0, None);
+    /// Works out where a file's data is. If it has more extents, their records are consumed too.
+    fn content(&mut self, first: &IsoRecord, validator: &mut EntryValidator<'_>) -> Result<Content, Error> {
+        let mut size = 0;
+        let mut later_record = None;
         loop {
-            let record = later.as_ref().unwrap_or(first);
+            let record = later_record.as_ref().unwrap_or(first);
             if record.is_interleaved() {
                 return Err(bad("it is interleaved, which is not supported"));
             }
-            window::check(self.source, record.extent().start, record.size())?;
+            window::check_bounds(self.source, record.extent().start, record.size())?;
             size += record.size();
             if !record.has_more_extents() {
                 break;
             }
-            let next = self.next_record(listing)?.filter(|next| next.name() == first.name());
-            later = Some(next.ok_or_else(|| bad("its last extent is missing"))?);
+            let next = self.next_record(validator)?.filter(|next| next.name() == first.name());
+            later_record = Some(next.ok_or_else(|| bad("its last extent is missing"))?);
         }
-        Ok(match later {
-            None => Content { position: first.extent().start, size, layout: Layout::Bytes },
-            Some(_) => Content { position: first.position, size, layout: Layout::RecordsOfExtents },
+        Ok(match later_record {
+            None => Content { position: first.extent().start, size, layout: ContentLayout::Bytes },
+            Some(_) => Content { position: first.position, size, layout: ContentLayout::RecordsOfExtents },
         })
     }
 
-    /// Such a drawer, mostly `rr_moved`, was never part of the tree.
-    fn holds_only_moved_drawers(&mut self, mut left: Range<u64>, listing: &mut Listing<'_>) -> Result<bool, Error> {
+    /// Whether a drawer holds relocated drawers and nothing else. Such a one, usually `rr_moved`, is not part of the
+    /// tree.
+    fn holds_only_moved_drawers(
+        &mut self,
+        mut unread: Range<u64>,
+        validator: &mut EntryValidator<'_>,
+    ) -> Result<bool, Error> {
         let mut has_any = false;
-        while let Some(record) = Record::next(self.source, &mut self.records, &mut left)? {
-            listing.count()?;
+        while let Some(record) = IsoRecord::next(self.source, &mut self.records, &mut unread)? {
+            validator.count_record()?;
             if record.is_entry() && !self.attributes(&record)?.is_moved {
                 return Ok(false);
             }
@@ -166,10 +199,11 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// The name without its version, and whether the set has all its characters.
-fn own_name(record: &Record, names: Names, charset: &Charset) -> (Vec<u8>, bool) {
-    let (mut name, mut is_in_charset) = (record.name().to_vec(), true);
-    if names == Names::Joliet {
+/// The record's own name without its version (`;1`), and whether `charset` has all its characters.
+fn name_from_record(record: &IsoRecord, names: NameFormat, charset: &Charset) -> (Vec<u8>, bool) {
+    let mut name = record.name().to_vec();
+    let mut is_in_charset = true;
+    if names == NameFormat::Joliet {
         let (units, _) = record.name().as_chunks();
         let bytes = units.iter().map(|unit| charset.byte(char::from_u32(u16::from_be_bytes(*unit).into())?));
         is_in_charset = bytes.clone().all(|byte| byte.is_some());
@@ -181,7 +215,9 @@ fn own_name(record: &Record, names: Names, charset: &Charset) -> (Vec<u8>, bool)
             name.truncate(name.len() - digits - 1);
         }
         // A plain name has a dot even without an extension.
-        name.pop_if(|last| *last == b'.' && names != Names::Joliet);
+        if names != NameFormat::Joliet && name.ends_with(b".") {
+            name.pop();
+        }
     }
     (name, is_in_charset)
 }

@@ -1,4 +1,4 @@
-//! LHA archives. The headers are read here, since `delharc` would change names; it does the unpacking.
+//! Listing LHA archives. The headers are parsed here, since `delharc` would alter names; it is used only to decompress.
 
 mod header;
 mod unpacking;
@@ -6,74 +6,99 @@ mod unpacking;
 use alloc::format;
 use alloc::vec::Vec;
 
-use header::{Header, Method};
+use header::{LhaHeader, LhaMethod};
 pub use unpacking::extract;
 
-use crate::listing::{Listing, about, naming, shown};
-use crate::window::{self, Window};
-use crate::{Content, Entry, Error, Kind, Layout, Source, bad};
+use crate::listing::{EntryValidator, display_path, entry_error, with_entry_name};
+use crate::window::{self, ReadCache};
+use crate::{Content, ContentLayout, Entry, Error, Kind, Source, bad};
 
-/// Transfer programs and tape blocks leave less than this after the end marker.
-const LONGEST_PADDING: u64 = 1 << 10;
+/// The most bytes allowed after the end marker. Transfer programs and tape blocks add less padding than this.
+const MAX_PADDING: u64 = 1 << 10;
 
-pub fn starts(source: &mut dyn Source) -> Result<bool, Error> {
-    header::starts(source, &mut Window::default(), 0)
+/// Whether the source starts with an LHA header.
+pub fn has_signature(source: &mut dyn Source) -> Result<bool, Error> {
+    header::has_signature(source, &mut ReadCache::default(), 0)
 }
 
-pub fn list(source: &mut dyn Source, listing: &mut Listing<'_>) -> Result<(), Error> {
-    let (mut window, mut position, mut previous) = (Window::default(), 0, Vec::new());
-    let after = |previous: &[u8], error| match error {
-        Error::Bad(problem) if !previous.is_empty() => {
-            Error::Bad(format!("{problem} after the entry \"{}\"", shown(previous)))
-        }
-        other => other,
-    };
-    while header::starts(source, &mut window, position)? {
-        listing.count()?;
-        let header = Header::read(source, &mut window, position).map_err(|error| after(&previous, error))?;
-        window::check(source, header.data, header.packed).map_err(|error| naming(&header.path, error))?;
+pub fn list(source: &mut dyn Source, validator: &mut EntryValidator<'_>) -> Result<(), Error> {
+    let mut cache = ReadCache::default();
+    let mut position = 0;
+    let mut previous = Vec::new();
+    while header::has_signature(source, &mut cache, position)? {
+        validator.count_record()?;
+        let header = LhaHeader::read(source, &mut cache, position).map_err(|error| after_entry(&previous, error))?;
+        window::check_bounds(source, header.data_offset, header.compressed_size)
+            .map_err(|error| with_entry_name(&header.path, error))?;
         previous.clone_from(&header.path);
-        let next = header.data + header.packed;
-        add(listing, header, position)?;
+        let next = header.data_offset + header.compressed_size;
+        add(validator, header, position)?;
         position = next;
     }
-    let left = source.size() - position;
-    let is_marked = left > 0 && window.get(source, position, 1)? == [0];
-    if position == 0 && !(is_marked && left == 1) {
+    check_end(source, &mut cache, position, &previous, validator)
+}
+
+/// Says after which entry an error was found, if there was one. This is for errors that have no entry of their own.
+fn after_entry(previous: &[u8], error: Error) -> Error {
+    match error {
+        Error::Bad(problem) if !previous.is_empty() => {
+            Error::Bad(format!("{problem} after the entry \"{}\"", display_path(previous)))
+        }
+        other => other,
+    }
+}
+
+/// Checks what follows the last member: it must be the end marker, a zero byte, and at most some padding.
+fn check_end(
+    source: &mut dyn Source,
+    cache: &mut ReadCache,
+    position: u64,
+    previous: &[u8],
+    validator: &mut EntryValidator<'_>,
+) -> Result<(), Error> {
+    let remaining = source.size() - position;
+    let has_end_marker = remaining > 0 && cache.get(source, position, 1)? == [0];
+    let is_empty_archive = has_end_marker && remaining == 1;
+    if position == 0 && !is_empty_archive {
         return Err(bad("it is not an LHA archive"));
     }
-    if !is_marked {
-        let problem = if left < header::COMMON as u64 { window::CUT_SHORT } else { header::DAMAGED };
-        return Err(after(&previous, bad(problem)));
+    if !has_end_marker {
+        let problem = if remaining < header::COMMON_LENGTH as u64 { window::CUT_SHORT } else { header::DAMAGED };
+        return Err(after_entry(previous, bad(problem)));
     }
     // A hole of zeros looks like the end marker.
-    if left - 1 > LONGEST_PADDING {
-        return Err(after(&previous, bad("it has an end marker long before its end,")));
+    if remaining - 1 > MAX_PADDING {
+        return Err(after_entry(previous, bad("it has an end marker long before its end,")));
     }
-    if left > 1 {
-        listing.warn(format!("{} bytes after its end marker were skipped", left - 1));
+    if remaining > 1 {
+        validator.warn(format!("{} bytes after its end marker were skipped", remaining - 1));
     }
     Ok(())
 }
 
-fn add(listing: &mut Listing<'_>, header: Header, position: u64) -> Result<(), Error> {
-    let Header { path, method, size, .. } = &header;
+/// Turns the header at `position` into an entry, and passes it to the validator.
+fn add(validator: &mut EntryValidator<'_>, header: LhaHeader, position: u64) -> Result<(), Error> {
+    let LhaHeader { path, method, size, .. } = &header;
     let is_named = path.last().is_some_and(|last| *last != b'/');
+    // A link is stored as `path|target`.
     let bar = path.iter().position(|byte| *byte == b'|').filter(|_| header.is_link);
     let (path, kind) = match (bar, method) {
         (Some(bar), _) => (&path[..bar], Kind::Link(path[bar + 1..].into())),
-        (_, Method::Drawer) if is_named => (&path[..], Kind::Drawer),
+        (_, LhaMethod::Drawer) if is_named => (&path[..], Kind::Drawer),
         _ if !is_named && path.len() > 1 && *size == 0 => (&path[..path.len() - 1], Kind::Drawer),
         _ if !is_named => {
-            listing.warn(format!("an entry without a name, at byte {position}, was skipped"));
+            validator.warn(format!("an entry without a name, at byte {position}, was skipped"));
             return Ok(());
         }
-        (_, Method::Other(name)) => {
-            return Err(about(path, &format!("it is packed with {}, which is not supported", shown(name))));
+        (_, LhaMethod::Other(name)) => {
+            return Err(entry_error(
+                path,
+                &format!("it is packed with {}, which is not supported", display_path(name)),
+            ));
         }
-        (_, Method::Stored) if *size != header.packed => return Err(about(path, header::DAMAGED)),
-        _ => (&path[..], Kind::File(Content { position, size: *size, layout: Layout::LhaHeader })),
+        (_, LhaMethod::Stored) if *size != header.compressed_size => return Err(entry_error(path, header::DAMAGED)),
+        _ => (&path[..], Kind::File(Content { position, size: *size, layout: ContentLayout::LhaHeader })),
     };
-    let (protection, date) = (header.protection, header.date);
-    listing.add(Entry { path: path.into(), kind, protection, comment: header.comment.into(), date })
+    let LhaHeader { protection, date, .. } = header;
+    validator.add(Entry { path: path.into(), kind, protection, comment: header.comment.into(), date })
 }

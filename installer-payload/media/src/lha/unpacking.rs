@@ -1,4 +1,4 @@
-//! A member's bytes, through the decoder of its method.
+//! Decompressing an LHA member, and checking its CRC.
 
 use alloc::vec::Vec;
 
@@ -6,80 +6,99 @@ use delharc::LhaError;
 use delharc::crc::Crc16;
 use delharc::decode::{Decoder, Lh1Decoder, Lh5Decoder, Lh7Decoder};
 
-use super::header::{DAMAGED, Header, Method};
-use crate::listing::naming;
-use crate::window::{self, Window};
+use super::header::{DAMAGED, LhaHeader, LhaMethod};
+use crate::listing::with_entry_name;
+use crate::window::{self, ReadCache};
 use crate::{Content, Error, Sink, Source, bad};
 
 const READ_AHEAD: u64 = 64 << 10;
 
 pub fn extract(source: &mut dyn Source, content: Content, sink: Sink<'_>) -> Result<(), Error> {
-    let header = Header::read(source, &mut Window::default(), content.position)?;
+    let header = LhaHeader::read(source, &mut ReadCache::default(), content.position)?;
     let mut crc = Crc16::default();
-    let unpacked = unpack(source, &header, content.size, &mut |piece| {
+    let decompressed = decompress(source, &header, content.size, &mut |piece| {
         crc.digest(piece);
         sink(piece)
     });
-    let checked = if crc.sum16() == header.crc { Ok(()) } else { Err(bad("its data is damaged (wrong CRC)")) };
-    unpacked.and(checked).map_err(|error| naming(&header.path, error))
+    let crc_result = if crc.sum16() == header.crc { Ok(()) } else { Err(bad("its data is damaged (wrong CRC)")) };
+    decompressed.and(crc_result).map_err(|error| with_entry_name(&header.path, error))
 }
 
-fn unpack(source: &mut dyn Source, header: &Header, size: u64, sink: Sink<'_>) -> Result<(), Error> {
-    window::check(source, header.data, header.packed)?;
-    let packed = Packed { source, next: header.data, left: header.packed, buffer: Vec::new(), used: 0 };
+fn decompress(source: &mut dyn Source, header: &LhaHeader, size: u64, sink: Sink<'_>) -> Result<(), Error> {
+    window::check_bounds(source, header.data_offset, header.compressed_size)?;
+    let reader = CompressedReader {
+        source,
+        next_offset: header.data_offset,
+        remaining: header.compressed_size,
+        buffer: Vec::new(),
+        used: 0,
+    };
     // Each decoder keeps its tables and its window on the heap.
     match header.method {
-        Method::Stored => window::copy(packed.source, header.data, size, sink),
-        Method::Lh1 => decode(&mut Lh1Decoder::new(packed), size, sink),
-        Method::Lh5 => decode(&mut Lh5Decoder::new(packed), size, sink),
-        Method::Lh7 => decode(&mut Lh7Decoder::new(packed), size, sink),
-        Method::Drawer | Method::Other(_) => Err(bad(DAMAGED)),
+        LhaMethod::Stored => window::copy(reader.source, header.data_offset, size, sink),
+        LhaMethod::Lh1 => decode(&mut Lh1Decoder::new(reader), size, sink),
+        LhaMethod::Lh5 => decode(&mut Lh5Decoder::new(reader), size, sink),
+        LhaMethod::Lh7 => decode(&mut Lh7Decoder::new(reader), size, sink),
+        LhaMethod::Drawer | LhaMethod::Other(_) => Err(bad(DAMAGED)),
     }
 }
 
-fn decode<'a>(decoder: &mut impl Decoder<Packed<'a>, Error = Fault>, size: u64, sink: Sink<'_>) -> Result<(), Error> {
+fn decode<'a>(
+    decoder: &mut impl Decoder<CompressedReader<'a>, Error = CompressedReadError>,
+    size: u64,
+    sink: Sink<'_>,
+) -> Result<(), Error> {
     window::in_pieces(size, sink, &mut |piece| {
         decoder.fill_buffer(piece).map_err(|error| match error {
-            LhaError::Io(Fault::Stopped) => Error::Stopped,
+            LhaError::Io(CompressedReadError::Stopped) => Error::Stopped,
             _ => bad("its data is damaged"),
         })
     })
 }
 
-struct Packed<'a> {
+/// A buffered reader of a member's compressed bytes, for `delharc`.
+struct CompressedReader<'a> {
     source: &'a mut dyn Source,
-    next: u64,
-    left: u64,
+    /// The offset in the source of the first byte that is not buffered yet.
+    next_offset: u64,
+    /// How many of the member's bytes are not buffered yet.
+    remaining: u64,
     buffer: Vec<u8>,
+    /// How many bytes of `buffer` have been read.
     used: usize,
 }
 
 #[derive(Debug)]
-enum Fault {
+enum CompressedReadError {
+    /// The source has failed.
     Stopped,
+    /// The decoder needs more bytes than the member has.
     Ended,
 }
 
-impl core::fmt::Display for Fault {
+impl core::fmt::Display for CompressedReadError {
     fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         core::fmt::Debug::fmt(self, formatter)
     }
 }
 
-impl core::error::Error for Fault {}
+impl core::error::Error for CompressedReadError {}
 
-impl Packed<'_> {
+impl CompressedReader<'_> {
+    /// The slow path of `read_all`, which refills the buffer. Returns how many bytes it read.
     #[cold]
-    fn read_across_buffers(&mut self, wanted: &mut [u8]) -> Result<usize, Fault> {
+    fn read_across_buffers(&mut self, wanted: &mut [u8]) -> Result<usize, CompressedReadError> {
         for (count, byte) in wanted.iter_mut().enumerate() {
             if self.used == self.buffer.len() {
-                if self.left == 0 {
+                if self.remaining == 0 {
                     return Ok(count);
                 }
-                let length = self.left.min(READ_AHEAD);
+                let length = self.remaining.min(READ_AHEAD);
                 self.buffer.resize(length as usize, 0);
-                self.source.read_at(self.next, &mut self.buffer).map_err(|_| Fault::Stopped)?;
-                (self.next, self.left, self.used) = (self.next + length, self.left - length, 0);
+                self.source.read_at(self.next_offset, &mut self.buffer).map_err(|_| CompressedReadError::Stopped)?;
+                self.next_offset += length;
+                self.remaining -= length;
+                self.used = 0;
             }
             *byte = self.buffer[self.used];
             self.used += 1;
@@ -88,16 +107,16 @@ impl Packed<'_> {
     }
 }
 
-impl delharc::Read for Packed<'_> {
-    type Error = Fault;
+impl delharc::Read for CompressedReader<'_> {
+    type Error = CompressedReadError;
 
-    fn unexpected_eof() -> Fault {
-        Fault::Ended
+    fn unexpected_eof() -> CompressedReadError {
+        CompressedReadError::Ended
     }
 
     /// A decoder asks for one machine word at a time.
     #[inline]
-    fn read_all(&mut self, wanted: &mut [u8]) -> Result<usize, Fault> {
+    fn read_all(&mut self, wanted: &mut [u8]) -> Result<usize, CompressedReadError> {
         let Some(bytes) = self.buffer.get(self.used..self.used + wanted.len()) else {
             return self.read_across_buffers(wanted);
         };

@@ -1,4 +1,5 @@
-//! The readers against our own packer, images built by hand, damage, and what other programs make.
+//! Tests of the readers, with archives from our own packer, hand-built images, damaged media and other programs'
+//! output. This file has the shared helpers.
 
 mod archives;
 mod images;
@@ -8,15 +9,16 @@ mod witnesses;
 use amiga_media::{Entry, Error, Format, Kind, Source, Stopped};
 use protocol::amiga::charset::Charset;
 
-/// Damage can make a few bytes stand for gigabytes.
-const MOST_BYTES: usize = 4 << 20;
+/// The most that is extracted from one file. Damage can make a few bytes expand to gigabytes.
+const MAX_FILE_BYTES: usize = 4 << 20;
 
-struct Bytes<'a> {
+/// A source in memory that counts its reads.
+struct MemorySource<'a> {
     bytes: &'a [u8],
     reads: usize,
 }
 
-impl Source for Bytes<'_> {
+impl Source for MemorySource<'_> {
     fn size(&self) -> u64 {
         self.bytes.len() as u64
     }
@@ -28,15 +30,17 @@ impl Source for Bytes<'_> {
     }
 }
 
+/// All that was read from a medium.
 #[derive(Debug)]
-struct Read {
+struct ReadMedium {
+    /// Each entry, with its content if it is a file.
     entries: Vec<(Entry, Vec<u8>)>,
     warnings: Vec<String>,
     reads: usize,
 }
 
-impl Read {
-    /// `drawer/`, `file=content` and `link>target`.
+impl ReadMedium {
+    /// A line for each entry: `drawer/`, `file=content` or `link>target`.
     fn summary(&self) -> Vec<String> {
         let line = |(entry, content): &(Entry, Vec<u8>)| match &entry.kind {
             Kind::Drawer => format!("{}/", text(&entry.path)),
@@ -51,8 +55,10 @@ fn text(latin1: &[u8]) -> String {
     latin1.iter().copied().map(char::from).collect()
 }
 
-fn read(bytes: &[u8], format: Format) -> Result<Read, Error> {
-    let (mut source, mut entries) = (Bytes { bytes, reads: 0 }, Vec::new());
+/// Lists and extracts a whole medium, and asserts that every entry is valid.
+fn read(bytes: &[u8], format: Format) -> Result<ReadMedium, Error> {
+    let mut source = MemorySource { bytes, reads: 0 };
+    let mut entries = Vec::new();
     let warnings = amiga_media::list(&mut source, format, Charset::LATIN_1, &mut |entry| {
         entries.push((entry, Vec::new()));
         Ok(())
@@ -63,14 +69,15 @@ fn read(bytes: &[u8], format: Format) -> Result<Read, Error> {
         if let Kind::File(content) = entry.kind {
             amiga_media::extract(&mut source, content, &mut |piece| {
                 bytes.extend(piece);
-                if bytes.len() > MOST_BYTES { Err(Stopped) } else { Ok(()) }
+                if bytes.len() > MAX_FILE_BYTES { Err(Stopped) } else { Ok(()) }
             })?;
             assert_eq!(bytes.len() as u64, content.size);
         }
     }
-    Ok(Read { entries, warnings, reads: source.reads })
+    Ok(ReadMedium { entries, warnings, reads: source.reads })
 }
 
+/// Asserts that reading fails with a message that has all these words.
 #[track_caller]
 fn assert_refused(bytes: &[u8], format: Format, words: &[&str]) {
     match read(bytes, format) {
@@ -79,6 +86,7 @@ fn assert_refused(bytes: &[u8], format: Format, words: &[&str]) {
     }
 }
 
+/// A linear congruential generator, so that every run sees the same data.
 struct Random(u64);
 
 impl Random {
@@ -88,8 +96,8 @@ impl Random {
     }
 }
 
-/// Contents that take the packer down each of its paths.
-fn contents() -> Vec<Vec<u8>> {
+/// File contents that exercise each path of the compressor.
+fn sample_contents() -> Vec<Vec<u8>> {
     let mut random = Random(1);
     let words = ["Kickstart/", "MODULE ", "library", ".kmod\n", "é", "device "];
     let prose = (0..90_000).flat_map(|_| words[random.below(words.len())].bytes()).collect();
@@ -99,16 +107,19 @@ fn contents() -> Vec<Vec<u8>> {
     vec![vec![], vec![0], vec![1; 2], vec![b' '; 700_000], (0..=255).collect(), prose, noise, skewed, far]
 }
 
-/// Changes a few bytes at a time, and returns how many of the results were still read.
-fn survivors(sound: &[u8], format: Format, places: &[usize], rounds: usize) -> usize {
+/// Damages up to three of the bytes at `offsets`, `rounds` times over. Returns how many of the results could be read.
+fn readable_after_damage(intact: &[u8], format: Format, offsets: &[usize], rounds: usize) -> usize {
     let mut random = Random(7);
-    let survives = |_: &usize| {
-        let mut bytes = sound.to_vec();
+    let mut readable = 0;
+    for _ in 0..rounds {
+        let mut bytes = intact.to_vec();
         for _ in 0..=random.below(3) {
             let values = [0, 1, 0xFF, b'/', b':', b'.', random.below(32) as u8, random.below(256) as u8];
-            bytes[places[random.below(places.len())]] = values[random.below(values.len())];
+            bytes[offsets[random.below(offsets.len())]] = values[random.below(values.len())];
         }
-        read(&bytes, format).is_ok()
-    };
-    (0..rounds).filter(survives).count()
+        if read(&bytes, format).is_ok() {
+            readable += 1;
+        }
+    }
+    readable
 }
