@@ -8,6 +8,7 @@ use crate::{named, record};
 /// The outcome of a call.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
+/// How long a caller is told to wait when a table is full.
 const RETRY_AFTER_MS: u32 = 100;
 
 named! {
@@ -95,29 +96,29 @@ impl Error {
         Self { object: Some(object.into()), ..self }
     }
 
-    /// The call was sent, and for the reason given nobody can say what became of it.
+    /// The error for a call that was sent and whose outcome is lost, for the given reason.
     pub fn may_have_run(reason: &str) -> Self {
         Self::new(ErrorCode::MAY_HAVE_RUN, alloc::format!("The call may have run: {reason}"))
             .hint("Check its effect on the Amiga before repeating it")
     }
 
-    /// Nothing was done, because the table that the message names is full. The same call can be made again.
+    /// The error for a call that did nothing because a table is full, and can be retried. The message names the table.
     pub fn table_full(message: impl Into<String>) -> Self {
         Self { retry_after_ms: Some(RETRY_AFTER_MS), ..Self::new(ErrorCode::BUSY, message) }
     }
 
-    /// The call has run, and its reply would have more than `limit` bytes.
+    /// The error for a call that has run, but whose reply would have more than `limit` bytes.
     pub fn reply_too_large(limit: usize) -> Self {
         Self::new(ErrorCode::REPLY_TOO_LARGE, alloc::format!("The call has run, but its reply is over {limit} bytes"))
             .hint("Do not repeat a change. To read, ask for less at a time")
     }
 
-    /// The link broke under a stream.
+    /// The error for a stream that was cut off by a broken link.
     pub fn interrupted() -> Self {
         Self::new(ErrorCode::INTERRUPTED, "The link broke during the transfer").hint("Repeat the call")
     }
 
-    /// The caller no longer wants the result.
+    /// The error for a call that its caller cancelled.
     pub fn cancelled() -> Self {
         Self::new(ErrorCode::CANCELLED, "The call was cancelled")
     }
@@ -126,7 +127,10 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.", self.message)?;
-        self.hint.iter().try_for_each(|hint| write!(f, " {hint}."))
+        if let Some(hint) = &self.hint {
+            write!(f, " {hint}.")?;
+        }
+        Ok(())
     }
 }
 

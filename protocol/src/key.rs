@@ -11,17 +11,18 @@ use sha2::{Digest, Sha256};
 
 use crate::error::Error;
 
-/// 128 random bits. Typed, it is 26 characters of Crockford's base 32 and two that catch a slip of the finger.
+/// A secret of 128 random bits. As text it is 28 characters of Crockford's base 32, which include a check byte that
+/// catches typos.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Key([u8; 16]);
 
 impl Key {
-    /// `random` must come from a cryptographic source.
+    /// Makes a key. `random` must come from a cryptographic source.
     pub const fn new(random: [u8; 16]) -> Self {
         Self(random)
     }
 
-    /// The key as people type it. There is no `Display`, so that it cannot slip into a log.
+    /// The key as users type it. There is no `Display`, so that a key cannot be logged by accident.
     pub fn reveal(&self) -> String {
         let mut checked = self.0.to_vec();
         checked.push(self.check_byte());
@@ -30,7 +31,7 @@ impl Key {
         groups.join("-")
     }
 
-    /// The 256 bits that Noise wants.
+    /// The 256-bit pre-shared key for the Noise handshake.
     pub(crate) fn expanded(&self) -> [u8; 32] {
         self.derive("amiga-fleet link key 1")
     }
@@ -39,12 +40,13 @@ impl Key {
         self.derive("amiga-fleet key check 1")[0]
     }
 
-    /// A secret for another purpose, which tells nothing of the key.
+    /// Derives a secret for the named purpose. It reveals nothing about the key.
     pub fn derive(&self, purpose: &str) -> [u8; 32] {
         Sha256::new().chain_update(purpose).chain_update(self.0).finalize().into()
     }
 }
 
+/// Crockford's base 32. Decoding reads O as 0 and I and L as 1, and ignores dashes and spaces.
 fn base32() -> Encoding {
     let mut specification = Specification::new();
     specification.symbols.push_str("0123456789ABCDEFGHJKMNPQRSTVWXYZ");
@@ -93,7 +95,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slip_is_noticed_and_the_key_stays_out_of_the_error() {
+    fn a_typo_is_noticed_and_the_key_stays_out_of_the_error() {
         let error = KEY.reveal().replace("4567", "4576").parse::<Key>().unwrap_err();
         assert!(error.message.contains("typing mistake") && !format!("{error:?}").contains("89AB"));
         for text in ["", "hunter2", "é", &KEY.reveal()[5..], &(KEY.reveal() + "-0000")] {

@@ -1,21 +1,21 @@
-//! The JSON-RPC wire of MCP-AmigaOS4, as far as both of our ends need to know it.
+//! The legacy wire: the JSON-RPC protocol of MCP-AmigaOS4, with its limits, error codes and methods.
 //!
-//! A frame is a big-endian 32-bit length and that many bytes of JSON. Most of its methods are ours of the same name.
+//! A frame is a big-endian 32-bit length and that many bytes of JSON. Most methods map to ours of the same name.
 
 use crate::methods::{METHODS, MethodInfo};
 
-/// The bytes of a frame's length.
+/// The size of a frame's length prefix.
 pub const HEADER: usize = 4;
 /// The longest body of a frame.
 pub const MAX_BODY: usize = 32 << 20;
 /// The most data that fits a frame as base64, with its envelope.
 pub const MAX_PAYLOAD: u64 = 25_116_672;
-/// What our daemon gives as `implementation` in its capabilities. The original gives none.
+/// The value of `implementation` in our daemon's capabilities. The daemon of MCP-AmigaOS4 has no such field.
 pub const IMPLEMENTATION: &str = "amiga-fleet";
 
-/// The frame is no JSON object.
+/// The frame is not a JSON object.
 pub const PARSE_ERROR: i64 = -32700;
-/// It names no method.
+/// The request names no method.
 pub const INVALID_REQUEST: i64 = -32600;
 /// There is no such method.
 pub const NO_SUCH_METHOD: i64 = -32601;
@@ -25,7 +25,7 @@ pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL: i64 = -32603;
 /// The operation failed on the Amiga, or a command's time is up.
 pub const FAILED: i64 = -32001;
-/// It was cancelled.
+/// The call was cancelled.
 pub const CANCELLED: i64 = -32002;
 /// This machine cannot do it, or the gate for input is shut.
 pub const NOT_AVAILABLE: i64 = -32003;
@@ -51,7 +51,7 @@ pub const DOS_MESSAGES: &[(i32, &str)] = &[
 /// The message of every other DOS error.
 pub const OTHER_DOS_MESSAGE: &str = "I/O error";
 
-/// One method of that wire.
+/// One method of the legacy wire.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Row {
@@ -59,7 +59,7 @@ pub struct Row {
     pub name: &'static str,
     /// The names of its parameters, with spaces between them.
     parameters: &'static str,
-    /// If its result is a bare array, the field of our reply that holds the same.
+    /// If its result is a bare JSON array, the field of our reply that holds that array.
     pub list: Option<&'static str>,
 }
 
@@ -84,11 +84,12 @@ const fn row(name: &'static str, parameters: &'static str) -> Row {
     Row { name, parameters, list: None }
 }
 
+/// A method without parameters whose result is a bare array.
 const fn list(name: &'static str, field: &'static str) -> Row {
     Row { name, parameters: "", list: Some(field) }
 }
 
-/// Every method of its last version.
+/// Every method of the last version of MCP-AmigaOS4.
 pub static ROWS: &[Row] = &[
     row("proto.version", ""),
     row("proto.capabilities", ""),

@@ -1,4 +1,4 @@
-//! What both ends of an amiga-fleet link agree on. There is no I/O and no clock in here.
+//! The definitions that the host and the daemon share. Nothing here does I/O or reads a clock.
 //!
 //! - [`methods`] is the one table of what a daemon can do; [`messages`] holds its requests and replies.
 //! - [`wire`] turns those into postcard bytes, and [`schema`] describes them for code that has no types of its own.
@@ -37,7 +37,7 @@ pub use key::Key;
 pub use methods::{Effect, Method, MethodInfo};
 pub use wire::Record;
 
-/// The TCP port of a daemon that was not told otherwise.
+/// A daemon's default TCP port.
 pub const DEFAULT_PORT: u16 = 4322;
 /// The UDP port on which a daemon answers discovery.
 pub const DEFAULT_DISCOVERY_PORT: u16 = 4323;

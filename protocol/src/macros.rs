@@ -1,7 +1,10 @@
 //! The two macros that declare message types.
 
-/// Declares structs that travel as records. `field: Type = value` gives a field a default and makes it optional.
-/// `field: u32 as hex` marks an address or a register.
+/// Declares message structs, with their wire encoding and their schema. A field's doc comment becomes its description
+/// in the schema.
+///
+/// `field: Type = value` gives a field a default and makes it optional. `field: u32 as hex` marks an address or a
+/// register, which is also shown in hexadecimal.
 ///
 /// Records gain fields over time, so build them with `..Default::default()`.
 #[macro_export]
@@ -42,6 +45,7 @@ macro_rules! record {
             )*];
 
             fn put_fields(&self, out: &mut $crate::wire::Vec<u8>) {
+                // Trailing fields that hold their default are left out. `end` is the end of the last field to keep.
                 let mut end = out.len();
                 $(
                     $crate::wire::Wire::put(&self.$field, out);
@@ -55,6 +59,7 @@ macro_rules! record {
             fn take_fields(
                 reader: &mut $crate::wire::Reader<'_>,
             ) -> ::core::result::Result<Self, $crate::wire::WireError> {
+                // A field with a default takes that default if the message ends before it.
                 let record = Self {$(
                     $field: $crate::record!(
                         @first
@@ -81,10 +86,11 @@ macro_rules! record {
     )*};
     (@is_hex hex) => { true };
     (@is_hex) => { false };
+    // Expands to its first argument. `@first $(a,)? b` thus gives `a` for a field with a default, and otherwise `b`.
     (@first $chosen:expr $(, $other:expr)?) => { $chosen };
 }
 
-/// Declares open-ended enums: numbers on the wire, so that a value from a newer version still arrives.
+/// Declares enums that can gain values. Each is a number on the wire, so a value from a newer version still decodes.
 #[macro_export]
 macro_rules! named {
     ($(

@@ -1,8 +1,8 @@
-//! Static descriptions of messages, so that one transcoder serves every method.
+//! Static descriptions of message types, with which one piece of code converts every message to and from JSON.
 
 use alloc::vec::Vec;
 
-/// How a value is laid out, and what it means.
+/// A value's type: how it is encoded, and how users see it.
 #[derive(Debug)]
 pub enum Shape {
     /// True or false.
@@ -13,9 +13,9 @@ pub enum Shape {
     Signed,
     /// A floating-point number. Only the host's own results have them.
     Number,
-    /// Milliseconds on the wire; seconds with a fraction to people.
+    /// Milliseconds on the wire, which users see as seconds with a fraction.
     Seconds,
-    /// Thousandths on the wire; a number with a fraction to people.
+    /// Thousandths on the wire, which users see as a number with a fraction.
     Thousandths,
     /// UTF-8 text.
     Text,
@@ -23,7 +23,7 @@ pub enum Shape {
     Json,
     /// A byte string. Only the link's own messages have them.
     Bytes,
-    /// A number on the wire; one of these names to people.
+    /// A number on the wire, which users see as one of these names.
     Named(&'static [(u32, &'static str)]),
     /// A value that may be absent.
     Optional(&'static Shape),
@@ -31,12 +31,12 @@ pub enum Shape {
     List(&'static Shape),
     /// A length-delimited record.
     Record(&'static [Field]),
-    /// A record whose fields people see as part of the enclosing one.
+    /// A record whose fields users see as part of the enclosing one.
     Inline(&'static [Field]),
 }
 
 impl Shape {
-    /// The shape of the value, if there is one.
+    /// The inner shape of an `Optional`, and any other shape unchanged.
     pub fn without_option(&self) -> &Self {
         if let Self::Optional(inner) = self { inner } else { self }
     }
@@ -45,20 +45,20 @@ impl Shape {
 /// One field of a record.
 #[derive(Debug)]
 pub struct Field {
-    /// The name that people use.
+    /// The name that users see.
     pub name: &'static str,
-    /// What it is for.
+    /// Its doc comment, which users see as its description.
     pub description: &'static str,
     /// Its type.
     pub shape: &'static Shape,
     /// Whether it is an address or a register, which people read in hexadecimal.
     pub is_hex: bool,
-    /// Writes the value that a missing field takes. A field without one is required.
+    /// Appends the encoded default value. A field without a default is required.
     pub default: Option<fn(&mut Vec<u8>)>,
 }
 
 impl Field {
-    /// The fields that people see in place of this one, if it is inline.
+    /// The fields of the inner record, if this field is an inline record.
     pub fn inlined(&self) -> Option<&'static [Field]> {
         match self.shape {
             Shape::Inline(fields) | Shape::Optional(Shape::Inline(fields)) => Some(fields),
@@ -67,11 +67,15 @@ impl Field {
     }
 }
 
-/// The fields that people see. Records that are inlined side by side may share a name, which is one field to them.
+/// The fields that users see, with inline records flattened. A name that several inline records share appears once.
 pub fn visible(fields: &[Field]) -> Vec<&Field> {
     let mut seen: Vec<&Field> = Vec::new();
     for field in fields {
-        for shown in field.inlined().map_or_else(|| alloc::vec![field], visible) {
+        let flattened = match field.inlined() {
+            Some(inner) => visible(inner),
+            None => alloc::vec![field],
+        };
+        for shown in flattened {
             if seen.iter().all(|earlier| earlier.name != shown.name) {
                 seen.push(shown);
             }
@@ -80,7 +84,7 @@ pub fn visible(fields: &[Field]) -> Vec<&Field> {
     seen
 }
 
-/// The names of those fields.
+/// The names of the [`visible`] fields.
 pub fn names(fields: &[Field]) -> Vec<&'static str> {
     visible(fields).iter().map(|field| field.name).collect()
 }

@@ -1,11 +1,11 @@
-//! Keeping text from being read by the AmigaDOS shell as anything else.
+//! Quoting arguments for the AmigaDOS shell.
 
 use alloc::format;
 use alloc::string::String;
 
 use crate::{Error, Result};
 
-/// Adds the argument to a command line as one word.
+/// Appends the argument to a command line as one word, in quotes if necessary. Fails if the shell would expand it.
 pub fn push_word(line: &mut String, argument: &str) -> Result<()> {
     // No escape for these is confirmed on AmigaOS 4, and the shell expands them even inside quotes.
     if argument.contains(['$', '`']) {
@@ -14,12 +14,14 @@ pub fn push_word(line: &mut String, argument: &str) -> Result<()> {
             "Pass that text as stdin, use an fs tool (they take any name), or put it in `command` to have it expanded",
         ));
     }
-    // A quoted word is no keyword or switch any more, so plain words stay bare.
+
+    // Quotes would stop a word from being a keyword or a switch, so plain words get none.
     let is_plain = |character: char| character.is_alphanumeric() || "_-.:/,".contains(character);
     if !argument.is_empty() && argument.chars().all(is_plain) {
         line.push_str(argument);
         return Ok(());
     }
+
     line.push('"');
     for character in argument.chars() {
         match character {

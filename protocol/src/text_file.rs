@@ -9,36 +9,36 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// A file's text, and how it was saved.
 pub struct TextFile {
-    /// With LF line ends, and without a byte order mark.
+    /// The text, with LF line ends and without a byte order mark.
     pub text: String,
     encoding: &'static Encoding,
-    has_mark: bool,
+    has_byte_order_mark: bool,
     /// Whether it has bytes that are not valid in its encoding, which `text` has lost.
     is_malformed: bool,
-    /// The kind that most of its lines have.
+    /// The line end that most of its lines have.
     line_end: &'static str,
 }
 
 impl TextFile {
-    /// A byte order mark names the encoding. Without one, what is not UTF-8 is Windows-1252.
+    /// Decodes a file. A byte order mark decides the encoding. Without one it is UTF-8 if valid, and else Windows-1252.
     pub fn decode(bytes: &[u8]) -> Self {
-        let unmarked = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-        let (text, encoding, is_malformed) = unmarked.decode(bytes);
-        let line_end = usual_line_end(&text);
+        let fallback = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+        let (text, encoding, is_malformed) = fallback.decode(bytes);
+        let line_end = most_common_line_end(&text);
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Self { text, encoding, has_mark: Encoding::for_bom(bytes).is_some(), is_malformed, line_end }
+        Self { text, encoding, has_byte_order_mark: Encoding::for_bom(bytes).is_some(), is_malformed, line_end }
     }
 
-    /// The text as the file was saved, or `None` if a character or a byte would be lost.
+    /// Encodes the text the way the file was saved. `None` if a character or a byte would be lost.
     pub fn encode(&self) -> Option<Vec<u8>> {
         if self.is_malformed {
             return None;
         }
         let mut text = self.text.replace('\n', self.line_end);
-        if self.has_mark {
+        if self.has_byte_order_mark {
             text.insert(0, BYTE_ORDER_MARK);
         }
-        // The library writes no UTF-16.
+        // encoding_rs cannot encode UTF-16.
         if self.encoding == UTF_16LE {
             return Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
         }
@@ -50,7 +50,7 @@ impl TextFile {
     }
 }
 
-fn usual_line_end(text: &str) -> &'static str {
+fn most_common_line_end(text: &str) -> &'static str {
     let crlf = text.matches("\r\n").count();
     let lf = text.matches('\n').count() - crlf;
     let cr = text.matches('\r').count() - crlf;

@@ -1,4 +1,4 @@
-//! postcard, with records that can grow.
+//! The wire encoding of messages: postcard, extended so that records can gain fields.
 //!
 //! A record is its fields in order. It grows only by trailing fields that have a default, and a default never changes.
 //! Trailing fields that hold their default are left out, so an older reader meets a new field only if it was used.
@@ -11,12 +11,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::schema::{Field, Shape};
 
-/// Why bytes are not the message that was expected.
+/// The most bytes in postcard's variable-length encoding of a `u64`, and of a `u32`.
+const MAX_U64_BYTES: usize = 10;
+const MAX_U32_BYTES: usize = 5;
+
+/// Why a message could not be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WireError {
-    /// They are cut short or hold an impossible value.
+    /// The bytes are truncated or hold an impossible value.
     Malformed,
-    /// They go on after the last field that we know.
+    /// The bytes go on after the last field that this version knows.
     UnknownField,
 }
 
@@ -32,13 +36,13 @@ impl fmt::Display for WireError {
 /// What a reader does with fields from a newer version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unknown {
-    /// For requests: doing the work without a parameter could do the wrong work.
+    /// Fail. This is for requests, where ignoring a parameter could do the wrong work.
     Refuse,
-    /// For everything else.
+    /// Ignore them. This is for all other messages.
     Skip,
 }
 
-/// The unread part of one record.
+/// A cursor over the unread bytes of one record.
 pub struct Reader<'a> {
     rest: &'a [u8],
     unknown: Unknown,
@@ -50,7 +54,7 @@ impl<'a> Reader<'a> {
         Self { rest: bytes, unknown }
     }
 
-    /// Whether the writer had no more fields.
+    /// Whether all bytes have been read.
     pub fn is_empty(&self) -> bool {
         self.rest.is_empty()
     }
@@ -60,11 +64,12 @@ impl<'a> Reader<'a> {
         Ok(Reader::new(self.plain()?, self.unknown))
     }
 
-    /// Call this after the last known field.
+    /// Checks for unknown fields. Call it after reading the last known one.
     pub fn finish(&self) -> Result<(), WireError> {
         if self.is_empty() || self.unknown == Unknown::Skip { Ok(()) } else { Err(WireError::UnknownField) }
     }
 
+    /// Reads a value in postcard's own encoding.
     fn plain<T: Deserialize<'a>>(&mut self) -> Result<T, WireError> {
         let (value, rest) = postcard::take_from_bytes(self.rest).map_err(|_| WireError::Malformed)?;
         self.rest = rest;
@@ -72,34 +77,39 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Appends a number or a bool in postcard's own encoding.
 fn put_plain<T: Serialize>(number: &T, out: &mut Vec<u8>) {
-    out.extend_from_slice(postcard::to_slice(number, &mut [0; 10]).expect("no number takes more bytes"));
+    out.extend_from_slice(postcard::to_slice(number, &mut [0; MAX_U64_BYTES]).expect("no number takes more bytes"));
 }
 
+/// Appends a length as a varint. One below 128 is a single byte.
 fn put_length(length: usize, out: &mut Vec<u8>) {
     if length < 0x80 { out.push(length as u8) } else { put_plain(&(length as u32), out) }
 }
 
-/// Writes a record inside another, behind its length.
+/// Appends a nested record, prefixed with its length. Returns the result of `put_fields`.
 pub fn put_nested<T>(out: &mut Vec<u8>, put_fields: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     let start = out.len();
     let result = put_fields(out);
     let length = out.len() - start;
+
+    // The length is known only now. Encode it at the end, and then move it in front of the fields.
     put_length(length, out);
-    let (mut prefix, prefix_length) = ([0; 5], out.len() - start - length);
+    let prefix_length = out.len() - start - length;
+    let mut prefix = [0; MAX_U32_BYTES];
     prefix[..prefix_length].copy_from_slice(&out[start + length..]);
     out.copy_within(start..start + length, start + prefix_length);
     out[start..][..prefix_length].copy_from_slice(&prefix[..prefix_length]);
     result
 }
 
-/// A value that can be a field.
+/// A type that can be a field of a record.
 pub trait Wire: Sized {
-    /// Its description.
+    /// The description of the type, for schemas and JSON.
     const SHAPE: Shape;
-    /// Appends it.
+    /// Appends the encoded value to `out`.
     fn put(&self, out: &mut Vec<u8>);
-    /// Reads it.
+    /// Decodes a value from the reader.
     fn take(reader: &mut Reader<'_>) -> Result<Self, WireError>;
 }
 
@@ -112,7 +122,7 @@ pub trait Record: Sized {
     /// Reads the fields, up to the reader's end.
     fn take_fields(reader: &mut Reader<'_>) -> Result<Self, WireError>;
 
-    /// The record as a whole message.
+    /// Encodes the record as a whole message.
     fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();
         self.put_fields(&mut out);
@@ -125,6 +135,7 @@ pub trait Record: Sized {
     }
 }
 
+/// Implements [`Wire`] for types that use postcard's own encoding.
 macro_rules! plain_wire {
     ($($type:ty => $shape:expr,)*) => {$(
         impl Wire for $type {
@@ -167,7 +178,8 @@ impl<T: Wire> Wire for Option<T> {
         }
     }
     fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
-        bool::take(reader)?.then(|| T::take(reader)).transpose()
+        let is_some = bool::take(reader)?;
+        if is_some { T::take(reader).map(Some) } else { Ok(None) }
     }
 }
 
@@ -175,15 +187,17 @@ impl<T: Wire> Wire for Vec<T> {
     const SHAPE: Shape = Shape::List(&T::SHAPE);
     fn put(&self, out: &mut Vec<u8>) {
         put_length(self.len(), out);
-        self.iter().for_each(|item| item.put(out));
+        for item in self {
+            item.put(out);
+        }
     }
     fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
-        // Nothing is reserved on the count's word: every item costs the sender at least a byte.
+        // The count is not trusted, so no memory is reserved for it. Each item costs the sender at least a byte.
         (0..u32::take(reader)?).map(|_| T::take(reader)).collect()
     }
 }
 
-/// A length of time in milliseconds, which people give and see as seconds. It keeps floats off the Amiga.
+/// A duration in milliseconds, which users give and see as seconds. The Amiga thus needs no floating point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Millis(pub u64);
 
@@ -197,7 +211,7 @@ impl Wire for Millis {
     }
 }
 
-/// A reading in thousandths, which people see with a fraction.
+/// A measurement in thousandths, which users see as a decimal fraction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Thousandths(pub u64);
 
@@ -226,7 +240,8 @@ impl Wire for Blob {
     }
 }
 
-/// A record that several messages share. People see its fields as the message's own; in an `Option`, only if it is there.
+/// A nested record that is flattened in JSON: users see its fields as those of the enclosing message. Inside an
+/// `Option`, they appear only if it is `Some`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inline<R>(pub R);
 

@@ -1,4 +1,4 @@
-//! Older and newer versions of a message read each other.
+//! Tests that older and newer versions of a message can read each other.
 
 use protocol::json::{from_message, to_message};
 use protocol::wire::{Record, Unknown, WireError};
@@ -7,7 +7,7 @@ use serde_json::json;
 mod older {
     protocol::named! {
         pub enum Colour {
-            /// Red.
+            /// A value that both versions have.
             RED = 0 "red",
         }
     }
@@ -21,7 +21,7 @@ mod older {
         pub struct Message {
             /// Nested records.
             items: Vec<Item>,
-            /// A field behind them.
+            /// A field after the nested records.
             colour: Colour = Colour::RED,
         }
     }
@@ -30,9 +30,9 @@ mod older {
 mod newer {
     protocol::named! {
         pub enum Colour {
-            /// Red.
+            /// A value that both versions have.
             RED = 0 "red",
-            /// New.
+            /// Added in the newer version.
             BLUE = 1 "blue",
         }
     }
@@ -41,16 +41,16 @@ mod newer {
         pub struct Item {
             /// Its name.
             name: String,
-            /// New.
+            /// Added in the newer version.
             size: u32 = 7,
         }
 
         pub struct Message {
             /// Nested records.
             items: Vec<Item>,
-            /// A field behind them.
+            /// A field after the nested records.
             colour: Colour = Colour::RED,
-            /// New.
+            /// Added in the newer version.
             depth: Option<u32> = None,
         }
     }
@@ -96,7 +96,10 @@ fn an_older_reader_of_a_request_refuses_a_new_field_only_if_it_was_used() {
 #[test]
 fn a_message_that_is_cut_or_claims_too_much_is_malformed() {
     let bytes = old_message().encode();
-    for cut in (0..bytes.len()).map(|length| &bytes[..length]).chain([&[0xff, 0xff, 0xff, 0xff, 0x0f][..]]) {
-        assert_eq!(older::Message::decode(cut, Unknown::Skip), Err(WireError::Malformed));
+    let decode = |bytes| older::Message::decode(bytes, Unknown::Skip);
+    for length in 0..bytes.len() {
+        assert_eq!(decode(&bytes[..length]), Err(WireError::Malformed));
     }
+    let count_without_items = [0xff, 0xff, 0xff, 0xff, 0x0f];
+    assert_eq!(decode(&count_without_items), Err(WireError::Malformed));
 }

@@ -1,7 +1,9 @@
-//! The bytes of every message, as released. Lines of `released.txt` are only ever added.
+//! Tests that every message still has the encoding with which it was released. Lines of `released.txt` are only ever
+//! added.
 //!
-//! A line is a message's name, its bytes and what they mean. Each message has one with every field and one with only
-//! those that are required, which pins its defaults. A line may mean more to a later version, but nothing else.
+//! A line has a message's name, its bytes in hex and their meaning in JSON. Each message has one line with every field,
+//! and one with only the required fields, which pins its defaults. A later version may decode more fields from a line,
+//! but must not change the recorded ones. Lines that start with `value` record the numbers and names of enums.
 
 use data_encoding::HEXLOWER;
 use protocol::json::from_message;
@@ -17,14 +19,15 @@ struct Message {
     name: String,
     fields: &'static [Field],
     /// Decodes and encodes again with the Rust type.
-    through_type: fn(&[u8]) -> Vec<u8>,
+    round_trip: fn(&[u8]) -> Vec<u8>,
 }
 
 fn message<R: Record>(name: impl Into<String>) -> Message {
-    let through_type = |bytes: &[u8]| R::decode(bytes, Unknown::Refuse).unwrap().encode();
-    Message { name: name.into(), fields: R::FIELDS, through_type }
+    let round_trip = |bytes: &[u8]| R::decode(bytes, Unknown::Refuse).unwrap().encode();
+    Message { name: name.into(), fields: R::FIELDS, round_trip }
 }
 
+/// A method's request and reply.
 fn of_method<M: Method>() -> [Message; 2] {
     let name = |side| format!("{}:{}:{side}", M::INFO.number, M::INFO.name);
     [message::<M>(name("request")), message::<M::Reply>(name("reply"))]
@@ -67,7 +70,7 @@ fn put_sample(shape: &Shape, is_full: bool, counter: &mut u32, out: &mut Vec<u8>
         Shape::Json => unreachable!("it never travels"),
         Shape::Bytes => Blob(vec![*counter as u8]).put(out),
         Shape::Named(names) => names[names.len() - 1].0.put(out),
-        // Both start with a 1: that it is there, or that there is one.
+        // Both start with a 1: `Some` for an option, and the length for a list.
         Shape::Optional(inner) | Shape::List(inner) => {
             out.push(1);
             put_sample(inner, is_full, counter, out);
@@ -78,20 +81,24 @@ fn put_sample(shape: &Shape, is_full: bool, counter: &mut u32, out: &mut Vec<u8>
     }
 }
 
+/// Writes a sample of each field, or without `is_full` only up to the last required one.
 fn put_samples(fields: &[Field], is_full: bool, counter: &mut u32, out: &mut Vec<u8>) {
     let required = fields.iter().rposition(|field| field.default.is_none()).map_or(0, |last| last + 1);
     let chosen = if is_full { fields } else { &fields[..required] };
-    chosen.iter().for_each(|field| put_sample(field.shape, is_full, counter, out));
+    for field in chosen {
+        put_sample(field.shape, is_full, counter, out);
+    }
 }
 
-fn meaning(message: &Message, bytes: &[u8]) -> Value {
+fn as_json(message: &Message, bytes: &[u8]) -> Value {
     from_message(message.fields, bytes).unwrap().into()
 }
 
+/// Whether `now` has all that `released` has. Its objects may have more fields.
 fn includes(now: &Value, released: &Value) -> bool {
     match (now, released) {
         (Value::Object(_), Value::Object(fields)) => {
-            fields.iter().all(|(name, it)| now.get(name).is_some_and(|now| includes(now, it)))
+            fields.iter().all(|(name, released)| now.get(name).is_some_and(|now| includes(now, released)))
         }
         (Value::Array(now), Value::Array(items)) => {
             now.len() == items.len() && now.iter().zip(items).all(|(a, b)| includes(a, b))
@@ -100,14 +107,17 @@ fn includes(now: &Value, released: &Value) -> bool {
     }
 }
 
-fn named_values(shape: &Shape, lines: &mut Vec<String>, owner: &str) {
+/// Adds a `value` line for each enum value inside `shape`. `owner` is the name of the field that has this shape.
+fn collect_named_values(shape: &Shape, lines: &mut Vec<String>, owner: &str) {
     match shape {
         Shape::Named(names) => {
             lines.extend(names.iter().map(|(number, name)| format!("value {owner} {}", json!([number, name]))))
         }
-        Shape::Optional(inner) | Shape::List(inner) => named_values(inner, lines, owner),
+        Shape::Optional(inner) | Shape::List(inner) => collect_named_values(inner, lines, owner),
         Shape::Record(fields) | Shape::Inline(fields) => {
-            fields.iter().for_each(|it| named_values(it.shape, lines, it.name))
+            for field in *fields {
+                collect_named_values(field.shape, lines, field.name);
+            }
         }
         _ => {}
     }
@@ -115,7 +125,9 @@ fn named_values(shape: &Shape, lines: &mut Vec<String>, owner: &str) {
 
 fn all_named_values() -> Vec<String> {
     let mut lines = Vec::new();
-    all_messages().iter().for_each(|message| named_values(&Shape::Record(message.fields), &mut lines, ""));
+    for message in all_messages() {
+        collect_named_values(&Shape::Record(message.fields), &mut lines, "");
+    }
     lines.sort();
     lines.dedup();
     lines
@@ -123,7 +135,8 @@ fn all_named_values() -> Vec<String> {
 
 #[test]
 fn released_bytes_still_mean_what_they_did() {
-    let (messages, values) = (all_messages(), all_named_values());
+    let messages = all_messages();
+    let values = all_named_values();
     for line in RELEASED.lines() {
         let [name, hex, released] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
         if name == "value" {
@@ -132,19 +145,21 @@ fn released_bytes_still_mean_what_they_did() {
         }
         let message = messages.iter().find(|message| message.name == name).unwrap_or_else(|| panic!("gone: {line}"));
         let bytes = HEXLOWER.decode(hex.trim_start_matches('x').as_bytes()).unwrap();
-        let now = meaning(message, &bytes);
+        let now = as_json(message, &bytes);
         assert!(includes(&now, &serde_json::from_str(released).unwrap()), "{line}\nnow means {now}");
-        assert_eq!(meaning(message, &(message.through_type)(&bytes)), now, "{line}");
+        assert_eq!(as_json(message, &(message.round_trip)(&bytes)), now, "{line}");
     }
 }
 
 #[test]
 fn every_message_is_recorded() {
     let mut lines = all_named_values();
-    for (message, is_full) in all_messages().iter().flat_map(|message| [(message, false), (message, true)]) {
-        let mut bytes = Vec::new();
-        put_samples(message.fields, is_full, &mut 0, &mut bytes);
-        lines.push(format!("{} x{} {}", message.name, HEXLOWER.encode(&bytes), meaning(message, &bytes)));
+    for message in &all_messages() {
+        for is_full in [false, true] {
+            let mut bytes = Vec::new();
+            put_samples(message.fields, is_full, &mut 0, &mut bytes);
+            lines.push(format!("{} x{} {}", message.name, HEXLOWER.encode(&bytes), as_json(message, &bytes)));
+        }
     }
     lines.dedup();
     // The order of an object's fields depends on serde_json's features, so lines are compared as values.

@@ -1,4 +1,5 @@
-//! The loops that touch every byte. The rest of the daemon is compiled for size, and these for speed.
+//! The loops that touch every byte of a transfer or a screenshot. They are compiled for speed, and the rest of the
+//! daemon for size.
 
 #![no_std]
 #![forbid(unsafe_code)]

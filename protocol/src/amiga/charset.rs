@@ -9,14 +9,18 @@ use crate::{Error, Result};
 
 /// The first byte in which the sets differ.
 pub const FIRST_OWN: u8 = 161;
-/// How many bytes differ.
+/// The number of bytes in which the sets differ.
 pub const OWN: usize = 256 - FIRST_OWN as usize;
 /// IANA's number for ISO-8859-1.
 pub const LATIN_1_NUMBER: u32 = 4;
-/// A byte without a character of its own is this far into Unicode's private use area, so that no byte is lost.
+/// A byte that has no character is mapped to this value plus the byte, in Unicode's private use area, so it is not
+/// lost.
 const PRIVATE_USE: u16 = 0xf700;
+const FIRST_SURROGATE: u16 = 0xd800;
+const COMBINING_ACCENTS: core::ops::Range<u32> = 0x300..0x370;
 
-/// A letter in lower case, as file systems compare names: by Latin-1's rules, whatever the system's set is.
+/// Converts a letter to lower case as file systems do to compare names: by Latin-1's rules, whatever the system's set
+/// is.
 pub fn fold(byte: u8) -> u8 {
     match byte {
         b'A'..=b'Z' | 0xc0..=0xd6 | 0xd8..=0xde => byte + 0x20,
@@ -30,7 +34,7 @@ pub struct Charset {
     /// Its IANA number.
     number: u32,
     /// The characters of the bytes from [`FIRST_OWN`] on.
-    own: [u16; OWN],
+    upper: [u16; OWN],
 }
 
 impl Default for Charset {
@@ -42,34 +46,37 @@ impl Default for Charset {
 impl Charset {
     /// ISO-8859-1, the only set that is built into AmigaOS.
     pub const LATIN_1: Self = {
-        let (mut own, mut index) = ([0; OWN], 0);
+        let mut upper = [0; OWN];
+        let mut index = 0;
         while index < OWN {
-            own[index] = FIRST_OWN as u16 + index as u16;
+            upper[index] = FIRST_OWN as u16 + index as u16;
             index += 1;
         }
-        Self { number: LATIN_1_NUMBER, own }
+        Self { number: LATIN_1_NUMBER, upper }
     };
 
-    /// A set from the Unicode values of its bytes from 161 on. Users can add sets, so any values are accepted.
+    /// Makes a set from the Unicode values of its bytes from 161 on. Users can install their own sets, so no value is
+    /// an error: one that is missing, repeated or out of range is replaced by a private-use character.
     pub fn new(number: u32, values: impl IntoIterator<Item = u32>) -> Self {
-        let (mut own, mut values) = ([0; OWN], values.into_iter());
+        let mut upper = [0; OWN];
+        let mut values = values.into_iter();
         for (index, byte) in (FIRST_OWN..=u8::MAX).enumerate() {
             let value = values.next().and_then(|value| u16::try_from(value).ok()).unwrap_or(0);
             // Surrogates, private use and the replacement character lie above this range.
-            let is_usable = (FIRST_OWN.into()..0xd800).contains(&value) && !own.contains(&value);
-            own[index] = if is_usable { value } else { PRIVATE_USE + u16::from(byte) };
+            let is_usable = (FIRST_OWN.into()..FIRST_SURROGATE).contains(&value) && !upper.contains(&value);
+            upper[index] = if is_usable { value } else { PRIVATE_USE + u16::from(byte) };
         }
-        Self { number, own }
+        Self { number, upper }
     }
 
     /// The number and the table, for storage that cannot hold the set itself.
     pub fn into_parts(self) -> (u32, [u16; OWN]) {
-        (self.number, self.own)
+        (self.number, self.upper)
     }
 
     /// The reverse of [`Self::into_parts`].
-    pub fn from_parts(number: u32, own: [u16; OWN]) -> Self {
-        Self { number, own }
+    pub fn from_parts(number: u32, upper: [u16; OWN]) -> Self {
+        Self { number, upper }
     }
 
     /// Its IANA number.
@@ -77,7 +84,7 @@ impl Charset {
         self.number
     }
 
-    /// What calls name it by.
+    /// The value of an `encoding` parameter that means this set. A set that has no name there is `system`.
     pub fn encoding(&self) -> Encoding {
         match self.number {
             LATIN_1_NUMBER => Encoding::LATIN_1,
@@ -88,7 +95,7 @@ impl Charset {
         }
     }
 
-    /// Its name in messages.
+    /// The set's name for error messages.
     pub fn name(&self) -> String {
         match self.encoding() {
             Encoding::LATIN_1 => "Latin-1".into(),
@@ -99,8 +106,8 @@ impl Charset {
 
     /// The character of a byte.
     pub fn character(&self, byte: u8) -> char {
-        let own = byte.checked_sub(FIRST_OWN).map(|index| self.own[usize::from(index)]);
-        own.and_then(|value| char::from_u32(value.into())).unwrap_or(byte.into())
+        let Some(index) = byte.checked_sub(FIRST_OWN) else { return byte.into() };
+        char::from_u32(self.upper[usize::from(index)].into()).unwrap_or(byte.into())
     }
 
     /// The byte of a character, if the set has it.
@@ -111,7 +118,7 @@ impl Charset {
         }
     }
 
-    /// Bytes as a string. Every byte is a character, so nothing is lost.
+    /// Converts bytes to a string. Every byte has a character, so nothing is lost.
     pub fn decode(&self, bytes: &[u8]) -> String {
         match str::from_utf8(bytes) {
             Ok(ascii) if ascii.is_ascii() => ascii.into(),
@@ -119,12 +126,12 @@ impl Charset {
         }
     }
 
-    /// The value of the named parameter as bytes.
+    /// Converts text to bytes. If the set lacks a character, the error names `parameter`.
     pub fn encode(&self, parameter: &str, text: &str) -> Result<Vec<u8>> {
         let refuse = |character: char| {
             let (code, name) = (u32::from(character), self.name());
             let message = format!("`{parameter}` holds {character:?} (U+{code:04X}), which the Amiga's {name} lacks");
-            let is_combining_accent = (0x300..0x370).contains(&code);
+            let is_combining_accent = COMBINING_ACCENTS.contains(&code);
             Error::invalid(parameter, message).hint(if is_combining_accent {
                 "Write the accented letter as one character (Unicode form NFC)"
             } else {
@@ -134,13 +141,14 @@ impl Charset {
         text.chars().map(|character| self.byte(character).ok_or_else(|| refuse(character))).collect()
     }
 
-    /// How the other set reads the bytes of this text. Text that has no bytes in this set stays as it is.
+    /// Encodes the text in this set, and decodes those bytes in `other`. Text that cannot be encoded stays as it is.
     pub fn as_read_by(&self, other: &Self, text: &str) -> String {
         if text.is_ascii() {
             return text.into();
         }
-        let respelt: Option<String> = text.chars().map(|it| Some(other.character(self.byte(it)?))).collect();
-        respelt.unwrap_or_else(|| text.into())
+        let convert = |character| self.byte(character).map(|byte| other.character(byte));
+        let converted: Option<String> = text.chars().map(convert).collect();
+        converted.unwrap_or_else(|| text.into())
     }
 
     /// A path with each byte [folded](fold). Two paths have the same key if AmigaDOS takes them for the same.
@@ -148,7 +156,11 @@ impl Charset {
         if path.is_ascii() {
             return path.to_ascii_lowercase();
         }
-        path.chars().map(|it| self.byte(it).map_or(it, |byte| self.character(fold(byte)))).collect()
+        let folded = |character| match self.byte(character) {
+            Some(byte) => self.character(fold(byte)),
+            None => character,
+        };
+        path.chars().map(folded).collect()
     }
 }
 
@@ -180,8 +192,8 @@ mod tests {
         let bytes: Vec<u8> = (0..=255).collect();
         for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let most = [0x200, 0x1_2000][seed as usize % 2];
-            let charset = Charset::new(5, (0..random.usize(..120)).map(|_| random.u32(..most)));
+            let limit = [0x200, 0x1_2000][seed as usize % 2];
+            let charset = Charset::new(5, (0..random.usize(..120)).map(|_| random.u32(..limit)));
             assert_eq!(charset.encode("text", &charset.decode(&bytes)).as_ref(), Ok(&bytes));
             assert_eq!(Charset::from(Characters::from(charset)), charset);
         }
@@ -192,7 +204,7 @@ mod tests {
         assert_eq!(Charset::LATIN_1.key("Größe/ÀÉÞ×ß/Č.INFO"), "größe/àéþ×ß/Č.info");
         // Ł and ł are bytes 0xa3 and 0xb3 in ISO-8859-2; ά and ό are 0xdc and 0xfc in ISO-8859-7.
         let letters = [(0xa3, 'Ł'), (0xb3, 'ł'), (0xdc, 'ά'), (0xfc, 'ό')];
-        let value = |byte| letters.iter().find(|(own, _)| *own == byte).map_or(0, |(_, letter)| u32::from(*letter));
+        let value = |byte| letters.iter().find(|(known, _)| *known == byte).map_or(0, |(_, letter)| u32::from(*letter));
         assert_eq!(Charset::new(5, (161..256).map(value)).key("Łłάό"), "Łłόό");
     }
 

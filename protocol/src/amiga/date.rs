@@ -1,4 +1,4 @@
-//! AmigaDOS dates. They are in the machine's local time and know no zone.
+//! AmigaDOS dates. They are in the machine's local time and have no time zone.
 
 use alloc::format;
 use alloc::string::String;
@@ -7,10 +7,12 @@ use chrono::{Datelike, Days, NaiveDate, Timelike};
 
 use crate::messages::fs::Stamp;
 
-/// The resolution of a date.
+/// The ticks in a second. A tick is the resolution of a date.
 pub const TICKS_PER_SECOND: i32 = 50;
 /// The Unix time at which an Amiga's time begins.
 pub const UNIX_TIME_OF_1978: u32 = 252_460_800;
+const MINUTES_PER_DAY: i64 = 24 * 60;
+const TICKS_PER_MINUTE: i64 = 60 * TICKS_PER_SECOND as i64;
 const EPOCH: NaiveDate = NaiveDate::from_ymd_opt(1978, 1, 1).unwrap();
 const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
@@ -26,23 +28,26 @@ pub struct DateStamp {
 }
 
 impl DateStamp {
-    /// `YYYY-MM-DDTHH:MM:SS`, unless the disk holds an impossible date.
+    /// Formats it as `YYYY-MM-DDTHH:MM:SS`. `None` for an impossible date, which a disk may hold.
     pub fn iso(self) -> Option<String> {
         let (date, time) = self.calendar()?;
-        let ([c, y], [m, d]) = (
-            [date.year() / 100, date.year() % 100].map(|it| digits(it as u32)),
-            [date.month(), date.day()].map(digits),
-        );
-        let start = [c[0], c[1], y[0], y[1], b'-', m[0], m[1], b'-', d[0], d[1], b'T'];
-        Some(if date.year() < 10_000 { joined(&start, time) } else { format!("{date}T{}", joined(b"", time)) })
+        if date.year() >= 10_000 {
+            return Some(format!("{date}T{}", join_date_and_time(b"", time)));
+        }
+        let [c1, c2] = two_digits(date.year() as u32 / 100);
+        let [y1, y2] = two_digits(date.year() as u32 % 100);
+        let [m1, m2] = two_digits(date.month());
+        let [d1, d2] = two_digits(date.day());
+        Some(join_date_and_time(&[c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2, b'T'], time))
     }
 
     /// `YY-Mon-DD HH:MM:SS`, as clients of MCP-AmigaOS4 expect it.
     pub fn legacy(self) -> Option<String> {
         let (date, time) = self.calendar()?;
-        let (y, m, d) =
-            (digits(date.year() as u32 % 100), MONTHS[date.month0() as usize].as_bytes(), digits(date.day()));
-        Some(joined(&[y[0], y[1], b'-', m[0], m[1], m[2], b'-', d[0], d[1], b' '], time))
+        let [y1, y2] = two_digits(date.year() as u32 % 100);
+        let month = MONTHS[date.month0() as usize].as_bytes();
+        let [d1, d2] = two_digits(date.day());
+        Some(join_date_and_time(&[y1, y2, b'-', month[0], month[1], month[2], b'-', d1, d2, b' '], time))
     }
 
     /// The reverse of [`iso`](Self::iso). A space may stand for the `T`, and a date alone means midnight.
@@ -56,33 +61,38 @@ impl DateStamp {
 
     /// Minutes since 1978.
     pub fn minutes(self) -> i64 {
-        i64::from(self.days) * 24 * 60 + i64::from(self.minute)
+        i64::from(self.days) * MINUTES_PER_DAY + i64::from(self.minute)
     }
 
     /// Ticks since 1978.
     pub fn ticks(self) -> i64 {
-        self.minutes() * 60 * i64::from(TICKS_PER_SECOND) + i64::from(self.tick)
+        self.minutes() * TICKS_PER_MINUTE + i64::from(self.tick)
     }
 
     /// The date this many milliseconds before.
     #[must_use]
     pub fn earlier_by(self, milliseconds: u64) -> Self {
-        let per_minute = 60 * i64::from(TICKS_PER_SECOND);
         let ticks = (self.ticks() - milliseconds as i64 * i64::from(TICKS_PER_SECOND) / 1000).max(0);
-        let minutes = ticks / per_minute;
+        let minutes = ticks / TICKS_PER_MINUTE;
         Self {
-            days: (minutes / (24 * 60)) as i32,
-            minute: (minutes % (24 * 60)) as i32,
-            tick: (ticks % per_minute) as i32,
+            days: (minutes / MINUTES_PER_DAY) as i32,
+            minute: (minutes % MINUTES_PER_DAY) as i32,
+            tick: (ticks % TICKS_PER_MINUTE) as i32,
         }
     }
 
-    /// The date, and `HH:MM:SS`.
+    /// The calendar date, and the time as `HH:MM:SS`. `None` if a field is out of range.
     fn calendar(self) -> Option<(NaiveDate, [u8; 8])> {
-        let (minute, second) = (self.minute as u32, (self.tick / TICKS_PER_SECOND) as u32);
+        let minute = self.minute as u32;
+        let second = (self.tick / TICKS_PER_SECOND) as u32;
+        if minute >= MINUTES_PER_DAY as u32 || second >= 60 {
+            return None;
+        }
         let date = EPOCH.checked_add_days(Days::new(self.days.try_into().ok()?))?;
-        let (h, m, s) = (digits(minute / 60), digits(minute % 60), digits(second));
-        (minute < 24 * 60 && second < 60).then_some((date, [h[0], h[1], b':', m[0], m[1], b':', s[0], s[1]]))
+        let [h1, h2] = two_digits(minute / 60);
+        let [m1, m2] = two_digits(minute % 60);
+        let [s1, s2] = two_digits(second);
+        Some((date, [h1, h2, b':', m1, m2, b':', s1, s2]))
     }
 }
 
@@ -98,12 +108,12 @@ impl From<&Stamp> for DateStamp {
     }
 }
 
-/// Every entry of a listing has a date, and `format!` would be most of its cost.
-fn digits(number: u32) -> [u8; 2] {
+/// A number's last two decimal digits. Every entry of a listing has a date, and `format!` would be most of its cost.
+fn two_digits(number: u32) -> [u8; 2] {
     [b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8]
 }
 
-fn joined(date: &[u8], time: [u8; 8]) -> String {
+fn join_date_and_time(date: &[u8], time: [u8; 8]) -> String {
     String::from_utf8([date, &time].concat()).unwrap_or_default()
 }
 

@@ -1,4 +1,4 @@
-//! The Amiga's own vocabulary, for the host and the daemon alike.
+//! The Amiga's character sets, dates, paths and protection bits, for both the host and the daemon.
 
 pub mod charset;
 pub mod date;

@@ -1,6 +1,7 @@
 //! AmigaDOS paths as text.
 
-/// Whether a name can follow this path at once, as after `RAM:` or `Work:src/`. As a destination, it means "into it".
+/// Whether the path ends with `:` or `/`, as `RAM:` and `Work:src/` do, so that a name can be appended directly. As the
+/// destination of a copy, such a path means "into this drawer".
 pub fn ends_with_separator(path: &str) -> bool {
     path.ends_with([':', '/'])
 }

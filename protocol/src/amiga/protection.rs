@@ -1,4 +1,4 @@
-//! Protection bits. The low four deny when they are set.
+//! AmigaDOS protection bits. The low four (`rwed`) deny access when they are set.
 
 use alloc::string::String;
 
@@ -15,24 +15,32 @@ pub const EXDF_ARCHIVE: u32 = 16;
 /// The shell runs it as a script.
 pub const EXDF_SCRIPT: u32 = 64;
 
+/// The bits `rwed`, whose letters are shown when they are clear.
+const DENYING_BITS: u32 = 0xf;
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+/// How a 68k executable starts.
+const HUNK_HEADER: &[u8] = b"\0\0\x03\xf3";
+
 /// The mask as `List` shows it, such as `-s--rwed`.
 pub fn letters(bits: u32) -> String {
-    let granted = bits ^ 0xf;
+    let granted = bits ^ DENYING_BITS;
     let mut letters = *b"hsparwed";
     for (letter, bit) in letters.iter_mut().zip([128, 64, 32, 16, 8, 4, 2, 1]) {
-        *letter = if granted & bit == 0 { b'-' } else { *letter };
+        if granted & bit == 0 {
+            *letter = b'-';
+        }
     }
     letters.into_iter().map(char::from).collect()
 }
 
 /// Whether a file that starts with these four bytes is a PowerPC or a 68k program, and so should have its e bit.
 pub fn is_program(start: &[u8]) -> bool {
-    is_elf(start) || start == b"\0\0\x03\xf3"
+    is_elf(start) || start == HUNK_HEADER
 }
 
 /// Whether a file that starts with these bytes is an ELF file, as PowerPC programs are.
 pub fn is_elf(start: &[u8]) -> bool {
-    start.starts_with(b"\x7fELF")
+    start.starts_with(ELF_MAGIC)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Addresses and registers in hexadecimal, beside their numbers.
+//! Adding hexadecimal copies of addresses and registers to JSON results.
 
 use alloc::format;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Object;
 use crate::schema::{self, Field, Shape};
 
-/// Ends the name of a field that repeats another in hexadecimal.
+/// The suffix of a field that repeats another in hexadecimal.
 pub const HEX_SUFFIX: &str = "_hex";
 
 /// Adds `NAME_hex` for each field of a decoded message that is declared `as hex`, at any depth.
@@ -23,6 +23,7 @@ pub fn add_hex(fields: &[Field], object: &mut Object) {
     }
 }
 
+/// Applies [`add_hex`] to the records inside a value.
 fn add_hex_below(shape: &Shape, value: &mut Value) {
     match (shape.without_option(), value) {
         (Shape::List(item), Value::Array(items)) => {
@@ -35,6 +36,7 @@ fn add_hex_below(shape: &Shape, value: &mut Value) {
     }
 }
 
+/// A number, or each number of a list, as text such as `0x0000002a`. Anything else gives null.
 fn in_hex(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(in_hex).collect(),

@@ -1,7 +1,7 @@
-//! Reading parameters as clients and people really write them.
+//! Normalizing parameters that clients and users write loosely, such as numbers inside strings.
 //!
 //! Some MCP clients send every value as JSON text in a string, and an ARexx command has only text. The field's type says
-//! what such text means. Text that means nothing is left as it is, for the transcoder to refuse by name.
+//! what such text means. Text that does not parse is left as it is, and the encoder then reports the parameter.
 
 use alloc::format;
 
@@ -10,12 +10,25 @@ use serde_json::Value;
 use super::Object;
 use crate::schema::{self, Field, Shape};
 
-/// Names that sibling methods use for the same thing. Each is taken where a method has only the other.
+/// Pairs of names that different methods use for the same parameter. A method that has one also accepts the other.
 const SYNONYMS: [[&str; 2]; 4] = [["addr", "address"], ["src", "source"], ["dst", "dest"], ["limit", "max"]];
 
-/// Gives each parameter its field's name and type. A text field is never reinterpreted.
+/// Renames synonyms, and converts strings to their fields' types. The value of a text field is never converted.
 pub fn normalize(fields: &[Field], parameters: &mut Object) {
     let fields = schema::visible(fields);
+    rename_synonyms(&fields, parameters);
+    for field in &fields {
+        if let Some(value) = parameters.get_mut(field.name) {
+            normalize_value(field.shape, value);
+            // MCP-AmigaOS4 takes a length of -1 for "up to the end".
+            if field.name == "length" && matches!(field.shape, Shape::Optional(_)) && *value == -1 {
+                *value = Value::Null;
+            }
+        }
+    }
+}
+
+fn rename_synonyms(fields: &[&Field], parameters: &mut Object) {
     let is_field = |name: &str| fields.iter().any(|field| field.name == name);
     for [first, second] in SYNONYMS {
         for (given, meant) in [(first, second), (second, first)] {
@@ -26,18 +39,9 @@ pub fn normalize(fields: &[Field], parameters: &mut Object) {
             }
         }
     }
-    for field in &fields {
-        if let Some(value) = parameters.get_mut(field.name) {
-            normalize_value(field.shape, value);
-            // MCP-AmigaOS4 takes this for "up to the end".
-            if field.name == "length" && matches!(field.shape, Shape::Optional(_)) && *value == -1 {
-                *value = Value::Null;
-            }
-        }
-    }
 }
 
-/// The same for one value.
+/// Does what [`normalize`] does, for one value and all that it holds.
 pub fn normalize_value(shape: &Shape, value: &mut Value) {
     let shape = shape.without_option();
     if let Some(meant) = value.as_str().and_then(|text| parse(shape, text.trim())) {
@@ -54,6 +58,7 @@ pub fn normalize_value(shape: &Shape, value: &mut Value) {
     }
 }
 
+/// The value that `text` stands for in a field of this shape. `None` leaves the text as it is.
 fn parse(shape: &Shape, text: &str) -> Option<Value> {
     let as_json = |is_wanted: fn(&Value) -> bool| serde_json::from_str(text).ok().filter(is_wanted);
     match shape {
@@ -70,7 +75,7 @@ fn parse(shape: &Shape, text: &str) -> Option<Value> {
     }
 }
 
-/// In decimal, or in hexadecimal after `0x` or the Amiga's `$`.
+/// Parses an integer in decimal, or in hexadecimal after `0x` or the Amiga's `$`.
 fn whole_number(text: &str) -> Option<Value> {
     match ["0x", "0X", "$"].iter().find_map(|prefix| text.strip_prefix(prefix)) {
         Some(digits) => u64::from_str_radix(digits, 16).ok().map(Value::from),
@@ -78,11 +83,15 @@ fn whole_number(text: &str) -> Option<Value> {
     }
 }
 
-/// What ARexx takes for a number and JSON does not, such as `.25` or `05`.
+/// Parses a number that ARexx accepts and JSON does not, such as `.25` or `05`.
 fn decimal(text: &str) -> Option<Value> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let is_number = fraction.bytes().all(|byte| byte.is_ascii_digit()) && whole.len() + fraction.len() > 0;
-    let thousandths: u64 = format!("{whole}{fraction:0<3.3}").parse().ok().filter(|_| is_number)?;
+    if !is_number {
+        return None;
+    }
+    // The fraction is padded or cut to three digits.
+    let thousandths: u64 = format!("{whole}{fraction:0<3.3}").parse().ok()?;
     Some(Value::from(thousandths as f64 / 1000.0))
 }
 
@@ -103,7 +112,7 @@ mod tests {
             size: u64,
         }
 
-        struct Sample {
+        struct SampleRequest {
             /// Text.
             name: Option<String> = None,
             /// A number.
@@ -121,7 +130,7 @@ mod tests {
 
     fn normalized(parameters: Value) -> Value {
         let Value::Object(mut parameters) = parameters else { panic!() };
-        normalize(Sample::FIELDS, &mut parameters);
+        normalize(SampleRequest::FIELDS, &mut parameters);
         parameters.into()
     }
 
@@ -153,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn a_siblings_name_is_taken_unless_both_are_given() {
+    fn a_synonym_is_renamed_unless_both_names_are_given() {
         assert_eq!(normalized(json!({"addr": "$4"})), json!({"address": 4}));
         assert_eq!(normalized(json!({"addr": 1, "address": 2})), json!({"addr": 1, "address": 2}));
     }

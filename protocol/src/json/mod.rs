@@ -1,4 +1,4 @@
-//! The one transcoder between JSON and messages, driven by their static descriptions.
+//! Converting between JSON and encoded messages, for every method, from the static descriptions in [`schema`].
 
 mod hex;
 mod lenient;
@@ -32,7 +32,9 @@ impl Wire for Json {
     }
 }
 
-const LONGEST_SECONDS: f64 = 1e9;
+const MAX_SECONDS: f64 = 1e9;
+/// How many characters of a wrong value an error quotes.
+const MAX_QUOTED: usize = 40;
 
 /// Encodes parameters as a message. Null counts as absent; a name that the message lacks is an error.
 ///
@@ -53,12 +55,15 @@ pub fn default_of(field: &Field) -> Option<Value> {
     take(field.shape, &mut Reader::new(&default_bytes(field)?, Unknown::Skip)).ok()
 }
 
+/// A field's default value, encoded.
 fn default_bytes(field: &Field) -> Option<Vec<u8>> {
+    let put_default = field.default?;
     let mut bytes = Vec::new();
-    field.default?(&mut bytes);
+    put_default(&mut bytes);
     Some(bytes)
 }
 
+/// Checks that the object has no unknown names, and encodes it.
 fn put_record(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()> {
     let known = schema::names(fields);
     let is_known = |name: &str| known.contains(&name) || hex::is_added(fields, name);
@@ -70,6 +75,7 @@ fn put_record(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()
 }
 
 fn put_fields(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()> {
+    // Trailing fields that hold their default are left out. `end` is the end of the last field to keep.
     let mut end = out.len();
     for field in fields {
         if let Shape::Inline(inner) = field.shape {
@@ -95,38 +101,40 @@ fn put_fields(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()
     Ok(())
 }
 
+/// Validates and encodes one value. `name` is the parameter that an error names.
 fn put(name: &str, shape: &Shape, value: &Value, out: &mut Vec<u8>) -> Result<()> {
-    let wrong = |expected: &str| {
-        let given: String = value.to_string().chars().take(40).collect();
+    let must_be = |expected: &str| {
+        let given: String = value.to_string().chars().take(MAX_QUOTED).collect();
         Error::invalid(name, format!("The parameter `{name}` must be {expected}, not {given}"))
     };
     match shape {
-        Shape::Bool => value.as_bool().ok_or_else(|| wrong("true or false"))?.put(out),
-        Shape::Unsigned(most) => {
-            let number = whole_number(value).and_then(|number| u64::try_from(number).ok()).filter(|it| it <= most);
-            number.ok_or_else(|| wrong(&format!("a whole number from 0 to {most}")))?.put(out);
+        Shape::Bool => value.as_bool().ok_or_else(|| must_be("true or false"))?.put(out),
+        Shape::Unsigned(max) => {
+            let number =
+                whole_number(value).and_then(|number| u64::try_from(number).ok()).filter(|number| number <= max);
+            number.ok_or_else(|| must_be(&format!("a whole number from 0 to {max}")))?.put(out);
         }
         Shape::Signed => {
             let number = whole_number(value).and_then(|number| i32::try_from(number).ok());
-            number.ok_or_else(|| wrong("a whole number of 32 bits"))?.put(out);
+            number.ok_or_else(|| must_be("a whole number of 32 bits"))?.put(out);
         }
-        Shape::Number => value.as_f64().ok_or_else(|| wrong("a number"))?.put(out),
+        Shape::Number => value.as_f64().ok_or_else(|| must_be("a number"))?.put(out),
         Shape::Thousandths => {
-            let number = value.as_f64().filter(|number| *number >= 0.0).ok_or_else(|| wrong("a number from 0 up"))?;
-            ((number * 1000.0 + 0.5) as u64).put(out);
+            let number = value.as_f64().filter(|number| *number >= 0.0).ok_or_else(|| must_be("a number from 0 up"))?;
+            rounded_thousandths(number).put(out);
         }
         Shape::Seconds => {
-            let seconds = value.as_f64().filter(|seconds| (0.0..=LONGEST_SECONDS).contains(seconds));
-            let seconds = seconds.ok_or_else(|| wrong(&format!("from 0 to {LONGEST_SECONDS} seconds")))?;
-            ((seconds * 1000.0 + 0.5) as u64).put(out);
+            let seconds = value.as_f64().filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds));
+            let seconds = seconds.ok_or_else(|| must_be(&format!("from 0 to {MAX_SECONDS} seconds")))?;
+            rounded_thousandths(seconds).put(out);
         }
-        Shape::Text | Shape::Bytes => value.as_str().ok_or_else(|| wrong("a string"))?.to_string().put(out),
-        Shape::Json => Json(value.as_object().ok_or_else(|| wrong("an object"))?.clone()).put(out),
+        Shape::Text | Shape::Bytes => value.as_str().ok_or_else(|| must_be("a string"))?.to_string().put(out),
+        Shape::Json => Json(value.as_object().ok_or_else(|| must_be("an object"))?.clone()).put(out),
         Shape::Named(names) => {
             let text = value.as_str().unwrap_or_default();
             let Some((number, _)) = names.iter().find(|(_, name)| name.eq_ignore_ascii_case(text)) else {
                 let choices: Vec<&str> = names.iter().map(|(_, name)| *name).collect();
-                return Err(wrong(&format!("one of {}", choices.join(", "))));
+                return Err(must_be(&format!("one of {}", choices.join(", "))));
             };
             number.put(out);
         }
@@ -135,22 +143,32 @@ fn put(name: &str, shape: &Shape, value: &Value, out: &mut Vec<u8>) -> Result<()
             put(name, inner, value, out)?;
         }
         Shape::List(inner) => {
-            let items = value.as_array().ok_or_else(|| wrong("a list"))?;
+            let items = value.as_array().ok_or_else(|| must_be("a list"))?;
             (items.len() as u64).put(out);
-            items.iter().try_for_each(|item| put(name, inner, item, out))?;
+            for item in items {
+                put(name, inner, item, out)?;
+            }
         }
         Shape::Record(fields) | Shape::Inline(fields) => {
-            let object = value.as_object().ok_or_else(|| wrong("an object"))?;
+            let object = value.as_object().ok_or_else(|| must_be("an object"))?;
             put_nested(out, |out| put_record(fields, object, out))?;
         }
     }
     Ok(())
 }
 
-/// Some clients write every number with a fraction, as in `8.0`.
+fn rounded_thousandths(number: f64) -> u64 {
+    (number * 1000.0 + 0.5) as u64
+}
+
+/// The value as an integer. A float without a fraction counts, since some clients write every number as in `8.0`.
 fn whole_number(value: &Value) -> Option<i128> {
-    let exact = value.as_number()?.as_i128();
-    exact.or_else(|| value.as_f64().filter(|float| *float == (*float as i64) as f64).map(|float| float as i128))
+    if let Some(integer) = value.as_number()?.as_i128() {
+        return Some(integer);
+    }
+    let float = value.as_f64()?;
+    let is_whole = float == (float as i64) as f64;
+    is_whole.then_some(float as i128)
 }
 
 fn take_record(fields: &[Field], reader: &mut Reader<'_>) -> Result<Object, WireError> {
@@ -160,8 +178,11 @@ fn take_record(fields: &[Field], reader: &mut Reader<'_>) -> Result<Object, Wire
             if reader.is_empty() { default_of(field).ok_or(WireError::Malformed)? } else { take(field.shape, reader)? };
         match (field.inlined(), value) {
             (Some(_), Value::Object(inner)) => object.extend(inner),
+            // An optional inline record that is absent adds no fields.
             (Some(_), _) => {}
-            (_, value) => object.extend([(field.name.into(), value)]),
+            (None, value) => {
+                object.insert(field.name.into(), value);
+            }
         }
     }
     Ok(object)
@@ -179,10 +200,15 @@ fn take(shape: &Shape, reader: &mut Reader<'_>) -> Result<Value, WireError> {
         Shape::Bytes => Blob::take(reader)?.0.into(),
         Shape::Named(names) => {
             let number = u32::take(reader)?;
-            let known = names.iter().find(|(known, _)| *known == number);
-            known.map_or_else(|| format!("unknown_{number}"), |(_, name)| name.to_string()).into()
+            match names.iter().find(|(known, _)| *known == number) {
+                Some((_, name)) => (*name).into(),
+                None => format!("unknown_{number}").into(),
+            }
         }
-        Shape::Optional(inner) => bool::take(reader)?.then(|| take(inner, reader)).transpose()?.into(),
+        Shape::Optional(inner) => {
+            let is_some = bool::take(reader)?;
+            if is_some { take(inner, reader)? } else { Value::Null }
+        }
         Shape::List(inner) => (0..u32::take(reader)?).map(|_| take(inner, reader)).collect::<Result<_, _>>()?,
         Shape::Record(fields) | Shape::Inline(fields) => take_record(fields, &mut reader.nested()?)?.into(),
     })

@@ -1,4 +1,4 @@
-//! The calling side of a session, in which nothing runs twice.
+//! The calling side of a session. It carries calls across reconnections, and never lets one run twice.
 //!
 //! The driver reports connections ([`Caller::connected`], [`Caller::disconnected`]), feeds in frames
 //! ([`Caller::handle_frame`]) and starts calls. After each of those it sends what [`Caller::outbox`] holds and drains
@@ -12,7 +12,7 @@ use core::mem;
 use super::chunk::{Chunk, ChunkLane};
 use super::cipher::{Keys, Lane};
 use super::control::{
-    self, Attach, Attached, Call, Cancel, Control, ControlLane, Credit, Goodbye, Ping, Settle, Splice,
+    self, Attach, Attached, Call, Cancel, Control, ControlLane, Credit, Goodbye, Ping, Progress, Settle, Splice,
 };
 use super::frame::{Frame, Kind};
 use super::outbox::Outbox;
@@ -22,54 +22,97 @@ use crate::methods::Stream;
 
 /// How far a daemon's clock may fall behind ours, besides drift, before we suspect a restored snapshot.
 const CLOCK_SLACK_MS: u64 = 2000;
-/// A long reply starts again on each connection, so on a bad enough link it would never end.
+/// The clocks may also drift apart by one part in this many.
+const CLOCK_DRIFT_DIVISOR: u64 = 1000;
+/// The credit of a cancelled call: so low that no grant lets it send again.
+const CANCELLED_CREDIT: i64 = i64::MIN / 2;
+/// How often a long reply may be interrupted. It restarts on each connection, so on a bad link it would never end.
 const REPLY_ATTEMPTS: u32 = 5;
 
 /// Something that happened to a call.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Event {
-    /// The next chunk of its stream. Give `cost` back with [`Caller::grant`] once the chunk is used.
+    /// The next chunk of its stream. Once the chunk is consumed, pass `cost` to [`Caller::grant`].
     Chunk {
-        /// The chunk, still packed.
+        /// The chunk, still compressed.
         chunk: Chunk,
         /// The credit that it took.
         cost: u32,
     },
-    /// This much is done, of a total that may be unknown.
+    /// How much is done, and the total if that is known.
     Progress(u64, Option<u64>),
     /// Its encoded reply, or its error.
     Finished(Result<Vec<u8>>),
-    /// The daemon has done as [`Caller::ask_for_splice`] asked. It belongs to no call.
+    /// The daemon has joined the connection to its peer, after [`Caller::ask_for_splice`]. This belongs to no call.
     Spliced,
 }
 
-struct Pending {
+/// A call that has not finished.
+struct PendingCall {
     call: Call,
     stream: Stream,
-    /// The generation of the connection that it was last sent on.
+    /// The generation of the connection that it was last sent on; `None` while it waits to be sent.
     sent_in: Option<u32>,
     cancelled: bool,
-    /// The open end of its stream; gone after the last chunk, and with the connection.
+    /// Our end of its stream. It is dropped after the last chunk, and when the connection is lost.
     lane: Option<ChunkLane>,
+    /// How many more bytes of its stream may be sent. The last frame can take it below zero.
     credit: i64,
+    /// How many frames of its stream the daemon has consumed.
     frames_taken: u32,
+    /// Whether the last chunk of a stream from the daemon has arrived.
     stream_complete: bool,
-    long_reply: Option<(ChunkLane, Vec<u8>)>,
-    cut_replies: u32,
+    long_reply: Option<LongReply>,
+    /// How often a connection was lost during its long reply.
+    interrupted_replies: u32,
     /// A reply that overtook the end of its stream.
     early_reply: Option<Vec<u8>>,
 }
 
-struct Connection {
+impl PendingCall {
+    fn has_used_up_reply_attempts(&self) -> bool {
+        let attempts = if self.cancelled { 1 } else { REPLY_ATTEMPTS };
+        self.interrupted_replies >= attempts
+    }
+
+    /// Whether the daemon is to send a stream, and its last chunk has not arrived.
+    fn awaits_stream(&self) -> bool {
+        matches!(self.stream, Stream::FromDaemon(_)) && !self.stream_complete
+    }
+}
+
+/// An outcome that is too long for a control message, and arrives in reply frames.
+struct LongReply {
+    lane: ChunkLane,
+    received: Vec<u8>,
+}
+
+/// Both clocks at one moment, in milliseconds.
+#[derive(Clone, Copy)]
+struct ClockReading {
+    ours: u64,
+    daemon: u64,
+}
+
+impl ClockReading {
+    /// Whether the daemon's clock has advanced much less than ours, as it does when a snapshot is restored.
+    fn daemon_fell_behind_since(self, earlier: Self) -> bool {
+        let elapsed = self.ours.saturating_sub(earlier.ours);
+        self.daemon.saturating_sub(earlier.daemon) + CLOCK_SLACK_MS + elapsed / CLOCK_DRIFT_DIVISOR < elapsed
+    }
+}
+
+struct CallerConnection {
     keys: Keys,
     control: ControlLane,
     outbox: Outbox,
-    /// False until the daemon has shown that it knows the session. A call sent before that could only be in doubt.
+    /// False until the daemon has shown that it knows the session. If a call were sent earlier, its fate could be
+    /// unknown.
     open_for_calls: bool,
 }
 
-impl Connection {
+impl CallerConnection {
     fn send(&mut self, message: impl Into<Control>) {
         self.outbox.push(self.control.seal(&message.into()));
     }
@@ -78,20 +121,25 @@ impl Connection {
 /// One session with one daemon.
 pub struct Caller {
     session: u64,
+    /// The number of the current connection, from 1.
     generation: u32,
+    /// The last generation that the daemon has acknowledged.
     confirmed: u32,
     last_sequence: u32,
+    /// The highest sequence number of a call that the daemon has answered.
     answered: u32,
-    /// Our clock and the daemon's when it last attached.
-    clocks: Option<(u64, u64)>,
-    calls: BTreeMap<u32, Pending>,
+    /// The clocks when the daemon last attached.
+    clocks: Option<ClockReading>,
+    /// The unfinished calls, by sequence number.
+    calls: BTreeMap<u32, PendingCall>,
+    /// Finished calls that the daemon has yet to be told it can forget.
     settled: Vec<u32>,
-    connection: Option<Connection>,
+    connection: Option<CallerConnection>,
     events: VecDeque<(u32, Event)>,
 }
 
 impl Caller {
-    /// `session` must be random.
+    /// Starts a session. Its id, `session`, must be random.
     pub fn new(session: u64) -> Self {
         Self {
             session,
@@ -107,39 +155,41 @@ impl Caller {
         }
     }
 
-    /// A handshake has produced these keys.
+    /// Starts to use a new connection, with the keys from its handshake.
     pub fn connected(&mut self, keys: Keys) {
         self.disconnected();
         self.generation += 1;
         self.settled.clear();
         let waiting: Vec<u32> = self.sequences_where(|pending| pending.sent_in.is_some());
-        let (control, outbox) = (ControlLane::new(&keys), Outbox::default());
-        let mut connection = Connection { keys, control, outbox, open_for_calls: false };
+        let control = ControlLane::new(&keys);
+        let mut connection = CallerConnection { keys, control, outbox: Outbox::default(), open_for_calls: false };
         let Self { session, generation, confirmed, answered, .. } = *self;
         connection.send(Attach { session, generation, confirmed, answered, waiting });
         self.connection = Some(connection);
     }
 
-    /// The connection is gone. Calls wait for the next one, but a stream from the daemon cannot.
+    /// Records that the connection is lost. Calls wait for the next one, except that a stream from the daemon fails.
     pub fn disconnected(&mut self) {
         self.connection = None;
         for pending in self.calls.values_mut() {
             pending.lane = None;
-            pending.cut_replies += u32::from(pending.long_reply.take().is_some());
+            if pending.long_reply.take().is_some() {
+                pending.interrupted_replies += 1;
+            }
         }
-        for sequence in self.sequences_where(|it| it.cut_replies >= if it.cancelled { 1 } else { REPLY_ATTEMPTS }) {
+        for sequence in self.sequences_where(PendingCall::has_used_up_reply_attempts) {
             self.finish(
                 sequence,
                 Err(Error::may_have_run("it has ended, but the link keeps breaking under its reply")),
             );
         }
-        let is_cut = |it: &Pending| it.sent_in.is_some() && matches!(it.stream, Stream::FromDaemon(_));
-        for sequence in self.sequences_where(|pending| is_cut(pending) && !pending.stream_complete) {
+        for sequence in self.sequences_where(|pending| pending.sent_in.is_some() && pending.awaits_stream()) {
             self.finish(sequence, Err(Error::interrupted()));
         }
     }
 
-    /// No connection is coming. A call that was never sent fails with `reason`; any other may have run.
+    /// Fails all calls, because no new connection will come. One that was never sent fails with `reason`, and any other
+    /// as "may have run".
     pub fn give_up(&mut self, reason: &Error) {
         self.disconnected();
         for sequence in self.sequences_where(|_| true) {
@@ -149,25 +199,30 @@ impl Caller {
         }
     }
 
-    /// Starts a call and returns its sequence number. The fields of `call` that steer the link are filled in here,
-    /// but a caller that names a `piece` keeps its own pace, and so its own first `credit`.
+    /// Starts a call and returns its sequence number.
+    ///
+    /// `call.sequence` and `call.credit` are filled in here. A caller that sets `call.piece` paces the stream itself,
+    /// so its own `credit` is kept.
     pub fn call(&mut self, mut call: Call, stream: Stream) -> Result<u32> {
         let length = call.request.0.len();
         if length > MAX_REQUEST {
             let message = format!("The parameters take {length} bytes, and the limit is {MAX_REQUEST}");
             return Err(Error::new(ErrorCode::INVALID_PARAMS, message).hint("Put long text in a file with fs_write"));
         }
-        let next = self.last_sequence.checked_add(1).filter(|_| self.calls.len() < MAX_CALLS);
-        self.last_sequence = next.ok_or_else(|| {
-            Error::new(ErrorCode::BUSY, format!("{MAX_CALLS} calls are under way already")).hint("Wait for one to end")
-        })?;
-        call.sequence = self.last_sequence;
+        let next = self.last_sequence.checked_add(1);
+        let Some(sequence) = next.filter(|_| self.calls.len() < MAX_CALLS) else {
+            let message = format!("{MAX_CALLS} calls are under way already");
+            return Err(Error::new(ErrorCode::BUSY, message).hint("Wait for one to end"));
+        };
+
+        self.last_sequence = sequence;
+        call.sequence = sequence;
         call.credit = match stream {
             Stream::FromDaemon(_) if call.piece > 0 => call.credit.clamp(1, WINDOW),
             Stream::FromDaemon(_) => WINDOW,
             _ => 0,
         };
-        let pending = Pending {
+        let pending = PendingCall {
             call,
             stream,
             sent_in: None,
@@ -177,12 +232,12 @@ impl Caller {
             frames_taken: 0,
             stream_complete: false,
             long_reply: None,
-            cut_replies: 0,
+            interrupted_replies: 0,
             early_reply: None,
         };
-        self.calls.insert(self.last_sequence, pending);
+        self.calls.insert(sequence, pending);
         self.send_unsent();
-        Ok(self.last_sequence)
+        Ok(sequence)
     }
 
     /// Whether [`send_chunk`](Self::send_chunk) would take a chunk of this call now.
@@ -193,12 +248,16 @@ impl Caller {
     /// Sends the next chunk of a stream to the daemon, and returns the credit that it took.
     pub fn send_chunk(&mut self, sequence: u32, chunk: Chunk) -> Result<u32, LinkError> {
         let pending = self.calls.get_mut(&sequence).filter(|pending| pending.credit > 0);
-        let (pending, connection) = pending.zip(self.connection.as_mut()).ok_or(LinkError::BadMessage)?;
+        let (Some(pending), Some(connection)) = (pending, &mut self.connection) else {
+            return Err(LinkError::BadMessage);
+        };
         let last = chunk.last;
         let frame = pending.lane.as_mut().ok_or(LinkError::BadMessage)?.seal(chunk)?;
         let cost = frame.cost();
         pending.credit -= i64::from(cost);
-        pending.lane.take_if(|_| last);
+        if last {
+            pending.lane = None;
+        }
         connection.outbox.push(frame);
         Ok(cost)
     }
@@ -208,14 +267,14 @@ impl Caller {
         self.grant_with(Credit { sequence, bytes, ..Credit::default() });
     }
 
-    /// The same, with a say in how they are sent.
+    /// Like [`grant`](Self::grant), but can also change the stream's frame size and compression.
     pub fn grant_with(&mut self, credit: Credit) {
         if self.calls.get(&credit.sequence).is_some_and(|pending| pending.lane.is_some()) {
             self.send(credit);
         }
     }
 
-    /// How many frames of its stream the daemon has taken.
+    /// How many frames of this call's stream the daemon has consumed.
     pub fn frames_taken(&self, sequence: u32) -> u32 {
         self.calls.get(&sequence).map_or(0, |pending| pending.frames_taken)
     }
@@ -223,7 +282,8 @@ impl Caller {
     /// Asks a call to stop. It may be too late, so it still ends with whatever outcome the daemon gives.
     pub fn cancel(&mut self, sequence: u32) {
         let Some(pending) = self.calls.get_mut(&sequence) else { return };
-        (pending.cancelled, pending.credit) = (true, i64::MIN / 2);
+        pending.cancelled = true;
+        pending.credit = CANCELLED_CREDIT;
         if pending.sent_in.is_none() {
             self.finish(sequence, Err(Error::cancelled()));
         } else {
@@ -231,7 +291,7 @@ impl Caller {
         }
     }
 
-    /// Ends a call that has not been sent. One that has is left to finish.
+    /// Cancels a call only if it has not been sent yet.
     pub fn withdraw(&mut self, sequence: u32) {
         if self.calls.get(&sequence).is_some_and(|pending| pending.sent_in.is_none()) {
             self.cancel(sequence);
@@ -257,7 +317,7 @@ impl Caller {
         self.calls.values().any(|pending| pending.sent_in.is_some())
     }
 
-    /// Lets the daemon forget the session. Nothing but sending the outbox may follow.
+    /// Ends the session, so that the daemon can forget it. Afterwards, only send what is in the outbox.
     pub fn say_goodbye(&mut self) {
         self.send(Goodbye {});
     }
@@ -282,7 +342,7 @@ impl Caller {
         self.events.pop_front()
     }
 
-    /// Takes a frame from the daemon. `now_ms` is any monotonic clock. After an error, drop the connection.
+    /// Handles a frame from the daemon. `now_ms` is any monotonic clock. After an error, drop the connection.
     pub fn handle_frame(&mut self, frame: Frame, now_ms: u64) -> Result<(), LinkError> {
         let connection = self.connection.as_mut().ok_or(LinkError::BadMessage)?;
         match frame.kind() {
@@ -291,14 +351,10 @@ impl Caller {
             Kind::Control => match connection.control.open(frame)? {
                 Control::Attached(attached) => self.handle_attached(&attached, now_ms),
                 Control::Reply(reply) => self.handle_outcome(reply.sequence, &reply.outcome.0)?,
-                Control::Credit(Credit { sequence, bytes, .. }) => {
-                    let upload = self.calls.get_mut(&sequence).filter(|it| matches!(it.stream, Stream::ToDaemon(_)));
-                    if let Some(pending) = upload {
-                        pending.credit += i64::from(bytes);
-                        pending.frames_taken = pending.frames_taken.saturating_add(1);
-                    }
+                Control::Credit(credit) => self.handle_credit(&credit),
+                Control::Progress(Progress { sequence, done, total }) => {
+                    self.events.push_back((sequence, Event::Progress(done, total)));
                 }
-                Control::Progress(it) => self.events.push_back((it.sequence, Event::Progress(it.done, it.total))),
                 Control::Pong(_) => self.open_for_calls(),
                 Control::Splice(_) => self.events.push_back((0, Event::Spliced)),
                 _ => return Err(LinkError::BadMessage),
@@ -307,17 +363,28 @@ impl Caller {
         Ok(())
     }
 
+    fn handle_credit(&mut self, credit: &Credit) {
+        if let Some(pending) = self.calls.get_mut(&credit.sequence)
+            && matches!(pending.stream, Stream::ToDaemon(_))
+        {
+            pending.credit += i64::from(credit.bytes);
+            pending.frames_taken = pending.frames_taken.saturating_add(1);
+        }
+    }
+
+    /// Decides what becomes of each call that was sent on an earlier connection: it waits, is sent again, or fails.
     fn handle_attached(&mut self, attached: &Attached, now_ms: u64) {
-        let clock_fell_behind = self.clocks.replace((now_ms, attached.clock)).is_some_and(|(ours, theirs)| {
-            let elapsed = now_ms.saturating_sub(ours);
-            attached.clock.saturating_sub(theirs) + CLOCK_SLACK_MS + elapsed / 1000 < elapsed
-        });
+        let clocks = ClockReading { ours: now_ms, daemon: attached.clock };
+        let clock_fell_behind = self.clocks.is_some_and(|earlier| clocks.daemon_fell_behind_since(earlier));
+        self.clocks = Some(clocks);
         self.confirmed = self.generation;
+
         let generation = self.generation;
         for sequence in self.sequences_where(|pending| pending.sent_in.is_some_and(|sent_in| sent_in < generation)) {
             let Some(pending) = self.calls.get_mut(&sequence) else { continue };
             let arrived = sequence <= attached.highest;
-            if pending.sent_in < Some(attached.since) || (clock_fell_behind && !arrived) {
+            let is_forgotten = pending.sent_in < Some(attached.since);
+            if is_forgotten || (clock_fell_behind && !arrived) {
                 let reason = "the daemon was restarted or put back to a snapshot before its answer came";
                 self.finish(sequence, Err(Error::may_have_run(reason)));
             } else if arrived {
@@ -327,6 +394,7 @@ impl Caller {
             } else if pending.cancelled {
                 self.finish(sequence, Err(Error::cancelled()));
             } else if pending.stream == Stream::None {
+                // It never arrived, so it is safe to send again.
                 pending.sent_in = None;
             } else {
                 self.finish(sequence, Err(Error::interrupted()));
@@ -335,23 +403,29 @@ impl Caller {
         self.open_for_calls();
     }
 
+    /// Sends the calls that were held back, if the daemon has acknowledged this connection.
     fn open_for_calls(&mut self) {
-        if let Some(connection) = self.connection.as_mut().filter(|_| self.confirmed == self.generation) {
+        if self.confirmed == self.generation
+            && let Some(connection) = &mut self.connection
+        {
             connection.open_for_calls = true;
         }
         self.send_unsent();
     }
 
     fn handle_data(&mut self, frame: Frame) -> Result<(), LinkError> {
-        let (sequence, cost) = (frame.call(), frame.cost());
-        // An error overtakes the chunks of its call.
+        let sequence = frame.call();
+        let cost = frame.cost();
+        // The call may have finished already, since an error overtakes its chunks.
         let Some(pending) = self.calls.get_mut(&sequence) else { return Ok(()) };
         let lane = pending.lane.as_mut().filter(|_| matches!(pending.stream, Stream::FromDaemon(_)));
         let chunk = lane.ok_or(LinkError::BadMessage)?.open(frame)?;
+        let mut reply = None;
         if chunk.last {
-            (pending.lane, pending.stream_complete) = (None, true);
+            pending.lane = None;
+            pending.stream_complete = true;
+            reply = pending.early_reply.take();
         }
-        let reply = pending.early_reply.take_if(|_| chunk.last);
         self.events.push_back((sequence, Event::Chunk { chunk, cost }));
         if let Some(reply) = reply {
             self.finish(sequence, Ok(reply));
@@ -361,11 +435,13 @@ impl Caller {
 
     fn handle_reply_part(&mut self, frame: Frame) -> Result<(), LinkError> {
         let sequence = frame.call();
-        let Some((pending, connection)) = self.calls.get_mut(&sequence).zip(self.connection.as_ref()) else {
+        let (Some(pending), Some(connection)) = (self.calls.get_mut(&sequence), &self.connection) else {
             return Ok(());
         };
-        let begin = || (ChunkLane::receiving(&connection.keys, Lane::Reply(sequence), false), Vec::new());
-        let (lane, outcome) = pending.long_reply.get_or_insert_with(begin);
+        let LongReply { lane, received: outcome } = pending.long_reply.get_or_insert_with(|| LongReply {
+            lane: ChunkLane::receiving(&connection.keys, Lane::Reply(sequence), false),
+            received: Vec::new(),
+        });
         let chunk = super::codec::unpack(lane.open(frame)?)?;
         if outcome.len() + chunk.data().len() > MAX_REPLY {
             return Err(LinkError::BadFrame);
@@ -374,7 +450,7 @@ impl Caller {
         if chunk.last {
             let outcome = mem::take(outcome);
             self.handle_outcome(sequence, &outcome)?;
-            // The daemon should not hold this much until the next call.
+            // Acknowledge at once, so that the daemon does not keep a long reply until the next call.
             let settled = mem::take(&mut self.settled);
             self.send(Settle { settled });
         }
@@ -386,7 +462,7 @@ impl Caller {
         self.answered = self.answered.max(sequence);
         let Some(pending) = self.calls.get_mut(&sequence) else { return Ok(()) };
         match outcome {
-            Ok(reply) if matches!(pending.stream, Stream::FromDaemon(_)) && !pending.stream_complete => {
+            Ok(reply) if pending.awaits_stream() => {
                 pending.early_reply = Some(reply);
             }
             outcome => self.finish(sequence, outcome),
@@ -395,7 +471,8 @@ impl Caller {
     }
 
     fn finish(&mut self, sequence: u32, outcome: Result<Vec<u8>>) {
-        if self.calls.remove(&sequence).is_some_and(|pending| pending.sent_in.is_some()) {
+        let pending = self.calls.remove(&sequence);
+        if pending.is_some_and(|pending| pending.sent_in.is_some()) {
             self.settled.push(sequence);
         }
         self.events.push_back((sequence, Event::Finished(outcome)));
@@ -406,12 +483,13 @@ impl Caller {
         for (&sequence, pending) in self.calls.iter_mut().filter(|(_, pending)| pending.sent_in.is_none()) {
             connection.send(Call { settled: mem::take(&mut self.settled), ..pending.call.clone() });
             pending.sent_in = Some(self.generation);
-            let (keys, lane, clear) = (&connection.keys, Lane::Stream(sequence), pending.call.clear);
-            (pending.lane, pending.credit) = match pending.stream {
-                Stream::None => (None, 0),
-                Stream::ToDaemon(_) => (Some(ChunkLane::sending(keys, lane, clear)), INITIAL_CREDIT.into()),
-                Stream::FromDaemon(_) => (Some(ChunkLane::receiving(keys, lane, clear)), 0),
+            let lane = Lane::Stream(sequence);
+            pending.lane = match pending.stream {
+                Stream::None => None,
+                Stream::ToDaemon(_) => Some(ChunkLane::sending(&connection.keys, lane, pending.call.clear)),
+                Stream::FromDaemon(_) => Some(ChunkLane::receiving(&connection.keys, lane, pending.call.clear)),
             };
+            pending.credit = if matches!(pending.stream, Stream::ToDaemon(_)) { INITIAL_CREDIT.into() } else { 0 };
         }
     }
 
@@ -421,7 +499,7 @@ impl Caller {
         }
     }
 
-    fn sequences_where(&self, wanted: impl Fn(&Pending) -> bool) -> Vec<u32> {
+    fn sequences_where(&self, wanted: impl Fn(&PendingCall) -> bool) -> Vec<u32> {
         self.calls.iter().filter(|(_, pending)| wanted(pending)).map(|(sequence, _)| *sequence).collect()
     }
 }

@@ -1,8 +1,7 @@
-//! The pieces of a stream or a long reply. A chunk becomes a frame, and back, in the buffer that it was made in.
+//! Chunks, the pieces of a stream or a long reply. A chunk is turned into a frame, and back, without copying.
 //!
-//! A body is the data, then a flag byte (the codec, plus 64 if the chunk goes on in the next frame, or 128 on the
-//! last). In a clear frame only that byte and
-//! the data's xxHash32 are inside the cipher.
+//! A frame's body is the data and then a flag byte: the codec, plus `CONTINUES` or `LAST`. In a clear frame the data
+//! is not encrypted, and its xxHash32 comes before the flag byte. Only those two are then encrypted.
 
 use alloc::vec::Vec;
 
@@ -13,20 +12,22 @@ use super::codec::Codec;
 use super::frame::{Frame, HEADER, Kind, MAX_TRAILER};
 use super::{LinkError, MAX_CHUNK};
 
+/// The flag on the last chunk of a stream.
 const LAST: u8 = 0x80;
-const GOES_ON: u8 = 0x40;
-const CHECKSUM: usize = 4;
+/// The flag on a part of a compressed chunk that continues in the next frame.
+const CONTINUES: u8 = 0x40;
+const CHECKSUM_BYTES: usize = 4;
 
 /// At most [`MAX_CHUNK`] bytes, with room around them for a frame's header and trailer.
 #[derive(Debug)]
 pub struct Chunk {
     buffer: Vec<u8>,
-    /// How the data is packed.
+    /// How the data is compressed.
     pub codec: Codec,
     /// Whether the stream ends here.
     pub last: bool,
-    /// Whether it is a part of a packed chunk, and not its end.
-    goes_on: bool,
+    /// Whether it is a part of a compressed chunk, and more parts follow.
+    continues: bool,
 }
 
 impl Chunk {
@@ -36,7 +37,7 @@ impl Chunk {
         let mut buffer = Vec::new();
         buffer.try_reserve_exact(end + MAX_TRAILER).map_err(|_| LinkError::NoMemory)?;
         amiga_bulk::resize(&mut buffer, end);
-        Ok(Self { buffer, codec: Codec::NONE, last: false, goes_on: false })
+        Ok(Self { buffer, codec: Codec::NONE, last: false, continues: false })
     }
 
     /// A chunk that holds `data`.
@@ -65,15 +66,17 @@ impl Chunk {
     }
 }
 
-/// Cuts a chunk into frames that hold a slow line only briefly. It is packed first, since small pieces pack badly.
+/// Splits a chunk into parts, so that no frame occupies a slow line for long. The chunk is compressed as a whole
+/// beforehand, since small parts compress badly.
 #[derive(Default)]
 pub struct Parts {
     chunk: Option<Chunk>,
+    /// How many bytes of the chunk have been handed out.
     taken: usize,
 }
 
 impl Parts {
-    /// A receiver that is not known to have a [`Joiner`] must get packed chunks whole.
+    /// Starts to split a chunk. Split a compressed one only if the receiver is known to have a [`Joiner`].
     pub fn of(chunk: Chunk) -> Self {
         Self { chunk: Some(chunk), taken: 0 }
     }
@@ -83,29 +86,32 @@ impl Parts {
         self.chunk.is_none()
     }
 
-    /// The next part, of at most this many bytes; for 0, all the rest.
-    pub fn take(&mut self, piece: u32) -> Result<Option<Chunk>, LinkError> {
+    /// Takes the next part, of at most `max_bytes`. With 0, it takes all the rest.
+    pub fn take(&mut self, max_bytes: u32) -> Result<Option<Chunk>, LinkError> {
         let Some(chunk) = &self.chunk else { return Ok(None) };
         let rest = &chunk.data()[self.taken..];
-        let length = if piece == 0 { rest.len() } else { rest.len().min(piece as usize) };
+        let length = if max_bytes == 0 { rest.len() } else { rest.len().min(max_bytes as usize) };
         let is_end = length == rest.len();
         if is_end && self.taken == 0 {
             return Ok(self.chunk.take());
         }
         let mut part = Chunk::copy_of(&rest[..length], chunk.last && is_end)?;
-        (part.codec, part.goes_on) = (chunk.codec, chunk.codec != Codec::NONE && !is_end);
+        part.codec = chunk.codec;
+        part.continues = chunk.codec != Codec::NONE && !is_end;
         self.taken += length;
-        self.chunk.take_if(|_| is_end);
+        if is_end {
+            self.chunk = None;
+        }
         Ok(Some(part))
     }
 }
 
-/// Undoes [`Parts`].
+/// Reassembles the compressed chunks that [`Parts`] has split.
 #[derive(Default)]
 pub struct Joiner(Option<Chunk>);
 
 impl Joiner {
-    /// The chunk that this part completes.
+    /// Adds a part, and returns the chunk if that completes it.
     pub fn push(&mut self, part: Chunk) -> Result<Option<Chunk>, LinkError> {
         let chunk = match self.0.take() {
             None => part,
@@ -118,12 +124,15 @@ impl Joiner {
                 Chunk { buffer, ..part }
             }
         };
-        self.0 = Some(chunk);
-        Ok(self.0.take_if(|chunk| !chunk.goes_on))
+        if chunk.continues {
+            self.0 = Some(chunk);
+            return Ok(None);
+        }
+        Ok(Some(chunk))
     }
 }
 
-/// One end of one lane of chunks.
+/// The sending or the receiving end of a lane of chunks.
 pub struct ChunkLane {
     cipher: Cipher,
     kind: Kind,
@@ -131,12 +140,12 @@ pub struct ChunkLane {
 }
 
 impl ChunkLane {
-    /// The sending end. `clear` leaves a stream's data outside the cipher; both ends must agree on it.
+    /// Makes the sending end. With `clear`, a stream's data is not encrypted; both ends must agree on that.
     pub fn sending(keys: &Keys, lane: Lane, clear: bool) -> Self {
         Self::new(&keys.send, lane, clear)
     }
 
-    /// The receiving end.
+    /// Makes the receiving end.
     pub fn receiving(keys: &Keys, lane: Lane, clear: bool) -> Self {
         Self::new(&keys.receive, lane, clear)
     }
@@ -151,35 +160,50 @@ impl ChunkLane {
         Self { cipher: Cipher::new(key, lane), kind, call }
     }
 
-    /// Makes the next frame of the lane.
+    /// Encrypts a chunk as the lane's next frame.
     pub fn seal(&mut self, chunk: Chunk) -> Result<Frame, LinkError> {
-        let checksum = (self.kind == Kind::ClearData).then(|| xxh32(chunk.data(), 0));
-        let Chunk { mut buffer, codec, last, goes_on } = chunk;
-        let secret_start = if checksum.is_some() { buffer.len() } else { HEADER };
-        buffer.extend(checksum.into_iter().flat_map(u32::to_be_bytes));
-        buffer.push(codec.0 as u8 | if last { LAST } else { 0 } | if goes_on { GOES_ON } else { 0 });
+        let Chunk { mut buffer, codec, last, continues } = chunk;
+        let mut encrypt_from = HEADER;
+        if self.kind == Kind::ClearData {
+            let checksum = xxh32(&buffer[HEADER..], 0);
+            encrypt_from = buffer.len();
+            buffer.extend_from_slice(&checksum.to_be_bytes());
+        }
+
+        let mut flags = codec.0 as u8;
+        if last {
+            flags |= LAST;
+        }
+        if continues {
+            flags |= CONTINUES;
+        }
+        buffer.push(flags);
+
         let mut frame = Frame::begin(self.kind, self.call, buffer, TAG);
-        self.cipher.seal(&mut frame, secret_start)?;
+        self.cipher.seal(&mut frame, encrypt_from)?;
         Ok(frame)
     }
 
-    /// Checks and opens the next frame of the lane.
+    /// Authenticates and decrypts the lane's next frame.
     pub fn open(&mut self, mut frame: Frame) -> Result<Chunk, LinkError> {
         if frame.kind() != self.kind {
             return Err(LinkError::BadFrame);
         }
         let is_clear = self.kind == Kind::ClearData;
-        let trailer = TAG + 1 + if is_clear { CHECKSUM } else { 0 };
+        let trailer = TAG + 1 + if is_clear { CHECKSUM_BYTES } else { 0 };
         let data_end = frame.bytes.len().checked_sub(trailer).filter(|end| (HEADER..=HEADER + MAX_CHUNK).contains(end));
         let data_end = data_end.ok_or(LinkError::BadFrame)?;
         self.cipher.open(&mut frame, if is_clear { data_end } else { HEADER })?;
+
         let mut buffer = frame.bytes;
         let flags = buffer.pop().ok_or(LinkError::BadFrame)?;
         if is_clear && buffer[data_end..] != xxh32(&buffer[HEADER..data_end], 0).to_be_bytes() {
             return Err(LinkError::BadSeal);
         }
         buffer.truncate(data_end);
-        let (last, goes_on) = (flags & LAST != 0, flags & (LAST | GOES_ON) == GOES_ON);
-        Ok(Chunk { buffer, codec: Codec(u32::from(flags & !(LAST | GOES_ON))), last, goes_on })
+        let codec = Codec(u32::from(flags & !(LAST | CONTINUES)));
+        let last = flags & LAST != 0;
+        let continues = flags & CONTINUES != 0 && !last;
+        Ok(Chunk { buffer, codec, last, continues })
     }
 }

@@ -1,11 +1,14 @@
-//! ChaCha20-Poly1305 under the keys of a handshake, with a range of nonces for each lane.
+//! Encrypting frames with ChaCha20-Poly1305, under the keys from the handshake. Each lane has its own range of nonces.
 
 use amiga_bulk::aead::Aead;
 
 use super::LinkError;
 use super::frame::{Frame, HEADER};
 
+/// The length of the authentication tag at the end of a frame.
 pub(super) const TAG: usize = 16;
+/// A nonce is the kind of lane (2 bits), the call's sequence number (32 bits) and a frame counter (30 bits).
+const LANE_KIND_SHIFT: u32 = 62;
 const CHUNKS_PER_LANE: u64 = 1 << 30;
 
 /// The keys of one connection, one for each direction.
@@ -15,7 +18,8 @@ pub struct Keys {
     pub(super) receive: [u8; 32],
 }
 
-/// Which run of frames a cipher serves. A connection must send on each lane from one place only.
+/// A sequence of frames with its own range of nonces. Each lane must have only one sender on a connection, or nonces
+/// would repeat.
 #[derive(Clone, Copy)]
 pub enum Lane {
     /// Control messages.
@@ -26,7 +30,8 @@ pub enum Lane {
     Reply(u32),
 }
 
-/// One direction of one lane. Nonces are counted, never sent, so a frame opens only once and only in its place.
+/// The cipher for one direction of one lane. Nonces are counted and never sent, so a frame that is replayed or
+/// reordered fails to decrypt.
 pub(super) struct Cipher {
     key: [u8; 32],
     nonces: core::ops::Range<u64>,
@@ -34,14 +39,14 @@ pub(super) struct Cipher {
 
 impl Cipher {
     pub(super) fn new(key: &[u8; 32], lane: Lane) -> Self {
-        let of_call = |class: u64, call: u32| {
-            let first = (class << 62) | (u64::from(call) * CHUNKS_PER_LANE);
+        let call_nonces = |lane_kind: u64, call: u32| {
+            let first = (lane_kind << LANE_KIND_SHIFT) | (u64::from(call) * CHUNKS_PER_LANE);
             first..first + CHUNKS_PER_LANE
         };
         let nonces = match lane {
-            Lane::Control => 0..1 << 62,
-            Lane::Stream(call) => of_call(1, call),
-            Lane::Reply(call) => of_call(2, call),
+            Lane::Control => 0..1 << LANE_KIND_SHIFT,
+            Lane::Stream(call) => call_nonces(1, call),
+            Lane::Reply(call) => call_nonces(2, call),
         };
         Self { key: *key, nonces }
     }
@@ -61,7 +66,7 @@ impl Cipher {
         Ok(())
     }
 
-    /// The reverse of [`seal`](Self::seal).
+    /// Checks and removes the tag, and decrypts the frame from `start` on.
     pub(super) fn open(&mut self, frame: &mut Frame, start: usize) -> Result<(), LinkError> {
         let aead = self.for_next_frame()?;
         let end = frame.bytes.len().checked_sub(TAG).filter(|end| HEADER <= start && start <= *end);

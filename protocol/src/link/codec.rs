@@ -1,4 +1,4 @@
-//! Packing chunks. Each is packed by itself, so a decoder never needs more than one chunk's memory.
+//! Compressing and decompressing chunks. Each is compressed by itself, so a decoder needs only one chunk's memory.
 
 use alloc::boxed::Box;
 
@@ -10,57 +10,62 @@ use super::{LinkError, MAX_CHUNK};
 use crate::named;
 
 named! {
-    /// How a chunk is packed.
+    /// How a chunk is compressed.
     pub enum Codec {
-        /// Not at all.
+        /// Uncompressed.
         NONE = 0 "none",
-        /// An LZ4 block: cheap enough for an Amiga to pack on a fast link.
+        /// An LZ4 block: cheap enough for an Amiga to compress on a fast link.
         LZ4 = 1 "lz4",
         /// Raw deflate.
         DEFLATE = 2 "deflate",
-        /// One zstd frame that states its size. Only hosts pack it.
+        /// One zstd frame that states its size. Only hosts compress with it.
         ZSTD = 3 "zstd",
     }
 }
 
-/// Packs a stream's chunks while that pays, and tries ever less often on data that is packed already.
+/// Compresses a stream's chunks. On data that does not shrink it backs off, and tries ever fewer chunks.
 #[derive(Default)]
 pub struct Packer {
     chunks_to_skip: u32,
+    /// How many attempts in a row have saved too little.
     misses: u32,
 }
 
 impl Packer {
-    /// Below this a frame's own header and tag outweigh the gain.
-    const SMALLEST: usize = 128;
+    /// Shorter chunks are not compressed, since a frame's own header and tag outweigh the gain.
+    const MIN_LENGTH: usize = 128;
+    /// After `n` misses, `2^n - 1` chunks are skipped. `n` stops growing here.
+    const MAX_MISSES: u32 = 5;
 
-    /// `chunk` as `pack` packs it in `codec`'s format if that saves a twentieth, else as it is.
+    /// Compresses the chunk with `compress`, which must produce `codec`'s format. If that saves less than 5%, the chunk
+    /// is returned unchanged.
     pub fn pack_with(
         &mut self,
         chunk: Chunk,
         codec: Codec,
-        pack: impl FnOnce(&[u8]) -> Option<alloc::vec::Vec<u8>>,
+        compress: impl FnOnce(&[u8]) -> Option<alloc::vec::Vec<u8>>,
     ) -> Result<Chunk, LinkError> {
         let length = chunk.data().len();
-        if codec == Codec::NONE || length < Self::SMALLEST {
+        if codec == Codec::NONE || length < Self::MIN_LENGTH {
             return Ok(chunk);
         }
         if self.chunks_to_skip > 0 {
             self.chunks_to_skip -= 1;
             return Ok(chunk);
         }
-        let Some(smaller) = pack(chunk.data()).filter(|packed| packed.len() <= length - length / 20) else {
-            self.misses = (self.misses + 1).min(5);
+        let Some(smaller) = compress(chunk.data()).filter(|compressed| compressed.len() <= length - length / 20) else {
+            self.misses = (self.misses + 1).min(Self::MAX_MISSES);
             self.chunks_to_skip = (1 << self.misses) - 1;
             return Ok(chunk);
         };
         self.misses = 0;
-        let mut packed = Chunk::copy_of(&smaller, chunk.last)?;
-        packed.codec = codec;
-        Ok(packed)
+        let mut compressed = Chunk::copy_of(&smaller, chunk.last)?;
+        compressed.codec = codec;
+        Ok(compressed)
     }
 
-    /// The same with the packers that an Amiga can afford. Any other codec leaves the chunk as it is.
+    /// Like [`pack_with`](Self::pack_with), for the codecs that an Amiga can afford. Any other leaves the chunk
+    /// unchanged.
     pub fn pack(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
         self.pack_with(chunk, codec, |data| match codec {
             Codec::LZ4 => Some(lz4_flex::block::compress(data)),
@@ -70,7 +75,7 @@ impl Packer {
     }
 }
 
-/// The chunk with its data unpacked.
+/// Decompresses a chunk, if it is compressed.
 pub fn unpack(chunk: Chunk) -> Result<Chunk, LinkError> {
     if chunk.codec == Codec::NONE {
         return Ok(chunk);
@@ -87,26 +92,32 @@ pub fn unpack(chunk: Chunk) -> Result<Chunk, LinkError> {
     Ok(plain)
 }
 
-fn inflate(packed: &[u8], plain: &mut [u8]) -> Option<usize> {
+/// Decompresses into `plain`, and returns the length. `None` if the data is damaged or does not fit.
+fn inflate(compressed: &[u8], plain: &mut [u8]) -> Option<usize> {
     let flags = inflate_flags::TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
-    let (status, _, length) = decompress(&mut Box::<DecompressorOxide>::default(), packed, plain, 0, flags);
+    let (status, _, length) = decompress(&mut Box::<DecompressorOxide>::default(), compressed, plain, 0, flags);
     (status == TINFLStatus::Done).then_some(length)
 }
 
-fn unzstd(mut packed: &[u8], plain: &mut [u8]) -> Option<usize> {
+/// Like [`inflate`], for zstd.
+fn unzstd(mut compressed: &[u8], plain: &mut [u8]) -> Option<usize> {
     use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
     use ruzstd::io::Read;
 
     // In a single-segment frame the window is the stated size, which bounds what the decoder reserves.
     const SINGLE_SEGMENT: u8 = 0x20;
-    if packed.get(4)? & SINGLE_SEGMENT == 0 {
+    const HEADER_DESCRIPTOR_OFFSET: usize = 4;
+    if compressed.get(HEADER_DESCRIPTOR_OFFSET)? & SINGLE_SEGMENT == 0 {
         return None;
     }
     let mut decoder = FrameDecoder::new();
-    decoder.init(&mut packed).ok()?;
+    decoder.init(&mut compressed).ok()?;
     if decoder.content_size() > plain.len() as u64 {
         return None;
     }
-    let finished = decoder.decode_blocks(&mut packed, BlockDecodingStrategy::UptoBytes(plain.len() + 1)).ok()?;
-    (finished && decoder.can_collect() <= plain.len()).then(|| decoder.read(plain).ok())?
+    let finished = decoder.decode_blocks(&mut compressed, BlockDecodingStrategy::UptoBytes(plain.len() + 1)).ok()?;
+    if !finished || decoder.can_collect() > plain.len() {
+        return None;
+    }
+    decoder.read(plain).ok()
 }

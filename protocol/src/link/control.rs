@@ -1,4 +1,4 @@
-//! The messages that start, steer and end calls. Each is a tag byte and a record.
+//! The control messages, which start, pace and end calls. Each is a tag byte and a record.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -11,19 +11,19 @@ use crate::error::{Error, Result};
 use crate::record;
 use crate::wire::{Blob, Record, Unknown, WireError};
 
-/// Room for this many bytes spares most messages a second allocation.
-const USUAL_MESSAGE: usize = 192;
+/// The first size of a message's buffer. Most messages fit, and so need only one allocation.
+const INITIAL_CAPACITY: usize = 192;
 
 record! {
     /// The caller's first message on every connection. A session outlives its connections.
     pub struct Attach {
         /// The session's random id.
         session: u64,
-        /// Counts the session's connections, from 1.
+        /// The number of this connection within the session, from 1.
         generation: u32,
-        /// The last generation that the daemon was heard to accept.
+        /// The last generation for which the caller received an [`Attached`].
         confirmed: u32,
-        /// The highest call that was answered.
+        /// The highest sequence number of a call that was answered.
         answered: u32,
         /// The calls whose outcome is still wanted. The daemon forgets all others.
         waiting: Vec<u32>,
@@ -33,35 +33,37 @@ record! {
     pub struct Attached {
         /// The daemon knows every call sent in this generation or a later one.
         since: u32,
-        /// The highest call that it has received.
+        /// The highest sequence number of a call that it has received.
         highest: u32,
-        /// Its uptime in milliseconds. If that falls behind, the machine was put back to a snapshot.
+        /// Its uptime in milliseconds. If that falls behind the caller's clock, the machine was restored from a
+        /// snapshot.
         clock: u64,
     }
 
     /// Starts a call.
     pub struct Call {
-        /// Higher than that of every earlier call in the session.
+        /// The call's sequence number, which is higher than that of every earlier call in the session.
         sequence: u32,
         /// The method's number.
         method: u32,
         /// The encoded request.
         request: Blob,
-        /// Calls whose outcome has arrived.
+        /// Calls whose outcome has arrived, so that the daemon can forget it.
         settled: Vec<u32> = Vec::new(),
         /// The first credit for a stream from the daemon.
         credit: u32 = 0,
-        /// Whether the stream's data stays outside the cipher.
+        /// Whether the stream's data is sent unencrypted.
         clear: bool = false,
-        /// How the daemon should pack its stream, where that pays.
+        /// How the daemon should compress its stream, where that saves enough.
         packing: Codec = Codec::NONE,
         /// Whether the user confirmed a method that needs it.
         confirmed: bool = false,
         /// The most data in a frame of a stream from the daemon; 0 for whole chunks.
         piece: u32 = 0,
-        /// Whether the caller wants nothing changed, whatever its key may do. A read then opens no handler.
+        /// Whether the call must change nothing, whatever its key allows. A read then does not open a DOS handler
+        /// either.
         read_only: bool = false,
-        /// Who is calling. Calls with the same key and the same text here count as one caller's.
+        /// The caller's name for itself. Calls with the same key and the same name count as one caller's.
         client: String = String::new(),
         /// What that caller's config calls this machine.
         target: String = String::new(),
@@ -71,20 +73,20 @@ record! {
     pub struct Reply {
         /// The call.
         sequence: u32,
-        /// What [`encode_outcome`] made.
+        /// The result of [`encode_outcome`].
         outcome: Blob,
     }
 
-    /// Lets the other end stream more. A sender may start a frame while it has any credit left. A daemon sends one
-    /// for each frame that it has taken, except the last.
+    /// Flow control: lets the other end send more of a stream. A sender may start a frame while it has any credit left.
+    /// A daemon sends one of these for each frame that it has consumed, except the last.
     pub struct Credit {
         /// The call.
         sequence: u32,
-        /// Bytes on the wire.
+        /// The added credit, in bytes on the wire.
         bytes: u32,
-        /// From a caller, the `piece` from now on; 0 leaves it.
+        /// From a caller, a new value for the call's `piece`; 0 leaves it unchanged.
         piece: u32 = 0,
-        /// The same for `packing`.
+        /// From a caller, a new value for the call's `packing`.
         packing: Option<Codec> = None,
     }
 
@@ -119,11 +121,12 @@ record! {
     /// Ends the session. Its jobs go on.
     pub struct Goodbye {}
 
-    /// Ends the session, and has the daemon join this connection to the peer that `peer.dial` has reached. The daemon
-    /// repeats it, and every byte after that is the peer's.
+    /// Ends the session, and asks the daemon to join this connection to the peer that `peer.dial` has reached. The
+    /// daemon echoes this message, and every byte after that is the peer's.
     pub struct Splice {}
 }
 
+/// Declares [`Control`] from a list of tag bytes and records.
 macro_rules! controls {
     ($($tag:literal $name:ident,)*) => {
         /// Any control message.
@@ -181,14 +184,14 @@ pub struct ControlLane {
 }
 
 impl ControlLane {
-    /// There must be only one for a connection.
+    /// Makes the lane. A connection must have only one, or nonces would repeat.
     pub fn new(keys: &Keys) -> Self {
         Self { sending: Cipher::new(&keys.send, Lane::Control), receiving: Cipher::new(&keys.receive, Lane::Control) }
     }
 
-    /// Makes the next frame. Frames must be sent in the order they were made.
+    /// Encrypts a message as the next frame. Frames must be sent in the order in which they were made.
     pub fn seal(&mut self, message: &Control) -> Frame {
-        let mut bytes = Vec::with_capacity(USUAL_MESSAGE + HEADER + TAG);
+        let mut bytes = Vec::with_capacity(INITIAL_CAPACITY + HEADER + TAG);
         bytes.extend_from_slice(&[0; HEADER]);
         message.put(&mut bytes);
         let mut frame = Frame::begin(Kind::Control, 0, bytes, TAG);
@@ -196,16 +199,16 @@ impl ControlLane {
         frame
     }
 
-    /// Checks and decodes the next frame.
+    /// Authenticates and decodes the next frame.
     pub fn open(&mut self, mut frame: Frame) -> Result<Control, LinkError> {
         self.receiving.open(&mut frame, HEADER)?;
         Ok(Control::decode(&frame.bytes[HEADER..])?)
     }
 }
 
-/// How a call ended: 0 and its reply, or 1 and an [`Error`].
+/// Encodes how a call ended: the byte 0 and its reply, or the byte 1 and an [`Error`].
 pub fn encode_outcome(outcome: Result<&impl Record, &Error>) -> Vec<u8> {
-    let mut out = outcome_start(outcome.is_err());
+    let mut out = outcome_buffer(outcome.is_err());
     match outcome {
         Ok(reply) => reply.put_fields(&mut out),
         Err(error) => error.put_fields(&mut out),
@@ -213,18 +216,18 @@ pub fn encode_outcome(outcome: Result<&impl Record, &Error>) -> Vec<u8> {
     out
 }
 
-fn outcome_start(is_error: bool) -> Vec<u8> {
-    let mut out = Vec::with_capacity(USUAL_MESSAGE);
+fn outcome_buffer(is_error: bool) -> Vec<u8> {
+    let mut out = Vec::with_capacity(INITIAL_CAPACITY);
     out.push(is_error.into());
     out
 }
 
-/// The outcome of a call that failed.
+/// Encodes the outcome of a call that failed.
 pub fn encode_failure(error: &Error) -> Vec<u8> {
     encode_outcome(Err::<&Error, _>(error))
 }
 
-/// The encoded reply, or the error.
+/// Decodes an outcome into the reply, which is still encoded, or the error.
 pub fn decode_outcome(outcome: &[u8]) -> Result<Result<Vec<u8>>, WireError> {
     match outcome {
         [0, reply @ ..] => Ok(Ok(reply.to_vec())),

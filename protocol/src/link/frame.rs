@@ -1,4 +1,5 @@
-//! Cutting a byte stream into frames: kind (1 byte), body length (3), call (4), body. Numbers are big-endian.
+//! Frames, and finding them in a byte stream. A frame is its kind (1 byte), body length (3), call (4) and body. Numbers
+//! are big-endian.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -7,9 +8,10 @@ use super::{LinkError, MAX_CHUNK};
 
 /// The length of a frame's header.
 pub const HEADER: usize = 8;
-/// What a chunk's flags, checksum and tag may add to its data.
+/// The most bytes that a chunk's flags, checksum and tag add to its data.
 pub(super) const MAX_TRAILER: usize = 32;
 const MAX_BODY: usize = MAX_CHUNK + MAX_TRAILER;
+const STAGING_BYTES: usize = 2048;
 
 /// What a frame holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +20,7 @@ pub enum Kind {
     Control = 1,
     /// A chunk of a call's stream.
     Data = 2,
-    /// The same, with the data outside the cipher and its checksum inside.
+    /// A chunk of a call's stream whose data is not encrypted. Its checksum is.
     ClearData = 3,
     /// A chunk of a long reply.
     Reply = 4,
@@ -32,7 +34,8 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Fills in the header at the start of `bytes`, for a body that is still to grow by `trailer`.
+    /// Writes the header at the start of `bytes`. The length in it includes `trailer` bytes that are still to be
+    /// appended.
     pub(super) fn begin(kind: Kind, call: u32, mut bytes: Vec<u8>, trailer: usize) -> Self {
         let body = (bytes.len() - HEADER + trailer) as u32;
         bytes[..4].copy_from_slice(&((kind as u32) << 24 | body).to_be_bytes());
@@ -66,37 +69,46 @@ impl Frame {
     }
 }
 
-/// Collects frames. Receive into [`space`](Self::space), report it with [`filled`](Self::filled), then call
-/// [`next_frame`](Self::next_frame) until it gives `None`.
+/// Reassembles frames from received bytes. Receive into [`space`](Self::space), report the count with
+/// [`filled`](Self::filled), then call [`next_frame`](Self::next_frame) until it returns `None`.
 pub struct FrameReader {
-    /// Lets one receive bring several small frames. The rest of a long one goes straight into its own buffer.
+    /// A buffer into which one receive can bring several small frames. The rest of a long frame bypasses it.
     staging: Vec<u8>,
+    /// The unread bytes in `staging` are `start..end`.
     start: usize,
     end: usize,
-    unfinished: Option<(Frame, usize)>,
+    unfinished: Option<PartialFrame>,
+}
+
+/// A frame whose header has arrived. Its buffer already has the full length.
+struct PartialFrame {
+    frame: Frame,
+    /// How many bytes of it have arrived.
+    received: usize,
 }
 
 impl Default for FrameReader {
     fn default() -> Self {
-        Self { staging: vec![0; 2048], start: 0, end: 0, unfinished: None }
+        Self { staging: vec![0; STAGING_BYTES], start: 0, end: 0, unfinished: None }
     }
 }
 
 impl FrameReader {
-    /// Where the next bytes go. It is never empty.
+    /// The buffer to receive into. It is never empty.
     pub fn space(&mut self) -> &mut [u8] {
-        if let Some((frame, received)) = &mut self.unfinished {
+        if let Some(PartialFrame { frame, received }) = &mut self.unfinished {
             return &mut frame.bytes[*received..];
         }
         self.staging.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        self.end -= self.start;
+        self.start = 0;
         &mut self.staging[self.end..]
     }
 
-    /// `count` bytes were put at the start of [`space`](Self::space).
+    /// Records that `count` bytes were received at the start of [`space`](Self::space).
     pub fn filled(&mut self, count: usize) {
         match &mut self.unfinished {
-            Some((_, received)) => *received += count,
+            Some(partial) => partial.received += count,
             None => self.end += count,
         }
     }
@@ -111,10 +123,12 @@ impl FrameReader {
         if self.unfinished.is_none() && self.end - self.start >= HEADER {
             self.unfinished = Some(self.begin_frame()?);
         }
-        Ok(self.unfinished.take_if(|(frame, received)| *received == frame.bytes.len()).map(|(frame, _)| frame))
+        let complete = self.unfinished.take_if(|partial| partial.received == partial.frame.bytes.len());
+        Ok(complete.map(|partial| partial.frame))
     }
 
-    fn begin_frame(&mut self) -> Result<(Frame, usize), LinkError> {
+    /// Parses the header in `staging`, and moves as much of the frame as has arrived into a buffer of its own.
+    fn begin_frame(&mut self) -> Result<PartialFrame, LinkError> {
         let staged = &self.staging[self.start..self.end];
         let kinds = [Kind::Control, Kind::Data, Kind::ClearData, Kind::Reply];
         let kind = kinds.into_iter().find(|kind| *kind as u8 == staged[0]).ok_or(LinkError::BadFrame)?;
@@ -122,12 +136,13 @@ impl FrameReader {
         if body > MAX_BODY {
             return Err(LinkError::BadFrame);
         }
+
         let received = staged.len().min(HEADER + body);
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(HEADER + body).map_err(|_| LinkError::NoMemory)?;
         bytes.extend_from_slice(&staged[..received]);
         amiga_bulk::resize(&mut bytes, HEADER + body);
         self.start += received;
-        Ok((Frame { kind, bytes }, received))
+        Ok(PartialFrame { frame: Frame { kind, bytes }, received })
     }
 }

@@ -1,4 +1,4 @@
-//! Pairing a connection: one message each way, with Noise `NNpsk0` inside.
+//! The handshake that authenticates a connection: one message each way, with Noise `NNpsk0` inside.
 //!
 //! Each message is [`MAGIC`], a big-endian 16-bit length and a record. The caller's offer is the Noise prologue, and
 //! the daemon's welcome is encrypted, so nobody in between can change what the two agree on.
@@ -21,23 +21,25 @@ use crate::key::Key;
 use crate::record;
 use crate::wire::{Blob, Record, Unknown};
 
-/// As a length on the JSON wire of MCP-AmigaOS4 this is far too large, so that daemon simply hangs up.
+/// The first bytes of a handshake message. The daemon of MCP-AmigaOS4 reads them as an oversized length, and hangs up.
 pub const MAGIC: [u8; 4] = *b"\xa4MCP";
 /// The version of the link. It changes only if frames or lanes do.
 pub const VERSION: u32 = 1;
-/// The bytes of a handshake message that tell its length.
+/// The length of a handshake message's header: [`MAGIC`] and the body's length.
 pub const PREFIX: usize = 6;
-const LONGEST_BODY: usize = 4096;
-const PATTERN: &str = "Noise_NNpsk0_25519_ChaChaPoly_SHA256";
+const MAX_BODY: usize = 4096;
+/// Room for what Noise adds to a payload: an ephemeral key and a tag.
+const NOISE_OVERHEAD: usize = 64;
+const NOISE_PATTERN: &str = "Noise_NNpsk0_25519_ChaChaPoly_SHA256";
 
 record! {
-    /// What the caller has.
+    /// The caller's capabilities.
     pub struct Offer {
         /// The newest version of the link that it speaks.
         version: u32,
     }
 
-    /// What the daemon has.
+    /// The daemon's capabilities.
     pub struct Welcome {
         /// The version of the link that both will use.
         version: u32,
@@ -45,14 +47,16 @@ record! {
         server: String,
         /// The numbers of its methods.
         methods: Vec<u32>,
-        /// The codecs that it unpacks.
+        /// The codecs that it can decompress.
         codecs: Vec<Codec>,
-        /// Always true: it takes a packed chunk in several frames. The field keeps the place of those after it.
+        /// Always true: it accepts a compressed chunk in several frames. The field stays because later fields follow
+        /// it.
         joins_parts: bool = false,
         /// The name under which it knows the caller's key.
         key_name: String = String::new(),
     }
 
+    /// The caller's message.
     struct Hello {
         /// The encoded [`Offer`].
         offer: Blob,
@@ -60,10 +64,11 @@ record! {
         noise: Blob,
     }
 
-    struct Answer {
+    /// The daemon's message.
+    struct HelloReply {
         /// The second Noise message, which holds the [`Welcome`].
         noise: Blob,
-        /// Why there is none. Nothing vouches for it.
+        /// Why the caller is refused, in which case `noise` is empty. It is not authenticated.
         refusal: Option<Error> = None,
     }
 }
@@ -71,105 +76,110 @@ record! {
 /// The length of the whole message that starts with these bytes.
 pub fn message_length(prefix: &[u8; PREFIX]) -> Result<usize, LinkError> {
     let body = usize::from(u16::from_be_bytes([prefix[4], prefix[5]]));
-    if prefix[..4] == MAGIC && body <= LONGEST_BODY { Ok(PREFIX + body) } else { Err(LinkError::BadFrame) }
+    if prefix[..4] == MAGIC && body <= MAX_BODY { Ok(PREFIX + body) } else { Err(LinkError::BadFrame) }
 }
 
-fn wrap(body: &impl Record) -> Vec<u8> {
+fn encode_message(body: &impl Record) -> Vec<u8> {
     let body = body.encode();
     [&MAGIC[..], &(body.len() as u16).to_be_bytes(), &body].concat()
 }
 
-fn unwrap<R: Record>(message: &[u8]) -> Result<R> {
-    R::decode(message.get(PREFIX..).unwrap_or_default(), Unknown::Skip).map_err(|_| garbled())
+fn decode_message<R: Record>(message: &[u8]) -> Result<R> {
+    R::decode(message.get(PREFIX..).unwrap_or_default(), Unknown::Skip).map_err(|_| bad_handshake())
 }
 
-fn garbled() -> Error {
+fn bad_handshake() -> Error {
     Error::new(ErrorCode::DENIED, "The handshake was damaged, or the other end does not hold the key")
         .hint("Check that the endpoint is the right Amiga")
 }
 
-/// The calling side.
+/// The caller's side of a handshake.
 pub struct Initiator(Box<HandshakeState>);
 
 impl Initiator {
-    /// Returns the message to send. `random` becomes the ephemeral key and must never repeat.
+    /// Starts a handshake, and returns the message to send. `random` becomes the ephemeral key and must never repeat.
     pub fn start(key: &Key, random: [u8; 32]) -> Result<(Self, Vec<u8>)> {
         let offer = Offer { version: VERSION }.encode();
-        let mut state = noise(key, &offer, Some(random), true)?;
+        let mut state = noise_state(key, &offer, Some(random), true)?;
         let noise = write(&mut state, &[])?;
-        Ok((Self(state), wrap(&Hello { offer: Blob(offer), noise })))
+        Ok((Self(state), encode_message(&Hello { offer: Blob(offer), noise })))
     }
 
-    /// Takes the daemon's whole message.
+    /// Completes the handshake with the daemon's whole message.
     pub fn finish(mut self, message: &[u8]) -> Result<(Keys, Welcome)> {
-        let answer: Answer = unwrap(message)?;
+        let answer: HelloReply = decode_message(message)?;
         if let Some(refusal) = answer.refusal {
             return Err(refusal);
         }
-        let welcome = Welcome::decode(&read(&mut self.0, &answer.noise)?, Unknown::Skip).map_err(|_| garbled())?;
+        let welcome =
+            Welcome::decode(&read(&mut self.0, &answer.noise)?, Unknown::Skip).map_err(|_| bad_handshake())?;
         let (send, receive) = self.0.dangerously_get_raw_split();
         Ok((Keys { send, receive }, welcome))
     }
 }
 
-/// The answering side.
+/// The daemon's side of a handshake.
 pub struct Responder(Hello);
 
 impl Responder {
-    /// Takes the caller's whole message.
+    /// Decodes the caller's whole message.
     pub fn new(message: &[u8]) -> Result<Self> {
-        unwrap(message).map(Self)
+        decode_message(message).map(Self)
     }
 
     /// Whether the message was made with this key. It is cheap: no Diffie-Hellman is done.
     pub fn was_made_with(&self, key: &Key) -> bool {
-        noise(key, &self.0.offer.0, None, false).and_then(|mut state| read(&mut state, &self.0.noise)).is_ok()
+        noise_state(key, &self.0.offer.0, None, false).and_then(|mut state| read(&mut state, &self.0.noise)).is_ok()
     }
 
-    /// Returns the message to send. A hello can be replayed, so trust the caller only after its first frame.
+    /// Completes the handshake, and returns the keys and the message to send. A hello can be replayed, so trust the
+    /// caller only after its first frame.
     pub fn accept(&self, key: &Key, random: [u8; 32], welcome: &Welcome) -> Result<(Keys, Vec<u8>)> {
-        let mut state = noise(key, &self.0.offer.0, Some(random), false)?;
+        let mut state = noise_state(key, &self.0.offer.0, Some(random), false)?;
         read(&mut state, &self.0.noise)?;
         let noise = write(&mut state, &welcome.encode())?;
         let (receive, send) = state.dangerously_get_raw_split();
-        Ok((Keys { send, receive }, wrap(&Answer { noise, refusal: None })))
+        Ok((Keys { send, receive }, encode_message(&HelloReply { noise, refusal: None })))
     }
 }
 
 /// The message that turns a caller away.
 pub fn refusal(reason: Error) -> Vec<u8> {
-    wrap(&Answer { noise: Blob::default(), refusal: Some(reason) })
+    encode_message(&HelloReply { noise: Blob::default(), refusal: Some(reason) })
 }
 
-fn noise(key: &Key, offer: &[u8], random: Option<[u8; 32]>, initiator: bool) -> Result<Box<HandshakeState>> {
-    let (psk, prologue) = (key.expanded(), [&MAGIC[..], offer].concat());
+/// Sets up Noise for one side. Without `random` it can only read the caller's message.
+fn noise_state(key: &Key, offer: &[u8], random: Option<[u8; 32]>, initiator: bool) -> Result<Box<HandshakeState>> {
+    let psk = key.expanded();
+    let prologue = [&MAGIC[..], offer].concat();
     let build = || {
-        let builder = Builder::with_resolver(PATTERN.parse()?, Box::new(GivenRandom(random)));
+        let builder = Builder::with_resolver(NOISE_PATTERN.parse()?, Box::new(FixedRandom(random)));
         let builder = builder.psk(0, &psk)?.prologue(&prologue)?;
         if initiator { builder.build_initiator() } else { builder.build_responder() }
     };
-    build().map(Box::new).map_err(|_| garbled())
+    build().map(Box::new).map_err(|_| bad_handshake())
 }
 
 fn write(state: &mut HandshakeState, payload: &[u8]) -> Result<Blob> {
-    let mut message = vec![0; payload.len() + 64];
-    let length = state.write_message(payload, &mut message).map_err(|_| garbled())?;
+    let mut message = vec![0; payload.len() + NOISE_OVERHEAD];
+    let length = state.write_message(payload, &mut message).map_err(|_| bad_handshake())?;
     message.truncate(length);
     Ok(Blob(message))
 }
 
 fn read(state: &mut HandshakeState, message: &Blob) -> Result<Vec<u8>> {
     let mut payload = vec![0; message.0.len()];
-    let length = state.read_message(&message.0, &mut payload).map_err(|_| garbled())?;
+    let length = state.read_message(&message.0, &mut payload).map_err(|_| bad_handshake())?;
     payload.truncate(length);
     Ok(payload)
 }
 
-/// Hands `snow` its one ephemeral key, since this crate has no source of randomness.
+/// A random source for `snow` that yields the given bytes once, as the ephemeral key. This crate has no randomness of
+/// its own.
 #[derive(Clone)]
-struct GivenRandom(Option<[u8; 32]>);
+struct FixedRandom(Option<[u8; 32]>);
 
-impl Random for GivenRandom {
+impl Random for FixedRandom {
     fn try_fill_bytes(&mut self, destination: &mut [u8]) -> Result<(), snow::Error> {
         let random = self.0.take().filter(|random| random.len() == destination.len()).ok_or(snow::Error::Rng)?;
         destination.copy_from_slice(&random);
@@ -177,8 +187,8 @@ impl Random for GivenRandom {
     }
 }
 
-/// It gives only what [`PATTERN`] names, so that nothing else is linked.
-impl CryptoResolver for GivenRandom {
+/// Resolves only the algorithms in [`NOISE_PATTERN`], so that no others are linked.
+impl CryptoResolver for FixedRandom {
     fn resolve_rng(&self) -> Option<Box<dyn Random>> {
         Some(Box::new(self.clone()))
     }

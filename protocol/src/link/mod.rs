@@ -1,8 +1,10 @@
-//! Many calls and streams on one paired connection. `docs/protocol.md` describes the bytes.
+//! The link, which carries many calls and streams on one paired connection. `docs/protocol.md` describes the bytes.
 //!
-//! A connection starts with the [`handshake`], and then carries [`frame`]s in lanes that are ciphered apart: one for
-//! [`control`] messages, and one for each stream or long reply, so that a daemon's workers can cipher [`chunk`]s
-//! while its network process goes on answering. [`caller`] is the calling side; the answering side is the daemon.
+//! A connection starts with the [`handshake`], and then carries [`frame`]s. Each frame belongs to a lane, which has its
+//! own nonces: one lane for [`control`] messages, and one for each stream or long reply. So a daemon's workers can
+//! encrypt [`chunk`]s while its network process goes on answering.
+//!
+//! [`caller`] is the calling side. The answering side is in the daemon.
 
 pub mod caller;
 pub mod chunk;
@@ -21,11 +23,11 @@ pub const MAX_CALLS: usize = 64;
 pub const MAX_REQUEST: usize = 60 * 1024;
 /// The longest encoded reply.
 pub const MAX_REPLY: usize = 4 << 20;
-/// The most data in one chunk, packed or unpacked.
+/// The most data in one chunk, compressed or not.
 pub const MAX_CHUNK: usize = 64 * 1024;
 /// The bytes that a caller may stream before it hears from the daemon, so that a small write takes one round trip.
 pub const INITIAL_CREDIT: u32 = 16 * 1024;
-/// The bytes of one stream that a receiver lets be on their way.
+/// The flow-control window: how many bytes of one stream may be in flight.
 pub const WINDOW: u32 = 256 * 1024;
 
 /// Why a connection cannot go on.
@@ -33,9 +35,9 @@ pub const WINDOW: u32 = 256 * 1024;
 pub enum LinkError {
     /// A frame is of no known kind, or longer than its kind allows.
     BadFrame,
-    /// A frame was damaged, forged, repeated or out of order.
+    /// A frame failed authentication: it was damaged, forged, repeated or out of order.
     BadSeal,
-    /// A message makes no sense here.
+    /// A message is malformed, or not allowed at this point.
     BadMessage,
     /// There is no memory for a frame.
     NoMemory,

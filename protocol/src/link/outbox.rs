@@ -1,23 +1,27 @@
-//! What waits to be sent on one connection. Control frames go first, then replies, then file data.
+//! The send queue of one connection. Control frames go first, then replies, then file data.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
 use super::frame::{Frame, Kind};
 
-/// Send [`pending`](Self::pending), report it with [`sent`](Self::sent), and repeat.
+/// The frames that wait to be sent. Write [`pending`](Self::pending) to the socket, report how much was written with
+/// [`sent`](Self::sent), and repeat.
 #[derive(Default)]
 pub struct Outbox {
+    /// The frame that is being sent.
     current: Vec<u8>,
+    /// How many bytes of `current` have been sent.
     offset: usize,
     urgent: VecDeque<Vec<u8>>,
     replies: VecDeque<Vec<u8>>,
     bulk: VecDeque<Vec<u8>>,
+    /// The unsent bytes in `current` and all queues.
     length: usize,
 }
 
 impl Outbox {
-    /// Queues a frame behind others of its class.
+    /// Queues a frame behind the others of its priority.
     pub fn push(&mut self, frame: Frame) {
         self.length += frame.cost() as usize;
         let queue = match frame.kind() {
@@ -33,7 +37,7 @@ impl Outbox {
         self.push_bytes(message);
     }
 
-    /// Queues bytes that are no frame of ours. They go in the order in which they were queued.
+    /// Queues raw bytes that are not a frame of this link. They are sent in the order in which they were queued.
     pub fn push_bytes(&mut self, bytes: Vec<u8>) {
         if !bytes.is_empty() {
             self.length += bytes.len();
@@ -53,7 +57,7 @@ impl Outbox {
         &self.current[self.offset..]
     }
 
-    /// The first `count` pending bytes are gone.
+    /// Records that the first `count` bytes of [`pending`](Self::pending) have been sent.
     pub fn sent(&mut self, count: usize) {
         self.offset += count;
         self.length -= count;

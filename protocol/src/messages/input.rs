@@ -269,12 +269,18 @@ record! {
     }
 }
 
-/// The names in a chord. The last may itself be a plus sign.
+/// Splits a chord such as `ctrl+c` into its key names. The last key may itself be a plus sign, as in `ctrl++`.
 pub fn split_chord(chord: &str) -> Vec<String> {
     let chord = chord.trim();
-    let plus = chord.strip_suffix('+').map(str::trim_end).filter(|rest| rest.is_empty() || rest.ends_with('+'));
-    let names = plus.unwrap_or(chord).split_terminator('+').map(|name| name.trim().into());
-    names.chain(plus.map(|_| "+".into())).collect()
+    let split = |names: &str| -> Vec<String> { names.split_terminator('+').map(|name| name.trim().into()).collect() };
+    match chord.strip_suffix('+').map(str::trim_end) {
+        Some(modifiers) if modifiers.is_empty() || modifiers.ends_with('+') => {
+            let mut names = split(modifiers);
+            names.push("+".into());
+            names
+        }
+        _ => split(chord),
+    }
 }
 
 #[cfg(test)]

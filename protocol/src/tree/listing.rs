@@ -1,4 +1,4 @@
-//! What one side of a copy holds.
+//! The listing of one side of a copy: its objects, and those that are left out.
 
 use alloc::collections::BTreeMap;
 use alloc::format;
@@ -15,9 +15,9 @@ pub enum LeftOut {
     Excluded,
     /// It is one of the daemon's keys, settings or gates.
     Guarded,
-    /// It is of a kind that is not copied, as the text says.
+    /// It is of a kind that is not copied. The text is the reason.
     Unsupported(String),
-    /// It could not be read, as the text says.
+    /// It could not be read. The text is the reason.
     Unreadable(String),
 }
 
@@ -35,16 +35,17 @@ impl LeftOut {
     }
 }
 
-/// The objects of one side. Both maps are by [key](Charset::key), so a drawer comes before its contents.
+/// The objects of the source or the destination. Both maps are sorted by [key](Charset::key), which is the path in
+/// lower case, so a drawer comes before its contents.
 ///
-/// A node is a [`TreeEntry`] with its path below the top, and whatever else the caller wants to keep with it.
+/// A `Node` is a [`TreeEntry`] with its path below the top, plus any data that the caller wants to keep with it.
 #[derive(Default)]
 pub struct Listing<Node = TreeEntry> {
     /// The character set in which its paths are spelt.
     pub charset: Charset,
     /// The files, drawers and soft links.
     pub nodes: BTreeMap<String, Node>,
-    /// All other objects, each with its path.
+    /// The objects that are left out, each with its path and the reason.
     pub left_out: BTreeMap<String, (String, LeftOut)>,
 }
 
@@ -55,7 +56,7 @@ impl AsRef<TreeEntry> for TreeEntry {
 }
 
 impl<Node: AsRef<TreeEntry>> Listing<Node> {
-    /// An empty one.
+    /// An empty listing.
     pub fn new(charset: Charset) -> Self {
         Self { charset, nodes: BTreeMap::new(), left_out: BTreeMap::new() }
     }
@@ -64,9 +65,9 @@ impl<Node: AsRef<TreeEntry>> Listing<Node> {
     pub fn add(&mut self, node: Node) {
         let entry = node.as_ref();
         let key = self.charset.key(&entry.path);
-        let unreadable = self.left_out.get(&key).filter(|(_, why)| matches!(why, LeftOut::Unreadable(_)));
-        let known = self.entry(&key).map(|known| &known.path).or(unreadable.map(|(path, _)| path));
-        if let Some(twin) = known.filter(|known| **known != entry.path) {
+        if let Some(twin) = self.known_path(&key)
+            && *twin != entry.path
+        {
             let reason = format!("AmigaDOS cannot tell it from {twin:?}. Rename one of them");
             self.leave_out(&entry.path, LeftOut::Unreadable(reason));
         } else if let Some(why) = LeftOut::of_kind(entry.kind) {
@@ -76,7 +77,18 @@ impl<Node: AsRef<TreeEntry>> Listing<Node> {
         }
     }
 
-    /// Leaves an object out, also if it has been added.
+    /// The path that already has this key, among the nodes or the unreadable objects.
+    fn known_path(&self, key: &str) -> Option<&String> {
+        if let Some(entry) = self.entry(key) {
+            return Some(&entry.path);
+        }
+        match self.left_out.get(key) {
+            Some((path, LeftOut::Unreadable(_))) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Leaves an object out, even if it has been added already.
     pub fn leave_out(&mut self, path: &str, why: LeftOut) {
         let key = self.charset.key(path);
         self.nodes.remove(&key);

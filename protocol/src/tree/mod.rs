@@ -21,7 +21,7 @@ use crate::amiga::charset::Charset;
 use crate::amiga::path::ends_with_separator;
 use crate::messages::fs::TreeEntry;
 
-/// Rewrites an entry's text for a machine with another character set, so that its bytes stay the same.
+/// Converts an entry's path, comment and link from one character set to another, so that their bytes stay the same.
 pub fn respell(entry: &mut TreeEntry, from: &Charset, to: &Charset) {
     for text in [&mut entry.path, &mut entry.comment, &mut entry.link] {
         if !text.is_ascii() {
@@ -39,12 +39,12 @@ pub fn join(drawer: &str, name: &str) -> String {
     }
 }
 
-/// The drawer and the name of a path.
+/// Splits a path into its drawer and its last name.
 pub fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
-/// The path and each drawer above it, without the top.
+/// The path itself and then each of its ancestors, without the top of the tree.
 pub fn lineage(path: &str) -> impl Iterator<Item = &str> {
     core::iter::successors(Some(path), |path| Some(split(path).0)).take_while(|path| !path.is_empty())
 }

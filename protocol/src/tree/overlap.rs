@@ -7,8 +7,8 @@ use crate::amiga::charset::Charset;
 use crate::amiga::path::ends_with_separator;
 use crate::{Error, Result};
 
-/// The path of `inner` below `outer`, if it is `outer` or lies in it. Both must be real paths on one machine, so
-/// that the names which they share are spelt alike.
+/// If `inner` is `outer` or lies inside it, returns its path relative to `outer`. Both must be real paths on one
+/// machine, so that the names which they share are spelt alike.
 pub fn overlap(outer: &str, inner: &str) -> Option<String> {
     let (start, rest) = inner.split_at_checked(outer.len())?;
     if Charset::LATIN_1.key(start) != Charset::LATIN_1.key(outer) {
@@ -57,9 +57,9 @@ mod tests {
 
     #[test]
     fn a_destination_in_the_source_is_refused() {
-        assert!(
-            is_refused("DH1:a", "dh1:A", "") && is_refused("DH1:a", "DH1:a/b", "") && is_refused("DH1:", "DH1:a", "")
-        );
+        assert!(is_refused("DH1:a", "dh1:A", ""));
+        assert!(is_refused("DH1:a", "DH1:a/b", ""));
+        assert!(is_refused("DH1:", "DH1:a", ""));
         assert!(!is_refused("DH1:a", "DH1:ab", "") && !is_refused("DH1:a", "DH0:a/b", ""));
     }
 

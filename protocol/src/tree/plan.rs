@@ -1,4 +1,4 @@
-//! Deciding what it takes to make a destination like its source.
+//! Planning a tree copy: what to create, compare, copy and delete so that the destination matches the source.
 
 use alloc::collections::BTreeSet;
 use alloc::format;
@@ -11,20 +11,21 @@ use crate::amiga::protection::{EXDF_NO_DELETE, EXDF_NO_WRITE};
 use crate::messages::fs::{Stamp, TreeEntry, TreeFailure, TreeKind};
 use crate::{Error, ErrorCode, Result};
 
-/// The caller's choices.
+/// The options of a copy.
 #[derive(Default)]
 pub struct Rules {
-    /// Whether what the source lacks is deleted.
+    /// Whether to delete objects that the source does not have.
     pub delete: bool,
     /// Whether the destination's w and d bits are ignored.
     pub force: bool,
-    /// What the destination is, if it is too important to lose most of, such as "a volume".
+    /// Set if `delete` must not remove most of the destination. The text describes it for the error, as in "a volume".
     pub precious: Option<&'static str>,
-    /// Whether the destination is a backup. That may lose one large drawer, since a wrong source shows at the top level.
+    /// Whether the destination is a backup. Only its top level then counts for `precious`: a backup may lose one large
+    /// drawer, and a wrong source shows at the top level.
     pub is_backup: bool,
 }
 
-/// The work of a copy. The first seven lists hold keys, and are carried out in this order.
+/// The work of a copy. The lists from `clear` to `surplus` hold [`Listing`] keys, and are carried out in that order.
 #[derive(Default)]
 pub struct Plan {
     /// What has to be deleted first, because something else takes its name.
@@ -39,15 +40,15 @@ pub struct Plan {
     pub same: Vec<String>,
     /// Drawers that both sides have.
     pub drawers: Vec<String>,
-    /// What the source lacks and is to be deleted, contents first.
+    /// Objects to delete because the source lacks them. A drawer comes after its contents.
     pub surplus: Vec<String>,
-    /// The keys of links that are right already.
+    /// The keys of links that already point to the right place.
     pub same_links: Vec<String>,
     /// The keys of what the caller has excluded.
     pub excluded: Vec<String>,
-    /// The paths of what is left alone on purpose, each with the reason.
+    /// The path and the reason for each object that is left alone on purpose.
     pub skipped: Vec<(String, String)>,
-    /// What cannot be done. It does not stop the rest.
+    /// The objects that cannot be copied. They do not stop the rest.
     pub failed: Vec<TreeFailure>,
 }
 
@@ -60,9 +61,10 @@ pub fn is_protected(entry: &TreeEntry) -> bool {
 ///
 /// SFS keeps whole seconds, so the source's date cut to the second counts as the same.
 pub fn attributes_differ(source: &TreeEntry, copy: &TreeEntry) -> bool {
-    let cut = source.date.clone().map(|date| Stamp { tick: date.tick - date.tick % TICKS_PER_SECOND, ..date });
-    let has_date = copy.date == source.date || copy.date == cut;
-    !has_same_name(source, copy) || source.bits != copy.bits || source.comment != copy.comment || !has_date
+    let whole_seconds =
+        source.date.clone().map(|date| Stamp { tick: date.tick - date.tick % TICKS_PER_SECOND, ..date });
+    let has_same_date = copy.date == source.date || copy.date == whole_seconds;
+    !has_same_name(source, copy) || source.bits != copy.bits || source.comment != copy.comment || !has_same_date
 }
 
 fn has_same_name(left: &TreeEntry, right: &TreeEntry) -> bool {
@@ -70,19 +72,21 @@ fn has_same_name(left: &TreeEntry, right: &TreeEntry) -> bool {
 }
 
 impl Plan {
-    /// It fails only where `delete` would take away too much.
+    /// Plans the copy. It fails only if `delete` would remove too much.
     pub fn new<Node: AsRef<TreeEntry>>(
         source: &Listing<Node>,
         destination: &Listing<Node>,
         rules: &Rules,
     ) -> Result<Self> {
         let mut plan = Self::default();
-        plan.note_left_out(source, destination, rules);
+        plan.report_left_out(source, destination, rules);
         let mut surplus = BTreeSet::new();
         if rules.delete {
             surplus = plan.find_surplus(source, destination, rules);
             refuse_mass_deletion(source, destination, rules, &surplus)?;
         }
+
+        // Source keys that cannot be copied, so nothing below them can be either.
         let mut blocked = BTreeSet::new();
         for (key, node) in &source.nodes {
             if destination.is_left_out(key) || lineage(key).any(|key| blocked.contains(key)) {
@@ -91,14 +95,13 @@ impl Plan {
             let new = node.as_ref();
             match destination.entry(key) {
                 Some(old) if old.kind != new.kind => {
-                    // Its contents would have to be deleted before anything is copied, and deleting comes last.
-                    // `0` is the character after `/`, so the range holds exactly the keys below this one.
-                    let has_contents = destination.nodes.range(format!("{key}/")..format!("{key}0")).next().is_some();
+                    // A drawer with contents cannot be replaced, since those are deleted only after the copying.
+                    let has_contents = has_descendants(destination, key);
                     if !has_contents && surplus.remove(key) {
                         plan.clear.push(key.clone());
                         plan.add(key, new, None);
                     } else {
-                        plan.fail(&new.path, other_kind(new, old, has_contents, rules));
+                        plan.fail(&new.path, kind_mismatch(new, old, has_contents, rules));
                         blocked.insert(key.as_str());
                     }
                 }
@@ -109,7 +112,8 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Takes the result of comparing the files in `compare`, one answer for each and in their order.
+    /// Moves each file in `compare` to `same` or `copy`. `is_equal` has one answer for each, in their order. A file
+    /// that would replace a protected one then goes from `copy` to `failed`, unless `force` is set.
     ///
     /// Only equal content makes a file unchanged. A size and a date prove nothing, since programs restore dates.
     pub fn sort_compared<Node: AsRef<TreeEntry>>(
@@ -138,7 +142,7 @@ impl Plan {
         }
     }
 
-    /// Plans for one object of the source. `old` is of the same kind.
+    /// Adds one object of the source to the right list. `old` is its counterpart at the destination, of the same kind.
     fn add(&mut self, key: &str, new: &TreeEntry, old: Option<&TreeEntry>) {
         let list = match (new.kind, old) {
             (TreeKind::FILE, Some(old)) if old.size == new.size => &mut self.compare,
@@ -163,7 +167,8 @@ impl Plan {
         self.failed.push(TreeFailure { path: path.into(), error });
     }
 
-    fn note_left_out<Node: AsRef<TreeEntry>>(
+    /// Records each object that either listing has left out as excluded, skipped or failed.
+    fn report_left_out<Node: AsRef<TreeEntry>>(
         &mut self,
         source: &Listing<Node>,
         destination: &Listing<Node>,
@@ -193,27 +198,28 @@ impl Plan {
         }
     }
 
-    /// What the source lacks, or has as another kind, unless it is or holds something that must stay.
+    /// The keys of the destination's objects that the source lacks or has as another kind. An object that must be kept
+    /// is not among them, and neither are the drawers above it.
     fn find_surplus<Node: AsRef<TreeEntry>>(
         &mut self,
         source: &Listing<Node>,
         destination: &Listing<Node>,
         rules: &Rules,
     ) -> BTreeSet<String> {
-        let mut staying = BTreeSet::new();
-        staying.extend(destination.left_out.keys().flat_map(|key| lineage(key)));
+        let mut kept = BTreeSet::new();
+        kept.extend(destination.left_out.keys().flat_map(|key| lineage(key)));
         let mut surplus = BTreeSet::new();
         for (key, node) in destination.nodes.iter().rev() {
             let old = node.as_ref();
             let is_wanted = source.entry(key).is_some_and(|new| new.kind == old.kind);
-            if is_wanted || key.is_empty() || staying.contains(key.as_str()) {
+            if is_wanted || key.is_empty() || kept.contains(key.as_str()) {
                 continue;
             }
             if source.is_left_out(key) {
-                staying.extend(lineage(key));
+                kept.extend(lineage(key));
             } else if old.bits & EXDF_NO_DELETE != 0 && !rules.force {
                 self.skip(&old.path, "It is not deleted, because its d bit is off. `force` overrules that");
-                staying.extend(lineage(key));
+                kept.extend(lineage(key));
             } else {
                 surplus.insert(key.clone());
             }
@@ -222,8 +228,13 @@ impl Plan {
     }
 }
 
-/// The error for a name that the two sides have as different kinds.
-fn other_kind(new: &TreeEntry, old: &TreeEntry, has_contents: bool, rules: &Rules) -> Error {
+fn has_descendants<Node>(listing: &Listing<Node>, key: &str) -> bool {
+    // `0` is the character after `/`, so the range holds exactly the keys below this one.
+    listing.nodes.range(format!("{key}/")..format!("{key}0")).next().is_some()
+}
+
+/// The error for a name that is one kind of object in the source, and another at the destination.
+fn kind_mismatch(new: &TreeEntry, old: &TreeEntry, has_contents: bool, rules: &Rules) -> Error {
     let hint = if has_contents {
         "Delete that first, with all that is in it"
     } else if rules.delete {
@@ -235,24 +246,33 @@ fn other_kind(new: &TreeEntry, old: &TreeEntry, has_contents: bool, rules: &Rule
     Error::new(ErrorCode::EXISTS, message).hint(hint)
 }
 
+/// Fails if deleting `surplus` would empty the destination, or remove most of a precious one.
 fn refuse_mass_deletion<Node>(
     source: &Listing<Node>,
     destination: &Listing<Node>,
     rules: &Rules,
     surplus: &BTreeSet<String>,
 ) -> Result<()> {
-    let is_most_of = |counts: fn(&&String) -> bool| {
-        surplus.iter().filter(counts).count() * 2 > destination.nodes.keys().filter(counts).count()
+    if surplus.is_empty() {
+        return Ok(());
+    }
+    // Whether more than half of the keys that `is_counted` selects would be deleted.
+    let deletes_most = |is_counted: fn(&&String) -> bool| {
+        surplus.iter().filter(is_counted).count() * 2 > destination.nodes.keys().filter(is_counted).count()
     };
-    let is_most_of_all = !rules.is_backup && is_most_of(|key| !key.is_empty());
-    let is_most_of_top_level = is_most_of(|key| !key.is_empty() && !key.contains('/'));
-    let message = match rules.precious {
-        _ if surplus.is_empty() => return Ok(()),
-        _ if source.nodes.keys().all(String::is_empty) => {
-            "The source is empty, so `delete` would empty the destination".into()
-        }
-        Some(what) if is_most_of_all || is_most_of_top_level => format!("`delete` would take away most of {what}"),
-        _ => return Ok(()),
+    let deletes_most_of_all = !rules.is_backup && deletes_most(|key| !key.is_empty());
+    let deletes_most_of_top_level = deletes_most(|key| !key.is_empty() && !key.contains('/'));
+    // The empty key is the top of the tree itself.
+    let is_source_empty = source.nodes.keys().all(String::is_empty);
+
+    let message = if is_source_empty {
+        "The source is empty, so `delete` would empty the destination".into()
+    } else if let Some(what) = rules.precious
+        && (deletes_most_of_all || deletes_most_of_top_level)
+    {
+        format!("`delete` would take away most of {what}")
+    } else {
+        return Ok(());
     };
     Err(Error::invalid("delete", format!("{message}: {} objects", surplus.len()))
         .hint("Nothing was changed. Check both paths and the direction; if you mean it, delete those things yourself"))
@@ -272,7 +292,9 @@ mod tests {
 
     fn listing<const N: usize>(entries: [TreeEntry; N]) -> Listing {
         let mut listing = Listing::default();
-        entries.into_iter().for_each(|entry| listing.add(entry));
+        for entry in entries {
+            listing.add(entry);
+        }
         listing
     }
 

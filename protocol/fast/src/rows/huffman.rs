@@ -5,25 +5,26 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-/// Bits in the order in which they are sent, the lowest first.
+/// A code of `length` bits. The lowest bit is sent first.
 #[derive(Clone, Copy, Default)]
-pub struct Code {
+pub struct HuffmanCode {
     pub bits: u32,
     pub length: u32,
 }
 
-/// The depth of each symbol in the best tree for these counts.
+/// The depth of each symbol in the Huffman tree for these counts, which is the length of its code.
 fn depths(counts: &[u32]) -> Vec<u32> {
     let (mut parents, mut trees) = (vec![0; counts.len()], BinaryHeap::new());
     for (symbol, count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
         trees.push(Reverse((*count, symbol)));
     }
-    while let (Some(Reverse(one)), Some(Reverse(other))) = (trees.pop(), trees.pop()) {
-        (parents[one.1], parents[other.1]) = (parents.len(), parents.len());
-        trees.push(Reverse((one.0 + other.0, parents.len())));
+    // Join the two lightest trees, each a weight and a root node, until one is left.
+    while let (Some(Reverse(lightest)), Some(Reverse(second_lightest))) = (trees.pop(), trees.pop()) {
+        (parents[lightest.1], parents[second_lightest.1]) = (parents.len(), parents.len());
+        trees.push(Reverse((lightest.0 + second_lightest.0, parents.len())));
         parents.push(0);
     }
-    // A parent comes after its children, and none is the first node.
+    // A parent comes after its children, so going backwards visits it first. Parent 0 means "none".
     let mut depths = vec![0; parents.len()];
     for (node, parent) in parents.into_iter().enumerate().rev().filter(|(_, parent)| *parent > 0) {
         depths[node] = depths[parent] + 1;
@@ -32,23 +33,27 @@ fn depths(counts: &[u32]) -> Vec<u32> {
     depths
 }
 
-/// A code for each symbol that occurs, none of them longer than `longest`.
+/// Builds a code for each symbol that occurs, none of them longer than `max_length` bits.
 #[inline(never)]
-pub fn codes_for(counts: &[u32], longest: u32) -> Vec<Code> {
+pub fn codes_for(counts: &[u32], max_length: u32) -> Vec<HuffmanCode> {
     let mut counts = counts.to_vec();
-    // Decoders want a whole tree, which has two leaves at least.
+    // Decoders require a complete tree, which has at least two leaves.
     counts[..2].iter_mut().for_each(|count| *count += 1);
+
+    // Halving the counts flattens the tree, until it is shallow enough.
     let lengths = loop {
         let lengths = depths(&counts);
-        if lengths.iter().all(|length| *length <= longest) {
+        if lengths.iter().all(|length| *length <= max_length) {
             break lengths;
         }
         counts.iter_mut().for_each(|count| *count = count.div_ceil(2));
     };
-    let (mut codes, mut next) = (vec![Code::default(); lengths.len()], 0_u32);
-    for length in 1..=longest {
-        for (code, _) in codes.iter_mut().zip(&lengths).filter(|(_, its)| **its == length) {
-            *code = Code { bits: next.reverse_bits() >> (32 - length), length };
+
+    // Canonical codes count upwards, by length and then by symbol.
+    let (mut codes, mut next) = (vec![HuffmanCode::default(); lengths.len()], 0_u32);
+    for length in 1..=max_length {
+        for (code, _) in codes.iter_mut().zip(&lengths).filter(|(_, code_length)| **code_length == length) {
+            *code = HuffmanCode { bits: next.reverse_bits() >> (32 - length), length };
             next += 1;
         }
         next <<= 1;

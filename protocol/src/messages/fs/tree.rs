@@ -167,7 +167,7 @@ record! {
     }
 }
 
-/// A piece of a tree's stream. It travels as this number, a big-endian 32-bit length and that many bytes.
+/// The kind of a piece of a tree's stream. A piece is this number in one byte, a big-endian 32-bit length and a body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Piece {
     /// A [`TreeEntry`].
@@ -176,40 +176,46 @@ pub enum Piece {
     Data = 1,
     /// The file or listing is complete.
     End = 2,
-    /// It is not, because of this [`Error`].
+    /// The file or listing is incomplete. The body is the [`Error`].
     Failure = 3,
 }
 
 const HEADER: usize = 5;
 
 impl Piece {
-    /// What goes before a body, which may have up to [`MAX_CHUNK`] bytes.
+    /// The header for a body of this length, which may be up to [`MAX_CHUNK`].
     pub fn header(self, length: usize) -> [u8; HEADER] {
         let [a, b, c, d] = (length as u32).to_be_bytes();
         [self as u8, a, b, c, d]
     }
 }
 
-/// Finds the pieces in a stream, wherever its chunks were cut.
+/// Reassembles the pieces of a stream, wherever its chunks were cut.
 #[derive(Default)]
 pub struct Pieces {
     bytes: Vec<u8>,
+    /// Where the current piece's body is in `bytes`. All before its end has been consumed.
     body: core::ops::Range<usize>,
 }
 
 impl Pieces {
     /// Adds the next bytes of the stream.
     pub fn push(&mut self, bytes: &[u8]) {
-        self.bytes.drain(..core::mem::take(&mut self.body).end);
+        self.bytes.drain(..self.body.end);
+        self.body = 0..0;
         self.bytes.extend_from_slice(bytes);
     }
 
-    /// Steps to the next piece, if all of it has come.
+    /// Steps to the next piece and returns its kind, or `None` if it has not fully arrived.
     pub fn advance(&mut self) -> Result<Option<Piece>, WireError> {
         let Some(&[number, a, b, c, d]) = self.bytes[self.body.end..].first_chunk() else { return Ok(None) };
-        let (start, length) = (self.body.end + HEADER, u32::from_be_bytes([a, b, c, d]) as usize);
-        let piece = [Piece::Entry, Piece::Data, Piece::End, Piece::Failure].get(usize::from(number)).copied();
-        let piece = piece.filter(|_| length <= MAX_CHUNK).ok_or(WireError::Malformed)?;
+        let start = self.body.end + HEADER;
+        let length = u32::from_be_bytes([a, b, c, d]) as usize;
+        let kinds = [Piece::Entry, Piece::Data, Piece::End, Piece::Failure];
+        let piece = *kinds.get(usize::from(number)).ok_or(WireError::Malformed)?;
+        if length > MAX_CHUNK {
+            return Err(WireError::Malformed);
+        }
         if self.bytes.len() < start + length {
             return Ok(None);
         }
@@ -217,12 +223,12 @@ impl Pieces {
         Ok(Some(piece))
     }
 
-    /// The bytes of that piece.
+    /// The body of the piece that [`advance`](Self::advance) last returned.
     pub fn body(&self) -> &[u8] {
         &self.bytes[self.body.clone()]
     }
 
-    /// Whether no piece has come only in part.
+    /// Whether all bytes so far have been consumed.
     pub fn is_empty(&self) -> bool {
         self.body.end == self.bytes.len()
     }
