@@ -50,7 +50,7 @@ pub fn address(text: &str, default_port: u16) -> Result<String, &'static str> {
     let is_allowed = |character: char| character.is_ascii_alphanumeric() || punctuation.contains(character);
     match port {
         Ok(port) if !host.is_empty() && host.chars().all(is_allowed) => Ok(format!("{host}:{port}")),
-        _ => Err("an address is a host and perhaps a port, as in \"amiga.example:4322\" or \"[::1]:4322\""),
+        _ => Err("an address is a host with an optional port, as in \"amiga.example:4322\" or \"[::1]:4322\""),
     }
 }
 
@@ -62,7 +62,7 @@ pub fn read(path: &Path) -> Result<String> {
         format!("Cannot read {}. `mcpd-relay init` writes it, and --config names another", path.display())
     })?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        bail!("{} is longer than {MAX_FILE_BYTES} bytes, so it is no config file.", path.display());
+        bail!("{} is longer than {MAX_FILE_BYTES} bytes, so it cannot be a config file.", path.display());
     }
     Ok(TextFile::decode(&bytes).text)
 }

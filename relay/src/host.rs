@@ -264,7 +264,7 @@ impl Relay {
             );
         }
         if endpoint::was_closed_for(connection, CloseCode::Full) {
-            let message = format!("The relay {} has {} hosts at work, which is the limit", self.name, limits::HOSTS);
+            let message = format!("The relay {} has {} active hosts, which is the limit", self.name, limits::HOSTS);
             return Some(Error::table_full(message).hint("Try again when one has finished"));
         }
         None

@@ -11,11 +11,11 @@ use mcpd_relay::server::RelayServer;
 use mcpd_relay::{DEFAULT_PORT, Identity};
 use protocol::Key;
 
-/// Carries the sessions of amiga-fleet hosts to the Amigas beside it. Without a command it serves.
+/// Forwards connections from amiga-fleet hosts to the Amigas on this network. Without a command, it runs the relay.
 #[derive(Parser)]
 #[command(version)]
 struct RelayArguments {
-    /// The relay's file
+    /// The relay's config file
     #[arg(long, global = true, value_name = "FILE", default_value = "/etc/mcpd-relay.toml")]
     config: PathBuf,
     #[command(subcommand)]
@@ -24,11 +24,11 @@ struct RelayArguments {
 
 #[derive(Subcommand)]
 enum RelayCommand {
-    /// Write a new config, and print the lines for the first host's
+    /// Write a new config file, and print the lines to add to the first host's config
     Init(Init),
-    /// Let one more host in, and print the lines for its config
+    /// Allow another host to connect, and print the lines to add to its config
     AddHost {
-        /// A name for the log
+        /// The host's name, as the relay's log will show it
         #[arg(value_parser = parse_name)]
         name: String,
     },
@@ -161,7 +161,7 @@ fn add_host(path: &Path, name: &str) -> Result<()> {
     let (config, file) = write_temporary(&path, &(lines.join("\n") + "\n"))?;
     print_for_host(&config, &key)?;
     file.persist(path)?;
-    log("Restart the relay to let that host in.");
+    log("Restart the relay so that the new host can connect.");
     Ok(())
 }
 

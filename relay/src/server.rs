@@ -114,7 +114,7 @@ impl RelayState {
                 }
                 Err(error) => {
                     if last_error != Some(error.kind()) {
-                        (self.log)(&format!("cannot reach {address}, and goes on trying: {error}"));
+                        (self.log)(&format!("cannot reach {address}, and will keep trying: {error}"));
                     }
                     last_error = Some(error.kind());
                 }
@@ -168,7 +168,7 @@ impl RelayState {
             self.refuse(
                 &connection,
                 CloseCode::Full,
-                &format!("{} hosts are at work, which is the limit", limits::HOSTS),
+                &format!("{} hosts are active, which is the limit", limits::HOSTS),
             );
             return false;
         };

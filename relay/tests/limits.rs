@@ -33,7 +33,7 @@ async fn one_host_too_many_is_refused_until_another_is_idle() {
         working.push((host.open("amiga").await.unwrap(), amiga.accept().await.unwrap().0, host));
     }
     let refusal = host().open("amiga").await.map(drop).unwrap_err();
-    assert!(refusal.code == ErrorCode::BUSY && refusal.message.contains("16 hosts at work"), "{refusal}");
+    assert!(refusal.code == ErrorCode::BUSY && refusal.message.contains("16 active hosts"), "{refusal}");
     let (stream, mut daemon, _idle) = working.remove(3);
     drop(stream);
     assert!(!daemon.read(&mut [0]).await.is_ok_and(|count| count > 0));

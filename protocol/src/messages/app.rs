@@ -1,4 +1,4 @@
-//! Pop-ups on the desktop.
+//! The messages of `app_notify`, which shows a pop-up on the desktop.
 
 use alloc::string::String;
 
@@ -7,7 +7,7 @@ use crate::record;
 record! {
     /// Shows a pop-up.
     pub struct Notify {
-        /// Its heading, up to 64 characters. One of more than 31 goes on in the text.
+        /// The pop-up's heading, up to 64 characters. Beyond 31 it continues in the text.
         title: String,
         /// Its text, up to 160 characters.
         text: String,
@@ -15,13 +15,13 @@ record! {
         priority: u32 = 0,
     }
 
-    /// What Ringhio said.
+    /// The result from Ringhio, the notification server.
     pub struct Notified {
         /// application.library's result; 0 and 1 are success.
         result_code: u32,
-        /// Whether it will be shown.
+        /// Whether the pop-up will be shown.
         queued: bool,
-        /// Why not.
+        /// Why it will not be shown.
         reason: Option<String>,
     }
 }

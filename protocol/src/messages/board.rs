@@ -1,4 +1,5 @@
-//! The chips of an X5000 or an A1222. These belong to the `sys` namespace.
+//! The `sys` messages for the chips of an X5000 or an A1222: the board controller, SoC registers, TLB, I2C and
+//! counters.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -7,9 +8,9 @@ use crate::record;
 use crate::wire::{Inline, Thousandths};
 
 record! {
-    /// One exchange with the board's controller.
+    /// Sends one command to the board's controller (MCU).
     pub struct McuCommand {
-        /// t for temperatures, v for voltages, f for the fan. s cuts the power, after a flush of every volume.
+        /// t reads temperatures, v voltages and f the fan. s flushes every volume and cuts the power.
         cmd: String,
         /// The unit of serial.device, from 0 to 7.
         unit: u32 = 1,
@@ -17,53 +18,53 @@ record! {
         confirm: bool = false,
     }
 
-    /// What the controller said.
+    /// The controller's reply.
     pub struct McuReply {
         /// The command.
         cmd: String,
         /// The unit.
         unit: u32,
-        /// The line's speed.
+        /// The serial line's speed.
         baud: u32,
         /// Bytes in the request.
         tx_len: u32,
-        /// The reply, without its line end. Empty for s, which is sent after this answer.
+        /// The reply, without its line end. Empty for s, which is sent only after this call has returned.
         reply: String,
-        /// Its length.
+        /// The reply's length.
         reply_len: u32,
-        /// Whether no whole line came within 5 s.
+        /// Whether no complete line arrived within 5 s.
         timed_out: bool,
-        /// Whether the device had to be interrupted for that.
+        /// Whether the serial read was aborted because of that timeout.
         aborted: bool,
         /// The readings in a well-formed reply to t, v or f.
         parsed: Option<Readings>,
     }
 
-    /// The fields of one kind of reply.
+    /// The readings in a reply. Which are set depends on the command.
     pub struct Readings {
-        /// For t.
+        /// The reply to t.
         temperatures: Option<Inline<Temperatures>> = None,
-        /// For v.
+        /// The reply to v.
         voltages: Option<Inline<Voltages>> = None,
-        /// For v on an X5000.
+        /// The reply to v on an X5000, by name.
         rails: Option<Inline<X5000Rails>> = None,
-        /// For f.
+        /// The reply to f.
         fan: Option<Inline<Fan>> = None,
     }
 
-    /// Whole degrees Celsius.
+    /// Temperatures in whole degrees Celsius.
     pub struct Temperatures {
-        /// The board, in degrees Celsius.
+        /// The board's temperature, in degrees Celsius.
         pcb_c: i32,
-        /// The processor.
+        /// The processor's temperature.
         cpu_c: i32,
-        /// An X5000's PCIe switch.
+        /// The temperature of an X5000's PCIe switch.
         pcie_c: Option<i32>,
-        /// An A1222's second board sensor.
+        /// The temperature at an A1222's second board sensor.
         pcb2_c: Option<i32>,
     }
 
-    /// Every rail.
+    /// The voltage of every rail.
     pub struct Voltages {
         /// Volts, in the reply's order. The names of an A1222's rails are not known.
         volts: Vec<Thousandths>,
@@ -99,25 +100,26 @@ record! {
 
     /// The processor's fan.
     pub struct Fan {
-        /// The fan's drive, from 0 to 255.
+        /// The fan's PWM setting, from 0 to 255.
         pwm: u32,
-        /// The same in per cent.
+        /// The PWM setting in per cent.
         pwm_pct: Thousandths,
-        /// Its speed.
+        /// The fan's speed.
         rpm: u32,
     }
 
     /// Asks for [`CcsrWords`].
     pub struct ReadCcsr {
-        /// A multiple of 4 within the block. 917668 (0xE00A4) is the chip's version. Reading a UART takes a byte from it.
+        /// The offset in the CCSR block, a multiple of 4. 917668 (0xE00A4) is the chip's version. Reading a UART
+        /// consumes a byte.
         offset: u32,
-        /// How many words, up to 256.
+        /// How many words to read, up to 256.
         count: u32 = 1,
     }
 
     /// Registers of the system on a chip.
     pub struct CcsrWords {
-        /// The block's address on this board.
+        /// The CCSR block's address on this board.
         ccsr_base: u32 as hex,
         /// The offset.
         offset: u32,
@@ -125,7 +127,7 @@ record! {
         count: u32,
         /// The words.
         values: Vec<u32>,
-        /// The same in hex.
+        /// The words in hex.
         values_hex: Vec<String>,
     }
 
@@ -133,9 +135,9 @@ record! {
     pub struct ReadPrivileged {
         /// The address as the processor sees it, a multiple of `width`.
         pa: u64 as hex,
-        /// How many values; at most 4096 bytes in all.
+        /// How many values to read; at most 4096 bytes in all.
         count: u32 = 1,
-        /// Bytes in each: 1, 2 or 4.
+        /// Bytes per value: 1, 2 or 4.
         width: u32 = 4,
     }
 
@@ -145,28 +147,28 @@ record! {
         pa: u64 as hex,
         /// How many values.
         count: u32,
-        /// Bytes in each.
+        /// Bytes per value.
         width: u32,
         /// Bytes in all.
         bytes: u32,
         /// The values.
         values: Vec<u32>,
-        /// The same in hex.
+        /// The values in hex.
         values_hex: Vec<String>,
-        /// The same bytes in base64.
+        /// The values' bytes in base64.
         bytes_b64: String,
     }
 
     /// Asks for [`Tlb`].
     pub struct GetTlb {}
 
-    /// The processor's large pages.
+    /// The processor's TLB for large pages.
     pub struct Tlb {
-        /// Which TLB: 1.
+        /// The TLB's number, which is always 1.
         tlb: u32,
         /// How many entries it has.
         entries: u32,
-        /// All of them. Invalid ones are normal.
+        /// All its entries. Invalid ones are normal.
         table: Vec<TlbEntry>,
     }
 
@@ -182,19 +184,19 @@ record! {
         tid: u32,
         /// Its address space.
         ts: u32,
-        /// Its size is 1 KiB shifted left by this.
+        /// The TSIZE field: the page size is 1 KiB shifted left by this.
         tsize_raw: u32,
-        /// The same in bytes.
+        /// The page size in bytes.
         size: u64,
         /// Its virtual address.
         epn: u32 as hex,
-        /// 16 write-through, 8 uncached, 4 coherent, 2 guarded, 1 little-endian.
+        /// Attribute bits: 16 write-through, 8 uncached, 4 coherent, 2 guarded, 1 little-endian.
         wimge: u32,
         /// Bits 35 to 32 of its physical address.
         rpnh: u32,
-        /// The low 32 bits.
+        /// The low 32 bits of its physical address.
         rpnl: u32,
-        /// 32 UX, 16 SX, 8 UW, 4 SW, 2 UR, 1 SR.
+        /// Permission bits: 32 UX, 16 SX, 8 UW, 4 SW, 2 UR, 1 SR.
         perms: u32,
         /// The register MAS1.
         mas1: u32 as hex,
@@ -210,17 +212,17 @@ record! {
 
     /// Asks for [`I2cBuses`].
     pub struct ScanI2c {
-        /// The first address to try, from 3.
+        /// The first address to probe, at least 3.
         addr_low: u32 = 8,
-        /// The last, up to 119.
+        /// The last address to probe, at most 119.
         addr_high: u32 = 119,
     }
 
-    /// What answers on the I2C buses.
+    /// The devices on the I2C buses.
     pub struct I2cBuses {
         /// Whether the machine has i2c.resource.
         available: bool,
-        /// Why not.
+        /// Why it is not available.
         error: Option<String>,
         /// The buses.
         buses: Vec<I2cBus>,
@@ -232,7 +234,7 @@ record! {
         bus_number: u32,
         /// Its name.
         name: Option<String>,
-        /// What answered.
+        /// The devices that answered.
         devices: Vec<I2cDevice>,
     }
 
@@ -240,9 +242,9 @@ record! {
     pub struct I2cDevice {
         /// Its 7-bit address.
         addr: u32 as hex,
-        /// Its id, if it tells one.
+        /// Its id, if it reports one.
         device_id: Option<u32>,
-        /// What this board is known to have at that address.
+        /// The chip that this board is known to have at that address.
         hint: Option<String>,
     }
 
@@ -253,7 +255,7 @@ record! {
     pub struct Counters {
         /// Whether the machine has performancemonitor.resource.
         available: bool,
-        /// Why not.
+        /// Why it is not available.
         error: Option<String>,
         /// How many counters there are.
         counter_count: u32,
@@ -261,7 +263,7 @@ record! {
         instr_breakpoint: bool,
         /// Whether breakpoints can be masked.
         breakpoint_mask: bool,
-        /// The first 16.
+        /// The first 16 counters.
         counters: Vec<Counter>,
     }
 
@@ -271,11 +273,11 @@ record! {
         index: u32,
         /// Its value.
         value: u32,
-        /// 32768, the id of no event: AmigaOS cannot say what a counter is set to count.
+        /// Always 32768 (no event), since AmigaOS cannot report what a counter is set to count.
         item_id: u32 = 0x8000,
-        /// The same by name.
+        /// The name of item_id.
         item: String = String::from("unknown"),
-        /// Whether it has passed its 31 bits.
+        /// Whether it has overflowed its 31 bits.
         overflow: bool = false,
     }
 }

@@ -1,4 +1,4 @@
-//! Looking into one task, and into memory.
+//! The `debug` messages: a task's registers and stack, crashes, symbols, and reading and writing memory.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -7,29 +7,29 @@ use crate::wire::Inline;
 use crate::{named, record};
 
 named! {
-    /// What exec made of a stack frame.
+    /// Exec's verdict on a stack frame.
     pub enum FrameState {
-        /// It did not say.
+        /// Exec gave no verdict.
         UNKNOWN = 0 "unknown",
-        /// It is sound.
+        /// The frame is valid.
         DECODED = 1 "decoded",
-        /// Its link leads nowhere.
+        /// Its pointer to the previous frame is invalid.
         INVALID_BACKCHAIN = 2 "invalid_backchain",
         /// The stack was overwritten.
         TRASHED_MEMORY_LOOP = 3 "trashed_memory_loop",
-        /// Its link leads back to it.
+        /// Its pointer to the previous frame leads back to itself.
         BACKCHAIN_PTR_LOOP = 4 "backchain_ptr_loop",
     }
 
     /// Why the processor stopped a task.
     pub enum Trap {
-        /// See the number.
+        /// Any other exception; `traptype` has its number.
         OTHER = 0 "other",
         /// It read or wrote a bad address.
         DSI = 1 "DSI",
-        /// It jumped to one.
+        /// It jumped to a bad address.
         ISI = 2 "ISI",
-        /// It used a misaligned one.
+        /// It used a misaligned address.
         ALIGNMENT = 3 "alignment",
         /// It ran an illegal, privileged or trap instruction.
         PROGRAM = 4 "program",
@@ -56,23 +56,23 @@ impl Trap {
 }
 
 record! {
-    /// Which task is meant.
+    /// Selects a task.
     pub struct TaskChoice {
         /// The task's name, as in sys_tasks. Give this, job_id or task_address.
         name: String = String::new(),
-        /// The process of this job.
+        /// Selects the process of this job.
         job_id: Option<u32> = None,
-        /// The task at this address, from sys_tasks or a crash.
+        /// Selects the task at this address, from sys_tasks or a crash.
         task_address: Option<u32> as hex = None,
     }
 
-    /// Which task was found.
+    /// The task that was selected.
     pub struct FoundTask {
-        /// Its name.
+        /// The task's name.
         name: String,
-        /// Its address.
+        /// The task's address.
         task_address: u32 as hex,
-        /// How many other tasks fit too.
+        /// How many other tasks also match.
         others: u32,
     }
 
@@ -90,13 +90,13 @@ record! {
         task: Inline<FoundTask>,
         /// Its priority.
         priority: i32,
-        /// Such as ready, waiting, crashed or suspended.
+        /// Its state, such as ready, waiting, crashed or suspended.
         state: super::sys::TaskState,
-        /// How many bytes of its context exec gave.
+        /// How many bytes of the task's context exec returned.
         rtcf_filled: u32,
         /// Its registers.
         registers: Registers,
-        /// Where it is, and then its callers.
+        /// Its current position, and then its callers.
         backtrace: Vec<RawFrame>,
     }
 
@@ -108,7 +108,7 @@ record! {
         sp: u32 as hex,
         /// The link register.
         lr: u32 as hex,
-        /// The machine state.
+        /// The machine state register.
         msr: u32 as hex,
         /// The count register.
         ctr: u32 as hex,
@@ -118,19 +118,19 @@ record! {
         cr: u32 as hex,
         /// The number of the last trap.
         traptype: u32,
-        /// After a DSI, the address that was used.
+        /// After a DSI, the address that was accessed.
         dar: u32 as hex,
-        /// After a DSI, its cause.
+        /// After a DSI, the bits that give its cause.
         dsisr: u32 as hex,
         /// r0 to r31. In a crash it ends at r13 if exec did not save the others.
         gpr: Vec<u32> as hex,
     }
 
-    /// One level of a stack.
+    /// One stack frame, without symbols.
     pub struct RawFrame {
-        /// 0 for the innermost.
+        /// Its depth; 0 for the innermost frame.
         index: u32,
-        /// The address in its code.
+        /// Its code address.
         pc: u32 as hex,
         /// Its stack pointer.
         sp: u32 as hex,
@@ -142,19 +142,19 @@ record! {
         task: String,
         /// The task's address.
         task_address: u32 as hex,
-        /// The job that it is, or that started it.
+        /// The job that the task is, or was started by.
         job_id: Option<u32>,
         /// DSI, ISI, alignment, program, fp_unavailable, machine_check or other.
         trap: Trap,
-        /// The address that a DSI or alignment trap used, or an ISI jumped to.
+        /// The address that a DSI or alignment trap accessed, or that an ISI jumped to.
         fault_address: Option<u32> as hex,
         /// Its registers.
         registers: Inline<Registers>,
-        /// Where it was, and then its callers. debug_symbol names an address.
+        /// Where it crashed, and then its callers. debug_symbol looks up an address.
         backtrace: Vec<RawFrame>,
-        /// The bytes of stack that it had.
+        /// The size of its stack in bytes.
         stack_size: Option<u32> = None,
-        /// Whether it ran out of that.
+        /// Whether it ran out of stack.
         stack_overflow: bool = false,
     }
 
@@ -167,25 +167,25 @@ record! {
         crashes: Vec<PastCrash>,
     }
 
-    /// A crash, and where its addresses lie.
+    /// A recorded crash, with symbols for its addresses.
     pub struct PastCrash {
         /// The trap.
         crash: Inline<Crash>,
-        /// The machine's uptime when it was seen.
+        /// The machine's uptime at the crash.
         uptime_ms: u64,
-        /// How long ago that was.
+        /// How long ago the crash was.
         age_ms: u64,
-        /// What exec knew of the addresses in the backtrace and the link register, if the task was still there.
+        /// Exec's symbols for the addresses in the backtrace and the link register, if the task still existed.
         symbols: Vec<Symbol>,
-        /// The code around the first of those addresses, which tells one build of a program from another.
+        /// The code around the first of those addresses, which identifies the build of the program.
         code: Vec<Code> = Vec::<Code>::new(),
     }
 
     /// Instructions as they were in memory.
     pub struct Code {
-        /// The address of the first.
+        /// The address of the first instruction.
         address: u32 as hex,
-        /// Eight hex digits for each.
+        /// The instructions, as eight hex digits each.
         hex: String,
     }
 
@@ -201,7 +201,7 @@ record! {
         address: u32 as hex,
         /// Whether it is in a module that exec knows.
         resolved: bool,
-        /// 1 68k module, 2 kernel data, 3 kernel code, 4 module, 5 module with stabs.
+        /// The kind of location: 1 68k module, 2 kernel data, 3 kernel code, 4 module, 5 module with stabs.
         r#type: u32 = 0,
         /// The module.
         module: Option<String> = None,
@@ -217,7 +217,7 @@ record! {
         function: Option<String> = None,
         /// The source module's base name.
         source_base: Option<String> = None,
-        /// The line.
+        /// The source line.
         source_line: Option<u32> = None,
     }
 
@@ -229,27 +229,27 @@ record! {
         max_frames: u32 = 32,
     }
 
-    /// A task's stack, with names.
+    /// A task's stack, with symbols.
     pub struct StackTrace {
         /// The task.
         task: Inline<FoundTask>,
-        /// 0 at the stack's end, 1 at max_frames, -1 if exec could not begin.
+        /// Why the trace ended: 0 at the stack's end, 1 at max_frames, -1 if exec could not start it.
         stacktrace_rc: i32,
         /// How many frames follow.
         frame_count: u32,
-        /// Where it is, and then its callers.
+        /// Its current position, and then its callers.
         frames: Vec<Frame>,
     }
 
-    /// One level of a stack, with names.
+    /// One stack frame, with symbols.
     pub struct Frame {
-        /// 0 for the innermost.
+        /// Its depth; 0 for the innermost frame.
         index: u32,
-        /// Exec's number for its state.
+        /// Exec's code for the frame's state.
         state: u32,
-        /// The same by name; anything but decoded ends the trace.
+        /// The state's name. Anything but decoded ends the trace.
         state_name: FrameState,
-        /// The address in its code.
+        /// Its code address.
         address: u32 as hex,
         /// Its stack pointer.
         stack_pointer: u32 as hex,
@@ -259,7 +259,7 @@ record! {
         function: Option<String>,
         /// The source file.
         source_file: Option<String>,
-        /// The line.
+        /// The source line.
         source_line: Option<u32>,
         /// The offset in the module or function.
         offset: Option<u32>,
@@ -313,9 +313,9 @@ record! {
         register: String,
         /// Its new value.
         value: u32 as hex,
-        /// What it held before.
+        /// Its previous value.
         previous: u32 as hex,
-        /// How many bytes of context exec took.
+        /// How many bytes of the task's context exec wrote.
         wtcf_filled: u32,
     }
 }

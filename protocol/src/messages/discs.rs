@@ -1,4 +1,4 @@
-//! Unpacking archives, copying trees and mounting disc images.
+//! The `installer` messages for unpacking archives, copying trees and mounting disc images.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -13,7 +13,7 @@ record! {
         archive: String,
         /// The drawer to unpack into, which must exist.
         dest: String,
-        /// Seconds after which it stops.
+        /// The time limit in seconds.
         timeout_s: Millis = Millis(600_000),
     }
 
@@ -23,9 +23,9 @@ record! {
         archive: String,
         /// The drawer.
         dest: String,
-        /// A line that sums it up.
+        /// A one-line summary.
         output: String,
-        /// 0; a failure is an error.
+        /// Always 0; a failure is returned as an error.
         exit_code: i32,
         /// How many seconds it took.
         duration_s: Millis,
@@ -39,17 +39,17 @@ record! {
 
     /// Copies a tree.
     pub struct CopyTree {
-        /// The drawer or file to copy. It is a name, and no pattern.
+        /// The drawer or file to copy. Patterns are not expanded.
         src: String,
-        /// The drawer that its contents are merged into. It is made if need be.
+        /// The drawer that its contents are merged into. It is created if it is missing.
         dst: String,
         /// Also copy the drawers inside.
         all_: bool = true,
-        /// Keep dates and comments, besides protection.
+        /// Keep dates and comments as well as protection bits.
         clone: bool = true,
-        /// Without this, the output names the first 200 files.
+        /// If false, the output names the first 200 files.
         quiet: bool = true,
-        /// Seconds after which it stops.
+        /// The time limit in seconds.
         timeout_s: Millis = Millis(600_000),
     }
 
@@ -61,7 +61,7 @@ record! {
         dst: String,
         /// What was copied, and what was left out.
         output: String,
-        /// 0; a failure is an error.
+        /// Always 0; a failure is returned as an error.
         exit_code: i32,
         /// How many seconds it took.
         duration_s: Millis,
@@ -75,15 +75,15 @@ record! {
         dos_device: String = "COMBI:".into(),
         /// The unit of diskimage.device.
         unit: u32 = 50,
-        /// The name that the disc must have. Empty for any.
+        /// The volume name that the disc must have. Empty accepts any.
         expected_volume: Option<String> = Some("AmigaOS 4.1 Final Edition:".into()),
         /// Seconds to wait for the disc, at most 600.
         timeout_s: Millis = Millis(30_000),
-        /// Seconds to wait once it is there, at most 600.
+        /// Seconds to wait after the disc has appeared, at most 600.
         settle_s: Millis = Millis(3000),
     }
 
-    /// An image is mounted.
+    /// The image that was mounted.
     pub struct Mounted {
         /// The image.
         iso_path: String,
@@ -91,13 +91,13 @@ record! {
         dos_device: String,
         /// Its unit.
         unit: u32,
-        /// The name that was asked for.
+        /// The volume name that was expected.
         expected_volume: Option<String>,
-        /// The name that it has.
+        /// The disc's actual volume name.
         detected_volume: Option<String>,
-        /// True; a failure is an error.
+        /// Always true; a failure is returned as an error.
         mounted: bool,
-        /// Whether it was still there after settle_s.
+        /// Whether the disc was still there after settle_s.
         settled: bool,
         /// How many seconds it took.
         elapsed_s: Millis,
@@ -111,7 +111,7 @@ record! {
         timeout_s: Millis = Millis(15_000),
     }
 
-    /// A unit is empty.
+    /// The unit that was emptied.
     pub struct Unmounted {
         /// The unit.
         unit: u32,

@@ -1,4 +1,4 @@
-//! What has happened on the machine.
+//! The `events` messages: waiting for alerts, crashes, and changes to tasks, jobs and windows.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -32,45 +32,46 @@ named! {
 record! {
     /// Asks for [`Events`].
     pub struct Wait {
-        /// Any of alert, task, crash, job and window; also spelt sys.lastalert, sys.task, debug.exception, exec.job and
-        /// wb.window. Without it, all, in that longer spelling.
+        /// Any of alert, task, crash, job and window, or their long names sys.lastalert, sys.task, debug.exception,
+        /// exec.job and wb.window. The default is all, reported under the long names.
         topics: Option<Vec<String>> = None,
-        /// How long to wait for the first event, up to 300000.
+        /// How long to wait for the first event, up to 300000 ms.
         timeout_ms: u32 = 5000,
-        /// The cursor of an earlier reply, or 0 for all that is kept. Without it, each topic goes on where this client's
-        /// last call for it ended, and at the first call from now.
+        /// The cursor of an earlier reply, or 0 for all stored events. By default each topic continues from this
+        /// client's last call for it; the first call starts from now.
         cursor: Option<u64> = None,
-        /// Where to start if the daemon does not know this client, as after a restart. The host fills in the last cursor that it saw.
+        /// The cursor to use if the daemon does not know this client, as after a restart. The host fills in the last
+        /// one that it saw.
         fallback_cursor: Option<u64> = None,
     }
 
     /// What happened.
     pub struct Events {
-        /// Oldest first; empty at the timeout.
+        /// The events, oldest first; empty at the timeout.
         events: Vec<Event>,
         /// How long the call waited.
         elapsed_ms: u64,
-        /// Goes on from here in another call, or another client.
+        /// Pass this to a later call, from any client, to continue from here.
         cursor: u64,
-        /// Whether events of these topics were dropped unread, or the daemon has started again since.
+        /// Whether events of these topics were dropped unread, or the daemon has restarted in between.
         overflow: bool,
-        /// Whether the daemon had stopped looking at tasks or windows, so that only the net difference is told.
+        /// Whether the daemon had stopped polling tasks or windows, so that only the net change is reported.
         unwatched: bool,
     }
 
     /// One event.
     pub struct Event {
-        /// Its number among all events of this run of the daemon.
+        /// Its number among all events since the daemon started.
         sequence: u32,
-        /// Its topic, spelt as it was asked for.
+        /// Its topic, spelt as in the request.
         topic: String,
         /// The machine's uptime when it was seen.
         uptime_ms: u64,
-        /// The fields of its topic.
+        /// The details, which depend on the topic.
         data: Details,
     }
 
-    /// The fields of one kind of event.
+    /// An event's details. Each field is set for the topics that it names.
     pub struct Details {
         /// For alert and crash.
         alert: Option<Inline<AlertSeen>> = None,
@@ -92,17 +93,17 @@ record! {
         source: String,
         /// The alert's number. For the crash hook, 0x80000000 plus the low half of traptype.
         alert_code: u32 as hex,
-        /// Its parts.
+        /// The alert's number, decoded.
         decoded: Alert,
-        /// The number in the alert record before.
+        /// The number that the alert record held before.
         previous: Option<u32> as hex,
-        /// The record's other three words.
+        /// The alert record's other three words.
         payload: Vec<u32> as hex,
     }
 
-    /// Something came or went.
+    /// What happened to a task, a job or a window.
     pub struct Change {
-        /// added or removed; started, exited or crashed; opened or closed.
+        /// added or removed for a task; started, exited or crashed for a job; opened or closed for a window.
         action: Action,
         /// The task's name, the job's command or the window's title.
         name: String,
@@ -116,7 +117,7 @@ record! {
 
     /// A job.
     pub struct JobSeen {
-        /// The job that it is, or that started it.
+        /// The job concerned; for a crash, the job that the task is or was started by.
         job_id: Option<u32>,
         /// The job's state.
         state: JobState,
@@ -126,7 +127,7 @@ record! {
 
     /// A window.
     pub struct WindowSeen {
-        /// The window's reference.
+        /// The window's reference, for the wb_ and input_ tools.
         r#ref: String,
         /// Its screen's title.
         screen: String,

@@ -1,4 +1,4 @@
-//! Commands and jobs.
+//! The `exec` messages: running commands as jobs, reading their output and stopping them.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -7,10 +7,10 @@ use super::sandbox::{EndReason, TrapKind};
 use crate::wire::{Inline, Millis};
 use crate::{Error, Result, named, record};
 
-/// How long the daemon goes on trying to stop a job.
+/// How long the daemon keeps trying to stop a job.
 pub const STOP_TIME: Millis = Millis(10_000);
 
-/// How long to wait for a job that has this time limit: until it has ended, or has ignored the attempt to stop it.
+/// How long to wait for a job with this time limit: the limit itself, plus the time that stopping it may take.
 pub fn wait_for_limit(time_limit: Millis) -> Millis {
     Millis(time_limit.0.saturating_add(STOP_TIME.0))
 }
@@ -27,11 +27,11 @@ pub fn check_time_limit(time_limit: Option<Millis>) -> Result<()> {
 named! {
     /// Whether a job has ended.
     pub enum JobState {
-        /// It has not.
+        /// It is still running.
         RUNNING = 0 "running",
-        /// It has.
+        /// It has ended.
         EXITED = 1 "exited",
-        /// It has trapped, and stands still with all that it holds.
+        /// It has crashed, and is suspended with all its resources still allocated.
         CRASHED = 2 "crashed",
     }
 
@@ -41,17 +41,17 @@ named! {
         C = 0 "c",
         /// CTRL-D asks a script to stop.
         D = 1 "d",
-        /// CTRL-E means what the program says.
+        /// CTRL-E, whose meaning is up to the program.
         E = 2 "e",
-        /// CTRL-F means what the program says.
+        /// CTRL-F, whose meaning is up to the program.
         F = 3 "f",
     }
 }
 
 record! {
-    /// What every reply about a job says.
+    /// The fields that every reply about a job has.
     pub struct Job {
-        /// The job's id. One from before the daemon's last start is not found.
+        /// The job's id. It is valid until the daemon restarts.
         job_id: u32,
         /// running, exited or crashed.
         state: JobState,
@@ -65,47 +65,47 @@ record! {
         priority: i32,
         /// How long it has run.
         elapsed_ms: u64,
-        /// Whether the daemon sent it a break for printing more than the setting job_output_mb allows, or a
-        /// daemon of MCP-AmigaOS4 has cut its output.
+        /// Whether it was sent a break for printing more than the setting job_output_mb allows, or MCP-AmigaOS4's
+        /// daemon has cut its output.
         output_limit_reached: bool = false,
         /// The trap that stopped it.
         crash: Option<super::debug::Crash> = None,
-        /// How far work of the daemon's own, such as an install, has got.
+        /// The progress of a job that the daemon does itself, such as an install.
         progress: Option<Progress> = None,
-        /// Whether it was still running at its time_limit_s, and so was told to stop.
+        /// Whether it reached its time_limit_s and was told to stop.
         time_limit_reached: bool = false,
-        /// The AmigaDOS way, if the command has ended and looks meant for a Unix shell.
+        /// The AmigaDOS equivalent, if the command has ended and looks meant for a Unix shell.
         hint: Option<String> = None,
     }
 
-    /// How far a job has got.
+    /// A job's progress.
     pub struct Progress {
         /// What it is doing.
         step: String,
         /// How many bytes are done.
         done_bytes: u64,
-        /// How many there are, as far as that is known yet.
+        /// The total number of bytes, as far as it is known yet.
         total_bytes: u64,
     }
 
     /// Starts a job.
     pub struct Run {
-        /// An AmigaDOS command line, given to the shell as it is.
+        /// An AmigaDOS command line, passed to the shell unchanged.
         command: String,
-        /// Arguments to append, each quoted so that it stays one piece of text. `$` and backquotes are refused,
-        /// because the shell expands them even inside quotes.
+        /// Arguments to append, each quoted as a single argument. `$` and backquotes are refused, because the shell
+        /// expands them even inside quotes.
         args: Option<Vec<String>> = None,
         /// The drawer to run in.
         cwd: Option<String> = None,
-        /// How long to wait for the end. The job goes on afterwards.
+        /// How long to wait for the job. It keeps running after that.
         timeout_s: Millis = Millis(30_000),
-        /// The task priority, kept within -20 and 0. Without it, -2.
+        /// The task priority, clamped to between -20 and 0. Default: -2.
         priority: Option<i32> = None,
         /// The stack size in bytes, from 16384 to 67108864.
         stack: u32 = 65_536,
-        /// Text for the command's standard input. Without it the input is empty.
+        /// Text for the command's standard input, which is otherwise empty.
         stdin: Option<String> = None,
-        /// The most output to return, up to 1048576 bytes. The rest stays for exec_output.
+        /// The most output to return, up to 1048576 bytes. exec_output reads the rest.
         max_bytes: u32 = 1 << 20,
         /// Run inside SandboxVM, which survives the program's crash. `command` is then the path of a program, and
         /// `args` has its arguments.
@@ -118,17 +118,17 @@ record! {
         sandbox_deny_libs: Option<Vec<String>> = None,
         /// The sandbox's time limit in seconds. It needs SandboxVM 1.1.
         sandbox_time_limit_s: Option<u32> = None,
-        /// Where to look for SandboxVM first. Without it, where the config says.
+        /// Where to look for SandboxVM first. Default: from the config.
         sandboxvm_path: Option<String> = None,
-        /// Stop the job as exec_stop does once it has run this long, whether or not anybody still waits.
+        /// Stop the job as exec_stop does once it has run this long, even if nobody is waiting.
         time_limit_s: Option<Millis> = None,
     }
 
-    /// A job at its end or its timeout.
+    /// A job that has ended, or that still runs at the call's timeout.
     pub struct Ran {
         /// The job.
         job: Inline<Job>,
-        /// What it has printed, errors included. A sandboxed program's own text is in `sandbox`.
+        /// What it has printed, errors included. A sandboxed program's own output is in `sandbox`.
         output: String,
         /// Whether there is more output than this; read it with exec_output.
         truncated: bool,
@@ -144,27 +144,27 @@ record! {
     pub struct Sandbox {
         /// The name of the run.
         name: String,
-        /// exit, trap, aborted or timeout; null while it runs, and where that cannot be told.
+        /// exit, trap, aborted or timeout; null while it runs, or if the reason is unknown.
         end_reason: Option<EndReason> = None,
         /// The kind of exception.
         trap_kind: Option<TrapKind> = None,
-        /// kmod_libcall_null4 for a known limit of SandboxVM that is no bug of the program.
+        /// kmod_libcall_null4 if the trap is a known limitation of SandboxVM and not a bug in the program.
         trap_fingerprint: Option<String> = None,
         /// SandboxVM's report of this run's trap.
         trap_lines: Vec<String> = Vec::<String>::new(),
-        /// Whether the kernel's debug buffer still takes text; null if there was no need to read it.
+        /// Whether the kernel's debug buffer still accepts text; null if it did not have to be read.
         ring_usable: Option<bool> = None,
         /// The program's output, once it has ended.
         stdout: String = String::new(),
-        /// Its error output.
+        /// The program's error output.
         stderr: String = String::new(),
-        /// The files in which SandboxVM caught those two. They have been deleted.
+        /// The files in which SandboxVM captured stdout and stderr. They have been deleted.
         capture_paths: Vec<String> = Vec::<String>::new(),
-        /// Whether it printed more than this; read that with exec_output.
+        /// Whether there is more output than this; read it with exec_output.
         truncated: bool = false,
-        /// The program's own return code, or minus the vector of its trap, where that is known.
+        /// The program's own return code, or its trap's vector negated, if known.
         guest_exit_code: Option<i32> = None,
-        /// What else to know.
+        /// Further information about the run.
         note: Option<String> = None,
     }
 
@@ -172,11 +172,11 @@ record! {
     pub struct GetStatus {
         /// The id that exec_cmd returned.
         job_id: u32,
-        /// How long to wait for the job to end first.
+        /// How long to wait for the job to end before answering.
         wait_s: Millis = Millis(0),
     }
 
-    /// All about a job but its output.
+    /// A job's details, without its output.
     pub struct Status {
         /// The job.
         job: Inline<Job>,
@@ -194,7 +194,7 @@ record! {
         sandbox: Option<Sandbox> = None,
         /// Who started it, if the daemon knows.
         started_by: Option<super::proto::Caller> = None,
-        /// Whether that is another caller than this one.
+        /// Whether another caller started it.
         foreign: bool = false,
     }
 
@@ -214,9 +214,9 @@ record! {
         job: Inline<Job>,
         /// The text.
         output: String,
-        /// Where it starts.
+        /// The byte offset at which it starts.
         offset: u64,
-        /// Its length on the Amiga; the next range starts at offset plus this.
+        /// Its length in bytes on the Amiga; the next range starts at offset plus this.
         bytes: u32,
         /// The length of all output so far.
         total_bytes: u64,
@@ -228,21 +228,21 @@ record! {
     pub struct Kill {
         /// The id that exec_cmd returned.
         job_id: u32,
-        /// c stops a program, d a script; e and f mean what the program says.
+        /// The break to send: c stops a program, d a script; the meaning of e and f is up to the program.
         signal: Signal = Signal::C,
         /// How long to wait for the job to end.
         wait_s: Millis = Millis(2000),
-        /// Have SandboxVM 1.1 end its program, whatever that does. Any other job answers not_capable.
+        /// Have SandboxVM 1.1 end its program by force. For any other job the error is not_capable.
         force: bool = false,
     }
 
-    /// What a break did.
+    /// The result of sending a break.
     pub struct Killed {
         /// The job.
         job: Inline<Job>,
         /// The signal.
         signal: Signal,
-        /// Whether the job's process was there to receive it.
+        /// Whether the job's process still existed to receive it.
         sent: bool,
         /// Whether the job has ended.
         exited: bool,
@@ -254,15 +254,15 @@ record! {
     pub struct Stop {
         /// The id that exec_cmd returned.
         job_id: u32,
-        /// How long to wait for the job to end. The daemon goes on trying for 10 s in any case.
+        /// How long to wait for the job to end. The daemon keeps trying for 10 s in any case.
         wait_s: Millis = STOP_TIME,
     }
 
-    /// What came of stopping a job.
+    /// The result of stopping a job.
     pub struct Stopped {
         /// The job.
         job: Inline<Job>,
-        /// Whether it has ended. One that has crashed, or ignores the breaks, has not.
+        /// Whether it has ended. False if it has crashed, or ignores the breaks.
         stopped: bool,
         /// Whether its sandbox was told to end it by force.
         forced: bool,
@@ -277,7 +277,7 @@ record! {
         jobs: Vec<Status>,
         /// The priority of the daemon's workers.
         worker_priority: i32,
-        /// The priority of a job that names none.
+        /// The priority of a job that is started without one.
         default_priority: i32,
         /// The highest priority that a job can have.
         max_priority: i32,

@@ -1,4 +1,4 @@
-//! Exec's own lists, and its alerts. These belong to the `sys` namespace.
+//! The `sys` messages for exec's lists of tasks, libraries, devices and ports, and for its alerts.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -6,35 +6,35 @@ use alloc::vec::Vec;
 use crate::{named, record};
 
 named! {
-    /// What came of asking a library or device to go.
+    /// The result of trying to expunge a library or device.
     pub enum Expunging {
         /// It was not in memory.
         NOT_LOADED = 0 "not_loaded",
-        /// It has gone.
+        /// It was removed from memory.
         REMOVED = 1 "removed",
-        /// It stays, since somebody has it open.
+        /// It stays, since it is still open.
         IN_USE = 2 "in_use",
-        /// It stays of its own will, as the modules of Kickstart do.
+        /// It declined to be removed, as the modules of Kickstart do.
         REFUSED = 3 "refused",
     }
 
-    /// Whether a task can call DOS.
+    /// The type of a task's node.
     pub enum TaskKind {
-        /// Neither of the two.
+        /// Neither a task nor a process.
         UNKNOWN = 0 "unknown",
-        /// It cannot.
+        /// A plain task, which cannot call DOS.
         TASK = 1 "task",
-        /// It can.
+        /// A process, which can call DOS.
         PROCESS = 2 "process",
     }
 
     /// What a task is doing.
     pub enum TaskState {
-        /// It wants the CPU.
+        /// It is ready to run.
         READY = 0 "ready",
         /// It waits for a signal.
         WAITING = 1 "waiting",
-        /// It has the CPU.
+        /// It is running.
         RUNNING = 2 "running",
         /// It has trapped.
         CRASHED = 3 "crashed",
@@ -56,19 +56,19 @@ named! {
 }
 
 record! {
-    /// Asks a library or device to go.
+    /// Removes an unused library or device from memory.
     pub struct Expunge {
-        /// Its name in memory, such as demo.library.
+        /// The library's or device's name in memory, such as demo.library.
         name: String,
     }
 
-    /// Whether it went.
+    /// The result of an [`Expunge`].
     pub struct Expunged {
         /// Its name.
         name: String,
         /// not_loaded, removed, in_use or refused.
         state: Expunging,
-        /// How many have it open.
+        /// Its open count.
         open_count: u32,
     }
 
@@ -77,9 +77,9 @@ record! {
 
     /// The tasks at one moment.
     pub struct Tasks {
-        /// Those that want the CPU.
+        /// The tasks that are ready to run.
         ready: Vec<Task>,
-        /// Those that wait for a signal.
+        /// The tasks that wait for a signal.
         waiting: Vec<Task>,
         /// Whether the list was longer than the 1024 entries that are read.
         truncated: bool,
@@ -97,7 +97,7 @@ record! {
         priority: i32,
         /// ready, waiting, crashed or suspended.
         state: TaskState,
-        /// Its address, which tells tasks of one name apart.
+        /// Its address, which distinguishes tasks with the same name.
         address: u32 as hex = 0,
         /// Its process id.
         pid: Option<u32> = None,
@@ -129,11 +129,11 @@ record! {
     pub struct Library {
         /// Its name, cut to 64 characters.
         name: String,
-        /// The part of its version before the dot.
+        /// Its version, the number before the dot.
         version: u32,
-        /// The part after it.
+        /// Its revision, the number after the dot.
         revision: u32,
-        /// How many have it open. While any do, a newer file on the disk is not loaded.
+        /// Its open count. While that is above 0, a newer file on the disk is not loaded.
         open_count: u32,
     }
 
@@ -148,7 +148,7 @@ record! {
         truncated: bool,
     }
 
-    /// Where a module's base is. Its code is elsewhere; debug_symbol finds that.
+    /// The location of a module's base. Its code is elsewhere; debug_symbol finds that.
     pub struct Module {
         /// Its name and version.
         library: crate::wire::Inline<Library>,
@@ -156,13 +156,13 @@ record! {
         kind: ModuleKind,
         /// The start of its jump table.
         base: u32 as hex,
-        /// The address that programs use.
+        /// Its base pointer, as programs use it.
         lib_base: u32 as hex,
-        /// Bytes before that address.
+        /// The size in bytes before lib_base.
         neg_size: u32,
-        /// Bytes from that address on.
+        /// The size in bytes from lib_base on.
         pos_size: u32,
-        /// Both together.
+        /// neg_size plus pos_size.
         size: u32,
     }
 
@@ -190,15 +190,15 @@ record! {
     /// Asks for [`LastAlert`].
     pub struct GetLastAlert {}
 
-    /// What exec keeps of the last alert.
+    /// Exec's record of the last alert.
     pub struct LastAlert {
-        /// Its number; 4294967295 if there has been none.
+        /// The alert's number; 4294967295 if there has been none.
         alert_code: u32 as hex,
-        /// All four words. A second crash can repeat the first of them, so compare them all.
+        /// All four words of the record. A second crash can have the same first word, so compare them all.
         values: Vec<u32> as hex,
-        /// Whether there has been none.
+        /// Whether there has been no alert.
         no_alert_recorded: bool,
-        /// Its number, taken apart.
+        /// The alert's number, decoded.
         decoded: Option<Alert>,
     }
 
@@ -208,7 +208,7 @@ record! {
         code: u32 as hex,
     }
 
-    /// A number and its meaning.
+    /// An alert's number and its meaning.
     pub struct DecodedAlert {
         /// The number.
         code: u32 as hex,
@@ -220,19 +220,19 @@ record! {
     pub struct Alert {
         /// The whole number.
         code: u32 as hex,
-        /// Whether the system could not go on.
+        /// Whether it is a dead-end alert, from which the system cannot recover.
         dead_end: bool,
-        /// Who raised it.
+        /// The id of the subsystem that raised it.
         subsystem_id: u32,
-        /// The same by name, or unknown.
+        /// That subsystem's name, or unknown.
         subsystem: String,
-        /// The general cause.
+        /// The id of the general cause.
         general_id: u32,
-        /// The same by name.
+        /// The general cause's name.
         general: Option<String>,
-        /// The subsystem's own number.
+        /// The subsystem's own error number.
         specific: u32,
-        /// The SDK's name for the whole, such as AN_MemCorrupt.
+        /// The SDK's name for the alert, such as AN_MemCorrupt.
         name: Option<String>,
     }
 }

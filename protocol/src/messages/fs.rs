@@ -1,4 +1,4 @@
-//! Files and drawers.
+//! The `fs` messages: listing, reading, writing, copying and deleting files and drawers.
 
 mod delta;
 mod history;
@@ -25,9 +25,9 @@ named! {
         DIR = 1 "dir",
     }
 
-    /// How the caller packed the content that it writes.
+    /// How the caller has compressed the content that it writes.
     pub enum Compression {
-        /// Not at all.
+        /// Uncompressed.
         NONE = 0 "none",
         /// As one zlib stream.
         ZLIB = 1 "zlib",
@@ -49,19 +49,19 @@ record! {
         modified_iso: Option<String>,
         /// Its comment.
         comment: String = String::new(),
-        /// In a listing, where a link points.
+        /// In a listing, a link's target.
         link: Option<String> = None,
     }
 
     /// Asks for a [`Listing`].
     pub struct List {
-        /// The drawer, such as SYS: or Work:Projects. An assign to several drawers, as LIBS: often is, means all.
+        /// The drawer, such as SYS: or Work:Projects. For a multi-assign such as LIBS:, all its drawers.
         path: String,
         /// Also list the drawers inside. Links are not followed.
         recursive: bool = false,
-        /// How many levels a recursive listing has, from 1 to 128.
+        /// The depth of a recursive listing, from 1 to 128.
         max_depth: u32 = 8,
-        /// How many entries to skip: the next_offset of the page before.
+        /// How many entries to skip: the previous page's next_offset.
         offset: u64 = 0,
         /// The most entries on one page, up to 10000.
         limit: u32 = 1000,
@@ -77,7 +77,7 @@ record! {
         truncated: bool,
         /// The offset of the next page, if there is one.
         next_offset: Option<u64> = None,
-        /// How many drawers so far have contents below max_depth. Raise that to see them.
+        /// How many drawers so far have contents below max_depth. Raise max_depth to see them.
         too_deep: u64 = 0,
     }
 
@@ -87,25 +87,25 @@ record! {
         path: String,
     }
 
-    /// One object.
+    /// The details of a file or drawer.
     pub struct Status {
         /// The object.
         entry: Inline<Entry>,
-        /// The same date as YY-Mon-DD HH:MM:SS.
+        /// When it was last changed, as YY-Mon-DD HH:MM:SS.
         modified: Option<String>,
         /// The raw protection mask, as fs_protect takes it.
         bits: u32,
     }
 
-    /// Reads bytes, which come as the call's stream.
+    /// Reads a range of a file. The bytes come as the call's stream.
     pub struct Read {
         /// The file.
         path: String,
         /// The first byte to read.
         offset: Option<u64> = None,
-        /// How many bytes to read. Without it, up to the end.
+        /// How many bytes to read. Default: up to the end.
         length: Option<u64> = None,
-        /// Refuse a longer range before reading any of it.
+        /// Fail without reading if the range is longer than this.
         max_bytes: Option<u64> = None,
     }
 
@@ -125,31 +125,31 @@ record! {
     pub struct Write {
         /// The file.
         path: String,
-        /// zlib if the content is a zlib stream, which may unpack to 128 MiB.
+        /// zlib if the content is a zlib stream, of up to 128 MiB unpacked.
         compression: Compression = Compression::NONE,
-        /// The length that the file must have; any other is an error, and the old file stays.
+        /// The expected file length. A mismatch is an error, and the old file stays.
         raw_size: Option<u64> = None,
         /// Continue an interrupted write. fs_upload does this for you.
         resume: Option<Prefix> = None,
-        /// The SHA-256, in hexadecimal, that the new content must read back with before it replaces the old.
+        /// The expected SHA-256, in hex. The new content is read back and checked before it replaces the old.
         sha256: Option<String> = None,
         /// Add to the file's end. A file that does not exist is created.
         append: bool = false,
-        /// Make the drawers on its path that are missing.
+        /// Create any missing drawers on its path.
         parents: bool = false,
         /// Write only if the file still has this version from fs_read_text, or this hash from fs_hash.
         if_version: Option<String> = None,
     }
 
-    /// The part of a file that is believed to have arrived.
+    /// The start of a file that is believed to have been transferred already.
     pub struct Prefix {
         /// Its length.
         size: u64,
-        /// Its SHA-256 in hexadecimal. The write is refused unless the Amiga has exactly this.
+        /// Its SHA-256 in hex. The write is refused unless the Amiga's part matches.
         sha256: String,
     }
 
-    /// A complete file.
+    /// The file that was written.
     pub struct Written {
         /// The file.
         path: String,
@@ -157,9 +157,9 @@ record! {
         size: u64,
         /// Its protection letters.
         protection: String,
-        /// Whether it can be taken back.
+        /// Whether it can be undone.
         undo: Inline<Undoable> = Inline::<Undoable>::default(),
-        /// Its new version, if the call had if_version.
+        /// Its new version, if the call gave if_version.
         version: Option<String> = None,
     }
 
@@ -171,41 +171,41 @@ record! {
 
     /// What an interrupted write left.
     pub struct Partial {
-        /// The length of the partial file or, where there is none, of the file itself.
+        /// The length of the partial file, or of the file itself if there is no partial one.
         size: u64,
     }
 
-    /// Writes the call's stream in place.
+    /// Writes the call's stream into a file at an offset.
     pub struct WriteChunk {
         /// The file; it is created if it does not exist.
         path: String,
         /// Where to write; at most the file's length.
         offset: u64,
-        /// zlib if the content is a zlib stream, which may unpack to 128 MiB.
+        /// zlib if the content is a zlib stream, of up to 128 MiB unpacked.
         compression: Compression = Compression::NONE,
-        /// The length that the content must have, unpacked.
+        /// The expected length of the content, uncompressed.
         raw_size: Option<u64> = None,
-        /// At offset 0 the old content is dropped, unless this is false.
+        /// A write at offset 0 discards the old content, unless this is false.
         truncate: Option<bool> = None,
         /// Accepted for older clients, and ignored.
         total_size: Option<u64> = None,
     }
 
-    /// What was written in place.
+    /// The range that was written.
     pub struct ChunkWritten {
         /// The file.
         path: String,
-        /// Where the bytes start.
+        /// The offset of the first byte written.
         offset: u64,
-        /// How many there were.
+        /// How many bytes were written.
         written: u64,
-        /// Where they end.
+        /// The offset after the last byte written.
         total_so_far: u64,
-        /// Whether it can be taken back.
+        /// Whether it can be undone.
         undo: Inline<Undoable> = Inline::<Undoable>::default(),
     }
 
-    /// Deletes.
+    /// Deletes a file, link or drawer.
     pub struct Delete {
         /// The file, link or drawer.
         path: String,
@@ -217,11 +217,11 @@ record! {
     pub struct Deleted {
         /// The object.
         path: String,
-        /// True; a failure is an error.
+        /// Always true; a failure is returned as an error.
         ok: bool,
         /// How many files, links and drawers were deleted.
         deleted: u64,
-        /// Whether it can be taken back.
+        /// Whether it can be undone.
         undo: Inline<Undoable> = Inline::<Undoable>::default(),
     }
 
@@ -233,33 +233,33 @@ record! {
         parents: bool = false,
     }
 
-    /// A change that was made.
+    /// The reply of a change that has nothing else to report.
     pub struct Done {
         /// The object.
         path: String,
-        /// True; a failure is an error.
+        /// Always true; a failure is returned as an error.
         ok: bool,
     }
 
-    /// Renames.
+    /// Renames or moves an object.
     pub struct Rename {
-        /// The present path.
+        /// The current path.
         src: String,
         /// The new path, on the same volume.
         dst: String,
     }
 
-    /// A new name.
+    /// The object that was renamed.
     pub struct Renamed {
         /// The old path.
         src: String,
         /// The new path.
         dst: String,
-        /// True; a failure is an error.
+        /// Always true; a failure is returned as an error.
         ok: bool,
     }
 
-    /// Sets protection.
+    /// Sets protection bits.
     pub struct Protect {
         /// The file or drawer.
         path: String,
@@ -268,13 +268,13 @@ record! {
         bits: u32,
     }
 
-    /// New protection.
+    /// The protection bits that were set.
     pub struct Protected {
         /// The object.
         path: String,
         /// The mask.
         bits: u32,
-        /// True; a failure is an error.
+        /// Always true; a failure is returned as an error.
         ok: bool,
         /// The mask as letters.
         protection: String,
@@ -292,15 +292,15 @@ record! {
     pub struct SetDate {
         /// The file or drawer.
         path: String,
-        /// YYYY-MM-DDTHH:MM:SS in the Amiga's local time, from 1978 on. Without it, the Amiga's present time.
+        /// YYYY-MM-DDTHH:MM:SS in the Amiga's local time, from 1978 on. Default: now.
         date: Option<String> = None,
     }
 
-    /// Copies.
+    /// Copies a file or drawer on the Amiga.
     pub struct Copy {
         /// The file or drawer to copy.
         src: String,
-        /// The copy's path. A file goes into it if it is a drawer; a drawer's contents are merged into it.
+        /// The destination. If it is a drawer, a file is copied into it, and a drawer's contents are merged into it.
         dst: String,
         /// Also replace files whose w or d bit is off.
         force: bool = false,
@@ -312,9 +312,9 @@ record! {
         src: String,
         /// The destination.
         dst: String,
-        /// True; a failure is an error.
+        /// Always true; a failure is returned as an error.
         ok: bool,
-        /// A line that sums it up.
+        /// A one-line summary.
         output: String,
         /// How many files were copied.
         files: u64,
@@ -322,9 +322,9 @@ record! {
         bytes: u64,
         /// How many of those files had the same content already, and were not written again.
         unchanged: u64 = 0,
-        /// How many objects are never copied: the daemon's own files, and hard links to drawers.
+        /// How many objects were left out: the daemon's own files, and hard links to drawers.
         left_out: u64 = 0,
-        /// Whether it can be taken back.
+        /// Whether it can be undone.
         undo: Inline<Undoable> = Inline::<Undoable>::default(),
     }
 
@@ -332,13 +332,13 @@ record! {
     pub struct Hash {
         /// The file.
         path: String,
-        /// Only sha256.
+        /// The algorithm. Only sha256 is supported.
         algo: String = String::from("sha256"),
         /// Hash only this many bytes from the start.
         length: Option<u64> = None,
     }
 
-    /// A hash.
+    /// A file's hash.
     pub struct Hashed {
         /// The file.
         path: String,
@@ -350,13 +350,13 @@ record! {
         size: u64,
     }
 
-    /// Flushes.
+    /// Flushes a volume's buffers to the disk.
     pub struct Sync {
         /// Any path on the volume.
         path: String = String::from("SYS:"),
     }
 
-    /// A flush.
+    /// The result of a flush.
     pub struct Synced {
         /// The path.
         path: String,

@@ -1,4 +1,4 @@
-//! The keyboard and the mouse.
+//! The `input` messages: typing, pressing keys, using the mouse and picking menu items.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -7,47 +7,47 @@ use crate::wire::Inline;
 use crate::{named, record};
 
 named! {
-    /// Which key makes which character.
+    /// The keymap that turns characters into key presses.
     pub enum Keymap {
         /// The Amiga's own setting.
         SYSTEM = 0 "system",
-        /// The keys of a US keyboard, whatever the Amiga makes of them.
+        /// The keys of a US keyboard, whatever keymap the Amiga uses.
         US = 1 "us",
     }
 
     /// A mouse button.
     pub enum Button {
-        /// It selects.
+        /// The select button.
         LEFT = 0 "left",
-        /// It opens menus.
+        /// The menu button.
         RIGHT = 1 "right",
-        /// The third.
+        /// The middle button.
         MIDDLE = 2 "middle",
     }
 
-    /// How the pointer gets to a point.
+    /// How the pointer is moved to an absolute position.
     pub enum AbsoluteMode {
-        /// By an event that names the point, read back, and corrected by distances.
+        /// Send the position, read back where the pointer went, and correct that with relative moves.
         DELTA = 0 "delta",
-        /// By one event that names the point.
+        /// Send only one event with the position.
         RAW = 1 "raw",
     }
 
-    /// Where the wheel turns.
+    /// The direction in which the wheel turns.
     pub enum Direction {
         /// Towards the user.
         DOWN = 0 "down",
-        /// Away.
+        /// Away from the user.
         UP = 1 "up",
-        /// Sideways.
+        /// To the left.
         LEFT = 2 "left",
-        /// Sideways.
+        /// To the right.
         RIGHT = 3 "right",
     }
 
-    /// Which events stand for the wheel.
+    /// The kind of events that are sent for the wheel.
     pub enum WheelStyle {
-        /// AmigaOS 4's.
+        /// AmigaOS 4's own wheel events.
         NATIVE = 0 "native",
         /// The raw keys of older systems, which do nothing on AmigaOS 4.
         NEWMOUSE = 1 "newmouse",
@@ -58,27 +58,27 @@ record! {
     /// Asks for [`State`].
     pub struct GetState {}
 
-    /// Where input would go.
+    /// The state of the pointer, and of the window that would get input.
     pub struct State {
-        /// Whether the gate is open.
+        /// Whether the input gate is open, which allows input to be sent.
         enabled: bool,
-        /// The pointer on the front screen.
+        /// The pointer's x on the front screen.
         pointer_x: Option<i32>,
-        /// The pointer on the front screen.
+        /// The pointer's y on the front screen.
         pointer_y: Option<i32>,
         /// The front screen's title.
         frontmost_screen: Option<String>,
         /// The active screen's title.
         active_screen: Option<String>,
-        /// The title of the window that gets the keys.
+        /// The title of the active window, which gets the keys.
         active_window: Option<String>,
-        /// Its left edge.
+        /// The active window's left edge.
         active_window_left: Option<i32>,
-        /// Its top edge.
+        /// The active window's top edge.
         active_window_top: Option<i32>,
-        /// Its width.
+        /// The active window's width.
         active_window_width: Option<i32>,
-        /// Its height.
+        /// The active window's height.
         active_window_height: Option<i32>,
         /// The front screen's width.
         screen_width: Option<i32>,
@@ -86,15 +86,15 @@ record! {
         screen_height: Option<i32>,
     }
 
-    /// What every reply about input says.
+    /// The fields that every reply about input has.
     pub struct Sent {
-        /// The method.
+        /// The method that was called.
         op: String,
         /// How many events were sent.
         events: u32,
         /// How long that took.
         duration_ms: u64,
-        /// For older clients. This daemon refuses beforehand what it would not finish.
+        /// For older clients. This daemon never truncates: it refuses beforehand what it could not finish.
         truncated: bool = false,
     }
 
@@ -102,13 +102,13 @@ record! {
     pub struct Type {
         /// Up to 512 characters of the Amiga's character set. A line end is the Return key.
         text: String,
-        /// system types what the text says under the Amiga's keymap; us presses the keys of a US keyboard.
+        /// system finds each character in the Amiga's keymap; us presses the keys of a US keyboard.
         keymap: Keymap = Keymap::SYSTEM,
-        /// The pause after each event, up to 1000. Without it, 25.
+        /// The pause after each event, up to 1000 ms. Default: 25.
         delay_ms: Option<u32> = None,
-        /// Leave out characters that the keymap lacks. Without it they refuse the whole call.
+        /// Skip characters that the keymap lacks. Otherwise they make the whole call fail.
         skip_unmapped: bool = false,
-        /// Refuse unless this window is the active one: its reference or its whole title.
+        /// Fail unless this window is active. Give its reference or its whole title.
         window: Option<String> = None,
     }
 
@@ -118,11 +118,11 @@ record! {
         sent: Inline<Sent>,
         /// Characters in the text.
         text_len: u32,
-        /// How many were typed.
+        /// How many characters were typed.
         chars_mapped: u32,
-        /// Those left out, as U+XXXX.
+        /// The characters that were skipped, as U+XXXX.
         unmapped: Vec<String>,
-        /// keymap.library or us-fallback.
+        /// The keymap that was used: keymap.library or us-fallback.
         keymap: String,
         /// The SHA-256 of the text in UTF-8.
         text_sha256: String,
@@ -130,16 +130,17 @@ record! {
 
     /// Presses a key.
     pub struct Key {
-        /// Up to 8 keys, all but the last being modifiers: shift, ctrl, alt, lamiga, ramiga, return, esc, tab, space,
-        /// backspace, del, help, up, down, left, right, home, end, pageup, pagedown, f1 to f12, kp0, or a character.
+        /// Up to 8 keys to press together; all but the last must be modifiers. Names: shift, ctrl, alt, lamiga, ramiga,
+        /// return, esc, tab, space, backspace, del, help, up, down, left, right, home, end, pageup, pagedown, f1 to
+        /// f12, kp0, or a character.
         keys: Option<Vec<String>> = None,
-        /// The same in one text, such as ramiga+q.
+        /// The keys as one string, such as ramiga+q, instead of `keys`.
         chord: Option<String> = None,
-        /// The pause after each event, up to 1000. Without it, 15.
+        /// The pause after each event, up to 1000 ms. Default: 15.
         delay_ms: Option<u32> = None,
         /// Must be true for ctrl with both Amiga keys or both Alt keys, which restart the machine.
         confirm_reset: bool = false,
-        /// Refuse unless this window is the active one: its reference or its whole title.
+        /// Fail unless this window is active. Give its reference or its whole title.
         window: Option<String> = None,
     }
 
@@ -153,64 +154,65 @@ record! {
 
     /// Moves the pointer.
     pub struct MouseMove {
-        /// With y, a point on the front screen.
+        /// The x of the destination on the front screen. Needs y.
         x: Option<i32> = None,
-        /// With x, a point on the front screen.
+        /// The y of the destination on the front screen. Needs x.
         y: Option<i32> = None,
-        /// Or a distance to the right, within 4096.
+        /// A distance to the right, within 4096, instead of x and y.
         dx: Option<i32> = None,
-        /// Or a distance down, within 4096.
+        /// A distance down, within 4096, instead of x and y.
         dy: Option<i32> = None,
-        /// delta sends distances and corrects them; raw sends the point, on a public screen.
+        /// delta checks the position and corrects it with relative moves; raw only sends it, on a public screen.
         absolute_mode: AbsoluteMode = AbsoluteMode::DELTA,
-        /// In how many steps, up to 64.
+        /// How many steps the move takes, up to 64.
         steps: u32 = 1,
-        /// The pause after each event, up to 1000. Without it, 10.
+        /// The pause after each event, up to 1000 ms. Default: 10.
         delay_ms: Option<u32> = None,
     }
 
-    /// Clicks.
+    /// Clicks a mouse button.
     pub struct Click {
         /// Which button.
         button: Button = Button::LEFT,
-        /// How often, up to 8.
+        /// How many clicks, up to 8.
         count: u32 = 1,
-        /// With y, a point on the front screen or in `window`. With no place at all, the click is at the pointer.
+        /// The x to click at, on the front screen or in `window`. Without a position, ref or label, the click is at the
+        /// pointer.
         x: Option<i32> = None,
-        /// With x, a point on the front screen or in `window`.
+        /// The y to click at, on the front screen or in `window`. Needs x.
         y: Option<i32> = None,
-        /// The pause after each event, up to 1000. Without it, 50.
+        /// The pause after each event, up to 1000 ms. Default: 50.
         delay_ms: Option<u32> = None,
-        /// A gadget's reference from wb_snapshot. A window's means its drag bar, which makes it active.
+        /// A gadget's reference from wb_snapshot. A window's reference clicks its drag bar, which activates it.
         r#ref: Option<String> = None,
         /// A gadget's label, or the kind of a border gadget, such as close.
         label: Option<String> = None,
-        /// The window of `label` or of x and y: its reference or its whole title.
+        /// The window that `label`, or x and y, refer to: its reference or its whole title.
         window: Option<String> = None,
         /// The scale of the screenshot in which x and y were measured.
         scale: u32 = 1,
-        /// With top, that screenshot's left. Then x and y count from there, and `window` only says where the click
-        /// has to land.
+        /// That screenshot's `left`. With `top`, x and y count from this corner, and `window` only checks where the
+        /// click lands.
         left: Option<i32> = None,
-        /// With left, that screenshot's top.
+        /// That screenshot's `top`. Needs `left`.
         top: Option<i32> = None,
     }
 
-    /// Drags.
+    /// Drags with a mouse button held.
     pub struct Drag {
-        /// The start, on the front screen.
+        /// The x of the start, on the front screen.
         from_x: i32,
-        /// The start.
+        /// The y of the start.
         from_y: i32,
-        /// The end.
+        /// The x of the end.
         to_x: i32,
-        /// The end.
+        /// The y of the end.
         to_y: i32,
         /// Which button.
         button: Button = Button::LEFT,
-        /// In how many steps, up to 64.
+        /// How many steps the move takes, up to 64.
         steps: u32 = 16,
-        /// The pause after each event, up to 1000. Without it, 10.
+        /// The pause after each event, up to 1000 ms. Default: 10.
         delay_ms: Option<u32> = None,
     }
 
@@ -220,9 +222,9 @@ record! {
         clicks: u32 = 1,
         /// Which way.
         direction: Direction = Direction::DOWN,
-        /// The pause after each event, up to 1000. Without it, 10.
+        /// The pause after each event, up to 1000 ms. Default: 10.
         delay_ms: Option<u32> = None,
-        /// newmouse answers not_capable, since AmigaOS 4 ignores it.
+        /// The kind of wheel events. newmouse fails with not_capable, since AmigaOS 4 ignores those.
         style: WheelStyle = WheelStyle::NATIVE,
     }
 
@@ -234,25 +236,25 @@ record! {
         mode: String,
         /// The button.
         button: Option<Button>,
-        /// How often it was clicked.
+        /// How many times it was clicked.
         count: Option<u32>,
-        /// Where the wheel turned.
+        /// The direction in which the wheel turned.
         direction: Option<Direction>,
-        /// By how many notches.
+        /// How many notches the wheel turned.
         clicks: Option<u32>,
-        /// Where the pointer is now.
+        /// The pointer's x afterwards.
         x: Option<i32>,
-        /// Where the pointer is now.
+        /// The pointer's y afterwards.
         y: Option<i32>,
     }
 
     /// Picks a menu item.
     pub struct Menu {
-        /// Its reference from wb_snapshot, its labels as in Project/Open, or its own label if that is unique.
+        /// The item: its reference from wb_snapshot, its path as in Project/Open, or its label if that is unique.
         item: String,
-        /// The window whose menu it is: its reference or its whole title. Without it, the active one.
+        /// The menu's window: its reference or its whole title. Default: the active one.
         window: Option<String> = None,
-        /// The pause after each event, up to 1000. Without it, 50.
+        /// The pause after each event, up to 1000 ms. Default: 50.
         delay_ms: Option<u32> = None,
     }
 
@@ -260,11 +262,11 @@ record! {
     pub struct Picked {
         /// The events.
         sent: Inline<Sent>,
-        /// Its labels.
+        /// The item's path of labels.
         item: String,
         /// Its window's title.
         window: String,
-        /// Whether the mouse failed, and its shortcut was pressed instead.
+        /// Whether its shortcut was pressed, because picking it with the mouse failed.
         by_shortcut: bool = false,
     }
 }

@@ -1,4 +1,4 @@
-//! The keys that a daemon accepts. No reply ever holds one.
+//! The `keys` messages, which manage the keys that a daemon accepts. No reply ever holds a key.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use super::proto::Role;
 use crate::record;
 
-/// Added to a key's name for its successor, while it is being rotated. No ordinary name has a plus sign.
+/// The suffix on the name of a key's successor during a rotation. No ordinary name has a plus sign.
 pub const INTERIM_ENDING: &str = "+next";
 
 record! {
@@ -15,17 +15,17 @@ record! {
 
     /// Stores a key.
     pub struct Add {
-        /// Its name: up to 32 letters, digits, dots, dashes and underscores. A key of that name is replaced.
+        /// The key's name: up to 32 letters, digits, dots, dashes and underscores. A key of that name is replaced.
         name: String,
         /// A key from `amiga-fleet-mcp keygen`.
         key: String,
-        /// What it may do.
+        /// What the key may do.
         role: Role,
     }
 
     /// Removes a key.
     pub struct Revoke {
-        /// Its name.
+        /// The key's name.
         name: String,
     }
 
@@ -39,7 +39,7 @@ record! {
     pub struct Stored {
         /// Its name.
         name: String,
-        /// full or read-only.
+        /// What it may do: full or read-only.
         role: Role,
         /// Whether this call was made with it.
         is_yours: bool,

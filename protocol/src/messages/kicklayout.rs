@@ -1,4 +1,4 @@
-//! The file that tells the loader which modules make up Kickstart.
+//! The messages that read, write and patch a Kicklayout, the file that lists Kickstart's modules for the loader.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -8,7 +8,7 @@ use crate::record;
 record! {
     /// Asks for a [`Kicklayout`].
     pub struct ReadKicklayout {
-        /// The volume, such as DH1:. Without it, the config's.
+        /// The volume, such as DH1:. Default: from the config.
         dest_volume: Option<String> = None,
     }
 
@@ -22,21 +22,21 @@ record! {
         content: String,
         /// Its length in bytes.
         size: u32,
-        /// What may keep it from booting, such as a module that does not exist.
+        /// Problems that may prevent booting, such as a missing module.
         warnings: Vec<String>,
     }
 
     /// Replaces or creates a Kicklayout.
     pub struct WriteKicklayout {
-        /// The volume, such as DH1:. Without it, the config's.
+        /// The volume, such as DH1:. Default: from the config.
         dest_volume: Option<String> = None,
         /// The whole new text.
         content: String,
-        /// Added to the name of the old file's copy. An earlier backup gets a number. Empty for no backup.
+        /// The suffix for the backup of the old file; empty for no backup. An earlier backup is given a number.
         backup_suffix: Option<String> = Some(".bak".into()),
     }
 
-    /// A Kicklayout was written.
+    /// The Kicklayout that was written.
     pub struct KicklayoutWritten {
         /// The volume.
         dest_volume: String,
@@ -44,49 +44,49 @@ record! {
         path: String,
         /// Its new length; 0 if it had this text already.
         bytes_written: u32,
-        /// The copy of the old file.
+        /// The backup of the old file.
         backup_path: Option<String>,
-        /// What may keep it from booting, such as a module that does not exist.
+        /// Problems that may prevent booting, such as a missing module.
         warnings: Vec<String>,
     }
 
-    /// Modules for each configuration that lacks them.
+    /// Modules to add to each configuration that lacks them.
     pub struct Addition {
-        /// Their paths, such as Kickstart/RadeonHD.chip.
+        /// The modules' paths, such as Kickstart/RadeonHD.chip.
         modules: Vec<String>,
         /// A comment to put above them.
         label: String = String::new(),
-        /// The module that they must precede, such as diskboot.config. Without it they come last.
+        /// Insert them before this module, such as diskboot.config. Default: at the end.
         before: Option<String> = None,
     }
 
     /// A text to replace everywhere.
     pub struct Substitution {
-        /// The exact text.
+        /// The exact text to replace.
         old: String,
-        /// What takes its place.
+        /// Its replacement.
         new: String,
     }
 
     /// A text that was replaced.
     pub struct Substituted {
-        /// The text.
+        /// The text that was replaced.
         old: String,
-        /// What took its place.
+        /// Its replacement.
         new: String,
-        /// How often.
+        /// How many times it was replaced.
         count: u32,
     }
 
     /// Edits a Kicklayout.
     pub struct PatchKicklayout {
-        /// The volume, such as DH1:. Without it, the config's.
+        /// The volume, such as DH1:. Default: from the config.
         dest_volume: Option<String> = None,
         /// The modules to add.
         add_modules: Option<Vec<Addition>> = None,
-        /// The texts to replace, after that.
+        /// The texts to replace, after the modules are added.
         replace_text: Option<Vec<Substitution>> = None,
-        /// Added to the name of the old file's copy. An earlier backup gets a number. Empty for no backup.
+        /// The suffix for the backup of the old file; empty for no backup. An earlier backup is given a number.
         backup_suffix: Option<String> = Some(".bak".into()),
     }
 
@@ -100,17 +100,17 @@ record! {
         changed: bool,
         /// How many MODULE lines were added, in all configurations.
         modules_added: u32,
-        /// The labels under which something was added.
+        /// The labels under which modules were added.
         labels_applied: Vec<String>,
-        /// How many places were replaced.
+        /// How many replacements were made in all.
         replacements_done: u32,
-        /// The same for each text.
+        /// The count for each text.
         replacements: Vec<Substituted>,
         /// The file's new length; 0 if nothing changed.
         bytes_written: u32,
-        /// The copy of the old file.
+        /// The backup of the old file.
         backup_path: Option<String>,
-        /// What may keep it from booting, such as a module that does not exist.
+        /// Problems that may prevent booting, such as a missing module.
         warnings: Vec<String>,
     }
 }

@@ -1,4 +1,4 @@
-//! Reserving a machine for one caller.
+//! The `lease` messages, which reserve a machine for one caller.
 
 use alloc::string::String;
 
@@ -9,17 +9,17 @@ use crate::wire::Millis;
 record! {
     /// Takes or changes the lease.
     pub struct Acquire {
-        /// What the machine is needed for, in up to 200 characters. Others are told this.
+        /// What the machine is needed for, in up to 200 characters. Other callers see this.
         reason: String,
-        /// How long it lasts after the holder's latest call, up to a day.
+        /// How long the lease lasts after the holder's latest call, up to a day.
         duration_s: Millis = Millis(900_000),
-        /// Take it over if another caller holds it.
+        /// Take the lease over if another caller holds it.
         confirm: bool = false,
     }
 
     /// Ends the lease.
     pub struct Release {
-        /// End it even if another caller holds it.
+        /// End the lease even if another caller holds it.
         confirm: bool = false,
     }
 
@@ -36,9 +36,9 @@ record! {
     pub struct Lease {
         /// Who holds it.
         holder: Caller,
-        /// Whether that is this caller.
+        /// Whether this caller holds it.
         yours: bool,
-        /// What for.
+        /// What the machine is needed for.
         reason: String,
         /// How long it lasts unless the holder makes another call.
         remaining_s: Millis,

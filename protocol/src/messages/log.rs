@@ -1,4 +1,4 @@
-//! The daemon's record of who did what. These belong to the `sys` namespace.
+//! The `sys` messages for the daemon's log of calls, jobs and connections.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -18,7 +18,7 @@ named! {
         JOB = 1 "job",
         /// A client's connection.
         CONNECTION = 2 "connection",
-        /// A client that was turned away.
+        /// A client that was refused.
         REFUSAL = 3 "refusal",
     }
 }
@@ -26,23 +26,23 @@ named! {
 record! {
     /// Asks for [`Log`].
     pub struct GetLog {
-        /// The most entries, up to 500.
+        /// The most entries to return, up to 500.
         limit: u32 = 50,
-        /// Only jobs, and calls that can change something.
+        /// Return only jobs, and calls that can change something.
         changes_only: bool = false,
-        /// Only entries with a lower number: the next_before of the page before.
+        /// Return only entries with a lower number: the previous page's next_before.
         before: Option<u64> = None,
-        /// Show only the first word of each command line. A read-only key never gets more.
+        /// Show only the first word of each command line. A read-only key never sees more.
         hide_arguments: bool = false,
     }
 
     /// What the daemon has done since it started.
     pub struct Log {
-        /// What has ended, in the order of ending.
+        /// The finished entries, in the order in which they ended.
         entries: Vec<LogEntry>,
         /// The connections, calls and jobs that have not ended, oldest first.
         open: Vec<LogEntry>,
-        /// The `before` for older entries, if there are any.
+        /// The value of `before` that returns older entries, if there are any.
         next_before: Option<u64>,
         /// How many entries have been dropped to make room.
         dropped: u64,
@@ -50,7 +50,7 @@ record! {
 
     /// One entry.
     pub struct LogEntry {
-        /// Its number, once it has ended.
+        /// The entry's number, given when it ends.
         number: Option<u64>,
         /// call, job, connection or refusal.
         kind: LogKind,

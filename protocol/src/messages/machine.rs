@@ -1,4 +1,4 @@
-//! What the machine is made of, and restarting it. These belong to the `sys` namespace.
+//! The `sys` messages for hardware, applications, the debug buffer, ELF symbols, flushing and rebooting.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -9,25 +9,25 @@ use crate::{named, record};
 named! {
     /// How far an empty result from the debug buffer can be trusted.
     pub enum RingVerdict {
-        /// The buffer takes no new text, so what is missing from it may still have happened.
+        /// The buffer accepts no new text, so what is missing from it may still have happened.
         CANNOT_TELL = 0 "cannot_tell",
         /// It holds all that was written up to now.
         COMPLETE = 1 "complete",
     }
 
-    /// Who can see a symbol.
+    /// An ELF symbol's binding.
     pub enum Binding {
-        /// Its own file.
+        /// Visible only in its own file.
         LOCAL = 0 "local",
-        /// Every file.
+        /// Visible in every file.
         GLOBAL = 1 "global",
-        /// Every file that has no other of that name.
+        /// Visible in every file, unless another symbol has that name.
         WEAK = 2 "weak",
     }
 
     /// What a symbol names.
     pub enum SymbolType {
-        /// It does not say.
+        /// Unspecified.
         NOTYPE = 0 "notype",
         /// Data.
         OBJECT = 1 "object",
@@ -50,11 +50,11 @@ record! {
         board: Board,
         /// ExecBase's AttnFlags.
         attn_flags: u32,
-        /// The names of those that are set.
+        /// The names of the AttnFlags that are set.
         attn_flags_decoded: Vec<String>,
         /// The processor.
         cpu: Cpu,
-        /// Which resources open.
+        /// Which board-specific resources can be opened.
         resources: Resources,
     }
 
@@ -62,31 +62,31 @@ record! {
     pub struct Board {
         /// x5000, a1222, x1000, sam460, sam440, pegasos2, amigaone, amigaone-or-pegasos2, classic or unknown.
         detected: String,
-        /// The number that expansion.library gives it. Without one, `detected` is a guess from the processor.
+        /// The machine's id from expansion.library. If it is null, `detected` is a guess from the processor.
         machine_id: Option<u32>,
-        /// The name that expansion.library gives it.
+        /// The machine's name from expansion.library.
         machine: Option<String>,
     }
 
-    /// What exec says of the processor.
+    /// The processor, as exec describes it.
     pub struct Cpu {
         /// How many cores it has.
         count: u32,
         /// Its family's number.
         family_id: u32,
-        /// The same by name.
+        /// Its family's name.
         family: String,
         /// Its model's number.
         model_id: u32,
-        /// The same by name.
+        /// Its model's name.
         model: String,
         /// Exec's own name for it.
         model_string: Option<String>,
-        /// Its clock.
+        /// Its clock frequency.
         speed_hz: u64,
-        /// The clock of its bus.
+        /// Its bus frequency.
         fsb_hz: u64,
-        /// The clock of its time base.
+        /// The frequency of its time base.
         timebase_hz: u64,
         /// Bytes of level 1 cache.
         l1_cache: u32,
@@ -104,15 +104,15 @@ record! {
 
     /// Resources that only some boards have.
     pub struct Resources {
-        /// xena.resource.
+        /// Whether xena.resource is present.
         xena: bool,
-        /// i2c.resource.
+        /// Whether i2c.resource is present.
         i2c: bool,
-        /// acpi.resource.
+        /// Whether acpi.resource is present.
         acpi: bool,
-        /// performancemonitor.resource.
+        /// Whether performancemonitor.resource is present.
         performancemonitor: bool,
-        /// fsldma.resource.
+        /// Whether fsldma.resource is present.
         fsldma: bool,
     }
 
@@ -147,11 +147,11 @@ record! {
 
     /// One address range of a card.
     pub struct PciRange {
-        /// Its number, from 0 to 5.
+        /// The number of its base address register, from 0 to 5.
         bar: u32,
         /// Whether it is I/O space and not memory.
         io: bool,
-        /// Where the processor finds it.
+        /// Its address as the processor sees it.
         base: u32 as hex,
         /// Its length in bytes.
         size: u32,
@@ -160,7 +160,7 @@ record! {
     /// Asks for [`Applications`].
     pub struct GetApplications {}
 
-    /// What application.library knows.
+    /// The programs that are registered with application.library.
     pub struct Applications {
         /// Whether application.library 53.11 or later is there.
         available: bool,
@@ -170,7 +170,7 @@ record! {
 
     /// One registered program.
     pub struct Application {
-        /// Its number.
+        /// Its application id.
         appID: u32,
         /// Its name.
         name: Option<String>,
@@ -178,7 +178,7 @@ record! {
         url_identifier: Option<String>,
         /// Its executable.
         filename: Option<String>,
-        /// What it says of itself.
+        /// Its own description.
         description: Option<String>,
         /// Whether docks leave it out.
         hidden: bool,
@@ -188,27 +188,27 @@ record! {
 
     /// Asks for [`DebugRing`].
     pub struct GetDebugRing {
-        /// Accepted for older clients; the lines have no time stamps.
+        /// Accepted for older clients, and ignored: the lines have no time stamps.
         since_s: Millis = Millis(60_000),
         /// The most lines to return, from the end, up to 10000.
         max_lines: u32 = 500,
-        /// Only lines with this text, in any letter case.
+        /// Return only lines with this text, in any letter case.
         contains: Option<String> = None,
     }
 
     /// The end of the kernel's debug buffer.
     pub struct DebugRing {
-        /// complete, or cannot_tell when the buffer takes no new text.
+        /// complete, or cannot_tell if the buffer accepts no new text, so that lines may be missing.
         verdict: RingVerdict,
         /// What to do about cannot_tell.
         note: Option<String>,
         /// The lines, oldest first.
         lines: Vec<String>,
-        /// Whether there are earlier ones.
+        /// Whether there are earlier lines.
         truncated: bool,
         /// Bytes in the whole buffer.
         raw_size: u64,
-        /// The Amiga's local time.
+        /// When it was read, in the Amiga's local time.
         captured_at: String,
     }
 
@@ -216,15 +216,15 @@ record! {
     pub struct GetSymbols {
         /// A PowerPC ELF file on the Amiga.
         path: String,
-        /// Only names with this text, in this letter case.
+        /// Only names that contain this text. Letter case matters.
         r#match: Option<String> = None,
         /// Only symbols with this binding.
         binding: Option<Binding> = None,
         /// Only symbols of this type.
         r#type: Option<SymbolType> = None,
-        /// The most to return, up to 4096.
+        /// The most symbols to return, up to 4096.
         max: u32 = 256,
-        /// How many matching symbols to pass over first.
+        /// How many matching symbols to skip.
         offset: u32 = 0,
     }
 
@@ -265,37 +265,38 @@ record! {
     /// Flushes every volume.
     pub struct Flush {}
 
-    /// A flush of every volume.
+    /// The result of flushing every volume.
     pub struct Flushed {
         /// The volumes that were flushed.
         flushed: Vec<String>,
-        /// Those that could not be.
+        /// The volumes that could not be flushed.
         not_flushed: Vec<String>,
-        /// Why, for each of those that may hold unwritten data: any but RAM: and write-protected disks.
+        /// The reason for each of those that may hold unwritten data, which is any but RAM: and write-protected disks.
         problems: Vec<String>,
-        /// Whether the only problems are file systems that have no flush, and write their buffers by themselves.
+        /// Whether the only problems are file systems that cannot flush on request, and write their buffers by
+        /// themselves.
         only_unsupported: bool = false,
     }
 
     /// Restarts the machine.
     pub struct ColdReboot {
-        /// The pause before it, from 100 to 5000, in which the reply gets out.
+        /// The pause before the restart, from 100 to 5000 ms, which lets the reply be sent.
         delay_ms: u32 = 500,
-        /// Go on even if a volume fails to flush.
+        /// Restart even if a volume fails to flush.
         force: bool = false,
         /// Use exec's ColdReboot, which has hung some machines, instead of IceColdReboot.
         soft: bool = false,
     }
 
-    /// A restart that is on its way.
+    /// The restart that has been scheduled.
     pub struct Rebooting {
-        /// Whether it will happen.
+        /// Whether the restart is scheduled.
         queued: bool,
-        /// The pause before it.
+        /// The pause before the restart.
         delay_ms: u32,
         /// The volumes that were flushed.
         flushed: Vec<String>,
-        /// Those that could not be.
+        /// The volumes that could not be flushed.
         not_flushed: Vec<String>,
         /// The jobs that are still running, and will be cut off.
         running_jobs: Vec<u32>,

@@ -1,4 +1,4 @@
-//! Pop-ups about what has happened.
+//! The messages of `notify_on_alert`, which shows a pop-up when an alert or a crash happens.
 
 use alloc::string::String;
 
@@ -7,7 +7,7 @@ use crate::record;
 record! {
     /// Waits for an alert or a crash.
     pub struct OnAlert {
-        /// How long to wait, up to 3600000.
+        /// How long to wait, up to 3600000 ms.
         timeout_ms: u32 = 60_000,
         /// The pop-up's heading, up to 64 characters.
         title: String = String::from("MCPd alert detected"),
@@ -23,11 +23,11 @@ record! {
         alert_code: Option<u32>,
         /// The alert's name, or the trap and its task.
         alert_name: Option<String>,
-        /// application.library's result.
+        /// application.library's result for the pop-up.
         notify_result_code: Option<u32>,
-        /// Whether nothing happened in time.
+        /// Whether the wait ended without an alert.
         timeout: bool,
-        /// Why an alert got no pop-up.
+        /// Why no pop-up was shown for the alert.
         reason: Option<String>,
     }
 }

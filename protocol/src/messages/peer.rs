@@ -1,4 +1,4 @@
-//! Other Amigas that a daemon knows, calls and copies to. No reply holds a peer's key.
+//! The `peer` messages: storing, discovering and copying to other Amigas. No reply holds a peer's key.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -13,11 +13,11 @@ record! {
 
     /// Stores a peer.
     pub struct Add {
-        /// Its name: up to 32 letters, digits, dots, dashes and underscores. A peer of that name is replaced.
+        /// The peer's name: up to 32 letters, digits, dots, dashes and underscores. A peer of that name is replaced.
         name: String,
-        /// Its IPv4 address, with a colon and a port unless that is 4322.
+        /// Its IPv4 address, as ADDRESS or ADDRESS:PORT. The default port is 4322.
         endpoint: String,
-        /// A key that the peer is paired with. Without one, this Amiga only passes on the links of hosts.
+        /// A key that the peer is paired with. Without one, this Amiga only forwards hosts' connections to it.
         key: Option<String> = None,
         /// Whether ARexx scripts and the Shell on this Amiga may use it.
         scripts: bool = false,
@@ -25,7 +25,7 @@ record! {
 
     /// Forgets a peer.
     pub struct Remove {
-        /// Its name.
+        /// The peer's name.
         name: String,
     }
 
@@ -47,79 +47,79 @@ record! {
         scripts: bool,
     }
 
-    /// Looks for daemons.
+    /// Searches the network for daemons.
     pub struct Discover {
-        /// Up to 16 IPv4 addresses to ask, each with a colon and a UDP port unless that is 4323. Without any, it asks
+        /// Up to 16 IPv4 addresses to probe, as ADDRESS or ADDRESS:PORT (UDP, 4323 by default). The default is
         /// 255.255.255.255; some networks need their own broadcast address instead.
         addresses: Vec<String> = Vec::<String>::new(),
         /// How long to collect answers, up to 10 seconds.
         wait_s: Millis = Millis(1500),
     }
 
-    /// Who answered. Silence proves nothing, and nothing vouches for an answer.
+    /// The daemons that answered. Answers are not authenticated, and a daemon may be there without answering.
     pub struct Discovered {
-        /// At most 64 daemons, without this one.
+        /// The daemons that answered, at most 64, not counting this one.
         found: Vec<Found>,
     }
 
     /// One daemon.
     pub struct Found {
-        /// What peer_add takes.
+        /// Its address, as peer_add takes it.
         endpoint: String,
         /// Its machine's name on the network.
         host: String,
         /// Its name and version.
         server: String,
-        /// The name that it is stored under, if it is.
+        /// Its name as a stored peer, if it is one.
         name: Option<String>,
     }
 
     /// Copies between this Amiga and a peer.
     pub struct Copy {
-        /// The file or drawer.
+        /// The file or drawer to copy.
         source: String,
-        /// The copy. A drawer is made if it is missing, and keeps what else it holds. After a final colon or slash, a
-        /// file's own name is added.
+        /// The destination. A drawer is created if it is missing, and keeps its other contents. If it ends in a colon
+        /// or slash, a file's own name is added.
         dest: String,
         /// The peer that has dest, if source is on this Amiga.
         to_peer: Option<String> = None,
         /// The peer that has source, if dest is on this Amiga.
         from_peer: Option<String> = None,
-        /// Also replace files that are protected against that.
+        /// Also replace files that are protected.
         force: bool = false,
-        /// How long to wait for the end. After that the job goes on: follow it with exec_status and exec_output.
+        /// How long to wait for the copy. After that its job keeps running: follow it with exec_status and exec_output.
         timeout_s: Millis = Millis(30_000),
     }
 
-    /// A copy that has ended well, or still runs.
+    /// A copy that has succeeded, or still runs.
     pub struct Copying {
         /// Its job.
         job: Inline<Job>,
-        /// What it did, once it has ended.
+        /// The totals, once the copy has ended.
         copied: Option<Copied>,
     }
 
-    /// What a copy did.
+    /// The totals of a copy.
     pub struct Copied {
-        /// The files that were written.
+        /// How many files were written.
         files: u64,
-        /// The files that had the same content at both ends, and were not sent.
+        /// How many files had the same content at both ends, and were not sent.
         unchanged: u64,
-        /// The bytes of content that crossed the network, before packing.
+        /// The bytes of content that crossed the network, before compression.
         bytes_sent: u64,
-        /// The daemon's own files and hard links to drawers, which are never copied.
+        /// How many objects were left out: the daemon's own files, and hard links to drawers.
         left_out: u64,
     }
 
     /// Asks for a [`Ticket`].
     pub struct GetTicket {
-        /// The file that its holder may write.
+        /// The file that the ticket's holder may write.
         path: String,
-        /// How long it can be used, up to 300 seconds.
+        /// How long the ticket is valid, up to 300 seconds.
         valid_s: Millis = Millis(60_000),
     }
 
-    /// A key for one connection, which can only write that file.
+    /// A key that is valid for one connection, and can only write one file.
     pub struct Ticket {
         /// The key.
         ticket: String,
@@ -135,22 +135,23 @@ record! {
         ticket: String,
         /// The other machine's name. A peer that has this name is tried first.
         name: String,
-        /// Where else it may be, as an IPv4 address and a port.
+        /// Another IPv4 address and port at which to try that machine.
         endpoint: Option<String> = None,
     }
 
-    /// The file is there, whole and with its attributes.
+    /// The reply once the whole file has arrived, with its attributes.
     pub struct Pushed {
         /// Its length.
         bytes: u64,
     }
 
-    /// Connects to a peer, for a caller that then asks for a splice.
+    /// Connects to a peer. The caller then sends [`Splice`](crate::link::control::Splice) to talk to it through this
+    /// daemon.
     pub struct Dial {
         /// The peer.
         name: String,
     }
 
-    /// The connection is waiting.
+    /// The reply once the connection is ready for the splice.
     pub struct Dialled {}
 }

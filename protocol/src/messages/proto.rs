@@ -1,4 +1,4 @@
-//! The daemon itself.
+//! The `proto` messages about the daemon itself: its version, capabilities and limits.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -10,13 +10,13 @@ use crate::{named, record};
 named! {
     /// What a key may do.
     pub enum Role {
-        /// Only methods that change nothing.
+        /// It may call only methods that change nothing.
         READ_ONLY = 0 "read-only",
-        /// Everything. It can run commands, so it is full control of the machine.
+        /// It may call everything. It can run commands, so it has full control of the machine.
         FULL = 1 "full",
     }
 
-    /// Why a daemon that still answers is about to go.
+    /// Why a daemon that still answers is about to stop.
     pub enum Departure {
         /// The machine will restart.
         REBOOT = 0 "reboot",
@@ -24,30 +24,30 @@ named! {
         POWER_OFF = 1 "power_off",
         /// The daemon has been told to stop, and waits for its jobs.
         STOP = 2 "stop",
-        /// The daemon is being replaced, or is on trial.
+        /// The daemon is being replaced, or is a new one on trial.
         UPGRADE = 3 "upgrade",
     }
 }
 
 record! {
-    /// Who makes a call. The daemon knows the key, and takes the rest on the caller's word.
+    /// Who makes a call. The daemon verifies the key, but not the other fields.
     pub struct Caller {
-        /// The name of its key; empty on the Amiga itself, and on the wire of MCP-AmigaOS4.
+        /// The name of the caller's key; empty for calls on the Amiga itself, and over MCP-AmigaOS4's protocol.
         key: String = String::new(),
         /// The MCP client, or the user who types commands.
         client: String = String::new(),
-        /// What that client's config calls this machine.
+        /// This machine's name in that client's config.
         target: String = String::new(),
     }
 
     /// Asks for [`Version`].
     pub struct GetVersion {}
 
-    /// Which daemon this is.
+    /// The daemon's version.
     pub struct Version {
         /// Name and version, such as mcpd/0.1.
         server: String,
-        /// The version of the link.
+        /// The version of the link protocol.
         protocol: String,
         /// The date of this version, as DD.MM.YYYY.
         build_date: String,
@@ -64,7 +64,7 @@ record! {
         text: String,
     }
 
-    /// Asks for a panic.
+    /// Makes the daemon panic, to test its recovery.
     pub struct Drill {
         /// A file that exists.
         path: String,
@@ -85,31 +85,31 @@ record! {
         key_name: String,
         /// What that key may do: full or read-only.
         role: Role,
-        /// The sizes of its tables.
+        /// The daemon's limits.
         limits: Limits,
         /// Whether the gate for the input_ tools is open.
         input_enabled: bool = false,
         /// Which board it is.
         board: Option<super::sys::Board> = None,
-        /// reboot, power_off, stop or upgrade, if the daemon is about to go for that reason.
+        /// Why the daemon is about to stop, if it is: reboot, power_off, stop or upgrade.
         departure: Option<Departure> = None,
     }
 
-    /// The sizes of a daemon's tables.
+    /// A daemon's limits.
     pub struct Limits {
-        /// Connections at one time.
+        /// The most connections at one time.
         max_concurrent_clients: u32,
-        /// Calls at one time on one connection.
+        /// The most calls at one time on one connection.
         max_in_flight_per_client: u32,
-        /// Bytes in one request, not counting file data.
+        /// The most bytes in one request, not counting file data.
         max_request_bytes: u32,
-        /// Jobs running at one time.
+        /// The most jobs running at one time.
         max_running_jobs: u32,
     }
 }
 
 impl Caller {
-    /// Whether the two are one caller, whatever they call the machine.
+    /// Whether both are the same caller. `target` is not compared.
     pub fn is_same(&self, other: &Self) -> bool {
         self.key == other.key && self.client == other.client
     }

@@ -1,4 +1,4 @@
-//! Driving applications through ARexx.
+//! The `rexx` messages: sending ARexx commands to applications, and running ARexx scripts.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -13,9 +13,10 @@ record! {
 
     /// The ports that may take ARexx commands.
     pub struct Ports {
-        /// Those that are named as ARexx hosts are: in upper case, with no space. Nothing else marks a host.
+        /// The ports whose names look like an ARexx host's: upper case, with no space. There is no other way to
+        /// recognise one.
         hosts: Vec<Host>,
-        /// Those with other names. rexx_send takes them only with any_name.
+        /// The names of all other ports. rexx_send accepts them only with any_name.
         others: Vec<String>,
         /// Whether RexxMast runs, which rexx_run needs.
         rexxmast: bool,
@@ -35,11 +36,12 @@ record! {
     pub struct Send {
         /// The port's name, in the case that rexx_ports shows.
         port: String,
-        /// The command, which the application gets as it is.
+        /// The command, which is passed to the application unchanged.
         command: String,
-        /// How long to wait for the answer, up to 300. The command cannot be taken back afterwards.
+        /// How long to wait for the answer, up to 300 s. A timeout does not cancel the command.
         timeout_s: Millis = Millis(30_000),
-        /// Send although the name has lower-case letters or a space. A program that is no ARexx host may crash.
+        /// Send even if the port's name has lower-case letters or a space. A program that is not an ARexx host may
+        /// crash.
         any_name: bool = false,
     }
 
@@ -57,17 +59,17 @@ record! {
     pub struct Run {
         /// The script's file on the Amiga: a path with no space, or a name in REXX:. Give this or `text`.
         script: Option<String> = None,
-        /// The program itself. It needs no opening comment.
+        /// The script's source text. It needs no opening comment.
         text: Option<String> = None,
         /// What the script gets as ARG(1), unchanged. No shell reads it.
         arguments: String = String::new(),
-        /// Where its commands go until it says ADDRESS. Without it, REXX.
+        /// The port that its commands go to until it uses ADDRESS. Default: REXX.
         port: Option<String> = None,
-        /// How long to wait for the end. The job goes on afterwards.
+        /// How long to wait for the job. It keeps running after that.
         timeout_s: Millis = Millis(30_000),
-        /// The most output to return, up to 1048576 bytes. The rest stays for exec_output.
+        /// The most output to return, up to 1048576 bytes. exec_output reads the rest.
         max_bytes: u32 = 1 << 20,
-        /// Stop the script as exec_stop does once it has run this long, whether or not anybody still waits.
+        /// Stop the script as exec_stop does once it has run this long, even if nobody is waiting.
         time_limit_s: Option<Millis> = None,
     }
 }

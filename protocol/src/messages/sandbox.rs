@@ -1,4 +1,4 @@
-//! Running programs inside SandboxVM, which catches their traps.
+//! The `sandbox` messages, which run programs inside SandboxVM so that their traps are caught.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -7,21 +7,21 @@ use super::exec::Sandbox;
 use crate::wire::{Inline, Millis};
 use crate::{named, record};
 
-/// Where SandboxVM is looked for, after a configured path. It is deployed to the first.
+/// The paths at which SandboxVM is searched for, after any configured one. It is deployed to the first.
 pub const SEARCH_PATH: [&str; 3] = ["SYS:Tools/sandboxvm", "SYS:Utilities/sandboxvm", "C:sandboxvm"];
 /// The most MiB of extended memory, and of its window, that a run may ask for.
 pub const LARGEST_MB: u32 = 65_536;
 
 named! {
-    /// Why there is no sandbox.
+    /// Why SandboxVM cannot be used.
     pub enum ProbeCode {
         /// There is no such file.
         MISSING = 0 "SANDBOXVM_MISSING",
-        /// The file does not run as SandboxVM does.
+        /// The file does not behave like SandboxVM.
         BROKEN = 1 "SANDBOXVM_BROKEN",
         /// The board has no ExtMem.
         INCOMPATIBLE_TARGET = 2 "SANDBOXVM_INCOMPATIBLE_TARGET",
-        /// The daemon did not answer. Only a host says this.
+        /// The daemon did not answer. Only a host reports this.
         TARGET_UNREACHABLE = 3 "SANDBOXVM_TARGET_UNREACHABLE",
     }
 
@@ -57,21 +57,21 @@ record! {
     pub struct GetProbe {
         /// Where to look for SandboxVM first.
         sandboxvm_path: Option<String> = None,
-        /// Try it again even if it worked within the last minute.
+        /// Probe again even if a probe succeeded within the last minute.
         refresh: bool = false,
     }
 
     /// Whether SandboxVM can be used.
     pub struct Probe {
-        /// Whether it can.
+        /// Whether SandboxVM can be used.
         available: bool,
-        /// Why not.
+        /// Why it cannot be used.
         code: Option<ProbeCode>,
         /// The file that was found.
         path: Option<String>,
-        /// Where it was looked for.
+        /// The paths that were searched.
         searched: Vec<String>,
-        /// What Version says of it, or else the first line of its usage text.
+        /// Its version string, or else the first line of its usage text.
         version_banner: Option<String>,
         /// The board.
         machine: Option<String>,
@@ -79,31 +79,31 @@ record! {
         machine_ok: Option<bool>,
         /// What is wrong, and what to do.
         hint: Option<String>,
-        /// Such as 1.1.
+        /// Its version, such as 1.1.
         sandboxvm_version: Option<String>,
-        /// Whether it has a time limit and can end a program by force, as 1.1 and later can.
+        /// Whether it supports a time limit and ending a program by force, as 1.1 and later do.
         abort_supported: bool,
         /// Whether this is the result of an earlier probe of the same file.
         cached: bool,
     }
 
-    /// What every run takes.
+    /// The options that every kind of run has.
     pub struct Options {
-        /// The sandbox's extended memory in MiB. Without it, the config's or else 1024.
+        /// The sandbox's extended memory in MiB. Default: from the config, or else 1024.
         extmem_mb: Option<u32> = None,
-        /// Its memory window in MiB. Without it, the config's or else 256.
+        /// The sandbox's memory window in MiB. Default: from the config, or else 256.
         window_mb: Option<u32> = None,
         /// Libraries that may not be opened, besides those in the config.
         deny_libs: Option<Vec<String>> = None,
-        /// A label for the run, which gets a unique ending. Without it, the file's name.
+        /// A label for the run, to which a unique suffix is added. Default: the file's name.
         name: Option<String> = None,
-        /// The task priority, kept within -20 and 0. Without it, -2.
+        /// The task priority, clamped to between -20 and 0. Default: -2.
         priority: Option<i32> = None,
         /// The drawer to run in.
         cwd: Option<String> = None,
-        /// The most output to return, up to 1048576 bytes. The rest stays for exec_output.
+        /// The most output to return, up to 1048576 bytes. exec_output reads the rest.
         max_bytes: u32 = 1 << 20,
-        /// Where to look for SandboxVM first. Without it, where the config says.
+        /// Where to look for SandboxVM first. Default: from the config.
         sandboxvm_path: Option<String> = None,
     }
 
@@ -111,11 +111,11 @@ record! {
     pub struct RunGuest {
         /// The program's path on the Amiga.
         guest: String,
-        /// Its arguments, each one piece of text. `$` and backquotes are refused.
+        /// Its arguments, each passed as a single argument. `$` and backquotes are refused.
         args: Option<Vec<String>> = None,
         /// The sandbox.
         options: Inline<Options>,
-        /// The time after which it is stopped.
+        /// The time limit, after which it is stopped.
         timeout_s: Millis = Millis(120_000),
     }
 
@@ -125,11 +125,11 @@ record! {
         driver: String,
         /// A program to run in the same sandbox once the driver is up. It can open the driver by name.
         test: Option<String> = None,
-        /// The test's arguments, each one piece of text. `$` and backquotes are refused.
+        /// The test's arguments, each passed as a single argument. `$` and backquotes are refused.
         args: Option<Vec<String>> = None,
         /// The sandbox.
         options: Inline<Options>,
-        /// The time after which it is stopped.
+        /// The time limit, after which it is stopped.
         timeout_s: Millis = Millis(120_000),
     }
 
@@ -137,7 +137,7 @@ record! {
     pub struct Ran {
         /// The program or driver.
         guest: String,
-        /// SandboxVM's return code. Go by end_reason, since its versions code a trap differently.
+        /// SandboxVM's return code. Prefer end_reason, since versions of SandboxVM encode a trap differently.
         exit_code: i32,
         /// How it ended, and what it printed.
         report: Inline<Sandbox>,
@@ -147,9 +147,9 @@ record! {
 
     /// SandboxVM's own process.
     pub struct Process {
-        /// Its job, for exec_output.
+        /// The id of SandboxVM's job, for exec_output.
         job_id: u32,
-        /// Its command line.
+        /// SandboxVM's command line.
         command: String,
         /// What SandboxVM itself printed.
         output: String,
@@ -175,13 +175,13 @@ record! {
         timeout_s: Millis = Millis(600_000),
     }
 
-    /// What became of one program of a batch.
+    /// The result of one program of a batch.
     pub struct Entry {
         /// Its path.
         guest: String,
-        /// Its return code, or minus the vector of its trap; -1 if that is not known.
+        /// Its return code, or its trap's vector negated; -1 if unknown.
         exit_code: i32,
-        /// Whether its code is known. Only the kernel's debug buffer has it.
+        /// Whether exit_code is known. It can only be read from the kernel's debug buffer.
         exit_code_known: bool,
         /// How it ended, and what it printed.
         report: Inline<Sandbox>,
@@ -199,7 +199,7 @@ record! {
         end_reason: EndReason,
         /// The programs, in order.
         entries: Vec<Entry>,
-        /// Whether the kernel's debug buffer still takes text.
+        /// Whether the kernel's debug buffer still accepts text.
         ring_usable: bool,
         /// The job.
         job: Inline<Process>,
@@ -207,25 +207,25 @@ record! {
 
     /// Asks for [`LastTrap`].
     pub struct GetLastTrap {
-        /// Pass over a trap that is known to be older. Only those of this daemon's jobs have a known age.
+        /// Ignore a trap that is known to be older than this. The age is known only for this daemon's own jobs.
         since_s: Millis = Millis(60_000),
         /// The most lines of the report to return, up to 10000.
         max_lines: u32 = 500,
-        /// How often to look, up to 20, since a report can come late.
+        /// How many times to poll, up to 20, since a report can arrive late.
         retry_count: u32 = 3,
-        /// The pause between two looks, up to 5 seconds.
+        /// The pause between polls, up to 5 seconds.
         retry_delay_s: Millis = Millis(200),
-        /// Only a trap of the run with this name, as its result gave it, however old.
+        /// Return only a trap of this run, however old. Give the name from the run's result.
         name: Option<String> = None,
     }
 
     /// SandboxVM's latest trap report.
     pub struct LastTrap {
-        /// Whether there is one.
+        /// Whether a trap report was found.
         found: bool,
         /// The kind of exception.
         trap_kind: Option<TrapKind>,
-        /// kmod_libcall_null4 for a known limit of SandboxVM that is no bug of the program.
+        /// kmod_libcall_null4 if the trap is a known limitation of SandboxVM and not a bug in the program.
         fingerprint: Option<String>,
         /// The exception's vector, such as 0x300.
         traptype_hex: Option<String>,
@@ -233,17 +233,17 @@ record! {
         raw_lines: Vec<String>,
         /// When the buffer was read, in the Amiga's local time.
         captured_at: Option<String>,
-        /// How often it was read.
+        /// How many times the buffer was read.
         attempts: u32,
-        /// Whether the kernel's debug buffer still takes text. If not, a later trap would not show.
+        /// Whether the kernel's debug buffer still accepts text. If not, a later trap would not show.
         ring_usable: bool,
-        /// The run that it belongs to, if a daemon started that.
+        /// The name of the run that trapped, if a daemon started it.
         name: Option<String>,
         /// How long ago that run ended, if this daemon still has its job.
         age_s: Option<Millis>,
         /// Whether the report has more lines.
         truncated: bool,
-        /// What else to know.
+        /// Further information about the result.
         note: Option<String>,
     }
 }

@@ -1,4 +1,5 @@
-//! The state of the system.
+//! The `sys` messages for the OS version, uptime, memory, volumes, variables and assigns. It re-exports the other `sys`
+//! messages.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -16,7 +17,7 @@ record! {
 
     /// The version of AmigaOS.
     pub struct Version {
-        /// Both versions in one line.
+        /// The Kickstart and Workbench versions in one line.
         raw: String,
         /// The version of exec.library.
         kickstart: Option<String>,
@@ -48,7 +49,7 @@ record! {
         shared: MemoryClass,
         /// Virtual memory.
         r#virtual: MemoryClass,
-        /// How to read `largest`.
+        /// A note on how to interpret `largest`.
         note: String = String::new(),
     }
 
@@ -56,9 +57,9 @@ record! {
     pub struct MemoryClass {
         /// Free bytes.
         free: u64,
-        /// Bytes in the largest free block of physical memory. A larger allocation can succeed, so this is no limit.
+        /// The largest free block of physical memory, in bytes. A larger allocation can still succeed.
         largest: u64,
-        /// All bytes.
+        /// Total bytes.
         total: u64,
     }
 
@@ -83,7 +84,7 @@ record! {
         device: Option<String> = None,
         /// Its size.
         total_bytes: Option<u64> = None,
-        /// Its free space. A RAM disk may report none and grow all the same.
+        /// Its free space. A RAM disk may report 0 and still grow.
         free_bytes: Option<u64> = None,
         /// Whether it is write-protected.
         read_only: Option<bool> = None,
@@ -91,13 +92,13 @@ record! {
 
     /// Asks for a [`Variable`].
     pub struct GetVariable {
-        /// Its name, which may have drawers, as in Sys/Editor.
+        /// The variable's name, which may include drawers, as in Sys/Editor.
         name: String,
     }
 
     /// Sets a variable.
     pub struct SetVariable {
-        /// Its name, which may have drawers, as in Sys/Editor.
+        /// The variable's name, which may include drawers, as in Sys/Editor.
         name: String,
         /// Its text.
         value: String,
@@ -107,7 +108,7 @@ record! {
 
     /// Removes a variable.
     pub struct UnsetVariable {
-        /// Its name.
+        /// The variable's name.
         name: String,
         /// Also remove it from ENVARC:, so that a reboot does not bring it back.
         save: bool = false,
@@ -119,7 +120,7 @@ record! {
         name: String,
         /// Its text; null if it is not set.
         value: Option<String>,
-        /// Whether it is longer than the 65535 bytes that are read. fs_read has all of it, in ENV:.
+        /// Whether the value was cut at 65535 bytes. fs_read can read all of it from ENV:.
         truncated: bool,
     }
 

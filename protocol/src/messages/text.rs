@@ -1,4 +1,4 @@
-//! Working on text files in place. These belong to the `fs` namespace.
+//! The `fs` messages that read, edit and search text files on the Amiga.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -14,7 +14,7 @@ named! {
         AUTO = 0 "auto",
         /// ISO-8859-1, for Western Europe.
         LATIN_1 = 1 "latin-1",
-        /// What source code from a PC is usually in.
+        /// UTF-8, which is usual for source code from a PC.
         UTF_8 = 2 "utf-8",
         /// The set that the Amiga's Locale preferences choose.
         SYSTEM = 3 "system",
@@ -36,7 +36,7 @@ named! {
 record! {
     /// Asks for [`Characters`].
     pub struct GetCharset {
-        /// Which set.
+        /// The character set to describe.
         encoding: Encoding,
     }
 
@@ -56,7 +56,7 @@ record! {
 
     /// The encoding that text for a file should have.
     pub struct FileEncoding {
-        /// utf-8 if the whole file is that and not plain ASCII; otherwise system.
+        /// utf-8 if the whole file is valid UTF-8 and not plain ASCII; otherwise system.
         encoding: Encoding,
     }
 }
@@ -70,11 +70,11 @@ record! {
         start_line: u64 = 1,
         /// The most lines to return.
         lines: u32 = 2000,
-        /// Return this many lines from the end instead. It is quick on a file of any size.
+        /// Return this many lines from the end instead. It is fast on a file of any size.
         tail: Option<u32> = None,
         /// The most to return, up to 1048576 bytes.
         max_bytes: u32 = 65_536,
-        /// auto is UTF-8 where the bytes are that, and otherwise the Amiga's own set.
+        /// auto is UTF-8 if the bytes are valid UTF-8, else the Amiga's own set.
         encoding: Encoding = Encoding::AUTO,
     }
 
@@ -84,19 +84,19 @@ record! {
         path: String,
         /// The lines, with their line endings as they are in the file.
         text: String,
-        /// The number of the first; null for the tail of a file that was not read from its start.
+        /// The number of the first line; null for the tail of a file that was not read from its start.
         start_line: Option<u64>,
-        /// How many there are.
+        /// How many lines are returned.
         lines: u32,
-        /// The start_line with which to read on; null at the end of the file.
+        /// The start_line for the next call; null at the end of the file.
         next_line: Option<u64>,
-        /// Whether max_bytes left out some of what was asked for. A line longer than that is cut; fs_read has all.
+        /// Whether max_bytes cut the result short. A single longer line is cut too; fs_read returns all of it.
         truncated: bool,
         /// The length of the whole file.
         total_size: u64,
-        /// The one that was used.
+        /// The encoding that was used.
         encoding: Encoding,
-        /// Stands for the whole file as it is now, for if_version.
+        /// A token for the file's current state, for if_version.
         version: Option<String> = None,
     }
 
@@ -104,14 +104,14 @@ record! {
     pub struct Edit {
         /// The file, of at most 8 MiB.
         path: String,
-        /// The exact text to replace. It must occur once, unless replace_all is true. In a file whose lines all end in
-        /// CRLF, a plain newline here and in new_text stands for that.
+        /// The exact text to replace. It must occur once, unless replace_all is true. If all of the file's lines end in
+        /// CRLF, a newline here and in new_text means CRLF.
         old_text: String,
-        /// What to put there.
+        /// The replacement.
         new_text: String,
         /// Replace every occurrence.
         replace_all: bool = false,
-        /// auto is UTF-8 if the file is that, and otherwise the Amiga's own set.
+        /// auto is UTF-8 if the file is valid UTF-8, else the Amiga's own set.
         encoding: Encoding = Encoding::AUTO,
         /// Edit only if the file still has this version from fs_read_text.
         if_version: Option<String> = None,
@@ -123,31 +123,31 @@ record! {
         path: String,
         /// How many places were changed.
         replacements: u64,
-        /// The line of the first.
+        /// The line number of the first change.
         line: u64,
         /// The file's new length.
         size: u64,
-        /// The one that was used.
+        /// The encoding that was used.
         encoding: Encoding,
-        /// Whether it can be taken back.
+        /// Whether it can be undone.
         undo: Inline<Undoable> = Inline::<Undoable>::default(),
-        /// Its new version, if the call had if_version.
+        /// Its new version, if the call gave if_version.
         version: Option<String> = None,
     }
 
-    /// Looks for names, contents or both.
+    /// Searches for file names, for text in files, or both.
     pub struct Search {
         /// The drawer to search, or one file.
         path: String,
         /// A pattern for whole names, in any letter case: #? or * is any text, and ? is one character.
         name: Option<String> = None,
-        /// Text within one line to look for inside files, as UTF-8 or in `encoding`. It is no pattern.
+        /// Literal text to find within one line of a file, as UTF-8 or in `encoding`.
         text: Option<String> = None,
         /// Whether the letter case of `text` matters.
         case_sensitive: bool = false,
         /// How many levels of drawers to search, up to 128. Links are not followed.
         max_depth: u32 = 16,
-        /// How many matches to skip: the next_offset of the page before.
+        /// How many matches to skip: the previous page's next_offset.
         offset: u64 = 0,
         /// The most matches on one page, up to 1000.
         limit: u32 = 100,

@@ -1,4 +1,4 @@
-//! Screens, windows and what is in them.
+//! The `wb` messages: screens, windows, gadgets and menus, screenshots, and waiting for the desktop to change.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -13,7 +13,7 @@ named! {
         APPEARS = 0 "appears",
         /// The window is not open.
         DISAPPEARS = 1 "disappears",
-        /// The pixels differ.
+        /// The pixels have changed.
         CHANGES = 2 "changes",
         /// The pixels have stayed the same for a while.
         SETTLES = 3 "settles",
@@ -32,11 +32,11 @@ record! {
 
     /// One screen.
     pub struct Screen {
-        /// 0 for the one in front.
+        /// Its position in the stack of screens; 0 is in front.
         index: u32,
         /// What its title bar shows now.
         title: String,
-        /// Its own title.
+        /// Its default title.
         default_title: String,
         /// How far it is dragged to the right.
         left: i32,
@@ -48,7 +48,7 @@ record! {
         height: i32,
         /// The height of its title bar.
         bar_height: i32,
-        /// Its Flags.
+        /// The Flags of its Screen structure.
         flags: u32,
         /// How many windows it has.
         window_count: u32,
@@ -61,17 +61,17 @@ record! {
     pub struct Windows {
         /// By screen, and front to back on each.
         windows: Vec<Window>,
-        /// Whether there are more than are read.
+        /// Whether there are more windows than were read.
         truncated: bool,
     }
 
     /// One window.
     pub struct Window {
-        /// Names it in other calls for as long as it is open and has this title.
+        /// Its reference for other calls, valid while it is open and has this title.
         r#ref: String,
         /// Its title.
         title: String,
-        /// Its screen's own title.
+        /// Its screen's default title.
         screen: String,
         /// Its screen's index.
         screen_index: u32,
@@ -83,9 +83,9 @@ record! {
         width: i32,
         /// Its height, with the borders.
         height: i32,
-        /// Its Flags.
+        /// The Flags of its Window structure.
         flags: u32,
-        /// Whether it gets the keys.
+        /// Whether it is the active window.
         active: bool,
     }
 
@@ -109,7 +109,7 @@ record! {
     /// Asks for [`Frontmost`].
     pub struct GetFrontmost {}
 
-    /// What is in front, and what gets the keys.
+    /// The front screen and the active window.
     pub struct Frontmost {
         /// The screen in front.
         frontmost_screen: Option<Screen>,
@@ -121,27 +121,28 @@ record! {
 
     /// Asks for [`Snapshot`].
     pub struct GetSnapshot {
-        /// Only this window: its reference, its title or a part of that. Without it, all on the screen.
+        /// Only this window: its reference, its title or part of its title. Default: all on the screen.
         window: Option<String> = None,
         /// The screen, 0 being the one in front.
         screen_index: u32 = 0,
-        /// Include the menus of every window. Without it, only those of the named or the active one.
+        /// Include the menus of every window, not only of the named or the active one.
         all_menus: bool = false,
-        /// Include what text fields hold, which may be a password. It needs a full key.
+        /// Include the contents of text fields, which may be passwords. This needs a full key.
         contents: bool = false,
         /// Return `elements` in place of `tree`.
         structured: bool = false,
     }
 
-    /// What can be read of some windows.
+    /// The gadgets and menus of some windows.
     pub struct Snapshot {
         /// A line for each element, indented: kind, label, reference, box as x,y WxH, and states.
         tree: String,
-        /// The same as data.
+        /// The elements as structured data.
         elements: Vec<Element>,
-        /// Whether something is marked opaque. Look at it with wb_screenshot, and click by coordinates.
+        /// Whether an element is marked opaque, so its contents cannot be read. Use wb_screenshot, and click by
+        /// coordinates.
         partial: bool,
-        /// Whether there is more than is read; name a window.
+        /// Whether there are more elements than were read. Name a window to narrow it down.
         truncated: bool,
     }
 
@@ -149,15 +150,15 @@ record! {
     pub struct Element {
         /// Its level in the tree; a screen's is 0.
         level: u32,
-        /// Such as window, button, text_field, close, menu or item.
+        /// Its kind, such as window, button, text_field, close, menu or item.
         kind: String,
         /// Its title or label.
         label: Option<String>,
-        /// Names it in input_click, input_menu or a parameter `window`.
+        /// Its reference for input_click, input_menu or a `window` parameter.
         r#ref: Option<String>,
-        /// Its box: for a window on the screen, for a gadget in its window.
+        /// Its box: relative to the screen for a window, and to its window for a gadget.
         r#box: Option<Rectangle>,
-        /// Such as active, selected, disabled, checked, opaque, id=7 or key=Q.
+        /// Its states, such as active, selected, disabled, checked, opaque, id=7 or key=Q.
         states: Vec<String>,
         /// What a text field holds.
         contents: Option<String>,
@@ -177,31 +178,31 @@ record! {
 
     /// A part of a screen.
     pub struct Region {
-        /// The screen, 0 being the one in front. With `window`, that window's screen is taken.
+        /// The screen; 0 is in front. With `window`, that window's screen is used.
         screen_index: u32 = 0,
-        /// This window's box: its reference, its title or a part of that. What covers the window is seen too.
+        /// Only this window's area, with whatever covers it. Give its reference, or all or part of its title.
         window: Option<String> = None,
         /// The left edge of a region, on the screen or in `window`.
         x: u32 = 0,
         /// Its top edge.
         y: u32 = 0,
-        /// Its width. Without it, up to the right edge.
+        /// Its width. Default: up to the right edge.
         width: Option<u32> = None,
-        /// Its height. Without it, down to the bottom.
+        /// Its height. Default: down to the bottom.
         height: Option<u32> = None,
-        /// Allow a private screen, which has no lock. Reading it stops all input meanwhile and risks a deadlock, so it
+        /// Allow a private screen, which cannot be locked. Reading it pauses all input and risks a deadlock, so it
         /// needs a full key.
         private: bool = false,
     }
 
     /// Asks for a [`Picture`].
     pub struct Screenshot {
-        /// What to take.
+        /// The area to capture.
         region: Inline<Region>,
         /// Shrink by this whole factor, up to 16.
         scale: u32 = 1,
         /// Shrink further as needed to at most 1568 pixels a side, 1.15 million pixels and 700 KiB, which AI clients
-        /// take unchanged.
+        /// take unscaled.
         fit: bool = false,
         /// Also save the PNG in this file on the Amiga.
         remote_path: Option<String> = None,
@@ -217,13 +218,13 @@ record! {
         width: u32,
         /// The image's height.
         height: u32,
-        /// The factor back to the screen: the image's pixel (x, y) is at (left + x * scale, top + y * scale).
+        /// The shrink factor: the image's pixel (x, y) is at (left + x * scale, top + y * scale) on the screen.
         scale: u32,
         /// The image's left edge on the screen.
         left: i32,
         /// The image's top edge on the screen.
         top: i32,
-        /// The screen's bits a pixel.
+        /// The screen's bits per pixel.
         depth: u32,
         /// Bytes in the PNG.
         size: u32,
@@ -231,15 +232,15 @@ record! {
         format: String,
         /// The file on the Amiga; empty if there is none.
         remote_path: String,
-        /// Stands for these pixels, in wb_wait's `since`.
+        /// A hash of these pixels, for wb_wait's `since`.
         digest: u32,
-        /// Advice, if the image is larger than AI clients take unchanged.
+        /// Advice, if the image is larger than AI clients take unscaled.
         note: Option<String>,
     }
 
-    /// Waits for the desktop.
+    /// Waits for a window or for pixels to change.
     pub struct Wait {
-        /// appears and disappears are about `window`; changes and settles about the pixels of the region.
+        /// What to wait for. appears and disappears refer to `window`; changes and settles to the region's pixels.
         until: Until,
         /// What to watch.
         region: Inline<Region>,
@@ -253,13 +254,13 @@ record! {
 
     /// How a wait ended.
     pub struct Waited {
-        /// Whether it happened; false at the timeout.
+        /// Whether the condition was met; false at the timeout.
         met: bool,
         /// How long it took.
         elapsed_ms: u64,
         /// For appears and disappears, the window if it is open.
         window: Option<Window>,
-        /// For changes and settles, what stands for the last pixels seen.
+        /// For changes and settles, the digest of the last pixels seen.
         digest: Option<u32>,
     }
 }
@@ -270,24 +271,24 @@ pub const TILE: u32 = 32;
 record! {
     /// Asks for [`Changes`], with a PNG as the stream.
     pub struct GetChanges {
-        /// What to take.
+        /// The area to capture.
         region: Inline<Region>,
         /// Shrink by this whole factor, up to 16.
         scale: u32 = 1,
-        /// Shrink further until AI clients take it unchanged.
+        /// Shrink further until AI clients take it unscaled.
         fit: bool = false,
         /// The token of an image that the caller still has.
         since: Option<u64> = None,
     }
 
-    /// A screenshot, or how to make one out of an earlier one.
+    /// A screenshot, or its differences from an earlier one.
     pub struct Changes {
-        /// The whole image. Its `size` is that of the stream.
+        /// The description of the whole image. Its `size` is that of the stream.
         picture: Inline<Picture>,
-        /// Stands for the whole image.
+        /// The token of this image, for a later call's `since`.
         token: u64,
-        /// The tiles of 32 by 32 pixels that have changed, counted row by row, if the PNG holds only those, one below
-        /// the other. With none there is no PNG.
+        /// If set, the PNG holds only these changed tiles, one below the other. A tile is 32 by 32 pixels, and they are
+        /// numbered row by row. If the list is empty there is no PNG.
         tiles: Option<Vec<u32>>,
     }
 }

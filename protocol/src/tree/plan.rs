@@ -135,7 +135,7 @@ impl Plan {
             match destination.entry(&key) {
                 Some(old) if old.kind == TreeKind::FILE && is_protected(old) && !rules.force => {
                     let error = Error::new(ErrorCode::PROTECTED, "It has changed, but its copy's w or d bit is off");
-                    self.fail(&old.path, error.hint("`force` overrules that"));
+                    self.fail(&old.path, error.hint("Use `force` to replace it"));
                 }
                 _ => self.copy.push(key),
             }
@@ -218,7 +218,7 @@ impl Plan {
             if source.is_left_out(key) {
                 kept.extend(lineage(key));
             } else if old.bits & EXDF_NO_DELETE != 0 && !rules.force {
-                self.skip(&old.path, "It is not deleted, because its d bit is off. `force` overrules that");
+                self.skip(&old.path, "It is not deleted, because its d bit is off. Use `force` to delete it");
                 kept.extend(lineage(key));
             } else {
                 surplus.insert(key.clone());
@@ -236,11 +236,11 @@ fn has_descendants<Node>(listing: &Listing<Node>, key: &str) -> bool {
 /// The error for a name that is one kind of object in the source, and another at the destination.
 fn kind_mismatch(new: &TreeEntry, old: &TreeEntry, has_contents: bool, rules: &Rules) -> Error {
     let hint = if has_contents {
-        "Delete that first, with all that is in it"
+        "Delete the drawer at the destination first, with all that is in it"
     } else if rules.delete {
-        "That has to stay"
+        "The one at the destination has to stay, even with `delete`"
     } else {
-        "Delete or rename that. In a mirror, `delete` replaces it, unless it is a drawer with something in it"
+        "Delete or rename the one at the destination. In a mirror, `delete` replaces it, unless it is a drawer with something in it"
     };
     let message = format!("It is a {}, and the destination has a {} there", new.kind.name(), old.kind.name());
     Error::new(ErrorCode::EXISTS, message).hint(hint)

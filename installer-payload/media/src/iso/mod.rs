@@ -79,7 +79,7 @@ fn find_roots(source: &mut dyn Source, cache: &mut ReadCache) -> Result<RootDire
             _ => continue,
         };
         if u64::from(little_endian(descriptor, BLOCK_SIZE_OFFSET, 2)) != SECTOR {
-            return Err(bad("its blocks are not of 2048 bytes"));
+            return Err(bad("its block size is not 2048 bytes"));
         }
         root.get_or_insert(IsoRecord::new(0, &descriptor[ROOT_RECORD_FIELD])?.extent());
     }

@@ -126,12 +126,15 @@ impl<'a> IsoWalker<'a> {
         let kind = match attributes.link {
             _ if is_drawer => Kind::Drawer,
             Some(target) => Kind::Link(target.into()),
-            None if attributes.is_compressed => return Err(bad("it is packed with zisofs, which is not supported")),
+            None if attributes.is_compressed => {
+                return Err(bad("it is compressed with zisofs, which is not supported"));
+            }
             None => Kind::File(self.content(&record, validator)?),
         };
         if name.is_empty() || !is_in_charset {
             let set = validator.charset.name();
-            validator.warn(format!("\"{}\" was skipped, as it has no name in {set}", display_path(&self.path)));
+            validator
+                .warn(format!("\"{}\" was skipped, as its name cannot be written in {set}", display_path(&self.path)));
             return Ok(None);
         }
         if !is_valid_name(&name) {

@@ -93,7 +93,7 @@ fn add(validator: &mut EntryValidator<'_>, header: LhaHeader, position: u64) -> 
         (_, LhaMethod::Other(name)) => {
             return Err(entry_error(
                 path,
-                &format!("it is packed with {}, which is not supported", display_path(name)),
+                &format!("it is compressed with {}, which is not supported", display_path(name)),
             ));
         }
         (_, LhaMethod::Stored) if *size != header.compressed_size => return Err(entry_error(path, header::DAMAGED)),

@@ -1,4 +1,4 @@
-//! The changes that file methods have made, and taking them back.
+//! The `fs` messages for the history of file changes, and for undoing them.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -18,31 +18,31 @@ named! {
         EDITED = 2 "edited",
         /// It deleted a file, a link or a drawer.
         DELETED = 3 "deleted",
-        /// It took another change back.
+        /// It undid another change.
         UNDO = 4 "undo",
     }
 }
 
 record! {
-    /// What every reply about a change says.
+    /// The fields that every reply about a change has.
     pub struct Undoable {
-        /// Whether fs_undo can take it back.
+        /// Whether fs_undo can undo the change.
         undoable: bool = false,
-        /// Why not.
+        /// Why it cannot be undone.
         undo_note: Option<String> = None,
     }
 
     /// Asks for a [`History`].
     pub struct GetHistory {
-        /// Only the changes of this file, or in this drawer.
+        /// List only changes to this file, or inside this drawer.
         path: Option<String> = None,
-        /// The most to return, up to 256.
+        /// The most changes to return, up to 256.
         limit: u32 = 20,
     }
 
     /// Changes that were made.
     pub struct History {
-        /// Newest first.
+        /// The changes, newest first.
         changes: Vec<Change>,
         /// Whether there are more than `limit`.
         truncated: bool,
@@ -52,54 +52,54 @@ record! {
     pub struct Change {
         /// Its number, for fs_undo.
         change_id: u32,
-        /// The object, by its device and its real drawers.
+        /// The object's real path, starting with its device.
         path: String,
         /// created, replaced, edited, deleted or undo.
         action: ChangeKind,
-        /// When, as YYYY-MM-DDTHH:MM:SS in the Amiga's local time.
+        /// When it was made, as YYYY-MM-DDTHH:MM:SS in the Amiga's local time.
         date: Option<String> = None,
         /// Who made it.
         by: Caller,
         /// How many bytes of old content are kept.
         kept_bytes: u64,
-        /// Whether it can be taken back.
+        /// Whether it can be undone.
         undo: Inline<Undoable>,
-        /// For an undo, the change that it took back.
+        /// For an undo, the id of the change that it undid.
         undoes: Option<u32> = None,
     }
 
-    /// Takes a change back.
+    /// Undoes a change.
     pub struct Undo {
         /// The file, link or drawer.
         path: String,
-        /// Return to the state before this change of fs_history. Without it, the latest that is not undone yet.
+        /// Restore the state before this change from fs_history. Default: the latest one not yet undone.
         change_id: Option<u32> = None,
-        /// Go on even if the present file cannot be kept, and so is lost.
+        /// Undo even if the current file cannot be kept, and so is lost.
         confirm: bool = false,
     }
 
-    /// A change that was taken back.
+    /// The result of an undo.
     pub struct Undone {
         /// The object.
         path: String,
-        /// The change.
+        /// The change that was undone.
         undone: Change,
         /// Whether the object exists now. Undoing a file's creation deletes it.
         exists: bool,
-        /// Whether this can itself be taken back, by its number in fs_history.
+        /// Whether this undo can itself be undone, by its id in fs_history.
         undo: Inline<Undoable>,
-        /// Set if something else had written the file since that change, which is taken back too.
+        /// Set if something else had written the file since that change. That write is undone too.
         note: Option<String> = None,
     }
 }
 
 impl Undoable {
-    /// For a change whose old state is kept.
+    /// The fields for a change that can be undone.
     pub fn yes() -> Inline<Self> {
         Inline(Self { undoable: true, undo_note: None })
     }
 
-    /// For any other. `reason` completes "This cannot be undone, since ...".
+    /// The fields for a change that cannot be undone. `reason` completes "This cannot be undone, since ...".
     pub fn no(reason: &str) -> Inline<Self> {
         Inline(Self { undoable: false, undo_note: Some(alloc::format!("This cannot be undone, since {reason}.")) })
     }

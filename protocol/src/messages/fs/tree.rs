@@ -1,4 +1,5 @@
-//! Many entries of a tree in one call. Paths are relative to a root, with `/` between names; the root's is empty.
+//! The `fs` messages that list, hash, read or write many entries of a tree in one call. Paths are relative to a root,
+//! with `/` between names. The root's own path is empty.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -13,7 +14,7 @@ use crate::{Error, named, record};
 pub const TREE_BATCH: usize = 1024;
 
 named! {
-    /// What an entry itself is.
+    /// The kind of an entry. Links are not followed.
     pub enum TreeKind {
         /// A file, or a hard link to one.
         FILE = 0 "file",
@@ -29,9 +30,9 @@ named! {
 
     /// What to do with an entry that is written.
     pub enum TreeAction {
-        /// Make it. A file's content follows, and replaces the old. A drawer gets no attributes yet.
+        /// Create it. A file's content follows, and replaces the old. A drawer gets no attributes yet.
         PUT = 0 "put",
-        /// Give what is there these attributes and this letter case.
+        /// Give the existing object these attributes, and this letter case in its name.
         UPDATE = 1 "update",
         /// Delete the file, link or empty drawer.
         DELETE = 2 "delete",
@@ -59,15 +60,16 @@ record! {
         size: u64,
         /// The raw protection mask.
         bits: u32,
-        /// Its date. Without one, what is written has the present time.
+        /// Its date. If that is absent, a written entry gets the current time.
         date: Option<Stamp>,
         /// Its comment.
         comment: String = String::new(),
-        /// Where a soft link points.
+        /// A soft link's target.
         link: String = String::new(),
-        /// What to do with it.
+        /// What to do with it, when it is written.
         action: TreeAction = TreeAction::PUT,
-        /// The xxHash64, with seed 0, that a file's new content must read back with before it replaces the old.
+        /// The expected xxHash64 (seed 0) of a file's new content, which is read back and checked before it replaces
+        /// the old.
         xxh64: Option<u64> = None,
     }
 
@@ -83,17 +85,17 @@ record! {
     pub struct TreeTop {
         /// The root, with its name, if it exists.
         entry: Option<TreeEntry>,
-        /// Whether it is that of a volume, which has no attributes.
+        /// Whether it is the root of a volume, which has no attributes.
         is_volume: bool,
-        /// The Amiga's present time.
+        /// The Amiga's current time.
         now: Stamp,
         /// Whether it is on the volume that the Amiga runs from.
         is_on_boot_volume: bool = false,
-        /// Its real path, if a link or a multi-assign leads out of the drawer that its spelling names.
+        /// Its real path, if a link or a multi-assign puts it outside the drawer that the given path names.
         elsewhere: Option<String> = None,
         /// Its real path, which starts with the device. A multi-assign has one for each of its drawers.
         real_paths: Vec<String> = Vec::<String>::new(),
-        /// A number that tells this run of this daemon from all others, so that it can recognise itself as a peer.
+        /// A number unique to this run of this daemon, with which it recognises a peer that is itself.
         daemon_id: u64 = 0,
         /// The Amiga's character set, unless that is Latin-1.
         charset: Option<super::Characters> = None,
@@ -109,7 +111,7 @@ record! {
 
     /// The hashes of files.
     pub struct TreeHashes {
-        /// The xxHash64 of each, with seed 0, if it could be read.
+        /// The xxHash64 (seed 0) of each file; null for one that could not be read.
         hashes: Vec<Option<u64>>,
     }
 
@@ -121,34 +123,35 @@ record! {
         files: Vec<String>,
     }
 
-    /// The files were sent.
+    /// The reply once the files have been sent.
     pub struct TreeRead {}
 
-    /// Changes a tree. The stream has entries; after a file that is put, its data and then an end or a failure.
+    /// Changes a tree. The stream has entries. Each file that is put is followed by its data, and then an end or a
+    /// failure.
     pub struct WriteTree {
         /// The root, which must exist.
         root: String,
-        /// Also replace and delete what is protected against that.
+        /// Also replace and delete objects that are protected.
         force: bool = false,
     }
 
-    /// Writes the stream as a copy of a file.
+    /// Writes the stream to a file, and sets its attributes.
     pub struct Put {
-        /// The copy.
+        /// The file to write.
         path: String,
         /// Its whole length.
         size: u64,
-        /// The xxHash64 of all of it, with seed 0.
+        /// The xxHash64 (seed 0) of the whole file.
         xxh64: u64,
         /// Its raw protection mask.
         bits: u32 = 0,
-        /// Its date. Without one, it has the present time.
+        /// Its date. Default: now.
         date: Option<Stamp> = None,
         /// Its comment.
         comment: String = String::new(),
-        /// The start of it that is there already, and is not in the stream.
+        /// The start of the file, if that has been transferred already and is not in the stream.
         resume: Option<super::Prefix> = None,
-        /// Also replace a file that is protected against that.
+        /// Replace the file even if it is protected.
         force: bool = false,
     }
 
@@ -156,13 +159,13 @@ record! {
     pub struct TreeFailure {
         /// Its path.
         path: String,
-        /// Why.
+        /// Why it was not written.
         error: Error,
     }
 
-    /// All other entries are written and flushed.
+    /// The result of a [`WriteTree`]. Every entry that is not listed has been written and flushed.
     pub struct TreeWritten {
-        /// Those that are not.
+        /// The entries that were not written.
         failures: Vec<TreeFailure>,
     }
 }
