@@ -75,18 +75,18 @@ impl Config {
 
     fn from_toml(source: &str) -> Result<Self, RelayConfigError> {
         // The version comes first, since a file of another version may have keys that this one does not know.
-        toml::from_str::<RelayFileVersion>(source)?.validate()?;
-        toml::from_str::<RelayFile>(source)?.validate()
+        toml::from_str::<RelayTomlVersion>(source)?.validate()?;
+        toml::from_str::<RelayToml>(source)?.validate()
     }
 }
 
 /// The version of a config file. All other keys are ignored.
 #[derive(Deserialize)]
-struct RelayFileVersion {
+struct RelayTomlVersion {
     version: Option<FileValue<i64>>,
 }
 
-impl RelayFileVersion {
+impl RelayTomlVersion {
     fn validate(self) -> Result<(), RelayConfigError> {
         let Some(version) = self.version else { return Ok(()) };
         let advice = match version.value {
@@ -101,7 +101,7 @@ impl RelayFileVersion {
 /// A config file as it is written. [`Config`] describes the fields.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct RelayFile {
+struct RelayToml {
     #[serde(rename = "version")]
     _version: Option<IgnoredAny>,
     key: Option<FileValue<String>>,
@@ -112,7 +112,7 @@ struct RelayFile {
     targets: Option<FileValue<NamedTexts>>,
 }
 
-impl RelayFile {
+impl RelayToml {
     fn validate(self) -> Result<Config, RelayConfigError> {
         let udp_address = |text: &str| address(text, crate::DEFAULT_PORT);
         let key = self.key.ok_or_else(|| RelayConfigError::at(0, "there is no `key`. Run `mcpd-relay init`"))?;

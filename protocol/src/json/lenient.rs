@@ -1,7 +1,7 @@
 //! Normalizing parameters that clients and users write loosely, such as numbers inside strings.
 //!
-//! Some MCP clients send every value as JSON text in a string, and an ARexx command has only text. The field's type says
-//! what such text means. Text that does not parse is left as it is, and the encoder then reports the parameter.
+//! Some MCP clients send every value as JSON text in a string, and an ARexx command has only text. The field's type
+//! says what such text means. Text that does not parse is left as it is, and the encoder then reports the parameter.
 
 use alloc::format;
 

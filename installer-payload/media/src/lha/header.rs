@@ -83,7 +83,7 @@ impl LhaHeader {
         };
         let mut bytes = cache.get(source, position, base_length)?.to_vec();
         if level == 1 {
-            // At level 1 the extended headers follow the base header. It and each of them end with the size of the next.
+            // The extended headers follow the base header. Each header ends with the size of the next.
             while let size @ 1.. = little_endian(&bytes, bytes.len() - 2, 2) as usize {
                 if bytes.len() + size > MAX_HEADER_BYTES {
                     return Err(bad(DAMAGED));
@@ -193,7 +193,7 @@ impl<'a> LhaMetadata<'a> {
         Some(())
     }
 
-    /// A name may be followed by a NUL and a comment. Call this before [`Self::path`], as a comment may hold separators.
+    /// A name may be followed by a NUL and a comment. Call this before [`Self::path`]: a comment may hold separators.
     fn split_comment_from_name(&mut self) {
         let Some(end) = self.name.iter().position(|byte| *byte == 0) else { return };
         if self.comment.is_empty() {

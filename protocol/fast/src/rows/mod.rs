@@ -1,6 +1,6 @@
 //! Compressing a picture's rows into the zlib stream of a PNG.
 //!
-//! A desktop repeats the pixel to the left, the row above, or a glyph nearby. Searching for only those three matches costs
+//! A desktop repeats the pixel to the left, the row above, or a glyph nearby. Searching for only those three costs
 //! far less than a general deflate. Such rows are "plain": they get no PNG filter. A gradient or a shrunken desktop
 //! repeats only in the differences between its pixels, so its rows are filtered first.
 
