@@ -20,7 +20,7 @@ pub use messages::Answer;
 /// The default UDP port of a relay, and of a host that listens for one.
 pub const DEFAULT_PORT: u16 = 4324;
 
-/// Limits on the memory and time that another computer can make one side spend. `docs/relay.md` lists them for users.
+/// Limits on the memory and time that another computer can make one side spend. `docs/reference/limits.md` lists them for users.
 pub mod limits {
     use std::time::Duration;
 

@@ -118,7 +118,13 @@ impl TransferFlags {
     }
 
     /// Copies a whole folder or drawer by mirroring it, which always resumes.
-    async fn copy_tree(&self, session: &mut CliSession, local: &str, remote: &str, direction: MirrorDirection) -> Result<()> {
+    async fn copy_tree(
+        &self,
+        session: &mut CliSession,
+        local: &str,
+        remote: &str,
+        direction: MirrorDirection,
+    ) -> Result<()> {
         mirror::copy(session, &self.machine, local, remote, direction).await?;
         if self.verify {
             // A second mirror compares every file.

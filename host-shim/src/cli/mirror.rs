@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueHint};
 use fleet_client::objects::to_object;
-use fleet_workflows::mirror::{MirrorDirection, Mirror, Mirrored};
+use fleet_workflows::mirror::{Mirror, MirrorDirection, Mirrored};
 
 use super::output::{print, print_or_ignore, printable, warn};
 use super::session::{CliSession, TargetFlag};

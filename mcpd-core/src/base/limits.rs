@@ -1,4 +1,4 @@
-//! The limit of every table, queue and wait in the daemon. `docs/limits.md` lists them for users.
+//! The limit of every table, queue and wait in the daemon. `docs/reference/limits.md` lists them for users.
 //!
 //! Each constant is a maximum unless its comment says otherwise.
 

@@ -1,4 +1,4 @@
-//! The link, which carries many calls and streams on one paired connection. `docs/protocol.md` describes the bytes.
+//! The link, which carries many calls and streams on one paired connection. `docs/internals/protocol.md` describes the bytes.
 //!
 //! A connection starts with the [`handshake`], and then carries [`frame`]s. Each frame belongs to a lane, which has its
 //! own nonces: one lane for [`control`] messages, and one for each stream or long reply. So a daemon's workers can

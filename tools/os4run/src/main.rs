@@ -1,5 +1,5 @@
 //! Runs an AmigaOS 4 executable on an emulated PowerPC, answers its OS calls from a model of a machine, and stops it
-//! at the first rule that it breaks. `docs/os4run.md` is the manual.
+//! at the first rule that it breaks. `docs/internals/os4run.md` is the manual, and `README.md` lists the rules.
 //!
 //! This is a development tool. It links Unicorn, which is under the GPL version 2, so it is never shipped.
 //!

@@ -1,4 +1,4 @@
-//! Limits of `docs/limits.md`, at them and one past them, by subject. `stress` has those that are tried under load.
+//! Limits of `docs/reference/limits.md`, at them and one past them, by subject. `stress` has those that are tried under load.
 
 mod files;
 mod memory;

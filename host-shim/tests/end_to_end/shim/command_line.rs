@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::assert_has;
-use crate::rig::{PATIENCE, eventually, host, workspace};
+use crate::rig::{PATIENCE, eventually, host};
 
 /// The exit code, standard output and standard error.
 pub fn run(command: &mut Command) -> (i32, String, String) {
@@ -190,16 +190,16 @@ fn keygen_prints_a_new_key_and_nothing_else() {
 }
 
 #[test]
-fn the_tools_are_listed_and_the_reference_page_is_fresh() {
+fn the_tools_are_listed_as_text_and_as_markdown() {
     assert!(
         run(host().arg("--list-tools"))
             .1
             .lines()
             .any(|line| line.starts_with("fs_list ") && line.contains("[fs.list]"))
     );
-    let page = fs::read_to_string(workspace().join("docs/tools.md")).unwrap().replace("\r\n", "\n");
-    let is_fresh = run(host().arg("--list-tools=markdown")).1 == page;
-    assert!(is_fresh, "run: cargo run -- --list-tools=markdown > docs/tools.md");
+    // `.ci/generate_docs.py` splits this at its headings, and checks that the manual's copy is up to date.
+    let markdown = run(host().arg("--list-tools=markdown")).1;
+    assert!(markdown.contains("\n## fs_list\n"));
 }
 
 #[test]

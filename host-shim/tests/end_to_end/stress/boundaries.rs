@@ -1,4 +1,4 @@
-//! Limits of `docs/limits.md`, at them and one past them.
+//! Limits of `docs/reference/limits.md`, at them and one past them.
 
 use serde_json::{Value, json};
 

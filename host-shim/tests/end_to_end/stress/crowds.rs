@@ -1,4 +1,4 @@
-//! Limits of `docs/limits.md` on what may go on at once: of one more than fits, exactly one is refused.
+//! Limits of `docs/reference/limits.md` on what may go on at once: of one more than fits, exactly one is refused.
 
 use fleet_client::link::Watcher;
 use protocol::messages::peer::GetTicket;

@@ -1,4 +1,4 @@
-//! Limits of `docs/limits.md` past which the rest is left out: all comes at the limit, and no more after it.
+//! Limits of `docs/reference/limits.md` past which the rest is left out: all comes at the limit, and no more after it.
 
 use serde_json::{Value, json};
 

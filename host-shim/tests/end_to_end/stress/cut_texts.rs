@@ -1,4 +1,4 @@
-//! Limits of `docs/limits.md` on one part of an answer: it is whole at the limit, and no longer past it.
+//! Limits of `docs/reference/limits.md` on one part of an answer: it is whole at the limit, and no longer past it.
 
 use serde_json::{Value, json};
 

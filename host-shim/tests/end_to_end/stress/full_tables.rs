@@ -1,4 +1,4 @@
-//! Limits of `docs/limits.md` on what the daemon remembers: a full table loses nothing, and one more ousts the oldest.
+//! Limits of `docs/reference/limits.md` on what the daemon remembers: a full table loses nothing, and one more ousts the oldest.
 
 use std::fs;
 

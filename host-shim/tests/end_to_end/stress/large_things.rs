@@ -1,4 +1,4 @@
-//! Limits of `docs/limits.md` on what a call meets, at them and one past them.
+//! Limits of `docs/reference/limits.md` on what a call meets, at them and one past them.
 
 use std::fs;
 use std::io::{self, Read};

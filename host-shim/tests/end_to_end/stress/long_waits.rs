@@ -1,4 +1,4 @@
-//! Limits of `docs/limits.md` that are times: what would wait for ever ends, and says why. The waits run side by side.
+//! Limits of `docs/reference/limits.md` that are times: what would wait for ever ends, and says why. The waits run side by side.
 //!
 //! None may end early. How late it ends depends on the computer, and is not checked.
 

@@ -2,7 +2,7 @@
 //!
 //! A [`Desktop`] is changed by [`Desktop::input`], by the passing of time and by application.library's calls. It never
 //! reads a clock: its driver calls [`Desktop::advance`] before it looks at the state or sends input. Text is Latin-1.
-//! `docs/desktop-model.md` describes `desktop.toml` and `desktop.log`.
+//! This crate's `README.md` describes `desktop.toml` and `desktop.log`.
 //!
 //! ```
 //! use amiga_desktop::{Desktop, Rect};

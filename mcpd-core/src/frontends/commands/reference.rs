@@ -1,4 +1,4 @@
-//! Generates `docs/arexx-commands.md`. The daemon never calls this, so it is not linked in.
+//! Generates `docs/reference/arexx-commands.md`. The daemon never calls this, so it is not linked in.
 
 use alloc::format;
 use alloc::string::String;
@@ -16,7 +16,7 @@ use super::terms::for_commands;
 pub fn reference() -> String {
     let mut page = format!(
         "# ARexx and Shell commands\n\n\
-         Generated from the method table by `cargo run -p mcpd-core --example commands`. [ARexx and the Shell](arexx.md) \
+         Generated from the method table by `cargo run -p mcpd-core --example commands`. [ARexx and the Shell](../guides/arexx.md) \
          explains the syntax.\nEvery command also takes `{COMMON}`. Results are named as below a stem, and `n` counts \
          from 1 to the value at `0`.\nData is never base64 here: it is `CONTENT`, or a file with `FROMFILE` or `TOFILE`.\n"
     );
@@ -77,7 +77,7 @@ fn add_tails(tails: &mut Vec<String>, name: &str, shape: &Shape) {
 mod tests {
     #[test]
     fn the_manual_is_fresh() {
-        let is_fresh = super::reference() == include_str!("../../../../docs/arexx-commands.md");
-        assert!(is_fresh, "run: cargo run -p mcpd-core --example commands > docs/arexx-commands.md");
+        let is_fresh = super::reference() == include_str!("../../../../docs/reference/arexx-commands.md");
+        assert!(is_fresh, "run: cargo run -p mcpd-core --example commands > docs/reference/arexx-commands.md");
     }
 }

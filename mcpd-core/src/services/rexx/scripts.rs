@@ -78,7 +78,7 @@ pub fn start(context: &mut Context<'_>, request: &Run, purpose: Purpose) -> Resu
     };
     if !has_mast(os) {
         let hint = if os.is_simulated() {
-            "The simulator needs Regina and amiga-rexx for scripts; see docs/os4run.md"
+            "The simulator needs Regina and amiga-rexx for scripts; see docs/internals/os4run.md"
         } else {
             "Start it with exec_cmd: Run >NIL: SYS:System/RexxMast"
         };

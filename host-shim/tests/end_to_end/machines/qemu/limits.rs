@@ -1,4 +1,4 @@
-//! The limits of `docs/limits.md` that need a guest.
+//! The limits of `docs/reference/limits.md` that need a guest.
 
 use std::fs;
 

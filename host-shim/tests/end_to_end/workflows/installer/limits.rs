@@ -1,4 +1,4 @@
-//! The installer's limits of `docs/limits.md`, at them and one past them.
+//! The installer's limits of `docs/reference/limits.md`, at them and one past them.
 
 use serde_json::json;
 
