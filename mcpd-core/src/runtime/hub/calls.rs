@@ -70,7 +70,8 @@ pub struct CallEntry {
 impl CallEntry {
     /// A queued call that has no paired link: a local command or a legacy request.
     pub fn unpaired(id: CallId, method: &'static MethodInfo, caller: Arc<Caller>, body: Body, now_ms: u64) -> Self {
-        let stage = CallStage::Queued { setup: Box::default(), body, since_ms: Some(now_ms) };
+        let setup = Box::new(Setup { is_local: id.session == SessionId::LOCAL, ..Setup::default() });
+        let stage = CallStage::Queued { setup, body, since_ms: Some(now_ms) };
         Self { id, method, caller, stage, flow: None, compression: Codec::NONE, wanted: true }
     }
 

@@ -27,7 +27,10 @@ const PROGRESS_INTERVAL_MS: u64 = 250;
 pub(crate) struct Setup {
     /// The caller's key; none for a local command, a legacy client and the daemon's own work.
     pub key: Option<NamedKey>,
+    /// The session of a paired caller.
     pub session: Option<SessionId>,
+    /// Whether the call is a command from ARexx or the Shell.
+    pub is_local: bool,
     /// Who has made the call; none for the daemon's own work.
     pub caller: Option<Arc<Caller>>,
     /// Whether the caller is a read-only host, whatever its key may do.
@@ -97,7 +100,7 @@ impl<'a> Context<'a> {
     pub fn require_lease_free(&mut self) -> Result<()> {
         let caller = self.caller().unwrap_or_default();
         let now_ms = self.os.uptime_ms();
-        let is_local = self.state.session == Some(SessionId::LOCAL);
+        let is_local = self.state.is_local;
         self.tables(move |tables| tables.require_lease_free(&caller, is_local, now_ms))
     }
 

@@ -153,6 +153,9 @@ fn paths_start_in_the_shells_drawer_and_a_lease_holds_there_too(backend: Backend
     client.call("lease_acquire", json!({"reason": "a script of mine"}));
     client.shell("CD \"Work:my drawer/deep\"\nMCPd CALL FS.COPY file /copy\nMCPd CALL FS.READ file TOFILE :read");
     assert_eq!([client.read("Work:my drawer/copy"), client.read("Work:read")], [b"text"; 2]);
+    // A read of a handler is checked against the lease only once its path is known.
+    client.write("PIPE:data", "piped");
+    assert_eq!(client.shell("MCPd CALL FS.READ PIPE:data FIELD content").trim_end(), "piped");
 
     // This command comes when the holder's job has ended.
     amiga.put("Work/later", "Wait 1\nMCPd CALL FS.DELETE Work:read >RAM:said *>RAM:complaint\n");
