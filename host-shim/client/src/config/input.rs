@@ -1,10 +1,9 @@
-//! `[targets.NAME.input]`.
+//! The limits on keyboard and mouse input: `[targets.NAME.input]`.
 
-use anyhow::Result;
+use super::error::Result;
+use super::schema::InputTable;
 
-use super::reader::Table;
-
-/// The host's own lock and limits on input.
+/// The host's own lock and limits on the input that it sends to a target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Input {
     /// Whether any is sent.
@@ -26,14 +25,14 @@ impl Default for Input {
 }
 
 impl Input {
-    pub(super) fn read(table: Table<'_>) -> Result<Self> {
-        let usual = Self::default();
+    pub(super) fn read(table: &InputTable) -> Result<Self> {
+        let default = Self::default();
         Ok(Self {
-            enabled: table.flag("enabled").unwrap_or(usual.enabled),
-            max_text_len: table.number("max_text_len", 1, 1_000_000)?.unwrap_or(usual.max_text_len),
-            max_events: table.number("max_events", 1, 1_000_000)?.unwrap_or(usual.max_events),
-            default_delay_ms: table.number("default_delay_ms", 0, 1000)?,
-            allow_drag: table.flag("allow_drag").unwrap_or(usual.allow_drag),
+            enabled: table.enabled.unwrap_or(default.enabled),
+            max_text_len: table.max_text_len.validated()?.unwrap_or(default.max_text_len),
+            max_events: table.max_events.validated()?.unwrap_or(default.max_events),
+            default_delay_ms: table.default_delay_ms.validated()?,
+            allow_drag: table.allow_drag.unwrap_or(default.allow_drag),
         })
     }
 }

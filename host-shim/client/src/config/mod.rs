@@ -1,39 +1,44 @@
-//! config.toml, which is also that of MCP-AmigaOS4.
+//! The host's configuration, read from config.toml. MCP-AmigaOS4's config files are accepted too.
+//!
+//! `schema` declares the file's tables and keys as serde structs, and `deserializer` fills them. The `read` functions of
+//! the other modules then validate those structs and apply the defaults, which gives a [`Config`].
 
+mod channel;
+mod deserializer;
 pub mod editing;
+mod error;
 mod input;
-mod keys;
 pub mod qemu;
-mod reader;
 mod relays;
 pub(crate) mod rewrite;
 mod sandbox;
+mod schema;
 pub mod serial;
 mod settings;
+mod target;
 mod toolset;
+mod unknown_keys;
+mod values;
 mod via;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::{env, fs, io};
 
-use anyhow::{Context, Result, bail};
-use protocol::Key;
+use anyhow::{Context, Result, anyhow, bail};
 use protocol::text_file::TextFile;
+use toml::de::DeTable;
 
+pub use self::channel::{Channel, DEFAULT_TIMEOUT, Via, is_loopback};
+use self::error::ConfigError;
 pub use self::input::Input;
-use self::reader::{Reader, Table};
 pub use self::rewrite::Rewritten;
 pub use self::sandbox::Sandbox;
-pub use self::settings::LEAST_RESULT_LIMIT;
-pub use self::settings::{Settings, Token};
-pub use self::settings::{state_folder, with_restart_advice};
+use self::schema::RootTable;
+pub use self::settings::{LEAST_RESULT_LIMIT, Settings, Token, state_folder, with_restart_advice};
+pub use self::target::{Daemon, Target};
 pub use self::toolset::Toolset;
 
-const DEFAULT_ENDPOINT: &str = "127.0.0.1:4322";
 const LONGEST_FILE: u64 = 4 << 20;
-/// How long a daemon may be silent, unless its channel says otherwise.
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What the host is to do.
 #[derive(Debug, Default)]
@@ -48,69 +53,6 @@ pub struct Config {
     pub settings: Settings,
     /// What the file holds that means nothing to us.
     pub warnings: Vec<String>,
-}
-
-/// One machine.
-#[derive(Debug, Default)]
-pub struct Target {
-    /// The name that calls use.
-    pub name: String,
-    /// `qemu`, `remote` or `sim`.
-    pub kind: String,
-    /// How its daemon is reached.
-    pub daemon: Daemon,
-    /// What input this host sends to it.
-    pub input: Input,
-    /// A name for people.
-    pub display_name: Option<String>,
-    /// Its board, such as `pegasos2`.
-    pub machine: Option<String>,
-    /// The words by which the `fleet_` tools choose it.
-    pub tags: Vec<String>,
-    /// Its guest, if it is one.
-    pub qemu: qemu::Qemu,
-    /// How programs are sandboxed on it.
-    pub sandbox: Sandbox,
-    /// Its cables.
-    pub serial: serial::Serial,
-}
-
-/// Where a target's daemon is.
-#[derive(Debug, Default)]
-pub enum Daemon {
-    /// It has no enabled `mcpd` channel.
-    #[default]
-    None,
-    /// Over TCP.
-    Remote(Channel),
-    /// In this process, with its volumes in this folder or in a temporary one.
-    Simulated(Option<PathBuf>),
-}
-
-/// The way to a daemon.
-#[derive(Clone, Debug)]
-pub struct Channel {
-    /// `host:port`.
-    pub endpoint: String,
-    /// The key that the daemon was paired with.
-    pub key: Option<Key>,
-    /// Whether file data stays outside the cipher. Without a choice it does not.
-    pub clear_bulk: Option<bool>,
-    /// How long the daemon may be silent or out of reach while a call waits for it.
-    pub timeout: Duration,
-    /// The Amiga or the relay that passes the link on. The endpoint then only says so.
-    pub via: Option<Box<Via>>,
-}
-
-/// The way to a daemon through another one, or through a relay.
-#[derive(Clone, Debug)]
-pub struct Via {
-    /// The target or the relay that passes the link on.
-    pub name: String,
-    /// The way to that. A relay's has its [`Place`](mcpd_relay::host::Place) as the endpoint, and this host's key for it.
-    pub channel: Channel,
-    /// The target at the far end, by its name there.
-    pub peer: String,
 }
 
 impl Config {
@@ -164,89 +106,56 @@ impl Config {
 
     fn parse(file_name: &str, bytes: &[u8]) -> Result<Self> {
         let text = TextFile::decode(bytes).text;
-        let reader = Reader::parse(file_name, &text)?;
-        let warnings = reader.check_keys()?;
-        let root = reader.root();
-        let tables: Vec<_> = root.table("targets").iter().flat_map(Table::tables).collect();
-        let mut targets = tables.iter().copied().map(read_target).collect::<Result<Vec<_>>>()?;
-        relays::connect(root, &tables, &mut targets)?;
-        via::connect(&tables, &mut targets)?;
+        Self::parse_text(file_name, &text).map_err(|error| anyhow!(error.describe(file_name, &text)))
+    }
 
-        let server = root.table("server");
-        let default_target = server.and_then(|it| it.text("default_target")).filter(|it| !it.value.trim().is_empty());
-        if let Some(name) = default_target.as_ref().filter(|name| !targets.iter().any(|it| it.name == name.value)) {
-            let names: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();
-            let problem =
-                format!("there is no [targets.{}]. Name one of the targets: {}", name.value, names.join(", "));
-            return Err(name.mistake(&problem));
+    fn parse_text(file_name: &str, text: &str) -> Result<Self, ConfigError> {
+        let document = DeTable::parse(text).map_err(|error| ConfigError::syntax(&error, text))?;
+        let mut ignored = Vec::new();
+        let root = deserializer::from_document::<RootTable>(document.into_inner(), &mut ignored);
+        // Deserializing stops at an error, so any ignored keys come before it in the file and are reported first.
+        let mut warnings = unknown_keys::check(&ignored)?;
+        let root = root?;
+
+        let mut targets = Vec::new();
+        for (name, table) in &root.targets.0 {
+            targets.push(Target::read(name, table, &ignored)?);
         }
-        let exec_priority = root.table("defaults").and_then(|it| it.integer("exec_priority")).map(|it| it.value);
+        relays::route(&root, &mut targets)?;
+        via::route(&root, &mut targets)?;
+
+        let default_target = read_default_target(&root, &targets)?;
+        let settings = Settings::read(&root, &mut warnings)?;
+        warnings.sort_by_key(ConfigError::offset);
         Ok(Self {
             targets,
-            default_target: default_target.map(|name| name.value.into()),
-            exec_priority,
-            settings: Settings::read(root)?,
-            warnings,
+            default_target,
+            exec_priority: root.defaults.exec_priority,
+            settings,
+            warnings: warnings.iter().map(|warning| warning.describe(file_name, text)).collect(),
         })
     }
 }
 
-fn read_target((name, target): (&str, Table<'_>)) -> Result<Target> {
-    let no_type =
-        || target.mistake(&format!("the target {name} has no type. Add type = \"remote\", \"qemu\" or \"sim\""));
-    let kind = target.text("type").ok_or_else(no_type)?.value.to_ascii_lowercase();
-    let qemu = qemu::Qemu::read(target)?;
-    // A loopback endpoint alone proves nothing, since a tunnel has one too.
-    let is_started_here = kind == "qemu" && (qemu.plain.is_some() || qemu.kyvos_file.is_some());
-    let daemon = match target.channel("mcpd") {
-        _ if kind == "sim" => Daemon::Simulated(target.text("root").map(|root| root.value.into())),
-        Some(channel) => Daemon::Remote(read_channel(channel, is_started_here)?),
-        None => Daemon::None,
-    };
-    let input = target.table("input").map(Input::read).transpose()?.unwrap_or_default();
-    Ok(Target {
-        name: name.into(),
-        kind,
-        daemon,
-        input,
-        display_name: target.text("display_name").map(|it| it.value.into()),
-        machine: target.text("machine").map(|it| it.value.into()),
-        tags: target.texts("tags").into_iter().flat_map(|it| it.value).map(String::from).collect(),
-        qemu,
-        sandbox: target.table("sandbox").map(Sandbox::read).transpose()?.unwrap_or_default(),
-        serial: serial::Serial::read(target)?,
-    })
-}
-
-fn read_key(table: Table<'_>) -> Result<Option<Key>> {
-    let key = table.text("key").map(|key| {
-        key.value.parse().map_err(|error: protocol::Error| key.mistake(error.to_string().trim_end_matches('.')))
-    });
-    key.transpose()
-}
-
-fn read_channel(channel: Table<'_>, is_started_here: bool) -> Result<Channel> {
-    let endpoint = channel.endpoint("endpoint")?.unwrap_or(DEFAULT_ENDPOINT.into());
-    let is_local_guest = is_started_here && is_loopback(&endpoint);
-    let chosen_bulk = channel.text("bulk").map(|bulk| bulk.value.eq_ignore_ascii_case("clear"));
-    Ok(Channel {
-        endpoint,
-        key: read_key(channel)?,
-        clear_bulk: chosen_bulk.or(is_local_guest.then_some(true)),
-        timeout: channel.number("timeout_s", 1, 3600)?.map_or(DEFAULT_TIMEOUT, Duration::from_secs),
-        via: None,
-    })
-}
-
-/// Whether an endpoint is on this computer. It goes by the text alone:
-/// a name that merely resolves to loopback today is not trusted with clear data.
-pub fn is_loopback(endpoint: &str) -> bool {
-    let host = endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host).trim_matches(['[', ']']);
-    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+/// Reads `default_target`, which must be blank or name one of the targets.
+fn read_default_target(root: &RootTable, targets: &[Target]) -> Result<Option<String>, ConfigError> {
+    let Some(written) = &root.server.default_target else { return Ok(None) };
+    let name = written.get_ref().as_str();
+    if name.trim().is_empty() {
+        return Ok(None);
+    }
+    let names: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();
+    if !names.contains(&name) {
+        let message = format!("there is no [targets.{name}]. Name one of the targets: {}", names.join(", "));
+        return Err(ConfigError::at(written, message));
+    }
+    Ok(Some(name.into()))
 }
 
 #[cfg(test)]
 mod tests {
+    use protocol::Key;
+
     use super::*;
 
     fn example() -> String {
@@ -335,6 +244,36 @@ mod tests {
         assert_eq!(config.warnings, ["config.toml, line 3: `colour` is no known key, and is ignored."]);
         assert!(matches!(config.targets[0].daemon, Daemon::None));
         assert!(Config::parse("config.toml", b"").unwrap().targets.is_empty());
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_kind_is_explained_and_not_quoted() {
+        for (file, expected) in [
+            ("server = 'SECRET'", "line 1: server must be a table, with a heading in single brackets"),
+            ("[[targets]]", "line 1: targets must be a table, with a heading in single brackets"),
+            ("[targets]\ntype = 'SECRET'", "line 2: `type` belongs under [targets.NAME]. Give the table a name"),
+            ("[server]\n'read_only' = 'SECRET'", "line 2: read_only must be true or false, without quotes"),
+            ("[server]\nserial_log_keep = 'SECRET'", "line 2: serial_log_keep must be a whole number, without quotes"),
+            ("server.serial_log_keep = -1", "line 1: serial_log_keep must be from 0 to 1000000"),
+            ("[server]\ntoolset = ['SECRET', 1]", "line 2: toolset must be a list of texts, as in [\"one\", \"two\"]"),
+            ("[targets.a]\ntags = 'SECRET'", "line 2: tags must be a list of texts, as in [\"one\", \"two\"]"),
+            ("[targets.a.channels.mcpd]\nbulk = 'SECRET'", "line 2: bulk must be \"encrypted\" or \"clear\""),
+            ("[targets.a.channels.mcpd]\nkey = ['SECRET']", "line 2: key must be text in quotes"),
+            ("log_level = 'SECRET'\nserver = 1", "line 1: `log_level` belongs under [server]. Move it there"),
+        ] {
+            let error = Config::parse("config.toml", file.as_bytes()).unwrap_err();
+            assert_eq!(error.to_string(), format!("config.toml, {expected}."));
+        }
+    }
+
+    #[test]
+    fn values_that_are_not_used_do_not_stop_a_file_from_opening() {
+        let file = "qemu_runner = 1\nenabled = true\n[server]\nlog_level = 1.5\n[targets.b]\ntype = 'SIM'\n\
+                    [targets.a]\ntype = 'remote'\nchannels.mcpd = { enabled = false, endpoint = '', timeout_s = 0 }\n";
+        let config = Config::parse("config.toml", file.as_bytes()).unwrap();
+        assert_eq!(config.warnings.len(), 3, "{:?}", config.warnings);
+        let targets: Vec<_> = config.targets.iter().map(|target| (&*target.name, &*target.kind)).collect();
+        assert_eq!(targets, [("b", "sim"), ("a", "remote")]);
     }
 
     #[test]

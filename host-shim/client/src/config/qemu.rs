@@ -3,32 +3,19 @@
 use std::path::{self, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use toml::Spanned;
 
-use super::keys::Expected::{Flag, Integer, Path, Text, Texts};
-use super::keys::Keys;
-use super::reader::Table;
+use super::deserializer::IgnoredKey;
+use super::error::{ConfigError, Result};
+use super::schema::{QemuChannelTable, QemuTable, TargetTable};
+use super::values::non_empty_path;
 
-pub(super) const GUEST: Keys = &[
-    ("bboot", Path),
-    ("kickstart", Path),
-    ("kernel_args", Text),
-    ("rom", Path),
-    ("firmware", Path),
-    ("memory_mb", Integer),
-    ("disks", Texts),
-    ("scsi_disks", Texts),
-    ("cd", Path),
-    ("share", Path),
-    ("share_tag", Text),
-    ("extra_args", Texts),
-    ("qmp_timeout_s", Integer),
-    ("debug_hold_s", Integer),
-];
-/// The keys that mean something beside a Kyvos file too.
-const GENERAL: &[&str] = &["extra_args", "qmp_timeout_s", "debug_hold_s"];
-pub(super) const CHANNEL: Keys = &[("enabled", Flag), ("endpoint", Text)];
-const MOST_SCSI_DISKS: usize = 8;
+const MAX_SCSI_DISKS: usize = 8;
+const DEFAULT_QMP_ENDPOINT: &str = "127.0.0.1:14422";
+const DEFAULT_GDB_ENDPOINT: &str = "127.0.0.1:1234";
+const DEFAULT_QMP_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_DEBUG_HOLD: Duration = Duration::from_secs(300);
+const DEFAULT_SHARE_TAG: &str = "SHARED";
 
 /// How a guest is started and reached.
 #[derive(Clone, Debug, Default)]
@@ -130,69 +117,95 @@ impl Qemu {
         files.map(PathBuf::as_path).collect()
     }
 
-    pub(super) fn read(target: Table<'_>) -> Result<Self> {
-        let endpoint = |name: &str, usual: &str| {
-            target
-                .channel(name)
-                .map(|channel| anyhow::Ok(channel.endpoint("endpoint")?.unwrap_or(usual.into())))
-                .transpose()
+    pub(super) fn read(target: &TargetTable, ignored: &[IgnoredKey]) -> Result<Self> {
+        let channels = &target.channels;
+        let discovery_port = match channels.mcpd() {
+            Some(mcpd) => mcpd.discovery_port.validated()?.map(|port| port as u16),
+            None => None,
         };
-        let is_named = |name| target.channel(name).is_some_and(|channel| channel.text("endpoint").is_some());
-        let discovery_port = target.channel("mcpd").map_or(Ok(None), |it| it.number("discovery_port", 1, 65535))?;
-        let (kyvos_file, guest) = (target.text("qemu_config"), target.table("qemu"));
-        let plain = guest.filter(|it| it.value.keys().any(|key| !GENERAL.contains(&key.get_ref().as_ref())));
-        if let (Some(file), Some(_)) = (kyvos_file, plain) {
-            return Err(file.mistake("the table `qemu` describes this guest too. Keep one of the two"));
+
+        // An unknown key in the table also counts as a description of the guest.
+        let has_unknown_key = |table: &Spanned<QemuTable>| ignored.iter().any(|key| key.table_span == table.span());
+        let description =
+            target.qemu.as_ref().filter(|table| table.get_ref().describes_guest() || has_unknown_key(table));
+        if let (Some(file), Some(_)) = (&target.qemu_config, description) {
+            return Err(ConfigError::at(file, "the table `qemu` describes this guest too. Keep one of the two"));
         }
-        let seconds = |key, usual| {
-            let given = guest.map_or(Ok(None), |it| it.number(key, 1, 86_400))?;
-            anyhow::Ok(Duration::from_secs(given.unwrap_or(usual)))
-        };
-        let extra_args = guest.and_then(|it| it.texts("extra_args"));
+
+        let empty_table = QemuTable::default();
+        let options = target.qemu.as_ref().map_or(&empty_table, Spanned::get_ref);
         Ok(Self {
             places: Vec::new(),
-            kyvos_file: kyvos_file.map(|path| path.value.into()),
-            plain: plain.map(PlainGuest::read).transpose()?,
-            extra_args: extra_args.into_iter().flat_map(|it| it.value).map(String::from).collect(),
-            timeout: seconds("qmp_timeout_s", 5)?,
-            debug_hold: seconds("debug_hold_s", 300)?,
-            headless: target.flag("headless").unwrap_or(false),
-            qmp: endpoint("qmp", "127.0.0.1:14422")?,
-            gdb: endpoint("gdb", "127.0.0.1:1234")?,
-            names_qmp: is_named("qmp"),
-            names_gdb: is_named("gdb"),
-            discovery_port: discovery_port.map(|port| port as u16),
+            kyvos_file: target.qemu_config.as_ref().map(|path| PathBuf::from(&path.get_ref().0)),
+            plain: description.map(PlainGuest::read).transpose()?,
+            extra_args: options.extra_args.clone(),
+            timeout: options.qmp_timeout_s.validated()?.map_or(DEFAULT_QMP_TIMEOUT, Duration::from_secs),
+            debug_hold: options.debug_hold_s.validated()?.map_or(DEFAULT_DEBUG_HOLD, Duration::from_secs),
+            headless: target.headless,
+            qmp: read_endpoint(channels.qmp(), DEFAULT_QMP_ENDPOINT)?,
+            gdb: read_endpoint(channels.gdb(), DEFAULT_GDB_ENDPOINT)?,
+            names_qmp: channels.qmp().is_some_and(|channel| channel.endpoint.is_given()),
+            names_gdb: channels.gdb().is_some_and(|channel| channel.endpoint.is_given()),
+            discovery_port,
         })
     }
 }
 
+/// The endpoint of a channel, or `default` if the channel names none.
+fn read_endpoint(channel: Option<&QemuChannelTable>, default: &str) -> Result<Option<String>> {
+    let Some(channel) = channel else { return Ok(None) };
+    Ok(Some(channel.endpoint.validated()?.unwrap_or(default.into())))
+}
+
 impl PlainGuest {
-    fn read(guest: Table<'_>) -> Result<Self> {
-        let path = |key| guest.text(key).filter(|it| !it.value.is_empty()).map(|it| PathBuf::from(it.value));
-        let paths = |key| guest.texts(key).into_iter().flat_map(|it| it.value).map(PathBuf::from).collect::<Vec<_>>();
-        let boot = match (path("bboot"), path("rom"), path("firmware")) {
-            (None, None, None) => Boot::BuiltIn,
-            (Some(file), None, None) => Boot::BBoot(file),
-            (None, Some(file), None) => Boot::Rom(file),
-            (None, None, Some(file)) => Boot::Firmware(file),
-            _ => return Err(guest.mistake("a guest starts from one of bboot, rom and firmware. Keep one")),
+    fn read(table: &Spanned<QemuTable>) -> Result<Self> {
+        let boot = Boot::read(table)?;
+        let guest = table.get_ref();
+
+        let scsi_disks = match &guest.scsi_disks {
+            Some(disks) if disks.get_ref().len() > MAX_SCSI_DISKS => {
+                let message = format!("the guest's driver sees at most {MAX_SCSI_DISKS} SCSI disks");
+                return Err(ConfigError::at(disks, message));
+            }
+            Some(disks) => disks.get_ref().iter().map(PathBuf::from).collect(),
+            None => Vec::new(),
         };
-        if let Some(key) = guest.text("kickstart").or(guest.text("kernel_args")).filter(|_| path("bboot").is_none()) {
-            return Err(key.mistake("only BBoot takes kickstart and kernel_args. Add bboot = \"FILE\", or remove them"));
-        }
-        if let Some(disks) = guest.texts("scsi_disks").filter(|it| it.value.len() > MOST_SCSI_DISKS) {
-            return Err(disks.mistake(&format!("the guest's driver sees at most {MOST_SCSI_DISKS} SCSI disks")));
-        }
+        let kickstart = guest.kickstart.as_ref().map(|path| &path.get_ref().0);
+
         Ok(Self {
             boot,
-            kickstart: path("kickstart"),
-            kernel_args: guest.text("kernel_args").map(|it| it.value.into()),
-            memory_mb: guest.number("memory_mb", 64, 2048)?,
-            disks: paths("disks"),
-            scsi_disks: paths("scsi_disks"),
-            cd: path("cd"),
-            share: path("share"),
-            share_tag: guest.text("share_tag").map_or("SHARED", |it| it.value).into(),
+            kickstart: kickstart.filter(|path| !path.is_empty()).map(PathBuf::from),
+            kernel_args: guest.kernel_args.clone().map(Spanned::into_inner),
+            memory_mb: guest.memory_mb.validated()?,
+            disks: guest.disks.iter().flatten().map(PathBuf::from).collect(),
+            scsi_disks,
+            cd: non_empty_path(&guest.cd),
+            share: non_empty_path(&guest.share),
+            share_tag: guest.share_tag.clone().unwrap_or(DEFAULT_SHARE_TAG.into()),
         })
+    }
+}
+
+impl Boot {
+    fn read(table: &Spanned<QemuTable>) -> Result<Self> {
+        let guest = table.get_ref();
+        let boot = match (non_empty_path(&guest.bboot), non_empty_path(&guest.rom), non_empty_path(&guest.firmware)) {
+            (None, None, None) => Self::BuiltIn,
+            (Some(file), None, None) => Self::BBoot(file),
+            (None, Some(file), None) => Self::Rom(file),
+            (None, None, Some(file)) => Self::Firmware(file),
+            _ => return Err(ConfigError::at(table, "a guest starts from one of bboot, rom and firmware. Keep one")),
+        };
+
+        if !matches!(boot, Self::BBoot(_)) {
+            let message = "only BBoot takes kickstart and kernel_args. Add bboot = \"FILE\", or remove them";
+            if let Some(kickstart) = &guest.kickstart {
+                return Err(ConfigError::at(kickstart, message));
+            }
+            if let Some(kernel_args) = &guest.kernel_args {
+                return Err(ConfigError::at(kernel_args, message));
+            }
+        }
+        Ok(boot)
     }
 }

@@ -1,59 +1,63 @@
 //! `[relays.NAME]`, and `relay = "NAME"` in a target.
 
-use anyhow::Result;
 use mcpd_relay::host::Place;
+use toml::Spanned;
 
-use super::keys::{Expected, Keys};
-use super::reader::Table;
-use super::{Channel, DEFAULT_TIMEOUT, Daemon, Target, Via, read_key};
+use super::channel::{Channel, DEFAULT_TIMEOUT, Via, parse_key};
+use super::error::{ConfigError, Result};
+use super::schema::{RelayTable, RootTable};
+use super::target::Target;
 
-pub const KEYS: Keys = &[
-    ("endpoint", Expected::Text),
-    ("listen", Expected::Text),
-    ("certificate", Expected::Text),
-    ("key", Expected::Text),
-];
+/// Routes each target that has `relay` through the relay that it names. `targets` are in the file's order.
+pub fn route(root: &RootTable, targets: &mut [Target]) -> Result<()> {
+    let mut relays = Vec::new();
+    for (name, table) in &root.relays.0 {
+        relays.push((name, read_channel(name, table)?));
+    }
 
-fn read(name: &str, relay: Table<'_>) -> Result<Channel> {
-    let lacking =
-        |what| relay.mistake(&format!("the relay {name} needs {what}. Copy the lines that `mcpd-relay init` prints"));
-    let (address, listens) = match (relay.endpoint("endpoint")?, relay.endpoint("listen")?) {
+    for ((name, table), target) in root.targets.0.iter().zip(targets) {
+        let table = table.get_ref();
+        let Some(relay) = &table.relay else { continue };
+        let relay_name = relay.get_ref();
+        let fail = |message: &str| Err(ConfigError::at(relay, message));
+
+        let Some((_, relay_channel)) = relays.iter().find(|(other, _)| *other == relay_name) else {
+            return fail(&format!("there is no [relays.{relay_name}]"));
+        };
+        if table.via.is_some() {
+            return fail("a target has either `relay` or `via`. Give `relay` to the Amiga in between");
+        }
+        let Some(channel) = target.remote_channel_mut() else {
+            return fail(&format!("`relay` needs type = \"remote\", and [targets.{name}.channels.mcpd]"));
+        };
+
+        let peer = table.relay_target.as_ref().unwrap_or(name).clone();
+        channel.endpoint = format!("{name} through {relay_name}");
+        channel.clear_bulk = channel.clear_bulk.or(Some(false));
+        channel.via = Some(Box::new(Via { name: relay_name.clone(), channel: relay_channel.clone(), peer }));
+    }
+    Ok(())
+}
+
+/// The channel to the relay itself.
+fn read_channel(name: &str, table: &Spanned<RelayTable>) -> Result<Channel> {
+    let missing = |what: &str| {
+        ConfigError::at(table, format!("the relay {name} needs {what}. Copy the lines that `mcpd-relay init` prints"))
+    };
+    let relay = table.get_ref();
+
+    let (address, listens) = match (relay.endpoint.validated()?, relay.listen.validated()?) {
         (Some(address), None) if address.starts_with("ADDRESS:") => {
-            return Err(relay.mistake("put the relay's name or address in place of ADDRESS"));
+            return Err(ConfigError::at(table, "put the relay's name or address in place of ADDRESS"));
         }
         (Some(address), None) => (address, false),
         (None, Some(address)) => (address, true),
-        _ => return Err(lacking("either `endpoint` or `listen`")),
+        _ => return Err(missing("either `endpoint` or `listen`")),
     };
-    let certificate = relay.text("certificate").ok_or_else(|| lacking("a `certificate`"))?;
-    let certificate = certificate.value.parse().map_err(|problem| certificate.mistake(problem))?;
-    let key = Some(read_key(relay)?.ok_or_else(|| lacking("a `key`"))?);
-    let endpoint = Place::new(certificate, address, listens).to_string();
-    Ok(Channel { endpoint, key, clear_bulk: None, timeout: DEFAULT_TIMEOUT, via: None })
-}
+    let certificate = relay.certificate.as_ref().ok_or_else(|| missing("a `certificate`"))?;
+    let certificate = certificate.get_ref().parse().map_err(|problem| ConfigError::at(certificate, problem))?;
+    let key = parse_key(relay.key.as_ref().ok_or_else(|| missing("a `key`"))?)?;
 
-/// `tables` are those of `targets`, in their order.
-pub fn connect(root: Table<'_>, tables: &[(&str, Table<'_>)], targets: &mut [Target]) -> Result<()> {
-    let relays = root
-        .table("relays")
-        .iter()
-        .flat_map(Table::tables)
-        .map(|(name, table)| Ok((name, read(name, table)?)))
-        .collect::<Result<Vec<_>>>()?;
-    for ((name, table), target) in tables.iter().zip(targets) {
-        let Some(relay) = table.text("relay") else { continue };
-        let Some((_, channel)) = relays.iter().find(|(other, _)| *other == relay.value) else {
-            return Err(relay.mistake(&format!("there is no [relays.{}]", relay.value)));
-        };
-        if table.text("via").is_some() {
-            return Err(relay.mistake("a target has either `relay` or `via`. Give `relay` to the Amiga in between"));
-        }
-        let (Daemon::Remote(own), "remote") = (&mut target.daemon, target.kind.as_str()) else {
-            return Err(relay.mistake(&format!("`relay` needs type = \"remote\", and [targets.{name}.channels.mcpd]")));
-        };
-        let peer = table.text("relay_target").map_or(*name, |it| it.value).into();
-        (own.endpoint, own.clear_bulk) = (format!("{name} through {}", relay.value), own.clear_bulk.or(Some(false)));
-        own.via = Some(Box::new(Via { name: relay.value.into(), channel: channel.clone(), peer }));
-    }
-    Ok(())
+    let endpoint = Place::new(certificate, address, listens).to_string();
+    Ok(Channel { endpoint, key: Some(key), clear_bulk: None, timeout: DEFAULT_TIMEOUT, via: None })
 }

@@ -1,14 +1,7 @@
 //! `[targets.NAME.sandbox]`.
 
-use anyhow::Result;
-use protocol::messages::sandbox::LARGEST_MB;
-
-use super::keys::Expected::{Integer, Text, Texts};
-use super::keys::Keys;
-use super::reader::Table;
-
-pub(super) const KEYS: Keys =
-    &[("path", Text), ("default_extmem_mb", Integer), ("default_window_mb", Integer), ("deny_libs", Texts)];
+use super::error::{ConfigError, Result};
+use super::schema::SandboxTable;
 
 /// What the host adds to each sandboxed run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,17 +17,18 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub(super) fn read(table: Table<'_>) -> Result<Self> {
-        let path = table.text("path").filter(|path| !path.value.is_empty());
-        if let Some(path) = path.filter(|path| !path.value.contains(':')) {
-            return Err(path.mistake("this is a path on the Amiga, as in \"Work:Tools/sandboxvm\""));
+    pub(super) fn read(table: &SandboxTable) -> Result<Self> {
+        let path = table.path.as_ref().filter(|path| !path.get_ref().is_empty());
+        if let Some(path) = path
+            && !path.get_ref().contains(':')
+        {
+            return Err(ConfigError::at(path, "this is a path on the Amiga, as in \"Work:Tools/sandboxvm\""));
         }
-        let size = |key| anyhow::Ok(table.number(key, 1, LARGEST_MB.into())?.map(|size| size as u32));
         Ok(Self {
-            path: path.map(|path| path.value.into()),
-            extmem_mb: size("default_extmem_mb")?,
-            window_mb: size("default_window_mb")?,
-            deny_libs: table.texts("deny_libs").into_iter().flat_map(|it| it.value).map(String::from).collect(),
+            path: path.map(|path| path.get_ref().clone()),
+            extmem_mb: table.default_extmem_mb.validated()?.map(|size| size as u32),
+            window_mb: table.default_window_mb.validated()?.map(|size| size as u32),
+            deny_libs: table.deny_libs.clone(),
         })
     }
 }

@@ -1,12 +1,7 @@
 //! A target's serial channels.
 
-use anyhow::Result;
-
-use super::keys::Expected::{Flag, Integer, Path};
-use super::keys::Keys;
-use super::reader::Table;
-
-pub(super) const PORT: Keys = &[("enabled", Flag), ("port", Path), ("baud", Integer)];
+use super::error::Result;
+use super::schema::{ChannelsTable, SerialChannelTable};
 
 /// The only speed at which the board's controller talks.
 pub const CONTROLLER_BAUD: u32 = 38_400;
@@ -31,18 +26,18 @@ pub struct Port {
 }
 
 impl Serial {
-    pub(super) fn read(target: Table<'_>) -> Result<Self> {
+    pub(super) fn read(channels: &ChannelsTable) -> Result<Self> {
         Ok(Self {
-            uboot: read_port(target, "uboot", DEBUG_PORT_BAUD)?,
-            mcu: read_port(target, "mcu", CONTROLLER_BAUD)?,
+            uboot: read_port(channels.uboot(), DEBUG_PORT_BAUD)?,
+            mcu: read_port(channels.mcu(), CONTROLLER_BAUD)?,
         })
     }
 }
 
-/// Files of MCP-AmigaOS4 hold channels with an empty port, which mean no cable.
-fn read_port(target: Table<'_>, channel: &str, usual_baud: u32) -> Result<Option<Port>> {
-    let Some(channel) = target.channel(channel) else { return Ok(None) };
-    let baud = channel.number("baud", 50, 12_000_000)?.map_or(usual_baud, |baud| baud as u32);
-    let name = channel.text("port").map(|port| port.value.trim()).filter(|name| !name.is_empty());
+/// The port of a channel. An empty port name, which MCP-AmigaOS4's config files have, means that there is no cable.
+fn read_port(channel: Option<&SerialChannelTable>, default_baud: u32) -> Result<Option<Port>> {
+    let Some(channel) = channel else { return Ok(None) };
+    let baud = channel.baud.validated()?.map_or(default_baud, |baud| baud as u32);
+    let name = channel.port.as_ref().map(|port| port.0.trim()).filter(|name| !name.is_empty());
     Ok(name.map(|name| Port { name: name.into(), baud }))
 }

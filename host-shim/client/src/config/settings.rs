@@ -3,12 +3,13 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use sha2::{Digest, Sha256};
 use tracing::Level;
 
-use super::reader::Table;
+use super::error::ConfigError;
+use super::schema::{DefaultsTable, McpTransport, RootTable, ServerTable};
 use super::toolset::Toolset;
+use super::values::non_empty_path;
 
 /// The least `max_result_chars`. A result must have room for a long path and a note.
 pub const LEAST_RESULT_LIMIT: usize = 8000;
@@ -70,11 +71,14 @@ pub struct InstallDefaults {
 }
 
 impl InstallDefaults {
-    fn read(table: Table<'_>) -> Self {
-        let [dest_volume, sources_dir, machine, iso_filename] =
-            ["dest_volume", "sources_dir", "machine", "iso_filename"]
-                .map(|key| table.text(key).filter(|it| !it.value.is_empty()).map(|it| it.value.into()));
-        Self { dest_volume, sources_dir, machine, iso_filename }
+    fn read(table: &DefaultsTable) -> Self {
+        let non_empty = |text: Option<&String>| text.filter(|text| !text.is_empty()).cloned();
+        Self {
+            dest_volume: non_empty(table.dest_volume.as_ref()),
+            sources_dir: non_empty(table.sources_dir.as_ref().map(|path| &path.0)),
+            machine: non_empty(table.machine.as_ref()),
+            iso_filename: non_empty(table.iso_filename.as_ref()),
+        }
     }
 }
 
@@ -138,63 +142,88 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub(super) fn read(root: Table<'_>) -> Result<Self> {
-        let path = |table: Table<'_>, key| table.text(key).filter(|it| !it.value.is_empty()).map(|it| it.value.into());
-        let usual = Self { qemu_binary: root.table("paths").and_then(|it| path(it, "qemu_binary")), ..Self::default() };
-        let usual = Self { amiga_qemu_tests: root.table("paths").and_then(|it| path(it, "amiga_qemu_tests")), ..usual };
-        let usual = Self { sandboxvm: root.table("paths").and_then(|it| path(it, "sandboxvm")), ..usual };
-        let usual = Self { install: root.table("defaults").map(InstallDefaults::read).unwrap_or_default(), ..usual };
-        let Some(server) = root.table("server") else { return Ok(usual) };
-        let count = |key, least, usual| anyhow::Ok(server.number(key, least, 1_000_000)?.unwrap_or(usual));
-        let transport = server.text("mcp_transport");
-        if let Some(old) = transport.filter(|it| it.value.eq_ignore_ascii_case("sse")) {
-            return Err(old.mistake("MCP has replaced this transport. Write \"streamable-http\""));
-        }
-        let token = server.text("mcp_http_token").map(|it| Token::checked(it.value).map_err(|why| it.mistake(&why)));
-        let toolset =
-            server.texts("toolset").map(|it| it.value.join(",").parse().map_err(|why: String| it.mistake(&why)));
+    /// Reads the settings, and appends to `warnings` if the log level is unknown.
+    pub(super) fn read(root: &RootTable, warnings: &mut Vec<ConfigError>) -> Result<Self, ConfigError> {
+        let RootTable { server, paths, defaults, .. } = root;
+        let default = Self::default();
         Ok(Self {
-            toolset: toolset.transpose()?.unwrap_or_default(),
+            uses_http: read_uses_http(server)?,
+            toolset: read_toolset(server)?,
             result_limit: read_result_limit(server)?,
-            read_only: server.flag("read_only").unwrap_or(false),
+            read_only: server.read_only,
             local_roots: read_local_roots(server)?,
-            uses_http: transport.is_some_and(|it| !it.value.eq_ignore_ascii_case("stdio")),
-            http_address: server.endpoint("mcp_http_addr")?.unwrap_or(usual.http_address),
-            http_token: token.transpose()?,
-            log_dir: path(server, "log_dir").unwrap_or(usual.log_dir),
-            log_level: server.text("log_level").and_then(|it| log_level(it.value)).unwrap_or(usual.log_level),
-            archive_root: path(server, "archive_root").unwrap_or(usual.archive_root),
-            archive_keep_runs: count("archive_keep_runs", 0, usual.archive_keep_runs)?,
-            serial_log_keep: count("serial_log_keep", 0, usual.serial_log_keep)?,
-            serial_log_max_total_mb: count("serial_log_max_total_mb", 1, usual.serial_log_max_total_mb)?,
-            ..usual
+            http_address: server.mcp_http_addr.validated()?.unwrap_or(default.http_address),
+            http_token: read_token(server)?,
+            log_dir: non_empty_path(&server.log_dir).unwrap_or(default.log_dir),
+            log_level: read_log_level(server, warnings).unwrap_or(default.log_level),
+            archive_root: non_empty_path(&server.archive_root).unwrap_or(default.archive_root),
+            archive_keep_runs: server.archive_keep_runs.validated()?.unwrap_or(default.archive_keep_runs),
+            serial_log_keep: server.serial_log_keep.validated()?.unwrap_or(default.serial_log_keep),
+            serial_log_max_total_mb: server
+                .serial_log_max_total_mb
+                .validated()?
+                .unwrap_or(default.serial_log_max_total_mb),
+            qemu_binary: non_empty_path(&paths.qemu_binary),
+            amiga_qemu_tests: non_empty_path(&paths.amiga_qemu_tests),
+            sandboxvm: non_empty_path(&paths.sandboxvm),
+            install: InstallDefaults::read(defaults),
+            ..default
         })
     }
 }
 
-/// Python's name for a level works too.
-pub(super) fn log_level(name: &str) -> Option<Level> {
-    if name.eq_ignore_ascii_case("warning") { Some(Level::WARN) } else { name.parse().ok() }
+fn read_uses_http(server: &ServerTable) -> Result<bool, ConfigError> {
+    let Some(transport) = &server.mcp_transport else { return Ok(false) };
+    match transport.get_ref() {
+        McpTransport::Stdio => Ok(false),
+        McpTransport::StreamableHttp => Ok(true),
+        McpTransport::Sse => {
+            Err(ConfigError::at(transport, "MCP has replaced this transport. Write \"streamable-http\""))
+        }
+    }
 }
 
-/// In the config, 0 stands for no limit.
-fn read_result_limit(server: Table<'_>) -> Result<Option<usize>> {
-    let limit = server.number("max_result_chars", 0, 1_000_000_000)?.map_or(USUAL_RESULT_LIMIT, |limit| limit as usize);
-    Ok((limit > 0).then(|| limit.max(LEAST_RESULT_LIMIT)))
+fn read_toolset(server: &ServerTable) -> Result<Toolset, ConfigError> {
+    let Some(words) = &server.toolset else { return Ok(Toolset::default()) };
+    words.get_ref().0.join(",").parse().map_err(|problem| ConfigError::at(words, problem))
 }
 
+fn read_token(server: &ServerTable) -> Result<Option<Token>, ConfigError> {
+    let Some(text) = &server.mcp_http_token else { return Ok(None) };
+    Token::checked(text.get_ref()).map(Some).map_err(|problem| ConfigError::at(text, problem))
+}
+
+fn read_log_level(server: &ServerTable, warnings: &mut Vec<ConfigError>) -> Option<Level> {
+    let written = server.log_level.as_ref()?;
+    let level = written.get_ref().0;
+    if level.is_none() {
+        warnings.push(ConfigError::at(written, "log_level is not debug, info, warn or error, so it is info"));
+    }
+    level
+}
+
+/// Reads `max_result_chars`, where 0 stands for no limit.
+fn read_result_limit(server: &ServerTable) -> Result<Option<usize>, ConfigError> {
+    Ok(match server.max_result_chars.validated()? {
+        None => Some(USUAL_RESULT_LIMIT),
+        Some(0) => None,
+        Some(limit) => Some((limit as usize).max(LEAST_RESULT_LIMIT)),
+    })
+}
+
+/// Reads `local_roots` and expands `~`.
 /// A relative root is refused, since it would depend on the folder in which an MCP client starts the server.
-fn read_local_roots(server: Table<'_>) -> Result<Option<Vec<PathBuf>>> {
-    let Some(written) = server.texts("local_roots") else { return Ok(None) };
+fn read_local_roots(server: &ServerTable) -> Result<Option<Vec<PathBuf>>, ConfigError> {
+    let Some(written) = &server.local_roots else { return Ok(None) };
     let mut roots = Vec::new();
-    for text in &written.value {
+    for text in &written.get_ref().0 {
         let root = match (Path::new(text).strip_prefix("~"), env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => PathBuf::from(text),
         };
         if !root.is_absolute() || text.contains(char::is_control) {
             let advice = "Write whole paths in single quotes, as in local_roots = ['~/amiga']";
-            return Err(written.mistake(&format!("{text:?} in local_roots is not an absolute path. {advice}")));
+            return Err(ConfigError::at(written, format!("{text:?} in local_roots is not an absolute path. {advice}")));
         }
         roots.push(root);
     }

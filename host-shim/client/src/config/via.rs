@@ -1,33 +1,39 @@
 //! `via = "other"`: a target that is reached through another.
 
-use anyhow::Result;
+use super::channel::{Channel, Via};
+use super::error::{ConfigError, Result};
+use super::schema::RootTable;
+use super::target::{Daemon, Target};
 
-use super::reader::Table;
-use super::{Channel, Daemon, Target, Via};
-
-/// `tables` are those of `targets`, in their order.
-pub fn connect(tables: &[(&str, Table<'_>)], targets: &mut [Target]) -> Result<()> {
+/// Routes each target that has `via` through the target that it names. `targets` are in the file's order.
+pub fn route(root: &RootTable, targets: &mut [Target]) -> Result<()> {
+    let tables = &root.targets.0;
     for (index, (name, table)) in tables.iter().enumerate() {
-        let Some(via) = table.text("via") else { continue };
-        let Some(hop) = tables.iter().position(|(other, _)| *other == via.value) else {
-            return Err(via.mistake(&format!("there is no [targets.{}]. Name the Amiga in between", via.value)));
+        let Some(via) = &table.get_ref().via else { continue };
+        let hop_name = via.get_ref();
+        let fail = |message: String| Err(ConfigError::at(via, message));
+
+        let Some(hop) = tables.iter().position(|(other, _)| other == hop_name) else {
+            return fail(format!("there is no [targets.{hop_name}]. Name the Amiga in between"));
         };
-        let channel = match &targets[hop].daemon {
-            _ if tables[hop].1.text("via").is_some() => Err("has a `via` itself, and a link makes only one hop"),
-            Daemon::Remote(channel @ Channel { key: Some(_), .. }) => Ok(channel.clone()),
-            _ => Err("has no mcpd channel with a key"),
-        };
-        let channel = channel.map_err(|problem| via.mistake(&format!("{} {problem}", via.value)))?;
-        let is_remote = targets[index].kind == "remote";
-        let (Daemon::Remote(own), true) = (&mut targets[index].daemon, is_remote) else {
-            let needs = format!("`via` needs type = \"remote\", and [targets.{name}.channels.mcpd] with its own key");
-            return Err(via.mistake(&needs));
-        };
-        if own.clear_bulk == Some(true) {
-            return Err(via.mistake(&format!("{} could read the files. Remove bulk = \"clear\"", via.value)));
+        let (_, hop_table) = &tables[hop];
+        if hop_table.get_ref().via.is_some() {
+            return fail(format!("{hop_name} has a `via` itself, and a link makes only one hop"));
         }
-        (own.endpoint, own.clear_bulk) = (format!("{name} via {}", via.value), Some(false));
-        own.via = Some(Box::new(Via { name: via.value.into(), channel, peer: (*name).into() }));
+        let hop_channel = match &targets[hop].daemon {
+            Daemon::Remote(channel @ Channel { key: Some(_), .. }) => channel.clone(),
+            _ => return fail(format!("{hop_name} has no mcpd channel with a key")),
+        };
+
+        let Some(channel) = targets[index].remote_channel_mut() else {
+            return fail(format!("`via` needs type = \"remote\", and [targets.{name}.channels.mcpd] with its own key"));
+        };
+        if channel.clear_bulk == Some(true) {
+            return fail(format!("{hop_name} could read the files. Remove bulk = \"clear\""));
+        }
+        channel.endpoint = format!("{name} via {hop_name}");
+        channel.clear_bulk = Some(false);
+        channel.via = Some(Box::new(Via { name: hop_name.clone(), channel: hop_channel, peer: name.clone() }));
     }
     Ok(())
 }
