@@ -12,10 +12,12 @@ use protocol::methods::Stream;
 use protocol::wire::Blob;
 use tokio::sync::mpsc;
 
+use super::errors::local_error;
 use super::pace::{Mark, Share, Way};
 use super::packing::{self, HostPacker, Packing};
+use super::request::{Data, Request, Transfer};
+use super::session::{Shared, State, TRUSTED_SILENCE};
 use super::turns::Replay;
-use super::{Data, Request, Shared, State, TRUSTED_SILENCE, Transfer, local_error};
 use crate::caller::Client;
 
 pub struct ActiveCall<'a> {

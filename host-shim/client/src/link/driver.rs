@@ -15,9 +15,9 @@ use protocol::{Error, ErrorCode};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::{sleep, sleep_until, timeout};
 
-use super::Shared;
 use super::connect::{Duplex, Failure, Pipe, connect};
 use super::reconnect::{FailedAttempt, Loss, Next, Reconnect};
+use super::session::Shared;
 
 /// Pings that a silent daemon gets before its time is up.
 const PINGS: u32 = 4;

@@ -3,36 +3,41 @@
 mod call;
 mod connect;
 mod driver;
+mod errors;
 pub(crate) mod legacy;
+mod options;
 mod pace;
 mod packing;
 pub mod polling;
 mod reconnect;
 pub mod relays;
 mod request;
+mod session;
 mod turns;
 mod via;
 mod watcher;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use protocol::link::caller::{Caller, Event};
-use protocol::link::handshake::Welcome;
 use protocol::link::{MAX_CALLS, WINDOW};
 use protocol::messages::proto::GetVersion;
 use protocol::wire::Unknown;
 use protocol::{Error, ErrorCode, Method, MethodInfo, Record, Result};
-use tokio::sync::{Notify, Semaphore, mpsc};
+use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use self::call::ActiveCall;
 use self::legacy::Legacy;
 use self::pace::{Pace, Rate};
+use self::session::{Shared, State};
 use self::turns::{Replay, Wait};
 use crate::config::Channel;
+pub use errors::{bad_reply, local_error};
 pub use legacy::Route;
+pub use options::Options;
 pub use pace::Way;
 pub use packing::Packing;
 pub use request::{Data, Request, Transfer};
@@ -44,75 +49,6 @@ const STREAMS: usize = 8;
 const LARGE_STREAMS: usize = 3;
 /// What a local network is taken for until it has been measured.
 const USUAL_RATE: Rate = 2 << 20;
-/// After this much silence a connection has to show that it is alive before it carries a call.
-const TRUSTED_SILENCE: Duration = Duration::from_secs(2);
-
-/// How a link behaves, whichever daemon it leads to.
-#[derive(Clone, Copy)]
-pub struct Options {
-    /// Whether the daemon is to refuse a read that changes something, as one of `SER:` does.
-    pub read_only: bool,
-    /// How long a call is repeated while the daemon has no room for it.
-    pub turn_timeout: Duration,
-    /// Is told once, with the daemon's reason, if that takes a while.
-    pub on_long_wait: fn(&Error),
-}
-
-impl Default for Options {
-    /// It outlasts a burst. An MCP client is soon told of a full table, since it can make room.
-    fn default() -> Self {
-        Self { read_only: false, turn_timeout: Duration::from_millis(500), on_long_wait: |_| () }
-    }
-}
-
-struct State {
-    caller: Caller,
-    listeners: HashMap<u32, mpsc::UnboundedSender<Event>>,
-    /// What the daemon said when we last connected.
-    welcome: Option<Welcome>,
-    last_heard: Instant,
-    pace: Pace,
-}
-
-impl State {
-    fn deliver_events(&mut self) {
-        while let Some((sequence, event)) = self.caller.poll_event() {
-            let is_last = matches!(event, Event::Finished(_));
-            let _ = self.listeners.get(&sequence).map(|listener| listener.send(event));
-            if is_last {
-                self.listeners.remove(&sequence);
-            }
-        }
-    }
-}
-
-struct Shared {
-    channel: Channel,
-    /// The machine's name in the config, for the daemon's records.
-    target: String,
-    options: Options,
-    state: Mutex<State>,
-    /// Tells the driver that there is something to send.
-    work: Notify,
-    /// Tells uploads that there may be credit.
-    credit: Notify,
-    closing: CancellationToken,
-}
-
-impl Shared {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Does something to the session that may give it bytes to send or events to deliver.
-    fn act<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
-        let mut state = self.state();
-        let result = action(&mut state);
-        state.deliver_events();
-        self.work.notify_one();
-        result
-    }
-}
 
 /// Why this host cancels a call that is under way.
 enum Abort {
@@ -398,17 +334,6 @@ impl Drop for Link {
     fn drop(&mut self) {
         self.shared.closing.cancel();
     }
-}
-
-/// The error for a reply that cannot be decoded.
-pub fn bad_reply(method: &MethodInfo, problem: impl std::fmt::Display) -> Error {
-    Error::new(ErrorCode::INTERNAL, format!("{} ran, but its reply cannot be read: {problem}", method.name))
-        .hint("Please report this, with the versions of the host and the daemon")
-}
-
-/// The error for something that failed on this computer.
-pub fn local_error(what: &str, problem: impl std::fmt::Display) -> Error {
-    Error::new(ErrorCode::FAILED, format!("Cannot {what} on this computer: {problem}"))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use protocol::link::chunk::Chunk;
 use protocol::link::codec::Codec;
 use protocol::{Method, MethodInfo};
 
-use super::Packing;
+use super::packing::Packing;
 
 /// This end of a call's stream.
 pub enum Data<'a> {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use protocol::Error;
 use tokio::time::Instant;
 
-use super::{Options, polling};
+use super::options::Options;
+use super::polling;
 
 /// A shorter wait is not worth telling the user of.
 const QUIET_WAIT: Duration = Duration::from_secs(5);

@@ -8,7 +8,7 @@ use protocol::shell::push_word;
 use protocol::{Error, ErrorCode, Result};
 use serde_json::json;
 
-use super::Exchange;
+use super::exchange::Exchange;
 
 /// What a file keeps when its content is replaced.
 #[derive(Default)]

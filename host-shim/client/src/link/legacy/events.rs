@@ -10,7 +10,9 @@ use protocol::messages::notify::{Announced, OnAlert};
 use protocol::{Error, Result};
 use serde_json::{Value, json};
 
-use super::{Exchange, locked, replies};
+use super::exchange::Exchange;
+use super::mutex::locked;
+use super::replies;
 
 /// Each of its topics, and our short name for it.
 const TOPICS: [(&str, &str); 3] = [("sys.lastalert", "alert"), ("sys.task", "task"), (CRASH, "crash")];

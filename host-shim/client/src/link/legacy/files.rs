@@ -16,7 +16,8 @@ use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result, tree};
 use serde_json::{Value, json};
 
-use super::{Exchange, replies};
+use super::exchange::{Exchange, undo_unknown};
+use super::replies;
 
 /// What the shell or a pattern would act on, even inside quotes.
 const LIVE: &str = "#?*()|~[]%'\"$`";
@@ -118,7 +119,7 @@ impl Exchange<'_> {
             }
             error
         })?;
-        Ok(Deleted { path: request.path, ok: true, deleted, undo: super::undo_unknown() })
+        Ok(Deleted { path: request.path, ok: true, deleted, undo: undo_unknown() })
     }
 
     /// A plain delete takes a link itself away, so only a true drawer is ever entered.
@@ -206,7 +207,7 @@ impl Exchange<'_> {
             }
         };
         Ok(Copied {
-            undo: super::undo_unknown(),
+            undo: undo_unknown(),
             src,
             dst,
             ok: true,

@@ -7,7 +7,8 @@ use protocol::{Error, MethodInfo, Result, legacy};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Exchange, replies};
+use super::exchange::Exchange;
+use super::replies;
 
 impl Exchange<'_> {
     pub async fn inject(&self, method: &MethodInfo, mut given: Object) -> Result<Vec<u8>> {

@@ -7,18 +7,19 @@ use std::time::{Duration, Instant};
 
 use mcpd_core::jobs::JobIds;
 use mcpd_core::limits;
-use protocol::messages::exec::{
-    GetOutput, GetStatus, Job, JobState, Jobs, Kill, Killed, Output, Ran, Run, Status, Stop,
-};
+use protocol::messages::exec::{GetOutput, GetStatus, JobState, Jobs, Kill, Killed, Output, Ran, Run, Status, Stop};
 use protocol::shell::push_word;
-use protocol::wire::{Inline, Millis};
+use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use super::exchange::Exchange;
 use super::files::checked;
-use super::{Exchange, locked, replies};
+use super::kept_jobs::KeptJob;
+use super::mutex::locked;
+use super::replies;
 
 /// How long the daemon itself waits for a command. After that it is polled, and holds no connection.
 const FIRST_WAIT_MS: u64 = 500;
@@ -26,48 +27,6 @@ const FIRST_POLL: Duration = Duration::from_millis(20);
 const LONGEST_POLL: Duration = Duration::from_millis(500);
 /// How many jobs this host remembers, which is the size of the daemon's own job table.
 const MAX_KEPT_JOBS: usize = 32;
-
-/// A job whose output only this host has.
-#[derive(Clone)]
-pub struct KeptJob {
-    id: u32,
-    command: String,
-    started: Instant,
-    /// `None` while the command runs.
-    outcome: watch::Receiver<Option<Result<Ran>>>,
-}
-
-impl KeptJob {
-    pub(super) fn is_running(&self) -> bool {
-        self.outcome.borrow().is_none()
-    }
-
-    /// The job's current state and its output, which is empty until it has ended.
-    fn snapshot(&self) -> Result<(Job, String)> {
-        let running = Job { elapsed_ms: self.started.elapsed().as_millis() as u64, ..Job::default() };
-        let Some(ran) = self.outcome.borrow().clone().transpose()? else {
-            return Ok((Job { job_id: self.id, ..running }, String::new()));
-        };
-        // The daemon cuts the output at its size limit or at the first NUL, and deletes the rest.
-        let output_limit_reached = ran.truncated || (ran.output.chars().count() as u64) < ran.output_bytes;
-        Ok((Job { job_id: self.id, output_limit_reached, ..ran.job.0 }, ran.output))
-    }
-
-    fn status(&self) -> Result<Status> {
-        let (job, _) = self.snapshot()?;
-        Ok(Status { job: Inline(job), command: self.command.clone(), output_available: true, ..Status::default() })
-    }
-
-    fn output(&self, offset: u64, max_bytes: u32) -> Result<Output> {
-        let (job, all) = self.snapshot()?;
-        // Each character was one byte on the Amiga.
-        let output: String =
-            all.chars().skip(offset.try_into().unwrap_or(usize::MAX)).take(max_bytes as usize).collect();
-        let (bytes, total_bytes) = (output.chars().count() as u32, all.chars().count() as u64);
-        let eof = job.state != JobState::RUNNING && offset.saturating_add(bytes.into()) >= total_bytes;
-        Ok(Output { job: Inline(job), output, offset, bytes, total_bytes, eof })
-    }
-}
 
 fn check_max_bytes(max_bytes: u32) -> Result<()> {
     if max_bytes > limits::OUTPUT_PER_CALL {
@@ -103,7 +62,7 @@ impl Exchange<'_> {
     ///
     /// Without an id the job gets a random one, so that an id from an earlier host process is unlikely to match it.
     fn keep(&self, id: Option<u32>, command: &Value, outcome: watch::Receiver<Option<Result<Ran>>>) -> KeptJob {
-        let mut kept = locked(&self.legacy.kept_jobs);
+        let mut kept = locked(self.kept_jobs);
         let mut own_ids = JobIds::new(getrandom::u32().unwrap_or_else(|_| std::process::id()));
         let id = id.unwrap_or_else(|| own_ids.allocate(|id| kept.iter().any(|other| other.id == id)));
         kept.retain(|other| other.id != id);
@@ -120,7 +79,7 @@ impl Exchange<'_> {
 
     /// Looks up a job that this host remembers.
     pub(super) fn kept(&self, id: u32) -> Result<KeptJob> {
-        locked(&self.legacy.kept_jobs).iter().find(|kept| kept.id == id).cloned().ok_or_else(|| {
+        locked(self.kept_jobs).iter().find(|kept| kept.id == id).cloned().ok_or_else(|| {
             Error::new(ErrorCode::NOT_FOUND, format!("There is no job {id}"))
                 .about(format!("job {id}"))
                 .hint("Before 2.0 that daemon has no jobs, so only the host process that started a command knows it")
@@ -172,8 +131,8 @@ impl Exchange<'_> {
         let ran: Ran = self.ask_for("exec.cmd", parameters.clone()).await?;
         let id = ran.job.0.job_id;
         // Forget any earlier job that had this id.
-        locked(&self.legacy.kept_jobs).retain(|kept| kept.id != id);
-        locked(&self.legacy.late_jobs).retain(|late| *late != id);
+        locked(self.kept_jobs).retain(|kept| kept.id != id);
+        locked(self.late_jobs).retain(|late| *late != id);
         if ran.job.0.state == JobState::RUNNING {
             return Ok((id, None));
         }
@@ -283,7 +242,7 @@ impl Exchange<'_> {
         let mut listed: Jobs = if self.daemon.has_jobs() {
             self.ask_for("exec.list", json!({})).await?
         } else {
-            let jobs = locked(&self.legacy.kept_jobs).iter().rev().filter_map(|kept| kept.status().ok()).collect();
+            let jobs = locked(self.kept_jobs).iter().rev().filter_map(|kept| kept.status().ok()).collect();
             Jobs { jobs, ..Jobs::default() }
         };
         for status in &mut listed.jobs {

@@ -7,12 +7,15 @@ mod attributes;
 mod connection;
 mod daemon;
 mod events;
+mod exchange;
 mod faults;
 mod files;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod input;
 mod jobs;
+mod kept_jobs;
+mod mutex;
 mod pool;
 mod reading;
 mod replies;
@@ -23,19 +26,22 @@ mod turns;
 mod writing;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use protocol::json::{self, Object};
-use protocol::legacy::{self, Row};
-use protocol::messages::fs::Undoable;
 use protocol::schema::Field;
-use protocol::wire::{Inline, Unknown};
-use protocol::{Effect, Error, ErrorCode, Method, MethodInfo, Record, Result};
+use protocol::wire::Unknown;
+use protocol::{Effect, Error, ErrorCode, Method, MethodInfo, Record, Result, legacy};
 use serde_json::Value;
 
 pub use self::daemon::Daemon;
+pub use self::exchange::Route;
+use self::exchange::{Exchange, Flow};
+use self::kept_jobs::{KeptJob, LateJobs};
 use self::pool::Pool;
-use super::{Data, Request, Transfer, Watcher, bad_reply};
+use super::errors::bad_reply;
+use super::request::{Data, Request, Transfer};
+use super::watcher::Watcher;
 use crate::config::Channel;
 
 /// Our parameters that the original lacks, and that an adapter here makes up for.
@@ -56,50 +62,11 @@ const ADAPTED: &[(&str, &[&str])] = &[
     ("events.wait", &["fallback_cursor"]),
 ];
 
-/// How file data is to go to or from such a daemon, and how it went.
-#[derive(Clone, Copy, Default)]
-pub struct Route {
-    /// In base64, even where there are raw streams.
-    pub in_chunks: bool,
-    /// The check that the data passed. Our own wire leaves it out.
-    pub integrity: Option<&'static str>,
-}
-
-impl Route {
-    /// Whether data has gone over the legacy wire.
-    pub fn is_legacy(&self) -> bool {
-        self.integrity.is_some()
-    }
-}
-
 pub struct Legacy {
     pool: Arc<Pool>,
-    kept_jobs: Mutex<VecDeque<jobs::KeptJob>>,
-    late_jobs: stopping::LateJobs,
+    kept_jobs: Mutex<VecDeque<KeptJob>>,
+    late_jobs: LateJobs,
     turns: turns::Turns,
-}
-
-/// One call, with all that its adapter may need.
-struct Exchange<'a> {
-    legacy: &'a Legacy,
-    pool: &'a Arc<Pool>,
-    daemon: Arc<Daemon>,
-    watcher: &'a Watcher,
-}
-
-/// This end of a call's stream.
-struct Flow<'a, 'b> {
-    data: Data<'b>,
-    transfer: &'a mut Transfer,
-    route: &'a mut Route,
-}
-
-fn undo_unknown() -> Inline<Undoable> {
-    Undoable::no("a target without a key has no undo")
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Legacy {
@@ -138,7 +105,8 @@ impl Legacy {
         let severed = self.pool.severed();
         let work = async {
             let daemon = watcher.cancel.run_until_cancelled(self.daemon()).await.ok_or_else(Error::cancelled)??;
-            let exchange = Exchange { legacy: self, pool: &self.pool, daemon, watcher };
+            let Self { pool, kept_jobs, late_jobs, turns } = self;
+            let exchange = Exchange { pool, kept_jobs, late_jobs, turns, daemon, watcher };
             exchange.run(method, &request.bytes, Flow { data, transfer, route }).await
         };
         Box::pin(severed.run_until_cancelled(work)).await.unwrap_or_else(|| {
@@ -175,7 +143,7 @@ impl Exchange<'_> {
             return Err(self.daemon.lacks(&format!("has no parameter `{name}` for {}", method.name)).about(name));
         }
         let read_file = all.get("path").and_then(Value::as_str).filter(|_| method.traits.effect == Effect::Read);
-        let locks = read_file.map(|path| self.legacy.turns.of(path));
+        let locks = read_file.map(|path| self.turns.of(path));
         let _turn = match &locks {
             Some(locks) => Some(self.wait_for(locks.name.read()).await?),
             None => None,
@@ -224,44 +192,5 @@ impl Exchange<'_> {
                 Ok(replies::encode(method.reply, &self.forward(row, given).await?))
             }
         }
-    }
-
-    /// Gives the result as an object. Whatever needs confirming has been confirmed by now.
-    async fn forward(&self, row: &Row, mut given: Object) -> Result<Value> {
-        if row.takes("confirm") {
-            given.insert("confirm".into(), true.into());
-        }
-        let result = self.ask(row.name, given.into()).await?;
-        Ok(row.list.map_or_else(|| result.clone(), |field| serde_json::json!({field: result})))
-    }
-
-    async fn ask(&self, method: &str, parameters: Value) -> Result<Value> {
-        self.daemon.require(method)?;
-        self.pool.ask(method, &parameters).await
-    }
-
-    /// For a method that may take any time.
-    async fn ask_patiently(&self, method: &str, parameters: Value) -> Result<Value> {
-        self.daemon.require(method)?;
-        let asked = async { self.pool.lease_for_long().await?.ask_patiently(method, &parameters).await };
-        self.cancellable(asked).await
-    }
-
-    async fn cancellable<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.watcher.cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::cancelled()))
-    }
-
-    /// Waits for a lock, unless the call is cancelled.
-    async fn wait_for<T>(&self, lock: impl Future<Output = T>) -> Result<T> {
-        self.watcher.cancel.run_until_cancelled(lock).await.ok_or_else(Error::cancelled)
-    }
-
-    fn check_cancel(&self) -> Result<()> {
-        if self.watcher.cancel.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
-    }
-
-    /// The result as a reply of ours.
-    async fn ask_for<R: Record + Default>(&self, method: &str, parameters: Value) -> Result<R> {
-        Ok(replies::typed(&self.ask(method, parameters).await?))
     }
 }

@@ -13,10 +13,12 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::Connection;
-use super::{Daemon, faults, locked};
+use super::daemon::Daemon;
+use super::faults;
+use super::mutex::locked;
 use crate::config::Channel;
-use crate::link::TRUSTED_SILENCE;
 use crate::link::connect::{dial, unreachable};
+use crate::link::session::TRUSTED_SILENCE;
 
 /// Of the daemon's 16, which other hosts need too.
 const CONNECTIONS: usize = 6;

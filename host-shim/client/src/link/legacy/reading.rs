@@ -1,7 +1,5 @@
 //! Reading a file: as a raw stream with its CRC-32, or in chunks far below the limit of a frame.
 
-use std::io::Write;
-
 use data_encoding::{BASE64, HEXLOWER};
 use flate2::Crc;
 use protocol::link::MAX_CHUNK;
@@ -10,30 +8,14 @@ use protocol::{Error, ErrorCode, Result};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::exchange::{Exchange, Flow, Route};
 use super::files::checked;
 use super::pool::Lease;
-use super::{Exchange, Flow, Route, replies};
-use crate::link::{Data, Transfer, local_error};
+use super::replies;
+use crate::link::request::{Data, Transfer};
 
 /// An Amiga has been seen to take minutes over ten times as much JSON.
 pub const CHUNK: u64 = 1 << 20;
-
-impl Flow<'_, '_> {
-    /// Notes that data has travelled.
-    pub fn count(&mut self, exchange: &Exchange<'_>, plain: usize, packed: usize) {
-        self.transfer.position += plain as u64;
-        self.transfer.packed_bytes += packed as u64;
-        exchange.watcher.report(self.transfer.position, self.transfer.total);
-    }
-
-    pub fn store(&mut self, exchange: &Exchange<'_>, bytes: &[u8]) -> Result<()> {
-        if let Data::Into(sink) = &mut self.data {
-            sink.write_all(bytes).map_err(|error| local_error("store the data", error))?;
-        }
-        self.count(exchange, bytes.len(), bytes.len());
-        Ok(())
-    }
-}
 
 impl Exchange<'_> {
     pub async fn read(&self, request: Read, mut flow: Flow<'_, '_>) -> Result<ReadRange> {

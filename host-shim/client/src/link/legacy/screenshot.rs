@@ -7,9 +7,10 @@ use protocol::messages::wb::{Picture, Screenshot};
 use protocol::{Error, Result};
 use serde_json::json;
 
+use super::exchange::{Exchange, Flow, Route};
 use super::files::{changeable, checked};
-use super::{Exchange, Flow, Route, replies};
-use crate::link::{Data, Transfer};
+use super::replies;
+use crate::link::request::{Data, Transfer};
 use crate::pixels::Pixels;
 
 const DEEPEST_PALETTE: u32 = 8;

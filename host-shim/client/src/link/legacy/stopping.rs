@@ -1,7 +1,7 @@
 //! Stopping jobs on a daemon that can only send single signals. This host runs our daemon's sequence for it, so a
 //! time limit holds only while the host process lives.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mcpd_core::jobs::{Force, StopSequence};
@@ -11,11 +11,11 @@ use protocol::wire::Millis;
 use serde_json::{Value, json};
 use tokio::time::{sleep, sleep_until};
 
+use super::exchange::Exchange;
+use super::kept_jobs::LateJobs;
+use super::mutex::locked;
 use super::pool::Pool;
-use super::{Exchange, locked};
 
-/// The jobs whose time limit was reached. A list of the latest is enough, as the daemon keeps only 32.
-pub type LateJobs = Arc<Mutex<Vec<u32>>>;
 const LATE_JOBS_KEPT: usize = 64;
 
 /// A running job. Its daemon's ids start again at each start, so it is known by more than its id.
@@ -84,7 +84,7 @@ impl Exchange<'_> {
     /// Stops the job in the background once its time is up. Before 2.0 it can only be marked as late.
     pub(super) async fn enforce_time_limit(&self, id: u32, started: Instant, limit: Millis) -> Result<()> {
         let Some(deadline) = started.checked_add(Duration::from_millis(limit.0)) else { return Ok(()) };
-        let late_jobs = self.legacy.late_jobs.clone();
+        let late_jobs = self.late_jobs.clone();
         if !self.daemon.has_jobs() {
             let kept = self.kept(id)?;
             tokio::spawn(async move {
@@ -109,6 +109,6 @@ impl Exchange<'_> {
 
     /// Adds what the daemon does not know.
     pub(super) fn mark_if_late(&self, job: &mut Job) {
-        job.time_limit_reached |= locked(&self.legacy.late_jobs).contains(&job.job_id);
+        job.time_limit_reached |= locked(self.late_jobs).contains(&job.job_id);
     }
 }

@@ -14,8 +14,10 @@ use protocol::messages::sys::{
 use protocol::{Error, ErrorCode, Result};
 use serde_json::json;
 
-use super::{Exchange, Flow, replies};
-use crate::link::{Data, local_error};
+use super::exchange::{Exchange, Flow};
+use super::replies;
+use crate::link::errors::local_error;
+use crate::link::request::Data;
 
 const DUMP: &str = "C:DumpDebugBuffer";
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use protocol::amiga::charset::Charset;
 
-use super::locked;
+use super::mutex::locked;
 
 /// The locks of one file.
 #[derive(Default)]

@@ -19,11 +19,13 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::attributes::Attributes;
+use super::exchange::{Exchange, Flow, undo_unknown};
 use super::faults::about_file;
 use super::files::{changeable, is};
 use super::reading::{CHUNK, damaged};
-use super::{Exchange, Flow};
-use crate::link::{Data, Packing, local_error};
+use crate::link::errors::local_error;
+use crate::link::packing::Packing;
+use crate::link::request::Data;
 
 /// The data of one raw stream, which is held in memory here.
 const STREAM: u64 = 8 << 20;
@@ -99,7 +101,7 @@ impl Exchange<'_> {
     pub async fn write(&self, request: Write, mut flow: Flow<'_, '_>) -> Result<Written> {
         let file = changeable("path", &request.path)?;
         let mut source = source(std::mem::replace(&mut flow.data, Data::None), request.compression)?;
-        let locks = self.legacy.turns.of(&request.path);
+        let locks = self.turns.of(&request.path);
         let _writing = self.wait_for(locks.writer.lock()).await?;
         let previous = match self.entry(&file).await {
             // Only a handler such as SER: has a top that cannot be examined. It has no neighbours either.
@@ -143,7 +145,7 @@ impl Exchange<'_> {
             path: request.path,
             size,
             protection: protection::letters(bits),
-            undo: super::undo_unknown(),
+            undo: undo_unknown(),
             version: None,
         })
     }
@@ -399,7 +401,7 @@ impl Exchange<'_> {
         if offset == 0 && (size.is_none() || truncate != Some(false)) {
             let Written { path, size, .. } =
                 self.write(Write { path, compression, raw_size, ..Write::default() }, flow).await?;
-            return Ok(ChunkWritten { path, offset, written: size, total_so_far: size, undo: super::undo_unknown() });
+            return Ok(ChunkWritten { path, offset, written: size, total_so_far: size, undo: undo_unknown() });
         }
         let content = next_piece(&mut source(std::mem::replace(&mut flow.data, Data::None), compression)?, u64::MAX)?;
         let written = content.len() as u64;
@@ -407,6 +409,6 @@ impl Exchange<'_> {
         for (piece, start) in content.chunks(CHUNK as usize).zip((offset..).step_by(CHUNK as usize)) {
             self.put_chunk(&file.to_string(), start, false, piece, &mut flow).await?;
         }
-        Ok(ChunkWritten { path, offset, written, total_so_far: offset + written, undo: super::undo_unknown() })
+        Ok(ChunkWritten { path, offset, written, total_so_far: offset + written, undo: undo_unknown() })
     }
 }

@@ -3,7 +3,7 @@
 use protocol::json::Object;
 use serde_json::Value;
 
-use super::{READ_ON, size, text_size};
+use super::sizes::{READ_ON, size, text_size};
 use crate::tool::{Call, Tool};
 
 /// The topics of an `events_wait` whose result was cut, and the cursor at which the next one for them goes on.

@@ -6,6 +6,7 @@
 mod events;
 mod output;
 mod shrink;
+mod sizes;
 mod store;
 
 use protocol::json::{self, Object};
@@ -14,14 +15,11 @@ use protocol::{Effect, Result};
 use serde_json::Value;
 
 pub use self::shrink::head_and_tail;
+use self::sizes::{NOTE_ROOM, READ_ON, text_size};
 pub use self::store::{CutResults, More};
-use super::{Call, IMAGE_FIELD, Tool};
+use super::{Call, Tool};
 use crate::caller::Client;
 
-/// The field that says how to get what was left out.
-const READ_ON: &str = "read_on";
-/// The room that is kept free for it.
-const NOTE_ROOM: usize = 1500;
 /// With one of these, a caller says itself how much it wants.
 const SIZE_PARAMETERS: [&str; 8] = ["length", "limit", "lines", "max", "max_bytes", "max_frames", "max_lines", "tail"];
 /// The parameters that set the size of a page, each with the characters that one unit usually takes in a result.
@@ -39,18 +37,6 @@ pub fn limit_for(parameters: &Object) -> Option<usize> {
 fn asks_for_size(parameters: &Object) -> bool {
     SIZE_PARAMETERS.iter().any(|name| parameters.get(*name).is_some_and(|value| !value.is_null()))
         || parameters.get("params").and_then(Value::as_object).is_some_and(asks_for_size)
-}
-
-/// The length of a value as JSON. It counts bytes, of which there are no fewer than characters.
-fn size(value: &Value) -> usize {
-    value.to_string().len()
-}
-
-/// The same for a result, without an image, which is no text to a client.
-fn text_size(result: &Object) -> usize {
-    let fields = result.iter().filter(|(name, _)| *name != IMAGE_FIELD);
-    // After the opening brace, each field has two quotes, a colon, and a comma or the closing brace.
-    1 + fields.map(|(name, value)| name.len() + size(value) + 4).sum::<usize>()
 }
 
 /// Runs a tool so that its result has at most `limit` characters.

@@ -5,7 +5,7 @@ use protocol::messages::exec::{GetOutput, Output};
 use serde_json::Value;
 
 use super::shrink::fitting_bytes;
-use super::{READ_ON, size};
+use super::sizes::{READ_ON, size};
 use crate::tool::Call;
 
 /// Where a result has a job's text. Only in the first does it begin with the job's first byte.

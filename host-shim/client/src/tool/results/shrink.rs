@@ -6,7 +6,8 @@ use protocol::Result;
 use protocol::json::Object;
 use serde_json::Value;
 
-use super::{CutResults, READ_ON, size};
+use super::sizes::{READ_ON, size};
+use super::store::CutResults;
 use crate::tool::IMAGE_FIELD;
 
 const MOST_CUTS: usize = 200;

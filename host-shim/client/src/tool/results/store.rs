@@ -8,7 +8,7 @@ use protocol::{Error, ErrorCode, Result, record};
 use serde_json::Value;
 
 use super::shrink::{self, fitting, fitting_bytes};
-use super::{NOTE_ROOM, size, text_size};
+use super::sizes::{NOTE_ROOM, size, text_size};
 use crate::caller::Client;
 
 const MOST_RESULTS: usize = 16;

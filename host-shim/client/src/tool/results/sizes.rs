@@ -1,0 +1,23 @@
+//! Measuring a result, and the room that is reserved in it for the note on what was cut.
+
+use protocol::json::Object;
+use serde_json::Value;
+
+use crate::tool::IMAGE_FIELD;
+
+/// The field that says how to get what was left out.
+pub const READ_ON: &str = "read_on";
+/// The room that is kept free for it.
+pub const NOTE_ROOM: usize = 1500;
+
+/// The length of a value as JSON. It counts bytes, of which there are no fewer than characters.
+pub fn size(value: &Value) -> usize {
+    value.to_string().len()
+}
+
+/// The same for a result, without an image, which is no text to a client.
+pub fn text_size(result: &Object) -> usize {
+    let fields = result.iter().filter(|(name, _)| *name != IMAGE_FIELD);
+    // After the opening brace, each field has two quotes, a colon, and a comma or the closing brace.
+    1 + fields.map(|(name, value)| name.len() + size(value) + 4).sum::<usize>()
+}
