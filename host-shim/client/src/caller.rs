@@ -1,14 +1,15 @@
-//! On whose behalf the present task runs its tool.
+//! The client on whose behalf the current task runs its tool.
 //!
 //! It is task-local, so that every call to a daemon carries the same name, however deep in a tool it is made.
 
 use std::sync::{Arc, LazyLock};
 
-const LONGEST_CLIENT_NAME: usize = 60;
+const MAX_PROGRAM_NAME: usize = 60;
 
 /// `user@computer`.
 static USER: LazyLock<Arc<str>> = LazyLock::new(|| {
-    let [user, computer] = [whoami::username(), whoami::hostname()];
+    let user = whoami::username();
+    let computer = whoami::hostname();
     format!("{}@{}", user.as_deref().unwrap_or("somebody"), computer.as_deref().unwrap_or("a computer")).into()
 });
 
@@ -30,7 +31,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// Outside an MCP call it is the user, all of whose commands count as one caller's.
+    /// The current task's client. Outside an MCP call that is the user, all of whose commands count as one caller's.
     pub fn current() -> Self {
         CURRENT.try_with(Self::clone).unwrap_or_else(|_| Self {
             name: USER.clone(),
@@ -40,9 +41,10 @@ impl Client {
         })
     }
 
-    /// An MCP client. `instance` tells two of the same program apart.
+    /// An MCP client. `instance` distinguishes two instances of the same program.
     pub fn mcp(program: &str, instance: u16, result_limit: Option<usize>) -> Self {
-        let program: String = program.chars().filter(|it| !it.is_control()).take(LONGEST_CLIENT_NAME).collect();
+        let program: String =
+            program.chars().filter(|character| !character.is_control()).take(MAX_PROGRAM_NAME).collect();
         let name = format!("{program} ({}, #{instance:04x})", *USER).into();
         Self { name, result_limit, is_mcp: true, only_reads: false }
     }

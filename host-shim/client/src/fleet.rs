@@ -26,11 +26,12 @@ pub struct Fleet {
     default_target: Option<String>,
     /// The priority of a command that names none.
     pub exec_priority: Option<i64>,
-    /// What `[server]` and `[paths]` say.
+    /// The settings that apply to all targets.
     pub settings: config::Settings,
     /// The record of its calls.
     pub archive: Archive,
-    states: States,
+    states: StatesByType,
+    /// Whether this process is a server and not a single command.
     is_served: AtomicBool,
 }
 
@@ -39,21 +40,21 @@ pub struct Target {
     /// What the config says about it.
     pub config: config::Target,
     link_options: link::Options,
-    started: OnceCell<Started>,
-    states: States,
+    started: OnceCell<StartedLink>,
+    states: StatesByType,
 }
 
-/// Fields are dropped in this order.
-struct Started {
+/// A target's link, and its simulator if it has one. The order of the fields makes the link drop first.
+struct StartedLink {
     link: Link,
     _simulator: Option<(Embedded, Option<TempDir>)>,
 }
 
-/// At most one value of each type.
+/// A map that holds at most one value of each type.
 #[derive(Default)]
-struct States(FrozenMap<TypeId, Box<dyn Any + Send + Sync>>);
+struct StatesByType(FrozenMap<TypeId, Box<dyn Any + Send + Sync>>);
 
-impl States {
+impl StatesByType {
     fn get<T: Default + Send + Sync + 'static>(&self) -> &T {
         let state = self.0.insert_with(TypeId::of::<T>(), || Box::new(T::default()));
         state.downcast_ref().expect("a value is stored under its own type")
@@ -61,25 +62,25 @@ impl States {
 }
 
 impl Fleet {
-    /// Nothing is contacted or started yet.
+    /// A fleet with the default link options. Nothing is contacted or started yet.
     pub fn new(config: Config) -> Self {
         Self::with_link_options(config, link::Options::default())
     }
 
-    /// The same, with links that behave so. The config decides whether they are read-only.
+    /// Like [`Fleet::new`], with other link options. Their `read_only` is replaced by the config's.
     pub fn with_link_options(config: Config, options: link::Options) -> Self {
         let link_options = link::Options { read_only: config.settings.read_only, ..options };
         let targets = config
             .targets
             .into_iter()
-            .map(|config| Target { config, link_options, started: OnceCell::new(), states: States::default() })
+            .map(|config| Target { config, link_options, started: OnceCell::new(), states: StatesByType::default() })
             .collect();
         Self {
             targets,
             default_target: config.default_target,
             exec_priority: config.exec_priority,
             archive: Archive::new(&config.settings),
-            states: States::default(),
+            states: StatesByType::default(),
             is_served: AtomicBool::new(false),
             settings: config.settings,
         }
@@ -118,12 +119,12 @@ impl Fleet {
         !self.is_served.load(Ordering::Relaxed)
     }
 
-    /// The fleet's one value of this type, in which a module above keeps its state. It is made at its first use.
+    /// The fleet's single value of this type, created at its first use. Other modules keep their state in it.
     pub fn state<T: Default + Send + Sync + 'static>(&self) -> &T {
         self.states.get()
     }
 
-    /// Does a call's work between its two lines in the archive and the log.
+    /// Runs a call's work, and records its start and its end in the archive and the log.
     pub async fn recorded(
         &self,
         tool: &str,
@@ -136,7 +137,7 @@ impl Fleet {
         let outcome = work.await;
         match &outcome {
             Ok(_) => tracing::debug!(tool, target, "a call has ended"),
-            // The message can quote what was typed.
+            // The error's message is not logged, since it can quote what was typed.
             Err(error) => tracing::info!(tool, target, code = error.code.name(), "a call has failed"),
         }
         if let Some(run) = run {
@@ -164,7 +165,7 @@ impl Target {
         matches!(self.config.daemon, Daemon::Simulated(_))
     }
 
-    /// Its name as every file system takes it.
+    /// The target's name, percent-escaped so that every file system accepts it.
     pub fn folder_name(&self) -> String {
         let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"-_".contains(&byte) {
             true => char::from(byte).to_string(),
@@ -188,7 +189,7 @@ impl Target {
         Ok(&self.started.get_or_try_init(|| async { self.start() }).await?.link)
     }
 
-    fn start(&self) -> Result<Started> {
+    fn start(&self) -> Result<StartedLink> {
         let name = &self.config.name;
         match &self.config.daemon {
             Daemon::Remote(channel) if channel.key.is_none() && relays::has_a_hop(channel) => {
@@ -197,18 +198,20 @@ impl Target {
                      and run `MCPd --pair KEY` on the Amiga"
                 )))
             }
-            Daemon::Remote(channel) => {
-                Ok(Started { link: Link::with_options(name, channel.clone(), self.link_options)?, _simulator: None })
-            }
+            Daemon::Remote(channel) => Ok(StartedLink {
+                link: Link::with_options(name, channel.clone(), self.link_options)?,
+                _simulator: None,
+            }),
             Daemon::Simulated(root) => {
                 let (simulator, scratch) = start_simulator(root.as_deref()).map_err(|error| {
                     Error::new(ErrorCode::UNREACHABLE, format!("The simulator {name} did not start: {error}"))
                         .hint("Give it a folder that it can write to")
                 })?;
-                let (endpoint, key) = (simulator.address.to_string(), Some(simulator.key.clone()));
+                let endpoint = simulator.address.to_string();
+                let key = Some(simulator.key.clone());
                 let channel = Channel { endpoint, key, clear_bulk: Some(true), timeout: DEFAULT_TIMEOUT, via: None };
                 let link = Link::with_options(name, channel, self.link_options)?;
-                Ok(Started { link, _simulator: Some((simulator, scratch)) })
+                Ok(StartedLink { link, _simulator: Some((simulator, scratch)) })
             }
             Daemon::None => Err(Error::new(ErrorCode::NOT_CAPABLE, format!("The target {name} has no daemon to call"))
                 .hint(format!("Add [targets.{name}.channels.mcpd] with an endpoint and a key to the config"))),
@@ -216,7 +219,8 @@ impl Target {
     }
 }
 
-/// Its port is open to every user of this computer, so its key must not be.
+/// Starts a simulator in `root`, or else in a temporary folder, which is returned too.
+/// The folder with its key is private, since every user of this computer can reach its port.
 fn start_simulator(root: Option<&Path>) -> std::io::Result<(Embedded, Option<TempDir>)> {
     if let Some(root) = root {
         private_folders::ensure(&root.join(SIMULATED_DAEMON))?;

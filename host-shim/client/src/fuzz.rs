@@ -1,4 +1,4 @@
-//! What must hold of this crate's parsers, whatever their input. Each function panics if it does not.
+//! The fuzz targets for this crate's parsers. Each function panics if a property does not hold for its input.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use crate::discovery;
 pub use crate::link::legacy::fuzz::reply as legacy_reply;
 use crate::pixels::Pixels;
 
-/// Has `read` read the input from a file of this name.
+/// Writes the input to a temporary file of this name, and calls `read` with its path.
 pub fn as_file(name: &str, input: &[u8], read: impl FnOnce(&Path)) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
@@ -18,21 +18,25 @@ pub fn as_file(name: &str, input: &[u8], read: impl FnOnce(&Path)) {
     read(&path);
 }
 
-/// A new key changes that one key, or nothing.
+/// Checks that storing a new pairing key in a config changes only that target's key, or fails.
 pub fn config(input: &[u8]) {
     as_file("config.toml", input, |path| {
-        let (Ok(before), key) = (Config::load(path), Key::new([9; 16])) else { return };
-        let Some(target) = before.targets.iter().find(|it| matches!(it.daemon, Daemon::Remote(_))) else { return };
+        let key = Key::new([9; 16]);
+        let Ok(before) = Config::load(path) else { return };
+        let Some(target) = before.targets.iter().find(|target| matches!(target.daemon, Daemon::Remote(_))) else {
+            return;
+        };
         if Rewritten::with_key(path, &target.name, &key).and_then(Rewritten::commit).is_ok() {
             let after = Config::load(path).unwrap().targets;
-            let has_it = |daemon: &Daemon| matches!(daemon, Daemon::Remote(it) if it.key.as_ref() == Some(&key));
+            let has_new_key =
+                |daemon: &Daemon| matches!(daemon, Daemon::Remote(channel) if channel.key.as_ref() == Some(&key));
             assert_eq!(after.len(), before.targets.len());
-            assert!(after.iter().all(|other| has_it(&other.daemon) == (other.name == target.name)));
+            assert!(after.iter().all(|other| has_new_key(&other.daemon) == (other.name == target.name)));
         }
     });
 }
 
-/// An answer to a search, and a daemon's picture.
+/// Checks that no discovery answer and no PNG from a daemon causes a panic.
 pub fn answers(input: &[u8]) {
     let source = std::net::SocketAddrV4::new(std::net::Ipv4Addr::LOCALHOST, 1);
     let _ = discovery::read_answer(input, source, &[("tag".into(), Instant::now())]);

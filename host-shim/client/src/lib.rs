@@ -3,7 +3,7 @@
 //! [`config`] reads the user's file. From it a [`fleet::Fleet`] makes the targets, each with a [`link::Link`] to its
 //! daemon, and an [`archive`] of the calls. [`discovery`] finds daemons that are not in the config yet.
 //!
-//! [`tool`] says what a tool is, [`objects`] turns its records into JSON and back, and [`caller`] knows for whom it runs.
+//! [`tool`] defines a tool, [`objects`] turns its records into JSON and back, and [`caller`] identifies its client.
 //! [`local_access`], [`local_files`] and [`private_folders`] guard and write this computer's files.
 
 #![forbid(unsafe_code)]
@@ -26,7 +26,7 @@ pub mod tool;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 
-/// The release of the host.
+/// The host's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Bytes from the operating system's cryptographic source.
@@ -40,5 +40,7 @@ pub fn random<const N: usize>() -> protocol::Result<[u8; N]> {
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase().replace(['-', '.'], "_");
     let distances = known.into_iter().map(|known| (strsim::damerau_levenshtein(&name, known), known));
-    distances.min().filter(|(distance, known)| *distance <= if known.len() > 7 { 2 } else { 1 }).map(|(_, known)| known)
+    let (distance, closest) = distances.min()?;
+    let max_distance = if closest.len() > 7 { 2 } else { 1 };
+    (distance <= max_distance).then_some(closest)
 }

@@ -6,6 +6,9 @@ use std::path::{Component, Path, PathBuf};
 
 use protocol::{Error, ErrorCode, Result};
 
+/// How much of a file's name goes into the name of its partial file.
+const MAX_NAME_CHARS: usize = 100;
+
 /// The error for a file of this computer. `verb` is what could not be done to it.
 pub fn local_error(verb: &str, path: &Path, error: &io::Error) -> Error {
     let code = match error.kind() {
@@ -20,7 +23,8 @@ pub fn local_error(verb: &str, path: &Path, error: &io::Error) -> Error {
         .hint(format!("Check local_path; a relative one starts in {}", folder.display()))
 }
 
-/// The local file. A name from the Amiga is used only if it is a plain name here too.
+/// The file that a download is saved as. If `local_path` is a folder, the name from the Amiga is appended, provided
+/// that it is a plain file name on this computer too.
 pub fn destination(local_path: &str, remote_name: &str) -> Result<PathBuf> {
     let path = Path::new(local_path);
     if !path.is_dir() && !local_path.ends_with(std::path::is_separator) {
@@ -45,16 +49,17 @@ pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A hidden file beside the target, which the data goes into until it is complete.
 pub struct Partial {
-    /// It is open and locked.
+    /// The open file, which is locked against other downloads.
     pub file: File,
-    /// Where it is.
+    /// The path of the hidden file.
     pub path: PathBuf,
     /// The file that it is to replace.
     pub target: PathBuf,
 }
 
 impl Partial {
-    /// Opens the partial file for `target`. With `resume` it keeps what an earlier call left, or else starts as a copy.
+    /// Opens the partial file for `target`, which starts empty without `resume`.
+    /// With `resume` it keeps what an earlier call left, or if that is nothing, starts as a copy of `target`.
     pub fn open(target: &Path, resume: bool) -> io::Result<Self> {
         // A link is written through, and a device must never be renamed over.
         let target = fs::canonicalize(target).or_else(|_| std::path::absolute(target))?;
@@ -62,9 +67,10 @@ impl Partial {
         if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
             return Err(io::Error::other("it is not an ordinary file"));
         }
+
         let (folder, name) = target.parent().zip(target.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
         fs::create_dir_all(folder)?;
-        let short_name: String = name.to_string_lossy().chars().take(100).collect();
+        let short_name: String = name.to_string_lossy().chars().take(MAX_NAME_CHARS).collect();
         let path = folder.join(format!(".{short_name}.amiga-fleet-part"));
         if path.is_symlink() {
             return Err(io::Error::other(format!("{} is a link; remove it", path.display())));
@@ -73,6 +79,7 @@ impl Partial {
         if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
             return Err(io::Error::other("another download is writing it"));
         }
+
         if !resume {
             file.set_len(0)?;
         } else if existing.is_some() && file.metadata()?.len() == 0 {

@@ -1,4 +1,4 @@
-//! A screenshot as pixels, where the host has to put it together or cut it.
+//! A decoded screenshot, for cropping, scaling and assembling it on the host.
 
 use std::io::Cursor;
 
@@ -7,9 +7,9 @@ use protocol::{Error, ErrorCode, Result};
 
 /// A picture in memory.
 pub struct Pixels {
-    /// In pixels.
+    /// The width in pixels.
     pub width: u32,
-    /// In pixels.
+    /// The height in pixels.
     pub height: u32,
     /// Three bytes a pixel, row by row.
     pub rgb: Vec<u8>,
@@ -28,10 +28,10 @@ impl Pixels {
         let size = reader.output_buffer_size().filter(|size| *size as u64 <= mcpd_core::limits::PIXEL_BYTES);
         let mut rgb = vec![0; size.ok_or_else(|| unreadable("it is too large"))?];
         let frame = reader.next_frame(&mut rgb).map_err(unreadable)?;
-        let is_rgb = frame.color_type == png::ColorType::Rgb;
-        is_rgb
-            .then_some(Self { width: frame.width, height: frame.height, rgb })
-            .ok_or_else(|| unreadable("it is not RGB"))
+        if frame.color_type != png::ColorType::Rgb {
+            return Err(unreadable("it is not RGB"));
+        }
+        Ok(Self { width: frame.width, height: frame.height, rgb })
     }
 
     /// The part that lies in a region.
@@ -49,29 +49,42 @@ impl Pixels {
         Ok(Self { width, height, rgb })
     }
 
-    /// Each pixel is the mean of its block.
+    /// The picture scaled down by this factor. Each new pixel is the mean of a block of the old ones.
     pub fn shrunk(&self, scale: u32) -> Self {
         let (width, height) = (self.width.div_ceil(scale), self.height.div_ceil(scale));
-        let mut sums = vec![[0; 4]; (width * height) as usize];
+        // For each block: the sums of red, green and blue, and the number of pixels.
+        let mut sums = vec![[0u32; 4]; (width * height) as usize];
         for (pixel, index) in self.rgb.chunks(3).zip(0..) {
-            let sum = &mut sums[(index / self.width / scale * width + index % self.width / scale) as usize];
-            sum.iter_mut().zip(pixel.iter().chain([&1])).for_each(|(sum, part)| *sum += u32::from(*part));
+            let block_x = index % self.width / scale;
+            let block_y = index / self.width / scale;
+            let [colours @ .., count] = &mut sums[(block_y * width + block_x) as usize];
+            for (sum, value) in colours.iter_mut().zip(pixel) {
+                *sum += u32::from(*value);
+            }
+            *count += 1;
         }
         let rgb =
-            sums.into_iter().flat_map(|[red, green, blue, count]| [red, green, blue].map(|it| (it / count) as u8));
+            sums.into_iter().flat_map(|[red, green, blue, count]| [red, green, blue].map(|sum| (sum / count) as u8));
         Self { width, height, rgb: rgb.collect() }
     }
 
-    /// Puts tiles, which `stack` holds one below the other, in their places.
+    /// Copies tiles into the picture. `stack` holds them one below the other, and `numbers` gives each one's place,
+    /// counted row by row.
     pub fn lay(&mut self, numbers: &[u32], stack: &Self) -> Result<()> {
-        let (across, side) = (self.width.div_ceil(TILE), TILE as usize);
+        let tiles_per_row = self.width.div_ceil(TILE);
+        let side = TILE as usize;
         if (stack.width, stack.height as usize) != (TILE, numbers.len() * side) {
             return Err(unreadable("it does not hold its tiles"));
         }
         for (number, tile) in numbers.iter().zip(stack.rgb.chunks(3 * side * side)) {
-            let rows = self.rgb.chunks_mut(3 * self.width as usize).skip((number / across) as usize * side);
-            let parts = rows.filter_map(|row| row.chunks_mut(3 * side).nth((number % across) as usize));
-            parts.zip(tile.chunks(3 * side)).for_each(|(part, new)| part.copy_from_slice(&new[..part.len()]));
+            let tile_row = (number / tiles_per_row) as usize;
+            let tile_column = (number % tiles_per_row) as usize;
+            let rows = self.rgb.chunks_mut(3 * self.width as usize).skip(tile_row * side);
+            let parts = rows.filter_map(|row| row.chunks_mut(3 * side).nth(tile_column));
+            for (part, new) in parts.zip(tile.chunks(3 * side)) {
+                // A tile at the right edge is only partly inside the picture.
+                part.copy_from_slice(&new[..part.len()]);
+            }
         }
         Ok(())
     }

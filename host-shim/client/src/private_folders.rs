@@ -28,7 +28,7 @@ pub fn create_all(path: &Path) -> io::Result<()> {
     builder().recursive(true).create(path)
 }
 
-/// Makes a folder if it is missing, and closes it to other users if it is not.
+/// Creates a folder if it is missing, and in any case closes it to other users.
 pub fn ensure(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)?;
     #[cfg(unix)]
@@ -36,7 +36,7 @@ pub fn ensure(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// A temporary folder. tempfile's own are readable by everybody.
+/// A private temporary folder. Those that `tempfile` makes by default are readable by everybody.
 pub fn temporary() -> io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! What unit tests of several modules need.
+//! Fixtures that the unit tests of several modules share.
 
 use std::net::TcpListener;
 use std::time::Duration;
@@ -11,7 +11,8 @@ use crate::fleet::Fleet;
 /// A fleet with these tables in its config, and the folder that takes its files.
 pub fn fleet(targets: &str) -> (Fleet, TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let (path, archive) = (folder.path().join("config.toml"), folder.path().join("archive"));
+    let path = folder.path().join("config.toml");
+    let archive = folder.path().join("archive");
     std::fs::write(&path, format!("[server]\narchive_root = {archive:?}\nlog_dir = {archive:?}\n{targets}")).unwrap();
     (Fleet::new(Config::load(&path).unwrap()), folder)
 }

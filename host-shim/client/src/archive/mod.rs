@@ -1,4 +1,4 @@
-//! A line for every tool call, in a folder for each run of the server.
+//! The archive of tool calls: a line of JSON for each call, in a folder for each run of the server.
 
 mod reading;
 mod record;
@@ -17,73 +17,98 @@ pub use self::secrets::without_keys;
 use crate::config::Settings;
 use crate::private_folders;
 
-const CALLS: &str = "tool-calls.ndjson";
-/// Has a line for each call as it begins, so that one that never ends leaves a trace.
-const BEGUN: &str = "calls-begun.ndjson";
-/// A server holds a shared lock on this file, so that no other prunes its run.
-const IN_USE: &str = ".in-use";
+/// The file with a line for each call that has ended.
+const CALLS_FILE: &str = "tool-calls.ndjson";
+/// The file with a line for each call as it begins, so that a call that never ends leaves a trace.
+const BEGUN_FILE: &str = "calls-begun.ndjson";
+/// A server holds a shared lock on this file, so that no other server prunes its run.
+const LOCK_FILE: &str = ".in-use";
 /// A run that has grown this large is followed by a new one.
-const LARGEST_RUN: u64 = 32 << 20;
-/// How many later seconds are tried as a name for a run.
+const MAX_RUN_BYTES: u64 = 32 << 20;
+/// A run is named by its time. If that name is taken, up to this many following seconds are tried.
 const NAME_TRIES: i64 = 1000;
+const SECONDS_PER_DAY: i64 = 86_400;
 
 /// The record of every call, in one folder for each run of the program.
 pub struct Archive {
     root: PathBuf,
+    /// How many runs are kept. With 0, nothing is archived.
     runs_kept: usize,
-    state: Mutex<State>,
+    state: Mutex<ArchiveState>,
     _temporary: Option<TempDir>,
 }
 
 #[derive(Default)]
-struct State {
-    run: Option<Arc<Run>>,
-    has_complained: bool,
+struct ArchiveState {
+    run: Option<Arc<ArchiveRun>>,
+    has_warned: bool,
 }
 
 /// The open files of one run.
-pub struct Run {
+pub struct ArchiveRun {
     calls: File,
     begun: File,
     _in_use: File,
 }
 
 impl Archive {
-    /// Nothing is written before the first call.
+    /// An archive as the settings describe it. Nothing is written before the first call.
     pub fn new(settings: &Settings) -> Self {
-        let temporary = settings.is_archive_temporary.then(private_folders::temporary);
-        let runs_kept = if let Some(Err(_)) = temporary { 0 } else { settings.archive_keep_runs as usize };
-        let temporary = temporary.and_then(Result::ok);
-        let root = temporary.as_ref().map_or(&*settings.archive_root, TempDir::path).into();
+        let mut root = settings.archive_root.clone();
+        let mut runs_kept = settings.archive_keep_runs as usize;
+        let mut temporary = None;
+        if settings.is_archive_temporary {
+            match private_folders::temporary() {
+                Ok(folder) => {
+                    root = folder.path().into();
+                    temporary = Some(folder);
+                }
+                Err(_) => runs_kept = 0,
+            }
+        }
         Self { root, runs_kept, state: Mutex::default(), _temporary: temporary }
     }
 
-    /// The folder in which this host keeps things.
+    /// The folder that holds the runs, and other files that this host stores.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// Notes that a call begins, and returns the run that is to get its end.
+    /// Records that a call begins, and returns the run to pass to [`Archive::end`].
     ///
-    /// Shell commands share one run a day, or a build would push all others out.
-    pub fn begin(&self, record: &Record<'_>, is_from_shell: bool) -> Option<Arc<Run>> {
+    /// Shell commands share one run a day. Otherwise a build's many commands would push all other runs out.
+    pub fn begin(&self, record: &Record<'_>, is_from_shell: bool) -> Option<Arc<ArchiveRun>> {
         if self.runs_kept == 0 {
             return None;
         }
-        let noted = self.run(is_from_shell).and_then(|run| append(&run.begun, &record.so_far()).map(|()| run));
-        noted.inspect_err(|error| self.complain(error)).ok()
-    }
-
-    /// Writes the line of a call that has ended.
-    pub fn end(&self, run: &Run, line: &str) {
-        if let Err(error) = append(&run.calls, line) {
-            self.complain(&error);
+        let write_line = || -> io::Result<Arc<ArchiveRun>> {
+            let run = self.current_run(is_from_shell)?;
+            append(&run.begun, &record.so_far())?;
+            Ok(run)
+        };
+        match write_line() {
+            Ok(run) => Some(run),
+            Err(error) => {
+                self.warn_once(&error);
+                None
+            }
         }
     }
 
-    /// A call is never failed for the archive's sake.
-    fn complain(&self, error: &io::Error) {
-        if !std::mem::replace(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner).has_complained, true) {
+    /// Writes the line of a call that has ended.
+    pub fn end(&self, run: &ArchiveRun, line: &str) {
+        if let Err(error) = append(&run.calls, line) {
+            self.warn_once(&error);
+        }
+    }
+
+    /// Prints the first error of the archive. A call never fails because it could not be archived.
+    fn warn_once(&self, error: &io::Error) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_first_error = !state.has_warned;
+        state.has_warned = true;
+        drop(state);
+        if is_first_error {
             let _ = writeln!(
                 io::stderr(),
                 "amiga-fleet-mcp: calls are not archived in {}: {error}. Set archive_root under [server].",
@@ -92,56 +117,63 @@ impl Archive {
         }
     }
 
-    fn run(&self, is_from_shell: bool) -> io::Result<Arc<Run>> {
+    /// The run to write to. A new one is begun if there is none, or if it is full.
+    fn current_run(&self, is_from_shell: bool) -> io::Result<Arc<ArchiveRun>> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let has_room = |run: &Arc<Run>| run.calls.metadata().is_ok_and(|file| file.len() < LARGEST_RUN);
+        let has_room = |run: &Arc<ArchiveRun>| run.calls.metadata().is_ok_and(|file| file.len() < MAX_RUN_BYTES);
         let run = match state.run.take().filter(has_room) {
             Some(run) => run,
-            None => Arc::new(self.begin_run(!is_from_shell)?),
+            None => Arc::new(self.begin_run(is_from_shell)?),
         };
         Ok(state.run.insert(run).clone())
     }
 
-    fn begin_run(&self, is_own: bool) -> io::Result<Run> {
+    /// Opens a run's files. A shared run is named by the day and may exist already; any other gets a new folder.
+    fn begin_run(&self, is_shared: bool) -> io::Result<ArchiveRun> {
         private_folders::create_all(&self.root)?;
         let now = Timestamp::now();
-        let first = if is_own { now } else { now - SignedDuration::from_secs(now.as_second() % 86_400) };
+        let midnight = now - SignedDuration::from_secs(now.as_second() % SECONDS_PER_DAY);
+        let first = if is_shared { midnight } else { now };
         for later in 0..NAME_TRIES {
             let name = (first + SignedDuration::from_secs(later)).strftime("%Y%m%dT%H%M%SZ").to_string();
             let folder = self.root.join(name);
-            let is_full = || fs::metadata(folder.join(CALLS)).is_ok_and(|file| file.len() >= LARGEST_RUN);
+            let is_full = || fs::metadata(folder.join(CALLS_FILE)).is_ok_and(|file| file.len() >= MAX_RUN_BYTES);
             let is_new = match private_folders::create(&folder) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                Err(_) if is_own || is_full() => continue,
+                Err(_) if !is_shared || is_full() => continue,
                 made => made.is_ok(),
             };
+
             let open = |name| File::options().read(true).append(true).create(true).open(folder.join(name));
-            let in_use = open(IN_USE)?;
-            // Some network file systems have no locks, and the archive is worth more than the guard.
+            let in_use = open(LOCK_FILE)?;
+            // Some network file systems have no locks, and there the run is archived without one.
             let _ = in_use.try_lock_shared();
             if is_new {
                 self.prune(&folder);
             }
-            return Ok(Run { calls: open(CALLS)?, begun: open(BEGUN)?, _in_use: in_use });
+            return Ok(ArchiveRun { calls: open(CALLS_FILE)?, begun: open(BEGUN_FILE)?, _in_use: in_use });
         }
         Err(io::Error::other("no name is free for a new run"))
     }
 
-    /// Removes only our own files, and so only folders that hold nothing else.
+    /// Deletes the oldest runs that are not in use.
+    /// It removes only our own files, and a folder only if it is then empty.
     fn prune(&self, new_run: &Path) {
         let mut others: Vec<PathBuf> = self.run_ids().iter().map(|id| self.root.join(id)).collect();
         others.retain(|folder| folder != new_run);
         for folder in others.iter().rev().skip(self.runs_kept - 1) {
             let is_held = |file: File| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock));
-            if !File::open(folder.join(IN_USE)).is_ok_and(is_held) {
-                let _ = [CALLS, BEGUN, IN_USE].map(|name| fs::remove_file(folder.join(name)));
+            if !File::open(folder.join(LOCK_FILE)).is_ok_and(is_held) {
+                for name in [CALLS_FILE, BEGUN_FILE, LOCK_FILE] {
+                    let _ = fs::remove_file(folder.join(name));
+                }
                 let _ = fs::remove_dir(folder);
             }
         }
     }
 }
 
-/// One write, so that the lines of processes that share a run do not mix.
+/// Appends a line in a single write, so that the lines of processes that share a run do not mix.
 fn append(mut file: &File, line: &str) -> io::Result<()> {
     file.write_all(format!("{line}\n").as_bytes())
 }

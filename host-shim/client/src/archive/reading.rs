@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Archive, BEGUN, CALLS};
+use super::{Archive, BEGUN_FILE, CALLS_FILE};
 
-/// The unfinished calls that are shown of a run.
+/// How many of a run's unfinished calls are shown.
 const UNFINISHED_SHOWN: usize = 50;
-/// The runs whose unfinished calls go into a bug report.
+/// How many of the latest runs have their unfinished calls in a bug report.
 const RUNS_REPORTED: usize = 5;
 
-/// Lines that cannot be read, such as one that a crash cut short, are left out.
+/// The calls in a file. Lines that cannot be parsed, such as one that a crash cut short, are left out.
 fn calls_in(file: &Path) -> impl Iterator<Item = Value> + use<> {
     let lines = File::open(file).into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
     lines.filter_map(|line| serde_json::from_slice(&line).ok())
@@ -37,7 +37,7 @@ fn is_run_id(name: &str) -> bool {
 }
 
 impl Archive {
-    /// Oldest first.
+    /// The names of the runs, oldest first.
     pub(super) fn run_ids(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();
         let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
@@ -47,9 +47,9 @@ impl Archive {
         ids
     }
 
-    /// Nothing but a run's name leads to a path.
+    /// The path of a run's calls, if it exists. The id is validated, so that it cannot lead to another file.
     fn calls_path(&self, id: &str) -> Option<PathBuf> {
-        is_run_id(id).then(|| self.root.join(id).join(CALLS)).filter(|path| path.is_file())
+        is_run_id(id).then(|| self.root.join(id).join(CALLS_FILE)).filter(|path| path.is_file())
     }
 
     /// Describes every run.
@@ -66,13 +66,13 @@ impl Archive {
     fn unfinished(&self, id: &str) -> Vec<Value> {
         let identity = |call: &Value| format!("{} {}", call["id"], call["ts"]);
         let folder = self.root.join(id);
-        let mut begun: Vec<Value> = calls_in(&folder.join(BEGUN)).collect();
-        let ended: HashSet<String> = calls_in(&folder.join(CALLS)).map(|call| identity(&call)).collect();
+        let mut begun: Vec<Value> = calls_in(&folder.join(BEGUN_FILE)).collect();
+        let ended: HashSet<String> = calls_in(&folder.join(CALLS_FILE)).map(|call| identity(&call)).collect();
         begun.retain(|call| !ended.contains(&identity(call)));
         begun.split_off(begun.len().saturating_sub(UNFINISHED_SHOWN))
     }
 
-    /// Those of the latest runs, a line each.
+    /// The unfinished calls of the latest runs, a line each, for a bug report.
     pub fn latest_unfinished(&self) -> String {
         let ids = self.run_ids();
         let latest = &ids[ids.len().saturating_sub(RUNS_REPORTED)..];
@@ -82,8 +82,12 @@ impl Archive {
     /// Counts one run's calls and errors.
     pub fn summary(&self, id: &str) -> io::Result<Value> {
         let Some(path) = self.calls_path(id) else { return Ok(json!({"run_id": id, "exists": false})) };
-        let (mut calls, mut errors, mut duration, mut tools) = (0, 0, 0.0, BTreeMap::<String, u64>::new());
+        let mut calls = 0;
+        let mut errors = 0;
+        let mut duration = 0.0;
+        let mut tools = BTreeMap::<String, u64>::new();
         let (mut first, mut last) = (None, None);
+
         // A file that cannot be opened must not look like an empty run.
         File::open(&path)?;
         for call in calls_in(&path) {
@@ -96,17 +100,18 @@ impl Archive {
             first = first.or(last.clone());
         }
         Ok(json!({
-            "run_id": id, "exists": true, "calls": calls, "errors": errors, "tools": tools, "total_duration_ms": duration,
-            "first_ts": first, "last_ts": last, "calls_path": path.to_string_lossy(), "unfinished": self.unfinished(id),
+            "run_id": id, "exists": true, "calls": calls, "errors": errors, "tools": tools,
+            "total_duration_ms": duration, "first_ts": first, "last_ts": last,
+            "calls_path": path.to_string_lossy(), "unfinished": self.unfinished(id),
         }))
     }
 
-    /// The whole lines among the first bytes of a run, and then a line that says so if there is more.
-    pub fn calls(&self, id: &str, most: u64) -> io::Result<Option<String>> {
+    /// The whole lines within the first `max_bytes` of a run. If there are more, a last line says so.
+    pub fn calls(&self, id: &str, max_bytes: u64) -> io::Result<Option<String>> {
         let Some(path) = self.calls_path(id) else { return Ok(None) };
         let mut bytes = Vec::new();
-        File::open(&path)?.take(most + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > most {
+        File::open(&path)?.take(max_bytes + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > max_bytes {
             bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
             bytes.extend(format!("{}\n", json!({"truncated": true, "calls_path": path.to_string_lossy()})).bytes());
         }

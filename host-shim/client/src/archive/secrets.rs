@@ -14,32 +14,33 @@ use serde_json::{Value, json};
 const SECRETS: [&str; 6] = ["chord", "keys", "send", "stdin", "text", "value"];
 /// Further fields that are never stored, since they hold the content of a file or a console. So does any `…_b64`.
 const CONTENTS: [&str; 8] = ["content", "data", "hex_dump", "log_text", "more", "new_text", "old_text", "serial_tail"];
-/// Parameters that ask for what an earlier call may have fed to a job, or typed into a text field.
+/// Parameters of calls that can read back what an earlier call fed to a job, or typed into a text field.
 const READING_BACK: [&str; 3] = ["contents", "job_id", "result_id"];
-/// The texts that are stored even of an outcome that may repeat a secret.
+/// The text fields that are stored even if the outcome may repeat a secret.
 const HARMLESS: [&str; 8] = ["code", "failed", "method", "outcome", "state", "succeeded", "target", "type"];
 
+/// Matches what may be a pairing key: seven or more groups of four characters, or 28 characters without hyphens.
 static KEY_LIKE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\b[0-9A-Za-z]{4}((-[0-9A-Za-z]{4}){6,}|[0-9A-Za-z]{24})\b").expect("the pattern is valid")
 });
 
 /// Which texts of an object are stored.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stored {
+pub enum StoredTexts {
     /// All but secrets and contents.
     Most,
     /// Only those that cannot repeat a secret.
     OnlyHarmless,
 }
 
-impl Stored {
+impl StoredTexts {
     /// What is stored of the outcome of a call with these parameters. A program can print its input, a console
     /// echoes it, and an error can quote it.
     pub fn of_outcome(parameters: &Object) -> Self {
         if has_secret(parameters) { Self::OnlyHarmless } else { Self::Most }
     }
 
-    /// Whether this field keeps only its length.
+    /// Whether this field is replaced by a [`placeholder`].
     pub fn hides(self, name: &str, value: &Value) -> bool {
         if !is_text(value) {
             return false;
@@ -51,6 +52,7 @@ impl Stored {
     }
 }
 
+/// Whether a call passes a secret, or may read one back.
 fn has_secret(parameters: &Object) -> bool {
     parameters.iter().any(|(name, value)| match value {
         Value::Null | Value::Bool(false) => false,
@@ -81,7 +83,8 @@ pub fn hides_parameter(name: &str, value: &Value, known: &BTreeSet<&str>) -> boo
     !value.is_null() && (SECRETS.contains(&name) || !known.contains(name))
 }
 
-/// Seven groups go even with a typo in them. Without hyphens only a valid key does, or every hash would.
+/// Replaces each pairing key by `[key]`. With hyphens, even a key with a typo is replaced. Without them only a valid
+/// key is, since hashes look the same.
 pub fn without_keys(text: &str) -> String {
     let hide = |found: &Captures<'_>| match &found[0] {
         word if word.matches('-').count() >= 6 || word.parse::<Key>().is_ok() => "[key]".to_owned(),

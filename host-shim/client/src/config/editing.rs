@@ -9,7 +9,7 @@ pub fn encode(file: &TextFile) -> Result<Vec<u8>> {
     file.encode().context("The config has a character that is not valid in its encoding. Save it as UTF-8 first.")
 }
 
-/// Sets a key to a text, and makes its table if there is none. `table` holds the names that lead to it.
+/// Sets a key to a string, and creates its table if there is none. `table` holds the names that lead to that table.
 pub fn set(text: &str, table: &[&str], key: &str, value: &str) -> Result<String> {
     let mut document: DocumentMut = text.parse()?;
     let table = table_in(&mut document, table)?;
@@ -19,7 +19,9 @@ pub fn set(text: &str, table: &[&str], key: &str, value: &str) -> Result<String>
             *old = Value::from(value);
             *old.decor_mut() = comments;
         }
-        None => _ = table.insert(key, toml_edit::value(value)),
+        None => {
+            table.insert(key, toml_edit::value(value));
+        }
     }
     Ok(document.to_string())
 }
@@ -37,6 +39,7 @@ pub fn remove(text: &str, table: &[&str], key: &str, value: &str) -> Result<Stri
     Ok(format!("{document}{comments}"))
 }
 
+/// The table that these names lead to, which is created if it is missing.
 fn table_in<'a>(document: &'a mut DocumentMut, names: &[&str]) -> Result<&'a mut dyn TableLike> {
     let mut table: &mut dyn TableLike = document.as_table_mut();
     for name in names {

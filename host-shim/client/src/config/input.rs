@@ -6,15 +6,15 @@ use super::schema::InputTable;
 /// The host's own lock and limits on the input that it sends to a target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Input {
-    /// Whether any is sent.
+    /// Whether any input is sent.
     pub enabled: bool,
-    /// Characters in one call.
+    /// The maximum number of characters in one call.
     pub max_text_len: u64,
-    /// Events in one call, at two for each character.
+    /// The maximum number of events in one call. A character counts as two.
     pub max_events: u64,
-    /// The pause after each event of a call that names none. Without it, each tool has its own.
+    /// The pause after each event, for a call that gives none. Without it, each tool has its own default.
     pub default_delay_ms: Option<u64>,
-    /// Whether `input_drag` is sent.
+    /// Whether `input_drag` is allowed.
     pub allow_drag: bool,
 }
 

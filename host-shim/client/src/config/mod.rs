@@ -1,7 +1,7 @@
 //! The host's configuration, read from config.toml. MCP-AmigaOS4's config files are accepted too.
 //!
-//! `schema` declares the file's tables and keys as serde structs, and `deserializer` fills them. The `read` functions of
-//! the other modules then validate those structs and apply the defaults, which gives a [`Config`].
+//! `schema` declares the file's tables and keys as serde structs, and `deserializer` fills them. The `read` functions
+//! of the other modules then validate those structs and apply the defaults, which gives a [`Config`].
 
 mod channel;
 mod deserializer;
@@ -21,6 +21,7 @@ mod unknown_keys;
 mod values;
 mod via;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -38,9 +39,9 @@ pub use self::settings::{LEAST_RESULT_LIMIT, Settings, Token, state_folder, with
 pub use self::target::{Daemon, Target};
 pub use self::toolset::Toolset;
 
-const LONGEST_FILE: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// What the host is to do.
+/// The host's configuration.
 #[derive(Debug, Default)]
 pub struct Config {
     /// The targets, in the file's order.
@@ -49,14 +50,15 @@ pub struct Config {
     pub default_target: Option<String>,
     /// The priority of a command that names none.
     pub exec_priority: Option<i64>,
-    /// What `[server]` and `[paths]` say.
+    /// The settings that apply to all targets.
     pub settings: Settings,
-    /// What the file holds that means nothing to us.
+    /// Messages about the keys and values that were ignored.
     pub warnings: Vec<String>,
 }
 
 impl Config {
-    /// One simulated target, `sim`. There is no config to unlock input in, so only the daemon's gate holds.
+    /// A config with one simulated target, `sim`. Input is enabled on the host, since there is no file to enable it in.
+    /// The daemon's own gate still applies.
     pub fn simulated(root: Option<PathBuf>) -> Self {
         let input = Input { enabled: true, ..Input::default() };
         let target = Target {
@@ -81,21 +83,19 @@ impl Config {
         variable("AMIGA_FLEET_CONFIG").unwrap_or_else(|| folder.join("amiga-fleet-mcp").join("config.toml"))
     }
 
-    /// Reads a file.
+    /// Reads and validates a config file.
     pub fn load(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let read = fs::File::open(path)
-            .and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, LONGEST_FILE + 1), &mut bytes));
-        match read {
+        let bytes = match read_up_to(path, MAX_FILE_BYTES + 1) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(
                 "There is no config file at {}. Write one, name another with --config, or try the simulator with --sim.",
                 path.display()
             ),
             other => other.with_context(|| format!("Cannot read the config file {}", path.display()))?,
         };
-        if bytes.len() as u64 > LONGEST_FILE {
-            bail!("{} is longer than {LONGEST_FILE} bytes, so it is no config file.", path.display());
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            bail!("{} is longer than {MAX_FILE_BYTES} bytes, so it is no config file.", path.display());
         }
+
         let mut config = Self::parse(&path.display().to_string(), &bytes)?;
         config.settings.config_file = Some(path.into());
         for target in &mut config.targets {
@@ -137,6 +137,12 @@ impl Config {
     }
 }
 
+fn read_up_to(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)?.take(max_bytes).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// Reads `default_target`, which must be blank or name one of the targets.
 fn read_default_target(root: &RootTable, targets: &[Target]) -> Result<Option<String>, ConfigError> {
     let Some(written) = &root.server.default_target else { return Ok(None) };
@@ -166,7 +172,7 @@ mod tests {
         )
     }
 
-    fn mistake(from: &str, to: &str) -> String {
+    fn error_after_replacing(from: &str, to: &str) -> String {
         Config::parse("config.toml", example().replace(from, to).as_bytes()).unwrap_err().to_string()
     }
 
@@ -189,7 +195,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_gets_its_line_and_the_fix() {
+    fn an_error_gets_its_line_and_the_fix() {
         let cases = [
             ("endpoint", "endpont", "line 6: there is no key `endpont` here. Write `endpoint`"),
             ("[targets.x5000]", "[target.x5000]", "line 2: there is no key `target` here. Write `targets`"),
@@ -207,7 +213,7 @@ mod tests {
             ("# René's Amiga", "[server]\ndefault_target = \"x500\"", "line 2: there is no [targets.x500]"),
         ];
         for (from, to, expected) in cases {
-            assert!(mistake(from, to).contains(expected), "{}", mistake(from, to));
+            assert!(error_after_replacing(from, to).contains(expected), "{}", error_after_replacing(from, to));
         }
     }
 
@@ -231,7 +237,7 @@ mod tests {
     #[test]
     fn a_key_stays_out_of_a_syntax_error() {
         let key = Key::new([7; 16]).reveal();
-        let error = mistake(&format!("\"{key}\""), &key);
+        let error = error_after_replacing(&format!("\"{key}\""), &key);
         assert!(error.contains("line 7") && !error.contains(&key[..9]), "{error}");
     }
 

@@ -1,4 +1,4 @@
-//! What a target says about QEMU.
+//! A target's QEMU settings: `[targets.NAME.qemu]`, `qemu_config`, and the channels `qmp` and `gdb`.
 
 use std::path::{self, PathBuf};
 use std::time::Duration;
@@ -20,29 +20,29 @@ const DEFAULT_SHARE_TAG: &str = "SHARED";
 /// How a guest is started and reached.
 #[derive(Clone, Debug, Default)]
 pub struct Qemu {
-    /// The config.json that Kyvos wrote.
+    /// The config.json written by Kyvos, a front end for QEMU.
     pub kyvos_file: Option<PathBuf>,
-    /// Every place where one of the files that the config names is looked for.
+    /// Both candidates for each file that the config names: beside the config, and as written.
     pub places: Vec<PathBuf>,
-    /// The guest, where the config describes it itself.
+    /// The guest, if config.toml describes it instead of a Kyvos file.
     pub plain: Option<PlainGuest>,
-    /// Further words for QEMU's command line.
+    /// Further arguments for QEMU's command line.
     pub extra_args: Vec<String>,
     /// Whether it opens no window.
     pub headless: bool,
-    /// The endpoint of its QMP channel, or the usual one if the channel names none.
+    /// The endpoint of its QMP channel, if that is enabled.
     pub qmp: Option<String>,
-    /// The endpoint of its GDB stub, or the usual one if the channel names none.
+    /// The endpoint of its GDB stub, if that channel is enabled.
     pub gdb: Option<String>,
-    /// Whether the config spells out the endpoint `qmp`. If not, a guest that we start gets a private socket.
+    /// Whether `qmp` was written in the config. If it is only the default, a guest that we start gets a private socket.
     pub names_qmp: bool,
-    /// The same for `gdb`.
+    /// Like `names_qmp`, for `gdb`.
     pub names_gdb: bool,
-    /// The UDP port on this computer that leads to the daemon's discovery.
+    /// The UDP port on this computer that is forwarded to the daemon's discovery port.
     pub discovery_port: Option<u16>,
-    /// How long QEMU may take over an answer.
+    /// How long QEMU may take to answer.
     pub timeout: Duration,
-    /// How long the debugger keeps a halted guest that nobody looks at.
+    /// How long the debugger keeps a guest halted while nobody inspects it.
     pub debug_hold: Duration,
 }
 
@@ -59,16 +59,16 @@ pub enum Boot {
     Firmware(PathBuf),
 }
 
-/// `[targets.NAME.qemu]`.
+/// A guest as `[targets.NAME.qemu]` describes it.
 #[derive(Clone, Debug)]
 pub struct PlainGuest {
     /// What starts AmigaOS.
     pub boot: Boot,
     /// The kickstart.zip for BBoot.
     pub kickstart: Option<PathBuf>,
-    /// What BBoot tells the kernel.
+    /// The arguments that BBoot passes to the kernel.
     pub kernel_args: Option<String>,
-    /// Its memory.
+    /// Its memory, in MiB.
     pub memory_mb: Option<u64>,
     /// Its IDE disks.
     pub disks: Vec<PathBuf>,
@@ -88,7 +88,8 @@ impl Qemu {
         self.kyvos_file.is_some() || self.plain.is_some()
     }
 
-    /// Looks for each relative path in the config's folder first, since an MCP client chooses the working folder.
+    /// Resolves each relative path against the config's folder if the file exists there.
+    /// The working folder comes second, since an MCP client chooses it.
     pub(super) fn find_files_in(&mut self, config_folder: &path::Path) {
         let mut paths: Vec<&mut PathBuf> = self.kyvos_file.iter_mut().collect();
         if let Some(PlainGuest { boot, kickstart, disks, scsi_disks, cd, share, .. }) = &mut self.plain {
@@ -106,7 +107,7 @@ impl Qemu {
         }
     }
 
-    /// What the guest boots from and its disks, where the config describes it itself.
+    /// The boot files and disks of a guest that config.toml describes.
     pub fn files(&self) -> Vec<&path::Path> {
         let Some(guest) = &self.plain else { return Vec::new() };
         let loader = match &guest.boot {

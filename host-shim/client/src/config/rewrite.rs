@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::editing;
 
-/// The new file, complete and beside the old one.
+/// A changed config in a temporary file beside the real one, ready to replace it.
 pub struct Rewritten {
     staged: NamedTempFile,
     path: PathBuf,
@@ -23,30 +23,31 @@ impl Rewritten {
         Self::prepare(path, |text| editing::set(text, &channel_of(target), "key", &key.reveal()))
     }
 
-    /// Undoes the adding of this key, and nothing that has changed since.
+    /// Prepares a file without this key, if the target still has it. Other changes since it was added are kept.
     pub fn without_key(path: &Path, target: &str, key: &Key) -> Result<Self> {
         Self::prepare(path, |text| editing::remove(text, &channel_of(target), "key", &key.reveal()))
     }
 
     fn prepare(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<Self> {
-        let cannot = || format!("Cannot rewrite {}; the key is unchanged", path.display());
-        let path = fs::canonicalize(path).with_context(cannot)?;
-        let mut file = TextFile::decode(&fs::read(&path).with_context(cannot)?);
-        file.text = change(&file.text).with_context(cannot)?;
-        let bytes = editing::encode(&file).with_context(cannot)?;
-        let mut staged = NamedTempFile::new_in(path.parent().unwrap_or(&path)).with_context(cannot)?;
-        staged.write_all(&bytes).and_then(|()| staged.as_file().sync_all()).with_context(cannot)?;
-        staged.as_file().set_permissions(fs::metadata(&path)?.permissions()).with_context(cannot)?;
+        let failure_message = || format!("Cannot rewrite {}; the key is unchanged", path.display());
+        let path = fs::canonicalize(path).with_context(failure_message)?;
+        let mut file = TextFile::decode(&fs::read(&path).with_context(failure_message)?);
+        file.text = change(&file.text).with_context(failure_message)?;
+        let bytes = editing::encode(&file).with_context(failure_message)?;
+        let mut staged = NamedTempFile::new_in(path.parent().unwrap_or(&path)).with_context(failure_message)?;
+        staged.write_all(&bytes).and_then(|()| staged.as_file().sync_all()).with_context(failure_message)?;
+        staged.as_file().set_permissions(fs::metadata(&path)?.permissions()).with_context(failure_message)?;
         Ok(Self { staged, path })
     }
 
-    /// Puts it in the old one's place.
+    /// Replaces the config file.
     pub fn commit(self) -> Result<()> {
-        let cannot = || format!("Cannot replace {}; the old key still works", self.path.display());
-        self.staged.persist(&self.path).map(drop).with_context(cannot)
+        let failure_message = || format!("Cannot replace {}; the old key still works", self.path.display());
+        self.staged.persist(&self.path).map(drop).with_context(failure_message)
     }
 }
 
+/// The names that lead to a target's `mcpd` table.
 fn channel_of(target: &str) -> [&str; 4] {
     ["targets", target, "channels", "mcpd"]
 }

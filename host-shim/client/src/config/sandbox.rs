@@ -1,18 +1,18 @@
-//! `[targets.NAME.sandbox]`.
+//! A target's sandbox settings: `[targets.NAME.sandbox]`.
 
 use super::error::{ConfigError, Result};
 use super::schema::SandboxTable;
 
-/// What the host adds to each sandboxed run.
+/// The defaults and restrictions that the host adds to each sandboxed run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sandbox {
     /// Where SandboxVM is on the Amiga, if it is in none of the usual places.
     pub path: Option<String>,
-    /// The MiB of extended memory for a call that names none.
+    /// The MiB of extended memory, for a call that gives none.
     pub extmem_mb: Option<u32>,
-    /// The same for the window.
+    /// The MiB of the memory window, for a call that gives none.
     pub window_mb: Option<u32>,
-    /// Libraries that no guest may open.
+    /// Libraries that no sandboxed program may open.
     pub deny_libs: Vec<String>,
 }
 

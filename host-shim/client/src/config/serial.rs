@@ -1,4 +1,4 @@
-//! A target's serial channels.
+//! A target's serial cables: `[targets.NAME.channels.uboot]` and `[targets.NAME.channels.mcu]`.
 
 use super::error::Result;
 use super::schema::{ChannelsTable, SerialChannelTable};
@@ -10,16 +10,16 @@ const DEBUG_PORT_BAUD: u32 = 115_200;
 /// The cables of one machine.
 #[derive(Clone, Debug, Default)]
 pub struct Serial {
-    /// To the rear debug port.
+    /// The cable to the rear debug port.
     pub uboot: Option<Port>,
-    /// To the board's controller.
+    /// The cable to the board's controller.
     pub mcu: Option<Port>,
 }
 
 /// A serial port of this computer.
 #[derive(Clone, Debug)]
 pub struct Port {
-    /// Such as `/dev/ttyUSB0` or `COM7`.
+    /// The device's name, such as `/dev/ttyUSB0` or `COM7`.
     pub name: String,
     /// Its speed.
     pub baud: u32,

@@ -1,4 +1,4 @@
-//! `[server]`, `[paths]`, and what `[defaults]` says of installs.
+//! The settings for all targets: `[server]`, `[paths]`, and the installer's keys in `[defaults]`.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -11,23 +11,23 @@ use super::schema::{DefaultsTable, McpTransport, RootTable, ServerTable};
 use super::toolset::Toolset;
 use super::values::non_empty_path;
 
-/// The least `max_result_chars`. A result must have room for a long path and a note.
+/// The minimum of `max_result_chars`. A result must have room for a long path and a note.
 pub const LEAST_RESULT_LIMIT: usize = 8000;
-const SHORTEST_TOKEN: usize = 16;
+const MIN_TOKEN_LENGTH: usize = 16;
 
-/// About half of the 25,000 tokens that Claude Code allows.
-const USUAL_RESULT_LIMIT: usize = 50_000;
+/// The default of `max_result_chars`: about half of the 25,000 tokens that Claude Code allows.
+const DEFAULT_RESULT_LIMIT: usize = 50_000;
 
-/// What holds for all targets.
+/// The settings that apply to all targets.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The folder of the host's log and of serial captures.
     pub log_dir: PathBuf,
-    /// The least that goes into that log.
+    /// The lowest level that is written to that log.
     pub log_level: Level,
     /// The folder of the run archive and of the guests' serial logs.
     pub archive_root: PathBuf,
-    /// How many runs are kept.
+    /// How many runs the archive keeps.
     pub archive_keep_runs: u64,
     /// How many serial logs are kept for a target, or 0 for any number.
     pub serial_log_keep: u64,
@@ -37,7 +37,7 @@ pub struct Settings {
     pub qemu_binary: Option<PathBuf>,
     /// The checkout whose `config/projects` holds the test suites.
     pub amiga_qemu_tests: Option<PathBuf>,
-    /// Whether the archive is in a temporary folder instead, and goes with the process.
+    /// Whether the archive is in a temporary folder instead, which is deleted when the process ends.
     pub is_archive_temporary: bool,
     /// The tools that an MCP client is shown.
     pub toolset: Toolset,
@@ -53,15 +53,15 @@ pub struct Settings {
     pub uses_http: bool,
     /// The `host:port` to serve HTTP on.
     pub http_address: String,
-    /// The SandboxVM that `sandbox_deploy` sends.
+    /// The SandboxVM executable that `sandbox_deploy` uploads.
     pub sandboxvm: Option<PathBuf>,
-    /// What an HTTP client must send.
+    /// The bearer token that an HTTP client must send.
     pub http_token: Option<Token>,
-    /// What an `installer_` call means where it is silent.
+    /// The defaults for the `installer_` tools.
     pub install: InstallDefaults,
 }
 
-/// The parameters of the same names.
+/// Defaults for the `installer_` tools' parameters of the same names.
 #[derive(Clone, Debug, Default)]
 pub struct InstallDefaults {
     pub dest_volume: Option<String>,
@@ -82,7 +82,7 @@ impl InstallDefaults {
     }
 }
 
-/// A bearer token. Only its hash is kept, so it cannot slip into a log, and comparing it tells nothing by its time.
+/// A bearer token. Only its hash is kept, so it cannot end up in a log, and the time of a comparison reveals nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Token([u8; 32]);
 
@@ -92,12 +92,12 @@ impl Token {
         Self(Sha256::digest(text).into())
     }
 
-    /// The same, or the reason why the text will not do.
+    /// Like [`Token::of`], but fails with the reason if the text is too short or has unsuitable characters.
     pub fn checked(text: &str) -> Result<Self, String> {
-        match text.len() >= SHORTEST_TOKEN && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        match text.len() >= MIN_TOKEN_LENGTH && text.bytes().all(|byte| byte.is_ascii_graphic()) {
             true => Ok(Self::of(text.as_bytes())),
             false => Err(format!(
-                "a token has at least {SHORTEST_TOKEN} ASCII characters and no space. `amiga-fleet-mcp keygen` prints a good one"
+                "a token has at least {MIN_TOKEN_LENGTH} ASCII characters and no space. `amiga-fleet-mcp keygen` prints a good one"
             )),
         }
     }
@@ -128,7 +128,7 @@ impl Default for Settings {
             amiga_qemu_tests: None,
             is_archive_temporary: false,
             toolset: Toolset::All,
-            result_limit: Some(USUAL_RESULT_LIMIT),
+            result_limit: Some(DEFAULT_RESULT_LIMIT),
             read_only: false,
             local_roots: None,
             config_file: None,
@@ -205,7 +205,7 @@ fn read_log_level(server: &ServerTable, warnings: &mut Vec<ConfigError>) -> Opti
 /// Reads `max_result_chars`, where 0 stands for no limit.
 fn read_result_limit(server: &ServerTable) -> Result<Option<usize>, ConfigError> {
     Ok(match server.max_result_chars.validated()? {
-        None => Some(USUAL_RESULT_LIMIT),
+        None => Some(DEFAULT_RESULT_LIMIT),
         Some(0) => None,
         Some(limit) => Some((limit as usize).max(LEAST_RESULT_LIMIT)),
     })
@@ -230,11 +230,11 @@ fn read_local_roots(server: &ServerTable) -> Result<Option<Vec<PathBuf>>, Config
     Ok(Some(roots))
 }
 
-/// Adds to a hint that asks for a change of the config that a running MCP server does not notice one.
+/// If a hint for an MCP client mentions the config, appends that the server must be restarted after a change.
 pub fn with_restart_advice(hint: String) -> String {
-    const MARKS: [&str; 7] =
+    const CONFIG_MENTIONS: [&str; 7] =
         ["[targets.", "[server]", "[paths]", "[defaults]", "the config", "s config", "qemu_config"];
-    if !crate::caller::Client::current().is_mcp || !MARKS.iter().any(|mark| hint.contains(mark)) {
+    if !crate::caller::Client::current().is_mcp || !CONFIG_MENTIONS.iter().any(|mention| hint.contains(mention)) {
         return hint;
     }
     format!("{}. After a change of the config, this MCP server must be restarted", hint.trim_end_matches('.'))

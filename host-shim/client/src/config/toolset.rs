@@ -46,18 +46,20 @@ impl Toolset {
 impl FromStr for Toolset {
     type Err = String;
 
-    /// Takes `all`, `core`, or namespaces between commas.
+    /// Parses `all`, `core`, or namespaces separated by commas or spaces.
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.to_lowercase();
         let words: Vec<&str> = text.split([',', ' ']).filter(|word| !word.is_empty()).collect();
         let known = Self::NAMESPACES;
         let choices = format!("Write \"all\", \"core\", or a list of these: {}", known.join(", "));
-        match (&words[..], words.iter().find(|word| !known.contains(word))) {
-            (["all"], _) => Ok(Self::All),
-            (["core"], _) => Ok(Self::Core),
-            ([], _) => Err(format!("the toolset is empty. {choices}")),
-            (_, Some(unknown)) => Err(format!("there is no namespace `{unknown}`. {choices}")),
-            (_, None) => Ok(Self::Namespaces(words.into_iter().map(String::from).collect())),
+        match words[..] {
+            ["all"] => Ok(Self::All),
+            ["core"] => Ok(Self::Core),
+            [] => Err(format!("the toolset is empty. {choices}")),
+            _ => match words.iter().find(|word| !known.contains(word)) {
+                Some(unknown) => Err(format!("there is no namespace `{unknown}`. {choices}")),
+                None => Ok(Self::Namespaces(words.into_iter().map(String::from).collect())),
+            },
         }
     }
 }

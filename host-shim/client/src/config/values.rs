@@ -13,7 +13,8 @@ use tracing::Level;
 use super::deserializer::LIST_OF_TEXTS;
 use super::error::{BACKSLASH_ADVICE, ConfigError};
 
-/// An optional integer from `MIN` to `MAX`. The range is checked on use, so that a disabled channel may hold any number.
+/// An optional integer from `MIN` to `MAX`.
+/// The range is checked on use, so that a disabled channel may hold any number.
 #[derive(Default, Deserialize)]
 #[serde(transparent)]
 pub struct Bounded<const MIN: i64, const MAX: i64>(Option<Spanned<i64>>);

@@ -1,11 +1,11 @@
-//! Looking for daemons over UDP, in the form that MCP-AmigaOS4 uses.
+//! Discovering daemons over UDP, in the format that MCP-AmigaOS4 uses.
 
 mod relayed;
 mod tool;
 
-use std::env;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::Duration;
+use std::{env, io};
 
 use data_encoding::HEXLOWER;
 use if_addrs::IfAddr;
@@ -20,12 +20,15 @@ use crate::config::{Daemon, Target};
 
 /// How long a search waits for answers by default.
 pub const USUAL_TIMEOUT_MS: u64 = 1500;
-/// The longest that it may wait.
+/// The maximum timeout of a search.
 pub const LONGEST_TIMEOUT_MS: u64 = 60_000;
-const MOST_ADDRESSES: usize = 256;
-const MOST_DAEMONS: usize = 256;
-const LONGEST_TEXT: usize = 63;
-const NAME_LOOKUP: Duration = Duration::from_secs(3);
+const MAX_ADDRESSES: usize = 256;
+const MAX_DAEMONS: usize = 256;
+/// The limit on each text that is taken from an answer.
+const MAX_TEXT_CHARS: usize = 63;
+const MAX_DATAGRAM: usize = 2048;
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
+/// How many probes each address is sent.
 /// A datagram can be lost, but a daemon answers one address only four times in a row.
 const ROUNDS: u32 = 2;
 const NO_BROADCAST_VARIABLE: &str = "AMIGA_FLEET_NO_BROADCAST";
@@ -70,9 +73,10 @@ record! {
     }
 }
 
-/// Where to look. The forwarded ports of QEMU guests, which no broadcast reaches, and relays are asked in any case.
+/// The parameters of a search.
+/// Relays, and the forwarded ports of QEMU guests, which no broadcast reaches, are always asked.
 pub struct Search {
-    /// Each a host, with or without a port.
+    /// The hosts to ask, each with or without a port.
     pub addresses: Vec<String>,
     /// Whether to ask the local networks. Without a choice it is done if there are no `addresses`.
     pub broadcast: Option<bool>,
@@ -80,8 +84,8 @@ pub struct Search {
     pub timeout_ms: u64,
 }
 
-/// The address at which a configured target is recognised.
-struct Known {
+/// A configured target, and the address by which its answer is recognised.
+struct KnownTarget {
     name: String,
     endpoint: String,
     address: SocketAddrV4,
@@ -95,26 +99,28 @@ impl Search {
         }
         let mut findings = Findings { timeout_ms: self.timeout_ms, ..Findings::default() };
         let (guests, others): (Vec<&Target>, _) = targets.iter().partition(|target| target.kind == "qemu");
-        let (places, forwards, machines) = tokio::join!(self.places(), locate(&guests), locate(&others));
-        let mut places = places?;
-        let broadcasts = places.iter().any(|place| place.ip().is_broadcast());
-        places.extend(forwards.iter().map(|forward| forward.address));
-        places.sort();
-        places.dedup();
+        let (destinations, forwards, machines) = tokio::join!(self.destinations(), locate(&guests), locate(&others));
+        let mut destinations = destinations?;
+        let broadcasts = destinations.iter().any(|destination| destination.ip().is_broadcast());
+        destinations.extend(forwards.iter().map(|forward| forward.address));
+        destinations.sort();
+        destinations.dedup();
 
         let (answers, relayed) =
-            tokio::join!(ask(&places, &mut findings), relayed::search(&others, self.timeout_ms, broadcasts));
+            tokio::join!(ask(&destinations, &mut findings), relayed::search(&others, self.timeout_ms, broadcasts));
         for (source, mut found) in answers? {
             let forward = forwards.iter().find(|forward| forward.address == source);
             let machine = || machines.iter().find(|machine| machine.address.to_string() == found.endpoint);
             if let Some(known) = forward.or_else(machine) {
-                (found.target, found.endpoint) = (Some(known.name.clone()), known.endpoint.clone());
+                found.target = Some(known.name.clone());
+                found.endpoint = known.endpoint.clone();
             }
             if !findings.targets.iter().any(|earlier| earlier.endpoint == found.endpoint) {
                 findings.targets.push(found);
             }
         }
         findings.targets.sort_by_key(|found| found.latency_ms);
+
         for (relay, outcome) in relayed {
             match outcome {
                 Ok(found) => {
@@ -127,9 +133,10 @@ impl Search {
         Ok(findings)
     }
 
-    async fn places(&self) -> Result<Vec<SocketAddrV4>> {
-        if self.addresses.len() > MOST_ADDRESSES {
-            return Err(Error::invalid("addresses", format!("At most {MOST_ADDRESSES} addresses can be asked")));
+    /// The addresses to probe: those that were given, and the broadcast addresses if they are wanted.
+    async fn destinations(&self) -> Result<Vec<SocketAddrV4>> {
+        if self.addresses.len() > MAX_ADDRESSES {
+            return Err(Error::invalid("addresses", format!("At most {MAX_ADDRESSES} addresses can be asked")));
         }
         let with_port = |text: &str| match text.contains(':') {
             true => text.to_owned(),
@@ -144,24 +151,27 @@ impl Search {
                 })
             }
         });
-        let mut places = lookups.collect::<JoinSet<_>>().join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut destinations =
+            lookups.collect::<JoinSet<_>>().join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
+
         let is_forbidden = env::var_os(NO_BROADCAST_VARIABLE).is_some_and(|value| !value.is_empty());
-        match self.broadcast {
-            Some(true) if is_forbidden => {
-                let message = format!("Broadcasts are switched off by {NO_BROADCAST_VARIABLE}");
-                return Err(Error::new(ErrorCode::DENIED, message).hint("Name the machines in `addresses`"));
-            }
-            choice if choice.unwrap_or(places.is_empty() && !is_forbidden) => places.extend(local_networks()),
-            _ => {}
+        if self.broadcast == Some(true) && is_forbidden {
+            let message = format!("Broadcasts are switched off by {NO_BROADCAST_VARIABLE}");
+            return Err(Error::new(ErrorCode::DENIED, message).hint("Name the machines in `addresses`"));
         }
-        Ok(places)
+        if self.broadcast.unwrap_or(destinations.is_empty() && !is_forbidden) {
+            destinations.extend(local_networks());
+        }
+        Ok(destinations)
     }
 }
 
-/// A broadcast to everybody leaves by one interface only, so each network gets its own too.
+/// The broadcast addresses, and loopback.
+/// 255.255.255.255 leaves by one interface only, so each network's own is included.
 fn local_networks() -> impl Iterator<Item = SocketAddrV4> {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
     let networks = interfaces.filter_map(|interface| match interface.addr {
+        // A /31 or /32 network has no broadcast address.
         IfAddr::V4(own) if !own.is_loopback() && own.prefixlen < 31 => Some(own.ip | !own.netmask),
         _ => None,
     });
@@ -170,63 +180,78 @@ fn local_networks() -> impl Iterator<Item = SocketAddrV4> {
 
 /// The IPv4 address of `host:port`, if its lookup succeeds in time.
 pub async fn resolve(host_and_port: String) -> Option<SocketAddrV4> {
-    timeout(NAME_LOOKUP, lookup_host(host_and_port)).await.ok()?.ok()?.find_map(|address| match address {
+    timeout(LOOKUP_TIMEOUT, lookup_host(host_and_port)).await.ok()?.ok()?.find_map(|address| match address {
         SocketAddr::V4(address) if address.port() != 0 => Some(address),
         _ => None,
     })
 }
 
-/// For a guest that is its forwarded UDP port, and for any other target its endpoint.
-async fn locate(targets: &[&Target]) -> Vec<Known> {
+/// Resolves the targets that are reached directly.
+/// A guest's address is its forwarded UDP port, and any other's its endpoint.
+async fn locate(targets: &[&Target]) -> Vec<KnownTarget> {
     let lookups = targets.iter().filter_map(|target| {
         let Daemon::Remote(channel) = &target.daemon else { return None };
-        channel.via.is_none().then_some(())?;
-        let (name, endpoint) = (target.name.clone(), channel.endpoint.clone());
+        if channel.via.is_some() {
+            return None;
+        }
+        let name = target.name.clone();
+        let endpoint = channel.endpoint.clone();
         let forwarded_port = target.qemu.discovery_port.filter(|_| target.kind == "qemu");
         Some(async move {
             let mut address = resolve(endpoint.clone()).await?;
             address.set_port(forwarded_port.unwrap_or(address.port()));
-            Some(Known { name, endpoint, address })
+            Some(KnownTarget { name, endpoint, address })
         })
     });
     lookups.collect::<JoinSet<_>>().join_all().await.into_iter().flatten().collect()
 }
 
-/// The first answer from each source, in the order of arrival.
-async fn ask(places: &[SocketAddrV4], findings: &mut Findings) -> Result<Vec<(SocketAddrV4, Found)>> {
+/// Opens a socket that is bound to loopback if all `destinations` are there, and otherwise one that may broadcast.
+async fn open_socket(destinations: &[SocketAddrV4]) -> io::Result<UdpSocket> {
+    let is_loopback_only = destinations.iter().all(|destination| destination.ip().is_loopback());
+    let own_ip = if is_loopback_only { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED };
+    let socket = UdpSocket::bind((own_ip, 0)).await?;
+    socket.set_broadcast(!is_loopback_only)?;
+    Ok(socket)
+}
+
+/// Sends the probes, and returns the first answer of each daemon with its source, in the order of arrival.
+async fn ask(destinations: &[SocketAddrV4], findings: &mut Findings) -> Result<Vec<(SocketAddrV4, Found)>> {
     let mut answers: Vec<(SocketAddrV4, Found)> = Vec::new();
-    if places.is_empty() {
+    if destinations.is_empty() {
         return Ok(answers);
     }
-    let stays_here = places.iter().all(|place| place.ip().is_loopback());
-    let socket = UdpSocket::bind((if stays_here { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED }, 0)).await;
-    let socket = socket.and_then(|socket| socket.set_broadcast(!stays_here).map(|()| socket));
-    let socket = socket.map_err(|error| Error::new(ErrorCode::FAILED, format!("Cannot open a UDP socket: {error}")))?;
+    let socket = open_socket(destinations)
+        .await
+        .map_err(|error| Error::new(ErrorCode::FAILED, format!("Cannot open a UDP socket: {error}")))?;
 
-    let (mut probes, mut datagram) = (Vec::new(), [0; 2048]);
+    let mut probes = Vec::new();
+    let mut datagram = [0; MAX_DATAGRAM];
     for round in 0..ROUNDS {
-        let (tag, sent) = (HEXLOWER.encode(&crate::random::<8>()?), Instant::now());
+        let tag = HEXLOWER.encode(&crate::random::<8>()?);
+        let sent = Instant::now();
         let probe = json!({"mcp_discovery": 1, "v": 1, "client": "amiga-fleet-mcp", "tag": tag}).to_string();
         probes.push((tag, sent));
-        for place in places {
-            match socket.send_to(probe.as_bytes(), place).await {
-                Ok(_) if round == 0 => findings.asked.push(place.to_string()),
-                Err(error) if round == 0 => findings.problems.push(format!("{place}: {error}")),
+        for destination in destinations {
+            match socket.send_to(probe.as_bytes(), destination).await {
+                Ok(_) if round == 0 => findings.asked.push(destination.to_string()),
+                Err(error) if round == 0 => findings.problems.push(format!("{destination}: {error}")),
                 _ => {}
             }
         }
+
         let end = sent + Duration::from_millis(findings.timeout_ms) / ROUNDS;
         while let Ok(received) = timeout_at(end, socket.recv_from(&mut datagram)).await {
             // Windows reports a closed port as an error of the next receive.
             if let Ok((length, SocketAddr::V4(source))) = received
                 && let Some(found) = read_answer(&datagram[..length], source, &probes)
-                && !answers.iter().any(|(earlier, it)| *earlier == source && it.tcp_port == found.tcp_port)
+                && !answers.iter().any(|(address, earlier)| *address == source && earlier.tcp_port == found.tcp_port)
             {
                 answers.push((source, found));
-                findings.truncated |= answers.len() > MOST_DAEMONS;
-                answers.truncate(MOST_DAEMONS);
+                findings.truncated |= answers.len() > MAX_DAEMONS;
+                answers.truncate(MAX_DAEMONS);
             }
-            // A timeout does not end a future that is always ready.
+            // Under a flood of datagrams the receive is always ready, so its timeout would never fire.
             if Instant::now() >= end {
                 break;
             }
@@ -235,13 +260,19 @@ async fn ask(places: &[SocketAddrV4], findings: &mut Findings) -> Result<Vec<(So
     Ok(answers)
 }
 
-/// The daemon that a datagram describes, if it answers one of the probes.
+/// The daemon that a datagram describes, if it answers one of the `probes`, which are tags with their times of sending.
 pub fn read_answer(datagram: &[u8], source: SocketAddrV4, probes: &[(String, Instant)]) -> Option<Found> {
     let answer: Value = serde_json::from_str(&encoding_rs::mem::decode_latin1(datagram)).ok()?;
     let (_, sent) = probes.iter().find(|(tag, _)| answer["tag"] == *tag && answer["mcp_discovery"] == 1)?;
     let tcp_port = u16::try_from(answer["tcp_port"].as_u64()?).ok().filter(|port| *port != 0)?;
     let text = |name: &str| {
-        answer[name].as_str().unwrap_or_default().chars().filter(|it| !it.is_control()).take(LONGEST_TEXT).collect()
+        answer[name]
+            .as_str()
+            .unwrap_or_default()
+            .chars()
+            .filter(|character| !character.is_control())
+            .take(MAX_TEXT_CHARS)
+            .collect()
     };
     Some(Found {
         ip: source.ip().to_string(),

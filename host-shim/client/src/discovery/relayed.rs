@@ -1,4 +1,4 @@
-//! Having each relay look for daemons on its own network.
+//! Discovery behind relays: each relay searches its own network.
 
 use std::net::SocketAddrV4;
 
@@ -13,31 +13,37 @@ use super::{Found, read_answer};
 use crate::config::{Daemon, Target, Via};
 use crate::link::relays;
 
-fn way_to(target: &Target) -> Option<&Via> {
+fn via_of(target: &Target) -> Option<&Via> {
     if let Daemon::Remote(channel) = &target.daemon { channel.via.as_deref() } else { None }
 }
 
-/// The outcome for each relay that one of the targets is behind, with its name.
+/// Searches behind each relay that one of the targets uses. Returns each relay's name with its outcome.
 pub async fn search(targets: &[&Target], timeout_ms: u64, broadcast: bool) -> Vec<(String, Result<Vec<Found>>)> {
-    let mut all: Vec<_> = targets
+    let mut used_relays: Vec<_> = targets
         .iter()
-        .filter_map(|target| way_to(target))
+        .filter_map(|target| via_of(target))
         .filter_map(|via| Some((&via.name, relays::of(via)?)))
         .collect();
-    all.sort_by_key(|(name, _)| *name);
-    all.dedup_by_key(|(name, _)| *name);
-    let each =
-        all.iter().map(async |(name, relay)| ((*name).clone(), ask(name, relay, targets, timeout_ms, broadcast).await));
-    join_all(each).await
+    used_relays.sort_by_key(|(name, _)| *name);
+    used_relays.dedup_by_key(|(name, _)| *name);
+    let searches = used_relays
+        .iter()
+        .map(async |(name, relay)| ((*name).clone(), ask(name, relay, targets, timeout_ms, broadcast).await));
+    join_all(searches).await
 }
 
 async fn ask(name: &str, relay: &Relay, targets: &[&Target], timeout_ms: u64, broadcast: bool) -> Result<Vec<Found>> {
-    let probe = [(HEXLOWER.encode(&crate::random::<8>()?), Instant::now())];
-    let answers = relay.search(&probe[0].0, timeout_ms, broadcast).await?;
+    let tag = HEXLOWER.encode(&crate::random::<8>()?);
+    let sent = Instant::now();
+    let answers = relay.search(&tag, timeout_ms, broadcast).await?;
+
+    let probes = [(tag, sent)];
     let found = |Answer { source, target: known_as, datagram }: Answer| {
-        let found = read_answer(&datagram.0, SocketAddrV4::new(source.parse().ok()?, 0), &probe)?;
-        let is_it = |via: &Via| via.name == name && Some(&via.peer) == known_as.as_ref();
-        let target = targets.iter().find(|target| way_to(target).is_some_and(is_it)).map(|target| target.name.clone());
+        let found = read_answer(&datagram.0, SocketAddrV4::new(source.parse().ok()?, 0), &probes)?;
+        let is_this_daemon = |via: &Via| via.name == name && Some(&via.peer) == known_as.as_ref();
+        let target =
+            targets.iter().find(|target| via_of(target).is_some_and(is_this_daemon)).map(|target| target.name.clone());
+        // The relay returns its answers only after the whole timeout.
         let latency_ms = found.latency_ms.saturating_sub(timeout_ms);
         Some(Found { target, latency_ms, relay: Some(name.into()), ..found })
     };

@@ -1,4 +1,4 @@
-//! `fleet_discover`.
+//! The tool `fleet_discover`.
 
 use protocol::methods::Traits;
 use protocol::{Error, Result, record};

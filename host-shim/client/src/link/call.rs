@@ -1,4 +1,4 @@
-//! One call while it runs, and the pace of its stream.
+//! One running call, and the flow control of its stream.
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -13,67 +13,86 @@ use protocol::wire::Blob;
 use tokio::sync::mpsc;
 
 use super::errors::local_error;
-use super::pace::{Mark, Share, Way};
-use super::packing::{self, HostPacker, Packing};
+use super::pace::{RateMark, StreamShare, Way};
+use super::packing::{self, HostCompressor, Packing};
 use super::request::{Data, Request, Transfer};
-use super::session::{Shared, State, TRUSTED_SILENCE};
+use super::session::{PROBE_AFTER_SILENCE, SessionState, SharedSession};
 use super::turns::Replay;
 use crate::caller::Client;
 
+/// A call that has been handed to the session.
 pub struct ActiveCall<'a> {
-    shared: &'a Shared,
+    shared: &'a SharedSession,
     pub sequence: u32,
     pub events: mpsc::UnboundedReceiver<Event>,
+    /// The direction of its stream, if it has one.
     way: Option<Way>,
-    upload: Upload,
-    download: Download,
+    upload: UploadState,
+    download: DownloadState,
 }
 
 #[derive(Default)]
-struct Upload {
-    packer: HostPacker,
+struct UploadState {
+    compressor: HostCompressor,
     /// What is left of the chunk that is being sent.
     parts: Parts,
-    /// The cost of each frame that the daemon has yet to take.
-    in_flight: VecDeque<(u32, Mark)>,
-    taken: u32,
+    /// The credit cost and the time of sending of each frame that the daemon has not yet taken.
+    in_flight: VecDeque<(u32, RateMark)>,
+    /// The number of frames that the daemon has taken.
+    frames_taken: u32,
 }
 
 #[derive(Default)]
-struct Download {
+struct DownloadState {
     joiner: Joiner,
+    /// The total credit given to the daemon, in bytes.
     granted: u64,
+    /// The total credit cost of the frames received.
     received: u64,
-    /// With `granted` as it was after each.
-    grants: VecDeque<(u64, Mark)>,
-    /// The piece and codec that the daemon was last told.
-    told: (u32, Codec),
+    /// Each grant that the daemon has not yet used up: the value of `granted` after it, and when it was made.
+    grants: VecDeque<(u64, RateMark)>,
+    /// The format that the daemon was last asked for.
+    requested: FrameFormat,
 }
 
-/// The daemon may begin a frame with its last byte of credit.
-fn credit_for(Share { window, piece }: Share) -> u32 {
+/// How the daemon is asked to send a download's frames.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct FrameFormat {
+    /// The maximum bytes of data in a frame.
+    piece: u32,
+    codec: Codec,
+}
+
+/// The credit that fills a window.
+/// It is half a frame less, since the daemon may begin a frame with its last byte of credit.
+fn credit_for(StreamShare { window, piece }: StreamShare) -> u32 {
     window - piece / 2
 }
 
 impl<'a> ActiveCall<'a> {
-    pub fn start(shared: &'a Shared, request: &Request, clear_bulk: bool, packing: Packing) -> Result<Self> {
-        let ((sender, events), mut download) = (mpsc::unbounded_channel(), Download::default());
+    /// Queues the request in the session. A connection that has been silent for a while is probed first.
+    pub fn start(shared: &'a SharedSession, request: &Request, clear_bulk: bool, packing: Packing) -> Result<Self> {
+        let (sender, events) = mpsc::unbounded_channel();
+        let mut download = DownloadState::default();
         let way = match request.method.traits.stream {
             Stream::None => None,
             Stream::ToDaemon(_) => Some(Way::ToAmiga),
             Stream::FromDaemon(_) => Some(Way::FromAmiga),
         };
         let client = Client::current();
-        let sequence = shared.act(|state| {
+        let sequence = shared.update(|state| {
             if !state.caller.is_busy() {
-                if state.last_heard.elapsed() > TRUSTED_SILENCE {
+                if state.last_heard.elapsed() > PROBE_AFTER_SILENCE {
                     state.caller.probe();
                 }
                 state.last_heard = Instant::now();
             }
+
             let share = state.pace.share(Way::FromAmiga, Instant::now());
             let codec = packing::from_amiga(packing, way.is_some(), state.pace.rate(Way::FromAmiga));
-            (download.granted, download.told) = (credit_for(share).into(), (share.piece, codec));
+            download.granted = credit_for(share).into();
+            download.requested = FrameFormat { piece: share.piece, codec };
+
             let call = Call {
                 method: request.method.number,
                 request: Blob(request.bytes.clone()),
@@ -89,18 +108,22 @@ impl<'a> ActiveCall<'a> {
             };
             let sequence = state.caller.call(call, request.method.traits.stream)?;
             state.listeners.insert(sequence, sender);
-            way.into_iter().for_each(|way| state.pace.begin_stream(way));
+            if let Some(way) = way {
+                state.pace.begin_stream(way);
+            }
             Result::Ok(sequence)
         })?;
-        Ok(Self { shared, sequence, events, way, upload: Upload::default(), download })
+        Ok(Self { shared, sequence, events, way, upload: UploadState::default(), download })
     }
 
-    /// Notes what the daemon has taken meanwhile.
+    /// Whether the upload may send another frame. First updates the rate from the frames that the daemon has taken.
     pub fn may_send(&mut self) -> bool {
-        let (State { caller, pace, .. }, upload, now) = (&mut *self.shared.state(), &mut self.upload, Instant::now());
-        while upload.taken < caller.frames_taken(self.sequence) {
+        let SessionState { caller, pace, .. } = &mut *self.shared.state();
+        let upload = &mut self.upload;
+        let now = Instant::now();
+        while upload.frames_taken < caller.frames_taken(self.sequence) {
             let Some((cost, mark)) = upload.in_flight.pop_front() else { break };
-            upload.taken += 1;
+            upload.frames_taken += 1;
             pace.count(Way::ToAmiga, cost);
             pace.measure(Way::ToAmiga, mark, now);
         }
@@ -111,28 +134,30 @@ impl<'a> ActiveCall<'a> {
     pub fn send(&mut self, data: &mut Data<'_>, replay: &mut Replay, transfer: &mut Transfer) -> Result<bool> {
         let Data::From(source) = data else { return Ok(true) };
         let (share, codec) = {
-            let State { pace, welcome, .. } = &*self.shared.state();
-            let codecs = welcome.as_ref().map_or(&[][..], |it| &it.codecs);
+            let SessionState { pace, welcome, .. } = &*self.shared.state();
+            let codecs = welcome.as_ref().map_or(&[][..], |welcome| &welcome.codecs);
             let codec = packing::to_amiga(transfer.packing, pace.rate(Way::ToAmiga), codecs);
             (pace.share(Way::ToAmiga, Instant::now()), codec)
         };
-        let cannot_pack = |error| local_error("pack the data", error);
+
+        let cannot_compress = |error| local_error("pack the data", error);
         if self.upload.parts.is_empty() {
             let size = transfer.chunk_size;
-            if self.upload.taken > 0 {
+            if self.upload.frames_taken > 0 {
                 replay.admit();
             }
             let plain = replay.read(source, size).map_err(|error| local_error("read the file", error))?;
-            let chunk =
-                Chunk::copy_of(&plain, plain.len() < size).and_then(|chunk| self.upload.packer.pack(chunk, codec));
-            let chunk = chunk.map_err(cannot_pack)?;
+            let chunk = Chunk::copy_of(&plain, plain.len() < size)
+                .and_then(|chunk| self.upload.compressor.compress(chunk, codec));
+            let chunk = chunk.map_err(cannot_compress)?;
             transfer.count(&chunk);
             transfer.position += plain.len() as u64;
             self.upload.parts = Parts::of(chunk);
         }
-        let Some(part) = self.upload.parts.take(share.piece).map_err(cannot_pack)? else { return Ok(true) };
+
+        let Some(part) = self.upload.parts.take(share.piece).map_err(cannot_compress)? else { return Ok(true) };
         let last = part.last;
-        self.shared.act(|state| {
+        self.shared.update(|state| {
             // If the connection has just gone, the call is about to end as interrupted.
             if let Ok(cost) = state.caller.send_chunk(self.sequence, part) {
                 let was_full = self.upload.bytes_in_flight() + cost >= share.window / 2;
@@ -142,51 +167,66 @@ impl<'a> ActiveCall<'a> {
         Ok(last)
     }
 
+    /// Takes a frame of a download, writes its chunk once that is complete, and grants new credit.
     pub fn store(&mut self, part: Chunk, cost: u32, data: &mut Data<'_>, transfer: &mut Transfer) -> Result<()> {
         let Data::Into(sink) = data else { return Ok(()) };
-        let cannot_unpack = |error| local_error("unpack the data", error);
-        if let Some(chunk) = self.download.joiner.push(part).map_err(cannot_unpack)? {
+        let cannot_decompress = |error| local_error("unpack the data", error);
+        if let Some(chunk) = self.download.joiner.push(part).map_err(cannot_decompress)? {
             transfer.count(&chunk);
-            let chunk = codec::unpack(chunk).map_err(cannot_unpack)?;
+            let chunk = codec::unpack(chunk).map_err(cannot_decompress)?;
             sink.write_all(chunk.data()).map_err(|error| local_error("store the data", error))?;
             transfer.position += chunk.data().len() as u64;
         }
-        self.shared.act(|state| self.download.grant(state, self.sequence, cost, transfer.packing));
+        self.shared.update(|state| self.download.grant(state, self.sequence, cost, transfer.packing));
         Ok(())
     }
 }
 
-impl Upload {
+impl UploadState {
     fn bytes_in_flight(&self) -> u32 {
         self.in_flight.iter().map(|(cost, _)| cost).sum()
     }
 }
 
-impl Download {
-    fn grant(&mut self, State { caller, pace, .. }: &mut State, sequence: u32, cost: u32, packing: Packing) {
+impl DownloadState {
+    /// Counts a received frame of this `cost`, and tops up the daemon's credit to the current window.
+    fn grant(&mut self, state: &mut SessionState, sequence: u32, cost: u32, packing: Packing) {
+        let SessionState { caller, pace, .. } = state;
         let now = Instant::now();
         self.received += u64::from(cost);
         pace.count(Way::FromAmiga, cost);
         while let Some((_, mark)) = self.grants.pop_front_if(|(granted, _)| *granted <= self.received) {
             pace.measure(Way::FromAmiga, mark, now);
         }
+
         let share = pace.share(Way::FromAmiga, now);
         let wanted = self.received + u64::from(credit_for(share));
-        let Some(bytes @ 1..) = wanted.checked_sub(self.granted) else { return };
+        if wanted <= self.granted {
+            return;
+        }
+        let mut credit = Credit { sequence, bytes: (wanted - self.granted) as u32, ..Credit::default() };
         self.granted = wanted;
         self.grants.push_back((wanted, pace.mark(Way::FromAmiga, true, now)));
-        let manner @ (piece, codec) = (share.piece, packing::from_amiga(packing, true, pace.rate(Way::FromAmiga)));
-        let credit = Credit { sequence, bytes: bytes as u32, ..Credit::default() };
-        let is_news = std::mem::replace(&mut self.told, manner) != manner;
-        caller.grant_with(if is_news { Credit { piece, packing: Some(codec), ..credit } } else { credit });
+
+        let codec = packing::from_amiga(packing, true, pace.rate(Way::FromAmiga));
+        let format = FrameFormat { piece: share.piece, codec };
+        if format != self.requested {
+            self.requested = format;
+            credit.piece = format.piece;
+            credit.packing = Some(format.codec);
+        }
+        caller.grant_with(credit);
     }
 }
 
 impl Drop for ActiveCall<'_> {
-    /// Nobody will feed or drain a stream any more. Any other call is left to finish, but must not start late.
+    /// Cancels a call with a stream, which nobody will feed or drain any more.
+    /// Any other call may finish if it has been sent, and is withdrawn so that it cannot start late.
     fn drop(&mut self) {
-        self.shared.act(|state| {
-            self.way.into_iter().for_each(|way| state.pace.end_stream(way));
+        self.shared.update(|state| {
+            if let Some(way) = self.way {
+                state.pace.end_stream(way);
+            }
             match state.listeners.remove(&self.sequence) {
                 Some(_) if self.way.is_some() => state.caller.cancel(self.sequence),
                 Some(_) => state.caller.withdraw(self.sequence),

@@ -8,25 +8,24 @@ use std::time::{Duration, Instant};
 
 use mcpd_relay::host::Line;
 use mcpd_relay::limits::OUTAGE;
-use protocol::link::cipher::Keys;
 use protocol::link::frame::FrameReader;
-use protocol::link::handshake::Welcome;
 use protocol::{Error, ErrorCode};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::{sleep, sleep_until, timeout};
 
-use super::connect::{Duplex, Failure, Pipe, connect};
+use super::connect::{ConnectFailure, Connected, Duplex, connect};
 use super::reconnect::{FailedAttempt, Loss, Next, Reconnect};
-use super::session::Shared;
+use super::session::SharedSession;
 
-/// Pings that a silent daemon gets before its time is up.
-const PINGS: u32 = 4;
-/// How long a last message may take to reach a relay.
-const GOODBYE: Duration = Duration::from_secs(1);
+/// How many pings a silent daemon is sent before the connection times out.
+const MAX_PINGS: u32 = 4;
+/// How long the goodbye message may take to reach a relay.
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Connects whenever a call is waiting, until the link is closed.
-pub async fn run(shared: Arc<Shared>) {
-    let (epoch, endpoint) = (Instant::now(), shared.channel.endpoint.as_str());
+pub async fn run(shared: Arc<SharedSession>) {
+    let epoch = Instant::now();
+    let endpoint = shared.channel.endpoint.as_str();
     let mut policy = Reconnect::new(shared.channel.timeout, shared.options.turn_timeout);
     while let Some(attempt) = shared.closing.run_until_cancelled(connect_when_needed(&shared, &mut policy)).await {
         let (error, next) = match attempt {
@@ -34,7 +33,7 @@ pub async fn run(shared: Arc<Shared>) {
                 let Err((error, loss)) = serve(&shared, connected, epoch).await else { break };
                 (error, policy.on_loss(Instant::now(), loss))
             }
-            Err(Failure { error, is_silence }) => {
+            Err(ConnectFailure { error, is_silence }) => {
                 tracing::debug!(endpoint, "an attempt to connect has failed: {}", error.message);
                 let has_call_in_doubt = shared.state().caller.is_in_doubt();
                 let next =
@@ -44,15 +43,14 @@ pub async fn run(shared: Arc<Shared>) {
         };
         if next == Next::GiveUp {
             tracing::error!(endpoint, "gave up connecting: {}", error.message);
-            shared.act(|state| state.caller.give_up(&error));
+            shared.update(|state| state.caller.give_up(&error));
         }
     }
-    shared.act(|state| state.caller.give_up(&Error::cancelled()));
+    shared.update(|state| state.caller.give_up(&Error::cancelled()));
 }
 
-type Connected = (Pipe, Keys, Welcome);
-
-async fn connect_when_needed(shared: &Shared, policy: &mut Reconnect) -> Result<Connected, Failure> {
+/// Waits until there is a call, then for the policy's pause, and connects.
+async fn connect_when_needed(shared: &SharedSession, policy: &mut Reconnect) -> Result<Connected, ConnectFailure> {
     while !shared.state().caller.is_busy() {
         policy.on_idle();
         shared.work.notified().await;
@@ -62,12 +60,14 @@ async fn connect_when_needed(shared: &Shared, policy: &mut Reconnect) -> Result<
 }
 
 /// Carries the calls over one connection. Returns without an error only when the link is being closed.
-async fn serve(shared: &Shared, (pipe, keys, welcome): Connected, epoch: Instant) -> Result<(), (Error, Loss)> {
+async fn serve(shared: &SharedSession, connected: Connected, epoch: Instant) -> Result<(), (Error, Loss)> {
+    let Connected { pipe, keys, welcome } = connected;
     let endpoint = shared.channel.endpoint.as_str();
     let event = if shared.state().welcome.is_none() { "connected" } else { "reconnected" };
     tracing::info!(endpoint, server = welcome.server, "{event}");
-    shared.act(|state| {
-        (state.welcome, state.last_heard) = (Some(welcome), Instant::now());
+    shared.update(|state| {
+        state.welcome = Some(welcome);
+        state.last_heard = Instant::now();
         state.caller.connected(keys);
     });
     shared.credit.notify_waiters();
@@ -77,14 +77,14 @@ async fn serve(shared: &Shared, (pipe, keys, welcome): Connected, epoch: Instant
     let Err(error) = pump.run().await else { return Ok(()) };
 
     tracing::warn!(endpoint, "the connection was lost: {error}");
-    let was_transferring = shared.act(|state| {
+    let was_transferring = shared.update(|state| {
         state.caller.disconnected();
         state.pace.has_streams()
     });
-    Err((lost(shared, &error), pump.kind_of_loss(&error, was_transferring)))
+    Err((connection_lost(shared, &error), pump.kind_of_loss(&error, was_transferring)))
 }
 
-fn lost(shared: &Shared, error: &io::Error) -> Error {
+fn connection_lost(shared: &SharedSession, error: &io::Error) -> Error {
     let endpoint = &shared.channel.endpoint;
     Error::new(ErrorCode::UNREACHABLE, format!("The connection to MCPd at {endpoint} keeps breaking: {error}"))
         .about(endpoint)
@@ -93,46 +93,56 @@ fn lost(shared: &Shared, error: &io::Error) -> Error {
 
 /// Moves the bytes of one connection.
 struct Pump<'a> {
-    shared: &'a Shared,
+    shared: &'a SharedSession,
     input: ReadHalf<Box<dyn Duplex>>,
     output: WriteHalf<Box<dyn Duplex>>,
+    /// Set if the connection goes through a relay.
     line: Option<Line>,
     reader: FrameReader,
+    /// The time from which the session's clock counts.
     epoch: Instant,
+    /// The number of frames received on this connection.
     frames: u64,
 }
 
-/// Sends what there is to send, and ends when nothing is left.
-fn send(shared: &Shared, output: &mut (impl AsyncWrite + Unpin), waker: &mut Context<'_>) -> Poll<io::Result<()>> {
+/// Writes the session's outbox, and is ready once that is empty.
+fn send(
+    shared: &SharedSession,
+    output: &mut (impl AsyncWrite + Unpin),
+    context: &mut Context<'_>,
+) -> Poll<io::Result<()>> {
     let mut state = shared.state();
     let outbox = state.caller.outbox().ok_or_else(|| io::Error::other("it was severed"))?;
     while !outbox.is_empty() {
-        let count = ready!(Pin::new(&mut *output).poll_write(waker, outbox.pending()))?;
+        let count = ready!(Pin::new(&mut *output).poll_write(context, outbox.pending()))?;
         outbox.sent(count);
     }
     Poll::Ready(Ok(()))
 }
 
-/// A time in which the daemon has said nothing.
+/// A period in which the daemon has sent nothing.
 struct Silence {
     since: Instant,
     pings: u32,
-    /// What had come from the relay by the last ping.
-    heard: Option<u64>,
-    /// A relay acknowledges each ping, so this silence is not the Amiga's.
+    /// The count of datagrams from the relay at the time of the last ping.
+    relay_datagrams: Option<u64>,
+    /// Whether the relay was silent too. It acknowledges each ping, so then the network is down and not the Amiga.
     line_was_out: bool,
 }
 
 impl Silence {
     fn since(since: Instant) -> Self {
-        Self { since, pings: 0, heard: None, line_was_out: false }
+        Self { since, pings: 0, relay_datagrams: None, line_was_out: false }
     }
 }
 
 impl Pump<'_> {
+    /// Sends, receives and pings until the connection fails.
     /// Returns without an error only when the link is being closed.
     async fn run(&mut self) -> io::Result<()> {
-        let (shared, opened, ping_interval) = (self.shared, Instant::now(), self.shared.channel.timeout / (PINGS + 1));
+        let shared = self.shared;
+        let opened = Instant::now();
+        let ping_interval = shared.channel.timeout / (MAX_PINGS + 1);
         let mut silence = Silence::since(opened);
         loop {
             let (is_busy, last_heard) = {
@@ -142,7 +152,9 @@ impl Pump<'_> {
             if last_heard > silence.since {
                 silence = Silence::since(last_heard);
             }
-            let sending = std::future::poll_fn(|waker| match send(shared, &mut self.output, waker) {
+            let next_ping = silence.since + ping_interval * (silence.pings + 1);
+            // This sends whatever is queued, and completes only if that fails.
+            let sending = std::future::poll_fn(|context| match send(shared, &mut self.output, context) {
                 Poll::Ready(Err(error)) => Poll::Ready(error),
                 _ => Poll::Pending,
             });
@@ -152,7 +164,7 @@ impl Pump<'_> {
                 () = shared.closing.cancelled() => break,
                 count = self.input.read(self.reader.space()) => self.receive(count?, opened)?,
                 () = shared.work.notified() => {}
-                () = sleep_until((silence.since + ping_interval * (silence.pings + 1)).into()), if is_busy => {
+                () = sleep_until(next_ping.into()), if is_busy => {
                     self.ping(&mut silence, last_heard)?;
                 }
             }
@@ -175,10 +187,15 @@ impl Pump<'_> {
         }
     }
 
+    /// Sends the next ping, or times out after the last. An outage on the way to a relay starts the pings again.
     fn ping(&self, silence: &mut Silence, last_heard: Instant) -> io::Result<()> {
-        let heard = self.line.as_ref().map(Line::datagrams_heard);
-        silence.line_was_out |= heard.is_some() && std::mem::replace(&mut silence.heard, heard) == heard;
-        if silence.pings < PINGS {
+        let relay_datagrams = self.line.as_ref().map(Line::datagrams_heard);
+        if relay_datagrams.is_some() {
+            silence.line_was_out |= relay_datagrams == silence.relay_datagrams;
+            silence.relay_datagrams = relay_datagrams;
+        }
+
+        if silence.pings < MAX_PINGS {
             silence.pings += 1;
             self.shared.state().caller.ping();
         } else if silence.line_was_out && last_heard.elapsed() < 2 * OUTAGE {
@@ -189,17 +206,19 @@ impl Pump<'_> {
         Ok(())
     }
 
+    /// Tells the daemon that the session is over. Only through a relay does it wait for the message to arrive.
     async fn say_goodbye(&mut self) {
         self.shared.state().caller.say_goodbye();
-        let patience = if self.line.is_some() { GOODBYE } else { Duration::ZERO };
+        let time_limit = if self.line.is_some() { GOODBYE_TIMEOUT } else { Duration::ZERO };
         let leaving = async {
-            std::future::poll_fn(|waker| send(self.shared, &mut self.output, waker)).await?;
+            std::future::poll_fn(|context| send(self.shared, &mut self.output, context)).await?;
             self.output.shutdown().await?;
             self.input.read(&mut [0]).await
         };
-        let _ = timeout(patience, leaving).await;
+        let _ = timeout(time_limit, leaving).await;
     }
 
+    /// Handles `count` bytes that have been read. `opened` is when the connection was opened.
     fn receive(&mut self, count: usize, opened: Instant) -> io::Result<()> {
         if count == 0 {
             return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the daemon closed it"));

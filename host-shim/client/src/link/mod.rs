@@ -1,4 +1,5 @@
-//! Calls to one daemon. [`protocol::link::caller`] decides what happens; this gives it a socket, a clock and tasks.
+//! The link to one daemon.
+//! [`protocol::link::caller`] holds the protocol logic; this gives it a socket, a clock and tasks.
 
 mod call;
 mod connect;
@@ -31,9 +32,9 @@ use tokio_util::sync::CancellationToken;
 
 use self::call::ActiveCall;
 use self::legacy::Legacy;
-use self::pace::{Pace, Rate};
-use self::session::{Shared, State};
-use self::turns::{Replay, Wait};
+use self::pace::{LinkPace, Rate};
+use self::session::{SessionState, SharedSession};
+use self::turns::{BusyBackoff, Replay};
 use crate::config::Channel;
 pub use errors::{bad_reply, local_error};
 pub use legacy::Route;
@@ -43,12 +44,12 @@ pub use packing::Packing;
 pub use request::{Data, Request, Transfer};
 pub use watcher::{OnProgress, Watcher};
 
-/// Transfers at one time. More wait here, where waiting costs the Amiga no memory.
-const STREAMS: usize = 8;
-/// Large transfers at one time. The daemon then still has a worker for a small write or an edit.
-const LARGE_STREAMS: usize = 3;
-/// What a local network is taken for until it has been measured.
-const USUAL_RATE: Rate = 2 << 20;
+/// The limit on concurrent transfers. Further ones wait on the host, where waiting costs the Amiga no memory.
+const MAX_STREAMS: usize = 8;
+/// The limit on concurrent large transfers. It leaves the daemon a worker for a small write or an edit.
+const MAX_LARGE_STREAMS: usize = 3;
+/// The rate that is assumed for a local network until it has been measured.
+const ASSUMED_RATE: Rate = 2 << 20;
 
 /// Why this host cancels a call that is under way.
 enum Abort {
@@ -58,15 +59,18 @@ enum Abort {
     Failed(Error),
 }
 
-/// A session with one daemon. It connects when there is a call, and again when the connection breaks under one.
+/// A session with one daemon. It connects at the first call, and reconnects if the connection breaks during a call.
 ///
-/// Without a key it speaks the wire of MCP-AmigaOS4, and with one it never does.
+/// Without a key it speaks the legacy wire of MCP-AmigaOS4. With a key it never does.
 pub struct Link {
+    /// Set if the link speaks the legacy wire.
     legacy: Option<Legacy>,
-    /// Keeps the connection to it open between those of this link.
+    /// The relay on the way. Holding it keeps the relay's connection open while this link reconnects.
     relay: Option<Arc<mcpd_relay::host::Relay>>,
-    shared: Arc<Shared>,
+    shared: Arc<SharedSession>,
+    /// The task that keeps the session connected, until [`Link::close`] takes it.
     driver: tokio::sync::Mutex<Option<tokio::task::JoinHandle<()>>>,
+    /// Whether file data is sent unencrypted.
     clear_bulk: bool,
     calls: Semaphore,
     streams: Semaphore,
@@ -74,35 +78,36 @@ pub struct Link {
 }
 
 impl Link {
-    /// The way to its daemon.
+    /// The address, key and options with which the daemon is reached.
     pub fn channel(&self) -> &Channel {
         &self.shared.channel
     }
 
-    /// It must be made inside a tokio runtime.
+    /// A link with the default options. It must be made inside a tokio runtime.
     pub fn new(channel: Channel) -> Result<Self> {
         Self::with_options("", channel, Options::default())
     }
 
-    /// The same, with the target's name and a choice of how it behaves.
+    /// Like [`Link::new`], with the target's name and other options.
     pub fn with_options(target: &str, channel: Channel, options: Options) -> Result<Self> {
         let caller = Caller::new(u64::from_be_bytes(crate::random()?));
-        let pace = Pace::new(channel.via.is_some());
-        let state = State { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), pace };
+        let pace = LinkPace::new(channel.via.is_some());
+        let state = SessionState { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), pace };
         let clear_bulk = channel.clear_bulk.unwrap_or(false);
-        let legacy = (channel.key.is_none() && !relays::has_a_hop(&channel)).then(|| Legacy::new(channel.clone()));
+        let uses_legacy_wire = channel.key.is_none() && !relays::has_a_hop(&channel);
+        let legacy = uses_legacy_wire.then(|| Legacy::new(channel.clone()));
         let relay = relays::on_the_way(&channel);
-        let (work, credit, closing) = (Notify::new(), Notify::new(), CancellationToken::new());
-        let shared = Arc::new(Shared {
+
+        let shared = Arc::new(SharedSession {
             channel,
             target: target.into(),
             options,
             state: Mutex::new(state),
-            work,
-            credit,
-            closing,
+            work: Notify::new(),
+            credit: Notify::new(),
+            closing: CancellationToken::new(),
         });
-        let driver = Some(tokio::spawn(driver::run(shared.clone()))).into();
+        let driver = tokio::sync::Mutex::new(Some(tokio::spawn(driver::run(shared.clone()))));
         Ok(Self {
             legacy,
             relay,
@@ -110,14 +115,16 @@ impl Link {
             driver,
             clear_bulk,
             calls: Semaphore::new(MAX_CALLS),
-            streams: Semaphore::new(STREAMS),
-            large_streams: Semaphore::new(LARGE_STREAMS),
+            streams: Semaphore::new(MAX_STREAMS),
+            large_streams: Semaphore::new(MAX_LARGE_STREAMS),
         })
     }
 
     /// Ends the session.
     pub async fn close(&self) {
-        self.legacy.iter().for_each(Legacy::sever);
+        if let Some(legacy) = &self.legacy {
+            legacy.sever();
+        }
         self.shared.closing.cancel();
         if let Some(driver) = self.driver.lock().await.take() {
             let _ = driver.await;
@@ -126,11 +133,13 @@ impl Link {
 
     /// Drops the connection, whose other end is known to be gone, and ends its calls. The next call connects anew.
     pub fn sever(&self, reason: &str) {
-        self.legacy.iter().for_each(Legacy::sever);
-        self.shared.act(|state| state.caller.give_up(&Error::new(ErrorCode::UNREACHABLE, reason)));
+        if let Some(legacy) = &self.legacy {
+            legacy.sever();
+        }
+        self.shared.update(|state| state.caller.give_up(&Error::new(ErrorCode::UNREACHABLE, reason)));
     }
 
-    /// The daemon's name for our key, once it has said.
+    /// The daemon's name for our key, once a handshake has reported it.
     pub(crate) fn key_name(&self) -> Option<String> {
         self.shared.state().welcome.as_ref().map(|welcome| welcome.key_name.clone()).filter(|name| !name.is_empty())
     }
@@ -140,7 +149,7 @@ impl Link {
         self.relay.as_deref()
     }
 
-    /// Whether the daemon has this method of our own wire. It connects if it never has.
+    /// Whether the daemon has this method on our own wire. Connects first, if the link has never been connected.
     pub async fn has(&self, method: &MethodInfo, watcher: &Watcher) -> Result<bool> {
         if self.legacy.is_none() && self.shared.state().welcome.is_none() {
             self.call(&GetVersion {}, &watcher.quiet()).await?;
@@ -148,14 +157,17 @@ impl Link {
         Ok(self.shared.state().welcome.as_ref().is_some_and(|welcome| welcome.methods.contains(&method.number)))
     }
 
-    /// The rate that way and the round trip, as far as they are known. `None` if the daemon is on this computer.
+    /// The rate in that direction and the round-trip time, measured or estimated.
+    /// `None` if the daemon is on this computer.
     pub fn distance(&self, way: Way) -> Option<(Rate, Duration)> {
         let pace = &self.shared.state().pace;
-        let is_here = !pace.is_far() && crate::config::is_loopback(&self.channel().endpoint);
-        (!is_here).then(|| (pace.rate(way).unwrap_or(USUAL_RATE), pace.round_trip()))
+        if !pace.is_far() && crate::config::is_loopback(&self.channel().endpoint) {
+            return None;
+        }
+        Some((pace.rate(way).unwrap_or(ASSUMED_RATE), pace.round_trip()))
     }
 
-    /// For a link without a key, whether a daemon of MCP-AmigaOS4 answers, and not ours.
+    /// Whether the daemon is that of MCP-AmigaOS4 and not ours. Always false for a link with a key.
     pub async fn reaches_original(&self) -> Result<bool> {
         let Some(legacy) = &self.legacy else { return Ok(false) };
         Ok(!legacy.daemon().await?.is_ours)
@@ -177,7 +189,7 @@ impl Link {
         self.transfer_by(&mut Route::default(), request, data, transfer, watcher).await
     }
 
-    /// Calls a method that sends or receives file data, by the route that the earlier attempts have chosen.
+    /// Like [`Link::transfer`], for file data. `route` carries the legacy wire's choices from one attempt to the next.
     pub async fn transfer_by<M: Method>(
         &self,
         route: &mut Route,
@@ -201,6 +213,7 @@ impl Link {
         self.call_by(&mut Route::default(), request, data, transfer, watcher).await
     }
 
+    /// Makes a call on whichever wire this link speaks.
     async fn call_by(
         &self,
         route: &mut Route,
@@ -211,19 +224,20 @@ impl Link {
     ) -> Result<Vec<u8>> {
         match &self.legacy {
             Some(legacy) => legacy.call(request, data, transfer, route, watcher).await,
-            None => self.call_in_turn(&request, data, transfer, watcher).await,
+            None => self.call_with_retries(&request, data, transfer, watcher).await,
         }
     }
 
-    /// Repeats the call for as long as the daemon turns it away with nothing done.
-    async fn call_in_turn(
+    /// Makes a call on our own wire, and retries it while the daemon refuses it as busy with nothing done.
+    async fn call_with_retries(
         &self,
         request: &Request,
         mut data: Data<'_>,
         transfer: &mut Transfer,
         watcher: &Watcher,
     ) -> Result<Vec<u8>> {
-        let (mut wait, mut replay) = (Wait::new(self.shared.options), Replay::default());
+        let mut backoff = BusyBackoff::new(self.shared.options);
+        let mut replay = Replay::default();
         let before = transfer.clone();
         loop {
             let asked = Instant::now();
@@ -231,7 +245,7 @@ impl Link {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
-            let Some(pause) = wait.pause_after(&error, asked.elapsed()) else { return Err(error) };
+            let Some(pause) = backoff.pause_after(&error, asked.elapsed()) else { return Err(error) };
             if !replay.rewind() {
                 return Err(error);
             }
@@ -263,11 +277,13 @@ impl Link {
             )
         };
         let _permits = watcher.cancel.run_until_cancelled(permits).await.ok_or_else(Error::cancelled)?;
+
         transfer.clear = self.clear_bulk;
         let mut call = ActiveCall::start(&self.shared, request, self.clear_bulk, transfer.packing)?;
         let started = Instant::now();
         let mut is_sending = matches!(data, Data::From(_));
-        let (mut is_cancelled, mut local_failure) = (false, None);
+        let mut is_cancelled = false;
+        let mut local_failure = None;
         loop {
             // Made before the check below, so that credit which arrives in between is not missed.
             let credit = self.shared.credit.notified();
@@ -323,7 +339,7 @@ impl Link {
                     };
                     is_cancelled = true;
                     is_sending = false;
-                    self.shared.act(|state| state.caller.cancel(call.sequence));
+                    self.shared.update(|state| state.caller.cancel(call.sequence));
                 }
             }
         }
@@ -356,7 +372,8 @@ mod tests {
             timeout: Duration::from_secs(30),
             via: None,
         };
-        let (link, watcher) = (Link::new(channel).unwrap(), Watcher::default());
+        let link = Link::new(channel).unwrap();
+        let watcher = Watcher::default();
         let call = async || match size {
             None => link.call(&GetVersion {}, &watcher).await.map(drop),
             Some(_) => {

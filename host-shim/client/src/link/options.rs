@@ -7,16 +7,16 @@ use protocol::Error;
 /// How a link behaves, whichever daemon it leads to.
 #[derive(Clone, Copy)]
 pub struct Options {
-    /// Whether the daemon is to refuse a read that changes something, as one of `SER:` does.
+    /// Whether the daemon must refuse a read that has side effects, such as reading `SER:`.
     pub read_only: bool,
-    /// How long a call is repeated while the daemon has no room for it.
+    /// How long a call is retried while the daemon has no room for it.
     pub turn_timeout: Duration,
-    /// Is told once, with the daemon's reason, if that takes a while.
+    /// Called once for a call, with the daemon's reason, if those retries take more than a few seconds.
     pub on_long_wait: fn(&Error),
 }
 
 impl Default for Options {
-    /// It outlasts a burst. An MCP client is soon told of a full table, since it can make room.
+    /// The timeout outlasts a burst of calls. It is short because an MCP client can make room in a full table.
     fn default() -> Self {
         Self { read_only: false, turn_timeout: Duration::from_millis(500), on_long_wait: |_| () }
     }

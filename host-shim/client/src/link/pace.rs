@@ -1,7 +1,7 @@
-//! How much may be on its way, from the measured rate and round trip.
+//! Flow control: how much data may be in flight, given the measured rate and round-trip time.
 //!
-//! Whatever is sent beyond what the line holds waits in some router, in front of every small call. So a stream keeps
-//! only the line full, and a little more. That little more is also what lets the measured rate grow.
+//! Data beyond what the line holds queues up in some router, in front of every small call. So a stream sends only
+//! enough to keep the line full, and a little more. That surplus is also what lets the measured rate grow.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -11,19 +11,19 @@ use protocol::link::{MAX_CHUNK, WINDOW};
 /// Bytes a second on the wire.
 pub type Rate = u64;
 
-/// What may wait in queues.
-const QUEUE: Duration = Duration::from_millis(500);
-/// The rate is the best of this long, so that a lost packet does not shrink the window.
-const HORIZON: Duration = Duration::from_secs(3);
-/// After this long without a transfer the line may be another.
-const STALE: Duration = Duration::from_secs(30);
+/// How much surplus may wait in queues, as time at the measured rate.
+const MAX_QUEUE_DELAY: Duration = Duration::from_millis(500);
+/// The rate is the highest sample within this time, so that a lost packet does not shrink the window.
+const RATE_MEMORY: Duration = Duration::from_secs(3);
+/// After this long without a transfer, the rate is not trusted, since the line may have changed.
+const RATE_LIFETIME: Duration = Duration::from_secs(30);
 /// With its header and tag, a frame with this much data fills one of a relay's datagrams.
-const SMALLEST_PIECE: u32 = 1120;
-const FIRST_WINDOW: u32 = 4 * SMALLEST_PIECE;
-const SMALLEST_WINDOW: u32 = 2 * SMALLEST_PIECE;
-/// No local network takes this long.
-const FAR: Duration = Duration::from_millis(50);
-/// What a far line is taken for until it has been measured.
+const MIN_PIECE: u32 = 1120;
+const FIRST_WINDOW: u32 = 4 * MIN_PIECE;
+const MIN_WINDOW: u32 = 2 * MIN_PIECE;
+/// A line with at least this round-trip time counts as far. No local network is so slow.
+const FAR_ROUND_TRIP: Duration = Duration::from_millis(50);
+/// The rate that is assumed for a far line until it has been measured.
 const FAR_RATE: Rate = 64 << 10;
 
 /// The direction of a transfer.
@@ -35,49 +35,57 @@ pub enum Way {
     FromAmiga,
 }
 
-/// The moment at which some bytes were sent, or allowed.
+/// The start of a rate measurement: the moment at which some bytes were sent, or credit was granted.
 #[derive(Clone, Copy)]
-pub struct Mark {
+pub struct RateMark {
     at: Instant,
+    /// The bytes that had been delivered by then.
     delivered: u64,
-    /// If the window was far from full, a low rate says nothing about the line.
+    /// Whether the window was well filled. If not, a low rate says nothing about the line.
     was_full: bool,
 }
 
+/// The rate measurements of one direction.
 #[derive(Default)]
-struct Gauge {
+struct RateGauge {
     delivered: u64,
-    /// Each is later and lower than the one before it.
+    /// Recent samples, each later and lower than the one before it. So the first is the highest.
     best: VecDeque<(Instant, Rate)>,
+    /// The number of running streams.
     streams: u32,
 }
 
-/// The share of one stream.
+/// One stream's share of the line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Share {
+pub struct StreamShare {
+    /// The maximum bytes in flight.
     pub window: u32,
-    /// The most data in a frame.
+    /// The maximum bytes of data in a frame.
     pub piece: u32,
 }
 
+/// What has been measured of one link.
 #[derive(Default)]
-pub struct Pace {
+pub struct LinkPace {
+    /// The shortest round-trip time on the current connection.
     round_trip: Option<Duration>,
-    /// Whether it is to be taken for far before the first round trip.
-    is_passed_on: bool,
-    gauges: [Gauge; 2],
+    /// Whether the link has a hop or a relay, and so counts as far until a round trip has been measured.
+    is_forwarded: bool,
+    /// Indexed by [`Way`].
+    gauges: [RateGauge; 2],
 }
 
-impl Pace {
-    pub fn new(is_passed_on: bool) -> Self {
-        Self { is_passed_on, ..Self::default() }
+impl LinkPace {
+    pub fn new(is_forwarded: bool) -> Self {
+        Self { is_forwarded, ..Self::default() }
     }
 
-    /// A new connection may take another way.
+    /// Replaces the round-trip time, since a new connection may take another route.
     pub fn connected(&mut self, round_trip: Duration) {
         self.round_trip = Some(round_trip);
     }
 
+    /// Records how long a call took, which is an upper bound on the round-trip time.
     pub fn answered_after(&mut self, time: Duration) {
         self.round_trip = self.round_trip.map(|shortest| shortest.min(time));
     }
@@ -87,12 +95,16 @@ impl Pace {
     }
 
     pub fn is_far(&self) -> bool {
-        self.round_trip.map_or(self.is_passed_on, |round_trip| round_trip >= FAR)
+        self.round_trip.map_or(self.is_forwarded, |round_trip| round_trip >= FAR_ROUND_TRIP)
     }
 
-    /// As last measured, however long ago; or a guess for a far line.
+    /// The last measured rate, however old. Without one, it is an estimate for a far line and otherwise `None`.
     pub fn rate(&self, way: Way) -> Option<Rate> {
-        self.gauges[way as usize].best.front().map(|(_, rate)| *rate).or(self.is_far().then_some(FAR_RATE))
+        match self.gauges[way as usize].best.front() {
+            Some((_, rate)) => Some(*rate),
+            None if self.is_far() => Some(FAR_RATE),
+            None => None,
+        }
     }
 
     pub fn begin_stream(&mut self, way: Way) {
@@ -107,31 +119,41 @@ impl Pace {
         self.gauges.iter().any(|gauge| gauge.streams > 0)
     }
 
-    pub fn share(&self, way: Way, now: Instant) -> Share {
-        let Gauge { best, streams, .. } = &self.gauges[way as usize];
-        let rate = best.front().filter(|_| best.back().is_some_and(|(at, _)| now - *at < STALE));
-        let all =
-            rate.map_or(FIRST_WINDOW.into(), |(_, rate)| *rate as f64 * (self.round_trip() + QUEUE).as_secs_f64());
-        let window = ((all / f64::from(*streams.max(&1))) as u32).clamp(SMALLEST_WINDOW, WINDOW);
-        let piece =
-            if window == WINDOW { MAX_CHUNK as u32 } else { (window / 4 / SMALLEST_PIECE).max(1) * SMALLEST_PIECE };
-        Share { window, piece }
+    /// The window and frame size for each stream in this direction.
+    pub fn share(&self, way: Way, now: Instant) -> StreamShare {
+        let RateGauge { best, streams, .. } = &self.gauges[way as usize];
+        let is_recent = best.back().is_some_and(|(measured_at, _)| now - *measured_at < RATE_LIFETIME);
+        let total_window = match best.front() {
+            Some((_, rate)) if is_recent => *rate as f64 * (self.round_trip() + MAX_QUEUE_DELAY).as_secs_f64(),
+            _ => f64::from(FIRST_WINDOW),
+        };
+        let window = ((total_window / f64::from(*streams.max(&1))) as u32).clamp(MIN_WINDOW, WINDOW);
+        let piece = if window == WINDOW {
+            MAX_CHUNK as u32
+        } else {
+            // About a quarter of the window, in whole datagrams.
+            (window / 4 / MIN_PIECE).max(1) * MIN_PIECE
+        };
+        StreamShare { window, piece }
     }
 
-    pub fn mark(&self, way: Way, was_full: bool, now: Instant) -> Mark {
-        Mark { at: now, delivered: self.gauges[way as usize].delivered, was_full }
+    pub fn mark(&self, way: Way, was_full: bool, now: Instant) -> RateMark {
+        RateMark { at: now, delivered: self.gauges[way as usize].delivered, was_full }
     }
 
+    /// Counts bytes as delivered.
     pub fn count(&mut self, way: Way, bytes: u32) {
         self.gauges[way as usize].delivered += u64::from(bytes);
     }
 
-    /// All that was sent or allowed up to the mark has been counted.
-    pub fn measure(&mut self, way: Way, mark: Mark, now: Instant) {
-        let Gauge { delivered, best, .. } = &mut self.gauges[way as usize];
-        let rate = ((*delivered - mark.delivered) as f64 / (now - mark.at).as_secs_f64().max(1e-6)) as Rate;
+    /// Takes a sample of the rate since `mark`.
+    /// Call it once all that was sent or granted up to the mark has been counted.
+    pub fn measure(&mut self, way: Way, mark: RateMark, now: Instant) {
+        let RateGauge { delivered, best, .. } = &mut self.gauges[way as usize];
+        let seconds = (now - mark.at).as_secs_f64().max(1e-6);
+        let rate = ((*delivered - mark.delivered) as f64 / seconds) as Rate;
         if mark.was_full || best.front().is_some_and(|(_, best)| rate > *best) {
-            best.retain(|(at, other)| *other > rate && now - *at < HORIZON);
+            best.retain(|(at, other)| *other > rate && now - *at < RATE_MEMORY);
             best.push_back((now, rate));
         }
     }
@@ -142,18 +164,19 @@ mod tests {
     use super::*;
 
     /// Sends on a modelled line for 30 s. Gives the share of it that was used, and the longest wait in its queue.
-    fn run(pace: &mut Pace, start: Instant, rate: u32, round_trip: Duration) -> (f64, Duration) {
+    fn run(pace: &mut LinkPace, start: Instant, rate: u32, round_trip: Duration) -> (f64, Duration) {
         let (mut now, mut busy_until, mut longest) = (start, start, Duration::ZERO);
-        let (mut on_the_way, mut delivered) = (VecDeque::<(Instant, u32, Mark)>::new(), 0.0);
+        let (mut on_the_way, mut delivered) = (VecDeque::<(Instant, u32, RateMark)>::new(), 0.0);
         while now - start < Duration::from_secs(30) {
-            let (Share { window, piece }, in_flight) =
-                (pace.share(Way::ToAmiga, now), on_the_way.iter().map(|it| it.1).sum::<u32>());
+            let StreamShare { window, piece } = pace.share(Way::ToAmiga, now);
+            let in_flight: u32 = on_the_way.iter().map(|(_, bytes, _)| bytes).sum();
             if in_flight + piece / 2 <= window {
                 busy_until = busy_until.max(now) + Duration::from_secs(piece.into()) / rate;
                 longest = longest.max(busy_until - now);
                 on_the_way.push_back((busy_until + round_trip, piece, pace.mark(Way::ToAmiga, true, now)));
             } else if let Some((at, bytes, mark)) = on_the_way.pop_front() {
-                (now, delivered) = (at, delivered + f64::from(bytes));
+                now = at;
+                delivered += f64::from(bytes);
                 pace.count(Way::ToAmiga, bytes);
                 pace.measure(Way::ToAmiga, mark, now);
             }
@@ -164,7 +187,7 @@ mod tests {
     #[test]
     fn the_line_is_full_and_its_queue_is_short() {
         for (rate, round_trip_ms) in [(4000, 100), (8000, 300), (125_000, 600), (1_000_000, 40), (10_000_000, 1)] {
-            let (mut pace, round_trip) = (Pace::default(), Duration::from_millis(round_trip_ms));
+            let (mut pace, round_trip) = (LinkPace::default(), Duration::from_millis(round_trip_ms));
             pace.connected(round_trip);
             let (used, wait) = run(&mut pace, Instant::now(), rate, round_trip);
             assert!(used > 0.85 && wait < Duration::from_millis(1200), "{rate}: {used} {wait:?}");
@@ -173,9 +196,9 @@ mod tests {
 
     #[test]
     fn streams_share_the_window_and_an_old_rate_is_not_trusted() {
-        let (mut pace, start) = (Pace::default(), Instant::now());
+        let (mut pace, start) = (LinkPace::default(), Instant::now());
         run(&mut pace, start, 100_000, Duration::from_millis(1));
-        let share = |pace: &Pace, seconds| pace.share(Way::ToAmiga, start + Duration::from_secs(seconds)).window;
+        let share = |pace: &LinkPace, seconds| pace.share(Way::ToAmiga, start + Duration::from_secs(seconds)).window;
         let alone = share(&pace, 31);
         (0..2).for_each(|_| pace.begin_stream(Way::ToAmiga));
         assert_eq!((share(&pace, 31), share(&pace, 90)), (alone / 2, FIRST_WINDOW / 2));

@@ -1,4 +1,4 @@
-//! Choosing the codec that pays. The Amiga's CPU and the line are what is scarce; this computer's CPU is not.
+//! Choosing a compression codec. The Amiga's CPU and the line are scarce; this computer's CPU is not.
 
 use std::io::Write;
 
@@ -10,14 +10,14 @@ use protocol::link::codec::{Codec, Packer};
 
 use super::pace::Rate;
 
-/// From here on, unpacking takes an Amiga about as long as the saved bytes would have taken to arrive.
-const FAST: Rate = 20 << 20;
-/// Below this the line is the limit, so the tightest codec wins whatever it costs.
-const SLOW: Rate = 256 << 10;
+/// At this rate or above, decompressing takes an Amiga about as long as the saved bytes would have taken to arrive.
+const FAST_RATE: Rate = 20 << 20;
+/// Below this rate the line is the bottleneck, so the strongest codec wins whatever it costs.
+const SLOW_RATE: Rate = 256 << 10;
 const ZSTD_LEVEL: i32 = 17;
 
 protocol::named! {
-    /// Whether a transfer packs its chunks.
+    /// Whether a transfer compresses its chunks.
     pub enum Packing {
         /// As the link's speed and the data suggest.
         AUTO = 0 "auto",
@@ -25,36 +25,37 @@ protocol::named! {
         NONE = 1 "none",
         /// With deflate, wherever that makes a chunk smaller.
         ZLIB = 2 "zlib",
-        /// The same with zstd towards the Amiga, which cannot afford to pack it.
+        /// With zstd towards the Amiga. Downloads use deflate, since compressing with zstd is too slow on an Amiga.
         ZSTD = 3 "zstd",
     }
 }
 
-/// The codec for a chunk to a daemon that unpacks `known`.
-pub fn to_amiga(packing: Packing, rate: Option<Rate>, known: &[Codec]) -> Codec {
+/// The codec for an upload to a daemon that can decompress the `supported` ones.
+pub fn to_amiga(packing: Packing, rate: Option<Rate>, supported: &[Codec]) -> Codec {
     let wanted = match (packing, rate) {
-        (Packing::NONE, _) | (Packing::AUTO, Some(FAST..)) => Codec::NONE,
-        (Packing::ZSTD, _) | (Packing::AUTO, Some(..SLOW)) => Codec::ZSTD,
+        (Packing::NONE, _) | (Packing::AUTO, Some(FAST_RATE..)) => Codec::NONE,
+        (Packing::ZSTD, _) | (Packing::AUTO, Some(..SLOW_RATE)) => Codec::ZSTD,
         _ => Codec::DEFLATE,
     };
-    if known.contains(&wanted) { wanted } else { Codec::NONE }
+    if supported.contains(&wanted) { wanted } else { Codec::NONE }
 }
 
-/// The codec to ask of a daemon, for a stream or else for a long reply.
+/// The codec to request from a daemon: for a download if `is_stream`, and otherwise for a long reply.
 pub fn from_amiga(packing: Packing, is_stream: bool, rate: Option<Rate>) -> Codec {
     match (packing, rate) {
-        (Packing::NONE, _) | (Packing::AUTO, Some(FAST..)) => Codec::NONE,
-        (Packing::ZLIB | Packing::ZSTD, _) | (_, Some(..SLOW)) => Codec::DEFLATE,
+        (Packing::NONE, _) | (Packing::AUTO, Some(FAST_RATE..)) => Codec::NONE,
+        (Packing::ZLIB | Packing::ZSTD, _) | (_, Some(..SLOW_RATE)) => Codec::DEFLATE,
         _ if is_stream => Codec::LZ4,
         _ => Codec::NONE,
     }
 }
 
+/// Compresses chunks with the host's encoders.
 #[derive(Default)]
-pub struct HostPacker(Packer);
+pub struct HostCompressor(Packer);
 
-impl HostPacker {
-    pub fn pack(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
+impl HostCompressor {
+    pub fn compress(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
         self.0.pack_with(chunk, codec, |data| match codec {
             Codec::ZSTD => zstd::bulk::compress(data, ZSTD_LEVEL).ok(),
             _ => {
@@ -77,11 +78,11 @@ mod tests {
     fn the_slower_the_link_the_tighter_the_codec() {
         let rates = [None, Some(8000), Some(2 << 20), Some(50 << 20)];
         assert_eq!(
-            rates.map(|it| to_amiga(Packing::AUTO, it, ALL)),
+            rates.map(|rate| to_amiga(Packing::AUTO, rate, ALL)),
             [Codec::DEFLATE, Codec::ZSTD, Codec::DEFLATE, Codec::NONE]
         );
         assert_eq!(
-            rates.map(|it| from_amiga(Packing::AUTO, true, it)),
+            rates.map(|rate| from_amiga(Packing::AUTO, true, rate)),
             [Codec::LZ4, Codec::DEFLATE, Codec::LZ4, Codec::NONE]
         );
         assert_eq!(to_amiga(Packing::AUTO, Some(8000), &[]), Codec::NONE);
@@ -91,7 +92,8 @@ mod tests {
     fn the_daemons_decoders_read_what_we_pack() {
         let text = "The quick brown fox. ".repeat(3120);
         for codec in [Codec::DEFLATE, Codec::ZSTD] {
-            let packed = HostPacker::default().pack(Chunk::copy_of(text.as_bytes(), true).unwrap(), codec).unwrap();
+            let packed =
+                HostCompressor::default().compress(Chunk::copy_of(text.as_bytes(), true).unwrap(), codec).unwrap();
             assert!(packed.codec == codec && packed.data().len() < 1000);
             assert_eq!(unpack(packed).unwrap().data(), text.as_bytes());
         }

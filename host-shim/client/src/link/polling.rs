@@ -1,20 +1,20 @@
-//! How long to pause before asking the daemon the same thing again.
+//! How long to pause between polls of the daemon.
 //!
-//! The daemon outranks the jobs that it runs. Many commands that each asked at a fixed rate could take all of the
-//! Amiga's time, and the jobs that they wait for would never end. So they slow down as its answers do.
+//! The daemon has a higher priority than the jobs that it runs. Many clients polling at a fixed rate could take all of
+//! the Amiga's time, and the jobs that they wait for would never end. So polling slows down when the answers do.
 
 use std::time::Duration;
 
 /// The longest pause while the daemon answers quickly.
-const LONGEST_WHEN_IDLE: Duration = Duration::from_secs(2);
-const LONGEST: Duration = Duration::from_secs(20);
+const MAX_IDLE_PAUSE: Duration = Duration::from_secs(2);
+const MAX_PAUSE: Duration = Duration::from_secs(20);
 /// A pause is at least this many times as long as the last answer took.
-const ANSWER_TIMES: u32 = 10;
+const ANSWER_TIME_FACTOR: u32 = 10;
 
-/// The pause after there has been no news for `unchanged_for`, and the last answer has taken `answer_time`.
+/// The pause before the next poll, when nothing has changed for `unchanged_for` and the last answer took `answer_time`.
 pub fn pause(shortest: Duration, unchanged_for: Duration, answer_time: Duration) -> Duration {
-    let by_age = (unchanged_for / 2).min(LONGEST_WHEN_IDLE);
-    let by_load = (answer_time * ANSWER_TIMES).min(LONGEST);
+    let by_age = (unchanged_for / 2).min(MAX_IDLE_PAUSE);
+    let by_load = (answer_time * ANSWER_TIME_FACTOR).min(MAX_PAUSE);
     shortest.max(by_age).max(by_load)
 }
 

@@ -1,11 +1,11 @@
-//! When to try again to connect, and when to give up. It does no I/O and is told the time.
+//! When to retry a connection, and when to give up. This does no I/O, and is given the time by its caller.
 
 use std::time::{Duration, Instant};
 
 use protocol::{Error, ErrorCode};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 /// An outage of the line is waited out for this many timeouts.
 const OUTAGE_TIMEOUTS: u32 = 4;
 
@@ -23,9 +23,9 @@ pub enum Next {
 pub enum Loss {
     /// It broke right after its handshake, which is no better than a failed attempt.
     BeforeUse,
-    /// It had worked, so the retries begin afresh.
+    /// It had worked, so the retries start from the beginning.
     AfterUse,
-    /// The same, and the line itself may be down for a while.
+    /// Like `AfterUse`, but the network itself may be down for a while.
     Outage,
 }
 
@@ -34,11 +34,11 @@ pub struct FailedAttempt<'a> {
     pub error: &'a Error,
     /// Nothing answered at all.
     pub is_silence: bool,
-    /// A call was sent, and its outcome is not known. Only such a call is worth keeping its caller waiting for.
+    /// A call was sent and its outcome is unknown. Without such a call, a failed attempt is not retried.
     pub has_call_in_doubt: bool,
 }
 
-enum State {
+enum RetryState {
     /// The next attempt is the first.
     Fresh,
     /// Attempts have been failing since this time.
@@ -48,46 +48,52 @@ enum State {
 /// The retry policy of one link.
 pub struct Reconnect {
     timeout: Duration,
-    /// The timeout for a daemon that has no room for the connection. It is alive, and still has our calls' outcomes.
+    /// The timeout if the daemon has no room for the connection. It is then alive, and still has our calls' outcomes.
     busy_timeout: Duration,
-    state: State,
-    /// Until then, silence does not count against the timeout.
+    state: RetryState,
+    /// Until this time, silence does not count against the timeout.
     outage_until: Option<Instant>,
 }
 
 impl Reconnect {
     pub fn new(timeout: Duration, busy_timeout: Duration) -> Self {
-        Self { timeout, busy_timeout: busy_timeout.max(timeout), state: State::Fresh, outage_until: None }
+        Self { timeout, busy_timeout: busy_timeout.max(timeout), state: RetryState::Fresh, outage_until: None }
     }
 
     /// How long to wait before the next attempt.
     pub fn pause(&self) -> Duration {
         match self.state {
-            State::Fresh => Duration::ZERO,
-            State::Retrying { pause, .. } => pause,
+            RetryState::Fresh => Duration::ZERO,
+            RetryState::Retrying { pause, .. } => pause,
         }
     }
 
-    /// No call is waiting any more, so the next one begins afresh.
+    /// Resets the retries, since no call is waiting any more.
     pub fn on_idle(&mut self) {
-        self.state = State::Fresh;
+        self.state = RetryState::Fresh;
     }
 
+    /// Decides what to do after an established connection has ended.
     pub fn on_loss(&mut self, now: Instant, loss: Loss) -> Next {
         match loss {
             Loss::BeforeUse => {}
-            Loss::AfterUse => (self.state, self.outage_until) = (State::Fresh, None),
+            Loss::AfterUse => {
+                self.state = RetryState::Fresh;
+                self.outage_until = None;
+            }
             Loss::Outage => {
-                (self.state, self.outage_until) = (State::Fresh, Some(now + OUTAGE_TIMEOUTS * self.timeout))
+                self.state = RetryState::Fresh;
+                self.outage_until = Some(now + OUTAGE_TIMEOUTS * self.timeout);
             }
         }
         self.retry_within(self.timeout, now)
     }
 
+    /// Decides what to do after an attempt to connect has failed.
     pub fn on_failure(&mut self, now: Instant, attempt: &FailedAttempt<'_>) -> Next {
         if attempt.is_silence && self.outage_until.is_some_and(|until| now < until) {
             // Whatever goes wrong as the line returns gets a whole timeout of its own.
-            self.state = State::Retrying { since: now, pause: self.longer_pause() };
+            self.state = RetryState::Retrying { since: now, pause: self.longer_pause() };
             return Next::Retry;
         }
         if attempt.error.code == ErrorCode::DENIED || !attempt.has_call_in_doubt {
@@ -99,22 +105,22 @@ impl Reconnect {
 
     fn retry_within(&mut self, timeout: Duration, now: Instant) -> Next {
         let since = match self.state {
-            State::Fresh => now,
-            State::Retrying { since, .. } => since,
+            RetryState::Fresh => now,
+            RetryState::Retrying { since, .. } => since,
         };
         if now - since >= timeout {
             return self.give_up();
         }
-        self.state = State::Retrying { since, pause: self.longer_pause() };
+        self.state = RetryState::Retrying { since, pause: self.longer_pause() };
         Next::Retry
     }
 
     fn longer_pause(&self) -> Duration {
-        (self.pause() * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE)
+        (self.pause() * 2).clamp(FIRST_PAUSE, MAX_PAUSE)
     }
 
     fn give_up(&mut self) -> Next {
-        self.state = State::Fresh;
+        self.state = RetryState::Fresh;
         Next::GiveUp
     }
 }

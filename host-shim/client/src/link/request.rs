@@ -9,43 +9,42 @@ use protocol::{Method, MethodInfo};
 
 use super::packing::Packing;
 
-/// This end of a call's stream.
+/// The host's end of a call's stream.
 pub enum Data<'a> {
-    /// The method has none.
+    /// The method has no stream.
     None,
-    /// What to send.
+    /// The source of an upload.
     From(&'a mut (dyn Read + Send)),
-    /// Where to put what comes.
+    /// The destination of a download.
     Into(&'a mut (dyn Write + Send)),
 }
 
-/// A call's stream, and what has passed through it. One value can serve several attempts.
+/// The options and counters of a call's stream. One value can serve several attempts.
 #[derive(Clone)]
 pub struct Transfer {
-    /// Whether to pack chunks.
+    /// Whether and how chunks are compressed.
     pub packing: Packing,
-    /// The most data in a chunk that we send.
+    /// The maximum bytes of data in a chunk that we send.
     pub chunk_size: usize,
-    /// How far the whole transfer is, for progress reports.
+    /// The bytes transferred so far, for progress reports.
     pub position: u64,
-    /// Its whole length, if that is known.
+    /// The length of the whole transfer, if it is known.
     pub total: Option<u64>,
-    /// Bytes of data as they travelled.
+    /// The bytes of data on the wire, after compression.
     pub packed_bytes: u64,
-    /// Chunks.
+    /// The number of chunks.
     pub chunks: u64,
-    /// Chunks that were packed.
+    /// The number of chunks that were compressed.
     pub packed_chunks: u64,
-    /// Whether the data went outside the cipher.
+    /// Whether the data was sent unencrypted.
     pub clear: bool,
 }
 
 impl Default for Transfer {
     fn default() -> Self {
-        let (packing, chunk_size) = (Packing::AUTO, MAX_CHUNK);
         Self {
-            packing,
-            chunk_size,
+            packing: Packing::AUTO,
+            chunk_size: MAX_CHUNK,
             position: 0,
             total: None,
             packed_bytes: 0,
@@ -66,9 +65,9 @@ impl Transfer {
 
 /// An encoded request.
 pub struct Request {
-    /// Its method.
+    /// The method to call.
     pub method: &'static MethodInfo,
-    /// Its fields.
+    /// The encoded parameters.
     pub bytes: Vec<u8>,
     /// Whether the user confirmed it.
     pub confirmed: bool,

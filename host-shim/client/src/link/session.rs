@@ -10,26 +10,32 @@ use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::options::Options;
-use super::pace::Pace;
+use super::pace::LinkPace;
 use crate::config::Channel;
 
-/// After this much silence a connection has to show that it is alive before it carries a call.
-pub const TRUSTED_SILENCE: Duration = Duration::from_secs(2);
+/// After this much silence, a connection is probed before it carries another call.
+pub const PROBE_AFTER_SILENCE: Duration = Duration::from_secs(2);
 
-pub struct State {
+/// The mutable state of a session.
+pub struct SessionState {
     pub caller: Caller,
+    /// Where each running call receives its events, by sequence number.
     pub listeners: HashMap<u32, mpsc::UnboundedSender<Event>>,
-    /// What the daemon said when we last connected.
+    /// The daemon's answer in the latest handshake.
     pub welcome: Option<Welcome>,
+    /// When the daemon last sent something, or when a call ended an idle period.
     pub last_heard: Instant,
-    pub pace: Pace,
+    pub pace: LinkPace,
 }
 
-impl State {
+impl SessionState {
+    /// Passes the session's pending events on to their calls.
     pub fn deliver_events(&mut self) {
         while let Some((sequence, event)) = self.caller.poll_event() {
             let is_last = matches!(event, Event::Finished(_));
-            let _ = self.listeners.get(&sequence).map(|listener| listener.send(event));
+            if let Some(listener) = self.listeners.get(&sequence) {
+                let _ = listener.send(event);
+            }
             if is_last {
                 self.listeners.remove(&sequence);
             }
@@ -37,26 +43,28 @@ impl State {
     }
 }
 
-pub struct Shared {
+/// What a link, its calls and its driver task share.
+pub struct SharedSession {
     pub channel: Channel,
     /// The machine's name in the config, for the daemon's records.
     pub target: String,
     pub options: Options,
-    pub state: Mutex<State>,
-    /// Tells the driver that there is something to send.
+    pub state: Mutex<SessionState>,
+    /// Wakes the driver when there is something to send.
     pub work: Notify,
-    /// Tells uploads that there may be credit.
+    /// Wakes the uploads when they may have new credit.
     pub credit: Notify,
+    /// Cancelled when the link is closed or dropped.
     pub closing: CancellationToken,
 }
 
-impl Shared {
-    pub fn state(&self) -> MutexGuard<'_, State> {
+impl SharedSession {
+    pub fn state(&self) -> MutexGuard<'_, SessionState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Does something to the session that may give it bytes to send or events to deliver.
-    pub fn act<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
+    /// Changes the state under its lock, then delivers any events and wakes the driver to send.
+    pub fn update<T>(&self, action: impl FnOnce(&mut SessionState) -> T) -> T {
         let mut state = self.state();
         let result = action(&mut state);
         state.deliver_events();

@@ -1,4 +1,4 @@
-//! Repeating a call that the daemon has turned away because one of its tables was full.
+//! Retrying a call that the daemon has refused because one of its tables was full.
 
 use std::io::{self, Read};
 use std::time::Duration;
@@ -9,19 +9,19 @@ use tokio::time::Instant;
 use super::options::Options;
 use super::polling;
 
-/// A shorter wait is not worth telling the user of.
-const QUIET_WAIT: Duration = Duration::from_secs(5);
+/// A shorter wait is not reported to the user.
+const NOTIFY_AFTER: Duration = Duration::from_secs(5);
 
-/// One call's wait for its turn.
-pub struct Wait {
+/// The pauses between the retries of one call.
+pub struct BusyBackoff {
     options: Options,
     began: Instant,
-    has_told: bool,
+    has_notified: bool,
 }
 
-impl Wait {
+impl BusyBackoff {
     pub fn new(options: Options) -> Self {
-        Self { options, began: Instant::now(), has_told: false }
+        Self { options, began: Instant::now(), has_notified: false }
     }
 
     /// How long to pause before the next attempt, or `None` if the error is final.
@@ -29,23 +29,23 @@ impl Wait {
         let advised = Duration::from_millis(error.retry_after_ms?.into());
         let waited = self.began.elapsed();
         let left = self.options.turn_timeout.checked_sub(waited)?;
-        if waited >= QUIET_WAIT && !self.has_told {
-            self.has_told = true;
+        if waited >= NOTIFY_AFTER && !self.has_notified {
+            self.has_notified = true;
             (self.options.on_long_wait)(error);
         }
         let pause = polling::pause(advised, waited, answer_time);
-        // Callers that were refused together must not all come back together.
-        let [chance] = crate::random().unwrap_or([u8::MAX]);
-        Some((pause / 2 + pause * u32::from(chance) / 512).min(left))
+        // Callers that were refused together must not all retry together, so take a random 50 to 100% of the pause.
+        let [jitter] = crate::random().unwrap_or([u8::MAX]);
+        Some((pause / 2 + pause * u32::from(jitter) / 512).min(left))
     }
 }
 
-/// The start of an upload. It is sent before the daemon has admitted the call, so it is kept until then, for a
-/// further attempt. The credit that an upload starts with bounds it.
+/// A buffer for the start of an upload, which is sent before the daemon has admitted the call and is needed again
+/// for a retry. The upload's initial credit bounds its size.
 #[derive(Default)]
 pub struct Replay {
-    kept: Vec<u8>,
-    /// How much of that this attempt has read.
+    buffer: Vec<u8>,
+    /// How much of the buffer this attempt has read.
     position: usize,
     is_admitted: bool,
 }
@@ -53,20 +53,21 @@ pub struct Replay {
 impl Replay {
     /// The next `size` bytes of the upload, or fewer at its end.
     pub fn read(&mut self, source: &mut dyn Read, size: usize) -> io::Result<Vec<u8>> {
-        let again = &self.kept[self.position..self.kept.len().min(self.position + size)];
-        let (mut bytes, repeated) = (Vec::with_capacity(size), again.len());
-        bytes.extend_from_slice(again);
+        let buffered = &self.buffer[self.position..self.buffer.len().min(self.position + size)];
+        let repeated = buffered.len();
+        let mut bytes = Vec::with_capacity(size);
+        bytes.extend_from_slice(buffered);
         source.take((size - repeated) as u64).read_to_end(&mut bytes)?;
         if self.is_admitted {
             self.position += repeated;
         } else {
-            self.kept.extend_from_slice(&bytes[repeated..]);
+            self.buffer.extend_from_slice(&bytes[repeated..]);
             self.position += bytes.len();
         }
         Ok(bytes)
     }
 
-    /// The stream has begun to flow, so there will be no further attempt.
+    /// Records that the daemon has admitted the call, so that there will be no retry and nothing more is buffered.
     pub fn admit(&mut self) {
         self.is_admitted = true;
     }
@@ -96,7 +97,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_call_is_repeated_until_its_turn_timeout_is_over() {
-        let mut wait = Wait::new(Options { turn_timeout: Duration::from_secs(600), ..Options::default() });
+        let mut wait = BusyBackoff::new(Options { turn_timeout: Duration::from_secs(600), ..Options::default() });
         let mut pause = || wait.pause_after(&Error::table_full("It is full"), Duration::ZERO);
         tokio::time::advance(Duration::from_millis(599_999)).await;
         assert_eq!(pause(), Some(Duration::from_millis(1)));

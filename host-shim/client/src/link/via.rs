@@ -1,4 +1,6 @@
-//! Having one Amiga join a connection to one of its peers. The handshake with that peer is then the caller's own.
+//! Reaching a daemon through another Amiga, the hop, which splices our connection onto one to its peer.
+//!
+//! The host then makes its own handshake with that peer.
 
 use std::time::Duration;
 
@@ -12,13 +14,14 @@ use protocol::{Error, ErrorCode, Method, Record, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use super::connect::{self, Duplex, Failure, Pipe};
+use super::connect::{self, ConnectFailure, Connected, Duplex, Pipe};
 use crate::config::Via;
 
-/// A little more than a daemon waits for a peer that is off, so that the silence is not taken for its own.
-const DIALLING: Duration = Duration::from_secs(12);
+/// A little longer than a daemon waits for a peer that is off, so that the hop is not blamed for the peer's silence.
+const PEER_DIAL_TIMEOUT: Duration = Duration::from_secs(12);
 
-pub async fn open(via: &Via) -> Result<Pipe, Failure> {
+/// Connects to the hop and has it dial the peer. Returns a stream that leads to the peer.
+pub async fn open(via: &Via) -> Result<Pipe, ConnectFailure> {
     let Via { name, channel, peer } = via;
     let hop_failed = |error: Error| {
         let state = match error.code {
@@ -30,27 +33,31 @@ pub async fn open(via: &Via) -> Result<Pipe, Failure> {
             .about(name)
     };
     let paired = async { connect::pair(connect::dial(channel).await?, channel).await };
-    let (mut pipe, keys, _) = paired.await.map_err(|it| Failure { error: hop_failed(it.error), ..it })?;
+    let Connected { mut pipe, keys, .. } =
+        paired.await.map_err(|failure| ConnectFailure { error: hop_failed(failure.error), ..failure })?;
+
     let mut caller = Caller::new(u64::from_be_bytes(crate::random()?));
     caller.connected(keys);
     let request = Blob(Dial { name: peer.clone() }.encode());
     caller.call(Call { method: Dial::INFO.number, request, ..Call::default() }, Stream::None)?;
-    let spliced = timeout(channel.timeout + DIALLING, splice(&mut *pipe.stream, &mut caller)).await;
+    let spliced = timeout(channel.timeout + PEER_DIAL_TIMEOUT, splice(&mut *pipe.stream, &mut caller)).await;
     let outcome = spliced.unwrap_or_else(|_| Err("it does not answer".into())).map_err(|problem| {
         hop_failed(connect::unreachable(channel, &problem.to_string(), "Check that the Amiga is on, and try again"))
     })?;
+
     outcome.map(|()| pipe).map_err(|error| {
         let state = if error.code == ErrorCode::UNREACHABLE { format!("{peer} is down. ") } else { String::new() };
         Error { message: format!("{state}On {name}: {}", error.message), ..error }.into()
     })
 }
 
-/// The outer error is the link's, and the inner one the daemon's.
+/// Runs the dial call, then asks for the splice. The outer error is the connection's, and the inner one the daemon's.
 async fn splice(
     stream: &mut dyn Duplex,
     caller: &mut Caller,
 ) -> Result<Result<()>, Box<dyn std::error::Error + Send + Sync>> {
-    let (mut reader, mut refusal) = (FrameReader::default(), None);
+    let mut reader = FrameReader::default();
+    let mut refusal = None;
     loop {
         while let Some(outbox) = caller.outbox().filter(|outbox| !outbox.is_empty()) {
             let count = stream.write(outbox.pending()).await?;

@@ -4,35 +4,40 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-/// Is told how much is done, of how much, and the step if the work has steps.
+/// A progress callback. It gets the amount done, the total if known, and the step's name if the work has steps.
 pub type OnProgress = dyn Fn(u64, Option<u64>, Option<&str>) + Send + Sync;
 
-/// Whoever waits for a call.
+/// The caller's handle on a running call: it can cancel the call, and receives its progress.
 #[derive(Default)]
 pub struct Watcher {
     /// Asks the daemon to stop the call.
     pub cancel: CancellationToken,
-    /// Hears how far the call has come.
+    /// Receives the call's progress.
     pub progress: Option<Arc<OnProgress>>,
 }
 
 impl Watcher {
-    /// For a step whose own progress would make that of the whole jump about.
+    /// A watcher with the same cancellation and no progress, for a step whose reports would make the total jump about.
     pub fn quiet(&self) -> Self {
         Self { cancel: self.cancel.clone(), progress: None }
     }
 
-    /// For a step that has this much of the whole before it, and this much after it.
+    /// A watcher for one step, which reports as part of the whole. `before` and `after` are the other steps' amounts.
     pub fn for_step(&self, step: &str, before: u64, after: u64) -> Self {
         let step = step.to_owned();
-        let progress = self.progress.clone().map(|whole| -> Arc<OnProgress> {
-            Arc::new(move |done, total, _| whole(before + done, total.map(|it| before + it + after), Some(&step)))
+        let progress = self.progress.clone().map(|report_whole| -> Arc<OnProgress> {
+            Arc::new(move |done, total, _| {
+                let whole_total = total.map(|total| before + total + after);
+                report_whole(before + done, whole_total, Some(&step));
+            })
         });
         Self { cancel: self.cancel.clone(), progress }
     }
 
-    /// Tells the caller how far the call has got.
+    /// Reports the call's progress.
     pub fn report(&self, done: u64, total: Option<u64>) {
-        self.progress.iter().for_each(|progress| progress(done, total, None));
+        if let Some(progress) = &self.progress {
+            progress(done, total, None);
+        }
     }
 }

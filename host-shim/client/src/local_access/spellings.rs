@@ -3,15 +3,15 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-/// As on Linux. More links than this are taken for a loop.
-const MOST_LINKS: usize = 40;
-const LONGEST_PATH: usize = 4096;
+/// More links than this are taken for a loop. The limit is the same as Linux's.
+const MAX_LINKS: usize = 40;
+const MAX_PATH_BYTES: usize = 4096;
 
 /// Every absolute path by which `path` is known on the way to its object: as written, and after each link and `..`.
 /// The last one is the real path. The parts that do not exist yet are taken for ordinary folders and files.
 pub fn of(path: &Path) -> io::Result<Vec<PathBuf>> {
-    if path.as_os_str().len() > LONGEST_PATH {
-        return Err(io::Error::other(format!("it is longer than {LONGEST_PATH} bytes")));
+    if path.as_os_str().len() > MAX_PATH_BYTES {
+        return Err(io::Error::other(format!("it is longer than {MAX_PATH_BYTES} bytes")));
     }
     let mut rest = std::path::absolute(path)?;
     let mut spellings = vec![rest.clone()];
@@ -32,8 +32,8 @@ pub fn of(path: &Path) -> io::Result<Vec<PathBuf>> {
                 let next = real.join(name);
                 if let Ok(target) = fs::read_link(&next) {
                     links += 1;
-                    if links > MOST_LINKS {
-                        return Err(io::Error::other(format!("it leads through more than {MOST_LINKS} links")));
+                    if links > MAX_LINKS {
+                        return Err(io::Error::other(format!("it leads through more than {MAX_LINKS} links")));
                     }
                     spellings.push(real.join(&rest));
                     after = target.join(after);

@@ -1,36 +1,38 @@
-//! Memory as a hex dump, beside its base64.
+//! Adds a hex dump to a result that has memory as base64.
 
 use std::fmt::Write;
 
 use data_encoding::BASE64;
 use protocol::json::Object;
+use serde_json::Value;
 
 /// The field of a result that holds the dump.
 pub const FIELD: &str = "hex_dump";
-/// A dump takes five characters for each byte.
-const MOST_BYTES: usize = 4096;
-const ROW: usize = 16;
+/// How many bytes are dumped. Each takes about five characters.
+const MAX_BYTES: usize = 4096;
+const ROW_BYTES: usize = 16;
 
 /// Adds the dump to a result that has an address and bytes.
 pub fn add(result: &mut Object) {
-    let address = result.get("addr").and_then(|address| address.as_u64());
-    let content = address.and_then(|_| result.get("content_b64")?.as_str());
-    if let (Some(address), Some(Ok(bytes))) = (address, content.map(|text| BASE64.decode(text.as_bytes()))) {
+    if let Some(address) = result.get("addr").and_then(Value::as_u64)
+        && let Some(content) = result.get("content_b64").and_then(Value::as_str)
+        && let Ok(bytes) = BASE64.decode(content.as_bytes())
+    {
         result.insert(FIELD.into(), dump(address, &bytes).into());
     }
 }
 
 fn dump(address: u64, bytes: &[u8]) -> String {
     let mut text = String::new();
-    for (row, row_address) in bytes.chunks(ROW).take(MOST_BYTES / ROW).zip((address..).step_by(ROW)) {
+    for (row, row_address) in bytes.chunks(ROW_BYTES).take(MAX_BYTES / ROW_BYTES).zip((address..).step_by(ROW_BYTES)) {
         let words: Vec<String> = row.chunks(4).map(|word| data_encoding::HEXLOWER.encode(word)).collect();
         let is_printable = |byte: &u8| (b' '..=b'~').contains(byte);
         let letters: String = row.iter().map(|byte| if is_printable(byte) { char::from(*byte) } else { '.' }).collect();
         let _ = writeln!(text, "{row_address:08x}  {:<35}  {letters}", words.join(" "));
     }
-    if bytes.len() > MOST_BYTES {
+    if bytes.len() > MAX_BYTES {
         let _ =
-            writeln!(text, "The rest is only in content_b64; read from {:#x} to see it.", address + MOST_BYTES as u64);
+            writeln!(text, "The rest is only in content_b64; read from {:#x} to see it.", address + MAX_BYTES as u64);
     }
     text
 }
@@ -44,7 +46,7 @@ mod tests {
         let expected = "00001002  7f454c46 416d6967 614f5320 342e3100  .ELFAmigaOS 4.1.\n\
                         00001012  e921                                 .!\n";
         assert_eq!(dump(0x1002, b"\x7fELFAmigaOS 4.1\0\xe9!"), expected);
-        assert!(dump(0, &[0; MOST_BYTES + 1]).ends_with("read from 0x1000 to see it.\n"));
+        assert!(dump(0, &[0; MAX_BYTES + 1]).ends_with("read from 0x1000 to see it.\n"));
     }
 
     #[test]

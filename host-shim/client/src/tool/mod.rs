@@ -1,4 +1,4 @@
-//! What a tool is. The crates above declare theirs with [`HostTool`], and the shim lists and calls them all.
+//! The definition of a tool. Other crates declare theirs with [`HostTool`], and the shim lists and calls them all.
 
 pub mod memory_dump;
 mod permission;
@@ -15,14 +15,14 @@ use crate::fleet::{Fleet, Target};
 use crate::link::Watcher;
 use crate::objects::{from_object, to_object};
 
-/// The result's field that an MCP client gets as an image block instead.
+/// The field of a result that an MCP client receives as an image block, and not as text.
 pub const IMAGE_FIELD: &str = "image_b64";
 
 /// Something that a client can call.
 pub struct Tool {
-    /// Such as `fs_list`.
+    /// The name that clients call, such as `fs_list`.
     pub name: String,
-    /// Such as `fs.list`.
+    /// The dotted name, such as `fs.list`.
     pub title: String,
     /// What it does.
     pub description: String,
@@ -54,7 +54,7 @@ pub enum Action {
     Host(RunWithJson),
     /// It runs the tool of its namespace that the call names.
     Dispatch {
-        /// Whether one of those can be used where only reading is allowed.
+        /// Whether any tool of that namespace can be used in read-only mode.
         has_reading_tool: bool,
     },
     /// It describes or runs any other tool.
@@ -85,31 +85,32 @@ pub enum Scope {
     Fleet,
 }
 
-/// The circumstances of one call.
+/// The context of one tool call.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     /// All machines.
     pub fleet: &'a Fleet,
     /// The parameter `target`.
     pub target_name: Option<&'a str>,
-    /// Takes its progress, and tells of its cancellation.
+    /// Receives the call's progress, and signals its cancellation.
     pub watcher: &'a Watcher,
 }
 
 impl<'a> Call<'a> {
-    /// The machine that it is for.
+    /// The machine that the call is for.
     pub fn target(&self) -> Result<&'a Target> {
         self.fleet.target(self.target_name)
     }
 }
 
-/// The parameters of a tool. `target` and `confirm` are taken out before, so they are no fields.
+/// A tool that runs on the host, implemented by the record of its parameters.
+/// `target` and `confirm` are removed before that is parsed, so it has no such fields.
 pub trait HostTool: Record + Send + 'static {
     /// Its result.
     type Reply: Record;
     /// The dotted name.
     const TITLE: &'static str;
-    /// What a client is told of it.
+    /// The description that clients are shown.
     const DESCRIPTION: &'static str;
     /// Its effect, and whether it needs confirmation.
     const TRAITS: Traits;
@@ -117,11 +118,11 @@ pub trait HostTool: Record + Send + 'static {
     const SCOPE: Scope = Scope::Target;
     /// Whether the reply has the field [`IMAGE_FIELD`].
     const RETURNS_IMAGE: bool = false;
-    /// If there are any, the tool changes nothing unless one of them is given.
+    /// The parameters that make the tool change something. If this is not empty, a call without them only reads.
     const WRITING_PARAMETERS: &'static [&'static str] = &[];
     /// Whether it only runs the tool that its caller names, and so is as harmless as that one.
     const DELEGATES: bool = false;
-    /// Whether it can act on a machine without its daemon. All tools for QEMU, its stub and cables count as such.
+    /// Whether it can act on a machine without its daemon. That holds for all QEMU, GDB stub and serial cable tools.
     const BYPASSES_DAEMON: bool = false;
 
     /// Does the work.
@@ -154,7 +155,7 @@ impl Tool {
         }
     }
 
-    /// Such as `fs`.
+    /// The first part of its name, such as `fs`.
     pub fn namespace(&self) -> &str {
         self.title.split('.').next().unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! Which calls are allowed where only reading is.
+//! Which calls are allowed in read-only mode.
 
 use protocol::json::Object;
 use protocol::{Effect, Error, ErrorCode, Result};
@@ -9,16 +9,18 @@ use crate::caller::Client;
 use crate::config::Settings;
 
 impl Tool {
-    /// Whether some call of it is allowed, where only reading is or where all is.
+    /// Whether at least some calls of this tool are allowed. Only `read_only` can make that false.
     pub fn is_usable(&self, read_only: bool) -> bool {
+        if !read_only {
+            return true;
+        }
         match self.action {
-            _ if !read_only => true,
             Action::Dispatch { has_reading_tool } => has_reading_tool,
             _ => self.traits.effect == Effect::Read || self.delegates || !self.writing_parameters.is_empty(),
         }
     }
 
-    /// The first parameter of the call that makes a tool change something which otherwise would not.
+    /// The first of the tool's `writing_parameters` that this call gives.
     fn writing_parameter(&self, parameters: &Object) -> Option<&'static str> {
         let is_given = |name: &&str| !matches!(parameters.get(*name), None | Some(Value::Null | Value::Bool(false)));
         self.writing_parameters.iter().copied().find(is_given)
@@ -31,7 +33,8 @@ impl Tool {
 
     /// Refuses a call that `read_only` or `tools_read` forbids.
     pub fn admit(&self, settings: &Settings, parameters: &Object) -> Result<()> {
-        if !(settings.read_only || Client::current().only_reads) || !self.would_change(parameters) {
+        let is_read_only = settings.read_only || Client::current().only_reads;
+        if !is_read_only || !self.would_change(parameters) {
             return Ok(());
         }
         let what = match self.writing_parameter(parameters) {

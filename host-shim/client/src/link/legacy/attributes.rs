@@ -12,7 +12,7 @@ use super::exchange::Exchange;
 
 /// What a file keeps when its content is replaced.
 #[derive(Default)]
-pub struct Attributes {
+pub struct KeptAttributes {
     pub bits: u32,
     pub comment: String,
 }
@@ -23,17 +23,18 @@ fn bits_of(letters: &str) -> Option<u32> {
 }
 
 /// Finds a name in lines of the form `letters/name/comment`. No name has a slash.
-fn find_in_listing(listing: &str, name: &str) -> Option<Attributes> {
+fn find_in_listing(listing: &str, name: &str) -> Option<KeptAttributes> {
     listing.lines().find_map(|line| {
         let (letters, rest) = line.split_once('/')?;
         let (_, comment) = rest.split_once('/').filter(|(listed, _)| listed.to_lowercase() == name.to_lowercase())?;
-        Some(Attributes { bits: bits_of(letters)?, comment: comment.into() })
+        Some(KeptAttributes { bits: bits_of(letters)?, comment: comment.into() })
     })
 }
 
 /// A pattern that matches this name, and holds nothing that the shell or `List` would act on.
 fn pattern_for(name: &str) -> String {
-    name.chars().map(|it| if it.is_ascii_alphanumeric() || "._".contains(it) { it } else { '?' }).collect()
+    let is_safe = |character: char| character.is_ascii_alphanumeric() || "._".contains(character);
+    name.chars().map(|character| if is_safe(character) { character } else { '?' }).collect()
 }
 
 /// The error for a file that is not replaced, because its attributes would be lost.
@@ -46,7 +47,7 @@ fn cannot_keep(file: &Path, problem: &str) -> Error {
 impl Exchange<'_> {
     /// Reads a file's attributes with `List`. That sees only the first drawer of a multi-assign, so it also refuses a
     /// file in a later one, which a replacement would move to the first.
-    pub async fn attributes(&self, file: &Path) -> Result<Attributes> {
+    pub async fn attributes(&self, file: &Path) -> Result<KeptAttributes> {
         let (drawer, name) = drawer_and_name(file);
         let (_, listing) =
             self.run_in(&drawer, &format!("List \"{}\" LFORMAT \"%A/%N/%C\"", pattern_for(&name))).await?;
@@ -71,7 +72,7 @@ impl Exchange<'_> {
 
     /// Runs a command in a drawer. Returns whether it succeeded, and its output.
     async fn run_in(&self, drawer: &str, command: &str) -> Result<(bool, String)> {
-        let ran = self.ask_patiently("exec.cmd", json!({"command": command, "cwd": drawer})).await?;
+        let ran = self.ask_without_timeout("exec.cmd", json!({"command": command, "cwd": drawer})).await?;
         Ok((ran["exit_code"] == 0, ran["output"].as_str().unwrap_or_default().into()))
     }
 }

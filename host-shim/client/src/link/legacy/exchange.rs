@@ -11,21 +11,21 @@ use protocol::wire::Inline;
 use protocol::{Error, Record, Result};
 use serde_json::Value;
 
-use super::daemon::Daemon;
+use super::daemon::LegacyDaemon;
+use super::file_locks::FileLockTable;
 use super::kept_jobs::{KeptJob, LateJobs};
-use super::pool::Pool;
+use super::pool::ConnectionPool;
 use super::replies;
-use super::turns::Turns;
 use crate::link::errors::local_error;
 use crate::link::request::{Data, Transfer};
 use crate::link::watcher::Watcher;
 
-/// How file data is to go to or from such a daemon, and how it went.
+/// How file data travels on the legacy wire, and how it was verified.
 #[derive(Clone, Copy, Default)]
 pub struct Route {
-    /// In base64, even where there are raw streams.
+    /// Whether to send it as base64 chunks, even if the daemon has raw streams.
     pub in_chunks: bool,
-    /// The check that the data passed. Our own wire leaves it out.
+    /// The check that the data passed: `crc32`, `sha256` or `none`. It is `None` on our own wire.
     pub integrity: Option<&'static str>,
 }
 
@@ -38,29 +38,30 @@ impl Route {
 
 /// One call, with all that its adapter may need.
 pub struct Exchange<'a> {
-    pub pool: &'a Arc<Pool>,
+    pub pool: &'a Arc<ConnectionPool>,
     pub kept_jobs: &'a Mutex<VecDeque<KeptJob>>,
     pub late_jobs: &'a LateJobs,
-    pub turns: &'a Turns,
-    pub daemon: Arc<Daemon>,
+    pub file_locks: &'a FileLockTable,
+    pub daemon: Arc<LegacyDaemon>,
     pub watcher: &'a Watcher,
 }
 
-/// This end of a call's stream.
-pub struct Flow<'a, 'b> {
+/// The host's end of a call's stream, with its counters.
+pub struct CallStream<'a, 'b> {
     pub data: Data<'b>,
     pub transfer: &'a mut Transfer,
     pub route: &'a mut Route,
 }
 
-impl Flow<'_, '_> {
-    /// Notes that data has travelled.
-    pub fn count(&mut self, exchange: &Exchange<'_>, plain: usize, packed: usize) {
-        self.transfer.position += plain as u64;
-        self.transfer.packed_bytes += packed as u64;
+impl CallStream<'_, '_> {
+    /// Counts transferred data, and reports the progress.
+    pub fn count(&mut self, exchange: &Exchange<'_>, plain_bytes: usize, wire_bytes: usize) {
+        self.transfer.position += plain_bytes as u64;
+        self.transfer.packed_bytes += wire_bytes as u64;
         exchange.watcher.report(self.transfer.position, self.transfer.total);
     }
 
+    /// Writes downloaded data to its destination, and counts it.
     pub fn store(&mut self, exchange: &Exchange<'_>, bytes: &[u8]) -> Result<()> {
         if let Data::Into(sink) = &mut self.data {
             sink.write_all(bytes).map_err(|error| local_error("store the data", error))?;
@@ -70,29 +71,35 @@ impl Flow<'_, '_> {
     }
 }
 
-pub fn undo_unknown() -> Inline<Undoable> {
+/// The part of a reply which says that the change cannot be undone.
+pub fn no_undo() -> Inline<Undoable> {
     Undoable::no("a target without a key has no undo")
 }
 
 impl Exchange<'_> {
-    /// Gives the result as an object. Whatever needs confirming has been confirmed by now.
+    /// Calls a method with these parameters, and wraps a list result in an object.
+    /// Any confirmation has been checked before, so it is passed on as given.
     pub async fn forward(&self, row: &Row, mut given: Object) -> Result<Value> {
         if row.takes("confirm") {
             given.insert("confirm".into(), true.into());
         }
         let result = self.ask(row.name, given.into()).await?;
-        Ok(row.list.map_or_else(|| result.clone(), |field| serde_json::json!({field: result})))
+        Ok(match row.list {
+            Some(field) => serde_json::json!({field: result}),
+            None => result,
+        })
     }
 
+    /// Calls a method of the daemon, within the channel's timeout.
     pub async fn ask(&self, method: &str, parameters: Value) -> Result<Value> {
         self.daemon.require(method)?;
         self.pool.ask(method, &parameters).await
     }
 
-    /// For a method that may take any time.
-    pub async fn ask_patiently(&self, method: &str, parameters: Value) -> Result<Value> {
+    /// Calls a method that may take any time, and waits as long as the daemon is alive. It can be cancelled.
+    pub async fn ask_without_timeout(&self, method: &str, parameters: Value) -> Result<Value> {
         self.daemon.require(method)?;
-        let asked = async { self.pool.lease_for_long().await?.ask_patiently(method, &parameters).await };
+        let asked = async { self.pool.lease_for_long().await?.ask_without_timeout(method, &parameters).await };
         self.cancellable(asked).await
     }
 
@@ -109,7 +116,7 @@ impl Exchange<'_> {
         if self.watcher.cancel.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
     }
 
-    /// The result as a reply of ours.
+    /// Like [`Self::ask`], and converts the result to one of our reply types.
     pub async fn ask_for<R: Record + Default>(&self, method: &str, parameters: Value) -> Result<R> {
         Ok(replies::typed(&self.ask(method, parameters).await?))
     }

@@ -1,5 +1,7 @@
-//! Names, drawers and hashes. The original's recursive delete and its copy go through the shell, where a name can be a
-//! pattern, so the first is done here and the second is guarded.
+//! The `fs` methods over the legacy wire, other than reading and writing.
+//!
+//! The original runs a recursive delete and a copy through the shell, where a name can act as a pattern. So this host
+//! deletes trees itself, and refuses to copy names that have special characters.
 
 use std::collections::HashSet;
 
@@ -16,24 +18,26 @@ use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result, tree};
 use serde_json::{Value, json};
 
-use super::exchange::{Exchange, undo_unknown};
+use super::exchange::{Exchange, no_undo};
 use super::replies;
 
-/// What the shell or a pattern would act on, even inside quotes.
-const LIVE: &str = "#?*()|~[]%'\"$`";
-/// The original's command line has room for 1023.
-const LONGEST_COPIED_PATHS: usize = 990;
+/// The characters that the shell or a pattern would act on, even inside quotes.
+const SHELL_SPECIALS: &str = "#?*()|~[]%'\"$`";
+/// The limit on a copy's two paths together. The original's command line has room for 1023 characters.
+const MAX_COPY_PATHS_LENGTH: usize = 990;
 const COPY_TIMEOUT: Millis = Millis(24 * 3_600_000);
 
-/// The same paths as our daemon takes: to the original, an extra slash means the parent.
-pub fn checked(parameter: &str, text: &str) -> Result<Path> {
+/// Parses a path by our daemon's rules. The original would take an extra slash to mean the parent drawer.
+pub fn parse_path(parameter: &str, text: &str) -> Result<Path> {
     Path::parse(parameter, text)
 }
 
-/// A path that is to be made or changed. Locks cannot be compared from here, so a gate is known by its name.
-pub fn changeable(parameter: &str, text: &str) -> Result<Path> {
-    let path = checked(parameter, text)?;
-    let is_gate = |name: &[u8]| [&b"ENABLE-INPUT"[..], b"ENABLE-LEGACY"].iter().any(|it| it.eq_ignore_ascii_case(name));
+/// Parses a path that is to be created or changed, and refuses the daemon's gate files.
+/// Those are recognised by name, since the host cannot compare AmigaDOS locks.
+pub fn parse_writable_path(parameter: &str, text: &str) -> Result<Path> {
+    let path = parse_path(parameter, text)?;
+    let is_gate =
+        |name: &[u8]| name.eq_ignore_ascii_case(b"ENABLE-INPUT") || name.eq_ignore_ascii_case(b"ENABLE-LEGACY");
     if path.split().is_some_and(|(_, name)| is_gate(name)) {
         let message = format!("{path} has the name of one of the daemon's gates");
         return Err(Error::new(ErrorCode::DENIED, message).about(text).hint("Change those on the Amiga itself"));
@@ -41,15 +45,15 @@ pub fn changeable(parameter: &str, text: &str) -> Result<Path> {
     Ok(path)
 }
 
-pub fn below(drawer: &Path, name: &str) -> Path {
+pub fn child_path(drawer: &Path, name: &str) -> Path {
     drawer.join(mcpd_core::text::encode_for_display(name).as_bytes())
 }
 
-pub fn is(error: &Error, dos_error: DosError) -> bool {
+pub fn is_dos_error(error: &Error, dos_error: DosError) -> bool {
     error.dos_error == Some(dos_error.0)
 }
 
-/// From `YY-Mon-DD HH:MM:SS`. An Amiga's time begins in 1978.
+/// Converts `YY-Mon-DD HH:MM:SS` to ISO 8601. An Amiga's calendar begins in 1978.
 pub fn iso_date(text: &str) -> Option<String> {
     let century = if text.get(..2)? < "78" { "20" } else { "19" };
     let date = jiff::civil::DateTime::strptime("%Y-%b-%d %H:%M:%S", format!("{century}{text}")).ok()?;
@@ -69,15 +73,18 @@ impl Exchange<'_> {
         let depth = max_depth.clamp(1, limits::LEGACY_LIST_DEPTH);
         let asked_depth = limits::LEGACY_LIST_DEPTH.min(depth + 1);
         let request =
-            json!({"path": checked("path", &path)?.to_string(), "recursive": recursive, "max_depth": asked_depth});
-        let all = self.ask_patiently("fs.list", request).await?;
+            json!({"path": parse_path("path", &path)?.to_string(), "recursive": recursive, "max_depth": asked_depth});
+        let all = self.ask_without_timeout("fs.list", request).await?;
+
         let level = |entry: &Entry| entry.name.split('/').count() as u32;
         let (shown, deeper): (Vec<Entry>, Vec<Entry>) = entries_of(&all).partition(|entry| level(entry) <= depth);
+        // The number of drawers whose contents are left out.
         let too_deep = if asked_depth > depth {
             deeper.iter().map(|entry| tree::split(&entry.name).0).collect::<HashSet<_>>().len()
         } else {
             shown.iter().filter(|entry| entry.r#type == Kind::DIR && level(entry) == depth).count()
         } as u64;
+
         let mut rest = shown.into_iter().skip(offset.try_into().unwrap_or(usize::MAX));
         let entries: Vec<Entry> = rest.by_ref().take(limit as usize).collect();
         let next_offset = rest.next().map(|_| offset + u64::from(limit));
@@ -86,12 +93,12 @@ impl Exchange<'_> {
 
     pub async fn stat(&self, request: Stat) -> Result<Status> {
         let mut status: Status =
-            self.ask_for("fs.stat", json!({"path": checked("path", &request.path)?.to_string()})).await?;
+            self.ask_for("fs.stat", json!({"path": parse_path("path", &request.path)?.to_string()})).await?;
         status.entry.0.modified_iso = status.modified.as_deref().and_then(iso_date);
         Ok(status)
     }
 
-    /// `None` if there is no such object.
+    /// The entry of a file or drawer, or `None` if there is no such object.
     pub async fn entry(&self, path: &Path) -> Result<Option<Entry>> {
         match self.stat(Stat { path: path.to_string() }).await {
             Err(error) if error.dos_error.is_some_and(|number| DosError(number).is_not_found()) => Ok(None),
@@ -108,7 +115,7 @@ impl Exchange<'_> {
     }
 
     pub async fn delete(&self, request: Delete) -> Result<Deleted> {
-        let top = changeable("path", &request.path)?;
+        let top = parse_writable_path("path", &request.path)?;
         if top.is_root() {
             return Err(Error::invalid("path", format!("{top} is a volume or an assign")).hint("Name something in it"));
         }
@@ -119,24 +126,29 @@ impl Exchange<'_> {
             }
             error
         })?;
-        Ok(Deleted { path: request.path, ok: true, deleted, undo: undo_unknown() })
+        Ok(Deleted { path: request.path, ok: true, deleted, undo: no_undo() })
     }
 
-    /// A plain delete takes a link itself away, so only a true drawer is ever entered.
+    /// Deletes an object, and counts in `deleted`.
+    /// A drawer is entered only after a plain delete has found it not empty.
+    /// So a link is deleted itself, and never followed.
     async fn delete_tree(&self, top: Path, recursive: bool, deleted: &mut u64) -> Result<()> {
         let mut pending = vec![(top, recursive)];
         while let Some((path, may_enter)) = pending.pop() {
             self.check_cancel()?;
             match self.remove(&path).await {
-                Err(error) if may_enter && is(&error, DosError::DIRECTORY_NOT_EMPTY) => {
-                    let listing = self.ask_patiently("fs.list", json!({"path": path.to_string()})).await?;
-                    let inside = entries_of(&listing)
-                        .map(|it| Ok((checked("path", &below(&path, &it.name).to_string())?, true)));
-                    let inside = inside.collect::<Result<Vec<_>>>()?;
+                Err(error) if may_enter && is_dos_error(&error, DosError::DIRECTORY_NOT_EMPTY) => {
+                    let listing = self.ask_without_timeout("fs.list", json!({"path": path.to_string()})).await?;
+                    let mut children = Vec::new();
+                    for entry in entries_of(&listing) {
+                        children.push(parse_path("path", &child_path(&path, &entry.name).to_string())?);
+                    }
+                    // The drawer is tried once more, after its contents.
                     pending.push((path, false));
-                    pending.extend(inside);
+                    pending.extend(children.into_iter().map(|child| (child, true)));
                 }
-                outcome => *deleted += outcome.map(|()| 1)?,
+                Err(error) => return Err(error),
+                Ok(()) => *deleted += 1,
             }
             self.watcher.report(*deleted, None);
         }
@@ -144,8 +156,11 @@ impl Exchange<'_> {
     }
 
     pub async fn makedir(&self, request: MakeDir) -> Result<Done> {
-        let mut missing = vec![changeable("path", &request.path)?];
-        while let Some(path) = missing.last().filter(|_| request.parents) {
+        let mut missing = vec![parse_writable_path("path", &request.path)?];
+        // With `parents`, walk up to the first drawer that exists.
+        while request.parents
+            && let Some(path) = missing.last()
+        {
             match (self.entry(path).await?, path.split()) {
                 (Some(Entry { r#type: Kind::DIR, .. }), _) => {
                     missing.pop();
@@ -162,33 +177,37 @@ impl Exchange<'_> {
     }
 
     pub async fn rename(&self, Rename { src, dst }: Rename) -> Result<Renamed> {
-        self.move_to(&changeable("src", &src)?, &changeable("dst", &dst)?).await?;
+        self.move_to(&parse_writable_path("src", &src)?, &parse_writable_path("dst", &dst)?).await?;
         Ok(Renamed { src, dst, ok: true })
     }
 
     pub async fn protect(&self, Protect { path, bits }: Protect) -> Result<Protected> {
-        self.ask("fs.protect", json!({"path": changeable("path", &path)?.to_string(), "bits": bits})).await?;
+        self.ask("fs.protect", json!({"path": parse_writable_path("path", &path)?.to_string(), "bits": bits})).await?;
         Ok(Protected { path, bits, ok: true, protection: protection::letters(bits) })
     }
 
     pub async fn copy(&self, Copy { src, dst, .. }: Copy) -> Result<Copied> {
-        let (from, to) = (checked("src", &src)?, changeable("dst", &dst)?);
+        let (from, to) = (parse_path("src", &src)?, parse_writable_path("dst", &dst)?);
         let paths = format!("{from}{to}");
-        if !self.daemon.is_ours && (paths.contains(|it| LIVE.contains(it)) || paths.len() > LONGEST_COPIED_PATHS) {
+        if !self.daemon.is_ours
+            && (paths.contains(|character| SHELL_SPECIALS.contains(character)) || paths.len() > MAX_COPY_PATHS_LENGTH)
+        {
             return Err(self
                 .daemon
-                .lacks(&format!("copies with the shell, and so no long name, nor one with any of {LIVE}")));
+                .lacks(&format!("copies with the shell, and so no long name, nor one with any of {SHELL_SPECIALS}")));
         }
         let source = self.stat(Stat { path: src.clone() }).await?.entry.0;
         let is_file = source.r#type == Kind::FILE;
-        if to.is_within(&from) || (is_file && changeable("src", &src)?.is_same(&below(&to, &source.name))) {
+        if to.is_within(&from) || (is_file && parse_writable_path("src", &src)?.is_same(&child_path(&to, &source.name)))
+        {
             return Err(Error::invalid("dst", format!("{dst} is {src}, or lies in it")).hint("Choose another place"));
         }
-        let (request, mut copied) = (json!({"src": from.to_string(), "dst": to.to_string()}), Copied::default());
-        if is_file || self.daemon.is_ours {
-            copied = replies::typed(&self.ask_patiently("fs.copy", request).await?);
+
+        let copied = if is_file || self.daemon.is_ours {
+            let request = json!({"src": from.to_string(), "dst": to.to_string()});
+            replies::typed(&self.ask_without_timeout("fs.copy", request).await?)
         } else {
-            // Its own copy would leave out the drawers inside.
+            // The original's `fs.copy` would leave out the drawers inside.
             let args = [&from.to_string(), &to.to_string(), "ALL", "CLONE", "QUIET"].map(String::from).into();
             let ran = self
                 .cmd(Run { command: "Copy".into(), args: Some(args), timeout_s: COPY_TIMEOUT, ..Run::default() })
@@ -196,23 +215,25 @@ impl Exchange<'_> {
             if ran.job.0.exit_code != Some(0) {
                 return Err(Error::new(ErrorCode::FAILED, format!("Copy failed: {}", ran.output.trim())).about(src));
             }
-        }
+            Copied::default()
+        };
+
         let files: Vec<Entry> = match is_file {
             true => vec![source],
             false => {
                 let request =
                     json!({"path": from.to_string(), "recursive": true, "max_depth": limits::LEGACY_LIST_DEPTH});
-                let listing = self.ask_patiently("fs.list", request).await.unwrap_or_default();
+                let listing = self.ask_without_timeout("fs.list", request).await.unwrap_or_default();
                 entries_of(&listing).filter(|entry| entry.r#type == Kind::FILE).collect()
             }
         };
         Ok(Copied {
-            undo: undo_unknown(),
+            undo: no_undo(),
             src,
             dst,
             ok: true,
             files: files.len() as u64,
-            bytes: files.iter().map(|it| it.size).sum(),
+            bytes: files.iter().map(|file| file.size).sum(),
             ..copied
         })
     }
@@ -223,8 +244,8 @@ impl Exchange<'_> {
         {
             return Err(self.daemon.lacks("hashes only whole files").about("length"));
         }
-        let request = json!({"path": checked("path", &path)?.to_string(), "algo": algo.to_lowercase()});
-        Ok(Hashed { path, ..replies::typed(&self.ask_patiently("fs.hash", request).await?) })
+        let request = json!({"path": parse_path("path", &path)?.to_string(), "algo": algo.to_lowercase()});
+        Ok(Hashed { path, ..replies::typed(&self.ask_without_timeout("fs.hash", request).await?) })
     }
 }
 

@@ -1,4 +1,4 @@
-//! What must hold of the readers of an old daemon's replies, whatever it sends.
+//! The fuzz target for the parsers of a legacy daemon's replies.
 
 use protocol::json;
 use protocol::methods::METHODS;
@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::{connection, events, faults, files, replies};
 
-/// The first byte chooses the method. Any result of it becomes a whole reply of ours.
+/// Checks that any result converts to a valid reply of ours. The first byte chooses the method.
 pub fn reply(input: &[u8]) {
     let Some((number, body)) = input.split_first() else { return };
-    let (method, text) = (&METHODS[usize::from(*number) % METHODS.len()], connection::mixed(body));
+    let method = &METHODS[usize::from(*number) % METHODS.len()];
+    let text = connection::decode_mixed(body);
     let _ = files::iso_date(&text);
     let Ok(reply) = serde_json::from_str::<Value>(&text) else { return };
     let _ = events::event_of(&reply, "crash");

@@ -16,15 +16,15 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::exchange::Exchange;
-use super::files::checked;
+use super::files::parse_path;
 use super::kept_jobs::KeptJob;
 use super::mutex::locked;
 use super::replies;
 
 /// How long the daemon itself waits for a command. After that it is polled, and holds no connection.
 const FIRST_WAIT_MS: u64 = 500;
-const FIRST_POLL: Duration = Duration::from_millis(20);
-const LONGEST_POLL: Duration = Duration::from_millis(500);
+const FIRST_POLL_PAUSE: Duration = Duration::from_millis(20);
+const MAX_POLL_PAUSE: Duration = Duration::from_millis(500);
 /// How many jobs this host remembers, which is the size of the daemon's own job table.
 const MAX_KEPT_JOBS: usize = 32;
 
@@ -49,7 +49,7 @@ fn parameters_of(request: &Run) -> Result<Value> {
     mcpd_core::text::encode_c("command", &line)?;
     let mut parameters = json!({"command": line});
     if let Some(cwd) = request.cwd.as_deref().filter(|cwd| !cwd.is_empty()) {
-        parameters["cwd"] = checked("cwd", cwd)?.to_string().into();
+        parameters["cwd"] = parse_path("cwd", cwd)?.to_string().into();
     }
     if let Some(priority) = request.priority {
         parameters["priority"] = priority.into();
@@ -90,13 +90,18 @@ impl Exchange<'_> {
     pub async fn cmd(&self, request: Run) -> Result<Ran> {
         check_max_bytes(request.max_bytes)?;
         protocol::messages::exec::check_time_limit(request.time_limit_s)?;
-        let first_wait =
-            request.time_limit_s.map_or(request.timeout_s, |limit| Millis(limit.0.min(request.timeout_s.0)));
-        let (parameters, started) = (parameters_of(&request)?, Instant::now());
+        let first_wait = match request.time_limit_s {
+            Some(limit) => Millis(limit.0.min(request.timeout_s.0)),
+            None => request.timeout_s,
+        };
+        let parameters = parameters_of(&request)?;
+
+        let started = Instant::now();
         let (job_id, ended) = match self.daemon.has_jobs() {
             true => self.start_job(parameters, first_wait).await?,
             false => (self.start_blocking(parameters).await?, None),
         };
+
         let wait_s = Millis(request.timeout_s.0.saturating_sub(started.elapsed().as_millis() as u64));
         let read = async {
             if let Some(kept) = ended {
@@ -168,12 +173,12 @@ impl Exchange<'_> {
                 let _ = kept.outcome.wait_for(Option::is_some).await;
                 return Ok(());
             }
-            let mut pause = FIRST_POLL;
+            let mut pause = FIRST_POLL_PAUSE;
             while self.daemon.has_jobs()
                 && self.ask("exec.status", json!({"job_id": job_id})).await?["state"] == "running"
             {
                 sleep(pause).await;
-                pause = LONGEST_POLL.min(pause * 2);
+                pause = MAX_POLL_PAUSE.min(pause * 2);
             }
             Ok(())
         };
@@ -218,7 +223,8 @@ impl Exchange<'_> {
             (Ok(range), _) => match range.output.chars().count() as u32 {
                 // The daemon cuts the text at the first NUL. Put that back, and end the range after it.
                 count if count < range.bytes => {
-                    let (output, eof) = (range.output + "\0", range.eof && count + 1 == range.bytes);
+                    let output = range.output + "\0";
+                    let eof = range.eof && count + 1 == range.bytes;
                     Ok(Output { output, bytes: count + 1, eof, ..range })
                 }
                 _ => Ok(range),

@@ -8,7 +8,7 @@ use protocol::messages::exec::{Job, JobState, Output, Ran, Status};
 use protocol::wire::Inline;
 use tokio::sync::watch;
 
-/// The jobs whose time limit was reached. A list of the latest is enough, as the daemon keeps only 32.
+/// The ids of the jobs that have reached their time limit.
 pub type LateJobs = Arc<Mutex<Vec<u32>>>;
 
 /// A job whose output only this host has.
@@ -42,12 +42,14 @@ impl KeptJob {
         Ok(Status { job: Inline(job), command: self.command.clone(), output_available: true, ..Status::default() })
     }
 
+    /// A range of the job's output.
     pub fn output(&self, offset: u64, max_bytes: u32) -> Result<Output> {
         let (job, all) = self.snapshot()?;
         // Each character was one byte on the Amiga.
         let output: String =
             all.chars().skip(offset.try_into().unwrap_or(usize::MAX)).take(max_bytes as usize).collect();
-        let (bytes, total_bytes) = (output.chars().count() as u32, all.chars().count() as u64);
+        let bytes = output.chars().count() as u32;
+        let total_bytes = all.chars().count() as u64;
         let eof = job.state != JobState::RUNNING && offset.saturating_add(bytes.into()) >= total_bytes;
         Ok(Output { job: Inline(job), output, offset, bytes, total_bytes, eof })
     }

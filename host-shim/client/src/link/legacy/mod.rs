@@ -1,7 +1,7 @@
-//! Driving a daemon of MCP-AmigaOS4, 1.0 to 2.5, for a target that has no key.
+//! The legacy wire: driving a daemon of MCP-AmigaOS4 ("the original"), 1.0 to 2.5, for a target that has no key.
 //!
-//! Our encoded request comes in and our encoded reply goes out, so the tools do not know the difference. All that
-//! this host knows about that daemon and its faults is in here.
+//! A call arrives as our encoded request and returns our encoded reply, so the tools see no difference. An adapter
+//! translates each method to JSON-RPC. All that this host knows about that daemon and its bugs is in this module.
 
 mod attributes;
 mod connection;
@@ -9,6 +9,7 @@ mod daemon;
 mod events;
 mod exchange;
 mod faults;
+mod file_locks;
 mod files;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
@@ -22,7 +23,6 @@ mod replies;
 mod screenshot;
 mod stopping;
 mod system;
-mod turns;
 mod writing;
 
 use std::collections::VecDeque;
@@ -34,18 +34,18 @@ use protocol::wire::Unknown;
 use protocol::{Effect, Error, ErrorCode, Method, MethodInfo, Record, Result, legacy};
 use serde_json::Value;
 
-pub use self::daemon::Daemon;
+pub use self::daemon::LegacyDaemon;
 pub use self::exchange::Route;
-use self::exchange::{Exchange, Flow};
+use self::exchange::{CallStream, Exchange};
 use self::kept_jobs::{KeptJob, LateJobs};
-use self::pool::Pool;
+use self::pool::ConnectionPool;
 use super::errors::bad_reply;
 use super::request::{Data, Request, Transfer};
 use super::watcher::Watcher;
 use crate::config::Channel;
 
-/// Our parameters that the original lacks, and that an adapter here makes up for.
-const ADAPTED: &[(&str, &[&str])] = &[
+/// For each method, our parameters that the original lacks and that its adapter emulates.
+const EMULATED_PARAMETERS: &[(&str, &[&str])] = &[
     ("fs.list", &["offset", "limit"]),
     ("fs.read", &["max_bytes"]),
     ("fs.write", &["resume", "sha256"]),
@@ -62,20 +62,21 @@ const ADAPTED: &[(&str, &[&str])] = &[
     ("events.wait", &["fallback_cursor"]),
 ];
 
+/// A link on the legacy wire.
 pub struct Legacy {
-    pool: Arc<Pool>,
+    pool: Arc<ConnectionPool>,
     kept_jobs: Mutex<VecDeque<KeptJob>>,
     late_jobs: LateJobs,
-    turns: turns::Turns,
+    file_locks: file_locks::FileLockTable,
 }
 
 impl Legacy {
     pub fn new(channel: Channel) -> Self {
         Self {
-            pool: Arc::new(Pool::new(channel)),
+            pool: Arc::new(ConnectionPool::new(channel)),
             kept_jobs: Mutex::default(),
             late_jobs: Arc::default(),
-            turns: turns::Turns::default(),
+            file_locks: file_locks::FileLockTable::default(),
         }
     }
 
@@ -84,11 +85,12 @@ impl Legacy {
         self.pool.sever();
     }
 
-    /// What answers now.
-    pub async fn daemon(&self) -> Result<Arc<Daemon>> {
+    /// Describes the daemon that answers at present, and connects if necessary.
+    pub async fn daemon(&self) -> Result<Arc<LegacyDaemon>> {
         self.pool.daemon().await
     }
 
+    /// Makes a call, and returns its encoded reply.
     pub async fn call(
         &self,
         request: Request,
@@ -105,9 +107,9 @@ impl Legacy {
         let severed = self.pool.severed();
         let work = async {
             let daemon = watcher.cancel.run_until_cancelled(self.daemon()).await.ok_or_else(Error::cancelled)??;
-            let Self { pool, kept_jobs, late_jobs, turns } = self;
-            let exchange = Exchange { pool, kept_jobs, late_jobs, turns, daemon, watcher };
-            exchange.run(method, &request.bytes, Flow { data, transfer, route }).await
+            let Self { pool, kept_jobs, late_jobs, file_locks } = self;
+            let exchange = Exchange { pool, kept_jobs, late_jobs, file_locks, daemon, watcher };
+            exchange.run(method, &request.bytes, CallStream { data, transfer, route }).await
         };
         Box::pin(severed.run_until_cancelled(work)).await.unwrap_or_else(|| {
             Err(match method.traits.effect {
@@ -118,48 +120,60 @@ impl Legacy {
     }
 }
 
-fn decoded<M: Method>(request: &[u8]) -> Result<M> {
+fn decode_request<M: Method>(request: &[u8]) -> Result<M> {
     M::decode(request, Unknown::Skip).map_err(|error| bad_reply(M::INFO, error))
 }
 
-/// The parameters that do not have their default.
-fn chosen(fields: &[Field], all: &Object) -> Object {
-    let of_field = |field: &Field| match (field.inlined(), all.get(field.name)) {
-        (Some(inner), _) => chosen(inner, all),
-        (None, Some(value)) if json::default_of(field).as_ref() != Some(value) => {
-            Object::from_iter([(field.name.into(), value.clone())])
+/// The parameters in `all` whose values differ from their defaults.
+fn non_default_parameters(fields: &[Field], all: &Object) -> Object {
+    let mut given = Object::new();
+    for field in fields {
+        if let Some(inner) = field.inlined() {
+            given.extend(non_default_parameters(inner, all));
+        } else if let Some(value) = all.get(field.name)
+            && json::default_of(field).as_ref() != Some(value)
+        {
+            given.insert(field.name.into(), value.clone());
         }
-        _ => Object::new(),
-    };
-    fields.iter().flat_map(of_field).collect()
+    }
+    given
 }
 
 impl Exchange<'_> {
-    async fn run(&self, method: &'static MethodInfo, request: &[u8], flow: Flow<'_, '_>) -> Result<Vec<u8>> {
+    /// Runs a method through its adapter, or forwards it unchanged if it needs none.
+    async fn run(&self, method: &'static MethodInfo, request: &[u8], stream: CallStream<'_, '_>) -> Result<Vec<u8>> {
         let all = json::from_message(method.request, request).map_err(|error| bad_reply(method, error))?;
-        let (given, row) = (chosen(method.request, &all), legacy::by_name(method.name));
-        let is_adapted = |name: &str| ADAPTED.iter().any(|(own, names)| *own == method.name && names.contains(&name));
-        if let Some(name) = given.keys().find(|name| row.is_some_and(|row| !row.takes(name)) && !is_adapted(name)) {
+        let given = non_default_parameters(method.request, &all);
+        let row = legacy::by_name(method.name);
+        let is_emulated =
+            |name: &str| EMULATED_PARAMETERS.iter().any(|(own, names)| *own == method.name && names.contains(&name));
+        if let Some(row) = row
+            && let Some(name) = given.keys().find(|name| !row.takes(name) && !is_emulated(name))
+        {
             return Err(self.daemon.lacks(&format!("has no parameter `{name}` for {}", method.name)).about(name));
         }
+
+        // A read must not run between the renames of a replacement, when the file's name is missing.
         let read_file = all.get("path").and_then(Value::as_str).filter(|_| method.traits.effect == Effect::Read);
-        let locks = read_file.map(|path| self.turns.of(path));
-        let _turn = match &locks {
+        let locks = read_file.map(|path| self.file_locks.of(path));
+        let _read_guard = match &locks {
             Some(locks) => Some(self.wait_for(locks.name.read()).await?),
             None => None,
         };
+
+        // Decodes the request, calls its adapter and encodes the reply.
         macro_rules! adapt {
             ($adapter:ident $(, $more:expr)?) => {
-                Box::pin(self.$adapter(decoded(request)? $(, $more)?)).await.map(|reply| reply.encode())
+                Box::pin(self.$adapter(decode_request(request)? $(, $more)?)).await.map(|reply| reply.encode())
             };
         }
         match method.name {
             "proto.capabilities" => self.capabilities().await.map(|reply| reply.encode()),
             "fs.list" => adapt!(list),
             "fs.stat" => adapt!(stat),
-            "fs.read" => adapt!(read, flow),
-            "fs.write" => adapt!(write, flow),
-            "fs.write_chunk" => adapt!(write_chunk, flow),
+            "fs.read" => adapt!(read, stream),
+            "fs.write" => adapt!(write, stream),
+            "fs.write_chunk" => adapt!(write_chunk, stream),
             "fs.partial" => adapt!(partial),
             "fs.delete" => adapt!(delete),
             "fs.makedir" => adapt!(makedir),
@@ -183,8 +197,8 @@ impl Exchange<'_> {
             "sys.read_pa" => adapt!(read_pa),
             "app.notify" => adapt!(notify),
             "notify.on_alert" => adapt!(on_alert),
-            "wb.screenshot" => adapt!(screenshot, flow),
-            "debug.write_memory" => adapt!(write_memory, flow),
+            "wb.screenshot" => adapt!(screenshot, stream),
+            "debug.write_memory" => adapt!(write_memory, stream),
             "events.wait" => adapt!(wait),
             name if name.starts_with("input.") && row.is_some() => self.inject(method, given).await,
             _ => {

@@ -1,4 +1,5 @@
-//! A few connections, each with one call at a time. Nothing that may have run is ever sent again.
+//! A pool of connections, each of which carries one call at a time.
+//! A call that may have changed something is never resent.
 
 use std::collections::VecDeque;
 use std::io;
@@ -12,76 +13,83 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Connection;
-use super::daemon::Daemon;
+use super::connection::LegacyConnection;
+use super::daemon::LegacyDaemon;
 use super::faults;
 use super::mutex::locked;
 use crate::config::Channel;
 use crate::link::connect::{dial, unreachable};
-use crate::link::session::TRUSTED_SILENCE;
+use crate::link::session::PROBE_AFTER_SILENCE;
 
-/// Of the daemon's 16, which other hosts need too.
-const CONNECTIONS: usize = 6;
-/// Those of them that streams and long waits may hold.
-const LONG_CALLS: usize = 4;
-/// The first requests after a boot can vanish, so the first greetings wait only this long.
-const SHORT_WAIT: Duration = Duration::from_secs(3);
-const HASTY_GREETINGS: usize = 2;
-const KEPT_NOTIFICATIONS: usize = 64;
+/// How many connections this host opens. The daemon accepts 16, and other hosts need some too.
+const MAX_CONNECTIONS: usize = 6;
+/// How many of those connections streams and long waits may hold.
+const MAX_LONG_CALLS: usize = 4;
+/// The timeout of a probe, and of the first attempts to connect, since the first requests after a boot can get lost.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How many attempts to connect use the short timeout.
+const SHORT_ATTEMPTS: usize = 2;
+const MAX_NOTIFICATIONS: usize = 64;
 
-struct Idle {
-    connection: Connection,
-    daemon: Arc<Daemon>,
+struct IdleConnection {
+    connection: LegacyConnection,
+    daemon: Arc<LegacyDaemon>,
     since: Instant,
 }
 
-pub struct Pool {
+pub struct ConnectionPool {
     channel: Channel,
-    idle: Mutex<Vec<Idle>>,
+    idle: Mutex<Vec<IdleConnection>>,
     connections: Arc<Semaphore>,
     long_calls: Arc<Semaphore>,
-    /// The daemon's queue of new connections is short.
+    /// Makes connections one at a time, since the daemon's accept queue is short.
     connecting: tokio::sync::Mutex<()>,
+    /// Cancelled and replaced by [`ConnectionPool::sever`].
     severed: Mutex<CancellationToken>,
-    /// Before 2.5 a crash's report goes, unasked, to whichever connection is served next.
+    /// Crash reports that no wait has collected yet.
+    /// Before 2.5 they are sent unasked, on whichever connection is served next.
     pub notifications: Mutex<VecDeque<Value>>,
 }
 
-/// A connection that one call has to itself. It is used again only if that call ended where a frame does.
-pub struct Lease {
-    pool: Arc<Pool>,
-    connection: Option<Connection>,
-    daemon: Arc<Daemon>,
+/// A connection that one call has to itself. Dropping it returns the connection to the pool, if it is reusable.
+pub struct PooledConnection {
+    pool: Arc<ConnectionPool>,
+    connection: Option<LegacyConnection>,
+    daemon: Arc<LegacyDaemon>,
+    /// Whether the connection is at a frame boundary, with no reply or raw data outstanding.
     pub is_reusable: bool,
     permits: Vec<OwnedSemaphorePermit>,
 }
 
-impl Pool {
+impl ConnectionPool {
     pub fn new(channel: Channel) -> Self {
         Self {
             channel,
             idle: Mutex::default(),
-            connections: Arc::new(Semaphore::new(CONNECTIONS)),
-            long_calls: Arc::new(Semaphore::new(LONG_CALLS)),
+            connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+            long_calls: Arc::new(Semaphore::new(MAX_LONG_CALLS)),
             connecting: tokio::sync::Mutex::default(),
             severed: Mutex::default(),
             notifications: Mutex::default(),
         }
     }
 
+    /// Drops the idle connections, and cancels the token of the calls under way.
     pub fn sever(&self) {
         locked(&self.idle).clear();
         std::mem::take(&mut *locked(&self.severed)).cancel();
     }
 
+    /// A token that the next [`ConnectionPool::sever`] cancels.
     pub fn severed(&self) -> CancellationToken {
         locked(&self.severed).clone()
     }
 
-    pub async fn daemon(self: &Arc<Self>) -> Result<Arc<Daemon>> {
+    pub async fn daemon(self: &Arc<Self>) -> Result<Arc<LegacyDaemon>> {
         Ok(self.lease().await?.daemon.clone())
     }
 
+    /// Calls a method. A call that changes nothing is retried once if its connection breaks.
     pub async fn ask(self: &Arc<Self>, method: &str, parameters: &Value) -> Result<Value> {
         let outcome = self.lease().await?.ask(method, parameters).await;
         match outcome {
@@ -90,10 +98,12 @@ impl Pool {
         }
     }
 
-    pub async fn lease_for_long(self: &Arc<Self>) -> Result<Lease> {
+    /// Leases a connection for a stream or a long wait.
+    pub async fn lease_for_long(self: &Arc<Self>) -> Result<PooledConnection> {
         let permit = timeout(self.channel.timeout, self.long_calls.clone().acquire_owned()).await;
         let permit = permit.ok().and_then(Result::ok).ok_or_else(|| {
-            let message = format!("{LONG_CALLS} transfers or waits are under way, which is the limit for this daemon");
+            let message =
+                format!("{MAX_LONG_CALLS} transfers or waits are under way, which is the limit for this daemon");
             Error::new(ErrorCode::BUSY, message).hint("Nothing was done; try again when one has ended")
         })?;
         let mut lease = self.lease().await?;
@@ -101,51 +111,61 @@ impl Pool {
         Ok(lease)
     }
 
-    async fn lease(self: &Arc<Self>) -> Result<Lease> {
+    async fn lease(self: &Arc<Self>) -> Result<PooledConnection> {
         let permit = self.connections.clone().acquire_owned().await.map_err(|_| Error::cancelled())?;
-        let Idle { connection, daemon, .. } = match self.living_connection().await {
+        let IdleConnection { connection, daemon, .. } = match self.take_idle_connection().await {
             Some(idle) => idle,
             None => self.connect().await?,
         };
-        Ok(Lease { pool: self.clone(), connection: Some(connection), daemon, is_reusable: true, permits: vec![permit] })
+        Ok(PooledConnection {
+            pool: self.clone(),
+            connection: Some(connection),
+            daemon,
+            is_reusable: true,
+            permits: vec![permit],
+        })
     }
 
-    /// One from before a restart would leave the next call in doubt.
-    async fn living_connection(&self) -> Option<Idle> {
+    /// An idle connection that is still alive, since one from before a restart would leave the next call in doubt.
+    /// If the one tried is dead, all idle connections are dropped.
+    async fn take_idle_connection(&self) -> Option<IdleConnection> {
         let mut idle = locked(&self.idle).pop()?;
-        let is_alive = match idle.since.elapsed() > TRUSTED_SILENCE {
-            true => self.probe(&mut idle.connection, "sys.uptime", SHORT_WAIT).await.is_ok(),
+        let is_alive = match idle.since.elapsed() > PROBE_AFTER_SILENCE {
+            true => self.probe(&mut idle.connection, "sys.uptime", SHORT_TIMEOUT).await.is_ok(),
             false => !idle.connection.has_ended().await,
         };
         if !is_alive {
             locked(&self.idle).clear();
+            return None;
         }
-        is_alive.then_some(idle)
+        Some(idle)
     }
 
-    async fn connect(&self) -> Result<Idle> {
-        let mut hasty = 0..HASTY_GREETINGS;
+    /// Opens a connection, and greets the daemon by asking for its capabilities.
+    async fn connect(&self) -> Result<IdleConnection> {
+        let mut attempts = 0;
         loop {
             let stream = {
-                let _turn = timeout(SHORT_WAIT, self.connecting.lock()).await;
+                let _turn = timeout(SHORT_TIMEOUT, self.connecting.lock()).await;
                 dial(&self.channel).await.map_err(|failure| failure.error)?.stream
             };
-            let mut connection = Connection::new(stream, self.channel.timeout);
-            let is_hasty = SHORT_WAIT < self.channel.timeout && hasty.next().is_some();
-            let limit = if is_hasty { SHORT_WAIT } else { self.channel.timeout };
+            let mut connection = LegacyConnection::new(stream, self.channel.timeout);
+            attempts += 1;
+            let is_short_attempt = SHORT_TIMEOUT < self.channel.timeout && attempts <= SHORT_ATTEMPTS;
+            let limit = if is_short_attempt { SHORT_TIMEOUT } else { self.channel.timeout };
             match self.probe(&mut connection, "proto.capabilities", limit).await {
                 Ok(reply) => {
-                    let daemon = Arc::new(Daemon::of(&faults::result_of("proto.capabilities", reply)?));
-                    connection.passes_bytes = !daemon.is_ours;
-                    return Ok(Idle { connection, daemon, since: Instant::now() });
+                    let daemon = Arc::new(LegacyDaemon::of(&faults::result_of("proto.capabilities", reply)?));
+                    connection.uses_amiga_charset = !daemon.is_ours;
+                    return Ok(IdleConnection { connection, daemon, since: Instant::now() });
                 }
-                Err(error) if error.kind() == io::ErrorKind::TimedOut && is_hasty => {}
-                Err(error) => return Err(self.not_greeted(&error)),
+                Err(error) if error.kind() == io::ErrorKind::TimedOut && is_short_attempt => {}
+                Err(error) => return Err(self.greeting_error(&error)),
             }
         }
     }
 
-    fn not_greeted(&self, error: &io::Error) -> Error {
+    fn greeting_error(&self, error: &io::Error) -> Error {
         let (problem, hint) = match error.kind() {
             io::ErrorKind::TimedOut => ("it does not answer", "The Amiga may be booting, frozen, or busy"),
             io::ErrorKind::InvalidData => ("another kind of server answers there", "Check the port in the config"),
@@ -157,51 +177,57 @@ impl Pool {
         unreachable(&self.channel, problem, hint)
     }
 
-    async fn probe(&self, connection: &mut Connection, method: &str, limit: Duration) -> io::Result<Value> {
+    /// Calls a method without parameters, and returns the whole JSON-RPC reply.
+    async fn probe(&self, connection: &mut LegacyConnection, method: &str, limit: Duration) -> io::Result<Value> {
         let frame = connection.frame(method, &json!({})).map_err(io::Error::other)?;
         connection.write(&frame).await?;
         self.reply(connection, method, || async { false }, limit).await
     }
 
-    /// `may_wait` is asked whenever the daemon has been silent for `limit`.
+    /// Waits for a reply, and stores the crash reports that come before it.
+    /// Each time that the daemon has been silent for `limit`, `may_wait` decides whether to go on waiting.
     async fn reply<F: Future<Output = bool>>(
         &self,
-        connection: &mut Connection,
+        connection: &mut LegacyConnection,
         method: &str,
         may_wait: impl Fn() -> F,
         limit: Duration,
     ) -> io::Result<Value> {
-        let mut news = Vec::new();
+        let mut received = Vec::new();
         loop {
-            while !connection.await_word(limit).await {
-                if !may_wait().await && !connection.await_word(Duration::ZERO).await {
+            while !connection.wait_readable(limit).await {
+                if !may_wait().await && !connection.wait_readable(Duration::ZERO).await {
                     return Err(io::Error::new(io::ErrorKind::TimedOut, "it does not answer"));
                 }
             }
-            if let Some(reply) = connection.receive(method, &mut news).await? {
+            if let Some(reply) = connection.receive(method, &mut received).await? {
                 return Ok(reply);
             }
             let mut kept = locked(&self.notifications);
-            kept.extend(news.last().filter(|it| it["topic"] == "debug.exception").cloned());
-            if kept.len() > KEPT_NOTIFICATIONS {
+            if let Some(notification) = received.last()
+                && notification["topic"] == "debug.exception"
+            {
+                kept.push_back(notification.clone());
+            }
+            if kept.len() > MAX_NOTIFICATIONS {
                 kept.pop_front();
             }
         }
     }
 
-    /// Whether the daemon answers on another connection, and its machine has not restarted since that moment.
+    /// Whether the daemon answers on another connection, and its uptime shows no restart since `start`.
     async fn has_lived_since(self: &Arc<Self>, start: Instant) -> bool {
         let Ok(mut lease) = self.lease().await else { return false };
-        let (since, limit) = (start.elapsed().as_secs_f64(), self.channel.timeout);
+        let elapsed_s = start.elapsed().as_secs_f64();
         lease.is_reusable = false;
-        let reply = self.probe(lease.connection(), "sys.uptime", limit).await;
+        let reply = self.probe(lease.connection(), "sys.uptime", self.channel.timeout).await;
         lease.is_reusable = reply.is_ok();
-        reply.is_ok_and(|reply| reply["result"]["seconds"].as_f64().is_none_or(|uptime| uptime >= since / 2.0))
+        reply.is_ok_and(|reply| reply["result"]["seconds"].as_f64().is_none_or(|uptime| uptime >= elapsed_s / 2.0))
     }
 }
 
-impl Lease {
-    pub fn connection(&mut self) -> &mut Connection {
+impl PooledConnection {
+    pub fn connection(&mut self) -> &mut LegacyConnection {
         self.connection.as_mut().expect("it is taken only when the lease is dropped")
     }
 
@@ -210,32 +236,40 @@ impl Lease {
         self.await_reply(method, None).await
     }
 
-    pub async fn ask_patiently(&mut self, method: &str, parameters: &Value) -> Result<Value> {
+    /// Like [`PooledConnection::ask`], but waits for as long as the daemon is alive.
+    pub async fn ask_without_timeout(&mut self, method: &str, parameters: &Value) -> Result<Value> {
         let sent = self.send(method, parameters).await?;
         self.await_reply(method, Some(sent)).await
     }
 
-    /// Says when it was sent.
+    /// Sends a request, and returns the time at which it was sent.
     pub async fn send(&mut self, method: &str, parameters: &Value) -> Result<Instant> {
         let frame = self.connection().frame(method, parameters)?;
         self.is_reusable = false;
         let written = self.connection().write(&frame).await;
-        written.map(|()| Instant::now()).map_err(|error| lost(&self.pool.channel, method, &error))
+        written.map(|()| Instant::now()).map_err(|error| connection_error(&self.pool.channel, method, &error))
     }
 
-    /// Given the time of sending, it waits for as long as the daemon lives.
+    /// Waits for the result.
+    /// With the time of sending it waits while the daemon is alive, and otherwise for one timeout.
     pub async fn await_reply(&mut self, method: &str, sent: Option<Instant>) -> Result<Value> {
         let pool = self.pool.clone();
-        let may_wait = || async { if let Some(sent) = sent { pool.has_lived_since(sent).await } else { false } };
+        let may_wait = || async {
+            match sent {
+                Some(sent) => pool.has_lived_since(sent).await,
+                None => false,
+            }
+        };
         let reply = pool.reply(self.connection(), method, may_wait, pool.channel.timeout).await;
-        let reply = reply.map_err(|error| lost(&pool.channel, method, &error))?;
+        let reply = reply.map_err(|error| connection_error(&pool.channel, method, &error))?;
         self.is_reusable = true;
         faults::result_of(method, reply)
     }
 }
 
-/// A call that changes nothing ends as interrupted, and may be repeated.
-fn lost(channel: &Channel, method: &str, error: &io::Error) -> Error {
+/// The error for a connection that failed during a call.
+/// Only a call that changes nothing is reported as safe to repeat.
+fn connection_error(channel: &Channel, method: &str, error: &io::Error) -> Error {
     let is_harmless = legacy::by_name(method).is_some_and(|row| match row.method() {
         Some(ours) => ours.traits.effect == Effect::Read && method != "wb.screenshot",
         None => method != "fs.stream_put",
@@ -248,10 +282,16 @@ fn lost(channel: &Channel, method: &str, error: &io::Error) -> Error {
     }
 }
 
-impl Drop for Lease {
+impl Drop for PooledConnection {
     fn drop(&mut self) {
-        if let Some(connection) = self.connection.take().filter(|_| self.is_reusable) {
-            locked(&self.pool.idle).push(Idle { connection, daemon: self.daemon.clone(), since: Instant::now() });
+        if let Some(connection) = self.connection.take()
+            && self.is_reusable
+        {
+            locked(&self.pool.idle).push(IdleConnection {
+                connection,
+                daemon: self.daemon.clone(),
+                since: Instant::now(),
+            });
         }
     }
 }
@@ -265,14 +305,14 @@ mod tests {
     use super::*;
 
     /// A pool whose daemon answers each request on its first 20 connections with an empty object.
-    fn pool() -> Arc<Pool> {
+    fn pool() -> Arc<ConnectionPool> {
         let (listener, endpoint) = crate::testing::listener();
         thread::spawn(move || {
             for stream in listener.incoming().take(20) {
                 thread::spawn(move || answer_requests(stream?));
             }
         });
-        Arc::new(Pool::new(Channel {
+        Arc::new(ConnectionPool::new(Channel {
             endpoint,
             key: None,
             clear_bulk: None,

@@ -1,16 +1,19 @@
-//! A legacy result as our reply of the same shape. A field that it lacks is empty, zero or false.
+//! Converts a legacy result to our reply of the same shape.
+//! A missing field gets its default, or else is empty, zero or false.
 
 use protocol::Record;
 use protocol::schema::{Field, Shape};
 use protocol::wire::{Blob, Unknown, Wire, put_nested};
 use serde_json::Value;
 
+/// Encodes a result as a reply with these fields.
 pub fn encode(fields: &[Field], result: &Value) -> Vec<u8> {
     let mut out = Vec::new();
     put_fields(fields, result, &mut out);
     out
 }
 
+/// Converts a result to the reply type `R`.
 pub fn typed<R: Record + Default>(result: &Value) -> R {
     R::decode(&encode(R::FIELDS, result), Unknown::Skip).unwrap_or_default()
 }
@@ -29,19 +32,24 @@ fn put_fields(fields: &[Field], object: &Value, out: &mut Vec<u8>) {
     }
 }
 
-/// That daemon's numbers are doubles, and some of its addresses have a sign.
-fn whole(value: &Value) -> i64 {
+/// A JSON number as an integer, or else 0. The daemon's numbers are doubles.
+fn integer_of(value: &Value) -> i64 {
     value.as_i64().or(value.as_f64().map(|number| number as i64)).unwrap_or(0)
 }
 
+/// Encodes a JSON value in the given shape, whatever its own type is.
 fn put(shape: &Shape, value: &Value, out: &mut Vec<u8>) {
-    let (number, text) = (value.as_f64().unwrap_or(0.0), value.as_str().unwrap_or_default());
+    let number = value.as_f64().unwrap_or(0.0);
+    let text = value.as_str().unwrap_or_default();
     match shape {
         Shape::Bool => (*value == true).put(out),
-        Shape::Unsigned(most) => {
-            u64::try_from(whole(value)).unwrap_or((whole(value) as u32).into()).min(*most).put(out)
+        Shape::Unsigned(max) => {
+            // A negative number is a 32-bit address that was sent with a sign.
+            let signed = integer_of(value);
+            let unsigned = u64::try_from(signed).unwrap_or((signed as u32).into());
+            unsigned.min(*max).put(out)
         }
-        Shape::Signed => (whole(value) as i32).put(out),
+        Shape::Signed => (integer_of(value) as i32).put(out),
         Shape::Number => number.put(out),
         Shape::Seconds | Shape::Thousandths => ((number * 1000.0).round() as u64).put(out),
         Shape::Text => text.to_owned().put(out),
@@ -64,7 +72,9 @@ fn put(shape: &Shape, value: &Value, out: &mut Vec<u8>) {
         Shape::List(inner) => {
             let items = value.as_array().map_or(&[][..], Vec::as_slice);
             (items.len() as u64).put(out);
-            items.iter().for_each(|item| put(inner, item, out));
+            for item in items {
+                put(inner, item, out);
+            }
         }
         Shape::Record(fields) | Shape::Inline(fields) => put_nested(out, |out| put_fields(fields, value, out)),
     }

@@ -1,5 +1,6 @@
-//! Stopping jobs on a daemon that can only send single signals. This host runs our daemon's sequence for it, so a
-//! time limit holds only while the host process lives.
+//! Stopping jobs on a daemon that can only send single signals.
+//!
+//! This host runs our daemon's stop sequence in its place, so a time limit holds only while the host process lives.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,19 +15,20 @@ use tokio::time::{sleep, sleep_until};
 use super::exchange::Exchange;
 use super::kept_jobs::LateJobs;
 use super::mutex::locked;
-use super::pool::Pool;
+use super::pool::ConnectionPool;
 
-const LATE_JOBS_KEPT: usize = 64;
+/// How many late jobs are remembered. The latest are enough, as the daemon keeps only 32 jobs.
+const MAX_LATE_JOBS: usize = 64;
 
-/// A running job. Its daemon's ids start again at each start, so it is known by more than its id.
-struct Watched {
-    pool: Arc<Pool>,
+/// A running job. Job ids start again when the daemon restarts, so the job is also recognised by its first status.
+struct WatchedJob {
+    pool: Arc<ConnectionPool>,
     id: u32,
     first_status: Value,
 }
 
-impl Watched {
-    async fn new(pool: &Arc<Pool>, id: u32) -> Result<Self> {
+impl WatchedJob {
+    async fn new(pool: &Arc<ConnectionPool>, id: u32) -> Result<Self> {
         let first_status = pool.ask("exec.status", &json!({"job_id": id})).await?;
         Ok(Self { pool: pool.clone(), id, first_status })
     }
@@ -37,7 +39,7 @@ impl Watched {
         is_same && status["state"] == "running"
     }
 
-    /// Sends what is due, and returns the time until the next round, if there is one.
+    /// Sends the signals that are due, and returns the time until the next round, if there is one.
     async fn send_round(&self, sequence: &mut StopSequence, now_ms: u64) -> Result<Option<Duration>> {
         for signal in sequence.poll(now_ms) {
             self.pool.ask("exec.kill", &json!({"job_id": self.id, "signal": signal.name(), "wait_ms": 0})).await?;
@@ -45,12 +47,15 @@ impl Watched {
         Ok(sequence.deadline_ms().map(|deadline_ms| Duration::from_millis(deadline_ms - now_ms)))
     }
 
-    /// Sends the first round before it returns, since a host that runs one call may end then.
+    /// Runs the stop sequence. The first round is sent before this returns, since a host that makes a single call may
+    /// exit then. The others follow in the background.
     async fn stop(self) -> Result<()> {
         let mut sequence = StopSequence::begin(0, Force::Never);
         let mut pause = self.send_round(&mut sequence, 0).await?;
         tokio::spawn(async move {
-            while let Some((duration, now_ms)) = pause.zip(sequence.deadline_ms()) {
+            while let Some(duration) = pause
+                && let Some(now_ms) = sequence.deadline_ms()
+            {
                 sleep(duration).await;
                 if !self.is_running().await {
                     return;
@@ -64,7 +69,7 @@ impl Watched {
 
 fn note_late(late_jobs: &LateJobs, id: u32) {
     let mut late_jobs = locked(late_jobs);
-    if late_jobs.len() == LATE_JOBS_KEPT {
+    if late_jobs.len() == MAX_LATE_JOBS {
         late_jobs.remove(0);
     }
     late_jobs.push(id);
@@ -73,7 +78,7 @@ fn note_late(late_jobs: &LateJobs, id: u32) {
 impl Exchange<'_> {
     pub async fn stop(&self, Stop { job_id, wait_s }: Stop) -> Result<Stopped> {
         self.daemon.require("exec.kill")?;
-        let watched = Watched::new(self.pool, job_id).await?;
+        let watched = WatchedJob::new(self.pool, job_id).await?;
         if watched.first_status["state"] == "running" {
             watched.stop().await?;
         }
@@ -95,7 +100,7 @@ impl Exchange<'_> {
             });
             return Ok(());
         }
-        let watched = Watched::new(self.pool, id).await?;
+        let watched = WatchedJob::new(self.pool, id).await?;
         tokio::spawn(async move {
             sleep_until(deadline.into()).await;
             if watched.is_running().await {
@@ -107,7 +112,7 @@ impl Exchange<'_> {
         Ok(())
     }
 
-    /// Adds what the daemon does not know.
+    /// Sets `time_limit_reached`, which only this host knows.
     pub(super) fn mark_if_late(&self, job: &mut Job) {
         job.time_limit_reached |= locked(self.late_jobs).contains(&job.job_id);
     }

@@ -14,12 +14,12 @@ use protocol::messages::sys::{
 use protocol::{Error, ErrorCode, Result};
 use serde_json::json;
 
-use super::exchange::{Exchange, Flow};
+use super::exchange::{CallStream, Exchange};
 use super::replies;
 use crate::link::errors::local_error;
 use crate::link::request::Data;
 
-const DUMP: &str = "C:DumpDebugBuffer";
+const DUMP_COMMAND: &str = "C:DumpDebugBuffer";
 
 impl Exchange<'_> {
     pub async fn capabilities(&self) -> Result<Capabilities> {
@@ -37,7 +37,7 @@ impl Exchange<'_> {
         let mounted = volumes.as_array().into_iter().flatten().filter(|volume| volume["port"] != 0);
         // The daemon lists an accented letter in a name as `?`, so the boot volume is also flushed as `SYS:`.
         for name in mounted.filter_map(|volume| volume["name"].as_str()).chain(["SYS"]) {
-            let outcome = self.ask_patiently("fs.sync", json!({"path": format!("{name}:")})).await;
+            let outcome = self.ask_without_timeout("fs.sync", json!({"path": format!("{name}:")})).await;
             match outcome.map(|synced| synced["flushed"] == true) {
                 Ok(_) if name == "SYS" => {}
                 Ok(true) => all.flushed.push(name.into()),
@@ -101,14 +101,15 @@ impl Exchange<'_> {
     pub async fn write_memory(
         &self,
         WriteMemory { address }: WriteMemory,
-        flow: Flow<'_, '_>,
+        stream: CallStream<'_, '_>,
     ) -> Result<MemoryWritten> {
-        let (mut bytes, most) = (Vec::new(), u64::from(limits::MEMORY_PER_CALL));
-        if let Data::From(source) = flow.data {
-            source.take(most + 1).read_to_end(&mut bytes).map_err(|error| local_error("read the data", error))?;
+        let max_bytes = u64::from(limits::MEMORY_PER_CALL);
+        let mut bytes = Vec::new();
+        if let Data::From(source) = stream.data {
+            source.take(max_bytes + 1).read_to_end(&mut bytes).map_err(|error| local_error("read the data", error))?;
         }
-        if bytes.len() as u64 > most {
-            return Err(Error::invalid("bytes_b64", format!("One call writes at most {most} bytes")));
+        if bytes.len() as u64 > max_bytes {
+            return Err(Error::invalid("bytes_b64", format!("One call writes at most {max_bytes} bytes")));
         }
         let parameters = json!({"address": address, "bytes_b64": BASE64.encode(&bytes), "confirm": true});
         self.ask_for("debug.write_memory", parameters).await
@@ -116,27 +117,31 @@ impl Exchange<'_> {
 
     /// Reads the end of the kernel's debug buffer, by running `DumpDebugBuffer`.
     pub async fn debug_ring(&self, request: GetDebugRing) -> Result<DebugRing> {
-        let ran = self.cmd(Run { command: DUMP.into(), ..Run::default() }).await?;
+        let ran = self.cmd(Run { command: DUMP_COMMAND.into(), ..Run::default() }).await?;
         let job_id = ran.job.0.job_id;
         match ran.job.0.exit_code {
             // Below 10, an AmigaDOS return code is at most a warning.
             Some(0..10) => {}
             Some(_) => {
-                let message = format!("{DUMP} failed: {}", ran.output.trim());
+                let message = format!("{DUMP_COMMAND} failed: {}", ran.output.trim());
                 return Err(
                     Error::new(ErrorCode::NOT_CAPABLE, message).hint("Restore that command from the AmigaOS CD")
                 );
             }
-            None => return Err(Error::new(ErrorCode::BUSY, format!("{DUMP} has not ended; it is job {job_id}"))),
+            None => {
+                return Err(Error::new(ErrorCode::BUSY, format!("{DUMP_COMMAND} has not ended; it is job {job_id}")));
+            }
         }
+
         let offset = ran.output_bytes.saturating_sub(limits::DEBUG_RING);
         let dump = match offset {
             0 => ran.output,
             _ => self.output(GetOutput { job_id, offset, max_bytes: limits::OUTPUT_PER_CALL }).await?.output,
         };
+
         let wanted = request.contains.unwrap_or_default().to_lowercase();
         let mut lines: Vec<String> =
-            dump.lines().filter(|it| it.to_lowercase().contains(&wanted)).map(Into::into).collect();
+            dump.lines().filter(|line| line.to_lowercase().contains(&wanted)).map(Into::into).collect();
         let left_out = lines.len().saturating_sub(request.max_lines as usize);
         lines.drain(..left_out);
         Ok(DebugRing {

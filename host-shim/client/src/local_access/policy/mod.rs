@@ -1,4 +1,4 @@
-//! The rules: which places are closed, and what `local_roots` changes.
+//! The rules on which places of this computer are closed to MCP clients, and how `local_roots` changes that.
 
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
@@ -10,18 +10,21 @@ use super::spellings;
 use crate::config::{self, Config, Daemon};
 use crate::fleet::{Fleet, SIMULATED_DAEMON};
 
-/// Folders of the home in which Windows and macOS keep what other systems keep in hidden ones.
+/// The folders of the home in which Windows and macOS keep what other systems keep in hidden folders.
 const APPLICATION_FOLDERS: [&str; 2] = ["AppData", "Library"];
-/// It shows the environment and the memory of the user's programs.
+/// The folder that exposes the environment and the memory of the user's programs.
 const PROCESSES: &str = "/proc";
+/// How much of an unusable path an error quotes.
+const MAX_SHOWN_CHARS: usize = 200;
 
 /// The places that the rules are about, as the config and the environment spell them.
 #[derive(Default)]
 struct Places {
     home: Option<PathBuf>,
-    /// Files that hold keys, or that decide what this program runs. Nothing opens them.
+    /// Files that hold keys, or that decide what this program runs. Not even `local_roots` makes them accessible.
     own_files: Vec<PathBuf>,
-    /// What QEMU opens. A disk image can name any other file as its base, which the guest then reads.
+    /// The files that QEMU opens. They are closed because a disk image can name any other file as its base,
+    /// which the guest could then read.
     guest_files: Vec<PathBuf>,
     /// Folders of our state.
     own_folders: Vec<PathBuf>,
@@ -31,20 +34,21 @@ struct Places {
     sources: Vec<PathBuf>,
 }
 
-/// A place is listed under each of its spellings, so that it is recognised with and without its links.
+/// The closed and the allowed places.
+/// Each is listed under all its spellings, so that it is recognised through links too.
 pub struct Policy {
     homes: Vec<PathBuf>,
     own_files: Vec<PathBuf>,
     guest_files: Vec<PathBuf>,
-    /// Each is closed with all that is in it, for the reason beside it.
-    closed: Vec<(PathBuf, Reason)>,
+    /// Places that are closed with all that is in them, each with the reason.
+    closed: Vec<(PathBuf, ClosedReason)>,
     roots: Option<Vec<PathBuf>>,
     sources: Vec<PathBuf>,
 }
 
 /// Why a path is refused.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Reason {
+enum ClosedReason {
     OwnFile,
     GuestFile,
     OwnFolder,
@@ -66,7 +70,7 @@ impl Policy {
         places.own_files.extend(settings.qemu_binary.clone());
         places.own_folders.extend([config::state_folder(), settings.log_dir.clone(), fleet.archive.root().into()]);
         for target in fleet.targets() {
-            // It holds QEMU's command line.
+            // A Kyvos file holds QEMU's command line.
             places.own_files.extend(target.config.qemu.kyvos_file.clone());
             if let Daemon::Simulated(Some(root)) = &target.config.daemon {
                 places.own_folders.push(root.join(SIMULATED_DAEMON));
@@ -79,14 +83,14 @@ impl Policy {
 
     fn new(places: &Places) -> Self {
         let homes = all_spellings(places.home.as_slice());
-        let mut closed = vec![(PathBuf::from(PROCESSES), Reason::Processes)];
+        let mut closed = vec![(PathBuf::from(PROCESSES), ClosedReason::Processes)];
         for folder in all_spellings(&places.own_folders) {
-            closed.push((folder, Reason::OwnFolder));
+            closed.push((folder, ClosedReason::OwnFolder));
         }
         // A hidden entry may be a link, as dotfile managers make them. Then its target is just as private.
         for hidden in all_spellings(&places.home.as_deref().map(hidden_entries).unwrap_or_default()) {
             if !homes.iter().any(|home| is_within(home, &hidden)) {
-                closed.push((hidden, Reason::Hidden));
+                closed.push((hidden, ClosedReason::Hidden));
             }
         }
         Self {
@@ -101,9 +105,9 @@ impl Policy {
 
     pub fn check(&self, path: &Path) -> Result<()> {
         self.check_for_qemu(path)?;
-        let is_guests = |spelling: &PathBuf| self.guest_files.iter().any(|file| is_file_or_copy(spelling, file));
-        if self.spellings_of(path)?.iter().any(is_guests) {
-            return Err(Reason::GuestFile.refusal(path));
+        let is_guest_file = |spelling: &PathBuf| self.guest_files.iter().any(|file| is_file_or_copy(spelling, file));
+        if self.spellings_of(path)?.iter().any(is_guest_file) {
+            return Err(ClosedReason::GuestFile.refusal(path));
         }
         Ok(())
     }
@@ -124,15 +128,15 @@ impl Policy {
         if self.homes.iter().chain(&self.own_files).chain(&self.guest_files).any(is_below)
             || closed.any(|place| self.check(place).is_err())
         {
-            return Err(Reason::HoldsClosedPlace.refusal(folder));
+            return Err(ClosedReason::HoldsClosedPlace.refusal(folder));
         }
         Ok(())
     }
 
-    /// The real path is the last.
+    /// All the ways in which a path is spelt on the way to its object. The last is the real path.
     fn spellings_of(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let mut spellings = spellings::of(path).map_err(|error| {
-            let shown: String = path.to_string_lossy().chars().take(200).collect();
+            let shown: String = path.to_string_lossy().chars().take(MAX_SHOWN_CHARS).collect();
             Error::new(ErrorCode::INVALID_PARAMS, format!("Cannot use {shown:?} on this computer: {error}"))
         })?;
         if let Some(alias) = spellings.last().and_then(|real| self.through_home(real)) {
@@ -149,14 +153,16 @@ impl Policy {
         Some(home.join(rest))
     }
 
-    /// `further_roots` count as entries of `local_roots`, but do not narrow anything.
-    fn judge(&self, spellings: &[PathBuf], further_roots: &[PathBuf]) -> Result<(), Reason> {
+    /// Decides whether a path with these spellings may be used. `further_roots` allow places as entries of
+    /// `local_roots` do, but do not forbid what lies outside them.
+    fn judge(&self, spellings: &[PathBuf], further_roots: &[PathBuf]) -> Result<(), ClosedReason> {
         let roots = || self.roots.iter().flatten().chain(further_roots);
         for path in spellings {
             if self.own_files.iter().any(|file| is_file_or_copy(path, file)) {
-                return Err(Reason::OwnFile);
+                return Err(ClosedReason::OwnFile);
             }
             for (place, reason) in self.closed_places_around(path) {
+                // Only a root that is itself inside the closed place opens it.
                 let is_opened = roots().any(|root| is_within(root, &place) && path.starts_with(root));
                 if !is_opened {
                     return Err(reason);
@@ -165,36 +171,37 @@ impl Policy {
         }
         let is_in_a_root = spellings.last().is_some_and(|real| roots().any(|root| real.starts_with(root)));
         if self.roots.is_some() && !is_in_a_root {
-            return Err(Reason::OutsideRoots);
+            return Err(ClosedReason::OutsideRoots);
         }
         Ok(())
     }
 
     /// The closed places that `path` is, or lies in.
-    fn closed_places_around(&self, path: &Path) -> Vec<(PathBuf, Reason)> {
+    fn closed_places_around(&self, path: &Path) -> Vec<(PathBuf, ClosedReason)> {
         let mut places: Vec<_> = self.closed.iter().filter(|(place, _)| is_within(path, place)).cloned().collect();
         // This also finds the hidden entries that do not exist yet.
         for home in self.homes.iter().filter(|home| is_within(path, home)) {
             if let Some(name) = path.iter().nth(home.iter().count()).filter(|name| is_hidden_name(name)) {
-                places.push((home.join(name), Reason::Hidden));
+                places.push((home.join(name), ClosedReason::Hidden));
             }
         }
         places
     }
 }
 
-impl Reason {
+impl ClosedReason {
     fn refusal(self, path: &Path) -> Error {
-        const WIDEN: &str = "Use another place. Only the user can open this one, with `local_roots` under [server]";
+        const LOCAL_ROOTS_HINT: &str =
+            "Use another place. Only the user can open this one, with `local_roots` under [server]";
         let (what, hint) = match self {
             Self::OwnFile => ("is part of this server's own config or programs", "Only the user can reach it"),
             Self::GuestFile => {
                 ("is a disk or another file of a guest", "Only the qemu_ tools and the user can reach it")
             }
-            Self::OwnFolder => ("is in a folder where this server keeps its state", WIDEN),
-            Self::Hidden => ("is among the hidden files and folders of the user's home", WIDEN),
-            Self::Processes => ("shows the user's running programs", WIDEN),
-            Self::OutsideRoots => ("is outside the folders of `local_roots`", WIDEN),
+            Self::OwnFolder => ("is in a folder where this server keeps its state", LOCAL_ROOTS_HINT),
+            Self::Hidden => ("is among the hidden files and folders of the user's home", LOCAL_ROOTS_HINT),
+            Self::Processes => ("shows the user's running programs", LOCAL_ROOTS_HINT),
+            Self::OutsideRoots => ("is outside the folders of `local_roots`", LOCAL_ROOTS_HINT),
             Self::HoldsClosedPlace => {
                 ("holds the user's home, this server's config or state, or a guest's files", "Use a folder of its own")
             }
@@ -204,7 +211,8 @@ impl Reason {
     }
 }
 
-/// Without those that have `..` in them, since a path that starts like one of those can lead anywhere.
+/// The spellings of all these paths, except those with `..`,
+/// since a path that starts like one of them can lead anywhere.
 fn all_spellings(paths: &[PathBuf]) -> Vec<PathBuf> {
     let all = paths.iter().flat_map(|path| spellings::of(path).unwrap_or_default());
     all.filter(|path| !path.components().any(|part| part == Component::ParentDir)).collect()
@@ -250,7 +258,8 @@ fn is_within(path: &Path, folder: &Path) -> bool {
 
 /// Whether `path` is `file`, or a copy beside it such as `config.toml.1.bak`.
 fn is_file_or_copy(path: &Path, file: &Path) -> bool {
-    let is_beside = path.iter().count() == file.iter().count() && file.parent().is_some_and(|it| is_within(path, it));
+    let is_beside =
+        path.iter().count() == file.iter().count() && file.parent().is_some_and(|folder| is_within(path, folder));
     let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_copy = || name_of(path).strip_prefix(&name_of(file)).is_some_and(|rest| rest.starts_with(['.', '~']));
     is_within(path, file) || (is_beside && is_copy())

@@ -1,3 +1,5 @@
+//! Tests of the access rules, on a made-up home with links in it.
+
 use std::os::unix::fs::symlink;
 
 use tempfile::TempDir;
@@ -46,7 +48,7 @@ impl Computer {
     }
 
     #[track_caller]
-    fn assert_verdicts(&self, policy: &Policy, cases: &[(&str, Result<(), Reason>)]) {
+    fn assert_verdicts(&self, policy: &Policy, cases: &[(&str, Result<(), ClosedReason>)]) {
         for (path, expected) in cases {
             assert_eq!(policy.judge(&policy.spellings_of(&self.path(path)).unwrap(), &[]), *expected, "{path}");
         }
@@ -83,7 +85,7 @@ fn hidden_places_of_the_home_are_closed_by_every_way() {
         "me/dotfiles/gnupg/x",
         "me/.config/app/x",
     ];
-    computer.assert_verdicts(&computer.policy(None), &ways.map(|path| (path, Err(Reason::Hidden))));
+    computer.assert_verdicts(&computer.policy(None), &ways.map(|path| (path, Err(ClosedReason::Hidden))));
 }
 
 #[test]
@@ -97,11 +99,11 @@ fn ordinary_places_are_open() {
 fn our_own_files_are_closed() {
     let computer = Computer::new();
     let cases = [
-        ("etc/config.toml", Err(Reason::OwnFile)),
-        ("etc/config.toml.1.bak", Err(Reason::OwnFile)),
-        ("var/state/http-token", Err(Reason::OwnFolder)),
+        ("etc/config.toml", Err(ClosedReason::OwnFile)),
+        ("etc/config.toml.1.bak", Err(ClosedReason::OwnFile)),
+        ("var/state/http-token", Err(ClosedReason::OwnFolder)),
         ("var/state-of-another", Ok(())),
-        ("/proc/self/environ", Err(Reason::Processes)),
+        ("/proc/self/environ", Err(ClosedReason::Processes)),
     ];
     computer.assert_verdicts(&computer.policy(None), &cases);
     computer.assert_verdicts(&computer.policy(Some(&["", "etc/config.toml"])), &cases[..4]);
@@ -112,16 +114,16 @@ fn roots_narrow_and_widen() {
     let computer = Computer::new();
     let cases = [
         ("me/src/app/x", Ok(())),
-        ("me/notes", Err(Reason::OutsideRoots)),
-        ("me/src/out/x", Err(Reason::OutsideRoots)),
+        ("me/notes", Err(ClosedReason::OutsideRoots)),
+        ("me/src/out/x", Err(ClosedReason::OutsideRoots)),
         ("me/.cache/build/x", Ok(())),
-        ("me/.cache/build/../x", Err(Reason::Hidden)),
-        ("me/.cache/x", Err(Reason::Hidden)),
-        ("me/src/keys/x", Err(Reason::Hidden)),
+        ("me/.cache/build/../x", Err(ClosedReason::Hidden)),
+        ("me/.cache/x", Err(ClosedReason::Hidden)),
+        ("me/src/keys/x", Err(ClosedReason::Hidden)),
     ];
     computer.assert_verdicts(&computer.policy(Some(&["me/src", "me/.cache/build"])), &cases);
-    computer.assert_verdicts(&computer.policy(Some(&["me"])), &[("me/.ssh/x", Err(Reason::Hidden))]);
-    computer.assert_verdicts(&computer.policy(Some(&[])), &[("me/notes", Err(Reason::OutsideRoots))]);
+    computer.assert_verdicts(&computer.policy(Some(&["me"])), &[("me/.ssh/x", Err(ClosedReason::Hidden))]);
+    computer.assert_verdicts(&computer.policy(Some(&[])), &[("me/notes", Err(ClosedReason::OutsideRoots))]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Handing out a crowd of events a part at a time, so that a client which simply calls again loses none.
+//! Returning a large batch of events in parts, so that a client which simply calls again loses none.
 
 use protocol::json::Object;
 use serde_json::Value;
@@ -10,7 +10,8 @@ use crate::tool::{Call, Tool};
 #[derive(Default)]
 struct Unread(tokio::sync::Mutex<Option<(Value, u64)>>);
 
-/// Makes a wait for events go on where the last result for the same topics was cut. Returns the topics, if it is one.
+/// Sets the cursor of a wait for events to where the last result for the same topics was cut.
+/// Returns the topics, or `None` if the tool does not wait for events.
 pub async fn resume(tool: &Tool, parameters: &mut Object, call: Call<'_>) -> Option<Value> {
     if !tool.has_parameter("fallback_cursor") {
         return None;
@@ -30,13 +31,19 @@ pub async fn cut(result: &mut Object, topics: Value, room: usize, call: Call<'_>
     let Ok(target) = call.target() else { return };
     let mut unread = target.state::<Unread>().0.lock().await;
     unread.take_if(|(cut_topics, _)| *cut_topics == topics);
+
     let mut excess = text_size(result).saturating_sub(room);
-    // A cursor is the daemon's run and then an event's number. A daemon of MCP-AmigaOS4 has none.
+    // A cursor's upper 32 bits identify the daemon's run, and the lower ones an event. MCP-AmigaOS4 has no cursor.
     let run = result.get("cursor").and_then(Value::as_u64).unwrap_or(0) >> 32;
-    let Some(Value::Array(events)) = result.get_mut("events").filter(|_| excess > 0 && run != 0) else { return };
-    while excess > 0 && events.len() > 1 {
-        excess = excess.saturating_sub(size(&events.pop().unwrap_or_default()));
+    if excess == 0 || run == 0 {
+        return;
     }
+    let Some(Value::Array(events)) = result.get_mut("events") else { return };
+    while excess > 0 && events.len() > 1 {
+        let removed = events.pop().unwrap_or_default();
+        excess = excess.saturating_sub(size(&removed));
+    }
+
     let cursor = run << 32 | events.last().and_then(|event| event["sequence"].as_u64()).unwrap_or(0);
     *unread = Some((topics, cursor));
     result.insert("cursor".into(), cursor.into());

@@ -10,27 +10,33 @@ use super::sizes::{READ_ON, size};
 use super::store::CutResults;
 use crate::tool::IMAGE_FIELD;
 
-const MOST_CUTS: usize = 200;
-const CUTS_NAMED: usize = 5;
-/// Lists of a log's lines, of which the last matter most.
-const LOGS: [&str; 5] = ["debug_ring", "lines", "raw_lines", "serial_tail", "trap_lines"];
-/// An object with more members than this is a table and no record, so that it can be cut like a list.
-const MOST_FIELDS: usize = 100;
+const MAX_CUTS: usize = 200;
+/// How many cuts the note lists, and how much of each one's JSON pointer.
+const MAX_CUTS_LISTED: usize = 5;
+const MAX_POINTER_CHARS: usize = 150;
+/// The fields that list a log's lines. They keep their end, which matters most.
+const LOG_FIELDS: [&str; 5] = ["debug_ring", "lines", "raw_lines", "serial_tail", "trap_lines"];
+/// An object with more members than this is treated as a map and not as a record, and is cut as a whole.
+const MAX_RECORD_FIELDS: usize = 100;
 
-/// Cuts a result to `room` characters, keeps the whole one, and says how to read it.
+/// Cuts a result to `room` characters, stores the whole one, and adds a note on how to read it.
 pub fn to_fit(result: &mut Object, room: usize, store: &CutResults) -> Result<()> {
     let image = result.get_mut(IMAGE_FIELD).map(Value::take);
     let whole = Value::Object(std::mem::take(result));
     let (mut cut, offsets) = shrunk(&whole, room);
     let id = store.keep(whole)?;
+
     let mut note = format!("It was cut to fit. Call tools_more with result_id: {id} and");
-    for (pointer, offset) in offsets.iter().take(CUTS_NAMED) {
-        let pointer: String = pointer.chars().take(150).collect();
+    for (pointer, offset) in offsets.iter().take(MAX_CUTS_LISTED) {
+        let pointer: String = pointer.chars().take(MAX_POINTER_CHARS).collect();
         note += &format!(" field: {pointer:?}, offset: {offset}; or");
     }
     note += " any other field as such a JSON pointer.";
+
     *result = cut.as_object_mut().map(std::mem::take).unwrap_or_default();
-    result.extend(image.map(|image| (IMAGE_FIELD.into(), image)));
+    if let Some(image) = image {
+        result.insert(IMAGE_FIELD.into(), image);
+    }
     result.insert("truncated".into(), true.into());
     result.insert(READ_ON.into(), note.into());
     Ok(())
@@ -38,9 +44,13 @@ pub fn to_fit(result: &mut Object, room: usize, store: &CutResults) -> Result<()
 
 /// The smaller value, and for each part that was cut its JSON pointer and the offset of what is missing.
 fn shrunk(whole: &Value, room: usize) -> (Value, BTreeMap<String, usize>) {
-    let (mut cut, mut offsets) = (whole.clone(), BTreeMap::new());
-    for _ in 0..MOST_CUTS {
-        let Some(excess @ 1..) = size(&cut).checked_sub(room) else { break };
+    let mut cut = whole.clone();
+    let mut offsets = BTreeMap::new();
+    for _ in 0..MAX_CUTS {
+        let excess = size(&cut).saturating_sub(room);
+        if excess == 0 {
+            break;
+        }
         let pointer = largest_part(&cut);
         let (Some(part), Some(original)) = (cut.pointer_mut(&pointer), whole.pointer(&pointer)) else { break };
         // It may be one of several large parts, which should all keep something.
@@ -52,12 +62,14 @@ fn shrunk(whole: &Value, room: usize) -> (Value, BTreeMap<String, usize>) {
     (cut, offsets)
 }
 
-/// Follows the largest member down to a text, or to a list that is large by the number of its items.
+/// The JSON pointer of the part to cut next. It follows the largest member down to a text, or to a list in which
+/// no single item takes more than half.
 fn largest_part(value: &Value) -> String {
-    let (mut pointer, mut part) = (String::new(), value);
+    let mut pointer = String::new();
+    let mut part = value;
     loop {
         let largest = match part {
-            Value::Object(fields) if fields.len() <= MOST_FIELDS => {
+            Value::Object(fields) if fields.len() <= MAX_RECORD_FIELDS => {
                 let escaped = |name: &str| name.replace('~', "~0").replace('/', "~1");
                 fields.iter().max_by_key(|(_, field)| size(field)).map(|(name, field)| (escaped(name), field))
             }
@@ -68,26 +80,27 @@ fn largest_part(value: &Value) -> String {
             _ => None,
         };
         let Some((step, member)) = largest else { return pointer };
-        (pointer, part) = (format!("{pointer}/{step}"), member);
+        pointer = format!("{pointer}/{step}");
+        part = member;
     }
 }
 
-/// Returns the offset of the first character or item that is gone.
+/// Shortens `part` to about `wanted` characters. Returns the offset of the first character or item that was removed.
 fn shorten(part: &mut Value, original: &Value, pointer: &str, wanted: usize) -> usize {
     let name = pointer.rsplit('/').next().unwrap_or_default();
     match (&mut *part, original) {
-        // A piece of a file must not pass for the file.
+        // Base64 is dropped whole, so that a part of a file is not mistaken for the file.
         (Value::String(_), _) if name.ends_with("_b64") => *part = Value::Null,
         (Value::String(text), Value::String(whole)) => {
             let (shorter, head_characters) = head_and_tail(whole, wanted);
             *text = shorter;
             return head_characters;
         }
-        (Value::Array(items), _) if LOGS.contains(&name) => {
-            items.drain(..items.len() - fitting(items.iter().rev(), wanted));
+        (Value::Array(items), _) if LOG_FIELDS.contains(&name) => {
+            items.drain(..items.len() - fitting_items(items.iter().rev(), wanted));
         }
         (Value::Array(items), _) => {
-            items.truncate(fitting(items.iter(), wanted));
+            items.truncate(fitting_items(items.iter(), wanted));
             return items.len();
         }
         (Value::Object(fields), _) => fields.clear(),
@@ -97,8 +110,9 @@ fn shorten(part: &mut Value, original: &Value, pointer: &str, wanted: usize) -> 
 }
 
 /// How many of the items fit into `room` characters.
-pub(super) fn fitting<'a>(items: impl Iterator<Item = &'a Value>, room: usize) -> usize {
-    let (mut count, mut used) = (0, 2);
+pub(super) fn fitting_items<'a>(items: impl Iterator<Item = &'a Value>, room: usize) -> usize {
+    let mut count = 0;
+    let mut used = "[]".len();
     for item in items {
         used += size(item) + 1;
         if used > room {
@@ -109,9 +123,10 @@ pub(super) fn fitting<'a>(items: impl Iterator<Item = &'a Value>, room: usize) -
     count
 }
 
-/// The bytes of as many of these characters as fit into `room` once they are escaped for JSON.
+/// How many of these characters fit into `room` once they are escaped for JSON, as a length in UTF-8 bytes.
 pub(super) fn fitting_bytes(characters: impl Iterator<Item = char>, room: usize) -> usize {
-    let (mut bytes, mut used) = (0, 0);
+    let mut bytes = 0;
+    let mut used = 0;
     for character in characters {
         used += match character {
             '"' | '\\' | '\n' | '\r' | '\t' => 2,
@@ -128,6 +143,7 @@ pub(super) fn fitting_bytes(characters: impl Iterator<Item = char>, room: usize)
 
 /// The start and the end of a text within `room` characters of JSON, and the number of characters in that start.
 pub fn head_and_tail(text: &str, room: usize) -> (String, usize) {
+    // The room for the line that says how much is left out.
     const MARK_ROOM: usize = 60;
     let room = room.saturating_sub(MARK_ROOM);
     let (head, rest) = text.split_at(fitting_bytes(text.chars(), room / 3));

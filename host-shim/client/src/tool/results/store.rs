@@ -7,13 +7,13 @@ use protocol::json::Object;
 use protocol::{Error, ErrorCode, Result, record};
 use serde_json::Value;
 
-use super::shrink::{self, fitting, fitting_bytes};
+use super::shrink::{self, fitting_bytes, fitting_items};
 use super::sizes::{NOTE_ROOM, size, text_size};
 use crate::caller::Client;
 
-const MOST_RESULTS: usize = 16;
-/// As JSON. The latest result is kept whatever its size.
-const MOST_BYTES: usize = 16 << 20;
+const MAX_RESULTS: usize = 16;
+/// The limit on all stored results together, as JSON. The latest is kept whatever its size.
+const MAX_BYTES: usize = 16 << 20;
 
 record! {
     /// The parameters of `tools_more`.
@@ -27,7 +27,7 @@ record! {
     }
 }
 
-struct Kept {
+struct KeptResult {
     id: u32,
     bytes: usize,
     result: Arc<Value>,
@@ -35,15 +35,17 @@ struct Kept {
 
 /// The latest results that were cut.
 #[derive(Default)]
-pub struct CutResults(Mutex<VecDeque<Kept>>);
+pub struct CutResults(Mutex<VecDeque<KeptResult>>);
 
 impl CutResults {
-    /// Returns the result's id, which is random so that one from an earlier run of the server names nothing.
+    /// Stores a result and returns its id.
+    /// That is random, so that an id from an earlier run of the server matches nothing.
     pub(super) fn keep(&self, result: Value) -> Result<u32> {
         let id = u32::from_be_bytes(crate::random()?);
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        all.push_back(Kept { id, bytes: size(&result), result: Arc::new(result) });
-        while all.len() > MOST_RESULTS || (all.len() > 1 && all.iter().map(|it| it.bytes).sum::<usize>() > MOST_BYTES) {
+        all.push_back(KeptResult { id, bytes: size(&result), result: Arc::new(result) });
+        while all.len() > MAX_RESULTS || (all.len() > 1 && all.iter().map(|kept| kept.bytes).sum::<usize>() > MAX_BYTES)
+        {
             all.pop_front();
         }
         Ok(id)
@@ -54,13 +56,13 @@ impl CutResults {
         all.iter().find(|kept| kept.id == id).map(|kept| kept.result.clone()).ok_or_else(|| {
             Error::new(
                 ErrorCode::NOT_FOUND,
-                format!("The result {id} is not among the last {MOST_RESULTS} that were cut"),
+                format!("The result {id} is not among the last {MAX_RESULTS} that were cut"),
             )
             .hint("Repeat the call that gave it, if that changes nothing")
         })
     }
 
-    /// Gives `more`, which is the next part of a field, and the `next_offset` after it.
+    /// Runs `tools_more`. The result has the next part of a field as `more`, and the `next_offset` after it.
     pub fn read_on(&self, More { result_id, field, offset }: More) -> Result<Object> {
         let result = self.find(result_id)?;
         let pointer = if field.is_empty() || field.starts_with('/') { field } else { format!("/{field}") };
@@ -68,31 +70,46 @@ impl CutResults {
             Error::invalid("field", "The result has no such field").hint("Copy it from the result's read_on")
         })?;
         let limit = Client::current().result_limit.unwrap_or(usize::MAX);
-        let (room, offset) = (limit - NOTE_ROOM, usize::try_from(offset).unwrap_or(usize::MAX));
-        let (more, count, total) = match part {
-            Value::String(text) => {
-                let rest = &text[text.char_indices().nth(offset).map_or(text.len(), |(start, _)| start)..];
-                let more = &rest[..fitting_bytes(rest.chars(), room)];
-                (more.into(), more.chars().count(), text.chars().count())
-            }
-            Value::Array(items) => {
-                let rest = items.get(offset..).unwrap_or_default();
-                let count = fitting(rest.iter(), room).max(1).min(rest.len());
-                (rest[..count].into(), count, items.len())
-            }
-            Value::Object(fields) => {
-                let count = fitting(fields.values().skip(offset), room / 2).max(1);
-                let more: Object = fields.clone().into_iter().skip(offset).take(count).collect();
-                (more.into(), count, fields.len())
-            }
-            other => (other.clone(), 1, 1),
-        };
+        let room = limit - NOTE_ROOM;
+        let offset = usize::try_from(offset).unwrap_or(usize::MAX);
+
+        let FieldSlice { more, count, total } = slice_of(part, offset, room);
         let next_offset = Some(offset.saturating_add(count)).filter(|next| *next < total);
         let mut reply = Object::from_iter([("more".into(), more), ("next_offset".into(), next_offset.into())]);
         if text_size(&reply) > limit {
             shrink::to_fit(&mut reply, room, self)?;
         }
         Ok(reply)
+    }
+}
+
+/// A part of a text, a list or an object. The counts are of characters, items or members.
+struct FieldSlice {
+    more: Value,
+    count: usize,
+    total: usize,
+}
+
+/// The part of a value that begins at `offset` and takes about `room` characters of JSON.
+fn slice_of(value: &Value, offset: usize, room: usize) -> FieldSlice {
+    match value {
+        Value::String(text) => {
+            let start = text.char_indices().nth(offset).map_or(text.len(), |(start, _)| start);
+            let rest = &text[start..];
+            let more = &rest[..fitting_bytes(rest.chars(), room)];
+            FieldSlice { more: more.into(), count: more.chars().count(), total: text.chars().count() }
+        }
+        Value::Array(items) => {
+            let rest = items.get(offset..).unwrap_or_default();
+            let count = fitting_items(rest.iter(), room).max(1).min(rest.len());
+            FieldSlice { more: rest[..count].into(), count, total: items.len() }
+        }
+        Value::Object(fields) => {
+            let count = fitting_items(fields.values().skip(offset), room / 2).max(1);
+            let more: Object = fields.clone().into_iter().skip(offset).take(count).collect();
+            FieldSlice { more: more.into(), count, total: fields.len() }
+        }
+        other => FieldSlice { more: other.clone(), count: 1, total: 1 },
     }
 }
 
