@@ -32,7 +32,9 @@ pub fn destination(local_path: &str, remote_name: &str) -> Result<PathBuf> {
     }
     let is_plain = Path::new(remote_name).components().eq([Component::Normal(remote_name.as_ref())]);
     if !is_plain || remote_name.contains(['\\', ':']) {
-        let message = format!("The Amiga's name {remote_name:?} would mean another place on this computer");
+        let message = format!(
+            "The Amiga's name {remote_name:?} is not a plain file name, and would lead to another place on this computer"
+        );
         return Err(Error::invalid("local_path", message).hint("Give local_path a file name"));
     }
     let file = path.join(remote_name);

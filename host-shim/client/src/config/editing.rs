@@ -47,7 +47,7 @@ fn table_in<'a>(document: &'a mut DocumentMut, names: &[&str]) -> Result<&'a mut
         let mut new = Table::new();
         new.set_implicit(true);
         let item = table.entry(name).or_insert(Item::Table(new));
-        table = item.as_table_like_mut().with_context(|| format!("`{name}` is no table"))?;
+        table = item.as_table_like_mut().with_context(|| format!("`{name}` is not a table"))?;
     }
     Ok(table)
 }

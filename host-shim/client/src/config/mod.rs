@@ -93,7 +93,7 @@ impl Config {
             other => other.with_context(|| format!("Cannot read the config file {}", path.display()))?,
         };
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            bail!("{} is longer than {MAX_FILE_BYTES} bytes, so it is no config file.", path.display());
+            bail!("{} is longer than {MAX_FILE_BYTES} bytes, which is too long for a config file.", path.display());
         }
 
         let mut config = Self::parse(&path.display().to_string(), &bytes)?;
@@ -247,7 +247,7 @@ mod tests {
                     idle_timeout_s = 5\ntags = ['x']\n[targets.a.channels.serialshell]\nendpoint = 'x:1'\n\
                     [targets.a.channels.mcpd]\nenabled = false\n[targets.a.input]\nenabled = true\n";
         let config = Config::parse("config.toml", file.as_bytes()).unwrap();
-        assert_eq!(config.warnings, ["config.toml, line 3: `colour` is no known key, and is ignored."]);
+        assert_eq!(config.warnings, ["config.toml, line 3: `colour` is not a known key, and is ignored."]);
         assert!(matches!(config.targets[0].daemon, Daemon::None));
         assert!(Config::parse("config.toml", b"").unwrap().targets.is_empty());
     }

@@ -195,7 +195,7 @@ impl Boot {
             (Some(file), None, None) => Self::BBoot(file),
             (None, Some(file), None) => Self::Rom(file),
             (None, None, Some(file)) => Self::Firmware(file),
-            _ => return Err(ConfigError::at(table, "a guest starts from one of bboot, rom and firmware. Keep one")),
+            _ => return Err(ConfigError::at(table, "only one of bboot, rom and firmware may be set. Keep one")),
         };
 
         if !matches!(boot, Self::BBoot(_)) {

@@ -22,7 +22,7 @@ impl Sandbox {
         if let Some(path) = path
             && !path.get_ref().contains(':')
         {
-            return Err(ConfigError::at(path, "this is a path on the Amiga, as in \"Work:Tools/sandboxvm\""));
+            return Err(ConfigError::at(path, "path must be a full path on the Amiga, as in \"Work:Tools/sandboxvm\""));
         }
         Ok(Self {
             path: path.map(|path| path.get_ref().clone()),

@@ -197,7 +197,7 @@ fn read_log_level(server: &ServerTable, warnings: &mut Vec<ConfigError>) -> Opti
     let written = server.log_level.as_ref()?;
     let level = written.get_ref().0;
     if level.is_none() {
-        warnings.push(ConfigError::at(written, "log_level is not debug, info, warn or error, so it is info"));
+        warnings.push(ConfigError::at(written, "log_level is not debug, info, warn or error, so info is used"));
     }
     level
 }

@@ -23,7 +23,7 @@ pub fn check(ignored: &[IgnoredKey]) -> Result<Vec<ConfigError>> {
         if let Some(heading) = likely_table(name) {
             return Err(ConfigError::at(&key.name, format!("`{name}` belongs under [{heading}]. Move it there")));
         }
-        warnings.push(ConfigError::at(&key.name, format!("`{name}` is no known key, and is ignored")));
+        warnings.push(ConfigError::at(&key.name, format!("`{name}` is not a known key, and is ignored")));
     }
     Ok(warnings)
 }

@@ -29,7 +29,7 @@ pub fn route(root: &RootTable, targets: &mut [Target]) -> Result<()> {
             return fail(format!("`via` needs type = \"remote\", and [targets.{name}.channels.mcpd] with its own key"));
         };
         if channel.clear_bulk == Some(true) {
-            return fail(format!("{hop_name} could read the files. Remove bulk = \"clear\""));
+            return fail(format!("{hop_name} could read the files that pass through it. Remove bulk = \"clear\""));
         }
         channel.endpoint = format!("{name} via {hop_name}");
         channel.clear_bulk = Some(false);

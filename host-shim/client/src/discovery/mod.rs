@@ -38,9 +38,9 @@ record! {
     pub struct Found {
         /// The address that the answer came from.
         ip: String,
-        /// The TCP port that it names. A guest's is the port inside the guest.
+        /// The TCP port that it reports. For a QEMU guest, the port inside the guest.
         tcp_port: u32,
-        /// What a config's `endpoint` has to say.
+        /// The value for `endpoint` in the config.
         endpoint: String,
         /// The daemon's name and version.
         server: String,
@@ -52,9 +52,9 @@ record! {
         methods: u64,
         /// How long the answer took.
         latency_ms: u64,
-        /// The configured target that it is, if any.
+        /// Its name, if it is a configured target.
         target: Option<String>,
-        /// The relay that it is behind. Its address is then one of that network.
+        /// The relay that it is behind. Its address is then on the relay's network.
         relay: Option<String> = None,
     }
 
@@ -146,7 +146,7 @@ impl Search {
             let lookup = resolve(with_port(text.trim()));
             async move {
                 lookup.await.ok_or_else(|| {
-                    Error::invalid("addresses", format!("{text:?} leads to no IPv4 address and port"))
+                    Error::invalid("addresses", format!("{text:?} resolves to no IPv4 address and port"))
                         .hint("Write a host name or an address, such as 192.168.1.20 or 192.168.1.20:4323")
                 })
             }

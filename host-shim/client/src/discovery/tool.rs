@@ -11,9 +11,9 @@ record! {
     pub struct Discover {
         /// How long to wait for answers, up to 60000.
         timeout_ms: u64 = USUAL_TIMEOUT_MS,
-        /// Up to 256 places to ask, each HOST or HOST:PORT, for machines behind a router. The usual port is 4323.
+        /// Up to 256 addresses to ask, each HOST or HOST:PORT, for machines behind a router. The usual port is 4323.
         addresses: Option<Vec<String>> = None,
-        /// Whether to ask the local networks. Without it they are asked unless there are addresses.
+        /// Whether to ask the local networks. By default, only if no addresses are given.
         broadcast: Option<bool> = None,
     }
 }

@@ -140,7 +140,7 @@ impl<'a> ActiveCall<'a> {
             (pace.share(Way::ToAmiga, Instant::now()), codec)
         };
 
-        let cannot_compress = |error| local_error("pack the data", error);
+        let cannot_compress = |error| local_error("compress the data", error);
         if self.upload.parts.is_empty() {
             let size = transfer.chunk_size;
             if self.upload.frames_taken > 0 {
@@ -170,7 +170,7 @@ impl<'a> ActiveCall<'a> {
     /// Takes a frame of a download, writes its chunk once that is complete, and grants new credit.
     pub fn store(&mut self, part: Chunk, cost: u32, data: &mut Data<'_>, transfer: &mut Transfer) -> Result<()> {
         let Data::Into(sink) = data else { return Ok(()) };
-        let cannot_decompress = |error| local_error("unpack the data", error);
+        let cannot_decompress = |error| local_error("decompress the data", error);
         if let Some(chunk) = self.download.joiner.push(part).map_err(cannot_decompress)? {
             transfer.count(&chunk);
             let chunk = codec::unpack(chunk).map_err(cannot_decompress)?;

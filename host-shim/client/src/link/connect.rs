@@ -108,7 +108,7 @@ pub async fn pair(mut pipe: Pipe, channel: &Channel) -> Result<Connected, Connec
             let hint = "A QEMU guest may still be booting. A daemon of MCP-AmigaOS4 does this too, and is driven only \
                         for a target that has no key in the config";
             let is_silence = began.elapsed() >= LATE_HANG_UP;
-            return Err(ConnectFailure { error: unreachable("it hung up without a word", hint), is_silence });
+            return Err(ConnectFailure { error: unreachable("it hung up without answering", hint), is_silence });
         }
         Err(_) => {
             let error =

@@ -42,7 +42,7 @@ impl Tool {
             None => self.name.clone(),
         };
         let (who, hint) = if settings.read_only {
-            ("This server", "Only the user can lift that, in the config or on the server's command line")
+            ("This server", "Only the user can turn off read-only mode, in the config or on the server's command line")
         } else {
             ("tools_read", "Run it with tools_call")
         };

@@ -52,7 +52,7 @@ impl Exchange<'_> {
         let (_, listing) =
             self.run_in(&drawer, &format!("List \"{}\" LFORMAT \"%A/%N/%C\"", pattern_for(&name))).await?;
         let unlisted = || {
-            cannot_keep(file, &format!("List does not show them, but says {:?}", listing.trim())).hint(
+            cannot_keep(file, &format!("List did not show them. It printed {:?}", listing.trim())).hint(
                 "The file is unchanged. In an assign to several drawers, name its real drawer; or pair with our MCPd",
             )
         };

@@ -109,9 +109,7 @@ impl Exchange<'_> {
     /// Fails before 2.5, where a pop-up can hang the daemon.
     fn require_popups(&self) -> Result<()> {
         match self.daemon.is_before(2, 5) {
-            true => {
-                Err(self.daemon.lacks("may hang for good in a pop-up, and file transfers with it, so none is sent"))
-            }
+            true => Err(self.daemon.lacks("may hang for good on a pop-up and block file transfers, so none is sent")),
             false => Ok(()),
         }
     }

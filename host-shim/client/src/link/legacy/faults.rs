@@ -17,7 +17,7 @@ pub fn result_of(method: &str, mut reply: Value) -> Result<Value> {
     match reply.get_mut("result").map(Value::take) {
         Some(result @ Value::Array(_)) if is_list => Ok(result),
         Some(result @ Value::Object(_)) if !is_list => Ok(result),
-        _ => Err(Error::may_have_run(&format!("the reply to {method} has no result of the right kind"))),
+        _ => Err(Error::may_have_run(&format!("the reply to {method} has a missing or malformed result"))),
     }
 }
 

@@ -192,9 +192,9 @@ impl Exchange<'_> {
         if !self.daemon.is_ours
             && (paths.contains(|character| SHELL_SPECIALS.contains(character)) || paths.len() > MAX_COPY_PATHS_LENGTH)
         {
-            return Err(self
-                .daemon
-                .lacks(&format!("copies with the shell, and so no long name, nor one with any of {SHELL_SPECIALS}")));
+            return Err(self.daemon.lacks(&format!(
+                "copies with the shell, so it can copy no long name, and no name with any of {SHELL_SPECIALS}"
+            )));
         }
         let source = self.stat(Stat { path: src.clone() }).await?.entry.0;
         let is_file = source.r#type == Kind::FILE;

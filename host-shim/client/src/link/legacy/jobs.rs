@@ -82,7 +82,7 @@ impl Exchange<'_> {
         locked(self.kept_jobs).iter().find(|kept| kept.id == id).cloned().ok_or_else(|| {
             Error::new(ErrorCode::NOT_FOUND, format!("There is no job {id}"))
                 .about(format!("job {id}"))
-                .hint("Before 2.0 that daemon has no jobs, so only the host process that started a command knows it")
+                .hint("MCP-AmigaOS4 before 2.0 has no jobs, so only the host process that started a command knows it")
         })
     }
 
@@ -121,7 +121,10 @@ impl Exchange<'_> {
             }
             // The command has run, so this must not look as if nothing was done.
             Err(error) if self.daemon.has_jobs() => {
-                return Err(Error::may_have_run(&format!("it became job {job_id}, and then: {}", error.message)));
+                return Err(Error::may_have_run(&format!(
+                    "it started as job {job_id}, but following that job failed: {}",
+                    error.message
+                )));
             }
             Err(error) => return Err(error),
         };

@@ -192,7 +192,7 @@ impl Exchange<'_> {
             "sys.cold_reboot" => adapt!(cold_reboot),
             "sys.mcu_cmd" => adapt!(mcu_cmd),
             "sys.read_ccsr" | "sys.tlb_dump" if self.daemon.board != "x5000" => {
-                Err(self.daemon.lacks(&format!("would take this board for an X5000 in {}", method.name)))
+                Err(self.daemon.lacks(&format!("would wrongly treat this board as an X5000 in {}", method.name)))
             }
             "sys.read_pa" => adapt!(read_pa),
             "app.notify" => adapt!(notify),

@@ -170,7 +170,7 @@ impl ConnectionPool {
             io::ErrorKind::TimedOut => ("it does not answer", "The Amiga may be booting, frozen, or busy"),
             io::ErrorKind::InvalidData => ("another kind of server answers there", "Check the port in the config"),
             _ => (
-                "it hung up without a word",
+                "it hung up without answering",
                 "A QEMU guest may still be booting, or the daemon has 16 clients. If it is our MCPd, the target needs a key",
             ),
         };
@@ -278,7 +278,7 @@ fn connection_error(channel: &Channel, method: &str, error: &io::Error) -> Error
         (false, _) => Error::may_have_run(&format!("{method} was sent to {}, and {error}", channel.endpoint)),
         (true, io::ErrorKind::TimedOut) => unreachable(channel, &error.to_string(), "The Amiga may be frozen, or busy"),
         (true, _) => Error::new(ErrorCode::INTERRUPTED, format!("The link broke during {method}: {error}"))
-            .hint("Repeat the call. That daemon also hangs up if its reply would pass 32 MiB, so ask for less"),
+            .hint("Repeat the call. MCP-AmigaOS4's daemon also hangs up if a reply exceeds 32 MiB, so ask for less"),
     }
 }
 

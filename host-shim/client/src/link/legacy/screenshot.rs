@@ -77,7 +77,7 @@ impl Exchange<'_> {
         let fetched = async {
             let picture: Picture = replies::typed(&self.ask_without_timeout("wb.screenshot", request).await?);
             if picture.depth <= MAX_PALETTE_DEPTH && self.daemon.is_before(2, 4) {
-                return Err(self.daemon.lacks("gives only garbage for a screen of 256 colours or fewer"));
+                return Err(self.daemon.lacks("captures only garbage from a screen of 256 colours or fewer"));
             }
             let mut file = Vec::new();
             let download = CallStream {

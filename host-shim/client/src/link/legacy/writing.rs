@@ -166,7 +166,7 @@ impl Exchange<'_> {
         if content.len() as u64 > CHUNK_BYTES {
             return Err(self
                 .daemon
-                .lacks(&format!("takes at most {CHUNK_BYTES} bytes for {path}, which is no file system")));
+                .lacks(&format!("takes at most {CHUNK_BYTES} bytes for {path}, which has no file system")));
         }
         self.ask_without_timeout("fs.write", json!({"path": path, "content_b64": BASE64.encode(&content)})).await?;
         Ok(Written { path, size: content.len() as u64, ..Written::default() })
@@ -341,7 +341,7 @@ impl Exchange<'_> {
         let Err(error) = self.rename_into_place(paths).await else { return self.sync(&paths.file).await };
         if self.recover(paths).await.is_err() {
             let hint = format!(
-                "If {} is missing, its old content is {}. Writing it again puts that right",
+                "If {} is missing, its old content is {}. Writing the file again repairs that",
                 paths.file, paths.old
             );
             return Err(Error::may_have_run(&format!("the replacement was cut short. {}", error.message)).hint(hint));

@@ -192,7 +192,7 @@ impl Policy {
 impl ClosedReason {
     fn refusal(self, path: &Path) -> Error {
         const LOCAL_ROOTS_HINT: &str =
-            "Use another place. Only the user can open this one, with `local_roots` under [server]";
+            "Use another place. Only the user can allow this one, with `local_roots` under [server]";
         let (what, hint) = match self {
             Self::OwnFile => ("is part of this server's own config or programs", "Only the user can reach it"),
             Self::GuestFile => {

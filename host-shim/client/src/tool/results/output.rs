@@ -40,7 +40,7 @@ pub async fn add_tail(result: &mut Object, max_bytes: u64, room: usize, call: Ca
     }
 
     *result = whole.as_object_mut().map(std::mem::take).unwrap_or_default();
-    let note = format!("The output is cut. exec_output with job_id: {job_id} and offset: {offset} reads on.");
+    let note = format!("The output is cut. For more, call exec_output with job_id: {job_id} and offset: {offset}.");
     result.insert(READ_ON.into(), note.into());
 }
 

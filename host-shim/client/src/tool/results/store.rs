@@ -18,11 +18,11 @@ const MAX_BYTES: usize = 16 << 20;
 record! {
     /// The parameters of `tools_more`.
     pub struct More {
-        /// The number in the result's read_on.
+        /// The id that the cut result's read_on gives.
         result_id: u32,
         /// A text or list of that result, as a JSON pointer such as /jobs.
         field: String,
-        /// The first character or item.
+        /// The character or item to start at.
         offset: u64 = 0,
     }
 }
@@ -58,7 +58,7 @@ impl CutResults {
                 ErrorCode::NOT_FOUND,
                 format!("The result {id} is not among the last {MAX_RESULTS} that were cut"),
             )
-            .hint("Repeat the call that gave it, if that changes nothing")
+            .hint("Repeat the original call, if that is safe to run again")
         })
     }
 
