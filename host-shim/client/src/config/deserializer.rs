@@ -6,8 +6,6 @@
 //! - The words of an enum may be in any letter case.
 //! - A [`Spanned`] value has the span of its key.
 
-use std::ops::Range;
-
 use serde::de::value::SeqDeserializer;
 use serde::de::{DeserializeOwned, DeserializeSeed, Error, IntoDeserializer, MapAccess, Unexpected, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
@@ -23,9 +21,7 @@ const TABLE: &str = "a table, with a heading in single brackets";
 /// A key whose value was not read: its struct has no such field, or one of the type `IgnoredAny`.
 pub struct IgnoredKey {
     pub name: Spanned<String>,
-    /// The span of the table that holds the key.
-    pub table_span: Range<usize>,
-    /// The fields of that table's struct.
+    /// The fields of the struct of the table that holds it.
     pub known_keys: &'static [&'static str],
 }
 
@@ -33,16 +29,14 @@ pub struct IgnoredKey {
 pub fn from_document<T: DeserializeOwned>(document: DeTable<'_>, ignored: &mut Vec<IgnoredKey>) -> Result<T> {
     let no_key = Spanned::new(0..0, DeString::default());
     let value = DeValue::Table(document);
-    T::deserialize(EntryDeserializer { key: &no_key, value: &value, table_span: 0..0, known_keys: &[], ignored })
+    T::deserialize(EntryDeserializer { key: &no_key, value: &value, known_keys: &[], ignored })
 }
 
 /// Deserializes the value of one `key = value` entry of a table.
 struct EntryDeserializer<'a> {
     key: &'a Spanned<DeString<'a>>,
     value: &'a DeValue<'a>,
-    /// The span of the table that holds the entry.
-    table_span: Range<usize>,
-    /// The fields of that table's struct.
+    /// The fields of the struct of the table that holds it.
     known_keys: &'static [&'static str],
     ignored: &'a mut Vec<IgnoredKey>,
 }
@@ -124,7 +118,7 @@ impl<'de> Deserializer<'de> for EntryDeserializer<'_> {
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let name = Spanned::new(self.key.span(), self.key.get_ref().to_string());
-        self.ignored.push(IgnoredKey { name, table_span: self.table_span, known_keys: self.known_keys });
+        self.ignored.push(IgnoredKey { name, known_keys: self.known_keys });
         visitor.visit_unit()
     }
 
@@ -184,7 +178,6 @@ impl<'de> MapAccess<'de> for TableAccess<'_> {
         let entry = EntryDeserializer {
             key,
             value: value.get_ref(),
-            table_span: self.name.span(),
             known_keys: self.fields.unwrap_or_default(),
             ignored: self.ignored,
         };

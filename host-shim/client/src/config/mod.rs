@@ -119,7 +119,7 @@ impl Config {
 
         let mut targets = Vec::new();
         for (name, table) in &root.targets.0 {
-            targets.push(Target::read(name, table, &ignored)?);
+            targets.push(Target::read(name, table)?);
         }
         relays::route(&root, &mut targets)?;
         via::route(&root, &mut targets)?;
@@ -250,6 +250,16 @@ mod tests {
         assert_eq!(config.warnings, ["config.toml, line 3: `colour` is not a known key, and is ignored."]);
         assert!(matches!(config.targets[0].daemon, Daemon::None));
         assert!(Config::parse("config.toml", b"").unwrap().targets.is_empty());
+    }
+
+    #[test]
+    fn an_ignored_key_does_not_describe_a_guest() {
+        let parse = |more: &str| {
+            let file = format!("[targets.a]\ntype = 'qemu'\n{more}[targets.a.qemu]\ncolour = 1\n");
+            Config::parse("config.toml", file.as_bytes()).unwrap()
+        };
+        assert!(!parse("").targets[0].qemu.is_described());
+        assert_eq!(parse("qemu_config = 'config.json'\n").warnings.len(), 1);
     }
 
     #[test]

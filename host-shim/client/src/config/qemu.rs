@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use toml::Spanned;
 
-use super::deserializer::IgnoredKey;
 use super::error::{ConfigError, Result};
 use super::schema::{QemuChannelTable, QemuTable, TargetTable};
 use super::values::non_empty_path;
@@ -118,17 +117,14 @@ impl Qemu {
         files.map(PathBuf::as_path).collect()
     }
 
-    pub(super) fn read(target: &TargetTable, ignored: &[IgnoredKey]) -> Result<Self> {
+    pub(super) fn read(target: &TargetTable) -> Result<Self> {
         let channels = &target.channels;
         let discovery_port = match channels.mcpd() {
             Some(mcpd) => mcpd.discovery_port.validated()?.map(|port| port as u16),
             None => None,
         };
 
-        // An unknown key in the table also counts as a description of the guest.
-        let has_unknown_key = |table: &Spanned<QemuTable>| ignored.iter().any(|key| key.table_span == table.span());
-        let description =
-            target.qemu.as_ref().filter(|table| table.get_ref().describes_guest() || has_unknown_key(table));
+        let description = target.qemu.as_ref().filter(|table| table.get_ref().describes_guest());
         if let (Some(file), Some(_)) = (&target.qemu_config, description) {
             return Err(ConfigError::at(file, "the table `qemu` describes this guest too. Keep one of the two"));
         }

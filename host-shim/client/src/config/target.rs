@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use toml::Spanned;
 
 use super::channel::Channel;
-use super::deserializer::IgnoredKey;
 use super::error::{ConfigError, Result};
 use super::input::Input;
 use super::qemu::Qemu;
@@ -51,14 +50,14 @@ pub enum Daemon {
 }
 
 impl Target {
-    pub(super) fn read(name: &str, table: &Spanned<TargetTable>, ignored: &[IgnoredKey]) -> Result<Self> {
+    pub(super) fn read(name: &str, table: &Spanned<TargetTable>) -> Result<Self> {
         let Some(kind) = table.get_ref().kind else {
             let message = format!("the target {name} has no type. Add type = \"remote\", \"qemu\" or \"sim\"");
             return Err(ConfigError::at(table, message));
         };
         let table = table.get_ref();
 
-        let qemu = Qemu::read(table, ignored)?;
+        let qemu = Qemu::read(table)?;
         let daemon = if kind == TargetType::Sim {
             Daemon::Simulated(table.root.as_ref().map(|root| PathBuf::from(&root.0)))
         } else if let Some(mcpd) = table.channels.mcpd() {
