@@ -1,24 +1,11 @@
 //! The form of `desktop.toml`.
 
-use amiga_model::{Version, to_latin1};
+use amiga_model::Version;
 use serde::Deserialize;
 
 use crate::effects::Effect;
+use crate::values::Text;
 use crate::{Keymap, MenuStyle, Point, Rect, Rgb, WindowKind};
-
-/// Text that AmigaOS can hold.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct Text(pub Vec<u8>);
-
-impl TryFrom<String> for Text {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let bytes = to_latin1(&text).filter(|bytes| !bytes.contains(&0) && bytes.len() <= 4096);
-        bytes.map(Self).ok_or("text must be at most 4096 Latin-1 characters, none of them zero")
-    }
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

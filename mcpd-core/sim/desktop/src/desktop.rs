@@ -9,14 +9,11 @@ use amiga_model::{Version, from_latin1, same_name};
 use serde_json::json;
 
 use crate::config::Config;
-use crate::effects::{self, Pending};
+use crate::effects::Pending;
 use crate::flags::*;
 use crate::input::InputState;
 use crate::log::Log;
-use crate::{ApplicationLibrary, Frame, Gadget, Keymap, Point, Screen, Window, build, render};
-
-/// Names a screen, window, gadget, menu or item. No two share one, and none is zero.
-pub type Id = u32;
+use crate::{ApplicationLibrary, Frame, Gadget, Id, Keymap, Point, Screen, Window, build, render};
 
 /// The screens, the input devices and application.library of one machine.
 pub struct Desktop {
@@ -64,7 +61,7 @@ impl Desktop {
             revision: 0,
             frames: HashMap::new(),
         };
-        effects::check_targets(&desktop.screens).map_err(mistake)?;
+        build::check_targets(&desktop.screens).map_err(mistake)?;
         for window in desktop.screens.iter_mut().flat_map(|screen| screen.windows.iter_mut().rev()) {
             desktop.last_opening += 1;
             window.opening = desktop.last_opening;

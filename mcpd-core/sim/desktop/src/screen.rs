@@ -58,3 +58,12 @@ impl Screen {
         self.windows.iter().chain(&self.closed_windows)
     }
 }
+
+pub(crate) fn titled(screens: &[Screen], title: &[u8]) -> Vec<Id> {
+    screens
+        .iter()
+        .flat_map(Screen::all_windows)
+        .filter(|window| window.title == title)
+        .map(|window| window.id)
+        .collect()
+}

@@ -55,6 +55,23 @@ pub struct Identity {
     pub dos: Version,
 }
 
+/// How much of ARexx a machine has: `[rexx]` in `machine.toml`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Installation {
+    /// rexxsyslib.library can be opened.
+    pub library: bool,
+    pub(crate) mast: bool,
+    /// The [`crate::rexx::APPLICATIONS`] are running.
+    pub applications: bool,
+}
+
+impl Default for Installation {
+    fn default() -> Self {
+        Self { library: true, mast: true, applications: false }
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
@@ -73,7 +90,7 @@ pub(crate) struct Config {
     last_alert: Option<[u32; 4]>,
     debug_output: DebugOutput,
     loaded: BTreeMap<String, u16>,
-    pub rexx: crate::rexx::Installation,
+    pub rexx: Installation,
     pub volumes: BTreeMap<String, VolumeConfig>,
     pub assigns: BTreeMap<String, Vec<String>>,
 }

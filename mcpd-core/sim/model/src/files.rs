@@ -4,42 +4,10 @@ use std::fs;
 use std::io::{Read, Seek, SeekFrom};
 
 use crate::attributes::Attributes;
-use crate::handlers::Stream;
-use crate::objects::Holding;
-use crate::paths::{Lookup, Place};
+use crate::handles::{Holding, OpenFile};
+use crate::place::{Lookup, Place};
 use crate::protection::{ARCHIVE, NO_DELETE, NO_EXECUTE, NO_READ, NO_WRITE};
-use crate::{Access, DosError, Info, Kind, Lock, Machine, Result, from_latin1};
-
-/// An open file or handler stream. It stays open until [`Machine::close`]; numbers are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct File(u64);
-
-/// How a file is opened. All modes start at position 0, and allow both reading and writing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OpenMode {
-    /// `MODE_OLDFILE`: it must exist, and is shared.
-    Old,
-    /// `MODE_NEWFILE`: it is created or replaced, and is exclusive.
-    New,
-    /// `MODE_READWRITE`: it is created if missing, and is shared.
-    ReadWrite,
-}
-
-/// The host file is opened afresh for each operation, because Windows cannot rename a folder with one open inside.
-pub(crate) enum OpenFile {
-    OnVolume { holding: Holding, position: u64 },
-    Stream(Stream),
-}
-
-impl OpenFile {
-    pub fn holding(&self) -> Option<&Holding> {
-        if let Self::OnVolume { holding, .. } = self { Some(holding) } else { None }
-    }
-
-    pub fn holding_mut(&mut self) -> Option<&mut Holding> {
-        if let Self::OnVolume { holding, .. } = self { Some(holding) } else { None }
-    }
-}
+use crate::{Access, DosError, File, Info, Kind, Lock, Machine, OpenMode, Result, from_latin1};
 
 impl Machine {
     /// Opens a file or a handler. A file that this creates may not be executed.

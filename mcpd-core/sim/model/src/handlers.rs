@@ -3,27 +3,16 @@
 use std::collections::{HashMap, VecDeque};
 use std::io::Read;
 
-use crate::files::OpenFile;
-use crate::paths::split_prefix;
-use crate::{DosError, File, Machine, OpenMode, Result, names};
+use crate::handles::Stream;
+use crate::place::split_prefix;
+use crate::{DosError, OpenMode, Result, names};
 
 const MAX_QUEUED: usize = 1 << 20;
 
-pub(crate) enum Stream {
-    Nil,
-    Console,
-    /// Its output is wired to its input.
-    Serial,
-    Pipe {
-        name: Vec<u8>,
-        writer: bool,
-    },
-}
-
 #[derive(Default)]
-struct Queue {
-    bytes: VecDeque<u8>,
-    ended: bool,
+pub(crate) struct Queue {
+    pub bytes: VecDeque<u8>,
+    pub ended: bool,
 }
 
 impl Queue {
@@ -47,9 +36,9 @@ impl Queue {
 pub(crate) struct Handlers {
     serial: Queue,
     pipes: HashMap<Vec<u8>, Queue>,
-    console_input: Queue,
-    console_output: Vec<u8>,
-    console_starved: bool,
+    pub console_input: Queue,
+    pub console_output: Vec<u8>,
+    pub console_starved: bool,
 }
 
 impl Handlers {
@@ -102,32 +91,5 @@ impl Handlers {
             Stream::Serial => self.serial.write(data),
             Stream::Pipe { name, .. } => self.pipes.entry(name.clone()).or_default().write(data),
         }
-    }
-}
-
-impl Machine {
-    /// The devices that are no file system, without their colons.
-    pub const HANDLERS: [&[u8]; 3] = [b"NIL", b"PIPE", b"SER"];
-
-    /// Opens the console, whose other end is the caller. No path leads to it.
-    pub fn open_console(&mut self) -> File {
-        self.add_file(OpenFile::Stream(Stream::Console))
-    }
-
-    /// What has been written to the console since the last call.
-    pub fn take_console_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.handlers.console_output)
-    }
-
-    /// Whether a read of the console is waiting for [`Self::type_on_console`].
-    pub fn console_wants_input(&self) -> bool {
-        self.handlers.console_starved
-    }
-
-    /// Gives the console input. Nothing at all ends it.
-    pub fn type_on_console(&mut self, input: &[u8]) {
-        self.handlers.console_starved = false;
-        self.handlers.console_input.ended = input.is_empty();
-        self.handlers.console_input.bytes.extend(input);
     }
 }

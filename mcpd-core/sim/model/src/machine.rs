@@ -6,15 +6,13 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use crate::board::{Board, Hardware};
-use crate::config::{self, Config};
+use crate::config::{self, Config, Installation};
 use crate::disk::{Disk, ignore_missing};
-use crate::files::OpenFile;
 use crate::handlers::Handlers;
+use crate::handles::{Holding, OpenFile};
 use crate::index::Index;
 use crate::kernel::Kernel;
-use crate::objects::Holding;
-use crate::paths::Place;
-use crate::shell::ShellStatus;
+use crate::place::Place;
 use crate::volume::Volume;
 use crate::{DosError, File, FileSystem, Identity, Lock, Result, VolumeInfo, from_latin1, names, same_name};
 
@@ -87,6 +85,14 @@ pub struct StackUse {
     pub must_tell_of_shutdown: bool,
 }
 
+/// What `Status` shows of a shell.
+#[derive(Clone)]
+pub(crate) struct ShellStatus {
+    /// The command in progress, as it was typed.
+    pub command: Option<Vec<u8>>,
+    pub stack: u32,
+}
+
 /// One Amiga. Dropping it is an orderly end, which flushes.
 pub struct Machine {
     pub(crate) volumes: Vec<Volume>,
@@ -110,7 +116,7 @@ pub struct Machine {
     identity: Identity,
     hardware: Hardware,
     kernel: Kernel,
-    rexx: crate::rexx::Installation,
+    rexx: Installation,
     started: Instant,
     planned_cut: Option<(u64, Unflushed)>,
     powered: bool,
@@ -119,6 +125,9 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// The devices that are no file system, without their colons.
+    pub const HANDLERS: [&[u8]; 3] = [b"NIL", b"PIPE", b"SER"];
+
     /// Starts the machine whose volumes are in `root`, creating what is missing.
     ///
     /// If one is running there already, this one joins it: `RAM:` is left as it is, and its own changes are final.
@@ -202,7 +211,7 @@ impl Machine {
     }
 
     /// How much of ARexx it has.
-    pub fn rexx(&self) -> crate::rexx::Installation {
+    pub fn rexx(&self) -> Installation {
         self.rexx
     }
 

@@ -3,23 +3,13 @@
 use filetime::FileTime;
 
 use crate::attributes::Attributes;
-use crate::paths::{Lookup, Place, split_last};
-use crate::{DateStamp, DosError, FileSystem, Machine, Result, from_latin1, names, protection, to_latin1};
+use crate::handles::Holding;
+use crate::place::{Lookup, Place, split_last};
+use crate::{
+    Access, DateStamp, DosError, FileSystem, Lock, Machine, Result, from_latin1, names, protection, to_latin1,
+};
 
 const MAX_COMMENT: usize = 79;
-
-/// A lock on a file or drawer. It holds until [`Machine::unlock`]; numbers are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Lock(u64);
-
-/// Whether others may hold the object too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Other shared holders are allowed.
-    Shared,
-    /// No other holder is.
-    Exclusive,
-}
 
 /// What an object is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,12 +48,6 @@ pub enum Sameness {
     SameVolume,
     /// They are on different volumes.
     Different,
-}
-
-/// The hold that a lock or an open file has on its object.
-pub(crate) struct Holding {
-    pub place: Place,
-    pub access: Access,
 }
 
 impl Machine {

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::{Simulator, State};
+use crate::simulator::{Simulator, State};
 
 /// An uptime that moves only when the daemon pauses.
 pub struct PretendClock {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use mcpd_core::event_loop::Message;
 use mcpd_core::platform::{Command, Sender};
 
-use crate::Simulator;
+use crate::simulator::Simulator;
 
 /// How often a sender that waits looks whether it should give up.
 const LOOK: Duration = Duration::from_millis(20);

@@ -5,7 +5,7 @@ use mcpd_core::platform::{Debugger, ExecNode, NodeDetails, Register, TaskCapture
 use protocol::messages::debug::{FrameState, Registers, Symbol};
 use protocol::messages::sys::{TaskKind, TaskState};
 
-use crate::Os;
+use crate::simulator::Os;
 
 /// `DEBUG_SYMBOL_MODULE_STABS`.
 const MODULE_WITH_LINES: u32 = 5;

@@ -13,7 +13,8 @@ use mcpd_core::platform::{
 use mcpd_core::text;
 use protocol::messages::sys::Application;
 
-use crate::{Os, scene};
+use crate::scene;
+use crate::simulator::Os;
 
 const PIXEL_READING_GRAPHICS: u16 = 54;
 

@@ -14,8 +14,9 @@ use mcpd_core::{program, return_codes};
 use protocol::messages::proto::Role;
 use protocol::{Error, ErrorCode, Key};
 
-use crate::event_loop::Inbox;
-use crate::{Os, Power, Process, Simulator};
+use crate::inbox::Inbox;
+use crate::mcpd_command::Process;
+use crate::simulator::{Os, Power, Simulator};
 
 const KEY_NAME: &str = "simulator";
 

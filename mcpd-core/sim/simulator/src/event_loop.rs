@@ -1,9 +1,8 @@
 //! The hub's wait, and threads as workers.
 
-use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
@@ -13,56 +12,21 @@ use mcpd_core::event_loop::{EventLoop, Message};
 use mcpd_core::platform::{NotSent, Ports as CommandPorts, Wakeup, Watch};
 use mcpd_core::program;
 use mcpd_core::worker::{Mailbox, Order, Panic, Report, Work};
-use mio::{Events, Interest, Poll, Token, Waker};
+use mio::{Events, Interest, Token};
 
-use crate::Os;
+use crate::simulator::Os;
 use crate::sockets::SocketTable;
-
-/// What other threads have for the hub.
-pub struct Inbox {
-    pending: Mutex<(VecDeque<Message>, Wakeup)>,
-    poll: Mutex<Poll>,
-    waker: Waker,
-}
-
-impl Inbox {
-    pub fn new() -> io::Result<Self> {
-        let poll = Poll::new()?;
-        Ok(Self {
-            waker: Waker::new(poll.registry(), Token(usize::MAX))?,
-            poll: Mutex::new(poll),
-            pending: Mutex::default(),
-        })
-    }
-
-    fn pending(&self) -> MutexGuard<'_, (VecDeque<Message>, Wakeup)> {
-        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Only the hub's thread uses it.
-    pub fn poll(&self) -> MutexGuard<'_, Poll> {
-        self.poll.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn send(&self, message: Message) {
-        self.pending().0.push_back(message);
-        let _ = self.waker.wake();
-    }
-
-    pub fn has_break(&self) -> bool {
-        self.pending().1.stop
-    }
-
-    pub fn signal(&self, set: impl FnOnce(&mut Wakeup)) {
-        set(&mut self.pending().1);
-        let _ = self.waker.wake();
-    }
-}
 
 pub struct Hub {
     pub os: Os,
     pub sockets: SocketTable,
     workers: Vec<(mpsc::Sender<Order>, JoinHandle<()>)>,
+}
+
+impl Os {
+    pub fn hub(&self) -> Hub {
+        Hub::new(self.clone())
+    }
 }
 
 impl Hub {

@@ -10,7 +10,7 @@ use mcpd_core::path::Path;
 use mcpd_core::platform::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, Files, OpenMode};
 use protocol::amiga::date::DateStamp;
 
-use crate::Os;
+use crate::simulator::Os;
 
 const DLT_DEVICE: i32 = 0;
 const DLT_LOCK: i32 = 1;

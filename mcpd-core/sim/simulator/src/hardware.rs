@@ -10,7 +10,7 @@ use amiga_model::{Board, Unflushed};
 use mcpd_core::platform::{Hardware, I2cBus, PciFunction, SerialLine, System};
 use protocol::messages::sys::{Counter, Counters, Cpu, PciRange};
 
-use crate::{Os, Power};
+use crate::simulator::{Os, Power};
 
 impl Os {
     fn board(&self) -> Board {

@@ -1,6 +1,5 @@
 //! Each job is a thread that steps the model's shell.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,43 +12,12 @@ use mcpd_core::platform::{ExecNode, Launch, News, NodeDetails, Processes, Script
 use protocol::messages::exec::Signal;
 use protocol::messages::sys::TaskState;
 
-use crate::{Os, Simulator};
+use crate::process_table::Process;
+use crate::simulator::{Os, Simulator};
 
 const NO_CPU: &[u8] = b"The simulator cannot run PowerPC programs. Use os4run, QEMU or a real Amiga.\n";
 /// A script that spins lets the other threads have the machine after this many steps.
 const STEPS_PER_TURN: u32 = 32;
-
-struct Process {
-    /// The break signals that it has yet to see.
-    breaks: u32,
-    /// Only reported: threads take no notice of it.
-    priority: i8,
-    state: TaskState,
-}
-
-/// The running shells, by process id.
-#[derive(Default)]
-pub struct Table {
-    processes: BTreeMap<u32, Process>,
-    last_pid: u32,
-}
-
-impl Table {
-    /// Each one's process id, priority and state.
-    pub fn shells(&self) -> impl Iterator<Item = (u32, i8, TaskState)> {
-        self.processes.iter().map(|(pid, process)| (*pid, process.priority, process.state))
-    }
-
-    /// Those of these signals that the process has yet to see.
-    pub fn take_breaks(&mut self, pid: u32, signals: u32) -> u32 {
-        let Some(Process { breaks, .. }) = self.processes.get_mut(&pid) else { return 0 };
-        std::mem::replace(breaks, *breaks & !signals) & signals
-    }
-
-    pub fn break_all(&mut self) {
-        self.processes.values_mut().for_each(|process| process.breaks |= BREAK_C);
-    }
-}
 
 impl Simulator {
     /// `body` is given the process id, which this returns.

@@ -10,7 +10,7 @@ use mcpd_core::event_loop::Message;
 use mcpd_core::platform::{NotSent, RexxReply, Sender};
 use mcpd_core::return_codes::RETURN_FAIL;
 
-use crate::{Os, Power, Simulator};
+use crate::simulator::{Os, Power, Simulator};
 
 const DAEMON: &[u8] = b"MCPD";
 const STACK: u32 = 65_536;

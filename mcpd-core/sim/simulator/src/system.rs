@@ -7,7 +7,7 @@ use mcpd_core::dos_error::DosResult;
 use mcpd_core::platform::{ExecList, ExecNode, LibraryVersion, Locale, NodeDetails, System, Variables};
 use protocol::messages::sys::{Memory, MemoryClass, TaskState};
 
-use crate::Os;
+use crate::simulator::Os;
 
 /// The simulator's clock counts milliseconds.
 const TICKS_PER_SECOND: u32 = 1000;

@@ -1,10 +1,12 @@
 //! Turns what `desktop.toml` says into screens, and refuses what could not exist.
 
+mod effects;
 mod gadgets;
 mod menus;
 
 use amiga_model::{from_latin1, same_name};
 
+pub(crate) use self::effects::check_targets;
 use crate::config::{ScreenConfig, WindowConfig};
 use crate::flags::*;
 use crate::{Borders, Id, Point, Rect, Screen, Window, WindowKind, render};

@@ -41,6 +41,10 @@ const ACCENTS: [([u8; 3], &str, &str); 7] = [
 ];
 const UNPRINTABLE: &str = "VHHHHHV";
 
+pub(crate) fn text_width(text: &[u8]) -> i32 {
+    text.len() as i32 * WIDTH
+}
+
 pub(super) fn glyph(character: u8) -> [u8; 10] {
     let wanted = char::from(character);
     let accented = ACCENTS.iter().find_map(|(marks, letters, bases)| {

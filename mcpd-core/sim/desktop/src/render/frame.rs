@@ -1,10 +1,7 @@
 //! The pixels of one screen, and the ways to read and draw them.
 
 use super::font;
-use crate::{Point, Rect, Screen};
-
-/// Red, green and blue.
-pub type Rgb = [u8; 3];
+use crate::{Point, Rect, Rgb, Screen, Window};
 
 /// The pixels of one screen.
 pub struct Frame {
@@ -41,7 +38,7 @@ impl Frame {
         let area = screen.area();
         let mut frame =
             Self { area, depth: screen.depth, palette: screen.palette.clone(), pixels: Vec::new(), clip: area };
-        let pens: Vec<u8> = super::backdrop_pens(screen).collect();
+        let pens: Vec<u8> = backdrop_pens(screen).collect();
         for top in (0..area.height).step_by(4) {
             let mut row = Vec::new();
             for x in 0..area.width {
@@ -123,4 +120,16 @@ impl Frame {
         let start = (y * self.area.width + rect.left) as usize * self.pixel_size();
         start..start + rect.width as usize * self.pixel_size()
     }
+}
+
+/// All but those of a gadget's own colour, which must stay unique. Never empty.
+fn backdrop_pens(screen: &Screen) -> impl Iterator<Item = u8> {
+    let gadgets = screen.all_windows().flat_map(Window::all_gadgets);
+    let reserved: Vec<Rgb> = gadgets.filter_map(|gadget| gadget.colour).collect();
+    screen.palette.iter().zip(0..=u8::MAX).filter(move |(it, pen)| *pen == 0 || !reserved.contains(it)).map(|it| it.1)
+}
+
+/// One line of text, `indent` from the left of `rect` and halfway down it.
+pub(super) fn label(frame: &mut Frame, rect: Rect, indent: i32, text: &[u8], colour: Rgb) {
+    frame.text(rect.origin() + Point::new(indent, (rect.height - font::HEIGHT) / 2), text, colour);
 }

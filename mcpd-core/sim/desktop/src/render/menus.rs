@@ -1,6 +1,7 @@
 //! Draws the menu strip while the right button is held.
 
-use super::{ACTIVE, Frame, INK, SHADOW, SHINE, label};
+use super::frame::{Frame, label};
+use super::theme::{ACTIVE, INK, SHADOW, SHINE};
 use crate::flags::*;
 use crate::{Menu, MenuItem, Point, Rect};
 

@@ -1,6 +1,8 @@
 //! Draws a window and its gadgets.
 
-use super::{ACTIVE, FACE, Frame, INACTIVE, INK, SHADOW, SHINE, font, label, text_width};
+use super::font::{self, text_width};
+use super::frame::{Frame, label};
+use super::theme::{ACTIVE, FACE, INACTIVE, INK, SHADOW, SHINE};
 use crate::effects::Animation;
 use crate::flags::*;
 use crate::{Gadget, Point, Rect, Window};

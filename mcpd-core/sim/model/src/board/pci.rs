@@ -1,7 +1,5 @@
 //! Each board's PCI devices: a bridge, a graphics card and a few more.
 
-use super::Board;
-
 /// One function of a PCI device.
 #[derive(Debug)]
 pub struct PciDevice {
@@ -92,31 +90,21 @@ const SM501: PciDevice = device([0, 6, 0], (0x126F, 0x0501), 0x03_8000, GRAPHICS
 const RADEON: PciDevice = device([1, 0, 0], (0x1002, 0x683F), 0x03_0000, GRAPHICS);
 const RTL8139: PciDevice = device([0, 2, 0], (0x10EC, 0x8139), 0x02_0000, NETWORK);
 
-static PEGASOS2: [PciDevice; 5] = [
+pub(super) static PEGASOS2: [PciDevice; 5] = [
     device([0, 0, 0], (0x11AB, 0x6460), HOST_BRIDGE, &[]),
     RTL8139,
     SM501,
     device([0, 12, 0], (0x1106, 0x8231), 0x06_0100, &[]),
     device([0, 12, 1], (0x1106, 0x0571), 0x01_018F, DISKS),
 ];
-static AMIGAONE: [PciDevice; 5] = [
+pub(super) static AMIGAONE: [PciDevice; 5] = [
     device([0, 0, 0], (0x10CC, 0x0660), HOST_BRIDGE, &[]),
     RTL8139,
     SM501,
     device([0, 7, 0], (0x1106, 0x0686), 0x06_0100, &[]),
     device([0, 7, 1], (0x1106, 0x0571), 0x01_018A, DISKS),
 ];
-static SAM460: [PciDevice; 3] = [device([0, 1, 0], (0x1095, 0x3112), 0x01_0400, DISKS), RTL8139, SM501];
-static X5000: [PciDevice; 3] =
+pub(super) static SAM460: [PciDevice; 3] = [device([0, 1, 0], (0x1095, 0x3112), 0x01_0400, DISKS), RTL8139, SM501];
+pub(super) static X5000: [PciDevice; 3] =
     [device([0, 0, 0], (0x1957, 0x0421), PCI_BRIDGE, &[]), RADEON, PciDevice { address: [2, 5, 0], ..RTL8139 }];
-static A1222: [PciDevice; 2] = [device([0, 0, 0], (0x1957, 0x0111), PCI_BRIDGE, &[]), RADEON];
-
-pub(super) fn devices(board: Board) -> &'static [PciDevice] {
-    match board {
-        Board::Pegasos2 => &PEGASOS2,
-        Board::Amigaone => &AMIGAONE,
-        Board::Sam460 => &SAM460,
-        Board::X5000 => &X5000,
-        Board::A1222 => &A1222,
-    }
-}
+pub(super) static A1222: [PciDevice; 2] = [device([0, 0, 0], (0x1957, 0x0111), PCI_BRIDGE, &[]), RADEON];

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::cpu;
+
 /// Where the kernel can be read, on a board with a [`Soc`]. All else below `0x4000_0000` traps.
 pub const KERNEL_RANGE: Range<u32> = 0x0100_0000..0x0247_0000;
 
@@ -96,7 +98,7 @@ const PCIE_WINDOW: TlbEntry = TlbEntry { mas1: 0xC000_0900, mas2: 0x8000_000A, m
 
 pub(super) static P5020: Soc = Soc {
     ccsr: 0xFE00_0000..0xFF00_0000,
-    pvr: super::P5020.pvr,
+    pvr: cpu::P5020.pvr,
     svr: 0x8220_0020,
     tlb_size: 64,
     valid_tlb_entries: &[
@@ -119,7 +121,7 @@ pub(super) static P5020: Soc = Soc {
 
 pub(super) static P1022: Soc = Soc {
     ccsr: 0xFFE0_0000..0xFFF0_0000,
-    pvr: super::P1022.pvr,
+    pvr: cpu::P1022.pvr,
     svr: 0x80E6_0011,
     tlb_size: 16,
     valid_tlb_entries: &[

@@ -1,6 +1,7 @@
 //! What the kernel notes when a task crashes.
 
-use super::{Context, Kernel};
+use super::Kernel;
+use super::tasks::Context;
 use crate::{from_latin1, to_latin1};
 
 /// A kind of CPU exception.

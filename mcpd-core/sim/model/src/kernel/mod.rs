@@ -1,6 +1,7 @@
 //! What a debugger sees of the kernel: alerts, debug output, a few tasks and their memory.
 
 mod crash;
+mod region;
 mod stack;
 mod symbols;
 mod tasks;
@@ -8,6 +9,7 @@ mod tasks;
 use std::ops::Range;
 
 pub use self::crash::{Exception, Trap};
+pub use self::region::Region;
 pub use self::stack::{FrameState, StackFrame, walk_stack};
 pub use self::symbols::{FUNCTIONS, Function, Symbol, symbol};
 pub use self::tasks::{Context, SystemTask};
@@ -20,26 +22,6 @@ pub const NO_ALERT: [u32; 4] = [u32::MAX; 4];
 pub const DEBUG_BUFFER_SIZE: usize = 80 << 10;
 /// Ordinary memory that nothing uses. At the start each byte holds the low byte of its address.
 pub const SCRATCH: Range<u32> = 0x7F00_0000..0x7F00_2000;
-
-/// Memory at a fixed address. It is made of whole pages of 4 KiB, and the pages next to it are unmapped.
-#[derive(Clone, Debug)]
-pub struct Region {
-    /// What it is.
-    pub name: &'static str,
-    /// Its first address.
-    pub start: u32,
-    /// Its content.
-    pub bytes: Vec<u8>,
-    /// Code is not.
-    pub writable: bool,
-}
-
-impl Region {
-    fn offsets(&self, address: u32, length: usize) -> Option<Range<usize>> {
-        let start = address.checked_sub(self.start)? as usize;
-        Some(start..start.checked_add(length).filter(|&end| end <= self.bytes.len())?)
-    }
-}
 
 /// A library or device that was loaded from disk. It has no code, and only stands on exec's list.
 #[derive(Clone, Debug)]

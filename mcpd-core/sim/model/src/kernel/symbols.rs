@@ -1,6 +1,6 @@
 //! The code that the system tasks are in, and its symbols.
 
-use super::Region;
+use super::region::Region;
 
 const CODE: u32 = 0x7F10_0000;
 const CODE_SIZE: usize = 4096;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Region;
+use super::region::Region;
 use super::symbols::place_in;
 
 const FIRST_TASK: u32 = 0x7F20_0000;

@@ -9,12 +9,11 @@ pub mod wire;
 use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
-
 pub use self::applications::{APPLICATIONS, Answer};
 use self::functions::{Files, number, truth};
 use self::interpreter::Interpreter;
 use self::wire::{Order, Reply, Request};
+pub use crate::config::Installation;
 use crate::{Machine, Shell, ShellSetup};
 
 /// The port of RexxMast.
@@ -23,23 +22,6 @@ pub const MAST: &[u8] = b"REXX";
 pub const MAX_ARGSTRING: usize = 65_535;
 const MAX_SCRIPT: u64 = 1 << 20;
 const TICK: Duration = Duration::from_millis(20);
-
-/// How much of ARexx a machine has: `[rexx]` in `machine.toml`.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Installation {
-    /// rexxsyslib.library can be opened.
-    pub library: bool,
-    mast: bool,
-    /// The [`APPLICATIONS`] are running.
-    pub applications: bool,
-}
-
-impl Default for Installation {
-    fn default() -> Self {
-        Self { library: true, mast: true, applications: false }
-    }
-}
 
 impl Installation {
     /// Whether RexxMast runs, for which the host needs an interpreter.

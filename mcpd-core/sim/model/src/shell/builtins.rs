@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Command, FAIL, OK, Outcome, Progress, Shell, ShellSetup, WARN, WARNING, write_line};
+use super::call::Call;
+use super::command::{FAIL, Outcome};
+use super::process::{OK, Progress, Shell, ShellSetup, WARNING};
 use super::{command_path, file_commands as files, flow, listing, search, system_commands as system, version};
-use crate::paths::split_last;
-use crate::{DosError, File, Lock, Machine, OpenMode, Result, Template, Value, names, rexx, same_name};
+use crate::place::split_last;
+use crate::{DosError, OpenMode, Result, names, rexx, same_name};
 
 type Handler = fn(&mut Call) -> Result<Progress>;
 
@@ -97,79 +99,6 @@ pub(super) fn find(name: &[u8]) -> Option<Builtin> {
     let &(name, template, handler) = BUILTINS.iter().find(|(known, ..)| in_c && same_name(known.as_bytes(), name))?;
     let not_implemented = NOT_IMPLEMENTED.iter().find(|(known, _)| *known == name).map(|&(_, options)| options);
     Some(Builtin { template, not_implemented: not_implemented.unwrap_or_default(), handler })
-}
-
-/// One call of a built-in command, with its parsed arguments.
-pub(super) struct Call<'a> {
-    pub shell: &'a mut Shell,
-    pub machine: &'a mut Machine,
-    pub command: &'a mut Command,
-    pub dir: Option<Lock>,
-    /// The argument string as typed.
-    pub line: &'a [u8],
-    template: Template,
-    values: Vec<Value>,
-}
-
-impl<'a> Call<'a> {
-    pub fn new(
-        shell: &'a mut Shell,
-        machine: &'a mut Machine,
-        command: &'a mut Command,
-        template: &str,
-        line: &'a [u8],
-    ) -> Result<Self> {
-        let template = Template::parse(template.as_bytes())?;
-        Ok(Self { values: template.read(line)?, template, dir: Some(shell.dir), shell, machine, command, line })
-    }
-
-    fn value(&self, name: &str) -> &Value {
-        self.template.position(name.as_bytes()).map_or(&Value::Absent, |at| &self.values[at])
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        *self.value(name) != Value::Absent
-    }
-
-    pub fn text(&self, name: &str) -> Vec<u8> {
-        if let Value::Text(text) = self.value(name) { text.clone() } else { Vec::new() }
-    }
-
-    pub fn texts(&self, name: &str) -> Vec<Vec<u8>> {
-        if let Value::Texts(texts) = self.value(name) { texts.clone() } else { Vec::new() }
-    }
-
-    pub fn number(&self, name: &str) -> Option<i32> {
-        if let Value::Number(number) = self.value(name) { Some(*number) } else { None }
-    }
-
-    /// The command's output or, if the option is given, the new file that it names.
-    pub fn output_or_file(&mut self, option: &str) -> Result<File> {
-        if !self.has(option) {
-            return Ok(self.command.streams.output);
-        }
-        let path = self.text(option);
-        self.command.open(self.machine, self.shell.dir, &path, OpenMode::New)
-    }
-
-    pub fn print_line(&mut self, parts: &[&[u8]]) -> Result<Progress> {
-        write_line(self.machine, self.command.streams.output, parts).map(|()| OK)
-    }
-
-    /// Fails with a message that says more than the error's own text.
-    pub fn fail(&mut self, message: &str, error: DosError) -> Result<Progress> {
-        let line = [&self.command.name[..], b": ", message.as_bytes(), b"\n"].concat();
-        self.command.streams.report(self.machine, &line);
-        Ok(Progress::Done(Outcome { code: FAIL, io_err: error.0 }))
-    }
-
-    pub fn not_implemented(&mut self, what: &str) -> Result<Progress> {
-        self.fail(&format!("{what} is not implemented in this shell"), DosError::NOT_IMPLEMENTED)
-    }
-
-    pub fn warn(&mut self, error: DosError) -> Result<Progress> {
-        Ok(Progress::Done(self.command.complain(self.machine, error, WARN)))
-    }
 }
 
 fn echo(call: &mut Call) -> Result<Progress> {

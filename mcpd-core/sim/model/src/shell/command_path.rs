@@ -1,12 +1,11 @@
 //! Where a shell looks for commands, and `Path` and `Which`, which change and show that.
 
-use super::builtins::{self, Call};
-use super::{OK, Outcome, Progress, Shell, WARN};
-use crate::paths::{join, split_last};
+use super::builtins;
+use super::call::Call;
+use super::command::{Outcome, WARN};
+use super::process::{OK, Progress, Shell};
+use crate::place::{join, split_last};
 use crate::{DosError, Info, Kind, Machine, Result, same_name};
-
-/// The path of a new shell.
-pub(super) const DEFAULT_PATH: [&[u8]; 2] = [b"C:", b"S:"];
 
 impl Shell {
     /// The drawers that are searched after the current directory. `C:` comes last unless it is on the path.

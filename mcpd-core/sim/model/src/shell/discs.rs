@@ -3,10 +3,10 @@
 use std::io::SeekFrom;
 use std::time::{Duration, Instant};
 
-use super::builtins::Call;
-use super::{OK, Progress};
+use super::call::Call;
+use super::process::{OK, Progress};
 use crate::disk::Disk;
-use crate::paths::split_last;
+use crate::place::split_last;
 use crate::volume::Volume;
 use crate::{DosError, Machine, OpenMode, Result, from_latin1, same_name};
 

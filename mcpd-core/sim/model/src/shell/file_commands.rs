@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::builtins::Call;
-use super::{OK, Progress, pump};
-use crate::paths::{join, split_last};
+use super::call::Call;
+use super::command::pump;
+use super::process::{OK, Progress};
+use crate::place::{join, split_last};
 use crate::{Access, DosError, Kind, OpenMode, Pattern, Result};
 
 /// From bit 7 down to bit 0.

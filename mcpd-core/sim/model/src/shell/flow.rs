@@ -1,7 +1,8 @@
 //! Commands that steer a script.
 
-use super::builtins::Call;
-use super::{ERROR, FAIL, Frame, OK, Outcome, Progress, WARN};
+use super::call::Call;
+use super::command::{ERROR, FAIL, Outcome, WARN};
+use super::process::{Frame, OK, Progress};
 use crate::read_args::{next_word, parse_number};
 use crate::{DosError, Result, names};
 

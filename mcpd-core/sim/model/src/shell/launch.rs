@@ -2,9 +2,12 @@
 
 use std::io::SeekFrom;
 
-use super::builtins::{self, Call};
+use super::builtins;
+use super::call::Call;
+use super::command::{Command, ERROR, FAIL, Outcome};
 use super::line::{self, Redirect};
-use super::{Command, ERROR, FAIL, Outcome, Program, Progress, Shell, StandIn, sandbox};
+use super::process::{Program, Progress, Shell};
+use super::sandbox::{self, StandIn};
 use crate::{DosError, Machine, OpenMode, Result, Template, Value, names, protection};
 
 const MAX_LINE: usize = 64 << 10;

@@ -2,7 +2,7 @@
 
 use super::file_commands::protection_letters;
 use super::walk::Entry;
-use crate::paths::join;
+use crate::place::join;
 use crate::{Info, Kind, VolumeInfo};
 
 /// What a `%` code stands for.

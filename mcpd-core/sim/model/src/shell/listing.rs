@@ -1,10 +1,11 @@
 //! `List` and `Dir`.
 
-use super::builtins::Call;
+use super::call::Call;
+use super::command::{Command, Outcome, Work, write_line};
 use super::file_commands::protection_letters;
 use super::list_format::{Format, blocks, size_text};
+use super::process::Progress;
 use super::walk::{Entry, Event, Order, Walk};
-use super::{Command, Outcome, Progress, Work, write_line};
 use crate::{DateStamp, DosError, File, Machine, Pattern, Result, names};
 
 /// The columns that a name and its size share.

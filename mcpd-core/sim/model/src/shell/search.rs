@@ -2,10 +2,11 @@
 
 use std::io::SeekFrom;
 
-use super::builtins::Call;
+use super::call::Call;
+use super::command::{Command, Outcome, WARN, Work, write_line};
 use super::listing::tree_line;
+use super::process::Progress;
 use super::walk::{Entry, Event, Order, Walk};
-use super::{Command, Outcome, Progress, WARN, Work, write_line};
 use crate::{DosError, File, Kind, Lock, Machine, OpenMode, Pattern, Result, names};
 
 const MAX_TEXT: usize = 255;

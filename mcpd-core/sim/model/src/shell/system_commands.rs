@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::builtins::Call;
-use super::{Command, OK, Outcome, Progress, WARNING, Work, write_line};
-use crate::paths::split_last;
+use super::call::Call;
+use super::command::{Command, Outcome, Work, write_line};
+use super::process::{OK, Progress, WARNING};
+use crate::place::split_last;
 use crate::{DateStamp, DosError, FileSystem, Machine, Result, VolumeInfo, same_name};
 
 pub(super) fn avail(call: &mut Call) -> Result<Progress> {

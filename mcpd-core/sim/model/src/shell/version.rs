@@ -1,9 +1,9 @@
 //! `Version`: of the system, of a library or device in memory, or of a file.
 
-use super::builtins::Call;
-use super::{OK, Progress, WARNING};
+use super::call::Call;
+use super::process::{OK, Progress, WARNING};
 use crate::kernel::Loaded;
-use crate::paths::split_last;
+use crate::place::split_last;
 use crate::{DosError, Machine, Result, Version, from_latin1, names, same_name};
 
 const MAX_FILE: u64 = 64 << 20;

@@ -1,8 +1,8 @@
 //! The walk through drawers that `List`, `Dir` and `Search` share. It reads at most one drawer for each step.
 
-use super::builtins::Call;
+use super::call::Call;
 use super::file_commands::{expand, is_drawer};
-use crate::paths::{join, split_last};
+use crate::place::{join, split_last};
 use crate::{DosError, Info, Kind, Lock, Machine, Result};
 
 /// How many levels of drawers a walk enters below its start.

@@ -8,8 +8,9 @@ mod report;
 use std::time::{Duration, Instant};
 
 use self::arguments::Arguments;
-use super::{BREAK_C, BREAK_F, Command, FAIL, Outcome, Program, Shell, ShellSetup, Step, close_all};
 use crate::kernel::Exception;
+use crate::shell::command::{Command, FAIL, Outcome, close_all};
+use crate::shell::process::{BREAK_C, BREAK_F, Program, Shell, ShellSetup, Step};
 use crate::{Board, DosError, File, Lock, Machine, OpenMode, Result};
 
 const MARKER: &[u8] = b"\x7fELF stand-in for SandboxVM\n";

@@ -1,0 +1,89 @@
+//! Runs the `MCPd` command on a thread, as if it had been typed in the machine's shell.
+
+use std::ffi::CStr;
+use std::io;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use amiga_model::{Template, Value};
+use mcpd_core::platform::Console;
+use mcpd_core::{program, return_codes, text};
+
+use crate::inbox::Inbox;
+use crate::simulator::{Log, Os, Simulator};
+
+impl Simulator {
+    /// Runs the `MCPd` command with this argument string, as from the machine's shell.
+    pub fn run_mcpd(&self, arguments: &str, print: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Process> {
+        let shell = Shell { arguments: text::encode_for_display(arguments).into_bytes(), print: Arc::new(print) };
+        let os = Os { simulator: self.clone(), inbox: Arc::new(Inbox::new()?) };
+        Process::spawn(os.inbox.clone(), move || program::run(&os, &mut os.hub(), &shell))
+    }
+}
+
+/// A running `MCPd` command.
+pub struct Process {
+    thread: JoinHandle<i32>,
+    inbox: Arc<Inbox>,
+}
+
+impl Process {
+    pub(crate) fn spawn(inbox: Arc<Inbox>, main: impl FnOnce() -> i32 + Send + 'static) -> io::Result<Self> {
+        Ok(Self { thread: thread::Builder::new().name("MCPd".into()).spawn(main)?, inbox })
+    }
+
+    /// Sends CTRL-C.
+    pub fn send_break(&self) {
+        self.inbox.signal(|wakeup| wakeup.stop = true);
+    }
+
+    /// Whether it has ended.
+    pub fn has_ended(&self) -> bool {
+        self.thread.is_finished()
+    }
+
+    /// Waits for its return code.
+    pub fn wait(self) -> i32 {
+        self.thread.join().unwrap_or(return_codes::RETURN_FAIL)
+    }
+}
+
+struct Shell {
+    arguments: Vec<u8>,
+    print: Log,
+}
+
+impl Console for Shell {
+    fn read_arguments(&self, template: &CStr) -> Result<Vec<Option<Vec<u8>>>, String> {
+        let values = Template::parse(template.to_bytes()).and_then(|template| template.read(&self.arguments));
+        let plain = |value| match value {
+            Value::Text(text) => Some(text),
+            Value::Switch => Some(Vec::new()),
+            _ => None,
+        };
+        Ok(values.map_err(|error| error.to_string())?.into_iter().map(plain).collect())
+    }
+
+    fn raw_arguments(&self) -> Vec<u8> {
+        self.arguments.clone()
+    }
+
+    /// This shell ends with its one command.
+    fn set_variable(&self, _name: &CStr, _value: &[u8]) -> bool {
+        false
+    }
+
+    /// Nobody types here.
+    fn read_line(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// This shell shows lines, and has no redirection.
+    fn write(&self, _stream: mcpd_core::platform::ConsoleStream, bytes: &[u8]) {
+        mcpd_core::text::decode(bytes).lines().for_each(|line| self.print(line));
+    }
+
+    fn print(&self, line: &str) {
+        (self.print)(line);
+    }
+}
