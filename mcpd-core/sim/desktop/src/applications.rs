@@ -9,13 +9,13 @@ use crate::Desktop;
 use crate::config::{ApplicationConfig, LibraryConfig};
 use crate::flags::*;
 
-/// The library cuts a pop-up's title here.
-const LONGEST_TITLE: usize = 31;
+/// The library truncates a pop-up's title to this many bytes.
+const MAX_TITLE_LENGTH: usize = 31;
 
 /// A registered application.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Application {
-    /// Given at registration. Never zero, and never used again.
+    /// The id assigned at registration. It is never zero, and never reused.
     pub id: u32,
     /// `APPATTR_Name`.
     pub name: Vec<u8>,
@@ -31,7 +31,7 @@ pub struct Application {
     pub forbids_blanker: bool,
 }
 
-/// What `Notify` is asked to show.
+/// A notification that `Notify` is asked to show.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PopUp {
     /// `APPNOTIFY_Title`.
@@ -53,11 +53,11 @@ pub struct PopUp {
 pub struct ApplicationLibrary {
     /// Whether it can be opened.
     pub present: bool,
-    /// Whether the program that shows pop-ups runs.
+    /// Whether Ringhio, the program that shows pop-ups, is running.
     pub ringhio: bool,
-    /// How long the driver must make the caller of `Notify` wait first; `None` is for ever.
+    /// How long a call of `Notify` blocks, or `None` if it never returns. The driver does the waiting.
     pub notify_takes: Option<Duration>,
-    /// In the order in which they registered.
+    /// The registered applications, oldest first.
     pub applications: Vec<Application>,
     last_id: u32,
 }
@@ -67,7 +67,7 @@ impl ApplicationLibrary {
         let mut library = Self {
             present: config.present.unwrap_or(true),
             ringhio: config.ringhio.unwrap_or(true),
-            notify_takes: (!config.notify_hangs).then_some(Duration::from_millis(config.notify_ms.into())),
+            notify_takes: if config.notify_hangs { None } else { Some(Duration::from_millis(config.notify_ms.into())) },
             applications: Vec::new(),
             last_id: 0,
         };
@@ -94,6 +94,7 @@ impl ApplicationLibrary {
         !self.applications.iter().any(|application| application.forbids_blanker)
     }
 
+    /// Adds an application under a new id, and returns that id.
     fn add(&mut self, application: Application) -> u32 {
         self.last_id += 1;
         self.applications.push(Application { id: self.last_id, ..application });
@@ -107,25 +108,28 @@ impl Desktop {
         &self.library
     }
 
-    /// Registers an application, and returns the id that replaces its own.
+    /// Registers an application, and returns its new id. `application.id` is ignored.
     pub fn register_application(&mut self, application: Application) -> u32 {
         self.log.write(json!({"event": "registered", "application": from_latin1(&application.name)}));
-        self.watching_blanker(|library| library.add(application))
+        self.change_library(|library| library.add(application))
     }
 
     /// Removes an application; false if there is none with this id.
     pub fn unregister_application(&mut self, id: u32) -> bool {
         let Some(application) = self.library.application(id) else { return false };
         self.log.write(json!({"event": "unregistered", "application": from_latin1(&application.name)}));
-        self.watching_blanker(|library| library.applications.retain(|application| application.id != id));
+        self.change_library(|library| library.applications.retain(|application| application.id != id));
         true
     }
 
     /// Sets `APPATTR_AllowsBlanker`; false if there is no application with this id.
     pub fn allow_blanker(&mut self, id: u32, allowed: bool) -> bool {
-        self.watching_blanker(|library| {
-            let application = library.applications.iter_mut().find(|application| application.id == id);
-            application.map(|application| application.forbids_blanker = !allowed).is_some()
+        self.change_library(|library| {
+            let Some(application) = library.applications.iter_mut().find(|application| application.id == id) else {
+                return false;
+            };
+            application.forbids_blanker = !allowed;
+            true
         })
     }
 
@@ -138,7 +142,7 @@ impl Desktop {
         self.log.write(json!({
             "event": "pop_up",
             "application": from_latin1(&application.name),
-            "title": from_latin1(&pop_up.title[..pop_up.title.len().min(LONGEST_TITLE)]),
+            "title": from_latin1(&pop_up.title[..pop_up.title.len().min(MAX_TITLE_LENGTH)]),
             "text": from_latin1(&pop_up.text),
             "screen": pop_up.screen.as_deref().map(from_latin1),
             "image_file": pop_up.image_file.as_deref().map(from_latin1),
@@ -148,7 +152,8 @@ impl Desktop {
         APPNOTIFY_OK_MSGQUEUED
     }
 
-    fn watching_blanker<T>(&mut self, change: impl FnOnce(&mut ApplicationLibrary) -> T) -> T {
+    /// Applies `change`, and logs it if that has allowed or forbidden the blanker.
+    fn change_library<T>(&mut self, change: impl FnOnce(&mut ApplicationLibrary) -> T) -> T {
         let before = self.library.blanker_allowed();
         let result = change(&mut self.library);
         if self.library.blanker_allowed() != before {

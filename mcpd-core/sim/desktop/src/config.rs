@@ -1,15 +1,16 @@
-//! The form of `desktop.toml`.
+//! The schema of `desktop.toml`. `docs/desktop-model.md` describes each key.
 
 use amiga_model::Version;
 use serde::Deserialize;
 
-use crate::effects::Effect;
-use crate::values::Text;
+use crate::effects::GadgetEffect;
+use crate::values::Latin1Text;
 use crate::{Keymap, MenuStyle, Point, Rect, Rgb, WindowKind};
 
+/// The whole file.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Config {
+pub(crate) struct DesktopConfig {
     pub keymap: Keymap,
     pub pointer: Point,
     pub acceleration_percent: Option<u16>,
@@ -24,6 +25,7 @@ pub(crate) struct Config {
     pub screens: Option<Vec<ScreenConfig>>,
 }
 
+/// How application.library behaves.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct LibraryConfig {
@@ -33,22 +35,23 @@ pub(crate) struct LibraryConfig {
     pub notify_hangs: bool,
 }
 
+/// An application that is registered from the start.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ApplicationConfig {
-    pub name: Text,
-    pub url_identifier: Option<Text>,
-    pub description: Option<Text>,
-    pub file_name: Option<Text>,
+    pub name: Latin1Text,
+    pub url_identifier: Option<Latin1Text>,
+    pub description: Option<Latin1Text>,
+    pub file_name: Option<Latin1Text>,
     pub hidden: bool,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ScreenConfig {
-    pub title: Text,
-    pub default_title: Option<Text>,
-    pub public_name: Option<Text>,
+    pub title: Latin1Text,
+    pub default_title: Option<Latin1Text>,
+    pub public_name: Option<Latin1Text>,
     pub size: Option<Point>,
     pub offset: Point,
     pub depth: Option<u8>,
@@ -59,33 +62,34 @@ pub(crate) struct ScreenConfig {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct WindowConfig {
-    pub title: Text,
+    pub title: Latin1Text,
     pub kind: WindowKind,
     #[serde(rename = "box")]
     pub rect: Option<Rect>,
     pub closed: bool,
     pub active: bool,
     pub gimme_zero_zero: bool,
-    pub body: Text,
+    pub body: Latin1Text,
     pub gadgets: Vec<GadgetConfig>,
     pub menus: Vec<MenuConfig>,
     pub requester: Option<RequesterConfig>,
 }
 
+/// A requester inside a classic window.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RequesterConfig {
     #[serde(rename = "box")]
     pub rect: Rect,
     #[serde(default)]
-    pub text: Text,
+    pub text: Latin1Text,
     #[serde(default)]
     pub gadgets: Vec<GadgetConfig>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum GadgetKind {
+pub(crate) enum GadgetConfigKind {
     #[default]
     Button,
     Toggle,
@@ -93,6 +97,7 @@ pub(crate) enum GadgetKind {
     Prop,
 }
 
+/// How a gadget stores its label. Other programs cannot read an image.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum LabelKind {
@@ -102,6 +107,7 @@ pub(crate) enum LabelKind {
     Image,
 }
 
+/// A part of a gadget's box that is relative to the size of its container, as with the `GFLG_REL` flags.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Relative {
@@ -114,9 +120,9 @@ pub(crate) enum Relative {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct GadgetConfig {
-    pub label: Text,
+    pub label: Latin1Text,
     pub label_kind: LabelKind,
-    pub kind: GadgetKind,
+    pub kind: GadgetConfigKind,
     pub id: Option<u16>,
     #[serde(rename = "box")]
     pub rect: Option<Rect>,
@@ -124,28 +130,29 @@ pub(crate) struct GadgetConfig {
     pub disabled: bool,
     pub hidden: bool,
     pub selected: bool,
-    pub text: Text,
+    pub text: Latin1Text,
     pub max_chars: Option<u16>,
     pub colour: Option<Rgb>,
-    pub effects: Vec<Effect>,
+    pub effects: Vec<GadgetEffect>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct MenuConfig {
-    pub title: Text,
+    pub title: Latin1Text,
     pub disabled: bool,
     pub items: Vec<ItemConfig>,
 }
 
+/// A menu item or sub-item.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ItemConfig {
-    pub label: Text,
+    pub label: Latin1Text,
     pub separator: bool,
     pub shortcut: Option<char>,
     pub checked: Option<bool>,
     pub disabled: bool,
     pub items: Vec<ItemConfig>,
-    pub effects: Vec<Effect>,
+    pub effects: Vec<GadgetEffect>,
 }

@@ -1,4 +1,4 @@
-//! The desktop as a whole: how it starts, what can be read from it, and how its windows come and go.
+//! The desktop as a whole: loading it, querying it, and opening, activating and closing its windows.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -8,11 +8,11 @@ use std::{fs, io};
 use amiga_model::{Version, from_latin1, same_name};
 use serde_json::json;
 
-use crate::config::Config;
-use crate::effects::Pending;
+use crate::config::DesktopConfig;
+use crate::effects::PendingEffect;
 use crate::flags::*;
 use crate::input::InputState;
-use crate::log::Log;
+use crate::log::DesktopLog;
 use crate::{ApplicationLibrary, Frame, Gadget, Id, Keymap, Point, Screen, Window, build, render};
 
 /// The screens, the input devices and application.library of one machine.
@@ -20,14 +20,18 @@ pub struct Desktop {
     pub(crate) screens: Vec<Screen>,
     pub(crate) input: InputState,
     pub(crate) library: ApplicationLibrary,
-    pub(crate) log: Log,
+    pub(crate) log: DesktopLog,
+    /// The latest time that [`Self::advance`] was given.
     pub(crate) now: Duration,
-    pub(crate) pending: Vec<Pending>,
+    /// The effects that are not due yet, earliest first.
+    pub(crate) pending: Vec<PendingEffect>,
     keymap: Keymap,
     menu_offset: Point,
     graphics_version: Version,
+    /// The highest [`Window::opening`] so far.
     last_opening: u64,
     revision: u64,
+    /// A cache of each screen's pixels, with the revision at which they were drawn.
     frames: HashMap<Id, (u64, Frame)>,
 }
 
@@ -36,22 +40,22 @@ impl Desktop {
     pub fn start(root: &Path) -> io::Result<Self> {
         let text = match fs::read_to_string(root.join("desktop.toml")) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            other => other.map_err(mistake)?,
+            other => other.map_err(config_error)?,
         };
-        Ok(Self { log: Log::in_root(root), ..Self::from_toml(&text)? })
+        Ok(Self { log: DesktopLog::in_root(root), ..Self::from_toml(&text)? })
     }
 
     /// The desktop that the text of a `desktop.toml` describes. It keeps no log.
     pub fn from_toml(text: &str) -> io::Result<Self> {
-        let config: Config = toml::from_str(text).map_err(mistake)?;
-        let default: Config = toml::from_str(include_str!("default.toml")).map_err(mistake)?;
+        let config: DesktopConfig = toml::from_str(text).map_err(config_error)?;
+        let default: DesktopConfig = toml::from_str(include_str!("default.toml")).map_err(config_error)?;
         let input = InputState::new(&config);
         let applications = config.applications.or(default.applications).unwrap_or_default();
         let mut desktop = Self {
-            screens: build::screens(config.screens.or(default.screens).unwrap_or_default()).map_err(mistake)?,
+            screens: build::screens(config.screens.or(default.screens).unwrap_or_default()).map_err(config_error)?,
             input,
             library: ApplicationLibrary::new(config.application_library, applications),
-            log: Log::default(),
+            log: DesktopLog::default(),
             now: Duration::ZERO,
             pending: Vec::new(),
             keymap: config.keymap,
@@ -61,7 +65,9 @@ impl Desktop {
             revision: 0,
             frames: HashMap::new(),
         };
-        build::check_targets(&desktop.screens).map_err(mistake)?;
+        build::check_targets(&desktop.screens).map_err(config_error)?;
+
+        // The windows count as opened from back to front.
         for window in desktop.screens.iter_mut().flat_map(|screen| screen.windows.iter_mut().rev()) {
             desktop.last_opening += 1;
             window.opening = desktop.last_opening;
@@ -84,9 +90,12 @@ impl Desktop {
 
     /// The screen that `LockPubScreen` finds. Without a name that is Workbench, or else the first public one.
     pub fn public_screen(&self, name: Option<&[u8]>) -> Option<&Screen> {
-        let mut public = self.screens.iter().filter_map(|screen| Some((screen, screen.public_name.as_ref()?)));
-        let named = public.clone().find(|(_, it)| same_name(it, name.unwrap_or(b"Workbench")));
-        named.or_else(|| public.next().filter(|_| name.is_none())).map(|(screen, _)| screen)
+        let wanted = name.unwrap_or(b"Workbench");
+        let is_wanted = |screen: &&Screen| screen.public_name.as_ref().is_some_and(|public| same_name(public, wanted));
+        match self.screens.iter().find(is_wanted) {
+            None if name.is_none() => self.screens.iter().find(|screen| screen.public_name.is_some()),
+            found => found,
+        }
     }
 
     /// The open windows of all screens, front to back.
@@ -101,10 +110,10 @@ impl Desktop {
 
     /// The screen that a window is open on.
     pub fn screen_of(&self, window: Id) -> Option<&Screen> {
-        self.screens.iter().find(|screen| screen.windows.iter().any(|it| it.id == window))
+        self.screens.iter().find(|screen| screen.windows.iter().any(|open| open.id == window))
     }
 
-    /// The window that gets the keys.
+    /// The window that receives key presses.
     pub fn active_window(&self) -> Option<&Window> {
         self.windows().find(|window| window.is_active())
     }
@@ -119,7 +128,7 @@ impl Desktop {
         self.keymap
     }
 
-    /// How far menus appear from where their numbers say. No program can read it.
+    /// How far menus are drawn from the coordinates that Intuition stores. No Amiga program can read this offset.
     pub fn menu_offset(&self) -> Point {
         self.menu_offset
     }
@@ -129,7 +138,7 @@ impl Desktop {
         self.graphics_version
     }
 
-    /// Grows whenever anything in [`Self::screens`] may have changed.
+    /// A counter that grows whenever anything in [`Self::screens`] may have changed.
     pub fn revision(&self) -> u64 {
         self.revision
     }
@@ -143,7 +152,7 @@ impl Desktop {
         self.frames.get(&screen).map(|(_, frame)| frame)
     }
 
-    /// The way to every change, so that no stale frame is kept.
+    /// The screens, for changing. Every change must go through this, since it invalidates the cached frames.
     pub(crate) fn screens_mut(&mut self) -> &mut [Screen] {
         self.revision += 1;
         &mut self.screens
@@ -161,6 +170,7 @@ impl Desktop {
         self.window(window).map(|window| from_latin1(&window.title))
     }
 
+    /// Makes this window the only active one. With `None`, no window is active.
     pub(crate) fn activate(&mut self, id: Option<Id>) {
         if let Some(id) = id
             && self.active_window().is_none_or(|active| active.id != id)
@@ -173,37 +183,42 @@ impl Desktop {
         }
     }
 
+    /// Opens a closed window in front of the others, and activates it.
     pub(crate) fn open_window(&mut self, id: Id) {
         self.last_opening += 1;
         let opening = self.last_opening;
-        let opened = self.screens_mut().iter_mut().find_map(|screen| {
-            let window = screen.closed_windows.extract_if(.., |window| window.id == id).next()?;
-            screen.windows.insert(0, Window { opening, ..window });
-            Some(id)
-        });
-        if opened.is_some() {
-            self.log.write(json!({"event": "window_opened", "window": self.title_of(id)}));
-            self.activate(opened);
+        for screen in self.screens_mut() {
+            if let Some(index) = screen.closed_windows.iter().position(|window| window.id == id) {
+                let window = screen.closed_windows.remove(index);
+                screen.windows.insert(0, Window { opening, ..window });
+                self.log.write(json!({"event": "window_opened", "window": self.title_of(id)}));
+                self.activate(Some(id));
+                return;
+            }
         }
     }
 
+    /// Closes a window. If it was active, the front window of its screen becomes active.
     pub(crate) fn close_window(&mut self, id: Id) {
         let Some(was_active) = self.window(id).map(Window::is_active) else { return };
         self.log.write(json!({"event": "window_closed", "window": self.title_of(id)}));
-        self.let_go_of(id);
-        let heir = self.screens_mut().iter_mut().find_map(|screen| {
-            let mut window = screen.windows.extract_if(.., |window| window.id == id).next()?;
+        self.cancel_input_in(id);
+        let mut next_window = None;
+        for screen in self.screens_mut() {
+            let Some(index) = screen.windows.iter().position(|window| window.id == id) else { continue };
+            let mut window = screen.windows.remove(index);
             window.set_flag(WFLG_WINDOWACTIVE, false);
             window.animation = None;
             screen.closed_windows.push(window);
-            screen.windows.first().map(|window| window.id)
-        });
+            next_window = screen.windows.first().map(|window| window.id);
+            break;
+        }
         if was_active {
-            self.activate(heir);
+            self.activate(next_window);
         }
     }
 }
 
-fn mistake(error: impl std::fmt::Display) -> io::Error {
+fn config_error(error: impl std::fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("desktop.toml: {error}"))
 }

@@ -1,4 +1,4 @@
-//! The numbers of AmigaOS that the model uses, under the names that the SDK gives them.
+//! The AmigaOS constants that the model uses, under their SDK names.
 #![allow(missing_docs)]
 
 // Screen.Flags
@@ -115,7 +115,7 @@ pub const APPNOTIFY_OK_MSGQUEUED: u32 = 0x0;
 pub const APPNOTIFY_ERROR_APPNOTREGISTERED: u32 = 0x3C;
 pub const APPNOTIFY_ERROR_SERVERNOTRUNNING: u32 = 0x78;
 
-/// `bits` if `wanted`, else none.
-pub(crate) fn when<T: Default>(wanted: bool, bits: T) -> T {
-    if wanted { bits } else { T::default() }
+/// Returns `bits` if `condition` holds, and otherwise zero.
+pub(crate) fn bits_if<T: Default>(condition: bool, bits: T) -> T {
+    if condition { bits } else { T::default() }
 }

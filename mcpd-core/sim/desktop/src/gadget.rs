@@ -1,17 +1,17 @@
-//! Gadgets.
+//! A gadget, and queries on its flags.
 
-use crate::effects::Effect;
+use crate::effects::GadgetEffect;
 use crate::flags::*;
 use crate::{Id, Rect, Rgb};
 
-/// A gadget, with the numbers of Intuition's `ExtGadget`.
+/// A gadget, with the fields of Intuition's `ExtGadget`.
 #[derive(Clone, Debug, Default)]
 pub struct Gadget {
-    /// Never changes.
+    /// The model's id for it, which never changes.
     pub id: Id,
     /// `GadgetID`.
     pub gadget_id: u16,
-    /// The numbers as Intuition stores them, which may be relative: see [`crate::Window::gadget_box`].
+    /// Its box as Intuition stores it, which may be relative: see [`crate::Window::gadget_box`].
     pub rect: Rect,
     /// `Flags`.
     pub flags: u16,
@@ -19,11 +19,11 @@ pub struct Gadget {
     pub activation: u16,
     /// `GadgetType`.
     pub gadget_type: u16,
-    /// `MoreFlags`, which exists only under `GFLG_EXTENDED`.
+    /// `MoreFlags`, which is valid only if `GFLG_EXTENDED` is set.
     pub more_flags: u32,
     /// The class of a BOOPSI gadget.
     pub class: Option<&'static str>,
-    /// What is drawn on it, and names it in the log. A program can read only [`Self::readable_label`].
+    /// The text that is drawn on it and that names it in the log. A program can read only [`Self::readable_label`].
     pub label: Vec<u8>,
     /// The contents of a string gadget.
     pub text: Vec<u8>,
@@ -35,7 +35,7 @@ pub struct Gadget {
     pub pot: u16,
     /// A solid colour that replaces the usual look.
     pub colour: Option<Rgb>,
-    pub(crate) effects: Vec<Effect>,
+    pub(crate) effects: Vec<GadgetEffect>,
 }
 
 impl Gadget {
@@ -44,17 +44,17 @@ impl Gadget {
         (self.gadget_type & GTYP_SYSGADGET != 0).then_some(self.gadget_type & GTYP_SYSTYPEMASK)
     }
 
-    /// The `GTYP_` kind of any other, such as `GTYP_STRGADGET`.
+    /// The `GTYP_` kind of a gadget that is not a border gadget, such as `GTYP_STRGADGET`.
     pub fn kind(&self) -> u16 {
         self.gadget_type & GTYP_GTYPEMASK
     }
 
-    /// The text that `GadgetText` leads to.
+    /// The label that a program can read through `GadgetText`. `None` if it is empty or an image.
     pub fn readable_label(&self) -> Option<&[u8]> {
         (!self.label.is_empty() && self.flags & GFLG_LABELMASK != GFLG_LABELIMAGE).then_some(&self.label)
     }
 
-    /// Whether it is neither drawn nor hit.
+    /// Whether it is hidden: it is not drawn, and clicks pass through it.
     pub fn is_hidden(&self) -> bool {
         self.more_flags & GMORE_HIDDEN != 0
     }
@@ -74,17 +74,17 @@ impl Gadget {
     }
 
     pub(crate) fn select(&mut self, selected: bool) {
-        self.flags = self.flags & !GFLG_SELECTED | when(selected, GFLG_SELECTED);
+        self.flags = self.flags & !GFLG_SELECTED | bits_if(selected, GFLG_SELECTED);
     }
 
-    /// Its box, once the `GFLG_REL` flags are applied to the box that holds it.
-    pub(crate) fn placed_in(&self, holder: Rect) -> Rect {
-        let relative = |flag, size| when(self.flags & flag != 0, size);
+    /// Its box on the screen, with the `GFLG_REL` flags resolved against the box that contains it.
+    pub(crate) fn absolute_box(&self, container: Rect) -> Rect {
+        let relative = |flag, size| bits_if(self.flags & flag != 0, size);
         Rect::new(
-            holder.left + self.rect.left + relative(GFLG_RELRIGHT, holder.width - 1),
-            holder.top + self.rect.top + relative(GFLG_RELBOTTOM, holder.height - 1),
-            self.rect.width + relative(GFLG_RELWIDTH, holder.width),
-            self.rect.height + relative(GFLG_RELHEIGHT, holder.height),
+            container.left + self.rect.left + relative(GFLG_RELRIGHT, container.width - 1),
+            container.top + self.rect.top + relative(GFLG_RELBOTTOM, container.height - 1),
+            self.rect.width + relative(GFLG_RELWIDTH, container.width),
+            self.rect.height + relative(GFLG_RELHEIGHT, container.height),
         )
     }
 }

@@ -80,12 +80,12 @@ impl Rect {
         self.origin() + Point::new(self.width / 2, self.height / 2)
     }
 
-    /// The column after the last.
+    /// The first column to the right of the box.
     pub fn right(self) -> i32 {
         self.left.saturating_add(self.width)
     }
 
-    /// The row after the last.
+    /// The first row below the box.
     pub fn bottom(self) -> i32 {
         self.top.saturating_add(self.height)
     }
@@ -95,7 +95,7 @@ impl Rect {
         (self.left..self.right()).contains(&point.x) && (self.top..self.bottom()).contains(&point.y)
     }
 
-    /// The same box, `by` further on.
+    /// The same box, shifted by `by`.
     pub fn moved(self, by: Point) -> Self {
         let corner = self.origin() + by;
         Self { left: corner.x, top: corner.y, ..self }
@@ -107,16 +107,19 @@ impl Rect {
         Self::new(left, top, right.saturating_sub(left).max(0), bottom.saturating_sub(top).max(0))
     }
 
+    /// The smallest box that contains both.
     pub(crate) fn union(self, other: Self) -> Self {
         let (left, top) = (self.left.min(other.left), self.top.min(other.top));
         Self::new(left, top, self.right().max(other.right()) - left, self.bottom().max(other.bottom()) - top)
     }
 
+    /// The box shrunk by `by` pixels on each side. A negative value grows it.
     pub(crate) fn inset(self, by: i32) -> Self {
         Self::new(self.left + by, self.top + by, self.width - 2 * by, self.height - 2 * by)
     }
 
-    pub(crate) fn nearest(self, point: Point) -> Point {
+    /// The point inside the box that is nearest to `point`.
+    pub(crate) fn nearest_point(self, point: Point) -> Point {
         Point::new(point.x.min(self.right() - 1).max(self.left), point.y.min(self.bottom() - 1).max(self.top))
     }
 }

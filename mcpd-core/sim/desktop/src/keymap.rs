@@ -14,7 +14,7 @@ pub struct Stroke {
 }
 
 impl Stroke {
-    /// What an unused previous-key field must hold, since zero is a real key.
+    /// The value for an unused previous-key field. Zero will not do, since it is a real key.
     pub const NONE: Self = Self { code: 0x80, qualifier: 0 };
 }
 
@@ -29,27 +29,29 @@ pub enum Keymap {
     De,
 }
 
-/// The first code of a row of keys, and what they give plain, with shift and with alt. A space is nothing, and a
-/// combining accent is a dead key.
-type Row = (u8, [&'static str; 3]);
+/// A row of keys: the code of the first, and their characters plain, with shift and with alt. A space means no
+/// character, and a combining accent means a dead key.
+type KeyRow = (u8, [&'static str; 3]);
 
-const US: [Row; 4] = [
+const US: [KeyRow; 4] = [
     (0x00, ["`1234567890-=\\", "~!@#$%^&*()_+|", ""]),
     (0x10, ["qwertyuiop[]", "QWERTYUIOP{}", ""]),
     (0x20, ["asdfghjkl;'", "ASDFGHJKL:\"", ""]),
     (0x31, ["zxcvbnm,./", "ZXCVBNM<>?", ""]),
 ];
 
-const DE: [Row; 4] = [
+const DE: [KeyRow; 4] = [
     (0x00, ["\u{302}1234567890ß\u{301}", "°!\"§$%&/()=?\u{300}", "  ²³   {[]}\\"]),
     (0x10, ["qwertzuiopü+", "QWERTZUIOPÜ*", "@          \u{303}"]),
     (0x20, ["asdfghjklöä#", "ASDFGHJKLÖÄ'", ""]),
     (0x30, ["<yxcvbnm,.-", ">YXCVBNM;:_", "|      µ"]),
 ];
 
+/// The rows of the numeric keypad: the code of the first key, and their characters.
 const KEYPAD: [(u8, &str); 7] =
     [(0x0F, "0"), (0x1D, "123"), (0x2D, "456"), (0x3C, ".789"), (0x4A, "-"), (0x5A, "()/*+"), (RAWKEY_ENTER, "\r")];
 
+/// The keys that give the same character in every layout and with any modifier.
 const CONTROLS: [(u8, char); 6] = [
     (RAWKEY_SPACE, ' '),
     (RAWKEY_BACKSPACE, '\x08'),
@@ -70,29 +72,33 @@ const ACCENTS: [(&str, &str, &str); 5] = [
 ];
 
 impl Keymap {
-    /// What `MapANSI` gives: up to two dead keys, then the key. It is empty if the character cannot be typed. As no
-    /// key gives a line feed, that is Ctrl-J.
+    /// The key strokes that type `character`, as `MapANSI` gives them: up to two dead keys, then the key. The list is
+    /// empty if the character cannot be typed. No key gives a line feed, so that is typed as Ctrl-J.
     pub fn strokes(self, character: u8) -> Vec<Stroke> {
         let wanted = char::from(character);
-        let accented = || {
-            ACCENTS.iter().find_map(|(dead, plain, accented)| {
-                let base = translate(wanted, accented, plain)?;
-                dead.chars().chain([base]).map(|symbol| self.stroke_for(symbol)).collect()
-            })
-        };
-        self.stroke_for(wanted).map(|stroke| vec![stroke]).or_else(accented).unwrap_or_default()
+        if let Some(stroke) = self.stroke_for(wanted) {
+            return vec![stroke];
+        }
+        let with_dead_keys = ACCENTS.iter().find_map(|(dead, plain, accented)| {
+            let base = translate(wanted, accented, plain)?;
+            dead.chars().chain([base]).map(|symbol| self.stroke_for(symbol)).collect()
+        });
+        with_dead_keys.unwrap_or_default()
     }
 
     /// The character that a key gives, after the keys in an event's previous-key fields (the latest first).
     pub fn character(self, stroke: Stroke, previous: [Stroke; 2]) -> Option<u8> {
         let symbol = self.symbol(stroke)?;
+        // Combining accents are the only symbols outside Latin-1.
         let dead_key = |stroke: &Stroke| self.symbol(*stroke).filter(|symbol| u8::try_from(*symbol).is_err());
         let mut dead: Vec<char> = previous.iter().map_while(dead_key).collect();
         dead.reverse();
         let accent = ACCENTS.iter().find(|(keys, ..)| keys.chars().eq(dead.iter().copied()));
-        u8::try_from(accent.and_then(|(_, plain, accented)| translate(symbol, plain, accented)).unwrap_or(symbol)).ok()
+        let combined = accent.and_then(|(_, plain, accented)| translate(symbol, plain, accented));
+        u8::try_from(combined.unwrap_or(symbol)).ok()
     }
 
+    /// The single stroke, outside the keypad, that gives `symbol`.
     fn stroke_for(self, symbol: char) -> Option<Stroke> {
         let on_keypad = |code| keypad(code).is_some();
         [0, IEQUALIFIER_LSHIFT, IEQUALIFIER_LALT, IEQUALIFIER_CONTROL]
@@ -101,23 +107,27 @@ impl Keymap {
             .find(|stroke| !on_keypad(stroke.code) && self.symbol(*stroke) == Some(symbol))
     }
 
+    /// The character or dead key that a stroke gives by itself.
     fn symbol(self, Stroke { code, qualifier }: Stroke) -> Option<char> {
-        if let Some(symbol) = CONTROLS.iter().find(|(key, _)| *key == code).map(|it| it.1).or(keypad(code)) {
+        let control = CONTROLS.iter().find(|(key, _)| *key == code).map(|(_, symbol)| *symbol);
+        if let Some(symbol) = control.or(keypad(code)) {
             return Some(symbol);
         }
+
         let held = |bits| u16::from(qualifier) & bits != 0;
         let rows = if self == Self::Us { &US } else { &DE };
         let (first, layers) = rows.iter().rfind(|(first, _)| *first <= code)?;
-        let in_layer = |layer: usize| layers[layer].chars().nth(usize::from(code - first)).filter(|it| *it != ' ');
-        let plain = in_layer(0)?;
+        let [plain_layer, shift_layer, alt_layer] = *layers;
+        let in_layer = |layer: &str| layer.chars().nth(usize::from(code - first)).filter(|symbol| *symbol != ' ');
+        let plain = in_layer(plain_layer)?;
         if held(IEQUALIFIER_CONTROL) {
             plain.is_ascii_lowercase().then_some(char::from(plain as u8 & 0x1F))
         } else if held(IEQUALIFIER_LALT | IEQUALIFIER_RALT) {
-            in_layer(2)
+            in_layer(alt_layer)
         } else if held(IEQUALIFIER_LSHIFT | IEQUALIFIER_RSHIFT) {
-            in_layer(1)
+            in_layer(shift_layer)
         } else if held(IEQUALIFIER_CAPSLOCK) {
-            in_layer(1).filter(|shifted| shifted.is_uppercase()).or(Some(plain))
+            in_layer(shift_layer).filter(|shifted| shifted.is_uppercase()).or(Some(plain))
         } else {
             Some(plain)
         }
@@ -128,6 +138,7 @@ fn keypad(code: u8) -> Option<char> {
     KEYPAD.iter().find_map(|(first, keys)| keys.chars().nth(code.checked_sub(*first)?.into()))
 }
 
+/// Finds `symbol` in `from`, and returns the character at the same position in `to`.
 fn translate(symbol: char, from: &str, to: &str) -> Option<char> {
     from.chars().zip(to.chars()).find(|(from, _)| *from == symbol).map(|(_, to)| to)
 }

@@ -1,8 +1,8 @@
 //! A model of an AmigaOS 4 desktop, shared by the simulator and by `os4run`.
 //!
 //! A [`Desktop`] is changed by [`Desktop::input`], by the passing of time and by application.library's calls. It never
-//! reads a clock: its driver calls [`Desktop::advance`] before it looks at the state or sends input. Text is Latin-1.
-//! This crate's `README.md` describes `desktop.toml` and `desktop.log`.
+//! reads a clock: its driver (the simulator or `os4run`) calls [`Desktop::advance`] before it reads the state or sends
+//! input. Text is Latin-1. This crate's `README.md` describes `desktop.toml` and `desktop.log`.
 //!
 //! ```
 //! use amiga_desktop::{Desktop, Rect};

@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-const NAME: &str = "desktop.log";
+const FILE_NAME: &str = "desktop.log";
+/// A log that would grow beyond this is renamed to `desktop.log.old`, and a new one is started.
 const MAX_BYTES: u64 = 4 << 20;
 
+/// Writes one line of JSON for each event. The default has no file, and discards them.
 #[derive(Default)]
-pub(crate) struct Log {
+pub(crate) struct DesktopLog {
     path: Option<PathBuf>,
 }
 
-impl Log {
+impl DesktopLog {
     pub fn in_root(root: &Path) -> Self {
-        Self { path: Some(root.join(NAME)) }
+        Self { path: Some(root.join(FILE_NAME)) }
     }
 
     pub fn write(&self, entry: Value) {
@@ -37,7 +39,7 @@ fn append(path: &Path, line: &str) -> io::Result<()> {
 
 /// The entries of the log in a machine's root, oldest first. A line that is still being written is left out.
 pub fn read_log(root: &Path) -> io::Result<Vec<Value>> {
-    let bytes = match fs::read(root.join(NAME)) {
+    let bytes = match fs::read(root.join(FILE_NAME)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         other => other?,
     };
@@ -52,8 +54,8 @@ mod tests {
     #[test]
     fn a_full_log_is_set_aside() {
         let root = tempfile::tempdir().unwrap();
-        fs::write(root.path().join(NAME), vec![b'\n'; MAX_BYTES as usize]).unwrap();
-        Log::in_root(root.path()).write(Value::from(1));
+        fs::write(root.path().join(FILE_NAME), vec![b'\n'; MAX_BYTES as usize]).unwrap();
+        DesktopLog::in_root(root.path()).write(Value::from(1));
         assert_eq!(read_log(root.path()).unwrap(), [1]);
         assert!(root.path().join("desktop.log.old").exists());
     }

@@ -1,6 +1,6 @@
 //! Menus, and where their parts appear.
 
-use crate::effects::Effect;
+use crate::effects::GadgetEffect;
 use crate::flags::*;
 use crate::{BAR_HEIGHT, Id, Point, Rect};
 
@@ -8,46 +8,46 @@ use crate::{BAR_HEIGHT, Id, Point, Rect};
 #[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MenuStyle {
-    /// They open at the pointer, and not at the screen's bar.
+    /// Whether menus open at the pointer, instead of at the screen's title bar.
     pub pop_up: bool,
-    /// They stay open when the button is released, and a further press closes them.
+    /// Whether menus stay open when the button is released, until a further press closes them.
     pub sticky: bool,
-    /// From 0 to 8. Its unit is not documented, and is a tenth of a second here.
+    /// The delay before a panel opens, from 0 to 8. Its unit is not documented, and is a tenth of a second here.
     pub open_delay: u8,
 }
 
-/// One title of a menu strip. Under `BOOPSIMENU`, no program can read anything else about it.
+/// One menu of a menu strip. If `BOOPSIMENU` is set, no other program can read anything else about it.
 #[derive(Clone, Debug)]
 pub struct Menu {
-    /// Never changes.
+    /// The model's id for it, which never changes.
     pub id: Id,
     /// `MenuName`.
     pub title: Vec<u8>,
-    /// As Intuition stores it. Only `left` and `width` mean anything.
+    /// The title's box as Intuition stores it. Only `left` and `width` are meaningful.
     pub rect: Rect,
     /// `Flags`.
     pub flags: u16,
-    /// What `FirstItem` leads to.
+    /// Its items: the list at `FirstItem`.
     pub items: Vec<MenuItem>,
 }
 
 /// An item or a sub-item. A separator is a disabled image: it lacks `ITEMTEXT`.
 #[derive(Clone, Debug)]
 pub struct MenuItem {
-    /// Never changes.
+    /// The model's id for it, which never changes.
     pub id: Id,
-    /// Empty for a separator.
+    /// Its text, which is empty for a separator.
     pub label: Vec<u8>,
-    /// As Intuition stores it: an item is relative to its menu's left edge and to the first row under the screen's
-    /// bar, and a sub-item to the corner of its item.
+    /// Its box as Intuition stores it. An item is relative to its menu's left edge and to the first row under the
+    /// screen's bar. A sub-item is relative to the corner of its item.
     pub rect: Rect,
     /// `Flags`.
     pub flags: u16,
-    /// The shortcut, under `COMMSEQ`.
+    /// The shortcut key, if `COMMSEQ` is set.
     pub command: u8,
-    /// What `SubItem` leads to.
+    /// Its sub-items: the list at `SubItem`.
     pub sub_items: Vec<MenuItem>,
-    pub(crate) effects: Vec<Effect>,
+    pub(crate) effects: Vec<GadgetEffect>,
 }
 
 impl Menu {
@@ -72,7 +72,7 @@ impl MenuItem {
     }
 }
 
-/// A menu, an item of it, and a sub-item of that, by position.
+/// What is highlighted in a menu strip: the indexes of a menu, of an item in it, and of a sub-item of that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct MenuPath {
     pub menu: Option<usize>,
@@ -81,10 +81,13 @@ pub(crate) struct MenuPath {
 }
 
 impl MenuPath {
-    /// What shows once the pointer has come to `point`, if this showed before.
+    /// The path that is highlighted once the pointer has moved to `point`, if `self` was highlighted before.
     pub fn follow(self, menus: &[Menu], offset: Point, point: Point) -> Self {
         if point.y <= BAR_HEIGHT {
-            return Self { menu: menus.iter().position(|it| it.title_box(offset).contains(point)), ..Self::default() };
+            return Self {
+                menu: menus.iter().position(|menu| menu.title_box(offset).contains(point)),
+                ..Self::default()
+            };
         }
         let Some(menu) = self.menu.and_then(|index| menus.get(index)) else { return Self::default() };
         let point = point - menu.items_origin(offset);
@@ -96,25 +99,28 @@ impl MenuPath {
         }
     }
 
-    /// Makes the flags say that this, and nothing else, shows. Its innermost panel may not be open yet.
+    /// Sets the flags of all menus so that only this path is highlighted. `is_open` says whether its innermost panel
+    /// has opened yet.
     pub fn show(self, menus: &mut [Menu], is_open: bool) {
         for (index, menu) in menus.iter_mut().enumerate() {
-            let (drawn, enabled) = (self.menu == Some(index) && (is_open || self.item.is_some()), menu.is_enabled());
-            menu.flags = menu.flags & !MIDRAWN | when(drawn, MIDRAWN);
+            let drawn = self.menu == Some(index) && (is_open || self.item.is_some());
+            let enabled = menu.is_enabled();
+            menu.flags = menu.flags & !MIDRAWN | bits_if(drawn, MIDRAWN);
             for (index, item) in menu.items.iter_mut().enumerate() {
                 let under_pointer = drawn && self.item == Some(index);
-                let lit = under_pointer && enabled && item.is_enabled();
+                let highlighted = under_pointer && enabled && item.is_enabled();
                 let opened = under_pointer && is_open && !item.sub_items.is_empty();
-                item.flags = item.flags & !(HIGHITEM | ISDRAWN) | when(lit, HIGHITEM) | when(opened, ISDRAWN);
+                item.flags =
+                    item.flags & !(HIGHITEM | ISDRAWN) | bits_if(highlighted, HIGHITEM) | bits_if(opened, ISDRAWN);
                 for (index, sub_item) in item.sub_items.iter_mut().enumerate() {
-                    let lit = lit && self.sub_item == Some(index) && sub_item.is_enabled();
-                    sub_item.flags = sub_item.flags & !HIGHITEM | when(lit, HIGHITEM);
+                    let highlighted = highlighted && self.sub_item == Some(index) && sub_item.is_enabled();
+                    sub_item.flags = sub_item.flags & !HIGHITEM | bits_if(highlighted, HIGHITEM);
                 }
             }
         }
     }
 
-    /// The item here and the labels that lead to it, if it can be picked.
+    /// The item at this path, and the labels that lead to it. `None` if it is disabled or only opens a sub-menu.
     pub fn pickable(self, menus: &mut [Menu]) -> Option<(&mut MenuItem, Vec<Vec<u8>>)> {
         let menu = menus.get_mut(self.menu?).filter(|menu| menu.is_enabled())?;
         let mut item = menu.items.get_mut(self.item?).filter(|item| item.is_enabled())?;
@@ -126,14 +132,17 @@ impl MenuPath {
         Some((item, labels))
     }
 
-    /// The first item that has this shortcut, in either case.
-    pub fn of_shortcut(menus: &[Menu], key: u8) -> Option<Self> {
+    /// The path of the first item or sub-item that has this shortcut, ignoring case.
+    pub fn find_shortcut(menus: &[Menu], key: u8) -> Option<Self> {
         let has_key = |item: &MenuItem| item.flags & COMMSEQ != 0 && amiga_model::same_name(&[item.command], &[key]);
-        menus.iter().enumerate().find_map(|(menu, it)| {
-            it.items.iter().enumerate().find_map(|(item, it)| {
-                let sub_item = it.sub_items.iter().position(has_key);
-                (has_key(it) || sub_item.is_some()).then_some(Self { menu: Some(menu), item: Some(item), sub_item })
-            })
-        })
+        for (menu_index, menu) in menus.iter().enumerate() {
+            for (item_index, item) in menu.items.iter().enumerate() {
+                let sub_item = item.sub_items.iter().position(has_key);
+                if has_key(item) || sub_item.is_some() {
+                    return Some(Self { menu: Some(menu_index), item: Some(item_index), sub_item });
+                }
+            }
+        }
+        None
     }
 }

@@ -1,4 +1,4 @@
-//! Screens.
+//! A screen and its windows.
 
 use crate::{Id, Point, Rect, Rgb, Window};
 
@@ -8,7 +8,7 @@ pub const BAR_HEIGHT: i32 = 19;
 /// An open screen.
 #[derive(Clone, Debug)]
 pub struct Screen {
-    /// Never changes.
+    /// The model's id for it, which never changes.
     pub id: Id,
     /// What the title bar shows.
     pub title: Vec<u8>,
@@ -26,8 +26,9 @@ pub struct Screen {
     pub palette: Vec<Rgb>,
     /// The open windows, front to back.
     pub windows: Vec<Window>,
-    /// Whether it is a screen blanker's, which closes when the mouse moves.
+    /// Whether it belongs to a screen blanker, and so closes when the mouse moves.
     pub(crate) is_blanker: bool,
+    /// The windows that an effect can open.
     pub(crate) closed_windows: Vec<Window>,
 }
 
@@ -49,7 +50,7 @@ impl Screen {
         list
     }
 
-    /// The window that shows at a point of this screen.
+    /// The frontmost window at a point of this screen.
     pub fn window_at(&self, point: Point) -> Option<&Window> {
         self.windows.iter().find(|window| window.rect.contains(point))
     }
@@ -59,7 +60,8 @@ impl Screen {
     }
 }
 
-pub(crate) fn titled(screens: &[Screen], title: &[u8]) -> Vec<Id> {
+/// The ids of the windows, open or closed, that have this title.
+pub(crate) fn windows_titled(screens: &[Screen], title: &[u8]) -> Vec<Id> {
     screens
         .iter()
         .flat_map(Screen::all_windows)

@@ -3,18 +3,18 @@
 use amiga_model::to_latin1;
 use serde::Deserialize;
 
-/// Names a screen, window, gadget, menu or item. No two share one, and none is zero.
+/// Identifies a screen, window, gadget, menu or item. No two share an id, and none is zero.
 pub type Id = u32;
 
 /// Red, green and blue.
 pub type Rgb = [u8; 3];
 
-/// Text that AmigaOS can hold.
+/// Text from `desktop.toml`, encoded as Latin-1 and free of zero bytes.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Text(pub Vec<u8>);
+pub(crate) struct Latin1Text(pub Vec<u8>);
 
-impl TryFrom<String> for Text {
+impl TryFrom<String> for Latin1Text {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {

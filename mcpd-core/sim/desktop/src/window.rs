@@ -6,16 +6,16 @@ use crate::effects::Animation;
 use crate::flags::*;
 use crate::{Gadget, Id, Menu, Point, Rect};
 
-/// How much of a window another program can read.
+/// The kind of a window, which decides how much of it another program can read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WindowKind {
-    /// Its gadgets and menus.
+    /// A plain Intuition window, whose gadgets and menus can be read.
     #[default]
     Classic,
-    /// One layout gadget, and that it has menus.
+    /// A ReAction window. Others see only one layout gadget, and whether it has menus.
     Reaction,
-    /// A system requester: one layout gadget. Any of its buttons closes it.
+    /// A system requester. Others see only one layout gadget. Any of its buttons closes it.
     Requester,
 }
 
@@ -35,7 +35,7 @@ pub struct Borders {
 /// Intuition's `Requester`. While it is up, the window's menus and all but its border gadgets are blocked.
 #[derive(Clone, Debug)]
 pub struct Requester {
-    /// Relative to the window, or to the interior of a GimmeZeroZero window.
+    /// Its box, relative to the window, or to the interior of a GimmeZeroZero window.
     pub rect: Rect,
     /// `ReqText`.
     pub text: Vec<u8>,
@@ -46,9 +46,9 @@ pub struct Requester {
 /// A window.
 #[derive(Clone, Debug)]
 pub struct Window {
-    /// Never changes, even if the window closes and opens again.
+    /// The model's id for it, which stays the same if the window closes and opens again.
     pub id: Id,
-    /// Differs for each opening of each window, and is greater for a later one.
+    /// A serial number that the window gets each time it opens. A later opening has a higher number.
     pub opening: u64,
     /// What the drag bar shows.
     pub title: Vec<u8>,
@@ -60,31 +60,34 @@ pub struct Window {
     pub borders: Borders,
     /// `Window.Flags`.
     pub flags: u32,
-    /// What `FirstGadget` leads to: the border gadgets, then the program's.
+    /// The list at `FirstGadget`: the border gadgets, then the program's.
     pub gadgets: Vec<Gadget>,
-    /// The gadgets inside an opaque window's layout. No program can list them.
+    /// The gadgets inside the layout of a ReAction window or system requester. They are drawn, but no program can list
+    /// them.
     pub painted_gadgets: Vec<Gadget>,
-    /// Text that exists only in the pixels.
+    /// Text that is drawn in the window, and that a program can find only in the pixels.
     pub body: Vec<u8>,
-    /// What `MenuStrip` leads to.
+    /// Its menus: the list at `MenuStrip`.
     pub menus: Vec<Menu>,
     /// `FirstRequest`.
     pub requester: Option<Requester>,
-    pub(crate) other_zoom: Rect,
+    /// The box that the zoom gadget switches to.
+    pub(crate) zoom_box: Rect,
     pub(crate) animation: Option<Animation>,
 }
 
 impl Window {
     pub(crate) const MIN_SIZE: Point = Point::new(80, 50);
 
-    /// Whether it gets the keys.
+    /// Whether it receives key presses.
     pub fn is_active(&self) -> bool {
         self.flags & WFLG_WINDOWACTIVE != 0
     }
 
     /// The part inside the frame, on the screen.
     pub fn interior(&self) -> Rect {
-        let (Rect { left, top, width, height }, frame) = (self.rect, self.borders);
+        let Rect { left, top, width, height } = self.rect;
+        let frame = self.borders;
         Rect::new(
             left + frame.left,
             top + frame.top,
@@ -95,11 +98,12 @@ impl Window {
 
     /// Where one of its gadgets is on the screen.
     pub fn gadget_box(&self, gadget: &Gadget) -> Rect {
-        gadget.placed_in(match self.requester_box() {
+        let container = match self.requester_box() {
             Some(requester) if gadget.gadget_type & GTYP_REQGADGET != 0 => requester,
             _ if gadget.gadget_type & GTYP_GZZGADGET != 0 => self.rect,
             _ => self.drawing_area(),
-        })
+        };
+        gadget.absolute_box(container)
     }
 
     /// Where its requester is on the screen.
@@ -118,18 +122,20 @@ impl Window {
         self.painted_gadgets.iter_mut().chain(&mut self.gadgets).chain(in_requester)
     }
 
-    /// What the program's own coordinates refer to.
+    /// The box on the screen that the program's own coordinates are relative to.
     pub(crate) fn drawing_area(&self) -> Rect {
         if self.flags & WFLG_GIMMEZEROZERO != 0 { self.interior() } else { self.rect }
     }
 
+    /// The gadget that a click at this point of the screen hits.
     pub(crate) fn gadget_at(&self, point: Point) -> Option<&Gadget> {
         let reachable =
             |gadget: &Gadget| self.requester.is_none() || gadget.gadget_type & (GTYP_SYSGADGET | GTYP_REQGADGET) != 0;
-        self.all_gadgets().find(|it| reachable(it) && !it.is_hidden() && self.gadget_box(it).contains(point))
+        self.all_gadgets()
+            .find(|gadget| reachable(gadget) && !gadget.is_hidden() && self.gadget_box(gadget).contains(point))
     }
 
     pub(crate) fn set_flag(&mut self, flag: u32, on: bool) {
-        self.flags = self.flags & !flag | when(on, flag);
+        self.flags = self.flags & !flag | bits_if(on, flag);
     }
 }

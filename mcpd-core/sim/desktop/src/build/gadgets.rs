@@ -1,13 +1,14 @@
-//! Makes the gadgets of a window.
+//! Builds the gadgets and the requester of a window from their configuration.
 
 use amiga_model::from_latin1;
 
 use super::{Builder, Result, TITLE_HEIGHT};
-use crate::config::{GadgetConfig, GadgetKind, LabelKind, Relative, RequesterConfig};
+use crate::config::{GadgetConfig, GadgetConfigKind, LabelKind, Relative, RequesterConfig};
 use crate::flags::*;
 use crate::{Borders, Gadget, Rect, Requester, Window, WindowKind};
 
-/// Each with the window flag that asks for it. The drag bar lies under the others, so it comes last.
+/// The border gadgets: the window flag that asks for one, its type, its box, and its `GFLG_REL` flags. The drag bar
+/// lies under the others, so it comes last.
 const BORDER_GADGETS: [(u32, u16, Rect, u16); 5] = [
     (WFLG_CLOSEGADGET, GTYP_CLOSE, Rect::new(0, 0, 20, TITLE_HEIGHT), 0),
     (WFLG_DEPTHGADGET, GTYP_WDEPTH, Rect::new(-21, 0, 22, TITLE_HEIGHT), GFLG_RELRIGHT),
@@ -16,25 +17,37 @@ const BORDER_GADGETS: [(u32, u16, Rect, u16); 5] = [
     (WFLG_DRAGBAR, GTYP_WDRAGGING, Rect::new(0, 0, 0, TITLE_HEIGHT), GFLG_RELWIDTH),
 ];
 
+const MAX_GADGETS: usize = 1000;
+/// The size of a string gadget's buffer, unless one is configured.
+const DEFAULT_MAX_CHARS: u16 = 1024;
+
 impl Builder {
+    /// Adds the border gadgets that the window's flags ask for, and then the configured gadgets.
     pub(super) fn add_gadgets(&mut self, window: &mut Window, configs: Vec<GadgetConfig>) -> Result<()> {
-        let in_frame = when(window.flags & WFLG_GIMMEZEROZERO != 0, GTYP_GZZGADGET);
-        for (wanted, kind, rect, relative) in BORDER_GADGETS {
-            if window.flags & wanted != 0 {
-                window.gadgets.push(self.object("buttongclass", GTYP_SYSGADGET | in_frame | kind, rect, relative));
+        let border_flag = bits_if(window.flags & WFLG_GIMMEZEROZERO != 0, GTYP_GZZGADGET);
+        for (window_flag, kind, rect, relative) in BORDER_GADGETS {
+            if window.flags & window_flag != 0 {
+                window.gadgets.push(self.boopsi_gadget(
+                    "buttongclass",
+                    GTYP_SYSGADGET | border_flag | kind,
+                    rect,
+                    relative,
+                ));
             }
         }
-        let own = match window.kind {
+
+        let program_gadgets = match window.kind {
             WindowKind::Requester => self.gadgets(configs, |index| in_bottom_row(window.rect, index))?,
             _ => self.gadgets(configs, |index| Rect::new(60, 30 + 28 * index, 120, 22))?,
         };
         if window.kind == WindowKind::Classic {
-            window.gadgets.extend(own);
+            window.gadgets.extend(program_gadgets);
         } else {
+            // Other programs see one layout gadget that fills the window. The gadgets inside it are only drawn.
             let Borders { left, top, right, bottom } = window.borders;
             let interior = Rect::new(left, top, -left - right, -top - bottom);
-            window.gadgets.push(self.object("layout.gadget", 0, interior, GFLG_RELWIDTH | GFLG_RELHEIGHT));
-            window.painted_gadgets = own;
+            window.gadgets.push(self.boopsi_gadget("layout.gadget", 0, interior, GFLG_RELWIDTH | GFLG_RELHEIGHT));
+            window.painted_gadgets = program_gadgets;
         }
         Ok(())
     }
@@ -43,12 +56,13 @@ impl Builder {
         let mut gadgets = self.gadgets(config.gadgets, |index| in_bottom_row(config.rect, index))?;
         for gadget in &mut gadgets {
             gadget.gadget_type |= GTYP_REQGADGET;
-            gadget.activation |= when(gadget.kind() == GTYP_BOOLGADGET && !gadget.is_toggle(), GACT_ENDGADGET);
+            // A plain button closes the requester.
+            gadget.activation |= bits_if(gadget.kind() == GTYP_BOOLGADGET && !gadget.is_toggle(), GACT_ENDGADGET);
         }
         Ok(Requester { rect: config.rect, text: config.text.0, gadgets })
     }
 
-    fn object(&mut self, class: &'static str, gadget_type: u16, rect: Rect, relative: u16) -> Gadget {
+    fn boopsi_gadget(&mut self, class: &'static str, gadget_type: u16, rect: Rect, relative: u16) -> Gadget {
         Gadget {
             id: self.id(),
             rect,
@@ -61,24 +75,26 @@ impl Builder {
         }
     }
 
-    fn gadgets(&mut self, configs: Vec<GadgetConfig>, place: impl Fn(i32) -> Rect) -> Result<Vec<Gadget>> {
-        if configs.len() > 1000 {
-            return Err("more than 1000 gadgets".into());
+    /// Builds a list of gadgets. `default_box` gives the box, by index, of a gadget that has none configured.
+    fn gadgets(&mut self, configs: Vec<GadgetConfig>, default_box: impl Fn(i32) -> Rect) -> Result<Vec<Gadget>> {
+        if configs.len() > MAX_GADGETS {
+            return Err(format!("more than {MAX_GADGETS} gadgets"));
         }
         configs
             .into_iter()
             .zip(0..)
-            .map(|(config, index)| self.gadget(config, index + 1, place(index.into())))
+            .map(|(config, index)| self.gadget(config, index + 1, default_box(index.into())))
             .collect()
     }
 
     fn gadget(&mut self, config: GadgetConfig, default_id: u16, default_box: Rect) -> Result<Gadget> {
-        let max_chars = usize::from(config.max_chars.unwrap_or(1024));
+        let max_chars = usize::from(config.max_chars.unwrap_or(DEFAULT_MAX_CHARS));
         if !(config.text.0.len() + 1..=0x7FFF).contains(&max_chars) {
             let label = from_latin1(&config.label.0);
             return Err(format!("gadget {label:?}: max_chars must be more than the text's length, and at most 32767"));
         }
-        let relative = |side, flag| when(config.relative.contains(&side), flag);
+
+        let relative = |side, flag| bits_if(config.relative.contains(&side), flag);
         let label_flag = match config.label_kind {
             LabelKind::Intuitext => GFLG_LABELITEXT,
             LabelKind::String => GFLG_LABELSTRING,
@@ -93,16 +109,16 @@ impl Builder {
                 | relative(Relative::Bottom, GFLG_RELBOTTOM)
                 | relative(Relative::Width, GFLG_RELWIDTH)
                 | relative(Relative::Height, GFLG_RELHEIGHT)
-                | when(config.disabled, GFLG_DISABLED)
-                | when(config.selected, GFLG_SELECTED)
-                | when(config.hidden, GFLG_EXTENDED),
-            activation: GACT_RELVERIFY | when(config.kind == GadgetKind::Toggle, GACT_TOGGLESELECT),
+                | bits_if(config.disabled, GFLG_DISABLED)
+                | bits_if(config.selected, GFLG_SELECTED)
+                | bits_if(config.hidden, GFLG_EXTENDED),
+            activation: GACT_RELVERIFY | bits_if(config.kind == GadgetConfigKind::Toggle, GACT_TOGGLESELECT),
             gadget_type: match config.kind {
-                GadgetKind::Button | GadgetKind::Toggle => GTYP_BOOLGADGET,
-                GadgetKind::String => GTYP_STRGADGET,
-                GadgetKind::Prop => GTYP_PROPGADGET,
+                GadgetConfigKind::Button | GadgetConfigKind::Toggle => GTYP_BOOLGADGET,
+                GadgetConfigKind::String => GTYP_STRGADGET,
+                GadgetConfigKind::Prop => GTYP_PROPGADGET,
             },
-            more_flags: when(config.hidden, GMORE_HIDDEN),
+            more_flags: bits_if(config.hidden, GMORE_HIDDEN),
             label: config.label.0,
             text: config.text.0,
             max_chars,
@@ -113,6 +129,7 @@ impl Builder {
     }
 }
 
-fn in_bottom_row(holder: Rect, index: i32) -> Rect {
-    Rect::new(12 + 88 * index, holder.height - 34, 80, 22)
+/// The default box of the button with this index, in a row along the bottom of `container`.
+fn in_bottom_row(container: Rect, index: i32) -> Rect {
+    Rect::new(12 + 88 * index, container.height - 34, 80, 22)
 }

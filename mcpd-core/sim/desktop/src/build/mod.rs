@@ -1,4 +1,4 @@
-//! Turns what `desktop.toml` says into screens, and refuses what could not exist.
+//! Builds the screens that `desktop.toml` describes, and rejects those that could not exist on an Amiga.
 
 mod effects;
 mod gadgets;
@@ -11,11 +11,14 @@ use crate::config::{ScreenConfig, WindowConfig};
 use crate::flags::*;
 use crate::{Borders, Id, Point, Rect, Screen, Window, WindowKind, render};
 
+/// The largest width or height of a screen, in pixels.
 const MAX_SIDE: i32 = 4096;
+/// The height of a window's title bar, in pixels.
 const TITLE_HEIGHT: i32 = 20;
 
 type Result<T> = std::result::Result<T, String>;
 
+/// Builds all screens, front to back. The error is a message for the user.
 pub(crate) fn screens(configs: Vec<ScreenConfig>) -> Result<Vec<Screen>> {
     let mut builder = Builder::default();
     let mut screens: Vec<Screen> = Vec::new();
@@ -32,6 +35,7 @@ pub(crate) fn screens(configs: Vec<ScreenConfig>) -> Result<Vec<Screen>> {
     Ok(screens)
 }
 
+/// Gives each object that it builds a new id.
 #[derive(Default)]
 struct Builder {
     last_id: Id,
@@ -52,6 +56,7 @@ impl Builder {
         if !matches!(depth, 1..=8 | 16 | 24 | 32) {
             return Err("the depth must be 1 to 8, 16, 24 or 32".into());
         }
+
         let public_name = config.public_name.map(|name| name.0);
         let screen_type = match &public_name {
             Some(name) if name == b"Workbench" => WBENCHSCREEN,
@@ -71,11 +76,18 @@ impl Builder {
             is_blanker: config.blanker,
             closed_windows: Vec::new(),
         };
+
         for window in config.windows {
-            let (title, closed) = (from_latin1(&window.title.0), window.closed);
+            let title = from_latin1(&window.title.0);
+            let closed = window.closed;
             let window = self.window(window).map_err(|error| format!("window {title:?}: {error}"))?;
-            if closed { &mut screen.closed_windows } else { &mut screen.windows }.push(window);
+            if closed {
+                screen.closed_windows.push(window);
+            } else {
+                screen.windows.push(window);
+            }
         }
+
         let colours = screen.all_windows().flat_map(Window::all_gadgets).filter_map(|gadget| gadget.colour);
         screen.palette = render::palette(depth, colours);
         Ok(screen)
@@ -91,6 +103,7 @@ impl Builder {
         if !classic && (config.gimme_zero_zero || config.requester.is_some()) {
             return Err("only a classic window can have gimme_zero_zero or a requester".into());
         }
+
         let resizable = config.kind != WindowKind::Requester;
         let mut window = Window {
             id: self.id(),
@@ -101,16 +114,16 @@ impl Builder {
             borders: Borders { left: 4, top: TITLE_HEIGHT, right: 4, bottom: if resizable { 14 } else { 4 } },
             flags: WFLG_DRAGBAR
                 | WFLG_DEPTHGADGET
-                | when(resizable, WFLG_CLOSEGADGET | WFLG_SIZEGADGET | WFLG_SIZEBBOTTOM | WFLG_HASZOOM)
-                | when(config.gimme_zero_zero, WFLG_GIMMEZEROZERO)
-                | when(config.active && !config.closed, WFLG_WINDOWACTIVE)
-                | when(config.requester.is_some(), WFLG_INREQUEST),
+                | bits_if(resizable, WFLG_CLOSEGADGET | WFLG_SIZEGADGET | WFLG_SIZEBBOTTOM | WFLG_HASZOOM)
+                | bits_if(config.gimme_zero_zero, WFLG_GIMMEZEROZERO)
+                | bits_if(config.active && !config.closed, WFLG_WINDOWACTIVE)
+                | bits_if(config.requester.is_some(), WFLG_INREQUEST),
             gadgets: Vec::new(),
             painted_gadgets: Vec::new(),
             body: config.body.0,
             menus: self.menus(config.menus, !classic)?,
             requester: config.requester.map(|requester| self.requester(requester)).transpose()?,
-            other_zoom: Rect { width: min_width * 2, height: min_height, ..rect },
+            zoom_box: Rect { width: min_width * 2, height: min_height, ..rect },
             animation: None,
         };
         self.add_gadgets(&mut window, config.gadgets)?;

@@ -3,69 +3,87 @@
 use amiga_model::from_latin1;
 use serde_json::json;
 
-use super::Grip;
+use super::MouseCapture;
 use crate::flags::*;
 use crate::{Desktop, Gadget, Id, Point, Rect, Window, WindowKind};
 
 impl Desktop {
+    /// Handles a press of the left button in the window `id`: starts typing into, or dragging, the gadget under the
+    /// pointer.
     pub(super) fn press_gadget(&mut self, id: Id) {
         let point = self.pointer_for(id);
         let Some(window) = self.window(id) else { return };
         let is_layout = |gadget: &Gadget| gadget.class.is_some() && gadget.system_kind().is_none();
-        let Some(hit) = window.gadget_at(point).filter(|it| !it.is_disabled() && !is_layout(it)) else { return };
-        let (gadget, window_was) = (hit.id, window.rect);
+        let Some(hit) = window.gadget_at(point).filter(|hit| !hit.is_disabled() && !is_layout(hit)) else { return };
+        let gadget = hit.id;
+        let original_box = window.rect;
         if hit.kind() == GTYP_STRGADGET {
             self.start_typing(id, gadget);
         } else {
-            self.input.grip = Some(Grip::Gadget { window: id, gadget, from: self.input.pointer, window_was });
-            self.drag_gadget(id, gadget, Point::default(), window_was);
+            self.input.capture =
+                Some(MouseCapture::Gadget { window: id, gadget, from: self.input.pointer, original_box });
+            self.drag_gadget(id, gadget, Point::default(), original_box);
         }
     }
 
-    pub(super) fn drag_gadget(&mut self, id: Id, gadget: Id, by: Point, was: Rect) {
+    /// Handles a move while a gadget of the window `id` is held. `by` is the distance since the press, and
+    /// `original_box` is where the window was then.
+    pub(super) fn drag_gadget(&mut self, id: Id, gadget: Id, by: Point, original_box: Rect) {
         let point = self.pointer_for(id);
-        let (Some(screen), Some((held, place))) = (self.screen_of(id), self.find_gadget(id, gadget)) else { return };
+        let (Some(screen), Some((held, gadget_box))) = (self.screen_of(id), self.find_gadget(id, gadget)) else {
+            return;
+        };
         let screen = screen.area();
         match held.system_kind() {
-            Some(GTYP_WDRAGGING | GTYP_SIZING) if by == Point::default() => self.place_window(id, was),
+            Some(GTYP_WDRAGGING | GTYP_SIZING) if by == Point::default() => self.place_window(id, original_box),
             Some(GTYP_WDRAGGING) => {
-                let corners = Rect::new(0, 0, screen.width - was.width + 1, screen.height - was.height + 1);
-                self.place_window(id, was.moved(corners.nearest(was.origin() + by) - was.origin()));
+                // Where the top left corner can be without the window leaving the screen.
+                let corners =
+                    Rect::new(0, 0, screen.width - original_box.width + 1, screen.height - original_box.height + 1);
+                self.place_window(
+                    id,
+                    original_box.moved(corners.nearest_point(original_box.origin() + by) - original_box.origin()),
+                );
             }
             Some(GTYP_SIZING) => {
-                let width = (was.width + by.x).min(screen.width - was.left).max(Window::MIN_SIZE.x);
-                let height = (was.height + by.y).min(screen.height - was.top).max(Window::MIN_SIZE.y);
-                self.place_window(id, Rect { width, height, ..was });
+                let width = (original_box.width + by.x).min(screen.width - original_box.left).max(Window::MIN_SIZE.x);
+                let height = (original_box.height + by.y).min(screen.height - original_box.top).max(Window::MIN_SIZE.y);
+                self.place_window(id, Rect { width, height, ..original_box });
             }
             _ => match self.gadget_mut(id, gadget) {
                 Some(prop) if prop.kind() == GTYP_PROPGADGET => {
-                    let along = i64::from(place.nearest(point).x - place.left);
-                    prop.pot = (along * i64::from(u16::MAX) / i64::from(place.width - 1).max(1)) as u16;
+                    let offset = i64::from(gadget_box.nearest_point(point).x - gadget_box.left);
+                    prop.pot = (offset * i64::from(u16::MAX) / i64::from(gadget_box.width - 1).max(1)) as u16;
                 }
-                Some(button) if !button.is_toggle() => button.select(place.contains(point)),
+                Some(button) if !button.is_toggle() => button.select(gadget_box.contains(point)),
                 _ => {}
             },
         }
     }
 
-    pub(super) fn cancel_gadget(&mut self, window: Id, gadget: Id, window_was: Rect) {
-        self.place_window(window, window_was);
-        self.unpress(window, gadget);
+    /// Abandons a press or a drag, and puts the window back where it was.
+    pub(super) fn cancel_gadget(&mut self, window: Id, gadget: Id, original_box: Rect) {
+        self.place_window(window, original_box);
+        self.deselect_button(window, gadget);
     }
 
-    pub(super) fn release_gadget(&mut self, window: Id, gadget: Id, window_was: Rect) {
-        self.unpress(window, gadget);
-        let Some((held, place)) = self.find_gadget(window, gadget) else { return };
+    /// Handles the release of the left button while a gadget is held.
+    pub(super) fn release_gadget(&mut self, window: Id, gadget: Id, original_box: Rect) {
+        self.deselect_button(window, gadget);
+        let Some((held, gadget_box)) = self.find_gadget(window, gadget) else { return };
         match held.system_kind() {
-            Some(GTYP_WDRAGGING | GTYP_SIZING) => self.log_new_box(window, window_was),
-            _ if held.kind() != GTYP_PROPGADGET && !place.contains(self.pointer_for(window)) => {}
+            Some(GTYP_WDRAGGING | GTYP_SIZING) => self.log_new_box(window, original_box),
+            // A release outside the gadget does nothing, unless it is a slider.
+            _ if held.kind() != GTYP_PROPGADGET && !gadget_box.contains(self.pointer_for(window)) => {}
             Some(GTYP_CLOSE) => self.close_window(window),
             Some(GTYP_WDEPTH) => self.change_depth(window),
-            Some(_) => self.zoom(window, window_was),
+            Some(_) => self.zoom(window, original_box),
             None => self.gadget_up(window, gadget),
         }
     }
 
+    /// Handles `IDCMP_GADGETUP` for a gadget of the window `id`: logs it, closes a requester that it ends, and starts
+    /// its effects.
     pub(super) fn gadget_up(&mut self, id: Id, gadget: Id) {
         let mut entry = json!({"event": "gadget_up", "window": self.title_of(id)});
         let Some(gadget) = self.gadget_mut(id, gadget) else { return };
@@ -80,9 +98,12 @@ impl Desktop {
             }
             _ => {}
         }
+
         let is_button = gadget.kind() == GTYP_BOOLGADGET && !gadget.is_toggle();
-        let (ends_requester, effects) = (gadget.activation & GACT_ENDGADGET != 0, gadget.effects.clone());
+        let ends_requester = gadget.activation & GACT_ENDGADGET != 0;
+        let effects = gadget.effects.clone();
         self.log.write(entry);
+
         match self.window_mut(id) {
             Some(window) if ends_requester => {
                 window.requester = None;
@@ -94,12 +115,14 @@ impl Desktop {
         self.start_effects(id, effects);
     }
 
+    /// A gadget of a window, and its box on the screen.
     fn find_gadget(&self, window: Id, id: Id) -> Option<(&Gadget, Rect)> {
         let window = self.window(window)?;
         window.all_gadgets().find(|gadget| gadget.id == id).map(|gadget| (gadget, window.gadget_box(gadget)))
     }
 
-    fn unpress(&mut self, window: Id, gadget: Id) {
+    /// Draws a gadget as no longer pressed. A toggle keeps its state.
+    fn deselect_button(&mut self, window: Id, gadget: Id) {
         if let Some(gadget) = self.gadget_mut(window, gadget).filter(|gadget| !gadget.is_toggle()) {
             gadget.select(false);
         }
@@ -111,32 +134,38 @@ impl Desktop {
         }
     }
 
-    fn zoom(&mut self, id: Id, was: Rect) {
+    fn zoom(&mut self, id: Id, original_box: Rect) {
         if let Some(window) = self.window_mut(id) {
-            std::mem::swap(&mut window.rect, &mut window.other_zoom);
+            std::mem::swap(&mut window.rect, &mut window.zoom_box);
             window.flags ^= WFLG_ZOOMED;
         }
-        self.log_new_box(id, was);
+        self.log_new_box(id, original_box);
     }
 
-    /// A window that is partly covered comes to the front; any other goes to the back.
+    /// Handles the depth gadget: a window that is partly covered comes to the front, and any other goes to the back.
     fn change_depth(&mut self, id: Id) {
-        let to_front = self.screens_mut().iter_mut().find_map(|screen| {
-            let index = screen.windows.iter().position(|window| window.id == id)?;
+        let mut is_covered = false;
+        for screen in self.screens_mut() {
+            let Some(index) = screen.windows.iter().position(|window| window.id == id) else { continue };
             let window = screen.windows.remove(index);
             let mut overlaps = screen.windows[..index].iter().map(|other| other.rect.intersection(window.rect));
-            let covered = overlaps.any(|overlap| overlap.width > 0 && overlap.height > 0);
-            screen.windows.insert(if covered { 0 } else { screen.windows.len() }, window);
-            Some(covered)
-        });
-        let event = if to_front == Some(true) { "window_to_front" } else { "window_to_back" };
+            is_covered = overlaps.any(|overlap| overlap.width > 0 && overlap.height > 0);
+            screen.windows.insert(if is_covered { 0 } else { screen.windows.len() }, window);
+            break;
+        }
+        let event = if is_covered { "window_to_front" } else { "window_to_back" };
         self.log.write(json!({"event": event, "window": self.title_of(id)}));
     }
 
-    fn log_new_box(&self, id: Id, was: Rect) {
-        let Some(now) = self.window(id).map(|window| window.rect).filter(|now| *now != was) else { return };
-        let event = if (now.width, now.height) == (was.width, was.height) { "window_moved" } else { "window_sized" };
-        let place = [now.left, now.top, now.width, now.height];
-        self.log.write(json!({"event": event, "window": self.title_of(id), "box": place}));
+    /// Logs that the window has moved or changed size, if it has.
+    fn log_new_box(&self, id: Id, original_box: Rect) {
+        let Some(now) = self.window(id).map(|window| window.rect).filter(|now| *now != original_box) else { return };
+        let event = if (now.width, now.height) == (original_box.width, original_box.height) {
+            "window_moved"
+        } else {
+            "window_sized"
+        };
+        let numbers = [now.left, now.top, now.width, now.height];
+        self.log.write(json!({"event": event, "window": self.title_of(id), "box": numbers}));
     }
 }

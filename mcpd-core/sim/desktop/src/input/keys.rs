@@ -1,4 +1,5 @@
-//! Keys: shortcuts, and typing into a string gadget. Only the real keyboard can reset the machine.
+//! Key events: menu shortcuts, and typing into a string gadget. The reset key combination does nothing here, since only
+//! the real keyboard can reset the machine.
 
 use amiga_model::from_latin1;
 use serde_json::json;
@@ -7,13 +8,16 @@ use crate::flags::*;
 use crate::{Desktop, Gadget, Id, Stroke};
 
 impl Desktop {
+    /// Handles a key press or release. `previous` holds the two earlier presses, which may be dead keys.
     pub(super) fn key(&mut self, code: u16, qualifier: u16, previous: [Stroke; 2]) {
         let Ok(key) = u8::try_from(code & !IECODE_UP_PREFIX) else { return };
         let mut entry = json!({"event": "key_up", "code": key, "qualifier": qualifier, "window": self.active_title()});
         if code & IECODE_UP_PREFIX != 0 {
             self.input.keys.remove(&key);
-            return self.log_with_held(entry);
+            self.log_with_held(entry);
+            return;
         }
+
         self.input.keys.insert(key);
         let character = self.keymap().character(Stroke { code: key, qualifier: qualifier as u8 }, previous);
         entry["event"] = "key_down".into();
@@ -30,6 +34,7 @@ impl Desktop {
         }
     }
 
+    /// Activates a string gadget, with the cursor at the end of its text.
     pub(super) fn start_typing(&mut self, window: Id, id: Id) {
         self.input.typing = Some((window, id));
         if let Some(gadget) = self.gadget_mut(window, id) {
@@ -39,16 +44,19 @@ impl Desktop {
     }
 
     pub(crate) fn stop_typing(&mut self) {
-        if let Some(gadget) = self.input.typing.take().and_then(|(window, id)| self.gadget_mut(window, id)) {
+        let Some((window, id)) = self.input.typing.take() else { return };
+        if let Some(gadget) = self.gadget_mut(window, id) {
             gadget.select(false);
         }
     }
 
+    /// Passes a key to the active string gadget, if there is one. Return ends the typing.
     fn type_key(&mut self, key: u8, character: Option<u8>) {
         let Some((window, id)) = self.input.typing else { return };
         if character == Some(b'\r') {
             self.stop_typing();
-            return self.gadget_up(window, id);
+            self.gadget_up(window, id);
+            return;
         }
         let Some(gadget) = self.gadget_mut(window, id) else { return };
         let length = gadget.text.len();
@@ -60,6 +68,7 @@ impl Desktop {
     }
 }
 
+/// Applies one key to the text and the cursor of a string gadget.
 fn edit(Gadget { text, cursor, max_chars, .. }: &mut Gadget, key: u8, character: Option<u8>) {
     match (key, character) {
         (RAWKEY_CRSRLEFT, _) => *cursor = cursor.saturating_sub(1),

@@ -10,19 +10,19 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::config::Config;
+use crate::config::DesktopConfig;
 use crate::flags::*;
 use crate::menu::MenuPath;
 use crate::{Desktop, Id, MenuStyle, Point, Rect, Screen, Stroke};
 
-/// What `IND_WRITEEVENT` or `IND_ADDEVENT` is given.
+/// An event as it is passed to input.device with `IND_WRITEEVENT` or `IND_ADDEVENT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InputEvent {
-    /// The class, and what goes with it.
+    /// The event's class, with the fields of that class.
     pub action: Action,
     /// `ie_Qualifier`: all the modifiers and buttons that are held.
     pub qualifier: u16,
-    /// `ie_TimeStamp`. It decides what is a double click, and nothing else.
+    /// `ie_TimeStamp`. It is used only to detect double clicks.
     pub stamp: Duration,
 }
 
@@ -55,13 +55,13 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Button {
+enum MouseButton {
     Left,
     Right,
     Middle,
 }
 
-impl Button {
+impl MouseButton {
     fn name(self) -> &'static str {
         match self {
             Self::Left => "left",
@@ -71,15 +71,26 @@ impl Button {
     }
 }
 
-/// What the mouse is in the middle of.
 #[derive(Clone, Copy)]
-enum Grip {
-    Gadget { window: Id, gadget: Id, from: Point, window_was: Rect },
+struct ButtonPress {
+    button: MouseButton,
+    position: Point,
+    stamp: Duration,
+}
+
+/// The drag or menu operation that has captured the mouse.
+#[derive(Clone, Copy)]
+enum MouseCapture {
+    /// A gadget is held. `from` is where it was pressed, and `original_box` is where its window was then.
+    Gadget { window: Id, gadget: Id, from: Point, original_box: Rect },
+    /// The menus are open, with `path` highlighted.
     Menus { window: Id, path: MenuPath },
 }
 
+/// The state of the keyboard and the mouse, and their preferences.
 #[derive(Default)]
 pub(crate) struct InputState {
+    /// The pointer's position on the display.
     pointer: Point,
     acceleration_percent: u16,
     speed_percent: u16,
@@ -91,17 +102,20 @@ pub(crate) struct InputState {
     pop_up_origin: Point,
     /// What programs get from `PeekQualifier`.
     device_qualifier: u16,
+    /// The longest time between the two presses of a double click.
     double_click: Duration,
+    /// The raw codes of the keys that are held.
     keys: BTreeSet<u8>,
-    buttons: BTreeSet<Button>,
-    last_press: Option<(Button, Point, Duration)>,
-    grip: Option<Grip>,
-    /// The window and string gadget that the keys go to.
+    buttons: BTreeSet<MouseButton>,
+    /// The press that the next one may turn into a double click.
+    last_press: Option<ButtonPress>,
+    capture: Option<MouseCapture>,
+    /// The window and the string gadget that receive key presses.
     typing: Option<(Id, Id)>,
 }
 
 impl InputState {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &DesktopConfig) -> Self {
         Self {
             acceleration_percent: config.acceleration_percent.unwrap_or(100),
             speed_percent: config.speed_percent.unwrap_or(100),
@@ -125,7 +139,9 @@ impl Desktop {
                 self.button(code, event);
             }
             Action::PointerTo { screen, to } => {
-                if let Some(screen) = self.screen(screen).filter(|_| !self.input.ignores_absolute_moves) {
+                if !self.input.ignores_absolute_moves
+                    && let Some(screen) = self.screen(screen)
+                {
                     self.move_pointer(screen.rect.origin() + to, event.qualifier);
                 }
             }
@@ -135,12 +151,12 @@ impl Desktop {
         }
     }
 
-    /// Tells what input.device itself takes to be held, for the log.
+    /// Records the qualifiers that input.device itself considers held. They appear only in the log.
     pub fn set_device_qualifier(&mut self, qualifier: u16) {
         self.input.device_qualifier = qualifier;
     }
 
-    /// `Screen.MouseX` and `MouseY`.
+    /// The pointer's position relative to a screen: `Screen.MouseX` and `MouseY`.
     pub fn pointer_on(&self, screen: &Screen) -> Point {
         self.input.pointer - screen.rect.origin()
     }
@@ -155,25 +171,29 @@ impl Desktop {
         self.input.buttons.iter().map(|button| button.name()).collect()
     }
 
-    /// What `GetGUIAttrsA` tells of menus.
+    /// The menu preferences, as `GetGUIAttrsA` reports them.
     pub fn menu_style(&self) -> MenuStyle {
         self.input.menu_style
     }
 
-    /// Ends whatever the mouse and the keys are doing in a window.
-    pub(crate) fn let_go_of(&mut self, id: Id) {
-        if matches!(self.input.grip, Some(Grip::Gadget { window, .. } | Grip::Menus { window, .. }) if window == id) {
-            self.cancel_grip();
+    /// Cancels any drag, open menu or typing in a window.
+    pub(crate) fn cancel_input_in(&mut self, id: Id) {
+        if let Some(MouseCapture::Gadget { window, .. } | MouseCapture::Menus { window, .. }) = self.input.capture
+            && window == id
+        {
+            self.cancel_capture();
         }
         if self.input.typing.is_some_and(|(window, _)| window == id) {
             self.stop_typing();
         }
     }
 
-    fn cancel_grip(&mut self) {
-        match self.input.grip.take() {
-            Some(Grip::Gadget { window, gadget, window_was, .. }) => self.cancel_gadget(window, gadget, window_was),
-            Some(Grip::Menus { window, .. }) => self.show_menus(window, None),
+    fn cancel_capture(&mut self) {
+        match self.input.capture.take() {
+            Some(MouseCapture::Gadget { window, gadget, original_box, .. }) => {
+                self.cancel_gadget(window, gadget, original_box)
+            }
+            Some(MouseCapture::Menus { window, .. }) => self.show_menus(window, None),
             None => {}
         }
     }
@@ -182,6 +202,7 @@ impl Desktop {
         self.title_of(self.active_window()?.id)
     }
 
+    /// Logs `entry`, adding the keys and buttons that are held.
     fn log_with_held(&self, mut entry: Value) {
         entry["keys_held"] = json!(self.keys_held());
         entry["device_qualifier"] = self.input.device_qualifier.into();

@@ -1,5 +1,6 @@
 //! A font of 5 by 7 pixels for Latin-1, with two rows above for an accent and one below for a cedilla.
 
+/// The width of a character cell, including the gap to the next.
 pub(super) const WIDTH: i32 = 6;
 pub(super) const HEIGHT: i32 = 11;
 
@@ -16,6 +17,7 @@ const FROM_NO_BREAK_SPACE: &str = "\
     00000HV 4044444 4FKKKF4 698S89V 0HEAEH0 HA4V4V4 4440444 FGEHE1U A000000 EHNPNHE E2EAE0E 05AKA50 000V100 000E000 \
     EHTTRHE V000000 4A40000 44V440V C248E00 C242C00 2480000 00IIITG FTTD555 000CC00 000042C 4C44E00 EAAE0E0 0KA5AK0 \
     GGI4B31 GGI4J27 O8Q4B31 4048GHE";
+/// The characters from 0xC0 on that are not an ASCII letter with an accent.
 const LETTERS: [(char, &str); 11] = [
     ('Æ', "FKKVKKN"),
     ('Ð', "E99T99E"),
@@ -29,7 +31,7 @@ const LETTERS: [(char, &str); 11] = [
     ('ø', "00FJLPU"),
     ('þ', "GGUHUGG"),
 ];
-/// The rows above and below, the letters that have them, and those letters without.
+/// Each accent: its two rows above and one row below, the letters that have it, and the same letters without it.
 const ACCENTS: [([u8; 3], &str, &str); 7] = [
     ([8, 4, 0], "ÀÈÌÒÙàèìòù", "AEIOUaeiou"),
     ([2, 4, 0], "ÁÉÍÓÚÝáéíóúý", "AEIOUYaeiouy"),
@@ -45,18 +47,19 @@ pub(crate) fn text_width(text: &[u8]) -> i32 {
     text.len() as i32 * WIDTH
 }
 
+/// The rows of a character from top to bottom, in the low five bits of each byte.
 pub(super) fn glyph(character: u8) -> [u8; 10] {
     let wanted = char::from(character);
     let accented = ACCENTS.iter().find_map(|(marks, letters, bases)| {
         letters.chars().zip(bases.bytes()).find(|(letter, _)| *letter == wanted).map(|(_, base)| (*marks, base))
     });
-    let ([first, second, last], base) = accented.unwrap_or(([0; 3], character));
+    let ([top, second, bottom], base) = accented.unwrap_or(([0; 3], character));
     let digits = match base {
         0x20..=0x7E => FROM_SPACE.split(' ').nth(usize::from(base - 0x20)),
         0xA0..=0xBF => FROM_NO_BREAK_SPACE.split(' ').nth(usize::from(base - 0xA0)),
         _ => LETTERS.iter().find(|(letter, _)| *letter == wanted).map(|(_, digits)| *digits),
     };
-    let mut rows = [first, second, 0, 0, 0, 0, 0, 0, 0, last];
+    let mut rows = [top, second, 0, 0, 0, 0, 0, 0, 0, bottom];
     for (row, digit) in rows[2..].iter_mut().zip(digits.unwrap_or(UNPRINTABLE).chars()) {
         *row = digit.to_digit(32).unwrap_or(0) as u8;
     }

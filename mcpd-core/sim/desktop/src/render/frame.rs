@@ -8,24 +8,25 @@ pub struct Frame {
     area: Rect,
     depth: u8,
     palette: Vec<Rgb>,
-    /// A pen for each pixel at a depth of 8 or less, or else three bytes.
+    /// The pixels, row by row: one pen number each at a depth of 8 or less, and otherwise three bytes each.
     pixels: Vec<u8>,
+    /// Drawing is limited to this box.
     pub(super) clip: Rect,
 }
 
 impl Frame {
     /// Three bytes for each pixel of `rect`, row by row, at any depth. `None` unless all of it is on the screen.
     pub fn rgb(&self, rect: Rect) -> Option<Vec<u8>> {
-        let stored = self.stored(rect)?;
+        let stored_bytes = self.stored_bytes(rect)?;
         if self.depth > 8 {
-            return Some(stored);
+            return Some(stored_bytes);
         }
-        Some(stored.iter().map(|&pen| self.palette[usize::from(pen)]).collect::<Vec<_>>().into_flattened())
+        Some(stored_bytes.iter().map(|&pen| self.palette[usize::from(pen)]).collect::<Vec<_>>().into_flattened())
     }
 
     /// One pen for each pixel of `rect`. `None` on a screen deeper than 8 bits, or unless all of it is on the screen.
     pub fn pens(&self, rect: Rect) -> Option<Vec<u8>> {
-        if self.depth > 8 { None } else { self.stored(rect) }
+        if self.depth > 8 { None } else { self.stored_bytes(rect) }
     }
 
     /// The colour of each pen.
@@ -33,12 +34,13 @@ impl Frame {
         &self.palette
     }
 
-    /// A frame with nothing but a backdrop, in which every channel or every pen plays a part.
+    /// A frame that holds only the backdrop, a pattern that uses every colour channel or every free pen.
     pub(super) fn backdrop(screen: &Screen) -> Self {
         let area = screen.area();
         let mut frame =
             Self { area, depth: screen.depth, palette: screen.palette.clone(), pixels: Vec::new(), clip: area };
         let pens: Vec<u8> = backdrop_pens(screen).collect();
+        // Each row is computed once and used four times.
         for top in (0..area.height).step_by(4) {
             let mut row = Vec::new();
             for x in 0..area.width {
@@ -46,9 +48,9 @@ impl Frame {
                     row.push(pens[(x / 16 + top / 16 * 7) as usize % pens.len()]);
                 } else {
                     let blue = if (x / 32 + top / 32) % 2 == 0 { 170 } else { 190 };
-                    row.extend(
-                        frame.ink([20 + x * 120 / area.width, 50 + top * 130 / area.height, blue].map(|it| it as u8)),
-                    );
+                    let red = 20 + x * 120 / area.width;
+                    let green = 50 + top * 130 / area.height;
+                    row.extend(frame.pixel_value([red as u8, green as u8, blue]));
                 }
             }
             for _ in top..area.height.min(top + 4) {
@@ -59,10 +61,10 @@ impl Frame {
     }
 
     pub(super) fn fill(&mut self, rect: Rect, colour: Rgb) {
-        self.fill_with(rect, self.ink(colour));
+        self.fill_with(rect, self.pixel_value(colour));
     }
 
-    /// A line around the inside of `rect`: `light` at the top and left, `dark` at the bottom and right.
+    /// Draws a line around the inside of `rect`: `light` at the top and left, `dark` at the bottom and right.
     pub(super) fn bevel(&mut self, rect: Rect, light: Rgb, dark: Rgb) {
         self.fill(Rect { height: 1, ..rect }, light);
         self.fill(Rect { width: 1, ..rect }, light);
@@ -70,13 +72,14 @@ impl Frame {
         self.fill(Rect { left: rect.right() - 1, width: 1, ..rect }, dark);
     }
 
+    /// Draws text, which may have several lines, with its top left at `corner`.
     pub(super) fn text(&mut self, corner: Point, text: &[u8], colour: Rgb) {
-        let ink = self.ink(colour);
+        let pixel_value = self.pixel_value(colour);
         for (line, top) in text.split(|&byte| byte == b'\n').zip((corner.y..).step_by(font::HEIGHT as usize + 2)) {
             for (&character, left) in line.iter().zip((corner.x..self.clip.right()).step_by(font::WIDTH as usize)) {
                 for (bits, y) in font::glyph(character).into_iter().zip(top..) {
                     for column in (0..5).filter(|column| bits & (16 >> column) != 0) {
-                        self.fill_with(Rect::new(left + column, y, 1, 1), ink);
+                        self.fill_with(Rect::new(left + column, y, 1, 1), pixel_value);
                     }
                 }
             }
@@ -87,49 +90,57 @@ impl Frame {
         if self.depth > 8 { 3 } else { 1 }
     }
 
-    /// The nearest that the screen can store. A pen is in the first byte.
-    fn ink(&self, colour: Rgb) -> Rgb {
-        let widened = |value: u8, bits: u8| value & !(0xFF >> bits) | value >> bits;
-        let distance = |other: Rgb| (0..3).map(|it| u32::from(colour[it].abs_diff(other[it])).pow(2)).sum::<u32>();
+    /// The nearest value to `colour` that the screen can store. On a screen with pens, the first byte is the pen.
+    fn pixel_value(&self, colour: Rgb) -> Rgb {
+        // Keeps the top `bits` bits, and repeats them in the bits below.
+        let quantize = |value: u8, bits: u8| value & !(0xFF >> bits) | value >> bits;
+        let distance =
+            |other: Rgb| (0..3).map(|channel| u32::from(colour[channel].abs_diff(other[channel])).pow(2)).sum::<u32>();
         match self.depth {
-            ..=8 => [(0..self.palette.len()).min_by_key(|&pen| distance(self.palette[pen])).unwrap_or(0) as u8; 3],
-            16 => [widened(colour[0], 5), widened(colour[1], 6), widened(colour[2], 5)],
+            ..=8 => {
+                let pen = (0..self.palette.len()).min_by_key(|&pen| distance(self.palette[pen])).unwrap_or(0);
+                [pen as u8; 3]
+            }
+            16 => [quantize(colour[0], 5), quantize(colour[1], 6), quantize(colour[2], 5)],
             _ => colour,
         }
     }
 
-    fn fill_with(&mut self, rect: Rect, ink: Rgb) {
+    fn fill_with(&mut self, rect: Rect, pixel_value: Rgb) {
         let rect = rect.intersection(self.clip).intersection(self.area);
         if rect.width > 0 {
-            let row = ink[..self.pixel_size()].repeat(rect.width as usize);
+            let row = pixel_value[..self.pixel_size()].repeat(rect.width as usize);
             for y in rect.top..rect.bottom() {
-                let span = self.span(rect, y);
-                self.pixels[span].copy_from_slice(&row);
+                let byte_range = self.byte_range(rect, y);
+                self.pixels[byte_range].copy_from_slice(&row);
             }
         }
     }
 
-    fn stored(&self, rect: Rect) -> Option<Vec<u8>> {
-        let rows = (rect.top..rect.bottom()).map(|y| &self.pixels[self.span(rect, y)]);
+    /// The bytes of `rect` as they are stored. `None` unless all of it is on the screen.
+    fn stored_bytes(&self, rect: Rect) -> Option<Vec<u8>> {
+        let rows = (rect.top..rect.bottom()).map(|y| &self.pixels[self.byte_range(rect, y)]);
         let last = Point::new(rect.right().saturating_sub(1), rect.bottom().saturating_sub(1));
         let inside = rect.width > 0 && rect.height > 0 && self.area.contains(rect.origin()) && self.area.contains(last);
         inside.then(|| rows.collect::<Vec<_>>().concat())
     }
 
-    fn span(&self, rect: Rect, y: i32) -> std::ops::Range<usize> {
+    /// Where row `y` of `rect` is in `pixels`.
+    fn byte_range(&self, rect: Rect, y: i32) -> std::ops::Range<usize> {
         let start = (y * self.area.width + rect.left) as usize * self.pixel_size();
         start..start + rect.width as usize * self.pixel_size()
     }
 }
 
-/// All but those of a gadget's own colour, which must stay unique. Never empty.
+/// The pens that the backdrop may use: all but those of a gadget's own colour, which must stay unique. Never empty.
 fn backdrop_pens(screen: &Screen) -> impl Iterator<Item = u8> {
     let gadgets = screen.all_windows().flat_map(Window::all_gadgets);
     let reserved: Vec<Rgb> = gadgets.filter_map(|gadget| gadget.colour).collect();
-    screen.palette.iter().zip(0..=u8::MAX).filter(move |(it, pen)| *pen == 0 || !reserved.contains(it)).map(|it| it.1)
+    let pens = screen.palette.iter().zip(0..=u8::MAX);
+    pens.filter(move |(colour, pen)| *pen == 0 || !reserved.contains(colour)).map(|(_, pen)| pen)
 }
 
-/// One line of text, `indent` from the left of `rect` and halfway down it.
+/// Draws one line of text, `indent` pixels from the left of `rect` and centred vertically.
 pub(super) fn label(frame: &mut Frame, rect: Rect, indent: i32, text: &[u8], colour: Rgb) {
     frame.text(rect.origin() + Point::new(indent, (rect.height - font::HEIGHT) / 2), text, colour);
 }

@@ -5,6 +5,11 @@ use super::theme::{ACTIVE, INK, SHADOW, SHINE};
 use crate::flags::*;
 use crate::{Menu, MenuItem, Point, Rect};
 
+/// The Latin-1 multiplication sign.
+const CHECK_MARK: &[u8] = b"\xD7";
+/// The Latin-1 closing guillemet.
+const SUB_MENU_MARK: &[u8] = b"\xBB";
+
 pub(super) fn draw(frame: &mut Frame, menus: &[Menu], offset: Point) {
     for menu in menus {
         let title = menu.title_box(offset);
@@ -16,6 +21,7 @@ pub(super) fn draw(frame: &mut Frame, menus: &[Menu], offset: Point) {
     }
 }
 
+/// Draws a panel of items, and then its open sub-menu, if there is one.
 fn draw_items(frame: &mut Frame, items: &[MenuItem], origin: Point, enabled: bool) {
     let Some(panel) = items.iter().map(|item| item.rect.moved(origin).inset(-1)).reduce(Rect::union) else { return };
     frame.fill(panel, SHINE);
@@ -30,11 +36,11 @@ fn draw_items(frame: &mut Frame, items: &[MenuItem], origin: Point, enabled: boo
             frame.fill(Rect { top: rect.centre().y, height: 1, ..rect }, SHADOW);
         }
         if item.flags & CHECKED != 0 {
-            label(frame, rect, 4, b"\xD7", colour);
+            label(frame, rect, 4, CHECK_MARK, colour);
         }
         label(frame, rect, 14, &item.label, colour);
         if !item.sub_items.is_empty() {
-            label(frame, rect, rect.width - 10, b"\xBB", colour);
+            label(frame, rect, rect.width - 10, SUB_MENU_MARK, colour);
         } else if item.flags & COMMSEQ != 0 {
             label(frame, rect, rect.width - 22, &[b'A', b'-', item.command], colour);
         }

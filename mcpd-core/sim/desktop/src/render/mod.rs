@@ -14,6 +14,7 @@ use self::theme::{INK, SHINE};
 use crate::flags::WFLG_MENUSTATE;
 use crate::{BAR_HEIGHT, Point, Rect, Screen};
 
+/// Draws the backdrop, the title bar, the windows from back to front, and any open menus.
 pub(crate) fn draw(screen: &Screen, menu_offset: Point) -> Frame {
     let mut frame = Frame::backdrop(screen);
     draw_bar(&mut frame, screen, &screen.title);

@@ -10,9 +10,10 @@ pub(super) const SHADOW: Rgb = [104, 102, 110];
 pub(super) const INACTIVE: Rgb = [176, 178, 184];
 const THEME: [Rgb; 6] = [FACE, INK, SHINE, ACTIVE, SHADOW, INACTIVE];
 
-/// The theme, then the gadgets' own colours, then filler; as much of that as the depth has room for.
+/// The colour of each pen: the theme, then the gadgets' own colours, then arbitrary colours, for as many pens as the
+/// depth has.
 pub(crate) fn palette(depth: u8, gadget_colours: impl Iterator<Item = Rgb>) -> Vec<Rgb> {
-    let filler =
-        (0..256_u32).map(|pen| [30 + pen * 37 % 101, 60 + pen * 59 % 113, 130 + pen * 23 % 107].map(|it| it as u8));
+    let filler = (0..256_u32)
+        .map(|pen| [30 + pen * 37 % 101, 60 + pen * 59 % 113, 130 + pen * 23 % 107].map(|channel| channel as u8));
     THEME.into_iter().chain(gadget_colours).chain(filler).take(1 << depth.min(8)).collect()
 }

@@ -10,6 +10,11 @@ use crate::{Gadget, Point, Rect, Window};
 const TEXT_MARGIN: Point = Point::new(10, 8);
 
 pub(super) fn draw(frame: &mut Frame, window: &Window) {
+    draw_border(frame, window);
+    draw_interior(frame, window);
+}
+
+fn draw_border(frame: &mut Frame, window: &Window) {
     let border = if window.is_active() { ACTIVE } else { INACTIVE };
     frame.clip = window.rect;
     frame.fill(window.rect, border);
@@ -23,7 +28,9 @@ pub(super) fn draw(frame: &mut Frame, window: &Window) {
         }
     }
     frame.bevel(window.rect, SHINE, INK);
+}
 
+fn draw_interior(frame: &mut Frame, window: &Window) {
     let interior = window.interior();
     frame.bevel(interior.inset(-1), INK, SHINE);
     frame.clip = interior;
@@ -42,6 +49,7 @@ pub(super) fn draw(frame: &mut Frame, window: &Window) {
     }
 }
 
+/// Draws the symbol of a border gadget.
 fn draw_symbol(frame: &mut Frame, kind: u16, centre: Point) {
     let boxes: &[Rect] = match kind {
         GTYP_CLOSE => &[Rect::new(-3, -3, 6, 6)],
@@ -64,8 +72,8 @@ fn draw_gadgets(frame: &mut Frame, window: &Window, gadgets: &[Gadget]) {
         if label_beside {
             label(frame, rect, -text_width(&gadget.label) - 6, &gadget.label, ink);
         }
-        let outer = frame.clip;
-        frame.clip = outer.intersection(rect);
+        let outer_clip = frame.clip;
+        frame.clip = outer_clip.intersection(rect);
         match (gadget.colour, gadget.kind()) {
             (Some(colour), _) => frame.fill(rect, colour),
             (_, GTYP_STRGADGET) => draw_string(frame, gadget, rect),
@@ -77,36 +85,36 @@ fn draw_gadgets(frame: &mut Frame, window: &Window, gadgets: &[Gadget]) {
                 label(frame, rect, (rect.width - text_width(&gadget.label)) / 2, &gadget.label, ink);
             }
         }
-        frame.clip = outer;
+        frame.clip = outer_clip;
     }
 }
 
 fn draw_string(frame: &mut Frame, gadget: &Gadget, rect: Rect) {
     frame.fill(rect, SHINE);
-    let scrolled = gadget.cursor.saturating_sub(((rect.width - 12) / font::WIDTH).max(0) as usize);
+    let first_visible = gadget.cursor.saturating_sub(((rect.width - 12) / font::WIDTH).max(0) as usize);
     if gadget.is_selected() {
-        let left = rect.left + 4 + text_width(&gadget.text[scrolled..gadget.cursor]);
+        let left = rect.left + 4 + text_width(&gadget.text[first_visible..gadget.cursor]);
         frame.fill(Rect::new(left, rect.top + 3, font::WIDTH, rect.height - 6), ACTIVE);
     }
-    label(frame, rect, 4, &gadget.text[scrolled..], INK);
+    label(frame, rect, 4, &gadget.text[first_visible..], INK);
     frame.bevel(rect, INK, SHADOW);
 }
 
 fn draw_prop(frame: &mut Frame, gadget: &Gadget, rect: Rect) {
-    const KNOB: i32 = 12;
-    let along = i64::from(rect.width - KNOB) * i64::from(gadget.pot) / i64::from(u16::MAX);
+    const KNOB_WIDTH: i32 = 12;
+    let knob_offset = i64::from(rect.width - KNOB_WIDTH) * i64::from(gadget.pot) / i64::from(u16::MAX);
     frame.fill(rect, SHADOW);
-    frame.fill(Rect { left: rect.left + along as i32, width: KNOB, ..rect }, ACTIVE);
+    frame.fill(Rect { left: rect.left + knob_offset as i32, width: KNOB_WIDTH, ..rect }, ACTIVE);
     frame.bevel(rect, INK, SHINE);
 }
 
 /// Shows the bits of the step's number as stripes, so that two steps differ even with two pens.
 fn draw_animation(frame: &mut Frame, Animation { region, step, .. }: Animation, origin: Point) {
-    let (rect, outer) = (region.moved(origin), frame.clip);
-    frame.clip = outer.intersection(rect);
+    let (rect, outer_clip) = (region.moved(origin), frame.clip);
+    frame.clip = outer_clip.intersection(rect);
     for x in 0..rect.width {
         let colour = if (step + 1) >> (x % 16) & 1 == 1 { INK } else { ACTIVE };
         frame.fill(Rect { left: rect.left + x, width: 1, ..rect }, colour);
     }
-    frame.clip = outer;
+    frame.clip = outer_clip;
 }

@@ -1,3 +1,5 @@
+//! The pixels of a screen at each depth.
+
 use std::time::Duration;
 
 use amiga_desktop::{Desktop, Rect};
@@ -51,7 +53,7 @@ fn a_rectangle_must_be_on_the_screen() {
 
 #[test]
 fn an_animation_changes_the_pixels_until_it_ends() {
-    let mut user = User::at(&settings(1));
+    let mut user = User::with_config(&settings(1));
     let still = rgb(&mut user.desktop, ALL);
     user.click("W", "B");
     let [first, second, last] = [0, 20, 100].map(|ms| {

@@ -1,10 +1,12 @@
+//! Errors in `desktop.toml`, and application.library.
+
 use amiga_desktop::flags::*;
 use amiga_desktop::{Application, Desktop, PopUp};
 
 use crate::user::User;
 
 #[test]
-fn mistakes_are_explained() {
+fn config_errors_are_explained() {
     for (settings, expected) in [
         ("keymapp = 'us'", "unknown field `keymapp`"),
         ("screens = [{ depth = 12 }]", "the depth must be"),
@@ -21,24 +23,24 @@ fn mistakes_are_explained() {
 }
 
 #[test]
-fn the_blanker_is_allowed_again_when_its_objector_leaves() {
-    let mut user = User::at("");
+fn the_blanker_is_allowed_again_when_the_application_that_forbade_it_unregisters() {
+    let mut user = User::with_config("");
     let id = user.desktop.register_application(Application::default());
     assert!(user.desktop.allow_blanker(id, false) && user.desktop.unregister_application(id));
-    assert_eq!(user.seen("blanker", "allowed"), [false, true]);
+    assert_eq!(user.logged("blanker", "allowed"), [false, true]);
 }
 
 #[test]
 fn pop_ups_need_ringhio_and_a_registration() {
     let pop_up = PopUp { text: b"Hello".into(), ..PopUp::default() };
-    let mut user = User::at("");
+    let mut user = User::with_config("");
     assert_eq!(
         [1, 99].map(|id| user.desktop.notify(id, &pop_up)),
         [APPNOTIFY_OK_MSGQUEUED, APPNOTIFY_ERROR_APPNOTREGISTERED]
     );
-    assert_eq!(user.seen("pop_up", "text"), ["Hello"]);
+    assert_eq!(user.logged("pop_up", "text"), ["Hello"]);
     assert_eq!(
-        User::at("application_library.ringhio = false").desktop.notify(1, &pop_up),
+        User::with_config("application_library.ringhio = false").desktop.notify(1, &pop_up),
         APPNOTIFY_ERROR_SERVERNOTRUNNING
     );
 }

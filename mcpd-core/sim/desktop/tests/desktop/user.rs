@@ -1,4 +1,4 @@
-//! Someone at the mouse and keyboard.
+//! A simulated user, who sends mouse and key events to a desktop.
 
 use std::time::Duration;
 
@@ -9,22 +9,23 @@ use serde_json::Value;
 pub struct User {
     pub desktop: Desktop,
     pub qualifier: u16,
-    /// What the time stamp gains at each event.
-    pub pace: Duration,
+    /// How much the time stamp advances with each event.
+    pub event_interval: Duration,
     stamp: Duration,
     root: tempfile::TempDir,
 }
 
 impl User {
-    pub fn at(settings: &str) -> Self {
+    /// Starts a desktop with this `desktop.toml`.
+    pub fn with_config(settings: &str) -> Self {
         let root = tempfile::tempdir().unwrap();
         std::fs::write(root.path().join("desktop.toml"), settings).unwrap();
         let desktop = Desktop::start(root.path()).unwrap();
-        Self { desktop, qualifier: 0, pace: Duration::from_secs(1), stamp: Duration::ZERO, root }
+        Self { desktop, qualifier: 0, event_interval: Duration::from_secs(1), stamp: Duration::ZERO, root }
     }
 
     pub fn send(&mut self, action: Action) {
-        self.stamp += self.pace;
+        self.stamp += self.event_interval;
         self.desktop.input(InputEvent {
             action,
             qualifier: self.qualifier | IEQUALIFIER_RELATIVEMOUSE,
@@ -50,7 +51,9 @@ impl User {
     pub fn drag(&mut self, code: u16, points: &[Point]) {
         self.point(points[0]);
         self.press(code);
-        points.iter().for_each(|point| self.point(*point));
+        for point in points {
+            self.point(*point);
+        }
         self.release(code);
     }
 
@@ -86,12 +89,12 @@ impl User {
     }
 
     /// One field of each logged event of one kind.
-    pub fn seen(&self, event: &str, field: &str) -> Vec<Value> {
+    pub fn logged(&self, event: &str, field: &str) -> Vec<Value> {
         read_log(self.root.path())
             .unwrap()
             .iter()
-            .filter(|it| it["event"] == event)
-            .map(|it| it[field].clone())
+            .filter(|entry| entry["event"] == event)
+            .map(|entry| entry[field].clone())
             .collect()
     }
 }
