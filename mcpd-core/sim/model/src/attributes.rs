@@ -1,6 +1,7 @@
-//! What a host file cannot hold: protection bits, comment and link target.
+//! Storage for the attributes that a host file cannot hold: protection bits, comment and link target.
 //!
-//! They sit in a small JSON file of the same name in the drawer's `%attributes` folder, so they move with the drawer.
+//! They are kept in a small JSON file of the same name in the drawer's `%attributes` folder, so they move with the
+//! drawer.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::Disk;
 
-/// Protection bits. The low four deny when they are set.
+/// Protection bits. Each of the low four forbids something when it is set.
 pub mod protection {
     /// May not be deleted or replaced.
     pub const NO_DELETE: u32 = 1;
@@ -29,38 +30,43 @@ pub mod protection {
     pub const HOLD: u32 = 128;
 }
 
-/// No Amiga name is spelt like this on the host, because `%` is always escaped.
+/// The host folder, in each drawer, that holds the attribute files. It cannot clash with an Amiga name, because `%` in
+/// those is always escaped.
 pub(crate) const FOLDER: &str = "%attributes";
+/// The version of the format of an attribute file.
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Attributes {
+pub(crate) struct ObjectAttributes {
     pub protection: u32,
     pub comment: String,
+    /// The target, if the object is a soft link.
     pub link: Option<String>,
 }
 
+/// The content of an attribute file.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct AttributesFile {
     format: u32,
     #[serde(flatten)]
-    attributes: Attributes,
+    attributes: ObjectAttributes,
 }
 
-/// Where an object's attributes are. A volume's root has none.
-pub(crate) fn sidecar(object: &Path) -> Option<PathBuf> {
+/// The path of an object's attribute file. A volume's root has none.
+pub(crate) fn attributes_path(object: &Path) -> Option<PathBuf> {
     Some(object.parent()?.join(FOLDER).join(object.file_name()?))
 }
 
-impl Attributes {
+impl ObjectAttributes {
+    /// Reads an object's attributes. An object without an attribute file has the defaults.
     pub fn load(disk: &Disk, object: &Path) -> io::Result<Self> {
-        let Some(path) = sidecar(object) else { return Ok(Self::default()) };
+        let Some(path) = attributes_path(object) else { return Ok(Self::default()) };
         match fs::read(disk.host(&path)) {
-            // An empty file is what a host process killed between creating and writing it leaves.
+            // The file is empty if the host process was killed between creating and writing it.
             Ok(bytes) if bytes.is_empty() => Ok(Self::default()),
             Ok(bytes) => match serde_json::from_slice(&bytes)? {
-                Stored { format: FORMAT, attributes } => Ok(attributes),
+                AttributesFile { format: FORMAT, attributes } => Ok(attributes),
                 _ => Err(io::ErrorKind::InvalidData.into()),
             },
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
@@ -68,8 +74,9 @@ impl Attributes {
         }
     }
 
+    /// Replaces an object's attribute file. The defaults need no file.
     pub fn store(self, disk: &mut Disk, object: &Path) -> io::Result<()> {
-        let Some(path) = sidecar(object) else { return Ok(()) };
+        let Some(path) = attributes_path(object) else { return Ok(()) };
         if disk.host(&path).exists() {
             disk.remove(&path)?;
         }
@@ -80,6 +87,6 @@ impl Attributes {
         if !disk.host(&folder).exists() {
             disk.create_dir(&folder)?;
         }
-        disk.create_file(&path, &serde_json::to_vec(&Stored { format: FORMAT, attributes: self })?)
+        disk.create_file(&path, &serde_json::to_vec(&AttributesFile { format: FORMAT, attributes: self })?)
     }
 }

@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-/// The IANA number of each, with its MIME name.
+/// The IANA number and the MIME name of each character set.
 const SETS: [(u32, &str); 7] = [
     (4, "ISO-8859-1"),
     (5, "ISO-8859-2"),
@@ -14,6 +14,7 @@ const SETS: [(u32, &str); 7] = [
 ];
 const AMIGA_1251: u32 = 2104;
 
+/// The IANA number of the character set with this MIME name.
 pub(crate) fn number_of(name: &str) -> Option<u32> {
     SETS.iter().find(|(_, known)| known.eq_ignore_ascii_case(name)).map(|(number, _)| *number)
 }
@@ -29,6 +30,7 @@ pub fn charset_table(number: u32) -> Option<[u32; 256]> {
     Some(std::array::from_fn(|byte| value(byte as u8)))
 }
 
+/// The Unicode value of a byte in Amiga-1251, a Cyrillic set that `encoding_rs` lacks.
 fn amiga_1251(byte: u8) -> u32 {
     match byte {
         0xa4 => 0x20ac,

@@ -38,14 +38,14 @@ impl fmt::Display for Version {
     }
 }
 
-/// What the machine says about itself.
+/// The machine's versions, its memory size, and two quirks that tests can turn on.
 #[derive(Clone, Debug)]
 pub struct Identity {
-    /// Whether `gethostname` waits for ever for its reverse query.
+    /// Whether the name server never answers, so that `gethostname` waits for ever for its reverse query.
     pub name_server_silent: bool,
-    /// How long after a fatal trap the task's state shows it. With a delay there is no alert.
+    /// The time from a fatal trap until the task's state shows it. With a delay there is no alert.
     pub crash_delay: std::time::Duration,
-    /// Bytes of memory.
+    /// The size of the memory in bytes.
     pub memory: u64,
     /// The version of exec.library.
     pub kickstart: Version,
@@ -55,14 +55,15 @@ pub struct Identity {
     pub dos: Version,
 }
 
-/// How much of ARexx a machine has: `[rexx]` in `machine.toml`.
+/// Which parts of ARexx a machine has: `[rexx]` in `machine.toml`.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Installation {
-    /// rexxsyslib.library can be opened.
+    /// Whether rexxsyslib.library can be opened.
     pub library: bool,
+    /// Whether RexxMast has been started.
     pub(crate) mast: bool,
-    /// The [`crate::rexx::APPLICATIONS`] are running.
+    /// Whether the [`crate::rexx::APPLICATIONS`] are running.
     pub applications: bool,
 }
 
@@ -72,9 +73,10 @@ impl Default for Installation {
     }
 }
 
+/// The schema of `machine.toml`. `docs/os4run.md` describes each key.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Config {
+pub(crate) struct MachineConfig {
     pub host_name: Option<String>,
     pub charset: Option<String>,
     name_server_silent: bool,
@@ -89,18 +91,23 @@ pub(crate) struct Config {
     mcu_silent: bool,
     last_alert: Option<[u32; 4]>,
     debug_output: DebugOutput,
+    /// The open count of each library or device that was loaded from disk, by name.
     loaded: BTreeMap<String, u16>,
     pub rexx: Installation,
     pub volumes: BTreeMap<String, VolumeConfig>,
     pub assigns: BTreeMap<String, Vec<String>>,
 }
 
+/// Where the kernel's debug output goes.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum DebugOutput {
+    /// To the debug buffer.
     #[default]
     Buffer,
+    /// To the debug buffer, which is already full at the start.
     Full,
+    /// To the serial port only.
     Serial,
 }
 
@@ -115,19 +122,20 @@ pub(crate) struct VolumeConfig {
     pub hides_limits: bool,
 }
 
-impl Config {
+impl MachineConfig {
     pub fn load(root: &Path) -> io::Result<Self> {
         match fs::read_to_string(root.join("machine.toml")) {
-            Ok(text) => toml::from_str(&text).map_err(mistake),
+            Ok(text) => toml::from_str(&text).map_err(config_error),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(mistake(error)),
+            Err(error) => Err(config_error(error)),
         }
     }
 
+    /// The configured hardware. `board` overrides the board in the file.
     pub fn hardware(&self, board: Option<Board>) -> io::Result<Hardware> {
         let exists = |name: &str| Board::ALL.iter().any(|board| board.resources().contains(&name));
         if let Some(name) = self.missing_resources.iter().find(|name| !exists(name)) {
-            return Err(mistake(format!("no board has a resource \"{name}\"")));
+            return Err(config_error(format!("no board has a resource \"{name}\"")));
         }
         let board = board.unwrap_or(self.board);
         let mut resources = board.resources().to_vec();
@@ -135,11 +143,13 @@ impl Config {
         Ok(Hardware { board, resources, mcu_silent: self.mcu_silent })
     }
 
+    /// The state of the kernel at the start.
     pub fn kernel(&self, board: Board) -> Kernel {
         let mut kernel = Kernel::new(board);
         kernel.last_alert = self.last_alert.unwrap_or(NO_ALERT);
-        let module = |((name, &open_count), id): ((&String, &u16), u32)| Loaded { id, name: name.clone(), open_count };
-        kernel.loaded = self.loaded.iter().zip(1..).map(module).collect();
+        for ((name, &open_count), id) in self.loaded.iter().zip(1..) {
+            kernel.loaded.push(Loaded { id, name: name.clone(), open_count });
+        }
         match self.debug_output {
             DebugOutput::Buffer => {}
             DebugOutput::Full => kernel.flood_debug_buffer(),
@@ -160,10 +170,11 @@ impl Config {
     }
 }
 
+/// Encodes text from `machine.toml` as Latin-1.
 pub(crate) fn latin1(text: &str) -> io::Result<Vec<u8>> {
-    crate::to_latin1(text).ok_or_else(|| mistake(format!("write \"{text}\" with Latin-1 characters only")))
+    crate::to_latin1(text).ok_or_else(|| config_error(format!("write \"{text}\" with Latin-1 characters only")))
 }
 
-pub(crate) fn mistake(what: impl fmt::Display) -> io::Error {
+pub(crate) fn config_error(what: impl fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("machine.toml: {what}"))
 }

@@ -5,6 +5,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const UNIX_TIME_OF_1978: u64 = 252_460_800;
 const MILLIS_PER_TICK: u64 = 20;
+pub(crate) const TICKS_PER_SECOND: u32 = 50;
+const MINUTES_PER_DAY: u32 = 1440;
+const SECONDS_PER_DAY: u32 = 86_400;
 
 /// A moment since 1 January 1978.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,12 +28,12 @@ impl DateStamp {
 
     /// Whether the fields are in range, and the date is one that 32 bits of seconds can hold.
     pub fn is_valid(self) -> bool {
-        self.days <= u32::MAX / 86_400 && self.minutes < 1440 && self.ticks < 3000
+        self.days <= u32::MAX / SECONDS_PER_DAY && self.minutes < MINUTES_PER_DAY && self.ticks < 60 * TICKS_PER_SECOND
     }
 
     /// The time since the start of 1978.
     pub fn since_1978(self) -> Duration {
-        let minutes = u64::from(self.days) * 1440 + u64::from(self.minutes);
+        let minutes = u64::from(self.days) * u64::from(MINUTES_PER_DAY) + u64::from(self.minutes);
         Duration::from_millis(minutes * 60_000 + u64::from(self.ticks) * MILLIS_PER_TICK)
     }
 
@@ -52,14 +55,14 @@ impl From<SystemTime> for DateStamp {
         let elapsed = time.duration_since(UNIX_EPOCH + Duration::from_secs(UNIX_TIME_OF_1978)).unwrap_or_default();
         let seconds = u32::try_from(elapsed.as_secs()).unwrap_or(u32::MAX);
         Self {
-            days: seconds / 86_400,
-            minutes: seconds % 86_400 / 60,
-            ticks: seconds % 60 * 50 + elapsed.subsec_millis() / MILLIS_PER_TICK as u32,
+            days: seconds / SECONDS_PER_DAY,
+            minutes: seconds % SECONDS_PER_DAY / 60,
+            ticks: seconds % 60 * TICKS_PER_SECOND + elapsed.subsec_millis() / MILLIS_PER_TICK as u32,
         }
     }
 }
 
-/// As `List` shows it: `25-Dec-26 12:00:00`.
+/// Formats the date as `List` shows it: `25-Dec-26 12:00:00`.
 impl fmt::Display for DateStamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.format("%d-%b-%y %H:%M:%S"))

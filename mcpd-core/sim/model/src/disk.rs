@@ -10,10 +10,12 @@ use std::path::{Path, PathBuf};
 use filetime::FileTime;
 use serde::{Deserialize, Serialize};
 
-const LOG: &str = "log-1.jsonl";
+const UNDO_LOG: &str = "log-1.jsonl";
 
+/// One line of the undo log: a change, with what is needed to undo it. `saved` is the number of the file in the undo
+/// folder that holds the old data.
 #[derive(Serialize, Deserialize)]
-enum Change {
+enum UndoRecord {
     Created { path: PathBuf },
     Removed { path: PathBuf, saved: u64 },
     Renamed { from: PathBuf, to: PathBuf },
@@ -21,11 +23,14 @@ enum Change {
     Dated { path: PathBuf, seconds: i64, nanos: u32 },
 }
 
+/// The host folder of a volume. The paths that its methods take are relative to that folder.
 pub(crate) struct Disk {
     folder: PathBuf,
-    /// Holds the log and the displaced data. Without it, every change is final.
+    /// The folder that holds the undo log and the old data. Without one, every change is final.
     undo_folder: Option<PathBuf>,
+    /// The undo log, which is created at the first change after a flush.
     log: Option<File>,
+    /// The number of the latest file of old data.
     saved_count: u64,
 }
 
@@ -34,6 +39,7 @@ impl Disk {
         Self { folder, undo_folder, log: None, saved_count: 0 }
     }
 
+    /// The full host path of `path`.
     pub fn host(&self, path: &Path) -> PathBuf {
         self.folder.join(path)
     }
@@ -49,26 +55,32 @@ impl Disk {
     }
 
     pub fn remove(&mut self, path: &Path) -> io::Result<()> {
-        let Some((saved, place)) = self.place_to_save() else { return remove(&self.host(path)) };
-        self.record(&Change::Removed { path: path.into(), saved })?;
-        fs::rename(self.host(path), place)
+        let Some((saved, save_file)) = self.next_save_file() else { return remove(&self.host(path)) };
+        self.record(&UndoRecord::Removed { path: path.into(), saved })?;
+        // The object is moved into the undo folder, from where it can be restored.
+        fs::rename(self.host(path), save_file)
     }
 
     pub fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        self.record(&Change::Renamed { from: from.into(), to: to.into() })?;
+        self.record(&UndoRecord::Renamed { from: from.into(), to: to.into() })?;
         fs::rename(self.host(from), self.host(to))
     }
 
     pub fn write(&mut self, path: &Path, offset: u64, data: &[u8]) -> io::Result<()> {
         let mut file = OpenOptions::new().read(true).write(true).open(self.host(path))?;
         let old_size = file.metadata()?.len();
-        let saved = if offset < old_size { self.place_to_save() } else { None };
+        let saved = if offset < old_size { self.next_save_file() } else { None };
         self.record_date(path)?;
-        if let Some((_, place)) = &saved {
+        if let Some((_, save_file)) = &saved {
             file.seek(SeekFrom::Start(offset))?;
-            io::copy(&mut (&file).take(data.len() as u64), &mut File::create(place)?)?;
+            io::copy(&mut (&file).take(data.len() as u64), &mut File::create(save_file)?)?;
         }
-        self.record(&Change::Written { path: path.into(), offset, old_size, saved: saved.map(|(number, _)| number) })?;
+        self.record(&UndoRecord::Written {
+            path: path.into(),
+            offset,
+            old_size,
+            saved: saved.map(|(number, _)| number),
+        })?;
         file.seek(SeekFrom::Start(offset))?;
         file.write_all(data)
     }
@@ -82,22 +94,23 @@ impl Disk {
     pub fn flush(&mut self) -> io::Result<()> {
         self.log = None;
         let Some(undo_folder) = self.undo_folder.as_ref().filter(|folder| folder.exists()) else { return Ok(()) };
-        // The log goes first: one that outlived its saved data would undo only a part.
-        ignore_missing(fs::remove_file(undo_folder.join(LOG)))?;
+        // Remove the log first: a log that outlived its saved data would undo only a part.
+        ignore_missing(fs::remove_file(undo_folder.join(UNDO_LOG)))?;
         fs::remove_dir_all(undo_folder)
     }
 
     /// Undoes every change since the last flush, whichever process made it.
     pub fn lose_unflushed(&mut self) -> io::Result<()> {
         self.log = None;
-        let Some(undo_folder) = self.undo_folder.as_ref().filter(|folder| folder.join(LOG).exists()) else {
+        let Some(undo_folder) = self.undo_folder.as_ref().filter(|folder| folder.join(UNDO_LOG).exists()) else {
             return self.flush();
         };
-        let records = fs::read(undo_folder.join(LOG))?;
-        let log = OpenOptions::new().write(true).open(undo_folder.join(LOG))?;
+
+        let records = fs::read(undo_folder.join(UNDO_LOG))?;
+        let log = OpenOptions::new().write(true).open(undo_folder.join(UNDO_LOG))?;
         let mut remaining = records.len();
         for line in records.split_inclusive(|&byte| byte == b'\n').rev() {
-            // A torn last line, or a missing object, means that the change itself never happened.
+            // A truncated last line, or a missing object, means that the change itself never happened.
             if let Ok(change) = serde_json::from_slice(line) {
                 ignore_missing(self.undo(change, undo_folder))?;
             }
@@ -115,12 +128,12 @@ impl Disk {
         Ok(())
     }
 
-    fn undo(&self, change: Change, undo_folder: &Path) -> io::Result<()> {
+    fn undo(&self, change: UndoRecord, undo_folder: &Path) -> io::Result<()> {
         match change {
-            Change::Created { path } => remove(&self.host(&path)),
-            Change::Removed { path, saved } => fs::rename(undo_folder.join(saved.to_string()), self.host(&path)),
-            Change::Renamed { from, to } => fs::rename(self.host(&to), self.host(&from)),
-            Change::Written { path, offset, old_size, saved } => {
+            UndoRecord::Created { path } => remove(&self.host(&path)),
+            UndoRecord::Removed { path, saved } => fs::rename(undo_folder.join(saved.to_string()), self.host(&path)),
+            UndoRecord::Renamed { from, to } => fs::rename(self.host(&to), self.host(&from)),
+            UndoRecord::Written { path, offset, old_size, saved } => {
                 let mut file = OpenOptions::new().write(true).open(self.host(&path))?;
                 if let Some(saved) = saved {
                     file.seek(SeekFrom::Start(offset))?;
@@ -128,13 +141,14 @@ impl Disk {
                 }
                 file.set_len(old_size)
             }
-            Change::Dated { path, seconds, nanos } => {
+            UndoRecord::Dated { path, seconds, nanos } => {
                 filetime::set_file_mtime(self.host(&path), FileTime::from_unix_time(seconds, nanos))
             }
         }
     }
 
-    fn place_to_save(&mut self) -> Option<(u64, PathBuf)> {
+    /// The number and the path of a new file for old data. `None` if changes are not being recorded.
+    fn next_save_file(&mut self) -> Option<(u64, PathBuf)> {
         self.saved_count += 1;
         Some((self.saved_count, self.undo_folder.as_ref()?.join(self.saved_count.to_string())))
     }
@@ -144,7 +158,7 @@ impl Disk {
         if self.host(path).symlink_metadata().is_ok() {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
-        self.record(&Change::Created { path: path.into() })
+        self.record(&UndoRecord::Created { path: path.into() })
     }
 
     fn record_date(&mut self, path: &Path) -> io::Result<()> {
@@ -152,16 +166,17 @@ impl Disk {
             return Ok(());
         }
         let date = FileTime::from_last_modification_time(&self.host(path).metadata()?);
-        self.record(&Change::Dated { path: path.into(), seconds: date.unix_seconds(), nanos: date.nanoseconds() })
+        self.record(&UndoRecord::Dated { path: path.into(), seconds: date.unix_seconds(), nanos: date.nanoseconds() })
     }
 
-    fn record(&mut self, change: &Change) -> io::Result<()> {
+    /// Appends a record to the undo log, if changes are being recorded.
+    fn record(&mut self, change: &UndoRecord) -> io::Result<()> {
         let Some(undo_folder) = &self.undo_folder else { return Ok(()) };
         let log = match &mut self.log {
             Some(log) => log,
             closed => {
                 fs::create_dir_all(undo_folder)?;
-                closed.insert(File::create(undo_folder.join(LOG))?)
+                closed.insert(File::create(undo_folder.join(UNDO_LOG))?)
             }
         };
         let mut line = serde_json::to_vec(change)?;
@@ -174,6 +189,10 @@ fn remove(host: &Path) -> io::Result<()> {
     if host.symlink_metadata()?.is_dir() { fs::remove_dir_all(host) } else { fs::remove_file(host) }
 }
 
+/// Treats "not found" as success.
 pub(crate) fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
 }

@@ -2,13 +2,14 @@
 
 use std::{fmt, io};
 
-/// What `IoErr` would return.
+/// A DOS error number, as `IoErr` returns it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DosError(pub i32);
 
 /// The result of a DOS operation.
 pub type Result<T> = std::result::Result<T, DosError>;
 
+/// Declares a constant and a message for each error.
 macro_rules! errors {
     ($($name:ident = $number:literal, $text:literal;)*) => {
         impl DosError {

@@ -2,31 +2,30 @@
 
 use serde::Deserialize;
 
+use crate::date::TICKS_PER_SECOND;
 use crate::{DateStamp, DosError, Result};
-
-const TICKS_PER_SECOND: u32 = 50;
 
 /// A volume's file system.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FileSystem {
-    /// Names of 30 characters, and sizes that wrap at 2 GiB.
+    /// FastFileSystem: names have at most 30 characters, and sizes wrap at 2 GiB.
     Ffs,
-    /// It cuts long names without an error, keeps whole seconds, and its sizes wrap at 4 GiB.
+    /// SmartFileSystem: it truncates long names without an error, keeps only whole seconds, and sizes wrap at 4 GiB.
     Sfs,
-    /// It has none of those habits.
+    /// A file system with none of those limits.
     #[default]
     Modern,
-    /// That of `RAM:`.
+    /// The file system of `RAM:`.
     #[serde(skip)]
     Ram,
-    /// That of `ENV:`, whose locks have no path.
+    /// The file system of `ENV:`, whose locks have no path.
     #[serde(skip)]
     Env,
 }
 
 impl FileSystem {
-    /// Its identifier.
+    /// Its DOS type, the four bytes that identify a file system.
     pub const fn dos_type(self) -> u32 {
         u32::from_be_bytes(match self {
             Self::Ffs => *b"DOS\x03",
@@ -37,7 +36,7 @@ impl FileSystem {
         })
     }
 
-    /// The most bytes in a name.
+    /// The maximum length of a name, in bytes.
     pub fn longest_name(self) -> usize {
         if self == Self::Ffs { 30 } else { crate::MAX_NAME }
     }
@@ -54,7 +53,8 @@ impl FileSystem {
         matches!(self, Self::Ram | Self::Env)
     }
 
-    /// The name that it looks up or stores when it is given this one.
+    /// The name that the file system really looks up or stores. If `name` is too long, SFS truncates it and the others
+    /// fail.
     pub(crate) fn stored_name(self, name: &[u8]) -> Result<&[u8]> {
         match name.get(..self.longest_name()) {
             Some(cut) if self == Self::Sfs => Ok(cut),
@@ -63,6 +63,7 @@ impl FileSystem {
         }
     }
 
+    /// The date, rounded down to the precision that the file system keeps.
     pub(crate) fn stored_date(self, date: DateStamp) -> DateStamp {
         if self == Self::Sfs { DateStamp { ticks: date.ticks - date.ticks % TICKS_PER_SECOND, ..date } } else { date }
     }

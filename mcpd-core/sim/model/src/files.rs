@@ -1,19 +1,19 @@
-//! Open files.
+//! Opening, reading, writing and closing files.
 
 use std::fs;
 use std::io::{Read, Seek, SeekFrom};
 
-use crate::attributes::Attributes;
-use crate::handles::{Holding, OpenFile};
-use crate::place::{Lookup, Place};
+use crate::attributes::ObjectAttributes;
+use crate::handles::{HeldObject, OpenHandle};
+use crate::place::{Lookup, ObjectLocation};
 use crate::protection::{ARCHIVE, NO_DELETE, NO_EXECUTE, NO_READ, NO_WRITE};
 use crate::{Access, DosError, File, Info, Kind, Lock, Machine, OpenMode, Result, from_latin1};
 
 impl Machine {
-    /// Opens a file or a handler. A file that this creates may not be executed.
+    /// Opens a file or a handler. A file that this creates has its execute permission turned off.
     pub fn open(&mut self, dir: Option<Lock>, path: &[u8], mode: OpenMode) -> Result<File> {
         if let Some(stream) = self.handlers.open(path, mode) {
-            return Ok(self.add_file(OpenFile::Stream(stream)));
+            return Ok(self.add_file(OpenHandle::Stream(stream)));
         }
         let access = if mode == OpenMode::New { Access::Exclusive } else { Access::Shared };
         let place = match self.look_up(dir, path, true)? {
@@ -36,21 +36,21 @@ impl Machine {
                 place
             }
         };
-        Ok(self.add_file(OpenFile::OnVolume { holding: Holding { place, access }, position: 0 }))
+        Ok(self.add_file(OpenHandle::OnVolume { holding: HeldObject { place, access }, position: 0 }))
     }
 
     /// Closes a file.
     pub fn close(&mut self, file: File) -> Result<()> {
-        if let OpenFile::Stream(stream) = self.files.remove(&file).ok_or(DosError::INVALID_LOCK)? {
+        if let OpenHandle::Stream(stream) = self.files.remove(&file).ok_or(DosError::INVALID_LOCK)? {
             self.handlers.close(&stream);
         }
         Ok(())
     }
 
-    /// Reads; 0 is the end. A handler with nothing to give yet fails with [`DosError::WOULD_BLOCK`]: try again
-    /// after something else has used the machine.
+    /// Reads into `buffer`, and returns the number of bytes, which is 0 at the end. A handler with no data yet fails
+    /// with [`DosError::WOULD_BLOCK`]: retry after something else has used the machine.
     pub fn read(&mut self, file: File, buffer: &mut [u8]) -> Result<usize> {
-        if let Some(OpenFile::Stream(stream)) = self.files.get(&file) {
+        if let Some(OpenHandle::Stream(stream)) = self.files.get(&file) {
             return self.handlers.read(stream, buffer);
         }
         let (place, position) = self.cursor(file)?;
@@ -64,9 +64,10 @@ impl Machine {
         Ok(count)
     }
 
-    /// Writes, and never blocks. A short count means that the rest failed with [`DosError::DISK_FULL`].
+    /// Writes without blocking, and returns the number of bytes. A short count means that the rest failed with
+    /// [`DosError::DISK_FULL`].
     pub fn write(&mut self, file: File, data: &[u8]) -> Result<usize> {
-        if let Some(OpenFile::Stream(stream)) = self.files.get(&file) {
+        if let Some(OpenHandle::Stream(stream)) = self.files.get(&file) {
             return self.handlers.write(stream, data);
         }
         let (place, position) = self.cursor(file)?;
@@ -88,6 +89,7 @@ impl Machine {
         if count == 0 {
             return Err(DosError::DISK_FULL);
         }
+
         volume.disk.write(&place.path, position, &data[..count])?;
         volume.account(size, size.max(position + count as u64));
         self.move_cursor(file, position + count as u64);
@@ -146,19 +148,21 @@ impl Machine {
         self.write_all(file, content).and(self.close(file))
     }
 
-    pub(crate) fn add_file(&mut self, open: OpenFile) -> File {
+    /// Enters an open file or stream in the table, and returns its new handle.
+    pub(crate) fn add_file(&mut self, open: OpenHandle) -> File {
         let file = File(self.next_handle());
         self.files.insert(file, open);
         file
     }
 
-    fn create_file(&mut self, place: &Place) -> Result<()> {
+    fn create_file(&mut self, place: &ObjectLocation) -> Result<()> {
         self.volumes[place.volume].disk.create_file(&place.path, b"")?;
         self.clear_parents_archive_bit(place)?;
-        self.settle(place, Some(Attributes { protection: NO_EXECUTE, ..Attributes::default() }))
+        self.commit_attributes(place, Some(ObjectAttributes { protection: NO_EXECUTE, ..ObjectAttributes::default() }))
     }
 
-    fn replace_file(&mut self, place: &Place, old: &Info) -> Result<()> {
+    /// Replaces an existing file with an empty one, if its protection bits allow that.
+    fn replace_file(&mut self, place: &ObjectLocation, old: &Info) -> Result<()> {
         if old.protection & NO_DELETE != 0 {
             return Err(DosError::DELETE_PROTECTED);
         }
@@ -171,16 +175,17 @@ impl Machine {
         self.create_file(place)
     }
 
-    fn cursor(&self, file: File) -> Result<(Place, u64)> {
+    /// The location of an open file, and the current position in it. It fails for a handler's stream.
+    fn cursor(&self, file: File) -> Result<(ObjectLocation, u64)> {
         match self.files.get(&file) {
-            Some(OpenFile::OnVolume { holding, position }) => Ok((holding.place.clone(), *position)),
-            Some(OpenFile::Stream(_)) => Err(DosError::ACTION_NOT_KNOWN),
+            Some(OpenHandle::OnVolume { holding, position }) => Ok((holding.place.clone(), *position)),
+            Some(OpenHandle::Stream(_)) => Err(DosError::ACTION_NOT_KNOWN),
             None => Err(DosError::INVALID_LOCK),
         }
     }
 
     fn move_cursor(&mut self, file: File, to: u64) {
-        if let Some(OpenFile::OnVolume { position, .. }) = self.files.get_mut(&file) {
+        if let Some(OpenHandle::OnVolume { position, .. }) = self.files.get_mut(&file) {
             *position = to;
         }
     }

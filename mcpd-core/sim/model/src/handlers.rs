@@ -1,21 +1,23 @@
-//! Handlers that are no file system.
+//! The DOS handlers that are not file systems: `NIL:`, `SER:`, `PIPE:` and the console.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::Read;
 
-use crate::handles::Stream;
+use crate::handles::HandlerStream;
 use crate::place::split_prefix;
 use crate::{DosError, OpenMode, Result, names};
 
 const MAX_QUEUED: usize = 1 << 20;
 
+/// Bytes that have been written and not yet read.
 #[derive(Default)]
-pub(crate) struct Queue {
+pub(crate) struct ByteQueue {
     pub bytes: VecDeque<u8>,
+    /// Whether the writer has finished, so that an empty queue means the end of the file.
     pub ended: bool,
 }
 
-impl Queue {
+impl ByteQueue {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
         if self.bytes.is_empty() && !self.ended && !buffer.is_empty() {
             return Err(DosError::WOULD_BLOCK);
@@ -34,31 +36,37 @@ impl Queue {
 
 #[derive(Default)]
 pub(crate) struct Handlers {
-    serial: Queue,
-    pipes: HashMap<Vec<u8>, Queue>,
-    pub console_input: Queue,
+    serial: ByteQueue,
+    /// The pipes, by case-folded name.
+    pipes: HashMap<Vec<u8>, ByteQueue>,
+    pub console_input: ByteQueue,
     pub console_output: Vec<u8>,
-    pub console_starved: bool,
+    /// Whether a read of the console has found no input.
+    pub console_wants_input: bool,
 }
 
 impl Handlers {
-    pub fn open(&mut self, path: &[u8], mode: OpenMode) -> Option<Stream> {
+    /// Opens `path` if it names a handler, and otherwise returns `None`.
+    pub fn open(&mut self, path: &[u8], mode: OpenMode) -> Option<HandlerStream> {
         let (prefix, name) = split_prefix(path)?;
         match names::fold(prefix).as_slice() {
-            b"NIL" => Some(Stream::Nil),
-            b"SER" => Some(Stream::Serial),
+            b"NIL" => Some(HandlerStream::Nil),
+            b"SER" => Some(HandlerStream::Serial),
             b"PIPE" => Some(self.open_pipe(names::fold(name), mode == OpenMode::New)),
             _ => None,
         }
     }
 
-    pub fn open_pipe(&mut self, name: Vec<u8>, writer: bool) -> Stream {
-        self.pipes.entry(name.clone()).or_default().ended &= !writer;
-        Stream::Pipe { name, writer }
+    pub fn open_pipe(&mut self, name: Vec<u8>, writer: bool) -> HandlerStream {
+        let pipe = self.pipes.entry(name.clone()).or_default();
+        if writer {
+            pipe.ended = false;
+        }
+        HandlerStream::Pipe { name, writer }
     }
 
-    pub fn close(&mut self, stream: &Stream) {
-        let Stream::Pipe { name, writer } = stream else { return };
+    pub fn close(&mut self, stream: &HandlerStream) {
+        let HandlerStream::Pipe { name, writer } = stream else { return };
         let Some(pipe) = self.pipes.get_mut(name) else { return };
         if *writer {
             pipe.ended = true;
@@ -72,24 +80,30 @@ impl Handlers {
         self.pipes.remove(name).unwrap_or_default().bytes.into()
     }
 
-    pub fn read(&mut self, stream: &Stream, buffer: &mut [u8]) -> Result<usize> {
+    pub fn read(&mut self, stream: &HandlerStream, buffer: &mut [u8]) -> Result<usize> {
         match stream {
-            Stream::Nil => Ok(0),
-            Stream::Console => self.console_input.read(buffer).inspect_err(|_| self.console_starved = true),
-            Stream::Serial => self.serial.read(buffer),
-            Stream::Pipe { name, .. } => self.pipes.get_mut(name).map_or(Ok(0), |pipe| pipe.read(buffer)),
+            HandlerStream::Nil => Ok(0),
+            HandlerStream::Console => {
+                let result = self.console_input.read(buffer);
+                if result.is_err() {
+                    self.console_wants_input = true;
+                }
+                result
+            }
+            HandlerStream::Serial => self.serial.read(buffer),
+            HandlerStream::Pipe { name, .. } => self.pipes.get_mut(name).map_or(Ok(0), |pipe| pipe.read(buffer)),
         }
     }
 
-    pub fn write(&mut self, stream: &Stream, data: &[u8]) -> Result<usize> {
+    pub fn write(&mut self, stream: &HandlerStream, data: &[u8]) -> Result<usize> {
         match stream {
-            Stream::Nil => Ok(data.len()),
-            Stream::Console => {
+            HandlerStream::Nil => Ok(data.len()),
+            HandlerStream::Console => {
                 self.console_output.extend(data);
                 Ok(data.len())
             }
-            Stream::Serial => self.serial.write(data),
-            Stream::Pipe { name, .. } => self.pipes.entry(name.clone()).or_default().write(data),
+            HandlerStream::Serial => self.serial.write(data),
+            HandlerStream::Pipe { name, .. } => self.pipes.entry(name.clone()).or_default().write(data),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Locks and file handles, and what the machine stores for each.
 
-use crate::place::Place;
+use crate::place::ObjectLocation;
 
-/// A lock on a file or drawer. It holds until [`Machine::unlock`]; numbers are never reused.
+/// A lock on a file or drawer. It is held until [`crate::Machine::unlock`]; numbers are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lock(pub(crate) u64);
 
@@ -11,17 +11,17 @@ pub struct Lock(pub(crate) u64);
 pub enum Access {
     /// Other shared holders are allowed.
     Shared,
-    /// No other holder is.
+    /// No other holder is allowed.
     Exclusive,
 }
 
-/// The hold that a lock or an open file has on its object.
-pub(crate) struct Holding {
-    pub place: Place,
+/// The object that a lock or an open file holds, and the kind of access.
+pub(crate) struct HeldObject {
+    pub place: ObjectLocation,
     pub access: Access,
 }
 
-/// An open file or handler stream. It stays open until [`Machine::close`]; numbers are never reused.
+/// An open file or handler stream. It stays open until [`crate::Machine::close`]; numbers are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct File(pub(crate) u64);
 
@@ -36,26 +36,28 @@ pub enum OpenMode {
     ReadWrite,
 }
 
-/// The host file is opened afresh for each operation, because Windows cannot rename a folder with one open inside.
-pub(crate) enum OpenFile {
-    OnVolume { holding: Holding, position: u64 },
-    Stream(Stream),
+/// What a [`File`] refers to. It keeps no host file open: that is opened afresh for each operation, because Windows
+/// cannot rename a folder that contains an open file.
+pub(crate) enum OpenHandle {
+    OnVolume { holding: HeldObject, position: u64 },
+    Stream(HandlerStream),
 }
 
-impl OpenFile {
-    pub fn holding(&self) -> Option<&Holding> {
+impl OpenHandle {
+    pub fn holding(&self) -> Option<&HeldObject> {
         if let Self::OnVolume { holding, .. } = self { Some(holding) } else { None }
     }
 
-    pub fn holding_mut(&mut self) -> Option<&mut Holding> {
+    pub fn holding_mut(&mut self) -> Option<&mut HeldObject> {
         if let Self::OnVolume { holding, .. } = self { Some(holding) } else { None }
     }
 }
 
-pub(crate) enum Stream {
+/// An open stream of a handler that is not a file system.
+pub(crate) enum HandlerStream {
     Nil,
     Console,
-    /// Its output is wired to its input.
+    /// A serial port whose output is looped back to its input.
     Serial,
     Pipe {
         name: Vec<u8>,

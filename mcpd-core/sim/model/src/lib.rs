@@ -1,8 +1,8 @@
 //! A model of an AmigaOS 4 machine, shared by the simulator and by `os4run`.
 //!
 //! A [`Machine`] keeps its volumes in host folders and answers in the manner of dos.library: paths and text are
-//! Latin-1 bytes, and errors are DOS error numbers. Nothing here waits. A read that would block says so, and a
-//! [`Shell`] tells its driver what it needs next.
+//! Latin-1 bytes, and errors are DOS error numbers. Nothing here waits. A read that would block fails, and a
+//! [`Shell`] returns what it needs next to its driver, which is the simulator or `os4run`.
 //!
 //! Wherever a call takes `dir: Option<Lock>`, that is the current directory; `None` is the root of `SYS:`.
 //!

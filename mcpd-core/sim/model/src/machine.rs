@@ -6,19 +6,20 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use crate::board::{Board, Hardware};
-use crate::config::{self, Config, Installation};
+use crate::config::{self, Installation, MachineConfig};
 use crate::disk::{Disk, ignore_missing};
 use crate::handlers::Handlers;
-use crate::handles::{Holding, OpenFile};
-use crate::index::Index;
+use crate::handles::{HeldObject, OpenHandle};
+use crate::index::NameIndex;
 use crate::kernel::Kernel;
-use crate::place::Place;
-use crate::volume::Volume;
+use crate::place::ObjectLocation;
+use crate::volume::MountedVolume;
 use crate::{DosError, File, FileSystem, Identity, Lock, Result, VolumeInfo, from_latin1, names, same_name};
 
+/// The folder in a machine's root that holds lock files, undo logs and markers.
 const STATE_FOLDER: &str = ".state";
 const DEFAULT_CAPACITY: u64 = 16 << 30;
-const MAX_VARIABLE: u64 = 1 << 20;
+const MAX_VARIABLE_SIZE: u64 = 1 << 20;
 const SYSTEM_DRAWERS: [&str; 12] = [
     "C",
     "Classes",
@@ -50,9 +51,9 @@ const STANDARD_ASSIGNS: [(&str, &[&str]); 9] = [
 pub struct Options {
     /// Whether a power cut, or the death of this process, loses what was not flushed.
     pub lose_unflushed: bool,
-    /// Bytes of memory, in place of what `machine.toml` says.
+    /// The size of the memory in bytes. It overrides `machine.toml`.
     pub memory: Option<u64>,
-    /// The board, in place of what `machine.toml` says.
+    /// The board. It overrides `machine.toml`.
     pub board: Option<Board>,
     /// Whether `RAM:` keeps what it held, as if the machine had been on since its last use.
     pub keep_ram: bool,
@@ -76,12 +77,13 @@ pub struct Assign {
     pub targets: Vec<Vec<u8>>,
 }
 
-/// Who uses the TCP/IP stack.
+/// How the TCP/IP stack is being used.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StackUse {
-    /// How often its library is open.
+    /// The open count of its library.
     pub openers: usize,
-    /// Set by `NetShutdown`, and cleared by the driver when it has told those.
+    /// Whether the programs that have it open must be notified of a shutdown. `NetShutdown` sets this, and the driver
+    /// clears it when it has notified them.
     pub must_tell_of_shutdown: bool,
 }
 
@@ -93,24 +95,27 @@ pub(crate) struct ShellStatus {
     pub stack: u32,
 }
 
-/// One Amiga. Dropping it is an orderly end, which flushes.
+/// One Amiga. Dropping it shuts it down cleanly, which flushes its disks.
 pub struct Machine {
-    pub(crate) volumes: Vec<Volume>,
-    pub(crate) assigns: Vec<(Vec<u8>, Vec<Place>)>,
-    pub(crate) locks: HashMap<Lock, Holding>,
-    pub(crate) files: HashMap<File, OpenFile>,
+    pub(crate) volumes: Vec<MountedVolume>,
+    /// The name of each assign, and its targets in search order.
+    pub(crate) assigns: Vec<(Vec<u8>, Vec<ObjectLocation>)>,
+    pub(crate) locks: HashMap<Lock, HeldObject>,
+    pub(crate) files: HashMap<File, OpenHandle>,
     pub(crate) handlers: Handlers,
-    pub(crate) index: Index,
+    pub(crate) index: NameIndex,
+    /// The text of the latest requester that an operation would have opened.
     pub(crate) requester: Option<String>,
     /// The volume name of the image in each unit of diskimage.device.
     pub(crate) disc_images: HashMap<i32, Vec<u8>>,
-    /// The volumes that are such units. One without a disc has an empty name.
+    /// The disc drives: the index of each in `volumes`, and its unit of diskimage.device. A drive without a disc has an
+    /// empty volume name.
     pub(crate) drives: Vec<(usize, i32)>,
     /// The empty folder that stands for a disc's files.
-    pub(crate) blank_disc: std::path::PathBuf,
+    pub(crate) empty_disc_folder: std::path::PathBuf,
     /// The shells that have not ended, by process number.
     pub(crate) shells: BTreeMap<i32, ShellStatus>,
-    /// Where the driver keeps it up to date, the state of the TCP/IP stack.
+    /// The state of the TCP/IP stack, if the driver keeps it up to date.
     pub stack: Option<StackUse>,
     last_handle: u64,
     identity: Identity,
@@ -118,14 +123,15 @@ pub struct Machine {
     kernel: Kernel,
     rexx: Installation,
     started: Instant,
+    /// A planned power cut: the number of disk operations until it, and what it does to unflushed changes.
     planned_cut: Option<(u64, Unflushed)>,
     powered: bool,
-    /// Locked, shared, for as long as the machine runs.
+    /// A file on which this holds a shared lock while it runs, so that another instance can detect it.
     _running: fs::File,
 }
 
 impl Machine {
-    /// The devices that are no file system, without their colons.
+    /// The names of the devices that are not file systems, without their colons.
     pub const HANDLERS: [&[u8]; 3] = [b"NIL", b"PIPE", b"SER"];
 
     /// Starts the machine whose volumes are in `root`, creating what is missing.
@@ -135,40 +141,42 @@ impl Machine {
     pub fn start(root: &Path, options: Options) -> io::Result<Self> {
         let state = root.join(STATE_FOLDER);
         fs::create_dir_all(&state)?;
+        // Only one instance at a time may be starting.
         let starting = fs::File::create(state.join("starting"))?;
         starting.lock()?;
         let running = fs::File::create(state.join("running"))?;
-        let alone = running.try_lock().is_ok();
-        if alone {
+        let is_only_instance = running.try_lock().is_ok();
+        if is_only_instance {
             running.unlock()?;
         }
         running.lock_shared()?;
 
-        let config = Config::load(root)?;
+        let config = MachineConfig::load(root)?;
         let mut identity = config.identity();
         identity.memory = options.memory.unwrap_or(identity.memory);
         let hardware = config.hardware(options.board)?;
-        let mut volumes = mount(root, &config, identity.memory, alone)?;
-        if alone {
+        let mut volumes = mount_volumes(root, &config, identity.memory, is_only_instance)?;
+        if is_only_instance {
             for volume in &mut volumes {
                 volume.disk.lose_unflushed()?;
                 if !options.lose_unflushed {
                     volume.disk.stop_recording()?;
                 }
             }
-            fill(root, options.keep_ram)?;
+            prepare_volumes(root, options.keep_ram)?;
         }
+
         let mut machine = Self {
             volumes,
             assigns: Vec::new(),
             locks: HashMap::new(),
             files: HashMap::new(),
             handlers: Handlers::default(),
-            index: Index::default(),
+            index: NameIndex::default(),
             requester: None,
             disc_images: HashMap::new(),
             drives: Vec::new(),
-            blank_disc: state.join("disc"),
+            empty_disc_folder: state.join("disc"),
             shells: BTreeMap::new(),
             stack: None,
             last_handle: 0,
@@ -182,13 +190,8 @@ impl Machine {
             _running: running,
         };
         machine.make_assigns(&config)?;
-        if let Some(name) = config.host_name.as_deref().filter(|_| alone) {
-            machine.set_variable(b"HOSTNAME", Some(&config::latin1(name)?), false).map_err(config::mistake)?;
-        }
-        if let Some(name) = config.charset.as_deref().filter(|_| alone) {
-            crate::charset::number_of(name)
-                .ok_or_else(|| config::mistake(format!("there is no charset \"{name}\"")))?;
-            machine.set_variable(b"Charset", Some(name.as_bytes()), false).map_err(config::mistake)?;
+        if is_only_instance {
+            machine.set_configured_variables(&config)?;
         }
         Ok(machine)
     }
@@ -210,7 +213,7 @@ impl Machine {
         &self.hardware
     }
 
-    /// How much of ARexx it has.
+    /// Which parts of ARexx it has.
     pub fn rexx(&self) -> Installation {
         self.rexx
     }
@@ -220,7 +223,7 @@ impl Machine {
         &self.kernel
     }
 
-    /// The same, to change.
+    /// Mutable access to [`Self::kernel`].
     pub fn kernel_mut(&mut self) -> &mut Kernel {
         &mut self.kernel
     }
@@ -232,8 +235,8 @@ impl Machine {
 
     /// The mounted volumes.
     pub fn volumes(&mut self) -> Vec<VolumeInfo> {
-        let is_listed = |volume: &&mut Volume| !volume.name.is_empty() && volume.file_system != FileSystem::Env;
-        self.volumes.iter_mut().filter(is_listed).map(Volume::info).collect()
+        let is_listed = |volume: &&mut MountedVolume| !volume.name.is_empty() && volume.file_system != FileSystem::Env;
+        self.volumes.iter_mut().filter(is_listed).map(MountedVolume::info).collect()
     }
 
     /// The volume that `path` is on. The object itself need not exist.
@@ -266,8 +269,8 @@ impl Machine {
         self.cut_power(Unflushed::Lose)
     }
 
-    /// Cuts the power just before the `nth` operation from now, counted from 1, that changes or flushes a disk.
-    /// `RAM:` is no disk.
+    /// Plans a power cut just before the `nth` operation from now, counted from 1, that changes or flushes a disk.
+    /// `RAM:` does not count as a disk.
     pub fn cut_power_at(&mut self, nth: u64, unflushed: Unflushed) {
         self.planned_cut = Some((nth, unflushed));
     }
@@ -277,14 +280,15 @@ impl Machine {
         self.powered
     }
 
-    /// The requester that an operation since the last call would have opened, had its process allowed them.
+    /// Takes the text of the requester that an operation since the last call would have opened, if its process allowed
+    /// requesters.
     pub fn take_requester(&mut self) -> Option<String> {
         self.requester.take()
     }
 
     /// The assigns.
     pub fn assigns(&self) -> Vec<Assign> {
-        let describe = |(name, places): &(Vec<u8>, Vec<Place>)| Assign {
+        let describe = |(name, places): &(Vec<u8>, Vec<ObjectLocation>)| Assign {
             name: name.clone(),
             targets: places.iter().map(|place| self.full_name(place)).collect(),
         };
@@ -317,7 +321,7 @@ impl Machine {
 
     /// Reads a global variable.
     pub fn variable(&mut self, name: &[u8]) -> Result<Vec<u8>> {
-        self.read_file(None, &[b"ENV:", name].concat(), MAX_VARIABLE)
+        self.read_file(None, &[b"ENV:", name].concat(), MAX_VARIABLE_SIZE)
     }
 
     /// Sets a global variable or, given `None`, deletes it. With `save`, `ENVARC:` is changed too.
@@ -325,7 +329,8 @@ impl Machine {
         if name.split(|&byte| byte == b'/').any(|part| !names::is_valid(part)) {
             return Err(DosError::INVALID_COMPONENT_NAME);
         }
-        for prefix in [&b"ENV:"[..], b"ENVARC:"].into_iter().take(if save { 2 } else { 1 }) {
+        let prefixes: &[&[u8]] = if save { &[b"ENV:", b"ENVARC:"] } else { &[b"ENV:"] };
+        for &prefix in prefixes {
             let path = [prefix, name].concat();
             match value {
                 Some(value) => {
@@ -343,7 +348,7 @@ impl Machine {
         self.last_handle
     }
 
-    /// Called once by each operation that is about to change `volume`.
+    /// Checks that `volume` can be changed. Each operation that changes a volume calls this once, beforehand.
     pub(crate) fn begin_change(&mut self, volume: usize) -> Result<()> {
         if self.volumes[volume].write_protected {
             self.requester = Some(format!("Volume {} is write protected", from_latin1(&self.volumes[volume].name)));
@@ -352,6 +357,7 @@ impl Machine {
         self.count_disk_operation(volume)
     }
 
+    /// Counts an operation towards a planned power cut. Fails if the power is off.
     fn count_disk_operation(&mut self, volume: usize) -> Result<()> {
         if !self.volumes[volume].file_system.is_in_memory() {
             match self.planned_cut.take() {
@@ -363,17 +369,33 @@ impl Machine {
         if self.powered { Ok(()) } else { Err(DosError::NO_DISK) }
     }
 
-    fn make_assigns(&mut self, config: &Config) -> io::Result<()> {
+    /// Sets the variables that hold the host name and the character set from `machine.toml`.
+    fn set_configured_variables(&mut self, config: &MachineConfig) -> io::Result<()> {
+        if let Some(name) = &config.host_name {
+            self.set_variable(b"HOSTNAME", Some(&config::latin1(name)?), false).map_err(config::config_error)?;
+        }
+        if let Some(name) = &config.charset {
+            if crate::charset::number_of(name).is_none() {
+                return Err(config::config_error(format!("there is no charset \"{name}\"")));
+            }
+            self.set_variable(b"Charset", Some(name.as_bytes()), false).map_err(config::config_error)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the standard assigns, and then those from `machine.toml`.
+    fn make_assigns(&mut self, config: &MachineConfig) -> io::Result<()> {
         for (name, targets) in STANDARD_ASSIGNS {
             for target in targets {
-                // As on a real start, a drawer that someone has removed only costs its assign.
+                // As on a real Amiga, if someone has removed a drawer then only its assign is missing.
                 self.assign(None, name.as_bytes(), target.as_bytes(), true).ok();
             }
         }
         for (name, targets) in &config.assigns {
             for (at, target) in targets.iter().enumerate() {
-                self.assign(None, &config::latin1(name)?, &config::latin1(target)?, at > 0)
-                    .map_err(|error| config::mistake(format!("cannot assign \"{name}\" to \"{target}\": {error}")))?;
+                self.assign(None, &config::latin1(name)?, &config::latin1(target)?, at > 0).map_err(|error| {
+                    config::config_error(format!("cannot assign \"{name}\" to \"{target}\": {error}"))
+                })?;
             }
         }
         Ok(())
@@ -389,26 +411,32 @@ impl Drop for Machine {
     }
 }
 
-fn mount(root: &Path, config: &Config, memory: u64, alone: bool) -> io::Result<Vec<Volume>> {
+/// Sets up the volumes: `System`, `Work`, those from `machine.toml`, `RAM:` and `ENV:`.
+fn mount_volumes(
+    root: &Path,
+    config: &MachineConfig,
+    memory: u64,
+    is_only_instance: bool,
+) -> io::Result<Vec<MountedVolume>> {
     let mut folders = vec!["System", "Work"];
     folders.extend(config.volumes.keys().map(String::as_str).filter(|name| !["System", "Work", "RAM"].contains(name)));
     folders.push("RAM");
     let mut volumes = Vec::new();
     for (unit, &folder) in folders.iter().enumerate() {
         let name = config::latin1(folder)?;
-        if folders.iter().filter(|other| other.eq_ignore_ascii_case(folder)).count() > 1
-            || folder.contains('.')
-            || names::to_host(&name).as_deref() != Ok(folder)
-        {
+        let is_duplicate = folders.iter().filter(|other| other.eq_ignore_ascii_case(folder)).count() > 1;
+        let needs_escaping = names::to_host(&name).as_deref() != Ok(folder);
+        if is_duplicate || folder.contains('.') || needs_escaping {
             let advice = "use System, Work, RAM, or a new name of letters and digits";
-            return Err(config::mistake(format!("cannot make a volume \"{folder}\": {advice}")));
+            return Err(config::config_error(format!("cannot make a volume \"{folder}\": {advice}")));
         }
         fs::create_dir_all(root.join(folder))?;
+
         let settings = config.volumes.get(folder).copied().unwrap_or_default();
         let in_memory = folder == "RAM";
         let file_system = if in_memory { FileSystem::Ram } else { settings.file_system.unwrap_or(config.file_system) };
-        let undo_folder = (alone && !in_memory).then(|| root.join(STATE_FOLDER).join("undo").join(folder));
-        volumes.push(Volume {
+        let undo_folder = (is_only_instance && !in_memory).then(|| root.join(STATE_FOLDER).join("undo").join(folder));
+        volumes.push(MountedVolume {
             name: if in_memory { b"RAM Disk".to_vec() } else { name },
             device: if in_memory { b"RAM".to_vec() } else { format!("DH{unit}").into_bytes() },
             disk: Disk::new(root.join(folder), undo_folder),
@@ -421,7 +449,7 @@ fn mount(root: &Path, config: &Config, memory: u64, alone: bool) -> io::Result<V
             used: None,
         });
     }
-    volumes.push(Volume {
+    volumes.push(MountedVolume {
         name: b"ENV".into(),
         device: b"ENV".into(),
         disk: Disk::new(root.join("RAM/Env"), None),
@@ -436,7 +464,7 @@ fn mount(root: &Path, config: &Config, memory: u64, alone: bool) -> io::Result<V
     Ok(volumes)
 }
 
-const USUAL_SEQUENCE: &str = "\
+const STARTUP_SEQUENCE: &str = "\
 FailAt 21
 If EXISTS S:User-Startup
   Execute S:User-Startup
@@ -446,13 +474,14 @@ If EXISTS S:Network-Startup
 EndIf
 ";
 
-/// Installs the system volume at the first start, and sets up `RAM:` at each.
-fn fill(root: &Path, keep_ram: bool) -> io::Result<()> {
+/// Installs the system volume if this is the first start, and resets `RAM:` unless it is to be kept.
+fn prepare_volumes(root: &Path, keep_ram: bool) -> io::Result<()> {
     let (system, ram) = (root.join("System"), root.join("RAM"));
     let installed = root.join(STATE_FOLDER).join("installed");
     if !installed.exists() {
         SYSTEM_DRAWERS.iter().try_for_each(|drawer| fs::create_dir_all(system.join(drawer)))?;
-        for (script, commands) in [("Startup-Sequence", USUAL_SEQUENCE), ("Network-Startup", ""), ("User-Startup", "")]
+        for (script, commands) in
+            [("Startup-Sequence", STARTUP_SEQUENCE), ("Network-Startup", ""), ("User-Startup", "")]
         {
             let path = system.join("S").join(script);
             if !path.exists() {
@@ -461,6 +490,7 @@ fn fill(root: &Path, keep_ram: bool) -> io::Result<()> {
         }
         fs::write(installed, "")?;
     }
+
     if keep_ram && ram.join("T").is_dir() && ram.join("Env").is_dir() {
         return Ok(());
     }

@@ -23,6 +23,7 @@ pub fn same_name(a: &[u8], b: &[u8]) -> bool {
     a.iter().copied().map(upper).eq(b.iter().copied().map(upper))
 }
 
+/// Converts a Latin-1 character to upper case.
 pub(crate) fn upper(byte: u8) -> u8 {
     match byte {
         b'a'..=b'z' | 0xE0..=0xF6 | 0xF8..=0xFE => byte - 0x20,
@@ -30,6 +31,7 @@ pub(crate) fn upper(byte: u8) -> u8 {
     }
 }
 
+/// Folds a name to upper case, so that it can be compared without regard to case.
 pub(crate) fn fold(name: &[u8]) -> Vec<u8> {
     name.iter().copied().map(upper).collect()
 }
@@ -39,19 +41,20 @@ pub(crate) fn contains(text: &[u8], part: &[u8]) -> bool {
     part.is_empty() || text.windows(part.len()).any(|window| window == part)
 }
 
+/// Whether `name` can be the name of a file or drawer.
 pub(crate) fn is_valid(name: &[u8]) -> bool {
     (1..=MAX_NAME).contains(&name.len()) && !name.iter().any(|byte| b":/\0".contains(byte))
 }
 
-/// Spells a name so that Linux, macOS and Windows all take it for one ordinary path component.
+/// Encodes a name, with `%XX` escapes, so that Linux, macOS and Windows all take it for one ordinary path component.
 pub(crate) fn to_host(name: &[u8]) -> Result<String> {
     let mut host = String::new();
     for (at, &byte) in name.iter().enumerate() {
-        let awkward = char::from(byte).is_control()
+        let needs_escape = char::from(byte).is_control()
             || b"<>\"\\|?*%".contains(&byte)
             || (at + 1 == name.len() && b". ".contains(&byte))
             || (at == 0 && is_windows_device(name));
-        if awkward {
+        if needs_escape {
             host.push_str(&format!("%{byte:02X}"));
         } else {
             host.push(char::from(byte));
@@ -66,9 +69,13 @@ pub(crate) fn from_host(host: &OsStr) -> Vec<u8> {
     if !literal.contains(&b'%') {
         return literal;
     }
-    unescape(&literal).filter(|name| to_host(name).is_ok_and(|again| *host == *again)).unwrap_or(literal)
+    match unescape(&literal) {
+        Some(name) if to_host(&name).is_ok_and(|encoded| *host == *encoded) => name,
+        _ => literal,
+    }
 }
 
+/// Decodes the `%XX` escapes. `None` if one is malformed.
 fn unescape(text: &[u8]) -> Option<Vec<u8>> {
     let mut pieces = text.split(|&byte| byte == b'%');
     let mut name = pieces.next()?.to_vec();
@@ -80,6 +87,7 @@ fn unescape(text: &[u8]) -> Option<Vec<u8>> {
     Some(name)
 }
 
+/// Whether Windows reserves this name for a device, as it does `aux.c`.
 fn is_windows_device(name: &[u8]) -> bool {
     let stem = fold(name.split(|&byte| byte == b'.').next().unwrap_or_default().trim_ascii_end());
     matches!(

@@ -2,9 +2,9 @@
 
 use filetime::FileTime;
 
-use crate::attributes::Attributes;
-use crate::handles::Holding;
-use crate::place::{Lookup, Place, split_last};
+use crate::attributes::ObjectAttributes;
+use crate::handles::HeldObject;
+use crate::place::{Lookup, ObjectLocation, split_last};
 use crate::{
     Access, DateStamp, DosError, FileSystem, Lock, Machine, Result, from_latin1, names, protection, to_latin1,
 };
@@ -22,14 +22,14 @@ pub enum Kind {
     SoftLink(Vec<u8>),
 }
 
-/// What examining an object tells.
+/// The result of examining an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Info {
-    /// The last name of its path; for a root, the volume's name.
+    /// The last component of its path; for a root, the volume's name.
     pub name: Vec<u8>,
     /// What it is.
     pub kind: Kind,
-    /// Bytes in a file, otherwise 0.
+    /// The size of a file in bytes, and 0 for anything else.
     pub size: u64,
     /// See [`protection`].
     pub protection: u32,
@@ -57,12 +57,12 @@ impl Machine {
         self.lock_place(place, access)
     }
 
-    /// Gives a lock up.
+    /// Releases a lock.
     pub fn unlock(&mut self, lock: Lock) {
         self.locks.remove(&lock);
     }
 
-    /// Makes another lock on the object of a shared one.
+    /// Makes a second lock on the object of a shared lock.
     pub fn duplicate_lock(&mut self, lock: Lock) -> Result<Lock> {
         self.lock_place(self.place_of(lock)?, Access::Shared)
     }
@@ -86,7 +86,8 @@ impl Machine {
         Ok(self.full_name(&self.place_of(lock)?))
     }
 
-    /// The full path of a locked object, starting with its device. Whether `ENV:` tells that is unknown, so here it does not.
+    /// The full path of a locked object, starting with its device. It is unknown whether the real `ENV:` supports this,
+    /// so here it fails.
     pub fn device_name_of(&self, lock: Lock) -> Result<Vec<u8>> {
         let place = self.place_of(lock)?;
         let volume = &self.volumes[place.volume];
@@ -109,7 +110,7 @@ impl Machine {
         self.info(&place)
     }
 
-    /// The names in a drawer, in case-blind order.
+    /// The names in a drawer, sorted without regard to case.
     pub fn list(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<Vec<Vec<u8>>> {
         let place = self.find(dir, path, true)?;
         let folder = self.host(&place);
@@ -121,27 +122,30 @@ impl Machine {
 
     /// Makes one drawer, with its parent's protection bits, and returns a shared lock on it.
     pub fn create_dir(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<Lock> {
-        let place = self.vacancy(dir, path)?;
+        let place = self.vacant_place(dir, path)?;
         self.begin_change(place.volume)?;
         self.volumes[place.volume].disk.create_dir(&place.path)?;
         self.clear_parents_archive_bit(&place)?;
         let protection = self.attributes(&place.parent().unwrap_or_default())?.protection;
-        self.settle(&place, Some(Attributes { protection, ..Attributes::default() }))?;
+        self.commit_attributes(&place, Some(ObjectAttributes { protection, ..ObjectAttributes::default() }))?;
         self.lock_place(place, Access::Shared)
     }
 
     /// Makes a soft link. Its target need not exist.
     pub fn make_link(&mut self, dir: Option<Lock>, path: &[u8], target: &[u8]) -> Result<()> {
-        let place = self.vacancy(dir, path)?;
+        let place = self.vacant_place(dir, path)?;
         self.begin_change(place.volume)?;
         self.volumes[place.volume].disk.create_file(&place.path, b"")?;
         self.clear_parents_archive_bit(&place)?;
-        self.settle(&place, Some(Attributes { link: Some(from_latin1(target)), ..Attributes::default() }))
+        self.commit_attributes(
+            &place,
+            Some(ObjectAttributes { link: Some(from_latin1(target)), ..ObjectAttributes::default() }),
+        )
     }
 
     /// Deletes a file, a link or an empty drawer.
     pub fn delete(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<()> {
-        let place = self.find(dir, without_trailing_slash(path)?, false)?;
+        let place = self.find(dir, reject_trailing_slash(path)?, false)?;
         if place.parent().is_none() {
             return Err(DosError::OBJECT_IN_USE);
         }
@@ -160,37 +164,35 @@ impl Machine {
         self.volumes[place.volume].disk.remove(&place.path)?;
         self.volumes[place.volume].account(info.size, 0);
         self.clear_parents_archive_bit(&place)?;
-        self.settle(&place, None)
+        self.commit_attributes(&place, None)
     }
 
     /// Renames or moves an object within its volume, even one that is in use. It never replaces another.
     pub fn rename(&mut self, dir: Option<Lock>, from: &[u8], to: &[u8]) -> Result<()> {
-        let old = self.find(dir, without_trailing_slash(from)?, false)?;
+        let old = self.find(dir, reject_trailing_slash(from)?, false)?;
         if old.parent().is_none() {
             return Err(DosError::OBJECT_WRONG_TYPE);
         }
-        let new = match self.look_up(dir, without_trailing_slash(to)?, false)? {
+        let new = match self.look_up(dir, reject_trailing_slash(to)?, false)? {
             Lookup::Found(new) | Lookup::Vacant(new) if new.volume != old.volume => {
                 return Err(DosError::RENAME_ACROSS_DEVICES);
             }
+            // The new name is the object's own, perhaps in another case.
             Lookup::Found(new) if new == old => {
                 let name = self.volumes[new.volume].file_system.stored_name(split_last(to).1)?;
-                Place { volume: new.volume, path: new.path.with_file_name(names::to_host(name)?) }
+                ObjectLocation { volume: new.volume, path: new.path.with_file_name(names::to_host(name)?) }
             }
             Lookup::Found(_) => return Err(DosError::OBJECT_EXISTS),
             Lookup::Vacant(new) if new.is_within(&old) => return Err(DosError::OBJECT_IN_USE),
             Lookup::Vacant(new) => new,
         };
+
         let attributes = self.attributes(&old)?;
         self.begin_change(old.volume)?;
         self.volumes[old.volume].disk.rename(&old.path, &new.path)?;
-        let holdings = self.locks.values_mut().chain(self.files.values_mut().filter_map(|file| file.holding_mut()));
-        let assigned = self.assigns.iter_mut().flat_map(|(_, places)| places);
-        for place in holdings.map(|holding| &mut holding.place).chain(assigned).filter(|place| place.is_within(&old)) {
-            place.path = new.path.iter().chain(place.path.iter().skip(old.path.iter().count())).collect();
-        }
-        self.settle(&old, None)?;
-        self.settle(&new, Some(attributes))?;
+        self.relocate_references(&old, &new);
+        self.commit_attributes(&old, None)?;
+        self.commit_attributes(&new, Some(attributes))?;
         self.clear_parents_archive_bit(&old)?;
         self.clear_archive_bits(&new)
     }
@@ -198,7 +200,7 @@ impl Machine {
     /// Sets the [`protection`] bits.
     pub fn set_protection(&mut self, dir: Option<Lock>, path: &[u8], protection: u32) -> Result<()> {
         let place = self.begin_attribute_change(dir, path)?;
-        self.settle(&place, Some(Attributes { protection, ..self.attributes(&place)? }))
+        self.commit_attributes(&place, Some(ObjectAttributes { protection, ..self.attributes(&place)? }))
     }
 
     /// Sets the comment, of at most 79 bytes.
@@ -207,7 +209,10 @@ impl Machine {
             return Err(DosError::COMMENT_TOO_BIG);
         }
         let place = self.begin_attribute_change(dir, path)?;
-        self.settle(&place, Some(Attributes { comment: from_latin1(comment), ..self.attributes(&place)? }))?;
+        self.commit_attributes(
+            &place,
+            Some(ObjectAttributes { comment: from_latin1(comment), ..self.attributes(&place)? }),
+        )?;
         self.clear_archive_bits(&place)
     }
 
@@ -234,11 +239,12 @@ impl Machine {
         Ok(())
     }
 
-    pub(crate) fn place_of(&self, lock: Lock) -> Result<Place> {
+    pub(crate) fn place_of(&self, lock: Lock) -> Result<ObjectLocation> {
         self.locks.get(&lock).map(|holding| holding.place.clone()).ok_or(DosError::INVALID_LOCK)
     }
 
-    pub(crate) fn check_access(&self, place: &Place, access: Access) -> Result<()> {
+    /// Fails if a lock, an open file or an assign conflicts with this access to `place`.
+    pub(crate) fn check_access(&self, place: &ObjectLocation, access: Access) -> Result<()> {
         let exclusive = access == Access::Exclusive;
         let mut holdings = self.locks.values().chain(self.files.values().filter_map(|file| file.holding()));
         let in_use = holdings.any(|held| held.place == *place && (exclusive || held.access == Access::Exclusive))
@@ -246,7 +252,7 @@ impl Machine {
         if in_use { Err(DosError::OBJECT_IN_USE) } else { Ok(()) }
     }
 
-    pub(crate) fn info(&self, place: &Place) -> Result<Info> {
+    pub(crate) fn info(&self, place: &ObjectLocation) -> Result<Info> {
         let host = self.host(place).metadata()?;
         let attributes = self.attributes(place)?;
         let kind = match attributes.link.as_deref().and_then(to_latin1) {
@@ -265,47 +271,70 @@ impl Machine {
         })
     }
 
-    /// Finishes a change: the object at `place` now has these attributes or, given `None`, is gone.
-    pub(crate) fn settle(&mut self, place: &Place, attributes: Option<Attributes>) -> Result<()> {
+    /// Finishes a change: stores the attributes of the object at `place` and updates the name cache. `None` means that
+    /// the object is gone.
+    pub(crate) fn commit_attributes(
+        &mut self,
+        place: &ObjectLocation,
+        attributes: Option<ObjectAttributes>,
+    ) -> Result<()> {
         let exists = attributes.is_some();
         attributes.unwrap_or_default().store(&mut self.volumes[place.volume].disk, &place.path)?;
         self.index.note(&self.host(place), exists);
         Ok(())
     }
 
-    /// Every change but that of the protection bits does this to the object and to its parent.
-    pub(crate) fn clear_archive_bits(&mut self, place: &Place) -> Result<()> {
+    /// Clears the archive bit of an object and of its parent. Every change does this, except one of the protection
+    /// bits.
+    pub(crate) fn clear_archive_bits(&mut self, place: &ObjectLocation) -> Result<()> {
         self.clear_archive_bit(place)?;
         self.clear_parents_archive_bit(place)
     }
 
-    pub(crate) fn clear_parents_archive_bit(&mut self, place: &Place) -> Result<()> {
+    pub(crate) fn clear_parents_archive_bit(&mut self, place: &ObjectLocation) -> Result<()> {
         place.parent().map_or(Ok(()), |parent| self.clear_archive_bit(&parent))
     }
 
-    fn clear_archive_bit(&mut self, place: &Place) -> Result<()> {
+    fn clear_archive_bit(&mut self, place: &ObjectLocation) -> Result<()> {
         let attributes = self.attributes(place)?;
         if attributes.protection & protection::ARCHIVE == 0 {
             return Ok(());
         }
-        self.settle(place, Some(Attributes { protection: attributes.protection & !protection::ARCHIVE, ..attributes }))
+        self.commit_attributes(
+            place,
+            Some(ObjectAttributes { protection: attributes.protection & !protection::ARCHIVE, ..attributes }),
+        )
     }
 
-    fn lock_place(&mut self, place: Place, access: Access) -> Result<Lock> {
+    /// Updates the locks, open files and assigns that refer to `old` or to something in it, after it has become `new`.
+    fn relocate_references(&mut self, old: &ObjectLocation, new: &ObjectLocation) {
+        let holdings = self.locks.values_mut().chain(self.files.values_mut().filter_map(|file| file.holding_mut()));
+        let assigned = self.assigns.iter_mut().flat_map(|(_, places)| places);
+        for place in holdings.map(|holding| &mut holding.place).chain(assigned) {
+            if place.is_within(old) {
+                let below_old = place.path.iter().skip(old.path.iter().count());
+                place.path = new.path.iter().chain(below_old).collect();
+            }
+        }
+    }
+
+    fn lock_place(&mut self, place: ObjectLocation, access: Access) -> Result<Lock> {
         self.check_access(&place, access)?;
         let lock = Lock(self.next_handle());
-        self.locks.insert(lock, Holding { place, access });
+        self.locks.insert(lock, HeldObject { place, access });
         Ok(lock)
     }
 
-    fn vacancy(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<Place> {
-        match self.look_up(dir, without_trailing_slash(path)?, false)? {
+    /// The location for a new object at `path`. Fails if the name is taken.
+    fn vacant_place(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<ObjectLocation> {
+        match self.look_up(dir, reject_trailing_slash(path)?, false)? {
             Lookup::Found(_) => Err(DosError::OBJECT_EXISTS),
             Lookup::Vacant(place) => Ok(place),
         }
     }
 
-    fn begin_attribute_change(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<Place> {
+    /// Finds an object, and checks that its attributes can be changed.
+    fn begin_attribute_change(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<ObjectLocation> {
         let place = self.find(dir, path, true)?;
         if place.parent().is_none() {
             return Err(DosError::OBJECT_WRONG_TYPE);
@@ -316,6 +345,7 @@ impl Machine {
     }
 }
 
-fn without_trailing_slash(path: &[u8]) -> Result<&[u8]> {
+/// Returns `path` unchanged, or fails if it ends in a slash.
+fn reject_trailing_slash(path: &[u8]) -> Result<&[u8]> {
     if path.ends_with(b"/") { Err(DosError::INVALID_COMPONENT_NAME) } else { Ok(path) }
 }

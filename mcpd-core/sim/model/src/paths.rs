@@ -1,9 +1,9 @@
-//! From an AmigaDOS path to a place in a host folder.
+//! Resolves an AmigaDOS path to a location in a host folder.
 
 use std::path::PathBuf;
 
-use crate::attributes::Attributes;
-use crate::place::{Lookup, Place, join, split_prefix};
+use crate::attributes::ObjectAttributes;
+use crate::place::{Lookup, ObjectLocation, join, split_prefix};
 use crate::{DosError, Lock, Machine, Result, from_latin1, names, same_name, to_latin1};
 
 const MAX_PATH: usize = 4000;
@@ -18,38 +18,44 @@ impl Machine {
         }
     }
 
-    /// Looks `path` up. Links on the way are always followed; one at the end only with `follow`.
+    /// Resolves a path. Links along the way are always followed; a link at the end only with `follow`.
     pub(crate) fn look_up(&mut self, dir: Option<Lock>, path: &[u8], follow: bool) -> Result<Lookup> {
         let base = self.base(dir)?;
         let mut links_left = MAX_LINK_DEPTH;
         self.resolve(base, path, follow, &mut links_left)
     }
 
-    pub(crate) fn find(&mut self, dir: Option<Lock>, path: &[u8], follow: bool) -> Result<Place> {
+    /// Like [`Self::look_up`], but fails unless the object exists.
+    pub(crate) fn find(&mut self, dir: Option<Lock>, path: &[u8], follow: bool) -> Result<ObjectLocation> {
         match self.look_up(dir, path, follow)? {
             Lookup::Found(place) => Ok(place),
             Lookup::Vacant(_) => Err(DosError::OBJECT_NOT_FOUND),
         }
     }
 
+    /// The index of the volume on which `path` starts.
     pub(crate) fn volume_of(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<usize> {
         let base = self.base(dir)?;
-        Ok(self.starting_points(base, path)?.0[0].volume)
+        let (starts, _) = self.starting_points(base, path)?;
+        Ok(starts[0].volume)
     }
 
+    /// The index of the volume with this name or device name.
     pub(crate) fn volume_named(&self, name: &[u8]) -> Option<usize> {
         self.volumes.iter().position(|volume| same_name(&volume.name, name) || same_name(&volume.device, name))
     }
 
-    pub(crate) fn host(&self, place: &Place) -> PathBuf {
+    /// The full host path of a location.
+    pub(crate) fn host(&self, place: &ObjectLocation) -> PathBuf {
         self.volumes[place.volume].disk.host(&place.path)
     }
 
-    pub(crate) fn attributes(&self, place: &Place) -> Result<Attributes> {
-        Ok(Attributes::load(&self.volumes[place.volume].disk, &place.path)?)
+    pub(crate) fn attributes(&self, place: &ObjectLocation) -> Result<ObjectAttributes> {
+        Ok(ObjectAttributes::load(&self.volumes[place.volume].disk, &place.path)?)
     }
 
-    pub(crate) fn full_name(&self, place: &Place) -> Vec<u8> {
+    /// The AmigaDOS path of a location, starting with its volume's name.
+    pub(crate) fn full_name(&self, place: &ObjectLocation) -> Vec<u8> {
         let root = [&self.volumes[place.volume].name[..], b":"].concat();
         place.path.iter().fold(root, |path, host| join(&path, &names::from_host(host)))
     }
@@ -60,12 +66,14 @@ impl Machine {
         Ok(self.full_name(&place))
     }
 
-    fn base(&self, dir: Option<Lock>) -> Result<Place> {
-        dir.map_or(Ok(Place::default()), |lock| self.place_of(lock))
+    /// The location of the current directory.
+    fn base(&self, dir: Option<Lock>) -> Result<ObjectLocation> {
+        dir.map_or(Ok(ObjectLocation::default()), |lock| self.place_of(lock))
     }
 
-    /// The places that a path's prefix stands for, at least one, and the rest of the path.
-    fn starting_points<'a>(&mut self, base: Place, path: &'a [u8]) -> Result<(Vec<Place>, &'a [u8])> {
+    /// Resolves the volume or assign at the start of a path. Returns the locations that it stands for, at least one,
+    /// and the rest of the path.
+    fn starting_points<'a>(&mut self, base: ObjectLocation, path: &'a [u8]) -> Result<(Vec<ObjectLocation>, &'a [u8])> {
         if path.len() > MAX_PATH {
             return Err(DosError::LINE_TOO_LONG);
         }
@@ -75,7 +83,7 @@ impl Machine {
             self.requester = Some(format!("No disk present in device {}", from_latin1(prefix)));
             Err(DosError::NO_DISK)
         } else if let Some(volume) = volume {
-            Ok((vec![Place { volume, path: PathBuf::new() }], rest))
+            Ok((vec![ObjectLocation { volume, path: PathBuf::new() }], rest))
         } else if let Some((_, places)) = self.assigns.iter().find(|(name, _)| same_name(name, prefix)) {
             Ok((places.clone(), rest))
         } else if Self::HANDLERS.iter().any(|handler| same_name(handler, prefix)) {
@@ -86,24 +94,27 @@ impl Machine {
         }
     }
 
-    fn resolve(&mut self, base: Place, path: &[u8], follow: bool, links_left: &mut u32) -> Result<Lookup> {
+    fn resolve(&mut self, base: ObjectLocation, path: &[u8], follow: bool, links_left: &mut u32) -> Result<Lookup> {
         let (starts, rest) = self.starting_points(base, path)?;
         // A multi-assign is searched in order, and new objects go to its first drawer.
-        let mut first = None;
+        let mut first_result = None;
         for start in starts {
             match self.walk(start, rest, follow, links_left) {
                 found @ Ok(Lookup::Found(_)) => return found,
-                other => first = first.or(Some(other)),
+                other if first_result.is_none() => first_result = Some(other),
+                _ => {}
             }
         }
-        first.unwrap_or(Err(DosError::OBJECT_NOT_FOUND))
+        first_result.unwrap_or(Err(DosError::OBJECT_NOT_FOUND))
     }
 
-    fn walk(&mut self, mut here: Place, path: &[u8], follow: bool, links_left: &mut u32) -> Result<Lookup> {
+    /// Follows a relative path from `here`, one name at a time.
+    fn walk(&mut self, mut here: ObjectLocation, path: &[u8], follow: bool, links_left: &mut u32) -> Result<Lookup> {
         let mut steps = path.split_inclusive(|&byte| byte == b'/').peekable();
         while let Some(step) = steps.next() {
             let name = step.strip_suffix(b"/").unwrap_or(step);
             if name.is_empty() {
+                // In AmigaDOS, an extra slash means the parent drawer.
                 here = here.parent().ok_or(DosError::OBJECT_NOT_FOUND)?;
                 continue;
             }
@@ -115,22 +126,24 @@ impl Machine {
             if folder.is_file() {
                 return Err(DosError::OBJECT_WRONG_TYPE);
             }
-            let last = steps.peek().is_none();
+
+            let is_last = steps.peek().is_none();
             let mut next = here.clone();
             match self.index.find(&folder, name)? {
                 Some(host) => next.path.push(host),
-                None if last => {
+                None if is_last => {
                     next.path.push(names::to_host(name)?);
                     return Ok(Lookup::Vacant(next));
                 }
                 None => return Err(DosError::OBJECT_NOT_FOUND),
             }
-            let link = if follow || !last { self.attributes(&next)?.link } else { None };
+
+            let link = if follow || !is_last { self.attributes(&next)?.link } else { None };
             if let Some(target) = link.as_deref().and_then(to_latin1) {
                 *links_left = links_left.checked_sub(1).ok_or(DosError::TOO_MANY_LEVELS)?;
                 next = match self.resolve(here, &target, true, links_left)? {
                     Lookup::Found(place) => place,
-                    vacant if last => return Ok(vacant),
+                    vacant if is_last => return Ok(vacant),
                     Lookup::Vacant(_) => return Err(DosError::OBJECT_NOT_FOUND),
                 };
             }

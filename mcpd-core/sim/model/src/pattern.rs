@@ -9,16 +9,22 @@ use crate::{DosError, Result};
 const SPECIAL: &[u8] = b"?#(|)~[]%'";
 const MAX_LENGTH: usize = 255;
 
-enum Node {
-    Byte { ranges: Vec<RangeInclusive<u8>>, negated: bool },
-    Repeat(Box<Node>),
-    Not(Box<Node>),
-    Sequence(Vec<Node>),
-    Either(Vec<Node>),
+/// A node of a parsed pattern.
+enum PatternNode {
+    /// One character that is in one of the ranges or, if `negated`, in none of them.
+    Byte {
+        ranges: Vec<RangeInclusive<u8>>,
+        negated: bool,
+    },
+    /// Any number of matches of a node, including none.
+    Repeat(Box<PatternNode>),
+    Not(Box<PatternNode>),
+    Sequence(Vec<PatternNode>),
+    Either(Vec<PatternNode>),
 }
 
-/// A case-blind pattern for one name.
-pub struct Pattern(Node);
+/// A case-insensitive pattern for one name.
+pub struct Pattern(PatternNode);
 
 impl Pattern {
     /// Whether `text` has any character that means something in a pattern.
@@ -32,62 +38,73 @@ impl Pattern {
             return Err(DosError::LINE_TOO_LONG);
         }
         let mut rest = text;
-        either(&mut rest).filter(|_| rest.is_empty()).map(Self).ok_or(DosError::BAD_TEMPLATE)
+        match parse_alternatives(&mut rest) {
+            Some(node) if rest.is_empty() => Ok(Self(node)),
+            _ => Err(DosError::BAD_TEMPLATE),
+        }
     }
 
-    /// The pattern with `#?` on both sides, which matches wherever this one matches a part.
+    /// The pattern with `#?` on both sides, which matches any text that contains a match of this one.
     pub(crate) fn anywhere(self) -> Self {
-        let anything = || Node::Repeat(Box::new(Node::Byte { ranges: Vec::new(), negated: true }));
-        Self(Node::Sequence(vec![anything(), self.0, anything()]))
+        let anything = || PatternNode::Repeat(Box::new(PatternNode::Byte { ranges: Vec::new(), negated: true }));
+        Self(PatternNode::Sequence(vec![anything(), self.0, anything()]))
     }
 
     /// Whether the whole of `name` matches.
     pub fn matches(&self, name: &[u8]) -> bool {
-        Matcher { name: fold(name), known: HashMap::new() }.ends(&self.0, 0).contains(&name.len())
+        PatternMatcher { name: fold(name), cache: HashMap::new() }.match_ends(&self.0, 0).contains(&name.len())
     }
 }
 
-fn either(rest: &mut &[u8]) -> Option<Node> {
-    let mut choices = vec![sequence(rest)?];
+/// Parses `a|b|c`. Like the parsers below, it consumes the start of `rest`, and returns `None` for a syntax error.
+fn parse_alternatives(rest: &mut &[u8]) -> Option<PatternNode> {
+    let mut choices = vec![parse_sequence(rest)?];
     while let Some(after) = rest.strip_prefix(b"|") {
         *rest = after;
-        choices.push(sequence(rest)?);
+        choices.push(parse_sequence(rest)?);
     }
-    Some(Node::Either(choices))
+    Some(PatternNode::Either(choices))
 }
 
-fn sequence(rest: &mut &[u8]) -> Option<Node> {
+fn parse_sequence(rest: &mut &[u8]) -> Option<PatternNode> {
     let mut nodes = Vec::new();
     while !matches!(rest.first(), None | Some(b'|' | b')')) {
-        nodes.push(item(rest)?);
+        nodes.push(parse_item(rest)?);
     }
-    Some(Node::Sequence(nodes))
+    Some(PatternNode::Sequence(nodes))
 }
 
-fn item(rest: &mut &[u8]) -> Option<Node> {
-    let literal = |byte| Node::Byte { ranges: vec![upper(byte)..=upper(byte)], negated: false };
+fn parse_item(rest: &mut &[u8]) -> Option<PatternNode> {
+    let literal = |byte| PatternNode::Byte { ranges: vec![upper(byte)..=upper(byte)], negated: false };
     Some(match *rest.split_off_first()? {
-        b'?' => Node::Byte { ranges: Vec::new(), negated: true },
-        b'%' => Node::Sequence(Vec::new()),
-        b'#' => Node::Repeat(Box::new(item(rest)?)),
-        b'~' => Node::Not(Box::new(sequence(rest)?)),
-        b'(' => either(rest).filter(|_| rest.split_off_first() == Some(&b')'))?,
-        b'[' => class(rest)?,
+        b'?' => PatternNode::Byte { ranges: Vec::new(), negated: true },
+        b'%' => PatternNode::Sequence(Vec::new()),
+        b'#' => PatternNode::Repeat(Box::new(parse_item(rest)?)),
+        b'~' => PatternNode::Not(Box::new(parse_sequence(rest)?)),
+        b'(' => {
+            let group = parse_alternatives(rest)?;
+            *rest = rest.strip_prefix(b")")?;
+            group
+        }
+        b'[' => parse_class(rest)?,
         b'\'' if rest.first().is_some_and(|next| SPECIAL.contains(next)) => literal(*rest.split_off_first()?),
         byte => literal(byte),
     })
 }
 
-fn class(rest: &mut &[u8]) -> Option<Node> {
+/// Parses a character class, whose `[` has been consumed.
+fn parse_class(rest: &mut &[u8]) -> Option<PatternNode> {
     let negated = rest.starts_with(b"~");
-    *rest = &rest[usize::from(negated)..];
+    if negated {
+        *rest = &rest[1..];
+    }
     let mut ranges = Vec::new();
     loop {
         let (low, high, after) = match *rest {
             [] => return None,
             [b']', after @ ..] => {
                 *rest = after;
-                return Some(Node::Byte { ranges, negated });
+                return Some(PatternNode::Byte { ranges, negated });
             }
             [low, b'-', high, after @ ..] if *high != b']' => (low, high, after),
             [only, after @ ..] => (only, only, after),
@@ -97,44 +114,49 @@ fn class(rest: &mut &[u8]) -> Option<Node> {
     }
 }
 
-struct Matcher {
+/// Matches the nodes of a pattern against one case-folded name.
+struct PatternMatcher {
     name: Vec<u8>,
-    /// Remembering each answer keeps nested repeats from taking exponential time.
-    known: HashMap<(*const Node, usize), BTreeSet<usize>>,
+    /// The results of `match_ends` by node and start. The cache keeps nested repeats from taking exponential time.
+    cache: HashMap<(*const PatternNode, usize), BTreeSet<usize>>,
 }
 
-impl Matcher {
+impl PatternMatcher {
     /// Every position at which a match of `node` from `start` can end.
-    fn ends(&mut self, node: &Node, start: usize) -> BTreeSet<usize> {
+    fn match_ends(&mut self, node: &PatternNode, start: usize) -> BTreeSet<usize> {
         let key = (std::ptr::from_ref(node), start);
-        if let Some(ends) = self.known.get(&key) {
-            return ends.clone();
+        if let Some(match_ends) = self.cache.get(&key) {
+            return match_ends.clone();
         }
-        let ends: BTreeSet<usize> = match node {
-            Node::Byte { ranges, negated } => {
-                let fits = |byte: &&u8| ranges.iter().any(|range| range.contains(byte)) != *negated;
-                self.name.get(start).filter(fits).map(|_| start + 1).into_iter().collect()
+        let match_ends: BTreeSet<usize> = match node {
+            PatternNode::Byte { ranges, negated } => {
+                let fits = |byte: &u8| ranges.iter().any(|range| range.contains(byte)) != *negated;
+                if self.name.get(start).is_some_and(fits) { BTreeSet::from([start + 1]) } else { BTreeSet::new() }
             }
-            Node::Repeat(inner) => {
-                let mut ends = BTreeSet::from([start]);
+            PatternNode::Repeat(inner) => {
+                let mut match_ends = BTreeSet::from([start]);
                 for at in start..self.name.len() {
-                    if ends.contains(&at) {
-                        ends.extend(self.ends(inner, at));
+                    if match_ends.contains(&at) {
+                        match_ends.extend(self.match_ends(inner, at));
                     }
                 }
-                ends
+                match_ends
             }
-            Node::Not(inner) => {
-                let excluded = self.ends(inner, start);
+            PatternNode::Not(inner) => {
+                let excluded = self.match_ends(inner, start);
                 (start..=self.name.len()).filter(|end| !excluded.contains(end)).collect()
             }
-            Node::Sequence(nodes) => nodes.iter().fold(BTreeSet::from([start]), |starts, node| {
-                starts.into_iter().flat_map(|at| self.ends(node, at)).collect()
-            }),
-            Node::Either(nodes) => nodes.iter().flat_map(|node| self.ends(node, start)).collect(),
+            PatternNode::Sequence(nodes) => {
+                let mut positions = BTreeSet::from([start]);
+                for node in nodes {
+                    positions = positions.into_iter().flat_map(|at| self.match_ends(node, at)).collect();
+                }
+                positions
+            }
+            PatternNode::Either(nodes) => nodes.iter().flat_map(|node| self.match_ends(node, start)).collect(),
         };
-        self.known.insert(key, ends.clone());
-        ends
+        self.cache.insert(key, match_ends.clone());
+        match_ends
     }
 }
 

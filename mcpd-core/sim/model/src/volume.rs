@@ -21,7 +21,7 @@ pub struct VolumeInfo {
     pub write_protected: bool,
     /// Its file system.
     pub file_system: FileSystem,
-    /// The largest size of a file, if the file system tells.
+    /// The maximum size of a file, if the file system reports it.
     pub largest_file: Option<u64>,
 }
 
@@ -30,7 +30,8 @@ impl VolumeInfo {
     pub const BLOCK_SIZE: u32 = 512;
 }
 
-pub(crate) struct Volume {
+/// The model's state of a volume, or of a disc drive.
+pub(crate) struct MountedVolume {
     pub name: Vec<u8>,
     pub device: Vec<u8>,
     pub disk: Disk,
@@ -39,14 +40,15 @@ pub(crate) struct Volume {
     /// The DOS error with which every flush fails.
     pub flush_error: Option<i32>,
     pub file_system: FileSystem,
-    /// Sizes beyond this wrap.
+    /// The maximum size of a file. A larger size is reported wrapped around.
     pub largest_file: u64,
+    /// Whether the file system does not report `largest_file`.
     pub hides_limits: bool,
-    /// Measured when first needed, then kept up to date.
+    /// The bytes that its files hold. It is measured when first needed, then kept up to date.
     pub used: Option<u64>,
 }
 
-impl Volume {
+impl MountedVolume {
     pub fn used(&mut self) -> u64 {
         *self.used.get_or_insert_with(|| bytes_in(&self.disk.host(Path::new(""))))
     }
@@ -55,6 +57,7 @@ impl Volume {
         self.capacity.saturating_sub(self.used())
     }
 
+    /// Updates the used space after a file has changed its size.
     pub fn account(&mut self, old_size: u64, new_size: u64) {
         self.used = self.used.map(|used| (used + new_size).saturating_sub(old_size));
     }
@@ -67,11 +70,12 @@ impl Volume {
             used: self.used().min(self.capacity),
             write_protected: self.write_protected,
             file_system: self.file_system,
-            largest_file: Some(self.largest_file).filter(|_| !self.hides_limits),
+            largest_file: if self.hides_limits { None } else { Some(self.largest_file) },
         }
     }
 }
 
+/// The total size of the files in a host folder and below it, without the attribute files.
 fn bytes_in(folder: &Path) -> u64 {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries

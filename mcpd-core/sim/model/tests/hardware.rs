@@ -23,7 +23,7 @@ fn the_options_override_the_board_of_the_file() {
 }
 
 #[test]
-fn mistakes_in_the_file_are_named() {
+fn errors_in_the_file_are_explained() {
     let error = |config| start(config, None).err().unwrap().to_string();
     assert!(error("board = 'a500'").contains("use pegasos2, amigaone"));
     assert!(error("missing_resources = ['ic2.resource']").contains("ic2.resource"));

@@ -2,12 +2,13 @@
 
 use amiga_model::{BREAK_C, DateStamp, Machine, OpenMode, Options, Outcome, Shell, ShellSetup, Step, from_latin1};
 
-/// Runs a script in `Work:`. A program prints its arguments, and whatever waits or spins gets a break.
+/// Runs a script in `Work:`, and returns its output, its return code and its `IoErr`. A program prints its arguments,
+/// and whatever waits or loops gets a break.
 fn run(script: &str) -> (String, i32, i32) {
     run_with("", &[], script)
 }
 
-/// The same on a machine with this `machine.toml`, and with these files in `Work:`.
+/// Like [`run`], on a machine with this `machine.toml` and with these files in `Work:`.
 fn run_with(config: &str, files: &[(&str, &str)], script: &str) -> (String, i32, i32) {
     let root = tempfile::tempdir().unwrap();
     std::fs::write(root.path().join("machine.toml"), config).unwrap();

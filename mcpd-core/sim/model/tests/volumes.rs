@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::SeekFrom;
 
-use amiga_model::{Access, DateStamp, DosError as E, Kind, Machine, OpenMode, Options, Unflushed, protection};
+use amiga_model::{Access, DateStamp, DosError, Kind, Machine, OpenMode, Options, Unflushed, protection};
 use tempfile::TempDir;
 
 fn start(root: &TempDir) -> Machine {
@@ -24,95 +24,98 @@ fn make_dir(machine: &mut Machine, path: &[u8]) {
 
 #[test]
 fn paths_follow_amiga_rules() {
-    let (_root, mut m) = machine_with("");
-    m.write_file(None, b"Work:Caf\xE9", b"x").unwrap();
-    make_dir(&mut m, b"Work:a");
-    let a = m.lock(None, b"dh1:A/", Access::Shared).unwrap();
+    let (_root, mut machine) = machine_with("");
+    machine.write_file(None, b"Work:Caf\xE9", b"x").unwrap();
+    make_dir(&mut machine, b"Work:a");
+    let a = machine.lock(None, b"dh1:A/", Access::Shared).unwrap();
     for path in [&b"/CAF\xC9"[..], b":caf\xE9", b"Work:a//caf\xE9"] {
-        assert_eq!(m.examine(Some(a), path).unwrap().name, b"Caf\xE9");
+        assert_eq!(machine.examine(Some(a), path).unwrap().name, b"Caf\xE9");
     }
-    assert_eq!(m.examine(None, b"Work:/"), Err(E::OBJECT_NOT_FOUND));
-    assert_eq!(m.create_dir(None, b"Work:b/"), Err(E::INVALID_COMPONENT_NAME));
-    assert_eq!(m.create_dir(None, &[b'x'; 108]), Err(E::INVALID_COMPONENT_NAME));
-    assert_eq!(m.take_requester(), None);
-    assert_eq!(m.examine(None, b"Nowhere:x"), Err(E::DEVICE_NOT_MOUNTED));
-    assert!(m.take_requester().unwrap().contains("Nowhere"));
+    assert_eq!(machine.examine(None, b"Work:/"), Err(DosError::OBJECT_NOT_FOUND));
+    assert_eq!(machine.create_dir(None, b"Work:b/"), Err(DosError::INVALID_COMPONENT_NAME));
+    assert_eq!(machine.create_dir(None, &[b'x'; 108]), Err(DosError::INVALID_COMPONENT_NAME));
+    assert_eq!(machine.take_requester(), None);
+    assert_eq!(machine.examine(None, b"Nowhere:x"), Err(DosError::DEVICE_NOT_MOUNTED));
+    assert!(machine.take_requester().unwrap().contains("Nowhere"));
 }
 
 #[test]
 fn any_name_stays_inside_and_attributes_survive_a_restart() {
-    let (root, mut m) = machine_with("");
+    let (root, mut machine) = machine_with("");
     let names: [&[u8]; 6] = [b"%attributes", b"*", b".", b"..", b"..\\x", b"aux"];
     let date = DateStamp { days: 9000, minutes: 61, ticks: 7 };
     for name in names {
         let path = [b"Work:", name].concat();
-        m.write_file(None, &path, name).unwrap();
-        m.set_comment(None, &path, name).unwrap();
-        m.set_date(None, &path, date).unwrap();
+        machine.write_file(None, &path, name).unwrap();
+        machine.set_comment(None, &path, name).unwrap();
+        machine.set_date(None, &path, date).unwrap();
     }
-    drop(m);
-    let mut m = start(&root);
-    assert_eq!(m.list(None, b"Work:").unwrap(), names);
-    let info = m.examine(None, b"Work:..").unwrap();
+    drop(machine);
+    let mut machine = start(&root);
+    assert_eq!(machine.list(None, b"Work:").unwrap(), names);
+    let info = machine.examine(None, b"Work:..").unwrap();
     assert_eq!((&info.comment[..], info.date, info.protection), (&b".."[..], date, protection::NO_EXECUTE));
 }
 
 #[test]
-fn dropped_files_appear() {
-    let (root, mut m) = machine_with("");
-    assert_eq!(m.examine(None, b"Work:New"), Err(E::OBJECT_NOT_FOUND));
+fn files_added_on_the_host_appear() {
+    let (root, mut machine) = machine_with("");
+    assert_eq!(machine.examine(None, b"Work:New"), Err(DosError::OBJECT_NOT_FOUND));
     fs::write(root.path().join("Work/New"), "abc").unwrap();
-    assert_eq!(m.examine(None, b"Work:New").map(|info| (info.size, info.protection)), Ok((3, 0)));
+    assert_eq!(machine.examine(None, b"Work:New").map(|info| (info.size, info.protection)), Ok((3, 0)));
 }
 
 #[test]
 fn locks_and_protection_are_enforced() {
-    let (_root, mut m) = machine_with("");
-    make_dir(&mut m, b"Work:d");
-    let file = m.open(None, b"Work:d/f", OpenMode::New).unwrap();
-    assert_eq!(m.open(None, b"Work:d/f", OpenMode::Old), Err(E::OBJECT_IN_USE));
-    assert_eq!(m.delete(None, b"Work:d/f"), Err(E::OBJECT_IN_USE));
-    assert_eq!(m.delete(None, b"Work:d"), Err(E::DIRECTORY_NOT_EMPTY));
-    assert_eq!(m.rename(None, b"Work:d", b"RAM:d"), Err(E::RENAME_ACROSS_DEVICES));
-    assert_eq!(m.rename(None, b"Work:d", b"Work:d/e"), Err(E::OBJECT_IN_USE));
-    assert_eq!(m.rename(None, b"SYS:C", b"SYS:S"), Err(E::OBJECT_EXISTS));
-    m.rename(None, b"Work:d", b"Work:D").unwrap();
-    m.write_all(file, b"abc").unwrap();
-    assert_eq!(m.name_of_file(file).unwrap(), b"Work:D/f");
-    assert_eq!(m.seek(file, SeekFrom::Start(4)), Err(E::SEEK_ERROR));
-    m.close(file).unwrap();
-    m.set_protection(None, b"Work:d/f", 0xF).unwrap();
-    assert_eq!(m.delete(None, b"Work:d/f"), Err(E::DELETE_PROTECTED));
-    let file = m.open(None, b"Work:d/f", OpenMode::ReadWrite).unwrap();
-    assert_eq!((m.read(file, &mut [0]), m.write(file, b"x")), (Err(E::READ_PROTECTED), Err(E::WRITE_PROTECTED)));
+    let (_root, mut machine) = machine_with("");
+    make_dir(&mut machine, b"Work:d");
+    let file = machine.open(None, b"Work:d/f", OpenMode::New).unwrap();
+    assert_eq!(machine.open(None, b"Work:d/f", OpenMode::Old), Err(DosError::OBJECT_IN_USE));
+    assert_eq!(machine.delete(None, b"Work:d/f"), Err(DosError::OBJECT_IN_USE));
+    assert_eq!(machine.delete(None, b"Work:d"), Err(DosError::DIRECTORY_NOT_EMPTY));
+    assert_eq!(machine.rename(None, b"Work:d", b"RAM:d"), Err(DosError::RENAME_ACROSS_DEVICES));
+    assert_eq!(machine.rename(None, b"Work:d", b"Work:d/e"), Err(DosError::OBJECT_IN_USE));
+    assert_eq!(machine.rename(None, b"SYS:C", b"SYS:S"), Err(DosError::OBJECT_EXISTS));
+    machine.rename(None, b"Work:d", b"Work:D").unwrap();
+    machine.write_all(file, b"abc").unwrap();
+    assert_eq!(machine.name_of_file(file).unwrap(), b"Work:D/f");
+    assert_eq!(machine.seek(file, SeekFrom::Start(4)), Err(DosError::SEEK_ERROR));
+    machine.close(file).unwrap();
+    machine.set_protection(None, b"Work:d/f", 0xF).unwrap();
+    assert_eq!(machine.delete(None, b"Work:d/f"), Err(DosError::DELETE_PROTECTED));
+    let file = machine.open(None, b"Work:d/f", OpenMode::ReadWrite).unwrap();
+    assert_eq!(
+        (machine.read(file, &mut [0]), machine.write(file, b"x")),
+        (Err(DosError::READ_PROTECTED), Err(DosError::WRITE_PROTECTED))
+    );
 }
 
 #[test]
 fn links_and_multi_assigns() {
-    let (_root, mut m) = machine_with("");
-    m.write_file(None, b"SYS:Classes/x", b"found").unwrap();
-    m.make_link(None, b"Work:link", b"LIBS:x").unwrap();
-    m.make_link(None, b"Work:loop", b"loop").unwrap();
-    assert_eq!(m.read_file(None, b"Work:link", 9).unwrap(), b"found");
-    assert_eq!(m.examine_link(None, b"Work:link").unwrap().kind, Kind::SoftLink(b"LIBS:x".into()));
-    assert_eq!(m.examine(None, b"Work:loop"), Err(E::TOO_MANY_LEVELS));
-    m.delete(None, b"Work:link").unwrap();
-    assert!(m.examine(None, b"LIBS:x").is_ok());
+    let (_root, mut machine) = machine_with("");
+    machine.write_file(None, b"SYS:Classes/x", b"found").unwrap();
+    machine.make_link(None, b"Work:link", b"LIBS:x").unwrap();
+    machine.make_link(None, b"Work:loop", b"loop").unwrap();
+    assert_eq!(machine.read_file(None, b"Work:link", 9).unwrap(), b"found");
+    assert_eq!(machine.examine_link(None, b"Work:link").unwrap().kind, Kind::SoftLink(b"LIBS:x".into()));
+    assert_eq!(machine.examine(None, b"Work:loop"), Err(DosError::TOO_MANY_LEVELS));
+    machine.delete(None, b"Work:link").unwrap();
+    assert!(machine.examine(None, b"LIBS:x").is_ok());
 }
 
 #[test]
 fn full_and_protected_volumes() {
-    let (_root, mut m) = machine_with("[volumes.Work]\ncapacity = 5\n[volumes.CD]\nwrite_protected = true");
-    let file = m.open(None, b"Work:f", OpenMode::New).unwrap();
-    assert_eq!((m.write(file, b"1234567"), m.write(file, b"8")), (Ok(5), Err(E::DISK_FULL)));
-    m.close(file).unwrap();
-    m.delete(None, b"Work:f").unwrap();
-    assert_eq!(m.volume(None, b"Work:").unwrap().used, 0);
-    assert_eq!(m.write_file(None, b"CD:f", b""), Err(E::DISK_WRITE_PROTECTED));
+    let (_root, mut machine) = machine_with("[volumes.Work]\ncapacity = 5\n[volumes.CD]\nwrite_protected = true");
+    let file = machine.open(None, b"Work:f", OpenMode::New).unwrap();
+    assert_eq!((machine.write(file, b"1234567"), machine.write(file, b"8")), (Ok(5), Err(DosError::DISK_FULL)));
+    machine.close(file).unwrap();
+    machine.delete(None, b"Work:f").unwrap();
+    assert_eq!(machine.volume(None, b"Work:").unwrap().used, 0);
+    assert_eq!(machine.write_file(None, b"CD:f", b""), Err(DosError::DISK_WRITE_PROTECTED));
 }
 
 #[test]
-fn a_mistake_in_the_settings_is_explained() {
+fn an_error_in_the_settings_is_explained() {
     let root = TempDir::new().unwrap();
     fs::write(root.path().join("machine.toml"), "memory = 1").unwrap();
     let error = Machine::start(root.path(), Options::default()).err().unwrap().to_string();
@@ -122,22 +125,22 @@ fn a_mistake_in_the_settings_is_explained() {
 #[test]
 fn a_power_cut_loses_or_keeps_what_was_not_flushed() {
     for (unflushed, name, content) in [(Unflushed::Lose, b"a", &b"old"[..]), (Unflushed::Keep, b"b", b"newer")] {
-        let (root, mut m) = machine_with("");
-        m.write_file(None, b"Work:a", b"old").unwrap();
-        m.flush(None, b"Work:").unwrap();
-        m.cut_power_at(5, unflushed);
-        let file = m.open(None, b"Work:a", OpenMode::Old).unwrap();
-        m.write_all(file, b"newer").unwrap();
-        m.rename(None, b"Work:a", b"Work:b").unwrap();
-        make_dir(&mut m, b"Work:c");
-        m.delete(None, b"Work:c").unwrap();
-        assert_eq!((m.flush(None, b"Work:"), m.has_power()), (Err(E::NO_DISK), false));
-        drop(m);
-        let mut m = start(&root);
-        assert_eq!(m.list(None, b"Work:").unwrap(), [name]);
+        let (root, mut machine) = machine_with("");
+        machine.write_file(None, b"Work:a", b"old").unwrap();
+        machine.flush(None, b"Work:").unwrap();
+        machine.cut_power_at(5, unflushed);
+        let file = machine.open(None, b"Work:a", OpenMode::Old).unwrap();
+        machine.write_all(file, b"newer").unwrap();
+        machine.rename(None, b"Work:a", b"Work:b").unwrap();
+        make_dir(&mut machine, b"Work:c");
+        machine.delete(None, b"Work:c").unwrap();
+        assert_eq!((machine.flush(None, b"Work:"), machine.has_power()), (Err(DosError::NO_DISK), false));
+        drop(machine);
+        let mut machine = start(&root);
+        assert_eq!(machine.list(None, b"Work:").unwrap(), [name]);
         let path = [&b"Work:"[..], name].concat();
-        assert_eq!(m.read_file(None, &path, 9).unwrap(), content);
-        assert_eq!(m.examine(None, &path).unwrap().protection, protection::NO_EXECUTE);
+        assert_eq!(machine.read_file(None, &path, 9).unwrap(), content);
+        assert_eq!(machine.examine(None, &path).unwrap().protection, protection::NO_EXECUTE);
     }
 }
 
@@ -150,16 +153,16 @@ fn a_second_machine_joins_and_a_later_one_starts_afresh() {
     assert!(first.examine(None, b"T:x").is_ok() && first.examine(None, b"ENVARC:App/Saved").is_ok());
     drop(first);
     let mut later = start(&root);
-    assert_eq!(later.examine(None, b"T:x"), Err(E::OBJECT_NOT_FOUND));
+    assert_eq!(later.examine(None, b"T:x"), Err(DosError::OBJECT_NOT_FOUND));
     assert_eq!(later.variable(b"app/saved").unwrap(), b"1");
 }
 
 #[test]
 fn handlers_block_until_written() {
-    let (_root, mut m) = machine_with("");
-    assert_eq!(m.is_file_system(None, b"SER:"), Ok(false));
-    let reader = m.open(None, b"PIPE:p", OpenMode::Old).unwrap();
-    assert_eq!(m.read(reader, &mut [0; 9]), Err(E::WOULD_BLOCK));
-    m.write_file(None, b"pipe:P", b"abc").unwrap();
-    assert_eq!((m.read(reader, &mut [0; 9]), m.read(reader, &mut [0; 9])), (Ok(3), Ok(0)));
+    let (_root, mut machine) = machine_with("");
+    assert_eq!(machine.is_file_system(None, b"SER:"), Ok(false));
+    let reader = machine.open(None, b"PIPE:p", OpenMode::Old).unwrap();
+    assert_eq!(machine.read(reader, &mut [0; 9]), Err(DosError::WOULD_BLOCK));
+    machine.write_file(None, b"pipe:P", b"abc").unwrap();
+    assert_eq!((machine.read(reader, &mut [0; 9]), machine.read(reader, &mut [0; 9])), (Ok(3), Ok(0)));
 }

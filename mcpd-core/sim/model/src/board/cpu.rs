@@ -1,6 +1,6 @@
 //! The processors of the boards.
 
-/// What `GetCPUInfo` says. Speeds are in hertz, and sizes in bytes.
+/// A processor as `GetCPUInfo` describes it. Speeds are in hertz, and sizes in bytes.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "each is the tag of the same name")]
 pub struct CpuFacts {

@@ -1,18 +1,18 @@
-//! The board controller of the X5000 and the A1222, as the Amiga's own serial line sees it.
+//! The board controller (MCU) of the X5000 and the A1222, which the Amiga reaches over an internal serial line.
 
 use super::Hardware;
 
 /// The unit of serial.device that leads to the MCU.
 pub const MCU_UNIT: u32 = 1;
-/// Its speed, with 8 bits, no parity and 1 stop bit.
+/// The baud rate of that unit, which uses 8 bits, no parity and 1 stop bit.
 pub const MCU_BAUD: u32 = 38_400;
 
-/// What the MCU does about one line.
+/// The MCU's response to one command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum McuAnswer {
     /// It sends these bytes, which end in LF.
     Reply(Vec<u8>),
-    /// Nothing.
+    /// It does not answer.
     Silence,
     /// It cuts the power. The caller does that, with [`crate::Machine::cut_power`].
     PowerOff,
@@ -21,9 +21,12 @@ pub enum McuAnswer {
 impl Hardware {
     /// The answer to one whole line, such as `#t` and LF. A line that ends in CR and LF is not understood.
     pub fn ask_mcu(&self, line: &[u8]) -> McuAnswer {
-        let (Some(soc), &[b'#', command, b'\n'], false) = (self.board.soc(), line, self.mcu_silent) else {
+        if self.mcu_silent {
             return McuAnswer::Silence;
-        };
+        }
+        let Some(soc) = self.board.soc() else { return McuAnswer::Silence };
+        let &[b'#', command, b'\n'] = line else { return McuAnswer::Silence };
+
         let degrees = |value: &i8| format!("{}{:02X}", if *value < 0 { '-' } else { '+' }, value.unsigned_abs());
         let fields: String = match command {
             b't' => soc.temperatures.iter().map(degrees).collect(),

@@ -22,7 +22,7 @@ pub const PERFORMANCE_RESOURCE: &str = "performancemonitor.resource";
 const AFF_OTHER: u16 = 1 << 14;
 const AFF_PRIVATE: u16 = 1 << 15;
 
-/// A kind of Amiga.
+/// A model of Amiga motherboard.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Board {
@@ -39,33 +39,41 @@ pub enum Board {
     A1222,
 }
 
+/// How a board is identified in `machine.toml`, and by `GetMachineInfo`.
+struct BoardNames {
+    config_name: &'static str,
+    machine_id: u32,
+    machine_string: &'static str,
+}
+
 impl Board {
     /// Every board.
     pub const ALL: [Self; 5] = [Self::Pegasos2, Self::Amigaone, Self::Sam460, Self::X5000, Self::A1222];
 
     /// Its name in `machine.toml`.
     pub fn name(self) -> &'static str {
-        self.names().0
+        self.names().config_name
     }
 
     /// `GMIT_Machine`.
     pub fn machine_id(self) -> u32 {
-        self.names().1
+        self.names().machine_id
     }
 
     /// `GMIT_MachineString`.
     pub fn machine_string(self) -> &'static str {
-        self.names().2
+        self.names().machine_string
     }
 
-    fn names(self) -> (&'static str, u32, &'static str) {
-        match self {
+    fn names(self) -> BoardNames {
+        let (config_name, machine_id, machine_string) = match self {
             Self::Pegasos2 => ("pegasos2", 5, "Pegasos II"),
             Self::Amigaone => ("amigaone", 3, "AmigaOne"),
             Self::Sam460 => ("sam460", 7, "Sam460ex"),
             Self::X5000 => ("x5000", 9, "AmigaOne X5000/20"),
             Self::A1222 => ("a1222", 11, "AmigaOne A1222"),
-        }
+        };
+        BoardNames { config_name, machine_id, machine_string }
     }
 
     /// Its processor.
@@ -78,7 +86,7 @@ impl Board {
         }
     }
 
-    /// `AttnFlags` in `ExecBase`. As on AmigaOS 4, they do not tell one processor from another.
+    /// `AttnFlags` in `ExecBase`. As on AmigaOS 4, they are the same for every processor.
     pub fn attn_flags(self) -> u16 {
         AFF_OTHER | AFF_PRIVATE
     }
@@ -103,6 +111,7 @@ impl Board {
         }
     }
 
+    /// The names of the exec resources that the board normally has.
     pub(crate) fn resources(self) -> &'static [&'static str] {
         match self {
             Self::Pegasos2 | Self::Amigaone | Self::Sam460 => &["FileSystem.resource"],
@@ -134,22 +143,24 @@ impl TryFrom<String> for Board {
 /// A board as `machine.toml` has set it up.
 #[derive(Clone, Debug)]
 pub struct Hardware {
-    /// Which board.
+    /// The model of board.
     pub board: Board,
-    /// The resources that open.
+    /// The names of the resources that `OpenResource` finds.
     pub resources: Vec<&'static str>,
-    /// The MCU neither answers nor obeys.
+    /// Whether the MCU ignores all commands.
     pub mcu_silent: bool,
 }
 
 impl Hardware {
     /// The I2C buses by number, or `None` without the resource.
     pub fn i2c_buses(&self) -> Option<&'static [I2cBus]> {
-        self.board.soc().filter(|_| self.resources.contains(&I2C_RESOURCE)).map(|soc| soc.i2c_buses)
+        let soc = self.board.soc()?;
+        self.resources.contains(&I2C_RESOURCE).then_some(soc.i2c_buses)
     }
 
-    /// What the performance counters read, or `None` without the resource. Nothing has started them.
+    /// The values of the performance counters, or `None` without the resource. The counters are stopped.
     pub fn performance_counters(&self) -> Option<&'static [u32]> {
-        self.board.soc().filter(|_| self.resources.contains(&PERFORMANCE_RESOURCE)).map(|soc| soc.counters)
+        let soc = self.board.soc()?;
+        self.resources.contains(&PERFORMANCE_RESOURCE).then_some(soc.counters)
     }
 }

@@ -5,9 +5,9 @@
 pub struct PciDevice {
     /// Its bus, device and function numbers.
     pub address: [u8; 3],
-    /// Its maker.
+    /// The id of its vendor.
     pub vendor_id: u16,
-    /// The maker's number for it.
+    /// The vendor's id for the device.
     pub device_id: u16,
     /// Class, subclass and programming interface, as 24 bits.
     pub class: u32,
@@ -20,11 +20,11 @@ pub struct PciDevice {
 /// The addresses that a base address register claims.
 #[derive(Debug)]
 pub struct PciRange {
-    /// Which register, from 0 to 5.
+    /// The number of the register, from 0 to 5.
     pub index: u8,
     /// The first address.
     pub base: u32,
-    /// How many bytes.
+    /// The size in bytes.
     pub size: u32,
     /// [`Self::IO`], or [`Self::MEMORY`] with or without [`Self::PREFETCH`].
     pub flags: u32,
@@ -38,6 +38,7 @@ impl PciRange {
     /// `PCI_RANGE_PREFETCH`.
     pub const PREFETCH: u32 = 4;
 
+    /// The value of the base address register: bit 0 marks I/O space, and bit 3 prefetchable memory.
     fn register(&self) -> u32 {
         self.base | u32::from(self.flags & Self::IO != 0) | u32::from(self.flags & Self::PREFETCH != 0) << 3
     }
@@ -47,15 +48,26 @@ impl PciDevice {
     /// Its configuration space, which is little-endian. A device with ranges has interrupt pin A on line 9, and
     /// repeats its own ids as its subsystem's.
     pub fn config_space(&self) -> [u8; 256] {
+        // The indexes of the header's 32-bit words.
+        const IDS: usize = 0;
+        const STATUS_AND_COMMAND: usize = 1;
+        const CLASS_AND_REVISION: usize = 2;
+        const HEADER_TYPE: usize = 3;
+        const FIRST_BASE_ADDRESS: usize = 4;
+        const SUBSYSTEM_IDS: usize = 11;
+        const INTERRUPT: usize = 15;
+
         let ids = u32::from(self.device_id) << 16 | u32::from(self.vendor_id);
+        let is_bridge = self.class >> 8 == PCI_BRIDGE >> 8;
         let mut words = [0; 64];
-        words[0] = ids;
-        words[1] = 0x0200_0007;
-        words[2] = self.class << 8 | u32::from(self.revision);
-        words[3] = u32::from(self.class >> 8 == PCI_BRIDGE >> 8) << 16;
+        words[IDS] = ids;
+        words[STATUS_AND_COMMAND] = 0x0200_0007;
+        words[CLASS_AND_REVISION] = self.class << 8 | u32::from(self.revision);
+        words[HEADER_TYPE] = u32::from(is_bridge) << 16;
         for range in self.ranges {
-            words[4 + usize::from(range.index)] = range.register();
-            (words[11], words[15]) = (ids, 0x0109);
+            words[FIRST_BASE_ADDRESS + usize::from(range.index)] = range.register();
+            words[SUBSYSTEM_IDS] = ids;
+            words[INTERRUPT] = 0x0109;
         }
         std::array::from_fn(|at| words[at / 4].to_le_bytes()[at % 4])
     }
@@ -64,14 +76,18 @@ impl PciDevice {
     pub fn read_config(&self, offset: u32, size: u32) -> Option<u32> {
         let space = self.config_space();
         let bytes = space.get(offset as usize..)?.get(..size as usize)?;
-        (matches!(size, 1 | 2 | 4) && offset.is_multiple_of(size))
-            .then(|| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte)))
+        if !matches!(size, 1 | 2 | 4) || !offset.is_multiple_of(size) {
+            return None;
+        }
+        Some(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte)))
     }
 }
 
+// Values of `PciDevice::class`.
 const HOST_BRIDGE: u32 = 0x06_0000;
 const PCI_BRIDGE: u32 = 0x06_0400;
 
+/// A device with this vendor id and device id.
 const fn device(address: [u8; 3], ids: (u16, u16), class: u32, ranges: &'static [PciRange]) -> PciDevice {
     PciDevice { address, vendor_id: ids.0, device_id: ids.1, class, revision: 0x10, ranges }
 }

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::cpu;
 
-/// Where the kernel can be read, on a board with a [`Soc`]. All else below `0x4000_0000` traps.
+/// The addresses at which the kernel can be read, on a board with a [`Soc`]. Any other access below `0x4000_0000`
+/// traps.
 pub const KERNEL_RANGE: Range<u32> = 0x0100_0000..0x0247_0000;
 
+// The offsets of the two version registers in `Soc::ccsr`.
 const PVR_OFFSET: u32 = 0xE_00A0;
 const SVR_OFFSET: u32 = 0xE_00A4;
 
@@ -18,7 +20,7 @@ pub fn kernel_byte(address: u32) -> u8 {
 /// A system on a chip, with the sensors of its board.
 #[derive(Debug)]
 pub struct Soc {
-    /// The addresses of its registers. Only supervisor mode can read them.
+    /// The addresses of its configuration, control and status registers. Only supervisor mode can read them.
     pub ccsr: Range<u32>,
     /// The processor version register.
     pub pvr: u32,
@@ -30,19 +32,19 @@ pub struct Soc {
     pub valid_tlb_entries: &'static [TlbEntry],
     /// Its I2C buses, by number.
     pub i2c_buses: &'static [I2cBus],
-    /// What each performance counter reads.
+    /// The value of each performance counter.
     pub counters: &'static [u32],
-    /// Degrees Celsius, in the MCU's order.
+    /// The temperatures in degrees Celsius, in the order in which the MCU reports them.
     pub temperatures: [i8; 3],
-    /// Each rail, in the MCU's order.
+    /// The voltage of each rail in hundredths of a volt, in the order in which the MCU reports them.
     pub centivolts: &'static [u16],
-    /// The fan's drive, out of 255.
+    /// The fan's duty cycle, out of 255.
     pub fan_pwm: u8,
     /// The fan's speed.
     pub fan_rpm: u16,
 }
 
-/// What `tlbre` leaves in the registers of these names.
+/// A TLB entry, as the MAS registers hold it after `tlbre`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the core's manual names them")]
 pub struct TlbEntry {
@@ -55,9 +57,9 @@ pub struct TlbEntry {
 /// An I2C bus.
 #[derive(Debug)]
 pub struct I2cBus {
-    /// What `GetName` gives.
+    /// The name that `GetName` returns.
     pub name: &'static str,
-    /// What answers on it.
+    /// The devices on the bus.
     pub chips: &'static [I2cChip],
 }
 
@@ -66,7 +68,7 @@ pub struct I2cBus {
 pub struct I2cChip {
     /// Its 7-bit address.
     pub address: u8,
-    /// What `GetDeviceId` gives. Most have none, which is 0.
+    /// The id that `GetDeviceId` returns. It is 0 for the many chips that have none.
     pub device_id: u32,
 }
 
@@ -74,7 +76,10 @@ impl Soc {
     /// The register at an address, or `None` if that is unaligned or outside [`Self::ccsr`].
     /// All but PVR and SVR read 0.
     pub fn read_ccsr(&self, address: u32) -> Option<u32> {
-        (self.ccsr.contains(&address) && address.is_multiple_of(4)).then(|| match address - self.ccsr.start {
+        if !self.ccsr.contains(&address) || !address.is_multiple_of(4) {
+            return None;
+        }
+        Some(match address - self.ccsr.start {
             PVR_OFFSET => self.pvr,
             SVR_OFFSET => self.svr,
             _ => 0,

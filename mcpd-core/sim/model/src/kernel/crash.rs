@@ -1,4 +1,4 @@
-//! What the kernel notes when a task crashes.
+//! CPU exceptions, and what the kernel records when a task crashes.
 
 use super::Kernel;
 use super::tasks::Context;
@@ -7,9 +7,9 @@ use crate::{from_latin1, to_latin1};
 /// A kind of CPU exception.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trap {
-    /// A load or store was refused.
+    /// A data storage interrupt: a load or store was refused.
     Dsi,
-    /// An instruction could not be fetched.
+    /// An instruction storage interrupt: an instruction could not be fetched.
     Isi,
     /// An illegal, privileged or trap instruction.
     Program,
@@ -25,7 +25,7 @@ impl Trap {
         }
     }
 
-    /// The code for `LastAlert`, which does not tell a DSI from an ISI.
+    /// The code for `LastAlert`, which is the same for a DSI and an ISI.
     pub fn alert(self) -> u32 {
         if self == Self::Program { 0x8000_0004 } else { 0x8000_0003 }
     }
@@ -40,7 +40,7 @@ pub struct Exception {
     pub context: Context,
     /// For a DSI, the address that was refused.
     pub dar: u32,
-    /// For a DSI, why.
+    /// For a DSI, the bits that give the cause.
     pub dsisr: u32,
 }
 

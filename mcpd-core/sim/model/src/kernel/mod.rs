@@ -18,19 +18,19 @@ use crate::{Board, Version};
 
 /// `LastAlert` when there has been none.
 pub const NO_ALERT: [u32; 4] = [u32::MAX; 4];
-/// The most that the debug buffer holds.
+/// The capacity of the debug buffer, in bytes.
 pub const DEBUG_BUFFER_SIZE: usize = 80 << 10;
 /// Ordinary memory that nothing uses. At the start each byte holds the low byte of its address.
 pub const SCRATCH: Range<u32> = 0x7F00_0000..0x7F00_2000;
 
-/// A library or device that was loaded from disk. It has no code, and only stands on exec's list.
+/// A library or device that was loaded from disk. It has no code, and is only an entry in exec's list.
 #[derive(Clone, Debug)]
 pub struct Loaded {
-    /// Tells it from the others, and is never 0.
+    /// A unique number, which is never 0.
     pub id: u32,
     /// Its name.
     pub name: String,
-    /// How many have it open.
+    /// The number of programs that have it open.
     pub open_count: u16,
 }
 
@@ -53,14 +53,16 @@ pub struct Kernel {
     pub tasks: Vec<SystemTask>,
     /// [`SCRATCH`], and the code and stacks of those tasks.
     pub regions: Vec<Region>,
-    /// What can be expunged.
+    /// The libraries and devices that can be expunged.
     pub loaded: Vec<Loaded>,
-    /// Debug output goes to the serial port, and not to the buffer.
+    /// Whether debug output goes to the serial port instead of the buffer.
     pub serial_only: bool,
     board: Board,
     debug_buffer: Vec<u8>,
-    /// Text that comes after this many more dumps of the buffer.
-    late: (u8, Vec<u8>),
+    /// Debug output that is being held back.
+    late_output: Vec<u8>,
+    /// How many more dumps of the buffer happen before `late_output` is printed.
+    dumps_until_late_output: u8,
 }
 
 impl Kernel {
@@ -73,11 +75,20 @@ impl Kernel {
         };
         let (tasks, stacks): (_, Vec<_>) = tasks::samples().unzip();
         let regions = [scratch, symbols::code()].into_iter().chain(stacks).collect();
-        let (loaded, debug_buffer, late) = Default::default();
-        Self { last_alert: NO_ALERT, tasks, regions, loaded, serial_only: false, board, debug_buffer, late }
+        Self {
+            last_alert: NO_ALERT,
+            tasks,
+            regions,
+            loaded: Vec::new(),
+            serial_only: false,
+            board,
+            debug_buffer: Vec::new(),
+            late_output: Vec::new(),
+            dumps_until_late_output: 0,
+        }
     }
 
-    /// Reads a region or, on a board that has it, the kernel's range. `None` is a trap.
+    /// Reads from a region or, on a board that has it, from the kernel's range. `None` means that the access traps.
     pub fn read(&self, address: u32, length: u32) -> Option<Vec<u8>> {
         let end = address.checked_add(length)?;
         if self.board.soc().is_some() && KERNEL_RANGE.contains(&address) && end <= KERNEL_RANGE.end {
@@ -86,18 +97,22 @@ impl Kernel {
         self.regions.iter().find_map(|region| Some(region.bytes[region.offsets(address, length as usize)?].to_vec()))
     }
 
-    /// Reads a big-endian word. `None` is a trap.
+    /// Reads a big-endian word. `None` means that the access traps.
     pub fn word(&self, address: u32) -> Option<u32> {
         Some(u32::from_be_bytes(self.read(address, 4)?.try_into().ok()?))
     }
 
-    /// Writes to a writable region. `None` is a trap, and then nothing is written.
+    /// Writes to a writable region. `None` means that the access traps, and then nothing is written.
     pub fn write(&mut self, address: u32, data: &[u8]) -> Option<()> {
-        self.regions.iter_mut().filter(|region| region.writable).find_map(|region| {
-            let offsets = region.offsets(address, data.len())?;
-            region.bytes[offsets].copy_from_slice(data);
-            Some(())
-        })
+        for region in &mut self.regions {
+            if region.writable
+                && let Some(offsets) = region.offsets(address, data.len())
+            {
+                region.bytes[offsets].copy_from_slice(data);
+                return Some(());
+            }
+        }
+        None
     }
 
     /// `DebugPrintF`. The buffer does not wrap: what does not fit is lost.
@@ -107,16 +122,18 @@ impl Kernel {
         }
     }
 
-    /// The same for text that trails. It is counted in dumps and not in time, so that a test sees it come late.
+    /// Prints text only after two more dumps of the buffer. The delay is counted in dumps instead of time, so that a
+    /// test reliably sees the text arrive late.
     pub(crate) fn debug_print_late(&mut self, text: &[u8]) {
-        self.late.0 = 2;
-        self.late.1.extend(text);
+        self.dumps_until_late_output = 2;
+        self.late_output.extend(text);
     }
 
+    /// Counts one dump of the buffer, and prints the held-back text once it is due.
     pub(crate) fn note_dump(&mut self) {
-        self.late.0 = self.late.0.saturating_sub(1);
-        if self.late.0 == 0 {
-            let text = std::mem::take(&mut self.late.1);
+        self.dumps_until_late_output = self.dumps_until_late_output.saturating_sub(1);
+        if self.dumps_until_late_output == 0 {
+            let text = std::mem::take(&mut self.late_output);
             self.debug_print(&text);
         }
     }
@@ -126,7 +143,7 @@ impl Kernel {
         &self.debug_buffer
     }
 
-    /// Fills the buffer, as a talkative driver does at boot.
+    /// Fills the buffer, as a verbose driver does at boot.
     pub(crate) fn flood_debug_buffer(&mut self) {
         const SHORTEST_LINE: usize = 32;
         for number in 0..DEBUG_BUFFER_SIZE / SHORTEST_LINE {

@@ -1,12 +1,12 @@
-//! Following a PowerPC stack: each frame starts with the address of its caller's, which holds the return address
-//! in its second word.
+//! Walks a PowerPC stack. Each frame starts with the back chain, which is the address of its caller's frame. The second
+//! word of that frame is the return address.
 
 const MAX_FRAMES: usize = 10_000;
 
 /// `State` in a `StackFrameMsg`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameState {
-    /// The frame is sound.
+    /// The frame is valid.
     Decoded = 1,
     /// The chain leads to memory that cannot be read.
     InvalidBackChain = 2,
@@ -19,33 +19,34 @@ pub enum FrameState {
 /// One caller on a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StackFrame {
-    /// Any but `Decoded` ends the trace.
+    /// Whether the frame is valid. Any state but `Decoded` ends the trace.
     pub state: FrameState,
-    /// Where its frame is.
+    /// The address of its frame.
     pub stack_pointer: u32,
-    /// Where it goes on, or 0 if the frame is not sound.
+    /// The address at which it continues, or 0 if the frame is not valid.
     pub return_address: u32,
 }
 
-/// The callers of the function whose frame is at `stack_pointer`, innermost first. `word` reads memory.
-pub fn walk_stack(mut stack_pointer: u32, word: impl Fn(u32) -> Option<u32>) -> Vec<StackFrame> {
+/// The callers of the function whose frame is at `stack_pointer`, innermost first. `read_word` reads memory.
+pub fn walk_stack(mut stack_pointer: u32, read_word: impl Fn(u32) -> Option<u32>) -> Vec<StackFrame> {
     let mut frames = Vec::new();
     while frames.len() < MAX_FRAMES {
-        let (state, outer, return_address) = match word(stack_pointer) {
+        let (state, caller_frame, return_address) = match read_word(stack_pointer) {
             Some(0 | u32::MAX) => break,
             None => (FrameState::InvalidBackChain, stack_pointer, 0),
-            Some(outer) => match word(outer.wrapping_add(4)).filter(|_| outer.is_multiple_of(4)) {
-                None => (FrameState::InvalidBackChain, outer, 0),
-                Some(_) if outer == stack_pointer => (FrameState::BackChainLoop, outer, 0),
-                Some(_) if outer < stack_pointer => (FrameState::TrashedMemoryLoop, outer, 0),
-                Some(address) => (FrameState::Decoded, outer, address),
+            Some(caller_frame) => match read_word(caller_frame.wrapping_add(4)) {
+                Some(_) if !caller_frame.is_multiple_of(4) => (FrameState::InvalidBackChain, caller_frame, 0),
+                None => (FrameState::InvalidBackChain, caller_frame, 0),
+                Some(_) if caller_frame == stack_pointer => (FrameState::BackChainLoop, caller_frame, 0),
+                Some(_) if caller_frame < stack_pointer => (FrameState::TrashedMemoryLoop, caller_frame, 0),
+                Some(address) => (FrameState::Decoded, caller_frame, address),
             },
         };
-        frames.push(StackFrame { state, stack_pointer: outer, return_address });
+        frames.push(StackFrame { state, stack_pointer: caller_frame, return_address });
         if state != FrameState::Decoded {
             break;
         }
-        stack_pointer = outer;
+        stack_pointer = caller_frame;
     }
     frames
 }

@@ -2,7 +2,7 @@
 
 use super::region::Region;
 
-const CODE: u32 = 0x7F10_0000;
+const CODE_START: u32 = 0x7F10_0000;
 const CODE_SIZE: usize = 4096;
 const FUNCTION_SIZE: u32 = 0x100;
 const BYTES_PER_LINE: u32 = 8;
@@ -21,7 +21,7 @@ pub struct Function {
     pub line: u32,
 }
 
-/// In the order of their addresses: 256 bytes each, from `0x7F10_0000`.
+/// The system's functions in the order of their addresses: 256 bytes each, from `0x7F10_0000`.
 pub static FUNCTIONS: [Function; 9] = [
     Function { module: "kernel", name: "Wait", file: "signals.c", line: 100 },
     Function { module: "kernel", name: "start_task", file: "tasks.c", line: 200 },
@@ -34,32 +34,33 @@ pub static FUNCTIONS: [Function; 9] = [
     Function { module: "SYS:Tools/Sample", name: "main", file: "sample.c", line: 90 },
 ];
 
-/// What `ObtainDebugSymbol` says of an address.
+/// The source location of an address, as `ObtainDebugSymbol` reports it.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Symbol {
     /// The function that it is in.
     pub function: &'static Function,
     /// The line in that function's file.
     pub line: u32,
-    /// How far it is into the module's code.
+    /// Its offset from the start of the module's code.
     pub offset: u32,
 }
 
 /// The symbol for an address in the system's code.
 pub fn symbol(address: u32) -> Option<Symbol> {
-    let offset = address.checked_sub(CODE)?;
+    let offset = address.checked_sub(CODE_START)?;
     let function = FUNCTIONS.get((offset / FUNCTION_SIZE) as usize)?;
-    let first = FUNCTIONS.iter().position(|other| other.module == function.module)? as u32;
+    let first_in_module = FUNCTIONS.iter().position(|other| other.module == function.module)? as u32;
     let line = function.line + offset % FUNCTION_SIZE / BYTES_PER_LINE;
-    Some(Symbol { function, line, offset: offset - first * FUNCTION_SIZE })
+    Some(Symbol { function, line, offset: offset - first_in_module * FUNCTION_SIZE })
 }
 
-/// Where a task stands in the function of this name: at its ninth line.
-pub(super) fn place_in(name: &str) -> u32 {
+/// The address at which a task has stopped in the function of this name: always its ninth line.
+pub(super) fn address_in(name: &str) -> u32 {
     let index = FUNCTIONS.iter().position(|function| function.name == name).expect("tasks are in known functions");
-    CODE + index as u32 * FUNCTION_SIZE + 8 * BYTES_PER_LINE
+    CODE_START + index as u32 * FUNCTION_SIZE + 8 * BYTES_PER_LINE
 }
 
+/// The region that holds all the functions.
 pub(super) fn code() -> Region {
-    Region { name: "system code", start: CODE, bytes: NOP.to_be_bytes().repeat(CODE_SIZE / 4), writable: false }
+    Region { name: "system code", start: CODE_START, bytes: NOP.to_be_bytes().repeat(CODE_SIZE / 4), writable: false }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::region::Region;
-use super::symbols::place_in;
+use super::symbols::address_in;
 
 const FIRST_TASK: u32 = 0x7F20_0000;
 const FIRST_STACK: u32 = 0x7F40_0000;
@@ -39,13 +39,13 @@ impl Context {
 pub struct SystemTask {
     /// Its name, which need not be unique.
     pub name: &'static str,
-    /// Where its `Task` structure is. The model's memory does not hold that.
+    /// The address of its `Task` structure. The model's memory does not contain the structure itself.
     pub address: u32,
-    /// `None` for a bare task.
+    /// Its process id, or `None` for a task that is not a process.
     pub process_id: Option<u32>,
     /// Its priority.
     pub priority: i8,
-    /// Someone has suspended it, so it is on neither `TaskReady` nor `TaskWait`.
+    /// Whether it is suspended, and so on neither `TaskReady` nor `TaskWait`.
     pub suspended: bool,
     /// `tc_SigWait`.
     pub awaited_signals: u32,
@@ -56,7 +56,7 @@ pub struct SystemTask {
 }
 
 /// The description from which a [`SystemTask`] is built.
-struct Sample {
+struct SampleTask {
     name: &'static str,
     process: bool,
     priority: i8,
@@ -65,17 +65,21 @@ struct Sample {
     callers: &'static [&'static str],
 }
 
-const HANDLER: Sample = Sample {
+const HANDLER: SampleTask = SampleTask {
     name: "sample-handler",
     process: true,
     priority: 5,
     suspended: false,
     callers: &["next_packet", "handler_main", "start_task"],
 };
-const TOOL: Sample =
-    Sample { name: "Sample", priority: 0, callers: &["wait_for_work", "event_loop", "main", "start_task"], ..HANDLER };
-static SAMPLES: [Sample; 5] = [
-    Sample {
+const TOOL: SampleTask = SampleTask {
+    name: "Sample",
+    priority: 0,
+    callers: &["wait_for_work", "event_loop", "main", "start_task"],
+    ..HANDLER
+};
+static SAMPLES: [SampleTask; 5] = [
+    SampleTask {
         name: "input.device",
         process: false,
         priority: 20,
@@ -85,7 +89,7 @@ static SAMPLES: [Sample; 5] = [
     HANDLER,
     HANDLER,
     TOOL,
-    Sample { name: "Suspended sample", suspended: true, ..TOOL },
+    SampleTask { name: "Suspended sample", suspended: true, ..TOOL },
 ];
 
 /// Each task with its stack.
@@ -95,7 +99,7 @@ pub(super) fn samples() -> impl Iterator<Item = (SystemTask, Region)> {
         let (stack_pointer, bytes) = build_stack(start, sample.callers);
         let mut gpr = std::array::from_fn(|number| (index + 1) * 0x1000 + number as u32);
         gpr[1] = stack_pointer;
-        let (ip, lr) = (place_in("Wait"), place_in(sample.callers[0]));
+        let (ip, lr) = (address_in("Wait"), address_in(sample.callers[0]));
         let task = SystemTask {
             name: sample.name,
             address: FIRST_TASK + index * SPACING,
@@ -116,7 +120,7 @@ fn build_stack(start: u32, callers: &[&str]) -> (u32, Vec<u8>) {
     let mut frame = STACK_SIZE - FRAME_SIZE;
     for caller in callers.iter().rev() {
         // A PowerPC frame starts with the address of its caller's frame. Its second word is the saved return address.
-        words[frame as usize / 4 + 1] = place_in(caller);
+        words[frame as usize / 4 + 1] = address_in(caller);
         words[(frame - FRAME_SIZE) as usize / 4] = start + frame;
         frame -= FRAME_SIZE;
     }

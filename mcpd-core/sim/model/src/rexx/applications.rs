@@ -1,15 +1,15 @@
-//! Ports that stand in for applications.
+//! Demo ARexx ports that stand in for applications in tests.
 
 use super::functions::number;
 use crate::Machine;
 
-/// Their names.
+/// The names of the demo ports.
 pub const APPLICATIONS: [&[u8]; 4] = [b"DEMO.ECHO", b"DEMO.STEMS", b"DEMO.MUTE", b"rexx_demo"];
 
-/// What an application makes of a command.
+/// An application's reply to a command.
 #[derive(Default)]
 pub struct Answer {
-    /// To be set first.
+    /// The names and values of variables to set in the script before it gets the reply.
     pub variables: Vec<(Vec<u8>, Vec<u8>)>,
     /// `RC`.
     pub code: i32,
@@ -18,13 +18,19 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// `None` while the application does not answer. Ask again in a while.
+    /// Runs a command at one of the ports. `None` means that there is no answer yet, so retry later.
     pub fn of(machine: &mut Machine, port: &[u8], command: &[u8], is_from_script: bool) -> Option<Self> {
         let code = |code| Self { code, ..Self::default() };
         let result = |text: &[u8]| Self { result: Some(text.into()), ..Self::default() };
         let mut words = command.splitn(2, |&byte| byte == b' ');
-        Some(match (port, &words.next()?.to_ascii_uppercase()[..], words.next().unwrap_or_default()) {
-            (b"DEMO.MUTE", ..) => machine.examine(None, b"RAM:Answer").ok().map(|_| result(b"at last"))?,
+        let verb = words.next()?.to_ascii_uppercase();
+        let argument = words.next().unwrap_or_default();
+        Some(match (port, &verb[..], argument) {
+            (b"DEMO.MUTE", ..) => {
+                // It stays silent until this file exists.
+                machine.examine(None, b"RAM:Answer").ok()?;
+                result(b"at last")
+            }
             (b"DEMO.ECHO" | b"rexx_demo", b"ECHO", text) => result(text),
             (b"DEMO.ECHO", b"RC", text) => code(number(text).unwrap_or(10)),
             (b"DEMO.STEMS", ..) if !is_from_script => code(20),

@@ -1,4 +1,4 @@
-//! The functions of ARexx that Regina lacks, or that have to see this machine.
+//! The ARexx functions that Regina lacks, or that must work on the model's files instead of the host's.
 
 use std::collections::HashMap;
 
@@ -7,11 +7,18 @@ use crate::{DosError, File, Lock, Machine, OpenMode, Result};
 
 const MAX_STRING: usize = 65_535;
 
-/// The files that a script has opened, by its own names for them, each with whether it has been read to its end.
+/// The files that a script has opened, by the script's own names for them.
 #[derive(Default)]
-pub(super) struct Files(HashMap<Vec<u8>, (File, bool)>);
+pub(super) struct ScriptFiles(HashMap<Vec<u8>, ScriptFile>);
 
-pub(super) fn truth(value: bool) -> Reply {
+struct ScriptFile {
+    file: File,
+    /// Whether a read has reached the end of the file.
+    is_at_end: bool,
+}
+
+/// A Boolean as ARexx writes it: `0` or `1`.
+pub(super) fn boolean_reply(value: bool) -> Reply {
     Reply::Value(vec![b'0' + u8::from(value)])
 }
 
@@ -19,9 +26,10 @@ pub(super) fn number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
     str::from_utf8(text).ok()?.trim().parse().ok()
 }
 
-/// Reads up to `count` bytes, or up to `end`. Also tells whether there was no more to read.
+/// Reads up to `count` bytes, stopping early at the byte `end`. The flag says whether the file had no more to read.
 pub(super) fn read(machine: &mut Machine, file: File, count: usize, end: Option<u8>) -> (Vec<u8>, bool) {
-    let (mut text, mut byte) = (Vec::new(), [0]);
+    let mut text = Vec::new();
+    let mut byte = [0];
     while text.len() < count.min(MAX_STRING) {
         match machine.read(file, &mut byte) {
             Ok(1) if Some(byte[0]) == end => break,
@@ -32,7 +40,8 @@ pub(super) fn read(machine: &mut Machine, file: File, count: usize, end: Option<
     (text, false)
 }
 
-impl Files {
+impl ScriptFiles {
+    /// Calls the function `name`. Returns [`Reply::NotFound`] if it is not one of those implemented here.
     pub fn call(&mut self, machine: &mut Machine, dir: Option<Lock>, name: &[u8], arguments: &[Vec<u8>]) -> Reply {
         let argument = |at: usize| arguments.get(at).map_or(&[][..], Vec::as_slice);
         let first = argument(0);
@@ -42,25 +51,31 @@ impl Files {
                 let unwanted = arguments.get(1).map_or(&b" "[..], Vec::as_slice);
                 Reply::Value(first.iter().copied().filter(|byte| !unwanted.contains(byte)).collect())
             }
-            (b"EXISTS", _) => truth(machine.examine(dir, first).is_ok()),
-            (b"OPEN", None) => {
-                let opened = open(machine, dir, argument(1), argument(2));
-                truth(opened.map(|file| self.0.insert(first.into(), (file, false))).is_ok())
-            }
-            (b"OPEN", Some(_)) => truth(false),
-            (b"CLOSE", _) => truth(self.0.remove(first).is_some_and(|(file, _)| machine.close(file).is_ok())),
-            (b"EOF", Some((_, is_at_end))) => truth(*is_at_end),
-            (b"READLN" | b"READCH", Some((file, is_at_end))) => {
-                let text;
-                (text, *is_at_end) = match name {
-                    b"READLN" => read(machine, *file, usize::MAX, Some(b'\n')),
-                    _ => read(machine, *file, number(argument(1)).unwrap_or(1), None),
+            (b"EXISTS", _) => boolean_reply(machine.examine(dir, first).is_ok()),
+            (b"OPEN", None) => match open(machine, dir, argument(1), argument(2)) {
+                Ok(file) => {
+                    self.0.insert(first.into(), ScriptFile { file, is_at_end: false });
+                    boolean_reply(true)
+                }
+                Err(_) => boolean_reply(false),
+            },
+            (b"OPEN", Some(_)) => boolean_reply(false),
+            (b"CLOSE", _) => match self.0.remove(first) {
+                Some(opened) => boolean_reply(machine.close(opened.file).is_ok()),
+                None => boolean_reply(false),
+            },
+            (b"EOF", Some(opened)) => boolean_reply(opened.is_at_end),
+            (b"READLN" | b"READCH", Some(opened)) => {
+                let (text, is_at_end) = match name {
+                    b"READLN" => read(machine, opened.file, usize::MAX, Some(b'\n')),
+                    _ => read(machine, opened.file, number(argument(1)).unwrap_or(1), None),
                 };
+                opened.is_at_end = is_at_end;
                 Reply::Value(text)
             }
-            (b"WRITELN" | b"WRITECH", Some((file, _))) => {
+            (b"WRITELN" | b"WRITECH", Some(opened)) => {
                 let text = [argument(1), if name == b"WRITELN" { b"\n" } else { b"" }].concat();
-                Reply::Value(machine.write(*file, &text).unwrap_or(0).to_string().into())
+                Reply::Value(machine.write(opened.file, &text).unwrap_or(0).to_string().into())
             }
             (b"EOF" | b"READLN" | b"READCH" | b"WRITELN" | b"WRITECH", None) => Reply::Error,
             _ => Reply::NotFound,
@@ -68,16 +83,21 @@ impl Files {
     }
 
     pub fn close_all(&mut self, machine: &mut Machine) {
-        self.0.drain().for_each(|(_, (file, _))| _ = machine.close(file));
+        for (_, opened) in self.0.drain() {
+            machine.close(opened.file).ok();
+        }
     }
 }
 
+/// Opens a file for `OPEN`. The first letter of `mode` selects read, write or append.
 fn open(machine: &mut Machine, dir: Option<Lock>, path: &[u8], mode: &[u8]) -> Result<File> {
     match mode.first().map(u8::to_ascii_uppercase) {
         None | Some(b'R') => machine.open(dir, path, OpenMode::Old),
         Some(b'W') => machine.open(dir, path, OpenMode::New),
         Some(b'A') => {
-            machine.open(dir, path, OpenMode::Old).inspect(|&file| _ = machine.seek(file, std::io::SeekFrom::End(0)))
+            let file = machine.open(dir, path, OpenMode::Old)?;
+            machine.seek(file, std::io::SeekFrom::End(0)).ok();
+            Ok(file)
         }
         Some(_) => Err(DosError::REQUIRED_ARG_MISSING),
     }

@@ -9,13 +9,15 @@ use std::{env, thread};
 
 use super::wire::{self, Order, Request};
 
-/// The program that `AMIGA_REXX` names, or else the one beside this one, if it finds Regina.
+/// The path of `amiga-rexx`: the one in `AMIGA_REXX`, or else the one beside this program. `None` if it does not run or
+/// cannot find Regina.
 pub(super) static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     let beside = || Some(env::current_exe().ok()?.with_file_name("amiga-rexx"));
-    let works = |path: &PathBuf| Command::new(path).arg("--probe").output().is_ok_and(|it| it.status.success());
+    let works = |path: &PathBuf| Command::new(path).arg("--probe").output().is_ok_and(|output| output.status.success());
     env::var_os("AMIGA_REXX").map(PathBuf::from).or_else(beside).filter(works)
 });
 
+/// A running `amiga-rexx`, and the channels to and from it. Dropping it kills the process.
 pub(super) struct Interpreter {
     child: Child,
     orders: ChildStdin,
@@ -23,7 +25,7 @@ pub(super) struct Interpreter {
 }
 
 impl Interpreter {
-    /// Another thread calls `wake` after each request, and when the process has gone.
+    /// Starts the process. A reader thread calls `wake` after each request, and when the process has exited.
     pub fn start(wake: impl Fn() + Send + 'static) -> io::Result<Self> {
         let mut command = Command::new(PROGRAM.as_ref().ok_or(io::ErrorKind::NotFound)?);
         let mut child =
@@ -32,14 +34,18 @@ impl Interpreter {
         else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
+
         let (sender, requests) = mpsc::channel();
         thread::spawn(move || {
             let mut output = BufReader::new(output);
             while let Some(request) = wire::read(&mut output) {
                 if matches!(request, Request::Ended { .. }) {
-                    // What Regina finds wrong before it starts goes past its exits.
+                    // Errors that Regina finds before it starts the script bypass its exit handlers, and go to stderr.
                     let lines = BufReader::new(errors).split(b'\n').map_while(Result::ok);
-                    lines.map(Request::Trace).chain([request]).for_each(|request| _ = sender.send(request));
+                    for line in lines {
+                        sender.send(Request::Trace(line)).ok();
+                    }
+                    sender.send(request).ok();
                     break;
                 }
                 sender.send(request).ok();
@@ -51,7 +57,7 @@ impl Interpreter {
         Ok(Self { child, orders, requests })
     }
 
-    /// If the process has gone, `requests` tells.
+    /// Sends a message to the process. A failure is ignored, since `requests` shows when the process has exited.
     pub fn order(&mut self, order: &Order) {
         wire::write(&mut self.orders, order).ok();
     }

@@ -1,4 +1,5 @@
-//! ARexx scripts, run by Regina in a process of its own. Like a shell, a [`Script`] never waits: its driver steps it.
+//! ARexx scripts, each run by the Regina interpreter in a process of its own. Like a shell, a [`Script`] never waits:
+//! its driver steps it.
 
 mod applications;
 mod dialect;
@@ -10,18 +11,26 @@ use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
 pub use self::applications::{APPLICATIONS, Answer};
-use self::functions::{Files, number, truth};
+use self::functions::{ScriptFiles, boolean_reply, number};
 use self::interpreter::Interpreter;
 use self::wire::{Order, Reply, Request};
 pub use crate::config::Installation;
-use crate::{Machine, Shell, ShellSetup};
+use crate::{Lock, Machine, Shell, ShellSetup};
 
 /// The port of RexxMast.
 pub const MAST: &[u8] = b"REXX";
-/// The most that an argstring holds.
+/// The maximum length of an argstring, in bytes.
 pub const MAX_ARGSTRING: usize = 65_535;
 const MAX_SCRIPT: u64 = 1 << 20;
+/// The unit of `DELAY`.
 const TICK: Duration = Duration::from_millis(20);
+/// The default of `OPTIONS FAILAT`.
+const DEFAULT_FAIL_AT: i32 = 10;
+
+// Regina's error numbers that have a different number in ARexx.
+const REGINA_INTERRUPTED: i32 = 4;
+const REGINA_ROUTINE_NOT_FOUND: i32 = 43;
+const REGINA_SYSTEM_FAILURE: i32 = 48;
 
 impl Installation {
     /// Whether RexxMast runs, for which the host needs an interpreter.
@@ -30,16 +39,17 @@ impl Installation {
     }
 }
 
-/// What to run. The handles and the lock remain the caller's.
+/// A request to run a script. The handles and the lock remain the caller's.
 #[derive(Clone, Debug)]
 pub struct Launch {
-    /// A file's name and the arguments; or the program, if it starts with a quote or `is_text`.
+    /// A file name followed by arguments. If it starts with a quote, or with `is_text`, it is the program's text
+    /// instead.
     pub command: Vec<u8>,
     /// `RXFF_STRING`.
     pub is_text: bool,
     /// `RXFF_RESULT`. Without it, a number that the script returns is its return code.
     pub wants_result: bool,
-    /// Where its commands go at first.
+    /// The initial `ADDRESS`: the port that its commands go to.
     pub host: Vec<u8>,
     /// Its streams and current directory.
     pub setup: ShellSetup,
@@ -69,13 +79,13 @@ impl Ending {
     }
 }
 
-/// What the driver does before it steps the script again.
+/// What the driver must do before it steps the script again.
 pub enum Step {
     /// Nothing.
     Continue,
-    /// Sleep until woken, until there is a break to pass on, or until then.
+    /// Sleep until `wake` is called, until there is a break to pass on, or until this time.
     Sleep(Option<Instant>),
-    /// Send this, then call [`Script::answered`] or [`Script::found_no_port`].
+    /// Send this command, then call [`Script::answered`] or [`Script::found_no_port`].
     Send {
         /// The name of a public port.
         port: Vec<u8>,
@@ -84,11 +94,11 @@ pub enum Step {
         /// `RXFF_RESULT`.
         wants_result: bool,
     },
-    /// Drive this to its end, then call [`Script::answered`].
+    /// Step this shell to its end, then call [`Script::answered`].
     Shell(Box<Shell>),
     /// Call [`Script::ports_are`].
     ListPorts,
-    /// It is over, and has released all that it opened.
+    /// The script has ended, and has released all that it opened.
     Ended(Ending),
 }
 
@@ -96,44 +106,68 @@ pub enum Step {
 pub struct Script {
     interpreter: Interpreter,
     launch: Launch,
-    files: Files,
+    files: ScriptFiles,
+    /// Whether `OPTIONS RESULTS` is on.
     wants_results: bool,
+    /// The lowest return code that counts as a failure.
     fail_at: i32,
+    /// Whether the script has added rexxsupport.library, which provides `DELAY`.
     has_support_library: bool,
+    /// The end of the `DELAY` in progress.
     delayed_until: Option<Instant>,
     /// The arguments of a `SHOW` that waits for the list of ports.
-    show: Vec<Vec<u8>>,
+    show_arguments: Vec<Vec<u8>>,
     is_halted: bool,
+    /// Whether the script has a `SIGNAL ON BREAK_C`.
     traps_break: bool,
 }
 
-/// The name, text and arguments of the program that is meant.
-fn find(machine: &mut Machine, launch: &Launch) -> Option<[Vec<u8>; 3]> {
+/// A program that is ready to be translated and run.
+struct ScriptSource {
+    /// The path of its file, or `string` for a program that was given as text.
+    name: Vec<u8>,
+    text: Vec<u8>,
+    arguments: Vec<u8>,
+}
+
+/// Finds the program that a launch asks for, in its command or in a file.
+fn find_program(machine: &mut Machine, launch: &Launch) -> Option<ScriptSource> {
     let (text, arguments) = match launch.command.trim_ascii_start() {
         text if launch.is_text => (text, &[][..]),
         [quote @ (b'"' | b'\''), rest @ ..] => {
             let mut parts = rest.splitn(2, |byte| byte == quote);
             (parts.next()?, parts.next().unwrap_or_default().trim_ascii_start())
         }
-        line => {
-            let mut parts = line.splitn(2, |&byte| byte == b' ');
-            let (name, arguments) = (parts.next()?, parts.next().unwrap_or_default());
-            let has_drawer = machine.assigns().iter().any(|assign| crate::same_name(&assign.name, MAST));
-            let drawers = [&b""[..], b"REXX:"].into_iter().take(1 + usize::from(has_drawer && !name.contains(&b':')));
-            let mut paths = drawers.flat_map(|drawer| [[drawer, name, b".rexx"].concat(), [drawer, name].concat()]);
-            return paths.find_map(|path| {
-                let text = machine.read_file(launch.setup.dir, &path, MAX_SCRIPT).ok()?;
-                text.trim_ascii_start().starts_with(b"/*").then(|| [path, text, arguments.into()])
-            });
-        }
+        line => return find_file(machine, launch.setup.dir, line),
     };
-    Some([b"string".into(), text.into(), arguments.into()])
+    Some(ScriptSource { name: b"string".into(), text: text.into(), arguments: arguments.into() })
+}
+
+/// Finds the file that the first word of `line` names: in `dir` and then in `REXX:`, with `.rexx` and then without.
+fn find_file(machine: &mut Machine, dir: Option<Lock>, line: &[u8]) -> Option<ScriptSource> {
+    let mut parts = line.splitn(2, |&byte| byte == b' ');
+    let name = parts.next()?;
+    let arguments = parts.next().unwrap_or_default();
+
+    let has_rexx_assign = machine.assigns().iter().any(|assign| crate::same_name(&assign.name, b"REXX"));
+    let drawers: &[&[u8]] = if has_rexx_assign && !name.contains(&b':') { &[b"", b"REXX:"] } else { &[b""] };
+    for &drawer in drawers {
+        for path in [[drawer, name, b".rexx"].concat(), [drawer, name].concat()] {
+            // An ARexx program must start with a comment.
+            if let Ok(text) = machine.read_file(dir, &path, MAX_SCRIPT)
+                && text.trim_ascii_start().starts_with(b"/*")
+            {
+                return Some(ScriptSource { name: path, text, arguments: arguments.into() });
+            }
+        }
+    }
+    None
 }
 
 impl Script {
     /// Starts a script. Another thread calls `wake` whenever it should be stepped.
     pub fn start(machine: &mut Machine, launch: Launch, wake: impl Fn() + Send + 'static) -> Result<Self, Ending> {
-        let [name, text, arguments] = find(machine, &launch).ok_or(Ending::NOT_FOUND)?;
+        let ScriptSource { name, text, arguments } = find_program(machine, &launch).ok_or(Ending::NOT_FOUND)?;
         let source = dialect::translate(&text).ok_or(Ending::BAD_TOKEN)?;
         let traps_break = dialect::traps_break(&source);
         let mut interpreter = Interpreter::start(wake).map_err(|_| Ending::NO_MEMORY)?;
@@ -141,33 +175,36 @@ impl Script {
         Ok(Self {
             interpreter,
             launch,
-            files: Files::default(),
+            files: ScriptFiles::default(),
             wants_results: false,
-            fail_at: 10,
+            fail_at: DEFAULT_FAIL_AT,
             has_support_library: false,
             delayed_until: None,
-            show: Vec::new(),
+            show_arguments: Vec::new(),
             is_halted: false,
             traps_break,
         })
     }
 
-    /// CTRL-C: ends the script at its next step, unless that has `SIGNAL ON BREAK_C`.
+    /// Passes CTRL-C on. It ends the script at its next step, unless the script has `SIGNAL ON BREAK_C`.
     pub fn halt(&mut self) {
         if self.traps_break {
             self.interpreter.order(&Order::Halt);
-            self.delayed_until = self.delayed_until.map(|_| Instant::now());
+            // Cut a `DELAY` short.
+            if self.delayed_until.is_some() {
+                self.delayed_until = Some(Instant::now());
+            }
         } else {
             self.is_halted = true;
         }
     }
 
-    /// Sets a variable while a command is out.
+    /// Sets a variable. Call it only while the script waits for the reply to a command.
     pub fn set_variable(&mut self, name: &[u8], value: &[u8]) {
         self.interpreter.order(&Order::Set(name.into(), Some(value.into())));
     }
 
-    /// Reads a variable while a command is out.
+    /// Reads a variable. Call it only while the script waits for the reply to a command.
     pub fn variable(&mut self, name: &[u8]) -> Option<Vec<u8>> {
         self.interpreter.order(&Order::Get(name.into()));
         if let Ok(Request::Value(value)) = self.interpreter.requests.recv() { Some(value) } else { None }
@@ -190,58 +227,69 @@ impl Script {
         self.reply(Reply::Error);
     }
 
-    /// Gives the names of the public ports.
+    /// Supplies the names of the public ports, after [`Step::ListPorts`].
     pub fn ports_are(&mut self, names: &[Vec<u8>]) {
-        self.reply(match self.show.get(1).filter(|name| !name.is_empty()) {
-            Some(name) => truth(names.contains(name)),
-            None => Reply::Value(names.join(self.show.get(2).and_then(|pad| pad.first()).unwrap_or(&b' '))),
-        });
+        // `SHOW('P', name, separator)` tests for one port or, without a name, lists all of them.
+        let reply = match self.show_arguments.get(1).filter(|name| !name.is_empty()) {
+            Some(name) => boolean_reply(names.contains(name)),
+            None => {
+                let separator = self.show_arguments.get(2).and_then(|argument| argument.first()).unwrap_or(&b' ');
+                Reply::Value(names.join(separator))
+            }
+        };
+        self.reply(reply);
     }
 
-    /// Does a short piece of work.
+    /// Handles at most one request of the interpreter, without waiting.
     pub fn step(&mut self, machine: &mut Machine) -> Step {
         if self.is_halted {
             self.print(machine, b"+++ Error 2: Execution halted");
             return self.end(machine, Ending::HALTED);
         }
-        match self.delayed_until.take_if(|until| *until <= Instant::now()) {
-            Some(_) => return self.reply(truth(false)),
-            None if self.delayed_until.is_some() => return Step::Sleep(self.delayed_until),
-            None => {}
+        if let Some(until) = self.delayed_until {
+            if Instant::now() < until {
+                return Step::Sleep(Some(until));
+            }
+            self.delayed_until = None;
+            return self.reply(boolean_reply(false));
         }
-        let own_name = |name: &[u8]| name.strip_prefix(dialect::PREFIX).unwrap_or(name).to_vec();
+
+        let original_name = |name: &[u8]| name.strip_prefix(dialect::PREFIX).unwrap_or(name).to_vec();
         match self.interpreter.requests.try_recv() {
             Err(TryRecvError::Empty) => Step::Sleep(None),
             Err(TryRecvError::Disconnected) | Ok(Request::Value(_)) => self.end(machine, Ending::NO_MEMORY),
-            // Regina traces every command that does not return 0.
-            Ok(Request::Trace(line)) if line.windows(4).any(|it| it == b"*-* " || it == b" RC=") => {
-                self.reply(truth(true))
+            // Regina traces every command that does not return 0. Those lines are dropped.
+            Ok(Request::Trace(line)) if line.windows(4).any(|part| part == b"*-* " || part == b" RC=") => {
+                self.reply(boolean_reply(true))
             }
             Ok(Request::Say(line) | Request::Trace(line)) => {
                 self.print(machine, &line);
-                self.reply(truth(true))
+                self.reply(boolean_reply(true))
             }
             Ok(Request::Pull) => {
-                self.reply(Reply::Value(functions::read(machine, self.launch.setup.input, usize::MAX, Some(b'\n')).0))
+                let (line, _) = functions::read(machine, self.launch.setup.input, usize::MAX, Some(b'\n'));
+                self.reply(Reply::Value(line))
             }
             Ok(Request::Command(_, command)) if command.len() > MAX_ARGSTRING => self.reply(Reply::Error),
-            Ok(Request::Command(port, command)) if own_name(&port) == b"COMMAND" => {
-                let shell = Shell::new(machine, &command, self.launch.setup);
-                shell.map_or_else(|_| self.reply(Reply::Error), |shell| Step::Shell(Box::new(shell)))
+            Ok(Request::Command(port, command)) if original_name(&port) == b"COMMAND" => {
+                match Shell::new(machine, &command, self.launch.setup) {
+                    Ok(shell) => Step::Shell(Box::new(shell)),
+                    Err(_) => self.reply(Reply::Error),
+                }
             }
             Ok(Request::Command(port, command)) => {
-                Step::Send { port: own_name(&port), command, wants_result: self.wants_results }
+                Step::Send { port: original_name(&port), command, wants_result: self.wants_results }
             }
-            Ok(Request::Function(name, arguments)) => self.call(machine, &own_name(&name), arguments),
+            Ok(Request::Function(name, arguments)) => self.call(machine, &original_name(&name), arguments),
             Ok(Request::Ended { error, value }) => {
                 let ending = match error {
                     0 if self.launch.wants_result => {
-                        Ending { result: value.filter(|it| it.len() <= MAX_ARGSTRING), ..Ending::default() }
+                        Ending { result: value.filter(|text| text.len() <= MAX_ARGSTRING), ..Ending::default() }
                     }
-                    0 => Ending { code: value.and_then(|it| number(&it)).unwrap_or(0), ..Ending::default() },
-                    4 => Ending::HALTED,
-                    43 => Ending::NO_FUNCTION,
-                    48 => Ending::NO_HOST,
+                    0 => Ending { code: value.and_then(|text| number(&text)).unwrap_or(0), ..Ending::default() },
+                    REGINA_INTERRUPTED => Ending::HALTED,
+                    REGINA_ROUTINE_NOT_FOUND => Ending::NO_FUNCTION,
+                    REGINA_SYSTEM_FAILURE => Ending::NO_HOST,
                     other => Ending::error(other),
                 };
                 self.end(machine, ending)
@@ -249,27 +297,31 @@ impl Script {
         }
     }
 
+    /// Calls a function that Regina has passed on to the model.
     fn call(&mut self, machine: &mut Machine, name: &[u8], arguments: Vec<Vec<u8>>) -> Step {
         let first = arguments.first().cloned().unwrap_or_default();
         let reply = match (name, &first.to_ascii_uppercase()[..]) {
             (b"OPTIONS", option) => {
                 match option {
-                    b"" => (self.wants_results, self.fail_at) = (false, 10),
+                    b"" => {
+                        self.wants_results = false;
+                        self.fail_at = DEFAULT_FAIL_AT;
+                    }
                     b"RESULTS" => self.wants_results = true,
-                    b"FAILAT" => self.fail_at = arguments.get(1).and_then(|it| number(it)).unwrap_or(self.fail_at),
+                    b"FAILAT" => self.fail_at = arguments.get(1).and_then(|text| number(text)).unwrap_or(self.fail_at),
                     _ => {}
                 }
-                truth(true)
+                boolean_reply(true)
             }
             (b"INTERPRET", _) => dialect::translate(&first).map_or(Reply::Error, Reply::Value),
             (b"SHOW", [b'P', ..]) => {
-                self.show = arguments;
+                self.show_arguments = arguments;
                 return Step::ListPorts;
             }
-            (b"SHOW", [b'L', ..]) => truth(self.has_support_library),
+            (b"SHOW", [b'L', ..]) => boolean_reply(self.has_support_library),
             (b"ADDLIB", _) => {
                 self.has_support_library |= first == b"rexxsupport.library";
-                truth(true)
+                boolean_reply(true)
             }
             (b"DELAY", _) if self.has_support_library => {
                 self.delayed_until = Some(Instant::now() + TICK * number(&first).unwrap_or(0));

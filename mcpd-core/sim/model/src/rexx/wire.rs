@@ -1,22 +1,22 @@
-//! What the model and the `amiga-rexx` process say to each other, as lines of JSON. The two are built together.
+//! The messages between the model and the `amiga-rexx` process, as lines of JSON. The two are always built together.
 
 use std::io::{self, BufRead, Write};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// From the interpreter.
+/// A message from the interpreter to the model.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// A line of output.
     Say(Vec<u8>),
     /// A line of tracing, or of an error message.
     Trace(Vec<u8>),
-    /// It wants a line of input.
+    /// The script wants a line of input.
     Pull,
     /// An address, and a command for it.
     Command(Vec<u8>, Vec<u8>),
-    /// A function that it does not have, and the arguments.
+    /// The name of a function that Regina does not have, and the arguments.
     Function(Vec<u8>, Vec<Vec<u8>>),
     /// The answer to [`Order::Get`].
     Value(Vec<u8>),
@@ -29,10 +29,10 @@ pub enum Request {
     },
 }
 
-/// To the interpreter.
+/// A message from the model to the interpreter.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// The first.
+    /// Starts the script. It is the first message.
     Start {
         /// What `PARSE SOURCE` calls the script.
         name: Vec<u8>,
@@ -40,7 +40,7 @@ pub enum Order {
         source: Vec<u8>,
         /// `ARG(1)`.
         arguments: Vec<u8>,
-        /// Where commands go at first.
+        /// The initial `ADDRESS`.
         host: Vec<u8>,
     },
     /// Sets or drops a variable.
@@ -49,20 +49,20 @@ pub enum Order {
     Get(Vec<u8>),
     /// Raises the condition HALT, whatever the script is doing.
     Halt,
-    /// Lets the script go on.
+    /// Answers the latest [`Request`], which lets the script continue.
     Reply(Reply),
 }
 
-/// What has come of a [`Request`].
+/// The model's answer to a [`Request`].
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     /// A function's value, or a line.
     Value(Vec<u8>),
-    /// A command's end.
+    /// The result of a command.
     Code {
         /// `RC`.
         code: i32,
-        /// It has reached the limit of `OPTIONS FAILAT`.
+        /// Whether the code has reached the limit of `OPTIONS FAILAT`.
         is_failure: bool,
     },
     /// There is no such function.
@@ -77,7 +77,7 @@ pub fn write(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
     to.flush()
 }
 
-/// The next message, unless the other side has gone.
+/// Reads the next message. `None` if the other side has exited, or has sent something invalid.
 pub fn read<T: DeserializeOwned>(from: &mut impl BufRead) -> Option<T> {
     serde_json::from_str(&from.lines().next()?.ok()?).ok()
 }

@@ -2,17 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use super::call::Call;
-use super::command::{FAIL, Outcome};
-use super::process::{OK, Progress, Shell, ShellSetup, WARNING};
+use super::call::BuiltinCall;
+use super::command::{FAIL, Outcome, Streams};
+use super::process::{CommandProgress, OK, Shell, ShellSetup, WARNING};
 use super::{command_path, file_commands as files, flow, listing, search, system_commands as system, version};
 use crate::place::split_last;
 use crate::{DosError, OpenMode, Result, names, rexx, same_name};
 
-type Handler = fn(&mut Call) -> Result<Progress>;
+type Handler = fn(&mut BuiltinCall) -> Result<CommandProgress>;
 
+/// A built-in command.
 pub(super) struct Builtin {
     template: &'static str,
+    /// The options of the real command that this one refuses.
     not_implemented: &'static [&'static str],
     handler: Handler,
 }
@@ -23,7 +25,7 @@ impl Builtin {
         [&[self.template], self.not_implemented].concat().join(",")
     }
 
-    pub fn run(&self, call: &mut Call) -> Result<Progress> {
+    pub fn run(&self, call: &mut BuiltinCall) -> Result<CommandProgress> {
         for option in self.not_implemented {
             let name = option.split('/').next().unwrap_or_default();
             if call.has(name) {
@@ -34,6 +36,7 @@ impl Builtin {
     }
 }
 
+/// The name, the `ReadArgs` template and the handler of each built-in command.
 const BUILTINS: &[(&str, &str, Handler)] = &[
     ("Assign", "NAME,TARGET/M,ADD/S,REMOVE/S,EXISTS/S", assign),
     ("Avail", "CHIP/S,FAST/S,TOTAL/S,FLUSH/S", system::avail),
@@ -44,7 +47,7 @@ const BUILTINS: &[(&str, &str, Handler)] = &[
     ("Dir", "DIR,ALL/S,DIRS/S,FILES/S", listing::dir),
     ("DumpDebugBuffer", "", dump_debug_buffer),
     ("Echo", "STRING/M,NOLINE/S", echo),
-    ("Else", "", flow::otherwise),
+    ("Else", "", flow::else_branch),
     ("EndIf", "", flow::nothing),
     ("Execute", "FILE/A,/F", flow::execute),
     ("FailAt", "RCLIM/N", flow::fail_at),
@@ -85,7 +88,7 @@ const BUILTINS: &[(&str, &str, Handler)] = &[
     ("Why", "", system::why),
 ];
 
-/// Options of the real commands that are refused by name. Otherwise some would be taken for the name of a file.
+/// The options of the real commands that are refused with an error. Otherwise some would be taken for file names.
 const NOT_IMPLEMENTED: &[(&str, &[&str])] = &[
     ("Date", &["LFORMAT/K", "SERVER/K"]),
     ("Dir", &["OPT/K", "INTER/S"]),
@@ -93,15 +96,19 @@ const NOT_IMPLEMENTED: &[(&str, &[&str])] = &[
     ("Version", &["UNIT/N", "INTERNAL/S", "RES/S"]),
 ];
 
+/// The built-in command with this name, which may start with `C:` or `SYS:C/`.
 pub(super) fn find(name: &[u8]) -> Option<Builtin> {
     let (drawer, name) = split_last(name);
-    let in_c = [&b""[..], b"C:", b"SYS:C/"].iter().any(|known| same_name(known, drawer));
-    let &(name, template, handler) = BUILTINS.iter().find(|(known, ..)| in_c && same_name(known.as_bytes(), name))?;
+    let is_in_c = [&b""[..], b"C:", b"SYS:C/"].iter().any(|known| same_name(known, drawer));
+    if !is_in_c {
+        return None;
+    }
+    let &(name, template, handler) = BUILTINS.iter().find(|(known, ..)| same_name(known.as_bytes(), name))?;
     let not_implemented = NOT_IMPLEMENTED.iter().find(|(known, _)| *known == name).map(|&(_, options)| options);
     Some(Builtin { template, not_implemented: not_implemented.unwrap_or_default(), handler })
 }
 
-fn echo(call: &mut Call) -> Result<Progress> {
+fn echo(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let text = call.texts("STRING").join(&b' ');
     if call.has("NOLINE") {
         return call.machine.write_all(call.command.streams.output, &text).map(|()| OK);
@@ -109,19 +116,19 @@ fn echo(call: &mut Call) -> Result<Progress> {
     call.print_line(&[&text])
 }
 
-fn dump_debug_buffer(call: &mut Call) -> Result<Progress> {
+fn dump_debug_buffer(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let text = call.machine.kernel().debug_buffer().to_vec();
     call.machine.kernel_mut().note_dump();
     call.machine.write_all(call.command.streams.output, &text).map(|()| OK)
 }
 
-fn wait(call: &mut Call) -> Result<Progress> {
+fn wait(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let time = u64::try_from(call.number("TIME").unwrap_or(1)).map_err(|_| DosError::BAD_NUMBER)?;
     let duration = Duration::from_secs(if call.has("MIN") { time * 60 } else { time });
-    Instant::now().checked_add(duration).map(Progress::Sleep).ok_or(DosError::BAD_NUMBER)
+    Instant::now().checked_add(duration).map(CommandProgress::Sleep).ok_or(DosError::BAD_NUMBER)
 }
 
-fn stack(call: &mut Call) -> Result<Progress> {
+fn stack(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let Some(size) = call.number("SIZE") else {
         return call.print_line(&[format!("Current stack size is {} bytes", call.shell.stack).as_bytes()]);
     };
@@ -129,39 +136,42 @@ fn stack(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-fn set(call: &mut Call) -> Result<Progress> {
+fn set(call: &mut BuiltinCall) -> Result<CommandProgress> {
     call.shell.variables.insert(names::fold(&call.text("NAME")), call.text("STRING"));
     Ok(OK)
 }
 
-fn unset(call: &mut Call) -> Result<Progress> {
+fn unset(call: &mut BuiltinCall) -> Result<CommandProgress> {
     call.shell.variables.remove(&names::fold(&call.text("NAME")));
     Ok(OK)
 }
 
-fn get(call: &mut Call) -> Result<Progress> {
+fn get(call: &mut BuiltinCall) -> Result<CommandProgress> {
     match call.shell.variables.get(&names::fold(&call.text("NAME"))).cloned() {
         Some(value) => call.print_line(&[&value]),
         None => call.warn(DosError::OBJECT_NOT_FOUND),
     }
 }
 
-fn set_env(call: &mut Call) -> Result<Progress> {
+fn set_env(call: &mut BuiltinCall) -> Result<CommandProgress> {
     call.machine.set_variable(&call.text("NAME"), Some(&call.text("STRING")), call.has("SAVE")).map(|()| OK)
 }
 
-fn unset_env(call: &mut Call) -> Result<Progress> {
-    call.machine.set_variable(&call.text("NAME"), None, call.has("SAVE")).map(|()| OK).or_else(|error| call.warn(error))
+fn unset_env(call: &mut BuiltinCall) -> Result<CommandProgress> {
+    match call.machine.set_variable(&call.text("NAME"), None, call.has("SAVE")) {
+        Ok(()) => Ok(OK),
+        Err(error) => call.warn(error),
+    }
 }
 
-fn get_env(call: &mut Call) -> Result<Progress> {
+fn get_env(call: &mut BuiltinCall) -> Result<CommandProgress> {
     match call.machine.variable(&call.text("NAME")) {
         Ok(value) => call.print_line(&[&value]),
         Err(error) => call.warn(error),
     }
 }
 
-fn assign(call: &mut Call) -> Result<Progress> {
+fn assign(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let (name, targets) = (call.text("NAME"), call.texts("TARGET"));
     if name.is_empty() {
         for assign in call.machine.assigns() {
@@ -169,6 +179,7 @@ fn assign(call: &mut Call) -> Result<Progress> {
         }
         return Ok(OK);
     }
+
     let name = name.strip_suffix(b":").ok_or(DosError::INVALID_COMPONENT_NAME)?;
     if call.has("EXISTS") {
         let exists = call.machine.volume_named(name).is_some()
@@ -184,31 +195,39 @@ fn assign(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-fn run(call: &mut Call) -> Result<Progress> {
+/// `Run`: starts the rest of the line in a new shell.
+fn run(call: &mut BuiltinCall) -> Result<CommandProgress> {
     // The new shell may outlive this one's streams, so it gets only those that were redirected.
-    let (streams, dir) = (call.command.streams, call.shell.dir);
-    let mut own = |file| match call.command.opened.contains(&file) {
-        true => Ok(file),
-        false => call.command.open(call.machine, dir, b"NIL:", OpenMode::Old),
+    let streams = call.command.streams;
+    let mut redirected_or_nil = |file| {
+        if call.command.opened.contains(&file) {
+            Ok(file)
+        } else {
+            call.command.open(call.machine, call.shell.dir, b"NIL:", OpenMode::Old)
+        }
     };
-    let (input, output) = (own(streams.input)?, own(streams.output)?);
+    let input = redirected_or_nil(streams.input)?;
+    let output = redirected_or_nil(streams.output)?;
     let error = streams.error.filter(|file| call.command.opened.contains(file));
+
     let setup = ShellSetup { input, output, error, dir: call.dir, stack: call.shell.stack };
     let mut shell = Shell::new(call.machine, call.line, setup)?;
+    // The new shell takes over the files, and closes them when it ends.
     shell.frames[0].opened = std::mem::take(&mut call.command.opened);
     shell.path = call.shell.path.clone();
     shell.variables = call.shell.variables.clone();
-    Ok(Progress::Spawn(Box::new(shell)))
+    Ok(CommandProgress::Spawn(Box::new(shell)))
 }
 
-fn rx(call: &mut Call) -> Result<Progress> {
+/// `RX`: asks the driver to run an ARexx script.
+fn rx(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let streams = call.command.streams;
     if !call.machine.rexx().has_mast() {
         streams.report(call.machine, b"RX: RexxMast is not running\n");
-        return Ok(Progress::Done(Outcome { code: FAIL, io_err: 0 }));
+        return Ok(CommandProgress::Done(Outcome { code: FAIL, io_err: 0 }));
     }
-    let (input, output, error) = (streams.input, streams.output, streams.error);
-    Ok(Progress::Rexx(rexx::Launch {
+    let Streams { input, output, error } = streams;
+    Ok(CommandProgress::Rexx(rexx::Launch {
         command: call.line.trim_ascii().into(),
         is_text: false,
         wants_result: false,

@@ -1,14 +1,15 @@
 //! What a built-in command is given: its parsed arguments, its shell and its streams.
 
-use super::command::{Command, FAIL, Outcome, WARN, write_line};
-use super::process::{OK, Progress, Shell};
+use super::command::{FAIL, Outcome, RunningCommand, WARN, write_line};
+use super::process::{CommandProgress, OK, Shell};
 use crate::{DosError, File, Lock, Machine, OpenMode, Result, Template, Value};
 
 /// One call of a built-in command, with its parsed arguments.
-pub(super) struct Call<'a> {
+pub(super) struct BuiltinCall<'a> {
     pub shell: &'a mut Shell,
     pub machine: &'a mut Machine,
-    pub command: &'a mut Command,
+    pub command: &'a mut RunningCommand,
+    /// The shell's current directory.
     pub dir: Option<Lock>,
     /// The argument string as typed.
     pub line: &'a [u8],
@@ -16,11 +17,11 @@ pub(super) struct Call<'a> {
     values: Vec<Value>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> BuiltinCall<'a> {
     pub fn new(
         shell: &'a mut Shell,
         machine: &'a mut Machine,
-        command: &'a mut Command,
+        command: &'a mut RunningCommand,
         template: &str,
         line: &'a [u8],
     ) -> Result<Self> {
@@ -32,14 +33,17 @@ impl<'a> Call<'a> {
         self.template.position(name.as_bytes()).map_or(&Value::Absent, |at| &self.values[at])
     }
 
+    /// Whether the option `name` was given.
     pub fn has(&self, name: &str) -> bool {
         *self.value(name) != Value::Absent
     }
 
+    /// The text of an option, which is empty if it was not given.
     pub fn text(&self, name: &str) -> Vec<u8> {
         if let Value::Text(text) = self.value(name) { text.clone() } else { Vec::new() }
     }
 
+    /// The values of a `/M` option.
     pub fn texts(&self, name: &str) -> Vec<Vec<u8>> {
         if let Value::Texts(texts) = self.value(name) { texts.clone() } else { Vec::new() }
     }
@@ -57,22 +61,24 @@ impl<'a> Call<'a> {
         self.command.open(self.machine, self.shell.dir, &path, OpenMode::New)
     }
 
-    pub fn print_line(&mut self, parts: &[&[u8]]) -> Result<Progress> {
+    /// Prints the parts as one line. It returns success, so a handler can end with it.
+    pub fn print_line(&mut self, parts: &[&[u8]]) -> Result<CommandProgress> {
         write_line(self.machine, self.command.streams.output, parts).map(|()| OK)
     }
 
     /// Fails with a message that says more than the error's own text.
-    pub fn fail(&mut self, message: &str, error: DosError) -> Result<Progress> {
+    pub fn fail(&mut self, message: &str, error: DosError) -> Result<CommandProgress> {
         let line = [&self.command.name[..], b": ", message.as_bytes(), b"\n"].concat();
         self.command.streams.report(self.machine, &line);
-        Ok(Progress::Done(Outcome { code: FAIL, io_err: error.0 }))
+        Ok(CommandProgress::Done(Outcome { code: FAIL, io_err: error.0 }))
     }
 
-    pub fn not_implemented(&mut self, what: &str) -> Result<Progress> {
+    pub fn not_implemented(&mut self, what: &str) -> Result<CommandProgress> {
         self.fail(&format!("{what} is not implemented in this shell"), DosError::NOT_IMPLEMENTED)
     }
 
-    pub fn warn(&mut self, error: DosError) -> Result<Progress> {
-        Ok(Progress::Done(self.command.complain(self.machine, error, WARN)))
+    /// Prints the error, and ends the command with a warning.
+    pub fn warn(&mut self, error: DosError) -> Result<CommandProgress> {
+        Ok(CommandProgress::Done(self.command.report_error(self.machine, error, WARN)))
     }
 }

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 
 use crate::{DosError, File, Lock, Machine, OpenMode, Result};
 
+// The conventional return codes of AmigaDOS.
 pub(super) const WARN: i32 = 5;
 pub(super) const ERROR: i32 = 10;
 pub(super) const FAIL: i32 = 20;
-const CHUNK: usize = 64 << 10;
+const CHUNK_SIZE: usize = 64 << 10;
 
 /// How a command, or the shell, ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,43 +19,49 @@ pub struct Outcome {
     pub io_err: i32,
 }
 
+/// The standard streams of a script or a command.
 #[derive(Clone, Copy)]
 pub(super) struct Streams {
     pub input: File,
     pub output: File,
+    /// Where errors go, if not to the output.
     pub error: Option<File>,
 }
 
 /// The command in progress.
-pub(super) struct Command {
+pub(super) struct RunningCommand {
     pub name: Vec<u8>,
     pub streams: Streams,
-    /// Closed when the command ends.
+    /// The files to close when the command ends.
     pub opened: Vec<File>,
 }
 
-/// A built-in command that may take long. It works in short steps, and a break drops it between two of them.
-pub(super) trait Work: Send {
+/// A built-in command that may take long. It works in short steps, and a break cancels it between two of them.
+pub(super) trait IncrementalCommand: Send {
     /// Does one step, and returns the outcome after the last.
-    fn step(&mut self, machine: &mut Machine, command: &Command) -> Result<Option<Outcome>>;
+    fn step(&mut self, machine: &mut Machine, command: &RunningCommand) -> Result<Option<Outcome>>;
 }
 
 impl Streams {
-    /// A message that cannot be written is dropped: the return code still tells.
+    /// Writes an error message. If that fails the message is dropped, since the return code still shows the error.
     pub fn report(&self, machine: &mut Machine, message: &[u8]) {
         machine.write(self.error.unwrap_or(self.output), message).ok();
     }
 }
 
-impl Command {
+impl RunningCommand {
+    /// Opens a file that stays open until the command ends. `*` means the command's own input or output.
     pub fn open(&mut self, machine: &mut Machine, dir: Lock, path: &[u8], mode: OpenMode) -> Result<File> {
         if path == b"*" {
             return Ok(if mode == OpenMode::Old { self.streams.input } else { self.streams.output });
         }
-        machine.open(Some(dir), path, mode).inspect(|&file| self.opened.push(file))
+        let file = machine.open(Some(dir), path, mode)?;
+        self.opened.push(file);
+        Ok(file)
     }
 
-    pub fn complain(&self, machine: &mut Machine, error: DosError, code: i32) -> Outcome {
+    /// Prints the error after the command's name, and returns the outcome with this return code.
+    pub fn report_error(&self, machine: &mut Machine, error: DosError, code: i32) -> Outcome {
         self.streams.report(machine, &[&self.name, format!(": {error}\n").as_bytes()].concat());
         Outcome { code, io_err: error.0 }
     }
@@ -71,9 +78,10 @@ pub(super) fn close_all(machine: &mut Machine, files: Vec<File>) {
     }
 }
 
-pub(super) fn pump(machine: &mut Machine, sources: &mut VecDeque<File>, to: File) -> Result<()> {
+/// Copies one chunk from the first of `sources` to `to`. A source that is at its end is removed from the queue.
+pub(super) fn copy_chunk(machine: &mut Machine, sources: &mut VecDeque<File>, to: File) -> Result<()> {
     let Some(&from) = sources.front() else { return Ok(()) };
-    let mut buffer = vec![0; CHUNK];
+    let mut buffer = vec![0; CHUNK_SIZE];
     let count = machine.read(from, &mut buffer)?;
     if count == 0 {
         sources.pop_front();

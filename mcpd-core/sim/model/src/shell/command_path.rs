@@ -1,9 +1,9 @@
-//! Where a shell looks for commands, and `Path` and `Which`, which change and show that.
+//! The shell's search for commands, and the commands `Path` and `Which`.
 
 use super::builtins;
-use super::call::Call;
+use super::call::BuiltinCall;
 use super::command::{Outcome, WARN};
-use super::process::{OK, Progress, Shell};
+use super::process::{CommandProgress, OK, Shell};
 use crate::place::{join, split_last};
 use crate::{DosError, Info, Kind, Machine, Result, same_name};
 
@@ -17,7 +17,7 @@ impl Shell {
         drawers
     }
 
-    /// The files that a command's name can mean, in the order of the search.
+    /// The path and the details of each file that a command's name can mean, in search order.
     pub(super) fn find_commands(&self, machine: &mut Machine, name: &[u8]) -> impl Iterator<Item = (Vec<u8>, Info)> {
         let mut paths = vec![name.to_vec()];
         if split_last(name).0.is_empty() {
@@ -30,7 +30,7 @@ impl Shell {
     }
 }
 
-pub(super) fn path(call: &mut Call) -> Result<Progress> {
+pub(super) fn path(call: &mut BuiltinCall) -> Result<CommandProgress> {
     // The change is made on a copy, so that one bad name leaves the path as it was.
     let mut path = if call.has("RESET") { Vec::new() } else { call.shell.path.clone() };
     let mut names = call.texts("PATH");
@@ -55,6 +55,7 @@ pub(super) fn path(call: &mut Call) -> Result<Progress> {
         }
     }
     call.shell.path = path;
+
     if call.has("SHOW") || (names.is_empty() && !call.has("RESET")) {
         call.print_line(&[b"Current_directory"])?;
         for drawer in call.shell.command_drawers() {
@@ -64,13 +65,14 @@ pub(super) fn path(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-/// Equal names count too, so that a drawer can be taken off the path after it has been deleted.
-fn is_same_drawer(call: &mut Call, a: &[u8], b: &[u8]) -> bool {
+/// Whether two paths mean the same drawer. Equal names count too, so that a drawer can be removed from the path after
+/// it has been deleted.
+fn is_same_drawer(call: &mut BuiltinCall, a: &[u8], b: &[u8]) -> bool {
     let place = call.machine.find(call.dir, a, true);
     same_name(a, b) || (place.is_ok() && place == call.machine.find(call.dir, b, true))
 }
 
-pub(super) fn which(call: &mut Call) -> Result<Progress> {
+pub(super) fn which(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let name = call.text("FILE");
     let mut found = Vec::new();
     if !call.has("NORES") && builtins::find(&name).is_some() {
@@ -85,8 +87,9 @@ pub(super) fn which(call: &mut Call) -> Result<Progress> {
             }
         }
     }
+
     if found.is_empty() {
-        return Ok(Progress::Done(Outcome { code: WARN, io_err: DosError::OBJECT_NOT_FOUND.0 }));
+        return Ok(CommandProgress::Done(Outcome { code: WARN, io_err: DosError::OBJECT_NOT_FOUND.0 }));
     }
     if !call.has("ALL") {
         found.truncate(1);

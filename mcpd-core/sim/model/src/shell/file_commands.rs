@@ -2,18 +2,19 @@
 
 use std::collections::VecDeque;
 
-use super::call::Call;
-use super::command::pump;
-use super::process::{OK, Progress};
+use super::call::BuiltinCall;
+use super::command::copy_chunk;
+use super::process::{CommandProgress, OK};
 use crate::place::{join, split_last};
 use crate::{Access, DosError, Kind, OpenMode, Pattern, Result};
 
-/// From bit 7 down to bit 0.
-const LETTERS: &[u8; 8] = b"hsparwed";
+/// The letter of each protection bit, from bit 7 down to bit 0.
+const PROTECTION_LETTERS: &[u8; 8] = b"hsparwed";
+/// The protection bits that forbid when they are set, instead of granting.
 const INVERTED_BITS: u32 = 0xF;
 
-/// The paths that a pattern in the last name of `path` stands for.
-pub(super) fn expand(call: &mut Call, path: &[u8]) -> Result<Vec<Vec<u8>>> {
+/// Expands a pattern in the last name of `path` into the paths that match. It fails if none does.
+pub(super) fn expand(call: &mut BuiltinCall, path: &[u8]) -> Result<Vec<Vec<u8>>> {
     let (drawer, name) = split_last(path);
     if !Pattern::is_wild(name) {
         return Ok(vec![path.to_vec()]);
@@ -24,31 +25,34 @@ pub(super) fn expand(call: &mut Call, path: &[u8]) -> Result<Vec<Vec<u8>>> {
     if paths.is_empty() { Err(DosError::OBJECT_NOT_FOUND) } else { Ok(paths) }
 }
 
-fn expand_all(call: &mut Call, option: &str) -> Result<Vec<Vec<u8>>> {
+/// Expands each path that was given for a `/M` option.
+fn expand_all(call: &mut BuiltinCall, option: &str) -> Result<Vec<Vec<u8>>> {
     let lists: Result<Vec<_>> = call.texts(option).iter().map(|path| expand(call, path)).collect();
     Ok(lists?.concat())
 }
 
-fn children(call: &mut Call, drawer: &[u8]) -> Result<Vec<Vec<u8>>> {
+fn children(call: &mut BuiltinCall, drawer: &[u8]) -> Result<Vec<Vec<u8>>> {
     Ok(call.machine.list(call.dir, drawer)?.iter().map(|name| join(drawer, name)).collect())
 }
 
-pub(super) fn is_drawer(call: &mut Call, path: &[u8]) -> bool {
+pub(super) fn is_drawer(call: &mut BuiltinCall, path: &[u8]) -> bool {
     call.machine.examine(call.dir, path).is_ok_and(|info| info.kind == Kind::Directory)
 }
 
-fn create_drawer(call: &mut Call, path: &[u8]) -> Result<()> {
-    call.machine.create_dir(call.dir, path).map(|lock| call.machine.unlock(lock))
+fn create_drawer(call: &mut BuiltinCall, path: &[u8]) -> Result<()> {
+    let lock = call.machine.create_dir(call.dir, path)?;
+    call.machine.unlock(lock);
+    Ok(())
 }
 
 /// Protection bits as `List` shows them, such as `----rwed`.
 pub(super) fn protection_letters(protection: u32) -> String {
     let granted = protection ^ INVERTED_BITS;
     let letter = |(at, &letter): (usize, &u8)| if granted & (0x80 >> at) != 0 { char::from(letter) } else { '-' };
-    LETTERS.iter().enumerate().map(letter).collect()
+    PROTECTION_LETTERS.iter().enumerate().map(letter).collect()
 }
 
-pub(super) fn cd(call: &mut Call) -> Result<Progress> {
+pub(super) fn cd(call: &mut BuiltinCall) -> Result<CommandProgress> {
     if !call.has("DIR") {
         let name = call.machine.name_of(call.shell.dir)?;
         return call.print_line(&[&name]);
@@ -58,27 +62,30 @@ pub(super) fn cd(call: &mut Call) -> Result<Progress> {
         return Err(DosError::OBJECT_WRONG_TYPE);
     }
     let lock = call.machine.lock(call.dir, &path, Access::Shared)?;
-    call.machine.unlock(std::mem::replace(&mut call.shell.dir, lock));
+    let previous = std::mem::replace(&mut call.shell.dir, lock);
+    call.machine.unlock(previous);
     Ok(OK)
 }
 
-pub(super) fn type_out(call: &mut Call) -> Result<Progress> {
+/// `Type`.
+pub(super) fn type_out(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let paths = if call.has("FROM") { expand_all(call, "FROM")? } else { vec![b"*".to_vec()] };
     let to = if call.has("TO") { call.text("TO") } else { b"*".to_vec() };
-    stream(call, &paths, &to)
+    copy_streams(call, &paths, &to)
 }
 
-fn stream(call: &mut Call, from: &[Vec<u8>], to: &[u8]) -> Result<Progress> {
+/// Opens the paths, and has the shell copy the sources to `to` in steps, since a stream may block or never end.
+fn copy_streams(call: &mut BuiltinCall, from: &[Vec<u8>], to: &[u8]) -> Result<CommandProgress> {
     let mut open = |path: &[u8], mode| call.command.open(call.machine, call.shell.dir, path, mode);
     let sources = from.iter().map(|path| open(path, OpenMode::Old)).collect::<Result<_>>()?;
-    Ok(Progress::Pump { sources, to: open(to, OpenMode::New)? })
+    Ok(CommandProgress::Pump { sources, to: open(to, OpenMode::New)? })
 }
 
-pub(super) fn copy(call: &mut Call) -> Result<Progress> {
+pub(super) fn copy(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let (sources, to) = (expand_all(call, "FROM")?, call.text("TO"));
     for path in sources.iter().chain([&to]) {
         if path == b"*" || !call.machine.is_file_system(call.dir, path)? {
-            return stream(call, &sources, &to);
+            return copy_streams(call, &sources, &to);
         }
     }
     match &sources[..] {
@@ -89,7 +96,7 @@ pub(super) fn copy(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-fn copy_drawer(call: &mut Call, from: &[u8], to: &[u8]) -> Result<()> {
+fn copy_drawer(call: &mut BuiltinCall, from: &[u8], to: &[u8]) -> Result<()> {
     let sources = children(call, from)?;
     if !is_drawer(call, to) {
         create_drawer(call, to)?;
@@ -101,7 +108,8 @@ fn copy_drawer(call: &mut Call, from: &[u8], to: &[u8]) -> Result<()> {
     copy_into(call, &sources, to)
 }
 
-fn copy_into(call: &mut Call, sources: &[Vec<u8>], drawer: &[u8]) -> Result<()> {
+/// Copies each source into `drawer`, which is created if it is missing.
+fn copy_into(call: &mut BuiltinCall, sources: &[Vec<u8>], drawer: &[u8]) -> Result<()> {
     if !is_drawer(call, drawer) {
         create_drawer(call, drawer)?;
     }
@@ -118,20 +126,22 @@ fn copy_into(call: &mut Call, sources: &[Vec<u8>], drawer: &[u8]) -> Result<()> 
     Ok(())
 }
 
-fn copy_file(call: &mut Call, from: &[u8], to: &[u8]) -> Result<()> {
+fn copy_file(call: &mut BuiltinCall, from: &[u8], to: &[u8]) -> Result<()> {
     let clone = call.has("CLONE");
-    let (machine, dir) = (&mut *call.machine, call.dir);
+    let dir = call.dir;
+    let machine = &mut *call.machine;
     let info = machine.examine(dir, from)?;
     let source = machine.open(dir, from, OpenMode::Old)?;
     let copied = machine.open(dir, to, OpenMode::New).and_then(|target| {
         let mut sources = VecDeque::from([source]);
         let mut result = Ok(());
         while result.is_ok() && !sources.is_empty() {
-            result = pump(machine, &mut sources, target);
+            result = copy_chunk(machine, &mut sources, target);
         }
         result.and(machine.close(target))
     });
     copied.and(machine.close(source))?;
+
     if clone {
         machine.set_comment(dir, to, &info.comment)?;
         machine.set_date(dir, to, info.date)?;
@@ -139,14 +149,15 @@ fn copy_file(call: &mut Call, from: &[u8], to: &[u8]) -> Result<()> {
     machine.set_protection(dir, to, info.protection)
 }
 
-pub(super) fn delete(call: &mut Call) -> Result<Progress> {
-    match expand_all(call, "FILE").and_then(|paths| paths.iter().try_for_each(|path| delete_one(call, path))) {
+pub(super) fn delete(call: &mut BuiltinCall) -> Result<CommandProgress> {
+    let deleted = expand_all(call, "FILE").and_then(|paths| paths.iter().try_for_each(|path| delete_one(call, path)));
+    match deleted {
         Err(error @ DosError::OBJECT_NOT_FOUND) => call.warn(error),
         other => other.map(|()| OK),
     }
 }
 
-fn delete_one(call: &mut Call, path: &[u8]) -> Result<()> {
+fn delete_one(call: &mut BuiltinCall, path: &[u8]) -> Result<()> {
     let info = call.machine.examine_link(call.dir, path)?;
     if info.kind == Kind::Directory && call.has("ALL") {
         children(call, path)?.iter().try_for_each(|child| delete_one(call, child))?;
@@ -161,7 +172,7 @@ fn delete_one(call: &mut Call, path: &[u8]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn make_dir(call: &mut Call) -> Result<Progress> {
+pub(super) fn make_dir(call: &mut BuiltinCall) -> Result<CommandProgress> {
     for path in call.texts("NAME") {
         if call.has("ALL") {
             call.machine.create_parents(call.dir, &join(&path, b""))?;
@@ -172,40 +183,43 @@ pub(super) fn make_dir(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-pub(super) fn make_link(call: &mut Call) -> Result<Progress> {
+pub(super) fn make_link(call: &mut BuiltinCall) -> Result<CommandProgress> {
     call.machine.make_link(call.dir, &call.text("FROM"), &call.text("TO")).map(|()| OK)
 }
 
-pub(super) fn rename(call: &mut Call) -> Result<Progress> {
+pub(super) fn rename(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let to = call.text("TO");
     for from in expand(call, &call.text("FROM"))? {
-        let into =
+        let moves_into_drawer =
             is_drawer(call, &to) && call.machine.find(call.dir, &to, true) != call.machine.find(call.dir, &from, true);
-        call.machine.rename(call.dir, &from, &if into { join(&to, split_last(&from).1) } else { to.clone() })?;
+        let target = if moves_into_drawer { join(&to, split_last(&from).1) } else { to.clone() };
+        call.machine.rename(call.dir, &from, &target)?;
     }
     Ok(OK)
 }
 
-pub(super) fn protect(call: &mut Call) -> Result<Progress> {
+pub(super) fn protect(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let flags = call.text("FLAGS").to_ascii_lowercase();
-    let (add, subtract) = (call.has("ADD") || flags.starts_with(b"+"), call.has("SUB") || flags.starts_with(b"-"));
-    let mut named = 0;
+    let add = call.has("ADD") || flags.starts_with(b"+");
+    let subtract = call.has("SUB") || flags.starts_with(b"-");
+    let mut named_bits = 0;
     for letter in flags.iter().filter(|letter| !b"+-".contains(letter)) {
-        named |= 0x80 >> LETTERS.iter().position(|known| known == letter).ok_or(DosError::BAD_TEMPLATE)?;
+        named_bits |=
+            0x80 >> PROTECTION_LETTERS.iter().position(|known| known == letter).ok_or(DosError::BAD_TEMPLATE)?;
     }
     for path in expand(call, &call.text("FILE"))? {
         let old = call.machine.examine(call.dir, &path)?.protection ^ INVERTED_BITS;
         let granted = match (add, subtract) {
-            (true, _) => old | named,
-            (_, true) => old & !named,
-            _ => named,
+            (true, _) => old | named_bits,
+            (_, true) => old & !named_bits,
+            _ => named_bits,
         };
         call.machine.set_protection(call.dir, &path, granted ^ INVERTED_BITS)?;
     }
     Ok(OK)
 }
 
-pub(super) fn filenote(call: &mut Call) -> Result<Progress> {
+pub(super) fn filenote(call: &mut BuiltinCall) -> Result<CommandProgress> {
     for path in expand(call, &call.text("FILE"))? {
         call.machine.set_comment(call.dir, &path, &call.text("COMMENT"))?;
     }

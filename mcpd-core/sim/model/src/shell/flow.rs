@@ -1,28 +1,35 @@
-//! Commands that steer a script.
+//! The control-flow commands of scripts: `If`, `Else`, `Skip`, `Quit`, `FailAt` and `Execute`.
 
-use super::call::Call;
+use super::call::BuiltinCall;
 use super::command::{ERROR, FAIL, Outcome, WARN};
-use super::process::{Frame, OK, Progress};
+use super::process::{CommandProgress, OK, ScriptFrame};
 use crate::read_args::{next_word, parse_number};
 use crate::{DosError, Result, names};
 
-fn frame<'a>(call: &'a mut Call) -> Result<&'a mut Frame> {
+/// The script that is running.
+fn frame<'a>(call: &'a mut BuiltinCall) -> Result<&'a mut ScriptFrame> {
     call.shell.frames.last_mut().ok_or(DosError::ACTION_NOT_KNOWN)
 }
 
-/// Steering leaves the last return code for the next `If` to test.
-fn unchanged(call: &Call) -> Result<Progress> {
+/// Ends a control-flow command with the previous outcome, so that the next `If` can test it. An outcome that would stop
+/// the script is cleared instead.
+fn keep_last_outcome(call: &BuiltinCall) -> Result<CommandProgress> {
     let last = call.shell.last;
     let fails = call.shell.frames.last().is_some_and(|frame| last.code >= frame.fail_at);
-    Ok(if fails { OK } else { Progress::Done(last) })
+    Ok(if fails { OK } else { CommandProgress::Done(last) })
 }
 
+/// The first two words of a line, case-folded. A missing word is empty.
 fn first_two_words(mut line: &[u8]) -> [Vec<u8>; 2] {
-    [(); 2].map(|()| next_word(&mut line).ok().flatten().map(|word| names::fold(&word.text)).unwrap_or_default())
+    let mut take_word = || match next_word(&mut line) {
+        Ok(Some(word)) => names::fold(&word.text),
+        _ => Vec::new(),
+    };
+    [take_word(), take_word()]
 }
 
-/// Moves past the matching `EndIf`, or `Else` if that is wanted.
-fn skip_branch(frame: &mut Frame, stop_at_else: bool) -> Result<()> {
+/// Moves past the matching `EndIf`, or with `stop_at_else` past a matching `Else` that comes first.
+fn skip_branch(frame: &mut ScriptFrame, stop_at_else: bool) -> Result<()> {
     let mut depth = 0;
     while let Some(line) = frame.lines.get(frame.next) {
         frame.next += 1;
@@ -37,11 +44,13 @@ fn skip_branch(frame: &mut Frame, stop_at_else: bool) -> Result<()> {
     Err(DosError::REQUIRED_ARG_MISSING)
 }
 
-pub(super) fn nothing(call: &mut Call) -> Result<Progress> {
-    unchanged(call)
+/// `EndIf` and `Lab`, which only mark a line.
+pub(super) fn nothing(call: &mut BuiltinCall) -> Result<CommandProgress> {
+    keep_last_outcome(call)
 }
 
-pub(super) fn condition(call: &mut Call) -> Result<Progress> {
+/// `If`.
+pub(super) fn condition(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let level = [("WARN", WARN), ("ERROR", ERROR), ("FAIL", FAIL)].into_iter().find(|(name, _)| call.has(name));
     let holds = if let Some((_, level)) = level {
         call.shell.last.code >= level
@@ -51,42 +60,54 @@ pub(super) fn condition(call: &mut Call) -> Result<Progress> {
         let operator = ["EQ", "GT", "GE"].into_iter().find(|name| call.has(name));
         let operator = operator.ok_or(DosError::REQUIRED_ARG_MISSING)?;
         let (left, right) = (call.text("LEFT"), call.text(operator));
-        let order = match call.has("VAL") {
-            true => parse_number(&left).unwrap_or(0).cmp(&parse_number(&right).unwrap_or(0)),
-            false => names::fold(&left).cmp(&names::fold(&right)),
+        let order = if call.has("VAL") {
+            parse_number(&left).unwrap_or(0).cmp(&parse_number(&right).unwrap_or(0))
+        } else {
+            names::fold(&left).cmp(&names::fold(&right))
         };
-        (order.is_eq() && operator != "GT") || (order.is_gt() && operator != "EQ")
+        match operator {
+            "EQ" => order.is_eq(),
+            "GT" => order.is_gt(),
+            _ => order.is_ge(),
+        }
     };
-    if holds == call.has("NOT") {
+    let is_taken = if call.has("NOT") { !holds } else { holds };
+    if !is_taken {
         skip_branch(frame(call)?, true)?;
     }
-    unchanged(call)
+    keep_last_outcome(call)
 }
 
-pub(super) fn otherwise(call: &mut Call) -> Result<Progress> {
+/// `Else`. It runs only at the end of the branch that was taken, so it skips the other.
+pub(super) fn else_branch(call: &mut BuiltinCall) -> Result<CommandProgress> {
     skip_branch(frame(call)?, false)?;
-    unchanged(call)
+    keep_last_outcome(call)
 }
 
-pub(super) fn skip(call: &mut Call) -> Result<Progress> {
-    let (label, back) = (names::fold(&call.text("LABEL")), call.has("BACK"));
+pub(super) fn skip(call: &mut BuiltinCall) -> Result<CommandProgress> {
+    let label = names::fold(&call.text("LABEL"));
+    let back = call.has("BACK");
     let frame = frame(call)?;
-    let found = (if back { 0 } else { frame.next }..frame.lines.len()).find(|&at| {
+    let start = if back { 0 } else { frame.next };
+    let found = (start..frame.lines.len()).find(|&at| {
         let [command, name] = first_two_words(&frame.lines[at]);
         command == b"LAB" && (label.is_empty() || name == label)
     });
-    frame.next = found.map_or(frame.lines.len(), |at| at + 1);
-    found.ok_or(DosError::OBJECT_NOT_FOUND)?;
-    unchanged(call)
+    let Some(at) = found else {
+        frame.next = frame.lines.len();
+        return Err(DosError::OBJECT_NOT_FOUND);
+    };
+    frame.next = at + 1;
+    keep_last_outcome(call)
 }
 
-pub(super) fn quit(call: &mut Call) -> Result<Progress> {
+pub(super) fn quit(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let frame = frame(call)?;
     frame.next = frame.lines.len();
-    Ok(Progress::Done(Outcome { code: call.number("RC").unwrap_or(0), io_err: 0 }))
+    Ok(CommandProgress::Done(Outcome { code: call.number("RC").unwrap_or(0), io_err: 0 }))
 }
 
-pub(super) fn fail_at(call: &mut Call) -> Result<Progress> {
+pub(super) fn fail_at(call: &mut BuiltinCall) -> Result<CommandProgress> {
     match call.number("RCLIM") {
         Some(limit @ 1..) => frame(call)?.fail_at = limit,
         Some(_) => return Err(DosError::BAD_NUMBER),
@@ -98,7 +119,7 @@ pub(super) fn fail_at(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-pub(super) fn execute(call: &mut Call) -> Result<Progress> {
+pub(super) fn execute(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let mut arguments = call.line;
     let script = next_word(&mut arguments)?.ok_or(DosError::REQUIRED_ARG_MISSING)?;
     call.shell.load_script(call.machine, &script.text, arguments)

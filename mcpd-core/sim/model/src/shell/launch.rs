@@ -1,12 +1,12 @@
-//! From a line to a running command: redirections, then a built-in command, a script or a program.
+//! Starts the command on a line: applies its redirections, then runs a built-in command, a script or a program.
 
 use std::io::SeekFrom;
 
 use super::builtins;
-use super::call::Call;
-use super::command::{Command, ERROR, FAIL, Outcome};
+use super::call::BuiltinCall;
+use super::command::{ERROR, FAIL, Outcome, RunningCommand};
 use super::line::{self, Redirect};
-use super::process::{Program, Progress, Shell};
+use super::process::{CommandProgress, Program, Shell};
 use super::sandbox::{self, StandIn};
 use crate::{DosError, Machine, OpenMode, Result, Template, Value, names, protection};
 
@@ -19,9 +19,9 @@ impl Shell {
     pub(super) fn launch(
         &mut self,
         machine: &mut Machine,
-        command: &mut Command,
+        command: &mut RunningCommand,
         text: &[u8],
-    ) -> Result<Option<Progress>> {
+    ) -> Result<Option<CommandProgress>> {
         if text.len() > MAX_LINE {
             return Err(DosError::LINE_TOO_LONG);
         }
@@ -31,16 +31,24 @@ impl Shell {
         for (redirect, path) in line.redirections {
             self.redirect(machine, command, redirect, &path)?;
         }
+
         if let Some(builtin) = builtins::find(&command.name) {
-            let progress = Call::new(self, machine, command, &builtin.template(), &line.arguments)
+            let progress = BuiltinCall::new(self, machine, command, &builtin.template(), &line.arguments)
                 .and_then(|mut call| builtin.run(&mut call))
-                .unwrap_or_else(|error| Progress::Done(command.complain(machine, error, FAIL)));
+                .unwrap_or_else(|error| CommandProgress::Done(command.report_error(machine, error, FAIL)));
             return Ok(Some(progress));
         }
         self.launch_file(machine, command, &line.arguments).map(Some)
     }
 
-    fn redirect(&self, machine: &mut Machine, command: &mut Command, redirect: Redirect, path: &[u8]) -> Result<()> {
+    /// Opens `path`, and makes it one of the command's streams.
+    fn redirect(
+        &self,
+        machine: &mut Machine,
+        command: &mut RunningCommand,
+        redirect: Redirect,
+        path: &[u8],
+    ) -> Result<()> {
         let mode = match redirect {
             Redirect::ErrorToOutput => {
                 command.streams.error = Some(command.streams.output);
@@ -62,10 +70,16 @@ impl Shell {
         Ok(())
     }
 
-    fn launch_file(&mut self, machine: &mut Machine, command: &Command, arguments: &[u8]) -> Result<Progress> {
+    /// Starts a command that is not built in: a script, the stand-in for SandboxVM, or a program for the driver to run.
+    fn launch_file(
+        &mut self,
+        machine: &mut Machine,
+        command: &RunningCommand,
+        arguments: &[u8],
+    ) -> Result<CommandProgress> {
         let Some((path, info)) = self.find_commands(machine, &command.name).next() else {
             command.streams.report(machine, &[&command.name[..], b": Unknown command\n"].concat());
-            return Ok(Progress::Done(Outcome { code: ERROR, io_err: DosError::OBJECT_NOT_FOUND.0 }));
+            return Ok(CommandProgress::Done(Outcome { code: ERROR, io_err: DosError::OBJECT_NOT_FOUND.0 }));
         };
         if info.protection & protection::SCRIPT != 0 {
             return self.load_script(machine, &path, arguments);
@@ -73,20 +87,21 @@ impl Shell {
         if info.protection & protection::NO_EXECUTE != 0 {
             return Err(DosError::NOT_EXECUTABLE);
         }
+
         let image = machine.read_file(Some(self.dir), &path, MAX_PROGRAM)?;
         if !image.starts_with(b"\x7fELF") {
             return Err(DosError::NOT_EXECUTABLE);
         }
         if let Some(version) = StandIn::of(&image) {
-            return Ok(match sandbox::Run::new(version, machine, arguments, self.dir, self.stack) {
-                Ok(run) => Progress::Sandbox(Box::new(run)),
+            return Ok(match sandbox::StandInRun::new(version, machine, arguments, self.dir, self.stack) {
+                Ok(run) => CommandProgress::Sandbox(Box::new(run)),
                 Err(text) => {
                     command.streams.report(machine, text);
-                    Progress::Done(Outcome { code: FAIL, io_err: 0 })
+                    CommandProgress::Done(Outcome { code: FAIL, io_err: 0 })
                 }
             });
         }
-        Ok(Progress::Load(Program {
+        Ok(CommandProgress::Load(Program {
             name: command.name.clone(),
             image,
             arguments: [arguments, b"\n"].concat(),
@@ -98,44 +113,60 @@ impl Shell {
         }))
     }
 
-    /// Reads a script, obeys its `.KEY`, `.BRA` and `.KET` lines, and puts its arguments in.
-    pub(super) fn load_script(&self, machine: &mut Machine, path: &[u8], arguments: &[u8]) -> Result<Progress> {
+    /// Reads a script, obeys its `.KEY`, `.BRA` and `.KET` lines, and substitutes its arguments.
+    pub(super) fn load_script(&self, machine: &mut Machine, path: &[u8], arguments: &[u8]) -> Result<CommandProgress> {
         let text = machine.read_file(Some(self.dir), path, MAX_SCRIPT)?;
-        let (mut bra, mut ket, mut keys) = (b'<', b'>', None);
+        let (mut bra, mut ket) = (b'<', b'>');
+        let mut keys = None;
         let mut script = Vec::new();
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             let (word, rest) = line.split_at(line.iter().take_while(|byte| !byte.is_ascii_whitespace()).count());
             match (names::fold(word).as_slice(), rest.trim_ascii(), &keys) {
                 (b".KEY" | b".K", template, _) => {
                     let template = Template::parse(template)?;
-                    keys = Some((template.read(arguments)?, template));
+                    keys = Some(ScriptArguments { values: template.read(arguments)?, template });
                 }
                 (b".BRA", &[byte], _) => bra = byte,
                 (b".KET", &[byte], _) => ket = byte,
                 (_, _, None) => script.extend(line),
-                (_, _, Some((values, template))) => {
-                    let mut pieces = line.split(|&byte| byte == bra);
-                    script.extend(pieces.next().unwrap_or_default());
-                    for piece in pieces {
-                        let end = piece.iter().position(|&byte| byte == ket);
-                        match end.and_then(|end| Some((end, template.position(&piece[..end])?))) {
-                            Some((end, at)) => {
-                                script.extend(spell(&values[at], &piece[..end]).iter().chain(&piece[end + 1..]))
-                            }
-                            None => script.extend([bra].iter().chain(piece)),
-                        }
-                    }
-                }
+                (_, _, Some(keys)) => script.extend(keys.substitute(line, bra, ket)),
             }
             if script.len() as u64 > MAX_SCRIPT {
                 return Err(DosError::OBJECT_TOO_LARGE);
             }
         }
-        Ok(Progress::Script(script))
+        Ok(CommandProgress::Script(script))
     }
 }
 
-fn spell(value: &Value, name: &[u8]) -> Vec<u8> {
+/// The template from a script's `.KEY` line, and the values that the caller gave for it.
+struct ScriptArguments {
+    template: Template,
+    values: Vec<Value>,
+}
+
+impl ScriptArguments {
+    /// Replaces each option name between `bra` and `ket` with its value. An unknown name stays as it is.
+    fn substitute(&self, line: &[u8], bra: u8, ket: u8) -> Vec<u8> {
+        let mut pieces = line.split(|&byte| byte == bra);
+        let mut result = pieces.next().unwrap_or_default().to_vec();
+        for piece in pieces {
+            if let Some(end) = piece.iter().position(|&byte| byte == ket)
+                && let Some(at) = self.template.position(&piece[..end])
+            {
+                result.extend(argument_text(&self.values[at], &piece[..end]));
+                result.extend(&piece[end + 1..]);
+            } else {
+                result.push(bra);
+                result.extend(piece);
+            }
+        }
+        result
+    }
+}
+
+/// The text that replaces the option `name` in a script.
+fn argument_text(value: &Value, name: &[u8]) -> Vec<u8> {
     match value {
         Value::Absent => Vec::new(),
         Value::Switch => name.to_vec(),

@@ -1,4 +1,4 @@
-//! How the shell scans a line, before the command parses its own arguments.
+//! Scans a command line for comments, variables and redirections, before the command parses its own arguments.
 
 use crate::read_args::next_word;
 use crate::{DosError, Result};
@@ -13,7 +13,7 @@ pub(super) enum Redirect {
     ErrorToOutput,
 }
 
-/// Longer operators come before those that they start with.
+/// The redirection operators. A longer one comes before any that it starts with.
 const OPERATORS: [(&[u8], Redirect); 6] = [
     (b"*><", Redirect::ErrorToOutput),
     (b"*>>", Redirect::ErrorAppend),
@@ -23,16 +23,19 @@ const OPERATORS: [(&[u8], Redirect); 6] = [
     (b"<", Redirect::Input),
 ];
 
-pub(super) struct Line {
+/// A line, split into the command's name, its arguments and its redirections.
+pub(super) struct CommandLine {
     pub name: Vec<u8>,
-    /// As typed, without the redirections.
+    /// The arguments as typed, without the redirections.
     pub arguments: Vec<u8>,
+    /// Each redirection with its path.
     pub redirections: Vec<(Redirect, Vec<u8>)>,
 }
 
 /// The length of the word at the start of `text`, with its quotes.
 fn raw_word_length(text: &[u8]) -> usize {
-    let (mut at, mut quoted) = (0, false);
+    let mut at = 0;
+    let mut quoted = false;
     while let Some(&byte) = text.get(at) {
         match byte {
             b'"' if quoted => return at + 1,
@@ -46,6 +49,7 @@ fn raw_word_length(text: &[u8]) -> usize {
     at.min(text.len())
 }
 
+/// The text before the first `;` that is not inside quotes.
 pub(super) fn without_comment(text: &[u8]) -> &[u8] {
     let mut at = 0;
     while text.get(at).is_some_and(|&byte| byte != b';') {
@@ -71,10 +75,10 @@ pub(super) fn expand_variables(text: &[u8], mut value_of: impl FnMut(&[u8]) -> O
     expanded
 }
 
-/// Splits a line. One with no command gives `None`.
-pub(super) fn split(mut rest: &[u8]) -> Result<Option<Line>> {
+/// Splits a line into its parts. Returns `None` if it has no command.
+pub(super) fn split(mut rest: &[u8]) -> Result<Option<CommandLine>> {
     let Some(name) = next_word(&mut rest)? else { return Ok(None) };
-    let mut line = Line { name: name.text, arguments: Vec::new(), redirections: Vec::new() };
+    let mut line = CommandLine { name: name.text, arguments: Vec::new(), redirections: Vec::new() };
     loop {
         let (blanks, word) = rest.split_at(rest.len() - rest.trim_ascii_start().len());
         if let Some(&(operator, redirect)) = OPERATORS.iter().find(|(operator, _)| word.starts_with(operator)) {

@@ -1,13 +1,13 @@
 //! The `LFORMAT` string of `List`.
 
 use super::file_commands::protection_letters;
-use super::walk::Entry;
+use super::walk::WalkEntry;
 use crate::place::join;
 use crate::{Info, Kind, VolumeInfo};
 
 /// What a `%` code stands for.
 #[derive(Clone, Copy)]
-enum Field {
+enum FormatField {
     Protection,
     Blocks,
     Comment,
@@ -21,11 +21,12 @@ enum Field {
     Time,
 }
 
-enum Piece {
+/// One element of a format: a literal byte or a `%` code.
+enum FormatPiece {
     Byte(u8),
     /// A code with the padding and the limit of C's `printf`, as in `%-20.8N`.
     Code {
-        field: Field,
+        field: FormatField,
         left_aligned: bool,
         width: u8,
         limit: Option<u8>,
@@ -33,16 +34,16 @@ enum Piece {
 }
 
 /// A parsed format.
-pub(super) struct Format(Vec<Piece>);
+pub(super) struct ListFormat(Vec<FormatPiece>);
 
-impl Format {
+impl ListFormat {
     /// Parses a format. The error is a message for the user.
     pub fn parse(mut text: &[u8]) -> Result<Self, String> {
         let mut pieces = Vec::new();
         let mut s_codes = Vec::new();
         while let Some(&byte) = text.split_off_first() {
             if byte != b'%' || skip(&mut text, b'%') {
-                pieces.push(Piece::Byte(byte));
+                pieces.push(FormatPiece::Byte(byte));
                 continue;
             }
             let left_aligned = skip(&mut text, b'-');
@@ -52,28 +53,29 @@ impl Format {
             if letter == b'S' {
                 s_codes.push(pieces.len());
             }
-            pieces.push(Piece::Code { field: field_of(letter)?, left_aligned, width, limit });
+            pieces.push(FormatPiece::Code { field: field_of(letter)?, left_aligned, width, limit });
         }
         // %S codes go in pairs, the path and then the name. One that is left over is the name.
         for pair in s_codes.chunks_exact(2) {
-            if let Piece::Code { field, .. } = &mut pieces[pair[0]] {
-                *field = Field::Path;
+            if let FormatPiece::Code { field, .. } = &mut pieces[pair[0]] {
+                *field = FormatField::Path;
             }
         }
         Ok(Self(pieces))
     }
 
-    /// The line for an entry. `full_drawer` is the path of its drawer from the volume's name on.
-    pub fn apply(&self, entry: &Entry, full_drawer: &[u8]) -> Vec<u8> {
+    /// Formats the line for an entry. `full_drawer` is the path of its drawer, starting with the volume's name.
+    pub fn apply(&self, entry: &WalkEntry, full_drawer: &[u8]) -> Vec<u8> {
         let mut line = Vec::new();
         for piece in &self.0 {
             match *piece {
-                Piece::Byte(byte) => line.push(byte),
-                Piece::Code { field, left_aligned, width, limit } => {
+                FormatPiece::Byte(byte) => line.push(byte),
+                FormatPiece::Code { field, left_aligned, width, limit } => {
                     let mut value = value_of(field, entry, full_drawer);
                     value.truncate(limit.map_or(usize::MAX, usize::from));
                     let padding = vec![b' '; usize::from(width).saturating_sub(value.len())];
-                    line.extend(if left_aligned { [value, padding] } else { [padding, value] }.concat());
+                    let parts = if left_aligned { [value, padding] } else { [padding, value] };
+                    line.extend(parts.concat());
                 }
             }
         }
@@ -81,7 +83,7 @@ impl Format {
     }
 }
 
-/// Takes `byte` off the start of `text`, if it is there.
+/// Takes `byte` off the start of `text`, and returns whether it was there.
 fn skip(text: &mut &[u8], byte: u8) -> bool {
     let is_there = text.first() == Some(&byte);
     if is_there {
@@ -101,45 +103,45 @@ fn take_number(text: &mut &[u8]) -> Result<u8, String> {
     Ok(number)
 }
 
-fn field_of(letter: u8) -> Result<Field, String> {
+fn field_of(letter: u8) -> Result<FormatField, String> {
     Ok(match letter {
-        b'A' => Field::Protection,
-        b'B' => Field::Blocks,
-        b'C' => Field::Comment,
-        b'D' => Field::Date,
-        b'E' => Field::Extension,
-        b'F' => Field::FullPath,
-        b'L' => Field::Length,
-        b'M' => Field::Stem,
-        b'N' | b'S' => Field::Name,
-        b'P' => Field::Path,
-        b'T' => Field::Time,
+        b'A' => FormatField::Protection,
+        b'B' => FormatField::Blocks,
+        b'C' => FormatField::Comment,
+        b'D' => FormatField::Date,
+        b'E' => FormatField::Extension,
+        b'F' => FormatField::FullPath,
+        b'L' => FormatField::Length,
+        b'M' => FormatField::Stem,
+        b'N' | b'S' => FormatField::Name,
+        b'P' => FormatField::Path,
+        b'T' => FormatField::Time,
         _ => return Err(format!("the LFORMAT code %{} is not implemented in this shell", letter.escape_ascii())),
     })
 }
 
-fn value_of(field: Field, entry: &Entry, full_drawer: &[u8]) -> Vec<u8> {
+fn value_of(field: FormatField, entry: &WalkEntry, full_drawer: &[u8]) -> Vec<u8> {
     let info = &entry.info;
     let (stem, extension) = match info.name.iter().rposition(|&byte| byte == b'.') {
         Some(dot) => (&info.name[..dot], &info.name[dot + 1..]),
         None => (&info.name[..], &b""[..]),
     };
     match field {
-        Field::Protection => protection_letters(info.protection).into(),
-        Field::Blocks => size_text(info, blocks(info)).into(),
-        Field::Comment => info.comment.clone(),
-        Field::Date => info.date.format("%d-%b-%y").into(),
-        Field::Extension => extension.to_vec(),
-        Field::FullPath => join(full_drawer, b""),
-        Field::Length => size_text(info, info.size).into(),
-        Field::Stem => stem.to_vec(),
-        Field::Name => info.name.clone(),
-        Field::Path => join(&entry.drawer, b""),
-        Field::Time => info.date.format("%H:%M:%S").into(),
+        FormatField::Protection => protection_letters(info.protection).into(),
+        FormatField::Blocks => size_text(info, blocks(info)).into(),
+        FormatField::Comment => info.comment.clone(),
+        FormatField::Date => info.date.format("%d-%b-%y").into(),
+        FormatField::Extension => extension.to_vec(),
+        FormatField::FullPath => join(full_drawer, b""),
+        FormatField::Length => size_text(info, info.size).into(),
+        FormatField::Stem => stem.to_vec(),
+        FormatField::Name => info.name.clone(),
+        FormatField::Path => join(&entry.drawer, b""),
+        FormatField::Time => info.date.format("%H:%M:%S").into(),
     }
 }
 
-/// The blocks that an object's data fills.
+/// The number of blocks that an object's data fills.
 pub(super) fn blocks(info: &Info) -> u64 {
     info.size.div_ceil(VolumeInfo::BLOCK_SIZE.into())
 }

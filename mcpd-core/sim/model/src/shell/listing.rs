@@ -1,11 +1,11 @@
-//! `List` and `Dir`.
+//! The commands `List` and `Dir`.
 
-use super::call::Call;
-use super::command::{Command, Outcome, Work, write_line};
+use super::call::BuiltinCall;
+use super::command::{IncrementalCommand, Outcome, RunningCommand, write_line};
 use super::file_commands::protection_letters;
-use super::list_format::{Format, blocks, size_text};
-use super::process::Progress;
-use super::walk::{Entry, Event, Order, Walk};
+use super::list_format::{ListFormat, blocks, size_text};
+use super::process::CommandProgress;
+use super::walk::{DrawerWalk, WalkEntry, WalkEvent, WalkOrder};
 use crate::{DateStamp, DosError, File, Machine, Pattern, Result, names};
 
 /// The columns that a name and its size share.
@@ -16,12 +16,12 @@ struct Filter {
     files: bool,
     drawers: bool,
     pattern: Option<Pattern>,
-    /// What a name has to contain, folded.
+    /// Text that a name has to contain, case-folded.
     substring: Vec<u8>,
 }
 
 impl Filter {
-    fn new(call: &Call) -> Result<Self> {
+    fn new(call: &BuiltinCall) -> Result<Self> {
         Ok(Self {
             files: call.has("FILES") || !call.has("DIRS"),
             drawers: call.has("DIRS") || !call.has("FILES"),
@@ -30,7 +30,7 @@ impl Filter {
         })
     }
 
-    fn accepts(&self, entry: &Entry) -> bool {
+    fn accepts(&self, entry: &WalkEntry) -> bool {
         let name = &entry.info.name;
         let is_wanted_kind = if entry.is_drawer() { self.drawers } else { self.files };
         is_wanted_kind
@@ -39,15 +39,16 @@ impl Filter {
     }
 }
 
+/// The counts for a summary line of `List`.
 #[derive(Default)]
-struct Totals {
+struct ListTotals {
     files: u64,
     drawers: u64,
     blocks: u64,
 }
 
-impl Totals {
-    fn add(&mut self, entry: &Entry) {
+impl ListTotals {
+    fn add(&mut self, entry: &WalkEntry) {
         if entry.is_drawer() {
             self.drawers += 1;
         } else {
@@ -65,66 +66,67 @@ impl Totals {
 }
 
 /// How `List` shows an entry.
-enum Layout {
+enum ListLayout {
     Columns { in_blocks: bool, with_date: bool },
     Name,
-    Custom(Format),
+    Custom(ListFormat),
 }
 
-struct List {
-    walk: Walk,
+/// A `List` command in progress.
+struct ListCommand {
+    walk: DrawerWalk,
     filter: Filter,
-    layout: Layout,
+    layout: ListLayout,
     output: File,
     /// Whether each drawer gets a heading and a summary.
     with_headings: bool,
     /// The full path of the drawer being listed.
     full_drawer: Vec<u8>,
     drawers_listed: usize,
-    in_drawer: Totals,
-    in_all: Totals,
+    drawer_totals: ListTotals,
+    grand_totals: ListTotals,
 }
 
-pub(super) fn list(call: &mut Call) -> Result<Progress> {
+pub(super) fn list(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let layout = if call.has("LFORMAT") {
-        match Format::parse(&call.text("LFORMAT")) {
-            Ok(format) => Layout::Custom(format),
+        match ListFormat::parse(&call.text("LFORMAT")) {
+            Ok(format) => ListLayout::Custom(format),
             Err(message) => return call.fail(&message, DosError::BAD_TEMPLATE),
         }
     } else if call.has("QUICK") && !call.has("DATES") {
-        Layout::Name
+        ListLayout::Name
     } else {
-        Layout::Columns { in_blocks: call.has("BLOCK"), with_date: !call.has("NODATES") }
+        ListLayout::Columns { in_blocks: call.has("BLOCK"), with_date: !call.has("NODATES") }
     };
-    Ok(Progress::Work(Box::new(List {
+    Ok(CommandProgress::Incremental(Box::new(ListCommand {
         filter: Filter::new(call)?,
-        walk: Walk::new(call, call.texts("DIR"), Order::DrawerByDrawer)?,
+        walk: DrawerWalk::new(call, call.texts("DIR"), WalkOrder::DrawerByDrawer)?,
         layout,
         output: call.output_or_file("TO")?,
         with_headings: !call.has("NOHEAD") && !call.has("LFORMAT"),
         full_drawer: Vec::new(),
         drawers_listed: 0,
-        in_drawer: Totals::default(),
-        in_all: Totals::default(),
+        drawer_totals: ListTotals::default(),
+        grand_totals: ListTotals::default(),
     })))
 }
 
-impl Work for List {
-    fn step(&mut self, machine: &mut Machine, _: &Command) -> Result<Option<Outcome>> {
+impl IncrementalCommand for ListCommand {
+    fn step(&mut self, machine: &mut Machine, _: &RunningCommand) -> Result<Option<Outcome>> {
         match self.walk.next(machine)? {
-            Some(Event::Enter(drawer)) => self.start_drawer(machine, &drawer)?,
-            Some(Event::Entry(entry)) if self.filter.accepts(&entry) => {
-                self.in_drawer.add(&entry);
-                self.in_all.add(&entry);
+            Some(WalkEvent::Enter(drawer)) => self.start_drawer(machine, &drawer)?,
+            Some(WalkEvent::Entry(entry)) if self.filter.accepts(&entry) => {
+                self.drawer_totals.add(&entry);
+                self.grand_totals.add(&entry);
                 write_line(machine, self.output, &[&self.line_for(&entry)])?;
             }
-            Some(Event::Leave) if self.with_headings => {
-                write_line(machine, self.output, &[self.in_drawer.summary().as_bytes()])?;
+            Some(WalkEvent::Leave) if self.with_headings => {
+                write_line(machine, self.output, &[self.drawer_totals.summary().as_bytes()])?;
             }
             Some(_) => {}
             None => {
                 if self.with_headings && self.drawers_listed > 1 {
-                    write_line(machine, self.output, &[b"\nTOTAL: ", self.in_all.summary().as_bytes()])?;
+                    write_line(machine, self.output, &[b"\nTOTAL: ", self.grand_totals.summary().as_bytes()])?;
                 }
                 return Ok(Some(Outcome::default()));
             }
@@ -133,10 +135,10 @@ impl Work for List {
     }
 }
 
-impl List {
+impl ListCommand {
     fn start_drawer(&mut self, machine: &mut Machine, drawer: &[u8]) -> Result<()> {
         self.full_drawer = machine.full_path(self.walk.dir, drawer)?;
-        self.in_drawer = Totals::default();
+        self.drawer_totals = ListTotals::default();
         self.drawers_listed += 1;
         if !self.with_headings {
             return Ok(());
@@ -149,12 +151,12 @@ impl List {
         write_line(machine, self.output, &[b"Directory \"", name, b"\" on ", today.as_bytes()])
     }
 
-    fn line_for(&self, entry: &Entry) -> Vec<u8> {
+    fn line_for(&self, entry: &WalkEntry) -> Vec<u8> {
         let info = &entry.info;
         match self.layout {
-            Layout::Name => info.name.clone(),
-            Layout::Custom(ref format) => format.apply(entry, &self.full_drawer),
-            Layout::Columns { in_blocks, with_date } => {
+            ListLayout::Name => info.name.clone(),
+            ListLayout::Custom(ref format) => format.apply(entry, &self.full_drawer),
+            ListLayout::Columns { in_blocks, with_date } => {
                 let size = size_text(info, if in_blocks { blocks(info) } else { info.size });
                 let width = NAME_AND_SIZE_WIDTH.saturating_sub(info.name.len());
                 let mut line = info.name.clone();
@@ -171,20 +173,21 @@ impl List {
     }
 }
 
-struct Dir {
-    walk: Walk,
+/// A `Dir` command in progress.
+struct DirCommand {
+    walk: DrawerWalk,
     filter: Filter,
 }
 
-pub(super) fn dir(call: &mut Call) -> Result<Progress> {
-    let walk = Walk::new(call, vec![call.text("DIR")], Order::Tree)?;
-    Ok(Progress::Work(Box::new(Dir { walk, filter: Filter::new(call)? })))
+pub(super) fn dir(call: &mut BuiltinCall) -> Result<CommandProgress> {
+    let walk = DrawerWalk::new(call, vec![call.text("DIR")], WalkOrder::Tree)?;
+    Ok(CommandProgress::Incremental(Box::new(DirCommand { walk, filter: Filter::new(call)? })))
 }
 
-impl Work for Dir {
-    fn step(&mut self, machine: &mut Machine, command: &Command) -> Result<Option<Outcome>> {
+impl IncrementalCommand for DirCommand {
+    fn step(&mut self, machine: &mut Machine, command: &RunningCommand) -> Result<Option<Outcome>> {
         let Some(event) = self.walk.next(machine)? else { return Ok(Some(Outcome::default())) };
-        if let Event::Entry(entry) = event
+        if let WalkEvent::Entry(entry) = event
             && self.filter.accepts(&entry)
         {
             write_line(machine, command.streams.output, &[&tree_line(&entry)])?;
@@ -194,7 +197,7 @@ impl Work for Dir {
 }
 
 /// An entry as `Dir` shows it.
-pub(super) fn tree_line(entry: &Entry) -> Vec<u8> {
+pub(super) fn tree_line(entry: &WalkEntry) -> Vec<u8> {
     if entry.is_drawer() {
         [&entry.indent()[..], b"     ", &entry.info.name, b" (dir)"].concat()
     } else {

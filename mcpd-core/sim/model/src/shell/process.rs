@@ -3,10 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
-use super::command::{Command, ERROR, FAIL, Outcome, Streams, WARN, Work, close_all, pump};
+use super::command::{ERROR, FAIL, IncrementalCommand, Outcome, RunningCommand, Streams, WARN, close_all, copy_chunk};
 use super::line;
 use super::sandbox::{self, Guest, GuestEnd};
-use crate::handles::OpenFile;
+use crate::handles::OpenHandle;
 use crate::machine::ShellStatus;
 use crate::{Access, DosError, File, Lock, Machine, Result, names, rexx};
 
@@ -19,8 +19,9 @@ pub const BREAK_F: u32 = 0x8000;
 /// The signal bits of CTRL-C to CTRL-F.
 pub const BREAKS: u32 = 0xF000;
 
+/// How deeply scripts can be nested. Backquotes may go twice as deep.
 const MAX_NESTING: usize = 32;
-/// The path of a new shell.
+/// The command path of a new shell.
 const DEFAULT_PATH: [&[u8]; 2] = [b"C:", b"S:"];
 
 /// What a shell starts with. It closes none of these, and makes its own copy of the lock.
@@ -55,21 +56,22 @@ pub struct Program {
     pub error: Option<File>,
     /// The current directory.
     pub dir: Lock,
-    /// The least stack size, in bytes.
+    /// The minimum stack size, in bytes.
     pub stack: u32,
 }
 
-/// What the driver does before it steps the shell again.
+/// What the driver must do before it steps the shell again.
 pub enum Step {
-    /// Nothing. A script may spin, so let others have the machine.
+    /// Nothing. A script may loop for ever, so let other threads use the machine between steps.
     Continue,
-    /// Sleep until then, or until there is a break to pass on. Stepping early is harmless.
+    /// Sleep until this time, or until there is a break to pass on. Stepping early is harmless.
     Sleep(Instant),
     /// Sleep until something else has used the machine, or there is a break to pass on.
     Blocked,
-    /// Run this, then call [`Shell::program_ended`] or [`Shell::program_refused`]. Breaks meanwhile are the program's.
+    /// Run this program, then call [`Shell::program_ended`] or [`Shell::program_refused`]. Breaks that arrive meanwhile
+    /// go to the program.
     Run(Program),
-    /// Run this for the stand-in for SandboxVM. Then pass on the breaks that came, and call [`Shell::guest_ended`].
+    /// Run this guest of the SandboxVM stand-in. Then pass on the breaks that arrived, and call [`Shell::guest_ended`].
     Guest(Guest),
     /// Run this for `RX`, passing CTRL-C on, then call [`Shell::script_ended`].
     Rexx(rexx::Launch),
@@ -80,25 +82,31 @@ pub enum Step {
 }
 
 /// A script being run: the command text itself, a file, or a command in backquotes.
-pub(super) struct Frame {
+pub(super) struct ScriptFrame {
     pub lines: Vec<Vec<u8>>,
+    /// The index of the next line to run.
     pub next: usize,
     streams: Streams,
-    /// Closed when the frame ends.
+    /// The files to close when the frame ends.
     pub opened: Vec<File>,
+    /// The lowest return code that stops the script.
     pub fail_at: i32,
     /// For a command in backquotes, the line that waits for its output.
-    substitution: Option<Substitution>,
+    substitution: Option<PendingSubstitution>,
 }
 
-struct Substitution {
+/// A line that is waiting for the output of a command in backquotes.
+struct PendingSubstitution {
+    /// The text before the opening backquote, already expanded.
     before: Vec<u8>,
+    /// The text after the closing backquote.
     after: Vec<u8>,
+    /// The name of the pipe that collects the output.
     pipe: Vec<u8>,
 }
 
-/// How a command goes on after its first step.
-pub(super) enum Progress {
+/// What remains to be done for a command that has been started.
+pub(super) enum CommandProgress {
     Done(Outcome),
     Sleep(Instant),
     /// Copy each source in turn to its end.
@@ -106,33 +114,43 @@ pub(super) enum Progress {
         sources: VecDeque<File>,
         to: File,
     },
-    Work(Box<dyn Work>),
+    /// Step a long-running built-in command.
+    Incremental(Box<dyn IncrementalCommand>),
+    /// Hand this program to the driver.
     Load(Program),
+    /// Hand this ARexx script to the driver.
     Rexx(rexx::Launch),
+    /// Wait until the driver reports the end of a program or an ARexx script.
     AwaitProgram,
+    /// Run this text as a script, in a new frame.
     Script(Vec<u8>),
+    /// Hand this new shell to the driver.
     Spawn(Box<Shell>),
-    Sandbox(Box<sandbox::Run>),
+    /// Step the stand-in for SandboxVM.
+    Sandbox(Box<sandbox::StandInRun>),
 }
 
-pub(super) const OK: Progress = Progress::Done(Outcome { code: 0, io_err: 0 });
-pub(super) const WARNING: Progress = Progress::Done(Outcome { code: WARN, io_err: 0 });
+pub(super) const OK: CommandProgress = CommandProgress::Done(Outcome { code: 0, io_err: 0 });
+pub(super) const WARNING: CommandProgress = CommandProgress::Done(Outcome { code: WARN, io_err: 0 });
 
 /// One shell process. Step it until [`Step::Exited`]; only then has it released its locks and files.
 pub struct Shell {
     /// Its process number: the lowest that was free at its start.
     number: i32,
-    pub(super) frames: Vec<Frame>,
-    running: Option<(Command, Progress)>,
+    /// The scripts that are running, innermost last.
+    pub(super) frames: Vec<ScriptFrame>,
+    running: Option<(RunningCommand, CommandProgress)>,
     pub(super) dir: Lock,
     pub(super) stack: u32,
     /// The drawers that are searched for commands.
     pub(super) path: Vec<Vec<u8>>,
-    /// Local variables, by folded name.
+    /// The local variables, by case-folded name.
     pub(super) variables: HashMap<Vec<u8>, Vec<u8>>,
+    /// The outcome of the latest command.
     pub(super) last: Outcome,
-    broken: bool,
-    /// The breaks that no stand-in for SandboxVM has seen yet.
+    /// Whether CTRL-C or CTRL-D has arrived.
+    is_interrupted: bool,
+    /// The break signals that have not been passed to a stand-in for SandboxVM yet.
     signals: u32,
 }
 
@@ -150,30 +168,30 @@ impl Shell {
             number,
             dir,
             path: DEFAULT_PATH.map(Vec::from).into(),
-            frames: vec![Frame::new(commands, streams, Vec::new())],
+            frames: vec![ScriptFrame::new(commands, streams, Vec::new())],
             running: None,
             stack: setup.stack,
             variables: HashMap::new(),
             last: Outcome::default(),
-            broken: false,
+            is_interrupted: false,
             signals: 0,
         })
     }
 
     /// Passes signals on. [`BREAK_C`] or [`BREAK_D`] ends the shell at its next step, with code 10 and `IoErr` 304.
     pub fn send_break(&mut self, signals: u32) {
-        self.broken |= signals & (BREAK_C | BREAK_D) != 0;
+        self.is_interrupted |= signals & (BREAK_C | BREAK_D) != 0;
         self.signals |= signals;
     }
 
-    /// The signals to pass on now.
+    /// The break signals that the driver should pass on at present.
     pub fn wanted_signals(&self) -> u32 {
-        if matches!(self.running, Some((_, Progress::Sandbox(_)))) { BREAKS } else { BREAK_C | BREAK_D }
+        if matches!(self.running, Some((_, CommandProgress::Sandbox(_)))) { BREAKS } else { BREAK_C | BREAK_D }
     }
 
     /// Reports the end of the guest from [`Step::Guest`].
     pub fn guest_ended(&mut self, end: GuestEnd) {
-        if let Some((_, Progress::Sandbox(run))) = &mut self.running {
+        if let Some((_, CommandProgress::Sandbox(run))) = &mut self.running {
             run.guest_ended(end);
         }
     }
@@ -181,7 +199,7 @@ impl Shell {
     /// Reports the result of the program from [`Step::Run`].
     pub fn program_ended(&mut self, outcome: Outcome) {
         if let Some((_, progress)) = &mut self.running {
-            *progress = Progress::Done(outcome);
+            *progress = CommandProgress::Done(outcome);
         }
     }
 
@@ -192,7 +210,9 @@ impl Shell {
 
     /// Reports the end of the script from [`Step::Rexx`].
     pub fn script_ended(&mut self, machine: &mut Machine, ending: &rexx::Ending) {
-        if let Some((command, _)) = self.running.as_ref().filter(|_| ending.error != 0) {
+        if ending.error != 0
+            && let Some((command, _)) = &self.running
+        {
             command.streams.report(machine, format!("Command returned {}/{}\n", ending.code, ending.error).as_bytes());
         }
         self.program_ended(Outcome { code: ending.code, io_err: 0 });
@@ -201,11 +221,11 @@ impl Shell {
     /// Reports that the program from [`Step::Run`] could not be loaded.
     pub fn program_refused(&mut self, machine: &mut Machine, error: DosError) {
         if let Some((command, progress)) = &mut self.running {
-            *progress = Progress::Done(command.complain(machine, error, ERROR));
+            *progress = CommandProgress::Done(command.report_error(machine, error, ERROR));
         }
     }
 
-    /// Does a short piece of work.
+    /// Advances the command in progress, or starts the next line. It never waits.
     pub fn step(&mut self, machine: &mut Machine) -> Step {
         if let Some((command, progress)) = self.running.take() {
             return self.advance(machine, command, progress);
@@ -217,7 +237,7 @@ impl Shell {
         };
         match frame.lines.get(frame.next).cloned() {
             None => return self.end_frame(machine),
-            Some(_) if self.broken => self.stop_for_break(machine),
+            Some(_) if self.is_interrupted => self.stop_for_break(machine),
             Some(text) => {
                 frame.next += 1;
                 let text = line::expand_variables(line::without_comment(&text), |name| self.variable(machine, name));
@@ -232,6 +252,7 @@ impl Shell {
         machine.shells.insert(self.number, ShellStatus { command: command.map(Vec::from), stack: self.stack });
     }
 
+    /// The value of `$name`: a result of the latest command, a local variable, or a global one.
     fn variable(&self, machine: &mut Machine, name: &[u8]) -> Option<Vec<u8>> {
         match names::fold(name).as_slice() {
             b"RC" => Some(self.last.code.to_string().into()),
@@ -240,81 +261,99 @@ impl Shell {
         }
     }
 
-    /// Runs a line once the backquotes in its `rest` have been replaced.
-    fn interpret(&mut self, machine: &mut Machine, mut done: Vec<u8>, rest: &[u8]) -> Step {
+    /// Runs the line made of `expanded` and `rest`. If `rest` has a command in backquotes, that is started first, and
+    /// the line is resumed when it ends.
+    fn interpret(&mut self, machine: &mut Machine, mut expanded: Vec<u8>, rest: &[u8]) -> Step {
         let Some(streams) = self.frames.last().map(|frame| frame.streams) else { return Step::Continue };
         if let [before, inner, after] = rest.splitn(3, |&byte| byte == b'`').collect::<Vec<_>>()[..] {
-            done.extend(before);
-            // Names of real pipes are folded, so one in lower case is private.
-            let pipe = format!("backquote {}", machine.next_handle()).into_bytes();
-            let stream = machine.handlers.open_pipe(pipe.clone(), true);
-            let output = machine.add_file(OpenFile::Stream(stream));
-            let substitution = Some(Substitution { before: done, after: after.to_vec(), pipe });
-            if self.frames.len() <= 2 * MAX_NESTING {
-                self.frames
-                    .push(Frame { substitution, ..Frame::new(inner, Streams { output, ..streams }, vec![output]) });
-            } else {
-                close_all(machine, vec![output]);
-                self.last = Outcome { code: FAIL, io_err: DosError::TOO_MANY_LEVELS.0 };
-                self.abandon_frames();
-            }
+            expanded.extend(before);
+            self.start_substitution(machine, inner, streams, expanded, after);
             return Step::Continue;
         }
-        done.extend(rest);
-        let mut command = Command { name: b"Shell".to_vec(), streams, opened: Vec::new() };
-        let progress = match self.launch(machine, &mut command, &done) {
+        expanded.extend(rest);
+        let mut command = RunningCommand { name: b"Shell".to_vec(), streams, opened: Vec::new() };
+        let progress = match self.launch(machine, &mut command, &expanded) {
             Ok(Some(progress)) => progress,
             Ok(None) => return Step::Continue,
-            Err(error) => Progress::Done(command.complain(machine, error, ERROR)),
+            Err(error) => CommandProgress::Done(command.report_error(machine, error, ERROR)),
         };
         self.advance(machine, command, progress)
     }
 
-    fn advance(&mut self, machine: &mut Machine, command: Command, progress: Progress) -> Step {
+    /// Starts a command in backquotes, with its output going to a pipe. `before` and `after` are the text around it.
+    fn start_substitution(
+        &mut self,
+        machine: &mut Machine,
+        command: &[u8],
+        streams: Streams,
+        before: Vec<u8>,
+        after: &[u8],
+    ) {
+        // The names in `PIPE:` are folded to upper case, so no path can reach a pipe with a lower-case name.
+        let pipe = format!("backquote {}", machine.next_handle()).into_bytes();
+        let stream = machine.handlers.open_pipe(pipe.clone(), true);
+        let output = machine.add_file(OpenHandle::Stream(stream));
+
+        if self.frames.len() <= 2 * MAX_NESTING {
+            let mut frame = ScriptFrame::new(command, Streams { output, ..streams }, vec![output]);
+            frame.substitution = Some(PendingSubstitution { before, after: after.to_vec(), pipe });
+            self.frames.push(frame);
+        } else {
+            close_all(machine, vec![output]);
+            self.last = Outcome { code: FAIL, io_err: DosError::TOO_MANY_LEVELS.0 };
+            self.abandon_frames();
+        }
+    }
+
+    /// Does one step of a command, and stores what remains of it in `running`.
+    fn advance(&mut self, machine: &mut Machine, command: RunningCommand, progress: CommandProgress) -> Step {
         let (progress, step) = match progress {
-            Progress::Done(outcome) => {
+            CommandProgress::Done(outcome) => {
                 self.finish(machine, command, outcome);
                 return Step::Continue;
             }
-            Progress::Sleep(_) | Progress::Pump { .. } | Progress::Work(_) if self.broken => {
+            CommandProgress::Sleep(_) | CommandProgress::Pump { .. } | CommandProgress::Incremental(_)
+                if self.is_interrupted =>
+            {
                 close_all(machine, command.opened);
                 self.stop_for_break(machine);
                 return Step::Continue;
             }
-            Progress::Script(_) if self.frames.len() >= MAX_NESTING => {
-                (Progress::Done(command.complain(machine, DosError::TOO_MANY_LEVELS, FAIL)), Step::Continue)
+            CommandProgress::Script(_) if self.frames.len() >= MAX_NESTING => {
+                (CommandProgress::Done(command.report_error(machine, DosError::TOO_MANY_LEVELS, FAIL)), Step::Continue)
             }
-            Progress::Script(text) => {
-                self.frames.push(Frame::new(&text, command.streams, command.opened));
+            CommandProgress::Script(text) => {
+                self.frames.push(ScriptFrame::new(&text, command.streams, command.opened));
                 return Step::Continue;
             }
-            Progress::Sleep(until) if Instant::now() < until => (progress, Step::Sleep(until)),
-            Progress::Sleep(_) => (OK, Step::Continue),
-            Progress::Pump { mut sources, to } => match pump(machine, &mut sources, to) {
+            CommandProgress::Sleep(until) if Instant::now() < until => (progress, Step::Sleep(until)),
+            CommandProgress::Sleep(_) => (OK, Step::Continue),
+            CommandProgress::Pump { mut sources, to } => match copy_chunk(machine, &mut sources, to) {
                 Ok(()) if sources.is_empty() => (OK, Step::Continue),
-                Ok(()) => (Progress::Pump { sources, to }, Step::Continue),
-                Err(DosError::WOULD_BLOCK) => (Progress::Pump { sources, to }, Step::Blocked),
-                Err(error) => (Progress::Done(command.complain(machine, error, FAIL)), Step::Continue),
+                Ok(()) => (CommandProgress::Pump { sources, to }, Step::Continue),
+                Err(DosError::WOULD_BLOCK) => (CommandProgress::Pump { sources, to }, Step::Blocked),
+                Err(error) => (CommandProgress::Done(command.report_error(machine, error, FAIL)), Step::Continue),
             },
-            Progress::Work(mut work) => match work.step(machine, &command) {
-                Ok(None) => (Progress::Work(work), Step::Continue),
-                Ok(Some(outcome)) => (Progress::Done(outcome), Step::Continue),
-                Err(error) => (Progress::Done(command.complain(machine, error, FAIL)), Step::Continue),
+            CommandProgress::Incremental(mut work) => match work.step(machine, &command) {
+                Ok(None) => (CommandProgress::Incremental(work), Step::Continue),
+                Ok(Some(outcome)) => (CommandProgress::Done(outcome), Step::Continue),
+                Err(error) => (CommandProgress::Done(command.report_error(machine, error, FAIL)), Step::Continue),
             },
-            Progress::Load(program) => (Progress::AwaitProgram, Step::Run(program)),
-            Progress::Rexx(launch) => (Progress::AwaitProgram, Step::Rexx(launch)),
-            Progress::AwaitProgram => (progress, Step::Blocked),
-            Progress::Sandbox(mut run) => match run.step(machine, &command, std::mem::take(&mut self.signals)) {
-                Step::Exited(outcome) => (Progress::Done(outcome), Step::Continue),
-                step => (Progress::Sandbox(run), step),
+            CommandProgress::Load(program) => (CommandProgress::AwaitProgram, Step::Run(program)),
+            CommandProgress::Rexx(launch) => (CommandProgress::AwaitProgram, Step::Rexx(launch)),
+            CommandProgress::AwaitProgram => (progress, Step::Blocked),
+            CommandProgress::Sandbox(mut run) => match run.step(machine, &command, std::mem::take(&mut self.signals)) {
+                Step::Exited(outcome) => (CommandProgress::Done(outcome), Step::Continue),
+                step => (CommandProgress::Sandbox(run), step),
             },
-            Progress::Spawn(shell) => (OK, Step::Spawn(shell)),
+            CommandProgress::Spawn(shell) => (OK, Step::Spawn(shell)),
         };
         self.running = Some((command, progress));
         step
     }
 
-    fn finish(&mut self, machine: &mut Machine, command: Command, outcome: Outcome) {
+    /// Ends a command, and stops its script if the return code reaches the fail limit.
+    fn finish(&mut self, machine: &mut Machine, command: RunningCommand, outcome: Outcome) {
         close_all(machine, command.opened);
         self.publish_status(machine, None);
         self.last = outcome;
@@ -328,16 +367,17 @@ impl Shell {
         }
     }
 
+    /// Ends the innermost script. If it was a command in backquotes, resumes the line that waited for it.
     fn end_frame(&mut self, machine: &mut Machine) -> Step {
         let Some(frame) = self.frames.pop() else { return Step::Continue };
-        let Some(Substitution { mut before, after, pipe }) = frame.substitution else {
-            let script = Command { name: b"Execute".to_vec(), streams: frame.streams, opened: frame.opened };
+        let Some(PendingSubstitution { mut before, after, pipe }) = frame.substitution else {
+            let script = RunningCommand { name: b"Execute".to_vec(), streams: frame.streams, opened: frame.opened };
             self.finish(machine, script, self.last);
             return Step::Continue;
         };
         close_all(machine, frame.opened);
         let output = machine.handlers.drain_pipe(&pipe);
-        if self.broken {
+        if self.is_interrupted {
             self.stop_for_break(machine);
             return Step::Continue;
         }
@@ -345,15 +385,19 @@ impl Shell {
         self.interpret(machine, before, &after)
     }
 
+    /// Prints `***Break`, unless the latest command already ended with a break, and stops all scripts.
     fn stop_for_break(&mut self, machine: &mut Machine) {
-        let broken = Outcome { code: ERROR, io_err: DosError::BREAK.0 };
-        if let Some(frame) = self.frames.first().filter(|_| self.last != broken) {
+        let outcome = Outcome { code: ERROR, io_err: DosError::BREAK.0 };
+        if self.last != outcome
+            && let Some(frame) = self.frames.first()
+        {
             frame.streams.report(machine, b"***Break\n");
         }
-        self.last = broken;
+        self.last = outcome;
         self.abandon_frames();
     }
 
+    /// Skips the remaining lines of every script.
     fn abandon_frames(&mut self) {
         for frame in &mut self.frames {
             frame.next = frame.lines.len();
@@ -361,7 +405,7 @@ impl Shell {
     }
 }
 
-impl Frame {
+impl ScriptFrame {
     fn new(text: &[u8], streams: Streams, opened: Vec<File>) -> Self {
         let lines = text.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
         Self { lines: lines.map(Vec::from).collect(), next: 0, streams, opened, fail_at: ERROR, substitution: None }

@@ -1,28 +1,29 @@
-//! `Search`: text in files, or files by name.
+//! The command `Search`, which finds text in files, or files by name.
 
 use std::io::SeekFrom;
 
-use super::call::Call;
-use super::command::{Command, Outcome, WARN, Work, write_line};
+use super::call::BuiltinCall;
+use super::command::{IncrementalCommand, Outcome, RunningCommand, WARN, write_line};
 use super::listing::tree_line;
-use super::process::Progress;
-use super::walk::{Entry, Event, Order, Walk};
+use super::process::CommandProgress;
+use super::walk::{DrawerWalk, WalkEntry, WalkEvent, WalkOrder};
 use crate::{DosError, File, Kind, Lock, Machine, OpenMode, Pattern, Result, names};
 
 const MAX_TEXT: usize = 255;
 /// How much of a file one step searches for plain text.
 const TEXT_WINDOW: usize = 16 << 10;
-/// The same for a pattern, whose cost grows much faster than the length of a line.
+/// How much of a file one step searches for a pattern, whose cost grows much faster than the length of a line.
 const PATTERN_WINDOW: usize = 256;
 
-enum Matcher {
+/// What a line or a name is compared with.
+enum SearchMatcher {
     ExactText(Vec<u8>),
     FoldedText(Vec<u8>),
     Pattern(Pattern),
 }
 
-impl Matcher {
-    fn new(call: &Call) -> Result<Self> {
+impl SearchMatcher {
+    fn new(call: &BuiltinCall) -> Result<Self> {
         let text = call.text("SEARCH");
         if text.len() > MAX_TEXT {
             return Err(DosError::LINE_TOO_LONG);
@@ -46,6 +47,7 @@ impl Matcher {
         }
     }
 
+    /// How many bytes of a file one step searches.
     fn window(&self) -> usize {
         if matches!(self, Self::Pattern(_)) { PATTERN_WINDOW } else { TEXT_WINDOW }
     }
@@ -53,7 +55,7 @@ impl Matcher {
 
 /// What is searched, and what is printed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum SearchMode {
     /// The name of every drawer and file, and the lines that match.
     Normal,
     /// The path of each file with a match, and the lines that match.
@@ -65,34 +67,38 @@ enum Mode {
 }
 
 /// How far the search of one file has come.
-struct Scan {
+struct FileScan {
     path: Vec<u8>,
-    /// The size at the start. It ends the search of a file that grows, such as this command's own output.
+    /// The file's size when its search began. The search stops there, even if the file grows, as this command's own
+    /// output does.
     size: u64,
     offset: u64,
     line_number: u64,
+    /// The number of the latest line that matched, so that a long line is printed only once.
     last_match: Option<u64>,
 }
 
-struct Search {
-    walk: Walk,
-    matcher: Matcher,
-    mode: Mode,
+/// A `Search` command in progress.
+struct SearchCommand {
+    walk: DrawerWalk,
+    matcher: SearchMatcher,
+    mode: SearchMode,
     with_numbers: bool,
     output: File,
-    scan: Option<Scan>,
+    /// The file that is being searched.
+    scan: Option<FileScan>,
     found: bool,
 }
 
-pub(super) fn search(call: &mut Call) -> Result<Progress> {
+pub(super) fn search(call: &mut BuiltinCall) -> Result<CommandProgress> {
     if call.has("CASE") && (call.has("PATTERN") || call.has("FILE")) {
         return call.not_implemented("CASE with PATTERN or FILE");
     }
-    let modes = [("FILE", Mode::Names), ("QUIET", Mode::Quiet), ("QUICK", Mode::Quick)];
-    let mode = modes.into_iter().find(|(option, _)| call.has(option)).map_or(Mode::Normal, |(_, mode)| mode);
-    Ok(Progress::Work(Box::new(Search {
-        matcher: Matcher::new(call)?,
-        walk: Walk::new(call, call.texts("FROM"), Order::Tree)?,
+    let modes = [("FILE", SearchMode::Names), ("QUIET", SearchMode::Quiet), ("QUICK", SearchMode::Quick)];
+    let mode = modes.into_iter().find(|(option, _)| call.has(option)).map_or(SearchMode::Normal, |(_, mode)| mode);
+    Ok(CommandProgress::Incremental(Box::new(SearchCommand {
+        matcher: SearchMatcher::new(call)?,
+        walk: DrawerWalk::new(call, call.texts("FROM"), WalkOrder::Tree)?,
         mode,
         with_numbers: !call.has("NONUM"),
         output: call.command.streams.output,
@@ -101,23 +107,22 @@ pub(super) fn search(call: &mut Call) -> Result<Progress> {
     })))
 }
 
-impl Work for Search {
-    fn step(&mut self, machine: &mut Machine, command: &Command) -> Result<Option<Outcome>> {
+impl IncrementalCommand for SearchCommand {
+    fn step(&mut self, machine: &mut Machine, command: &RunningCommand) -> Result<Option<Outcome>> {
         if let Some(scan) = self.scan.take() {
             match read_window(machine, self.walk.dir, &scan, self.matcher.window()) {
                 Ok(window) => self.scan = self.search_window(machine, scan, &window)?,
                 // One file that cannot be read does not end the search of the others.
                 Err(error) => {
                     let reason = format!(": {error}\n");
-                    command
-                        .streams
-                        .report(machine, &[&command.name[..], b": ", &scan.path, reason.as_bytes()].concat());
+                    let message = [&command.name[..], b": ", &scan.path, reason.as_bytes()].concat();
+                    command.streams.report(machine, &message);
                 }
             }
             return Ok(None);
         }
         match self.walk.next(machine)? {
-            Some(Event::Entry(entry)) => self.visit(machine, &entry)?,
+            Some(WalkEvent::Entry(entry)) => self.visit(machine, &entry)?,
             Some(_) => {}
             None => return Ok(Some(Outcome { code: if self.found { 0 } else { WARN }, io_err: 0 })),
         }
@@ -125,10 +130,11 @@ impl Work for Search {
     }
 }
 
-impl Search {
-    fn visit(&mut self, machine: &mut Machine, entry: &Entry) -> Result<()> {
+impl SearchCommand {
+    /// Handles an entry that the walk has found: matches its name, or starts to search its content.
+    fn visit(&mut self, machine: &mut Machine, entry: &WalkEntry) -> Result<()> {
         let path = entry.path();
-        if self.mode == Mode::Names {
+        if self.mode == SearchMode::Names {
             if !entry.is_drawer() && self.matcher.matches(&entry.info.name) {
                 self.found = true;
                 self.print_path(machine, &path)?;
@@ -138,20 +144,20 @@ impl Search {
         let size = match entry.info.kind {
             Kind::File => entry.info.size,
             Kind::SoftLink(_) if entry.is_named => machine.examine(self.walk.dir, &path)?.size,
-            Kind::Directory if self.mode == Mode::Normal => {
+            Kind::Directory if self.mode == SearchMode::Normal => {
                 return write_line(machine, self.output, &[&tree_line(entry)]);
             }
             _ => return Ok(()),
         };
-        if self.mode == Mode::Normal && !entry.is_named {
+        if self.mode == SearchMode::Normal && !entry.is_named {
             write_line(machine, self.output, &[&entry.indent(), b"   ", &entry.info.name, b".."])?;
         }
-        self.scan = Some(Scan { path, size, offset: 0, line_number: 1, last_match: None });
+        self.scan = Some(FileScan { path, size, offset: 0, line_number: 1, last_match: None });
         Ok(())
     }
 
     /// Searches the next part of a file. Returns the scan if there is more to search.
-    fn search_window(&mut self, machine: &mut Machine, mut scan: Scan, window: &[u8]) -> Result<Option<Scan>> {
+    fn search_window(&mut self, machine: &mut Machine, mut scan: FileScan, window: &[u8]) -> Result<Option<FileScan>> {
         let is_last = window.len() < self.matcher.window();
         let (length, advance) = match window.iter().rposition(|&byte| byte == b'\n') {
             _ if is_last => (window.len(), window.len()),
@@ -163,10 +169,10 @@ impl Search {
             let text = line.strip_suffix(b"\n").unwrap_or(line);
             if scan.last_match != Some(scan.line_number) && self.matcher.matches(text) {
                 self.found = true;
-                if self.mode != Mode::Normal && scan.last_match.is_none() {
+                if self.mode != SearchMode::Normal && scan.last_match.is_none() {
                     self.print_path(machine, &scan.path)?;
                 }
-                if self.mode == Mode::Quiet {
+                if self.mode == SearchMode::Quiet {
                     return Ok(None);
                 }
                 self.print_match(machine, scan.line_number, text)?;
@@ -196,7 +202,7 @@ impl Search {
 }
 
 /// Reads up to `length` bytes at the scan's offset. The file is closed again, so a break leaves nothing open.
-fn read_window(machine: &mut Machine, dir: Option<Lock>, scan: &Scan, length: usize) -> Result<Vec<u8>> {
+fn read_window(machine: &mut Machine, dir: Option<Lock>, scan: &FileScan, length: usize) -> Result<Vec<u8>> {
     let mut window = vec![0; (scan.size - scan.offset).min(length as u64) as usize];
     let file = machine.open(dir, &scan.path, OpenMode::Old)?;
     let count = machine.seek(file, SeekFrom::Start(scan.offset)).and_then(|_| machine.read(file, &mut window));

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::call::Call;
-use super::command::{Command, Outcome, Work, write_line};
-use super::process::{OK, Progress, WARNING};
+use super::call::BuiltinCall;
+use super::command::{IncrementalCommand, Outcome, RunningCommand, write_line};
+use super::process::{CommandProgress, OK, WARNING};
 use crate::place::split_last;
 use crate::{DateStamp, DosError, FileSystem, Machine, Result, VolumeInfo, same_name};
 
-pub(super) fn avail(call: &mut Call) -> Result<Progress> {
+pub(super) fn avail(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let kinds: Vec<_> = ["CHIP", "FAST", "TOTAL"].into_iter().filter(|kind| call.has(kind)).collect();
     if kinds.len() > 1 {
         return call.fail("give only one of CHIP, FAST and TOTAL", DosError::TOO_MANY_ARGS);
@@ -20,6 +20,7 @@ pub(super) fn avail(call: &mut Call) -> Result<Progress> {
     let total = call.machine.identity().memory;
     let used = call.machine.volume(None, b"RAM:")?.used.min(total);
     let rows = [("chip", 0, 0), ("fast", used, total), ("total", used, total)];
+
     if kinds.is_empty() {
         call.print_line(&[b"Type    Available      In-Use     Maximum     Largest"])?;
     }
@@ -34,7 +35,7 @@ pub(super) fn avail(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-pub(super) fn info(call: &mut Call) -> Result<Progress> {
+pub(super) fn info(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let volumes = if call.has("DEVICE") {
         let name = call.text("DEVICE");
         let path = if name.contains(&b':') { name } else { [&name[..], b":"].concat() };
@@ -83,7 +84,7 @@ fn short_size(bytes: u64) -> String {
     format!("{size}T")
 }
 
-pub(super) fn status(call: &mut Call) -> Result<Progress> {
+pub(super) fn status(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let mut shells = call.machine.shells.clone();
     if let Some(wanted) = call.number("PROCESS") {
         shells.retain(|&number, _| number == wanted);
@@ -100,6 +101,7 @@ pub(super) fn status(call: &mut Call) -> Result<Progress> {
         }
         return Ok(if shells.is_empty() { WARNING } else { OK });
     }
+
     for (number, shell) in shells {
         let mut line = format!("Process {number:2}:").into_bytes();
         if call.has("FULL") || call.has("TCB") {
@@ -116,7 +118,7 @@ pub(super) fn status(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-pub(super) fn date(call: &mut Call) -> Result<Progress> {
+pub(super) fn date(call: &mut BuiltinCall) -> Result<CommandProgress> {
     // The model's clock is the host's.
     if call.has("DAY") || call.has("DATE") || call.has("TIME") {
         return call.not_implemented("setting the clock");
@@ -126,7 +128,7 @@ pub(super) fn date(call: &mut Call) -> Result<Progress> {
     Ok(OK)
 }
 
-pub(super) fn why(call: &mut Call) -> Result<Progress> {
+pub(super) fn why(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let last = call.shell.last;
     if last.code == 0 || last.io_err == 0 {
         return call.print_line(&[b"The last command did not set a return code"]);
@@ -134,19 +136,22 @@ pub(super) fn why(call: &mut Call) -> Result<Progress> {
     call.print_line(&[format!("Last command failed because {}", DosError(last.io_err)).as_bytes()])
 }
 
-/// It cannot finish while any program has the library open.
-pub(super) fn net_shutdown(call: &mut Call) -> Result<Progress> {
+/// `NetShutdown`. It cannot finish while any program has the TCP/IP library open.
+pub(super) fn net_shutdown(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let seconds = call.number("TIMEOUT").unwrap_or(5).unsigned_abs();
-    call.machine.stack.as_mut().ok_or(DosError::NOT_IMPLEMENTED)?.must_tell_of_shutdown = true;
-    Ok(Progress::Work(Box::new(NetShutdown { deadline: Instant::now() + Duration::from_secs(seconds.into()) })))
+    let stack = call.machine.stack.as_mut().ok_or(DosError::NOT_IMPLEMENTED)?;
+    stack.must_tell_of_shutdown = true;
+    Ok(CommandProgress::Incremental(Box::new(NetShutdown {
+        deadline: Instant::now() + Duration::from_secs(seconds.into()),
+    })))
 }
 
 struct NetShutdown {
     deadline: Instant,
 }
 
-impl Work for NetShutdown {
-    fn step(&mut self, machine: &mut Machine, _: &Command) -> Result<Option<Outcome>> {
+impl IncrementalCommand for NetShutdown {
+    fn step(&mut self, machine: &mut Machine, _: &RunningCommand) -> Result<Option<Outcome>> {
         if machine.stack.is_none_or(|stack| stack.openers == 0) {
             return Ok(Some(Outcome::default()));
         }

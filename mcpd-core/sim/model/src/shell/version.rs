@@ -1,7 +1,7 @@
-//! `Version`: of the system, of a library or device in memory, or of a file.
+//! The command `Version`, for the system, for a library or device in memory, or for a file.
 
-use super::call::Call;
-use super::process::{OK, Progress, WARNING};
+use super::call::BuiltinCall;
+use super::process::{CommandProgress, OK, WARNING};
 use crate::kernel::Loaded;
 use crate::place::split_last;
 use crate::{DosError, Machine, Result, Version, from_latin1, names, same_name};
@@ -9,21 +9,22 @@ use crate::{DosError, Machine, Result, Version, from_latin1, names, same_name};
 const MAX_FILE: u64 = 64 << 20;
 const TAG: &[u8] = b"$VER:";
 
-pub(super) fn version(call: &mut Call) -> Result<Progress> {
+pub(super) fn version(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let name = call.text("NAME");
     if name.is_empty() {
         let (kickstart, workbench) = (call.machine.identity().kickstart, call.machine.identity().workbench);
         call.shell.set_variable(b"Kickstart", kickstart.to_string().into());
         call.shell.set_variable(b"Workbench", workbench.to_string().into());
         call.print_line(&[format!("Kickstart {kickstart}, Workbench {workbench}").as_bytes()])?;
-        return Ok(compare(call, Some(kickstart)));
+        return Ok(check_minimum(call, Some(kickstart)));
     }
     if !call.has("FILE")
         && let Some((module, version)) = find_module(call.machine, &name)
     {
         call.print_line(&[format!("{module} {version}").as_bytes()])?;
-        return Ok(compare(call, Some(version)));
+        return Ok(check_minimum(call, Some(version)));
     }
+
     let path = find_file(call, &name);
     let content = call.machine.read_file(call.dir, &path, MAX_FILE)?;
     let Some(at) = content.windows(TAG.len()).position(|window| window == TAG) else {
@@ -31,11 +32,12 @@ pub(super) fn version(call: &mut Call) -> Result<Progress> {
     };
     let full = content[at + TAG.len()..].split(|byte| b"\0\n\r".contains(byte)).next().unwrap_or_default();
     let short = full.split(|&byte| byte == b'(').next().unwrap_or_default();
-    call.print_line(&[if call.has("FULL") { full } else { short }.trim_ascii()])?;
-    Ok(compare(call, number_in(short)))
+    let shown = if call.has("FULL") { full } else { short };
+    call.print_line(&[shown.trim_ascii()])?;
+    Ok(check_minimum(call, parse_version(short)))
 }
 
-/// A library or device in memory: its own spelling of its name, and its version.
+/// Finds a library or device in memory. Returns its own spelling of its name, and its version.
 fn find_module<'a>(machine: &'a Machine, name: &[u8]) -> Option<(&'a str, Version)> {
     let identity = machine.identity();
     let system =
@@ -45,7 +47,7 @@ fn find_module<'a>(machine: &'a Machine, name: &[u8]) -> Option<(&'a str, Versio
 }
 
 /// The file that a name means: as typed, on the command path, or in `LIBS:` or `DEVS:`.
-fn find_file(call: &mut Call, name: &[u8]) -> Vec<u8> {
+fn find_file(call: &mut BuiltinCall, name: &[u8]) -> Vec<u8> {
     if let Some((path, _)) = call.shell.find_commands(call.machine, name).next() {
         return path;
     }
@@ -57,8 +59,9 @@ fn find_file(call: &mut Call, name: &[u8]) -> Vec<u8> {
     }
 }
 
-/// The first word after the name that starts like `1.2`, or else a last word like `1`.
-fn number_in(text: &[u8]) -> Option<Version> {
+/// Parses the version in a `$VER:` string: the first word after the name that starts like `1.2`, or else a last word
+/// like `1`.
+fn parse_version(text: &[u8]) -> Option<Version> {
     let text = from_latin1(text);
     let words: Vec<_> = text.split_whitespace().skip(1).map(|word| word.trim_start_matches(['v', 'V'])).collect();
     let dotted = words.iter().find_map(|word| {
@@ -69,8 +72,8 @@ fn number_in(text: &[u8]) -> Option<Version> {
     dotted.or_else(|| Some(Version { version: words.last()?.parse().ok()?, revision: 0 }))
 }
 
-/// Warns if a least version was asked for, and `found` is older or unknown.
-fn compare(call: &Call, found: Option<Version>) -> Progress {
+/// Returns a warning if a minimum version was given, and `found` is older or unknown.
+fn check_minimum(call: &BuiltinCall, found: Option<Version>) -> CommandProgress {
     if !call.has("VERSION") && !call.has("REVISION") {
         return OK;
     }

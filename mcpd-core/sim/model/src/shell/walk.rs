@@ -1,6 +1,6 @@
 //! The walk through drawers that `List`, `Dir` and `Search` share. It reads at most one drawer for each step.
 
-use super::call::Call;
+use super::call::BuiltinCall;
 use super::file_commands::{expand, is_drawer};
 use crate::place::{join, split_last};
 use crate::{DosError, Info, Kind, Lock, Machine, Result};
@@ -8,9 +8,9 @@ use crate::{DosError, Info, Kind, Lock, Machine, Result};
 /// How many levels of drawers a walk enters below its start.
 const MAX_DEPTH: usize = 64;
 
-/// When the contents of a subdrawer come.
+/// When the walk visits the contents of a subdrawer.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Order {
+pub(super) enum WalkOrder {
     /// After all entries of its parent.
     DrawerByDrawer,
     /// Directly after its own entry. Drawers come before files.
@@ -18,17 +18,17 @@ pub(super) enum Order {
 }
 
 /// A file, drawer or link that the walk has found.
-pub(super) struct Entry {
+pub(super) struct WalkEntry {
     /// The path of its drawer, starting as the user typed it.
     pub drawer: Vec<u8>,
     pub info: Info,
-    /// 0 in the drawer where the walk started.
+    /// How many drawers deep it is. It is 0 in the drawer where the walk started.
     pub depth: usize,
     /// Whether the user gave its name, and not a drawer or a pattern.
     pub is_named: bool,
 }
 
-impl Entry {
+impl WalkEntry {
     pub fn path(&self) -> Vec<u8> {
         join(&self.drawer, &self.info.name)
     }
@@ -44,16 +44,17 @@ impl Entry {
 }
 
 /// What one step of a walk finds.
-pub(super) enum Event {
+pub(super) enum WalkEvent {
     /// The entries of the drawer with this path follow.
     Enter(Vec<u8>),
-    Entry(Entry),
+    Entry(WalkEntry),
     /// The drawer has no more entries.
     Leave,
 }
 
-enum Pending {
-    /// A path that the user gave, with the paths that it stands for unless it is a drawer.
+/// Something that the walk has yet to do.
+enum PendingVisit {
+    /// A path that the user gave. Unless it is a drawer, `matches` has the paths that it expands to.
     Start {
         path: Vec<u8>,
         matches: Option<Vec<Vec<u8>>>,
@@ -62,83 +63,84 @@ enum Pending {
         path: Vec<u8>,
         depth: usize,
     },
-    Event(Event),
+    Event(WalkEvent),
 }
 
 /// A walk in progress. It holds no locks, so it can be dropped at a break. Links inside a drawer are not followed.
-pub(super) struct Walk {
+pub(super) struct DrawerWalk {
     /// The shell's current directory.
     pub dir: Option<Lock>,
-    order: Order,
+    order: WalkOrder,
     recursive: bool,
-    /// A stack: the last comes next.
-    pending: Vec<Pending>,
+    /// What remains to be done, as a stack: the last comes next.
+    pending: Vec<PendingVisit>,
 }
 
-impl Walk {
-    /// Starts at drawers, files or patterns, or with none in the current directory. The option `ALL` makes it recurse.
-    pub fn new(call: &mut Call, mut paths: Vec<Vec<u8>>, order: Order) -> Result<Self> {
+impl DrawerWalk {
+    /// Starts a walk at these drawers, files or patterns, or in the current directory if there are none. The option
+    /// `ALL` makes it recurse.
+    pub fn new(call: &mut BuiltinCall, mut paths: Vec<Vec<u8>>, order: WalkOrder) -> Result<Self> {
         if paths.is_empty() {
             paths.push(Vec::new());
         }
         let mut pending = Vec::new();
         for path in paths.into_iter().rev() {
             let matches = if is_drawer(call, &path) { None } else { Some(expand(call, &path)?) };
-            pending.push(Pending::Start { path, matches });
+            pending.push(PendingVisit::Start { path, matches });
         }
         Ok(Self { dir: call.dir, order, recursive: call.has("ALL"), pending })
     }
 
     /// The next event, or `None` at the end.
-    pub fn next(&mut self, machine: &mut Machine) -> Result<Option<Event>> {
+    pub fn next(&mut self, machine: &mut Machine) -> Result<Option<WalkEvent>> {
         let event = match self.pending.pop() {
             None => return Ok(None),
-            Some(Pending::Event(event)) => event,
-            Some(Pending::Subdrawer { path, depth }) => self.enter(machine, path, depth)?,
-            Some(Pending::Start { path, matches: None }) => self.enter(machine, path, 0)?,
-            Some(Pending::Start { path, matches: Some(matches) }) => {
+            Some(PendingVisit::Event(event)) => event,
+            Some(PendingVisit::Subdrawer { path, depth }) => self.enter(machine, path, depth)?,
+            Some(PendingVisit::Start { path, matches: None }) => self.enter(machine, path, 0)?,
+            Some(PendingVisit::Start { path, matches: Some(matches) }) => {
                 let drawer = split_last(&path).0;
                 let mut entries = Vec::new();
                 for found in matches {
                     let info = machine.examine_link(self.dir, &found)?;
-                    entries.push(Entry { drawer: drawer.to_vec(), info, depth: 0, is_named: found == path });
+                    entries.push(WalkEntry { drawer: drawer.to_vec(), info, depth: 0, is_named: found == path });
                 }
                 self.schedule(entries);
-                Event::Enter(drawer.to_vec())
+                WalkEvent::Enter(drawer.to_vec())
             }
         };
         Ok(Some(event))
     }
 
-    fn enter(&mut self, machine: &mut Machine, drawer: Vec<u8>, depth: usize) -> Result<Event> {
+    fn enter(&mut self, machine: &mut Machine, drawer: Vec<u8>, depth: usize) -> Result<WalkEvent> {
         if depth > MAX_DEPTH {
             return Err(DosError::TOO_MANY_LEVELS);
         }
         let mut entries = Vec::new();
         for name in machine.list(self.dir, &drawer)? {
             let info = machine.examine_link(self.dir, &join(&drawer, &name))?;
-            entries.push(Entry { drawer: drawer.clone(), info, depth, is_named: false });
+            entries.push(WalkEntry { drawer: drawer.clone(), info, depth, is_named: false });
         }
         self.schedule(entries);
-        Ok(Event::Enter(drawer))
+        Ok(WalkEvent::Enter(drawer))
     }
 
     /// Puts the entries of one drawer, and the visits to its subdrawers, on the stack.
-    fn schedule(&mut self, mut entries: Vec<Entry>) {
-        if self.order == Order::Tree {
+    fn schedule(&mut self, mut entries: Vec<WalkEntry>) {
+        if self.order == WalkOrder::Tree {
             entries.sort_by_key(|entry| !entry.is_drawer());
         }
         let (mut first, mut afterwards) = (Vec::new(), Vec::new());
         for entry in entries {
             let descends = self.recursive && entry.is_drawer();
-            let visit = descends.then(|| Pending::Subdrawer { path: entry.path(), depth: entry.depth + 1 });
-            first.push(Pending::Event(Event::Entry(entry)));
+            let visit = descends.then(|| PendingVisit::Subdrawer { path: entry.path(), depth: entry.depth + 1 });
+            first.push(PendingVisit::Event(WalkEvent::Entry(entry)));
             match self.order {
-                Order::Tree => first.extend(visit),
-                Order::DrawerByDrawer => afterwards.extend(visit),
+                WalkOrder::Tree => first.extend(visit),
+                WalkOrder::DrawerByDrawer => afterwards.extend(visit),
             }
         }
-        first.push(Pending::Event(Event::Leave));
+        first.push(PendingVisit::Event(WalkEvent::Leave));
         self.pending.extend(first.into_iter().chain(afterwards).rev());
     }
 }

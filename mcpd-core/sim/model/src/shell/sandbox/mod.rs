@@ -1,15 +1,16 @@
 //! A stand-in for SandboxVM, made from what is known of its options, return codes, files and log lines.
 //!
-//! The shell takes a file with the marker for that program. The driver runs each PowerPC guest; any other is a script.
+//! The shell runs the stand-in when it is asked to run a file from [`StandIn::file`]. A guest that is a PowerPC program
+//! is handed to the driver, and any other guest is run as a shell script.
 
 mod arguments;
 mod report;
 
 use std::time::{Duration, Instant};
 
-use self::arguments::Arguments;
+use self::arguments::SandboxArguments;
 use crate::kernel::Exception;
-use crate::shell::command::{Command, FAIL, Outcome, close_all};
+use crate::shell::command::{FAIL, Outcome, RunningCommand, close_all};
 use crate::shell::process::{BREAK_C, BREAK_F, Program, Shell, ShellSetup, Step};
 use crate::{Board, DosError, File, Lock, Machine, OpenMode, Result};
 
@@ -17,19 +18,20 @@ const MARKER: &[u8] = b"\x7fELF stand-in for SandboxVM\n";
 const MAX_GUEST: u64 = 64 << 20;
 const USAGE: &[u8] =
     b"usage: sandboxvm -m MB -w MB -n NAME [-x LIBRARY]... [-T SECONDS] [-r] [-t TEST] GUEST... [-- ARG...]\n";
-/// Return codes of version 1.1.
+// The return codes of version 1.1.
 const TRAPPED: i32 = 50;
 const ABORTED: i32 = 51;
 const TIMED_OUT: i32 = 52;
-const HIGHEST: i32 = 127;
-const BLOCKED_POLL: Duration = Duration::from_millis(50);
+const MAX_RETURN_CODE: i32 = 127;
+/// How often a blocked script is stepped.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Which stand-in a file is.
+/// A variant of the stand-in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StandIn {
-    /// Version 1.1, with its return codes, `-T` and CTRL-F; or else 1.0.
+    /// Whether it is version 1.1, which adds its own return codes, `-T` and CTRL-F. Otherwise it is 1.0.
     pub aborts: bool,
-    /// A trap report shows only after the debug buffer has been printed twice more.
+    /// Whether a trap report appears only after the debug buffer has been dumped twice more.
     pub reports_late: bool,
 }
 
@@ -39,15 +41,17 @@ impl StandIn {
     /// Version 1.1.
     pub const V1_1: Self = Self { aborts: true, reports_late: false };
 
-    /// The content of its file. Any other content is no stand-in, so one that is cut short is a broken program.
+    /// The content of the file that selects this variant. It must match exactly, so a truncated copy is a broken
+    /// program.
     pub fn file(self) -> Vec<u8> {
         let late = if self.reports_late { "reports late\n" } else { "" };
         [MARKER, format!("$VER: sandboxvm 1.{} (stand-in)\n{late}", u8::from(self.aborts)).as_bytes()].concat()
     }
 
+    /// The variant whose file has this content, if any.
     pub(super) fn of(file: &[u8]) -> Option<Self> {
         let all = [false, true].map(|aborts| [false, true].map(|reports_late| Self { aborts, reports_late }));
-        all.into_iter().flatten().find(|it| it.file() == file)
+        all.into_iter().flatten().find(|variant| variant.file() == file)
     }
 }
 
@@ -55,7 +59,7 @@ impl StandIn {
 pub struct Guest {
     /// The program.
     pub program: Program,
-    /// Libraries that do not open for it.
+    /// The libraries that it may not open.
     pub denied: Vec<Vec<u8>>,
     /// When to end it by force.
     pub deadline: Option<Instant>,
@@ -65,7 +69,7 @@ pub struct Guest {
 
 /// How a [`Guest`] ended.
 pub enum GuestEnd {
-    /// With this code.
+    /// It returned this code.
     Returned(i32),
     /// It was ended at this exception.
     Trapped(Box<Exception>),
@@ -75,32 +79,39 @@ pub enum GuestEnd {
     Refused(DosError),
 }
 
-enum Stage {
-    Between,
-    /// With the trap that the script is to end in.
+/// What a run is doing about its current guest.
+enum SandboxStage {
+    /// No guest is running, and the next can start.
+    BetweenGuests,
+    /// The guest is a script. If there is an exception, the script is reported as ending in it.
     Script(Box<Shell>, Option<Box<Exception>>),
+    /// The driver is running the guest.
     AwaitGuest,
+    /// The guest has ended, and that has yet to be reported.
     Ended(GuestEnd),
 }
 
 /// One process of the stand-in.
-pub(super) struct Run {
+pub(super) struct StandInRun {
     version: StandIn,
-    arguments: Arguments,
+    arguments: SandboxArguments,
     dir: Lock,
     stack: u32,
     deadline: Option<Instant>,
-    /// All that it has had.
+    /// All the break signals that it has received.
     signals: u32,
+    /// The index of the current guest in `arguments.programs`.
     index: usize,
-    stage: Stage,
-    captures: Vec<File>,
+    stage: SandboxStage,
+    /// The files that capture the guest's output and its errors.
+    output_files: Vec<File>,
+    /// The latest return code of a guest that was not 0.
     code: i32,
     has_trapped: bool,
 }
 
-impl Run {
-    /// Fails with the text to print.
+impl StandInRun {
+    /// Prepares a run from its argument string. The error is the text to print.
     pub fn new(
         version: StandIn,
         machine: &Machine,
@@ -108,67 +119,98 @@ impl Run {
         dir: Lock,
         stack: u32,
     ) -> std::result::Result<Self, &'static [u8]> {
-        let arguments = Arguments::parse(line).filter(|it| version.aborts || it.seconds.is_none()).ok_or(USAGE)?;
+        let arguments = SandboxArguments::parse(line).ok_or(USAGE)?;
+        if arguments.seconds.is_some() && !version.aborts {
+            return Err(USAGE);
+        }
         if machine.hardware().board == Board::Pegasos2 {
             return Err(b"sandboxvm: this machine has no ExtMem\n");
         }
-        let deadline = arguments.seconds.and_then(|it| Instant::now().checked_add(Duration::from_secs(it.into())));
-        let (signals, index, stage, captures, code, has_trapped) = (0, 0, Stage::Between, Vec::new(), 0, false);
-        Ok(Self { version, arguments, dir, stack, deadline, signals, index, stage, captures, code, has_trapped })
+        let deadline =
+            arguments.seconds.and_then(|seconds| Instant::now().checked_add(Duration::from_secs(seconds.into())));
+        Ok(Self {
+            version,
+            arguments,
+            dir,
+            stack,
+            deadline,
+            signals: 0,
+            index: 0,
+            stage: SandboxStage::BetweenGuests,
+            output_files: Vec::new(),
+            code: 0,
+            has_trapped: false,
+        })
     }
 
     pub fn guest_ended(&mut self, end: GuestEnd) {
-        self.stage = Stage::Ended(end);
+        self.stage = SandboxStage::Ended(end);
     }
 
     fn abort_signals(&self) -> u32 {
         if self.version.aborts { BREAK_F } else { 0 }
     }
 
-    fn is_late(&self) -> bool {
+    fn is_past_deadline(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// [`Step::Exited`] is its own end, and not the shell's.
-    pub fn step(&mut self, machine: &mut Machine, command: &Command, signals: u32) -> Step {
+    /// Does one step. Here [`Step::Exited`] means that the run has ended, not the shell.
+    pub fn step(&mut self, machine: &mut Machine, command: &RunningCommand, signals: u32) -> Step {
         self.signals |= signals;
-        match std::mem::replace(&mut self.stage, Stage::AwaitGuest) {
-            Stage::AwaitGuest => Step::Blocked,
-            Stage::Script(shell, trap) => self.step_script(machine, shell, trap, signals),
-            Stage::Ended(end) => self.finish_guest(machine, command, end),
-            Stage::Between if self.signals & (BREAK_C | self.abort_signals()) != 0 => self.exit(machine, Some(ABORTED)),
-            Stage::Between if self.index == self.arguments.programs.len() => self.exit(machine, None),
-            Stage::Between if self.is_late() => self.exit(machine, Some(TIMED_OUT)),
-            Stage::Between => self.start_guest(machine, command).unwrap_or_else(|error| {
-                self.guest_ended(GuestEnd::Refused(error));
-                Step::Continue
-            }),
+        match std::mem::replace(&mut self.stage, SandboxStage::AwaitGuest) {
+            SandboxStage::AwaitGuest => Step::Blocked,
+            SandboxStage::Script(shell, trap) => self.step_script(machine, shell, trap, signals),
+            SandboxStage::Ended(end) => self.finish_guest(machine, command, end),
+            SandboxStage::BetweenGuests if self.signals & (BREAK_C | self.abort_signals()) != 0 => {
+                self.exit(machine, Some(ABORTED))
+            }
+            SandboxStage::BetweenGuests if self.index == self.arguments.programs.len() => self.exit(machine, None),
+            SandboxStage::BetweenGuests if self.is_past_deadline() => self.exit(machine, Some(TIMED_OUT)),
+            SandboxStage::BetweenGuests => match self.start_guest(machine, command) {
+                Ok(step) => step,
+                Err(error) => {
+                    self.guest_ended(GuestEnd::Refused(error));
+                    Step::Continue
+                }
+            },
         }
     }
 
+    /// Ends the run. `interruption` is the return code for an abort or a timeout, which only version 1.1 uses.
     fn exit(&mut self, machine: &mut Machine, interruption: Option<i32>) -> Step {
-        close_all(machine, std::mem::take(&mut self.captures));
-        let of_1_1 = interruption.or(self.has_trapped.then_some(TRAPPED)).unwrap_or(self.code.min(HIGHEST));
-        Step::Exited(Outcome { code: if self.version.aborts { of_1_1 } else { self.code }, io_err: 0 })
+        close_all(machine, std::mem::take(&mut self.output_files));
+        let code = match interruption {
+            _ if !self.version.aborts => self.code,
+            Some(code) => code,
+            None if self.has_trapped => TRAPPED,
+            None => self.code.min(MAX_RETURN_CODE),
+        };
+        Step::Exited(Outcome { code, io_err: 0 })
     }
 
+    /// The name of the run, followed in a batch by the index of the current guest.
     fn guest_name(&self) -> Vec<u8> {
         let index = if self.arguments.is_batch() { format!(".{}", self.index) } else { String::new() };
         [&self.arguments.name[..], index.as_bytes()].concat()
     }
 
-    fn start_guest(&mut self, machine: &mut Machine, command: &Command) -> Result<Step> {
+    fn start_guest(&mut self, machine: &mut Machine, command: &RunningCommand) -> Result<Step> {
         let name = self.arguments.programs[self.index].clone();
         let image = machine.read_file(Some(self.dir), &name, MAX_GUEST)?;
-        // A driver and its test share theirs.
-        for ending in [b".out", b".err"].into_iter().skip(self.captures.len()) {
-            let path = [b"T:sandboxvm-", &self.guest_name()[..], ending].concat();
-            self.captures.push(machine.open(None, &path, OpenMode::New)?);
+        // A driver and its test share their output files, which are then open already.
+        for extension in [b".out", b".err"].into_iter().skip(self.output_files.len()) {
+            let path = [b"T:sandboxvm-", &self.guest_name()[..], extension].concat();
+            self.output_files.push(machine.open(None, &path, OpenMode::New)?);
         }
-        let (input, output, error, stack) = (command.streams.input, self.captures[0], self.captures[1], self.stack);
+        let input = command.streams.input;
+        let (output, error) = (self.output_files[0], self.output_files[1]);
+        let stack = self.stack;
+
         if !image.starts_with(b"\x7fELF") {
             let setup = ShellSetup { input, output, error: Some(error), dir: Some(self.dir), stack };
-            self.stage = Stage::Script(Box::new(Shell::new(machine, &image, setup)?), report::pretended(&image));
+            self.stage =
+                SandboxStage::Script(Box::new(Shell::new(machine, &image, setup)?), report::simulated_trap(&image));
             return Ok(Step::Continue);
         }
         let is_last = self.index + 1 == self.arguments.programs.len();
@@ -181,6 +223,7 @@ impl Run {
         }))
     }
 
+    /// Steps a guest that is a script. Such a script cannot run programs or ARexx.
     fn step_script(
         &mut self,
         machine: &mut Machine,
@@ -188,7 +231,7 @@ impl Run {
         trap: Option<Box<Exception>>,
         signals: u32,
     ) -> Step {
-        let is_stopped = self.is_late() || self.signals & self.abort_signals() != 0;
+        let is_stopped = self.is_past_deadline() || self.signals & self.abort_signals() != 0;
         shell.send_break(if is_stopped { BREAK_C } else { signals });
         let sleep = |until: Instant| Step::Sleep(self.deadline.map_or(until, |deadline| deadline.min(until)));
         let step = match shell.step(machine) {
@@ -206,45 +249,49 @@ impl Run {
                 Step::Continue
             }
             Step::Sleep(until) => sleep(until),
-            Step::Blocked => sleep(Instant::now() + BLOCKED_POLL),
+            Step::Blocked => sleep(Instant::now() + POLL_INTERVAL),
             step @ (Step::Continue | Step::Spawn(_)) => step,
         };
-        self.stage = Stage::Script(shell, trap);
+        self.stage = SandboxStage::Script(shell, trap);
         step
     }
 
-    fn finish_guest(&mut self, machine: &mut Machine, command: &Command, end: GuestEnd) -> Step {
+    /// Reports how the current guest has ended, and moves on to the next.
+    fn finish_guest(&mut self, machine: &mut Machine, command: &RunningCommand, end: GuestEnd) -> Step {
         let path = &self.arguments.programs[self.index];
         let code = match end {
             GuestEnd::Returned(code) => code,
             GuestEnd::Trapped(exception) => {
                 let text = report::trap(&self.guest_name(), &exception, self.version.aborts);
-                match self.version.reports_late {
-                    true => machine.kernel_mut().debug_print_late(&text),
-                    false => machine.kernel_mut().debug_print(&text),
+                if self.version.reports_late {
+                    machine.kernel_mut().debug_print_late(&text);
+                } else {
+                    machine.kernel_mut().debug_print(&text);
                 }
                 self.has_trapped = true;
                 -(exception.trap.vector() as i32)
             }
             GuestEnd::Refused(error) => {
-                command
-                    .streams
-                    .report(machine, &[b"sandboxvm: ", &path[..], format!(": {error}\n").as_bytes()].concat());
+                let message = [b"sandboxvm: ", &path[..], format!(": {error}\n").as_bytes()].concat();
+                command.streams.report(machine, &message);
                 FAIL
             }
             GuestEnd::Stopped => {
-                return self
-                    .exit(machine, Some(if self.signals & self.abort_signals() != 0 { ABORTED } else { TIMED_OUT }));
+                let was_aborted = self.signals & self.abort_signals() != 0;
+                return self.exit(machine, Some(if was_aborted { ABORTED } else { TIMED_OUT }));
             }
         };
+
         machine.kernel_mut().debug_print(&report::returned(path, code));
-        self.code = if code == 0 { self.code } else { code };
+        if code != 0 {
+            self.code = code;
+        }
         // A driver that has failed gets no test.
         self.index = if code != 0 && self.arguments.is_driver { self.arguments.programs.len() } else { self.index + 1 };
         if !self.arguments.is_driver {
-            close_all(machine, std::mem::take(&mut self.captures));
+            close_all(machine, std::mem::take(&mut self.output_files));
         }
-        self.stage = Stage::Between;
+        self.stage = SandboxStage::BetweenGuests;
         Step::Continue
     }
 }

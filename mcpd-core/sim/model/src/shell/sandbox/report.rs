@@ -1,16 +1,18 @@
-//! The stand-in's lines for the debug buffer. Of a trap report only the first line and the name's line are known; the layout
-//! of the registers is invented.
+//! The lines that the stand-in writes to the debug buffer. Of a real trap report, only the first line and the line with
+//! the guest's name are known; the layout of the registers is invented.
 
 use crate::kernel::{Context, Exception, Trap};
 
 const PREFIX: &str = "[sandboxvm/trap]";
 const REGISTERS_PER_LINE: usize = 8;
 
+/// The line that reports a guest's return code.
 pub fn returned(path: &[u8], code: i32) -> Vec<u8> {
     [b"[sandboxvm] guest_run_elf ", path, format!(" returned {code}; calling guest_destroy\n").as_bytes()].concat()
 }
 
-/// No line of the report has the name. It follows in one of two forms.
+/// A trap report. The guest's name is not in the report itself but in a line after it, whose form `names_the_reason`
+/// selects.
 pub fn trap(name: &[u8], exception: &Exception, names_the_reason: bool) -> Vec<u8> {
     let Exception { trap, context: Context { gpr, ip, msr, cr, xer, ctr, lr }, dar, dsisr } = exception;
     let mut text = format!(
@@ -32,8 +34,8 @@ pub fn trap(name: &[u8], exception: &Exception, names_the_reason: bool) -> Vec<u
     [format!("{text}\n[sandboxvm] {before}").as_bytes(), name, after.as_bytes(), b"\n"].concat()
 }
 
-/// The trap that a script is to end in, if its first line is `;trap VECTOR DAR DSISR` in hexadecimal.
-pub fn pretended(script: &[u8]) -> Option<Box<Exception>> {
+/// The trap that a script asks to end in, with a first line `;trap VECTOR DAR DSISR` in hexadecimal.
+pub fn simulated_trap(script: &[u8]) -> Option<Box<Exception>> {
     let line = str::from_utf8(script.strip_prefix(b";trap ")?.split(|&byte| byte == b'\n').next()?).ok()?;
     let mut numbers = line.split_ascii_whitespace().map(|word| u32::from_str_radix(word, 16).ok());
     let (vector, dar, dsisr) = (numbers.next()??, numbers.next()??, numbers.next()??);
