@@ -1,4 +1,4 @@
-//! Commands for the daemon that has the public ports.
+//! Sends ARexx and Shell commands to the daemon that owns the public ports.
 
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -10,12 +10,12 @@ use mcpd_core::platform::{Command, Sender};
 
 use crate::simulator::Simulator;
 
-/// How often a sender that waits looks whether it should give up.
-const LOOK: Duration = Duration::from_millis(20);
+/// How often a waiting sender checks whether it should cancel its command.
+const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// What a command's sender gets back.
+/// The daemon's answer to a command.
 #[derive(Debug, Default)]
-pub struct Answer {
+pub struct CommandAnswer {
     /// The return code.
     pub code: i32,
     /// The result, which a script may use only with the code 0.
@@ -24,14 +24,16 @@ pub struct Answer {
     pub variables: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
-struct Sent {
+/// A command that has been sent, as the daemon sees it.
+struct SentCommand {
     sender: Sender,
     line: Vec<u8>,
     is_cancelled: AtomicBool,
-    open: Mutex<Option<(Answer, mpsc::Sender<Answer>)>>,
+    /// The answer so far, and the channel back to the sender. It is `None` once the command has been answered.
+    unanswered: Mutex<Option<(CommandAnswer, mpsc::Sender<CommandAnswer>)>>,
 }
 
-impl Command for Sent {
+impl Command for SentCommand {
     fn sender(&self) -> Sender {
         self.sender
     }
@@ -41,9 +43,14 @@ impl Command for Sent {
     }
 
     fn set_variable(&self, name: &CStr, value: &CStr) -> bool {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let answer = open.as_mut().filter(|_| self.sender == Sender::Script);
-        answer.map(|(answer, _)| answer.variables.push((name.to_bytes().into(), value.to_bytes().into()))).is_some()
+        let mut unanswered = self.unanswered.lock().unwrap_or_else(PoisonError::into_inner);
+        match unanswered.as_mut() {
+            Some((answer, _)) if self.sender == Sender::Script => {
+                answer.variables.push((name.to_bytes().into(), value.to_bytes().into()));
+                true
+            }
+            _ => false,
+        }
     }
 
     fn is_cancelled(&self) -> bool {
@@ -51,27 +58,37 @@ impl Command for Sent {
     }
 
     fn answer(&self, code: i32, result: &[u8]) {
-        if let Some((answer, back)) = self.open.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            let _ = back.send(Answer { code, result: result.into(), ..answer });
+        if let Some((answer, back)) = self.unanswered.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            let _ = back.send(CommandAnswer { code, result: result.into(), ..answer });
         }
     }
 }
 
 impl Simulator {
-    /// Sends a command and waits for its answer; `None` if no daemon has the port. It is cancelled once `gives_up`.
-    pub(crate) fn send_command(&self, sender: Sender, line: &[u8], gives_up: &dyn Fn() -> bool) -> Option<Answer> {
+    /// Sends a command and waits for its answer. Returns `None` if no daemon has the port. The command is cancelled
+    /// once `should_cancel` returns true.
+    pub(crate) fn send_command(
+        &self,
+        sender: Sender,
+        line: &[u8],
+        should_cancel: &dyn Fn() -> bool,
+    ) -> Option<CommandAnswer> {
         let (back, answers) = mpsc::channel();
-        let open = Mutex::new(Some((Answer::default(), back)));
-        let sent = Arc::new(Sent { sender, line: line.into(), is_cancelled: false.into(), open });
+        let unanswered = Mutex::new(Some((CommandAnswer::default(), back)));
+        let sent = Arc::new(SentCommand { sender, line: line.into(), is_cancelled: false.into(), unanswered });
         let daemon = {
-            // The lock stands for Forbid: the port cannot close in between.
+            // Holding the lock stands in for `Forbid`: the port cannot close before the message is sent.
             let state = self.lock();
-            state.command_port.upgrade().inspect(|daemon| daemon.send(Message::Command(sent.clone())))?
+            let daemon = state.command_port.upgrade()?;
+            daemon.send(Message::Command(sent.clone()));
+            daemon
         };
+
         loop {
-            match answers.recv_timeout(LOOK) {
+            match answers.recv_timeout(CANCEL_POLL_INTERVAL) {
                 Err(mpsc::RecvTimeoutError::Timeout) => {
-                    if gives_up() && !sent.is_cancelled.swap(true, SeqCst) {
+                    if should_cancel() && !sent.is_cancelled.swap(true, SeqCst) {
+                        // Wake the hub, so that it sees the cancellation.
                         daemon.signal(|_| ());
                     }
                 }

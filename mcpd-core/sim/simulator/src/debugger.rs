@@ -1,4 +1,5 @@
-//! The model's system tasks and their memory. Shells are threads here, so they have no registers and never trap.
+//! The `Debugger` trait, over the model's system tasks and their memory. Shells are threads here, so they have no
+//! registers and never trap.
 
 use amiga_model::kernel::{self, SystemTask};
 use mcpd_core::platform::{Debugger, ExecNode, NodeDetails, Register, TaskCapture, Trapped};
@@ -22,16 +23,15 @@ impl Os {
             ExecNode { address, name: name.into(), priority, details: NodeDetails::Task { kind, state, pid } }
         };
         let state = self.simulator.lock();
-        let system = state
-            .machine
-            .kernel()
-            .tasks
-            .iter()
-            .map(|it| node(it.address, it.name, it.priority, state_of(it), it.process_id));
-        // Its process id stands for a shell's address.
-        system
-            .chain(state.jobs.shells().map(|(pid, priority, state)| node(pid, "Shell", priority, state, Some(pid))))
-            .collect()
+        let mut nodes = Vec::new();
+        for task in &state.machine.kernel().tasks {
+            nodes.push(node(task.address, task.name, task.priority, state_of(task), task.process_id));
+        }
+        // A shell has no task structure, so its process id serves as its address.
+        for (pid, priority, state) in state.jobs.shells() {
+            nodes.push(node(pid, "Shell", priority, state, Some(pid)));
+        }
+        nodes
     }
 }
 
@@ -42,18 +42,25 @@ impl Debugger for Os {
 
     fn read_memory(&self, address: u32, buffer: &mut [u8]) -> usize {
         let state = self.simulator.lock();
-        let read =
-            |(place, address): (&mut u8, u32)| state.machine.kernel().read(address, 1).map(|byte| *place = byte[0]);
-        buffer.iter_mut().zip(address..).map_while(read).count()
+        let mut count = 0;
+        for (slot, address) in buffer.iter_mut().zip(address..) {
+            let Some(bytes) = state.machine.kernel().read(address, 1) else { break };
+            *slot = bytes[0];
+            count += 1;
+        }
+        count
     }
 
     fn write_memory(&self, address: u32, bytes: &[u8]) -> usize {
         let mut state = self.simulator.lock();
-        bytes
-            .iter()
-            .zip(address..)
-            .map_while(|(byte, address)| state.machine.kernel_mut().write(address, &[*byte]))
-            .count()
+        let mut count = 0;
+        for (byte, address) in bytes.iter().zip(address..) {
+            if state.machine.kernel_mut().write(address, &[*byte]).is_none() {
+                break;
+            }
+            count += 1;
+        }
+        count
     }
 
     fn capture_task(&self, task: u32, frames: usize) -> Option<TaskCapture> {
@@ -69,7 +76,7 @@ impl Debugger for Os {
             frames: stack
                 .iter()
                 .take(frames)
-                .map(|it| (FrameState(it.state as u32), it.return_address, it.stack_pointer))
+                .map(|frame| (FrameState(frame.state as u32), frame.return_address, frame.stack_pointer))
                 .collect(),
             trace_result: (stack.len() > frames).into(),
         })
@@ -78,7 +85,7 @@ impl Debugger for Os {
     fn set_register(&self, task: u32, register: Register, value: u32) -> Option<(u32, u32)> {
         let mut state = self.simulator.lock();
         let context = &mut state.machine.kernel_mut().tasks.iter_mut().find(|known| known.address == task)?.context;
-        let place = match register {
+        let slot = match register {
             Register::Pc => &mut context.ip,
             Register::Lr => &mut context.lr,
             Register::Ctr => &mut context.ctr,
@@ -89,7 +96,7 @@ impl Debugger for Os {
             // Only a trap gives these a value, so the model has no place for them.
             Register::Dar | Register::Dsisr => return Some((0, 0)),
         };
-        Some((std::mem::replace(place, value), size_of::<u32>() as u32))
+        Some((std::mem::replace(slot, value), size_of::<u32>() as u32))
     }
 
     fn symbol(&self, address: u32) -> Option<Symbol> {

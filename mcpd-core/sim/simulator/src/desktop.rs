@@ -1,4 +1,4 @@
-//! The model's desktop, with only as much of it as AmigaOS shows to another program.
+//! The `Desktop` trait over the model's desktop. It exposes only what AmigaOS shows to another program.
 
 use std::ffi::CStr;
 use std::thread;
@@ -16,10 +16,11 @@ use protocol::messages::sys::Application;
 use crate::scene;
 use crate::simulator::Os;
 
-const PIXEL_READING_GRAPHICS: u16 = 54;
+/// The first version of graphics.library with which pixels can be read.
+const MIN_GRAPHICS_VERSION: u16 = 54;
 
 impl Os {
-    /// Also gives the uptime, to which the desktop has been brought.
+    /// Advances the desktop to the current uptime, and calls `action` with both under the lock.
     fn desktop<T>(&self, action: impl FnOnce(&mut model::Desktop, Duration) -> T) -> T {
         let state = &mut *self.simulator.lock();
         let now = state.uptime();
@@ -53,14 +54,17 @@ impl Desktop for Os {
         buffer: &mut [u8],
     ) -> Result<PixelFormat, PixelError> {
         self.desktop(|desktop, _| {
-            if desktop.graphics_version().version < PIXEL_READING_GRAPHICS {
+            if desktop.graphics_version().version < MIN_GRAPHICS_VERSION {
                 return Err(PixelError::Unsupported);
             }
-            let (depth, has_pens) =
-                desktop.screen(screen).map(|it| (it.depth, it.has_pens())).ok_or(PixelError::Changed)?;
-            let (frame, rect) =
-                (desktop.frame(screen).ok_or(PixelError::Changed)?, Rect::new(area.x, area.y, area.width, area.height));
-            let bytes = if has_pens { frame.pens(rect) } else { frame.rgb(rect) }.ok_or(PixelError::Changed)?;
+            let shown = desktop.screen(screen).ok_or(PixelError::Changed)?;
+            let depth = shown.depth;
+            let has_pens = shown.has_pens();
+
+            let frame = desktop.frame(screen).ok_or(PixelError::Changed)?;
+            let rect = Rect::new(area.x, area.y, area.width, area.height);
+            let pixels = if has_pens { frame.pens(rect) } else { frame.rgb(rect) };
+            let bytes = pixels.ok_or(PixelError::Changed)?;
             buffer[..bytes.len()].copy_from_slice(&bytes);
             Ok(PixelFormat { depth: depth.into(), palette: has_pens.then(|| frame.palette().into()) })
         })
@@ -72,19 +76,19 @@ impl Desktop for Os {
     }
 
     fn open_input(&self) -> Option<Box<dyn InputDevice + '_>> {
-        Some(Box::new(Input(self)))
+        Some(Box::new(SimulatedInput(self)))
     }
 
     fn applications(&self, limit: usize) -> Option<Vec<Application>> {
         let decode = |bytes: &Option<Vec<u8>>| bytes.as_deref().map(text::decode);
-        let describe = |it: &model::Application| Application {
-            appID: it.id,
-            name: Some(text::decode(&it.name)),
-            url_identifier: decode(&it.url_identifier),
-            filename: decode(&it.file_name),
-            description: decode(&it.description),
-            hidden: it.hidden,
-            allows_blanker: !it.forbids_blanker,
+        let describe = |application: &model::Application| Application {
+            appID: application.id,
+            name: Some(text::decode(&application.name)),
+            url_identifier: decode(&application.url_identifier),
+            filename: decode(&application.file_name),
+            description: decode(&application.description),
+            hidden: application.hidden,
+            allows_blanker: !application.forbids_blanker,
         };
         self.desktop(|desktop, _| {
             let library = desktop.application_library();
@@ -94,15 +98,16 @@ impl Desktop for Os {
 
     fn register(&self) -> Option<Box<dyn Registration + '_>> {
         let application = model::Application { name: b"MCPd".into(), hidden: true, ..Default::default() };
-        let id =
-            self.desktop(|it, _| it.application_library().present.then(|| it.register_application(application)))?;
-        Some(Box::new(Registered(self, id)))
+        let id = self.desktop(|desktop, _| {
+            if desktop.application_library().present { Some(desktop.register_application(application)) } else { None }
+        })?;
+        Some(Box::new(ApplicationRegistration { os: self, id }))
     }
 }
 
-struct Input<'a>(&'a Os);
+struct SimulatedInput<'a>(&'a Os);
 
-impl InputDevice for Input<'_> {
+impl InputDevice for SimulatedInput<'_> {
     fn send(&mut self, event: InputEvent<'_>, qualifiers: u16) -> bool {
         let point = |x: i16, y: i16| Point::new(x.into(), y.into());
         self.0.desktop(|desktop, stamp| {
@@ -114,7 +119,9 @@ impl InputDevice for Input<'_> {
                 InputEvent::Button(code) => Action::Mouse { code: code.into(), by: point(0, 0) },
                 InputEvent::Move(right, down) => Action::Mouse { code: IECODE_NOBUTTON, by: point(right, down) },
                 InputEvent::Wheel(right, down) => Action::Wheel(point(right, down)),
-                InputEvent::Point { screen, .. } if desktop.screens().first().is_none_or(|it| it.id != screen) => {
+                InputEvent::Point { screen, .. }
+                    if desktop.screens().first().is_none_or(|front| front.id != screen) =>
+                {
                     return false;
                 }
                 InputEvent::Point { screen, to: (x, y), .. } => Action::PointerTo { screen, to: point(x, y) },
@@ -131,32 +138,33 @@ impl InputDevice for Input<'_> {
     }
 
     fn strokes(&mut self, character: u8) -> Vec<Stroke> {
-        self.0
-            .desktop(|desktop, _| desktop.keymap())
-            .strokes(character)
-            .iter()
-            .map(|it| (it.code, it.qualifier))
-            .collect()
+        let keymap = self.0.desktop(|desktop, _| desktop.keymap());
+        keymap.strokes(character).iter().map(|stroke| (stroke.code, stroke.qualifier)).collect()
     }
 }
 
-struct Registered<'a>(&'a Os, u32);
+/// The daemon's entry in application.library. Dropping it unregisters the daemon.
+struct ApplicationRegistration<'a> {
+    os: &'a Os,
+    id: u32,
+}
 
-impl Registration for Registered<'_> {
+impl Registration for ApplicationRegistration<'_> {
     fn notify(&mut self, title: &CStr, text: &CStr, priority: u32) -> u32 {
-        thread::sleep(self.0.desktop(|desktop, _| desktop.application_library().notify_takes).unwrap_or(Duration::MAX));
+        let delay = self.os.desktop(|desktop, _| desktop.application_library().notify_takes);
+        thread::sleep(delay.unwrap_or(Duration::MAX));
         let pop_up =
             PopUp { title: title.to_bytes().into(), text: text.to_bytes().into(), priority, ..PopUp::default() };
-        self.0.desktop(|desktop, _| desktop.notify(self.1, &pop_up))
+        self.os.desktop(|desktop, _| desktop.notify(self.id, &pop_up))
     }
 
     fn allow_blanker(&mut self, allowed: bool) {
-        self.0.desktop(|desktop, _| desktop.allow_blanker(self.1, allowed));
+        self.os.desktop(|desktop, _| desktop.allow_blanker(self.id, allowed));
     }
 }
 
-impl Drop for Registered<'_> {
+impl Drop for ApplicationRegistration<'_> {
     fn drop(&mut self) {
-        self.0.desktop(|desktop, _| desktop.unregister_application(self.1));
+        self.os.desktop(|desktop, _| desktop.unregister_application(self.id));
     }
 }

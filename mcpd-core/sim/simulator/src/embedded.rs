@@ -1,4 +1,4 @@
-//! A simulated Amiga inside a host.
+//! A simulated Amiga with its daemon, running inside the host's process.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -16,9 +16,12 @@ use protocol::{Error, ErrorCode, Key};
 
 use crate::inbox::Inbox;
 use crate::mcpd_command::Process;
-use crate::simulator::{Os, Power, Simulator};
+use crate::simulator::{Os, PowerState, Simulator};
 
 const KEY_NAME: &str = "simulator";
+/// How many times, and at what interval, `drop` checks whether the daemon has stopped.
+const STOP_POLLS: u32 = 1000;
+const STOP_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// A paired daemon on a free loopback port, for a host to use as a target. It comes back after a reboot. Dropping it
 /// stops it.
@@ -37,14 +40,16 @@ fn failed(error: impl ToString) -> Error {
 impl Embedded {
     /// Starts the machine in `root`, and the daemon on it.
     pub fn start(root: &Path) -> io::Result<Self> {
-        let (root, inbox, (started, outcome)) = (root.to_owned(), Arc::new(Inbox::new()?), mpsc::channel());
+        let root = root.to_owned();
+        let inbox = Arc::new(Inbox::new()?);
+        let (started, outcome) = mpsc::channel();
         let process = Process::spawn(inbox.clone(), move || {
             let mut port = 0;
             loop {
                 let ready = |port, key| _ = started.send(Ok((port, key)));
                 match run_until_power_changes(&root, &inbox, &mut port, &ready) {
-                    Ok(Power::Restarting) => {}
-                    Ok(Power::On | Power::Off) => return return_codes::RETURN_OK,
+                    Ok(PowerState::Restarting) => {}
+                    Ok(PowerState::On | PowerState::Off) => return return_codes::RETURN_OK,
                     Err(error) => {
                         let _ = started.send(Err(error));
                         return return_codes::RETURN_FAIL;
@@ -57,17 +62,25 @@ impl Embedded {
     }
 }
 
+/// Boots the machine, and runs the daemon until it stops. Returns the power state at that point. `port` is 0 for the
+/// first boot and is set to the port that was bound, so that a reboot keeps it.
 fn run_until_power_changes(
     root: &Path,
     inbox: &Arc<Inbox>,
     port: &mut u16,
     ready: &dyn Fn(u16, Key),
-) -> protocol::Result<Power> {
-    // Each shell command of the host's starts it anew, and to the user that is no restart.
+) -> protocol::Result<PowerState> {
+    // Each command of the host's command line boots the machine anew. To the user that is not a restart, so the first
+    // boot keeps `RAM:`.
     let options = amiga_model::Options { keep_ram: *port == 0, ..Default::default() };
     let os = Os { simulator: Simulator::start(root, options, |_| ()).map_err(failed)?, inbox: inbox.clone() };
-    let (key, wanted_port) = (pair(&os)?, *port);
-    let configure = |settings: &mut Settings| (settings.port, settings.discovery_port) = (wanted_port, None);
+    let key = pair(&os)?;
+
+    let wanted_port = *port;
+    let configure = |settings: &mut Settings| {
+        settings.port = wanted_port;
+        settings.discovery_port = None;
+    };
     program::serve(&os, &mut os.hub(), false, configure, &mut |notice| {
         if let Notice::Ready(bound) = notice {
             *port = bound;
@@ -77,7 +90,8 @@ fn run_until_power_changes(
     Ok(os.simulator.lock().power)
 }
 
-/// Keeps the key of an earlier run, which another host on the same folder may still be using.
+/// Returns the key for the host, creating it if needed. The key of an earlier run is kept, since another host on the
+/// same folder may still be using it.
 fn pair(os: &Os) -> protocol::Result<Key> {
     let mut store = KeyStore::load(os)?;
     if let Some(stored) = store.keys.iter().find(|stored| stored.name == KEY_NAME) {
@@ -94,9 +108,13 @@ fn pair(os: &Os) -> protocol::Result<Key> {
 impl Drop for Embedded {
     fn drop(&mut self) {
         self.process.send_break();
-        // A call that is blocked in PIPE: would keep the daemon, and so the host, for ever.
-        for _ in (0..1000).take_while(|_| !self.process.has_ended()) {
-            thread::sleep(Duration::from_millis(2));
+        // The wait is limited, because a call that is blocked in `PIPE:` would keep the daemon, and so the host,
+        // running for ever.
+        for _ in 0..STOP_POLLS {
+            if self.process.has_ended() {
+                break;
+            }
+            thread::sleep(STOP_POLL_INTERVAL);
         }
     }
 }

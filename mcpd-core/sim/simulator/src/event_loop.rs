@@ -1,4 +1,4 @@
-//! The hub's wait, and threads as workers.
+//! The `EventLoop` trait: the hub waits with mio, and its workers are threads.
 
 use std::ffi::CStr;
 use std::panic::{self, AssertUnwindSafe};
@@ -17,23 +17,30 @@ use mio::{Events, Interest, Token};
 use crate::simulator::Os;
 use crate::sockets::SocketTable;
 
-pub struct Hub {
+/// The sockets and the worker threads of one daemon's hub.
+pub struct SimulatedHub {
     pub os: Os,
     pub sockets: SocketTable,
-    workers: Vec<(mpsc::Sender<Order>, JoinHandle<()>)>,
+    workers: Vec<WorkerThread>,
+}
+
+struct WorkerThread {
+    orders: mpsc::Sender<Order>,
+    thread: JoinHandle<()>,
 }
 
 impl Os {
-    pub fn hub(&self) -> Hub {
-        Hub::new(self.clone())
+    pub fn hub(&self) -> SimulatedHub {
+        SimulatedHub::new(self.clone())
     }
 }
 
-impl Hub {
+impl SimulatedHub {
     pub fn new(os: Os) -> Self {
         Self { os, sockets: SocketTable::default(), workers: Vec::new() }
     }
 
+    /// Waits for a socket, a wake-up or the timeout, and marks the watches whose sockets are ready.
     fn poll(&mut self, watches: &mut [Watch], timeout: Option<Duration>) -> io::Result<()> {
         let mut poll = self.os.inbox.poll();
         // mio reports only changes. Registering afresh makes it report what is ready already, as WaitSelect does.
@@ -45,26 +52,31 @@ impl Hub {
             };
             poll.registry().reregister(self.sockets.source(watch.socket)?, Token(watch.socket.0 as usize), interest)?;
         }
+
         let mut events = Events::with_capacity(64);
         poll.poll(&mut events, timeout)?;
         for watch in watches {
             let is_ready = events.iter().any(|event| event.token().0 == watch.socket.0 as usize);
-            (watch.readable, watch.writable) = (is_ready && watch.wants_to_read, is_ready && watch.wants_to_write);
+            watch.readable = is_ready && watch.wants_to_read;
+            watch.writable = is_ready && watch.wants_to_write;
         }
         Ok(())
     }
 }
 
-impl EventLoop for Hub {
+impl EventLoop for SimulatedHub {
     fn start_worker(&mut self, _stack: u32) -> DosResult<()> {
         let (sender, orders) = mpsc::channel();
-        let (os, index) = (self.os.clone(), self.workers.len());
+        let os = self.os.clone();
+        let index = self.workers.len();
+        // A daemon counts as running from its first worker on.
         if index == 0 {
             os.simulator.lock().daemons.push(Arc::downgrade(&os.inbox));
         }
-        let serve = move || program::serve_as_worker(&os, &Ports { index, os: &os, orders });
+        let serve = move || program::serve_as_worker(&os, &WorkerMailbox { index, os: &os, orders });
         let thread = thread::Builder::new().name("MCPd worker".into()).spawn(serve);
-        self.workers.push((sender, thread.map_err(|_| DosError::NO_FREE_STORE)?));
+        let thread = thread.map_err(|_| DosError::NO_FREE_STORE)?;
+        self.workers.push(WorkerThread { orders: sender, thread });
         Ok(())
     }
 
@@ -72,7 +84,9 @@ impl EventLoop for Hub {
     fn take_hub_priority(&mut self) {}
 
     fn join_workers(&mut self) {
-        self.workers.drain(..).for_each(|(_, thread)| _ = thread.join());
+        for worker in self.workers.drain(..) {
+            let _ = worker.thread.join();
+        }
         self.os.simulator.lock().daemons.retain(|inbox| inbox.as_ptr() != Arc::as_ptr(&self.os.inbox));
     }
 
@@ -97,27 +111,28 @@ impl EventLoop for Hub {
     }
 
     fn post(&mut self, worker: usize, order: Order) {
-        let _ = self.workers[worker].0.send(order);
+        let _ = self.workers[worker].orders.send(order);
     }
 
     fn next_message(&mut self) -> Option<Message> {
-        self.os.inbox.pending().0.pop_front()
+        self.os.inbox.pending().messages.pop_front()
     }
 
     fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup {
         let polled = self.poll(sockets, timeout_ms.map(Duration::from_millis));
         let stack_failed = polled.is_err_and(|error| error.kind() != io::ErrorKind::Interrupted);
-        Wakeup { stack_failed, ..mem::take(&mut self.os.inbox.pending().1) }
+        Wakeup { stack_failed, ..mem::take(&mut self.os.inbox.pending().wakeup) }
     }
 }
 
-struct Ports<'a> {
+/// A worker thread's connection to its hub.
+struct WorkerMailbox<'a> {
     index: usize,
     os: &'a Os,
     orders: mpsc::Receiver<Order>,
 }
 
-impl Mailbox for Ports<'_> {
+impl Mailbox for WorkerMailbox<'_> {
     fn report(&self, report: Report) {
         self.os.inbox.send(Message::Worker(self.index, report));
     }

@@ -1,4 +1,4 @@
-//! The model's volumes as the daemon's files.
+//! The `Files` trait over the model's volumes.
 
 use std::ffi::CStr;
 use std::io::SeekFrom;
@@ -12,12 +12,16 @@ use protocol::amiga::date::DateStamp;
 
 use crate::simulator::Os;
 
+/// How long a blocked read sleeps before it retries, unless it is woken.
+const READ_RETRY_INTERVAL: Duration = Duration::from_secs(60);
+
+// The types of entry in the DOS list.
 const DLT_DEVICE: i32 = 0;
 const DLT_LOCK: i32 = 1;
 const DLT_VOLUME: i32 = 2;
 
 impl Os {
-    /// Makes one DOS call.
+    /// Makes one call to the model under the lock, and converts its error.
     pub fn dos<T>(&self, call: impl FnOnce(&mut Machine) -> model::Result<T>) -> DosResult<T> {
         call(&mut self.simulator.lock().machine).map_err(|error| DosError(error.0))
     }
@@ -45,26 +49,26 @@ fn info_of(info: model::Info) -> FileInfo {
     FileInfo { name, kind, size, protection, date: date_of(date), comment, link }
 }
 
-struct OpenFile<'a> {
+struct SimulatedFile<'a> {
     os: &'a Os,
     file: model::File,
 }
 
-impl File for OpenFile<'_> {
+impl File for SimulatedFile<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> DosResult<usize> {
         let mut state = self.os.simulator.lock();
         loop {
             match state.machine.read(self.file, buffer) {
-                Err(model::DosError::WOULD_BLOCK) => state = self.os.simulator.wait(state, Duration::from_secs(60)),
+                Err(model::DosError::WOULD_BLOCK) => state = self.os.simulator.wait(state, READ_RETRY_INTERVAL),
                 result => return result.map_err(|error| DosError(error.0)),
             }
         }
     }
 
     fn write(&mut self, bytes: &[u8]) -> DosResult<()> {
-        self.os
-            .dos(|machine| machine.write_all(self.file, bytes))
-            .inspect(|()| self.os.simulator.0.changed.notify_all())
+        self.os.dos(|machine| machine.write_all(self.file, bytes))?;
+        self.os.simulator.0.changed.notify_all();
+        Ok(())
     }
 
     fn seek(&mut self, position: u64) -> DosResult<()> {
@@ -84,31 +88,37 @@ impl File for OpenFile<'_> {
     }
 }
 
-impl Drop for OpenFile<'_> {
+impl Drop for SimulatedFile<'_> {
     fn drop(&mut self) {
-        // The model never uses a number again, so closing twice is harmless.
+        // The model never reuses a handle, so closing twice is harmless.
         let _ = self.os.dos(|machine| machine.close(self.file));
         self.os.simulator.0.changed.notify_all();
     }
 }
 
-struct Listing<'a> {
+/// The entries of a locked drawer. The names are read at the start, and each entry is examined when it is reached.
+struct DrawerIterator<'a> {
     os: &'a Os,
     lock: model::Lock,
     names: std::vec::IntoIter<Vec<u8>>,
 }
 
-impl Iterator for Listing<'_> {
+impl Iterator for DrawerIterator<'_> {
     type Item = DosResult<FileInfo>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut entries = self.names.by_ref().map(|name| self.os.dos(|it| it.examine_link(Some(self.lock), &name)));
-        // One that was deleted since the names were read is simply gone.
-        entries.find(|entry| !matches!(entry, Err(error) if error.is_not_found())).map(|entry| entry.map(info_of))
+        for name in self.names.by_ref() {
+            match self.os.dos(|machine| machine.examine_link(Some(self.lock), &name)) {
+                // Skip an entry that was deleted since the names were read.
+                Err(error) if error.is_not_found() => {}
+                result => return Some(result.map(info_of)),
+            }
+        }
+        None
     }
 }
 
-impl Drop for Listing<'_> {
+impl Drop for DrawerIterator<'_> {
     fn drop(&mut self) {
         self.os.simulator.lock().machine.unlock(self.lock);
     }
@@ -117,7 +127,7 @@ impl Drop for Listing<'_> {
 impl Files for Os {
     fn open(&self, path: &Path, mode: OpenMode) -> DosResult<Box<dyn File + '_>> {
         let file = self.dos(|machine| machine.open(None, path.as_bytes(), model_mode(mode)))?;
-        Ok(Box::new(OpenFile { os: self, file }))
+        Ok(Box::new(SimulatedFile { os: self, file }))
     }
 
     fn examine(&self, path: &Path) -> DosResult<FileInfo> {
@@ -127,7 +137,7 @@ impl Files for Os {
     fn list(&self, path: &Path) -> DosResult<Drawer<'_>> {
         let names = self.dos(|machine| machine.list(None, path.as_bytes()))?.into_iter();
         let lock = self.dos(|machine| machine.lock(None, path.as_bytes(), Access::Shared))?;
-        Ok(Box::new(Listing { os: self, lock, names }))
+        Ok(Box::new(DrawerIterator { os: self, lock, names }))
     }
 
     fn real_path(&self, path: &Path) -> DosResult<Path> {
@@ -148,7 +158,11 @@ impl Files for Os {
     }
 
     fn make_drawer(&self, path: &Path) -> DosResult<()> {
-        self.dos(|machine| machine.create_dir(None, path.as_bytes()).map(|lock| machine.unlock(lock)))
+        self.dos(|machine| {
+            let lock = machine.create_dir(None, path.as_bytes())?;
+            machine.unlock(lock);
+            Ok(())
+        })
     }
 
     fn make_soft_link(&self, path: &Path, target: &CStr) -> DosResult<()> {
@@ -198,14 +212,20 @@ impl Files for Os {
         self.dos(|machine| {
             Ok(match kind {
                 // The model has no handlers, so a volume's number stands for its port.
-                DosListKind::Volumes => {
-                    machine.volumes().into_iter().zip(1..).map(|(it, n)| entry(it.name, DLT_VOLUME, n)).collect()
-                }
+                DosListKind::Volumes => machine
+                    .volumes()
+                    .into_iter()
+                    .zip(1..)
+                    .map(|(volume, port)| entry(volume.name, DLT_VOLUME, port))
+                    .collect(),
                 DosListKind::Devices => {
-                    let devices = machine.volumes().into_iter().map(|it| it.device).chain(machine.empty_drives());
-                    devices.zip(1..).map(|(device, n)| entry(device, DLT_DEVICE, n)).collect()
+                    let devices =
+                        machine.volumes().into_iter().map(|volume| volume.device).chain(machine.empty_drives());
+                    devices.zip(1..).map(|(device, port)| entry(device, DLT_DEVICE, port)).collect()
                 }
-                DosListKind::Assigns => machine.assigns().into_iter().map(|it| entry(it.name, DLT_LOCK, 0)).collect(),
+                DosListKind::Assigns => {
+                    machine.assigns().into_iter().map(|assign| entry(assign.name, DLT_LOCK, 0)).collect()
+                }
             })
         })
     }

@@ -1,4 +1,4 @@
-//! The model's board. A privileged method panics where a real machine would stop.
+//! The `Hardware` trait over the model's board. A privileged method panics where a real machine would crash.
 
 use std::collections::VecDeque;
 use std::ffi::CStr;
@@ -10,7 +10,7 @@ use amiga_model::{Board, Unflushed};
 use mcpd_core::platform::{Hardware, I2cBus, PciFunction, SerialLine, System};
 use protocol::messages::sys::{Counter, Counters, Cpu, PciRange};
 
-use crate::simulator::{Os, Power};
+use crate::simulator::{Os, PowerState};
 
 impl Os {
     fn board(&self) -> Board {
@@ -56,32 +56,38 @@ impl Hardware for Os {
     }
 
     fn pci_functions(&self, limit: usize) -> Option<Vec<PciFunction>> {
-        let range = |it: &board::PciRange| PciRange {
-            bar: it.index.into(),
-            io: it.flags & board::PciRange::IO != 0,
-            base: it.base,
-            size: it.size,
+        let describe_range = |range: &board::PciRange| PciRange {
+            bar: range.index.into(),
+            io: range.flags & board::PciRange::IO != 0,
+            base: range.base,
+            size: range.size,
         };
-        let function = |it: &board::PciDevice| PciFunction {
-            address: it.address,
-            vendor: it.vendor_id,
-            device: it.device_id,
-            class_and_revision: it.class << 8 | u32::from(it.revision),
-            ranges: it.ranges.iter().map(range).collect(),
+        let function = |device: &board::PciDevice| PciFunction {
+            address: device.address,
+            vendor: device.vendor_id,
+            device: device.device_id,
+            class_and_revision: device.class << 8 | u32::from(device.revision),
+            ranges: device.ranges.iter().map(describe_range).collect(),
         };
         Some(self.board().pci_devices().iter().take(limit).map(function).collect())
     }
 
     fn read_privileged(&self, address: u32, width: u32, buffer: &mut [u8]) -> usize {
-        let (soc, state) = (self.soc(), self.simulator.lock());
-        let read = |address: u32| match soc.read_ccsr(address).filter(|_| width == 4) {
-            Some(word) => Some(word.to_be_bytes().into()),
-            None if address >= 1 << 31 => panic!("a machine check at {address:#x}"),
-            None => state.machine.kernel().read(address, width),
+        let soc = self.soc();
+        let state = self.simulator.lock();
+        let read = |address: u32| match soc.read_ccsr(address) {
+            Some(word) if width == 4 => Some(word.to_be_bytes().into()),
+            _ if address >= 1 << 31 => panic!("a machine check at {address:#x}"),
+            _ => state.machine.kernel().read(address, width),
         };
-        let places = buffer.chunks_mut(width as usize).zip(0..);
-        places.map_while(|(place, index)| read(address + index * width).map(|it| place.copy_from_slice(&it))).count()
-            * width as usize
+
+        let mut bytes_read = 0;
+        for (chunk, index) in buffer.chunks_mut(width as usize).zip(0..) {
+            let Some(bytes) = read(address + index * width) else { break };
+            chunk.copy_from_slice(&bytes);
+            bytes_read += width as usize;
+        }
+        bytes_read
     }
 
     fn tlb_entry(&self, index: u32) -> [u32; 4] {
@@ -90,12 +96,16 @@ impl Hardware for Os {
     }
 
     fn open_serial(&self, unit: u32, baud: u32) -> Option<Box<dyn SerialLine + '_>> {
-        self.board().soc().filter(|_| (unit, baud) == (MCU_UNIT, MCU_BAUD))?;
+        let has_mcu = self.board().soc().is_some();
+        if !has_mcu || unit != MCU_UNIT || baud != MCU_BAUD {
+            return None;
+        }
         Some(Box::new(Mcu { os: self, reply: VecDeque::new() }))
     }
 
     fn i2c_bus(&self, number: u32) -> Option<Box<dyn I2cBus + '_>> {
-        Some(Box::new(Bus(self.simulator.lock().machine.hardware().i2c_buses()?.get(number as usize)?)))
+        let buses = self.simulator.lock().machine.hardware().i2c_buses()?;
+        Some(Box::new(SimulatedI2cBus(buses.get(number as usize)?)))
     }
 
     fn counters(&self, limit: u32) -> Option<Counters> {
@@ -112,12 +122,14 @@ impl Hardware for Os {
 
     fn reboot(&self, _: mcpd_core::platform::Reset) {
         let _ = self.simulator.lock().machine.cold_reboot();
-        self.simulator.stop_everything(Power::Restarting);
+        self.simulator.stop_everything(PowerState::Restarting);
     }
 }
 
+/// The serial line to the board controller.
 struct Mcu<'a> {
     os: &'a Os,
+    /// The bytes of its replies that have not been read yet.
     reply: VecDeque<u8>,
 }
 
@@ -129,7 +141,7 @@ impl SerialLine for Mcu<'_> {
             McuAnswer::Silence => {}
             McuAnswer::PowerOff => {
                 let _ = self.os.simulator.lock().machine.cut_power(Unflushed::Lose);
-                self.os.simulator.stop_everything(Power::Off);
+                self.os.simulator.stop_everything(PowerState::Off);
                 return false;
             }
         }
@@ -144,9 +156,9 @@ impl SerialLine for Mcu<'_> {
     }
 }
 
-struct Bus(&'static board::I2cBus);
+struct SimulatedI2cBus(&'static board::I2cBus);
 
-impl I2cBus for Bus {
+impl I2cBus for SimulatedI2cBus {
     fn name(&self) -> Option<Vec<u8>> {
         Some(self.0.name.into())
     }

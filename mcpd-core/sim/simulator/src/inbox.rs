@@ -8,11 +8,17 @@ use mcpd_core::event_loop::Message;
 use mcpd_core::platform::Wakeup;
 use mio::{Poll, Token, Waker};
 
-/// What other threads have for the hub.
+/// The messages and signals that other threads have sent to one daemon's hub, and the means to wake it.
 pub struct Inbox {
-    pending: Mutex<(VecDeque<Message>, Wakeup)>,
+    pending: Mutex<InboxContents>,
     poll: Mutex<Poll>,
     waker: Waker,
+}
+
+#[derive(Default)]
+pub struct InboxContents {
+    pub messages: VecDeque<Message>,
+    pub wakeup: Wakeup,
 }
 
 impl Inbox {
@@ -25,26 +31,27 @@ impl Inbox {
         })
     }
 
-    pub fn pending(&self) -> MutexGuard<'_, (VecDeque<Message>, Wakeup)> {
+    pub fn pending(&self) -> MutexGuard<'_, InboxContents> {
         self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Only the hub's thread uses it.
+    /// The poller on which the hub waits. Only the hub's thread uses it.
     pub fn poll(&self) -> MutexGuard<'_, Poll> {
         self.poll.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn send(&self, message: Message) {
-        self.pending().0.push_back(message);
+        self.pending().messages.push_back(message);
         let _ = self.waker.wake();
     }
 
     pub fn has_break(&self) -> bool {
-        self.pending().1.stop
+        self.pending().wakeup.stop
     }
 
+    /// Lets `set` change the pending signals, and wakes the hub.
     pub fn signal(&self, set: impl FnOnce(&mut Wakeup)) {
-        set(&mut self.pending().1);
+        set(&mut self.pending().wakeup);
         let _ = self.waker.wake();
     }
 }

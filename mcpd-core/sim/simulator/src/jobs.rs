@@ -1,4 +1,4 @@
-//! Each job is a thread that steps the model's shell.
+//! The `Processes` trait. Each job is a thread that steps one of the model's shells.
 
 use std::sync::atomic::Ordering;
 use std::thread;
@@ -12,38 +12,45 @@ use mcpd_core::platform::{ExecNode, Launch, News, NodeDetails, Processes, Script
 use protocol::messages::exec::Signal;
 use protocol::messages::sys::TaskState;
 
-use crate::process_table::Process;
+use crate::process_table::ProcessEntry;
 use crate::simulator::{Os, Simulator};
 
-const NO_CPU: &[u8] = b"The simulator cannot run PowerPC programs. Use os4run, QEMU or a real Amiga.\n";
-/// A script that spins lets the other threads have the machine after this many steps.
+const NO_POWERPC_MESSAGE: &[u8] = b"The simulator cannot run PowerPC programs. Use os4run, QEMU or a real Amiga.\n";
+/// After this many steps a shell sleeps for [`YIELD_TIME`], so that a looping script lets other threads use the
+/// machine.
 const STEPS_PER_TURN: u32 = 32;
+const YIELD_TIME: Duration = Duration::from_micros(200);
+/// How long a blocked shell sleeps before it retries, unless it is woken.
+const BLOCKED_RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Simulator {
-    /// `body` is given the process id, which this returns.
+    /// Runs `body` on a new thread, as a process whose id it is given and this returns. Once the process has left the
+    /// table, `on_exit` gets its result.
     pub(crate) fn start_process<T>(
         &self,
         priority: i8,
         body: impl FnOnce(&Self, u32) -> T + Send + 'static,
-        at_end: impl FnOnce(T) + Send + 'static,
+        on_exit: impl FnOnce(T) + Send + 'static,
     ) -> u32 {
         let jobs = &mut self.lock().jobs;
         jobs.last_pid += 1;
-        let (pid, simulator) = (jobs.last_pid, self.clone());
-        jobs.processes.insert(pid, Process { breaks: 0, priority, state: TaskState::READY });
+        let pid = jobs.last_pid;
+        let simulator = self.clone();
+        jobs.processes.insert(pid, ProcessEntry { breaks: 0, priority, state: TaskState::READY });
         thread::spawn(move || {
             let outcome = body(&simulator, pid);
             simulator.lock().jobs.processes.remove(&pid);
-            at_end(outcome);
+            on_exit(outcome);
         });
         pid
     }
 
-    fn start_shell(&self, shell: Shell, priority: i8, at_end: impl FnOnce(Outcome) + Send + 'static) -> u32 {
-        self.start_process(priority, |simulator, pid| simulator.drive(shell, pid), at_end)
+    fn start_shell(&self, shell: Shell, priority: i8, on_exit: impl FnOnce(Outcome) + Send + 'static) -> u32 {
+        self.start_process(priority, |simulator, pid| simulator.run_shell(shell, pid), on_exit)
     }
 
-    pub(crate) fn drive(&self, mut shell: Shell, pid: u32) -> Outcome {
+    /// Steps a shell until it exits, as the process `pid`.
+    pub(crate) fn run_shell(&self, mut shell: Shell, pid: u32) -> Outcome {
         let mut steps = 0u32;
         loop {
             let mut state = self.lock();
@@ -51,22 +58,27 @@ impl Simulator {
             let step = shell.step(&mut state.machine);
             let is_waiting = matches!(step, Step::Blocked | Step::Sleep(_));
             let task_state = if is_waiting { TaskState::WAITING } else { TaskState::READY };
-            state.jobs.processes.entry(pid).and_modify(|process| process.state = task_state);
-            // Telling others of every step would have two blocked shells wake each other for ever.
+            if let Some(process) = state.jobs.processes.get_mut(&pid) {
+                process.state = task_state;
+            }
+            // If waiting steps notified too, two blocked shells would wake each other for ever.
             if !is_waiting {
                 self.0.changed.notify_all();
             }
+
             match step {
                 Step::Continue => drop(state),
                 Step::Sleep(until) => drop(self.wait(state, until.saturating_duration_since(Instant::now()))),
-                Step::Blocked => drop(self.wait(state, Duration::from_millis(100))),
+                Step::Blocked => drop(self.wait(state, BLOCKED_RETRY_INTERVAL)),
                 Step::Run(program) => {
-                    let _ = state.machine.write_all(program.error.unwrap_or(program.output), NO_CPU);
+                    let _ = state.machine.write_all(program.error.unwrap_or(program.output), NO_POWERPC_MESSAGE);
                     shell.program_refused(&mut state.machine, model::DosError::NOT_EXECUTABLE);
                     drop(state);
                 }
                 Step::Guest(guest) => {
-                    let _ = state.machine.write_all(guest.program.error.unwrap_or(guest.program.output), NO_CPU);
+                    let _ = state
+                        .machine
+                        .write_all(guest.program.error.unwrap_or(guest.program.output), NO_POWERPC_MESSAGE);
                     shell.guest_ended(model::GuestEnd::Refused(model::DosError::NOT_EXECUTABLE));
                     drop(state);
                 }
@@ -83,31 +95,47 @@ impl Simulator {
             }
             steps = steps.wrapping_add(1);
             if steps.is_multiple_of(STEPS_PER_TURN) {
-                thread::sleep(Duration::from_micros(200));
+                thread::sleep(YIELD_TIME);
             }
         }
     }
 }
 
-/// Puts each file that it opens into `opened`, also when it then fails.
+/// Opens a job's streams and creates its shell. Each file that it opens is added to `opened`, even if it then fails.
 fn new_shell(machine: &mut Machine, launch: &Launch<'_>, opened: &mut Vec<model::File>) -> model::Result<Shell> {
-    let mut open = |path: &[u8], mode| machine.open(None, path, mode).inspect(|file| opened.push(*file));
+    let mut open = |path: &[u8], mode| -> model::Result<model::File> {
+        let file = machine.open(None, path, mode)?;
+        opened.push(file);
+        Ok(file)
+    };
     let input = open(launch.input.map_or(b"NIL:", |path| path.as_bytes()), OpenMode::Old)?;
     let output = open(launch.output.as_bytes(), OpenMode::ReadWrite)?;
     let error = Some(open(launch.errors.as_bytes(), OpenMode::ReadWrite)?);
     let dir = launch.drawer.map(|drawer| machine.lock(None, drawer.as_bytes(), Access::Shared)).transpose()?;
     let shell =
         Shell::new(machine, launch.line.to_bytes(), ShellSetup { input, output, error, dir, stack: launch.stack });
-    dir.into_iter().for_each(|lock| machine.unlock(lock));
+    if let Some(lock) = dir {
+        machine.unlock(lock);
+    }
     shell
 }
 
 impl Processes for Os {
     fn start_command(&self, launch: Launch<'_>) -> DosResult<()> {
-        let (os, job, mut opened) = (self.clone(), launch.job, Vec::new());
+        let mut opened = Vec::new();
         let shell = self.dos(|machine| new_shell(machine, &launch, &mut opened));
-        let close = move |os: &Os| opened.iter().for_each(|file| _ = os.dos(|machine| machine.close(*file)));
-        let shell = shell.inspect_err(|_| close(self))?;
+        let close = move |os: &Os| {
+            for file in &opened {
+                let _ = os.dos(|machine| machine.close(*file));
+            }
+        };
+        if shell.is_err() {
+            close(self);
+        }
+        let shell = shell?;
+
+        let os = self.clone();
+        let job = launch.job;
         let pid = self.simulator.start_shell(shell, launch.priority, move |outcome| {
             close(&os);
             os.inbox.send(Message::JobEnded { job, return_code: outcome.code, io_error: outcome.io_err });
@@ -117,19 +145,26 @@ impl Processes for Os {
     }
 
     fn start_script(&self, launch: ScriptLaunch<'_>) -> DosResult<()> {
-        let (inbox, job) = (self.inbox.clone(), launch.job);
-        let at_end = move |Ending { code, error, .. }| {
+        let inbox = self.inbox.clone();
+        let job = launch.job;
+        let on_exit = move |Ending { code, error, .. }| {
             inbox.send(Message::JobEnded { job, return_code: code, io_error: error });
         };
-        let pid = self.send_to_mast(launch.line, launch.host.to_bytes(), Some(launch.output.as_bytes()), at_end)?;
+        let pid = self.send_to_mast(launch.line, launch.host.to_bytes(), Some(launch.output.as_bytes()), on_exit)?;
         launch.pid.store(pid, Ordering::Relaxed);
         Ok(())
     }
 
     fn send_break(&self, pid: u32, signal: Signal) -> bool {
-        let sent = self.simulator.lock().jobs.processes.get_mut(&pid).map(|it| it.breaks |= BREAK_C << signal.0);
+        let exists = match self.simulator.lock().jobs.processes.get_mut(&pid) {
+            Some(process) => {
+                process.breaks |= BREAK_C << signal.0;
+                true
+            }
+            None => false,
+        };
         self.simulator.0.changed.notify_all();
-        sent.is_some()
+        exists
     }
 
     fn pause(&self) {

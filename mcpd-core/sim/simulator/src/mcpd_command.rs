@@ -10,14 +10,15 @@ use mcpd_core::platform::Console;
 use mcpd_core::{program, return_codes, text};
 
 use crate::inbox::Inbox;
-use crate::simulator::{Log, Os, Simulator};
+use crate::simulator::{LineSink, Os, Simulator};
 
 impl Simulator {
     /// Runs the `MCPd` command with this argument string, as from the machine's shell.
     pub fn run_mcpd(&self, arguments: &str, print: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Process> {
-        let shell = Shell { arguments: text::encode_for_display(arguments).into_bytes(), print: Arc::new(print) };
+        let console =
+            SimulatedConsole { arguments: text::encode_for_display(arguments).into_bytes(), print: Arc::new(print) };
         let os = Os { simulator: self.clone(), inbox: Arc::new(Inbox::new()?) };
-        Process::spawn(os.inbox.clone(), move || program::run(&os, &mut os.hub(), &shell))
+        Process::spawn(os.inbox.clone(), move || program::run(&os, &mut os.hub(), &console))
     }
 }
 
@@ -48,12 +49,13 @@ impl Process {
     }
 }
 
-struct Shell {
+/// The console of an `MCPd` command: its argument string, and a callback for its output.
+struct SimulatedConsole {
     arguments: Vec<u8>,
-    print: Log,
+    print: LineSink,
 }
 
-impl Console for Shell {
+impl Console for SimulatedConsole {
     fn read_arguments(&self, template: &CStr) -> Result<Vec<Option<Vec<u8>>>, String> {
         let values = Template::parse(template.to_bytes()).and_then(|template| template.read(&self.arguments));
         let plain = |value| match value {
@@ -68,19 +70,21 @@ impl Console for Shell {
         self.arguments.clone()
     }
 
-    /// This shell ends with its one command.
+    /// Always fails, since this shell ends with its one command.
     fn set_variable(&self, _name: &CStr, _value: &[u8]) -> bool {
         false
     }
 
-    /// Nobody types here.
+    /// There is never any input.
     fn read_line(&self) -> Option<Vec<u8>> {
         None
     }
 
-    /// This shell shows lines, and has no redirection.
+    /// Prints the bytes line by line, whatever the stream, since this console has no redirection.
     fn write(&self, _stream: mcpd_core::platform::ConsoleStream, bytes: &[u8]) {
-        mcpd_core::text::decode(bytes).lines().for_each(|line| self.print(line));
+        for line in text::decode(bytes).lines() {
+            self.print(line);
+        }
     }
 
     fn print(&self, line: &str) {

@@ -10,30 +10,42 @@ use mcpd_core::event_loop::Message;
 use mcpd_core::platform::{NotSent, RexxReply, Sender};
 use mcpd_core::return_codes::RETURN_FAIL;
 
-use crate::simulator::{Os, Power, Simulator};
+use crate::simulator::{Os, PowerState, Simulator};
 
-const DAEMON: &[u8] = b"MCPD";
-const STACK: u32 = 65_536;
-/// How long a thread sleeps that nothing wakes.
+const DAEMON_PORT: &[u8] = b"MCPD";
+const SCRIPT_STACK_SIZE: u32 = 65_536;
+/// How long a waiting thread sleeps before it checks again, unless it is woken.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Simulator {
     /// The names of the public ports.
     pub(crate) fn ports(&self) -> Vec<&'static [u8]> {
-        let (mut ports, state) = (vec![&b"MCPd.keys"[..]; self.daemons().len()], self.lock());
-        let (rexx, takes_commands) = (state.machine.rexx(), state.command_port.strong_count() > 0);
+        let mut ports = vec![&b"MCPd.keys"[..]; self.daemons().len()];
+        let state = self.lock();
+        let rexx = state.machine.rexx();
+        let takes_commands = state.command_port.strong_count() > 0;
         drop(state);
-        ports.extend(takes_commands.then_some(&b"MCPd.call"[..]));
-        ports.extend((takes_commands && rexx.library).then_some(DAEMON));
-        ports.extend(rexx.has_mast().then_some(MAST));
-        ports.extend(APPLICATIONS.into_iter().filter(|_| rexx.applications));
+
+        if takes_commands {
+            ports.push(b"MCPd.call");
+        }
+        if takes_commands && rexx.library {
+            ports.push(DAEMON_PORT);
+        }
+        if rexx.has_mast() {
+            ports.push(MAST);
+        }
+        if rexx.applications {
+            ports.extend(APPLICATIONS);
+        }
         ports
     }
 
     /// Runs a script to its end. CTRL-C for the process `pid` halts it.
     pub(crate) fn run_script(&self, launch: Launch, pid: u32) -> Ending {
-        let (simulator, setup) = (self.clone(), launch.setup);
-        // With the lock, the script is either asleep or has yet to look.
+        let simulator = self.clone();
+        let setup = launch.setup;
+        // Taking the lock prevents a lost wake-up: this thread is then either asleep or has yet to step the script.
         let wake = move || {
             let _state = simulator.lock();
             simulator.0.changed.notify_all();
@@ -43,6 +55,7 @@ impl Simulator {
             Ok(script) => script,
             Err(ending) => return ending,
         };
+
         loop {
             let mut state = self.lock();
             if state.jobs.take_breaks(pid, BREAK_C) != 0 {
@@ -50,7 +63,8 @@ impl Simulator {
             }
             let step = script.step(&mut state.machine);
             if let Step::Sleep(until) = step {
-                drop(self.wait(state, until.map_or(POLL_INTERVAL, |it| it.saturating_duration_since(Instant::now()))));
+                let timeout = until.map_or(POLL_INTERVAL, |until| until.saturating_duration_since(Instant::now()));
+                drop(self.wait(state, timeout));
                 continue;
             }
             drop(state);
@@ -59,7 +73,7 @@ impl Simulator {
                 Step::Continue | Step::Sleep(_) => {}
                 Step::ListPorts => script.ports_are(&self.ports().into_iter().map(Vec::from).collect::<Vec<_>>()),
                 Step::Shell(shell) => {
-                    let code = self.drive(*shell, pid).code;
+                    let code = self.run_shell(*shell, pid).code;
                     script.answered(&mut self.lock().machine, code, None);
                 }
                 Step::Send { port, command, wants_result } => {
@@ -67,7 +81,9 @@ impl Simulator {
                         script.found_no_port();
                         continue;
                     };
-                    answer.variables.iter().for_each(|(name, value)| script.set_variable(name, value));
+                    for (name, value) in &answer.variables {
+                        script.set_variable(name, value);
+                    }
                     script.answered(&mut self.lock().machine, answer.code, answer.result);
                 }
                 Step::Ended(ending) => return ending,
@@ -75,7 +91,8 @@ impl Simulator {
         }
     }
 
-    /// `None` if there is no such host. No break ends the wait.
+    /// Sends a script's command to a port, and waits for the answer. Returns `None` if there is no such ARexx host. A
+    /// break does not end the wait.
     fn send_for_script(
         &self,
         port: &[u8],
@@ -85,7 +102,7 @@ impl Simulator {
         pid: u32,
     ) -> Option<Answer> {
         match *self.ports().iter().find(|name| **name == port)? {
-            DAEMON => {
+            DAEMON_PORT => {
                 let answer = self.send_command(Sender::Script, &command, &|| false)?;
                 Some(Answer { variables: answer.variables, code: answer.code, result: Some(answer.result) })
             }
@@ -94,14 +111,15 @@ impl Simulator {
                 let Ending { code, result, .. } = self.run_script(launch, pid);
                 Some(Answer { code, result, ..Answer::default() })
             }
-            _ => APPLICATIONS.contains(&port).then(|| self.ask_application(port, &command, true)),
+            _ if APPLICATIONS.contains(&port) => Some(self.ask_application(port, &command, true)),
+            _ => None,
         }
     }
 
-    /// Waits for the answer for as long as the machine is on.
+    /// Sends a command to a demo application, and waits for the answer for as long as the machine is on.
     fn ask_application(&self, port: &[u8], command: &[u8], is_from_script: bool) -> Answer {
         let mut state = self.lock();
-        while matches!(state.power, Power::On) {
+        while matches!(state.power, PowerState::On) {
             if let Some(answer) = Answer::of(&mut state.machine, port, command, is_from_script) {
                 return answer;
             }
@@ -112,34 +130,39 @@ impl Simulator {
 }
 
 impl Os {
-    /// Starts a script in a process whose id this returns. One without an output is asked for its result.
+    /// Starts a script in a new process, as RexxMast would, and returns the process id. Without an `output`, the script
+    /// is asked for its result.
     pub(crate) fn send_to_mast(
         &self,
         line: &[u8],
         host: &[u8],
         output: Option<&[u8]>,
-        at_end: impl FnOnce(Ending) + Send + 'static,
+        on_exit: impl FnOnce(Ending) + Send + 'static,
     ) -> DosResult<u32> {
-        let (os, wants_result) = (self.clone(), output.is_none());
+        let os = self.clone();
+        let wants_result = output.is_none();
         let (input, output) = self.dos(|machine| {
             let output = machine.open(None, output.unwrap_or(b"NIL:"), OpenMode::ReadWrite)?;
             Ok((machine.open(None, b"NIL:", OpenMode::Old)?, output))
         })?;
-        let setup = ShellSetup { input, output, error: None, dir: None, stack: STACK };
+        let setup = ShellSetup { input, output, error: None, dir: None, stack: SCRIPT_STACK_SIZE };
         let launch = Launch { command: line.into(), is_text: false, wants_result, host: host.into(), setup };
         let close = move |ending| {
             let _ = os.dos(|machine| machine.close(input).and(machine.close(output)));
-            at_end(ending);
+            on_exit(ending);
         };
         Ok(self.simulator.start_process(0, |simulator, pid| simulator.run_script(launch, pid), close))
     }
 
+    /// Sends the daemon's command to a public port without waiting. The reply reaches the hub's inbox under `number`.
     pub(crate) fn send_rexx(&self, number: u32, port: &[u8], command: &[u8]) -> Result<(), NotSent> {
         if !self.simulator.lock().machine.rexx().library {
             return Err(NotSent::NoLibrary);
         }
         let port = self.simulator.ports().into_iter().find(|name| *name == port).ok_or(NotSent::NoPort)?;
-        let (inbox, simulator, command) = (self.inbox.clone(), self.simulator.clone(), command.to_vec());
+        let inbox = self.inbox.clone();
+        let simulator = self.simulator.clone();
+        let command = command.to_vec();
         let reply = move |Ending { code, error, result }| {
             inbox.send(Message::RexxReply(number, RexxReply { code, result: result.filter(|_| code == 0), error }));
         };

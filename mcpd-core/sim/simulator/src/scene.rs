@@ -1,4 +1,4 @@
-//! The model's screens and windows as a scene.
+//! Converts the model's screens and windows into the daemon's [`Scene`].
 
 use amiga_desktop::flags::*;
 use amiga_desktop::{self as model, BAR_HEIGHT, Rect};
@@ -8,14 +8,15 @@ fn area(rect: Rect) -> Area {
     Area { x: rect.left, y: rect.top, width: rect.width, height: rect.height }
 }
 
-/// A window that opens again is a new one.
+/// The daemon's id for a window. A window that opens again gets a new one.
 fn id_of(window: &model::Window) -> u32 {
     window.opening as u32 + 1
 }
 
+/// Describes the desktop. Only the windows that `detail` selects include their gadgets and menus.
 pub fn of(desktop: &model::Desktop, detail: Detail) -> Scene {
     let describe = |screen: &model::Screen| {
-        let is_wanted = |it| [Detail::OfScreen(screen.id), Detail::OfWindow(id_of(it))].contains(&detail);
+        let is_wanted = |window| detail == Detail::OfScreen(screen.id) || detail == Detail::OfWindow(id_of(window));
         let pointer = desktop.pointer_on(screen);
         Screen {
             id: screen.id,
@@ -25,7 +26,12 @@ pub fn of(desktop: &model::Desktop, detail: Detail) -> Scene {
             bar_height: BAR_HEIGHT,
             flags: screen.flags,
             pointer: (pointer.x, pointer.y),
-            windows: screen.windows.iter().zip(0..).map(|(it, depth)| window(it, depth, is_wanted(it))).collect(),
+            windows: screen
+                .windows
+                .iter()
+                .zip(0..)
+                .map(|(window, depth)| describe_window(window, depth, is_wanted(window)))
+                .collect(),
         }
     };
     Scene {
@@ -36,32 +42,41 @@ pub fn of(desktop: &model::Desktop, detail: Detail) -> Scene {
     }
 }
 
-fn window(window: &model::Window, depth: u32, with_inside: bool) -> Window {
-    let (title, flags) = (window.title.clone(), window.flags);
-    let outline = Window { id: id_of(window), title, area: area(window.rect), flags, depth, ..Window::default() };
-    if !with_inside {
+/// Describes a window. `depth` is its position from the front, and `with_contents` adds its gadgets and menus.
+fn describe_window(window: &model::Window, depth: u32, with_contents: bool) -> Window {
+    let outline = Window {
+        id: id_of(window),
+        title: window.title.clone(),
+        area: area(window.rect),
+        flags: window.flags,
+        depth,
+        ..Window::default()
+    };
+    if !with_contents {
         return outline;
     }
-    let within = |rect| area(rect).moved((-window.rect.left, -window.rect.top));
+
+    let relative_to_window = |rect| area(rect).moved((-window.rect.left, -window.rect.top));
     let gadgets = |all: &[model::Gadget]| {
-        all.iter().filter(|it| !it.is_hidden()).map(|it| gadget(it, within(window.gadget_box(it)))).collect()
+        let visible = all.iter().filter(|gadget| !gadget.is_hidden());
+        visible.map(|gadget| describe_gadget(gadget, relative_to_window(window.gadget_box(gadget)))).collect()
     };
     let requester = window.requester.as_ref().zip(window.requester_box());
     let has_opaque_menus = window.menus.iter().any(|menu| menu.flags & BOOPSIMENU != 0);
     Window {
         gadgets: gadgets(&window.gadgets),
-        requester: requester.map(|(it, rect)| Requester {
-            area: within(rect),
-            text: it.text.clone(),
-            gadgets: gadgets(&it.gadgets),
+        requester: requester.map(|(requester, rect)| Requester {
+            area: relative_to_window(rect),
+            text: requester.text.clone(),
+            gadgets: gadgets(&requester.gadgets),
         }),
-        menus: window.menus.iter().filter(|_| !has_opaque_menus).map(menu).collect(),
+        menus: if has_opaque_menus { Vec::new() } else { window.menus.iter().map(describe_menu).collect() },
         has_opaque_menus,
         ..outline
     }
 }
 
-fn gadget(gadget: &model::Gadget, area: Area) -> Gadget {
+fn describe_gadget(gadget: &model::Gadget, area: Area) -> Gadget {
     let kind = match (gadget.system_kind(), gadget.kind()) {
         (Some(GTYP_CLOSE), _) => GadgetKind::Close,
         (Some(GTYP_WDEPTH), _) => GadgetKind::Depth,
@@ -86,7 +101,7 @@ fn gadget(gadget: &model::Gadget, area: Area) -> Gadget {
     }
 }
 
-fn menu(menu: &model::Menu) -> MenuEntry {
+fn describe_menu(menu: &model::Menu) -> MenuEntry {
     MenuEntry {
         id: menu.id,
         label: menu.title.clone(),
@@ -94,22 +109,22 @@ fn menu(menu: &model::Menu) -> MenuEntry {
         enabled: menu.flags & MENUENABLED != 0,
         highlighted: menu.flags & MIDRAWN != 0,
         is_open: menu.flags & MIDRAWN != 0,
-        entries: menu.items.iter().map(item).collect(),
+        entries: menu.items.iter().map(describe_item).collect(),
         ..MenuEntry::default()
     }
 }
 
-fn item(it: &model::MenuItem) -> MenuEntry {
-    let has = |flag| it.flags & flag != 0;
+fn describe_item(item: &model::MenuItem) -> MenuEntry {
+    let has = |flag| item.flags & flag != 0;
     MenuEntry {
-        id: it.id,
-        label: it.label.clone(),
-        area: area(it.rect),
+        id: item.id,
+        label: item.label.clone(),
+        area: area(item.rect),
         enabled: has(ITEMENABLED),
         checked: has(CHECKIT).then(|| has(CHECKED)),
-        shortcut: has(COMMSEQ).then_some(it.command),
+        shortcut: has(COMMSEQ).then_some(item.command),
         highlighted: has(HIGHITEM),
         is_open: has(ISDRAWN),
-        entries: it.sub_items.iter().map(item).collect(),
+        entries: item.sub_items.iter().map(describe_item).collect(),
     }
 }

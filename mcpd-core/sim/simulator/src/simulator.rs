@@ -10,42 +10,44 @@ use amiga_model::{Machine, Options};
 
 use crate::clock::PretendClock;
 use crate::inbox::Inbox;
-use crate::process_table::Table;
+use crate::process_table::ProcessTable;
 
-/// Takes each line of text.
-pub(crate) type Log = Arc<dyn Fn(&str) + Send + Sync>;
+/// A callback that is given each line of output.
+pub(crate) type LineSink = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// One simulated Amiga. Clones are the same machine.
 #[derive(Clone)]
-pub struct Simulator(pub(crate) Arc<Shared>);
+pub struct Simulator(pub(crate) Arc<SharedState>);
 
-pub(crate) struct Shared {
-    state: Mutex<State>,
-    /// Rung whenever something that a blocked reader or a sleeping job waits for may have happened.
+pub(crate) struct SharedState {
+    state: Mutex<SimulatorState>,
+    /// Notified whenever something may have happened that a blocked reader or a sleeping job waits for.
     pub changed: Condvar,
-    pub debug_output: Log,
+    pub debug_output: LineSink,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Power {
+pub(crate) enum PowerState {
     On,
     Restarting,
     Off,
 }
 
-pub(crate) struct State {
+/// Everything about the machine that threads share.
+pub(crate) struct SimulatorState {
     pub machine: Machine,
     pub desktop: Desktop,
-    pub power: Power,
-    pub jobs: Table,
+    pub power: PowerState,
+    pub jobs: ProcessTable,
+    /// The inbox of each running daemon.
     pub daemons: Vec<Weak<Inbox>>,
-    /// The daemon that takes commands.
+    /// The inbox of the daemon that owns the public ports, and so takes commands.
     pub command_port: Weak<Inbox>,
     pub pretend_clock: Option<PretendClock>,
 }
 
 impl Simulator {
-    /// Starts the machine whose volumes are in `root`, which is filled if it is empty.
+    /// Starts the machine whose volumes are in `root`. An empty folder is set up as a new machine.
     pub fn boot(root: &Path, debug_output: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Self> {
         Self::start(root, Options::default(), debug_output)
     }
@@ -55,16 +57,16 @@ impl Simulator {
         options: Options,
         debug_output: impl Fn(&str) + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        let state = State {
+        let state = SimulatorState {
             machine: Machine::start(root, options)?,
             desktop: Desktop::start(root)?,
-            power: Power::On,
-            jobs: Table::default(),
+            power: PowerState::On,
+            jobs: ProcessTable::default(),
             daemons: Vec::new(),
             command_port: Weak::new(),
             pretend_clock: None,
         };
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(SharedState {
             state: Mutex::new(state),
             changed: Condvar::new(),
             debug_output: Arc::new(debug_output),
@@ -75,26 +77,33 @@ impl Simulator {
         self.lock().daemons.iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// Threads cannot be cut off, so they are asked to end. The model has already stopped taking changes.
-    pub(crate) fn stop_everything(&self, power: Power) {
+    /// Stops all jobs and daemons, after a reboot or a power cut. Threads cannot be killed, so they are asked to end.
+    /// The model has already stopped accepting changes.
+    pub(crate) fn stop_everything(&self, power: PowerState) {
         self.lock().power = power;
         self.lock().jobs.break_all();
         self.0.changed.notify_all();
-        self.daemons().iter().for_each(|inbox| inbox.signal(|wakeup| wakeup.stop = true));
+        for inbox in self.daemons() {
+            inbox.signal(|wakeup| wakeup.stop = true);
+        }
     }
 
-    /// A worker that panicked while it had the machine does not take the machine with it.
-    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+    /// Locks the state. Poisoning is ignored, so that a worker's panic does not take the whole machine down.
+    pub(crate) fn lock(&self) -> MutexGuard<'_, SimulatorState> {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sleeps until something has changed or the time is up.
-    pub(crate) fn wait<'a>(&self, state: MutexGuard<'a, State>, at_most: Duration) -> MutexGuard<'a, State> {
+    /// Releases the lock, and sleeps until something has changed or the time is up.
+    pub(crate) fn wait<'a>(
+        &self,
+        state: MutexGuard<'a, SimulatorState>,
+        at_most: Duration,
+    ) -> MutexGuard<'a, SimulatorState> {
         self.0.changed.wait_timeout(state, at_most).unwrap_or_else(PoisonError::into_inner).0
     }
 }
 
-/// The machine as the threads of one `MCPd` command reach it.
+/// The platform of one `MCPd` command, on which the daemon's platform traits are implemented.
 #[derive(Clone)]
 pub(crate) struct Os {
     pub simulator: Simulator,

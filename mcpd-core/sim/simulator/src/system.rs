@@ -1,4 +1,4 @@
-//! What the model says about itself.
+//! The `System`, `Variables` and `Locale` traits over the model.
 
 use std::ffi::CStr;
 
@@ -13,6 +13,7 @@ use crate::simulator::Os;
 const TICKS_PER_SECOND: u32 = 1000;
 
 impl Os {
+    /// The name and the version of each library that is always present.
     fn libraries(&self) -> [(&'static CStr, LibraryVersion); 3] {
         let identity = self.simulator.lock().machine.identity().clone();
         [
@@ -20,7 +21,7 @@ impl Os {
             (c"dos.library", identity.dos),
             (c"version.library", identity.workbench),
         ]
-        .map(|(name, it)| (name, (it.version, it.revision)))
+        .map(|(name, number)| (name, (number.version, number.revision)))
     }
 }
 
@@ -60,22 +61,21 @@ impl System for Os {
     fn exec_list(&self, list: ExecList, limit: usize) -> Vec<ExecNode> {
         let node = |name: &[u8], details| ExecNode { address: 0, name: name.into(), priority: 0, details };
         let library = |name, version| node(name, NodeDetails::Library { version, open_count: 0, sizes: (0, 0) });
-        let is_listed = |it: &ExecNode| !matches!(it.details, NodeDetails::Task { state: TaskState::SUSPENDED, .. });
+        let is_listed =
+            |task: &ExecNode| !matches!(task.details, NodeDetails::Task { state: TaskState::SUSPENDED, .. });
         let mut nodes: Vec<ExecNode> = match list {
             ExecList::Libraries => self.libraries().map(|(name, version)| library(name.to_bytes(), version)).into(),
             ExecList::Devices => Vec::new(),
-            ExecList::Resources => self
-                .simulator
-                .lock()
-                .machine
-                .hardware()
-                .resources
-                .iter()
-                .map(|it| library(it.as_bytes(), (0, 0)))
-                .collect(),
-            ExecList::Ports => self.simulator.ports().into_iter().map(|it| node(it, NodeDetails::Port(0))).collect(),
+            ExecList::Resources => {
+                let state = self.simulator.lock();
+                state.machine.hardware().resources.iter().map(|name| library(name.as_bytes(), (0, 0))).collect()
+            }
+            ExecList::Ports => {
+                self.simulator.ports().into_iter().map(|name| node(name, NodeDetails::Port(0))).collect()
+            }
             ExecList::Tasks => self.tasks().into_iter().filter(is_listed).collect(),
         };
+
         let loaded = self.simulator.lock().machine.kernel().loaded.clone();
         let list_of = |module: &Loaded| if module.is_device() { ExecList::Devices } else { ExecList::Libraries };
         nodes.extend(loaded.iter().filter(|module| list_of(module) == list).map(|module| {
@@ -87,7 +87,7 @@ impl System for Os {
     }
 
     fn expunge(&self, _: ExecList, base: u32) {
-        self.simulator.lock().machine.kernel_mut().loaded.retain(|it| it.id != base || it.open_count != 0);
+        self.simulator.lock().machine.kernel_mut().loaded.retain(|module| module.id != base || module.open_count != 0);
     }
 
     fn last_alert(&self) -> [u32; 4] {
