@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use fleet_client::archive::without_keys;
-use fleet_client::config::Settings;
+use fleet_client::config::HostSettings;
 use fleet_client::private_folders;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
@@ -18,7 +18,7 @@ pub const FILES: [&str; 2] = ["host.log.old", "host.log"];
 const LARGEST_FILE: u64 = 2 << 20;
 
 /// Starts logging. Nothing is written before the first event, and nothing at all for `--sim`.
-pub fn start(settings: &Settings) {
+pub fn start(settings: &HostSettings) {
     if settings.is_archive_temporary {
         return;
     }

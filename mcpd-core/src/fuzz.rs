@@ -8,13 +8,13 @@ use protocol::amiga::date::DateStamp;
 use protocol::messages::fs::Encoding;
 
 use crate::base::path::Path;
-use crate::base::places::drawer;
+use crate::base::places::config_drawer;
 use crate::base::return_codes::RETURN_ERROR;
 use crate::base::{text, unix_habits};
 use crate::frontends::commands::words::{Words, push_value};
 use crate::frontends::{commands, legacy};
 use crate::lifecycle::setup::boot_files::{placed_at_end, repair_lines_in};
-use crate::lifecycle::setup::start_lines::{Starts, with_ours, without_ours};
+use crate::lifecycle::setup::start_lines::{StartLines, with_ours, without_ours};
 use crate::runtime::config;
 use crate::runtime::config::document::Document;
 use crate::services;
@@ -49,7 +49,7 @@ pub fn command(input: &[u8]) {
 
 /// Checks that the id found in a legacy request is always valid JSON.
 pub fn legacy_request(input: &[u8]) {
-    let id = match legacy::request::Request::parse(input.into()) {
+    let id = match legacy::request::LegacyRequest::parse(input.into()) {
         Ok(request) => request.id,
         Err((id, _)) => id,
     };
@@ -63,9 +63,9 @@ pub fn legacy_request(input: &[u8]) {
 pub fn settings(input: &[u8]) {
     let _ = config::keys::redact(&text::decode(input));
     let _ = config::peers::parse_address("address", &text::decode(input), 1);
-    let _ = installer::journal::Line::parse(input);
+    let _ = installer::journal::JournalLine::parse(input);
     let _ = history::stored::decode_state(&[b"MCPd history 1\n", input].concat());
-    if let Ok(mut document) = Document::parse(drawer(), input) {
+    if let Ok(mut document) = Document::parse(config_drawer(), input) {
         document.set("port", Some("77"));
         assert_eq!(document.lines().filter(|line| line.name.eq_ignore_ascii_case("port")).count(), 1);
     }
@@ -94,8 +94,8 @@ pub fn kicklayout(input: &[u8]) {
 /// Checks that the daemon's start lines can be added to a boot script once, and removed without a trace.
 pub fn start_script(input: &[u8]) {
     let installed = with_ours(input);
-    assert!(Starts::find(&installed).any() && with_ours(&installed) == installed);
-    assert!(Starts::find(input).any() || without_ours(&installed) == input);
+    assert!(StartLines::find(&installed).any() && with_ours(&installed) == installed);
+    assert!(StartLines::find(input).any() || without_ours(&installed) == input);
 
     assert!(repair_lines_in(input).is_none_or(|lines| lines.end <= input.len()));
     let (offset, _) = placed_at_end(input, b"Echo a line that is longer than the shortest room\n");

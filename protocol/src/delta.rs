@@ -6,11 +6,11 @@
 use xxhash_rust::xxh32::xxh32;
 
 /// The length of a block's signature: its [`weak`] hash and then its xxHash32, both big-endian.
-pub const SIGNATURE: usize = 8;
+pub const SIGNATURE_BYTES: usize = 8;
 /// The sizes that a block may have.
-pub const BLOCKS: core::ops::RangeInclusive<u32> = 64..=65_536;
+pub const BLOCK_SIZES: core::ops::RangeInclusive<u32> = 64..=65_536;
 /// The most file ranges that one call may name.
-pub const RANGES: usize = 2000;
+pub const MAX_RANGES: usize = 2000;
 /// The base of the polynomial in [`weak`].
 pub const MULTIPLIER: u32 = 0x0100_0193;
 
@@ -29,14 +29,14 @@ pub fn signature(block: &[u8]) -> u64 {
 
 /// One step of a patch, which appends bytes to the new file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct PatchStep {
     /// How many bytes it adds.
     pub length: u32,
     /// Their offset in the old file. `None` if they follow in the stream.
     pub from: Option<u64>,
 }
 
-impl Step {
+impl PatchStep {
     /// The length of an encoded step: `length` in 32 bits, then `from` in 64 (all ones for `None`), both big-endian.
     pub const SIZE: usize = 12;
 
@@ -64,10 +64,10 @@ mod tests {
     fn the_released_forms_hold() {
         let weak = 97_u32.wrapping_mul(0x0100_0193).wrapping_add(98).wrapping_mul(0x0100_0193).wrapping_add(99);
         assert_eq!(signature(b"abc"), u64::from(weak) << 32 | 0x32d1_53ff);
-        let copy = Step { length: 258, from: Some(1 << 32) };
+        let copy = PatchStep { length: 258, from: Some(1 << 32) };
         assert_eq!(copy.encode(), [0, 0, 1, 2, 0, 0, 0, 1, 0, 0, 0, 0]);
-        for step in [copy, Step { length: 0, from: None }] {
-            assert_eq!(Step::decode(step.encode()), step);
+        for step in [copy, PatchStep { length: 0, from: None }] {
+            assert_eq!(PatchStep::decode(step.encode()), step);
         }
     }
 }

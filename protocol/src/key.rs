@@ -14,9 +14,9 @@ use crate::error::Error;
 /// A secret of 128 random bits. As text it is 28 characters of Crockford's base 32, which include a check byte that
 /// catches typos.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Key([u8; 16]);
+pub struct SecretKey([u8; 16]);
 
-impl Key {
+impl SecretKey {
     /// Makes a key. `random` must come from a cryptographic source.
     pub const fn new(random: [u8; 16]) -> Self {
         Self(random)
@@ -56,7 +56,7 @@ fn base32() -> Encoding {
     specification.encoding().expect("the specification is valid")
 }
 
-impl FromStr for Key {
+impl FromStr for SecretKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
@@ -73,7 +73,7 @@ impl FromStr for Key {
     }
 }
 
-impl fmt::Debug for Key {
+impl fmt::Debug for SecretKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Key(secret)")
     }
@@ -83,7 +83,7 @@ impl fmt::Debug for Key {
 mod tests {
     use super::*;
 
-    const KEY: Key = Key::new(*b"\x00\x44\x32\x14\xc7\x42\x54\xb6\x35\xcf\x84\x65\x3a\x56\xd7\xc6");
+    const KEY: SecretKey = SecretKey::new(*b"\x00\x44\x32\x14\xc7\x42\x54\xb6\x35\xcf\x84\x65\x3a\x56\xd7\xc6");
 
     #[test]
     fn a_key_survives_the_ways_people_type_it() {
@@ -96,10 +96,10 @@ mod tests {
 
     #[test]
     fn a_typo_is_noticed_and_the_key_stays_out_of_the_error() {
-        let error = KEY.reveal().replace("4567", "4576").parse::<Key>().unwrap_err();
+        let error = KEY.reveal().replace("4567", "4576").parse::<SecretKey>().unwrap_err();
         assert!(error.message.contains("typing mistake") && !format!("{error:?}").contains("89AB"));
         for text in ["", "hunter2", "é", &KEY.reveal()[5..], &(KEY.reveal() + "-0000")] {
-            assert!(text.parse::<Key>().is_err(), "{text}");
+            assert!(text.parse::<SecretKey>().is_err(), "{text}");
         }
     }
 }

@@ -54,7 +54,7 @@ pub const OTHER_DOS_MESSAGE: &str = "I/O error";
 /// One method of the legacy wire.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Row {
+pub struct LegacyMethod {
     /// Its dotted name.
     pub name: &'static str,
     /// The names of its parameters, with spaces between them.
@@ -63,7 +63,7 @@ pub struct Row {
     pub list: Option<&'static str>,
 }
 
-impl Row {
+impl LegacyMethod {
     /// Whether it has this parameter.
     pub fn takes(&self, parameter: &str) -> bool {
         self.parameters.split(' ').any(|own| own == parameter)
@@ -76,24 +76,24 @@ impl Row {
 }
 
 /// The method with this name.
-pub fn by_name(name: &str) -> Option<&'static Row> {
-    ROWS.iter().find(|row| row.name == name)
+pub fn by_name(name: &str) -> Option<&'static LegacyMethod> {
+    LEGACY_METHODS.iter().find(|row| row.name == name)
 }
 
-const fn row(name: &'static str, parameters: &'static str) -> Row {
-    Row { name, parameters, list: None }
+const fn row(name: &'static str, parameters: &'static str) -> LegacyMethod {
+    LegacyMethod { name, parameters, list: None }
 }
 
 /// A method without parameters whose result is a bare array.
-const fn list(name: &'static str, field: &'static str) -> Row {
-    Row { name, parameters: "", list: Some(field) }
+const fn list(name: &'static str, field: &'static str) -> LegacyMethod {
+    LegacyMethod { name, parameters: "", list: Some(field) }
 }
 
 /// Every method of the last version of MCP-AmigaOS4.
-pub static ROWS: &[Row] = &[
+pub static LEGACY_METHODS: &[LegacyMethod] = &[
     row("proto.version", ""),
     row("proto.capabilities", ""),
-    Row { parameters: "path recursive max_depth", ..list("fs.list", "entries") },
+    LegacyMethod { parameters: "path recursive max_depth", ..list("fs.list", "entries") },
     row("fs.stat", "path"),
     row("fs.read", "path offset length"),
     row("fs.write", "path content_b64 compression raw_size"),

@@ -33,7 +33,7 @@ pub mod tree;
 pub mod wire;
 
 pub use error::{Error, ErrorCode, Result};
-pub use key::Key;
+pub use key::SecretKey;
 pub use methods::{Effect, Method, MethodInfo};
 pub use wire::Record;
 

@@ -32,8 +32,8 @@ macro_rules! record {
         // A record without fields uses none of the variables.
         #[allow(unused_mut, unused_assignments)]
         impl $crate::wire::Record for $name {
-            const FIELDS: &'static [$crate::schema::Field] = &[$(
-                $crate::schema::Field {
+            const FIELDS: &'static [$crate::schema::FieldInfo] = &[$(
+                $crate::schema::FieldInfo {
                     name: $crate::schema::plain_name(stringify!($field)),
                     description: concat!($($field_doc),+).trim_ascii(),
                     shape: &<$type as $crate::wire::Wire>::SHAPE,
@@ -57,7 +57,7 @@ macro_rules! record {
             }
 
             fn take_fields(
-                reader: &mut $crate::wire::Reader<'_>,
+                reader: &mut $crate::wire::WireReader<'_>,
             ) -> ::core::result::Result<Self, $crate::wire::WireError> {
                 // A field with a default takes that default if the message ends before it.
                 let record = Self {$(
@@ -79,7 +79,7 @@ macro_rules! record {
                 $crate::wire::put_nested(out, |out| $crate::wire::Record::put_fields(self, out));
             }
 
-            fn take(reader: &mut $crate::wire::Reader<'_>) -> ::core::result::Result<Self, $crate::wire::WireError> {
+            fn take(reader: &mut $crate::wire::WireReader<'_>) -> ::core::result::Result<Self, $crate::wire::WireError> {
                 $crate::wire::Record::take_fields(&mut reader.nested()?)
             }
         }
@@ -129,7 +129,7 @@ macro_rules! named {
                 $crate::wire::Wire::put(&self.0, out);
             }
 
-            fn take(reader: &mut $crate::wire::Reader<'_>) -> ::core::result::Result<Self, $crate::wire::WireError> {
+            fn take(reader: &mut $crate::wire::WireReader<'_>) -> ::core::result::Result<Self, $crate::wire::WireError> {
                 <u32 as $crate::wire::Wire>::take(reader).map(Self)
             }
         }

@@ -1,7 +1,7 @@
 //! The one table of methods. Dispatch, tools, schemas, permissions and the reference page all come from it.
 
 use crate::messages;
-use crate::schema::Field;
+use crate::schema::FieldInfo;
 pub use crate::traits::{ConfigPart, Effect, InputKind, Queue, Stream, Traits};
 use crate::wire::Record;
 
@@ -355,9 +355,9 @@ pub struct MethodInfo {
     /// Effect, stream and confirmation.
     pub traits: Traits,
     /// The fields of its request.
-    pub request: &'static [Field],
+    pub request: &'static [FieldInfo],
     /// The fields of its reply.
-    pub reply: &'static [Field],
+    pub reply: &'static [FieldInfo],
 }
 
 /// A request type, tied to its row.

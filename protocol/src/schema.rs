@@ -30,9 +30,9 @@ pub enum Shape {
     /// Any number of values.
     List(&'static Shape),
     /// A length-delimited record.
-    Record(&'static [Field]),
+    Record(&'static [FieldInfo]),
     /// A record whose fields users see as part of the enclosing one.
-    Inline(&'static [Field]),
+    Inline(&'static [FieldInfo]),
 }
 
 impl Shape {
@@ -44,7 +44,7 @@ impl Shape {
 
 /// One field of a record.
 #[derive(Debug)]
-pub struct Field {
+pub struct FieldInfo {
     /// The name that users see.
     pub name: &'static str,
     /// Its doc comment, which users see as its description.
@@ -57,9 +57,9 @@ pub struct Field {
     pub default: Option<fn(&mut Vec<u8>)>,
 }
 
-impl Field {
+impl FieldInfo {
     /// The fields of the inner record, if this field is an inline record.
-    pub fn inlined(&self) -> Option<&'static [Field]> {
+    pub fn inlined(&self) -> Option<&'static [FieldInfo]> {
         match self.shape {
             Shape::Inline(fields) | Shape::Optional(Shape::Inline(fields)) => Some(fields),
             _ => None,
@@ -68,8 +68,8 @@ impl Field {
 }
 
 /// The fields that users see, with inline records flattened. A name that several inline records share appears once.
-pub fn visible(fields: &[Field]) -> Vec<&Field> {
-    let mut seen: Vec<&Field> = Vec::new();
+pub fn visible(fields: &[FieldInfo]) -> Vec<&FieldInfo> {
+    let mut seen: Vec<&FieldInfo> = Vec::new();
     for field in fields {
         let flattened = match field.inlined() {
             Some(inner) => visible(inner),
@@ -85,7 +85,7 @@ pub fn visible(fields: &[Field]) -> Vec<&Field> {
 }
 
 /// The names of the [`visible`] fields.
-pub fn names(fields: &[Field]) -> Vec<&'static str> {
+pub fn names(fields: &[FieldInfo]) -> Vec<&'static str> {
     visible(fields).iter().map(|field| field.name).collect()
 }
 

@@ -9,7 +9,7 @@ use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::schema::{Field, Shape};
+use crate::schema::{FieldInfo, Shape};
 
 /// The most bytes in postcard's variable-length encoding of a `u64`, and of a `u32`.
 const MAX_U64_BYTES: usize = 10;
@@ -43,12 +43,12 @@ pub enum Unknown {
 }
 
 /// A cursor over the unread bytes of one record.
-pub struct Reader<'a> {
+pub struct WireReader<'a> {
     rest: &'a [u8],
     unknown: Unknown,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> WireReader<'a> {
     /// Starts at the first field.
     pub fn new(bytes: &'a [u8], unknown: Unknown) -> Self {
         Self { rest: bytes, unknown }
@@ -60,8 +60,8 @@ impl<'a> Reader<'a> {
     }
 
     /// Steps over a nested record and returns a reader for it.
-    pub fn nested(&mut self) -> Result<Reader<'a>, WireError> {
-        Ok(Reader::new(self.plain()?, self.unknown))
+    pub fn nested(&mut self) -> Result<WireReader<'a>, WireError> {
+        Ok(WireReader::new(self.plain()?, self.unknown))
     }
 
     /// Checks for unknown fields. Call it after reading the last known one.
@@ -110,17 +110,17 @@ pub trait Wire: Sized {
     /// Appends the encoded value to `out`.
     fn put(&self, out: &mut Vec<u8>);
     /// Decodes a value from the reader.
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError>;
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError>;
 }
 
 /// A struct made by [`record!`](crate::record).
 pub trait Record: Sized {
     /// Its fields, in wire order.
-    const FIELDS: &'static [Field];
+    const FIELDS: &'static [FieldInfo];
     /// Appends the fields.
     fn put_fields(&self, out: &mut Vec<u8>);
     /// Reads the fields, up to the reader's end.
-    fn take_fields(reader: &mut Reader<'_>) -> Result<Self, WireError>;
+    fn take_fields(reader: &mut WireReader<'_>) -> Result<Self, WireError>;
 
     /// Encodes the record as a whole message.
     fn encode(&self) -> Vec<u8> {
@@ -131,7 +131,7 @@ pub trait Record: Sized {
 
     /// Reads a whole message.
     fn decode(bytes: &[u8], unknown: Unknown) -> Result<Self, WireError> {
-        Self::take_fields(&mut Reader::new(bytes, unknown))
+        Self::take_fields(&mut WireReader::new(bytes, unknown))
     }
 }
 
@@ -143,7 +143,7 @@ macro_rules! plain_wire {
             fn put(&self, out: &mut Vec<u8>) {
                 put_plain(self, out);
             }
-            fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+            fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
                 reader.plain()
             }
         }
@@ -164,7 +164,7 @@ impl Wire for String {
         put_length(self.len(), out);
         out.extend_from_slice(self.as_bytes());
     }
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         reader.plain::<&str>().map(String::from)
     }
 }
@@ -177,7 +177,7 @@ impl<T: Wire> Wire for Option<T> {
             value.put(out);
         }
     }
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         let is_some = bool::take(reader)?;
         if is_some { T::take(reader).map(Some) } else { Ok(None) }
     }
@@ -191,7 +191,7 @@ impl<T: Wire> Wire for Vec<T> {
             item.put(out);
         }
     }
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         // The count is not trusted, so no memory is reserved for it. Each item costs the sender at least a byte.
         (0..u32::take(reader)?).map(|_| T::take(reader)).collect()
     }
@@ -206,7 +206,7 @@ impl Wire for Millis {
     fn put(&self, out: &mut Vec<u8>) {
         self.0.put(out);
     }
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         u64::take(reader).map(Self)
     }
 }
@@ -220,7 +220,7 @@ impl Wire for Thousandths {
     fn put(&self, out: &mut Vec<u8>) {
         self.0.put(out);
     }
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         u64::take(reader).map(Self)
     }
 }
@@ -235,7 +235,7 @@ impl Wire for Blob {
         put_length(self.0.len(), out);
         out.extend_from_slice(&self.0);
     }
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         reader.plain::<&[u8]>().map(|bytes| Self(bytes.to_vec()))
     }
 }
@@ -250,7 +250,7 @@ impl<R: Record + Wire> Wire for Inline<R> {
     fn put(&self, out: &mut Vec<u8>) {
         self.0.put(out);
     }
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         R::take(reader).map(Self)
     }
 }

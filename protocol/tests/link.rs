@@ -1,30 +1,30 @@
 //! Tests of the handshake, frames and the calling side. Each test plays the daemon's part, with a fake clock.
 
 use data_encoding::HEXLOWER;
-use protocol::link::caller::{Caller, Event};
+use protocol::link::caller::{CallEvent, CallingSession};
 use protocol::link::chunk::{Chunk, ChunkLane};
-use protocol::link::cipher::{Keys, Lane};
-use protocol::link::codec::{Codec, Packer, unpack};
+use protocol::link::cipher::{ConnectionKeys, Lane};
+use protocol::link::codec::{ChunkCompressor, Codec, decompress_chunk};
 use protocol::link::control::{self, Attached, Call, Control, ControlLane, Credit, Pong, Reply};
-use protocol::link::frame::{Frame, FrameReader, Kind};
+use protocol::link::frame::{FrameKind, FrameReader, LinkFrame};
 use protocol::link::handshake::{Initiator, PREFIX, Responder, Welcome};
 use protocol::link::{LinkError, MAX_CHUNK};
 use protocol::methods::Stream;
 use protocol::wire::Blob;
-use protocol::{ErrorCode, Key};
+use protocol::{ErrorCode, SecretKey};
 use sha2::{Digest, Sha256};
 
-const KEY: Key = Key::new([1; 16]);
+const KEY: SecretKey = SecretKey::new([1; 16]);
 
 /// Runs a handshake. Returns the caller's keys, the daemon's keys, and the bytes of both messages.
-fn shake_hands(seed: u8) -> (Keys, Keys, Vec<u8>) {
+fn shake_hands(seed: u8) -> (ConnectionKeys, ConnectionKeys, Vec<u8>) {
     let (initiator, hello) = Initiator::start(&KEY, [seed; 32]).unwrap();
     let (daemon_keys, answer) = Responder::new(&hello).unwrap().accept(&KEY, [!seed; 32], &Welcome::default()).unwrap();
     (initiator.finish(&answer).unwrap().0, daemon_keys, [hello, answer].concat())
 }
 
 /// Feeds the bytes to a frame reader, at most `read_size` at a time.
-fn frames_in(bytes: &[u8], read_size: usize) -> Result<Vec<Frame>, LinkError> {
+fn frames_in(bytes: &[u8], read_size: usize) -> Result<Vec<LinkFrame>, LinkError> {
     let mut reader = FrameReader::default();
     let mut frames = Vec::new();
     let mut rest = bytes;
@@ -73,7 +73,7 @@ fn the_bytes_on_the_wire_are_the_released_ones() {
 #[test]
 fn a_handshake_fails_with_another_key_or_any_changed_byte() {
     let (_, hello) = Initiator::start(&KEY, [1; 32]).unwrap();
-    assert!(!Responder::new(&hello).unwrap().was_made_with(&Key::new([2; 16])));
+    assert!(!Responder::new(&hello).unwrap().was_made_with(&SecretKey::new([2; 16])));
     let flipped =
         |message: &[u8], index: usize| [&message[..index], &[message[index] ^ 1], &message[index + 1..]].concat();
     for index in PREFIX..hello.len() {
@@ -127,20 +127,20 @@ fn compression_round_trips_and_damaged_data_causes_no_panic() {
     let text = b"to be or not ".repeat(5000);
     let mut random = fastrand::Rng::with_seed(1);
     for codec in [Codec::LZ4, Codec::DEFLATE] {
-        let compressed = Packer::default().pack(Chunk::copy_of(&text, true).unwrap(), codec).unwrap();
+        let compressed = ChunkCompressor::default().compress(Chunk::copy_of(&text, true).unwrap(), codec).unwrap();
         for _ in 0..500 {
             let mut damaged = Chunk::copy_of(compressed.data(), true).unwrap();
             damaged.data_mut()[random.usize(..compressed.data().len())] = random.u8(..);
             damaged.codec = codec;
-            assert!(unpack(damaged).map_or(true, |chunk| chunk.data().len() <= MAX_CHUNK));
+            assert!(decompress_chunk(damaged).map_or(true, |chunk| chunk.data().len() <= MAX_CHUNK));
         }
-        assert!(compressed.codec == codec && unpack(compressed).unwrap().data() == text);
+        assert!(compressed.codec == codec && decompress_chunk(compressed).unwrap().data() == text);
     }
 }
 
 /// A caller, and the daemon's end of its present connection.
 struct Pair {
-    caller: Caller,
+    caller: CallingSession,
     daemon: ControlLane,
     connections: u8,
     now_ms: u64,
@@ -150,7 +150,7 @@ impl Pair {
     /// A pair that attached at time 0, with call 1 sent and unanswered.
     fn with_call(stream: Stream) -> Self {
         let daemon = ControlLane::new(&shake_hands(0).1);
-        let mut pair = Self { caller: Caller::new(7), daemon, connections: 0, now_ms: 0 };
+        let mut pair = Self { caller: CallingSession::new(7), daemon, connections: 0, now_ms: 0 };
         pair.connect();
         pair.receive_from_daemon(Attached { since: 1, highest: 0, clock: 0 });
         pair.caller.call(Call::default(), stream).unwrap();
@@ -169,7 +169,7 @@ impl Pair {
         self.caller.handle_frame(self.daemon.seal(&message.into()), self.now_ms).unwrap();
     }
 
-    fn frames_sent(&mut self) -> Vec<Frame> {
+    fn frames_sent(&mut self) -> Vec<LinkFrame> {
         let outbox = self.caller.outbox().unwrap();
         let mut wire = Vec::new();
         while !outbox.is_empty() {
@@ -191,7 +191,7 @@ impl Pair {
     /// The error code of the next event, if there is one. That must be a failed call.
     fn failure(&mut self) -> Option<ErrorCode> {
         match self.caller.poll_event()? {
-            (_, Event::Finished(Err(error))) => Some(error.code),
+            (_, CallEvent::Finished(Err(error))) => Some(error.code),
             other => panic!("{other:?}"),
         }
     }
@@ -220,7 +220,7 @@ fn a_call_is_sent_again_only_if_it_surely_never_arrived() {
 fn a_call_held_back_by_a_probe_cannot_have_run() {
     let mut pair = Pair::with_call(Stream::None);
     pair.receive_from_daemon(Reply { sequence: 1, outcome: Blob(vec![0]) });
-    assert!(matches!(pair.caller.poll_event(), Some((1, Event::Finished(Ok(_))))));
+    assert!(matches!(pair.caller.poll_event(), Some((1, CallEvent::Finished(Ok(_))))));
     pair.caller.probe();
     pair.caller.call(Call::default(), Stream::None).unwrap();
     assert_eq!(pair.calls_sent(), [0; 0]);
@@ -241,6 +241,6 @@ fn a_stream_keeps_to_its_credit_and_small_calls_overtake_it() {
         pair.caller.send_chunk(1, Chunk::blank(MAX_CHUNK).unwrap()).unwrap();
     }
     pair.caller.call(Call::default(), Stream::None).unwrap();
-    let kinds: Vec<Kind> = pair.frames_sent().iter().map(Frame::kind).collect();
-    assert_eq!(kinds, [Kind::Control, Kind::Data, Kind::Data, Kind::Data]);
+    let kinds: Vec<FrameKind> = pair.frames_sent().iter().map(LinkFrame::kind).collect();
+    assert_eq!(kinds, [FrameKind::Control, FrameKind::Data, FrameKind::Data, FrameKind::Data]);
 }

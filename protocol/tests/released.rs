@@ -8,7 +8,7 @@
 use data_encoding::HEXLOWER;
 use protocol::json::from_message;
 use protocol::link::{control, handshake};
-use protocol::schema::{Field, Shape};
+use protocol::schema::{FieldInfo, Shape};
 use protocol::wire::{Blob, Record, Unknown, Wire, put_nested};
 use protocol::{Method, messages};
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ const RELEASED: &str = include_str!("released.txt");
 
 struct Message {
     name: String,
-    fields: &'static [Field],
+    fields: &'static [FieldInfo],
     /// Decodes and encodes again with the Rust type.
     round_trip: fn(&[u8]) -> Vec<u8>,
 }
@@ -82,7 +82,7 @@ fn put_sample(shape: &Shape, is_full: bool, counter: &mut u32, out: &mut Vec<u8>
 }
 
 /// Writes a sample of each field, or without `is_full` only up to the last required one.
-fn put_samples(fields: &[Field], is_full: bool, counter: &mut u32, out: &mut Vec<u8>) {
+fn put_samples(fields: &[FieldInfo], is_full: bool, counter: &mut u32, out: &mut Vec<u8>) {
     let required = fields.iter().rposition(|field| field.default.is_none()).map_or(0, |last| last + 1);
     let chosen = if is_full { fields } else { &fields[..required] };
     for field in chosen {

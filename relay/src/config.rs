@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use protocol::Key;
+use protocol::SecretKey;
 use protocol::text_file::TextFile;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny, SeqAccess, Visitor};
@@ -23,9 +23,9 @@ const NOT_TEXT: &str = "this must be text in quotes";
 /// A relay's configuration.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Config {
+pub struct RelayConfig {
     /// The relay's own secret.
-    pub key: Key,
+    pub key: SecretKey,
     /// The UDP address at which hosts reach it.
     pub listen: Option<String>,
     /// The hosts that it dials.
@@ -39,7 +39,7 @@ pub struct Config {
 }
 
 /// Validates `HOST` or `HOST:PORT`, and returns it as `HOST:PORT`.
-pub fn address(text: &str, default_port: u16) -> Result<String, &'static str> {
+pub fn parse_address(text: &str, default_port: u16) -> Result<String, &'static str> {
     let text = text.trim();
     let (host, port) = match text.rsplit_once(':') {
         // The colons of `[::1]` do not start a port.
@@ -67,7 +67,7 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(TextFile::decode(&bytes).text)
 }
 
-impl Config {
+impl RelayConfig {
     /// Parses and validates a config file's text. Errors start with `file_name` and the line number.
     pub fn parse(file_name: &str, source: &str) -> Result<Self> {
         Self::from_toml(source).map_err(|error| error.with_line_number(file_name, source))
@@ -98,7 +98,7 @@ impl RelayTomlVersion {
     }
 }
 
-/// A config file as it is written. [`Config`] describes the fields.
+/// A config file as it is written. [`RelayConfig`] describes the fields.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RelayToml {
@@ -113,8 +113,8 @@ struct RelayToml {
 }
 
 impl RelayToml {
-    fn validate(self) -> Result<Config, RelayConfigError> {
-        let udp_address = |text: &str| address(text, crate::DEFAULT_PORT);
+    fn validate(self) -> Result<RelayConfig, RelayConfigError> {
+        let udp_address = |text: &str| parse_address(text, crate::DEFAULT_PORT);
         let key = self.key.ok_or_else(|| RelayConfigError::at(0, "there is no `key`. Run `mcpd-relay init`"))?;
         let key = key.parse(str::parse)?;
         let listen = self.listen.map(|listen| listen.parse(udp_address)).transpose()?;
@@ -127,13 +127,13 @@ impl RelayToml {
             None => protocol::DEFAULT_DISCOVERY_PORT,
         };
         let hosts = parse_table(self.hosts, str::parse)?;
-        let targets = parse_table(self.targets, |text| address(text, protocol::DEFAULT_PORT))?;
+        let targets = parse_table(self.targets, |text| parse_address(text, protocol::DEFAULT_PORT))?;
 
         if listen.is_none() && dial.is_empty() {
             let problem = "there is neither `listen` nor `dial`, so no host could reach this relay";
             return Err(RelayConfigError::at(0, problem));
         }
-        Ok(Config { key, listen, dial, discovery_port, hosts, targets })
+        Ok(RelayConfig { key, listen, dial, discovery_port, hosts, targets })
     }
 }
 
@@ -271,8 +271,8 @@ mod tests {
     const KEY: &str = "A40W-BSSJ-CXY5-YKQ1-8930-A1XW-4PH0";
 
     /// Parses a file whose first line has the key.
-    fn parse(rest: &str) -> Result<Config> {
-        Config::parse("relay.toml", &format!("key = '{KEY}'\n{rest}"))
+    fn parse(rest: &str) -> Result<RelayConfig> {
+        RelayConfig::parse("relay.toml", &format!("key = '{KEY}'\n{rest}"))
     }
 
     #[test]

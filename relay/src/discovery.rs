@@ -9,8 +9,8 @@ use protocol::wire::Blob;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout_at};
 
-use crate::config::Config;
-use crate::messages::{Answer, DiscoveryRequest};
+use crate::config::RelayConfig;
+use crate::messages::{DiscoveryRequest, RelayedAnswer};
 use crate::{endpoint, limits};
 
 const MAX_ANSWER_BYTES: usize = 512;
@@ -19,7 +19,7 @@ const MAX_TAG_LENGTH: usize = 32;
 const ROUNDS: u32 = 2;
 
 /// Probes the targets, or with `broadcast` the whole network. Returns the first answer from each address.
-pub async fn search(config: &Config, request: DiscoveryRequest) -> io::Result<Vec<Answer>> {
+pub async fn search(config: &RelayConfig, request: DiscoveryRequest) -> io::Result<Vec<RelayedAnswer>> {
     let DiscoveryRequest { tag, timeout_ms, broadcast } = request;
     let tag: String = tag.chars().filter(char::is_ascii_alphanumeric).take(MAX_TAG_LENGTH).collect();
     let probe = format!(r#"{{"mcp_discovery":1,"v":1,"client":"amiga-fleet-mcp","tag":"{tag}"}}"#);
@@ -37,7 +37,7 @@ pub async fn search(config: &Config, request: DiscoveryRequest) -> io::Result<Ve
     let socket = UdpSocket::bind(endpoint::bind_address_for(*farthest)).await?;
     socket.set_broadcast(broadcast)?;
 
-    let mut answers = Vec::<Answer>::new();
+    let mut answers = Vec::<RelayedAnswer>::new();
     let mut buffer = [0; MAX_ANSWER_BYTES];
     for _ in 0..ROUNDS {
         for destination in &destinations {
@@ -54,7 +54,7 @@ pub async fn search(config: &Config, request: DiscoveryRequest) -> io::Result<Ve
             if answers.len() < limits::ANSWERS && answers.iter().all(|earlier| earlier.source != source) {
                 let target = targets.iter().find(|(_, address)| *address == from.ip());
                 let target = target.map(|(name, _)| name.to_string());
-                answers.push(Answer { source, target, datagram: Blob(buffer[..length].into()) });
+                answers.push(RelayedAnswer { source, target, datagram: Blob(buffer[..length].into()) });
             }
         }
     }
@@ -62,7 +62,7 @@ pub async fn search(config: &Config, request: DiscoveryRequest) -> io::Result<Ve
 }
 
 /// The name and address of each target that resolves to an IPv4 address.
-async fn ipv4_targets(config: &Config) -> Vec<(&str, IpAddr)> {
+async fn ipv4_targets(config: &RelayConfig) -> Vec<(&str, IpAddr)> {
     let mut targets = Vec::new();
     for (name, address) in &config.targets {
         if let Ok(address) = endpoint::resolve(address).await
@@ -77,7 +77,7 @@ async fn ipv4_targets(config: &Config) -> Vec<(&str, IpAddr)> {
 /// Only Linux has all of 127.0.0.0/8 without setting it up.
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
-    use protocol::Key;
+    use protocol::SecretKey;
 
     use super::*;
 
@@ -85,7 +85,7 @@ mod tests {
     async fn answers_kept(count: u8) -> usize {
         let amiga = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
         amiga.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-        let (key, port) = (Key::new([1; 16]).reveal(), amiga.local_addr().unwrap().port());
+        let (key, port) = (SecretKey::new([1; 16]).reveal(), amiga.local_addr().unwrap().port());
         let text = format!(
             "key = '{key}'\nlisten = '127.0.0.1:0'\ndiscovery_port = {port}\ntargets.amiga = '127.0.0.1:{port}'"
         );
@@ -100,7 +100,7 @@ mod tests {
             }
         });
         let request = DiscoveryRequest { tag: "a".into(), timeout_ms: 1000, broadcast: false };
-        let answers = search(&Config::parse("test", &text).unwrap(), request).await.unwrap();
+        let answers = search(&RelayConfig::parse("test", &text).unwrap(), request).await.unwrap();
         responders.await.unwrap();
         answers.len()
     }

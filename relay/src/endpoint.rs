@@ -18,7 +18,7 @@ use rustls::{DigitallySignedStruct, DistinguishedName, SignatureScheme};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use crate::identity::Identity;
+use crate::identity::RelayIdentity;
 use crate::limits;
 
 const ALPN_PROTOCOL: &[u8] = b"mcpd-relay/1";
@@ -132,7 +132,7 @@ fn transport(role: EndpointRole) -> Arc<TransportConfig> {
         .stream_receive_window(limits::STREAM_WINDOW.into())
         .receive_window(limits::CONNECTION_WINDOW.into())
         .send_window(limits::CONNECTION_WINDOW.into())
-        .max_idle_timeout(limits::OUTAGE.try_into().ok())
+        .max_idle_timeout(limits::IDLE_TIMEOUT.try_into().ok())
         .keep_alive_interval(Some(KEEP_ALIVE))
         // MTU probes would occupy a slow line for half a second.
         .mtu_discovery_config(None);
@@ -140,7 +140,7 @@ fn transport(role: EndpointRole) -> Arc<TransportConfig> {
 }
 
 /// Opens an endpoint that can dial. If `accepts` is true, others can also dial it.
-pub fn bind(identity: &Identity, role: EndpointRole, address: SocketAddr, accepts: bool) -> io::Result<Endpoint> {
+pub fn bind(identity: &RelayIdentity, role: EndpointRole, address: SocketAddr, accepts: bool) -> io::Result<Endpoint> {
     let key = identity.certified_key().map_err(io::Error::other)?;
     let client = client_config(key.clone(), role)?;
     let server = server_config(key, role)?;
@@ -205,7 +205,7 @@ pub fn bind_address_for(other: IpAddr) -> SocketAddr {
 }
 
 /// Connects to `address`. Each call looks the name up again, and opens a socket of its own.
-pub async fn dial(identity: &Identity, role: EndpointRole, address: &str) -> io::Result<(Endpoint, Connection)> {
+pub async fn dial(identity: &RelayIdentity, role: EndpointRole, address: &str) -> io::Result<(Endpoint, Connection)> {
     let address = resolve(address).await?;
     let endpoint = bind(identity, role, bind_address_for(address.ip()), false)?;
     let mut connecting = endpoint.connect(address, "mcpd-relay").map_err(io::Error::other)?;
@@ -276,7 +276,7 @@ mod tests {
     use std::sync::mpsc;
     use std::thread;
 
-    use protocol::Key;
+    use protocol::SecretKey;
     use tokio::sync::oneshot;
     use tokio::time::Instant;
 
@@ -285,7 +285,7 @@ mod tests {
     const TEST_TIMEOUT: Duration = Duration::from_secs(120);
 
     async fn dial_as_host(relay: SocketAddr) -> io::Result<(Endpoint, Connection)> {
-        dial(&Identity(Key::new([2; 16])), EndpointRole::Host, &relay.to_string()).await
+        dial(&RelayIdentity(SecretKey::new([2; 16])), EndpointRole::Host, &relay.to_string()).await
     }
 
     /// A host's connection to a relay that stands still after the handshake, until the sender is dropped.
@@ -297,7 +297,7 @@ mod tests {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             let _connection = runtime.block_on(async {
                 let own = (Ipv4Addr::LOCALHOST, 0).into();
-                let endpoint = bind(&Identity(Key::new([1; 16])), EndpointRole::Relay, own, true).unwrap();
+                let endpoint = bind(&RelayIdentity(SecretKey::new([1; 16])), EndpointRole::Relay, own, true).unwrap();
                 listening.send(endpoint.local_addr().unwrap()).unwrap();
                 timeout(TEST_TIMEOUT, endpoint.accept()).await.unwrap().unwrap().await.unwrap()
             });

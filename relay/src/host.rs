@@ -8,16 +8,16 @@ use std::time::Duration;
 
 use protocol::link::control::decode_outcome;
 use protocol::wire::Unknown;
-use protocol::{Error, ErrorCode, Key, Record, Result};
+use protocol::{Error, ErrorCode, Record, Result, SecretKey};
 use quinn::{Connection, Endpoint, RecvStream, SendStream};
 use tokio::io::Join;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::endpoint::{self, CloseCode, EndpointRole};
-use crate::identity::{Certificate, Identity};
+use crate::identity::{Certificate, RelayIdentity};
 use crate::limits;
-use crate::messages::{self, Answer, DiscoveryRequest, RelayReply, RelayRequest};
+use crate::messages::{self, DiscoveryRequest, RelayReply, RelayRequest, RelayedAnswer};
 
 /// How long to wait for a relay to dial this host. That is enough for it to give up a dead connection and dial again.
 const RELAY_DIAL_TIMEOUT: Duration = Duration::from_secs(20);
@@ -27,26 +27,26 @@ const CLOSE_GRACE: Duration = Duration::from_millis(20);
 /// A relay's address and pinned certificate. As text it is `quic://CERTIFICATE@HOST:PORT`, or
 /// `quic+listen://CERTIFICATE@HOST:PORT` if this host listens.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct RelayAddress {
     certificate: Certificate,
     address: String,
     listens: bool,
 }
 
-impl Place {
+impl RelayAddress {
     /// If `listens` is true, `address` is this computer's and the relay dials it.
     pub fn new(certificate: Certificate, address: String, listens: bool) -> Self {
         Self { certificate, address, listens }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for RelayAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "quic{}://{}@{}", if self.listens { "+listen" } else { "" }, self.certificate, self.address)
     }
 }
 
-impl FromStr for Place {
+impl FromStr for RelayAddress {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
@@ -65,11 +65,11 @@ pub type Stream = Join<RecvStream, SendStream>;
 
 /// The state of the connection to a relay. It shows whether silence is due to the network or to the Amiga.
 #[derive(Clone)]
-pub struct Line(Connection);
+pub struct RelayLine(Connection);
 
-impl Line {
+impl RelayLine {
     /// How many datagrams have arrived from the relay.
-    pub fn datagrams_heard(&self) -> u64 {
+    pub fn datagrams_received(&self) -> u64 {
         self.0.stats().udp_rx.datagrams
     }
 
@@ -89,23 +89,23 @@ struct RelayPeers {
 }
 
 /// A host's client for one relay.
-pub struct Relay {
+pub struct RelayClient {
     name: String,
-    place: Place,
-    identity: Identity,
+    place: RelayAddress,
+    identity: RelayIdentity,
     /// The local QUIC endpoint. Its lock is held while a connection is being made.
     endpoint: Mutex<Option<Endpoint>>,
     peers: Arc<watch::Sender<RelayPeers>>,
 }
 
-impl Relay {
+impl RelayClient {
     /// Makes a client without connecting yet. `key` is this host's own key for that relay.
-    pub fn new(name: String, place: Place, key: Key) -> Self {
-        Self { name, place, identity: Identity(key), endpoint: Mutex::default(), peers: Arc::default() }
+    pub fn new(name: String, place: RelayAddress, key: SecretKey) -> Self {
+        Self { name, place, identity: RelayIdentity(key), endpoint: Mutex::default(), peers: Arc::default() }
     }
 
     /// Whether this client was made with this place and key.
-    pub fn is(&self, place: &Place, key: &Key) -> bool {
+    pub fn is(&self, place: &RelayAddress, key: &SecretKey) -> bool {
         (&self.place, &self.identity.0) == (place, key)
     }
 
@@ -115,21 +115,21 @@ impl Relay {
     }
 
     /// The error that explains why the relay is not connected, as far as that is known.
-    pub fn absence(&self) -> Error {
+    pub fn connection_error(&self) -> Error {
         let last = self.peers.borrow().relay.clone();
         let refusal = self.changed_certificate().or_else(|| self.refusal(&last?));
         refusal.unwrap_or_else(|| self.unreachable(&"it has not connected"))
     }
 
     /// Connects to the relay's target of this name.
-    pub async fn open(&self, target: &str) -> Result<(Stream, Line)> {
+    pub async fn open(&self, target: &str) -> Result<(Stream, RelayLine)> {
         let request = RelayRequest { target: Some(target.into()), search: None };
         let (_, stream, line) = self.request(&request, Duration::ZERO).await?;
         Ok((stream, line))
     }
 
     /// Has the relay probe its targets, or with `broadcast` its whole network.
-    pub async fn search(&self, tag: &str, timeout_ms: u64, broadcast: bool) -> Result<Vec<Answer>> {
+    pub async fn search(&self, tag: &str, timeout_ms: u64, broadcast: bool) -> Result<Vec<RelayedAnswer>> {
         let request =
             RelayRequest { target: None, search: Some(DiscoveryRequest { tag: tag.into(), timeout_ms, broadcast }) };
         let (reply, ..) = self.request(&request, Duration::from_millis(timeout_ms)).await?;
@@ -145,7 +145,7 @@ impl Relay {
     }
 
     /// Sends a request on a new stream and reads the reply. `extra_time` is how long the relay's own work may take.
-    async fn request(&self, request: &RelayRequest, extra_time: Duration) -> Result<(RelayReply, Stream, Line)> {
+    async fn request(&self, request: &RelayRequest, extra_time: Duration) -> Result<(RelayReply, Stream, RelayLine)> {
         let mut may_be_stale = true;
         loop {
             let connection = self.connection().await?;
@@ -186,7 +186,7 @@ impl Relay {
                 |error: Error| Error { message: format!("The relay {} says: {}", self.name, error.message), ..error };
             let outcome = decode_outcome(&outcome).map_err(|error| self.unreachable(&error))?.map_err(on_relay)?;
             let outcome = RelayReply::decode(&outcome, Unknown::Skip).map_err(|error| self.unreachable(&error))?;
-            return Ok((outcome, stream, Line(connection)));
+            return Ok((outcome, stream, RelayLine(connection)));
         }
     }
 
@@ -219,7 +219,7 @@ impl Relay {
         };
         *endpoint = Some(own);
         self.peers.send_modify(|peers| peers.admit(connection, self.place.certificate));
-        self.live_connection().ok_or_else(|| self.absence())
+        self.live_connection().ok_or_else(|| self.connection_error())
     }
 
     /// Opens the endpoint that the relay dials, and accepts connections on it in the background.
@@ -248,7 +248,7 @@ impl Relay {
             Ok(Ok(peers)) => peers.relay.clone(),
             _ => None,
         };
-        connection.ok_or_else(|| self.absence())
+        connection.ok_or_else(|| self.connection_error())
     }
 
     /// The error for a connection that the relay closed because it does not know this host, or is full.
@@ -313,7 +313,7 @@ impl RelayPeers {
     }
 }
 
-impl Drop for Relay {
+impl Drop for RelayClient {
     fn drop(&mut self) {
         if let Some(endpoint) = self.endpoint.get_mut() {
             endpoint.close((CloseCode::Done as u32).into(), b"the host has ended");

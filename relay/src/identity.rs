@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use data_encoding::HEXLOWER_PERMISSIVE;
-use protocol::Key;
+use protocol::SecretKey;
 use ring::signature::{Ed25519KeyPair, KeyPair};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use rustls::sign::CertifiedKey;
@@ -44,9 +44,9 @@ impl FromStr for Certificate {
 }
 
 /// The secret key of a host or a relay. Its other keys are derived from this, in ways that must never change.
-pub struct Identity(pub Key);
+pub struct RelayIdentity(pub SecretKey);
 
-impl Identity {
+impl RelayIdentity {
     fn seed(&self) -> [u8; 32] {
         self.0.derive("amiga-fleet relay identity 1")
     }

@@ -14,8 +14,8 @@ mod identity;
 mod messages;
 pub mod server;
 
-pub use identity::{Certificate, Identity};
-pub use messages::Answer;
+pub use identity::{Certificate, RelayIdentity};
+pub use messages::RelayedAnswer;
 
 /// The default UDP port of a relay, and of a host that listens for one.
 pub const DEFAULT_PORT: u16 = 4324;
@@ -38,7 +38,7 @@ pub mod limits {
     pub const SETUP_TIMEOUT: Duration = Duration::from_secs(15);
     /// How long a connection survives silence. After a longer outage QUIC would retransmit so rarely that a new
     /// connection is quicker.
-    pub const OUTAGE: Duration = Duration::from_secs(20);
+    pub const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
     /// The longest search for daemons.
     pub const SEARCH_TIME: Duration = Duration::from_secs(60);
     /// The most answers that one search returns.

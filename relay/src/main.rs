@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Parser, Subcommand};
-use mcpd_relay::config::{self, Config};
+use mcpd_relay::config::{self, RelayConfig};
 use mcpd_relay::server::RelayServer;
-use mcpd_relay::{DEFAULT_PORT, Identity};
-use protocol::Key;
+use mcpd_relay::{DEFAULT_PORT, RelayIdentity};
+use protocol::SecretKey;
 
 /// Forwards connections from amiga-fleet hosts to the Amigas on this network. Without a command, it runs the relay.
 #[derive(Parser)]
@@ -60,11 +60,11 @@ fn parse_name(text: &str) -> Result<String, &'static str> {
 /// Parses `NAME=ADDRESS`.
 fn parse_target(text: &str) -> Result<(String, String), &'static str> {
     let (name, address) = text.split_once('=').ok_or("write NAME=ADDRESS, as in x5000=192.168.1.20")?;
-    Ok((parse_name(name)?, config::address(address, protocol::DEFAULT_PORT)?))
+    Ok((parse_name(name)?, config::parse_address(address, protocol::DEFAULT_PORT)?))
 }
 
 fn parse_udp_address(text: &str) -> Result<String, &'static str> {
-    config::address(text, DEFAULT_PORT)
+    config::parse_address(text, DEFAULT_PORT)
 }
 
 fn main() -> ExitCode {
@@ -88,19 +88,19 @@ fn log(line: &str) {
     let _ = writeln!(io::stderr(), "mcpd-relay: {line}");
 }
 
-fn load(path: &Path) -> Result<Config> {
-    Config::parse(&path.display().to_string(), &config::read(path)?)
+fn load(path: &Path) -> Result<RelayConfig> {
+    RelayConfig::parse(&path.display().to_string(), &config::read(path)?)
 }
 
-fn new_key() -> Result<Key> {
+fn new_key() -> Result<SecretKey> {
     let mut random = [0; 16];
     getrandom::fill(&mut random).map_err(|error| anyhow!("No random numbers: {error}"))?;
-    Ok(Key::new(random))
+    Ok(SecretKey::new(random))
 }
 
 /// Validates a config's text, and writes it to a temporary file beside `path` that only its owner can read.
-fn write_temporary(path: &Path, text: &str) -> Result<(Config, tempfile::NamedTempFile)> {
-    let config = Config::parse(&path.display().to_string(), text)?;
+fn write_temporary(path: &Path, text: &str) -> Result<(RelayConfig, tempfile::NamedTempFile)> {
+    let config = RelayConfig::parse(&path.display().to_string(), text)?;
     let write = || -> io::Result<_> {
         let mut file = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
         file.write_all(text.as_bytes())?;
@@ -113,7 +113,7 @@ fn write_temporary(path: &Path, text: &str) -> Result<(Config, tempfile::NamedTe
 
 impl Init {
     /// The text of a new config, which admits one host.
-    fn config_text(&self, relay_key: &Key, host_key: &Key) -> String {
+    fn config_text(&self, relay_key: &SecretKey, host_key: &SecretKey) -> String {
         let mut text =
             format!("version = {}\n# The relay's own secret.\nkey = \"{}\"\n", config::VERSION, relay_key.reveal());
         if let Some(address) = &self.listen {
@@ -128,7 +128,7 @@ impl Init {
         for (name, address) in &self.targets {
             text += &format!("{name} = \"{address}\"\n");
         }
-        text += &format!("\n[hosts]\nfirst = \"{}\"\n", Identity(host_key.clone()).certificate());
+        text += &format!("\n[hosts]\nfirst = \"{}\"\n", RelayIdentity(host_key.clone()).certificate());
         text
     }
 
@@ -151,7 +151,7 @@ fn add_host(path: &Path, name: &str) -> Result<()> {
     let key = new_key()?;
 
     let mut lines: Vec<&str> = text.lines().collect();
-    let entry = format!("{name} = \"{}\"", Identity(key.clone()).certificate());
+    let entry = format!("{name} = \"{}\"", RelayIdentity(key.clone()).certificate());
     match lines.iter().position(|line| line.trim_start().starts_with("[hosts]")) {
         Some(heading) => lines.insert(heading + 1, &entry),
         None => lines.extend(["", "[hosts]", &entry]),
@@ -166,7 +166,7 @@ fn add_host(path: &Path, name: &str) -> Result<()> {
 }
 
 /// Prints the lines that the host with this key needs in its own config.
-fn print_for_host(config: &Config, key: &Key) -> Result<()> {
+fn print_for_host(config: &RelayConfig, key: &SecretKey) -> Result<()> {
     let port = |address: &str| address.rsplit(':').next().unwrap_or_default().to_owned();
     let address_line = match (&config.listen, config.dial.last()) {
         (Some(own), _) if own.starts_with("0.0.0.0:") || own.starts_with("[::]:") => {
@@ -180,7 +180,7 @@ fn print_for_host(config: &Config, key: &Key) -> Result<()> {
         (None, host) => format!("listen = \"0.0.0.0:{}\"", port(host.map_or("", String::as_str))),
     };
 
-    let certificate = Identity(config.key.clone()).certificate();
+    let certificate = RelayIdentity(config.key.clone()).certificate();
     let mut text =
         format!("[relays.remote]\n{address_line}\ncertificate = \"{certificate}\"\nkey = \"{}\"\n", key.reveal());
     for (name, _) in &config.targets {
@@ -193,14 +193,14 @@ fn print_for_host(config: &Config, key: &Key) -> Result<()> {
     Ok(io::stdout().write_all(text.as_bytes())?)
 }
 
-fn show(config: &Config) -> Result<()> {
-    let mut text = format!("certificate {}\n", Identity(config.key.clone()).certificate());
+fn show(config: &RelayConfig) -> Result<()> {
+    let mut text = format!("certificate {}\n", RelayIdentity(config.key.clone()).certificate());
     text.extend(config.hosts.iter().map(|(name, certificate)| format!("host {name} {certificate}\n")));
     text.extend(config.targets.iter().map(|(name, address)| format!("target {name} {address}\n")));
     Ok(io::stdout().write_all(text.as_bytes())?)
 }
 
-fn serve(config: Config) -> Result<()> {
+fn serve(config: RelayConfig) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let listen = config.listen.clone().unwrap_or_default();
         let server = RelayServer::start(config, Box::new(log))

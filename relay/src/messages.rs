@@ -28,11 +28,11 @@ record! {
     /// The reply to a request that succeeded.
     pub struct RelayReply {
         /// The daemons that a search found.
-        answers: Vec<Answer> = Vec::new(),
+        answers: Vec<RelayedAnswer> = Vec::new(),
     }
 
     /// A daemon's answer to the relay's discovery probe.
-    pub struct Answer {
+    pub struct RelayedAnswer {
         /// Its address on the relay's network.
         source: String,
         /// The relay's name for it, if it is a target.

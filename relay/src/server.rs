@@ -14,9 +14,9 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::config::Config;
+use crate::config::RelayConfig;
 use crate::endpoint::{self, CloseCode, EndpointRole};
-use crate::identity::{Certificate, Identity};
+use crate::identity::{Certificate, RelayIdentity};
 use crate::messages::{self, RelayReply, RelayRequest};
 use crate::{discovery, limits};
 
@@ -34,7 +34,7 @@ pub type LogCallback = Box<dyn Fn(&str) + Send + Sync>;
 
 /// The state that all of a relay's tasks share.
 struct RelayState {
-    config: Config,
+    config: RelayConfig,
     log: LogCallback,
     /// The oldest first.
     hosts: Mutex<Vec<ConnectedHost>>,
@@ -68,12 +68,12 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl RelayServer {
     /// Starts to listen and to dial, as the config says. It must be called inside a tokio runtime.
-    pub async fn start(config: Config, log: LogCallback) -> io::Result<Self> {
+    pub async fn start(config: RelayConfig, log: LogCallback) -> io::Result<Self> {
         let state = Arc::new(RelayState { config, log, hosts: Mutex::default(), last_refusal: Mutex::default() });
         let mut tasks = JoinSet::new();
         let mut address = None;
         if let Some(listen) = &state.config.listen {
-            let identity = Identity(state.config.key.clone());
+            let identity = RelayIdentity(state.config.key.clone());
             let endpoint = endpoint::bind(&identity, EndpointRole::Relay, endpoint::resolve(listen).await?, true)?;
             let bound = endpoint.local_addr()?;
             (state.log)(&format!("listening on UDP {bound}"));
@@ -103,7 +103,7 @@ impl RelayServer {
 impl RelayState {
     /// Dials a host and serves it, over and over. An error that repeats is logged only once.
     async fn keep_dialling(self: Arc<Self>, address: String) {
-        let identity = Identity(self.config.key.clone());
+        let identity = RelayIdentity(self.config.key.clone());
         let mut last_error = None;
         let mut is_mismatched = false;
         loop {
@@ -207,7 +207,7 @@ impl RelayState {
 
     /// Answers a stream's request. If that names a target, then copies bytes both ways until either side ends.
     async fn serve_stream(&self, mut send: SendStream, mut receive: RecvStream) -> io::Result<()> {
-        let request = timeout(limits::OUTAGE, messages::receive(&mut receive)).await??;
+        let request = timeout(limits::IDLE_TIMEOUT, messages::receive(&mut receive)).await??;
         let (outcome, amiga) = match self.handle_request(&request).await {
             Ok((outcome, amiga)) => (encode_outcome(Ok(&outcome)), amiga),
             Err(refusal) => (encode_outcome(Err::<&RelayReply, _>(&refusal)), None),

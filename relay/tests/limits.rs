@@ -2,26 +2,26 @@
 
 use std::net::SocketAddr;
 
-use mcpd_relay::config::Config;
-use mcpd_relay::host::{Place, Relay};
+use mcpd_relay::config::RelayConfig;
+use mcpd_relay::host::{RelayAddress, RelayClient};
 use mcpd_relay::server::RelayServer;
-use mcpd_relay::{Identity, limits};
-use protocol::{ErrorCode, Key};
+use mcpd_relay::{RelayIdentity, limits};
+use protocol::{ErrorCode, SecretKey};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, UdpSocket};
 use tokio::time::{Duration, timeout};
 
-const RELAY_KEY: Key = Key::new([1; 16]);
-const HOST_KEY: Key = Key::new([2; 16]);
+const RELAY_KEY: SecretKey = SecretKey::new([1; 16]);
+const HOST_KEY: SecretKey = SecretKey::new([2; 16]);
 
 /// Starts a relay. Returns it, the listener that is its target `amiga`, and a function that makes a new client.
-async fn start() -> (RelayServer, TcpListener, impl Fn() -> Relay) {
+async fn start() -> (RelayServer, TcpListener, impl Fn() -> RelayClient) {
     let amiga = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (key, host, address) = (RELAY_KEY.reveal(), Identity(HOST_KEY).certificate(), amiga.local_addr().unwrap());
+    let (key, host, address) = (RELAY_KEY.reveal(), RelayIdentity(HOST_KEY).certificate(), amiga.local_addr().unwrap());
     let text = format!("key = '{key}'\nlisten = '127.0.0.1:0'\nhosts.pc = '{host}'\ntargets.amiga = '{address}'");
-    let server = RelayServer::start(Config::parse("test", &text).unwrap(), Box::new(|_| {})).await.unwrap();
-    let place = Place::new(Identity(RELAY_KEY).certificate(), server.address.unwrap().to_string(), false);
-    (server, amiga, move || Relay::new("far".into(), place.clone(), HOST_KEY))
+    let server = RelayServer::start(RelayConfig::parse("test", &text).unwrap(), Box::new(|_| {})).await.unwrap();
+    let place = RelayAddress::new(RelayIdentity(RELAY_KEY).certificate(), server.address.unwrap().to_string(), false);
+    (server, amiga, move || RelayClient::new("far".into(), place.clone(), HOST_KEY))
 }
 
 #[tokio::test]
@@ -87,8 +87,10 @@ async fn begin_a_handshake(relay: SocketAddr, sockets: &mut Vec<UdpSocket>) -> F
     /// QUIC pads the start of a handshake to this length, but does not pad a refusal.
     const PADDED: usize = 1200;
     let proxy = UdpSocket::bind("127.0.0.1:0").await.unwrap();
-    let place = Place::new(Identity(RELAY_KEY).certificate(), proxy.local_addr().unwrap().to_string(), false);
-    let calling = tokio::spawn(async move { Relay::new("far".into(), place, HOST_KEY).open("amiga").await.map(drop) });
+    let place =
+        RelayAddress::new(RelayIdentity(RELAY_KEY).certificate(), proxy.local_addr().unwrap().to_string(), false);
+    let calling =
+        tokio::spawn(async move { RelayClient::new("far".into(), place, HOST_KEY).open("amiga").await.map(drop) });
     let mut datagram = [0; 2048];
     let mut host = None;
     let mut had_to_prove = false;

@@ -14,12 +14,12 @@ static USER: LazyLock<Arc<str>> = LazyLock::new(|| {
 });
 
 tokio::task_local! {
-    static CURRENT: Client;
+    static CURRENT: ToolClient;
 }
 
 /// Who has made a call, and what its result may hold.
 #[derive(Clone)]
-pub struct Client {
+pub struct ToolClient {
     /// Calls with the same name and key count as one caller's, for jobs and leases.
     pub name: Arc<str>,
     /// The most characters in a result, unless the call asks for more. Only MCP has a limit.
@@ -30,7 +30,7 @@ pub struct Client {
     pub only_reads: bool,
 }
 
-impl Client {
+impl ToolClient {
     /// The current task's client. Outside an MCP call that is the user, all of whose commands count as one caller's.
     pub fn current() -> Self {
         CURRENT.try_with(Self::clone).unwrap_or_else(|_| Self {

@@ -12,9 +12,9 @@ use protocol::{Error, ErrorCode, Result};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use crate::archive::{Archive, Record};
-use crate::config::{self, Channel, Config, DEFAULT_TIMEOUT, Daemon};
-use crate::link::{self, Link, relays};
+use crate::archive::{CallArchive, CallRecord};
+use crate::config::{self, DEFAULT_TIMEOUT, DaemonChannel, DaemonLocation, HostConfig};
+use crate::link::{self, DaemonLink, relays};
 use crate::private_folders;
 
 /// Where a simulator keeps its daemon's keys and gates, below its root.
@@ -22,31 +22,31 @@ pub(crate) const SIMULATED_DAEMON: &str = "System/System/MCPd";
 
 /// All the machines that this host can reach.
 pub struct Fleet {
-    targets: Vec<Target>,
+    targets: Vec<FleetTarget>,
     default_target: Option<String>,
     /// The priority of a command that names none.
     pub exec_priority: Option<i64>,
     /// The settings that apply to all targets.
-    pub settings: config::Settings,
+    pub settings: config::HostSettings,
     /// The record of its calls.
-    pub archive: Archive,
+    pub archive: CallArchive,
     states: StatesByType,
     /// Whether this process is a server and not a single command.
     is_served: AtomicBool,
 }
 
 /// One machine.
-pub struct Target {
+pub struct FleetTarget {
     /// What the config says about it.
-    pub config: config::Target,
-    link_options: link::Options,
+    pub config: config::TargetConfig,
+    link_options: link::LinkOptions,
     started: OnceCell<StartedLink>,
     states: StatesByType,
 }
 
 /// A target's link, and its simulator if it has one. The order of the fields makes the link drop first.
 struct StartedLink {
-    link: Link,
+    link: DaemonLink,
     _simulator: Option<(Embedded, Option<TempDir>)>,
 }
 
@@ -63,23 +63,28 @@ impl StatesByType {
 
 impl Fleet {
     /// A fleet with the default link options. Nothing is contacted or started yet.
-    pub fn new(config: Config) -> Self {
-        Self::with_link_options(config, link::Options::default())
+    pub fn new(config: HostConfig) -> Self {
+        Self::with_link_options(config, link::LinkOptions::default())
     }
 
     /// Like [`Fleet::new`], with other link options. Their `read_only` is replaced by the config's.
-    pub fn with_link_options(config: Config, options: link::Options) -> Self {
-        let link_options = link::Options { read_only: config.settings.read_only, ..options };
+    pub fn with_link_options(config: HostConfig, options: link::LinkOptions) -> Self {
+        let link_options = link::LinkOptions { read_only: config.settings.read_only, ..options };
         let targets = config
             .targets
             .into_iter()
-            .map(|config| Target { config, link_options, started: OnceCell::new(), states: StatesByType::default() })
+            .map(|config| FleetTarget {
+                config,
+                link_options,
+                started: OnceCell::new(),
+                states: StatesByType::default(),
+            })
             .collect();
         Self {
             targets,
             default_target: config.default_target,
             exec_priority: config.exec_priority,
-            archive: Archive::new(&config.settings),
+            archive: CallArchive::new(&config.settings),
             states: StatesByType::default(),
             is_served: AtomicBool::new(false),
             settings: config.settings,
@@ -87,12 +92,12 @@ impl Fleet {
     }
 
     /// Every target.
-    pub fn targets(&self) -> &[Target] {
+    pub fn targets(&self) -> &[FleetTarget] {
         &self.targets
     }
 
     /// The named target; without a name the default one, or the only one.
-    pub fn target(&self, name: Option<&str>) -> Result<&Target> {
+    pub fn target(&self, name: Option<&str>) -> Result<&FleetTarget> {
         let name = name.map(str::trim).filter(|name| !name.is_empty()).or(self.default_target.as_deref());
         let problem = match (name, &self.targets[..]) {
             (None, [only]) => return Ok(only),
@@ -128,7 +133,7 @@ impl Fleet {
     pub async fn recorded(
         &self,
         tool: &str,
-        record: Record<'_>,
+        record: CallRecord<'_>,
         work: impl Future<Output = Result<Object>>,
     ) -> Result<Object> {
         let target = record.target.map(|target| target.config.name.as_str());
@@ -149,12 +154,12 @@ impl Fleet {
     /// Ends every session, so that the daemons need not remember them. Jobs go on.
     pub async fn close_links(&self) {
         let links = || self.targets.iter().filter_map(|target| target.started.get()).map(|started| &started.link);
-        join_all(links().map(Link::close)).await;
-        join_all(links().filter_map(Link::relay).map(|relay| relay.close())).await;
+        join_all(links().map(DaemonLink::close)).await;
+        join_all(links().filter_map(DaemonLink::relay).map(|relay| relay.close())).await;
     }
 }
 
-impl Target {
+impl FleetTarget {
     /// The target's one value of this type, as [`Fleet::state`].
     pub fn state<T: Default + Send + Sync + 'static>(&self) -> &T {
         self.states.get()
@@ -162,7 +167,7 @@ impl Target {
 
     /// Whether it is the simulator.
     pub fn is_simulated(&self) -> bool {
-        matches!(self.config.daemon, Daemon::Simulated(_))
+        matches!(self.config.daemon, DaemonLocation::Simulated(_))
     }
 
     /// The target's name, percent-escaped so that every file system accepts it.
@@ -176,7 +181,10 @@ impl Target {
 
     /// Whether it has a daemon that is reached with a key.
     pub fn has_key(&self) -> bool {
-        matches!(self.config.daemon, Daemon::Simulated(_) | Daemon::Remote(Channel { key: Some(_), .. }))
+        matches!(
+            self.config.daemon,
+            DaemonLocation::Simulated(_) | DaemonLocation::Remote(DaemonChannel { key: Some(_), .. })
+        )
     }
 
     /// The daemon's name for our key, if it has been reached.
@@ -185,36 +193,39 @@ impl Target {
     }
 
     /// The link to its daemon.
-    pub async fn link(&self) -> Result<&Link> {
+    pub async fn link(&self) -> Result<&DaemonLink> {
         Ok(&self.started.get_or_try_init(|| async { self.start() }).await?.link)
     }
 
     fn start(&self) -> Result<StartedLink> {
         let name = &self.config.name;
         match &self.config.daemon {
-            Daemon::Remote(channel) if channel.key.is_none() && relays::has_a_hop(channel) => {
+            DaemonLocation::Remote(channel) if channel.key.is_none() && relays::has_amiga_hop(channel) => {
                 Err(Error::new(ErrorCode::DENIED, format!("The target {name} has no key")).hint(format!(
                     "Run `amiga-fleet-mcp keygen`, put the result in [targets.{name}.channels.mcpd] as key = \"...\", \
                      and run `MCPd --pair KEY` on the Amiga"
                 )))
             }
-            Daemon::Remote(channel) => Ok(StartedLink {
-                link: Link::with_options(name, channel.clone(), self.link_options)?,
+            DaemonLocation::Remote(channel) => Ok(StartedLink {
+                link: DaemonLink::with_options(name, channel.clone(), self.link_options)?,
                 _simulator: None,
             }),
-            Daemon::Simulated(root) => {
+            DaemonLocation::Simulated(root) => {
                 let (simulator, scratch) = start_simulator(root.as_deref()).map_err(|error| {
                     Error::new(ErrorCode::UNREACHABLE, format!("The simulator {name} did not start: {error}"))
                         .hint("Give it a folder that it can write to")
                 })?;
                 let endpoint = simulator.address.to_string();
                 let key = Some(simulator.key.clone());
-                let channel = Channel { endpoint, key, clear_bulk: Some(true), timeout: DEFAULT_TIMEOUT, via: None };
-                let link = Link::with_options(name, channel, self.link_options)?;
+                let channel =
+                    DaemonChannel { endpoint, key, clear_bulk: Some(true), timeout: DEFAULT_TIMEOUT, via: None };
+                let link = DaemonLink::with_options(name, channel, self.link_options)?;
                 Ok(StartedLink { link, _simulator: Some((simulator, scratch)) })
             }
-            Daemon::None => Err(Error::new(ErrorCode::NOT_CAPABLE, format!("The target {name} has no daemon to call"))
-                .hint(format!("Add [targets.{name}.channels.mcpd] with an endpoint and a key to the config"))),
+            DaemonLocation::None => {
+                Err(Error::new(ErrorCode::NOT_CAPABLE, format!("The target {name} has no daemon to call"))
+                    .hint(format!("Add [targets.{name}.channels.mcpd] with an endpoint and a key to the config")))
+            }
         }
     }
 }

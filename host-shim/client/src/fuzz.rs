@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use protocol::Key;
+use protocol::SecretKey;
 use tokio::time::Instant;
 
-use crate::config::{Config, Daemon, Rewritten};
+use crate::config::{DaemonLocation, HostConfig, StagedConfig};
 use crate::discovery;
 pub use crate::link::legacy::fuzz::reply as legacy_reply;
 use crate::pixels::Pixels;
@@ -21,15 +21,15 @@ pub fn as_file(name: &str, input: &[u8], read: impl FnOnce(&Path)) {
 /// Checks that storing a new pairing key in a config changes only that target's key, or fails.
 pub fn config(input: &[u8]) {
     as_file("config.toml", input, |path| {
-        let key = Key::new([9; 16]);
-        let Ok(before) = Config::load(path) else { return };
-        let Some(target) = before.targets.iter().find(|target| matches!(target.daemon, Daemon::Remote(_))) else {
+        let key = SecretKey::new([9; 16]);
+        let Ok(before) = HostConfig::load(path) else { return };
+        let Some(target) = before.targets.iter().find(|target| matches!(target.daemon, DaemonLocation::Remote(_)))
+        else {
             return;
         };
-        if Rewritten::with_key(path, &target.name, &key).and_then(Rewritten::commit).is_ok() {
-            let after = Config::load(path).unwrap().targets;
-            let has_new_key =
-                |daemon: &Daemon| matches!(daemon, Daemon::Remote(channel) if channel.key.as_ref() == Some(&key));
+        if StagedConfig::with_key(path, &target.name, &key).and_then(StagedConfig::commit).is_ok() {
+            let after = HostConfig::load(path).unwrap().targets;
+            let has_new_key = |daemon: &DaemonLocation| matches!(daemon, DaemonLocation::Remote(channel) if channel.key.as_ref() == Some(&key));
             assert_eq!(after.len(), before.targets.len());
             assert!(after.iter().all(|other| has_new_key(&other.daemon) == (other.name == target.name)));
         }

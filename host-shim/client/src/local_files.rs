@@ -44,13 +44,13 @@ pub fn destination(local_path: &str, remote_name: &str) -> Result<PathBuf> {
 
 /// Writes a whole file.
 pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut partial = Partial::open(path, false)?;
+    let mut partial = PartialDownload::open(path, false)?;
     partial.file.write_all(bytes)?;
     partial.finish()
 }
 
 /// A hidden file beside the target, which the data goes into until it is complete.
-pub struct Partial {
+pub struct PartialDownload {
     /// The open file, which is locked against other downloads.
     pub file: File,
     /// The path of the hidden file.
@@ -59,7 +59,7 @@ pub struct Partial {
     pub target: PathBuf,
 }
 
-impl Partial {
+impl PartialDownload {
     /// Opens the partial file for `target`, which starts empty without `resume`.
     /// With `resume` it keeps what an earlier call left, or if that is nothing, starts as a copy of `target`.
     pub fn open(target: &Path, resume: bool) -> io::Result<Self> {

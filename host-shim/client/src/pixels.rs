@@ -70,7 +70,7 @@ impl Pixels {
 
     /// Copies tiles into the picture. `stack` holds them one below the other, and `numbers` gives each one's place,
     /// counted row by row.
-    pub fn lay(&mut self, numbers: &[u32], stack: &Self) -> Result<()> {
+    pub fn place_tiles(&mut self, numbers: &[u32], stack: &Self) -> Result<()> {
         let tiles_per_row = self.width.div_ceil(TILE);
         let side = TILE as usize;
         if (stack.width, stack.height as usize) != (TILE, numbers.len() * side) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::config::Config;
+use crate::config::HostConfig;
 use crate::fleet::Fleet;
 
 /// A fleet with these tables in its config, and the folder that takes its files.
@@ -14,7 +14,7 @@ pub fn fleet(targets: &str) -> (Fleet, TempDir) {
     let path = folder.path().join("config.toml");
     let archive = folder.path().join("archive");
     std::fs::write(&path, format!("[server]\narchive_root = {archive:?}\nlog_dir = {archive:?}\n{targets}")).unwrap();
-    (Fleet::new(Config::load(&path).unwrap()), folder)
+    (Fleet::new(HostConfig::load(&path).unwrap()), folder)
 }
 
 /// A listener on loopback, and its endpoint.

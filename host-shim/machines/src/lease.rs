@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use fleet_client::config::Daemon;
-use fleet_client::fleet::Target;
-use fleet_client::link::{Link, Watcher};
-use fleet_client::tool::Call;
+use fleet_client::config::DaemonLocation;
+use fleet_client::fleet::FleetTarget;
+use fleet_client::link::{DaemonLink, Watcher};
+use fleet_client::tool::ToolContext;
 use protocol::Result;
 use protocol::messages::lease::{GetStatus, Status};
 use tokio::time::timeout;
@@ -19,7 +19,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(10);
 struct Unanswered(tokio::sync::Mutex<Option<Instant>>);
 
 /// Fails if the daemon says that another caller has leased the machine. Without an answer, it counts as free.
-pub async fn require_free(call: Call<'_>) -> Result<()> {
+pub async fn require_free(call: ToolContext<'_>) -> Result<()> {
     let target = call.target()?;
     let mut unanswered = target.state::<Unanswered>().0.lock().await;
     let is_halted = crate::gdb::require_running(call.fleet, target).await.is_err();
@@ -35,11 +35,11 @@ pub async fn require_free(call: Call<'_>) -> Result<()> {
 }
 
 /// Asks for the lease over a separate connection, so that a frozen machine does not block the target's own link.
-async fn status(target: &Target) -> Result<Status> {
-    let Daemon::Remote(channel) = &target.config.daemon else {
+async fn status(target: &FleetTarget) -> Result<Status> {
+    let DaemonLocation::Remote(channel) = &target.config.daemon else {
         return target.link().await?.call(&GetStatus {}, &Watcher::default()).await;
     };
-    let link = Link::new(channel.clone())?;
+    let link = DaemonLink::new(channel.clone())?;
     let status = link.call(&GetStatus {}, &Watcher::default()).await;
     link.close().await;
     status

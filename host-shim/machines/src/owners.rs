@@ -11,8 +11,8 @@ use std::path::{self, Path, PathBuf};
 use std::sync::OnceLock;
 
 use data_encoding::HEXLOWER;
-use fleet_client::config::{self, Daemon};
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::config::{self, DaemonLocation};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::private_folders;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -30,7 +30,7 @@ struct Suffixes {
 
 /// The name of a target's folders under `archive_root`. `may_be_first` says whether the target may take number 1, and
 /// with it any existing files that have no recorded owner.
-pub fn archive_name(fleet: &Fleet, target: &Target, may_be_first: impl Fn() -> bool) -> String {
+pub fn archive_name(fleet: &Fleet, target: &FleetTarget, may_be_first: impl Fn() -> bool) -> String {
     let suffix = target.state::<Suffixes>().archive.get_or_init(|| {
         suffix(fleet, target, &fleet.settings.archive_root, &describe_machine(&target.config), may_be_first)
     });
@@ -38,7 +38,7 @@ pub fn archive_name(fleet: &Fleet, target: &Target, may_be_first: impl Fn() -> b
 }
 
 /// The suffix after a target's name in the names of its serial files, which are in `folder`.
-pub fn cable_suffix<'a>(fleet: &Fleet, target: &'a Target, folder: &Path) -> &'a str {
+pub fn cable_suffix<'a>(fleet: &Fleet, target: &'a FleetTarget, folder: &Path) -> &'a str {
     let cables = &target.config.serial;
     let may_be_first = || cables.uboot.is_some() || cables.mcu.is_some();
     target
@@ -47,17 +47,17 @@ pub fn cable_suffix<'a>(fleet: &Fleet, target: &'a Target, folder: &Path) -> &'a
         .get_or_init(|| suffix(fleet, target, folder, &describe_cables(&target.config), may_be_first))
 }
 
-fn describe_cables(target: &config::Target) -> Value {
+fn describe_cables(target: &config::TargetConfig) -> Value {
     json!([&target.serial.uboot, &target.serial.mcu].map(|port| port.as_ref().map(|port| &port.name)))
 }
 
 /// The parts of a target's config that distinguish one machine from another.
-fn describe_machine(target: &config::Target) -> Value {
+fn describe_machine(target: &config::TargetConfig) -> Value {
     let whole = |path: &Path| path::absolute(path).unwrap_or_else(|_| path.into()).display().to_string();
     let daemon = match &target.daemon {
-        Daemon::None => None,
-        Daemon::Remote(channel) => Some(channel.endpoint.clone()),
-        Daemon::Simulated(root) => root.as_deref().map(whole),
+        DaemonLocation::None => None,
+        DaemonLocation::Remote(channel) => Some(channel.endpoint.clone()),
+        DaemonLocation::Simulated(root) => root.as_deref().map(whole),
     };
     let guest = &target.qemu;
     let files: Vec<String> = guest.kyvos_file.as_deref().into_iter().chain(guest.files()).map(whole).collect();
@@ -65,7 +65,13 @@ fn describe_machine(target: &config::Target) -> Value {
 }
 
 /// Claims a number for the target under `root`, and returns the suffix for that number.
-fn suffix(fleet: &Fleet, target: &Target, root: &Path, machine: &Value, may_be_first: impl Fn() -> bool) -> String {
+fn suffix(
+    fleet: &Fleet,
+    target: &FleetTarget,
+    root: &Path,
+    machine: &Value,
+    may_be_first: impl Fn() -> bool,
+) -> String {
     // Without a config file there is only the simulator, whose files are temporary.
     let Some(config) = &fleet.settings.config_file else { return String::new() };
     let claimant = NameOwner {

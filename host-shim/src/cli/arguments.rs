@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::{Parser, Subcommand, ValueEnum, value_parser};
-use fleet_client::config::{Config, Toolset};
-use fleet_client::discovery::{LONGEST_TIMEOUT_MS, Search, USUAL_TIMEOUT_MS};
+use fleet_client::config::{HostConfig, Toolset};
+use fleet_client::discovery::{DEFAULT_TIMEOUT_MS, DiscoverySearch, MAX_TIMEOUT_MS};
 
 use super::output::warn;
 use super::session::TargetFlag;
@@ -70,8 +70,8 @@ pub struct CommandLine {
     #[arg(long, help_heading = "Information", value_name = "HOST[:PORT]")]
     discover_at: Vec<String>,
     /// How long a search waits for answers
-    #[arg(long, help_heading = "Information", value_name = "N", default_value_t = USUAL_TIMEOUT_MS)]
-    #[arg(value_parser = value_parser!(u64).range(1..=LONGEST_TIMEOUT_MS))]
+    #[arg(long, help_heading = "Information", value_name = "N", default_value_t = DEFAULT_TIMEOUT_MS)]
+    #[arg(value_parser = value_parser!(u64).range(1..=MAX_TIMEOUT_MS))]
     discover_timeout_ms: u64,
     /// Do not broadcast a search on the local networks
     #[arg(long, help_heading = "Information")]
@@ -153,7 +153,7 @@ impl Display for BadConfig {
 
 impl CommandLine {
     pub fn config_path(&self) -> PathBuf {
-        self.config.clone().unwrap_or_else(Config::default_path)
+        self.config.clone().unwrap_or_else(HostConfig::default_path)
     }
 
     /// The config file's path, or `None` with `--sim`, which uses no file.
@@ -162,15 +162,15 @@ impl CommandLine {
     }
 
     /// Reads the config, and applies the flags that override it.
-    pub fn read_config(&self) -> Result<Config> {
+    pub fn read_config(&self) -> Result<HostConfig> {
         Ok(self.with_flags(match &self.sim {
-            Some(root) => Config::simulated(root.clone()),
-            None => Config::load(&self.config_path())?,
+            Some(root) => HostConfig::simulated(root.clone()),
+            None => HostConfig::load(&self.config_path())?,
         }))
     }
 
     /// Reads the config, prints its warnings and starts the log. An error is a [`BadConfig`].
-    pub fn load_config(&self) -> Result<Config> {
+    pub fn load_config(&self) -> Result<HostConfig> {
         let config = self.read_config().map_err(|error| anyhow!(BadConfig(error)))?;
         for warning in &config.warnings {
             warn(warning);
@@ -180,12 +180,12 @@ impl CommandLine {
     }
 
     /// Like [`Self::load_config`], but with an empty config if none was named and none exists.
-    pub fn load_config_if_any(&self) -> Result<Config> {
-        let is_wanted = self.sim.is_some() || self.config.is_some() || Config::default_path().exists();
-        if is_wanted { self.load_config() } else { Ok(self.with_flags(Config::default())) }
+    pub fn load_config_if_any(&self) -> Result<HostConfig> {
+        let is_wanted = self.sim.is_some() || self.config.is_some() || HostConfig::default_path().exists();
+        if is_wanted { self.load_config() } else { Ok(self.with_flags(HostConfig::default())) }
     }
 
-    fn with_flags(&self, mut config: Config) -> Config {
+    fn with_flags(&self, mut config: HostConfig) -> HostConfig {
         config.settings.read_only |= self.read_only;
         config.settings.toolset = self.toolset.clone().unwrap_or(config.settings.toolset);
         config
@@ -208,8 +208,8 @@ impl CommandLine {
     }
 
     /// The discovery search that the flags describe.
-    pub fn search(&self) -> Search {
+    pub fn search(&self) -> DiscoverySearch {
         let broadcast = self.no_broadcast.then_some(false);
-        Search { addresses: self.discover_at.clone(), broadcast, timeout_ms: self.discover_timeout_ms }
+        DiscoverySearch { addresses: self.discover_at.clone(), broadcast, timeout_ms: self.discover_timeout_ms }
     }
 }

@@ -32,7 +32,7 @@ impl CrashCommand {
     /// Prints the report, and returns the exit code.
     pub async fn run(&self, session: &mut CliSession) -> Result<u8> {
         let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
-        let request = crash::Request {
+        let request = crash::GetCrashReport {
             elf: text(&self.elf),
             id: self.id.clone(),
             log_path: text(&self.log),

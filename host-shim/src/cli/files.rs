@@ -12,7 +12,7 @@ use fleet_workflows::mirror::{MirrorDirection, amiga_name, host_path, local_file
 use fleet_workflows::screenshot;
 use fleet_workflows::text::charset;
 use fleet_workflows::transfer::scripts::crlf_warning;
-use fleet_workflows::transfer::{Download, Upload};
+use fleet_workflows::transfer::{DownloadFile, UploadFile};
 use protocol::amiga::charset::Charset;
 use protocol::amiga::path::ends_with_separator;
 use protocol::messages::fs::{Encoding, Entry, GetHistory, Kind, List, Stat};
@@ -153,12 +153,12 @@ impl GetCommand {
             return self.get_drawer(session, &entry.name).await;
         }
         save(&self.local, async |local| {
-            let request = Download {
+            let request = DownloadFile {
                 remote_path: self.remote.clone(),
                 local_path: local.into(),
                 verify: *verify,
                 resume: *resume,
-                ..Download::default()
+                ..DownloadFile::default()
             };
             let done = session.call_tool(machine, &request).await?.summary.0;
             Ok(format!("{} -> {}, {} bytes\n", self.remote, printable(&done.local_path), done.bytes_total))
@@ -260,12 +260,12 @@ impl PutCommand {
     }
 
     async fn put_file(&self, session: &mut CliSession, local: &str, remote: &str) -> Result<()> {
-        let request = Upload {
+        let request = UploadFile {
             local_path: local.into(),
             remote_path: remote.into(),
             verify: self.flags.verify,
             resume: self.flags.resume,
-            ..Upload::default()
+            ..UploadFile::default()
         };
         let done = session.call_tool(&self.flags.machine, &request).await?;
         if let Some(warning) = done.warning {
@@ -307,7 +307,7 @@ impl ShotCommand {
         save(&self.file, async |file| {
             let region =
                 Region { window: self.window.clone(), screen_index: self.screen.unwrap_or(0), ..Region::default() };
-            let request = screenshot::Request {
+            let request = screenshot::TakeScreenshot {
                 region: Inline(region),
                 scale: self.scale.unwrap_or(1),
                 save_path: Some(file.into()),

@@ -9,7 +9,7 @@ use data_encoding::HEXLOWER;
 use fleet_client::tool::HostTool;
 use fleet_workflows::screenshot;
 use fleet_workflows::suites::RunDosChecks;
-use fleet_workflows::transfer::{Download, Mode, Summary, Upload};
+use fleet_workflows::transfer::{DownloadFile, Mode, Summary, UploadFile};
 use protocol::Method;
 use protocol::messages::exec::Run;
 use protocol::messages::fs::{Delete, Kind, List, Stat};
@@ -122,8 +122,11 @@ impl FirstRun<'_> {
     async fn screenshot(&mut self) -> Result<String> {
         let started = Instant::now();
         let save_path = Some(self.local_file("screen.png"));
-        let picture =
-            self.call_tool(screenshot::Request { save_path, inline: false, ..Default::default() }).await?.picture.0;
+        let picture = self
+            .call_tool(screenshot::TakeScreenshot { save_path, inline: false, ..Default::default() })
+            .await?
+            .picture
+            .0;
         Ok(format!("{} x {} pixels in {:.1} s", picture.width, picture.height, started.elapsed().as_secs_f64()))
     }
 
@@ -163,7 +166,7 @@ impl FirstRun<'_> {
         let local_path = self.local_file("sent");
         fs::write(&local_path, content)?;
         let remote_path = self.file.clone();
-        let request = Upload { local_path, remote_path, transfer: Mode::STREAM, verify, ..Upload::default() };
+        let request = UploadFile { local_path, remote_path, transfer: Mode::STREAM, verify, ..UploadFile::default() };
         Ok(self.call_tool(request).await?.summary.0)
     }
 
@@ -177,8 +180,11 @@ impl FirstRun<'_> {
     }
 
     async fn download(&mut self) -> Result<String> {
-        let request =
-            Download { local_path: self.local_file("received"), remote_path: self.file.clone(), ..Download::default() };
+        let request = DownloadFile {
+            local_path: self.local_file("received"),
+            remote_path: self.file.clone(),
+            ..DownloadFile::default()
+        };
         let done = self.call_tool(request).await?.summary.0;
         let is_same = fs::read(self.local_file("received"))? == fs::read(self.local_file("sent"))?;
         ensure!(is_same, "{} differs from what was sent", self.file);

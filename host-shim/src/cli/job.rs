@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use fleet_client::link::{Link, Watcher, polling};
+use fleet_client::link::{DaemonLink, Watcher, polling};
 use protocol::messages::exec::{GetOutput, GetStatus, Job, JobState, Run, STOP_TIME, Stop, wait_for_limit};
 use protocol::wire::Millis;
 
@@ -130,7 +130,7 @@ fn read_input() -> Result<String> {
 
 /// Polls a job for its output, and prints it.
 struct JobFollower<'a> {
-    link: &'a Link,
+    link: &'a DaemonLink,
     job_id: u32,
     offset: u64,
     /// False once writing to standard output has failed.

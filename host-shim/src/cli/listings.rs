@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use fleet_client::config::{self, Config, Daemon, Settings};
-use fleet_client::discovery::Search;
-use fleet_client::fleet::{Fleet, Target};
-use fleet_machines::health::{Health, State};
+use fleet_client::config::{self, DaemonLocation, HostConfig, HostSettings};
+use fleet_client::discovery::DiscoverySearch;
+use fleet_client::fleet::{Fleet, FleetTarget};
+use fleet_machines::health::{Health, HealthState};
 use protocol::messages::sys::{GetVersion, Version};
 
 use super::arguments::ToolListFormat;
@@ -14,24 +14,24 @@ use super::output::{print, print_or_ignore, warn};
 use crate::tools::{TOOLS, offer, reference, typed};
 use crate::{server, setup};
 
-fn daemon_of(target: &config::Target) -> String {
+fn daemon_of(target: &config::TargetConfig) -> String {
     match &target.daemon {
-        Daemon::Remote(channel) => format!("mcpd={}", channel.endpoint),
-        Daemon::Simulated(_) => "mcpd=embedded".into(),
-        Daemon::None => "no-mcpd".into(),
+        DaemonLocation::Remote(channel) => format!("mcpd={}", channel.endpoint),
+        DaemonLocation::Simulated(_) => "mcpd=embedded".into(),
+        DaemonLocation::None => "no-mcpd".into(),
     }
 }
 
-pub fn inspect(config: &Config) -> Result<()> {
+pub fn inspect(config: &HostConfig) -> Result<()> {
     for target in &config.targets {
-        let lacks_key = matches!(&target.daemon, Daemon::Remote(channel) if channel.key.is_none());
+        let lacks_key = matches!(&target.daemon, DaemonLocation::Remote(channel) if channel.key.is_none());
         let remark = if lacks_key { " no key" } else { "" };
         print(&format!("  {}: {} ({}){remark}\n", target.name, target.kind, daemon_of(target)))?;
     }
     Ok(())
 }
 
-pub fn list_tools(format: ToolListFormat, settings: &Settings) -> Result<()> {
+pub fn list_tools(format: ToolListFormat, settings: &HostSettings) -> Result<()> {
     let offered: Vec<_> = offer::offered(&TOOLS, settings).collect();
     print(&match format {
         ToolListFormat::Text => reference::summary(&offered),
@@ -49,7 +49,7 @@ pub async fn health_check(fleet: Arc<Fleet>) -> Result<usize> {
         let health = fleet_machines::health::probe(&fleet, target, setup::PROBE_TIMEOUT).await;
         let (name, kind, daemon) = (&target.config.name, &target.config.kind, daemon_of(&target.config));
         match health {
-            Health { state: State::READY, daemon: Some(capabilities), .. } => {
+            Health { state: HealthState::READY, daemon: Some(capabilities), .. } => {
                 let methods = capabilities.method_names.len();
                 let kickstart = kickstart(&fleet, target).await.unwrap_or("?".into());
                 (true, format!("UP    {name}: {kind} {daemon} methods={methods} kickstart={kickstart}\n"))
@@ -65,13 +65,13 @@ pub async fn health_check(fleet: Arc<Fleet>) -> Result<usize> {
     Ok(reports.iter().filter(|(is_up, _)| !is_up).count())
 }
 
-async fn kickstart(fleet: &Fleet, target: &Target) -> Option<String> {
+async fn kickstart(fleet: &Fleet, target: &FleetTarget) -> Option<String> {
     let answer =
         tokio::time::timeout(setup::PROBE_TIMEOUT, TOOLS.call_method(fleet, target, &GetVersion {})).await.ok()?;
     typed::reply::<Version>(answer.ok()?).ok()?.kickstart
 }
 
-pub async fn discover(search: &Search, config: &Config) -> Result<()> {
+pub async fn discover(search: &DiscoverySearch, config: &HostConfig) -> Result<()> {
     let findings = search.run(&config.targets.iter().collect::<Vec<_>>()).await?;
     for found in &findings.targets {
         let target = found.target.as_ref().map(|name| format!(" target={name}")).unwrap_or_default();

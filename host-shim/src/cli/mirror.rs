@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueHint};
 use fleet_client::objects::to_object;
-use fleet_workflows::mirror::{Mirror, MirrorDirection, Mirrored};
+use fleet_workflows::mirror::{MirrorDirection, MirrorRequest, Mirrored};
 
 use super::output::{print, print_or_ignore, printable, warn};
 use super::session::{CliSession, TargetFlag};
@@ -59,7 +59,7 @@ impl MirrorCommand {
         if self.delete && !self.confirm && !self.dry_run {
             bail!("--delete needs --confirm. See first what would go, with --dry-run.");
         }
-        let request = Mirror {
+        let request = MirrorRequest {
             local_path: local.clone(),
             remote_path: remote.clone(),
             direction,
@@ -69,7 +69,7 @@ impl MirrorCommand {
             dry_run: self.dry_run,
             force: self.force,
             quick: self.quick,
-            ..Mirror::default()
+            ..MirrorRequest::default()
         };
         let done = session.call_tool(&self.machine, &request).await?;
 
@@ -95,7 +95,8 @@ pub async fn copy(
     remote: &str,
     direction: MirrorDirection,
 ) -> Result<()> {
-    let request = Mirror { local_path: local.into(), remote_path: remote.into(), direction, ..Mirror::default() };
+    let request =
+        MirrorRequest { local_path: local.into(), remote_path: remote.into(), direction, ..MirrorRequest::default() };
     let done = session.call_tool(machine, &request).await?;
     print_or_ignore(&summary(&request, &done));
     report_problems(&done)
@@ -128,7 +129,7 @@ fn changes(done: &Mirrored) -> String {
 }
 
 /// The last line, with the totals.
-fn summary(request: &Mirror, done: &Mirrored) -> String {
+fn summary(request: &MirrorRequest, done: &Mirrored) -> String {
     let (from, to) = match request.direction {
         MirrorDirection::TO_AMIGA => (&request.local_path, &request.remote_path),
         _ => (&request.remote_path, &request.local_path),

@@ -27,11 +27,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser};
-use fleet_client::config::Config;
+use fleet_client::config::HostConfig;
 use fleet_client::fleet::Fleet;
 use fleet_client::link;
 use fleet_workflows::upgrade::rotation;
-use protocol::Key;
+use protocol::SecretKey;
 
 use self::arguments::{BadConfig, CliCommand, CommandLine};
 use self::exit_codes::{BAD_CONFIG, NOT_RUN};
@@ -134,7 +134,7 @@ fn run_command(command: &CliCommand, arguments: &CommandLine) -> Result<u8> {
         }
         CliCommand::Report(report) => report.write(arguments)?,
         CliCommand::Keygen => keygen()?,
-        CliCommand::Demo => with_fleet(Config::simulated(None), demo::run)?,
+        CliCommand::Demo => with_fleet(HostConfig::simulated(None), demo::run)?,
         CliCommand::RotateKey { target } => with_fleet(arguments.load_config()?, async |fleet| {
             ensure!(!fleet.settings.read_only, "A new key changes the machine and the config, and read_only is set.");
             let name = rotation::rotate(&arguments.config_path(), fleet.target(target.as_deref())?).await?;
@@ -152,17 +152,17 @@ fn run_command(command: &CliCommand, arguments: &CommandLine) -> Result<u8> {
 
 /// Runs a command that calls tools. It waits for a full daemon, where an MCP client would get `busy`.
 fn in_session<T>(arguments: &CommandLine, work: impl AsyncFnOnce(&mut CliSession) -> Result<T>) -> Result<T> {
-    let options = link::Options {
-        turn_timeout: TURN_TIMEOUT,
+    let options = link::LinkOptions {
+        busy_timeout: TURN_TIMEOUT,
         on_long_wait: |refusal| warn(format_args!("{}, so this command waits its turn.", refusal.message)),
-        ..link::Options::default()
+        ..link::LinkOptions::default()
     };
     let fleet = Fleet::with_link_options(arguments.load_config()?, options);
     run_with(fleet, async |fleet| work(&mut CliSession::new(fleet)?).await)
 }
 
 fn keygen() -> Result<()> {
-    let key = Key::new(fleet_client::random()?).reveal();
+    let key = SecretKey::new(fleet_client::random()?).reveal();
     print(&format!("{key}\n"))?;
     if io::stdout().is_terminal() {
         eprintln!(

@@ -42,5 +42,5 @@ pub fn printable(text: &str) -> String {
 
 /// Prints test results, without control characters. The tests go on if the reader has gone.
 pub fn show(text: &str) {
-    print_or_ignore(&fleet_workflows::suites::junit::legal(text));
+    print_or_ignore(&fleet_workflows::suites::junit::escape_controls(text));
 }

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use fleet_client::VERSION;
 use fleet_client::archive::without_keys;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::objects::error_object;
-use fleet_workflows::crash::store::Store;
+use fleet_workflows::crash::store::CrashStore;
 use futures_util::future::join_all;
 use protocol::json::Object;
 use protocol::messages::fs::{ReadText, Text};
@@ -97,7 +97,7 @@ fn may_be_replaced(path: &Path) -> bool {
 }
 
 /// Calls a method, and gives up after [`TIMEOUT`].
-async fn ask<M: Method>(fleet: &Fleet, target: &Target, request: M) -> protocol::Result<Object> {
+async fn ask<M: Method>(fleet: &Fleet, target: &FleetTarget, request: M) -> protocol::Result<Object> {
     let answer = tokio::time::timeout(TIMEOUT, TOOLS.call_method(fleet, target, &request)).await;
     answer.unwrap_or_else(|_| Err(Error::new(ErrorCode::TIMEOUT, "The Amiga did not answer in time")))
 }
@@ -109,7 +109,7 @@ fn json_file(name: &str, answer: protocol::Result<Object>) -> (String, String) {
 }
 
 /// The files about one machine, in a folder with its name.
-async fn of_target(fleet: &Fleet, target: &Target) -> ReportFiles {
+async fn of_target(fleet: &Fleet, target: &FleetTarget) -> ReportFiles {
     let daemon = ask(fleet, target, proto::GetVersion {}).await;
     let is_up = daemon.is_ok();
     let mut files = vec![json_file("daemon.json", daemon)];
@@ -130,7 +130,7 @@ async fn of_target(fleet: &Fleet, target: &Target) -> ReportFiles {
         };
         files.push(("selftest.txt".into(), self_test));
     }
-    for path in Store::of(fleet, target).latest_files(CRASHES) {
+    for path in CrashStore::of(fleet, target).latest_files(CRASHES) {
         let name = format!("crashes/{}", path.file_name().unwrap_or_default().to_string_lossy());
         files.extend(fs::read_to_string(&path).map(|text| (name, text)));
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use fleet_client::config::Config;
+use fleet_client::config::HostConfig;
 use fleet_client::fleet::Fleet;
 
 /// Runs the work to its end on a new runtime.
@@ -17,7 +17,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 /// Runs work on the config's machines.
-pub fn with_fleet<T>(config: Config, work: impl AsyncFnOnce(Arc<Fleet>) -> Result<T>) -> Result<T> {
+pub fn with_fleet<T>(config: HostConfig, work: impl AsyncFnOnce(Arc<Fleet>) -> Result<T>) -> Result<T> {
     run_with(Fleet::new(config), work)
 }
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use fleet_client::link::Watcher;
-use fleet_workflows::suites::junit::{self, legal};
-use fleet_workflows::suites::{Entry, Plan, RunSuite};
+use fleet_workflows::suites::junit::{self, escape_controls};
+use fleet_workflows::suites::{RunSuite, TestEntry, TestPlan};
 use protocol::{Error, ErrorCode};
 
 use super::exit_codes::{FAILED, INTERRUPTED, NOT_RUN};
@@ -60,11 +60,11 @@ impl TestCommand {
         // Each plan, or the error in its file, with the name that the user wrote.
         let mut plans = Vec::new();
         if self.dos {
-            plans.push(("", Ok(Plan::DosChecks)));
+            plans.push(("", Ok(TestPlan::DosChecks)));
         }
         for suite in &self.suites {
             let request = RunSuite { suite: suite.clone(), skip_uploads: self.skip_uploads, priority: self.priority };
-            plans.push((suite.as_str(), Plan::of(&fleet, request)));
+            plans.push((suite.as_str(), TestPlan::of(&fleet, request)));
         }
         // An empty report is written first: a bad path then fails early, and an old report cannot be mistaken for ours.
         self.save(&[])?;
@@ -74,12 +74,12 @@ impl TestCommand {
         let mut runs = Vec::new();
         let mut code = 0;
         for (written, plan) in &plans {
-            let name = plan.as_ref().map_or(*written, Plan::name);
-            let mut run = junit::Run::begin(name, target);
+            let name = plan.as_ref().map_or(*written, TestPlan::name);
+            let mut run = junit::JunitSuite::begin(name, target);
             let outcome = match plan {
                 Ok(plan) => {
                     for warning in plan.warnings() {
-                        warn(legal(&format!("{name}: {warning}")));
+                        warn(escape_controls(&format!("{name}: {warning}")));
                     }
                     show(&format!("{name} on {target}\n"));
                     self.follow(session, plan, &mut run).await
@@ -107,9 +107,14 @@ impl TestCommand {
     }
 
     /// Runs one plan, printing each result and adding it to `run`. The second interrupt stops waiting.
-    async fn follow(&self, session: &mut CliSession, plan: &Plan, run: &mut junit::Run) -> protocol::Result<()> {
+    async fn follow(
+        &self,
+        session: &mut CliSession,
+        plan: &TestPlan,
+        run: &mut junit::JunitSuite,
+    ) -> protocol::Result<()> {
         let watcher = Watcher { cancel: session.cancel.clone(), progress: None };
-        let mut on_result = |entry: &Entry, output: &str| {
+        let mut on_result = |entry: &TestEntry, output: &str| {
             show(&lines_of(entry));
             run.add(entry, output);
         };
@@ -125,7 +130,7 @@ impl TestCommand {
     }
 
     /// Writes the JUnit file, if one was asked for.
-    fn save(&self, runs: &[junit::Run]) -> Result<()> {
+    fn save(&self, runs: &[junit::JunitSuite]) -> Result<()> {
         let Some(path) = &self.junit else { return Ok(()) };
         // `--junit a.json b.json` would overwrite the first suite.
         let is_suite = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
@@ -139,7 +144,7 @@ impl TestCommand {
 }
 
 /// A test's verdict and detail, and for a failed test the excerpt of its output.
-fn lines_of(entry: &Entry) -> String {
+fn lines_of(entry: &TestEntry) -> String {
     let verdict = if entry.passed { "PASS" } else { "FAIL" };
     let seconds = entry.duration_s.0 as f64 / 1000.0;
     let mut text = format!("  {verdict}  {} ({seconds:.1} s)\n", entry.name.replace('\n', "; "));

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use fleet_client::config::Config;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::config::HostConfig;
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::link::Watcher;
 use fleet_workflows::upgrade::{self, Executable, Migration, rotation};
 use protocol::messages::proto::GetCapabilities;
@@ -33,7 +33,7 @@ fn say(line: String) {
 
 /// Replaces the key that was sent unencrypted. That changes the config, so it returns the reloaded fleet.
 async fn rotate(config: &Path, name: &str) -> Result<Fleet> {
-    let reloaded = || Config::load(config).map(Fleet::new);
+    let reloaded = || HostConfig::load(config).map(Fleet::new);
     let rotated = rotation::rotate(config, reloaded()?.target(Some(name))?).await;
     rotated.context("It is paired, but with the key that went in clear. Run `amiga-fleet-mcp rotate-key`")?;
     say(format!("{name} is paired. Restart any MCP server that has read the old config."));
@@ -69,7 +69,7 @@ impl UpgradeCommand {
     }
 
     /// Upgrades a daemon that is paired.
-    async fn replace(&self, target: &Target, new: &Executable) -> Result<()> {
+    async fn replace(&self, target: &FleetTarget, new: &Executable) -> Result<()> {
         let (name, trial, watcher) = (&target.config.name, Duration::from_secs(self.timeout), Watcher::default());
         say(format!("Staging MCPd {} on {name}.", new.version));
         upgrade::stage(target, new, &watcher).await?;
@@ -82,7 +82,7 @@ impl UpgradeCommand {
     }
 
     /// Pairs and upgrades a daemon that has no key: that of MCP-AmigaOS4, or ours on the legacy wire.
-    async fn migrate(&self, target: &Target, new: &Executable, config: &Path) -> Result<()> {
+    async fn migrate(&self, target: &FleetTarget, new: &Executable, config: &Path) -> Result<()> {
         let (name, trial) = (&target.config.name, Duration::from_secs(self.timeout));
         let is_original = target.link().await?.reaches_original().await?;
         let migration = Migration::prepare(config, target).await?;

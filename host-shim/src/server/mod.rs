@@ -13,7 +13,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::Result;
-use fleet_client::caller::Client;
+use fleet_client::caller::ToolClient;
 use fleet_client::config::with_restart_advice;
 use fleet_client::fleet::Fleet;
 use fleet_client::link::Watcher;
@@ -69,12 +69,12 @@ impl McpServer {
     }
 
     /// Who is calling, for leases, the history and the limit on results.
-    fn client(&self, context: &RequestContext<RoleServer>) -> Client {
+    fn client(&self, context: &RequestContext<RoleServer>) -> ToolClient {
         /// Clients without a session cannot be distinguished, so they share one instance number.
         static SESSIONLESS: LazyLock<u16> = LazyLock::new(random_instance);
         let instance = if http::is_sessionless(context) { *SESSIONLESS } else { self.instance };
         let program = context.client_info().map_or("an MCP client".into(), |info| info.name);
-        Client::mcp(&program, instance, self.fleet.settings.result_limit)
+        ToolClient::mcp(&program, instance, self.fleet.settings.result_limit)
     }
 }
 
@@ -229,7 +229,7 @@ impl McpServer {
 /// Cuts an error to the client's limit. A hint to change the config also says that the server must be restarted.
 fn for_client(mut error: Error) -> Error {
     error.hint = error.hint.map(with_restart_advice);
-    if let Some(limit) = Client::current().result_limit {
+    if let Some(limit) = ToolClient::current().result_limit {
         for text in [Some(&mut error.message), error.hint.as_mut(), error.object.as_mut()].into_iter().flatten() {
             *text = fleet_client::tool::results::head_and_tail(text, limit / 4).0;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::link::Watcher;
 use fleet_machines::qemu;
 use protocol::json::Object;
@@ -31,7 +31,7 @@ enum ResourceContent {
 }
 
 /// A resource, or a template for resources.
-struct ResourceKind {
+struct ResourceSpec {
     /// Its URI, with at most one `{variable}`.
     uri: &'static str,
     name: &'static str,
@@ -40,16 +40,16 @@ struct ResourceKind {
     content: ResourceContent,
 }
 
-const fn kind(uri: &'static str, name: &'static str, title: &'static str, content: ResourceContent) -> ResourceKind {
+const fn kind(uri: &'static str, name: &'static str, title: &'static str, content: ResourceContent) -> ResourceSpec {
     let mime_type = match content {
         ResourceContent::SerialLog => "text/plain",
         ResourceContent::Calls => "application/x-ndjson",
         _ => JSON,
     };
-    ResourceKind { uri, name, title, mime_type, content }
+    ResourceSpec { uri, name, title, mime_type, content }
 }
 
-const KINDS: [ResourceKind; 8] = [
+const KINDS: [ResourceSpec; 8] = [
     kind("amiga://fleet/targets", "fleet_targets", "The machines in the config", ResourceContent::Targets),
     kind("amiga://{target}/sys/version", "sys_version", "A machine's OS versions", ResourceContent::Version),
     kind("amiga://{target}/sys/tasks", "sys_tasks", "A machine's tasks", ResourceContent::Tasks),
@@ -70,7 +70,7 @@ const KINDS: [ResourceKind; 8] = [
     kind("amiga://runs/{run_id}/calls", "run_calls", "The first MiB of a run's calls", ResourceContent::Calls),
 ];
 
-impl ResourceKind {
+impl ResourceSpec {
     fn is_template(&self) -> bool {
         self.uri.contains('{')
     }
@@ -89,12 +89,12 @@ impl ResourceKind {
 /// The resources whose URI has no variable.
 pub fn fixed() -> Vec<Resource> {
     let describe =
-        |item: &ResourceKind| Resource::new(item.uri, item.name).with_title(item.title).with_mime_type(item.mime_type);
+        |item: &ResourceSpec| Resource::new(item.uri, item.name).with_title(item.title).with_mime_type(item.mime_type);
     KINDS.iter().filter(|kind| !kind.is_template()).map(describe).collect()
 }
 
 pub fn templates() -> Vec<ResourceTemplate> {
-    let describe = |item: &ResourceKind| {
+    let describe = |item: &ResourceSpec| {
         ResourceTemplate::new(item.uri, item.name).with_title(item.title).with_mime_type(item.mime_type)
     };
     KINDS.iter().filter(|kind| kind.is_template()).map(describe).collect()
@@ -141,7 +141,7 @@ async fn targets(fleet: &Fleet) -> Value {
     described.collect()
 }
 
-async fn capabilities(target: &Target) -> protocol::Result<Object> {
+async fn capabilities(target: &FleetTarget) -> protocol::Result<Object> {
     let daemon = target.link().await?.call(&GetCapabilities {}, &Watcher::default()).await?;
     let mut result = fleet_client::objects::to_object(&daemon)?;
     // MCP-AmigaOS4 has other names for some of these fields, so they are given under both.

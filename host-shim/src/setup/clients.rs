@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use fleet_client::config::{Config, Toolset};
+use fleet_client::config::{HostConfig, Toolset};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value, json};
@@ -60,7 +60,7 @@ impl ServerCommand {
 
     /// Whether the config that it names chooses a toolset, which a flag would overrule.
     fn has_toolset_in_config(&self) -> bool {
-        let config = self.args.last().and_then(|path| Config::load(path.as_ref()).ok());
+        let config = self.args.last().and_then(|path| HostConfig::load(path.as_ref()).ok());
         config.is_some_and(|config| config.settings.toolset != Toolset::All)
     }
 
@@ -84,7 +84,7 @@ impl ServerCommand {
         if which::which(PROGRAM).is_ok_and(|found| found == Path::new(&self.command)) {
             self.command = PROGRAM.into();
         }
-        if self.args.last().is_some_and(|config| Config::default_path() == Path::new(config)) {
+        if self.args.last().is_some_and(|config| HostConfig::default_path() == Path::new(config)) {
             self.args.clear();
         }
         self.shell_line()

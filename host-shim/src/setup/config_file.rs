@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use fleet_client::config::{Config, editing};
+use fleet_client::config::{HostConfig, editing};
 use protocol::text_file::TextFile;
 use toml_writer::ToTomlValue;
 
@@ -52,9 +52,9 @@ impl ConfigFile {
     }
 
     /// Writes the file if it is valid, and returns the config.
-    pub fn save(self) -> Result<Config> {
+    pub fn save(self) -> Result<HostConfig> {
         let staged = PendingFile::new(&self.path, &editing::encode(&self.new)?)?;
-        let config = Config::load(staged.path()).context(NOT_VALID)?;
+        let config = HostConfig::load(staged.path()).context(NOT_VALID)?;
         staged.commit(self.old.as_deref())?;
         say!("Wrote {}.", self.path.display());
         Ok(config)

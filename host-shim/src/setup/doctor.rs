@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use fleet_client::VERSION;
-use fleet_client::config::Config;
-use fleet_client::fleet::{Fleet, Target};
-use fleet_machines::health::{self, State};
+use fleet_client::config::HostConfig;
+use fleet_client::fleet::{Fleet, FleetTarget};
+use fleet_machines::health::{self, HealthState};
 use fleet_machines::{qemu, serial};
 use protocol::messages::proto::Capabilities;
 
@@ -27,7 +27,7 @@ pub struct Diagnosis {
 }
 
 /// Runs every check. `path` is the config's, or `None` with `--sim`.
-pub async fn examine(path: Option<&Path>, config: Result<Config>) -> Result<Diagnosis> {
+pub async fn examine(path: Option<&Path>, config: Result<HostConfig>) -> Result<Diagnosis> {
     let mut checks = Vec::new();
     match config {
         Ok(config) => {
@@ -61,7 +61,7 @@ fn run_init(path: Option<&Path>) -> String {
     format!("Run `{} --init`", start.as_deref().unwrap_or("amiga-fleet-mcp"))
 }
 
-fn check_config(path: &Path, config: &Config) -> Vec<DoctorCheck> {
+fn check_config(path: &Path, config: &HostConfig) -> Vec<DoctorCheck> {
     let mut checks = vec![DoctorCheck::Ok(format!("The config {} is valid", path.display()))];
     checks.extend(config.warnings.iter().map(|it| DoctorCheck::Warn(it.clone(), "Remove or correct that line".into())));
     match (&config.targets[..], &config.default_target) {
@@ -83,9 +83,12 @@ fn check_config(path: &Path, config: &Config) -> Vec<DoctorCheck> {
     {
         use std::os::unix::fs::MetadataExt;
 
-        use fleet_client::config::{Channel, Daemon};
+        use fleet_client::config::{DaemonChannel, DaemonLocation};
 
-        let has_key = config.targets.iter().any(|it| matches!(it.daemon, Daemon::Remote(Channel { key: Some(_), .. })));
+        let has_key = config
+            .targets
+            .iter()
+            .any(|it| matches!(it.daemon, DaemonLocation::Remote(DaemonChannel { key: Some(_), .. })));
         if has_key && path.metadata().is_ok_and(|metadata| metadata.mode() & 0o044 != 0) {
             let quoted = shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
             checks.push(DoctorCheck::Warn("Other users may read its keys".into(), format!("Run `chmod 600 {quoted}`")));
@@ -94,7 +97,7 @@ fn check_config(path: &Path, config: &Config) -> Vec<DoctorCheck> {
     checks
 }
 
-async fn check_target(fleet: &Fleet, target: &Target) -> Vec<DoctorCheck> {
+async fn check_target(fleet: &Fleet, target: &FleetTarget) -> Vec<DoctorCheck> {
     let name = &target.config.name;
     let (health, findings) =
         tokio::join!(health::probe(fleet, target, super::probing::PROBE_TIMEOUT), qemu::diagnose(fleet, target));
@@ -102,11 +105,11 @@ async fn check_target(fleet: &Fleet, target: &Target) -> Vec<DoctorCheck> {
     let fix = health.fix.unwrap_or("Check that the Amiga is on and that MCPd runs there".into());
     // A guest is started when it is needed, and a target may be there only for its cables.
     let is_to_be_expected = match health.state {
-        State::NO_DAEMON => true,
-        State::UNPAIRED | State::CRASHED => false,
+        HealthState::NO_DAEMON => true,
+        HealthState::UNPAIRED | HealthState::CRASHED => false,
         _ => target.config.kind == "qemu",
     };
-    let mut checks = match health.daemon.filter(|_| health.state == State::READY) {
+    let mut checks = match health.daemon.filter(|_| health.state == HealthState::READY) {
         Some(daemon) => check_daemon(name, &daemon),
         None if is_to_be_expected => vec![DoctorCheck::Warn(problem, fix)],
         None => vec![DoctorCheck::Fail(problem, fix)],

@@ -4,9 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use fleet_client::config::{Config, Daemon};
-use fleet_client::discovery::{Found, Search};
-use protocol::{DEFAULT_PORT, Key};
+use fleet_client::config::{DaemonLocation, HostConfig};
+use fleet_client::discovery::{DiscoverySearch, FoundDaemon};
+use protocol::{DEFAULT_PORT, SecretKey};
 use serde_json::Value;
 
 use super::config_file::setting;
@@ -21,13 +21,13 @@ pub struct NewMachine {
     /// Its part of the config.
     pub tables: String,
     /// The new key, with which the Amiga has to be paired.
-    pub key: Option<Key>,
+    pub key: Option<SecretKey>,
     /// The value for `qemu_binary` in `[paths]`, if it needs one.
     pub qemu_binary: Option<String>,
 }
 
 impl NewMachine {
-    pub async fn ask(config: &Config, config_path: &Path, search: &Search) -> Result<Self> {
+    pub async fn ask(config: &HostConfig, config_path: &Path, search: &DiscoverySearch) -> Result<Self> {
         let kinds = [
             ("remote", "An Amiga on the network, or a guest that you start yourself"),
             ("qemu", "A QEMU guest that was made with Kyvos"),
@@ -41,7 +41,7 @@ impl NewMachine {
     }
 
     /// Asks for the machine's name, and starts its table.
-    fn named(config: &Config, kind: &str, suggestion: &str) -> Result<Self> {
+    fn named(config: &HostConfig, kind: &str, suggestion: &str) -> Result<Self> {
         let is_free = |name: &str| !config.targets.iter().any(|target| target.name.eq_ignore_ascii_case(name));
         let mut names = [suggestion.into()].into_iter().chain((2..).map(|number| format!("{suggestion}-{number}")));
         let name = ask("Name", &names.find(|name| is_free(name)).unwrap_or_default(), |name| {
@@ -59,17 +59,17 @@ impl NewMachine {
 
     fn add_daemon(&mut self, endpoint: &str) -> Result<()> {
         self.add_channel("mcpd", endpoint);
-        let key = Key::new(fleet_client::random()?);
+        let key = SecretKey::new(fleet_client::random()?);
         self.tables += &setting("key", &key.reveal());
         self.key = Some(key);
         Ok(())
     }
 
-    async fn remote(config: &Config, search: &Search) -> Result<Self> {
+    async fn remote(config: &HostConfig, search: &DiscoverySearch) -> Result<Self> {
         say!("Looking for daemons...");
         let mut found = search.run(&config.targets.iter().collect::<Vec<_>>()).await?.targets;
         found.retain(|daemon| daemon.target.is_none());
-        for (Found { endpoint, host, server, .. }, number) in found.iter().zip(1..) {
+        for (FoundDaemon { endpoint, host, server, .. }, number) in found.iter().zip(1..) {
             say!("  {number}  {endpoint}  {host}, {server}");
         }
         let (question, default) = if found.is_empty() {
@@ -90,7 +90,7 @@ impl NewMachine {
         Ok(machine)
     }
 
-    fn guest(config: &Config) -> Result<Self> {
+    fn guest(config: &HostConfig) -> Result<Self> {
         let file = ask("The guest's config.json, or its folder", "", kyvos_file)?;
         let binary = match config.settings.qemu_binary {
             Some(_) => None,
@@ -104,7 +104,7 @@ impl NewMachine {
         Ok(machine)
     }
 
-    fn simulator(config: &Config, config_path: &Path) -> Result<Self> {
+    fn simulator(config: &HostConfig, config_path: &Path) -> Result<Self> {
         let mut machine = Self::named(config, "sim", "sim")?;
         let default = config_path.with_file_name(format!("{}-volumes", machine.name));
         let root = ask("A folder for its volumes", &default.to_string_lossy(), |answer| {
@@ -169,10 +169,11 @@ fn qemu_binary(answer: &str) -> Result<Option<String>> {
 }
 
 /// The first port from `default` on that no target in the config uses.
-fn unused_port(config: &Config, default: u16) -> u16 {
+fn unused_port(config: &HostConfig, default: u16) -> u16 {
     let is_used = |port: u16| {
         config.targets.iter().any(|target| {
-            let mcpd = if let Daemon::Remote(channel) = &target.daemon { Some(&channel.endpoint) } else { None };
+            let mcpd =
+                if let DaemonLocation::Remote(channel) = &target.daemon { Some(&channel.endpoint) } else { None };
             let mut endpoints = mcpd.into_iter().chain(&target.qemu.qmp).chain(&target.qemu.gdb);
             target.qemu.discovery_port == Some(port) || endpoints.any(|it| it.ends_with(&format!(":{port}")))
         })

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use fleet_client::config::Config;
-use fleet_client::discovery::Search;
+use fleet_client::config::HostConfig;
+use fleet_client::discovery::DiscoverySearch;
 use fleet_client::fleet::Fleet;
-use fleet_machines::health::{self, State};
-use protocol::Key;
+use fleet_machines::health::{self, HealthState};
+use protocol::SecretKey;
 use tokio::time::{Instant, sleep};
 
 use super::clients::{McpClient, ServerCommand};
@@ -31,7 +31,7 @@ pub fn write_empty_config(path: &Path, force: bool) -> Result<()> {
     Ok(())
 }
 
-pub async fn ask_and_write(path: &Path, force: bool, search: &Search) -> Result<()> {
+pub async fn ask_and_write(path: &Path, force: bool, search: &DiscoverySearch) -> Result<()> {
     let path = &std::path::absolute(path)?;
     let mut file = ConfigFile::open(path)?;
     let earlier = if file.exists() && !force {
@@ -46,7 +46,7 @@ pub async fn ask_and_write(path: &Path, force: bool, search: &Search) -> Result<
     };
     let earlier = earlier.unwrap_or_else(|| {
         file.start_afresh();
-        Config::default()
+        HostConfig::default()
     });
 
     let machine = NewMachine::ask(&earlier, path, search).await?;
@@ -80,9 +80,9 @@ pub async fn ask_and_write(path: &Path, force: bool, search: &Search) -> Result<
 }
 
 /// Asks what to do with an existing config, and returns the choice and the config if it is valid.
-fn choose_what_to_do(path: &Path) -> Result<(&'static str, Option<Config>)> {
+fn choose_what_to_do(path: &Path) -> Result<(&'static str, Option<HostConfig>)> {
     let (replace, quit) = (("replace", "Start a new config, and keep a copy of this one"), ("quit", "Change nothing"));
-    match Config::load(path) {
+    match HostConfig::load(path) {
         Ok(config) => {
             let names: Vec<&str> = config.targets.iter().map(|target| target.name.as_str()).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
@@ -153,7 +153,7 @@ fn register_with(client: &McpClient, entry: &ServerCommand) -> bool {
     registered.is_ok()
 }
 
-fn explain_pairing(key: &Key) {
+fn explain_pairing(key: &SecretKey) {
     let key = key.reveal();
     say!("\nUnpack the MCPd archive on the Amiga, type this in a Shell there, and restart it:\n");
     say!("  Execute MCPd/MCPd-Install {key}\n\nIf MCPd runs already, type only this:\n\n  {MCPD} --pair {key}\n");
@@ -166,7 +166,7 @@ async fn await_pairing(fleet: &Fleet, name: &str) -> Result<()> {
     say!("Waiting. Everything is saved, so Ctrl-C loses nothing.");
     while Instant::now() < deadline {
         let health = health::probe(fleet, target, super::probing::PROBE_TIMEOUT).await;
-        if health.state == State::READY {
+        if health.state == HealthState::READY {
             say!("{name} is paired.");
             return Ok(());
         }

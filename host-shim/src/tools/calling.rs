@@ -1,11 +1,11 @@
 //! Running a tool: its parameters are given their types and checked, it is run, and its result is cut to fit.
 
-use fleet_client::archive::Record;
-use fleet_client::caller::Client;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::archive::CallRecord;
+use fleet_client::caller::ToolClient;
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::link::Watcher;
 use fleet_client::objects::{internal, take_text};
-use fleet_client::tool::{Action, Call, Generic, Running, Scope, Tool, memory_dump, results};
+use fleet_client::tool::{GenericTool, Running, Scope, Tool, ToolAction, ToolContext, memory_dump, results};
 use fleet_machines::lease;
 use fleet_workflows::crash;
 use protocol::json::{self, Object};
@@ -28,7 +28,7 @@ impl Catalogue {
     ) -> Result<Object> {
         self.normalize(tool, &mut parameters);
         let target = self.target_of(tool, fleet, &parameters);
-        let record = Record::begin(&tool.title, &parameters, self.parameter_names(), target);
+        let record = CallRecord::begin(&tool.title, &parameters, self.parameter_names(), target);
         fleet.recorded(&tool.name, record, self.call(tool, fleet, parameters, watcher)).await
     }
 
@@ -40,24 +40,24 @@ impl Catalogue {
         let confirmed = take_confirm(tool, &mut parameters)?;
 
         let delegation = match tool.action {
-            Action::Dispatch { .. } => dispatch::resolve(self, tool, fleet, parameters)?,
-            Action::Generic(kind) => generic::resolve(self, kind, fleet, parameters)?,
-            Action::Forward(_) | Action::Host(_) => {
+            ToolAction::Dispatch { .. } => dispatch::resolve(self, tool, fleet, parameters)?,
+            ToolAction::Generic(kind) => generic::resolve(self, kind, fleet, parameters)?,
+            ToolAction::Forward(_) | ToolAction::Host(_) => {
                 return run_to_fit(tool, fleet, parameters, confirmed, watcher).await;
             }
         };
         match delegation {
             Delegation::Answered(result) => Ok(result),
             Delegation::Run(inner, parameters) => {
-                let mut client = Client::current();
-                client.only_reads |= matches!(tool.action, Action::Generic(Generic::Read));
+                let mut client = ToolClient::current();
+                client.only_reads |= matches!(tool.action, ToolAction::Generic(GenericTool::Read));
                 client.run(Box::pin(self.call(inner, fleet, parameters, watcher))).await
             }
         }
     }
 
     /// Runs the tool of a daemon's method without recording it, and returns its result as a client would get it.
-    pub async fn call_method<M: Method>(&self, fleet: &Fleet, target: &Target, request: &M) -> Result<Object> {
+    pub async fn call_method<M: Method>(&self, fleet: &Fleet, target: &FleetTarget, request: &M) -> Result<Object> {
         let parameters = typed::parameters(request, Some(&target.config.name))?;
         self.call(self.find(M::INFO.name)?, fleet, parameters, &Watcher::default()).await
     }
@@ -81,21 +81,21 @@ impl Catalogue {
     fn inner_tool(&self, tool: &Tool, parameters: &Object) -> Option<&Tool> {
         let text = |name: &str| parameters.get(name)?.as_str();
         match tool.action {
-            Action::Dispatch { .. } => self.member(tool, text("method")?).ok(),
-            Action::Generic(_) => self.find(text("tool")?).ok(),
+            ToolAction::Dispatch { .. } => self.member(tool, text("method")?).ok(),
+            ToolAction::Generic(_) => self.find(text("tool")?).ok(),
             _ if tool.delegates => self.find(text("method")?).ok(),
             _ => None,
         }
     }
 
     /// The machine that a call works on, if it works on exactly one.
-    fn target_of<'a>(&self, tool: &Tool, fleet: &'a Fleet, parameters: &Object) -> Option<&'a Target> {
+    fn target_of<'a>(&self, tool: &Tool, fleet: &'a Fleet, parameters: &Object) -> Option<&'a FleetTarget> {
         let name = parameters.get("target").and_then(Value::as_str).filter(|name| is_target_name(fleet, name));
         if name.is_some() {
             return fleet.target(name).ok();
         }
         match (&tool.action, tool.scope) {
-            (Action::Dispatch { .. } | Action::Generic(_), _) => {
+            (ToolAction::Dispatch { .. } | ToolAction::Generic(_), _) => {
                 let nested = parameters.get("params").and_then(Value::as_object);
                 self.target_of(self.inner_tool(tool, parameters)?, fleet, nested.unwrap_or(&Object::new()))
             }
@@ -114,7 +114,7 @@ async fn run_to_fit(
     watcher: &Watcher,
 ) -> Result<Object> {
     let name = if tool.scope == Scope::Fleet { None } else { take_text(&mut parameters, "target")? };
-    let call = Call { fleet, target_name: name.as_deref().filter(|name| is_target_name(fleet, name)), watcher };
+    let call = ToolContext { fleet, target_name: name.as_deref().filter(|name| is_target_name(fleet, name)), watcher };
     crash::before_call(tool, call).await;
     match results::limit_for(&parameters) {
         Some(limit) => Box::pin(results::run_within(limit, run_boxed, tool, parameters, confirmed, call)).await,
@@ -138,19 +138,19 @@ fn take_confirm(tool: &Tool, parameters: &mut Object) -> Result<bool> {
     Ok(confirmed)
 }
 
-fn run_boxed<'a>(tool: &'a Tool, parameters: Object, confirmed: bool, call: Call<'a>) -> Running<'a> {
+fn run_boxed<'a>(tool: &'a Tool, parameters: Object, confirmed: bool, call: ToolContext<'a>) -> Running<'a> {
     Box::pin(run(tool, parameters, confirmed, call))
 }
 
 /// Forwards the call to the daemon, or runs it on this computer.
-async fn run(tool: &Tool, parameters: Object, confirmed: bool, call: Call<'_>) -> Result<Object> {
+async fn run(tool: &Tool, parameters: Object, confirmed: bool, call: ToolContext<'_>) -> Result<Object> {
     let mut result = match &tool.action {
-        Action::Forward(method) => {
+        ToolAction::Forward(method) => {
             let result = forward::call(call, method, parameters, confirmed).await?;
             crash::keep_crash_in(&result, call);
             result
         }
-        Action::Host(work) => {
+        ToolAction::Host(work) => {
             let is_dry_run = tool.has_parameter("dry_run") && parameters.get("dry_run") == Some(&Value::Bool(true));
             if tool.traits.needs_confirm && !confirmed && !is_dry_run {
                 return Err(Error::invalid("confirm", format!("{} needs confirmation", tool.name))
@@ -166,7 +166,9 @@ async fn run(tool: &Tool, parameters: Object, confirmed: bool, call: Call<'_>) -
             }
             result
         }
-        Action::Dispatch { .. } | Action::Generic(_) => return Err(internal("the tool has no work of its own")),
+        ToolAction::Dispatch { .. } | ToolAction::Generic(_) => {
+            return Err(internal("the tool has no work of its own"));
+        }
     };
     json::add_hex(tool.reply, &mut result);
     memory_dump::add(&mut result);

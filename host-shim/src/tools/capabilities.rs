@@ -2,7 +2,7 @@
 
 use fleet_client::fleet::Fleet;
 use fleet_client::link::Watcher;
-use fleet_client::tool::{Call, HostTool, Scope};
+use fleet_client::tool::{HostTool, Scope, ToolContext};
 use protocol::messages::proto::{Capabilities, GetCapabilities};
 use protocol::methods::Traits;
 use protocol::{Result, record};
@@ -37,7 +37,7 @@ impl HostTool for GetHostCapabilities {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::OptionalTarget;
 
-    async fn run(self, call: Call<'_>) -> Result<HostCapabilities> {
+    async fn run(self, call: ToolContext<'_>) -> Result<HostCapabilities> {
         report(call.fleet, call.target_name, call.watcher).await
     }
 }

@@ -2,7 +2,7 @@
 
 use fleet_client::fleet::Fleet;
 use fleet_client::objects::take_text;
-use fleet_client::tool::{Action, Scope, Tool};
+use fleet_client::tool::{Scope, Tool, ToolAction};
 use protocol::json::Object;
 use protocol::methods::Traits;
 use protocol::{Error, Result};
@@ -31,7 +31,7 @@ pub fn tool(namespace: &str, tools: &[Tool]) -> Tool {
         bypasses_daemon: false,
         request: &[],
         reply: &[],
-        action: Action::Dispatch { has_reading_tool: members().any(|tool| tool.is_usable(true)) },
+        action: ToolAction::Dispatch { has_reading_tool: members().any(|tool| tool.is_usable(true)) },
     }
 }
 

@@ -1,9 +1,9 @@
 //! The `fleet_` tools that run another tool on many machines.
 
-use fleet_client::caller::Client;
-use fleet_client::fleet::Target;
-use fleet_client::tool::{Call, HostTool, Scope, Tool};
-use fleet_workflows::fleet::fan_out::{Enough, Selection, duration, fan_out};
+use fleet_client::caller::ToolClient;
+use fleet_client::fleet::FleetTarget;
+use fleet_client::tool::{HostTool, Scope, Tool, ToolContext};
+use fleet_workflows::fleet::fan_out::{Selection, StopAfter, checked_timeout, fan_out};
 use fleet_workflows::fleet::outcome::problem_in;
 use protocol::json::{Json, Object};
 use protocol::methods::Traits;
@@ -84,9 +84,9 @@ impl HostTool for RunOnAll {
     const SCOPE: Scope = Scope::Fleet;
     const DELEGATES: bool = true;
 
-    async fn run(self, call: Call<'_>) -> Result<FleetResults> {
-        let time = self.per_target_timeout_s.map(|time| duration("per_target_timeout_s", time)).transpose()?;
-        self.work.0.run(call, Enough { time, successes: None }).await
+    async fn run(self, call: ToolContext<'_>) -> Result<FleetResults> {
+        let time = self.per_target_timeout_s.map(|time| checked_timeout("per_target_timeout_s", time)).transpose()?;
+        self.work.0.run(call, StopAfter { time, successes: None }).await
     }
 }
 
@@ -98,9 +98,9 @@ impl HostTool for Barrier {
     const SCOPE: Scope = Scope::Fleet;
     const DELEGATES: bool = true;
 
-    async fn run(self, call: Call<'_>) -> Result<FleetResults> {
-        let time = Some(duration("per_target_timeout_s", self.per_target_timeout_s)?);
-        self.work.0.run(call, Enough { time, successes: None }).await
+    async fn run(self, call: ToolContext<'_>) -> Result<FleetResults> {
+        let time = Some(checked_timeout("per_target_timeout_s", self.per_target_timeout_s)?);
+        self.work.0.run(call, StopAfter { time, successes: None }).await
     }
 }
 
@@ -115,20 +115,20 @@ impl HostTool for QuorumRun {
     const SCOPE: Scope = Scope::Fleet;
     const DELEGATES: bool = true;
 
-    async fn run(self, call: Call<'_>) -> Result<QuorumResults> {
+    async fn run(self, call: ToolContext<'_>) -> Result<QuorumResults> {
         let quorum = self.quorum as usize;
         let count = self.work.0.selection.0.choose(call.fleet)?.len();
         if !(1..=count).contains(&quorum) {
             return Err(Error::invalid("quorum", format!("`quorum` must be from 1 to {count}, the machines chosen")));
         }
-        let time = Some(duration("overall_timeout_s", self.overall_timeout_s)?);
-        let results = self.work.0.run(call, Enough { time, successes: Some(quorum) }).await?;
+        let time = Some(checked_timeout("overall_timeout_s", self.overall_timeout_s)?);
+        let results = self.work.0.run(call, StopAfter { time, successes: Some(quorum) }).await?;
         Ok(QuorumResults { quorum: self.quorum, reached: results.succeeded.len() >= quorum, results: Inline(results) })
     }
 }
 
 impl FleetWork {
-    async fn run(self, call: Call<'_>, enough: Enough) -> Result<FleetResults> {
+    async fn run(self, call: ToolContext<'_>, enough: StopAfter) -> Result<FleetResults> {
         let tool = TOOLS.find(&self.method)?;
         let targets = self.selection.0.choose(call.fleet)?;
         let parameters = self.params.unwrap_or_default().0;
@@ -137,9 +137,9 @@ impl FleetWork {
 
         // The machines share the client's limit on the size of a result.
         let quiet = call.watcher.quiet();
-        let mut client = Client::current();
+        let mut client = ToolClient::current();
         client.result_limit =
-            client.result_limit.map(|limit| (limit / targets.len()).max(fleet_client::config::LEAST_RESULT_LIMIT));
+            client.result_limit.map(|limit| (limit / targets.len()).max(fleet_client::config::MIN_RESULT_LIMIT));
         let run_on = |target| {
             Box::pin(client.clone().run(TOOLS.call(tool, call.fleet, parameters_for(target, &parameters), &quiet)))
         };
@@ -187,7 +187,7 @@ fn check(tool: &Tool, parameters: &Object, count: usize) -> Result<()> {
 }
 
 /// The parameters for one machine, with its name in `target` and in local paths.
-fn parameters_for(target: &Target, common: &Object) -> Object {
+fn parameters_for(target: &FleetTarget, common: &Object) -> Object {
     let mut parameters = common.clone();
     let name = target.config.name.as_str();
     for key in LOCAL_PATHS {

@@ -1,9 +1,9 @@
 //! Calling any daemon method with JSON. What differs between methods is in their traits.
 
 use data_encoding::BASE64;
-use fleet_client::link::{Data, Request, Transfer, bad_reply};
+use fleet_client::link::{EncodedRequest, StreamData, TransferState, bad_reply};
 use fleet_client::objects::{INLINE_BYTES, decode_base64, fill_in, take_text};
-use fleet_client::tool::Call;
+use fleet_client::tool::ToolContext;
 use fleet_workflows::{defaults, text};
 use protocol::json::{self, Object};
 use protocol::methods::{ConfigPart, Stream};
@@ -21,7 +21,7 @@ struct EventCursor(tokio::sync::Mutex<Option<u64>>);
 
 /// Encodes the parameters as a request, sends it with its stream, and decodes the reply.
 pub async fn call(
-    call: Call<'_>,
+    call: ToolContext<'_>,
     method: &'static MethodInfo,
     mut parameters: Object,
     confirmed: bool,
@@ -45,15 +45,15 @@ pub async fn call(
         Stream::FromDaemon(_) => limit_max_bytes(method, &mut parameters),
         Stream::None => {}
     }
-    let request = Request { method, bytes: json::to_message(method.request, &parameters)?, confirmed };
+    let request = EncodedRequest { method, bytes: json::to_message(method.request, &parameters)?, confirmed };
 
     let mut transfer =
-        Transfer { total: Some(outgoing.len() as u64).filter(|total| *total > 0), ..Transfer::default() };
+        TransferState { total: Some(outgoing.len() as u64).filter(|total| *total > 0), ..TransferState::default() };
     let mut source = &outgoing[..];
     let data = match method.traits.stream {
-        Stream::ToDaemon(_) => Data::From(&mut source),
-        Stream::FromDaemon(_) => Data::Into(&mut incoming),
-        Stream::None => Data::None,
+        Stream::ToDaemon(_) => StreamData::From(&mut source),
+        Stream::FromDaemon(_) => StreamData::Into(&mut incoming),
+        Stream::None => StreamData::None,
     };
     let reply = target.link().await?.call_encoded(request, data, &mut transfer, watcher).await?;
     let mut result = json::from_message(method.reply, &reply).map_err(|error| bad_reply(method, error))?;
@@ -78,7 +78,7 @@ fn limit_max_bytes(method: &MethodInfo, parameters: &mut Object) {
 }
 
 /// The bytes of a call's stream, from the base64 in the parameter `name` or from `text`.
-async fn content(call: Call<'_>, method: &MethodInfo, name: &str, parameters: &mut Object) -> Result<Vec<u8>> {
+async fn content(call: ToolContext<'_>, method: &MethodInfo, name: &str, parameters: &mut Object) -> Result<Vec<u8>> {
     let base64 = take_text(parameters, name)?;
     if !method.traits.takes_text {
         return decode_base64(name, base64);

@@ -3,7 +3,7 @@
 use fleet_client::fleet::Fleet;
 use fleet_client::objects::from_object;
 use fleet_client::tool::results::{self, CutResults};
-use fleet_client::tool::{Action, Generic, Scope, Tool};
+use fleet_client::tool::{GenericTool, Scope, Tool, ToolAction};
 use protocol::json::{Json, Object};
 use protocol::methods::Traits;
 use protocol::{Error, Record, Result, record};
@@ -37,33 +37,33 @@ pub fn tools() -> [Tool; 4] {
         scope: Scope::Fleet,
         returns_image: false,
         writing_parameters: &[],
-        delegates: matches!(kind, Generic::Read | Generic::Call),
+        delegates: matches!(kind, GenericTool::Read | GenericTool::Call),
         bypasses_daemon: false,
         request,
         reply: &[],
-        action: Action::Generic(kind),
+        action: ToolAction::Generic(kind),
     };
     let describe = "Lists all tools, of which you may be shown only a few: system state, debugging, events, ARexx, \
                     leases, tests, QEMU, serial, power and installs. With `name` it says how to call one.";
     [
-        tool("describe", Generic::Describe, Traits::READ, Describe::FIELDS, describe),
+        tool("describe", GenericTool::Describe, Traits::READ, Describe::FIELDS, describe),
         tool(
             "read",
-            Generic::Read,
+            GenericTool::Read,
             Traits::READ,
             RunTool::FIELDS,
             "Runs any tool, as long as the call changes nothing.",
         ),
         tool(
             "call",
-            Generic::Call,
+            GenericTool::Call,
             Traits::DESTRUCTIVE,
             RunTool::FIELDS,
             "Runs any tool. To only read, use tools_read.",
         ),
         tool(
             "more",
-            Generic::More,
+            GenericTool::More,
             Traits::READ,
             results::More::FIELDS,
             "Returns the next part of a result that was cut to fit.",
@@ -74,14 +74,14 @@ pub fn tools() -> [Tool; 4] {
 /// Answers `tools_describe` or `tools_more`, or finds the tool that `tools_read` or `tools_call` names.
 pub fn resolve<'a>(
     catalogue: &'a Catalogue,
-    kind: Generic,
+    kind: GenericTool,
     fleet: &Fleet,
     parameters: Object,
 ) -> Result<Delegation<'a>> {
     match kind {
-        Generic::Describe => describe(catalogue, fleet, from_object(&parameters)?).map(Delegation::Answered),
-        Generic::More => fleet.state::<CutResults>().read_on(from_object(&parameters)?).map(Delegation::Answered),
-        Generic::Read | Generic::Call => inner_call(catalogue, parameters),
+        GenericTool::Describe => describe(catalogue, fleet, from_object(&parameters)?).map(Delegation::Answered),
+        GenericTool::More => fleet.state::<CutResults>().read_on(from_object(&parameters)?).map(Delegation::Answered),
+        GenericTool::Read | GenericTool::Call => inner_call(catalogue, parameters),
     }
 }
 
@@ -109,7 +109,7 @@ fn describe(catalogue: &Catalogue, fleet: &Fleet, Describe { name, result }: Des
     }
     let (reading, changing): (Vec<&Tool>, Vec<&Tool>) = catalogue
         .iter()
-        .filter(|tool| matches!(tool.action, Action::Forward(_) | Action::Host(_)))
+        .filter(|tool| matches!(tool.action, ToolAction::Forward(_) | ToolAction::Host(_)))
         .filter(|tool| tool.is_usable(fleet.settings.read_only))
         .partition(|tool| tool.is_usable(true) && !tool.delegates);
 

@@ -1,6 +1,6 @@
 //! The host's own limits on input, `[targets.NAME.input]`. They apply in addition to the daemon's gate.
 
-use fleet_client::config::Target;
+use fleet_client::config::TargetConfig;
 use fleet_client::objects::fill_in;
 use protocol::json::Object;
 use protocol::methods::InputKind;
@@ -8,7 +8,7 @@ use protocol::{Error, ErrorCode, MethodInfo, Result};
 use serde_json::Value;
 
 /// Refuses input that the config does not allow, and fills in the config's delay.
-pub fn check(target: &Target, method: &MethodInfo, kind: InputKind, parameters: &mut Object) -> Result<()> {
+pub fn check(target: &TargetConfig, method: &MethodInfo, kind: InputKind, parameters: &mut Object) -> Result<()> {
     let input = &target.input;
     let table = format!("[targets.{}.input]", target.name);
     let forbidden = |message: &str, setting: &str| {

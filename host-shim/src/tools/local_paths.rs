@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use fleet_client::local_access;
-use fleet_client::tool::{Action, Tool};
+use fleet_client::tool::{Tool, ToolAction};
 use protocol::Result;
 use protocol::json::Object;
 use serde_json::Value;
@@ -14,7 +14,7 @@ const NAMES: [&str; 8] =
 
 /// Refuses a call that names a local path which its caller may not use.
 pub fn check(tool: &Tool, parameters: &Object) -> Result<()> {
-    if !matches!(tool.action, Action::Host(_)) {
+    if !matches!(tool.action, ToolAction::Host(_)) {
         return Ok(());
     }
     for name in NAMES {
@@ -30,7 +30,7 @@ pub fn check(tool: &Tool, parameters: &Object) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use protocol::schema::{Field, Shape};
+    use protocol::schema::{FieldInfo, Shape};
 
     use super::*;
     use crate::tools::TOOLS;
@@ -55,13 +55,13 @@ mod tests {
         }
     }
 
-    fn parameters(fields: &'static [Field]) -> Vec<&'static Field> {
+    fn parameters(fields: &'static [FieldInfo]) -> Vec<&'static FieldInfo> {
         fields.iter().flat_map(|field| field.inlined().map_or_else(|| vec![field], parameters)).collect()
     }
 
     #[test]
     fn every_parameter_that_may_be_a_local_path_is_checked() {
-        for tool in TOOLS.iter().filter(|tool| matches!(tool.action, Action::Host(_))) {
+        for tool in TOOLS.iter().filter(|tool| matches!(tool.action, ToolAction::Host(_))) {
             for field in parameters(tool.request).into_iter().filter(|field| holds_text(field.shape)) {
                 let (tool, name) = (&tool.name, field.name);
                 if NAMES.contains(&name) {

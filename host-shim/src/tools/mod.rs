@@ -22,7 +22,7 @@ pub mod typed;
 use std::sync::LazyLock;
 
 use fleet_client::discovery;
-use fleet_client::tool::{Action, Scope, Tool};
+use fleet_client::tool::{Scope, Tool, ToolAction};
 use fleet_workflows::{dev, fleet, installer, mirror, sandbox, screenshot, suites, transfer};
 use protocol::MethodInfo;
 use protocol::methods::METHODS;
@@ -34,11 +34,11 @@ pub static TOOLS: LazyLock<Catalogue> = LazyLock::new(|| {
     let mut tools: Vec<Tool> =
         METHODS.iter().copied().filter(|method| !method.traits.internal).map(forwarded).collect();
     tools.extend([
-        Tool::of::<transfer::Upload>(),
-        Tool::of::<transfer::Download>(),
-        Tool::of::<screenshot::Request>(),
+        Tool::of::<transfer::UploadFile>(),
+        Tool::of::<transfer::DownloadFile>(),
+        Tool::of::<screenshot::TakeScreenshot>(),
         Tool::of::<capabilities::GetHostCapabilities>(),
-        Tool::of::<discovery::Discover>(),
+        Tool::of::<discovery::FleetDiscover>(),
     ]);
     tools.extend(fleet_machines::tools());
     tools.extend(mirror::tools());
@@ -70,6 +70,6 @@ fn forwarded(method: &'static MethodInfo) -> Tool {
         bypasses_daemon: false,
         request: method.request,
         reply: method.reply,
-        action: Action::Forward(method),
+        action: ToolAction::Forward(method),
     }
 }

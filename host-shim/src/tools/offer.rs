@@ -1,7 +1,7 @@
 //! Which tools an MCP client is shown.
 
-use fleet_client::config::{Settings, Toolset};
-use fleet_client::tool::{Action, Generic, Tool};
+use fleet_client::config::{HostSettings, Toolset};
+use fleet_client::tool::{GenericTool, Tool, ToolAction};
 use protocol::{Error, ErrorCode, Result};
 
 use super::catalogue::Catalogue;
@@ -25,16 +25,16 @@ const CORE: &[&str] = &[
 ];
 
 /// The tools that an MCP client is shown.
-pub fn offered<'a>(catalogue: &'a Catalogue, settings: &Settings) -> impl Iterator<Item = &'a Tool> {
+pub fn offered<'a>(catalogue: &'a Catalogue, settings: &HostSettings) -> impl Iterator<Item = &'a Tool> {
     catalogue.iter().filter(|tool| is_in(tool, &settings.toolset) && tool.is_usable(settings.read_only))
 }
 
 fn is_in(tool: &Tool, toolset: &Toolset) -> bool {
     match toolset {
         Toolset::All => true,
-        Toolset::Core => matches!(tool.action, Action::Generic(_)) || CORE.contains(&tool.name.as_str()),
+        Toolset::Core => matches!(tool.action, ToolAction::Generic(_)) || CORE.contains(&tool.name.as_str()),
         // `tools_more` is always needed, since any tool's result may be cut.
-        Toolset::Namespaces(_) if matches!(tool.action, Action::Generic(Generic::More)) => true,
+        Toolset::Namespaces(_) if matches!(tool.action, ToolAction::Generic(GenericTool::More)) => true,
         Toolset::Namespaces(names) => names.iter().any(|name| name == tool.namespace()),
     }
 }

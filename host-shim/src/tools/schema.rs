@@ -2,12 +2,12 @@
 //!
 //! They are plain on purpose. Some clients refuse `$ref`, a choice at the root, or a format such as `uint32`.
 
-use fleet_client::tool::{Action, Scope, Tool, memory_dump};
+use fleet_client::tool::{Scope, Tool, ToolAction, memory_dump};
 use fleet_workflows::text;
 use protocol::Record;
 use protocol::json::{HEX_SUFFIX, Object, default_of};
 use protocol::methods::Stream;
-use protocol::schema::{Field, Shape};
+use protocol::schema::{FieldInfo, Shape};
 use serde_json::{Value, json};
 
 use super::catalogue::Catalogue;
@@ -33,7 +33,7 @@ impl ObjectSchema {
         }
     }
 
-    fn add_fields(&mut self, fields: &[Field], side: SchemaUse) {
+    fn add_fields(&mut self, fields: &[FieldInfo], side: SchemaUse) {
         for field in fields {
             if let Some(inner) = field.inlined() {
                 // The fields of an optional record are all optional.
@@ -114,7 +114,7 @@ fn base64() -> Value {
 /// The schema of a tool's parameters.
 pub fn input(catalogue: &Catalogue, tool: &Tool) -> Object {
     let mut schema = ObjectSchema::default();
-    if let Action::Dispatch { .. } = tool.action {
+    if let ToolAction::Dispatch { .. } = tool.action {
         let verbs = catalogue.verbs(tool);
         schema.add("method", json!({"type": "string", "enum": verbs, "description": "The tool to run."}), true);
         schema.add("params", json!({"type": "object", "description": "That tool's parameters."}), false);
@@ -123,7 +123,7 @@ pub fn input(catalogue: &Catalogue, tool: &Tool) -> Object {
     schema.add_fields(tool.request, SchemaUse::Input);
     if let Stream::ToDaemon(name) = tool.traits.stream {
         if tool.traits.takes_text {
-            schema.add_fields(text::Text::FIELDS, SchemaUse::Input);
+            schema.add_fields(text::TextParameters::FIELDS, SchemaUse::Input);
         }
         schema.add(name, base64(), !tool.traits.takes_text);
     }
@@ -157,5 +157,5 @@ pub fn output(tool: &Tool) -> Option<Object> {
             true,
         );
     }
-    matches!(tool.action, Action::Forward(_) | Action::Host(_)).then(|| schema.finish())
+    matches!(tool.action, ToolAction::Forward(_) | ToolAction::Host(_)).then(|| schema.finish())
 }

@@ -1,7 +1,7 @@
 //! The config's defaults for the parameters of the daemon's methods. They are applied here and nowhere else.
 
 use fleet_client::config;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::objects::{fill_in, from_object, to_object};
 use protocol::json::Object;
 use protocol::methods::ConfigPart;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::sandbox;
 
 /// Fills in the parameters that the call left out, or fails if the config rules out the sandbox that it asks for.
-pub fn apply(fleet: &Fleet, target: &Target, method: &MethodInfo, parameters: &mut Object) -> Result<()> {
+pub fn apply(fleet: &Fleet, target: &FleetTarget, method: &MethodInfo, parameters: &mut Object) -> Result<()> {
     if method.traits.starts_job
         && let Some(priority) = fleet.exec_priority
     {
@@ -37,7 +37,7 @@ pub fn apply(fleet: &Fleet, target: &Target, method: &MethodInfo, parameters: &m
 }
 
 /// [`apply`] for a typed request.
-pub fn apply_to_request<M: Method>(fleet: &Fleet, target: &Target, request: &M) -> Result<M> {
+pub fn apply_to_request<M: Method>(fleet: &Fleet, target: &FleetTarget, request: &M) -> Result<M> {
     let mut parameters = to_object(request)?;
     apply(fleet, target, M::INFO, &mut parameters)?;
     from_object(&parameters)
@@ -49,7 +49,12 @@ fn asks_for_sandbox(parameters: &Object) -> bool {
 }
 
 /// Applies the target's `sandbox` table. The method's parameters for it have names that begin with `prefix`.
-fn apply_sandbox(target: &config::Target, method: &MethodInfo, prefix: &str, parameters: &mut Object) -> Result<()> {
+fn apply_sandbox(
+    target: &config::TargetConfig,
+    method: &MethodInfo,
+    prefix: &str,
+    parameters: &mut Object,
+) -> Result<()> {
     if let Some(probe) = sandbox::ruled_out(target) {
         return Err(probe.into_error());
     }

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use fleet_client::fuzz::as_file;
 
-use crate::crash::program::ElfProgram;
+use crate::crash::program::DebugProgram;
 use crate::mirror::{exclude, names, sidecar};
 use crate::{crash, suites};
 
@@ -19,13 +19,14 @@ pub fn json_files(input: &[u8]) {
 /// Parses the input as a crash log and as a test program's output.
 pub fn log(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    let _ = (crash::merged(crash::log::parse(&text)), crash::log::split_at_boot(&text), suites::lines::parse(&text));
+    let _ =
+        (crash::merge_reports(crash::log::parse(&text)), crash::log::split_at_boot(&text), suites::lines::parse(&text));
 }
 
 /// Parses the input as a program with debug information, and looks up some of its addresses.
 pub fn executable(input: &[u8]) {
     let _ = crash::stabs::StabsLines::read(input, input).find(0x100_0000, 0x100_0000);
-    let Some(program) = ElfProgram::parse(input) else { return };
+    let Some(program) = DebugProgram::parse(input) else { return };
     for address in program.code_addresses().step_by(64).take(16) {
         let _ = (program.locations(address), program.instruction(address), program.section_and_offset(address));
     }

@@ -1,8 +1,8 @@
 //! The `text` parameter, which gives a file's content as plain text instead of base64.
 
-use fleet_client::link::{Link, Watcher};
+use fleet_client::link::{DaemonLink, Watcher};
 use fleet_client::objects::from_object;
-use fleet_client::tool::Call;
+use fleet_client::tool::ToolContext;
 use protocol::amiga::charset::Charset;
 use protocol::json::Object;
 use protocol::messages::fs::{Encoding, GetCharset, GetEncoding, Stat};
@@ -11,7 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 
 record! {
     /// The parameters that give content as text.
-    pub struct Text {
+    pub struct TextParameters {
         /// The content as text, instead of base64. Line ends become LF.
         text: Option<String> = None,
         /// Encoding of text. auto is the Amiga's character set, unless the file is UTF-8 already.
@@ -20,11 +20,11 @@ record! {
 }
 
 /// Removes `text` and `encoding` from the parameters, and returns the encoded text. `None` if there is no `text`.
-pub async fn take_bytes(call: Call<'_>, parameters: &mut Object) -> Result<Option<Vec<u8>>> {
+pub async fn take_bytes(call: ToolContext<'_>, parameters: &mut Object) -> Result<Option<Vec<u8>>> {
     let mut text_parameters: Object =
         ["text", "encoding"].iter().filter_map(|name| parameters.shift_remove_entry(*name)).collect();
-    protocol::json::normalize(<Text as protocol::Record>::FIELDS, &mut text_parameters);
-    let Text { text: Some(text), mut encoding } = from_object(&text_parameters)? else { return Ok(None) };
+    protocol::json::normalize(<TextParameters as protocol::Record>::FIELDS, &mut text_parameters);
+    let TextParameters { text: Some(text), mut encoding } = from_object(&text_parameters)? else { return Ok(None) };
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     if text.is_ascii() {
         return Ok(Some(text.into()));
@@ -44,7 +44,7 @@ pub async fn take_bytes(call: Call<'_>, parameters: &mut Object) -> Result<Optio
 }
 
 /// Fetches the Amiga's character table for an encoding. A daemon too old to have tables treats every Amiga as Latin-1.
-pub async fn charset(link: &Link, encoding: Encoding, watcher: &Watcher) -> Result<Charset> {
+pub async fn charset(link: &DaemonLink, encoding: Encoding, watcher: &Watcher) -> Result<Charset> {
     match encoding {
         Encoding::LATIN_1 => Ok(Charset::LATIN_1),
         _ if link.has(GetCharset::INFO, watcher).await? => {
@@ -57,7 +57,7 @@ pub async fn charset(link: &Link, encoding: Encoding, watcher: &Watcher) -> Resu
 }
 
 /// Finds the encoding that text for this file should have. If it cannot, the error asks the caller to name one.
-async fn encoding_of(link: &Link, path: &str, watcher: &Watcher) -> Result<Encoding> {
+async fn encoding_of(link: &DaemonLink, path: &str, watcher: &Watcher) -> Result<Encoding> {
     const PASS_ENCODING_HINT: &str = "Pass encoding: \"system\" or \"utf-8\"";
     if link.has(GetEncoding::INFO, watcher).await? {
         return match link.call(&GetEncoding { path: path.into() }, watcher).await {

@@ -29,16 +29,16 @@ pub const MAX_PATH_LENGTH: usize = 1023;
 const MAX_PIECE_BYTES: u64 = 256 << 10;
 
 /// Random access to the bytes of an image or an archive.
-pub trait Source {
+pub trait MediaSource {
     /// Its length in bytes.
     fn size(&self) -> u64;
     /// Fills the buffer from `offset`, which is within the size. After a failure, the source itself keeps the cause.
-    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), Stopped>;
+    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), CallbackFailed>;
 }
 
 /// The error of a source or a callback. It carries no cause, since the caller's own code has that.
 #[derive(Debug)]
-pub struct Stopped;
+pub struct CallbackFailed;
 
 /// Why a medium could not be read.
 #[derive(Debug, PartialEq, Eq)]
@@ -50,15 +50,15 @@ pub enum Error {
     Bad(String),
 }
 
-impl From<Stopped> for Error {
-    fn from(_: Stopped) -> Self {
+impl From<CallbackFailed> for Error {
+    fn from(_: CallbackFailed) -> Self {
         Self::Stopped
     }
 }
 
 /// The kind of a medium.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum MediaFormat {
     /// ISO 9660, with Rock Ridge or Joliet where it has them.
     Iso,
     /// LHA.
@@ -67,11 +67,11 @@ pub enum Format {
 
 /// A file, drawer or link. An archive need not have entries for its drawers.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct MediaEntry {
     /// Its path: names with single slashes between them. No name is empty, `.` or `..`, or holds a colon or a NUL.
     pub path: Box<[u8]>,
     /// What it is.
-    pub kind: Kind,
+    pub kind: MediaEntryKind,
     /// Its AmigaDOS protection bits.
     pub protection: u32,
     /// Its comment, of at most 79 characters.
@@ -82,18 +82,18 @@ pub struct Entry {
 
 /// What an entry is.
 #[derive(Clone, Debug)]
-pub enum Kind {
+pub enum MediaEntryKind {
     /// A drawer.
     Drawer,
     /// A file.
-    File(Content),
+    File(ContentLocation),
     /// A soft link, with its target as AmigaDOS spells it: a slash for each step up, and then a path like an entry's.
     Link(Box<[u8]>),
 }
 
 /// Where a file's bytes are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Content {
+pub struct ContentLocation {
     /// The offset of its data or its header in the medium. Reading files in this order needs the fewest seeks.
     pub position: u64,
     /// Its uncompressed length.
@@ -113,36 +113,36 @@ enum ContentLayout {
 }
 
 /// A callback that receives a file's bytes, piece by piece.
-type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Stopped>;
+type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), CallbackFailed>;
 
 /// Detects the format from the content. Whatever is not an ISO image is taken for an LHA archive.
-pub fn format_of(source: &mut dyn Source) -> Result<Format, Error> {
+pub fn format_of(source: &mut dyn MediaSource) -> Result<MediaFormat, Error> {
     // LHA is tested first, since an uncompressed member could put the ISO signature at the right offset.
-    Ok(if !lha::has_signature(source)? && iso::has_signature(source)? { Format::Iso } else { Format::Lha })
+    Ok(if !lha::has_signature(source)? && iso::has_signature(source)? { MediaFormat::Iso } else { MediaFormat::Lha })
 }
 
 /// Calls `visit` for each entry, and returns warnings about those that it had to skip. An error can come after any
 /// number of entries, so nothing should be written before this has returned. Names that a PC has stored as Unicode are
 /// converted to `charset`.
 pub fn list(
-    source: &mut dyn Source,
-    format: Format,
+    source: &mut dyn MediaSource,
+    format: MediaFormat,
     charset: Charset,
-    visit: &mut dyn FnMut(Entry) -> Result<(), Stopped>,
+    visit: &mut dyn FnMut(MediaEntry) -> Result<(), CallbackFailed>,
 ) -> Result<Vec<String>, Error> {
     let mut validator = listing::EntryValidator::new(charset, visit);
     match format {
-        Format::Iso => iso::list(source, &mut validator)?,
-        Format::Lha => lha::list(source, &mut validator)?,
+        MediaFormat::Iso => iso::list(source, &mut validator)?,
+        MediaFormat::Lha => lha::list(source, &mut validator)?,
     }
     Ok(validator.into_warnings())
 }
 
 /// Passes a file's bytes to `sink`, in pieces of up to 256 KiB. A wrong checksum is an error after the last piece.
 pub fn extract(
-    source: &mut dyn Source,
-    content: Content,
-    sink: &mut dyn FnMut(&[u8]) -> Result<(), Stopped>,
+    source: &mut dyn MediaSource,
+    content: ContentLocation,
+    sink: &mut dyn FnMut(&[u8]) -> Result<(), CallbackFailed>,
 ) -> Result<(), Error> {
     match content.layout {
         ContentLayout::Bytes => window::copy(source, content.position, content.size, sink),

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use protocol::amiga::charset::{Charset, fold};
 
-use crate::{Entry, Error, Kind, MAX_ENTRIES, MAX_LINKS, MAX_PATH_LENGTH, Stopped};
+use crate::{CallbackFailed, Error, MAX_ENTRIES, MAX_LINKS, MAX_PATH_LENGTH, MediaEntry, MediaEntryKind};
 
 pub const LEADS_OUTSIDE: &str = "its name leads outside the destination";
 const MAX_COMMENT_LENGTH: usize = 79;
@@ -18,7 +18,7 @@ const C1_CONTROLS: core::ops::Range<u8> = 0x80..0xA0;
 /// Validates and normalizes entries, passes them to the caller's callback, and collects warnings.
 pub struct EntryValidator<'a> {
     pub charset: Charset,
-    visit: &'a mut dyn FnMut(Entry) -> Result<(), Stopped>,
+    visit: &'a mut dyn FnMut(MediaEntry) -> Result<(), CallbackFailed>,
     /// How many headers or records have been read.
     count: usize,
     /// The paths of the links so far, in lower case and with a final slash, sorted.
@@ -28,7 +28,7 @@ pub struct EntryValidator<'a> {
 }
 
 impl<'a> EntryValidator<'a> {
-    pub fn new(charset: Charset, visit: &'a mut dyn FnMut(Entry) -> Result<(), Stopped>) -> Self {
+    pub fn new(charset: Charset, visit: &'a mut dyn FnMut(MediaEntry) -> Result<(), CallbackFailed>) -> Self {
         Self { charset, visit, count: 0, links: Vec::new(), warnings: Vec::new(), warnings_left_out: 0 }
     }
 
@@ -50,9 +50,9 @@ impl<'a> EntryValidator<'a> {
     }
 
     /// Validates an entry as the medium has it, with a link's target in Unix syntax, and passes it on.
-    pub fn add(&mut self, mut entry: Entry) -> Result<(), Error> {
+    pub fn add(&mut self, mut entry: MediaEntry) -> Result<(), Error> {
         entry.path = utf8_to_charset(&entry.path, &self.charset);
-        if let Kind::Link(target) = &mut entry.kind {
+        if let MediaEntryKind::Link(target) = &mut entry.kind {
             *target = utf8_to_charset(target, &self.charset);
         }
 
@@ -66,7 +66,7 @@ impl<'a> EntryValidator<'a> {
         }
         // An archive of `.` has an entry for the root.
         let Some(depth) = names.len().checked_sub(1) else {
-            return if matches!(entry.kind, Kind::Drawer) { Ok(()) } else { refuse(LEADS_OUTSIDE) };
+            return if matches!(entry.kind, MediaEntryKind::Drawer) { Ok(()) } else { refuse(LEADS_OUTSIDE) };
         };
         let path = names.join(&b'/');
 
@@ -76,7 +76,7 @@ impl<'a> EntryValidator<'a> {
         if self.links[..index].last().is_some_and(|link| key.starts_with(link)) {
             return refuse("it lies behind a link");
         }
-        if let Kind::Link(target) = &mut entry.kind {
+        if let MediaEntryKind::Link(target) = &mut entry.kind {
             let Some(converted) = amiga_link_target(target, depth) else {
                 return refuse(&format!("it is a link to {}, which is outside the destination", display_path(target)));
             };
@@ -95,7 +95,7 @@ impl<'a> EntryValidator<'a> {
         }
 
         let comment = entry.comment.iter().copied().take_while(|byte| *byte != 0).take(MAX_COMMENT_LENGTH).collect();
-        Ok((self.visit)(Entry { path: path.into(), comment, ..entry })?)
+        Ok((self.visit)(MediaEntry { path: path.into(), comment, ..entry })?)
     }
 }
 

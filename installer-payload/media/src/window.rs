@@ -3,7 +3,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use crate::{Error, MAX_PIECE_BYTES, Sink, Source, bad};
+use crate::{Error, MAX_PIECE_BYTES, MediaSource, Sink, bad};
 
 pub const CUT_SHORT: &str = "it is cut short";
 const READ_AHEAD: u64 = 4096;
@@ -18,7 +18,7 @@ pub struct ReadCache {
 
 impl ReadCache {
     /// Returns `length` bytes at `offset`. If they are not cached, it reads them and some more.
-    pub fn get(&mut self, source: &mut dyn Source, offset: u64, length: usize) -> Result<&[u8], Error> {
+    pub fn get(&mut self, source: &mut dyn MediaSource, offset: u64, length: usize) -> Result<&[u8], Error> {
         let is_cached = offset >= self.start && offset + length as u64 <= self.start + self.bytes.len() as u64;
         if !is_cached {
             check_bounds(source, offset, length as u64)?;
@@ -32,12 +32,12 @@ impl ReadCache {
 }
 
 /// Fails if the range goes past the end of the source.
-pub fn check_bounds(source: &dyn Source, offset: u64, length: u64) -> Result<(), Error> {
+pub fn check_bounds(source: &dyn MediaSource, offset: u64, length: u64) -> Result<(), Error> {
     if length == 0 || offset + length <= source.size() { Ok(()) } else { Err(bad(CUT_SHORT)) }
 }
 
 /// Passes a range of the source to `sink`.
-pub fn copy(source: &mut dyn Source, mut offset: u64, length: u64, sink: Sink<'_>) -> Result<(), Error> {
+pub fn copy(source: &mut dyn MediaSource, mut offset: u64, length: u64, sink: Sink<'_>) -> Result<(), Error> {
     check_bounds(source, offset, length)?;
     in_pieces(length, sink, &mut |piece| {
         source.read_at(offset, piece)?;

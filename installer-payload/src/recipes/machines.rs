@@ -3,7 +3,7 @@
 
 use super::steps::*;
 use super::updates::*;
-use super::{Action, KICKLAYOUT, Machine, Medium, Need, Step};
+use super::{KICKLAYOUT, MachineRecipe, Need, RecipeAction, RecipeMedium, RecipeStep};
 
 /// The file name prefixes of install discs that have no recipe.
 pub const UNSUPPORTED_DISCS: [&str; 3] = ["ClassicInstallCD", "Sam440InstallCD", "AmigaOneX1000InstallCD"];
@@ -43,11 +43,11 @@ macro_rules! amigaboot_steps {
 }
 
 /// Makes the X5000's Kicklayout use the new name of its SATA driver.
-const RENAME_SATA: Action = Action::Replace(KICKLAYOUT, "p5020sata.device.kmod", "p50x0sata.device.kmod");
+const RENAME_SATA: RecipeAction = RecipeAction::Replace(KICKLAYOUT, "p5020sata.device.kmod", "p50x0sata.device.kmod");
 
 /// The machines that have a recipe.
-pub static MACHINES: [Machine; 5] = [
-    Machine {
+pub static MACHINES: [MachineRecipe; 5] = [
+    MachineRecipe {
         id: "X5000",
         friendly_name: "AmigaOne X5000",
         aliases: &["x5000", "amigaonex5000", "amigaone x5000"],
@@ -71,7 +71,7 @@ pub static MACHINES: [Machine; 5] = [
         ],
         key_paths: key_paths!(newer: "Devs/Networks/p50x0_eth.device", "Kickstart/NGFileSystem", "C/NGFCheck"),
     },
-    Machine {
+    MachineRecipe {
         id: "A1222",
         friendly_name: "AmigaOne A1222",
         aliases: &["a1222", "amigaonea1222", "amigaone a1222"],
@@ -91,7 +91,7 @@ pub static MACHINES: [Machine; 5] = [
         ],
         key_paths: key_paths!(newer: "Devs/Networks/A1222eth.device"),
     },
-    Machine {
+    MachineRecipe {
         id: "AmigaOne",
         friendly_name: "AmigaOne (XE/SE)",
         aliases: &["amigaone", "amigaonexe", "amigaone xe", "a1xe", "a1se"],
@@ -101,7 +101,7 @@ pub static MACHINES: [Machine; 5] = [
         steps: amigaboot_steps!("KickstartA1", "WorkbenchA1"),
         key_paths: key_paths!("amigaboot.of"),
     },
-    Machine {
+    MachineRecipe {
         id: "PegasosII",
         friendly_name: "Pegasos II",
         aliases: &["pegasos2", "pegasosii", "pegasos ii", "peg2"],
@@ -111,7 +111,7 @@ pub static MACHINES: [Machine; 5] = [
         steps: amigaboot_steps!("KickstartPeg2"),
         key_paths: key_paths!("amigaboot.of"),
     },
-    Machine {
+    MachineRecipe {
         id: "Sam460",
         friendly_name: "Sam460ex",
         aliases: &["sam460", "sam460ex"],

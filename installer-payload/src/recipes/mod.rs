@@ -25,7 +25,7 @@ pub const MACHINE_HINT: &str = "Use X5000, A1222, AmigaOne, PegasosII or Sam460"
 
 /// A model of Amiga, with its install recipe.
 #[derive(Debug)]
-pub struct Machine {
+pub struct MachineRecipe {
     /// Its short name, such as `X5000`.
     pub id: &'static str,
     /// Its full name, such as `AmigaOne X5000`.
@@ -37,16 +37,16 @@ pub struct Machine {
     /// What its disc's [`SIGNATURE_FILE`] holds, if it has one.
     pub signature: Option<&'static str>,
     /// The archives that it needs, in the order of their use.
-    pub archives: &'static [Archive],
+    pub archives: &'static [RecipeArchive],
     /// The steps of its install, in order.
-    pub steps: &'static [Step],
+    pub steps: &'static [RecipeStep],
     /// The paths that the installed system must have.
     pub key_paths: &'static [&'static str],
 }
 
 /// A staged LHA archive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Archive {
+pub struct RecipeArchive {
     /// Its file's name.
     pub name: &'static str,
     /// `update`, `enhancer` or `extra`.
@@ -59,11 +59,11 @@ pub struct Archive {
 
 /// Where files come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Medium {
+pub enum RecipeMedium {
     /// The install disc.
     Disc,
     /// An archive.
-    Archive(&'static Archive),
+    Archive(&'static RecipeArchive),
     /// The drawer [`STAGING`].
     Staged,
     /// The running system. Paths on it are absolute.
@@ -72,13 +72,13 @@ pub enum Medium {
 
 /// A named step of an install.
 #[derive(Debug)]
-pub struct Step {
+pub struct RecipeStep {
     /// Its name, such as `copy_base_os`.
     pub name: &'static str,
     /// A description for users.
     pub doc: &'static str,
     /// The changes that it makes, in order.
-    pub actions: &'static [Action],
+    pub actions: &'static [RecipeAction],
 }
 
 /// What happens if a medium lacks a file or drawer.
@@ -94,13 +94,13 @@ pub enum Need {
 
 /// One change to the new system. A source path is relative to its medium, and any other to the destination's root.
 #[derive(Debug)]
-pub enum Action {
+pub enum RecipeAction {
     /// `(medium, from, to, need)`: copies all that is in the drawer `from` into the drawer `to`.
-    Tree(Medium, &'static str, &'static str, Need),
+    Tree(RecipeMedium, &'static str, &'static str, Need),
     /// `(medium, from, names, to, need)`: copies the named files from the drawer `from` into the drawer `to`.
-    Files(Medium, &'static str, &'static [&'static str], &'static str, Need),
+    Files(RecipeMedium, &'static str, &'static [&'static str], &'static str, Need),
     /// `(medium, from, to, need)`: copies the file `from` to the path `to`.
-    File(Medium, &'static str, &'static str, Need),
+    File(RecipeMedium, &'static str, &'static str, Need),
     /// `(path, text, protection)`: creates a file with this text and these protection bits.
     Text(&'static str, &'static str, u32),
     /// Creates the scripts that are installed with MCPd.
@@ -124,16 +124,16 @@ pub enum Action {
     /// `(drawer, names, target)`: creates a soft link for each name, all pointing to `target` in the same drawer.
     Links(&'static str, &'static [&'static str], &'static str),
     /// Runs the actions only if the new system has this path at this point.
-    IfInstalled(&'static str, &'static [Action]),
+    IfInstalled(&'static str, &'static [RecipeAction]),
     /// Runs the actions only if the medium has this path.
-    IfOffered(Medium, &'static str, &'static [Action]),
+    IfOffered(RecipeMedium, &'static str, &'static [RecipeAction]),
     /// Runs the actions only if the caller has asked for SerialShell.
-    IfSerialShell(&'static [Action]),
+    IfSerialShell(&'static [RecipeAction]),
     /// Runs the actions, in order.
-    All(&'static [Action]),
+    All(&'static [RecipeAction]),
 }
 
-impl Machine {
+impl MachineRecipe {
     /// Finds the machine with this id, full name or alias, in any letter case.
     pub fn named(name: &str) -> Option<&'static Self> {
         let is_meant = |known: &&str| known.eq_ignore_ascii_case(name.trim());

@@ -1,22 +1,22 @@
 //! The install steps other than the updates, and the archives that they use.
 
-use super::Action::{
+use super::Need::{Expected, Optional, Required};
+use super::RecipeAction::{
     self, AddModules, Append, Backup, DaemonScripts, Delete, DeleteStarting, Files, IfOffered, Move, Replace, Text,
     Tree, Unprotect,
 };
-use super::Medium::{self, Disc, Running, Staged};
-use super::Need::{Expected, Optional, Required};
-use super::{Archive, DAEMON, SERIAL_SHELL_FILE, Step};
+use super::RecipeMedium::{self, Disc, Running, Staged};
+use super::{DAEMON, RecipeArchive, RecipeStep, SERIAL_SHELL_FILE};
 use crate::daemon::START_LINES;
 
-pub const ENHANCER: Archive = Archive {
+pub const ENHANCER: RecipeArchive = RecipeArchive {
     name: "enhancer_software_2.2.lha",
     role: "enhancer",
     update: None,
     root: "EnhancerSoftware2.2/Installation_Files",
 };
-pub const NGFS: Archive = Archive { name: "NGFS.lha", role: "extra", update: None, root: "" };
-pub const NGF_CHECK: Archive = Archive { name: "NGFCheck.lha", ..NGFS };
+pub const NGFS: RecipeArchive = RecipeArchive { name: "NGFS.lha", role: "extra", update: None, root: "" };
+pub const NGF_CHECK: RecipeArchive = RecipeArchive { name: "NGFCheck.lha", ..NGFS };
 
 /// The protection bit `s`.
 const SCRIPT_BIT: u32 = 0x40;
@@ -24,13 +24,13 @@ const INSTALLATION_FILES: &str = "Installation-Files";
 const PREFS: &str = "Prefs/Env-Archive/Sys";
 const NETWORK_STARTUP: &str = "S/Network-Startup";
 
-pub const BASE: Step = Step {
+pub const BASE: RecipeStep = RecipeStep {
     name: "copy_base_os",
     doc: "Copies the system from the disc, with the rights rwed.",
     actions: &[Tree(Disc, "System", "", Required), Unprotect("")],
 };
 
-pub const FIRST_BOOT: Step = Step {
+pub const FIRST_BOOT: RecipeStep = RecipeStep {
     name: "copy_installation_extras",
     doc: "Adds the start-up scripts, the first-boot wizard and the preferences.",
     actions: &[
@@ -62,16 +62,16 @@ pub const FIRST_BOOT: Step = Step {
     ],
 };
 
-pub const BOOT_LOADER: Step = Step {
+pub const BOOT_LOADER: RecipeStep = RecipeStep {
     name: "install_bootloader",
     doc: "Copies amigaboot.of.",
     actions: &[Files(Disc, "", &["amigaboot.of"], "", Expected)],
 };
 
-pub const FROM_ENHANCER: Medium = Medium::Archive(&ENHANCER);
+pub const FROM_ENHANCER: RecipeMedium = RecipeMedium::Archive(&ENHANCER);
 
 /// The files of Enhancer Software that every machine gets.
-pub const ENHANCEMENTS: Action = Action::All(&[
+pub const ENHANCEMENTS: RecipeAction = RecipeAction::All(&[
     Files(
         FROM_ENHANCER,
         "Kickstart",
@@ -106,25 +106,25 @@ pub const ENHANCEMENTS: Action = Action::All(&[
 /// The step that installs Enhancer Software. The argument is the machine's Ethernet driver, if it needs one from there.
 macro_rules! enhancer {
     ($($driver:literal)?) => {
-        Step {
+        RecipeStep {
             name: "install_enhancer",
             doc: "Adds the drivers and libraries of Enhancer Software 2.2.",
             actions: &[
                 ENHANCEMENTS,
-                $(Action::Files(FROM_ENHANCER, "Devs/Networks", &[$driver], "Devs/Networks", Need::Required),)?
+                $(RecipeAction::Files(FROM_ENHANCER, "Devs/Networks", &[$driver], "Devs/Networks", Need::Required),)?
             ],
         }
     };
 }
 pub(super) use enhancer;
 
-pub const NGF: Step = Step {
+pub const NGF: RecipeStep = RecipeStep {
     name: "install_ngf",
     doc: "Adds NGFileSystem and its checker.",
     actions: &[
-        Files(Medium::Archive(&NGFS), "", &["NGFileSystem"], "Kickstart", Required),
-        Files(Medium::Archive(&NGF_CHECK), "", &["NGFCheck"], "C", Required),
-        Files(Medium::Archive(&NGF_CHECK), "", &["NGFCheck.info"], "C", Expected),
+        Files(RecipeMedium::Archive(&NGFS), "", &["NGFileSystem"], "Kickstart", Required),
+        Files(RecipeMedium::Archive(&NGF_CHECK), "", &["NGFCheck"], "C", Required),
+        Files(RecipeMedium::Archive(&NGF_CHECK), "", &["NGFCheck.info"], "C", Expected),
     ],
 };
 
@@ -145,7 +145,7 @@ macro_rules! extra {
 
 const DISK_IMAGE: &str = "Installation-Files/Extras/DiskImage";
 
-pub const EXTRAS: Step = Step {
+pub const EXTRAS: RecipeStep = RecipeStep {
     name: "install_extras",
     doc: "Adds Filer, Ranger, IBrowse and DiskImage, where the disc has them.",
     actions: &[
@@ -156,34 +156,34 @@ pub const EXTRAS: Step = Step {
     ],
 };
 
-pub const DOCK: Step = Step {
+pub const DOCK: RecipeStep = RecipeStep {
     name: "patch_amidock_prefs",
     doc: "Uses the staged layout of AmiDock, if there is one.",
     actions: &[Files(Staged, "", &["AmiDock.amiga.com.xml"], PREFS, Optional)],
 };
 
-pub const START_NETWORK: Action =
+pub const START_NETWORK: RecipeAction =
     Text(NETWORK_STARTUP, "AddNetInterface QUIET DEVS:NetInterfaces/~(#?.info)\n", SCRIPT_BIT);
 
 /// The step that sets up the network. The arguments are the name and the settings of the board's own interface, if any.
 macro_rules! network {
     ($($name:literal, $settings:literal)?) => {
-        Step {
+        RecipeStep {
             name: "install_network_config",
             doc: "Starts the network at boot, with DHCP on the board's own port if it has one.",
             actions: &[
                 START_NETWORK,
                 $(
-                    Action::Text(concat!("Devs/NetInterfaces/", $name), $settings, 0),
+                    RecipeAction::Text(concat!("Devs/NetInterfaces/", $name), $settings, 0),
                     // The preferences show an interface only if it has an icon. A staged icon replaces the disc's.
-                    Action::File(
-                        Medium::Disc,
+                    RecipeAction::File(
+                        RecipeMedium::Disc,
                         "Installation-Files/NetInterface.info",
                         concat!("Devs/NetInterfaces/", $name, ".info"),
                         Need::Optional,
                     ),
-                    Action::File(
-                        Medium::Staged,
+                    RecipeAction::File(
+                        RecipeMedium::Staged,
                         "NetInterface.info",
                         concat!("Devs/NetInterfaces/", $name, ".info"),
                         Need::Optional,
@@ -195,10 +195,10 @@ macro_rules! network {
 }
 pub(super) use network;
 
-pub const SERIAL_SHELL: Step = Step {
+pub const SERIAL_SHELL: RecipeStep = RecipeStep {
     name: "install_serialshell",
     doc: "Starts SerialShell at boot, if serial_shell is true. It gives anybody on the network a shell.",
-    actions: &[Action::IfSerialShell(&[
+    actions: &[RecipeAction::IfSerialShell(&[
         Files(Staged, "", &[SERIAL_SHELL_FILE], "C", Required),
         Unprotect("C/SerialShell"),
         Text("S/SerialShell-Startup", "C:SerialShell\n", SCRIPT_BIT),
@@ -206,19 +206,19 @@ pub const SERIAL_SHELL: Step = Step {
     ])],
 };
 
-pub const NO_EMU10KX: Step = Step {
+pub const NO_EMU10KX: RecipeStep = RecipeStep {
     name: "quarantine_emu10kx",
     doc: "Moves emu10kx.audio to Storage, since it crashes where its card is not fitted.",
     actions: &[Move("Devs/AHI/emu10kx.audio", "Storage/AHI/emu10kx.audio")],
 };
 
-pub const NO_MONITORS: Step = Step {
+pub const NO_MONITORS: RecipeStep = RecipeStep {
     name: "quarantine_devs_monitors",
     doc: "Moves the monitor drivers to Storage, since old ones can crash with Radeon cards.",
     actions: &[Move("Devs/Monitors", "Storage/Monitors")],
 };
 
-pub const MCPD: Step = Step {
+pub const MCPD: RecipeStep = RecipeStep {
     name: "install_mcpd",
     doc: "Installs MCPd, and starts it under its watchdog at boot.",
     actions: &[

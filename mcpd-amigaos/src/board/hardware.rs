@@ -6,7 +6,7 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use mcpd_core::platform::{Hardware, I2cBus, PciFunction, Reset, SerialLine};
+use mcpd_core::platform::{Hardware, I2cBus, PciFunction, ResetKind, SerialLine};
 use mcpd_core::text;
 use protocol::messages::sys::{Counter, Counters, Cpu, PciRange};
 
@@ -226,12 +226,12 @@ impl Hardware for Amiga {
         }
     }
 
-    fn reboot(&self, reset: Reset) {
+    fn reboot(&self, reset: ResetKind) {
         // SAFETY: both take nothing, and do not return.
         unsafe {
             match reset {
-                Reset::Hard => exec().IceColdReboot(),
-                Reset::Soft => exec().ColdReboot(),
+                ResetKind::Hard => exec().IceColdReboot(),
+                ResetKind::Soft => exec().ColdReboot(),
             }
         }
     }

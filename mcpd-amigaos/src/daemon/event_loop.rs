@@ -9,8 +9,8 @@ use core::sync::atomic::Ordering::Relaxed;
 use mcpd_core::dos_error::{DosError, DosResult};
 use mcpd_core::event_loop::{EventLoop, Message};
 use mcpd_core::limits;
-use mcpd_core::platform::{NotSent, Ports, Wakeup, Watch};
-use mcpd_core::worker::Order;
+use mcpd_core::platform::{NotSent, OpenedPorts, SocketWatch, Wakeup};
+use mcpd_core::worker::WorkerOrder;
 
 use crate::abi::{
     NP_Child, NP_Cli, NP_Entry, NP_Name, NP_NotifyOnDeathMessage, NP_Priority, NP_StackSize, NP_UserData, Node,
@@ -46,7 +46,7 @@ pub struct HubProcess<'a> {
     /// `None` where exec is too old for it.
     crash_hook: Option<CrashHook>,
     /// Each worker's port for orders, or `None` for a worker that has died.
-    workers: Vec<Option<PortSender<Order>>>,
+    workers: Vec<Option<PortSender<WorkerOrder>>>,
     /// The TCP/IP stack, while it is open.
     pub stack: Option<Stack>,
 }
@@ -162,7 +162,7 @@ impl EventLoop for HubProcess<'_> {
         }
     }
 
-    fn open_ports(&mut self) -> Ports {
+    fn open_ports(&mut self) -> OpenedPorts {
         self.commands.open()
     }
 
@@ -174,7 +174,7 @@ impl EventLoop for HubProcess<'_> {
         self.rexx.send(number, port, command)
     }
 
-    fn post(&mut self, worker: usize, order: Order) {
+    fn post(&mut self, worker: usize, order: WorkerOrder) {
         if let Some(Some(orders)) = self.workers.get(worker) {
             // SAFETY: a worker keeps its port until it is ordered to exit, which is the last order that it gets.
             unsafe { orders.send(order) };
@@ -197,7 +197,7 @@ impl EventLoop for HubProcess<'_> {
         }
     }
 
-    fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup {
+    fn wait(&mut self, sockets: &mut [SocketWatch], timeout_ms: Option<u64>) -> Wakeup {
         let trapped = self.crash_hook.as_ref().map_or(0, CrashHook::signal);
         let ports = self.mail.signal() | self.deaths.signal() | self.keys.signal() | self.commands.signals();
         let signals = ports | self.rexx.signal() | trapped | SHUT_GATE | SIGBREAKF_CTRL_C;

@@ -2,7 +2,7 @@
 
 use mcpd_core::program;
 use mcpd_core::return_codes::{RETURN_FAIL, RETURN_OK};
-use mcpd_core::worker::{Mailbox, Order, Panic, Report, Work};
+use mcpd_core::worker::{IsolatedWork, Mailbox, Panic, WorkerOrder, WorkerReport};
 
 use crate::abi::{Address, SIGBREAKF_CTRL_F, Task, pointer_to};
 use crate::runtime::ports::{self, MessagePort, PortSender};
@@ -13,11 +13,11 @@ use crate::{Amiga, desktop};
 /// What a worker sends to the hub.
 pub enum Mail {
     /// The new worker has started, and takes orders at this port.
-    Ready(PortSender<Order>),
+    Ready(PortSender<WorkerOrder>),
     /// The new worker could not create its port. It ends when this task is sent CTRL-F.
     Failed(Address),
     /// A report from the worker with this index.
-    Report(usize, Report),
+    Report(usize, WorkerReport),
 }
 
 /// The data that a new worker starts with. The hub keeps it until the worker's first mail, or its death.
@@ -29,7 +29,7 @@ pub struct WorkerStartup {
 
 struct WorkerMailbox {
     startup: WorkerStartup,
-    orders: MessagePort<Order>,
+    orders: MessagePort<WorkerOrder>,
 }
 
 impl WorkerStartup {
@@ -64,14 +64,14 @@ pub unsafe extern "C" fn entry(_arguments: Address, _length: i32, _exec_base: Ad
 }
 
 impl Mailbox for WorkerMailbox {
-    fn report(&self, report: Report) {
+    fn report(&self, report: WorkerReport) {
         if report.may_own_allocation_of(heap::LARGE_BYTES) {
             heap::share_large_allocations();
         }
         self.startup.send_to_hub(Mail::Report(self.startup.index, report));
     }
 
-    fn receive(&self) -> Order {
+    fn receive(&self) -> WorkerOrder {
         loop {
             let application_signal = desktop::answer_messages();
             match self.try_receive() {
@@ -81,11 +81,11 @@ impl Mailbox for WorkerMailbox {
         }
     }
 
-    fn try_receive(&self) -> Option<Order> {
+    fn try_receive(&self) -> Option<WorkerOrder> {
         self.orders.try_receive().map(|envelope| envelope.content)
     }
 
-    fn survive(&self, work: Work) -> Result<Report, Panic> {
+    fn survive(&self, work: IsolatedWork) -> Result<WorkerReport, Panic> {
         // SAFETY: `report` above shares the allocations that a report hands over, and keeps nothing.
         unsafe { recovery::survive(work, self) }
     }

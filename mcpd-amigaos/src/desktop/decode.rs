@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use mcpd_core::platform::{self, Area, Gadget, GadgetKind, MenuEntry, Scene};
+use mcpd_core::platform::{self, Area, MenuEntry, Scene, SceneGadget, SceneGadgetKind};
 
 use super::walk::{DesktopCopy, DesktopPart, PartKind};
 use crate::abi::*;
@@ -32,7 +32,7 @@ pub fn scene(copy: &DesktopCopy) -> Scene {
             PartKind::Window { depth, is_hidden } => {
                 let Some(screen) = scene.screens.last_mut() else { continue };
                 let flags = Window::Flags.of(head);
-                screen.windows.push(platform::Window {
+                screen.windows.push(platform::SceneWindow {
                     id: *id,
                     title,
                     area: area!(Window, head),
@@ -43,7 +43,7 @@ pub fn scene(copy: &DesktopCopy) -> Scene {
                     ..Default::default()
                 });
             }
-            _ => scene.screens.push(platform::Screen {
+            _ => scene.screens.push(platform::SceneScreen {
                 id: *id,
                 title,
                 default_title,
@@ -70,7 +70,7 @@ fn texts(copy: &DesktopCopy, part: &DesktopPart) -> [Vec<u8>; 2] {
 }
 
 /// Adds the gadgets, the requester and the menus in `parts` to their window.
-fn fill_window(window: &mut platform::Window, head: &[u8], parts: &[DesktopPart], copy: &DesktopCopy) {
+fn fill_window(window: &mut platform::SceneWindow, head: &[u8], parts: &[DesktopPart], copy: &DesktopCopy) {
     let whole = Area { x: 0, y: 0, ..window.area };
     let borders = [Window::BorderLeft, Window::BorderTop, Window::BorderRight, Window::BorderBottom];
     let [left, top, right, bottom] = borders.map(|field| i32::from(field.of(head)));
@@ -90,7 +90,7 @@ fn fill_window(window: &mut platform::Window, head: &[u8], parts: &[DesktopPart]
             }
             (PartKind::Requester, requester) => {
                 let area = area!(Requester, &part.head).moved(client_area.corner());
-                *requester = Some(platform::Requester { area, text: label, gadgets: Vec::new() });
+                *requester = Some(platform::SceneRequester { area, text: label, gadgets: Vec::new() });
             }
             (PartKind::MenuEntry(level), _) => {
                 // Go down `level` times, each time into the entry that was added last.
@@ -107,7 +107,12 @@ fn fill_window(window: &mut platform::Window, head: &[u8], parts: &[DesktopPart]
 }
 
 /// Decodes a gadget. `container` is the area that its position and size are relative to.
-fn gadget(DesktopPart { address, head, .. }: &DesktopPart, container: Area, label: Vec<u8>, text: Vec<u8>) -> Gadget {
+fn gadget(
+    DesktopPart { address, head, .. }: &DesktopPart,
+    container: Area,
+    label: Vec<u8>,
+    text: Vec<u8>,
+) -> SceneGadget {
     let flags = ExtGadget::Flags.of(head);
     let kind = ExtGadget::GadgetType.of(head);
     let stored = area!(ExtGadget, head);
@@ -115,19 +120,19 @@ fn gadget(DesktopPart { address, head, .. }: &DesktopPart, container: Area, labe
     let is_toggle = ExtGadget::Activation.of(head) & GACT_TOGGLESELECT != 0;
     let border_kind = if kind & GTYP_SYSGADGET != 0 { kind & GTYP_SYSTYPEMASK } else { 0 };
     let kind = match (border_kind, kind & GTYP_GTYPEMASK) {
-        (GTYP_CLOSE, _) => GadgetKind::Close,
-        (GTYP_WDEPTH, _) => GadgetKind::Depth,
-        (GTYP_WZOOM, _) => GadgetKind::Zoom,
-        (GTYP_SIZING, _) => GadgetKind::Size,
-        (GTYP_WDRAGGING, _) => GadgetKind::Drag,
-        (GTYP_ICONIFY, _) => GadgetKind::Iconify,
-        (_, GTYP_BOOLGADGET) if is_toggle => GadgetKind::Toggle,
-        (_, GTYP_BOOLGADGET) => GadgetKind::Button,
-        (_, GTYP_STRGADGET) => GadgetKind::TextField,
-        (_, GTYP_PROPGADGET) => GadgetKind::Slider,
-        _ => GadgetKind::Custom,
+        (GTYP_CLOSE, _) => SceneGadgetKind::Close,
+        (GTYP_WDEPTH, _) => SceneGadgetKind::Depth,
+        (GTYP_WZOOM, _) => SceneGadgetKind::Zoom,
+        (GTYP_SIZING, _) => SceneGadgetKind::Size,
+        (GTYP_WDRAGGING, _) => SceneGadgetKind::Drag,
+        (GTYP_ICONIFY, _) => SceneGadgetKind::Iconify,
+        (_, GTYP_BOOLGADGET) if is_toggle => SceneGadgetKind::Toggle,
+        (_, GTYP_BOOLGADGET) => SceneGadgetKind::Button,
+        (_, GTYP_STRGADGET) => SceneGadgetKind::TextField,
+        (_, GTYP_PROPGADGET) => SceneGadgetKind::Slider,
+        _ => SceneGadgetKind::Custom,
     };
-    Gadget {
+    SceneGadget {
         id: *address,
         kind,
         number: ExtGadget::GadgetID.of(head),

@@ -71,8 +71,8 @@ fn pack_xy(x: i16, y: i16) -> u32 {
 }
 
 impl InputDevice for OpenInputDevice {
-    fn send(&mut self, event: platform::InputEvent<'_>, qualifiers: u16) -> bool {
-        use platform::InputEvent::*;
+    fn send(&mut self, event: platform::InjectedEvent<'_>, qualifiers: u16) -> bool {
+        use platform::InjectedEvent::*;
         let mouse = (IECLASS_RAWMOUSE, 0);
         let relative = qualifiers | IEQUALIFIER_RELATIVEMOUSE;
         match event {

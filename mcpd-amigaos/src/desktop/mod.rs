@@ -12,7 +12,8 @@ use core::ffi::CStr;
 
 pub use applications::answer_messages;
 use mcpd_core::platform::{
-    Area, Desktop, Detail, InputDevice, MenuStyle, PixelError, PixelFormat, PublicScreen, Registration, Scene,
+    Area, Desktop, Detail, InputDevice, MenuPreferences, PixelError, PixelFormat, PublicScreenEntry, Registration,
+    Scene,
 };
 use protocol::messages::sys::Application;
 
@@ -56,7 +57,7 @@ impl Desktop for Amiga {
         Some(decode::scene(&walk::copy(&IntuitionLibrary::open()?, detail)?))
     }
 
-    fn public_screens(&self) -> Option<Vec<PublicScreen>> {
+    fn public_screens(&self) -> Option<Vec<PublicScreenEntry>> {
         Some(screens::public(&IntuitionLibrary::open()?))
     }
 
@@ -70,14 +71,14 @@ impl Desktop for Amiga {
         screens::read_pixels(screen, public_name, area, buffer)
     }
 
-    fn menu_style(&self) -> MenuStyle {
-        let Some(intuition) = IntuitionLibrary::open() else { return MenuStyle::default() };
+    fn menu_style(&self) -> MenuPreferences {
+        let Some(intuition) = IntuitionLibrary::open() else { return MenuPreferences::default() };
         let (mut kind, mut delays) = (0_u32, 0_u32);
         let tags =
             [[GUIA_MenuType, address_of(&raw mut kind)], [GUIA_MenuOpenDelay, address_of(&raw mut delays)], TAG_END];
         // SAFETY: the library is open, the tag list is complete, and each result is a word. Null means the defaults.
         unsafe { intuition.calls().GetGUIAttrsA(0, 0, tags.as_ptr()) };
-        MenuStyle { pops_up: kind == MT_POPUP, has_delay: delays != 0 }
+        MenuPreferences { pops_up: kind == MT_POPUP, has_delay: delays != 0 }
     }
 
     fn open_input(&self) -> Option<Box<dyn InputDevice + '_>> {

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::ffi::CStr;
 
-use mcpd_core::platform::{Area, PixelError, PixelFormat, PublicScreen};
+use mcpd_core::platform::{Area, PixelError, PixelFormat, PublicScreenEntry};
 
 use super::IntuitionLibrary;
 use crate::abi::*;
@@ -29,7 +29,7 @@ struct PubScreenCopy {
     flags: u16,
 }
 
-pub fn public(intuition: &IntuitionLibrary) -> Vec<PublicScreen> {
+pub fn public(intuition: &IntuitionLibrary) -> Vec<PublicScreenEntry> {
     // SAFETY: it reads only the names of nodes, under their list's lock.
     let peek = unsafe { Peek::for_live_nodes() };
     let mut slots = alloc::vec![PubScreenCopy { name: [0; NAME_BYTES], priority: 0, screen: 0, flags: 0 }; MAX_SCREENS];
@@ -49,7 +49,7 @@ pub fn public(intuition: &IntuitionLibrary) -> Vec<PublicScreen> {
 
     let screen = |&PubScreenCopy { name, priority, screen, flags }| {
         let name = name.into_iter().take_while(|byte| *byte != 0).collect();
-        PublicScreen { name, priority, screen, takes_visitors: flags & PSNF_PRIVATE == 0 }
+        PublicScreenEntry { name, priority, screen, takes_visitors: flags & PSNF_PRIVATE == 0 }
     };
     slots[..count].iter().map(screen).collect()
 }

@@ -8,7 +8,9 @@ use core::{iter, ptr};
 
 use mcpd_core::dos_error::{DosError, DosResult};
 use mcpd_core::path::{MAX_DOS_PATH, Path};
-use mcpd_core::platform::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, Files, OpenMode};
+use mcpd_core::platform::{
+    DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, FileOpenMode, Files,
+};
 use protocol::amiga::date;
 
 use crate::Amiga;
@@ -22,11 +24,11 @@ fn name(path: &Path) -> *const c_char {
     path.as_c_str().as_ptr()
 }
 
-pub fn open(path: &Path, mode: OpenMode) -> DosResult<OsResource> {
+pub fn open(path: &Path, mode: FileOpenMode) -> DosResult<OsResource> {
     let mode = match mode {
-        OpenMode::Existing => MODE_OLDFILE,
-        OpenMode::Update => MODE_READWRITE,
-        OpenMode::New => MODE_NEWFILE,
+        FileOpenMode::Existing => MODE_OLDFILE,
+        FileOpenMode::Update => MODE_READWRITE,
+        FileOpenMode::New => MODE_NEWFILE,
     };
     // SAFETY: the name is a C string, and the result is ours.
     unsafe { OsResource::from_dos(ResourceKind::File, dos().Open(name(path), mode)) }
@@ -172,7 +174,7 @@ impl File for DosFile {
 }
 
 impl Files for Amiga {
-    fn open(&self, path: &Path, mode: OpenMode) -> DosResult<Box<dyn File + '_>> {
+    fn open(&self, path: &Path, mode: FileOpenMode) -> DosResult<Box<dyn File + '_>> {
         Ok(Box::new(DosFile(open(path, mode)?)))
     }
 

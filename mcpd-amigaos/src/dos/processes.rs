@@ -6,7 +6,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use mcpd_core::dos_error::{DosError, DosResult};
-use mcpd_core::platform::{ExecNode, Launch, News, OpenMode, Processes, ScriptLaunch};
+use mcpd_core::platform::{CommandLaunch, DaemonSignal, ExecNode, FileOpenMode, Processes, ScriptLaunch};
 use protocol::messages::exec::Signal;
 
 use crate::Amiga;
@@ -61,11 +61,11 @@ unsafe fn runs_command(process: Address, name: &[u8]) -> bool {
 }
 
 impl Processes for Amiga {
-    fn start_command(&self, launch: Launch<'_>) -> DosResult<()> {
+    fn start_command(&self, launch: CommandLaunch<'_>) -> DosResult<()> {
         let drawer = launch.drawer.map(files::lock).transpose()?;
-        let input = launch.input.map(|path| files::open(path, OpenMode::Existing)).transpose()?;
-        let output = files::open(launch.output, OpenMode::Update)?;
-        let errors = files::open(launch.errors, OpenMode::Update)?;
+        let input = launch.input.map(|path| files::open(path, FileOpenMode::Existing)).transpose()?;
+        let output = files::open(launch.output, FileOpenMode::Update)?;
+        let errors = files::open(launch.errors, FileOpenMode::Update)?;
         let pid = address_of(Arc::as_ptr(&launch.pid));
         children::with_death_message(ChildProcess::Job { id: launch.job, _keep_alive: launch.pid }, |death_message| {
             let tags = [
@@ -156,7 +156,7 @@ impl Processes for Amiga {
         crate::rexx::send_command(line)
     }
 
-    fn announce(&self, news: News) -> bool {
+    fn announce(&self, news: DaemonSignal) -> bool {
         // SAFETY: it reads only the names of nodes, under their list's lock.
         let peek = unsafe { Peek::for_live_nodes() };
         let mut was_signalled = false;
@@ -167,9 +167,9 @@ impl Processes for Amiga {
             for port in exec_lists::nodes(&ExecBase::PortList).take(MAX_PORTS) {
                 if peek.string(Node::ln_Name.read(port)).eq(KEYS_PORT.to_bytes().iter().copied()) {
                     let signal = match news {
-                        News::Keys => ports::signal_of(port),
-                        News::ShutGate => SHUT_GATE,
-                        News::Stop => SIGBREAKF_CTRL_C,
+                        DaemonSignal::Keys => ports::signal_of(port),
+                        DaemonSignal::ShutGate => SHUT_GATE,
+                        DaemonSignal::Stop => SIGBREAKF_CTRL_C,
                     };
                     exec().Signal(MsgPort::mp_SigTask.read(port), signal);
                     was_signalled = true;

@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::net::SocketAddrV4;
 use core::ptr;
 
-use mcpd_core::platform::{NetError, Socket, Sockets, Watch};
+use mcpd_core::platform::{NetError, Socket, SocketWatch, Sockets};
 
 use crate::abi::*;
 use crate::daemon::event_loop::HubProcess;
@@ -158,8 +158,8 @@ impl Stack {
     /// Sleeps until a socket is ready, one of the signals comes, or the time is up.
     ///
     /// Returns the signals that came, or `None` if the stack failed or is shutting down.
-    pub fn wait(&self, sockets: &mut [Watch], timeout_ms: Option<u32>, mut signals: u32) -> Option<u32> {
-        let word_and_bit = |watch: &Watch| (watch.socket.0 as usize / 32, 1u32 << (watch.socket.0 % 32));
+    pub fn wait(&self, sockets: &mut [SocketWatch], timeout_ms: Option<u32>, mut signals: u32) -> Option<u32> {
+        let word_and_bit = |watch: &SocketWatch| (watch.socket.0 as usize / 32, 1u32 << (watch.socket.0 % 32));
         let (mut readable, mut writable) = (SocketSet::default(), SocketSet::default());
         for watch in sockets.iter() {
             let (word, bit) = word_and_bit(watch);

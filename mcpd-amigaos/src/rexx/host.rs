@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use mcpd_core::limits;
-use mcpd_core::platform::{Command, Ports, Sender};
+use mcpd_core::platform::{Command, CommandSender, OpenedPorts};
 use mcpd_core::return_codes::{RETURN_FAIL, RETURN_OK};
 
 use super::shell::{self, ShellCommand};
@@ -30,7 +30,7 @@ pub struct CommandPorts {
 
 impl CommandPorts {
     /// Opens as many of the ports as it can. The port for scripts needs rexxsyslib.library and the Shell's port.
-    pub fn open(&mut self) -> Ports {
+    pub fn open(&mut self) -> OpenedPorts {
         if self.library.is_none() {
             self.library = OpenLibrary::new(LIBRARY_NAME, 0);
         }
@@ -38,9 +38,9 @@ impl CommandPorts {
         self.shell = PublicPort::new(shell::PORT);
         self.scripts = if self.library.is_some() && self.shell.is_some() { PublicPort::new(PORT) } else { None };
         match (&self.scripts, &self.shell) {
-            (Some(_), _) => Ports::Both,
-            (None, Some(_)) => Ports::ShellOnly,
-            (None, None) => Ports::None,
+            (Some(_), _) => OpenedPorts::Both,
+            (None, Some(_)) => OpenedPorts::ShellOnly,
+            (None, None) => OpenedPorts::None,
         }
     }
 
@@ -116,8 +116,8 @@ impl ScriptCommand {
 }
 
 impl Command for ScriptCommand {
-    fn sender(&self) -> Sender {
-        Sender::Script
+    fn sender(&self) -> CommandSender {
+        CommandSender::Script
     }
 
     fn line(&self) -> &[u8] {

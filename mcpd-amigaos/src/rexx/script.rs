@@ -12,7 +12,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 use mcpd_core::dos_error::{DosError, DosResult};
 use mcpd_core::limits;
 use mcpd_core::path::Path;
-use mcpd_core::platform::{NotSent, OpenMode, RexxReply, ScriptLaunch};
+use mcpd_core::platform::{FileOpenMode, NotSent, RexxReply, ScriptLaunch};
 use mcpd_core::return_codes::RETURN_FAIL;
 
 use super::client::{RexxSender, ScriptEnvironment};
@@ -97,7 +97,7 @@ unsafe extern "C" fn entry(_arguments: Address, _length: i32, _exec_base: Addres
 fn run(startup: &ScriptStartup) -> DosResult<RexxReply> {
     let as_dos_error =
         |why| if why == NotSent::NoMemory { DosError::NO_FREE_STORE } else { DosError::OBJECT_NOT_FOUND };
-    let output = files::open(&startup.output, OpenMode::Update)?;
+    let output = files::open(&startup.output, FileOpenMode::Update)?;
     let sender = RexxSender::open().map_err(as_dos_error)?;
     // SAFETY: we are a process, whose input is NIL:. Nothing below returns before the reply.
     let sent = unsafe {

@@ -8,7 +8,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::SeqCst;
 
 use mcpd_core::limits;
-use mcpd_core::platform::{Command, Sender};
+use mcpd_core::platform::{Command, CommandSender};
 
 use super::with_port;
 use crate::abi::{
@@ -114,8 +114,8 @@ impl ShellCommand {
 }
 
 impl Command for ShellCommand {
-    fn sender(&self) -> Sender {
-        Sender::Shell
+    fn sender(&self) -> CommandSender {
+        CommandSender::Shell
     }
 
     fn line(&self) -> &[u8] {

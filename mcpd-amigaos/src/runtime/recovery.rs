@@ -3,7 +3,7 @@
 use core::fmt::Write;
 use core::panic::PanicInfo;
 
-use mcpd_core::worker::{Mailbox, Panic, Report, Work};
+use mcpd_core::worker::{IsolatedWork, Mailbox, Panic, WorkerReport};
 
 use crate::Amiga;
 use crate::abi::Address;
@@ -43,10 +43,10 @@ core::arch::global_asm!(
 
 /// The arguments and the result that `survive` passes through `mcpd_call`.
 struct GuardedCall<'a> {
-    work: Option<Work>,
+    work: Option<IsolatedWork>,
     mailbox: &'a dyn Mailbox,
     /// Stays `None` if the work panics.
-    result: Option<Report>,
+    result: Option<WorkerReport>,
 }
 
 unsafe extern "C" {
@@ -70,7 +70,7 @@ unsafe extern "C" fn run_work(call: *mut ()) {
 /// # Safety
 ///
 /// `mailbox` must call [`heap::share_large_allocations`] before it keeps or sends a report that may own one.
-pub unsafe fn survive(work: Work, mailbox: &dyn Mailbox) -> Result<Report, Panic> {
+pub unsafe fn survive(work: IsolatedWork, mailbox: &dyn Mailbox) -> Result<WorkerReport, Panic> {
     with_local(|local| {
         let held_before = local.held.borrow().len();
         let mut call = GuardedCall { work: Some(work), mailbox, result: None };

@@ -8,10 +8,10 @@ mod storage {
     use core::sync::atomic::Ordering::Relaxed;
     use core::sync::atomic::{AtomicU16, AtomicU32};
 
-    use protocol::amiga::charset::{Charset, LATIN_1_NUMBER, OWN};
+    use protocol::amiga::charset::{Charset, LATIN_1_NUMBER, UPPER_BYTES};
 
     static NUMBER: AtomicU32 = AtomicU32::new(LATIN_1_NUMBER);
-    static CHARACTERS: [AtomicU16; OWN] = [const { AtomicU16::new(0) }; OWN];
+    static CHARACTERS: [AtomicU16; UPPER_BYTES] = [const { AtomicU16::new(0) }; UPPER_BYTES];
 
     /// The current character set.
     pub fn current() -> Charset {

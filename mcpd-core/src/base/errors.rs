@@ -18,7 +18,7 @@ pub fn stopping() -> Error {
 }
 
 /// Returns `value` if it is in `range`, and otherwise an error that names `parameter`.
-pub fn within<T: PartialOrd + Display>(parameter: &str, value: T, range: RangeInclusive<T>) -> Result<T> {
+pub fn check_range<T: PartialOrd + Display>(parameter: &str, value: T, range: RangeInclusive<T>) -> Result<T> {
     if range.contains(&value) {
         return Ok(value);
     }

@@ -21,7 +21,7 @@ pub const WORKER_PRIORITY: i8 = 0;
 /// some of those for connections that have yet to authenticate.
 pub const CONNECTIONS: usize = 72;
 /// Connections that have yet to prove their key.
-pub const STRANGERS: usize = 72;
+pub const UNAUTHENTICATED_CONNECTIONS: usize = 72;
 /// Sessions, whether connected or waiting for their caller to reconnect.
 pub const SESSIONS: usize = 256;
 /// Unfinished calls of all sessions.
@@ -44,7 +44,7 @@ pub const LEGACY_CLIENTS: usize = 16;
 /// Bytes in a legacy request, besides its base64 data.
 pub const LEGACY_REQUEST: usize = 64 << 10;
 /// Bytes that are kept from the start of a refused legacy request, so that its id can be found for the reply.
-pub const LEGACY_UNREAD: usize = 4096;
+pub const LEGACY_REFUSED_BYTES: usize = 4096;
 /// Bytes waiting to be sent to a legacy client: the longest frame, and notifications before it.
 pub const LEGACY_UNSENT_BYTES: usize = 48 << 20;
 
@@ -109,7 +109,7 @@ pub const EDITED_FILE: u64 = 8 << 20;
 /// Levels in a recursive listing on the legacy wire.
 pub const LEGACY_LIST_DEPTH: u32 = 16;
 /// Milliseconds that a call waits for other calls to finish with a file.
-pub const FILE_TURN_MS: u64 = 30_000;
+pub const FILE_LOCK_WAIT_MS: u64 = 30_000;
 /// Milliseconds that the replacement of a file waits for readers of its old version.
 pub const SWAP_WAIT_MS: u64 = 2000;
 /// Drawers in a multi-assign.
@@ -119,7 +119,7 @@ pub const DRAWERS_TO_SWEEP: usize = 16;
 /// Levels in a tree that is listed, searched, copied or deleted.
 pub const TREE_DEPTH: usize = 128;
 /// Bytes that zlib content may decompress to.
-pub const UNPACKED_CONTENT: u64 = 128 << 20;
+pub const DECOMPRESSED_CONTENT: u64 = 128 << 20;
 /// Minutes after which the partial file of an interrupted write is deleted.
 pub const PARTIAL_MINUTES: i64 = 24 * 60;
 /// Nodes that are read from one of exec's lists. No other task runs meanwhile.
@@ -185,7 +185,7 @@ pub const PEER_SILENCE_MS: u64 = 30_000;
 /// Copies to and from peers that run at once.
 pub const PEER_COPIES: usize = 2;
 /// Times that a copy to or from a peer reconnects without making progress.
-pub const COPY_REPEATS: u32 = 10;
+pub const COPY_RETRIES: u32 = 10;
 /// Bytes in the listing of one drawer during a copy to or from a peer.
 pub const PEER_LISTING: usize = 2 << 20;
 /// Unused tickets, which are one-time keys for writing one file.

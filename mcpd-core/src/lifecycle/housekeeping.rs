@@ -23,9 +23,9 @@ pub fn run(context: &mut Context<'_>, task: HousekeepingTask) {
         HousekeepingTask::StopJobs => send_due_signals(context),
         HousekeepingTask::CheckKeys => check_keys(context),
         HousekeepingTask::SettleFiles => settle_files(context),
-        HousekeepingTask::LookForCrashes => observers::look_for_crashes(context),
-        HousekeepingTask::LookAtTasks => observers::look_at_tasks(context),
-        HousekeepingTask::LookAtWindows => observers::look_at_windows(context),
+        HousekeepingTask::LookForCrashes => observers::poll_crashes(context),
+        HousekeepingTask::LookAtTasks => observers::poll_tasks(context),
+        HousekeepingTask::LookAtWindows => observers::poll_windows(context),
         HousekeepingTask::ReleaseInput => {
             input::release_everything(context.os, &context.tables(|tables| tables.input.clone()))
         }
@@ -70,7 +70,7 @@ fn measure_job_output(context: &mut Context<'_>) {
             let _ = os.delete(&job.files.errors);
         }
         let size = files.iter().map(|(_, size)| size).sum();
-        if context.tables(move |tables| tables.jobs.measured(&job, size)) {
+        if context.tables(move |tables| tables.jobs.note_output_size(&job, size)) {
             for (file, _) in &files {
                 // If this fails, only the break signals can stop the output.
                 let _ = output::forbid_writes(os, file);
@@ -83,13 +83,13 @@ fn measure_job_output(context: &mut Context<'_>) {
 fn delete_unused_job_files(context: &mut Context<'_>) {
     let os = context.os;
     let mut undeleted = Vec::new();
-    for file in context.tables(|tables| tables.jobs.take_litter()) {
+    for file in context.tables(|tables| tables.jobs.take_files_to_delete()) {
         if replace::discard(os, &file).is_err() {
             undeleted.push(file);
         }
     }
     if !undeleted.is_empty() {
-        context.tables(|tables| tables.jobs.add_litter(undeleted));
+        context.tables(|tables| tables.jobs.delete_later(undeleted));
     }
 }
 
@@ -104,7 +104,7 @@ fn check_keys(context: &mut Context<'_>) {
     match KeyStore::load(context.os) {
         Ok(store) => {
             context.os.debug_line(&format!("[MCPd] keys count={}", store.keys.len()));
-            context.tables(|tables| tables.keys_are_now(store.keys));
+            context.tables(|tables| tables.note_stored_keys(store.keys));
         }
         Err(error) => context.os.debug_line(&format!("[MCPd] keys error={:?}", error.message)),
     }
@@ -123,7 +123,7 @@ fn settle_files(context: &mut Context<'_>) {
     }
     for note in pending::notes(context.os) {
         if context.try_claim_more(note.path()) {
-            let _ = pending::settle(context.os, &note);
+            let _ = pending::recover(context.os, &note);
             context.release_claims();
         }
     }

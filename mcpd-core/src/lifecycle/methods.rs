@@ -43,7 +43,7 @@ macro_rules! dispatch {
                 $($number => finish::<messages::$namespace::$reply>(
                     decode::<messages::$namespace::$request>(request)
                         .and_then(|request| handlers::$namespace::$verb(context, request))
-                        .map_err(|error| history::give_way(context, error)),
+                        .map_err(|error| history::free_space_after_disk_full(context, error)),
                 ),)*
                 _ => Finish::failure(&unknown_method(number)),
             }

@@ -15,10 +15,10 @@ use crate::base::{limits, text};
 use crate::frontends::commands::{self, shell};
 use crate::frontends::legacy;
 use crate::lifecycle::{housekeeping, methods, selftest, setup, upgrade};
-use crate::platform::{Console, News, Platform};
-use crate::runtime::charsets::Follower;
+use crate::platform::{Console, DaemonSignal, Platform};
+use crate::runtime::charsets::CharsetTracker;
 use crate::runtime::config::keys::KeyStore;
-use crate::runtime::config::settings::{Gate, Settings, Starter};
+use crate::runtime::config::settings::{DaemonSettings, Gate, Starter};
 use crate::runtime::event_loop::{EventLoop, with_workers};
 use crate::runtime::files::{pending, replace};
 use crate::runtime::hub::hooks::Hooks;
@@ -175,7 +175,7 @@ impl ProgramArguments {
             ));
         }
         for (name, value) in &self.overrides {
-            Settings::default().set(name, value).map_err(usage_error)?;
+            DaemonSettings::default().set(name, value).map_err(usage_error)?;
         }
         Ok(())
     }
@@ -189,7 +189,7 @@ pub fn run(os: &dyn Platform, events: &mut dyn EventLoop, console: &dyn Console)
     }
     let outcome = match shell::command_in(&line) {
         Some(line) => {
-            Follower::default().check(os);
+            CharsetTracker::default().check(os);
             shell::call(os, console, line)
         }
         None => ProgramArguments::read(console).and_then(|arguments| run_action(os, events, console, &arguments)),
@@ -236,12 +236,16 @@ fn run_action(
         let mut store = load_keys(os)?;
         let name = store.add(arguments.name.as_deref(), role, &key.parse()?)?;
         store.save(os)?;
-        console.print(&format!("Paired as {name}, with the role {}.{}", role.name(), notify_daemon(News::Keys)));
+        console.print(&format!(
+            "Paired as {name}, with the role {}.{}",
+            role.name(),
+            notify_daemon(DaemonSignal::Keys)
+        ));
     } else if let Some(name) = &arguments.revoke {
         let mut store = load_keys(os)?;
         store.revoke(name)?;
         store.save(os)?;
-        console.print(&format!("Revoked {name}.{}", notify_daemon(News::Keys)));
+        console.print(&format!("Revoked {name}.{}", notify_daemon(DaemonSignal::Keys)));
     } else if arguments.keys {
         let keys = load_keys(os)?.keys;
         for key in &keys {
@@ -249,7 +253,7 @@ fn run_action(
         }
         console.print(&format!("{} of at most {} keys.", keys.len(), limits::KEYS));
     } else if arguments.disable_input {
-        let notified = notify_daemon(News::ShutGate);
+        let notified = notify_daemon(DaemonSignal::ShutGate);
         gate::FILE.remove(os)?;
         console.print(&format!("The gate for input is shut.{notified}"));
     } else if arguments.disable_legacy {
@@ -267,7 +271,7 @@ fn run_action(
 fn save_settings(os: &dyn Platform, console: &dyn Console, arguments: &ProgramArguments) -> Result<()> {
     let opens_gate = arguments.enable_input || arguments.enable_legacy;
     if !opens_gate || !arguments.overrides.is_empty() {
-        Settings::save(os, &arguments.overrides)?;
+        DaemonSettings::save(os, &arguments.overrides)?;
         console.print("Saved. The settings apply from the next start.");
     }
     if arguments.enable_input {
@@ -291,7 +295,7 @@ fn load_keys(os: &dyn Platform) -> Result<KeyStore> {
 /// Finishes or rolls back the interrupted changes to the files that `is_wanted` selects.
 fn recover_files(os: &dyn Platform, is_wanted: impl Fn(&Path) -> bool) {
     for note in pending::notes(os).into_iter().filter(|note| is_wanted(note.path())) {
-        if let Err(error) = pending::settle(os, &note) {
+        if let Err(error) = pending::recover(os, &note) {
             os.debug_line(&format!("[MCPd] recovery_postponed path={} dos_error={}", note.path(), error.0));
         }
     }
@@ -304,7 +308,7 @@ fn serve_from_shell(
     console: &dyn Console,
     arguments: &ProgramArguments,
 ) -> Result<i32> {
-    let configure = |settings: &mut Settings| {
+    let configure = |settings: &mut DaemonSettings| {
         for (name, value) in &arguments.overrides {
             // The values have been validated.
             let _ = settings.set(name, value);
@@ -373,7 +377,7 @@ pub fn serve(
     os: &dyn Platform,
     events: &mut dyn EventLoop,
     is_traced: bool,
-    configure: impl FnOnce(&mut Settings),
+    configure: impl FnOnce(&mut DaemonSettings),
     notify: &mut dyn FnMut(Notice),
 ) -> Result<()> {
     let failed = |reason: &str, error: Error| {
@@ -389,11 +393,11 @@ pub fn serve(
     step("recover_files");
     recover_files(os, |_| true);
     step("read_locale");
-    Follower::default().check(os);
+    CharsetTracker::default().check(os);
     events.take_hub_priority();
 
     step("read_settings");
-    let mut settings = Settings::load(os).map_err(|error| failed("settings", error))?;
+    let mut settings = DaemonSettings::load(os).map_err(|error| failed("settings", error))?;
     settings.is_traced = is_traced;
     let gate_state = |exists| if exists { Gate::OpenByFile } else { Gate::Shut };
     settings.input = gate_state(gate::FILE.exists(os));

@@ -6,19 +6,19 @@ use alloc::string::String;
 use protocol::Result;
 
 use crate::base::path::Path;
-use crate::base::places::drawer;
+use crate::base::places::config_drawer;
 use crate::platform::{Files, Platform};
 use crate::runtime::config::document::Document;
-use crate::runtime::config::settings::Settings;
+use crate::runtime::config::settings::DaemonSettings;
 use crate::runtime::hub::discovery;
 use crate::runtime::ids::Topic;
 use crate::services::{board, rexx};
 
 fn path() -> Path {
-    drawer().join(b"Settings")
+    config_drawer().join(b"Settings")
 }
 
-impl Settings {
+impl DaemonSettings {
     /// Reads the file; without one, the defaults apply.
     pub fn load(files: &dyn Files) -> Result<Self> {
         Self::from_document(&Document::load(files, path())?)
@@ -27,7 +27,7 @@ impl Settings {
     fn from_document(document: &Document) -> Result<Self> {
         let mut settings = Self::default();
         for line in document.lines() {
-            settings.set(&line.name, line.value).map_err(|problem| line.mistake(&problem))?;
+            settings.set(&line.name, line.value).map_err(|problem| line.error(&problem))?;
         }
         Ok(settings)
     }
@@ -92,13 +92,13 @@ pub fn host_name(os: &dyn Platform) -> String {
 mod tests {
     use super::*;
 
-    fn read(bytes: &[u8]) -> Result<Settings> {
-        Settings::from_document(&Document::parse(Path::from_bytes(b"S:Settings"), bytes)?)
+    fn read(bytes: &[u8]) -> Result<DaemonSettings> {
+        DaemonSettings::from_document(&Document::parse(Path::from_bytes(b"S:Settings"), bytes)?)
     }
 
     #[test]
     fn version_1_reads_as_people_save_it() {
-        let expected = Settings { port: 5000, discovery_port: None, ..Settings::default() };
+        let expected = DaemonSettings { port: 5000, discovery_port: None, ..DaemonSettings::default() };
         for file in [
             &b"version = 1\nport = 5000\ndiscovery_port = off\n"[..],
             b"\xef\xbb\xbfVersion=1\r\n; f\xfcr Ren\xe9\r\n\r\nPORT=5000 ; moved\r\nDiscovery_Port = \"OFF\"",

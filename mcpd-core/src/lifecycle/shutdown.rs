@@ -3,7 +3,7 @@
 use alloc::format;
 
 use crate::platform::Platform;
-use crate::runtime::files::volumes::{Flushed, flush_every_volume};
+use crate::runtime::files::volumes::{VolumeFlushReport, flush_every_volume};
 use crate::runtime::tables::Shutdown;
 use crate::runtime::worker::Context;
 use crate::services::board::mcu;
@@ -13,8 +13,8 @@ impl Shutdown {
     ///
     /// If the flush fails, the machine stays up, unless the reboot is forced.
     pub fn carry_out(&self, os: &dyn Platform) {
-        let Flushed { done, failure, .. } =
-            flush_every_volume(os).unwrap_or_else(|error| Flushed { failure: Some(error), ..Flushed::default() });
+        let VolumeFlushReport { done, failure, .. } = flush_every_volume(os)
+            .unwrap_or_else(|error| VolumeFlushReport { failure: Some(error), ..VolumeFlushReport::default() });
         let is_forced = matches!(self, Self::Reboot { force: true, .. });
         if !is_forced && let Some(error) = failure {
             os.debug_line(&format!("[MCPd] staying_up error={:?}", error.message));

@@ -4,7 +4,7 @@ use core::ffi::CStr;
 
 /// Who sent a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sender {
+pub enum CommandSender {
     /// An ARexx script, to the port `MCPD`.
     Script,
     /// `MCPd CALL`.
@@ -14,7 +14,7 @@ pub enum Sender {
 /// A received command, whose sender waits for the answer.
 pub trait Command: Send + Sync {
     /// Who sent it.
-    fn sender(&self) -> Sender;
+    fn sender(&self) -> CommandSender;
     /// Its text, in the Amiga's character set.
     fn line(&self) -> &[u8];
     /// Sets a variable of the sending script; `name` is in upper case. Returns false if that fails, as it does for a
@@ -29,7 +29,7 @@ pub trait Command: Send + Sync {
 
 /// Which of the daemon's public command ports could be opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ports {
+pub enum OpenedPorts {
     /// The ARexx port and the port for the Shell.
     Both,
     /// Only the port for the Shell, since rexxsyslib.library did not open.

@@ -21,7 +21,7 @@ pub enum Detail {
 
 /// An entry in Intuition's list of public screens.
 #[derive(Clone, Debug)]
-pub struct PublicScreen {
+pub struct PublicScreenEntry {
     /// Its name.
     pub name: Vec<u8>,
     /// Its priority in the list.
@@ -55,7 +55,7 @@ pub type Stroke = (u8, u8);
 
 /// One event for input.device. A code with its top bit set is a release.
 #[derive(Clone, Copy, Debug)]
-pub enum InputEvent<'a> {
+pub enum InjectedEvent<'a> {
     /// A raw key code, and the two keys pressed before it, the latest first.
     Key(u8, [Stroke; 2]),
     /// A mouse button.
@@ -77,7 +77,7 @@ pub enum InputEvent<'a> {
 
 /// The user's preferences for menus.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct MenuStyle {
+pub struct MenuPreferences {
     /// Whether menus always open at the pointer. The positions in their structures then mean nothing.
     pub pops_up: bool,
     /// Whether a menu's panel opens only after a delay.
@@ -87,7 +87,7 @@ pub struct MenuStyle {
 /// An open input.device.
 pub trait InputDevice {
     /// Sends an event, stamped with the current time. Returns whether the device accepted it.
-    fn send(&mut self, event: InputEvent<'_>, qualifiers: u16) -> bool;
+    fn send(&mut self, event: InjectedEvent<'_>, qualifiers: u16) -> bool;
     /// Sleeps.
     fn pause(&mut self, milliseconds: u32);
     /// The keys that type a character under the system's keymap, dead keys first. Empty if it cannot be typed.
@@ -107,7 +107,7 @@ pub trait Desktop {
     /// Takes a snapshot of the screens and windows.
     fn scene(&self, detail: Detail) -> Option<Scene>;
     /// The public screens.
-    fn public_screens(&self) -> Option<Vec<PublicScreen>>;
+    fn public_screens(&self) -> Option<Vec<PublicScreenEntry>>;
     /// Reads an area of a screen into a buffer that has three bytes per pixel. Without a public name to lock the screen
     /// by, it blocks Intuition while it reads.
     fn read_pixels(
@@ -118,7 +118,7 @@ pub trait Desktop {
         buffer: &mut [u8],
     ) -> Result<PixelFormat, PixelError>;
     /// The user's preferences for menus.
-    fn menu_style(&self) -> MenuStyle;
+    fn menu_style(&self) -> MenuPreferences;
     /// Opens input.device.
     fn open_input(&self) -> Option<Box<dyn InputDevice + '_>>;
     /// Lists at most `limit` programs that are registered with application.library.

@@ -11,7 +11,7 @@ use crate::base::path::Path;
 
 /// How to open a file. Every mode starts at position 0 and can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OpenMode {
+pub enum FileOpenMode {
     /// The file must exist. Others may open it too.
     Existing,
     /// The file is created if need be, and not emptied. Others may open it too.
@@ -116,7 +116,7 @@ pub struct DosListEntry {
 /// Files, drawers and volumes.
 pub trait Files {
     /// Opens a file, following links.
-    fn open(&self, path: &Path, mode: OpenMode) -> DosResult<Box<dyn File + '_>>;
+    fn open(&self, path: &Path, mode: FileOpenMode) -> DosResult<Box<dyn File + '_>>;
     /// Describes an object, following links.
     fn examine(&self, path: &Path) -> DosResult<FileInfo>;
     /// Starts to list a drawer.

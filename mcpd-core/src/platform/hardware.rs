@@ -63,12 +63,12 @@ pub trait Hardware {
     /// their resource does not open.
     fn counters(&self, limit: u32) -> Option<Counters>;
     /// Restarts the machine without flushing any volume.
-    fn reboot(&self, reset: Reset);
+    fn reboot(&self, reset: ResetKind);
 }
 
 /// One of exec's two ways to restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reset {
+pub enum ResetKind {
     /// `IceColdReboot`, which tries to reach the state after power-on.
     Hard,
     /// `ColdReboot`, which has hung an X5000 and QEMU guests.

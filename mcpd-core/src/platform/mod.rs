@@ -15,18 +15,21 @@ use alloc::vec::Vec;
 use core::ffi::CStr;
 use core::sync::atomic::AtomicU32;
 
-pub use self::sockets::{Address, NetError, Socket, Sockets, Wakeup, Watch};
-pub use commands::{Command, Ports, Sender};
+pub use self::sockets::{Address, NetError, Socket, SocketWatch, Sockets, Wakeup};
+pub use commands::{Command, CommandSender, OpenedPorts};
 pub use debugger::{Debugger, Register, StackFrame, TaskCapture, Trapped};
 pub use desktop::{
-    Desktop, Detail, InputDevice, InputEvent, MenuStyle, PixelError, PixelFormat, PublicScreen, Registration, Stroke,
+    Desktop, Detail, InjectedEvent, InputDevice, MenuPreferences, PixelError, PixelFormat, PublicScreenEntry,
+    Registration, Stroke,
 };
-pub use files::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, Files, OpenMode};
-pub use hardware::{Hardware, I2cBus, PciFunction, Reset, SerialLine};
+pub use files::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, FileOpenMode, Files};
+pub use hardware::{Hardware, I2cBus, PciFunction, ResetKind, SerialLine};
 use protocol::messages::exec::Signal;
 use protocol::messages::sys::{Memory, TaskKind, TaskState};
 pub use rexx::{NotSent, RexxReply, ScriptLaunch};
-pub use scene::{Area, Gadget, GadgetKind, MenuEntry, Point, Requester, Scene, Screen, Window};
+pub use scene::{
+    Area, MenuEntry, Point, Scene, SceneGadget, SceneGadgetKind, SceneRequester, SceneScreen, SceneWindow,
+};
 
 use crate::base::dos_error::DosResult;
 use crate::base::path::Path;
@@ -37,7 +40,7 @@ pub trait Platform: Files + Processes + System + Variables + Locale + Desktop + 
 impl<T: Files + Processes + System + Variables + Locale + Desktop + Hardware + Debugger> Platform for T {}
 
 /// A command to start in a shell of its own.
-pub struct Launch<'a> {
+pub struct CommandLaunch<'a> {
     /// The job's id, which is passed back in `Message::JobEnded`.
     pub job: u32,
     /// The command line.
@@ -62,7 +65,7 @@ pub struct Launch<'a> {
 /// Starting, signalling and listing other processes.
 pub trait Processes {
     /// Starts a command without waiting for it.
-    fn start_command(&self, launch: Launch<'_>) -> DosResult<()>;
+    fn start_command(&self, launch: CommandLaunch<'_>) -> DosResult<()>;
     /// Starts an ARexx script without waiting for it.
     fn start_script(&self, launch: ScriptLaunch<'_>) -> DosResult<()>;
     /// Sends a break signal. Returns whether the process exists.
@@ -79,14 +82,14 @@ pub trait Processes {
     /// are not processes.
     fn remove_crash_hooks(&self, _first_pid: u32) {}
     /// Sends a signal to every running daemon. Returns whether there was one.
-    fn announce(&self, news: News) -> bool;
+    fn announce(&self, news: DaemonSignal) -> bool;
     /// Sends a command to the running daemon, if there is one, and waits for its answer. CTRL-C cancels the command.
     fn send_command(&self, line: &[u8]) -> Option<Vec<u8>>;
 }
 
 /// A signal from an `MCPd` shell command to a daemon that is already running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum News {
+pub enum DaemonSignal {
     /// The keys have changed.
     Keys,
     /// The daemon should shut the gate for input.

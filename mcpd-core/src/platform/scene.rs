@@ -60,7 +60,7 @@ impl Area {
 #[derive(Clone, Debug, Default)]
 pub struct Scene {
     /// The screens, from front to back.
-    pub screens: Vec<Screen>,
+    pub screens: Vec<SceneScreen>,
     /// The id of the active screen, or 0.
     pub active_screen: u32,
     /// The id of the active window, or 0.
@@ -71,7 +71,7 @@ pub struct Scene {
 
 /// A screen.
 #[derive(Clone, Debug, Default)]
-pub struct Screen {
+pub struct SceneScreen {
     /// Its id.
     pub id: u32,
     /// What its title bar shows now.
@@ -87,12 +87,12 @@ pub struct Screen {
     /// The position of the mouse pointer on it.
     pub pointer: Point,
     /// Its windows, in any order.
-    pub windows: Vec<Window>,
+    pub windows: Vec<SceneWindow>,
 }
 
 /// A window. Its gadgets, menus and requester are filled in only if they were asked for.
 #[derive(Clone, Debug, Default)]
-pub struct Window {
+pub struct SceneWindow {
     /// Its id.
     pub id: u32,
     /// Its title.
@@ -108,29 +108,29 @@ pub struct Window {
     /// Whether the right button goes to its program and opens no menu.
     pub traps_menu_button: bool,
     /// The gadgets that are not hidden.
-    pub gadgets: Vec<Gadget>,
+    pub gadgets: Vec<SceneGadget>,
     /// Its classic menus.
     pub menus: Vec<MenuEntry>,
     /// Whether its menus are BOOPSI objects, which cannot be read.
     pub has_opaque_menus: bool,
     /// The requester inside it, which blocks input to all of the window but its border.
-    pub requester: Option<Requester>,
+    pub requester: Option<SceneRequester>,
 }
 
 /// An old-style requester, which lies inside a window.
 #[derive(Clone, Debug, Default)]
-pub struct Requester {
+pub struct SceneRequester {
     /// Its box in the window.
     pub area: Area,
     /// Its text.
     pub text: Vec<u8>,
     /// Its gadgets.
-    pub gadgets: Vec<Gadget>,
+    pub gadgets: Vec<SceneGadget>,
 }
 
 /// The type of a gadget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GadgetKind {
+pub enum SceneGadgetKind {
     /// The window's close gadget.
     Close,
     /// Its depth gadget.
@@ -157,11 +157,11 @@ pub enum GadgetKind {
 
 /// A gadget.
 #[derive(Clone, Debug)]
-pub struct Gadget {
+pub struct SceneGadget {
     /// Its id.
     pub id: u32,
     /// Its kind.
-    pub kind: GadgetKind,
+    pub kind: SceneGadgetKind,
     /// The number that its program gave it.
     pub number: u16,
     /// Its box, from the window's outer corner.

@@ -56,7 +56,7 @@ pub trait Sockets {
 
 /// A socket to wait for.
 #[derive(Clone, Copy, Debug)]
-pub struct Watch {
+pub struct SocketWatch {
     /// The socket.
     pub socket: Socket,
     /// Whether to wake when it can be read.
@@ -69,7 +69,7 @@ pub struct Watch {
     pub writable: bool,
 }
 
-impl Watch {
+impl SocketWatch {
     /// At least one of `wants_to_read` and `wants_to_write` must be true.
     pub fn new(socket: Socket, wants_to_read: bool, wants_to_write: bool) -> Self {
         Self { socket, wants_to_read, wants_to_write, readable: false, writable: false }

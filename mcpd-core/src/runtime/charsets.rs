@@ -2,7 +2,7 @@
 
 use alloc::format;
 
-use protocol::amiga::charset::{Charset, FIRST_OWN, LATIN_1_NUMBER};
+use protocol::amiga::charset::{Charset, FIRST_UPPER_BYTE, LATIN_1_NUMBER};
 use protocol::messages::fs::Encoding;
 use protocol::{Error, ErrorCode, Result};
 
@@ -14,11 +14,11 @@ const RECHECK_MS: u64 = 2000;
 
 /// Keeps the current character set in step with the Locale preferences, which a user can change at any time.
 #[derive(Default)]
-pub(crate) struct Follower {
+pub(crate) struct CharsetTracker {
     next_check_ms: u64,
 }
 
-impl Follower {
+impl CharsetTracker {
     /// Switches to the preferred character set if that has changed. If the OS gives no answer, the current one stays.
     pub fn check(&mut self, os: &dyn Platform) {
         let now_ms = os.uptime_ms();
@@ -46,7 +46,7 @@ pub fn load(os: &dyn Locale, number: u32) -> Option<Charset> {
         return Some(Charset::LATIN_1);
     }
     let table = os.charset_table(number)?;
-    Some(Charset::new(number, table.into_iter().skip(FIRST_OWN.into())))
+    Some(Charset::new(number, table.into_iter().skip(FIRST_UPPER_BYTE.into())))
 }
 
 /// The character set for a call's `encoding` parameter. `auto` and `utf-8` give the system's current one.

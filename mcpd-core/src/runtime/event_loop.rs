@@ -8,14 +8,14 @@ use core::ffi::CStr;
 use protocol::{Error, ErrorCode, Result};
 
 use crate::base::dos_error::DosResult;
-use crate::platform::{Command, NotSent, Ports, RexxReply};
-use crate::platform::{Sockets, Wakeup, Watch};
-use crate::runtime::worker::{Order, OrderKind, Report};
+use crate::platform::{Command, NotSent, OpenedPorts, RexxReply};
+use crate::platform::{SocketWatch, Sockets, Wakeup};
+use crate::runtime::worker::{OrderKind, WorkerOrder, WorkerReport};
 
 /// A message that the hub receives.
 pub enum Message {
     /// A report from the worker with this index.
-    Worker(usize, Report),
+    Worker(usize, WorkerReport),
     /// A command from a script or the Shell.
     Command(Arc<dyn Command>),
     /// The answer to [`EventLoop::send_rexx`] with this number.
@@ -41,18 +41,18 @@ pub trait EventLoop: Sockets {
     /// Waits until every worker has ended. Each must have been ordered to exit.
     fn join_workers(&mut self);
     /// Makes the public ports for commands.
-    fn open_ports(&mut self) -> Ports;
+    fn open_ports(&mut self) -> OpenedPorts;
     /// Removes the command ports from the system's list. Commands that they have already received still arrive as
     /// messages.
     fn close_ports(&mut self);
     /// Sends a command to an ARexx port. The process cannot end before the reply.
     fn send_rexx(&mut self, number: u32, port: &CStr, command: &[u8]) -> Result<(), NotSent>;
     /// Sends an order to a worker.
-    fn post(&mut self, worker: usize, order: Order);
+    fn post(&mut self, worker: usize, order: WorkerOrder);
     /// The next message, if one has come.
     fn next_message(&mut self) -> Option<Message>;
     /// Sleeps until a socket is ready, a message or signal comes, or the time is up. It works without a stack too.
-    fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup;
+    fn wait(&mut self, sockets: &mut [SocketWatch], timeout_ms: Option<u64>) -> Wakeup;
 }
 
 /// Starts one worker for each stack size, runs `work`, and stops the workers again. `work` must leave them idle.
@@ -68,7 +68,7 @@ pub(crate) fn with_workers<T>(
     let result = if started == stacks.len() { Some(work(events)) } else { None };
 
     for worker in 0..started {
-        events.post(worker, Order(OrderKind::Exit));
+        events.post(worker, WorkerOrder(OrderKind::Exit));
     }
     events.join_workers();
     result.ok_or_else(|| Error::new(ErrorCode::BUSY, "Cannot start the worker processes").hint("Free some memory"))

@@ -8,9 +8,9 @@ use crate::messages::fs::{Characters, Encoding, TreeTop};
 use crate::{Error, Result};
 
 /// The first byte in which the sets differ.
-pub const FIRST_OWN: u8 = 161;
+pub const FIRST_UPPER_BYTE: u8 = 161;
 /// The number of bytes in which the sets differ.
-pub const OWN: usize = 256 - FIRST_OWN as usize;
+pub const UPPER_BYTES: usize = 256 - FIRST_UPPER_BYTE as usize;
 /// IANA's number for ISO-8859-1.
 pub const LATIN_1_NUMBER: u32 = 4;
 /// A byte that has no character is mapped to this value plus the byte, in Unicode's private use area, so it is not
@@ -33,8 +33,8 @@ pub fn fold(byte: u8) -> u8 {
 pub struct Charset {
     /// Its IANA number.
     number: u32,
-    /// The characters of the bytes from [`FIRST_OWN`] on.
-    upper: [u16; OWN],
+    /// The characters of the bytes from [`FIRST_UPPER_BYTE`] on.
+    upper: [u16; UPPER_BYTES],
 }
 
 impl Default for Charset {
@@ -46,10 +46,10 @@ impl Default for Charset {
 impl Charset {
     /// ISO-8859-1, the only set that is built into AmigaOS.
     pub const LATIN_1: Self = {
-        let mut upper = [0; OWN];
+        let mut upper = [0; UPPER_BYTES];
         let mut index = 0;
-        while index < OWN {
-            upper[index] = FIRST_OWN as u16 + index as u16;
+        while index < UPPER_BYTES {
+            upper[index] = FIRST_UPPER_BYTE as u16 + index as u16;
             index += 1;
         }
         Self { number: LATIN_1_NUMBER, upper }
@@ -58,24 +58,24 @@ impl Charset {
     /// Makes a set from the Unicode values of its bytes from 161 on. Users can install their own sets, so no value is
     /// an error: one that is missing, repeated or out of range is replaced by a private-use character.
     pub fn new(number: u32, values: impl IntoIterator<Item = u32>) -> Self {
-        let mut upper = [0; OWN];
+        let mut upper = [0; UPPER_BYTES];
         let mut values = values.into_iter();
-        for (index, byte) in (FIRST_OWN..=u8::MAX).enumerate() {
+        for (index, byte) in (FIRST_UPPER_BYTE..=u8::MAX).enumerate() {
             let value = values.next().and_then(|value| u16::try_from(value).ok()).unwrap_or(0);
             // Surrogates, private use and the replacement character lie above this range.
-            let is_usable = (FIRST_OWN.into()..FIRST_SURROGATE).contains(&value) && !upper.contains(&value);
+            let is_usable = (FIRST_UPPER_BYTE.into()..FIRST_SURROGATE).contains(&value) && !upper.contains(&value);
             upper[index] = if is_usable { value } else { PRIVATE_USE + u16::from(byte) };
         }
         Self { number, upper }
     }
 
     /// The number and the table, for storage that cannot hold the set itself.
-    pub fn into_parts(self) -> (u32, [u16; OWN]) {
+    pub fn into_parts(self) -> (u32, [u16; UPPER_BYTES]) {
         (self.number, self.upper)
     }
 
     /// The reverse of [`Self::into_parts`].
-    pub fn from_parts(number: u32, upper: [u16; OWN]) -> Self {
+    pub fn from_parts(number: u32, upper: [u16; UPPER_BYTES]) -> Self {
         Self { number, upper }
     }
 
@@ -106,7 +106,7 @@ impl Charset {
 
     /// The character of a byte.
     pub fn character(&self, byte: u8) -> char {
-        let Some(index) = byte.checked_sub(FIRST_OWN) else { return byte.into() };
+        let Some(index) = byte.checked_sub(FIRST_UPPER_BYTE) else { return byte.into() };
         char::from_u32(self.upper[usize::from(index)].into()).unwrap_or(byte.into())
     }
 
@@ -114,7 +114,7 @@ impl Charset {
     pub fn byte(&self, character: char) -> Option<u8> {
         match u8::try_from(character) {
             Ok(byte) if self.character(byte) == character => Some(byte),
-            _ => (FIRST_OWN..=u8::MAX).find(|byte| self.character(*byte) == character),
+            _ => (FIRST_UPPER_BYTE..=u8::MAX).find(|byte| self.character(*byte) == character),
         }
     }
 
@@ -179,7 +179,10 @@ impl From<Characters> for Charset {
 
 impl From<Charset> for Characters {
     fn from(charset: Charset) -> Self {
-        Self { number: charset.number, upper: (FIRST_OWN..=u8::MAX).map(|byte| charset.character(byte)).collect() }
+        Self {
+            number: charset.number,
+            upper: (FIRST_UPPER_BYTE..=u8::MAX).map(|byte| charset.character(byte)).collect(),
+        }
     }
 }
 

@@ -5,13 +5,13 @@ use alloc::format;
 use serde_json::Value;
 
 use super::Object;
-use crate::schema::{self, Field, Shape};
+use crate::schema::{self, FieldInfo, Shape};
 
 /// The suffix of a field that repeats another in hexadecimal.
 pub const HEX_SUFFIX: &str = "_hex";
 
 /// Adds `NAME_hex` for each field of a decoded message that is declared `as hex`, at any depth.
-pub fn add_hex(fields: &[Field], object: &mut Object) {
+pub fn add_hex(fields: &[FieldInfo], object: &mut Object) {
     for field in schema::visible(fields) {
         let Some(value) = object.get_mut(field.name) else { continue };
         if field.is_hex {
@@ -45,7 +45,7 @@ fn in_hex(value: &Value) -> Value {
 }
 
 /// Whether [`add_hex`] makes a field of this name.
-pub(super) fn is_added(fields: &[Field], name: &str) -> bool {
+pub(super) fn is_added(fields: &[FieldInfo], name: &str) -> bool {
     let Some(plain) = name.strip_suffix(HEX_SUFFIX) else { return false };
     schema::visible(fields).iter().any(|field| field.is_hex && field.name == plain)
 }

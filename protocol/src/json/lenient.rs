@@ -8,13 +8,13 @@ use alloc::format;
 use serde_json::Value;
 
 use super::Object;
-use crate::schema::{self, Field, Shape};
+use crate::schema::{self, FieldInfo, Shape};
 
 /// Pairs of names that different methods use for the same parameter. A method that has one also accepts the other.
 const SYNONYMS: [[&str; 2]; 4] = [["addr", "address"], ["src", "source"], ["dst", "dest"], ["limit", "max"]];
 
 /// Renames synonyms, and converts strings to their fields' types. The value of a text field is never converted.
-pub fn normalize(fields: &[Field], parameters: &mut Object) {
+pub fn normalize(fields: &[FieldInfo], parameters: &mut Object) {
     let fields = schema::visible(fields);
     rename_synonyms(&fields, parameters);
     for field in &fields {
@@ -28,7 +28,7 @@ pub fn normalize(fields: &[Field], parameters: &mut Object) {
     }
 }
 
-fn rename_synonyms(fields: &[&Field], parameters: &mut Object) {
+fn rename_synonyms(fields: &[&FieldInfo], parameters: &mut Object) {
     let is_field = |name: &str| fields.iter().any(|field| field.name == name);
     for [first, second] in SYNONYMS {
         for (given, meant) in [(first, second), (second, first)] {

@@ -12,8 +12,8 @@ use serde_json::{Map, Value};
 pub use self::hex::{HEX_SUFFIX, add_hex};
 pub use self::lenient::{normalize, normalize_value};
 use crate::error::{Error, Result};
-use crate::schema::{self, Field, Shape};
-use crate::wire::{Blob, Reader, Unknown, Wire, WireError, put_nested};
+use crate::schema::{self, FieldInfo, Shape};
+use crate::wire::{Blob, Unknown, Wire, WireError, WireReader, put_nested};
 
 /// A JSON object.
 pub type Object = Map<String, Value>;
@@ -27,7 +27,7 @@ impl Wire for Json {
     fn put(&self, out: &mut Vec<u8>) {
         Value::Object(self.0.clone()).to_string().put(out);
     }
-    fn take(reader: &mut Reader<'_>) -> Result<Self, WireError> {
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         serde_json::from_str(&String::take(reader)?).map(Self).map_err(|_| WireError::Malformed)
     }
 }
@@ -39,24 +39,24 @@ const MAX_QUOTED: usize = 40;
 /// Encodes parameters as a message. Null counts as absent; a name that the message lacks is an error.
 ///
 /// Parameters from outside go through [`normalize`] first.
-pub fn to_message(fields: &[Field], parameters: &Object) -> Result<Vec<u8>> {
+pub fn to_message(fields: &[FieldInfo], parameters: &Object) -> Result<Vec<u8>> {
     let mut out = Vec::new();
     put_record(fields, parameters, &mut out)?;
     Ok(out)
 }
 
 /// Decodes a message, filling in defaults and skipping fields from a newer version.
-pub fn from_message(fields: &[Field], message: &[u8]) -> Result<Object, WireError> {
-    take_record(fields, &mut Reader::new(message, Unknown::Skip))
+pub fn from_message(fields: &[FieldInfo], message: &[u8]) -> Result<Object, WireError> {
+    take_record(fields, &mut WireReader::new(message, Unknown::Skip))
 }
 
 /// The value that a missing field takes.
-pub fn default_of(field: &Field) -> Option<Value> {
-    take(field.shape, &mut Reader::new(&default_bytes(field)?, Unknown::Skip)).ok()
+pub fn default_of(field: &FieldInfo) -> Option<Value> {
+    take(field.shape, &mut WireReader::new(&default_bytes(field)?, Unknown::Skip)).ok()
 }
 
 /// A field's default value, encoded.
-fn default_bytes(field: &Field) -> Option<Vec<u8>> {
+fn default_bytes(field: &FieldInfo) -> Option<Vec<u8>> {
     let put_default = field.default?;
     let mut bytes = Vec::new();
     put_default(&mut bytes);
@@ -64,7 +64,7 @@ fn default_bytes(field: &Field) -> Option<Vec<u8>> {
 }
 
 /// Checks that the object has no unknown names, and encodes it.
-fn put_record(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()> {
+fn put_record(fields: &[FieldInfo], object: &Object, out: &mut Vec<u8>) -> Result<()> {
     let known = schema::names(fields);
     let is_known = |name: &str| known.contains(&name) || hex::is_added(fields, name);
     if let Some(name) = object.keys().find(|name| !is_known(name)) {
@@ -74,7 +74,7 @@ fn put_record(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()
     put_fields(fields, object, out)
 }
 
-fn put_fields(fields: &[Field], object: &Object, out: &mut Vec<u8>) -> Result<()> {
+fn put_fields(fields: &[FieldInfo], object: &Object, out: &mut Vec<u8>) -> Result<()> {
     // Trailing fields that hold their default are left out. `end` is the end of the last field to keep.
     let mut end = out.len();
     for field in fields {
@@ -171,7 +171,7 @@ fn whole_number(value: &Value) -> Option<i128> {
     is_whole.then_some(float as i128)
 }
 
-fn take_record(fields: &[Field], reader: &mut Reader<'_>) -> Result<Object, WireError> {
+fn take_record(fields: &[FieldInfo], reader: &mut WireReader<'_>) -> Result<Object, WireError> {
     let mut object = Object::new();
     for field in fields {
         let value =
@@ -188,7 +188,7 @@ fn take_record(fields: &[Field], reader: &mut Reader<'_>) -> Result<Object, Wire
     Ok(object)
 }
 
-fn take(shape: &Shape, reader: &mut Reader<'_>) -> Result<Value, WireError> {
+fn take(shape: &Shape, reader: &mut WireReader<'_>) -> Result<Value, WireError> {
     Ok(match shape {
         Shape::Bool => bool::take(reader)?.into(),
         Shape::Unsigned(_) => u64::take(reader)?.into(),

@@ -1,8 +1,8 @@
 //! The calling side of a session. It carries calls across reconnections, and never lets one run twice.
 //!
-//! The driver reports connections ([`Caller::connected`], [`Caller::disconnected`]), feeds in frames
-//! ([`Caller::handle_frame`]) and starts calls. After each of those it sends what [`Caller::outbox`] holds and drains
-//! [`Caller::poll_event`]. Every call ends with exactly one [`Event::Finished`].
+//! The driver reports connections ([`CallingSession::connected`], [`CallingSession::disconnected`]), feeds in frames
+//! ([`CallingSession::handle_frame`]) and starts calls. After each of those it sends what [`CallingSession::outbox`] holds and drains
+//! [`CallingSession::poll_event`]. Every call ends with exactly one [`CallEvent::Finished`].
 
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::format;
@@ -10,11 +10,11 @@ use alloc::vec::Vec;
 use core::mem;
 
 use super::chunk::{Chunk, ChunkLane};
-use super::cipher::{Keys, Lane};
+use super::cipher::{ConnectionKeys, Lane};
 use super::control::{
     self, Attach, Attached, Call, Cancel, Control, ControlLane, Credit, Goodbye, Ping, Progress, Settle, Splice,
 };
-use super::frame::{Frame, Kind};
+use super::frame::{FrameKind, LinkFrame};
 use super::outbox::Outbox;
 use super::{INITIAL_CREDIT, LinkError, MAX_CALLS, MAX_REPLY, MAX_REQUEST, WINDOW};
 use crate::error::{Error, ErrorCode, Result};
@@ -32,8 +32,8 @@ const REPLY_ATTEMPTS: u32 = 5;
 /// Something that happened to a call.
 #[derive(Debug)]
 #[non_exhaustive]
-pub enum Event {
-    /// The next chunk of its stream. Once the chunk is consumed, pass `cost` to [`Caller::grant`].
+pub enum CallEvent {
+    /// The next chunk of its stream. Once the chunk is consumed, pass `cost` to [`CallingSession::grant`].
     Chunk {
         /// The chunk, still compressed.
         chunk: Chunk,
@@ -44,7 +44,7 @@ pub enum Event {
     Progress(u64, Option<u64>),
     /// Its encoded reply, or its error.
     Finished(Result<Vec<u8>>),
-    /// The daemon has joined the connection to its peer, after [`Caller::ask_for_splice`]. This belongs to no call.
+    /// The daemon has joined the connection to its peer, after [`CallingSession::ask_for_splice`]. This belongs to no call.
     Spliced,
 }
 
@@ -104,7 +104,7 @@ impl ClockReading {
 }
 
 struct CallerConnection {
-    keys: Keys,
+    keys: ConnectionKeys,
     control: ControlLane,
     outbox: Outbox,
     /// False until the daemon has shown that it knows the session. If a call were sent earlier, its fate could be
@@ -119,7 +119,7 @@ impl CallerConnection {
 }
 
 /// One session with one daemon.
-pub struct Caller {
+pub struct CallingSession {
     session: u64,
     /// The number of the current connection, from 1.
     generation: u32,
@@ -135,10 +135,10 @@ pub struct Caller {
     /// Finished calls that the daemon has yet to be told it can forget.
     settled: Vec<u32>,
     connection: Option<CallerConnection>,
-    events: VecDeque<(u32, Event)>,
+    events: VecDeque<(u32, CallEvent)>,
 }
 
-impl Caller {
+impl CallingSession {
     /// Starts a session. Its id, `session`, must be random.
     pub fn new(session: u64) -> Self {
         Self {
@@ -156,7 +156,7 @@ impl Caller {
     }
 
     /// Starts to use a new connection, with the keys from its handshake.
-    pub fn connected(&mut self, keys: Keys) {
+    pub fn connected(&mut self, keys: ConnectionKeys) {
         self.disconnected();
         self.generation += 1;
         self.settled.clear();
@@ -322,7 +322,7 @@ impl Caller {
         self.send(Goodbye {});
     }
 
-    /// Ends the session, to talk to the peer that it has dialled. Send nothing more until [`Event::Spliced`].
+    /// Ends the session, to talk to the peer that it has dialled. Send nothing more until [`CallEvent::Spliced`].
     pub fn ask_for_splice(&mut self) {
         self.send(Splice {});
     }
@@ -338,25 +338,25 @@ impl Caller {
     }
 
     /// The next event, with the sequence number of its call.
-    pub fn poll_event(&mut self) -> Option<(u32, Event)> {
+    pub fn poll_event(&mut self) -> Option<(u32, CallEvent)> {
         self.events.pop_front()
     }
 
     /// Handles a frame from the daemon. `now_ms` is any monotonic clock. After an error, drop the connection.
-    pub fn handle_frame(&mut self, frame: Frame, now_ms: u64) -> Result<(), LinkError> {
+    pub fn handle_frame(&mut self, frame: LinkFrame, now_ms: u64) -> Result<(), LinkError> {
         let connection = self.connection.as_mut().ok_or(LinkError::BadMessage)?;
         match frame.kind() {
-            Kind::Data | Kind::ClearData => self.handle_data(frame)?,
-            Kind::Reply => self.handle_reply_part(frame)?,
-            Kind::Control => match connection.control.open(frame)? {
+            FrameKind::Data | FrameKind::ClearData => self.handle_data(frame)?,
+            FrameKind::Reply => self.handle_reply_part(frame)?,
+            FrameKind::Control => match connection.control.open(frame)? {
                 Control::Attached(attached) => self.handle_attached(&attached, now_ms),
                 Control::Reply(reply) => self.handle_outcome(reply.sequence, &reply.outcome.0)?,
                 Control::Credit(credit) => self.handle_credit(&credit),
                 Control::Progress(Progress { sequence, done, total }) => {
-                    self.events.push_back((sequence, Event::Progress(done, total)));
+                    self.events.push_back((sequence, CallEvent::Progress(done, total)));
                 }
                 Control::Pong(_) => self.open_for_calls(),
-                Control::Splice(_) => self.events.push_back((0, Event::Spliced)),
+                Control::Splice(_) => self.events.push_back((0, CallEvent::Spliced)),
                 _ => return Err(LinkError::BadMessage),
             },
         }
@@ -413,7 +413,7 @@ impl Caller {
         self.send_unsent();
     }
 
-    fn handle_data(&mut self, frame: Frame) -> Result<(), LinkError> {
+    fn handle_data(&mut self, frame: LinkFrame) -> Result<(), LinkError> {
         let sequence = frame.call();
         let cost = frame.cost();
         // The call may have finished already, since an error overtakes its chunks.
@@ -426,14 +426,14 @@ impl Caller {
             pending.stream_complete = true;
             reply = pending.early_reply.take();
         }
-        self.events.push_back((sequence, Event::Chunk { chunk, cost }));
+        self.events.push_back((sequence, CallEvent::Chunk { chunk, cost }));
         if let Some(reply) = reply {
             self.finish(sequence, Ok(reply));
         }
         Ok(())
     }
 
-    fn handle_reply_part(&mut self, frame: Frame) -> Result<(), LinkError> {
+    fn handle_reply_part(&mut self, frame: LinkFrame) -> Result<(), LinkError> {
         let sequence = frame.call();
         let (Some(pending), Some(connection)) = (self.calls.get_mut(&sequence), &self.connection) else {
             return Ok(());
@@ -442,7 +442,7 @@ impl Caller {
             lane: ChunkLane::receiving(&connection.keys, Lane::Reply(sequence), false),
             received: Vec::new(),
         });
-        let chunk = super::codec::unpack(lane.open(frame)?)?;
+        let chunk = super::codec::decompress_chunk(lane.open(frame)?)?;
         if outcome.len() + chunk.data().len() > MAX_REPLY {
             return Err(LinkError::BadFrame);
         }
@@ -475,7 +475,7 @@ impl Caller {
         if pending.is_some_and(|pending| pending.sent_in.is_some()) {
             self.settled.push(sequence);
         }
-        self.events.push_back((sequence, Event::Finished(outcome)));
+        self.events.push_back((sequence, CallEvent::Finished(outcome)));
     }
 
     fn send_unsent(&mut self) {

@@ -7,9 +7,9 @@ use alloc::vec::Vec;
 
 use xxhash_rust::xxh32::xxh32;
 
-use super::cipher::{Cipher, Keys, Lane, TAG};
+use super::cipher::{Cipher, ConnectionKeys, Lane, TAG};
 use super::codec::Codec;
-use super::frame::{Frame, HEADER, Kind, MAX_TRAILER};
+use super::frame::{FrameKind, HEADER, LinkFrame, MAX_TRAILER};
 use super::{LinkError, MAX_CHUNK};
 
 /// The flag on the last chunk of a stream.
@@ -135,36 +135,36 @@ impl Joiner {
 /// The sending or the receiving end of a lane of chunks.
 pub struct ChunkLane {
     cipher: Cipher,
-    kind: Kind,
+    kind: FrameKind,
     call: u32,
 }
 
 impl ChunkLane {
     /// Makes the sending end. With `clear`, a stream's data is not encrypted; both ends must agree on that.
-    pub fn sending(keys: &Keys, lane: Lane, clear: bool) -> Self {
+    pub fn sending(keys: &ConnectionKeys, lane: Lane, clear: bool) -> Self {
         Self::new(&keys.send, lane, clear)
     }
 
     /// Makes the receiving end.
-    pub fn receiving(keys: &Keys, lane: Lane, clear: bool) -> Self {
+    pub fn receiving(keys: &ConnectionKeys, lane: Lane, clear: bool) -> Self {
         Self::new(&keys.receive, lane, clear)
     }
 
     fn new(key: &[u8; 32], lane: Lane, clear: bool) -> Self {
         let (kind, call) = match lane {
-            Lane::Stream(call) if clear => (Kind::ClearData, call),
-            Lane::Stream(call) => (Kind::Data, call),
-            Lane::Reply(call) => (Kind::Reply, call),
-            Lane::Control => (Kind::Control, 0),
+            Lane::Stream(call) if clear => (FrameKind::ClearData, call),
+            Lane::Stream(call) => (FrameKind::Data, call),
+            Lane::Reply(call) => (FrameKind::Reply, call),
+            Lane::Control => (FrameKind::Control, 0),
         };
         Self { cipher: Cipher::new(key, lane), kind, call }
     }
 
     /// Encrypts a chunk as the lane's next frame.
-    pub fn seal(&mut self, chunk: Chunk) -> Result<Frame, LinkError> {
+    pub fn seal(&mut self, chunk: Chunk) -> Result<LinkFrame, LinkError> {
         let Chunk { mut buffer, codec, last, continues } = chunk;
         let mut encrypt_from = HEADER;
-        if self.kind == Kind::ClearData {
+        if self.kind == FrameKind::ClearData {
             let checksum = xxh32(&buffer[HEADER..], 0);
             encrypt_from = buffer.len();
             buffer.extend_from_slice(&checksum.to_be_bytes());
@@ -179,17 +179,17 @@ impl ChunkLane {
         }
         buffer.push(flags);
 
-        let mut frame = Frame::begin(self.kind, self.call, buffer, TAG);
+        let mut frame = LinkFrame::begin(self.kind, self.call, buffer, TAG);
         self.cipher.seal(&mut frame, encrypt_from)?;
         Ok(frame)
     }
 
     /// Authenticates and decrypts the lane's next frame.
-    pub fn open(&mut self, mut frame: Frame) -> Result<Chunk, LinkError> {
+    pub fn open(&mut self, mut frame: LinkFrame) -> Result<Chunk, LinkError> {
         if frame.kind() != self.kind {
             return Err(LinkError::BadFrame);
         }
-        let is_clear = self.kind == Kind::ClearData;
+        let is_clear = self.kind == FrameKind::ClearData;
         let trailer = TAG + 1 + if is_clear { CHECKSUM_BYTES } else { 0 };
         let data_end = frame.bytes.len().checked_sub(trailer).filter(|end| (HEADER..=HEADER + MAX_CHUNK).contains(end));
         let data_end = data_end.ok_or(LinkError::BadFrame)?;

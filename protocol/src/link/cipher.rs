@@ -3,7 +3,7 @@
 use amiga_bulk::aead::Aead;
 
 use super::LinkError;
-use super::frame::{Frame, HEADER};
+use super::frame::{HEADER, LinkFrame};
 
 /// The length of the authentication tag at the end of a frame.
 pub(super) const TAG: usize = 16;
@@ -13,7 +13,7 @@ const CHUNKS_PER_LANE: u64 = 1 << 30;
 
 /// The keys of one connection, one for each direction.
 #[derive(Clone)]
-pub struct Keys {
+pub struct ConnectionKeys {
     pub(super) send: [u8; 32],
     pub(super) receive: [u8; 32],
 }
@@ -58,7 +58,7 @@ impl Cipher {
     }
 
     /// Encrypts the frame from `start` on and appends the tag, which also covers the header.
-    pub(super) fn seal(&mut self, frame: &mut Frame, start: usize) -> Result<(), LinkError> {
+    pub(super) fn seal(&mut self, frame: &mut LinkFrame, start: usize) -> Result<(), LinkError> {
         let aead = self.for_next_frame()?;
         let (clear, secret) = frame.bytes.split_at_mut(start);
         let tag = aead.seal(&clear[..HEADER], secret);
@@ -67,7 +67,7 @@ impl Cipher {
     }
 
     /// Checks and removes the tag, and decrypts the frame from `start` on.
-    pub(super) fn open(&mut self, frame: &mut Frame, start: usize) -> Result<(), LinkError> {
+    pub(super) fn open(&mut self, frame: &mut LinkFrame, start: usize) -> Result<(), LinkError> {
         let aead = self.for_next_frame()?;
         let end = frame.bytes.len().checked_sub(TAG).filter(|end| HEADER <= start && start <= *end);
         let (text, tag) = frame.bytes.split_at_mut(end.ok_or(LinkError::BadSeal)?);

@@ -25,13 +25,13 @@ named! {
 
 /// Compresses a stream's chunks. On data that does not shrink it backs off, and tries ever fewer chunks.
 #[derive(Default)]
-pub struct Packer {
+pub struct ChunkCompressor {
     chunks_to_skip: u32,
     /// How many attempts in a row have saved too little.
     misses: u32,
 }
 
-impl Packer {
+impl ChunkCompressor {
     /// Shorter chunks are not compressed, since a frame's own header and tag outweigh the gain.
     const MIN_LENGTH: usize = 128;
     /// After `n` misses, `2^n - 1` chunks are skipped. `n` stops growing here.
@@ -39,7 +39,7 @@ impl Packer {
 
     /// Compresses the chunk with `compress`, which must produce `codec`'s format. If that saves less than 5%, the chunk
     /// is returned unchanged.
-    pub fn pack_with(
+    pub fn compress_with(
         &mut self,
         chunk: Chunk,
         codec: Codec,
@@ -64,10 +64,10 @@ impl Packer {
         Ok(compressed)
     }
 
-    /// Like [`pack_with`](Self::pack_with), for the codecs that an Amiga can afford. Any other leaves the chunk
+    /// Like [`compress_with`](Self::pack_with), for the codecs that an Amiga can afford. Any other leaves the chunk
     /// unchanged.
-    pub fn pack(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
-        self.pack_with(chunk, codec, |data| match codec {
+    pub fn compress(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
+        self.compress_with(chunk, codec, |data| match codec {
             Codec::LZ4 => Some(lz4_flex::block::compress(data)),
             Codec::DEFLATE => Some(miniz_oxide::deflate::compress_to_vec(data, 1)),
             _ => None,
@@ -76,7 +76,7 @@ impl Packer {
 }
 
 /// Decompresses a chunk, if it is compressed.
-pub fn unpack(chunk: Chunk) -> Result<Chunk, LinkError> {
+pub fn decompress_chunk(chunk: Chunk) -> Result<Chunk, LinkError> {
     if chunk.codec == Codec::NONE {
         return Ok(chunk);
     }

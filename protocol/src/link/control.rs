@@ -4,9 +4,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::LinkError;
-use super::cipher::{Cipher, Keys, Lane, TAG};
+use super::cipher::{Cipher, ConnectionKeys, Lane, TAG};
 use super::codec::Codec;
-use super::frame::{Frame, HEADER, Kind};
+use super::frame::{FrameKind, HEADER, LinkFrame};
 use crate::error::{Error, Result};
 use crate::record;
 use crate::wire::{Blob, Record, Unknown, WireError};
@@ -185,22 +185,22 @@ pub struct ControlLane {
 
 impl ControlLane {
     /// Makes the lane. A connection must have only one, or nonces would repeat.
-    pub fn new(keys: &Keys) -> Self {
+    pub fn new(keys: &ConnectionKeys) -> Self {
         Self { sending: Cipher::new(&keys.send, Lane::Control), receiving: Cipher::new(&keys.receive, Lane::Control) }
     }
 
     /// Encrypts a message as the next frame. Frames must be sent in the order in which they were made.
-    pub fn seal(&mut self, message: &Control) -> Frame {
+    pub fn seal(&mut self, message: &Control) -> LinkFrame {
         let mut bytes = Vec::with_capacity(INITIAL_CAPACITY + HEADER + TAG);
         bytes.extend_from_slice(&[0; HEADER]);
         message.put(&mut bytes);
-        let mut frame = Frame::begin(Kind::Control, 0, bytes, TAG);
+        let mut frame = LinkFrame::begin(FrameKind::Control, 0, bytes, TAG);
         self.sending.seal(&mut frame, HEADER).expect("no connection lives for 2^62 messages");
         frame
     }
 
     /// Authenticates and decodes the next frame.
-    pub fn open(&mut self, mut frame: Frame) -> Result<Control, LinkError> {
+    pub fn open(&mut self, mut frame: LinkFrame) -> Result<Control, LinkError> {
         self.receiving.open(&mut frame, HEADER)?;
         Ok(Control::decode(&frame.bytes[HEADER..])?)
     }

@@ -15,7 +15,7 @@ const STAGING_BYTES: usize = 2048;
 
 /// What a frame holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FrameKind {
     /// A control message.
     Control = 1,
     /// A chunk of a call's stream.
@@ -28,15 +28,15 @@ pub enum Kind {
 
 /// One whole frame, header included.
 #[derive(Debug)]
-pub struct Frame {
-    kind: Kind,
+pub struct LinkFrame {
+    kind: FrameKind,
     pub(super) bytes: Vec<u8>,
 }
 
-impl Frame {
+impl LinkFrame {
     /// Writes the header at the start of `bytes`. The length in it includes `trailer` bytes that are still to be
     /// appended.
-    pub(super) fn begin(kind: Kind, call: u32, mut bytes: Vec<u8>, trailer: usize) -> Self {
+    pub(super) fn begin(kind: FrameKind, call: u32, mut bytes: Vec<u8>, trailer: usize) -> Self {
         let body = (bytes.len() - HEADER + trailer) as u32;
         bytes[..4].copy_from_slice(&((kind as u32) << 24 | body).to_be_bytes());
         bytes[4..HEADER].copy_from_slice(&call.to_be_bytes());
@@ -44,7 +44,7 @@ impl Frame {
     }
 
     /// What it holds.
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> FrameKind {
         self.kind
     }
 
@@ -82,7 +82,7 @@ pub struct FrameReader {
 
 /// A frame whose header has arrived. Its buffer already has the full length.
 struct PartialFrame {
-    frame: Frame,
+    frame: LinkFrame,
     /// How many bytes of it have arrived.
     received: usize,
 }
@@ -119,7 +119,7 @@ impl FrameReader {
     }
 
     /// The next complete frame.
-    pub fn next_frame(&mut self) -> Result<Option<Frame>, LinkError> {
+    pub fn next_frame(&mut self) -> Result<Option<LinkFrame>, LinkError> {
         if self.unfinished.is_none() && self.end - self.start >= HEADER {
             self.unfinished = Some(self.begin_frame()?);
         }
@@ -130,7 +130,7 @@ impl FrameReader {
     /// Parses the header in `staging`, and moves as much of the frame as has arrived into a buffer of its own.
     fn begin_frame(&mut self) -> Result<PartialFrame, LinkError> {
         let staged = &self.staging[self.start..self.end];
-        let kinds = [Kind::Control, Kind::Data, Kind::ClearData, Kind::Reply];
+        let kinds = [FrameKind::Control, FrameKind::Data, FrameKind::ClearData, FrameKind::Reply];
         let kind = kinds.into_iter().find(|kind| *kind as u8 == staged[0]).ok_or(LinkError::BadFrame)?;
         let body = u32::from_be_bytes([0, staged[1], staged[2], staged[3]]) as usize;
         if body > MAX_BODY {
@@ -143,6 +143,6 @@ impl FrameReader {
         bytes.extend_from_slice(&staged[..received]);
         amiga_bulk::resize(&mut bytes, HEADER + body);
         self.start += received;
-        Ok(PartialFrame { frame: Frame { kind, bytes }, received })
+        Ok(PartialFrame { frame: LinkFrame { kind, bytes }, received })
     }
 }

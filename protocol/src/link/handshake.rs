@@ -14,10 +14,10 @@ use snow::types::{Cipher, Dh, Hash, Random};
 use snow::{Builder, HandshakeState};
 
 use super::LinkError;
-use super::cipher::Keys;
+use super::cipher::ConnectionKeys;
 use super::codec::Codec;
 use crate::error::{Error, ErrorCode, Result};
-use crate::key::Key;
+use crate::key::SecretKey;
 use crate::record;
 use crate::wire::{Blob, Record, Unknown};
 
@@ -98,7 +98,7 @@ pub struct Initiator(Box<HandshakeState>);
 
 impl Initiator {
     /// Starts a handshake, and returns the message to send. `random` becomes the ephemeral key and must never repeat.
-    pub fn start(key: &Key, random: [u8; 32]) -> Result<(Self, Vec<u8>)> {
+    pub fn start(key: &SecretKey, random: [u8; 32]) -> Result<(Self, Vec<u8>)> {
         let offer = Offer { version: VERSION }.encode();
         let mut state = noise_state(key, &offer, Some(random), true)?;
         let noise = write(&mut state, &[])?;
@@ -106,7 +106,7 @@ impl Initiator {
     }
 
     /// Completes the handshake with the daemon's whole message.
-    pub fn finish(mut self, message: &[u8]) -> Result<(Keys, Welcome)> {
+    pub fn finish(mut self, message: &[u8]) -> Result<(ConnectionKeys, Welcome)> {
         let answer: HelloReply = decode_message(message)?;
         if let Some(refusal) = answer.refusal {
             return Err(refusal);
@@ -114,7 +114,7 @@ impl Initiator {
         let welcome =
             Welcome::decode(&read(&mut self.0, &answer.noise)?, Unknown::Skip).map_err(|_| bad_handshake())?;
         let (send, receive) = self.0.dangerously_get_raw_split();
-        Ok((Keys { send, receive }, welcome))
+        Ok((ConnectionKeys { send, receive }, welcome))
     }
 }
 
@@ -128,18 +128,18 @@ impl Responder {
     }
 
     /// Whether the message was made with this key. It is cheap: no Diffie-Hellman is done.
-    pub fn was_made_with(&self, key: &Key) -> bool {
+    pub fn was_made_with(&self, key: &SecretKey) -> bool {
         noise_state(key, &self.0.offer.0, None, false).and_then(|mut state| read(&mut state, &self.0.noise)).is_ok()
     }
 
     /// Completes the handshake, and returns the keys and the message to send. A hello can be replayed, so trust the
     /// caller only after its first frame.
-    pub fn accept(&self, key: &Key, random: [u8; 32], welcome: &Welcome) -> Result<(Keys, Vec<u8>)> {
+    pub fn accept(&self, key: &SecretKey, random: [u8; 32], welcome: &Welcome) -> Result<(ConnectionKeys, Vec<u8>)> {
         let mut state = noise_state(key, &self.0.offer.0, Some(random), false)?;
         read(&mut state, &self.0.noise)?;
         let noise = write(&mut state, &welcome.encode())?;
         let (receive, send) = state.dangerously_get_raw_split();
-        Ok((Keys { send, receive }, encode_message(&HelloReply { noise, refusal: None })))
+        Ok((ConnectionKeys { send, receive }, encode_message(&HelloReply { noise, refusal: None })))
     }
 }
 
@@ -149,7 +149,12 @@ pub fn refusal(reason: Error) -> Vec<u8> {
 }
 
 /// Sets up Noise for one side. Without `random` it can only read the caller's message.
-fn noise_state(key: &Key, offer: &[u8], random: Option<[u8; 32]>, initiator: bool) -> Result<Box<HandshakeState>> {
+fn noise_state(
+    key: &SecretKey,
+    offer: &[u8],
+    random: Option<[u8; 32]>,
+    initiator: bool,
+) -> Result<Box<HandshakeState>> {
     let psk = key.expanded();
     let prologue = [&MAGIC[..], offer].concat();
     let build = || {

@@ -3,7 +3,7 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
-use super::frame::{Frame, Kind};
+use super::frame::{FrameKind, LinkFrame};
 
 /// The frames that wait to be sent. Write [`pending`](Self::pending) to the socket, report how much was written with
 /// [`sent`](Self::sent), and repeat.
@@ -22,12 +22,12 @@ pub struct Outbox {
 
 impl Outbox {
     /// Queues a frame behind the others of its priority.
-    pub fn push(&mut self, frame: Frame) {
+    pub fn push(&mut self, frame: LinkFrame) {
         self.length += frame.cost() as usize;
         let queue = match frame.kind() {
-            Kind::Control => &mut self.urgent,
-            Kind::Reply => &mut self.replies,
-            Kind::Data | Kind::ClearData => &mut self.bulk,
+            FrameKind::Control => &mut self.urgent,
+            FrameKind::Reply => &mut self.replies,
+            FrameKind::Data | FrameKind::ClearData => &mut self.bulk,
         };
         queue.push_back(frame.into_bytes());
     }

@@ -7,7 +7,7 @@ use super::proto::Role;
 use crate::record;
 
 /// The suffix on the name of a key's successor during a rotation. No ordinary name has a plus sign.
-pub const INTERIM_ENDING: &str = "+next";
+pub const INTERIM_SUFFIX: &str = "+next";
 
 record! {
     /// Asks for [`Keys`].

@@ -10,7 +10,7 @@ use crate::{named, record};
 /// The paths at which SandboxVM is searched for, after any configured one. It is deployed to the first.
 pub const SEARCH_PATH: [&str; 3] = ["SYS:Tools/sandboxvm", "SYS:Utilities/sandboxvm", "C:sandboxvm"];
 /// The most MiB of extended memory, and of its window, that a run may ask for.
-pub const LARGEST_MB: u32 = 65_536;
+pub const MAX_MEMORY_MB: u32 = 65_536;
 
 named! {
     /// Why SandboxVM cannot be used.

@@ -4,7 +4,7 @@ use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::String;
 
-use super::lineage;
+use super::self_and_ancestors;
 use crate::amiga::charset::Charset;
 use crate::messages::fs::{TreeEntry, TreeKind};
 
@@ -40,7 +40,7 @@ impl LeftOut {
 ///
 /// A `Node` is a [`TreeEntry`] with its path below the top, plus any data that the caller wants to keep with it.
 #[derive(Default)]
-pub struct Listing<Node = TreeEntry> {
+pub struct TreeListing<Node = TreeEntry> {
     /// The character set in which its paths are spelt.
     pub charset: Charset,
     /// The files, drawers and soft links.
@@ -55,7 +55,7 @@ impl AsRef<TreeEntry> for TreeEntry {
     }
 }
 
-impl<Node: AsRef<TreeEntry>> Listing<Node> {
+impl<Node: AsRef<TreeEntry>> TreeListing<Node> {
     /// An empty listing.
     pub fn new(charset: Charset) -> Self {
         Self { charset, nodes: BTreeMap::new(), left_out: BTreeMap::new() }
@@ -97,7 +97,7 @@ impl<Node: AsRef<TreeEntry>> Listing<Node> {
 
     /// Whether the object with this key, or a drawer above it, is left out.
     pub fn is_left_out(&self, key: &str) -> bool {
-        !self.left_out.is_empty() && lineage(key).any(|key| self.left_out.contains_key(key))
+        !self.left_out.is_empty() && self_and_ancestors(key).any(|key| self.left_out.contains_key(key))
     }
 
     /// The entry with this key.

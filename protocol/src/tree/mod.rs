@@ -1,6 +1,6 @@
 //! The rules for copying a tree, shared by `fs_mirror` on the host and by `fs_copy` and `peer_copy` in the daemon.
 //!
-//! A caller reads both sides into a [`Listing`] each, gets a [`Plan`], compares the content of the files that the plan
+//! A caller reads both sides into a [`TreeListing`] each, gets a [`TreePlan`], compares the content of the files that the plan
 //! names, and carries it out. The host does that for a whole tree. The daemon, which has less memory, does it for one
 //! drawer at a time.
 //!
@@ -13,16 +13,16 @@ mod plan;
 use alloc::format;
 use alloc::string::String;
 
-pub use listing::{LeftOut, Listing};
+pub use listing::{LeftOut, TreeListing};
 pub use overlap::{overlap, refuse_overlap};
-pub use plan::{Plan, Rules, attributes_differ, is_protected};
+pub use plan::{Rules, TreePlan, attributes_differ, is_protected};
 
 use crate::amiga::charset::Charset;
 use crate::amiga::path::ends_with_separator;
 use crate::messages::fs::TreeEntry;
 
 /// Converts an entry's path, comment and link from one character set to another, so that their bytes stay the same.
-pub fn respell(entry: &mut TreeEntry, from: &Charset, to: &Charset) {
+pub fn convert_charset(entry: &mut TreeEntry, from: &Charset, to: &Charset) {
     for text in [&mut entry.path, &mut entry.comment, &mut entry.link] {
         if !text.is_ascii() {
             *text = from.as_read_by(to, text);
@@ -45,7 +45,7 @@ pub fn split(path: &str) -> (&str, &str) {
 }
 
 /// The path itself and then each of its ancestors, without the top of the tree.
-pub fn lineage(path: &str) -> impl Iterator<Item = &str> {
+pub fn self_and_ancestors(path: &str) -> impl Iterator<Item = &str> {
     core::iter::successors(Some(path), |path| Some(split(path).0)).take_while(|path| !path.is_empty())
 }
 

@@ -5,7 +5,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::{LeftOut, Listing, lineage, split};
+use super::{LeftOut, TreeListing, self_and_ancestors, split};
 use crate::amiga::date::TICKS_PER_SECOND;
 use crate::amiga::protection::{EXDF_NO_DELETE, EXDF_NO_WRITE};
 use crate::messages::fs::{Stamp, TreeEntry, TreeFailure, TreeKind};
@@ -25,14 +25,14 @@ pub struct Rules {
     pub is_backup: bool,
 }
 
-/// The work of a copy. The lists from `clear` to `surplus` hold [`Listing`] keys, and are carried out in that order.
+/// The work of a copy. The lists from `clear` to `surplus` hold [`TreeListing`] keys, and are carried out in that order.
 #[derive(Default)]
-pub struct Plan {
+pub struct TreePlan {
     /// What has to be deleted first, because something else takes its name.
     pub clear: Vec<String>,
     /// Drawers and links to make.
     pub create: Vec<String>,
-    /// Files of equal size on both sides. [`Plan::sort_compared`] moves each to one of the next two lists.
+    /// Files of equal size on both sides. [`TreePlan::sort_compared`] moves each to one of the next two lists.
     pub compare: Vec<String>,
     /// Files to copy.
     pub copy: Vec<String>,
@@ -71,11 +71,11 @@ fn has_same_name(left: &TreeEntry, right: &TreeEntry) -> bool {
     split(&left.path).1 == split(&right.path).1
 }
 
-impl Plan {
+impl TreePlan {
     /// Plans the copy. It fails only if `delete` would remove too much.
     pub fn new<Node: AsRef<TreeEntry>>(
-        source: &Listing<Node>,
-        destination: &Listing<Node>,
+        source: &TreeListing<Node>,
+        destination: &TreeListing<Node>,
         rules: &Rules,
     ) -> Result<Self> {
         let mut plan = Self::default();
@@ -89,7 +89,7 @@ impl Plan {
         // Source keys that cannot be copied, so nothing below them can be either.
         let mut blocked = BTreeSet::new();
         for (key, node) in &source.nodes {
-            if destination.is_left_out(key) || lineage(key).any(|key| blocked.contains(key)) {
+            if destination.is_left_out(key) || self_and_ancestors(key).any(|key| blocked.contains(key)) {
                 continue;
             }
             let new = node.as_ref();
@@ -119,7 +119,7 @@ impl Plan {
     pub fn sort_compared<Node: AsRef<TreeEntry>>(
         &mut self,
         is_equal: impl IntoIterator<Item = bool>,
-        destination: &Listing<Node>,
+        destination: &TreeListing<Node>,
         rules: &Rules,
     ) {
         let mut is_equal = is_equal.into_iter();
@@ -170,8 +170,8 @@ impl Plan {
     /// Records each object that either listing has left out as excluded, skipped or failed.
     fn report_left_out<Node: AsRef<TreeEntry>>(
         &mut self,
-        source: &Listing<Node>,
-        destination: &Listing<Node>,
+        source: &TreeListing<Node>,
+        destination: &TreeListing<Node>,
         rules: &Rules,
     ) {
         const GUARDED: &str = "It belongs to the daemon's own keys, settings or gates";
@@ -202,12 +202,12 @@ impl Plan {
     /// is not among them, and neither are the drawers above it.
     fn find_surplus<Node: AsRef<TreeEntry>>(
         &mut self,
-        source: &Listing<Node>,
-        destination: &Listing<Node>,
+        source: &TreeListing<Node>,
+        destination: &TreeListing<Node>,
         rules: &Rules,
     ) -> BTreeSet<String> {
         let mut kept = BTreeSet::new();
-        kept.extend(destination.left_out.keys().flat_map(|key| lineage(key)));
+        kept.extend(destination.left_out.keys().flat_map(|key| self_and_ancestors(key)));
         let mut surplus = BTreeSet::new();
         for (key, node) in destination.nodes.iter().rev() {
             let old = node.as_ref();
@@ -216,10 +216,10 @@ impl Plan {
                 continue;
             }
             if source.is_left_out(key) {
-                kept.extend(lineage(key));
+                kept.extend(self_and_ancestors(key));
             } else if old.bits & EXDF_NO_DELETE != 0 && !rules.force {
                 self.skip(&old.path, "It is not deleted, because its d bit is off. Use `force` to delete it");
-                kept.extend(lineage(key));
+                kept.extend(self_and_ancestors(key));
             } else {
                 surplus.insert(key.clone());
             }
@@ -228,7 +228,7 @@ impl Plan {
     }
 }
 
-fn has_descendants<Node>(listing: &Listing<Node>, key: &str) -> bool {
+fn has_descendants<Node>(listing: &TreeListing<Node>, key: &str) -> bool {
     // `0` is the character after `/`, so the range holds exactly the keys below this one.
     listing.nodes.range(format!("{key}/")..format!("{key}0")).next().is_some()
 }
@@ -248,8 +248,8 @@ fn kind_mismatch(new: &TreeEntry, old: &TreeEntry, has_contents: bool, rules: &R
 
 /// Fails if deleting `surplus` would empty the destination, or remove most of a precious one.
 fn refuse_mass_deletion<Node>(
-    source: &Listing<Node>,
-    destination: &Listing<Node>,
+    source: &TreeListing<Node>,
+    destination: &TreeListing<Node>,
     rules: &Rules,
     surplus: &BTreeSet<String>,
 ) -> Result<()> {
@@ -290,8 +290,8 @@ mod tests {
         TreeEntry { path: path.into(), kind: TreeKind::DRAWER, ..TreeEntry::default() }
     }
 
-    fn listing<const N: usize>(entries: [TreeEntry; N]) -> Listing {
-        let mut listing = Listing::default();
+    fn listing<const N: usize>(entries: [TreeEntry; N]) -> TreeListing {
+        let mut listing = TreeListing::default();
         for entry in entries {
             listing.add(entry);
         }
@@ -302,7 +302,7 @@ mod tests {
     fn files_of_equal_size_and_date_are_compared_by_content() {
         let source = listing([file("a", 1, 0), file("B", 1, 0), file("c", 2, 0), file("d", 1, 0)]);
         let destination = listing([file("a", 1, 0), file("b", 1, 0), file("c", 1, 0)]);
-        let mut plan = Plan::new(&source, &destination, &Rules::default()).unwrap();
+        let mut plan = TreePlan::new(&source, &destination, &Rules::default()).unwrap();
         assert_eq!(plan.compare, ["a", "b"]);
         plan.sort_compared([false, true], &destination, &Rules::default());
         assert_eq!(plan.copy, ["a", "c", "d"]);
@@ -312,7 +312,7 @@ mod tests {
     #[test]
     fn names_that_differ_only_in_case_are_a_failure() {
         let source = listing([file("MAKEFILE", 1, 0), file("Makefile", 1, 0), file("makefile", 2, 0)]);
-        let plan = Plan::new(&source, &listing([]), &Rules::default()).unwrap();
+        let plan = TreePlan::new(&source, &listing([]), &Rules::default()).unwrap();
         assert!(plan.copy.is_empty() && plan.failed[0].error.message.contains("Makefile"));
     }
 
@@ -321,7 +321,7 @@ mod tests {
         let (source, destination) = (listing([file("a", 2, 0)]), listing([file("a", 1, EXDF_NO_WRITE)]));
         for (force, copied, failed) in [(false, 0, 1), (true, 1, 0)] {
             let rules = Rules { force, ..Rules::default() };
-            let mut plan = Plan::new(&source, &destination, &rules).unwrap();
+            let mut plan = TreePlan::new(&source, &destination, &rules).unwrap();
             plan.sort_compared([], &destination, &rules);
             assert_eq!((plan.copy.len(), plan.failed.len()), (copied, failed));
         }
@@ -331,10 +331,10 @@ mod tests {
     fn another_kind_blocks_only_that_name_and_what_is_below_it() {
         let source = listing([drawer("a"), file("a/inner", 1, 0), file("b", 1, 0)]);
         let destination = listing([file("a", 1, 0)]);
-        let plan = Plan::new(&source, &destination, &Rules::default()).unwrap();
+        let plan = TreePlan::new(&source, &destination, &Rules::default()).unwrap();
         assert_eq!((plan.failed[0].path.as_str(), plan.failed[0].error.code), ("a", ErrorCode::EXISTS));
         assert_eq!(plan.copy, ["b"]);
-        let plan = Plan::new(&source, &destination, &Rules { delete: true, ..Rules::default() }).unwrap();
+        let plan = TreePlan::new(&source, &destination, &Rules { delete: true, ..Rules::default() }).unwrap();
         assert_eq!([plan.clear, plan.create], [["a"], ["a"]]);
         assert_eq!(plan.copy, ["a/inner", "b"]);
     }

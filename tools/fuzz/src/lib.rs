@@ -64,6 +64,6 @@ fn quoting(input: &[u8]) {
 
 fn relay_config(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    let _ = (mcpd_relay::config::Config::parse("file", &text), text.parse::<mcpd_relay::host::Place>());
-    assert!(text.parse::<protocol::Key>().map_or(true, |key| key.reveal().parse() == Ok(key)));
+    let _ = (mcpd_relay::config::RelayConfig::parse("file", &text), text.parse::<mcpd_relay::host::RelayAddress>());
+    assert!(text.parse::<protocol::SecretKey>().map_or(true, |key| key.reveal().parse() == Ok(key)));
 }

@@ -3,13 +3,13 @@
 use protocol::json::{from_message, to_message};
 use protocol::link::MAX_CHUNK;
 use protocol::link::chunk::{Chunk, Joiner, Parts};
-use protocol::link::codec::{Codec, Packer, unpack};
+use protocol::link::codec::{ChunkCompressor, Codec, decompress_chunk};
 use protocol::link::control::decode_outcome;
 use protocol::link::frame::FrameReader;
 use protocol::link::handshake::{Initiator, Responder};
 use protocol::methods::METHODS;
 use protocol::wire::Unknown;
-use protocol::{Key, Record, messages};
+use protocol::{Record, SecretKey, messages};
 
 /// The lengths of the frames, and whether the bytes ended well.
 fn frames_in(mut rest: &[u8], piece: usize) -> (Vec<u32>, bool) {
@@ -28,7 +28,7 @@ fn frames_in(mut rest: &[u8], piece: usize) -> (Vec<u32>, bool) {
 
 pub fn frames(input: &[u8]) {
     assert_eq!(frames_in(input, usize::MAX), frames_in(input, 1 + input.len() % 9));
-    let key = Key::new([1; 16]);
+    let key = SecretKey::new([1; 16]);
     assert!(!Responder::new(input).is_ok_and(|hello| hello.was_made_with(&key)));
     // Starting a handshake is slow, so only what looks like an answer gets one.
     assert!(!input.starts_with(b"\xa4MCP") || Initiator::start(&key, [1; 32]).unwrap().0.finish(input).is_err());
@@ -39,12 +39,13 @@ pub fn packing(input: &[u8]) {
     for codec in [Codec::LZ4, Codec::DEFLATE, Codec::ZSTD] {
         let mut rubbish = chunk();
         rubbish.codec = codec;
-        let _ = unpack(rubbish);
+        let _ = decompress_chunk(rubbish);
 
-        let (mut parts, mut joiner) = (Parts::of(Packer::default().pack(chunk(), codec).unwrap()), Joiner::default());
+        let (mut parts, mut joiner) =
+            (Parts::of(ChunkCompressor::default().compress(chunk(), codec).unwrap()), Joiner::default());
         let parts = std::iter::from_fn(|| parts.take(1 + input.len() as u32 % 300).unwrap());
         let chunks: Vec<_> =
-            parts.filter_map(|part| joiner.push(part).unwrap()).map(|it| unpack(it).unwrap()).collect();
+            parts.filter_map(|part| joiner.push(part).unwrap()).map(|it| decompress_chunk(it).unwrap()).collect();
         assert!(chunks.iter().flat_map(Chunk::data).eq(chunk().data()));
         assert_eq!(chunks.iter().position(|chunk| chunk.last), Some(chunks.len() - 1));
     }

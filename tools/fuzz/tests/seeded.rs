@@ -8,7 +8,7 @@ use amiga_fuzz::{check, samples};
 const ROUNDS: u64 = 600;
 /// Each method has samples, and together they are one parser.
 const ROUNDS_FOR_A_METHOD: u64 = 30;
-const TELLING: &[u8] = b"\0\x01\x7f\x80\xff\n\r\t \"'*$`;:/\\%.,=#?()|[]{}-09e";
+const SIGNIFICANT_BYTES: &[u8] = b"\0\x01\x7f\x80\xff\n\r\t \"'*$`;:/\\%.,=#?()|[]{}-09e";
 
 fn mutate(sample: &[u8], luck: &mut fastrand::Rng) -> Vec<u8> {
     let mut input = sample.to_vec();
@@ -17,7 +17,7 @@ fn mutate(sample: &[u8], luck: &mut fastrand::Rng) -> Vec<u8> {
         let [end, other_end] = [2, 40].map(|most| input.len().min(start + luck.usize(..most)));
         let new = match luck.u8(..4) {
             0 => vec![luck.u8(..)],
-            1 => vec![TELLING[luck.usize(..TELLING.len())]],
+            1 => vec![SIGNIFICANT_BYTES[luck.usize(..SIGNIFICANT_BYTES.len())]],
             2 => input[start..other_end].into(),
             _ => Vec::new(),
         };

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::Instant;
 
-use amiga_model::DosError;
+use amiga_model::IoErr;
 
 use crate::cpu;
 use crate::os::Os;
@@ -42,7 +42,7 @@ pub enum Failure {
     /// The program has broken a rule.
     Violation(String),
     /// The call returns its failure value. A DOS call also sets `IoErr`.
-    Dos(DosError),
+    Dos(IoErr),
     /// A socket call returns -1 with this error number.
     Errno(u32),
 }
@@ -54,8 +54,8 @@ macro_rules! violation {
 }
 pub(crate) use violation;
 
-impl From<DosError> for Failure {
-    fn from(error: DosError) -> Self {
+impl From<IoErr> for Failure {
+    fn from(error: IoErr) -> Self {
         Self::Dos(error)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
-use amiga_model::Board;
+use amiga_model::BoardModel;
 use amiga_model::kernel;
 use anyhow::anyhow;
 use unicorn_engine::{
@@ -96,7 +96,7 @@ fn junk(register: u32) -> u32 {
 }
 
 impl Cpu {
-    pub fn new(board: Board, pages: Rc<Pages>) -> anyhow::Result<Self> {
+    pub fn new(board: BoardModel, pages: Rc<Pages>) -> anyhow::Result<Self> {
         pages.map(STUBS..RESERVATION_CLEARER + PAGE, Rights::Execute, None);
         pages.write(STUBS, &[SC, BLR].map(u32::to_be_bytes).as_flattened().repeat(STUB_COUNT as usize));
         pages.write(
@@ -217,11 +217,11 @@ impl Cpu {
         self.unicorn.context_restore(&registers.0).expect(SOUND);
     }
 
-    pub fn context(&mut self) -> kernel::Context {
-        kernel::Context {
+    pub fn context(&mut self) -> kernel::TaskContext {
+        kernel::TaskContext {
             gpr: std::array::from_fn(|number| self.gpr(number as u32)),
             ip: self.pc(),
-            msr: kernel::Context::USER_MSR,
+            msr: kernel::TaskContext::USER_MSR,
             cr: self.get(RegisterPPC::CR),
             // Unicorn's own access to this register misses the carry and overflow bits.
             xer: self.run_aside(XER_READER, 0),
@@ -231,7 +231,7 @@ impl Cpu {
     }
 
     /// Sets all but the machine state.
-    pub fn set_context(&mut self, context: &kernel::Context) {
+    pub fn set_context(&mut self, context: &kernel::TaskContext) {
         self.run_aside(XER_WRITER, context.xer);
         (0..).zip(context.gpr).for_each(|(number, value)| self.set_gpr(number, value));
         self.set(RegisterPPC::PC, context.ip & !3);
@@ -240,12 +240,12 @@ impl Cpu {
         self.set(RegisterPPC::LR, context.lr);
     }
 
-    pub fn saved_context(&mut self, registers: &Registers) -> kernel::Context {
+    pub fn saved_context(&mut self, registers: &Registers) -> kernel::TaskContext {
         self.visit(registers, Self::context)
     }
 
     /// A copy of `registers`, changed to `context`.
-    pub fn with_context(&mut self, registers: &Registers, context: &kernel::Context) -> Registers {
+    pub fn with_context(&mut self, registers: &Registers, context: &kernel::TaskContext) -> Registers {
         self.visit(registers, |cpu| {
             cpu.set_context(context);
             cpu.registers()
@@ -286,10 +286,10 @@ impl Cpu {
     }
 }
 
-fn start_unicorn(board: Board, pages: &Rc<Pages>) -> Result<Unicorn<'static, Meter>, uc_error> {
+fn start_unicorn(board: BoardModel, pages: &Rc<Pages>) -> Result<Unicorn<'static, Meter>, uc_error> {
     // Unicorn has no working 460EX and no e5500, so those boards get a G4 like the others.
     let (model, msr) = match board {
-        Board::A1222 => (PpcCpuModel::UC_CPU_PPC32_E500V2_V22, MSR_USER),
+        BoardModel::A1222 => (PpcCpuModel::UC_CPU_PPC32_E500V2_V22, MSR_USER),
         _ => (PpcCpuModel::UC_CPU_PPC32_7447A_V1_2, MSR_USER | MSR_FPU),
     };
     let mut unicorn = Unicorn::new_with_data(Arch::PPC, Mode::PPC32 | Mode::BIG_ENDIAN, Meter::default())?;

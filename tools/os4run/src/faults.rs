@@ -1,6 +1,6 @@
 //! `--fail-call`: one OS call fails, as it might on a machine that is short of something.
 
-use amiga_model::DosError;
+use amiga_model::IoErr;
 
 use crate::abi::{ENOBUFS, IOERR_OPENFAIL, IORequest};
 use crate::calls::{Call, Failure, Flow, Result};
@@ -60,9 +60,9 @@ impl Os {
         }
         report::note(&format!("failing {} at {}", call.method.name, self.backtrace().join(" < ")));
         match sign {
-            Sign::Usual => Err(DosError::NO_FREE_STORE.into()),
+            Sign::Usual => Err(IoErr::NO_FREE_STORE.into()),
             Sign::AfterTheWork => match (call.method.handler)(self, call)? {
-                Flow::Return(_) => Err(DosError::NO_FREE_STORE.into()),
+                Flow::Return(_) => Err(IoErr::NO_FREE_STORE.into()),
                 other => Ok(other),
             },
             Sign::MinusOne => Ok(Flow::Return(u32::MAX)),

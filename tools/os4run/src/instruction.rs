@@ -1,6 +1,6 @@
 //! As much decoding of PowerPC instructions as it takes to explain an exception.
 
-use amiga_model::kernel::Context;
+use amiga_model::kernel::TaskContext;
 
 use crate::memory::Memory;
 
@@ -62,7 +62,7 @@ impl Instruction {
     }
 
     /// The first address that a load or store uses.
-    pub fn effective_address(self, context: &Context) -> u32 {
+    pub fn effective_address(self, context: &TaskContext) -> u32 {
         let [_, base, index] = self.registers();
         let offset = if self.operation().0 == EXTENDED { context.gpr[index] } else { self.0 as i16 as u32 };
         offset.wrapping_add(if base == 0 { 0 } else { context.gpr[base] })

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use amiga_model::DosError;
+use amiga_model::IoErr;
 use anyhow::{Context, bail, ensure};
 use object::read::elf::{ElfFile32, FileHeader, SectionHeader};
 use object::{
@@ -36,7 +36,7 @@ struct Placed {
 }
 
 impl Image {
-    /// An error that holds no [`DosError`] means `ERROR_NOT_EXECUTABLE`.
+    /// An error that holds no [`IoErr`] means `ERROR_NOT_EXECUTABLE`.
     pub fn load(memory: &mut Memory, random: &mut fastrand::Rng, name: &[u8], file: &[u8]) -> anyhow::Result<Self> {
         let mut image = Self::default();
         match image.fill(memory, random, file) {
@@ -106,7 +106,7 @@ impl Image {
             memory.skip_pages(random.u32(1..200));
             let address = memory
                 .allocate(Request { alignment, rights, ..Request::zeroed(SECTION, size).lent() })
-                .map_err(|_| DosError::NO_FREE_STORE)?;
+                .map_err(|_| IoErr::NO_FREE_STORE)?;
             self.sections.insert(section.index(), Placed { linked_at: section.address() as u32, address, size });
             memory.expect(address, SECTION)?.label = section.name()?.into();
             memory.pages.write(address, data);

@@ -1,6 +1,6 @@
 //! locale.library and diskfont.library, as far as they tell of character sets.
 
-use amiga_model::Version;
+use amiga_model::VersionNumber;
 
 use crate::abi::{DFCS_MAPTABLE, DFCS_NUMBER, Library as LibraryBase, Locale};
 use crate::calls::{Call, Flow, Library, Result, methods, violation};
@@ -8,7 +8,7 @@ use crate::exec::libraries::interface;
 use crate::memory::Request;
 use crate::os::Os;
 
-const VERSION: Version = Version { version: 53, revision: 1 };
+const VERSION: VersionNumber = VersionNumber { version: 53, revision: 1 };
 const LOCALE: &str = "locale";
 
 pub static LIBRARY: Library = Library {

@@ -40,7 +40,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 use std::{env, fs};
 
-use amiga_model::{Board, Machine, Options, Unflushed, to_latin1};
+use amiga_model::{BoardModel, MachineModel, MachineOptions, Unflushed, to_latin1};
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
@@ -64,7 +64,7 @@ struct Arguments {
     root: Option<PathBuf>,
     /// The board, in place of what machine.toml says: pegasos2, amigaone, sam460, x5000 or a1222
     #[arg(long, value_name = "BOARD")]
-    machine: Option<Board>,
+    machine: Option<BoardModel>,
     /// Write `instructions`, `peak_memory` and other counts to this file as JSON, at the end and at each SIGUSR1
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -143,13 +143,13 @@ fn run(arguments: &Arguments) -> Result<u8> {
     let commands = arguments.shell.as_ref().map(latin1).transpose()?;
     let strict_names = arguments.strict.iter().map(latin1).collect::<Result<_>>()?;
 
-    let options = Options {
+    let options = MachineOptions {
         lose_unflushed: true,
         memory: arguments.memory.map(|mib| mib << 20),
         board: arguments.machine,
         keep_ram: false,
     };
-    let mut machine = Machine::start(root, options).with_context(|| format!("cannot use {}", root.display()))?;
+    let mut machine = MachineModel::start(root, options).with_context(|| format!("cannot use {}", root.display()))?;
     if let Some(nth) = arguments.power_cut_at {
         machine.cut_power_at(nth, if let Fate::Keep = arguments.unflushed { Unflushed::Keep } else { Unflushed::Lose });
     }

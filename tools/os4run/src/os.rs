@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use amiga_model::Machine;
+use amiga_model::MachineModel;
 use anyhow::Context;
 
 use crate::calls::{Result, Slots, violation};
@@ -45,7 +45,7 @@ pub struct Os {
     pub tasks: BTreeMap<TaskId, Task>,
     pub cpu: Cpu,
     pub memory: Memory,
-    pub machine: Machine,
+    pub machine: MachineModel,
     pub settings: Settings,
     pub random: fastrand::Rng,
     pub scheduler: Scheduler,
@@ -67,7 +67,7 @@ pub struct Os {
 }
 
 impl Os {
-    pub fn boot(machine: Machine, root: &Path, settings: Settings) -> anyhow::Result<Self> {
+    pub fn boot(machine: MachineModel, root: &Path, settings: Settings) -> anyhow::Result<Self> {
         let pages = Rc::new(Pages::new().context("cannot reserve the guest's address space")?);
         let mut os = Self {
             tasks: BTreeMap::new(),

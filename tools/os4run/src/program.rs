@@ -1,6 +1,6 @@
 //! Running an executable in a process: the one from the command line, and those that a shell starts.
 
-use amiga_model::{Access, DosError, Outcome, Program, from_latin1};
+use amiga_model::{ElfProgram, IoErr, LockSharing, ShellOutcome, from_latin1};
 
 use crate::abi::*;
 use crate::calls::{Flow, Result, violation};
@@ -24,13 +24,13 @@ impl ProgramId {
     pub const MAIN: Self = Self(1);
 }
 
-fn load(os: &mut Os, name: &[u8], file: &[u8]) -> std::result::Result<Image, (DosError, anyhow::Error)> {
+fn load(os: &mut Os, name: &[u8], file: &[u8]) -> std::result::Result<Image, (IoErr, anyhow::Error)> {
     Image::load(&mut os.memory, &mut os.random, name, file)
-        .map_err(|error| (error.downcast_ref().copied().unwrap_or(DosError::NOT_EXECUTABLE), error))
+        .map_err(|error| (error.downcast_ref().copied().unwrap_or(IoErr::NOT_EXECUTABLE), error))
 }
 
-fn outcome(os: &Os, code: u32) -> Result<Outcome> {
-    Ok(Outcome { code: if code == u32::MAX { RETURN_FAIL } else { code } as i32, io_err: os.io_err()? })
+fn outcome(os: &Os, code: u32) -> Result<ShellOutcome> {
+    Ok(ShellOutcome { code: if code == u32::MAX { RETURN_FAIL } else { code } as i32, io_err: os.io_err()? })
 }
 
 pub fn start_main(os: &mut Os, name: Vec<u8>, file: &[u8], arguments: Vec<u8>, workbench: bool) -> anyhow::Result<()> {
@@ -43,7 +43,7 @@ pub fn start_main(os: &mut Os, name: Vec<u8>, file: &[u8], arguments: Vec<u8>, w
             let console = os.machine.open_console();
             *stream = os.lend_file(console)?;
         }
-        let root = os.machine.lock(None, b"SYS:", Access::Shared)?;
+        let root = os.machine.lock(None, b"SYS:", LockSharing::Shared)?;
         birth.dir = os.lend_lock(root)?;
     }
     let dir = birth.dir;
@@ -96,8 +96,8 @@ pub fn call_entry(
 /// Runs a command in the shell's process, and hands `then` its outcome or the reason why it could not start.
 pub fn run_command(
     os: &mut Os,
-    command: Program,
-    then: impl FnOnce(&mut Os, amiga_model::Result<Outcome>) -> Result<Flow> + 'static,
+    command: ElfProgram,
+    then: impl FnOnce(&mut Os, amiga_model::Result<ShellOutcome>) -> Result<Flow> + 'static,
 ) -> Result<Flow> {
     let image = match load(os, &command.name, &command.image) {
         Ok(image) => image,
@@ -111,7 +111,7 @@ pub fn run_command(
     let fits = u64::from(size) + command.arguments.len() as u64 + 4096 <= os.memory.available().into();
     if !fits {
         image.unload(&mut os.memory)?;
-        return then(os, Err(DosError::NO_FREE_STORE));
+        return then(os, Err(IoErr::NO_FREE_STORE));
     }
     os.dos.programs_started += 1;
     let (program, starter) = (ProgramId(ProgramId::MAIN.0 + os.dos.programs_started), os.task().program);
@@ -180,7 +180,7 @@ fn send_startup_message(os: &mut Os, name: &[u8]) -> Result<u32> {
     let port = os.memory.allocate(request(MsgPort::SIZE))?;
     os.init_port(port, PA_IGNORE, 0, 0)?;
     let (argument, [name]) = os.memory.allocate_with_strings(request(WBArg::SIZE), [name])?;
-    let root = os.machine.lock(None, b"SYS:", Access::Shared)?;
+    let root = os.machine.lock(None, b"SYS:", LockSharing::Shared)?;
     let root = os.lend_lock(root)?;
     os.memory.set_all(argument, &[(WBArg::wa_Lock, root), (WBArg::wa_Name, name)])?;
     let message = os.memory.allocate(request(WBStartup::SIZE))?;

@@ -1,6 +1,6 @@
 //! A run that begins with a shell and not with a program: `--boot` and `--shell`.
 
-use amiga_model::{Access, Shell, ShellSetup, same_name};
+use amiga_model::{LockSharing, ShellProcess, ShellSetup, same_name};
 
 use crate::abi::SIGBREAKF_CTRL_C;
 use crate::calls::Result;
@@ -31,10 +31,10 @@ impl State {
 pub fn start(os: &mut Os, commands: Option<Vec<u8>>, strict_names: Vec<Vec<u8>>) -> anyhow::Result<()> {
     os.startup = State { is_boot: commands.is_none(), strict_names, ..State::default() };
     let commands = commands.unwrap_or_else(|| b"Execute S:Startup-Sequence".into());
-    let root = os.machine.lock(None, b"SYS:", Access::Shared)?;
+    let root = os.machine.lock(None, b"SYS:", LockSharing::Shared)?;
     let (input, output) = (os.machine.open_console(), os.machine.open_console());
     let setup = ShellSetup { input, output, error: None, dir: Some(root), stack: DEFAULT_STACK };
-    let shell = Box::new(Shell::new(&mut os.machine, &commands, setup)?);
+    let shell = Box::new(ShellProcess::new(&mut os.machine, &commands, setup)?);
     os.machine.unlock(root);
     let mut birth = Birth { cli: true, stack: process::MIN_STACK, ..Birth::named(b"Initial CLI".to_vec()) };
     birth.details.is_from_startup = true;

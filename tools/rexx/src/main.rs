@@ -10,19 +10,19 @@ use std::process::{self, ExitCode};
 use std::sync::{LazyLock, Mutex, mpsc};
 use std::{env, io, ptr, thread};
 
-use amiga_model::rexx::wire::{self, Order, Reply, Request};
+use amiga_model::rexx::wire::{self, InterpreterOrder, InterpreterReply, InterpreterRequest};
 
 use crate::saa::*;
 
 static REGINA: LazyLock<Option<Regina>> = LazyLock::new(Regina::load);
 
 /// A thread reads them, so that a script in an endless loop ends with its machine.
-static ORDERS: LazyLock<Mutex<mpsc::Receiver<Order>>> = LazyLock::new(|| {
+static ORDERS: LazyLock<Mutex<mpsc::Receiver<InterpreterOrder>>> = LazyLock::new(|| {
     let (sender, orders) = mpsc::channel();
     thread::spawn(move || {
         while let Some(order) = wire::read(&mut io::stdin().lock()) {
             match order {
-                Order::Halt => interrupt(),
+                InterpreterOrder::Halt => interrupt(),
                 other => _ = sender.send(other),
             }
         }
@@ -35,24 +35,24 @@ fn regina() -> &'static Regina {
     REGINA.as_ref().expect("main has checked")
 }
 
-fn next_order() -> Order {
+fn next_order() -> InterpreterOrder {
     ORDERS.lock().ok().and_then(|orders| orders.recv().ok()).unwrap_or_else(|| process::exit(1))
 }
 
-fn tell(request: &Request) {
+fn tell(request: &InterpreterRequest) {
     wire::write(&mut io::stdout().lock(), request).unwrap_or_else(|_| process::exit(1));
 }
 
 /// Serves the variable pool until the reply comes.
-fn ask(request: &Request) -> Reply {
+fn ask(request: &InterpreterRequest) -> InterpreterReply {
     tell(request);
     loop {
         match next_order() {
-            Order::Set(name, Some(value)) => _ = variable(RXSHV_SET, &name, Text::of(&value)),
-            Order::Set(name, None) => _ = variable(RXSHV_DROPV, &name, Text::NONE),
-            Order::Get(name) => tell(&Request::Value(variable(RXSHV_FETCH, &name, Text::NONE))),
-            Order::Reply(reply) => return reply,
-            Order::Start { .. } | Order::Halt => return Reply::Error,
+            InterpreterOrder::Set(name, Some(value)) => _ = variable(RXSHV_SET, &name, Text::of(&value)),
+            InterpreterOrder::Set(name, None) => _ = variable(RXSHV_DROPV, &name, Text::NONE),
+            InterpreterOrder::Get(name) => tell(&InterpreterRequest::Value(variable(RXSHV_FETCH, &name, Text::NONE))),
+            InterpreterOrder::Reply(reply) => return reply,
+            InterpreterOrder::Start { .. } | InterpreterOrder::Halt => return InterpreterReply::Error,
         }
     }
 }
@@ -82,7 +82,7 @@ fn give(bytes: &[u8]) -> Text {
 /// Regina carries on when this exit asks it to raise an error, so the script is ended here.
 fn end_without_host() -> ! {
     const FAILURE_IN_SYSTEM_SERVICE: i32 = 48;
-    tell(&Request::Ended { error: FAILURE_IN_SYSTEM_SERVICE, value: None });
+    tell(&InterpreterRequest::Ended { error: FAILURE_IN_SYSTEM_SERVICE, value: None });
     process::exit(0)
 }
 
@@ -91,16 +91,17 @@ unsafe extern "C" fn exit_handler(exit: c_long, function: c_long, parameters: *m
     unsafe {
         let name = |start, length: u16| Text { start, length: length.into() }.bytes().to_vec();
         match (exit, function) {
-            (RXSIO, RXSIOSAY) => _ = ask(&Request::Say((*parameters.cast::<Text>()).bytes().into())),
-            (RXSIO, RXSIOTRC) => _ = ask(&Request::Trace((*parameters.cast::<Text>()).bytes().into())),
-            (RXSIO, _) => match ask(&Request::Pull) {
-                Reply::Value(line) => parameters.cast::<Text>().write(give(&line)),
+            (RXSIO, RXSIOSAY) => _ = ask(&InterpreterRequest::Say((*parameters.cast::<Text>()).bytes().into())),
+            (RXSIO, RXSIOTRC) => _ = ask(&InterpreterRequest::Trace((*parameters.cast::<Text>()).bytes().into())),
+            (RXSIO, _) => match ask(&InterpreterRequest::Pull) {
+                InterpreterReply::Value(line) => parameters.cast::<Text>().write(give(&line)),
                 _ => return RXEXIT_RAISE_ERROR,
             },
             (RXCMD, _) => {
                 let it = &mut *parameters.cast::<Command>();
-                let request = Request::Command(name(it.address, it.address_length), it.command.bytes().into());
-                let Reply::Code { code, is_failure } = ask(&request) else { end_without_host() };
+                let request =
+                    InterpreterRequest::Command(name(it.address, it.address_length), it.command.bytes().into());
+                let InterpreterReply::Code { code, is_failure } = ask(&request) else { end_without_host() };
                 it.code = give(code.to_string().as_bytes());
                 it.flags = match code {
                     0 => 0,
@@ -111,9 +112,9 @@ unsafe extern "C" fn exit_handler(exit: c_long, function: c_long, parameters: *m
             (RXFNC, _) => {
                 let it = &mut *parameters.cast::<FunctionCall>();
                 let arguments = (0..it.count.into()).map(|at| (*it.arguments.add(at)).bytes().to_vec()).collect();
-                match ask(&Request::Function(name(it.name, it.name_length), arguments)) {
-                    Reply::Value(value) => it.value = give(&value),
-                    Reply::NotFound => it.flags = FUNCTION_NOT_FOUND,
+                match ask(&InterpreterRequest::Function(name(it.name, it.name_length), arguments)) {
+                    InterpreterReply::Value(value) => it.value = give(&value),
+                    InterpreterReply::NotFound => it.flags = FUNCTION_NOT_FOUND,
                     _ => it.flags = FUNCTION_ERROR,
                 }
             }
@@ -149,7 +150,7 @@ fn main() -> ExitCode {
     if env::args().nth(1).is_some() {
         return ExitCode::SUCCESS;
     }
-    let Order::Start { name, source, arguments, host } = next_order() else { return ExitCode::FAILURE };
+    let InterpreterOrder::Start { name, source, arguments, host } = next_order() else { return ExitCode::FAILURE };
     let (Ok(name), Ok(host)) = (CString::new(name), CString::new(host)) else { return ExitCode::FAILURE };
     let handler = c"AMIGA".as_ptr();
     let exits = [RXFNC, RXCMD, RXSIO, 0].map(|code| Exit { name: if code == 0 { ptr::null() } else { handler }, code });
@@ -169,7 +170,7 @@ fn main() -> ExitCode {
             &mut value,
         );
         let value = (!value.start.is_null()).then(|| value.bytes().to_vec());
-        Request::Ended { error: outcome.unsigned_abs() as i32, value }
+        InterpreterRequest::Ended { error: outcome.unsigned_abs() as i32, value }
     };
     tell(&ended);
     ExitCode::SUCCESS

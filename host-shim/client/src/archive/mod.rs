@@ -12,9 +12,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 
-pub use self::record::Record;
+pub use self::record::CallRecord;
 pub use self::secrets::without_keys;
-use crate::config::Settings;
+use crate::config::HostSettings;
 use crate::private_folders;
 
 /// The file with a line for each call that has ended.
@@ -30,7 +30,7 @@ const NAME_TRIES: i64 = 1000;
 const SECONDS_PER_DAY: i64 = 86_400;
 
 /// The record of every call, in one folder for each run of the program.
-pub struct Archive {
+pub struct CallArchive {
     root: PathBuf,
     /// How many runs are kept. With 0, nothing is archived.
     runs_kept: usize,
@@ -51,9 +51,9 @@ pub struct ArchiveRun {
     _in_use: File,
 }
 
-impl Archive {
+impl CallArchive {
     /// An archive as the settings describe it. Nothing is written before the first call.
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &HostSettings) -> Self {
         let mut root = settings.archive_root.clone();
         let mut runs_kept = settings.archive_keep_runs as usize;
         let mut temporary = None;
@@ -74,10 +74,10 @@ impl Archive {
         &self.root
     }
 
-    /// Records that a call begins, and returns the run to pass to [`Archive::end`].
+    /// Records that a call begins, and returns the run to pass to [`CallArchive::end`].
     ///
     /// Shell commands share one run a day. Otherwise a build's many commands would push all other runs out.
-    pub fn begin(&self, record: &Record<'_>, is_from_shell: bool) -> Option<Arc<ArchiveRun>> {
+    pub fn begin(&self, record: &CallRecord<'_>, is_from_shell: bool) -> Option<Arc<ArchiveRun>> {
         if self.runs_kept == 0 {
             return None;
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Archive, BEGUN_FILE, CALLS_FILE};
+use super::{BEGUN_FILE, CALLS_FILE, CallArchive};
 
 /// How many of a run's unfinished calls are shown.
 const UNFINISHED_SHOWN: usize = 50;
@@ -36,7 +36,7 @@ fn is_run_id(name: &str) -> bool {
     pattern.eq(*b"00000000T000000Z")
 }
 
-impl Archive {
+impl CallArchive {
     /// The names of the runs, oldest first.
     pub(super) fn run_ids(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.root).into_iter().flatten().flatten();

@@ -10,8 +10,8 @@ use protocol::json::Object;
 use serde_json::{Value, json};
 
 use super::secrets::{self, StoredTexts, without_keys};
-use crate::caller::Client;
-use crate::fleet::Target;
+use crate::caller::ToolClient;
+use crate::fleet::FleetTarget;
 
 const FORMAT_VERSION: u32 = 1;
 /// A longer text is stored only as its length and its first [`HEAD_CHARS`] characters.
@@ -22,18 +22,18 @@ const MAX_LIST_ITEMS: usize = 50;
 static CALLS_BEGUN: AtomicU64 = AtomicU64::new(0);
 
 /// The archive's record of a call that has begun.
-pub struct Record<'a> {
+pub struct CallRecord<'a> {
     line: Value,
     /// The machine that it works on.
-    pub target: Option<&'a Target>,
+    pub target: Option<&'a FleetTarget>,
     stored_in_outcome: StoredTexts,
     started: Instant,
 }
 
-impl<'a> Record<'a> {
+impl<'a> CallRecord<'a> {
     /// Starts the record of a call. `target` is the machine that the call works on, whether it names that or not.
     /// The value of a parameter that is not among the `known` ones is left out.
-    pub fn begin(tool: &str, parameters: &Object, known: &BTreeSet<&str>, target: Option<&'a Target>) -> Self {
+    pub fn begin(tool: &str, parameters: &Object, known: &BTreeSet<&str>, target: Option<&'a FleetTarget>) -> Self {
         let mut params = abridged_parameters(parameters, known);
         let named = params.shift_remove("target");
         let line = json!({
@@ -42,7 +42,7 @@ impl<'a> Record<'a> {
             "ts": format!("{:.3}", Timestamp::now()),
             "tool": tool,
             "target": target.map(|target| Value::from(target.config.name.as_str())).or(named),
-            "client": &*Client::current().name,
+            "client": &*ToolClient::current().name,
             "key": null,
             "params": params,
         });
@@ -57,7 +57,7 @@ impl<'a> Record<'a> {
     /// The line with its outcome.
     pub fn end(mut self, outcome: &Result<Object>) -> String {
         let stored = self.stored_in_outcome;
-        self.line["key"] = self.target.and_then(Target::key_name).into();
+        self.line["key"] = self.target.and_then(FleetTarget::key_name).into();
         match outcome {
             Ok(result) => self.line["result"] = abridged_fields(result, stored).into(),
             Err(error) => self.line["error"] = abridged_fields(&crate::objects::error_object(error), stored).into(),

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use protocol::Key;
+use protocol::SecretKey;
 use protocol::json::Object;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
@@ -87,7 +87,7 @@ pub fn hides_parameter(name: &str, value: &Value, known: &BTreeSet<&str>) -> boo
 /// key is, since hashes look the same.
 pub fn without_keys(text: &str) -> String {
     let hide = |found: &Captures<'_>| match &found[0] {
-        word if word.matches('-').count() >= 6 || word.parse::<Key>().is_ok() => "[key]".to_owned(),
+        word if word.matches('-').count() >= 6 || word.parse::<SecretKey>().is_ok() => "[key]".to_owned(),
         word => word.to_owned(),
     };
     KEY_LIKE.replace_all(text, hide).into()

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use protocol::Key;
+use protocol::SecretKey;
 use toml::Spanned;
 
 use super::error::{ConfigError, Result};
@@ -15,11 +15,11 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The address, key and options for connecting to a daemon.
 #[derive(Clone, Debug)]
-pub struct Channel {
+pub struct DaemonChannel {
     /// `host:port`. With `via`, it is only a description for messages, such as "a1222 via x5000".
     pub endpoint: String,
     /// The key that the daemon was paired with.
-    pub key: Option<Key>,
+    pub key: Option<SecretKey>,
     /// Whether file data is sent unencrypted. `None` means that nothing was chosen, and it is encrypted.
     pub clear_bulk: Option<bool>,
     /// How long the daemon may be silent or unreachable while a call waits for it.
@@ -34,12 +34,12 @@ pub struct Via {
     /// The name of the target or the relay that forwards the link.
     pub name: String,
     /// The channel to that hop. For a relay, the endpoint is its [`Place`](mcpd_relay::host::Place).
-    pub channel: Channel,
+    pub channel: DaemonChannel,
     /// The name by which the hop knows the final target.
     pub peer: String,
 }
 
-impl Channel {
+impl DaemonChannel {
     /// `is_started_here` says that the target is a QEMU guest which this host starts.
     pub(super) fn read(table: &McpdTable, is_started_here: bool) -> Result<Self> {
         let endpoint = table.endpoint.validated()?.unwrap_or(DEFAULT_ENDPOINT.into());
@@ -60,8 +60,8 @@ impl Channel {
     }
 }
 
-pub(super) fn parse_key(text: &Spanned<String>) -> Result<Key> {
-    let parsed: protocol::Result<Key> = text.get_ref().parse();
+pub(super) fn parse_key(text: &Spanned<String>) -> Result<SecretKey> {
+    let parsed: protocol::Result<SecretKey> = text.get_ref().parse();
     parsed.map_err(|error| ConfigError::at(text, error.to_string().trim_end_matches('.')))
 }
 

@@ -5,7 +5,7 @@ use super::schema::InputTable;
 
 /// The host's own lock and limits on the input that it sends to a target.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Input {
+pub struct InputLimits {
     /// Whether any input is sent.
     pub enabled: bool,
     /// The maximum number of characters in one call.
@@ -18,13 +18,13 @@ pub struct Input {
     pub allow_drag: bool,
 }
 
-impl Default for Input {
+impl Default for InputLimits {
     fn default() -> Self {
         Self { enabled: false, max_text_len: 512, max_events: 1024, default_delay_ms: None, allow_drag: true }
     }
 }
 
-impl Input {
+impl InputLimits {
     pub(super) fn read(table: &InputTable) -> Result<Self> {
         let default = Self::default();
         Ok(Self {

@@ -1,7 +1,7 @@
 //! The host's configuration, read from config.toml. MCP-AmigaOS4's config files are accepted too.
 //!
 //! `schema` declares the file's tables and keys as serde structs, and `deserializer` fills them. The `read` functions
-//! of the other modules then validate those structs and apply the defaults, which gives a [`Config`].
+//! of the other modules then validate those structs and apply the defaults, which gives a [`HostConfig`].
 
 mod channel;
 mod deserializer;
@@ -29,46 +29,46 @@ use anyhow::{Context, Result, anyhow, bail};
 use protocol::text_file::TextFile;
 use toml::de::DeTable;
 
-pub use self::channel::{Channel, DEFAULT_TIMEOUT, Via, is_loopback};
+pub use self::channel::{DEFAULT_TIMEOUT, DaemonChannel, Via, is_loopback};
 use self::error::ConfigError;
-pub use self::input::Input;
-pub use self::rewrite::Rewritten;
-pub use self::sandbox::Sandbox;
+pub use self::input::InputLimits;
+pub use self::rewrite::StagedConfig;
+pub use self::sandbox::SandboxConfig;
 use self::schema::RootTable;
-pub use self::settings::{LEAST_RESULT_LIMIT, Settings, Token, state_folder, with_restart_advice};
-pub use self::target::{Daemon, Target};
+pub use self::settings::{BearerToken, HostSettings, MIN_RESULT_LIMIT, state_folder, with_restart_advice};
+pub use self::target::{DaemonLocation, TargetConfig};
 pub use self::toolset::Toolset;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// The host's configuration.
 #[derive(Debug, Default)]
-pub struct Config {
+pub struct HostConfig {
     /// The targets, in the file's order.
-    pub targets: Vec<Target>,
+    pub targets: Vec<TargetConfig>,
     /// The target of a call that names none.
     pub default_target: Option<String>,
     /// The priority of a command that names none.
     pub exec_priority: Option<i64>,
     /// The settings that apply to all targets.
-    pub settings: Settings,
+    pub settings: HostSettings,
     /// Messages about the keys and values that were ignored.
     pub warnings: Vec<String>,
 }
 
-impl Config {
+impl HostConfig {
     /// A config with one simulated target, `sim`. Input is enabled on the host, since there is no file to enable it in.
     /// The daemon's own gate still applies.
     pub fn simulated(root: Option<PathBuf>) -> Self {
-        let input = Input { enabled: true, ..Input::default() };
-        let target = Target {
+        let input = InputLimits { enabled: true, ..InputLimits::default() };
+        let target = TargetConfig {
             name: "sim".into(),
             kind: "sim".into(),
-            daemon: Daemon::Simulated(root),
+            daemon: DaemonLocation::Simulated(root),
             input,
-            ..Target::default()
+            ..TargetConfig::default()
         };
-        let settings = Settings { is_archive_temporary: true, ..Settings::default() };
+        let settings = HostSettings { is_archive_temporary: true, ..HostSettings::default() };
         Self { targets: vec![target], settings, ..Self::default() }
     }
 
@@ -119,13 +119,13 @@ impl Config {
 
         let mut targets = Vec::new();
         for (name, table) in &root.targets.0 {
-            targets.push(Target::read(name, table)?);
+            targets.push(TargetConfig::read(name, table)?);
         }
         relays::route(&root, &mut targets)?;
         via::route(&root, &mut targets)?;
 
         let default_target = read_default_target(&root, &targets)?;
-        let settings = Settings::read(&root, &mut warnings)?;
+        let settings = HostSettings::read(&root, &mut warnings)?;
         warnings.sort_by_key(ConfigError::offset);
         Ok(Self {
             targets,
@@ -144,7 +144,7 @@ fn read_up_to(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Reads `default_target`, which must be blank or name one of the targets.
-fn read_default_target(root: &RootTable, targets: &[Target]) -> Result<Option<String>, ConfigError> {
+fn read_default_target(root: &RootTable, targets: &[TargetConfig]) -> Result<Option<String>, ConfigError> {
     let Some(written) = &root.server.default_target else { return Ok(None) };
     let name = written.get_ref().as_str();
     if name.trim().is_empty() {
@@ -160,12 +160,12 @@ fn read_default_target(root: &RootTable, targets: &[Target]) -> Result<Option<St
 
 #[cfg(test)]
 mod tests {
-    use protocol::Key;
+    use protocol::SecretKey;
 
     use super::*;
 
     fn example() -> String {
-        let key = Key::new([7; 16]).reveal();
+        let key = SecretKey::new([7; 16]).reveal();
         format!(
             "# René's Amiga\n[targets.x5000]\ntype = \"remote\"\n\n[targets.x5000.channels.mcpd]\n\
              endpoint = \"amiga.example:4322\"\nkey = \"{key}\"\nbulk = \"clear\"\n"
@@ -173,7 +173,7 @@ mod tests {
     }
 
     fn error_after_replacing(from: &str, to: &str) -> String {
-        Config::parse("config.toml", example().replace(from, to).as_bytes()).unwrap_err().to_string()
+        HostConfig::parse("config.toml", example().replace(from, to).as_bytes()).unwrap_err().to_string()
     }
 
     #[test]
@@ -187,10 +187,12 @@ mod tests {
             example().replace('\n', "\r").replace("remote", "Remote").into(),
         ];
         for file in files {
-            let config = Config::parse("config.toml", &file).unwrap();
-            let [Target { name, daemon: Daemon::Remote(channel), .. }] = &config.targets[..] else { panic!() };
+            let config = HostConfig::parse("config.toml", &file).unwrap();
+            let [TargetConfig { name, daemon: DaemonLocation::Remote(channel), .. }] = &config.targets[..] else {
+                panic!()
+            };
             assert_eq!((name.as_str(), channel.endpoint.as_str()), ("x5000", "amiga.example:4322"));
-            assert_eq!((&channel.key, channel.clear_bulk), (&Some(Key::new([7; 16])), Some(true)));
+            assert_eq!((&channel.key, channel.clear_bulk), (&Some(SecretKey::new([7; 16])), Some(true)));
         }
     }
 
@@ -228,15 +230,15 @@ mod tests {
             ("type = 'remote'", "endpoint = 'localhost:4322'", false),
         ] {
             let file = format!("[targets.a]\n{target}\n[targets.a.channels.mcpd]\n{channel}");
-            let config = Config::parse("config.toml", file.as_bytes()).unwrap();
-            let Daemon::Remote(read) = &config.targets[0].daemon else { panic!() };
+            let config = HostConfig::parse("config.toml", file.as_bytes()).unwrap();
+            let DaemonLocation::Remote(read) = &config.targets[0].daemon else { panic!() };
             assert_eq!(read.clear_bulk == Some(true), is_clear, "{file}");
         }
     }
 
     #[test]
     fn a_key_stays_out_of_a_syntax_error() {
-        let key = Key::new([7; 16]).reveal();
+        let key = SecretKey::new([7; 16]).reveal();
         let error = error_after_replacing(&format!("\"{key}\""), &key);
         assert!(error.contains("line 7") && !error.contains(&key[..9]), "{error}");
     }
@@ -246,17 +248,17 @@ mod tests {
         let file = "[server]\nlog_dir = 'logs'\ncolour = 1\n[paths]\nqemu_runner = 'x'\n[targets.a]\ntype = 'qemu'\n\
                     idle_timeout_s = 5\ntags = ['x']\n[targets.a.channels.serialshell]\nendpoint = 'x:1'\n\
                     [targets.a.channels.mcpd]\nenabled = false\n[targets.a.input]\nenabled = true\n";
-        let config = Config::parse("config.toml", file.as_bytes()).unwrap();
+        let config = HostConfig::parse("config.toml", file.as_bytes()).unwrap();
         assert_eq!(config.warnings, ["config.toml, line 3: `colour` is not a known key, and is ignored."]);
-        assert!(matches!(config.targets[0].daemon, Daemon::None));
-        assert!(Config::parse("config.toml", b"").unwrap().targets.is_empty());
+        assert!(matches!(config.targets[0].daemon, DaemonLocation::None));
+        assert!(HostConfig::parse("config.toml", b"").unwrap().targets.is_empty());
     }
 
     #[test]
     fn an_ignored_key_does_not_describe_a_guest() {
         let parse = |more: &str| {
             let file = format!("[targets.a]\ntype = 'qemu'\n{more}[targets.a.qemu]\ncolour = 1\n");
-            Config::parse("config.toml", file.as_bytes()).unwrap()
+            HostConfig::parse("config.toml", file.as_bytes()).unwrap()
         };
         assert!(!parse("").targets[0].qemu.is_described());
         assert_eq!(parse("qemu_config = 'config.json'\n").warnings.len(), 1);
@@ -277,7 +279,7 @@ mod tests {
             ("[targets.a.channels.mcpd]\nkey = ['SECRET']", "line 2: key must be text in quotes"),
             ("log_level = 'SECRET'\nserver = 1", "line 1: `log_level` belongs under [server]. Move it there"),
         ] {
-            let error = Config::parse("config.toml", file.as_bytes()).unwrap_err();
+            let error = HostConfig::parse("config.toml", file.as_bytes()).unwrap_err();
             assert_eq!(error.to_string(), format!("config.toml, {expected}."));
         }
     }
@@ -286,7 +288,7 @@ mod tests {
     fn values_that_are_not_used_do_not_stop_a_file_from_opening() {
         let file = "qemu_runner = 1\nenabled = true\n[server]\nlog_level = 1.5\n[targets.b]\ntype = 'SIM'\n\
                     [targets.a]\ntype = 'remote'\nchannels.mcpd = { enabled = false, endpoint = '', timeout_s = 0 }\n";
-        let config = Config::parse("config.toml", file.as_bytes()).unwrap();
+        let config = HostConfig::parse("config.toml", file.as_bytes()).unwrap();
         assert_eq!(config.warnings.len(), 3, "{:?}", config.warnings);
         let targets: Vec<_> = config.targets.iter().map(|target| (&*target.name, &*target.kind)).collect();
         assert_eq!(targets, [("b", "sim"), ("a", "remote")]);

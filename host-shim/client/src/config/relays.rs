@@ -1,15 +1,15 @@
 //! `[relays.NAME]`, and `relay = "NAME"` in a target.
 
-use mcpd_relay::host::Place;
+use mcpd_relay::host::RelayAddress;
 use toml::Spanned;
 
-use super::channel::{Channel, DEFAULT_TIMEOUT, Via, parse_key};
+use super::channel::{DEFAULT_TIMEOUT, DaemonChannel, Via, parse_key};
 use super::error::{ConfigError, Result};
 use super::schema::{RelayTable, RootTable};
-use super::target::Target;
+use super::target::TargetConfig;
 
 /// Routes each target that has `relay` through the relay that it names. `targets` are in the file's order.
-pub fn route(root: &RootTable, targets: &mut [Target]) -> Result<()> {
+pub fn route(root: &RootTable, targets: &mut [TargetConfig]) -> Result<()> {
     let mut relays = Vec::new();
     for (name, table) in &root.relays.0 {
         relays.push((name, read_channel(name, table)?));
@@ -40,7 +40,7 @@ pub fn route(root: &RootTable, targets: &mut [Target]) -> Result<()> {
 }
 
 /// The channel to the relay itself.
-fn read_channel(name: &str, table: &Spanned<RelayTable>) -> Result<Channel> {
+fn read_channel(name: &str, table: &Spanned<RelayTable>) -> Result<DaemonChannel> {
     let missing = |what: &str| {
         ConfigError::at(table, format!("the relay {name} needs {what}. Copy the lines that `mcpd-relay init` prints"))
     };
@@ -58,6 +58,6 @@ fn read_channel(name: &str, table: &Spanned<RelayTable>) -> Result<Channel> {
     let certificate = certificate.get_ref().parse().map_err(|problem| ConfigError::at(certificate, problem))?;
     let key = parse_key(relay.key.as_ref().ok_or_else(|| missing("a `key`"))?)?;
 
-    let endpoint = Place::new(certificate, address, listens).to_string();
-    Ok(Channel { endpoint, key: Some(key), clear_bulk: None, timeout: DEFAULT_TIMEOUT, via: None })
+    let endpoint = RelayAddress::new(certificate, address, listens).to_string();
+    Ok(DaemonChannel { endpoint, key: Some(key), clear_bulk: None, timeout: DEFAULT_TIMEOUT, via: None })
 }

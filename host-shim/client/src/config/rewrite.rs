@@ -5,26 +5,26 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use protocol::Key;
+use protocol::SecretKey;
 use protocol::text_file::TextFile;
 use tempfile::NamedTempFile;
 
 use super::editing;
 
 /// A changed config in a temporary file beside the real one, ready to replace it.
-pub struct Rewritten {
+pub struct StagedConfig {
     staged: NamedTempFile,
     path: PathBuf,
 }
 
-impl Rewritten {
+impl StagedConfig {
     /// Prepares a file in which this target has this key.
-    pub fn with_key(path: &Path, target: &str, key: &Key) -> Result<Self> {
+    pub fn with_key(path: &Path, target: &str, key: &SecretKey) -> Result<Self> {
         Self::prepare(path, |text| editing::set(text, &channel_of(target), "key", &key.reveal()))
     }
 
     /// Prepares a file without this key, if the target still has it. Other changes since it was added are kept.
-    pub fn without_key(path: &Path, target: &str, key: &Key) -> Result<Self> {
+    pub fn without_key(path: &Path, target: &str, key: &SecretKey) -> Result<Self> {
         Self::prepare(path, |text| editing::remove(text, &channel_of(target), "key", &key.reveal()))
     }
 

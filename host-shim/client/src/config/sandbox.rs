@@ -5,7 +5,7 @@ use super::schema::SandboxTable;
 
 /// The defaults and restrictions that the host adds to each sandboxed run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sandbox {
+pub struct SandboxConfig {
     /// Where SandboxVM is on the Amiga, if it is in none of the usual places.
     pub path: Option<String>,
     /// The MiB of extended memory, for a call that gives none.
@@ -16,7 +16,7 @@ pub struct Sandbox {
     pub deny_libs: Vec<String>,
 }
 
-impl Sandbox {
+impl SandboxConfig {
     pub(super) fn read(table: &SandboxTable) -> Result<Self> {
         let path = table.path.as_ref().filter(|path| !path.get_ref().is_empty());
         if let Some(path) = path

@@ -4,7 +4,7 @@
 //! A `Spanned` value is validated later, and knows its line for the error message.
 //! An `IgnoredAny` field is a key of MCP-AmigaOS4 that is accepted and not used.
 
-use protocol::messages::sandbox::LARGEST_MB;
+use protocol::messages::sandbox::MAX_MEMORY_MB;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
@@ -173,8 +173,8 @@ pub struct InputTable {
 #[serde(default)]
 pub struct SandboxTable {
     pub path: Option<Spanned<String>>,
-    pub default_extmem_mb: Bounded<1, { LARGEST_MB as i64 }>,
-    pub default_window_mb: Bounded<1, { LARGEST_MB as i64 }>,
+    pub default_extmem_mb: Bounded<1, { MAX_MEMORY_MB as i64 }>,
+    pub default_window_mb: Bounded<1, { MAX_MEMORY_MB as i64 }>,
     pub deny_libs: Vec<String>,
 }
 

@@ -9,23 +9,23 @@ const DEBUG_PORT_BAUD: u32 = 115_200;
 
 /// The cables of one machine.
 #[derive(Clone, Debug, Default)]
-pub struct Serial {
+pub struct SerialCables {
     /// The cable to the rear debug port.
-    pub uboot: Option<Port>,
+    pub uboot: Option<SerialPortConfig>,
     /// The cable to the board's controller.
-    pub mcu: Option<Port>,
+    pub mcu: Option<SerialPortConfig>,
 }
 
 /// A serial port of this computer.
 #[derive(Clone, Debug)]
-pub struct Port {
+pub struct SerialPortConfig {
     /// The device's name, such as `/dev/ttyUSB0` or `COM7`.
     pub name: String,
     /// Its speed.
     pub baud: u32,
 }
 
-impl Serial {
+impl SerialCables {
     pub(super) fn read(channels: &ChannelsTable) -> Result<Self> {
         Ok(Self {
             uboot: read_port(channels.uboot(), DEBUG_PORT_BAUD)?,
@@ -35,9 +35,9 @@ impl Serial {
 }
 
 /// The port of a channel. An empty port name, which MCP-AmigaOS4's config files have, means that there is no cable.
-fn read_port(channel: Option<&SerialChannelTable>, default_baud: u32) -> Result<Option<Port>> {
+fn read_port(channel: Option<&SerialChannelTable>, default_baud: u32) -> Result<Option<SerialPortConfig>> {
     let Some(channel) = channel else { return Ok(None) };
     let baud = channel.baud.validated()?.map_or(default_baud, |baud| baud as u32);
     let name = channel.port.as_ref().map(|port| port.0.trim()).filter(|name| !name.is_empty());
-    Ok(name.map(|name| Port { name: name.into(), baud }))
+    Ok(name.map(|name| SerialPortConfig { name: name.into(), baud }))
 }

@@ -12,7 +12,7 @@ use super::toolset::Toolset;
 use super::values::non_empty_path;
 
 /// The minimum of `max_result_chars`. A result must have room for a long path and a note.
-pub const LEAST_RESULT_LIMIT: usize = 8000;
+pub const MIN_RESULT_LIMIT: usize = 8000;
 const MIN_TOKEN_LENGTH: usize = 16;
 
 /// The default of `max_result_chars`: about half of the 25,000 tokens that Claude Code allows.
@@ -20,7 +20,7 @@ const DEFAULT_RESULT_LIMIT: usize = 50_000;
 
 /// The settings that apply to all targets.
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct HostSettings {
     /// The folder of the host's log and of serial captures.
     pub log_dir: PathBuf,
     /// The lowest level that is written to that log.
@@ -56,7 +56,7 @@ pub struct Settings {
     /// The SandboxVM executable that `sandbox_deploy` uploads.
     pub sandboxvm: Option<PathBuf>,
     /// The bearer token that an HTTP client must send.
-    pub http_token: Option<Token>,
+    pub http_token: Option<BearerToken>,
     /// The defaults for the `installer_` tools.
     pub install: InstallDefaults,
 }
@@ -84,15 +84,15 @@ impl InstallDefaults {
 
 /// A bearer token. Only its hash is kept, so it cannot end up in a log, and the time of a comparison reveals nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Token([u8; 32]);
+pub struct BearerToken([u8; 32]);
 
-impl Token {
+impl BearerToken {
     /// The token with this text.
     pub fn of(text: &[u8]) -> Self {
         Self(Sha256::digest(text).into())
     }
 
-    /// Like [`Token::of`], but fails with the reason if the text is too short or has unsuitable characters.
+    /// Like [`BearerToken::of`], but fails with the reason if the text is too short or has unsuitable characters.
     pub fn checked(text: &str) -> Result<Self, String> {
         match text.len() >= MIN_TOKEN_LENGTH && text.bytes().all(|byte| byte.is_ascii_graphic()) {
             true => Ok(Self::of(text.as_bytes())),
@@ -115,7 +115,7 @@ pub fn state_folder() -> PathBuf {
     variable("AMIGA_FLEET_STATE").unwrap_or_else(|| folder.join("amiga-fleet-mcp"))
 }
 
-impl Default for Settings {
+impl Default for HostSettings {
     fn default() -> Self {
         Self {
             log_dir: state_folder().join("logs"),
@@ -141,7 +141,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl HostSettings {
     /// Reads the settings, and appends to `warnings` if the log level is unknown.
     pub(super) fn read(root: &RootTable, warnings: &mut Vec<ConfigError>) -> Result<Self, ConfigError> {
         let RootTable { server, paths, defaults, .. } = root;
@@ -188,9 +188,9 @@ fn read_toolset(server: &ServerTable) -> Result<Toolset, ConfigError> {
     words.get_ref().0.join(",").parse().map_err(|problem| ConfigError::at(words, problem))
 }
 
-fn read_token(server: &ServerTable) -> Result<Option<Token>, ConfigError> {
+fn read_token(server: &ServerTable) -> Result<Option<BearerToken>, ConfigError> {
     let Some(text) = &server.mcp_http_token else { return Ok(None) };
-    Token::checked(text.get_ref()).map(Some).map_err(|problem| ConfigError::at(text, problem))
+    BearerToken::checked(text.get_ref()).map(Some).map_err(|problem| ConfigError::at(text, problem))
 }
 
 fn read_log_level(server: &ServerTable, warnings: &mut Vec<ConfigError>) -> Option<Level> {
@@ -207,7 +207,7 @@ fn read_result_limit(server: &ServerTable) -> Result<Option<usize>, ConfigError>
     Ok(match server.max_result_chars.validated()? {
         None => Some(DEFAULT_RESULT_LIMIT),
         Some(0) => None,
-        Some(limit) => Some((limit as usize).max(LEAST_RESULT_LIMIT)),
+        Some(limit) => Some((limit as usize).max(MIN_RESULT_LIMIT)),
     })
 }
 
@@ -234,7 +234,7 @@ fn read_local_roots(server: &ServerTable) -> Result<Option<Vec<PathBuf>>, Config
 pub fn with_restart_advice(hint: String) -> String {
     const CONFIG_MENTIONS: [&str; 7] =
         ["[targets.", "[server]", "[paths]", "[defaults]", "the config", "s config", "qemu_config"];
-    if !crate::caller::Client::current().is_mcp || !CONFIG_MENTIONS.iter().any(|mention| hint.contains(mention)) {
+    if !crate::caller::ToolClient::current().is_mcp || !CONFIG_MENTIONS.iter().any(|mention| hint.contains(mention)) {
         return hint;
     }
     format!("{}. After a change of the config, this MCP server must be restarted", hint.trim_end_matches('.'))

@@ -1,12 +1,12 @@
 //! `via = "other"`: a target that is reached through another.
 
-use super::channel::{Channel, Via};
+use super::channel::{DaemonChannel, Via};
 use super::error::{ConfigError, Result};
 use super::schema::RootTable;
-use super::target::{Daemon, Target};
+use super::target::{DaemonLocation, TargetConfig};
 
 /// Routes each target that has `via` through the target that it names. `targets` are in the file's order.
-pub fn route(root: &RootTable, targets: &mut [Target]) -> Result<()> {
+pub fn route(root: &RootTable, targets: &mut [TargetConfig]) -> Result<()> {
     let tables = &root.targets.0;
     for (index, (name, table)) in tables.iter().enumerate() {
         let Some(via) = &table.get_ref().via else { continue };
@@ -21,7 +21,7 @@ pub fn route(root: &RootTable, targets: &mut [Target]) -> Result<()> {
             return fail(format!("{hop_name} has a `via` itself, and a link makes only one hop"));
         }
         let hop_channel = match &targets[hop].daemon {
-            Daemon::Remote(channel @ Channel { key: Some(_), .. }) => channel.clone(),
+            DaemonLocation::Remote(channel @ DaemonChannel { key: Some(_), .. }) => channel.clone(),
             _ => return fail(format!("{hop_name} has no mcpd channel with a key")),
         };
 

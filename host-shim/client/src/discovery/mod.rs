@@ -15,13 +15,13 @@ use tokio::net::{UdpSocket, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
-pub use self::tool::Discover;
-use crate::config::{Daemon, Target};
+pub use self::tool::FleetDiscover;
+use crate::config::{DaemonLocation, TargetConfig};
 
 /// How long a search waits for answers by default.
-pub const USUAL_TIMEOUT_MS: u64 = 1500;
+pub const DEFAULT_TIMEOUT_MS: u64 = 1500;
 /// The maximum timeout of a search.
-pub const LONGEST_TIMEOUT_MS: u64 = 60_000;
+pub const MAX_TIMEOUT_MS: u64 = 60_000;
 const MAX_ADDRESSES: usize = 256;
 const MAX_DAEMONS: usize = 256;
 /// The limit on each text that is taken from an answer.
@@ -35,7 +35,7 @@ const NO_BROADCAST_VARIABLE: &str = "AMIGA_FLEET_NO_BROADCAST";
 
 record! {
     /// A daemon that has answered.
-    pub struct Found {
+    pub struct FoundDaemon {
         /// The address that the answer came from.
         ip: String,
         /// The TCP port that it reports. For a QEMU guest, the port inside the guest.
@@ -59,11 +59,11 @@ record! {
     }
 
     /// What a search has found.
-    pub struct Findings {
+    pub struct DiscoveryResult {
         /// How long answers were waited for.
         timeout_ms: u64,
         /// The daemons, the quickest first. Anybody on the network can answer, so this proves nothing.
-        targets: Vec<Found>,
+        targets: Vec<FoundDaemon>,
         /// Whether more than 256 answered.
         truncated: bool,
         /// The addresses that were asked.
@@ -75,7 +75,7 @@ record! {
 
 /// The parameters of a search.
 /// Relays, and the forwarded ports of QEMU guests, which no broadcast reaches, are always asked.
-pub struct Search {
+pub struct DiscoverySearch {
     /// The hosts to ask, each with or without a port.
     pub addresses: Vec<String>,
     /// Whether to ask the local networks. Without a choice it is done if there are no `addresses`.
@@ -91,14 +91,14 @@ struct KnownTarget {
     address: SocketAddrV4,
 }
 
-impl Search {
+impl DiscoverySearch {
     /// Sends the probes and collects the answers. It marks those that are among `targets`.
-    pub async fn run(&self, targets: &[&Target]) -> Result<Findings> {
-        if !(1..=LONGEST_TIMEOUT_MS).contains(&self.timeout_ms) {
-            return Err(Error::invalid("timeout_ms", format!("The timeout must be from 1 to {LONGEST_TIMEOUT_MS} ms")));
+    pub async fn run(&self, targets: &[&TargetConfig]) -> Result<DiscoveryResult> {
+        if !(1..=MAX_TIMEOUT_MS).contains(&self.timeout_ms) {
+            return Err(Error::invalid("timeout_ms", format!("The timeout must be from 1 to {MAX_TIMEOUT_MS} ms")));
         }
-        let mut findings = Findings { timeout_ms: self.timeout_ms, ..Findings::default() };
-        let (guests, others): (Vec<&Target>, _) = targets.iter().partition(|target| target.kind == "qemu");
+        let mut findings = DiscoveryResult { timeout_ms: self.timeout_ms, ..DiscoveryResult::default() };
+        let (guests, others): (Vec<&TargetConfig>, _) = targets.iter().partition(|target| target.kind == "qemu");
         let (destinations, forwards, machines) = tokio::join!(self.destinations(), locate(&guests), locate(&others));
         let mut destinations = destinations?;
         let broadcasts = destinations.iter().any(|destination| destination.ip().is_broadcast());
@@ -188,9 +188,9 @@ pub async fn resolve(host_and_port: String) -> Option<SocketAddrV4> {
 
 /// Resolves the targets that are reached directly.
 /// A guest's address is its forwarded UDP port, and any other's its endpoint.
-async fn locate(targets: &[&Target]) -> Vec<KnownTarget> {
+async fn locate(targets: &[&TargetConfig]) -> Vec<KnownTarget> {
     let lookups = targets.iter().filter_map(|target| {
-        let Daemon::Remote(channel) = &target.daemon else { return None };
+        let DaemonLocation::Remote(channel) = &target.daemon else { return None };
         if channel.via.is_some() {
             return None;
         }
@@ -216,8 +216,11 @@ async fn open_socket(destinations: &[SocketAddrV4]) -> io::Result<UdpSocket> {
 }
 
 /// Sends the probes, and returns the first answer of each daemon with its source, in the order of arrival.
-async fn ask(destinations: &[SocketAddrV4], findings: &mut Findings) -> Result<Vec<(SocketAddrV4, Found)>> {
-    let mut answers: Vec<(SocketAddrV4, Found)> = Vec::new();
+async fn ask(
+    destinations: &[SocketAddrV4],
+    findings: &mut DiscoveryResult,
+) -> Result<Vec<(SocketAddrV4, FoundDaemon)>> {
+    let mut answers: Vec<(SocketAddrV4, FoundDaemon)> = Vec::new();
     if destinations.is_empty() {
         return Ok(answers);
     }
@@ -261,7 +264,7 @@ async fn ask(destinations: &[SocketAddrV4], findings: &mut Findings) -> Result<V
 }
 
 /// The daemon that a datagram describes, if it answers one of the `probes`, which are tags with their times of sending.
-pub fn read_answer(datagram: &[u8], source: SocketAddrV4, probes: &[(String, Instant)]) -> Option<Found> {
+pub fn read_answer(datagram: &[u8], source: SocketAddrV4, probes: &[(String, Instant)]) -> Option<FoundDaemon> {
     let answer: Value = serde_json::from_str(&encoding_rs::mem::decode_latin1(datagram)).ok()?;
     let (_, sent) = probes.iter().find(|(tag, _)| answer["tag"] == *tag && answer["mcp_discovery"] == 1)?;
     let tcp_port = u16::try_from(answer["tcp_port"].as_u64()?).ok().filter(|port| *port != 0)?;
@@ -274,7 +277,7 @@ pub fn read_answer(datagram: &[u8], source: SocketAddrV4, probes: &[(String, Ins
             .take(MAX_TEXT_CHARS)
             .collect()
     };
-    Some(Found {
+    Some(FoundDaemon {
         ip: source.ip().to_string(),
         tcp_port: tcp_port.into(),
         endpoint: format!("{}:{tcp_port}", source.ip()),
@@ -296,7 +299,7 @@ mod tests {
     async fn a_search_waits_for_up_to_a_minute() {
         let (silent, began) = (std::net::UdpSocket::bind("127.0.0.1:0").unwrap(), Instant::now());
         let addresses = vec![silent.local_addr().unwrap().to_string()];
-        let search = |timeout_ms| Search { addresses: addresses.clone(), broadcast: Some(false), timeout_ms };
+        let search = |timeout_ms| DiscoverySearch { addresses: addresses.clone(), broadcast: Some(false), timeout_ms };
         assert_eq!(search(60_001).run(&[]).await.err().unwrap().code, ErrorCode::INVALID_PARAMS);
         search(60_000).run(&[]).await.unwrap();
         assert_eq!(began.elapsed(), Duration::from_secs(60));

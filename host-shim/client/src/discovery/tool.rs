@@ -3,14 +3,14 @@
 use protocol::methods::Traits;
 use protocol::{Error, Result, record};
 
-use super::{Findings, Search, USUAL_TIMEOUT_MS};
-use crate::tool::{Call, HostTool, Scope};
+use super::{DEFAULT_TIMEOUT_MS, DiscoveryResult, DiscoverySearch};
+use crate::tool::{HostTool, Scope, ToolContext};
 
 record! {
     /// The tool `fleet_discover`.
-    pub struct Discover {
+    pub struct FleetDiscover {
         /// How long to wait for answers, up to 60000.
-        timeout_ms: u64 = USUAL_TIMEOUT_MS,
+        timeout_ms: u64 = DEFAULT_TIMEOUT_MS,
         /// Up to 256 addresses to ask, each HOST or HOST:PORT, for machines behind a router. The usual port is 4323.
         addresses: Option<Vec<String>> = None,
         /// Whether to ask the local networks. By default, only if no addresses are given.
@@ -18,8 +18,8 @@ record! {
     }
 }
 
-impl HostTool for Discover {
-    type Reply = Findings;
+impl HostTool for FleetDiscover {
+    type Reply = DiscoveryResult;
     const TITLE: &str = "fleet.discover";
     const DESCRIPTION: &str = "\
         Looks for daemons by UDP: on the local networks or at given addresses, behind the forwarded port of each \
@@ -27,9 +27,9 @@ impl HostTool for Discover {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<Findings> {
+    async fn run(self, call: ToolContext<'_>) -> Result<DiscoveryResult> {
         let Self { timeout_ms, addresses, broadcast } = self;
-        let search = Search { addresses: addresses.unwrap_or_default(), broadcast, timeout_ms };
+        let search = DiscoverySearch { addresses: addresses.unwrap_or_default(), broadcast, timeout_ms };
         let targets: Vec<_> = call.fleet.targets().iter().map(|target| &target.config).collect();
         call.watcher.cancel.run_until_cancelled(search.run(&targets)).await.ok_or_else(Error::cancelled)?
     }

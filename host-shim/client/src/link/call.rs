@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use protocol::Result;
-use protocol::link::caller::Event;
+use protocol::link::caller::CallEvent;
 use protocol::link::chunk::{Chunk, Joiner, Parts};
 use protocol::link::codec::{self, Codec};
 use protocol::link::control::{Call, Credit};
@@ -12,21 +12,21 @@ use protocol::methods::Stream;
 use protocol::wire::Blob;
 use tokio::sync::mpsc;
 
+use super::busy_retry::Replay;
+use super::compression::{self, CompressionMode, HostCompressor};
 use super::errors::local_error;
-use super::pace::{RateMark, StreamShare, Way};
-use super::packing::{self, HostCompressor, Packing};
-use super::request::{Data, Request, Transfer};
+use super::pace::{RateMark, StreamShare, TransferDirection};
+use super::request::{EncodedRequest, StreamData, TransferState};
 use super::session::{PROBE_AFTER_SILENCE, SessionState, SharedSession};
-use super::turns::Replay;
-use crate::caller::Client;
+use crate::caller::ToolClient;
 
 /// A call that has been handed to the session.
 pub struct ActiveCall<'a> {
     shared: &'a SharedSession,
     pub sequence: u32,
-    pub events: mpsc::UnboundedReceiver<Event>,
+    pub events: mpsc::UnboundedReceiver<CallEvent>,
     /// The direction of its stream, if it has one.
-    way: Option<Way>,
+    way: Option<TransferDirection>,
     upload: UploadState,
     download: DownloadState,
 }
@@ -71,15 +71,20 @@ fn credit_for(StreamShare { window, piece }: StreamShare) -> u32 {
 
 impl<'a> ActiveCall<'a> {
     /// Queues the request in the session. A connection that has been silent for a while is probed first.
-    pub fn start(shared: &'a SharedSession, request: &Request, clear_bulk: bool, packing: Packing) -> Result<Self> {
+    pub fn start(
+        shared: &'a SharedSession,
+        request: &EncodedRequest,
+        clear_bulk: bool,
+        mode: CompressionMode,
+    ) -> Result<Self> {
         let (sender, events) = mpsc::unbounded_channel();
         let mut download = DownloadState::default();
         let way = match request.method.traits.stream {
             Stream::None => None,
-            Stream::ToDaemon(_) => Some(Way::ToAmiga),
-            Stream::FromDaemon(_) => Some(Way::FromAmiga),
+            Stream::ToDaemon(_) => Some(TransferDirection::ToAmiga),
+            Stream::FromDaemon(_) => Some(TransferDirection::FromAmiga),
         };
-        let client = Client::current();
+        let client = ToolClient::current();
         let sequence = shared.update(|state| {
             if !state.caller.is_busy() {
                 if state.last_heard.elapsed() > PROBE_AFTER_SILENCE {
@@ -88,8 +93,8 @@ impl<'a> ActiveCall<'a> {
                 state.last_heard = Instant::now();
             }
 
-            let share = state.pace.share(Way::FromAmiga, Instant::now());
-            let codec = packing::from_amiga(packing, way.is_some(), state.pace.rate(Way::FromAmiga));
+            let share = state.pace.share(TransferDirection::FromAmiga, Instant::now());
+            let codec = compression::from_amiga(mode, way.is_some(), state.pace.rate(TransferDirection::FromAmiga));
             download.granted = credit_for(share).into();
             download.requested = FrameFormat { piece: share.piece, codec };
 
@@ -103,7 +108,7 @@ impl<'a> ActiveCall<'a> {
                 read_only: shared.options.read_only || client.only_reads,
                 client: client.name.to_string(),
                 target: shared.target.clone(),
-                piece: if way == Some(Way::FromAmiga) { share.piece } else { 0 },
+                piece: if way == Some(TransferDirection::FromAmiga) { share.piece } else { 0 },
                 ..Call::default()
             };
             let sequence = state.caller.call(call, request.method.traits.stream)?;
@@ -124,20 +129,26 @@ impl<'a> ActiveCall<'a> {
         while upload.frames_taken < caller.frames_taken(self.sequence) {
             let Some((cost, mark)) = upload.in_flight.pop_front() else { break };
             upload.frames_taken += 1;
-            pace.count(Way::ToAmiga, cost);
-            pace.measure(Way::ToAmiga, mark, now);
+            pace.count(TransferDirection::ToAmiga, cost);
+            pace.measure(TransferDirection::ToAmiga, mark, now);
         }
-        caller.can_send_chunk(self.sequence) && upload.bytes_in_flight() <= credit_for(pace.share(Way::ToAmiga, now))
+        caller.can_send_chunk(self.sequence)
+            && upload.bytes_in_flight() <= credit_for(pace.share(TransferDirection::ToAmiga, now))
     }
 
     /// Sends the next frame, and says whether it was the last.
-    pub fn send(&mut self, data: &mut Data<'_>, replay: &mut Replay, transfer: &mut Transfer) -> Result<bool> {
-        let Data::From(source) = data else { return Ok(true) };
+    pub fn send(
+        &mut self,
+        data: &mut StreamData<'_>,
+        replay: &mut Replay,
+        transfer: &mut TransferState,
+    ) -> Result<bool> {
+        let StreamData::From(source) = data else { return Ok(true) };
         let (share, codec) = {
             let SessionState { pace, welcome, .. } = &*self.shared.state();
             let codecs = welcome.as_ref().map_or(&[][..], |welcome| &welcome.codecs);
-            let codec = packing::to_amiga(transfer.packing, pace.rate(Way::ToAmiga), codecs);
-            (pace.share(Way::ToAmiga, Instant::now()), codec)
+            let codec = compression::to_amiga(transfer.compression, pace.rate(TransferDirection::ToAmiga), codecs);
+            (pace.share(TransferDirection::ToAmiga, Instant::now()), codec)
         };
 
         let cannot_compress = |error| local_error("compress the data", error);
@@ -161,23 +172,31 @@ impl<'a> ActiveCall<'a> {
             // If the connection has just gone, the call is about to end as interrupted.
             if let Ok(cost) = state.caller.send_chunk(self.sequence, part) {
                 let was_full = self.upload.bytes_in_flight() + cost >= share.window / 2;
-                self.upload.in_flight.push_back((cost, state.pace.mark(Way::ToAmiga, was_full, Instant::now())));
+                self.upload
+                    .in_flight
+                    .push_back((cost, state.pace.mark(TransferDirection::ToAmiga, was_full, Instant::now())));
             }
         });
         Ok(last)
     }
 
     /// Takes a frame of a download, writes its chunk once that is complete, and grants new credit.
-    pub fn store(&mut self, part: Chunk, cost: u32, data: &mut Data<'_>, transfer: &mut Transfer) -> Result<()> {
-        let Data::Into(sink) = data else { return Ok(()) };
+    pub fn store(
+        &mut self,
+        part: Chunk,
+        cost: u32,
+        data: &mut StreamData<'_>,
+        transfer: &mut TransferState,
+    ) -> Result<()> {
+        let StreamData::Into(sink) = data else { return Ok(()) };
         let cannot_decompress = |error| local_error("decompress the data", error);
         if let Some(chunk) = self.download.joiner.push(part).map_err(cannot_decompress)? {
             transfer.count(&chunk);
-            let chunk = codec::unpack(chunk).map_err(cannot_decompress)?;
+            let chunk = codec::decompress_chunk(chunk).map_err(cannot_decompress)?;
             sink.write_all(chunk.data()).map_err(|error| local_error("store the data", error))?;
             transfer.position += chunk.data().len() as u64;
         }
-        self.shared.update(|state| self.download.grant(state, self.sequence, cost, transfer.packing));
+        self.shared.update(|state| self.download.grant(state, self.sequence, cost, transfer.compression));
         Ok(())
     }
 }
@@ -190,25 +209,25 @@ impl UploadState {
 
 impl DownloadState {
     /// Counts a received frame of this `cost`, and tops up the daemon's credit to the current window.
-    fn grant(&mut self, state: &mut SessionState, sequence: u32, cost: u32, packing: Packing) {
+    fn grant(&mut self, state: &mut SessionState, sequence: u32, cost: u32, mode: CompressionMode) {
         let SessionState { caller, pace, .. } = state;
         let now = Instant::now();
         self.received += u64::from(cost);
-        pace.count(Way::FromAmiga, cost);
+        pace.count(TransferDirection::FromAmiga, cost);
         while let Some((_, mark)) = self.grants.pop_front_if(|(granted, _)| *granted <= self.received) {
-            pace.measure(Way::FromAmiga, mark, now);
+            pace.measure(TransferDirection::FromAmiga, mark, now);
         }
 
-        let share = pace.share(Way::FromAmiga, now);
+        let share = pace.share(TransferDirection::FromAmiga, now);
         let wanted = self.received + u64::from(credit_for(share));
         if wanted <= self.granted {
             return;
         }
         let mut credit = Credit { sequence, bytes: (wanted - self.granted) as u32, ..Credit::default() };
         self.granted = wanted;
-        self.grants.push_back((wanted, pace.mark(Way::FromAmiga, true, now)));
+        self.grants.push_back((wanted, pace.mark(TransferDirection::FromAmiga, true, now)));
 
-        let codec = packing::from_amiga(packing, true, pace.rate(Way::FromAmiga));
+        let codec = compression::from_amiga(mode, true, pace.rate(TransferDirection::FromAmiga));
         let format = FrameFormat { piece: share.piece, codec };
         if format != self.requested {
             self.requested = format;

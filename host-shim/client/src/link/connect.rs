@@ -3,8 +3,8 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use mcpd_relay::host::Line;
-use protocol::link::cipher::Keys;
+use mcpd_relay::host::RelayLine;
+use protocol::link::cipher::ConnectionKeys;
 use protocol::link::handshake::{self, Initiator, PREFIX, Welcome};
 use protocol::{Error, ErrorCode, Result};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::relays;
-use crate::config::Channel;
+use crate::config::DaemonChannel;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A daemon or a tunnel that hangs up after this long has timed out waiting for a hello that the network delayed.
@@ -27,13 +27,13 @@ impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Duplex for T {}
 pub struct Pipe {
     pub stream: Box<dyn Duplex>,
     /// Set if the stream goes through a relay.
-    pub line: Option<Line>,
+    pub line: Option<RelayLine>,
 }
 
 /// A connection whose handshake is complete.
 pub struct Connected {
     pub pipe: Pipe,
-    pub keys: Keys,
+    pub keys: ConnectionKeys,
     pub welcome: Welcome,
 }
 
@@ -51,22 +51,22 @@ impl From<Error> for ConnectFailure {
 }
 
 /// Opens a stream to the daemon by whatever hops the channel has, and makes the handshake.
-pub async fn connect(channel: &Channel) -> Result<Connected, ConnectFailure> {
+pub async fn connect(channel: &DaemonChannel) -> Result<Connected, ConnectFailure> {
     let pipe = match &channel.via {
-        Some(via) if relays::has_a_hop(channel) => super::via::open(via).await?,
+        Some(via) if relays::has_amiga_hop(channel) => super::via::open(via).await?,
         _ => dial(channel).await?,
     };
     pair(pipe, channel).await
 }
 
 /// The error for a daemon that cannot be reached.
-pub fn unreachable(channel: &Channel, problem: &str, hint: &str) -> Error {
+pub fn unreachable(channel: &DaemonChannel, problem: &str, hint: &str) -> Error {
     let endpoint = &channel.endpoint;
     Error::new(ErrorCode::UNREACHABLE, format!("Cannot reach MCPd at {endpoint}: {problem}")).about(endpoint).hint(hint)
 }
 
 /// Opens a stream directly or through a relay. Not for a channel that another Amiga forwards.
-pub async fn dial(channel: &Channel) -> Result<Pipe, ConnectFailure> {
+pub async fn dial(channel: &DaemonChannel) -> Result<Pipe, ConnectFailure> {
     if let Some(via) = &channel.via
         && let Some(relay) = relays::of(via)
     {
@@ -90,7 +90,7 @@ pub async fn dial(channel: &Channel) -> Result<Pipe, ConnectFailure> {
 }
 
 /// Makes the handshake with the channel's key.
-pub async fn pair(mut pipe: Pipe, channel: &Channel) -> Result<Connected, ConnectFailure> {
+pub async fn pair(mut pipe: Pipe, channel: &DaemonChannel) -> Result<Connected, ConnectFailure> {
     let unreachable = |problem, hint| unreachable(channel, problem, hint);
     let key = channel.key.as_ref().ok_or_else(|| Error::new(ErrorCode::DENIED, "The channel has no key"))?;
     let (initiator, hello) = Initiator::start(key, crate::random()?)?;
@@ -100,7 +100,7 @@ pub async fn pair(mut pipe: Pipe, channel: &Channel) -> Result<Connected, Connec
         Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
             return Err(unreachable("another kind of server answers there", "Check the port in the config").into());
         }
-        Ok(Err(_)) if pipe.line.as_ref().is_some_and(Line::is_lost) => {
+        Ok(Err(_)) if pipe.line.as_ref().is_some_and(RelayLine::is_lost) => {
             let error = unreachable("the connection to its relay has ended", "Try again");
             return Err(ConnectFailure { error, is_silence: true });
         }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use mcpd_relay::host::Line;
-use mcpd_relay::limits::OUTAGE;
+use mcpd_relay::host::RelayLine;
+use mcpd_relay::limits::IDLE_TIMEOUT;
 use protocol::link::frame::FrameReader;
 use protocol::{Error, ErrorCode};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
@@ -26,7 +26,7 @@ const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 pub async fn run(shared: Arc<SharedSession>) {
     let epoch = Instant::now();
     let endpoint = shared.channel.endpoint.as_str();
-    let mut policy = Reconnect::new(shared.channel.timeout, shared.options.turn_timeout);
+    let mut policy = Reconnect::new(shared.channel.timeout, shared.options.busy_timeout);
     while let Some(attempt) = shared.closing.run_until_cancelled(connect_when_needed(&shared, &mut policy)).await {
         let (error, next) = match attempt {
             Ok(connected) => {
@@ -97,7 +97,7 @@ struct Pump<'a> {
     input: ReadHalf<Box<dyn Duplex>>,
     output: WriteHalf<Box<dyn Duplex>>,
     /// Set if the connection goes through a relay.
-    line: Option<Line>,
+    line: Option<RelayLine>,
     reader: FrameReader,
     /// The time from which the session's clock counts.
     epoch: Instant,
@@ -179,7 +179,8 @@ impl Pump<'_> {
             return Loss::BeforeUse;
         }
         let is_silence = error.kind() == io::ErrorKind::TimedOut;
-        let has_lost_relay = self.line.as_ref().is_some_and(Line::is_lost) && self.shared.state().caller.is_in_doubt();
+        let has_lost_relay =
+            self.line.as_ref().is_some_and(RelayLine::is_lost) && self.shared.state().caller.is_in_doubt();
         if has_lost_relay || (was_transferring && (is_silence || self.line.is_some())) {
             Loss::Outage
         } else {
@@ -189,7 +190,7 @@ impl Pump<'_> {
 
     /// Sends the next ping, or times out after the last. An outage on the way to a relay starts the pings again.
     fn ping(&self, silence: &mut Silence, last_heard: Instant) -> io::Result<()> {
-        let relay_datagrams = self.line.as_ref().map(Line::datagrams_heard);
+        let relay_datagrams = self.line.as_ref().map(RelayLine::datagrams_received);
         if relay_datagrams.is_some() {
             silence.line_was_out |= relay_datagrams == silence.relay_datagrams;
             silence.relay_datagrams = relay_datagrams;
@@ -198,7 +199,7 @@ impl Pump<'_> {
         if silence.pings < MAX_PINGS {
             silence.pings += 1;
             self.shared.state().caller.ping();
-        } else if silence.line_was_out && last_heard.elapsed() < 2 * OUTAGE {
+        } else if silence.line_was_out && last_heard.elapsed() < 2 * IDLE_TIMEOUT {
             *silence = Silence::since(Instant::now());
         } else {
             return Err(io::Error::new(io::ErrorKind::TimedOut, "the daemon does not answer"));

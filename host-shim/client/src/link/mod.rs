@@ -1,20 +1,20 @@
 //! The link to one daemon.
 //! [`protocol::link::caller`] holds the protocol logic; this gives it a socket, a clock and tasks.
 
+mod busy_retry;
 mod call;
+mod compression;
 mod connect;
 mod driver;
 mod errors;
 pub(crate) mod legacy;
 mod options;
 mod pace;
-mod packing;
 pub mod polling;
 mod reconnect;
 pub mod relays;
 mod request;
 mod session;
-mod turns;
 mod via;
 mod watcher;
 
@@ -22,7 +22,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use protocol::link::caller::{Caller, Event};
+use protocol::link::caller::{CallEvent, CallingSession};
 use protocol::link::{MAX_CALLS, WINDOW};
 use protocol::messages::proto::GetVersion;
 use protocol::wire::Unknown;
@@ -30,18 +30,18 @@ use protocol::{Error, ErrorCode, Method, MethodInfo, Record, Result};
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use self::busy_retry::{BusyBackoff, Replay};
 use self::call::ActiveCall;
 use self::legacy::Legacy;
 use self::pace::{LinkPace, Rate};
 use self::session::{SessionState, SharedSession};
-use self::turns::{BusyBackoff, Replay};
-use crate::config::Channel;
+use crate::config::DaemonChannel;
+pub use compression::CompressionMode;
 pub use errors::{bad_reply, local_error};
-pub use legacy::Route;
-pub use options::Options;
-pub use pace::Way;
-pub use packing::Packing;
-pub use request::{Data, Request, Transfer};
+pub use legacy::LegacyRoute;
+pub use options::LinkOptions;
+pub use pace::TransferDirection;
+pub use request::{EncodedRequest, StreamData, TransferState};
 pub use watcher::{OnProgress, Watcher};
 
 /// The limit on concurrent transfers. Further ones wait on the host, where waiting costs the Amiga no memory.
@@ -62,13 +62,13 @@ enum Abort {
 /// A session with one daemon. It connects at the first call, and reconnects if the connection breaks during a call.
 ///
 /// Without a key it speaks the legacy wire of MCP-AmigaOS4. With a key it never does.
-pub struct Link {
+pub struct DaemonLink {
     /// Set if the link speaks the legacy wire.
     legacy: Option<Legacy>,
     /// The relay on the way. Holding it keeps the relay's connection open while this link reconnects.
-    relay: Option<Arc<mcpd_relay::host::Relay>>,
+    relay: Option<Arc<mcpd_relay::host::RelayClient>>,
     shared: Arc<SharedSession>,
-    /// The task that keeps the session connected, until [`Link::close`] takes it.
+    /// The task that keeps the session connected, until [`DaemonLink::close`] takes it.
     driver: tokio::sync::Mutex<Option<tokio::task::JoinHandle<()>>>,
     /// Whether file data is sent unencrypted.
     clear_bulk: bool,
@@ -77,24 +77,24 @@ pub struct Link {
     large_streams: Semaphore,
 }
 
-impl Link {
+impl DaemonLink {
     /// The address, key and options with which the daemon is reached.
-    pub fn channel(&self) -> &Channel {
+    pub fn channel(&self) -> &DaemonChannel {
         &self.shared.channel
     }
 
     /// A link with the default options. It must be made inside a tokio runtime.
-    pub fn new(channel: Channel) -> Result<Self> {
-        Self::with_options("", channel, Options::default())
+    pub fn new(channel: DaemonChannel) -> Result<Self> {
+        Self::with_options("", channel, LinkOptions::default())
     }
 
-    /// Like [`Link::new`], with the target's name and other options.
-    pub fn with_options(target: &str, channel: Channel, options: Options) -> Result<Self> {
-        let caller = Caller::new(u64::from_be_bytes(crate::random()?));
+    /// Like [`DaemonLink::new`], with the target's name and other options.
+    pub fn with_options(target: &str, channel: DaemonChannel, options: LinkOptions) -> Result<Self> {
+        let caller = CallingSession::new(u64::from_be_bytes(crate::random()?));
         let pace = LinkPace::new(channel.via.is_some());
         let state = SessionState { caller, listeners: HashMap::new(), welcome: None, last_heard: Instant::now(), pace };
         let clear_bulk = channel.clear_bulk.unwrap_or(false);
-        let uses_legacy_wire = channel.key.is_none() && !relays::has_a_hop(&channel);
+        let uses_legacy_wire = channel.key.is_none() && !relays::has_amiga_hop(&channel);
         let legacy = uses_legacy_wire.then(|| Legacy::new(channel.clone()));
         let relay = relays::on_the_way(&channel);
 
@@ -145,7 +145,7 @@ impl Link {
     }
 
     /// The relay that it goes through, if any.
-    pub fn relay(&self) -> Option<&mcpd_relay::host::Relay> {
+    pub fn relay(&self) -> Option<&mcpd_relay::host::RelayClient> {
         self.relay.as_deref()
     }
 
@@ -159,7 +159,7 @@ impl Link {
 
     /// The rate in that direction and the round-trip time, measured or estimated.
     /// `None` if the daemon is on this computer.
-    pub fn distance(&self, way: Way) -> Option<(Rate, Duration)> {
+    pub fn distance(&self, way: TransferDirection) -> Option<(Rate, Duration)> {
         let pace = &self.shared.state().pace;
         if !pace.is_far() && crate::config::is_loopback(&self.channel().endpoint) {
             return None;
@@ -175,27 +175,27 @@ impl Link {
 
     /// Calls a method that has no stream.
     pub async fn call<M: Method>(&self, request: &M, watcher: &Watcher) -> Result<M::Reply> {
-        self.transfer(request, Data::None, &mut Transfer::default(), watcher).await
+        self.transfer(request, StreamData::None, &mut TransferState::default(), watcher).await
     }
 
     /// Calls a method with its stream.
     pub async fn transfer<M: Method>(
         &self,
         request: &M,
-        data: Data<'_>,
-        transfer: &mut Transfer,
+        data: StreamData<'_>,
+        transfer: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<M::Reply> {
-        self.transfer_by(&mut Route::default(), request, data, transfer, watcher).await
+        self.transfer_by(&mut LegacyRoute::default(), request, data, transfer, watcher).await
     }
 
-    /// Like [`Link::transfer`], for file data. `route` carries the legacy wire's choices from one attempt to the next.
+    /// Like [`DaemonLink::transfer`], for file data. `route` carries the legacy wire's choices from one attempt to the next.
     pub async fn transfer_by<M: Method>(
         &self,
-        route: &mut Route,
+        route: &mut LegacyRoute,
         request: &M,
-        data: Data<'_>,
-        transfer: &mut Transfer,
+        data: StreamData<'_>,
+        transfer: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<M::Reply> {
         let reply = self.call_by(route, request.into(), data, transfer, watcher).await?;
@@ -205,21 +205,21 @@ impl Link {
     /// Calls any method, and returns its encoded reply.
     pub async fn call_encoded(
         &self,
-        request: Request,
-        data: Data<'_>,
-        transfer: &mut Transfer,
+        request: EncodedRequest,
+        data: StreamData<'_>,
+        transfer: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<Vec<u8>> {
-        self.call_by(&mut Route::default(), request, data, transfer, watcher).await
+        self.call_by(&mut LegacyRoute::default(), request, data, transfer, watcher).await
     }
 
     /// Makes a call on whichever wire this link speaks.
     async fn call_by(
         &self,
-        route: &mut Route,
-        request: Request,
-        data: Data<'_>,
-        transfer: &mut Transfer,
+        route: &mut LegacyRoute,
+        request: EncodedRequest,
+        data: StreamData<'_>,
+        transfer: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<Vec<u8>> {
         match &self.legacy {
@@ -231,9 +231,9 @@ impl Link {
     /// Makes a call on our own wire, and retries it while the daemon refuses it as busy with nothing done.
     async fn call_with_retries(
         &self,
-        request: &Request,
-        mut data: Data<'_>,
-        transfer: &mut Transfer,
+        request: &EncodedRequest,
+        mut data: StreamData<'_>,
+        transfer: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<Vec<u8>> {
         let mut backoff = BusyBackoff::new(self.shared.options);
@@ -259,14 +259,14 @@ impl Link {
     /// stream until the outcome arrives. After a cancel or a local failure it still waits for that outcome.
     async fn call_paired(
         &self,
-        request: &Request,
-        data: &mut Data<'_>,
+        request: &EncodedRequest,
+        data: &mut StreamData<'_>,
         replay: &mut Replay,
-        transfer: &mut Transfer,
+        transfer: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<Vec<u8>> {
-        let has_stream = !matches!(data, Data::None);
-        let is_download = matches!(data, Data::Into(_));
+        let has_stream = !matches!(data, StreamData::None);
+        let is_download = matches!(data, StreamData::Into(_));
         let is_large = transfer.total.is_some_and(|total| total > WINDOW.into());
         // A limit that does not apply to this call is asked for zero permits.
         let permits = async {
@@ -279,9 +279,9 @@ impl Link {
         let _permits = watcher.cancel.run_until_cancelled(permits).await.ok_or_else(Error::cancelled)?;
 
         transfer.clear = self.clear_bulk;
-        let mut call = ActiveCall::start(&self.shared, request, self.clear_bulk, transfer.packing)?;
+        let mut call = ActiveCall::start(&self.shared, request, self.clear_bulk, transfer.compression)?;
         let started = Instant::now();
-        let mut is_sending = matches!(data, Data::From(_));
+        let mut is_sending = matches!(data, StreamData::From(_));
         let mut is_cancelled = false;
         let mut local_failure = None;
         loop {
@@ -292,7 +292,7 @@ impl Link {
                 biased;
                 () = watcher.cancel.cancelled(), if !is_cancelled => Err(Abort::Cancelled),
                 event = call.events.recv() => match event {
-                    Some(Event::Finished(outcome)) => {
+                    Some(CallEvent::Finished(outcome)) => {
                         if outcome.is_ok() {
                             self.shared.state().pace.answered_after(started.elapsed());
                         }
@@ -301,18 +301,18 @@ impl Link {
                             None => outcome,
                         };
                     }
-                    Some(Event::Chunk { chunk, cost }) if !is_cancelled => {
+                    Some(CallEvent::Chunk { chunk, cost }) if !is_cancelled => {
                         replay.admit();
                         call.store(chunk, cost, data, transfer).map_err(Abort::Failed)
                     }
-                    Some(Event::Progress(done, total)) if has_stream => {
+                    Some(CallEvent::Progress(done, total)) if has_stream => {
                         // A stream's progress is counted here, so only a download's size is taken from the daemon.
                         if is_download && done > 0 && transfer.total.is_none() {
                             transfer.total = total;
                         }
                         continue;
                     }
-                    Some(Event::Progress(done, total)) => {
+                    Some(CallEvent::Progress(done, total)) => {
                         watcher.report(done, total);
                         continue;
                     }
@@ -346,7 +346,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for DaemonLink {
     fn drop(&mut self) {
         self.shared.closing.cancel();
     }
@@ -355,7 +355,7 @@ impl Drop for Link {
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
-    use protocol::Key;
+    use protocol::SecretKey;
     use protocol::messages::fs;
     use tokio::task::coop::unconstrained;
 
@@ -365,20 +365,20 @@ mod tests {
     fn calls_started(size: Option<u64>) -> usize {
         // The driver never gets to run, so nothing connects and no call ends.
         let (_listener, endpoint) = crate::testing::listener();
-        let channel = Channel {
+        let channel = DaemonChannel {
             endpoint,
-            key: Some(Key::new([1; 16])),
+            key: Some(SecretKey::new([1; 16])),
             clear_bulk: None,
             timeout: Duration::from_secs(30),
             via: None,
         };
-        let link = Link::new(channel).unwrap();
+        let link = DaemonLink::new(channel).unwrap();
         let watcher = Watcher::default();
         let call = async || match size {
             None => link.call(&GetVersion {}, &watcher).await.map(drop),
             Some(_) => {
-                let mut transfer = Transfer { total: size, ..Transfer::default() };
-                link.transfer(&fs::Read::default(), Data::Into(&mut Vec::new()), &mut transfer, &watcher)
+                let mut transfer = TransferState { total: size, ..TransferState::default() };
+                link.transfer(&fs::Read::default(), StreamData::Into(&mut Vec::new()), &mut transfer, &watcher)
                     .await
                     .map(drop)
             }

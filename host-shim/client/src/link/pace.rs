@@ -28,7 +28,7 @@ const FAR_RATE: Rate = 64 << 10;
 
 /// The direction of a transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
+pub enum TransferDirection {
     /// An upload.
     ToAmiga,
     /// A download.
@@ -71,7 +71,7 @@ pub struct LinkPace {
     round_trip: Option<Duration>,
     /// Whether the link has a hop or a relay, and so counts as far until a round trip has been measured.
     is_forwarded: bool,
-    /// Indexed by [`Way`].
+    /// Indexed by [`TransferDirection`].
     gauges: [RateGauge; 2],
 }
 
@@ -99,7 +99,7 @@ impl LinkPace {
     }
 
     /// The last measured rate, however old. Without one, it is an estimate for a far line and otherwise `None`.
-    pub fn rate(&self, way: Way) -> Option<Rate> {
+    pub fn rate(&self, way: TransferDirection) -> Option<Rate> {
         match self.gauges[way as usize].best.front() {
             Some((_, rate)) => Some(*rate),
             None if self.is_far() => Some(FAR_RATE),
@@ -107,11 +107,11 @@ impl LinkPace {
         }
     }
 
-    pub fn begin_stream(&mut self, way: Way) {
+    pub fn begin_stream(&mut self, way: TransferDirection) {
         self.gauges[way as usize].streams += 1;
     }
 
-    pub fn end_stream(&mut self, way: Way) {
+    pub fn end_stream(&mut self, way: TransferDirection) {
         self.gauges[way as usize].streams -= 1;
     }
 
@@ -120,7 +120,7 @@ impl LinkPace {
     }
 
     /// The window and frame size for each stream in this direction.
-    pub fn share(&self, way: Way, now: Instant) -> StreamShare {
+    pub fn share(&self, way: TransferDirection, now: Instant) -> StreamShare {
         let RateGauge { best, streams, .. } = &self.gauges[way as usize];
         let is_recent = best.back().is_some_and(|(measured_at, _)| now - *measured_at < RATE_LIFETIME);
         let total_window = match best.front() {
@@ -137,18 +137,18 @@ impl LinkPace {
         StreamShare { window, piece }
     }
 
-    pub fn mark(&self, way: Way, was_full: bool, now: Instant) -> RateMark {
+    pub fn mark(&self, way: TransferDirection, was_full: bool, now: Instant) -> RateMark {
         RateMark { at: now, delivered: self.gauges[way as usize].delivered, was_full }
     }
 
     /// Counts bytes as delivered.
-    pub fn count(&mut self, way: Way, bytes: u32) {
+    pub fn count(&mut self, way: TransferDirection, bytes: u32) {
         self.gauges[way as usize].delivered += u64::from(bytes);
     }
 
     /// Takes a sample of the rate since `mark`.
     /// Call it once all that was sent or granted up to the mark has been counted.
-    pub fn measure(&mut self, way: Way, mark: RateMark, now: Instant) {
+    pub fn measure(&mut self, way: TransferDirection, mark: RateMark, now: Instant) {
         let RateGauge { delivered, best, .. } = &mut self.gauges[way as usize];
         let seconds = (now - mark.at).as_secs_f64().max(1e-6);
         let rate = ((*delivered - mark.delivered) as f64 / seconds) as Rate;
@@ -168,17 +168,21 @@ mod tests {
         let (mut now, mut busy_until, mut longest) = (start, start, Duration::ZERO);
         let (mut on_the_way, mut delivered) = (VecDeque::<(Instant, u32, RateMark)>::new(), 0.0);
         while now - start < Duration::from_secs(30) {
-            let StreamShare { window, piece } = pace.share(Way::ToAmiga, now);
+            let StreamShare { window, piece } = pace.share(TransferDirection::ToAmiga, now);
             let in_flight: u32 = on_the_way.iter().map(|(_, bytes, _)| bytes).sum();
             if in_flight + piece / 2 <= window {
                 busy_until = busy_until.max(now) + Duration::from_secs(piece.into()) / rate;
                 longest = longest.max(busy_until - now);
-                on_the_way.push_back((busy_until + round_trip, piece, pace.mark(Way::ToAmiga, true, now)));
+                on_the_way.push_back((
+                    busy_until + round_trip,
+                    piece,
+                    pace.mark(TransferDirection::ToAmiga, true, now),
+                ));
             } else if let Some((at, bytes, mark)) = on_the_way.pop_front() {
                 now = at;
                 delivered += f64::from(bytes);
-                pace.count(Way::ToAmiga, bytes);
-                pace.measure(Way::ToAmiga, mark, now);
+                pace.count(TransferDirection::ToAmiga, bytes);
+                pace.measure(TransferDirection::ToAmiga, mark, now);
             }
         }
         (delivered / f64::from(rate) / (now - start).as_secs_f64(), longest)
@@ -198,9 +202,11 @@ mod tests {
     fn streams_share_the_window_and_an_old_rate_is_not_trusted() {
         let (mut pace, start) = (LinkPace::default(), Instant::now());
         run(&mut pace, start, 100_000, Duration::from_millis(1));
-        let share = |pace: &LinkPace, seconds| pace.share(Way::ToAmiga, start + Duration::from_secs(seconds)).window;
+        let share = |pace: &LinkPace, seconds| {
+            pace.share(TransferDirection::ToAmiga, start + Duration::from_secs(seconds)).window
+        };
         let alone = share(&pace, 31);
-        (0..2).for_each(|_| pace.begin_stream(Way::ToAmiga));
+        (0..2).for_each(|_| pace.begin_stream(TransferDirection::ToAmiga));
         assert_eq!((share(&pace, 31), share(&pace, 90)), (alone / 2, FIRST_WINDOW / 2));
     }
 }

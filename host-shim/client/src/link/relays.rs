@@ -5,15 +5,15 @@
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use mcpd_relay::host::{Place, Relay};
+use mcpd_relay::host::{RelayAddress, RelayClient};
 
-use crate::config::{Channel, Via};
+use crate::config::{DaemonChannel, Via};
 
-static IN_USE: Mutex<Vec<Weak<Relay>>> = Mutex::new(Vec::new());
+static IN_USE: Mutex<Vec<Weak<RelayClient>>> = Mutex::new(Vec::new());
 
 /// The shared connection to the relay that `via` names. `None` if `via` is an Amiga.
-pub fn of(via: &Via) -> Option<Arc<Relay>> {
-    let place: Place = via.channel.endpoint.parse().ok()?;
+pub fn of(via: &Via) -> Option<Arc<RelayClient>> {
+    let place: RelayAddress = via.channel.endpoint.parse().ok()?;
     let key = via.channel.key.as_ref()?;
 
     let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
@@ -21,18 +21,18 @@ pub fn of(via: &Via) -> Option<Arc<Relay>> {
     if let Some(relay) = in_use.iter().filter_map(Weak::upgrade).find(|relay| relay.is(&place, key)) {
         return Some(relay);
     }
-    let relay = Arc::new(Relay::new(via.name.clone(), place, key.clone()));
+    let relay = Arc::new(RelayClient::new(via.name.clone(), place, key.clone()));
     in_use.push(Arc::downgrade(&relay));
     Some(relay)
 }
 
 /// The relay that is this channel's first hop, even if an Amiga comes after it.
-pub fn on_the_way(channel: &Channel) -> Option<Arc<Relay>> {
+pub fn on_the_way(channel: &DaemonChannel) -> Option<Arc<RelayClient>> {
     let via = channel.via.as_ref()?;
     of(via).or_else(|| on_the_way(&via.channel))
 }
 
 /// Whether another Amiga forwards the link. A relay does not count.
-pub fn has_a_hop(channel: &Channel) -> bool {
-    channel.via.as_ref().is_some_and(|via| via.channel.endpoint.parse::<Place>().is_err())
+pub fn has_amiga_hop(channel: &DaemonChannel) -> bool {
+    channel.via.as_ref().is_some_and(|via| via.channel.endpoint.parse::<RelayAddress>().is_err())
 }

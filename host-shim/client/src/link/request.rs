@@ -7,10 +7,10 @@ use protocol::link::chunk::Chunk;
 use protocol::link::codec::Codec;
 use protocol::{Method, MethodInfo};
 
-use super::packing::Packing;
+use super::compression::CompressionMode;
 
 /// The host's end of a call's stream.
-pub enum Data<'a> {
+pub enum StreamData<'a> {
     /// The method has no stream.
     None,
     /// The source of an upload.
@@ -21,9 +21,9 @@ pub enum Data<'a> {
 
 /// The options and counters of a call's stream. One value can serve several attempts.
 #[derive(Clone)]
-pub struct Transfer {
+pub struct TransferState {
     /// Whether and how chunks are compressed.
-    pub packing: Packing,
+    pub compression: CompressionMode,
     /// The maximum bytes of data in a chunk that we send.
     pub chunk_size: usize,
     /// The bytes transferred so far, for progress reports.
@@ -31,40 +31,40 @@ pub struct Transfer {
     /// The length of the whole transfer, if it is known.
     pub total: Option<u64>,
     /// The bytes of data on the wire, after compression.
-    pub packed_bytes: u64,
+    pub wire_bytes: u64,
     /// The number of chunks.
     pub chunks: u64,
     /// The number of chunks that were compressed.
-    pub packed_chunks: u64,
+    pub compressed_chunks: u64,
     /// Whether the data was sent unencrypted.
     pub clear: bool,
 }
 
-impl Default for Transfer {
+impl Default for TransferState {
     fn default() -> Self {
         Self {
-            packing: Packing::AUTO,
+            compression: CompressionMode::AUTO,
             chunk_size: MAX_CHUNK,
             position: 0,
             total: None,
-            packed_bytes: 0,
+            wire_bytes: 0,
             chunks: 0,
-            packed_chunks: 0,
+            compressed_chunks: 0,
             clear: false,
         }
     }
 }
 
-impl Transfer {
+impl TransferState {
     pub(super) fn count(&mut self, chunk: &Chunk) {
         self.chunks += 1;
-        self.packed_chunks += u64::from(chunk.codec != Codec::NONE);
-        self.packed_bytes += chunk.data().len() as u64;
+        self.compressed_chunks += u64::from(chunk.codec != Codec::NONE);
+        self.wire_bytes += chunk.data().len() as u64;
     }
 }
 
 /// An encoded request.
-pub struct Request {
+pub struct EncodedRequest {
     /// The method to call.
     pub method: &'static MethodInfo,
     /// The encoded parameters.
@@ -73,7 +73,7 @@ pub struct Request {
     pub confirmed: bool,
 }
 
-impl<M: Method> From<&M> for Request {
+impl<M: Method> From<&M> for EncodedRequest {
     fn from(request: &M) -> Self {
         Self { method: M::INFO, bytes: request.encode(), confirmed: false }
     }

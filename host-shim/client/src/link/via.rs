@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use protocol::link::caller::{Caller, Event};
+use protocol::link::caller::{CallEvent, CallingSession};
 use protocol::link::control::Call;
 use protocol::link::frame::FrameReader;
 use protocol::messages::peer::Dial;
@@ -36,7 +36,7 @@ pub async fn open(via: &Via) -> Result<Pipe, ConnectFailure> {
     let Connected { mut pipe, keys, .. } =
         paired.await.map_err(|failure| ConnectFailure { error: hop_failed(failure.error), ..failure })?;
 
-    let mut caller = Caller::new(u64::from_be_bytes(crate::random()?));
+    let mut caller = CallingSession::new(u64::from_be_bytes(crate::random()?));
     caller.connected(keys);
     let request = Blob(Dial { name: peer.clone() }.encode());
     caller.call(Call { method: Dial::INFO.number, request, ..Call::default() }, Stream::None)?;
@@ -54,7 +54,7 @@ pub async fn open(via: &Via) -> Result<Pipe, ConnectFailure> {
 /// Runs the dial call, then asks for the splice. The outer error is the connection's, and the inner one the daemon's.
 async fn splice(
     stream: &mut dyn Duplex,
-    caller: &mut Caller,
+    caller: &mut CallingSession,
 ) -> Result<Result<()>, Box<dyn std::error::Error + Send + Sync>> {
     let mut reader = FrameReader::default();
     let mut refusal = None;
@@ -75,13 +75,13 @@ async fn splice(
         }
         while let Some((_, event)) = caller.poll_event() {
             match event {
-                Event::Finished(Ok(_)) => caller.ask_for_splice(),
-                Event::Finished(Err(error)) => {
+                CallEvent::Finished(Ok(_)) => caller.ask_for_splice(),
+                CallEvent::Finished(Err(error)) => {
                     caller.say_goodbye();
                     refusal = Some(error);
                 }
                 // The peer says nothing until it is greeted, so none of its bytes have been read.
-                Event::Spliced => return Ok(Ok(())),
+                CallEvent::Spliced => return Ok(Ok(())),
                 _ => {}
             }
         }

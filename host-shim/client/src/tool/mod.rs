@@ -8,10 +8,10 @@ use std::pin::Pin;
 
 use protocol::json::Object;
 use protocol::methods::Traits;
-use protocol::schema::Field;
+use protocol::schema::FieldInfo;
 use protocol::{Effect, MethodInfo, Record, Result};
 
-use crate::fleet::{Fleet, Target};
+use crate::fleet::{Fleet, FleetTarget};
 use crate::link::Watcher;
 use crate::objects::{from_object, to_object};
 
@@ -39,15 +39,15 @@ pub struct Tool {
     /// Whether it can act on a machine without its daemon, which therefore cannot enforce a lease.
     pub bypasses_daemon: bool,
     /// Its parameters.
-    pub request: &'static [Field],
+    pub request: &'static [FieldInfo],
     /// The fields of its result.
-    pub reply: &'static [Field],
+    pub reply: &'static [FieldInfo],
     /// How it is run.
-    pub action: Action,
+    pub action: ToolAction,
 }
 
 /// How a tool is run.
-pub enum Action {
+pub enum ToolAction {
     /// The daemon runs this method.
     Forward(&'static MethodInfo),
     /// This computer runs it.
@@ -58,12 +58,12 @@ pub enum Action {
         has_reading_tool: bool,
     },
     /// It describes or runs any other tool.
-    Generic(Generic),
+    Generic(GenericTool),
 }
 
 /// One of the `tools_` tools.
 #[derive(Clone, Copy)]
-pub enum Generic {
+pub enum GenericTool {
     /// `tools_describe`.
     Describe,
     /// `tools_read`.
@@ -87,7 +87,7 @@ pub enum Scope {
 
 /// The context of one tool call.
 #[derive(Clone, Copy)]
-pub struct Call<'a> {
+pub struct ToolContext<'a> {
     /// All machines.
     pub fleet: &'a Fleet,
     /// The parameter `target`.
@@ -96,9 +96,9 @@ pub struct Call<'a> {
     pub watcher: &'a Watcher,
 }
 
-impl<'a> Call<'a> {
+impl<'a> ToolContext<'a> {
     /// The machine that the call is for.
-    pub fn target(&self) -> Result<&'a Target> {
+    pub fn target(&self) -> Result<&'a FleetTarget> {
         self.fleet.target(self.target_name)
     }
 }
@@ -126,13 +126,13 @@ pub trait HostTool: Record + Send + 'static {
     const BYPASSES_DAEMON: bool = false;
 
     /// Does the work.
-    fn run(self, call: Call<'_>) -> impl Future<Output = Result<Self::Reply>> + Send;
+    fn run(self, call: ToolContext<'_>) -> impl Future<Output = Result<Self::Reply>> + Send;
 }
 
 /// A call that is under way.
 pub type Running<'a> = Pin<Box<dyn Future<Output = Result<Object>> + Send + 'a>>;
 /// [`HostTool::run`], with JSON for the parameters and the result.
-pub type RunWithJson = for<'a> fn(Object, Call<'a>) -> Running<'a>;
+pub type RunWithJson = for<'a> fn(Object, ToolContext<'a>) -> Running<'a>;
 
 impl Tool {
     /// The tool that a type declares.
@@ -151,7 +151,7 @@ impl Tool {
             bypasses_daemon: T::BYPASSES_DAEMON,
             request: T::FIELDS,
             reply: T::Reply::FIELDS,
-            action: Action::Host(run),
+            action: ToolAction::Host(run),
         }
     }
 

@@ -4,9 +4,9 @@ use protocol::json::Object;
 use protocol::{Effect, Error, ErrorCode, Result};
 use serde_json::Value;
 
-use super::{Action, Tool};
-use crate::caller::Client;
-use crate::config::Settings;
+use super::{Tool, ToolAction};
+use crate::caller::ToolClient;
+use crate::config::HostSettings;
 
 impl Tool {
     /// Whether at least some calls of this tool are allowed. Only `read_only` can make that false.
@@ -15,7 +15,7 @@ impl Tool {
             return true;
         }
         match self.action {
-            Action::Dispatch { has_reading_tool } => has_reading_tool,
+            ToolAction::Dispatch { has_reading_tool } => has_reading_tool,
             _ => self.traits.effect == Effect::Read || self.delegates || !self.writing_parameters.is_empty(),
         }
     }
@@ -32,8 +32,8 @@ impl Tool {
     }
 
     /// Refuses a call that `read_only` or `tools_read` forbids.
-    pub fn admit(&self, settings: &Settings, parameters: &Object) -> Result<()> {
-        let is_read_only = settings.read_only || Client::current().only_reads;
+    pub fn admit(&self, settings: &HostSettings, parameters: &Object) -> Result<()> {
+        let is_read_only = settings.read_only || ToolClient::current().only_reads;
         if !is_read_only || !self.would_change(parameters) {
             return Ok(());
         }

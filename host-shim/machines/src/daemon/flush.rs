@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use fleet_client::fleet::Target;
+use fleet_client::fleet::FleetTarget;
 use fleet_client::link::Watcher;
 use protocol::messages::sys::{Flush as FlushRequest, Flushed};
 use protocol::{Error, ErrorCode, Result};
 use tokio::time::{Instant, timeout};
 
-use super::{ask, call_afresh};
+use super::{ask, call_with_retry};
 
 /// How long a daemon gets to flush.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,7 +44,7 @@ impl FlushOutcome {
 
     /// Returns an error if the flush failed, unless `force` is set. `tool` is the tool that the hint tells the user to
     /// call.
-    pub fn require_safe(&self, target: &Target, force: bool, tool: &str) -> Result<()> {
+    pub fn require_safe(&self, target: &FleetTarget, force: bool, tool: &str) -> Result<()> {
         let Some(problem) = &self.problem else { return Ok(()) };
         if force || !self.has_failed {
             return Ok(());
@@ -59,8 +59,8 @@ impl FlushOutcome {
 }
 
 /// Flushes every volume.
-pub async fn flush(target: &Target) -> FlushOutcome {
-    let flushing = async { call_afresh(target.link().await?, &FlushRequest {}, &Watcher::default()).await };
+pub async fn flush(target: &FleetTarget) -> FlushOutcome {
+    let flushing = async { call_with_retry(target.link().await?, &FlushRequest {}, &Watcher::default()).await };
     let error = match timeout(FLUSH_TIMEOUT, flushing).await {
         Ok(Ok(reply)) => return FlushOutcome::of_reply(reply),
         Ok(Err(error)) => error,
@@ -77,11 +77,11 @@ pub async fn flush(target: &Target) -> FlushOutcome {
 }
 
 /// Like [`flush`], but gives up early if the daemon does not answer at all.
-pub async fn flush_if_answering(target: &Target) -> FlushOutcome {
+pub async fn flush_if_answering(target: &FleetTarget) -> FlushOutcome {
     if answers(target).await { flush(target).await } else { FlushOutcome::unanswered() }
 }
 
-async fn answers(target: &Target) -> bool {
+async fn answers(target: &FleetTarget) -> bool {
     ask(target, Instant::now() + ANSWER_TIMEOUT).await.is_from_daemon()
 }
 
@@ -89,7 +89,7 @@ async fn answers(target: &Target) -> bool {
 mod tests {
     use std::net::TcpListener;
 
-    use protocol::Key;
+    use protocol::SecretKey;
     use tempfile::TempDir;
 
     use super::*;
@@ -110,7 +110,7 @@ mod tests {
 
     /// A fleet whose one daemon takes connections and never answers.
     fn with_silent_daemon() -> (Fleet, TcpListener, TempDir) {
-        let ((listener, endpoint), key) = (testing::listener(), Key::new([1; 16]).reveal());
+        let ((listener, endpoint), key) = (testing::listener(), SecretKey::new([1; 16]).reveal());
         let channel = format!("endpoint = '{endpoint}'\nkey = '{key}'\ntimeout_s = 3600");
         let (fleet, folder) =
             testing::fleet(&format!("[targets.a]\ntype = 'remote'\n[targets.a.channels.mcpd]\n{channel}"));

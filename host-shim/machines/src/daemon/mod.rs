@@ -5,11 +5,11 @@ mod flush;
 use std::io;
 use std::time::Duration;
 
-use fleet_client::config::{Channel, Daemon};
-use fleet_client::fleet::Target;
-use fleet_client::link::{self, Link, Watcher};
+use fleet_client::config::{DaemonChannel, DaemonLocation};
+use fleet_client::fleet::FleetTarget;
+use fleet_client::link::{self, DaemonLink, Watcher};
 use protocol::messages::proto::{Capabilities, GetCapabilities};
-use protocol::{Error, ErrorCode, Key, Method, Result};
+use protocol::{Error, ErrorCode, Method, Result, SecretKey};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
@@ -19,7 +19,7 @@ pub use self::flush::{FlushOutcome, flush, flush_if_answering};
 const PROBE_LINK_TIMEOUT: Duration = Duration::from_secs(2 * 86_400);
 
 /// The result of probing a daemon.
-pub enum Answer {
+pub enum DaemonProbe {
     /// There is no daemon to ask.
     NotAsked,
     /// The daemon replied.
@@ -36,7 +36,7 @@ pub enum Answer {
     NoRelay(Error),
 }
 
-impl Answer {
+impl DaemonProbe {
     /// Whether this proves that the daemon is running. A refused key or a "busy" can only come from a daemon too.
     pub fn is_from_daemon(&self) -> bool {
         match self {
@@ -46,79 +46,79 @@ impl Answer {
     }
 
     /// Whether some TCP/IP stack is at the address.
-    pub fn shows_a_stack(&self) -> bool {
+    pub fn shows_a_tcp_stack(&self) -> bool {
         !matches!(self, Self::NotAsked | Self::Absent(_) | Self::NoRelay(_))
     }
 }
 
 /// Whether the daemon's port is on this computer, and so says nothing about the Amiga's TCP/IP stack.
-pub fn is_forwarded(target: &Target) -> bool {
-    matches!(&target.config.daemon, Daemon::Remote(channel) if fleet_client::config::is_loopback(&channel.endpoint))
+pub fn is_forwarded(target: &FleetTarget) -> bool {
+    matches!(&target.config.daemon, DaemonLocation::Remote(channel) if fleet_client::config::is_loopback(&channel.endpoint))
 }
 
 /// Probes the daemon by asking for its capabilities over a new connection.
-pub async fn ask(target: &Target, deadline: Instant) -> Answer {
+pub async fn ask(target: &FleetTarget, deadline: Instant) -> DaemonProbe {
     let replied = match &target.config.daemon {
-        Daemon::None => return Answer::NotAsked,
-        Daemon::Simulated(_) => timeout_at(deadline, async { capabilities(target.link().await?).await }).await,
-        Daemon::Remote(channel) if channel.via.is_some() => {
+        DaemonLocation::None => return DaemonProbe::NotAsked,
+        DaemonLocation::Simulated(_) => timeout_at(deadline, async { capabilities(target.link().await?).await }).await,
+        DaemonLocation::Remote(channel) if channel.via.is_some() => {
             // The target's own link keeps the connection to a relay open for the next probe.
-            let relay = target.link().await.ok().and_then(Link::relay);
+            let relay = target.link().await.ok().and_then(DaemonLink::relay);
             let absent_relay = || relay.as_ref().filter(|relay| !relay.is_connected());
             match timeout_at(deadline, ask_over_new_link(channel)).await {
-                Ok(Err(error)) if absent_relay().is_some() => return Answer::NoRelay(error),
+                Ok(Err(error)) if absent_relay().is_some() => return DaemonProbe::NoRelay(error),
                 Ok(Err(error)) if error.code == protocol::ErrorCode::UNREACHABLE => {
-                    return Answer::Absent(error.message);
+                    return DaemonProbe::Absent(error.message);
                 }
-                Err(_) if let Some(relay) = absent_relay() => return Answer::NoRelay(relay.absence()),
+                Err(_) if let Some(relay) = absent_relay() => return DaemonProbe::NoRelay(relay.connection_error()),
                 replied => replied,
             }
         }
-        Daemon::Remote(channel) => {
+        DaemonLocation::Remote(channel) => {
             match timeout_at(deadline, TcpStream::connect(&channel.endpoint)).await.map(|connected| connected.map(drop))
             {
                 Ok(Ok(())) => timeout_at(deadline, ask_over_new_link(channel)).await,
-                Ok(Err(error)) if error.kind() == io::ErrorKind::ConnectionRefused => return Answer::Refused,
-                Ok(Err(error)) => return Answer::Absent(error.to_string()),
-                Err(_) => return Answer::Absent("no answer".into()),
+                Ok(Err(error)) if error.kind() == io::ErrorKind::ConnectionRefused => return DaemonProbe::Refused,
+                Ok(Err(error)) => return DaemonProbe::Absent(error.to_string()),
+                Err(_) => return DaemonProbe::Absent("no answer".into()),
             }
         }
     };
     match replied {
-        Ok(Ok(capabilities)) => Answer::Reply(capabilities),
-        Ok(Err(error)) => Answer::Failed(error),
-        Err(_) => Answer::Mute,
+        Ok(Ok(capabilities)) => DaemonProbe::Reply(capabilities),
+        Ok(Err(error)) => DaemonProbe::Failed(error),
+        Err(_) => DaemonProbe::Mute,
     }
 }
 
 /// Asks over a new link, since the target's own may be stuck on a connection from before a restart.
-async fn ask_over_new_link(channel: &Channel) -> Result<Capabilities, Error> {
+async fn ask_over_new_link(channel: &DaemonChannel) -> Result<Capabilities, Error> {
     let replied = ask_with(channel, channel.key.clone()).await;
     if channel.key.is_some() || replied.is_ok() {
         return replied;
     }
     // No key is configured, so try a random one. A daemon that refuses it has at least shown that it is running.
-    match ask_with(channel, Some(Key::new(fleet_client::random()?))).await {
+    match ask_with(channel, Some(SecretKey::new(fleet_client::random()?))).await {
         Err(refusal) if refusal.code == protocol::ErrorCode::DENIED => Err(refusal),
-        other if link::relays::has_a_hop(channel) => other,
+        other if link::relays::has_amiga_hop(channel) => other,
         _ => replied,
     }
 }
 
-async fn ask_with(channel: &Channel, key: Option<Key>) -> Result<Capabilities, Error> {
-    let link = Link::new(Channel { key, timeout: PROBE_LINK_TIMEOUT, ..channel.clone() })?;
+async fn ask_with(channel: &DaemonChannel, key: Option<SecretKey>) -> Result<Capabilities, Error> {
+    let link = DaemonLink::new(DaemonChannel { key, timeout: PROBE_LINK_TIMEOUT, ..channel.clone() })?;
     let replied = capabilities(&link).await;
     link.close().await;
     replied
 }
 
-async fn capabilities(link: &Link) -> Result<Capabilities> {
+async fn capabilities(link: &DaemonLink) -> Result<Capabilities> {
     link.call(&GetCapabilities {}, &Watcher::default()).await
 }
 
 /// Calls a method that is safe to run twice, and retries once if the outcome was lost. That happens on the first call
 /// after a restart, because the new daemon does not know the session.
-pub async fn call_afresh<M: Method>(link: &Link, request: &M, watcher: &Watcher) -> Result<M::Reply> {
+pub async fn call_with_retry<M: Method>(link: &DaemonLink, request: &M, watcher: &Watcher) -> Result<M::Reply> {
     match link.call(request, watcher).await {
         Err(error) if error.code == ErrorCode::MAY_HAVE_RUN => {}
         outcome => return outcome,

@@ -13,7 +13,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::{Error, ErrorCode, Result, record};
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
@@ -23,8 +23,8 @@ use self::cpu::CpuRegisters;
 use self::session::{CpuHalt, GdbSession, HaltReason, StopPoint};
 use self::stub::GdbStub;
 use crate::qemu::monitor::Monitor;
-use crate::qemu::store::{POINTS, Store};
-use crate::qemu::{self, POLL_INTERVAL, Port};
+use crate::qemu::store::{GuestStore, POINTS};
+use crate::qemu::{self, ControlPort, POLL_INTERVAL};
 
 /// How long QEMU may take to notice that a debugger has left.
 const DETACH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -73,24 +73,24 @@ pub struct GuestView {
 }
 
 /// Clears all points and detaches. Returns whether the guest then runs, or `None` if we were not attached.
-async fn leave(target: &Target) -> Option<bool> {
+async fn leave(target: &FleetTarget) -> Option<bool> {
     let mut slot = target.state::<SessionSlot>().0.clone().lock_owned().await;
     slot.as_ref()?;
     spawn_blocking(move || slot.take().map(GdbSession::leave)).await.ok()?
 }
 
 /// Detaches from the stub, so that the guest runs on.
-pub async fn release(target: &Target) {
+pub async fn release(target: &FleetTarget) {
     leave(target).await;
 }
 
 /// Whether the CPU is halted, or `None` if we are not attached.
-pub async fn is_halted(target: &Target) -> Option<bool> {
+pub async fn is_halted(target: &FleetTarget) -> Option<bool> {
     target.state::<SessionSlot>().0.lock().await.as_ref().map(|session| session.halt.is_some())
 }
 
 /// Fails if the debugger has halted the CPU, so that a call to the daemon need not wait for its timeout.
-pub async fn require_running(fleet: &Fleet, target: &Target) -> Result<()> {
+pub async fn require_running(fleet: &Fleet, target: &FleetTarget) -> Result<()> {
     let is_held = is_halted(target).await == Some(true)
         && qemu::state(fleet, target).await.and_then(|state| state.run_state).is_none_or(|state| state != "running");
     match is_held {
@@ -104,7 +104,7 @@ pub async fn require_running(fleet: &Fleet, target: &Target) -> Result<()> {
 /// (`amiga-fleet-mcp call`) then detaches.
 pub async fn call<T: Send + 'static>(
     fleet: &Fleet,
-    target: &Target,
+    target: &FleetTarget,
     work: impl FnOnce(&mut GdbSession) -> Result<T> + Send + 'static,
 ) -> Result<(T, GuestView)> {
     let mut outcome = call_staying_attached(fleet, target, work).await;
@@ -119,24 +119,25 @@ pub async fn call<T: Send + 'static>(
 /// Like [`call`], but even a one-shot process stays attached. This is for a tool that has more steps to do.
 pub async fn call_staying_attached<T: Send + 'static>(
     fleet: &Fleet,
-    target: &Target,
+    target: &FleetTarget,
     work: impl FnOnce(&mut GdbSession) -> Result<T> + Send + 'static,
 ) -> Result<(T, GuestView)> {
     let name = target.config.name.clone();
     let config = target.config.qemu.clone();
-    let endpoint = qemu::endpoint(fleet, target, Port::Gdb).filter(|_| config.gdb.is_some()).ok_or_else(|| {
-        Error::new(ErrorCode::NOT_CAPABLE, format!("The target {name} has no GDB stub")).hint(format!(
-            "Give a QEMU guest [targets.{name}.channels.gdb]. On any machine, debug_task_snapshot shows one task"
-        ))
-    })?;
-    qemu::require_own_endpoint(fleet, target, Port::Gdb)?;
+    let endpoint =
+        qemu::endpoint(fleet, target, ControlPort::Gdb).filter(|_| config.gdb.is_some()).ok_or_else(|| {
+            Error::new(ErrorCode::NOT_CAPABLE, format!("The target {name} has no GDB stub")).hint(format!(
+                "Give a QEMU guest [targets.{name}.channels.gdb]. On any machine, debug_task_snapshot shows one task"
+            ))
+        })?;
+    qemu::require_own_endpoint(fleet, target, ControlPort::Gdb)?;
 
     let shared = &target.state::<SessionSlot>().0;
     let mut slot = shared.clone().lock_owned().await;
     let weak = Arc::downgrade(shared);
     let was_paused = was_paused_by_others(fleet, target, slot.is_some()).await?;
     // A one-shot process keeps its points in a file, so that the next call can set them again.
-    let store = fleet.is_one_shot().then(|| Store::of(fleet, target));
+    let store = fleet.is_one_shot().then(|| GuestStore::of(fleet, target));
 
     let task = spawn_blocking(move || {
         let stored = store.as_ref().and_then(|store| store.read::<StoredPoints>(POINTS)).unwrap_or_default();
@@ -197,7 +198,7 @@ fn view(session: &mut GdbSession) -> Result<GuestView> {
 ///
 /// A stub that is suspended or in use would accept our connection later, after we have given up, and halt its guest
 /// with nobody there to resume it. So the monitor, if there is one, is asked before we connect.
-async fn was_paused_by_others(fleet: &Fleet, target: &Target, is_attached: bool) -> Result<bool> {
+async fn was_paused_by_others(fleet: &Fleet, target: &FleetTarget, is_attached: bool) -> Result<bool> {
     let mut monitor = match Monitor::open(fleet, target).await {
         Ok(monitor) => monitor,
         Err(error) if error.code == ErrorCode::BUSY => return Err(error),

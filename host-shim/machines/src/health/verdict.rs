@@ -5,8 +5,8 @@ use std::time::Duration;
 use protocol::ErrorCode;
 use protocol::messages::proto::{Capabilities, Departure};
 
-use super::State;
-use crate::daemon::Answer;
+use super::HealthState;
+use crate::daemon::DaemonProbe;
 use crate::qemu;
 
 /// A board whose debug port has printed within this time counts as on.
@@ -18,12 +18,12 @@ const STALE_LOG_AGE: Duration = Duration::from_secs(3600);
 pub const READY_LINE: &str = "[MCPd] ready";
 
 /// Texts in a serial log that mark the stages of a boot. The one that appears last in the log counts.
-const MARKS: [(&str, State); 5] = [
-    ("U-Boot 20", State::BOOTING),
-    ("BBoot", State::BOOTING),
-    (READY_LINE, State::READY),
-    ("[MCPd] shutdown", State::NO_DAEMON),
-    ("Dump of context at", State::CRASHED),
+const MARKS: [(&str, HealthState); 5] = [
+    ("U-Boot 20", HealthState::BOOTING),
+    ("BBoot", HealthState::BOOTING),
+    (READY_LINE, HealthState::READY),
+    ("[MCPd] shutdown", HealthState::NO_DAEMON),
+    ("Dump of context at", HealthState::CRASHED),
 ];
 
 /// What was observed of a machine.
@@ -35,7 +35,7 @@ pub struct HealthEvidence<'a> {
     pub is_forwarded: bool,
     /// Whether `power_off` has switched it off, with no sign of life since.
     pub was_switched_off: bool,
-    pub answer: &'a Answer,
+    pub answer: &'a DaemonProbe,
     pub guest: Option<&'a qemu::GuestState>,
     /// The end of the serial log.
     pub log: &'a str,
@@ -45,7 +45,7 @@ pub struct HealthEvidence<'a> {
 
 /// A machine's state, the reason for it, and what to do.
 pub struct HealthVerdict {
-    pub state: State,
+    pub state: HealthState,
     pub detail: String,
     pub fix: Option<String>,
 }
@@ -54,7 +54,7 @@ const WAIT: &str = "Wait with fleet_wait_ready. If that does not help, start MCP
 const RESTART: &str = "Read the serial output with serial_tail, then restart the machine";
 
 /// Builds a verdict, ending both sentences with a full stop.
-fn verdict_of(state: State, detail: impl Into<String>, fix: impl Into<String>) -> HealthVerdict {
+fn verdict_of(state: HealthState, detail: impl Into<String>, fix: impl Into<String>) -> HealthVerdict {
     HealthVerdict { state, detail: detail.into() + ".", fix: Some(fix.into() + ".") }
 }
 
@@ -66,23 +66,23 @@ fn departing(departure: Departure) -> HealthVerdict {
         Departure::UPGRADE => ("MCPd is being upgraded, and will restart", "Wait with fleet_wait_ready"),
         _ => ("MCPd has been told to stop, and starts no more jobs", "See what it waits for with exec_list"),
     };
-    verdict_of(State::STOPPING, detail, fix)
+    verdict_of(HealthState::STOPPING, detail, fix)
 }
 
 impl HealthEvidence<'_> {
     pub fn verdict(&self) -> HealthVerdict {
         let Self { name, endpoint, .. } = self;
         match self.answer {
-            Answer::Reply(Capabilities { departure: Some(departure), .. }) => departing(*departure),
-            Answer::Reply(daemon) => {
+            DaemonProbe::Reply(Capabilities { departure: Some(departure), .. }) => departing(*departure),
+            DaemonProbe::Reply(daemon) => {
                 let detail = format!("{} answers at {endpoint}.", daemon.version.0.server);
-                HealthVerdict { state: State::READY, detail, fix: None }
+                HealthVerdict { state: HealthState::READY, detail, fix: None }
             }
-            Answer::Failed(error) if error.code == ErrorCode::DENIED && self.has_key => {
-                verdict_of(State::UNPAIRED, &error.message, error.hint.clone().unwrap_or_default())
+            DaemonProbe::Failed(error) if error.code == ErrorCode::DENIED && self.has_key => {
+                verdict_of(HealthState::UNPAIRED, &error.message, error.hint.clone().unwrap_or_default())
             }
-            Answer::Failed(error) if error.code == ErrorCode::DENIED => verdict_of(
-                State::UNPAIRED,
+            DaemonProbe::Failed(error) if error.code == ErrorCode::DENIED => verdict_of(
+                HealthState::UNPAIRED,
                 format!("MCPd answers at {endpoint}, and the config has no key for it"),
                 format!(
                     "Run `amiga-fleet-mcp keygen`, put the result in [targets.{name}.channels.mcpd] as key = \"...\", \
@@ -90,7 +90,7 @@ impl HealthEvidence<'_> {
                 ),
             ),
             _ if self.is_still_switched_off() => {
-                verdict_of(State::OFF, "power_off has switched it off", "Switch it on with power_on")
+                verdict_of(HealthState::OFF, "power_off has switched it off", "Switch it on with power_on")
             }
             _ => self.by_qemu().or_else(|| self.by_log()).unwrap_or_else(|| self.by_network()),
         }
@@ -98,26 +98,32 @@ impl HealthEvidence<'_> {
 
     /// Whether `power_off` has switched it off, and the probe found nothing to contradict that.
     fn is_still_switched_off(&self) -> bool {
-        self.was_switched_off && !self.answer.is_from_daemon() && (self.is_forwarded || !self.answer.shows_a_stack())
+        self.was_switched_off
+            && !self.answer.is_from_daemon()
+            && (self.is_forwarded || !self.answer.shows_a_tcp_stack())
     }
 
     /// The verdict from QEMU's run state. There is none for a real board, or for a guest whose CPU runs.
     fn by_qemu(&self) -> Option<HealthVerdict> {
         let guest = self.guest?;
         Some(match guest.run_state.as_deref() {
-            _ if !guest.is_running => verdict_of(State::OFF, "Its QEMU is not running", "Start it with qemu_start"),
+            _ if !guest.is_running => {
+                verdict_of(HealthState::OFF, "Its QEMU is not running", "Start it with qemu_start")
+            }
             None if guest.qmp_answers == Some(false) => verdict_of(
-                State::PAUSED,
+                HealthState::PAUSED,
                 "Its QEMU does not answer on QMP",
                 "Resume the QEMU process if it is suspended, or close the other QMP client",
             ),
             None | Some("running") => return None,
-            Some("shutdown") => verdict_of(State::OFF, "The guest has shut down", "Start it again with qemu_reset"),
+            Some("shutdown") => {
+                verdict_of(HealthState::OFF, "The guest has shut down", "Start it again with qemu_reset")
+            }
             Some(state @ ("internal-error" | "guest-panicked")) => {
-                verdict_of(State::CRASHED, format!("QEMU's state is {state}"), RESTART)
+                verdict_of(HealthState::CRASHED, format!("QEMU's state is {state}"), RESTART)
             }
             Some(state) => verdict_of(
-                State::PAUSED,
+                HealthState::PAUSED,
                 format!("QEMU's state is {state}"),
                 "Let it run with debug_detach, or with the QMP command cont",
             ),
@@ -125,7 +131,7 @@ impl HealthEvidence<'_> {
     }
 
     /// The state that the last of the [`MARKS`] in the log stands for, unless the log is stale.
-    fn last_mark(&self) -> Option<State> {
+    fn last_mark(&self) -> Option<HealthState> {
         if self.log_age.is_some_and(|age| age >= STALE_LOG_AGE) {
             return None;
         }
@@ -136,24 +142,29 @@ impl HealthEvidence<'_> {
     /// The verdict from the serial log, if that is conclusive.
     fn by_log(&self) -> Option<HealthVerdict> {
         let has_recent_output = self.log_age.is_some_and(|age| age < RECENT_OUTPUT);
-        let is_on =
-            self.guest.is_some() || has_recent_output || (matches!(self.answer, Answer::Refused) && !self.is_forwarded);
+        let is_on = self.guest.is_some()
+            || has_recent_output
+            || (matches!(self.answer, DaemonProbe::Refused) && !self.is_forwarded);
         Some(match (self.last_mark(), self.answer) {
-            (Some(State::CRASHED), _) => {
-                verdict_of(State::CRASHED, "MCPd does not answer, and the serial log ends with a crash dump", RESTART)
-            }
-            (_, Answer::NotAsked) => return None,
-            (Some(State::NO_DAEMON), _) if is_on => {
-                verdict_of(State::NO_DAEMON, "The serial log says that MCPd has exited", "Start MCPd on the Amiga")
-            }
-            (Some(State::READY), Answer::Mute) if self.guest.is_some() => {
-                verdict_of(State::CRASHED, "MCPd had started in this guest, and no longer answers", RESTART)
+            (Some(HealthState::CRASHED), _) => verdict_of(
+                HealthState::CRASHED,
+                "MCPd does not answer, and the serial log ends with a crash dump",
+                RESTART,
+            ),
+            (_, DaemonProbe::NotAsked) => return None,
+            (Some(HealthState::NO_DAEMON), _) if is_on => verdict_of(
+                HealthState::NO_DAEMON,
+                "The serial log says that MCPd has exited",
+                "Start MCPd on the Amiga",
+            ),
+            (Some(HealthState::READY), DaemonProbe::Mute) if self.guest.is_some() => {
+                verdict_of(HealthState::CRASHED, "MCPd had started in this guest, and no longer answers", RESTART)
             }
             _ if self.guest.is_some() => {
-                verdict_of(State::BOOTING, "QEMU is running, and MCPd does not answer yet", WAIT)
+                verdict_of(HealthState::BOOTING, "QEMU is running, and MCPd does not answer yet", WAIT)
             }
-            (Some(State::BOOTING) | None, _) if has_recent_output => {
-                verdict_of(State::BOOTING, "Its debug port is printing, and MCPd does not answer yet", WAIT)
+            (Some(HealthState::BOOTING) | None, _) if has_recent_output => {
+                verdict_of(HealthState::BOOTING, "Its debug port is printing, and MCPd does not answer yet", WAIT)
             }
             _ => return None,
         })
@@ -163,31 +174,31 @@ impl HealthEvidence<'_> {
     fn by_network(&self) -> HealthVerdict {
         let Self { name, endpoint, .. } = self;
         match self.answer {
-            Answer::NotAsked | Answer::Reply(_) => verdict_of(
-                State::NO_DAEMON,
+            DaemonProbe::NotAsked | DaemonProbe::Reply(_) => verdict_of(
+                HealthState::NO_DAEMON,
                 "The config has no mcpd channel for it",
                 format!("Add [targets.{name}.channels.mcpd] with an endpoint and a key"),
             ),
-            Answer::Refused if self.is_forwarded => verdict_of(
-                State::OFF,
+            DaemonProbe::Refused if self.is_forwarded => verdict_of(
+                HealthState::OFF,
                 format!("Nothing listens at {endpoint}"),
                 "Start the emulator or the tunnel that provides that port",
             ),
-            Answer::Refused => {
-                verdict_of(State::BOOTING, format!("The machine is up, and nothing listens at {endpoint}"), WAIT)
+            DaemonProbe::Refused => {
+                verdict_of(HealthState::BOOTING, format!("The machine is up, and nothing listens at {endpoint}"), WAIT)
             }
-            Answer::Absent(why) => verdict_of(
-                State::OFF,
+            DaemonProbe::Absent(why) => verdict_of(
+                HealthState::OFF,
                 format!("Nothing answers at {endpoint} ({why}), so it is off, unplugged or completely frozen"),
                 "Switch it on, and check its cable and the endpoint in the config",
             ),
-            Answer::Mute => verdict_of(
-                State::CRASHED,
+            DaemonProbe::Mute => verdict_of(
+                HealthState::CRASHED,
                 format!("The port at {endpoint} is open, and MCPd does not answer"),
                 "Over a slow link, allow more time. Otherwise restart the machine",
             ),
-            Answer::Failed(error) | Answer::NoRelay(error) => {
-                verdict_of(State::UNKNOWN, &error.message, error.hint.as_deref().unwrap_or(RESTART))
+            DaemonProbe::Failed(error) | DaemonProbe::NoRelay(error) => {
+                verdict_of(HealthState::UNKNOWN, &error.message, error.hint.as_deref().unwrap_or(RESTART))
             }
         }
     }
@@ -199,7 +210,7 @@ mod tests {
 
     const CRASH: &str = "[MCPd] ready port=4322\r\nDump of context at 0xEFD11000\r\n";
 
-    fn state(answer: Answer, guest: Option<&qemu::GuestState>, log: &str, age_s: Option<u64>) -> State {
+    fn state(answer: DaemonProbe, guest: Option<&qemu::GuestState>, log: &str, age_s: Option<u64>) -> HealthState {
         let (log_age, is_forwarded) = (age_s.map(Duration::from_secs), guest.is_some());
         let (name, endpoint) = ("amiga", "amiga.example:4322");
         HealthEvidence {
@@ -219,23 +230,23 @@ mod tests {
 
     #[test]
     fn a_board_is_judged_by_its_network_and_a_fresh_log() {
-        let absent = || Answer::Absent("no answer".into());
-        assert_eq!(state(absent(), None, "", None), State::OFF);
-        assert_eq!(state(Answer::Refused, None, "", None), State::BOOTING);
-        assert_eq!(state(Answer::Mute, None, "", None), State::CRASHED);
-        assert_eq!(state(absent(), None, CRASH, Some(300)), State::CRASHED);
-        assert_eq!(state(absent(), None, CRASH, Some(86_400)), State::OFF);
-        assert_eq!(state(absent(), None, &format!("{CRASH}U-Boot 2014.01"), Some(5)), State::BOOTING);
-        assert_eq!(state(absent(), None, "U-Boot 2014.01", Some(600)), State::OFF);
-        assert_eq!(state(Answer::Refused, None, "[MCPd] shutdown version=0.1", Some(600)), State::NO_DAEMON);
-        assert_eq!(state(Answer::Reply(Capabilities::default()), None, CRASH, Some(5)), State::READY);
+        let absent = || DaemonProbe::Absent("no answer".into());
+        assert_eq!(state(absent(), None, "", None), HealthState::OFF);
+        assert_eq!(state(DaemonProbe::Refused, None, "", None), HealthState::BOOTING);
+        assert_eq!(state(DaemonProbe::Mute, None, "", None), HealthState::CRASHED);
+        assert_eq!(state(absent(), None, CRASH, Some(300)), HealthState::CRASHED);
+        assert_eq!(state(absent(), None, CRASH, Some(86_400)), HealthState::OFF);
+        assert_eq!(state(absent(), None, &format!("{CRASH}U-Boot 2014.01"), Some(5)), HealthState::BOOTING);
+        assert_eq!(state(absent(), None, "U-Boot 2014.01", Some(600)), HealthState::OFF);
+        assert_eq!(state(DaemonProbe::Refused, None, "[MCPd] shutdown version=0.1", Some(600)), HealthState::NO_DAEMON);
+        assert_eq!(state(DaemonProbe::Reply(Capabilities::default()), None, CRASH, Some(5)), HealthState::READY);
     }
 
     #[test]
     fn a_daemon_that_is_about_to_go_is_not_ready() {
         for departure in [Departure::REBOOT, Departure::POWER_OFF, Departure::STOP, Departure::UPGRADE, Departure(99)] {
             let daemon = Capabilities { departure: Some(departure), ..Capabilities::default() };
-            assert_eq!(state(Answer::Reply(daemon), None, "", None), State::STOPPING);
+            assert_eq!(state(DaemonProbe::Reply(daemon), None, "", None), HealthState::STOPPING);
         }
     }
 
@@ -243,9 +254,12 @@ mod tests {
     fn a_guests_open_port_proves_nothing() {
         let guest =
             |it: &str| qemu::GuestState { is_running: true, qmp_answers: Some(true), run_state: Some(it.into()) };
-        assert_eq!(state(Answer::Mute, Some(&guest("running")), "", None), State::BOOTING);
-        assert_eq!(state(Answer::Mute, Some(&guest("running")), "[MCPd] ready", None), State::CRASHED);
-        assert_eq!(state(Answer::Mute, Some(&guest("running")), &format!("{CRASH}BBoot 0.8"), None), State::BOOTING);
-        assert_eq!(state(Answer::Mute, Some(&guest("debug")), CRASH, None), State::PAUSED);
+        assert_eq!(state(DaemonProbe::Mute, Some(&guest("running")), "", None), HealthState::BOOTING);
+        assert_eq!(state(DaemonProbe::Mute, Some(&guest("running")), "[MCPd] ready", None), HealthState::CRASHED);
+        assert_eq!(
+            state(DaemonProbe::Mute, Some(&guest("running")), &format!("{CRASH}BBoot 0.8"), None),
+            HealthState::BOOTING
+        );
+        assert_eq!(state(DaemonProbe::Mute, Some(&guest("debug")), CRASH, None), HealthState::PAUSED);
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use tokio::time::Instant;
 
 use super::memory::{PowerRecord, PowerState};
-use crate::daemon::{self, Answer};
+use crate::daemon::{self, DaemonProbe};
 use crate::serial::{self, SerialChannel};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -18,17 +18,21 @@ pub const POSSIBLY_ON_WINDOW: Duration = Duration::from_secs(3600);
 const POWER_DOWN_NOISE: Duration = Duration::from_secs(5);
 
 /// Probes the board's daemon. A simulated daemon is not asked.
-pub async fn ask(target: &Target) -> Answer {
-    if target.is_simulated() { Answer::NotAsked } else { daemon::ask(target, Instant::now() + ANSWER_TIMEOUT).await }
+pub async fn ask(target: &FleetTarget) -> DaemonProbe {
+    if target.is_simulated() {
+        DaemonProbe::NotAsked
+    } else {
+        daemon::ask(target, Instant::now() + ANSWER_TIMEOUT).await
+    }
 }
 
 /// Whether the daemon answers, which is the only proof that the board is on. An open TCP port may be a tunnel's.
-pub async fn daemon_answers(target: &Target) -> bool {
+pub async fn daemon_answers(target: &FleetTarget) -> bool {
     ask(target).await.is_from_daemon()
 }
 
 /// Whether the debug port's log has grown within this time, and after any attempt to switch the board off.
-pub fn has_printed(fleet: &Fleet, target: &Target, record: &PowerRecord, within: Duration) -> bool {
+pub fn has_printed(fleet: &Fleet, target: &FleetTarget, record: &PowerRecord, within: Duration) -> bool {
     serial::recent_output(fleet, target, 1).is_some_and(|(_, when)| {
         let is_since_switch_off = when.duration_since(record.since).is_ok_and(|after| after > POWER_DOWN_NOISE);
         when.elapsed().unwrap_or_default() < within
@@ -37,7 +41,7 @@ pub fn has_printed(fleet: &Fleet, target: &Target, record: &PowerRecord, within:
 }
 
 /// Whether `power_off` has switched the board off, and it has printed nothing since.
-pub fn was_switched_off(fleet: &Fleet, target: &Target) -> bool {
+pub fn was_switched_off(fleet: &Fleet, target: &FleetTarget) -> bool {
     let Ok(port) = SerialChannel::Mcu.port(target) else { return false };
     let record = PowerRecord::load(SerialChannel::Mcu.file(fleet, target, "json"), port);
     record.power == PowerState::Off && !has_printed(fleet, target, &record, Duration::MAX)

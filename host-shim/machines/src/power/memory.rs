@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
-use fleet_client::config::serial::Port;
+use fleet_client::config::serial::SerialPortConfig;
 use protocol::{Error, ErrorCode, Result};
 use serde_json::{Value, json};
 
@@ -38,7 +38,7 @@ pub struct PowerRecord {
 
 impl PowerRecord {
     /// Loads the state for this port. A missing or damaged file gives [`PowerState::Unknown`].
-    pub fn load(path: PathBuf, port: &Port) -> Self {
+    pub fn load(path: PathBuf, port: &SerialPortConfig) -> Self {
         let stored = newest_about(port, &path).unwrap_or_default();
         let power = match stored["power"].as_str() {
             Some("on") => PowerState::On,
@@ -95,13 +95,13 @@ impl PowerRecord {
 }
 
 /// The newest record about the controller at this port, among the target's own file and those beside it.
-fn newest_about(port: &Port, own_file: &Path) -> Option<Value> {
+fn newest_about(port: &SerialPortConfig, own_file: &Path) -> Option<Value> {
     let mut records = Vec::new();
     for entry in fs::read_dir(own_file.parent()?).ok()?.flatten() {
         let path = entry.path();
         let Some(record) = read_record(&path) else { continue };
         let is_about_port = match record["port"].as_str() {
-            Some(name) => is_same_port(&Port { name: name.into(), ..port.clone() }, port),
+            Some(name) => is_same_port(&SerialPortConfig { name: name.into(), ..port.clone() }, port),
             // The first release did not name the port.
             None => path == own_file,
         };

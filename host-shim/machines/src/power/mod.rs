@@ -11,20 +11,20 @@ mod switch;
 pub(crate) mod tools;
 
 use fleet_client::config::serial::CONTROLLER_BAUD;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
 pub use self::board::was_switched_off;
 use self::memory::{PowerRecord, PowerState};
 use self::shell::{ControllerOutput, ControllerShell, ReplyTimeouts};
-pub use self::switch::Reset;
-use crate::daemon::Answer;
+pub use self::switch::ResetPolicy;
+use crate::daemon::DaemonProbe;
 use crate::serial::{CableTurn, SerialChannel};
 
 /// The result of a command to the controller.
 #[derive(Default)]
-pub struct Outcome {
+pub struct ControllerOutcome {
     /// What the controller printed.
     pub reply: Vec<u8>,
     /// Whether `reply` is truncated.
@@ -37,7 +37,7 @@ pub struct Outcome {
     pub notes: Vec<String>,
 }
 
-impl From<ControllerOutput> for Outcome {
+impl From<ControllerOutput> for ControllerOutcome {
     fn from(output: ControllerOutput) -> Self {
         Self {
             reply: output.bytes,
@@ -52,7 +52,7 @@ impl From<ControllerOutput> for Outcome {
 /// checks and its command.
 pub struct Controller<'a> {
     fleet: &'a Fleet,
-    target: &'a Target,
+    target: &'a FleetTarget,
     cancel: &'a CancellationToken,
     cable: CableTurn,
     record: PowerRecord,
@@ -74,7 +74,7 @@ impl Abandoned {
 
 impl<'a> Controller<'a> {
     /// Waits for the cable to a board's controller, and holds it for this call.
-    pub async fn hold(fleet: &'a Fleet, target: &'a Target, cancel: &'a CancellationToken) -> Result<Self> {
+    pub async fn hold(fleet: &'a Fleet, target: &'a FleetTarget, cancel: &'a CancellationToken) -> Result<Self> {
         let port = SerialChannel::Mcu.port(target)?;
         // At another speed even `p` arrives as an unknown command.
         if port.baud != CONTROLLER_BAUD {
@@ -89,7 +89,7 @@ impl<'a> Controller<'a> {
     }
 
     /// Sends any command but `p`, `s` and `q`.
-    pub async fn query(mut self, command: &str, force: bool) -> Result<Outcome> {
+    pub async fn query(mut self, command: &str, force: bool) -> Result<ControllerOutcome> {
         self.require_power(force).await?;
         let command = command.to_owned();
         self.converse(move |shell, abandoned| {
@@ -113,7 +113,7 @@ impl<'a> Controller<'a> {
     }
 
     /// Probes the daemon, and records that the board is on if it answers.
-    async fn ask_daemon(&mut self) -> Result<Answer> {
+    async fn ask_daemon(&mut self) -> Result<DaemonProbe> {
         let answer = self.unless_cancelled(board::ask(self.target)).await?;
         if answer.is_from_daemon() && self.record.power != PowerState::On {
             // A failure to save is harmless here: the record only helps later calls.
@@ -155,9 +155,9 @@ impl<'a> Controller<'a> {
     }
 
     /// Starts `talk` on a thread at once. It runs to its end even if the future is dropped, but can check for that.
-    fn converse<F>(self, talk: F) -> impl Future<Output = Result<Outcome>> + use<F>
+    fn converse<F>(self, talk: F) -> impl Future<Output = Result<ControllerOutcome>> + use<F>
     where
-        F: FnOnce(&mut ControllerShell<'_>, &Abandoned) -> Result<Outcome> + Send + 'static,
+        F: FnOnce(&mut ControllerShell<'_>, &Abandoned) -> Result<ControllerOutcome> + Send + 'static,
     {
         let Self { target, cancel, cable, record, .. } = self;
         let dropped = SerialChannel::Mcu.line(target).closing();
@@ -183,7 +183,7 @@ fn require_prompt(shell: &mut ControllerShell<'_>) -> Result<()> {
     }
 }
 
-fn require_reply(command: &str, output: ControllerOutput) -> Result<Outcome> {
+fn require_reply(command: &str, output: ControllerOutput) -> Result<ControllerOutcome> {
     match output.bytes.is_empty() {
         false => Ok(output.into()),
         true => Err(Error::may_have_run(&format!("the controller did not answer {command:?}")).hint(IF_SILENT)),

@@ -6,14 +6,14 @@ use protocol::{Error, ErrorCode, Result};
 use tokio::sync::oneshot::{self, error::TryRecvError};
 
 use super::shell::ControllerShell;
-use super::{Abandoned, Controller, Outcome, board, require_prompt, require_reply};
+use super::{Abandoned, Controller, ControllerOutcome, board, require_prompt, require_reply};
 
 /// How long after the recording time the thread waits to learn whether the board is still on.
 const VERDICT_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Controller<'_> {
     /// Has the controller stream its readings for a while, and returns them.
-    pub async fn watch_stream(mut self, duration: Duration, force: bool) -> Result<Outcome> {
+    pub async fn watch_stream(mut self, duration: Duration, force: bool) -> Result<ControllerOutcome> {
         let is_proven = self.require_power(force).await?;
         let target = self.target;
         // The thread at the cable signals when the stream starts. After `duration`, this task sends back whether the
@@ -43,7 +43,7 @@ fn watch(
     duration: Duration,
     start: oneshot::Sender<()>,
     mut is_still_on: oneshot::Receiver<Option<bool>>,
-) -> Result<Outcome> {
+) -> Result<ControllerOutcome> {
     require_prompt(shell)?;
     let was_streaming = shell.is_streaming()?;
     if !was_streaming {

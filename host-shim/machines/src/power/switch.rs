@@ -6,13 +6,13 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::memory::PowerState;
 use super::shell::{ControllerShell, ReplyTimeouts};
-use super::{Controller, Outcome, board, require_reply};
+use super::{Controller, ControllerOutcome, board, require_reply};
 use crate::daemon;
-use crate::daemon::{Answer, FlushOutcome};
+use crate::daemon::{DaemonProbe, FlushOutcome};
 
 /// What switching on may do to a board that is on already.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reset {
+pub enum ResetPolicy {
     /// Nothing: the command is sent only to a board that is known to be off.
     Refuse,
     /// Reset it, after flushing its volumes.
@@ -25,22 +25,22 @@ pub enum Reset {
 impl Controller<'_> {
     /// Switches the board on, once it has been off for `min_off_time`. The command, `p`, resets a board that is on, so
     /// unless `reset` allows that, it is sent only to a board that is known to be off.
-    pub async fn switch_on(mut self, reset: Reset, min_off_time: Duration) -> Result<Outcome> {
+    pub async fn switch_on(mut self, reset: ResetPolicy, min_off_time: Duration) -> Result<ControllerOutcome> {
         if self.record.power == PowerState::Off {
             self.unless_cancelled(tokio::time::sleep(min_off_time.saturating_sub(self.record.age()))).await?;
         }
         let answer = self.ask_daemon().await?;
         let answers = answer.is_from_daemon();
-        if reset == Reset::Refuse {
+        if reset == ResetPolicy::Refuse {
             if answers {
                 let note = "The board is on already, so nothing was sent. Pass reset: true to power_on to reset it.";
-                return Ok(Outcome { notes: vec![note.into()], ..Outcome::default() });
+                return Ok(ControllerOutcome { notes: vec![note.into()], ..ControllerOutcome::default() });
             }
             self.refuse_if_it_may_be_on(&answer)?;
         }
         let flush = if answers { Some(self.unless_cancelled(daemon::flush(self.target)).await?) } else { None };
         if let Some(flush) = &flush {
-            flush.require_safe(self.target, reset == Reset::Allow { force: true }, "power_on")?;
+            flush.require_safe(self.target, reset == ResetPolicy::Allow { force: true }, "power_on")?;
         }
         let outcome = self.converse(move |shell, abandoned| {
             prepare(shell, answers)?;
@@ -52,10 +52,10 @@ impl Controller<'_> {
         Ok(outcome.await?.after(flush))
     }
 
-    fn refuse_if_it_may_be_on(&self, answer: &Answer) -> Result<()> {
+    fn refuse_if_it_may_be_on(&self, answer: &DaemonProbe) -> Result<()> {
         let is_on_the_network = match daemon::is_forwarded(self.target) {
-            true => matches!(answer, Answer::Mute) && self.record.power != PowerState::Off,
-            false => answer.shows_a_stack(),
+            true => matches!(answer, DaemonProbe::Mute) && self.record.power != PowerState::Off,
+            false => answer.shows_a_tcp_stack(),
         };
         let sign = match self.record.power {
             _ if board::has_printed(self.fleet, self.target, &self.record, board::POSSIBLY_ON_WINDOW) => {
@@ -75,7 +75,7 @@ impl Controller<'_> {
     }
 
     /// Flushes the board's volumes and switches it off. With `force`, it goes on even if the flush fails.
-    pub async fn switch_off(mut self, force: bool) -> Result<Outcome> {
+    pub async fn switch_off(mut self, force: bool) -> Result<ControllerOutcome> {
         let answers = self.ask_daemon().await?.is_from_daemon();
         let flush = match answers {
             true => self.unless_cancelled(daemon::flush(self.target)).await?,
@@ -106,7 +106,7 @@ fn prepare(shell: &mut ControllerShell<'_>, is_on: bool) -> Result<()> {
 }
 
 /// Sends `p` or `s`, and records the new power state once the controller has replied.
-fn switch(shell: &mut ControllerShell<'_>, command: &str, power: PowerState) -> Result<Outcome> {
+fn switch(shell: &mut ControllerShell<'_>, command: &str, power: PowerState) -> Result<ControllerOutcome> {
     let output = shell.ask(command, ReplyTimeouts::SWITCH).map_err(|error| Error::may_have_run(&error.message))?;
     let mut outcome = require_reply(command, output)?;
     if let Err(error) = shell.record.set_power(power) {
@@ -115,7 +115,7 @@ fn switch(shell: &mut ControllerShell<'_>, command: &str, power: PowerState) -> 
     Ok(outcome)
 }
 
-impl Outcome {
+impl ControllerOutcome {
     /// Adds the result of the flush that came before the command, if there was one.
     fn after(mut self, flush: Option<FlushOutcome>) -> Self {
         let Some(flush) = flush else { return self };

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
-use fleet_client::config::Target;
+use fleet_client::config::TargetConfig;
 use protocol::{Error, ErrorCode, Result};
 
 use super::address::Address;
@@ -80,7 +80,7 @@ pub struct Channels {
 impl Channels {
     /// Chooses each channel's socket, and fails if a port is taken. Without a private `folder`, all are TCP ports.
     pub(super) fn choose(
-        target: &Target,
+        target: &TargetConfig,
         plan: &LaunchPlan,
         folder: Option<&Path>,
         serial_log: &Path,

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use fleet_client::config::Settings;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::config::HostSettings;
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::Error;
 
 use super::arguments::{kind, property};
@@ -14,7 +14,7 @@ use super::version::Version;
 use super::{disk, kickstart};
 
 /// Runs all checks. It finds nothing for a target that is not a guest, or whose config does not say how to start it.
-pub async fn diagnose(fleet: &Fleet, target: &Target) -> Vec<SetupFinding> {
+pub async fn diagnose(fleet: &Fleet, target: &FleetTarget) -> Vec<SetupFinding> {
     if !is_guest(target) || !target.config.qemu.is_described() {
         return Vec::new();
     }
@@ -113,7 +113,7 @@ fn check_kickstart(plan: &LaunchPlan) -> Vec<SetupFinding> {
 }
 
 /// Checks that each virtio disk has a partition table. One without is reported to crash the guest's virtio driver.
-pub(super) async fn check_virtio_disks(settings: &Settings, plan: &LaunchPlan) -> Vec<SetupFinding> {
+pub(super) async fn check_virtio_disks(settings: &HostSettings, plan: &LaunchPlan) -> Vec<SetupFinding> {
     let line = &plan.arguments;
     let has_virtio_scsi = line.devices("virtio-scsi").next().is_some();
     let devices = line.devices("scsi-hd").filter(|_| has_virtio_scsi).chain(line.devices("virtio-blk"));

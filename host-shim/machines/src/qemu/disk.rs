@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use fleet_client::config::Settings;
+use fleet_client::config::HostSettings;
 use protocol::{Error, ErrorCode, Result};
 
 use super::paths::{absolute, file_error};
@@ -55,12 +55,12 @@ pub fn check_name(path: &Path, format: &str) -> Result<()> {
 }
 
 /// Runs `qemu-img`.
-async fn image_tool(settings: &Settings, arguments: &[&str]) -> Result<()> {
+async fn image_tool(settings: &HostSettings, arguments: &[&str]) -> Result<()> {
     process::output_of(&process::image_tool(settings), arguments, IMAGE_TOOL_TIMEOUT).await.map(drop)
 }
 
 /// Whether a guest would find a partition table in an image of this format.
-pub async fn has_rdb(settings: &Settings, path: &Path, format: &str) -> Result<bool> {
+pub async fn has_rdb(settings: &HostSettings, path: &Path, format: &str) -> Result<bool> {
     let search = |path: &Path| match start_of(path, rdb::BLOCK * rdb::SEARCHED_BLOCKS) {
         Ok(start) => Ok(rdb::is_in(&start)),
         Err(error) => Err(file_error("read", path, &error)),
@@ -78,7 +78,13 @@ pub async fn has_rdb(settings: &Settings, path: &Path, format: &str) -> Result<b
 }
 
 /// Makes a raw or qcow2 image with a partition table. It appears whole or not at all, and replaces nothing.
-pub async fn create(settings: &Settings, path: &Path, format: &str, size_mb: u32, part: &Partition<'_>) -> Result<()> {
+pub async fn create(
+    settings: &HostSettings,
+    path: &Path,
+    format: &str,
+    size_mb: u32,
+    part: &Partition<'_>,
+) -> Result<()> {
     let failed = |error: io::Error| match error.kind() {
         io::ErrorKind::AlreadyExists => Error::new(ErrorCode::EXISTS, format!("{} exists already", path.display()))
             .about("path")

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::PoisonError;
 use std::time::Duration;
 
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::Result;
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -16,7 +16,7 @@ use super::guest::GuestHandles;
 use super::monitor::{self, QmpConnection};
 use super::paths::file_error;
 use super::plan;
-use super::store::{self, GuestRecord, Store};
+use super::store::{self, GuestRecord, GuestStore};
 
 /// How long to wait for QEMU's greeting. If it takes longer, another process is connected and we are next in line.
 const GREETING_TIMEOUT: Duration = Duration::from_millis(500);
@@ -25,7 +25,7 @@ const GREETING_TIMEOUT: Duration = Duration::from_millis(500);
 const READ_BYTES: u64 = 256 << 10;
 
 /// Keeps a connection to the second monitor open, so that QEMU logs events. A guest with a recorder needs none.
-pub async fn listen(fleet: &Fleet, target: &Target) -> Result<()> {
+pub async fn listen(fleet: &Fleet, target: &FleetTarget) -> Result<()> {
     let GuestRecord { pid, socket_folder: None, .. } = store::started(fleet, target, "event log")? else {
         return Ok(());
     };
@@ -49,7 +49,7 @@ pub async fn listen(fleet: &Fleet, target: &Target) -> Result<()> {
 
 /// Reads up to `max_events` of the wanted events from `cursor` on. Returns them with the cursor for the next read.
 pub fn read(
-    store: &Store,
+    store: &GuestStore,
     cursor: u64,
     max_events: usize,
     is_wanted: impl Fn(&str) -> bool,
@@ -83,6 +83,6 @@ pub fn read(
 }
 
 /// Whether the log has QEMU's greeting and its reply to the recorder, two lines. QEMU sends no events before those.
-pub fn is_recorded(store: &Store) -> bool {
+pub fn is_recorded(store: &GuestStore) -> bool {
     store.events().read(0, READ_BYTES).is_ok_and(|piece| piece.bytes.iter().filter(|byte| **byte == b'\n').count() >= 2)
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use fleet_client::fleet::Target;
+use fleet_client::fleet::FleetTarget;
 use protocol::{Error, ErrorCode, Result};
 use tokio::task::JoinHandle;
 
@@ -27,12 +27,12 @@ pub struct GuestHandles {
 pub struct EventListenerTask(pub Mutex<Option<(u32, JoinHandle<()>)>>);
 
 /// Whether the target is a QEMU guest.
-pub fn is_guest(target: &Target) -> bool {
+pub fn is_guest(target: &FleetTarget) -> bool {
     target.config.kind == "qemu"
 }
 
 /// Fails unless the target is a QEMU guest.
-pub fn require_guest(target: &Target) -> Result<()> {
+pub fn require_guest(target: &FleetTarget) -> Result<()> {
     if is_guest(target) {
         return Ok(());
     }
@@ -41,7 +41,7 @@ pub fn require_guest(target: &Target) -> Result<()> {
 }
 
 /// Breaks the link to a daemon that has vanished without closing its connection, so that no call waits for it.
-pub async fn sever_link(target: &Target, reason: &str) {
+pub async fn sever_link(target: &FleetTarget, reason: &str) {
     if let Ok(link) = target.link().await {
         link.sever(reason);
     }

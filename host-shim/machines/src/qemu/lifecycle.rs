@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use fleet_client::config::Daemon;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::config::DaemonLocation;
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::link::Watcher;
 use protocol::{Error, ErrorCode, Result};
 use qapi::qmp;
@@ -20,7 +20,7 @@ use super::monitor::{self, Monitor};
 use super::paths::absolute;
 use super::plan::{CONSOLE, EVENTS, LaunchPlan};
 use super::ports::open_ports_warning;
-use super::store::{GuestRecord, POINTS, RECORD, Store};
+use super::store::{GuestRecord, GuestStore, POINTS, RECORD};
 use super::{diagnosis, events, private, process};
 use crate::daemon;
 use crate::serial_log::RotatingLog;
@@ -46,7 +46,7 @@ pub struct LaunchedGuest {
 }
 
 /// Makes the plan for starting a guest. Fails if one of its virtio disks could crash it.
-pub async fn prepare(fleet: &Fleet, target: &Target) -> Result<LaunchPlan> {
+pub async fn prepare(fleet: &Fleet, target: &FleetTarget) -> Result<LaunchPlan> {
     require_guest(target)?;
     let mut plan = LaunchPlan::of(&fleet.settings, &target.config).await?;
     for finding in diagnosis::check_virtio_disks(&fleet.settings, &plan).await {
@@ -59,8 +59,8 @@ pub async fn prepare(fleet: &Fleet, target: &Target) -> Result<LaunchPlan> {
 }
 
 /// Starts QEMU. It returns when QEMU has built the machine, long before AmigaOS is up.
-pub async fn start(fleet: &Fleet, target: &Target, plan: LaunchPlan, watcher: &Watcher) -> Result<LaunchedGuest> {
-    let (store, name) = (Store::of(fleet, target), &target.config.name);
+pub async fn start(fleet: &Fleet, target: &FleetTarget, plan: LaunchPlan, watcher: &Watcher) -> Result<LaunchedGuest> {
+    let (store, name) = (GuestStore::of(fleet, target), &target.config.name);
     let _lock = store.lock()?;
     if let Some(GuestRecord { pid, .. }) = store.running() {
         return Err(Error::new(ErrorCode::IN_USE, format!("The guest {name} is running already, as process {pid}"))
@@ -90,8 +90,8 @@ fn log_limit(fleet: &Fleet) -> u64 {
 /// Starts the recorder and QEMU, and waits until QEMU answers. The caller holds the store's lock.
 async fn launch(
     fleet: &Fleet,
-    target: &Target,
-    store: &Store,
+    target: &FleetTarget,
+    store: &GuestStore,
     plan: LaunchPlan,
     serial_log: RotatingLog,
     watcher: &Watcher,
@@ -154,7 +154,7 @@ async fn launch(
 }
 
 /// What the user should know about a guest that has just started.
-fn start_warnings(target: &Target, store: &Store, plan: &LaunchPlan) -> Vec<String> {
+fn start_warnings(target: &FleetTarget, store: &GuestStore, plan: &LaunchPlan) -> Vec<String> {
     let mut warnings = plan.notes.clone();
     warnings.extend(diagnosis::check_system(plan).iter().map(SetupFinding::text));
     if let Some((problem, fix)) = open_ports_warning(&target.config) {
@@ -186,8 +186,8 @@ fn record_of(pid: u32, channels: &Channels, folder: Option<&Path>, serial_log: &
 }
 
 /// Starts a new recorder for a running guest whose own has been killed.
-pub async fn revive_recorder(fleet: &Fleet, target: &Target) -> Result<()> {
-    let store = Store::of(fleet, target);
+pub async fn revive_recorder(fleet: &Fleet, target: &FleetTarget) -> Result<()> {
+    let store = GuestStore::of(fleet, target);
     let Some(GuestRecord { socket_folder: Some(folder), serial_log, .. }) = store.running() else { return Ok(()) };
     let serial_log = RotatingLog::at(serial_log.into());
     if !serial_log.has_writer() {
@@ -199,7 +199,7 @@ pub async fn revive_recorder(fleet: &Fleet, target: &Target) -> Result<()> {
 
 /// Starts the recorder. Returns the writing end of its pipe, which keeps it alive until QEMU has opened the pipe.
 #[cfg(unix)]
-fn start_recorder(fleet: &Fleet, store: &Store, folder: &Path, serial_log: &RotatingLog) -> Result<fs::File> {
+fn start_recorder(fleet: &Fleet, store: &GuestStore, folder: &Path, serial_log: &RotatingLog) -> Result<fs::File> {
     let (serial_log, event_log) = (serial_log.clone(), store.events());
     super::recorder::RecorderConfig { serial_log, event_log, sockets: folder.into(), max_bytes: log_limit(fleet) }
         .spawn()
@@ -207,7 +207,7 @@ fn start_recorder(fleet: &Fleet, store: &Store, folder: &Path, serial_log: &Rota
 
 /// Never called, since only a guest with a private folder has a recorder, and only Unix has those.
 #[cfg(not(unix))]
-fn start_recorder(_: &Fleet, _: &Store, _: &Path, _: &RotatingLog) -> Result<fs::File> {
+fn start_recorder(_: &Fleet, _: &GuestStore, _: &Path, _: &RotatingLog) -> Result<fs::File> {
     Err(Error::new(ErrorCode::INTERNAL, "This system has no recorder"))
 }
 
@@ -217,7 +217,7 @@ async fn await_recorder(serial_log: &RotatingLog) {
 }
 
 /// Waits until QEMU answers, and returns the console's endpoint. None if QEMU ends instead.
-async fn await_console(fleet: &Fleet, target: &Target, store: &Store, has_recorder: bool) -> Option<String> {
+async fn await_console(fleet: &Fleet, target: &FleetTarget, store: &GuestStore, has_recorder: bool) -> Option<String> {
     while store.running().is_some() {
         let console = async {
             Monitor::open(fleet, target).await?.run_state().await?;
@@ -235,7 +235,7 @@ async fn await_console(fleet: &Fleet, target: &Target, store: &Store, has_record
 }
 
 /// The error for a QEMU that exited during its start (`has_ended`) or else timed out.
-fn not_started(name: &str, store: &Store, has_ended: bool) -> Error {
+fn not_started(name: &str, store: &GuestStore, has_ended: bool) -> Error {
     let what =
         if has_ended { "ended at once".into() } else { format!("was not up after {} s", START_TIMEOUT.as_secs()) };
     let said = Some(store.output_tail()).filter(|it| !it.is_empty()).unwrap_or("nothing".into());
@@ -270,7 +270,7 @@ pub struct StopTimeouts {
 
 /// What is done for a guest's disks before it is stopped.
 #[derive(Clone, Copy)]
-pub enum Saving {
+pub enum FlushPolicy {
     /// Its daemon flushes them. If that fails the guest runs on, unless `force` is set.
     Flush {
         /// Go on even if the flush fails.
@@ -283,13 +283,13 @@ pub enum Saving {
 /// Saves a guest's disks as far as `saving` says, and ends its QEMU.
 pub async fn stop(
     fleet: &Fleet,
-    target: &Target,
+    target: &FleetTarget,
     timeouts: StopTimeouts,
-    saving: Saving,
+    saving: FlushPolicy,
     watcher: &Watcher,
 ) -> Result<StopOutcome> {
     require_guest(target)?;
-    let store = Store::of(fleet, target);
+    let store = GuestStore::of(fleet, target);
     let _lock = store.lock()?;
     let mut stopped = StopOutcome {
         method: "already-stopped",
@@ -306,7 +306,7 @@ pub async fn stop(
 
     let started = store.running();
     let settling = async {
-        let Saving::Flush { force } = saving else { return Ok(()) };
+        let FlushPolicy::Flush { force } = saving else { return Ok(()) };
         // A halted guest can neither flush nor settle.
         if state.run_state.is_some_and(|run_state| run_state == "paused" || run_state == "debug") {
             let _ = async { Monitor::open(fleet, target).await?.run(qmp::cont {}).await }.await;
@@ -336,8 +336,8 @@ pub async fn stop(
 /// Asks QEMU to quit, and falls back to signals if `qemu_start` started it. Returns the method that ended it.
 async fn end_qemu(
     fleet: &Fleet,
-    target: &Target,
-    store: &Store,
+    target: &FleetTarget,
+    store: &GuestStore,
     started: Option<&GuestRecord>,
     limit: Duration,
 ) -> Result<&'static str> {
@@ -361,7 +361,7 @@ async fn end_qemu(
 }
 
 /// Whether the QMP endpoint in the config accepts a connection.
-async fn is_listening(target: &Target) -> bool {
+async fn is_listening(target: &FleetTarget) -> bool {
     tokio::net::TcpStream::connect(target.config.qemu.qmp.as_deref().unwrap_or_default()).await.is_ok()
 }
 
@@ -376,7 +376,7 @@ async fn poll_until<F: Future<Output = bool>>(limit: Duration, is_true: impl Fn(
 }
 
 /// Terminates QEMU, and kills it if that fails. Returns the method that ended it.
-async fn end_by_signal(store: &Store, pid: u32) -> Result<&'static str> {
+async fn end_by_signal(store: &GuestStore, pid: u32) -> Result<&'static str> {
     for (method, by_force) in [("terminate", false), ("kill", true)] {
         if store.running().is_some() {
             process::end(pid, by_force);
@@ -390,9 +390,9 @@ async fn end_by_signal(store: &Store, pid: u32) -> Result<&'static str> {
 }
 
 /// Flushes the guest, or else gives it time to write by itself.
-async fn settle(target: &Target, wait: Duration, force: bool, stopped: &mut StopOutcome) -> Result<()> {
+async fn settle(target: &FleetTarget, wait: Duration, force: bool, stopped: &mut StopOutcome) -> Result<()> {
     let begun = Instant::now();
-    if !matches!(target.config.daemon, Daemon::None) {
+    if !matches!(target.config.daemon, DaemonLocation::None) {
         let flush = daemon::flush(target).await;
         flush.require_safe(target, force, "qemu_stop or qemu_reset")?;
         stopped.flushed = flush.volumes;

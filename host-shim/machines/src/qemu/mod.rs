@@ -33,7 +33,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fleet_client::config;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::{ErrorCode, Result};
 use tokio::time::timeout;
 
@@ -42,8 +42,8 @@ pub use self::finding::SetupFinding;
 pub use self::guest::{POLL_INTERVAL, is_guest, require_guest, sever_link};
 use self::monitor::Monitor;
 pub use self::paths::absolute;
-pub use self::ports::{Port, endpoint, open_ports_warning, require_own_endpoint};
-use self::store::Store;
+pub use self::ports::{ControlPort, endpoint, open_ports_warning, require_own_endpoint};
+use self::store::GuestStore;
 use crate::serial_log::RotatingLog;
 
 /// How long [`state`] waits for QEMU's monitor.
@@ -66,11 +66,11 @@ pub struct GuestConsole {
 }
 
 /// The guest's state, or `None` if the target is not a QEMU guest.
-pub async fn state(fleet: &Fleet, target: &Target) -> Option<GuestState> {
+pub async fn state(fleet: &Fleet, target: &FleetTarget) -> Option<GuestState> {
     if !is_guest(target) {
         return None;
     }
-    let is_ours = Store::of(fleet, target).running().is_some();
+    let is_ours = GuestStore::of(fleet, target).running().is_some();
     let silent = GuestState { is_running: is_ours, qmp_answers: is_ours.then_some(false), run_state: None };
     let Ok(endpoint) = monitor::endpoint(fleet, target) else { return Some(silent) };
     let asked = timeout(STATE_TIMEOUT, async { Monitor::open(fleet, target).await?.run_state().await }).await;
@@ -85,18 +85,18 @@ pub async fn state(fleet: &Fleet, target: &Target) -> Option<GuestState> {
 }
 
 /// The guest's newest serial log.
-pub fn serial_log(fleet: &Fleet, target: &Target) -> Option<RotatingLog> {
-    if is_guest(target) { Store::of(fleet, target).serial_logs().newest() } else { None }
+pub fn serial_log(fleet: &Fleet, target: &FleetTarget) -> Option<RotatingLog> {
+    if is_guest(target) { GuestStore::of(fleet, target).serial_logs().newest() } else { None }
 }
 
 /// The console of a guest that `qemu_start` has started.
-pub async fn console(fleet: &Fleet, target: &Target) -> Result<GuestConsole> {
+pub async fn console(fleet: &Fleet, target: &FleetTarget) -> Result<GuestConsole> {
     store::started(fleet, target, "console")?;
     Ok(GuestConsole { endpoint: monitor::socket(fleet, target, plan::CONSOLE).await? })
 }
 
 /// The files that QEMU may open for a guest, whether they exist or not.
-pub fn files_of(target: &config::Target) -> Vec<PathBuf> {
+pub fn files_of(target: &config::TargetConfig) -> Vec<PathBuf> {
     let config = &target.qemu;
     let from_kyvos = config.kyvos_file.as_deref().and_then(|file| kyvos::arguments(file).ok());
     let mut arguments = from_kyvos.unwrap_or_default();

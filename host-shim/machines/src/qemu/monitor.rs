@@ -6,7 +6,7 @@
 use std::io;
 use std::time::Duration;
 
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::{Error, ErrorCode, Result};
 use qapi::{Command, qmp};
 use serde_json::{Value, json};
@@ -15,9 +15,9 @@ use tokio::sync::MutexGuard;
 use tokio::time::timeout;
 
 use super::guest::{GuestHandles, require_guest};
-use super::ports::{self, Port};
+use super::ports::{self, ControlPort};
 use super::socket;
-use super::store::Store;
+use super::store::GuestStore;
 
 const MAX_MESSAGE_BYTES: u64 = 4 << 20;
 
@@ -74,23 +74,23 @@ struct MonitorPeer<'a> {
     name: &'a str,
     endpoint: String,
     /// QEMU's process id and files, if we started it.
-    started: Option<(u32, Store)>,
+    started: Option<(u32, GuestStore)>,
 }
 
 /// The endpoint of the target's monitor. Fails if there is none, or if it leads to another target's guest.
-pub fn endpoint(fleet: &Fleet, target: &Target) -> Result<String> {
+pub fn endpoint(fleet: &Fleet, target: &FleetTarget) -> Result<String> {
     require_guest(target)?;
-    ports::require_own_endpoint(fleet, target, Port::Qmp)?;
+    ports::require_own_endpoint(fleet, target, ControlPort::Qmp)?;
     let name = &target.config.name;
-    ports::endpoint(fleet, target, Port::Qmp).ok_or_else(|| {
+    ports::endpoint(fleet, target, ControlPort::Qmp).ok_or_else(|| {
         Error::new(ErrorCode::UNREACHABLE, format!("No guest from qemu_start is running for {name}"))
             .hint(format!("Start it with qemu_start, or add [targets.{name}.channels.qmp] for one that runs already"))
     })
 }
 
 impl<'a> Monitor<'a> {
-    pub async fn open(fleet: &Fleet, target: &'a Target) -> Result<Self> {
-        let store = Store::of(fleet, target);
+    pub async fn open(fleet: &Fleet, target: &'a FleetTarget) -> Result<Self> {
+        let store = GuestStore::of(fleet, target);
         let reply_timeout = target.config.qemu.timeout;
         let started = store.running().map(|record| (record.pid, store));
         let peer = MonitorPeer { name: &target.config.name, endpoint: endpoint(fleet, target)?, started };
@@ -166,8 +166,8 @@ impl MonitorPeer<'_> {
 }
 
 /// The endpoint of the character device `label`. If QEMU chose the port, it is asked once and the answer is saved.
-pub async fn socket(fleet: &Fleet, target: &Target, label: &str) -> Result<String> {
-    let store = Store::of(fleet, target);
+pub async fn socket(fleet: &Fleet, target: &FleetTarget, label: &str) -> Result<String> {
+    let store = GuestStore::of(fleet, target);
     if let Some(Value::String(known)) = store.running().and_then(|mut started| started.sockets.0.remove(label)) {
         return Ok(known);
     }

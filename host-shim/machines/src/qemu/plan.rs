@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use fleet_client::config::qemu::{Boot, PlainGuest};
-use fleet_client::config::{Daemon, Settings, Target};
+use fleet_client::config::{DaemonLocation, HostSettings, TargetConfig};
 use protocol::{Error, ErrorCode, Result};
 
 use super::address::{Address, LOOPBACK};
@@ -38,7 +38,7 @@ pub struct LaunchPlan {
 }
 
 impl LaunchPlan {
-    pub async fn of(settings: &Settings, target: &Target) -> Result<Self> {
+    pub async fn of(settings: &HostSettings, target: &TargetConfig) -> Result<Self> {
         let (qemu, name) = (&target.qemu, &target.name);
         let binary = process::emulator(settings);
         let version = version_of(&binary).await?;
@@ -74,7 +74,7 @@ impl LaunchPlan {
         }
         plan.keep_to_loopback();
         plan.remove_serial_options();
-        if let Daemon::Remote(channel) = &target.daemon {
+        if let DaemonLocation::Remote(channel) = &target.daemon {
             plan.forward(Address::of(&channel.endpoint), qemu.discovery_port);
         }
         if qemu.gdb.is_some() {

@@ -1,25 +1,25 @@
 //! Finding the endpoints of a guest's monitor and GDB stub.
 
 use fleet_client::config;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::{Error, ErrorCode, Result};
 
 use super::address::Address;
 use super::guest::is_guest;
 use super::socket;
-use super::store::{GuestRecord, Store};
+use super::store::{GuestRecord, GuestStore};
 
 /// One of the two ways to control a guest that a config can name.
 #[derive(Clone, Copy)]
-pub enum Port {
+pub enum ControlPort {
     /// The monitor.
     Qmp,
     /// The GDB stub.
     Gdb,
 }
 
-impl Port {
-    fn in_config(self, target: &Target) -> Option<&String> {
+impl ControlPort {
+    fn in_config(self, target: &FleetTarget) -> Option<&String> {
         match self {
             Self::Qmp => target.config.qemu.qmp.as_ref(),
             Self::Gdb => target.config.qemu.gdb.as_ref(),
@@ -35,14 +35,14 @@ impl Port {
 }
 
 /// The port's endpoint: that of the running guest from `qemu_start`, or else the one in the config.
-pub fn endpoint(fleet: &Fleet, target: &Target, port: Port) -> Option<String> {
-    let started = if is_guest(target) { Store::of(fleet, target).running() } else { None };
+pub fn endpoint(fleet: &Fleet, target: &FleetTarget, port: ControlPort) -> Option<String> {
+    let started = if is_guest(target) { GuestStore::of(fleet, target).running() } else { None };
     started.and_then(|started| port.in_record(started)).or_else(|| port.in_config(target).cloned())
 }
 
 /// Fails if this target is not running and its configured endpoint leads to another target's guest.
-pub fn require_own_endpoint(fleet: &Fleet, target: &Target, port: Port) -> Result<()> {
-    let is_running = |target| is_guest(target) && Store::of(fleet, target).running().is_some();
+pub fn require_own_endpoint(fleet: &Fleet, target: &FleetTarget, port: ControlPort) -> Result<()> {
+    let is_running = |target| is_guest(target) && GuestStore::of(fleet, target).running().is_some();
     let Some(named) = port.in_config(target).filter(|_| !is_running(target)) else { return Ok(()) };
     let address = Address::of(named).endpoint();
     let is_there = |found: &String| found == named || (socket::is_local(named) && *found == address);
@@ -54,10 +54,11 @@ pub fn require_own_endpoint(fleet: &Fleet, target: &Target, port: Port) -> Resul
     let mut holder = in_this_config.map(|other| other.config.name.clone());
     // Also check the guests of other configs, unless this target is meant for a guest that something else has started.
     if holder.is_none() && target.config.qemu.is_described() {
-        let holds = |store: &Store| {
+        let holds = |store: &GuestStore| {
             store.running().and_then(|started| port.in_record(started)).is_some_and(|found| is_there(&found))
         };
-        holder = Store::all(fleet).into_iter().find(holds).map(|store| format!("{} of another config", store.name()));
+        holder =
+            GuestStore::all(fleet).into_iter().find(holds).map(|store| format!("{} of another config", store.name()));
     }
 
     let Some(holder) = holder else { return Ok(()) };
@@ -66,7 +67,7 @@ pub fn require_own_endpoint(fleet: &Fleet, target: &Target, port: Port) -> Resul
 }
 
 /// The problem and its fix, if the config opens a guest's monitor or stub to the other users of this computer.
-pub fn open_ports_warning(target: &config::Target) -> Option<(String, String)> {
+pub fn open_ports_warning(target: &config::TargetConfig) -> Option<(String, String)> {
     let channels = [("qmp", target.qemu.names_qmp), ("gdb", target.qemu.names_gdb)];
     let tables: Vec<String> = channels
         .iter()

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{env, io, thread};
 
-use fleet_client::config::Settings;
+use fleet_client::config::HostSettings;
 use protocol::{Error, ErrorCode, Result};
 
 use super::paths::{absolute, file_error};
@@ -26,7 +26,7 @@ pub struct QemuProcess {
 }
 
 /// The emulator: the one in the config, or else the one on the search path.
-pub fn emulator(settings: &Settings) -> PathBuf {
+pub fn emulator(settings: &HostSettings) -> PathBuf {
     match &settings.qemu_binary {
         Some(path) if path.components().count() > 1 => absolute(path).into(),
         Some(name) => name.clone(),
@@ -35,7 +35,7 @@ pub fn emulator(settings: &Settings) -> PathBuf {
 }
 
 /// `qemu-img`: the one beside the emulator, or else the one on the search path.
-pub fn image_tool(settings: &Settings) -> PathBuf {
+pub fn image_tool(settings: &HostSettings) -> PathBuf {
     let beside = emulator(settings).with_file_name(format!("qemu-img{}", env::consts::EXE_SUFFIX));
     if beside.is_absolute() && beside.is_file() { beside } else { "qemu-img".into() }
 }

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use fleet_client::config::Daemon;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::config::DaemonLocation;
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::private_folders;
 use protocol::json::{self, Json};
 use protocol::wire::Unknown;
@@ -50,7 +50,7 @@ record! {
 
 /// One guest's files under `archive_root`.
 #[derive(PartialEq)]
-pub struct Store {
+pub struct GuestStore {
     root: PathBuf,
     /// The name of its folders.
     name: String,
@@ -59,8 +59,8 @@ pub struct Store {
 /// Whether a target may take over the files under its plain name, which the first release shared among all configs.
 ///
 /// It may not if they belong to a running guest that is evidently a different machine.
-fn may_adopt_unowned(fleet: &Fleet, target: &Target) -> bool {
-    let Some(started) = Store::named(fleet, target.folder_name()).running() else { return true };
+fn may_adopt_unowned(fleet: &Fleet, target: &FleetTarget) -> bool {
+    let Some(started) = GuestStore::named(fleet, target.folder_name()).running() else { return true };
     let config = &target.config.qemu;
     if config.qmp.as_deref().is_some_and(|endpoint| Address::of(endpoint).endpoint() != started.qmp) {
         return false;
@@ -70,7 +70,7 @@ fn may_adopt_unowned(fleet: &Fleet, target: &Target) -> bool {
     let mut files = config.files().into_iter().filter(|file| file.is_absolute()).map(absolute);
     let has_files = files.all(|file| line.contains(&file) || line.contains(&escape(&file)));
     let has_forward = match &target.config.daemon {
-        Daemon::Remote(channel) if line.contains("hostfwd=") => {
+        DaemonLocation::Remote(channel) if line.contains("hostfwd=") => {
             line.contains(&format!(":{}-", Address::of(&channel.endpoint).port))
         }
         _ => true,
@@ -79,22 +79,22 @@ fn may_adopt_unowned(fleet: &Fleet, target: &Target) -> bool {
 }
 
 /// The name of a target's folders under `archive_root`.
-pub fn archive_name(fleet: &Fleet, target: &Target) -> String {
+pub fn archive_name(fleet: &Fleet, target: &FleetTarget) -> String {
     owners::archive_name(fleet, target, || may_adopt_unowned(fleet, target))
 }
 
 /// The record of the running guest from `qemu_start`. `what` names what the caller needs it for, for the error.
-pub(super) fn started(fleet: &Fleet, target: &Target, what: &str) -> Result<GuestRecord> {
+pub(super) fn started(fleet: &Fleet, target: &FleetTarget, what: &str) -> Result<GuestRecord> {
     require_guest(target)?;
-    Store::of(fleet, target).running().ok_or_else(|| {
+    GuestStore::of(fleet, target).running().ok_or_else(|| {
         let message = format!("{} has no {what}: no guest from qemu_start is running", target.config.name);
         Error::new(ErrorCode::UNREACHABLE, message).hint("Start the guest with qemu_start")
     })
 }
 
-impl Store {
+impl GuestStore {
     /// The store of a target.
-    pub fn of(fleet: &Fleet, target: &Target) -> Self {
+    pub fn of(fleet: &Fleet, target: &FleetTarget) -> Self {
         Self::named(fleet, archive_name(fleet, target))
     }
 

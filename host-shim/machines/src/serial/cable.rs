@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use fleet_client::config::serial::Port;
+use fleet_client::config::serial::SerialPortConfig;
 use protocol::{Error, ErrorCode, Result};
 use serialport::{ErrorKind, SerialPort};
 
@@ -56,7 +56,7 @@ impl Cable {
     }
 
     /// Opens the port, unless it is open. No other program can then have it.
-    pub(super) fn connect(&mut self, port: &Port) -> Result<()> {
+    pub(super) fn connect(&mut self, port: &SerialPortConfig) -> Result<()> {
         if self.port.is_none() {
             let opened = serialport::new(&port.name, port.baud).timeout(READ_TIMEOUT).open();
             self.port = Some(opened.map_err(|error| cannot_open(&port.name, &error))?);

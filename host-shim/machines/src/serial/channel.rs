@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use fleet_client::config::serial::Port;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::config::serial::SerialPortConfig;
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::{Error, ErrorCode, Result};
 
 use super::line::SharedCable;
@@ -39,7 +39,7 @@ impl SerialChannel {
     }
 
     /// Its port in the target's config.
-    pub fn port(self, target: &Target) -> Result<&Port> {
+    pub fn port(self, target: &FleetTarget) -> Result<&SerialPortConfig> {
         let port = match self {
             Self::Uboot => &target.config.serial.uboot,
             Self::Mcu => &target.config.serial.mcu,
@@ -53,7 +53,7 @@ impl SerialChannel {
     }
 
     /// The path of this channel's file with this extension, under `log_dir`.
-    pub fn file(self, fleet: &Fleet, target: &Target, extension: &str) -> PathBuf {
+    pub fn file(self, fleet: &Fleet, target: &FleetTarget, extension: &str) -> PathBuf {
         let escape = |character: char| match character.is_alphanumeric() || "-_. ".contains(character) {
             true => character.to_string(),
             false => format!("%{:02X}", u32::from(character)),
@@ -66,12 +66,12 @@ impl SerialChannel {
     }
 
     /// The log of this channel's output.
-    pub fn log(self, fleet: &Fleet, target: &Target) -> RotatingLog {
+    pub fn log(self, fleet: &Fleet, target: &FleetTarget) -> RotatingLog {
         RotatingLog::at(self.file(fleet, target, "log"))
     }
 
     /// This process's shared access to the channel's port.
-    pub fn line(self, target: &Target) -> &SharedCable {
+    pub fn line(self, target: &FleetTarget) -> &SharedCable {
         &target.state::<SharedCables>().0[self as usize]
     }
 }

@@ -1,7 +1,7 @@
 //! What the `serial_` tools work on: a cable, or the first serial port of a QEMU guest.
 
-use fleet_client::config::serial::Port;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::config::serial::SerialPortConfig;
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -11,24 +11,24 @@ use super::doctor::is_same_port;
 use super::keyboard::Keyboard;
 use super::line::{RecordingSettings, SharedCable};
 use crate::qemu;
-use crate::qemu::store::Store;
+use crate::qemu::store::GuestStore;
 use crate::serial_log::RotatingLog;
 
 /// One serial channel of a target, for the length of one call.
 #[derive(Clone, Copy)]
 pub struct SerialConsole<'a> {
     pub(super) fleet: &'a Fleet,
-    pub target: &'a Target,
+    pub target: &'a FleetTarget,
     pub channel: SerialChannel,
     pub(super) cancel: &'a CancellationToken,
     /// The cable's port. It is `None` for a QEMU guest, whose console is recorded for as long as it runs.
-    pub port: Option<&'a Port>,
+    pub port: Option<&'a SerialPortConfig>,
 }
 
 impl<'a> SerialConsole<'a> {
     pub fn of(
         fleet: &'a Fleet,
-        target: &'a Target,
+        target: &'a FleetTarget,
         channel: SerialChannel,
         cancel: &'a CancellationToken,
     ) -> Result<Self> {
@@ -64,7 +64,7 @@ impl<'a> SerialConsole<'a> {
     pub fn is_recorded(&self) -> bool {
         match self.is_guest() {
             true => {
-                let started = Store::of(self.fleet, self.target).running();
+                let started = GuestStore::of(self.fleet, self.target).running();
                 // Without a private folder there is no recorder, and QEMU writes the log itself.
                 started.is_some_and(|started| started.socket_folder.is_none() || self.log().has_writer())
             }
@@ -85,7 +85,7 @@ impl<'a> SerialConsole<'a> {
     }
 
     /// Records a cable in this process. Each channel gets an equal share of the size limit.
-    async fn record_here(&self, port: &Port, empties_log: bool) -> Result<bool> {
+    async fn record_here(&self, port: &SerialPortConfig, empties_log: bool) -> Result<bool> {
         let max_bytes = (self.fleet.settings.serial_log_max_total_mb << 20) / SerialChannel::ALL.len() as u64;
         self.line().record(port, RecordingSettings { log: self.log(), max_bytes, empties_log }, self.cancel).await
     }

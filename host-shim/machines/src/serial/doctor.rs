@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::PathBuf;
 
-use fleet_client::config::serial::{CONTROLLER_BAUD, Port};
-use fleet_client::fleet::Target;
+use fleet_client::config::serial::{CONTROLLER_BAUD, SerialPortConfig};
+use fleet_client::fleet::FleetTarget;
 
 use super::cable::IF_MISSING;
 use super::channel::SerialChannel;
 
 /// Returns each problem with its fix. No port is opened, since that would change its modem lines.
-pub fn diagnose(target: &Target) -> Vec<(String, String)> {
+pub fn diagnose(target: &FleetTarget) -> Vec<(String, String)> {
     let (name, cables) = (&target.config.name, &target.config.serial);
     let mut found = Vec::new();
     for channel in SerialChannel::ALL {
@@ -41,8 +41,8 @@ pub fn diagnose(target: &Target) -> Vec<(String, String)> {
 }
 
 /// Whether two spellings name one device.
-pub fn is_same_port(one: &Port, other: &Port) -> bool {
-    let device = |port: &Port| match cfg!(windows) {
+pub fn is_same_port(one: &SerialPortConfig, other: &SerialPortConfig) -> bool {
+    let device = |port: &SerialPortConfig| match cfg!(windows) {
         true => PathBuf::from(port.name.trim_start_matches(r"\\.\").to_uppercase()),
         false => fs::canonicalize(&port.name).unwrap_or_else(|_| port.name.clone().into()),
     };
@@ -73,13 +73,13 @@ fn port_problem(name: &str) -> Option<(&'static str, &'static str)> {
 
 #[cfg(all(test, unix))]
 mod tests {
-    use fleet_client::config::Config;
+    use fleet_client::config::HostConfig;
     use fleet_client::fleet::Fleet;
 
     fn problems(channels: &str) -> Vec<String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("[targets.a]\ntype = 'remote'\n[targets.a.channels]\n{channels}")).unwrap();
-        let fleet = Fleet::new(Config::load(file.path()).unwrap());
+        let fleet = Fleet::new(HostConfig::load(file.path()).unwrap());
         super::diagnose(&fleet.targets()[0]).into_iter().map(|(problem, _)| problem).collect()
     }
 

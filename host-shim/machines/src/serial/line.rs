@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use fleet_client::config::serial::Port;
+use fleet_client::config::serial::SerialPortConfig;
 use protocol::{Error, ErrorCode, Result};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
@@ -93,14 +93,19 @@ impl SharedCable {
     }
 
     /// Waits for a turn at the cable, and opens the port.
-    pub async fn hold(&self, port: &Port, cancel: &CancellationToken) -> Result<CableTurn> {
+    pub async fn hold(&self, port: &SerialPortConfig, cancel: &CancellationToken) -> Result<CableTurn> {
         let mut held = self.turn(cancel).await?;
         let port = port.clone();
         run_blocking(move || held.0.cable.connect(&port).map(|()| held)).await
     }
 
     /// Starts recording. Returns true, and changes nothing, if it was recording already.
-    pub async fn record(&self, port: &Port, settings: RecordingSettings, cancel: &CancellationToken) -> Result<bool> {
+    pub async fn record(
+        &self,
+        port: &SerialPortConfig,
+        settings: RecordingSettings,
+        cancel: &CancellationToken,
+    ) -> Result<bool> {
         if self.progress().is_some() {
             return Ok(true);
         }
@@ -150,7 +155,7 @@ pub struct RecordingSettings {
 }
 
 /// The recording thread. It reads until the recording stops, and reopens the port whenever that is lost.
-fn keep_reading(shared: &Mutex<LineState>, port: &Port) {
+fn keep_reading(shared: &Mutex<LineState>, port: &SerialPortConfig) {
     loop {
         let mut turn = shared.blocking_lock();
         if !turn.cable.is_recording() {

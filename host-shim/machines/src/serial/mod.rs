@@ -12,7 +12,7 @@ pub(crate) mod tools;
 
 use std::time::SystemTime;
 
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 
 pub(crate) use self::cable::Cable;
 pub use self::channel::SerialChannel;
@@ -24,7 +24,7 @@ pub(crate) use self::search::{LogSearch, SearchStep};
 pub use self::text::text_of;
 
 /// The end of what a board's debug port has printed, and when it last printed.
-pub fn recent_output(fleet: &Fleet, target: &Target, max_bytes: usize) -> Option<(Vec<u8>, SystemTime)> {
+pub fn recent_output(fleet: &Fleet, target: &FleetTarget, max_bytes: usize) -> Option<(Vec<u8>, SystemTime)> {
     SerialChannel::Uboot.port(target).ok()?;
     let log = SerialChannel::Uboot.log(fleet, target);
     let bytes = log.tail(max_bytes as u64).ok()?.bytes;
@@ -32,6 +32,6 @@ pub fn recent_output(fleet: &Fleet, target: &Target, max_bytes: usize) -> Option
 }
 
 /// Ends the recordings, and waits for a call that has the controller streaming to switch that off.
-pub async fn release(target: &Target) {
+pub async fn release(target: &FleetTarget) {
     tokio::join!(SerialChannel::Mcu.line(target).close(), SerialChannel::Uboot.line(target).close());
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use fleet_client::config::Token;
+use fleet_client::config::BearerToken;
 use fleet_client::fleet::Fleet;
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
@@ -44,7 +44,7 @@ type HttpReply = Response<BoxBody<Bytes, Infallible>>;
 
 /// What all connections share.
 struct Endpoint {
-    token: Token,
+    token: BearerToken,
     budget: Budget,
     sessions: HttpSessions,
     mcp: StreamableHttpService<McpServer, LocalSessionManager>,
@@ -87,7 +87,7 @@ async fn listen(address: &str) -> Result<TcpListener> {
 }
 
 impl Endpoint {
-    fn new(fleet: Arc<Fleet>, token: Token) -> Self {
+    fn new(fleet: Arc<Fleet>, token: BearerToken) -> Self {
         // The Host header is not checked: that guards against web pages, which have no token and fail the Origin check.
         let config = StreamableHttpServerConfig::default()
             .enforce_origin_validation()
@@ -158,9 +158,9 @@ pub fn is_sessionless(context: &RequestContext<RoleServer>) -> bool {
 }
 
 /// The token in the Authorization header.
-fn bearer(request: &Request<Incoming>) -> Option<Token> {
+fn bearer(request: &Request<Incoming>) -> Option<BearerToken> {
     let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| Token::of(token.trim().as_bytes()))
+    scheme.eq_ignore_ascii_case("bearer").then(|| BearerToken::of(token.trim().as_bytes()))
 }
 
 fn refusal(status: StatusCode, text: String) -> HttpReply {
@@ -185,7 +185,7 @@ mod tests {
     /// The response to a request whose body comes this long after its head.
     async fn response_after(delay: Duration) -> String {
         let ((fleet, _folder), (mut client, server)) = (fleet_client::testing::fleet(""), tokio::io::duplex(4096));
-        let endpoint = Endpoint::new(Arc::new(fleet), Token::of(b"secret"));
+        let endpoint = Endpoint::new(Arc::new(fleet), BearerToken::of(b"secret"));
         let service = hyper::service::service_fn(|request| endpoint.answer(request));
         let asking = async {
             let head = "POST /mcp HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer secret\r\n\

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use data_encoding::HEXLOWER;
-use fleet_client::config::{self, Settings, Token};
+use fleet_client::config::{self, BearerToken, HostSettings};
 use fleet_client::private_folders;
 use tempfile::NamedTempFile;
 
@@ -17,9 +17,9 @@ const FILE: &str = "http-token";
 const PREFIX: &str = "v1-";
 
 /// The token, and where its user finds it. If none is set, one is made and kept for later runs.
-pub fn choose(settings: &Settings) -> Result<(Token, String)> {
+pub fn choose(settings: &HostSettings) -> Result<(BearerToken, String)> {
     if let Some(text) = env::var(VARIABLE).ok().filter(|text| !text.is_empty()) {
-        let token = Token::checked(&text).map_err(|why| anyhow!("{VARIABLE}: {why}."))?;
+        let token = BearerToken::checked(&text).map_err(|why| anyhow!("{VARIABLE}: {why}."))?;
         return Ok((token, format!("the variable {VARIABLE}")));
     }
     if let Some(token) = &settings.http_token {
@@ -36,7 +36,7 @@ pub fn choose(settings: &Settings) -> Result<(Token, String)> {
         "Other users have access to {}. Delete it, and a new token is made.",
         path.display()
     );
-    let token = Token::checked(fs::read_to_string(&path).with_context(cannot)?.trim())
+    let token = BearerToken::checked(fs::read_to_string(&path).with_context(cannot)?.trim())
         .map_err(|_| anyhow!("{} holds no token. Delete it, and a new one is made.", path.display()))?;
     Ok((token, format!("the file {}", path.display())))
 }

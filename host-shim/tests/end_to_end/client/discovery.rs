@@ -6,7 +6,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::rig::{Amiga, Backend, Client, PATIENCE, eventually, field};
+use crate::rig::{Amiga, Backend, Client, TIMEOUT, eventually, field};
 use crate::shim::command_line::{Home, expect};
 
 run_on!(everything: a_daemon_is_found_at_its_address_and_behind_a_forward);
@@ -59,7 +59,7 @@ fn a_daemon_is_found_at_its_address_and_behind_a_forward(backend: Backend) {
 /// Answers each probe with these changes to a daemon's answer, until it gets an empty datagram.
 fn answer_probes(listener: &UdpSocket, changes: &[Value]) {
     let mut probe = [0; 512];
-    listener.set_read_timeout(Some(PATIENCE)).unwrap();
+    listener.set_read_timeout(Some(TIMEOUT)).unwrap();
     while let Ok((length @ 1.., asker)) = listener.recv_from(&mut probe) {
         assert_eq!(length, 77);
         let tag = serde_json::from_slice::<Value>(&probe[..length]).unwrap()["tag"].take();
@@ -167,7 +167,7 @@ fn a_search_keeps_so_many_answers_and_no_more() {
 fn answer_as_a_crowd(listener: &UdpSocket, count: usize) {
     let (mut probe, crowd): (_, Vec<_>) =
         ([0; 512], (0..count).map(|_| UdpSocket::bind("127.0.0.1:0").unwrap()).collect());
-    listener.set_read_timeout(Some(PATIENCE)).unwrap();
+    listener.set_read_timeout(Some(TIMEOUT)).unwrap();
     while let Ok((length @ 1.., asker)) = listener.recv_from(&mut probe) {
         let tag = serde_json::from_slice::<Value>(&probe[..length]).unwrap()["tag"].take();
         for (socket, port) in crowd.iter().zip(1..) {

@@ -3,11 +3,11 @@
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-use protocol::Key;
+use protocol::SecretKey;
 use protocol::link::handshake::{self, Initiator};
 use serde_json::json;
 
-use crate::rig::{Amiga, Backend, Client, KEY, PATIENCE, connected};
+use crate::rig::{Amiga, Backend, Client, KEY, TIMEOUT, connected};
 
 run_on!(basic everything:
     an_unpaired_daemon_serves_nobody_until_it_is_paired,
@@ -18,7 +18,7 @@ run_on!(basic everything:
 
 fn open(amiga: &Amiga) -> TcpStream {
     let stream = TcpStream::connect(("127.0.0.1", amiga.port)).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream
 }
 
@@ -57,7 +57,7 @@ fn an_unpaired_daemon_serves_nobody_until_it_is_paired(backend: Backend) {
 
 fn a_wrong_or_missing_key_is_explained(backend: Backend) {
     let (amiga, mut client) = connected(backend);
-    let wrong = Key::new([2; 16]);
+    let wrong = SecretKey::new([2; 16]);
     let failure = amiga.client_at(amiga.port, &wrong, "").fails("exec_cmd", json!({"command": "MakeDir Work:x"}));
     failure.is("denied", "does not know the key");
     assert!(!failure.text.contains(&wrong.reveal()));

@@ -70,7 +70,7 @@ fn a_board_describes_itself(backend: Backend, board: &str) {
     );
 
     let devices = client.call("sys_pci", json!({}))["devices"].take();
-    let model = amiga_model::Board::ALL.into_iter().find(|it| it.name() == board).unwrap().pci_devices();
+    let model = amiga_model::BoardModel::ALL.into_iter().find(|it| it.name() == board).unwrap().pci_devices();
     assert_eq!(
         each(&devices, "id"),
         model.iter().map(|it| format!("{:04x}:{:04x}", it.vendor_id, it.device_id)).collect::<Value>()

@@ -97,8 +97,9 @@ fn a_power_cut_while_pairing_keeps_the_old_keys(backend: Backend) {
     amiga.pair();
     let stages = (1..100).take_while(|operation| {
         cut_power_at(&mut amiga, *operation, "keep");
-        let code =
-            amiga.mcpd(&format!("--pair {} --name second", protocol::Key::new([*operation as u8 + 1; 16]).reveal())).0;
+        let code = amiga
+            .mcpd(&format!("--pair {} --name second", protocol::SecretKey::new([*operation as u8 + 1; 16]).reveal()))
+            .0;
         amiga.flags.clear();
         assert!(amiga.mcpd("--keys").1.contains("key1 full"), "at {operation}");
         code == POWER_CUT

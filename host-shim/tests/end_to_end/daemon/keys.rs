@@ -6,15 +6,15 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
 
-use fleet_client::link::{Data, Request, Transfer, Watcher};
+use fleet_client::link::{EncodedRequest, StreamData, TransferState, Watcher};
 use protocol::json::{Object, to_message};
 use protocol::methods::{METHODS, Stream};
-use protocol::schema::{Field, Shape};
-use protocol::{Effect, ErrorCode, Key, MethodInfo};
+use protocol::schema::{FieldInfo, Shape};
+use protocol::{Effect, ErrorCode, MethodInfo, SecretKey};
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::rig::{Amiga, Backend, Client, KEY, PATIENCE, Way, Wire, connected, contents, driven, host, with_link};
+use crate::rig::{Amiga, Backend, Client, KEY, TIMEOUT, Way, Wire, connected, contents, driven, host, with_link};
 use crate::shim::command_line::run;
 
 run_on!(everything:
@@ -26,7 +26,7 @@ run_on!(everything:
     a_recorded_session_is_refused,
 );
 
-const GUEST: Key = Key::new([4; 16]);
+const GUEST: SecretKey = SecretKey::new([4; 16]);
 const KEYS: &str = "SYS:System/MCPd/Config/Keys";
 
 fn add_guest(owner: &mut Client) -> Value {
@@ -60,7 +60,7 @@ fn keys_are_added_listed_and_revoked(backend: Backend) {
     assert!(guest.fails("fs_stat", json!({"path": "SYS:"})).text.contains("does not know the key"));
 
     for number in 2..=16 {
-        owner.call("keys_add", json!({"name": format!("k{number}"), "key": Key::new([100 + number; 16]).reveal(), "role": "full", "confirm": true}));
+        owner.call("keys_add", json!({"name": format!("k{number}"), "key": SecretKey::new([100 + number; 16]).reveal(), "role": "full", "confirm": true}));
     }
     assert!(amiga.mcpd(&format!("--pair {} --read-only", GUEST.reveal())).1.contains("16 keys are stored"));
     assert_eq!(amiga.mcpd("--revoke k2").0, 0);
@@ -91,7 +91,7 @@ fn a_key_is_rotated_in_the_config_and_on_the_amiga(backend: Backend) {
     assert_has!(keys, {"keys": [{"name": "key1", "role": "full", "is_yours": true}]});
 }
 
-pub fn fill_in(fields: &[Field], path: &str, parameters: &mut Object) {
+pub fn fill_in(fields: &[FieldInfo], path: &str, parameters: &mut Object) {
     for field in fields {
         let value = match (field.name, field.shape) {
             (_, Shape::Inline(inner)) => {
@@ -116,13 +116,13 @@ pub fn fill_in(fields: &[Field], path: &str, parameters: &mut Object) {
 }
 
 /// A request in which every path is this one, and every other field that must be given is plausible.
-fn request_for(method: &'static MethodInfo, path: &str, job: &serde_json::Value) -> Request {
+fn request_for(method: &'static MethodInfo, path: &str, job: &serde_json::Value) -> EncodedRequest {
     let mut parameters = Object::new();
     fill_in(method.request, path, &mut parameters);
     if let Some(id) = parameters.get_mut("job_id") {
         *id = job.clone();
     }
-    Request { method, bytes: to_message(method.request, &parameters).unwrap(), confirmed: true }
+    EncodedRequest { method, bytes: to_message(method.request, &parameters).unwrap(), confirmed: true }
 }
 
 fn no_method_lets_a_read_only_key_write_or_read_a_key(backend: Backend) {
@@ -148,12 +148,17 @@ fn no_method_lets_a_read_only_key_write_or_read_a_key(backend: Backend) {
             for path in &paths[..if takes_path { paths.len() } else { 1 }] {
                 let (mut seen, mut source) = (Vec::new(), &b"x"[..]);
                 let data = match method.traits.stream {
-                    Stream::None => Data::None,
-                    Stream::ToDaemon(_) => Data::From(&mut source),
-                    Stream::FromDaemon(_) => Data::Into(&mut seen),
+                    Stream::None => StreamData::None,
+                    Stream::ToDaemon(_) => StreamData::From(&mut source),
+                    Stream::FromDaemon(_) => StreamData::Into(&mut seen),
                 };
                 let outcome = link
-                    .call_encoded(request_for(method, path, &job), data, &mut Transfer::default(), &Watcher::default())
+                    .call_encoded(
+                        request_for(method, path, &job),
+                        data,
+                        &mut TransferState::default(),
+                        &Watcher::default(),
+                    )
                     .await;
                 has_worked |= outcome.is_ok();
                 let is_denied = outcome.as_ref().is_err_and(|error| error.code == ErrorCode::DENIED);
@@ -261,7 +266,7 @@ fn a_recorded_session_is_refused(backend: Backend) {
         recording.split_at(protocol::link::handshake::message_length(recording.first_chunk().unwrap()).unwrap());
     for victim in [&amiga, &clone] {
         let mut stream = TcpStream::connect(("127.0.0.1", victim.port)).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         stream.write_all(hello).unwrap();
         let answer = crate::client::pairing::read_answer(&mut stream);
         assert!(answer.len() > 80 && !first_answer.starts_with(&answer[..40]));

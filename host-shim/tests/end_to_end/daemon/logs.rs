@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use protocol::Key;
+use protocol::SecretKey;
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -38,7 +38,7 @@ fn every_front_end_is_logged(backend: Backend) {
     let echo = client.latest_job();
     amiga.mcpd_beside(&mut client, "CALL FS.DELETE RAM:a");
     ask_over_the_legacy_wire(amiga.port, "fs.delete", json!({"path": "RAM:gone"}));
-    amiga.client_at(amiga.port, &Key::new([9; 16]), "").fails("sys_version", json!({})).is("denied", "");
+    amiga.client_at(amiga.port, &SecretKey::new([9; 16]), "").fails("sys_version", json!({})).is("denied", "");
 
     let changes = client.call("sys_log", json!({"changes_only": true}));
     let logged = lines(&changes["entries"]);
@@ -61,7 +61,7 @@ fn every_front_end_is_logged(backend: Backend) {
     assert!(lines(&all["open"])[0].starts_with("connection 127.0.0.1:"), "{all}");
     client.fails("sys_log", json!({"limit": 501})).is("invalid_params", "500");
 
-    let key = Key::new([2; 16]);
+    let key = SecretKey::new([2; 16]);
     client.confirmed("keys_add", json!({"name": "guest", "key": key.reveal(), "role": "read-only"}));
     let mut guest = amiga.client_at(amiga.port, &key, "");
     let seen = guest.call("sys_log", json!({"changes_only": true}));

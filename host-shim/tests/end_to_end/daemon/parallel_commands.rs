@@ -4,14 +4,14 @@ use std::fs;
 use std::path::Path;
 use std::process::Stdio;
 
-use fleet_client::config::Channel;
-use fleet_client::link::{Data, Link, Options, Transfer, Watcher};
+use fleet_client::config::DaemonChannel;
+use fleet_client::link::{DaemonLink, LinkOptions, StreamData, TransferState, Watcher};
 use futures_util::future::{join, join_all};
 use protocol::messages::fs::Write;
 use protocol::messages::sys::GetVersion;
 use serde_json::json;
 
-use crate::rig::{Amiga, Backend, KEY, PATIENCE, Setup, connected, eventually, host, noise};
+use crate::rig::{Amiga, Backend, KEY, Setup, TIMEOUT, connected, eventually, host, noise};
 use crate::stress::crowds::with_lengthy_workers_held;
 
 run_on!(sweep: sixty_four_commands_at_once_succeed, sixty_four_commands_pass_through_another_amiga, an_upload_that_was_turned_away_arrives_whole);
@@ -55,13 +55,16 @@ fn an_upload_that_was_turned_away_arrives_whole(backend: Backend) {
     let content = |number: usize| noise(number as u64, 20_000);
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let endpoint = format!("127.0.0.1:{}", amiga.port);
-        let channel = Channel { endpoint, key: Some(KEY), clear_bulk: Some(true), timeout: PATIENCE, via: None };
-        let options = Options { turn_timeout: PATIENCE, ..Options::default() };
-        let links: Vec<Link> = (0..6).map(|_| Link::with_options("amiga", channel.clone(), options).unwrap()).collect();
+        let channel = DaemonChannel { endpoint, key: Some(KEY), clear_bulk: Some(true), timeout: TIMEOUT, via: None };
+        let options = LinkOptions { busy_timeout: TIMEOUT, ..LinkOptions::default() };
+        let links: Vec<DaemonLink> =
+            (0..6).map(|_| DaemonLink::with_options("amiga", channel.clone(), options).unwrap()).collect();
         let upload = async |number: usize| {
             let request = Write { path: format!("RAM:{number}"), ..Write::default() };
             let (link, content) = (&links[number % links.len()], content(number));
-            link.transfer(&request, Data::From(&mut &content[..]), &mut Transfer::default(), &watcher).await.unwrap();
+            link.transfer(&request, StreamData::From(&mut &content[..]), &mut TransferState::default(), &watcher)
+                .await
+                .unwrap();
         };
         let release = async {
             tokio::task::yield_now().await;

@@ -138,7 +138,7 @@ fn an_old_dos_is_refused(backend: Backend) {
 fn a_running_daemon_is_told_of_a_new_key(backend: Backend) {
     let (mut amiga, mut client) = connected(backend);
     client.call("fs_upload", json!({"local_path": built("amigaos/MCPd"), "remote_path": "SYS:System/MCPd/"}));
-    let key = protocol::Key::new([3; 16]);
+    let key = protocol::SecretKey::new([3; 16]);
     let said = client.shell(&format!("SYS:System/MCPd/MCPd --pair {}", key.reveal()));
     assert_eq!(said, "Paired as key2, with the role full. The running daemon was told.\n");
     amiga.daemon().await_line("[MCPd] keys count=2");

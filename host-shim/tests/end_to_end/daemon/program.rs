@@ -6,7 +6,7 @@ use std::net::UdpSocket;
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::rig::{Amiga, Backend, KEY, PATIENCE, connected, field};
+use crate::rig::{Amiga, Backend, KEY, TIMEOUT, connected, field};
 
 run_on!(everything:
     options_work_as_flags_and_as_keywords,
@@ -86,7 +86,7 @@ fn discovery_is_answered(backend: Backend) {
     let port: u16 = field(&amiga.start_with("--port any --discovery-port any"), "discovery_port").parse().unwrap();
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     socket.connect(("127.0.0.1", port)).unwrap();
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(TIMEOUT)).unwrap();
     socket.send(br#"{"mcp_discovery":1,"v":1,"tag":"too short"}"#).unwrap();
     socket.send(&[0xff; 1000]).unwrap();
     socket.send(br#"{"mcp_discovery":1,"v":1,"client":"amiga-fleet-mcp","tag":"0123456789abcdef"}"#).unwrap();

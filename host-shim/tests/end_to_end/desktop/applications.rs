@@ -1,6 +1,6 @@
 //! Driving applications through ARexx: commands, scripts, and scripts for events.
 
-use protocol::Key;
+use protocol::SecretKey;
 use serde_json::json;
 
 use crate::assert_has;
@@ -46,7 +46,7 @@ fn commands_are_answered_refused_or_kept(backend: Backend) {
     }
     client.fails("rexx_run", json!({"text": "SAY 1"})).is("not_capable", "RexxMast is not running");
 
-    let key = Key::new([2; 16]);
+    let key = SecretKey::new([2; 16]);
     client.call("keys_add", json!({"name": "guest", "key": key.reveal(), "role": "read-only", "confirm": true}));
     let mut guest = amiga.client_at(amiga.port, &key, "");
     guest.fails("rexx_send", to("DEMO.ECHO", "ECHO")).is("denied", "read-only");

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use amiga_desktop::{Desktop, Rect};
-use protocol::Key;
+use amiga_desktop::{DesktopModel, Rect};
+use protocol::SecretKey;
 use serde_json::json;
 
 use crate::assert_has;
@@ -27,7 +27,7 @@ fn screen(name: &str, depth: u32, size: [u32; 2]) -> String {
 }
 
 fn expected(desktop: &str, screen: usize, rect: Rect) -> Picture {
-    let mut desktop = Desktop::from_toml(desktop).unwrap();
+    let mut desktop = DesktopModel::from_toml(desktop).unwrap();
     let id = desktop.screens()[screen].id;
     Picture { width: rect.width as usize, rgb: desktop.frame(id).unwrap().rgb(rect).unwrap() }
 }
@@ -106,7 +106,7 @@ fn a_private_screen_is_read_only_on_request(backend: Backend) {
     client.fails("wb_screenshot", json!({})).is("not_capable", "private: true");
     assert!(client.screenshot(json!({"private": true})).1 == expected(&desktop, 0, Rect::new(0, 0, 200, 140)));
 
-    let key = Key::new([4; 16]);
+    let key = SecretKey::new([4; 16]);
     client.confirmed("keys_add", json!({"name": "guest", "key": key.reveal(), "role": "read-only"}));
     let mut guest = amiga.client_at(amiga.port, &key, "");
     for (tool, arguments) in [

@@ -7,7 +7,7 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 
 use crate::client::pairing::is_dropped;
-use crate::rig::{Amiga, Backend, KEY, PATIENCE, Way, Wire, connected, noise};
+use crate::rig::{Amiga, Backend, KEY, TIMEOUT, Way, Wire, connected, noise};
 
 #[test]
 fn undo_keeps_256_kib_in_200_files_and_drawers() {
@@ -57,7 +57,7 @@ fn on_the_legacy_wire() -> (Amiga, TcpStream) {
     let mut amiga = Amiga::new(Backend::Simulator);
     amiga.start_with("--port any --discovery-port off --enable-legacy");
     let stream = TcpStream::connect(("127.0.0.1", amiga.port)).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     (amiga, stream)
 }
 
@@ -88,7 +88,7 @@ fn a_frame_of_over_32_mib_closes_the_legacy_wire() {
     let (_amiga, mut stream) = on_the_legacy_wire();
     assert!(ask(&mut stream, "sys.uptime", json!({})).is_object());
     // A daemon that waited for the body would hang up too, after the 120 s of `stall_s`.
-    stream.set_read_timeout(Some(PATIENCE / 2)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT / 2)).unwrap();
     stream.write_all(&u32::to_be_bytes((32 << 20) + 1)).unwrap();
     assert!(is_dropped(stream));
 }

@@ -10,7 +10,7 @@ use std::thread;
 use data_encoding::BASE64;
 use serde_json::{Value, json};
 
-use super::{PATIENCE, eventually};
+use super::{TIMEOUT, eventually};
 
 /// The host's executable, kept away from any config of the user's.
 pub fn host() -> Command {
@@ -107,7 +107,7 @@ impl Client {
     }
 
     fn receive(&mut self) {
-        self.file(self.messages.recv_timeout(PATIENCE).expect("the server has gone silent"));
+        self.file(self.messages.recv_timeout(TIMEOUT).expect("the server has gone silent"));
     }
 
     fn file(&mut self, message: Value) {
@@ -133,7 +133,7 @@ impl Client {
     /// Sends these bytes, and gives the next message.
     pub fn ask_raw(&mut self, line: impl AsRef<[u8]>) -> Value {
         self.server.stdin.as_ref().unwrap().write_all(line.as_ref()).unwrap();
-        self.messages.recv_timeout(PATIENCE).unwrap()
+        self.messages.recv_timeout(TIMEOUT).unwrap()
     }
 
     pub fn begin(&mut self, tool: &str, arguments: Value) -> Pending {

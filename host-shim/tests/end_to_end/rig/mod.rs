@@ -19,16 +19,16 @@ pub use client::Pending;
 pub use client::{Client, Failure, host};
 pub use config::{Setup, dead_port, silent_port};
 pub use desktop::{INPUT_UNLOCKED, Picture, confirming, driven};
-use fleet_client::config::Channel;
-use fleet_client::link::Link;
+use fleet_client::config::DaemonChannel;
+use fleet_client::link::DaemonLink;
 pub use process::Mcpd;
-use protocol::Key;
+use protocol::SecretKey;
 use tempfile::TempDir;
 pub use wire::{Way, Wire};
 
 /// Only there so that a test that hangs ends. Nothing is asserted about speed.
-pub const PATIENCE: Duration = Duration::from_secs(120);
-pub const KEY: Key = Key::new([1; 16]);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
+pub const KEY: SecretKey = SecretKey::new([1; 16]);
 
 /// What stands in for an Amiga.
 #[derive(Clone, Copy, PartialEq)]
@@ -205,16 +205,17 @@ impl Amiga {
         self.client_at(port, &KEY, "[server]\nmax_result_chars = 0")
     }
 
-    pub fn client_at(&self, port: u16, key: &Key, channel: &str) -> Client {
+    pub fn client_at(&self, port: u16, key: &SecretKey, channel: &str) -> Client {
         Client::with_config(&self.config(port, &format!("key = '{}'\n{channel}", key.reveal())))
     }
 }
 
 /// The host's own link, for methods that are no tool.
-pub fn with_link<T>(amiga: &Amiga, key: &Key, work: impl AsyncFnOnce(&Link) -> T) -> T {
+pub fn with_link<T>(amiga: &Amiga, key: &SecretKey, work: impl AsyncFnOnce(&DaemonLink) -> T) -> T {
     let endpoint = format!("127.0.0.1:{}", amiga.port);
-    let channel = Channel { endpoint, key: Some(key.clone()), clear_bulk: Some(true), timeout: PATIENCE, via: None };
-    tokio::runtime::Runtime::new().unwrap().block_on(async { work(&Link::new(channel).unwrap()).await })
+    let channel =
+        DaemonChannel { endpoint, key: Some(key.clone()), clear_bulk: Some(true), timeout: TIMEOUT, via: None };
+    tokio::runtime::Runtime::new().unwrap().block_on(async { work(&DaemonLink::new(channel).unwrap()).await })
 }
 
 /// Every file below a folder, with its content.
@@ -249,7 +250,7 @@ pub fn noise(seed: u64, length: usize) -> Vec<u8> {
 /// Waits until something has come true.
 pub fn eventually(what: &str, mut is_true: impl FnMut() -> bool) {
     const PAUSE: Duration = Duration::from_millis(10);
-    let mut tries = 0..PATIENCE.as_millis() / PAUSE.as_millis();
+    let mut tries = 0..TIMEOUT.as_millis() / PAUSE.as_millis();
     assert!(
         tries.any(|_| is_true() || {
             thread::sleep(PAUSE);

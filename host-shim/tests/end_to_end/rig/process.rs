@@ -5,10 +5,10 @@ use std::sync::mpsc;
 
 use amiga_sim::Simulator;
 
-use super::{Backend, PATIENCE, eventually};
+use super::{Backend, TIMEOUT, eventually};
 
 enum Running {
-    Simulated(Option<amiga_sim::Process>, Option<Simulator>),
+    Simulated(Option<amiga_sim::McpdProcess>, Option<Simulator>),
     #[cfg(feature = "powerpc-tests")]
     Emulated(std::process::Child),
 }
@@ -71,7 +71,7 @@ impl Mcpd {
 
     pub fn line_before_the_end(&mut self, text: &str) -> Option<String> {
         loop {
-            let line = self.lines.recv_timeout(PATIENCE).ok()?;
+            let line = self.lines.recv_timeout(TIMEOUT).ok()?;
             self.said += &format!("{line}\n");
             if line.contains(text) {
                 return Some(line);
@@ -89,7 +89,7 @@ impl Mcpd {
 
     pub fn send_break(&self) {
         match &self.running {
-            Running::Simulated(process, _) => process.iter().for_each(amiga_sim::Process::send_break),
+            Running::Simulated(process, _) => process.iter().for_each(amiga_sim::McpdProcess::send_break),
             #[cfg(feature = "powerpc-tests")]
             Running::Emulated(child) => {
                 use rustix::process::{Pid, Signal, kill_process};
@@ -100,7 +100,7 @@ impl Mcpd {
 
     pub fn has_ended(&mut self) -> bool {
         match &mut self.running {
-            Running::Simulated(process, _) => process.as_ref().is_none_or(amiga_sim::Process::has_ended),
+            Running::Simulated(process, _) => process.as_ref().is_none_or(amiga_sim::McpdProcess::has_ended),
             #[cfg(feature = "powerpc-tests")]
             Running::Emulated(child) => child.try_wait().unwrap().is_some(),
         }
@@ -118,7 +118,7 @@ impl Mcpd {
             Running::Emulated(child) => child.wait().unwrap().code().unwrap(),
         };
         // The lines end when the machine has gone.
-        while let Ok(line) = self.lines.recv_timeout(PATIENCE) {
+        while let Ok(line) = self.lines.recv_timeout(TIMEOUT) {
             self.said += &format!("{line}\n");
         }
         (code, std::mem::take(&mut self.said))

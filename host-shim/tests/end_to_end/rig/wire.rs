@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
-use super::{PATIENCE, eventually};
+use super::{TIMEOUT, eventually};
 
 /// The most connections that one test makes.
 const CONNECTIONS: usize = 10_000;
@@ -152,7 +152,7 @@ fn relay(shared: &(Mutex<State>, Condvar), way: Way, mut from: TcpStream, mut to
         match fault {
             Some(Fault::Cut) => break,
             Some(Fault::Hold) => {
-                drop(shared.1.wait_timeout_while(shared.0.lock().unwrap(), PATIENCE, |it| it.is_holding))
+                drop(shared.1.wait_timeout_while(shared.0.lock().unwrap(), TIMEOUT, |it| it.is_holding))
             }
             Some(Fault::FlipBit) => rest[0] ^= 1,
             Some(Fault::Delay) => thread::sleep(DELAY),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::assert_has;
-use crate::rig::{PATIENCE, eventually, host};
+use crate::rig::{TIMEOUT, eventually, host};
 
 /// The exit code, standard output and standard error.
 pub fn run(command: &mut Command) -> (i32, String, String) {
@@ -44,7 +44,7 @@ impl Running {
 
     pub fn await_line(&mut self, text: &str) -> String {
         loop {
-            let line = self.lines.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("no {text:?} in:\n{}", self.shown));
+            let line = self.lines.recv_timeout(TIMEOUT).unwrap_or_else(|_| panic!("no {text:?} in:\n{}", self.shown));
             self.shown += &format!("{line}\n");
             if line.contains(text) {
                 return line;
@@ -60,7 +60,7 @@ impl Running {
 
     /// The exit code and all that it has shown.
     pub fn finish(mut self) -> (i32, String) {
-        while let Ok(line) = self.lines.recv_timeout(PATIENCE) {
+        while let Ok(line) = self.lines.recv_timeout(TIMEOUT) {
             self.shown += &format!("{line}\n");
         }
         eventually("the command ended", || self.child.try_wait().unwrap().is_some());
@@ -185,7 +185,7 @@ fn a_config_chooses_targets_and_defaults() {
 
 #[test]
 fn keygen_prints_a_new_key_and_nothing_else() {
-    let [first, second] = [(); 2].map(|()| run(host().arg("keygen")).1.parse::<protocol::Key>().unwrap());
+    let [first, second] = [(); 2].map(|()| run(host().arg("keygen")).1.parse::<protocol::SecretKey>().unwrap());
     assert_ne!(first, second);
 }
 

@@ -30,14 +30,14 @@ fn a_missing_wrong_or_empty_config_is_a_failure() {
 fn each_target_gets_its_own_verdict() {
     let ((amiga, _client), home) = (connected(Backend::Simulator), Home::new());
     let (_listener, silent) = silent_port();
-    let target = |name: &str, kind: &str, port: u16, key: &protocol::Key| {
+    let target = |name: &str, kind: &str, port: u16, key: &protocol::SecretKey| {
         let channel = format!("{{ endpoint = '127.0.0.1:{port}', key = '{}' }}", key.reveal());
         format!("[targets.{name}]\ntype = '{kind}'\nchannels.mcpd = {channel}\n")
     };
     let targets = [
         target("silent", "remote", silent, &KEY),
         target("good", "remote", amiga.port, &KEY),
-        target("stranger", "remote", amiga.port, &protocol::Key::new([2; 16])),
+        target("stranger", "remote", amiga.port, &protocol::SecretKey::new([2; 16])),
         target("guest", "qemu", silent, &KEY),
         "[targets.cables]\ntype = 'remote'\n".into(),
     ];

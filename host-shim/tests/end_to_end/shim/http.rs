@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::rig::{PATIENCE, Setup, eventually, host};
+use crate::rig::{Setup, TIMEOUT, eventually, host};
 
 pub const TOKEN: &str = "a-token-of-some-length";
 
@@ -40,7 +40,7 @@ impl Served {
             body.len()
         );
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
         stream
     }
@@ -189,9 +189,9 @@ fn a_connection_too_many_waits_for_its_turn() {
     assert_eq!(served.post("/mcp", &bearing(TOKEN)).0, 200);
     idle.push(connect(0));
     let waiting = served.send("/mcp", &bearing(TOKEN), "sys_version", json!({}));
-    waiting.set_read_timeout(Some(PATIENCE / 200)).unwrap();
+    waiting.set_read_timeout(Some(TIMEOUT / 200)).unwrap();
     assert!(waiting.peek(&mut [0]).is_err());
     idle.pop();
-    waiting.set_read_timeout(Some(PATIENCE)).unwrap();
+    waiting.set_read_timeout(Some(TIMEOUT)).unwrap();
     assert!(read_to_string(waiting).unwrap().starts_with("HTTP/1.1 200"));
 }

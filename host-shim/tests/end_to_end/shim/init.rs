@@ -106,7 +106,7 @@ fn each_guest_gets_its_own_ports_and_the_qemu_of_kyvos() {
     expect(home.answer(INIT, "add\nqemu\nvm/config.json\n\n"), 0, &[]);
     let listed = "  guest: qemu (mcpd=127.0.0.1:4422)\n  guest-2: qemu (mcpd=127.0.0.1:4423)\n";
     assert_eq!(home.run(&["--inspect"]).1, listed);
-    let config = fleet_client::config::Config::load(&home.config()).unwrap();
+    let config = fleet_client::config::HostConfig::load(&home.config()).unwrap();
     assert_eq!(config.settings.qemu_binary.unwrap().to_str(), Some(any_program));
     let second = &config.targets[1].qemu;
     assert_eq!(second.kyvos_file.as_ref().unwrap().canonicalize().unwrap(), file.canonicalize().unwrap());

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use fleet_client::config::{Config, Daemon};
-use mcpd_relay::Identity;
+use fleet_client::config::{DaemonLocation, HostConfig};
+use mcpd_relay::RelayIdentity;
 use serde_json::{Value, json};
 
 use super::sample;
@@ -14,16 +14,16 @@ run_on!(everything: the_daemons_keys_settings_and_peers_are_read);
 
 #[test]
 fn a_config_that_init_wrote_is_read() {
-    let config = Config::load(&sample("host/config.toml")).unwrap();
+    let config = HostConfig::load(&sample("host/config.toml")).unwrap();
     assert!(config.warnings.is_empty(), "{:?}", config.warnings);
     assert_eq!(config.default_target.as_deref(), Some("bench"));
     let [bench, x5000, guest] = &config.targets[..] else { panic!("{:?}", config.targets) };
-    assert!(matches!(&bench.daemon, Daemon::Simulated(Some(root)) if root.ends_with("volumes")));
+    assert!(matches!(&bench.daemon, DaemonLocation::Simulated(Some(root)) if root.ends_with("volumes")));
     for (target, endpoint, key) in [
         (x5000, "127.0.0.1:4399", "DD4Y-JEMR-PPES-3MEY-AT5S-WQED-0D10"),
         (guest, "127.0.0.1:4422", "WPB8-RT95-RZRS-FGT9-TM9M-6PZF-0F4G"),
     ] {
-        let Daemon::Remote(channel) = &target.daemon else { panic!("{target:?}") };
+        let DaemonLocation::Remote(channel) = &target.daemon else { panic!("{target:?}") };
         assert_eq!((channel.endpoint.as_str(), &channel.key), (endpoint, &key.parse().ok()));
     }
     assert!(guest.qemu.kyvos_file.as_ref().unwrap().ends_with("vm/config.json"));
@@ -53,19 +53,19 @@ fn an_archived_run_is_read() {
 #[test]
 fn a_relays_file_gives_the_certificates_that_were_pinned() {
     let text = mcpd_relay::config::read(&sample("relay/mcpd-relay.toml")).unwrap();
-    let relay = mcpd_relay::config::Config::parse("mcpd-relay.toml", &text).unwrap();
+    let relay = mcpd_relay::config::RelayConfig::parse("mcpd-relay.toml", &text).unwrap();
     assert_eq!((relay.listen.as_deref(), &relay.dial[..]), (Some("127.0.0.1:4324"), &["127.0.0.1:4325".into()][..]));
     for (name, address) in [("x5000", "127.0.0.1:4322"), ("sam", "127.0.0.2:4400")] {
         assert!(relay.targets.contains(&(name.into(), address.into())), "{name}");
     }
 
     // These are what `init` and `add-host` printed for the hosts' configs.
-    let certificate = Identity(relay.key.clone()).certificate();
+    let certificate = RelayIdentity(relay.key.clone()).certificate();
     assert_eq!(certificate.to_string(), "b893499aa70c2b63d86bc8e0415d8809c73fecffaebf47c541bc0d08b6c5a318");
     for (name, key) in
         [("first", "DQTN-5KH7-RGTP-8WZ3-ZF9S-FJAZ-CT4G"), ("laptop", "MVE8-V99Y-GNP8-WETR-T5XE-WTJK-HVR0")]
     {
-        assert!(relay.hosts.contains(&(name.into(), Identity(key.parse().unwrap()).certificate())), "{name}");
+        assert!(relay.hosts.contains(&(name.into(), RelayIdentity(key.parse().unwrap()).certificate())), "{name}");
     }
 }
 

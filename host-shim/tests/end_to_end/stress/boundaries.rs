@@ -85,7 +85,7 @@ const PARAMETERS_ON_AN_X5000: &[Boundary] = &[
 ];
 
 fn new_key(name: &str, seed: usize) -> Value {
-    confirming(json!({"name": name, "key": protocol::Key::new([seed as u8; 16]).reveal(), "role": "full"}))
+    confirming(json!({"name": name, "key": protocol::SecretKey::new([seed as u8; 16]).reveal(), "role": "full"}))
 }
 
 fn new_peer(name: &str) -> Value {

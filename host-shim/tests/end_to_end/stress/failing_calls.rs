@@ -45,7 +45,7 @@ fn work(amiga: &Amiga, client: &mut Client) -> usize {
         assert!(ran["exit_code"] != 0 || (is_honest && on_disk("Work/count").is_some()), "{ran}");
     }
     assert!(on_disk("Work/count").is_none_or(|count| count == b"x\n"));
-    let key = protocol::Key::new([2; 16]).reveal();
+    let key = protocol::SecretKey::new([2; 16]).reveal();
     attempt("keys_add", json!({"name": "second", "key": key, "role": "full", "confirm": true}));
     attempt("sys_setenv", json!({"name": "Ordeal", "value": "1"}));
     for tool in ["sys_version", "sys_volumes", "sys_tasks", "wb_snapshot"] {

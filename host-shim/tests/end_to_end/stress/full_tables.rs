@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use fleet_client::config::Channel;
-use fleet_client::link::{Link, Watcher};
+use fleet_client::config::DaemonChannel;
+use fleet_client::link::{DaemonLink, Watcher};
 use protocol::link::handshake::MAGIC;
 use protocol::messages::sys::GetVersion;
 use serde_json::json;
 
-use crate::rig::{Backend, Client, KEY, PATIENCE, Setup, Way, Wire, connected, eventually};
+use crate::rig::{Backend, Client, KEY, Setup, TIMEOUT, Way, Wire, connected, eventually};
 
 run_on!(sweep: the_job_that_ended_first_is_forgotten);
 run_on!(slow: the_longest_idle_link_to_a_peer_is_closed);
@@ -39,12 +39,18 @@ fn the_longest_absent_caller_is_forgotten(backend: Backend) {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let visit = async || {
             let endpoint = format!("127.0.0.1:{}", amiga.port);
-            let link = Link::new(Channel { endpoint, key: Some(KEY), clear_bulk: None, timeout: PATIENCE, via: None });
+            let link = DaemonLink::new(DaemonChannel {
+                endpoint,
+                key: Some(KEY),
+                clear_bulk: None,
+                timeout: TIMEOUT,
+                via: None,
+            });
             let link = link.unwrap();
             link.call(&GetVersion {}, &Watcher::default()).await.unwrap();
             link
         };
-        let _others: Vec<Link> = (2..sessions).map(|_| runtime.block_on(visit())).collect();
+        let _others: Vec<DaemonLink> = (2..sessions).map(|_| runtime.block_on(visit())).collect();
         wire.lead_to(amiga.port);
         match (sessions, absent.end(call)) {
             (256, outcome) => assert_eq!(outcome.unwrap()["output"], "kept"),

@@ -8,14 +8,14 @@ use std::time::Instant;
 use serde_json::json;
 
 use crate::client::pairing::is_dropped;
-use crate::rig::{Backend, KEY, PATIENCE, connected, silent_port};
+use crate::rig::{Backend, KEY, TIMEOUT, connected, silent_port};
 
 run_on!(sweep: silent_strangers_and_peers_are_given_up);
 
 fn silent_strangers_and_peers_are_given_up(backend: Backend) {
     let ((amiga, mut client), (_listener, port)) = (connected(backend), silent_port());
     let (began, stranger) = (Instant::now(), TcpStream::connect(("127.0.0.1", amiga.port)).unwrap());
-    stranger.set_read_timeout(Some(PATIENCE)).unwrap();
+    stranger.set_read_timeout(Some(TIMEOUT)).unwrap();
     let dropped = std::thread::spawn(move || is_dropped(stranger).then(|| began.elapsed()));
     client.confirmed("peer_add", json!({"name": "mute", "endpoint": format!("127.0.0.1:{port}"), "key": KEY.reveal()}));
     let copy = json!({"source": "S:Startup-Sequence", "dest": "RAM:", "to_peer": "mute", "timeout_s": 100});

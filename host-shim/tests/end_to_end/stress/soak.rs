@@ -3,14 +3,14 @@
 use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use fleet_client::config::Channel;
-use fleet_client::link::{Data, Link, Request, Transfer, Watcher};
+use fleet_client::config::DaemonChannel;
+use fleet_client::link::{DaemonLink, EncodedRequest, StreamData, TransferState, Watcher};
 use protocol::json::{Object, from_message, to_message};
 use protocol::methods::{METHODS, Stream};
 use protocol::{ErrorCode, Result};
 use serde_json::{Value, json};
 
-use crate::rig::{Amiga, Backend, KEY, PATIENCE, Way, Wire, noise};
+use crate::rig::{Amiga, Backend, KEY, TIMEOUT, Way, Wire, noise};
 
 run_on!(powerpc sweep: nothing_is_lost_or_doubled_and_memory_stays_flat);
 
@@ -22,7 +22,7 @@ const REPEATS: usize = 20;
 const SLACK: u64 = 2 * (384 << 10);
 
 struct Caller<'a> {
-    link: Link,
+    link: DaemonLink,
     wire: Wire,
     luck: fastrand::Rng,
     drawer: String,
@@ -38,13 +38,13 @@ impl Caller<'_> {
         let method = METHODS.iter().find(|method| method.name == name).unwrap();
         let (mut sink, mut source) = (Vec::new(), &self.content[..]);
         let data = match method.traits.stream {
-            Stream::None => Data::None,
-            Stream::ToDaemon(_) => Data::From(&mut source),
-            Stream::FromDaemon(_) => Data::Into(&mut sink),
+            Stream::None => StreamData::None,
+            Stream::ToDaemon(_) => StreamData::From(&mut source),
+            Stream::FromDaemon(_) => StreamData::Into(&mut sink),
         };
         let bytes = to_message(method.request, parameters.as_object().unwrap()).unwrap();
-        let request = Request { method, bytes, confirmed: true };
-        let reply = self.link.call_encoded(request, data, &mut Transfer::default(), &Watcher::default()).await?;
+        let request = EncodedRequest { method, bytes, confirmed: true };
+        let reply = self.link.call_encoded(request, data, &mut TransferState::default(), &Watcher::default()).await?;
         Ok((from_message(method.reply, &reply).unwrap(), sink))
     }
 
@@ -58,7 +58,7 @@ impl Caller<'_> {
             match self.once(name, &parameters).await {
                 Err(error) if [ErrorCode::UNREACHABLE, ErrorCode::INTERRUPTED].contains(&error.code) => {}
                 // The write that was cut has not quite ended.
-                Err(error) if error.code == ErrorCode::IN_USE => tokio::time::sleep(PATIENCE / 1000).await,
+                Err(error) if error.code == ErrorCode::IN_USE => tokio::time::sleep(TIMEOUT / 1000).await,
                 outcome => return outcome.unwrap_or_else(|error| panic!("{name} {parameters}: {error}")),
             }
         }
@@ -105,15 +105,15 @@ fn nothing_is_lost_or_doubled_and_memory_stays_flat(backend: Backend) {
         let (wire, drawer, luck) =
             (Wire::to(amiga.port), format!("Work:{number}"), fastrand::Rng::with_seed(number as u64));
         let endpoint = format!("127.0.0.1:{}", wire.port);
-        let channel = Channel {
+        let channel = DaemonChannel {
             endpoint,
             key: Some(KEY),
             clear_bulk: Some(number.is_multiple_of(2)),
-            timeout: PATIENCE,
+            timeout: TIMEOUT,
             via: None,
         };
         Caller {
-            link: Link::new(channel).unwrap(),
+            link: DaemonLink::new(channel).unwrap(),
             wire,
             luck,
             drawer,

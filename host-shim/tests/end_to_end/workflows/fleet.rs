@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use protocol::Key;
+use protocol::SecretKey;
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -110,7 +110,7 @@ fn the_status_tells_why_a_machine_does_not_answer() {
         .remote("ready", amiga.port, "")
         .keyless("keyless", amiga.port, "")
         .keyless("stranger", amiga.port, "")
-        .with(&format!("key = '{}'", Key::new([9; 16]).reveal()))
+        .with(&format!("key = '{}'", SecretKey::new([9; 16]).reveal()))
         .keyless("dead", dead, "")
         .with("[targets.bare]\ntype = 'remote'");
     let mut client = setup.client();

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use protocol::messages::debug::Trap;
 
-use super::report::{CrashFrame, Origin, Repeat, Report};
+use super::report::{CrashDetails, CrashFrame, Origin, Repeat};
 
 /// An address this close to a bad pointer is taken for a field of the structure that it points to.
 const NEAR_NULL: u32 = 0x1000;
@@ -49,7 +49,7 @@ impl Display for CrashFrame {
     }
 }
 
-impl Report {
+impl CrashDetails {
     /// Writes the one-sentence `summary`. For a stack overflow it also adds a note with advice.
     pub(super) fn summarize(&mut self) {
         if self.stack_overflow {
@@ -109,7 +109,7 @@ fn address_remark(address: u32) -> &'static str {
 }
 
 /// The whole report in several lines, for a terminal.
-impl Display for Report {
+impl Display for CrashDetails {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.summary)?;
         for frame in &self.frames {
@@ -135,7 +135,7 @@ impl Display for Report {
     }
 }
 
-impl Report {
+impl CrashDetails {
     /// Writes the known special registers, five to a line, and then the general ones, eight to a line.
     fn write_registers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let known = &self.registers;

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use fleet_client::fleet::{Fleet, Target};
-use fleet_client::link::{Link, Watcher};
+use fleet_client::fleet::{Fleet, FleetTarget};
+use fleet_client::link::{DaemonLink, Watcher};
 use fleet_client::objects::from_object;
-use fleet_client::tool::{Call, Tool};
-use fleet_machines::daemon::{self, Answer};
+use fleet_client::tool::{Tool, ToolContext};
+use fleet_machines::daemon::{self, DaemonProbe};
 use fleet_machines::{gdb, qemu, serial};
 use protocol::json::Object;
 use protocol::messages::debug::{Crash, GetCrashes};
@@ -16,9 +16,9 @@ use protocol::{Error, ErrorCode, Method, Result};
 use tokio::time::{Instant, timeout};
 
 use super::log;
-use super::report::{Report, merged};
-use super::sources::Sources;
-use super::store::{Age, LogTails, Store};
+use super::report::{CrashDetails, merge_reports};
+use super::sources::DebugSources;
+use super::store::{Age, CrashStore, LogTails};
 
 /// How many bytes at the end of the serial log are searched for crashes.
 const SERIAL_SEARCH_BYTES: u64 = 4 << 20;
@@ -37,9 +37,9 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct CrashEvidence {
     /// The crashes since the machine last booted, oldest first.
-    pub recent: Vec<Report>,
+    pub recent: Vec<CrashDetails>,
     /// The crashes of earlier boots, from the serial log.
-    pub earlier: Vec<Report>,
+    pub earlier: Vec<CrashDetails>,
     pub debug_ring: Vec<String>,
     pub serial_tail: Vec<String>,
     pub daemon_answered: bool,
@@ -57,7 +57,7 @@ fn tail<'a>(lines: impl DoubleEndedIterator<Item = &'a str>) -> Vec<String> {
 }
 
 /// The end of the serial log, and how long ago it last grew.
-fn serial_log(fleet: &Fleet, target: &Target) -> Option<(String, Duration)> {
+fn serial_log(fleet: &Fleet, target: &FleetTarget) -> Option<(String, Duration)> {
     let from_qemu = || {
         let log = qemu::serial_log(fleet, target)?;
         Some((log.tail(SERIAL_SEARCH_BYTES).ok()?.bytes, log.last_growth()?))
@@ -68,7 +68,7 @@ fn serial_log(fleet: &Fleet, target: &Target) -> Option<(String, Duration)> {
 }
 
 /// Calls the daemon, with a timeout.
-async fn ask<M: Method>(target: &Target, request: &M, watcher: &Watcher) -> Result<M::Reply> {
+async fn ask<M: Method>(target: &FleetTarget, request: &M, watcher: &Watcher) -> Result<M::Reply> {
     let answer = timeout(CALL_TIMEOUT, async { target.link().await?.call(request, watcher).await }).await;
     answer.unwrap_or_else(|_| Err(Error::new(ErrorCode::TIMEOUT, format!("No answer in {} s", CALL_TIMEOUT.as_secs()))))
 }
@@ -76,18 +76,18 @@ async fn ask<M: Method>(target: &Target, request: &M, watcher: &Watcher) -> Resu
 /// Fetches the machine's uptime, if its daemon answers.
 ///
 /// The first check uses a connection of its own, so that a frozen machine does not leave the target's link waiting.
-async fn uptime(fleet: &Fleet, target: &Target, watcher: &Watcher) -> Result<Uptime> {
+async fn uptime(fleet: &Fleet, target: &FleetTarget, watcher: &Watcher) -> Result<Uptime> {
     gdb::require_running(fleet, target).await?;
     match daemon::ask(target, Instant::now() + LIVENESS_TIMEOUT).await {
-        Answer::Reply(_) => ask(target, &GetUptime {}, watcher).await,
-        Answer::Failed(error) | Answer::NoRelay(error) => Err(error),
+        DaemonProbe::Reply(_) => ask(target, &GetUptime {}, watcher).await,
+        DaemonProbe::Failed(error) | DaemonProbe::NoRelay(error) => Err(error),
         _ => Err(Error::new(ErrorCode::UNREACHABLE, "fleet_target_status says why")),
     }
 }
 
 impl CrashEvidence {
     /// Gathers the evidence. A source that fails gets a note, and the others are still read.
-    pub async fn gather(fleet: &Fleet, target: &Target, watcher: &Watcher) -> Self {
+    pub async fn gather(fleet: &Fleet, target: &FleetTarget, watcher: &Watcher) -> Self {
         let mut evidence = Self::default();
         let uptime = uptime(fleet, target, watcher).await;
         let uptime = evidence.or_note("The daemon does not answer", uptime);
@@ -100,15 +100,15 @@ impl CrashEvidence {
         let predates_boot = uptime.is_some_and(|uptime| uptime < age);
         let (before_boot, since_boot) = if predates_boot { (text.as_str(), "") } else { log::split_at_boot(&text) };
         evidence.serial_tail = tail(text.split(['\n', '\r']));
-        evidence.earlier = merged(log::parse(before_boot));
-        evidence.recent = merged(log::parse(since_boot).into_iter().chain(from_daemon));
+        evidence.earlier = merge_reports(log::parse(before_boot));
+        evidence.recent = merge_reports(log::parse(since_boot).into_iter().chain(from_daemon));
         evidence
     }
 
     /// Returns the crashes in the kernel's debug buffer, followed by those that the daemon recorded itself.
     ///
     /// That keeps them in order: the buffer lacks only those that happened after it was full.
-    async fn ask_daemon(&mut self, target: &Target, watcher: &Watcher) -> Vec<Report> {
+    async fn ask_daemon(&mut self, target: &FleetTarget, watcher: &Watcher) -> Vec<CrashDetails> {
         let crashes = ask(target, &GetCrashes {}, watcher).await;
         let crashes = self.or_note("The daemon's own reports are missing", crashes).unwrap_or_default().crashes;
         let ring = GetDebugRing { max_lines: RING_LINES, ..GetDebugRing::default() };
@@ -116,9 +116,10 @@ impl CrashEvidence {
         let ring = ring.unwrap_or_default();
         self.notes.extend(ring.note);
         self.debug_ring = tail(ring.lines.iter().map(String::as_str));
-        let own = crashes
-            .iter()
-            .map(|past| Report { code: past.code.clone(), ..Report::of_daemon(&past.crash.0, &past.symbols) });
+        let own = crashes.iter().map(|past| CrashDetails {
+            code: past.code.clone(),
+            ..CrashDetails::from_daemon(&past.crash.0, &past.symbols)
+        });
         log::parse(&ring.lines.join("\n")).into_iter().chain(own).collect()
     }
 
@@ -131,7 +132,7 @@ impl CrashEvidence {
     }
 
     /// Saves the reports, and merges into each what the store already had of the same crash.
-    pub fn save(&mut self, store: &Store) {
+    pub fn save(&mut self, store: &CrashStore) {
         let earlier = store.save(&mut self.earlier, Age::Earlier, LogTails::default());
         let logs = LogTails { debug_ring: &self.debug_ring, serial: &self.serial_tail };
         let recent = store.save(&mut self.recent, Age::ThisBoot, logs);
@@ -142,7 +143,7 @@ impl CrashEvidence {
 }
 
 /// Returns the crash of the job itself, or else of a program that it started with `Run`.
-pub async fn crash_of(link: &Link, job: &Job, watcher: &Watcher) -> Option<Crash> {
+pub async fn crash_of(link: &DaemonLink, job: &Job, watcher: &Watcher) -> Option<Crash> {
     if job.crash.is_some() {
         return job.crash.clone();
     }
@@ -151,12 +152,12 @@ pub async fn crash_of(link: &Link, job: &Job, watcher: &Watcher) -> Option<Crash
 }
 
 /// Gathers the machine's crash reports and saves them on this computer.
-pub async fn keep_crash_reports(fleet: &Fleet, target: &Target) {
-    CrashEvidence::gather(fleet, target, &Watcher::default()).await.save(&Store::of(fleet, target));
+pub async fn keep_crash_reports(fleet: &Fleet, target: &FleetTarget) {
+    CrashEvidence::gather(fleet, target, &Watcher::default()).await.save(&CrashStore::of(fleet, target));
 }
 
 /// Saves the machine's crash reports, if the tool is about to restart it.
-pub async fn before_call(tool: &Tool, call: Call<'_>) {
+pub async fn before_call(tool: &Tool, call: ToolContext<'_>) {
     if let Ok(target) = call.target()
         && tool.traits.restarts
     {
@@ -165,14 +166,14 @@ pub async fn before_call(tool: &Tool, call: Call<'_>) {
 }
 
 /// Saves the crash in a reply about a job, if there is one, since the machine may go down before it is asked again.
-pub fn keep_crash_in(result: &Object, call: Call<'_>) {
+pub fn keep_crash_in(result: &Object, call: ToolContext<'_>) {
     let crash = result.get("crash").and_then(|crash| from_object::<Crash>(crash.as_object()?).ok());
     if let Some(crash) = crash
         && let Ok(target) = call.target()
     {
-        let mut report = Report::of_daemon(&crash, &[]);
-        Sources::default().explain(&mut report);
+        let mut report = CrashDetails::from_daemon(&crash, &[]);
+        DebugSources::default().explain(&mut report);
         // An error is ignored: the same reply goes to the archive, which reports it if its folder cannot be written.
-        let _ = Store::of(call.fleet, target).save(&mut [report], Age::Earlier, LogTails::default());
+        let _ = CrashStore::of(call.fleet, target).save(&mut [report], Age::Earlier, LogTails::default());
     }
 }

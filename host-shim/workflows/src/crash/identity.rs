@@ -5,8 +5,8 @@
 
 use protocol::messages::debug::{Code, Trap};
 
-use super::program::ElfProgram;
-use super::report::{CrashFrame, Report};
+use super::program::DebugProgram;
+use super::report::{CrashDetails, CrashFrame};
 
 /// How many bytes of code on either side of a frame's address are compared.
 pub const CODE_RADIUS: u32 = 32;
@@ -35,7 +35,7 @@ pub struct BuildMatch {
 /// Compares a program with the report's frames in one module. `None` if it is a different build.
 ///
 /// The offsets are tried both as they are and with the kernel's error corrected.
-pub fn identify(program: &ElfProgram<'_>, report: &Report, module: Option<&str>) -> Option<BuildMatch> {
+pub fn identify(program: &DebugProgram<'_>, report: &CrashDetails, module: Option<&str>) -> Option<BuildMatch> {
     let uncorrected = match_frames(program, report, module, 0);
     let corrected = match_frames(program, report, module, KERNEL_OFFSET_ERROR);
     match (uncorrected, corrected) {
@@ -49,8 +49,8 @@ pub fn identify(program: &ElfProgram<'_>, report: &Report, module: Option<&str>)
 ///
 /// It also returns how well the instruction at the top frame explains the trap.
 fn match_frames(
-    program: &ElfProgram<'_>,
-    report: &Report,
+    program: &DebugProgram<'_>,
+    report: &CrashDetails,
     module: Option<&str>,
     correction: u32,
 ) -> Option<(BuildMatch, Fit)> {
@@ -88,7 +88,7 @@ enum Fit {
     UsesFaultAddress,
 }
 
-fn fit_of_instruction(program: &ElfProgram<'_>, report: &Report, linked: u32) -> Fit {
+fn fit_of_instruction(program: &DebugProgram<'_>, report: &CrashDetails, linked: u32) -> Fit {
     if !matches!(report.trap, Some(Trap::DSI | Trap::ALIGNMENT)) {
         return Fit::None;
     }
@@ -101,7 +101,7 @@ fn fit_of_instruction(program: &ElfProgram<'_>, report: &Report, linked: u32) ->
 
 impl CrashFrame {
     /// The frame's address as the program was linked, which is not where it was loaded.
-    pub(super) fn linked_address(&self, program: &ElfProgram<'_>) -> Option<u32> {
+    pub(super) fn linked_address(&self, program: &DebugProgram<'_>) -> Option<u32> {
         program.address(self.section?, self.offset?)
     }
 }
@@ -109,7 +109,7 @@ impl CrashFrame {
 /// Whether the program has the frame's function and source line at the address `linked`.
 ///
 /// A return address (`is_return`) must also follow a call instruction.
-fn agrees_with_frame(program: &ElfProgram<'_>, frame: &CrashFrame, linked: u32, is_return: bool) -> bool {
+fn agrees_with_frame(program: &DebugProgram<'_>, frame: &CrashFrame, linked: u32, is_return: bool) -> bool {
     let nearby = [linked, linked.saturating_sub(4)];
     let has_function = match frame.function.as_deref() {
         // A stripped program has only _start left, and AmigaOS counts every address from there.
@@ -126,7 +126,7 @@ fn agrees_with_frame(program: &ElfProgram<'_>, frame: &CrashFrame, linked: u32, 
 /// Compares the instructions that were in memory around `loaded` with those around `linked` in the file.
 ///
 /// Returns how many match, or `None` if any differs.
-fn compare_code(program: &ElfProgram<'_>, code: &[Code], loaded: u32, linked: u32) -> Option<usize> {
+fn compare_code(program: &DebugProgram<'_>, code: &[Code], loaded: u32, linked: u32) -> Option<usize> {
     let mut agreeing = 0;
     for (address, word) in code.iter().flat_map(words).filter(|(address, _)| address.abs_diff(loaded) <= CODE_RADIUS) {
         match program.loads_as(linked, address.wrapping_sub(loaded).cast_signed(), word) {

@@ -2,14 +2,14 @@
 
 use protocol::messages::debug::Trap;
 
-use super::program::ElfProgram;
-use super::report::Report;
+use super::program::DebugProgram;
+use super::report::CrashDetails;
 
 /// Finds the linked address of the instruction that trapped. `None` unless one candidate is better than all others.
 ///
 /// A candidate must use the fault address, given the report's registers. The link register must also point just after
 /// a call that is either in the candidate's function or leads to it.
-pub fn linked_pc(program: &ElfProgram<'_>, report: &Report) -> Option<u32> {
+pub fn linked_pc(program: &DebugProgram<'_>, report: &CrashDetails) -> Option<u32> {
     let registers = &report.registers;
     let (pc, lr, dar) = (registers.pc?, registers.lr?, registers.dar?);
     if !matches!(report.trap, Some(Trap::DSI | Trap::ALIGNMENT)) {

@@ -15,6 +15,6 @@ pub mod store;
 pub(crate) mod tool;
 
 pub use self::evidence::{before_call, crash_of, keep_crash_in};
-pub(crate) use self::report::{Report, merged};
-pub(crate) use self::sources::{Sources, is_elf};
-pub use self::tool::{CrashReport, Request};
+pub(crate) use self::report::{CrashDetails, merge_reports};
+pub(crate) use self::sources::{DebugSources, is_elf};
+pub use self::tool::{CrashReport, GetCrashReport};

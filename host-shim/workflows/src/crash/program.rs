@@ -14,7 +14,7 @@ use super::stabs;
 type Dwarf<'a> = addr2line::Context<EndianSlice<'a, gimli::BigEndian>>;
 
 /// A parsed PowerPC ELF file: its code, symbols and debug information.
-pub struct ElfProgram<'a> {
+pub struct DebugProgram<'a> {
     code: Vec<CodeSection<'a>>,
     /// The function symbols, sorted by their start address.
     functions: Vec<FunctionSymbol<'a>>,
@@ -53,7 +53,7 @@ impl CodeSection<'_> {
     }
 }
 
-impl<'a> ElfProgram<'a> {
+impl<'a> DebugProgram<'a> {
     /// Parses a file. `None` unless it is a 32-bit PowerPC ELF file.
     pub fn parse(file: &'a [u8]) -> Option<Self> {
         let elf = ElfFile32::<BigEndian>::parse(file).ok()?;
@@ -94,7 +94,7 @@ impl<'a> ElfProgram<'a> {
         })
     }
 
-    pub fn has_same_code(&self, other: &ElfProgram<'_>) -> bool {
+    pub fn has_same_code(&self, other: &DebugProgram<'_>) -> bool {
         self.code.iter().map(|code| code.bytes).eq(other.code.iter().map(|code| code.bytes))
     }
 

@@ -29,7 +29,7 @@ named! {
 
 record! {
     /// Everything that is known about one crash.
-    pub struct Report {
+    pub struct CrashDetails {
         /// Identifies it, for dev_crash_report's `id`.
         id: String = String::new(),
         /// What happened and where, in one sentence.
@@ -139,9 +139,9 @@ record! {
     }
 }
 
-impl Report {
+impl CrashDetails {
     /// Converts a crash that the daemon recorded, naming its frames from `symbols` where possible.
-    pub fn of_daemon(crash: &Crash, symbols: &[Symbol]) -> Self {
+    pub fn from_daemon(crash: &Crash, symbols: &[Symbol]) -> Self {
         let frame = |address: u32, sp| {
             let Some(symbol) = symbols.iter().find(|symbol| symbol.address == address).cloned() else {
                 return CrashFrame { address: Some(address), sp, ..CrashFrame::default() };
@@ -347,8 +347,8 @@ impl Report {
 }
 
 /// Merges the reports that describe the same crash. The crashes stay in the order of their first reports.
-pub fn merged(reports: impl IntoIterator<Item = Report>) -> Vec<Report> {
-    let mut crashes: Vec<Report> = Vec::new();
+pub fn merge_reports(reports: impl IntoIterator<Item = CrashDetails>) -> Vec<CrashDetails> {
+    let mut crashes: Vec<CrashDetails> = Vec::new();
     for report in reports {
         match crashes.iter_mut().rfind(|crash| crash.is_same_crash(&report)) {
             Some(crash) => {

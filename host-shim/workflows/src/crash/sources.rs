@@ -9,8 +9,8 @@ use protocol::{Error, Result};
 
 use super::identity::{BuildCertainty, BuildMatch, identify};
 use super::inference;
-use super::program::{ElfProgram, demangle};
-use super::report::{CrashFrame, Report};
+use super::program::{DebugProgram, demangle};
+use super::report::{CrashDetails, CrashFrame};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The most entries that are read when a folder is searched.
@@ -24,7 +24,7 @@ const DEBUG_SUFFIXES: [&str; 6] = ["debug", "dbg", "unstripped", "sym", "elf", "
 
 /// The files on this computer that may hold debug information for a crash.
 #[derive(Default)]
-pub struct Sources {
+pub struct DebugSources {
     files: Vec<PathBuf>,
     /// The files that are taken for the crashed program, even if their names differ from its name.
     program: Vec<PathBuf>,
@@ -62,11 +62,11 @@ fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-impl Sources {
+impl DebugSources {
     /// Uses one file, or all the files below a folder.
     pub fn at(path: &Path) -> Result<Self> {
         if !path.is_dir() {
-            if !is_elf(path) || read(path).is_none_or(|file| ElfProgram::parse(&file).is_none()) {
+            if !is_elf(path) || read(path).is_none_or(|file| DebugProgram::parse(&file).is_none()) {
                 let problem = if path.exists() { "is no PowerPC ELF file of up to 1 GiB" } else { "does not exist" };
                 return Err(Error::invalid("elf", format!("{} {problem}", path.display()))
                     .hint("Give the unstripped program on this computer, or the folder that holds it"));
@@ -92,7 +92,7 @@ impl Sources {
     }
 
     /// Uses the files of a build that is being run. For a single program, that includes any debug copy next to it.
-    pub fn beside(path: &Path) -> Self {
+    pub fn for_build(path: &Path) -> Self {
         if path.is_dir() {
             return Self { was_just_run: true, ..Self::at(path).unwrap_or_default() };
         }
@@ -104,7 +104,7 @@ impl Sources {
     }
 
     /// Says which file of the build is the program that was run, unless the user has named one.
-    pub fn running(mut self, path: &str) -> Self {
+    pub fn with_main_program(mut self, path: &str) -> Self {
         if self.program.is_empty() {
             self.program = self.files_for(path);
         }
@@ -142,7 +142,7 @@ impl Sources {
     ///
     /// Returns whether every file that was tried is certainly the build that crashed, so that the result is worth
     /// saving.
-    pub fn explain(&self, report: &mut Report) -> bool {
+    pub fn explain(&self, report: &mut CrashDetails) -> bool {
         // The modules of the stack trace, outermost first.
         let mut modules: Vec<Option<String>> = Vec::new();
         for frame in report.frames.iter().rev().chain(&report.link).filter(|frame| frame.section.is_some()) {
@@ -185,7 +185,7 @@ impl Sources {
     /// Adds one module's source lines from the file that matches it best.
     ///
     /// Returns false if a doubt remains: all the files are other builds, or the one that was used may be.
-    fn explain_module(&self, files: &[PathBuf], module: Option<&str>, report: &mut Report) -> bool {
+    fn explain_module(&self, files: &[PathBuf], module: Option<&str>, report: &mut CrashDetails) -> bool {
         let match_of = |path: &Path| with_program(path, |program| identify(program, report, module)).flatten();
         let matches: Vec<_> = files.iter().filter_map(|path| Some((path, match_of(path)?))).collect();
         let same = matches.iter().find(|(_, found)| found.certainty == BuildCertainty::Same);
@@ -202,7 +202,7 @@ impl Sources {
     /// Decides whether to trust a file that the report can neither confirm nor rule out.
     ///
     /// Only a file that has just been run is trusted. For any other, the report gets a warning.
-    fn trust_unproven(&self, path: &Path, report: &mut Report) -> bool {
+    fn trust_unproven(&self, path: &Path, report: &mut CrashDetails) -> bool {
         if !self.was_just_run {
             report.note(format!(
                 "Nothing shows that {} is the build that crashed. If it was built since, the lines may be wrong.",
@@ -214,8 +214,8 @@ impl Sources {
 }
 
 /// Parses the file and passes it to `work`. `None` if it cannot be read or is not a PowerPC ELF file.
-fn with_program<T>(path: &Path, work: impl FnOnce(&ElfProgram<'_>) -> T) -> Option<T> {
-    read(path).as_deref().and_then(ElfProgram::parse).map(|program| work(&program))
+fn with_program<T>(path: &Path, work: impl FnOnce(&DebugProgram<'_>) -> T) -> Option<T> {
+    read(path).as_deref().and_then(DebugProgram::parse).map(|program| work(&program))
 }
 
 fn has_same_code(one: &Path, other: &Path) -> bool {
@@ -223,7 +223,7 @@ fn has_same_code(one: &Path, other: &Path) -> bool {
 }
 
 /// Infers where the program was loaded, and adds source lines on that basis. Returns whether it could.
-fn add_inferred_lines(program: &ElfProgram<'_>, path: &Path, report: &mut Report) -> bool {
+fn add_inferred_lines(program: &DebugProgram<'_>, path: &Path, report: &mut CrashDetails) -> bool {
     let Some((pc, linked)) = report.registers.pc.zip(inference::linked_pc(program, report)) else {
         report.note(
             "Nothing says where the program was loaded, and the registers do not single out one instruction. For a \
@@ -244,7 +244,13 @@ fn add_inferred_lines(program: &ElfProgram<'_>, path: &Path, report: &mut Report
 }
 
 /// Adds source lines to the frames of one module, with `correction` added to each offset.
-fn add_lines(program: &ElfProgram<'_>, path: &Path, module: Option<&str>, correction: u32, report: &mut Report) {
+fn add_lines(
+    program: &DebugProgram<'_>,
+    path: &Path,
+    module: Option<&str>,
+    correction: u32,
+    report: &mut CrashDetails,
+) {
     let is_in_module = |frame: &CrashFrame| frame.module.as_deref() == module && frame.section.is_some();
     let address_of = |frame: &CrashFrame| {
         if !is_in_module(frame) {

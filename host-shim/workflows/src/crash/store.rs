@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, time};
 
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use protocol::record;
 
-use super::report::Report;
+use super::report::CrashDetails;
 
 /// The version of the file format. Version 1 differs only in lacking the report's `code`.
 const FORMAT: u32 = 2;
@@ -24,7 +24,7 @@ record! {
         /// When it was first saved, in UTC.
         saved_at: String,
         /// The crash.
-        report: Report,
+        report: CrashDetails,
         /// The end of the debug buffer then.
         debug_ring: Vec<String> = Vec::new(),
         /// The end of the serial log then.
@@ -51,11 +51,11 @@ pub struct LogTails<'a> {
 }
 
 /// The folder of one target's saved crash reports. Each is a file `NUMBER-ID.json`, and the numbers give their order.
-pub struct Store(PathBuf);
+pub struct CrashStore(PathBuf);
 
-impl Store {
+impl CrashStore {
     /// The store of this target.
-    pub fn of(fleet: &Fleet, target: &Target) -> Self {
+    pub fn of(fleet: &Fleet, target: &FleetTarget) -> Self {
         Self(fleet.archive.root().join("crashes").join(fleet_machines::qemu::store::archive_name(fleet, target)))
     }
 
@@ -90,7 +90,7 @@ impl Store {
     /// Saves the reports, and deletes the oldest files beyond the limit.
     ///
     /// What was saved of the same crash before is merged into each report, even if writing fails.
-    pub fn save(&self, reports: &mut [Report], age: Age, logs: LogTails<'_>) -> io::Result<()> {
+    pub fn save(&self, reports: &mut [CrashDetails], age: Age, logs: LogTails<'_>) -> io::Result<()> {
         let mut stored: Vec<_> = self.entries().collect();
         let mut number = self.files().last().map_or(0, |(number, _)| *number);
         let mut outcome = Ok(());
@@ -99,7 +99,7 @@ impl Store {
             let mut old_path = None;
             if let Some(index) = stored.iter().position(|(_, old)| old.report.is_same_crash(report)) {
                 let (path, old) = stored.remove(index);
-                report.merge(Report { notes: Vec::new(), ..old.report.clone() });
+                report.merge(CrashDetails { notes: Vec::new(), ..old.report.clone() });
                 report.id.clone_from(&old.report.id);
                 old_path = Some(path);
                 saved = SavedCrash { format: FORMAT, ..old };

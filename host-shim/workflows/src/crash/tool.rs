@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use fleet_client::link::{Data, Transfer};
+use fleet_client::link::{StreamData, TransferState};
 use fleet_client::local_files::local_error;
 use fleet_client::objects::internal;
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::messages::fs;
 use protocol::methods::Traits;
 use protocol::text_file::TextFile;
@@ -16,9 +16,9 @@ use protocol::{Error, ErrorCode, Result, record};
 use super::evidence::{CrashEvidence, TAIL_LINES};
 use super::folding::folded;
 use super::log;
-use super::report::{Report, merged};
-use super::sources::Sources;
-use super::store::{Age, LogTails, Store};
+use super::report::{CrashDetails, merge_reports};
+use super::sources::DebugSources;
+use super::store::{Age, CrashStore, LogTails};
 
 pub const DEFAULT_LINES: u32 = 20;
 /// The most crashes in the reply's list.
@@ -26,7 +26,7 @@ const MAX_LISTED: usize = 20;
 
 record! {
     /// The tool `dev_crash_report`.
-    pub struct Request {
+    pub struct GetCrashReport {
         /// The unstripped program on this computer, or a folder with programs and libraries, for source lines.
         elf: Option<String> = None,
         /// Report this job's crash instead of the latest.
@@ -48,7 +48,7 @@ record! {
         /// What happened and where, or why nothing was found.
         summary: String,
         /// The crash.
-        crash: Option<Report> = None,
+        crash: Option<CrashDetails> = None,
         /// When the crash was saved, if it is from an earlier boot or only this computer still knows it.
         saved_at: Option<String> = None,
         /// Up to 20 crashes, oldest first, including this one.
@@ -74,7 +74,7 @@ record! {
     }
 }
 
-impl HostTool for Request {
+impl HostTool for GetCrashReport {
     type Reply = CrashReport;
     const TITLE: &str = "dev.crash_report";
     const DESCRIPTION: &str = "\
@@ -83,16 +83,18 @@ impl HostTool for Request {
         log, even if the daemon is dead or after a reboot. Given a log, it reports the first in that.";
     const TRAITS: Traits = Traits::READ;
 
-    async fn run(self, call: Call<'_>) -> Result<CrashReport> {
+    async fn run(self, call: ToolContext<'_>) -> Result<CrashReport> {
         if self.max_lines as usize > TAIL_LINES {
             return Err(Error::invalid("max_lines", format!("`max_lines` may be at most {TAIL_LINES}")));
         }
         let elf = self.elf.clone();
         let sources =
-            blocking(move || elf.map(|elf| Sources::at(elf.as_ref())).transpose()).await??.unwrap_or_default();
-        let Some(text) = self.named_log(call).await? else { return self.of_machine(call, sources, None).await };
+            blocking(move || elf.map(|elf| DebugSources::at(elf.as_ref())).transpose()).await??.unwrap_or_default();
+        let Some(text) = self.named_log(call).await? else {
+            return self.report_from_machine(call, sources, None).await;
+        };
 
-        let crashes = blocking(move || merged(log::parse(&text))).await?;
+        let crashes = blocking(move || merge_reports(log::parse(&text))).await?;
         let chosen = self.choose(&crashes)?.or(first_useful(&crashes));
         let (crashes, _) = explain_all(crashes, chosen, sources).await?;
         Ok(CrashReport::of(
@@ -111,9 +113,13 @@ pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send 
 /// Summarises every crash. Only the chosen one gets source lines, since the others may be from other builds.
 ///
 /// Also returns whether those lines are certain.
-async fn explain_all(mut crashes: Vec<Report>, chosen: Option<usize>, sources: Sources) -> Result<(Vec<Report>, bool)> {
+async fn explain_all(
+    mut crashes: Vec<CrashDetails>,
+    chosen: Option<usize>,
+    sources: DebugSources,
+) -> Result<(Vec<CrashDetails>, bool)> {
     blocking(move || {
-        let (no_sources, mut is_certain) = (Sources::default(), true);
+        let (no_sources, mut is_certain) = (DebugSources::default(), true);
         for (index, crash) in crashes.iter_mut().enumerate() {
             let sources = if Some(index) == chosen { &sources } else { &no_sources };
             is_certain &= sources.explain(crash);
@@ -123,9 +129,9 @@ async fn explain_all(mut crashes: Vec<Report>, chosen: Option<usize>, sources: S
     .await
 }
 
-impl Request {
+impl GetCrashReport {
     /// Reads the log that the call names. `None` if it names none.
-    async fn named_log(&self, call: Call<'_>) -> Result<Option<String>> {
+    async fn named_log(&self, call: ToolContext<'_>) -> Result<Option<String>> {
         let mut bytes = Vec::new();
         match (&self.log_path, &self.remote_log_path, &self.log_text) {
             (None, None, text) => return Ok(text.clone()),
@@ -135,7 +141,7 @@ impl Request {
             (None, Some(path), None) => {
                 let read = fs::Read { path: path.clone(), max_bytes: Some(log::MAX_BYTES), ..fs::Read::default() };
                 let link = call.target()?.link().await?;
-                link.transfer(&read, Data::Into(&mut bytes), &mut Transfer::default(), call.watcher).await?;
+                link.transfer(&read, StreamData::Into(&mut bytes), &mut TransferState::default(), call.watcher).await?;
             }
             _ => return Err(Error::invalid("log_path", "Give only one of log_path, remote_log_path and log_text")),
         }
@@ -143,8 +149,8 @@ impl Request {
     }
 
     /// The index of the crash that `id` or `job_id` names. `None` if the call has neither.
-    fn choose(&self, crashes: &[Report]) -> Result<Option<usize>> {
-        let fits = |crash: &Report| {
+    fn choose(&self, crashes: &[CrashDetails]) -> Result<Option<usize>> {
+        let fits = |crash: &CrashDetails| {
             self.id.as_ref().is_none_or(|id| id.eq_ignore_ascii_case(&crash.id))
                 && self.job_id.is_none_or(|job| Some(job) == crash.job_id)
         };
@@ -159,25 +165,25 @@ impl Request {
 
     /// Gathers and saves the machine's crashes, and explains one: `known` if the caller has seen one, or else the
     /// latest.
-    pub(crate) async fn of_machine(
+    pub(crate) async fn report_from_machine(
         &self,
-        call: Call<'_>,
-        sources: Sources,
-        known: Option<Report>,
+        call: ToolContext<'_>,
+        sources: DebugSources,
+        known: Option<CrashDetails>,
     ) -> Result<CrashReport> {
-        let (target, store) = (call.target()?, Store::of(call.fleet, call.target()?));
+        let (target, store) = (call.target()?, CrashStore::of(call.fleet, call.target()?));
         let mut evidence = CrashEvidence::gather(call.fleet, target, call.watcher).await;
         if call.watcher.cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
-        evidence.recent = merged(evidence.recent.into_iter().chain(known.clone()));
+        evidence.recent = merge_reports(evidence.recent.into_iter().chain(known.clone()));
         evidence.save(&store);
 
         // The list has the crashes that only the store knows, and then those of this boot.
-        let is_recent = |crash: &Report| evidence.recent.iter().any(|recent| recent.id == crash.id);
+        let is_recent = |crash: &CrashDetails| evidence.recent.iter().any(|recent| recent.id == crash.id);
         let mut saved = store.all();
         saved.retain(|saved| !is_recent(&saved.report));
-        let mut crashes: Vec<Report> = saved.iter().map(|saved| saved.report.clone()).collect();
+        let mut crashes: Vec<CrashDetails> = saved.iter().map(|saved| saved.report.clone()).collect();
         if evidence.daemon_answered {
             // These are from an earlier run of the daemon, and some daemons reuse job ids after a restart.
             for crash in &mut crashes {
@@ -214,7 +220,7 @@ impl Request {
 }
 
 /// The index of the first useful crash in a log. Dumps without frames come second, and bad accesses last.
-fn first_useful(crashes: &[Report]) -> Option<usize> {
+fn first_useful(crashes: &[CrashDetails]) -> Option<usize> {
     (0..crashes.len()).min_by_key(|index| (crashes[*index].is_bad_access(), crashes[*index].frames.is_empty()))
 }
 
@@ -223,11 +229,11 @@ fn first_useful(crashes: &[Report]) -> Option<usize> {
 /// That is the latest, ignoring bad accesses if this boot has a real crash. But a task that is continued after a crash
 /// often crashes again, so the first of such a series is chosen. Only the job id shows that it is the same task, since
 /// another task may get the same address.
-fn latest_cause(crashes: &[Report], earlier_count: usize) -> Option<usize> {
+fn latest_cause(crashes: &[CrashDetails], earlier_count: usize) -> Option<usize> {
     let last_dump = (earlier_count..crashes.len()).rfind(|index| !crashes[*index].is_bad_access());
     let crashes = last_dump.map_or(crashes, |index| &crashes[..=index]);
     let last = crashes.last()?;
-    let is_same_task = |crash: &&Report| {
+    let is_same_task = |crash: &&CrashDetails| {
         last.job_id.is_some() && crash.job_id == last.job_id && crash.task_address == last.task_address
     };
     let series_length = crashes[earlier_count..].iter().rev().take_while(is_same_task).count();
@@ -249,11 +255,11 @@ fn read_log(path: &Path) -> io::Result<Vec<u8>> {
 
 impl CrashReport {
     /// Builds the reply for the chosen crash. If there is none, `otherwise` is its summary.
-    fn of(crashes: &[Report], chosen: Option<usize>, otherwise: &str) -> Self {
+    fn of(crashes: &[CrashDetails], chosen: Option<usize>, otherwise: &str) -> Self {
         let crash = chosen.and_then(|index| crashes.get(index));
-        let crash = crash.map(|crash| Report { frames: folded(&crash.frames), ..crash.clone() });
+        let crash = crash.map(|crash| CrashDetails { frames: folded(&crash.frames), ..crash.clone() });
         let first = chosen.unwrap_or(0).min(crashes.len().saturating_sub(MAX_LISTED));
-        let listed = |crash: &Report| ListedCrash {
+        let listed = |crash: &CrashDetails| ListedCrash {
             id: crash.id.clone(),
             task: crash.task.clone(),
             summary: crash.summary.clone(),

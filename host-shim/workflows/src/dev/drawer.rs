@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use fleet_client::link::{Data, Link, Transfer, Watcher};
+use fleet_client::link::{DaemonLink, StreamData, TransferState, Watcher};
 use protocol::messages::fs::{Delete, MakeDir, Read, Write};
 use protocol::{Error, ErrorCode, Result};
 use sha2::{Digest, Sha256};
@@ -37,7 +37,7 @@ impl OwnDrawer {
 
     /// Deletes the files that an earlier run sent and `build` lacks, and returns them. It then records the build's
     /// files as sent, so call it before sending them.
-    pub async fn remove_stale_files(&self, link: &Link, build: &Build, watcher: &Watcher) -> Result<Vec<String>> {
+    pub async fn remove_stale_files(&self, link: &DaemonLink, build: &Build, watcher: &Watcher) -> Result<Vec<String>> {
         let sent_before = self.read_list(link, watcher).await?;
         if sent_before == build.files {
             return Ok(Vec::new());
@@ -64,7 +64,7 @@ impl OwnDrawer {
 
     /// Deletes the drawers of removed files, which would be in the way of a file with their name. Deleting one that is
     /// not empty fails, and that is ignored.
-    async fn remove_emptied_drawers(&self, link: &Link, removed: &[String], watcher: &Watcher) {
+    async fn remove_emptied_drawers(&self, link: &DaemonLink, removed: &[String], watcher: &Watcher) {
         let drawers: BTreeSet<&str> =
             removed.iter().flat_map(|file| file.match_indices('/').map(|(slash, _)| &file[..slash])).collect();
         for drawer in drawers.into_iter().rev() {
@@ -72,22 +72,22 @@ impl OwnDrawer {
         }
     }
 
-    async fn read_list(&self, link: &Link, watcher: &Watcher) -> Result<Vec<String>> {
+    async fn read_list(&self, link: &DaemonLink, watcher: &Watcher) -> Result<Vec<String>> {
         let request = Read { path: self.list_path(), max_bytes: Some(LONGEST_LIST), ..Read::default() };
         let mut bytes = Vec::new();
-        match link.transfer(&request, Data::Into(&mut bytes), &mut Transfer::default(), watcher).await {
+        match link.transfer(&request, StreamData::Into(&mut bytes), &mut TransferState::default(), watcher).await {
             Ok(_) => Ok(listed_files(&String::from_utf8_lossy(&bytes))),
             Err(error) if error.code == ErrorCode::NOT_FOUND => Ok(Vec::new()),
             Err(error) => Err(error),
         }
     }
 
-    async fn write_list(&self, link: &Link, files: &[String], watcher: &Watcher) -> Result<()> {
+    async fn write_list(&self, link: &DaemonLink, files: &[String], watcher: &Watcher) -> Result<()> {
         link.call(&MakeDir { path: self.path.clone(), parents: true }, watcher).await?;
         let text = format!("{HEADER}\n{}\n", files.join("\n"));
         let request = Write { path: self.list_path(), ..Write::default() };
-        let mut transfer = Transfer { total: Some(text.len() as u64), ..Transfer::default() };
-        link.transfer(&request, Data::From(&mut text.as_bytes()), &mut transfer, watcher).await?;
+        let mut transfer = TransferState { total: Some(text.len() as u64), ..TransferState::default() };
+        link.transfer(&request, StreamData::From(&mut text.as_bytes()), &mut transfer, watcher).await?;
         Ok(())
     }
 }

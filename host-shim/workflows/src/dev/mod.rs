@@ -12,5 +12,5 @@ pub use self::run::{DevRun, DevRunResult};
 
 /// The `dev_` tools.
 pub fn tools() -> Vec<Tool> {
-    [Tool::of::<DevRun>(), Tool::of::<crate::crash::Request>()].into_iter().chain(recover::tools()).collect()
+    [Tool::of::<DevRun>(), Tool::of::<crate::crash::GetCrashReport>()].into_iter().chain(recover::tools()).collect()
 }

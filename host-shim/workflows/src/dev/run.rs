@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use fleet_client::fleet::Target;
+use fleet_client::fleet::FleetTarget;
 use fleet_client::link::Watcher;
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::messages::dev::{self, Outcome, Sandboxing};
 use protocol::messages::sys::Expunged;
 use protocol::methods::Traits;
@@ -14,8 +14,8 @@ use protocol::{Error, ErrorCode, Method, Result, record, tree};
 use super::build::{Build, file_name, is_loadable};
 use super::drawer::OwnDrawer;
 use crate::crash::tool::{CrashReport, blocking};
-use crate::crash::{Report, Sources, log, merged};
-use crate::mirror::{self, Mirror};
+use crate::crash::{CrashDetails, DebugSources, log, merge_reports};
+use crate::mirror::{self, MirrorRequest};
 use crate::transfer::scripts::crlf_warning;
 use crate::{defaults, sandbox};
 
@@ -69,7 +69,7 @@ record! {
         /// How much less memory is free after its end. Libraries that it loaded, its output and other programs count too.
         leaked_bytes: Option<u64> = None,
         /// Its crash.
-        crash: Option<Report> = None,
+        crash: Option<CrashDetails> = None,
         /// After a crash, the end of the kernel's debug buffer.
         debug_ring: Vec<String>,
         /// After a crash, the end of the serial log.
@@ -108,7 +108,7 @@ impl HostTool for DevRun {
         the crash with its function, file and line.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<DevRunResult> {
+    async fn run(self, call: ToolContext<'_>) -> Result<DevRunResult> {
         let target = call.target()?;
         fleet_machines::gdb::require_running(call.fleet, target).await?;
         let (build, sources) = self.read_build().await?;
@@ -135,20 +135,20 @@ impl HostTool for DevRun {
 
         add_libraries(&mut request, &build, &ran.removed);
         let ended = link.call(&request, call.watcher).await?;
-        Ok(ran.with_end(call, ended, sources.running(program.unwrap_or_default())).await)
+        Ok(ran.with_end(call, ended, sources.with_main_program(program.unwrap_or_default())).await)
     }
 }
 
 impl DevRun {
     /// Lists the build's files, and finds the files that have its debug information.
-    async fn read_build(&self) -> Result<(Build, Sources)> {
+    async fn read_build(&self) -> Result<(Build, DebugSources)> {
         let request = self.clone();
         blocking(move || {
             let local_path = Path::new(&request.local_path);
             let build = Build::at(local_path, &request.exclude)?;
             let sources = match request.elf {
-                Some(elf) => Sources::at(elf.as_ref())?,
-                None => Sources::beside(local_path),
+                Some(elf) => DebugSources::at(elf.as_ref())?,
+                None => DebugSources::for_build(local_path),
             };
             Ok((build, sources))
         })
@@ -173,11 +173,11 @@ impl DevRun {
         }
     }
 
-    async fn deploy(&self, call: Call<'_>, build: &Build, ran: &mut DevRunResult) -> Result<()> {
+    async fn deploy(&self, call: ToolContext<'_>, build: &Build, ran: &mut DevRunResult) -> Result<()> {
         let remote_path =
             if build.is_single_file { tree::join(&ran.remote_path, &build.name) } else { ran.remote_path.clone() };
         let (local_path, exclude) = (self.local_path.clone(), self.exclude.clone());
-        let request = Mirror { local_path, remote_path, exclude, ..Mirror::default() };
+        let request = MirrorRequest { local_path, remote_path, exclude, ..MirrorRequest::default() };
         let mirrored = mirror::mirror(call.target()?, request, call.watcher).await?;
         if let Some(first) = mirrored.failed.first() {
             let message = format!("Nothing was run, since {} of the files did not arrive", mirrored.failed_count);
@@ -192,7 +192,7 @@ impl DevRun {
 }
 
 /// Fails if the target could not run the request, and turns `sandbox: auto` off where the config rules it out.
-async fn check_target(target: &Target, request: &mut dev::Run, watcher: &Watcher) -> Result<()> {
+async fn check_target(target: &FleetTarget, request: &mut dev::Run, watcher: &Watcher) -> Result<()> {
     if let Some(program) = &request.program {
         dev::as_command(program)?;
     }
@@ -231,7 +231,7 @@ fn add_libraries(request: &mut dev::Run, build: &Build, removed: &[String]) {
 
 impl DevRunResult {
     /// Adds the daemon's reply, and explains a crash. The program has run, so nothing here may fail the call.
-    async fn with_end(mut self, call: Call<'_>, mut ended: dev::Ran, sources: Sources) -> Self {
+    async fn with_end(mut self, call: ToolContext<'_>, mut ended: dev::Ran, sources: DebugSources) -> Self {
         self.notes.append(&mut ended.notes);
         if ended.outcome == Outcome::CRASHED {
             match explain_crash(call, &ended, sources).await {
@@ -265,15 +265,15 @@ impl DevRunResult {
 }
 
 /// The crash that the daemon or SandboxVM has reported, with its source lines and the machine's logs.
-async fn explain_crash(call: Call<'_>, ended: &dev::Ran, sources: Sources) -> Result<CrashReport> {
+async fn explain_crash(call: ToolContext<'_>, ended: &dev::Ran, sources: DebugSources) -> Result<CrashReport> {
     let report = match &ended.crash {
-        Some(crash) => Some(Report::of_daemon(crash, &[])),
-        None => merged(log::parse(&ended.trap_lines.join("\n"))).pop(),
+        Some(crash) => Some(CrashDetails::from_daemon(crash, &[])),
+        None => merge_reports(log::parse(&ended.trap_lines.join("\n"))).pop(),
     };
     let mut report = report.ok_or_else(|| {
         Error::new(ErrorCode::NOT_FOUND, "SandboxVM's report did not reach the debug buffer")
             .hint("Capture the serial port and call dev_crash_report, or run it with sandbox: never")
     })?;
     report.job_id = Some(ended.job_id);
-    crate::crash::Request::default().of_machine(call, sources, Some(report)).await
+    crate::crash::GetCrashReport::default().report_from_machine(call, sources, Some(report)).await
 }

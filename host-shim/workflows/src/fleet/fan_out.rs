@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::link::Watcher;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -23,7 +23,7 @@ record! {
 }
 
 /// Whether the target has all of these tags, ignoring case.
-pub fn has_tags(target: &Target, tags: &Option<Vec<String>>) -> bool {
+pub fn has_tags(target: &FleetTarget, tags: &Option<Vec<String>>) -> bool {
     let has = |tag: &String| target.config.tags.iter().any(|own| own.to_lowercase() == tag.trim().to_lowercase());
     tags.iter().flatten().all(has)
 }
@@ -32,7 +32,7 @@ impl Selection {
     /// Returns the selected machines, each once, in the config's order.
     ///
     /// Selecting none is an error, since a typo in a tag would otherwise look like success.
-    pub fn choose<'a>(&self, fleet: &'a Fleet) -> Result<Vec<&'a Target>> {
+    pub fn choose<'a>(&self, fleet: &'a Fleet) -> Result<Vec<&'a FleetTarget>> {
         for name in self.targets.iter().flatten() {
             if name.trim().is_empty() {
                 return Err(Error::invalid("targets", "A name in `targets` is empty")
@@ -42,7 +42,7 @@ impl Selection {
             fleet.target(Some(name.trim()))?;
         }
 
-        let is_named = |target: &Target| {
+        let is_named = |target: &FleetTarget| {
             self.targets.as_ref().is_none_or(|names| names.iter().any(|name| name.trim() == target.config.name))
         };
         let chosen: Vec<_> =
@@ -57,7 +57,7 @@ impl Selection {
 }
 
 /// Converts the timeout parameter `name` to a duration, and checks that it is above zero and within the limit.
-pub fn duration(name: &str, time: Millis) -> Result<Duration> {
+pub fn checked_timeout(name: &str, time: Millis) -> Result<Duration> {
     let time = Duration::from_millis(time.0);
     if time.is_zero() || time > MAX_TIMEOUT {
         return Err(Error::invalid(name, format!("`{name}` must be above 0 and at most {}", MAX_TIMEOUT.as_secs())));
@@ -67,7 +67,7 @@ pub fn duration(name: &str, time: Millis) -> Result<Duration> {
 
 /// When to stop waiting for the machines that have not answered.
 #[derive(Clone, Copy, Default)]
-pub struct Enough {
+pub struct StopAfter {
     /// Stop after this long.
     pub time: Option<Duration>,
     /// Stop once this many have succeeded.
@@ -79,11 +79,11 @@ pub struct Enough {
 /// A target that has not answered when the waiting stops gets an error. If its call was sent, that still runs to its
 /// end.
 pub async fn fan_out<'a, T, Work: Future<Output = Result<T>>>(
-    targets: &[&'a Target],
-    stop_after: Enough,
+    targets: &[&'a FleetTarget],
+    stop_after: StopAfter,
     watcher: &Watcher,
     is_success: impl Fn(&T) -> bool,
-    work: impl Fn(&'a Target) -> Work,
+    work: impl Fn(&'a FleetTarget) -> Work,
 ) -> Vec<Result<T>> {
     let mut running = FuturesUnordered::new();
     for (index, target) in targets.iter().enumerate() {
@@ -105,7 +105,7 @@ pub async fn fan_out<'a, T, Work: Future<Output = Result<T>>>(
     };
     let timed_out = tokio::time::timeout(stop_after.time.unwrap_or(Duration::MAX), gather).await.is_err();
 
-    let unanswered = |target: &Target| {
+    let unanswered = |target: &FleetTarget| {
         let name = &target.config.name;
         let error = match stop_after.time {
             Some(time) if timed_out => Error::new(ErrorCode::TIMEOUT, format!("{name} did not answer within {time:?}")),

@@ -1,12 +1,12 @@
 //! The tool `notify_fleet`, which shows a pop-up on many machines.
 
-use fleet_client::tool::{Call, HostTool, Scope};
+use fleet_client::tool::{HostTool, Scope, ToolContext};
 use protocol::messages::app::Notify;
 use protocol::methods::Traits;
 use protocol::wire::{Inline, Millis};
 use protocol::{Result, record};
 
-use super::fan_out::{Enough, Selection, duration, fan_out};
+use super::fan_out::{Selection, StopAfter, checked_timeout, fan_out};
 
 record! {
     /// The tool `notify_fleet`.
@@ -47,10 +47,12 @@ impl HostTool for NotifyFleet {
     const TRAITS: Traits = Traits::WRITE;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<FleetNotified> {
+    async fn run(self, call: ToolContext<'_>) -> Result<FleetNotified> {
         let targets = self.selection.0.choose(call.fleet)?;
-        let stop_after =
-            Enough { time: Some(duration("per_target_timeout_s", self.per_target_timeout_s)?), successes: None };
+        let stop_after = StopAfter {
+            time: Some(checked_timeout("per_target_timeout_s", self.per_target_timeout_s)?),
+            successes: None,
+        };
         let popup = &self.popup.0;
         let quiet = &call.watcher.quiet();
         let outcomes = fan_out(

@@ -2,10 +2,10 @@
 //!
 //! The source pushes it directly if it can. Otherwise it is downloaded and uploaded, each of which resumes by itself.
 
-use fleet_client::fleet::{Fleet, Target};
-use fleet_client::link::{Link, Watcher};
+use fleet_client::fleet::{Fleet, FleetTarget};
+use fleet_client::link::{DaemonLink, Watcher};
 use fleet_client::local_files::local_error;
-use fleet_client::tool::{Call, HostTool, Scope};
+use fleet_client::tool::{HostTool, Scope, ToolContext};
 use protocol::amiga::path::ends_with_separator;
 use protocol::messages::fs::{Kind, Protect, SetComment, SetDate, Stat, Status};
 use protocol::messages::peer::{GetTicket, Push};
@@ -14,8 +14,8 @@ use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result, named, record};
 
 use crate::transfer::CHUNK_SIZE;
-use crate::transfer::download::{Download, download};
-use crate::transfer::upload::{Upload, upload};
+use crate::transfer::download::{DownloadFile, download};
+use crate::transfer::upload::{UploadFile, upload};
 
 /// How long the ticket that lets the source push the file stays valid.
 const TICKET_LIFETIME: Millis = Millis(60_000);
@@ -82,7 +82,7 @@ impl HostTool for RelayFile {
     const TRAITS: Traits = Traits::DESTRUCTIVE;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, Call { fleet, watcher, .. }: Call<'_>) -> Result<Relayed> {
+    async fn run(self, ToolContext { fleet, watcher, .. }: ToolContext<'_>) -> Result<Relayed> {
         let Self { src_target, src_path, dst_target, mut dst_path } = self;
         let source = named_target(fleet, "src_target", &src_target)?;
         let destination = named_target(fleet, "dst_target", &dst_target)?;
@@ -111,9 +111,11 @@ impl HostTool for RelayFile {
         let folder = fleet_client::private_folders::temporary()
             .map_err(|error| local_error("write", &std::env::temp_dir(), &error))?;
         let local_path = folder.path().join("relayed").display().to_string();
-        let fetch = Download { remote_path: src_path.clone(), local_path: local_path.clone(), ..Download::default() };
+        let fetch =
+            DownloadFile { remote_path: src_path.clone(), local_path: local_path.clone(), ..DownloadFile::default() };
         let bytes = download(source, fetch, watcher).await.map_err(on_machine(source))?.summary.0.bytes_total;
-        let send = Upload { local_path, remote_path: dst_path.clone(), chunk_size: CHUNK_SIZE, ..Upload::default() };
+        let send =
+            UploadFile { local_path, remote_path: dst_path.clone(), chunk_size: CHUNK_SIZE, ..UploadFile::default() };
         upload(destination, send, watcher).await.map_err(on_machine(destination))?;
         let kept = copy_attributes(destination.link().await?, &dst_path, original, watcher).await;
         Ok(Relayed {
@@ -127,7 +129,13 @@ impl HostTool for RelayFile {
 }
 
 /// Gets a ticket from the destination, and has the source push the file with it. Returns the file's length.
-async fn push(source: &Target, path: &str, destination: &Target, dest: &str, watcher: &Watcher) -> Result<u64> {
+async fn push(
+    source: &FleetTarget,
+    path: &str,
+    destination: &FleetTarget,
+    dest: &str,
+    watcher: &Watcher,
+) -> Result<u64> {
     if source.link().await?.channel().key.is_none() {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, format!("{} has no key", source.config.name)));
     }
@@ -150,7 +158,7 @@ async fn push(source: &Target, path: &str, destination: &Target, dest: &str, wat
 }
 
 /// Looks up the target that a parameter names. A blank name is an error, and does not mean the default machine.
-fn named_target<'a>(fleet: &'a Fleet, parameter: &str, name: &str) -> Result<&'a Target> {
+fn named_target<'a>(fleet: &'a Fleet, parameter: &str, name: &str) -> Result<&'a FleetTarget> {
     match name.trim() {
         "" => {
             Err(Error::invalid(parameter, format!("`{parameter}` is empty")).hint("fleet_list_targets gives the names"))
@@ -160,13 +168,13 @@ fn named_target<'a>(fleet: &'a Fleet, parameter: &str, name: &str) -> Result<&'a
 }
 
 /// Returns a function that puts the target's name before an error's message.
-fn on_machine(target: &Target) -> impl Fn(Error) -> Error {
+fn on_machine(target: &FleetTarget) -> impl Fn(Error) -> Error {
     |error| Error { message: format!("On {}: {}", target.config.name, error.message), ..error }
 }
 
 /// Gives the copy the original's comment, date and protection bits. All are tried, since a file system may lack only
 /// one.
-async fn copy_attributes(link: &Link, path: &str, original: Status, watcher: &Watcher) -> Result<()> {
+async fn copy_attributes(link: &DaemonLink, path: &str, original: Status, watcher: &Watcher) -> Result<()> {
     let entry = original.entry.0;
     let comment = link.call(&SetComment { path: path.into(), comment: entry.comment }, watcher).await.map(drop);
     let date = link.call(&SetDate { path: path.into(), date: entry.modified_iso }, watcher).await.map(drop);

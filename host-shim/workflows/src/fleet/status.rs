@@ -3,11 +3,11 @@
 
 use std::time::Duration;
 
-use fleet_client::config::Daemon;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::config::DaemonLocation;
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::link::Watcher;
-use fleet_client::tool::{Call, HostTool, Scope};
-use fleet_machines::health::{self, State};
+use fleet_client::tool::{HostTool, Scope, ToolContext};
+use fleet_machines::health::{self, HealthState};
 use fleet_machines::qemu;
 use futures_util::future::join_all;
 use protocol::messages::sys::{GetLastAlert, GetMemory, GetUptime};
@@ -16,7 +16,7 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Result, record};
 use tokio::time::{Instant, timeout_at};
 
-use super::fan_out::{duration, has_tags};
+use super::fan_out::{checked_timeout, has_tags};
 
 const DEFAULT_TIMEOUT: Millis = Millis(5000);
 
@@ -68,7 +68,7 @@ record! {
         /// qemu, remote or sim.
         r#type: String,
         /// ready, unpaired, booting, stopping, crashed, paused, off, no_daemon or unknown.
-        state: State,
+        state: HealthState,
         /// The evidence for that state.
         detail: String,
         /// What to do, unless it is ready.
@@ -121,7 +121,7 @@ impl HostTool for ListTargets {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<Targets> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Targets> {
         Ok(Targets { targets: summaries(call.fleet, &self.tags).await })
     }
 }
@@ -131,20 +131,20 @@ pub async fn summaries(fleet: &Fleet, tags: &Option<Vec<String>>) -> Vec<TargetS
     join_all(tagged(fleet, tags).into_iter().map(|target| summary(fleet, target))).await
 }
 
-fn tagged<'a>(fleet: &'a Fleet, tags: &Option<Vec<String>>) -> Vec<&'a Target> {
+fn tagged<'a>(fleet: &'a Fleet, tags: &Option<Vec<String>>) -> Vec<&'a FleetTarget> {
     fleet.targets().iter().filter(|target| has_tags(target, tags)).collect()
 }
 
-async fn summary(fleet: &Fleet, target: &Target) -> TargetSummary {
+async fn summary(fleet: &Fleet, target: &FleetTarget) -> TargetSummary {
     let config = &target.config;
     TargetSummary {
         name: config.name.clone(),
         r#type: config.kind.clone(),
         display_name: config.display_name.clone(),
         machine: config.machine.clone(),
-        mcpd: if let Daemon::Remote(channel) = &config.daemon { Some(channel.endpoint.clone()) } else { None },
-        qmp: qemu::endpoint(fleet, target, qemu::Port::Qmp),
-        gdb: qemu::endpoint(fleet, target, qemu::Port::Gdb),
+        mcpd: if let DaemonLocation::Remote(channel) = &config.daemon { Some(channel.endpoint.clone()) } else { None },
+        qmp: qemu::endpoint(fleet, target, qemu::ControlPort::Qmp),
+        gdb: qemu::endpoint(fleet, target, qemu::ControlPort::Gdb),
         qemu_running: qemu::state(fleet, target).await.map(|guest| guest.is_running),
         tags: config.tags.clone(),
     }
@@ -158,13 +158,13 @@ impl HostTool for GetTargetStatus {
         Use it when a call cannot reach the machine.";
     const TRAITS: Traits = Traits::READ;
 
-    async fn run(self, call: Call<'_>) -> Result<TargetStatus> {
-        Ok(status(call.fleet, call.target()?, duration("timeout_s", self.timeout_s)?).await)
+    async fn run(self, call: ToolContext<'_>) -> Result<TargetStatus> {
+        Ok(status(call.fleet, call.target()?, checked_timeout("timeout_s", self.timeout_s)?).await)
     }
 }
 
 /// Probes a machine, and reports its state.
-pub async fn status(fleet: &Fleet, target: &Target, timeout: Duration) -> TargetStatus {
+pub async fn status(fleet: &Fleet, target: &FleetTarget, timeout: Duration) -> TargetStatus {
     let health = health::probe(fleet, target, timeout).await;
     TargetStatus {
         name: target.config.name.clone(),
@@ -173,7 +173,7 @@ pub async fn status(fleet: &Fleet, target: &Target, timeout: Duration) -> Target
         detail: health.detail,
         fix: health.fix.map(fleet_client::config::with_restart_advice),
         qemu_running: health.guest.as_ref().map(|guest| guest.is_running),
-        mcpd_reachable: (!matches!(target.config.daemon, Daemon::None)).then_some(health.daemon.is_some()),
+        mcpd_reachable: (!matches!(target.config.daemon, DaemonLocation::None)).then_some(health.daemon.is_some()),
         qmp_reachable: health.guest.and_then(|guest| guest.qmp_answers),
     }
 }
@@ -185,8 +185,8 @@ impl HostTool for TakeSnapshot {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<FleetSnapshot> {
-        let timeout = duration("timeout_s", self.timeout_s)?;
+    async fn run(self, call: ToolContext<'_>) -> Result<FleetSnapshot> {
+        let timeout = checked_timeout("timeout_s", self.timeout_s)?;
         let each =
             tagged(call.fleet, &self.tags).into_iter().map(|target| vitals(call.fleet, target, timeout, call.watcher));
         Ok(FleetSnapshot { targets: join_all(each).await })
@@ -194,7 +194,7 @@ impl HostTool for TakeSnapshot {
 }
 
 /// Probes a machine and, if it is ready, fetches its figures. The timeout covers both.
-async fn vitals(fleet: &Fleet, target: &Target, timeout: Duration, watcher: &Watcher) -> Vitals {
+async fn vitals(fleet: &Fleet, target: &FleetTarget, timeout: Duration, watcher: &Watcher) -> Vitals {
     let deadline = Instant::now() + timeout;
     let mut vitals = Vitals {
         status: Inline(status(fleet, target, timeout).await),
@@ -203,7 +203,7 @@ async fn vitals(fleet: &Fleet, target: &Target, timeout: Duration, watcher: &Wat
         ..Vitals::default()
     };
     vitals.error = match vitals.status.0.state {
-        State::READY => match timeout_at(deadline, measure(target, &mut vitals, watcher)).await {
+        HealthState::READY => match timeout_at(deadline, measure(target, &mut vitals, watcher)).await {
             Ok(measured) => measured.err().map(|error| error.to_string()),
             Err(_) => Some(format!("It did not answer within {timeout:?}.")),
         },
@@ -213,7 +213,7 @@ async fn vitals(fleet: &Fleet, target: &Target, timeout: Duration, watcher: &Wat
 }
 
 /// Fills in the uptime, the free memory and the last alert.
-async fn measure(target: &Target, vitals: &mut Vitals, watcher: &Watcher) -> Result<()> {
+async fn measure(target: &FleetTarget, vitals: &mut Vitals, watcher: &Watcher) -> Result<()> {
     let link = target.link().await?;
     let (uptime, memory, alert) = tokio::try_join!(
         link.call(&GetUptime {}, watcher),

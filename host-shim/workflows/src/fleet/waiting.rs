@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use fleet_client::config::Daemon;
-use fleet_client::fleet::Target;
-use fleet_client::tool::{Call, HostTool};
-use fleet_machines::health::State;
+use fleet_client::config::DaemonLocation;
+use fleet_client::fleet::FleetTarget;
+use fleet_client::tool::{HostTool, ToolContext};
+use fleet_machines::health::HealthState;
 use futures_util::future::join_all;
 use protocol::messages::sys::GetUptime;
 use protocol::methods::Traits;
@@ -13,7 +13,7 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::fan_out::{Selection, duration};
+use super::fan_out::{Selection, checked_timeout};
 use super::status::{TargetStatus, status};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -61,14 +61,14 @@ impl HostTool for WaitReady {
         If time runs out, `ready` is false and the result says why.";
     const TRAITS: Traits = Traits::READ;
 
-    async fn run(self, call: Call<'_>) -> Result<FleetReadiness> {
+    async fn run(self, call: ToolContext<'_>) -> Result<FleetReadiness> {
         let targets = match (&self.selection.0, call.target_name) {
             (Selection { targets: None, tags: None }, _) => vec![call.target()?],
             (selection, None) => selection.choose(call.fleet)?,
             (_, Some(_)) => return Err(Error::invalid("target", "Pass either `target`, or `targets` and `tags`")),
         };
         let started = Instant::now();
-        let time_limit = duration("timeout_s", self.timeout_s)?;
+        let time_limit = checked_timeout("timeout_s", self.timeout_s)?;
         let all = join_all(targets.into_iter().map(|target| self.wait(call, target, started, time_limit)));
         let targets = call.watcher.cancel.run_until_cancelled(all).await.ok_or_else(Error::cancelled)?;
         let waited_s = Millis(started.elapsed().as_millis() as u64);
@@ -78,17 +78,23 @@ impl HostTool for WaitReady {
 
 impl WaitReady {
     /// Polls one machine until it is ready, it can never become ready, or the time is up.
-    async fn wait(&self, call: Call<'_>, target: &Target, started: Instant, time_limit: Duration) -> Readiness {
+    async fn wait(
+        &self,
+        call: ToolContext<'_>,
+        target: &FleetTarget,
+        started: Instant,
+        time_limit: Duration,
+    ) -> Readiness {
         let time_left = || time_limit.saturating_sub(started.elapsed());
         // The config is read only once, so waiting cannot help a target that lacks a key or a daemon.
         let is_hopeless = |state| match &target.config.daemon {
-            Daemon::Remote(channel) => channel.key.is_none() && state == State::UNPAIRED,
-            other => matches!(other, Daemon::None),
+            DaemonLocation::Remote(channel) => channel.key.is_none() && state == HealthState::UNPAIRED,
+            other => matches!(other, DaemonLocation::None),
         };
         loop {
             let probe_timeout = time_left().clamp(POLL_INTERVAL.min(time_limit), MAX_PROBE_TIMEOUT);
             let mut status = status(call.fleet, target, probe_timeout).await;
-            let mut ready = status.state == State::READY;
+            let mut ready = status.state == HealthState::READY;
             if ready && let Some(within) = self.booted_within_s {
                 let uptime = async { target.link().await?.call(&GetUptime {}, call.watcher).await };
                 let uptime = timeout(time_left().clamp(POLL_INTERVAL, MAX_PROBE_TIMEOUT), uptime)

@@ -1,7 +1,7 @@
 //! `installer_list_machines` and `installer_required_files`: what the recipes say.
 
-use fleet_client::tool::{Call, HostTool, Scope};
-use installer_payload::recipes::{DAEMON, MACHINE_HINT, MACHINES, Machine};
+use fleet_client::tool::{HostTool, Scope, ToolContext};
+use installer_payload::recipes::{DAEMON, MACHINE_HINT, MACHINES, MachineRecipe};
 use protocol::methods::Traits;
 use protocol::{Error, Result, record};
 
@@ -73,12 +73,12 @@ impl HostTool for ListMachines {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, _: Call<'_>) -> Result<Machines> {
+    async fn run(self, _: ToolContext<'_>) -> Result<Machines> {
         Ok(Machines { machines: MACHINES.iter().map(describe).collect() })
     }
 }
 
-fn describe(machine: &Machine) -> MachineDescription {
+fn describe(machine: &MachineRecipe) -> MachineDescription {
     let with_role = |role| machine.archives.iter().filter(move |archive| archive.role == role);
     MachineDescription {
         machine_id: machine.id.into(),
@@ -100,9 +100,9 @@ impl HostTool for RequiredFiles {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<Requirements> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Requirements> {
         let name = own_or_default(self.machine, &call.fleet.settings.install.machine);
-        let machine = name.as_deref().and_then(Machine::named).ok_or_else(|| {
+        let machine = name.as_deref().and_then(MachineRecipe::named).ok_or_else(|| {
             let unknown = |name| format!("There is no recipe for the machine {name:?}");
             Error::invalid("machine", name.map_or("No machine is named".into(), unknown)).hint(MACHINE_HINT)
         })?;

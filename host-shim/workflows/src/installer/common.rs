@@ -1,7 +1,7 @@
 //! What the installer's tools share.
 
-use fleet_client::link::Link;
-use fleet_client::tool::Call;
+use fleet_client::link::DaemonLink;
+use fleet_client::tool::ToolContext;
 use protocol::Result;
 
 /// The call's own value, or else the config's. An empty value means none, even if the config has one.
@@ -10,7 +10,7 @@ pub fn own_or_default(own: Option<String>, defaults: &Option<String>) -> Option<
 }
 
 /// The link to the call's target. It fails at once for a guest that the debugger has halted.
-pub async fn link(call: Call<'_>) -> Result<&Link> {
+pub async fn link(call: ToolContext<'_>) -> Result<&DaemonLink> {
     fleet_machines::gdb::require_running(call.fleet, call.target()?).await?;
     call.target()?.link().await
 }

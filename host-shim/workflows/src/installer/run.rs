@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use fleet_client::link::{Link, Watcher};
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::link::{DaemonLink, Watcher};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::messages::exec::Stop;
 use protocol::messages::installer::{Checks, GetStatus, Report, Run, Standing};
 use protocol::methods::Traits;
@@ -54,7 +54,7 @@ impl HostTool for RunInstaller {
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
     const WRITING_PARAMETERS: &[&str] = &["confirm"];
 
-    async fn run(self, call: Call<'_>) -> Result<Report> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Report> {
         let InstallX5000 { dest_volume, iso_filename, sources_dir, dry_run, confirm, wait_s, serial_shell } =
             self.options.0;
         if !dry_run && !confirm {
@@ -88,13 +88,13 @@ impl HostTool for InstallX5000 {
     const TRAITS: Traits = RunInstaller::TRAITS;
     const WRITING_PARAMETERS: &[&str] = RunInstaller::WRITING_PARAMETERS;
 
-    async fn run(self, call: Call<'_>) -> Result<Report> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Report> {
         RunInstaller { machine: Some("X5000".into()), options: Inline(self) }.run(call).await
     }
 }
 
 /// Makes the checks and lists the steps, counting the files of this computer as staged.
-async fn dry_run_only(link: &Link, mut install: InstallRequest, watcher: &Watcher) -> Result<Report> {
+async fn dry_run_only(link: &DaemonLink, mut install: InstallRequest, watcher: &Watcher) -> Result<Report> {
     let serial_shell = install.serial_shell;
     if install.sources_dir.is_none() {
         return link.call(&Run { choice: Inline(install.choice), serial_shell, ..Run::default() }, watcher).await;
@@ -122,7 +122,13 @@ async fn dry_run_only(link: &Link, mut install: InstallRequest, watcher: &Watche
 /// Polls the install and reports its progress, until it ends or `wait` is over.
 ///
 /// Cancelling the call stops the job. A call that is dropped, or loses the link, leaves it running.
-async fn follow(link: &Link, mut report: Report, wait: Millis, staged_bytes: u64, watcher: &Watcher) -> Result<Report> {
+async fn follow(
+    link: &DaemonLink,
+    mut report: Report,
+    wait: Millis,
+    staged_bytes: u64,
+    watcher: &Watcher,
+) -> Result<Report> {
     let started = Instant::now();
     let job_id = report.job_id.unwrap_or_default();
     loop {

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use amiga_media::{Format, Kind, Stopped};
+use amiga_media::{CallbackFailed, MediaEntryKind, MediaFormat};
 use fleet_client::local_files::local_error;
-use fleet_client::tool::{Call, HostTool, Scope};
-use installer_payload::recipes::{self, DAEMON, MACHINES, Machine, OPTIONAL_FILES};
+use fleet_client::tool::{HostTool, Scope, ToolContext};
+use installer_payload::recipes::{self, DAEMON, MACHINES, MachineRecipe, OPTIONAL_FILES};
 use protocol::amiga::charset::Charset;
 use protocol::json::Json;
 use protocol::messages::installer::Incoming;
@@ -60,8 +60,8 @@ impl MediaFile {
         let unreadable = |error: &io::Error| local_error("read", &self.path, error).hint("Check sources_dir");
         let file = File::open(&self.path).map_err(|error| unreadable(&error))?;
         let mut reader = ArchiveReader { file, size: self.size, failure: None };
-        let listed = amiga_media::list(&mut reader, Format::Lha, Charset::LATIN_1, &mut |entry| {
-            if let Kind::File(content) = entry.kind {
+        let listed = amiga_media::list(&mut reader, MediaFormat::Lha, Charset::LATIN_1, &mut |entry| {
+            if let MediaEntryKind::File(content) = entry.kind {
                 incoming.unpacked_size = incoming.unpacked_size.saturating_add(content.size);
             }
             Ok(())
@@ -86,14 +86,14 @@ struct ArchiveReader {
     failure: Option<io::Error>,
 }
 
-impl amiga_media::Source for ArchiveReader {
+impl amiga_media::MediaSource for ArchiveReader {
     fn size(&self) -> u64 {
         self.size
     }
 
-    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), Stopped> {
+    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), CallbackFailed> {
         self.failure = self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(buffer)).err();
-        if self.failure.is_some() { Err(Stopped) } else { Ok(()) }
+        if self.failure.is_some() { Err(CallbackFailed) } else { Ok(()) }
     }
 }
 
@@ -182,7 +182,7 @@ impl HostTool for ScanSources {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<Scanned> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Scanned> {
         let sources_dir =
             own_or_default(self.sources_dir, &call.fleet.settings.install.sources_dir).ok_or_else(no_folder)?;
         let exists = Path::new(&sources_dir).is_dir();
@@ -191,7 +191,7 @@ impl HostTool for ScanSources {
         let iso_files =
             Json(discs.filter(|it| !it.1.is_empty()).map(|(id, names)| (id.into(), names.into())).collect());
         let machines: Vec<String> = iso_files.0.keys().cloned().collect();
-        let is_disc = |name: &str| Machine::of_disc(name).is_some() || recipes::is_unsupported_disc(name);
+        let is_disc = |name: &str| MachineRecipe::of_disc(name).is_some() || recipes::is_unsupported_disc(name);
         Ok(Scanned {
             sources_dir,
             exists,

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use installer_payload::recipes::STAGING;
 use protocol::messages::fs::MakeDir;
 use protocol::methods::Traits;
@@ -11,7 +11,7 @@ use protocol::{Result, record};
 
 use super::sources::no_folder;
 use super::survey::{InstallRequest, MediaSurvey};
-use crate::transfer::upload::{Upload, upload};
+use crate::transfer::upload::{UploadFile, upload};
 
 record! {
     pub struct StageMedia {
@@ -39,7 +39,7 @@ record! {
         /// The drawer that holds the media.
         staging_dir: String,
         /// The files that were sent.
-        files_staged: Vec<StagedFile>,
+        files_staged: Vec<SentFile>,
         /// Their lengths together.
         total_bytes: u64,
         /// The bytes that were sent, after compression.
@@ -50,7 +50,7 @@ record! {
         skipped: Vec<String>,
     }
 
-    pub struct StagedFile {
+    pub struct SentFile {
         /// iso, update, enhancer, extra, daemon or optional.
         role: String,
         /// The file on this computer.
@@ -78,7 +78,7 @@ impl HostTool for StageMedia {
         already, and resumes what was cut short. installer_run does this by itself.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<StageResult> {
+    async fn run(self, call: ToolContext<'_>) -> Result<StageResult> {
         let mut install =
             InstallRequest::new(call, [self.dest_volume, self.machine, self.iso_filename, self.sources_dir])?;
         install.sources_dir.as_ref().ok_or_else(no_folder)?;
@@ -89,7 +89,7 @@ impl HostTool for StageMedia {
 }
 
 /// Sends the files that are not staged yet. Nothing is sent unless every check has passed.
-pub async fn stage(call: Call<'_>, survey: MediaSurvey) -> Result<StageResult> {
+pub async fn stage(call: ToolContext<'_>, survey: MediaSurvey) -> Result<StageResult> {
     let MediaSurvey { checks, files } = survey.passed()?;
     let target = call.target()?;
     let started = Instant::now();
@@ -111,11 +111,12 @@ pub async fn stage(call: Call<'_>, survey: MediaSurvey) -> Result<StageResult> {
         let local_path = file.source.path.display().to_string();
         let remote_path = file.staged_path;
         let sent =
-            upload(target, Upload { local_path, remote_path, resume: true, ..Upload::default() }, &watcher).await?;
+            upload(target, UploadFile { local_path, remote_path, resume: true, ..UploadFile::default() }, &watcher)
+                .await?;
         let summary = sent.summary.0;
         staged.total_bytes += summary.bytes_total;
         staged.total_compressed += sent.bytes_sent_compressed;
-        staged.files_staged.push(StagedFile {
+        staged.files_staged.push(SentFile {
             role: file.role,
             src: summary.local_path,
             dst: summary.remote_path,

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use fleet_client::link::{Link, Watcher};
+use fleet_client::link::{DaemonLink, Watcher};
 use fleet_client::local_files::local_error;
-use fleet_client::tool::{Call, HostTool};
-use installer_payload::recipes::{DAEMON, Machine};
+use fleet_client::tool::{HostTool, ToolContext};
+use installer_payload::recipes::{DAEMON, MachineRecipe};
 use protocol::messages::installer::{self, Checks, Choice, Incoming, Preflight, Surveyed};
 use protocol::methods::Traits;
 use protocol::wire::Inline;
@@ -42,14 +42,17 @@ pub struct MediaSurvey {
 }
 
 impl InstallRequest {
-    pub fn new(call: Call<'_>, [dest_volume, machine, iso_filename, sources_dir]: [Option<String>; 4]) -> Result<Self> {
+    pub fn new(
+        call: ToolContext<'_>,
+        [dest_volume, machine, iso_filename, sources_dir]: [Option<String>; 4],
+    ) -> Result<Self> {
         let defaults = &call.fleet.settings.install;
         let dest_volume = own_or_default(dest_volume, &defaults.dest_volume).ok_or_else(|| {
             Error::invalid("dest_volume", "No volume is named").hint("Give dest_volume, or set it under [defaults]")
         })?;
         // The config's disc is not used if the call names another machine, nor its machine if the call names a disc.
-        let kind_of = |disc: &Option<String>| disc.as_deref().and_then(Machine::of_disc).map(|it| it.id);
-        let named = machine.as_deref().and_then(Machine::named).map(|it| it.id);
+        let kind_of = |disc: &Option<String>| disc.as_deref().and_then(MachineRecipe::of_disc).map(|it| it.id);
+        let named = machine.as_deref().and_then(MachineRecipe::named).map(|it| it.id);
         let default_disc =
             defaults.iso_filename.clone().filter(|_| named.is_none() || named == kind_of(&defaults.iso_filename));
         let default_machine = defaults.machine.clone().filter(|_| kind_of(&iso_filename).is_none());
@@ -78,7 +81,7 @@ impl InstallRequest {
     /// Runs the daemon's preflight for this computer's files, and finds out which of them have to be sent.
     ///
     /// The machine and the disc that the daemon picks are kept in `self.choice`.
-    pub async fn survey(&mut self, link: &Link, watcher: &Watcher) -> Result<MediaSurvey> {
+    pub async fn survey(&mut self, link: &DaemonLink, watcher: &Watcher) -> Result<MediaSurvey> {
         let watcher = &watcher.quiet();
         if self.sources_dir.is_none() {
             let request = Preflight { choice: Inline(self.choice.clone()), ..Preflight::default() };
@@ -184,7 +187,7 @@ impl HostTool for RunPreflight {
         media are there. It changes nothing.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Checked> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Checked> {
         let mut install = InstallRequest::new(call, [self.dest_volume, self.machine, self.iso, self.sources_dir])?;
         let checks = install.survey(super::common::link(call).await?, call.watcher).await?.checks;
         Ok(Checked { sources_dir: install.sources_dir.unwrap_or_default(), checks: Inline(checks) })

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fleet_client::local_files::local_error;
-use protocol::tree::{Plan, Rules};
+use protocol::tree::{Rules, TreePlan};
 use protocol::{Error, Result};
 
 use super::content::{self, ClockOffset, Digest, blocking};
@@ -16,7 +16,7 @@ use super::side::{SideListing, Sides};
 /// Returns the digests of this computer's files by their keys. A file that `quick` accepted without reading it has
 /// none.
 pub async fn compare(
-    plan: &mut Plan,
+    plan: &mut TreePlan,
     sides: &Sides,
     rules: &Rules,
     remote: &Remote<'_>,

@@ -16,7 +16,7 @@ named! {
 
 record! {
     /// The tool `fs_mirror`.
-    pub struct Mirror {
+    pub struct MirrorRequest {
         /// The folder on this computer, or a single file.
         local_path: String,
         /// The matching drawer on the Amiga, or a single file. Missing drawers are made.

@@ -23,13 +23,13 @@ pub(crate) mod sidecar;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use fleet_client::fleet::Target;
+use fleet_client::fleet::FleetTarget;
 use fleet_client::link::Watcher;
-use fleet_client::tool::{Call, HostTool, Tool};
+use fleet_client::tool::{HostTool, Tool, ToolContext};
 use protocol::amiga::charset::Charset;
 use protocol::messages::fs::{TreeKind, TreeTop};
 use protocol::methods::Traits;
-use protocol::tree::{Plan, Rules};
+use protocol::tree::{Rules, TreePlan};
 use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -38,7 +38,7 @@ use self::ends::MirrorEnds;
 pub use self::ends::{amiga_name, host_path};
 use self::exclude::Excludes;
 use self::local::LocalTree;
-pub use self::messages::{Mirror, MirrorDirection, Mirrored};
+pub use self::messages::{MirrorDirection, MirrorRequest, Mirrored};
 use self::receiving::Receiving;
 use self::remote::Remote;
 use self::report::MirrorReport;
@@ -51,10 +51,10 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 
 /// The tool `fs_mirror`.
 pub fn tools() -> Vec<Tool> {
-    vec![Tool::of::<Mirror>()]
+    vec![Tool::of::<MirrorRequest>()]
 }
 
-impl HostTool for Mirror {
+impl HostTool for MirrorRequest {
     type Reply = Mirrored;
     const TITLE: &str = "fs.mirror";
     const DESCRIPTION: &str = "\
@@ -63,7 +63,7 @@ impl HostTool for Mirror {
         A failed file does not stop the rest, so check `ok` and `failed`.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Mirrored> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Mirrored> {
         mirror(call.target()?, self, call.watcher).await
     }
 }
@@ -95,7 +95,7 @@ pub fn local_files(local_path: &Path, exclude: &[String]) -> Result<Vec<LocalFil
 /// Runs a mirror, and retries if the link breaks.
 ///
 /// A file that fails does not make it return an error, so check `ok` and `failed` in the result.
-pub(super) async fn mirror(target: &Target, request: Mirror, watcher: &Watcher) -> Result<Mirrored> {
+pub(super) async fn mirror(target: &FleetTarget, request: MirrorRequest, watcher: &Watcher) -> Result<Mirrored> {
     if request.delete && !request.confirm && !request.dry_run {
         return Err(Error::invalid("confirm", "A mirror that deletes needs confirmation").hint(
             "See what would be deleted with dry_run: true, and repeat the call with confirm: true if you mean it",
@@ -138,7 +138,7 @@ pub(super) async fn mirror(target: &Target, request: Mirror, watcher: &Watcher) 
 
 /// What stays the same across the attempts at one mirror.
 struct MirrorTask<'a> {
-    request: &'a Mirror,
+    request: &'a MirrorRequest,
     remote: Remote<'a>,
     folder: &'a Path,
     scope: ScanScope,
@@ -159,7 +159,7 @@ impl MirrorTask<'_> {
         let LocalTree { side: here, sidecars, stale_partials } = local;
         let sides = &Sides { here, there, clock_offset: ClockOffset::of(&top.now), is_to_amiga };
 
-        let mut plan = Plan::new(sides.source(), sides.destination(), &rules)?;
+        let mut plan = TreePlan::new(sides.source(), sides.destination(), &rules)?;
         let digests = compare::compare(&mut plan, sides, &rules, remote, request.quick, report).await?;
         report.note_plan(&plan, sides.source(), sides.destination());
 
@@ -205,7 +205,7 @@ impl MirrorTask<'_> {
         let mut local = self.scan_here(scope.clone(), top).await?;
         if !self.request.dry_run && self.scope.single.is_none() {
             // Check the plan before renaming, so that a refused mirror changes nothing.
-            Plan::new(&there, &local.side, &self.rules(&local, top))?;
+            TreePlan::new(&there, &local.side, &self.rules(&local, top))?;
             if receiving::match_letter_case(&local, &there, report) {
                 local = self.scan_here(scope, top).await?;
             }

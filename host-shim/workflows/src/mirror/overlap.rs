@@ -6,18 +6,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fleet_client::config::Daemon;
-use fleet_client::fleet::Target;
+use fleet_client::config::DaemonLocation;
+use fleet_client::fleet::FleetTarget;
 use protocol::{Result, tree};
 
 use super::ends::MirrorEnds;
 use super::exclude::Excludes;
-use super::messages::{Mirror, MirrorDirection};
+use super::messages::{MirrorDirection, MirrorRequest};
 use super::remote::Remote;
 
 /// The names of a target's volumes that are folders of this computer, with those folders.
-fn local_volumes(target: &Target) -> Vec<(String, PathBuf)> {
-    if let Daemon::Simulated(Some(root)) = &target.config.daemon {
+fn local_volumes(target: &FleetTarget) -> Vec<(String, PathBuf)> {
+    if let DaemonLocation::Simulated(Some(root)) = &target.config.daemon {
         let folders = fs::read_dir(root).into_iter().flatten().flatten();
         return folders.map(|folder| (folder.file_name().to_string_lossy().into(), folder.path())).collect();
     }
@@ -27,10 +27,10 @@ fn local_volumes(target: &Target) -> Vec<(String, PathBuf)> {
 
 /// Fails if the mirror would change its own source.
 pub async fn refuse(
-    target: &Target,
+    target: &FleetTarget,
     ends: &MirrorEnds,
     remote: &Remote<'_>,
-    request: &Mirror,
+    request: &MirrorRequest,
     excludes: &Excludes,
 ) -> Result<()> {
     let local = real_path(ends.single.as_ref().map_or(&ends.folder, |single| &single.host));
@@ -54,7 +54,8 @@ pub async fn refuse(
     let local = as_text(&local);
     // One end may lie inside the other if `exclude` covers it.
     let is_excluded = |outer: &str, inner: &str| {
-        tree::overlap(outer, inner).is_some_and(|path| tree::lineage(&path).any(|path| excludes.covers(path, true)))
+        tree::overlap(outer, inner)
+            .is_some_and(|path| tree::self_and_ancestors(&path).any(|path| excludes.covers(path, true)))
     };
     remote_locations.retain(|location| !is_excluded(&local, location) && !is_excluded(location, &local));
 

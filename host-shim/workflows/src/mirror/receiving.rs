@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use fleet_client::link::{Data, Transfer, Way, bad_reply};
+use fleet_client::link::{StreamData, TransferDirection, TransferState, bad_reply};
 use fleet_client::local_files::local_error;
 use protocol::messages::fs::{ReadTree, TreeKind};
-use protocol::tree::{self, Plan, attributes_differ};
+use protocol::tree::{self, TreePlan, attributes_differ};
 use protocol::{Method, Result};
 
 use super::content::{Digest, PartialFile};
@@ -63,7 +63,7 @@ pub struct Receiving<'a> {
 
 impl Receiving<'_> {
     /// Adds the plan to the report and, unless this is a dry run, carries it out.
-    pub async fn run(mut self, mut plan: Plan, is_dry_run: bool) -> Result<()> {
+    pub async fn run(mut self, mut plan: TreePlan, is_dry_run: bool) -> Result<()> {
         let (here, there) = (&self.sides.here.nodes, &self.sides.there.nodes);
         let size = |key: &String| (there[key].entry.path.clone(), there[key].entry.size);
         self.report.copied.extend(plan.copy.iter().map(size));
@@ -96,7 +96,7 @@ impl Receiving<'_> {
     }
 
     /// Makes the plan's changes in order. What the source lacks is deleted last, and only if nothing has failed.
-    async fn apply(&mut self, plan: &mut Plan) -> Result<()> {
+    async fn apply(&mut self, plan: &mut TreePlan) -> Result<()> {
         for key in &plan.clear {
             self.delete(key);
         }
@@ -204,10 +204,11 @@ impl Receiving<'_> {
     async fn fetch_delta(&mut self, file: &ExpectedFile, size: u64) -> Result<bool> {
         let Remote { link, watcher, .. } = self.remote;
         let path = self.remote.path_of(&file.path);
-        let delta_plan = self.mode.plan_delta(link, Way::FromAmiga, size, (&file.host, &path), watcher).await?;
+        let delta_plan =
+            self.mode.plan_delta(link, TransferDirection::FromAmiga, size, (&file.host, &path), watcher).await?;
         let Some(delta_plan) = delta_plan else { return Ok(false) };
         let Some(Ok(mut partial)) = file.host.parent().map(PartialFile::create) else { return Ok(false) };
-        match delta_plan.fetch(link, &path, &mut partial, &mut Transfer::default(), watcher).await {
+        match delta_plan.fetch(link, &path, &mut partial, &mut TransferState::default(), watcher).await {
             Ok((_, hash)) if partial.finish(&file.host, true, file.modified).is_ok() => {
                 self.record(&file.key, Some(hash));
                 self.report.deltas.insert(file.path.clone());
@@ -238,11 +239,11 @@ impl Receiving<'_> {
         }
 
         let Remote { link, root, watcher } = self.remote;
-        let mut stream = Transfer { total: Some(total), ..Transfer::default() };
+        let mut stream = TransferState { total: Some(total), ..TransferState::default() };
         for batch in batches(&files, |file| &file.path) {
             let request = ReadTree { root: root.clone(), files: batch.iter().map(|file| file.path.clone()).collect() };
             let mut incoming = IncomingStream::new(batch);
-            let read = link.transfer(&request, Data::Into(&mut incoming), &mut stream, watcher).await;
+            let read = link.transfer(&request, StreamData::Into(&mut incoming), &mut stream, watcher).await;
             // Record the files that did arrive, even if the transfer then broke.
             for (file, outcome) in batch.iter().zip(&incoming.outcomes) {
                 match outcome {

@@ -1,6 +1,6 @@
 //! Listing and hashing the Amiga's side of a mirror.
 
-use fleet_client::link::{Data, Link, Transfer, Watcher, bad_reply};
+use fleet_client::link::{DaemonLink, StreamData, TransferState, Watcher, bad_reply};
 use protocol::amiga::charset::Charset;
 use protocol::link::MAX_REQUEST;
 use protocol::messages::fs::{HashTree, ListTree, Piece, Pieces, TREE_BATCH, TreeEntry, TreeKind, TreeTop};
@@ -42,7 +42,7 @@ pub fn failure(body: &[u8]) -> Error {
 
 /// The tree below `root` on the Amiga.
 pub struct Remote<'a> {
-    pub link: &'a Link,
+    pub link: &'a DaemonLink,
     pub root: String,
     pub watcher: &'a Watcher,
 }
@@ -64,7 +64,7 @@ impl Remote<'_> {
         let mut stream = Vec::new();
         let top = self
             .link
-            .transfer(&request, Data::Into(&mut stream), &mut Transfer::default(), &self.watcher.quiet())
+            .transfer(&request, StreamData::Into(&mut stream), &mut TransferState::default(), &self.watcher.quiet())
             .await?;
 
         let bad = |problem: &dyn std::fmt::Display| bad_reply(ListTree::INFO, problem);

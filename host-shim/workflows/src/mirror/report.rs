@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use protocol::tree::{self, Plan};
+use protocol::tree::{self, TreePlan};
 use protocol::{Error, ErrorCode};
 
 use super::messages::{Mirrored, Problem};
@@ -43,7 +43,7 @@ impl MirrorReport {
     }
 
     /// Adds everything that a plan has decided, except the files to copy and the final deletions.
-    pub fn note_plan(&mut self, plan: &Plan, source: &SideListing, destination: &SideListing) {
+    pub fn note_plan(&mut self, plan: &TreePlan, source: &SideListing, destination: &SideListing) {
         let path = |key: &String| source.nodes[key].entry.path.clone();
         self.created.extend(plan.create.iter().map(path));
         self.unchanged.extend(plan.same.iter().chain(&plan.same_links).map(path));
@@ -66,7 +66,7 @@ impl MirrorReport {
     /// Adds the plan's final deletions to the report or, if anything has failed, removes them from the plan.
     ///
     /// A file that failed may be the renamed copy of one that would be deleted.
-    pub fn confirm_surplus(&mut self, plan: &mut Plan, destination: &SideListing) {
+    pub fn confirm_surplus(&mut self, plan: &mut TreePlan, destination: &SideListing) {
         let paths = plan.surplus.iter().map(|key| &destination.nodes[key].entry.path);
         if self.failed.is_empty() {
             self.deleted.extend(paths.cloned());
@@ -110,7 +110,8 @@ impl MirrorReport {
         };
         let unchanged_count = self.unchanged.iter().filter(|path| went_well(path) && !was_touched(path)).count() as u64;
         // Failures inside a skipped drawer are not worth a line each.
-        self.failed.retain(|path, _| !tree::lineage(path).skip(1).any(|drawer| self.skipped.contains_key(drawer)));
+        self.failed
+            .retain(|path, _| !tree::self_and_ancestors(path).skip(1).any(|drawer| self.skipped.contains_key(drawer)));
 
         let mut truncated = false;
         let mut paths =

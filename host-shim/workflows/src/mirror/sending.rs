@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fleet_client::link::{Data, Transfer, Way};
+use fleet_client::link::{StreamData, TransferDirection, TransferState};
 use protocol::Result;
 use protocol::amiga::protection::{EXDF_ARCHIVE, EXDF_NO_EXECUTE, EXDF_SCRIPT};
 use protocol::messages::fs::{MakeDir, NewAttributes, Patch, TreeAction, TreeEntry, TreeKind, WriteTree};
-use protocol::tree::{self, Plan, attributes_differ};
+use protocol::tree::{self, TreePlan, attributes_differ};
 
 use super::content::Digest;
-use super::messages::Mirror;
+use super::messages::MirrorRequest;
 use super::outgoing::{Outgoing, WriteStep};
 use super::remote::{Remote, batches};
 use super::report::MirrorReport;
@@ -19,7 +19,7 @@ use crate::transfer::delta;
 /// One attempt at a mirror to the Amiga, after both sides have been compared.
 pub struct Sending<'a> {
     pub remote: &'a Remote<'a>,
-    pub request: &'a Mirror,
+    pub request: &'a MirrorRequest,
     pub sides: &'a Sides,
     pub digests: HashMap<String, Digest>,
     pub report: &'a mut MirrorReport,
@@ -31,7 +31,7 @@ pub struct Sending<'a> {
 
 impl<'a> Sending<'a> {
     /// Carries out the plan in two passes: first the files, and then the deletions and the drawers' attributes.
-    pub async fn run(mut self, mut plan: Plan) -> Result<()> {
+    pub async fn run(mut self, mut plan: TreePlan) -> Result<()> {
         let (here, there) = (&self.sides.here.nodes, &self.sides.there.nodes);
         let step = |action, entry: &TreeEntry| WriteStep { entry: TreeEntry { action, ..entry.clone() }, file: None };
         let mut steps: Vec<WriteStep> =
@@ -89,8 +89,11 @@ impl<'a> Sending<'a> {
     async fn patch(&mut self, node: &MirrorNode, entry: &TreeEntry) -> Result<bool> {
         let Remote { link, watcher, .. } = self.remote;
         let path = self.remote.path_of(&entry.path);
-        let delta_plan =
-            self.request.transfer.plan_delta(link, Way::ToAmiga, entry.size, (&node.host, &path), watcher).await?;
+        let delta_plan = self
+            .request
+            .transfer
+            .plan_delta(link, TransferDirection::ToAmiga, entry.size, (&node.host, &path), watcher)
+            .await?;
         let Some(delta_plan) = delta_plan else { return Ok(false) };
         let is_as_scanned =
             node.host.metadata().is_ok_and(|now| now.len() == entry.size && now.modified().ok() == node.modified);
@@ -101,7 +104,7 @@ impl<'a> Sending<'a> {
         let attributes =
             Some(NewAttributes { bits: entry.bits, date: entry.date.clone(), comment: entry.comment.clone() });
         let request = Patch { path, attributes, force: self.request.force, ..Patch::default() };
-        match delta_plan.send(link, request, &mut Transfer::default(), watcher).await {
+        match delta_plan.send(link, request, &mut TransferState::default(), watcher).await {
             Ok(_) => {
                 self.report.deltas.insert(entry.path.clone());
                 Ok(true)
@@ -144,7 +147,7 @@ impl<'a> Sending<'a> {
     ///
     /// Those are the drawers whose attributes are wrong, and the recorded ones whose keys are in `written`, because
     /// their contents changed.
-    fn drawer_entries(&mut self, plan: &Plan, mut written: HashSet<String>) -> Vec<TreeEntry> {
+    fn drawer_entries(&mut self, plan: &TreePlan, mut written: HashSet<String>) -> Vec<TreeEntry> {
         let mut keys: Vec<&String> = plan.drawers.iter().chain(&plan.create).collect();
         keys.retain(|key| {
             self.sides.here.nodes[*key].entry.kind == TreeKind::DRAWER && !(key.is_empty() && self.is_volume)
@@ -183,10 +186,10 @@ impl<'a> Sending<'a> {
         let watcher = if shows_progress { *watcher } else { &quiet };
         let request = WriteTree { root: root.clone(), force: self.request.force };
         let mut stream =
-            Transfer { total: Some(steps.iter().map(WriteStep::stream_bytes).sum()), ..Transfer::default() };
+            TransferState { total: Some(steps.iter().map(WriteStep::stream_bytes).sum()), ..TransferState::default() };
         for batch in batches(steps, |step| &step.entry.path) {
             let mut outgoing = Outgoing::new(batch);
-            let written = link.transfer(&request, Data::From(&mut outgoing), &mut stream, watcher).await?;
+            let written = link.transfer(&request, StreamData::From(&mut outgoing), &mut stream, watcher).await?;
             for failure in written.failures {
                 self.report.fail_on_amiga(&failure.path, &failure.error);
             }

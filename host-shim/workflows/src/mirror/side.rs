@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use protocol::amiga::charset::Charset;
 use protocol::messages::fs::TreeEntry;
-use protocol::tree::Listing;
+use protocol::tree::TreeListing;
 use protocol::{Error, ErrorCode, Result};
 
 use super::content::ClockOffset;
@@ -36,7 +36,7 @@ impl AsRef<TreeEntry> for MirrorNode {
 }
 
 /// The listing of one side. Its keys are the paths below the top, with their letter case folded.
-pub type SideListing = Listing<MirrorNode>;
+pub type SideListing = TreeListing<MirrorNode>;
 
 /// Adds an object. Fails if the side has too many.
 pub fn add(side: &mut SideListing, node: MirrorNode) -> Result<()> {

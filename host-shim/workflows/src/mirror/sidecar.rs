@@ -147,7 +147,7 @@ impl Sidecar {
         for (number, value) in (1..).zip(entries) {
             let mut record =
                 SidecarRecord::from_json(value).ok_or_else(|| damaged(&format!("entry {number} is not valid")))?;
-            tree::respell(&mut record.entry, &stored_charset, &charset);
+            tree::convert_charset(&mut record.entry, &stored_charset, &charset);
             if records.insert(charset.key(&record.entry.path), record).is_some() {
                 return Err(damaged(&format!("entry {number} repeats a name")));
             }
@@ -230,7 +230,7 @@ impl Sidecar {
         }
         let line = |record: &SidecarRecord| {
             let mut stored = record.clone();
-            tree::respell(&mut stored.entry, &self.charset, &self.stored_charset);
+            tree::convert_charset(&mut stored.entry, &self.charset, &self.stored_charset);
             stored.to_json().to_string()
         };
         let lines: Vec<String> = self.records.values().map(line).collect();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use fleet_client::local_files::local_error;
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::amiga::path::ends_with_separator;
 use protocol::messages::fs::MakeDir;
 use protocol::messages::sandbox::{Probe, ProbeCode, SEARCH_PATH};
@@ -15,7 +15,7 @@ use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 
 use super::{probe, probe_at};
-use crate::transfer::upload::{Upload, upload};
+use crate::transfer::upload::{UploadFile, upload};
 
 record! {
     /// The tool `sandbox_deploy`.
@@ -60,7 +60,7 @@ impl HostTool for Deploy {
         Sends your copy of the SandboxVM executable to the Amiga, compares the two, and probes it.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Deployed> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Deployed> {
         let (target, watcher) = (call.target()?, call.watcher);
         let started = Instant::now();
         let source = self.source.map(PathBuf::from).or(call.fleet.settings.sandboxvm.clone()).ok_or_else(|| {
@@ -83,8 +83,12 @@ impl HostTool for Deploy {
             target.link().await?.call(&drawer, watcher).await?;
         }
         let source = source.display().to_string();
-        let request =
-            Upload { local_path: source.clone(), remote_path: dest_path.clone(), verify: true, ..Upload::default() };
+        let request = UploadFile {
+            local_path: source.clone(),
+            remote_path: dest_path.clone(),
+            verify: true,
+            ..UploadFile::default()
+        };
         let sent = upload(target, request, watcher).await?.summary.0;
 
         let after = probe_at(target, Some(dest_path.clone()), true, watcher).await?;

@@ -3,9 +3,9 @@
 mod deploy;
 
 use fleet_client::config;
-use fleet_client::fleet::Target;
+use fleet_client::fleet::FleetTarget;
 use fleet_client::link::Watcher;
-use fleet_client::tool::{Call, HostTool, Tool};
+use fleet_client::tool::{HostTool, Tool, ToolContext};
 use protocol::messages::sandbox::{GetProbe, Probe, ProbeCode};
 use protocol::methods::Traits;
 use protocol::{ErrorCode, Result, record};
@@ -33,7 +33,7 @@ impl HostTool for ProbeSandbox {
         there. If not, `code` and `hint` say why.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Probe> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Probe> {
         let target = call.target()?;
         fleet_machines::gdb::require_running(call.fleet, target).await?;
         probe_at(target, target.config.sandbox.path.clone(), self.refresh, call.watcher).await
@@ -42,12 +42,17 @@ impl HostTool for ProbeSandbox {
 
 /// Finds out whether SandboxVM works on the target. If the target does not answer, the result says so, and there is no
 /// error.
-pub(super) async fn probe(target: &Target, watcher: &Watcher) -> Result<Probe> {
+pub(super) async fn probe(target: &FleetTarget, watcher: &Watcher) -> Result<Probe> {
     probe_at(target, target.config.sandbox.path.clone(), false, watcher).await
 }
 
 /// Like [`probe`], for SandboxVM at a given path. `refresh` bypasses the daemon's cached result.
-async fn probe_at(target: &Target, sandboxvm_path: Option<String>, refresh: bool, watcher: &Watcher) -> Result<Probe> {
+async fn probe_at(
+    target: &FleetTarget,
+    sandboxvm_path: Option<String>,
+    refresh: bool,
+    watcher: &Watcher,
+) -> Result<Probe> {
     if let Some(refusal) = ruled_out(&target.config) {
         return Ok(refusal);
     }
@@ -65,7 +70,7 @@ async fn probe_at(target: &Target, sandboxvm_path: Option<String>, refresh: bool
 }
 
 /// A failed probe, if the config shows that the machine cannot run SandboxVM.
-pub(super) fn ruled_out(config: &config::Target) -> Option<Probe> {
+pub(super) fn ruled_out(config: &config::TargetConfig) -> Option<Probe> {
     let is_pegasos = config.machine.iter().chain(&config.tags).any(|word| word.trim().eq_ignore_ascii_case(PEGASOS));
     is_pegasos.then(|| Probe {
         code: Some(ProbeCode::INCOMPATIBLE_TARGET),

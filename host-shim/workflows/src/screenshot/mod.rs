@@ -3,12 +3,12 @@
 mod screens;
 
 use data_encoding::BASE64;
-use fleet_client::caller::Client;
-use fleet_client::fleet::Target;
-use fleet_client::link::{Data, Packing, Transfer, Watcher};
+use fleet_client::caller::ToolClient;
+use fleet_client::fleet::FleetTarget;
+use fleet_client::link::{CompressionMode, StreamData, TransferState, Watcher};
 use fleet_client::local_files::{destination, local_error, save};
 use fleet_client::objects::check_inline_size;
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use mcpd_core::pictures::{file_suits_clients, suits_clients};
 use protocol::messages::wb::{self, Picture};
 use protocol::methods::Traits;
@@ -21,7 +21,7 @@ const DEFAULT_REMOTE_PATH: &str = "T:mcpd-shot.png";
 
 record! {
     /// The tool `wb_screenshot`.
-    pub struct Request {
+    pub struct TakeScreenshot {
         /// What to capture.
         region: Inline<wb::Region>,
         /// Shrink by this whole factor, up to 16.
@@ -52,7 +52,7 @@ record! {
     }
 }
 
-impl HostTool for Request {
+impl HostTool for TakeScreenshot {
     type Reply = ScreenshotReply;
     const TITLE: &str = "wb.screenshot";
     const DESCRIPTION: &str = "\
@@ -62,9 +62,9 @@ impl HostTool for Request {
     const RETURNS_IMAGE: bool = true;
     const WRITING_PARAMETERS: &[&str] = &["save_path", "remote_path", "keep_remote"];
 
-    async fn run(self, call: Call<'_>) -> Result<ScreenshotReply> {
+    async fn run(self, call: ToolContext<'_>) -> Result<ScreenshotReply> {
         let target = call.target()?;
-        if self.fit.is_some() || self.scale > 1 || !self.inline || !Client::current().is_mcp {
+        if self.fit.is_some() || self.scale > 1 || !self.inline || !ToolClient::current().is_mcp {
             return take(target, self, call.watcher).await;
         }
 
@@ -87,8 +87,8 @@ impl HostTool for Request {
 }
 
 /// Takes one screenshot, exactly as the request describes it.
-async fn take(target: &Target, request: Request, watcher: &Watcher) -> Result<ScreenshotReply> {
-    let Request { region, scale, fit, inline, save_path, remote_path, keep_remote } = request;
+async fn take(target: &FleetTarget, request: TakeScreenshot, watcher: &Watcher) -> Result<ScreenshotReply> {
+    let TakeScreenshot { region, scale, fit, inline, save_path, remote_path, keep_remote } = request;
     let fit = fit.unwrap_or(false);
     let local = save_path.map(|path| destination(&path, "screenshot.png")).transpose()?;
     let remote_path = remote_path.or_else(|| keep_remote.then(|| DEFAULT_REMOTE_PATH.into()));
@@ -101,8 +101,8 @@ async fn take(target: &Target, request: Request, watcher: &Watcher) -> Result<Sc
     } else {
         let shot = wb::Screenshot { region, scale, fit, remote_path, send };
         let mut png = Vec::new();
-        let mut transfer = Transfer { packing: Packing::NONE, ..Transfer::default() };
-        (link.transfer(&shot, Data::Into(&mut png), &mut transfer, watcher).await?, png)
+        let mut transfer = TransferState { compression: CompressionMode::NONE, ..TransferState::default() };
+        (link.transfer(&shot, StreamData::Into(&mut png), &mut transfer, watcher).await?, png)
     };
 
     if let Some(path) = &local {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use fleet_client::link::{Data, Link, Packing, Transfer, Watcher};
+use fleet_client::link::{CompressionMode, DaemonLink, StreamData, TransferState, Watcher};
 use fleet_client::pixels::Pixels;
 use mcpd_core::pictures::{TOO_LARGE, file_suits_clients};
 use protocol::messages::wb::{Changes, GetChanges, Picture};
@@ -30,7 +30,7 @@ fn apply_tiles(earlier: &CachedShot, numbers: &[u32], stack: &[u8]) -> Result<Ve
         return Ok(earlier.png.clone());
     }
     let mut pixels = Pixels::decode(&earlier.png)?;
-    pixels.lay(numbers, &Pixels::decode(stack)?).and_then(|()| pixels.encode())
+    pixels.place_tiles(numbers, &Pixels::decode(stack)?).and_then(|()| pixels.encode())
 }
 
 impl ScreenshotCache {
@@ -39,14 +39,14 @@ impl ScreenshotCache {
     }
 
     /// Takes a screenshot and returns it as a whole PNG, even if only some tiles were transferred.
-    pub async fn take(&self, link: &Link, request: GetChanges, watcher: &Watcher) -> Result<(Picture, Vec<u8>)> {
+    pub async fn take(&self, link: &DaemonLink, request: GetChanges, watcher: &Watcher) -> Result<(Picture, Vec<u8>)> {
         let mut earlier = self.shots().iter().find(|shot| shot.request == request).cloned();
         loop {
             let asked = GetChanges { since: earlier.as_ref().map(|shot| shot.token), ..request.clone() };
             let mut png = Vec::new();
-            let transfer = &mut Transfer { packing: Packing::NONE, ..Transfer::default() };
+            let transfer = &mut TransferState { compression: CompressionMode::NONE, ..TransferState::default() };
             let Changes { picture, token, tiles } =
-                link.transfer(&asked, Data::Into(&mut png), transfer, watcher).await?;
+                link.transfer(&asked, StreamData::Into(&mut png), transfer, watcher).await?;
             if let Some((numbers, earlier)) = tiles.zip(earlier.take()) {
                 let drawing = tokio::task::spawn_blocking(move || apply_tiles(&earlier, &numbers, &png));
                 png = drawing.await.map_err(|_| Error::cancelled())??;

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fleet_client::config::Settings;
-use fleet_client::tool::{Call, HostTool, Scope};
+use fleet_client::config::HostSettings;
+use fleet_client::tool::{HostTool, Scope, ToolContext};
 use protocol::methods::Traits;
 use protocol::{Error, ErrorCode, Result, record};
 
@@ -61,7 +61,7 @@ impl HostTool for ListSuites {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<Suites> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Suites> {
         let files = files(&call.fleet.settings)?;
         let mut all = Suites { truncated: files.len() > MAX_LISTED, ..Suites::default() };
         for file in files.iter().take(MAX_LISTED) {
@@ -87,7 +87,7 @@ fn stem(file: &Path) -> String {
 }
 
 /// The suite files in `config/projects`, sorted.
-fn files(settings: &Settings) -> Result<Vec<PathBuf>> {
+fn files(settings: &HostSettings) -> Result<Vec<PathBuf>> {
     let hint = "Under [paths] in the config, set amiga_qemu_tests to the folder that holds config/projects/NAME.json";
     let refuse = |code, message: String| Error::new(code, message).about("amiga_qemu_tests").hint(hint);
     let root = settings.amiga_qemu_tests.as_ref();
@@ -103,7 +103,7 @@ fn files(settings: &Settings) -> Result<Vec<PathBuf>> {
 }
 
 /// Finds and reads a suite by its file's name, or failing that by the `name` inside the file.
-pub fn find(settings: &Settings, name: &str) -> Result<Suite> {
+pub fn find(settings: &HostSettings, name: &str) -> Result<Suite> {
     if name.contains(['/', '\\']) {
         return Err(Error::invalid("suite", format!("{name:?} is a path, and not the name of a suite"))
             .hint("tests_list_suites gives the names. In a shell, `amiga-fleet-mcp test FILE` runs any file"));

@@ -3,15 +3,15 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use fleet_client::link::{Data, Link, Transfer, Watcher};
-use fleet_client::tool::Call;
+use fleet_client::link::{DaemonLink, StreamData, TransferState, Watcher};
+use fleet_client::tool::ToolContext;
 use protocol::messages::exec::Run;
 use protocol::messages::fs::{Delete, Kind, List, MakeDir, Read, Stat, Write};
 use protocol::messages::sys::GetVersion;
 use protocol::{Error, ErrorCode, Result};
 use tokio::time::timeout;
 
-use super::report::{Entry, EntryCallback, SuiteReport, Tally, TestFinding};
+use super::report::{EntryCallback, SuiteReport, Tally, TestEntry, TestFinding};
 use super::run::{EndedCommand, connect, run_to_end};
 
 /// The test file's content. It has bytes that text handling would damage: NUL, 0xFF, both line ends and Latin-1.
@@ -49,7 +49,7 @@ const CHECKS: [(DosCheck, &str, &str); 10] = [
 ];
 
 /// Runs all the checks, and removes their drawer afterwards.
-pub async fn run(call: Call<'_>, on_entry: EntryCallback<'_>) -> Result<SuiteReport> {
+pub async fn run(call: ToolContext<'_>, on_entry: EntryCallback<'_>) -> Result<SuiteReport> {
     // The name is random, so that it clashes with neither the user's drawers nor another run.
     let drawer = format!("RAM:_aqt_test_{:08x}", u32::from_be_bytes(fleet_client::random()?));
     // The calls get a watcher that is never cancelled. Each is short, and letting it finish shows what must be removed.
@@ -93,7 +93,7 @@ fn compare<T: PartialEq + Debug>(what: &str, expected: T, seen: T) -> TestFindin
 
 /// The state that the checks share.
 struct DosChecker<'a> {
-    link: &'a Link,
+    link: &'a DaemonLink,
     watcher: Watcher,
     drawer: String,
     /// Whether this run has made the drawer, and not yet removed it.
@@ -118,8 +118,9 @@ impl DosChecker<'_> {
             DosCheck::Write => {
                 let request = Write { path: file, ..Write::default() };
                 let mut content = CONTENT;
-                let written =
-                    link.transfer(&request, Data::From(&mut content), &mut Transfer::default(), watcher).await?;
+                let written = link
+                    .transfer(&request, StreamData::From(&mut content), &mut TransferState::default(), watcher)
+                    .await?;
                 compare("the size", size, written.size)
             }
             DosCheck::Stat => {
@@ -148,7 +149,7 @@ impl DosChecker<'_> {
         // More than the expected length is read, so that extra bytes are noticed.
         let request = Read { path, length: Some(4 * CONTENT.len() as u64), ..Read::default() };
         let mut seen = Vec::new();
-        self.link.transfer(&request, Data::Into(&mut seen), &mut Transfer::default(), &self.watcher).await?;
+        self.link.transfer(&request, StreamData::Into(&mut seen), &mut TransferState::default(), &self.watcher).await?;
         let hex = |bytes| data_encoding::HEXLOWER.encode(bytes);
         Ok(compare("the bytes", hex(CONTENT), hex(&seen)))
     }
@@ -163,7 +164,10 @@ impl DosChecker<'_> {
             Some(code) if problems.is_empty() => compare("the return code", 0, code),
             _ => TestFinding::failed(format!("Expected the return code 0, and saw none. {}", problems.join(" "))),
         };
-        Ok(TestFinding { entry: Entry { exit_code: job.exit_code, job_id: Some(job.job_id), ..finding.entry }, output })
+        Ok(TestFinding {
+            entry: TestEntry { exit_code: job.exit_code, job_id: Some(job.job_id), ..finding.entry },
+            output,
+        })
     }
 
     /// Deletes a file or drawer, and checks that it is gone.

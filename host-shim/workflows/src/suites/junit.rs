@@ -5,23 +5,23 @@ use std::io;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::report::{Entry, abridged};
+use super::report::{TestEntry, abridged};
 
 /// The most characters that are kept of each test's output.
 const MAX_OUTPUT_CHARS: usize = 65_536;
 
 /// The results of one suite on one target, which become a `<testsuite>` element.
-pub struct Run {
+pub struct JunitSuite {
     name: String,
     target: String,
     started: jiff::Timestamp,
     /// Each test's result, with its output.
-    cases: Vec<(Entry, String)>,
+    cases: Vec<(TestEntry, String)>,
     /// The error that ended the suite early, if any.
     pub error: Option<String>,
 }
 
-impl Run {
+impl JunitSuite {
     /// Starts an empty record of this suite on this target.
     pub fn begin(name: &str, target: &str) -> Self {
         Self {
@@ -34,7 +34,7 @@ impl Run {
     }
 
     /// Adds a test, and what it printed.
-    pub fn add(&mut self, entry: &Entry, output: &str) {
+    pub fn add(&mut self, entry: &TestEntry, output: &str) {
         self.cases.push((entry.clone(), abridged(output, MAX_OUTPUT_CHARS)));
     }
 
@@ -60,7 +60,8 @@ impl Run {
                         write_problem(xml, "failure", entry.detail.as_deref().unwrap_or_default())?;
                     }
                     if !output.is_empty() {
-                        xml.create_element("system-out").write_text_content(BytesText::new(&legal(output)))?;
+                        xml.create_element("system-out")
+                            .write_text_content(BytesText::new(&escape_controls(output)))?;
                     }
                     Ok(())
                 })?;
@@ -92,7 +93,7 @@ impl Run {
 type Xml = Writer<Vec<u8>>;
 
 /// The JUnit XML file of these runs.
-pub fn document(runs: &[Run]) -> io::Result<Vec<u8>> {
+pub fn document(runs: &[JunitSuite]) -> io::Result<Vec<u8>> {
     let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     write_element(&mut xml, "testsuites", &totals(runs), |xml| runs.iter().try_for_each(|run| run.write(xml)))?;
@@ -100,11 +101,11 @@ pub fn document(runs: &[Run]) -> io::Result<Vec<u8>> {
 }
 
 /// The attributes that give the counts and the time of these runs together.
-fn totals(runs: &[Run]) -> Vec<(&'static str, String)> {
+fn totals(runs: &[JunitSuite]) -> Vec<(&'static str, String)> {
     let errors = runs.iter().filter(|run| run.error.is_some()).count();
     vec![
-        ("tests", (runs.iter().map(Run::total).sum::<usize>() + errors).to_string()),
-        ("failures", runs.iter().map(Run::failures).sum::<usize>().to_string()),
+        ("tests", (runs.iter().map(JunitSuite::total).sum::<usize>() + errors).to_string()),
+        ("failures", runs.iter().map(JunitSuite::failures).sum::<usize>().to_string()),
         ("errors", errors.to_string()),
         ("time", seconds(runs.iter().flat_map(|run| &run.cases).map(|(entry, _)| entry.duration_s.0).sum())),
     ]
@@ -121,14 +122,14 @@ fn write_element(
     attributes: &[(&str, String)],
     inner: impl FnOnce(&mut Xml) -> io::Result<()>,
 ) -> io::Result<()> {
-    let values: Vec<_> = attributes.iter().map(|(key, value)| (*key, legal(value))).collect();
+    let values: Vec<_> = attributes.iter().map(|(key, value)| (*key, escape_controls(value))).collect();
     let attributes = values.iter().map(|(key, value)| (*key, value.as_str()));
     xml.create_element(name).with_attributes(attributes).write_inner_content(inner).map(drop)
 }
 
 /// Writes a `<failure>` or an `<error>`, with the message both as an attribute and as its text.
 fn write_problem(xml: &mut Xml, kind: &str, message: &str) -> io::Result<()> {
-    let message = legal(message);
+    let message = escape_controls(message);
     let start = xml.create_element(kind).with_attribute(("message", message.as_str()));
     start.write_text_content(BytesText::new(&message)).map(drop)
 }
@@ -136,7 +137,7 @@ fn write_problem(xml: &mut Xml, kind: &str, message: &str) -> io::Result<()> {
 /// Makes text safe for XML and for a terminal, by spelling out control characters as `\x1b`.
 ///
 /// XML cannot hold most of them even as references, and a terminal would obey them.
-pub fn legal(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         match character {

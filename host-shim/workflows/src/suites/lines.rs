@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use fleet_client::tool::{Call, HostTool, Scope};
+use fleet_client::tool::{HostTool, Scope, ToolContext};
 use protocol::methods::Traits;
 use protocol::text_file::TextFile;
 use protocol::{Result, record};
@@ -59,7 +59,7 @@ impl HostTool for ParseOutput {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, _: Call<'_>) -> Result<ParsedOutput> {
+    async fn run(self, _: ToolContext<'_>) -> Result<ParsedOutput> {
         let log = fleet_client::objects::decode_base64("output_b64", Some(self.output_b64));
         let log = log.map_err(|error| error.hint("Pass the log's bytes in base64"))?;
         Ok(parse(&TextFile::decode(&log).text))

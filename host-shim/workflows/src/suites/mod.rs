@@ -18,14 +18,14 @@ use fleet_client::archive;
 use fleet_client::fleet::Fleet;
 use fleet_client::link::Watcher;
 use fleet_client::objects::to_object;
-use fleet_client::tool::{Call, HostTool, Tool};
+use fleet_client::tool::{HostTool, Tool, ToolContext};
 use protocol::json::Object;
 use protocol::methods::Traits;
 use protocol::{Record, Result, record};
 use serde_json::Value;
 
 use self::file::Suite;
-pub use self::report::{Entry, EntryCallback};
+pub use self::report::{EntryCallback, TestEntry};
 use self::report::{SuiteRan, SuiteReport};
 pub use self::run::RunSuite;
 
@@ -52,7 +52,7 @@ impl HostTool for RunSuite {
         returns 10 or more without expecting to, crashes or times out. A failure does not stop the suite.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<SuiteRan> {
+    async fn run(self, call: ToolContext<'_>) -> Result<SuiteRan> {
         let suite = catalogue::find(&call.fleet.settings, &self.suite)?;
         run::run(call, &suite, &self, &mut |_, _| ()).await
     }
@@ -66,20 +66,20 @@ impl HostTool for RunDosChecks {
         removes it again. Each failure says what was expected and what was seen.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<SuiteReport> {
+    async fn run(self, call: ToolContext<'_>) -> Result<SuiteReport> {
         dos_checks::run(call, &mut |_, _| ()).await
     }
 }
 
 /// What the command `amiga-fleet-mcp test` runs. Unlike an MCP client, it gets each result as soon as that is known.
-pub enum Plan {
+pub enum TestPlan {
     /// A suite from a file.
     Suite(Suite, RunSuite),
     /// The built-in checks of AmigaDOS.
     DosChecks,
 }
 
-impl Plan {
+impl TestPlan {
     /// Loads the suite that `request.suite` gives, either by its name or as the path of its file.
     pub fn of(fleet: &Fleet, request: RunSuite) -> Result<Self> {
         let path = Path::new(&request.suite);
@@ -113,7 +113,7 @@ impl Plan {
         watcher: &Watcher,
         on_entry: EntryCallback<'_>,
     ) -> Result<()> {
-        let call = Call { fleet, target_name: target, watcher };
+        let call = ToolContext { fleet, target_name: target, watcher };
         match self {
             Self::Suite(suite, request) => as_tool(call, request, run::run(call, suite, request, on_entry)).await,
             Self::DosChecks => as_tool(call, &RunDosChecks {}, dos_checks::run(call, on_entry)).await,
@@ -123,7 +123,7 @@ impl Plan {
 
 /// Runs `work` as if it were a call of the tool `T`: checks that the config allows it, and archives it.
 async fn as_tool<T: HostTool, R: Record>(
-    call: Call<'_>,
+    call: ToolContext<'_>,
     request: &T,
     work: impl Future<Output = Result<R>>,
 ) -> Result<()> {
@@ -133,6 +133,6 @@ async fn as_tool<T: HostTool, R: Record>(
     tool.admit(&call.fleet.settings, &parameters)?;
 
     let known = parameters.keys().map(String::as_str).collect();
-    let record = archive::Record::begin(&tool.title, &parameters, &known, call.target().ok());
+    let record = archive::CallRecord::begin(&tool.title, &parameters, &known, call.target().ok());
     call.fleet.recorded(&tool.name, record, async { to_object(&work.await?) }).await.map(drop)
 }

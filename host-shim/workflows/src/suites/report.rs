@@ -13,7 +13,7 @@ const ELLIPSIS: &str = "\n[...]\n";
 
 record! {
     /// The result of one test.
-    pub struct Entry {
+    pub struct TestEntry {
         /// The test, the upload or the check.
         name: String,
         /// Whether it passed.
@@ -37,7 +37,7 @@ record! {
         /// How many there are.
         total: u32,
         /// The entries, in the order they ran.
-        entries: Vec<Entry>,
+        entries: Vec<TestEntry>,
     }
 
     /// The result of `tests_run_suite`.
@@ -54,22 +54,22 @@ record! {
 }
 
 /// A callback that gets each entry when it is finished, with its whole output.
-pub type EntryCallback<'a> = &'a mut (dyn FnMut(&Entry, &str) + Send);
+pub type EntryCallback<'a> = &'a mut (dyn FnMut(&TestEntry, &str) + Send);
 
 /// The outcome of one test, upload or check, with its whole output. [`Tally::add`] fills in the name and the duration.
 #[derive(Default)]
 pub struct TestFinding {
-    pub entry: Entry,
+    pub entry: TestEntry,
     pub output: String,
 }
 
 impl TestFinding {
     pub fn passed(detail: Option<String>) -> Self {
-        Self { entry: Entry { passed: true, detail, ..Entry::default() }, output: String::new() }
+        Self { entry: TestEntry { passed: true, detail, ..TestEntry::default() }, output: String::new() }
     }
 
     pub fn failed(detail: String) -> Self {
-        Self { entry: Entry { detail: Some(detail), ..Entry::default() }, output: String::new() }
+        Self { entry: TestEntry { detail: Some(detail), ..TestEntry::default() }, output: String::new() }
     }
 }
 
@@ -115,7 +115,7 @@ impl<'a> Tally<'a> {
             }
         };
 
-        let entry = Entry {
+        let entry = TestEntry {
             name: name.into(),
             detail: entry.detail.as_deref().map(|detail| abridged(detail, MAX_DETAIL_CHARS)),
             duration_s: Millis(started.elapsed().as_millis() as u64),

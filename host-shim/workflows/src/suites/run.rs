@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use fleet_client::link::{Link, Watcher};
-use fleet_client::tool::Call;
+use fleet_client::link::{DaemonLink, Watcher};
+use fleet_client::tool::ToolContext;
 use fleet_machines::{daemon, gdb};
 use protocol::messages::exec::{GetOutput, Job, JobState, Run, wait_for_limit};
 use protocol::messages::proto::GetVersion;
@@ -12,7 +12,7 @@ use protocol::{Error, Result, record};
 
 use super::file::{Suite, SuiteTest};
 use super::lines;
-use super::report::{Entry, EntryCallback, SuiteRan, Tally, TestFinding};
+use super::report::{EntryCallback, SuiteRan, Tally, TestEntry, TestFinding};
 
 /// How many bytes of a job's output are read in one call.
 const OUTPUT_PAGE_BYTES: u32 = 256 << 10;
@@ -36,16 +36,21 @@ record! {
 
 /// Connects to the target and checks that it answers, so that a dead machine is one error and not a failure of every
 /// test.
-pub async fn connect(call: Call<'_>) -> Result<&Link> {
+pub async fn connect(call: ToolContext<'_>) -> Result<&DaemonLink> {
     let target = call.target()?;
     gdb::require_running(call.fleet, target).await?;
     let link = target.link().await?;
-    daemon::call_afresh(link, &GetVersion {}, call.watcher).await?;
+    daemon::call_with_retry(link, &GetVersion {}, call.watcher).await?;
     Ok(link)
 }
 
 /// Runs the uploads and then the tests. A failure does not stop the suite.
-pub async fn run(call: Call<'_>, suite: &Suite, request: &RunSuite, on_entry: EntryCallback<'_>) -> Result<SuiteRan> {
+pub async fn run(
+    call: ToolContext<'_>,
+    suite: &Suite,
+    request: &RunSuite,
+    on_entry: EntryCallback<'_>,
+) -> Result<SuiteRan> {
     let uploads = if request.skip_uploads { &[] } else { &suite.uploads[..] };
     if uploads.is_empty() && suite.tests.is_empty() {
         return Err(Error::invalid("suite", format!("The suite {} has no tests", suite.name))
@@ -80,7 +85,12 @@ pub async fn run(call: Call<'_>, suite: &Suite, request: &RunSuite, on_entry: En
 }
 
 /// Runs one test, and checks its output and its return code.
-async fn run_test(link: &Link, test: &SuiteTest, priority: Option<i32>, watcher: &Watcher) -> Result<TestFinding> {
+async fn run_test(
+    link: &DaemonLink,
+    test: &SuiteTest,
+    priority: Option<i32>,
+    watcher: &Watcher,
+) -> Result<TestFinding> {
     let request = Run { command: test.command.clone(), timeout_s: test.timeout, priority, ..Run::default() };
     let EndedCommand { job, output, mut problems } = run_to_end(link, request, watcher).await?;
 
@@ -117,7 +127,8 @@ async fn run_test(link: &Link, test: &SuiteTest, priority: Option<i32>, watcher:
 
     let passed = problems.is_empty();
     let detail = Some([problems, notes].concat().join(" ")).filter(|detail| !detail.is_empty());
-    let entry = Entry { passed, detail, exit_code: job.exit_code, job_id: Some(job.job_id), ..Entry::default() };
+    let entry =
+        TestEntry { passed, detail, exit_code: job.exit_code, job_id: Some(job.job_id), ..TestEntry::default() };
     Ok(TestFinding { entry, output })
 }
 
@@ -144,7 +155,7 @@ pub struct EndedCommand {
 }
 
 /// Runs a command, has the daemon stop it at its timeout, and reads all of its output.
-pub async fn run_to_end(link: &Link, request: Run, watcher: &Watcher) -> Result<EndedCommand> {
+pub async fn run_to_end(link: &DaemonLink, request: Run, watcher: &Watcher) -> Result<EndedCommand> {
     let limit = request.timeout_s;
     let request = Run { max_bytes: 0, time_limit_s: Some(limit), timeout_s: wait_for_limit(limit), ..request };
     let job = link.call(&request, watcher).await?.job.0;

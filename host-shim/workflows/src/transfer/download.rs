@@ -3,10 +3,10 @@
 use std::fs;
 use std::io::{self, Seek, SeekFrom};
 
-use fleet_client::fleet::Target;
-use fleet_client::link::{Data, Link, Packing, Transfer, Watcher, Way};
-use fleet_client::local_files::{Partial, destination, local_error};
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::fleet::FleetTarget;
+use fleet_client::link::{CompressionMode, DaemonLink, StreamData, TransferDirection, TransferState, Watcher};
+use fleet_client::local_files::{PartialDownload, destination, local_error};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::link::MAX_CHUNK;
 use protocol::messages::fs::{Kind, Read, Stat};
 use protocol::methods::Traits;
@@ -21,7 +21,7 @@ const MAX_CHANGE_RETRIES: u32 = 3;
 
 record! {
     /// The tool `fs_download`.
-    pub struct Download {
+    pub struct DownloadFile {
         /// The file on the Amiga.
         remote_path: String,
         /// Where it goes on this computer. In a folder it keeps its name; missing folders are made.
@@ -36,7 +36,7 @@ record! {
         /// without a key, chunked avoids raw streams.
         transfer: Mode = Mode::AUTO,
         /// auto compresses if that is faster for this link and data; zlib and zstd both ask for deflate.
-        compression: Packing = Packing::AUTO,
+        compression: CompressionMode = CompressionMode::AUTO,
     }
 
     /// The result of `fs_download`.
@@ -46,7 +46,7 @@ record! {
     }
 }
 
-impl HostTool for Download {
+impl HostTool for DownloadFile {
     type Reply = Downloaded;
     const TITLE: &str = "fs.download";
     const DESCRIPTION: &str = "\
@@ -54,13 +54,13 @@ impl HostTool for Download {
         the new one is complete. If the link breaks, it resumes by itself.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
 
-    async fn run(self, call: Call<'_>) -> Result<Downloaded> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Downloaded> {
         download(call.target()?, self, call.watcher).await
     }
 }
 
 /// Downloads a file, as a delta where that pays. If the link breaks, it resumes.
-pub(crate) async fn download(target: &Target, request: Download, watcher: &Watcher) -> Result<Downloaded> {
+pub(crate) async fn download(target: &FleetTarget, request: DownloadFile, watcher: &Watcher) -> Result<Downloaded> {
     let link = target.link().await?;
     let stat = Stat { path: request.remote_path.clone() };
     let remote = link.call(&stat, watcher).await?.entry.0;
@@ -70,10 +70,11 @@ pub(crate) async fn download(target: &Target, request: Download, watcher: &Watch
     }
     let local = destination(&request.local_path, &remote.name)?;
     let failed = |error: io::Error| local_error("write", &local, &error);
-    let partial = Partial::open(&local, request.resume).map_err(failed)?;
-    let mut incoming = PartialDownload { partial, needs_verifying: false };
+    let partial = PartialDownload::open(&local, request.resume).map_err(failed)?;
+    let mut incoming = ResumableDownload { partial, needs_verifying: false };
 
-    let mut stream = Transfer { packing: request.compression, total: Some(remote.size), ..Transfer::default() };
+    let mut stream =
+        TransferState { compression: request.compression, total: Some(remote.size), ..TransferState::default() };
     let mut attempts = Attempts::start(request.transfer);
     let fetched = async {
         let by_delta = incoming.fill_by_delta(link, &request, remote.size, &mut stream, watcher).await?;
@@ -119,20 +120,20 @@ pub(crate) async fn download(target: &Target, request: Download, watcher: &Watch
 }
 
 /// The temporary file of a download in progress.
-struct PartialDownload {
-    partial: Partial,
+struct ResumableDownload {
+    partial: PartialDownload,
     /// Whether it resumed from data that the daemon could not hash, so that the whole file must be compared at the end.
     needs_verifying: bool,
 }
 
-impl PartialDownload {
+impl ResumableDownload {
     /// Builds the file from the old local copy and a delta, and returns its length. `None` if it must be fetched whole.
     async fn fill_by_delta(
         &mut self,
-        link: &Link,
-        request: &Download,
+        link: &DaemonLink,
+        request: &DownloadFile,
         size: u64,
-        stream: &mut Transfer,
+        stream: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<Option<u64>> {
         let failed = |error: io::Error| local_error("write", &self.partial.path, &error);
@@ -141,8 +142,10 @@ impl PartialDownload {
         if request.resume && request.transfer != Mode::DELTA {
             return Ok(None);
         }
-        let delta_plan =
-            request.transfer.plan_delta(link, Way::FromAmiga, size, (&self.partial.target, remote), watcher).await?;
+        let delta_plan = request
+            .transfer
+            .plan_delta(link, TransferDirection::FromAmiga, size, (&self.partial.target, remote), watcher)
+            .await?;
         let Some(delta_plan) = delta_plan else { return Ok(None) };
         self.partial.file.set_len(0).and_then(|()| self.partial.file.rewind()).map_err(failed)?;
         match delta_plan.fetch(link, remote, &mut self.partial.file, stream, watcher).await {
@@ -158,10 +161,10 @@ impl PartialDownload {
     /// Fetches the rest of the file as a stream, with retries, and returns the file's length.
     async fn fill_by_stream(
         &mut self,
-        link: &Link,
+        link: &DaemonLink,
         path: &str,
         attempts: &mut Attempts,
-        stream: &mut Transfer,
+        stream: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<u64> {
         let mut changes = 0;
@@ -169,7 +172,7 @@ impl PartialDownload {
             stream.position = self.keep_what_matches(link, path, watcher).await?;
             attempts.begin_at(stream.position);
             let read = Read { path: path.into(), offset: Some(stream.position), ..Read::default() };
-            let data = Data::Into(&mut self.partial.file);
+            let data = StreamData::Into(&mut self.partial.file);
             match link.transfer_by(&mut attempts.route, &read, data, stream, watcher).await {
                 Err(error) if error.code == ErrorCode::INTERRUPTED && attempts.may_go_on() => {
                     tracing::warn!(path, "a download was cut short, and resumes");
@@ -188,7 +191,7 @@ impl PartialDownload {
     }
 
     /// Empties the file unless it matches the start of the Amiga's file. Returns the offset to resume from.
-    async fn keep_what_matches(&mut self, link: &Link, remote: &str, watcher: &Watcher) -> Result<u64> {
+    async fn keep_what_matches(&mut self, link: &DaemonLink, remote: &str, watcher: &Watcher) -> Result<u64> {
         let failed = |error: io::Error| local_error("write", &self.partial.path, &error);
         let length = self.partial.file.metadata().map_err(failed)?.len();
         if length > 0 {

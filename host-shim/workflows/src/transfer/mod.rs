@@ -12,15 +12,15 @@ use std::path::Path;
 use std::time::Instant;
 
 use data_encoding::HEXLOWER;
-use fleet_client::link::{Link, Route, Transfer, Watcher, Way};
+use fleet_client::link::{DaemonLink, LegacyRoute, TransferDirection, TransferState, Watcher};
 use fleet_client::local_files::local_error;
 use protocol::messages::fs::Hash;
 use protocol::retries::Retries;
 use protocol::{Error, ErrorCode, Result, named, record};
 use sha2::{Digest, Sha256};
 
-pub use self::download::Download;
-pub use self::upload::Upload;
+pub use self::download::DownloadFile;
+pub use self::upload::UploadFile;
 use crate::transfer::delta::DeltaPlan;
 
 /// The default of the parameter `chunk_size`, as in MCP-AmigaOS4. On our own wire, chunks are at most 64 KiB anyway.
@@ -81,8 +81,8 @@ impl Mode {
     /// Compares the two files, if a delta is asked for or is likely to be faster.
     pub async fn plan_delta(
         self,
-        link: &Link,
-        way: Way,
+        link: &DaemonLink,
+        way: TransferDirection,
         size: u64,
         (local, remote): (&Path, &str),
         watcher: &Watcher,
@@ -102,13 +102,13 @@ pub struct Attempts {
     pub offset: u64,
     retries: Retries,
     /// The way of sending that the first attempt has chosen.
-    pub route: Route,
+    pub route: LegacyRoute,
 }
 
 impl Attempts {
     /// Before the first attempt.
     pub fn start(mode: Mode) -> Self {
-        let route = Route { in_chunks: mode == Mode::CHUNKED, integrity: None };
+        let route = LegacyRoute { in_chunks: mode == Mode::CHUNKED, integrity: None };
         Self { started: Instant::now(), first_offset: None, offset: 0, retries: Retries::new(MAX_RETRIES), route }
     }
 
@@ -125,12 +125,12 @@ impl Attempts {
     }
 
     /// The transfer's figures.
-    pub fn summary(&self, bytes_total: u64, transfer: &Transfer) -> Summary {
+    pub fn summary(&self, bytes_total: u64, transfer: &TransferState) -> Summary {
         let seconds = self.started.elapsed().as_secs_f64();
         Summary {
             bytes_total,
             chunks: transfer.chunks,
-            compressed_chunks: transfer.packed_chunks,
+            compressed_chunks: transfer.compressed_chunks,
             elapsed_s: rounded(seconds),
             speed_mib_s: rounded(self.moved(bytes_total) as f64 / f64::from(1 << 20) / seconds.max(1e-6)),
             resumed_from: self.offset,
@@ -171,7 +171,7 @@ pub async fn local_sha256(path: &Path, length: u64) -> Result<String> {
 
 /// The hash that both files have over their first `length` bytes, or over all; `None` if they differ.
 pub async fn common_sha256(
-    link: &Link,
+    link: &DaemonLink,
     local: &Path,
     remote: &str,
     length: Option<u64>,
@@ -186,7 +186,13 @@ pub async fn common_sha256(
 
 /// Compares the hashes of both files, whole or up to `length`, and returns the hash. Any error but `mismatch` means that
 /// they could not be compared.
-pub async fn verify(link: &Link, local: &Path, remote: &str, length: Option<u64>, watcher: &Watcher) -> Result<String> {
+pub async fn verify(
+    link: &DaemonLink,
+    local: &Path,
+    remote: &str,
+    length: Option<u64>,
+    watcher: &Watcher,
+) -> Result<String> {
     let compared = common_sha256(link, local, remote, length, watcher).await.map_err(|mut error| {
         error.message = format!("The data was sent, but could not be verified. {}", error.message);
         error

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use fleet_client::fleet::Target;
-use fleet_client::link::{Data, Link, Packing, Transfer, Watcher, Way};
+use fleet_client::fleet::FleetTarget;
+use fleet_client::link::{CompressionMode, DaemonLink, StreamData, TransferDirection, TransferState, Watcher};
 use fleet_client::local_files::local_error;
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::amiga::path::ends_with_separator;
 use protocol::link::MAX_CHUNK;
 use protocol::messages::fs::{GetPartial, Patch, Prefix, Undoable, Write};
@@ -24,7 +24,7 @@ const IN_USE_TIMEOUT: Duration = Duration::from_secs(10);
 
 record! {
     /// The tool `fs_upload`.
-    pub struct Upload {
+    pub struct UploadFile {
         /// The file on this computer.
         local_path: String,
         /// Where it goes on the Amiga. After a final colon or slash, the file's own name is added.
@@ -32,7 +32,7 @@ record! {
         /// The most bytes in a chunk. A chunk never has more than 65536.
         chunk_size: u64 = CHUNK_SIZE,
         /// auto compresses if that is faster for this link and data; zlib and zstd whenever it saves 5%.
-        compression: Packing = Packing::AUTO,
+        compression: CompressionMode = CompressionMode::AUTO,
         /// Read the new content back and compare its SHA-256 before it replaces the old. Every chunk is checked in
         /// any case.
         verify: bool = false,
@@ -60,7 +60,7 @@ record! {
     }
 }
 
-impl HostTool for Upload {
+impl HostTool for UploadFile {
     type Reply = Uploaded;
     const TITLE: &str = "fs.upload";
     const DESCRIPTION: &str = "\
@@ -68,13 +68,13 @@ impl HostTool for Upload {
         the new one is complete and on the disk. If the link breaks, it resumes by itself.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
 
-    async fn run(self, call: Call<'_>) -> Result<Uploaded> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Uploaded> {
         upload(call.target()?, self, call.watcher).await
     }
 }
 
 /// Uploads a file, as a delta where that pays. If the link breaks, it resumes.
-pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) -> Result<Uploaded> {
+pub(crate) async fn upload(target: &FleetTarget, request: UploadFile, watcher: &Watcher) -> Result<Uploaded> {
     let local = Path::new(&request.local_path);
     let open = || SourceFile::open(local).map_err(|error| local_error("upload", local, &error));
     let size = open()?.size();
@@ -88,10 +88,12 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
 
     let link = target.link().await?;
     let chunk_size = request.chunk_size.min(MAX_CHUNK as u64) as usize;
-    let mut stream = Transfer { packing: request.compression, chunk_size, total: Some(size), ..Transfer::default() };
+    let mut stream =
+        TransferState { compression: request.compression, chunk_size, total: Some(size), ..TransferState::default() };
     let mut attempts = Attempts::start(request.transfer);
     let mut may_resume = request.resume;
-    let mut delta_plan = request.transfer.plan_delta(link, Way::ToAmiga, size, (local, &path), watcher).await?;
+    let mut delta_plan =
+        request.transfer.plan_delta(link, TransferDirection::ToAmiga, size, (local, &path), watcher).await?;
     let sha256 = if request.verify { Some(local_sha256(local, u64::MAX).await?) } else { None };
 
     let written = loop {
@@ -109,7 +111,7 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
             stream.total = Some(size);
             let (path, sha256) = (path.clone(), sha256.clone());
             let write = Write { path, raw_size: Some(size), resume, sha256, ..Write::default() };
-            link.transfer_by(&mut attempts.route, &write, Data::From(&mut file), &mut stream, watcher).await
+            link.transfer_by(&mut attempts.route, &write, StreamData::From(&mut file), &mut stream, watcher).await
         };
 
         if let Err(error) = &outcome {
@@ -154,8 +156,8 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
             remote_path: path,
             ..summary
         }),
-        bytes_sent_compressed: stream.packed_bytes,
-        compression_ratio: if moved == 0 { 1.0 } else { rounded(stream.packed_bytes as f64 / moved as f64) },
+        bytes_sent_compressed: stream.wire_bytes,
+        compression_ratio: if moved == 0 { 1.0 } else { rounded(stream.wire_bytes as f64 / moved as f64) },
         protection: written.protection,
         undo: written.undo,
         warning,
@@ -165,7 +167,13 @@ pub(crate) async fn upload(target: &Target, request: Upload, watcher: &Watcher) 
 /// Finds the point to resume from: the size of the Amiga's partial file, and the hash of that much of the local file.
 ///
 /// The daemon checks the hash before it continues. `None` if there is nothing to resume.
-async fn resume_point(link: &Link, local: &Path, path: &str, size: u64, watcher: &Watcher) -> Result<Option<Prefix>> {
+async fn resume_point(
+    link: &DaemonLink,
+    local: &Path,
+    path: &str,
+    size: u64,
+    watcher: &Watcher,
+) -> Result<Option<Prefix>> {
     let started = Instant::now();
     let arrived = loop {
         match link.call(&GetPartial { path: path.into() }, watcher).await {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use amiga_media::{Format, Kind, Source, Stopped};
+use amiga_media::{CallbackFailed, MediaEntryKind, MediaFormat, MediaSource};
 use object::read::elf::{ElfFile32, FileHeader};
 use object::{BigEndian, Object, ObjectSection, ObjectSymbol, elf};
 use protocol::amiga::charset::Charset;
@@ -85,13 +85,13 @@ fn is_for_amigaos(bytes: &[u8]) -> object::Result<bool> {
 /// An LHA archive in memory.
 struct ArchiveBytes(Vec<u8>);
 
-impl Source for ArchiveBytes {
+impl MediaSource for ArchiveBytes {
     fn size(&self) -> u64 {
         self.0.len() as u64
     }
 
-    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), Stopped> {
-        self.0.get(offset as usize..).ok_or(Stopped)?.read_exact(buffer).map_err(|_| Stopped)
+    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), CallbackFailed> {
+        self.0.get(offset as usize..).ok_or(CallbackFailed)?.read_exact(buffer).map_err(|_| CallbackFailed)
     }
 }
 
@@ -103,15 +103,15 @@ fn unpack(archive: &mut ArchiveBytes) -> Result<Vec<u8>, String> {
     };
 
     let mut found = None;
-    let mut visit = |entry: amiga_media::Entry| {
-        if let Kind::File(content) = entry.kind
+    let mut visit = |entry: amiga_media::MediaEntry| {
+        if let MediaEntryKind::File(content) = entry.kind
             && entry.path.eq_ignore_ascii_case(PATH_IN_ARCHIVE)
         {
             found = Some(content);
         }
         Ok(())
     };
-    amiga_media::list(archive, Format::Lha, Charset::LATIN_1, &mut visit).map_err(explain)?;
+    amiga_media::list(archive, MediaFormat::Lha, Charset::LATIN_1, &mut visit).map_err(explain)?;
     let content = found.filter(|content| content.size <= MAX_FILE_BYTES).ok_or("is an archive without MCPd/MCPd")?;
 
     let mut bytes = Vec::new();

@@ -6,13 +6,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use fleet_client::config::{Channel, Rewritten};
-use fleet_client::fleet::Target;
-use fleet_client::link::{Data, Link, Transfer, Watcher};
+use fleet_client::config::{DaemonChannel, StagedConfig};
+use fleet_client::fleet::FleetTarget;
+use fleet_client::link::{DaemonLink, StreamData, TransferState, Watcher};
 use protocol::messages::exec::{self, JobState, Run};
 use protocol::messages::fs::{Delete, Read};
 use protocol::messages::upgrade::{Confirm, GetStatus, INSTALLED, STAGED, Stage, TAKEOVER_FAILURE, TAKEOVER_KEY};
-use protocol::{ErrorCode, Key};
+use protocol::{ErrorCode, SecretKey};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{CALL_TIMEOUT, Executable, POLL_INTERVAL, RETURN_TIMEOUT};
@@ -26,24 +26,24 @@ const MAX_FAILURE_BYTES: u64 = 4096;
 pub struct Migration<'a> {
     /// The path of the config file, which gets the key.
     config: &'a Path,
-    target: &'a Target,
+    target: &'a FleetTarget,
     /// The link without a key, which uses the legacy wire.
-    keyless: &'a Link,
+    keyless: &'a DaemonLink,
     /// The key that the daemon is paired with. It crosses the network unencrypted, so it is rotated afterwards.
-    first_key: Key,
+    first_key: SecretKey,
     watcher: Watcher,
 }
 
 impl<'a> Migration<'a> {
     /// Makes a key, and checks that the config can take it, before anything is changed.
-    pub async fn prepare(config: &'a Path, target: &'a Target) -> Result<Self> {
-        let first_key = Key::new(fleet_client::random()?);
-        Rewritten::with_key(config, &target.config.name, &first_key)?;
+    pub async fn prepare(config: &'a Path, target: &'a FleetTarget) -> Result<Self> {
+        let first_key = SecretKey::new(fleet_client::random()?);
+        StagedConfig::with_key(config, &target.config.name, &first_key)?;
         Ok(Self { config, target, keyless: target.link().await?, first_key, watcher: Watcher::default() })
     }
 
     fn store_key(&self) -> Result<()> {
-        Rewritten::with_key(self.config, &self.target.config.name, &self.first_key)?.commit()
+        StagedConfig::with_key(self.config, &self.target.config.name, &self.first_key)?.commit()
     }
 
     /// Runs a command over the keyless link, and fails unless it returns 0.
@@ -95,7 +95,8 @@ impl<'a> Migration<'a> {
     ///
     /// The key is stored in the config on the way, and removed again if the upgrade is rolled back.
     pub async fn follow(&self, trial: Duration) -> Result<()> {
-        let paired = Link::new(Channel { key: Some(self.first_key.clone()), ..self.keyless.channel().clone() })?;
+        let paired =
+            DaemonLink::new(DaemonChannel { key: Some(self.first_key.clone()), ..self.keyless.channel().clone() })?;
         let deadline = Instant::now() + trial + RETURN_TIMEOUT;
         let mut is_key_stored = false;
         let mut next_rollback_check = Instant::now() + ORIGINAL_POLL_INTERVAL;
@@ -123,7 +124,7 @@ impl<'a> Migration<'a> {
             if Instant::now() >= next_rollback_check {
                 if let Ok(Some(problem)) = timeout(CALL_TIMEOUT, self.rollback_reason(is_key_stored)).await {
                     if is_key_stored {
-                        Rewritten::without_key(self.config, &self.target.config.name, &self.first_key)?.commit()?;
+                        StagedConfig::without_key(self.config, &self.target.config.name, &self.first_key)?.commit()?;
                     }
                     bail!("The upgrade was rolled back: {problem}. The original MCPd is running.");
                 }
@@ -148,7 +149,11 @@ impl<'a> Migration<'a> {
         }
         let read = Read { path: TAKEOVER_FAILURE.into(), max_bytes: Some(MAX_FAILURE_BYTES), ..Read::default() };
         let mut reason = Vec::new();
-        match self.keyless.transfer(&read, Data::Into(&mut reason), &mut Transfer::default(), &self.watcher).await {
+        match self
+            .keyless
+            .transfer(&read, StreamData::Into(&mut reason), &mut TransferState::default(), &self.watcher)
+            .await
+        {
             // Without its line end, the file may still be being written.
             Ok(_) if reason.ends_with(b"\n") => Some(String::from_utf8_lossy(&reason).trim().into()),
             Err(error) if error.code == ErrorCode::NOT_FOUND && ours_has_answered => {

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use data_encoding::HEXLOWER;
-use fleet_client::fleet::Target;
-use fleet_client::link::{Link, Watcher};
+use fleet_client::fleet::FleetTarget;
+use fleet_client::link::{DaemonLink, Watcher};
 use protocol::ErrorCode;
 use protocol::messages::exec::{JobState, Run};
 use protocol::messages::fs::{Delete, Hash, Protect};
@@ -22,7 +22,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 pub use self::executable::Executable;
 pub use self::migration::Migration;
-use crate::transfer::upload::{Upload, upload};
+use crate::transfer::upload::{UploadFile, upload};
 use crate::transfer::verify;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -40,20 +40,20 @@ pub fn bundled() -> Result<PathBuf> {
 }
 
 /// Puts the new daemon beside the installed one, and checks that both are there and run.
-pub async fn stage(target: &Target, new: &Executable, watcher: &Watcher) -> Result<()> {
+pub async fn stage(target: &FleetTarget, new: &Executable, watcher: &Watcher) -> Result<()> {
     target.link().await?.call(&Check {}, watcher).await?;
     upload_staged(target, new, watcher).await
 }
 
 /// Uploads the new daemon next to the installed one, and checks that both run.
-async fn upload_staged(target: &Target, new: &Executable, watcher: &Watcher) -> Result<()> {
+async fn upload_staged(target: &FleetTarget, new: &Executable, watcher: &Watcher) -> Result<()> {
     let link = target.link().await?;
     require_runnable(link, INSTALLED, watcher).await.context("There would be no MCPd to go back to")?;
 
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(&new.bytes)?;
     let local_path = file.path().display().to_string();
-    upload(target, Upload { local_path, remote_path: STAGED.into(), ..Upload::default() }, watcher).await?;
+    upload(target, UploadFile { local_path, remote_path: STAGED.into(), ..UploadFile::default() }, watcher).await?;
     // Verifying in a separate step works with every version of the daemon, and the upload replaced nothing of value.
     verify(link, file.path(), STAGED, None, watcher).await?;
     // Reset the protection bits, since an upload keeps those of the file that it replaces.
@@ -69,7 +69,7 @@ async fn upload_staged(target: &Target, new: &Executable, watcher: &Watcher) -> 
 /// Checks that the daemon at `path` runs, with `--version`.
 ///
 /// Only the return code counts, since a program's output has been seen to go missing.
-async fn require_runnable(link: &Link, path: &str, watcher: &Watcher) -> Result<()> {
+async fn require_runnable(link: &DaemonLink, path: &str, watcher: &Watcher) -> Result<()> {
     let ran = link.call(&Run { command: format!("{path} --version"), ..Run::default() }, watcher).await?;
     let job = ran.job.0;
     match job.exit_code {
@@ -81,7 +81,7 @@ async fn require_runnable(link: &Link, path: &str, watcher: &Watcher) -> Result<
 }
 
 /// Starts the trial, and returns the attempt's number.
-pub async fn switch(link: &Link, trial: Duration, watcher: &Watcher) -> Result<u32> {
+pub async fn switch(link: &DaemonLink, trial: Duration, watcher: &Watcher) -> Result<u32> {
     let attempt = u32::from_be_bytes(fleet_client::random()?);
     match link.call(&Switch { attempt, trial_s: Millis(trial.as_millis() as u64) }, watcher).await {
         // MAY_HAVE_RUN is no failure: the daemon may have exited before it could reply.
@@ -92,7 +92,13 @@ pub async fn switch(link: &Link, trial: Duration, watcher: &Watcher) -> Result<u
 
 /// Confirms the new daemon when it answers, and waits until a daemon is installed and running. Fails if that is the old
 /// one.
-pub async fn follow(link: &Link, new: &Executable, attempt: u32, trial: Duration, watcher: &Watcher) -> Result<()> {
+pub async fn follow(
+    link: &DaemonLink,
+    new: &Executable,
+    attempt: u32,
+    trial: Duration,
+    watcher: &Watcher,
+) -> Result<()> {
     let deadline = Instant::now() + trial + RETURN_TIMEOUT;
     let new_hash = HEXLOWER.encode(&Sha256::digest(&new.bytes));
     let mut last_error = String::from("it has not finished");
@@ -122,7 +128,7 @@ pub async fn follow(link: &Link, new: &Executable, attempt: u32, trial: Duration
 /// Polls the daemon once, and confirms it if it is on trial.
 ///
 /// Once the upgrade has settled, returns its status and the hash of the installed file.
-async fn poll(link: &Link, attempt: u32, watcher: &Watcher) -> protocol::Result<Option<(Status, String)>> {
+async fn poll(link: &DaemonLink, attempt: u32, watcher: &Watcher) -> protocol::Result<Option<(Status, String)>> {
     let status = link.call(&GetStatus {}, watcher).await?;
     if status.stage == Stage::TRIAL {
         link.call(&Confirm { attempt }, watcher).await?;

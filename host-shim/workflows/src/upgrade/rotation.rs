@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use data_encoding::HEXLOWER;
-use fleet_client::config::{self, Channel, Daemon};
-use fleet_client::fleet::Target;
-use fleet_client::link::{Data, Link, Request, Transfer, Watcher};
-use protocol::Key;
-use protocol::messages::keys::{Add, INTERIM_ENDING};
+use fleet_client::config::{self, DaemonChannel, DaemonLocation};
+use fleet_client::fleet::FleetTarget;
+use fleet_client::link::{DaemonLink, EncodedRequest, StreamData, TransferState, Watcher};
+use protocol::SecretKey;
+use protocol::messages::keys::{Add, INTERIM_SUFFIX};
 use protocol::messages::proto::{Capabilities, GetCapabilities, Role};
 use protocol::messages::upgrade::TAKEOVER_KEY;
 
@@ -16,23 +16,25 @@ use protocol::messages::upgrade::TAKEOVER_KEY;
 ///
 /// The new key is stored under an interim name, written to the config, and then stored under the old key's name.
 /// That last step removes both the old key and the interim name.
-pub async fn rotate(config_path: &Path, target: &Target) -> Result<String> {
-    let Daemon::Remote(channel) = &target.config.daemon else { bail!("{} has no key to rotate.", target.config.name) };
+pub async fn rotate(config_path: &Path, target: &FleetTarget) -> Result<String> {
+    let DaemonLocation::Remote(channel) = &target.config.daemon else {
+        bail!("{} has no key to rotate.", target.config.name)
+    };
     let link = target.link().await?;
     let capabilities = link.call(&GetCapabilities {}, &Watcher::default()).await?;
-    let name = capabilities.key_name.strip_suffix(INTERIM_ENDING).unwrap_or(&capabilities.key_name);
+    let name = capabilities.key_name.strip_suffix(INTERIM_SUFFIX).unwrap_or(&capabilities.key_name);
     if name != capabilities.key_name {
         // An interrupted rotation left the config's key under the interim name. Finish that one first.
         store(link, name, channel.key.as_ref().context("the target has no key")?, capabilities.role).await?;
     }
 
-    let interim = format!("{name}{INTERIM_ENDING}");
-    let key = Key::new(fleet_client::random()?);
-    let rewritten = config::Rewritten::with_key(config_path, &target.config.name, &key)?;
+    let interim = format!("{name}{INTERIM_SUFFIX}");
+    let key = SecretKey::new(fleet_client::random()?);
+    let rewritten = config::StagedConfig::with_key(config_path, &target.config.name, &key)?;
 
     store_with(channel.clone(), &interim, &key, capabilities.role).await?;
     rewritten.commit()?;
-    let with_new_key = Channel { key: Some(key.clone()), ..channel.clone() };
+    let with_new_key = DaemonChannel { key: Some(key.clone()), ..channel.clone() };
     let finished = store_with(with_new_key.clone(), name, &key, capabilities.role).await;
     finished.context("The config has the new key, but the old one may still work. Run rotate-key again")?;
     if name != TAKEOVER_KEY {
@@ -46,20 +48,20 @@ pub async fn rotate(config_path: &Path, target: &Target) -> Result<String> {
 
 /// Whether the key still needs rotating: a takeover sent it in clear, and no rotation has finished since.
 pub fn is_overdue(daemon: &Capabilities) -> bool {
-    daemon.key_name.strip_suffix(INTERIM_ENDING).unwrap_or(&daemon.key_name) == TAKEOVER_KEY
+    daemon.key_name.strip_suffix(INTERIM_SUFFIX).unwrap_or(&daemon.key_name) == TAKEOVER_KEY
 }
 
 /// Stores a key over a connection of its own, since changing a key ends that key's sessions.
-async fn store_with(channel: Channel, name: &str, key: &Key, role: Role) -> Result<()> {
-    let link = Link::new(channel)?;
+async fn store_with(channel: DaemonChannel, name: &str, key: &SecretKey, role: Role) -> Result<()> {
+    let link = DaemonLink::new(channel)?;
     let stored = store(&link, name, key, role).await;
     link.close().await;
     stored
 }
 
 /// Stores a key on the daemon. It replaces any key of that name, and a key that is stored already is renamed.
-async fn store(link: &Link, name: &str, key: &Key, role: Role) -> Result<()> {
-    let request = Request { confirmed: true, ..(&Add { name: name.into(), key: key.reveal(), role }).into() };
-    link.call_encoded(request, Data::None, &mut Transfer::default(), &Watcher::default()).await?;
+async fn store(link: &DaemonLink, name: &str, key: &SecretKey, role: Role) -> Result<()> {
+    let request = EncodedRequest { confirmed: true, ..(&Add { name: name.into(), key: key.reveal(), role }).into() };
+    link.call_encoded(request, StreamData::None, &mut TransferState::default(), &Watcher::default()).await?;
     Ok(())
 }

@@ -13,7 +13,7 @@ use walk::{IsoWalker, NameFormat};
 
 use crate::listing::EntryValidator;
 use crate::window::{self, ReadCache, little_endian};
-use crate::{Content, Error, Sink, Source, bad};
+use crate::{ContentLocation, Error, MediaSource, Sink, bad};
 
 /// The sectors that are searched for volume descriptors.
 const DESCRIPTOR_SECTORS: Range<u64> = 16..80;
@@ -31,7 +31,7 @@ const SUPPLEMENTARY: u8 = 2;
 const TERMINATOR: u8 = 255;
 
 /// Whether the source has an ISO 9660 volume descriptor in the usual place.
-pub fn has_signature(source: &mut dyn Source) -> Result<bool, Error> {
+pub fn has_signature(source: &mut dyn MediaSource) -> Result<bool, Error> {
     let offset = DESCRIPTOR_SECTORS.start * SECTOR + SIGNATURE_FIELD.start as u64;
     if offset + SIGNATURE.len() as u64 > source.size() {
         return Ok(false);
@@ -39,7 +39,7 @@ pub fn has_signature(source: &mut dyn Source) -> Result<bool, Error> {
     Ok(ReadCache::default().get(source, offset, SIGNATURE.len())? == SIGNATURE)
 }
 
-pub fn list(source: &mut dyn Source, validator: &mut EntryValidator<'_>) -> Result<(), Error> {
+pub fn list(source: &mut dyn MediaSource, validator: &mut EntryValidator<'_>) -> Result<(), Error> {
     if !has_signature(source)? {
         return Err(bad("it is not an ISO 9660 image"));
     }
@@ -63,7 +63,7 @@ struct RootDirectories {
 }
 
 /// Reads the volume descriptors. The first of each type counts.
-fn find_roots(source: &mut dyn Source, cache: &mut ReadCache) -> Result<RootDirectories, Error> {
+fn find_roots(source: &mut dyn MediaSource, cache: &mut ReadCache) -> Result<RootDirectories, Error> {
     let mut primary = None;
     let mut joliet = None;
     for sector in DESCRIPTOR_SECTORS {
@@ -89,7 +89,7 @@ fn find_roots(source: &mut dyn Source, cache: &mut ReadCache) -> Result<RootDire
 
 /// Returns the Rock Ridge name format if the root's own record announces it, with an `SP` entry and Rock Ridge entries.
 fn detect_rock_ridge(
-    source: &mut dyn Source,
+    source: &mut dyn MediaSource,
     cache: &mut ReadCache,
     mut root: Range<u64>,
 ) -> Result<Option<NameFormat>, Error> {
@@ -101,7 +101,7 @@ fn detect_rock_ridge(
 }
 
 /// Passes a file with several extents to `sink`. `content.position` is that of its first directory record.
-pub fn extract_extents(source: &mut dyn Source, content: Content, sink: Sink<'_>) -> Result<(), Error> {
+pub fn extract_extents(source: &mut dyn MediaSource, content: ContentLocation, sink: Sink<'_>) -> Result<(), Error> {
     let mut cache = ReadCache::default();
     let mut records = content.position..source.size();
     let mut remaining = content.size;

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use crate::window::{ReadCache, little_endian};
-use crate::{Error, Source, bad};
+use crate::{Error, MediaSource, bad};
 
 pub const SECTOR: u64 = 2048;
 pub const DAMAGED: &str = "a directory record is damaged";
@@ -41,7 +41,7 @@ impl IsoRecord {
 
     /// Reads the next record from `unread`, the rest of a directory, and advances that range.
     pub fn next(
-        source: &mut dyn Source,
+        source: &mut dyn MediaSource,
         cache: &mut ReadCache,
         unread: &mut Range<u64>,
     ) -> Result<Option<Self>, Error> {

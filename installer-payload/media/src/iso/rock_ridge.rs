@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::record::SECTOR;
 use crate::window::{ReadCache, little_endian};
-use crate::{Error, Source, bad, date};
+use crate::{Error, MediaSource, bad, date};
 
 const DAMAGED: &str = "its Rock Ridge attributes are damaged";
 const MAX_CONTINUATIONS: usize = 16;
@@ -60,7 +60,7 @@ pub struct RockRidgeAttributes {
 
 impl RockRidgeAttributes {
     /// Parses a System Use area and its continuations.
-    pub fn read(source: &mut dyn Source, cache: &mut ReadCache, area: &[u8]) -> Result<Self, Error> {
+    pub fn read(source: &mut dyn MediaSource, cache: &mut ReadCache, area: &[u8]) -> Result<Self, Error> {
         let mut attributes = Self::default();
         let mut area = area;
         for _ in 0..=MAX_CONTINUATIONS {

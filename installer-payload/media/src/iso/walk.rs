@@ -10,7 +10,7 @@ use super::record::{DAMAGED, IsoRecord};
 use super::rock_ridge::RockRidgeAttributes;
 use crate::listing::{EntryValidator, LEADS_OUTSIDE, display_path, is_valid_name, with_entry_name};
 use crate::window::{self, ReadCache};
-use crate::{Content, ContentLayout, Entry, Error, Kind, Source, bad, date};
+use crate::{ContentLayout, ContentLocation, Error, MediaEntry, MediaEntryKind, MediaSource, bad, date};
 
 /// Where an image keeps its names.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +34,7 @@ struct OpenDrawer {
 }
 
 pub struct IsoWalker<'a> {
-    source: &'a mut dyn Source,
+    source: &'a mut dyn MediaSource,
     names: NameFormat,
     /// The cache for directory records.
     records: ReadCache,
@@ -50,7 +50,7 @@ pub struct IsoWalker<'a> {
 }
 
 impl<'a> IsoWalker<'a> {
-    pub fn new(source: &'a mut dyn Source, names: NameFormat) -> Self {
+    pub fn new(source: &'a mut dyn MediaSource, names: NameFormat) -> Self {
         Self {
             source,
             names,
@@ -100,7 +100,7 @@ impl<'a> IsoWalker<'a> {
     }
 
     /// Reads one record, and enters it if it is a drawer. `None` if it yields no entry, or if the drawer has ended.
-    fn step(&mut self, validator: &mut EntryValidator<'_>) -> Result<Option<Entry>, Error> {
+    fn step(&mut self, validator: &mut EntryValidator<'_>) -> Result<Option<MediaEntry>, Error> {
         let Some(record) = self.next_record(validator)? else {
             self.open.pop();
             return Ok(None);
@@ -124,12 +124,12 @@ impl<'a> IsoWalker<'a> {
 
         let is_drawer = record.is_directory() || attributes.moved_to.is_some();
         let kind = match attributes.link {
-            _ if is_drawer => Kind::Drawer,
-            Some(target) => Kind::Link(target.into()),
+            _ if is_drawer => MediaEntryKind::Drawer,
+            Some(target) => MediaEntryKind::Link(target.into()),
             None if attributes.is_compressed => {
                 return Err(bad("it is compressed with zisofs, which is not supported"));
             }
-            None => Kind::File(self.content(&record, validator)?),
+            None => MediaEntryKind::File(self.content(&record, validator)?),
         };
         if name.is_empty() || !is_in_charset {
             let set = validator.charset.name();
@@ -151,7 +151,7 @@ impl<'a> IsoWalker<'a> {
                 return Ok(None);
             }
         }
-        Ok(Some(Entry {
+        Ok(Some(MediaEntry {
             path: self.path[..].into(),
             kind,
             protection: attributes.protection.unwrap_or(0),
@@ -161,7 +161,7 @@ impl<'a> IsoWalker<'a> {
     }
 
     /// Works out where a file's data is. If it has more extents, their records are consumed too.
-    fn content(&mut self, first: &IsoRecord, validator: &mut EntryValidator<'_>) -> Result<Content, Error> {
+    fn content(&mut self, first: &IsoRecord, validator: &mut EntryValidator<'_>) -> Result<ContentLocation, Error> {
         let mut size = 0;
         let mut later_record = None;
         loop {
@@ -178,8 +178,8 @@ impl<'a> IsoWalker<'a> {
             later_record = Some(next.ok_or_else(|| bad("its last extent is missing"))?);
         }
         Ok(match later_record {
-            None => Content { position: first.extent().start, size, layout: ContentLayout::Bytes },
-            Some(_) => Content { position: first.position, size, layout: ContentLayout::RecordsOfExtents },
+            None => ContentLocation { position: first.extent().start, size, layout: ContentLayout::Bytes },
+            Some(_) => ContentLocation { position: first.position, size, layout: ContentLayout::RecordsOfExtents },
         })
     }
 

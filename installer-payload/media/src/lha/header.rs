@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use delharc::crc::Crc16;
 
 use crate::window::{ReadCache, little_endian};
-use crate::{Error, Source, bad, date};
+use crate::{Error, MediaSource, bad, date};
 
 pub const DAMAGED: &str = "a header is damaged";
 /// The length of the fixed fields with which a header of any level starts.
@@ -64,7 +64,7 @@ pub struct LhaHeader {
 }
 
 /// Whether the bytes at `position` look like a header, with a method id such as `-lh5-`.
-pub fn has_signature(source: &mut dyn Source, cache: &mut ReadCache, position: u64) -> Result<bool, Error> {
+pub fn has_signature(source: &mut dyn MediaSource, cache: &mut ReadCache, position: u64) -> Result<bool, Error> {
     if position + METHOD_ID.end as u64 > source.size() {
         return Ok(false);
     }
@@ -73,7 +73,7 @@ pub fn has_signature(source: &mut dyn Source, cache: &mut ReadCache, position: u
 }
 
 impl LhaHeader {
-    pub fn read(source: &mut dyn Source, cache: &mut ReadCache, position: u64) -> Result<Self, Error> {
+    pub fn read(source: &mut dyn MediaSource, cache: &mut ReadCache, position: u64) -> Result<Self, Error> {
         let common = cache.get(source, position, COMMON_LENGTH)?;
         let level = common[LEVEL_OFFSET];
         let base_length = match level {

@@ -11,17 +11,17 @@ pub use unpacking::extract;
 
 use crate::listing::{EntryValidator, display_path, entry_error, with_entry_name};
 use crate::window::{self, ReadCache};
-use crate::{Content, ContentLayout, Entry, Error, Kind, Source, bad};
+use crate::{ContentLayout, ContentLocation, Error, MediaEntry, MediaEntryKind, MediaSource, bad};
 
 /// The most bytes allowed after the end marker. Transfer programs and tape blocks add less padding than this.
 const MAX_PADDING: u64 = 1 << 10;
 
 /// Whether the source starts with an LHA header.
-pub fn has_signature(source: &mut dyn Source) -> Result<bool, Error> {
+pub fn has_signature(source: &mut dyn MediaSource) -> Result<bool, Error> {
     header::has_signature(source, &mut ReadCache::default(), 0)
 }
 
-pub fn list(source: &mut dyn Source, validator: &mut EntryValidator<'_>) -> Result<(), Error> {
+pub fn list(source: &mut dyn MediaSource, validator: &mut EntryValidator<'_>) -> Result<(), Error> {
     let mut cache = ReadCache::default();
     let mut position = 0;
     let mut previous = Vec::new();
@@ -50,7 +50,7 @@ fn after_entry(previous: &[u8], error: Error) -> Error {
 
 /// Checks what follows the last member: it must be the end marker, a zero byte, and at most some padding.
 fn check_end(
-    source: &mut dyn Source,
+    source: &mut dyn MediaSource,
     cache: &mut ReadCache,
     position: u64,
     previous: &[u8],
@@ -83,9 +83,9 @@ fn add(validator: &mut EntryValidator<'_>, header: LhaHeader, position: u64) -> 
     // A link is stored as `path|target`.
     let bar = path.iter().position(|byte| *byte == b'|').filter(|_| header.is_link);
     let (path, kind) = match (bar, method) {
-        (Some(bar), _) => (&path[..bar], Kind::Link(path[bar + 1..].into())),
-        (_, LhaMethod::Drawer) if is_named => (&path[..], Kind::Drawer),
-        _ if !is_named && path.len() > 1 && *size == 0 => (&path[..path.len() - 1], Kind::Drawer),
+        (Some(bar), _) => (&path[..bar], MediaEntryKind::Link(path[bar + 1..].into())),
+        (_, LhaMethod::Drawer) if is_named => (&path[..], MediaEntryKind::Drawer),
+        _ if !is_named && path.len() > 1 && *size == 0 => (&path[..path.len() - 1], MediaEntryKind::Drawer),
         _ if !is_named => {
             validator.warn(format!("an entry without a name, at byte {position}, was skipped"));
             return Ok(());
@@ -97,8 +97,11 @@ fn add(validator: &mut EntryValidator<'_>, header: LhaHeader, position: u64) -> 
             ));
         }
         (_, LhaMethod::Stored) if *size != header.compressed_size => return Err(entry_error(path, header::DAMAGED)),
-        _ => (&path[..], Kind::File(Content { position, size: *size, layout: ContentLayout::LhaHeader })),
+        _ => (
+            &path[..],
+            MediaEntryKind::File(ContentLocation { position, size: *size, layout: ContentLayout::LhaHeader }),
+        ),
     };
     let LhaHeader { protection, date, .. } = header;
-    validator.add(Entry { path: path.into(), kind, protection, comment: header.comment.into(), date })
+    validator.add(MediaEntry { path: path.into(), kind, protection, comment: header.comment.into(), date })
 }

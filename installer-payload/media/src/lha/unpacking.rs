@@ -9,11 +9,11 @@ use delharc::decode::{Decoder, Lh1Decoder, Lh5Decoder, Lh7Decoder};
 use super::header::{DAMAGED, LhaHeader, LhaMethod};
 use crate::listing::with_entry_name;
 use crate::window::{self, ReadCache};
-use crate::{Content, Error, Sink, Source, bad};
+use crate::{ContentLocation, Error, MediaSource, Sink, bad};
 
 const READ_AHEAD: u64 = 64 << 10;
 
-pub fn extract(source: &mut dyn Source, content: Content, sink: Sink<'_>) -> Result<(), Error> {
+pub fn extract(source: &mut dyn MediaSource, content: ContentLocation, sink: Sink<'_>) -> Result<(), Error> {
     let header = LhaHeader::read(source, &mut ReadCache::default(), content.position)?;
     let mut crc = Crc16::default();
     let decompressed = decompress(source, &header, content.size, &mut |piece| {
@@ -24,7 +24,7 @@ pub fn extract(source: &mut dyn Source, content: Content, sink: Sink<'_>) -> Res
     decompressed.and(crc_result).map_err(|error| with_entry_name(&header.path, error))
 }
 
-fn decompress(source: &mut dyn Source, header: &LhaHeader, size: u64, sink: Sink<'_>) -> Result<(), Error> {
+fn decompress(source: &mut dyn MediaSource, header: &LhaHeader, size: u64, sink: Sink<'_>) -> Result<(), Error> {
     window::check_bounds(source, header.data_offset, header.compressed_size)?;
     let reader = CompressedReader {
         source,
@@ -58,7 +58,7 @@ fn decode<'a>(
 
 /// A buffered reader of a member's compressed bytes, for `delharc`.
 struct CompressedReader<'a> {
-    source: &'a mut dyn Source,
+    source: &'a mut dyn MediaSource,
     /// The offset in the source of the first byte that is not buffered yet.
     next_offset: u64,
     /// How many of the member's bytes are not buffered yet.

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use amiga_media::Format::Lha;
+use amiga_media::MediaFormat::Lha;
 use amiga_packer::{Archive, DEFAULT_DATE, Level, Member, Method, latin1};
 
 use super::*;
@@ -50,7 +50,7 @@ fn a_known_archive_is_read_and_written_byte_for_byte() {
     let known =
         b"\x22\x3A-lh0-\x08\0\0\0\x03\0\0\0\0\x60\x22\x5C\x40\x01\x09Caf\xE9\0note\x2F\x8BA\x05\0\x02S\xFF\0\0hi\n\0";
     let found = read(known, Lha).unwrap();
-    let Entry { protection, comment, date, .. } = &found.entries[0].0;
+    let MediaEntry { protection, comment, date, .. } = &found.entries[0].0;
     // Noon on 2 January 2026.
     assert_eq!((*protection, &comment[..], *date), (0x40, &b"note"[..], Some(1_514_894_400)));
     assert_eq!(found.summary(), ["S/Café=hi\n"]);

@@ -1,6 +1,6 @@
 //! Tests of the ISO reader with images built by hand, for cases that no available program writes.
 
-use amiga_media::Format::Iso;
+use amiga_media::MediaFormat::Iso;
 
 use super::*;
 
@@ -82,11 +82,11 @@ fn amiga_attributes_continuations_extents_and_links_are_read() {
 #[test]
 fn the_format_is_detected_by_content() {
     for (bytes, format) in
-        [(image_with_every_feature(), Iso), (archives::pack_contents(amiga_packer::Level::Two), Format::Lha)]
+        [(image_with_every_feature(), Iso), (archives::pack_contents(amiga_packer::Level::Two), MediaFormat::Lha)]
     {
         assert_eq!(amiga_media::format_of(&mut MemorySource { bytes: &bytes, reads: 0 }), Ok(format));
     }
-    assert_refused(&image_with_every_feature(), Format::Lha, &["not an LHA"]);
+    assert_refused(&image_with_every_feature(), MediaFormat::Lha, &["not an LHA"]);
     assert_refused(b"text", Iso, &["not an ISO"]);
 }
 

@@ -6,7 +6,7 @@ mod images;
 #[cfg(feature = "powerpc-tests")]
 mod witnesses;
 
-use amiga_media::{Entry, Error, Format, Kind, Source, Stopped};
+use amiga_media::{CallbackFailed, Error, MediaEntry, MediaEntryKind, MediaFormat, MediaSource};
 use protocol::amiga::charset::Charset;
 
 /// The most that is extracted from one file. Damage can make a few bytes expand to gigabytes.
@@ -18,12 +18,12 @@ struct MemorySource<'a> {
     reads: usize,
 }
 
-impl Source for MemorySource<'_> {
+impl MediaSource for MemorySource<'_> {
     fn size(&self) -> u64 {
         self.bytes.len() as u64
     }
 
-    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), Stopped> {
+    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), CallbackFailed> {
         self.reads += 1;
         buffer.copy_from_slice(&self.bytes[offset as usize..][..buffer.len()]);
         Ok(())
@@ -34,7 +34,7 @@ impl Source for MemorySource<'_> {
 #[derive(Debug)]
 struct ReadMedium {
     /// Each entry, with its content if it is a file.
-    entries: Vec<(Entry, Vec<u8>)>,
+    entries: Vec<(MediaEntry, Vec<u8>)>,
     warnings: Vec<String>,
     reads: usize,
 }
@@ -42,10 +42,10 @@ struct ReadMedium {
 impl ReadMedium {
     /// A line for each entry: `drawer/`, `file=content` or `link>target`.
     fn summary(&self) -> Vec<String> {
-        let line = |(entry, content): &(Entry, Vec<u8>)| match &entry.kind {
-            Kind::Drawer => format!("{}/", text(&entry.path)),
-            Kind::File(_) => format!("{}={}", text(&entry.path), text(content)),
-            Kind::Link(target) => format!("{}>{}", text(&entry.path), text(target)),
+        let line = |(entry, content): &(MediaEntry, Vec<u8>)| match &entry.kind {
+            MediaEntryKind::Drawer => format!("{}/", text(&entry.path)),
+            MediaEntryKind::File(_) => format!("{}={}", text(&entry.path), text(content)),
+            MediaEntryKind::Link(target) => format!("{}>{}", text(&entry.path), text(target)),
         };
         self.entries.iter().map(line).collect()
     }
@@ -56,7 +56,7 @@ fn text(latin1: &[u8]) -> String {
 }
 
 /// Lists and extracts a whole medium, and asserts that every entry is valid.
-fn read(bytes: &[u8], format: Format) -> Result<ReadMedium, Error> {
+fn read(bytes: &[u8], format: MediaFormat) -> Result<ReadMedium, Error> {
     let mut source = MemorySource { bytes, reads: 0 };
     let mut entries = Vec::new();
     let warnings = amiga_media::list(&mut source, format, Charset::LATIN_1, &mut |entry| {
@@ -66,10 +66,10 @@ fn read(bytes: &[u8], format: Format) -> Result<ReadMedium, Error> {
     for (entry, bytes) in &mut entries {
         assert!(!entry.path.contains(&b':') && !entry.path.contains(&0) && entry.comment.len() < 80);
         assert!(entry.path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b"..")));
-        if let Kind::File(content) = entry.kind {
+        if let MediaEntryKind::File(content) = entry.kind {
             amiga_media::extract(&mut source, content, &mut |piece| {
                 bytes.extend(piece);
-                if bytes.len() > MAX_FILE_BYTES { Err(Stopped) } else { Ok(()) }
+                if bytes.len() > MAX_FILE_BYTES { Err(CallbackFailed) } else { Ok(()) }
             })?;
             assert_eq!(bytes.len() as u64, content.size);
         }
@@ -79,7 +79,7 @@ fn read(bytes: &[u8], format: Format) -> Result<ReadMedium, Error> {
 
 /// Asserts that reading fails with a message that has all these words.
 #[track_caller]
-fn assert_refused(bytes: &[u8], format: Format, words: &[&str]) {
+fn assert_refused(bytes: &[u8], format: MediaFormat, words: &[&str]) {
     match read(bytes, format) {
         Err(Error::Bad(problem)) => assert!(words.iter().all(|word| problem.contains(word)), "{problem}"),
         other => panic!("expected {words:?}, got {other:?}"),
@@ -108,7 +108,7 @@ fn sample_contents() -> Vec<Vec<u8>> {
 }
 
 /// Damages up to three of the bytes at `offsets`, `rounds` times over. Returns how many of the results could be read.
-fn readable_after_damage(intact: &[u8], format: Format, offsets: &[usize], rounds: usize) -> usize {
+fn readable_after_damage(intact: &[u8], format: MediaFormat, offsets: &[usize], rounds: usize) -> usize {
     let mut random = Random(7);
     let mut readable = 0;
     for _ in 0..rounds {

@@ -51,7 +51,7 @@ fn xorriso_image(options: &str, fill: impl Fn(&Path)) -> Vec<u8> {
 
 /// The image's summary lines, sorted. It also asserts that every entry has the expected date.
 fn sorted_summary(image: &[u8]) -> Vec<String> {
-    let found = read(image, Format::Iso).unwrap();
+    let found = read(image, MediaFormat::Iso).unwrap();
     assert!(found.entries.iter().all(|(entry, _)| entry.date == Some(DEFAULT_DATE)), "{found:?}");
     let mut lines = found.summary();
     lines.sort();
@@ -78,14 +78,14 @@ fn rock_ridge_is_preferred_and_moved_drawers_are_put_back() {
     ]);
     expected.extend([format!("Libs/link>/{long}"), format!("{long}=long")]);
     assert_eq!(sorted_summary(&image), expected);
-    assert!(readable_after_damage(&image, Format::Iso, &images::offsets_near_data(&image), 5000) < 5000);
+    assert!(readable_after_damage(&image, MediaFormat::Iso, &images::offsets_near_data(&image), 5000) < 5000);
 }
 
 #[test]
 fn joliet_comes_next_and_plain_names_last() {
     let joliet = xorriso_image("-rockridge off -joliet on", |tree| fs::write(tree.join("Ω"), "").unwrap());
     assert_eq!(sorted_summary(&joliet), ["Libs/", "Libs/Français=oui"]);
-    assert_eq!(read(&joliet, Format::Iso).unwrap().warnings.len(), 1);
+    assert_eq!(read(&joliet, MediaFormat::Iso).unwrap().warnings.len(), 1);
     assert_eq!(sorted_summary(&xorriso_image("-rockridge off", |_| {})), ["LIBS/", "LIBS/FRAN_AIS=oui"]);
 }
 
@@ -96,7 +96,7 @@ fn a_drawer_of_many_sectors_is_read_in_few_calls() {
             fs::write(tree.join(number.to_string()), "").unwrap();
         }
     });
-    let found = read(&image, Format::Iso).unwrap();
+    let found = read(&image, MediaFormat::Iso).unwrap();
     assert_eq!(found.entries.len(), 502);
     assert!(found.reads < 40, "{}", found.reads);
 }

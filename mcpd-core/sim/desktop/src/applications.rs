@@ -5,7 +5,7 @@ use std::time::Duration;
 use amiga_model::from_latin1;
 use serde_json::json;
 
-use crate::Desktop;
+use crate::DesktopModel;
 use crate::config::{ApplicationConfig, LibraryConfig};
 use crate::flags::*;
 
@@ -14,7 +14,7 @@ const MAX_TITLE_LENGTH: usize = 31;
 
 /// A registered application.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Application {
+pub struct RegisteredApplication {
     /// The id assigned at registration. It is never zero, and never reused.
     pub id: u32,
     /// `APPATTR_Name`.
@@ -56,9 +56,9 @@ pub struct ApplicationLibrary {
     /// Whether Ringhio, the program that shows pop-ups, is running.
     pub ringhio: bool,
     /// How long a call of `Notify` blocks, or `None` if it never returns. The driver does the waiting.
-    pub notify_takes: Option<Duration>,
+    pub notify_delay: Option<Duration>,
     /// The registered applications, oldest first.
-    pub applications: Vec<Application>,
+    pub applications: Vec<RegisteredApplication>,
     last_id: u32,
 }
 
@@ -67,25 +67,25 @@ impl ApplicationLibrary {
         let mut library = Self {
             present: config.present.unwrap_or(true),
             ringhio: config.ringhio.unwrap_or(true),
-            notify_takes: if config.notify_hangs { None } else { Some(Duration::from_millis(config.notify_ms.into())) },
+            notify_delay: if config.notify_hangs { None } else { Some(Duration::from_millis(config.notify_ms.into())) },
             applications: Vec::new(),
             last_id: 0,
         };
         for config in applications {
-            library.add(Application {
+            library.add(RegisteredApplication {
                 name: config.name.0,
                 url_identifier: config.url_identifier.map(|text| text.0),
                 description: config.description.map(|text| text.0),
                 file_name: config.file_name.map(|text| text.0),
                 hidden: config.hidden,
-                ..Application::default()
+                ..RegisteredApplication::default()
             });
         }
         library
     }
 
     /// The application with this id.
-    pub fn application(&self, id: u32) -> Option<&Application> {
+    pub fn application(&self, id: u32) -> Option<&RegisteredApplication> {
         self.applications.iter().find(|application| application.id == id)
     }
 
@@ -95,21 +95,21 @@ impl ApplicationLibrary {
     }
 
     /// Adds an application under a new id, and returns that id.
-    fn add(&mut self, application: Application) -> u32 {
+    fn add(&mut self, application: RegisteredApplication) -> u32 {
         self.last_id += 1;
-        self.applications.push(Application { id: self.last_id, ..application });
+        self.applications.push(RegisteredApplication { id: self.last_id, ..application });
         self.last_id
     }
 }
 
-impl Desktop {
+impl DesktopModel {
     /// The state of application.library.
     pub fn application_library(&self) -> &ApplicationLibrary {
         &self.library
     }
 
     /// Registers an application, and returns its new id. `application.id` is ignored.
-    pub fn register_application(&mut self, application: Application) -> u32 {
+    pub fn register_application(&mut self, application: RegisteredApplication) -> u32 {
         self.log.write(json!({"event": "registered", "application": from_latin1(&application.name)}));
         self.change_library(|library| library.add(application))
     }
@@ -133,7 +133,7 @@ impl Desktop {
         })
     }
 
-    /// Shows a pop-up, and returns an `APPNOTIFY_` result. See [`ApplicationLibrary::notify_takes`].
+    /// Shows a pop-up, and returns an `APPNOTIFY_` result. See [`ApplicationLibrary::notify_delay`].
     pub fn notify(&mut self, id: u32, pop_up: &PopUp) -> u32 {
         let Some(application) = self.library.application(id) else { return APPNOTIFY_ERROR_APPNOTREGISTERED };
         if !self.library.ringhio {

@@ -1,11 +1,11 @@
 //! The schema of `desktop.toml`. `docs/desktop-model.md` describes each key.
 
-use amiga_model::Version;
+use amiga_model::VersionNumber;
 use serde::Deserialize;
 
 use crate::effects::GadgetEffect;
 use crate::values::Latin1Text;
-use crate::{Keymap, MenuStyle, Point, Rect, Rgb, WindowKind};
+use crate::{Keymap, MenuBehaviour, Point, Rect, Rgb, WindowKind};
 
 /// The whole file.
 #[derive(Default, Deserialize)]
@@ -16,10 +16,10 @@ pub(crate) struct DesktopConfig {
     pub acceleration_percent: Option<u16>,
     pub speed_percent: Option<u16>,
     pub ignores_absolute_moves: bool,
-    pub menus: MenuStyle,
+    pub menus: MenuBehaviour,
     pub double_click_ms: Option<u32>,
     pub menu_offset: Point,
-    pub graphics: Option<Version>,
+    pub graphics: Option<VersionNumber>,
     pub application_library: LibraryConfig,
     pub applications: Option<Vec<ApplicationConfig>>,
     pub screens: Option<Vec<ScreenConfig>>,

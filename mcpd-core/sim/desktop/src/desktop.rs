@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
-use amiga_model::{Version, from_latin1, same_name};
+use amiga_model::{VersionNumber, from_latin1, same_name};
 use serde_json::json;
 
 use crate::config::DesktopConfig;
@@ -13,10 +13,10 @@ use crate::effects::PendingEffect;
 use crate::flags::*;
 use crate::input::InputState;
 use crate::log::DesktopLog;
-use crate::{ApplicationLibrary, Frame, Gadget, Id, Keymap, Point, Screen, Window, build, render};
+use crate::{ApplicationLibrary, FrameBuffer, Gadget, Id, Keymap, Point, Screen, Window, build, render};
 
 /// The screens, the input devices and application.library of one machine.
-pub struct Desktop {
+pub struct DesktopModel {
     pub(crate) screens: Vec<Screen>,
     pub(crate) input: InputState,
     pub(crate) library: ApplicationLibrary,
@@ -27,15 +27,15 @@ pub struct Desktop {
     pub(crate) pending: Vec<PendingEffect>,
     keymap: Keymap,
     menu_offset: Point,
-    graphics_version: Version,
+    graphics_version: VersionNumber,
     /// The highest [`Window::opening`] so far.
     last_opening: u64,
     revision: u64,
     /// A cache of each screen's pixels, with the revision at which they were drawn.
-    frames: HashMap<Id, (u64, Frame)>,
+    frames: HashMap<Id, (u64, FrameBuffer)>,
 }
 
-impl Desktop {
+impl DesktopModel {
     /// The desktop that `desktop.toml` in `root` describes, or the default one. It appends to `desktop.log` there.
     pub fn start(root: &Path) -> io::Result<Self> {
         let text = match fs::read_to_string(root.join("desktop.toml")) {
@@ -60,7 +60,7 @@ impl Desktop {
             pending: Vec::new(),
             keymap: config.keymap,
             menu_offset: config.menu_offset,
-            graphics_version: config.graphics.unwrap_or(Version { version: 54, revision: 248 }),
+            graphics_version: config.graphics.unwrap_or(VersionNumber { version: 54, revision: 248 }),
             last_opening: 0,
             revision: 0,
             frames: HashMap::new(),
@@ -134,7 +134,7 @@ impl Desktop {
     }
 
     /// The version of graphics.library.
-    pub fn graphics_version(&self) -> Version {
+    pub fn graphics_version(&self) -> VersionNumber {
         self.graphics_version
     }
 
@@ -144,7 +144,7 @@ impl Desktop {
     }
 
     /// The pixels of a screen, without the pointer.
-    pub fn frame(&mut self, screen: Id) -> Option<&Frame> {
+    pub fn frame(&mut self, screen: Id) -> Option<&FrameBuffer> {
         if self.frames.get(&screen).is_none_or(|(revision, _)| *revision != self.revision) {
             let frame = render::draw(self.screen(screen)?, self.menu_offset);
             self.frames.insert(screen, (self.revision, frame));

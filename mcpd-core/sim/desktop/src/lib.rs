@@ -1,7 +1,7 @@
 //! A model of an AmigaOS 4 desktop, shared by the simulator and by `os4run`.
 //!
-//! A [`Desktop`] is changed by [`Desktop::input`], by the passing of time and by application.library's calls. It never
-//! reads a clock: its driver (the simulator or `os4run`) calls [`Desktop::advance`] before it reads the state or sends
+//! A [`DesktopModel`] is changed by [`DesktopModel::input`], by the passing of time and by application.library's calls. It never
+//! reads a clock: its driver (the simulator or `os4run`) calls [`DesktopModel::advance`] before it reads the state or sends
 //! input. Text is Latin-1. This crate's `README.md` describes `desktop.toml` and `desktop.log`.
 //!
 //! ```
@@ -33,15 +33,15 @@ mod screen;
 mod values;
 mod window;
 
-pub use applications::{Application, ApplicationLibrary, PopUp};
-pub use desktop::Desktop;
+pub use applications::{ApplicationLibrary, PopUp, RegisteredApplication};
+pub use desktop::DesktopModel;
 pub use gadget::Gadget;
 pub use geometry::{Point, Rect};
-pub use input::{Action, InputEvent};
+pub use input::{InputAction, InputEvent};
 pub use keymap::{Keymap, Stroke};
 pub use log::read_log;
-pub use menu::{Menu, MenuItem, MenuStyle};
-pub use render::Frame;
+pub use menu::{Menu, MenuBehaviour, MenuItem};
+pub use render::FrameBuffer;
 pub use screen::{BAR_HEIGHT, Screen};
 pub use values::{Id, Rgb};
 pub use window::{Borders, Requester, Window, WindowKind};

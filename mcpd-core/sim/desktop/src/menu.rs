@@ -7,7 +7,7 @@ use crate::{BAR_HEIGHT, Id, Point, Rect};
 /// The user's preferences for menus.
 #[derive(Clone, Copy, Debug, Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct MenuStyle {
+pub struct MenuBehaviour {
     /// Whether menus open at the pointer, instead of at the screen's title bar.
     pub pop_up: bool,
     /// Whether menus stay open when the button is released, until a further press closes them.

@@ -7,13 +7,13 @@ use serde_json::json;
 
 use crate::effects::{Animation, EffectAction, GadgetEffect, PendingEffect};
 use crate::screen::windows_titled;
-use crate::{Desktop, Id, Window};
+use crate::{DesktopModel, Id, Window};
 
 const ANIMATION_STEP_MS: u128 = 20;
 /// The most effects that can wait at once. Further ones are dropped.
 const MAX_PENDING: usize = 1000;
 
-impl Desktop {
+impl DesktopModel {
     /// Moves the clock to `now`, and applies everything that is due by then. `now` counts from any fixed moment; a time
     /// earlier than the previous one is ignored.
     pub fn advance(&mut self, now: Duration) {

@@ -6,21 +6,21 @@ use std::{fmt, fs, io};
 
 use serde::Deserialize;
 
-use crate::FileSystem;
-use crate::board::{Board, Hardware};
-use crate::kernel::{Kernel, Loaded, NO_ALERT};
+use crate::FileSystemKind;
+use crate::board::{BoardModel, BoardSetup};
+use crate::kernel::{Kernel, LoadedModule, NO_ALERT};
 
 /// A version and revision, such as 54.57.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Version {
+pub struct VersionNumber {
     /// The part before the dot.
     pub version: u16,
     /// The part after it.
     pub revision: u16,
 }
 
-impl TryFrom<String> for Version {
+impl TryFrom<String> for VersionNumber {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -32,7 +32,7 @@ impl TryFrom<String> for Version {
     }
 }
 
-impl fmt::Display for Version {
+impl fmt::Display for VersionNumber {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.version, self.revision)
     }
@@ -40,7 +40,7 @@ impl fmt::Display for Version {
 
 /// The machine's versions, its memory size, and two quirks that tests can turn on.
 #[derive(Clone, Debug)]
-pub struct Identity {
+pub struct MachineIdentity {
     /// Whether the name server never answers, so that `gethostname` waits for ever for its reverse query.
     pub name_server_silent: bool,
     /// The time from a fatal trap until the task's state shows it. With a delay there is no alert.
@@ -48,17 +48,17 @@ pub struct Identity {
     /// The size of the memory in bytes.
     pub memory: u64,
     /// The version of exec.library.
-    pub kickstart: Version,
+    pub kickstart: VersionNumber,
     /// The version of version.library.
-    pub workbench: Version,
+    pub workbench: VersionNumber,
     /// The version of dos.library.
-    pub dos: Version,
+    pub dos: VersionNumber,
 }
 
 /// Which parts of ARexx a machine has: `[rexx]` in `machine.toml`.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Installation {
+pub struct RexxInstallation {
     /// Whether rexxsyslib.library can be opened.
     pub library: bool,
     /// Whether RexxMast has been started.
@@ -67,7 +67,7 @@ pub struct Installation {
     pub applications: bool,
 }
 
-impl Default for Installation {
+impl Default for RexxInstallation {
     fn default() -> Self {
         Self { library: true, mast: true, applications: false }
     }
@@ -81,19 +81,19 @@ pub(crate) struct MachineConfig {
     pub charset: Option<String>,
     name_server_silent: bool,
     crash_delay_ms: u32,
-    pub file_system: FileSystem,
+    pub file_system: FileSystemKind,
     memory_mib: Option<u32>,
-    kickstart: Option<Version>,
-    workbench: Option<Version>,
-    dos: Option<Version>,
-    board: Board,
+    kickstart: Option<VersionNumber>,
+    workbench: Option<VersionNumber>,
+    dos: Option<VersionNumber>,
+    board: BoardModel,
     missing_resources: Vec<String>,
     mcu_silent: bool,
     last_alert: Option<[u32; 4]>,
     debug_output: DebugOutput,
     /// The open count of each library or device that was loaded from disk, by name.
     loaded: BTreeMap<String, u16>,
-    pub rexx: Installation,
+    pub rexx: RexxInstallation,
     pub volumes: BTreeMap<String, VolumeConfig>,
     pub assigns: BTreeMap<String, Vec<String>>,
 }
@@ -117,7 +117,7 @@ pub(crate) struct VolumeConfig {
     pub capacity: Option<u64>,
     pub write_protected: bool,
     pub flush_error: Option<i32>,
-    pub file_system: Option<FileSystem>,
+    pub file_system: Option<FileSystemKind>,
     pub largest_file: Option<u64>,
     pub hides_limits: bool,
 }
@@ -132,23 +132,23 @@ impl MachineConfig {
     }
 
     /// The configured hardware. `board` overrides the board in the file.
-    pub fn hardware(&self, board: Option<Board>) -> io::Result<Hardware> {
-        let exists = |name: &str| Board::ALL.iter().any(|board| board.resources().contains(&name));
+    pub fn hardware(&self, board: Option<BoardModel>) -> io::Result<BoardSetup> {
+        let exists = |name: &str| BoardModel::ALL.iter().any(|board| board.resources().contains(&name));
         if let Some(name) = self.missing_resources.iter().find(|name| !exists(name)) {
             return Err(config_error(format!("no board has a resource \"{name}\"")));
         }
         let board = board.unwrap_or(self.board);
         let mut resources = board.resources().to_vec();
         resources.retain(|name| !self.missing_resources.iter().any(|missing| missing == name));
-        Ok(Hardware { board, resources, mcu_silent: self.mcu_silent })
+        Ok(BoardSetup { board, resources, mcu_silent: self.mcu_silent })
     }
 
     /// The state of the kernel at the start.
-    pub fn kernel(&self, board: Board) -> Kernel {
+    pub fn kernel(&self, board: BoardModel) -> Kernel {
         let mut kernel = Kernel::new(board);
         kernel.last_alert = self.last_alert.unwrap_or(NO_ALERT);
         for ((name, &open_count), id) in self.loaded.iter().zip(1..) {
-            kernel.loaded.push(Loaded { id, name: name.clone(), open_count });
+            kernel.loaded.push(LoadedModule { id, name: name.clone(), open_count });
         }
         match self.debug_output {
             DebugOutput::Buffer => {}
@@ -158,14 +158,14 @@ impl MachineConfig {
         kernel
     }
 
-    pub fn identity(&self) -> Identity {
-        Identity {
+    pub fn identity(&self) -> MachineIdentity {
+        MachineIdentity {
             name_server_silent: self.name_server_silent,
             crash_delay: std::time::Duration::from_millis(self.crash_delay_ms.into()),
             memory: u64::from(self.memory_mib.unwrap_or(512)) << 20,
-            kickstart: self.kickstart.unwrap_or(Version { version: 54, revision: 57 }),
-            workbench: self.workbench.unwrap_or(Version { version: 53, revision: 18 }),
-            dos: self.dos.unwrap_or(Version { version: 54, revision: 120 }),
+            kickstart: self.kickstart.unwrap_or(VersionNumber { version: 54, revision: 57 }),
+            workbench: self.workbench.unwrap_or(VersionNumber { version: 53, revision: 18 }),
+            dos: self.dos.unwrap_or(VersionNumber { version: 54, revision: 120 }),
         }
     }
 }

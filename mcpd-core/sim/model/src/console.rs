@@ -1,11 +1,11 @@
 //! The console: a stream whose other end is the program that drives the model.
 
 use crate::handles::{HandlerStream, OpenHandle};
-use crate::{File, Machine};
+use crate::{FileHandle, MachineModel};
 
-impl Machine {
+impl MachineModel {
     /// Opens the console, whose other end is the caller. No path leads to it.
-    pub fn open_console(&mut self) -> File {
+    pub fn open_console(&mut self) -> FileHandle {
         self.add_file(OpenHandle::Stream(HandlerStream::Console))
     }
 

@@ -4,15 +4,15 @@ use std::{fmt, io};
 
 /// A DOS error number, as `IoErr` returns it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct DosError(pub i32);
+pub struct IoErr(pub i32);
 
 /// The result of a DOS operation.
-pub type Result<T> = std::result::Result<T, DosError>;
+pub type Result<T> = std::result::Result<T, IoErr>;
 
 /// Declares a constant and a message for each error.
 macro_rules! errors {
     ($($name:ident = $number:literal, $text:literal;)*) => {
-        impl DosError {
+        impl IoErr {
             $(#[doc = $text] pub const $name: Self = Self($number);)*
 
             /// Every error that the model knows, by its SDK name without `ERROR_`.
@@ -68,7 +68,7 @@ errors! {
     WOULD_BLOCK = 308, "operation would block";
 }
 
-impl fmt::Display for DosError {
+impl fmt::Display for IoErr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.text() {
             Some(text) => f.write_str(text),
@@ -77,9 +77,9 @@ impl fmt::Display for DosError {
     }
 }
 
-impl std::error::Error for DosError {}
+impl std::error::Error for IoErr {}
 
-impl From<io::Error> for DosError {
+impl From<io::Error> for IoErr {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound => Self::OBJECT_NOT_FOUND,

@@ -3,12 +3,12 @@
 use serde::Deserialize;
 
 use crate::date::TICKS_PER_SECOND;
-use crate::{DateStamp, DosError, Result};
+use crate::{DateStamp, IoErr, Result};
 
 /// A volume's file system.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum FileSystem {
+pub enum FileSystemKind {
     /// FastFileSystem: names have at most 30 characters, and sizes wrap at 2 GiB.
     Ffs,
     /// SmartFileSystem: it truncates long names without an error, keeps only whole seconds, and sizes wrap at 4 GiB.
@@ -24,7 +24,7 @@ pub enum FileSystem {
     Env,
 }
 
-impl FileSystem {
+impl FileSystemKind {
     /// Its DOS type, the four bytes that identify a file system.
     pub const fn dos_type(self) -> u32 {
         u32::from_be_bytes(match self {
@@ -58,7 +58,7 @@ impl FileSystem {
     pub(crate) fn stored_name(self, name: &[u8]) -> Result<&[u8]> {
         match name.get(..self.longest_name()) {
             Some(cut) if self == Self::Sfs => Ok(cut),
-            Some(cut) if cut != name => Err(DosError::INVALID_COMPONENT_NAME),
+            Some(cut) if cut != name => Err(IoErr::INVALID_COMPONENT_NAME),
             _ => Ok(name),
         }
     }

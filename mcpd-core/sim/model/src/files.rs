@@ -7,18 +7,20 @@ use crate::attributes::ObjectAttributes;
 use crate::handles::{HeldObject, OpenHandle};
 use crate::place::{Lookup, ObjectLocation};
 use crate::protection::{ARCHIVE, NO_DELETE, NO_EXECUTE, NO_READ, NO_WRITE};
-use crate::{Access, DosError, File, Info, Kind, Lock, Machine, OpenMode, Result, from_latin1};
+use crate::{
+    DosOpenMode, FileHandle, IoErr, Lock, LockSharing, MachineModel, ObjectInfo, ObjectKind, Result, from_latin1,
+};
 
-impl Machine {
+impl MachineModel {
     /// Opens a file or a handler. A file that this creates has its execute permission turned off.
-    pub fn open(&mut self, dir: Option<Lock>, path: &[u8], mode: OpenMode) -> Result<File> {
+    pub fn open(&mut self, dir: Option<Lock>, path: &[u8], mode: DosOpenMode) -> Result<FileHandle> {
         if let Some(stream) = self.handlers.open(path, mode) {
             return Ok(self.add_file(OpenHandle::Stream(stream)));
         }
-        let access = if mode == OpenMode::New { Access::Exclusive } else { Access::Shared };
+        let access = if mode == DosOpenMode::New { LockSharing::Exclusive } else { LockSharing::Shared };
         let place = match self.look_up(dir, path, true)? {
-            Lookup::Vacant(_) if mode == OpenMode::Old => return Err(DosError::OBJECT_NOT_FOUND),
-            _ if path.ends_with(b"/") => return Err(DosError::OBJECT_WRONG_TYPE),
+            Lookup::Vacant(_) if mode == DosOpenMode::Old => return Err(IoErr::OBJECT_NOT_FOUND),
+            _ if path.ends_with(b"/") => return Err(IoErr::OBJECT_WRONG_TYPE),
             Lookup::Vacant(place) => {
                 self.begin_change(place.volume)?;
                 self.create_file(&place)?;
@@ -26,11 +28,11 @@ impl Machine {
             }
             Lookup::Found(place) => {
                 let info = self.info(&place)?;
-                if info.kind != Kind::File {
-                    return Err(DosError::OBJECT_WRONG_TYPE);
+                if info.kind != ObjectKind::File {
+                    return Err(IoErr::OBJECT_WRONG_TYPE);
                 }
                 self.check_access(&place, access)?;
-                if mode == OpenMode::New {
+                if mode == DosOpenMode::New {
                     self.replace_file(&place, &info)?;
                 }
                 place
@@ -40,22 +42,22 @@ impl Machine {
     }
 
     /// Closes a file.
-    pub fn close(&mut self, file: File) -> Result<()> {
-        if let OpenHandle::Stream(stream) = self.files.remove(&file).ok_or(DosError::INVALID_LOCK)? {
+    pub fn close(&mut self, file: FileHandle) -> Result<()> {
+        if let OpenHandle::Stream(stream) = self.files.remove(&file).ok_or(IoErr::INVALID_LOCK)? {
             self.handlers.close(&stream);
         }
         Ok(())
     }
 
     /// Reads into `buffer`, and returns the number of bytes, which is 0 at the end. A handler with no data yet fails
-    /// with [`DosError::WOULD_BLOCK`]: retry after something else has used the machine.
-    pub fn read(&mut self, file: File, buffer: &mut [u8]) -> Result<usize> {
+    /// with [`IoErr::WOULD_BLOCK`]: retry after something else has used the machine.
+    pub fn read(&mut self, file: FileHandle, buffer: &mut [u8]) -> Result<usize> {
         if let Some(OpenHandle::Stream(stream)) = self.files.get(&file) {
             return self.handlers.read(stream, buffer);
         }
         let (place, position) = self.cursor(file)?;
         if self.attributes(&place)?.protection & NO_READ != 0 {
-            return Err(DosError::READ_PROTECTED);
+            return Err(IoErr::READ_PROTECTED);
         }
         let mut host = fs::File::open(self.host(&place))?;
         host.seek(SeekFrom::Start(position))?;
@@ -65,15 +67,15 @@ impl Machine {
     }
 
     /// Writes without blocking, and returns the number of bytes. A short count means that the rest failed with
-    /// [`DosError::DISK_FULL`].
-    pub fn write(&mut self, file: File, data: &[u8]) -> Result<usize> {
+    /// [`IoErr::DISK_FULL`].
+    pub fn write(&mut self, file: FileHandle, data: &[u8]) -> Result<usize> {
         if let Some(OpenHandle::Stream(stream)) = self.files.get(&file) {
             return self.handlers.write(stream, data);
         }
         let (place, position) = self.cursor(file)?;
         let attributes = self.attributes(&place)?;
         if attributes.protection & NO_WRITE != 0 {
-            return Err(DosError::WRITE_PROTECTED);
+            return Err(IoErr::WRITE_PROTECTED);
         }
         if data.is_empty() {
             return Ok(0);
@@ -87,7 +89,7 @@ impl Machine {
             self.requester = Some(format!("Volume {} is full", from_latin1(&volume.name)));
         }
         if count == 0 {
-            return Err(DosError::DISK_FULL);
+            return Err(IoErr::DISK_FULL);
         }
 
         volume.disk.write(&place.path, position, &data[..count])?;
@@ -100,12 +102,12 @@ impl Machine {
     }
 
     /// Writes all of `data`, or fails.
-    pub fn write_all(&mut self, file: File, data: &[u8]) -> Result<()> {
-        if self.write(file, data)? == data.len() { Ok(()) } else { Err(DosError::DISK_FULL) }
+    pub fn write_all(&mut self, file: FileHandle, data: &[u8]) -> Result<()> {
+        if self.write(file, data)? == data.len() { Ok(()) } else { Err(IoErr::DISK_FULL) }
     }
 
     /// Moves within a file, never past its end, and returns the new position.
-    pub fn seek(&mut self, file: File, to: SeekFrom) -> Result<u64> {
+    pub fn seek(&mut self, file: FileHandle, to: SeekFrom) -> Result<u64> {
         let (place, position) = self.cursor(file)?;
         let size = self.host(&place).metadata()?.len();
         let target = match to {
@@ -113,18 +115,18 @@ impl Machine {
             SeekFrom::Current(offset) => position.checked_add_signed(offset),
             SeekFrom::End(offset) => size.checked_add_signed(offset),
         };
-        let target = target.filter(|&target| target <= size).ok_or(DosError::SEEK_ERROR)?;
+        let target = target.filter(|&target| target <= size).ok_or(IoErr::SEEK_ERROR)?;
         self.move_cursor(file, target);
         Ok(target)
     }
 
     /// Examines an open file.
-    pub fn examine_file(&self, file: File) -> Result<Info> {
+    pub fn examine_file(&self, file: FileHandle) -> Result<ObjectInfo> {
         self.info(&self.cursor(file)?.0)
     }
 
     /// The full path of an open file, starting with its volume's name.
-    pub fn name_of_file(&self, file: File) -> Result<Vec<u8>> {
+    pub fn name_of_file(&self, file: FileHandle) -> Result<Vec<u8>> {
         Ok(self.full_name(&self.cursor(file)?.0))
     }
 
@@ -132,9 +134,9 @@ impl Machine {
     pub fn read_file(&mut self, dir: Option<Lock>, path: &[u8], limit: u64) -> Result<Vec<u8>> {
         let size = self.examine(dir, path)?.size;
         if size > limit {
-            return Err(DosError::OBJECT_TOO_LARGE);
+            return Err(IoErr::OBJECT_TOO_LARGE);
         }
-        let file = self.open(dir, path, OpenMode::Old)?;
+        let file = self.open(dir, path, DosOpenMode::Old)?;
         let mut content = vec![0; size as usize];
         let count = self.read(file, &mut content);
         self.close(file)?;
@@ -144,13 +146,13 @@ impl Machine {
 
     /// Creates or replaces a whole file.
     pub fn write_file(&mut self, dir: Option<Lock>, path: &[u8], content: &[u8]) -> Result<()> {
-        let file = self.open(dir, path, OpenMode::New)?;
+        let file = self.open(dir, path, DosOpenMode::New)?;
         self.write_all(file, content).and(self.close(file))
     }
 
     /// Enters an open file or stream in the table, and returns its new handle.
-    pub(crate) fn add_file(&mut self, open: OpenHandle) -> File {
-        let file = File(self.next_handle());
+    pub(crate) fn add_file(&mut self, open: OpenHandle) -> FileHandle {
+        let file = FileHandle(self.next_handle());
         self.files.insert(file, open);
         file
     }
@@ -162,12 +164,12 @@ impl Machine {
     }
 
     /// Replaces an existing file with an empty one, if its protection bits allow that.
-    fn replace_file(&mut self, place: &ObjectLocation, old: &Info) -> Result<()> {
+    fn replace_file(&mut self, place: &ObjectLocation, old: &ObjectInfo) -> Result<()> {
         if old.protection & NO_DELETE != 0 {
-            return Err(DosError::DELETE_PROTECTED);
+            return Err(IoErr::DELETE_PROTECTED);
         }
         if old.protection & NO_WRITE != 0 {
-            return Err(DosError::WRITE_PROTECTED);
+            return Err(IoErr::WRITE_PROTECTED);
         }
         self.begin_change(place.volume)?;
         self.volumes[place.volume].disk.remove(&place.path)?;
@@ -176,15 +178,15 @@ impl Machine {
     }
 
     /// The location of an open file, and the current position in it. It fails for a handler's stream.
-    fn cursor(&self, file: File) -> Result<(ObjectLocation, u64)> {
+    fn cursor(&self, file: FileHandle) -> Result<(ObjectLocation, u64)> {
         match self.files.get(&file) {
             Some(OpenHandle::OnVolume { holding, position }) => Ok((holding.place.clone(), *position)),
-            Some(OpenHandle::Stream(_)) => Err(DosError::ACTION_NOT_KNOWN),
-            None => Err(DosError::INVALID_LOCK),
+            Some(OpenHandle::Stream(_)) => Err(IoErr::ACTION_NOT_KNOWN),
+            None => Err(IoErr::INVALID_LOCK),
         }
     }
 
-    fn move_cursor(&mut self, file: File, to: u64) {
+    fn move_cursor(&mut self, file: FileHandle, to: u64) {
         if let Some(OpenHandle::OnVolume { position, .. }) = self.files.get_mut(&file) {
             *position = to;
         }

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use crate::handles::HandlerStream;
 use crate::place::split_prefix;
-use crate::{DosError, OpenMode, Result, names};
+use crate::{DosOpenMode, IoErr, Result, names};
 
 const MAX_QUEUED: usize = 1 << 20;
 
@@ -20,14 +20,14 @@ pub(crate) struct ByteQueue {
 impl ByteQueue {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
         if self.bytes.is_empty() && !self.ended && !buffer.is_empty() {
-            return Err(DosError::WOULD_BLOCK);
+            return Err(IoErr::WOULD_BLOCK);
         }
         Ok(self.bytes.read(buffer)?)
     }
 
     fn write(&mut self, data: &[u8]) -> Result<usize> {
         if self.bytes.len() + data.len() > MAX_QUEUED {
-            return Err(DosError::NO_FREE_STORE);
+            return Err(IoErr::NO_FREE_STORE);
         }
         self.bytes.extend(data);
         Ok(data.len())
@@ -47,12 +47,12 @@ pub(crate) struct Handlers {
 
 impl Handlers {
     /// Opens `path` if it names a handler, and otherwise returns `None`.
-    pub fn open(&mut self, path: &[u8], mode: OpenMode) -> Option<HandlerStream> {
+    pub fn open(&mut self, path: &[u8], mode: DosOpenMode) -> Option<HandlerStream> {
         let (prefix, name) = split_prefix(path)?;
         match names::fold(prefix).as_slice() {
             b"NIL" => Some(HandlerStream::Nil),
             b"SER" => Some(HandlerStream::Serial),
-            b"PIPE" => Some(self.open_pipe(names::fold(name), mode == OpenMode::New)),
+            b"PIPE" => Some(self.open_pipe(names::fold(name), mode == DosOpenMode::New)),
             _ => None,
         }
     }

@@ -8,7 +8,7 @@ pub struct Lock(pub(crate) u64);
 
 /// Whether others may hold the object too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum LockSharing {
     /// Other shared holders are allowed.
     Shared,
     /// No other holder is allowed.
@@ -18,16 +18,16 @@ pub enum Access {
 /// The object that a lock or an open file holds, and the kind of access.
 pub(crate) struct HeldObject {
     pub place: ObjectLocation,
-    pub access: Access,
+    pub access: LockSharing,
 }
 
 /// An open file or handler stream. It stays open until [`crate::Machine::close`]; numbers are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct File(pub(crate) u64);
+pub struct FileHandle(pub(crate) u64);
 
 /// How a file is opened. All modes start at position 0, and allow both reading and writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OpenMode {
+pub enum DosOpenMode {
     /// `MODE_OLDFILE`: it must exist, and is shared.
     Old,
     /// `MODE_NEWFILE`: it is created or replaced, and is exclusive.
@@ -36,7 +36,7 @@ pub enum OpenMode {
     ReadWrite,
 }
 
-/// What a [`File`] refers to. It keeps no host file open: that is opened afresh for each operation, because Windows
+/// What a [`FileHandle`] refers to. It keeps no host file open: that is opened afresh for each operation, because Windows
 /// cannot rename a folder that contains an open file.
 pub(crate) enum OpenHandle {
     OnVolume { holding: HeldObject, position: u64 },

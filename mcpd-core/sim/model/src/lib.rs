@@ -1,8 +1,8 @@
 //! A model of an AmigaOS 4 machine, shared by the simulator and by `os4run`.
 //!
-//! A [`Machine`] keeps its volumes in host folders and answers in the manner of dos.library: paths and text are
+//! A [`MachineModel`] keeps its volumes in host folders and answers in the manner of dos.library: paths and text are
 //! Latin-1 bytes, and errors are DOS error numbers. Nothing here waits. A read that would block fails, and a
-//! [`Shell`] returns what it needs next to its driver, which is the simulator or `os4run`.
+//! [`ShellProcess`] returns what it needs next to its driver, which is the simulator or `os4run`.
 //!
 //! Wherever a call takes `dir: Option<Lock>`, that is the current directory; `None` is the root of `SYS:`.
 //!
@@ -45,19 +45,20 @@ mod shell;
 mod volume;
 
 pub use attributes::protection;
-pub use board::Board;
+pub use board::BoardModel;
 pub use charset::charset_table;
-pub use config::{Identity, Version};
+pub use config::{MachineIdentity, VersionNumber};
 pub use date::DateStamp;
-pub use error::{DosError, Result};
-pub use file_system::FileSystem;
-pub use handles::{Access, File, Lock, OpenMode};
-pub use machine::{Assign, Machine, Options, StackUse, Unflushed};
+pub use error::{IoErr, Result};
+pub use file_system::FileSystemKind;
+pub use handles::{DosOpenMode, FileHandle, Lock, LockSharing};
+pub use machine::{AssignInfo, MachineModel, MachineOptions, StackUse, Unflushed};
 pub use names::{MAX_NAME, from_latin1, same_name, to_latin1};
-pub use objects::{Info, Kind, Sameness};
+pub use objects::{LockComparison, ObjectInfo, ObjectKind};
 pub use pattern::Pattern;
 pub use read_args::{Template, Value};
 pub use shell::{
-    BREAK_C, BREAK_D, BREAK_F, BREAKS, Guest, GuestEnd, Outcome, Program, Shell, ShellSetup, StandIn, Step,
+    BREAK_C, BREAK_D, BREAK_F, BREAKS, ElfProgram, GuestEnd, SandboxStandIn, ShellOutcome, ShellProcess, ShellSetup,
+    ShellStep, StandInGuest,
 };
 pub use volume::VolumeInfo;

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use crate::board::{Board, Hardware};
-use crate::config::{self, Installation, MachineConfig};
+use crate::board::{BoardModel, BoardSetup};
+use crate::config::{self, MachineConfig, RexxInstallation};
 use crate::disk::{Disk, ignore_missing};
 use crate::handlers::Handlers;
 use crate::handles::{HeldObject, OpenHandle};
@@ -14,7 +14,9 @@ use crate::index::NameIndex;
 use crate::kernel::Kernel;
 use crate::place::ObjectLocation;
 use crate::volume::MountedVolume;
-use crate::{DosError, File, FileSystem, Identity, Lock, Result, VolumeInfo, from_latin1, names, same_name};
+use crate::{
+    FileHandle, FileSystemKind, IoErr, Lock, MachineIdentity, Result, VolumeInfo, from_latin1, names, same_name,
+};
 
 /// The folder in a machine's root that holds lock files, undo logs and markers.
 const STATE_FOLDER: &str = ".state";
@@ -48,13 +50,13 @@ const STANDARD_ASSIGNS: [(&str, &[&str]); 9] = [
 
 /// How a machine is started.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
+pub struct MachineOptions {
     /// Whether a power cut, or the death of this process, loses what was not flushed.
     pub lose_unflushed: bool,
     /// The size of the memory in bytes. It overrides `machine.toml`.
     pub memory: Option<u64>,
     /// The board. It overrides `machine.toml`.
-    pub board: Option<Board>,
+    pub board: Option<BoardModel>,
     /// Whether `RAM:` keeps what it held, as if the machine had been on since its last use.
     pub keep_ram: bool,
 }
@@ -70,7 +72,7 @@ pub enum Unflushed {
 
 /// An assign.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Assign {
+pub struct AssignInfo {
     /// Its name, without the colon.
     pub name: Vec<u8>,
     /// The full paths that it stands for, in the order in which they are searched.
@@ -84,7 +86,7 @@ pub struct StackUse {
     pub openers: usize,
     /// Whether the programs that have it open must be notified of a shutdown. `NetShutdown` sets this, and the driver
     /// clears it when it has notified them.
-    pub must_tell_of_shutdown: bool,
+    pub shutdown_requested: bool,
 }
 
 /// What `Status` shows of a shell.
@@ -96,12 +98,12 @@ pub(crate) struct ShellStatus {
 }
 
 /// One Amiga. Dropping it shuts it down cleanly, which flushes its disks.
-pub struct Machine {
+pub struct MachineModel {
     pub(crate) volumes: Vec<MountedVolume>,
     /// The name of each assign, and its targets in search order.
     pub(crate) assigns: Vec<(Vec<u8>, Vec<ObjectLocation>)>,
     pub(crate) locks: HashMap<Lock, HeldObject>,
-    pub(crate) files: HashMap<File, OpenHandle>,
+    pub(crate) files: HashMap<FileHandle, OpenHandle>,
     pub(crate) handlers: Handlers,
     pub(crate) index: NameIndex,
     /// The text of the latest requester that an operation would have opened.
@@ -118,10 +120,10 @@ pub struct Machine {
     /// The state of the TCP/IP stack, if the driver keeps it up to date.
     pub stack: Option<StackUse>,
     last_handle: u64,
-    identity: Identity,
-    hardware: Hardware,
+    identity: MachineIdentity,
+    hardware: BoardSetup,
     kernel: Kernel,
-    rexx: Installation,
+    rexx: RexxInstallation,
     started: Instant,
     /// A planned power cut: the number of disk operations until it, and what it does to unflushed changes.
     planned_cut: Option<(u64, Unflushed)>,
@@ -130,7 +132,7 @@ pub struct Machine {
     _running: fs::File,
 }
 
-impl Machine {
+impl MachineModel {
     /// The names of the devices that are not file systems, without their colons.
     pub const HANDLERS: [&[u8]; 3] = [b"NIL", b"PIPE", b"SER"];
 
@@ -138,7 +140,7 @@ impl Machine {
     ///
     /// If one is running there already, this one joins it: `RAM:` is left as it is, and its own changes are final.
     /// The two share files, but not locks or assigns.
-    pub fn start(root: &Path, options: Options) -> io::Result<Self> {
+    pub fn start(root: &Path, options: MachineOptions) -> io::Result<Self> {
         let state = root.join(STATE_FOLDER);
         fs::create_dir_all(&state)?;
         // Only one instance at a time may be starting.
@@ -204,17 +206,17 @@ impl Machine {
     }
 
     /// Versions and memory size.
-    pub fn identity(&self) -> &Identity {
+    pub fn identity(&self) -> &MachineIdentity {
         &self.identity
     }
 
     /// The board and what is on it.
-    pub fn hardware(&self) -> &Hardware {
+    pub fn hardware(&self) -> &BoardSetup {
         &self.hardware
     }
 
     /// Which parts of ARexx it has.
-    pub fn rexx(&self) -> Installation {
+    pub fn rexx(&self) -> RexxInstallation {
         self.rexx
     }
 
@@ -235,7 +237,8 @@ impl Machine {
 
     /// The mounted volumes.
     pub fn volumes(&mut self) -> Vec<VolumeInfo> {
-        let is_listed = |volume: &&mut MountedVolume| !volume.name.is_empty() && volume.file_system != FileSystem::Env;
+        let is_listed =
+            |volume: &&mut MountedVolume| !volume.name.is_empty() && volume.file_system != FileSystemKind::Env;
         self.volumes.iter_mut().filter(is_listed).map(MountedVolume::info).collect()
     }
 
@@ -249,13 +252,13 @@ impl Machine {
     pub fn flush(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<()> {
         let volume = self.volume_of(dir, path)?;
         if let Some(error) = self.volumes[volume].flush_error {
-            return Err(DosError(error));
+            return Err(IoErr(error));
         }
         self.count_disk_operation(volume)?;
         Ok(self.volumes[volume].disk.flush()?)
     }
 
-    /// Cuts the power. From then on every change fails with [`DosError::NO_DISK`].
+    /// Cuts the power. From then on every change fails with [`IoErr::NO_DISK`].
     pub fn cut_power(&mut self, unflushed: Unflushed) -> io::Result<()> {
         self.powered = false;
         self.volumes.iter_mut().try_for_each(|volume| match unflushed {
@@ -287,8 +290,8 @@ impl Machine {
     }
 
     /// The assigns.
-    pub fn assigns(&self) -> Vec<Assign> {
-        let describe = |(name, places): &(Vec<u8>, Vec<ObjectLocation>)| Assign {
+    pub fn assigns(&self) -> Vec<AssignInfo> {
+        let describe = |(name, places): &(Vec<u8>, Vec<ObjectLocation>)| AssignInfo {
             name: name.clone(),
             targets: places.iter().map(|place| self.full_name(place)).collect(),
         };
@@ -298,10 +301,10 @@ impl Machine {
     /// Points the assign `name` (no colon) at `target`, or with `add` makes that one more of its targets.
     pub fn assign(&mut self, dir: Option<Lock>, name: &[u8], target: &[u8], add: bool) -> Result<()> {
         if !names::is_valid(name) {
-            return Err(DosError::INVALID_COMPONENT_NAME);
+            return Err(IoErr::INVALID_COMPONENT_NAME);
         }
         if self.volume_named(name).is_some() || Self::HANDLERS.iter().any(|handler| same_name(handler, name)) {
-            return Err(DosError::OBJECT_EXISTS);
+            return Err(IoErr::OBJECT_EXISTS);
         }
         let place = self.find(dir, target, true)?;
         match self.assigns.iter_mut().find(|(known, _)| same_name(known, name)) {
@@ -315,7 +318,7 @@ impl Machine {
     /// Removes the assign `name` (no colon).
     pub fn unassign(&mut self, name: &[u8]) -> Result<()> {
         let at = self.assigns.iter().position(|(known, _)| same_name(known, name));
-        self.assigns.remove(at.ok_or(DosError::OBJECT_NOT_FOUND)?);
+        self.assigns.remove(at.ok_or(IoErr::OBJECT_NOT_FOUND)?);
         Ok(())
     }
 
@@ -327,7 +330,7 @@ impl Machine {
     /// Sets a global variable or, given `None`, deletes it. With `save`, `ENVARC:` is changed too.
     pub fn set_variable(&mut self, name: &[u8], value: Option<&[u8]>, save: bool) -> Result<()> {
         if name.split(|&byte| byte == b'/').any(|part| !names::is_valid(part)) {
-            return Err(DosError::INVALID_COMPONENT_NAME);
+            return Err(IoErr::INVALID_COMPONENT_NAME);
         }
         let prefixes: &[&[u8]] = if save { &[b"ENV:", b"ENVARC:"] } else { &[b"ENV:"] };
         for &prefix in prefixes {
@@ -352,7 +355,7 @@ impl Machine {
     pub(crate) fn begin_change(&mut self, volume: usize) -> Result<()> {
         if self.volumes[volume].write_protected {
             self.requester = Some(format!("Volume {} is write protected", from_latin1(&self.volumes[volume].name)));
-            return Err(DosError::DISK_WRITE_PROTECTED);
+            return Err(IoErr::DISK_WRITE_PROTECTED);
         }
         self.count_disk_operation(volume)
     }
@@ -366,7 +369,7 @@ impl Machine {
                 None => {}
             }
         }
-        if self.powered { Ok(()) } else { Err(DosError::NO_DISK) }
+        if self.powered { Ok(()) } else { Err(IoErr::NO_DISK) }
     }
 
     /// Sets the variables that hold the host name and the character set from `machine.toml`.
@@ -402,7 +405,7 @@ impl Machine {
     }
 }
 
-impl Drop for Machine {
+impl Drop for MachineModel {
     fn drop(&mut self) {
         for volume in &mut self.volumes {
             // A failure leaves the undo record, and so counts as a power cut.
@@ -434,7 +437,8 @@ fn mount_volumes(
 
         let settings = config.volumes.get(folder).copied().unwrap_or_default();
         let in_memory = folder == "RAM";
-        let file_system = if in_memory { FileSystem::Ram } else { settings.file_system.unwrap_or(config.file_system) };
+        let file_system =
+            if in_memory { FileSystemKind::Ram } else { settings.file_system.unwrap_or(config.file_system) };
         let undo_folder = (is_only_instance && !in_memory).then(|| root.join(STATE_FOLDER).join("undo").join(folder));
         volumes.push(MountedVolume {
             name: if in_memory { b"RAM Disk".to_vec() } else { name },
@@ -456,8 +460,8 @@ fn mount_volumes(
         capacity: memory,
         write_protected: false,
         flush_error: None,
-        file_system: FileSystem::Env,
-        largest_file: FileSystem::Env.largest_file(),
+        file_system: FileSystemKind::Env,
+        largest_file: FileSystemKind::Env.largest_file(),
         hides_limits: true,
         used: None,
     });

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use crate::{DosError, Result};
+use crate::{IoErr, Result};
 
 /// The longest name of a file or drawer, in bytes.
 pub const MAX_NAME: usize = 107;
@@ -60,7 +60,7 @@ pub(crate) fn to_host(name: &[u8]) -> Result<String> {
             host.push(char::from(byte));
         }
     }
-    if is_valid(name) && host.len() <= MAX_HOST_NAME { Ok(host) } else { Err(DosError::INVALID_COMPONENT_NAME) }
+    if is_valid(name) && host.len() <= MAX_HOST_NAME { Ok(host) } else { Err(IoErr::INVALID_COMPONENT_NAME) }
 }
 
 /// Reverses [`to_host`]. A name that it did not write is taken literally, as UTF-8 if Latin-1 cannot hold it.

@@ -6,14 +6,15 @@ use crate::attributes::ObjectAttributes;
 use crate::handles::HeldObject;
 use crate::place::{Lookup, ObjectLocation, split_last};
 use crate::{
-    Access, DateStamp, DosError, FileSystem, Lock, Machine, Result, from_latin1, names, protection, to_latin1,
+    DateStamp, FileSystemKind, IoErr, Lock, LockSharing, MachineModel, Result, from_latin1, names, protection,
+    to_latin1,
 };
 
 const MAX_COMMENT: usize = 79;
 
 /// What an object is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ObjectKind {
     /// A file.
     File,
     /// A drawer, or the root of a volume.
@@ -24,11 +25,11 @@ pub enum Kind {
 
 /// The result of examining an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Info {
+pub struct ObjectInfo {
     /// The last component of its path; for a root, the volume's name.
     pub name: Vec<u8>,
     /// What it is.
-    pub kind: Kind,
+    pub kind: ObjectKind,
     /// The size of a file in bytes, and 0 for anything else.
     pub size: u64,
     /// See [`protection`].
@@ -41,7 +42,7 @@ pub struct Info {
 
 /// How two locks are related.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sameness {
+pub enum LockComparison {
     /// They are on one object.
     Same,
     /// They are on different objects of one volume.
@@ -50,9 +51,9 @@ pub enum Sameness {
     Different,
 }
 
-impl Machine {
+impl MachineModel {
     /// Locks an object, following links.
-    pub fn lock(&mut self, dir: Option<Lock>, path: &[u8], access: Access) -> Result<Lock> {
+    pub fn lock(&mut self, dir: Option<Lock>, path: &[u8], access: LockSharing) -> Result<Lock> {
         let place = self.find(dir, path, true)?;
         self.lock_place(place, access)
     }
@@ -64,20 +65,20 @@ impl Machine {
 
     /// Makes a second lock on the object of a shared lock.
     pub fn duplicate_lock(&mut self, lock: Lock) -> Result<Lock> {
-        self.lock_place(self.place_of(lock)?, Access::Shared)
+        self.lock_place(self.place_of(lock)?, LockSharing::Shared)
     }
 
     /// Locks the drawer that holds an object. A root has none.
     pub fn parent(&mut self, lock: Lock) -> Result<Option<Lock>> {
-        self.place_of(lock)?.parent().map(|place| self.lock_place(place, Access::Shared)).transpose()
+        self.place_of(lock)?.parent().map(|place| self.lock_place(place, LockSharing::Shared)).transpose()
     }
 
     /// Compares two locks.
-    pub fn same_lock(&self, a: Lock, b: Lock) -> Result<Sameness> {
+    pub fn same_lock(&self, a: Lock, b: Lock) -> Result<LockComparison> {
         Ok(match (self.place_of(a)?, self.place_of(b)?) {
-            (a, b) if a == b => Sameness::Same,
-            (a, b) if a.volume == b.volume => Sameness::SameVolume,
-            _ => Sameness::Different,
+            (a, b) if a == b => LockComparison::Same,
+            (a, b) if a.volume == b.volume => LockComparison::SameVolume,
+            _ => LockComparison::Different,
         })
     }
 
@@ -91,21 +92,21 @@ impl Machine {
     pub fn device_name_of(&self, lock: Lock) -> Result<Vec<u8>> {
         let place = self.place_of(lock)?;
         let volume = &self.volumes[place.volume];
-        if volume.file_system == FileSystem::Env {
-            return Err(DosError::ACTION_NOT_KNOWN);
+        if volume.file_system == FileSystemKind::Env {
+            return Err(IoErr::ACTION_NOT_KNOWN);
         }
         Ok([&volume.device, &self.full_name(&place)[volume.name.len()..]].concat())
     }
 
     /// Examines an object, following links.
-    pub fn examine(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<Info> {
+    pub fn examine(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<ObjectInfo> {
         let place = self.find(dir, path, true)?;
         self.info(&place)
     }
 
     /// Examines an object; a link is shown as itself. With a drawer's lock and a name from [`Self::list`], this
     /// gives that entry.
-    pub fn examine_link(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<Info> {
+    pub fn examine_link(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<ObjectInfo> {
         let place = self.find(dir, path, false)?;
         self.info(&place)
     }
@@ -115,7 +116,7 @@ impl Machine {
         let place = self.find(dir, path, true)?;
         let folder = self.host(&place);
         if folder.is_file() {
-            return Err(DosError::OBJECT_WRONG_TYPE);
+            return Err(IoErr::OBJECT_WRONG_TYPE);
         }
         Ok(self.index.list(&folder)?)
     }
@@ -128,7 +129,7 @@ impl Machine {
         self.clear_parents_archive_bit(&place)?;
         let protection = self.attributes(&place.parent().unwrap_or_default())?.protection;
         self.commit_attributes(&place, Some(ObjectAttributes { protection, ..ObjectAttributes::default() }))?;
-        self.lock_place(place, Access::Shared)
+        self.lock_place(place, LockSharing::Shared)
     }
 
     /// Makes a soft link. Its target need not exist.
@@ -147,18 +148,18 @@ impl Machine {
     pub fn delete(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<()> {
         let place = self.find(dir, reject_trailing_slash(path)?, false)?;
         if place.parent().is_none() {
-            return Err(DosError::OBJECT_IN_USE);
+            return Err(IoErr::OBJECT_IN_USE);
         }
-        self.check_access(&place, Access::Exclusive)?;
+        self.check_access(&place, LockSharing::Exclusive)?;
         let info = self.info(&place)?;
         if info.protection & protection::NO_DELETE != 0 {
-            return Err(DosError::DELETE_PROTECTED);
+            return Err(IoErr::DELETE_PROTECTED);
         }
-        if info.kind == Kind::File && info.protection & protection::NO_WRITE != 0 {
-            return Err(DosError::WRITE_PROTECTED);
+        if info.kind == ObjectKind::File && info.protection & protection::NO_WRITE != 0 {
+            return Err(IoErr::WRITE_PROTECTED);
         }
-        if info.kind == Kind::Directory && !self.index.list(&self.host(&place))?.is_empty() {
-            return Err(DosError::DIRECTORY_NOT_EMPTY);
+        if info.kind == ObjectKind::Directory && !self.index.list(&self.host(&place))?.is_empty() {
+            return Err(IoErr::DIRECTORY_NOT_EMPTY);
         }
         self.begin_change(place.volume)?;
         self.volumes[place.volume].disk.remove(&place.path)?;
@@ -171,19 +172,19 @@ impl Machine {
     pub fn rename(&mut self, dir: Option<Lock>, from: &[u8], to: &[u8]) -> Result<()> {
         let old = self.find(dir, reject_trailing_slash(from)?, false)?;
         if old.parent().is_none() {
-            return Err(DosError::OBJECT_WRONG_TYPE);
+            return Err(IoErr::OBJECT_WRONG_TYPE);
         }
         let new = match self.look_up(dir, reject_trailing_slash(to)?, false)? {
             Lookup::Found(new) | Lookup::Vacant(new) if new.volume != old.volume => {
-                return Err(DosError::RENAME_ACROSS_DEVICES);
+                return Err(IoErr::RENAME_ACROSS_DEVICES);
             }
             // The new name is the object's own, perhaps in another case.
             Lookup::Found(new) if new == old => {
                 let name = self.volumes[new.volume].file_system.stored_name(split_last(to).1)?;
                 ObjectLocation { volume: new.volume, path: new.path.with_file_name(names::to_host(name)?) }
             }
-            Lookup::Found(_) => return Err(DosError::OBJECT_EXISTS),
-            Lookup::Vacant(new) if new.is_within(&old) => return Err(DosError::OBJECT_IN_USE),
+            Lookup::Found(_) => return Err(IoErr::OBJECT_EXISTS),
+            Lookup::Vacant(new) if new.is_within(&old) => return Err(IoErr::OBJECT_IN_USE),
             Lookup::Vacant(new) => new,
         };
 
@@ -206,7 +207,7 @@ impl Machine {
     /// Sets the comment, of at most 79 bytes.
     pub fn set_comment(&mut self, dir: Option<Lock>, path: &[u8], comment: &[u8]) -> Result<()> {
         if comment.len() > MAX_COMMENT {
-            return Err(DosError::COMMENT_TOO_BIG);
+            return Err(IoErr::COMMENT_TOO_BIG);
         }
         let place = self.begin_attribute_change(dir, path)?;
         self.commit_attributes(
@@ -219,7 +220,7 @@ impl Machine {
     /// Sets the date.
     pub fn set_date(&mut self, dir: Option<Lock>, path: &[u8], date: DateStamp) -> Result<()> {
         if !date.is_valid() {
-            return Err(DosError::BAD_NUMBER);
+            return Err(IoErr::BAD_NUMBER);
         }
         let place = self.begin_attribute_change(dir, path)?;
         self.clear_archive_bits(&place)?;
@@ -231,7 +232,7 @@ impl Machine {
     /// Makes the drawers on the way to `path` that are missing.
     pub(crate) fn create_parents(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<()> {
         for end in (0..path.len()).filter(|&at| path[at] == b'/') {
-            if self.find(dir, &path[..end], true) == Err(DosError::OBJECT_NOT_FOUND) {
+            if self.find(dir, &path[..end], true) == Err(IoErr::OBJECT_NOT_FOUND) {
                 let lock = self.create_dir(dir, &path[..end])?;
                 self.unlock(lock);
             }
@@ -240,30 +241,30 @@ impl Machine {
     }
 
     pub(crate) fn place_of(&self, lock: Lock) -> Result<ObjectLocation> {
-        self.locks.get(&lock).map(|holding| holding.place.clone()).ok_or(DosError::INVALID_LOCK)
+        self.locks.get(&lock).map(|holding| holding.place.clone()).ok_or(IoErr::INVALID_LOCK)
     }
 
     /// Fails if a lock, an open file or an assign conflicts with this access to `place`.
-    pub(crate) fn check_access(&self, place: &ObjectLocation, access: Access) -> Result<()> {
-        let exclusive = access == Access::Exclusive;
+    pub(crate) fn check_access(&self, place: &ObjectLocation, access: LockSharing) -> Result<()> {
+        let exclusive = access == LockSharing::Exclusive;
         let mut holdings = self.locks.values().chain(self.files.values().filter_map(|file| file.holding()));
-        let in_use = holdings.any(|held| held.place == *place && (exclusive || held.access == Access::Exclusive))
+        let in_use = holdings.any(|held| held.place == *place && (exclusive || held.access == LockSharing::Exclusive))
             || (exclusive && self.assigns.iter().any(|(_, places)| places.contains(place)));
-        if in_use { Err(DosError::OBJECT_IN_USE) } else { Ok(()) }
+        if in_use { Err(IoErr::OBJECT_IN_USE) } else { Ok(()) }
     }
 
-    pub(crate) fn info(&self, place: &ObjectLocation) -> Result<Info> {
+    pub(crate) fn info(&self, place: &ObjectLocation) -> Result<ObjectInfo> {
         let host = self.host(place).metadata()?;
         let attributes = self.attributes(place)?;
         let kind = match attributes.link.as_deref().and_then(to_latin1) {
-            Some(target) => Kind::SoftLink(target),
-            None if host.is_dir() => Kind::Directory,
-            None => Kind::File,
+            Some(target) => ObjectKind::SoftLink(target),
+            None if host.is_dir() => ObjectKind::Directory,
+            None => ObjectKind::File,
         };
         let volume = &self.volumes[place.volume];
-        Ok(Info {
+        Ok(ObjectInfo {
             name: place.path.file_name().map_or_else(|| volume.name.clone(), names::from_host),
-            size: if kind == Kind::File { host.len() % (volume.largest_file + 1) } else { 0 },
+            size: if kind == ObjectKind::File { host.len() % (volume.largest_file + 1) } else { 0 },
             kind,
             protection: attributes.protection,
             comment: to_latin1(&attributes.comment).unwrap_or_default(),
@@ -318,7 +319,7 @@ impl Machine {
         }
     }
 
-    fn lock_place(&mut self, place: ObjectLocation, access: Access) -> Result<Lock> {
+    fn lock_place(&mut self, place: ObjectLocation, access: LockSharing) -> Result<Lock> {
         self.check_access(&place, access)?;
         let lock = Lock(self.next_handle());
         self.locks.insert(lock, HeldObject { place, access });
@@ -328,7 +329,7 @@ impl Machine {
     /// The location for a new object at `path`. Fails if the name is taken.
     fn vacant_place(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<ObjectLocation> {
         match self.look_up(dir, reject_trailing_slash(path)?, false)? {
-            Lookup::Found(_) => Err(DosError::OBJECT_EXISTS),
+            Lookup::Found(_) => Err(IoErr::OBJECT_EXISTS),
             Lookup::Vacant(place) => Ok(place),
         }
     }
@@ -337,9 +338,9 @@ impl Machine {
     fn begin_attribute_change(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<ObjectLocation> {
         let place = self.find(dir, path, true)?;
         if place.parent().is_none() {
-            return Err(DosError::OBJECT_WRONG_TYPE);
+            return Err(IoErr::OBJECT_WRONG_TYPE);
         }
-        self.check_access(&place, Access::Shared)?;
+        self.check_access(&place, LockSharing::Shared)?;
         self.begin_change(place.volume)?;
         Ok(place)
     }
@@ -347,5 +348,5 @@ impl Machine {
 
 /// Returns `path` unchanged, or fails if it ends in a slash.
 fn reject_trailing_slash(path: &[u8]) -> Result<&[u8]> {
-    if path.ends_with(b"/") { Err(DosError::INVALID_COMPONENT_NAME) } else { Ok(path) }
+    if path.ends_with(b"/") { Err(IoErr::INVALID_COMPONENT_NAME) } else { Ok(path) }
 }

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use crate::attributes::ObjectAttributes;
 use crate::place::{Lookup, ObjectLocation, join, split_prefix};
-use crate::{DosError, Lock, Machine, Result, from_latin1, names, same_name, to_latin1};
+use crate::{IoErr, Lock, MachineModel, Result, from_latin1, names, same_name, to_latin1};
 
 const MAX_PATH: usize = 4000;
 const MAX_LINK_DEPTH: u32 = 15;
 
-impl Machine {
+impl MachineModel {
     /// Whether `path` would be on a file system, rather than on a handler such as `SER:`.
     pub fn is_file_system(&mut self, dir: Option<Lock>, path: &[u8]) -> Result<bool> {
         match self.volume_of(dir, path) {
-            Err(DosError::ACTION_NOT_KNOWN) => Ok(false),
+            Err(IoErr::ACTION_NOT_KNOWN) => Ok(false),
             other => other.map(|_| true),
         }
     }
@@ -29,7 +29,7 @@ impl Machine {
     pub(crate) fn find(&mut self, dir: Option<Lock>, path: &[u8], follow: bool) -> Result<ObjectLocation> {
         match self.look_up(dir, path, follow)? {
             Lookup::Found(place) => Ok(place),
-            Lookup::Vacant(_) => Err(DosError::OBJECT_NOT_FOUND),
+            Lookup::Vacant(_) => Err(IoErr::OBJECT_NOT_FOUND),
         }
     }
 
@@ -75,22 +75,22 @@ impl Machine {
     /// and the rest of the path.
     fn starting_points<'a>(&mut self, base: ObjectLocation, path: &'a [u8]) -> Result<(Vec<ObjectLocation>, &'a [u8])> {
         if path.len() > MAX_PATH {
-            return Err(DosError::LINE_TOO_LONG);
+            return Err(IoErr::LINE_TOO_LONG);
         }
         let Some((prefix, rest)) = split_prefix(path) else { return Ok((vec![base], path)) };
         let volume = if prefix.is_empty() { Some(base.volume) } else { self.volume_named(prefix) };
         if volume.is_some_and(|volume| self.volumes[volume].name.is_empty()) {
             self.requester = Some(format!("No disk present in device {}", from_latin1(prefix)));
-            Err(DosError::NO_DISK)
+            Err(IoErr::NO_DISK)
         } else if let Some(volume) = volume {
             Ok((vec![ObjectLocation { volume, path: PathBuf::new() }], rest))
         } else if let Some((_, places)) = self.assigns.iter().find(|(name, _)| same_name(name, prefix)) {
             Ok((places.clone(), rest))
         } else if Self::HANDLERS.iter().any(|handler| same_name(handler, prefix)) {
-            Err(DosError::ACTION_NOT_KNOWN)
+            Err(IoErr::ACTION_NOT_KNOWN)
         } else {
             self.requester = Some(format!("Please insert volume {} in any drive", from_latin1(prefix)));
-            Err(DosError::DEVICE_NOT_MOUNTED)
+            Err(IoErr::DEVICE_NOT_MOUNTED)
         }
     }
 
@@ -105,7 +105,7 @@ impl Machine {
                 _ => {}
             }
         }
-        first_result.unwrap_or(Err(DosError::OBJECT_NOT_FOUND))
+        first_result.unwrap_or(Err(IoErr::OBJECT_NOT_FOUND))
     }
 
     /// Follows a relative path from `here`, one name at a time.
@@ -115,16 +115,16 @@ impl Machine {
             let name = step.strip_suffix(b"/").unwrap_or(step);
             if name.is_empty() {
                 // In AmigaDOS, an extra slash means the parent drawer.
-                here = here.parent().ok_or(DosError::OBJECT_NOT_FOUND)?;
+                here = here.parent().ok_or(IoErr::OBJECT_NOT_FOUND)?;
                 continue;
             }
             let name = self.volumes[here.volume].file_system.stored_name(name)?;
             if !names::is_valid(name) {
-                return Err(DosError::INVALID_COMPONENT_NAME);
+                return Err(IoErr::INVALID_COMPONENT_NAME);
             }
             let folder = self.host(&here);
             if folder.is_file() {
-                return Err(DosError::OBJECT_WRONG_TYPE);
+                return Err(IoErr::OBJECT_WRONG_TYPE);
             }
 
             let is_last = steps.peek().is_none();
@@ -135,16 +135,16 @@ impl Machine {
                     next.path.push(names::to_host(name)?);
                     return Ok(Lookup::Vacant(next));
                 }
-                None => return Err(DosError::OBJECT_NOT_FOUND),
+                None => return Err(IoErr::OBJECT_NOT_FOUND),
             }
 
             let link = if follow || !is_last { self.attributes(&next)?.link } else { None };
             if let Some(target) = link.as_deref().and_then(to_latin1) {
-                *links_left = links_left.checked_sub(1).ok_or(DosError::TOO_MANY_LEVELS)?;
+                *links_left = links_left.checked_sub(1).ok_or(IoErr::TOO_MANY_LEVELS)?;
                 next = match self.resolve(here, &target, true, links_left)? {
                     Lookup::Found(place) => place,
                     vacant if is_last => return Ok(vacant),
-                    Lookup::Vacant(_) => return Err(DosError::OBJECT_NOT_FOUND),
+                    Lookup::Vacant(_) => return Err(IoErr::OBJECT_NOT_FOUND),
                 };
             }
             here = next;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use crate::names::{fold, upper};
-use crate::{DosError, Result};
+use crate::{IoErr, Result};
 
 const SPECIAL: &[u8] = b"?#(|)~[]%'";
 const MAX_LENGTH: usize = 255;
@@ -35,12 +35,12 @@ impl Pattern {
     /// Parses a pattern.
     pub fn parse(text: &[u8]) -> Result<Self> {
         if text.len() > MAX_LENGTH {
-            return Err(DosError::LINE_TOO_LONG);
+            return Err(IoErr::LINE_TOO_LONG);
         }
         let mut rest = text;
         match parse_alternatives(&mut rest) {
             Some(node) if rest.is_empty() => Ok(Self(node)),
-            _ => Err(DosError::BAD_TEMPLATE),
+            _ => Err(IoErr::BAD_TEMPLATE),
         }
     }
 
@@ -177,6 +177,6 @@ mod tests {
         for (pattern, name, expected) in cases {
             assert_eq!(Pattern::parse(pattern.as_bytes()).unwrap().matches(name.as_bytes()), expected, "{pattern}");
         }
-        assert_eq!(Pattern::parse(b"(a").err(), Some(DosError::BAD_TEMPLATE));
+        assert_eq!(Pattern::parse(b"(a").err(), Some(IoErr::BAD_TEMPLATE));
     }
 }

@@ -1,6 +1,6 @@
 //! `ReadArgs`: a command line matched against a template.
 
-use crate::{DosError, Result, same_name};
+use crate::{IoErr, Result, same_name};
 
 /// What a command line gave for one option.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,9 +39,9 @@ impl TemplateOption {
 
     /// Converts the words that were given for this option into its value.
     fn value(&self, mut words: Vec<Vec<u8>>) -> Result<Value> {
-        let number = |word: &Vec<u8>| parse_number(word).ok_or(DosError::BAD_NUMBER);
+        let number = |word: &Vec<u8>| parse_number(word).ok_or(IoErr::BAD_NUMBER);
         Ok(match words.first() {
-            None if self.has(b'A') => return Err(DosError::REQUIRED_ARG_MISSING),
+            None if self.has(b'A') => return Err(IoErr::REQUIRED_ARG_MISSING),
             None => Value::Absent,
             Some(_) if self.has(b'S') => Value::Switch,
             Some(_) if self.has(b'M') && self.has(b'N') => {
@@ -69,12 +69,12 @@ impl Template {
             let names = parts.next().unwrap_or_default().split(|&byte| byte == b'=').map(Vec::from).collect();
             let modifiers = parts.map(|part| match part.to_ascii_uppercase()[..] {
                 [letter] if b"AKSNMF".contains(&letter) => Ok(letter),
-                _ => Err(DosError::BAD_TEMPLATE),
+                _ => Err(IoErr::BAD_TEMPLATE),
             });
             options.push(TemplateOption { names, modifiers: modifiers.collect::<Result<_>>()? });
         }
         if options.iter().filter(|option| option.has(b'M')).count() > 1 {
-            return Err(DosError::BAD_TEMPLATE);
+            return Err(IoErr::BAD_TEMPLATE);
         }
         Ok(Self(options))
     }
@@ -98,13 +98,13 @@ impl Template {
                 Some(at) if self.0[at].has(b'S') => at,
                 Some(at) => {
                     start = skip_equals(rest);
-                    word = next_word(&mut rest)?.ok_or(DosError::KEY_NEEDS_ARG)?;
+                    word = next_word(&mut rest)?.ok_or(IoErr::KEY_NEEDS_ARG)?;
                     at
                 }
                 None => (0..self.0.len())
                     .filter(takes_a_word)
                     .find(|&at| self.0[at].is_positional())
-                    .ok_or(DosError::TOO_MANY_ARGS)?,
+                    .ok_or(IoErr::TOO_MANY_ARGS)?,
             };
             // A /F option takes the rest of the line as typed, unless that is just one quoted word.
             if self.0[at].has(b'F') && !(word.quoted && rest.trim_ascii().is_empty()) {
@@ -160,7 +160,7 @@ pub(crate) fn next_word(rest: &mut &[u8]) -> Result<Option<ArgumentWord>> {
         Some(b'"') => {
             *rest = &rest[1..];
             let mut text = Vec::new();
-            let mut next = || rest.split_off_first().copied().ok_or(DosError::UNMATCHED_QUOTES);
+            let mut next = || rest.split_off_first().copied().ok_or(IoErr::UNMATCHED_QUOTES);
             loop {
                 text.push(match next()? {
                     b'"' => return Ok(Some(ArgumentWord { text, quoted: true })),
@@ -208,11 +208,11 @@ mod tests {
 
     #[test]
     fn errors() {
-        assert_eq!(read("A/A", ""), Err(DosError::REQUIRED_ARG_MISSING));
-        assert_eq!(read("A/K", "a"), Err(DosError::KEY_NEEDS_ARG));
-        assert_eq!(read("A/N", "x"), Err(DosError::BAD_NUMBER));
-        assert_eq!(read("A", "x y"), Err(DosError::TOO_MANY_ARGS));
-        assert_eq!(read("A", "\"x"), Err(DosError::UNMATCHED_QUOTES));
-        assert_eq!(read("A/Q", ""), Err(DosError::BAD_TEMPLATE));
+        assert_eq!(read("A/A", ""), Err(IoErr::REQUIRED_ARG_MISSING));
+        assert_eq!(read("A/K", "a"), Err(IoErr::KEY_NEEDS_ARG));
+        assert_eq!(read("A/N", "x"), Err(IoErr::BAD_NUMBER));
+        assert_eq!(read("A", "x y"), Err(IoErr::TOO_MANY_ARGS));
+        assert_eq!(read("A", "\"x"), Err(IoErr::UNMATCHED_QUOTES));
+        assert_eq!(read("A/Q", ""), Err(IoErr::BAD_TEMPLATE));
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::disk::Disk;
-use crate::{FileSystem, attributes};
+use crate::{FileSystemKind, attributes};
 
 /// A mounted volume.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub struct VolumeInfo {
     /// Whether every change is refused.
     pub write_protected: bool,
     /// Its file system.
-    pub file_system: FileSystem,
+    pub file_system: FileSystemKind,
     /// The maximum size of a file, if the file system reports it.
     pub largest_file: Option<u64>,
 }
@@ -39,7 +39,7 @@ pub(crate) struct MountedVolume {
     pub write_protected: bool,
     /// The DOS error with which every flush fails.
     pub flush_error: Option<i32>,
-    pub file_system: FileSystem,
+    pub file_system: FileSystemKind,
     /// The maximum size of a file. A larger size is reported wrapped around.
     pub largest_file: u64,
     /// Whether the file system does not report `largest_file`.

@@ -1,25 +1,25 @@
 //! Boards, and what a debugger sees of the kernel.
 
 use amiga_model::board::{KERNEL_RANGE, McuAnswer};
-use amiga_model::kernel::{DEBUG_BUFFER_SIZE, FrameState, NO_ALERT, SCRATCH, symbol, walk_stack};
-use amiga_model::{Board, Machine, Options};
+use amiga_model::kernel::{BackChainState, DEBUG_BUFFER_SIZE, NO_ALERT, SCRATCH, symbol, walk_stack};
+use amiga_model::{BoardModel, MachineModel, MachineOptions};
 use tempfile::TempDir;
 
-fn start(config: &str, board: Option<Board>) -> std::io::Result<(Machine, TempDir)> {
+fn start(config: &str, board: Option<BoardModel>) -> std::io::Result<(MachineModel, TempDir)> {
     let root = tempfile::tempdir()?;
     std::fs::write(root.path().join("machine.toml"), config)?;
-    Ok((Machine::start(root.path(), Options { board, ..Options::default() })?, root))
+    Ok((MachineModel::start(root.path(), MachineOptions { board, ..MachineOptions::default() })?, root))
 }
 
-fn machine(config: &str) -> (Machine, TempDir) {
+fn machine(config: &str) -> (MachineModel, TempDir) {
     start(config, None).unwrap()
 }
 
 #[test]
 fn the_options_override_the_board_of_the_file() {
-    assert_eq!(machine("").0.hardware().board, Board::Pegasos2);
-    assert_eq!(machine("board = 'x5000'").0.hardware().board, Board::X5000);
-    assert_eq!(start("board = 'x5000'", Some(Board::A1222)).unwrap().0.hardware().board, Board::A1222);
+    assert_eq!(machine("").0.hardware().board, BoardModel::Pegasos2);
+    assert_eq!(machine("board = 'x5000'").0.hardware().board, BoardModel::X5000);
+    assert_eq!(start("board = 'x5000'", Some(BoardModel::A1222)).unwrap().0.hardware().board, BoardModel::A1222);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn the_mcu_answers_whole_lines() {
 
 #[test]
 fn each_soc_has_its_own_registers_and_tlb() {
-    let (x5000, a1222) = (Board::X5000.soc().unwrap(), Board::A1222.soc().unwrap());
+    let (x5000, a1222) = (BoardModel::X5000.soc().unwrap(), BoardModel::A1222.soc().unwrap());
     let chip = |svr: u32| svr >> 8 & 0xFF_F7FF;
     assert_eq!(x5000.read_ccsr(0xFE0E_00A4).map(chip), Some(0x82_2000));
     assert_eq!(a1222.read_ccsr(0xFFEE_00A4).map(chip), Some(0x80_E600));
@@ -66,7 +66,7 @@ fn a_resource_can_be_removed() {
 
 #[test]
 fn configuration_space_is_little_endian() {
-    let card = &Board::Pegasos2.pci_devices()[1];
+    let card = &BoardModel::Pegasos2.pci_devices()[1];
     assert_eq!(card.config_space()[..4], [0xEC, 0x10, 0x39, 0x81]);
     assert_eq!((card.read_config(2, 2), card.read_config(16, 4)), (Some(0x8139), Some(0x1201)));
     assert_eq!((card.read_config(1, 2), card.read_config(256, 1)), (None, None));
@@ -90,9 +90,9 @@ fn a_broken_chain_ends_a_trace() {
         let frames = walk_stack(64, |address| (address < 128).then_some(outer));
         frames.iter().map(|frame| frame.state).collect::<Vec<_>>()
     };
-    assert_eq!(states(4096), [FrameState::InvalidBackChain]);
-    assert_eq!(states(32), [FrameState::TrashedMemoryLoop]);
-    assert_eq!(states(96), [FrameState::Decoded, FrameState::BackChainLoop]);
+    assert_eq!(states(4096), [BackChainState::InvalidBackChain]);
+    assert_eq!(states(32), [BackChainState::TrashedMemoryLoop]);
+    assert_eq!(states(96), [BackChainState::Decoded, BackChainState::BackChainLoop]);
 }
 
 #[test]

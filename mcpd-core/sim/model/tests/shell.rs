@@ -1,6 +1,9 @@
 //! Scripts, and what they print.
 
-use amiga_model::{BREAK_C, DateStamp, Machine, OpenMode, Options, Outcome, Shell, ShellSetup, Step, from_latin1};
+use amiga_model::{
+    BREAK_C, DateStamp, DosOpenMode, MachineModel, MachineOptions, ShellOutcome, ShellProcess, ShellSetup, ShellStep,
+    from_latin1,
+};
 
 /// Runs a script in `Work:`, and returns its output, its return code and its `IoErr`. A program prints its arguments,
 /// and whatever waits or loops gets a break.
@@ -18,25 +21,25 @@ fn run_with(config: &str, files: &[(&str, &str)], script: &str) -> (String, i32,
         std::fs::write(&path, content).unwrap();
         filetime::set_file_mtime(path, filetime::FileTime::from_unix_time(1_798_200_000, 0)).unwrap();
     }
-    let mut machine = Machine::start(root.path(), Options::default()).unwrap();
+    let mut machine = MachineModel::start(root.path(), MachineOptions::default()).unwrap();
     std::fs::write(root.path().join("System/C/prog"), b"\x7fELF $VER: prog 1.2 (1.1.2026)\0").unwrap();
     machine.write_file(None, b"T:in", b"typed\n").unwrap();
-    let input = machine.open(None, b"T:in", OpenMode::Old).unwrap();
+    let input = machine.open(None, b"T:in", DosOpenMode::Old).unwrap();
     let setup = ShellSetup { input, output: machine.open_console(), error: None, dir: None, stack: 65536 };
-    let mut shells = vec![Shell::new(&mut machine, format!("CD Work:\n{script}").as_bytes(), setup).unwrap()];
+    let mut shells = vec![ShellProcess::new(&mut machine, format!("CD Work:\n{script}").as_bytes(), setup).unwrap()];
     for count in 0..2000 {
         let shell = shells.last_mut().unwrap();
         match shell.step(&mut machine) {
-            Step::Continue if count < 1000 => {}
-            Step::Continue | Step::Sleep(_) | Step::Blocked => shell.send_break(BREAK_C),
-            Step::Run(program) => {
+            ShellStep::Continue if count < 1000 => {}
+            ShellStep::Continue | ShellStep::Sleep(_) | ShellStep::Blocked => shell.send_break(BREAK_C),
+            ShellStep::Run(program) => {
                 machine.write_all(program.output, &program.arguments).unwrap();
-                shell.program_ended(Outcome { code: 5, io_err: 1 });
+                shell.program_ended(ShellOutcome { code: 5, io_err: 1 });
             }
-            Step::Guest(_) | Step::Rexx(_) => panic!("no test here has a sandbox or ARexx"),
-            Step::Spawn(other) => shells.push(*other),
-            Step::Exited(_) if shells.len() > 1 => drop(shells.pop()),
-            Step::Exited(outcome) => {
+            ShellStep::Guest(_) | ShellStep::Rexx(_) => panic!("no test here has a sandbox or ARexx"),
+            ShellStep::Spawn(other) => shells.push(*other),
+            ShellStep::Exited(_) if shells.len() > 1 => drop(shells.pop()),
+            ShellStep::Exited(outcome) => {
                 return (from_latin1(&machine.take_console_output()), outcome.code, outcome.io_err);
             }
         }

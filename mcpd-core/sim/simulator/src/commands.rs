@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use mcpd_core::event_loop::Message;
-use mcpd_core::platform::{Command, Sender};
+use mcpd_core::platform::{Command, CommandSender};
 
 use crate::simulator::Simulator;
 
@@ -15,7 +15,7 @@ const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The daemon's answer to a command.
 #[derive(Debug, Default)]
-pub struct CommandAnswer {
+pub struct SimulatedAnswer {
     /// The return code.
     pub code: i32,
     /// The result, which a script may use only with the code 0.
@@ -26,15 +26,15 @@ pub struct CommandAnswer {
 
 /// A command that has been sent, as the daemon sees it.
 struct SentCommand {
-    sender: Sender,
+    sender: CommandSender,
     line: Vec<u8>,
     is_cancelled: AtomicBool,
     /// The answer so far, and the channel back to the sender. It is `None` once the command has been answered.
-    unanswered: Mutex<Option<(CommandAnswer, mpsc::Sender<CommandAnswer>)>>,
+    unanswered: Mutex<Option<(SimulatedAnswer, mpsc::Sender<SimulatedAnswer>)>>,
 }
 
 impl Command for SentCommand {
-    fn sender(&self) -> Sender {
+    fn sender(&self) -> CommandSender {
         self.sender
     }
 
@@ -45,7 +45,7 @@ impl Command for SentCommand {
     fn set_variable(&self, name: &CStr, value: &CStr) -> bool {
         let mut unanswered = self.unanswered.lock().unwrap_or_else(PoisonError::into_inner);
         match unanswered.as_mut() {
-            Some((answer, _)) if self.sender == Sender::Script => {
+            Some((answer, _)) if self.sender == CommandSender::Script => {
                 answer.variables.push((name.to_bytes().into(), value.to_bytes().into()));
                 true
             }
@@ -59,7 +59,7 @@ impl Command for SentCommand {
 
     fn answer(&self, code: i32, result: &[u8]) {
         if let Some((answer, back)) = self.unanswered.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            let _ = back.send(CommandAnswer { code, result: result.into(), ..answer });
+            let _ = back.send(SimulatedAnswer { code, result: result.into(), ..answer });
         }
     }
 }
@@ -69,12 +69,12 @@ impl Simulator {
     /// once `should_cancel` returns true.
     pub(crate) fn send_command(
         &self,
-        sender: Sender,
+        sender: CommandSender,
         line: &[u8],
         should_cancel: &dyn Fn() -> bool,
-    ) -> Option<CommandAnswer> {
+    ) -> Option<SimulatedAnswer> {
         let (back, answers) = mpsc::channel();
-        let unanswered = Mutex::new(Some((CommandAnswer::default(), back)));
+        let unanswered = Mutex::new(Some((SimulatedAnswer::default(), back)));
         let sent = Arc::new(SentCommand { sender, line: line.into(), is_cancelled: false.into(), unanswered });
         let daemon = {
             // Holding the lock stands in for `Forbid`: the port cannot close before the message is sent.

@@ -67,12 +67,12 @@ impl Debugger for Os {
         let state = self.simulator.lock();
         let kernel = state.machine.kernel();
         let task = kernel.tasks.iter().find(|known| known.address == task)?;
-        let kernel::Context { gpr, ip: pc, msr, cr, xer, ctr, lr } = task.context;
+        let kernel::TaskContext { gpr, ip: pc, msr, cr, xer, ctr, lr } = task.context;
         let stack = kernel::walk_stack(gpr[1], |address| kernel.word(address));
         Some(TaskCapture {
             state: state_of(task),
             registers: Registers { pc, sp: gpr[1], lr, msr, ctr, xer, cr, gpr: gpr.into(), ..Registers::default() },
-            context_bytes: size_of::<kernel::Context>() as u32,
+            context_bytes: size_of::<kernel::TaskContext>() as u32,
             frames: stack
                 .iter()
                 .take(frames)
@@ -100,7 +100,7 @@ impl Debugger for Os {
     }
 
     fn symbol(&self, address: u32) -> Option<Symbol> {
-        let kernel::Symbol { function, line, offset } = kernel::symbol(address)?;
+        let kernel::SystemSymbol { function, line, offset } = kernel::symbol(address)?;
         Some(Symbol {
             address,
             resolved: true,

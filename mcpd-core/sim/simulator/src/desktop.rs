@@ -5,10 +5,10 @@ use std::thread;
 use std::time::Duration;
 
 use amiga_desktop::flags::{IECODE_NOBUTTON, IEQUALIFIER_RELATIVEMOUSE};
-use amiga_desktop::{self as model, Action, Point, PopUp, Rect};
+use amiga_desktop::{self as model, InputAction, Point, PopUp, Rect};
 use mcpd_core::platform::{
-    Area, Desktop, Detail, InputDevice, InputEvent, MenuStyle, PixelError, PixelFormat, PublicScreen, Registration,
-    Scene, Stroke,
+    Area, Desktop, Detail, InjectedEvent, InputDevice, MenuPreferences, PixelError, PixelFormat, PublicScreenEntry,
+    Registration, Scene, Stroke,
 };
 use mcpd_core::text;
 use protocol::messages::sys::Application;
@@ -21,7 +21,7 @@ const MIN_GRAPHICS_VERSION: u16 = 54;
 
 impl Os {
     /// Advances the desktop to the current uptime, and calls `action` with both under the lock.
-    fn desktop<T>(&self, action: impl FnOnce(&mut model::Desktop, Duration) -> T) -> T {
+    fn desktop<T>(&self, action: impl FnOnce(&mut model::DesktopModel, Duration) -> T) -> T {
         let state = &mut *self.simulator.lock();
         let now = state.uptime();
         state.desktop.advance(now);
@@ -34,9 +34,9 @@ impl Desktop for Os {
         Some(self.desktop(|desktop, _| scene::of(desktop, detail)))
     }
 
-    fn public_screens(&self) -> Option<Vec<PublicScreen>> {
+    fn public_screens(&self) -> Option<Vec<PublicScreenEntry>> {
         let public = |screen: &model::Screen| {
-            Some(PublicScreen {
+            Some(PublicScreenEntry {
                 name: screen.public_name.clone()?,
                 priority: 0,
                 screen: screen.id,
@@ -70,9 +70,9 @@ impl Desktop for Os {
         })
     }
 
-    fn menu_style(&self) -> MenuStyle {
+    fn menu_style(&self) -> MenuPreferences {
         let style = self.desktop(|desktop, _| desktop.menu_style());
-        MenuStyle { pops_up: style.pop_up, has_delay: style.open_delay != 0 }
+        MenuPreferences { pops_up: style.pop_up, has_delay: style.open_delay != 0 }
     }
 
     fn open_input(&self) -> Option<Box<dyn InputDevice + '_>> {
@@ -81,7 +81,7 @@ impl Desktop for Os {
 
     fn applications(&self, limit: usize) -> Option<Vec<Application>> {
         let decode = |bytes: &Option<Vec<u8>>| bytes.as_deref().map(text::decode);
-        let describe = |application: &model::Application| Application {
+        let describe = |application: &model::RegisteredApplication| Application {
             appID: application.id,
             name: Some(text::decode(&application.name)),
             url_identifier: decode(&application.url_identifier),
@@ -97,7 +97,7 @@ impl Desktop for Os {
     }
 
     fn register(&self) -> Option<Box<dyn Registration + '_>> {
-        let application = model::Application { name: b"MCPd".into(), hidden: true, ..Default::default() };
+        let application = model::RegisteredApplication { name: b"MCPd".into(), hidden: true, ..Default::default() };
         let id = self.desktop(|desktop, _| {
             if desktop.application_library().present { Some(desktop.register_application(application)) } else { None }
         })?;
@@ -108,25 +108,27 @@ impl Desktop for Os {
 struct SimulatedInput<'a>(&'a Os);
 
 impl InputDevice for SimulatedInput<'_> {
-    fn send(&mut self, event: InputEvent<'_>, qualifiers: u16) -> bool {
+    fn send(&mut self, event: InjectedEvent<'_>, qualifiers: u16) -> bool {
         let point = |x: i16, y: i16| Point::new(x.into(), y.into());
         self.0.desktop(|desktop, stamp| {
             let action = match event {
-                InputEvent::Key(code, earlier) => Action::Key {
+                InjectedEvent::Key(code, earlier) => InputAction::Key {
                     code: code.into(),
                     previous: earlier.map(|(code, qualifier)| model::Stroke { code, qualifier }),
                 },
-                InputEvent::Button(code) => Action::Mouse { code: code.into(), by: point(0, 0) },
-                InputEvent::Move(right, down) => Action::Mouse { code: IECODE_NOBUTTON, by: point(right, down) },
-                InputEvent::Wheel(right, down) => Action::Wheel(point(right, down)),
-                InputEvent::Point { screen, .. }
+                InjectedEvent::Button(code) => InputAction::Mouse { code: code.into(), by: point(0, 0) },
+                InjectedEvent::Move(right, down) => {
+                    InputAction::Mouse { code: IECODE_NOBUTTON, by: point(right, down) }
+                }
+                InjectedEvent::Wheel(right, down) => InputAction::Wheel(point(right, down)),
+                InjectedEvent::Point { screen, .. }
                     if desktop.screens().first().is_none_or(|front| front.id != screen) =>
                 {
                     return false;
                 }
-                InputEvent::Point { screen, to: (x, y), .. } => Action::PointerTo { screen, to: point(x, y) },
+                InjectedEvent::Point { screen, to: (x, y), .. } => InputAction::PointerTo { screen, to: point(x, y) },
             };
-            let relative = if matches!(action, Action::Mouse { .. }) { IEQUALIFIER_RELATIVEMOUSE } else { 0 };
+            let relative = if matches!(action, InputAction::Mouse { .. }) { IEQUALIFIER_RELATIVEMOUSE } else { 0 };
             desktop.set_device_qualifier(qualifiers | relative);
             desktop.input(model::InputEvent { action, qualifier: qualifiers | relative, stamp });
             true
@@ -151,7 +153,7 @@ struct ApplicationRegistration<'a> {
 
 impl Registration for ApplicationRegistration<'_> {
     fn notify(&mut self, title: &CStr, text: &CStr, priority: u32) -> u32 {
-        let delay = self.os.desktop(|desktop, _| desktop.application_library().notify_takes);
+        let delay = self.os.desktop(|desktop, _| desktop.application_library().notify_delay);
         thread::sleep(delay.unwrap_or(Duration::MAX));
         let pop_up =
             PopUp { title: title.to_bytes().into(), text: text.to_bytes().into(), priority, ..PopUp::default() };

@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use mcpd_core::Notice;
 use mcpd_core::config::keys::KeyStore;
-use mcpd_core::config::settings::Settings;
+use mcpd_core::config::settings::DaemonSettings;
 use mcpd_core::{program, return_codes};
 use protocol::messages::proto::Role;
-use protocol::{Error, ErrorCode, Key};
+use protocol::{Error, ErrorCode, SecretKey};
 
 use crate::inbox::Inbox;
-use crate::mcpd_command::Process;
-use crate::simulator::{Os, PowerState, Simulator};
+use crate::mcpd_command::McpdProcess;
+use crate::simulator::{Os, SimulatedPower, Simulator};
 
 const KEY_NAME: &str = "simulator";
 /// How many times, and at what interval, `drop` checks whether the daemon has stopped.
@@ -29,8 +29,8 @@ pub struct Embedded {
     /// Where it listens.
     pub address: SocketAddr,
     /// Its key.
-    pub key: Key,
-    process: Process,
+    pub key: SecretKey,
+    process: McpdProcess,
 }
 
 fn failed(error: impl ToString) -> Error {
@@ -43,13 +43,13 @@ impl Embedded {
         let root = root.to_owned();
         let inbox = Arc::new(Inbox::new()?);
         let (started, outcome) = mpsc::channel();
-        let process = Process::spawn(inbox.clone(), move || {
+        let process = McpdProcess::spawn(inbox.clone(), move || {
             let mut port = 0;
             loop {
                 let ready = |port, key| _ = started.send(Ok((port, key)));
                 match run_until_power_changes(&root, &inbox, &mut port, &ready) {
-                    Ok(PowerState::Restarting) => {}
-                    Ok(PowerState::On | PowerState::Off) => return return_codes::RETURN_OK,
+                    Ok(SimulatedPower::Restarting) => {}
+                    Ok(SimulatedPower::On | SimulatedPower::Off) => return return_codes::RETURN_OK,
                     Err(error) => {
                         let _ = started.send(Err(error));
                         return return_codes::RETURN_FAIL;
@@ -68,16 +68,16 @@ fn run_until_power_changes(
     root: &Path,
     inbox: &Arc<Inbox>,
     port: &mut u16,
-    ready: &dyn Fn(u16, Key),
-) -> protocol::Result<PowerState> {
+    ready: &dyn Fn(u16, SecretKey),
+) -> protocol::Result<SimulatedPower> {
     // Each command of the host's command line boots the machine anew. To the user that is not a restart, so the first
     // boot keeps `RAM:`.
-    let options = amiga_model::Options { keep_ram: *port == 0, ..Default::default() };
+    let options = amiga_model::MachineOptions { keep_ram: *port == 0, ..Default::default() };
     let os = Os { simulator: Simulator::start(root, options, |_| ()).map_err(failed)?, inbox: inbox.clone() };
     let key = pair(&os)?;
 
     let wanted_port = *port;
-    let configure = |settings: &mut Settings| {
+    let configure = |settings: &mut DaemonSettings| {
         settings.port = wanted_port;
         settings.discovery_port = None;
     };
@@ -92,14 +92,14 @@ fn run_until_power_changes(
 
 /// Returns the key for the host, creating it if needed. The key of an earlier run is kept, since another host on the
 /// same folder may still be using it.
-fn pair(os: &Os) -> protocol::Result<Key> {
+fn pair(os: &Os) -> protocol::Result<SecretKey> {
     let mut store = KeyStore::load(os)?;
     if let Some(stored) = store.keys.iter().find(|stored| stored.name == KEY_NAME) {
         return Ok(stored.key.clone());
     }
     let mut random = [0; 16];
     getrandom::fill(&mut random).map_err(failed)?;
-    let key = Key::new(random);
+    let key = SecretKey::new(random);
     store.add(Some(KEY_NAME), Role::FULL, &key)?;
     store.save(os)?;
     Ok(key)

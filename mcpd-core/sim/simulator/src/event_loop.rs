@@ -9,9 +9,9 @@ use std::{io, mem};
 
 use mcpd_core::dos_error::{DosError, DosResult};
 use mcpd_core::event_loop::{EventLoop, Message};
-use mcpd_core::platform::{NotSent, Ports as CommandPorts, Wakeup, Watch};
+use mcpd_core::platform::{NotSent, OpenedPorts as CommandPorts, SocketWatch, Wakeup};
 use mcpd_core::program;
-use mcpd_core::worker::{Mailbox, Order, Panic, Report, Work};
+use mcpd_core::worker::{IsolatedWork, Mailbox, Panic, WorkerOrder, WorkerReport};
 use mio::{Events, Interest, Token};
 
 use crate::simulator::Os;
@@ -25,7 +25,7 @@ pub struct SimulatedHub {
 }
 
 struct WorkerThread {
-    orders: mpsc::Sender<Order>,
+    orders: mpsc::Sender<WorkerOrder>,
     thread: JoinHandle<()>,
 }
 
@@ -41,7 +41,7 @@ impl SimulatedHub {
     }
 
     /// Waits for a socket, a wake-up or the timeout, and marks the watches whose sockets are ready.
-    fn poll(&mut self, watches: &mut [Watch], timeout: Option<Duration>) -> io::Result<()> {
+    fn poll(&mut self, watches: &mut [SocketWatch], timeout: Option<Duration>) -> io::Result<()> {
         let mut poll = self.os.inbox.poll();
         // mio reports only changes. Registering afresh makes it report what is ready already, as WaitSelect does.
         for watch in watches.iter() {
@@ -73,7 +73,7 @@ impl EventLoop for SimulatedHub {
         if index == 0 {
             os.simulator.lock().daemons.push(Arc::downgrade(&os.inbox));
         }
-        let serve = move || program::serve_as_worker(&os, &WorkerMailbox { index, os: &os, orders });
+        let serve = move || program::serve_as_worker(&os, &ThreadMailbox { index, os: &os, orders });
         let thread = thread::Builder::new().name("MCPd worker".into()).spawn(serve);
         let thread = thread.map_err(|_| DosError::NO_FREE_STORE)?;
         self.workers.push(WorkerThread { orders: sender, thread });
@@ -110,7 +110,7 @@ impl EventLoop for SimulatedHub {
         self.os.send_rexx(number, port.to_bytes(), command)
     }
 
-    fn post(&mut self, worker: usize, order: Order) {
+    fn post(&mut self, worker: usize, order: WorkerOrder) {
         let _ = self.workers[worker].orders.send(order);
     }
 
@@ -118,7 +118,7 @@ impl EventLoop for SimulatedHub {
         self.os.inbox.pending().messages.pop_front()
     }
 
-    fn wait(&mut self, sockets: &mut [Watch], timeout_ms: Option<u64>) -> Wakeup {
+    fn wait(&mut self, sockets: &mut [SocketWatch], timeout_ms: Option<u64>) -> Wakeup {
         let polled = self.poll(sockets, timeout_ms.map(Duration::from_millis));
         let stack_failed = polled.is_err_and(|error| error.kind() != io::ErrorKind::Interrupted);
         Wakeup { stack_failed, ..mem::take(&mut self.os.inbox.pending().wakeup) }
@@ -126,26 +126,26 @@ impl EventLoop for SimulatedHub {
 }
 
 /// A worker thread's connection to its hub.
-struct WorkerMailbox<'a> {
+struct ThreadMailbox<'a> {
     index: usize,
     os: &'a Os,
-    orders: mpsc::Receiver<Order>,
+    orders: mpsc::Receiver<WorkerOrder>,
 }
 
-impl Mailbox for WorkerMailbox<'_> {
-    fn report(&self, report: Report) {
+impl Mailbox for ThreadMailbox<'_> {
+    fn report(&self, report: WorkerReport) {
         self.os.inbox.send(Message::Worker(self.index, report));
     }
 
-    fn receive(&self) -> Order {
+    fn receive(&self) -> WorkerOrder {
         self.orders.recv().expect("the hub outlives its workers")
     }
 
-    fn try_receive(&self) -> Option<Order> {
+    fn try_receive(&self) -> Option<WorkerOrder> {
         self.orders.try_recv().ok()
     }
 
-    fn survive(&self, work: Work) -> Result<Report, Panic> {
+    fn survive(&self, work: IsolatedWork) -> Result<WorkerReport, Panic> {
         panic::catch_unwind(AssertUnwindSafe(|| work.run(self.os, self))).map_err(|payload| {
             let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
             Panic { message: text.unwrap_or("a panic").into(), out_of_memory: false }

@@ -4,10 +4,12 @@ use std::ffi::CStr;
 use std::io::SeekFrom;
 use std::time::Duration;
 
-use amiga_model::{self as model, Access, Machine};
+use amiga_model::{self as model, LockSharing, MachineModel};
 use mcpd_core::dos_error::{DosError, DosResult};
 use mcpd_core::path::Path;
-use mcpd_core::platform::{DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, Files, OpenMode};
+use mcpd_core::platform::{
+    DiskSpace, DosListEntry, DosListKind, Drawer, File, FileInfo, FileKind, FileOpenMode, Files,
+};
 use protocol::amiga::date::DateStamp;
 
 use crate::simulator::Os;
@@ -22,16 +24,16 @@ const DLT_VOLUME: i32 = 2;
 
 impl Os {
     /// Makes one call to the model under the lock, and converts its error.
-    pub fn dos<T>(&self, call: impl FnOnce(&mut Machine) -> model::Result<T>) -> DosResult<T> {
+    pub fn dos<T>(&self, call: impl FnOnce(&mut MachineModel) -> model::Result<T>) -> DosResult<T> {
         call(&mut self.simulator.lock().machine).map_err(|error| DosError(error.0))
     }
 }
 
-fn model_mode(mode: OpenMode) -> model::OpenMode {
+fn model_mode(mode: FileOpenMode) -> model::DosOpenMode {
     match mode {
-        OpenMode::Existing => model::OpenMode::Old,
-        OpenMode::Update => model::OpenMode::ReadWrite,
-        OpenMode::New => model::OpenMode::New,
+        FileOpenMode::Existing => model::DosOpenMode::Old,
+        FileOpenMode::Update => model::DosOpenMode::ReadWrite,
+        FileOpenMode::New => model::DosOpenMode::New,
     }
 }
 
@@ -39,19 +41,19 @@ fn date_of(date: model::DateStamp) -> DateStamp {
     DateStamp { days: date.days as i32, minute: date.minutes as i32, tick: date.ticks as i32 }
 }
 
-fn info_of(info: model::Info) -> FileInfo {
-    let model::Info { name, kind, size, protection, comment, date } = info;
+fn info_of(info: model::ObjectInfo) -> FileInfo {
+    let model::ObjectInfo { name, kind, size, protection, comment, date } = info;
     let (kind, link) = match kind {
-        model::Kind::File => (FileKind::File, Vec::new()),
-        model::Kind::Directory => (FileKind::Drawer, Vec::new()),
-        model::Kind::SoftLink(target) => (FileKind::SoftLink, target),
+        model::ObjectKind::File => (FileKind::File, Vec::new()),
+        model::ObjectKind::Directory => (FileKind::Drawer, Vec::new()),
+        model::ObjectKind::SoftLink(target) => (FileKind::SoftLink, target),
     };
     FileInfo { name, kind, size, protection, date: date_of(date), comment, link }
 }
 
 struct SimulatedFile<'a> {
     os: &'a Os,
-    file: model::File,
+    file: model::FileHandle,
 }
 
 impl File for SimulatedFile<'_> {
@@ -59,7 +61,7 @@ impl File for SimulatedFile<'_> {
         let mut state = self.os.simulator.lock();
         loop {
             match state.machine.read(self.file, buffer) {
-                Err(model::DosError::WOULD_BLOCK) => state = self.os.simulator.wait(state, READ_RETRY_INTERVAL),
+                Err(model::IoErr::WOULD_BLOCK) => state = self.os.simulator.wait(state, READ_RETRY_INTERVAL),
                 result => return result.map_err(|error| DosError(error.0)),
             }
         }
@@ -125,7 +127,7 @@ impl Drop for DrawerIterator<'_> {
 }
 
 impl Files for Os {
-    fn open(&self, path: &Path, mode: OpenMode) -> DosResult<Box<dyn File + '_>> {
+    fn open(&self, path: &Path, mode: FileOpenMode) -> DosResult<Box<dyn File + '_>> {
         let file = self.dos(|machine| machine.open(None, path.as_bytes(), model_mode(mode)))?;
         Ok(Box::new(SimulatedFile { os: self, file }))
     }
@@ -136,13 +138,13 @@ impl Files for Os {
 
     fn list(&self, path: &Path) -> DosResult<Drawer<'_>> {
         let names = self.dos(|machine| machine.list(None, path.as_bytes()))?.into_iter();
-        let lock = self.dos(|machine| machine.lock(None, path.as_bytes(), Access::Shared))?;
+        let lock = self.dos(|machine| machine.lock(None, path.as_bytes(), LockSharing::Shared))?;
         Ok(Box::new(DrawerIterator { os: self, lock, names }))
     }
 
     fn real_path(&self, path: &Path) -> DosResult<Path> {
         self.dos(|machine| {
-            let lock = machine.lock(None, path.as_bytes(), Access::Shared)?;
+            let lock = machine.lock(None, path.as_bytes(), LockSharing::Shared)?;
             let named = machine.device_name_of(lock);
             machine.unlock(lock);
             Ok(Path::from_bytes(&named?))

@@ -5,19 +5,19 @@ use std::ffi::CStr;
 use std::thread;
 use std::time::Duration;
 
-use amiga_model::board::{self, MCU_BAUD, MCU_UNIT, McuAnswer, Soc};
-use amiga_model::{Board, Unflushed};
+use amiga_model::board::{self, MCU_BAUD, MCU_UNIT, McuAnswer, SocModel};
+use amiga_model::{BoardModel, Unflushed};
 use mcpd_core::platform::{Hardware, I2cBus, PciFunction, SerialLine, System};
 use protocol::messages::sys::{Counter, Counters, Cpu, PciRange};
 
-use crate::simulator::{Os, PowerState};
+use crate::simulator::{Os, SimulatedPower};
 
 impl Os {
-    fn board(&self) -> Board {
+    fn board(&self) -> BoardModel {
         self.simulator.lock().machine.hardware().board
     }
 
-    fn soc(&self) -> &'static Soc {
+    fn soc(&self) -> &'static SocModel {
         self.board().soc().expect("a privileged instruction on a board that lacks it")
     }
 }
@@ -56,13 +56,13 @@ impl Hardware for Os {
     }
 
     fn pci_functions(&self, limit: usize) -> Option<Vec<PciFunction>> {
-        let describe_range = |range: &board::PciRange| PciRange {
+        let describe_range = |range: &board::PciResourceRange| PciRange {
             bar: range.index.into(),
-            io: range.flags & board::PciRange::IO != 0,
+            io: range.flags & board::PciResourceRange::IO != 0,
             base: range.base,
             size: range.size,
         };
-        let function = |device: &board::PciDevice| PciFunction {
+        let function = |device: &board::BoardPciDevice| PciFunction {
             address: device.address,
             vendor: device.vendor_id,
             device: device.device_id,
@@ -120,9 +120,9 @@ impl Hardware for Os {
         })
     }
 
-    fn reboot(&self, _: mcpd_core::platform::Reset) {
+    fn reboot(&self, _: mcpd_core::platform::ResetKind) {
         let _ = self.simulator.lock().machine.cold_reboot();
-        self.simulator.stop_everything(PowerState::Restarting);
+        self.simulator.stop_everything(SimulatedPower::Restarting);
     }
 }
 
@@ -141,7 +141,7 @@ impl SerialLine for Mcu<'_> {
             McuAnswer::Silence => {}
             McuAnswer::PowerOff => {
                 let _ = self.os.simulator.lock().machine.cut_power(Unflushed::Lose);
-                self.os.simulator.stop_everything(PowerState::Off);
+                self.os.simulator.stop_everything(SimulatedPower::Off);
                 return false;
             }
         }
@@ -156,7 +156,7 @@ impl SerialLine for Mcu<'_> {
     }
 }
 
-struct SimulatedI2cBus(&'static board::I2cBus);
+struct SimulatedI2cBus(&'static board::SocI2cBus);
 
 impl I2cBus for SimulatedI2cBus {
     fn name(&self) -> Option<Vec<u8>> {

@@ -4,11 +4,13 @@ use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use amiga_model::rexx::Ending;
-use amiga_model::{self as model, Access, BREAK_C, Machine, OpenMode, Outcome, Shell, ShellSetup, Step};
+use amiga_model::rexx::RexxOutcome;
+use amiga_model::{
+    self as model, BREAK_C, DosOpenMode, LockSharing, MachineModel, ShellOutcome, ShellProcess, ShellSetup, ShellStep,
+};
 use mcpd_core::dos_error::DosResult;
 use mcpd_core::event_loop::Message;
-use mcpd_core::platform::{ExecNode, Launch, News, NodeDetails, Processes, ScriptLaunch};
+use mcpd_core::platform::{CommandLaunch, DaemonSignal, ExecNode, NodeDetails, Processes, ScriptLaunch};
 use protocol::messages::exec::Signal;
 use protocol::messages::sys::TaskState;
 
@@ -45,18 +47,23 @@ impl Simulator {
         pid
     }
 
-    fn start_shell(&self, shell: Shell, priority: i8, on_exit: impl FnOnce(Outcome) + Send + 'static) -> u32 {
+    fn start_shell(
+        &self,
+        shell: ShellProcess,
+        priority: i8,
+        on_exit: impl FnOnce(ShellOutcome) + Send + 'static,
+    ) -> u32 {
         self.start_process(priority, |simulator, pid| simulator.run_shell(shell, pid), on_exit)
     }
 
     /// Steps a shell until it exits, as the process `pid`.
-    pub(crate) fn run_shell(&self, mut shell: Shell, pid: u32) -> Outcome {
+    pub(crate) fn run_shell(&self, mut shell: ShellProcess, pid: u32) -> ShellOutcome {
         let mut steps = 0u32;
         loop {
             let mut state = self.lock();
             shell.send_break(state.jobs.take_breaks(pid, u32::MAX));
             let step = shell.step(&mut state.machine);
-            let is_waiting = matches!(step, Step::Blocked | Step::Sleep(_));
+            let is_waiting = matches!(step, ShellStep::Blocked | ShellStep::Sleep(_));
             let task_state = if is_waiting { TaskState::WAITING } else { TaskState::READY };
             if let Some(process) = state.jobs.processes.get_mut(&pid) {
                 process.state = task_state;
@@ -67,31 +74,31 @@ impl Simulator {
             }
 
             match step {
-                Step::Continue => drop(state),
-                Step::Sleep(until) => drop(self.wait(state, until.saturating_duration_since(Instant::now()))),
-                Step::Blocked => drop(self.wait(state, BLOCKED_RETRY_INTERVAL)),
-                Step::Run(program) => {
+                ShellStep::Continue => drop(state),
+                ShellStep::Sleep(until) => drop(self.wait(state, until.saturating_duration_since(Instant::now()))),
+                ShellStep::Blocked => drop(self.wait(state, BLOCKED_RETRY_INTERVAL)),
+                ShellStep::Run(program) => {
                     let _ = state.machine.write_all(program.error.unwrap_or(program.output), NO_POWERPC_MESSAGE);
-                    shell.program_refused(&mut state.machine, model::DosError::NOT_EXECUTABLE);
+                    shell.program_refused(&mut state.machine, model::IoErr::NOT_EXECUTABLE);
                     drop(state);
                 }
-                Step::Guest(guest) => {
+                ShellStep::Guest(guest) => {
                     let _ = state
                         .machine
                         .write_all(guest.program.error.unwrap_or(guest.program.output), NO_POWERPC_MESSAGE);
-                    shell.guest_ended(model::GuestEnd::Refused(model::DosError::NOT_EXECUTABLE));
+                    shell.guest_ended(model::GuestEnd::Refused(model::IoErr::NOT_EXECUTABLE));
                     drop(state);
                 }
-                Step::Rexx(launch) => {
+                ShellStep::Rexx(launch) => {
                     drop(state);
                     let ending = self.run_script(launch, pid);
                     shell.script_ended(&mut self.lock().machine, &ending);
                 }
-                Step::Spawn(other) => {
+                ShellStep::Spawn(other) => {
                     drop(state);
                     self.start_shell(*other, 0, drop);
                 }
-                Step::Exited(outcome) => return outcome,
+                ShellStep::Exited(outcome) => return outcome,
             }
             steps = steps.wrapping_add(1);
             if steps.is_multiple_of(STEPS_PER_TURN) {
@@ -102,18 +109,25 @@ impl Simulator {
 }
 
 /// Opens a job's streams and creates its shell. Each file that it opens is added to `opened`, even if it then fails.
-fn new_shell(machine: &mut Machine, launch: &Launch<'_>, opened: &mut Vec<model::File>) -> model::Result<Shell> {
-    let mut open = |path: &[u8], mode| -> model::Result<model::File> {
+fn new_shell(
+    machine: &mut MachineModel,
+    launch: &CommandLaunch<'_>,
+    opened: &mut Vec<model::FileHandle>,
+) -> model::Result<ShellProcess> {
+    let mut open = |path: &[u8], mode| -> model::Result<model::FileHandle> {
         let file = machine.open(None, path, mode)?;
         opened.push(file);
         Ok(file)
     };
-    let input = open(launch.input.map_or(b"NIL:", |path| path.as_bytes()), OpenMode::Old)?;
-    let output = open(launch.output.as_bytes(), OpenMode::ReadWrite)?;
-    let error = Some(open(launch.errors.as_bytes(), OpenMode::ReadWrite)?);
-    let dir = launch.drawer.map(|drawer| machine.lock(None, drawer.as_bytes(), Access::Shared)).transpose()?;
-    let shell =
-        Shell::new(machine, launch.line.to_bytes(), ShellSetup { input, output, error, dir, stack: launch.stack });
+    let input = open(launch.input.map_or(b"NIL:", |path| path.as_bytes()), DosOpenMode::Old)?;
+    let output = open(launch.output.as_bytes(), DosOpenMode::ReadWrite)?;
+    let error = Some(open(launch.errors.as_bytes(), DosOpenMode::ReadWrite)?);
+    let dir = launch.drawer.map(|drawer| machine.lock(None, drawer.as_bytes(), LockSharing::Shared)).transpose()?;
+    let shell = ShellProcess::new(
+        machine,
+        launch.line.to_bytes(),
+        ShellSetup { input, output, error, dir, stack: launch.stack },
+    );
     if let Some(lock) = dir {
         machine.unlock(lock);
     }
@@ -121,7 +135,7 @@ fn new_shell(machine: &mut Machine, launch: &Launch<'_>, opened: &mut Vec<model:
 }
 
 impl Processes for Os {
-    fn start_command(&self, launch: Launch<'_>) -> DosResult<()> {
+    fn start_command(&self, launch: CommandLaunch<'_>) -> DosResult<()> {
         let mut opened = Vec::new();
         let shell = self.dos(|machine| new_shell(machine, &launch, &mut opened));
         let close = move |os: &Os| {
@@ -147,7 +161,7 @@ impl Processes for Os {
     fn start_script(&self, launch: ScriptLaunch<'_>) -> DosResult<()> {
         let inbox = self.inbox.clone();
         let job = launch.job;
-        let on_exit = move |Ending { code, error, .. }| {
+        let on_exit = move |RexxOutcome { code, error, .. }| {
             inbox.send(Message::JobEnded { job, return_code: code, io_error: error });
         };
         let pid = self.send_to_mast(launch.line, launch.host.to_bytes(), Some(launch.output.as_bytes()), on_exit)?;
@@ -178,16 +192,16 @@ impl Processes for Os {
 
     fn send_command(&self, line: &[u8]) -> Option<Vec<u8>> {
         let has_break = || self.inbox.has_break();
-        Some(self.simulator.send_command(mcpd_core::platform::Sender::Shell, line, &has_break)?.result)
+        Some(self.simulator.send_command(mcpd_core::platform::CommandSender::Shell, line, &has_break)?.result)
     }
 
-    fn announce(&self, news: News) -> bool {
+    fn announce(&self, news: DaemonSignal) -> bool {
         let daemons = self.simulator.daemons();
         for inbox in &daemons {
             inbox.signal(|wakeup| match news {
-                News::Keys => wakeup.new_keys = true,
-                News::ShutGate => wakeup.shut_gate = true,
-                News::Stop => wakeup.stop = true,
+                DaemonSignal::Keys => wakeup.new_keys = true,
+                DaemonSignal::ShutGate => wakeup.shut_gate = true,
+                DaemonSignal::Stop => wakeup.stop = true,
             });
         }
         !daemons.is_empty()

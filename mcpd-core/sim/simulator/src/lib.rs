@@ -24,5 +24,5 @@ mod sockets;
 mod system;
 
 pub use crate::embedded::Embedded;
-pub use crate::mcpd_command::Process;
+pub use crate::mcpd_command::McpdProcess;
 pub use crate::simulator::Simulator;

@@ -14,21 +14,21 @@ use crate::simulator::{LineSink, Os, Simulator};
 
 impl Simulator {
     /// Runs the `MCPd` command with this argument string, as from the machine's shell.
-    pub fn run_mcpd(&self, arguments: &str, print: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Process> {
+    pub fn run_mcpd(&self, arguments: &str, print: impl Fn(&str) + Send + Sync + 'static) -> io::Result<McpdProcess> {
         let console =
             SimulatedConsole { arguments: text::encode_for_display(arguments).into_bytes(), print: Arc::new(print) };
         let os = Os { simulator: self.clone(), inbox: Arc::new(Inbox::new()?) };
-        Process::spawn(os.inbox.clone(), move || program::run(&os, &mut os.hub(), &console))
+        McpdProcess::spawn(os.inbox.clone(), move || program::run(&os, &mut os.hub(), &console))
     }
 }
 
 /// A running `MCPd` command.
-pub struct Process {
+pub struct McpdProcess {
     thread: JoinHandle<i32>,
     inbox: Arc<Inbox>,
 }
 
-impl Process {
+impl McpdProcess {
     pub(crate) fn spawn(inbox: Arc<Inbox>, main: impl FnOnce() -> i32 + Send + 'static) -> io::Result<Self> {
         Ok(Self { thread: thread::Builder::new().name("MCPd".into()).spawn(main)?, inbox })
     }

@@ -3,14 +3,14 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use amiga_model::rexx::{APPLICATIONS, Answer, Ending, Launch, MAST, Script, Step};
-use amiga_model::{BREAK_C, OpenMode, ShellSetup};
+use amiga_model::rexx::{APPLICATIONS, ApplicationAnswer, MAST, RexxLaunch, RexxOutcome, RexxScript, RexxStep};
+use amiga_model::{BREAK_C, DosOpenMode, ShellSetup};
 use mcpd_core::dos_error::DosResult;
 use mcpd_core::event_loop::Message;
-use mcpd_core::platform::{NotSent, RexxReply, Sender};
+use mcpd_core::platform::{CommandSender, NotSent, RexxReply};
 use mcpd_core::return_codes::RETURN_FAIL;
 
-use crate::simulator::{Os, PowerState, Simulator};
+use crate::simulator::{Os, SimulatedPower, Simulator};
 
 const DAEMON_PORT: &[u8] = b"MCPD";
 const SCRIPT_STACK_SIZE: u32 = 65_536;
@@ -42,7 +42,7 @@ impl Simulator {
     }
 
     /// Runs a script to its end. CTRL-C for the process `pid` halts it.
-    pub(crate) fn run_script(&self, launch: Launch, pid: u32) -> Ending {
+    pub(crate) fn run_script(&self, launch: RexxLaunch, pid: u32) -> RexxOutcome {
         let simulator = self.clone();
         let setup = launch.setup;
         // Taking the lock prevents a lost wake-up: this thread is then either asleep or has yet to step the script.
@@ -50,7 +50,7 @@ impl Simulator {
             let _state = simulator.lock();
             simulator.0.changed.notify_all();
         };
-        let started = Script::start(&mut self.lock().machine, launch, wake);
+        let started = RexxScript::start(&mut self.lock().machine, launch, wake);
         let mut script = match started {
             Ok(script) => script,
             Err(ending) => return ending,
@@ -62,7 +62,7 @@ impl Simulator {
                 script.halt();
             }
             let step = script.step(&mut state.machine);
-            if let Step::Sleep(until) = step {
+            if let RexxStep::Sleep(until) = step {
                 let timeout = until.map_or(POLL_INTERVAL, |until| until.saturating_duration_since(Instant::now()));
                 drop(self.wait(state, timeout));
                 continue;
@@ -70,13 +70,15 @@ impl Simulator {
             drop(state);
             self.0.changed.notify_all();
             match step {
-                Step::Continue | Step::Sleep(_) => {}
-                Step::ListPorts => script.ports_are(&self.ports().into_iter().map(Vec::from).collect::<Vec<_>>()),
-                Step::Shell(shell) => {
+                RexxStep::Continue | RexxStep::Sleep(_) => {}
+                RexxStep::ListPorts => {
+                    script.set_port_list(&self.ports().into_iter().map(Vec::from).collect::<Vec<_>>())
+                }
+                RexxStep::Shell(shell) => {
                     let code = self.run_shell(*shell, pid).code;
                     script.answered(&mut self.lock().machine, code, None);
                 }
-                Step::Send { port, command, wants_result } => {
+                RexxStep::Send { port, command, wants_result } => {
                     let Some(answer) = self.send_for_script(&port, command, wants_result, setup, pid) else {
                         script.found_no_port();
                         continue;
@@ -86,7 +88,7 @@ impl Simulator {
                     }
                     script.answered(&mut self.lock().machine, answer.code, answer.result);
                 }
-                Step::Ended(ending) => return ending,
+                RexxStep::Ended(ending) => return ending,
             }
         }
     }
@@ -100,16 +102,16 @@ impl Simulator {
         wants_result: bool,
         setup: ShellSetup,
         pid: u32,
-    ) -> Option<Answer> {
+    ) -> Option<ApplicationAnswer> {
         match *self.ports().iter().find(|name| **name == port)? {
             DAEMON_PORT => {
-                let answer = self.send_command(Sender::Script, &command, &|| false)?;
-                Some(Answer { variables: answer.variables, code: answer.code, result: Some(answer.result) })
+                let answer = self.send_command(CommandSender::Script, &command, &|| false)?;
+                Some(ApplicationAnswer { variables: answer.variables, code: answer.code, result: Some(answer.result) })
             }
             MAST => {
-                let launch = Launch { command, is_text: false, wants_result, host: MAST.into(), setup };
-                let Ending { code, result, .. } = self.run_script(launch, pid);
-                Some(Answer { code, result, ..Answer::default() })
+                let launch = RexxLaunch { command, is_text: false, wants_result, host: MAST.into(), setup };
+                let RexxOutcome { code, result, .. } = self.run_script(launch, pid);
+                Some(ApplicationAnswer { code, result, ..ApplicationAnswer::default() })
             }
             _ if APPLICATIONS.contains(&port) => Some(self.ask_application(port, &command, true)),
             _ => None,
@@ -117,15 +119,15 @@ impl Simulator {
     }
 
     /// Sends a command to a demo application, and waits for the answer for as long as the machine is on.
-    fn ask_application(&self, port: &[u8], command: &[u8], is_from_script: bool) -> Answer {
+    fn ask_application(&self, port: &[u8], command: &[u8], is_from_script: bool) -> ApplicationAnswer {
         let mut state = self.lock();
-        while matches!(state.power, PowerState::On) {
-            if let Some(answer) = Answer::of(&mut state.machine, port, command, is_from_script) {
+        while matches!(state.power, SimulatedPower::On) {
+            if let Some(answer) = ApplicationAnswer::of(&mut state.machine, port, command, is_from_script) {
                 return answer;
             }
             state = self.wait(state, POLL_INTERVAL);
         }
-        Answer { code: RETURN_FAIL, ..Answer::default() }
+        ApplicationAnswer { code: RETURN_FAIL, ..ApplicationAnswer::default() }
     }
 }
 
@@ -137,16 +139,16 @@ impl Os {
         line: &[u8],
         host: &[u8],
         output: Option<&[u8]>,
-        on_exit: impl FnOnce(Ending) + Send + 'static,
+        on_exit: impl FnOnce(RexxOutcome) + Send + 'static,
     ) -> DosResult<u32> {
         let os = self.clone();
         let wants_result = output.is_none();
         let (input, output) = self.dos(|machine| {
-            let output = machine.open(None, output.unwrap_or(b"NIL:"), OpenMode::ReadWrite)?;
-            Ok((machine.open(None, b"NIL:", OpenMode::Old)?, output))
+            let output = machine.open(None, output.unwrap_or(b"NIL:"), DosOpenMode::ReadWrite)?;
+            Ok((machine.open(None, b"NIL:", DosOpenMode::Old)?, output))
         })?;
         let setup = ShellSetup { input, output, error: None, dir: None, stack: SCRIPT_STACK_SIZE };
-        let launch = Launch { command: line.into(), is_text: false, wants_result, host: host.into(), setup };
+        let launch = RexxLaunch { command: line.into(), is_text: false, wants_result, host: host.into(), setup };
         let close = move |ending| {
             let _ = os.dos(|machine| machine.close(input).and(machine.close(output)));
             on_exit(ending);
@@ -163,16 +165,16 @@ impl Os {
         let inbox = self.inbox.clone();
         let simulator = self.simulator.clone();
         let command = command.to_vec();
-        let reply = move |Ending { code, error, result }| {
+        let reply = move |RexxOutcome { code, error, result }| {
             inbox.send(Message::RexxReply(number, RexxReply { code, result: result.filter(|_| code == 0), error }));
         };
         if port == MAST {
             return self.send_to_mast(&command, MAST, None, reply).map(drop).map_err(|_| NotSent::NoMemory);
         }
         thread::spawn(move || {
-            let Answer { code, result, .. } = simulator.ask_application(port, &command, false);
+            let ApplicationAnswer { code, result, .. } = simulator.ask_application(port, &command, false);
             drop(simulator);
-            reply(Ending { code, error: 0, result });
+            reply(RexxOutcome { code, error: 0, result });
         });
         Ok(())
     }

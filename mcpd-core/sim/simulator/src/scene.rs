@@ -2,7 +2,9 @@
 
 use amiga_desktop::flags::*;
 use amiga_desktop::{self as model, BAR_HEIGHT, Rect};
-use mcpd_core::platform::{Area, Detail, Gadget, GadgetKind, MenuEntry, Requester, Scene, Screen, Window};
+use mcpd_core::platform::{
+    Area, Detail, MenuEntry, Scene, SceneGadget, SceneGadgetKind, SceneRequester, SceneScreen, SceneWindow,
+};
 
 fn area(rect: Rect) -> Area {
     Area { x: rect.left, y: rect.top, width: rect.width, height: rect.height }
@@ -14,11 +16,11 @@ fn id_of(window: &model::Window) -> u32 {
 }
 
 /// Describes the desktop. Only the windows that `detail` selects include their gadgets and menus.
-pub fn of(desktop: &model::Desktop, detail: Detail) -> Scene {
+pub fn of(desktop: &model::DesktopModel, detail: Detail) -> Scene {
     let describe = |screen: &model::Screen| {
         let is_wanted = |window| detail == Detail::OfScreen(screen.id) || detail == Detail::OfWindow(id_of(window));
         let pointer = desktop.pointer_on(screen);
-        Screen {
+        SceneScreen {
             id: screen.id,
             title: screen.title.clone(),
             default_title: screen.default_title.clone(),
@@ -43,14 +45,14 @@ pub fn of(desktop: &model::Desktop, detail: Detail) -> Scene {
 }
 
 /// Describes a window. `depth` is its position from the front, and `with_contents` adds its gadgets and menus.
-fn describe_window(window: &model::Window, depth: u32, with_contents: bool) -> Window {
-    let outline = Window {
+fn describe_window(window: &model::Window, depth: u32, with_contents: bool) -> SceneWindow {
+    let outline = SceneWindow {
         id: id_of(window),
         title: window.title.clone(),
         area: area(window.rect),
         flags: window.flags,
         depth,
-        ..Window::default()
+        ..SceneWindow::default()
     };
     if !with_contents {
         return outline;
@@ -63,9 +65,9 @@ fn describe_window(window: &model::Window, depth: u32, with_contents: bool) -> W
     };
     let requester = window.requester.as_ref().zip(window.requester_box());
     let has_opaque_menus = window.menus.iter().any(|menu| menu.flags & BOOPSIMENU != 0);
-    Window {
+    SceneWindow {
         gadgets: gadgets(&window.gadgets),
-        requester: requester.map(|(requester, rect)| Requester {
+        requester: requester.map(|(requester, rect)| SceneRequester {
             area: relative_to_window(rect),
             text: requester.text.clone(),
             gadgets: gadgets(&requester.gadgets),
@@ -76,20 +78,20 @@ fn describe_window(window: &model::Window, depth: u32, with_contents: bool) -> W
     }
 }
 
-fn describe_gadget(gadget: &model::Gadget, area: Area) -> Gadget {
+fn describe_gadget(gadget: &model::Gadget, area: Area) -> SceneGadget {
     let kind = match (gadget.system_kind(), gadget.kind()) {
-        (Some(GTYP_CLOSE), _) => GadgetKind::Close,
-        (Some(GTYP_WDEPTH), _) => GadgetKind::Depth,
-        (Some(GTYP_WZOOM), _) => GadgetKind::Zoom,
-        (Some(GTYP_SIZING), _) => GadgetKind::Size,
-        (Some(GTYP_WDRAGGING), _) => GadgetKind::Drag,
-        (_, GTYP_BOOLGADGET) if gadget.activation & GACT_TOGGLESELECT != 0 => GadgetKind::Toggle,
-        (_, GTYP_BOOLGADGET) => GadgetKind::Button,
-        (_, GTYP_STRGADGET) => GadgetKind::TextField,
-        (_, GTYP_PROPGADGET) => GadgetKind::Slider,
-        _ => GadgetKind::Custom,
+        (Some(GTYP_CLOSE), _) => SceneGadgetKind::Close,
+        (Some(GTYP_WDEPTH), _) => SceneGadgetKind::Depth,
+        (Some(GTYP_WZOOM), _) => SceneGadgetKind::Zoom,
+        (Some(GTYP_SIZING), _) => SceneGadgetKind::Size,
+        (Some(GTYP_WDRAGGING), _) => SceneGadgetKind::Drag,
+        (_, GTYP_BOOLGADGET) if gadget.activation & GACT_TOGGLESELECT != 0 => SceneGadgetKind::Toggle,
+        (_, GTYP_BOOLGADGET) => SceneGadgetKind::Button,
+        (_, GTYP_STRGADGET) => SceneGadgetKind::TextField,
+        (_, GTYP_PROPGADGET) => SceneGadgetKind::Slider,
+        _ => SceneGadgetKind::Custom,
     };
-    Gadget {
+    SceneGadget {
         id: gadget.id,
         kind,
         number: gadget.gadget_id,

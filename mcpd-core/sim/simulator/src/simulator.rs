@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use amiga_desktop::Desktop;
-use amiga_model::{Machine, Options};
+use amiga_desktop::DesktopModel;
+use amiga_model::{MachineModel, MachineOptions};
 
 use crate::clock::PretendClock;
 use crate::inbox::Inbox;
@@ -27,7 +27,7 @@ pub(crate) struct SharedState {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum PowerState {
+pub(crate) enum SimulatedPower {
     On,
     Restarting,
     Off,
@@ -35,9 +35,9 @@ pub(crate) enum PowerState {
 
 /// Everything about the machine that threads share.
 pub(crate) struct SimulatorState {
-    pub machine: Machine,
-    pub desktop: Desktop,
-    pub power: PowerState,
+    pub machine: MachineModel,
+    pub desktop: DesktopModel,
+    pub power: SimulatedPower,
     pub jobs: ProcessTable,
     /// The inbox of each running daemon.
     pub daemons: Vec<Weak<Inbox>>,
@@ -49,18 +49,18 @@ pub(crate) struct SimulatorState {
 impl Simulator {
     /// Starts the machine whose volumes are in `root`. An empty folder is set up as a new machine.
     pub fn boot(root: &Path, debug_output: impl Fn(&str) + Send + Sync + 'static) -> io::Result<Self> {
-        Self::start(root, Options::default(), debug_output)
+        Self::start(root, MachineOptions::default(), debug_output)
     }
 
     pub(crate) fn start(
         root: &Path,
-        options: Options,
+        options: MachineOptions,
         debug_output: impl Fn(&str) + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let state = SimulatorState {
-            machine: Machine::start(root, options)?,
-            desktop: Desktop::start(root)?,
-            power: PowerState::On,
+            machine: MachineModel::start(root, options)?,
+            desktop: DesktopModel::start(root)?,
+            power: SimulatedPower::On,
             jobs: ProcessTable::default(),
             daemons: Vec::new(),
             command_port: Weak::new(),
@@ -79,7 +79,7 @@ impl Simulator {
 
     /// Stops all jobs and daemons, after a reboot or a power cut. Threads cannot be killed, so they are asked to end.
     /// The model has already stopped accepting changes.
-    pub(crate) fn stop_everything(&self, power: PowerState) {
+    pub(crate) fn stop_everything(&self, power: SimulatedPower) {
         self.lock().power = power;
         self.lock().jobs.break_all();
         self.0.changed.notify_all();

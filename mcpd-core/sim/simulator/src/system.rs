@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use amiga_model::kernel::Loaded;
+use amiga_model::kernel::LoadedModule;
 use mcpd_core::dos_error::DosResult;
 use mcpd_core::platform::{ExecList, ExecNode, LibraryVersion, Locale, NodeDetails, System, Variables};
 use protocol::messages::sys::{Memory, MemoryClass, TaskState};
@@ -77,7 +77,7 @@ impl System for Os {
         };
 
         let loaded = self.simulator.lock().machine.kernel().loaded.clone();
-        let list_of = |module: &Loaded| if module.is_device() { ExecList::Devices } else { ExecList::Libraries };
+        let list_of = |module: &LoadedModule| if module.is_device() { ExecList::Devices } else { ExecList::Libraries };
         nodes.extend(loaded.iter().filter(|module| list_of(module) == list).map(|module| {
             let details = NodeDetails::Library { version: (1, 0), open_count: module.open_count, sizes: (0, 0) };
             ExecNode { address: module.id, ..node(module.name.as_bytes(), details) }

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use alloc::{format, vec};
 
 use protocol::json::{self, Object};
-use protocol::schema::Field;
+use protocol::schema::FieldInfo;
 use protocol::wire::{Blob, Unknown};
 use protocol::{Error, ErrorCode, Record, Result};
 use serde_json::Value;
@@ -20,7 +20,7 @@ use super::terms::for_commands;
 use super::words::excerpt;
 use crate::base::return_codes::{RETURN_ERROR, RETURN_FAIL, RETURN_OK, RETURN_WARN};
 use crate::base::{limits, text};
-use crate::platform::{Command, Sender};
+use crate::platform::{Command, CommandSender};
 use crate::runtime::worker::{Context, Finish};
 
 /// The first byte of a successful outcome. For a command, its return code and its result follow.
@@ -49,7 +49,7 @@ impl CommandAnswer {
         Self { command, options, variables: Vec::new(), warning: None, lacks_memory: false, is_data: false }
     }
 
-    pub fn sender(&self) -> Sender {
+    pub fn sender(&self) -> CommandSender {
         self.command.sender()
     }
 
@@ -57,7 +57,7 @@ impl CommandAnswer {
     pub fn with_reply(
         mut self,
         context: &Context<'_>,
-        fields: &'static [Field],
+        fields: &'static [FieldInfo],
         reply: &[u8],
         content: Option<Vec<u8>>,
     ) -> Result<Finish> {
@@ -84,7 +84,12 @@ impl CommandAnswer {
     /// Answers with a decoded reply, applying `STEM`, `FIELD` and `VAR`.
     ///
     /// Without `FIELD` the result is `content`, or else the reply as text.
-    pub fn with_values(mut self, fields: &'static [Field], reply: &Object, content: Option<Vec<u8>>) -> Result<Finish> {
+    pub fn with_values(
+        mut self,
+        fields: &'static [FieldInfo],
+        reply: &Object,
+        content: Option<Vec<u8>>,
+    ) -> Result<Finish> {
         self.warning = results::warning(reply, self.options.awaits_end);
         let stem = self.options.stem.take();
         let wanted = self.options.field.take();
@@ -118,7 +123,7 @@ impl CommandAnswer {
 
         if let Some(variable) = self.options.variable.take() {
             self.set_variable(&variable, &result);
-            if self.sender() == Sender::Shell || result.len() > limits::REXX_STRING {
+            if self.sender() == CommandSender::Shell || result.len() > limits::REXX_STRING {
                 result.clear();
             }
         }
@@ -127,19 +132,19 @@ impl CommandAnswer {
 
     /// Builds the outcome that [`conclude`] sends to the command's sender.
     fn finish(mut self, result: Vec<u8>) -> Result<Finish> {
-        if self.sender() == Sender::Script && result.len() > limits::REXX_STRING {
+        if self.sender() == CommandSender::Script && result.len() > limits::REXX_STRING {
             let reason = format!("The result has more than {} characters. Use STEM.", limits::REXX_STRING);
             self.warning = Some(CommandWarning::new("truncated", reason));
         }
         let code = if self.warning.is_some() { RETURN_WARN } else { RETURN_OK };
         let CommandWarning { name, reason } = self.warning.take().unwrap_or_default();
         let result = match self.sender() {
-            Sender::Script if self.lacks_memory => return Err(no_memory()),
-            Sender::Script => {
+            CommandSender::Script if self.lacks_memory => return Err(no_memory()),
+            CommandSender::Script => {
                 set_last_error(&*self.command, name, &reason);
                 result
             }
-            Sender::Shell => {
+            CommandSender::Shell => {
                 ShellAnswer { code, result: Blob(result), reason, variables: self.variables, is_data: self.is_data }
                     .encode()
             }
@@ -170,8 +175,8 @@ impl CommandAnswer {
         }
         let value = value[..length].to_vec();
         match self.sender() {
-            Sender::Shell => self.variables.push(ShellVariable { name, value: Blob(value) }),
-            Sender::Script => {
+            CommandSender::Shell => self.variables.push(ShellVariable { name, value: Blob(value) }),
+            CommandSender::Script => {
                 let name = text::encode_for_display(&name);
                 let value = CString::new(value).unwrap_or_default();
                 // After the first failure, no more variables are set.
@@ -214,11 +219,11 @@ pub fn fail(command: &dyn Command, error: &Error) {
     let code = return_code_of(error.code);
     let reason = Error { hint: error.hint.as_deref().map(for_commands), ..error.clone() }.to_string();
     match command.sender() {
-        Sender::Script => {
+        CommandSender::Script => {
             set_last_error(command, error.code.name(), &reason);
             command.answer(code, &[]);
         }
-        Sender::Shell => command.answer(code, &ShellAnswer { code, reason, ..ShellAnswer::default() }.encode()),
+        CommandSender::Shell => command.answer(code, &ShellAnswer { code, reason, ..ShellAnswer::default() }.encode()),
     }
 }
 

@@ -16,7 +16,7 @@ use crate::base::dos_error::Explain;
 use crate::base::errors::short_of_memory;
 use crate::base::path::Path;
 use crate::base::{limits, text};
-use crate::platform::{File, OpenMode};
+use crate::platform::{File, FileOpenMode};
 use crate::runtime::files::fill;
 use crate::runtime::files::replace::Replacement;
 use crate::runtime::worker::Context;
@@ -48,7 +48,7 @@ impl<'a> CommandContent<'a> {
             (Stream::ToDaemon(_), Some(given), None) => Self::Text(stream, text::encode("CONTENT", &given)?),
             (Stream::ToDaemon(_), None, Some(file)) => {
                 let path = access::admit_to_read(context, "FROMFILE", &file)?;
-                Self::Reading(Some(os.open(&path, OpenMode::Existing).or_cannot("read", &path)?), path)
+                Self::Reading(Some(os.open(&path, FileOpenMode::Existing).or_cannot("read", &path)?), path)
             }
             (Stream::ToDaemon(_), ..) => return Err(Error::invalid("CONTENT", "Give either CONTENT or FROMFILE")),
             (Stream::FromDaemon(_), _, None) => Self::Text(stream, Vec::new()),

@@ -12,7 +12,7 @@ use super::line::method_named;
 use super::template::{items, template};
 use super::terms::for_commands;
 use crate::base::text;
-use crate::platform::Sender;
+use crate::platform::CommandSender;
 use crate::runtime::worker::Finish;
 
 /// The width of a Shell window on the smallest screen.
@@ -55,10 +55,10 @@ pub fn answer(answer: CommandAnswer, topic: Option<&str>) -> Result<Finish> {
     };
 
     let result = match (asked, answer.sender()) {
-        (None, Sender::Script) => commands.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" "),
-        (None, Sender::Shell) => overview(),
-        (Some(method), Sender::Script) => template(method),
-        (Some(method), Sender::Shell) => page(method),
+        (None, CommandSender::Script) => commands.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" "),
+        (None, CommandSender::Shell) => overview(),
+        (Some(method), CommandSender::Script) => template(method),
+        (Some(method), CommandSender::Shell) => page(method),
     };
     let values = json::from_message(HelpReply::FIELDS, &HelpReply { commands }.encode()).unwrap_or_default();
     answer.with_values(HelpReply::FIELDS, &values, Some(text::encode_for_display(&result).into_bytes()))

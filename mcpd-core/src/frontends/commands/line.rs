@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use protocol::json::{self, Object};
 use protocol::methods::{METHODS, Stream};
-use protocol::schema::{Field, Shape, visible};
+use protocol::schema::{FieldInfo, Shape, visible};
 use protocol::{Error, ErrorCode, MethodInfo, Record, Result};
 use serde_json::Value;
 
@@ -141,7 +141,11 @@ pub fn parse(line: &[u8]) -> Result<ParsedCommand> {
 }
 
 /// Parses the words after a command's name into the parameters of `request` and the options.
-fn read_arguments(mut words: Words<'_>, request: &'static [Field], stream: Stream) -> Result<(Object, CommandOptions)> {
+fn read_arguments(
+    mut words: Words<'_>,
+    request: &'static [FieldInfo],
+    stream: Stream,
+) -> Result<(Object, CommandOptions)> {
     let mut parameters = Object::new();
     let mut options = CommandOptions::default();
     // The values that have no keyword before them.
@@ -187,7 +191,7 @@ fn read_arguments(mut words: Words<'_>, request: &'static [Field], stream: Strea
 }
 
 /// Whether a field is a list or a record, and so takes keywords with dots, such as `ARGS.1`.
-fn has_parts(field: &Field) -> bool {
+fn has_parts(field: &FieldInfo) -> bool {
     matches!(field.shape.without_option(), Shape::List(_) | Shape::Record(_))
 }
 
@@ -264,7 +268,7 @@ protocol::record! {
 }
 
 /// The parameters of the command `HELP`.
-pub const HELP_FIELDS: &[Field] = Help::FIELDS;
+pub const HELP_FIELDS: &[FieldInfo] = Help::FIELDS;
 
 #[cfg(test)]
 mod tests {

@@ -8,7 +8,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use protocol::json::Object;
-use protocol::schema::{Field, Shape, visible};
+use protocol::schema::{FieldInfo, Shape, visible};
 use serde_json::Value;
 
 use super::words::push_value;
@@ -16,8 +16,8 @@ use super::words::push_value;
 /// The name of the reply's first list of records. Its tails omit that name: `1.size`, not `entries.1.size`.
 ///
 /// New fields are only added at the end of a reply, so the choice stays the same in later versions.
-pub fn main_list(fields: &'static [Field]) -> Option<&'static str> {
-    let is_list_of_records = |field: &&Field| matches!(field.shape.without_option(), Shape::List(Shape::Record(_)));
+pub fn main_list(fields: &'static [FieldInfo]) -> Option<&'static str> {
+    let is_list_of_records = |field: &&FieldInfo| matches!(field.shape.without_option(), Shape::List(Shape::Record(_)));
     visible(fields).into_iter().find(is_list_of_records).map(|field| field.name)
 }
 
@@ -27,7 +27,7 @@ pub fn join(parent: &str, name: &str) -> String {
 }
 
 /// Calls `visit` with the lower-case tail and the text of each value in the reply.
-pub fn for_each(fields: &'static [Field], reply: &Object, visit: &mut dyn FnMut(&str, &str)) {
+pub fn for_each(fields: &'static [FieldInfo], reply: &Object, visit: &mut dyn FnMut(&str, &str)) {
     let main = main_list(fields);
     for field in visible(fields) {
         let name = if Some(field.name) == main { "" } else { field.name };
@@ -61,7 +61,7 @@ fn walk(name: &str, shape: &Shape, value: &Value, visit: &mut dyn FnMut(&str, &s
 }
 
 /// The reply as `name=value` text: a line for each item of the main list, and one for each other non-empty value.
-pub fn as_text(fields: &'static [Field], reply: &Object) -> String {
+pub fn as_text(fields: &'static [FieldInfo], reply: &Object) -> String {
     let mut text = String::new();
     let mut previous_number = String::new();
     for_each(fields, reply, &mut |tail, value| {

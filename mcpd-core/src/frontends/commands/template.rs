@@ -6,19 +6,19 @@ use alloc::vec::Vec;
 
 use protocol::MethodInfo;
 use protocol::methods::Stream;
-use protocol::schema::{Field, Shape, visible};
+use protocol::schema::{FieldInfo, Shape, visible};
 
 /// The keywords that every command takes.
 pub const COMMON: &str = "STEM/K,VAR/K,FIELD/K,PEER/K,RELATIVETO/K";
 
 /// The fields that can be given without their keyword, in order: the required ones, and the first one if it is text.
-pub fn positional(fields: &'static [Field]) -> Vec<&'static Field> {
-    let is_required = |field: &Field| {
+pub fn positional(fields: &'static [FieldInfo]) -> Vec<&'static FieldInfo> {
+    let is_required = |field: &FieldInfo| {
         field.default.is_none() && !matches!(field.shape, Shape::Bool | Shape::List(_) | Shape::Record(_))
     };
     let mut fields = visible(fields);
     let has_required = fields.iter().any(|field| is_required(field));
-    let is_leading_text = |first: &Field| match first.shape {
+    let is_leading_text = |first: &FieldInfo| match first.shape {
         Shape::Text => true,
         // An optional path before the required fields would take a word that is meant for one of those.
         other => matches!(other.without_option(), Shape::Text) && !has_required,
@@ -29,7 +29,7 @@ pub fn positional(fields: &'static [Field]) -> Vec<&'static Field> {
 }
 
 /// The template items for a method's parameters, such as `PATH/A`, each with the field that describes it.
-pub fn items(method: &MethodInfo) -> Vec<(String, &'static Field)> {
+pub fn items(method: &MethodInfo) -> Vec<(String, &'static FieldInfo)> {
     let mut items = Vec::new();
     let positional = positional(method.request);
     for field in visible(method.request).into_iter().filter(|field| field.name != "confirm") {
@@ -45,7 +45,13 @@ pub fn items(method: &MethodInfo) -> Vec<(String, &'static Field)> {
 }
 
 /// Adds the template items for one field. A record gets an item for each of its own fields.
-fn add(items: &mut Vec<(String, &'static Field)>, name: String, field: &'static Field, shape: &Shape, modifiers: &str) {
+fn add(
+    items: &mut Vec<(String, &'static FieldInfo)>,
+    name: String,
+    field: &'static FieldInfo,
+    shape: &Shape,
+    modifiers: &str,
+) {
     match shape.without_option() {
         Shape::Record(fields) => {
             for part in visible(fields) {

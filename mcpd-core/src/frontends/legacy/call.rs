@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use protocol::json::{self, Object};
-use protocol::legacy::{INVALID_PARAMS, Row};
+use protocol::legacy::{INVALID_PARAMS, LegacyMethod};
 use protocol::link::control::decode_outcome;
 use protocol::methods::Stream;
 use protocol::wire::Unknown;
@@ -13,11 +13,11 @@ use protocol::{Error, Method, MethodInfo, Result};
 use serde_json::Value;
 
 use super::fault::LegacyError;
-use super::request::Request;
+use super::request::LegacyRequest;
 use super::{events, frame, parameters, results, values};
 use crate::base::limits;
 use crate::runtime::worker::local_stream::LocalStream;
-use crate::runtime::worker::unframed::{Memory, Output};
+use crate::runtime::worker::unframed::{LegacyClientState, LegacyOutput};
 use crate::runtime::worker::{Context, Finish};
 use crate::services::desktop::input;
 
@@ -31,24 +31,24 @@ pub struct LegacyCall {
     /// The request's id as JSON text.
     pub id: String,
     /// The method's row in the table of legacy methods.
-    pub row: &'static Row,
+    pub row: &'static LegacyMethod,
     /// The parameters as the client gave them.
     pub given: Object,
     /// The decoded data of the method's base64 parameter.
     content: Option<Vec<u8>>,
     /// The state that the connection keeps between requests.
-    pub memory: Memory,
+    pub memory: LegacyClientState,
 }
 
 impl LegacyCall {
-    pub fn new(Request { id, row, given, content }: Request, memory: Memory) -> Self {
+    pub fn new(LegacyRequest { id, row, given, content }: LegacyRequest, memory: LegacyClientState) -> Self {
         Self { id, row, given, content, memory }
     }
 
     /// Refuses an `input.` method while the input gate is shut, and a method that needs `confirm` without it.
     pub fn check_gate_and_confirmation(&self, context: &mut Context<'_>) -> Result<(), LegacyError> {
         if self.row.name.starts_with("input.") {
-            input::gate::pass(context.os, &context.tables(|tables| tables.input.clone()))?;
+            input::gate::require_open(context.os, &context.tables(|tables| tables.input.clone()))?;
         }
         // The handler of `sys.mcu_cmd` decides for itself which commands need confirmation.
         if self.row.takes("confirm") && self.row.name != "sys.mcu_cmd" && !values::is_set(&self.given, "confirm") {
@@ -70,7 +70,7 @@ impl LegacyCall {
 
     /// Sends the connection's changed state to the hub, which keeps it for the next request.
     pub fn save_state(&self, context: &Context<'_>) {
-        context.tell_legacy(Output::Remember(self.memory));
+        context.report_legacy(LegacyOutput::Remember(self.memory));
     }
 
     /// Runs the handler of a method that needs no adapter of its own.
@@ -116,7 +116,7 @@ impl LegacyCall {
     pub fn conclude_with(mut self, context: &mut Context<'_>, reply: Result<Vec<u8>, LegacyError>) -> Finish {
         events::send_pending_events(context, &mut self.memory);
         if let Err(fault) = &reply {
-            context.tell_legacy(Output::Failed(fault.code));
+            context.report_legacy(LegacyOutput::Failed(fault.code));
         }
         answer(context, reply.unwrap_or_else(|fault| frame::error(&self.id, fault)))
     }
@@ -133,7 +133,7 @@ pub fn decode(context: &Context<'_>, method: &MethodInfo, reply: &[u8]) -> Resul
 
 /// Sends a reply frame, and ends the call.
 pub fn answer(context: &Context<'_>, frame: Vec<u8>) -> Finish {
-    context.tell_legacy(Output::Reply(frame));
+    context.report_legacy(LegacyOutput::Reply(frame));
     done()
 }
 

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use protocol::legacy::{IMPLEMENTATION, MAX_BODY, ROWS, Row};
+use protocol::legacy::{IMPLEMENTATION, LEGACY_METHODS, LegacyMethod, MAX_BODY};
 use serde_json::Value;
 
 use super::results;
@@ -36,7 +36,7 @@ pub fn version() -> Value {
     ])
 }
 
-fn describe(row: &Row) -> Value {
+fn describe(row: &LegacyMethod) -> Value {
     let fallback = || DESCRIPTIONS.iter().find(|(name, _)| *name == row.name).map(|(_, text)| *text);
     object([
         ("name", row.name.into()),
@@ -45,7 +45,7 @@ fn describe(row: &Row) -> Value {
 }
 
 pub fn capabilities(context: &mut Context<'_>) -> Value {
-    let mut features: Vec<&str> = ROWS.iter().filter_map(|row| row.name.split('.').next()).collect();
+    let mut features: Vec<&str> = LEGACY_METHODS.iter().filter_map(|row| row.name.split('.').next()).collect();
     features.dedup();
     let mut board = results::of(&board::detect(context.os)).unwrap_or_default();
     board["cpld_hwrev"] = Value::Null;
@@ -64,8 +64,8 @@ pub fn capabilities(context: &mut Context<'_>) -> Value {
         ("protocol", PROTOCOL.into()),
         ("protocol_version", PROTOCOL.into()),
         ("build", object(build.map(|(name, value)| (name, value.into())))),
-        ("methods", ROWS.iter().map(describe).collect()),
-        ("method_names", ROWS.iter().map(|row| row.name).collect()),
+        ("methods", LEGACY_METHODS.iter().map(describe).collect()),
+        ("method_names", LEGACY_METHODS.iter().map(|row| row.name).collect()),
         ("features", features.into()),
         ("limits", object(limits.map(|(name, value)| (name, value.into())))),
         ("input", object([("enabled", takes_input.into())])),

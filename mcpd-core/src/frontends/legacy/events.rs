@@ -12,7 +12,7 @@ use super::parameters::names_topic;
 use super::values::object;
 use super::{frame, gate, results};
 use crate::runtime::ids::Topic;
-use crate::runtime::worker::unframed::{Memory, Output};
+use crate::runtime::worker::unframed::{LegacyClientState, LegacyOutput};
 use crate::runtime::worker::{Context, Finish};
 
 /// The topics that can be subscribed to, with their legacy names, in the order of their bits in `topics_mask`.
@@ -58,33 +58,33 @@ pub fn unsubscribe(context: &Context<'_>, call: &mut LegacyCall) -> Value {
 pub fn test_emit(context: &Context<'_>, call: &LegacyCall) -> Result<Value, LegacyError> {
     let topic = call.given.get("topic").and_then(Value::as_str).ok_or_else(|| LegacyError::missing("topic"))?;
     let data = call.given.get("data").filter(|data| data.is_object()).cloned().unwrap_or(object([]));
-    context.tell_legacy(Output::Notification(frame::notification(topic, &data)));
+    context.report_legacy(LegacyOutput::Notification(frame::notification(topic, &data)));
     Ok(object([("queued", true.into()), ("topic", topic.into())]))
 }
 
 /// Sends a notification for each subscribed event that the connection has not seen yet.
-pub(super) fn send_pending_events(context: &mut Context<'_>, memory: &mut Memory) {
+pub(super) fn send_pending_events(context: &mut Context<'_>, memory: &mut LegacyClientState) {
     let Some((subscription, ticket)) = memory.subscription else { return };
     let (events, subscription) =
         context.tables(move |tables| (tables.events.read(&subscription).events, tables.events.skip_all(subscription)));
     for event in &events {
         let topic = PUSHED_TOPICS.iter().find(|(topic, _)| *topic == event.topic).map_or("", |(_, name)| name);
         if let Ok(data) = results::decode(Details::FIELDS, &event.details) {
-            context.tell_legacy(Output::Notification(frame::notification(topic, &data)));
+            context.report_legacy(LegacyOutput::Notification(frame::notification(topic, &data)));
         }
     }
     if !events.is_empty() {
         memory.subscription = Some((subscription, ticket));
-        context.tell_legacy(Output::Remember(*memory));
+        context.report_legacy(LegacyOutput::Remember(*memory));
     }
 }
 
 /// Sends an idle connection its pending events. If the gate has been shut meanwhile, it ends the subscription instead.
-pub fn announce(context: &mut Context<'_>, is_open_for_this_run: bool, mut memory: Memory) -> Finish {
+pub fn announce(context: &mut Context<'_>, is_open_for_this_run: bool, mut memory: LegacyClientState) -> Finish {
     if is_open_for_this_run || gate::FILE.exists(context.os) {
         send_pending_events(context, &mut memory);
     } else {
-        context.tell_legacy(Output::Remember(Memory::default()));
+        context.report_legacy(LegacyOutput::Remember(LegacyClientState::default()));
     }
     call::done()
 }

@@ -6,7 +6,7 @@ use protocol::legacy::NOT_ENABLED;
 use super::fault::LegacyError;
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::platform::{Files, News, Platform};
+use crate::platform::{DaemonSignal, Files, Platform};
 use crate::runtime::config::gate_file::GateFile;
 use crate::runtime::files;
 
@@ -28,7 +28,7 @@ pub fn shut(os: &dyn Platform) -> Result<bool> {
     // The gate's file is removed even if the marker could not be written.
     FILE.remove(os)?;
     written?;
-    let was_notified = os.announce(News::Keys);
+    let was_notified = os.announce(DaemonSignal::Keys);
     if !was_notified {
         take_shut_request(os);
     }

@@ -16,7 +16,7 @@ use super::values::{is_set, object};
 use super::{frame, results};
 use crate::base::limits;
 use crate::runtime::jobs::table::Purpose;
-use crate::runtime::worker::unframed::Output;
+use crate::runtime::worker::unframed::LegacyOutput;
 use crate::runtime::worker::{Awaited, Context, Finish};
 use crate::services::exec;
 
@@ -31,7 +31,7 @@ const STREAMED_CHUNK: u32 = 8 << 10;
 const CHUNKS_PER_POLL: usize = 32;
 
 /// An `exec.cmd` that is waiting for its job.
-struct RunningCommand {
+struct LegacyCommand {
     call: LegacyCall,
     job: u32,
     timeout_ms: u64,
@@ -61,10 +61,10 @@ pub fn cmd(context: &mut Context<'_>, call: LegacyCall) -> Finish {
     let timeout_ms = integer(&call.given, "timeout_ms").filter(|ms| *ms > 0).unwrap_or_else(from_timeout_s) as u64;
     let deadline_ms = context.os.uptime_ms() + timeout_ms;
     let streamed = is_set(&call.given, "stream").then_some(0);
-    RunningCommand { call, job, timeout_ms, deadline_ms, streamed }.wait(context)
+    LegacyCommand { call, job, timeout_ms, deadline_ms, streamed }.wait(context)
 }
 
-impl RunningCommand {
+impl LegacyCommand {
     fn wait(self, context: &Context<'_>) -> Finish {
         let left_ms = self.deadline_ms.saturating_sub(context.os.uptime_ms());
         let timeout_ms = if self.streamed.is_some() { left_ms.min(POLL_MS) } else { left_ms };
@@ -96,7 +96,7 @@ impl RunningCommand {
             }
             *offset += u64::from(range.bytes);
             let data = [("chunk", range.output.into()), ("size", range.bytes.into()), ("job_id", self.job.into())];
-            context.tell_legacy(Output::Notification(frame::notification("proc.stdout", &object(data))));
+            context.report_legacy(LegacyOutput::Notification(frame::notification("proc.stdout", &object(data))));
         }
         Ok(true)
     }

@@ -27,9 +27,9 @@ use protocol::{Error, Method, MethodInfo};
 
 use self::call::LegacyCall;
 use self::fault::LegacyError;
-use self::request::Request;
+use self::request::LegacyRequest;
 use crate::runtime::log::object;
-use crate::runtime::worker::unframed::{Arrival, Memory};
+use crate::runtime::worker::unframed::{LegacyArrival, LegacyClientState};
 use crate::runtime::worker::{Body, Context, Finish, Prepared};
 
 pub use self::events::announce;
@@ -40,12 +40,17 @@ pub fn failure(id: &str, error: &Error) -> Vec<u8> {
 }
 
 /// Parses a request. Returns [`Finish::Legacy`] for the hub to admit, unless the request could be answered at once.
-pub fn prepare(context: &mut Context<'_>, arrival: Arrival, is_open_for_this_run: bool, memory: Memory) -> Finish {
+pub fn prepare(
+    context: &mut Context<'_>,
+    arrival: LegacyArrival,
+    is_open_for_this_run: bool,
+    memory: LegacyClientState,
+) -> Finish {
     let is_open = || is_open_for_this_run || gate::FILE.exists(context.os);
     let parsed = match arrival {
-        Arrival::Whole(body) if is_open() => Request::parse(body),
-        Arrival::Whole(start) | Arrival::GateShut(start) => Err((request::id_in(&start), gate::refusal())),
-        Arrival::NoMemory(start) => {
+        LegacyArrival::Whole(body) if is_open() => LegacyRequest::parse(body),
+        LegacyArrival::Whole(start) | LegacyArrival::GateShut(start) => Err((request::id_in(&start), gate::refusal())),
+        LegacyArrival::NoMemory(start) => {
             let message = "The Amiga has no memory for a frame of this size. Send smaller chunks, or a stream.";
             Err((request::id_in(&start), LegacyError::new(INTERNAL, message)))
         }

@@ -5,7 +5,7 @@
 use alloc::vec::Vec;
 
 use protocol::json::Object;
-use protocol::schema::{Field, Shape};
+use protocol::schema::{FieldInfo, Shape};
 use serde_json::Value;
 
 use super::fault::LegacyError;
@@ -39,7 +39,7 @@ fn to_integer(value: &Value) -> Option<i64> {
 }
 
 /// Translates the parameters of a legacy `method` into those of our request, which has these `fields`.
-pub fn translate(method: &str, fields: &[Field], given: &Object) -> Result<Object, LegacyError> {
+pub fn translate(method: &str, fields: &[FieldInfo], given: &Object) -> Result<Object, LegacyError> {
     let mut given = given.clone();
     for (_, name, min, max) in RANGES.iter().filter(|(prefix, ..)| method.starts_with(prefix)) {
         if let Some(number) = integer(&given, name) {
@@ -75,7 +75,7 @@ fn adapt(method: &str, given: &mut Object) {
 }
 
 /// Copies each of `fields` from `given` to `translated`, converted to its type. A required one must be there.
-fn take_fields(fields: &[Field], given: &Object, translated: &mut Object) -> Result<(), LegacyError> {
+fn take_fields(fields: &[FieldInfo], given: &Object, translated: &mut Object) -> Result<(), LegacyError> {
     for field in fields {
         if let Some(inner) = field.inlined() {
             take_fields(inner, given, translated)?;

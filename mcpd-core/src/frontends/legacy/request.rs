@@ -8,7 +8,7 @@ use core::ops::Range;
 use data_encoding::BASE64_NOPAD;
 use memchr::{memchr, memmem};
 use protocol::json::Object;
-use protocol::legacy::{self, INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, Row};
+use protocol::legacy::{self, INVALID_PARAMS, INVALID_REQUEST, LegacyMethod, PARSE_ERROR};
 use serde_json::Value;
 
 use super::fault::LegacyError;
@@ -18,18 +18,18 @@ const NO_ID: &str = "null";
 /// The parameters that hold data. They are cut out before the JSON is parsed, so that no copy of them is made.
 const CONTENT_KEYS: [&[u8]; 2] = [b"\"content_b64\"", b"\"bytes_b64\""];
 
-pub struct Request {
+pub struct LegacyRequest {
     /// The request's id as JSON text, to repeat in the reply.
     pub id: String,
     /// The method's row in the table of legacy methods.
-    pub row: &'static Row,
+    pub row: &'static LegacyMethod,
     /// The parameters that the method takes, without any that are null.
     pub given: Object,
     /// The decoded data of the method's base64 parameter.
     pub content: Option<Vec<u8>>,
 }
 
-impl Request {
+impl LegacyRequest {
     /// Parses a request. An error comes with the id to put in its reply.
     pub fn parse(body: Vec<u8>) -> Result<Self, (String, LegacyError)> {
         let span = CONTENT_KEYS.iter().find_map(|key| string_after(&body, key));
@@ -86,7 +86,7 @@ fn string_after(body: &[u8], key: &[u8]) -> Option<Range<usize>> {
 
 /// Finds a request's id in its first bytes, without parsing the rest. It is `null` if none is found.
 pub fn id_in(body: &[u8]) -> String {
-    let start = &body[..body.len().min(limits::LEGACY_UNREAD)];
+    let start = &body[..body.len().min(limits::LEGACY_REFUSED_BYTES)];
     let value = |at| serde_json::Deserializer::from_slice(&start[at..]).into_iter::<Value>().next()?.ok();
     value_after(start, b"\"id\"").and_then(value).map_or(NO_ID.into(), |id| id.to_string())
 }
@@ -142,7 +142,7 @@ mod tests {
     use super::*;
 
     fn content(params: &str) -> Option<Vec<u8>> {
-        Request::parse(format!(r#"{{"method":"fs.write","params":{params}}}"#).into()).ok()?.content
+        LegacyRequest::parse(format!(r#"{{"method":"fs.write","params":{params}}}"#).into()).ok()?.content
     }
 
     #[test]

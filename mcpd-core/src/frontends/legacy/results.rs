@@ -1,8 +1,8 @@
 //! Converts our replies to the legacy format. Fields that only we have are kept, since clients ignore them.
 
 use protocol::json::{self, Object};
-use protocol::legacy::Row;
-use protocol::schema::Field;
+use protocol::legacy::LegacyMethod;
+use protocol::schema::FieldInfo;
 use protocol::{Error, Record, Result};
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ const NULLABLE: [&str; 10] = [
 const CRASH_REGISTERS: usize = 8;
 
 /// Decodes an encoded reply into legacy JSON.
-pub fn decode(fields: &[Field], message: &[u8]) -> Result<Value> {
+pub fn decode(fields: &[FieldInfo], message: &[u8]) -> Result<Value> {
     let mut reply = Value::Object(json::from_message(fields, message).map_err(|_| unreadable())?);
     normalize(&mut reply);
     Ok(reply)
@@ -70,7 +70,7 @@ fn normalize_job_or_crash(object: &mut Object) {
 }
 
 /// Adjusts the reply of a method whose legacy result differs from ours. `parameters` are those of our request.
-pub fn adapt(row: &Row, parameters: &Object, mut reply: Value) -> Value {
+pub fn adapt(row: &LegacyMethod, parameters: &Object, mut reply: Value) -> Value {
     match (row.name, row.list) {
         (_, Some(field)) => return reply[field].take(),
         ("fs.delete", _) => reply["recursive"] = parameters.get("recursive").cloned().unwrap_or(false.into()),

@@ -20,11 +20,11 @@ use crate::base::dos_error::{DosError, Explain};
 use crate::base::errors::short_of_memory;
 use crate::base::limits;
 use crate::base::path::Path;
-use crate::platform::{Files, OpenMode};
+use crate::platform::{FileOpenMode, Files};
 use crate::runtime::files;
 use crate::runtime::files::replace::{self, Neighbours, Replacement};
 use crate::runtime::worker::local_stream::{ChunkStream, LocalStream};
-use crate::runtime::worker::unframed::{Output, Status};
+use crate::runtime::worker::unframed::{LegacyOutput, LegacyStreamStatus};
 use crate::runtime::worker::{Context, Finish};
 use crate::services::fs::{access, handlers as fs, history};
 
@@ -53,7 +53,7 @@ impl ChunkStream for LegacyStream {
     fn read(&mut self, context: &mut Context<'_>) -> Result<Chunk> {
         let Self::Unframed(stream) = self else { return Err(Error::interrupted()) };
         if stream.send_reply_once(context) {
-            context.tell_legacy(Output::Expect(stream.left));
+            context.report_legacy(LegacyOutput::Expect(stream.left));
         }
         let mut chunk = if stream.left == 0 { context.blank_chunk(0)? } else { context.receive_unframed()? };
         stream.count(&chunk)?;
@@ -92,7 +92,7 @@ impl UnframedTransfer {
     /// Sends the reply, unless it has been sent already. Returns whether it was sent now.
     fn send_reply_once(&mut self, context: &Context<'_>) -> bool {
         let Some(reply) = self.reply.take() else { return false };
-        context.tell_legacy(Output::Reply(reply));
+        context.report_legacy(LegacyOutput::Reply(reply));
         true
     }
 
@@ -119,7 +119,7 @@ pub(super) fn with_stream<T>(
 
 /// The range that a stream is to transfer, and the result that announces it.
 struct StreamPlan {
-    status: Status,
+    status: LegacyStreamStatus,
     result: Value,
 }
 
@@ -127,7 +127,7 @@ impl StreamPlan {
     /// `extra_field` is the field of the result that only this direction has.
     fn new(direction: &'static str, path: &str, offset: u64, bytes: u64, extra_field: (&str, Value)) -> Self {
         let result = object([("path", path.into()), ("offset", offset.into()), ("length", bytes.into()), extra_field]);
-        Self { status: Status { direction, offset, bytes, crc32: 0 }, result }
+        Self { status: LegacyStreamStatus { direction, offset, bytes, crc32: 0 }, result }
     }
 
     /// Runs `work`, which transfers the data, and ends the call.
@@ -146,7 +146,7 @@ impl StreamPlan {
             LegacyStream::Unframed(UnframedTransfer { reply, left: self.status.bytes, crc: crc32fast::Hasher::new() });
         match with_stream(context, stream, work) {
             (Ok(()), LegacyStream::Unframed(UnframedTransfer { left: 0, crc, .. })) => {
-                call.memory.last_stream = Some(Status { crc32: crc.finalize(), ..self.status });
+                call.memory.last_stream = Some(LegacyStreamStatus { crc32: crc.finalize(), ..self.status });
                 call.save_state(context);
                 call::done()
             }
@@ -255,7 +255,7 @@ fn start_empty_file(os: &dyn Files, real: &Path, kept: &Path) -> Result<()> {
         replace::discard(os, &aside).and_then(|()| os.rename(real, &aside)).or_cannot("replace", real)?;
         replacement.suspend();
     }
-    let made = os.open(real, OpenMode::New).and_then(|file| file.close()).and_then(|()| attributes.apply(os, real));
+    let made = os.open(real, FileOpenMode::New).and_then(|file| file.close()).and_then(|()| attributes.apply(os, real));
     if made.is_err() && replace::discard(os, real).is_ok() {
         let _ = os.rename(&aside, real);
     }
@@ -265,7 +265,7 @@ fn start_empty_file(os: &dyn Files, real: &Path, kept: &Path) -> Result<()> {
 /// `fs.stream_status`: the length and checksum of the connection's last stream.
 pub(super) fn status(call: &LegacyCall) -> Result<Value, LegacyError> {
     let none = || LegacyError::new(INVALID_PARAMS, "This connection has had no stream.");
-    let Status { direction, offset, bytes, crc32 } = call.memory.last_stream.ok_or_else(none)?;
+    let LegacyStreamStatus { direction, offset, bytes, crc32 } = call.memory.last_stream.ok_or_else(none)?;
     // `complete` is always true, since an incomplete stream closes its connection.
     Ok(object([
         ("dir", direction.into()),

@@ -5,7 +5,7 @@ use alloc::{format, vec};
 
 use super::{CheckContext, CheckResult, NamedCheck, expect};
 use crate::base::{limits, text};
-use crate::platform::{Area, Detail, InputEvent};
+use crate::platform::{Area, Detail, InjectedEvent};
 use crate::services::desktop::gui;
 use crate::services::desktop::input::keys;
 
@@ -61,7 +61,7 @@ fn pixels(context: &mut CheckContext<'_>) -> CheckResult {
 
 fn input(context: &mut CheckContext<'_>) -> CheckResult {
     let mut device = context.os.open_input().ok_or("input.device does not open")?;
-    expect(device.send(InputEvent::Move(0, 0), 0), true)?;
+    expect(device.send(InjectedEvent::Move(0, 0), 0), true)?;
     expect(device.strokes(b' '), keys::on_us_keyboard(b' ').into_iter().collect())?;
     Ok(format!("z is {:02x?} and é is {:02x?}", device.strokes(b'z'), device.strokes(0xe9)))
 }

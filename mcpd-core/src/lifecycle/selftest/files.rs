@@ -10,8 +10,8 @@ use super::{CheckContext, CheckFailure, CheckResult, NamedCheck, expect};
 use crate::base::dos_error::DosError;
 use crate::base::path::Path;
 use crate::base::text;
-use crate::platform::{DosListKind, FileKind, OpenMode};
-use crate::runtime::files::replace::{Attributes, discard};
+use crate::platform::{DosListKind, FileKind, FileOpenMode};
+use crate::runtime::files::replace::{FileAttributes, discard};
 use crate::runtime::files::{read_range, write_scratch};
 
 pub(super) const CHECKS: &[NamedCheck] = &[
@@ -56,7 +56,7 @@ fn attributes(context: &mut CheckContext<'_>) -> CheckResult {
     let path = create_file(context, b"a")?;
     let date = DateStamp { days: 9000, minute: 61, tick: 100 };
     let fresh = context.os.examine(&path)?.protection;
-    Attributes { protection: 0x42, comment: b"n\xf6te".to_vec(), date: Some(date) }.apply(context.os, &path)?;
+    FileAttributes { protection: 0x42, comment: b"n\xf6te".to_vec(), date: Some(date) }.apply(context.os, &path)?;
     let info = context.os.examine(&path)?;
     expect((info.protection, info.comment, info.date, info.size), (0x42, b"n\xf6te".to_vec(), date, 10))?;
     Ok(format!("a new file has the bits {fresh:#x}"))
@@ -66,8 +66,8 @@ fn date_of_open_file(context: &mut CheckContext<'_>) -> CheckResult {
     let path = create_file(context, b"a")?;
     let old = DateStamp { days: 9000, minute: 0, tick: 0 };
     context.os.set_date(&path, old)?;
-    let mut reader = context.os.open(&path, OpenMode::Existing)?;
-    let mut writer = context.os.open(&path, OpenMode::Existing)?;
+    let mut reader = context.os.open(&path, FileOpenMode::Existing)?;
+    let mut writer = context.os.open(&path, FileOpenMode::Existing)?;
     expect(reader.examine()?.date, old)?;
     writer.write(b"x")?;
     expect(reader.examine()?.date == old, false)
@@ -85,8 +85,11 @@ fn sharing(context: &mut CheckContext<'_>) -> CheckResult {
     let path = context.scratch.join(b"a");
     // Opens the file in the mode `first`, and returns the error of opening it a second time meanwhile.
     let second_opener =
-        |first| context.os.open(&path, first).map(|_held| context.os.open(&path, OpenMode::Existing).err());
-    expect((second_opener(OpenMode::New)?, second_opener(OpenMode::Update)?), (Some(DosError::OBJECT_IN_USE), None))
+        |first| context.os.open(&path, first).map(|_held| context.os.open(&path, FileOpenMode::Existing).err());
+    expect(
+        (second_opener(FileOpenMode::New)?, second_opener(FileOpenMode::Update)?),
+        (Some(DosError::OBJECT_IN_USE), None),
+    )
 }
 
 fn rename(context: &mut CheckContext<'_>) -> CheckResult {

@@ -9,7 +9,7 @@ use super::{CheckContext, CheckResult, NamedCheck, expect};
 use crate::base::{limits, text};
 use crate::platform::{ExecList, NodeDetails};
 use crate::runtime::files::volumes;
-use crate::services::board::{self, Soc, mcu};
+use crate::services::board::{self, SocBoard, mcu};
 
 /// The check that causes a trap on purpose comes last.
 pub(super) const CHECKS: &[NamedCheck] = &[
@@ -43,7 +43,7 @@ fn flush(context: &mut CheckContext<'_>) -> CheckResult {
 
 fn chips(context: &mut CheckContext<'_>) -> CheckResult {
     let os = context.os;
-    let Some(soc) = Soc::of(os) else { return Ok("this board is neither".into()) };
+    let Some(soc) = SocBoard::of(os) else { return Ok("this board is neither".into()) };
     let mut version = vec![0; 4];
     expect(os.read_privileged(soc.ccsr().start() + VERSION_REGISTER, 4, &mut version), 4)?;
     // The top bit of MAS1 marks an entry as valid.

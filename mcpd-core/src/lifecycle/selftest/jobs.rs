@@ -10,7 +10,7 @@ use protocol::messages::exec::Signal;
 use super::{CheckContext, CheckFailure, CheckResult, NamedCheck, expect};
 use crate::base::path::Path;
 use crate::base::{limits, text};
-use crate::platform::{Launch, OpenMode};
+use crate::platform::{CommandLaunch, FileOpenMode};
 use crate::runtime::event_loop::Message;
 use crate::runtime::files::{read_whole, replace};
 use crate::runtime::jobs::output;
@@ -47,7 +47,7 @@ fn run(
     let output = context.scratch.join(b"output");
     let pid = Arc::new(AtomicU32::new(0));
     let line = quoting::command_line(command, arguments)?;
-    context.os.start_command(Launch {
+    context.os.start_command(CommandLaunch {
         job: 0,
         line: &line,
         input: None,
@@ -126,7 +126,7 @@ fn interrupt(context: &mut CheckContext<'_>) -> CheckResult {
 
 fn bounded_output(context: &mut CheckContext<'_>) -> CheckResult {
     let path = context.scratch.join(b"output");
-    let mut file = context.os.open(&path, OpenMode::Update)?;
+    let mut file = context.os.open(&path, FileOpenMode::Update)?;
     file.write(b"before")?;
     output::forbid_writes(context.os, &path)?;
     let is_refused = file.write(b"after").is_err();

@@ -12,7 +12,7 @@ use super::{CheckContext, CheckFailure, CheckResult, NamedCheck, expect};
 use crate::platform::{RexxReply, ScriptLaunch};
 use crate::runtime::event_loop::Message;
 use crate::runtime::files::write_scratch;
-use crate::services::rexx::{MAST, has_mast};
+use crate::services::rexx::{REXXMAST_PORT, is_rexxmast_running};
 
 pub(super) const CHECKS: &[NamedCheck] = &[
     ("an ARexx command brings back its result", |context| with_mast(context, result)),
@@ -22,7 +22,7 @@ pub(super) const CHECKS: &[NamedCheck] = &[
 
 /// Runs a check if RexxMast is running, and skips it otherwise.
 fn with_mast(context: &mut CheckContext<'_>, check: fn(&mut CheckContext<'_>) -> CheckResult) -> CheckResult {
-    if has_mast(context.os) { check(context) } else { Ok("not tried, since RexxMast is not running".into()) }
+    if is_rexxmast_running(context.os) { check(context) } else { Ok("not tried, since RexxMast is not running".into()) }
 }
 
 /// Writes a script to the scratch drawer, and returns its path.
@@ -34,7 +34,7 @@ fn write_script(context: &CheckContext<'_>, program: &str) -> Result<Vec<u8>, Ch
 
 fn result(context: &mut CheckContext<'_>) -> CheckResult {
     let name = write_script(context, "/* */ RETURN 6 * 7\n")?;
-    context.events.send_rexx(0, MAST, &name)?;
+    context.events.send_rexx(0, REXXMAST_PORT, &name)?;
     let deadline = context.os.uptime_ms() + TIMEOUT_MS;
     while context.os.uptime_ms() < deadline {
         if let Some(Message::RexxReply(_, reply)) = context.events.next_message() {

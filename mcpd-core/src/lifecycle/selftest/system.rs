@@ -8,10 +8,10 @@ use core::cmp::Ordering;
 use super::{CheckContext, CheckResult, NamedCheck, expect};
 use crate::base::dos_error::DosError;
 use crate::base::limits;
-use crate::platform::{ExecList, NetError, OpenMode, Watch};
+use crate::platform::{ExecList, FileOpenMode, NetError, SocketWatch};
 use crate::runtime::charsets;
 use crate::runtime::event_loop::{Message, with_workers};
-use crate::runtime::worker::{Body, Finish, Order, OrderKind, Report, ReportKind};
+use crate::runtime::worker::{Body, Finish, OrderKind, ReportKind, WorkerOrder, WorkerReport};
 
 pub(super) const CHECKS: &[NamedCheck] = &[
     ("library versions", versions),
@@ -97,7 +97,7 @@ fn variable(context: &mut CheckContext<'_>) -> CheckResult {
 }
 
 /// Checks that a wait of 100 ms lasts about that long.
-fn timed_wait(context: &mut CheckContext<'_>, watches: &mut [Watch]) -> CheckResult {
+fn timed_wait(context: &mut CheckContext<'_>, watches: &mut [SocketWatch]) -> CheckResult {
     let start = context.os.uptime_ms();
     // A spurious wake-up is allowed, but not every time.
     for _ in 0..4 {
@@ -127,14 +127,14 @@ fn panic(context: &mut CheckContext<'_>) -> CheckResult {
     let path = context.scratch.join(b"held");
     let held = path.clone();
     let body: Body = Box::new(move |worker| {
-        let _open = worker.os.open(&held, OpenMode::New);
+        let _open = worker.os.open(&held, FileOpenMode::New);
         panic!("the self-test's drill");
     });
     let survived = with_workers(context.events, &[limits::WORKER_STACK], |events| {
-        events.post(0, Order(OrderKind::Run(Box::default(), body)));
+        events.post(0, WorkerOrder(OrderKind::Run(Box::default(), body)));
         loop {
             match events.next_message() {
-                Some(Message::Worker(_, Report(kind))) => {
+                Some(Message::Worker(_, WorkerReport(kind))) => {
                     return matches!(kind, ReportKind::Finished(Finish::Broken(_)));
                 }
                 _ => drop(events.wait(&mut [], None)),
@@ -150,7 +150,7 @@ fn sockets(context: &mut CheckContext<'_>) -> CheckResult {
     }
     let verdict = context.events.listen(0).map_err(Into::into).and_then(|(socket, port)| {
         let accepted = context.events.accept(socket).map(|(socket, _)| socket);
-        let waited = timed_wait(context, &mut [Watch::new(socket, true, false)]);
+        let waited = timed_wait(context, &mut [SocketWatch::new(socket, true, false)]);
         if let Ok(unexpected) = accepted {
             context.events.close(unexpected);
         }

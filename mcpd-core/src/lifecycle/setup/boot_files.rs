@@ -19,7 +19,7 @@ use protocol::amiga::protection::EXDF_SCRIPT;
 use super::{SEQUENCE, START_SCRIPTS, ensure_file, is_protected, path, read_script, start_lines};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::platform::{OpenMode, Platform};
+use crate::platform::{FileOpenMode, Platform};
 use crate::runtime::files::{self, replace};
 
 pub const WATCHDOG: &str = "SYS:System/MCPd/MCPd-Watchdog";
@@ -171,7 +171,7 @@ fn blank_line(length: usize) -> Vec<u8> {
 fn write_at(os: &dyn Platform, script: &str, offset: usize, bytes: &[u8]) -> Result<()> {
     let script = path(script);
     let write = |bytes: &[u8]| {
-        let mut file = os.open(&script, OpenMode::Existing)?;
+        let mut file = os.open(&script, FileOpenMode::Existing)?;
         file.seek(offset as u64)?;
         file.write(bytes)?;
         file.close()

@@ -11,21 +11,21 @@ use installer_payload::daemon::SCRIPTS;
 use protocol::amiga::protection::{EXDF_NO_DELETE, EXDF_NO_WRITE, EXDF_SCRIPT};
 use protocol::messages::proto::Role;
 use protocol::messages::upgrade::{INSTALLED, STAGED};
-use protocol::{Error, ErrorCode, Key, Result};
+use protocol::{Error, ErrorCode, Result, SecretKey};
 
-use self::start_lines::Starts;
+use self::start_lines::StartLines;
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::base::places::{drawer, home};
+use crate::base::places::{config_drawer, home_drawer};
 use crate::base::version::VERSION;
 use crate::base::{limits, text};
 use crate::frontends::legacy;
 use crate::lifecycle::upgrade;
-use crate::platform::{Console, News, Platform};
+use crate::platform::{Console, DaemonSignal, Platform};
 use crate::runtime::config::gate_file::GateFile;
 use crate::runtime::config::keys::KeyStore;
 use crate::runtime::files;
-use crate::runtime::files::replace::{self, Attributes, Replacement};
+use crate::runtime::files::replace::{self, FileAttributes, Replacement};
 use crate::services::desktop::input;
 
 /// The scripts that may start MCPd. We add our lines to the first, but users have also put them in the second.
@@ -73,14 +73,14 @@ struct StartScript {
     path: Path,
     /// `None` if there is no such file.
     text: Option<Vec<u8>>,
-    starts: Starts,
+    starts: StartLines,
 }
 
 impl StartScript {
     fn read_all(os: &dyn Platform) -> Result<Vec<Self>> {
         let read = |name| {
             let text = read_script(os, name)?;
-            Ok(Self { name, starts: Starts::find(text.as_deref().unwrap_or_default()), path: path(name), text })
+            Ok(Self { name, starts: StartLines::find(text.as_deref().unwrap_or_default()), path: path(name), text })
         };
         START_SCRIPTS.into_iter().map(read).collect()
     }
@@ -117,12 +117,12 @@ fn ensure_file(os: &dyn Platform, path: &Path, content: &[u8], protection: Optio
     let mut file = replacement.create()?;
     file.write(content).and_then(|()| file.close()).or_cannot("write", path)?;
     let inherited = replacement.inherited();
-    replacement.commit(&Attributes { protection: protection.unwrap_or(inherited.protection), ..inherited })?;
+    replacement.commit(&FileAttributes { protection: protection.unwrap_or(inherited.protection), ..inherited })?;
     Ok(true)
 }
 
 /// Asks the user to type a key. `None` if they would rather pair later.
-fn ask_for_key(console: &dyn Console) -> Result<Option<Key>> {
+fn ask_for_key(console: &dyn Console) -> Result<Option<SecretKey>> {
     console.print("Type the key that `amiga-fleet-mcp --init` or `keygen` shows, or just press Return to pair later.");
     let mut attempts_left = KEY_ATTEMPTS;
     loop {
@@ -191,7 +191,7 @@ pub fn install(os: &dyn Platform, console: &dyn Console, file: &str, key: Option
     let is_paired = !store.keys.is_empty();
 
     // The drawer for recovery notes has to exist before the first file is replaced.
-    files::make_drawers(os, &drawer())?;
+    files::make_drawers(os, &config_drawer())?;
     let mut has_changed = shut_foreign_gates(os, console)?;
     upgrade::accept_installed(os);
     // The start lines need a daemon to start. But an existing one is replaced only at the end, once our watchdog is in
@@ -202,14 +202,14 @@ pub fn install(os: &dyn Platform, console: &dyn Console, file: &str, key: Option
     has_changed |= write_scripts(os, &scripts)?;
     if let Some(name) = new_key_name {
         store.save(os)?;
-        os.announce(News::Keys);
+        os.announce(DaemonSignal::Keys);
         console.print(&format!("Paired as {name}."));
     }
     has_changed |= add_start_lines(os)?;
     has_changed |= write_daemon(os, &daemon)?;
 
     if has_changed {
-        console.print(&format!("MCPd {VERSION} is installed in {}, and starts at the next boot.", home()));
+        console.print(&format!("MCPd {VERSION} is installed in {}, and starts at the next boot.", home_drawer()));
     } else {
         console.print(&format!("MCPd {VERSION} is installed already."));
     }
@@ -256,7 +256,7 @@ fn write_scripts(os: &dyn Platform, start_scripts: &[StartScript]) -> Result<boo
     let started_by = start_scripts.iter().find(|script| script.starts_watchdog()).map(|script| script.name);
     let mut has_changed = false;
     for (name, text) in SCRIPTS {
-        let file = home().join(name.as_bytes());
+        let file = home_drawer().join(name.as_bytes());
         if file.is_same(&path(boot_files::WATCHDOG)) {
             has_changed |= boot_files::write_watchdog(os, text.as_bytes(), started_by)?;
         } else {
@@ -286,7 +286,7 @@ fn edits(scripts: &[StartScript]) -> impl Iterator<Item = (&StartScript, Vec<u8>
 
 /// A reason why the boot may never reach our lines, if there is one.
 fn why_it_may_not_start(os: &dyn Platform, scripts: &[StartScript]) -> Option<String> {
-    let (script, text) = edits(scripts).find(|(_, text)| Starts::find(text).any())?;
+    let (script, text) = edits(scripts).find(|(_, text)| StartLines::find(text).any())?;
     let (_, name) = script.path.split()?;
     let read = |file: &str| files::read_whole(os, &path(file), limits::PATCHED_FILE).unwrap_or_default();
     if ![SEQUENCE, START_SCRIPTS[1]].iter().any(|caller| start_lines::mentions(&read(caller), name)) {
@@ -328,7 +328,7 @@ pub fn uninstall(os: &dyn Platform, console: &dyn Console) -> Result<()> {
     }
     upgrade::accept_installed(os);
 
-    let scripts = SCRIPTS.iter().map(|(name, _)| home().join(name.as_bytes()));
+    let scripts = SCRIPTS.iter().map(|(name, _)| home_drawer().join(name.as_bytes()));
     // The previous daemon goes first, or a watchdog might put it back.
     let ours = [upgrade::previous(), path(STAGED), path(INSTALLED)].into_iter().chain(scripts);
     let mut left = Vec::new();
@@ -337,7 +337,7 @@ pub fn uninstall(os: &dyn Platform, console: &dyn Console) -> Result<()> {
             left.push(file.to_string());
         }
     }
-    files::flush(os, &home())?;
+    files::flush(os, &home_drawer())?;
 
     console.print("MCPd is uninstalled.");
     if !left.is_empty() {
@@ -345,7 +345,7 @@ pub fn uninstall(os: &dyn Platform, console: &dyn Console) -> Result<()> {
     }
     console.print(&format!(
         "Its keys and settings are kept for a later install. To remove them, type: Delete {} ALL",
-        home()
+        home_drawer()
     ));
     stop(os).map(drop)
 }
@@ -359,5 +359,5 @@ pub fn stop_marker() -> Path {
 pub fn stop(os: &dyn Platform) -> Result<bool> {
     let marker = stop_marker();
     files::write_scratch(os, &marker, b"").or_cannot("write", &marker)?;
-    Ok(os.announce(News::Stop))
+    Ok(os.announce(DaemonSignal::Stop))
 }

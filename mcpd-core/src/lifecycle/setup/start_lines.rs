@@ -13,14 +13,14 @@ const LAUNCHERS: [&[u8]; 4] = [b"Run", b"C:Run", b"Execute", b"C:Execute"];
 
 /// Where a script starts MCPd.
 #[derive(Default)]
-pub struct Starts {
+pub struct StartLines {
     /// The byte range of each standard start line, as we or MCP-AmigaOS4 write it, including the comment line above it.
     standard: Vec<Range<usize>>,
     /// The number of the first line that runs MCPd with arguments or by another path, and so is the user's own.
     pub custom: Option<usize>,
 }
 
-impl Starts {
+impl StartLines {
     pub fn find(script: &[u8]) -> Self {
         let mut starts = Self::default();
         let mut at = 0;
@@ -91,7 +91,7 @@ pub fn mentions(script: &[u8], name: &[u8]) -> bool {
 
 /// Whether a command that ends the script comes before our lines.
 pub fn may_end_early(script: &[u8]) -> bool {
-    has_exit(&script[..Starts::find(script).standard.first().map_or(0, |ours| ours.start)])
+    has_exit(&script[..StartLines::find(script).standard.first().map_or(0, |ours| ours.start)])
 }
 
 /// Whether these lines have a command that ends the script.
@@ -110,7 +110,7 @@ fn our_lines(added_line_end: bool) -> Vec<u8> {
 ///
 /// They end in LF even in a script that uses CRLF, since the shell would take a CR for part of the file's name.
 pub fn with_ours(script: &[u8]) -> Vec<u8> {
-    let Some(first) = Starts::find(script).standard.into_iter().next() else {
+    let Some(first) = StartLines::find(script).standard.into_iter().next() else {
         let lacks_line_end = script.last().is_some_and(|last| *last != b'\n');
         return [script, if lacks_line_end { b"\n" } else { b"" }, &our_lines(lacks_line_end)].concat();
     };
@@ -121,7 +121,7 @@ pub fn with_ours(script: &[u8]) -> Vec<u8> {
 /// The script without its standard start lines.
 pub fn without_ours(script: &[u8]) -> Vec<u8> {
     let mut rest = script.to_vec();
-    for range in Starts::find(script).standard.into_iter().rev() {
+    for range in StartLines::find(script).standard.into_iter().rev() {
         // The line end that we added goes too, unless other lines follow ours.
         let takes_line_end = range.end == script.len() && script[range.clone()] == our_lines(true);
         rest.drain(range.start.saturating_sub(takes_line_end.into())..range.end);
@@ -139,7 +139,7 @@ mod tests {
             [&b""[..], b"A\n", b"A", b"A\r\nB\r\n", b"A\r\nB", b"\xef\xbb\xbf; Ren\xe9\n\n", b"; MCPd is good\n"]
         {
             let added = with_ours(script);
-            assert!(added.starts_with(script) && Starts::find(&added).standard.len() == 1);
+            assert!(added.starts_with(script) && StartLines::find(&added).standard.len() == 1);
             assert_eq!((with_ours(&added), without_ours(&added)), (added.clone(), script.to_vec()));
         }
     }
@@ -159,7 +159,7 @@ mod tests {
     #[test]
     fn a_start_that_we_cannot_replace_or_may_not_reach_is_noticed() {
         for line in ["Run > NIL: SYS:System/MCPd/MCPd", "Run QUIET SYS:System/MCPd/MCPd", "Run DH0:System/MCPd/MCPd"] {
-            assert_eq!(Starts::find(line.as_bytes()).custom, Some(1), "{line}");
+            assert_eq!(StartLines::find(line.as_bytes()).custom, Some(1), "{line}");
         }
         assert!(may_end_early(&with_ours(b" quit 5\r\n")) && !may_end_early(&with_ours(b";Quit\n")));
     }
@@ -168,6 +168,6 @@ mod tests {
     fn the_users_lines_are_not_ours() {
         let script = b";Run >NIL: SYS:System/MCPd/MCPd\nEcho SYS:System/MCPd/MCPd\nRun SYS:System/MCPd/MCPd --port 5\n\
                        Execute SYS:System/MCPd/MCPd-Enable-Input\n";
-        assert_eq!((without_ours(script), Starts::find(script).custom), (script.to_vec(), Some(3)));
+        assert_eq!((without_ours(script), StartLines::find(script).custom), (script.to_vec(), Some(3)));
     }
 }

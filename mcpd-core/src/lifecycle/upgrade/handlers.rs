@@ -7,11 +7,11 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::UpgradeRecord;
 use crate::base::dos_error::Explain;
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::lifecycle::{setup, upgrade};
 use crate::runtime::config::keys::KeyStore;
-use crate::runtime::config::settings::{Settings, Starter};
+use crate::runtime::config::settings::{DaemonSettings, Starter};
 use crate::runtime::files;
 use crate::runtime::tables::Tables;
 use crate::runtime::worker::Context;
@@ -28,7 +28,7 @@ pub fn check(context: &mut Context<'_>, _: Check) -> Result<Status> {
     let port = context.tables(|tables| require_ready(tables).map(|()| tables.upgrade.port))?;
     // Both the new daemon and, after a rollback, the old one will start from the stored keys and settings.
     KeyStore::load(context.os)?;
-    if port == 0 || Settings::load(context.os)?.port != port {
+    if port == 0 || DaemonSettings::load(context.os)?.port != port {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, "After a restart MCPd would be on another port")
             .hint("Store its current port with MCPd --port N --save, and restart it"));
     }
@@ -61,7 +61,7 @@ fn require_ready(tables: &Tables) -> Result<()> {
 
 /// Schedules this daemon to stop serving and to put the staged one on trial.
 pub fn switch(context: &mut Context<'_>, request: Switch) -> Result<Status> {
-    let trial_ms = 1000 * within("trial_s", request.trial_s.0 / 1000, TRIAL_SECONDS)?;
+    let trial_ms = 1000 * check_range("trial_s", request.trial_s.0 / 1000, TRIAL_SECONDS)?;
     // Two switches must not both write the record.
     context.claim(&upgrade::previous())?;
     check(context, Check {})?;

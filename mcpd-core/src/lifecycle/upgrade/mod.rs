@@ -18,7 +18,7 @@ use protocol::Result;
 
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::base::places::{drawer, home};
+use crate::base::places::{config_drawer, home_drawer};
 use crate::platform::Files;
 use crate::runtime::config::document::Document;
 use crate::runtime::files;
@@ -30,7 +30,7 @@ pub fn confirmation() -> Path {
 
 /// The daemon that the last upgrade replaced.
 pub fn previous() -> Path {
-    home().join(b"MCPd.old")
+    home_drawer().join(b"MCPd.old")
 }
 
 /// The watchdog's two marker files.
@@ -38,7 +38,7 @@ pub fn previous() -> Path {
 /// `MCPd.untried` is created when a new daemon is installed. The watchdog renames it to `MCPd.tried` as it starts that
 /// daemon, and goes back to the previous daemon if it later still finds `MCPd.tried`.
 fn markers() -> [Path; 2] {
-    [&b"MCPd.untried"[..], b"MCPd.tried"].map(|name| home().join(name))
+    [&b"MCPd.untried"[..], b"MCPd.tried"].map(|name| home_drawer().join(name))
 }
 
 /// Makes the watchdog go back to the previous daemon unless the installed one starts.
@@ -61,7 +61,7 @@ pub struct UpgradeRecord(Document);
 
 impl UpgradeRecord {
     pub fn load(files: &dyn Files) -> Result<Self> {
-        Document::load(files, drawer().join(b"Upgrade")).map(Self)
+        Document::load(files, config_drawer().join(b"Upgrade")).map(Self)
     }
 
     fn value(&self, name: &str) -> Option<&str> {

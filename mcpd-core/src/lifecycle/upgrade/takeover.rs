@@ -10,16 +10,16 @@ use alloc::vec::Vec;
 use protocol::messages::exec::Signal;
 use protocol::messages::proto::Role;
 use protocol::messages::upgrade::{INSTALLED, MARK, ORIGINAL, TAKEOVER_FAILURE, TAKEOVER_KEY, TRIAL_SECONDS};
-use protocol::{Error, ErrorCode, Key, Result};
+use protocol::{Error, ErrorCode, Result, SecretKey};
 
 use super::{UpgradeRecord, trial};
 use crate::base::limits;
 use crate::base::path::Path;
-use crate::base::places::drawer;
+use crate::base::places::config_drawer;
 use crate::lifecycle::setup;
 use crate::platform::{Console, NodeDetails, Platform};
 use crate::runtime::config::keys::KeyStore;
-use crate::runtime::config::settings::Settings;
+use crate::runtime::config::settings::DaemonSettings;
 use crate::runtime::event_loop::EventLoop;
 use crate::runtime::files::{self, replace};
 
@@ -81,7 +81,7 @@ fn find_original(os: &dyn Platform, events: &mut dyn EventLoop) -> Result<Origin
     }
     setup::check_start_scripts(os)?;
     KeyStore::load(os)?;
-    let port = Settings::load(os)?.port;
+    let port = DaemonSettings::load(os)?.port;
     if !trial::is_port_taken(events, port) {
         let hint = "Store the port that it listens on, with SYS:System/MCPd/MCPd.new --port N --save";
         return cannot(format!("The running daemon is not on port {port}, where the new one would be"), hint);
@@ -104,10 +104,10 @@ fn take_over(
     events: &mut dyn EventLoop,
     console: &dyn Console,
     trial_ms: u64,
-    key: &Key,
+    key: &SecretKey,
 ) -> Result<()> {
     let original = find_original(os, events)?;
-    files::make_drawers(os, &drawer())?;
+    files::make_drawers(os, &config_drawer())?;
     replace::with_bytes(os, &path(ORIGINAL), &original.executable)?;
     UpgradeRecord::load(os)?.save(os, Some(0), Some("the machine restarted during the trial"))?;
     let mut store = KeyStore::load(os)?;

@@ -16,7 +16,7 @@ use super::{UpgradeRecord, confirmation, mark_untried, previous};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
 use crate::base::text;
-use crate::platform::{ExecList, ExecNode, Launch, NetError, News, NodeDetails, Platform, Reset};
+use crate::platform::{CommandLaunch, DaemonSignal, ExecList, ExecNode, NetError, NodeDetails, Platform, ResetKind};
 use crate::runtime::event_loop::EventLoop;
 use crate::runtime::files::{self, replace};
 use crate::runtime::tables::Shutdown;
@@ -76,7 +76,7 @@ pub fn run(os: &dyn Platform, events: &mut dyn EventLoop, port: u16, trial_ms: u
     let _ = clear_scratch(os);
     if needs_reboot {
         // AmigaOS cannot kill a process, so only a reboot gets rid of the new daemon.
-        Shutdown::Reboot { reset: Reset::Hard, force: true }.carry_out(os);
+        Shutdown::Reboot { reset: ResetKind::Hard, force: true }.carry_out(os);
     }
     verdict
 }
@@ -103,7 +103,7 @@ fn start(os: &dyn Platform, script: &Path) -> Result<()> {
 pub(super) fn run_detached(os: &dyn Platform, command: &str) -> Result<()> {
     let line = &text::encode_for_display(&format!("Run >NIL: <NIL: {command}"));
     let output = scratch(".log");
-    let launch = Launch {
+    let launch = CommandLaunch {
         job: 0,
         line,
         input: None,
@@ -151,7 +151,7 @@ fn stop(os: &dyn Platform, events: &mut dyn EventLoop) -> bool {
             }
             events.wait(&mut [], Some(POLL_MS));
         }
-        os.announce(News::Stop);
+        os.announce(DaemonSignal::Stop);
     }
     false
 }

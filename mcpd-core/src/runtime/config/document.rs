@@ -39,7 +39,7 @@ pub(crate) struct ConfigLine<'a> {
 
 impl ConfigLine<'_> {
     /// An error that names this line. It does not quote the line, which may hold a key.
-    pub fn mistake(&self, problem: &str) -> Error {
+    pub fn error(&self, problem: &str) -> Error {
         let path = &self.document.path;
         Error::new(ErrorCode::FAILED, format!("{path}, line {}: {problem}", self.number))
             .hint("Correct or delete that line on the Amiga")
@@ -70,7 +70,7 @@ impl Document {
         }
         let document = Self { path, lines: text.split_terminator(['\n', '\r']).map(String::from).collect() };
         if let Some(line) = document.all_lines().find(|line| line.name == "version" && line.value != VERSION) {
-            let error = line.mistake(&format!("this MCPd reads only version {VERSION} of the file"));
+            let error = line.error(&format!("this MCPd reads only version {VERSION} of the file"));
             return Err(error.hint("Run the newer MCPd that wrote it"));
         }
         Ok(document)

@@ -4,7 +4,7 @@ use protocol::Result;
 
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::base::places::home;
+use crate::base::places::home_drawer;
 use crate::platform::Files;
 use crate::runtime::files;
 
@@ -19,13 +19,13 @@ pub struct GateFile {
 
 impl GateFile {
     fn path(&self) -> Path {
-        home().join(self.name)
+        home_drawer().join(self.name)
     }
 
     /// Whether the file exists. A link does not count, since a remote caller could create its target.
     pub fn exists(&self, files: &dyn Files) -> bool {
         let Ok(real) = files.real_path(&self.path()) else { return false };
-        files.real_path(&home()).is_ok_and(|home| real.is_same(&home.join(self.name)))
+        files.real_path(&home_drawer()).is_ok_and(|home| real.is_same(&home.join(self.name)))
     }
 
     /// Whether the file exists with content that this daemon did not write. MCP-AmigaOS4 lets anybody on the network
@@ -41,7 +41,7 @@ impl GateFile {
     /// Creates the file, and flushes its volume.
     pub fn make(&self, files: &dyn Files) -> Result<()> {
         let path = self.path();
-        files::make_drawers(files, &home())?;
+        files::make_drawers(files, &home_drawer())?;
         files::write_scratch(files, &path, self.text).or_cannot("write", &path)?;
         files::flush(files, &path).map(drop)
     }

@@ -4,14 +4,14 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use protocol::messages::keys::INTERIM_ENDING;
+use protocol::messages::keys::INTERIM_SUFFIX;
 use protocol::messages::proto::Role;
-use protocol::{Error, ErrorCode, Key, Result};
+use protocol::{Error, ErrorCode, Result, SecretKey};
 
 use super::document::{ConfigLine, Document};
 use crate::base::limits;
 use crate::base::path::Path;
-use crate::base::places::drawer;
+use crate::base::places::config_drawer;
 use crate::platform::Files;
 
 const FILE_NAME: &[u8] = b"Keys";
@@ -27,7 +27,7 @@ pub struct NamedKey {
     /// What it may do.
     pub role: Role,
     /// The secret.
-    pub key: Key,
+    pub key: SecretKey,
     /// Set if the key is a ticket: the one file that it may write. It may do nothing else, whatever its role.
     pub only_file: Option<String>,
 }
@@ -42,12 +42,12 @@ pub struct KeyStore {
 impl KeyStore {
     /// Where the file is.
     pub fn path() -> Path {
-        drawer().join(FILE_NAME)
+        config_drawer().join(FILE_NAME)
     }
 
     /// Reads the file.
     pub fn load(files: &dyn Files) -> Result<Self> {
-        Self::load_from(files, &drawer())
+        Self::load_from(files, &config_drawer())
     }
 
     /// Reads the file from a given config drawer, such as that of another boot volume.
@@ -61,7 +61,7 @@ impl KeyStore {
     ///
     /// A key that already has `name` is replaced. Without `name`, no other key is. A key has only one name, so adding
     /// one that is stored already under another name renames it.
-    pub fn add(&mut self, name: Option<&str>, role: Role, key: &Key) -> Result<String> {
+    pub fn add(&mut self, name: Option<&str>, role: Role, key: &SecretKey) -> Result<String> {
         let is_taken = |name: &str| self.keys.iter().any(|stored| stored.name == name);
         let old_name = self.keys.iter().find(|stored| stored.key == *key).map(|stored| stored.name.clone());
         let name = match (name, &old_name) {
@@ -107,7 +107,7 @@ impl KeyStore {
 /// Replaces every key in `text` with "(a key)", so that a command line can be shown to callers of any role.
 pub fn redact(text: &str) -> String {
     let is_part = |character: char| character.is_ascii_alphanumeric() || character == '-';
-    let is_key = |word: &&str| word.len() >= KEY_CHARACTERS && word.parse::<Key>().is_ok();
+    let is_key = |word: &&str| word.len() >= KEY_CHARACTERS && word.parse::<SecretKey>().is_ok();
     let mut redacted = String::from(text);
     for key in text.split(|character| !is_part(character)).filter(is_key) {
         redacted = redacted.replace(key, "(a key)");
@@ -118,7 +118,7 @@ pub fn redact(text: &str) -> String {
 /// Validates a key's name, and returns it in lower case.
 fn checked_name(name: &str) -> Result<String> {
     let is_allowed = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
-    let stem = name.strip_suffix(INTERIM_ENDING).unwrap_or(name);
+    let stem = name.strip_suffix(INTERIM_SUFFIX).unwrap_or(name);
     if !(1..=MAX_NAME_LENGTH).contains(&stem.len()) || !stem.chars().all(is_allowed) {
         let message = format!("A key's name is 1 to {MAX_NAME_LENGTH} letters, digits, dots, dashes and underscores");
         return Err(Error::invalid("name", message));
@@ -128,13 +128,13 @@ fn checked_name(name: &str) -> Result<String> {
 
 fn parse_line(line: &ConfigLine<'_>) -> Result<NamedKey> {
     let (Some(name), Some((role, key))) = (line.name.strip_prefix("key "), line.value.split_once([' ', '\t'])) else {
-        return Err(line.mistake("expected `key NAME = ROLE KEY`"));
+        return Err(line.error("expected `key NAME = ROLE KEY`"));
     };
     let role = [Role::FULL, Role::READ_ONLY].into_iter().find(|known| known.name().eq_ignore_ascii_case(role));
     Ok(NamedKey {
-        name: checked_name(name).map_err(|error| line.mistake(&error.message))?,
-        role: role.ok_or_else(|| line.mistake("the role must be full or read-only"))?,
-        key: key.parse().map_err(|error: Error| line.mistake(&error.message))?,
+        name: checked_name(name).map_err(|error| line.error(&error.message))?,
+        role: role.ok_or_else(|| line.error("the role must be full or read-only"))?,
+        key: key.parse().map_err(|error: Error| line.error(&error.message))?,
         only_file: None,
     })
 }

@@ -5,12 +5,12 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::net::Ipv4Addr;
 
-use protocol::{Error, ErrorCode, Key, Result};
+use protocol::{Error, ErrorCode, Result, SecretKey};
 
 use super::document::{ConfigLine, Document};
 use crate::base::limits;
 use crate::base::path::Path;
-use crate::base::places::drawer;
+use crate::base::places::config_drawer;
 use crate::platform::{Address, Files};
 
 const MAX_NAME_LENGTH: usize = 32;
@@ -19,11 +19,11 @@ const SCRIPTS: &str = "scripts";
 
 /// Another Amiga's address, and the key to call it with.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Peer {
+pub struct StoredPeer {
     /// The name that it is stored under, in lower case.
     pub name: String,
     pub endpoint: Address,
-    pub key: Option<Key>,
+    pub key: Option<SecretKey>,
     /// Whether ARexx and Shell commands on this Amiga may use the peer.
     pub scripts: bool,
 }
@@ -31,12 +31,12 @@ pub struct Peer {
 /// The file of peers, loaded for reading or editing.
 pub struct PeerStore {
     document: Document,
-    pub peers: Vec<Peer>,
+    pub peers: Vec<StoredPeer>,
 }
 
 impl PeerStore {
     pub fn path() -> Path {
-        drawer().join(b"Peers")
+        config_drawer().join(b"Peers")
     }
 
     pub fn load(files: &dyn Files) -> Result<Self> {
@@ -48,7 +48,7 @@ impl PeerStore {
         Ok(Self { document, peers })
     }
 
-    pub fn get(&self, name: &str) -> Result<&Peer> {
+    pub fn get(&self, name: &str) -> Result<&StoredPeer> {
         self.peers.iter().find(|peer| peer.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
             let names: Vec<&str> = self.peers.iter().map(|peer| peer.name.as_str()).collect();
             let stored = if names.is_empty() { "none".into() } else { names.join(", ") };
@@ -60,8 +60,8 @@ impl PeerStore {
 
     /// Stores a peer. An entry of the same name is replaced as a whole, so that nobody can reuse its key for another
     /// address or open it to scripts.
-    pub fn add(&mut self, peer: Peer) -> Result<()> {
-        let peer = Peer { name: checked_name(&peer.name)?, ..peer };
+    pub fn add(&mut self, peer: StoredPeer) -> Result<()> {
+        let peer = StoredPeer { name: checked_name(&peer.name)?, ..peer };
         self.peers.retain(|stored| stored.name != peer.name);
         if self.peers.len() >= limits::PEERS {
             let message = format!("{} peers are stored, which is the limit", limits::PEERS);
@@ -118,14 +118,14 @@ fn checked_name(name: &str) -> Result<String> {
     Ok(name.to_ascii_lowercase())
 }
 
-fn parse_line(line: &ConfigLine<'_>) -> Result<Peer> {
-    let expected = || line.mistake("expected `peer NAME = ENDPOINT KEY`, and `scripts` after it if scripts may use it");
-    let at_line = |error: Error| line.mistake(&error.message);
+fn parse_line(line: &ConfigLine<'_>) -> Result<StoredPeer> {
+    let expected = || line.error("expected `peer NAME = ENDPOINT KEY`, and `scripts` after it if scripts may use it");
+    let at_line = |error: Error| line.error(&error.message);
     let name = line.name.strip_prefix("peer ").ok_or_else(expected)?;
     let mut words: Vec<&str> = line.value.split_whitespace().collect();
     let scripts = words.pop_if(|last| last.eq_ignore_ascii_case(SCRIPTS)).is_some();
     let ([endpoint] | [endpoint, _]) = words[..] else { return Err(expected()) };
-    Ok(Peer {
+    Ok(StoredPeer {
         name: checked_name(name).map_err(at_line)?,
         endpoint: parse_address("endpoint", endpoint, protocol::DEFAULT_PORT).map_err(at_line)?,
         key: words.get(1).map(|key| key.parse()).transpose().map_err(at_line)?,
@@ -137,18 +137,18 @@ fn parse_line(line: &ConfigLine<'_>) -> Result<Peer> {
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> Result<Vec<Peer>> {
+    fn read(text: &str) -> Result<Vec<StoredPeer>> {
         Ok(PeerStore::from_document(Document::parse(PeerStore::path(), text.as_bytes())?)?.peers)
     }
 
     #[test]
     fn a_file_that_was_written_by_hand_is_read() {
-        let key = Key::new([7; 16]);
+        let key = SecretKey::new([7; 16]);
         let text = format!(
             "\u{feff}; Mine\r\nPeer  Attic = 192.0.2.7 {} SCRIPTS\r\npeer hop=192.0.2.8:5000 # no key\r\n",
             key.reveal().to_lowercase()
         );
-        let peer = |name: &str, at: &str, key, scripts| Peer {
+        let peer = |name: &str, at: &str, key, scripts| StoredPeer {
             name: name.into(),
             endpoint: at.parse().unwrap(),
             key,
@@ -162,7 +162,7 @@ mod tests {
 
     #[test]
     fn an_error_names_its_line_and_does_not_show_the_key() {
-        let key = Key::new([7; 16]).reveal();
+        let key = SecretKey::new([7; 16]).reveal();
         for line in
             ["peer a =", "peer a = attic.local", "peer a = 192.0.2.7:0", "attic = 192.0.2.7", "peer a = 192.0.2.7 x"]
         {

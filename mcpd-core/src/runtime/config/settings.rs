@@ -30,7 +30,7 @@ pub enum Starter {
 
 /// The daemon's settings. `input` and the fields after it do not come from the settings file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Settings {
+pub struct DaemonSettings {
     /// The TCP port; 0 takes any free one.
     pub port: u16,
     /// The UDP port for discovery, if it is on; 0 takes any free one.
@@ -55,7 +55,7 @@ pub struct Settings {
     pub(crate) host_name: String,
 }
 
-impl Default for Settings {
+impl Default for DaemonSettings {
     fn default() -> Self {
         Self {
             port: protocol::DEFAULT_PORT,

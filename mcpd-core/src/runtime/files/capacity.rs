@@ -10,7 +10,7 @@ use protocol::{Error, ErrorCode, Result};
 
 use crate::base::dos_error::{DosError, DosResult};
 use crate::base::path::Path;
-use crate::platform::{File, FileInfo, Files, OpenMode};
+use crate::platform::{File, FileInfo, FileOpenMode, Files};
 
 /// A name length that every writable file system supports.
 const SHORT_NAME: usize = 30;
@@ -42,7 +42,7 @@ pub fn require_whole_names(files: &dyn Files, path: &Path) -> Result<()> {
 
 /// Opens a file for writing, with size checks. `OBJECT_TOO_LARGE` is returned by a write that would exceed the file
 /// system's stated limit, and by `close` if the file ends up shorter than what was written.
-pub fn open<'a>(files: &'a dyn Files, real: &Path, mode: OpenMode) -> DosResult<Box<dyn File + 'a>> {
+pub fn open<'a>(files: &'a dyn Files, real: &Path, mode: FileOpenMode) -> DosResult<Box<dyn File + 'a>> {
     let file = files.open(real, mode)?;
     Ok(Box::new(SizeChecked { files, path: real.clone(), file, position: 0, largest: None }))
 }

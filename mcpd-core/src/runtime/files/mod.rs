@@ -18,7 +18,7 @@ use crate::base::dos_error::{DosError, DosResult, Explain};
 use crate::base::errors::short_of_memory;
 use crate::base::path::Path;
 use crate::base::text;
-use crate::platform::{File, FileInfo, Files, OpenMode};
+use crate::platform::{File, FileInfo, FileOpenMode, Files};
 
 /// Allocates a zeroed buffer. Fails with `BUSY` if there is no memory for it.
 pub fn buffer(length: usize) -> Result<Vec<u8>> {
@@ -42,7 +42,7 @@ pub fn fill(file: &mut dyn File, buffer: &mut [u8]) -> DosResult<usize> {
 
 /// Reads at most `length` bytes from `offset` on. Also returns the size of the whole file.
 pub fn read_range(files: &dyn Files, path: &Path, offset: u64, length: u64) -> Result<(Vec<u8>, u64)> {
-    let mut file = files.open(path, OpenMode::Existing).or_cannot("open", path)?;
+    let mut file = files.open(path, FileOpenMode::Existing).or_cannot("open", path)?;
     let size = file.size().or_cannot("measure", path)?;
     let mut bytes = buffer(size.saturating_sub(offset).min(length) as usize)?;
     // Seeking past the end fails.
@@ -67,7 +67,7 @@ pub fn read_whole(files: &dyn Files, path: &Path, max_size: u64) -> Result<Vec<u
 pub fn write_scratch(files: &dyn Files, path: &Path, bytes: &[u8]) -> DosResult<()> {
     // Delete first: if the name were a link, opening it would overwrite the link's target.
     files.delete(path).found()?;
-    let mut file = files.open(path, OpenMode::New)?;
+    let mut file = files.open(path, FileOpenMode::New)?;
     file.write(bytes)?;
     file.close()
 }

@@ -8,7 +8,7 @@ use super::leftovers;
 use super::replace::{Neighbours, discard, fingerprint};
 use crate::base::dos_error::{DosResult, Explain};
 use crate::base::path::{MAX_DOS_PATH, Path};
-use crate::base::places::drawer;
+use crate::base::places::config_drawer;
 use crate::platform::Files;
 
 /// The header line of a [`Note::Replacing`].
@@ -30,7 +30,7 @@ pub enum Note {
 
 /// The drawer for notes that must survive a restart.
 fn on_disk() -> Path {
-    drawer().join(b"Pending")
+    config_drawer().join(b"Pending")
 }
 
 /// The drawer for notes about files in `RAM:`.
@@ -141,7 +141,7 @@ pub fn follow_rename(files: &dyn Files, notes: Vec<Note>, from: &Path, to: &Path
 ///
 /// Partial content is kept for resuming until it expires, and so is its note. The note also stays on failure, such as a
 /// disk that is not inserted. Nobody may be replacing the file meanwhile.
-pub fn settle(files: &dyn Files, note: &Note) -> DosResult<()> {
+pub fn recover(files: &dyn Files, note: &Note) -> DosResult<()> {
     let to_delete = match note {
         Note::Litter(litter) => Some(litter.clone()),
         Note::Replacing(target) => {

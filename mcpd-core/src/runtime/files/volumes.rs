@@ -12,7 +12,7 @@ use crate::platform::{DosListEntry, DosListKind, Platform};
 
 /// The result of flushing every volume.
 #[derive(Default)]
-pub struct Flushed {
+pub struct VolumeFlushReport {
     /// The names of the volumes that were flushed.
     pub done: Vec<String>,
     /// The names of the volumes that were not.
@@ -24,11 +24,11 @@ pub struct Flushed {
 }
 
 /// Flushes each mounted volume. It fails only if the DOS list cannot be read.
-pub fn flush_every_volume(os: &dyn Platform) -> Result<Flushed> {
+pub fn flush_every_volume(os: &dyn Platform) -> Result<VolumeFlushReport> {
     let list = |kind| os.dos_list(kind).or_cannot("read", &Path::from_bytes(b"the DOS list"));
     let root_of = |entry: &DosListEntry| Path::from_bytes(&[&entry.name[..], b":"].concat());
     let devices = list(DosListKind::Devices)?;
-    let mut flushed = Flushed::default();
+    let mut flushed = VolumeFlushReport::default();
     for volume in list(DosListKind::Volumes)?.iter().filter(|volume| volume.port != 0) {
         // Flush by the device's name: if two volumes share a name, that name reaches only the first.
         let device = devices.iter().find(|device| device.port == volume.port).unwrap_or(volume);

@@ -10,7 +10,7 @@ use protocol::link::chunk::ChunkLane;
 use protocol::link::cipher::Lane;
 use protocol::link::codec::Codec;
 use protocol::link::control::{Call, Credit, Reply, encode_failure};
-use protocol::link::frame::Frame;
+use protocol::link::frame::LinkFrame;
 use protocol::link::{INITIAL_CREDIT, LinkError, MAX_CALLS};
 use protocol::messages::proto::{Caller, Role};
 use protocol::messages::upgrade::Confirm;
@@ -26,7 +26,7 @@ use crate::base::limits;
 use crate::runtime::dispatch;
 use crate::runtime::ids::{CallId, ConnectionId, SessionId};
 use crate::runtime::log::{self, Subject};
-use crate::runtime::worker::{Awaited, Body, Finish, Order, OrderKind, Prepared, Setup, StreamEnd};
+use crate::runtime::worker::{Awaited, Body, Finish, OrderKind, Prepared, Setup, StreamEnd, WorkerOrder};
 
 /// How far a call has got.
 pub enum CallStage {
@@ -270,7 +270,7 @@ impl Hub<'_> {
         &mut self,
         from: ConnectionId,
         session: SessionId,
-        frame: Frame,
+        frame: LinkFrame,
     ) -> Result<(), LinkError> {
         // A call that failed early still has chunks on their way.
         let Some(entry) = self.calls.get(CallId { session, sequence: frame.call() }) else { return Ok(()) };
@@ -282,7 +282,7 @@ impl Hub<'_> {
         flow.last_activity_ms = self.now_ms;
         match &mut entry.stage {
             CallStage::Queued { setup, .. } => setup.frames.push_back(frame),
-            CallStage::Running(worker) => self.events.post(*worker, Order(OrderKind::Frame(frame))),
+            CallStage::Running(worker) => self.events.post(*worker, WorkerOrder(OrderKind::Frame(frame))),
             CallStage::Waiting { .. } | CallStage::Done(_) => {}
         }
         Ok(())
@@ -295,7 +295,7 @@ impl Hub<'_> {
         flow.last_activity_ms = self.now_ms;
         match stage {
             CallStage::Queued { setup, .. } => setup.take_credit(credit),
-            CallStage::Running(worker) => self.events.post(*worker, Order(OrderKind::Credit(credit.clone()))),
+            CallStage::Running(worker) => self.events.post(*worker, WorkerOrder(OrderKind::Credit(credit.clone()))),
             CallStage::Waiting { .. } | CallStage::Done(_) => {}
         }
     }
@@ -309,7 +309,7 @@ impl Hub<'_> {
             CallStage::Queued { setup, .. } => setup.abort = Some(reason),
             CallStage::Running(worker) => {
                 self.pool.note_abort(*worker, reason.clone());
-                self.events.post(*worker, Order(OrderKind::Abort(reason)));
+                self.events.post(*worker, WorkerOrder(OrderKind::Abort(reason)));
             }
             CallStage::Waiting { .. } => self.resume(id, Some(reason)),
             CallStage::Done(_) => {}

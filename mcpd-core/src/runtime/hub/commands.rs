@@ -13,7 +13,7 @@ use super::pool::WorkOwner;
 use super::{Hub, Phase};
 use crate::base::errors::stopping;
 use crate::base::limits;
-use crate::platform::{Command, Ports};
+use crate::platform::{Command, OpenedPorts};
 use crate::runtime::ids::{CallId, SessionId};
 use crate::runtime::worker::{Awaited, Prepared};
 
@@ -35,9 +35,9 @@ pub struct Commands {
 impl Hub<'_> {
     pub(super) fn open_ports(&mut self) {
         self.system.debug_line(match self.events.open_ports() {
-            Ports::Both => "[MCPd] commands arexx=MCPD shell=on",
-            Ports::ShellOnly => "[MCPd] commands arexx=unavailable shell=on reason=rexxsyslib",
-            Ports::None => "[MCPd] commands arexx=unavailable shell=unavailable reason=port_taken",
+            OpenedPorts::Both => "[MCPd] commands arexx=MCPD shell=on",
+            OpenedPorts::ShellOnly => "[MCPd] commands arexx=unavailable shell=on reason=rexxsyslib",
+            OpenedPorts::None => "[MCPd] commands arexx=unavailable shell=unavailable reason=port_taken",
         });
     }
 

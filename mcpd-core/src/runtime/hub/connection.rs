@@ -4,15 +4,15 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use protocol::Error;
-use protocol::link::cipher::Keys;
+use protocol::link::cipher::ConnectionKeys;
 use protocol::link::control::{Control, ControlLane};
-use protocol::link::frame::{Frame, FrameReader};
+use protocol::link::frame::{FrameReader, LinkFrame};
 use protocol::link::handshake::{self, PREFIX};
 use protocol::link::outbox::Outbox;
 
 use super::legacy_line::{LegacyLine, LegacyStage};
 use crate::base::limits::{self, BULK_FRAME};
-use crate::platform::{Address, NetError, Socket, Sockets, Watch};
+use crate::platform::{Address, NetError, Socket, SocketWatch, Sockets};
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::ids::{ConnectionId, SessionId};
 use crate::runtime::worker::handshake::Accepted;
@@ -25,7 +25,7 @@ pub struct PairedLink {
     /// The stored key that the caller has used.
     pub key: NamedKey,
     /// The cipher keys from the handshake.
-    pub keys: Keys,
+    pub keys: ConnectionKeys,
     pub control: ControlLane,
     pub reader: FrameReader,
     /// Set by the first frame, which proves that the caller is not replaying a recording.
@@ -54,7 +54,7 @@ pub enum Received {
     /// Some bytes, which complete nothing yet.
     Part,
     Hello(Vec<u8>),
-    Frame(Frame),
+    Frame(LinkFrame),
     Closed,
 }
 
@@ -136,10 +136,10 @@ impl ClientConnection {
     }
 
     /// What to wait for on the socket, if anything.
-    pub fn watch(&self, now_ms: u64) -> Option<Watch> {
+    pub fn watch(&self, now_ms: u64) -> Option<SocketWatch> {
         let wants_to_read = self.wants_to_read(now_ms);
         let wants_to_write = !self.outbox.is_empty();
-        (wants_to_read || wants_to_write).then(|| Watch::new(self.socket, wants_to_read, wants_to_write))
+        (wants_to_read || wants_to_write).then(|| SocketWatch::new(self.socket, wants_to_read, wants_to_write))
     }
 
     /// Queues the answer to a successful handshake, and opens the link.
@@ -164,7 +164,7 @@ impl ClientConnection {
         }
     }
 
-    pub fn send_frame(&mut self, frame: Frame) {
+    pub fn send_frame(&mut self, frame: LinkFrame) {
         self.is_bulk |= frame.cost() >= BULK_FRAME;
         self.outbox.push(frame);
     }

@@ -7,7 +7,7 @@ use protocol::Error;
 
 use super::housekeeping::HousekeepingTask;
 use crate::platform::Command;
-use crate::runtime::worker::unframed::{Arrival, Memory};
+use crate::runtime::worker::unframed::{LegacyArrival, LegacyClientState};
 use crate::runtime::worker::{Context, Finish};
 
 /// The callbacks that the hub is started with.
@@ -25,9 +25,9 @@ pub struct Hooks {
     /// Whether the file that opens the legacy wire exists.
     pub has_legacy_gate_file: fn(&Context<'_>) -> bool,
     /// Parses a legacy request. The `bool` says whether the legacy gate is open for this run, and so needs no file.
-    pub prepare_legacy: fn(&mut Context<'_>, Arrival, bool, Memory) -> Finish,
+    pub prepare_legacy: fn(&mut Context<'_>, LegacyArrival, bool, LegacyClientState) -> Finish,
     /// Sends new events to a legacy client that has subscribed. The `bool` is the same as for `prepare_legacy`.
-    pub announce_legacy: fn(&mut Context<'_>, bool, Memory) -> Finish,
+    pub announce_legacy: fn(&mut Context<'_>, bool, LegacyClientState) -> Finish,
     /// Builds the error frame for a legacy request. The `&str` is the request's id as JSON.
     pub legacy_failure: fn(&str, &Error) -> Vec<u8>,
 }

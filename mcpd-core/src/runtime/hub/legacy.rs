@@ -17,8 +17,8 @@ use super::pool::WorkOwner;
 use crate::base::limits;
 use crate::runtime::ids::{CallId, ConnectionId};
 use crate::runtime::log::Subject;
-use crate::runtime::worker::unframed::Output;
-use crate::runtime::worker::{Body, Finish, Order, OrderKind, Prepared};
+use crate::runtime::worker::unframed::LegacyOutput;
+use crate::runtime::worker::{Body, Finish, OrderKind, Prepared, WorkerOrder};
 
 /// How long reading from a refused client pauses, so that it cannot keep the workers from paired callers.
 const REFUSED_PAUSE_MS: u64 = 50;
@@ -67,7 +67,7 @@ impl Hub<'_> {
                     Box::new(move |context| (hooks.prepare_legacy)(context, arrival, is_open, memory)),
                 );
             }
-            LegacyRead::Data(worker, chunk) => self.events.post(worker, Order(OrderKind::Unframed(chunk))),
+            LegacyRead::Data(worker, chunk) => self.events.post(worker, WorkerOrder(OrderKind::Unframed(chunk))),
             LegacyRead::Closed => self.drop_connection(id),
         }
         true
@@ -122,47 +122,47 @@ impl Hub<'_> {
     }
 
     /// Acts on a message from the worker that serves this client.
-    pub(super) fn handle_legacy_output(&mut self, worker: usize, id: ConnectionId, output: Output) {
-        if let Output::Failed(code) = output {
+    pub(super) fn handle_legacy_output(&mut self, worker: usize, id: ConnectionId, output: LegacyOutput) {
+        if let LegacyOutput::Failed(code) = output {
             self.tables.log.end_call(CallId::legacy(id), &alloc::format!("error {code}"));
             return;
         }
         let now_ms = self.now_ms;
         let Some(connection) = self.connection(id) else {
-            if matches!(output, Output::Data(_) | Output::Expect(_)) {
+            if matches!(output, LegacyOutput::Data(_) | LegacyOutput::Expect(_)) {
                 self.abort_call(CallId::legacy(id), Error::interrupted());
             }
             return;
         };
         let Some(LegacyLine { stage: LegacyStage::Working(work), memory, .. }) = connection.legacy() else { return };
         let bytes = match output {
-            Output::Notification(frame) => frame,
-            Output::Reply(frame) => {
+            LegacyOutput::Notification(frame) => frame,
+            LegacyOutput::Reply(frame) => {
                 work.has_replied = true;
                 frame
             }
-            Output::Data(bytes) => {
+            LegacyOutput::Data(bytes) => {
                 work.worker = Some(worker);
                 work.uncredited += bytes.len() as u32;
                 bytes
             }
-            Output::Expect(length) => {
+            LegacyOutput::Expect(length) => {
                 work.worker = Some(worker);
                 work.expected = length;
                 connection.last_received_ms = now_ms;
                 return;
             }
-            Output::Taken => {
+            LegacyOutput::Taken => {
                 work.untaken_chunks = work.untaken_chunks.saturating_sub(1);
                 // Time in which the hub had no room for more does not count as a stall of the client.
                 connection.last_received_ms = now_ms;
                 return;
             }
-            Output::Remember(new) => {
+            LegacyOutput::Remember(new) => {
                 *memory = new;
                 return;
             }
-            Output::Failed(_) => return,
+            LegacyOutput::Failed(_) => return,
         };
         connection.send_unframed(bytes);
     }
@@ -199,7 +199,7 @@ impl Hub<'_> {
             return;
         }
         if let Some((worker, chunk)) = work.take_filled() {
-            self.events.post(worker, Order(OrderKind::Unframed(chunk)));
+            self.events.post(worker, WorkerOrder(OrderKind::Unframed(chunk)));
         }
         self.abort_call(CallId::legacy(id), Error::interrupted());
     }
@@ -213,7 +213,7 @@ impl Hub<'_> {
                 && work.uncredited > 0
             {
                 let credit = Credit { bytes: core::mem::take(&mut work.uncredited), ..Credit::default() };
-                self.events.post(worker, Order(OrderKind::Credit(credit)));
+                self.events.post(worker, WorkerOrder(OrderKind::Credit(credit)));
             }
         }
     }

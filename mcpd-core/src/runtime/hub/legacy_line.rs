@@ -10,7 +10,7 @@ use protocol::link::{MAX_CHUNK, WINDOW};
 
 use crate::base::limits;
 use crate::platform::{NetError, Socket, Sockets};
-use crate::runtime::worker::unframed::{Arrival, Memory};
+use crate::runtime::worker::unframed::{LegacyArrival, LegacyClientState};
 
 /// The factor by which a body's buffer grows as its bytes arrive. It is not allocated at once, so that a four-byte
 /// header cannot tie up a whole frame's memory.
@@ -41,7 +41,7 @@ pub struct RequestBody {
     /// The number of bytes that the client has yet to send.
     left: usize,
     /// Set if the request will be refused, so that only its start is kept. It is the variant to report that start in.
-    refusal: Option<fn(Vec<u8>) -> Arrival>,
+    refusal: Option<fn(Vec<u8>) -> LegacyArrival>,
 }
 
 /// The state of a request that a worker has.
@@ -71,7 +71,7 @@ pub enum LegacyRead {
     /// A header has come from a client that has not been let in yet.
     GateCheck,
     /// A request's frame has ended.
-    Request(Arrival),
+    Request(LegacyArrival),
     /// A chunk of a stream, for the worker with this index.
     Data(usize, Chunk),
     Closed,
@@ -84,7 +84,7 @@ pub struct LegacyLine {
     pub is_admitted: bool,
     /// The socket is not read before this time.
     pub paused_until_ms: u64,
-    pub memory: Memory,
+    pub memory: LegacyClientState,
     /// The version of the event ring that was last checked for this client.
     pub seen_version: u32,
 }
@@ -93,7 +93,7 @@ impl LegacyLine {
     /// The state of a new connection, whose first byte has been read already.
     pub fn starting_with(byte: u8) -> Self {
         let stage = LegacyStage::Header([byte, 0, 0, 0], 1);
-        Self { stage, is_admitted: false, paused_until_ms: 0, memory: Memory::default(), seen_version: 0 }
+        Self { stage, is_admitted: false, paused_until_ms: 0, memory: LegacyClientState::default(), seen_version: 0 }
     }
 
     /// Whether the connection is between requests.
@@ -113,7 +113,8 @@ impl LegacyLine {
 
     /// Starts to read a body of this length. It will be refused unless the client has been admitted.
     pub fn begin_body(&mut self, length: usize) {
-        let refusal: Option<fn(Vec<u8>) -> Arrival> = if self.is_admitted { None } else { Some(Arrival::GateShut) };
+        let refusal: Option<fn(Vec<u8>) -> LegacyArrival> =
+            if self.is_admitted { None } else { Some(LegacyArrival::GateShut) };
         self.stage = LegacyStage::Body(RequestBody { kept: Vec::new(), filled: 0, left: length, refusal });
     }
 
@@ -167,7 +168,7 @@ impl LegacyLine {
                 let bytes = core::mem::take(kept);
                 let arrival = match refusal {
                     Some(refused) => refused(bytes),
-                    None => Arrival::Whole(bytes),
+                    None => LegacyArrival::Whole(bytes),
                 };
                 self.stage = LegacyStage::Working(LegacyWork::default());
                 return LegacyRead::Request(arrival);
@@ -186,17 +187,17 @@ impl RequestBody {
     fn receive(&mut self, receive: Receive<'_>, free_memory: &dyn Fn() -> u64) -> Result<usize, LegacyRead> {
         if self.filled == self.kept.len() && !self.make_room(free_memory) {
             // Keep only the start, and refuse the request. If even a refused one finds no memory, give up.
-            self.kept = self.kept[..self.filled.min(limits::LEGACY_UNREAD)].to_vec();
+            self.kept = self.kept[..self.filled.min(limits::LEGACY_REFUSED_BYTES)].to_vec();
             self.filled = self.kept.len();
             let was_refused = self.refusal.is_some();
-            self.refusal = Some(Arrival::NoMemory);
+            self.refusal = Some(LegacyArrival::NoMemory);
             return if was_refused { Err(LegacyRead::Closed) } else { Ok(0) };
         }
 
         let end = self.kept.len().min(self.filled + self.left);
         let count = receive(&mut self.kept[self.filled..end])?;
         // What follows the start of a refused body is overwritten by the next read.
-        let max_kept = if self.refusal.is_some() { limits::LEGACY_UNREAD } else { MAX_BODY };
+        let max_kept = if self.refusal.is_some() { limits::LEGACY_REFUSED_BYTES } else { MAX_BODY };
         self.filled = max_kept.min(self.filled + count);
         self.left -= count;
         Ok(count)
@@ -205,7 +206,7 @@ impl RequestBody {
     /// Extends the buffer for the next read. Returns false if memory is short.
     fn make_room(&mut self, free_memory: &dyn Fn() -> u64) -> bool {
         let is_refused = self.refusal.is_some();
-        let max_step = if is_refused { 2 * limits::LEGACY_UNREAD } else { MAX_CHUNK };
+        let max_step = if is_refused { 2 * limits::LEGACY_REFUSED_BYTES } else { MAX_CHUNK };
         let step = max_step.min(self.left);
         if self.kept.capacity() - self.filled < step {
             let growth = if is_refused { step } else { step.max(self.filled * (GROWTH - 1)).min(self.left) };

@@ -11,7 +11,7 @@ use alloc::vec::Vec;
 use protocol::Error;
 use protocol::link::LinkError;
 use protocol::link::control::{Attach, Attached, Control, Pong};
-use protocol::link::frame::{Frame, Kind};
+use protocol::link::frame::{FrameKind, LinkFrame};
 use protocol::messages::proto::Caller;
 
 use super::connection::{ClientConnection, ConnectionState, Received};
@@ -19,7 +19,7 @@ use super::pool::WorkOwner;
 use super::sessions::AttachedSession;
 use super::{Hub, Network};
 use crate::base::limits;
-use crate::platform::{Socket, Watch};
+use crate::platform::{Socket, SocketWatch};
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::ids::{CallId, ConnectionId};
 use crate::runtime::log::Subject;
@@ -37,7 +37,7 @@ impl Hub<'_> {
     }
 
     /// Handles each socket that the last wait found readable.
-    pub(super) fn read_sockets(&mut self, watches: &[Watch]) {
+    pub(super) fn read_sockets(&mut self, watches: &[SocketWatch]) {
         for socket in watches.iter().filter(|watch| watch.readable).map(|watch| watch.socket) {
             if let Some(connection) = self.connections.iter().find(|connection| connection.socket == socket) {
                 self.read_connection(connection.id);
@@ -56,7 +56,7 @@ impl Hub<'_> {
         let Ok((socket, address)) = self.events.accept(listener) else { return };
         self.last_connection_id = self.last_connection_id.wrapping_add(1);
         let newcomer = ConnectionId(self.last_connection_id);
-        let is_full = self.strangers().count() >= limits::STRANGERS;
+        let is_full = self.strangers().count() >= limits::UNAUTHENTICATED_CONNECTIONS;
         let surplus = if is_full { Some(self.longest_silent_stranger().unwrap_or(newcomer)) } else { None };
         self.connections.push(ClientConnection::new(newcomer, socket, address, self.now_ms));
         if let Some(id) = surplus {
@@ -88,7 +88,7 @@ impl Hub<'_> {
         if let Some(connection) = connection
             && matches!(connection.state, ConnectionState::Greeting(_))
         {
-            let message = format!("{} clients are connecting, which is the limit", limits::STRANGERS);
+            let message = format!("{} clients are connecting, which is the limit", limits::UNAUTHENTICATED_CONNECTIONS);
             connection.refuse(Error::table_full(message).hint("Try again shortly"));
             connection.flush(self.events, false, self.now_ms);
         }
@@ -170,11 +170,11 @@ impl Hub<'_> {
     }
 
     /// Acts on a frame from a paired link. After an error, the connection must be dropped.
-    fn handle_frame(&mut self, id: ConnectionId, frame: Frame) -> Result<(), LinkError> {
+    fn handle_frame(&mut self, id: ConnectionId, frame: LinkFrame) -> Result<(), LinkError> {
         let link = self.connection(id).and_then(ClientConnection::link).ok_or(LinkError::BadMessage)?;
         let (session, message) = match (link.session, frame.kind()) {
-            (session, Kind::Control) => (session, link.control.open(frame)?),
-            (Some(session), Kind::Data | Kind::ClearData) => return self.handle_data(id, session, frame),
+            (session, FrameKind::Control) => (session, link.control.open(frame)?),
+            (Some(session), FrameKind::Data | FrameKind::ClearData) => return self.handle_data(id, session, frame),
             _ => return Err(LinkError::BadMessage),
         };
         match (session, message) {

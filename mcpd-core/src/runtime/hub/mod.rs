@@ -36,8 +36,8 @@ use crate::base::errors::stopping;
 use crate::base::limits;
 use crate::base::path::Path;
 use crate::base::version::{BUILD_DATE, BUILD_TIME, VERSION};
-use crate::platform::{NetError, Socket, System, Wakeup, Watch};
-use crate::runtime::config::settings::{Gate, Settings};
+use crate::platform::{NetError, Socket, SocketWatch, System, Wakeup};
+use crate::runtime::config::settings::{DaemonSettings, Gate};
 use crate::runtime::event_loop::{EventLoop, Message};
 use crate::runtime::log::{ActivityLog, trace};
 use crate::runtime::tables::Tables;
@@ -95,7 +95,7 @@ pub(crate) struct Hub<'a> {
     events: &'a mut dyn EventLoop,
     notify: &'a mut dyn FnMut(Notice),
     hooks: &'static Hooks,
-    settings: Settings,
+    settings: DaemonSettings,
     /// The uptime at the start of this turn of the loop.
     now_ms: u64,
     phase: Phase,
@@ -124,7 +124,7 @@ impl<'a> Hub<'a> {
         events: &'a mut dyn EventLoop,
         notify: &'a mut dyn FnMut(Notice),
         hooks: &'static Hooks,
-        settings: Settings,
+        settings: DaemonSettings,
         seed: [u8; 32],
     ) -> Self {
         let now_ms = system.uptime_ms();
@@ -246,7 +246,7 @@ impl<'a> Hub<'a> {
 
     /// Waits for a socket, a message, a signal or the next deadline. Afterwards `watches` shows which sockets are
     /// ready.
-    fn sleep(&mut self, watches: &mut Vec<Watch>) {
+    fn sleep(&mut self, watches: &mut Vec<SocketWatch>) {
         self.flush_trace();
         self.collect_watches(watches);
         let timeout_ms = self.next_deadline().map(|deadline_ms| deadline_ms.saturating_sub(self.now_ms));
@@ -255,14 +255,14 @@ impl<'a> Hub<'a> {
     }
 
     /// Fills `watches` with every socket to wait for.
-    fn collect_watches(&self, watches: &mut Vec<Watch>) {
+    fn collect_watches(&self, watches: &mut Vec<SocketWatch>) {
         watches.clear();
         watches.extend(self.connections.iter().filter_map(|connection| connection.watch(self.now_ms)));
         if let Network::Up { listener, discovery } = &self.network {
             if let Some(discovery) = discovery {
-                watches.push(Watch::new(discovery.socket, true, false));
+                watches.push(SocketWatch::new(discovery.socket, true, false));
             }
-            watches.push(Watch::new(*listener, true, false));
+            watches.push(SocketWatch::new(*listener, true, false));
         }
         self.watch_outgoing(watches);
     }

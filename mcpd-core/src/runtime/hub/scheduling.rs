@@ -14,7 +14,7 @@ use super::{Hub, Phase};
 use crate::base::limits;
 use crate::base::return_codes::RETURN_FAIL;
 use crate::runtime::ids::{CallId, ConnectionId, SessionId};
-use crate::runtime::worker::{Awaited, Body, Finish, Order, OrderKind, Report, ReportKind, Setup};
+use crate::runtime::worker::{Awaited, Body, Finish, OrderKind, ReportKind, Setup, WorkerOrder, WorkerReport};
 
 /// The index of the worker for application.library, which comes after those of the pool.
 const APP_LIBRARY_WORKER: usize = limits::WORKERS;
@@ -42,7 +42,7 @@ impl Hub<'_> {
             && let Some(request) = self.tables.app_queue.next(self.now_ms)
         {
             self.trace_now("application_library");
-            self.events.post(APP_LIBRARY_WORKER, Order(OrderKind::AppRequest(request)));
+            self.events.post(APP_LIBRARY_WORKER, WorkerOrder(OrderKind::AppRequest(request)));
         }
 
         // No housekeeping starts once the hub is closing.
@@ -59,7 +59,7 @@ impl Hub<'_> {
             let Some((owner, setup, body)) = self.pool.dequeue().or_else(|| self.start_call(worker)) else { return };
             self.pool.assign(worker, owner, self.now_ms);
             self.trace_work(worker, owner);
-            self.events.post(worker, Order(OrderKind::Run(setup, body)));
+            self.events.post(worker, WorkerOrder(OrderKind::Run(setup, body)));
         }
     }
 
@@ -170,7 +170,7 @@ impl Hub<'_> {
         }
     }
 
-    pub(super) fn handle_report(&mut self, worker: usize, report: Report) {
+    pub(super) fn handle_report(&mut self, worker: usize, report: WorkerReport) {
         if let ReportKind::AppRequestDone(result) = report.0 {
             self.tables.app_queue.finished(result);
             return;
@@ -182,7 +182,7 @@ impl Hub<'_> {
                     matches!(owner, WorkOwner::Call(id, _) if id.session == SessionId::LOCAL);
                 let answer = self.tables.answer(worker, question);
                 self.flush_trace();
-                self.events.post(worker, Order(OrderKind::Answer(answer)));
+                self.events.post(worker, WorkerOrder(OrderKind::Answer(answer)));
             }
             (ReportKind::LeftQueue, _) => self.pool.leave_queue(worker),
             (ReportKind::Finished(finish), _) => self.handle_finish(worker, finish),

@@ -125,13 +125,13 @@ impl SessionTable {
 
 #[cfg(test)]
 mod tests {
-    use protocol::Key;
+    use protocol::SecretKey;
     use protocol::messages::proto::Role;
 
     use super::*;
 
     fn key(secret: u8) -> NamedKey {
-        NamedKey { name: "a".into(), role: Role::FULL, key: Key::new([secret; 16]), only_file: None }
+        NamedKey { name: "a".into(), role: Role::FULL, key: SecretKey::new([secret; 16]), only_file: None }
     }
 
     /// Attaches again after a first connection that brought five calls. Returns the session's `since`.

@@ -8,13 +8,13 @@ use alloc::string::ToString;
 use protocol::messages::exec::Progress;
 use protocol::{Error, ErrorCode, Result};
 
-use super::table::own_work::Kind;
+use super::table::own_work::OwnWorkKind;
 use super::table::{NewJob, Purpose, Reserved};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
 use crate::base::return_codes::{RETURN_FAIL, RETURN_OK};
 use crate::base::{limits, text};
-use crate::platform::OpenMode;
+use crate::platform::FileOpenMode;
 use crate::runtime::files;
 use crate::runtime::tables::Tables;
 use crate::runtime::worker::{Context, Finish};
@@ -23,7 +23,7 @@ use crate::runtime::worker::{Context, Finish};
 const REPORT_INTERVAL_MS: u64 = 100;
 
 /// The function that a job runs. An error is printed to the job's output, and makes the job fail.
-pub type Work = Box<dyn FnOnce(&mut OwnJob<'_, '_>) -> Result<()> + Send>;
+pub type OwnJobBody = Box<dyn FnOnce(&mut OwnJob<'_, '_>) -> Result<()> + Send>;
 
 /// The handle through which the work prints and reports its progress.
 pub struct OwnJob<'a, 'b> {
@@ -44,9 +44,9 @@ pub struct Reporter {
 /// Starts `work` as a job, and returns its id. `announce` runs in the hub with that id, before the work can begin.
 pub fn start(
     context: &mut Context<'_>,
-    kind: Kind,
+    kind: OwnWorkKind,
     name: &str,
-    work: Work,
+    work: OwnJobBody,
     announce: impl FnOnce(&mut Tables, u32) + Send + 'static,
 ) -> Result<u32> {
     let job = NewJob {
@@ -73,7 +73,7 @@ pub fn start(
     };
     context.tables(move |tables| {
         let others = tables.jobs.own_work(kind);
-        let limit = if kind == Kind::Copy { limits::PEER_COPIES } else { 1 };
+        let limit = if kind == OwnWorkKind::Copy { limits::PEER_COPIES } else { 1 };
         if others.len() >= limit {
             let message =
                 format!("The daemon is busy with job {}, and runs only {limit} of its kind at a time", others[0]);
@@ -89,7 +89,7 @@ impl OwnJob<'_, '_> {
     /// Adds a line to the job's output, if `T:` has room.
     pub fn print(&self, line: &str) {
         let line = text::encode_for_display(&format!("{line}\n"));
-        let _ = self.context.os.open(&self.output, OpenMode::Update).and_then(|mut file| {
+        let _ = self.context.os.open(&self.output, FileOpenMode::Update).and_then(|mut file| {
             let end = file.size()?;
             file.seek(end).and_then(|()| file.write(line.as_bytes()))
         });

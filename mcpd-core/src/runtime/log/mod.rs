@@ -73,7 +73,7 @@ const ERROR_TAG: u8 = 1;
 
 /// One call, job, connection or refusal in the log.
 #[derive(Clone)]
-pub struct Entry {
+pub struct ActivityEntry {
     pub subject: Subject,
     /// Who it is from. `None` for the daemon itself, and for a client that has not proved who it is.
     pub caller: Option<Arc<Caller>>,
@@ -85,7 +85,7 @@ pub struct Entry {
     pub outcome: Option<String>,
 }
 
-impl Entry {
+impl ActivityEntry {
     /// The object, with any key in it redacted.
     pub fn shown_object(&self) -> String {
         redact(&self.object)
@@ -116,9 +116,9 @@ impl Entry {
 /// A copy of a part of the log.
 pub struct ActivityPage {
     /// The finished entries, in the order in which they ended.
-    pub ended: Vec<Entry>,
+    pub ended: Vec<ActivityEntry>,
     /// All entries that have yet to end.
-    pub open: Vec<Entry>,
+    pub open: Vec<ActivityEntry>,
     /// The `before` that gives the next older page, if there is one.
     pub next_before: Option<u64>,
     /// How many entries the log has dropped for lack of room.
@@ -129,8 +129,8 @@ pub struct ActivityPage {
 pub struct ActivityLog {
     pub now_ms: u64,
     /// The entries that have yet to end. The hub's limits on connections, calls and jobs bound their number.
-    open: Vec<Entry>,
-    rings: [VecDeque<Entry>; RINGS],
+    open: Vec<ActivityEntry>,
+    rings: [VecDeque<ActivityEntry>; RINGS],
     last_number: u64,
     dropped: u64,
     /// With `--trace`, the lines that the hub has yet to write.
@@ -145,7 +145,7 @@ impl ActivityLog {
     /// Opens an entry.
     pub fn begin(&mut self, subject: Subject, caller: Option<Arc<Caller>>, object: String) {
         let object = object::shortened(object);
-        let entry = Entry { subject, caller, object, began_ms: self.now_ms, ending: None, outcome: None };
+        let entry = ActivityEntry { subject, caller, object, began_ms: self.now_ms, ending: None, outcome: None };
         // Arguments are left out, since the debug output can be read with any key and goes into bug reports.
         self.trace(|| {
             format!("begin {} object={:?} who={:?}", subject.name(), entry.object_without_arguments(), entry.who())
@@ -192,14 +192,18 @@ impl ActivityLog {
             ring.pop_front();
             self.dropped += 1;
         }
-        ring.push_back(Entry { ending: Some((self.last_number, self.now_ms)), outcome: Some(outcome), ..entry });
+        ring.push_back(ActivityEntry {
+            ending: Some((self.last_number, self.now_ms)),
+            outcome: Some(outcome),
+            ..entry
+        });
     }
 
     /// The latest `limit` entries with a number below `before`.
     pub fn page(&self, limit: usize, before: Option<u64>, changes_only: bool) -> ActivityPage {
-        let is_wanted = |entry: &&Entry| !changes_only || entry.subject.ring() == CHANGES;
-        let is_early = |entry: &&Entry| before.is_none_or(|before| entry.number() < before);
-        let mut ended: Vec<&Entry> = self.rings.iter().flatten().filter(is_wanted).filter(is_early).collect();
+        let is_wanted = |entry: &&ActivityEntry| !changes_only || entry.subject.ring() == CHANGES;
+        let is_early = |entry: &&ActivityEntry| before.is_none_or(|before| entry.number() < before);
+        let mut ended: Vec<&ActivityEntry> = self.rings.iter().flatten().filter(is_wanted).filter(is_early).collect();
         ended.sort_unstable_by_key(|entry| entry.number());
         let (older, latest) = ended.split_at(ended.len().saturating_sub(limit));
         ActivityPage {
@@ -270,7 +274,7 @@ mod tests {
         }
         let pages = [None, Some(4), Some(2)].map(|before| {
             let page = log.page(2, before, false);
-            (page.ended.iter().map(Entry::number).collect::<Vec<_>>(), page.next_before)
+            (page.ended.iter().map(ActivityEntry::number).collect::<Vec<_>>(), page.next_before)
         });
         assert_eq!(pages, [([4, 5].into(), Some(4)), ([2, 3].into(), Some(2)), ([1].into(), None)]);
     }

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use protocol::json::Object;
 use protocol::messages::rexx;
 use protocol::schema::Shape;
-use protocol::wire::{Reader, Unknown, Wire};
+use protocol::wire::{Unknown, Wire, WireReader};
 use protocol::{Method, MethodInfo};
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ const NAMING: [&str; 21] = [
 
 /// The object of an encoded request: the values of its leading [`NAMING`] parameters, separated by spaces.
 pub fn of_request(method: &MethodInfo, request: &[u8]) -> String {
-    let mut reader = Reader::new(request, Unknown::Skip);
+    let mut reader = WireReader::new(request, Unknown::Skip);
     let mut object = String::new();
     for field in method.request.iter().take_while(|field| NAMING.contains(&field.name)) {
         let value = match field.shape {

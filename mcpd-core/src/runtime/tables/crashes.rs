@@ -8,7 +8,7 @@ use crate::platform::Trapped;
 
 /// The record of a crash, which `debug.crashes` lists.
 #[derive(Clone)]
-pub struct Remembered {
+pub struct CrashRecord {
     /// Its serial number among the crashes that this daemon has seen.
     pub number: u32,
     pub crash: Crash,
@@ -21,7 +21,7 @@ pub struct Remembered {
 }
 
 /// A trap that may yet turn out to be a crash. The kernel can still be busy with the task when the hook has run.
-pub struct Suspect {
+pub struct SuspectedCrash {
     pub trapped: Trapped,
     /// Exec's alert record before the trap.
     pub known_alert: [u32; 4],

@@ -3,7 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::events::{EventRing, Kept};
+use super::events::{EventRing, StoredEvent};
 use crate::runtime::ids::Topic;
 use crate::runtime::jobs::table::JobTable;
 
@@ -32,7 +32,7 @@ impl EventScripts {
     }
 
     /// Finds a script that is not running and has an event to handle.
-    fn due<'a>(&mut self, events: &'a EventRing, jobs: &JobTable) -> Option<(&mut ScriptTrigger, &'a Kept)> {
+    fn due<'a>(&mut self, events: &'a EventRing, jobs: &JobTable) -> Option<(&mut ScriptTrigger, &'a StoredEvent)> {
         for trigger in &mut self.0 {
             let is_running = trigger.job.is_some_and(|job| jobs.is_at_work(job));
             if !is_running && let Some(event) = events.skip_to(trigger.topic, &mut trigger.after) {
@@ -47,7 +47,7 @@ impl EventScripts {
     }
 
     /// Returns a script to start now and its event, and marks that event as dealt with.
-    pub fn take_due(&mut self, events: &EventRing, jobs: &JobTable) -> Option<(String, Kept)> {
+    pub fn take_due(&mut self, events: &EventRing, jobs: &JobTable) -> Option<(String, StoredEvent)> {
         let (trigger, event) = self.due(events, jobs)?;
         trigger.after = event.sequence;
         Some((trigger.script.clone(), event.clone()))

@@ -20,7 +20,7 @@ const RUN_MARKS: u32 = 1 << 20;
 
 /// An event in the ring.
 #[derive(Clone)]
-pub struct Kept {
+pub struct StoredEvent {
     pub sequence: u32,
     pub topic: Topic,
     pub uptime_ms: u64,
@@ -49,8 +49,8 @@ pub struct Subscription([Option<ReadPosition>; TOPICS]);
 pub type Cursors = [Option<u64>; 2];
 
 /// The result of reading a subscription.
-pub struct Batch {
-    pub events: Vec<Kept>,
+pub struct EventBatch {
+    pub events: Vec<StoredEvent>,
     /// Whether events of the subscribed topics have been lost.
     pub overflow: bool,
     /// Whether polling was paused for some of the time, so that changes may have been missed.
@@ -64,7 +64,7 @@ pub struct EventRing {
     /// The random mark of this run of the daemon, which is never 0.
     run: u32,
     last_sequence: u32,
-    ring: VecDeque<Kept>,
+    ring: VecDeque<StoredEvent>,
     /// For each topic, the sequence number of the last event that was lost.
     last_dropped: [u32; TOPICS],
     /// For each topic, the sequence number at which polling last resumed after a pause.
@@ -103,7 +103,7 @@ impl EventRing {
         }
         let sequence = self.next_sequence();
         let details = details.encode().into();
-        self.ring.push_back(Kept { sequence, topic, uptime_ms: self.now_ms, is_backlog, details });
+        self.ring.push_back(StoredEvent { sequence, topic, uptime_ms: self.now_ms, is_backlog, details });
     }
 
     /// Records that an event was lost before it got into the ring.
@@ -177,8 +177,8 @@ impl EventRing {
     }
 
     /// Returns a subscription's events, without moving any position.
-    pub fn read(&self, Subscription(starts): &Subscription) -> Batch {
-        let is_wanted = |kept: &&Kept| {
+    pub fn read(&self, Subscription(starts): &Subscription) -> EventBatch {
+        let is_wanted = |kept: &&StoredEvent| {
             starts[kept.topic as usize]
                 .is_some_and(|start| kept.sequence > start.after && (start.wants_backlog || !kept.is_backlog))
         };
@@ -189,7 +189,7 @@ impl EventRing {
             overflow |= start.is_after_restart || self.last_dropped[topic] > start.after;
             unwatched |= start.wants_backlog && self.last_gap[topic] > start.after;
         }
-        Batch {
+        EventBatch {
             events: self.ring.iter().filter(is_wanted).cloned().collect(),
             overflow,
             unwatched,
@@ -204,7 +204,7 @@ impl EventRing {
 
     /// Finds the first event of `topic` after the sequence number `after`. It moves `after` to just before that event,
     /// or to the end of the ring if there is none.
-    pub(in crate::runtime) fn skip_to(&self, topic: Topic, after: &mut u32) -> Option<&Kept> {
+    pub(in crate::runtime) fn skip_to(&self, topic: Topic, after: &mut u32) -> Option<&StoredEvent> {
         let first_later = self.ring.partition_point(|kept| kept.sequence <= *after);
         let found = self.ring.range(first_later..).find(|kept| kept.topic == topic);
         *after = found.map_or(self.last_sequence, |kept| kept.sequence - 1);

@@ -10,7 +10,7 @@ use crate::base::path::Path;
 
 /// What a worker does with a real path.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
+pub enum LockAccess {
     /// The worker reads the file, or lists and reads the drawer.
     Read,
     /// The worker writes new content beside the old file. This keeps other writers out, and does not affect readers.
@@ -24,16 +24,16 @@ pub enum Access {
 /// A lock on some paths, which a worker holds or waits for.
 #[derive(Clone)]
 pub struct FileLock {
-    pub access: Access,
+    pub access: LockAccess,
     pub paths: Vec<Path>,
 }
 
 impl FileLock {
     fn conflicts_with(&self, other: &Self) -> bool {
         let conflicts = |ours: &Path, theirs: &Path| match (self.access, other.access) {
-            (Access::Read, Access::Read | Access::Write) | (Access::Write, Access::Read) => false,
-            (Access::Read, Access::InPlace) => ours.is_within(theirs),
-            (Access::InPlace, Access::Read) => theirs.is_within(ours),
+            (LockAccess::Read, LockAccess::Read | LockAccess::Write) | (LockAccess::Write, LockAccess::Read) => false,
+            (LockAccess::Read, LockAccess::InPlace) => ours.is_within(theirs),
+            (LockAccess::InPlace, LockAccess::Read) => theirs.is_within(ours),
             _ => ours.is_within(theirs) || theirs.is_within(ours),
         };
         self.paths.iter().any(|ours| other.paths.iter().any(|theirs| conflicts(ours, theirs)))
@@ -79,7 +79,7 @@ impl FileLockTable {
     /// Asks for a lock, which replaces the worker's previous read lock or write lock. Returns whether it was granted.
     /// If not, the worker is queued and has to ask again.
     pub fn request(&mut self, lock: FileLock) -> bool {
-        if lock.access == Access::Read {
+        if lock.access == LockAccess::Read {
             self.release_reading();
         } else if self.holders[self.asker].writing.as_ref().is_some_and(|held| held.paths != lock.paths) {
             self.holders[self.asker].writing = None;
@@ -106,7 +106,7 @@ impl FileLockTable {
     /// Adds a path to the worker's write lock. Returns false if it would have to wait, or if another worker waits for
     /// that lock.
     pub fn try_add(&mut self, path: Path) -> bool {
-        let lock = FileLock { access: Access::Write, paths: Vec::from([path]) };
+        let lock = FileLock { access: LockAccess::Write, paths: Vec::from([path]) };
         if self.is_blocked(&lock) || self.is_awaited(self.holders[self.asker].writing.as_ref()) {
             return false;
         }
@@ -121,7 +121,7 @@ impl FileLockTable {
     /// granted in spite of readers.
     pub fn request_swap(&mut self, overtake: bool) -> bool {
         let Some(held) = &self.holders[self.asker].writing else { return true };
-        let lock = FileLock { access: Access::Swap, paths: held.paths.clone() };
+        let lock = FileLock { access: LockAccess::Swap, paths: held.paths.clone() };
         if !overtake {
             return self.request(lock);
         }
@@ -132,7 +132,7 @@ impl FileLockTable {
     /// Releases the worker's read lock and returns it, if another worker wants to swap a file that it covers.
     pub fn give_way(&mut self) -> Option<FileLock> {
         let reading = self.holders[self.asker].reading.clone()?;
-        let is_swap_under_it = |lock: &FileLock| lock.access == Access::Swap && lock.conflicts_with(&reading);
+        let is_swap_under_it = |lock: &FileLock| lock.access == LockAccess::Swap && lock.conflicts_with(&reading);
         let wants_swap = |other: &Holder| {
             other.held().any(is_swap_under_it)
                 || other.waiting.as_ref().is_some_and(|queued| is_swap_under_it(&queued.lock))
@@ -146,7 +146,7 @@ impl FileLockTable {
 
     /// How many swaps have begun. `None` while another worker is in one.
     pub fn swaps_so_far(&self) -> Option<u64> {
-        let is_swapping = |other: &Holder| other.writing.as_ref().is_some_and(|lock| lock.access == Access::Swap);
+        let is_swapping = |other: &Holder| other.writing.as_ref().is_some_and(|lock| lock.access == LockAccess::Swap);
         (!self.others().any(is_swapping)).then_some(self.swaps)
     }
 
@@ -190,13 +190,13 @@ impl FileLockTable {
     fn is_blocked(&self, lock: &FileLock) -> bool {
         let own_reading = self.holders[self.asker].reading.as_ref();
         for other in self.others() {
-            let is_paused = lock.access == Access::Swap && other.waiting.is_some();
+            let is_paused = lock.access == LockAccess::Swap && other.waiting.is_some();
             if !is_paused && other.reading.as_ref().is_some_and(|reading| reading.conflicts_with(lock)) {
                 return true;
             }
             let Some(writing) = &other.writing else { continue };
-            let swaps_under_us =
-                writing.access == Access::Swap && own_reading.is_some_and(|reading| reading.conflicts_with(writing));
+            let swaps_under_us = writing.access == LockAccess::Swap
+                && own_reading.is_some_and(|reading| reading.conflicts_with(writing));
             if writing.conflicts_with(lock) || swaps_under_us {
                 return true;
             }
@@ -206,7 +206,7 @@ impl FileLockTable {
 
     /// Gives the asker a lock. For a swap, it also marks the readers that it overtakes.
     fn grant(&mut self, lock: FileLock) {
-        if lock.access == Access::Swap {
+        if lock.access == LockAccess::Swap {
             self.swaps += 1;
             for (worker, holder) in self.holders.iter_mut().enumerate() {
                 let is_reading_there = holder.reading.as_ref().is_some_and(|reading| reading.conflicts_with(&lock));
@@ -215,7 +215,7 @@ impl FileLockTable {
         }
         let holder = &mut self.holders[self.asker];
         holder.waiting = None;
-        if lock.access == Access::Read {
+        if lock.access == LockAccess::Read {
             holder.reading = Some(lock);
         } else {
             holder.writing = Some(lock);
@@ -243,7 +243,7 @@ mod tests {
             self
         }
 
-        fn asks(&mut self, access: Access, text: &str) -> bool {
+        fn asks(&mut self, access: LockAccess, text: &str) -> bool {
             self.request(FileLock { access, paths: Vec::from([path(text)]) })
         }
     }
@@ -251,18 +251,18 @@ mod tests {
     #[test]
     fn writers_of_one_file_go_in_the_order_of_their_coming() {
         let mut locks = FileLockTable::default();
-        assert_eq!([0, 1, 2].map(|worker| locks.of(worker).asks(Access::Write, "DH1:a")), [true, false, false]);
-        assert!(locks.of(3).asks(Access::Write, "DH1:ab") && locks.of(4).asks(Access::Read, "dh1:A"));
+        assert_eq!([0, 1, 2].map(|worker| locks.of(worker).asks(LockAccess::Write, "DH1:a")), [true, false, false]);
+        assert!(locks.of(3).asks(LockAccess::Write, "DH1:ab") && locks.of(4).asks(LockAccess::Read, "dh1:A"));
         locks.release(0);
-        assert_eq!([2, 1].map(|worker| locks.of(worker).asks(Access::Write, "DH1:a")), [false, true]);
+        assert_eq!([2, 1].map(|worker| locks.of(worker).asks(LockAccess::Write, "DH1:a")), [false, true]);
     }
 
     #[test]
     fn a_swap_waits_for_a_listing_above_it_and_keeps_new_readers_out() {
         let mut locks = FileLockTable::default();
-        assert!(locks.of(0).asks(Access::Read, "DH1:") && locks.of(1).asks(Access::Write, "DH1:d/a"));
+        assert!(locks.of(0).asks(LockAccess::Read, "DH1:") && locks.of(1).asks(LockAccess::Write, "DH1:d/a"));
         assert!(locks.of(0).give_way().is_none());
-        assert!(!locks.of(1).request_swap(false) && !locks.of(2).asks(Access::Read, "DH1:d/a"));
+        assert!(!locks.of(1).request_swap(false) && !locks.of(2).asks(LockAccess::Read, "DH1:d/a"));
         let given_up = locks.of(0).give_way().unwrap();
         assert!(!locks.of(0).request(given_up.clone()) && locks.of(1).request_swap(false));
         locks.release(1);
@@ -272,7 +272,7 @@ mod tests {
     #[test]
     fn the_end_of_an_overtaken_reader_is_the_time_to_delete_its_version() {
         let mut locks = FileLockTable::default();
-        assert!(locks.of(0).asks(Access::Read, "DH1:a") && locks.of(1).asks(Access::Write, "DH1:a"));
+        assert!(locks.of(0).asks(LockAccess::Read, "DH1:a") && locks.of(1).asks(LockAccess::Write, "DH1:a"));
         assert!(locks.of(1).request_swap(true) && !locks.take_closed_old_version());
         locks.release(0);
         assert!(locks.take_closed_old_version());
@@ -281,15 +281,15 @@ mod tests {
     #[test]
     fn a_change_in_place_waits_for_readers_of_the_object_but_not_of_its_drawer() {
         let mut locks = FileLockTable::default();
-        assert!(locks.of(0).asks(Access::Read, "DH1:") && locks.of(1).asks(Access::Read, "DH1:d/a"));
-        assert!(locks.of(2).asks(Access::InPlace, "DH1:e") && !locks.of(3).asks(Access::InPlace, "DH1:d"));
+        assert!(locks.of(0).asks(LockAccess::Read, "DH1:") && locks.of(1).asks(LockAccess::Read, "DH1:d/a"));
+        assert!(locks.of(2).asks(LockAccess::InPlace, "DH1:e") && !locks.of(3).asks(LockAccess::InPlace, "DH1:d"));
     }
 
     #[test]
     fn two_copies_into_one_drawer_do_not_wait_for_each_other() {
         let mut locks = FileLockTable::default();
         for (worker, file) in [(0, "DH1:d/a"), (1, "DH1:d/b")] {
-            assert!(locks.of(worker).asks(Access::Read, "DH1:d") && locks.of(worker).asks(Access::Write, file));
+            assert!(locks.of(worker).asks(LockAccess::Read, "DH1:d") && locks.of(worker).asks(LockAccess::Write, file));
         }
         assert_eq!([0, 1, 0].map(|worker| locks.of(worker).request_swap(false)), [false, true, false]);
         locks.release(1);
@@ -300,6 +300,6 @@ mod tests {
     fn a_batch_grows_only_while_nobody_waits_for_it() {
         let mut locks = FileLockTable::default();
         assert!(locks.of(0).try_add(path("DH1:a")) && locks.of(0).try_add(path("DH1:b")));
-        assert!(!locks.of(1).asks(Access::Write, "DH1:a") && !locks.of(0).try_add(path("DH1:c")));
+        assert!(!locks.of(1).asks(LockAccess::Write, "DH1:a") && !locks.of(0).try_add(path("DH1:c")));
     }
 }

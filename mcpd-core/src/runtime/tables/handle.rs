@@ -5,9 +5,9 @@ use alloc::sync::Arc;
 /// A reference-counted id that keeps a line or a search alive. A call can keep it across a wait. The hub closes the
 /// socket once the call has dropped it.
 #[derive(Clone)]
-pub struct Handle(pub(super) Arc<u32>);
+pub struct SocketHandle(pub(super) Arc<u32>);
 
-impl Handle {
+impl SocketHandle {
     pub fn id(&self) -> u32 {
         *self.0
     }

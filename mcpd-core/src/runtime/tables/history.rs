@@ -11,7 +11,7 @@ const FILE_OVERHEAD: u64 = 2048;
 const SHARE_OF_VOLUME: u64 = 4;
 
 /// One stored change.
-pub struct Item {
+pub struct HistoryItem {
     pub id: u32,
     /// The length of its file.
     pub bytes: u64,
@@ -21,7 +21,7 @@ pub struct Item {
 
 /// The free space on the boot volume and the current time, which decide how much history is kept.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct HistorySpace {
     pub free: u64,
     /// Bytes that something else is about to write there.
     pub needed: u64,
@@ -31,7 +31,7 @@ pub struct Room {
 #[derive(Default)]
 pub struct HistoryIndex {
     /// The stored changes, oldest first.
-    items: VecDeque<Item>,
+    items: VecDeque<HistoryItem>,
     last_id: u32,
     is_loaded: bool,
 }
@@ -42,7 +42,7 @@ impl HistoryIndex {
     }
 
     /// Fills the index with the changes found on the disk, unless another worker has done so already.
-    pub fn load(&mut self, mut items: Vec<Item>) {
+    pub fn load(&mut self, mut items: Vec<HistoryItem>) {
         if !self.is_loaded {
             items.sort_unstable_by_key(|item| item.id);
             let last_id = items.last().map_or(0, |item| item.id);
@@ -60,18 +60,18 @@ impl HistoryIndex {
 
     /// Adds a change of this size. Returns its id, or `None` if it does not fit, and the ids of the old changes to
     /// delete.
-    pub fn add(&mut self, bytes: u64, room: Room) -> (Option<u32>, Vec<u32>) {
+    pub fn add(&mut self, bytes: u64, room: HistorySpace) -> (Option<u32>, Vec<u32>) {
         let budget = self.budget(room);
         let id = self.last_id.checked_add(1).filter(|_| bytes + FILE_OVERHEAD <= budget);
         if let Some(id) = id {
             self.last_id = id;
-            self.items.push_back(Item { id, bytes, minutes: room.now_minutes });
+            self.items.push_back(HistoryItem { id, bytes, minutes: room.now_minutes });
         }
         (id, self.drop_beyond(budget, room.now_minutes))
     }
 
     /// Removes the changes that have expired or no longer fit, and returns their ids for deletion.
-    pub fn trim(&mut self, room: Room) -> Vec<u32> {
+    pub fn trim(&mut self, room: HistorySpace) -> Vec<u32> {
         self.drop_beyond(self.budget(room), room.now_minutes)
     }
 
@@ -81,7 +81,7 @@ impl HistoryIndex {
     }
 
     /// The most disk space that the history may take now.
-    fn budget(&self, room: Room) -> u64 {
+    fn budget(&self, room: HistorySpace) -> u64 {
         let without_history = room.free.saturating_add(self.held()).saturating_sub(room.needed);
         limits::HISTORY_BYTES.min(without_history / SHARE_OF_VOLUME)
     }
@@ -110,7 +110,7 @@ mod tests {
 
     use super::*;
 
-    const AMPLE: Room = Room { free: 1 << 40, needed: 0, now_minutes: 1_000_000 };
+    const AMPLE: HistorySpace = HistorySpace { free: 1 << 40, needed: 0, now_minutes: 1_000_000 };
 
     fn with_changes(count: usize, bytes: u64) -> HistoryIndex {
         let mut index = HistoryIndex::default();
@@ -129,7 +129,7 @@ mod tests {
     #[test]
     fn changes_expire_but_not_when_the_clock_goes_back() {
         let mut index = with_changes(2, 10);
-        let at = |now_minutes| Room { now_minutes, ..AMPLE };
+        let at = |now_minutes| HistorySpace { now_minutes, ..AMPLE };
         assert_eq!(index.trim(at(0)), [0_u32; 0]);
         assert_eq!(index.trim(at(AMPLE.now_minutes + 30 * 24 * 60)), [0_u32; 0]);
         assert_eq!(index.trim(at(AMPLE.now_minutes + 30 * 24 * 60 + 1)), [1, 2]);
@@ -138,15 +138,15 @@ mod tests {
     #[test]
     fn it_gives_way_on_a_volume_that_runs_short() {
         let mut index = with_changes(4, 100_000 - FILE_OVERHEAD);
-        assert_eq!(index.trim(Room { free: 1_200_000, ..AMPLE }), [0_u32; 0]);
-        assert_eq!(index.trim(Room { free: 1_200_000, needed: 800_000, ..AMPLE }), [1, 2]);
-        assert_eq!(index.add(100_000, Room { free: 0, ..AMPLE }), (None, vec![3, 4]));
+        assert_eq!(index.trim(HistorySpace { free: 1_200_000, ..AMPLE }), [0_u32; 0]);
+        assert_eq!(index.trim(HistorySpace { free: 1_200_000, needed: 800_000, ..AMPLE }), [1, 2]);
+        assert_eq!(index.add(100_000, HistorySpace { free: 0, ..AMPLE }), (None, vec![3, 4]));
     }
 
     #[test]
     fn numbers_go_on_after_a_restart() {
         let mut index = HistoryIndex::default();
-        index.load([9, 7].map(|id| Item { id, bytes: 1, minutes: AMPLE.now_minutes }).into());
+        index.load([9, 7].map(|id| HistoryItem { id, bytes: 1, minutes: AMPLE.now_minutes }).into());
         index.load(Vec::new());
         index.add(1, AMPLE);
         assert_eq!(index.newest_first(), [10, 9, 7]);
@@ -157,7 +157,7 @@ mod tests {
         for (free, most) in [(1 << 40, 16 << 20), (400_000, 100_000)] {
             let dropped = [0, 1].map(|more| {
                 let mut index = with_changes(1, most / 2 - FILE_OVERHEAD);
-                index.add(most / 2 - FILE_OVERHEAD + more, Room { free: free - most / 2, ..AMPLE }).1
+                index.add(most / 2 - FILE_OVERHEAD + more, HistorySpace { free: free - most / 2, ..AMPLE }).1
             });
             assert_eq!(dropped, [vec![], vec![1]]);
         }

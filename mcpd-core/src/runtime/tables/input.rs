@@ -8,7 +8,7 @@ pub const CODES: u8 = 128;
 
 /// The input state that the hub shares with whichever worker is injecting events.
 #[derive(Default)]
-pub struct Shared {
+pub struct SharedInputState {
     /// Non-zero while the gate is open because of `--enable-input`.
     opened_for_this_run: AtomicU32,
     /// One bit for each key and button that is down. The hub keeps these, so that they can be released even after a
@@ -16,7 +16,7 @@ pub struct Shared {
     held: [AtomicU32; CODES as usize / 32],
 }
 
-impl Shared {
+impl SharedInputState {
     pub fn set_opened_for_this_run(&self, is_open: bool) {
         self.opened_for_this_run.store(is_open.into(), Relaxed);
     }

@@ -6,15 +6,15 @@ use alloc::vec::Vec;
 
 use protocol::{Error, Result};
 
-use super::handle::Handle;
+use super::handle::SocketHandle;
 use super::wire::{BACKLOG, BufferedSocket, Closed};
 use crate::base::limits;
-use crate::platform::{Address, NetError, Sockets, Watch};
+use crate::platform::{Address, NetError, SocketWatch, Sockets};
 use crate::runtime::ids::SessionId;
 
 /// Why a line has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum PeerLineEnding {
     /// The TCP/IP stack is not running.
     NoStack,
     NotConnected(NetError),
@@ -23,28 +23,28 @@ pub enum Ending {
 
 /// The state of a line's connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+pub enum PeerLineStage {
     Connecting,
     Open,
-    Ended(Ending),
+    Ended(PeerLineEnding),
 }
 
 /// What has happened on a line since the last exchange.
 pub struct LineUpdate {
     /// The bytes that have been received.
     pub pieces: Vec<Vec<u8>>,
-    pub stage: Stage,
+    pub stage: PeerLineStage,
     /// Whether nothing has happened. Only then will the hub wake the worker, so only then may it sleep.
     pub is_empty: bool,
 }
 
 /// One connection to a peer.
 struct PeerLine {
-    handle: Handle,
+    handle: SocketHandle,
     to: Address,
-    stage: Stage,
+    stage: PeerLineStage,
     /// The stage that was last reported to the handle's holder.
-    reported: Stage,
+    reported: PeerLineStage,
     /// The socket. It is `None` before the hub has begun to connect, and after the end.
     wire: Option<BufferedSocket>,
     unsent: Vec<Vec<u8>>,
@@ -70,23 +70,28 @@ impl PeerLine {
     }
 
     /// Connects, sends and receives as far as the socket allows. An error ends the line.
-    fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[Watch], now_ms: u64) -> Result<(), Ending> {
+    fn advance(
+        &mut self,
+        sockets: &mut dyn Sockets,
+        watches: &[SocketWatch],
+        now_ms: u64,
+    ) -> Result<(), PeerLineEnding> {
         let room = self.room();
         let Some(wire) = &mut self.wire else {
-            let socket = sockets.connect(self.to).map_err(Ending::NotConnected)?;
+            let socket = sockets.connect(self.to).map_err(PeerLineEnding::NotConnected)?;
             self.wire = Some(BufferedSocket::new(socket, now_ms));
             return Ok(());
         };
-        if self.stage == Stage::Connecting {
+        if self.stage == PeerLineStage::Connecting {
             let is_ready =
                 watches.iter().any(|watch| watch.socket == wire.socket && (watch.writable || watch.readable));
             if !is_ready {
                 return Ok(());
             }
             match sockets.finish_connecting(wire.socket) {
-                Ok(()) => self.stage = Stage::Open,
+                Ok(()) => self.stage = PeerLineStage::Open,
                 Err(NetError::WouldBlock) => return Ok(()),
-                Err(error) => return Err(Ending::NotConnected(error)),
+                Err(error) => return Err(PeerLineEnding::NotConnected(error)),
             }
         }
 
@@ -94,47 +99,47 @@ impl PeerLine {
             wire.queue(bytes, now_ms);
         }
         let read = wire.read(sockets, watches, room, &mut |piece| self.received.push(piece));
-        read.and_then(|()| wire.flush(sockets, now_ms)).map_err(|Closed| Ending::Closed)
+        read.and_then(|()| wire.flush(sockets, now_ms)).map_err(|Closed| PeerLineEnding::Closed)
     }
 
     /// Closes the socket. A line that has ended already keeps its first reason.
-    fn end(&mut self, sockets: &mut dyn Sockets, ending: Ending) {
+    fn end(&mut self, sockets: &mut dyn Sockets, ending: PeerLineEnding) {
         if let Some(wire) = self.wire.take() {
             wire.close(sockets);
         }
-        if !matches!(self.stage, Stage::Ended(_)) {
-            self.stage = Stage::Ended(ending);
+        if !matches!(self.stage, PeerLineStage::Ended(_)) {
+            self.stage = PeerLineStage::Ended(ending);
         }
     }
 }
 
 /// The table of connections to peers.
 #[derive(Default)]
-pub struct Lines {
+pub struct PeerLines {
     lines: Vec<PeerLine>,
     last_id: u32,
     /// The worker whose request the hub is running now.
     pub(in crate::runtime) asker: usize,
 }
 
-impl Lines {
+impl PeerLines {
     fn get(&mut self, id: u32) -> Option<&mut PeerLine> {
         self.lines.iter_mut().find(|line| line.handle.id() == id)
     }
 
     /// Adds a line. The hub begins to connect in its next turn.
-    pub fn open(&mut self, to: Address) -> Result<Handle> {
+    pub fn open(&mut self, to: Address) -> Result<SocketHandle> {
         if self.lines.len() >= limits::PEER_LINES {
             let message = format!("{} calls to peers are under way, which is the limit", limits::PEER_LINES);
             return Err(Error::table_full(message).hint("Nothing was done; try again shortly"));
         }
         self.last_id = self.last_id.wrapping_add(1);
-        let handle = Handle(Arc::new(self.last_id));
+        let handle = SocketHandle(Arc::new(self.last_id));
         self.lines.push(PeerLine {
             handle: handle.clone(),
             to,
-            stage: Stage::Connecting,
-            reported: Stage::Connecting,
+            stage: PeerLineStage::Connecting,
+            reported: PeerLineStage::Connecting,
             wire: None,
             unsent: Vec::new(),
             received: Vec::new(),
@@ -151,7 +156,11 @@ impl Lines {
     pub fn exchange(&mut self, id: u32, mut unsent: Vec<Vec<u8>>, wake_ms: Option<u64>) -> LineUpdate {
         let asker = self.asker;
         let Some(line) = self.get(id) else {
-            return LineUpdate { pieces: Vec::new(), stage: Stage::Ended(Ending::Closed), is_empty: false };
+            return LineUpdate {
+                pieces: Vec::new(),
+                stage: PeerLineStage::Ended(PeerLineEnding::Closed),
+                is_empty: false,
+            };
         };
         let is_empty = !line.has_news();
         line.unsent.append(&mut unsent);
@@ -196,13 +205,14 @@ impl Lines {
     pub(in crate::runtime) fn advance(
         &mut self,
         sockets: &mut dyn Sockets,
-        watches: &[Watch],
+        watches: &[SocketWatch],
         is_online: bool,
         now_ms: u64,
     ) {
         self.lines.retain_mut(|line| {
-            if !matches!(line.stage, Stage::Ended(_)) {
-                let advanced = if is_online { line.advance(sockets, watches, now_ms) } else { Err(Ending::NoStack) };
+            if !matches!(line.stage, PeerLineStage::Ended(_)) {
+                let advanced =
+                    if is_online { line.advance(sockets, watches, now_ms) } else { Err(PeerLineEnding::NoStack) };
                 if let Err(ending) = advanced {
                     line.end(sockets, ending);
                 }
@@ -210,7 +220,7 @@ impl Lines {
             line.offer.take_if(|(_, until_ms)| *until_ms <= now_ms);
             let is_wanted = !line.is_lost && (line.offer.is_some() || !line.handle.is_abandoned());
             if !is_wanted {
-                line.end(sockets, Ending::Closed);
+                line.end(sockets, PeerLineEnding::Closed);
             }
             is_wanted
         });
@@ -224,9 +234,9 @@ impl Lines {
         line.worker
     }
 
-    pub(in crate::runtime) fn watches(&self) -> impl Iterator<Item = Watch> {
+    pub(in crate::runtime) fn watches(&self) -> impl Iterator<Item = SocketWatch> {
         self.lines.iter().filter_map(|line| match (line.wire.as_ref()?, line.stage) {
-            (wire, Stage::Connecting) => Some(Watch::new(wire.socket, true, true)),
+            (wire, PeerLineStage::Connecting) => Some(SocketWatch::new(wire.socket, true, true)),
             (wire, _) => wire.watch(line.room() > 0),
         })
     }
@@ -238,7 +248,7 @@ impl Lines {
 
     pub(in crate::runtime) fn close_all(&mut self, sockets: &mut dyn Sockets) {
         for line in &mut self.lines {
-            line.end(sockets, Ending::NoStack);
+            line.end(sockets, PeerLineEnding::NoStack);
         }
     }
 }
@@ -253,9 +263,9 @@ mod tests {
 
     #[test]
     fn a_17th_connection_to_a_peer_is_busy() {
-        let mut lines = Lines::default();
+        let mut lines = PeerLines::default();
         let peer = Address::new(Ipv4Addr::LOCALHOST, 1);
-        let _open: Vec<Handle> = (0..16).map(|_| lines.open(peer).unwrap()).collect();
+        let _open: Vec<SocketHandle> = (0..16).map(|_| lines.open(peer).unwrap()).collect();
         assert_eq!(lines.open(peer).err().unwrap().code, ErrorCode::BUSY);
     }
 }

@@ -33,24 +33,24 @@ use protocol::{Error, ErrorCode, Result};
 use sha2::{Digest, Sha256};
 
 use self::app_queue::AppQueue;
-use self::crashes::Remembered;
+use self::crashes::CrashRecord;
 use self::event_scripts::EventScripts;
 use self::events::EventRing;
 use self::file_locks::FileLockTable;
 use self::lease::LeaseSlot;
 use self::legacy::LegacyWireState;
-use self::lines::Lines;
+use self::lines::PeerLines;
 use self::pages::PageEnds;
 use self::rexx::RexxOutbox;
-use self::sandbox::Known;
-use self::screenshots::Shown;
+use self::sandbox::CachedProbe;
+use self::screenshots::SentScreenshots;
 use self::searches::Searches;
 use self::tickets::Tickets;
 use self::upgrade::UpgradeState;
-use self::watches::Watches;
+use self::watches::Polling;
 use crate::base::limits;
 use crate::base::path::Path;
-use crate::platform::Reset;
+use crate::platform::ResetKind;
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::ids::Topic;
 use crate::runtime::jobs::table::{JobTable, Milestone};
@@ -60,7 +60,7 @@ use crate::runtime::worker::Answer;
 /// All the state that handlers share. Only the hub touches it.
 pub struct Tables {
     pub jobs: JobTable,
-    pub claims: Claims,
+    pub claims: HandlerClaims,
     pub file_locks: FileLockTable,
     /// The drawers in which a listing has found leftover temporary files.
     pub drawers_to_sweep: Vec<Path>,
@@ -71,24 +71,24 @@ pub struct Tables {
     pub lease: LeaseSlot,
     pub log: ActivityLog,
     pub events: EventRing,
-    pub watches: Watches,
+    pub watches: Polling,
     /// The latest crashes, oldest first.
-    pub crashes: Vec<Remembered>,
+    pub crashes: Vec<CrashRecord>,
     /// The report of the latest install.
     pub install: Option<protocol::messages::installer::Report>,
     pub app_queue: AppQueue,
     pub rexx: RexxOutbox,
     pub event_scripts: EventScripts,
     /// The connections to peers.
-    pub lines: Lines,
+    pub lines: PeerLines,
     pub searches: Searches,
     pub tickets: Tickets,
-    pub input: Arc<input::Shared>,
+    pub input: Arc<input::SharedInputState>,
     pub legacy: LegacyWireState,
     /// The screenshots that clients have.
-    pub shown: Shown,
+    pub shown: SentScreenshots,
     /// The cached probe of SandboxVM.
-    pub sandbox: Option<Known>,
+    pub sandbox: Option<CachedProbe>,
     pub upgrade: UpgradeState,
     /// The restart or power-off that is pending.
     pub shutdown: Option<Shutdown>,
@@ -111,7 +111,7 @@ impl Tables {
         let word = |index: usize| u32::from_be_bytes(words[index]);
         Self {
             jobs: JobTable::new(now_ms, job_output_limit, word(0)),
-            claims: Claims::default(),
+            claims: HandlerClaims::default(),
             file_locks: FileLockTable::default(),
             drawers_to_sweep: Vec::new(),
             page_ends: PageEnds::default(),
@@ -120,13 +120,13 @@ impl Tables {
             lease: LeaseSlot::default(),
             log: ActivityLog::default(),
             events: EventRing::new(word(3)),
-            watches: Watches { last_alert, ..Watches::default() },
+            watches: Polling { last_alert, ..Polling::default() },
             crashes: Vec::new(),
             install: None,
             app_queue: AppQueue::default(),
             rexx: RexxOutbox::default(),
             event_scripts: EventScripts::default(),
-            lines: Lines::default(),
+            lines: PeerLines::default(),
             searches: Searches::new(word(4)),
             tickets: Tickets::default(),
             input: Arc::default(),
@@ -222,7 +222,7 @@ impl Tables {
     }
 
     /// Records which keys are stored. Once the asking worker has finished, the hub ends the sessions of all other keys.
-    pub fn keys_are_now(&mut self, keys: Vec<NamedKey>) {
+    pub fn note_stored_keys(&mut self, keys: Vec<NamedKey>) {
         self.stored_keys[self.claims.asker] = Some(keys);
     }
 
@@ -233,13 +233,13 @@ impl Tables {
 
 /// Which DOS handler, such as `SER:`, each worker is using. A claim lasts until the worker's work ends.
 #[derive(Default)]
-pub struct Claims {
+pub struct HandlerClaims {
     /// The worker whose request the hub is running now.
     asker: usize,
     handlers: [Option<Path>; limits::WORKERS],
 }
 
-impl Claims {
+impl HandlerClaims {
     /// Records that the asking worker is about to use a DOS handler. Fails if too many workers are in one already.
     pub fn enter_handler(&mut self, path: Path) -> Result<()> {
         if self.handlers.iter().flatten().count() >= limits::HANDLER_WORKERS {
@@ -264,7 +264,7 @@ impl Claims {
 #[derive(Clone)]
 pub enum Shutdown {
     /// Restart the machine. With `force`, do so even if a volume fails to flush.
-    Reboot { reset: Reset, force: bool },
+    Reboot { reset: ResetKind, force: bool },
     /// Cut the power: the serial unit of the board's controller, and the request to send to it.
     PowerOff(u32, Vec<u8>),
 }

@@ -5,7 +5,7 @@ use protocol::messages::sandbox::Probe;
 
 /// The last probe that succeeded.
 #[derive(Clone)]
-pub struct Known {
+pub struct CachedProbe {
     /// The uptime at which it ran.
     pub at_ms: u64,
     /// The size, date and protection bits that SandboxVM's file had then.

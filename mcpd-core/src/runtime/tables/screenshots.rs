@@ -19,9 +19,9 @@ pub struct Tiles {
 
 /// The latest images of all clients, the newest last.
 #[derive(Default)]
-pub struct Shown(VecDeque<Arc<Tiles>>);
+pub struct SentScreenshots(VecDeque<Arc<Tiles>>);
 
-impl Shown {
+impl SentScreenshots {
     pub fn find(&self, token: u64) -> Option<Arc<Tiles>> {
         self.0.iter().find(|tiles| tiles.token == token).cloned()
     }

@@ -7,9 +7,9 @@ use alloc::vec::Vec;
 
 use protocol::{Error, ErrorCode, Result};
 
-use super::handle::Handle;
+use super::handle::SocketHandle;
 use crate::base::limits;
-use crate::platform::{Address, Socket, Sockets, Watch};
+use crate::platform::{Address, Socket, SocketWatch, Sockets};
 
 /// The most datagrams that one search reads in one turn of the hub's loop.
 const ANSWERS_PER_TURN: usize = 8;
@@ -18,7 +18,7 @@ const ANSWERS_PER_TURN: usize = 8;
 pub type Answer = (Address, Vec<u8>);
 
 struct PeerSearch {
-    handle: Handle,
+    handle: SocketHandle,
     /// The addresses that have yet to be probed.
     addresses: Vec<Address>,
     socket: Option<Socket>,
@@ -39,13 +39,13 @@ impl Searches {
     }
 
     /// Adds a search. The hub sends its probes in its next turn.
-    pub fn start(&mut self, addresses: Vec<Address>) -> Result<Handle> {
+    pub fn start(&mut self, addresses: Vec<Address>) -> Result<SocketHandle> {
         if self.searches.len() >= limits::SEARCHES {
             let message = format!("{} searches are under way, which is the limit", limits::SEARCHES);
             return Err(Error::new(ErrorCode::BUSY, message).hint("Try again shortly"));
         }
         self.last_id = self.last_id.wrapping_add(1);
-        let handle = Handle(Arc::new(self.last_id));
+        let handle = SocketHandle(Arc::new(self.last_id));
         self.searches.push(PeerSearch { handle: handle.clone(), addresses, socket: None, answers: Vec::new() });
         Ok(handle)
     }
@@ -57,7 +57,7 @@ impl Searches {
     }
 
     /// Ends the searches whose handles were dropped, sends the probes of new ones, and receives answers.
-    pub(in crate::runtime) fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[Watch], is_online: bool) {
+    pub(in crate::runtime) fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[SocketWatch], is_online: bool) {
         for search in self.searches.extract_if(.., |search| search.handle.is_abandoned()) {
             if let Some(socket) = search.socket {
                 sockets.close(socket);
@@ -82,8 +82,8 @@ impl Searches {
         }
     }
 
-    pub(in crate::runtime) fn watches(&self) -> impl Iterator<Item = Watch> {
-        self.searches.iter().filter_map(|search| Some(Watch::new(search.socket?, true, false)))
+    pub(in crate::runtime) fn watches(&self) -> impl Iterator<Item = SocketWatch> {
+        self.searches.iter().filter_map(|search| Some(SocketWatch::new(search.socket?, true, false)))
     }
 
     pub(in crate::runtime) fn close_all(&mut self, sockets: &mut dyn Sockets) {

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use protocol::messages::fs::{GetPartial, Put};
 use protocol::messages::proto::Role;
 use protocol::wire::Unknown;
-use protocol::{Error, ErrorCode, Key, Method, Record, Result};
+use protocol::{Error, ErrorCode, Method, Record, Result, SecretKey};
 
 use crate::base::limits;
 use crate::runtime::config::keys::NamedKey;
@@ -40,7 +40,7 @@ pub struct Tickets(pub Vec<WriteTicket>);
 
 impl Tickets {
     /// Makes `key` a ticket for writing `path`.
-    pub fn issue(&mut self, key: Key, path: String, now_ms: u64, valid_ms: u64) -> Result<()> {
+    pub fn issue(&mut self, key: SecretKey, path: String, now_ms: u64, valid_ms: u64) -> Result<()> {
         if self.0.len() >= limits::TICKETS {
             let spent = self.0.iter().position(|ticket| ticket.check(now_ms).is_err()).ok_or_else(|| {
                 let message = format!("{} tickets are waiting to be used, which is the limit", limits::TICKETS);
@@ -89,10 +89,10 @@ mod tests {
         for (now_ms, is_alive) in [(299_999, true), (300_000, false)] {
             let mut tickets = Tickets::default();
             for secret in 0..16 {
-                tickets.issue(Key::new([secret; 16]), "RAM:a".into(), 0, 300_000).unwrap();
+                tickets.issue(SecretKey::new([secret; 16]), "RAM:a".into(), 0, 300_000).unwrap();
             }
             let last = tickets.0[15].key.clone();
-            assert_eq!(tickets.issue(Key::new([16; 16]), "RAM:a".into(), now_ms, 1000).is_err(), is_alive);
+            assert_eq!(tickets.issue(SecretKey::new([16; 16]), "RAM:a".into(), now_ms, 1000).is_err(), is_alive);
             assert_eq!(tickets.spend(&last, now_ms), is_alive);
         }
     }

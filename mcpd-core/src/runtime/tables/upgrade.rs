@@ -3,7 +3,7 @@
 use protocol::messages::upgrade::Stage;
 use protocol::{Error, ErrorCode, Result};
 
-use crate::runtime::config::settings::{Settings, Starter};
+use crate::runtime::config::settings::{DaemonSettings, Starter};
 
 /// The delay before the daemon stops, which lets the reply to the upgrade call get out.
 const LEAVING_DELAY_MS: u64 = 250;
@@ -32,7 +32,7 @@ pub struct UpgradeState {
 }
 
 impl UpgradeState {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &DaemonSettings) -> Self {
         Self { starter: settings.starter, port: settings.port, ..Self::default() }
     }
 

@@ -6,7 +6,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::crashes::Suspect;
+use super::crashes::SuspectedCrash;
 use crate::runtime::ids::Topic;
 
 /// How long polling goes on after a call's wait, so that little is missed before its next one.
@@ -14,7 +14,7 @@ const KEEP_POLLING_MS: u64 = 60_000;
 
 /// A task or a window that a poll has found.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Seen {
+pub struct PolledObject {
     /// Its address, and a number that distinguishes it from an earlier one at that address.
     pub id: (u32, u32),
     pub name: String,
@@ -24,7 +24,7 @@ pub struct Seen {
 
 /// The state of polling for one of alerts, tasks and windows.
 #[derive(Default)]
-pub struct Watch {
+pub struct PollState {
     /// Until when polling goes on for the sake of callers.
     until_ms: u64,
     /// Whether an event script needs these events, so that polling never stops.
@@ -38,7 +38,7 @@ pub struct Watch {
     /// The value of `asked` at the start of the last finished poll.
     done: u32,
     /// What the last poll found, sorted by id.
-    pub seen: Option<Vec<Seen>>,
+    pub seen: Option<Vec<PolledObject>>,
 }
 
 /// A poll in progress.
@@ -50,7 +50,7 @@ pub struct PollInProgress {
     pub is_backlog: bool,
 }
 
-impl Watch {
+impl PollState {
     /// Whether a caller has wanted these events recently enough for polling to go on.
     pub fn is_wanted_by_caller(&self, now_ms: u64) -> bool {
         now_ms < self.until_ms
@@ -95,10 +95,10 @@ impl Watch {
 
 /// The state of all polling.
 #[derive(Default)]
-pub struct Watches {
-    pub alerts: Watch,
-    pub tasks: Watch,
-    pub windows: Watch,
+pub struct Polling {
+    pub alerts: PollState,
+    pub tasks: PollState,
+    pub windows: PollState,
     /// Exec's alert record as of the last poll.
     pub last_alert: [u32; 4],
     /// The tasks whose traps the hook has reported and whose alerts are still to be seen.
@@ -106,16 +106,16 @@ pub struct Watches {
     /// How many traps the crash hook had dropped as of the last poll.
     pub traps_lost: u32,
     /// The traps that may yet prove to be crashes.
-    pub suspects: Vec<Suspect>,
+    pub suspects: Vec<SuspectedCrash>,
     /// When to check those traps again.
     pub suspects_due_ms: Option<u64>,
 }
 
 /// The polls that a call has requested: for alerts, tasks and windows, the number of its request if it made one.
 #[derive(Clone, Copy)]
-pub struct Ticket([Option<u32>; 3]);
+pub struct PollRequests([Option<u32>; 3]);
 
-impl Watches {
+impl Polling {
     /// Polls for events of this topic from now on, for an event script.
     pub fn poll_always(&mut self, topic: Topic) {
         let watch = match topic {
@@ -129,9 +129,9 @@ impl Watches {
     }
 
     /// Requests an immediate poll for these topics, and keeps polling on for a while.
-    pub fn ask(&mut self, topics: &[Topic], now_ms: u64) -> Ticket {
+    pub fn ask(&mut self, topics: &[Topic], now_ms: u64) -> PollRequests {
         let has = |topic| topics.contains(&topic);
-        Ticket([
+        PollRequests([
             self.alerts.request_if(has(Topic::Alert) || has(Topic::Crash), now_ms),
             self.tasks.request_if(has(Topic::Task), now_ms),
             self.windows.request_if(has(Topic::Window), now_ms),
@@ -139,7 +139,7 @@ impl Watches {
     }
 
     /// Extends the polling for a call that is still waiting.
-    pub(in crate::runtime) fn renew(&mut self, ticket: Ticket, now_ms: u64) {
+    pub(in crate::runtime) fn renew(&mut self, ticket: PollRequests, now_ms: u64) {
         let watches = [&mut self.alerts, &mut self.tasks, &mut self.windows].into_iter().zip(ticket.0);
         for (watch, request) in watches {
             if request.is_some() {
@@ -149,7 +149,7 @@ impl Watches {
     }
 
     /// Whether all the polls that a call has requested have finished.
-    pub fn have_looked(&self, ticket: Ticket) -> bool {
+    pub fn have_polled(&self, ticket: PollRequests) -> bool {
         let mut watches = [&self.alerts, &self.tasks, &self.windows].into_iter().zip(ticket.0);
         // This is `done >= asked` for counters that wrap around.
         watches.all(|(watch, asked)| asked.is_none_or(|asked| watch.done.wrapping_sub(asked).cast_signed() >= 0))

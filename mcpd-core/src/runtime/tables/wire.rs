@@ -4,7 +4,7 @@ use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
 use crate::base::limits::BULK_FRAME;
-use crate::platform::{NetError, Socket, Sockets, Watch};
+use crate::platform::{NetError, Socket, SocketWatch, Sockets};
 use crate::runtime::files;
 
 /// The most bytes in one read.
@@ -49,9 +49,9 @@ impl BufferedSocket {
     }
 
     /// What to wait for on the socket, if anything.
-    pub fn watch(&self, wants_to_read: bool) -> Option<Watch> {
+    pub fn watch(&self, wants_to_read: bool) -> Option<SocketWatch> {
         let wants_to_write = !self.unsent.is_empty();
-        (wants_to_read || wants_to_write).then(|| Watch::new(self.socket, wants_to_read, wants_to_write))
+        (wants_to_read || wants_to_write).then(|| SocketWatch::new(self.socket, wants_to_read, wants_to_write))
     }
 
     /// Sends as much as the socket takes. `TCP_NODELAY` is off from when bulk data is queued until all of it has been
@@ -88,7 +88,7 @@ impl BufferedSocket {
     pub fn read(
         &self,
         sockets: &mut dyn Sockets,
-        watches: &[Watch],
+        watches: &[SocketWatch],
         mut room: usize,
         take: &mut dyn FnMut(Vec<u8>),
     ) -> Result<(), Closed> {

@@ -6,12 +6,12 @@ use alloc::sync::Arc;
 
 use protocol::link::chunk::Chunk;
 use protocol::link::control::Credit;
-use protocol::link::frame::Frame;
+use protocol::link::frame::LinkFrame;
 use protocol::messages::proto::{Caller, Role};
 use protocol::{Error, Result};
 
 use super::local_stream::{CommandStream, LocalStream};
-use super::{Answer, Finish, Mailbox, Order, OrderKind, Report, ReportKind, RunMethod, StreamEnd};
+use super::{Answer, Finish, Mailbox, OrderKind, ReportKind, RunMethod, StreamEnd, WorkerOrder, WorkerReport};
 use crate::base::errors::short_of_memory;
 use crate::base::limits;
 use crate::platform::Platform;
@@ -37,7 +37,7 @@ pub(crate) struct Setup {
     pub wants_no_change: bool,
     pub stream: Option<StreamEnd>,
     /// The stream's frames that have arrived and have yet to be read.
-    pub frames: VecDeque<Frame>,
+    pub frames: VecDeque<LinkFrame>,
     /// The same for the chunks of a legacy client's stream.
     pub unframed: VecDeque<Chunk>,
     /// The bytes that the work may send before it has to wait for the caller.
@@ -191,7 +191,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn report(&self, report: ReportKind) {
-        self.mailbox.report(Report(report));
+        self.mailbox.report(WorkerReport(report));
     }
 
     /// Sleeps until `is_ready`, or until the call is aborted.
@@ -204,7 +204,7 @@ impl<'a> Context<'a> {
     }
 
     /// Applies a message from the hub to the work's state. The answer to [`tables`](Self::tables) is returned instead.
-    fn take(&mut self, order: Order) -> Option<Answer> {
+    fn take(&mut self, order: WorkerOrder) -> Option<Answer> {
         match order.0 {
             OrderKind::Answer(answer) => return Some(answer),
             OrderKind::Frame(frame) => self.state.frames.push_back(frame),

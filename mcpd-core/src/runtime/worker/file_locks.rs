@@ -15,7 +15,7 @@ use crate::base::path::Path;
 use crate::platform::FileKind;
 use crate::runtime::files;
 use crate::runtime::files::replace::WriteLocks;
-use crate::runtime::tables::file_locks::{Access, FileLock};
+use crate::runtime::tables::file_locks::{FileLock, LockAccess};
 
 /// How often a long reader checks whether it is blocking a writer.
 const GIVE_WAY_INTERVAL_MS: u64 = 50;
@@ -24,7 +24,7 @@ impl Context<'_> {
     /// Takes a write lock: waits until no other call writes this file, and keeps other writers out. Readers go on until
     /// [`Self::begin_swap`].
     pub fn claim(&mut self, real: &Path) -> Result<()> {
-        self.lock_files(Access::Write, Vec::from([real.clone()]))
+        self.lock_files(LockAccess::Write, Vec::from([real.clone()]))
     }
 
     /// Adds a path to the call's write lock. Returns false if that would need a wait, or keep another call waiting.
@@ -36,22 +36,22 @@ impl Context<'_> {
     /// Takes a read lock: waits until no other call is swapping a file at or below these paths, and keeps them from
     /// starting to.
     pub fn lock_for_reading(&mut self, real: &[Path]) -> Result<()> {
-        self.lock_files(Access::Read, real.into())
+        self.lock_files(LockAccess::Read, real.into())
     }
 
     /// Like [`Self::lock_for_reading`], for a short call that only reads names and must not occupy its worker for long.
     ///
     /// It waits long enough for a swap. During anything longer, such as a large delete, it goes on without the lock.
-    pub fn lock_for_looking(&mut self, real: &[Path]) -> Result<()> {
-        match self.lock_within(limits::SWAP_WAIT_MS, Access::Read, real.into()) {
+    pub fn lock_for_short_read(&mut self, real: &[Path]) -> Result<()> {
+        match self.lock_within(limits::SWAP_WAIT_MS, LockAccess::Read, real.into()) {
             Err(error) if error.code == ErrorCode::IN_USE => Ok(()),
             outcome => outcome,
         }
     }
 
-    /// Waits for a lock, for at most [`limits::FILE_TURN_MS`].
-    pub fn lock_files(&mut self, access: Access, paths: Vec<Path>) -> Result<()> {
-        self.lock_within(limits::FILE_TURN_MS, access, paths)
+    /// Waits for a lock, for at most [`limits::FILE_LOCK_WAIT_MS`].
+    pub fn lock_files(&mut self, access: LockAccess, paths: Vec<Path>) -> Result<()> {
+        self.lock_within(limits::FILE_LOCK_WAIT_MS, access, paths)
     }
 
     /// Finds a real path with `resolve`, and retries if a swap by another call may have misled that.
@@ -59,7 +59,7 @@ impl Context<'_> {
     /// While its file is being swapped, a link leads nowhere, and a name in a multi-assign leads to another drawer.
     pub fn resolve_settled(&mut self, path: &Path, resolve: &dyn Fn() -> Result<Path>) -> Result<Path> {
         let os = self.os;
-        let deadline_ms = os.uptime_ms() + limits::FILE_TURN_MS;
+        let deadline_ms = os.uptime_ms() + limits::FILE_LOCK_WAIT_MS;
         loop {
             let swaps = self.tables(|tables| tables.file_locks.swaps_so_far());
             let real = resolve()?;
@@ -82,7 +82,7 @@ impl Context<'_> {
     }
 
     /// Polls for a lock until it is granted, `limit_ms` has passed or the call is aborted.
-    fn lock_within(&mut self, limit_ms: u64, access: Access, paths: Vec<Path>) -> Result<()> {
+    fn lock_within(&mut self, limit_ms: u64, access: LockAccess, paths: Vec<Path>) -> Result<()> {
         let lock = FileLock { access, paths };
         let mut deadline_ms = None;
         loop {
@@ -122,7 +122,7 @@ impl Context<'_> {
         }
         self.next_give_way_ms = now_ms + GIVE_WAY_INTERVAL_MS;
         match self.tables(|tables| tables.file_locks.give_way()) {
-            Some(given_up) => self.lock_files(Access::Read, given_up.paths),
+            Some(given_up) => self.lock_files(LockAccess::Read, given_up.paths),
             None => Ok(()),
         }
     }
@@ -161,6 +161,6 @@ impl WriteLocks for Context<'_> {
 
 /// The error for a timeout while waiting for a lock.
 fn lock_timeout(path: &Path) -> Error {
-    let message = format!("Other calls have been using {path} for {} s", limits::FILE_TURN_MS / 1000);
+    let message = format!("Other calls have been using {path} for {} s", limits::FILE_LOCK_WAIT_MS / 1000);
     Error::new(ErrorCode::IN_USE, message).about(path.to_string()).hint("Repeat this call when they have ended")
 }

@@ -3,7 +3,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use protocol::link::cipher::Keys;
+use protocol::link::cipher::ConnectionKeys;
 use protocol::link::codec::Codec;
 use protocol::link::handshake::{Responder, VERSION, Welcome};
 use protocol::methods::METHODS;
@@ -26,7 +26,7 @@ pub(crate) struct Accepted {
     /// The stored key or ticket that the caller has used.
     pub key: NamedKey,
     /// The cipher keys for the connection.
-    pub keys: Keys,
+    pub keys: ConnectionKeys,
     /// The message to send back.
     pub answer: Vec<u8>,
 }

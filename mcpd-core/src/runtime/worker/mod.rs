@@ -16,26 +16,26 @@ use core::any::Any;
 
 use protocol::link::chunk::Chunk;
 use protocol::link::control::{Credit, encode_failure};
-use protocol::link::frame::Frame;
+use protocol::link::frame::LinkFrame;
 use protocol::{Error, ErrorCode, MethodInfo};
 
-use self::unframed::Output;
+use self::unframed::LegacyOutput;
 use crate::platform::Platform;
-use crate::runtime::charsets::Follower;
+use crate::runtime::charsets::CharsetTracker;
 use crate::runtime::tables::Tables;
-use crate::runtime::tables::watches::Ticket;
+use crate::runtime::tables::watches::PollRequests;
 
 pub(crate) use app_library::{AppRequest, Popup};
 pub(crate) use context::{Context, Setup};
 pub(crate) use stream::StreamEnd;
 
 /// A message from the hub to a worker. Platforms only carry it.
-pub struct Order(pub(crate) OrderKind);
+pub struct WorkerOrder(pub(crate) OrderKind);
 
 /// A message from a worker to the hub. Platforms only carry it.
-pub struct Report(pub(crate) ReportKind);
+pub struct WorkerReport(pub(crate) ReportKind);
 
-impl Report {
+impl WorkerReport {
     /// Whether the report may carry an allocation of at least this size to the hub.
     pub fn may_own_allocation_of(&self, bytes: usize) -> bool {
         match &self.0 {
@@ -63,17 +63,17 @@ impl Report {
 ///     kept
 /// }
 /// ```
-pub struct Work {
+pub struct IsolatedWork {
     setup: Box<Setup>,
     body: Body,
     run_method: RunMethod,
 }
 
-impl Work {
+impl IsolatedWork {
     /// Does the work, and returns the report of its end.
-    pub fn run(self, os: &dyn Platform, mailbox: &dyn Mailbox) -> Report {
+    pub fn run(self, os: &dyn Platform, mailbox: &dyn Mailbox) -> WorkerReport {
         let finish = (self.body)(&mut Context::new(os, mailbox, *self.setup, self.run_method));
-        Report(ReportKind::Finished(finish))
+        WorkerReport(ReportKind::Finished(finish))
     }
 }
 
@@ -97,7 +97,7 @@ pub(crate) enum OrderKind {
     /// Start this work.
     Run(Box<Setup>, Body),
     /// A frame of the caller's stream.
-    Frame(Frame),
+    Frame(LinkFrame),
     /// Bytes of a legacy client's stream.
     Unframed(Chunk),
     /// The worker may send more of its stream.
@@ -117,13 +117,13 @@ pub(crate) enum OrderKind {
 /// The content of a message from a worker to the hub.
 pub(crate) enum ReportKind {
     /// A frame to send to the caller.
-    Frame(Frame),
+    Frame(LinkFrame),
     /// The caller may send this many more bytes.
     Credit(u32),
     /// How much is done, and the total if that is known.
     Progress(u64, Option<u64>),
     /// A message about a legacy connection.
-    Legacy(Output),
+    Legacy(LegacyOutput),
     /// A closure for the hub to run on its tables, which only the hub may touch.
     Ask(Box<dyn FnOnce(&mut Tables) -> Answer + Send>),
     /// The next call in the method's queue may start.
@@ -139,7 +139,7 @@ pub(crate) enum Awaited {
     /// The job's end or crash.
     Job(u32),
     /// A change of the event ring from this version. The polls in the second field are kept going meanwhile.
-    Events(u32, Ticket),
+    Events(u32, PollRequests),
     /// The result of the pop-up with this number.
     AppRequest(u32),
     /// The answer to the ARexx command with this number.
@@ -187,19 +187,19 @@ impl Finish {
 /// A worker's main loop. It runs the hub's orders until it is ordered to exit.
 pub(crate) fn serve(os: &dyn Platform, mailbox: &dyn Mailbox, run_method: RunMethod) {
     let mut app_library = app_library::AppLibrary::new(os);
-    let mut charset = Follower::default();
+    let mut charset = CharsetTracker::default();
     loop {
         match mailbox.receive().0 {
             OrderKind::Run(setup, body) => {
                 charset.check(os);
-                let report = mailbox.survive(Work { setup, body, run_method }).unwrap_or_else(|panic| {
+                let report = mailbox.survive(IsolatedWork { setup, body, run_method }).unwrap_or_else(|panic| {
                     os.debug_line(&format!("[MCPd] worker_panic {}", panic.message));
-                    Report(ReportKind::Finished(Finish::Broken(explain(&panic))))
+                    WorkerReport(ReportKind::Finished(Finish::Broken(explain(&panic))))
                 });
                 mailbox.report(report);
             }
             OrderKind::AppRequest(request) => {
-                mailbox.report(Report(ReportKind::AppRequestDone(app_library.run(&request))))
+                mailbox.report(WorkerReport(ReportKind::AppRequestDone(app_library.run(&request))))
             }
             OrderKind::Exit => return,
             // These were meant for work that had already ended.
@@ -226,14 +226,14 @@ fn explain(panic: &Panic) -> Error {
 /// A worker's link to the hub.
 pub trait Mailbox {
     /// Sends a report.
-    fn report(&self, report: Report);
+    fn report(&self, report: WorkerReport);
     /// Waits for the next order.
-    fn receive(&self) -> Order;
+    fn receive(&self) -> WorkerOrder;
     /// The next order, if one has come.
-    fn try_receive(&self) -> Option<Order>;
+    fn try_receive(&self) -> Option<WorkerOrder>;
     /// Runs `work` with this worker's own platform and mailbox. If it panics, what it held is released and the panic is
     /// returned.
-    fn survive(&self, work: Work) -> Result<Report, Panic>;
+    fn survive(&self, work: IsolatedWork) -> Result<WorkerReport, Panic>;
 }
 
 /// A local command or a legacy request that has been parsed, and is ready to be admitted as a call.

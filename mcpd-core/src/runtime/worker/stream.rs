@@ -3,7 +3,7 @@
 use alloc::format;
 
 use protocol::link::chunk::{Chunk, ChunkLane, Joiner, Parts};
-use protocol::link::codec::{self, Codec, Packer};
+use protocol::link::codec::{self, ChunkCompressor, Codec};
 use protocol::link::{INITIAL_CREDIT, LinkError, MAX_CHUNK, WINDOW};
 use protocol::{Error, ErrorCode, Result};
 
@@ -20,7 +20,7 @@ pub(crate) struct StreamEnd {
     compression: Codec,
     /// The most bytes of data in an outgoing frame, or 0 to send whole chunks.
     piece: u32,
-    packer: Packer,
+    packer: ChunkCompressor,
     /// Reassembles incoming frames into chunks.
     joiner: Joiner,
     /// Whether the caller's initial credit has been raised to a full window.
@@ -33,7 +33,7 @@ impl StreamEnd {
             lane,
             compression,
             piece: 0,
-            packer: Packer::default(),
+            packer: ChunkCompressor::default(),
             joiner: Joiner::default(),
             window_is_open: false,
         }
@@ -74,7 +74,7 @@ impl Context<'_> {
         }
         loop {
             if let Some(chunk) = self.receive_frame()? {
-                return codec::unpack(chunk).map_err(stream_error);
+                return codec::decompress_chunk(chunk).map_err(stream_error);
             }
         }
     }
@@ -122,7 +122,7 @@ impl Context<'_> {
         }
         self.wait_until(|state| state.credit > 0)?;
         let stream = self.state.stream.as_mut().ok_or_else(no_stream)?;
-        let mut parts = Parts::of(stream.packer.pack(chunk, stream.compression).map_err(stream_error)?);
+        let mut parts = Parts::of(stream.packer.compress(chunk, stream.compression).map_err(stream_error)?);
         while !parts.is_empty() {
             self.wait_until(|state| state.credit > 0)?;
             let stream = self.state.stream.as_mut().ok_or_else(no_stream)?;

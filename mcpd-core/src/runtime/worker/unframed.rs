@@ -10,11 +10,11 @@ use protocol::link::chunk::Chunk;
 
 use super::{Context, ReportKind};
 use crate::runtime::tables::events::Subscription;
-use crate::runtime::tables::watches::Ticket;
+use crate::runtime::tables::watches::PollRequests;
 
 impl Context<'_> {
     /// Sends the hub a message about this call's legacy connection.
-    pub fn tell_legacy(&self, output: Output) {
+    pub fn report_legacy(&self, output: LegacyOutput) {
         self.report(ReportKind::Legacy(output));
     }
 
@@ -22,7 +22,7 @@ impl Context<'_> {
     pub fn send_unframed(&mut self, bytes: Vec<u8>) -> Result<()> {
         self.wait_until(|state| state.credit > -i64::from(WINDOW))?;
         self.state.credit -= bytes.len() as i64;
-        self.tell_legacy(Output::Data(bytes));
+        self.report_legacy(LegacyOutput::Data(bytes));
         Ok(())
     }
 
@@ -30,14 +30,14 @@ impl Context<'_> {
     /// returned.
     pub fn receive_unframed(&mut self) -> Result<Chunk> {
         self.wait_until(|state| !state.unframed.is_empty())?;
-        self.tell_legacy(Output::Taken);
+        self.report_legacy(LegacyOutput::Taken);
         self.state.unframed.pop_front().ok_or_else(protocol::Error::interrupted)
     }
 }
 
 /// The result of a connection's latest stream.
 #[derive(Clone, Copy)]
-pub struct Status {
+pub struct LegacyStreamStatus {
     pub direction: &'static str,
     pub offset: u64,
     pub bytes: u64,
@@ -46,14 +46,14 @@ pub struct Status {
 
 /// The state that a legacy connection keeps from one request to the next.
 #[derive(Clone, Copy, Default)]
-pub struct Memory {
+pub struct LegacyClientState {
     /// The events that the client has subscribed to, and the polls that find them.
-    pub subscription: Option<(Subscription, Ticket)>,
-    pub last_stream: Option<Status>,
+    pub subscription: Option<(Subscription, PollRequests)>,
+    pub last_stream: Option<LegacyStreamStatus>,
 }
 
 /// A worker's message to the hub about a legacy connection.
-pub enum Output {
+pub enum LegacyOutput {
     /// A notification frame to send.
     Notification(Vec<u8>),
     /// The reply frame to send. After this, a failure can be reported only by closing the connection.
@@ -65,13 +65,13 @@ pub enum Output {
     /// The worker has taken one chunk of the client's stream.
     Taken,
     /// The state to keep for the connection's next request.
-    Remember(Memory),
+    Remember(LegacyClientState),
     /// For the log: the reply that follows is an error with this code.
     Failed(i64),
 }
 
 /// The body of a legacy request, as the hub has received it.
-pub enum Arrival {
+pub enum LegacyArrival {
     /// The whole body.
     Whole(Vec<u8>),
     /// Only its start, since the gate is shut.

@@ -7,16 +7,16 @@ use alloc::format;
 use protocol::messages::sys::{McuCommand, ReadPrivileged, Readings};
 use protocol::{Error, Result};
 
-use super::{Soc, mcu};
-use crate::base::errors::within;
+use super::{SocBoard, mcu};
+use crate::base::errors::check_range;
 use crate::base::facts::FIRST_DEVICE_ADDRESS;
 
 const MAX_PRIVILEGED_READ_BYTES: u32 = 4096;
 
 /// Validates a command for the board controller. Returns it without its `#`, and whether it is only a query.
 pub fn check_mcu_command<'a>(board: &str, request: &'a McuCommand) -> Result<(&'a str, bool)> {
-    Soc::named(board, "a board controller")?;
-    within("unit", request.unit, 0..=7)?;
+    SocBoard::named(board, "a board controller")?;
+    check_range("unit", request.unit, 0..=7)?;
     let command = request.cmd.strip_prefix('#').unwrap_or(&request.cmd);
     // A second # could begin another command.
     if !(1..=16).contains(&command.len()) || !command.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'#') {
@@ -34,16 +34,16 @@ pub fn check_mcu_command<'a>(board: &str, request: &'a McuCommand) -> Result<(&'
 
 /// Parses a reply of the board controller into sensor readings.
 pub fn readings(board: &str, reply: &[u8]) -> Option<Readings> {
-    mcu::parse(Soc::named(board, "a board controller").ok()?, reply)
+    mcu::parse(SocBoard::named(board, "a board controller").ok()?, reply)
 }
 
 /// Validates a privileged read and returns its address. Refuses a range whose reading would stop the machine.
 pub fn check_privileged_read(board: &str, &ReadPrivileged { pa, count, width }: &ReadPrivileged) -> Result<u32> {
-    let ccsr = Soc::named(board, "privileged reads")?.ccsr();
+    let ccsr = SocBoard::named(board, "privileged reads")?.ccsr();
     if ![1, 2, 4].contains(&width) {
         return Err(Error::invalid("width", "`width` must be 1, 2 or 4"));
     }
-    let bytes = width * within("count", count, 1..=MAX_PRIVILEGED_READ_BYTES / width)?;
+    let bytes = width * check_range("count", count, 1..=MAX_PRIVILEGED_READ_BYTES / width)?;
     if !pa.is_multiple_of(width.into()) {
         return Err(Error::invalid("pa", format!("`pa` must be a multiple of the width, {width}")));
     }

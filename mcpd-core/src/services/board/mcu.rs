@@ -10,7 +10,7 @@ use protocol::messages::sys::{Fan, Readings, Temperatures, Voltages, X5000Rails}
 use protocol::wire::{Inline, Thousandths};
 use protocol::{Error, ErrorCode, Result};
 
-use super::Soc;
+use super::SocBoard;
 use crate::platform::{Platform, SerialLine};
 
 pub const BAUD: u32 = 38_400;
@@ -67,7 +67,7 @@ fn parse_voltage(field: &[u8]) -> Option<Thousandths> {
 }
 
 /// Parses the reply to a query for the temperatures (`t`), the voltages (`v`) or the fan (`f`).
-pub fn parse(soc: Soc, reply: &[u8]) -> Option<Readings> {
+pub fn parse(soc: SocBoard, reply: &[u8]) -> Option<Readings> {
     let mut readings = Readings::default();
     match reply {
         [b'$', b't', rest @ ..] => {
@@ -78,14 +78,14 @@ pub fn parse(soc: Soc, reply: &[u8]) -> Option<Readings> {
             };
             let [pcb_c, cpu_c, third] = parse_fields(rest, 3, degrees)?[..] else { return None };
             let (pcie_c, pcb2_c) = match soc {
-                Soc::X5000 => (Some(third), None),
-                Soc::A1222 => (None, Some(third)),
+                SocBoard::X5000 => (Some(third), None),
+                SocBoard::A1222 => (None, Some(third)),
             };
             readings.temperatures = Some(Inline(Temperatures { pcb_c, cpu_c, pcie_c, pcb2_c }));
         }
         [b'$', b'v', rest @ ..] => {
             let volts = parse_fields(rest, 4, parse_voltage)?;
-            readings.rails = named_rails(&volts).filter(|_| soc == Soc::X5000).map(Inline);
+            readings.rails = named_rails(&volts).filter(|_| soc == SocBoard::X5000).map(Inline);
             readings.voltages = Some(Inline(Voltages { volts }));
         }
         [b'$', b'f', rest @ ..] if rest.len() == 6 => {
@@ -123,16 +123,16 @@ mod tests {
 
     #[test]
     fn readings_have_a_sign_and_a_magnitude_in_either_case() {
-        let temperatures = parse(Soc::X5000, b"$t+25+3a-02").unwrap().temperatures.unwrap().0;
+        let temperatures = parse(SocBoard::X5000, b"$t+25+3a-02").unwrap().temperatures.unwrap().0;
         assert_eq!(temperatures, Temperatures { pcb_c: 37, cpu_c: 58, pcie_c: Some(-2), pcb2_c: None });
-        let fan = parse(Soc::A1222, b"$f8005DC").unwrap().fan.unwrap().0;
+        let fan = parse(SocBoard::A1222, b"$f8005DC").unwrap().fan.unwrap().0;
         assert_eq!(fan, Fan { pwm: 128, pwm_pct: Thousandths(50_200), rpm: 1500 });
     }
 
     #[test]
     fn a_damaged_reply_has_no_readings() {
         for reply in [&b""[..], b"$t", b"$t+25+35", b"$t 25+35-02", b"$v031", b"$v03+1", b"$f8005D", b"f8005DC"] {
-            assert_eq!(parse(Soc::X5000, reply), None);
+            assert_eq!(parse(SocBoard::X5000, reply), None);
         }
     }
 

@@ -61,12 +61,12 @@ fn guess_from_cpu(os: &dyn Platform) -> &'static str {
 
 /// A board with a system on a chip whose registers and controller the daemon can use.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Soc {
+pub enum SocBoard {
     X5000,
     A1222,
 }
 
-impl Soc {
+impl SocBoard {
     /// The board as expansion.library reports it. It is never guessed from the CPU.
     pub fn of(os: &dyn Platform) -> Option<Self> {
         match os.machine()?.0 {

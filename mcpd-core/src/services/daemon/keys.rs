@@ -6,7 +6,7 @@ use protocol::messages::keys::{Add, Keys, List, Revoke, Stored};
 use protocol::messages::proto::Role;
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::runtime::config::keys::{KeyStore, NamedKey};
 use crate::runtime::worker::Context;
 
@@ -15,7 +15,7 @@ pub fn list(context: &mut Context<'_>, _: List) -> Result<Keys> {
 }
 
 pub fn add(context: &mut Context<'_>, request: Add) -> Result<Keys> {
-    within("role", request.role.0, Role::READ_ONLY.0..=Role::FULL.0)?;
+    check_range("role", request.role.0, Role::READ_ONLY.0..=Role::FULL.0)?;
     let key = request.key.parse()?;
     change(context, |store| store.add(Some(&request.name), request.role, &key).map(drop))
 }
@@ -37,7 +37,7 @@ fn change(context: &mut Context<'_>, edit: impl FnOnce(&mut KeyStore) -> Result<
     let keys = store.keys.clone();
     store.save(context.os)?;
     let described = describe(context, &keys);
-    context.tables(|tables| tables.keys_are_now(keys));
+    context.tables(|tables| tables.note_stored_keys(keys));
     Ok(described)
 }
 

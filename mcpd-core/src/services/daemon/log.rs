@@ -8,25 +8,25 @@ use protocol::messages::sys::{GetLog, Log, LogEntry, LogKind};
 use protocol::wire::Millis;
 use protocol::{Method, MethodInfo, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::version::VERSION;
 use crate::base::{charset, limits};
-use crate::runtime::log::{Entry, Subject};
+use crate::runtime::log::{ActivityEntry, Subject};
 use crate::runtime::worker::Context;
 
 /// Whether an entry records a call of `method`. This lets a call leave itself out of its own reply.
-fn is_call_of(entry: &Entry, method: &MethodInfo) -> bool {
+fn is_call_of(entry: &ActivityEntry, method: &MethodInfo) -> bool {
     matches!(entry.subject, Subject::Call(_, own) if own.number == method.number)
 }
 
 pub fn log(context: &mut Context<'_>, request: GetLog) -> Result<Log> {
-    let limit = within("limit", request.limit, 1..=limits::LOG_PAGE)? as usize;
+    let limit = check_range("limit", request.limit, 1..=limits::LOG_PAGE)? as usize;
     let hides_arguments = request.hide_arguments || context.is_read_only();
     let page = context.tables(move |tables| tables.log.page(limit, request.before, request.changes_only));
 
     let now = context.os.now();
     let now_ms = context.os.uptime_ms();
-    let describe = |entry: &Entry| LogEntry {
+    let describe = |entry: &ActivityEntry| LogEntry {
         number: entry.ending.map(|(number, _)| number),
         kind: entry.subject.kind(),
         date: now.earlier_by(now_ms - entry.began_ms).iso(),
@@ -58,7 +58,7 @@ pub fn status(context: &mut Context<'_>, _: GetStatusText) -> Result<StatusText>
         text += &format!("Reserved by {}.\n", printable(&format!("{holder}")));
     }
     for (heading, kind) in [("Connected", LogKind::CONNECTION), ("Calls", LogKind::CALL), ("Jobs", LogKind::JOB)] {
-        let shown = |entry: &&Entry| entry.subject.kind() == kind && !is_call_of(entry, GetStatusText::INFO);
+        let shown = |entry: &&ActivityEntry| entry.subject.kind() == kind && !is_call_of(entry, GetStatusText::INFO);
         let lines: String =
             open.iter().filter(shown).map(|entry| status_line(entry, now_ms, hides_arguments)).collect();
         if lines.is_empty() {
@@ -70,7 +70,7 @@ pub fn status(context: &mut Context<'_>, _: GetStatusText) -> Result<StatusText>
     Ok(StatusText { text })
 }
 
-fn status_line(entry: &Entry, now_ms: u64, hides_arguments: bool) -> String {
+fn status_line(entry: &ActivityEntry, now_ms: u64, hides_arguments: bool) -> String {
     let what = match entry.subject {
         Subject::Connection(_) => entry.shown_object(),
         subject if hides_arguments => format!("{} {}", subject.name(), entry.object_without_arguments()),

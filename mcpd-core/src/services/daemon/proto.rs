@@ -16,7 +16,7 @@ use crate::runtime::worker::Context;
 use crate::services::board;
 use crate::services::desktop::input::{Injector, gate};
 use crate::services::fs::access;
-use crate::services::fs::blocks::Blocks;
+use crate::services::fs::blocks::BlockReader;
 
 pub fn version(context: &mut Context<'_>, _: GetVersion) -> Result<Version> {
     Ok(Version {
@@ -50,7 +50,7 @@ pub fn capabilities(context: &mut Context<'_>, _: GetCapabilities) -> Result<Cap
 pub fn drill(context: &mut Context<'_>, request: Drill) -> Result<Version> {
     let path = access::admit(context.os, "path", &request.path)?;
     context.claim(&path)?;
-    let mut held = Blocks::open(context.os, &path, u64::MAX)?;
+    let mut held = BlockReader::open(context.os, &path, u64::MAX)?;
     held.next_block()?;
     if request.hold_input {
         let mut injector = Injector::take(context, None, 0)?;

@@ -11,7 +11,7 @@ use crate::base::facts::{self, FIRST_DEVICE_ADDRESS};
 use crate::base::{limits, text};
 use crate::platform::{ExecList, ExecNode, NodeDetails, Platform, Trapped};
 use crate::runtime::tables::Tables;
-use crate::runtime::tables::crashes::{Remembered, Suspect};
+use crate::runtime::tables::crashes::{CrashRecord, SuspectedCrash};
 
 const MAX_FRAMES: usize = 32;
 /// How far below its stack a task may get before it meets memory that traps.
@@ -27,7 +27,7 @@ pub fn remember(tables: &mut Tables, crash: Crash, pid: Option<u32>) {
     let all = &mut tables.crashes;
     let number = all.last().map_or(0, |last| last.number.wrapping_add(1));
     all.drain(..all.len().saturating_sub(limits::CRASH_RECORDS - 1));
-    all.push(Remembered { number, crash, pid, uptime_ms, symbols: None, code: Vec::new() });
+    all.push(CrashRecord { number, crash, pid, uptime_ms, symbols: None, code: Vec::new() });
 }
 
 fn is_stopped(node: &ExecNode) -> bool {
@@ -43,7 +43,7 @@ pub fn process_states(os: &dyn Platform) -> Vec<(u32, bool)> {
     os.processes(limits::LIST_NODES).iter().filter_map(state_of).collect()
 }
 
-impl Suspect {
+impl SuspectedCrash {
     /// Whether the trap was a crash: its task has stopped, or has raised a new alert.
     ///
     /// The hook also sees traps that their program handles. After those the task goes on, and there is no alert.
@@ -61,7 +61,7 @@ impl Suspect {
     }
 
     /// The uptime at which the task is to be checked again, or `None` after the last check.
-    pub fn next_look_ms(&self, now_ms: u64) -> Option<u64> {
+    pub fn next_check_ms(&self, now_ms: u64) -> Option<u64> {
         RECHECK_DELAYS_MS.iter().map(|delay_ms| self.seen_ms + delay_ms).find(|due_ms| *due_ms > now_ms)
     }
 }

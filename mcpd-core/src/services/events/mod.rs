@@ -11,13 +11,13 @@ use protocol::messages::events::{Details, Event, Events, Wait};
 use protocol::wire::Unknown;
 use protocol::{Error, Record, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::limits;
 use crate::runtime::dispatch::Later;
 use crate::runtime::ids::{SessionId, Topic};
 use crate::runtime::log;
-use crate::runtime::tables::events::{Batch, Cursors, Kept, Subscription};
-use crate::runtime::tables::watches::Ticket;
+use crate::runtime::tables::events::{Cursors, EventBatch, StoredEvent, Subscription};
+use crate::runtime::tables::watches::PollRequests;
 use crate::runtime::worker::{Awaited, Context};
 
 /// Each topic with its short name and its long name, which is in the style of MCP-AmigaOS4.
@@ -37,14 +37,14 @@ pub(super) struct EventWait {
     session: Option<SessionId>,
     subscription: Subscription,
     /// Identifies the polls that this call has asked for.
-    ticket: Ticket,
+    ticket: PollRequests,
     pub started_ms: u64,
     end_ms: u64,
 }
 
 /// The result of checking for events.
 enum EventPoll {
-    Ready(Batch),
+    Ready(EventBatch),
     /// Check again when the events are no longer at `version`, or at the uptime `until_ms`.
     Pending {
         version: u32,
@@ -73,7 +73,7 @@ impl EventWait {
     pub fn listen<R: 'static>(
         self,
         context: &mut Context<'_>,
-        then: impl FnOnce(&mut Context<'_>, Batch) -> Result<Later<R>> + Send + 'static,
+        then: impl FnOnce(&mut Context<'_>, EventBatch) -> Result<Later<R>> + Send + 'static,
     ) -> Result<Later<R>> {
         context.check_abort()?;
         let now_ms = context.os.uptime_ms();
@@ -85,7 +85,7 @@ impl EventWait {
             if !is_due {
                 return EventPoll::Pending { version, until_ms: self.end_ms };
             }
-            if now_ms < first_poll_due_ms && !tables.watches.have_looked(self.ticket) {
+            if now_ms < first_poll_due_ms && !tables.watches.have_polled(self.ticket) {
                 return EventPoll::Pending { version, until_ms: first_poll_due_ms };
             }
             if let Some(session) = self.session {
@@ -105,12 +105,12 @@ impl EventWait {
 }
 
 /// Decodes the details of a stored event.
-pub(super) fn details(kept: &Kept) -> Details {
+pub(super) fn details(kept: &StoredEvent) -> Details {
     Details::decode(&kept.details, Unknown::Skip).unwrap_or_default()
 }
 
 /// The details for a read-only key, which is not shown a job's arguments.
-fn details_without_arguments(kept: &Kept) -> Details {
+fn details_without_arguments(kept: &StoredEvent) -> Details {
     let mut details = details(kept);
     if let (Topic::Job, Some(change)) = (kept.topic, &mut details.change) {
         change.0.name = log::program_of(&change.0.name);
@@ -133,7 +133,7 @@ fn topic_named(name: &str) -> Result<(Topic, &'static str)> {
 }
 
 pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Events>> {
-    let timeout_ms = within("timeout_ms", request.timeout_ms, 0..=limits::WAIT_MS)?;
+    let timeout_ms = check_range("timeout_ms", request.timeout_ms, 0..=limits::WAIT_MS)?;
     // The reply names each topic the way the request did.
     let requested: Vec<(Topic, &str)> = match request.topics.filter(|topics| !topics.is_empty()) {
         Some(names) => names.iter().map(|name| topic_named(name)).collect::<Result<_>>()?,
@@ -146,8 +146,8 @@ pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Events>> {
         EventWait::start(context, context.session(), topics, [request.cursor, request.fallback_cursor], timeout_ms);
     // After a wait, the context no longer knows the key.
     let is_read_only = context.is_read_only();
-    listener.listen(context, move |context, Batch { events, overflow, unwatched, cursor }| {
-        let event = |kept: &Kept| Event {
+    listener.listen(context, move |context, EventBatch { events, overflow, unwatched, cursor }| {
+        let event = |kept: &StoredEvent| Event {
             sequence: kept.sequence,
             topic: requested.iter().find(|(topic, _)| *topic == kept.topic).map_or("", |(_, name)| name).into(),
             uptime_ms: kept.uptime_ms,

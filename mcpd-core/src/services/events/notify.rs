@@ -8,7 +8,7 @@ use protocol::messages::notify::{Announced, OnAlert};
 use protocol::wire::Inline;
 
 use super::{EventWait, details};
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::text;
 use crate::runtime::dispatch::Later;
 use crate::runtime::ids::Topic;
@@ -19,7 +19,7 @@ const MAX_WAIT_MS: u32 = 3_600_000;
 
 pub fn on_alert(context: &mut Context<'_>, request: OnAlert) -> Result<Later<Announced>> {
     let title = app::encode("title", &request.title, app::MAX_TITLE_CHARS)?;
-    let timeout_ms = within("timeout_ms", request.timeout_ms, 0..=MAX_WAIT_MS)?;
+    let timeout_ms = check_range("timeout_ms", request.timeout_ms, 0..=MAX_WAIT_MS)?;
     let listener = EventWait::start(context, None, [Topic::Alert, Topic::Crash].into(), [None; 2], timeout_ms);
     let elapsed = move |context: &Context<'_>| context.os.uptime_ms() - listener.started_ms;
     listener.listen(context, move |context, batch| {

@@ -10,8 +10,8 @@ use crate::base::{limits, text};
 use crate::platform::{Detail, ExecList, NodeDetails, Trapped};
 use crate::runtime::ids::Topic;
 use crate::runtime::tables::Tables;
-use crate::runtime::tables::crashes::Suspect;
-use crate::runtime::tables::watches::{Seen, Watch, Watches};
+use crate::runtime::tables::crashes::SuspectedCrash;
+use crate::runtime::tables::watches::{PollState, PolledObject, Polling};
 use crate::runtime::worker::Context;
 use crate::services::debug::{alert, crash};
 use crate::services::desktop::gui;
@@ -29,13 +29,13 @@ fn fatal_traps(context: &mut Context<'_>, known_alert: [u32; 4]) -> Vec<Trapped>
     let mut suspects = context.tables(|tables| core::mem::take(&mut tables.watches.suspects));
     for trapped in core::iter::from_fn(|| os.take_trap()).take(limits::EVENTS) {
         suspects.retain(|earlier| earlier.trapped.task != trapped.task);
-        suspects.push(Suspect { trapped, known_alert, seen_ms: now_ms });
+        suspects.push(SuspectedCrash { trapped, known_alert, seen_ms: now_ms });
     }
 
     let fatal = suspects.extract_if(.., |suspect| suspect.was_fatal(os, now_ms)).map(|it| it.trapped).collect();
-    suspects.retain(|suspect| suspect.next_look_ms(now_ms).is_some());
+    suspects.retain(|suspect| suspect.next_check_ms(now_ms).is_some());
     suspects.drain(..suspects.len().saturating_sub(MAX_TRAPS_REMEMBERED));
-    if let Some(due_ms) = suspects.iter().filter_map(|suspect| suspect.next_look_ms(now_ms)).min() {
+    if let Some(due_ms) = suspects.iter().filter_map(|suspect| suspect.next_check_ms(now_ms)).min() {
         context.tables(move |tables| {
             tables.watches.suspects = suspects;
             tables.watches.suspects_due_ms = Some(due_ms);
@@ -45,7 +45,7 @@ fn fatal_traps(context: &mut Context<'_>, known_alert: [u32; 4]) -> Vec<Trapped>
 }
 
 /// Turns fatal traps, and a change of exec's alert record, into events.
-pub fn look_for_crashes(context: &mut Context<'_>) {
+pub fn poll_crashes(context: &mut Context<'_>) {
     let os = context.os;
     let (look, known_alert) =
         context.tables(|tables| (tables.watches.alerts.begin(tables.events.now_ms()), tables.watches.last_alert));
@@ -106,18 +106,18 @@ fn note_alert(tables: &mut Tables, record @ [code, task, ..]: [u32; 4], is_backl
 }
 
 /// Raises an event for each task that has started or ended since the last poll.
-pub fn look_at_tasks(context: &mut Context<'_>) {
+pub fn poll_tasks(context: &mut Context<'_>) {
     let os = context.os;
     let list = || {
         // A process that has crashed or is running is on neither of exec's task lists, but it still exists.
         let nodes = [os.exec_list(ExecList::Tasks, limits::LIST_NODES), os.processes(limits::LIST_NODES)].concat();
         let seen = nodes.iter().map(|node| {
             let pid = if let NodeDetails::Task { pid: Some(pid), .. } = node.details { pid } else { 0 };
-            Seen { id: (node.address, pid), name: text::decode(&node.name), place: String::new() }
+            PolledObject { id: (node.address, pid), name: text::decode(&node.name), place: String::new() }
         });
         Some(seen.collect())
     };
-    let describe = |seen: &Seen, is_new| Details {
+    let describe = |seen: &PolledObject, is_new| Details {
         change: change(seen, if is_new { Action::ADDED } else { Action::REMOVED }),
         task: Some(Inline(TaskSeen { task_address: seen.id.0 })),
         ..Details::default()
@@ -126,18 +126,18 @@ pub fn look_at_tasks(context: &mut Context<'_>) {
 }
 
 /// Raises an event for each window that has opened or closed since the last poll.
-pub fn look_at_windows(context: &mut Context<'_>) {
+pub fn poll_windows(context: &mut Context<'_>) {
     let os = context.os;
     let list = || {
         let scene = os.scene(Detail::Outline).filter(|scene| !scene.truncated)?;
-        let seen = gui::windows(&scene).map(|placed| Seen {
+        let seen = gui::windows(&scene).map(|placed| PolledObject {
             id: (placed.window.id, 0),
             name: text::decode(&placed.window.title),
             place: text::decode(&placed.screen.default_title),
         });
         Some(seen.collect())
     };
-    let describe = |seen: &Seen, is_new| Details {
+    let describe = |seen: &PolledObject, is_new| Details {
         change: change(seen, if is_new { Action::OPENED } else { Action::CLOSED }),
         window: Some(Inline(WindowSeen {
             r#ref: gui::window_reference(seen.id.0, &seen.name),
@@ -148,7 +148,7 @@ pub fn look_at_windows(context: &mut Context<'_>) {
     report_differences(context, Topic::Window, |watches| &mut watches.windows, list, describe);
 }
 
-fn change(seen: &Seen, action: Action) -> Option<Inline<Change>> {
+fn change(seen: &PolledObject, action: Action) -> Option<Inline<Change>> {
     Some(Inline(Change { action, name: seen.name.clone() }))
 }
 
@@ -158,9 +158,9 @@ fn change(seen: &Seen, action: Action) -> Option<Inline<Change>> {
 fn report_differences(
     context: &mut Context<'_>,
     topic: Topic,
-    watch: fn(&mut Watches) -> &mut Watch,
-    list: impl FnOnce() -> Option<Vec<Seen>>,
-    describe: fn(&Seen, bool) -> Details,
+    watch: fn(&mut Polling) -> &mut PollState,
+    list: impl FnOnce() -> Option<Vec<PolledObject>>,
+    describe: fn(&PolledObject, bool) -> Details,
 ) {
     let (look, before) = context.tables(move |tables| {
         let watch = watch(&mut tables.watches);
@@ -172,7 +172,8 @@ fn report_differences(
     if let Some(now) = &mut now {
         now.sort_unstable_by_key(|seen| seen.id);
         now.dedup_by_key(|seen| seen.id);
-        let missing_from = |list: &[Seen], seen: &Seen| list.binary_search_by_key(&seen.id, |it| it.id).is_err();
+        let missing_from =
+            |list: &[PolledObject], seen: &PolledObject| list.binary_search_by_key(&seen.id, |it| it.id).is_err();
         if let Some(before) = &before {
             differences.extend(before.iter().filter(|gone| missing_from(now, gone)).map(|gone| describe(gone, false)));
             differences.extend(now.iter().filter(|new| missing_from(before, new)).map(|new| describe(new, true)));

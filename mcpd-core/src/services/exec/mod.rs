@@ -15,13 +15,13 @@ use protocol::messages::exec::{
 use protocol::{Error, ErrorCode, Result};
 
 use crate::base::dos_error::{DosError, Explain};
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::base::{limits, text};
-use crate::platform::{Launch, Platform};
+use crate::platform::{CommandLaunch, Platform};
 use crate::runtime::config::keys;
 use crate::runtime::dispatch::{Later, chain};
-use crate::runtime::jobs::table::sandboxed::Plan;
+use crate::runtime::jobs::table::sandboxed::SandboxPlan;
 use crate::runtime::jobs::table::{NewJob, Purpose, Reserved};
 use crate::runtime::worker::{Awaited, Context};
 use crate::runtime::{files, log};
@@ -35,7 +35,7 @@ const SHORT_OUTPUT: u64 = 4096;
 
 pub fn cmd(context: &mut Context<'_>, request: Run) -> Result<Later<Ran>> {
     let timeout = request.timeout_s;
-    let max_bytes = within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
+    let max_bytes = check_range("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
     let started = if request.sandbox {
         let started = sandbox::start(context, sandbox::LaunchRequest::of_command(request));
         chain(context, started, |_, started| {
@@ -105,13 +105,13 @@ pub(super) fn start_with(
     context: &mut Context<'_>,
     request: Run,
     purpose: Purpose,
-    plan: Option<Arc<Plan>>,
+    plan: Option<Arc<SandboxPlan>>,
 ) -> Result<u32> {
     let os = context.os;
     let line = quoting::command_line(&request.command, request.args.as_deref().unwrap_or_default())?;
     let drawer = request.cwd.as_deref().filter(|cwd| !cwd.is_empty()).map(|cwd| drawer(os, cwd)).transpose()?;
     let stdin = request.stdin.map(|stdin| text::encode("stdin", &stdin)).transpose()?;
-    let stack = within("stack", request.stack, limits::JOB_STACKS)?;
+    let stack = check_range("stack", request.stack, limits::JOB_STACKS)?;
     let (lowest, highest) = limits::JOB_PRIORITIES.into_inner();
     let priority = request.priority.unwrap_or(limits::DEFAULT_JOB_PRIORITY).clamp(lowest, highest);
     context.need_memory(stack.into())?;
@@ -137,7 +137,7 @@ pub(super) fn start_with(
         if let Some(stdin) = &stdin {
             files::write_scratch(os, &input, stdin)?;
         }
-        os.start_command(Launch {
+        os.start_command(CommandLaunch {
             job: id,
             line: &line,
             input: stdin.is_some().then_some(&input),
@@ -189,7 +189,7 @@ pub fn status(context: &mut Context<'_>, request: GetStatus) -> Result<Later<Sta
 }
 
 pub fn output(context: &mut Context<'_>, request: GetOutput) -> Result<Output> {
-    let max_bytes = within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
+    let max_bytes = check_range("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
     output_of(context, request.job_id, request.offset, max_bytes)
 }
 
@@ -229,7 +229,7 @@ pub fn kill(context: &mut Context<'_>, request: Kill) -> Result<Later<Killed>> {
             .hint("Leave out `force` to send a break"));
     }
     let signal = if force { Signal::F } else { signal };
-    within("signal", signal.0, Signal::C.0..=Signal::F.0)?;
+    check_range("signal", signal.0, Signal::C.0..=Signal::F.0)?;
     let sent = send_break(context, job_id, signal)?;
     Ok(Later::after_job(job_id, wait_s, move |context| {
         let job = status_of(context, job_id)?.job;

@@ -12,7 +12,7 @@ use protocol::{Error, ErrorCode, Result};
 use super::assigns;
 use crate::base::dos_error::{DosError, Explain};
 use crate::base::path::Path;
-use crate::base::places::{DRAWER, drawer, home};
+use crate::base::places::{CONFIG_DRAWER, config_drawer, home_drawer};
 use crate::base::text;
 use crate::platform::{FileKind, Files};
 use crate::runtime::files::leftovers::Leftover;
@@ -71,7 +71,7 @@ pub struct Guard {
 impl Guard {
     pub fn new(files: &dyn Files) -> Result<Self> {
         let real = |path: Path| resolve(files, &path).or_cannot("find", &path);
-        Ok(Self { home: real(home())?, config: real(drawer())? })
+        Ok(Self { home: real(home_drawer())?, config: real(config_drawer())? })
     }
 
     /// Whether this real path is one of the daemon's own.
@@ -132,7 +132,7 @@ impl Guard {
             .filter(|found| found.split().is_some_and(|(_, found_name)| found_name.eq_ignore_ascii_case(name)));
         // Another volume may hold a system of its own, with its daemon's keys.
         let holds_other_keys = |real: &Path| {
-            let other = real.root().join(DRAWER);
+            let other = real.root().join(CONFIG_DRAWER);
             other.is_within(real) && files.examine(&other).is_ok()
         };
         let is_touched = |real: &Path| {
@@ -147,7 +147,7 @@ impl Guard {
 pub fn is_daemons_own(path: &[u8]) -> bool {
     let starts_with = |start: &[u8]| path.get(..start.len()).is_some_and(|prefix| text::same_name(prefix, start));
     let home = installer_payload::daemon::HOME.as_bytes();
-    starts_with(DRAWER) && matches!(path.get(DRAWER.len()), None | Some(b'/'))
+    starts_with(CONFIG_DRAWER) && matches!(path.get(CONFIG_DRAWER.len()), None | Some(b'/'))
         || starts_with(&[home, b"/", GATE_PREFIX].concat())
 }
 

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::version::{self, FileVersion};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::platform::{File, Files, OpenMode, Platform};
+use crate::platform::{File, FileOpenMode, Files, Platform};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 
@@ -19,7 +19,7 @@ use crate::runtime::worker::Context;
 pub const BLOCK: u64 = 256 * 1024;
 
 /// Reads a file from its start, one block at a time.
-pub struct Blocks<'a> {
+pub struct BlockReader<'a> {
     file: Box<dyn File + 'a>,
     path: &'a Path,
     buffer: Vec<u8>,
@@ -31,10 +31,10 @@ pub struct Blocks<'a> {
     pub total: u64,
 }
 
-impl<'a> Blocks<'a> {
+impl<'a> BlockReader<'a> {
     /// Opens a file to read at most `length` bytes of it.
     pub fn open(files: &'a dyn Files, path: &'a Path, length: u64) -> Result<Self> {
-        let mut file = files.open(path, OpenMode::Existing).or_cannot("read", path)?;
+        let mut file = files.open(path, FileOpenMode::Existing).or_cannot("read", path)?;
         let total = file.size().or_cannot("measure", path)?.min(length);
         Ok(Self { file, path, buffer: files::buffer(total.min(BLOCK) as usize)?, version: None, done: 0, total })
     }

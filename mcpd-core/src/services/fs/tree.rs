@@ -9,7 +9,7 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::access::{self, Guard};
 use super::assigns::{self, MergedDrawer};
-use super::blocks::Blocks;
+use super::blocks::BlockReader;
 use super::leftovers::notice_leftover;
 use crate::base::dos_error::{DosError, Explain};
 use crate::base::path::{MAX_DOS_PATH, Path};
@@ -24,7 +24,7 @@ use crate::runtime::worker::Context;
 pub type Visitor<'v, 'a> = &'v mut dyn FnMut(&mut Context<'a>, TreeEntry) -> Result<()>;
 
 /// A file or drawer, called the root, and guarded access to what lies below it.
-pub struct Tree<'a> {
+pub struct GuardedTree<'a> {
     files: &'a dyn Files,
     /// The real path of the root, which need not exist. A multi-assign has one for each of its drawers.
     pub roots: Vec<Path>,
@@ -33,7 +33,7 @@ pub struct Tree<'a> {
     checked_drawer: Option<Path>,
 }
 
-impl<'a> Tree<'a> {
+impl<'a> GuardedTree<'a> {
     /// Opens the tree at `root`, which may itself be reached through links and assigns.
     pub fn open(files: &'a dyn Files, parameter: &str, root: &str) -> Result<Self> {
         Self::at(files, &access::on_disk(files, parameter, root)?)
@@ -191,7 +191,7 @@ impl<'a> Tree<'a> {
 /// The xxHash64 of a file.
 pub fn xxh64_of(context: &mut Context<'_>, path: &Path) -> Result<u64> {
     let mut hasher = ContentHasher::new(0);
-    Blocks::open(context.os, path, u64::MAX)?.for_each(context, &mut |block| {
+    BlockReader::open(context.os, path, u64::MAX)?.for_each(context, &mut |block| {
         hasher.update(block);
         Ok(())
     })?;

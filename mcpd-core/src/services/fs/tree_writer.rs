@@ -9,14 +9,14 @@ use alloc::vec::Vec;
 use protocol::messages::fs::{TreeAction, TreeEntry, TreeFailure, TreeKind};
 use protocol::{Error, ErrorCode, Result};
 
-use super::tree::{Tree, check_xxh64};
+use super::tree::{GuardedTree, check_xxh64};
 use crate::base::dos_error::{DosError, DosResult, Explain};
 use crate::base::path::Path;
 use crate::base::text;
 use crate::platform::{File, Files};
-use crate::runtime::files::replace::{Attributes, Batch, Neighbours, Replacement, discard};
+use crate::runtime::files::replace::{FileAttributes, Neighbours, Replacement, ReplacementBatch, discard};
 use crate::runtime::files::{self, leftovers};
-use crate::runtime::tables::file_locks::Access;
+use crate::runtime::tables::file_locks::LockAccess;
 use crate::runtime::worker::Context;
 
 /// The size above which a replacement is noted, so that its partial file is cleared away after a crash.
@@ -28,21 +28,21 @@ pub type Content<'c, 'a> = &'c mut dyn FnMut(&mut Context<'a>, &mut dyn File, &P
 /// Creates, updates and deletes the entries of a tree.
 pub struct TreeWriter<'a> {
     files: &'a dyn Files,
-    pub tree: Tree<'a>,
+    pub tree: GuardedTree<'a>,
     /// Whether to overrule the w and d protection bits of existing objects.
     force: bool,
     /// The replacements that are written but not yet swapped in.
-    batch: Batch<'a>,
+    batch: ReplacementBatch<'a>,
 }
 
 impl<'a> TreeWriter<'a> {
-    pub fn new(files: &'a dyn Files, tree: Tree<'a>, force: bool) -> Self {
-        Self { files, tree, force, batch: Batch::default() }
+    pub fn new(files: &'a dyn Files, tree: GuardedTree<'a>, force: bool) -> Self {
+        Self { files, tree, force, batch: ReplacementBatch::default() }
     }
 
     /// Does what the entry's action says. `content` is called only for a file that is put.
     pub fn write(&mut self, context: &mut Context<'a>, entry: &TreeEntry, content: Content<'_, 'a>) -> Result<()> {
-        let attributes = Attributes::from_wire(entry.bits, entry.date.as_ref(), &entry.comment)?;
+        let attributes = FileAttributes::from_wire(entry.bits, entry.date.as_ref(), &entry.comment)?;
         match (entry.action, entry.kind) {
             (TreeAction::DELETE, _) => self.delete(context, &entry.path),
             (TreeAction::UPDATE, _) => self.update(context, &entry.path, &attributes),
@@ -61,7 +61,7 @@ impl<'a> TreeWriter<'a> {
         &mut self,
         context: &mut Context<'a>,
         relative: &str,
-        (size, attributes): (u64, &Attributes),
+        (size, attributes): (u64, &FileAttributes),
         content: Content<'_, 'a>,
     ) -> Result<()> {
         self.checked_file(context, relative, (size, attributes), None, content)
@@ -72,7 +72,7 @@ impl<'a> TreeWriter<'a> {
         &mut self,
         context: &mut Context<'a>,
         relative: &str,
-        (size, attributes): (u64, &Attributes),
+        (size, attributes): (u64, &FileAttributes),
         xxh64: Option<u64>,
         content: Content<'_, 'a>,
     ) -> Result<()> {
@@ -98,7 +98,7 @@ impl<'a> TreeWriter<'a> {
         let files = self.files;
         let path = self.tree.place(relative)?;
         let is_there =
-            |tree: &Tree<'_>| Ok(tree.exists(&path)? && files.examine(&path).is_ok_and(|info| info.is_drawer()));
+            |tree: &GuardedTree<'_>| Ok(tree.exists(&path)? && files.examine(&path).is_ok_and(|info| info.is_drawer()));
         if is_there(&self.tree)? {
             return Ok(());
         }
@@ -135,7 +135,7 @@ impl<'a> TreeWriter<'a> {
     }
 
     /// Gives a file or drawer these attributes, and the letter case of `relative`.
-    pub fn update(&mut self, context: &mut Context<'a>, relative: &str, attributes: &Attributes) -> Result<()> {
+    pub fn update(&mut self, context: &mut Context<'a>, relative: &str, attributes: &FileAttributes) -> Result<()> {
         self.batch.commit(context);
         let files = self.files;
         let path = self.tree.place(relative)?;
@@ -166,7 +166,7 @@ impl<'a> TreeWriter<'a> {
         let path = self.tree.unambiguous(relative)?;
         self.tree.guard.admit_name(files, &path)?;
         self.tree.forget_checked_drawer();
-        context.lock_files(Access::InPlace, Vec::from([path.clone()]))?;
+        context.lock_files(LockAccess::InPlace, Vec::from([path.clone()]))?;
 
         let delete = || match files.delete(&path) {
             // Not for a link, since `discard` clears protection bits, which would follow it.

@@ -10,11 +10,11 @@ use protocol::amiga::date::{DateStamp, TICKS_PER_SECOND};
 use protocol::messages::fs::ContentHasher;
 use protocol::{Error, ErrorCode, Result};
 
-use super::blocks::{BLOCK, Blocks};
+use super::blocks::{BLOCK, BlockReader};
 use super::tree::xxh64_of;
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::platform::{File, OpenMode, Platform};
+use crate::platform::{File, FileOpenMode, Platform};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 
@@ -119,7 +119,7 @@ pub fn token(context: &mut Context<'_>, real: &Path) -> Result<String> {
     if os.examine(real).or_cannot("examine", real)?.size <= BLOCK {
         return Ok(format!("{:016x}", xxh64_of(context, real)?));
     }
-    let mut file = os.open(real, OpenMode::Existing).or_cannot("read", real)?;
+    let mut file = os.open(real, FileOpenMode::Existing).or_cannot("read", real)?;
     let FileVersion { size, date, .. } = FileVersion::exact(os, &mut *file, real)?;
     Ok(format!("{size:x}-{:x}", date.ticks()))
 }
@@ -136,7 +136,7 @@ pub fn require(context: &mut Context<'_>, real: &Path, expected: Option<&str>) -
     let os = context.os;
     let present = match os.examine(real).found().or_cannot("examine", real)? {
         None => None,
-        Some(_) if expected.len() == SHA256_DIGITS => Some(Blocks::open(os, real, u64::MAX)?.sha256(context)?.0),
+        Some(_) if expected.len() == SHA256_DIGITS => Some(BlockReader::open(os, real, u64::MAX)?.sha256(context)?.0),
         Some(_) => Some(token(context, real)?),
     };
     if present.is_some_and(|present| present.eq_ignore_ascii_case(expected)) {

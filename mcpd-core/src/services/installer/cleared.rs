@@ -4,8 +4,8 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use amiga_media::{Format, Kind};
-use installer_payload::recipes::{DAEMON, Machine, OPTIONAL_FILES};
+use amiga_media::{MediaEntryKind, MediaFormat};
+use installer_payload::recipes::{DAEMON, MachineRecipe, OPTIONAL_FILES};
 use protocol::{Error, ErrorCode, Result};
 use xxhash_rust::xxh32::Xxh32;
 
@@ -14,12 +14,12 @@ use super::staged_media::{StagedFile, StagedMedia};
 use super::{Checkpoint, Destination};
 use crate::base::dos_error::Explain;
 use crate::platform::Files;
-use crate::services::fs::medium::Medium;
+use crate::services::fs::medium::OpenMedium;
 
 /// An install that has passed all the checks that can be made without reading the media.
-pub struct Cleared {
+pub struct ClearedInstall {
     pub destination: Destination,
-    pub machine: &'static Machine,
+    pub machine: &'static MachineRecipe,
     pub(super) serial_shell: bool,
     pub(super) disc: StagedFile,
     pub(super) staged_media: StagedMedia,
@@ -34,7 +34,7 @@ fn mib(bytes: u64) -> String {
     format!("{}.{} MiB", bytes >> 20, ((bytes % (1 << 20)) * 10) >> 20)
 }
 
-impl Cleared {
+impl ClearedInstall {
     /// The staged files that the install uses, besides the disc.
     fn other_files(&self) -> impl Iterator<Item = &StagedFile> {
         let names = self.machine.archives.iter().map(|archive| archive.name).chain([DAEMON]).chain(OPTIONAL_FILES);
@@ -51,7 +51,7 @@ impl Cleared {
     }
 
     /// Makes an error name the staged archive, which the user knows, instead of the image unpacked from it.
-    pub(super) fn naming_staged_disc(&self, mut error: Error) -> Error {
+    pub(super) fn with_staged_disc_name(&self, mut error: Error) -> Error {
         let [image, staged] =
             [self.disc.image(&self.destination), self.disc.path(&self.destination)].map(|path| path.to_string());
         error.message = error.message.replace(&image, &staged);
@@ -59,14 +59,14 @@ impl Cleared {
     }
 
     /// An upper bound on the space needed, for when the disc cannot be listed yet. It counts everything in all media.
-    pub(super) fn most_room(&self, files: &dyn Files, checkpoint: Checkpoint<'_>) -> Result<u64> {
+    pub(super) fn max_room_needed(&self, files: &dyn Files, checkpoint: Checkpoint<'_>) -> Result<u64> {
         let mut unpacked = |file: &StagedFile| match file.promised {
             _ if !file.is_packed() => Ok(file.size),
             Some(promised) => Ok(promised),
             None => {
                 let mut room = 0u64;
-                Medium::open(files, &file.path(&self.destination), Format::Lha)?.list(&mut |entry| {
-                    let size = if let Kind::File(content) = entry.kind { content.size } else { 0 };
+                OpenMedium::open(files, &file.path(&self.destination), MediaFormat::Lha)?.list(&mut |entry| {
+                    let size = if let MediaEntryKind::File(content) = entry.kind { content.size } else { 0 };
                     room = room.saturating_add(room_for(size, 1));
                     checkpoint()
                 })?;
@@ -88,7 +88,7 @@ impl Cleared {
 
     /// Fails unless the volume has room for `needed` bytes, less what is written already. Returns a sentence with the
     /// figures.
-    pub(super) fn has_room(&self, files: &dyn Files, needed: u64, is_exact: bool) -> Result<String> {
+    pub(super) fn require_room(&self, files: &dyn Files, needed: u64, is_exact: bool) -> Result<String> {
         let Destination { name, root } = &self.destination;
         let free = files.disk_space(root).or_cannot("examine", root)?.free;
         let needed = needed.saturating_sub(self.written);

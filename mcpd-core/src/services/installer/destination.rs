@@ -9,7 +9,7 @@ use protocol::{Error, Result};
 
 use crate::base::dos_error::{DosResult, Explain};
 use crate::base::path::Path;
-use crate::base::places::DRAWER;
+use crate::base::places::CONFIG_DRAWER;
 use crate::base::text;
 use crate::platform::{FileKind, Files};
 use crate::runtime::config::keys::{KeyStore, NamedKey};
@@ -86,14 +86,14 @@ impl Destination {
 
     /// The keys of the daemon on this volume.
     pub fn keys(&self, files: &dyn Files) -> Result<KeyStore> {
-        KeyStore::load_from(files, &self.at(DRAWER))
+        KeyStore::load_from(files, &self.at(CONFIG_DRAWER))
     }
 
     /// Gives the caller's key to the daemon on this volume, and returns the names of all its keys. A caller on the
     /// Amiga itself has no key, so then all of this daemon's keys are copied.
     pub fn pair(&self, files: &dyn Files, caller: Option<&NamedKey>) -> Result<Vec<String>> {
         let mut drawer = self.root.clone();
-        for name in DRAWER.split(|byte| *byte == b'/') {
+        for name in CONFIG_DRAWER.split(|byte| *byte == b'/') {
             drawer = drawer.join(name);
             self.make_drawer(files, &drawer)?;
         }

@@ -6,11 +6,11 @@ use protocol::messages::installer::{Check, Report, Standing, Verdict};
 use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result};
 
-use super::cleared::Cleared;
-use super::journal::{self, Appender, Journal, JournalComparison, Line};
-use super::plan::{Plan, PlanNode};
+use super::cleared::ClearedInstall;
+use super::journal::{self, Appender, Journal, JournalComparison, JournalLine};
+use super::plan::{InstallPlan, PlanNode};
 use super::planner;
-use super::report::{describe, fail, lacks_of};
+use super::report::{describe, fail, incomplete_media_warning};
 use super::writing::{self, PlanWriter};
 use crate::platform::{FileKind, Platform};
 use crate::runtime::config::keys::NamedKey;
@@ -33,7 +33,12 @@ struct RunningInstall<'a, 'b, 'c> {
 }
 
 /// Runs an install that has passed its checks, and publishes the final report whether it succeeds or not.
-pub fn run(job: &mut OwnJob<'_, '_>, cleared: &Cleared, caller: Option<&NamedKey>, report: Report) -> Result<()> {
+pub fn run(
+    job: &mut OwnJob<'_, '_>,
+    cleared: &ClearedInstall,
+    caller: Option<&NamedKey>,
+    report: Report,
+) -> Result<()> {
     let os = job.context.os;
     let mut install = RunningInstall { job, os, report, step: 0, started_ms: os.uptime_ms() };
     let outcome = install.all_steps(cleared, caller).map_err(|error| match error.code {
@@ -78,7 +83,7 @@ impl RunningInstall<'_, '_, '_> {
     }
 
     /// Runs the steps, which must come in the order of `report.steps`.
-    fn all_steps(&mut self, cleared: &Cleared, caller: Option<&NamedKey>) -> Result<()> {
+    fn all_steps(&mut self, cleared: &ClearedInstall, caller: Option<&NamedKey>) -> Result<()> {
         let (os, destination) = (self.os, &cleared.destination);
         let image = cleared.disc.image(destination);
         // Claim the journal, since a restart waits until claimed files are released.
@@ -90,8 +95,8 @@ impl RunningInstall<'_, '_, '_> {
                 return Ok(false);
             }
             writing::clear_scratch(os, destination)?;
-            let needed = cleared.most_room(os, &mut || install.advance(0))?;
-            cleared.has_room(os, needed, false)?;
+            let needed = cleared.max_room_needed(os, &mut || install.advance(0))?;
+            cleared.require_room(os, needed, false)?;
             let (archive, content) = writing::packed_image(os, &cleared.disc.path(destination))?;
             install.report.total_bytes = content.size;
             writing::unpack_image(os, destination, (archive, content), &image, &mut |bytes| install.advance(bytes))?;
@@ -99,13 +104,13 @@ impl RunningInstall<'_, '_, '_> {
         })?;
 
         // Plan what to write, and check that it fits.
-        let mut plan = Plan::default();
+        let mut plan = InstallPlan::default();
         self.step(&mut |install| {
             plan = planner::plan(os, cleared, &image, &mut || install.advance(0))
-                .map_err(|error| cleared.naming_staged_disc(error))?;
+                .map_err(|error| cleared.with_staged_disc_name(error))?;
             describe(&mut install.report, &plan);
-            install.report.checks.extend(lacks_of(&plan));
-            install.report.steps[install.step].output = Some(cleared.has_room(os, plan.room(), true)?);
+            install.report.checks.extend(incomplete_media_warning(&plan));
+            install.report.steps[install.step].output = Some(cleared.require_room(os, plan.room(), true)?);
             Ok(true)
         })?;
 
@@ -139,7 +144,7 @@ impl RunningInstall<'_, '_, '_> {
                 // Drawers get their attributes last, innermost first, since filling a drawer changes its date.
                 for (key, node) in plan.nodes.iter().rev().filter(|(_, node)| node.is_drawer()) {
                     writing::set_attributes(os, &destination.at(&key.0), node)?;
-                    journal.add(Line { kind: FileKind::Drawer, size: 0, hash: 0, protection: 0, path: &key.0 });
+                    journal.add(JournalLine { kind: FileKind::Drawer, size: 0, hash: 0, protection: 0, path: &key.0 });
                 }
                 journal.finish(os)?;
             }
@@ -150,7 +155,12 @@ impl RunningInstall<'_, '_, '_> {
     /// Opens the journal, and returns it with the number of files at the start of `order` that are written already.
     ///
     /// Those files are read back and checked, since not every file system can flush, and they may have changed since.
-    fn resume(&mut self, cleared: &Cleared, plan: &Plan, order: &[(&[u8], &PlanNode)]) -> Result<(Appender, usize)> {
+    fn resume(
+        &mut self,
+        cleared: &ClearedInstall,
+        plan: &InstallPlan,
+        order: &[(&[u8], &PlanNode)],
+    ) -> Result<(Appender, usize)> {
         let (os, destination) = (self.os, &cleared.destination);
         let earlier = if cleared.resumes { Journal::read(os, destination)? } else { None };
         let fresh = Journal::new(cleared.machine, plan.fingerprint(), cleared.stamp());
@@ -179,8 +189,8 @@ impl RunningInstall<'_, '_, '_> {
     /// Writes the files in `rest`, as one step of the report for each step of the machine's recipe.
     fn write_files(
         &mut self,
-        cleared: &Cleared,
-        plan: &Plan,
+        cleared: &ClearedInstall,
+        plan: &InstallPlan,
         mut rest: &[(&[u8], &PlanNode)],
         journal: &mut Appender,
     ) -> Result<()> {
@@ -209,7 +219,7 @@ impl RunningInstall<'_, '_, '_> {
                         }
                     }
                     let line = writer.write(path, node, &mut |bytes| install.advance(bytes));
-                    journal.add(line.map_err(|error| cleared.naming_staged_disc(error))?);
+                    journal.add(line.map_err(|error| cleared.with_staged_disc_name(error))?);
                     if index - committed_index >= FILES_PER_COMMIT
                         || install.report.done_bytes - committed_bytes >= BYTES_PER_COMMIT
                     {

@@ -8,7 +8,7 @@ use alloc::format;
 use alloc::string::ToString;
 use alloc::vec::Vec;
 
-use installer_payload::recipes::Machine;
+use installer_payload::recipes::MachineRecipe;
 use protocol::amiga::protection::EXDF_ARCHIVE;
 use protocol::{Error, ErrorCode, Result};
 use xxhash_rust::xxh32::{Xxh32, xxh32};
@@ -17,7 +17,7 @@ use super::Destination;
 use super::plan::stays_inside;
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::platform::{FileKind, Files, OpenMode};
+use crate::platform::{FileKind, FileOpenMode, Files};
 use crate::runtime::files::{self, replace};
 
 const NAME: &[u8] = b"MCPd-install.journal";
@@ -29,7 +29,7 @@ const BUFFER_BYTES: usize = 128 << 10;
 
 /// The record of one installed file, link or drawer.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Line<'a> {
+pub struct JournalLine<'a> {
     pub kind: FileKind,
     pub size: u64,
     /// The XXH32 of a file's bytes, or of a link's target.
@@ -41,7 +41,7 @@ pub struct Line<'a> {
 
 /// A journal in memory.
 pub struct Journal {
-    pub machine: &'static Machine,
+    pub machine: &'static MachineRecipe,
     /// The fingerprint of the install's plan.
     pub fingerprint: u32,
     /// The hash of the staged files' sizes and dates.
@@ -94,7 +94,7 @@ impl Journal {
         if words.next()? != VERSION {
             return None;
         }
-        let machine = Machine::named(words.next()?)?;
+        let machine = MachineRecipe::named(words.next()?)?;
         let fingerprint = u32::from_str_radix(words.next()?, 16).ok()?;
         let stamp = u32::from_str_radix(words.next()?, 16).ok()?;
         Some(Self { machine, fingerprint, stamp, text })
@@ -105,8 +105,8 @@ impl Journal {
     }
 
     /// The lines after the heading, up to the first that cannot be parsed.
-    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        self.text.split_inclusive(|byte| *byte == b'\n').skip(1).map_while(Line::parse)
+    pub fn lines(&self) -> impl Iterator<Item = JournalLine<'_>> {
+        self.text.split_inclusive(|byte| *byte == b'\n').skip(1).map_while(JournalLine::parse)
     }
 
     /// Whether it is done, and every line can be read.
@@ -115,7 +115,7 @@ impl Journal {
         self.is_done() && self.lines().count() + 2 == memchr::memchr_iter(b'\n', &self.text).count()
     }
 
-    pub fn new(machine: &'static Machine, fingerprint: u32, stamp: u32) -> Self {
+    pub fn new(machine: &'static MachineRecipe, fingerprint: u32, stamp: u32) -> Self {
         let text = format!("{HEADING}{VERSION} {} {fingerprint:08x} {stamp:08x}\n", machine.id).into();
         Self { machine, fingerprint, stamp, text }
     }
@@ -129,7 +129,7 @@ impl Journal {
     }
 }
 
-impl<'a> Line<'a> {
+impl<'a> JournalLine<'a> {
     /// Parses one line, including its newline.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let mut words = line.strip_suffix(b"\n")?.splitn(5, |byte| *byte == b' ');
@@ -165,7 +165,7 @@ impl<'a> Line<'a> {
             FileKind::File => {
                 let mut hash = Xxh32::new(0);
                 let mut piece = files::buffer(BUFFER_BYTES.min(info.size as usize).max(1))?;
-                let mut file = files.open(&path, OpenMode::Existing).or_cannot("open", &path)?;
+                let mut file = files.open(&path, FileOpenMode::Existing).or_cannot("open", &path)?;
                 while let count @ 1.. = file.read(&mut piece).or_cannot("read", &path)? {
                     hash.update(&piece[..count]);
                     progress(count)?;
@@ -188,7 +188,7 @@ pub struct Appender {
 }
 
 impl Appender {
-    pub fn add(&mut self, Line { kind, size, hash, protection, path }: Line<'_>) {
+    pub fn add(&mut self, JournalLine { kind, size, hash, protection, path }: JournalLine<'_>) {
         let letter = match kind {
             FileKind::File => 'F',
             FileKind::SoftLink => 'L',
@@ -203,7 +203,7 @@ impl Appender {
             return Ok(());
         }
         files::flush(files, &self.path)?;
-        let mut file = files.open(&self.path, OpenMode::Existing).or_cannot("open", &self.path)?;
+        let mut file = files.open(&self.path, FileOpenMode::Existing).or_cannot("open", &self.path)?;
         let written = file.seek(self.length).and_then(|()| file.write(&self.waiting)).and_then(|()| file.close());
         written.or_cannot("write", &self.path)?;
         self.length += core::mem::take(&mut self.waiting).len() as u64;

@@ -5,11 +5,11 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use amiga_media::{Entry, Format, Kind};
-use installer_payload::recipes::{Medium as Source, Need};
+use amiga_media::{MediaEntry, MediaEntryKind, MediaFormat};
+use installer_payload::recipes::{Need, RecipeMedium as Source};
 use protocol::{Error, ErrorCode, Result};
 
-use super::plan::{NodeContent, Plan, PlanNode, below, joined};
+use super::plan::{InstallPlan, NodeContent, PlanNode, below, joined};
 use super::{Checkpoint, Destination};
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
@@ -17,12 +17,12 @@ use crate::base::{limits, text};
 use crate::platform::Files;
 use crate::runtime::files;
 use crate::services::fs::access::Guard;
-use crate::services::fs::medium::{Medium, date_of};
+use crate::services::fs::medium::{OpenMedium, date_of};
 
 const WARNINGS_SHOWN: usize = 5;
 
 /// A callback for each entry found. It gets the plan, the entry's relative path and its node.
-type EntryVisitor<'u> = &'u mut dyn FnMut(&mut Plan, &[u8], PlanNode) -> Result<()>;
+type EntryVisitor<'u> = &'u mut dyn FnMut(&mut InstallPlan, &[u8], PlanNode) -> Result<()>;
 
 /// The state of a recipe that is being turned into a plan.
 pub struct Planner<'a> {
@@ -33,7 +33,7 @@ pub struct Planner<'a> {
     /// Whether the caller has asked for SerialShell.
     pub serial_shell: bool,
     pub checkpoint: Checkpoint<'a>,
-    pub plan: Plan,
+    pub plan: InstallPlan,
     /// The index of the recipe's current step.
     pub step: u8,
     /// The cached table of contents of the medium that was used last.
@@ -43,9 +43,9 @@ pub struct Planner<'a> {
 /// One medium's table of contents.
 #[derive(Default)]
 pub struct CachedListing {
-    /// The medium's index in [`Plan::media`], or `None` until `entries` is complete.
+    /// The medium's index in [`InstallPlan::media`], or `None` until `entries` is complete.
     medium: Option<u8>,
-    entries: Vec<Entry>,
+    entries: Vec<MediaEntry>,
 }
 
 /// The error for a medium that cannot be installed from.
@@ -54,12 +54,14 @@ pub fn unusable(message: String, file: &Path) -> Error {
 }
 
 impl Planner<'_> {
-    /// Loads a medium's table of contents into the cache. Returns its index in [`Plan::media`] and the drawer inside it
+    /// Loads a medium's table of contents into the cache. Returns its index in [`InstallPlan::media`] and the drawer inside it
     /// that its paths start from, or `None` for a source of loose files.
     fn open(&mut self, source: Source) -> Result<Option<(u8, &'static [u8])>> {
         let (path, format, root) = match source {
-            Source::Disc => (self.image.clone(), Format::Iso, ""),
-            Source::Archive(archive) => (self.destination.staged(archive.name.as_bytes()), Format::Lha, archive.root),
+            Source::Disc => (self.image.clone(), MediaFormat::Iso, ""),
+            Source::Archive(archive) => {
+                (self.destination.staged(archive.name.as_bytes()), MediaFormat::Lha, archive.root)
+            }
             Source::Staged | Source::Running => return Ok(None),
         };
         let known = self.plan.media.iter().position(|(other, _)| other.is_same(&path));
@@ -67,7 +69,7 @@ impl Planner<'_> {
         if self.listing.medium != Some(number) {
             self.listing = CachedListing::default();
             let (entries, checkpoint) = (&mut self.listing.entries, &mut self.checkpoint);
-            let warnings = Medium::open(self.files, &path, format)?.list(&mut |entry| {
+            let warnings = OpenMedium::open(self.files, &path, format)?.list(&mut |entry| {
                 if entries.len() >= limits::INSTALLED_ENTRIES {
                     return Err(unusable(format!("{path} has more than {} entries", limits::INSTALLED_ENTRIES), &path));
                 }
@@ -112,17 +114,17 @@ impl Planner<'_> {
 
         let start = joined(root, path);
         let mut is_there = false;
-        for Entry { path, kind, protection, comment, date } in &self.listing.entries {
+        for MediaEntry { path, kind, protection, comment, date } in &self.listing.entries {
             let is_meant = |rest: &&[u8]| match kind {
-                Kind::Drawer => is_tree,
+                MediaEntryKind::Drawer => is_tree,
                 _ if is_tree => !rest.is_empty(),
                 _ => rest.is_empty(),
             };
             let Some(rest) = below(path, &start).filter(is_meant) else { continue };
             let what = match kind {
-                Kind::Drawer => NodeContent::Drawer,
-                Kind::File(content) => NodeContent::Packed(number, *content),
-                Kind::Link(target) => NodeContent::Link(target.clone()),
+                MediaEntryKind::Drawer => NodeContent::Drawer,
+                MediaEntryKind::File(content) => NodeContent::Packed(number, *content),
+                MediaEntryKind::Link(target) => NodeContent::Link(target.clone()),
             };
             let node = PlanNode {
                 date: date.map(date_of),
@@ -142,7 +144,7 @@ impl Planner<'_> {
     /// neither.
     pub fn copy(&mut self, source: Source, from: &[u8], to: &[u8], is_tree: bool, need: Need) -> Result<()> {
         let mut has_content = false;
-        let mut put = |plan: &mut Plan, rest: &[u8], node: PlanNode| {
+        let mut put = |plan: &mut InstallPlan, rest: &[u8], node: PlanNode| {
             has_content |= !node.is_drawer();
             match joined(to, rest) {
                 path if path.is_empty() => Ok(()),
@@ -180,7 +182,7 @@ impl Planner<'_> {
             NodeContent::Copied(path, _) => bytes = files::read_whole(self.files, path, limits::PATCHED_FILE)?,
             NodeContent::Packed(medium, content) if content.size <= limits::PATCHED_FILE => {
                 let (path, format) = &self.plan.media[usize::from(*medium)];
-                Medium::open(self.files, path, *format)?.extract(*content, &mut |piece| {
+                OpenMedium::open(self.files, path, *format)?.extract(*content, &mut |piece| {
                     bytes.extend_from_slice(piece);
                     Ok(())
                 })?;

@@ -7,7 +7,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::cmp::Ordering;
 
-use amiga_media::{Content, Format};
+use amiga_media::{ContentLocation, MediaFormat};
 use installer_payload::recipes::STAGING;
 use protocol::amiga::charset;
 use protocol::amiga::date::DateStamp;
@@ -71,8 +71,8 @@ pub enum NodeContent {
     Drawer,
     /// A soft link, with its target.
     Link(Box<[u8]>),
-    /// A file inside the image or archive that has this index in [`Plan::media`].
-    Packed(u8, Content),
+    /// A file inside the image or archive that has this index in [`InstallPlan::media`].
+    Packed(u8, ContentLocation),
     /// A file on a volume, with its present length.
     Copied(Box<Path>, u64),
     /// A file whose content the installer has made or edited.
@@ -111,10 +111,10 @@ impl PlanNode {
 
 /// Every path of the finished system, and where its content comes from.
 #[derive(Default)]
-pub struct Plan {
+pub struct InstallPlan {
     pub nodes: BTreeMap<PlanPath, PlanNode>,
     /// The images and archives that files come from.
-    pub media: Vec<(Path, Format)>,
+    pub media: Vec<(Path, MediaFormat)>,
     /// Notes for the user, each with the index of the recipe step that it is about.
     pub notes: Vec<(u8, String)>,
 }
@@ -124,7 +124,7 @@ fn refusal(path: &[u8], why: &str) -> Error {
     Error::new(ErrorCode::FAILED, format!("{path:?} {why}")).about(path)
 }
 
-impl Plan {
+impl InstallPlan {
     pub fn get(&self, path: &[u8]) -> Option<&PlanNode> {
         self.nodes.get(&PlanPath(path.into()))
     }
@@ -242,7 +242,7 @@ mod tests {
 
     #[test]
     fn an_installed_system_has_up_to_50_000_entries() {
-        let mut plan = Plan::default();
+        let mut plan = InstallPlan::default();
         let mut put = |path: &str| plan.put(path.as_bytes(), PlanNode::new(0, NodeContent::Bytes(Box::default()), 0));
         for number in 0..49_999 {
             put(&format!("{number}")).unwrap();

@@ -4,14 +4,16 @@ use alloc::format;
 use alloc::vec::Vec;
 
 use installer_payload::daemon::{HOME, SCRIPTS};
-use installer_payload::recipes::{Action, KICKLAYOUT, MACHINES, Machine, Medium as Source, SIGNATURE_FILE};
+use installer_payload::recipes::{
+    KICKLAYOUT, MACHINES, MachineRecipe, RecipeAction, RecipeMedium as Source, SIGNATURE_FILE,
+};
 use memchr::memmem;
 use protocol::Result;
 use protocol::amiga::protection::EXDF_SCRIPT;
 
-use super::cleared::Cleared;
+use super::cleared::ClearedInstall;
 use super::media_reader::{CachedListing, Planner, unusable};
-use super::plan::{NodeContent, Plan, PlanNode, PlanPath, below, joined};
+use super::plan::{InstallPlan, NodeContent, PlanNode, PlanPath, below, joined};
 use super::{Checkpoint, kicklayout};
 use crate::base::path::Path;
 use crate::base::text;
@@ -22,15 +24,20 @@ const FORBIDDING_BITS: u32 = 0xf;
 
 /// Makes the plan for an install from the disc `image`. Fails if the disc is the wrong one, or the system would not
 /// boot.
-pub fn plan(files: &dyn Files, cleared: &Cleared, image: &Path, checkpoint: Checkpoint<'_>) -> Result<Plan> {
-    let Cleared { destination, machine, serial_shell, .. } = cleared;
+pub fn plan(
+    files: &dyn Files,
+    cleared: &ClearedInstall,
+    image: &Path,
+    checkpoint: Checkpoint<'_>,
+) -> Result<InstallPlan> {
+    let ClearedInstall { destination, machine, serial_shell, .. } = cleared;
     let mut planner = Planner {
         files,
         destination,
         image,
         serial_shell: *serial_shell,
         checkpoint,
-        plan: Plan::default(),
+        plan: InstallPlan::default(),
         step: 0,
         listing: CachedListing::default(),
     };
@@ -62,36 +69,38 @@ impl Planner<'_> {
         self.plan.put(path, PlanNode::new(self.step, NodeContent::Bytes(text.as_bytes().into()), protection))
     }
 
-    fn apply_all(&mut self, actions: &[Action]) -> Result<()> {
+    fn apply_all(&mut self, actions: &[RecipeAction]) -> Result<()> {
         actions.iter().try_for_each(|action| self.apply(action))
     }
 
     /// Applies one action of the recipe to the plan.
-    fn apply(&mut self, action: &Action) -> Result<()> {
+    fn apply(&mut self, action: &RecipeAction) -> Result<()> {
         let step = self.step;
         let within = |drawer: &str, name: &str| joined(drawer.as_bytes(), name.as_bytes());
         match *action {
-            Action::Tree(source, from, to, need) => self.copy(source, from.as_bytes(), to.as_bytes(), true, need),
-            Action::File(source, from, to, need) => self.copy(source, from.as_bytes(), to.as_bytes(), false, need),
-            Action::Files(source, from, names, to, need) => {
+            RecipeAction::Tree(source, from, to, need) => self.copy(source, from.as_bytes(), to.as_bytes(), true, need),
+            RecipeAction::File(source, from, to, need) => {
+                self.copy(source, from.as_bytes(), to.as_bytes(), false, need)
+            }
+            RecipeAction::Files(source, from, names, to, need) => {
                 names.iter().try_for_each(|name| self.copy(source, &within(from, name), &within(to, name), false, need))
             }
-            Action::Text(path, text, protection) => self.put_text(path.as_bytes(), text, protection),
-            Action::DaemonScripts => {
+            RecipeAction::Text(path, text, protection) => self.put_text(path.as_bytes(), text, protection),
+            RecipeAction::DaemonScripts => {
                 SCRIPTS.iter().try_for_each(|(name, text)| self.put_text(&within(HOME, name), text, EXDF_SCRIPT))
             }
-            Action::Append(path, lines) if self.plan.get(path.as_bytes()).is_none() => {
+            RecipeAction::Append(path, lines) if self.plan.get(path.as_bytes()).is_none() => {
                 self.put_text(path.as_bytes(), lines, EXDF_SCRIPT)
             }
-            Action::Append(path, lines) => self.edit(path, &|old| Ok(appended(old, lines))),
-            Action::Replace(path, from, to) => {
+            RecipeAction::Append(path, lines) => self.edit(path, &|old| Ok(appended(old, lines))),
+            RecipeAction::Replace(path, from, to) => {
                 self.edit(path, &|old| Ok(kicklayout::replace(old, from.as_bytes(), to.as_bytes()).0))
             }
-            Action::AddModules(modules, label) => {
+            RecipeAction::AddModules(modules, label) => {
                 let modules: Vec<Vec<u8>> = modules.iter().map(|module| module.as_bytes().into()).collect();
                 self.edit(KICKLAYOUT, &|old| Ok(kicklayout::add_modules(old, &modules, label.as_bytes(), None)?.0))
             }
-            Action::Unprotect(path) => {
+            RecipeAction::Unprotect(path) => {
                 for (key, node) in &mut self.plan.nodes {
                     if below(&key.0, path.as_bytes()).is_some() {
                         node.protection &= !FORBIDDING_BITS;
@@ -99,11 +108,11 @@ impl Planner<'_> {
                 }
                 Ok(())
             }
-            Action::Backup(from, to) => match self.plan.get(from.as_bytes()).cloned() {
+            RecipeAction::Backup(from, to) => match self.plan.get(from.as_bytes()).cloned() {
                 Some(node) => self.plan.put(to.as_bytes(), PlanNode { step, ..node }),
                 None => Ok(()),
             },
-            Action::Move(from, to) => {
+            RecipeAction::Move(from, to) => {
                 // A drawer's contents move, and the drawer itself stays.
                 let taken = self.plan.take(from.as_bytes(), &|rest, node| !(rest.is_empty() && node.is_drawer()));
                 taken.into_iter().try_for_each(|(key, node)| {
@@ -111,11 +120,11 @@ impl Planner<'_> {
                     self.plan.put(&joined(to.as_bytes(), rest), PlanNode { step, ..node })
                 })
             }
-            Action::Delete(path) => {
+            RecipeAction::Delete(path) => {
                 self.plan.take(path.as_bytes(), &|_, _| true);
                 Ok(())
             }
-            Action::DeleteStarting(drawer, start) => {
+            RecipeAction::DeleteStarting(drawer, start) => {
                 let starts = |name: &[u8]| {
                     name.get(..start.len()).is_some_and(|prefix| text::same_name(prefix, start.as_bytes()))
                 };
@@ -123,23 +132,25 @@ impl Planner<'_> {
                     .take(drawer.as_bytes(), &|rest, node| starts(rest) && !rest.contains(&b'/') && !node.is_drawer());
                 Ok(())
             }
-            Action::Links(drawer, names, target) => names.iter().try_for_each(|name| {
+            RecipeAction::Links(drawer, names, target) => names.iter().try_for_each(|name| {
                 self.plan
                     .put(&within(drawer, name), PlanNode::new(step, NodeContent::Link(target.as_bytes().into()), 0))
             }),
-            Action::IfInstalled(path, actions) if self.plan.get(path.as_bytes()).is_some() => self.apply_all(actions),
-            Action::IfOffered(source, path, actions) => {
+            RecipeAction::IfInstalled(path, actions) if self.plan.get(path.as_bytes()).is_some() => {
+                self.apply_all(actions)
+            }
+            RecipeAction::IfOffered(source, path, actions) => {
                 let is_offered = self.visit_entries(source, path.as_bytes(), true, &mut |_, _, _| Ok(()))?;
                 if is_offered { self.apply_all(actions) } else { Ok(()) }
             }
-            Action::IfSerialShell(actions) if self.serial_shell => self.apply_all(actions),
-            Action::IfInstalled(..) | Action::IfSerialShell(_) => Ok(()),
-            Action::All(actions) => self.apply_all(actions),
+            RecipeAction::IfSerialShell(actions) if self.serial_shell => self.apply_all(actions),
+            RecipeAction::IfInstalled(..) | RecipeAction::IfSerialShell(_) => Ok(()),
+            RecipeAction::All(actions) => self.apply_all(actions),
         }
     }
 
     /// Fails if the disc's signature file shows that it is not this machine's disc.
-    fn check_signature(&mut self, machine: &Machine) -> Result<()> {
+    fn check_signature(&mut self, machine: &MachineRecipe) -> Result<()> {
         let name = SIGNATURE_FILE.as_bytes();
         let mut found = None;
         self.visit_entries(Source::Disc, name, false, &mut |_, _, node| {
@@ -150,7 +161,7 @@ impl Planner<'_> {
             Some(node) => self.bytes_of(name, &node)?,
             None => Vec::new(),
         };
-        let fits = |machine: &&Machine| {
+        let fits = |machine: &&MachineRecipe| {
             machine.signature.is_some_and(|signature| memmem::find(&text, signature.as_bytes()).is_some())
         };
         if fits(&machine) {
@@ -166,8 +177,8 @@ impl Planner<'_> {
 
     /// Checks that the plan has the machine's key paths and every file that the Kicklayout names. A missing file is an
     /// error in the first configuration, and only a note in the others.
-    fn check_result(&mut self, machine: &Machine) -> Result<()> {
-        let lacks = |plan: &Plan, path: &[u8]| plan.get(path).is_none();
+    fn check_result(&mut self, machine: &MachineRecipe) -> Result<()> {
+        let lacks = |plan: &InstallPlan, path: &[u8]| plan.get(path).is_none();
         // Not every board boots through amigaboot.of, so the step that copies it only notes its absence.
         let mut needed = machine.key_paths.iter().filter(|path| **path != "amigaboot.of");
         if let Some(path) = needed.find(|path| lacks(&self.plan, path.as_bytes())) {

@@ -8,9 +8,9 @@ use installer_payload::recipes::{DAEMON, STAGING};
 use protocol::messages::installer::{Check, Checks, Choice, Incoming, Verdict};
 use protocol::{Error, ErrorCode, Result};
 
-use super::cleared::Cleared;
+use super::cleared::ClearedInstall;
 use super::journal::Journal;
-use super::plan::{Plan, room_for};
+use super::plan::{InstallPlan, room_for};
 use super::staged_media::StagedMedia;
 use super::{Checkpoint, Destination, planner};
 use crate::base::dos_error::Explain;
@@ -24,9 +24,9 @@ pub const ROOM_CHECK: &str = "dest_room";
 pub struct Preflight {
     pub checks: Checks,
     /// What to install and where, if every check has passed.
-    pub cleared: Option<Cleared>,
+    pub cleared: Option<ClearedInstall>,
     /// The plan, if the media were read.
-    pub(super) plan: Option<Plan>,
+    pub(super) plan: Option<InstallPlan>,
 }
 
 fn refusal(message: String, hint: &str) -> Error {
@@ -112,7 +112,7 @@ impl Preflight {
         choice: &Choice,
         incoming: &[Incoming],
         serial_shell: bool,
-    ) -> Option<Cleared> {
+    ) -> Option<ClearedInstall> {
         let found = Destination::find(files, Some(&choice.dest_volume));
         let destination = self.check("dest_mounted", found, |it| format!("{} is a volume.", it.name))?;
         let name = destination.name.clone();
@@ -159,7 +159,7 @@ impl Preflight {
             return None;
         }
         let written = journal.map_or(0, |journal| journal.lines().map(|line| room_for(line.size, 1)).sum());
-        Some(Cleared {
+        Some(ClearedInstall {
             destination,
             machine,
             serial_shell,
@@ -190,20 +190,21 @@ impl Preflight {
     }
 
     /// Checks that the volume has room: for the plan if the media can be read now, and otherwise by an estimate.
-    fn check_media(&mut self, files: &dyn Files, cleared: &Cleared, checkpoint: Checkpoint<'_>) -> Option<()> {
-        let Cleared { destination, disc, staged_media, .. } = cleared;
+    fn check_media(&mut self, files: &dyn Files, cleared: &ClearedInstall, checkpoint: Checkpoint<'_>) -> Option<()> {
+        let ClearedInstall { destination, disc, staged_media, .. } = cleared;
         let image = disc.image(destination);
         let is_readable_now =
             staged_media.0.iter().all(|file| file.promised.is_none()) && files.examine(&image).is_ok();
         let needed = if is_readable_now {
-            let plan = planner::plan(files, cleared, &image, checkpoint).map_err(|it| cleared.naming_staged_disc(it));
+            let plan =
+                planner::plan(files, cleared, &image, checkpoint).map_err(|it| cleared.with_staged_disc_name(it));
             let plan =
                 self.check("media_sound", plan, |it| format!("They make a system of {} entries.", it.nodes.len()))?;
-            self.checks.checks.extend(super::report::lacks_of(&plan));
+            self.checks.checks.extend(super::report::incomplete_media_warning(&plan));
             self.plan.insert(plan).room()
         } else {
-            self.require("media_sound", cleared.most_room(files, checkpoint))?
+            self.require("media_sound", cleared.max_room_needed(files, checkpoint))?
         };
-        self.check(ROOM_CHECK, cleared.has_room(files, needed, is_readable_now), String::clone).map(drop)
+        self.check(ROOM_CHECK, cleared.require_room(files, needed, is_readable_now), String::clone).map(drop)
     }
 }

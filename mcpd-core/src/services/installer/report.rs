@@ -3,11 +3,11 @@
 use alloc::format;
 use alloc::vec::Vec;
 
-use installer_payload::recipes::Machine;
+use installer_payload::recipes::MachineRecipe;
 use protocol::Error;
 use protocol::messages::installer::{Check, Report, Standing, Step, Verdict};
 
-use super::plan::Plan;
+use super::plan::InstallPlan;
 use super::preflight::Preflight;
 
 const NOTES_SHOWN: usize = 20;
@@ -27,7 +27,7 @@ const STEPS_AFTER_RECIPE: [(&str, &str); 2] = [
 impl Preflight {
     /// The initial report, which lists every step. If a check has failed, the first step is marked as failed.
     pub fn report(&self, dry_run: bool) -> Report {
-        let machine = self.checks.machine.as_deref().and_then(Machine::named);
+        let machine = self.checks.machine.as_deref().and_then(MachineRecipe::named);
         let own = machine.iter().flat_map(|machine| machine.steps).map(|step| (step.name, step.doc));
         let step = |(name, doc): (&str, &str)| Step { name: name.into(), doc: doc.into(), ..Step::default() };
         let mut report = Report {
@@ -56,14 +56,14 @@ impl Preflight {
 }
 
 /// A warning, if the media lack anything that they should have.
-pub(super) fn lacks_of(plan: &Plan) -> Option<Check> {
+pub(super) fn incomplete_media_warning(plan: &InstallPlan) -> Option<Check> {
     let notes: Vec<&str> = plan.notes.iter().take(NOTES_SHOWN).map(|(_, note)| note.as_str()).collect();
     let detail = format!("The system may be incomplete; each step says what it lacks. {}", notes.join(" "));
     (!notes.is_empty()).then(|| Check { name: "media_complete".into(), status: Verdict::WARN, detail })
 }
 
 /// Adds the plan's size to the report, and says for each step of the recipe what it writes.
-pub(super) fn describe(report: &mut Report, plan: &Plan) {
+pub(super) fn describe(report: &mut Report, plan: &InstallPlan) {
     report.total_bytes += plan.bytes();
     for (index, step) in report.steps.iter_mut().skip(STEPS_BEFORE_RECIPE.len()).enumerate() {
         step.output = plan.describe(index);

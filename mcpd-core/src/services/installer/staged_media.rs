@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use installer_payload::recipes::{self, DAEMON, MACHINE_HINT, MACHINES, Machine, STAGING};
+use installer_payload::recipes::{self, DAEMON, MACHINE_HINT, MACHINES, MachineRecipe, STAGING};
 use protocol::messages::installer::Incoming;
 use protocol::{Error, ErrorCode, Result};
 
@@ -75,11 +75,12 @@ impl StagedMedia {
     }
 
     /// Chooses the machine: the one named, or else that of the named disc, or else the only one whose disc is staged.
-    pub fn machine(&self, name: Option<&str>, disc: Option<&str>) -> Result<&'static Machine> {
-        let has_disc = |machine: &&Machine| self.0.iter().any(|file| recipes::is_disc(&file.name, machine.iso_prefix));
+    pub fn machine(&self, name: Option<&str>, disc: Option<&str>) -> Result<&'static MachineRecipe> {
+        let has_disc =
+            |machine: &&MachineRecipe| self.0.iter().any(|file| recipes::is_disc(&file.name, machine.iso_prefix));
         let (problem, hint) = match (name, &MACHINES.iter().filter(has_disc).collect::<Vec<_>>()[..]) {
             (Some(name), _) => return named_machine(name),
-            (None, _) if let Some(machine) = disc.and_then(Machine::of_disc) => return Ok(machine),
+            (None, _) if let Some(machine) = disc.and_then(MachineRecipe::of_disc) => return Ok(machine),
             (None, [only]) => return Ok(only),
             (None, []) => ("The media include no install disc", "Give sources_dir, or use installer_stage first"),
             (None, _) => ("The media include the discs of several machines", "Give machine"),
@@ -89,7 +90,7 @@ impl StagedMedia {
 
     /// Chooses the machine's install disc. Among several it prefers, in this order: one that a host is about to send,
     /// the one with exactly the given name, and an image over its own archive.
-    pub fn disc(&self, machine: &Machine, name: Option<&str>) -> Result<&StagedFile> {
+    pub fn disc(&self, machine: &MachineRecipe, name: Option<&str>) -> Result<&StagedFile> {
         let is_meant = |file: &&StagedFile| match name {
             Some(name) => is_named(recipes::unpacked_name(&file.name), recipes::unpacked_name(name)),
             None => recipes::is_disc(&file.name, machine.iso_prefix),
@@ -118,15 +119,15 @@ impl StagedMedia {
     }
 
     /// The names of the required files, other than the disc, that are not staged.
-    pub fn missing(&self, machine: &Machine, serial_shell: bool) -> Vec<&'static str> {
+    pub fn missing(&self, machine: &MachineRecipe, serial_shell: bool) -> Vec<&'static str> {
         let needed = machine.archives.iter().map(|archive| archive.name).chain([DAEMON]);
         let needed = needed.chain(serial_shell.then_some(recipes::SERIAL_SHELL_FILE));
         needed.filter(|name| self.find(name).is_none()).collect()
     }
 }
 
-pub fn named_machine(name: &str) -> Result<&'static Machine> {
-    Machine::named(name).ok_or_else(|| {
+pub fn named_machine(name: &str) -> Result<&'static MachineRecipe> {
+    MachineRecipe::named(name).ok_or_else(|| {
         Error::invalid("machine", format!("There is no recipe for the machine {name:?}")).hint(MACHINE_HINT)
     })
 }

@@ -5,13 +5,13 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use installer_payload::daemon::HOME;
-use installer_payload::recipes::{KICKLAYOUT, Machine};
+use installer_payload::recipes::{KICKLAYOUT, MachineRecipe};
 use memchr::memmem;
 use protocol::messages::fs::Hash;
 use protocol::messages::installer::{Verdict, Verified, VerifiedPath, Verify};
 use protocol::{Error, Result};
 
-use super::journal::{Journal, JournalComparison, Line};
+use super::journal::{Journal, JournalComparison, JournalLine};
 use super::plan::stays_inside;
 use super::staged_media::named_machine;
 use super::{Destination, kicklayout};
@@ -62,7 +62,7 @@ impl VerifyTally {
 }
 
 /// The paths that the reply always lists, each once: the machine's key paths, the daemon's files and `extra_paths`.
-fn paths_to_list(machine: &Machine, daemon: &str, request: &Verify) -> Result<Vec<Vec<u8>>> {
+fn paths_to_list(machine: &MachineRecipe, daemon: &str, request: &Verify) -> Result<Vec<Vec<u8>>> {
     let extra = request.extra_paths.iter().flatten().map(|path| path.trim_end_matches('/'));
     let mut listed: Vec<Vec<u8>> = Vec::new();
     for path in machine.key_paths.iter().copied().chain([daemon, NETWORK_STARTUP]).chain(extra) {
@@ -101,23 +101,24 @@ pub fn verify(context: &mut Context<'_>, request: Verify) -> Result<Verified> {
     let total = lines().map(|line| line.size).fold(0, u64::saturating_add);
     let mut done = 0;
     // Compares a path with its line in the journal. Without a line, it only has to exist.
-    let mut check = |context: &mut Context<'_>, findings: &mut VerifyTally, path: &[u8], line: Option<Line<'_>>| {
-        let finding = match line {
-            Some(line) => line.compare(os, &destination, &mut |bytes| {
-                done += bytes as u64;
-                context.checkpoint(done, Some(total))
-            }),
-            None => {
-                let whole = destination.at(path);
-                let found = if stays_inside(path) { os.examine(&whole).found() } else { Ok(None) };
-                found
-                    .or_cannot("examine", &whole)
-                    .map(|info| if info.is_some() { JournalComparison::Same } else { JournalComparison::Missing })
-            }
+    let mut check =
+        |context: &mut Context<'_>, findings: &mut VerifyTally, path: &[u8], line: Option<JournalLine<'_>>| {
+            let finding = match line {
+                Some(line) => line.compare(os, &destination, &mut |bytes| {
+                    done += bytes as u64;
+                    context.checkpoint(done, Some(total))
+                }),
+                None => {
+                    let whole = destination.at(path);
+                    let found = if stays_inside(path) { os.examine(&whole).found() } else { Ok(None) };
+                    found
+                        .or_cannot("examine", &whole)
+                        .map(|info| if info.is_some() { JournalComparison::Same } else { JournalComparison::Missing })
+                }
+            };
+            findings.note(path, finding);
+            context.check_abort()
         };
-        findings.note(path, finding);
-        context.check_abort()
-    };
     let line_of = |path: &[u8]| lines().find(|line| text::same_name(line.path, path));
     let is_listed = |path: &[u8]| listed.iter().any(|other| text::same_name(other, path));
 

@@ -5,22 +5,22 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use amiga_media::{Format, Kind};
+use amiga_media::{MediaEntryKind, MediaFormat};
 use protocol::Result;
 use protocol::amiga::date::DateStamp;
 use xxhash_rust::xxh32::{Xxh32, xxh32};
 
 use super::Destination;
-use super::journal::Line;
-use super::plan::{NodeContent, Plan, PlanNode};
+use super::journal::JournalLine;
+use super::plan::{InstallPlan, NodeContent, PlanNode};
 use super::staged_media::SCRATCH;
 use crate::base::dos_error::{DosError, DosResult, Explain};
 use crate::base::path::Path;
 use crate::base::text;
-use crate::platform::{FileInfo, FileKind, Files, OpenMode};
-use crate::runtime::files::replace::{Attributes, discard};
+use crate::platform::{FileInfo, FileKind, FileOpenMode, Files};
+use crate::runtime::files::replace::{FileAttributes, discard};
 use crate::runtime::files::{self, capacity};
-use crate::services::fs::medium::Medium;
+use crate::services::fs::medium::OpenMedium;
 
 const BUFFER_BYTES: usize = 128 << 10;
 const SET_ASIDE_DRAWERS: u32 = 100;
@@ -34,13 +34,13 @@ pub type Progress<'a> = &'a mut dyn FnMut(usize) -> Result<()>;
 pub struct PlanWriter<'a> {
     files: &'a dyn Files,
     destination: &'a Destination,
-    plan: &'a Plan,
-    /// The medium that was used last, with its index in [`Plan::media`].
-    open: Option<(u8, Medium<'a>)>,
+    plan: &'a InstallPlan,
+    /// The medium that was used last, with its index in [`InstallPlan::media`].
+    open: Option<(u8, OpenMedium<'a>)>,
 }
 
 pub fn set_attributes(files: &dyn Files, path: &Path, node: &PlanNode) -> Result<()> {
-    let attributes = Attributes { protection: node.protection, comment: node.comment.to_vec(), date: node.date };
+    let attributes = FileAttributes { protection: node.protection, comment: node.comment.to_vec(), date: node.date };
     attributes.apply(files, path).or_cannot("set the attributes of", path)
 }
 
@@ -81,12 +81,12 @@ pub fn set_aside_if_changed(
 }
 
 impl<'a> PlanWriter<'a> {
-    pub fn new(files: &'a dyn Files, destination: &'a Destination, plan: &'a Plan) -> Self {
+    pub fn new(files: &'a dyn Files, destination: &'a Destination, plan: &'a InstallPlan) -> Self {
         Self { files, destination, plan, open: None }
     }
 
     /// Writes one file or link, and returns its line for the journal.
-    pub fn write<'p>(&mut self, name: &'p [u8], node: &PlanNode, progress: Progress<'_>) -> Result<Line<'p>> {
+    pub fn write<'p>(&mut self, name: &'p [u8], node: &PlanNode, progress: Progress<'_>) -> Result<JournalLine<'p>> {
         let (files, path) = (self.files, self.destination.at(name));
         capacity::require_whole_names(files, &path)?;
         // Delete what is there. An earlier run may have left half a file, and opening a link would write elsewhere.
@@ -95,10 +95,16 @@ impl<'a> PlanWriter<'a> {
             files
                 .make_soft_link(&path, &CString::new(&**target).unwrap_or_default())
                 .or_cannot("make the link", &path)?;
-            return Ok(Line { kind: FileKind::SoftLink, size: 0, hash: xxh32(target, 0), protection: 0, path: name });
+            return Ok(JournalLine {
+                kind: FileKind::SoftLink,
+                size: 0,
+                hash: xxh32(target, 0),
+                protection: 0,
+                path: name,
+            });
         }
 
-        let mut file = capacity::open(files, &path, OpenMode::New).or_cannot("write", &path)?;
+        let mut file = capacity::open(files, &path, FileOpenMode::New).or_cannot("write", &path)?;
         let mut hash = Xxh32::new(0);
         let mut size = 0;
         let written = self.read(node, &mut |piece| {
@@ -116,7 +122,7 @@ impl<'a> PlanWriter<'a> {
         set_attributes(files, &path, node)?;
         // Read the protection back, since not every file system keeps every bit.
         let protection = files.examine(&path).or_cannot("examine", &path)?.protection;
-        Ok(Line { kind: FileKind::File, size, hash: hash.digest(), protection, path: name })
+        Ok(JournalLine { kind: FileKind::File, size, hash: hash.digest(), protection, path: name })
     }
 
     /// Passes a node's content to `sink`, piece by piece.
@@ -125,7 +131,7 @@ impl<'a> PlanWriter<'a> {
             NodeContent::Drawer | NodeContent::Link(_) => Ok(()),
             NodeContent::Bytes(bytes) => sink(bytes),
             NodeContent::Copied(path, _) => {
-                let mut file = self.files.open(path, OpenMode::Existing).or_cannot("open", path)?;
+                let mut file = self.files.open(path, FileOpenMode::Existing).or_cannot("open", path)?;
                 let mut piece = files::buffer(BUFFER_BYTES)?;
                 while let count @ 1.. = file.read(&mut piece).or_cannot("read", path)? {
                     sink(&piece[..count])?;
@@ -137,7 +143,7 @@ impl<'a> PlanWriter<'a> {
                     Some((_, medium)) => medium,
                     None => {
                         let (path, format) = &self.plan.media[usize::from(*number)];
-                        Medium::open(self.files, path, *format)?
+                        OpenMedium::open(self.files, path, *format)?
                     }
                 };
                 let (_, medium) = self.open.insert((*number, medium));
@@ -148,13 +154,16 @@ impl<'a> PlanWriter<'a> {
 }
 
 /// Opens an archive and finds the one .iso file in it.
-pub fn packed_image<'a>(files: &'a dyn Files, archive: &Path) -> Result<(Medium<'a>, amiga_media::Content)> {
-    let mut medium = Medium::open(files, archive, Format::Lha)?;
+pub fn packed_image<'a>(
+    files: &'a dyn Files,
+    archive: &Path,
+) -> Result<(OpenMedium<'a>, amiga_media::ContentLocation)> {
+    let mut medium = OpenMedium::open(files, archive, MediaFormat::Lha)?;
     let mut images = Vec::new();
     medium.list(&mut |entry| {
         let is_image = entry.path.last_chunk::<4>().is_some_and(|ending| text::same_name(ending, b".iso"));
         // Two are enough to know that there is more than one.
-        if let Kind::File(content) = entry.kind
+        if let MediaEntryKind::File(content) = entry.kind
             && is_image
             && images.len() < 2
         {
@@ -172,14 +181,14 @@ pub fn packed_image<'a>(files: &'a dyn Files, archive: &Path) -> Result<(Medium<
 pub fn unpack_image(
     files: &dyn Files,
     destination: &Destination,
-    (mut medium, content): (Medium<'_>, amiga_media::Content),
+    (mut medium, content): (OpenMedium<'_>, amiga_media::ContentLocation),
     image: &Path,
     progress: Progress<'_>,
 ) -> Result<()> {
     let drawer = destination.staged(SCRATCH);
     destination.make_drawer(files, &drawer)?;
     let part = drawer.join(PART);
-    let mut file = capacity::open(files, &part, OpenMode::New).or_cannot("write", &part)?;
+    let mut file = capacity::open(files, &part, FileOpenMode::New).or_cannot("write", &part)?;
     let written = medium.extract(content, &mut |piece| {
         file.write(piece).or_cannot("write", &part).and_then(|()| progress(piece.len()))
     });

@@ -6,9 +6,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use protocol::link::LinkError;
-use protocol::link::caller::{Caller, Event};
+use protocol::link::caller::{CallEvent, CallingSession};
 use protocol::link::chunk::Chunk;
-use protocol::link::codec::{self, Codec, Packer};
+use protocol::link::codec::{self, ChunkCompressor, Codec};
 use protocol::link::control::Call;
 use protocol::link::frame::FrameReader;
 use protocol::link::handshake::{self, Initiator};
@@ -19,8 +19,8 @@ use super::Callee;
 use super::meter::Meter;
 use crate::base::limits;
 use crate::platform::{Address, NetError};
-use crate::runtime::tables::handle::Handle;
-use crate::runtime::tables::lines::{Ending, Stage};
+use crate::runtime::tables::handle::SocketHandle;
+use crate::runtime::tables::lines::{PeerLineEnding, PeerLineStage};
 use crate::runtime::worker::Context;
 use crate::runtime::worker::handshake::fresh_random;
 use crate::runtime::worker::local_stream::ChunkStream;
@@ -38,30 +38,30 @@ pub fn unreachable(name: &str, endpoint: Address, problem: &str) -> Error {
 }
 
 /// Why a connection has ended, as the `problem` for [`unreachable()`].
-pub fn describe(ending: Ending) -> String {
+pub fn describe(ending: PeerLineEnding) -> String {
     match ending {
-        Ending::NoStack => "this Amiga has no TCP/IP stack running".into(),
-        Ending::NotConnected(NetError::Refused) => "nothing listens there".into(),
-        Ending::NotConnected(NetError::NoRoute) => "there is no route to it, or it is off".into(),
-        Ending::NotConnected(error) => format!("the TCP/IP stack says {error:?}"),
-        Ending::Closed => "it hung up".into(),
+        PeerLineEnding::NoStack => "this Amiga has no TCP/IP stack running".into(),
+        PeerLineEnding::NotConnected(NetError::Refused) => "nothing listens there".into(),
+        PeerLineEnding::NotConnected(NetError::NoRoute) => "there is no route to it, or it is off".into(),
+        PeerLineEnding::NotConnected(error) => format!("the TCP/IP stack says {error:?}"),
+        PeerLineEnding::Closed => "it hung up".into(),
     }
 }
 
 /// The calling side of a connection to a peer. The hub owns the socket, and this runs the protocol in a worker.
-pub struct Client {
+pub struct PeerClient {
     name: String,
     endpoint: Address,
     /// The hub's TCP connection.
-    line: Handle,
-    caller: Caller,
+    line: SocketHandle,
+    caller: CallingSession,
     /// The handshake while it is under way, with the bytes of the peer's answer so far.
     pending_handshake: Option<(Initiator, Vec<u8>)>,
     /// The first handshake message, until it has been sent.
     hello: Option<Vec<u8>>,
     reader: FrameReader,
-    packer: Packer,
-    stage: Stage,
+    packer: ChunkCompressor,
+    stage: PeerLineStage,
     silent_since_ms: u64,
     has_pinged: bool,
     /// The number of the current call.
@@ -77,7 +77,7 @@ pub struct Client {
     pub meter: Meter,
 }
 
-impl Client {
+impl PeerClient {
     /// Starts connecting, and returns at once. A failure to connect is reported by the first call.
     pub fn dial(context: &mut Context<'_>, callee: &Callee) -> Result<Self> {
         context.need_memory(limits::TRANSFER_BUDGET)?;
@@ -91,17 +91,17 @@ impl Client {
     }
 
     /// A client on a line that is still connecting, with no handshake begun.
-    fn new(name: String, endpoint: Address, line: Handle, session: u64, now_ms: u64) -> Self {
+    fn new(name: String, endpoint: Address, line: SocketHandle, session: u64, now_ms: u64) -> Self {
         Self {
             name,
             endpoint,
             line,
-            caller: Caller::new(session),
+            caller: CallingSession::new(session),
             pending_handshake: None,
             hello: None,
             reader: FrameReader::default(),
-            packer: Packer::default(),
-            stage: Stage::Connecting,
+            packer: ChunkCompressor::default(),
+            stage: PeerLineStage::Connecting,
             silent_since_ms: now_ms,
             has_pinged: false,
             sequence: 0,
@@ -146,7 +146,8 @@ impl Client {
             return outcome.clone().map(drop);
         }
         self.meter.done += chunk.data().len() as u64;
-        let sent = self.packer.pack(chunk, Codec::LZ4).and_then(|chunk| self.caller.send_chunk(self.sequence, chunk));
+        let sent =
+            self.packer.compress(chunk, Codec::LZ4).and_then(|chunk| self.caller.send_chunk(self.sequence, chunk));
         sent.map(drop).map_err(|error| self.give_up_on_link_error(error))
     }
 
@@ -157,7 +158,7 @@ impl Client {
             return Err(self.outcome.clone().and_then(Result::err).unwrap_or_else(Error::interrupted));
         };
         self.caller.grant(self.sequence, cost);
-        let chunk = codec::unpack(chunk).map_err(|error| self.give_up_on_link_error(error))?;
+        let chunk = codec::decompress_chunk(chunk).map_err(|error| self.give_up_on_link_error(error))?;
         self.meter.done += chunk.data().len() as u64;
         Ok(chunk)
     }
@@ -239,7 +240,7 @@ impl Client {
         self.collect_events();
         match (handled, news.stage) {
             (Err(error), _) => self.give_up(error),
-            (Ok(()), Stage::Ended(ending)) => self.give_up(self.unreachable(&describe(ending))),
+            (Ok(()), PeerLineStage::Ended(ending)) => self.give_up(self.unreachable(&describe(ending))),
             _ => {}
         }
         true
@@ -248,7 +249,7 @@ impl Client {
     /// The uptime at which a peer that stays silent is pinged or given up.
     fn silence_deadline_ms(&self) -> u64 {
         let timeout_ms = match self.stage {
-            Stage::Connecting => limits::CONNECT_MS,
+            PeerLineStage::Connecting => limits::CONNECT_MS,
             _ if self.has_pinged => limits::PEER_SILENCE_MS,
             _ => PING_AFTER_MS,
         };
@@ -260,7 +261,7 @@ impl Client {
         if now_ms < self.silence_deadline_ms() {
             return false;
         }
-        if self.stage == Stage::Connecting || self.has_pinged {
+        if self.stage == PeerLineStage::Connecting || self.has_pinged {
             self.give_up(self.unreachable("it does not answer"));
         }
         self.has_pinged = true;
@@ -308,11 +309,11 @@ impl Client {
         while let Some((sequence, event)) = self.caller.poll_event() {
             match event {
                 _ if sequence != self.sequence => {}
-                Event::Chunk { chunk, cost } => self.chunks.push_back((chunk, cost)),
-                Event::Finished(Err(error)) if self.broken.is_none() => {
+                CallEvent::Chunk { chunk, cost } => self.chunks.push_back((chunk, cost)),
+                CallEvent::Finished(Err(error)) if self.broken.is_none() => {
                     self.outcome = Some(Err(self.peer_error(error)))
                 }
-                Event::Finished(outcome) => self.outcome = Some(outcome),
+                CallEvent::Finished(outcome) => self.outcome = Some(outcome),
                 _ => {}
             }
         }
@@ -349,7 +350,7 @@ impl Client {
 }
 
 /// The stream of the call that has been started.
-impl ChunkStream for Client {
+impl ChunkStream for PeerClient {
     fn read(&mut self, context: &mut Context<'_>) -> Result<Chunk> {
         // Only this error makes a handler keep what it has for the next attempt.
         self.receive(context).map_err(|error| if self.broken.is_some() { Error::interrupted() } else { error })
@@ -365,18 +366,18 @@ mod tests {
     use core::net::Ipv4Addr;
 
     use super::*;
-    use crate::runtime::tables::lines::Lines;
+    use crate::runtime::tables::lines::PeerLines;
 
     /// A client that has heard nothing since 1000 ms.
-    fn silent(stage: Stage) -> Client {
+    fn silent(stage: PeerLineStage) -> PeerClient {
         let endpoint = Address::new(Ipv4Addr::LOCALHOST, 1);
-        let line = Lines::default().open(endpoint).unwrap();
-        Client { stage, ..Client::new("attic".into(), endpoint, line, 1, 1000) }
+        let line = PeerLines::default().open(endpoint).unwrap();
+        PeerClient { stage, ..PeerClient::new("attic".into(), endpoint, line, 1, 1000) }
     }
 
     #[test]
     fn a_peer_may_be_silent_for_10_seconds_while_it_connects_and_for_30_afterwards() {
-        for (stage, limit_ms) in [(Stage::Connecting, 10_000), (Stage::Open, 30_000)] {
+        for (stage, limit_ms) in [(PeerLineStage::Connecting, 10_000), (PeerLineStage::Open, 30_000)] {
             let mut client = silent(stage);
             let given_up_ms = (1000..60_000).find(|now_ms| client.handle_silence(*now_ms) && client.broken.is_some());
             assert_eq!((given_up_ms, client.broken.unwrap().code), (Some(1000 + limit_ms), ErrorCode::UNREACHABLE));

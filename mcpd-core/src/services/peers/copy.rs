@@ -11,14 +11,14 @@ use protocol::retries::Retries;
 use protocol::{Error, ErrorCode, Result, tree};
 
 use super::Callee;
-use super::client::Client;
-use super::ends::{Ends, garbled};
+use super::client::PeerClient;
+use super::ends::{CopyEnds, malformed_reply};
 use super::file::{self, Traffic};
 use super::transport::{PeerTransport, is_held_by_a_call};
 use crate::base::limits;
 use crate::runtime::jobs::own_job::{OwnJob, Reporter};
 use crate::runtime::worker::Context;
-use crate::services::fs::copy::{End, Options, Outcome, TreeCopy};
+use crate::services::fs::copy::{CopyOptions, CopyOutcome, End, TreeCopy};
 
 /// The pause before a retry starts at this, and doubles while there is no progress.
 const FIRST_PAUSE_MS: u64 = 500;
@@ -40,13 +40,13 @@ struct CopyState {
 pub fn run(job: &mut OwnJob<'_, '_>, callee: &Callee, request: &Copy) -> Result<Copied> {
     let here = if request.to_peer.is_some() { End::Source } else { End::Destination };
     let mut state = CopyState::default();
-    let mut retries = Retries::new(limits::COPY_REPEATS);
+    let mut retries = Retries::new(limits::COPY_RETRIES);
     let mut furthest = (0, 0);
     let (result, outcome) = loop {
-        let mut client = Client::dial(job.context, callee)?;
+        let mut client = PeerClient::dial(job.context, callee)?;
         client.meter.job = Some(Reporter::new(job.id));
-        let mut ends = Ends::new(job.context, client, here);
-        let mut outcome = Outcome::default();
+        let mut ends = CopyEnds::new(job.context, client, here);
+        let mut outcome = CopyOutcome::default();
         let result = attempt(&mut ends, request, &mut state, &mut outcome);
         ends.hang_up();
         let was_paired = ends.client().was_paired;
@@ -98,23 +98,28 @@ fn pause(job: &mut OwnJob<'_, '_>, ms: u64) -> Result<()> {
 }
 
 /// One attempt at the copy, on one connection.
-fn attempt(ends: &mut Ends<'_, '_>, request: &Copy, state: &mut CopyState, outcome: &mut Outcome) -> Result<()> {
+fn attempt(
+    ends: &mut CopyEnds<'_, '_>,
+    request: &Copy,
+    state: &mut CopyState,
+    outcome: &mut CopyOutcome,
+) -> Result<()> {
     let source = request.source.as_str();
-    let from = file::look(ends, End::Source, source)?;
+    let from = file::describe_path(ends, End::Source, source)?;
     let mut new = from.entry.clone().ok_or_else(|| file::missing(source))?;
     let is_file = new.kind == TreeKind::FILE;
     let mut destination = request.dest.clone();
     if is_file && ends_with_separator(&destination) {
         if new.path.contains([':', '/']) {
-            return Err(garbled());
+            return Err(malformed_reply());
         }
-        let drawer = file::look(ends, End::Destination, &destination)?;
+        let drawer = file::describe_path(ends, End::Destination, &destination)?;
         destination += &from.charset().as_read_by(&drawer.charset(), &new.path);
     }
-    let to = file::look(ends, End::Destination, &destination)?;
+    let to = file::describe_path(ends, End::Destination, &destination)?;
     refuse_copy_into_itself(ends, source, &from, &to)?;
     let charset = to.charset();
-    tree::respell(&mut new, &from.charset(), &charset);
+    tree::convert_charset(&mut new, &from.charset(), &charset);
     match &to.entry {
         _ if is_file => {}
         Some(old) if old.kind == TreeKind::FILE => {
@@ -137,7 +142,7 @@ fn attempt(ends: &mut Ends<'_, '_>, request: &Copy, state: &mut CopyState, outco
         is_retry: state.is_retry,
         traffic: &mut state.traffic,
     };
-    let options = Options { force: request.force, ..Options::default() };
+    let options = CopyOptions { force: request.force, ..CopyOptions::default() };
     let mut copy =
         TreeCopy { transport: &mut transport, source, destination: &destination, charset, options: &options, outcome };
     if is_file {
@@ -148,20 +153,20 @@ fn attempt(ends: &mut Ends<'_, '_>, request: &Copy, state: &mut CopyState, outco
 }
 
 /// Refuses a copy whose source and destination overlap, which is possible since a peer can be this same Amiga.
-fn refuse_copy_into_itself(ends: &mut Ends<'_, '_>, source: &str, from: &TreeTop, to: &TreeTop) -> Result<()> {
+fn refuse_copy_into_itself(ends: &mut CopyEnds<'_, '_>, source: &str, from: &TreeTop, to: &TreeTop) -> Result<()> {
     if from.daemon_id != to.daemon_id {
         return Ok(());
     }
     tree::refuse_overlap(&from.real_paths, &to.real_paths, &mut |path| {
-        Ok(file::look(ends, End::Source, &tree::join(source, path))?.entry.is_some())
+        Ok(file::describe_path(ends, End::Source, &tree::join(source, path))?.entry.is_some())
     })
 }
 
 /// Sends one file on a ticket, and returns its length. An error comes with whether the ticket has been used up.
 pub fn push(context: &mut Context<'_>, callee: &Callee, source: &str, dest: &str) -> Result<u64, (Error, bool)> {
-    let client = Client::dial(context, callee).map_err(|error| (error, false))?;
-    let mut ends = Ends::new(context, client, End::Source);
-    let pushed = file::look(&mut ends, End::Source, source).and_then(|top| {
+    let client = PeerClient::dial(context, callee).map_err(|error| (error, false))?;
+    let mut ends = CopyEnds::new(context, client, End::Source);
+    let pushed = file::describe_path(&mut ends, End::Source, source).and_then(|top| {
         let charset = top.charset();
         let mut entry = top.entry.ok_or_else(|| file::missing(source))?;
         if entry.kind != TreeKind::FILE {

@@ -10,30 +10,30 @@ use protocol::methods::Stream;
 use protocol::wire::Unknown;
 use protocol::{Error, ErrorCode, Method, MethodInfo, Record, Result};
 
-use super::client::Client;
+use super::client::PeerClient;
 use crate::runtime::worker::local_stream::{self, LocalStream};
 use crate::runtime::worker::{Context, Finish};
 use crate::services::fs::copy::End;
 
 /// The source and the destination of a peer copy. One is this Amiga, and the other is reached through `client`.
-pub struct Ends<'a, 'b> {
+pub struct CopyEnds<'a, 'b> {
     pub context: &'a mut Context<'b>,
-    client: Rc<RefCell<Client>>,
+    client: Rc<RefCell<PeerClient>>,
     /// The end that is this Amiga.
     here: End,
 }
 
 /// The error for a reply that cannot be decoded, or does not fit the request.
-pub fn garbled() -> Error {
+pub fn malformed_reply() -> Error {
     Error::new(ErrorCode::FAILED, "The peer's answer is malformed").hint("Run the same MCPd on both Amigas")
 }
 
-impl<'a, 'b> Ends<'a, 'b> {
-    pub fn new(context: &'a mut Context<'b>, client: Client, here: End) -> Self {
+impl<'a, 'b> CopyEnds<'a, 'b> {
+    pub fn new(context: &'a mut Context<'b>, client: PeerClient, here: End) -> Self {
         Self { context, client: Rc::new(RefCell::new(client)), here }
     }
 
-    pub fn client(&self) -> RefMut<'_, Client> {
+    pub fn client(&self) -> RefMut<'_, PeerClient> {
         self.client.borrow_mut()
     }
 
@@ -57,7 +57,7 @@ impl<'a, 'b> Ends<'a, 'b> {
     /// Calls a method with its stream in memory. An upload sends `bytes`, and a download is returned with the reply.
     pub fn exchange<M: Method>(&mut self, end: End, request: &M, bytes: Vec<u8>) -> Result<(M::Reply, Vec<u8>)> {
         let (reply, bytes) = self.exchange_encoded(end, M::INFO, request.encode(), bytes)?;
-        Ok((M::Reply::decode(&reply, Unknown::Skip).map_err(|_| garbled())?, bytes))
+        Ok((M::Reply::decode(&reply, Unknown::Skip).map_err(|_| malformed_reply())?, bytes))
     }
 
     /// The untyped part of [`Self::exchange`]. Returns the encoded reply and the stream's bytes.
@@ -70,7 +70,9 @@ impl<'a, 'b> Ends<'a, 'b> {
     ) -> Result<(Vec<u8>, Vec<u8>)> {
         if end == self.here {
             let reply = self.run_here(method, &request, LocalStream::Memory(bytes, 0));
-            let Some(LocalStream::Memory(bytes, _)) = self.context.local_stream.take() else { return Err(garbled()) };
+            let Some(LocalStream::Memory(bytes, _)) = self.context.local_stream.take() else {
+                return Err(malformed_reply());
+            };
             return Ok((reply?, bytes));
         }
         self.client().start(method, request, false)?;
@@ -132,7 +134,7 @@ impl<'a, 'b> Ends<'a, 'b> {
         // The copy goes on in this worker, so the method's locks would not end by themselves.
         self.context.release_files();
         match finish {
-            Finish::Outcome(outcome) => decode_outcome(&outcome).map_err(|_| garbled())?,
+            Finish::Outcome(outcome) => decode_outcome(&outcome).map_err(|_| malformed_reply())?,
             _ => Err(Error::new(ErrorCode::INTERNAL, "A file method wanted to wait")),
         }
     }

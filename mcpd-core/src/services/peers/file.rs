@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use protocol::messages::fs::{GetPartial, Hash, HashTree, ListTree, Prefix, Put, Read, TreeEntry, TreeTop};
 use protocol::{Error, ErrorCode, Result};
 
-use super::ends::{Ends, garbled};
+use super::ends::{CopyEnds, malformed_reply};
 use crate::services::fs::copy::End;
 
 /// What has crossed the network.
@@ -20,7 +20,7 @@ pub struct Traffic {
 }
 
 /// Describes what is at a path on one end, following links.
-pub fn look(ends: &mut Ends<'_, '_>, end: End, path: &str) -> Result<TreeTop> {
+pub fn describe_path(ends: &mut CopyEnds<'_, '_>, end: End, path: &str) -> Result<TreeTop> {
     ends.call(end, &ListTree { root: path.into(), drawers: Vec::new() })
 }
 
@@ -30,7 +30,7 @@ pub fn missing(path: &str) -> Error {
 
 /// Copies the file `source`, which `entry` describes, to the path in `put`. Updates `traffic` even if it fails.
 pub fn copy(
-    ends: &mut Ends<'_, '_>,
+    ends: &mut CopyEnds<'_, '_>,
     source: &str,
     entry: &TreeEntry,
     mut put: Put,
@@ -42,7 +42,7 @@ pub fn copy(
     let sent = &mut traffic.bytes_sent;
 
     let hashes = ends.call(End::Source, &HashTree { root: source.into(), files: Vec::from([String::new()]) })?.hashes;
-    let Some(hash) = hashes.first().ok_or_else(garbled)? else {
+    let Some(hash) = hashes.first().ok_or_else(malformed_reply)? else {
         // `HashTree` does not say why a file is unreadable, so get the error from `Hash`.
         ends.call(End::Source, &Hash { path: source.into(), algo: "sha256".into(), length: Some(1) })?;
         return Err(Error::new(ErrorCode::FAILED, format!("{source} cannot be read to its end")).about(source));
@@ -67,7 +67,7 @@ pub fn copy(
 }
 
 /// Streams the file from where `put` resumes, and adds the bytes transferred to `sent`.
-fn send(ends: &mut Ends<'_, '_>, source: &str, put: &Put, sent: &mut u64) -> Result<()> {
+fn send(ends: &mut CopyEnds<'_, '_>, source: &str, put: &Put, sent: &mut u64) -> Result<()> {
     let offset = put.resume.as_ref().map_or(0, |prefix| prefix.size);
     ends.client().meter.begin(source, offset, put.size);
     let piped = ends.pipe(&Read { path: source.into(), offset: Some(offset), ..Read::default() }, put);

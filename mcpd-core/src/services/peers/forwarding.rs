@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use protocol::methods::Stream;
 use protocol::{Error, MethodInfo, Result};
 
-use super::client::Client;
+use super::client::PeerClient;
 use crate::runtime::worker::{Awaited, Context, Finish};
 
 /// Acts as the method's handler does, but runs the call on a peer.
@@ -19,7 +19,7 @@ pub fn forward(
     confirmed: bool,
 ) -> Finish {
     context.leave_queue();
-    let dialled = super::callee(context, peer).and_then(|callee| Client::dial(context, &callee));
+    let dialled = super::callee(context, peer).and_then(|callee| PeerClient::dial(context, &callee));
     let mut client = match dialled {
         Ok(client) => Box::new(client),
         Err(error) => return Finish::failure(&error),
@@ -35,7 +35,7 @@ pub fn forward(
 }
 
 /// Waits for the peer's reply without holding a worker.
-fn await_outcome(context: &mut Context<'_>, mut client: Box<Client>) -> Finish {
+fn await_outcome(context: &mut Context<'_>, mut client: Box<PeerClient>) -> Finish {
     let polled = client.poll(context);
     match (polled, context.check_abort()) {
         (Ok(outcome), _) => hang_up_and_finish(context, client, outcome),
@@ -51,7 +51,7 @@ fn await_outcome(context: &mut Context<'_>, mut client: Box<Client>) -> Finish {
 }
 
 /// Relays the call's stream between the caller and the peer, and returns the peer's encoded reply.
-fn stream(context: &mut Context<'_>, client: &mut Client, stream: Stream) -> Result<Vec<u8>> {
+fn stream(context: &mut Context<'_>, client: &mut PeerClient, stream: Stream) -> Result<Vec<u8>> {
     let is_upload = matches!(stream, Stream::ToDaemon(_));
     loop {
         let chunk = if is_upload { context.receive_chunk()? } else { client.receive(context)? };
@@ -67,7 +67,7 @@ fn stream(context: &mut Context<'_>, client: &mut Client, stream: Stream) -> Res
     }
 }
 
-fn hang_up_and_finish(context: &mut Context<'_>, mut client: Box<Client>, outcome: Result<Vec<u8>>) -> Finish {
+fn hang_up_and_finish(context: &mut Context<'_>, mut client: Box<PeerClient>, outcome: Result<Vec<u8>>) -> Finish {
     client.hang_up(context);
     match outcome {
         Ok(reply) => Finish::reply(reply),

@@ -10,20 +10,20 @@ use protocol::messages::peer::{
     self, Add, Copy, Copying, Dial, Dialled, Discover, Discovered, Found, GetTicket, List, Peers, Push, Pushed, Remove,
     Ticket,
 };
-use protocol::{DEFAULT_DISCOVERY_PORT, DEFAULT_PORT, Error, ErrorCode, Key, Result};
+use protocol::{DEFAULT_DISCOVERY_PORT, DEFAULT_PORT, Error, ErrorCode, Result, SecretKey};
 use serde_json::Value;
 
 use super::{Callee, client};
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::limits;
 use crate::platform::Address;
-use crate::runtime::config::peers::{Peer, PeerStore, parse_address};
+use crate::runtime::config::peers::{PeerStore, StoredPeer, parse_address};
 use crate::runtime::dispatch::Later;
 use crate::runtime::ids::SessionId;
 use crate::runtime::jobs::own_job::{self, OwnJob};
-use crate::runtime::jobs::table::own_work::Kind;
-use crate::runtime::tables::handle::Handle;
-use crate::runtime::tables::lines::Stage;
+use crate::runtime::jobs::table::own_work::OwnWorkKind;
+use crate::runtime::tables::handle::SocketHandle;
+use crate::runtime::tables::lines::PeerLineStage;
 use crate::runtime::worker::handshake::fresh_random;
 use crate::runtime::worker::{Awaited, Context};
 use crate::services::fs::access;
@@ -36,7 +36,7 @@ pub fn list(context: &mut Context<'_>, _: List) -> Result<Peers> {
 pub fn add(context: &mut Context<'_>, Add { name, endpoint, key, scripts }: Add) -> Result<Peers> {
     let endpoint = parse_address("endpoint", &endpoint, DEFAULT_PORT)?;
     let key = key.map(|key| key.parse()).transpose()?;
-    change(context, |store| store.add(Peer { name, endpoint, key, scripts }))
+    change(context, |store| store.add(StoredPeer { name, endpoint, key, scripts }))
 }
 
 pub fn remove(context: &mut Context<'_>, request: Remove) -> Result<Peers> {
@@ -54,7 +54,7 @@ fn change(context: &mut Context<'_>, edit: impl FnOnce(&mut PeerStore) -> Result
 }
 
 fn describe(store: &PeerStore) -> Peers {
-    let describe = |stored: &Peer| peer::Peer {
+    let describe = |stored: &StoredPeer| peer::Peer {
         name: stored.name.clone(),
         endpoint: stored.endpoint.to_string(),
         has_key: stored.key.is_some(),
@@ -64,8 +64,8 @@ fn describe(store: &PeerStore) -> Peers {
 }
 
 pub fn discover(context: &mut Context<'_>, request: Discover) -> Result<Later<Discovered>> {
-    within("wait_s", request.wait_s.0.div_ceil(1000), 1..=limits::SEARCH_SECONDS)?;
-    within("the number of addresses", request.addresses.len(), 0..=limits::SEARCHED_ADDRESSES)?;
+    check_range("wait_s", request.wait_s.0.div_ceil(1000), 1..=limits::SEARCH_SECONDS)?;
+    check_range("the number of addresses", request.addresses.len(), 0..=limits::SEARCHED_ADDRESSES)?;
     let parsed = request.addresses.iter().map(|text| parse_address("addresses", text, DEFAULT_DISCOVERY_PORT));
     let mut addresses = parsed.collect::<Result<Vec<_>>>()?;
     if addresses.is_empty() {
@@ -86,7 +86,7 @@ pub fn discover(context: &mut Context<'_>, request: Discover) -> Result<Later<Di
 }
 
 /// Parses a daemon's JSON answer to a discovery request.
-fn read_answer(from: Address, answer: &[u8], known: &[Peer]) -> Option<Found> {
+fn read_answer(from: Address, answer: &[u8], known: &[StoredPeer]) -> Option<Found> {
     let answer: Value = serde_json::from_slice(answer).ok()?;
     let endpoint = Address::new(*from.ip(), answer.get("tcp_port")?.as_u64()?.try_into().ok()?);
     let text = |name| answer.get(name).and_then(Value::as_str).map(String::from).unwrap_or_default();
@@ -110,7 +110,7 @@ pub fn copy(context: &mut Context<'_>, order: Copy) -> Result<Later<Copying>> {
         job.context.tables(move |tables| tables.jobs.note_copy(id, outcome));
         ending
     };
-    let id = own_job::start(context, Kind::Copy, &title, Box::new(work), |_, _| ())?;
+    let id = own_job::start(context, OwnWorkKind::Copy, &title, Box::new(work), |_, _| ())?;
     Ok(Later::after_job(id, timeout, move |context| {
         let job = exec::output_of(context, id, 0, 0)?.job;
         let copied = context
@@ -122,9 +122,9 @@ pub fn copy(context: &mut Context<'_>, order: Copy) -> Result<Later<Copying>> {
 }
 
 pub fn ticket(context: &mut Context<'_>, GetTicket { path, valid_s }: GetTicket) -> Result<Ticket> {
-    within("valid_s", valid_s.0.div_ceil(1000), 1..=limits::TICKET_SECONDS)?;
+    check_range("valid_s", valid_s.0.div_ceil(1000), 1..=limits::TICKET_SECONDS)?;
     access::admit(context.os, "path", &path)?;
-    let key = Key::new(*fresh_random(context)?.first_chunk().expect("32 bytes hold 16"));
+    let key = SecretKey::new(*fresh_random(context)?.first_chunk().expect("32 bytes hold 16"));
     let ticket = key.reveal();
     let now_ms = context.os.uptime_ms();
     context.tables(move |tables| tables.tickets.issue(key, path, now_ms, valid_s.0))?;
@@ -132,7 +132,7 @@ pub fn ticket(context: &mut Context<'_>, GetTicket { path, valid_s }: GetTicket)
 }
 
 pub fn push(context: &mut Context<'_>, request: Push) -> Result<Pushed> {
-    let key: Key = request.ticket.parse()?;
+    let key: SecretKey = request.ticket.parse()?;
     let given = request.endpoint.map(|text| parse_address("endpoint", &text, DEFAULT_PORT)).transpose()?;
     let stored = PeerStore::load(context.os)?.get(&request.name).ok().map(|peer| peer.endpoint);
     let mut failure = Error::new(ErrorCode::UNREACHABLE, format!("No address is known for {}", request.name))
@@ -163,19 +163,19 @@ pub fn dial(context: &mut Context<'_>, request: Dial) -> Result<Later<Dialled>> 
 }
 
 /// Offers the connection to the peer to the caller's session, or fails if it has not opened.
-fn offer(context: &mut Context<'_>, peer: &Peer, line: Handle, session: SessionId) -> Result<Dialled> {
+fn offer(context: &mut Context<'_>, peer: &StoredPeer, line: SocketHandle, session: SessionId) -> Result<Dialled> {
     context.check_abort()?;
     let now_ms = context.os.uptime_ms();
     let stage = context.tables(move |tables| {
         let stage = tables.lines.exchange(line.id(), Vec::new(), None).stage;
-        if stage == Stage::Open {
+        if stage == PeerLineStage::Open {
             tables.lines.offer(line.id(), session, now_ms);
         }
         stage
     });
     match stage {
-        Stage::Open => Ok(Dialled {}),
-        Stage::Connecting => Err(client::unreachable(&peer.name, peer.endpoint, "it does not answer")),
-        Stage::Ended(ending) => Err(client::unreachable(&peer.name, peer.endpoint, &client::describe(ending))),
+        PeerLineStage::Open => Ok(Dialled {}),
+        PeerLineStage::Connecting => Err(client::unreachable(&peer.name, peer.endpoint, "it does not answer")),
+        PeerLineStage::Ended(ending) => Err(client::unreachable(&peer.name, peer.endpoint, &client::describe(ending))),
     }
 }

@@ -12,7 +12,7 @@ mod transport;
 use alloc::format;
 
 pub(crate) use forwarding::forward;
-use protocol::{Error, ErrorCode, Key, Result};
+use protocol::{Error, ErrorCode, Result, SecretKey};
 
 use crate::platform::Address;
 use crate::runtime::config::peers::PeerStore;
@@ -23,7 +23,7 @@ use crate::runtime::worker::Context;
 pub(crate) struct Callee {
     pub name: alloc::string::String,
     pub endpoint: Address,
-    pub key: Key,
+    pub key: SecretKey,
 }
 
 /// The stored peer of this name, if this caller may use its key.

@@ -10,7 +10,7 @@ use protocol::messages::fs::{
 use protocol::wire::Unknown;
 use protocol::{Error, ErrorCode, Record, Result, tree};
 
-use super::ends::{Ends, garbled};
+use super::ends::{CopyEnds, malformed_reply};
 use super::file::{self, Traffic};
 use crate::services::fs::copy::{BATCH_BYTES, End, Transport, has_content};
 
@@ -18,7 +18,7 @@ use crate::services::fs::copy::{BATCH_BYTES, End, Transport, has_content};
 const MEMORY_PER_LISTED_BYTE: u64 = 8;
 
 pub struct PeerTransport<'t, 'a, 'b> {
-    pub ends: &'t mut Ends<'a, 'b>,
+    pub ends: &'t mut CopyEnds<'a, 'b>,
     /// The paths that the caller named on the two sides.
     pub source: &'t str,
     pub destination: &'t str,
@@ -51,16 +51,17 @@ impl Transport for PeerTransport<'_, '_, '_> {
             let entry = match pieces.advance() {
                 Ok(Some(Piece::End)) => return Ok(entries),
                 Ok(Some(Piece::Failure)) => {
-                    return Err(Error::decode(pieces.body(), Unknown::Skip).unwrap_or_else(|_| garbled()));
+                    return Err(Error::decode(pieces.body(), Unknown::Skip).unwrap_or_else(|_| malformed_reply()));
                 }
                 Ok(Some(Piece::Entry)) => TreeEntry::decode(pieces.body(), Unknown::Skip).ok(),
                 _ => None,
             };
             // A name from another machine must not lead out of the tree, nor ask for anything but a copy.
             let is_plain_name = |entry: &TreeEntry| !entry.path.is_empty() && !entry.path.contains([':', '/']);
-            let mut entry = TreeEntry { action: TreeAction::PUT, ..entry.filter(is_plain_name).ok_or_else(garbled)? };
+            let mut entry =
+                TreeEntry { action: TreeAction::PUT, ..entry.filter(is_plain_name).ok_or_else(malformed_reply)? };
             if end == End::Source {
-                tree::respell(&mut entry, &self.source_charset, &self.destination_charset);
+                tree::convert_charset(&mut entry, &self.source_charset, &self.destination_charset);
             }
             entries.push(entry);
         }
@@ -142,7 +143,8 @@ impl PeerTransport<'_, '_, '_> {
         let mut pieces = Vec::new();
         let mut hasher = ContentHasher::new(0);
         loop {
-            let piece = contents.advance().ok().flatten().filter(|piece| *piece != Piece::Entry).ok_or_else(garbled)?;
+            let piece =
+                contents.advance().ok().flatten().filter(|piece| *piece != Piece::Entry).ok_or_else(malformed_reply)?;
             put_piece(&mut pieces, piece, contents.body());
             if piece != Piece::Data {
                 return Ok((pieces, hasher.digest()));

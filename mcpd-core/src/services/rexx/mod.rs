@@ -10,8 +10,8 @@ use alloc::vec::Vec;
 use protocol::messages::rexx::{Answered, GetPorts, Host, Ports, Send};
 use protocol::{Error, ErrorCode, Result};
 
-pub use self::scripts::{MAST, check_name, has_mast, run};
-use crate::base::errors::{short_of_memory, within};
+pub use self::scripts::{REXXMAST_PORT, check_name, is_rexxmast_running, run};
+use crate::base::errors::{check_range, short_of_memory};
 use crate::base::{limits, text};
 use crate::platform::{ExecList, ExecNode, NodeDetails, NotSent, RexxReply};
 use crate::runtime::config::keys;
@@ -55,7 +55,7 @@ pub fn ports(context: &mut Context<'_>, _: GetPorts) -> Result<Ports> {
         let unanswered = context.tables(move |tables| tables.rexx.unanswered(&port)) as u32;
         hosts.push(Host { name, unanswered });
     }
-    let rexxmast = all.iter().any(|port| port.name == MAST.to_bytes());
+    let rexxmast = all.iter().any(|port| port.name == REXXMAST_PORT.to_bytes());
     Ok(Ports { hosts, others, rexxmast, truncated: all.len() > limits::LIST_NODES })
 }
 
@@ -84,7 +84,7 @@ fn check_argstring_length(parameter: &str, text: Vec<u8>) -> Result<Vec<u8>> {
 
 pub fn send(context: &mut Context<'_>, request: Send) -> Result<Later<Answered>> {
     let Send { port: name, command, timeout_s, any_name } = request;
-    within("timeout_s", timeout_s.0.div_ceil(1000), 0..=u64::from(limits::WAIT_MS / 1000))?;
+    check_range("timeout_s", timeout_s.0.div_ceil(1000), 0..=u64::from(limits::WAIT_MS / 1000))?;
     let port = port_name(&name)?;
     let line = check_argstring_length("command", text::encode_c("command", &command)?.into())?;
     if command.trim().is_empty() {

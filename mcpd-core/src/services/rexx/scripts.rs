@@ -8,7 +8,7 @@ use protocol::{Error, ErrorCode, Result};
 
 use super::{check_argstring_length, port_name};
 use crate::base::dos_error::Explain;
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::{limits, text};
 use crate::platform::{ExecList, Platform, ScriptLaunch};
 use crate::runtime::config::keys;
@@ -19,7 +19,7 @@ use crate::runtime::worker::{Awaited, Context};
 use crate::services::exec;
 
 /// The port of RexxMast.
-pub const MAST: &CStr = c"REXX";
+pub const REXXMAST_PORT: &CStr = c"REXX";
 /// ARexx's error number for a script that it cannot find.
 const PROGRAM_NOT_FOUND: i32 = 1;
 /// The comment put before a script's text, since ARexx runs only a file that starts with one. It shares the first line,
@@ -27,8 +27,8 @@ const PROGRAM_NOT_FOUND: i32 = 1;
 const OPENING_COMMENT: &[u8] = b"/* */";
 
 /// Whether RexxMast is running.
-pub fn has_mast(os: &dyn Platform) -> bool {
-    os.exec_list(ExecList::Ports, limits::LIST_NODES).iter().any(|port| port.name == MAST.to_bytes())
+pub fn is_rexxmast_running(os: &dyn Platform) -> bool {
+    os.exec_list(ExecList::Ports, limits::LIST_NODES).iter().any(|port| port.name == REXXMAST_PORT.to_bytes())
 }
 
 /// Validates a script's name. ARexx ends a name at a space, and treats one in quotes as the program's text.
@@ -42,7 +42,7 @@ pub fn check_name(name: &str) -> Result<(), &'static str> {
 }
 
 pub fn run(context: &mut Context<'_>, request: Run) -> Result<Later<Ran>> {
-    let max_bytes = within("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
+    let max_bytes = check_range("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
     let id = start(context, &request, Purpose::Callers)?;
     Ok(Later::after(Awaited::Job(id), request.timeout_s.0, move |context| {
         let ran = exec::answer(context, id, max_bytes);
@@ -74,9 +74,9 @@ pub fn start(context: &mut Context<'_>, request: &Run, purpose: Purpose) -> Resu
     let arguments = text::encode_c("arguments", &request.arguments)?;
     let host = match &request.port {
         Some(port) => port_name(port)?,
-        None => MAST.into(),
+        None => REXXMAST_PORT.into(),
     };
-    if !has_mast(os) {
+    if !is_rexxmast_running(os) {
         let hint = if os.is_simulated() {
             "The simulator needs Regina and amiga-rexx for scripts; see docs/internals/os4run.md"
         } else {

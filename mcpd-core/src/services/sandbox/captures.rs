@@ -12,15 +12,15 @@ use protocol::Result;
 use super::log;
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
-use crate::platform::{OpenMode, Platform};
+use crate::platform::{FileOpenMode, Platform};
 use crate::runtime::files::replace;
 use crate::runtime::jobs::output;
-use crate::runtime::jobs::table::sandboxed::{Capture, Plan};
+use crate::runtime::jobs::table::sandboxed::{SandboxCapture, SandboxPlan};
 use crate::runtime::worker::Context;
-use crate::services::fs::blocks::Blocks;
+use crate::services::fs::blocks::BlockReader;
 
 /// The capture files of a run, with their sizes. The drawer is listed, because a file that is being written may allow no lock.
-fn files(os: &dyn Platform, plan: &Plan) -> Vec<(Path, u64)> {
+fn files(os: &dyn Platform, plan: &SandboxPlan) -> Vec<(Path, u64)> {
     let drawer = Path::from_bytes(b"T:");
     let prefix = format!("sandboxvm-{}.", plan.name);
     let entries = os.list(&drawer).into_iter().flatten().map_while(Result::ok);
@@ -60,7 +60,7 @@ pub fn collect(context: &mut Context<'_>) {
                 for (path, _) in found.extract_if(.., is_its) {
                     let guest = if plan.is_batch { guest } else { 0 };
                     let range = append(os, &path, &output).ok().map(|range| range.start + errors..range.end + errors);
-                    captures.push(Capture { path: path.to_string(), guest, is_error: ending == ".err", range });
+                    captures.push(SandboxCapture { path: path.to_string(), guest, is_error: ending == ".err", range });
                     to_delete.push(path);
                 }
             }
@@ -73,16 +73,16 @@ pub fn collect(context: &mut Context<'_>) {
             }
         }
         context.tables(move |tables| {
-            tables.jobs.add_litter(undeleted);
-            tables.jobs.collected(id, captures);
+            tables.jobs.delete_later(undeleted);
+            tables.jobs.note_captures(id, captures);
         });
     }
 }
 
 /// Appends a capture to the job's output file, and returns where entry lies there.
 fn append(os: &dyn Platform, capture: &Path, output: &Path) -> Result<Range<u64>> {
-    let mut blocks = Blocks::open(os, capture, u64::MAX)?;
-    let mut file = os.open(output, OpenMode::Update).or_cannot("open", output)?;
+    let mut blocks = BlockReader::open(os, capture, u64::MAX)?;
+    let mut file = os.open(output, FileOpenMode::Update).or_cannot("open", output)?;
     let start = file.size().and_then(|size| file.seek(size).map(|()| size)).or_cannot("write", output)?;
     let mut end = start;
     while let Some(block) = blocks.next_block()? {

@@ -9,14 +9,14 @@ use protocol::messages::sys::RingVerdict;
 use protocol::wire::Millis;
 
 use super::{log, probe};
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::runtime::dispatch::{Later, chain};
 use crate::runtime::worker::{Awaited, Context};
 
 pub fn last_trap(context: &mut Context<'_>, request: GetLastTrap) -> Result<Later<LastTrap>> {
-    within("max_lines", request.max_lines, 1..=10_000)?;
-    within("retry_count", request.retry_count, 0..=20)?;
-    within("retry_delay_s", request.retry_delay_s.0.div_ceil(1000), 0..=5)?;
+    check_range("max_lines", request.max_lines, 1..=10_000)?;
+    check_range("retry_count", request.retry_count, 0..=20)?;
+    check_range("retry_delay_s", request.retry_delay_s.0.div_ceil(1000), 0..=5)?;
     let board = probe::of_board(context.os);
     if board.code.is_some() { Err(board.into_error()) } else { search(context, request, 1) }
 }

@@ -6,18 +6,18 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use protocol::messages::exec::Run;
-use protocol::messages::sandbox::{GetProbe, LARGEST_MB, Options, Probe};
+use protocol::messages::sandbox::{GetProbe, MAX_MEMORY_MB, Options, Probe};
 use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result, shell};
 
 use super::{log, probe};
 use crate::base::dos_error::{DosError, Explain};
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::text;
 use crate::platform::Platform;
 use crate::runtime::dispatch::{Later, chain};
 use crate::runtime::jobs::table::Purpose;
-use crate::runtime::jobs::table::sandboxed::Plan;
+use crate::runtime::jobs::table::sandboxed::SandboxPlan;
 use crate::runtime::worker::Context;
 use crate::services::exec;
 use crate::services::fs::access;
@@ -48,7 +48,7 @@ pub struct LaunchRequest {
     pub job: Run,
 }
 
-impl Plan {
+impl SandboxPlan {
     /// The time limit of the job of a run with this timeout.
     pub fn job_time_limit(&self, timeout: Millis) -> Millis {
         Millis(timeout.0.saturating_add(if self.has_time_limit { OVERRUN_MS } else { 0 }))
@@ -83,7 +83,7 @@ impl LaunchRequest {
 }
 
 /// Starts SandboxVM as a job, and gives the job's id, its command line and its plan.
-pub fn start(context: &mut Context<'_>, request: LaunchRequest) -> Result<Later<(u32, String, Arc<Plan>)>> {
+pub fn start(context: &mut Context<'_>, request: LaunchRequest) -> Result<Later<(u32, String, Arc<SandboxPlan>)>> {
     let probed = probe(context, GetProbe { sandboxvm_path: request.options.sandboxvm_path.clone(), refresh: false });
     chain(context, probed, |context, probed| {
         let probed = probed?;
@@ -103,14 +103,15 @@ pub fn start(context: &mut Context<'_>, request: LaunchRequest) -> Result<Later<
 }
 
 /// SandboxVM's command line, and the plan from which the run's report is made later.
-fn compose(os: &dyn Platform, request: &LaunchRequest, probed: &Probe, tag: u32) -> Result<(String, Plan)> {
+fn compose(os: &dyn Platform, request: &LaunchRequest, probed: &Probe, tag: u32) -> Result<(String, SandboxPlan)> {
     let LaunchRequest { parameter, options, .. } = request;
     let find = |parameter, name: &String| program(os, parameter, name, options.cwd.as_deref());
     let guests = request.guests.iter().map(|guest| find(parameter, guest)).collect::<Result<Vec<_>>>()?;
     let test = request.test.as_ref().map(|test| find("test", test)).transpose()?;
     let name = log::run_name(&label(options.name.as_deref(), &guests[0]), tag);
-    let extmem = within("extmem_mb", options.extmem_mb.unwrap_or(DEFAULT_EXTMEM_MB), 1..=LARGEST_MB)?;
-    let window = within("window_mb", options.window_mb.unwrap_or(DEFAULT_WINDOW_MB.min(extmem)), 1..=LARGEST_MB)?;
+    let extmem = check_range("extmem_mb", options.extmem_mb.unwrap_or(DEFAULT_EXTMEM_MB), 1..=MAX_MEMORY_MB)?;
+    let window =
+        check_range("window_mb", options.window_mb.unwrap_or(DEFAULT_WINDOW_MB.min(extmem)), 1..=MAX_MEMORY_MB)?;
     if request.needs_time_limit && !probed.abort_supported {
         return Err(Error::new(ErrorCode::NOT_CAPABLE, "Only SandboxVM 1.1 and later have a time limit")
             .hint("Leave out sandbox_time_limit_s, or install a newer one with sandbox_deploy"));
@@ -124,7 +125,7 @@ fn compose(os: &dyn Platform, request: &LaunchRequest, probed: &Probe, tag: u32)
         add(&mut line, "deny_libs", " -x ", library)?;
     }
     if let Some(seconds) = time_limit {
-        line += &format!(" -T {}", within("sandbox_time_limit_s", seconds, 1..=i32::MAX as u32)?);
+        line += &format!(" -T {}", check_range("sandbox_time_limit_s", seconds, 1..=i32::MAX as u32)?);
     }
     if request.is_driver {
         line += " -r";
@@ -139,7 +140,7 @@ fn compose(os: &dyn Platform, request: &LaunchRequest, probed: &Probe, tag: u32)
         line += if index == 0 { " -- " } else { " " };
         shell::push_word(&mut line, argument)?;
     }
-    let plan = Plan {
+    let plan = SandboxPlan {
         name,
         is_batch: guests.len() > 1,
         programs: guests.into_iter().chain(test).collect(),

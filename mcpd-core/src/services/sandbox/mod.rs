@@ -16,7 +16,7 @@ use protocol::messages::sandbox::{Batch, EndReason, Entry, Options, Process, Ran
 use protocol::wire::{Inline, Millis};
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::limits;
 use crate::runtime::dispatch::{Later, chain};
 use crate::runtime::worker::{Awaited, Context};
@@ -95,7 +95,7 @@ type Ended = (i32, Process, RunReport);
 
 /// Starts a run and waits for its end, which the timeout enforces.
 fn run_to_end(context: &mut Context<'_>, request: LaunchRequest, timeout: Millis) -> Result<Later<Ended>> {
-    let max_bytes = within("max_bytes", request.options.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
+    let max_bytes = check_range("max_bytes", request.options.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
     if timeout.0 == 0 {
         return Err(Error::invalid("timeout_s", "`timeout_s` must be more than 0")
             .hint("To start a program and not wait, use exec_cmd with sandbox: true"));

@@ -13,7 +13,7 @@ use crate::base::path::Path;
 use crate::base::return_codes::RETURN_ERROR;
 use crate::platform::{FileKind, Platform};
 use crate::runtime::dispatch::{Later, chain};
-use crate::runtime::tables::sandbox::Known;
+use crate::runtime::tables::sandbox::CachedProbe;
 use crate::runtime::worker::Context;
 use crate::services::board;
 use crate::services::exec::short_command::run_short;
@@ -75,7 +75,7 @@ pub fn probe(context: &mut Context<'_>, request: GetProbe) -> Result<Later<Probe
     probe.path = Some(path);
 
     // A recent probe of the same file is reused.
-    let is_fresh = |known: &Known| os.uptime_ms() < known.at_ms + limits::SANDBOX_PROBE_MS && !request.refresh;
+    let is_fresh = |known: &CachedProbe| os.uptime_ms() < known.at_ms + limits::SANDBOX_PROBE_MS && !request.refresh;
     let known = context.tables(|tables| tables.sandbox.clone()).filter(is_fresh);
     if let Some(known) = known.filter(|known| known.file == file && known.probe.path == probe.path) {
         return Ok(Later::Now(Probe { cached: true, searched: probe.searched, ..known.probe }));
@@ -97,7 +97,7 @@ pub fn probe(context: &mut Context<'_>, request: GetProbe) -> Result<Later<Probe
                 return chain(context, version, move |context, version| {
                     let (job, version) = version?;
                     let probe = identify(probe, &usage, if job.exit_code == Some(0) { &version } else { "" });
-                    let known = Known { at_ms: context.os.uptime_ms(), file, probe: probe.clone() };
+                    let known = CachedProbe { at_ms: context.os.uptime_ms(), file, probe: probe.clone() };
                     context.tables(|tables| tables.sandbox = Some(known).filter(|it| it.probe.available));
                     Ok(Later::Now(probe))
                 });

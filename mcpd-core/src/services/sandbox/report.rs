@@ -13,7 +13,7 @@ use protocol::messages::sys::{DebugRing, RingVerdict};
 
 use super::log::{self, TrapReport};
 use crate::runtime::dispatch::{Later, chain};
-use crate::runtime::jobs::table::sandboxed::{Capture, Plan};
+use crate::runtime::jobs::table::sandboxed::{SandboxCapture, SandboxPlan};
 use crate::runtime::worker::{Awaited, Context};
 use crate::services::exec;
 
@@ -43,7 +43,7 @@ pub struct RunReport {
 /// A sandboxed job that has exited.
 struct EndedRun {
     id: u32,
-    plan: Arc<Plan>,
+    plan: Arc<SandboxPlan>,
     /// SandboxVM's return code.
     code: i32,
     max_bytes: u32,
@@ -237,7 +237,7 @@ impl EndedRun {
     /// Fills in SandboxVM's own output and each guest's, within `max_bytes` together.
     fn with_output(&self, context: &mut Context<'_>, mut report: RunReport) -> RunReport {
         let id = self.id;
-        let captures: Vec<Capture> = context.tables(move |tables| tables.jobs.captures(id));
+        let captures: Vec<SandboxCapture> = context.tables(move |tables| tables.jobs.captures(id));
         let ranges = || captures.iter().filter_map(|capture| capture.range.clone());
         // In the job's output, SandboxVM's own text comes before the first capture.
         let own_range = 0..ranges().next().map_or(u64::MAX, |first| first.start);

@@ -31,7 +31,7 @@ const HASH_BITS: u32 = 12;
 const SAMPLES: usize = 16;
 
 /// Compresses a picture's rows from the top. It searches the picture itself for matches, and so needs no copy of it.
-pub struct RowPacker<'a> {
+pub struct RowCompressor<'a> {
     picture: &'a [u8],
     pixel_bytes: usize,
     row_bytes: usize,
@@ -130,7 +130,7 @@ impl ZlibOutput {
     }
 }
 
-impl<'a> RowPacker<'a> {
+impl<'a> RowCompressor<'a> {
     /// Starts at the top row. `pixel_bytes` is 1 for a palette's pens, or 3 for RGB. A row has from 1 to 65,535 pixels.
     pub fn new(picture: &'a [u8], pixel_bytes: usize, row_bytes: usize) -> Result<Self, TryReserveError> {
         let (last_seen, last_seen_filtered, filtered) =
@@ -150,7 +150,7 @@ impl<'a> RowPacker<'a> {
     }
 
     /// Compresses the next row, if there is one.
-    pub fn pack_row(&mut self) -> Result<(), TryReserveError> {
+    pub fn compress_row(&mut self) -> Result<(), TryReserveError> {
         let Some(row) = self.picture.get(self.next_row..self.next_row + self.row_bytes) else { return Ok(()) };
         // An RGB row is filtered if most of the sampled pixels differ from their neighbours.
         let pairs = row.as_chunks::<6>().0;
@@ -243,8 +243,8 @@ mod tests {
     }
 
     fn compressed(picture: &[u8], pixel_bytes: usize, row_bytes: usize) -> Vec<u8> {
-        let mut packer = RowPacker::new(picture, pixel_bytes, row_bytes).unwrap();
-        picture.chunks(row_bytes).for_each(|_| packer.pack_row().unwrap());
+        let mut packer = RowCompressor::new(picture, pixel_bytes, row_bytes).unwrap();
+        picture.chunks(row_bytes).for_each(|_| packer.compress_row().unwrap());
         packer.finish().unwrap()
     }
 

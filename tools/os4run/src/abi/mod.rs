@@ -6,7 +6,7 @@
 mod constants;
 mod structures;
 
-use amiga_model::{BREAK_C, BREAK_D, DosError, FileSystem, protection};
+use amiga_model::{BREAK_C, BREAK_D, FileSystemKind, IoErr, protection};
 
 pub use self::constants::*;
 pub use self::structures::*;
@@ -38,11 +38,11 @@ const MODEL_CONSTANTS: &[(&str, u32)] = &[
     ("EXDF_PURE", protection::PURE),
     ("EXDF_SCRIPT", protection::SCRIPT),
     ("EXDF_HOLD", protection::HOLD),
-    ("ID_INTER_FFS_DISK", FileSystem::Ffs.dos_type()),
-    ("ID_SFS0_DISK", FileSystem::Sfs.dos_type()),
-    ("ID_NGF1_DISK", FileSystem::Modern.dos_type()),
-    ("ID_RAM_DISK", FileSystem::Ram.dos_type()),
-    ("ID_ENV_DISK", FileSystem::Env.dos_type()),
+    ("ID_INTER_FFS_DISK", FileSystemKind::Ffs.dos_type()),
+    ("ID_SFS0_DISK", FileSystemKind::Sfs.dos_type()),
+    ("ID_NGF1_DISK", FileSystemKind::Modern.dos_type()),
+    ("ID_RAM_DISK", FileSystemKind::Ram.dos_type()),
+    ("ID_ENV_DISK", FileSystemKind::Env.dos_type()),
     ("SIGBREAKF_CTRL_C", BREAK_C),
     ("SIGBREAKF_CTRL_D", BREAK_D),
 ];
@@ -64,7 +64,7 @@ pub fn listing() -> String {
     let constants = [CONSTANTS].iter().chain(desktop::ABI_CONSTANTS).copied().flatten();
     lines.extend(constants.map(|(name, value)| format!("const {name} {value}\n")));
     lines.extend(MODEL_CONSTANTS.iter().map(|(name, value)| format!("const {name} {value}\n")));
-    lines.extend(DosError::ALL.iter().map(|(name, error)| format!("const ERROR_{name} {}\n", error.0)));
+    lines.extend(IoErr::ALL.iter().map(|(name, error)| format!("const ERROR_{name} {}\n", error.0)));
     lines.concat()
 }
 

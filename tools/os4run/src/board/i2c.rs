@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use amiga_model::board::{I2C_RESOURCE, I2cBus, I2cChip};
+use amiga_model::board::{I2C_RESOURCE, I2cChip, SocI2cBus};
 
 use crate::calls::{Call, Flow, Library, Result, methods, violation};
 use crate::exec::exclusion;
@@ -54,7 +54,7 @@ pub struct State {
 
 #[derive(Clone, Copy)]
 struct Bus {
-    model: &'static I2cBus,
+    model: &'static SocI2cBus,
     /// The address of its name, which also stands for its lock.
     name: u32,
 }

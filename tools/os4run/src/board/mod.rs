@@ -7,7 +7,7 @@ mod pci;
 mod serial;
 pub mod supervisor;
 
-use amiga_model::Version;
+use amiga_model::VersionNumber;
 
 use crate::abi::*;
 use crate::calls::{Call, Flow, Library, Method, Result, methods};
@@ -17,10 +17,10 @@ use crate::os::{Ending, Os};
 use crate::report;
 
 const EXPANSION: &str = "expansion.library";
-const EXPANSION_VERSION: Version = Version { version: 54, revision: 50 };
+const EXPANSION_VERSION: VersionNumber = VersionNumber { version: 54, revision: 50 };
 /// FileSystem.resource is no library.
 const FILE_SYS_RESOURCE_SIZE: u32 = 32;
-const RESOURCE_VERSION: Version = Version { version: 53, revision: 1 };
+const RESOURCE_VERSION: VersionNumber = VersionNumber { version: 53, revision: 1 };
 
 pub const INTERFACES: &[&Library] =
     &[&facts::EXPANSION_MAIN, &pci::BUS, &pci::DEVICE, &i2c::RESOURCE, &i2c::BUS, &counters::RESOURCE];

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use amiga_model::board::PciDevice;
+use amiga_model::board::BoardPciDevice;
 
 use super::EXPANSION;
 use crate::abi::*;
@@ -55,7 +55,7 @@ mod device {
 #[derive(Default)]
 pub struct State {
     /// By interface.
-    found: HashMap<u32, &'static PciDevice>,
+    found: HashMap<u32, &'static BoardPciDevice>,
 }
 
 fn find_device(os: &mut Os, call: &Call) -> Result<Flow> {

@@ -1,7 +1,7 @@
 //! `Supervisor`. The CPU stays in user mode, and what only supervisor mode may do is emulated when it traps.
 
-use amiga_model::board::{KERNEL_RANGE, Soc};
-use amiga_model::kernel::Context;
+use amiga_model::board::{KERNEL_RANGE, SocModel};
+use amiga_model::kernel::TaskContext;
 
 use crate::calls::{Call, Flow, Result, methods, violation};
 use crate::cpu::Access;
@@ -47,7 +47,7 @@ pub fn is_active(os: &Os) -> bool {
     os.task().debug.supervisor && os.task().debug.interrupt.is_none()
 }
 
-fn soc(os: &Os, lacking: &str) -> Result<&'static Soc> {
+fn soc(os: &Os, lacking: &str) -> Result<&'static SocModel> {
     let board = os.machine.hardware().board;
     board.soc().map_or_else(|| violation!("the {} has no {lacking}: check the board first", board.name()), Ok)
 }
@@ -80,7 +80,7 @@ pub fn access(os: &mut Os, instruction: Instruction, address: u32, access: Acces
     Ok(Some(step_over(os, context)))
 }
 
-pub fn execute(os: &mut Os, instruction: Privileged, mut context: Context) -> Result<Flow> {
+pub fn execute(os: &mut Os, instruction: Privileged, mut context: TaskContext) -> Result<Flow> {
     let unknown = || violation!("os4run has no privileged instructions but tlbre, and moves to and from MAS registers");
     let index = |spr| MAS_REGISTERS.iter().position(|&known| known == spr);
     let register = match instruction {
@@ -108,7 +108,7 @@ pub fn execute(os: &mut Os, instruction: Privileged, mut context: Context) -> Re
     Ok(step_over(os, context))
 }
 
-fn step_over(os: &mut Os, context: Context) -> Flow {
-    os.cpu.set_context(&Context { ip: context.ip + 4, ..context });
+fn step_over(os: &mut Os, context: TaskContext) -> Flow {
+    os.cpu.set_context(&TaskContext { ip: context.ip + 4, ..context });
     Flow::Resume
 }

@@ -1,6 +1,6 @@
 //! `ExceptionContext`, and the calls that copy a task's registers to and from one.
 
-use amiga_model::kernel::{Context, Exception};
+use amiga_model::kernel::{Exception, TaskContext};
 
 use crate::abi::ExceptionContext::*;
 use crate::abi::*;
@@ -25,7 +25,7 @@ methods! {
 }
 
 /// The bytes of an `ExceptionContext`. Floating-point and vector registers are 0.
-pub fn encode(flags: u32, context: &Context, cause: Option<&Exception>) -> Vec<u8> {
+pub fn encode(flags: u32, context: &TaskContext, cause: Option<&Exception>) -> Vec<u8> {
     let mut words = [0; SIZE as usize / 4];
     words[gpr.offset as usize / 4..][..32].copy_from_slice(&context.gpr);
     let causes = cause.map(|cause| [(Traptype, cause.trap.vector()), (dsisr, cause.dsisr), (dar, cause.dar)]);
@@ -38,10 +38,10 @@ pub fn encode(flags: u32, context: &Context, cause: Option<&Exception>) -> Vec<u
 }
 
 /// The registers in a whole `ExceptionContext`.
-pub fn decode(bytes: &[u8]) -> Context {
+pub fn decode(bytes: &[u8]) -> TaskContext {
     let words = bytes.as_chunks().0;
     let word = |field: Field, index: usize| u32::from_be_bytes(words[field.offset as usize / 4 + index]);
-    Context {
+    TaskContext {
         gpr: std::array::from_fn(|index| word(gpr, index)),
         ip: word(ip, 0),
         msr: word(msr, 0),
@@ -53,11 +53,11 @@ pub fn decode(bytes: &[u8]) -> Context {
 }
 
 impl Os {
-    pub fn context_of(&mut self, id: TaskId) -> Context {
+    pub fn context_of(&mut self, id: TaskId) -> TaskContext {
         let task = &self.tasks[&id];
         let context =
             if id == self.scheduler.current { self.cpu.context() } else { self.cpu.saved_context(&task.registers) };
-        Context { msr: if task.debug.supervisor { context.msr & !MSR_USER } else { context.msr }, ..context }
+        TaskContext { msr: if task.debug.supervisor { context.msr & !MSR_USER } else { context.msr }, ..context }
     }
 
     fn encoded_context_of(&mut self, id: TaskId) -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! A CPU exception goes to the task's debug hook, then to its trap handler, and then is a crash.
 
-use amiga_model::kernel::{Context, Exception, Trap};
+use amiga_model::kernel::{CpuTrap, Exception, TaskContext};
 
 use super::hook::{self, Event};
 use super::{Details, context, interrupt};
@@ -65,11 +65,11 @@ pub fn bad_access(os: &mut Os, page: u32, access: Access) -> Result<Flow> {
     let cause = if (stack.saturating_sub(STACK_GUARD)..stack).contains(&address) { "stack overflow: " } else { "" };
     let mut report = format!("{cause}bad {access} at {}", os.memory.describe(address));
     let (exception, mut number) = if access == Access::Jump {
-        (Exception { trap: Trap::Isi, context, dar: 0, dsisr: 0 }, Some(TRAPNUM_INST_SEGMENT_VIOLATION))
+        (Exception { trap: CpuTrap::Isi, context, dar: 0, dsisr: 0 }, Some(TRAPNUM_INST_SEGMENT_VIOLATION))
     } else {
         let reason = if os.memory.pages.is_mapped(page) { Exception::PROTECTED } else { Exception::UNMAPPED };
         let dsisr = reason | if access == Access::Write { Exception::STORE } else { 0 };
-        (Exception { trap: Trap::Dsi, context, dar: address, dsisr }, Some(TRAPNUM_DATA_SEGMENT_VIOLATION))
+        (Exception { trap: CpuTrap::Dsi, context, dar: address, dsisr }, Some(TRAPNUM_DATA_SEGMENT_VIOLATION))
     };
     // No handler may hide this.
     if let Err(overflow) = os.require_stack(0) {
@@ -89,7 +89,7 @@ pub fn bad_instruction(os: &mut Os) -> Result<Flow> {
         None if instruction.is_trap() => (Some(TRAPNUM_TRAP), "trap instruction"),
         None => (Some(TRAPNUM_ILLEGAL_INSTRUCTION), "illegal instruction"),
     };
-    raise(os, Exception { trap: Trap::Program, context, dar: 0, dsisr: 0 }, number, report.into())
+    raise(os, Exception { trap: CpuTrap::Program, context, dar: 0, dsisr: 0 }, number, report.into())
 }
 
 /// `number` is that of the trap handler which may take it, and `report` is the violation if none does.
@@ -116,7 +116,7 @@ fn handle(os: &mut Os, handler: Handler, exception: Exception, report: String) -
     os.memory.write(place, &context::encode(0, &shown, Some(&exception)))?;
     let arguments = [place, os.exec.base, handler.data];
     interrupt::run(os, handler.owner, handler.entry, arguments, move |os, result, bytes| {
-        let mut changed: Context = context::decode(&bytes);
+        let mut changed: TaskContext = context::decode(&bytes);
         if result != 1 {
             return crash(os, &exception, &report);
         }

@@ -35,7 +35,7 @@ fn find(os: &Os, address: u32) -> Option<Found> {
     if cpu::is_stub(address) {
         return Some(Found { kind: DEBUG_SYMBOL_KERNEL_MODULE, module: "kernel".into(), ..Found::default() });
     }
-    if let Some(kernel::Symbol { function, line, offset }) = kernel::symbol(address) {
+    if let Some(kernel::SystemSymbol { function, line, offset }) = kernel::symbol(address) {
         return Some(Found {
             kind: DEBUG_SYMBOL_MODULE_STABS,
             module: function.module.into(),

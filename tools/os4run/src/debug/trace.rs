@@ -2,7 +2,7 @@
 
 use std::vec::IntoIter;
 
-use amiga_model::kernel::{FrameState, StackFrame, walk_stack};
+use amiga_model::kernel::{BackChainState, StackFrame, walk_stack};
 
 use crate::abi::*;
 use crate::calls::{Call, Flow, Result, methods, violation};
@@ -29,7 +29,7 @@ fn stack_trace(os: &mut Os, call: &Call) -> Result<Flow> {
     // The real OS would have made a frame, and saved this.
     if in_os {
         let caller =
-            StackFrame { state: FrameState::Decoded, stack_pointer: context.gpr[1], return_address: context.lr };
+            StackFrame { state: BackChainState::Decoded, stack_pointer: context.gpr[1], return_address: context.lr };
         frames.insert(0, caller);
     }
     if frames.is_empty() {
@@ -44,10 +44,10 @@ fn show(os: &mut Os, call: Call, message: u32, mut frames: IntoIter<StackFrame>)
     let end = move |os: &mut Os, result| os.memory.reclaim(message, MESSAGE).map(|()| Flow::Return(result));
     let Some(frame) = frames.next() else { return end(os, 0) };
     let state = match frame.state {
-        FrameState::Decoded => STACK_FRAME_DECODED,
-        FrameState::InvalidBackChain => STACK_FRAME_INVALID_BACKCHAIN_PTR,
-        FrameState::TrashedMemoryLoop => STACK_FRAME_TRASHED_MEMORY_LOOP,
-        FrameState::BackChainLoop => STACK_FRAME_BACKCHAIN_PTR_LOOP,
+        BackChainState::Decoded => STACK_FRAME_DECODED,
+        BackChainState::InvalidBackChain => STACK_FRAME_INVALID_BACKCHAIN_PTR,
+        BackChainState::TrashedMemoryLoop => STACK_FRAME_TRASHED_MEMORY_LOOP,
+        BackChainState::BackChainLoop => STACK_FRAME_BACKCHAIN_PTR_LOOP,
     };
     os.memory.set_all(
         message,

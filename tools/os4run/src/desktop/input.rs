@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use amiga_desktop::{self as model, Action, Point, Stroke};
+use amiga_desktop::{self as model, InputAction, Point, Stroke};
 
 use super::abi::*;
 use super::mirror;
@@ -69,7 +69,7 @@ fn begin(os: &mut Os, request: u32, _unit: u32) -> Result<()> {
     os.memory.require_shared(address, length, "an input event")?;
     let event = read_event(os, address)?;
     match (command, event.action) {
-        (IND_ADDEVENT, Action::PointerTo { .. }) => {
+        (IND_ADDEVENT, InputAction::PointerTo { .. }) => {
             return violation!("IND_ADDEVENT takes only raw keys, the mouse and the wheel");
         }
         (IND_ADDEVENT, _) => os.desktop.input.qualifier = event.qualifier,
@@ -94,10 +94,10 @@ fn read_event(os: &Os, address: u32) -> Result<model::InputEvent> {
     let action = match (get(InputEvent::ie_Class)?, get(InputEvent::ie_SubClass)?) {
         (IECLASS_RAWKEY, 0) => {
             let previous = halves(position).map(|half| Stroke { code: (half >> 8) as u8, qualifier: half as u8 });
-            Action::Key { code, previous }
+            InputAction::Key { code, previous }
         }
-        (IECLASS_RAWMOUSE, 0) => Action::Mouse { code, by: halves(position).into() },
-        (IECLASS_MOUSEWHEEL, 0) => Action::Wheel(halves(position).into()),
+        (IECLASS_RAWMOUSE, 0) => InputAction::Mouse { code, by: halves(position).into() },
+        (IECLASS_MOUSEWHEEL, 0) => InputAction::Wheel(halves(position).into()),
         (IECLASS_NEWPOINTERPOS, IESUBCLASS_PIXEL) => read_pointer_pixel(os, position)?,
         (class, subclass) => {
             return violation!("event class {class} with subclass {subclass} is not one that os4run implements");
@@ -108,13 +108,16 @@ fn read_event(os: &Os, address: u32) -> Result<model::InputEvent> {
     Ok(model::InputEvent { action, qualifier: get(InputEvent::ie_Qualifier)? as u16, stamp })
 }
 
-fn read_pointer_pixel(os: &Os, address: u32) -> Result<Action> {
+fn read_pointer_pixel(os: &Os, address: u32) -> Result<InputAction> {
     os.memory.require_shared(address, IEPointerPixel::SIZE, "an IEPointerPixel")?;
     let screen = os.memory.get(address, IEPointerPixel::iepp_Screen)?;
     let Some(screen) = os.desktop.mirror.screen_with(mirror::SCREEN, screen) else {
         return violation!("expected a Screen in iepp_Screen, but got {}", os.memory.describe(screen));
     };
-    Ok(Action::PointerTo { screen, to: Point::from(halves(os.memory.get(address, IEPointerPixel::iepp_Position)?)) })
+    Ok(InputAction::PointerTo {
+        screen,
+        to: Point::from(halves(os.memory.get(address, IEPointerPixel::iepp_Position)?)),
+    })
 }
 
 fn halves(word: u32) -> [i16; 2] {

@@ -1,7 +1,7 @@
 //! intuition.library: its locks, and what may not be done under them.
 
 use amiga_desktop::Screen;
-use amiga_model::{Version, from_latin1};
+use amiga_model::{VersionNumber, from_latin1};
 
 use super::abi::{GUIA_MenuOpenDelay, GUIA_MenuType, MT_POPUP, MT_PULLDOWN};
 use super::{input, mirror};
@@ -13,7 +13,7 @@ use crate::tags::Tags;
 use crate::task::{Event, TaskId, Wake};
 
 /// The first that sets `GMORE_BOOPSIGADGET`.
-pub const VERSION: Version = Version { version: 54, revision: 31 };
+pub const VERSION: VersionNumber = VersionNumber { version: 54, revision: 31 };
 const SCREEN_LOCK: &str = "public screen lock";
 
 /// These wait only when contended, so they are not marked as waiting.

@@ -12,8 +12,8 @@ mod mirror;
 use std::path::Path;
 use std::time::Instant;
 
-use amiga_desktop::Desktop;
-use amiga_model::Version;
+use amiga_desktop::DesktopModel;
+use amiga_model::VersionNumber;
 
 use crate::abi::{Constants, Library as LibraryBase, Structures};
 use crate::calls::{Call, Library, Result};
@@ -27,7 +27,7 @@ pub const ABI_STRUCTURES: &[Structures] = &[abi::STRUCTURES];
 pub const ABI_CONSTANTS: &[Constants] = &[abi::CONSTANTS];
 
 pub struct State {
-    model: Desktop,
+    model: DesktopModel,
     mirror: mirror::Mirror,
     locks: intuition::Locks,
     input: input::State,
@@ -37,7 +37,7 @@ pub struct State {
 impl Default for State {
     fn default() -> Self {
         Self {
-            model: Desktop::from_toml("").expect("the default desktop is valid"),
+            model: DesktopModel::from_toml("").expect("the default desktop is valid"),
             mirror: mirror::Mirror::default(),
             locks: intuition::Locks::default(),
             input: input::State::default(),
@@ -48,10 +48,10 @@ impl Default for State {
 
 /// Adds what this machine has, with [`Os::add_library`] and [`Os::add_device`].
 pub fn boot(os: &mut Os, root: &Path) -> anyhow::Result<()> {
-    os.desktop.model = Desktop::start(root)?;
+    os.desktop.model = DesktopModel::start(root)?;
     os.desktop.mirror.base = os.add_library(intuition::LIBRARY.name, intuition::VERSION, abi::IntuitionBase::SIZE)?;
     os.add_library(graphics::LIBRARY.name, os.desktop.model.graphics_version(), LibraryBase::SIZE)?;
-    os.add_library(keymap::LIBRARY.name, Version { version: 53, revision: 1 }, LibraryBase::SIZE)?;
+    os.add_library(keymap::LIBRARY.name, VersionNumber { version: 53, revision: 1 }, LibraryBase::SIZE)?;
     if os.desktop.model.application_library().present {
         os.desktop.applications.base =
             Some(os.add_library(application::LIBRARY.name, application::VERSION, LibraryBase::SIZE)?);
@@ -82,7 +82,7 @@ pub fn poll(os: &mut Os) {
 }
 
 /// The model, with all that has come due applied.
-fn model_now(os: &mut Os) -> &mut Desktop {
+fn model_now(os: &mut Os) -> &mut DesktopModel {
     os.desktop.model.advance(os.machine.uptime());
     &mut os.desktop.model
 }

@@ -1,6 +1,6 @@
 //! `ReadArgs`.
 
-use amiga_model::{DosError, Template, Value};
+use amiga_model::{IoErr, Template, Value};
 
 use super::text::print;
 use crate::abi::*;
@@ -40,9 +40,9 @@ fn read_line(os: &mut Os, call: Call, mut line: Vec<u8>, prompted: bool) -> Resu
         let mut byte = [0];
         match os.machine.read(os.file(input)?, &mut byte) {
             Ok(0) => break,
-            Ok(_) if line.len() == MAX_LINE => return Err(DosError::LINE_TOO_LONG.into()),
+            Ok(_) if line.len() == MAX_LINE => return Err(IoErr::LINE_TOO_LONG.into()),
             Ok(_) => line.extend(byte),
-            Err(DosError::WOULD_BLOCK) => {
+            Err(IoErr::WOULD_BLOCK) => {
                 return Ok(Flow::Wait(
                     Wake::event(Event::MachineUsed),
                     Box::new(move |os| read_line(os, call, line, prompted)),

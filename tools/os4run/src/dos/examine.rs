@@ -1,6 +1,6 @@
 //! Examining objects and listing drawers.
 
-use amiga_model::{Access, DosError, Info, Kind, Lock, Pattern};
+use amiga_model::{IoErr, Lock, LockSharing, ObjectInfo, ObjectKind, Pattern};
 
 use super::objects::put_date;
 use crate::abi::*;
@@ -37,11 +37,11 @@ pub struct Listing {
 }
 
 /// Fields that were not asked for hold junk.
-fn make_data(os: &mut Os, request: Request, info: &Info, fields: u32) -> Result<u32> {
+fn make_data(os: &mut Os, request: Request, info: &ObjectInfo, fields: u32) -> Result<u32> {
     let (kind, link) = match &info.kind {
-        Kind::File => (FSO_TYPE_FILE, &[][..]),
-        Kind::Directory => (FSO_TYPE_DIRECTORY, &[][..]),
-        Kind::SoftLink(target) => (FSO_TYPE_SOFTLINK | FSOF_LINK, &target[..]),
+        ObjectKind::File => (FSO_TYPE_FILE, &[][..]),
+        ObjectKind::Directory => (FSO_TYPE_DIRECTORY, &[][..]),
+        ObjectKind::SoftLink(target) => (FSO_TYPE_SOFTLINK | FSOF_LINK, &target[..]),
     };
     let texts = [(EXF_NAME, &info.name[..]), (EXF_COMMENT, &info.comment[..]), (EXF_LINK, link)];
     let texts = texts.map(|(field, text)| if fields & field != 0 { text } else { b"" });
@@ -62,7 +62,7 @@ fn make_data(os: &mut Os, request: Request, info: &Info, fields: u32) -> Result<
             (ExamineData::Protection, info.protection),
         ],
     )?;
-    let size = if info.kind == Kind::File { info.size } else { u64::MAX };
+    let size = if info.kind == ObjectKind::File { info.size } else { u64::MAX };
     os.memory.write(ExamineData::FileSize.at(data), &size.to_be_bytes())?;
     put_date(&os.memory, ExamineData::Date.at(data), info.date)?;
     let numbers =
@@ -85,7 +85,7 @@ fn examine_object(os: &mut Os, call: &Call) -> Result<Flow> {
     } else if let Some(handle) = tags.get(EX_FileHandleInput) {
         os.machine.examine_file(os.file(handle)?)
     } else {
-        os.machine.examine(os.lock(tags.get(EX_LockInput).ok_or(DosError::REQUIRED_ARG_MISSING)?)?, b"")
+        os.machine.examine(os.lock(tags.get(EX_LockInput).ok_or(IoErr::REQUIRED_ARG_MISSING)?)?, b"")
     }?;
     make_data(os, Request::zeroed(DATA, ExamineData::SIZE), &info, EXF_ALL).map(Flow::Return)
 }
@@ -117,10 +117,10 @@ fn obtain_dir_context(os: &mut Os, call: &Call) -> Result<Flow> {
     } else if let Some(handle) = tags.get(EX_FileHandleInput) {
         (None, [&os.machine.name_of_file(os.file(handle)?)?[..], b"//"].concat())
     } else {
-        (os.lock(tags.get(EX_LockInput).ok_or(DosError::REQUIRED_ARG_MISSING)?)?, Vec::new())
+        (os.lock(tags.get(EX_LockInput).ok_or(IoErr::REQUIRED_ARG_MISSING)?)?, Vec::new())
     };
     let names = os.machine.list(dir, &path)?;
-    let drawer = os.machine.lock(dir, &path, Access::Shared)?;
+    let drawer = os.machine.lock(dir, &path, LockSharing::Shared)?;
     let context = os.memory.allocate(Request::opaque(CONTEXT)).inspect_err(|_| os.machine.unlock(drawer))?;
     let (fields, pattern, hook) =
         (tags.get(EX_DataFields).unwrap_or(EXF_ALL), tags.value(EX_MatchString), tags.value(EX_MatchFunc));
@@ -152,10 +152,10 @@ fn examine_dir(os: &mut Os, context: u32) -> Result<Flow> {
     let &mut Listing { drawer, fields, pattern, hook, .. } = listing(os, context)?;
     let filter = if pattern != 0 && hook == 0 { Some(Pattern::parse(&os.memory.string(pattern)?)?) } else { None };
     let info = loop {
-        let name = listing(os, context)?.names.pop().ok_or(DosError::NO_MORE_ENTRIES)?;
+        let name = listing(os, context)?.names.pop().ok_or(IoErr::NO_MORE_ENTRIES)?;
         match os.machine.examine_link(Some(drawer), &name) {
             _ if filter.as_ref().is_some_and(|filter| !filter.matches(&name)) => {}
-            Err(DosError::OBJECT_NOT_FOUND) => {}
+            Err(IoErr::OBJECT_NOT_FOUND) => {}
             other => break other?,
         }
     };
@@ -192,7 +192,7 @@ fn release_dir_context(os: &mut Os, call: &Call) -> Result<Flow> {
 fn parse_pattern(os: &mut Os, call: &Call) -> Result<Flow> {
     let text = os.memory.string(call.args[0])?;
     if Pattern::parse(&text).is_err() || os.memory.put_string(call.args[1], call.args[2], &text)? < text.len() {
-        return os.set_io_err(DosError::BAD_TEMPLATE.0).map(|()| Flow::Return(u32::MAX));
+        return os.set_io_err(IoErr::BAD_TEMPLATE.0).map(|()| Flow::Return(u32::MAX));
     }
     Ok(Flow::Return(Pattern::is_wild(&text).into()))
 }

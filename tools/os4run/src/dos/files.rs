@@ -2,7 +2,7 @@
 
 use std::io::SeekFrom;
 
-use amiga_model::{DosError, OpenMode};
+use amiga_model::{DosOpenMode, IoErr};
 
 use super::{FILE, SUCCESS, address_of};
 use crate::abi::*;
@@ -26,9 +26,9 @@ methods! {
 fn open(os: &mut Os, call: &Call) -> Result<Flow> {
     let (dir, path) = os.path(call.args[0])?;
     let mode = match call.args[1] {
-        MODE_OLDFILE => OpenMode::Old,
-        MODE_NEWFILE => OpenMode::New,
-        MODE_READWRITE => OpenMode::ReadWrite,
+        MODE_OLDFILE => DosOpenMode::Old,
+        MODE_NEWFILE => DosOpenMode::New,
+        MODE_READWRITE => DosOpenMode::ReadWrite,
         other => return violation!("{other} is no mode for Open"),
     };
     let file = os.machine.open(dir, &path, mode)?;
@@ -52,7 +52,7 @@ fn read(os: &mut Os, call: &Call) -> Result<Flow> {
     os.memory.check(buffer, length, true)?;
     let mut data = vec![0; length as usize];
     let count = match os.machine.read(os.file(handle)?, &mut data) {
-        Err(DosError::WOULD_BLOCK) => return call.again_after(Wake::event(Event::MachineUsed)),
+        Err(IoErr::WOULD_BLOCK) => return call.again_after(Wake::event(Event::MachineUsed)),
         other => other?,
     };
     os.memory.write(buffer, &data[..count])?;
@@ -64,7 +64,7 @@ fn write(os: &mut Os, call: &Call) -> Result<Flow> {
     let data = os.memory.read(buffer, length)?;
     let count = if handle == 0 { 0 } else { os.machine.write(os.file(handle)?, &data)? };
     if count < data.len() {
-        os.set_io_err(if handle == 0 { DosError::INVALID_LOCK } else { DosError::DISK_FULL }.0)?;
+        os.set_io_err(if handle == 0 { IoErr::INVALID_LOCK } else { IoErr::DISK_FULL }.0)?;
     }
     Ok(Flow::Return(count as u32))
 }

@@ -12,7 +12,7 @@ mod volumes;
 
 use std::collections::HashMap;
 
-use amiga_model::{File, Lock, from_latin1};
+use amiga_model::{FileHandle, Lock, from_latin1};
 
 use crate::abi::*;
 use crate::calls::{Call, Flow, Library, Result, methods, violation};
@@ -58,7 +58,7 @@ methods! {
 pub struct State {
     pub programs_started: u32,
     processes_started: u32,
-    files: HashMap<u32, File>,
+    files: HashMap<u32, FileHandle>,
     locks: HashMap<u32, Lock>,
     listings: HashMap<u32, examine::Listing>,
     /// The block that holds the results of `ReadArgs`, by `RDArgs`.
@@ -83,7 +83,7 @@ impl Os {
     }
 
     /// Makes a handle that the program may use but not close.
-    pub fn lend_file(&mut self, file: File) -> Result<u32> {
+    pub fn lend_file(&mut self, file: FileHandle) -> Result<u32> {
         let handle = self.memory.allocate(Request::opaque(FILE).lent())? / 4;
         self.dos.files.insert(handle, file);
         Ok(handle)
@@ -103,7 +103,7 @@ impl Os {
     }
 
     /// Hands a new file over to the program.
-    fn give_file(&mut self, file: File, name: &[u8]) -> Result<u32> {
+    fn give_file(&mut self, file: FileHandle, name: &[u8]) -> Result<u32> {
         let handle =
             self.lend_file(file).or_else(|failure| self.machine.close(file).map_err(Into::into).and(Err(failure)))?;
         let block = self.memory.expect(address_of(handle), FILE)?;
@@ -129,7 +129,7 @@ impl Os {
         if handle == 0 { Ok(()) } else { self.take_back(handle) }
     }
 
-    pub fn file(&self, handle: u32) -> Result<File> {
+    pub fn file(&self, handle: u32) -> Result<FileHandle> {
         let file = self.dos.files.get(&handle).copied();
         file.map_or_else(
             || violation!("expected a file handle, but got {}", self.memory.describe(address_of(handle))),

@@ -1,6 +1,6 @@
 //! Locks, and calls on whole files and drawers.
 
-use amiga_model::{Access, DateStamp as Date, DosError, Lock, Machine, Sameness};
+use amiga_model::{DateStamp as Date, IoErr, Lock, LockComparison, LockSharing, MachineModel};
 
 use super::{LOCK, SUCCESS, address_of, swap_field};
 use crate::abi::*;
@@ -10,13 +10,13 @@ use crate::os::Os;
 
 methods! {
     104 Delete [WAITS] |os, call| change(os, call, |machine, dir, path| machine.delete(dir, path));
-    108 Rename [WAITS] |os, call| change_with_text(os, call, Machine::rename);
+    108 Rename [WAITS] |os, call| change_with_text(os, call, MachineModel::rename);
     112 Lock [WAITS] lock;
     116 UnLock [WAITS] unlock;
     120 DupLock [WAITS] dup_lock;
     136 CreateDir [WAITS] create_dir;
     140 SetCurrentDir [] set_current_dir;
-    176 SetComment [WAITS] |os, call| change_with_text(os, call, Machine::set_comment);
+    176 SetComment [WAITS] |os, call| change_with_text(os, call, MachineModel::set_comment);
     180 SetProtection [WAITS] |os, call| change(os, call, |machine, dir, path| machine.set_protection(dir, path, call.args[1]));
     184 DateStamp [] |os, call| put_date(&os.memory, call.args[0], Date::now()).map(|()| Flow::Return(call.args[0]));
     196 ParentDir [WAITS] parent_dir;
@@ -29,7 +29,7 @@ methods! {
     920 DevNameFromLock [WAITS] dev_name_from_lock;
 }
 
-type TextChange = fn(&mut Machine, Option<Lock>, &[u8], &[u8]) -> amiga_model::Result<()>;
+type TextChange = fn(&mut MachineModel, Option<Lock>, &[u8], &[u8]) -> amiga_model::Result<()>;
 
 pub fn put_date(memory: &Memory, at: u32, date: Date) -> Result<()> {
     memory.set_all(
@@ -41,7 +41,7 @@ pub fn put_date(memory: &Memory, at: u32, date: Date) -> Result<()> {
 fn change(
     os: &mut Os,
     call: &Call,
-    operation: impl FnOnce(&mut Machine, Option<Lock>, &[u8]) -> amiga_model::Result<()>,
+    operation: impl FnOnce(&mut MachineModel, Option<Lock>, &[u8]) -> amiga_model::Result<()>,
 ) -> Result<Flow> {
     let (dir, path) = os.path(call.args[0])?;
     operation(&mut os.machine, dir, &path)?;
@@ -62,16 +62,16 @@ fn set_date(os: &mut Os, call: &Call) -> Result<Flow> {
 
 fn make_link(os: &mut Os, call: &Call) -> Result<Flow> {
     if call.args[2] != LINK_SOFT {
-        return Err(DosError::ACTION_NOT_KNOWN.into());
+        return Err(IoErr::ACTION_NOT_KNOWN.into());
     }
-    change_with_text(os, call, Machine::make_link)
+    change_with_text(os, call, MachineModel::make_link)
 }
 
 fn lock(os: &mut Os, call: &Call) -> Result<Flow> {
     let (dir, path) = os.path(call.args[0])?;
     let access = match call.args[1] {
-        SHARED_LOCK => Access::Shared,
-        EXCLUSIVE_LOCK => Access::Exclusive,
+        SHARED_LOCK => LockSharing::Shared,
+        EXCLUSIVE_LOCK => LockSharing::Exclusive,
         other => return violation!("{other:#x} is no mode for Lock"),
     };
     let lock = os.machine.lock(dir, &path, access)?;
@@ -107,7 +107,7 @@ fn set_current_dir(os: &mut Os, call: &Call) -> Result<Flow> {
 fn parent_dir(os: &mut Os, call: &Call) -> Result<Flow> {
     let parent = os.lock(call.args[0])?.map(|lock| os.machine.parent(lock)).transpose()?.flatten();
     // A root has no parent, and that is no error.
-    os.give_lock(parent.ok_or(DosError(0))?).map(Flow::Return)
+    os.give_lock(parent.ok_or(IoErr(0))?).map(Flow::Return)
 }
 
 fn same_lock(os: &mut Os, call: &Call) -> Result<Flow> {
@@ -115,9 +115,9 @@ fn same_lock(os: &mut Os, call: &Call) -> Result<Flow> {
         return Ok(Flow::Return(LOCK_DIFFERENT));
     };
     Ok(Flow::Return(match os.machine.same_lock(a, b)? {
-        Sameness::Same => LOCK_SAME,
-        Sameness::SameVolume => LOCK_SAME_VOLUME,
-        Sameness::Different => LOCK_DIFFERENT,
+        LockComparison::Same => LOCK_SAME,
+        LockComparison::SameVolume => LOCK_SAME_VOLUME,
+        LockComparison::Different => LOCK_DIFFERENT,
     }))
 }
 
@@ -130,7 +130,7 @@ fn full_name(os: &mut Os, handle: u32) -> Result<Vec<u8>> {
 
 fn put_name(os: &Os, call: &Call, name: &[u8]) -> Result<Flow> {
     if os.memory.put_string(call.args[1], call.args[2], name)? < name.len() {
-        return Err(DosError::LINE_TOO_LONG.into());
+        return Err(IoErr::LINE_TOO_LONG.into());
     }
     Ok(SUCCESS)
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use amiga_model::kernel::Context;
-use amiga_model::{Access, DosError, OpenMode, Outcome, from_latin1};
+use amiga_model::kernel::TaskContext;
+use amiga_model::{DosOpenMode, IoErr, LockSharing, ShellOutcome, from_latin1};
 
 use super::{FILE, LOCK, address_of, swap_field};
 use crate::abi::*;
@@ -89,7 +89,7 @@ pub struct Details {
     /// It runs a guest of the stand-in for SandboxVM.
     pub cage: Option<Rc<super::sandbox::Cage>>,
     /// Set when it ends.
-    pub outcome: Rc<Cell<Option<Outcome>>>,
+    pub outcome: Rc<Cell<Option<ShellOutcome>>>,
     /// Handles to close when it ends.
     pub owned: Vec<u32>,
     /// Functions to call when it ends, last first, each with its data.
@@ -127,7 +127,7 @@ impl Birth {
         let name =
             tags.get(NP_Name).filter(|&name| name != 0).map_or(Ok(name.to_vec()), |name| os.memory.string(name))?;
         if u64::from(stack) + name.len() as u64 + u64::from(OVERHEAD) > os.memory.available().into() {
-            return Err(DosError::NO_FREE_STORE.into());
+            return Err(IoErr::NO_FREE_STORE.into());
         }
         let function = |code, data| (tags.value(code), tags.value(data));
         let exit_functions = [function(NP_FinalCode, NP_FinalData), function(NP_ExitCode, NP_ExitData)];
@@ -172,7 +172,7 @@ impl Birth {
         birth.dir = match tags.get(NP_CurrentDir) {
             Some(handle) => os.lock(handle).map(|_| handle)?,
             None => {
-                let copy = os.machine.lock(os.lock(os.field(Process::pr_CurrentDir)?)?, b"", Access::Shared)?;
+                let copy = os.machine.lock(os.lock(os.field(Process::pr_CurrentDir)?)?, b"", LockSharing::Shared)?;
                 os.give_lock(copy)?
             }
         };
@@ -183,7 +183,7 @@ impl Birth {
     pub fn stream(&mut self, os: &mut Os, handle: Option<u32>, close: bool) -> Result<u32> {
         let handle = match handle {
             None => {
-                let nil = os.machine.open(None, b"NIL:", OpenMode::Old)?;
+                let nil = os.machine.open(None, b"NIL:", DosOpenMode::Old)?;
                 os.lend_file(nil)?
             }
             Some(0) => return Ok(0),
@@ -276,7 +276,7 @@ pub fn spawn(os: &mut Os, birth: Birth, body: Next) -> Result<TaskId> {
         }),
     };
     // What a debugger finds until the process runs guest code: an empty stack.
-    let mut context = Context { ip: cpu::stub(RETURN_STUB), ..Context::default() };
+    let mut context = TaskContext { ip: cpu::stub(RETURN_STUB), ..TaskContext::default() };
     context.gpr[1] = (stack.end - 16) & !15;
     os.memory.set_word(context.gpr[1], 0)?;
     os.memory.set(address, Task::tc_SPReg, context.gpr[1])?;
@@ -291,7 +291,7 @@ pub fn spawn(os: &mut Os, birth: Birth, body: Next) -> Result<TaskId> {
 }
 
 /// Ends the running process: its exit functions, then its handles, then word of its death.
-pub fn finish(os: &mut Os, outcome: Outcome) -> Result<Flow> {
+pub fn finish(os: &mut Os, outcome: ShellOutcome) -> Result<Flow> {
     if let Some((entry, data)) = os.task_mut().process.exit_functions.pop() {
         let then = Box::new(move |os: &mut Os, _| finish(os, outcome));
         return Ok(Flow::Call { entry, arguments: [outcome.code as u32, data, os.exec.base], fresh_stack: true, then });
@@ -302,7 +302,7 @@ pub fn finish(os: &mut Os, outcome: Outcome) -> Result<Flow> {
     hook::announce(os, hook::Event::Ending, move |os| dispose_of_process(os, outcome))
 }
 
-fn dispose_of_process(os: &mut Os, outcome: Outcome) -> Result<Flow> {
+fn dispose_of_process(os: &mut Os, outcome: ShellOutcome) -> Result<Flow> {
     hook::replace(os, os.scheduler.current, None);
     os.forget_signals();
     let details = std::mem::take(&mut os.task_mut().process);
@@ -331,7 +331,7 @@ fn dispose_of_process(os: &mut Os, outcome: Outcome) -> Result<Flow> {
 
 fn create_new_proc(os: &mut Os, call: &Call) -> Result<Flow> {
     let tags = Tags::read(&os.memory, call.array(0), &[COMMON_TAGS, &[NP_Arguments]].concat())?;
-    let entry = tags.get(NP_Entry).ok_or(DosError::REQUIRED_ARG_MISSING)?;
+    let entry = tags.get(NP_Entry).ok_or(IoErr::REQUIRED_ARG_MISSING)?;
     let arguments = tags.get(NP_Arguments).filter(|&text| text != 0).map(|text| os.memory.string(text)).transpose()?;
     if arguments.is_some() && tags.get(NP_Input) == Some(0) {
         return violation!("NP_Arguments may not be combined with a zero NP_Input");
@@ -346,7 +346,7 @@ fn create_new_proc(os: &mut Os, call: &Call) -> Result<Flow> {
     birth.details.owned.push(hand_over(os, tags.value(NP_ProgramDir), LOCK)?);
     let body = move |os: &mut Os| {
         program::call_entry(os, entry, arguments, |os, code| {
-            finish(os, Outcome { code: code as i32, io_err: os.io_err()? })
+            finish(os, ShellOutcome { code: code as i32, io_err: os.io_err()? })
         })
     };
     let id = spawn(os, birth, Box::new(body))?;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use amiga_model::kernel::Exception;
-use amiga_model::{BREAKS, DosError, Guest, GuestEnd, Outcome, same_name};
+use amiga_model::{BREAKS, GuestEnd, IoErr, ShellOutcome, StandInGuest, same_name};
 
 use super::process::{self, Birth, MIN_STACK};
 use super::{FILE, LOCK};
@@ -40,11 +40,11 @@ struct Watcher {
     then: Then,
 }
 
-pub fn run(os: &mut Os, guest: Guest, then: Then) -> Result<Flow> {
+pub fn run(os: &mut Os, guest: StandInGuest, then: Then) -> Result<Flow> {
     if os.memory.available() < 2 * MIN_STACK {
-        return then(os, GuestEnd::Refused(DosError::NO_FREE_STORE), 0);
+        return then(os, GuestEnd::Refused(IoErr::NO_FREE_STORE), 0);
     }
-    let Guest { program, denied, deadline, abort_signals } = guest;
+    let StandInGuest { program, denied, deadline, abort_signals } = guest;
     let cage = Rc::new(Cage { denied, is_inside: Cell::new(false), end: Cell::new(None) });
     let (priority, window) = (os.task().priority, os.field(Process::pr_WindowPtr)?);
     let mut birth = Birth { cli: true, stack: MIN_STACK, priority, window, ..Birth::named(program.name.clone()) };
@@ -56,7 +56,7 @@ pub fn run(os: &mut Os, guest: Guest, then: Then) -> Result<Flow> {
             own.is_inside.set(false);
             let returned = result.map_or_else(GuestEnd::Refused, |outcome| GuestEnd::Returned(outcome.code));
             own.end.set(own.end.take().or(Some(returned)));
-            process::finish(os, Outcome::default())
+            process::finish(os, ShellOutcome::default())
         })
     };
     let guest = process::spawn(os, birth, Box::new(body))?;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use amiga_model::{BREAK_C, DosError, Outcome, Shell, ShellSetup, Step};
+use amiga_model::{BREAK_C, IoErr, ShellOutcome, ShellProcess, ShellSetup, ShellStep};
 
 use super::process::{self, Birth, COMMON_TAGS, MIN_STACK, hand_over};
 use super::{LOCK, sandbox, volumes};
@@ -48,9 +48,9 @@ fn system(os: &mut Os, call: &Call) -> Result<Flow> {
         stack: birth.stack,
     };
     let outcome = Rc::clone(&birth.details.outcome);
-    let body = move |os: &mut Os| match Shell::new(&mut os.machine, &commands, setup) {
+    let body = move |os: &mut Os| match ShellProcess::new(&mut os.machine, &commands, setup) {
         Ok(shell) => drive(os, Box::new(shell)),
-        Err(error) => process::finish(os, Outcome { code: RETURN_FAIL as i32, io_err: error.0 }),
+        Err(error) => process::finish(os, ShellOutcome { code: RETURN_FAIL as i32, io_err: error.0 }),
     };
     let id = process::spawn(os, birth, Box::new(body))?;
     let report = move |os: &mut Os| {
@@ -65,25 +65,25 @@ fn system(os: &mut Os, call: &Call) -> Result<Flow> {
     })
 }
 
-pub fn drive(os: &mut Os, mut shell: Box<Shell>) -> Result<Flow> {
+pub fn drive(os: &mut Os, mut shell: Box<ShellProcess>) -> Result<Flow> {
     // What the shell and its commands take is not counted against the program that started it.
     os.memory.actor.program = ProgramId::SYSTEM;
     shell.send_break(os.take_signals(shell.wanted_signals())?);
     let step = shell.step(&mut os.machine);
-    if !matches!(step, Step::Blocked) {
+    if !matches!(step, ShellStep::Blocked) {
         os.after_machine_use()?;
         volumes::forget_old_assigns(os)?;
     }
     let breaks = Wake::signals(shell.wanted_signals());
     let wake = match step {
-        Step::Continue => None,
-        Step::Sleep(until) => Some(Wake { deadline: Some(until), ..breaks }),
-        Step::Blocked => Some(Wake { event: Some(Event::MachineUsed), ..breaks }),
-        Step::Exited(outcome) => {
+        ShellStep::Continue => None,
+        ShellStep::Sleep(until) => Some(Wake { deadline: Some(until), ..breaks }),
+        ShellStep::Blocked => Some(Wake { event: Some(Event::MachineUsed), ..breaks }),
+        ShellStep::Exited(outcome) => {
             crate::startup::shell_ended(os, outcome.code);
             return process::finish(os, outcome);
         }
-        Step::Spawn(other) => match start_in_background(os, other)? {
+        ShellStep::Spawn(other) => match start_in_background(os, other)? {
             Some(id) => {
                 return hook::announce(os, hook::Event::Created(id), |_| {
                     Ok(Flow::Yield(Box::new(|os| drive(os, shell))))
@@ -91,7 +91,7 @@ pub fn drive(os: &mut Os, mut shell: Box<Shell>) -> Result<Flow> {
             }
             None => None,
         },
-        Step::Guest(guest) => {
+        ShellStep::Guest(guest) => {
             let then = move |_: &mut Os, end, signals| {
                 shell.send_break(signals);
                 shell.guest_ended(end);
@@ -99,8 +99,8 @@ pub fn drive(os: &mut Os, mut shell: Box<Shell>) -> Result<Flow> {
             };
             return sandbox::run(os, guest, Box::new(then));
         }
-        Step::Rexx(launch) => return crate::rexx::scripts::run_for_shell(os, launch, shell),
-        Step::Run(command) => {
+        ShellStep::Rexx(launch) => return crate::rexx::scripts::run_for_shell(os, launch, shell),
+        ShellStep::Run(command) => {
             let inherited = os.task().process.variables.clone();
             return program::run_command(os, command, move |os, result| {
                 let mut variables = std::mem::replace(&mut os.task_mut().process.variables, inherited);
@@ -121,12 +121,12 @@ pub fn drive(os: &mut Os, mut shell: Box<Shell>) -> Result<Flow> {
     })
 }
 
-fn start_in_background(os: &mut Os, mut shell: Box<Shell>) -> Result<Option<TaskId>> {
+fn start_in_background(os: &mut Os, mut shell: Box<ShellProcess>) -> Result<Option<TaskId>> {
     if os.memory.available() < 2 * MIN_STACK {
-        crate::report::note(&format!("Run: {}", DosError::NO_FREE_STORE));
+        crate::report::note(&format!("Run: {}", IoErr::NO_FREE_STORE));
         // Only its end releases what the shell holds.
         shell.send_break(BREAK_C);
-        while !matches!(shell.step(&mut os.machine), Step::Exited(_)) {}
+        while !matches!(shell.step(&mut os.machine), ShellStep::Exited(_)) {}
         return Ok(None);
     }
     let mut birth = Birth { cli: true, stack: MIN_STACK, ..Birth::named(NAME.to_vec()) };

@@ -1,6 +1,6 @@
 //! Printing, error messages and variables. Nothing is buffered.
 
-use amiga_model::{DosError, same_name};
+use amiga_model::{IoErr, same_name};
 
 use super::SUCCESS;
 use crate::abi::*;
@@ -57,7 +57,7 @@ fn fault_text(os: &Os, call: &Call) -> Result<Vec<u8>> {
         return Ok(Vec::new());
     }
     let header = if header == 0 { Vec::new() } else { [&os.memory.string(header)?[..], b": "].concat() };
-    Ok([header, DosError(code as i32).to_string().into()].concat())
+    Ok([header, IoErr(code as i32).to_string().into()].concat())
 }
 
 fn fault(os: &mut Os, call: &Call) -> Result<Flow> {
@@ -93,7 +93,7 @@ fn change_var(os: &mut Os, name: u32, value: Option<Vec<u8>>, flags: u32) -> Res
         } else if existed {
             return Ok(SUCCESS);
         } else if flags & GVF_LOCAL_ONLY != 0 {
-            return Err(DosError::OBJECT_NOT_FOUND.into());
+            return Err(IoErr::OBJECT_NOT_FOUND.into());
         }
     }
     os.machine.set_variable(&name, value.as_deref(), flags & GVF_SAVE_VAR != 0)?;
@@ -104,13 +104,13 @@ fn get_var(os: &mut Os, call: &Call) -> Result<Flow> {
     let [name, buffer, size, flags, ..] = call.args;
     let name = os.memory.string(name)?;
     if size == 0 {
-        return Err(DosError::BAD_NUMBER.into());
+        return Err(IoErr::BAD_NUMBER.into());
     }
     let local =
         os.task().process.variables.iter().find(|(known, _)| flags & GVF_GLOBAL_ONLY == 0 && same_name(known, &name));
     let mut value = match local {
         Some((_, value)) => value.clone(),
-        None if flags & GVF_LOCAL_ONLY != 0 => return Err(DosError::OBJECT_NOT_FOUND.into()),
+        None if flags & GVF_LOCAL_ONLY != 0 => return Err(IoErr::OBJECT_NOT_FOUND.into()),
         None => os.machine.variable(&name)?,
     };
     if flags & GVF_BINARY_VAR == 0 {

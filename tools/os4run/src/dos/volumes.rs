@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use amiga_model::{Access, DosError, Machine, VolumeInfo};
+use amiga_model::{IoErr, LockSharing, MachineModel, VolumeInfo};
 
 use super::SUCCESS;
 use crate::abi::*;
@@ -106,7 +106,7 @@ fn assign_lock(os: &mut Os, target: &[u8]) -> Result<u32> {
     if let Some(&handle) = os.dos.volumes.assign_locks.get(target) {
         return Ok(handle);
     }
-    let Ok(lock) = os.machine.lock(None, target, Access::Shared) else { return Ok(0) };
+    let Ok(lock) = os.machine.lock(None, target, LockSharing::Shared) else { return Ok(0) };
     let handle = os.lend_lock(lock).inspect_err(|_| os.machine.unlock(lock))?;
     os.dos.volumes.assign_locks.insert(target.to_vec(), handle);
     Ok(handle)
@@ -122,7 +122,7 @@ fn make_nodes(os: &mut Os) -> Result<Vec<(u32, u32)>> {
         nodes.insert(0, (make_volume_node(os, &volume, port)?, LDF_VOLUMES));
         nodes.push((make_node(os, DLT_DEVICE, &volume.device, port, 0)?, LDF_DEVICES));
     }
-    for name in Machine::HANDLERS {
+    for name in MachineModel::HANDLERS {
         nodes.push((make_node(os, DLT_DEVICE, name, 0, 0)?, LDF_DEVICES));
     }
     for assign in os.machine.assigns() {
@@ -186,7 +186,7 @@ fn next_dos_entry(os: &mut Os, call: &Call) -> Result<Flow> {
 
 fn is_file_system(os: &mut Os, call: &Call) -> Result<Flow> {
     let (dir, path) = os.path(call.args[0])?;
-    if os.machine.is_file_system(dir, &path)? { Ok(SUCCESS) } else { Err(DosError(0).into()) }
+    if os.machine.is_file_system(dir, &path)? { Ok(SUCCESS) } else { Err(IoErr(0).into()) }
 }
 
 fn flush_volume(os: &mut Os, call: &Call) -> Result<Flow> {
@@ -197,13 +197,13 @@ fn flush_volume(os: &mut Os, call: &Call) -> Result<Flow> {
 
 fn file_system_attr(os: &mut Os, call: &Call) -> Result<Flow> {
     let tags = Tags::read(&os.memory, call.array(0), &[FSA_StringNameInput, FSA_MaxFileNameLengthR, FSA_MaxFileSizeR])?;
-    let (dir, path) = os.path(tags.get(FSA_StringNameInput).ok_or(DosError::REQUIRED_ARG_MISSING)?)?;
+    let (dir, path) = os.path(tags.get(FSA_StringNameInput).ok_or(IoErr::REQUIRED_ARG_MISSING)?)?;
     let volume = os.machine.volume(dir, &path)?;
     if let Some(result) = tags.get(FSA_MaxFileNameLengthR) {
         os.memory.set_word(result, volume.file_system.longest_name() as u32)?;
     }
     if let Some(result) = tags.get(FSA_MaxFileSizeR) {
-        os.memory.write(result, &volume.largest_file.ok_or(DosError::ACTION_NOT_KNOWN)?.to_be_bytes())?;
+        os.memory.write(result, &volume.largest_file.ok_or(IoErr::ACTION_NOT_KNOWN)?.to_be_bytes())?;
     }
     Ok(SUCCESS)
 }
@@ -225,9 +225,9 @@ fn get_disk_info(os: &mut Os, call: &Call) -> Result<Flow> {
         (None, os.machine.name_of_file(os.file(handle)?)?)
     } else if let Some(port) = tags.get(GDI_MsgPortInput) {
         let mounted = os.dos.volumes.mounted.iter().find(|&&(_, _, own)| own == port);
-        (None, [&mounted.ok_or(DosError::DEVICE_NOT_MOUNTED)?.0.device[..], b":"].concat())
+        (None, [&mounted.ok_or(IoErr::DEVICE_NOT_MOUNTED)?.0.device[..], b":"].concat())
     } else {
-        (os.lock(tags.get(GDI_LockInput).ok_or(DosError::REQUIRED_ARG_MISSING)?)?, Vec::new())
+        (os.lock(tags.get(GDI_LockInput).ok_or(IoErr::REQUIRED_ARG_MISSING)?)?, Vec::new())
     };
     let volume = os.machine.volume(dir, &path);
     if !tags.flag(GDI_ShowRequesters, false) {
@@ -239,7 +239,7 @@ fn get_disk_info(os: &mut Os, call: &Call) -> Result<Flow> {
         os.dos.volumes.mounted.iter().find(|(known, ..)| known.name == volume.name).map_or(0, |&(_, node, _)| node);
     let blocks = |bytes: u64| u32::try_from(bytes.div_ceil(VolumeInfo::BLOCK_SIZE.into())).unwrap_or(u32::MAX);
     os.memory.set_all(
-        tags.get(GDI_InfoData).ok_or(DosError::REQUIRED_ARG_MISSING)?,
+        tags.get(GDI_InfoData).ok_or(IoErr::REQUIRED_ARG_MISSING)?,
         &[
             (
                 InfoData::id_DiskState,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use amiga_model::Version;
+use amiga_model::VersionNumber;
 
 use super::libraries::make_base;
 use crate::abi::*;
@@ -47,8 +47,13 @@ pub struct State {
 impl Os {
     /// Lets a device be opened, and returns its base.
     pub fn add_device(&mut self, device: &'static Device) -> Result<u32> {
-        let base =
-            make_base(self, device.name, Version { version: device.version, revision: 1 }, NT_DEVICE, Library::SIZE)?;
+        let base = make_base(
+            self,
+            device.name,
+            VersionNumber { version: device.version, revision: 1 },
+            NT_DEVICE,
+            Library::SIZE,
+        )?;
         self.memory.add_tail(ExecBase::DeviceList.at(self.exec.base), base)?;
         self.exec.devices.known.push(device);
         Ok(base)

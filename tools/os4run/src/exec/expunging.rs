@@ -1,13 +1,13 @@
 //! The libraries and devices that `machine.toml` calls loaded, and their removal.
 
-use amiga_model::Version;
+use amiga_model::VersionNumber;
 
 use super::libraries::{BASE, make_base};
 use crate::abi::*;
 use crate::calls::{Flow, Result, methods, violation};
 use crate::os::Os;
 
-const VERSION: Version = Version { version: 1, revision: 0 };
+const VERSION: VersionNumber = VersionNumber { version: 1, revision: 0 };
 
 methods! {
     436 RemLibrary [] |os, call| remove(os, call.args[0], NT_LIBRARY);

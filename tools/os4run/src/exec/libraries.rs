@@ -1,7 +1,7 @@
 //! Libraries and interfaces. Each `GetInterface` makes a table of its own, so that one used after its
 //! `DropInterface` is a freed pointer.
 
-use amiga_model::{Identity, Version};
+use amiga_model::{MachineIdentity, VersionNumber};
 
 use crate::abi::*;
 use crate::calls::{self, Call, Failure, Flow, INTERFACE_WORDS, Result, methods, violation};
@@ -33,7 +33,7 @@ pub mod interface {
     }
 }
 
-pub fn boot(os: &mut Os, identity: &Identity) -> Result<()> {
+pub fn boot(os: &mut Os, identity: &MachineIdentity) -> Result<()> {
     let libraries = [
         (dos::LIBRARY.name, identity.dos),
         ("version.library", identity.workbench),
@@ -47,14 +47,14 @@ pub fn boot(os: &mut Os, identity: &Identity) -> Result<()> {
 
 impl Os {
     /// Lets a library be opened, and returns its base. Its interfaces are the [`calls::libraries`] of this name.
-    pub fn add_library(&mut self, name: &'static str, version: Version, base_size: u32) -> Result<u32> {
+    pub fn add_library(&mut self, name: &'static str, version: VersionNumber, base_size: u32) -> Result<u32> {
         let base = make_base(self, name, version, NT_LIBRARY, base_size)?;
         self.memory.add_tail(ExecBase::LibList.at(self.exec.base), base)?;
         Ok(base)
     }
 }
 
-pub fn make_base(os: &mut Os, name: &'static str, version: Version, node_type: u32, size: u32) -> Result<u32> {
+pub fn make_base(os: &mut Os, name: &'static str, version: VersionNumber, node_type: u32, size: u32) -> Result<u32> {
     let id = format!("{name} {version}");
     let (base, [text, id]) =
         os.memory.allocate_with_strings(Request::zeroed(BASE, size).lent(), [name.as_bytes(), id.as_bytes()])?;

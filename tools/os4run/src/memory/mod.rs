@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use amiga_model::{Board, DosError};
+use amiga_model::{BoardModel, IoErr};
 
 use self::pages::{JUNK, PAGE, Pages, Rights, SPACE};
 use crate::calls::{Result, violation};
@@ -105,7 +105,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(pages: Rc<Pages>, total: u64, board: Board) -> Self {
+    pub fn new(pages: Rc<Pages>, total: u64, board: BoardModel) -> Self {
         let heap = if board.soc().is_some() { SOC_HEAP } else { HEAP };
         Self {
             pages,
@@ -153,12 +153,12 @@ impl Memory {
 
     pub fn allocate(&mut self, request: Request) -> Result<u32> {
         if (request.size > self.available() && !self.unlimited) || request.alignment > 1 << 24 {
-            return Err(DosError::NO_FREE_STORE.into());
+            return Err(IoErr::NO_FREE_STORE.into());
         }
         let padded = request.size.max(1).next_multiple_of(request.alignment);
         let length = padded.next_multiple_of(PAGE);
         let guard = if request.kind == STACK { STACK_GUARD } else { request.alignment & !(PAGE - 1) };
-        let span = self.find_span(guard + length + PAGE).ok_or(DosError::NO_FREE_STORE)?;
+        let span = self.find_span(guard + length + PAGE).ok_or(IoErr::NO_FREE_STORE)?;
         let first = (span + guard) & !(request.alignment - 1);
         let (pages, start) = (first..first + length, first + length - padded);
         self.pages.map(pages.clone(), request.rights, self.actor.task.filter(|_| request.private));

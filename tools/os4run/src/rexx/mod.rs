@@ -7,7 +7,7 @@ mod servers;
 use std::collections::BTreeMap;
 
 use amiga_model::rexx::MAX_ARGSTRING;
-use amiga_model::{Version, from_latin1};
+use amiga_model::{VersionNumber, from_latin1};
 
 use self::messages::Journey;
 pub use self::servers::start;
@@ -20,7 +20,7 @@ use crate::os::Os;
 const ARGSTRING: &str = "argstring";
 const MESSAGE: &str = "ARexx message";
 const MESSAGE_NAME: &[u8] = b"REXX";
-const VERSION: Version = Version { version: 53, revision: 1 };
+const VERSION: VersionNumber = VersionNumber { version: 53, revision: 1 };
 const ARGUMENTS: u32 = 16;
 /// The least that `GetRexxVarFromMsg` may be given.
 const VARIABLE_BUFFER: u32 = 256;

@@ -1,11 +1,11 @@
-//! Each script is a process that drives the model's [`Script`].
+//! Each script is a process that drives the model's [`RexxScript`].
 
 use std::cell::RefCell;
 use std::io::Read;
 use std::rc::Rc;
 
-use amiga_model::rexx::{Ending, Launch, Script, Step};
-use amiga_model::{DosError, Outcome, Shell};
+use amiga_model::rexx::{RexxLaunch, RexxOutcome, RexxScript, RexxStep};
+use amiga_model::{IoErr, ShellOutcome, ShellProcess};
 use rustix::event::PollFlags;
 use socket2::{Domain, Socket, Type};
 
@@ -18,8 +18,8 @@ use crate::os::Os;
 use crate::program::ProgramId;
 use crate::task::{Event, TaskId, Wake};
 
-pub type Shared = Rc<RefCell<Script>>;
-type AtEnd = Box<dyn FnOnce(&mut Os, Ending) -> Result<()>>;
+pub type Shared = Rc<RefCell<RexxScript>>;
+type AtEnd = Box<dyn FnOnce(&mut Os, RexxOutcome) -> Result<()>>;
 
 struct Running {
     script: Shared,
@@ -38,10 +38,10 @@ fn spawn_for_system(os: &mut Os, mut birth: Birth, body: Next) -> Result<TaskId>
 }
 
 /// `streams` are the handles that the process shows as its input and output.
-pub fn spawn(os: &mut Os, launch: Launch, streams: [u32; 2], at_end: AtEnd) -> Result<TaskId> {
-    let (bell, rope) = Socket::pair(Domain::UNIX, Type::STREAM, None).map_err(DosError::from)?;
-    [&bell, &rope].iter().try_for_each(|end| end.set_nonblocking(true)).map_err(DosError::from)?;
-    let body = move |os: &mut Os| match Script::start(&mut os.machine, launch, move || _ = rope.send(&[0])) {
+pub fn spawn(os: &mut Os, launch: RexxLaunch, streams: [u32; 2], at_end: AtEnd) -> Result<TaskId> {
+    let (bell, rope) = Socket::pair(Domain::UNIX, Type::STREAM, None).map_err(IoErr::from)?;
+    [&bell, &rope].iter().try_for_each(|end| end.set_nonblocking(true)).map_err(IoErr::from)?;
+    let body = move |os: &mut Os| match RexxScript::start(&mut os.machine, launch, move || _ = rope.send(&[0])) {
         Ok(script) => drive(os, Running { script: Rc::new(script.into()), bell: bell.into(), at_end }),
         Err(ending) => end(os, at_end, ending),
     };
@@ -53,8 +53,8 @@ pub fn spawn(os: &mut Os, launch: Launch, streams: [u32; 2], at_end: AtEnd) -> R
 }
 
 /// `RX`, in a shell's process.
-pub fn run_for_shell(os: &mut Os, launch: Launch, mut shell: Box<Shell>) -> Result<Flow> {
-    let ending = Rc::new(RefCell::new(Ending::default()));
+pub fn run_for_shell(os: &mut Os, launch: RexxLaunch, mut shell: Box<ShellProcess>) -> Result<Flow> {
+    let ending = Rc::new(RefCell::new(RexxOutcome::default()));
     let place = Rc::clone(&ending);
     let id = spawn(
         os,
@@ -81,9 +81,9 @@ fn await_process(os: &mut Os, id: TaskId, then: Next) -> Result<Flow> {
     Ok(Flow::Wait(wake, Box::new(move |os| await_process(os, id, then))))
 }
 
-fn end(os: &mut Os, at_end: AtEnd, ending: Ending) -> Result<Flow> {
+fn end(os: &mut Os, at_end: AtEnd, ending: RexxOutcome) -> Result<Flow> {
     at_end(os, ending)?;
-    process::finish(os, Outcome::default())
+    process::finish(os, ShellOutcome::default())
 }
 
 fn drive(os: &mut Os, running: Running) -> Result<Flow> {
@@ -92,31 +92,31 @@ fn drive(os: &mut Os, running: Running) -> Result<Flow> {
     }
     let _rings = (&*running.bell).read(&mut [0; 64]);
     let step = running.script.borrow_mut().step(&mut os.machine);
-    if !matches!(step, Step::Sleep(_)) {
+    if !matches!(step, RexxStep::Sleep(_)) {
         os.after_machine_use()?;
     }
     match step {
-        Step::Continue => {}
-        Step::Sleep(deadline) => {
+        RexxStep::Continue => {}
+        RexxStep::Sleep(deadline) => {
             let sockets = vec![(Rc::clone(&running.bell), PollFlags::IN)];
             let wake = Wake { deadline, sockets, ..Wake::signals(SIGBREAKF_CTRL_C) };
             return Ok(Flow::Wait(wake, Box::new(|os| drive(os, running))));
         }
-        Step::ListPorts => {
+        RexxStep::ListPorts => {
             let mut names = Vec::new();
             os.memory.find_node(ExecBase::PortList.at(os.exec.base), |port| {
                 names.extend(os.memory.string(os.memory.get(port, Node::ln_Name)?).ok());
                 Ok(false)
             })?;
-            running.script.borrow_mut().ports_are(&names);
+            running.script.borrow_mut().set_port_list(&names);
         }
-        Step::Send { port, command, wants_result } => {
+        RexxStep::Send { port, command, wants_result } => {
             match os.memory.find_name(ExecBase::PortList.at(os.exec.base), &port)? {
                 Some(port) => return send(os, running, port, &command, wants_result),
                 None => running.script.borrow_mut().found_no_port(),
             }
         }
-        Step::Shell(shell) => {
+        RexxStep::Shell(shell) => {
             let birth = Birth { cli: true, ..Birth::named(system::NAME.into()) };
             let outcome = Rc::clone(&birth.details.outcome);
             let id = spawn_for_system(os, birth, Box::new(|os| system::drive(os, shell)))?;
@@ -126,7 +126,7 @@ fn drive(os: &mut Os, running: Running) -> Result<Flow> {
             };
             return Ok(Flow::Wait(Wake::event(Event::Ended(id)), Box::new(then)));
         }
-        Step::Ended(ending) => return end(os, running.at_end, ending),
+        RexxStep::Ended(ending) => return end(os, running.at_end, ending),
     }
     Ok(Flow::Yield(Box::new(|os| drive(os, running))))
 }

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use amiga_model::rexx::{APPLICATIONS, Answer, Launch, MAST};
-use amiga_model::{OpenMode, ShellSetup};
+use amiga_model::rexx::{APPLICATIONS, ApplicationAnswer, MAST, RexxLaunch};
+use amiga_model::{DosOpenMode, ShellSetup};
 
 use super::{LIBRARY, VERSION, messages, scripts};
 use crate::abi::*;
@@ -16,7 +16,7 @@ use crate::task::Wake;
 
 const SIGNAL: u32 = 31;
 /// How often an application that does not answer thinks again.
-const PATIENCE: Duration = Duration::from_millis(20);
+const TIMEOUT: Duration = Duration::from_millis(20);
 
 /// Returns whether it has dealt with the message. If not, that stays on the port.
 type Serve = fn(&mut Os, port: &[u8], message: u32) -> Result<bool>;
@@ -56,7 +56,7 @@ fn keep_serving(os: &mut Os, port: u32, name: &'static [u8], serve: Serve) -> Re
     let mut wake = Wake::signals(1 << SIGNAL);
     while let Some(message) = os.memory.first_node(MsgPort::mp_MsgList.at(port))? {
         if !serve(os, name, message)? {
-            wake.deadline = Some(Instant::now() + PATIENCE);
+            wake.deadline = Some(Instant::now() + TIMEOUT);
             break;
         }
     }
@@ -65,7 +65,7 @@ fn keep_serving(os: &mut Os, port: u32, name: &'static [u8], serve: Serve) -> Re
 
 fn answer_as_application(os: &mut Os, port: &[u8], message: u32) -> Result<bool> {
     let journey = &os.rexx.out[&message];
-    let Some(answer) = Answer::of(&mut os.machine, port, &journey.command, journey.script.is_some()) else {
+    let Some(answer) = ApplicationAnswer::of(&mut os.machine, port, &journey.command, journey.script.is_some()) else {
         return Ok(false);
     };
     if let Some(script) = &journey.script {
@@ -77,18 +77,18 @@ fn answer_as_application(os: &mut Os, port: &[u8], message: u32) -> Result<bool>
 
 fn start_script(os: &mut Os, _: &[u8], message: u32) -> Result<bool> {
     os.dequeue(message)?;
-    let nil = os.machine.open(None, b"NIL:", OpenMode::Old)?;
+    let nil = os.machine.open(None, b"NIL:", DosOpenMode::Old)?;
     let handles = [os.memory.get(message, RexxMsg::rm_Stdin)?, os.memory.get(message, RexxMsg::rm_Stdout)?];
     let [input, output] = handles.map(|handle| os.file(handle).unwrap_or(nil));
     let (action, host) = (os.memory.get(message, RexxMsg::rm_Action)?, os.memory.get(message, RexxMsg::rm_CommAddr)?);
-    let launch = Launch {
+    let launch = RexxLaunch {
         command: os.rexx.out[&message].command.clone(),
         is_text: action & RXFF_STRING != 0,
         wants_result: action & RXFF_RESULT != 0,
         host: if host == 0 { MAST.into() } else { os.memory.string(host)? },
         setup: ShellSetup { input, output, error: None, dir: None, stack: DEFAULT_STACK },
     };
-    let at_end = move |os: &mut Os, ending: amiga_model::rexx::Ending| {
+    let at_end = move |os: &mut Os, ending: amiga_model::rexx::RexxOutcome| {
         os.machine.close(nil)?;
         messages::answer(os, message, ending.code, ending.error, ending.result)
     };

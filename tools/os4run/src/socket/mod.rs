@@ -10,7 +10,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::rc::Rc;
 
-use amiga_model::Version;
+use amiga_model::VersionNumber;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use socket2::{SockAddr, Socket};
@@ -22,7 +22,7 @@ use crate::os::Os;
 use crate::tags;
 use crate::task::{TaskId, Wake};
 
-pub const VERSION: Version = Version { version: 4, revision: 1 };
+pub const VERSION: VersionNumber = VersionNumber { version: 4, revision: 1 };
 const DEFAULT_TABLE_SIZE: u32 = 64;
 const RELEASED: &str = "released socket";
 const OK: Flow = Flow::Return(0);
@@ -109,7 +109,7 @@ pub fn open(os: &mut Os, address: u32) {
 
 /// `NetShutdown` sends each opener the signals of its break mask. Whether one with none hears of it is unknown.
 pub fn tell_of_shutdown(os: &mut Os) -> Result<()> {
-    if !std::mem::take(&mut os.machine.stack.get_or_insert_default().must_tell_of_shutdown) {
+    if !std::mem::take(&mut os.machine.stack.get_or_insert_default().shutdown_requested) {
         return Ok(());
     }
     let owners =

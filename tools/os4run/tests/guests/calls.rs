@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 
-use crate::rig::{PATIENCE, Rig};
+use crate::rig::{Rig, TIMEOUT};
 
 fn exercise(flags: &str, line: &str) -> String {
     Rig::new().exercise(flags, line).finish().success()
@@ -67,7 +67,7 @@ fn a_server_answers_with_short_sends_while_a_task_spins() {
     let rig = Rig::new();
     let server = rig.exercise("--network-after 50", "echo");
     let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, server.line().parse().unwrap())).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     for round in 0..40u8 {
         let (sent, mut received) = (std::array::from_fn(|at| (at as u8).wrapping_add(round)), [0; 3000]);
         stream.write_all(&sent).unwrap();

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use amiga_desktop::{Desktop, Rect, read_log};
+use amiga_desktop::{DesktopModel, Rect, read_log};
 
 use crate::rig::{Finished, Rig, VIOLATION};
 
@@ -67,7 +67,7 @@ fn the_structures_show_what_is_readable() {
 fn pixels_are_the_models_at_each_depth() {
     for screen in ["depth = 32, public_name = 'A'", "depth = 8, public_name = 'A'", "depth = 16", "depth = 4"] {
         let settings = format!("screens = [{{ {screen}, windows = [{{ box = [70, 70, 90, 90] }}] }}]");
-        let mut model = Desktop::from_toml(&settings).unwrap();
+        let mut model = DesktopModel::from_toml(&settings).unwrap();
         let pixels = model.frame(model.screens()[0].id).unwrap().rgb(Rect::new(50, 60, 64, 48)).unwrap();
         let sum = pixels.iter().fold(0, |sum: u32, &byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
         assert_eq!(run(&settings, "pixels").0.success(), format!("{sum}\n"), "{screen}");

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// Only keeps a broken run from hanging the suite.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 pub const VIOLATION: i32 = 121;
 
 pub fn guest(name: &str) -> PathBuf {
@@ -70,7 +70,7 @@ fn lines(stream: impl Read + Send + 'static) -> Receiver<String> {
 }
 
 fn next_line(stream: &Receiver<String>) -> Option<String> {
-    let line = stream.recv_timeout(PATIENCE);
+    let line = stream.recv_timeout(TIMEOUT);
     assert_ne!(line, Err(RecvTimeoutError::Timeout), "os4run hangs");
     line.ok()
 }

@@ -11,7 +11,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-const PATIENCE: Duration = Duration::from_secs(900);
+const TIMEOUT: Duration = Duration::from_secs(900);
 const FAREWELL: Duration = Duration::from_secs(10);
 
 pub struct Client {
@@ -88,7 +88,7 @@ impl Client {
                 ensure!(response["result"].is_object() && response["result"]["isError"] != true, "{response}");
                 return Ok((response["result"]["structuredContent"].take(), came - sent));
             }
-            self.file(self.messages.recv_timeout(PATIENCE).context("the host has gone silent")?);
+            self.file(self.messages.recv_timeout(TIMEOUT).context("the host has gone silent")?);
         }
     }
 

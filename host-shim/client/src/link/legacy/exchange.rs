@@ -5,31 +5,31 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use protocol::json::Object;
-use protocol::legacy::Row;
+use protocol::legacy::LegacyMethod;
 use protocol::messages::fs::Undoable;
 use protocol::wire::Inline;
 use protocol::{Error, Record, Result};
 use serde_json::Value;
 
 use super::daemon::LegacyDaemon;
-use super::file_locks::FileLockTable;
+use super::file_locks::LegacyFileLocks;
 use super::kept_jobs::{KeptJob, LateJobs};
 use super::pool::ConnectionPool;
 use super::replies;
 use crate::link::errors::local_error;
-use crate::link::request::{Data, Transfer};
+use crate::link::request::{StreamData, TransferState};
 use crate::link::watcher::Watcher;
 
 /// How file data travels on the legacy wire, and how it was verified.
 #[derive(Clone, Copy, Default)]
-pub struct Route {
+pub struct LegacyRoute {
     /// Whether to send it as base64 chunks, even if the daemon has raw streams.
     pub in_chunks: bool,
     /// The check that the data passed: `crc32`, `sha256` or `none`. It is `None` on our own wire.
     pub integrity: Option<&'static str>,
 }
 
-impl Route {
+impl LegacyRoute {
     /// Whether data has gone over the legacy wire.
     pub fn is_legacy(&self) -> bool {
         self.integrity.is_some()
@@ -41,29 +41,29 @@ pub struct Exchange<'a> {
     pub pool: &'a Arc<ConnectionPool>,
     pub kept_jobs: &'a Mutex<VecDeque<KeptJob>>,
     pub late_jobs: &'a LateJobs,
-    pub file_locks: &'a FileLockTable,
+    pub file_locks: &'a LegacyFileLocks,
     pub daemon: Arc<LegacyDaemon>,
     pub watcher: &'a Watcher,
 }
 
 /// The host's end of a call's stream, with its counters.
 pub struct CallStream<'a, 'b> {
-    pub data: Data<'b>,
-    pub transfer: &'a mut Transfer,
-    pub route: &'a mut Route,
+    pub data: StreamData<'b>,
+    pub transfer: &'a mut TransferState,
+    pub route: &'a mut LegacyRoute,
 }
 
 impl CallStream<'_, '_> {
     /// Counts transferred data, and reports the progress.
     pub fn count(&mut self, exchange: &Exchange<'_>, plain_bytes: usize, wire_bytes: usize) {
         self.transfer.position += plain_bytes as u64;
-        self.transfer.packed_bytes += wire_bytes as u64;
+        self.transfer.wire_bytes += wire_bytes as u64;
         exchange.watcher.report(self.transfer.position, self.transfer.total);
     }
 
     /// Writes downloaded data to its destination, and counts it.
     pub fn store(&mut self, exchange: &Exchange<'_>, bytes: &[u8]) -> Result<()> {
-        if let Data::Into(sink) = &mut self.data {
+        if let StreamData::Into(sink) = &mut self.data {
             sink.write_all(bytes).map_err(|error| local_error("store the data", error))?;
         }
         self.count(exchange, bytes.len(), bytes.len());
@@ -79,7 +79,7 @@ pub fn no_undo() -> Inline<Undoable> {
 impl Exchange<'_> {
     /// Calls a method with these parameters, and wraps a list result in an object.
     /// Any confirmation has been checked before, so it is passed on as given.
-    pub async fn forward(&self, row: &Row, mut given: Object) -> Result<Value> {
+    pub async fn forward(&self, row: &LegacyMethod, mut given: Object) -> Result<Value> {
         if row.takes("confirm") {
             given.insert("confirm".into(), true.into());
         }

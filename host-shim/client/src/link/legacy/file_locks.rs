@@ -18,9 +18,9 @@ pub struct ReplacementLocks {
 
 /// The locks of the files in use, by path. Letter case is ignored, but another path to the same file gets other locks.
 #[derive(Default)]
-pub struct FileLockTable(Mutex<HashMap<String, Weak<ReplacementLocks>>>);
+pub struct LegacyFileLocks(Mutex<HashMap<String, Weak<ReplacementLocks>>>);
 
-impl FileLockTable {
+impl LegacyFileLocks {
     /// The locks of a file. They exist as long as somebody holds them.
     pub fn of(&self, path: &str) -> Arc<ReplacementLocks> {
         let mut files = locked(&self.0);

@@ -29,20 +29,20 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use protocol::json::{self, Object};
-use protocol::schema::Field;
+use protocol::schema::FieldInfo;
 use protocol::wire::Unknown;
 use protocol::{Effect, Error, ErrorCode, Method, MethodInfo, Record, Result, legacy};
 use serde_json::Value;
 
 pub use self::daemon::LegacyDaemon;
-pub use self::exchange::Route;
+pub use self::exchange::LegacyRoute;
 use self::exchange::{CallStream, Exchange};
 use self::kept_jobs::{KeptJob, LateJobs};
 use self::pool::ConnectionPool;
 use super::errors::bad_reply;
-use super::request::{Data, Request, Transfer};
+use super::request::{EncodedRequest, StreamData, TransferState};
 use super::watcher::Watcher;
-use crate::config::Channel;
+use crate::config::DaemonChannel;
 
 /// For each method, our parameters that the original lacks and that its adapter emulates.
 const EMULATED_PARAMETERS: &[(&str, &[&str])] = &[
@@ -67,16 +67,16 @@ pub struct Legacy {
     pool: Arc<ConnectionPool>,
     kept_jobs: Mutex<VecDeque<KeptJob>>,
     late_jobs: LateJobs,
-    file_locks: file_locks::FileLockTable,
+    file_locks: file_locks::LegacyFileLocks,
 }
 
 impl Legacy {
-    pub fn new(channel: Channel) -> Self {
+    pub fn new(channel: DaemonChannel) -> Self {
         Self {
             pool: Arc::new(ConnectionPool::new(channel)),
             kept_jobs: Mutex::default(),
             late_jobs: Arc::default(),
-            file_locks: file_locks::FileLockTable::default(),
+            file_locks: file_locks::LegacyFileLocks::default(),
         }
     }
 
@@ -93,10 +93,10 @@ impl Legacy {
     /// Makes a call, and returns its encoded reply.
     pub async fn call(
         &self,
-        request: Request,
-        data: Data<'_>,
-        transfer: &mut Transfer,
-        route: &mut Route,
+        request: EncodedRequest,
+        data: StreamData<'_>,
+        transfer: &mut TransferState,
+        route: &mut LegacyRoute,
         watcher: &Watcher,
     ) -> Result<Vec<u8>> {
         let method = request.method;
@@ -125,7 +125,7 @@ fn decode_request<M: Method>(request: &[u8]) -> Result<M> {
 }
 
 /// The parameters in `all` whose values differ from their defaults.
-fn non_default_parameters(fields: &[Field], all: &Object) -> Object {
+fn non_default_parameters(fields: &[FieldInfo], all: &Object) -> Object {
     let mut given = Object::new();
     for field in fields {
         if let Some(inner) = field.inlined() {

@@ -17,7 +17,7 @@ use super::connection::LegacyConnection;
 use super::daemon::LegacyDaemon;
 use super::faults;
 use super::mutex::locked;
-use crate::config::Channel;
+use crate::config::DaemonChannel;
 use crate::link::connect::{dial, unreachable};
 use crate::link::session::PROBE_AFTER_SILENCE;
 
@@ -38,7 +38,7 @@ struct IdleConnection {
 }
 
 pub struct ConnectionPool {
-    channel: Channel,
+    channel: DaemonChannel,
     idle: Mutex<Vec<IdleConnection>>,
     connections: Arc<Semaphore>,
     long_calls: Arc<Semaphore>,
@@ -62,7 +62,7 @@ pub struct PooledConnection {
 }
 
 impl ConnectionPool {
-    pub fn new(channel: Channel) -> Self {
+    pub fn new(channel: DaemonChannel) -> Self {
         Self {
             channel,
             idle: Mutex::default(),
@@ -269,7 +269,7 @@ impl PooledConnection {
 
 /// The error for a connection that failed during a call.
 /// Only a call that changes nothing is reported as safe to repeat.
-fn connection_error(channel: &Channel, method: &str, error: &io::Error) -> Error {
+fn connection_error(channel: &DaemonChannel, method: &str, error: &io::Error) -> Error {
     let is_harmless = legacy::by_name(method).is_some_and(|row| match row.method() {
         Some(ours) => ours.traits.effect == Effect::Read && method != "wb.screenshot",
         None => method != "fs.stream_put",
@@ -312,7 +312,7 @@ mod tests {
                 thread::spawn(move || answer_requests(stream?));
             }
         });
-        Arc::new(ConnectionPool::new(Channel {
+        Arc::new(ConnectionPool::new(DaemonChannel {
             endpoint,
             key: None,
             clear_bulk: None,

@@ -8,11 +8,11 @@ use protocol::{Error, ErrorCode, Result};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::exchange::{CallStream, Exchange, Route};
+use super::exchange::{CallStream, Exchange, LegacyRoute};
 use super::files::parse_path;
 use super::pool::PooledConnection;
 use super::replies;
-use crate::link::request::{Data, Transfer};
+use crate::link::request::{StreamData, TransferState};
 
 /// The bytes in one base64 chunk.
 /// It is far below a frame's limit, as an Amiga can take minutes over ten times as much JSON.
@@ -55,8 +55,11 @@ impl Exchange<'_> {
 
     /// Reads a range back and compares it with the hash of what was sent, since the daemon hashes only whole files.
     pub async fn check_range(&self, path: &str, offset: u64, length: u64, sent: Sha256) -> Result<()> {
-        let mut stream =
-            CallStream { data: Data::None, transfer: &mut Transfer::default(), route: &mut Route::default() };
+        let mut stream = CallStream {
+            data: StreamData::None,
+            transfer: &mut TransferState::default(),
+            route: &mut LegacyRoute::default(),
+        };
         let mut stored = Sha256::new();
         self.read_chunks(path, offset, length, &mut stream, &mut stored).await?;
         if stored.finalize() == sent.finalize() { Ok(()) } else { Err(damaged(path)) }

@@ -2,12 +2,12 @@
 //! A missing field gets its default, or else is empty, zero or false.
 
 use protocol::Record;
-use protocol::schema::{Field, Shape};
+use protocol::schema::{FieldInfo, Shape};
 use protocol::wire::{Blob, Unknown, Wire, put_nested};
 use serde_json::Value;
 
 /// Encodes a result as a reply with these fields.
-pub fn encode(fields: &[Field], result: &Value) -> Vec<u8> {
+pub fn encode(fields: &[FieldInfo], result: &Value) -> Vec<u8> {
     let mut out = Vec::new();
     put_fields(fields, result, &mut out);
     out
@@ -18,7 +18,7 @@ pub fn typed<R: Record + Default>(result: &Value) -> R {
     R::decode(&encode(R::FIELDS, result), Unknown::Skip).unwrap_or_default()
 }
 
-fn put_fields(fields: &[Field], object: &Value, out: &mut Vec<u8>) {
+fn put_fields(fields: &[FieldInfo], object: &Value, out: &mut Vec<u8>) {
     for field in fields {
         match (field.shape, &object[field.name], field.default) {
             (Shape::Inline(_), ..) => put(field.shape, object, out),

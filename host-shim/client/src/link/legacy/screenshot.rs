@@ -1,16 +1,16 @@
 //! Screenshots over the legacy wire. The original saves a whole screen as a PNG file, which this host crops and scales.
 
 use data_encoding::HEXLOWER;
-use mcpd_core::pictures::{LARGEST_SCALE, TOO_LARGE, file_suits_clients, suits_clients};
+use mcpd_core::pictures::{MAX_SCALE, TOO_LARGE, file_suits_clients, suits_clients};
 use protocol::messages::fs::{Read, Write};
 use protocol::messages::wb::{Picture, Screenshot};
 use protocol::{Error, Result};
 use serde_json::json;
 
-use super::exchange::{CallStream, Exchange, Route};
+use super::exchange::{CallStream, Exchange, LegacyRoute};
 use super::files::{parse_path, parse_writable_path};
 use super::replies;
-use crate::link::request::{Data, Transfer};
+use crate::link::request::{StreamData, TransferState};
 use crate::pixels::Pixels;
 
 /// A screen with at most this many bits for each pixel has a palette.
@@ -31,7 +31,7 @@ fn crop_and_scale(request: &Screenshot, picture: &mut Picture, file: &[u8]) -> R
         picture.width = shrunk.width;
         picture.height = shrunk.height;
         let file = shrunk.encode()?;
-        if !request.fit || is_small_enough(picture, &file) || picture.scale == LARGEST_SCALE {
+        if !request.fit || is_small_enough(picture, &file) || picture.scale == MAX_SCALE {
             return Ok(file);
         }
         picture.scale += 1;
@@ -40,8 +40,8 @@ fn crop_and_scale(request: &Screenshot, picture: &mut Picture, file: &[u8]) -> R
 
 impl Exchange<'_> {
     pub async fn screenshot(&self, request: Screenshot, mut stream: CallStream<'_, '_>) -> Result<Picture> {
-        if !(1..=LARGEST_SCALE).contains(&request.scale) {
-            return Err(Error::invalid("scale", format!("`scale` must be from 1 to {LARGEST_SCALE}")));
+        if !(1..=MAX_SCALE).contains(&request.scale) {
+            return Err(Error::invalid("scale", format!("`scale` must be from 1 to {MAX_SCALE}")));
         }
         if let Some(path) = &request.remote_path {
             parse_writable_path("remote_path", path)?;
@@ -57,9 +57,9 @@ impl Exchange<'_> {
 
         if let Some(path) = request.remote_path.clone() {
             let upload = CallStream {
-                data: Data::From(&mut &file[..]),
-                transfer: &mut Transfer::default(),
-                route: &mut Route::default(),
+                data: StreamData::From(&mut &file[..]),
+                transfer: &mut TransferState::default(),
+                route: &mut LegacyRoute::default(),
             };
             self.write(Write { path, ..Write::default() }, upload).await?;
         }
@@ -81,9 +81,9 @@ impl Exchange<'_> {
             }
             let mut file = Vec::new();
             let download = CallStream {
-                data: Data::Into(&mut file),
-                transfer: &mut Transfer::default(),
-                route: &mut Route::default(),
+                data: StreamData::Into(&mut file),
+                transfer: &mut TransferState::default(),
+                route: &mut LegacyRoute::default(),
             };
             let read =
                 Read { path: scratch.to_string(), max_bytes: Some(mcpd_core::limits::PIXEL_BYTES), ..Read::default() };

@@ -17,7 +17,7 @@ use serde_json::json;
 use super::exchange::{CallStream, Exchange};
 use super::replies;
 use crate::link::errors::local_error;
-use crate::link::request::Data;
+use crate::link::request::StreamData;
 
 const DUMP_COMMAND: &str = "C:DumpDebugBuffer";
 
@@ -105,7 +105,7 @@ impl Exchange<'_> {
     ) -> Result<MemoryWritten> {
         let max_bytes = u64::from(limits::MEMORY_PER_CALL);
         let mut bytes = Vec::new();
-        if let Data::From(source) = stream.data {
+        if let StreamData::From(source) = stream.data {
             source.take(max_bytes + 1).read_to_end(&mut bytes).map_err(|error| local_error("read the data", error))?;
         }
         if bytes.len() as u64 > max_bytes {

@@ -26,9 +26,9 @@ use super::exchange::{CallStream, Exchange, no_undo};
 use super::faults::about_file;
 use super::files::{is_dos_error, parse_writable_path};
 use super::reading::{CHUNK_BYTES, damaged};
+use crate::link::compression::CompressionMode;
 use crate::link::errors::local_error;
-use crate::link::packing::Packing;
-use crate::link::request::Data;
+use crate::link::request::StreamData;
 
 /// The most data in one raw stream, all of which this host holds in memory.
 const STREAM_BYTES: u64 = 8 << 20;
@@ -68,12 +68,12 @@ impl ReplacementPaths {
 type UploadSource<'a> = Box<dyn Read + Send + 'a>;
 
 /// A reader for the call's stream, which decompresses it if necessary.
-fn open_source<'a>(data: Data<'a>, compression: Compression) -> Result<UploadSource<'a>> {
-    let Data::From(data) = data else { return Ok(Box::new(std::io::empty())) };
+fn open_source<'a>(data: StreamData<'a>, compression: Compression) -> Result<UploadSource<'a>> {
+    let StreamData::From(data) = data else { return Ok(Box::new(std::io::empty())) };
     if compression == Compression::NONE {
         return Ok(Box::new(data));
     }
-    let max_bytes = limits::UNPACKED_CONTENT;
+    let max_bytes = limits::DECOMPRESSED_CONTENT;
     let mut plain = Vec::new();
     let refuse = |problem: String| Error::invalid("content_b64", format!("The zlib content {problem}"));
     match flate2::read::ZlibDecoder::new(data).take(max_bytes + 1).read_to_end(&mut plain) {
@@ -112,7 +112,7 @@ impl Exchange<'_> {
     /// Creates or replaces a file, and keeps its protection bits and comment.
     pub async fn write(&self, request: Write, mut stream: CallStream<'_, '_>) -> Result<Written> {
         let file = parse_writable_path("path", &request.path)?;
-        let mut source = open_source(std::mem::replace(&mut stream.data, Data::None), request.compression)?;
+        let mut source = open_source(std::mem::replace(&mut stream.data, StreamData::None), request.compression)?;
         let locks = self.file_locks.of(&request.path);
         let _writing = self.wait_for(locks.writer.lock()).await?;
 
@@ -296,7 +296,7 @@ impl Exchange<'_> {
         piece: &[u8],
         stream: &mut CallStream<'_, '_>,
     ) -> Result<()> {
-        let mut compressed = if stream.transfer.packing == Packing::NONE { None } else { compress(piece) };
+        let mut compressed = if stream.transfer.compression == CompressionMode::NONE { None } else { compress(piece) };
         loop {
             let (content, compression) = match compressed.as_deref() {
                 Some(compressed) => (compressed, "zlib"),
@@ -312,12 +312,12 @@ impl Exchange<'_> {
                     if error.code == ErrorCode::INVALID_PARAMS && error.dos_error.is_none() && compressed.is_some() =>
                 {
                     compressed = None;
-                    stream.transfer.packing = Packing::NONE;
+                    stream.transfer.compression = CompressionMode::NONE;
                 }
                 outcome => {
                     outcome?;
                     stream.transfer.chunks += 1;
-                    stream.transfer.packed_chunks += u64::from(compressed.is_some());
+                    stream.transfer.compressed_chunks += u64::from(compressed.is_some());
                     stream.count(self, piece.len(), content.len());
                     return Ok(());
                 }
@@ -442,7 +442,7 @@ impl Exchange<'_> {
             return Ok(ChunkWritten { path, offset, written: size, total_so_far: size, undo: no_undo() });
         }
 
-        let data = std::mem::replace(&mut stream.data, Data::None);
+        let data = std::mem::replace(&mut stream.data, StreamData::None);
         let content = next_piece(&mut open_source(data, compression)?, u64::MAX)?;
         let written = content.len() as u64;
         check_size(raw_size, written)?;

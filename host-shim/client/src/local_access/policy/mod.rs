@@ -7,7 +7,7 @@ use std::{env, fs};
 use protocol::{Error, ErrorCode, Result};
 
 use super::spellings;
-use crate::config::{self, Config, Daemon};
+use crate::config::{self, DaemonLocation, HostConfig};
 use crate::fleet::{Fleet, SIMULATED_DAEMON};
 
 /// The folders of the home in which Windows and macOS keep what other systems keep in hidden folders.
@@ -64,7 +64,7 @@ impl Policy {
         let mut places =
             Places { home: env::home_dir(), roots: settings.local_roots.clone(), guest_files, ..Places::default() };
 
-        places.own_files.push(Config::default_path());
+        places.own_files.push(HostConfig::default_path());
         places.own_files.extend(settings.config_file.clone());
         places.own_files.extend(env::current_exe());
         places.own_files.extend(settings.qemu_binary.clone());
@@ -72,7 +72,7 @@ impl Policy {
         for target in fleet.targets() {
             // A Kyvos file holds QEMU's command line.
             places.own_files.extend(target.config.qemu.kyvos_file.clone());
-            if let Daemon::Simulated(Some(root)) = &target.config.daemon {
+            if let DaemonLocation::Simulated(Some(root)) = &target.config.daemon {
                 places.own_folders.push(root.join(SIMULATED_DAEMON));
             }
         }

@@ -4,7 +4,7 @@ use protocol::json::Object;
 use serde_json::Value;
 
 use super::sizes::{READ_ON, size, text_size};
-use crate::tool::{Call, Tool};
+use crate::tool::{Tool, ToolContext};
 
 /// The topics of an `events_wait` whose result was cut, and the cursor at which the next one for them goes on.
 #[derive(Default)]
@@ -12,7 +12,7 @@ struct Unread(tokio::sync::Mutex<Option<(Value, u64)>>);
 
 /// Sets the cursor of a wait for events to where the last result for the same topics was cut.
 /// Returns the topics, or `None` if the tool does not wait for events.
-pub async fn resume(tool: &Tool, parameters: &mut Object, call: Call<'_>) -> Option<Value> {
+pub async fn resume(tool: &Tool, parameters: &mut Object, call: ToolContext<'_>) -> Option<Value> {
     if !tool.has_parameter("fallback_cursor") {
         return None;
     }
@@ -27,7 +27,7 @@ pub async fn resume(tool: &Tool, parameters: &mut Object, call: Call<'_>) -> Opt
 }
 
 /// Leaves the later events for the next call, if they do not fit.
-pub async fn cut(result: &mut Object, topics: Value, room: usize, call: Call<'_>) {
+pub async fn cut(result: &mut Object, topics: Value, room: usize, call: ToolContext<'_>) {
     let Ok(target) = call.target() else { return };
     let mut unread = target.state::<Unread>().0.lock().await;
     unread.take_if(|(cut_topics, _)| *cut_topics == topics);

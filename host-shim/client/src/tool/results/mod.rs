@@ -18,8 +18,8 @@ use serde_json::Value;
 pub use self::shrink::head_and_tail;
 use self::sizes::{NOTE_ROOM, READ_ON, text_size};
 pub use self::store::{CutResults, More};
-use super::{Call, Tool};
-use crate::caller::Client;
+use super::{Tool, ToolContext};
+use crate::caller::ToolClient;
 
 /// A call that gives one of these parameters has chosen its own size, and is not limited.
 const SIZE_PARAMETERS: [&str; 8] = ["length", "limit", "lines", "max", "max_bytes", "max_frames", "max_lines", "tail"];
@@ -38,11 +38,11 @@ struct PageSize {
 }
 
 /// Runs a tool with these parameters, confirmed or not.
-pub type Runner = for<'a> fn(&'a Tool, Object, bool, Call<'a>) -> super::Running<'a>;
+pub type Runner = for<'a> fn(&'a Tool, Object, bool, ToolContext<'a>) -> super::Running<'a>;
 
 /// The current client's limit on a result's size, unless the call asks for a size of its own.
 pub fn limit_for(parameters: &Object) -> Option<usize> {
-    Client::current().result_limit.filter(|_| !asks_for_size(parameters))
+    ToolClient::current().result_limit.filter(|_| !asks_for_size(parameters))
 }
 
 fn asks_for_size(parameters: &Object) -> bool {
@@ -57,7 +57,7 @@ pub async fn run_within(
     tool: &Tool,
     mut parameters: Object,
     confirmed: bool,
-    call: Call<'_>,
+    call: ToolContext<'_>,
 ) -> Result<Object> {
     let room = limit - NOTE_ROOM;
     let page = first_page(tool, limit);
@@ -104,7 +104,7 @@ async fn read_page(
     mut parameters: Object,
     page: PageSize,
     room: usize,
-    call: Call<'_>,
+    call: ToolContext<'_>,
 ) -> Result<Object> {
     let PageSize { parameter, mut units } = page;
     let mut result = run(tool, parameters.clone(), false, call).await?;

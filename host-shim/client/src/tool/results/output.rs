@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::shrink::fitting_bytes;
 use super::sizes::{READ_ON, size};
-use crate::tool::Call;
+use crate::tool::ToolContext;
 
 /// The JSON pointers at which a result can have a job's output. Only the first begins with the job's first byte.
 const OUTPUT_POINTERS: [&str; 5] = ["/output", "/stdout", "/stderr", "/sandbox/stdout", "/sandbox/stderr"];
 
 /// If the output was cut after `max_bytes`, this keeps a third of it and fills the rest from the output's end. Both are
 /// shortened further until the result has at most `room` characters.
-pub async fn add_tail(result: &mut Object, max_bytes: u64, room: usize, call: Call<'_>) {
+pub async fn add_tail(result: &mut Object, max_bytes: u64, room: usize, call: ToolContext<'_>) {
     let Some(job_id) = result.get("job_id").and_then(Value::as_u64) else { return };
     if result.get("truncated") != Some(&Value::Bool(true)) {
         return;
@@ -45,7 +45,7 @@ pub async fn add_tail(result: &mut Object, max_bytes: u64, room: usize, call: Ca
 }
 
 /// The last `length` bytes of a job's output. Errors are ignored, since the command has run and its call must not fail.
-async fn read_end(job_id: u32, length: u64, call: Call<'_>) -> Option<Output> {
+async fn read_end(job_id: u32, length: u64, call: ToolContext<'_>) -> Option<Output> {
     let link = call.target().ok()?.link().await.ok()?;
     let watcher = call.watcher.quiet();
     let total = link.call(&GetOutput { job_id, offset: 0, max_bytes: 0 }, &watcher).await.ok()?.total_bytes;

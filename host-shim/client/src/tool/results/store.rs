@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::shrink::{self, fitting_bytes, fitting_items};
 use super::sizes::{NOTE_ROOM, size, text_size};
-use crate::caller::Client;
+use crate::caller::ToolClient;
 
 const MAX_RESULTS: usize = 16;
 /// The limit on all stored results together, as JSON. The latest is kept whatever its size.
@@ -69,7 +69,7 @@ impl CutResults {
         let part = result.pointer(&pointer).ok_or_else(|| {
             Error::invalid("field", "The result has no such field").hint("Copy it from the result's read_on")
         })?;
-        let limit = Client::current().result_limit.unwrap_or(usize::MAX);
+        let limit = ToolClient::current().result_limit.unwrap_or(usize::MAX);
         let room = limit - NOTE_ROOM;
         let offset = usize::try_from(offset).unwrap_or(usize::MAX);
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::methods::Traits;
 use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
@@ -71,13 +71,13 @@ type SessionAction = fn(&mut GdbSession) -> Result<()>;
 /// Changes nothing, so that the call only reports the guest's state.
 const NO_ACTION: SessionAction = |_| Ok(());
 
-async fn act(call: Call<'_>, work: SessionAction) -> Result<RunControlReply> {
+async fn act(call: ToolContext<'_>, work: SessionAction) -> Result<RunControlReply> {
     let ((), view) = gdb::call(call.fleet, call.target()?, work).await?;
     Ok(outcome(view))
 }
 
 /// Runs `first` and waits up to `limit` for a halt. Then halts the guest if `interrupt` is set, and reports its state.
-async fn wait(call: Call<'_>, first: SessionAction, limit: Millis, interrupt: bool) -> Result<RunControlReply> {
+async fn wait(call: ToolContext<'_>, first: SessionAction, limit: Millis, interrupt: bool) -> Result<RunControlReply> {
     let (target, limit) = (call.target()?, Duration::from_millis(limit.0));
     if limit > MAX_WAIT {
         return Err(Error::invalid("timeout_s", format!("timeout_s can be at most {}", MAX_WAIT.as_secs())));
@@ -107,7 +107,7 @@ impl HostTool for GetStopReason {
     const DESCRIPTION: &str = "Whether a QEMU guest runs or what halted it, and its breakpoints and watchpoints.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RunControlReply> {
         act(call, NO_ACTION).await
     }
 }
@@ -118,7 +118,7 @@ impl HostTool for Interrupt {
     const DESCRIPTION: &str = "Halts a whole QEMU guest, daemon included, until debug_continue or debug_detach.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RunControlReply> {
         act(call, GdbSession::interrupt).await
     }
 }
@@ -129,7 +129,7 @@ impl HostTool for StepInstruction {
     const DESCRIPTION: &str = "Runs one instruction of a QEMU guest, and leaves it halted.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RunControlReply> {
         act(call, GdbSession::step).await
     }
 }
@@ -141,7 +141,7 @@ impl HostTool for Continue {
         Lets a QEMU guest run, and returns at once. debug_wait, or timeout_s here, waits for a breakpoint or watchpoint.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RunControlReply> {
         let default_limit = if self.interrupt { DEFAULT_RUN_BEFORE_INTERRUPT } else { Millis(0) };
         wait(call, GdbSession::resume, self.timeout_s.unwrap_or(default_limit), self.interrupt).await
     }
@@ -155,7 +155,7 @@ impl HostTool for WaitForHalt {
         none is set. After a timeout the guest keeps running.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RunControlReply> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RunControlReply> {
         wait(call, NO_ACTION, self.timeout_s, false).await
     }
 }
@@ -166,7 +166,7 @@ impl HostTool for Detach {
     const DESCRIPTION: &str = "Removes all breakpoints and watchpoints and lets a QEMU guest run, whoever halted it.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Detached> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Detached> {
         let forget: SessionAction = |session| {
             session.halt = None;
             session.clear_all()

@@ -1,9 +1,9 @@
 //! The tools that read and write a guest's registers and memory, and walk its stack.
 
 use data_encoding::BASE64;
-use fleet_client::fleet::{Fleet, Target};
+use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::objects::{from_object, to_object};
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::json::{Json, Object};
 use protocol::messages::debug::{self, RawFrame};
 use protocol::methods::Traits;
@@ -129,7 +129,7 @@ impl HostTool for ReadRegisters {
     const DESCRIPTION: &str = "The registers of a QEMU guest's CPU. A running guest is halted only for that moment.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<AllRegisters> {
+    async fn run(self, call: ToolContext<'_>) -> Result<AllRegisters> {
         if self.extra.len() > MAX_EXTRA_REGISTERS {
             return Err(Error::invalid("extra", format!("At most {MAX_EXTRA_REGISTERS} registers can be named")));
         }
@@ -155,7 +155,7 @@ impl HostTool for WriteGuestRegister {
         "Changes a register of a QEMU guest's CPU. Halt it first, or the change hits whichever task is running.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<GuestRegisterWritten> {
+    async fn run(self, call: ToolContext<'_>) -> Result<GuestRegisterWritten> {
         let ((register, previous, current), view) = gdb::call(call.fleet, call.target()?, move |session| {
             let register = session.stub.find_register(&self.register, "register")?;
             let previous = session.stub.register(&register)?;
@@ -180,7 +180,7 @@ fn check_range(addr: u32, length: usize, parameter: &str) -> Result<()> {
 }
 
 impl ReadGuestMemory {
-    async fn read(self, fleet: &Fleet, target: &Target) -> Result<GuestMemory> {
+    async fn read(self, fleet: &Fleet, target: &FleetTarget) -> Result<GuestMemory> {
         let Self { addr, length, physical } = self;
         check_range(addr, length as usize, "length")?;
         let (bytes, view) =
@@ -195,13 +195,13 @@ impl HostTool for ReadGuestMemory {
     const DESCRIPTION: &str = "Reads a QEMU guest's memory at a virtual or physical address, without its daemon.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<GuestMemory> {
+    async fn run(self, call: ToolContext<'_>) -> Result<GuestMemory> {
         self.read(call.fleet, call.target()?).await
     }
 }
 
 /// Serves `debug_read_memory` through the GDB stub, which answers even when the daemon cannot.
-pub async fn read_memory(fleet: &Fleet, target: &Target, parameters: &Object) -> Result<Object> {
+pub async fn read_memory(fleet: &Fleet, target: &FleetTarget, parameters: &Object) -> Result<Object> {
     let debug::ReadMemory { addr, length } = from_object(parameters)?;
     let mut result = to_object(&ReadGuestMemory { addr, length, physical: false }.read(fleet, target).await?)?;
     result.shift_insert(0, "target".into(), target.config.name.clone().into());
@@ -214,7 +214,7 @@ impl HostTool for WriteGuestMemory {
     const DESCRIPTION: &str = "Overwrites a QEMU guest's memory, code included, without its daemon.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<GuestMemoryWritten> {
+    async fn run(self, call: ToolContext<'_>) -> Result<GuestMemoryWritten> {
         let Self { addr, bytes_b64, physical } = self;
         let bytes = fleet_client::objects::decode_base64("bytes_b64", Some(bytes_b64))?;
         let bytes_written = bytes.len() as u32;
@@ -231,7 +231,7 @@ impl HostTool for GetBacktrace {
     const DESCRIPTION: &str = "The call chain of a QEMU guest's CPU, from its stack links. debug_symbol names an address while the guest runs.";
     const TRAITS: Traits = Traits::PROBE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Backtrace> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Backtrace> {
         let max_frames = self.max_frames;
         if !(1..=MAX_FRAMES).contains(&max_frames) {
             return Err(Error::invalid("max_frames", format!("max_frames must be from 1 to {MAX_FRAMES}")));

@@ -1,6 +1,6 @@
 //! The tools that set and clear breakpoints and watchpoints.
 
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, Result, named, record};
@@ -81,7 +81,7 @@ impl HostTool for SetBreakpoint {
         debug_continue.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<BreakpointChanged> {
+    async fn run(self, call: ToolContext<'_>) -> Result<BreakpointChanged> {
         let Breakpoint { addr, kind, hardware } = self.breakpoint.0;
         if !addr.is_multiple_of(4) {
             return Err(
@@ -104,7 +104,7 @@ impl HostTool for ClearBreakpoint {
     const DESCRIPTION: &str = "Removes the breakpoints at an address. A halted guest stays halted.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<BreakpointChanged> {
+    async fn run(self, call: ToolContext<'_>) -> Result<BreakpointChanged> {
         let Breakpoint { addr, hardware, .. } = self.breakpoint.0;
         let ((), view) = gdb::call(call.fleet, call.target()?, move |session| session.clear(addr, false)).await?;
         Ok(BreakpointChanged { cpu: cpu(&view), addr, hardware, reply: "OK".into() })
@@ -119,7 +119,7 @@ impl HostTool for SetWatchpoint {
         debug_continue.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<WatchpointChanged> {
+    async fn run(self, call: ToolContext<'_>) -> Result<WatchpointChanged> {
         let Self { addr, length, on } = self;
         if !(1..=MAX_WATCH_BYTES).contains(&length) || addr.checked_add(length - 1).is_none() {
             let message =
@@ -138,7 +138,7 @@ impl HostTool for ClearWatchpoint {
     const DESCRIPTION: &str = "Removes the watchpoints at an address. A halted guest stays halted.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<WatchpointChanged> {
+    async fn run(self, call: ToolContext<'_>) -> Result<WatchpointChanged> {
         let addr = self.addr;
         let ((), view) = gdb::call(call.fleet, call.target()?, move |session| session.clear(addr, true)).await?;
         Ok(WatchpointChanged { cpu: cpu(&view), addr })

@@ -4,12 +4,12 @@ mod queries;
 
 use std::time::Duration;
 
-use fleet_client::tool::{Call, HostTool, Tool};
+use fleet_client::tool::{HostTool, Tool, ToolContext};
 use protocol::methods::Traits;
 use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
 
-use super::{Controller, Outcome, Reset};
+use super::{Controller, ControllerOutcome, ResetPolicy};
 use crate::serial::tools::parameters::seconds_up_to;
 use crate::serial::{SerialChannel, text_of};
 
@@ -92,11 +92,11 @@ record! {
     }
 }
 
-async fn controller(call: Call<'_>) -> Result<Controller<'_>> {
+async fn controller(call: ToolContext<'_>) -> Result<Controller<'_>> {
     Controller::hold(call.fleet, call.target()?, &call.watcher.cancel).await
 }
 
-fn answer(call: Call<'_>, command: &str, outcome: &Outcome) -> Result<ControllerReply> {
+fn answer(call: ToolContext<'_>, command: &str, outcome: &ControllerOutcome) -> Result<ControllerReply> {
     let port = SerialChannel::Mcu.port(call.target()?)?;
     Ok(ControllerReply {
         cmd: command.into(),
@@ -109,7 +109,7 @@ fn answer(call: Call<'_>, command: &str, outcome: &Outcome) -> Result<Controller
     })
 }
 
-fn switched(call: Call<'_>, command: &str, outcome: &Outcome) -> Result<Switched> {
+fn switched(call: ToolContext<'_>, command: &str, outcome: &ControllerOutcome) -> Result<Switched> {
     Ok(Switched {
         answer: Inline(answer(call, command, outcome)?),
         sent: outcome.was_sent,
@@ -125,9 +125,9 @@ impl HostTool for On {
         is not sent unless the board is known to be off, or reset is true. Follow it with fleet_wait_ready.";
     const TRAITS: Traits = SWITCHING.restarting();
 
-    async fn run(self, call: Call<'_>) -> Result<Switched> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Switched> {
         let min_off_time = seconds_up_to("min_off_s", self.min_off_s, MAX_WAIT_S)?;
-        let reset = if self.reset { Reset::Allow { force: self.force } } else { Reset::Refuse };
+        let reset = if self.reset { ResetPolicy::Allow { force: self.force } } else { ResetPolicy::Refuse };
         switched(call, "p", &controller(call).await?.switch_on(reset, min_off_time).await?)
     }
 }
@@ -140,7 +140,7 @@ impl HostTool for Off {
         first, and it stays on if that fails. Running jobs are not waited for.";
     const TRAITS: Traits = SWITCHING.restarting();
 
-    async fn run(self, call: Call<'_>) -> Result<Switched> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Switched> {
         switched(call, "s", &controller(call).await?.switch_off(self.force).await?)
     }
 }
@@ -153,7 +153,7 @@ impl HostTool for ToggleStream {
         refused while the board may be off.";
     const TRAITS: Traits = Traits::WRITE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<StreamRecorded> {
+    async fn run(self, call: ToolContext<'_>) -> Result<StreamRecorded> {
         let asked = seconds_up_to("watch_s", self.watch_s, MAX_WAIT_S)?;
         let duration = if asked.is_zero() { DEFAULT_WATCH_TIME } else { asked };
         let answer = answer(call, "q", &controller(call).await?.watch_stream(duration, self.force).await?)?;
@@ -174,7 +174,7 @@ impl HostTool for SendControllerCommand {
         with their guards. Any other line is refused while the board may be off.";
     const TRAITS: Traits = SWITCHING;
 
-    async fn run(self, call: Call<'_>) -> Result<ControllerReply> {
+    async fn run(self, call: ToolContext<'_>) -> Result<ControllerReply> {
         let command = self.cmd.trim();
         if !(1..=MAX_COMMAND_BYTES).contains(&command.len()) || !command.bytes().all(|byte| matches!(byte, b' '..=b'~'))
         {
@@ -189,7 +189,7 @@ impl HostTool for SendControllerCommand {
         }
         let controller = controller(call).await?;
         let outcome = match command {
-            "p" => controller.switch_on(Reset::Refuse, Duration::from_millis(DEFAULT_OFF_TIME.0)).await,
+            "p" => controller.switch_on(ResetPolicy::Refuse, Duration::from_millis(DEFAULT_OFF_TIME.0)).await,
             "s" => controller.switch_off(false).await,
             "q" => controller.watch_stream(DEFAULT_WATCH_TIME, self.force).await,
             _ => controller.query(command, self.force).await,

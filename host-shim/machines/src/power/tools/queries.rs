@@ -1,6 +1,6 @@
 //! The tools that ask the controller one fixed question.
 
-use fleet_client::tool::{Call, HostTool, Tool};
+use fleet_client::tool::{HostTool, Tool, ToolContext};
 use protocol::methods::Traits;
 use protocol::{Result, record};
 
@@ -24,7 +24,7 @@ macro_rules! queries {
                 const TRAITS: Traits = Traits::WRITE.naming_target();
                 const WRITING_PARAMETERS: &[&str] = &["force"];
 
-                async fn run(self, call: Call<'_>) -> Result<ControllerReply> {
+                async fn run(self, call: ToolContext<'_>) -> Result<ControllerReply> {
                     answer(call, $command, &controller(call).await?.query($command, self.force).await?)
                 }
             }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use fleet_client::config::Target;
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::config::TargetConfig;
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::methods::Traits;
 use protocol::{Error, ErrorCode, Result, record};
 use qapi::qmp;
@@ -36,7 +36,7 @@ record! {
 }
 
 /// Fails unless the host's config enables input for the target. The daemon's own gate cannot apply to these tools.
-pub fn require_unlocked(target: &Target) -> Result<()> {
+pub fn require_unlocked(target: &TargetConfig) -> Result<()> {
     match target.input.enabled {
         true => Ok(()),
         false => Err(Error::new(ErrorCode::NOT_CAPABLE, "This host does not send input to that target")
@@ -46,7 +46,7 @@ pub fn require_unlocked(target: &Target) -> Result<()> {
 }
 
 /// Fails if `count` of `what` is more than `limit`, which comes from the config key `key`.
-fn require_within(target: &Target, count: usize, limit: u64, what: &str, key: &str) -> Result<()> {
+fn require_within(target: &TargetConfig, count: usize, limit: u64, what: &str, key: &str) -> Result<()> {
     match count as u64 <= limit {
         true => Ok(()),
         false => Err(Error::invalid(key, format!("The call has {count} {what}, and this host allows {limit}"))
@@ -54,7 +54,7 @@ fn require_within(target: &Target, count: usize, limit: u64, what: &str, key: &s
     }
 }
 
-async fn press(call: Call<'_>, chords: Vec<Chord>, delay_ms: u32) -> Result<KeysPressed> {
+async fn press(call: ToolContext<'_>, chords: Vec<Chord>, delay_ms: u32) -> Result<KeysPressed> {
     if delay_ms > MAX_DELAY_MS {
         return Err(Error::invalid("delay_ms", format!("delay_ms can be at most {MAX_DELAY_MS}")));
     }
@@ -77,7 +77,7 @@ impl HostTool for Press {
         "Presses keys on a QEMU guest's keyboard. It needs no daemon, so it works in a boot menu.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<KeysPressed> {
+    async fn run(self, call: ToolContext<'_>) -> Result<KeysPressed> {
         let target = &call.target()?.config;
         require_unlocked(target)?;
         let chords = self.keys.iter().map(|keys| keyboard::chord(keys)).collect::<Result<Vec<_>>>()?;
@@ -97,7 +97,7 @@ impl HostTool for TypeOnKeyboard {
     const DESCRIPTION: &str = "Types text on a QEMU guest's keyboard, with the US layout. It needs no daemon.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<KeysPressed> {
+    async fn run(self, call: ToolContext<'_>) -> Result<KeysPressed> {
         let target = &call.target()?.config;
         require_unlocked(target)?;
         require_within(target, self.text.chars().count(), target.input.max_text_len, "characters", "max_text_len")?;

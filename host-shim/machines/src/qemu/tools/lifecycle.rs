@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use fleet_client::config::Daemon;
+use fleet_client::config::DaemonLocation;
 use fleet_client::link::Watcher;
 use fleet_client::objects::to_object;
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::json::Json;
 use protocol::messages::proto::GetVersion;
 use protocol::methods::Traits;
@@ -17,10 +17,10 @@ use tokio::time::timeout;
 
 use super::common::flush_before_reset;
 use crate::qemu::channels::ListenSocket;
-use crate::qemu::lifecycle::{self, Saving, StopTimeouts};
+use crate::qemu::lifecycle::{self, FlushPolicy, StopTimeouts};
 use crate::qemu::monitor::Monitor;
 use crate::qemu::plan::LaunchPlan;
-use crate::qemu::store::Store;
+use crate::qemu::store::GuestStore;
 use crate::qemu::{self, absolute};
 
 const DEFAULT_TIMEOUT: Millis = Millis(10_000);
@@ -132,7 +132,7 @@ record! {
     }
 }
 
-async fn start(call: Call<'_>, plan: LaunchPlan) -> Result<GuestStarted> {
+async fn start(call: ToolContext<'_>, plan: LaunchPlan) -> Result<GuestStarted> {
     let launch = lifecycle::start(call.fleet, call.target()?, plan, call.watcher).await?;
     let (plan, channels) = (launch.plan, launch.channels);
     let port = |listener: &ListenSocket| listener.port().map(u32::from);
@@ -166,7 +166,7 @@ impl HostTool for StartGuest {
         follow with fleet_wait_ready.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<GuestStarted> {
+    async fn run(self, call: ToolContext<'_>) -> Result<GuestStarted> {
         start(call, lifecycle::prepare(call.fleet, call.target()?).await?).await
     }
 }
@@ -186,10 +186,10 @@ impl HostTool for StopGuest {
         "Has the daemon flush the guest's volumes, and then ends its QEMU. If the flush fails, the guest runs on.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target().restarting();
 
-    async fn run(self, call: Call<'_>) -> Result<GuestStopped> {
+    async fn run(self, call: ToolContext<'_>) -> Result<GuestStopped> {
         let quit = parse_timeout("qmp_timeout_s", self.qmp_timeout_s)?;
         let settle = parse_timeout("settle_s", self.settle_s.unwrap_or(DEFAULT_TIMEOUT))?;
-        let saving = Saving::Flush { force: self.force };
+        let saving = FlushPolicy::Flush { force: self.force };
         let lifecycle::StopOutcome { method, exit_code, settled, flushed, flush_error } =
             lifecycle::stop(call.fleet, call.target()?, StopTimeouts { quit, settle }, saving, call.watcher).await?;
         Ok(GuestStopped { method: method.into(), exit_code, settled, flushed, flush_error })
@@ -204,13 +204,13 @@ impl HostTool for ResetGuest {
         fleet_wait_ready.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target().restarting();
 
-    async fn run(self, call: Call<'_>) -> Result<WasReset> {
+    async fn run(self, call: ToolContext<'_>) -> Result<WasReset> {
         let target = call.target()?;
         if self.system_reset {
             let flush = flush_before_reset(call, self.force, "qemu_reset").await?;
             Monitor::open(call.fleet, target).await?.run(qmp::system_reset {}).await?;
             qemu::sever_link(target, "The guest was reset").await;
-            let pid = Store::of(call.fleet, target).running().map(|started| started.pid);
+            let pid = GuestStore::of(call.fleet, target).running().map(|started| started.pid);
             let response = [("flushed".into(), json!(flush.volumes)), ("flush_error".into(), json!(flush.problem))];
             return Ok(WasReset { response: Json(response.into_iter().collect()), method: "system_reset".into(), pid });
         }
@@ -238,7 +238,7 @@ impl HostTool for GetGuestStatus {
         "Whether a target's QEMU exists, its CPU runs and its daemon answers, and what QEMU printed.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<GuestStatus> {
+    async fn run(self, call: ToolContext<'_>) -> Result<GuestStatus> {
         let (fleet, target) = (call.fleet, call.target()?);
         let monitor = async {
             let exists = qemu::state(fleet, target).await.is_some_and(|state| state.is_running);
@@ -249,7 +249,7 @@ impl HostTool for GetGuestStatus {
         let daemon =
             timeout(DAEMON_TIMEOUT, async { target.link().await?.call(&GetVersion {}, &Watcher::default()).await });
         let ((exists, status), daemon) = tokio::join!(monitor, daemon);
-        let store = Store::of(fleet, target);
+        let store = GuestStore::of(fleet, target);
         let answers = daemon.is_ok_and(|reply| reply.is_ok());
         let pid = store.running().map(|started| started.pid);
         Ok(GuestStatus {
@@ -257,7 +257,7 @@ impl HostTool for GetGuestStatus {
             pid,
             qmp_error: status.as_ref().err().filter(|_| exists).map(Error::to_string),
             qmp_status: status.unwrap_or(json!(null)).as_object().cloned().map(Json),
-            mcpd_reachable: (!matches!(target.config.daemon, Daemon::None)).then_some(answers),
+            mcpd_reachable: (!matches!(target.config.daemon, DaemonLocation::None)).then_some(answers),
             owned: pid.is_some(),
             serial_log: qemu::serial_log(fleet, target).map(|log| absolute(log.path())),
             qemu_output: store.output_tail(),

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use fleet_client::local_files::local_error;
-use fleet_client::tool::{Call, HostTool, Scope};
+use fleet_client::tool::{HostTool, Scope, ToolContext};
 use protocol::methods::Traits;
 use protocol::{Error, ErrorCode, Result, named, record};
 use qapi::qmp;
@@ -107,7 +107,7 @@ impl HostTool for ChangeCd {
     const DESCRIPTION: &str = "Puts an ISO image into a running guest's CD drive, or empties it, until QEMU ends.";
     const TRAITS: Traits = Traits::WRITE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<CdChanged> {
+    async fn run(self, call: ToolContext<'_>) -> Result<CdChanged> {
         let path = self.path.map(|path| absolute(Path::new(&path)));
         if let Some(path) = path.as_deref().map(Path::new) {
             let is_folder = fs::metadata(path).map_err(|error| local_error("read", path, &error))?.is_dir();
@@ -140,7 +140,7 @@ impl HostTool for CreateDisk {
     const TRAITS: Traits = Traits::WRITE;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<DiskCreated> {
+    async fn run(self, call: ToolContext<'_>) -> Result<DiskCreated> {
         let path = PathBuf::from(absolute(Path::new(&self.path)));
         let name = self.name.trim_end_matches(':');
         if !(1..=MAX_DISK_MB).contains(&self.size_mb) {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::json::Json;
 use protocol::methods::Traits;
 use protocol::wire::Millis;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::common::{flush_before_reset, open_monitor};
-use crate::qemu::store::Store;
+use crate::qemu::store::GuestStore;
 use crate::qemu::{self, POLL_INTERVAL, events};
 
 const MAX_WAIT: Duration = Duration::from_secs(3600);
@@ -98,7 +98,7 @@ impl HostTool for Raw {
         human-monitor-command with info, x or xp. Any that could run a program or write a file on this computer is refused.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RawReply> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RawReply> {
         let (target, command) = (call.target()?, self.command.as_str());
         let arguments = Value::Object(self.arguments.unwrap_or_default().0);
         if !is_allowed(command, &arguments) {
@@ -137,7 +137,7 @@ impl HostTool for GetEvents {
         The QMP events of a guest from qemu_start: resets, halts, tray moves, shutdown. It can wait for the next one.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<QmpEvents> {
+    async fn run(self, call: ToolContext<'_>) -> Result<QmpEvents> {
         let target = call.target()?;
         let limit = Duration::from_millis(self.timeout_s.0);
         let begun = Instant::now();
@@ -145,7 +145,7 @@ impl HostTool for GetEvents {
             return Err(Error::invalid("timeout_s", format!("timeout_s can be at most {}", MAX_WAIT.as_secs())));
         }
         qemu::require_guest(target)?;
-        let (store, mut cursor) = (Store::of(call.fleet, target), self.cursor);
+        let (store, mut cursor) = (GuestStore::of(call.fleet, target), self.cursor);
         let is_wanted =
             |name: &str| self.names.is_empty() || self.names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name));
         // A running guest must be from `qemu_start`, or `listen` fails. The log of one that has ended can still be

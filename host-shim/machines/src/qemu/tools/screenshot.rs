@@ -3,12 +3,12 @@
 use std::fs;
 
 use data_encoding::BASE64;
-use fleet_client::caller::Client;
+use fleet_client::caller::ToolClient;
 use fleet_client::local_files::{destination, local_error};
 use fleet_client::objects::{check_inline_size, internal};
 use fleet_client::pixels::Pixels;
-use fleet_client::tool::{Call, HostTool};
-use mcpd_core::pictures::{LARGEST_SCALE, file_suits_clients, suits_clients};
+use fleet_client::tool::{HostTool, ToolContext};
+use mcpd_core::pictures::{MAX_SCALE, file_suits_clients, suits_clients};
 use protocol::methods::Traits;
 use protocol::{ErrorCode, Result, record};
 use qapi::qmp;
@@ -54,7 +54,7 @@ pub fn read_ppm(file: &[u8]) -> Option<(u32, u32, &[u8])> {
 /// factor.
 fn fitted(pixels: &Pixels, mut png: Vec<u8>) -> Result<(Vec<u8>, u32)> {
     let mut scale = 1;
-    while scale < LARGEST_SCALE {
+    while scale < MAX_SCALE {
         if file_suits_clients(png.len()) && suits_clients((pixels.width.div_ceil(scale), pixels.height.div_ceil(scale)))
         {
             break;
@@ -74,7 +74,7 @@ impl HostTool for TakeGuestScreenshot {
     const RETURNS_IMAGE: bool = true;
     const WRITING_PARAMETERS: &[&str] = &["save_path"];
 
-    async fn run(self, call: Call<'_>) -> Result<GuestScreenshot> {
+    async fn run(self, call: ToolContext<'_>) -> Result<GuestScreenshot> {
         let local = self.save_path.map(|path| destination(&path, "screenshot.png")).transpose()?;
 
         let scratch = fleet_client::private_folders::temporary()
@@ -97,7 +97,7 @@ impl HostTool for TakeGuestScreenshot {
         }
 
         let size = png.len() as u64;
-        let fits = self.inline && self.fit.unwrap_or(Client::current().is_mcp);
+        let fits = self.inline && self.fit.unwrap_or(ToolClient::current().is_mcp);
         let (png, scale) = if fits { fitted(&pixels, png)? } else { (png, 1) };
         if self.inline {
             check_inline_size(png.len()).map_err(|error| error.hint("Pass save_path with inline: false"))?;

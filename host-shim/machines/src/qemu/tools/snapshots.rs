@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::methods::Traits;
 use protocol::{Error, ErrorCode, Result, record};
 use qapi::qmp;
@@ -152,7 +152,7 @@ fn validate_name(name: &str) -> Result<()> {
 }
 
 /// Saves, loads or deletes a snapshot, after checking that this is safe.
-async fn apply(call: Call<'_>, change: SnapshotChange, name: String) -> Result<SnapshotChanged> {
+async fn apply(call: ToolContext<'_>, change: SnapshotChange, name: String) -> Result<SnapshotChanged> {
     validate_name(&name)?;
     let verb = change.verb();
     let is_save = matches!(change, SnapshotChange::Save { .. });
@@ -207,7 +207,7 @@ impl HostTool for SaveSnapshot {
     const DESCRIPTION: &str = "Saves a guest's memory, devices and disks under a name. Its disks must be qcow2.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<SnapshotChanged> {
+    async fn run(self, call: ToolContext<'_>) -> Result<SnapshotChanged> {
         apply(call, SnapshotChange::Save { may_replace: self.replace }, self.name).await
     }
 }
@@ -218,7 +218,7 @@ impl HostTool for LoadSnapshot {
     const DESCRIPTION: &str = "Restores a guest from a snapshot. Everything since then is lost, on its disks too.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target().restarting();
 
-    async fn run(self, call: Call<'_>) -> Result<SnapshotChanged> {
+    async fn run(self, call: ToolContext<'_>) -> Result<SnapshotChanged> {
         apply(call, SnapshotChange::Load, self.name).await
     }
 }
@@ -229,7 +229,7 @@ impl HostTool for DeleteSnapshot {
     const DESCRIPTION: &str = "Deletes a snapshot from a running guest's disks.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<SnapshotChanged> {
+    async fn run(self, call: ToolContext<'_>) -> Result<SnapshotChanged> {
         apply(call, SnapshotChange::Delete, self.name).await
     }
 }
@@ -240,7 +240,7 @@ impl HostTool for ListSnapshots {
     const DESCRIPTION: &str = "The snapshots in a running guest's disks.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Snapshots> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Snapshots> {
         let mut monitor = open_monitor(call).await?;
         Ok(Snapshots { snapshots: list(&mut monitor).await?, raw: monitor.run_line("info snapshots").await? })
     }

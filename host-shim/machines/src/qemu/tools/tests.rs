@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fleet_client::link::Watcher;
 use fleet_client::testing;
-use fleet_client::tool::{Action, Call};
+use fleet_client::tool::{ToolAction, ToolContext};
 use protocol::json::Object;
 use protocol::{ErrorCode, Result};
 use serde_json::{Value, json};
@@ -31,8 +31,8 @@ async fn call(tool: &str, parameters: Value, reply: Value) -> Result<Object> {
     let (fleet, _folder) = testing::fleet(&format!("[targets.a]\ntype = 'qemu'\nchannels.qmp.endpoint = '{endpoint}'"));
     // The paused clock stands still while a blocking task runs.
     let _monitor = tokio::task::spawn_blocking(move || serve(&listener, &reply));
-    let Action::Host(run) = crate::tools().find(|it| it.name == tool).unwrap().action else { panic!("{tool}") };
-    let call = Call { fleet: &fleet, target_name: None, watcher: &Watcher::default() };
+    let ToolAction::Host(run) = crate::tools().find(|it| it.name == tool).unwrap().action else { panic!("{tool}") };
+    let call = ToolContext { fleet: &fleet, target_name: None, watcher: &Watcher::default() };
     run(parameters.as_object().unwrap().clone(), call).await
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fleet_client::tool::Call;
+use fleet_client::tool::ToolContext;
 use protocol::wire::Millis;
 use protocol::{Error, Result};
 
@@ -13,7 +13,7 @@ pub fn default_channel() -> String {
 }
 
 /// The console that a call's `target` and `channel` name.
-pub fn console<'a>(call: Call<'a>, channel: &str) -> Result<SerialConsole<'a>> {
+pub fn console<'a>(call: ToolContext<'a>, channel: &str) -> Result<SerialConsole<'a>> {
     SerialConsole::of(call.fleet, call.target()?, SerialChannel::parse(channel)?, &call.watcher.cancel)
 }
 

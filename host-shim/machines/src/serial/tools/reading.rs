@@ -1,7 +1,7 @@
 //! The tools that read a serial log.
 
 use data_encoding::BASE64;
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::methods::Traits;
 use protocol::{Result, record};
 
@@ -71,7 +71,7 @@ impl HostTool for ReadLog {
     const DESCRIPTION: &str = "Reads a serial log from an offset, as base64, or as text with as_text.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Bytes> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Bytes> {
         let console = console(call, &self.channel)?;
         Ok(present(&console, console.log().read(self.offset, self.max_bytes.min(MAX_BYTES))?, self.as_text))
     }
@@ -83,7 +83,7 @@ impl HostTool for Tail {
     const DESCRIPTION: &str = "The end of a serial log, as base64, or as text with as_text.";
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<Bytes> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Bytes> {
         let console = console(call, &self.channel)?;
         Ok(present(&console, console.log().tail(self.max_bytes.min(MAX_BYTES))?, self.as_text))
     }

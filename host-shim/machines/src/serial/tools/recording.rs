@@ -2,8 +2,8 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use fleet_client::caller::Client;
-use fleet_client::tool::{Call, HostTool, Scope};
+use fleet_client::caller::ToolClient;
+use fleet_client::tool::{HostTool, Scope, ToolContext};
 use protocol::methods::Traits;
 use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result, record};
@@ -134,7 +134,7 @@ impl HostTool for StartRecording {
         survives unplugging the adapter. A QEMU guest's console is always recorded.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RecordingStarted> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RecordingStarted> {
         let console = console(call, &self.channel)?;
         let was_running = console.record(self.truncate).await?;
         let RecordingInfo { channel, port, baud, log_path, connected, file_size, total_bytes, .. } =
@@ -167,9 +167,9 @@ impl HostTool for StopRecording {
     /// A read-only server can begin a recording with `serial_wait`, so it must be able to end one.
     const TRAITS: Traits = Traits::READ.naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<RecordingStopped> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RecordingStopped> {
         let console = console(call, &self.channel)?;
-        if Client::current().only_reads && console.is_recorded() {
+        if ToolClient::current().only_reads && console.is_recorded() {
             let message = "tools_read does not end a recording, since later output would be lost";
             return Err(Error::new(ErrorCode::DENIED, message).hint("Run it with tools_call"));
         }
@@ -193,7 +193,7 @@ impl HostTool for ListRecordings {
     const TRAITS: Traits = Traits::READ;
     const SCOPE: Scope = Scope::Fleet;
 
-    async fn run(self, call: Call<'_>) -> Result<RecordingList> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RecordingList> {
         let targets = match self.target.as_deref().filter(|name| !name.trim().is_empty()) {
             Some(name) => std::slice::from_ref(call.fleet.target(Some(name))?),
             None => call.fleet.targets(),
@@ -222,7 +222,7 @@ impl HostTool for Clear {
         Empties a serial log whose recording is stopped, or that of a stopped QEMU guest. Offsets start at 0 again.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
 
-    async fn run(self, call: Call<'_>) -> Result<RecordingInfo> {
+    async fn run(self, call: ToolContext<'_>) -> Result<RecordingInfo> {
         let console = console(call, &self.channel)?;
         console.clear()?;
         describe(&console)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fleet_client::tool::{Call, HostTool};
+use fleet_client::tool::{HostTool, ToolContext};
 use protocol::methods::Traits;
 use protocol::wire::{Inline, Millis};
 use protocol::{Error, Result, record};
@@ -131,7 +131,7 @@ impl HostTool for TypeOnConsole {
         within listen_s. It starts the recording. For a slow answer, pass the returned offset to serial_wait.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
 
-    async fn run(self, call: Call<'_>) -> Result<ConsoleTyped> {
+    async fn run(self, call: ToolContext<'_>) -> Result<ConsoleTyped> {
         let listening = seconds_up_to("listen_s", self.listen_s, MAX_LISTEN_S)?;
         let needs_enter = self.enter && !self.text.ends_with(['\r', '\n']);
         let mut bytes = if needs_enter && self.text.is_empty() { Vec::new() } else { keys("text", &self.text)? };
@@ -207,7 +207,7 @@ impl HostTool for WaitForPattern {
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
     const WRITING_PARAMETERS: &[&str] = &["send"];
 
-    async fn run(self, call: Call<'_>) -> Result<PatternWaitResult> {
+    async fn run(self, call: ToolContext<'_>) -> Result<PatternWaitResult> {
         let deadline = Instant::now() + seconds_up_to("timeout_s", self.timeout_s, MAX_WAIT_S)?;
         let mut search = LogSearch::new(&self.pattern, self.literal)?;
         let console = console(call, &self.channel)?;

@@ -6,7 +6,7 @@ use std::net::{Shutdown, TcpStream};
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::rig::{Amiga, Backend, Client, KEY, PATIENCE, Way, Wire, connected, eventually, noise};
+use crate::rig::{Amiga, Backend, Client, KEY, TIMEOUT, Way, Wire, connected, eventually, noise};
 
 run_on!(everything: the_wire_is_shut_until_it_is_opened_on_the_amiga, a_broken_stream_leaves_its_start_and_keeps_the_old_content);
 run_on!(sweep: strangers_on_that_wire_do_not_lock_out_a_key, a_host_without_a_key_drives_our_daemon, the_limits_of_a_frame_hold);
@@ -18,7 +18,7 @@ struct Old(TcpStream);
 impl Old {
     fn at(port: u16) -> Self {
         let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         Self(stream)
     }
 
@@ -172,7 +172,7 @@ fn a_host_without_a_key_drives_our_daemon(backend: Backend) {
     // With a key it is the paired wire, although the other is open.
     let wire = Wire::to(amiga.port);
     amiga.client_at(wire.port, &KEY, "").call("sys_version", json!({}));
-    let wrong = protocol::Key::new([9; 16]);
+    let wrong = protocol::SecretKey::new([9; 16]);
     amiga.client_at(wire.port, &wrong, "").fails("sys_version", json!({})).is("denied", "");
     assert!(!String::from_utf8_lossy(&wire.take_passed(Way::ToDaemon)).contains("jsonrpc"));
 }

@@ -185,7 +185,7 @@ fn mistakes_in_the_hosts_config_are_explained() {
 fn sixty_four_commands_take_turns_at_the_relay() {
     let site = Site::new(Backend::Simulator, Dialler::Host, good_line());
     // The shaper carries only one host's datagrams, so these go straight to the relay.
-    let relay = mcpd_relay::config::Config::parse("relay", &fs::read_to_string(site.config()).unwrap()).unwrap();
+    let relay = mcpd_relay::config::RelayConfig::parse("relay", &fs::read_to_string(site.config()).unwrap()).unwrap();
     let config = site.host_config.replace(site.value("endpoint"), &relay.listen.unwrap());
     crate::daemon::parallel_commands::run_a_crowd(&site.write_host_config(&config), &site.amiga, 1);
 }

@@ -1,6 +1,6 @@
 //! Every row of the method table, from a script.
 
-use fleet_client::link::{Data, Request, Transfer, Watcher};
+use fleet_client::link::{EncodedRequest, StreamData, TransferState, Watcher};
 use protocol::MethodInfo;
 use protocol::json::{Object, to_message};
 use protocol::methods::{METHODS, Stream};
@@ -60,17 +60,17 @@ fn every_method_ends_for_a_script_as_it_does_for_a_host(backend: Backend) {
             twin.put("Work/file", "full");
             let (mut sink, mut source) = (Vec::new(), &b"x"[..]);
             let data = match method.traits.stream {
-                Stream::None => Data::None,
-                Stream::ToDaemon(_) => Data::From(&mut source),
-                Stream::FromDaemon(_) => Data::Into(&mut sink),
+                Stream::None => StreamData::None,
+                Stream::ToDaemon(_) => StreamData::From(&mut source),
+                Stream::FromDaemon(_) => StreamData::Into(&mut sink),
             };
             let mut parameters = parameters(method, &nobody);
             if method.request.iter().any(|field| field.name == "confirm") {
                 parameters.insert("confirm".into(), true.into());
             }
             let bytes = to_message(method.request, &parameters).unwrap();
-            let request = Request { method, bytes, confirmed: true };
-            let outcome = link.call_encoded(request, data, &mut Transfer::default(), &Watcher::default()).await;
+            let request = EncodedRequest { method, bytes, confirmed: true };
+            let outcome = link.call_encoded(request, data, &mut TransferState::default(), &Watcher::default()).await;
             by_host.push(format!("{} {}", method.name, outcome.map_or_else(|error| error.code.name(), |_| "done")));
         }
     });

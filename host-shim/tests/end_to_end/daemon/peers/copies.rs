@@ -150,7 +150,7 @@ fn a_copy_loses_nothing_and_says_what_it_left(backend: Backend) {
     let (_dead, dead) = dead_port();
     add_peer(here, "attic", dead, json!({"key": KEY.reveal()}));
     here.fails("peer_copy", copy("Work:d", "RAM:", "to_peer")).is("unreachable", "Cannot reach attic at 127.0.0.1");
-    add_peer(here, "attic", attic.port, json!({"key": protocol::Key::new([8; 16]).reveal()}));
+    add_peer(here, "attic", attic.port, json!({"key": protocol::SecretKey::new([8; 16]).reveal()}));
     here.fails("peer_copy", copy("Work:d", "RAM:", "to_peer"))
         .is("denied", "On attic: This Amiga does not know the key");
 }

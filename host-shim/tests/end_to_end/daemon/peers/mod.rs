@@ -9,7 +9,7 @@ mod via;
 
 use std::fs;
 
-use protocol::Key;
+use protocol::SecretKey;
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -45,7 +45,7 @@ fn add_peer(client: &mut Client, name: &str, port: u16, mut more: Value) -> Valu
 
 fn peers_are_stored_and_their_keys_kept_secret(backend: Backend) {
     let (mut amiga, mut client) = connected(backend);
-    let secret = Key::new([9; 16]).reveal();
+    let secret = SecretKey::new([9; 16]).reveal();
     add_peer(&mut client, "Attic", 1, json!({"key": secret, "scripts": true}));
     client.confirmed("peer_add", json!({"name": "hop", "endpoint": "127.0.0.2"}));
     for (name, endpoint, problem) in

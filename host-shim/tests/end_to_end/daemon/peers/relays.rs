@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use fleet_client::link::{Data, Link, Transfer, Watcher};
+use fleet_client::link::{DaemonLink, StreamData, TransferState, Watcher};
 use protocol::messages::fs::{ContentHasher, GetPartial, Put, Stat};
 use protocol::messages::peer::GetTicket;
 use protocol::wire::Millis;
-use protocol::{ErrorCode, Key};
+use protocol::{ErrorCode, SecretKey};
 use serde_json::json;
 
 use super::add_peer;
@@ -69,12 +69,13 @@ fn a_push_keeps_the_bytes_of_a_comment(backend: Backend) {
     assert_has!(there.stat("Work:file"), {"comment": "ку"});
 }
 
-async fn put(link: &Link, path: &str, announced: &[u8], sent: &[u8]) -> Result<(), ErrorCode> {
+async fn put(link: &DaemonLink, path: &str, announced: &[u8], sent: &[u8]) -> Result<(), ErrorCode> {
     let mut hasher = ContentHasher::new(0);
     hasher.update(announced);
     let request = Put { path: path.into(), size: announced.len() as u64, xxh64: hasher.digest(), ..Put::default() };
-    let written =
-        link.transfer(&request, Data::From(&mut &sent[..]), &mut Transfer::default(), &Watcher::default()).await;
+    let written = link
+        .transfer(&request, StreamData::From(&mut &sent[..]), &mut TransferState::default(), &Watcher::default())
+        .await;
     written.map(drop).map_err(|error| error.code)
 }
 
@@ -84,9 +85,9 @@ fn a_ticket_opens_one_connection_for_one_file(backend: Backend) {
     let issue = |path: &str, ms| {
         let request = GetTicket { path: path.into(), valid_s: Millis(ms) };
         with_link(&amiga, &KEY, async |link| link.call(&request, watcher).await)
-            .map(|it| it.ticket.parse::<Key>().unwrap())
+            .map(|it| it.ticket.parse::<SecretKey>().unwrap())
     };
-    let refusal = |ticket: &Key| {
+    let refusal = |ticket: &SecretKey| {
         let request = GetPartial { path: "Work:file".into() };
         with_link(&amiga, ticket, async |link| link.call(&request, watcher).await).unwrap_err().to_string()
     };
@@ -110,6 +111,6 @@ fn a_ticket_opens_one_connection_for_one_file(backend: Backend) {
     assert_eq!(issue("SYS:System/MCPd/Config/Keys", 1000).unwrap_err().code, ErrorCode::DENIED);
 
     let outlived = issue("Work:file", 300_000).unwrap();
-    client.confirmed("keys_add", json!({"name": "other", "key": Key::new([8; 16]).reveal(), "role": "full"}));
+    client.confirmed("keys_add", json!({"name": "other", "key": SecretKey::new([8; 16]).reveal(), "role": "full"}));
     assert!(refusal(&outlived).contains("does not know the key"));
 }

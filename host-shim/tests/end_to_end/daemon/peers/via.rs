@@ -1,6 +1,6 @@
 //! A target that is reached through another.
 
-use protocol::Key;
+use protocol::SecretKey;
 use serde_json::json;
 
 use super::add_peer;
@@ -11,7 +11,7 @@ run_on!(everything: a_call_passes_through_and_names_the_machine_that_is_down);
 
 fn a_call_passes_through_and_names_the_machine_that_is_down(backend: Backend) {
     // The Amiga in between never has the key of the far one.
-    let (mut far, far_key) = (Amiga::new(backend), Key::new([5; 16]).reveal());
+    let (mut far, far_key) = (Amiga::new(backend), SecretKey::new([5; 16]).reveal());
     assert_eq!(far.mcpd(&format!("--pair {far_key}")).0, 0);
     far.start();
     let ((mut hop, mut direct), wire) = (connected(backend), Wire::to(far.port));

@@ -1,6 +1,6 @@
 //! PowerPC programs inside the stand-in.
 
-use amiga_model::StandIn;
+use amiga_model::SandboxStandIn;
 use serde_json::{Value, json};
 
 use super::{PATH, captures, deploy, deploy_stand_in, text};
@@ -73,7 +73,7 @@ fn a_real_trap_is_reported_and_leaves_nothing() {
 fn only_the_later_version_ends_a_stubborn_guest() {
     let (mut amiga, mut client) = connected(Backend::PowerPc("amigaone"));
     ["spin", "stubborn"].into_iter().for_each(|guest| install(&mut client, guest));
-    deploy(&mut client, StandIn::V1_0);
+    deploy(&mut client, SandboxStandIn::V1_0);
     let job = background(&mut client, "stubborn");
     client.fails("exec_kill", json!({"job_id": job, "force": true})).is("not_capable", "1.1");
     assert_has!(client.call("exec_kill", json!({"job_id": job, "signal": "d", "wait_s": 100})), {"exit_code": 0});

@@ -4,7 +4,7 @@
 mod guests;
 mod setting_up;
 
-use amiga_model::StandIn;
+use amiga_model::SandboxStandIn;
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -45,10 +45,10 @@ const TRAPS: &str = ";trap 300 40 42000000\nEcho before";
 
 /// Installs version 1.1 of the stand-in. The machine must be no Pegasos II, which a simulator is by default.
 pub fn deploy_stand_in(client: &mut Client) {
-    deploy(client, StandIn::V1_1);
+    deploy(client, SandboxStandIn::V1_1);
 }
 
-fn deploy(client: &mut Client, version: StandIn) {
+fn deploy(client: &mut Client, version: SandboxStandIn) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, version.file()).unwrap();
     let deployed = client.call("sandbox_deploy", json!({"source": file.path(), "confirm": true}));
@@ -86,7 +86,7 @@ fn batch(client: &mut Client, scripts: &[&str]) -> Value {
 
 fn both_versions_tell_how_a_run_ended(backend: Backend) {
     let (_amiga, mut client) = with_extmem(backend, "");
-    for (version, trapped, large) in [(StandIn::V1_0, -768, 200), (StandIn::V1_1, 50, 127)] {
+    for (version, trapped, large) in [(SandboxStandIn::V1_0, -768, 200), (SandboxStandIn::V1_1, 50, 127)] {
         deploy(&mut client, version);
         let ran = run(&mut client, "FailAt 21\nEcho out\nNoSuchCommand\nQuit 7");
         let name = text(&ran["name"]);
@@ -113,7 +113,7 @@ fn both_versions_tell_how_a_run_ended(backend: Backend) {
 
 fn a_late_report_is_awaited_and_an_older_trap_is_not_blamed(backend: Backend) {
     let (_amiga, mut client) = with_extmem(backend, "");
-    deploy(&mut client, StandIn { reports_late: true, ..StandIn::V1_1 });
+    deploy(&mut client, SandboxStandIn { reports_late: true, ..SandboxStandIn::V1_1 });
     assert_has!(client.call("sandbox_last_trap", json!({})), {"found": false, "attempts": 3, "ring_usable": true});
     let first = run(&mut client, ";trap 300 4 800000");
     let second = run(&mut client, ";trap 700 0 0");
@@ -140,13 +140,13 @@ fn a_full_debug_buffer_is_said(backend: Backend) {
     assert_has!(mixed, {"aggregate_exit_code": 5, "all_clean": false, "ring_usable": false});
     assert_has!(mixed["entries"][0], {"exit_code": -1, "exit_code_known": false, "end_reason": null, "stdout": "a\n"});
     assert_has!(batch(&mut client, &["Echo a", "Echo b"]), {"all_clean": true});
-    deploy(&mut client, StandIn::V1_0);
+    deploy(&mut client, SandboxStandIn::V1_0);
     assert_has!(run(&mut client, TRAPS), {"trap_kind": "DSI", "ring_usable": false});
 }
 
 fn a_batch_and_a_driver_give_each_result(backend: Backend) {
     let (_amiga, mut client) = with_extmem(backend, "");
-    for (version, code) in [(StandIn::V1_0, 5), (StandIn::V1_1, 50)] {
+    for (version, code) in [(SandboxStandIn::V1_0, 5), (SandboxStandIn::V1_1, 50)] {
         deploy(&mut client, version);
         let ran = batch(&mut client, &["Echo a", TRAPS, ";trap 400 0 0", "Echo d\nQuit 5"]);
         assert_has!(ran, {"aggregate_exit_code": code, "all_clean": false, "end_reason": "trap", "ring_usable": true});
@@ -181,7 +181,7 @@ fn a_run_that_is_stopped_leaves_no_files(backend: Backend) {
     let await_start = |client: &mut Client| {
         eventually("the guest began", || client.attempt("fs_delete", json!({"path": "RAM:begun"})).is_ok());
     };
-    for version in [StandIn::V1_0, StandIn::V1_1] {
+    for version in [SandboxStandIn::V1_0, SandboxStandIn::V1_1] {
         deploy(&mut client, version);
         let call = client.begin("sandbox_run_guest", json!({"guest": "RAM:slow"}));
         await_start(&mut client);
@@ -203,7 +203,7 @@ fn a_run_that_is_stopped_leaves_no_files(backend: Backend) {
 
     let limited = json!({"command": "RAM:slow", "sandbox": true, "sandbox_time_limit_s": 1, "timeout_s": 100});
     assert_has!(client.call("exec_cmd", limited.clone())["sandbox"], {"end_reason": "timeout"});
-    for version in [StandIn::V1_1, StandIn::V1_0] {
+    for version in [SandboxStandIn::V1_1, SandboxStandIn::V1_0] {
         deploy(&mut client, version);
         let ran = client.call("sandbox_run_guest", json!({"guest": "RAM:slow", "timeout_s": 0.2}));
         assert_has!(ran, {"end_reason": "timeout"});

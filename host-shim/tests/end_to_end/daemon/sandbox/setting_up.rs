@@ -1,6 +1,6 @@
 //! The probe, deployment and the config.
 
-use amiga_model::StandIn;
+use amiga_model::SandboxStandIn;
 use serde_json::json;
 
 use super::{PATH, captures, deploy_stand_in, run_with_extmem, text, with_extmem};
@@ -18,11 +18,11 @@ fn the_probe_follows_the_file(backend: Backend) {
     });
     client.fails("sandbox_run_guest", json!({"guest": "C:x"})).is("not_capable", "sandbox_deploy");
 
-    client.write("C:sandboxvm", StandIn::V1_0.file());
+    client.write("C:sandboxvm", SandboxStandIn::V1_0.file());
     assert_has!(probe(&mut client), {"path": "C:sandboxvm", "sandboxvm_version": "1.0", "cached": false});
     assert_has!(probe(&mut client), {"available": true, "abort_supported": false, "cached": true});
     assert_has!(client.call("sandbox_probe", json!({"refresh": true})), {"cached": false});
-    client.write("C:sandboxvm", &StandIn::V1_0.file()[..20]);
+    client.write("C:sandboxvm", &SandboxStandIn::V1_0.file()[..20]);
     assert_has!(probe(&mut client), {"available": false, "code": "SANDBOXVM_BROKEN"});
 
     deploy_stand_in(&mut client);
@@ -33,13 +33,13 @@ fn the_probe_follows_the_file(backend: Backend) {
     client.fails("sandbox_deploy", json!({"source": archive, "confirm": true})).is("invalid_params", "unpack");
     client.fails("sandbox_deploy", json!({"source": archive})).is("invalid_params", "confirm");
     client.fails("sandbox_deploy", json!({"confirm": true})).is("invalid_params", "[paths]");
-    assert_eq!(client.read(PATH), StandIn::V1_1.file());
+    assert_eq!(client.read(PATH), SandboxStandIn::V1_1.file());
 }
 
 fn the_config_adds_its_part(backend: Backend) {
     let (amiga, _first) = with_extmem(backend, "");
     let ((_held, dead), source) = (dead_port(), amiga.local("vm"));
-    std::fs::write(&source, StandIn::V1_1.file()).unwrap();
+    std::fs::write(&source, SandboxStandIn::V1_1.file()).unwrap();
     let setup = Setup::new("default_target = 'a'")
         .with(&format!("[paths]\nsandboxvm = '{}'", source.display()))
         .remote("a", amiga.port, "")
@@ -51,7 +51,7 @@ fn the_config_adds_its_part(backend: Backend) {
         .with("timeout_s = 1");
     let mut client = setup.client();
     let deployed = client.call("sandbox_deploy", json!({"confirm": true}));
-    assert_has!(deployed, {"dest_path": "Work:My Tools/vm", "bytes_total": StandIn::V1_1.file().len(), "note": null});
+    assert_has!(deployed, {"dest_path": "Work:My Tools/vm", "bytes_total": SandboxStandIn::V1_1.file().len(), "note": null});
     assert_eq!(text(&deployed["sha256"]).len(), 64);
     let elsewhere = client.call("sandbox_deploy", json!({"dest_path": "RAM:", "confirm": true}));
     assert!(text(&elsewhere["note"]).contains("[targets.a.sandbox]"), "{elsewhere}");
@@ -99,7 +99,7 @@ fn a_simulated_pegasos_is_not_capable() {
 
 pub fn a_pegasos_is_not_capable(backend: Backend) {
     let (amiga, mut client) = connected(backend);
-    std::fs::write(amiga.local("vm"), StandIn::V1_1.file()).unwrap();
+    std::fs::write(amiga.local("vm"), SandboxStandIn::V1_1.file()).unwrap();
     assert_has!(client.call("sandbox_probe", json!({})), {"code": "SANDBOXVM_INCOMPATIBLE_TARGET", "machine_ok": false});
     let calls = [
         ("sandbox_deploy", json!({"source": amiga.local("vm"), "confirm": true})),

@@ -164,7 +164,7 @@ impl Board {
 fn the_stand_in_has_the_hazards_of_the_real_controller() {
     let board = Board::switched_off();
     let name = board.state().cable.port.display().to_string();
-    let mut port = serialport::new(name, 38_400).timeout(crate::rig::PATIENCE).open().unwrap();
+    let mut port = serialport::new(name, 38_400).timeout(crate::rig::TIMEOUT).open().unwrap();
     let mut send = |bytes: &[u8], commands: usize| {
         port.write_all(bytes).unwrap();
         eventually("the controller got it", || board.state().commands.len() == commands);

@@ -1,6 +1,6 @@
 //! Cycling the power, and when not to.
 
-use protocol::Key;
+use protocol::SecretKey;
 use serde_json::{Value, json};
 
 use super::{assert_did, confirmed, recover};
@@ -54,7 +54,7 @@ fn a_board_that_boots_or_has_another_key_is_left_alone() {
     board.finish_boot();
     assert_did(&client.end(call).unwrap(), true, &["wait"]);
 
-    board.rewrite_config(|text| text.replace(&KEY.reveal(), &Key::new([2; 16]).reveal()));
+    board.rewrite_config(|text| text.replace(&KEY.reveal(), &SecretKey::new([2; 16]).reveal()));
     let unpaired = recover(&mut board.client(), json!({"up_to": "restart", "patience_s": 100}));
     assert_did(&unpaired, false, &[]);
     assert_eq!(unpaired["state"], "unpaired");

@@ -24,11 +24,11 @@ fn the_archive_has_the_daemon_and_the_protection_bits() {
     let amiga = unpacked("pegasos2");
     assert!(read(&amiga, "Work/MCPd/MCPd") == fs::read(built("amigaos/MCPd")).unwrap());
     let (mut source, mut bits) = (Bytes(fs::read(archive()).unwrap()), Vec::new());
-    let mut note = |entry: amiga_media::Entry| {
+    let mut note = |entry: amiga_media::MediaEntry| {
         bits.push(format!("{} {:x}", String::from_utf8_lossy(&entry.path), entry.protection));
         Ok(())
     };
-    amiga_media::list(&mut source, amiga_media::Format::Lha, Charset::LATIN_1, &mut note).unwrap();
+    amiga_media::list(&mut source, amiga_media::MediaFormat::Lha, Charset::LATIN_1, &mut note).unwrap();
     for wanted in ["MCPd.info 2", "MCPd/LICENSE 2", "MCPd/MCPd 0", "MCPd/MCPd-Install 40", "MCPd/MCPd.readme 2"] {
         assert!(bits.iter().any(|it| it == wanted), "{bits:?}");
     }
@@ -36,12 +36,12 @@ fn the_archive_has_the_daemon_and_the_protection_bits() {
 
 struct Bytes(Vec<u8>);
 
-impl amiga_media::Source for Bytes {
+impl amiga_media::MediaSource for Bytes {
     fn size(&self) -> u64 {
         self.0.len() as u64
     }
 
-    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), amiga_media::Stopped> {
+    fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<(), amiga_media::CallbackFailed> {
         buffer.copy_from_slice(&self.0[offset as usize..][..buffer.len()]);
         Ok(())
     }

@@ -46,7 +46,7 @@ fn assert_rotated(amiga: &Amiga, wire: &Wire) {
     let passed = String::from_utf8_lossy(&wire.take_passed(Way::ToDaemon)).into_owned();
     // The executable's help has this flag too, and it may cross unpacked.
     let arguments = passed.split(" --pair ").skip(1).filter_map(|rest| rest.split('"').next());
-    let in_clear: Vec<&str> = arguments.filter(|text| text.parse::<protocol::Key>().is_ok()).collect();
+    let in_clear: Vec<&str> = arguments.filter(|text| text.parse::<protocol::SecretKey>().is_ok()).collect();
     let keys = String::from_utf8(read(amiga, &format!("{HOME}/Config/Keys"))).unwrap();
     assert!(!in_clear.is_empty() && in_clear.iter().all(|key| !keys.contains(key)), "{in_clear:?} {keys}");
     assert_eq!(keys.matches(" full ").count(), 1, "{keys}");

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use protocol::messages::debug::{Code, Trap};
 
 use super::identity;
-use super::report::{CrashFrame, Origin, Report};
+use super::report::{CrashDetails, CrashFrame, Origin};
 
 /// The size limit for a log, in bytes.
 pub const MAX_BYTES: u64 = 64 << 20;
@@ -52,7 +52,7 @@ pub fn split_at_boot(text: &str) -> (&str, &str) {
 }
 
 /// Returns a report for every dump, in order. Several may describe the same crash, so callers merge them.
-pub fn parse(text: &str) -> Vec<Report> {
+pub fn parse(text: &str) -> Vec<CrashDetails> {
     let (mut reports, mut bad_accesses) = (Vec::new(), Vec::new());
     let mut open: Option<Dump> = None;
     let mut previous_line = "";
@@ -94,7 +94,7 @@ pub fn parse(text: &str) -> Vec<Report> {
 }
 
 /// Adds a dump's report to the list, with the number of its first line. A full list loses one from its middle.
-fn finish_dump(reports: &mut Vec<(usize, Report)>, dump: Option<Dump>) {
+fn finish_dump(reports: &mut Vec<(usize, CrashDetails)>, dump: Option<Dump>) {
     reports.extend(dump.and_then(|dump| Some((dump.first_line, dump.finish()?))));
     if reports.len() > 2 * DUMPS_AT_EACH_END {
         reports.remove(DUMPS_AT_EACH_END);
@@ -149,7 +149,7 @@ enum DumpPart {
 struct Dump {
     first_line: usize,
     origin: Origin,
-    report: Report,
+    report: CrashDetails,
     part: DumpPart,
     /// The general registers seen so far, by their numbers.
     gpr: BTreeMap<usize, u32>,
@@ -166,7 +166,7 @@ impl Dump {
         Self {
             first_line: 0,
             origin,
-            report: Report::default(),
+            report: CrashDetails::default(),
             part: DumpPart::Head,
             gpr: BTreeMap::new(),
             pc_frame: CrashFrame::default(),
@@ -352,7 +352,7 @@ impl Dump {
     }
 
     /// Turns the dump into a report. `None` if nothing was read from it.
-    fn finish(self) -> Option<Report> {
+    fn finish(self) -> Option<CrashDetails> {
         let Self { origin, mut report, gpr, pc_frame, is_bare, .. } = self;
         report.registers.gpr = (0..32).map_while(|number| gpr.get(&number).copied()).collect();
         let (pc, lr) = (report.registers.pc, report.registers.lr);
@@ -381,7 +381,7 @@ impl Dump {
             report.link.get_or_insert_default().address = lr;
         }
 
-        if report == Report::default() {
+        if report == CrashDetails::default() {
             return None;
         }
         let mut report = report.with_origin(origin);

@@ -1,20 +1,20 @@
 //! Tests of the log parser. The two sample logs are invented, and describe the same crash.
 
 use super::*;
-use crate::crash::report::merged;
+use crate::crash::report::merge_reports;
 
 const SERIAL: &str = include_str!("../../../../tests/logs/serial.txt");
 const REAPER: &str = include_str!("../../../../tests/logs/reaper.txt");
 
 /// Parses a log that must hold exactly one crash.
 #[track_caller]
-fn only(text: &str) -> Report {
-    let mut crashes = merged(parse(text));
+fn only(text: &str) -> CrashDetails {
+    let mut crashes = merge_reports(parse(text));
     assert_eq!(crashes.len(), 1, "{text}");
-    Report { times_told: 1, ..crashes.remove(0) }
+    CrashDetails { times_told: 1, ..crashes.remove(0) }
 }
 
-fn names(report: &Report) -> Vec<String> {
+fn names(report: &CrashDetails) -> Vec<String> {
     report.frames.iter().map(CrashFrame::to_string).collect()
 }
 
@@ -50,7 +50,7 @@ fn a_grim_reaper_log_keeps_its_lines_and_its_recursion() {
 #[test]
 fn the_kernels_fault_address_wins_over_the_grim_reapers() {
     for text in [[SERIAL, REAPER], [REAPER, SERIAL]] {
-        let Report { fault_address, origins, notes, .. } = only(&text.concat());
+        let CrashDetails { fault_address, origins, notes, .. } = only(&text.concat());
         assert_eq!((fault_address, origins.fault_address), (Some(0x14), Some(Origin::KERNEL)));
         assert!(origins.frames == Some(Origin::GRIM_REAPER) && notes[0].contains("0x0183e0f4"), "{notes:?}");
     }
@@ -74,8 +74,8 @@ fn line_ends_noise_and_doubling_change_nothing() {
         ];
         for variant in variants {
             assert_eq!(
-                Report { id: String::new(), ..only(&variant) },
-                Report { id: String::new(), ..only(sample) },
+                CrashDetails { id: String::new(), ..only(&variant) },
+                CrashDetails { id: String::new(), ..only(sample) },
                 "{variant}"
             );
         }
@@ -156,7 +156,7 @@ fn a_stack_overflow_is_known_by_the_bounds_or_by_its_address() {
 #[test]
 fn bare_stack_traces_stay_apart() {
     let text = "a:f()+0x10 (section 1 @ 0x20)\nStack trace:\na:g()+0x10 (section 1 @ 0x40)\n";
-    let crashes = merged(parse(text));
+    let crashes = merge_reports(parse(text));
     assert_eq!(
         crashes.iter().map(|crash| (names(crash), crash.notes.len())).collect::<Vec<_>>(),
         [(vec!["f of a".into()], 1), (vec!["g of a".into()], 0)]

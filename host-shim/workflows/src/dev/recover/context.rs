@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use fleet_client::fleet::Target;
-use fleet_client::tool::Call;
+use fleet_client::fleet::FleetTarget;
+use fleet_client::tool::ToolContext;
 use protocol::wire::Millis;
 use protocol::{Error, Result};
 use tokio::time::Instant;
@@ -25,8 +25,8 @@ impl From<Error> for RecoveryStop {
 
 /// A recovery in progress.
 pub struct Recovery<'a> {
-    pub call: Call<'a>,
-    pub target: &'a Target,
+    pub call: ToolContext<'a>,
+    pub target: &'a FleetTarget,
     pub request: Recover,
     pub started: Instant,
     /// The reply, which each step adds to.

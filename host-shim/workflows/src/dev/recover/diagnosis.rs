@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use fleet_client::config::Daemon;
-use fleet_machines::daemon::{self, Answer};
-use fleet_machines::health::{self, Health, State};
+use fleet_client::config::DaemonLocation;
+use fleet_machines::daemon::{self, DaemonProbe};
+use fleet_machines::health::{self, Health, HealthState};
 use fleet_machines::{gdb, power, qemu};
 use protocol::Result;
 use protocol::messages::proto::{Capabilities, Departure};
@@ -70,19 +70,21 @@ impl Recovery<'_> {
     /// Classifies the result of a probe.
     fn classify(&self, health: &Health) -> Symptom {
         let (fleet, target) = (self.call.fleet, self.target);
-        let Some(answer) = health.trouble.as_ref().filter(|answer| !answer.is_from_daemon()) else {
-            return if health.state == State::UNPAIRED { Symptom::LeaveAlone } else { Symptom::Unclear };
+        let Some(answer) = health.failed_probe.as_ref().filter(|answer| !answer.is_from_daemon()) else {
+            return if health.state == HealthState::UNPAIRED { Symptom::LeaveAlone } else { Symptom::Unclear };
         };
         // Mute means that the port is open and nothing answers.
-        let is_mute = matches!(answer, Answer::Mute);
+        let is_mute = matches!(answer, DaemonProbe::Mute);
         match health.state {
-            _ if matches!(target.config.daemon, Daemon::None) => Symptom::LeaveAlone,
-            State::PAUSED | State::NO_DAEMON => Symptom::LeaveAlone,
-            State::OFF if health.guest.is_some() || power::was_switched_off(fleet, target) => Symptom::Off,
-            State::CRASHED | State::BOOTING if health.guest.is_some() => self.classify_guest(health.state, is_mute),
+            _ if matches!(target.config.daemon, DaemonLocation::None) => Symptom::LeaveAlone,
+            HealthState::PAUSED | HealthState::NO_DAEMON => Symptom::LeaveAlone,
+            HealthState::OFF if health.guest.is_some() || power::was_switched_off(fleet, target) => Symptom::Off,
+            HealthState::CRASHED | HealthState::BOOTING if health.guest.is_some() => {
+                self.classify_guest(health.state, is_mute)
+            }
             // Only a running TCP/IP stack refuses a connection, and a closed tunnel says nothing about the machine.
-            _ if matches!(answer, Answer::Refused) => Symptom::Unclear,
-            State::CRASHED | State::OFF if !daemon::is_forwarded(target) => {
+            _ if matches!(answer, DaemonProbe::Refused) => Symptom::Unclear,
+            HealthState::CRASHED | HealthState::OFF if !daemon::is_forwarded(target) => {
                 if is_mute {
                     Symptom::Frozen
                 } else {
@@ -90,7 +92,7 @@ impl Recovery<'_> {
                 }
             }
             // A tunnel's port is open whatever becomes of the machine.
-            State::CRASHED => Symptom::Silent,
+            HealthState::CRASHED => Symptom::Silent,
             _ => Symptom::Unclear,
         }
     }
@@ -98,7 +100,7 @@ impl Recovery<'_> {
     /// Classifies a QEMU guest that seems to be booting or to have crashed, by how long its serial log has been quiet.
     ///
     /// A guest without debug output seems to boot for ever, but then its log is as old as its QEMU process.
-    fn classify_guest(&self, state: State, is_mute: bool) -> Symptom {
+    fn classify_guest(&self, state: HealthState, is_mute: bool) -> Symptom {
         let Some(log) = qemu::serial_log(self.call.fleet, self.target) else { return Symptom::Unclear };
         let modified = log.path().metadata().and_then(|metadata| metadata.modified());
         let age = modified.ok().and_then(|time| time.elapsed().ok());
@@ -107,8 +109,8 @@ impl Recovery<'_> {
             log.tail(LOG_TAIL_BYTES).is_ok_and(|tail| String::from_utf8_lossy(&tail.bytes).contains(health::READY_LINE))
         };
         match state {
-            State::CRASHED if is_quiet || was_up() => Symptom::Frozen,
-            State::CRASHED => Symptom::Silent,
+            HealthState::CRASHED if is_quiet || was_up() => Symptom::Frozen,
+            HealthState::CRASHED => Symptom::Silent,
             // It must be mute too, since a guest that refuses connections has a running TCP/IP stack.
             _ if is_quiet && is_mute => Symptom::Frozen,
             _ => Symptom::Unclear,
@@ -118,7 +120,7 @@ impl Recovery<'_> {
     /// Polls the machine until its daemon answers, or until it is certain that it will not.
     pub(super) async fn diagnose(&mut self) -> Result<Condition, RecoveryStop> {
         if let Err(halted) = gdb::require_running(self.call.fleet, self.target).await {
-            self.report.state = State::PAUSED;
+            self.report.state = HealthState::PAUSED;
             self.report.found = format!("{}.", halted.message);
             return Err(RecoveryStop::Remains(halted.to_string()));
         }
@@ -162,7 +164,7 @@ impl Recovery<'_> {
                     self.record_outcome(format!("After {waited} s: {}", health.detail));
                 }
                 return match symptom {
-                    Symptom::Frozen if health.state == State::BOOTING => Ok(Condition::Dead(format!(
+                    Symptom::Frozen if health.state == HealthState::BOOTING => Ok(Condition::Dead(format!(
                         "The guest does not answer, and has printed nothing for over {} s.",
                         boot.as_secs()
                     ))),
@@ -191,11 +193,11 @@ impl Recovery<'_> {
             let is_late = started.elapsed() >= boot;
             let health = self.probe().await?;
             let waited = started.elapsed().as_secs();
-            if health.state == State::READY && self.is_new_run(old).await? {
+            if health.state == HealthState::READY && self.is_new_run(old).await? {
                 self.record_outcome(format!("A new run of the daemon answered after {waited} s."));
                 return Ok(Ok(()));
             }
-            if is_late || health.state == State::UNPAIRED {
+            if is_late || health.state == HealthState::UNPAIRED {
                 self.record_outcome(format!("After {waited} s: {}", health.detail));
                 return match self.classify(&health) {
                     _ if health.daemon.is_some() => Err(RecoveryStop::Remains(

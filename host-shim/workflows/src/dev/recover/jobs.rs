@@ -62,7 +62,7 @@ impl Recovery<'_> {
     /// Stops the jobs that the call covers. Returns `None` if no restart is needed afterwards.
     pub(super) async fn end_jobs(&mut self) -> Result<Option<Stuck>> {
         let (link, watcher) = (self.target.link().await?, &self.call.watcher.quiet());
-        let mut all = daemon::call_afresh(link, &List {}, watcher).await?.jobs;
+        let mut all = daemon::call_with_retry(link, &List {}, watcher).await?.jobs;
         all.reverse();
         let is_spared =
             |job: &Status| job.foreign && !self.request.all_jobs && self.request.job_id != Some(job.job.0.job_id);

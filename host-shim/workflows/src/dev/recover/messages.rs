@@ -1,6 +1,6 @@
 //! The parameters and the result of `dev_recover`.
 
-use fleet_machines::health::State;
+use fleet_machines::health::HealthState;
 use protocol::wire::Millis;
 use protocol::{named, record};
 
@@ -72,7 +72,7 @@ record! {
         /// Each step in order. Empty if nothing was needed or allowed.
         steps: Vec<RecoveryStep>,
         /// Its last known state, as in fleet_target_status.
-        state: State,
+        state: HealthState,
         /// What is still wrong, and what to do about it.
         remains: Option<String>,
         /// Whether the steps were only listed.

@@ -6,7 +6,7 @@ mod jobs;
 mod messages;
 mod restart;
 
-use fleet_client::tool::{Call, HostTool, Tool};
+use fleet_client::tool::{HostTool, Tool, ToolContext};
 use protocol::methods::Traits;
 use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result};
@@ -32,7 +32,7 @@ impl HostTool for Recover {
     const TRAITS: Traits = Traits::DESTRUCTIVE.confirmed().naming_target();
     const BYPASSES_DAEMON: bool = true;
 
-    async fn run(self, call: Call<'_>) -> Result<Recovered> {
+    async fn run(self, call: ToolContext<'_>) -> Result<Recovered> {
         require_seconds_up_to("patience_s", self.patience_s, 600)?;
         require_seconds_up_to("boot_s", self.boot_s, 3600)?;
         require_seconds_up_to("min_off_s", self.min_off_s, 30)?;

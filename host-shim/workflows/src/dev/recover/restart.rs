@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use fleet_client::link::{Data, Request, Transfer, Watcher, bad_reply};
+use fleet_client::link::{EncodedRequest, StreamData, TransferState, Watcher, bad_reply};
 use fleet_machines::daemon;
-use fleet_machines::health::State;
-use fleet_machines::power::{self, Controller, Reset};
+use fleet_machines::health::HealthState;
+use fleet_machines::power::{self, Controller, ResetPolicy};
 use fleet_machines::qemu;
-use fleet_machines::qemu::lifecycle::{self, Saving, StopTimeouts};
-use fleet_machines::qemu::store::Store;
+use fleet_machines::qemu::lifecycle::{self, FlushPolicy, StopTimeouts};
+use fleet_machines::qemu::store::GuestStore;
 use protocol::messages::sys::{Board, ColdReboot, Rebooting};
 use protocol::wire::Unknown;
 use protocol::{Error, ErrorCode, Method, Record};
@@ -58,10 +58,11 @@ impl Recovery<'_> {
         }
         keep_crash_reports(self.call.fleet, self.target).await;
         let request = ColdReboot { force: self.request.force, ..ColdReboot::default() };
-        let request = Request { confirmed: true, ..Request::from(&request) };
+        let request = EncodedRequest { confirmed: true, ..EncodedRequest::from(&request) };
         let (link, watcher) = (self.target.link().await?, self.call.watcher.quiet());
-        let mut transfer = Transfer::default();
-        let answer = timeout(FLUSH_TIMEOUT, link.call_encoded(request, Data::None, &mut transfer, &watcher)).await;
+        let mut transfer = TransferState::default();
+        let answer =
+            timeout(FLUSH_TIMEOUT, link.call_encoded(request, StreamData::None, &mut transfer, &watcher)).await;
         let answer = answer.map_err(|_| {
             Error::new(
                 ErrorCode::TIMEOUT,
@@ -135,7 +136,7 @@ impl Recovery<'_> {
     /// Stops the guest's QEMU if `qemu_start` started it, and starts it again.
     async fn restart_qemu(&mut self, why: &str, daemon_answers: bool) -> Result<(), RecoveryStop> {
         let (fleet, target) = (self.call.fleet, self.target);
-        let is_ours = Store::of(fleet, target).running().is_some();
+        let is_ours = GuestStore::of(fleet, target).running().is_some();
         if !is_ours && (daemon_answers || qemu::state(fleet, target).await.is_some_and(|state| state.is_running)) {
             return Err(RecoveryStop::Remains(format!(
                 "{why} Its QEMU was not started by qemu_start, so restart it where it was started, or with qemu_reset."
@@ -153,7 +154,8 @@ impl Recovery<'_> {
             self.save_and_flush(daemon_answers).await?;
         }
         if is_ours && self.begin_step(RecoveryAction::STOP_QEMU, why) {
-            let saving = if daemon_answers { Saving::Flush { force: self.request.force } } else { Saving::Nothing };
+            let saving =
+                if daemon_answers { FlushPolicy::Flush { force: self.request.force } } else { FlushPolicy::Nothing };
             let timeouts = StopTimeouts { quit: QEMU_TIMEOUT, settle: QEMU_TIMEOUT };
             lifecycle::stop(fleet, target, timeouts, saving, &self.call.watcher.quiet()).await?;
             self.record_outcome(if daemon_answers {
@@ -165,7 +167,7 @@ impl Recovery<'_> {
         if self.begin_step(RecoveryAction::START_QEMU, if is_ours { "It was stopped." } else { why }) {
             // A cancel must not leave it stopped.
             let launch = lifecycle::start(fleet, target, plan, &Watcher::default()).await?;
-            self.report.state = State::BOOTING;
+            self.report.state = HealthState::BOOTING;
             self.record_outcome(format!("QEMU runs as process {}.", launch.pid));
         }
         Ok(())
@@ -182,7 +184,7 @@ impl Recovery<'_> {
         }
         if is_on && self.begin_step(RecoveryAction::POWER_OFF, why) {
             let outcome = Controller::hold(fleet, target, cancel).await?.switch_off(self.request.force).await?;
-            self.report.state = State::OFF;
+            self.report.state = HealthState::OFF;
             qemu::sever_link(target, "The board was switched off").await;
             self.record_outcome(with_notes("It is switched off.", &outcome));
         }
@@ -190,8 +192,10 @@ impl Recovery<'_> {
             // A cancel must not leave it off.
             let never_cancelled = CancellationToken::new();
             let min_off = duration(self.request.min_off_s);
-            let outcome =
-                Controller::hold(fleet, target, &never_cancelled).await?.switch_on(Reset::Refuse, min_off).await?;
+            let outcome = Controller::hold(fleet, target, &never_cancelled)
+                .await?
+                .switch_on(ResetPolicy::Refuse, min_off)
+                .await?;
             self.record_outcome(with_notes(if outcome.was_sent { "It is switched on." } else { "" }, &outcome));
         }
         Ok(())
@@ -199,6 +203,6 @@ impl Recovery<'_> {
 }
 
 /// Appends the power controller's notes to a step's outcome.
-fn with_notes(summary: &str, outcome: &power::Outcome) -> String {
+fn with_notes(summary: &str, outcome: &power::ControllerOutcome) -> String {
     format!("{summary} {}", outcome.notes.join(" ")).trim().into()
 }

@@ -4,14 +4,14 @@ use std::io::{self, Write};
 
 use protocol::messages::fs::ContentHasher;
 
-use super::search::Common;
+use super::search::CommonRun;
 
 /// A writer that takes the fetched bytes, and outputs them in order with the shared parts in between.
 pub struct Assembly<'a> {
     /// The content of the local file.
     ours: &'a [u8],
     /// The shared parts that have not been output yet.
-    parts: &'a [Common],
+    parts: &'a [CommonRun],
     out: &'a mut (dyn Write + Send),
     /// How many bytes have been output.
     pub written: u64,
@@ -20,7 +20,7 @@ pub struct Assembly<'a> {
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(ours: &'a [u8], parts: &'a [Common], out: &'a mut (dyn Write + Send)) -> Self {
+    pub fn new(ours: &'a [u8], parts: &'a [CommonRun], out: &'a mut (dyn Write + Send)) -> Self {
         Self { ours, parts, out, written: 0, hasher: ContentHasher::new(0) }
     }
 

@@ -12,14 +12,14 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use fleet_client::link::{Data, Link, Packing, Transfer, Watcher, Way};
-use protocol::delta::{BLOCKS, RANGES, SIGNATURE, Step};
+use fleet_client::link::{CompressionMode, DaemonLink, StreamData, TransferDirection, TransferState, Watcher};
+use protocol::delta::{BLOCK_SIZES, MAX_RANGES, PatchStep, SIGNATURE_BYTES};
 use protocol::messages::fs::{self, ContentHasher, GetSignatures, Patch, ReadRanges, Signed, Stat, Written};
 use protocol::retries::Retries;
 use protocol::{Error, ErrorCode, Method, Result};
 
 use self::assembly::Assembly;
-use self::search::Findings;
+use self::search::BlockMatches;
 use super::MAX_RETRIES;
 use super::source_file::SourceFile;
 
@@ -40,7 +40,7 @@ const REFINEMENT: u64 = 32;
 const FINE_ENOUGH: u64 = 512;
 
 /// Whether a file of this size is worth comparing first.
-pub async fn pays(link: &Link, way: Way, size: u64, watcher: &Watcher) -> Result<bool> {
+pub async fn pays(link: &DaemonLink, way: TransferDirection, size: u64, watcher: &Watcher) -> Result<bool> {
     let is_slow = |(rate, round_trip): (u64, std::time::Duration)| {
         rate < FAST && size as f64 / rate.max(1) as f64 > (ROUND_TRIPS * round_trip).as_secs_f64()
     };
@@ -53,7 +53,7 @@ pub async fn pays(link: &Link, way: Way, size: u64, watcher: &Watcher) -> Result
 pub struct DeltaPlan {
     ours: Arc<Vec<u8>>,
     theirs: Signed,
-    findings: Findings,
+    findings: BlockMatches,
 }
 
 /// Whether an error ends the whole transfer. After any other, the file is sent without a delta.
@@ -67,15 +67,15 @@ fn on_the_wire(ranges: &[Range<u64>]) -> Vec<fs::Range> {
 }
 
 /// The size and hash of the Amiga's file, and the signatures of the requested blocks.
-async fn signatures(link: &Link, request: &GetSignatures, watcher: &Watcher) -> Result<(Signed, Vec<u64>)> {
+async fn signatures(link: &DaemonLink, request: &GetSignatures, watcher: &Watcher) -> Result<(Signed, Vec<u64>)> {
     let mut retries = Retries::new(MAX_RETRIES);
     loop {
         retries.count_attempt(false);
         let mut stream = Vec::new();
-        let mut transfer = Transfer { packing: Packing::NONE, ..Transfer::default() };
-        match link.transfer(request, Data::Into(&mut stream), &mut transfer, &watcher.quiet()).await {
+        let mut transfer = TransferState { compression: CompressionMode::NONE, ..TransferState::default() };
+        match link.transfer(request, StreamData::Into(&mut stream), &mut transfer, &watcher.quiet()).await {
             Ok(file) => {
-                let (signatures, _) = stream.as_chunks::<SIGNATURE>();
+                let (signatures, _) = stream.as_chunks::<SIGNATURE_BYTES>();
                 return Ok((file, signatures.iter().copied().map(u64::from_be_bytes).collect()));
             }
             Err(error) if error.code == ErrorCode::INTERRUPTED && retries.may_retry() => {}
@@ -88,7 +88,7 @@ impl DeltaPlan {
     /// Compares the two files. `None` if the whole file is to be sent: one of the files is missing or, unless `is_forced`, they have
     /// little in common.
     pub async fn find(
-        link: &Link,
+        link: &DaemonLink,
         local: &Path,
         remote: &str,
         is_forced: bool,
@@ -131,8 +131,8 @@ impl DeltaPlan {
     }
 
     /// Finds the common parts, in rounds of smaller and smaller blocks. `size` is that of the larger file.
-    async fn compare(link: &Link, local: &Path, size: u64, path: &str, watcher: &Watcher) -> Result<Self> {
-        let mut block = (4 * size.isqrt()).next_power_of_two().clamp(SMALLEST_BLOCK, (*BLOCKS.end()).into());
+    async fn compare(link: &DaemonLink, local: &Path, size: u64, path: &str, watcher: &Watcher) -> Result<Self> {
+        let mut block = (4 * size.isqrt()).next_power_of_two().clamp(SMALLEST_BLOCK, (*BLOCK_SIZES.end()).into());
         let request = |block: u64, ranges| GetSignatures { path: path.into(), block: block as u32, ranges };
         let (theirs, signed) = signatures(link, &request(block, Vec::new()), watcher).await?;
         // The offset and the signature of each block to search for.
@@ -143,7 +143,7 @@ impl DeltaPlan {
             return Err(Error::new(ErrorCode::FAILED, format!("Cannot read {}", local.display())));
         }
         let ours = Arc::new(ours);
-        let mut findings = Findings::default();
+        let mut findings = BlockMatches::default();
         loop {
             let content = ours.clone();
             let wanted = std::mem::take(&mut blocks);
@@ -163,12 +163,12 @@ impl DeltaPlan {
             let holds_a_block = |gap: &Range<u64>| gap.end - gap.start >= finer;
             let left_here: u64 = findings.gaps_in_ours(ours.len()).iter().map(|gap| gap.end - gap.start).sum();
             let gaps: Vec<_> = findings.gaps_in_theirs(theirs.size).into_iter().filter(holds_a_block).collect();
-            let cost = gaps.iter().map(|gap| (gap.end - gap.start) / finer * SIGNATURE as u64).sum();
+            let cost = gaps.iter().map(|gap| (gap.end - gap.start) / finer * SIGNATURE_BYTES as u64).sum();
             if block <= FINE_ENOUGH || gaps.is_empty() || left_here < finer.max(cost) {
                 return Ok(Self { ours, theirs, findings });
             }
             block = finer;
-            for gaps in gaps.chunks(RANGES) {
+            for gaps in gaps.chunks(MAX_RANGES) {
                 let offsets = gaps.iter().flat_map(|gap| (gap.start..=gap.end - finer).step_by(finer as usize));
                 let signed = signatures(link, &request(finer, on_the_wire(gaps)), watcher).await?.1;
                 blocks.extend(offsets.zip(signed));
@@ -179,9 +179,9 @@ impl DeltaPlan {
     /// Makes the Amiga's file the same as ours. The size and the hash of `request` are filled in here.
     pub async fn send(
         &self,
-        link: &Link,
+        link: &DaemonLink,
         request: Patch,
-        transfer: &mut Transfer,
+        transfer: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<Written> {
         let steps = self.steps(request.resume.as_ref().map_or(0, |prefix| prefix.size));
@@ -190,7 +190,7 @@ impl DeltaPlan {
         transfer.position = 0;
         transfer.total = Some(steps.len() as u64);
         let request = Patch { size: self.ours.len() as u64, xxh64: hasher.digest(), ..request };
-        link.transfer(&request, Data::From(&mut &steps[..]), transfer, watcher).await
+        link.transfer(&request, StreamData::From(&mut &steps[..]), transfer, watcher).await
     }
 
     /// The steps that make our file, from this offset on, out of the Amiga's.
@@ -198,16 +198,17 @@ impl DeltaPlan {
         let mut steps = Vec::new();
         let mut done = self.ours.len().min(offset as usize);
         // An empty part at the end makes the loop send the bytes after the last common one.
-        let end = search::Common { here: self.ours.len(), there: 0, length: 0 };
+        let end = search::CommonRun { here: self.ours.len(), there: 0, length: 0 };
         for common in self.findings.covering_ours.iter().chain([&end]) {
             if done < common.here {
-                steps.extend(Step { length: (common.here - done) as u32, from: None }.encode());
+                steps.extend(PatchStep { length: (common.here - done) as u32, from: None }.encode());
                 steps.extend(&self.ours[done..common.here]);
                 done = common.here;
             }
             if let Some(length @ 1..) = (common.here + common.length).checked_sub(done) {
                 steps.extend(
-                    Step { length: length as u32, from: Some(common.there + (done - common.here) as u64) }.encode(),
+                    PatchStep { length: length as u32, from: Some(common.there + (done - common.here) as u64) }
+                        .encode(),
                 );
                 done += length;
             }
@@ -219,10 +220,10 @@ impl DeltaPlan {
     /// xxHash64. After any error but `mismatch`, what has been written is a correct start of that file.
     pub async fn fetch(
         &self,
-        link: &Link,
+        link: &DaemonLink,
         path: &str,
         out: &mut (dyn Write + Send),
-        transfer: &mut Transfer,
+        transfer: &mut TransferState,
         watcher: &Watcher,
     ) -> Result<(u64, u64)> {
         let gaps = self.findings.gaps_in_theirs(self.theirs.size);
@@ -233,13 +234,17 @@ impl DeltaPlan {
         loop {
             assembly.flush().map_err(|error| fleet_client::link::local_error("store the data", error))?;
             let done = assembly.written;
-            let rest: Vec<_> =
-                gaps.iter().filter(|gap| gap.end > done).map(|gap| gap.start.max(done)..gap.end).take(RANGES).collect();
+            let rest: Vec<_> = gaps
+                .iter()
+                .filter(|gap| gap.end > done)
+                .map(|gap| gap.start.max(done)..gap.end)
+                .take(MAX_RANGES)
+                .collect();
             if rest.is_empty() || !retries.may_retry() {
                 break;
             }
             let request = ReadRanges { path: path.into(), ranges: on_the_wire(&rest) };
-            let outcome = link.transfer(&request, Data::Into(&mut assembly), transfer, watcher).await;
+            let outcome = link.transfer(&request, StreamData::Into(&mut assembly), transfer, watcher).await;
             retries.count_attempt(assembly.written > done);
             match outcome {
                 Ok(_) => {}

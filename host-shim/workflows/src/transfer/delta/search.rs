@@ -12,7 +12,7 @@ const FIBONACCI_MULTIPLIER: u32 = 0x9e37_79b1;
 
 /// A run of bytes that both files have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Common {
+pub struct CommonRun {
     /// Its offset in the local file.
     pub here: usize,
     /// Its offset in the Amiga's file.
@@ -22,11 +22,11 @@ pub struct Common {
 
 /// The runs that have been found in both files.
 #[derive(Default)]
-pub struct Findings {
+pub struct BlockMatches {
     /// Runs that do not overlap in the local file, in its order.
-    pub covering_ours: Vec<Common>,
+    pub covering_ours: Vec<CommonRun>,
     /// Runs that do not overlap in the Amiga's file, in its order.
-    pub covering_theirs: Vec<Common>,
+    pub covering_theirs: Vec<CommonRun>,
 }
 
 /// The index of a weak checksum in the filter table.
@@ -35,7 +35,7 @@ fn filter_slot(weak: u32) -> usize {
 }
 
 /// Sorts the runs by `start`, and joins those that are adjacent in both files.
-fn sort_and_join(all: &mut Vec<Common>, start: fn(&Common) -> u64) {
+fn sort_and_join(all: &mut Vec<CommonRun>, start: fn(&CommonRun) -> u64) {
     all.sort_by_key(start);
     all.dedup_by(|next, last| {
         let follows = (next.here, next.there) == (last.here + last.length, last.there + last.length as u64);
@@ -59,7 +59,7 @@ fn gaps(parts: impl Iterator<Item = (u64, usize)>, size: u64) -> Vec<Range<u64>>
     gaps
 }
 
-impl Findings {
+impl BlockMatches {
     pub fn gaps_in_ours(&self, size: usize) -> Vec<Range<u64>> {
         gaps(self.covering_ours.iter().map(|run| (run.here as u64, run.length)), size as u64)
     }
@@ -97,7 +97,7 @@ impl Findings {
                     && weak_sums.contains(&sum)
                     && let Some((&signed, &there)) = their_offsets.get_key_value(&signature(block))
                 {
-                    self.covering_ours.push(Common { here, there, length });
+                    self.covering_ours.push(CommonRun { here, there, length });
                     our_offsets.insert(signed, here);
                     here += length;
                     rolled = None;
@@ -113,7 +113,7 @@ impl Findings {
         // One block here covers every block on the Amiga that has the same signature.
         let known = blocks
             .iter()
-            .filter_map(|(there, signed)| Some(Common { here: *our_offsets.get(signed)?, there: *there, length }));
+            .filter_map(|(there, signed)| Some(CommonRun { here: *our_offsets.get(signed)?, there: *there, length }));
         self.covering_theirs.extend(known);
         sort_and_join(&mut self.covering_ours, |run| run.here as u64);
         sort_and_join(&mut self.covering_theirs, |run| run.there);
@@ -136,7 +136,7 @@ mod tests {
                 let end = random.usize(start..=ours.len().min(start + 100));
                 ours.splice(start..end, (0..random.usize(..100)).map(|_| random.u8(..)).collect::<Vec<_>>());
             }
-            let mut findings = Findings::default();
+            let mut findings = BlockMatches::default();
             for length in [1024, 64] {
                 let starts = findings
                     .gaps_in_theirs(theirs.len() as u64)
@@ -145,7 +145,7 @@ mod tests {
                 let blocks: Vec<_> = starts.map(|at| (at, signature(&theirs[at as usize..][..length]))).collect();
                 findings.search(&ours, &blocks, length);
             }
-            for Common { here, there, length } in findings.covering_ours.iter().chain(&findings.covering_theirs) {
+            for CommonRun { here, there, length } in findings.covering_ours.iter().chain(&findings.covering_theirs) {
                 assert_eq!(ours[*here..][..*length], theirs[*there as usize..][..*length], "seed {seed}");
             }
             let missed = |gaps: Vec<Range<u64>>| gaps.iter().map(|gap| gap.end - gap.start).sum::<u64>() as usize;

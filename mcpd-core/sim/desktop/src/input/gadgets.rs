@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::MouseCapture;
 use crate::flags::*;
-use crate::{Desktop, Gadget, Id, Point, Rect, Window, WindowKind};
+use crate::{DesktopModel, Gadget, Id, Point, Rect, Window, WindowKind};
 
-impl Desktop {
+impl DesktopModel {
     /// Handles a press of the left button in the window `id`: starts typing into, or dragging, the gadget under the
     /// pointer.
     pub(super) fn press_gadget(&mut self, id: Id) {

@@ -5,9 +5,9 @@ use amiga_model::from_latin1;
 use serde_json::json;
 
 use crate::flags::*;
-use crate::{Desktop, Gadget, Id, Stroke};
+use crate::{DesktopModel, Gadget, Id, Stroke};
 
-impl Desktop {
+impl DesktopModel {
     /// Handles a key press or release. `previous` holds the two earlier presses, which may be dead keys.
     pub(super) fn key(&mut self, code: u16, qualifier: u16, previous: [Stroke; 2]) {
         let Ok(key) = u8::try_from(code & !IECODE_UP_PREFIX) else { return };

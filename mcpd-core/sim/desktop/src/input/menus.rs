@@ -8,12 +8,12 @@ use serde_json::json;
 use super::MouseCapture;
 use crate::flags::*;
 use crate::menu::MenuPath;
-use crate::{Desktop, Id, Point, Window};
+use crate::{DesktopModel, Id, Point, Window};
 
 /// The unit of [`crate::MenuStyle::open_delay`].
 const DELAY_UNIT: Duration = Duration::from_millis(100);
 
-impl Desktop {
+impl DesktopModel {
     pub(super) fn open_menus(&mut self) {
         if let Some(window) = self.menu_window().map(|window| window.id) {
             self.stop_typing();

@@ -13,13 +13,13 @@ use serde_json::{Value, json};
 use crate::config::DesktopConfig;
 use crate::flags::*;
 use crate::menu::MenuPath;
-use crate::{Desktop, Id, MenuStyle, Point, Rect, Screen, Stroke};
+use crate::{DesktopModel, Id, MenuBehaviour, Point, Rect, Screen, Stroke};
 
 /// An event as it is passed to input.device with `IND_WRITEEVENT` or `IND_ADDEVENT`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InputEvent {
     /// The event's class, with the fields of that class.
-    pub action: Action,
+    pub action: InputAction,
     /// `ie_Qualifier`: all the modifiers and buttons that are held.
     pub qualifier: u16,
     /// `ie_TimeStamp`. It is used only to detect double clicks.
@@ -28,7 +28,7 @@ pub struct InputEvent {
 
 /// The classes of event that the desktop understands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum InputAction {
     /// `IECLASS_RAWKEY`.
     Key {
         /// The key's position, plus `IECODE_UP_PREFIX` for a release.
@@ -95,7 +95,7 @@ pub(crate) struct InputState {
     acceleration_percent: u16,
     speed_percent: u16,
     ignores_absolute_moves: bool,
-    menu_style: MenuStyle,
+    menu_style: MenuBehaviour,
     /// When the panel of the menu or item under the pointer opens.
     panel_opens_at: Duration,
     /// Where a pop-up menu was opened.
@@ -127,25 +127,25 @@ impl InputState {
     }
 }
 
-impl Desktop {
+impl DesktopModel {
     /// Handles one event, at the time that [`Self::advance`] was last given.
     pub fn input(&mut self, event: InputEvent) {
         match event.action {
-            Action::Key { code, previous } => self.key(code, event.qualifier, previous),
-            Action::Mouse { code, by } => {
+            InputAction::Key { code, previous } => self.key(code, event.qualifier, previous),
+            InputAction::Mouse { code, by } => {
                 let relative = event.qualifier & IEQUALIFIER_RELATIVEMOUSE != 0;
                 let to = if relative { self.input.pointer + self.accelerated(by) } else { by };
                 self.move_pointer(to, event.qualifier);
                 self.button(code, event);
             }
-            Action::PointerTo { screen, to } => {
+            InputAction::PointerTo { screen, to } => {
                 if !self.input.ignores_absolute_moves
                     && let Some(screen) = self.screen(screen)
                 {
                     self.move_pointer(screen.rect.origin() + to, event.qualifier);
                 }
             }
-            Action::Wheel(Point { x, y }) => {
+            InputAction::Wheel(Point { x, y }) => {
                 self.log.write(json!({"event": "wheel", "window": self.active_title(), "x": x, "y": y}));
             }
         }
@@ -172,7 +172,7 @@ impl Desktop {
     }
 
     /// The menu preferences, as `GetGUIAttrsA` reports them.
-    pub fn menu_style(&self) -> MenuStyle {
+    pub fn menu_style(&self) -> MenuBehaviour {
         self.input.menu_style
     }
 

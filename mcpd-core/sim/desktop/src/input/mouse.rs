@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use super::{ButtonPress, InputEvent, MouseButton, MouseCapture};
 use crate::flags::*;
-use crate::{Desktop, Id, Point, Rect, Screen};
+use crate::{DesktopModel, Id, Point, Rect, Screen};
 
 /// A move of this many pixels or fewer is never accelerated.
 const ACCELERATION_THRESHOLD: i64 = 4;
 /// How many pixels apart the two presses of a double click may be, on each axis.
 const DOUBLE_CLICK_DISTANCE: i32 = 4;
 
-impl Desktop {
+impl DesktopModel {
     /// Applies the acceleration and speed preferences to a relative move.
     pub(super) fn accelerated(&self, by: Point) -> Point {
         let accelerate = |distance: i32| {

@@ -4,7 +4,7 @@ use super::font;
 use crate::{Point, Rect, Rgb, Screen, Window};
 
 /// The pixels of one screen.
-pub struct Frame {
+pub struct FrameBuffer {
     area: Rect,
     depth: u8,
     palette: Vec<Rgb>,
@@ -14,7 +14,7 @@ pub struct Frame {
     pub(super) clip: Rect,
 }
 
-impl Frame {
+impl FrameBuffer {
     /// Three bytes for each pixel of `rect`, row by row, at any depth. `None` unless all of it is on the screen.
     pub fn rgb(&self, rect: Rect) -> Option<Vec<u8>> {
         let stored_bytes = self.stored_bytes(rect)?;
@@ -141,6 +141,6 @@ fn backdrop_pens(screen: &Screen) -> impl Iterator<Item = u8> {
 }
 
 /// Draws one line of text, `indent` pixels from the left of `rect` and centred vertically.
-pub(super) fn label(frame: &mut Frame, rect: Rect, indent: i32, text: &[u8], colour: Rgb) {
+pub(super) fn label(frame: &mut FrameBuffer, rect: Rect, indent: i32, text: &[u8], colour: Rgb) {
     frame.text(rect.origin() + Point::new(indent, (rect.height - font::HEIGHT) / 2), text, colour);
 }

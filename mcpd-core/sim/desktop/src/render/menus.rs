@@ -1,6 +1,6 @@
 //! Draws the menu strip while the right button is held.
 
-use super::frame::{Frame, label};
+use super::frame::{FrameBuffer, label};
 use super::theme::{ACTIVE, INK, SHADOW, SHINE};
 use crate::flags::*;
 use crate::{Menu, MenuItem, Point, Rect};
@@ -10,7 +10,7 @@ const CHECK_MARK: &[u8] = b"\xD7";
 /// The Latin-1 closing guillemet.
 const SUB_MENU_MARK: &[u8] = b"\xBB";
 
-pub(super) fn draw(frame: &mut Frame, menus: &[Menu], offset: Point) {
+pub(super) fn draw(frame: &mut FrameBuffer, menus: &[Menu], offset: Point) {
     for menu in menus {
         let title = menu.title_box(offset);
         if menu.flags & MIDRAWN != 0 {
@@ -22,7 +22,7 @@ pub(super) fn draw(frame: &mut Frame, menus: &[Menu], offset: Point) {
 }
 
 /// Draws a panel of items, and then its open sub-menu, if there is one.
-fn draw_items(frame: &mut Frame, items: &[MenuItem], origin: Point, enabled: bool) {
+fn draw_items(frame: &mut FrameBuffer, items: &[MenuItem], origin: Point, enabled: bool) {
     let Some(panel) = items.iter().map(|item| item.rect.moved(origin).inset(-1)).reduce(Rect::union) else { return };
     frame.fill(panel, SHINE);
     frame.bevel(panel, INK, INK);

@@ -7,7 +7,7 @@ mod theme;
 mod windows;
 
 pub(crate) use self::font::text_width;
-pub use self::frame::Frame;
+pub use self::frame::FrameBuffer;
 use self::frame::label;
 pub(crate) use self::theme::palette;
 use self::theme::{INK, SHINE};
@@ -15,8 +15,8 @@ use crate::flags::WFLG_MENUSTATE;
 use crate::{BAR_HEIGHT, Point, Rect, Screen};
 
 /// Draws the backdrop, the title bar, the windows from back to front, and any open menus.
-pub(crate) fn draw(screen: &Screen, menu_offset: Point) -> Frame {
-    let mut frame = Frame::backdrop(screen);
+pub(crate) fn draw(screen: &Screen, menu_offset: Point) -> FrameBuffer {
+    let mut frame = FrameBuffer::backdrop(screen);
     draw_bar(&mut frame, screen, &screen.title);
     for window in screen.windows.iter().rev() {
         windows::draw(&mut frame, window);
@@ -29,7 +29,7 @@ pub(crate) fn draw(screen: &Screen, menu_offset: Point) -> Frame {
     frame
 }
 
-fn draw_bar(frame: &mut Frame, screen: &Screen, title: &[u8]) {
+fn draw_bar(frame: &mut FrameBuffer, screen: &Screen, title: &[u8]) {
     let bar = Rect::new(0, 0, screen.rect.width, BAR_HEIGHT + 1);
     frame.fill(bar, SHINE);
     frame.bevel(bar, SHINE, INK);

@@ -1,7 +1,7 @@
 //! Draws a window and its gadgets.
 
 use super::font::{self, text_width};
-use super::frame::{Frame, label};
+use super::frame::{FrameBuffer, label};
 use super::theme::{ACTIVE, FACE, INACTIVE, INK, SHADOW, SHINE};
 use crate::effects::Animation;
 use crate::flags::*;
@@ -9,12 +9,12 @@ use crate::{Gadget, Point, Rect, Window};
 
 const TEXT_MARGIN: Point = Point::new(10, 8);
 
-pub(super) fn draw(frame: &mut Frame, window: &Window) {
+pub(super) fn draw(frame: &mut FrameBuffer, window: &Window) {
     draw_border(frame, window);
     draw_interior(frame, window);
 }
 
-fn draw_border(frame: &mut Frame, window: &Window) {
+fn draw_border(frame: &mut FrameBuffer, window: &Window) {
     let border = if window.is_active() { ACTIVE } else { INACTIVE };
     frame.clip = window.rect;
     frame.fill(window.rect, border);
@@ -30,7 +30,7 @@ fn draw_border(frame: &mut Frame, window: &Window) {
     frame.bevel(window.rect, SHINE, INK);
 }
 
-fn draw_interior(frame: &mut Frame, window: &Window) {
+fn draw_interior(frame: &mut FrameBuffer, window: &Window) {
     let interior = window.interior();
     frame.bevel(interior.inset(-1), INK, SHINE);
     frame.clip = interior;
@@ -50,7 +50,7 @@ fn draw_interior(frame: &mut Frame, window: &Window) {
 }
 
 /// Draws the symbol of a border gadget.
-fn draw_symbol(frame: &mut Frame, kind: u16, centre: Point) {
+fn draw_symbol(frame: &mut FrameBuffer, kind: u16, centre: Point) {
     let boxes: &[Rect] = match kind {
         GTYP_CLOSE => &[Rect::new(-3, -3, 6, 6)],
         GTYP_WDEPTH => &[Rect::new(-6, -5, 9, 7), Rect::new(-3, -2, 9, 7)],
@@ -63,7 +63,7 @@ fn draw_symbol(frame: &mut Frame, kind: u16, centre: Point) {
     }
 }
 
-fn draw_gadgets(frame: &mut Frame, window: &Window, gadgets: &[Gadget]) {
+fn draw_gadgets(frame: &mut FrameBuffer, window: &Window, gadgets: &[Gadget]) {
     // Backwards, since the first of two that overlap is the one that a click hits.
     for gadget in gadgets.iter().rev().filter(|gadget| gadget.class.is_none() && !gadget.is_hidden()) {
         let rect = window.gadget_box(gadget);
@@ -89,7 +89,7 @@ fn draw_gadgets(frame: &mut Frame, window: &Window, gadgets: &[Gadget]) {
     }
 }
 
-fn draw_string(frame: &mut Frame, gadget: &Gadget, rect: Rect) {
+fn draw_string(frame: &mut FrameBuffer, gadget: &Gadget, rect: Rect) {
     frame.fill(rect, SHINE);
     let first_visible = gadget.cursor.saturating_sub(((rect.width - 12) / font::WIDTH).max(0) as usize);
     if gadget.is_selected() {
@@ -100,7 +100,7 @@ fn draw_string(frame: &mut Frame, gadget: &Gadget, rect: Rect) {
     frame.bevel(rect, INK, SHADOW);
 }
 
-fn draw_prop(frame: &mut Frame, gadget: &Gadget, rect: Rect) {
+fn draw_prop(frame: &mut FrameBuffer, gadget: &Gadget, rect: Rect) {
     const KNOB_WIDTH: i32 = 12;
     let knob_offset = i64::from(rect.width - KNOB_WIDTH) * i64::from(gadget.pot) / i64::from(u16::MAX);
     frame.fill(rect, SHADOW);
@@ -109,7 +109,7 @@ fn draw_prop(frame: &mut Frame, gadget: &Gadget, rect: Rect) {
 }
 
 /// Shows the bits of the step's number as stripes, so that two steps differ even with two pens.
-fn draw_animation(frame: &mut Frame, Animation { region, step, .. }: Animation, origin: Point) {
+fn draw_animation(frame: &mut FrameBuffer, Animation { region, step, .. }: Animation, origin: Point) {
     let (rect, outer_clip) = (region.moved(origin), frame.clip);
     frame.clip = outer_clip.intersection(rect);
     for x in 0..rect.width {

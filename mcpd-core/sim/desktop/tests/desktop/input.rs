@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use amiga_desktop::flags::*;
-use amiga_desktop::{Action, Point, Rect};
+use amiga_desktop::{InputAction, Point, Rect};
 use serde_json::json;
 
 use crate::user::User;
@@ -142,7 +142,7 @@ fn acceleration_overshoots_but_not_off_the_screen() {
     for (by, reached) in
         [(Point::new(104, 3), Point::new(154, 3)), (Point::new(i32::MAX, i32::MIN), Point::new(799, 0))]
     {
-        user.send(Action::Mouse { code: IECODE_NOBUTTON, by });
+        user.send(InputAction::Mouse { code: IECODE_NOBUTTON, by });
         assert_eq!(user.desktop.pointer_on(&user.desktop.screens()[0]), reached);
     }
 }

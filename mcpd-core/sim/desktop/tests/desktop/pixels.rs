@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use amiga_desktop::{Desktop, Rect};
+use amiga_desktop::{DesktopModel, Rect};
 
 use crate::user::User;
 
@@ -20,7 +20,7 @@ fn settings(depth: u8) -> String {
     )
 }
 
-fn rgb(desktop: &mut Desktop, rect: Rect) -> Option<Vec<u8>> {
+fn rgb(desktop: &mut DesktopModel, rect: Rect) -> Option<Vec<u8>> {
     desktop.frame(desktop.screens()[0].id).unwrap().rgb(rect)
 }
 
@@ -29,7 +29,7 @@ fn a_colour_is_as_exact_as_the_depth_allows() {
     for (depth, colour) in
         [(32, [250, 9, 130]), (24, [250, 9, 130]), (16, [255, 8, 132]), (8, [250, 9, 130]), (3, [250, 9, 130])]
     {
-        let pixels = rgb(&mut Desktop::from_toml(&settings(depth)).unwrap(), ALL).unwrap();
+        let pixels = rgb(&mut DesktopModel::from_toml(&settings(depth)).unwrap(), ALL).unwrap();
         assert_eq!(pixels.chunks(3).filter(|pixel| *pixel == colour).count(), 120 * 22, "depth {depth}");
     }
 }
@@ -37,7 +37,7 @@ fn a_colour_is_as_exact_as_the_depth_allows() {
 #[test]
 fn pens_exist_only_up_to_eight_bits() {
     for (depth, highest) in [(1, Some(1)), (4, Some(15)), (16, None)] {
-        let mut desktop = Desktop::from_toml(&settings(depth)).unwrap();
+        let mut desktop = DesktopModel::from_toml(&settings(depth)).unwrap();
         let pens = desktop.frame(desktop.screens()[0].id).unwrap().pens(ALL);
         assert_eq!(pens.and_then(|pens| pens.into_iter().max()), highest);
     }
@@ -45,7 +45,7 @@ fn pens_exist_only_up_to_eight_bits() {
 
 #[test]
 fn a_rectangle_must_be_on_the_screen() {
-    let mut desktop = Desktop::from_toml(&settings(32)).unwrap();
+    let mut desktop = DesktopModel::from_toml(&settings(32)).unwrap();
     for rect in [Rect::new(1, 0, 400, 1), Rect::new(0, -1, 1, 2), Rect::new(5, 5, 0, 1), Rect::new(9, 9, i32::MAX, 1)] {
         assert_eq!(rgb(&mut desktop, rect), None);
     }

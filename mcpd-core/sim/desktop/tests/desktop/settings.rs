@@ -1,7 +1,7 @@
 //! Errors in `desktop.toml`, and application.library.
 
 use amiga_desktop::flags::*;
-use amiga_desktop::{Application, Desktop, PopUp};
+use amiga_desktop::{DesktopModel, PopUp, RegisteredApplication};
 
 use crate::user::User;
 
@@ -17,7 +17,7 @@ fn config_errors_are_explained() {
         ("screens = [{ windows = [{ gadgets = [{ effects = [{ open = 'X' }] }] }] }]", "none has that title"),
         ("screens = [{ windows = [{ gadgets = [{ effects = [{ to = 'X' }] }] }] }]", "an effect is one of"),
     ] {
-        let error = Desktop::from_toml(settings).err().unwrap().to_string();
+        let error = DesktopModel::from_toml(settings).err().unwrap().to_string();
         assert!(error.starts_with("desktop.toml: ") && error.contains(expected), "{error}");
     }
 }
@@ -25,7 +25,7 @@ fn config_errors_are_explained() {
 #[test]
 fn the_blanker_is_allowed_again_when_the_application_that_forbade_it_unregisters() {
     let mut user = User::with_config("");
-    let id = user.desktop.register_application(Application::default());
+    let id = user.desktop.register_application(RegisteredApplication::default());
     assert!(user.desktop.allow_blanker(id, false) && user.desktop.unregister_application(id));
     assert_eq!(user.logged("blanker", "allowed"), [false, true]);
 }

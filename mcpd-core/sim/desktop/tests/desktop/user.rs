@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use amiga_desktop::flags::*;
-use amiga_desktop::{Action, Desktop, InputEvent, Point, Stroke, Window, read_log};
+use amiga_desktop::{DesktopModel, InputAction, InputEvent, Point, Stroke, Window, read_log};
 use serde_json::Value;
 
 pub struct User {
-    pub desktop: Desktop,
+    pub desktop: DesktopModel,
     pub qualifier: u16,
     /// How much the time stamp advances with each event.
     pub event_interval: Duration,
@@ -20,11 +20,11 @@ impl User {
     pub fn with_config(settings: &str) -> Self {
         let root = tempfile::tempdir().unwrap();
         std::fs::write(root.path().join("desktop.toml"), settings).unwrap();
-        let desktop = Desktop::start(root.path()).unwrap();
+        let desktop = DesktopModel::start(root.path()).unwrap();
         Self { desktop, qualifier: 0, event_interval: Duration::from_secs(1), stamp: Duration::ZERO, root }
     }
 
-    pub fn send(&mut self, action: Action) {
+    pub fn send(&mut self, action: InputAction) {
         self.stamp += self.event_interval;
         self.desktop.input(InputEvent {
             action,
@@ -34,17 +34,17 @@ impl User {
     }
 
     pub fn point(&mut self, to: Point) {
-        self.send(Action::PointerTo { screen: self.desktop.screens()[0].id, to });
+        self.send(InputAction::PointerTo { screen: self.desktop.screens()[0].id, to });
     }
 
     pub fn press(&mut self, code: u16) {
         self.qualifier = if code == IECODE_LBUTTON { IEQUALIFIER_LEFTBUTTON } else { IEQUALIFIER_RBUTTON };
-        self.send(Action::Mouse { code, by: Point::default() });
+        self.send(InputAction::Mouse { code, by: Point::default() });
     }
 
     pub fn release(&mut self, code: u16) {
         self.qualifier = 0;
-        self.send(Action::Mouse { code: code | IECODE_UP_PREFIX, by: Point::default() });
+        self.send(InputAction::Mouse { code: code | IECODE_UP_PREFIX, by: Point::default() });
     }
 
     /// Presses at the first point and releases at the last.
@@ -69,7 +69,7 @@ impl User {
     }
 
     pub fn key_down(&mut self, code: u8) {
-        self.send(Action::Key { code: code.into(), previous: [Stroke::NONE; 2] });
+        self.send(InputAction::Key { code: code.into(), previous: [Stroke::NONE; 2] });
     }
 
     pub fn type_text(&mut self, text: &str) {
@@ -77,8 +77,8 @@ impl User {
             let mut previous = [Stroke::NONE; 2];
             for stroke in self.desktop.keymap().strokes(character as u8) {
                 self.qualifier = stroke.qualifier.into();
-                self.send(Action::Key { code: stroke.code.into(), previous });
-                self.send(Action::Key { code: u16::from(stroke.code) | IECODE_UP_PREFIX, previous });
+                self.send(InputAction::Key { code: stroke.code.into(), previous });
+                self.send(InputAction::Key { code: u16::from(stroke.code) | IECODE_UP_PREFIX, previous });
                 previous = [stroke, previous[0]];
             }
         }

@@ -1,6 +1,6 @@
 //! The board controller (MCU) of the X5000 and the A1222, which the Amiga reaches over an internal serial line.
 
-use super::Hardware;
+use super::BoardSetup;
 
 /// The unit of serial.device that leads to the MCU.
 pub const MCU_UNIT: u32 = 1;
@@ -18,7 +18,7 @@ pub enum McuAnswer {
     PowerOff,
 }
 
-impl Hardware {
+impl BoardSetup {
     /// The answer to one whole line, such as `#t` and LF. A line that ends in CR and LF is not understood.
     pub fn ask_mcu(&self, line: &[u8]) -> McuAnswer {
         if self.mcu_silent {

@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 pub use self::cpu::CpuFacts;
 pub use self::mcu::{MCU_BAUD, MCU_UNIT, McuAnswer};
-pub use self::pci::{PciDevice, PciRange};
-pub use self::soc::{I2cBus, I2cChip, KERNEL_RANGE, Soc, TlbEntry, kernel_byte};
+pub use self::pci::{BoardPciDevice, PciResourceRange};
+pub use self::soc::{I2cChip, KERNEL_RANGE, MasRegisters, SocI2cBus, SocModel, kernel_byte};
 
 /// The name of the resource that has the I2C buses.
 pub const I2C_RESOURCE: &str = "i2c.resource";
@@ -25,7 +25,7 @@ const AFF_PRIVATE: u16 = 1 << 15;
 /// A model of Amiga motherboard.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub enum Board {
+pub enum BoardModel {
     /// Pegasos II, with a G4.
     #[default]
     Pegasos2,
@@ -46,7 +46,7 @@ struct BoardNames {
     machine_string: &'static str,
 }
 
-impl Board {
+impl BoardModel {
     /// Every board.
     pub const ALL: [Self; 5] = [Self::Pegasos2, Self::Amigaone, Self::Sam460, Self::X5000, Self::A1222];
 
@@ -92,7 +92,7 @@ impl Board {
     }
 
     /// Its PCI devices, in the order of `FDT_Index`.
-    pub fn pci_devices(self) -> &'static [PciDevice] {
+    pub fn pci_devices(self) -> &'static [BoardPciDevice] {
         match self {
             Self::Pegasos2 => &pci::PEGASOS2,
             Self::Amigaone => &pci::AMIGAONE,
@@ -103,7 +103,7 @@ impl Board {
     }
 
     /// Its system on a chip. Only the X5000 and the A1222 have one that is modelled, and only they have an MCU.
-    pub fn soc(self) -> Option<&'static Soc> {
+    pub fn soc(self) -> Option<&'static SocModel> {
         match self {
             Self::X5000 => Some(&soc::P5020),
             Self::A1222 => Some(&soc::P1022),
@@ -123,7 +123,7 @@ impl Board {
     }
 }
 
-impl FromStr for Board {
+impl FromStr for BoardModel {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
@@ -132,7 +132,7 @@ impl FromStr for Board {
     }
 }
 
-impl TryFrom<String> for Board {
+impl TryFrom<String> for BoardModel {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
@@ -142,18 +142,18 @@ impl TryFrom<String> for Board {
 
 /// A board as `machine.toml` has set it up.
 #[derive(Clone, Debug)]
-pub struct Hardware {
+pub struct BoardSetup {
     /// The model of board.
-    pub board: Board,
+    pub board: BoardModel,
     /// The names of the resources that `OpenResource` finds.
     pub resources: Vec<&'static str>,
     /// Whether the MCU ignores all commands.
     pub mcu_silent: bool,
 }
 
-impl Hardware {
+impl BoardSetup {
     /// The I2C buses by number, or `None` without the resource.
-    pub fn i2c_buses(&self) -> Option<&'static [I2cBus]> {
+    pub fn i2c_buses(&self) -> Option<&'static [SocI2cBus]> {
         let soc = self.board.soc()?;
         self.resources.contains(&I2C_RESOURCE).then_some(soc.i2c_buses)
     }

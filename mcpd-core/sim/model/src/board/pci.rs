@@ -2,7 +2,7 @@
 
 /// One function of a PCI device.
 #[derive(Debug)]
-pub struct PciDevice {
+pub struct BoardPciDevice {
     /// Its bus, device and function numbers.
     pub address: [u8; 3],
     /// The id of its vendor.
@@ -14,12 +14,12 @@ pub struct PciDevice {
     /// Its revision.
     pub revision: u8,
     /// The base address registers that are in use.
-    pub ranges: &'static [PciRange],
+    pub ranges: &'static [PciResourceRange],
 }
 
 /// The addresses that a base address register claims.
 #[derive(Debug)]
-pub struct PciRange {
+pub struct PciResourceRange {
     /// The number of the register, from 0 to 5.
     pub index: u8,
     /// The first address.
@@ -30,7 +30,7 @@ pub struct PciRange {
     pub flags: u32,
 }
 
-impl PciRange {
+impl PciResourceRange {
     /// `PCI_RANGE_IO`.
     pub const IO: u32 = 1;
     /// `PCI_RANGE_MEMORY`.
@@ -44,7 +44,7 @@ impl PciRange {
     }
 }
 
-impl PciDevice {
+impl BoardPciDevice {
     /// Its configuration space, which is little-endian. A device with ranges has interrupt pin A on line 9, and
     /// repeats its own ids as its subsystem's.
     pub fn config_space(&self) -> [u8; 256] {
@@ -88,39 +88,45 @@ const HOST_BRIDGE: u32 = 0x06_0000;
 const PCI_BRIDGE: u32 = 0x06_0400;
 
 /// A device with this vendor id and device id.
-const fn device(address: [u8; 3], ids: (u16, u16), class: u32, ranges: &'static [PciRange]) -> PciDevice {
-    PciDevice { address, vendor_id: ids.0, device_id: ids.1, class, revision: 0x10, ranges }
+const fn device(address: [u8; 3], ids: (u16, u16), class: u32, ranges: &'static [PciResourceRange]) -> BoardPciDevice {
+    BoardPciDevice { address, vendor_id: ids.0, device_id: ids.1, class, revision: 0x10, ranges }
 }
 
-const GRAPHICS: &[PciRange] = &[
-    PciRange { index: 0, base: 0x8000_0000, size: 64 << 20, flags: PciRange::MEMORY | PciRange::PREFETCH },
-    PciRange { index: 2, base: 0x8400_0000, size: 2 << 20, flags: PciRange::MEMORY },
+const GRAPHICS: &[PciResourceRange] = &[
+    PciResourceRange {
+        index: 0,
+        base: 0x8000_0000,
+        size: 64 << 20,
+        flags: PciResourceRange::MEMORY | PciResourceRange::PREFETCH,
+    },
+    PciResourceRange { index: 2, base: 0x8400_0000, size: 2 << 20, flags: PciResourceRange::MEMORY },
 ];
-const NETWORK: &[PciRange] = &[
-    PciRange { index: 0, base: 0x1200, size: 256, flags: PciRange::IO },
-    PciRange { index: 1, base: 0x8420_0000, size: 256, flags: PciRange::MEMORY },
+const NETWORK: &[PciResourceRange] = &[
+    PciResourceRange { index: 0, base: 0x1200, size: 256, flags: PciResourceRange::IO },
+    PciResourceRange { index: 1, base: 0x8420_0000, size: 256, flags: PciResourceRange::MEMORY },
 ];
-const DISKS: &[PciRange] = &[PciRange { index: 4, base: 0x1000, size: 16, flags: PciRange::IO }];
+const DISKS: &[PciResourceRange] =
+    &[PciResourceRange { index: 4, base: 0x1000, size: 16, flags: PciResourceRange::IO }];
 
-const SM501: PciDevice = device([0, 6, 0], (0x126F, 0x0501), 0x03_8000, GRAPHICS);
-const RADEON: PciDevice = device([1, 0, 0], (0x1002, 0x683F), 0x03_0000, GRAPHICS);
-const RTL8139: PciDevice = device([0, 2, 0], (0x10EC, 0x8139), 0x02_0000, NETWORK);
+const SM501: BoardPciDevice = device([0, 6, 0], (0x126F, 0x0501), 0x03_8000, GRAPHICS);
+const RADEON: BoardPciDevice = device([1, 0, 0], (0x1002, 0x683F), 0x03_0000, GRAPHICS);
+const RTL8139: BoardPciDevice = device([0, 2, 0], (0x10EC, 0x8139), 0x02_0000, NETWORK);
 
-pub(super) static PEGASOS2: [PciDevice; 5] = [
+pub(super) static PEGASOS2: [BoardPciDevice; 5] = [
     device([0, 0, 0], (0x11AB, 0x6460), HOST_BRIDGE, &[]),
     RTL8139,
     SM501,
     device([0, 12, 0], (0x1106, 0x8231), 0x06_0100, &[]),
     device([0, 12, 1], (0x1106, 0x0571), 0x01_018F, DISKS),
 ];
-pub(super) static AMIGAONE: [PciDevice; 5] = [
+pub(super) static AMIGAONE: [BoardPciDevice; 5] = [
     device([0, 0, 0], (0x10CC, 0x0660), HOST_BRIDGE, &[]),
     RTL8139,
     SM501,
     device([0, 7, 0], (0x1106, 0x0686), 0x06_0100, &[]),
     device([0, 7, 1], (0x1106, 0x0571), 0x01_018A, DISKS),
 ];
-pub(super) static SAM460: [PciDevice; 3] = [device([0, 1, 0], (0x1095, 0x3112), 0x01_0400, DISKS), RTL8139, SM501];
-pub(super) static X5000: [PciDevice; 3] =
-    [device([0, 0, 0], (0x1957, 0x0421), PCI_BRIDGE, &[]), RADEON, PciDevice { address: [2, 5, 0], ..RTL8139 }];
-pub(super) static A1222: [PciDevice; 2] = [device([0, 0, 0], (0x1957, 0x0111), PCI_BRIDGE, &[]), RADEON];
+pub(super) static SAM460: [BoardPciDevice; 3] = [device([0, 1, 0], (0x1095, 0x3112), 0x01_0400, DISKS), RTL8139, SM501];
+pub(super) static X5000: [BoardPciDevice; 3] =
+    [device([0, 0, 0], (0x1957, 0x0421), PCI_BRIDGE, &[]), RADEON, BoardPciDevice { address: [2, 5, 0], ..RTL8139 }];
+pub(super) static A1222: [BoardPciDevice; 2] = [device([0, 0, 0], (0x1957, 0x0111), PCI_BRIDGE, &[]), RADEON];

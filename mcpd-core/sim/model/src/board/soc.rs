@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cpu;
 
-/// The addresses at which the kernel can be read, on a board with a [`Soc`]. Any other access below `0x4000_0000`
+/// The addresses at which the kernel can be read, on a board with a [`SocModel`]. Any other access below `0x4000_0000`
 /// traps.
 pub const KERNEL_RANGE: Range<u32> = 0x0100_0000..0x0247_0000;
 
@@ -19,7 +19,7 @@ pub fn kernel_byte(address: u32) -> u8 {
 
 /// A system on a chip, with the sensors of its board.
 #[derive(Debug)]
-pub struct Soc {
+pub struct SocModel {
     /// The addresses of its configuration, control and status registers. Only supervisor mode can read them.
     pub ccsr: Range<u32>,
     /// The processor version register.
@@ -29,9 +29,9 @@ pub struct Soc {
     /// The number of entries in TLB1.
     pub tlb_size: u32,
     /// The first entries of TLB1. The rest are invalid.
-    pub valid_tlb_entries: &'static [TlbEntry],
+    pub valid_tlb_entries: &'static [MasRegisters],
     /// Its I2C buses, by number.
-    pub i2c_buses: &'static [I2cBus],
+    pub i2c_buses: &'static [SocI2cBus],
     /// The value of each performance counter.
     pub counters: &'static [u32],
     /// The temperatures in degrees Celsius, in the order in which the MCU reports them.
@@ -47,7 +47,7 @@ pub struct Soc {
 /// A TLB entry, as the MAS registers hold it after `tlbre`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the core's manual names them")]
-pub struct TlbEntry {
+pub struct MasRegisters {
     pub mas1: u32,
     pub mas2: u32,
     pub mas3: u32,
@@ -56,7 +56,7 @@ pub struct TlbEntry {
 
 /// An I2C bus.
 #[derive(Debug)]
-pub struct I2cBus {
+pub struct SocI2cBus {
     /// The name that `GetName` returns.
     pub name: &'static str,
     /// The devices on the bus.
@@ -72,7 +72,7 @@ pub struct I2cChip {
     pub device_id: u32,
 }
 
-impl Soc {
+impl SocModel {
     /// The register at an address, or `None` if that is unaligned or outside [`Self::ccsr`].
     /// All but PVR and SVR read 0.
     pub fn read_ccsr(&self, address: u32) -> Option<u32> {
@@ -87,7 +87,7 @@ impl Soc {
     }
 
     /// An entry of TLB1, or `None` past its end.
-    pub fn tlb_entry(&self, index: u32) -> Option<TlbEntry> {
+    pub fn tlb_entry(&self, index: u32) -> Option<MasRegisters> {
         (index < self.tlb_size).then(|| self.valid_tlb_entries.get(index as usize).copied().unwrap_or_default())
     }
 }
@@ -97,25 +97,25 @@ const fn chip(address: u8) -> I2cChip {
 }
 
 /// The first GiB of memory.
-const LOW_MEMORY: TlbEntry = TlbEntry { mas1: 0xC000_0A00, mas2: 0x0000_0004, mas3: 0x0000_0015, mas7: 0 };
+const LOW_MEMORY: MasRegisters = MasRegisters { mas1: 0xC000_0A00, mas2: 0x0000_0004, mas3: 0x0000_0015, mas7: 0 };
 /// 256 MiB of PCIe memory.
-const PCIE_WINDOW: TlbEntry = TlbEntry { mas1: 0xC000_0900, mas2: 0x8000_000A, mas3: 0x0000_000F, mas7: 0xC };
+const PCIE_WINDOW: MasRegisters = MasRegisters { mas1: 0xC000_0900, mas2: 0x8000_000A, mas3: 0x0000_000F, mas7: 0xC };
 
-pub(super) static P5020: Soc = Soc {
+pub(super) static P5020: SocModel = SocModel {
     ccsr: 0xFE00_0000..0xFF00_0000,
     pvr: cpu::P5020.pvr,
     svr: 0x8220_0020,
     tlb_size: 64,
     valid_tlb_entries: &[
-        TlbEntry { mas1: 0xC000_0700, mas2: 0xFE00_000A, mas3: 0xFE00_0005, mas7: 0xF },
+        MasRegisters { mas1: 0xC000_0700, mas2: 0xFE00_000A, mas3: 0xFE00_0005, mas7: 0xF },
         LOW_MEMORY,
         PCIE_WINDOW,
     ],
     i2c_buses: &[
-        I2cBus { name: "I2C 0", chips: &[chip(0x50), chip(0x57)] },
-        I2cBus { name: "I2C 1", chips: &[chip(0x51), chip(0x52)] },
-        I2cBus { name: "I2C 2", chips: &[] },
-        I2cBus { name: "I2C 3", chips: &[chip(0x57), I2cChip { address: 0x6F, device_id: 0x00_A510 }] },
+        SocI2cBus { name: "I2C 0", chips: &[chip(0x50), chip(0x57)] },
+        SocI2cBus { name: "I2C 1", chips: &[chip(0x51), chip(0x52)] },
+        SocI2cBus { name: "I2C 2", chips: &[] },
+        SocI2cBus { name: "I2C 3", chips: &[chip(0x57), I2cChip { address: 0x6F, device_id: 0x00_A510 }] },
     ],
     counters: &[1_000_000, 750_000, 4096, 0x8000_0000],
     temperatures: [37, 53, 61],
@@ -124,19 +124,19 @@ pub(super) static P5020: Soc = Soc {
     fan_rpm: 1500,
 };
 
-pub(super) static P1022: Soc = Soc {
+pub(super) static P1022: SocModel = SocModel {
     ccsr: 0xFFE0_0000..0xFFF0_0000,
     pvr: cpu::P1022.pvr,
     svr: 0x80E6_0011,
     tlb_size: 16,
     valid_tlb_entries: &[
-        TlbEntry { mas1: 0xC000_0500, mas2: 0xFFE0_000A, mas3: 0xFFE0_0005, mas7: 0xF },
+        MasRegisters { mas1: 0xC000_0500, mas2: 0xFFE0_000A, mas3: 0xFFE0_0005, mas7: 0xF },
         LOW_MEMORY,
         PCIE_WINDOW,
     ],
     i2c_buses: &[
-        I2cBus { name: "I2C 0", chips: &[] },
-        I2cBus {
+        SocI2cBus { name: "I2C 0", chips: &[] },
+        SocI2cBus {
             name: "I2C 1",
             chips: &[
                 chip(0x1A),

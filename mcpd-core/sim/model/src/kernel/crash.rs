@@ -1,12 +1,12 @@
 //! CPU exceptions, and what the kernel records when a task crashes.
 
 use super::Kernel;
-use super::tasks::Context;
+use super::tasks::TaskContext;
 use crate::{from_latin1, to_latin1};
 
 /// A kind of CPU exception.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trap {
+pub enum CpuTrap {
     /// A data storage interrupt: a load or store was refused.
     Dsi,
     /// An instruction storage interrupt: an instruction could not be fetched.
@@ -15,7 +15,7 @@ pub enum Trap {
     Program,
 }
 
-impl Trap {
+impl CpuTrap {
     /// `Traptype` in an `ExceptionContext`.
     pub fn vector(self) -> u32 {
         match self {
@@ -35,9 +35,9 @@ impl Trap {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exception {
     /// Its kind.
-    pub trap: Trap,
+    pub trap: CpuTrap,
     /// The registers, with `ip` at the instruction that caused it.
-    pub context: Context,
+    pub context: TaskContext,
     /// For a DSI, the address that was refused.
     pub dar: u32,
     /// For a DSI, the bits that give the cause.
@@ -59,9 +59,9 @@ impl Kernel {
         let Exception { trap, context, dar, dsisr } = exception;
         self.last_alert = [trap.alert(), task, 0, 0];
         let kind = match trap {
-            Trap::Dsi => "DSI",
-            Trap::Isi => "ISI",
-            Trap::Program => "Program",
+            CpuTrap::Dsi => "DSI",
+            CpuTrap::Isi => "ISI",
+            CpuTrap::Program => "Program",
         };
         let report = format!(
             "Trap type: {kind} exception\nDSISR: {dsisr:08X}  DAR: {dar:08X}\nInstruction pointer: 0x{:08X}\n\

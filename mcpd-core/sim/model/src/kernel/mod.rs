@@ -8,13 +8,13 @@ mod tasks;
 
 use std::ops::Range;
 
-pub use self::crash::{Exception, Trap};
-pub use self::region::Region;
-pub use self::stack::{FrameState, StackFrame, walk_stack};
-pub use self::symbols::{FUNCTIONS, Function, Symbol, symbol};
-pub use self::tasks::{Context, SystemTask};
+pub use self::crash::{CpuTrap, Exception};
+pub use self::region::KernelRegion;
+pub use self::stack::{BackChainState, StackFrame, walk_stack};
+pub use self::symbols::{FUNCTIONS, SystemFunction, SystemSymbol, symbol};
+pub use self::tasks::{SystemTask, TaskContext};
 use crate::board::{KERNEL_RANGE, kernel_byte};
-use crate::{Board, Version};
+use crate::{BoardModel, VersionNumber};
 
 /// `LastAlert` when there has been none.
 pub const NO_ALERT: [u32; 4] = [u32::MAX; 4];
@@ -25,7 +25,7 @@ pub const SCRATCH: Range<u32> = 0x7F00_0000..0x7F00_2000;
 
 /// A library or device that was loaded from disk. It has no code, and is only an entry in exec's list.
 #[derive(Clone, Debug)]
-pub struct Loaded {
+pub struct LoadedModule {
     /// A unique number, which is never 0.
     pub id: u32,
     /// Its name.
@@ -34,9 +34,9 @@ pub struct Loaded {
     pub open_count: u16,
 }
 
-impl Loaded {
+impl LoadedModule {
     /// The version of every such module.
-    pub const VERSION: Version = Version { version: 1, revision: 0 };
+    pub const VERSION: VersionNumber = VersionNumber { version: 1, revision: 0 };
 
     /// Whether it is a device and not a library.
     pub fn is_device(&self) -> bool {
@@ -52,12 +52,12 @@ pub struct Kernel {
     /// Tasks that never run.
     pub tasks: Vec<SystemTask>,
     /// [`SCRATCH`], and the code and stacks of those tasks.
-    pub regions: Vec<Region>,
+    pub regions: Vec<KernelRegion>,
     /// The libraries and devices that can be expunged.
-    pub loaded: Vec<Loaded>,
+    pub loaded: Vec<LoadedModule>,
     /// Whether debug output goes to the serial port instead of the buffer.
     pub serial_only: bool,
-    board: Board,
+    board: BoardModel,
     debug_buffer: Vec<u8>,
     /// Debug output that is being held back.
     late_output: Vec<u8>,
@@ -66,8 +66,8 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub(crate) fn new(board: Board) -> Self {
-        let scratch = Region {
+    pub(crate) fn new(board: BoardModel) -> Self {
+        let scratch = KernelRegion {
             name: "scratch memory",
             start: SCRATCH.start,
             bytes: SCRATCH.map(|address| address as u8).collect(),

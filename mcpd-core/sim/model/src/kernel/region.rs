@@ -4,7 +4,7 @@ use std::ops::Range;
 
 /// Memory at a fixed address. It is made of whole pages of 4 KiB, and the pages next to it are unmapped.
 #[derive(Clone, Debug)]
-pub struct Region {
+pub struct KernelRegion {
     /// A short description.
     pub name: &'static str,
     /// Its first address.
@@ -15,7 +15,7 @@ pub struct Region {
     pub writable: bool,
 }
 
-impl Region {
+impl KernelRegion {
     /// Where these addresses are in `bytes`. `None` unless all of them are inside the region.
     pub(super) fn offsets(&self, address: u32, length: usize) -> Option<Range<usize>> {
         let start = address.checked_sub(self.start)? as usize;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::region::Region;
+use super::region::KernelRegion;
 use super::symbols::address_in;
 
 const FIRST_TASK: u32 = 0x7F20_0000;
@@ -19,7 +19,7 @@ const AWAITED_SIGNALS: u32 = 1 << 31;
 /// A task's integer registers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names are those of `ExceptionContext`")]
-pub struct Context {
+pub struct TaskContext {
     pub gpr: [u32; 32],
     pub ip: u32,
     pub msr: u32,
@@ -29,7 +29,7 @@ pub struct Context {
     pub lr: u32,
 }
 
-impl Context {
+impl TaskContext {
     /// The machine state of ordinary code.
     pub const USER_MSR: u32 = 0x0002_F030;
 }
@@ -52,7 +52,7 @@ pub struct SystemTask {
     /// Its stack, which is one of the kernel's regions.
     pub stack: Range<u32>,
     /// Its saved registers. r1 is the stack pointer. Any other `rn` starts as `k * 0x1000 + n` in task `k`, from 1.
-    pub context: Context,
+    pub context: TaskContext,
 }
 
 /// The description from which a [`SystemTask`] is built.
@@ -93,7 +93,7 @@ static SAMPLES: [SampleTask; 5] = [
 ];
 
 /// Each task with its stack.
-pub(super) fn samples() -> impl Iterator<Item = (SystemTask, Region)> {
+pub(super) fn samples() -> impl Iterator<Item = (SystemTask, KernelRegion)> {
     (0..).zip(&SAMPLES).map(|(index, sample)| {
         let start = FIRST_STACK + index * SPACING;
         let (stack_pointer, bytes) = build_stack(start, sample.callers);
@@ -108,9 +108,9 @@ pub(super) fn samples() -> impl Iterator<Item = (SystemTask, Region)> {
             suspended: sample.suspended,
             awaited_signals: AWAITED_SIGNALS,
             stack: start..start + STACK_SIZE,
-            context: Context { gpr, ip, msr: Context::USER_MSR, cr: 0x2400_0842, xer: 0, ctr: 0, lr },
+            context: TaskContext { gpr, ip, msr: TaskContext::USER_MSR, cr: 0x2400_0842, xer: 0, ctr: 0, lr },
         };
-        (task, Region { name: "system stack", start, bytes, writable: true })
+        (task, KernelRegion { name: "system stack", start, bytes, writable: true })
     })
 }
 

@@ -1,14 +1,14 @@
 //! Demo ARexx ports that stand in for applications in tests.
 
 use super::functions::number;
-use crate::Machine;
+use crate::MachineModel;
 
 /// The names of the demo ports.
 pub const APPLICATIONS: [&[u8]; 4] = [b"DEMO.ECHO", b"DEMO.STEMS", b"DEMO.MUTE", b"rexx_demo"];
 
 /// An application's reply to a command.
 #[derive(Default)]
-pub struct Answer {
+pub struct ApplicationAnswer {
     /// The names and values of variables to set in the script before it gets the reply.
     pub variables: Vec<(Vec<u8>, Vec<u8>)>,
     /// `RC`.
@@ -17,9 +17,9 @@ pub struct Answer {
     pub result: Option<Vec<u8>>,
 }
 
-impl Answer {
+impl ApplicationAnswer {
     /// Runs a command at one of the ports. `None` means that there is no answer yet, so retry later.
-    pub fn of(machine: &mut Machine, port: &[u8], command: &[u8], is_from_script: bool) -> Option<Self> {
+    pub fn of(machine: &mut MachineModel, port: &[u8], command: &[u8], is_from_script: bool) -> Option<Self> {
         let code = |code| Self { code, ..Self::default() };
         let result = |text: &[u8]| Self { result: Some(text.into()), ..Self::default() };
         let mut words = command.splitn(2, |&byte| byte == b' ');

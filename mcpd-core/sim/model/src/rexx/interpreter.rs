@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver};
 use std::{env, thread};
 
-use super::wire::{self, Order, Request};
+use super::wire::{self, InterpreterOrder, InterpreterRequest};
 
 /// The path of `amiga-rexx`: the one in `AMIGA_REXX`, or else the one beside this program. `None` if it does not run or
 /// cannot find Regina.
@@ -21,7 +21,7 @@ pub(super) static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
 pub(super) struct Interpreter {
     child: Child,
     orders: ChildStdin,
-    pub requests: Receiver<Request>,
+    pub requests: Receiver<InterpreterRequest>,
 }
 
 impl Interpreter {
@@ -39,11 +39,11 @@ impl Interpreter {
         thread::spawn(move || {
             let mut output = BufReader::new(output);
             while let Some(request) = wire::read(&mut output) {
-                if matches!(request, Request::Ended { .. }) {
+                if matches!(request, InterpreterRequest::Ended { .. }) {
                     // Errors that Regina finds before it starts the script bypass its exit handlers, and go to stderr.
                     let lines = BufReader::new(errors).split(b'\n').map_while(Result::ok);
                     for line in lines {
-                        sender.send(Request::Trace(line)).ok();
+                        sender.send(InterpreterRequest::Trace(line)).ok();
                     }
                     sender.send(request).ok();
                     break;
@@ -58,7 +58,7 @@ impl Interpreter {
     }
 
     /// Sends a message to the process. A failure is ignored, since `requests` shows when the process has exited.
-    pub fn order(&mut self, order: &Order) {
+    pub fn order(&mut self, order: &InterpreterOrder) {
         wire::write(&mut self.orders, order).ok();
     }
 }

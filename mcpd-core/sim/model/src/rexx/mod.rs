@@ -1,4 +1,4 @@
-//! ARexx scripts, each run by the Regina interpreter in a process of its own. Like a shell, a [`Script`] never waits:
+//! ARexx scripts, each run by the Regina interpreter in a process of its own. Like a shell, a [`RexxScript`] never waits:
 //! its driver steps it.
 
 mod applications;
@@ -10,12 +10,12 @@ pub mod wire;
 use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
-pub use self::applications::{APPLICATIONS, Answer};
+pub use self::applications::{APPLICATIONS, ApplicationAnswer};
 use self::functions::{ScriptFiles, boolean_reply, number};
 use self::interpreter::Interpreter;
-use self::wire::{Order, Reply, Request};
-pub use crate::config::Installation;
-use crate::{Lock, Machine, Shell, ShellSetup};
+use self::wire::{InterpreterOrder, InterpreterReply, InterpreterRequest};
+pub use crate::config::RexxInstallation;
+use crate::{Lock, MachineModel, ShellProcess, ShellSetup};
 
 /// The port of RexxMast.
 pub const MAST: &[u8] = b"REXX";
@@ -32,7 +32,7 @@ const REGINA_INTERRUPTED: i32 = 4;
 const REGINA_ROUTINE_NOT_FOUND: i32 = 43;
 const REGINA_SYSTEM_FAILURE: i32 = 48;
 
-impl Installation {
+impl RexxInstallation {
     /// Whether RexxMast runs, for which the host needs an interpreter.
     pub fn has_mast(self) -> bool {
         self.library && self.mast && interpreter::PROGRAM.is_some()
@@ -41,7 +41,7 @@ impl Installation {
 
 /// A request to run a script. The handles and the lock remain the caller's.
 #[derive(Clone, Debug)]
-pub struct Launch {
+pub struct RexxLaunch {
     /// A file name followed by arguments. If it starts with a quote, or with `is_text`, it is the program's text
     /// instead.
     pub command: Vec<u8>,
@@ -57,7 +57,7 @@ pub struct Launch {
 
 /// How a script has ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ending {
+pub struct RexxOutcome {
     /// `rm_Result1`.
     pub code: i32,
     /// The number of the error, or 0.
@@ -66,7 +66,7 @@ pub struct Ending {
     pub result: Option<Vec<u8>>,
 }
 
-impl Ending {
+impl RexxOutcome {
     const NOT_FOUND: Self = Self { code: 5, error: 1, result: None };
     const HALTED: Self = Self::error(2);
     const NO_MEMORY: Self = Self::error(3);
@@ -80,12 +80,12 @@ impl Ending {
 }
 
 /// What the driver must do before it steps the script again.
-pub enum Step {
+pub enum RexxStep {
     /// Nothing.
     Continue,
     /// Sleep until `wake` is called, until there is a break to pass on, or until this time.
     Sleep(Option<Instant>),
-    /// Send this command, then call [`Script::answered`] or [`Script::found_no_port`].
+    /// Send this command, then call [`RexxScript::answered`] or [`RexxScript::found_no_port`].
     Send {
         /// The name of a public port.
         port: Vec<u8>,
@@ -94,18 +94,18 @@ pub enum Step {
         /// `RXFF_RESULT`.
         wants_result: bool,
     },
-    /// Step this shell to its end, then call [`Script::answered`].
-    Shell(Box<Shell>),
-    /// Call [`Script::ports_are`].
+    /// Step this shell to its end, then call [`RexxScript::answered`].
+    Shell(Box<ShellProcess>),
+    /// Call [`RexxScript::set_port_list`].
     ListPorts,
     /// The script has ended, and has released all that it opened.
-    Ended(Ending),
+    Ended(RexxOutcome),
 }
 
 /// One running script.
-pub struct Script {
+pub struct RexxScript {
     interpreter: Interpreter,
-    launch: Launch,
+    launch: RexxLaunch,
     files: ScriptFiles,
     /// Whether `OPTIONS RESULTS` is on.
     wants_results: bool,
@@ -131,7 +131,7 @@ struct ScriptSource {
 }
 
 /// Finds the program that a launch asks for, in its command or in a file.
-fn find_program(machine: &mut Machine, launch: &Launch) -> Option<ScriptSource> {
+fn find_program(machine: &mut MachineModel, launch: &RexxLaunch) -> Option<ScriptSource> {
     let (text, arguments) = match launch.command.trim_ascii_start() {
         text if launch.is_text => (text, &[][..]),
         [quote @ (b'"' | b'\''), rest @ ..] => {
@@ -144,7 +144,7 @@ fn find_program(machine: &mut Machine, launch: &Launch) -> Option<ScriptSource> 
 }
 
 /// Finds the file that the first word of `line` names: in `dir` and then in `REXX:`, with `.rexx` and then without.
-fn find_file(machine: &mut Machine, dir: Option<Lock>, line: &[u8]) -> Option<ScriptSource> {
+fn find_file(machine: &mut MachineModel, dir: Option<Lock>, line: &[u8]) -> Option<ScriptSource> {
     let mut parts = line.splitn(2, |&byte| byte == b' ');
     let name = parts.next()?;
     let arguments = parts.next().unwrap_or_default();
@@ -164,14 +164,18 @@ fn find_file(machine: &mut Machine, dir: Option<Lock>, line: &[u8]) -> Option<Sc
     None
 }
 
-impl Script {
+impl RexxScript {
     /// Starts a script. Another thread calls `wake` whenever it should be stepped.
-    pub fn start(machine: &mut Machine, launch: Launch, wake: impl Fn() + Send + 'static) -> Result<Self, Ending> {
-        let ScriptSource { name, text, arguments } = find_program(machine, &launch).ok_or(Ending::NOT_FOUND)?;
-        let source = dialect::translate(&text).ok_or(Ending::BAD_TOKEN)?;
+    pub fn start(
+        machine: &mut MachineModel,
+        launch: RexxLaunch,
+        wake: impl Fn() + Send + 'static,
+    ) -> Result<Self, RexxOutcome> {
+        let ScriptSource { name, text, arguments } = find_program(machine, &launch).ok_or(RexxOutcome::NOT_FOUND)?;
+        let source = dialect::translate(&text).ok_or(RexxOutcome::BAD_TOKEN)?;
         let traps_break = dialect::traps_break(&source);
-        let mut interpreter = Interpreter::start(wake).map_err(|_| Ending::NO_MEMORY)?;
-        interpreter.order(&Order::Start { name, source, arguments, host: dialect::address(&launch.host) });
+        let mut interpreter = Interpreter::start(wake).map_err(|_| RexxOutcome::NO_MEMORY)?;
+        interpreter.order(&InterpreterOrder::Start { name, source, arguments, host: dialect::address(&launch.host) });
         Ok(Self {
             interpreter,
             launch,
@@ -189,7 +193,7 @@ impl Script {
     /// Passes CTRL-C on. It ends the script at its next step, unless the script has `SIGNAL ON BREAK_C`.
     pub fn halt(&mut self) {
         if self.traps_break {
-            self.interpreter.order(&Order::Halt);
+            self.interpreter.order(&InterpreterOrder::Halt);
             // Cut a `DELAY` short.
             if self.delayed_until.is_some() {
                 self.delayed_until = Some(Instant::now());
@@ -201,54 +205,54 @@ impl Script {
 
     /// Sets a variable. Call it only while the script waits for the reply to a command.
     pub fn set_variable(&mut self, name: &[u8], value: &[u8]) {
-        self.interpreter.order(&Order::Set(name.into(), Some(value.into())));
+        self.interpreter.order(&InterpreterOrder::Set(name.into(), Some(value.into())));
     }
 
     /// Reads a variable. Call it only while the script waits for the reply to a command.
     pub fn variable(&mut self, name: &[u8]) -> Option<Vec<u8>> {
-        self.interpreter.order(&Order::Get(name.into()));
-        if let Ok(Request::Value(value)) = self.interpreter.requests.recv() { Some(value) } else { None }
+        self.interpreter.order(&InterpreterOrder::Get(name.into()));
+        if let Ok(InterpreterRequest::Value(value)) = self.interpreter.requests.recv() { Some(value) } else { None }
     }
 
     /// Reports the end of a command.
-    pub fn answered(&mut self, machine: &mut Machine, code: i32, result: Option<Vec<u8>>) {
+    pub fn answered(&mut self, machine: &mut MachineModel, code: i32, result: Option<Vec<u8>>) {
         let is_failure = code >= self.fail_at;
         if is_failure {
             self.print(machine, format!("+++ Command returned {code}").as_bytes());
         }
         if self.wants_results {
-            self.interpreter.order(&Order::Set(b"RESULT".into(), result.filter(|_| code == 0)));
+            self.interpreter.order(&InterpreterOrder::Set(b"RESULT".into(), result.filter(|_| code == 0)));
         }
-        self.reply(Reply::Code { code, is_failure });
+        self.reply(InterpreterReply::Code { code, is_failure });
     }
 
-    /// Reports that the port of [`Step::Send`] does not exist.
+    /// Reports that the port of [`RexxStep::Send`] does not exist.
     pub fn found_no_port(&mut self) {
-        self.reply(Reply::Error);
+        self.reply(InterpreterReply::Error);
     }
 
-    /// Supplies the names of the public ports, after [`Step::ListPorts`].
-    pub fn ports_are(&mut self, names: &[Vec<u8>]) {
+    /// Supplies the names of the public ports, after [`RexxStep::ListPorts`].
+    pub fn set_port_list(&mut self, names: &[Vec<u8>]) {
         // `SHOW('P', name, separator)` tests for one port or, without a name, lists all of them.
         let reply = match self.show_arguments.get(1).filter(|name| !name.is_empty()) {
             Some(name) => boolean_reply(names.contains(name)),
             None => {
                 let separator = self.show_arguments.get(2).and_then(|argument| argument.first()).unwrap_or(&b' ');
-                Reply::Value(names.join(separator))
+                InterpreterReply::Value(names.join(separator))
             }
         };
         self.reply(reply);
     }
 
     /// Handles at most one request of the interpreter, without waiting.
-    pub fn step(&mut self, machine: &mut Machine) -> Step {
+    pub fn step(&mut self, machine: &mut MachineModel) -> RexxStep {
         if self.is_halted {
             self.print(machine, b"+++ Error 2: Execution halted");
-            return self.end(machine, Ending::HALTED);
+            return self.end(machine, RexxOutcome::HALTED);
         }
         if let Some(until) = self.delayed_until {
             if Instant::now() < until {
-                return Step::Sleep(Some(until));
+                return RexxStep::Sleep(Some(until));
             }
             self.delayed_until = None;
             return self.reply(boolean_reply(false));
@@ -256,41 +260,49 @@ impl Script {
 
         let original_name = |name: &[u8]| name.strip_prefix(dialect::PREFIX).unwrap_or(name).to_vec();
         match self.interpreter.requests.try_recv() {
-            Err(TryRecvError::Empty) => Step::Sleep(None),
-            Err(TryRecvError::Disconnected) | Ok(Request::Value(_)) => self.end(machine, Ending::NO_MEMORY),
+            Err(TryRecvError::Empty) => RexxStep::Sleep(None),
+            Err(TryRecvError::Disconnected) | Ok(InterpreterRequest::Value(_)) => {
+                self.end(machine, RexxOutcome::NO_MEMORY)
+            }
             // Regina traces every command that does not return 0. Those lines are dropped.
-            Ok(Request::Trace(line)) if line.windows(4).any(|part| part == b"*-* " || part == b" RC=") => {
+            Ok(InterpreterRequest::Trace(line)) if line.windows(4).any(|part| part == b"*-* " || part == b" RC=") => {
                 self.reply(boolean_reply(true))
             }
-            Ok(Request::Say(line) | Request::Trace(line)) => {
+            Ok(InterpreterRequest::Say(line) | InterpreterRequest::Trace(line)) => {
                 self.print(machine, &line);
                 self.reply(boolean_reply(true))
             }
-            Ok(Request::Pull) => {
+            Ok(InterpreterRequest::Pull) => {
                 let (line, _) = functions::read(machine, self.launch.setup.input, usize::MAX, Some(b'\n'));
-                self.reply(Reply::Value(line))
+                self.reply(InterpreterReply::Value(line))
             }
-            Ok(Request::Command(_, command)) if command.len() > MAX_ARGSTRING => self.reply(Reply::Error),
-            Ok(Request::Command(port, command)) if original_name(&port) == b"COMMAND" => {
-                match Shell::new(machine, &command, self.launch.setup) {
-                    Ok(shell) => Step::Shell(Box::new(shell)),
-                    Err(_) => self.reply(Reply::Error),
+            Ok(InterpreterRequest::Command(_, command)) if command.len() > MAX_ARGSTRING => {
+                self.reply(InterpreterReply::Error)
+            }
+            Ok(InterpreterRequest::Command(port, command)) if original_name(&port) == b"COMMAND" => {
+                match ShellProcess::new(machine, &command, self.launch.setup) {
+                    Ok(shell) => RexxStep::Shell(Box::new(shell)),
+                    Err(_) => self.reply(InterpreterReply::Error),
                 }
             }
-            Ok(Request::Command(port, command)) => {
-                Step::Send { port: original_name(&port), command, wants_result: self.wants_results }
+            Ok(InterpreterRequest::Command(port, command)) => {
+                RexxStep::Send { port: original_name(&port), command, wants_result: self.wants_results }
             }
-            Ok(Request::Function(name, arguments)) => self.call(machine, &original_name(&name), arguments),
-            Ok(Request::Ended { error, value }) => {
+            Ok(InterpreterRequest::Function(name, arguments)) => self.call(machine, &original_name(&name), arguments),
+            Ok(InterpreterRequest::Ended { error, value }) => {
                 let ending = match error {
-                    0 if self.launch.wants_result => {
-                        Ending { result: value.filter(|text| text.len() <= MAX_ARGSTRING), ..Ending::default() }
-                    }
-                    0 => Ending { code: value.and_then(|text| number(&text)).unwrap_or(0), ..Ending::default() },
-                    REGINA_INTERRUPTED => Ending::HALTED,
-                    REGINA_ROUTINE_NOT_FOUND => Ending::NO_FUNCTION,
-                    REGINA_SYSTEM_FAILURE => Ending::NO_HOST,
-                    other => Ending::error(other),
+                    0 if self.launch.wants_result => RexxOutcome {
+                        result: value.filter(|text| text.len() <= MAX_ARGSTRING),
+                        ..RexxOutcome::default()
+                    },
+                    0 => RexxOutcome {
+                        code: value.and_then(|text| number(&text)).unwrap_or(0),
+                        ..RexxOutcome::default()
+                    },
+                    REGINA_INTERRUPTED => RexxOutcome::HALTED,
+                    REGINA_ROUTINE_NOT_FOUND => RexxOutcome::NO_FUNCTION,
+                    REGINA_SYSTEM_FAILURE => RexxOutcome::NO_HOST,
+                    other => RexxOutcome::error(other),
                 };
                 self.end(machine, ending)
             }
@@ -298,7 +310,7 @@ impl Script {
     }
 
     /// Calls a function that Regina has passed on to the model.
-    fn call(&mut self, machine: &mut Machine, name: &[u8], arguments: Vec<Vec<u8>>) -> Step {
+    fn call(&mut self, machine: &mut MachineModel, name: &[u8], arguments: Vec<Vec<u8>>) -> RexxStep {
         let first = arguments.first().cloned().unwrap_or_default();
         let reply = match (name, &first.to_ascii_uppercase()[..]) {
             (b"OPTIONS", option) => {
@@ -313,10 +325,10 @@ impl Script {
                 }
                 boolean_reply(true)
             }
-            (b"INTERPRET", _) => dialect::translate(&first).map_or(Reply::Error, Reply::Value),
+            (b"INTERPRET", _) => dialect::translate(&first).map_or(InterpreterReply::Error, InterpreterReply::Value),
             (b"SHOW", [b'P', ..]) => {
                 self.show_arguments = arguments;
-                return Step::ListPorts;
+                return RexxStep::ListPorts;
             }
             (b"SHOW", [b'L', ..]) => boolean_reply(self.has_support_library),
             (b"ADDLIB", _) => {
@@ -325,24 +337,24 @@ impl Script {
             }
             (b"DELAY", _) if self.has_support_library => {
                 self.delayed_until = Some(Instant::now() + TICK * number(&first).unwrap_or(0));
-                return Step::Continue;
+                return RexxStep::Continue;
             }
             _ => self.files.call(machine, self.launch.setup.dir, name, &arguments),
         };
         self.reply(reply)
     }
 
-    fn reply(&mut self, reply: Reply) -> Step {
-        self.interpreter.order(&Order::Reply(reply));
-        Step::Continue
+    fn reply(&mut self, reply: InterpreterReply) -> RexxStep {
+        self.interpreter.order(&InterpreterOrder::Reply(reply));
+        RexxStep::Continue
     }
 
-    fn print(&self, machine: &mut Machine, line: &[u8]) {
+    fn print(&self, machine: &mut MachineModel, line: &[u8]) {
         machine.write(self.launch.setup.output, &[line, b"\n"].concat()).ok();
     }
 
-    fn end(&mut self, machine: &mut Machine, ending: Ending) -> Step {
+    fn end(&mut self, machine: &mut MachineModel, ending: RexxOutcome) -> RexxStep {
         self.files.close_all(machine);
-        Step::Ended(ending)
+        RexxStep::Ended(ending)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// A message from the interpreter to the model.
 #[derive(Serialize, Deserialize)]
-pub enum Request {
+pub enum InterpreterRequest {
     /// A line of output.
     Say(Vec<u8>),
     /// A line of tracing, or of an error message.
@@ -18,7 +18,7 @@ pub enum Request {
     Command(Vec<u8>, Vec<u8>),
     /// The name of a function that Regina does not have, and the arguments.
     Function(Vec<u8>, Vec<Vec<u8>>),
-    /// The answer to [`Order::Get`].
+    /// The answer to [`InterpreterOrder::Get`].
     Value(Vec<u8>),
     /// The script is over.
     Ended {
@@ -31,7 +31,7 @@ pub enum Request {
 
 /// A message from the model to the interpreter.
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum InterpreterOrder {
     /// Starts the script. It is the first message.
     Start {
         /// What `PARSE SOURCE` calls the script.
@@ -49,13 +49,13 @@ pub enum Order {
     Get(Vec<u8>),
     /// Raises the condition HALT, whatever the script is doing.
     Halt,
-    /// Answers the latest [`Request`], which lets the script continue.
-    Reply(Reply),
+    /// Answers the latest [`InterpreterRequest`], which lets the script continue.
+    Reply(InterpreterReply),
 }
 
-/// The model's answer to a [`Request`].
+/// The model's answer to a [`InterpreterRequest`].
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
+pub enum InterpreterReply {
     /// A function's value, or a line.
     Value(Vec<u8>),
     /// The result of a command.

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::call::BuiltinCall;
-use super::command::{FAIL, Outcome, Streams};
-use super::process::{CommandProgress, OK, Shell, ShellSetup, WARNING};
+use super::command::{FAIL, ShellOutcome, Streams};
+use super::process::{CommandProgress, OK, ShellProcess, ShellSetup, WARNING};
 use super::{command_path, file_commands as files, flow, listing, search, system_commands as system, version};
 use crate::place::split_last;
-use crate::{DosError, OpenMode, Result, names, rexx, same_name};
+use crate::{DosOpenMode, IoErr, Result, names, rexx, same_name};
 
 type Handler = fn(&mut BuiltinCall) -> Result<CommandProgress>;
 
@@ -123,16 +123,16 @@ fn dump_debug_buffer(call: &mut BuiltinCall) -> Result<CommandProgress> {
 }
 
 fn wait(call: &mut BuiltinCall) -> Result<CommandProgress> {
-    let time = u64::try_from(call.number("TIME").unwrap_or(1)).map_err(|_| DosError::BAD_NUMBER)?;
+    let time = u64::try_from(call.number("TIME").unwrap_or(1)).map_err(|_| IoErr::BAD_NUMBER)?;
     let duration = Duration::from_secs(if call.has("MIN") { time * 60 } else { time });
-    Instant::now().checked_add(duration).map(CommandProgress::Sleep).ok_or(DosError::BAD_NUMBER)
+    Instant::now().checked_add(duration).map(CommandProgress::Sleep).ok_or(IoErr::BAD_NUMBER)
 }
 
 fn stack(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let Some(size) = call.number("SIZE") else {
         return call.print_line(&[format!("Current stack size is {} bytes", call.shell.stack).as_bytes()]);
     };
-    call.shell.stack = u32::try_from(size).map_err(|_| DosError::BAD_NUMBER)?;
+    call.shell.stack = u32::try_from(size).map_err(|_| IoErr::BAD_NUMBER)?;
     Ok(OK)
 }
 
@@ -149,7 +149,7 @@ fn unset(call: &mut BuiltinCall) -> Result<CommandProgress> {
 fn get(call: &mut BuiltinCall) -> Result<CommandProgress> {
     match call.shell.variables.get(&names::fold(&call.text("NAME"))).cloned() {
         Some(value) => call.print_line(&[&value]),
-        None => call.warn(DosError::OBJECT_NOT_FOUND),
+        None => call.warn(IoErr::OBJECT_NOT_FOUND),
     }
 }
 
@@ -180,7 +180,7 @@ fn assign(call: &mut BuiltinCall) -> Result<CommandProgress> {
         return Ok(OK);
     }
 
-    let name = name.strip_suffix(b":").ok_or(DosError::INVALID_COMPONENT_NAME)?;
+    let name = name.strip_suffix(b":").ok_or(IoErr::INVALID_COMPONENT_NAME)?;
     if call.has("EXISTS") {
         let exists = call.machine.volume_named(name).is_some()
             || call.machine.assigns.iter().any(|(known, _)| same_name(known, name));
@@ -203,7 +203,7 @@ fn run(call: &mut BuiltinCall) -> Result<CommandProgress> {
         if call.command.opened.contains(&file) {
             Ok(file)
         } else {
-            call.command.open(call.machine, call.shell.dir, b"NIL:", OpenMode::Old)
+            call.command.open(call.machine, call.shell.dir, b"NIL:", DosOpenMode::Old)
         }
     };
     let input = redirected_or_nil(streams.input)?;
@@ -211,7 +211,7 @@ fn run(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let error = streams.error.filter(|file| call.command.opened.contains(file));
 
     let setup = ShellSetup { input, output, error, dir: call.dir, stack: call.shell.stack };
-    let mut shell = Shell::new(call.machine, call.line, setup)?;
+    let mut shell = ShellProcess::new(call.machine, call.line, setup)?;
     // The new shell takes over the files, and closes them when it ends.
     shell.frames[0].opened = std::mem::take(&mut call.command.opened);
     shell.path = call.shell.path.clone();
@@ -224,10 +224,10 @@ fn rx(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let streams = call.command.streams;
     if !call.machine.rexx().has_mast() {
         streams.report(call.machine, b"RX: RexxMast is not running\n");
-        return Ok(CommandProgress::Done(Outcome { code: FAIL, io_err: 0 }));
+        return Ok(CommandProgress::Done(ShellOutcome { code: FAIL, io_err: 0 }));
     }
     let Streams { input, output, error } = streams;
-    Ok(CommandProgress::Rexx(rexx::Launch {
+    Ok(CommandProgress::Rexx(rexx::RexxLaunch {
         command: call.line.trim_ascii().into(),
         is_text: false,
         wants_result: false,

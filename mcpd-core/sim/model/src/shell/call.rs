@@ -1,13 +1,13 @@
 //! What a built-in command is given: its parsed arguments, its shell and its streams.
 
-use super::command::{FAIL, Outcome, RunningCommand, WARN, write_line};
-use super::process::{CommandProgress, OK, Shell};
-use crate::{DosError, File, Lock, Machine, OpenMode, Result, Template, Value};
+use super::command::{FAIL, RunningCommand, ShellOutcome, WARN, write_line};
+use super::process::{CommandProgress, OK, ShellProcess};
+use crate::{DosOpenMode, FileHandle, IoErr, Lock, MachineModel, Result, Template, Value};
 
 /// One call of a built-in command, with its parsed arguments.
 pub(super) struct BuiltinCall<'a> {
-    pub shell: &'a mut Shell,
-    pub machine: &'a mut Machine,
+    pub shell: &'a mut ShellProcess,
+    pub machine: &'a mut MachineModel,
     pub command: &'a mut RunningCommand,
     /// The shell's current directory.
     pub dir: Option<Lock>,
@@ -19,8 +19,8 @@ pub(super) struct BuiltinCall<'a> {
 
 impl<'a> BuiltinCall<'a> {
     pub fn new(
-        shell: &'a mut Shell,
-        machine: &'a mut Machine,
+        shell: &'a mut ShellProcess,
+        machine: &'a mut MachineModel,
         command: &'a mut RunningCommand,
         template: &str,
         line: &'a [u8],
@@ -53,12 +53,12 @@ impl<'a> BuiltinCall<'a> {
     }
 
     /// The command's output or, if the option is given, the new file that it names.
-    pub fn output_or_file(&mut self, option: &str) -> Result<File> {
+    pub fn output_or_file(&mut self, option: &str) -> Result<FileHandle> {
         if !self.has(option) {
             return Ok(self.command.streams.output);
         }
         let path = self.text(option);
-        self.command.open(self.machine, self.shell.dir, &path, OpenMode::New)
+        self.command.open(self.machine, self.shell.dir, &path, DosOpenMode::New)
     }
 
     /// Prints the parts as one line. It returns success, so a handler can end with it.
@@ -67,18 +67,18 @@ impl<'a> BuiltinCall<'a> {
     }
 
     /// Fails with a message that says more than the error's own text.
-    pub fn fail(&mut self, message: &str, error: DosError) -> Result<CommandProgress> {
+    pub fn fail(&mut self, message: &str, error: IoErr) -> Result<CommandProgress> {
         let line = [&self.command.name[..], b": ", message.as_bytes(), b"\n"].concat();
         self.command.streams.report(self.machine, &line);
-        Ok(CommandProgress::Done(Outcome { code: FAIL, io_err: error.0 }))
+        Ok(CommandProgress::Done(ShellOutcome { code: FAIL, io_err: error.0 }))
     }
 
     pub fn not_implemented(&mut self, what: &str) -> Result<CommandProgress> {
-        self.fail(&format!("{what} is not implemented in this shell"), DosError::NOT_IMPLEMENTED)
+        self.fail(&format!("{what} is not implemented in this shell"), IoErr::NOT_IMPLEMENTED)
     }
 
     /// Prints the error, and ends the command with a warning.
-    pub fn warn(&mut self, error: DosError) -> Result<CommandProgress> {
+    pub fn warn(&mut self, error: IoErr) -> Result<CommandProgress> {
         Ok(CommandProgress::Done(self.command.report_error(self.machine, error, WARN)))
     }
 }

@@ -2,12 +2,12 @@
 
 use super::builtins;
 use super::call::BuiltinCall;
-use super::command::{Outcome, WARN};
-use super::process::{CommandProgress, OK, Shell};
+use super::command::{ShellOutcome, WARN};
+use super::process::{CommandProgress, OK, ShellProcess};
 use crate::place::{join, split_last};
-use crate::{DosError, Info, Kind, Machine, Result, same_name};
+use crate::{IoErr, MachineModel, ObjectInfo, ObjectKind, Result, same_name};
 
-impl Shell {
+impl ShellProcess {
     /// The drawers that are searched after the current directory. `C:` comes last unless it is on the path.
     fn command_drawers(&self) -> Vec<Vec<u8>> {
         let mut drawers = self.path.clone();
@@ -18,14 +18,18 @@ impl Shell {
     }
 
     /// The path and the details of each file that a command's name can mean, in search order.
-    pub(super) fn find_commands(&self, machine: &mut Machine, name: &[u8]) -> impl Iterator<Item = (Vec<u8>, Info)> {
+    pub(super) fn find_commands(
+        &self,
+        machine: &mut MachineModel,
+        name: &[u8],
+    ) -> impl Iterator<Item = (Vec<u8>, ObjectInfo)> {
         let mut paths = vec![name.to_vec()];
         if split_last(name).0.is_empty() {
             paths.extend(self.command_drawers().iter().map(|drawer| join(drawer, name)));
         }
         paths.into_iter().filter_map(|path| {
             let info = machine.examine(Some(self.dir), &path).ok()?;
-            (info.kind == Kind::File).then_some((path, info))
+            (info.kind == ObjectKind::File).then_some((path, info))
         })
     }
 }
@@ -40,11 +44,11 @@ pub(super) fn path(call: &mut BuiltinCall) -> Result<CommandProgress> {
     for name in &names {
         let position = path.iter().position(|drawer| is_same_drawer(call, drawer, name));
         if call.has("REMOVE") {
-            path.remove(position.ok_or(DosError::OBJECT_NOT_FOUND)?);
+            path.remove(position.ok_or(IoErr::OBJECT_NOT_FOUND)?);
             continue;
         }
-        if call.machine.examine(call.dir, name)?.kind != Kind::Directory {
-            return Err(DosError::OBJECT_WRONG_TYPE);
+        if call.machine.examine(call.dir, name)?.kind != ObjectKind::Directory {
+            return Err(IoErr::OBJECT_WRONG_TYPE);
         }
         let drawer = call.machine.full_path(call.dir, name)?;
         match position {
@@ -89,7 +93,7 @@ pub(super) fn which(call: &mut BuiltinCall) -> Result<CommandProgress> {
     }
 
     if found.is_empty() {
-        return Ok(CommandProgress::Done(Outcome { code: WARN, io_err: DosError::OBJECT_NOT_FOUND.0 }));
+        return Ok(CommandProgress::Done(ShellOutcome { code: WARN, io_err: IoErr::OBJECT_NOT_FOUND.0 }));
     }
     if !call.has("ALL") {
         found.truncate(1);

@@ -10,7 +10,7 @@ use super::process::{CommandProgress, OK};
 use crate::disk::Disk;
 use crate::place::split_last;
 use crate::volume::MountedVolume;
-use crate::{DosError, Machine, OpenMode, Result, from_latin1, same_name};
+use crate::{DosOpenMode, IoErr, MachineModel, Result, from_latin1, same_name};
 
 /// The position of the primary volume descriptor in an ISO image.
 const PRIMARY_DESCRIPTOR_OFFSET: u64 = 16 * 2048;
@@ -24,7 +24,7 @@ pub(super) fn mount_disk_image(call: &mut BuiltinCall) -> Result<CommandProgress
     for path in [&b"C:MountDiskImage"[..], b"DEVS:diskimage.device"] {
         call.machine.examine(None, path)?;
     }
-    let unit = call.number("UNIT").ok_or(DosError::REQUIRED_ARG_MISSING)?;
+    let unit = call.number("UNIT").ok_or(IoErr::REQUIRED_ARG_MISSING)?;
     // Inserting into a full unit only ejects.
     let was_empty = call.machine.disc_images.remove(&unit).is_none();
     if was_empty && call.has("INSERT") {
@@ -37,7 +37,7 @@ pub(super) fn mount_disk_image(call: &mut BuiltinCall) -> Result<CommandProgress
 
 /// The volume name in the image to insert. It is empty if the file is not an ISO image, which is inserted all the same.
 fn volume_name(call: &mut BuiltinCall) -> Result<Vec<u8>> {
-    let file = call.machine.open(call.dir, &call.text("INSERT"), OpenMode::Old)?;
+    let file = call.machine.open(call.dir, &call.text("INSERT"), DosOpenMode::Old)?;
     let mut descriptor = [0; VOLUME_NAME.end];
     let read = call
         .machine
@@ -60,9 +60,9 @@ pub(super) fn mount(call: &mut BuiltinCall) -> Result<CommandProgress> {
 
     let required = [("FileSystem", "L:CDFileSystem"), ("Device", "diskimage.device"), ("BlockSize", "2048")];
     if required.iter().any(|(keyword, known)| value(keyword) != Some(known)) {
-        return Err(DosError::NOT_IMPLEMENTED);
+        return Err(IoErr::NOT_IMPLEMENTED);
     }
-    let unit = value("Unit").and_then(|unit| unit.parse().ok()).ok_or(DosError::BAD_NUMBER)?;
+    let unit = value("Unit").and_then(|unit| unit.parse().ok()).ok_or(IoErr::BAD_NUMBER)?;
     call.machine.examine(None, b"L:CDFileSystem")?;
 
     let device = split_last(&path).1;
@@ -73,7 +73,7 @@ pub(super) fn mount(call: &mut BuiltinCall) -> Result<CommandProgress> {
     call.machine.add_drive(device, unit).map(|()| OK)
 }
 
-impl Machine {
+impl MachineModel {
     /// The mounted devices that hold no disc, without their colons.
     pub fn empty_drives(&self) -> Vec<Vec<u8>> {
         self.volumes.iter().filter(|volume| volume.name.is_empty()).map(|volume| volume.device.clone()).collect()
@@ -88,7 +88,7 @@ impl Machine {
             disk: Disk::new(self.empty_disc_folder.clone(), None),
             capacity: 0,
             write_protected: true,
-            file_system: crate::FileSystem::Modern,
+            file_system: crate::FileSystemKind::Modern,
             largest_file: u32::MAX.into(),
             hides_limits: false,
             used: None,

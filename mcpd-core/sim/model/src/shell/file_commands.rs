@@ -6,7 +6,7 @@ use super::call::BuiltinCall;
 use super::command::copy_chunk;
 use super::process::{CommandProgress, OK};
 use crate::place::{join, split_last};
-use crate::{Access, DosError, Kind, OpenMode, Pattern, Result};
+use crate::{DosOpenMode, IoErr, LockSharing, ObjectKind, Pattern, Result};
 
 /// The letter of each protection bit, from bit 7 down to bit 0.
 const PROTECTION_LETTERS: &[u8; 8] = b"hsparwed";
@@ -22,7 +22,7 @@ pub(super) fn expand(call: &mut BuiltinCall, path: &[u8]) -> Result<Vec<Vec<u8>>
     let pattern = Pattern::parse(name)?;
     let names = call.machine.list(call.dir, drawer)?;
     let paths: Vec<_> = names.iter().filter(|name| pattern.matches(name)).map(|name| join(drawer, name)).collect();
-    if paths.is_empty() { Err(DosError::OBJECT_NOT_FOUND) } else { Ok(paths) }
+    if paths.is_empty() { Err(IoErr::OBJECT_NOT_FOUND) } else { Ok(paths) }
 }
 
 /// Expands each path that was given for a `/M` option.
@@ -36,7 +36,7 @@ fn children(call: &mut BuiltinCall, drawer: &[u8]) -> Result<Vec<Vec<u8>>> {
 }
 
 pub(super) fn is_drawer(call: &mut BuiltinCall, path: &[u8]) -> bool {
-    call.machine.examine(call.dir, path).is_ok_and(|info| info.kind == Kind::Directory)
+    call.machine.examine(call.dir, path).is_ok_and(|info| info.kind == ObjectKind::Directory)
 }
 
 fn create_drawer(call: &mut BuiltinCall, path: &[u8]) -> Result<()> {
@@ -58,10 +58,10 @@ pub(super) fn cd(call: &mut BuiltinCall) -> Result<CommandProgress> {
         return call.print_line(&[&name]);
     }
     let path = call.text("DIR");
-    if call.machine.examine(call.dir, &path)?.kind != Kind::Directory {
-        return Err(DosError::OBJECT_WRONG_TYPE);
+    if call.machine.examine(call.dir, &path)?.kind != ObjectKind::Directory {
+        return Err(IoErr::OBJECT_WRONG_TYPE);
     }
-    let lock = call.machine.lock(call.dir, &path, Access::Shared)?;
+    let lock = call.machine.lock(call.dir, &path, LockSharing::Shared)?;
     let previous = std::mem::replace(&mut call.shell.dir, lock);
     call.machine.unlock(previous);
     Ok(OK)
@@ -77,8 +77,8 @@ pub(super) fn type_out(call: &mut BuiltinCall) -> Result<CommandProgress> {
 /// Opens the paths, and has the shell copy the sources to `to` in steps, since a stream may block or never end.
 fn copy_streams(call: &mut BuiltinCall, from: &[Vec<u8>], to: &[u8]) -> Result<CommandProgress> {
     let mut open = |path: &[u8], mode| call.command.open(call.machine, call.shell.dir, path, mode);
-    let sources = from.iter().map(|path| open(path, OpenMode::Old)).collect::<Result<_>>()?;
-    Ok(CommandProgress::Pump { sources, to: open(to, OpenMode::New)? })
+    let sources = from.iter().map(|path| open(path, DosOpenMode::Old)).collect::<Result<_>>()?;
+    Ok(CommandProgress::Pump { sources, to: open(to, DosOpenMode::New)? })
 }
 
 pub(super) fn copy(call: &mut BuiltinCall) -> Result<CommandProgress> {
@@ -103,7 +103,7 @@ fn copy_drawer(call: &mut BuiltinCall, from: &[u8], to: &[u8]) -> Result<()> {
     }
     // A copy into the source itself would never end.
     if call.has("ALL") && call.machine.find(call.dir, to, true)?.is_within(&call.machine.find(call.dir, from, true)?) {
-        return Err(DosError::OBJECT_IN_USE);
+        return Err(IoErr::OBJECT_IN_USE);
     }
     copy_into(call, &sources, to)
 }
@@ -117,10 +117,10 @@ fn copy_into(call: &mut BuiltinCall, sources: &[Vec<u8>], drawer: &[u8]) -> Resu
         let info = call.machine.examine_link(call.dir, from)?;
         let to = join(drawer, &info.name);
         match info.kind {
-            Kind::File => copy_file(call, from, &to)?,
-            Kind::Directory if call.has("ALL") => copy_drawer(call, from, &to)?,
-            Kind::Directory => {}
-            Kind::SoftLink(target) => call.machine.make_link(call.dir, &to, &target)?,
+            ObjectKind::File => copy_file(call, from, &to)?,
+            ObjectKind::Directory if call.has("ALL") => copy_drawer(call, from, &to)?,
+            ObjectKind::Directory => {}
+            ObjectKind::SoftLink(target) => call.machine.make_link(call.dir, &to, &target)?,
         }
     }
     Ok(())
@@ -131,8 +131,8 @@ fn copy_file(call: &mut BuiltinCall, from: &[u8], to: &[u8]) -> Result<()> {
     let dir = call.dir;
     let machine = &mut *call.machine;
     let info = machine.examine(dir, from)?;
-    let source = machine.open(dir, from, OpenMode::Old)?;
-    let copied = machine.open(dir, to, OpenMode::New).and_then(|target| {
+    let source = machine.open(dir, from, DosOpenMode::Old)?;
+    let copied = machine.open(dir, to, DosOpenMode::New).and_then(|target| {
         let mut sources = VecDeque::from([source]);
         let mut result = Ok(());
         while result.is_ok() && !sources.is_empty() {
@@ -152,14 +152,14 @@ fn copy_file(call: &mut BuiltinCall, from: &[u8], to: &[u8]) -> Result<()> {
 pub(super) fn delete(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let deleted = expand_all(call, "FILE").and_then(|paths| paths.iter().try_for_each(|path| delete_one(call, path)));
     match deleted {
-        Err(error @ DosError::OBJECT_NOT_FOUND) => call.warn(error),
+        Err(error @ IoErr::OBJECT_NOT_FOUND) => call.warn(error),
         other => other.map(|()| OK),
     }
 }
 
 fn delete_one(call: &mut BuiltinCall, path: &[u8]) -> Result<()> {
     let info = call.machine.examine_link(call.dir, path)?;
-    if info.kind == Kind::Directory && call.has("ALL") {
+    if info.kind == ObjectKind::Directory && call.has("ALL") {
         children(call, path)?.iter().try_for_each(|child| delete_one(call, child))?;
     }
     if call.has("FORCE") && info.protection != 0 {
@@ -204,8 +204,7 @@ pub(super) fn protect(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let subtract = call.has("SUB") || flags.starts_with(b"-");
     let mut named_bits = 0;
     for letter in flags.iter().filter(|letter| !b"+-".contains(letter)) {
-        named_bits |=
-            0x80 >> PROTECTION_LETTERS.iter().position(|known| known == letter).ok_or(DosError::BAD_TEMPLATE)?;
+        named_bits |= 0x80 >> PROTECTION_LETTERS.iter().position(|known| known == letter).ok_or(IoErr::BAD_TEMPLATE)?;
     }
     for path in expand(call, &call.text("FILE"))? {
         let old = call.machine.examine(call.dir, &path)?.protection ^ INVERTED_BITS;

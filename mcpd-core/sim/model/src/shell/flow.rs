@@ -1,14 +1,14 @@
 //! The control-flow commands of scripts: `If`, `Else`, `Skip`, `Quit`, `FailAt` and `Execute`.
 
 use super::call::BuiltinCall;
-use super::command::{ERROR, FAIL, Outcome, WARN};
+use super::command::{ERROR, FAIL, ShellOutcome, WARN};
 use super::process::{CommandProgress, OK, ScriptFrame};
 use crate::read_args::{next_word, parse_number};
-use crate::{DosError, Result, names};
+use crate::{IoErr, Result, names};
 
 /// The script that is running.
 fn frame<'a>(call: &'a mut BuiltinCall) -> Result<&'a mut ScriptFrame> {
-    call.shell.frames.last_mut().ok_or(DosError::ACTION_NOT_KNOWN)
+    call.shell.frames.last_mut().ok_or(IoErr::ACTION_NOT_KNOWN)
 }
 
 /// Ends a control-flow command with the previous outcome, so that the next `If` can test it. An outcome that would stop
@@ -41,7 +41,7 @@ fn skip_branch(frame: &mut ScriptFrame, stop_at_else: bool) -> Result<()> {
             _ => {}
         }
     }
-    Err(DosError::REQUIRED_ARG_MISSING)
+    Err(IoErr::REQUIRED_ARG_MISSING)
 }
 
 /// `EndIf` and `Lab`, which only mark a line.
@@ -58,7 +58,7 @@ pub(super) fn condition(call: &mut BuiltinCall) -> Result<CommandProgress> {
         call.machine.examine(call.dir, &call.text("EXISTS")).is_ok()
     } else {
         let operator = ["EQ", "GT", "GE"].into_iter().find(|name| call.has(name));
-        let operator = operator.ok_or(DosError::REQUIRED_ARG_MISSING)?;
+        let operator = operator.ok_or(IoErr::REQUIRED_ARG_MISSING)?;
         let (left, right) = (call.text("LEFT"), call.text(operator));
         let order = if call.has("VAL") {
             parse_number(&left).unwrap_or(0).cmp(&parse_number(&right).unwrap_or(0))
@@ -95,7 +95,7 @@ pub(super) fn skip(call: &mut BuiltinCall) -> Result<CommandProgress> {
     });
     let Some(at) = found else {
         frame.next = frame.lines.len();
-        return Err(DosError::OBJECT_NOT_FOUND);
+        return Err(IoErr::OBJECT_NOT_FOUND);
     };
     frame.next = at + 1;
     keep_last_outcome(call)
@@ -104,13 +104,13 @@ pub(super) fn skip(call: &mut BuiltinCall) -> Result<CommandProgress> {
 pub(super) fn quit(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let frame = frame(call)?;
     frame.next = frame.lines.len();
-    Ok(CommandProgress::Done(Outcome { code: call.number("RC").unwrap_or(0), io_err: 0 }))
+    Ok(CommandProgress::Done(ShellOutcome { code: call.number("RC").unwrap_or(0), io_err: 0 }))
 }
 
 pub(super) fn fail_at(call: &mut BuiltinCall) -> Result<CommandProgress> {
     match call.number("RCLIM") {
         Some(limit @ 1..) => frame(call)?.fail_at = limit,
-        Some(_) => return Err(DosError::BAD_NUMBER),
+        Some(_) => return Err(IoErr::BAD_NUMBER),
         None => {
             let limit = frame(call)?.fail_at;
             return call.print_line(&[format!("Fail limit: {limit}").as_bytes()]);
@@ -121,6 +121,6 @@ pub(super) fn fail_at(call: &mut BuiltinCall) -> Result<CommandProgress> {
 
 pub(super) fn execute(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let mut arguments = call.line;
-    let script = next_word(&mut arguments)?.ok_or(DosError::REQUIRED_ARG_MISSING)?;
+    let script = next_word(&mut arguments)?.ok_or(IoErr::REQUIRED_ARG_MISSING)?;
     call.shell.load_script(call.machine, &script.text, arguments)
 }

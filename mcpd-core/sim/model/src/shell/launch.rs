@@ -4,26 +4,26 @@ use std::io::SeekFrom;
 
 use super::builtins;
 use super::call::BuiltinCall;
-use super::command::{ERROR, FAIL, Outcome, RunningCommand};
+use super::command::{ERROR, FAIL, RunningCommand, ShellOutcome};
 use super::line::{self, Redirect};
-use super::process::{CommandProgress, Program, Shell};
-use super::sandbox::{self, StandIn};
-use crate::{DosError, Machine, OpenMode, Result, Template, Value, names, protection};
+use super::process::{CommandProgress, ElfProgram, ShellProcess};
+use super::sandbox::{self, SandboxStandIn};
+use crate::{DosOpenMode, IoErr, MachineModel, Result, Template, Value, names, protection};
 
 const MAX_LINE: usize = 64 << 10;
 const MAX_SCRIPT: u64 = 1 << 20;
 const MAX_PROGRAM: u64 = 64 << 20;
 
-impl Shell {
+impl ShellProcess {
     /// Starts the command on a line, if it has one.
     pub(super) fn launch(
         &mut self,
-        machine: &mut Machine,
+        machine: &mut MachineModel,
         command: &mut RunningCommand,
         text: &[u8],
     ) -> Result<Option<CommandProgress>> {
         if text.len() > MAX_LINE {
-            return Err(DosError::LINE_TOO_LONG);
+            return Err(IoErr::LINE_TOO_LONG);
         }
         let Some(line) = line::split(text)? else { return Ok(None) };
         command.name = line.name;
@@ -44,7 +44,7 @@ impl Shell {
     /// Opens `path`, and makes it one of the command's streams.
     fn redirect(
         &self,
-        machine: &mut Machine,
+        machine: &mut MachineModel,
         command: &mut RunningCommand,
         redirect: Redirect,
         path: &[u8],
@@ -54,12 +54,12 @@ impl Shell {
                 command.streams.error = Some(command.streams.output);
                 return Ok(());
             }
-            Redirect::Input => OpenMode::Old,
-            Redirect::Output | Redirect::Error => OpenMode::New,
-            Redirect::Append | Redirect::ErrorAppend => OpenMode::ReadWrite,
+            Redirect::Input => DosOpenMode::Old,
+            Redirect::Output | Redirect::Error => DosOpenMode::New,
+            Redirect::Append | Redirect::ErrorAppend => DosOpenMode::ReadWrite,
         };
         let file = command.open(machine, self.dir, path, mode)?;
-        if mode == OpenMode::ReadWrite && machine.examine_file(file).is_ok() {
+        if mode == DosOpenMode::ReadWrite && machine.examine_file(file).is_ok() {
             machine.seek(file, SeekFrom::End(0))?;
         }
         match redirect {
@@ -73,35 +73,35 @@ impl Shell {
     /// Starts a command that is not built in: a script, the stand-in for SandboxVM, or a program for the driver to run.
     fn launch_file(
         &mut self,
-        machine: &mut Machine,
+        machine: &mut MachineModel,
         command: &RunningCommand,
         arguments: &[u8],
     ) -> Result<CommandProgress> {
         let Some((path, info)) = self.find_commands(machine, &command.name).next() else {
             command.streams.report(machine, &[&command.name[..], b": Unknown command\n"].concat());
-            return Ok(CommandProgress::Done(Outcome { code: ERROR, io_err: DosError::OBJECT_NOT_FOUND.0 }));
+            return Ok(CommandProgress::Done(ShellOutcome { code: ERROR, io_err: IoErr::OBJECT_NOT_FOUND.0 }));
         };
         if info.protection & protection::SCRIPT != 0 {
             return self.load_script(machine, &path, arguments);
         }
         if info.protection & protection::NO_EXECUTE != 0 {
-            return Err(DosError::NOT_EXECUTABLE);
+            return Err(IoErr::NOT_EXECUTABLE);
         }
 
         let image = machine.read_file(Some(self.dir), &path, MAX_PROGRAM)?;
         if !image.starts_with(b"\x7fELF") {
-            return Err(DosError::NOT_EXECUTABLE);
+            return Err(IoErr::NOT_EXECUTABLE);
         }
-        if let Some(version) = StandIn::of(&image) {
+        if let Some(version) = SandboxStandIn::of(&image) {
             return Ok(match sandbox::StandInRun::new(version, machine, arguments, self.dir, self.stack) {
                 Ok(run) => CommandProgress::Sandbox(Box::new(run)),
                 Err(text) => {
                     command.streams.report(machine, text);
-                    CommandProgress::Done(Outcome { code: FAIL, io_err: 0 })
+                    CommandProgress::Done(ShellOutcome { code: FAIL, io_err: 0 })
                 }
             });
         }
-        Ok(CommandProgress::Load(Program {
+        Ok(CommandProgress::Load(ElfProgram {
             name: command.name.clone(),
             image,
             arguments: [arguments, b"\n"].concat(),
@@ -114,7 +114,12 @@ impl Shell {
     }
 
     /// Reads a script, obeys its `.KEY`, `.BRA` and `.KET` lines, and substitutes its arguments.
-    pub(super) fn load_script(&self, machine: &mut Machine, path: &[u8], arguments: &[u8]) -> Result<CommandProgress> {
+    pub(super) fn load_script(
+        &self,
+        machine: &mut MachineModel,
+        path: &[u8],
+        arguments: &[u8],
+    ) -> Result<CommandProgress> {
         let text = machine.read_file(Some(self.dir), path, MAX_SCRIPT)?;
         let (mut bra, mut ket) = (b'<', b'>');
         let mut keys = None;
@@ -132,7 +137,7 @@ impl Shell {
                 (_, _, Some(keys)) => script.extend(keys.substitute(line, bra, ket)),
             }
             if script.len() as u64 > MAX_SCRIPT {
-                return Err(DosError::OBJECT_TOO_LARGE);
+                return Err(IoErr::OBJECT_TOO_LARGE);
             }
         }
         Ok(CommandProgress::Script(script))

@@ -1,7 +1,7 @@
 //! Scans a command line for comments, variables and redirections, before the command parses its own arguments.
 
 use crate::read_args::next_word;
-use crate::{DosError, Result};
+use crate::{IoErr, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Redirect {
@@ -24,7 +24,7 @@ const OPERATORS: [(&[u8], Redirect); 6] = [
 ];
 
 /// A line, split into the command's name, its arguments and its redirections.
-pub(super) struct CommandLine {
+pub(super) struct ShellLine {
     pub name: Vec<u8>,
     /// The arguments as typed, without the redirections.
     pub arguments: Vec<u8>,
@@ -76,16 +76,16 @@ pub(super) fn expand_variables(text: &[u8], mut value_of: impl FnMut(&[u8]) -> O
 }
 
 /// Splits a line into its parts. Returns `None` if it has no command.
-pub(super) fn split(mut rest: &[u8]) -> Result<Option<CommandLine>> {
+pub(super) fn split(mut rest: &[u8]) -> Result<Option<ShellLine>> {
     let Some(name) = next_word(&mut rest)? else { return Ok(None) };
-    let mut line = CommandLine { name: name.text, arguments: Vec::new(), redirections: Vec::new() };
+    let mut line = ShellLine { name: name.text, arguments: Vec::new(), redirections: Vec::new() };
     loop {
         let (blanks, word) = rest.split_at(rest.len() - rest.trim_ascii_start().len());
         if let Some(&(operator, redirect)) = OPERATORS.iter().find(|(operator, _)| word.starts_with(operator)) {
             rest = &word[operator.len()..];
             let path = match redirect {
                 Redirect::ErrorToOutput => Vec::new(),
-                _ => next_word(&mut rest)?.ok_or(DosError::REQUIRED_ARG_MISSING)?.text,
+                _ => next_word(&mut rest)?.ok_or(IoErr::REQUIRED_ARG_MISSING)?.text,
             };
             line.redirections.push((redirect, path));
             continue;
@@ -93,7 +93,7 @@ pub(super) fn split(mut rest: &[u8]) -> Result<Option<CommandLine>> {
         let (word, after) = word.split_at(raw_word_length(word));
         match word {
             b"" => return Ok(Some(line)),
-            b"|" | b"||" | b"&" | b"&&" => return Err(DosError::NOT_IMPLEMENTED),
+            b"|" | b"||" | b"&" | b"&&" => return Err(IoErr::NOT_IMPLEMENTED),
             _ if line.arguments.is_empty() => line.arguments.extend(word),
             _ => line.arguments.extend(blanks.iter().chain(word)),
         }

@@ -1,9 +1,9 @@
 //! The `LFORMAT` string of `List`.
 
 use super::file_commands::protection_letters;
-use super::walk::WalkEntry;
+use super::walk::VisitedEntry;
 use crate::place::join;
-use crate::{Info, Kind, VolumeInfo};
+use crate::{ObjectInfo, ObjectKind, VolumeInfo};
 
 /// What a `%` code stands for.
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ impl ListFormat {
     }
 
     /// Formats the line for an entry. `full_drawer` is the path of its drawer, starting with the volume's name.
-    pub fn apply(&self, entry: &WalkEntry, full_drawer: &[u8]) -> Vec<u8> {
+    pub fn apply(&self, entry: &VisitedEntry, full_drawer: &[u8]) -> Vec<u8> {
         let mut line = Vec::new();
         for piece in &self.0 {
             match *piece {
@@ -120,7 +120,7 @@ fn field_of(letter: u8) -> Result<FormatField, String> {
     })
 }
 
-fn value_of(field: FormatField, entry: &WalkEntry, full_drawer: &[u8]) -> Vec<u8> {
+fn value_of(field: FormatField, entry: &VisitedEntry, full_drawer: &[u8]) -> Vec<u8> {
     let info = &entry.info;
     let (stem, extension) = match info.name.iter().rposition(|&byte| byte == b'.') {
         Some(dot) => (&info.name[..dot], &info.name[dot + 1..]),
@@ -142,16 +142,16 @@ fn value_of(field: FormatField, entry: &WalkEntry, full_drawer: &[u8]) -> Vec<u8
 }
 
 /// The number of blocks that an object's data fills.
-pub(super) fn blocks(info: &Info) -> u64 {
+pub(super) fn blocks(info: &ObjectInfo) -> u64 {
     info.size.div_ceil(VolumeInfo::BLOCK_SIZE.into())
 }
 
 /// The size column: a number for a file with content, and otherwise a word.
-pub(super) fn size_text(info: &Info, size: u64) -> String {
+pub(super) fn size_text(info: &ObjectInfo, size: u64) -> String {
     match info.kind {
-        Kind::File if size == 0 => "empty".into(),
-        Kind::File => size.to_string(),
-        Kind::Directory => "Dir".into(),
-        Kind::SoftLink(_) => "Link".into(),
+        ObjectKind::File if size == 0 => "empty".into(),
+        ObjectKind::File => size.to_string(),
+        ObjectKind::Directory => "Dir".into(),
+        ObjectKind::SoftLink(_) => "Link".into(),
     }
 }

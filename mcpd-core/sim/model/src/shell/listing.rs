@@ -1,12 +1,12 @@
 //! The commands `List` and `Dir`.
 
 use super::call::BuiltinCall;
-use super::command::{IncrementalCommand, Outcome, RunningCommand, write_line};
+use super::command::{IncrementalCommand, RunningCommand, ShellOutcome, write_line};
 use super::file_commands::protection_letters;
 use super::list_format::{ListFormat, blocks, size_text};
 use super::process::CommandProgress;
-use super::walk::{DrawerWalk, WalkEntry, WalkEvent, WalkOrder};
-use crate::{DateStamp, DosError, File, Machine, Pattern, Result, names};
+use super::walk::{DrawerWalk, VisitedEntry, WalkEvent, WalkOrder};
+use crate::{DateStamp, FileHandle, IoErr, MachineModel, Pattern, Result, names};
 
 /// The columns that a name and its size share.
 const NAME_AND_SIZE_WIDTH: usize = 36;
@@ -30,7 +30,7 @@ impl Filter {
         })
     }
 
-    fn accepts(&self, entry: &WalkEntry) -> bool {
+    fn accepts(&self, entry: &VisitedEntry) -> bool {
         let name = &entry.info.name;
         let is_wanted_kind = if entry.is_drawer() { self.drawers } else { self.files };
         is_wanted_kind
@@ -48,7 +48,7 @@ struct ListTotals {
 }
 
 impl ListTotals {
-    fn add(&mut self, entry: &WalkEntry) {
+    fn add(&mut self, entry: &VisitedEntry) {
         if entry.is_drawer() {
             self.drawers += 1;
         } else {
@@ -77,7 +77,7 @@ struct ListCommand {
     walk: DrawerWalk,
     filter: Filter,
     layout: ListLayout,
-    output: File,
+    output: FileHandle,
     /// Whether each drawer gets a heading and a summary.
     with_headings: bool,
     /// The full path of the drawer being listed.
@@ -91,7 +91,7 @@ pub(super) fn list(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let layout = if call.has("LFORMAT") {
         match ListFormat::parse(&call.text("LFORMAT")) {
             Ok(format) => ListLayout::Custom(format),
-            Err(message) => return call.fail(&message, DosError::BAD_TEMPLATE),
+            Err(message) => return call.fail(&message, IoErr::BAD_TEMPLATE),
         }
     } else if call.has("QUICK") && !call.has("DATES") {
         ListLayout::Name
@@ -112,7 +112,7 @@ pub(super) fn list(call: &mut BuiltinCall) -> Result<CommandProgress> {
 }
 
 impl IncrementalCommand for ListCommand {
-    fn step(&mut self, machine: &mut Machine, _: &RunningCommand) -> Result<Option<Outcome>> {
+    fn step(&mut self, machine: &mut MachineModel, _: &RunningCommand) -> Result<Option<ShellOutcome>> {
         match self.walk.next(machine)? {
             Some(WalkEvent::Enter(drawer)) => self.start_drawer(machine, &drawer)?,
             Some(WalkEvent::Entry(entry)) if self.filter.accepts(&entry) => {
@@ -128,7 +128,7 @@ impl IncrementalCommand for ListCommand {
                 if self.with_headings && self.drawers_listed > 1 {
                     write_line(machine, self.output, &[b"\nTOTAL: ", self.grand_totals.summary().as_bytes()])?;
                 }
-                return Ok(Some(Outcome::default()));
+                return Ok(Some(ShellOutcome::default()));
             }
         }
         Ok(None)
@@ -136,7 +136,7 @@ impl IncrementalCommand for ListCommand {
 }
 
 impl ListCommand {
-    fn start_drawer(&mut self, machine: &mut Machine, drawer: &[u8]) -> Result<()> {
+    fn start_drawer(&mut self, machine: &mut MachineModel, drawer: &[u8]) -> Result<()> {
         self.full_drawer = machine.full_path(self.walk.dir, drawer)?;
         self.drawer_totals = ListTotals::default();
         self.drawers_listed += 1;
@@ -151,7 +151,7 @@ impl ListCommand {
         write_line(machine, self.output, &[b"Directory \"", name, b"\" on ", today.as_bytes()])
     }
 
-    fn line_for(&self, entry: &WalkEntry) -> Vec<u8> {
+    fn line_for(&self, entry: &VisitedEntry) -> Vec<u8> {
         let info = &entry.info;
         match self.layout {
             ListLayout::Name => info.name.clone(),
@@ -185,8 +185,8 @@ pub(super) fn dir(call: &mut BuiltinCall) -> Result<CommandProgress> {
 }
 
 impl IncrementalCommand for DirCommand {
-    fn step(&mut self, machine: &mut Machine, command: &RunningCommand) -> Result<Option<Outcome>> {
-        let Some(event) = self.walk.next(machine)? else { return Ok(Some(Outcome::default())) };
+    fn step(&mut self, machine: &mut MachineModel, command: &RunningCommand) -> Result<Option<ShellOutcome>> {
+        let Some(event) = self.walk.next(machine)? else { return Ok(Some(ShellOutcome::default())) };
         if let WalkEvent::Entry(entry) = event
             && self.filter.accepts(&entry)
         {
@@ -197,7 +197,7 @@ impl IncrementalCommand for DirCommand {
 }
 
 /// An entry as `Dir` shows it.
-pub(super) fn tree_line(entry: &WalkEntry) -> Vec<u8> {
+pub(super) fn tree_line(entry: &VisitedEntry) -> Vec<u8> {
     if entry.is_drawer() {
         [&entry.indent()[..], b"     ", &entry.info.name, b" (dir)"].concat()
     } else {

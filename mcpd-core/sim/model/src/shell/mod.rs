@@ -18,6 +18,6 @@ mod system_commands;
 mod version;
 mod walk;
 
-pub use self::command::Outcome;
-pub use self::process::{BREAK_C, BREAK_D, BREAK_F, BREAKS, Program, Shell, ShellSetup, Step};
-pub use self::sandbox::{Guest, GuestEnd, StandIn};
+pub use self::command::ShellOutcome;
+pub use self::process::{BREAK_C, BREAK_D, BREAK_F, BREAKS, ElfProgram, ShellProcess, ShellSetup, ShellStep};
+pub use self::sandbox::{GuestEnd, SandboxStandIn, StandInGuest};

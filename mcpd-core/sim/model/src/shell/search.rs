@@ -3,11 +3,11 @@
 use std::io::SeekFrom;
 
 use super::call::BuiltinCall;
-use super::command::{IncrementalCommand, Outcome, RunningCommand, WARN, write_line};
+use super::command::{IncrementalCommand, RunningCommand, ShellOutcome, WARN, write_line};
 use super::listing::tree_line;
 use super::process::CommandProgress;
-use super::walk::{DrawerWalk, WalkEntry, WalkEvent, WalkOrder};
-use crate::{DosError, File, Kind, Lock, Machine, OpenMode, Pattern, Result, names};
+use super::walk::{DrawerWalk, VisitedEntry, WalkEvent, WalkOrder};
+use crate::{DosOpenMode, FileHandle, IoErr, Lock, MachineModel, ObjectKind, Pattern, Result, names};
 
 const MAX_TEXT: usize = 255;
 /// How much of a file one step searches for plain text.
@@ -26,7 +26,7 @@ impl SearchMatcher {
     fn new(call: &BuiltinCall) -> Result<Self> {
         let text = call.text("SEARCH");
         if text.len() > MAX_TEXT {
-            return Err(DosError::LINE_TOO_LONG);
+            return Err(IoErr::LINE_TOO_LONG);
         }
         Ok(if call.has("FILE") {
             Self::Pattern(Pattern::parse(&text)?)
@@ -84,7 +84,7 @@ struct SearchCommand {
     matcher: SearchMatcher,
     mode: SearchMode,
     with_numbers: bool,
-    output: File,
+    output: FileHandle,
     /// The file that is being searched.
     scan: Option<FileScan>,
     found: bool,
@@ -108,7 +108,7 @@ pub(super) fn search(call: &mut BuiltinCall) -> Result<CommandProgress> {
 }
 
 impl IncrementalCommand for SearchCommand {
-    fn step(&mut self, machine: &mut Machine, command: &RunningCommand) -> Result<Option<Outcome>> {
+    fn step(&mut self, machine: &mut MachineModel, command: &RunningCommand) -> Result<Option<ShellOutcome>> {
         if let Some(scan) = self.scan.take() {
             match read_window(machine, self.walk.dir, &scan, self.matcher.window()) {
                 Ok(window) => self.scan = self.search_window(machine, scan, &window)?,
@@ -124,7 +124,7 @@ impl IncrementalCommand for SearchCommand {
         match self.walk.next(machine)? {
             Some(WalkEvent::Entry(entry)) => self.visit(machine, &entry)?,
             Some(_) => {}
-            None => return Ok(Some(Outcome { code: if self.found { 0 } else { WARN }, io_err: 0 })),
+            None => return Ok(Some(ShellOutcome { code: if self.found { 0 } else { WARN }, io_err: 0 })),
         }
         Ok(None)
     }
@@ -132,7 +132,7 @@ impl IncrementalCommand for SearchCommand {
 
 impl SearchCommand {
     /// Handles an entry that the walk has found: matches its name, or starts to search its content.
-    fn visit(&mut self, machine: &mut Machine, entry: &WalkEntry) -> Result<()> {
+    fn visit(&mut self, machine: &mut MachineModel, entry: &VisitedEntry) -> Result<()> {
         let path = entry.path();
         if self.mode == SearchMode::Names {
             if !entry.is_drawer() && self.matcher.matches(&entry.info.name) {
@@ -142,9 +142,9 @@ impl SearchCommand {
             return Ok(());
         }
         let size = match entry.info.kind {
-            Kind::File => entry.info.size,
-            Kind::SoftLink(_) if entry.is_named => machine.examine(self.walk.dir, &path)?.size,
-            Kind::Directory if self.mode == SearchMode::Normal => {
+            ObjectKind::File => entry.info.size,
+            ObjectKind::SoftLink(_) if entry.is_named => machine.examine(self.walk.dir, &path)?.size,
+            ObjectKind::Directory if self.mode == SearchMode::Normal => {
                 return write_line(machine, self.output, &[&tree_line(entry)]);
             }
             _ => return Ok(()),
@@ -157,7 +157,12 @@ impl SearchCommand {
     }
 
     /// Searches the next part of a file. Returns the scan if there is more to search.
-    fn search_window(&mut self, machine: &mut Machine, mut scan: FileScan, window: &[u8]) -> Result<Option<FileScan>> {
+    fn search_window(
+        &mut self,
+        machine: &mut MachineModel,
+        mut scan: FileScan,
+        window: &[u8],
+    ) -> Result<Option<FileScan>> {
         let is_last = window.len() < self.matcher.window();
         let (length, advance) = match window.iter().rposition(|&byte| byte == b'\n') {
             _ if is_last => (window.len(), window.len()),
@@ -186,14 +191,14 @@ impl SearchCommand {
         Ok(if is_last { None } else { Some(scan) })
     }
 
-    fn print_path(&self, machine: &mut Machine, path: &[u8]) -> Result<()> {
+    fn print_path(&self, machine: &mut MachineModel, path: &[u8]) -> Result<()> {
         let place = machine.find(self.walk.dir, path, false)?;
         let full_path = machine.full_name(&place);
         write_line(machine, self.output, &[&full_path])
     }
 
     /// Prints a line with dots for its control characters, as it may come from a binary file.
-    fn print_match(&self, machine: &mut Machine, line_number: u64, text: &[u8]) -> Result<()> {
+    fn print_match(&self, machine: &mut MachineModel, line_number: u64, text: &[u8]) -> Result<()> {
         let number = if self.with_numbers { format!("{line_number:6} ") } else { String::new() };
         let printable = |&byte: &u8| if byte != b'\t' && char::from(byte).is_control() { b'.' } else { byte };
         let text: Vec<u8> = text.iter().map(printable).collect();
@@ -202,9 +207,9 @@ impl SearchCommand {
 }
 
 /// Reads up to `length` bytes at the scan's offset. The file is closed again, so a break leaves nothing open.
-fn read_window(machine: &mut Machine, dir: Option<Lock>, scan: &FileScan, length: usize) -> Result<Vec<u8>> {
+fn read_window(machine: &mut MachineModel, dir: Option<Lock>, scan: &FileScan, length: usize) -> Result<Vec<u8>> {
     let mut window = vec![0; (scan.size - scan.offset).min(length as u64) as usize];
-    let file = machine.open(dir, &scan.path, OpenMode::Old)?;
+    let file = machine.open(dir, &scan.path, DosOpenMode::Old)?;
     let count = machine.seek(file, SeekFrom::Start(scan.offset)).and_then(|_| machine.read(file, &mut window));
     machine.close(file)?;
     window.truncate(count?);

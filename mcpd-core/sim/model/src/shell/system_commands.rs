@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use super::call::BuiltinCall;
-use super::command::{IncrementalCommand, Outcome, RunningCommand, write_line};
+use super::command::{IncrementalCommand, RunningCommand, ShellOutcome, write_line};
 use super::process::{CommandProgress, OK, WARNING};
 use crate::place::split_last;
-use crate::{DateStamp, DosError, FileSystem, Machine, Result, VolumeInfo, same_name};
+use crate::{DateStamp, FileSystemKind, IoErr, MachineModel, Result, VolumeInfo, same_name};
 
 pub(super) fn avail(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let kinds: Vec<_> = ["CHIP", "FAST", "TOTAL"].into_iter().filter(|kind| call.has(kind)).collect();
     if kinds.len() > 1 {
-        return call.fail("give only one of CHIP, FAST and TOTAL", DosError::TOO_MANY_ARGS);
+        return call.fail("give only one of CHIP, FAST and TOTAL", IoErr::TOO_MANY_ARGS);
     }
     if call.has("FLUSH") {
         call.machine.kernel_mut().loaded.retain(|module| module.open_count != 0);
@@ -41,7 +41,7 @@ pub(super) fn info(call: &mut BuiltinCall) -> Result<CommandProgress> {
         let path = if name.contains(&b':') { name } else { [&name[..], b":"].concat() };
         vec![call.machine.volume(call.dir, &path)?]
     } else {
-        let listed = call.machine.volumes.iter_mut().filter(|volume| volume.file_system != FileSystem::Env);
+        let listed = call.machine.volumes.iter_mut().filter(|volume| volume.file_system != FileSystemKind::Env);
         listed.map(|volume| volume.info()).collect()
     };
     call.print_line(&[b"Mounted disks:\nUnit      Size       Used       Free Full Errs   Status   Name"])?;
@@ -89,7 +89,7 @@ pub(super) fn status(call: &mut BuiltinCall) -> Result<CommandProgress> {
     if let Some(wanted) = call.number("PROCESS") {
         shells.retain(|&number, _| number == wanted);
         if shells.is_empty() {
-            return call.fail(&format!("process {wanted} does not exist"), DosError::OBJECT_NOT_FOUND);
+            return call.fail(&format!("process {wanted} does not exist"), IoErr::OBJECT_NOT_FOUND);
         }
     }
     if call.has("COMMAND") {
@@ -133,14 +133,14 @@ pub(super) fn why(call: &mut BuiltinCall) -> Result<CommandProgress> {
     if last.code == 0 || last.io_err == 0 {
         return call.print_line(&[b"The last command did not set a return code"]);
     }
-    call.print_line(&[format!("Last command failed because {}", DosError(last.io_err)).as_bytes()])
+    call.print_line(&[format!("Last command failed because {}", IoErr(last.io_err)).as_bytes()])
 }
 
 /// `NetShutdown`. It cannot finish while any program has the TCP/IP library open.
 pub(super) fn net_shutdown(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let seconds = call.number("TIMEOUT").unwrap_or(5).unsigned_abs();
-    let stack = call.machine.stack.as_mut().ok_or(DosError::NOT_IMPLEMENTED)?;
-    stack.must_tell_of_shutdown = true;
+    let stack = call.machine.stack.as_mut().ok_or(IoErr::NOT_IMPLEMENTED)?;
+    stack.shutdown_requested = true;
     Ok(CommandProgress::Incremental(Box::new(NetShutdown {
         deadline: Instant::now() + Duration::from_secs(seconds.into()),
     })))
@@ -151,10 +151,10 @@ struct NetShutdown {
 }
 
 impl IncrementalCommand for NetShutdown {
-    fn step(&mut self, machine: &mut Machine, _: &RunningCommand) -> Result<Option<Outcome>> {
+    fn step(&mut self, machine: &mut MachineModel, _: &RunningCommand) -> Result<Option<ShellOutcome>> {
         if machine.stack.is_none_or(|stack| stack.openers == 0) {
-            return Ok(Some(Outcome::default()));
+            return Ok(Some(ShellOutcome::default()));
         }
-        if Instant::now() < self.deadline { Ok(None) } else { Err(DosError::OBJECT_IN_USE) }
+        if Instant::now() < self.deadline { Ok(None) } else { Err(IoErr::OBJECT_IN_USE) }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::call::BuiltinCall;
 use super::process::{CommandProgress, OK, WARNING};
-use crate::kernel::Loaded;
+use crate::kernel::LoadedModule;
 use crate::place::split_last;
-use crate::{DosError, Machine, Result, Version, from_latin1, names, same_name};
+use crate::{IoErr, MachineModel, Result, VersionNumber, from_latin1, names, same_name};
 
 const MAX_FILE: u64 = 64 << 20;
 const TAG: &[u8] = b"$VER:";
@@ -28,7 +28,7 @@ pub(super) fn version(call: &mut BuiltinCall) -> Result<CommandProgress> {
     let path = find_file(call, &name);
     let content = call.machine.read_file(call.dir, &path, MAX_FILE)?;
     let Some(at) = content.windows(TAG.len()).position(|window| window == TAG) else {
-        return call.warn(DosError::OBJECT_WRONG_TYPE);
+        return call.warn(IoErr::OBJECT_WRONG_TYPE);
     };
     let full = content[at + TAG.len()..].split(|byte| b"\0\n\r".contains(byte)).next().unwrap_or_default();
     let short = full.split(|&byte| byte == b'(').next().unwrap_or_default();
@@ -38,11 +38,11 @@ pub(super) fn version(call: &mut BuiltinCall) -> Result<CommandProgress> {
 }
 
 /// Finds a library or device in memory. Returns its own spelling of its name, and its version.
-fn find_module<'a>(machine: &'a Machine, name: &[u8]) -> Option<(&'a str, Version)> {
+fn find_module<'a>(machine: &'a MachineModel, name: &[u8]) -> Option<(&'a str, VersionNumber)> {
     let identity = machine.identity();
     let system =
         [("exec.library", identity.kickstart), ("dos.library", identity.dos), ("version.library", identity.workbench)];
-    let loaded = machine.kernel().loaded.iter().map(|module| (module.name.as_str(), Loaded::VERSION));
+    let loaded = machine.kernel().loaded.iter().map(|module| (module.name.as_str(), LoadedModule::VERSION));
     system.into_iter().chain(loaded).find(|(known, _)| same_name(known.as_bytes(), name))
 }
 
@@ -61,19 +61,19 @@ fn find_file(call: &mut BuiltinCall, name: &[u8]) -> Vec<u8> {
 
 /// Parses the version in a `$VER:` string: the first word after the name that starts like `1.2`, or else a last word
 /// like `1`.
-fn parse_version(text: &[u8]) -> Option<Version> {
+fn parse_version(text: &[u8]) -> Option<VersionNumber> {
     let text = from_latin1(text);
     let words: Vec<_> = text.split_whitespace().skip(1).map(|word| word.trim_start_matches(['v', 'V'])).collect();
     let dotted = words.iter().find_map(|word| {
         let (version, rest) = word.split_once('.')?;
         let revision = rest.split(|character: char| !character.is_ascii_digit()).next()?;
-        Some(Version { version: version.parse().ok()?, revision: revision.parse().ok()? })
+        Some(VersionNumber { version: version.parse().ok()?, revision: revision.parse().ok()? })
     });
-    dotted.or_else(|| Some(Version { version: words.last()?.parse().ok()?, revision: 0 }))
+    dotted.or_else(|| Some(VersionNumber { version: words.last()?.parse().ok()?, revision: 0 }))
 }
 
 /// Returns a warning if a minimum version was given, and `found` is older or unknown.
-fn check_minimum(call: &BuiltinCall, found: Option<Version>) -> CommandProgress {
+fn check_minimum(call: &BuiltinCall, found: Option<VersionNumber>) -> CommandProgress {
     if !call.has("VERSION") && !call.has("REVISION") {
         return OK;
     }

@@ -3,7 +3,7 @@
 use super::call::BuiltinCall;
 use super::file_commands::{expand, is_drawer};
 use crate::place::{join, split_last};
-use crate::{DosError, Info, Kind, Lock, Machine, Result};
+use crate::{IoErr, Lock, MachineModel, ObjectInfo, ObjectKind, Result};
 
 /// How many levels of drawers a walk enters below its start.
 const MAX_DEPTH: usize = 64;
@@ -18,23 +18,23 @@ pub(super) enum WalkOrder {
 }
 
 /// A file, drawer or link that the walk has found.
-pub(super) struct WalkEntry {
+pub(super) struct VisitedEntry {
     /// The path of its drawer, starting as the user typed it.
     pub drawer: Vec<u8>,
-    pub info: Info,
+    pub info: ObjectInfo,
     /// How many drawers deep it is. It is 0 in the drawer where the walk started.
     pub depth: usize,
     /// Whether the user gave its name, and not a drawer or a pattern.
     pub is_named: bool,
 }
 
-impl WalkEntry {
+impl VisitedEntry {
     pub fn path(&self) -> Vec<u8> {
         join(&self.drawer, &self.info.name)
     }
 
     pub fn is_drawer(&self) -> bool {
-        self.info.kind == Kind::Directory
+        self.info.kind == ObjectKind::Directory
     }
 
     /// The spaces that show its depth in a tree.
@@ -47,7 +47,7 @@ impl WalkEntry {
 pub(super) enum WalkEvent {
     /// The entries of the drawer with this path follow.
     Enter(Vec<u8>),
-    Entry(WalkEntry),
+    Entry(VisitedEntry),
     /// The drawer has no more entries.
     Leave,
 }
@@ -92,7 +92,7 @@ impl DrawerWalk {
     }
 
     /// The next event, or `None` at the end.
-    pub fn next(&mut self, machine: &mut Machine) -> Result<Option<WalkEvent>> {
+    pub fn next(&mut self, machine: &mut MachineModel) -> Result<Option<WalkEvent>> {
         let event = match self.pending.pop() {
             None => return Ok(None),
             Some(PendingVisit::Event(event)) => event,
@@ -103,7 +103,7 @@ impl DrawerWalk {
                 let mut entries = Vec::new();
                 for found in matches {
                     let info = machine.examine_link(self.dir, &found)?;
-                    entries.push(WalkEntry { drawer: drawer.to_vec(), info, depth: 0, is_named: found == path });
+                    entries.push(VisitedEntry { drawer: drawer.to_vec(), info, depth: 0, is_named: found == path });
                 }
                 self.schedule(entries);
                 WalkEvent::Enter(drawer.to_vec())
@@ -112,21 +112,21 @@ impl DrawerWalk {
         Ok(Some(event))
     }
 
-    fn enter(&mut self, machine: &mut Machine, drawer: Vec<u8>, depth: usize) -> Result<WalkEvent> {
+    fn enter(&mut self, machine: &mut MachineModel, drawer: Vec<u8>, depth: usize) -> Result<WalkEvent> {
         if depth > MAX_DEPTH {
-            return Err(DosError::TOO_MANY_LEVELS);
+            return Err(IoErr::TOO_MANY_LEVELS);
         }
         let mut entries = Vec::new();
         for name in machine.list(self.dir, &drawer)? {
             let info = machine.examine_link(self.dir, &join(&drawer, &name))?;
-            entries.push(WalkEntry { drawer: drawer.clone(), info, depth, is_named: false });
+            entries.push(VisitedEntry { drawer: drawer.clone(), info, depth, is_named: false });
         }
         self.schedule(entries);
         Ok(WalkEvent::Enter(drawer))
     }
 
     /// Puts the entries of one drawer, and the visits to its subdrawers, on the stack.
-    fn schedule(&mut self, mut entries: Vec<WalkEntry>) {
+    fn schedule(&mut self, mut entries: Vec<VisitedEntry>) {
         if self.order == WalkOrder::Tree {
             entries.sort_by_key(|entry| !entry.is_drawer());
         }

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use protocol::Result;
 use protocol::messages::fs::TreeFailure;
 
-use super::{Attributes, Replacement};
+use super::{FileAttributes, Replacement};
 use crate::base::path::Path;
 use crate::platform::Platform;
 use crate::runtime::files::flush;
@@ -36,7 +36,7 @@ struct StagedReplacement<'a> {
 
 /// Replacements that are committed together.
 #[derive(Default)]
-pub struct Batch<'a> {
+pub struct ReplacementBatch<'a> {
     staged: Vec<StagedReplacement<'a>>,
     /// The number of files written since the first one was staged, including files that replace nothing.
     files: usize,
@@ -46,7 +46,7 @@ pub struct Batch<'a> {
     pub failures: Vec<TreeFailure>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> ReplacementBatch<'a> {
     /// Claims the path of the next file. The batch is committed first if that file does not fit into it, or if
     /// another call waits for one of its files.
     pub fn claim(&mut self, locks: &mut impl WriteLocks, path: &Path, size: u64) -> Result<()> {
@@ -73,7 +73,7 @@ impl<'a> Batch<'a> {
         os: &dyn Platform,
         name: &str,
         mut replacement: Replacement<'a>,
-        attributes: &Attributes,
+        attributes: &FileAttributes,
     ) -> Result<()> {
         if replacement.previous.is_none() {
             return replacement.commit_lazily(attributes);

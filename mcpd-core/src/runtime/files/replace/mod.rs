@@ -19,7 +19,7 @@ use protocol::messages::fs::Stamp;
 use protocol::{Error, ErrorCode, Result};
 use sha2::{Digest, Sha256};
 
-pub use self::batch::{Batch, WriteLocks};
+pub use self::batch::{ReplacementBatch, WriteLocks};
 use protocol::amiga::date::DateStamp;
 use protocol::amiga::protection::{EXDF_ARCHIVE, EXDF_NO_DELETE, EXDF_NO_WRITE};
 
@@ -28,7 +28,7 @@ use super::{capacity, flush, resolve};
 use crate::base::dos_error::{DosError, DosResult, Explain};
 use crate::base::path::Path;
 use crate::base::text;
-use crate::platform::{File, FileInfo, Files, OpenMode};
+use crate::platform::{File, FileInfo, FileOpenMode, Files};
 
 /// The most old versions of one file that can wait to be closed. They are numbered `.000` to `.999`.
 const OPEN_OLD_VERSIONS: u32 = 1000;
@@ -91,14 +91,14 @@ impl Neighbours {
 
 /// The metadata of a file or drawer.
 #[derive(Clone, Default)]
-pub struct Attributes {
+pub struct FileAttributes {
     pub protection: u32,
     pub comment: Vec<u8>,
     /// The date to set, or `None` to leave it alone.
     pub date: Option<DateStamp>,
 }
 
-impl Attributes {
+impl FileAttributes {
     pub fn of(info: &FileInfo) -> Self {
         Self { protection: info.protection, comment: info.comment.clone(), date: Some(info.date) }
     }
@@ -192,14 +192,14 @@ impl<'a> Replacement<'a> {
         // Delete first: if the name were a link, opening it would overwrite the link's target.
         let new = &self.neighbours.new;
         discard(self.files, new)
-            .and_then(|()| capacity::open(self.files, new, OpenMode::New))
+            .and_then(|()| capacity::open(self.files, new, FileOpenMode::New))
             .or_cannot("write", &self.target)
     }
 
     /// The attributes that new content inherits: the old file's bits and comment, or `----rwed` for a new file.
-    pub fn inherited(&self) -> Attributes {
-        let Some(old) = &self.previous else { return Attributes::default() };
-        Attributes { protection: old.protection & !EXDF_ARCHIVE, date: None, ..Attributes::of(old) }
+    pub fn inherited(&self) -> FileAttributes {
+        let Some(old) = &self.previous else { return FileAttributes::default() };
+        FileAttributes { protection: old.protection & !EXDF_ARCHIVE, date: None, ..FileAttributes::of(old) }
     }
 
     /// The error for new content that has the wrong hash.
@@ -227,18 +227,18 @@ impl<'a> Replacement<'a> {
 
     /// Puts the new content in place and flushes it. Close its file first. A handler also calls `Context::begin_swap`
     /// before this.
-    pub fn commit(mut self, attributes: &Attributes) -> Result<()> {
+    pub fn commit(mut self, attributes: &FileAttributes) -> Result<()> {
         self.swap(attributes, true)
     }
 
     /// Like [`commit`](Self::commit), but flushes only if an old file is at risk. It is for one of many files, whose
     /// caller flushes at the end.
-    fn commit_lazily(mut self, attributes: &Attributes) -> Result<()> {
+    fn commit_lazily(mut self, attributes: &FileAttributes) -> Result<()> {
         self.swap(attributes, self.previous.is_some())
     }
 
     /// Puts the new content in place and disposes of the old. With `durable`, the volume is flushed around the renames.
-    fn swap(&mut self, attributes: &Attributes, durable: bool) -> Result<()> {
+    fn swap(&mut self, attributes: &FileAttributes, durable: bool) -> Result<()> {
         if self.previous.is_some() {
             self.note();
         }
@@ -259,7 +259,7 @@ impl<'a> Replacement<'a> {
         Ok(())
     }
 
-    fn set_attributes(&mut self, attributes: &Attributes) -> Result<()> {
+    fn set_attributes(&mut self, attributes: &FileAttributes) -> Result<()> {
         self.protection = attributes.protection;
         attributes.apply(self.files, &self.neighbours.new).or_cannot("set the attributes of", &self.target)
     }

@@ -10,24 +10,24 @@ use protocol::link::control::Splice;
 
 pub(super) use self::tunnels::Tunnels;
 use super::{Hub, Network};
-use crate::platform::Watch;
+use crate::platform::SocketWatch;
 use crate::runtime::ids::{ConnectionId, SessionId};
 use crate::runtime::tables::wire::BufferedSocket;
-use crate::runtime::worker::{Order, OrderKind};
+use crate::runtime::worker::{OrderKind, WorkerOrder};
 
 impl Hub<'_> {
     /// Moves the bytes of all outgoing sockets, and wakes the workers that wait for them.
-    pub(super) fn advance_outgoing(&mut self, watches: &[Watch]) {
+    pub(super) fn advance_outgoing(&mut self, watches: &[SocketWatch]) {
         let is_online = matches!(self.network, Network::Up { .. });
         self.tables.lines.advance(self.events, watches, is_online, self.now_ms);
         self.tables.searches.advance(self.events, watches, is_online);
         self.tunnels.advance(self.events, watches, self.now_ms, self.settings.stall_ms);
         while let Some(worker) = self.tables.lines.next_to_wake(self.now_ms) {
-            self.events.post(worker, Order(OrderKind::Wake));
+            self.events.post(worker, WorkerOrder(OrderKind::Wake));
         }
     }
 
-    pub(super) fn watch_outgoing(&self, watches: &mut Vec<Watch>) {
+    pub(super) fn watch_outgoing(&self, watches: &mut Vec<SocketWatch>) {
         watches.extend(self.tables.lines.watches());
         watches.extend(self.tables.searches.watches());
         watches.extend(self.tunnels.watches());

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use crate::base::limits;
-use crate::platform::{Sockets, Watch};
+use crate::platform::{SocketWatch, Sockets};
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::tables::wire::{BACKLOG, BufferedSocket};
 
@@ -19,7 +19,7 @@ struct Tunnel {
 
 impl Tunnel {
     /// Moves bytes in both directions. Returns false if the tunnel should be closed.
-    fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[Watch], now_ms: u64) -> bool {
+    fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[SocketWatch], now_ms: u64) -> bool {
         // The ends are swapped after each direction, and so finish in their original order.
         for _ in 0..2 {
             let [from, to] = &mut self.ends;
@@ -62,7 +62,7 @@ impl Tunnels {
     }
 
     /// Moves the bytes of every tunnel, and closes those that have ended or stalled.
-    pub(super) fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[Watch], now_ms: u64, stall_ms: u64) {
+    pub(super) fn advance(&mut self, sockets: &mut dyn Sockets, watches: &[SocketWatch], now_ms: u64, stall_ms: u64) {
         for mut tunnel in core::mem::take(&mut self.0) {
             let is_open = tunnel.advance(sockets, watches, now_ms);
             let has_stalled = tunnel.waiting_since().is_some_and(|since| now_ms >= since + stall_ms);
@@ -82,7 +82,7 @@ impl Tunnels {
     }
 
     /// The sockets to wait for. An end is not read while the other end has a full backlog.
-    pub(super) fn watches(&self) -> impl Iterator<Item = Watch> {
+    pub(super) fn watches(&self) -> impl Iterator<Item = SocketWatch> {
         self.0.iter().flat_map(|Tunnel { ends: [near, far], is_closing, .. }| {
             [(near, far), (far, near)]
                 .into_iter()

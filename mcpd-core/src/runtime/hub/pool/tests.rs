@@ -10,22 +10,22 @@ use protocol::link::control::{Attach, decode_outcome};
 use protocol::messages::proto::Role;
 use protocol::messages::sys::Memory;
 use protocol::methods::METHODS;
-use protocol::{ErrorCode, Key};
+use protocol::{ErrorCode, SecretKey};
 
 use super::*;
 use crate::base::dos_error::DosResult;
 use crate::platform::{
-    Address, Command, ExecList, ExecNode, LibraryVersion, NetError, NotSent, Ports, Sender, Socket, Sockets, System,
-    Wakeup, Watch,
+    Address, Command, CommandSender, ExecList, ExecNode, LibraryVersion, NetError, NotSent, OpenedPorts, Socket,
+    SocketWatch, Sockets, System, Wakeup,
 };
 use crate::runtime::config::keys::NamedKey;
-use crate::runtime::config::settings::Settings;
+use crate::runtime::config::settings::DaemonSettings;
 use crate::runtime::event_loop::{EventLoop, Message};
 use crate::runtime::hub::Hub;
 use crate::runtime::hub::calls::{CallEntry, CallStage, StreamFlow, keyless};
 use crate::runtime::hub::hooks::Hooks;
 use crate::runtime::ids::SessionId;
-use crate::runtime::worker::{Finish, Order};
+use crate::runtime::worker::{Finish, WorkerOrder};
 
 /// No worker runs here, so only the hooks that the hub calls itself are reached.
 static HOOKS: Hooks = Hooks {
@@ -40,12 +40,12 @@ static HOOKS: Hooks = Hooks {
 };
 
 fn with_hub<T>(test: impl FnOnce(&mut Hub<'_>) -> T) -> T {
-    test(&mut Hub::new(&StubMachine, &mut StubMachine, &mut |_| (), &HOOKS, Settings::default(), [0; 32]))
+    test(&mut Hub::new(&StubMachine, &mut StubMachine, &mut |_| (), &HOOKS, DaemonSettings::default(), [0; 32]))
 }
 
 /// A new session, on the connection with this number.
 fn attach(hub: &mut Hub<'_>, number: u32) -> SessionId {
-    let key = NamedKey { name: "a".into(), role: Role::FULL, key: Key::new([1; 16]), only_file: None };
+    let key = NamedKey { name: "a".into(), role: Role::FULL, key: SecretKey::new([1; 16]), only_file: None };
     let attach = Attach { session: number.into(), generation: 1, ..Attach::default() };
     hub.sessions.attach(key, &attach, ConnectionId(number)).id
 }
@@ -167,8 +167,8 @@ struct StubCommand {
 }
 
 impl Command for StubCommand {
-    fn sender(&self) -> Sender {
-        Sender::Script
+    fn sender(&self) -> CommandSender {
+        CommandSender::Script
     }
 
     fn line(&self) -> &[u8] {
@@ -236,7 +236,7 @@ impl System for StubMachine {
 }
 
 impl EventLoop for StubMachine {
-    fn post(&mut self, _: usize, _: Order) {}
+    fn post(&mut self, _: usize, _: WorkerOrder) {}
 
     fn start_worker(&mut self, _: u32) -> DosResult<()> {
         unimplemented!()
@@ -250,7 +250,7 @@ impl EventLoop for StubMachine {
         unimplemented!()
     }
 
-    fn open_ports(&mut self) -> Ports {
+    fn open_ports(&mut self) -> OpenedPorts {
         unimplemented!()
     }
 
@@ -266,7 +266,7 @@ impl EventLoop for StubMachine {
         unimplemented!()
     }
 
-    fn wait(&mut self, _: &mut [Watch], _: Option<u64>) -> Wakeup {
+    fn wait(&mut self, _: &mut [SocketWatch], _: Option<u64>) -> Wakeup {
         unimplemented!()
     }
 }

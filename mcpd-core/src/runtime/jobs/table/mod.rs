@@ -216,7 +216,7 @@ impl JobTable {
 
     fn discard_output(&mut self, id: u32) {
         let JobFiles { output, errors, .. } = self.files(id);
-        self.add_litter([output, errors]);
+        self.delete_later([output, errors]);
     }
 
     fn get(&mut self, id: u32) -> Result<&mut JobRecord> {
@@ -395,7 +395,7 @@ impl JobTable {
             self.milestones.push((id, Milestone::NotStarted));
         }
         self.all.retain(|job| job.id != id);
-        self.add_litter([self.file(id, "in")]);
+        self.delete_later([self.file(id, "in")]);
         self.discard_output(id);
     }
 
@@ -431,7 +431,7 @@ impl JobTable {
             job.ending = Some(ending);
         }
         self.announce(id, Action::EXITED);
-        self.add_litter([self.file(id, "in")]);
+        self.delete_later([self.file(id, "in")]);
     }
 
     /// The shared cell that receives the job's process id, or `None` if the job has ended.
@@ -466,7 +466,7 @@ impl JobTable {
 
     /// Records the size of a job's output. Returns true if the job is still running and has printed too much, so that
     /// its files must be write-protected. Such a job is also stopped, again and again until it ends.
-    pub fn measured(&mut self, which: &Unmeasured, size: u64) -> bool {
+    pub fn note_output_size(&mut self, which: &Unmeasured, size: u64) -> bool {
         let Self { output_limit, now_ms, .. } = *self;
         let Ok(job) = self.get(which.files.job) else { return false };
         if !which.has_ended {
@@ -504,18 +504,18 @@ impl JobTable {
     }
 
     /// Queues files for housekeeping to delete. If the queue is full, the oldest are forgotten.
-    pub fn add_litter(&mut self, files: impl IntoIterator<Item = Path>) {
+    pub fn delete_later(&mut self, files: impl IntoIterator<Item = Path>) {
         self.litter.extend(files);
         self.litter.drain(..self.litter.len().saturating_sub(MAX_FILES_TO_DELETE));
     }
 
-    pub fn take_litter(&mut self) -> Vec<Path> {
+    pub fn take_files_to_delete(&mut self) -> Vec<Path> {
         core::mem::take(&mut self.litter)
     }
 
     /// Every file that jobs still have in `T:`.
     pub(in crate::runtime) fn into_files(mut self) -> Vec<Path> {
-        let mut files = self.take_litter();
+        let mut files = self.take_files_to_delete();
         files.extend(self.all.iter().map(|job| self.files(job.id)).flat_map(|files| [files.output, files.errors]));
         files
     }

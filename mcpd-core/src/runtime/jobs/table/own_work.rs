@@ -11,7 +11,7 @@ use crate::runtime::worker::Body;
 
 /// The extra state of a job that runs on a worker.
 pub(super) struct OwnWork {
-    kind: Kind,
+    kind: OwnWorkKind,
     /// The work, until the hub takes it to queue it for a worker.
     body: Option<Body>,
     pub progress: Option<Progress>,
@@ -23,7 +23,7 @@ pub(super) struct OwnWork {
 
 impl JobTable {
     /// The ids of the running jobs of this kind.
-    pub fn own_work(&self, kind: Kind) -> Vec<u32> {
+    pub fn own_work(&self, kind: OwnWorkKind) -> Vec<u32> {
         self.running()
             .filter(|job| job.own_work.as_ref().is_some_and(|work| work.kind == kind))
             .map(|job| job.id)
@@ -36,7 +36,7 @@ impl JobTable {
     }
 
     /// Gives a reserved job its work, and marks it as started.
-    pub fn start_own_work(&mut self, id: u32, kind: Kind, body: Body) {
+    pub fn start_own_work(&mut self, id: u32, kind: OwnWorkKind, body: Body) {
         if let Ok(job) = self.get(id) {
             job.own_work = Some(OwnWork { kind, body: Some(body), progress: None, got_break: false, copied: None });
         }
@@ -79,7 +79,7 @@ impl JobTable {
 
 /// The kinds of work that the daemon runs as a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum OwnWorkKind {
     /// An install of AmigaOS.
     Install,
     /// A copy to or from a peer.

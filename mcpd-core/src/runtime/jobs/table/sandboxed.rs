@@ -16,11 +16,11 @@ use crate::runtime::jobs::output::JobFiles;
 
 /// The extra state of a sandboxed job.
 pub(super) struct Sandboxed {
-    plan: Arc<Plan>,
+    plan: Arc<SandboxPlan>,
     /// How its process ended. The job itself counts as ended only once the captures have been collected.
     pub(super) ending: Option<JobEnding>,
     /// `None` until they have been collected.
-    captures: Option<Vec<Capture>>,
+    captures: Option<Vec<SandboxCapture>>,
 }
 
 impl Sandboxed {
@@ -43,14 +43,14 @@ impl JobTable {
         self.last_tag as u32
     }
 
-    pub fn put_in_sandbox(&mut self, id: u32, plan: Arc<Plan>) {
+    pub fn put_in_sandbox(&mut self, id: u32, plan: Arc<SandboxPlan>) {
         if let Ok(job) = self.get(id) {
             job.sandbox = Some(Sandboxed { plan, ending: None, captures: None });
         }
     }
 
     /// The plan of a job that is to be ended by force. Fails if the job is not sandboxed.
-    pub fn sandboxed(&mut self, id: u32) -> Result<Arc<Plan>> {
+    pub fn sandboxed(&mut self, id: u32) -> Result<Arc<SandboxPlan>> {
         self.get(id)?.sandbox.as_ref().map(|sandbox| sandbox.plan.clone()).ok_or_else(|| {
             Error::new(ErrorCode::NOT_CAPABLE, format!("Job {id} is in no sandbox, so nothing can end it by force"))
                 .hint("Leave out `force` to send a break")
@@ -58,17 +58,17 @@ impl JobTable {
     }
 
     /// The plan of a job, if it is sandboxed.
-    pub fn plan(&self, id: u32) -> Option<Arc<Plan>> {
+    pub fn plan(&self, id: u32) -> Option<Arc<SandboxPlan>> {
         Some(self.all.iter().find(|job| job.id == id)?.sandbox.as_ref()?.plan.clone())
     }
 
     /// The captures of a job. Empty until they have been collected.
-    pub fn captures(&mut self, id: u32) -> Vec<Capture> {
+    pub fn captures(&mut self, id: u32) -> Vec<SandboxCapture> {
         self.get(id).ok().and_then(|job| job.sandbox.as_ref()?.captures.clone()).unwrap_or_default()
     }
 
     /// The runs that have ended or crashed, and whose captures have yet to be collected: each job's id, plan and files.
-    pub fn uncollected(&self) -> Vec<(u32, Arc<Plan>, JobFiles)> {
+    pub fn uncollected(&self) -> Vec<(u32, Arc<SandboxPlan>, JobFiles)> {
         let mut runs = Vec::new();
         for job in &self.all {
             let Some(sandbox) = &job.sandbox else { continue };
@@ -81,7 +81,7 @@ impl JobTable {
     }
 
     /// Stores a run's captures, and ends its job if the process has ended.
-    pub fn collected(&mut self, id: u32, captures: Vec<Capture>) {
+    pub fn note_captures(&mut self, id: u32, captures: Vec<SandboxCapture>) {
         let Some(sandbox) = self.get(id).ok().and_then(|job| job.sandbox.as_mut()) else { return };
         sandbox.captures = Some(captures);
         if let Some(ending) = sandbox.ending.take() {
@@ -97,7 +97,7 @@ impl JobTable {
 }
 
 /// What one run of SandboxVM was asked to do.
-pub struct Plan {
+pub struct SandboxPlan {
     pub name: String,
     /// The programs' paths, in the order in which they run.
     pub programs: Vec<String>,
@@ -110,7 +110,7 @@ pub struct Plan {
 
 /// One of SandboxVM's output files, whose content has been moved into the job's output.
 #[derive(Clone)]
-pub struct Capture {
+pub struct SandboxCapture {
     pub path: String,
     /// The index of the program in a batch that it is from.
     pub guest: usize,

@@ -150,9 +150,9 @@ mod tests {
         assert_eq!(jobs.next_signal_ms(), Some(6000));
 
         let output = jobs.unmeasured().remove(0);
-        jobs.measured(&output, OUTPUT_LIMIT);
+        jobs.note_output_size(&output, OUTPUT_LIMIT);
         assert_eq!(jobs.take_due_signals(), []);
-        jobs.measured(&output, OUTPUT_LIMIT + 1);
+        jobs.note_output_size(&output, OUTPUT_LIMIT + 1);
         assert_eq!(jobs.take_due_signals(), [(id, BREAKS)]);
     }
 }

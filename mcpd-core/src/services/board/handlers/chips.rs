@@ -11,13 +11,13 @@ use protocol::messages::sys::{
 };
 use protocol::{Error, Result};
 
-use crate::base::errors::{unreadable, within};
+use crate::base::errors::{check_range, unreadable};
 use crate::base::text;
 use crate::platform::Platform;
 use crate::runtime::files::volumes;
 use crate::runtime::tables::Shutdown;
 use crate::runtime::worker::Context;
-use crate::services::board::{Soc, chips, mcu};
+use crate::services::board::{SocBoard, chips, mcu};
 
 const I2C_BUSES: u32 = 8;
 const COUNTERS: u32 = 16;
@@ -28,7 +28,7 @@ const POWER_OFF_DELAY_MS: u64 = 500;
 
 pub fn mcu_cmd(context: &mut Context<'_>, request: McuCommand) -> Result<McuReply> {
     let os = context.os;
-    let soc = Soc::needed_for(os, "a board controller")?;
+    let soc = SocBoard::needed_for(os, "a board controller")?;
     let (command, is_query) = chips::check_mcu_command(soc.name(), &request)?;
     let unit = request.unit;
     let line = format!("#{command}\n").into_bytes();
@@ -73,10 +73,10 @@ fn read_values(os: &dyn Platform, address: u32, width: u32, count: u32) -> Resul
 }
 
 pub fn read_ccsr(context: &mut Context<'_>, ReadCcsr { offset, count }: ReadCcsr) -> Result<CcsrWords> {
-    let (base, last) = Soc::needed_for(context.os, "a CCSR block")?.ccsr().into_inner();
+    let (base, last) = SocBoard::needed_for(context.os, "a CCSR block")?.ccsr().into_inner();
     let size = last - base + 1;
-    within("count", count, 1..=256)?;
-    within("offset", offset, 0..=size - 4 * count)?;
+    check_range("count", count, 1..=256)?;
+    check_range("offset", offset, 0..=size - 4 * count)?;
     if !offset.is_multiple_of(4) {
         return Err(Error::invalid("offset", "`offset` must be a multiple of 4"));
     }
@@ -85,7 +85,7 @@ pub fn read_ccsr(context: &mut Context<'_>, ReadCcsr { offset, count }: ReadCcsr
 }
 
 pub fn read_pa(context: &mut Context<'_>, request: ReadPrivileged) -> Result<PrivilegedValues> {
-    let soc = Soc::needed_for(context.os, "privileged reads")?;
+    let soc = SocBoard::needed_for(context.os, "privileged reads")?;
     let address = chips::check_privileged_read(soc.name(), &request)?;
     let ReadPrivileged { pa, count, width } = request;
     let ValuesRead { bytes: raw, values, values_hex } = read_values(context.os, address, width, count)?;
@@ -93,7 +93,7 @@ pub fn read_pa(context: &mut Context<'_>, request: ReadPrivileged) -> Result<Pri
 }
 
 pub fn tlb_dump(context: &mut Context<'_>, _: GetTlb) -> Result<Tlb> {
-    let entries = Soc::needed_for(context.os, "a TLB1")?.tlb_entries();
+    let entries = SocBoard::needed_for(context.os, "a TLB1")?.tlb_entries();
     let table = (0..entries).map(|entry| {
         // The entry comes as the processor's MMU assist registers, whose bit fields are split up below.
         let [mas1, mas2, mas3, mas7] = context.os.tlb_entry(entry);
@@ -125,13 +125,13 @@ pub fn tlb_dump(context: &mut Context<'_>, _: GetTlb) -> Result<Tlb> {
 
 pub fn i2c(context: &mut Context<'_>, request: ScanI2c) -> Result<I2cBuses> {
     let os = context.os;
-    let soc = Soc::needed_for(os, "I2C buses that this daemon knows")?;
+    let soc = SocBoard::needed_for(os, "I2C buses that this daemon knows")?;
     if !os.has_resource(c"i2c.resource") {
         return Ok(I2cBuses { error: Some("i2c.resource does not open".into()), ..I2cBuses::default() });
     }
     // The addresses outside these are commands to the whole bus.
-    let low = within("addr_low", request.addr_low, 0x03..=0x77)?;
-    let high = within("addr_high", request.addr_high, low..=0x77)?;
+    let low = check_range("addr_low", request.addr_low, 0x03..=0x77)?;
+    let high = check_range("addr_high", request.addr_high, low..=0x77)?;
 
     let mut buses = Vec::new();
     for bus_number in 0..I2C_BUSES {
@@ -153,7 +153,7 @@ pub fn i2c(context: &mut Context<'_>, request: ScanI2c) -> Result<I2cBuses> {
 }
 
 pub fn perfcounters(context: &mut Context<'_>, _: GetCounters) -> Result<Counters> {
-    Soc::needed_for(context.os, "performance counters that this daemon knows")?;
+    SocBoard::needed_for(context.os, "performance counters that this daemon knows")?;
     let missing =
         || Counters { error: Some("performancemonitor.resource does not open".into()), ..Counters::default() };
     let mut all = context.os.counters(COUNTERS).unwrap_or_else(missing);

@@ -7,9 +7,9 @@ use protocol::messages::sys::{
 };
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::limits;
-use crate::platform::{PciFunction, Reset};
+use crate::platform::{PciFunction, ResetKind};
 use crate::runtime::files::volumes;
 use crate::runtime::tables::Shutdown;
 use crate::runtime::worker::Context;
@@ -68,13 +68,13 @@ fn describe_pci_function(pci: PciFunction) -> PciDevice {
 }
 
 pub fn flush(context: &mut Context<'_>, _: Flush) -> Result<Flushed> {
-    let volumes::Flushed { done, not_done, problems, failure } = volumes::flush_every_volume(context.os)?;
+    let volumes::VolumeFlushReport { done, not_done, problems, failure } = volumes::flush_every_volume(context.os)?;
     let only_unsupported = failure.is_none() && !problems.is_empty();
     Ok(Flushed { flushed: done, not_flushed: not_done, problems, only_unsupported })
 }
 
 pub fn cold_reboot(context: &mut Context<'_>, request: ColdReboot) -> Result<Rebooting> {
-    let delay_ms = within("delay_ms", request.delay_ms, 100..=5000)?;
+    let delay_ms = check_range("delay_ms", request.delay_ms, 100..=5000)?;
     let flushed = volumes::flush_every_volume(context.os)?;
     if !request.force
         && let Some(failure) = flushed.failure
@@ -85,7 +85,7 @@ pub fn cold_reboot(context: &mut Context<'_>, request: ColdReboot) -> Result<Reb
     }
     context.check_abort()?;
     let running_jobs = context.tables(move |tables| {
-        let reset = if request.soft { Reset::Soft } else { Reset::Hard };
+        let reset = if request.soft { ResetKind::Soft } else { ResetKind::Hard };
         tables.plan_shutdown(Shutdown::Reboot { reset, force: request.force }, delay_ms.into());
         tables.jobs.running_ids()
     });

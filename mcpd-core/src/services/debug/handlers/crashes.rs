@@ -11,7 +11,7 @@ use crate::base::facts::FIRST_DEVICE_ADDRESS;
 use crate::base::limits;
 use crate::platform::{NodeDetails, Platform};
 use crate::runtime::dispatch::Later;
-use crate::runtime::tables::crashes::Remembered;
+use crate::runtime::tables::crashes::CrashRecord;
 use crate::runtime::worker::{Awaited, Context};
 
 /// How long after a crash no symbol is looked up. The system's crash window reads the same files while it starts, and a
@@ -45,7 +45,7 @@ fn when_settled(context: &mut Context<'_>, waits_left: u32) -> Result<Later<Cras
         }
     }
 
-    let describe = |Remembered { crash, uptime_ms, symbols, code, .. }| PastCrash {
+    let describe = |CrashRecord { crash, uptime_ms, symbols, code, .. }| PastCrash {
         crash: Inline(crash),
         uptime_ms,
         age_ms: now_ms.saturating_sub(uptime_ms),
@@ -56,7 +56,7 @@ fn when_settled(context: &mut Context<'_>, waits_left: u32) -> Result<Later<Cras
 }
 
 /// Looks up a crash's symbols and code, and stores them both in `past` and in the hub's record of it.
-fn add_symbols_and_code(context: &mut Context<'_>, past: &mut Remembered) {
+fn add_symbols_and_code(context: &mut Context<'_>, past: &mut CrashRecord) {
     let symbols = symbols_of(context.os, past);
     let samples = symbols.iter().filter_map(|symbol| code_around(context.os, symbol));
     let code: Vec<Code> = samples.take(CODE_SAMPLES).collect();
@@ -89,7 +89,7 @@ fn code_around(os: &dyn Platform, symbol: &Symbol) -> Option<Code> {
 
 /// Looks up the addresses in a crash's backtrace and link register, each once. Returns nothing if the process has gone,
 /// since another program may then lie at its addresses.
-fn symbols_of(os: &dyn Platform, past: &Remembered) -> Vec<Symbol> {
+fn symbols_of(os: &dyn Platform, past: &CrashRecord) -> Vec<Symbol> {
     let is_crashed_process = |details: NodeDetails| matches!(details, NodeDetails::Task { pid, .. } if pid == past.pid);
     let has_gone =
         past.pid.is_some() && !os.processes(limits::LIST_NODES).iter().any(|node| is_crashed_process(node.details));

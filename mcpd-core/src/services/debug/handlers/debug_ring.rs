@@ -10,7 +10,7 @@ use protocol::messages::exec::Run;
 use protocol::messages::sys::{DebugRing, GetDebugRing, RingVerdict};
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::return_codes::RETURN_ERROR;
 use crate::base::{limits, text};
 use crate::runtime::dispatch::Later;
@@ -31,7 +31,7 @@ struct RingQuery {
 }
 
 pub fn debug_ring(context: &mut Context<'_>, request: GetDebugRing) -> Result<Later<DebugRing>> {
-    let max_lines = within("max_lines", request.max_lines, 1..=10_000)? as usize;
+    let max_lines = check_range("max_lines", request.max_lines, 1..=10_000)? as usize;
     let wanted = folded(&text::encode("contains", request.contains.as_deref().unwrap_or_default())?);
     RingQuery { max_lines, wanted }.dump(context, None)
 }

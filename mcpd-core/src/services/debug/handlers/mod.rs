@@ -16,7 +16,7 @@ use protocol::messages::debug::{
 use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::{unreadable, within};
+use crate::base::errors::{check_range, unreadable};
 use crate::base::facts::FIRST_DEVICE_ADDRESS;
 use crate::base::{limits, text};
 use crate::platform::{ExecList, ExecNode, NodeDetails, Platform, Register, TaskCapture};
@@ -99,7 +99,7 @@ fn capture(context: &mut Context<'_>, choice: &TaskChoice, frames: u32) -> Resul
 }
 
 pub fn task_snapshot(context: &mut Context<'_>, request: GetSnapshot) -> Result<Snapshot> {
-    let (tasks, capture) = capture(context, &request.task.0, within("max_frames", request.max_frames, 1..=64)?)?;
+    let (tasks, capture) = capture(context, &request.task.0, check_range("max_frames", request.max_frames, 1..=64)?)?;
     let decoded = capture.frames.iter().take_while(|(state, ..)| *state == FrameState::DECODED);
     Ok(Snapshot {
         task: describe_first(&tasks),
@@ -112,7 +112,7 @@ pub fn task_snapshot(context: &mut Context<'_>, request: GetSnapshot) -> Result<
 }
 
 pub fn stacktrace(context: &mut Context<'_>, request: GetStackTrace) -> Result<StackTrace> {
-    let (tasks, capture) = capture(context, &request.task.0, within("max_frames", request.max_frames, 1..=128)?)?;
+    let (tasks, capture) = capture(context, &request.task.0, check_range("max_frames", request.max_frames, 1..=128)?)?;
     let mut frames = Vec::new();
     for (&(state, address, stack_pointer), index) in capture.frames.iter().zip(0u32..) {
         context.checkpoint(index.into(), Some(capture.frames.len() as u64))?;
@@ -194,7 +194,7 @@ fn read_range(os: &dyn Platform, parameter: &str, address: u32, length: u32) -> 
 }
 
 pub fn read_memory(context: &mut Context<'_>, ReadMemory { addr, length }: ReadMemory) -> Result<MemoryRead> {
-    let bytes = read_range(context.os, "addr", addr, within("length", length, 1..=limits::MEMORY_PER_CALL)?)?;
+    let bytes = read_range(context.os, "addr", addr, check_range("length", length, 1..=limits::MEMORY_PER_CALL)?)?;
     context.send_all(&bytes)?;
     Ok(MemoryRead { addr, length })
 }
@@ -218,7 +218,7 @@ fn receive_bytes(context: &mut Context<'_>) -> Result<Vec<u8>> {
 
 pub fn write_memory(context: &mut Context<'_>, WriteMemory { address }: WriteMemory) -> Result<MemoryWritten> {
     let os = context.os;
-    within("address", address, 1..=FIRST_DEVICE_ADDRESS - 1)?;
+    check_range("address", address, 1..=FIRST_DEVICE_ADDRESS - 1)?;
     let bytes = receive_bytes(context)?;
     if bytes.is_empty() {
         return Ok(MemoryWritten { address, bytes_written: 0 });

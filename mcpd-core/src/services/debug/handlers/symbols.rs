@@ -15,10 +15,10 @@ use protocol::messages::sys::{Binding, GetSymbols, Symbol, SymbolType, Symbols};
 use protocol::{Error, ErrorCode, Result};
 
 use crate::base::dos_error::Explain;
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::base::{limits, text};
-use crate::platform::{File, OpenMode};
+use crate::platform::{File, FileOpenMode};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 use crate::services::fs::access;
@@ -65,10 +65,10 @@ impl ElfReader<'_> {
 
 pub fn symbols(context: &mut Context<'_>, request: GetSymbols) -> Result<Symbols> {
     let os = context.os;
-    let max = within("max", request.max, 1..=4096)? as usize;
+    let max = check_range("max", request.max, 1..=4096)? as usize;
     let wanted = text::encode("match", request.r#match.as_deref().unwrap_or_default())?;
     let path = access::admit_to_read(context, "path", &request.path)?;
-    let mut file = os.open(&path, OpenMode::Existing).or_cannot("open", &path)?;
+    let mut file = os.open(&path, FileOpenMode::Existing).or_cannot("open", &path)?;
     let mut reader = ElfReader { size: file.size().or_cannot("measure", &path)?, file, path };
 
     let header = reader.header()?;

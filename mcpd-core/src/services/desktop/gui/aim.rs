@@ -7,10 +7,11 @@ use alloc::vec::Vec;
 use protocol::{Error, ErrorCode, Result};
 
 use super::{
-    Placed, Title, active_window, gadget_reference, is_container, is_opaque, only, plain_label, window_named, windows,
+    PlacedWindow, TitleMatch, active_window, gadget_reference, is_container, is_opaque, only, plain_label,
+    window_named, windows,
 };
 use crate::base::text;
-use crate::platform::{Area, Gadget, GadgetKind, Point, Scene};
+use crate::platform::{Area, Point, Scene, SceneGadget, SceneGadgetKind};
 
 /// The positions tried inside a gadget, from its middle outwards, in sixteenths of its width and of its height.
 const COLUMNS: [i32; 9] = [8, 6, 10, 4, 12, 2, 14, 1, 15];
@@ -31,8 +32,8 @@ pub enum Aim {
 /// A gadget and the window that it is in.
 #[derive(Clone, Copy)]
 struct LocatedGadget<'a> {
-    placed: Placed<'a>,
-    gadget: &'a Gadget,
+    placed: PlacedWindow<'a>,
+    gadget: &'a SceneGadget,
     is_in_requester: bool,
 }
 
@@ -52,7 +53,7 @@ impl LocatedGadget<'_> {
 }
 
 /// A window's gadgets, starting with those of its requester.
-fn gadgets_of(placed: Placed<'_>) -> impl Iterator<Item = LocatedGadget<'_>> {
+fn gadgets_of(placed: PlacedWindow<'_>) -> impl Iterator<Item = LocatedGadget<'_>> {
     let in_requester =
         placed.window.requester.iter().flat_map(|requester| &requester.gadgets).map(|gadget| (gadget, true));
     let all = in_requester.chain(placed.window.gadgets.iter().map(|gadget| (gadget, false)));
@@ -66,7 +67,7 @@ impl Aim {
             Self::Reference(reference) => by_reference(scene, reference.trim()),
             Self::Label(label, window) => point_of(by_label(scene, label, window.as_deref())?),
             Self::InWindow(name, point, corner) => {
-                let placed = in_front(window_named(scene, name, Title::Whole)?)?;
+                let placed = in_front(window_named(scene, name, TitleMatch::Whole)?)?;
                 let area = placed.window.area;
                 if corner.is_none() && (area.x < 0 || area.y < 0) {
                     let message =
@@ -90,7 +91,7 @@ impl Aim {
 /// Whether clicks at these two points of the front screen reach the same gadgets.
 pub fn reach_the_same(scene: &Scene, first: Point, second: Point) -> bool {
     let gadgets_under = |point: Point| {
-        let is_there = |placed: &Placed<'_>| {
+        let is_there = |placed: &PlacedWindow<'_>| {
             placed.screen_index == 0 && !placed.window.is_hidden && placed.window.area.contains(point)
         };
         let placed = windows(scene).find(is_there)?;
@@ -109,7 +110,7 @@ fn require_inside((x, y): Point, width: i32, height: i32, what: &str) -> Result<
 }
 
 /// Returns the window if it is visible on the front screen, and fails otherwise.
-pub fn in_front(placed: Placed<'_>) -> Result<Placed<'_>> {
+pub fn in_front(placed: PlacedWindow<'_>) -> Result<PlacedWindow<'_>> {
     let refuse = |why: &str| Error::new(ErrorCode::IN_USE, format!("The window {} {why}", placed.name()));
     match (placed.screen_index, placed.window.is_hidden) {
         (0, false) => Ok(placed),
@@ -129,8 +130,8 @@ fn by_reference(scene: &Scene, reference: &str) -> Result<Point> {
 }
 
 /// A point where a click makes the window active and does nothing else.
-pub fn drag_bar(placed: Placed<'_>) -> Result<Point> {
-    let bar = gadgets_of(placed).find(|found| found.gadget.kind == GadgetKind::Drag).ok_or_else(|| {
+pub fn drag_bar(placed: PlacedWindow<'_>) -> Result<Point> {
+    let bar = gadgets_of(placed).find(|found| found.gadget.kind == SceneGadgetKind::Drag).ok_or_else(|| {
         let message = format!("The window {} has no drag bar that could be clicked to activate it", placed.name());
         Error::new(ErrorCode::NOT_CAPABLE, message).hint("Click an empty place in it, with `window`, x and y")
     })?;
@@ -145,8 +146,8 @@ fn by_label<'a>(scene: &'a Scene, label: &str, window: Option<&str>) -> Result<L
         return Err(Error::invalid("label", "`label` is empty").hint("Use `ref` for a gadget that has no label"));
     }
 
-    let searched: Vec<Placed<'_>> = match window {
-        Some(name) => [in_front(window_named(scene, name, Title::Whole)?)?].into(),
+    let searched: Vec<PlacedWindow<'_>> = match window {
+        Some(name) => [in_front(window_named(scene, name, TitleMatch::Whole)?)?].into(),
         None => windows(scene).filter(|placed| placed.screen_index == 0 && !placed.window.is_hidden).collect(),
     };
     let all = || searched.iter().copied().flat_map(gadgets_of);
@@ -196,7 +197,8 @@ fn point_of(found: LocatedGadget<'_>) -> Result<Point> {
     // gadgets.
     let neighbours =
         || gadgets_of(placed).filter(|found| found.is_in_requester == is_in_requester).map(|found| found.gadget);
-    let earlier = neighbours().take_while(|other| other.id != gadget.id).filter(|other| other.kind != GadgetKind::Drag);
+    let earlier =
+        neighbours().take_while(|other| other.id != gadget.id).filter(|other| other.kind != SceneGadgetKind::Drag);
     let smaller = neighbours().filter(|other| other.area.pixels() < gadget.area.pixels());
     let obstacles: Vec<Area> = earlier.chain(smaller).map(|other| other.area).collect();
     let Area { x, y, width, height } = gadget.area;
@@ -211,8 +213,8 @@ fn point_of(found: LocatedGadget<'_>) -> Result<Point> {
 }
 
 /// The first of `points` at which the window is on the screen and not covered by another. `what` starts the error.
-fn first_uncovered(placed: Placed<'_>, points: impl Iterator<Item = Point>, what: &str) -> Result<Point> {
-    let Placed { screen, window, .. } = placed;
+fn first_uncovered(placed: PlacedWindow<'_>, points: impl Iterator<Item = Point>, what: &str) -> Result<Point> {
+    let PlacedWindow { screen, window, .. } = placed;
     let visible = Area { x: 0, y: 0, ..screen.area };
     let mut cover = None;
     for point in points.filter(|point| visible.contains(*point) && window.area.contains(*point)) {
@@ -227,7 +229,7 @@ fn first_uncovered(placed: Placed<'_>, points: impl Iterator<Item = Point>, what
     }
     Err(match cover {
         Some(window) => {
-            let cover = Placed { window, ..placed }.name();
+            let cover = PlacedWindow { window, ..placed }.name();
             Error::new(ErrorCode::IN_USE, format!("{what} is covered by the window {cover}"))
                 .hint("Close or move that window, or click its `depth` gadget")
         }

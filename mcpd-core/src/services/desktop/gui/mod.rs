@@ -20,7 +20,7 @@ use protocol::{Error, ErrorCode, Result};
 use xxhash_rust::xxh32::{Xxh32, xxh32};
 
 use crate::base::text;
-use crate::platform::{Detail, Gadget, GadgetKind, MenuEntry, Platform, Scene, Screen, Window};
+use crate::platform::{Detail, MenuEntry, Platform, Scene, SceneGadget, SceneGadgetKind, SceneScreen, SceneWindow};
 
 const MAX_CHOICES_SHOWN: usize = 8;
 
@@ -37,7 +37,7 @@ pub fn scene(os: &dyn Platform, detail: Detail) -> Result<Scene> {
     Ok(scene)
 }
 
-pub fn screen_at(scene: &Scene, index: u32) -> Result<&Screen> {
+pub fn screen_at(scene: &Scene, index: u32) -> Result<&SceneScreen> {
     scene.screens.get(index as usize).ok_or_else(|| {
         let message = format!("There is no screen {index}: {} are open", scene.screens.len());
         Error::new(ErrorCode::NOT_FOUND, message).about("screen_index").hint("wb_screens lists them, from 0")
@@ -58,14 +58,14 @@ pub fn may_be_blanked(os: &dyn Platform, scene: &Scene) -> bool {
 
 /// A window and where it is.
 #[derive(Clone, Copy)]
-pub struct Placed<'a> {
+pub struct PlacedWindow<'a> {
     pub screen_index: u32,
-    pub screen: &'a Screen,
-    pub window: &'a Window,
+    pub screen: &'a SceneScreen,
+    pub window: &'a SceneWindow,
     pub is_active: bool,
 }
 
-impl Placed<'_> {
+impl PlacedWindow<'_> {
     pub fn title(&self) -> String {
         text::decode(&self.window.title)
     }
@@ -96,20 +96,25 @@ impl Placed<'_> {
     }
 }
 
-pub fn windows(scene: &Scene) -> impl Iterator<Item = Placed<'_>> {
+pub fn windows(scene: &Scene) -> impl Iterator<Item = PlacedWindow<'_>> {
     scene.screens.iter().zip(0..).flat_map(move |(screen, screen_index)| {
         let windows = screen.windows.iter();
-        windows.map(move |window| Placed { screen_index, screen, window, is_active: scene.active_window == window.id })
+        windows.map(move |window| PlacedWindow {
+            screen_index,
+            screen,
+            window,
+            is_active: scene.active_window == window.id,
+        })
     })
 }
 
-pub fn active_window(scene: &Scene) -> Option<Placed<'_>> {
+pub fn active_window(scene: &Scene) -> Option<PlacedWindow<'_>> {
     windows(scene).find(|placed| placed.is_active)
 }
 
 /// How much of a window's title a name has to match.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Title {
+pub enum TitleMatch {
     /// The whole title. Input uses this: once the window "Work" has closed, that name must not match "Workbench".
     Whole,
     /// The whole title or, failing that, a part of it.
@@ -117,28 +122,29 @@ pub enum Title {
 }
 
 /// The windows that `name` matches. It is tried as a reference, then as a whole title, then as a part of a title.
-pub fn windows_named<'a>(scene: &'a Scene, name: &str, title: Title) -> Result<Vec<Placed<'a>>> {
+pub fn windows_named<'a>(scene: &'a Scene, name: &str, title: TitleMatch) -> Result<Vec<PlacedWindow<'a>>> {
     let wanted = folded(&text::encode("window", name.trim())?);
     if wanted.is_empty() {
         return Err(Error::invalid("window", "`window` is empty").hint("Give a reference or a title from wb_windows"));
     }
 
-    let has_reference = |placed: &Placed<'_>| placed.reference().as_bytes() == wanted;
-    let has_title = |placed: &Placed<'_>| folded(placed.window.title.trim_ascii()) == wanted;
-    let has_in_title = |placed: &Placed<'_>| memchr::memmem::find(&folded(&placed.window.title), &wanted).is_some();
-    let mut matching: Vec<Placed<'a>> = windows(scene).filter(has_reference).collect();
+    let has_reference = |placed: &PlacedWindow<'_>| placed.reference().as_bytes() == wanted;
+    let has_title = |placed: &PlacedWindow<'_>| folded(placed.window.title.trim_ascii()) == wanted;
+    let has_in_title =
+        |placed: &PlacedWindow<'_>| memchr::memmem::find(&folded(&placed.window.title), &wanted).is_some();
+    let mut matching: Vec<PlacedWindow<'a>> = windows(scene).filter(has_reference).collect();
     if matching.is_empty() {
         matching = windows(scene).filter(has_title).collect();
     }
-    if matching.is_empty() && title == Title::OrPart {
+    if matching.is_empty() && title == TitleMatch::OrPart {
         matching = windows(scene).filter(has_in_title).collect();
     }
     Ok(matching)
 }
 
 /// The one window that `name` matches. Fails if there are none or several.
-pub fn window_named<'a>(scene: &'a Scene, name: &str, title: Title) -> Result<Placed<'a>> {
-    only(windows_named(scene, name, title)?, "window", name, Placed::name, || {
+pub fn window_named<'a>(scene: &'a Scene, name: &str, title: TitleMatch) -> Result<PlacedWindow<'a>> {
+    only(windows_named(scene, name, title)?, "window", name, PlacedWindow::name, || {
         windows(scene).map(|it| it.name()).collect()
     })
 }
@@ -191,7 +197,7 @@ pub fn window_reference(id: u32, title: &str) -> String {
 }
 
 /// The reference of a gadget or a menu item. The label is hashed too, since a program may reuse an old gadget.
-fn part_reference(letter: char, window: &Window, id: u32, label: &[u8]) -> String {
+fn part_reference(letter: char, window: &SceneWindow, id: u32, label: &[u8]) -> String {
     let mut hash = Xxh32::new(window.id);
     hash.update(&window.title);
     hash.update(&id.to_be_bytes());
@@ -199,15 +205,15 @@ fn part_reference(letter: char, window: &Window, id: u32, label: &[u8]) -> Strin
     format!("{letter}{:06x}", hash.digest() >> 8)
 }
 
-pub fn gadget_reference(window: &Window, gadget: &Gadget) -> String {
+pub fn gadget_reference(window: &SceneWindow, gadget: &SceneGadget) -> String {
     part_reference('g', window, gadget.id, &gadget.label)
 }
 
-pub fn item_reference(window: &Window, item: &MenuEntry) -> String {
+pub fn item_reference(window: &SceneWindow, item: &MenuEntry) -> String {
     part_reference('m', window, item.id, &item.label)
 }
 
-impl GadgetKind {
+impl SceneGadgetKind {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Close => "close",
@@ -231,15 +237,15 @@ impl GadgetKind {
 }
 
 /// Whether a gadget holds others that cannot be listed, so that a click at its middle could hit any of them.
-pub fn is_container(window: &Window, gadget: &Gadget) -> bool {
+pub fn is_container(window: &SceneWindow, gadget: &SceneGadget) -> bool {
     let is_large = gadget.area.pixels() * 2 >= window.area.pixels();
-    gadget.kind == GadgetKind::Custom && (is_large || memchr::memmem::find(&gadget.text, b"layout").is_some())
+    gadget.kind == SceneGadgetKind::Custom && (is_large || memchr::memmem::find(&gadget.text, b"layout").is_some())
 }
 
 /// Whether a window shows things that cannot be read: a layout, a system requester's buttons, or its program's drawing.
-pub fn is_opaque(window: &Window) -> bool {
+pub fn is_opaque(window: &SceneWindow) -> bool {
     let mut inside = window.gadgets.iter().filter(|gadget| !gadget.kind.is_border());
-    inside.clone().all(|gadget| gadget.kind == GadgetKind::Custom && gadget.label.is_empty())
+    inside.clone().all(|gadget| gadget.kind == SceneGadgetKind::Custom && gadget.label.is_empty())
         || inside.any(|gadget| is_container(window, gadget))
 }
 

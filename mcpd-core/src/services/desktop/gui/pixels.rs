@@ -70,7 +70,7 @@ pub fn take(context: &Context<'_>, region: &Region) -> Result<Image> {
     // `frame` is the window or the whole screen, which the region is relative to.
     let (screen_index, screen, frame) = match &region.window {
         Some(name) => {
-            let placed = super::window_named(&scene, name, super::Title::OrPart)?;
+            let placed = super::window_named(&scene, name, super::TitleMatch::OrPart)?;
             (placed.screen_index, placed.screen, placed.window.area)
         }
         None => {

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use amiga_bulk::rows::RowPacker;
+use amiga_bulk::rows::RowCompressor;
 use protocol::Result;
 
 use super::pixels::Image;
@@ -34,10 +34,10 @@ pub fn encode(image: &Image, mut progress: impl FnMut(u32, u32) -> Result<()>) -
     }
 
     let mut packer =
-        RowPacker::new(&image.bytes, image.pixel_bytes(), image.row_bytes()).map_err(|_| short_of_memory())?;
+        RowCompressor::new(&image.bytes, image.pixel_bytes(), image.row_bytes()).map_err(|_| short_of_memory())?;
     for y in 0..height {
         progress(y, height)?;
-        packer.pack_row().map_err(|_| short_of_memory())?;
+        packer.compress_row().map_err(|_| short_of_memory())?;
     }
     put_chunk(&mut png, b"IDAT", &recompress_if_smaller(packer.finish().map_err(|_| short_of_memory())?, image))?;
     put_chunk(&mut png, b"IEND", &[])?;

@@ -6,7 +6,7 @@ use alloc::format;
 use protocol::messages::app::{Notified, Notify};
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::facts::*;
 use crate::base::{limits, text};
 use crate::runtime::dispatch::Later;
@@ -33,7 +33,7 @@ pub fn encode(parameter: &str, text: &str, max_chars: usize) -> Result<CString> 
 pub fn notify(context: &mut Context<'_>, request: Notify) -> Result<Later<Notified>> {
     let title = encode("title", &request.title, MAX_TITLE_CHARS)?;
     let text = encode("text", &request.text, MAX_TEXT_CHARS)?;
-    let priority = within("priority", request.priority, 0..=10)?;
+    let priority = check_range("priority", request.priority, 0..=10)?;
     show(context, Popup { title, text, priority }, |_, outcome| outcome)
 }
 

@@ -5,18 +5,18 @@ use protocol::{Error, ErrorCode, Result};
 
 use crate::platform::Files;
 use crate::runtime::config::gate_file::GateFile;
-use crate::runtime::tables::input::Shared;
+use crate::runtime::tables::input::SharedInputState;
 
 pub const FILE: GateFile = GateFile { name: b"ENABLE-INPUT", text: b"While this file exists, MCPd injects input.\n" };
 /// The `object` of the error that is returned while the gate is shut.
 pub const SHUT: &str = "input_disabled";
 
-pub fn is_open(files: &dyn Files, shared: &Shared) -> bool {
+pub fn is_open(files: &dyn Files, shared: &SharedInputState) -> bool {
     shared.is_opened_for_this_run() || FILE.exists(files)
 }
 
 /// Fails unless the gate is open.
-pub fn pass(files: &dyn Files, shared: &Shared) -> Result<()> {
+pub fn require_open(files: &dyn Files, shared: &SharedInputState) -> Result<()> {
     if is_open(files, shared) {
         return Ok(());
     }

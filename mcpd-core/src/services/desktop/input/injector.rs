@@ -9,11 +9,11 @@ use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result};
 
 use super::{gate, keys};
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::facts::*;
 use crate::base::limits;
-use crate::platform::{Detail, InputDevice, InputEvent, Platform, Point, Stroke};
-use crate::runtime::tables::input::{CODES, Shared};
+use crate::platform::{Detail, InjectedEvent, InputDevice, Platform, Point, Stroke};
+use crate::runtime::tables::input::{CODES, SharedInputState};
 use crate::runtime::worker::Context;
 use crate::services::desktop::gui;
 
@@ -37,7 +37,7 @@ const WAKING_TIMEOUT_MS: u32 = 1000;
 pub struct Injector<'a, 'os> {
     pub context: &'a mut Context<'os>,
     device: Box<dyn InputDevice + 'os>,
-    shared: Arc<Shared>,
+    shared: Arc<SharedInputState>,
     /// The pause after each event.
     delay_ms: u32,
     /// The number of events sent so far.
@@ -51,15 +51,15 @@ pub struct Injector<'a, 'os> {
     is_retreating: bool,
 }
 
-fn release_event(code: u8) -> InputEvent<'static> {
+fn release_event(code: u8) -> InjectedEvent<'static> {
     match code {
-        IECODE_LBUTTON..=IECODE_MBUTTON => InputEvent::Button(code | IECODE_UP_PREFIX),
-        _ => InputEvent::Key(code | IECODE_UP_PREFIX, NO_EARLIER_KEYS),
+        IECODE_LBUTTON..=IECODE_MBUTTON => InjectedEvent::Button(code | IECODE_UP_PREFIX),
+        _ => InjectedEvent::Key(code | IECODE_UP_PREFIX, NO_EARLIER_KEYS),
     }
 }
 
 /// Releases every key and button that is down. Modifiers go last, since they change what the other releases mean.
-fn release_all(device: &mut dyn InputDevice, shared: &Shared) {
+fn release_all(device: &mut dyn InputDevice, shared: &SharedInputState) {
     for code in (0..CODES).filter(|code| !keys::MODIFIERS.contains(code)).chain(keys::MODIFIERS) {
         if shared.holds(code) {
             shared.note(code, false);
@@ -69,7 +69,7 @@ fn release_all(device: &mut dyn InputDevice, shared: &Shared) {
 }
 
 /// Releases every key and button after a panic, which runs no destructor.
-pub fn release_everything(os: &dyn Platform, shared: &Shared) {
+pub fn release_everything(os: &dyn Platform, shared: &SharedInputState) {
     if let Some(mut device) = os.open_input() {
         release_all(&mut *device, shared);
     }
@@ -82,7 +82,7 @@ fn end_blanker(os: &dyn Platform, device: &mut dyn InputDevice) {
         return;
     }
     for distance in [WAKING_DISTANCE, -WAKING_DISTANCE] {
-        device.send(InputEvent::Move(distance, distance), 0);
+        device.send(InjectedEvent::Move(distance, distance), 0);
         device.pause(SETTLE_MS);
     }
     for _ in 0..WAKING_TIMEOUT_MS / POLL_MS {
@@ -108,8 +108,8 @@ impl<'a, 'os> Injector<'a, 'os> {
     pub fn take(context: &'a mut Context<'os>, delay_ms: Option<u32>, default_delay_ms: u32) -> Result<Self> {
         let os = context.os;
         let shared = context.tables(|tables| tables.input.clone());
-        gate::pass(os, &shared)?;
-        let delay_ms = within("delay_ms", delay_ms.unwrap_or(default_delay_ms), 0..=1000)?;
+        gate::require_open(os, &shared)?;
+        let delay_ms = check_range("delay_ms", delay_ms.unwrap_or(default_delay_ms), 0..=1000)?;
         let mut device =
             os.open_input().ok_or_else(|| Error::new(ErrorCode::NOT_CAPABLE, "input.device does not open"))?;
         release_all(&mut *device, &shared);
@@ -155,13 +155,13 @@ impl<'a, 'os> Injector<'a, 'os> {
             return Err(Error::new(ErrorCode::FAILED, message).hint("Shorten the delay"));
         }
         self.context.checkpoint(self.events.into(), None)?;
-        gate::pass(self.context.os, &self.shared)
+        gate::require_open(self.context.os, &self.shared)
     }
 
     /// Sends one event and pauses. `transition` is the key or button that it changes, and whether that is then down.
     fn emit(
         &mut self,
-        event: InputEvent<'_>,
+        event: InjectedEvent<'_>,
         transition: Option<(u8, bool)>,
         qualifiers: u16,
         pause_ms: u32,
@@ -187,7 +187,7 @@ impl<'a, 'os> Injector<'a, 'os> {
         Ok(())
     }
 
-    pub fn send(&mut self, event: InputEvent<'_>) -> Result<()> {
+    pub fn send(&mut self, event: InjectedEvent<'_>) -> Result<()> {
         self.emit(event, None, 0, self.delay_ms)
     }
 
@@ -198,7 +198,7 @@ impl<'a, 'os> Injector<'a, 'os> {
     /// Presses or releases a key with its qualifiers. `earlier` has the two previous keys, which dead keys depend on.
     pub fn stroke(&mut self, (code, qualifiers): Stroke, earlier: [Stroke; 2], is_down: bool) -> Result<()> {
         let keypad = if keys::is_on_keypad(code) { IEQUALIFIER_NUMERICPAD } else { 0 };
-        let event = InputEvent::Key(if is_down { code } else { code | IECODE_UP_PREFIX }, earlier);
+        let event = InjectedEvent::Key(if is_down { code } else { code | IECODE_UP_PREFIX }, earlier);
         self.emit(event, Some((code, is_down)), u16::from(qualifiers) | keypad, self.delay_ms)
     }
 
@@ -209,7 +209,7 @@ impl<'a, 'os> Injector<'a, 'os> {
     }
 
     pub fn button(&mut self, code: u8, is_down: bool) -> Result<()> {
-        let event = if is_down { InputEvent::Button(code) } else { release_event(code) };
+        let event = if is_down { InjectedEvent::Button(code) } else { release_event(code) };
         self.emit(event, Some((code, is_down)), 0, self.delay_ms)
     }
 
@@ -224,7 +224,7 @@ impl<'a, 'os> Injector<'a, 'os> {
     }
 
     fn move_and_pause(&mut self, (right, down): Point, pause_ms: u32) -> Result<()> {
-        self.emit(InputEvent::Move(clamp_to_i16(right), clamp_to_i16(down)), None, 0, pause_ms.max(SETTLE_MS))
+        self.emit(InjectedEvent::Move(clamp_to_i16(right), clamp_to_i16(down)), None, 0, pause_ms.max(SETTLE_MS))
     }
 
     /// Where the pointer is on the front screen.
@@ -238,7 +238,8 @@ impl<'a, 'os> Injector<'a, 'os> {
         let screen = gui::screen_at(&gui::scene(os, Detail::Outline)?, 0)?.id;
         let name = gui::public_name(os, screen);
         let pause_ms = if self.is_retreating { 0 } else { self.delay_ms };
-        let event = InputEvent::Point { screen, public_name: name.as_deref(), to: (clamp_to_i16(x), clamp_to_i16(y)) };
+        let event =
+            InjectedEvent::Point { screen, public_name: name.as_deref(), to: (clamp_to_i16(x), clamp_to_i16(y)) };
         let sent = self.emit(event, None, 0, pause_ms.max(SETTLE_MS));
         if sent.is_err() && gui::screen_at(&gui::scene(os, Detail::Outline)?, 0)?.id != screen {
             return Err(Error::new(ErrorCode::FAILED, "Another screen came to the front before the pointer was moved")

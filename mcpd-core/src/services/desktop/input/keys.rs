@@ -3,7 +3,7 @@
 use core::ops::RangeInclusive;
 
 use crate::base::facts::*;
-use crate::platform::{Reset, Stroke};
+use crate::platform::{ResetKind, Stroke};
 
 /// The codes of the modifier keys. Their qualifier bits are in the same order.
 pub const MODIFIERS: RangeInclusive<u8> = RAWKEY_LSHIFT..=RAWKEY_RCOMMAND;
@@ -99,11 +99,11 @@ pub fn on_us_keyboard(character: u8) -> Option<Stroke> {
 }
 
 /// The reset that pressing these keys together would cause, if any.
-pub fn reset_of(codes: &[u8]) -> Option<Reset> {
+pub fn reset_of(codes: &[u8]) -> Option<ResetKind> {
     let has = |chord: [u8; 3]| chord.iter().all(|code| codes.contains(code));
     if has([RAWKEY_LCTRL, RAWKEY_LALT, RAWKEY_RALT]) {
-        Some(Reset::Hard)
+        Some(ResetKind::Hard)
     } else {
-        has([RAWKEY_LCTRL, RAWKEY_LCOMMAND, RAWKEY_RCOMMAND]).then_some(Reset::Soft)
+        has([RAWKEY_LCTRL, RAWKEY_LCOMMAND, RAWKEY_RCOMMAND]).then_some(ResetKind::Soft)
     }
 }

@@ -5,11 +5,11 @@ mod injector;
 pub(crate) mod keys;
 
 use crate::base::facts::*;
-use crate::runtime::tables::input::Shared;
+use crate::runtime::tables::input::SharedInputState;
 
 pub use injector::{Injector, NO_EARLIER_KEYS, missed, release_everything};
 
-impl Shared {
+impl SharedInputState {
     /// The qualifier bits of all modifiers and buttons that are down. Every event carries them.
     fn qualifiers(&self) -> u16 {
         let modifiers = keys::MODIFIERS.map(|code| (code, keys::qualifier_of(code)));

@@ -9,8 +9,8 @@ use protocol::{Error, Result};
 use super::{End, Transport};
 use crate::base::dos_error::Explain;
 use crate::runtime::worker::Context;
-use crate::services::fs::blocks::Blocks;
-use crate::services::fs::tree::Tree;
+use crate::services::fs::blocks::BlockReader;
+use crate::services::fs::tree::GuardedTree;
 use crate::services::fs::tree_writer::TreeWriter;
 
 /// The memory that planning needs for each entry.
@@ -21,7 +21,7 @@ const ENTRIES_BETWEEN_CHECKS: usize = 256;
 /// Copies between two trees on this Amiga. The call must hold a lock for reading both.
 pub struct LocalTransport<'c, 'a> {
     pub context: &'c mut Context<'a>,
-    pub source: Tree<'a>,
+    pub source: GuardedTree<'a>,
     pub writer: TreeWriter<'a>,
     /// The bytes written so far.
     pub done: u64,
@@ -73,7 +73,7 @@ impl LocalTransport<'_, '_> {
     fn write_entry(&mut self, entry: &TreeEntry) -> Result<()> {
         self.writer.write(self.context, entry, &mut |context, file, path| {
             let source = self.source.readable(&entry.path)?;
-            let mut blocks = Blocks::open_one_version(context.os, &source)?;
+            let mut blocks = BlockReader::open_one_version(context.os, &source)?;
             while let Some(block) = blocks.next_block()? {
                 // The copy may be in RAM:, so stop before memory runs out.
                 context.need_memory(0)?;

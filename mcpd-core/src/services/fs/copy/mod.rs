@@ -10,10 +10,10 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-pub use outcome::Outcome;
+pub use outcome::CopyOutcome;
 use protocol::amiga::charset::Charset;
 use protocol::messages::fs::{Stamp, TreeAction, TreeEntry, TreeFailure, TreeKind};
-use protocol::tree::{self, Listing, Plan, Rules};
+use protocol::tree::{self, Rules, TreeListing, TreePlan};
 use protocol::{Error, ErrorCode, Result};
 
 use crate::base::limits;
@@ -47,7 +47,7 @@ pub trait Transport {
 
 /// The caller's choices for a copy.
 #[derive(Clone, Default)]
-pub struct Options {
+pub struct CopyOptions {
     /// Whether to overrule the w and d protection bits of objects at the destination.
     pub force: bool,
     /// Whether the drawers in the source are left out.
@@ -66,8 +66,8 @@ pub struct TreeCopy<'a> {
     pub destination: &'a str,
     /// The destination's character set, in which the transport spells the entries of both sides.
     pub charset: Charset,
-    pub options: &'a Options,
-    pub outcome: &'a mut Outcome,
+    pub options: &'a CopyOptions,
+    pub outcome: &'a mut CopyOutcome,
 }
 
 /// A drawer whose contents are still to be copied.
@@ -143,7 +143,7 @@ impl TreeCopy<'_> {
         let destination = listing(self.charset, drawer, destination_entries);
 
         let rules = Rules { force: self.options.force, ..Rules::default() };
-        let mut plan = Plan::new(&source, &destination, &rules)?;
+        let mut plan = TreePlan::new(&source, &destination, &rules)?;
         let is_equal = self.compare(plan.compare.iter().map(|key| source.nodes[key].clone()).collect())?;
         plan.sort_compared(is_equal, &destination, &rules);
 
@@ -264,8 +264,8 @@ pub fn has_content(entry: &TreeEntry) -> bool {
 }
 
 /// The entries of `drawer` as a listing, with paths relative to the top.
-fn listing(charset: Charset, drawer: &str, entries: impl IntoIterator<Item = TreeEntry>) -> Listing {
-    let mut listing = Listing::new(charset);
+fn listing(charset: Charset, drawer: &str, entries: impl IntoIterator<Item = TreeEntry>) -> TreeListing {
+    let mut listing = TreeListing::new(charset);
     for entry in entries {
         listing.add(TreeEntry { path: tree::join(drawer, &entry.path), ..entry });
     }

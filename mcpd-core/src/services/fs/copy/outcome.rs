@@ -12,7 +12,7 @@ const MAX_FAILURES_KEPT: usize = 100;
 const MAX_LEFT_OUT_KEPT: usize = 10;
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct CopyOutcome {
     /// Files whose content was written.
     pub written: u64,
     /// Files whose content was right already.
@@ -32,7 +32,7 @@ pub struct Outcome {
     pub failures: Vec<Error>,
 }
 
-impl Outcome {
+impl CopyOutcome {
     pub(super) fn count_written(&mut self, file: &TreeEntry) {
         self.written += 1;
         self.count(file);

@@ -11,9 +11,9 @@ use super::writing::{check_size, receive, write};
 use crate::base::dos_error::{DosError, Explain};
 use crate::base::limits;
 use crate::base::path::Path;
-use crate::platform::{DiskSpace, FileInfo, OpenMode};
+use crate::platform::{DiskSpace, FileInfo, FileOpenMode};
 use crate::runtime::files;
-use crate::runtime::tables::file_locks::Access;
+use crate::runtime::tables::file_locks::LockAccess;
 use crate::runtime::worker::Context;
 use crate::services::fs::{access, history, version};
 
@@ -85,8 +85,8 @@ pub(super) fn append(context: &mut Context<'_>, request: Write, real: &Path, inf
 
 /// Writes the stream at an offset of a file that is claimed, and returns its length.
 pub fn write_in_place(context: &mut Context<'_>, real: &Path, offset: u64, compression: Compression) -> Result<u64> {
-    context.lock_files(Access::InPlace, Vec::from([real.clone()]))?;
-    let mut file = files::capacity::open(context.os, real, OpenMode::Existing).or_cannot("write", real)?;
+    context.lock_files(LockAccess::InPlace, Vec::from([real.clone()]))?;
+    let mut file = files::capacity::open(context.os, real, FileOpenMode::Existing).or_cannot("write", real)?;
     file.seek(offset).or_cannot("write", real)?;
     let written = receive(context, compression, |bytes| file.write(bytes).or_cannot("write", real))?;
     file.close().or_cannot("write", real)?;

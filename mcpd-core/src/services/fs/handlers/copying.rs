@@ -14,13 +14,13 @@ use crate::runtime::files;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, Guard};
 use crate::services::fs::copy::local::LocalTransport;
-use crate::services::fs::copy::{Options, Outcome, TreeCopy};
+use crate::services::fs::copy::{CopyOptions, CopyOutcome, TreeCopy};
 use crate::services::fs::history;
-use crate::services::fs::tree::Tree;
+use crate::services::fs::tree::GuardedTree;
 use crate::services::fs::tree_writer::TreeWriter;
 
 /// The options of AmigaDOS's `Copy` command that `fs.copy` does not offer.
-pub struct Manner {
+pub struct CopyCommandOptions {
     /// Whether subdrawers are copied too.
     pub enters_drawers: bool,
     /// Whether dates and comments are kept, besides protection.
@@ -30,19 +30,19 @@ pub struct Manner {
 }
 
 pub fn copy(context: &mut Context<'_>, request: Copy) -> Result<Copied> {
-    copy_with(context, request, Manner { enters_drawers: true, clones: true, names_shown: 0 })
+    copy_with(context, request, CopyCommandOptions { enters_drawers: true, clones: true, names_shown: 0 })
 }
 
 /// Runs `fs.copy` with further options.
-pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: Manner) -> Result<Copied> {
+pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: CopyCommandOptions) -> Result<Copied> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
     let os = context.os;
     let from = access::on_disk(os, "src", &request.src)?;
-    let source = Tree::at(os, &from)?;
+    let source = GuardedTree::at(os, &from)?;
     context.lock_for_reading(&source.roots)?;
     let info = os.examine(&from).or_cannot("copy", &from)?;
     let to = destination_path(os, &from, &info, &request.dst)?;
-    let destination = Tree::at(os, &to)?;
+    let destination = GuardedTree::at(os, &to)?;
     tree::refuse_overlap(&source.real_paths(), &destination.real_paths(), &mut |path| {
         let path = text::encode("dst", path)?;
         Ok(source.roots.iter().any(|root| os.examine(&root.join(&path)).is_ok()))
@@ -64,7 +64,7 @@ pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: Manner) -> Re
         recorded = Some(history::before_write(context, destination.root(), ChangeKind::REPLACED));
     }
 
-    let options = Options {
+    let options = CopyOptions {
         force: request.force,
         files_only: !manner.enters_drawers,
         keeps_drawers: true,
@@ -73,7 +73,7 @@ pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: Manner) -> Re
     let writer = TreeWriter::new(os, destination, request.force);
     let total = (!info.is_drawer()).then_some(info.size);
     let mut transport = LocalTransport { context, source, writer, done: 0, total };
-    let mut outcome = Outcome { names_wanted: manner.names_shown, ..Outcome::default() };
+    let mut outcome = CopyOutcome { names_wanted: manner.names_shown, ..CopyOutcome::default() };
     let mut copy = TreeCopy {
         transport: &mut transport,
         source: &from.to_string(),
@@ -142,7 +142,7 @@ fn destination_path(files: &dyn Files, source: &Path, info: &FileInfo, spelling:
     guard.admit_file(files, &inside, &inside.to_string())
 }
 
-fn describe(outcome: &Outcome, source: &str) -> String {
+fn describe(outcome: &CopyOutcome, source: &str) -> String {
     let mut output: String = outcome.names.iter().map(|name| tree::join(source, name) + "\n").collect();
     let plural = if outcome.files() == 1 { "" } else { "s" };
     output += &format!("Copied {} file{plural} with {} bytes.", outcome.files(), outcome.bytes);

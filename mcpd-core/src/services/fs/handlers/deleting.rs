@@ -12,7 +12,7 @@ use crate::base::limits;
 use crate::base::path::Path;
 use crate::platform::{FileKind, Files};
 use crate::runtime::files::{self, replace};
-use crate::runtime::tables::file_locks::Access;
+use crate::runtime::tables::file_locks::LockAccess;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, Guard};
 use crate::services::fs::assigns;
@@ -28,7 +28,7 @@ pub fn delete(context: &mut Context<'_>, request: Delete) -> Result<Deleted> {
     let path = assigns::unambiguous(os, &access::on_disk(os, "path", &request.path)?)?;
     let named = Guard::new(os)?.admit_name(os, &path)?;
     // This waits for the object's own readers. `begin_swap` then waits for a search or a copy that is passing over it.
-    context.lock_files(Access::InPlace, Vec::from([named.clone()]))?;
+    context.lock_files(LockAccess::InPlace, Vec::from([named.clone()]))?;
     let extent = if request.recursive { CaptureExtent::Tree } else { CaptureExtent::Name };
     let recorded = history::before_change(context, &named, extent, ChangeKind::DELETED);
     let mut deleted = 0;
@@ -62,7 +62,7 @@ fn delete_object(
     let is_no_link = || files::entry_of(os, path).is_none_or(|entry| entry.kind == FileKind::Drawer);
     match os.delete(path) {
         Err(DosError::DIRECTORY_NOT_EMPTY) if recursive && is_no_link() => {
-            context.lock_files(Access::InPlace, Vec::from([named]))?;
+            context.lock_files(LockAccess::InPlace, Vec::from([named]))?;
             let top = files::real_path(os, path).or_cannot("delete", path)?.shown_as(path);
             delete_tree(context, top, deleted)
         }

@@ -4,17 +4,17 @@ use alloc::boxed::Box;
 use alloc::format;
 use alloc::vec::Vec;
 
-use protocol::delta::{self, BLOCKS, RANGES, Step};
+use protocol::delta::{self, BLOCK_SIZES, MAX_RANGES, PatchStep};
 use protocol::link::MAX_CHUNK;
 use protocol::messages::fs::{ContentHasher, GetSignatures, Range, RangesRead, ReadRanges, Signed};
 use protocol::{Error, ErrorCode, Result};
 
 use super::pieces::PieceWriter;
 use crate::base::dos_error::Explain;
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::limits;
 use crate::base::path::Path;
-use crate::platform::{File, OpenMode};
+use crate::platform::{File, FileOpenMode};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 use crate::services::fs::access;
@@ -37,7 +37,7 @@ impl<'a> RangeReader<'a> {
     /// Opens a file, with a buffer whose size is a multiple of `unit`.
     fn open(context: &Context<'a>, path: Path, unit: usize) -> Result<Self> {
         context.need_memory(limits::TRANSFER_BUDGET)?;
-        let mut file = context.os.open(&path, OpenMode::Existing).or_cannot("read", &path)?;
+        let mut file = context.os.open(&path, FileOpenMode::Existing).or_cannot("read", &path)?;
         let size = file.size().or_cannot("measure", &path)?;
         Ok(Self { file, path, size, buffer: files::buffer(MAX_CHUNK / unit * unit)?, done: 0 })
     }
@@ -75,8 +75,8 @@ impl<'a> RangeReader<'a> {
 }
 
 pub fn signatures(context: &mut Context<'_>, request: GetSignatures) -> Result<Signed> {
-    let block = within("block", request.block, BLOCKS)? as usize;
-    within("ranges", request.ranges.len(), 0..=RANGES)?;
+    let block = check_range("block", request.block, BLOCK_SIZES)? as usize;
+    check_range("ranges", request.ranges.len(), 0..=MAX_RANGES)?;
     let path = access::admit_to_read(context, "path", &request.path)?;
     let mut source = RangeReader::open(context, path, block)?;
     let mut writer = PieceWriter::default();
@@ -108,7 +108,7 @@ pub fn signatures(context: &mut Context<'_>, request: GetSignatures) -> Result<S
 }
 
 pub fn read_ranges(context: &mut Context<'_>, request: ReadRanges) -> Result<RangesRead> {
-    within("ranges", request.ranges.len(), 0..=RANGES)?;
+    check_range("ranges", request.ranges.len(), 0..=MAX_RANGES)?;
     let path = access::admit_to_read(context, "path", &request.path)?;
     let mut source = RangeReader::open(context, path, 1)?;
     let mut writer = PieceWriter::default();
@@ -140,7 +140,7 @@ pub(super) fn apply(
         while !rest.is_empty() {
             // The file may be in RAM:, so stop before memory runs out.
             context.need_memory(0)?;
-            let wanted = if literal_left > 0 { literal_left } else { Step::SIZE - header.len() };
+            let wanted = if literal_left > 0 { literal_left } else { PatchStep::SIZE - header.len() };
             let part;
             (part, rest) = rest.split_at(rest.len().min(wanted));
             if literal_left > 0 {
@@ -150,7 +150,7 @@ pub(super) fn apply(
             }
 
             header.extend_from_slice(part);
-            let Ok(Step { length, from }) = header[..].try_into().map(Step::decode) else { continue };
+            let Ok(PatchStep { length, from }) = header[..].try_into().map(PatchStep::decode) else { continue };
             header.clear();
             room = room.checked_sub(length.into()).ok_or_else(malformed)?;
             match from {

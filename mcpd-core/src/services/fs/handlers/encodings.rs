@@ -10,7 +10,7 @@ use crate::base::path::Path;
 use crate::runtime::charsets;
 use crate::runtime::worker::Context;
 use crate::services::fs::access;
-use crate::services::fs::blocks::Blocks;
+use crate::services::fs::blocks::BlockReader;
 
 pub fn charset(context: &mut Context<'_>, request: GetCharset) -> Result<Characters> {
     charsets::named(context.os, request.encoding).map(Characters::from)
@@ -30,7 +30,7 @@ pub fn encoding(context: &mut Context<'_>, request: GetEncoding) -> Result<FileE
 /// Whether a whole file is valid UTF-8 and not plain ASCII.
 fn is_utf8_file(context: &mut Context<'_>, path: &Path) -> Result<bool> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
-    let mut blocks = Blocks::open(context.os, path, u64::MAX)?;
+    let mut blocks = BlockReader::open(context.os, path, u64::MAX)?;
     let mut unchecked = Vec::new();
     let mut is_ascii = true;
     while let Some(block) = blocks.next_block()? {

@@ -9,12 +9,12 @@ use protocol::messages::fs::{Encoding, ReadText, Text};
 use protocol::{Error, Result};
 
 use crate::base::dos_error::Explain;
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::runtime::worker::Context;
 use crate::runtime::{charsets, files};
-use crate::services::fs::blocks::Blocks;
+use crate::services::fs::blocks::BlockReader;
 use crate::services::fs::{access, version};
 
 /// The extra bytes read beyond `max_bytes`, which show whether cutting there would split a line or a character.
@@ -47,7 +47,7 @@ struct LinesRead {
 }
 
 pub fn read_text(context: &mut Context<'_>, request: ReadText) -> Result<Text> {
-    let max_bytes = within("max_bytes", request.max_bytes, 1..=limits::OUTPUT_PER_CALL)? as usize;
+    let max_bytes = check_range("max_bytes", request.max_bytes, 1..=limits::OUTPUT_PER_CALL)? as usize;
     context.need_memory(limits::TRANSFER_BUDGET + 4 * max_bytes as u64)?;
     let path = access::admit_to_read(context, "path", &request.path)?;
     // The version is taken before reading, so that a write in between makes a later `if_version` fail.
@@ -56,10 +56,10 @@ pub fn read_text(context: &mut Context<'_>, request: ReadText) -> Result<Text> {
         Some(_) if request.start_line != 1 => {
             return Err(Error::invalid("tail", "Give `tail` or `start_line`, not both"));
         }
-        Some(lines) => read_tail(context, &path, within("tail", lines, 1..=u32::MAX)? as usize, max_bytes)?,
+        Some(lines) => read_tail(context, &path, check_range("tail", lines, 1..=u32::MAX)? as usize, max_bytes)?,
         None => {
-            let start_line = within("start_line", request.start_line, 1..=u64::MAX)?;
-            read_lines(context, &path, start_line, within("lines", request.lines, 1..=u32::MAX)?, max_bytes)?
+            let start_line = check_range("start_line", request.start_line, 1..=u64::MAX)?;
+            read_lines(context, &path, start_line, check_range("lines", request.lines, 1..=u32::MAX)?, max_bytes)?
         }
     };
 
@@ -79,7 +79,7 @@ fn read_lines(
     lines: u32,
     max_bytes: usize,
 ) -> Result<LinesRead> {
-    let mut blocks = Blocks::open(context.os, path, u64::MAX)?;
+    let mut blocks = BlockReader::open(context.os, path, u64::MAX)?;
     let mut to_skip = start_line - 1;
     let mut skipped_bytes = 0;
     let mut bytes = Vec::new();

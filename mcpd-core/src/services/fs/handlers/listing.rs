@@ -9,7 +9,7 @@ use protocol::messages::fs::{Entry, Kind, List, Listing, Stat, Status};
 use protocol::wire::Inline;
 
 use crate::base::dos_error::{DosError, Explain};
-use crate::base::errors::{short_of_memory, within};
+use crate::base::errors::{check_range, short_of_memory};
 use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::platform::{FileInfo, FileKind, Files};
@@ -47,7 +47,7 @@ pub fn stat(context: &mut Context<'_>, request: Stat) -> Result<Status> {
     if info.as_ref().is_err_and(|error| error.is_not_found()) {
         let os = context.os;
         let real = context.resolve_settled(&path, &|| Ok(real_or_given(os, &path)))?;
-        context.lock_for_looking(&[real])?;
+        context.lock_for_short_read(&[real])?;
         info = context.os.examine(&path);
     }
     let info = info.or_cannot("examine", &path)?;
@@ -55,7 +55,7 @@ pub fn stat(context: &mut Context<'_>, request: Stat) -> Result<Status> {
 }
 
 pub fn list(context: &mut Context<'_>, request: List) -> Result<Listing> {
-    let limit = within("limit", request.limit, 1..=limits::PAGE_ENTRIES)? as usize;
+    let limit = check_range("limit", request.limit, 1..=limits::PAGE_ENTRIES)? as usize;
     let mut entries = Vec::new();
     let mut page_bytes = 0;
     let Omitted { next_offset, too_deep } = each_entry(context, &request, &mut |entry, bytes| {
@@ -94,7 +94,7 @@ pub fn each_entry(
     }
 
     let drawers = assigns::drawers(os, &path, real_or_given(os, &path))?;
-    context.lock_for_looking(&drawers)?;
+    context.lock_for_short_read(&drawers)?;
     let mut walk = TreeWalk::new(os, drawers)?;
     let mut page = PageTracker::new(context, &format!("list {path} {} {depth}", request.recursive), request.offset);
     let mut seen = 0;

@@ -19,7 +19,7 @@ use alloc::string::ToString;
 use alloc::vec::Vec;
 
 pub use appending::{write_chunk, write_in_place};
-pub use copying::{Manner, copy, copy_with};
+pub use copying::{CopyCommandOptions, copy, copy_with};
 pub use deleting::delete;
 pub use deltas::{read_ranges, signatures};
 pub use editing::edit;
@@ -46,7 +46,7 @@ use crate::base::path::Path;
 use crate::base::{text, unix_habits};
 use crate::platform::Files;
 use crate::runtime::files::{self, pending};
-use crate::runtime::tables::file_locks::Access;
+use crate::runtime::tables::file_locks::LockAccess;
 use crate::runtime::worker::Context;
 
 pub fn makedir(context: &mut Context<'_>, request: MakeDir) -> Result<Done> {
@@ -84,7 +84,7 @@ pub fn rename(context: &mut Context<'_>, request: Rename) -> Result<Renamed> {
         );
     }
 
-    context.lock_files(Access::Write, Vec::from([real_from.clone(), real_to.clone()]))?;
+    context.lock_files(LockAccess::Write, Vec::from([real_from.clone(), real_to.clone()]))?;
     context.begin_swap();
     let is_drawer = os.examine(&from).is_ok_and(|info| info.is_drawer());
     // Read the notes on unfinished replacements before renaming, since a note in T: counts only while its path is real.

@@ -9,11 +9,11 @@ use protocol::{Error, ErrorCode, Result};
 use crate::base::dos_error::Explain;
 use crate::base::limits;
 use crate::base::path::Path;
-use crate::platform::{File, OpenMode};
+use crate::platform::{File, FileOpenMode};
 use crate::runtime::files::fill;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, PathTarget};
-use crate::services::fs::blocks::Blocks;
+use crate::services::fs::blocks::BlockReader;
 use crate::services::fs::version::FileVersion;
 
 pub fn read(context: &mut Context<'_>, request: Read) -> Result<ReadRange> {
@@ -28,13 +28,13 @@ pub fn read(context: &mut Context<'_>, request: Read) -> Result<ReadRange> {
         }
         PathTarget::Handler(path) => {
             let length = request.length.or(request.max_bytes).unwrap_or(u64::MAX);
-            let mut file = os.open(&path, OpenMode::Existing).or_cannot("open", &path)?;
+            let mut file = os.open(&path, FileOpenMode::Existing).or_cannot("open", &path)?;
             let size = stream(context, &mut *file, &path, length, None)?;
             return Ok(ReadRange { path: request.path, size, total_size: size, offset: 0 });
         }
     };
 
-    let mut file = os.open(&path, OpenMode::Existing).or_cannot("read", &path)?;
+    let mut file = os.open(&path, FileOpenMode::Existing).or_cannot("read", &path)?;
     let total_size = file.size().or_cannot("measure", &path)?;
     let length = total_size.saturating_sub(offset).min(request.length.unwrap_or(u64::MAX));
     if let Some(max_bytes) = request.max_bytes.filter(|max_bytes| length > *max_bytes) {
@@ -92,8 +92,8 @@ pub fn hash(context: &mut Context<'_>, request: Hash) -> Result<Hashed> {
     let path = access::admit_to_read(context, "path", &request.path)?;
     let blocks = match request.length {
         // A prefix may be hashed while the file is written: the start of a log stays the same while it grows.
-        Some(length) => Blocks::open(context.os, &path, length)?,
-        None => Blocks::open_one_version(context.os, &path)?,
+        Some(length) => BlockReader::open(context.os, &path, length)?,
+        None => BlockReader::open_one_version(context.os, &path)?,
     };
     let (hash, size) = blocks.sha256(context)?;
     Ok(Hashed { path: request.path, algo: "sha256".into(), hash, size })

@@ -10,7 +10,7 @@ use protocol::{Error, Result};
 
 use super::lines::decode;
 use crate::base::dos_error::Explain;
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::platform::{FileInfo, FileKind};
@@ -18,7 +18,7 @@ use crate::runtime::charsets;
 use crate::runtime::files::leftovers::Leftover;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, Guard};
-use crate::services::fs::blocks::Blocks;
+use crate::services::fs::blocks::BlockReader;
 use crate::services::fs::paging::PageTracker;
 use crate::services::fs::pattern::{MAX_NEEDLE_BYTES, NamePattern, Needle};
 use crate::services::fs::walk::TreeWalk;
@@ -53,7 +53,7 @@ pub fn search(context: &mut Context<'_>, request: Search) -> Result<Matches> {
     if name.is_none() && text.is_none() {
         return Err(Error::invalid("name", "There is nothing to search for").hint("Give `name`, `text` or both"));
     }
-    let depth = within("max_depth", request.max_depth, 1..=limits::TREE_DEPTH as u32)? as usize;
+    let depth = check_range("max_depth", request.max_depth, 1..=limits::TREE_DEPTH as u32)? as usize;
     let guard = Guard::new(os)?;
     let charset = charsets::named(os, request.encoding)?;
     let tops = guard.admit_all(os, &access::on_disk(os, "path", &request.path)?)?;
@@ -68,7 +68,7 @@ pub fn search(context: &mut Context<'_>, request: Search) -> Result<Matches> {
         name: name.map(|name| NamePattern::parse("name", &name)).transpose()?,
         needle: text.map(|text| Needle::parse("text", &text, request.case_sensitive, charset)).transpose()?,
         to_skip: request.offset,
-        limit: within("limit", request.limit, 1..=limits::PAGE_MATCHES)? as usize,
+        limit: check_range("limit", request.limit, 1..=limits::PAGE_MATCHES)? as usize,
         visited: 0,
         found: Matches::default(),
     };
@@ -134,7 +134,7 @@ impl Searcher<'_, '_> {
 
     /// Adds a match for each line of the file that contains the text.
     fn search_content(&mut self, path: &Path) -> Result<()> {
-        let mut blocks = Blocks::open(self.context.os, path, u64::MAX)?;
+        let mut blocks = BlockReader::open(self.context.os, path, u64::MAX)?;
         // The window holds the unfinished line carried over from the last block, and then the new block.
         let mut window = Vec::new();
         let mut line = 1;

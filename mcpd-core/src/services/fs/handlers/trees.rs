@@ -18,17 +18,17 @@ use crate::base::path::Path;
 use crate::base::{charset, limits, text};
 use crate::platform::File;
 use crate::runtime::worker::Context;
-use crate::services::fs::blocks::Blocks;
+use crate::services::fs::blocks::BlockReader;
 use crate::services::fs::copy::has_content;
-use crate::services::fs::tree::Tree;
+use crate::services::fs::tree::GuardedTree;
 use crate::services::fs::tree_writer::TreeWriter;
 
-fn open<'a>(context: &Context<'a>, root: &str) -> Result<Tree<'a>> {
+fn open<'a>(context: &Context<'a>, root: &str) -> Result<GuardedTree<'a>> {
     context.need_memory(limits::TRANSFER_BUDGET)?;
-    Tree::open(context.os, "remote_path", root)
+    GuardedTree::open(context.os, "remote_path", root)
 }
 
-fn open_to_read<'a>(context: &mut Context<'a>, root: &str) -> Result<Tree<'a>> {
+fn open_to_read<'a>(context: &mut Context<'a>, root: &str) -> Result<GuardedTree<'a>> {
     let tree = open(context, root)?;
     context.lock_for_reading(&tree.roots)?;
     Ok(tree)
@@ -68,7 +68,7 @@ pub fn read_tree(context: &mut Context<'_>, request: ReadTree) -> Result<TreeRea
     let mut tree = open_to_read(context, &request.root)?;
     PieceWriter::send_each(context, &request.files, &mut |context, stream, relative| {
         let path = tree.readable(relative)?;
-        let mut blocks = Blocks::open_one_version(os, &path)?;
+        let mut blocks = BlockReader::open_one_version(os, &path)?;
         while let Some(block) = blocks.next_block()? {
             block.chunks(MAX_CHUNK).try_for_each(|data| stream.put(context, Piece::Data, data))?;
         }

@@ -9,21 +9,21 @@ use protocol::messages::fs::{Change, ChangeKind, GetHistory, History, TreeAction
 use protocol::{Error, ErrorCode, Result};
 
 use crate::base::dos_error::{DosError, Explain};
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::runtime::files::{self, replace};
-use crate::runtime::tables::file_locks::Access;
+use crate::runtime::tables::file_locks::LockAccess;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, Guard};
 use crate::services::fs::assigns;
 use crate::services::fs::history::stored::{self, ChangeSummary, OldObject, OldState};
 use crate::services::fs::history::{self, CaptureExtent};
-use crate::services::fs::tree::Tree;
+use crate::services::fs::tree::GuardedTree;
 use crate::services::fs::tree_writer::TreeWriter;
 
 pub fn history(context: &mut Context<'_>, request: GetHistory) -> Result<History> {
-    let limit = within("limit", request.limit, 1..=limits::HISTORY_CHANGES as u32)? as usize;
+    let limit = check_range("limit", request.limit, 1..=limits::HISTORY_CHANGES as u32)? as usize;
     let places = request.path.map(|path| places_of(context, &path)).transpose()?;
     let mut changes = Vec::new();
     for id in history::ids(context) {
@@ -45,7 +45,7 @@ pub fn undo(context: &mut Context<'_>, request: Undo) -> Result<Undone> {
     let os = context.os;
     context.need_memory(limits::TRANSFER_BUDGET + stored::FILE_BYTES)?;
     let places = places_of(context, &request.path)?;
-    context.lock_files(Access::InPlace, places.clone())?;
+    context.lock_files(LockAccess::InPlace, places.clone())?;
     let (id, summary) = choose_change(context, &places, &request)?;
     if let Some(reason) = &summary.not_kept {
         let message = format!("Change {id} of {} cannot be undone, since {reason}", request.path);
@@ -196,7 +196,7 @@ fn restore(context: &mut Context<'_>, path: &Path, old: &OldState) -> Result<()>
         files::make_drawers(os, &drawer)?;
     }
 
-    let mut writer = TreeWriter::new(os, Tree::at(os, path)?, true);
+    let mut writer = TreeWriter::new(os, GuardedTree::at(os, path)?, true);
     let mut new_drawers: Vec<&TreeEntry> = Vec::new();
     for OldObject { entry, content } in &old.objects {
         if is_drawer && os.examine(&writer.tree.place(&entry.path)?).is_ok() {

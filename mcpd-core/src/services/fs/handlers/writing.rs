@@ -20,12 +20,12 @@ use super::make_parents;
 use crate::base::dos_error::{DosError, Explain};
 use crate::base::path::Path;
 use crate::base::{charset, limits, unix_habits};
-use crate::platform::{File, Files, OpenMode};
+use crate::platform::{File, FileOpenMode, Files};
 use crate::runtime::files;
-use crate::runtime::files::replace::{Attributes, Neighbours, Replacement};
+use crate::runtime::files::replace::{FileAttributes, Neighbours, Replacement};
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, PathTarget};
-use crate::services::fs::blocks::Blocks;
+use crate::services::fs::blocks::BlockReader;
 use crate::services::fs::tree::check_xxh64;
 use crate::services::fs::{history, version};
 
@@ -56,7 +56,7 @@ pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
 /// Writes the stream straight to a handler such as `SER:`.
 fn write_to_handler(context: &mut Context<'_>, request: Write, path: &Path) -> Result<Written> {
     let os = context.os;
-    let mut file = os.open(path, OpenMode::New).or_cannot("open", path)?;
+    let mut file = os.open(path, FileOpenMode::New).or_cannot("open", path)?;
     let size = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", path));
     let size = size.map_err(|error| match error.code {
         ErrorCode::INTERRUPTED => Error::may_have_run(&format!("the link broke, and {path} has some of the data")),
@@ -73,7 +73,7 @@ struct ReplaceOptions {
     /// The hash that the new content must read back with.
     xxh64: Option<u64>,
     /// The attributes for the new file. Without them it inherits those of the old one.
-    attributes: Option<Attributes>,
+    attributes: Option<FileAttributes>,
     /// Whether to overrule the old file's protection.
     force: bool,
     /// The length of the new content, if the stream is a patch.
@@ -87,7 +87,7 @@ pub fn put(context: &mut Context<'_>, request: Put) -> Result<Written> {
     if context.key().is_some_and(|key| key.only_file.is_some()) {
         comment = Charset::LATIN_1.as_read_by(&charset::current(), &comment);
     }
-    let attributes = Some(Attributes::from_wire(bits, date.as_ref(), &comment)?);
+    let attributes = Some(FileAttributes::from_wire(bits, date.as_ref(), &comment)?);
     let path = access::on_disk(context.os, "path", &spelling)?;
     let write = Write { path: spelling, raw_size: Some(size), resume, ..Write::default() };
     replace(context, write, &path, ReplaceOptions { xxh64: Some(xxh64), attributes, force, patched_size: None })
@@ -95,15 +95,16 @@ pub fn put(context: &mut Context<'_>, request: Put) -> Result<Written> {
 
 pub fn patch(context: &mut Context<'_>, request: Patch) -> Result<Written> {
     let Patch { path: spelling, size, xxh64, resume, attributes, force, sha256 } = request;
-    let attributes =
-        attributes.map(|given| Attributes::from_wire(given.bits, given.date.as_ref(), &given.comment)).transpose()?;
+    let attributes = attributes
+        .map(|given| FileAttributes::from_wire(given.bits, given.date.as_ref(), &given.comment))
+        .transpose()?;
     let path = access::on_disk(context.os, "path", &spelling)?;
     let write = Write { path: spelling, raw_size: Some(size), resume, sha256, ..Write::default() };
     replace(context, write, &path, ReplaceOptions { xxh64: Some(xxh64), attributes, force, patched_size: Some(size) })
 }
 
 /// The old file's attributes, made executable if the new content is a program.
-fn inherited_attributes(files: &dyn Files, replacement: &Replacement<'_>) -> Attributes {
+fn inherited_attributes(files: &dyn Files, replacement: &Replacement<'_>) -> FileAttributes {
     let mut attributes = replacement.inherited();
     if attributes.protection & EXDF_NO_EXECUTE != 0 && is_program(files, replacement.new_path()) {
         attributes.protection &= !EXDF_NO_EXECUTE;
@@ -164,7 +165,7 @@ fn check_hashes(
         check_xxh64(context, replacement, expected)?;
     }
     if let Some(expected) = sha256 {
-        let blocks = Blocks::open(context.os, replacement.new_path(), u64::MAX)?;
+        let blocks = BlockReader::open(context.os, replacement.new_path(), u64::MAX)?;
         if !blocks.sha256(context)?.0.eq_ignore_ascii_case(expected) {
             return Err(replacement.mismatch());
         }
@@ -233,7 +234,7 @@ fn resume<'a>(
 ) -> Result<Box<dyn File + 'a>> {
     let (source, size) = resumable_file(context.os, real)?;
     if size != prefix.size
-        || !Blocks::open(context.os, &source, size)?.sha256(context)?.0.eq_ignore_ascii_case(&prefix.sha256)
+        || !BlockReader::open(context.os, &source, size)?.sha256(context)?.0.eq_ignore_ascii_case(&prefix.sha256)
     {
         let message = format!("What the Amiga has of {real} is not the start of this content");
         return Err(Error::new(ErrorCode::MISMATCH, message).about(real.to_string()).hint("Send it from the start"));
@@ -242,11 +243,11 @@ fn resume<'a>(
     // Without a partial file, the prefix is the old file itself, and has to be copied first.
     if source == *real {
         let mut file = replacement.create()?;
-        Blocks::open(context.os, real, size)?
+        BlockReader::open(context.os, real, size)?
             .for_each(context, &mut |block| file.write(block).or_cannot("write", real))?;
         return Ok(file);
     }
-    let mut file = files::capacity::open(context.os, &source, OpenMode::Existing).or_cannot("resume", real)?;
+    let mut file = files::capacity::open(context.os, &source, FileOpenMode::Existing).or_cannot("resume", real)?;
     file.seek(size).or_cannot("resume", real)?;
     Ok(file)
 }
@@ -339,8 +340,8 @@ impl ZlibDecoder {
             let step = inflate(&mut self.state, compressed, &mut self.block, MZFlush::None);
             compressed = &compressed[step.bytes_consumed..];
             self.size += step.bytes_written as u64;
-            if self.size > limits::UNPACKED_CONTENT {
-                return refuse(&format!("unpacks to more than {} bytes; use fs_upload", limits::UNPACKED_CONTENT));
+            if self.size > limits::DECOMPRESSED_CONTENT {
+                return refuse(&format!("unpacks to more than {} bytes; use fs_upload", limits::DECOMPRESSED_CONTENT));
             }
             match step.status {
                 Ok(status) => self.ended = status == MZStatus::StreamEnd,

@@ -20,8 +20,8 @@ use self::stored::{ChangeSummary, OldState};
 use crate::base::path::Path;
 use crate::base::text;
 use crate::runtime::files;
-use crate::runtime::files::replace::{Attributes, Replacement};
-use crate::runtime::tables::history::{Item, Room};
+use crate::runtime::files::replace::{FileAttributes, Replacement};
+use crate::runtime::tables::history::{HistoryItem, HistorySpace};
 use crate::runtime::worker::Context;
 
 /// What has been recorded of a change that is about to be made.
@@ -89,7 +89,7 @@ pub fn before_change(context: &mut Context<'_>, real: &Path, extent: CaptureExte
 pub fn commit(
     context: &mut Context<'_>,
     replacement: Replacement<'_>,
-    attributes: &Attributes,
+    attributes: &FileAttributes,
     action: ChangeKind,
 ) -> Result<Inline<Undoable>> {
     let recorded = before_write(context, replacement.target(), action);
@@ -168,7 +168,7 @@ pub fn make_room_for(context: &mut Context<'_>, real: &Path, size: u64) {
 }
 
 /// Deletes the history if `error` says that the boot volume is full, and then adds a hint to try again.
-pub fn give_way(context: &mut Context<'_>, error: Error) -> Error {
+pub fn free_space_after_disk_full(context: &mut Context<'_>, error: Error) -> Error {
     if error.code != ErrorCode::DISK_FULL || context.has_made_room {
         return error;
     }
@@ -184,14 +184,15 @@ pub fn give_way(context: &mut Context<'_>, error: Error) -> Error {
 }
 
 /// Measures the free space on the boot volume. On first use, it also loads the hub's index of the history.
-fn measure_room(context: &mut Context<'_>, needed: u64) -> Room {
+fn measure_room(context: &mut Context<'_>, needed: u64) -> HistorySpace {
     let os = context.os;
     if !context.tables(|tables| tables.history.is_loaded()) {
-        let items: Vec<Item> =
-            stored::list(os).map(|(id, info)| Item { id, bytes: info.size, minutes: info.date.minutes() }).collect();
+        let items: Vec<HistoryItem> = stored::list(os)
+            .map(|(id, info)| HistoryItem { id, bytes: info.size, minutes: info.date.minutes() })
+            .collect();
         context.tables(|tables| tables.history.load(items));
     }
     // If the volume cannot be measured, assume plenty of room, so that no history is dropped for lack of it.
     let free = os.disk_space(&stored::drawer().root()).map_or(u64::MAX / 2, |space| space.free);
-    Room { free, needed, now_minutes: os.now().minutes() }
+    HistorySpace { free, needed, now_minutes: os.now().minutes() }
 }

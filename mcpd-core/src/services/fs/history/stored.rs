@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use protocol::amiga::charset::Charset;
 use protocol::messages::fs::{ChangeKind, ContentHasher, Stamp, TreeEntry, Undoable};
 use protocol::messages::proto::Caller;
-use protocol::wire::{Blob, Inline, Reader, Unknown, Wire};
+use protocol::wire::{Blob, Inline, Unknown, Wire, WireReader};
 use protocol::{Error, ErrorCode, Record, Result, record, tree};
 
 use crate::base::dos_error::Explain;
@@ -69,7 +69,7 @@ impl ChangeSummary {
 
 /// The drawer that holds the history's files.
 pub fn drawer() -> Path {
-    places::drawer().join(b"History")
+    places::config_drawer().join(b"History")
 }
 
 fn file_of(id: u32) -> Path {
@@ -85,7 +85,7 @@ fn hash(bytes: &[u8]) -> u64 {
 impl OldState {
     fn convert_charset(&mut self, from: &Charset, to: &Charset) {
         for OldObject { entry, .. } in &mut self.objects {
-            tree::respell(entry, from, to);
+            tree::convert_charset(entry, from, to);
         }
     }
 }
@@ -107,7 +107,7 @@ pub fn encode(mut summary: ChangeSummary, mut old: OldState) -> Vec<u8> {
 
 /// Decodes the summary, for which the start of the file is enough.
 pub fn decode_summary(bytes: &[u8]) -> Option<ChangeSummary> {
-    let mut summary = ChangeSummary::take(&mut Reader::new(bytes.strip_prefix(HEADER)?, Unknown::Skip)).ok()?;
+    let mut summary = ChangeSummary::take(&mut WireReader::new(bytes.strip_prefix(HEADER)?, Unknown::Skip)).ok()?;
     summary.path = Charset::LATIN_1.as_read_by(&charset::current(), &summary.path);
     Some(summary)
 }

@@ -3,7 +3,7 @@
 use alloc::format;
 use alloc::string::{String, ToString};
 
-use amiga_media::Format;
+use amiga_media::MediaFormat;
 use protocol::messages::exec::JobState;
 use protocol::messages::installer::{MountIso, Mounted, UnmountIso, Unmounted};
 use protocol::shell::push_word;
@@ -11,7 +11,7 @@ use protocol::wire::Millis;
 use protocol::{Error, ErrorCode, Result};
 
 use crate::base::dos_error::Explain;
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::base::text;
 use crate::platform::{DosListKind, Files};
@@ -20,7 +20,7 @@ use crate::runtime::files;
 use crate::runtime::worker::{Awaited, Context};
 use crate::services::exec::short_command::run_short;
 use crate::services::fs::access;
-use crate::services::fs::medium::Medium;
+use crate::services::fs::medium::OpenMedium;
 
 const MOUNT_DISK_IMAGE: &str = "C:MountDiskImage";
 const DISK_IMAGE_DEVICE: &str = "DEVS:diskimage.device";
@@ -64,7 +64,7 @@ struct Mounting {
 }
 
 pub fn unmount_iso(context: &mut Context<'_>, UnmountIso { unit, timeout_s }: UnmountIso) -> Result<Later<Unmounted>> {
-    within("timeout_s", timeout_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
+    check_range("timeout_s", timeout_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
     require_files(context.os, &[MOUNT_DISK_IMAGE, DISK_IMAGE_DEVICE])?;
     let ejected = run(context, for_unit(unit, "EJECT"), timeout_s.0);
     chain(context, ejected, move |_, output| Ok(Later::Now(Unmounted { unit, output: output? })))
@@ -72,8 +72,8 @@ pub fn unmount_iso(context: &mut Context<'_>, UnmountIso { unit, timeout_s }: Un
 
 pub fn mount_iso(context: &mut Context<'_>, mut request: MountIso) -> Result<Later<Mounted>> {
     let os = context.os;
-    within("timeout_s", request.timeout_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
-    within("settle_s", request.settle_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
+    check_range("timeout_s", request.timeout_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
+    check_range("settle_s", request.settle_s.0.div_ceil(1000), 0..=MAX_WAIT_S)?;
     request.expected_volume = request.expected_volume.as_deref().and_then(with_colon);
     request.dos_device = with_colon(&request.dos_device).unwrap_or_default();
     let name = request.dos_device.trim_end_matches(':');
@@ -86,7 +86,7 @@ pub fn mount_iso(context: &mut Context<'_>, mut request: MountIso) -> Result<Lat
     }
     require_files(os, &[MOUNT_DISK_IMAGE, DISK_IMAGE_DEVICE, CD_FILE_SYSTEM])?;
     let image = access::admit(os, "iso_path", &request.iso_path)?;
-    if Medium::open_either(os, &image)?.format != Format::Iso {
+    if OpenMedium::open_detecting_format(os, &image)?.format != MediaFormat::Iso {
         return Err(Error::invalid("iso_path", format!("{image} is not an ISO 9660 image"))
             .hint("Unpack an .iso.lha with installer_apply_lha first"));
     }

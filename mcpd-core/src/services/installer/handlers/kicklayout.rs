@@ -11,12 +11,12 @@ use protocol::messages::installer::{
 use protocol::{Error, ErrorCode, Result};
 
 use crate::base::dos_error::{DosError, Explain};
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::platform::Files;
 use crate::runtime::files;
-use crate::runtime::files::replace::{Attributes, Replacement};
+use crate::runtime::files::replace::{FileAttributes, Replacement};
 use crate::runtime::worker::Context;
 use crate::services::fs::access::Guard;
 use crate::services::installer::Destination;
@@ -94,7 +94,7 @@ pub fn patch_kicklayout(context: &mut Context<'_>, request: PatchKicklayout) -> 
 
 /// Applies one entry of `add_modules` to the text, and records the result in `patched`.
 fn add(layout: &mut Vec<u8>, addition: Addition, patched: &mut KicklayoutPatched) -> Result<()> {
-    within("modules", addition.modules.len(), 0..=limits::KICKLAYOUT_EDITS)?;
+    check_range("modules", addition.modules.len(), 0..=limits::KICKLAYOUT_EDITS)?;
     let modules = addition.modules.iter().map(|path| text::encode("modules", path)).collect::<Result<Vec<_>>>()?;
     let before = addition.before.as_deref().map(str::trim).filter(|before| !before.is_empty());
     let before = before.map(|before| text::encode("before", before)).transpose()?;
@@ -196,7 +196,7 @@ impl KicklayoutFile {
             let replacement = prepared(files, &self.real, new)?;
             let mut attributes = replacement.inherited();
             if let Some(old) = old {
-                let own = Attributes::of(&files.examine(&self.real).or_cannot("examine", &self.real)?);
+                let own = FileAttributes::of(&files.examine(&self.real).or_cannot("examine", &self.real)?);
                 attributes.date = if keeps_date { own.date } else { None };
                 if !suffix.is_empty() {
                     backup_path = Some(self.back_up(files, old, &own, &suffix)?);
@@ -216,7 +216,7 @@ impl KicklayoutFile {
 
     /// Saves `old` as a backup and returns its path. An earlier backup is renamed to the first free number, never
     /// overwritten, since we cannot know which version last booted.
-    fn back_up(&self, files: &dyn Files, old: &[u8], attributes: &Attributes, suffix: &str) -> Result<String> {
+    fn back_up(&self, files: &dyn Files, old: &[u8], attributes: &FileAttributes, suffix: &str) -> Result<String> {
         let named = |ending: &str| Path::parse("backup_suffix", &format!("{}{suffix}{ending}", self.shown));
         let backup = named("")?;
         let guard = Guard::new(files)?;

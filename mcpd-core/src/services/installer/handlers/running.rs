@@ -13,7 +13,7 @@ use crate::base::dos_error::Explain;
 use crate::base::limits;
 use crate::runtime::dispatch::Later;
 use crate::runtime::jobs::own_job;
-use crate::runtime::jobs::table::own_work::Kind;
+use crate::runtime::jobs::table::own_work::OwnWorkKind;
 use crate::runtime::worker::Context;
 use crate::services::installer::{self, Destination, job, report};
 
@@ -24,7 +24,7 @@ fn run_preflight(
     serial_shell: bool,
     reads_media: bool,
 ) -> Result<installer::preflight::Preflight> {
-    if let Some(job) = context.tables(|tables| tables.jobs.own_work(Kind::Install).pop()) {
+    if let Some(job) = context.tables(|tables| tables.jobs.own_work(OwnWorkKind::Install).pop()) {
         return Err(Error::new(ErrorCode::BUSY, format!("An install is running, as job {job}"))
             .hint("Follow it with installer_status, or cancel it with exec_kill"));
     }
@@ -70,7 +70,7 @@ pub fn run(context: &mut Context<'_>, request: Run) -> Result<Later<Report>> {
         let report = Report { job_id: Some(job.id), ..report };
         job::run(job, &cleared, caller.as_ref(), report)
     };
-    own_job::start(context, Kind::Install, &name, Box::new(work), move |tables, id| {
+    own_job::start(context, OwnWorkKind::Install, &name, Box::new(work), move |tables, id| {
         first_report.job_id = Some(id);
         tables.install = Some(first_report);
     })?;

@@ -6,7 +6,7 @@
 use alloc::format;
 use alloc::vec::Vec;
 
-use installer_payload::recipes::{self, DAEMON, Machine, OPTIONAL_FILES, SERIAL_SHELL_FILE, STAGING};
+use installer_payload::recipes::{self, DAEMON, MachineRecipe, OPTIONAL_FILES, SERIAL_SHELL_FILE, STAGING};
 use protocol::messages::installer::{Checks, Incoming, Preflight, Survey, Surveyed, Verdict, WantedFile};
 use protocol::{Error, Result};
 
@@ -62,7 +62,7 @@ fn wanted_files(
 ) -> Result<Vec<WantedFile>> {
     let mut used: Vec<(&str, &str)> = Vec::new();
     used.extend(checks.iso.as_deref().map(|disc| ("iso", disc)));
-    if let Some(machine) = checks.machine.as_deref().and_then(Machine::named) {
+    if let Some(machine) = checks.machine.as_deref().and_then(MachineRecipe::named) {
         used.extend(machine.archives.iter().map(|archive| (archive.role, archive.name)));
     }
     used.push(("daemon", DAEMON));

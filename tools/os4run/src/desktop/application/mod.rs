@@ -5,8 +5,8 @@ mod queries;
 
 use std::time::Instant;
 
-use amiga_desktop::{Application, PopUp};
-use amiga_model::Version;
+use amiga_desktop::{PopUp, RegisteredApplication};
+use amiga_model::VersionNumber;
 
 use self::port::Port;
 use super::abi::*;
@@ -18,7 +18,7 @@ use crate::program::ProgramId;
 use crate::tags::Tags;
 use crate::task::{TaskId, Wake};
 
-pub const VERSION: Version = Version { version: 53, revision: 12 };
+pub const VERSION: VersionNumber = VersionNumber { version: 53, revision: 12 };
 
 pub static LIBRARY: Library = Library {
     key: "application",
@@ -128,7 +128,7 @@ fn text_of(os: &Os, tags: &Tags, tag: u32) -> Result<Option<Vec<u8>>> {
 
 fn register(os: &mut Os, call: &Call) -> Result<Flow> {
     let tags = Tags::read(&os.memory, call.array(1), REGISTER_TAGS)?;
-    let application = Application {
+    let application = RegisteredApplication {
         id: 0,
         name: os.memory.string(call.args[0])?,
         url_identifier: text_of(os, &tags, REGAPP_URLIdentifier)?,
@@ -177,7 +177,7 @@ fn notify(os: &mut Os, call: &Call) -> Result<Flow> {
         priority: tags.value(APPNOTIFY_Pri),
         close_on_double_click: tags.flag(APPNOTIFY_CloseOnDC, false),
     };
-    let deadline = os.desktop.model.application_library().notify_takes.map(|time| call.started + time);
+    let deadline = os.desktop.model.application_library().notify_delay.map(|time| call.started + time);
     let show = move |os: &mut Os| Ok(Flow::Return(os.desktop.model.notify(id, &pop_up)));
     Ok(Flow::Wait(Wake { deadline, ..Wake::default() }, Box::new(show)))
 }

@@ -3,7 +3,7 @@
 mod gadgets;
 mod menus;
 
-use amiga_desktop::{self as model, BAR_HEIGHT, Desktop, Id, Point, Rect};
+use amiga_desktop::{self as model, BAR_HEIGHT, DesktopModel, Id, Point, Rect};
 
 use super::abi::*;
 use super::blocks::{Blocks, Owner, Writer};
@@ -87,7 +87,7 @@ fn place([left, top, width, height]: [Field; 4], rect: Rect) -> [(Field, u32); 4
         .map(|(field, it)| (field, it as u32))
 }
 
-fn screen(out: &mut Writer, desktop: &Desktop, screen: &model::Screen, next: u32) -> Result<u32> {
+fn screen(out: &mut Writer, desktop: &DesktopModel, screen: &model::Screen, next: u32) -> Result<u32> {
     let (owner, pointer) = (Owner::lasting(screen.id), desktop.pointer_on(screen));
     let (width, height) = (screen.rect.width as u32, screen.rect.height as u32);
     let fields = [Screen::LeftEdge, Screen::TopEdge, Screen::Width, Screen::Height];
@@ -175,7 +175,7 @@ fn requester(out: &mut Writer, owner: Owner, requester: &model::Requester, windo
     out.record(owner, "Requester", Requester::SIZE, &[values, place(fields, requester.rect)].concat())
 }
 
-fn public_list(out: &mut Writer, desktop: &Desktop) -> Result<()> {
+fn public_list(out: &mut Writer, desktop: &DesktopModel) -> Result<()> {
     let list = out.record(NOBODY, PUBLIC_LIST, List::SIZE, &[])?;
     let mut last = list;
     for (screen, name) in desktop.screens().iter().filter_map(|it| Some((it, it.public_name.as_ref()?))) {

@@ -1,6 +1,6 @@
 //! A stand-in for SandboxVM, made from what is known of its options, return codes, files and log lines.
 //!
-//! The shell runs the stand-in when it is asked to run a file from [`StandIn::file`]. A guest that is a PowerPC program
+//! The shell runs the stand-in when it is asked to run a file from [`SandboxStandIn::file`]. A guest that is a PowerPC program
 //! is handed to the driver, and any other guest is run as a shell script.
 
 mod arguments;
@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use self::arguments::SandboxArguments;
 use crate::kernel::Exception;
-use crate::shell::command::{FAIL, Outcome, RunningCommand, close_all};
-use crate::shell::process::{BREAK_C, BREAK_F, Program, Shell, ShellSetup, Step};
-use crate::{Board, DosError, File, Lock, Machine, OpenMode, Result};
+use crate::shell::command::{FAIL, RunningCommand, ShellOutcome, close_all};
+use crate::shell::process::{BREAK_C, BREAK_F, ElfProgram, ShellProcess, ShellSetup, ShellStep};
+use crate::{BoardModel, DosOpenMode, FileHandle, IoErr, Lock, MachineModel, Result};
 
 const MARKER: &[u8] = b"\x7fELF stand-in for SandboxVM\n";
 const MAX_GUEST: u64 = 64 << 20;
@@ -28,14 +28,14 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A variant of the stand-in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct StandIn {
+pub struct SandboxStandIn {
     /// Whether it is version 1.1, which adds its own return codes, `-T` and CTRL-F. Otherwise it is 1.0.
     pub aborts: bool,
     /// Whether a trap report appears only after the debug buffer has been dumped twice more.
     pub reports_late: bool,
 }
 
-impl StandIn {
+impl SandboxStandIn {
     /// Version 1.0.
     pub const V1_0: Self = Self { aborts: false, reports_late: false };
     /// Version 1.1.
@@ -56,9 +56,9 @@ impl StandIn {
 }
 
 /// A PowerPC program to run inside the stand-in. The driver passes break signals on to it.
-pub struct Guest {
+pub struct StandInGuest {
     /// The program.
-    pub program: Program,
+    pub program: ElfProgram,
     /// The libraries that it may not open.
     pub denied: Vec<Vec<u8>>,
     /// When to end it by force.
@@ -67,7 +67,7 @@ pub struct Guest {
     pub abort_signals: u32,
 }
 
-/// How a [`Guest`] ended.
+/// How a [`StandInGuest`] ended.
 pub enum GuestEnd {
     /// It returned this code.
     Returned(i32),
@@ -76,7 +76,7 @@ pub enum GuestEnd {
     /// It was ended by force.
     Stopped,
     /// It could not be loaded.
-    Refused(DosError),
+    Refused(IoErr),
 }
 
 /// What a run is doing about its current guest.
@@ -84,7 +84,7 @@ enum SandboxStage {
     /// No guest is running, and the next can start.
     BetweenGuests,
     /// The guest is a script. If there is an exception, the script is reported as ending in it.
-    Script(Box<Shell>, Option<Box<Exception>>),
+    Script(Box<ShellProcess>, Option<Box<Exception>>),
     /// The driver is running the guest.
     AwaitGuest,
     /// The guest has ended, and that has yet to be reported.
@@ -93,7 +93,7 @@ enum SandboxStage {
 
 /// One process of the stand-in.
 pub(super) struct StandInRun {
-    version: StandIn,
+    version: SandboxStandIn,
     arguments: SandboxArguments,
     dir: Lock,
     stack: u32,
@@ -104,7 +104,7 @@ pub(super) struct StandInRun {
     index: usize,
     stage: SandboxStage,
     /// The files that capture the guest's output and its errors.
-    output_files: Vec<File>,
+    output_files: Vec<FileHandle>,
     /// The latest return code of a guest that was not 0.
     code: i32,
     has_trapped: bool,
@@ -113,8 +113,8 @@ pub(super) struct StandInRun {
 impl StandInRun {
     /// Prepares a run from its argument string. The error is the text to print.
     pub fn new(
-        version: StandIn,
-        machine: &Machine,
+        version: SandboxStandIn,
+        machine: &MachineModel,
         line: &[u8],
         dir: Lock,
         stack: u32,
@@ -123,7 +123,7 @@ impl StandInRun {
         if arguments.seconds.is_some() && !version.aborts {
             return Err(USAGE);
         }
-        if machine.hardware().board == Board::Pegasos2 {
+        if machine.hardware().board == BoardModel::Pegasos2 {
             return Err(b"sandboxvm: this machine has no ExtMem\n");
         }
         let deadline =
@@ -155,11 +155,11 @@ impl StandInRun {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// Does one step. Here [`Step::Exited`] means that the run has ended, not the shell.
-    pub fn step(&mut self, machine: &mut Machine, command: &RunningCommand, signals: u32) -> Step {
+    /// Does one step. Here [`ShellStep::Exited`] means that the run has ended, not the shell.
+    pub fn step(&mut self, machine: &mut MachineModel, command: &RunningCommand, signals: u32) -> ShellStep {
         self.signals |= signals;
         match std::mem::replace(&mut self.stage, SandboxStage::AwaitGuest) {
-            SandboxStage::AwaitGuest => Step::Blocked,
+            SandboxStage::AwaitGuest => ShellStep::Blocked,
             SandboxStage::Script(shell, trap) => self.step_script(machine, shell, trap, signals),
             SandboxStage::Ended(end) => self.finish_guest(machine, command, end),
             SandboxStage::BetweenGuests if self.signals & (BREAK_C | self.abort_signals()) != 0 => {
@@ -171,14 +171,14 @@ impl StandInRun {
                 Ok(step) => step,
                 Err(error) => {
                     self.guest_ended(GuestEnd::Refused(error));
-                    Step::Continue
+                    ShellStep::Continue
                 }
             },
         }
     }
 
     /// Ends the run. `interruption` is the return code for an abort or a timeout, which only version 1.1 uses.
-    fn exit(&mut self, machine: &mut Machine, interruption: Option<i32>) -> Step {
+    fn exit(&mut self, machine: &mut MachineModel, interruption: Option<i32>) -> ShellStep {
         close_all(machine, std::mem::take(&mut self.output_files));
         let code = match interruption {
             _ if !self.version.aborts => self.code,
@@ -186,7 +186,7 @@ impl StandInRun {
             None if self.has_trapped => TRAPPED,
             None => self.code.min(MAX_RETURN_CODE),
         };
-        Step::Exited(Outcome { code, io_err: 0 })
+        ShellStep::Exited(ShellOutcome { code, io_err: 0 })
     }
 
     /// The name of the run, followed in a batch by the index of the current guest.
@@ -195,13 +195,13 @@ impl StandInRun {
         [&self.arguments.name[..], index.as_bytes()].concat()
     }
 
-    fn start_guest(&mut self, machine: &mut Machine, command: &RunningCommand) -> Result<Step> {
+    fn start_guest(&mut self, machine: &mut MachineModel, command: &RunningCommand) -> Result<ShellStep> {
         let name = self.arguments.programs[self.index].clone();
         let image = machine.read_file(Some(self.dir), &name, MAX_GUEST)?;
         // A driver and its test share their output files, which are then open already.
         for extension in [b".out", b".err"].into_iter().skip(self.output_files.len()) {
             let path = [b"T:sandboxvm-", &self.guest_name()[..], extension].concat();
-            self.output_files.push(machine.open(None, &path, OpenMode::New)?);
+            self.output_files.push(machine.open(None, &path, DosOpenMode::New)?);
         }
         let input = command.streams.input;
         let (output, error) = (self.output_files[0], self.output_files[1]);
@@ -209,14 +209,16 @@ impl StandInRun {
 
         if !image.starts_with(b"\x7fELF") {
             let setup = ShellSetup { input, output, error: Some(error), dir: Some(self.dir), stack };
-            self.stage =
-                SandboxStage::Script(Box::new(Shell::new(machine, &image, setup)?), report::simulated_trap(&image));
-            return Ok(Step::Continue);
+            self.stage = SandboxStage::Script(
+                Box::new(ShellProcess::new(machine, &image, setup)?),
+                report::simulated_trap(&image),
+            );
+            return Ok(ShellStep::Continue);
         }
         let is_last = self.index + 1 == self.arguments.programs.len();
         let arguments = [if is_last { &self.arguments.rest[..] } else { b"" }, b"\n"].concat();
-        Ok(Step::Guest(Guest {
-            program: Program { name, image, arguments, input, output, error: Some(error), dir: self.dir, stack },
+        Ok(ShellStep::Guest(StandInGuest {
+            program: ElfProgram { name, image, arguments, input, output, error: Some(error), dir: self.dir, stack },
             denied: self.arguments.denied.clone(),
             deadline: self.deadline,
             abort_signals: self.abort_signals(),
@@ -226,38 +228,38 @@ impl StandInRun {
     /// Steps a guest that is a script. Such a script cannot run programs or ARexx.
     fn step_script(
         &mut self,
-        machine: &mut Machine,
-        mut shell: Box<Shell>,
+        machine: &mut MachineModel,
+        mut shell: Box<ShellProcess>,
         trap: Option<Box<Exception>>,
         signals: u32,
-    ) -> Step {
+    ) -> ShellStep {
         let is_stopped = self.is_past_deadline() || self.signals & self.abort_signals() != 0;
         shell.send_break(if is_stopped { BREAK_C } else { signals });
-        let sleep = |until: Instant| Step::Sleep(self.deadline.map_or(until, |deadline| deadline.min(until)));
+        let sleep = |until: Instant| ShellStep::Sleep(self.deadline.map_or(until, |deadline| deadline.min(until)));
         let step = match shell.step(machine) {
-            Step::Exited(outcome) => {
+            ShellStep::Exited(outcome) => {
                 let end = trap.map_or(GuestEnd::Returned(outcome.code), GuestEnd::Trapped);
                 self.guest_ended(if is_stopped { GuestEnd::Stopped } else { end });
-                return Step::Continue;
+                return ShellStep::Continue;
             }
-            Step::Run(_) | Step::Rexx(_) => {
-                shell.program_refused(machine, DosError::NOT_EXECUTABLE);
-                Step::Continue
+            ShellStep::Run(_) | ShellStep::Rexx(_) => {
+                shell.program_refused(machine, IoErr::NOT_EXECUTABLE);
+                ShellStep::Continue
             }
-            Step::Guest(_) => {
-                shell.guest_ended(GuestEnd::Refused(DosError::NOT_EXECUTABLE));
-                Step::Continue
+            ShellStep::Guest(_) => {
+                shell.guest_ended(GuestEnd::Refused(IoErr::NOT_EXECUTABLE));
+                ShellStep::Continue
             }
-            Step::Sleep(until) => sleep(until),
-            Step::Blocked => sleep(Instant::now() + POLL_INTERVAL),
-            step @ (Step::Continue | Step::Spawn(_)) => step,
+            ShellStep::Sleep(until) => sleep(until),
+            ShellStep::Blocked => sleep(Instant::now() + POLL_INTERVAL),
+            step @ (ShellStep::Continue | ShellStep::Spawn(_)) => step,
         };
         self.stage = SandboxStage::Script(shell, trap);
         step
     }
 
     /// Reports how the current guest has ended, and moves on to the next.
-    fn finish_guest(&mut self, machine: &mut Machine, command: &RunningCommand, end: GuestEnd) -> Step {
+    fn finish_guest(&mut self, machine: &mut MachineModel, command: &RunningCommand, end: GuestEnd) -> ShellStep {
         let path = &self.arguments.programs[self.index];
         let code = match end {
             GuestEnd::Returned(code) => code,
@@ -292,6 +294,6 @@ impl StandInRun {
             close_all(machine, std::mem::take(&mut self.output_files));
         }
         self.stage = SandboxStage::BetweenGuests;
-        Step::Continue
+        ShellStep::Continue
     }
 }

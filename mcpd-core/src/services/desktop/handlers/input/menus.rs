@@ -14,9 +14,9 @@ use protocol::{Error, ErrorCode, Result};
 use super::pointing::{approach, front_scene};
 use crate::base::facts::{IECODE_LBUTTON, IECODE_RBUTTON, RAWKEY_RCOMMAND, WFLG_MENUSTATE};
 use crate::base::text;
-use crate::platform::{Detail, MenuEntry, Point, Scene, Screen, Window};
+use crate::platform::{Detail, MenuEntry, Point, Scene, SceneScreen, SceneWindow};
 use crate::runtime::worker::Context;
-use crate::services::desktop::gui::{self, Placed, Title, aim};
+use crate::services::desktop::gui::{self, PlacedWindow, TitleMatch, aim};
 use crate::services::desktop::input::{Injector, NO_EARLIER_KEYS};
 
 /// The offsets from an entry's expected centre at which the pointer is tried, in halves of the entry's height.
@@ -50,9 +50,9 @@ fn plain_path(path: &[u8]) -> Vec<Vec<u8>> {
 }
 
 /// Finds the requested item: by reference in any window, or else by the end of its path in the named or active window.
-fn find_item<'a>(scene: &'a Scene, request: &Menu) -> Result<(Placed<'a>, Chain<'a>)> {
-    let items = |window: &'a Window| chains(&window.menus).into_iter().filter(|chain| chain.len() > 1);
-    let reference = |window: &Window, chain: &Chain<'_>| gui::item_reference(window, chain[chain.len() - 1]);
+fn find_item<'a>(scene: &'a Scene, request: &Menu) -> Result<(PlacedWindow<'a>, Chain<'a>)> {
+    let items = |window: &'a SceneWindow| chains(&window.menus).into_iter().filter(|chain| chain.len() > 1);
+    let reference = |window: &SceneWindow, chain: &Chain<'_>| gui::item_reference(window, chain[chain.len() - 1]);
     let mut everywhere = gui::windows(scene).flat_map(|placed| items(placed.window).map(move |chain| (placed, chain)));
     if let Some(found) = everywhere.find(|(placed, chain)| reference(placed.window, chain) == request.item.trim()) {
         return Ok(found);
@@ -60,7 +60,7 @@ fn find_item<'a>(scene: &'a Scene, request: &Menu) -> Result<(Placed<'a>, Chain<
 
     let none_active = || Error::new(ErrorCode::NOT_FOUND, "No window is active").hint("Name one with `window`");
     let placed = match &request.window {
-        Some(name) => gui::window_named(scene, name, Title::Whole)?,
+        Some(name) => gui::window_named(scene, name, TitleMatch::Whole)?,
         None => gui::active_window(scene).ok_or_else(none_active)?,
     };
     let placed = aim::in_front(placed)?;
@@ -84,7 +84,7 @@ fn find_item<'a>(scene: &'a Scene, request: &Menu) -> Result<(Placed<'a>, Chain<
     Ok((placed, chain))
 }
 
-fn window_with_id(scene: &Scene, window: u32) -> Result<Placed<'_>> {
+fn window_with_id(scene: &Scene, window: u32) -> Result<PlacedWindow<'_>> {
     let closed = || Error::new(ErrorCode::NOT_FOUND, "The window closed meanwhile");
     gui::windows(scene).find(|placed| placed.window.id == window).ok_or_else(closed)
 }
@@ -137,7 +137,7 @@ pub fn menu(context: &mut Context<'_>, request: Menu) -> Result<Picked> {
 }
 
 /// The item's shortcut key, unless it has none or shares it with another item of the window.
-fn unique_shortcut(window: &Window, chain: &Chain<'_>) -> Option<u8> {
+fn unique_shortcut(window: &SceneWindow, chain: &Chain<'_>) -> Option<u8> {
     let key_of = |chain: &Chain<'_>| chain[chain.len() - 1].shortcut.map(charset::fold);
     let is_unique = chains(&window.menus).iter().filter(|other| key_of(other) == key_of(chain)).count() == 1;
     key_of(chain).filter(|_| is_unique)
@@ -198,7 +198,7 @@ fn pick_with_mouse(
     injector: &mut Injector<'_, '_>,
     window: u32,
     chain: &[&MenuEntry],
-    screen: &Screen,
+    screen: &SceneScreen,
     has_delay: bool,
 ) -> Result<Option<&'static str>> {
     let bar_height = screen.bar_height;

@@ -11,17 +11,17 @@ use protocol::Result;
 use protocol::messages::input::{GetState, State};
 pub use typing::{key, text};
 
-use crate::platform::{Detail, Screen};
+use crate::platform::{Detail, SceneScreen};
 use crate::runtime::worker::Context;
 use crate::services::desktop::gui;
 use crate::services::desktop::input::gate;
 
 pub fn state(context: &mut Context<'_>, _: GetState) -> Result<State> {
-    gate::pass(context.os, &context.tables(|tables| tables.input.clone()))?;
+    gate::require_open(context.os, &context.tables(|tables| tables.input.clone()))?;
     let scene = gui::scene(context.os, Detail::Outline)?;
     let front = scene.screens.first();
     let active = gui::active_window(&scene);
-    let title = |screen: &Screen| crate::base::text::decode(&screen.default_title);
+    let title = |screen: &SceneScreen| crate::base::text::decode(&screen.default_title);
     let area = active.map(|it| it.window.area);
     Ok(State {
         enabled: true,

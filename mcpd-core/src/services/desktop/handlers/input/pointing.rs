@@ -3,9 +3,9 @@
 use protocol::messages::input::{AbsoluteMode, Button, Click, Direction, Drag, MouseMove, Pointed, Scroll, WheelStyle};
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::facts::{IECODE_LBUTTON, IECODE_MBUTTON, IECODE_RBUTTON};
-use crate::platform::{Detail, InputEvent, Platform, Point, Scene};
+use crate::platform::{Detail, InjectedEvent, Platform, Point, Scene};
 use crate::runtime::worker::Context;
 use crate::services::desktop::gui;
 use crate::services::desktop::gui::aim::Aim;
@@ -47,7 +47,7 @@ pub(super) fn front_scene(os: &dyn Platform) -> Result<Scene> {
 
 pub fn mouse_move(context: &mut Context<'_>, request: MouseMove) -> Result<Pointed> {
     let mut injector = Injector::take(context, request.delay_ms, 10)?;
-    let steps = within("steps", request.steps, 1..=64)?;
+    let steps = check_range("steps", request.steps, 1..=64)?;
     injector.plan(steps as usize)?;
     let mode = match (optional_point(["x", "y"], request.x, request.y)?, request.dx.or(request.dy)) {
         (Some(goal), None) => {
@@ -55,8 +55,8 @@ pub fn mouse_move(context: &mut Context<'_>, request: MouseMove) -> Result<Point
             "absolute"
         }
         (None, Some(_)) => {
-            let right = within("dx", request.dx.unwrap_or(0), -MAX_RELATIVE_MOVE..=MAX_RELATIVE_MOVE)?;
-            let down = within("dy", request.dy.unwrap_or(0), -MAX_RELATIVE_MOVE..=MAX_RELATIVE_MOVE)?;
+            let right = check_range("dx", request.dx.unwrap_or(0), -MAX_RELATIVE_MOVE..=MAX_RELATIVE_MOVE)?;
+            let down = check_range("dy", request.dy.unwrap_or(0), -MAX_RELATIVE_MOVE..=MAX_RELATIVE_MOVE)?;
             let mut moved = (0, 0);
             for next in steps_between(moved, (right, down), steps) {
                 injector.move_by((next.0 - moved.0, next.1 - moved.1))?;
@@ -86,7 +86,7 @@ fn move_absolutely(injector: &mut Injector<'_, '_>, (x, y): Point, steps: u32, m
 
 /// The target that a click request names, or `None` for a click wherever the pointer is.
 fn aim_of(request: Click) -> Result<Option<Aim>> {
-    let scale = within("scale", request.scale, 1..=16)? as i32;
+    let scale = check_range("scale", request.scale, 1..=16)? as i32;
     let bounded = |number: i32| number.clamp(i16::MIN.into(), i16::MAX.into());
     let corner =
         optional_point(["left", "top"], request.left, request.top)?.map(|(left, top)| (bounded(left), bounded(top)));
@@ -129,7 +129,7 @@ pub fn click(context: &mut Context<'_>, request: Click) -> Result<Pointed> {
     let mut injector = Injector::take(context, request.delay_ms, 50)?;
     let button = request.button;
     let code = code_of(button)?;
-    let count = within("count", request.count, 1..=8)?;
+    let count = check_range("count", request.count, 1..=8)?;
     if let Some(aim) = aim_of(request)? {
         let is_gadget = matches!(aim, Aim::Reference(_) | Aim::Label(..));
         approach(&mut injector, is_gadget, |scene| aim.point(scene))?;
@@ -143,7 +143,7 @@ pub fn click(context: &mut Context<'_>, request: Click) -> Result<Pointed> {
 pub fn drag(context: &mut Context<'_>, request: Drag) -> Result<Pointed> {
     let mut injector = Injector::take(context, request.delay_ms, 10)?;
     let code = code_of(request.button)?;
-    let steps = within("steps", request.steps, 1..=64)?;
+    let steps = check_range("steps", request.steps, 1..=64)?;
     injector.plan(steps as usize + 3)?;
     let scene = gui::scene(injector.context.os, Detail::Outline)?;
     let from = Aim::OnScreen((request.from_x, request.from_y)).point(&scene)?;
@@ -169,13 +169,13 @@ pub fn scroll(context: &mut Context<'_>, request: Scroll) -> Result<Pointed> {
         );
     }
     let notch = match request.direction {
-        Direction::DOWN => InputEvent::Wheel(0, 1),
-        Direction::UP => InputEvent::Wheel(0, -1),
-        Direction::LEFT => InputEvent::Wheel(-1, 0),
-        Direction::RIGHT => InputEvent::Wheel(1, 0),
+        Direction::DOWN => InjectedEvent::Wheel(0, 1),
+        Direction::UP => InjectedEvent::Wheel(0, -1),
+        Direction::LEFT => InjectedEvent::Wheel(-1, 0),
+        Direction::RIGHT => InjectedEvent::Wheel(1, 0),
         _ => return Err(Error::invalid("direction", "There is no such direction")),
     };
-    let clicks = within("clicks", request.clicks, 1..=32)?;
+    let clicks = check_range("clicks", request.clicks, 1..=32)?;
     for _ in 0..clicks {
         injector.send(notch)?;
     }

@@ -15,7 +15,7 @@ use crate::platform::{Detail, Stroke};
 use crate::runtime::files::volumes;
 use crate::runtime::tables::Shutdown;
 use crate::runtime::worker::Context;
-use crate::services::desktop::gui::{self, Title};
+use crate::services::desktop::gui::{self, TitleMatch};
 use crate::services::desktop::input::{Injector, NO_EARLIER_KEYS, keys};
 
 const MAX_CHORD_KEYS: usize = 8;
@@ -39,7 +39,7 @@ fn strokes(injector: &mut Injector<'_, '_>, character: char, keymap: Keymap) -> 
 fn active_window_id(injector: &Injector<'_, '_>, name: Option<&str>) -> Result<u32> {
     let scene = gui::scene(injector.context.os, Detail::Outline)?;
     if let Some(name) = name {
-        let placed = gui::window_named(&scene, name, Title::Whole)?;
+        let placed = gui::window_named(&scene, name, TitleMatch::Whole)?;
         if !placed.is_active {
             let message = format!("The window {} is not the active one", placed.name());
             return Err(Error::new(ErrorCode::IN_USE, message).hint("Click in it first"));

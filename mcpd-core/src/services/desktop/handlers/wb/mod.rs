@@ -44,7 +44,7 @@ pub fn windows(context: &mut Context<'_>, _: GetWindows) -> Result<Windows> {
 
 pub fn publicscreens(context: &mut Context<'_>, _: GetPublicScreens) -> Result<PublicScreens> {
     let screens = context.os.public_screens().ok_or_else(gui::no_desktop)?;
-    let describe = |screen: &platform::PublicScreen| PublicScreen {
+    let describe = |screen: &platform::PublicScreenEntry| PublicScreen {
         name: text::decode(&screen.name),
         priority: screen.priority.into(),
     };

@@ -8,7 +8,7 @@ use protocol::messages::wb::{Changes, GetChanges, Picture, Region, Screenshot};
 use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::runtime::files::replace;
 use crate::runtime::tables::screenshots::Tiles;
@@ -16,7 +16,7 @@ use crate::runtime::worker::Context;
 use crate::services::desktop::gui::pixels::{self, Image};
 use crate::services::desktop::gui::scaling::{shrunk, size_at};
 use crate::services::desktop::gui::{png, tiles};
-use crate::services::desktop::pictures::{LARGEST_SCALE, TOO_LARGE, file_suits_clients, suits_clients};
+use crate::services::desktop::pictures::{MAX_SCALE, TOO_LARGE, file_suits_clients, suits_clients};
 use crate::services::fs::access::{self, Guard};
 use crate::services::fs::history;
 
@@ -34,7 +34,7 @@ fn file_to_write(context: &mut Context<'_>, spelling: &str) -> Result<Path> {
 
 /// Reads the region's pixels, and then leaves the queue so that other desktop calls can run during encoding.
 fn take(context: &mut Context<'_>, region: &Region, scale: u32) -> Result<Image> {
-    within("scale", scale, 1..=LARGEST_SCALE)?;
+    check_range("scale", scale, 1..=MAX_SCALE)?;
     pixels::permit(context, region)?;
     let image = pixels::take(context, region)?;
     context.leave_queue();
@@ -53,7 +53,7 @@ fn encode_whole<'i>(
     mut scale: u32,
     fit: bool,
 ) -> Result<(u32, Cow<'i, Image>, Vec<u8>)> {
-    let may_shrink = |scale| fit && scale < LARGEST_SCALE;
+    let may_shrink = |scale| fit && scale < MAX_SCALE;
     while may_shrink(scale) && !suits_clients(size_at(image, scale)) {
         scale += 1;
     }

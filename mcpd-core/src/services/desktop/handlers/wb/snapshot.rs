@@ -9,9 +9,9 @@ use protocol::messages::wb::{Element, GetSnapshot, Rectangle, Snapshot};
 use protocol::{Error, ErrorCode, Result};
 
 use crate::base::text;
-use crate::platform::{Area, Detail, Gadget, GadgetKind, MenuEntry, Window};
+use crate::platform::{Area, Detail, MenuEntry, SceneGadget, SceneGadgetKind, SceneWindow};
 use crate::runtime::worker::Context;
-use crate::services::desktop::gui::{self, Placed, Title};
+use crate::services::desktop::gui::{self, PlacedWindow, TitleMatch};
 
 /// The state of an element whose contents cannot be read.
 const OPAQUE: &str = "opaque";
@@ -23,17 +23,17 @@ pub fn snapshot(context: &mut Context<'_>, request: GetSnapshot) -> Result<Snaps
     }
     let outline = gui::scene(context.os, Detail::Outline)?;
     let (screen, only_window) = match &request.window {
-        Some(name) => {
-            gui::window_named(&outline, name, Title::OrPart).map(|placed| (placed.screen, Some(placed.window.id)))?
-        }
+        Some(name) => gui::window_named(&outline, name, TitleMatch::OrPart)
+            .map(|placed| (placed.screen, Some(placed.window.id)))?,
         None => (gui::screen_at(&outline, request.screen_index)?, None),
     };
     let scene = gui::scene(context.os, only_window.map_or(Detail::OfScreen(screen.id), Detail::OfWindow))?;
 
     let mut tree = ElementTree { elements: Vec::new(), shows_contents: request.contents };
     tree.add(0, "screen", &screen.default_title).r#box = Some(rectangle(screen.area));
-    let is_wanted =
-        |placed: &Placed<'_>| placed.screen.id == screen.id && only_window.is_none_or(|id| id == placed.window.id);
+    let is_wanted = |placed: &PlacedWindow<'_>| {
+        placed.screen.id == screen.id && only_window.is_none_or(|id| id == placed.window.id)
+    };
     for placed in gui::windows(&scene).filter(is_wanted) {
         tree.add_window(placed, request.all_menus || placed.is_active || only_window.is_some());
     }
@@ -64,7 +64,7 @@ impl ElementTree {
         self.elements.push_mut(Element { level, kind: kind.into(), label, ..Element::default() })
     }
 
-    fn add_window(&mut self, placed: Placed<'_>, with_menus: bool) {
+    fn add_window(&mut self, placed: PlacedWindow<'_>, with_menus: bool) {
         let window = placed.window;
         let element = self.add(1, "window", &window.title);
         element.r#ref = Some(placed.reference());
@@ -90,13 +90,13 @@ impl ElementTree {
         }
     }
 
-    fn add_gadget(&mut self, level: u32, window: &Window, gadget: &Gadget) {
-        let shows_contents = self.shows_contents && gadget.kind == GadgetKind::TextField;
+    fn add_gadget(&mut self, level: u32, window: &SceneWindow, gadget: &SceneGadget) {
+        let shows_contents = self.shows_contents && gadget.kind == SceneGadgetKind::TextField;
         let element = self.add(level, gadget.kind.name(), &gadget.label);
         element.r#ref = Some(gui::gadget_reference(window, gadget));
         element.r#box = Some(rectangle(gadget.area));
         element.contents = shows_contents.then(|| text::decode(&gadget.text));
-        let is_custom = gadget.kind == GadgetKind::Custom;
+        let is_custom = gadget.kind == SceneGadgetKind::Custom;
         element.states = states([
             (gadget.number != 0 && !gadget.kind.is_border(), &format!("id={}", gadget.number)),
             (is_custom && !gadget.text.is_empty(), &format!("class={}", text::decode(&gadget.text).escape_debug())),
@@ -106,7 +106,7 @@ impl ElementTree {
         ]);
     }
 
-    fn add_items(&mut self, level: u32, window: &Window, items: &[MenuEntry]) {
+    fn add_items(&mut self, level: u32, window: &SceneWindow, items: &[MenuEntry]) {
         // Skip separators, which are disabled items without a label.
         for item in items.iter().filter(|item| item.enabled || !item.label.is_empty()) {
             let element = self.add(level, "item", &item.label);

@@ -6,12 +6,12 @@ use alloc::vec::Vec;
 use protocol::messages::wb::{Until, Wait, Waited};
 use protocol::{Error, ErrorCode, Result};
 
-use crate::base::errors::within;
+use crate::base::errors::check_range;
 use crate::base::limits;
 use crate::platform::Detail;
 use crate::runtime::dispatch::Later;
 use crate::runtime::worker::{Awaited, Context};
-use crate::services::desktop::gui::{self, Title, pixels};
+use crate::services::desktop::gui::{self, TitleMatch, pixels};
 
 const MIN_PAUSE_MS: u64 = 100;
 /// A pause lasts at least this many times as long as the poll before it, to leave CPU time to the awaited program.
@@ -37,7 +37,7 @@ pub fn wait(context: &mut Context<'_>, request: Wait) -> Result<Later<Waited>> {
             alloc::format!("`timeout_s` must be at most {}", limits::WAIT_MS / 1000),
         ));
     }
-    within("until", request.until.0, Until::APPEARS.0..=Until::SETTLES.0)?;
+    check_range("until", request.until.0, Until::APPEARS.0..=Until::SETTLES.0)?;
     pixels::permit(context, &request.region.0)?;
     let started_ms = context.os.uptime_ms();
     let baseline = request.since.filter(|_| request.until == Until::CHANGES).map(|digest| (digest, started_ms));
@@ -66,13 +66,13 @@ impl DesktopWait {
             || Error::invalid("window", "`window` is missing").hint("Give its title, a part of that, or its reference");
         let name = self.request.region.0.window.as_deref().ok_or_else(missing)?;
         let scene = gui::scene(context.os, Detail::Outline)?;
-        let mut found = gui::windows_named(&scene, name, Title::OrPart)?;
+        let mut found = gui::windows_named(&scene, name, TitleMatch::OrPart)?;
         found.retain(|placed| !placed.window.is_hidden);
         if self.request.until == Until::DISAPPEARS {
             let first = self.first_found.get_or_insert_with(|| found.iter().map(|placed| placed.window.id).collect());
             found.retain(|placed| first.contains(&placed.window.id));
         }
-        let window = found.first().map(gui::Placed::describe);
+        let window = found.first().map(gui::PlacedWindow::describe);
         Ok(Waited { met: window.is_some() == (self.request.until == Until::APPEARS), window, ..Waited::default() })
     }
 

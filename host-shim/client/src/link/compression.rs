@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use protocol::link::LinkError;
 use protocol::link::chunk::Chunk;
-use protocol::link::codec::{Codec, Packer};
+use protocol::link::codec::{ChunkCompressor, Codec};
 
 use super::pace::Rate;
 
@@ -18,7 +18,7 @@ const ZSTD_LEVEL: i32 = 17;
 
 protocol::named! {
     /// Whether a transfer compresses its chunks.
-    pub enum Packing {
+    pub enum CompressionMode {
         /// As the link's speed and the data suggest.
         AUTO = 0 "auto",
         /// Never.
@@ -31,20 +31,20 @@ protocol::named! {
 }
 
 /// The codec for an upload to a daemon that can decompress the `supported` ones.
-pub fn to_amiga(packing: Packing, rate: Option<Rate>, supported: &[Codec]) -> Codec {
-    let wanted = match (packing, rate) {
-        (Packing::NONE, _) | (Packing::AUTO, Some(FAST_RATE..)) => Codec::NONE,
-        (Packing::ZSTD, _) | (Packing::AUTO, Some(..SLOW_RATE)) => Codec::ZSTD,
+pub fn to_amiga(mode: CompressionMode, rate: Option<Rate>, supported: &[Codec]) -> Codec {
+    let wanted = match (mode, rate) {
+        (CompressionMode::NONE, _) | (CompressionMode::AUTO, Some(FAST_RATE..)) => Codec::NONE,
+        (CompressionMode::ZSTD, _) | (CompressionMode::AUTO, Some(..SLOW_RATE)) => Codec::ZSTD,
         _ => Codec::DEFLATE,
     };
     if supported.contains(&wanted) { wanted } else { Codec::NONE }
 }
 
 /// The codec to request from a daemon: for a download if `is_stream`, and otherwise for a long reply.
-pub fn from_amiga(packing: Packing, is_stream: bool, rate: Option<Rate>) -> Codec {
-    match (packing, rate) {
-        (Packing::NONE, _) | (Packing::AUTO, Some(FAST_RATE..)) => Codec::NONE,
-        (Packing::ZLIB | Packing::ZSTD, _) | (_, Some(..SLOW_RATE)) => Codec::DEFLATE,
+pub fn from_amiga(mode: CompressionMode, is_stream: bool, rate: Option<Rate>) -> Codec {
+    match (mode, rate) {
+        (CompressionMode::NONE, _) | (CompressionMode::AUTO, Some(FAST_RATE..)) => Codec::NONE,
+        (CompressionMode::ZLIB | CompressionMode::ZSTD, _) | (_, Some(..SLOW_RATE)) => Codec::DEFLATE,
         _ if is_stream => Codec::LZ4,
         _ => Codec::NONE,
     }
@@ -52,11 +52,11 @@ pub fn from_amiga(packing: Packing, is_stream: bool, rate: Option<Rate>) -> Code
 
 /// Compresses chunks with the host's encoders.
 #[derive(Default)]
-pub struct HostCompressor(Packer);
+pub struct HostCompressor(ChunkCompressor);
 
 impl HostCompressor {
     pub fn compress(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
-        self.0.pack_with(chunk, codec, |data| match codec {
+        self.0.compress_with(chunk, codec, |data| match codec {
             Codec::ZSTD => zstd::bulk::compress(data, ZSTD_LEVEL).ok(),
             _ => {
                 let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
@@ -68,7 +68,7 @@ impl HostCompressor {
 
 #[cfg(test)]
 mod tests {
-    use protocol::link::codec::unpack;
+    use protocol::link::codec::decompress_chunk;
 
     use super::*;
 
@@ -78,14 +78,14 @@ mod tests {
     fn the_slower_the_link_the_tighter_the_codec() {
         let rates = [None, Some(8000), Some(2 << 20), Some(50 << 20)];
         assert_eq!(
-            rates.map(|rate| to_amiga(Packing::AUTO, rate, ALL)),
+            rates.map(|rate| to_amiga(CompressionMode::AUTO, rate, ALL)),
             [Codec::DEFLATE, Codec::ZSTD, Codec::DEFLATE, Codec::NONE]
         );
         assert_eq!(
-            rates.map(|rate| from_amiga(Packing::AUTO, true, rate)),
+            rates.map(|rate| from_amiga(CompressionMode::AUTO, true, rate)),
             [Codec::LZ4, Codec::DEFLATE, Codec::LZ4, Codec::NONE]
         );
-        assert_eq!(to_amiga(Packing::AUTO, Some(8000), &[]), Codec::NONE);
+        assert_eq!(to_amiga(CompressionMode::AUTO, Some(8000), &[]), Codec::NONE);
     }
 
     #[test]
@@ -95,7 +95,7 @@ mod tests {
             let packed =
                 HostCompressor::default().compress(Chunk::copy_of(text.as_bytes(), true).unwrap(), codec).unwrap();
             assert!(packed.codec == codec && packed.data().len() < 1000);
-            assert_eq!(unpack(packed).unwrap().data(), text.as_bytes());
+            assert_eq!(decompress_chunk(packed).unwrap().data(), text.as_bytes());
         }
     }
 
@@ -103,6 +103,6 @@ mod tests {
     fn a_chunk_cannot_unpack_to_more_than_a_chunk() {
         let mut bomb = Chunk::copy_of(&zstd::bulk::compress(&vec![0; 64 << 20], 1).unwrap(), true).unwrap();
         bomb.codec = Codec::ZSTD;
-        assert!(unpack(bomb).is_err());
+        assert!(decompress_chunk(bomb).is_err());
     }
 }

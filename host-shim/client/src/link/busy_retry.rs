@@ -6,7 +6,7 @@ use std::time::Duration;
 use protocol::Error;
 use tokio::time::Instant;
 
-use super::options::Options;
+use super::options::LinkOptions;
 use super::polling;
 
 /// A shorter wait is not reported to the user.
@@ -14,13 +14,13 @@ const NOTIFY_AFTER: Duration = Duration::from_secs(5);
 
 /// The pauses between the retries of one call.
 pub struct BusyBackoff {
-    options: Options,
+    options: LinkOptions,
     began: Instant,
     has_notified: bool,
 }
 
 impl BusyBackoff {
-    pub fn new(options: Options) -> Self {
+    pub fn new(options: LinkOptions) -> Self {
         Self { options, began: Instant::now(), has_notified: false }
     }
 
@@ -28,7 +28,7 @@ impl BusyBackoff {
     pub fn pause_after(&mut self, error: &Error, answer_time: Duration) -> Option<Duration> {
         let advised = Duration::from_millis(error.retry_after_ms?.into());
         let waited = self.began.elapsed();
-        let left = self.options.turn_timeout.checked_sub(waited)?;
+        let left = self.options.busy_timeout.checked_sub(waited)?;
         if waited >= NOTIFY_AFTER && !self.has_notified {
             self.has_notified = true;
             (self.options.on_long_wait)(error);
@@ -97,7 +97,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_call_is_repeated_until_its_turn_timeout_is_over() {
-        let mut wait = BusyBackoff::new(Options { turn_timeout: Duration::from_secs(600), ..Options::default() });
+        let mut wait =
+            BusyBackoff::new(LinkOptions { busy_timeout: Duration::from_secs(600), ..LinkOptions::default() });
         let mut pause = || wait.pause_after(&Error::table_full("It is full"), Duration::ZERO);
         tokio::time::advance(Duration::from_millis(599_999)).await;
         assert_eq!(pause(), Some(Duration::from_millis(1)));
