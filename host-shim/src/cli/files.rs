@@ -204,7 +204,7 @@ impl PutCommand {
     pub async fn run(&self, session: &mut CliSession) -> Result<()> {
         // Without this check, a forgotten destination would make the last local file the destination.
         let remote = &self.remote;
-        ensure!(remote.contains(':'), "{remote} is no place on the Amiga. End the command with one, such as RAM:.");
+        ensure!(remote.contains(':'), "{remote} is not a path on the Amiga. End the command with one, such as RAM:.");
         let paths = self.local_paths()?;
         let remote = self.destination(session).await?;
         for local in paths {
@@ -237,7 +237,7 @@ impl PutCommand {
             match session.call(&self.flags.machine, &Stat { path: remote.clone() }).await {
                 Ok(status) if status.entry.0.r#type == Kind::DIR => remote.push('/'),
                 Err(error) if error.code != ErrorCode::NOT_FOUND => return Err(error.into()),
-                _ => ensure!(self.local.len() == 1, "{remote} is no drawer, so it cannot take several files."),
+                _ => ensure!(self.local.len() == 1, "{remote} is not a drawer, so it cannot take several files."),
             }
         }
         Ok(remote)

@@ -109,7 +109,7 @@ impl FirstRun<'_> {
         ensure!(entries > 0 && volumes > 0, "SYS: has {entries} entries, and there are {volumes} volumes");
         let drawer = self.call(Stat { path: self.drawer.into() }).await;
         let drawer = drawer.context("Name a drawer that exists, on a volume that you could lose")?;
-        ensure!(drawer.entry.0.r#type == Kind::DIR, "{} is no drawer", self.drawer);
+        ensure!(drawer.entry.0.r#type == Kind::DIR, "{} is not a drawer", self.drawer);
         Ok(format!("{entries} entries, {volumes} volumes"))
     }
 

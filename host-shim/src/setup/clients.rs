@@ -171,7 +171,8 @@ impl McpClient {
         let text = text.ok().with_context(|| format!("{shown} is not UTF-8"))?;
         let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
         let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-        let root = CstRootNode::parse(&text[mark.len()..], &options).with_context(|| format!("{shown} is no JSON"))?;
+        let root =
+            CstRootNode::parse(&text[mark.len()..], &options).with_context(|| format!("{shown} is not valid JSON"))?;
         Ok((bytes, mark, root))
     }
 

@@ -135,13 +135,14 @@ fn typed_endpoint(answer: &str) -> Result<String> {
     let is_name = host.split('.').all(is_plain) && host.contains(char::is_alphabetic);
     match port {
         Ok(port @ 1..) if is_name || answer.parse::<SocketAddr>().is_ok() => Ok(format!("{host}:{port}")),
-        _ => bail!("{answer:?} is no address. Write one such as 192.168.1.20, amiga.local or 192.168.1.20:4322."),
+        _ => bail!("{answer:?} is not an address. Write one such as 192.168.1.20, amiga.local or 192.168.1.20:4322."),
     }
 }
 
 fn read_json(path: &Path) -> Result<Value> {
     let bytes = saving::read(path)?.with_context(|| format!("There is no file {}.", path.display()))?;
-    serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| format!("{} is no JSON", path.display()))
+    serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        .with_context(|| format!("{} is not valid JSON", path.display()))
 }
 
 fn kyvos_file(answer: &str) -> Result<String> {
@@ -165,7 +166,7 @@ fn qemu_binary(answer: &str) -> Result<Option<String>> {
     }
     let path = typed_path(answer)?;
     let found = which::which(&path).or_else(|_| which::which(answer)).ok();
-    as_text(found.with_context(|| format!("{} is no program.", path.display()))?).map(Some)
+    as_text(found.with_context(|| format!("{} is not a program.", path.display()))?).map(Some)
 }
 
 /// The first port from `default` on that no target in the config uses.

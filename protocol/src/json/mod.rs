@@ -88,6 +88,10 @@ fn put_fields(fields: &[FieldInfo], object: &Object, out: &mut Vec<u8>) -> Resul
         match (object.get(field.name).filter(|value| !value.is_null()), &default) {
             (Some(value), _) => put(field.name, field.shape, value, out)?,
             (None, Some(default)) => out.extend_from_slice(default),
+            // A reply's optional fields have no default, and are null where they are absent.
+            (None, None) if object.contains_key(field.name) && matches!(field.shape, Shape::Optional(_)) => {
+                false.put(out)
+            }
             (None, None) => {
                 let missing = Error::invalid(field.name, format!("The parameter `{}` is missing", field.name));
                 return Err(missing.hint(field.description.trim_end_matches('.')));

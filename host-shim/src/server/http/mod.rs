@@ -80,7 +80,7 @@ pub async fn serve(fleet: Arc<Fleet>, address: &str) -> Result<()> {
 async fn listen(address: &str) -> Result<TcpListener> {
     let resolved = tokio::net::lookup_host(address).await;
     let resolved: Vec<SocketAddr> = resolved
-        .with_context(|| format!("{address:?} is no address to serve on. Write one such as 127.0.0.1:7180"))?
+        .with_context(|| format!("{address:?} is not an address to serve on. Write one such as 127.0.0.1:7180"))?
         .collect();
     let bound = TcpListener::bind(&resolved[..]).await;
     bound.with_context(|| format!("Cannot serve on {address}; choose another with --http=ADDRESS or mcp_http_addr"))

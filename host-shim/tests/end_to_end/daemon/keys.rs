@@ -186,7 +186,7 @@ fn no_method_lets_a_read_only_key_write_or_read_a_key(backend: Backend) {
         }
     });
     assert!(disks() == before);
-    amiga.client_at(amiga.port, &GUEST, "").fails("fs_read", json!({"path": "SER:"})).is("denied", "no file system");
+    amiga.client_at(amiga.port, &GUEST, "").fails("fs_read", json!({"path": "SER:"})).is("denied", "not a file system");
 }
 
 fn no_spelling_reaches_the_daemons_own_files(backend: Backend) {

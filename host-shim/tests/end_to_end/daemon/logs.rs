@@ -146,7 +146,7 @@ fn a_report_has_both_logs_and_the_call_that_hung_and_no_key() {
     assert_eq!(run(program().arg("report").arg(&config)).0, 1);
     let other_zip = amiga.local("letter.docx");
     zip::ZipWriter::new(fs::File::create(&other_zip).unwrap()).finish().unwrap();
-    assert!(run(program().arg("report").arg(&other_zip)).2.contains("no earlier report"));
+    assert!(run(program().arg("report").arg(&other_zip)).2.contains("not an earlier report"));
     let (code, said, errors) = run(program().arg("report").arg(&file));
     assert_eq!(code, 0, "{said}{errors}");
     let mut zip = zip::ZipArchive::new(fs::File::open(&file).unwrap()).unwrap();

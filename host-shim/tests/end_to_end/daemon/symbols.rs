@@ -55,7 +55,9 @@ fn a_damaged_executable_is_an_error(backend: Backend) {
     }
     for bytes in [&b""[..], b"Echo text", &whole[..sections]] {
         client.write("RAM:file", bytes);
-        client.fails("sys_executable_symbols", json!({"path": "RAM:file"})).is("failed", "no whole 32-bit ELF file");
+        client
+            .fails("sys_executable_symbols", json!({"path": "RAM:file"}))
+            .is("failed", "not a complete 32-bit ELF file");
     }
 }
 

@@ -67,8 +67,8 @@ fn typing_stops_when_another_window_takes_the_keys(backend: Backend) {
 fn a_chord_is_checked_before_its_first_key(backend: Backend) {
     let (amiga, mut client) = driven(backend, "keymap = 'de'");
     for (arguments, text) in [
-        (json!({"keys": ["shift", "nokey"]}), "is no key"),
-        (json!({"keys": ["a", "b"]}), "is no modifier"),
+        (json!({"keys": ["shift", "nokey"]}), "is not a key"),
+        (json!({"keys": ["a", "b"]}), "is not a modifier"),
         (json!({"keys": []}), "1 to 8"),
         (json!({}), "either"),
         (json!({"chord": "RAmiga+ctrl+amiga"}), "confirm_reset"),

@@ -108,7 +108,7 @@ fn paths_that_cannot_work_say_why(backend: Backend) {
         .is("invalid_params", "not base64");
     client.fails("fs_read", json!({"path": "Work:absent"})).is("not_found", "fs_list");
     client.fails("fs_makedir", json!({"path": "Work:a/b"})).is("not_found", "parents: true");
-    client.fails("fs_list", json!({"path": "NIL:"})).is("invalid_params", "no file system");
+    client.fails("fs_list", json!({"path": "NIL:"})).is("invalid_params", "not a file system");
     assert_eq!(client.names("Work:"), [""; 0]);
 }
 
@@ -156,7 +156,7 @@ fn zlib_content_is_unpacked_and_checked(backend: Backend) {
     client.fails("fs_write", write(&zlib(b"other"), 6)).is("mismatch", "5 bytes, and 6 were announced");
     client.fails("fs_write", write(&packed[..packed.len() - 9], 450_000)).is("invalid_params", "cut short");
     client.fails("fs_write", write(&[&packed[..], b"x"].concat(), 450_000)).is("invalid_params", "after its end");
-    client.fails("fs_write", write(b"plain text", 10)).is("invalid_params", "no zlib stream");
+    client.fails("fs_write", write(b"plain text", 10)).is("invalid_params", "not a zlib stream");
     assert!(client.read("Work:f") == content);
     assert_eq!(client.names("Work:"), ["f"]);
 }

@@ -150,7 +150,7 @@ fn a_call_prints_json_or_fails() {
     assert_eq!(code, 0);
     for (arguments, complaint) in [
         (["fs_stat", r#"{"path": "Work:absent"}"#], r#""code":"not_found""#),
-        (["fs_stat", "{path: x}"], "no JSON object"),
+        (["fs_stat", "{path: x}"], "not a JSON object"),
         (["fs_sat", "{}"], "Did you mean fs_stat?"),
     ] {
         let (code, result, errors) = call(&arguments);

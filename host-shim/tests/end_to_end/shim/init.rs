@@ -66,7 +66,7 @@ fn a_wrong_or_missing_answer_writes_nothing() {
         ("4\n", "remote, qemu, sim"),
         ("sim\nmy amiga\n", "only letters"),
         ("sim\n\nother.json\n", "not a folder"),
-        ("remote\n127.0.0.1:x\n", "no address"),
+        ("remote\n127.0.0.1:x\n", "not an address"),
         ("remote\n1\n", "No daemon has that number"),
         ("qemu\nabsent.json\n", "There is no file"),
         ("qemu\nother.json\n", "no `args`"),
@@ -127,7 +127,7 @@ fn clients_get_an_entry_that_works_and_keep_all_else() {
     let printed = ["mcp add --scope user amiga-fleet -- ", "For Claude Desktop", "For VS Code", "For Cursor"];
     expect(home.answer(INIT, "sim\n\n\n"), 0, &printed);
     assert_eq!(fs::read_to_string(&desktop).unwrap(), old.to_string());
-    let told = ["`uv run amiga-fleet-mcp`", "Registered with VS Code", "is no JSON", "For Cursor"];
+    let told = ["`uv run amiga-fleet-mcp`", "Registered with VS Code", "is not valid JSON", "For Cursor"];
     expect(home.answer(INIT, "clients\ny\ny\ny\n"), 0, &told);
     assert_eq!(fs::read_to_string(&cursor).unwrap(), "{ broken");
     assert!(fs::read_to_string(vs_code).unwrap().starts_with(commented));

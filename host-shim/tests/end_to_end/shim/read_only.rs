@@ -15,7 +15,7 @@ fn a_read_only_host_opens_no_handler(backend: Backend) {
     for path in ["SER:", "PIPE:message"] {
         reader.fails("fs_read", json!({"path": path, "length": 1})).is("denied", "read-only");
         for tool in ["fs_read_text", "fs_hash", "fs_stat"] {
-            assert!(reader.fails(tool, json!({"path": path})).text.contains("no file system"), "{tool}");
+            assert!(reader.fails(tool, json!({"path": path})).text.contains("not a file system"), "{tool}");
         }
     }
     owner.write("RAM:note", "text");

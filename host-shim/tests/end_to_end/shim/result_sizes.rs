@@ -151,7 +151,7 @@ fn what_has_no_pages_is_kept_whole_and_no_event_is_lost() {
     assert!(cut["read_on"].as_str().unwrap().contains(&format!("field: \"/jobs\", offset: {shown}")), "{cut}");
     let rest = rest_of(&mut client, &cut, "/jobs", shown.into());
     assert_eq!(shown + rest.iter().map(|part| part.as_array().unwrap().len()).sum::<usize>(), 60);
-    client.fails("tools_more", json!({"result_id": 1, "field": "/jobs"})).is("not_found", "Repeat the call");
+    client.fails("tools_more", json!({"result_id": 1, "field": "/jobs"})).is("not_found", "Repeat the original call");
 
     let mut sequences = Vec::new();
     for _ in 0..6 {

@@ -51,8 +51,8 @@ fn files_go_there_and_back_and_are_listed(backend: Backend) {
     expect(home.run(&["call", "-t", "other", "fs_stat", r#"{"path": "Work:in"}"#]), 1, &["not_found"]);
     expect(home.run(&["get", "-t", "nobody", "RAM:x"]), 1, &["amiga, other"]);
     expect(home.run(&["put", "absent", "RAM:"]), 1, &["absent"]);
-    expect(home.run(&["put", "Zebra", "renamed"]), 1, &["no place on the Amiga"]);
-    expect(home.run(&["put", "Zebra", "renamed", "Work:in/Zebra"]), 1, &["no drawer"]);
+    expect(home.run(&["put", "Zebra", "renamed"]), 1, &["not a path on the Amiga"]);
+    expect(home.run(&["put", "Zebra", "renamed", "Work:in/Zebra"]), 1, &["not a drawer"]);
     assert_has!(client.stat("Work:in/Zebra"), {"size": 200_000});
 }
 

@@ -103,7 +103,7 @@ fn one_ticket_or_copy_too_many_is_busy(backend: Backend) {
     client.confirmed("peer_add", json!({"name": "mute", "endpoint": format!("127.0.0.1:{port}"), "key": KEY.reveal()}));
     let copy = json!({"source": "S:Startup-Sequence", "dest": "RAM:", "to_peer": "mute", "timeout_s": 0});
     (0..2).for_each(|_| drop(client.call("peer_copy", copy.clone())));
-    client.fails("peer_copy", copy).is("busy", "2 of these");
+    client.fails("peer_copy", copy).is("busy", "only 2 of its kind");
 }
 
 run_on!(powerpc slow: one_command_too_many_is_busy);

@@ -49,7 +49,7 @@ fn the_first_of_several_dumps_is_explained_and_all_are_listed() {
     assert_has!(client.call("dev_crash_report", json!({"log_text": "all is well"})), {"crash": null, "all": []});
     client.fails("dev_crash_report", json!({"log_text": text, "id": "0"})).is("not_found", "`all`");
     client.fails("dev_crash_report", json!({"log_text": "", "log_path": path})).is("invalid_params", "only one");
-    client.fails("dev_crash_report", json!({"log_text": text, "elf": path})).is("invalid_params", "no PowerPC ELF");
+    client.fails("dev_crash_report", json!({"log_text": text, "elf": path})).is("invalid_params", "not a PowerPC ELF");
 
     let (code, output, _) = run(host().arg("crash").arg(&path));
     assert!(code == 0 && output.starts_with(SUMMARY) && output.contains("alignment trap"), "{output}");

@@ -191,14 +191,14 @@ fn suites_are_read_as_people_save_them_and_a_broken_one_hides_none() {
     );
     put_suite(&home, "._bom.json", [0, 5, 22, 7]);
     let mistakes = [
-        ("{", "is no JSON"),
+        ("{", "is not valid JSON"),
         ("[]", "a suite must be an object"),
         (r#"{"tests": [{"name": "a"}]}"#, "tests[0].command is missing"),
         (r#"{"tests": [{"command": "a", "timeout": -1}]}"#, "tests[0].timeout must be seconds"),
         (r#"{"upload_binaries": [{"src": "a"}]}"#, "upload_binaries[0].guest_dst is missing"),
         (r#"{"project_dir": "C:\Users"}"#, "between its folders"),
         (r#"{"project_dir": "C:\temp"}"#, "between its folders"),
-        (&"[".repeat(100_000), "is no JSON"),
+        (&"[".repeat(100_000), "is not valid JSON"),
         (r#"{"tests": [{"command": "a", "exit_code": "none"}]}"#, "exit_code must be a whole number"),
         (r#"{"tests": [{"command": "a", "pass_markers": "x", "pass_markers": []}]}"#, "pass_markers twice"),
         (r#"{"upload_binarys": [], "tests": [{"command": "a"}]}"#, "Did you mean upload_binaries?"),

@@ -67,7 +67,7 @@ impl DebugSources {
     pub fn at(path: &Path) -> Result<Self> {
         if !path.is_dir() {
             if !is_elf(path) || read(path).is_none_or(|file| DebugProgram::parse(&file).is_none()) {
-                let problem = if path.exists() { "is no PowerPC ELF file of up to 1 GiB" } else { "does not exist" };
+                let problem = if path.exists() { "is not a PowerPC ELF file of up to 1 GiB" } else { "does not exist" };
                 return Err(Error::invalid("elf", format!("{} {problem}", path.display()))
                     .hint("Give the unstripped program on this computer, or the folder that holds it"));
             }

@@ -84,7 +84,7 @@ impl Suite {
         let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
             let advice =
                 if error.to_string().contains("escape") { format!(". {BACKSLASH_HINT}") } else { String::new() };
-            format!("this is no JSON: {error}{advice}")
+            format!("this is not valid JSON: {error}{advice}")
         })?;
         if let Some(key) = parsed.value.as_ref().and_then(repeated_key) {
             return Err(format!("an object has the key {key} twice, and only one of them could count"));

@@ -5,9 +5,9 @@
 //! input. Text is Latin-1. This crate's `README.md` describes `desktop.toml` and `desktop.log`.
 //!
 //! ```
-//! use amiga_desktop::{Desktop, Rect};
+//! use amiga_desktop::{DesktopModel, Rect};
 //!
-//! let mut desktop = Desktop::from_toml("")?;
+//! let mut desktop = DesktopModel::from_toml("")?;
 //! let screen = desktop.screens()[0].id;
 //! let pixels = desktop.frame(screen).and_then(|frame| frame.rgb(Rect::new(0, 0, 800, 600)));
 //! assert_eq!(pixels.map(|pixels| pixels.len()), Some(800 * 600 * 3));

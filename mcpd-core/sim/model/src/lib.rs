@@ -7,11 +7,11 @@
 //! Wherever a call takes `dir: Option<Lock>`, that is the current directory; `None` is the root of `SYS:`.
 //!
 //! ```
-//! use amiga_model::{Machine, OpenMode, Options};
+//! use amiga_model::{DosOpenMode, MachineModel, MachineOptions};
 //!
 //! let root = tempfile::tempdir()?;
-//! let mut machine = Machine::start(root.path(), Options::default())?;
-//! let file = machine.open(None, b"Work:Hello", OpenMode::New)?;
+//! let mut machine = MachineModel::start(root.path(), MachineOptions::default())?;
+//! let file = machine.open(None, b"Work:Hello", DosOpenMode::New)?;
 //! machine.write(file, b"text")?;
 //! machine.close(file)?;
 //! assert_eq!(machine.read_file(None, b"WORK:hello", 100)?, b"text");

@@ -24,7 +24,7 @@ pub(super) const CHECKS: &[NamedCheck] = &[
     ("Delete refuses a drawer that is not empty, and deletes a link itself", delete),
     ("a lock gives a path that starts with the device", real_path),
     ("a missing volume fails without a requester", missing_volume),
-    ("NIL: is no file system, and T: is one", handlers),
+    ("NIL: is not a file system, and T: is one", handlers),
     ("volumes and assigns are listed", dos_list),
     ("the drawers that were added to LIBS: are found", added_drawers),
     ("SYS: can be flushed", flush),

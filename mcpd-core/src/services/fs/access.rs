@@ -39,7 +39,7 @@ pub fn place(context: &mut Context<'_>, parameter: &str, text: &str) -> Result<P
         return Ok(PathTarget::Disk(path));
     }
     if context.must_change_nothing() {
-        let message = format!("{} is no file system, so a read-only key or host may not open it", path.root());
+        let message = format!("{} is not a file system, so a read-only key or host may not open it", path.root());
         return Err(Error::new(ErrorCode::DENIED, message)
             .about(text)
             .hint("That takes a full key, and a host without read_only"));
@@ -55,7 +55,7 @@ pub fn place(context: &mut Context<'_>, parameter: &str, text: &str) -> Result<P
 pub fn on_disk(files: &dyn Files, parameter: &str, text: &str) -> Result<Path> {
     let path = Path::parse(parameter, text)?;
     if !files.is_file_system(&path.root()).or_cannot("reach", &path)? {
-        let message = format!("{} is no file system", path.root());
+        let message = format!("{} is not a file system", path.root());
         return Err(Error::invalid(parameter, message).hint("Only fs_read and fs_write work on such a handler"));
     }
     capacity::require_whole_names(files, &path)?;

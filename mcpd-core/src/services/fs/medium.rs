@@ -109,7 +109,7 @@ impl<'a> OpenMedium<'a> {
     pub fn bad(&self, problem: &str) -> Error {
         Error::new(ErrorCode::FAILED, format!("{}: {problem}", self.path))
             .about(self.path.to_string())
-            .hint("Get a sound copy of that file")
+            .hint("Get an undamaged copy of that file")
     }
 }
 

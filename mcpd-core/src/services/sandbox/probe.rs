@@ -90,7 +90,7 @@ pub fn probe(context: &mut Context<'_>, request: GetProbe) -> Result<Later<Probe
             (JobState::RUNNING, ..) => "has not ended after 5 s",
             (JobState::CRASHED, ..) => "crashes",
             (_, Some(RETURN_ERROR..), Some(error)) if LOAD_ERRORS.contains(&error) => {
-                "is damaged, is no program, or lacks the e bit"
+                "is damaged, is not a program, or lacks the e bit"
             }
             _ => {
                 let version = run_short(context, format!("Version {command}"), TIMEOUT_MS);

@@ -30,7 +30,7 @@ fn a_look_leaves_the_guest_as_it_was() {
     let memory = client.call("debug_read_memory", json!({"addr": LOOP, "length": 4}));
     assert_has!(memory, {"target": "guest", "running": true, "content_b64": BASE64.encode(&[0x38, 0x63, 0, 1])});
     client.fails("debug_read_registers", json!({"extra": ["r32"]})).is("invalid_params", "no register \"r32\"");
-    client.fails("debug_read_memory", json!({"addr": 0, "length": 65537})).is("invalid_params", "more than 65536");
+    client.fails("debug_read_memory", json!({"addr": 0, "length": 65537})).is("invalid_params", "limit of 65536");
     client.fails("debug_read_memory", json!({"addr": u32::MAX, "length": 2})).is("invalid_params", "last address");
     assert_eq!(run_state(&mut client), "running");
 

@@ -40,7 +40,7 @@ impl ElfReader<'_> {
     }
 
     fn damaged(&self) -> Error {
-        self.refuse("is no whole 32-bit ELF file").hint("Name a PowerPC executable, library or object file")
+        self.refuse("is not a complete 32-bit ELF file").hint("Name a PowerPC executable, library or object file")
     }
 
     fn read_range(&mut self, offset: u64, length: u64) -> Result<Vec<u8>> {

@@ -221,7 +221,7 @@ impl TreeCopy<'_> {
         }
         let path = tree::join(self.destination, &new.path);
         let error = Error::new(ErrorCode::PROTECTED, format!("{path} is protected, so it keeps its own attributes"));
-        self.fail(error.about(path).hint("`force` overrules that"))?;
+        self.fail(error.about(path).hint("`force` overrides that"))?;
         Ok(false)
     }
 

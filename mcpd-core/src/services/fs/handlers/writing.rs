@@ -346,7 +346,7 @@ impl ZlibDecoder {
             match step.status {
                 Ok(status) => self.ended = status == MZStatus::StreamEnd,
                 Err(MZError::Buf) => {}
-                Err(_) => return refuse("is damaged, or is no zlib stream"),
+                Err(_) => return refuse("is damaged, or is not a zlib stream"),
             }
             if step.bytes_written > 0 {
                 store(&self.block[..step.bytes_written])?;

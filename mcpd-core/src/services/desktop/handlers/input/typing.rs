@@ -113,11 +113,14 @@ fn chord_codes(injector: &mut Injector<'_, '_>, names: &[String]) -> Result<Vec<
         let shown: String = name.chars().take(20).collect();
         let refuse = |why: &str, hint| Error::invalid("keys", format!("{shown:?} {why}")).hint(hint);
         let key_codes = codes_of(injector, name).ok_or_else(|| {
-            refuse("is no key under this keymap", "The description of `keys` lists the names; for text use input_type")
+            refuse(
+                "is not a key under this keymap",
+                "The description of `keys` lists the names; for text use input_type",
+            )
         })?;
         if position < names.len() && !key_codes.iter().all(|code| keys::MODIFIERS.contains(code)) {
             let hint = "All keys but the last must be modifiers; press other keys in separate calls";
-            return Err(refuse("is no modifier", hint));
+            return Err(refuse("is not a modifier", hint));
         }
         for code in key_codes {
             if !codes.contains(&code) {
