@@ -1,7 +1,7 @@
 //! The shim: MCP and a command line in front of the daemons that do the work.
 //!
 //! `server` speaks MCP, and [`cli`] reads the command line. Both call the [`tools`]. `setup` writes and checks a config,
-//! `demo` shows the product on a simulated Amiga, and `logging` keeps the host's log.
+//! and `demo` shows the product on a simulated Amiga.
 //!
 //! Three crates stand below it. `fleet_client` has the config, the targets and their links. `fleet_machines` adds QEMU,
 //! serial and power, and `fleet_workflows` what needs this computer's files.
@@ -20,7 +20,6 @@
 
 pub mod cli;
 mod demo;
-mod logging;
 mod server;
 mod setup;
 pub mod tools;

@@ -1,10 +1,11 @@
 //! What every part of the host needs to reach an Amiga.
 //!
-//! [`config`] reads the user's file. From it a [`fleet::Fleet`] makes the targets, each with a [`link::Link`] to its
+//! [`config`] reads the user's file. From it a [`fleet::Fleet`] makes the targets, each with a [`link::DaemonLink`] to its
 //! daemon, and an [`archive`] of the calls. [`discovery`] finds daemons that are not in the config yet.
 //!
 //! [`tool`] defines a tool, [`objects`] turns its records into JSON and back, and [`caller`] identifies its client.
-//! [`local_access`], [`local_files`] and [`private_folders`] guard and write this computer's files.
+//! [`local_access`], [`local_files`], [`user_files`] and [`private_folders`] guard and write this computer's files, and
+//! [`logging`] keeps the host's log.
 
 #![forbid(unsafe_code)]
 
@@ -18,10 +19,12 @@ pub mod fuzz;
 pub mod link;
 pub mod local_access;
 pub mod local_files;
+pub mod logging;
 pub mod objects;
 pub mod pixels;
 pub mod private_folders;
 pub mod tool;
+pub mod user_files;
 
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -175,7 +175,7 @@ impl CommandLine {
         for warning in &config.warnings {
             warn(warning);
         }
-        crate::logging::start(&config.settings);
+        fleet_client::logging::start(&config.settings);
         Ok(config)
     }
 

@@ -6,7 +6,6 @@ mod arguments;
 mod crash;
 mod exit_codes;
 mod files;
-mod first_run;
 mod history;
 mod interrupts;
 mod job;

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
-use fleet_client::VERSION;
 use fleet_client::archive::without_keys;
 use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::objects::error_object;
+use fleet_client::{VERSION, logging};
 use fleet_workflows::crash::store::CrashStore;
 use futures_util::future::join_all;
 use protocol::json::Object;
@@ -25,8 +25,8 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 use super::arguments::CommandLine;
 use super::output::print;
 use super::runtime::{block_on, with_fleet};
+use crate::setup;
 use crate::tools::{TOOLS, typed};
-use crate::{logging, setup};
 
 /// The first two files of every report.
 const VERSIONS: &str = "versions.txt";

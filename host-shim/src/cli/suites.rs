@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use fleet_client::link::Watcher;
+use fleet_client::tool::HostTool;
+use fleet_workflows::suites::first_run::{self, ToolCaller};
 use fleet_workflows::suites::junit::{self, escape_controls};
 use fleet_workflows::suites::{RunSuite, TestEntry, TestPlan};
-use protocol::{Error, ErrorCode};
+use protocol::{Error, ErrorCode, Method};
 
 use super::exit_codes::{FAILED, INTERRUPTED, NOT_RUN};
 use super::output::{show, warn};
@@ -38,6 +40,22 @@ pub struct TestCommand {
     suites: Vec<String>,
 }
 
+/// A session whose calls all go to one machine.
+struct OnMachine<'a> {
+    session: &'a mut CliSession,
+    machine: &'a TargetFlag,
+}
+
+impl ToolCaller for OnMachine<'_> {
+    async fn call<M: Method>(&mut self, request: &M) -> protocol::Result<M::Reply> {
+        self.session.call(self.machine, request).await
+    }
+
+    async fn call_tool<T: HostTool>(&mut self, request: &T) -> protocol::Result<T::Reply> {
+        self.session.call_tool(self.machine, request).await
+    }
+}
+
 impl TestCommand {
     /// Returns the exit code.
     pub async fn run(&self, session: &mut CliSession) -> u8 {
@@ -49,7 +67,8 @@ impl TestCommand {
 
     async fn run_all(&self, session: &mut CliSession) -> Result<u8> {
         if let Some(drawer) = &self.first_run {
-            let has_passed = super::first_run::run(session, &self.machine, drawer).await?;
+            session.fleet.target(self.machine.target.as_deref())?;
+            let has_passed = first_run::run(OnMachine { session, machine: &self.machine }, drawer, show).await?;
             return Ok(match (has_passed, session.cancel.is_cancelled()) {
                 (true, _) => 0,
                 (false, true) => INTERRUPTED,

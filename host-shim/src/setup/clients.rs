@@ -5,12 +5,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use fleet_client::config::{HostConfig, Toolset};
+use fleet_client::user_files::{self, PendingFile};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value, json};
 
 use super::claude_code::{self, ProjectEntry};
-use super::saving::{self, PendingFile};
+use super::dialogue::report_backup;
 use crate::SERVER_NAME;
 
 const PROGRAM: &str = "amiga-fleet-mcp";
@@ -166,7 +167,7 @@ impl McpClient {
 
     /// The file's bytes, its byte order mark, and its syntax tree, which keeps comments and spacing.
     fn read(&self) -> Result<(Option<Vec<u8>>, &'static str, CstRootNode)> {
-        let (bytes, shown) = (saving::read(&self.file)?, self.file.display());
+        let (bytes, shown) = (user_files::read(&self.file)?, self.file.display());
         let text = str::from_utf8(bytes.as_deref().unwrap_or_default());
         let text = text.ok().with_context(|| format!("{shown} is not UTF-8"))?;
         let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
@@ -242,7 +243,8 @@ impl McpClient {
             ensure!(!metadata.permissions().readonly(), "{} is write-protected", self.file.display());
             fs::set_permissions(staged.path(), metadata.permissions())?;
         }
-        staged.commit(old.as_deref())
+        report_backup(staged.commit(old.as_deref())?);
+        Ok(())
     }
 }
 

@@ -78,3 +78,10 @@ pub fn typed_path(answer: &str) -> Result<PathBuf> {
     };
     std::path::absolute(path).map_err(|_| anyhow!("A path is needed here."))
 }
+
+/// Says where the earlier version of a replaced file is, if there was one.
+pub fn report_backup(backup: Option<PathBuf>) {
+    if let Some(backup) = backup {
+        say!("The earlier file is kept as {}.", backup.display());
+    }
+}

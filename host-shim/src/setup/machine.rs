@@ -4,14 +4,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use fleet_client::config::draft::setting;
 use fleet_client::config::{DaemonLocation, HostConfig};
 use fleet_client::discovery::{DiscoverySearch, FoundDaemon};
+use fleet_client::user_files;
 use protocol::{DEFAULT_PORT, SecretKey};
 use serde_json::Value;
 
-use super::config_file::setting;
 use super::dialogue::{ask, choose, typed_path};
-use super::saving;
 
 /// The port on this computer that customarily leads to a guest's daemon.
 const GUEST_PORT: u16 = 4422;
@@ -140,7 +140,7 @@ fn typed_endpoint(answer: &str) -> Result<String> {
 }
 
 fn read_json(path: &Path) -> Result<Value> {
-    let bytes = saving::read(path)?.with_context(|| format!("There is no file {}.", path.display()))?;
+    let bytes = user_files::read(path)?.with_context(|| format!("There is no file {}.", path.display()))?;
     serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
         .with_context(|| format!("{} is not valid JSON", path.display()))
 }

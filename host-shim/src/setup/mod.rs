@@ -10,12 +10,10 @@ macro_rules! say {
 
 mod claude_code;
 mod clients;
-mod config_file;
 mod dialogue;
 mod doctor;
 mod machine;
 mod probing;
-mod saving;
 mod wizard;
 
 pub use self::doctor::examine;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use fleet_client::config::HostConfig;
+use fleet_client::config::draft::ConfigDraft;
 use fleet_client::discovery::DiscoverySearch;
 use fleet_client::fleet::Fleet;
 use fleet_machines::health::{self, HealthState};
@@ -13,8 +14,7 @@ use protocol::SecretKey;
 use tokio::time::{Instant, sleep};
 
 use super::clients::{McpClient, ServerCommand};
-use super::config_file::ConfigFile;
-use super::dialogue::{choose, offer};
+use super::dialogue::{choose, offer, report_backup};
 use super::machine::NewMachine;
 
 const PAIRING_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -23,17 +23,17 @@ const MCPD: &str = "SYS:System/MCPd/MCPd";
 
 /// Writes a config without targets. It asks nothing and sends nothing.
 pub fn write_empty_config(path: &Path, force: bool) -> Result<()> {
-    let mut file = ConfigFile::open(path)?;
+    let mut file = ConfigDraft::open(path)?;
     ensure!(force || !file.exists(), "There is a config at {} already. --force replaces it.", path.display());
     file.start_afresh();
-    file.save()?;
+    save(file, path)?;
     say!("It has no targets yet. Add one with --init, or by hand.");
     Ok(())
 }
 
 pub async fn ask_and_write(path: &Path, force: bool, search: &DiscoverySearch) -> Result<()> {
     let path = &std::path::absolute(path)?;
-    let mut file = ConfigFile::open(path)?;
+    let mut file = ConfigDraft::open(path)?;
     let earlier = if file.exists() && !force {
         match choose_what_to_do(path)? {
             ("add", config) => config,
@@ -59,7 +59,7 @@ pub async fn ask_and_write(path: &Path, force: bool, search: &DiscoverySearch) -
     if let Some(binary) = &machine.qemu_binary {
         file.set("paths", "qemu_binary", binary)?;
     }
-    let fleet = Fleet::new(file.save()?);
+    let fleet = Fleet::new(save(file, path)?);
 
     register_with_clients(path)?;
     let command = ServerCommand::for_config(path)?.shell_start();
@@ -77,6 +77,13 @@ pub async fn ask_and_write(path: &Path, force: bool, search: &DiscoverySearch) -
     }
     say!("\nNext:\n  {command} --doctor\n  {command} ls --target {} SYS:", machine.name);
     Ok(())
+}
+
+fn save(file: ConfigDraft, path: &Path) -> Result<HostConfig> {
+    let (config, backup) = file.save()?;
+    report_backup(backup);
+    say!("Wrote {}.", path.display());
+    Ok(config)
 }
 
 /// Asks what to do with an existing config, and returns the choice and the config if it is valid.

@@ -5,7 +5,9 @@ use fleet_client::caller::ToolClient;
 use fleet_client::fleet::{Fleet, FleetTarget};
 use fleet_client::link::Watcher;
 use fleet_client::objects::{internal, take_text};
-use fleet_client::tool::{GenericTool, Running, Scope, Tool, ToolAction, ToolContext, memory_dump, results};
+use fleet_client::tool::{
+    GenericTool, Running, Scope, Tool, ToolAction, ToolContext, local_paths, memory_dump, results,
+};
 use fleet_machines::lease;
 use fleet_workflows::crash;
 use protocol::json::{self, Object};
@@ -15,7 +17,7 @@ use serde_json::Value;
 
 use super::catalogue::Catalogue;
 use super::delegation::{Delegation, pass_to_inner_tool};
-use super::{dispatch, forward, generic, local_paths, typed};
+use super::{dispatch, forward, generic, typed};
 
 impl Catalogue {
     /// Runs a tool, and writes the call to the archive and the log.

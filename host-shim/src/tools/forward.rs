@@ -6,11 +6,9 @@ use fleet_client::objects::{INLINE_BYTES, decode_base64, fill_in, take_text};
 use fleet_client::tool::ToolContext;
 use fleet_workflows::{defaults, text};
 use protocol::json::{self, Object};
-use protocol::methods::{ConfigPart, Stream};
+use protocol::methods::Stream;
 use protocol::{Error, MethodInfo, Result};
 use serde_json::Value;
-
-use super::input_lock;
 
 /// The parameter of a method that continues where its last call ended, as `events.wait` does.
 const FALLBACK_CURSOR: &str = "fallback_cursor";
@@ -31,9 +29,6 @@ pub async fn call(
         return fleet_machines::gdb::tools::read_memory(fleet, target, &parameters).await;
     }
     fleet_machines::gdb::require_running(fleet, target).await?;
-    if let Some(ConfigPart::Input(kind)) = method.traits.config {
-        input_lock::check(&target.config, method, kind, &mut parameters)?;
-    }
     defaults::apply(fleet, target, method, &mut parameters)?;
     let cursor = target.state::<EventCursor>();
     fill_in(method, &mut parameters, FALLBACK_CURSOR, (*cursor.0.lock().await).into());

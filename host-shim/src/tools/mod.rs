@@ -1,7 +1,7 @@
 //! The tools: one for each public row of the method table, the host's own, and a dispatcher for each namespace.
 //!
 //! This file puts [`TOOLS`] together. `calling` runs a tool, and `forward` turns the call into a request to a daemon.
-//! `dispatch`, `generic` and `fleet_run` have the tools that run other tools. [`schema`] and [`reference`] describe
+//! `dispatch`, `generic` and `fleet_run` have the tools that run other tools. [`schema`] and [`mod@reference`] describe
 //! tools, and [`offer`] chooses those that a client is shown.
 
 mod calling;
@@ -12,8 +12,6 @@ mod dispatch;
 mod fleet_run;
 mod forward;
 mod generic;
-mod input_lock;
-mod local_paths;
 pub mod offer;
 pub mod reference;
 pub mod schema;

@@ -8,9 +8,9 @@ use protocol::methods::ConfigPart;
 use protocol::{Method, MethodInfo, Result};
 use serde_json::Value;
 
-use crate::sandbox;
+use crate::{input_limits, sandbox};
 
-/// Fills in the parameters that the call left out, or fails if the config rules out the sandbox that it asks for.
+/// Fills in the parameters that the call left out, or fails if the config forbids the input or the sandbox that it asks for.
 pub fn apply(fleet: &Fleet, target: &FleetTarget, method: &MethodInfo, parameters: &mut Object) -> Result<()> {
     if method.traits.starts_job
         && let Some(priority) = fleet.exec_priority
@@ -31,7 +31,8 @@ pub fn apply(fleet: &Fleet, target: &FleetTarget, method: &MethodInfo, parameter
                 }
             }
         }
-        Some(ConfigPart::SandboxIfAsked | ConfigPart::Input(_)) | None => {}
+        Some(ConfigPart::Input(kind)) => input_limits::check(&target.config, method, kind, parameters)?,
+        Some(ConfigPart::SandboxIfAsked) | None => {}
     }
     Ok(())
 }

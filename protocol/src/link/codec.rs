@@ -64,7 +64,7 @@ impl ChunkCompressor {
         Ok(compressed)
     }
 
-    /// Like [`compress_with`](Self::pack_with), for the codecs that an Amiga can afford. Any other leaves the chunk
+    /// Like [`compress_with`](Self::compress_with), for the codecs that an Amiga can afford. Any other leaves the chunk
     /// unchanged.
     pub fn compress(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
         self.compress_with(chunk, codec, |data| match codec {

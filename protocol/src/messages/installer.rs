@@ -199,7 +199,7 @@ record! {
 
     /// Asks for [`Verified`].
     pub struct Verify {
-        /// The volume. Without it, `dest_volume` of the config's [defaults].
+        /// The volume. Without it, `dest_volume` of the config's `[defaults]`.
         dest_volume: Option<String> = None,
         /// The machine, if the install's journal is gone.
         machine: Option<String> = None,
@@ -257,7 +257,7 @@ record! {
 
     /// Pairs the daemon of the system on another volume.
     pub struct Pair {
-        /// The volume. Without it, `dest_volume` of the config's [defaults].
+        /// The volume. Without it, `dest_volume` of the config's `[defaults]`.
         dest_volume: Option<String> = None,
     }
 }

@@ -33,7 +33,7 @@ pub struct DaemonChannel {
 pub struct Via {
     /// The name of the target or the relay that forwards the link.
     pub name: String,
-    /// The channel to that hop. For a relay, the endpoint is its [`Place`](mcpd_relay::host::Place).
+    /// The channel to that hop. For a relay, the endpoint is its [`Place`](mcpd_relay::host::RelayAddress).
     pub channel: DaemonChannel,
     /// The name by which the hop knows the final target.
     pub peer: String,

@@ -5,6 +5,7 @@
 
 mod channel;
 mod deserializer;
+pub mod draft;
 pub mod editing;
 mod error;
 mod input;

@@ -1,5 +1,5 @@
 //! config.toml as it is written: a struct for each table, with a field for each key.
-//! docs/configuration.md explains them.
+//! docs/reference/configuration.md explains them.
 //!
 //! A `Spanned` value is validated later, and knows its line for the error message.
 //! An `IgnoredAny` field is a key of MCP-AmigaOS4 that is accepted and not used.

@@ -4,7 +4,7 @@
 //! A process either serves MCP or runs a command that a person typed. The restriction therefore holds for the whole
 //! process: [`restrict`] turns it on for good, and until then every check passes.
 //!
-//! `tools::local_paths` checks the parameters of every call. A tool checks a path itself only if it did not come
+//! `tool::local_paths` checks the parameters of every call. A tool checks a path itself only if it did not come
 //! from a parameter: an entry of a folder, a name from the Amiga, or a path in a suite's file.
 
 mod policy;

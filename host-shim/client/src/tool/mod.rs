@@ -1,5 +1,6 @@
 //! The definition of a tool. Other crates declare theirs with [`HostTool`], and the shim lists and calls them all.
 
+pub mod local_paths;
 pub mod memory_dump;
 mod permission;
 pub mod results;

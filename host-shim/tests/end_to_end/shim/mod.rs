@@ -5,6 +5,7 @@ pub mod command_line;
 pub mod doctor;
 pub mod http;
 pub mod init;
+pub mod local_paths;
 pub mod mcp;
 pub mod offer;
 pub mod read_only;

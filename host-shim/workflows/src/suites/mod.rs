@@ -3,6 +3,7 @@
 mod catalogue;
 mod dos_checks;
 pub(crate) mod file;
+pub mod first_run;
 pub mod junit;
 pub(crate) mod lines;
 mod patterns;

@@ -1,7 +1,8 @@
-//! Replaces a machine's daemon, in three steps: [`stage`], [`switch`] and [`follow`].
+//! Replaces a machine's daemon, in three steps: [`stage`], [`switch`] and [`follow`]. [`DaemonUpgrade`] takes them in turn.
 
 mod executable;
 mod migration;
+mod procedure;
 pub mod rotation;
 
 use std::io::Write as _;
@@ -22,6 +23,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 pub use self::executable::Executable;
 pub use self::migration::Migration;
+pub use self::procedure::DaemonUpgrade;
 use crate::transfer::upload::{UploadFile, upload};
 use crate::transfer::verify;
 

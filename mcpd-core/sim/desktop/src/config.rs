@@ -1,4 +1,4 @@
-//! The schema of `desktop.toml`. `docs/desktop-model.md` describes each key.
+//! The schema of `desktop.toml`. `README.md` describes each key.
 
 use amiga_model::VersionNumber;
 use serde::Deserialize;

@@ -51,7 +51,7 @@ pub struct MenuItem {
 }
 
 impl Menu {
-    /// Where the title is on the screen. `offset` is [`crate::Desktop::menu_offset`].
+    /// Where the title is on the screen. `offset` is [`crate::DesktopModel::menu_offset`].
     pub fn title_box(&self, offset: Point) -> Rect {
         Rect::new(self.rect.left + offset.x, 0, self.rect.width, BAR_HEIGHT + 1)
     }

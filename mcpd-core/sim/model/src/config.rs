@@ -73,7 +73,7 @@ impl Default for RexxInstallation {
     }
 }
 
-/// The schema of `machine.toml`. `docs/os4run.md` describes each key.
+/// The schema of `machine.toml`. `docs/internals/os4run.md` describes each key.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct MachineConfig {

@@ -2,7 +2,7 @@
 
 use crate::place::ObjectLocation;
 
-/// A lock on a file or drawer. It is held until [`crate::Machine::unlock`]; numbers are never reused.
+/// A lock on a file or drawer. It is held until [`crate::MachineModel::unlock`]; numbers are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lock(pub(crate) u64);
 
@@ -21,7 +21,7 @@ pub(crate) struct HeldObject {
     pub access: LockSharing,
 }
 
-/// An open file or handler stream. It stays open until [`crate::Machine::close`]; numbers are never reused.
+/// An open file or handler stream. It stays open until [`crate::MachineModel::close`]; numbers are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileHandle(pub(crate) u64);
 

@@ -10,7 +10,7 @@ use crate::flags::*;
 use crate::menu::MenuPath;
 use crate::{DesktopModel, Id, Point, Window};
 
-/// The unit of [`crate::MenuStyle::open_delay`].
+/// The unit of [`crate::MenuBehaviour::open_delay`].
 const DELAY_UNIT: Duration = Duration::from_millis(100);
 
 impl DesktopModel {

@@ -14,7 +14,7 @@ pub enum McuAnswer {
     Reply(Vec<u8>),
     /// It does not answer.
     Silence,
-    /// It cuts the power. The caller does that, with [`crate::Machine::cut_power`].
+    /// It cuts the power. The caller does that, with [`crate::MachineModel::cut_power`].
     PowerOff,
 }
 

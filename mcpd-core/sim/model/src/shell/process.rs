@@ -191,7 +191,7 @@ impl ShellProcess {
         if matches!(self.running, Some((_, CommandProgress::Sandbox(_)))) { BREAKS } else { BREAK_C | BREAK_D }
     }
 
-    /// Reports the end of the guest from [`ShellStep::StandInGuest`].
+    /// Reports the end of the guest from [`ShellStep::Guest`].
     pub fn guest_ended(&mut self, end: GuestEnd) {
         if let Some((_, CommandProgress::Sandbox(run))) = &mut self.running {
             run.guest_ended(end);

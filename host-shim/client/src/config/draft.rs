@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use fleet_client::config::{HostConfig, editing};
 use protocol::text_file::TextFile;
 use toml_writer::ToTomlValue;
 
-use super::saving::{self, PendingFile};
+use super::{HostConfig, editing};
+use crate::user_files::{self, PendingFile};
 
 const NOT_VALID: &str = "The config would not be valid, so it is unchanged";
 const EMPTY: &str = "# The machines of amiga-fleet-mcp. `--init` adds one, and `--doctor` checks them.\n\n[server]\n";
@@ -17,7 +17,8 @@ pub fn setting(key: &str, value: &str) -> String {
     format!("{key} = {}\n", value.to_toml_value())
 }
 
-pub struct ConfigFile {
+/// A config file with changes that are not saved yet.
+pub struct ConfigDraft {
     path: PathBuf,
     /// What the file held, if there was one.
     old: Option<Vec<u8>>,
@@ -25,21 +26,25 @@ pub struct ConfigFile {
     new: TextFile,
 }
 
-impl ConfigFile {
+impl ConfigDraft {
+    /// Reads the file, or starts an empty config if there is none.
     pub fn open(path: &Path) -> Result<Self> {
-        let old = saving::read(path)?;
+        let old = user_files::read(path)?;
         let new = TextFile::decode(old.as_deref().unwrap_or(EMPTY.as_bytes()));
         Ok(Self { path: path.into(), old, new })
     }
 
+    /// Whether the file was there when it was opened.
     pub fn exists(&self) -> bool {
         self.old.is_some()
     }
 
+    /// Discards the content.
     pub fn start_afresh(&mut self) {
         self.new = TextFile::decode(EMPTY.as_bytes());
     }
 
+    /// Adds tables at the end.
     pub fn append(&mut self, tables: &str) {
         let gap = if self.new.text.ends_with('\n') { "\n" } else { "\n\n" };
         self.new.text += &format!("{gap}{tables}");
@@ -51,12 +56,10 @@ impl ConfigFile {
         Ok(())
     }
 
-    /// Writes the file if it is valid, and returns the config.
-    pub fn save(self) -> Result<HostConfig> {
+    /// Writes the file if it is valid, and returns the config and the path of the old file's backup.
+    pub fn save(self) -> Result<(HostConfig, Option<PathBuf>)> {
         let staged = PendingFile::new(&self.path, &editing::encode(&self.new)?)?;
         let config = HostConfig::load(staged.path()).context(NOT_VALID)?;
-        staged.commit(self.old.as_deref())?;
-        say!("Wrote {}.", self.path.display());
-        Ok(config)
+        Ok((config, staged.commit(self.old.as_deref())?))
     }
 }

@@ -32,6 +32,7 @@ pub struct PendingFile {
 }
 
 impl PendingFile {
+    /// Writes the new content of the file at `path`.
     pub fn new(path: &Path, bytes: &[u8]) -> Result<Self> {
         let stage = || {
             let destination = follow_link(path)?;
@@ -41,19 +42,19 @@ impl PendingFile {
         stage().with_context(|| format!("Cannot write {}", path.display()))
     }
 
+    /// The temporary file's path.
     pub fn path(&self) -> &Path {
         self.file.path()
     }
 
-    /// Replaces the file and keeps a backup. It fails if the file no longer holds `old`, the content that was read.
-    pub fn commit(self, old: Option<&[u8]>) -> Result<()> {
+    /// Replaces the file, and returns the path of its backup. It fails if the file no longer holds `old`, the content that was read.
+    pub fn commit(self, old: Option<&[u8]>) -> Result<Option<PathBuf>> {
         let shown = self.destination.display();
         ensure!(read(&self.destination)?.as_deref() == old, "{shown} has changed meanwhile. Run --init again.");
-        if let Some(old) = old {
-            let copy = keep_copy(&self.destination, old).with_context(|| format!("Cannot keep a copy of {shown}"))?;
-            say!("The earlier file is kept as {}.", copy.display());
-        }
-        self.file.persist(&self.destination).map(drop).with_context(|| format!("Cannot replace {shown}"))
+        let backup = old.map(|old| keep_copy(&self.destination, old)).transpose();
+        let backup = backup.with_context(|| format!("Cannot keep a copy of {shown}"))?;
+        self.file.persist(&self.destination).with_context(|| format!("Cannot replace {shown}"))?;
+        Ok(backup)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `test --first-run`: the checks for a machine that has never run MCPd, from the harmless to the risky.
+//! The checks for a machine that has never run MCPd, from the harmless to the risky.
 
 use std::fs;
 use std::path::Path;
@@ -7,43 +7,51 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use data_encoding::HEXLOWER;
 use fleet_client::tool::HostTool;
-use fleet_workflows::screenshot;
-use fleet_workflows::suites::RunDosChecks;
-use fleet_workflows::transfer::{DownloadFile, Mode, Summary, UploadFile};
+use futures_util::future::LocalBoxFuture;
 use protocol::Method;
 use protocol::messages::exec::Run;
 use protocol::messages::fs::{Delete, Kind, List, Stat};
 use protocol::messages::{proto, sys};
 use protocol::wire::Millis;
 
-use super::output::{printable, show};
-use super::session::{CliSession, TargetFlag};
+use super::RunDosChecks;
+use crate::screenshot;
+use crate::transfer::{DownloadFile, Mode, Summary, UploadFile};
 
 /// The size of the test file. It is larger than the caches of the disk and the network.
 const FILE_BYTES: usize = 20_000_000;
 const ROUND_TRIPS: u32 = 10;
 
+/// Calls tools on the machine that is checked, as a client would.
+pub trait ToolCaller {
+    /// Calls the tool of a daemon's method.
+    fn call<M: Method>(&mut self, request: &M) -> impl Future<Output = protocol::Result<M::Reply>>;
+    /// Calls one of the host's own tools.
+    fn call_tool<T: HostTool>(&mut self, request: &T) -> impl Future<Output = protocol::Result<T::Reply>>;
+}
+
 /// One check. It returns what it has seen, for its line of the output.
-type FirstRunStep = for<'a> fn(&'a mut FirstRun<'_>) -> futures_util::future::LocalBoxFuture<'a, Result<String>>;
+type FirstRunStep<C> = for<'a> fn(&'a mut FirstRun<'_, C>) -> LocalBoxFuture<'a, Result<String>>;
 
 /// The checks, from the least risky to the most.
-const STEPS: [(&str, FirstRunStep); 11] = [
-    ("Connect", |run| Box::pin(run.connect())),
-    ("Read SYS: and the volumes", |run| Box::pin(run.read_disks())),
-    ("List the tasks", |run| Box::pin(run.list_tasks())),
-    ("Take a screenshot", |run| Box::pin(run.screenshot())),
-    ("Write in RAM:", |run| Box::pin(run.dos_checks())),
-    ("Run a command", |run| Box::pin(run.command())),
-    ("Break a command", |run| Box::pin(run.break_command())),
-    ("Write a file to the disk", |run| Box::pin(run.upload())),
-    ("Replace it", |run| Box::pin(run.replace())),
-    ("Read it back", |run| Box::pin(run.download())),
-    ("Delete it", |run| Box::pin(run.delete())),
-];
+fn steps<C: ToolCaller>() -> [(&'static str, FirstRunStep<C>); 11] {
+    [
+        ("Connect", |run| Box::pin(run.connect())),
+        ("Read SYS: and the volumes", |run| Box::pin(run.read_disks())),
+        ("List the tasks", |run| Box::pin(run.list_tasks())),
+        ("Take a screenshot", |run| Box::pin(run.screenshot())),
+        ("Write in RAM:", |run| Box::pin(run.dos_checks())),
+        ("Run a command", |run| Box::pin(run.command())),
+        ("Break a command", |run| Box::pin(run.break_command())),
+        ("Write a file to the disk", |run| Box::pin(run.upload())),
+        ("Replace it", |run| Box::pin(run.replace())),
+        ("Read it back", |run| Box::pin(run.download())),
+        ("Delete it", |run| Box::pin(run.delete())),
+    ]
+}
 
-struct FirstRun<'a> {
-    session: &'a mut CliSession,
-    machine: &'a TargetFlag,
+struct FirstRun<'a, C> {
+    caller: C,
     /// The drawer on the Amiga's disk that the user has named.
     drawer: &'a str,
     /// The only file that is written there.
@@ -52,14 +60,13 @@ struct FirstRun<'a> {
     folder: &'a Path,
 }
 
-/// Runs the checks, and returns whether all passed. Each name is printed first, so the last line shows where a machine
+/// Runs the checks, and returns whether all passed. Each name goes to `show` first, so the last line shows where a machine
 /// froze.
-pub async fn run(session: &mut CliSession, machine: &TargetFlag, drawer: &str) -> Result<bool> {
-    session.fleet.target(machine.target.as_deref())?;
+pub async fn run(caller: impl ToolCaller, drawer: &str, show: fn(&str)) -> Result<bool> {
     let folder = fleet_client::private_folders::temporary().context("Cannot make a temporary folder")?;
     let file = protocol::tree::join(drawer, &format!("first-run-{}", HEXLOWER.encode(&fleet_client::random::<4>()?)));
-    let mut run = FirstRun { session, machine, drawer, file, folder: folder.path() };
-    for (name, step) in STEPS {
+    let mut run = FirstRun { caller, drawer, file, folder: folder.path() };
+    for (name, step) in steps() {
         show(&format!("{name:<27}"));
         match step(&mut run).await {
             Ok(seen) => show(&format!("PASS  {seen}\n")),
@@ -79,13 +86,13 @@ fn speed(transfer: &Summary) -> String {
     format!("{} MB in {:?} s, {:?} MiB/s", FILE_BYTES / 1_000_000, transfer.elapsed_s, transfer.speed_mib_s)
 }
 
-impl FirstRun<'_> {
+impl<C: ToolCaller> FirstRun<'_, C> {
     async fn call<M: Method>(&mut self, request: M) -> Result<M::Reply> {
-        Ok(self.session.call(self.machine, &request).await?)
+        Ok(self.caller.call(&request).await?)
     }
 
     async fn call_tool<T: HostTool>(&mut self, request: T) -> Result<T::Reply> {
-        Ok(self.session.call_tool(self.machine, &request).await?)
+        Ok(self.caller.call_tool(&request).await?)
     }
 
     fn local_file(&self, name: &str) -> String {
@@ -100,7 +107,7 @@ impl FirstRun<'_> {
             self.call(proto::GetVersion {}).await?;
         }
         let milliseconds = (started.elapsed() / ROUND_TRIPS).as_secs_f64() * 1000.0;
-        Ok(printable(&format!("{}, {}, {milliseconds:.1} ms a call", daemon.server, system.raw)))
+        Ok(format!("{}, {}, {milliseconds:.1} ms a call", daemon.server, system.raw))
     }
 
     async fn read_disks(&mut self) -> Result<String> {
@@ -133,7 +140,7 @@ impl FirstRun<'_> {
     async fn dos_checks(&mut self) -> Result<String> {
         let checks = self.call_tool(RunDosChecks {}).await?.entries;
         if let Some(failed) = checks.iter().find(|check| !check.passed) {
-            bail!(printable(&format!("{}: {}", failed.name, failed.detail.as_deref().unwrap_or_default())));
+            bail!(format!("{}: {}", failed.name, failed.detail.as_deref().unwrap_or_default()));
         }
         ensure!(!checks.is_empty(), "No check has run");
         Ok(format!("{} checks", checks.len()))

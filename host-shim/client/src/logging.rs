@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use fleet_client::archive::without_keys;
-use fleet_client::config::HostSettings;
-use fleet_client::private_folders;
+use crate::archive::without_keys;
+use crate::config::HostSettings;
+use crate::private_folders;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 /// The crates whose events are logged.
-const OUR_CRATES: [&str; 4] = [env!("CARGO_CRATE_NAME"), "fleet_client", "fleet_machines", "fleet_workflows"];
+const OUR_CRATES: [&str; 4] = ["amiga_fleet_mcp", "fleet_client", "fleet_machines", "fleet_workflows"];
 /// The older file, and the one that is being written.
 pub const FILES: [&str; 2] = ["host.log.old", "host.log"];
 /// A file of this size replaces the older one.
