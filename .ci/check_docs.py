@@ -14,12 +14,12 @@ from pages import ROOT, anchors, links, project_files
 DOCS = ROOT / "docs"
 INDEX = DOCS / "README.md"
 CONFIG_PAGE = DOCS / "reference/configuration.md"
-CONFIG_SOURCE = ROOT / "host-shim/client/src/config"
+CONFIG_SOURCE = ROOT / "host-shim/client/src/config/schema.rs"
 
 # A page of the manual, as a comment or an error message names it.
 PAGE_IN_SOURCE = re.compile(r"\bdocs/[\w/-]+\.md(?:#[\w-]+)?")
-# A row of the tables that define config.toml, such as `("port", Text)`.
-CONFIG_KEY = re.compile(r'\("([a-z0-9_]+)", (?:\w+::)*[A-Z][a-z]\w*[()]')
+# A field of a table's struct. The keys that are accepted and ignored are private fields, and so do not match.
+CONFIG_KEY = re.compile(r"^    pub ([a-z0-9_]+):", re.MULTILINE)
 
 
 @cache
@@ -67,8 +67,8 @@ def unlisted_pages(pages: list[Path]) -> Iterator[str]:
 
 
 def undocumented_config_keys() -> Iterator[str]:
-    sources = [read(file).partition("#[cfg(test)]")[0] for file in CONFIG_SOURCE.rglob("*.rs")]
-    keys = {key for source in sources for key in CONFIG_KEY.findall(source)}
+    # The field `kind` is written `type`, which Rust reserves.
+    keys = {"type" if key == "kind" else key for key in CONFIG_KEY.findall(read(CONFIG_SOURCE))}
     if "default_target" not in keys:
         yield f"{CONFIG_SOURCE.relative_to(ROOT)}: the tables of keys were not found; update check_docs.py"
     documented = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", read(CONFIG_PAGE)))))

@@ -2,6 +2,7 @@
 //!
 //! - [`methods`] is the one table of what a daemon can do; [`messages`] holds its requests and replies.
 //! - [`wire`] turns those into postcard bytes, and [`schema`] describes them for code that has no types of its own.
+//! - `json`, behind the feature of that name, converts between JSON and encoded messages.
 //! - [`link`] carries many calls and streams over one paired connection.
 //! - [`amiga`] has the Amiga's character sets, dates, paths and protection bits.
 //! - [`tree`] plans the copy of a tree, for the host and the daemon alike.

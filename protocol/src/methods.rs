@@ -15,7 +15,7 @@ macro_rules! method_table {
             /// The daemon's version and build date.
             1 proto.version(GetVersion) -> Version, Traits::READ;
             /// What this daemon can do, and its limits.
-            2 proto.capabilities(GetCapabilities) -> Capabilities, Traits::READ.internal();
+            2 proto.capabilities(GetCapabilities) -> Capabilities, Traits::READ.wrapped();
             /// Panics while it holds a file open, to show that the daemon survives a bug and lets go of the file.
             3 proto.drill(Drill) -> Version, Traits::WRITE.in_queue(Queue::Input).internal();
             /// Who is connected and what runs, for a person at the Amiga.
@@ -25,10 +25,10 @@ macro_rules! method_table {
             100 fs.list(List) -> Listing, Traits::READ;
             /// The kind, size, protection, comment and date of one file or drawer.
             101 fs.stat(Stat) -> Status, Traits::READ;
-            /// Reads a file, or a range of it, as base64. For a large file use fs_download.
+            /// Reads a file, or a range of it. For a large file use fs_download.
             102 fs.read(Read) -> ReadRange, Traits::READ.giving("content_b64");
-            /// Creates, replaces or appends to a file, from `text` or base64. The old content stays until the new is
-            /// complete, and its protection and comment are kept. For a file on this computer use fs_upload.
+            /// Creates, replaces or appends to a file, from text or bytes. The old content stays until the new is
+            /// complete, and its protection and comment are kept. To send an existing file use fs_upload.
             103 fs.write(Write) -> Written, Traits::DESTRUCTIVE.taking("content_b64").or_text();
             /// Writes bytes at an offset, in place.
             104 fs.write_chunk(WriteChunk) -> ChunkWritten, Traits::DESTRUCTIVE.taking("content_b64");
@@ -181,7 +181,7 @@ macro_rules! method_table {
             503 wb.frontmost(GetFrontmost) -> Frontmost, Traits::READ.in_queue(Queue::Desktop);
             /// A PNG of a screen, a window or a region, made on the Amiga.
             504 wb.screenshot(Screenshot) -> Picture,
-                Traits::READ.giving("image_b64").in_queue(Queue::Desktop).internal();
+                Traits::READ.giving("image_b64").in_queue(Queue::Desktop).wrapped();
             /// Windows, gadgets and menus as a compact tree, with references for input_click and input_menu. AmigaOS
             /// hides the inside of ReAction windows and system requesters: those are marked opaque, and need
             /// wb_screenshot.
@@ -214,8 +214,8 @@ macro_rules! method_table {
             /// Picks a menu item with the mouse, releasing the button only once that item is highlighted.
             607 input.menu(Menu) -> Picked, Traits::DESTRUCTIVE.injecting(InputKind::Uncounted).confirmed();
 
-            /// Waits for alerts, crashes, and tasks, jobs and windows that come or go. Each call continues where the
-            /// last one ended. Tasks and windows are sampled five times a second, so briefer ones are missed.
+            /// Waits for alerts, crashes, and tasks, jobs and windows that come or go. An MCP client continues where
+            /// its last call ended; a script passes `cursor`. Tasks and windows are sampled five times a second, so briefer ones are missed.
             700 events.wait(Wait) -> Events, Traits::READ;
 
             /// Shows a pop-up through Ringhio.
@@ -241,7 +241,7 @@ macro_rules! method_table {
             906 debug.crashes(GetCrashes) -> Crashes, Traits::PROBE.in_queue(Queue::Symbols);
 
             /// Whether SandboxVM is on the Amiga and runs there.
-            1000 sandbox.probe(GetProbe) -> Probe, Traits::READ.internal();
+            1000 sandbox.probe(GetProbe) -> Probe, Traits::READ.wrapped();
             /// Runs a PowerPC program inside SandboxVM, which survives its crash, and says how it ended and what it
             /// printed. Only traps are caught: a stray write can still damage the system.
             1001 sandbox.run_guest(RunGuest) -> Ran,
@@ -257,9 +257,9 @@ macro_rules! method_table {
                 Traits::READ.naming_target().with_config(ConfigPart::Sandbox);
 
             /// Checks that the volume is blank, is not the boot volume and has room, and that the staged media are valid.
-            1100 installer.preflight(Preflight) -> Checks, Traits::READ.lengthy().internal();
+            1100 installer.preflight(Preflight) -> Checks, Traits::READ.lengthy().wrapped();
             /// Installs AmigaOS from the staged media as a job, or finishes an install that was cut short.
-            1101 installer.run(Run) -> Report, Traits::DESTRUCTIVE.lengthy().internal();
+            1101 installer.run(Run) -> Report, Traits::DESTRUCTIVE.lengthy().wrapped();
             /// The steps and progress of the daemon's latest install. It can wait for the end.
             1102 installer.status(GetStatus) -> Report, Traits::READ.naming_target();
             /// Reads every installed file and compares it with the install's journal, and checks the Kicklayout's paths
@@ -338,7 +338,7 @@ macro_rules! method_table {
             /// Runs a build that is on the Amiga. It makes the program runnable, removes old libraries from memory, uses
             /// SandboxVM where it can, and returns the output, the exit code and the leaked memory, or the crash.
             1600 dev.run(Run) -> Ran,
-                Traits::DESTRUCTIVE.lengthy().starting_job().with_config(ConfigPart::SandboxIfAsked).internal();
+                Traits::DESTRUCTIVE.lengthy().starting_job().with_config(ConfigPart::SandboxIfAsked).wrapped();
         }
     };
 }

@@ -88,6 +88,8 @@ pub struct Traits {
     pub needs_confirm: bool,
     /// Whether it is only used by other tools, and is no MCP tool itself.
     pub internal: bool,
+    /// Whether it is internal only because a host's own tool has its name. Scripts on the Amiga use it directly.
+    pub wrapped: bool,
     /// Whether it can occupy a worker for long, if only by waiting for a file lock. Some workers are kept free of such
     /// calls, so that quick ones still run.
     pub lengthy: bool,
@@ -117,6 +119,7 @@ impl Traits {
         needs_full_key: false,
         needs_confirm: false,
         internal: false,
+        wrapped: false,
         lengthy: false,
         queue: None,
         names_target: false,
@@ -163,6 +166,10 @@ impl Traits {
 
     pub(crate) const fn internal(self) -> Self {
         Self { internal: true, ..self }
+    }
+
+    pub(crate) const fn wrapped(self) -> Self {
+        Self { wrapped: true, ..self.internal() }
     }
 
     /// Puts it in a queue. Calls in any queue but the desktop's count as lengthy, so that hung queues cannot take every

@@ -123,6 +123,7 @@ fn read_input() -> Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(LONGEST_INPUT + 1).read_to_end(&mut bytes).context("Cannot read standard input")?;
     ensure!(bytes.len() as u64 <= LONGEST_INPUT, "The input is too long. Send it with `put`, and redirect it with <.");
+    // This is data for a program and no text file: its line ends stay, and so does each byte that is not UTF-8.
     let text =
         String::from_utf8(bytes).unwrap_or_else(|error| encoding_rs::mem::decode_latin1(error.as_bytes()).into());
     Ok(text.trim_start_matches('\u{feff}').into())

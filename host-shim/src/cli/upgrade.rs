@@ -34,7 +34,7 @@ impl UpgradeCommand {
             new: &new,
             config,
             trial: Duration::from_secs(self.timeout),
-            // The upgrade goes on if the reader has gone.
+            // The upgrade goes on even if standard output is a closed pipe.
             say: |line| print_or_ignore(&(line + "\n")),
             warn,
         };

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use protocol::text_file::TextFile;
 
 const LONGEST_ANSWER: u64 = 4096;
 
@@ -31,8 +32,7 @@ fn read_line() -> Result<String> {
     let length = io::stdin().lock().take(LONGEST_ANSWER).read_until(b'\n', &mut line)?;
     ensure!(length > 0, "The input ended before the answers did. To be asked nothing, add --non-interactive.");
     ensure!((length as u64) < LONGEST_ANSWER, "An answer must have fewer than {LONGEST_ANSWER} bytes.");
-    let line = String::from_utf8(line).unwrap_or_else(|it| encoding_rs::mem::decode_latin1(it.as_bytes()).into());
-    Ok(line.trim_start_matches('\u{feff}').trim().into())
+    Ok(TextFile::decode(&line).text.trim().into())
 }
 
 /// Asks for one of several words, each shown with its meaning. The first is the default. The answer can be the start of

@@ -29,6 +29,7 @@ pub fn tool(namespace: &str, tools: &[Tool]) -> Tool {
         writing_parameters: &[],
         delegates: true,
         bypasses_daemon: false,
+        local_output: fleet_client::tool::default_local_output,
         request: &[],
         reply: &[],
         action: ToolAction::Dispatch { has_reading_tool: members().any(|tool| tool.is_usable(true)) },

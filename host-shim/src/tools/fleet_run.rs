@@ -176,7 +176,7 @@ fn check(tool: &Tool, parameters: &Object, count: usize) -> Result<()> {
     if parameters.get("target").is_some_and(|target| !target.is_null() && target != "null") {
         return Err(Error::invalid("params", "`params` cannot name a target").hint("Choose with `targets` or `tags`"));
     }
-    let output_parameter = if tool.name == "fs_download" { "local_path" } else { "save_path" };
+    let output_parameter = (tool.local_output)(parameters);
     match parameters.get(output_parameter).and_then(Value::as_str) {
         Some(path) if count > 1 && !path.contains(PLACEHOLDER) => {
             Err(Error::invalid(output_parameter, "Every machine would write the same file on this computer")

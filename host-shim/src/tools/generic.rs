@@ -39,6 +39,7 @@ pub fn tools() -> [Tool; 4] {
         writing_parameters: &[],
         delegates: matches!(kind, GenericTool::Read | GenericTool::Call),
         bypasses_daemon: false,
+        local_output: fleet_client::tool::default_local_output,
         request,
         reply: &[],
         action: ToolAction::Generic(kind),

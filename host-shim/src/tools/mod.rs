@@ -66,6 +66,7 @@ fn forwarded(method: &'static MethodInfo) -> Tool {
         writing_parameters: &[],
         delegates: false,
         bypasses_daemon: false,
+        local_output: fleet_client::tool::default_local_output,
         request: method.request,
         reply: method.reply,
         action: ToolAction::Forward(method),

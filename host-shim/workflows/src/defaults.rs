@@ -1,4 +1,4 @@
-//! The config's defaults for the parameters of the daemon's methods. They are applied here and nowhere else.
+//! The config's defaults for the parameters of the daemon's methods, applied by the traits of the method table.
 
 use fleet_client::config;
 use fleet_client::fleet::{Fleet, FleetTarget};

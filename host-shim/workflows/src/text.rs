@@ -12,7 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 record! {
     /// The parameters that give content as text.
     pub struct TextParameters {
-        /// The content as text, instead of base64. Line ends become LF.
+        /// The content as text, instead of base64. CRLF becomes LF.
         text: Option<String> = None,
         /// Encoding of text. auto is the Amiga's character set, unless the file is UTF-8 already.
         encoding: Encoding = Encoding::AUTO,
@@ -65,9 +65,13 @@ async fn encoding_of(link: &DaemonLink, path: &str, watcher: &Watcher) -> Result
             reply => Ok(reply?.encoding),
         };
     }
-    if link.call(&Stat { path: path.into() }, watcher).await.is_ok() {
-        let message = format!("This daemon cannot tell whether {path} is UTF-8");
-        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).about(path).hint(PASS_ENCODING_HINT));
+    // Other daemons cannot tell. A new file gets the system's set, and for an existing one the caller must choose.
+    match link.call(&Stat { path: path.into() }, watcher).await {
+        Ok(_) => {
+            let message = format!("This daemon cannot tell whether {path} is UTF-8");
+            Err(Error::new(ErrorCode::NOT_CAPABLE, message).about(path).hint(PASS_ENCODING_HINT))
+        }
+        Err(error) if error.code == ErrorCode::NOT_FOUND => Ok(Encoding::SYSTEM),
+        Err(error) => Err(error),
     }
-    Ok(Encoding::SYSTEM)
 }

@@ -1,4 +1,6 @@
 //! Copying exec's lists while nothing can change them.
+//!
+//! `Forbid` stops task switching until `Permit`. `Disable` also stops interrupts, until `Enable`.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -31,13 +33,14 @@ struct NodeCopy {
 ///
 /// # Safety
 ///
-/// The list's lock must be held for as long as the iterator and its nodes are used.
+/// The list must not change while the iterator and its nodes are used: hold its lock, or own the list.
 pub unsafe fn nodes_of(list: Address) -> impl Iterator<Item = Address> {
     // SAFETY: the caller's promise.
     let mut next = unsafe { List::lh_Head.read(list) };
     core::iter::from_fn(move || {
         // SAFETY: the caller's promise, and `next` is a node or the list's tail.
         let successor = unsafe { Node::ln_Succ.read(next) };
+        // Only the tail sentinel, which is not a real node, has no successor.
         if successor == 0 {
             return None;
         }

@@ -14,7 +14,8 @@ use crate::runtime::ports;
 use crate::runtime::process::{exec, with_local};
 use crate::runtime::resource::{OpenLibrary, OsResource, ResourceKind, interface, open_library, version_of};
 
-/// The oldest library with version 2 of the interface. Asking for a version that it lacks opens a requester.
+/// The oldest application.library that has version 2 of the "application" interface. Asking an older one for that
+/// interface opens a requester.
 const MIN_VERSION: (u16, u16) = (53, 11);
 
 fn open() -> Option<OpenLibrary> {

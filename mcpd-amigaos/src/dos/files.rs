@@ -189,7 +189,7 @@ impl Files for Amiga {
         let tags = [[EX_StringNameInput, address_of(name(&path))], [EX_DataFields, EXF_ALL], TAG_END];
         // SAFETY: the tag list is complete, and the result is ours.
         let context = unsafe { OsResource::from_dos(ResourceKind::DirContext, dos().ObtainDirContext(tags.as_ptr())) }?;
-        // The closure owns both, and drops the context first.
+        // A tuple drops its fields in order, so the context goes before the path that it may point to.
         let listing = (context, path);
         let next = move || {
             let (context, _path) = &listing;
@@ -265,6 +265,7 @@ impl Files for Amiga {
             dos().SetIoErr(0);
             succeeded(dos().IsFileSystem(name(volume)))
         };
+        // These errors mean that DOS could not ask the handler. Any other failure means "no".
         match answer {
             Err(error @ (DosError::DEVICE_NOT_MOUNTED | DosError::NO_DISK | DosError::NO_FREE_STORE)) => Err(error),
             answer => Ok(answer.is_ok()),

@@ -95,11 +95,8 @@ fn delete_unused_job_files(context: &mut Context<'_>) {
 
 /// Reloads the keys, and shuts the legacy gate if another `MCPd` has asked for that.
 fn check_keys(context: &mut Context<'_>) {
-    if legacy::gate::take_shut_request(context.os) {
-        context.tables(|tables| {
-            tables.legacy.is_open_for_this_run = false;
-            tables.legacy.was_shut = true;
-        });
+    if let Some(request) = legacy::gate::shut_request(context.os) {
+        context.tables(|tables| tables.legacy.shut_on_request(request));
     }
     match KeyStore::load(context.os) {
         Ok(store) => {

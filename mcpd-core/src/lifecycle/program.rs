@@ -403,7 +403,7 @@ pub fn serve(
     settings.input = gate_state(gate::FILE.exists(os));
     settings.legacy = gate_state(legacy::gate::FILE.exists(os));
     // Discard any request to shut the gate that was meant for an earlier run.
-    legacy::gate::take_shut_request(os);
+    legacy::gate::delete_shut_request(os);
     step("read_host_name");
     settings.host_name = super::settings::host_name(os);
     configure(&mut settings);

@@ -26,7 +26,7 @@ impl CharsetTracker {
             return;
         }
         self.next_check_ms = now_ms + RECHECK_MS;
-        if let Some(number) = number(os)
+        if let Some(number) = preferred_number(os)
             && number != current().number()
             && let Some(loaded) = load(os, number)
         {
@@ -36,7 +36,7 @@ impl CharsetTracker {
 }
 
 /// The IANA number of the character set that the Locale preferences choose.
-pub(crate) fn number(os: &dyn Platform) -> Option<u32> {
+pub(crate) fn preferred_number(os: &dyn Platform) -> Option<u32> {
     os.code_set().map(|number| if number == 0 { LATIN_1_NUMBER } else { number })
 }
 
@@ -50,6 +50,8 @@ pub fn load(os: &dyn Locale, number: u32) -> Option<Charset> {
 }
 
 /// The character set for a call's `encoding` parameter. `auto` and `utf-8` give the system's current one.
+///
+/// UTF-8 has no table, so callers that support it handle it themselves.
 pub fn named(os: &dyn Locale, encoding: Encoding) -> Result<Charset> {
     match encoding {
         Encoding::AUTO | Encoding::UTF_8 | Encoding::SYSTEM => Ok(charset::current()),

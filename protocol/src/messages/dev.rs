@@ -113,15 +113,19 @@ impl Run {
         is_elf && self.stdin.is_none() && self.stack.is_none()
     }
 
-    /// Checks what can be checked without the Amiga, so that a host can refuse a call before it sends any file.
-    pub fn validate(&self, is_elf: bool) -> Result<()> {
+    /// Checks the parameters that need no file. A host does this too, to refuse a call before it sends anything.
+    pub fn validate(&self) -> Result<()> {
         if self.program.is_some() == self.command.is_some() {
             return Err(Error::invalid("command", "Give `program` or `command`, not both"));
         }
         for argument in self.args.iter().flatten() {
             shell::push_word(&mut String::new(), argument)?;
         }
-        super::exec::check_time_limit(self.time_limit_s)?;
+        super::exec::check_time_limit(self.time_limit_s)
+    }
+
+    /// Refuses `sandbox: always` for what SandboxVM could not run.
+    pub fn validate_sandbox(&self, is_elf: bool) -> Result<()> {
         if self.sandbox == Sandboxing::ALWAYS && !self.suits_sandbox(is_elf) {
             return Err(Error::invalid("sandbox", "The sandbox runs only an ELF program, with no stdin and no stack"));
         }

@@ -37,7 +37,7 @@ named! {
 record! {
     /// A file or drawer.
     pub struct Entry {
-        /// Its name; in a recursive listing, its path below the listed drawer.
+        /// Its name. A recursive fs_list gives its path below the listed drawer.
         name: String,
         /// file or dir. A link counts as what it points at.
         r#type: Kind,
@@ -49,7 +49,7 @@ record! {
         modified_iso: Option<String>,
         /// Its comment.
         comment: String = String::new(),
-        /// In a listing, a link's target.
+        /// A link's target, which only fs_list gives.
         link: Option<String> = None,
     }
 
@@ -143,7 +143,7 @@ record! {
 
     /// The start of a file that is believed to have been transferred already.
     pub struct Prefix {
-        /// Its length.
+        /// The length of the part that is already written.
         size: u64,
         /// Its SHA-256 in hex. The write is refused unless the Amiga's part matches.
         sha256: String,

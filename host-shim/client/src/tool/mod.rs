@@ -39,6 +39,8 @@ pub struct Tool {
     pub delegates: bool,
     /// Whether it can act on a machine without its daemon, which therefore cannot enforce a lease.
     pub bypasses_daemon: bool,
+    /// See [`HostTool::local_output`].
+    pub local_output: fn(&Object) -> &'static str,
     /// Its parameters.
     pub request: &'static [FieldInfo],
     /// The fields of its result.
@@ -126,6 +128,11 @@ pub trait HostTool: Record + Send + 'static {
     /// Whether it can act on a machine without its daemon. That holds for all QEMU, GDB stub and serial cable tools.
     const BYPASSES_DAEMON: bool = false;
 
+    /// The parameter that names the file or folder of this computer which a call with these parameters writes.
+    fn local_output(parameters: &Object) -> &'static str {
+        default_local_output(parameters)
+    }
+
     /// Does the work.
     fn run(self, call: ToolContext<'_>) -> impl Future<Output = Result<Self::Reply>> + Send;
 }
@@ -134,6 +141,11 @@ pub trait HostTool: Record + Send + 'static {
 pub type Running<'a> = Pin<Box<dyn Future<Output = Result<Object>> + Send + 'a>>;
 /// [`HostTool::run`], with JSON for the parameters and the result.
 pub type RunWithJson = for<'a> fn(Object, ToolContext<'a>) -> Running<'a>;
+
+/// [`HostTool::local_output`] of most tools. One that lacks this parameter writes nothing here.
+pub fn default_local_output(_: &Object) -> &'static str {
+    "save_path"
+}
 
 impl Tool {
     /// The tool that a type declares.
@@ -150,6 +162,7 @@ impl Tool {
             writing_parameters: T::WRITING_PARAMETERS,
             delegates: T::DELEGATES,
             bypasses_daemon: T::BYPASSES_DAEMON,
+            local_output: T::local_output,
             request: T::FIELDS,
             reply: T::Reply::FIELDS,
             action: ToolAction::Host(run),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fleet_client::fleet::{Fleet, FleetTarget};
 use tokio::time::Instant;
 
-use super::memory::{PowerRecord, PowerState};
+use super::record::{PowerRecord, PowerState};
 use crate::daemon::{self, DaemonProbe};
 use crate::serial::{self, SerialChannel};
 

@@ -1,10 +1,12 @@
-//! The controller of an X5000 or A1222, on its FTDI cable.
+//! The microcontroller (MCU) that switches the power of an X5000 or A1222, reached over its FTDI cable.
+//!
+//! Its command `p` switches the board on, `s` switches it off, and `q` toggles a stream of readings.
 //!
 //! It has three hazards. Any command but `p` and `s` wedges it while the board is off; `p` resets a board that is on;
-//! and `q` toggles a stream of readings. Every command goes through a [`Controller`], which guards against them.
+//! and `q` stops the stream if it is running already. Every command goes through a [`Controller`], which guards against them.
 
 mod board;
-mod memory;
+mod record;
 mod shell;
 mod stream;
 mod switch;
@@ -16,7 +18,7 @@ use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
 pub use self::board::was_switched_off;
-use self::memory::{PowerRecord, PowerState};
+use self::record::{PowerRecord, PowerState};
 use self::shell::{ControllerOutput, ControllerShell, ReplyTimeouts};
 pub use self::switch::ResetPolicy;
 use crate::daemon::DaemonProbe;
@@ -88,7 +90,7 @@ impl<'a> Controller<'a> {
         Ok(Self { fleet, target, cancel, cable, record })
     }
 
-    /// Sends any command but `p`, `s` and `q`.
+    /// Sends a command. The caller must make sure that it is not `p`, `s` or `q`.
     pub async fn query(mut self, command: &str, force: bool) -> Result<ControllerOutcome> {
         self.require_power(force).await?;
         let command = command.to_owned();
@@ -160,6 +162,7 @@ impl<'a> Controller<'a> {
         F: FnOnce(&mut ControllerShell<'_>, &Abandoned) -> Result<ControllerOutcome> + Send + 'static,
     {
         let Self { target, cancel, cable, record, .. } = self;
+        // `closing` returns a child token: the host's exit cancels it, and so does `guard`, for this call only.
         let dropped = SerialChannel::Mcu.line(target).closing();
         let abandoned = Abandoned([cancel.clone(), dropped.clone()]);
         let guard = dropped.drop_guard();

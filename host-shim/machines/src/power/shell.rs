@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use protocol::{Error, ErrorCode, Result};
 
-use super::memory::PowerRecord;
+use super::record::PowerRecord;
 use crate::serial::Cable;
 
 const MAX_REPLY_BYTES: usize = 64 << 10;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use protocol::{Error, ErrorCode, Result};
 
-use super::memory::PowerState;
+use super::record::PowerState;
 use super::shell::{ControllerShell, ReplyTimeouts};
 use super::{Controller, ControllerOutcome, board, require_reply};
 use crate::daemon;

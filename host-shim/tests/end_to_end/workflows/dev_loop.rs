@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::PathBuf;
 
+use protocol::SecretKey;
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::rig::{Amiga, Backend, Client, Setup, host};
+use crate::rig::{Amiga, Backend, Client, Setup, eventually, host};
 use crate::shim::command_line::{Running, run};
 
 run_on!(everything:
@@ -14,6 +15,7 @@ run_on!(everything:
     watch_runs_the_build_again_when_it_changes,
     a_build_runs_only_its_own_present_files,
     a_build_can_be_named_by_a_relative_path,
+    a_run_is_a_job_that_outlasts_its_key_and_reports_before_a_restart,
 );
 
 /// An Amiga, a build, and a host whose saved reports no other test sees.
@@ -21,7 +23,6 @@ struct Bench {
     client: Client,
     setup: Setup,
     build: PathBuf,
-    #[cfg_attr(not(feature = "powerpc-tests"), expect(dead_code, reason = "it only has to keep running"))]
     amiga: Amiga,
 }
 
@@ -66,6 +67,7 @@ fn a_script_runs_once_old_libraries_have_gone(backend: Backend) {
     )
     .unwrap();
     bench.fails(json!({}), "invalid_params", "no ELF program");
+    bench.fails(json!({"program": "chek", "command": "Echo"}), "invalid_params", "not both");
     bench.fails(json!({"program": "chek"}), "invalid_params", "no file");
     bench.fails(json!({"program": "check", "args": ["$x"]}), "invalid_params", "expand");
     bench.fails(json!({"program": "check", "sandbox": "always"}), "invalid_params", "only an ELF");
@@ -111,6 +113,29 @@ fn a_build_runs_only_its_own_present_files(backend: Backend) {
     fs::remove_file(first.join("tool")).unwrap();
     assert_has!(run_in(&first, "Execute tool"), {"outcome": "failed", "removed": ["tool"]});
     assert_has!(run_in(&first, "Type result"), {"output": "made\n", "removed": []});
+}
+
+fn a_run_is_a_job_that_outlasts_its_key_and_reports_before_a_restart(backend: Backend) {
+    let mut bench = Bench::new(backend, "");
+    let request = bench.request(json!({"command": "Wait 600"}));
+    let await_job = |client: &mut Client, count: usize| {
+        eventually("the job runs", || client.call("exec_list", json!({}))["jobs"].as_array().unwrap().len() == count);
+        client.call("exec_list", json!({}))["jobs"][0]["job_id"].take()
+    };
+    let key = SecretKey::new([9; 16]);
+    bench.client.call("keys_add", json!({"name": "other", "key": key.reveal(), "role": "full", "confirm": true}));
+    let mut other = bench.amiga.client_at(bench.amiga.port, &key, "");
+    other.begin("dev_run", request.clone());
+    let job = await_job(&mut bench.client, 1);
+    bench.client.call("keys_revoke", json!({"name": "other", "confirm": true}));
+    assert_has!(bench.client.call("exec_status", json!({"job_id": job, "wait_s": 0.5})), {"state": "running"});
+
+    let mut runner = bench.setup.client();
+    let call = runner.begin("dev_run", request);
+    let job = await_job(&mut bench.client, 2);
+    bench.client.call("sys_cold_reboot", json!({"confirm": true, "delay_ms": 3000}));
+    assert_has!(runner.end(call).map_err(|refusal| refusal.text).unwrap(), {"outcome": "failed", "job_id": job});
+    bench.amiga.daemon = None;
 }
 
 fn a_build_can_be_named_by_a_relative_path(backend: Backend) {

@@ -90,6 +90,11 @@ fn a_fan_out_that_would_miss_its_mark_is_refused() {
         (json!({"method": "sys.version", "targets": ["a", "c"]}), "invalid_params", "no target \"c\""),
         (json!({"method": "sys.version", "params": {"target": "a"}}), "invalid_params", "cannot name a target"),
         (json!({"method": "wb.screenshot", "params": {"save_path": "x.png"}}), "invalid_params", "{target}"),
+        (
+            json!({"method": "fs_mirror", "params": {"local_path": "x", "remote_path": "S:", "direction": "from_amiga"}}),
+            "invalid_params",
+            "{target}",
+        ),
     ] {
         client.fails("fleet_run_on_all", arguments).is(code, text);
     }

@@ -191,7 +191,10 @@ impl DebugSources {
         let same = matches.iter().find(|(_, found)| found.certainty == BuildCertainty::Same);
         let Some(&(path, BuildMatch { certainty, correction })) = same.or(matches.first()) else {
             if let Some(first) = files.first() {
-                report.note(format!("{} is not the build that crashed, so it was not used.", first.display()));
+                let has_lines = report.frames.iter().any(|frame| frame.line.is_some());
+                let origin =
+                    if has_lines { " The lines that are shown were found earlier or in another file." } else { "" };
+                report.note(format!("{} is not the build that crashed, so it was not used.{origin}", first.display()));
             }
             return files.is_empty();
         };

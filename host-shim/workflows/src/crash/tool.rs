@@ -80,7 +80,7 @@ impl HostTool for GetCrashReport {
     const DESCRIPTION: &str = "\
         Explains a crash: trap, fault address, registers and stack with function, file and line, and the ends of the \
         debug buffer and the serial log. It reports the latest crash known to the daemon, the kernel or the serial \
-        log, even if the daemon is dead or after a reboot. Given a log, it reports the first in that.";
+        log, even if the daemon is dead or after a reboot. Given a log, it reports that log's first crash.";
     const TRAITS: Traits = Traits::READ;
 
     async fn run(self, call: ToolContext<'_>) -> Result<CrashReport> {

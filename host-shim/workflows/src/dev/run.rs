@@ -114,14 +114,17 @@ impl HostTool for DevRun {
         let (build, sources) = self.read_build().await?;
         let program = match (&self.program, &self.command) {
             (None, Some(_)) => None,
-            (named, _) => Some(build.program(named.as_deref())?),
+            // `validate` refuses this below.
+            (Some(named), Some(_)) => Some(named.as_str()),
+            (named, None) => Some(build.program(named.as_deref())?),
         };
         let own_drawer = OwnDrawer::of(&build);
         let drawer = self.remote_path.clone().unwrap_or(own_drawer.path.clone());
 
         // Whatever is wrong with the call is found before anything is changed.
         let mut request = self.daemon_request(&drawer, program);
-        request.validate(program.is_some_and(|program| build.is_elf(program)))?;
+        request.validate()?;
+        request.validate_sandbox(program.is_some_and(|program| build.is_elf(program)))?;
         check_target(target, &mut request, call.watcher).await?;
         let mut request = defaults::apply_to_request(call.fleet, target, &request)?;
 
@@ -197,9 +200,12 @@ async fn check_target(target: &FleetTarget, request: &mut dev::Run, watcher: &Wa
         dev::as_command(program)?;
     }
     let link = target.link().await?;
-    if link.channel().key.is_some() && !link.has(dev::Run::INFO, watcher).await? {
-        return Err(Error::new(ErrorCode::NOT_CAPABLE, "This daemon is too old for dev_run, so nothing was sent")
-            .hint("Run `amiga-fleet-mcp upgrade`"));
+    if !link.has(dev::Run::INFO, watcher).await? {
+        return Err(Error::new(
+            ErrorCode::NOT_CAPABLE,
+            "dev_run needs a current daemon with a key, so nothing was sent",
+        )
+        .hint("Run `amiga-fleet-mcp upgrade`"));
     }
     if request.sandbox == Sandboxing::ALWAYS {
         let probe = sandbox::probe(target, watcher).await?;

@@ -25,6 +25,7 @@ record! {
         options: Inline<InstallX5000>,
     }
 
+    /// The parameters of `installer_install_x5000`, which are those of `installer_run` without `machine`.
     pub struct InstallX5000 {
         /// The blank volume, such as DH1:. This, iso_filename and sources_dir can be set in the config's [defaults].
         dest_volume: Option<String> = None,
@@ -74,7 +75,7 @@ impl HostTool for RunInstaller {
         if call.watcher.cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
-        // This call cannot be cancelled, since its reply has the id that is needed to stop the job.
+        // The request to start is never cancelled, since its reply has the id that is needed to stop the job.
         let start = Run { choice: Inline(install.choice), dry_run, confirm, serial_shell, ..Run::default() };
         let report = link.call(&start, &Watcher::default()).await?;
         as_outcome(follow(link, report, wait_s, staged_bytes, call.watcher).await?)
@@ -97,15 +98,20 @@ impl HostTool for InstallX5000 {
 async fn dry_run_only(link: &DaemonLink, mut install: InstallRequest, watcher: &Watcher) -> Result<Report> {
     let serial_shell = install.serial_shell;
     if install.sources_dir.is_none() {
-        return link.call(&Run { choice: Inline(install.choice), serial_shell, ..Run::default() }, watcher).await;
+        return link
+            .call(&Run { choice: Inline(install.choice), dry_run: true, serial_shell, ..Run::default() }, watcher)
+            .await;
     }
     let survey = install.survey(link, watcher).await?;
     let incoming = survey.incoming();
     let Checks { machine, checks, error, .. } = survey.checks;
     let report = match error {
         None => {
-            link.call(&Run { choice: Inline(install.choice), incoming, serial_shell, ..Run::default() }, watcher)
-                .await?
+            link.call(
+                &Run { choice: Inline(install.choice), dry_run: true, incoming, serial_shell, ..Run::default() },
+                watcher,
+            )
+            .await?
         }
         error => Report {
             machine: machine.unwrap_or_default(),
@@ -157,8 +163,15 @@ async fn follow(
 
 /// The error for an install that can no longer be followed.
 fn lost(job_id: u32, error: Error) -> Error {
-    Error { message: format!("The install, job {job_id}, cannot be followed further. {}", error.message), ..error }
-        .hint("It goes on while the Amiga runs: ask installer_status. After a restart, the same call finishes it")
+    let hint = match error.code {
+        // The daemon has restarted, or has begun another install, so this one is over.
+        ErrorCode::NOT_FOUND | ErrorCode::FAILED => {
+            "Check the volume with installer_verify. The same call finishes an install that was cut short"
+        }
+        _ => "It goes on while the Amiga runs: ask installer_status. After a restart, the same call finishes it",
+    };
+    let message = format!("The install, job {job_id}, cannot be followed further. {}", error.message);
+    Error { message, ..error }.hint(hint)
 }
 
 /// Turns a failed install into an error. A caller that overlooked a field of the result would boot half a system.

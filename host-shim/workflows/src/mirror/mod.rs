@@ -63,6 +63,12 @@ impl HostTool for MirrorRequest {
         A failed file does not stop the rest, so check `ok` and `failed`.";
     const TRAITS: Traits = Traits::DESTRUCTIVE.naming_target();
 
+    fn local_output(parameters: &protocol::json::Object) -> &'static str {
+        let direction = parameters.get("direction").and_then(|direction| direction.as_str()).unwrap_or_default();
+        let is_backup = direction.eq_ignore_ascii_case(MirrorDirection::FROM_AMIGA.name());
+        if is_backup { "local_path" } else { fleet_client::tool::default_local_output(parameters) }
+    }
+
     async fn run(self, call: ToolContext<'_>) -> Result<Mirrored> {
         mirror(call.target()?, self, call.watcher).await
     }

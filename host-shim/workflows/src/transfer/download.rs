@@ -54,6 +54,10 @@ impl HostTool for DownloadFile {
         the new one is complete. If the link breaks, it resumes by itself.";
     const TRAITS: Traits = Traits::DESTRUCTIVE;
 
+    fn local_output(_: &protocol::json::Object) -> &'static str {
+        "local_path"
+    }
+
     async fn run(self, call: ToolContext<'_>) -> Result<Downloaded> {
         download(call.target()?, self, call.watcher).await
     }

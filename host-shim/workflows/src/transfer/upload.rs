@@ -29,7 +29,7 @@ record! {
         local_path: String,
         /// Where it goes on the Amiga. After a final colon or slash, the file's own name is added.
         remote_path: String,
-        /// The most bytes in a chunk. A chunk never has more than 65536.
+        /// The most bytes in a chunk. With a key, values above 65536 count as 65536.
         chunk_size: u64 = CHUNK_SIZE,
         /// auto compresses if that is faster for this link and data; zlib and zstd whenever it saves 5%.
         compression: CompressionMode = CompressionMode::AUTO,

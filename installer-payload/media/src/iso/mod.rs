@@ -1,5 +1,7 @@
 //! ISO 9660 images: choosing between the Rock Ridge, Joliet and plain trees, and reading a file that has several
 //! extents.
+//!
+//! The reader is our own, because `cdfs`, `iso9660` and `hadris-iso` do not read the Amiga's `AS` entries.
 
 mod record;
 mod rock_ridge;

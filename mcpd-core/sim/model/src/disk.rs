@@ -1,7 +1,7 @@
 //! Changes to a volume's host folder, with a record of how to undo those made since the last flush.
 //!
 //! Every change goes straight to the folder, so a person sees it at once. Its undo record is written first, so
-//! that the next start can lose the change even if this process is killed.
+//! that the next start can undo the change, as a power cut would, even if this process is killed.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -70,6 +70,7 @@ impl Disk {
         let mut file = OpenOptions::new().read(true).write(true).open(self.host(path))?;
         let old_size = file.metadata()?.len();
         let saved = if offset < old_size { self.next_save_file() } else { None };
+        // This also creates the undo folder, which `save_file` needs.
         self.record_date(path)?;
         if let Some((_, save_file)) = &saved {
             file.seek(SeekFrom::Start(offset))?;

@@ -68,7 +68,8 @@ pub fn answer(answer: CommandAnswer, topic: Option<&str>) -> Result<Finish> {
 fn overview() -> String {
     let mut text = String::from("MCPd CALL HELP COMMAND describes one of these.\n");
     let mut namespace = "";
-    let mut methods: Vec<_> = METHODS.iter().filter(|method| !method.traits.internal).collect();
+    let mut methods: Vec<_> =
+        METHODS.iter().filter(|method| !method.traits.internal || method.traits.wrapped).collect();
     methods.sort_unstable_by_key(|method| method.name);
     for method in methods {
         let (own_namespace, _) = method.name.split_once('.').unwrap_or_default();

@@ -18,7 +18,7 @@ pub fn reference() -> String {
         "# ARexx and Shell commands\n\n\
          Generated from the method table by `cargo run -p mcpd-core --example commands`. [ARexx and the Shell](../guides/arexx.md) \
          explains the syntax.\nEvery command also takes `{COMMON}`. Results are named as below a stem, and `n` counts \
-         from 1 to the value at `0`.\nData is never base64 here: it is `CONTENT`, or a file with `FROMFILE` or `TOFILE`.\n"
+         from 1 to the value at `0`.\nData is never base64 here: it is `CONTENT` (or `TEXT`), or a file with `FROMFILE` or `TOFILE`.\n"
     );
     for method in METHODS {
         page += &section(method);

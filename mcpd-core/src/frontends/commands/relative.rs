@@ -13,15 +13,15 @@ use super::line::CommandOptions;
 /// The parameters that are paths on the machine that runs the method.
 const PATHS: [&str; 10] =
     ["archive", "cwd", "driver", "dst", "guest", "iso_path", "path", "remote_path", "src", "test"];
-/// Pairs of parameters: the first is such a path unless the second, which names a peer, is given.
-const PATHS_UNLESS: [(&str, &str); 2] = [("source", "from_peer"), ("dest", "to_peer")];
+/// Pairs of parameters: the first is such a path unless the second is given, which names a peer or another drawer.
+const PATHS_UNLESS: [(&str, &str); 3] = [("source", "from_peer"), ("dest", "to_peer"), ("program", "cwd")];
 
 /// Mutable references to those of a command's paths that are relative and refer to this machine.
 pub fn relative_paths<'a>(parameters: &'a mut Object, options: &'a mut CommandOptions) -> Vec<&'a mut String> {
     let mut names = Vec::new();
     if options.peer.is_none() {
         names.extend(PATHS);
-        names.extend(PATHS_UNLESS.iter().filter(|(_, peer)| !parameters.contains_key(*peer)).map(|(name, _)| name));
+        names.extend(PATHS_UNLESS.iter().filter(|(_, other)| !parameters.contains_key(*other)).map(|(name, _)| name));
     }
     let mut paths: Vec<&mut String> = options.file.iter_mut().collect();
     for (name, value) in parameters {

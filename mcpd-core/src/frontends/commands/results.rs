@@ -125,7 +125,10 @@ pub fn warning(reply: &Object, awaits_end: bool) -> Option<CommandWarning> {
     } else if is_set("output_limit_reached") {
         Some(CommandWarning::new("truncated", "The job printed too much and was stopped."))
     } else if is_set("truncated") {
-        Some(CommandWarning::new("truncated", "The reply is incomplete: there are more results than it can hold."))
+        Some(CommandWarning::new(
+            "truncated",
+            "The reply is incomplete. Raise the command's limit, or ask for the rest.",
+        ))
     } else {
         None
     }

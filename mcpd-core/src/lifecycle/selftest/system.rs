@@ -27,7 +27,7 @@ pub(super) const CHECKS: &[NamedCheck] = &[
 ];
 
 fn character_set(context: &mut CheckContext<'_>) -> CheckResult {
-    let number = charsets::number(context.os).ok_or("locale.library does not open")?;
+    let number = charsets::preferred_number(context.os).ok_or("locale.library does not open")?;
     let charset = charsets::load(context.os, number)
         .ok_or(format!("diskfont.library has no table for character set {number}"))?;
     Ok(format!("{}, in which byte 0xE8 is U+{:04X}", charset.name(), u32::from(charset.character(0xe8))))

@@ -65,6 +65,8 @@ pub struct CallEntry {
     compression: Codec,
     /// False once the caller has given up on the outcome.
     wanted: bool,
+    /// Whether it has started a job and gone on to wait for that.
+    pub follows_job: bool,
 }
 
 impl CallEntry {
@@ -72,7 +74,13 @@ impl CallEntry {
     pub fn unpaired(id: CallId, method: &'static MethodInfo, caller: Arc<Caller>, body: Body, now_ms: u64) -> Self {
         let setup = Box::new(Setup { is_local: id.session == SessionId::LOCAL, ..Setup::default() });
         let stage = CallStage::Queued { setup, body, since_ms: Some(now_ms) };
-        Self { id, method, caller, stage, flow: None, compression: Codec::NONE, wanted: true }
+        Self { id, method, caller, stage, flow: None, compression: Codec::NONE, wanted: true, follows_job: false }
+    }
+
+    /// Whether it may still do lengthy work. A call that only follows its job does not, and aborting it would stop the
+    /// job and lose its result.
+    pub fn is_lengthy(&self) -> bool {
+        self.method.traits.lengthy && !self.follows_job
     }
 
     /// The size of the outcome, or `None` while the call is unfinished.
@@ -261,7 +269,16 @@ impl Hub<'_> {
         });
         let body: Body = Box::new(move |context| context.run_method(method.number, &call.request.0));
         let stage = CallStage::Queued { setup, body, since_ms: Some(self.now_ms) };
-        self.calls.0.push(CallEntry { id, method, caller, stage, flow, compression: call.packing, wanted: true });
+        self.calls.0.push(CallEntry {
+            id,
+            method,
+            caller,
+            stage,
+            flow,
+            compression: call.packing,
+            wanted: true,
+            follows_job: false,
+        });
         Ok(())
     }
 
@@ -318,7 +335,7 @@ impl Hub<'_> {
 
     /// Cancels a session's lengthy calls. Its jobs keep running.
     pub(super) fn abort_lengthy_calls_of(&mut self, session: SessionId) {
-        for id in self.calls.ids_where(|entry| entry.id.session == session && entry.method.traits.lengthy) {
+        for id in self.calls.ids_where(|entry| entry.id.session == session && entry.is_lengthy()) {
             self.abort_call(id, Error::cancelled());
         }
     }
@@ -340,7 +357,7 @@ impl Hub<'_> {
         let must_abort = |entry: &CallEntry| match entry.stage {
             CallStage::Waiting { awaited, .. } => !matches!(awaited, Awaited::Job(_)),
             CallStage::Queued { since_ms: Some(_), .. } => true,
-            _ => entry.method.traits.lengthy,
+            _ => entry.is_lengthy(),
         };
         for id in self.calls.ids_where(must_abort) {
             self.abort_call(id, reason.clone());

@@ -183,7 +183,7 @@ impl LegacyLine {
 type Receive<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<usize, LegacyRead>;
 
 impl RequestBody {
-    /// Reads more of the client's stream, and returns the chunk once it is full.
+    /// Reads more of the body, and returns how many bytes came.
     fn receive(&mut self, receive: Receive<'_>, free_memory: &dyn Fn() -> u64) -> Result<usize, LegacyRead> {
         if self.filled == self.kept.len() && !self.make_room(free_memory) {
             // Keep only the start, and refuse the request. If even a refused one finds no memory, give up.
@@ -222,6 +222,7 @@ impl RequestBody {
 }
 
 impl LegacyWork {
+    /// Reads more of the client's stream, and returns the chunk once it is full.
     fn receive(&mut self, receive: Receive<'_>) -> Result<LegacyRead, LegacyRead> {
         let filling = match self.filling.take() {
             Some(filling) => filling,

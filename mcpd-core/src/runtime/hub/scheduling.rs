@@ -143,7 +143,7 @@ impl Hub<'_> {
 
         let must_abort = |entry: &CallEntry| {
             let is_unstarted = matches!(entry.stage, CallStage::Queued { since_ms: Some(_), .. });
-            entry.method.traits.effect != Effect::Read && (entry.method.traits.lengthy || is_unstarted)
+            entry.method.traits.effect != Effect::Read && (entry.is_lengthy() || is_unstarted)
         };
         for id in self.calls.ids_where(must_abort) {
             self.abort_call(id, super::going_down());
@@ -247,6 +247,7 @@ impl Hub<'_> {
             (WorkOwner::Call(id, _), Finish::Wait { awaited, timeout_ms, then }) => {
                 let deadline_ms = self.now_ms.saturating_add(timeout_ms);
                 if let Some(entry) = self.calls.get(id) {
+                    entry.follows_job = entry.method.traits.starts_job && matches!(awaited, Awaited::Job(_));
                     entry.stage = CallStage::Waiting { awaited, deadline_ms, then };
                 }
                 if let Some(reason) = assignment.abort {

@@ -20,7 +20,7 @@ pub enum Force {
     Never,
     /// Once the program has had a round to end by itself.
     AfterGrace,
-    /// In the first round, because waiting does harm.
+    /// In the first round, for a job that has exceeded its output limit.
     AtOnce,
 }
 

@@ -1,5 +1,5 @@
-//! The queue of pop-ups and screen blanker changes for the one worker that calls application.library. Every wait on
-//! that worker has a timeout.
+//! The queue of pop-ups and screen blanker changes for the worker that is registered with application.library. Every
+//! wait on that worker has a timeout.
 
 use alloc::collections::VecDeque;
 use alloc::format;

@@ -11,4 +11,17 @@ pub struct LegacyWireState {
     pub was_shut: bool,
     /// The ids of the latest jobs that legacy clients started with `sandboxed` set.
     pub sandboxed_jobs: Vec<u32>,
+    /// The latest request to shut the gate that was carried out.
+    last_shut_request: Option<Vec<u8>>,
+}
+
+impl LegacyWireState {
+    /// Shuts the gate, unless this same request has done so before.
+    pub fn shut_on_request(&mut self, request: Vec<u8>) {
+        if self.last_shut_request.as_ref() != Some(&request) {
+            self.is_open_for_this_run = false;
+            self.was_shut = true;
+            self.last_shut_request = Some(request);
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! The one worker that calls application.library. A call of the library from any other process would block for ever.
+//! The worker that registers with application.library, for pop-ups and the screen blanker. It is kept apart from the
+//! pool, since those calls can hang for good if another program does.
 
 use alloc::boxed::Box;
 use alloc::ffi::CString;

@@ -36,12 +36,13 @@ struct ProgramFile {
 
 pub fn run(context: &mut Context<'_>, request: Run) -> Result<Later<Ran>> {
     check_range("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
+    request.validate()?;
     let program = match &request.program {
         Some(name) => Some(ProgramFile::examine(context, name, request.cwd.as_deref())?),
         None => None,
     };
     let is_elf = program.as_ref().is_some_and(|program| protection::is_elf(&program.magic));
-    request.validate(is_elf)?;
+    request.validate_sandbox(is_elf)?;
 
     if request.sandbox == Sandboxing::NEVER || !request.suits_sandbox(is_elf) {
         return prepare_and_run(context, request, program, false);

@@ -80,6 +80,6 @@ fn still_running(job_id: u32, time_limit_reached: bool) -> String {
 fn returned(exit_code: i32, leaked_bytes: u64) -> String {
     match leaked_bytes {
         0 => format!("It returned {exit_code}."),
-        _ => format!("It returned {exit_code}, and {leaked_bytes} bytes less are free."),
+        _ => format!("It returned {exit_code}, and free memory fell by {leaked_bytes} bytes."),
     }
 }

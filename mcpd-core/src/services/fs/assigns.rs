@@ -19,7 +19,7 @@ use crate::runtime::files;
 
 /// The path as it would be in each drawer of its multi-assign. The list is empty if the path starts with no such
 /// assign.
-pub fn spellings(files: &dyn Files, path: &Path) -> Result<Vec<Path>> {
+pub fn paths_in_each_drawer(files: &dyn Files, path: &Path) -> Result<Vec<Path>> {
     let assign = path.root();
     let added = files.added_drawers(&assign).or_cannot("find the drawers of", &assign)?;
     if added.is_empty() {
@@ -34,13 +34,13 @@ pub fn spellings(files: &dyn Files, path: &Path) -> Result<Vec<Path>> {
 /// The real paths of all drawers that `path` stands for. `real` is the one that DOS finds, which comes first.
 pub fn drawers(files: &dyn Files, path: &Path, real: Path) -> Result<Vec<Path>> {
     let mut drawers = Vec::from([real]);
-    let spellings = spellings(files, path)?;
-    if spellings.is_empty() || !is_drawer(files, &drawers[0])? {
+    let candidates = paths_in_each_drawer(files, path)?;
+    if candidates.is_empty() || !is_drawer(files, &drawers[0])? {
         return Ok(drawers);
     }
-    for spelling in spellings {
-        if is_drawer(files, &spelling)? {
-            let real = files.real_path(&spelling).or_cannot("reach", &spelling)?;
+    for candidate in candidates {
+        if is_drawer(files, &candidate)? {
+            let real = files.real_path(&candidate).or_cannot("reach", &candidate)?;
             if !drawers.iter().any(|known| known.is_same(&real)) {
                 drawers.push(real.shown_as(path));
             }
@@ -54,9 +54,9 @@ pub fn drawers(files: &dyn Files, path: &Path, real: Path) -> Result<Vec<Path>> 
 /// It fails if several drawers of the assign have the name, since the next one would then appear in its place.
 pub fn unambiguous(files: &dyn Files, path: &Path) -> Result<Path> {
     let mut found: Vec<Path> = Vec::new();
-    for spelling in spellings(files, path)? {
-        if files::name_exists(files, &spelling) && !found.iter().any(|known| known.is_same(&spelling)) {
-            found.push(spelling);
+    for candidate in paths_in_each_drawer(files, path)? {
+        if files::name_exists(files, &candidate) && !found.iter().any(|known| known.is_same(&candidate)) {
+            found.push(candidate);
         }
     }
     if found.len() > 1 {
@@ -128,6 +128,7 @@ impl<'a> MergedDrawer<'a> {
 pub fn below(files: &dyn Files, drawers: &[Path], relative: &[u8]) -> Result<Vec<Path>> {
     let mut found = Vec::from([drawers[0].join(relative)]);
     for path in drawers[1..].iter().map(|drawer| drawer.join(relative)) {
+        // `drawers` are real paths, so a path below them differs from its real path only if it leads through a link.
         let is_no_link = || files.real_path(&path).is_ok_and(|real| real.is_same(&path));
         if is_drawer(files, &path)? && is_no_link() {
             found.push(path);

@@ -120,7 +120,6 @@ impl<'a> TreeWriter<'a> {
         self.create_and_rename(&path, &|new| files.make_soft_link(new, &target)).or_cannot("make the link", &path)
     }
 
-    /// Goes by way of a neighbour, since a rename neither follows nor destroys what has the name already.
     /// Creates a drawer or a link under a temporary name and then renames it, since a rename neither follows nor
     /// destroys an object that already has the name.
     fn create_and_rename(&self, path: &Path, create: &dyn Fn(&Path) -> DosResult<()>) -> DosResult<()> {

@@ -15,7 +15,9 @@ use crate::runtime::files;
 use crate::runtime::worker::Context;
 use crate::services::fs::access::{self, Guard};
 
-/// Validates a variable's name. Returns it encoded for DOS, and the path of its file in `drawer` (`ENV:` or `ENVARC:`).
+/// Validates a variable's name, and refuses one that leads to the daemon's own files or through a dangling link.
+///
+/// Returns the name encoded for DOS, and the path of its file in `drawer` (`ENV:` or `ENVARC:`).
 fn admit(os: &dyn Platform, drawer: &str, name: &str) -> Result<(CString, Path)> {
     if name.split('/').any(str::is_empty) || name.contains(':') {
         return Err(Error::invalid("name", format!("{name:?} is not a valid variable name"))
@@ -33,7 +35,7 @@ fn read(os: &dyn Platform, name: String) -> Result<Variable> {
     let mut buffer = files::buffer(limits::VARIABLE + 2)?;
     let length = os.read_variable(&dos_name, &mut buffer).found().or_cannot("read", &path)?;
     let value = length.map(|length| text::decode(&buffer[..length.min(limits::VARIABLE)]));
-    Ok(Variable { name, value, truncated: length > Some(limits::VARIABLE) })
+    Ok(Variable { name, value, truncated: length.is_some_and(|length| length > limits::VARIABLE) })
 }
 
 /// Sets a variable, or deletes it if `value` is `None`, and reads it back. With `save`, `ENVARC:` is changed too.

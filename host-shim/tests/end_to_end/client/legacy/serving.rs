@@ -10,6 +10,7 @@ use crate::rig::{Amiga, Backend, Client, KEY, TIMEOUT, Way, Wire, connected, eve
 
 run_on!(everything: the_wire_is_shut_until_it_is_opened_on_the_amiga, a_broken_stream_leaves_its_start_and_keeps_the_old_content);
 run_on!(sweep: strangers_on_that_wire_do_not_lock_out_a_key, a_host_without_a_key_drives_our_daemon, the_limits_of_a_frame_hold);
+run_on!(powerpc: one_command_shuts_the_wire_of_every_daemon);
 
 const OPEN: &str = "--port any --discovery-port off --enable-legacy";
 
@@ -92,6 +93,38 @@ fn the_wire_is_shut_until_it_is_opened_on_the_amiga(backend: Backend) {
         assert!(old.0.read(&mut [0]).is_ok_and(|count| count == 0), "the client was not dropped");
         Old::at(amiga.port).assert_is_refused("sys.uptime", json!({}));
     }
+}
+
+#[cfg(feature = "powerpc-tests")]
+fn one_command_shuts_the_wire_of_every_daemon(backend: Backend) {
+    let mut amiga = open(backend);
+    let mut client = amiga.client();
+    at_the_amiga(&amiga, &mut client, "--version");
+    let job = client.background(&format!("Work:MCPd {OPEN}"));
+    let mut port = None;
+    eventually("the second daemon listens", || {
+        let output = client.call("exec_output", json!({"job_id": job}))["output"].take();
+        let rest = output.as_str().unwrap().split_once("listening on port ").map(|(_, rest)| rest);
+        port = rest.and_then(|rest| rest.split_once('.')?.0.parse().ok());
+        port.is_some()
+    });
+    let mut olds = [amiga.port, port.unwrap()].map(Old::at);
+    for old in &mut olds {
+        assert!(old.ask("sys.uptime", json!({}))["result"].is_object());
+    }
+    at_the_amiga(&amiga, &mut client, "--disable-legacy");
+    for old in &mut olds {
+        assert!(old.0.read(&mut [0]).is_ok_and(|count| count == 0), "the client was not dropped");
+    }
+
+    // The same request does not shut the wire again when the keys change.
+    at_the_amiga(&amiga, &mut client, "--enable-legacy --save");
+    let mut old = Old::at(amiga.port);
+    assert!(old.ask("sys.uptime", json!({}))["result"].is_object());
+    at_the_amiga(&amiga, &mut client, &format!("--pair {}", protocol::SecretKey::new([9; 16]).reveal()));
+    amiga.daemon.as_mut().unwrap().await_line("keys count=2");
+    assert!(old.ask("sys.uptime", json!({}))["result"].is_object());
+    assert_has!(client.call("exec_stop", json!({"job_id": job, "wait_s": 100})), {"stopped": true});
 }
 
 fn strangers_on_that_wire_do_not_lock_out_a_key(backend: Backend) {

@@ -67,6 +67,10 @@ fn a_build_on_the_amiga_is_run_without_a_host(backend: Backend) {
     let bits = |machine: &mut Machine, path: &str| machine.client.call("fs_stat", json!({"path": path}))["bits"].take();
     machine.client.write("RAM:check", b"Echo checked\n");
     machine.client.call("fs_protect", json!({"path": "RAM:check", "bits": 0b1010}));
+    machine.gives("DEV.RUN PROGRAM RAM:check TIME_LIMIT_S 0", 10, "more than 0");
+    assert_eq!(bits(&mut machine, "RAM:check"), 0b1010);
+    machine.gives("DEV.RUN PROGRAM check RELATIVETO RAM: FIELD output", 0, "checked\n");
+    machine.gives("", 0, "\nDEV.RUN ");
     machine.gives("DEV.RUN PROGRAM check CWD RAM: FLUSH absent.library FIELD output", 0, "checked\n");
     assert_eq!(bits(&mut machine, "RAM:check"), 64);
     machine.gives(r#"DEV.RUN "Quit 7""#, 5, "The command returned 7.");

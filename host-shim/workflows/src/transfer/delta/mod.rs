@@ -97,6 +97,7 @@ impl DeltaPlan {
         let refuse = |problem: String, hint| {
             if is_forced { Err(Error::new(ErrorCode::NOT_CAPABLE, problem).hint(hint)) } else { Ok(None) }
         };
+        // A target without a key is reached over the legacy wire, which has no deltas.
         if !link.has(GetSignatures::INFO, watcher).await? {
             return refuse(
                 "This daemon makes no deltas".into(),
@@ -228,6 +229,7 @@ impl DeltaPlan {
     ) -> Result<(u64, u64)> {
         let gaps = self.findings.gaps_in_theirs(self.theirs.size);
         let mut retries = Retries::new(MAX_RETRIES);
+        let mut previous_start = 0;
         let mut assembly = Assembly::new(&self.ours, &self.findings.covering_theirs, out);
         transfer.position = 0;
         transfer.total = Some(gaps.iter().map(|gap| gap.end - gap.start).sum());
@@ -240,15 +242,17 @@ impl DeltaPlan {
                 .map(|gap| gap.start.max(done)..gap.end)
                 .take(MAX_RANGES)
                 .collect();
-            if rest.is_empty() || !retries.may_retry() {
+            if rest.is_empty() || (done == previous_start && !retries.may_retry()) {
                 break;
             }
+            retries.count_attempt(done > previous_start);
+            previous_start = done;
             let request = ReadRanges { path: path.into(), ranges: on_the_wire(&rest) };
             let outcome = link.transfer(&request, StreamData::Into(&mut assembly), transfer, watcher).await;
-            retries.count_attempt(assembly.written > done);
             match outcome {
                 Ok(_) => {}
-                Err(error) if error.code == ErrorCode::INTERRUPTED && retries.may_retry() => {}
+                Err(error)
+                    if error.code == ErrorCode::INTERRUPTED && (assembly.written > done || retries.may_retry()) => {}
                 Err(error) => return Err(error),
             }
         }

@@ -8,7 +8,7 @@ use super::cpu;
 /// traps.
 pub const KERNEL_RANGE: Range<u32> = 0x0100_0000..0x0247_0000;
 
-// The offsets of the two version registers in `Soc::ccsr`.
+// The offsets of the two version registers in `SocModel::ccsr`.
 const PVR_OFFSET: u32 = 0xE_00A0;
 const SVR_OFFSET: u32 = 0xE_00A4;
 
@@ -107,6 +107,7 @@ pub(super) static P5020: SocModel = SocModel {
     svr: 0x8220_0020,
     tlb_size: 64,
     valid_tlb_entries: &[
+        // Maps `ccsr`.
         MasRegisters { mas1: 0xC000_0700, mas2: 0xFE00_000A, mas3: 0xFE00_0005, mas7: 0xF },
         LOW_MEMORY,
         PCIE_WINDOW,
@@ -130,6 +131,7 @@ pub(super) static P1022: SocModel = SocModel {
     svr: 0x80E6_0011,
     tlb_size: 16,
     valid_tlb_entries: &[
+        // Maps `ccsr`.
         MasRegisters { mas1: 0xC000_0500, mas2: 0xFFE0_000A, mas3: 0xFFE0_0005, mas7: 0xF },
         LOW_MEMORY,
         PCIE_WINDOW,

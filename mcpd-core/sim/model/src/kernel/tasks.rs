@@ -51,7 +51,8 @@ pub struct SystemTask {
     pub awaited_signals: u32,
     /// Its stack, which is one of the kernel's regions.
     pub stack: Range<u32>,
-    /// Its saved registers. r1 is the stack pointer. Any other `rn` starts as `k * 0x1000 + n` in task `k`, from 1.
+    /// Its saved registers. r1 is the stack pointer. The others show their origin: r5 of the second task starts as
+    /// `0x2005`.
     pub context: TaskContext,
 }
 
@@ -119,7 +120,8 @@ fn build_stack(start: u32, callers: &[&str]) -> (u32, Vec<u8>) {
     let mut words = vec![0; STACK_SIZE as usize / 4];
     let mut frame = STACK_SIZE - FRAME_SIZE;
     for caller in callers.iter().rev() {
-        // A PowerPC frame starts with the address of its caller's frame. Its second word is the saved return address.
+        // A frame's first word points to its caller's frame. Its second is the address in its own function to which
+        // its callee returns.
         words[frame as usize / 4 + 1] = address_in(caller);
         words[(frame - FRAME_SIZE) as usize / 4] = start + frame;
         frame -= FRAME_SIZE;

@@ -77,7 +77,7 @@ fn places_of(context: &Context<'_>, spelling: &str) -> Result<Vec<Path>> {
     let os = context.os;
     let given = access::on_disk(os, "path", spelling)?;
     let mut places = Vec::new();
-    for path in assigns::spellings(os, &given)?.into_iter().chain([given]) {
+    for path in assigns::paths_in_each_drawer(os, &given)?.into_iter().chain([given]) {
         places.push(files::resolve(os, &path).or_cannot("reach", &path)?);
         if let Some((drawer, name)) = path.split() {
             places.push(files::resolve(os, &drawer).or_cannot("reach", &path)?.join(name));
