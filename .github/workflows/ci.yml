@@ -24,7 +24,7 @@ jobs:
         run: |
           sudo apt-get update -qq
           sudo apt-get install -y -qq --no-install-recommends cmake libclang-dev pkg-config python3-venv \
-            qemu-system-ppc qemu-utils ipxe-qemu xorriso lhasa libregina3 gcc-mingw-w64-x86-64-win32
+            qemu-system-ppc qemu-utils ipxe-qemu xorriso lhasa jq libregina3 gcc-mingw-w64-x86-64-win32
       - name: Let the discovery test make a network namespace
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

@@ -135,3 +135,16 @@ impl fmt::Display for Error {
 }
 
 impl core::error::Error for Error {}
+
+/// Returns `value` if it is in `range`, and otherwise an error that names `parameter`.
+pub fn check_range<T: PartialOrd + core::fmt::Display>(
+    parameter: &str,
+    value: T,
+    range: core::ops::RangeInclusive<T>,
+) -> Result<T> {
+    if range.contains(&value) {
+        return Ok(value);
+    }
+    let (min, max) = range.into_inner();
+    Err(Error::invalid(parameter, alloc::format!("`{parameter}` must be from {min} to {max}, not {value}")))
+}

@@ -33,7 +33,7 @@ mod traits;
 pub mod tree;
 pub mod wire;
 
-pub use error::{Error, ErrorCode, Result};
+pub use error::{Error, ErrorCode, Result, check_range};
 pub use key::SecretKey;
 pub use methods::{Effect, Method, MethodInfo};
 pub use wire::Record;

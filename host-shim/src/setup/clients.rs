@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use fleet_client::config::{HostConfig, Toolset};
+use fleet_client::config::HostConfig;
 use fleet_client::user_files::{self, PendingFile};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
@@ -30,7 +30,7 @@ impl ServerCommand {
         Ok(Self { command, args: vec!["--config".into(), config.display().to_string()] })
     }
 
-    /// Whether it is the same program and config, whatever flags follow.
+    /// Whether it runs `other`'s program with `other`'s arguments, whatever further flags it adds after them.
     pub fn starts_like(&self, other: &Self) -> bool {
         self.command == other.command && self.args.starts_with(&other.args)
     }
@@ -38,6 +38,7 @@ impl ServerCommand {
     /// Whether it starts another program than this one, such as the server of MCP-AmigaOS4.
     pub fn is_another_program(&self) -> bool {
         let (Ok(found), Ok(own)) = (which::which(&self.command), env::current_exe()) else {
+            // A program that cannot be found is not this one. For an HTTP entry, `command` is a URL and no program.
             return !self.command.starts_with("http");
         };
         !same_file::is_same_file(found, own).unwrap_or(false)
@@ -59,10 +60,11 @@ impl ServerCommand {
         Self { args, ..self.clone() }
     }
 
-    /// Whether the config that it names chooses a toolset, which a flag would overrule.
+    /// Whether the config that it names chooses a toolset, which a flag would overrule. The config
+    /// must be the last argument, as it is after [`Self::for_config`].
     fn has_toolset_in_config(&self) -> bool {
         let config = self.args.last().and_then(|path| HostConfig::load(path.as_ref()).ok());
-        config.is_some_and(|config| config.settings.toolset != Toolset::All)
+        config.is_some_and(|config| config.settings.names_toolset)
     }
 
     /// The command as it is typed in a shell of this computer.

@@ -45,14 +45,16 @@ impl WorkerStartup {
 ///
 /// Only DOS calls this, for a process whose `NP_UserData` is a [`WorkerStartup`].
 pub unsafe extern "C" fn entry(_arguments: Address, _length: i32, _exec_base: Address) -> i32 {
-    // SAFETY: the caller's promise. The process is ours alone, so its window need not be put back.
+    // SAFETY: the caller promises that the user data is a `WorkerStartup`. The process is ours alone, so the window
+    // pointer that turns off its DOS requesters need not be restored.
     let startup = unsafe {
         dos().SetProcWindow(NO_REQUESTERS);
         pointer_to::<WorkerStartup>(Task::tc_UserData.read(this_task())).read()
     };
     process::run(|| {
         let Some(orders) = MessagePort::new() else {
-            // A process that ends before its creation has returned can crash DOS.
+            // Wait for the hub's signal before ending: DOS can crash if a process ends while its parent is still inside
+            // the call that creates it.
             startup.send_to_hub(Mail::Failed(this_task()));
             ports::wait(SIGBREAKF_CTRL_F);
             return RETURN_FAIL;

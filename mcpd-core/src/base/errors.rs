@@ -1,10 +1,9 @@
 //! Errors that many parts of the daemon return, and a range check for parameters.
 
 use alloc::format;
-use core::fmt::Display;
-use core::ops::RangeInclusive;
 
-use protocol::{Error, ErrorCode, Result};
+pub use protocol::check_range;
+use protocol::{Error, ErrorCode};
 
 /// The error for a failed allocation, or for a call that needs more memory than is free.
 pub fn short_of_memory() -> Error {
@@ -15,15 +14,6 @@ pub fn short_of_memory() -> Error {
 /// The error for new work that arrives after the daemon was asked to stop.
 pub fn stopping() -> Error {
     Error::new(ErrorCode::BUSY, "The daemon is stopping").hint("Start MCPd again on the Amiga")
-}
-
-/// Returns `value` if it is in `range`, and otherwise an error that names `parameter`.
-pub fn check_range<T: PartialOrd + Display>(parameter: &str, value: T, range: RangeInclusive<T>) -> Result<T> {
-    if range.contains(&value) {
-        return Ok(value);
-    }
-    let (min, max) = range.into_inner();
-    Err(Error::invalid(parameter, format!("`{parameter}` must be from {min} to {max}, not {value}")))
 }
 
 /// The error for an address at which a read has trapped, or would trap.

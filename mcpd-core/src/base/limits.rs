@@ -84,11 +84,11 @@ pub const JOB_PRIORITIES: core::ops::RangeInclusive<i32> = -20..=0;
 /// The priority of a job whose caller gives none.
 pub const DEFAULT_JOB_PRIORITY: i32 = -2;
 /// The stack sizes that a job may have.
-pub const JOB_STACKS: core::ops::RangeInclusive<u32> = 16 << 10..=64 << 20;
+pub const JOB_STACKS: core::ops::RangeInclusive<u32> = protocol::messages::exec::STACK_SIZES;
 /// Bytes in a command line with its arguments.
 pub const COMMAND_LINE: usize = 4000;
 /// Bytes of a job's output, or of a text file, in one reply.
-pub const OUTPUT_PER_CALL: u32 = 1 << 20;
+pub const OUTPUT_PER_CALL: u32 = protocol::messages::exec::MAX_OUTPUT_BYTES;
 /// Programs in one run of SandboxVM. This is SandboxVM's own limit.
 pub const SANDBOX_GUESTS: usize = 16;
 /// Milliseconds for which a successful probe of SandboxVM is cached.

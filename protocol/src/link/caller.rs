@@ -159,6 +159,7 @@ impl CallingSession {
     pub fn connected(&mut self, keys: ConnectionKeys) {
         self.disconnected();
         self.generation += 1;
+        // `Attach` makes the daemon forget every call that is not in `waiting`, which includes these.
         self.settled.clear();
         let waiting: Vec<u32> = self.sequences_where(|pending| pending.sent_in.is_some());
         let control = ControlLane::new(&keys);

@@ -4,10 +4,11 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::debug::Crash;
+use super::exec;
 use super::sandbox::{Probe, TrapKind};
 use super::sys::Expunged;
 use crate::wire::Millis;
-use crate::{Error, ErrorCode, Result, named, record, shell};
+use crate::{Error, ErrorCode, Result, check_range, named, record, shell};
 
 named! {
     /// Whether a build runs in the sandbox.
@@ -121,7 +122,11 @@ impl Run {
         for argument in self.args.iter().flatten() {
             shell::push_word(&mut String::new(), argument)?;
         }
-        super::exec::check_time_limit(self.time_limit_s)
+        check_range("max_bytes", self.max_bytes, 0..=exec::MAX_OUTPUT_BYTES)?;
+        if let Some(stack) = self.stack {
+            check_range("stack", stack, exec::STACK_SIZES)?;
+        }
+        exec::check_time_limit(self.time_limit_s)
     }
 
     /// Refuses `sandbox: always` for what SandboxVM could not run.

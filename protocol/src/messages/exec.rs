@@ -9,6 +9,10 @@ use crate::{Error, Result, named, record};
 
 /// How long the daemon keeps trying to stop a job.
 pub const STOP_TIME: Millis = Millis(10_000);
+/// The most bytes of a job's output in one reply.
+pub const MAX_OUTPUT_BYTES: u32 = 1 << 20;
+/// The stack sizes that a job may have.
+pub const STACK_SIZES: core::ops::RangeInclusive<u32> = 16 << 10..=64 << 20;
 
 /// How long to wait for a job with this time limit: the limit itself, plus the time that stopping it may take.
 pub fn wait_for_limit(time_limit: Millis) -> Millis {

@@ -21,7 +21,8 @@ use crate::amiga::charset::Charset;
 use crate::amiga::path::ends_with_separator;
 use crate::messages::fs::TreeEntry;
 
-/// Converts an entry's path, comment and link from one character set to another, so that their bytes stay the same.
+/// Rewrites an entry's path, comment and link so that they encode to the same bytes in `to` as they did in `from`.
+/// Their characters may therefore change.
 pub fn convert_charset(entry: &mut TreeEntry, from: &Charset, to: &Charset) {
     for text in [&mut entry.path, &mut entry.comment, &mut entry.link] {
         if !text.is_ascii() {

@@ -10,9 +10,9 @@ mod prerequisites;
 mod shell;
 mod strip;
 
+use std::env;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-use std::{env, thread};
 
 use anyhow::Result;
 use clap::Parser;
@@ -116,12 +116,8 @@ fn lint() -> Result<()> {
     ])
 }
 
-/// Many tests mostly wait for a timer of the daemon's, so more run at once than there are cores.
 fn cargo_test(arguments: &str) -> Command {
-    let (mut command, cores) =
-        (cargo(&format!("test {arguments}")), thread::available_parallelism().map_or(1, usize::from));
-    command.env("RUST_TEST_THREADS", env::var("RUST_TEST_THREADS").unwrap_or_else(|_| (3 * cores).to_string()));
-    command
+    cargo(&format!("test {arguments}"))
 }
 
 fn test(long: bool) -> Result<()> {

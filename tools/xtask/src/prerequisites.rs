@@ -73,8 +73,8 @@ pub fn for_tests() -> Result<()> {
     python_client()?;
     typescript_client()?;
     qemu()?;
-    // They make ISO images with xorriso, and check our archives with lhasa.
-    programs(&["xorriso", "lhasa"])
+    // They make ISO images with xorriso, and check our archives with lhasa. The manual's examples use jq.
+    programs(&["xorriso", "lhasa", "jq"])
 }
 
 /// The tests start real QEMU. It is installed only where we already are root.

@@ -41,6 +41,8 @@ pub struct HostSettings {
     pub is_archive_temporary: bool,
     /// The tools that an MCP client is shown.
     pub toolset: Toolset,
+    /// Whether the file names the toolset, even if that is the default one.
+    pub names_toolset: bool,
     /// The most characters in a result over MCP, unless the call asks for more.
     pub result_limit: Option<usize>,
     /// Whether every call that could change something is refused.
@@ -128,6 +130,7 @@ impl Default for HostSettings {
             amiga_qemu_tests: None,
             is_archive_temporary: false,
             toolset: Toolset::All,
+            names_toolset: false,
             result_limit: Some(DEFAULT_RESULT_LIMIT),
             read_only: false,
             local_roots: None,
@@ -149,6 +152,7 @@ impl HostSettings {
         Ok(Self {
             uses_http: read_uses_http(server)?,
             toolset: read_toolset(server)?,
+            names_toolset: server.toolset.is_some(),
             result_limit: read_result_limit(server)?,
             read_only: server.read_only,
             local_roots: read_local_roots(server)?,

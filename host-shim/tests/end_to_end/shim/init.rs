@@ -227,3 +227,15 @@ fn a_clients_file_is_edited_up_to_64_mib() {
         expect(home.answer(INIT, "clients\ny\n"), 0, &[said]);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_config_that_asks_for_all_tools_is_not_overruled() {
+    let home = Home::new();
+    let claude = install_claude(&home);
+    std::fs::create_dir_all(home.config().parent().unwrap()).unwrap();
+    std::fs::write(home.config(), "[server]\ntoolset = 'all'\n").unwrap();
+    expect(home.answer(INIT, "clients\nyes\n"), 0, &["Registered with Claude Code"]);
+    let entry: Value = serde_json::from_str(&claude("", &["get", "amiga-fleet"])).unwrap();
+    assert_eq!(entry["args"], json!(["--config", home.config()]));
+}

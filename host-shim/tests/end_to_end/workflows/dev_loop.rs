@@ -71,6 +71,8 @@ fn a_script_runs_once_old_libraries_have_gone(backend: Backend) {
     bench.fails(json!({"program": "chek"}), "invalid_params", "no file");
     bench.fails(json!({"program": "check", "args": ["$x"]}), "invalid_params", "expand");
     bench.fails(json!({"program": "check", "sandbox": "always"}), "invalid_params", "only an ELF");
+    bench.fails(json!({"program": "check", "max_bytes": 2 << 20}), "invalid_params", "max_bytes");
+    bench.fails(json!({"program": "check", "stack": 1}), "invalid_params", "stack");
     bench.client.fails("fs_stat", json!({"path": "RAM:dev"})).is("not_found", "RAM:dev");
 
     fs::write(bench.build.join("Idle.library"), "new").unwrap();

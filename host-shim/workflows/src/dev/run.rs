@@ -121,7 +121,7 @@ impl HostTool for DevRun {
         let own_drawer = OwnDrawer::of(&build);
         let drawer = self.remote_path.clone().unwrap_or(own_drawer.path.clone());
 
-        // Whatever is wrong with the call is found before anything is changed.
+        // Check what can be checked here before anything is changed. The daemon checks the rest, after the upload.
         let mut request = self.daemon_request(&drawer, program);
         request.validate()?;
         request.validate_sandbox(program.is_some_and(|program| build.is_elf(program)))?;
@@ -197,6 +197,7 @@ impl DevRun {
 /// Fails if the target could not run the request, and turns `sandbox: auto` off where the config rules it out.
 async fn check_target(target: &FleetTarget, request: &mut dev::Run, watcher: &Watcher) -> Result<()> {
     if let Some(program) = &request.program {
+        // Only a check that the path can be quoted for the shell. The daemon builds the command itself.
         dev::as_command(program)?;
     }
     let link = target.link().await?;
@@ -218,7 +219,8 @@ async fn check_target(target: &FleetTarget, request: &mut dev::Run, watcher: &Wa
     Ok(())
 }
 
-/// Puts the build's libraries on the request's `flush` list, and those among the `removed` files of its last run.
+/// Adds libraries to the request's `flush` list: those in the build, and those in `removed`, the files that an earlier
+/// run sent and that have just been deleted from the Amiga.
 ///
 /// An unchanged library is flushed too: an earlier call may have sent it and failed to flush the old one.
 fn add_libraries(request: &mut dev::Run, build: &Build, removed: &[String]) {

@@ -50,8 +50,8 @@ impl ScreenshotCache {
             if let Some((numbers, earlier)) = tiles.zip(earlier.take()) {
                 let drawing = tokio::task::spawn_blocking(move || apply_tiles(&earlier, &numbers, &png));
                 png = drawing.await.map_err(|_| Error::cancelled())??;
-                // The PNG has grown too large at this scale, so ask for a whole new one, which the daemon shrinks to
-                // fit.
+                // The PNG has grown too large at this scale. `earlier` is now `None`, so the next round asks for a
+                // whole new one, which the daemon shrinks to fit.
                 if request.fit && !file_suits_clients(png.len()) {
                     continue;
                 }

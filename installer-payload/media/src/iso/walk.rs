@@ -142,6 +142,8 @@ impl<'a> IsoWalker<'a> {
         }
 
         if let Some(start) = attributes.moved_to {
+            // Only the relocated drawer's start is known. Its first record, `.`, has the whole extent, and a range of
+            // one byte is enough to read that record.
             let own_record = IsoRecord::next(self.source, &mut self.records, &mut (start..start + 1))?;
             self.enter(own_record.ok_or_else(|| bad(DAMAGED))?.extent())?;
         } else if is_drawer {

@@ -16,7 +16,8 @@ use crate::base::limits;
 use crate::runtime::worker::{Context, Finish};
 use crate::services::fs::handlers as fs;
 
-/// How many groups of three bytes are encoded at once. On a 32-bit machine the encoder takes less than 8 MiB at a time.
+/// How many groups of three bytes are encoded at once. On a 32-bit machine, `data_encoding` panics if it is given
+/// 8 MiB or more in one call.
 const BASE64_GROUPS: usize = 1 << 20;
 
 /// Lists a whole drawer in one reply, since the legacy wire has no paging.

@@ -55,6 +55,7 @@ pub fn translate(method: &str, fields: &[FieldInfo], given: &Object) -> Result<O
 /// Renames, adds or removes parameters for the methods where ours differ.
 fn adapt(method: &str, given: &mut Object) {
     match method {
+        // On this wire, any `compression` but zlib means none.
         "fs.write" | "fs.write_chunk" => given.retain(|name, value| name != "compression" || value == "zlib"),
         "wb.screenshot" => {
             let path = given.remove("path").filter(Value::is_string).unwrap_or(DEFAULT_SCREENSHOT_PATH.into());

@@ -247,7 +247,9 @@ impl Hub<'_> {
             (WorkOwner::Call(id, _), Finish::Wait { awaited, timeout_ms, then }) => {
                 let deadline_ms = self.now_ms.saturating_add(timeout_ms);
                 if let Some(entry) = self.calls.get(id) {
-                    entry.follows_job = entry.method.traits.starts_job && matches!(awaited, Awaited::Job(_));
+                    // A job that is only a step on the way, such as the sandbox's probe, does not count.
+                    let awaits_callers_job = matches!(awaited, Awaited::Job(job) if !self.tables.jobs.is_own_step(job));
+                    entry.follows_job |= entry.method.traits.starts_job && awaits_callers_job;
                     entry.stage = CallStage::Waiting { awaited, deadline_ms, then };
                 }
                 if let Some(reason) = assignment.abort {

@@ -16,9 +16,10 @@ pub struct LegacyWireState {
 }
 
 impl LegacyWireState {
-    /// Shuts the gate, unless this same request has done so before.
+    /// Shuts the gate, unless this same request has done so before. An empty one cannot be told from another, so it
+    /// always counts.
     pub fn shut_on_request(&mut self, request: Vec<u8>) {
-        if self.last_shut_request.as_ref() != Some(&request) {
+        if request.is_empty() || self.last_shut_request.as_ref() != Some(&request) {
             self.is_open_for_this_run = false;
             self.was_shut = true;
             self.last_shut_request = Some(request);

@@ -18,8 +18,6 @@ use protocol::messages::sys::{Expunge, Expunged, Expunging};
 use protocol::{Error, ErrorCode, Result, tree};
 
 use crate::base::dos_error::Explain;
-use crate::base::errors::check_range;
-use crate::base::limits;
 use crate::base::path::Path;
 use crate::runtime::dispatch::{Later, chain};
 use crate::runtime::files;
@@ -35,7 +33,6 @@ struct ProgramFile {
 }
 
 pub fn run(context: &mut Context<'_>, request: Run) -> Result<Later<Ran>> {
-    check_range("max_bytes", request.max_bytes, 0..=limits::OUTPUT_PER_CALL)?;
     request.validate()?;
     let program = match &request.program {
         Some(name) => Some(ProgramFile::examine(context, name, request.cwd.as_deref())?),

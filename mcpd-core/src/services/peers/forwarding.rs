@@ -36,6 +36,7 @@ pub fn forward(
 
 /// Waits for the peer's reply without holding a worker.
 fn await_outcome(context: &mut Context<'_>, mut client: Box<PeerClient>) -> Finish {
+    // An `Err` from `poll` is no failure: the reply has not come yet, and it says how long to wait.
     let polled = client.poll(context);
     match (polled, context.check_abort()) {
         (Ok(outcome), _) => hang_up_and_finish(context, client, outcome),

@@ -1,4 +1,5 @@
-//! Screenshots over the legacy wire. The original saves a whole screen as a PNG file, which this host crops and scales.
+//! Screenshots over the legacy wire. The daemon of MCP-AmigaOS4 saves a whole screen as a PNG file, which this host
+//! crops and scales.
 
 use data_encoding::HEXLOWER;
 use mcpd_core::pictures::{MAX_SCALE, TOO_LARGE, file_suits_clients, suits_clients};

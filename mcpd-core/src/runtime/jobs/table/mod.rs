@@ -362,6 +362,11 @@ impl JobTable {
         self.all.iter().any(|job| job.id == id && job.purpose == Purpose::Event)
     }
 
+    /// Whether the daemon runs this job as a step of some call, and not because the caller asked for it.
+    pub fn is_own_step(&self, id: u32) -> bool {
+        self.all.iter().any(|job| job.id == id && job.purpose == Purpose::Own)
+    }
+
     /// Records that a reserved job has started. Calling it again does nothing.
     pub fn mark_started(&mut self, id: u32) {
         let Ok(job) = self.get(id) else { return };
