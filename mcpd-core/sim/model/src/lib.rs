@@ -34,6 +34,7 @@ mod handles;
 mod index;
 pub mod kernel;
 mod machine;
+mod mounting;
 mod names;
 mod objects;
 mod paths;

@@ -72,9 +72,14 @@ const ROWS: [Row; 11] = [
     Row { name: "lease_acquire", tool: "lease_acquire", arguments: |_| json!({"reason": "bench"}), limit: 70_000.0 },
 ];
 
-/// Commands of the host that are run once: a name, the arguments and the limit.
-const COMMANDS: [(&str, &[&str], f64); 2] =
-    [("report", &["report", "report.zip"], 22e6), ("test --first-run", &["test", "--first-run", "Work:"], 1.23e9)];
+/// Commands of the host that are run once, in order: a name, the arguments and the limit.
+const COMMANDS: [(&str, &[&str], f64); 5] = [
+    ("report", &["report", "report.zip"], 22e6),
+    ("test --first-run", &["test", "--first-run", "Work:"], 1.23e9),
+    ("watch --once, a new build of one script", &["watch", "--once", "--program", "check", "build"], 9.3e6),
+    ("the same, unchanged", &["watch", "--once", "--program", "check", "build"], 9.3e6),
+    ("run of MCPd CALL DEV.RUN", &["run", "Work:MCPd CALL DEV.RUN PROGRAM Work:check"], 9.3e6),
+];
 
 pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     for number in 0..TREE_FILES {
@@ -83,6 +88,10 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     for number in 0..REPEATS {
         put(&folder.join(format!("root/Work/logs/{number}")), "a line.\n".repeat(128 << 10))?;
     }
+    for script in ["build/check", "root/Work/check"] {
+        put(&folder.join(script), "Echo checked\n")?;
+    }
+    put(&folder.join("root/Work/MCPd"), std::fs::read(crate::shell::output_dir().join("MCPd"))?)?;
     let machine = Machine::start_profiled(host, folder)?;
     let (mut client, mut figures) = (machine.client()?, Vec::new());
     client.call("sys_version", json!({}))?;
@@ -92,8 +101,8 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
         figures.push(Figure::new(format!("{name}, instructions"), each.round()).at_most(limit));
     }
     client.call("lease_release", json!({}))?;
-    for (name, arguments, limit) in COMMANDS {
-        let cost = machine.cost(&format!("calls-{}", arguments[0]), || machine.run_host(arguments))?;
+    for (index, (name, arguments, limit)) in COMMANDS.into_iter().enumerate() {
+        let cost = machine.cost(&format!("calls-command-{index}"), || machine.run_host(arguments))?;
         figures.push(Figure::new(format!("{name}, instructions"), cost.of("/instructions")).at_most(limit));
     }
     Ok(figures)

@@ -1,6 +1,7 @@
-//! The job table: the state of each running or recently finished job, and the limits on their number and output.
+//! The job table: the state of each running or recently finished job, and the limit on their number.
 
 mod crashes;
+mod output_limit;
 pub(crate) mod own_work;
 pub(crate) mod sandboxed;
 mod stopping;
@@ -22,7 +23,7 @@ use self::own_work::OwnWork;
 use self::sandboxed::Sandboxed;
 use super::output::JobFiles;
 use super::streams::{Interleaving, Sizes};
-use super::{Force, JobIds, StopSequence};
+use super::{JobIds, StopSequence};
 use crate::base::path::Path;
 use crate::base::{errors, limits, unix_habits};
 
@@ -145,12 +146,6 @@ pub enum Milestone {
     Crashed,
     /// It ended with this return code.
     Ended(i32),
-}
-
-/// A job whose output has to be measured.
-pub struct Unmeasured {
-    pub files: JobFiles,
-    pub has_ended: bool,
 }
 
 /// The job table.
@@ -461,51 +456,6 @@ impl JobTable {
     /// The status of every job, newest first.
     pub fn all(&self) -> Vec<Status> {
         self.all.iter().rev().map(|job| job.status(self.now_ms)).collect()
-    }
-
-    /// The started jobs whose output has no final size yet.
-    pub fn unmeasured(&self) -> Vec<Unmeasured> {
-        let growing = self.all.iter().filter(|job| job.output == OutputState::Growing && job.starter.is_none());
-        growing.map(|job| Unmeasured { files: self.files(job.id), has_ended: job.ending.is_some() }).collect()
-    }
-
-    /// Records the size of a job's output. Returns true if the job is still running and has printed too much, so that
-    /// its files must be write-protected. Such a job is also stopped, again and again until it ends.
-    pub fn note_output_size(&mut self, which: &Unmeasured, size: u64) -> bool {
-        let Self { output_limit, now_ms, .. } = *self;
-        let Ok(job) = self.get(which.files.job) else { return false };
-        if !which.has_ended {
-            let is_over_limit = size > output_limit;
-            if is_over_limit {
-                job.output_limit_reached = true;
-                job.begin_stop(now_ms, Force::AtOnce);
-            }
-            return is_over_limit;
-        }
-
-        job.output = OutputState::Kept(size);
-        // The daemon's own job is removed soon, and may be serving a reply about the very job that it would evict.
-        if job.purpose != Purpose::Own {
-            self.evict_old_output(which.files.job);
-        }
-        false
-    }
-
-    /// Deletes the output of finished jobs, oldest first, until the total is within the limit.
-    ///
-    /// The job `latest` is spared, since its output has yet to be read. So are small outputs, whose total is bounded by
-    /// the number of job records.
-    fn evict_old_output(&mut self, latest: u32) {
-        let limit = self.output_limit;
-        let small_output = limit / limits::JOB_RECORDS as u64;
-        let kept_bytes = |job: &JobRecord| if let OutputState::Kept(size) = job.output { size } else { 0 };
-        while self.all.iter().map(kept_bytes).sum::<u64>() > limit {
-            let Some(id) = self.first_ended(|job| job.id != latest && kept_bytes(job) > small_output) else { break };
-            if let Ok(job) = self.get(id) {
-                job.output = OutputState::Deleted;
-            }
-            self.discard_output(id);
-        }
     }
 
     /// Queues files for housekeeping to delete. If the queue is full, the oldest are forgotten.
