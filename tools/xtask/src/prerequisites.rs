@@ -10,16 +10,24 @@ use crate::shell::{command, output_of, run, workspace_root};
 
 const PYTHON_CLIENT: &str = "mcp==2.4.1";
 const TYPESCRIPT_CLIENT: &str = "@modelcontextprotocol/client@2.6.0";
+const LIBRARY: &str = "lib/rustlib/src/rust/library";
 
 fn downloads_dir() -> PathBuf {
     workspace_root().join("target").join("prerequisites")
 }
 
+fn sysroot() -> Result<PathBuf> {
+    output_of(command("rustc", &["--print", "sysroot"])).map(PathBuf::from).context("rustc is not on the PATH")
+}
+
+/// The folder of the standard library's source, wherever that is.
+pub fn rust_library() -> Result<PathBuf> {
+    Ok(rust_source()?.unwrap_or(sysroot()?.join(LIBRARY)))
+}
+
 /// Makes the standard library's source available. Returns its folder if rustup does not hold it.
 pub fn rust_source() -> Result<Option<PathBuf>> {
-    const LIBRARY: &str = "lib/rustlib/src/rust/library";
-    let sysroot = output_of(command("rustc", &["--print", "sysroot"])).context("rustc is not on the PATH")?;
-    if PathBuf::from(sysroot).join(LIBRARY).is_dir() {
+    if sysroot()?.join(LIBRARY).is_dir() {
         return Ok(None);
     }
     let banner = output_of(command("rustc", &["--version"])).unwrap_or_default();

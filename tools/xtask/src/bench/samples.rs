@@ -1,5 +1,54 @@
 //! What the benches work on.
 
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::prerequisites;
+use crate::shell::{output_dir, workspace_root};
+
+/// Real machine code that does not repeat: MCPd, which is PowerPC code, and then os4run. There are about 10 MiB.
+pub fn executable(length: usize) -> Result<Vec<u8>> {
+    let mut bytes = [fs::read(output_dir().join("MCPd"))?, fs::read(output_dir().join("os4run"))?].concat();
+    ensure!(bytes.len() >= length, "there are only {} bytes of machine code", bytes.len());
+    bytes.truncate(length);
+    Ok(bytes)
+}
+
+/// Real UTF-8 text that does not repeat: the manual, and then the source of Rust's library. There are over 20 MiB.
+pub fn text(length: usize) -> Result<Vec<u8>> {
+    let (mut text, library) = (String::new(), prerequisites::rust_library()?);
+    append_text_files(&workspace_root().join("docs"), &mut text, length)?;
+    // The last is mostly generated, so it is used only for the largest samples.
+    for name in ["std", "core", "alloc", "coretests", "alloctests", "stdarch"] {
+        append_text_files(&library.join(name), &mut text, length)?;
+    }
+    ensure!(text.len() >= length, "there are only {} bytes of text", text.len());
+    // Spaces take the place of a character that the end would cut.
+    text.truncate(text.floor_char_boundary(length));
+    let mut bytes = text.into_bytes();
+    bytes.resize(length, b' ');
+    Ok(bytes)
+}
+
+/// Appends the Markdown and Rust files below a folder, in the order of their names, until the text has this length.
+fn append_text_files(folder: &Path, text: &mut String, length: usize) -> Result<()> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    for path in paths {
+        if text.len() >= length {
+            break;
+        }
+        if path.is_dir() {
+            append_text_files(&path, text, length)?;
+        } else if path.extension().is_some_and(|extension| extension == "md" || extension == "rs") {
+            text.push_str(&fs::read_to_string(path)?);
+        }
+    }
+    Ok(())
+}
+
 /// Bytes that do not pack.
 pub fn noise(length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
