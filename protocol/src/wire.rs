@@ -3,9 +3,11 @@
 //! A record is its fields in order. It grows only by trailing fields that have a default, and a default never changes.
 //! Trailing fields that hold their default are left out, so an older reader meets a new field only if it was used.
 
+use alloc::collections::TryReserveError;
 use alloc::string::String;
 pub use alloc::vec::Vec;
 use core::fmt;
+use core::marker::PhantomData;
 
 use serde::{Deserialize, Serialize};
 
@@ -82,25 +84,33 @@ fn put_plain<T: Serialize>(number: &T, out: &mut Vec<u8>) {
     out.extend_from_slice(postcard::to_slice(number, &mut [0; MAX_U64_BYTES]).expect("no number takes more bytes"));
 }
 
-/// Appends a length as a varint. One below 128 is a single byte.
 fn put_length(length: usize, out: &mut Vec<u8>) {
-    if length < 0x80 { out.push(length as u8) } else { put_plain(&(length as u32), out) }
+    (length as u32).put(out);
 }
 
 /// Appends a nested record, prefixed with its length. Returns the result of `put_fields`.
 pub fn put_nested<T>(out: &mut Vec<u8>, put_fields: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    // The length is known only afterwards. It nearly always takes one byte, so room is left for that.
+    out.push(0);
     let start = out.len();
     let result = put_fields(out);
     let length = out.len() - start;
-
-    // The length is known only now. Encode it at the end, and then move it in front of the fields.
-    put_length(length, out);
-    let prefix_length = out.len() - start - length;
-    let mut prefix = [0; MAX_U32_BYTES];
-    prefix[..prefix_length].copy_from_slice(&out[start + length..]);
-    out.copy_within(start..start + length, start + prefix_length);
-    out[start..][..prefix_length].copy_from_slice(&prefix[..prefix_length]);
+    if length < 0x80 {
+        out[start - 1] = length as u8;
+    } else {
+        widen_length(out, start);
+    }
     result
+}
+
+/// Replaces the byte before `start` by the length of all that follows it.
+fn widen_length(out: &mut Vec<u8>, start: usize) {
+    let length = out.len() - start;
+    let mut buffer = [0; MAX_U32_BYTES];
+    let prefix = postcard::to_slice(&(length as u32), &mut buffer).expect("no length takes more bytes");
+    out.extend_from_slice(&prefix[1..]);
+    out.copy_within(start..start + length, start - 1 + prefix.len());
+    out[start - 1..][..prefix.len()].copy_from_slice(prefix);
 }
 
 /// A type that can be a field of a record.
@@ -152,11 +162,26 @@ macro_rules! plain_wire {
 
 plain_wire! {
     bool => Shape::Bool,
-    u32 => Shape::Unsigned(u32::MAX as u64),
-    u64 => Shape::Unsigned(u64::MAX),
     i32 => Shape::Signed,
     f64 => Shape::Number,
 }
+
+/// Implements [`Wire`] for unsigned numbers. Most are below 128, and so are a single byte in postcard's encoding.
+macro_rules! unsigned_wire {
+    ($($type:ty),*) => {$(
+        impl Wire for $type {
+            const SHAPE: Shape = Shape::Unsigned(<$type>::MAX as u64);
+            fn put(&self, out: &mut Vec<u8>) {
+                if *self < 0x80 { out.push(*self as u8) } else { put_plain(self, out) }
+            }
+            fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
+                reader.plain()
+            }
+        }
+    )*};
+}
+
+unsigned_wire!(u32, u64);
 
 impl Wire for String {
     const SHAPE: Shape = Shape::Text;
@@ -193,6 +218,70 @@ impl<T: Wire> Wire for Vec<T> {
     }
     fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         // The count is not trusted, so no memory is reserved for it. Each item costs the sender at least a byte.
+        (0..u32::take(reader)?).map(|_| T::take(reader)).collect()
+    }
+}
+
+/// A list whose items are kept in their encoding. On the wire it is a `Vec`, but a long one takes a fraction of the
+/// memory, in a single allocation.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct EncodedList<T> {
+    count: usize,
+    bytes: Vec<u8>,
+    item: PhantomData<T>,
+}
+
+impl<T: Wire> EncodedList<T> {
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// Whether it has no items.
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// The bytes that it has allocated.
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
+    /// Makes room for this many more bytes.
+    pub fn try_reserve(&mut self, bytes: usize) -> Result<(), TryReserveError> {
+        self.bytes.try_reserve(bytes)
+    }
+
+    /// Appends an item.
+    pub fn push(&mut self, item: &T) {
+        item.put(&mut self.bytes);
+        self.count += 1;
+    }
+
+    /// Decodes the items.
+    pub fn iter(&self) -> impl Iterator<Item = T> {
+        let mut reader = WireReader::new(&self.bytes, Unknown::Skip);
+        (0..self.count).map(move |_| T::take(&mut reader).expect("`push` has encoded it"))
+    }
+}
+
+impl<T: Wire + Default> FromIterator<T> for EncodedList<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let mut list = Self::default();
+        for item in items {
+            list.push(&item);
+        }
+        list
+    }
+}
+
+impl<T: Wire + Default> Wire for EncodedList<T> {
+    const SHAPE: Shape = Shape::List(&T::SHAPE);
+    fn put(&self, out: &mut Vec<u8>) {
+        put_length(self.count, out);
+        out.extend_from_slice(&self.bytes);
+    }
+    fn take(reader: &mut WireReader<'_>) -> Result<Self, WireError> {
         (0..u32::take(reader)?).map(|_| T::take(reader)).collect()
     }
 }

@@ -70,7 +70,7 @@ impl LsCommand {
         let mut entries = Vec::new();
         loop {
             let page = session.call(&self.machine, &request).await?;
-            entries.extend(page.entries);
+            entries.extend(page.entries.iter());
             match page.next_offset {
                 Some(next) if next > request.offset => request.offset = next,
                 _ => return Ok((entries, page.too_deep)),

@@ -61,6 +61,7 @@ pub unsafe extern "C" fn entry(_arguments: Address, _length: i32, _exec_base: Ad
         };
         startup.send_to_hub(Mail::Ready(orders.sender()));
         program::serve_as_worker(&Amiga, &WorkerMailbox { startup, orders });
+        heap::return_free_blocks();
         RETURN_OK
     })
 }

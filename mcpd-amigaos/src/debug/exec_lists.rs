@@ -18,6 +18,8 @@ use crate::runtime::resource::version_of;
 /// How much of a node's name is copied.
 pub const NAME_BYTES: usize = 64;
 
+const USUAL_NODES: usize = 128;
+
 /// A copy of one node.
 #[derive(Clone, Copy)]
 struct NodeCopy {
@@ -25,6 +27,7 @@ struct NodeCopy {
     /// Where the name is. It is read with a [`Peek`], since a program that has ended can leave this pointer dangling.
     name_address: Address,
     name: [u8; NAME_BYTES],
+    name_length: usize,
     priority: i8,
     details: NodeDetails,
 }
@@ -105,8 +108,14 @@ struct NodeBuffer {
 impl NodeBuffer {
     /// Allocates the slots and writes to all of them, so that none has to be paged in under the lock.
     fn new(limit: usize) -> Self {
-        let empty =
-            NodeCopy { address: 0, name_address: 0, name: [0; NAME_BYTES], priority: 0, details: NodeDetails::Port(0) };
+        let empty = NodeCopy {
+            address: 0,
+            name_address: 0,
+            name: [0; NAME_BYTES],
+            name_length: 0,
+            priority: 0,
+            details: NodeDetails::Port(0),
+        };
         Self {
             slots: vec![empty; limit],
             used: 0,
@@ -138,24 +147,35 @@ impl NodeBuffer {
     /// `Disable`.
     fn copy_names(&mut self) {
         for slot in self.slots.iter_mut().take(self.used).skip(self.named) {
-            self.peek.copy_string(slot.name_address, &mut slot.name);
+            slot.name_length = self.peek.copy_string(slot.name_address, &mut slot.name);
         }
         self.named = self.used;
     }
 
     fn into_nodes(self) -> Vec<ExecNode> {
-        let node = |&NodeCopy { address, name, priority, details, .. }| ExecNode {
-            address,
-            name: name.into_iter().take_while(|byte| *byte != 0).collect(),
-            priority,
-            details,
+        let node = |slot: &NodeCopy| ExecNode {
+            address: slot.address,
+            name: slot.name[..slot.name_length].to_vec(),
+            priority: slot.priority,
+            details: slot.details,
         };
         self.slots[..self.used].iter().map(node).collect()
     }
 }
 
+/// Calls `copy` with a limit that most lists stay below, and again with the real one if that was too low. Preparing the
+/// slots costs more than filling them.
+fn with_few_slots_first(limit: usize, copy: &dyn Fn(usize) -> Vec<ExecNode>) -> Vec<ExecNode> {
+    let nodes = copy(limit.min(USUAL_NODES));
+    if nodes.len() == USUAL_NODES { copy(limit) } else { nodes }
+}
+
 /// Copies at most `limit` processes, including those that have crashed or are suspended.
 pub fn copy_processes(limit: usize) -> Vec<ExecNode> {
+    with_few_slots_first(limit, &copy_processes_once)
+}
+
+fn copy_processes_once(limit: usize) -> Vec<ExecNode> {
     let mut slots = NodeBuffer::new(limit);
     tasks::scan_processes(&mut |process| {
         // SAFETY: DOS passes a live process.
@@ -168,6 +188,10 @@ pub fn copy_processes(limit: usize) -> Vec<ExecNode> {
 
 /// Copies at most `limit` nodes of a list.
 pub fn copy(list: ExecList, limit: usize) -> Vec<ExecNode> {
+    with_few_slots_first(limit, &|limit| copy_once(list, limit))
+}
+
+fn copy_once(list: ExecList, limit: usize) -> Vec<ExecNode> {
     let mut slots = NodeBuffer::new(limit);
     // SAFETY: each list is walked under its lock, and holds nodes of the kind that is read. Nothing under a lock waits,
     // allocates or panics. Interrupts move tasks between their two lists, so those need Disable.

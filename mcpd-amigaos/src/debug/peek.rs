@@ -1,5 +1,6 @@
 //! Accessing memory that may not exist: an address from a user, or a pointer that another program may have freed.
 
+use alloc::vec;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
@@ -35,6 +36,19 @@ core::arch::global_asm!(
     "    add 4, 4, 6",
     "    subf 5, 6, 5",
     "    b 1b",
+    // The same a byte at a time, but it stops before a NUL.
+    ".globl mcpd_copy_string",
+    "mcpd_copy_string:",
+    "7:  cmplwi 5, 0",
+    "    beq 6f",
+    "    lbz 7, 0(4)",
+    "    cmplwi 7, 0",
+    "    beq 6f",
+    "    stb 7, 0(3)",
+    "    addi 3, 3, 1",
+    "    addi 4, 4, 1",
+    "    addi 5, 5, -1",
+    "    b 7b",
     ".globl mcpd_copy_end",
     "mcpd_copy_end:",
     "6:  mr 3, 5",
@@ -43,11 +57,12 @@ core::arch::global_asm!(
 
 unsafe extern "C" {
     fn mcpd_copy(to: Address, from: Address, count: u32, width: u32) -> u32;
+    fn mcpd_copy_string(to: Address, from: Address, count: u32) -> u32;
     fn mcpd_copy_end();
 }
 
-/// The trap handler, which runs under the rules of an interrupt. It aborts `mcpd_copy`, and leaves a trap anywhere else
-/// to the system.
+/// The trap handler, which runs under the rules of an interrupt. It aborts those two functions, and leaves a trap
+/// anywhere else to the system.
 unsafe extern "C" fn abort_copy(context: Address, _exec_base: Address, _data: Address) -> u32 {
     let (start, end) = (address_of(mcpd_copy as *const ()), address_of(mcpd_copy_end as *const ()));
     // SAFETY: exec passes a context, which a trap handler may change.
@@ -67,6 +82,11 @@ unsafe extern "C" fn copy_privileged(_exec: Address) -> u32 {
     let [to, from, count, width] = PRIVILEGED_COPY.each_ref().map(|argument| argument.load(Relaxed));
     // SAFETY: `read_privileged` has put in a buffer of its own, and waits.
     unsafe { mcpd_copy(to, from, count, width) }
+}
+
+/// How much of the buffer can be filled from `address` without reading a device's registers.
+fn length_before_devices(address: Address, buffer: &[u8]) -> u32 {
+    (buffer.len() as u32).min(FIRST_DEVICE_ADDRESS.saturating_sub(address))
 }
 
 /// Installs trap handlers, so that the calling process survives a bad address in these methods.
@@ -104,11 +124,15 @@ impl Peek {
     ///
     /// It also stops where device registers begin, since a stale pointer is likely to point there.
     pub fn read(&self, address: Address, buffer: &mut [u8]) -> usize {
-        let length = buffer.len().min(FIRST_DEVICE_ADDRESS.saturating_sub(address) as usize);
-        let buffer = &mut buffer[..length];
-        // SAFETY: only the buffer is written, and a trap ends the copy.
-        let left = unsafe { mcpd_copy(address_of(buffer.as_mut_ptr()), address, buffer.len() as u32, 1) };
-        buffer.len() - left as usize
+        let (to, length) = (address_of(buffer.as_mut_ptr()), length_before_devices(address, buffer));
+        // SAFETY: only the buffer is written, and a trap ends each copy.
+        unsafe {
+            // Words are quicker. Single bytes then find exactly where a trap begins.
+            let left = mcpd_copy(to, address, length, 4);
+            let done = length - left;
+            let left = if left == 0 { 0 } else { mcpd_copy(to + done, address + done, left, 1) };
+            (length - left) as usize
+        }
     }
 
     /// Reads in supervisor mode, `width` bytes at a time. Returns how many bytes were read before a trap.
@@ -159,21 +183,27 @@ impl Peek {
         Some(OsField::at(0).of(bytes))
     }
 
-    /// The bytes of a C string, up to its end or a trap.
+    /// The bytes of a C string, up to its end or a trap. [`Self::copy_string`] is much quicker.
     pub fn string(&self, address: Address) -> impl Iterator<Item = u8> {
         (0..).map_while(move |index| self.field(&OsField::<u8>::at(index), address).filter(|byte| *byte != 0))
     }
 
-    /// Copies the start of a C string into a buffer, which must be zeroed.
-    pub fn copy_string(&self, address: Address, buffer: &mut [u8]) {
-        for (place, byte) in buffer.iter_mut().zip(self.string(address)) {
-            *place = byte;
-        }
+    /// Copies as much of a C string as fits the buffer, up to its end or a trap. Returns that length, which is 0 for
+    /// null.
+    pub fn copy_string(&self, address: Address, buffer: &mut [u8]) -> usize {
+        let length = if address == 0 { 0 } else { length_before_devices(address, buffer) };
+        // SAFETY: only the buffer is written, and a trap ends the copy.
+        (length - unsafe { mcpd_copy_string(address_of(buffer.as_mut_ptr()), address, length) }) as usize
     }
 
     /// At most `max_bytes` bytes of a C string, unless it is null.
     pub fn text(&self, address: Address, max_bytes: usize) -> Option<Vec<u8>> {
-        (address != 0).then(|| self.string(address).take(max_bytes).collect())
+        if address == 0 {
+            return None;
+        }
+        let mut text = vec![0; max_bytes];
+        let length = self.copy_string(address, &mut text);
+        Some(text[..length].to_vec())
     }
 }
 

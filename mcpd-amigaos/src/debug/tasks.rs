@@ -2,7 +2,7 @@
 
 use alloc::boxed::Box;
 
-use crate::abi::{Address, ExecBase, Hook, OsBuffer, address_of};
+use crate::abi::{Address, ExecBase, Hook, NT_PROCESS, Node, OsBuffer, Process, address_of};
 use crate::debug::exec_lists;
 use crate::runtime::process::{dos, exec};
 
@@ -50,6 +50,25 @@ pub fn scan_processes(visitor: Visitor<'_>) -> bool {
 pub unsafe fn listed() -> impl Iterator<Item = Address> {
     // SAFETY: the caller's promise.
     unsafe { exec_lists::nodes(&ExecBase::TaskReady).chain(exec_lists::nodes(&ExecBase::TaskWait)).take(MAX_TASKS) }
+}
+
+/// Calls `visitor` once for each task, with its address and its process id, or 0 for a bare task.
+///
+/// The visitor must neither allocate, wait nor panic.
+pub fn visit_all(visitor: &mut dyn FnMut(u32, u32)) {
+    scan_processes(&mut |process| {
+        // SAFETY: DOS passes a live process.
+        visitor(process, unsafe { Process::pr_ProcessID.read(process) });
+        false
+    });
+    // SAFETY: `Disable` includes `Forbid`, and nothing under it waits.
+    unsafe {
+        exec().Disable();
+        for task in listed().filter(|task| Node::ln_Type.read(*task) != NT_PROCESS) {
+            visitor(task, 0);
+        }
+        exec().Enable();
+    }
 }
 
 /// Runs `action` under `Forbid` if there is a task at this address, and returns whether there is.

@@ -57,6 +57,10 @@ impl Desktop for Amiga {
         Some(decode::scene(&walk::copy(&IntuitionLibrary::open()?, detail)?))
     }
 
+    fn visit_windows(&self, visitor: &mut dyn FnMut(u32, &[u8])) -> Option<()> {
+        walk::visit_windows(&IntuitionLibrary::open()?, visitor)
+    }
+
     fn public_screens(&self) -> Option<Vec<PublicScreenEntry>> {
         Some(screens::public(&IntuitionLibrary::open()?))
     }

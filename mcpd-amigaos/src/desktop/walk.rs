@@ -87,6 +87,29 @@ pub fn copy(intuition: &IntuitionLibrary, detail: Detail) -> Option<DesktopCopy>
     Some(walk.copy)
 }
 
+/// Calls `visitor` with the address and the title of each window, under Intuition's lock.
+pub fn visit_windows(intuition: &IntuitionLibrary, visitor: &mut dyn FnMut(u32, &[u8])) -> Option<()> {
+    let peek = Peek::new()?;
+    let mut title = [0; MAX_LABEL_BYTES];
+    // The limit ends a list that leads in a circle.
+    let mut steps = 0..OUTLINE_CAPACITY.parts;
+    intuition.while_locked(|base| {
+        let mut screen = peek.field(&IntuitionBase::FirstScreen, base)?;
+        while screen != 0 {
+            steps.next()?;
+            let mut window = peek.field(&Screen::FirstWindow, screen)?;
+            while window != 0 {
+                steps.next()?;
+                let length = peek.copy_string(peek.field(&Window::Title, window)?, &mut title);
+                visitor(window, &title[..length]);
+                window = peek.field(&Window::NextWindow, window)?;
+            }
+            screen = peek.field(&Screen::NextScreen, screen)?;
+        }
+        Some(())
+    })
+}
+
 /// A copy in progress. Its methods return `None` when the list of parts is full, which ends the walk.
 struct DesktopWalk<'a> {
     peek: &'a Peek,
@@ -130,22 +153,30 @@ impl DesktopWalk<'_> {
     }
 
     /// Appends as many of the bytes as fit to the copy's text, and returns their range.
-    fn append(&mut self, bytes: impl Iterator<Item = u8>) -> Range<usize> {
+    fn append(&mut self, bytes: &[u8]) -> Range<usize> {
         let text = &mut self.copy.text;
         let start = text.len();
-        for byte in bytes {
-            if text.len() == text.capacity() {
-                self.copy.truncated = true;
-                break;
-            }
-            text.push(byte);
-        }
+        let length = bytes.len().min(text.capacity() - start);
+        text.extend_from_slice(&bytes[..length]);
+        self.copy.truncated |= length < bytes.len();
         start..text.len()
     }
 
     /// Appends the C string at `address` to the copy's text, and returns its range.
     fn string(&mut self, address: Option<Address>, max_bytes: usize) -> Range<usize> {
-        self.append(self.peek.string(address.unwrap_or(0)).take(max_bytes))
+        const PIECE_BYTES: usize = 32;
+        let start = self.copy.text.len();
+        let mut piece = [0; PIECE_BYTES];
+        let mut next = address.unwrap_or(0);
+        for done in (0..max_bytes).step_by(PIECE_BYTES) {
+            let length = self.peek.copy_string(next, &mut piece[..PIECE_BYTES.min(max_bytes - done)]);
+            self.append(&piece[..length]);
+            if length < PIECE_BYTES {
+                break;
+            }
+            next += PIECE_BYTES as u32;
+        }
+        start..self.copy.text.len()
     }
 
     /// Copies all screens and windows, and only then their contents, so that no window is missing for lack of space.
@@ -206,7 +237,11 @@ impl DesktopWalk<'_> {
         let space_and_text = |line: RawStruct| {
             [b' '].into_iter().chain(peek.string(IntuiText::IText.of(&line.head)).take(MAX_LABEL_BYTES))
         };
-        let text = self.append(lines.take(MAX_REQUESTER_LINES).flat_map(space_and_text).skip(1));
+        let start = self.copy.text.len();
+        for byte in lines.take(MAX_REQUESTER_LINES).flat_map(space_and_text).skip(1) {
+            self.append(&[byte]);
+        }
+        let text = start..self.copy.text.len();
         self.add(PartKind::Requester, requester, [text, 0..0])?;
         self.gadgets(Requester::ReqGadget.of(&requester.head))
     }

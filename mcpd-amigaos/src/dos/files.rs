@@ -21,7 +21,7 @@ use crate::runtime::resource::{OsResource, ResourceKind, last_error, succeeded};
 
 /// The path as a C string for DOS. The pointer is valid as long as `path` is.
 fn name(path: &Path) -> *const c_char {
-    path.as_c_str().as_ptr()
+    path.as_bytes_with_nul().as_ptr().cast()
 }
 
 pub fn open(path: &Path, mode: FileOpenMode) -> DosResult<OsResource> {
@@ -109,14 +109,13 @@ unsafe fn examine_object(input: Tag) -> DosResult<FileInfo> {
 ///
 /// `lock` must be a lock that stays held during the call.
 pub unsafe fn path_of_lock(lock: Address) -> DosResult<Path> {
-    let with_buffer_of = |length: usize| {
-        let mut buffer = vec![0; length];
+    let with_buffer = |buffer: &mut [u8]| {
         // SAFETY: the caller's promise, and the length is the buffer's.
-        succeeded(unsafe { dos().DevNameFromLock(lock, buffer.as_mut_ptr(), length as i32, DN_FULLPATH) })?;
-        Ok(Path::from_bytes(&buffer))
+        succeeded(unsafe { dos().DevNameFromLock(lock, buffer.as_mut_ptr(), buffer.len() as i32, DN_FULLPATH) })?;
+        Ok(Path::from_bytes(buffer))
     };
     // Nearly every path fits the small buffer, which is quicker to clear.
-    with_buffer_of(256).or_else(|_: DosError| with_buffer_of(MAX_DOS_PATH))
+    with_buffer(&mut vec![0; 256]).or_else(|_: DosError| with_buffer(&mut vec![0; MAX_DOS_PATH]))
 }
 
 /// Reads one attribute of a volume with `FileSystemAttr`. `None` if the call fails or the value is zero.

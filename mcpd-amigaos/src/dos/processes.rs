@@ -131,6 +131,10 @@ impl Processes for Amiga {
         exec_lists::copy_processes(limit)
     }
 
+    fn visit_tasks(&self, visitor: &mut dyn FnMut(u32, u32)) {
+        tasks::visit_all(visitor);
+    }
+
     fn shells_running(&self, name: &[u8]) -> Vec<u32> {
         let mut pids = Vec::with_capacity(MAX_SHELLS);
         // SAFETY: DOS passes a live process. `pids` has its capacity already, so nothing is allocated.

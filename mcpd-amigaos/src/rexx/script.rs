@@ -20,6 +20,7 @@ use crate::abi::*;
 use crate::debug::tasks;
 use crate::dos::files;
 use crate::runtime::children::{self, ChildProcess};
+use crate::runtime::heap;
 use crate::runtime::ports;
 use crate::runtime::process::{self, NO_REQUESTERS, dos, exec, this_task};
 use crate::runtime::resource::succeeded;
@@ -80,8 +81,12 @@ unsafe extern "C" fn entry(_arguments: Address, _length: i32, _exec_base: Addres
     unsafe {
         let startup = &*pointer_to::<ScriptStartup>(Task::tc_UserData.read(this_task()));
         startup.pid.store(Process::pr_ProcessID.read(this_task()), SeqCst);
-        let (code, error) = match process::run(|| run(startup)) {
-            Ok(reply) => (reply.code, reply.error),
+        let (code, error) = match process::run(|| {
+            let outcome = run(startup).map(|reply| (reply.code, reply.error));
+            heap::return_free_blocks();
+            outcome
+        }) {
+            Ok(codes) => codes,
             Err(error) => (RETURN_FAIL, error.0),
         };
         // A process that ends before its creation has returned can crash DOS.

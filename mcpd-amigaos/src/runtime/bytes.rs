@@ -1,12 +1,12 @@
-//! `memset`, `memcpy` and `memcmp` in PowerPC assembly.
+//! `memset`, `memcpy`, `memmove` and `memcmp` in PowerPC assembly.
 //!
 //! The compiler's versions loop once for every word or byte, and in a file transfer they would cost as much as the
 //! checksum. `--selftest` checks these.
 //!
-//! Stores are aligned. Loads may be unaligned, which is routine on this OS.
+//! Long runs of stores are aligned. Other accesses may be unaligned, which is routine on this OS.
 //!
-//! The arguments arrive in r3 (destination), r4 (source or fill byte) and r5 (length). `memset` and `memcpy` advance
-//! the destination in r6, since they must return r3 unchanged.
+//! The arguments arrive in r3 (destination), r4 (source or fill byte) and r5 (length). The destination is advanced in
+//! r6, since r3 must be returned unchanged.
 
 #[cfg(target_arch = "powerpc")]
 core::arch::global_asm!(
@@ -18,51 +18,73 @@ core::arch::global_asm!(
     "    bdnz 8b",
     "9:",
     ".endm",
-    // Processes r5 bytes: single bytes until r6 is aligned, then blocks of 32 bytes, then words, then the remaining
-    // bytes.
-    ".macro in_parts bytes, words",
+    // Runs `body` once for `step` bytes, if the length has that bit. The length's low four bits must be in cr7.
+    ".macro if_bit bit, body, step",
+    "    bf \\bit, 9f",
+    "    \\body \\step",
+    "9:",
+    ".endm",
+    // Processes r5 bytes from low addresses to high. From 32 bytes on, single bytes align r6 and blocks of 32 follow.
+    // Most calls are for fewer, so the rest takes no loop: one step for each bit of its length.
+    ".macro in_parts body",
     "    mr 6, 3",
-    "    cmplwi 5, 4",
+    "    cmplwi 5, 32",
     "    blt 1f",
     "    neg 0, 6",
     "    andi. 0, 0, 3",
     "    subf 5, 0, 5",
-    "    repeat \\bytes, 1",
+    "    repeat \\body, 1",
     "    srwi. 0, 5, 5",
-    "    repeat \\words, 32",
-    "    rlwinm. 0, 5, 30, 29, 31",
-    "    repeat \\words, 4",
-    "1:  andi. 0, 5, 3",
-    "    repeat \\bytes, 1",
+    "    repeat \\body, 32",
+    "1:  mtcrf 1, 5",
+    "    andi. 0, 5, 16",
+    "    beq 2f",
+    "    \\body 16",
+    "2:  if_bit 28, \\body, 8",
+    "    if_bit 29, \\body, 4",
+    "    if_bit 30, \\body, 2",
+    "    if_bit 31, \\body, 1",
     "    blr",
     ".endm",
     ".macro set_bytes step",
+    "    .if \\step == 1",
     "    stb 4, 0(6)",
-    "    addi 6, 6, 1",
-    ".endm",
-    ".macro set_words step",
+    "    .elseif \\step == 2",
+    "    sth 4, 0(6)",
+    "    .endif",
     "    .irp at, 0, 4, 8, 12, 16, 20, 24, 28",
-    "    .if \\at < \\step",
+    "    .if \\at + 4 <= \\step",
     "    stw 4, \\at(6)",
     "    .endif",
     "    .endr",
     "    addi 6, 6, \\step",
     ".endm",
     ".macro copy_bytes step",
+    "    .if \\step == 1",
     "    lbz 7, 0(4)",
     "    stb 7, 0(6)",
-    "    addi 4, 4, 1",
-    "    addi 6, 6, 1",
-    ".endm",
-    ".macro copy_words step",
+    "    .elseif \\step == 2",
+    "    lhz 7, 0(4)",
+    "    sth 7, 0(6)",
+    "    .endif",
     "    .irp at, 0, 4, 8, 12, 16, 20, 24, 28",
-    "    .if \\at < \\step",
+    "    .if \\at + 4 <= \\step",
     "    lwz 7, \\at(4)",
     "    stw 7, \\at(6)",
     "    .endif",
     "    .endr",
     "    addi 4, 4, \\step",
     "    addi 6, 6, \\step",
+    ".endm",
+    // Copies the word or the byte before r4 to before r6, and moves both back.
+    ".macro copy_backwards step",
+    "    .if \\step == 4",
+    "    lwzu 7, -4(4)",
+    "    stwu 7, -4(6)",
+    "    .else",
+    "    lbzu 7, -1(4)",
+    "    stbu 7, -1(6)",
+    "    .endif",
     ".endm",
     // The machine is big-endian, so comparing words gives the same order as comparing their bytes.
     ".macro compare step",
@@ -88,11 +110,24 @@ core::arch::global_asm!(
     "function memset",
     "    rlwimi 4, 4, 8, 16, 23",
     "    rlwimi 4, 4, 16, 0, 15",
-    "    in_parts set_bytes, set_words",
+    "    in_parts set_bytes",
     ".size memset, . - memset",
     "function memcpy",
-    "    in_parts copy_bytes, copy_words",
+    "3:  in_parts copy_bytes",
     ".size memcpy, . - memcpy",
+    // Copying forwards is right unless the destination starts inside the source.
+    "function memmove",
+    "    subf 0, 4, 3",
+    "    cmplw 0, 5",
+    "    bge 3b",
+    "    add 4, 4, 5",
+    "    add 6, 3, 5",
+    "    srwi. 0, 5, 2",
+    "    repeat copy_backwards, 4",
+    "    andi. 0, 5, 3",
+    "    repeat copy_backwards, 1",
+    "    blr",
+    ".size memmove, . - memmove",
     "function memcmp",
     "    srwi. 0, 5, 2",
     "    repeat compare, 4",

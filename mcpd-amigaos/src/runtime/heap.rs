@@ -2,12 +2,12 @@
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::cell::UnsafeCell;
-use core::ops::Range;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::abi::{ASOT_MUTEX, AVT_Lock, AVT_Type, Address, MEMF_SHARED, TAG_END, address_of, pointer_to};
+use crate::runtime::block_cache::SizeClass;
 use crate::runtime::process::{exec, this_task, with_local};
 use crate::runtime::resource::{OsResource, ResourceKind};
 
@@ -40,7 +40,6 @@ struct HeapState {
     blocks: *mut BlockHeader,
     pools: Pools,
     reserve: Pools,
-    reserve_addresses: Range<usize>,
 }
 
 struct SharedHeapState(UnsafeCell<HeapState>);
@@ -49,12 +48,10 @@ struct SharedHeapState(UnsafeCell<HeapState>);
 unsafe impl Sync for SharedHeapState {}
 
 static MUTEX: AtomicU32 = AtomicU32::new(0);
-static STATE: SharedHeapState = SharedHeapState(UnsafeCell::new(HeapState {
-    blocks: ptr::null_mut(),
-    pools: Pools::new(),
-    reserve: Pools::new(),
-    reserve_addresses: 0..0,
-}));
+/// The address of the reserve's block.
+static RESERVE_START: AtomicUsize = AtomicUsize::new(0);
+static STATE: SharedHeapState =
+    SharedHeapState(UnsafeCell::new(HeapState { blocks: ptr::null_mut(), pools: Pools::new(), reserve: Pools::new() }));
 
 /// Runs `action` under the heap's mutex. It must neither allocate nor panic, since the mutex may be recursive.
 fn with_state<T>(action: impl FnOnce(&mut HeapState) -> T) -> T {
@@ -171,27 +168,83 @@ fn allocate_from_reserve(layout: Layout) -> Option<NonNull<u8>> {
     with_state(|state| state.reserve.allocate(layout))
 }
 
+fn is_in_reserve(memory: NonNull<u8>) -> bool {
+    memory.addr().get().wrapping_sub(RESERVE_START.load(Relaxed)) < RESERVE_BYTES
+}
+
+/// Allocates under the mutex. Returns null if there is no memory.
+#[inline(never)]
+fn allocate_shared(layout: Layout) -> *mut u8 {
+    let memory = with_state(|state| state.allocate(layout)).or_else(|| allocate_from_reserve(layout));
+    memory.map_or(ptr::null_mut(), NonNull::as_ptr)
+}
+
+/// Frees under the mutex.
+///
+/// # Safety
+///
+/// `memory` must come from [`allocate_shared`] with this layout, and be in no use.
+#[inline(never)]
+unsafe fn free_shared(memory: NonNull<u8>, layout: Layout) {
+    // SAFETY: the caller's promise, so size and address tell where it came from.
+    with_state(|state| unsafe {
+        if layout.size() >= LARGE_BYTES {
+            state.free_block(memory.as_ptr().cast::<BlockHeader>().sub(1));
+        } else if is_in_reserve(memory) {
+            state.reserve.deallocate(memory, layout.align());
+        } else {
+            state.pools.deallocate(memory, layout.align());
+        }
+    });
+}
+
+/// Gives the calling process's stock of free blocks back to the heap.
+pub fn return_free_blocks() {
+    // SAFETY: the stock holds only unused blocks that were allocated with their class's layout.
+    with_local(|local| local.free_blocks.drain(|block, layout| unsafe { free_shared(block, layout) }));
+}
+
 /// The allocator, which works only inside [`start`](crate::start).
 pub struct Heap;
 
-// SAFETY: every allocation is a separate part of a live block, of the size and alignment asked for.
+// SAFETY: every allocation is a separate part of a live block, of at least the size and alignment asked for. One that
+// has a size class always has that class's layout, whether it is new or comes from a process's stock.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let memory = with_state(|state| state.allocate(layout)).or_else(|| allocate_from_reserve(layout));
-        memory.map_or(ptr::null_mut(), NonNull::as_ptr)
+        let Some(class) = SizeClass::of(layout) else { return allocate_shared(layout) };
+        match with_local(|local| local.free_blocks.take(class)) {
+            Some(block) => block.as_ptr(),
+            None => allocate_shared(class.layout()),
+        }
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: the caller got `memory` from `alloc` with this layout, so size and address tell where it came from.
-        with_state(|state| unsafe {
-            if layout.size() >= LARGE_BYTES {
-                state.free_block(memory.cast::<BlockHeader>().sub(1));
-            } else if state.reserve_addresses.contains(&memory.addr()) {
-                state.reserve.deallocate(NonNull::new_unchecked(memory), layout.align());
-            } else {
-                state.pools.deallocate(NonNull::new_unchecked(memory), layout.align());
+        // SAFETY: the caller got `memory` from `alloc` with this layout, and has finished with it.
+        unsafe {
+            let memory = NonNull::new_unchecked(memory);
+            let Some(class) = SizeClass::of(layout) else { return free_shared(memory, layout) };
+            // A block of the reserve goes back there, or a worker could use it up.
+            if is_in_reserve(memory) || !with_local(|local| local.free_blocks.keep(class, memory)) {
+                free_shared(memory, class.layout());
             }
-        });
+        }
+    }
+
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        // SAFETY: the caller promises that the new size suits the alignment, and what `dealloc` needs. The two
+        // allocations are separate, and both have the bytes that are copied.
+        unsafe {
+            let new_layout = Layout::from_size_align_unchecked(new_size, layout.align());
+            if SizeClass::of(layout).is_some_and(|class| SizeClass::of(new_layout) == Some(class)) {
+                return memory;
+            }
+            let moved = self.alloc(new_layout);
+            if !moved.is_null() {
+                ptr::copy_nonoverlapping(memory, moved, layout.size().min(new_size));
+                self.dealloc(memory, layout);
+            }
+            moved
+        }
     }
 }
 
@@ -215,7 +268,7 @@ impl OpenHeap {
         let heap = Self { _mutex: mutex };
         with_state(|state| {
             let reserve = state.allocate_block(RESERVE_BYTES, 0)?;
-            state.reserve_addresses = reserve.addr().get()..reserve.addr().get() + RESERVE_BYTES;
+            RESERVE_START.store(reserve.addr().get(), Relaxed);
             // SAFETY: the block is new, and lives until the heap is closed.
             unsafe { state.reserve.insert_free_block_ptr(reserve) }
         })?;
@@ -225,6 +278,7 @@ impl OpenHeap {
 
 impl Drop for OpenHeap {
     fn drop(&mut self) {
+        return_free_blocks();
         with_state(|state| {
             while !state.blocks.is_null() {
                 // SAFETY: it is the head of the list, and `new` was promised that nothing is in use now.

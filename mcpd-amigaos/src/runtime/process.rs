@@ -7,6 +7,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::abi::{Address, Dos, Exec, Task, Timer, address_of, pointer_to};
+use crate::runtime::block_cache::BlockCache;
 use crate::runtime::resource::HeldResources;
 
 /// As a window pointer, it makes DOS fail where it would open a requester.
@@ -38,6 +39,7 @@ pub fn this_task() -> Address {
 /// The state of one process. AmigaOS has no thread-local storage, so `tc_UserData` points to this.
 #[derive(Default)]
 pub struct Local {
+    pub free_blocks: BlockCache,
     /// The OS resources that the process holds.
     pub held: RefCell<HeldResources>,
     /// The stack pointer that a panic returns to, or 0 while a panic would be fatal.
@@ -49,7 +51,8 @@ pub struct Local {
     pub application_port: Cell<Address>,
 }
 
-/// Runs the body of one of our processes, with a new [`Local`]. Nothing in the crate may be used outside it.
+/// Runs the body of one of our processes, with a new [`Local`]. Nothing in the crate may be used outside it, not even
+/// the heap. A process that ends before the daemon does ends its body with `heap::return_free_blocks`.
 pub fn run<T>(body: impl FnOnce() -> T) -> T {
     let local = Local::default();
     let task = this_task();
@@ -66,6 +69,7 @@ pub fn run<T>(body: impl FnOnce() -> T) -> T {
 }
 
 /// Gives `action` the calling process's [`Local`].
+#[inline]
 pub fn with_local<T>(action: impl FnOnce(&Local) -> T) -> T {
     // SAFETY: we are inside `run`, whose `Local` outlives this call and is seen by no other process.
     action(unsafe { &*pointer_to::<Local>(Task::tc_UserData.read(this_task())) })

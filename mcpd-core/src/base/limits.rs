@@ -100,6 +100,10 @@ pub const SANDBOX_STATUS_OUTPUT: u32 = 65_536;
 pub const PAGE_ENTRIES: u32 = 10_000;
 /// Bytes of names and comments on one page.
 pub const PAGE_BYTES: usize = 512 << 10;
+/// Bytes of a listing's pages that are read before they are asked for.
+pub const READ_AHEAD_BYTES: usize = 8 << 20;
+/// How long those pages are kept.
+pub const READ_AHEAD_MS: u64 = 60_000;
 /// Matches on one page of a search.
 pub const PAGE_MATCHES: u32 = 1000;
 /// Pages of listings and searches whose end position is remembered.

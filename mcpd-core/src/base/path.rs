@@ -1,8 +1,8 @@
 //! Absolute AmigaDOS paths.
 
 use alloc::boxed::Box;
-use alloc::ffi::CString;
 use alloc::format;
+use alloc::vec::Vec;
 use core::ffi::CStr;
 use core::fmt;
 
@@ -17,7 +17,8 @@ pub const MAX_DOS_PATH: usize = 4000;
 /// trailing slash.
 #[derive(Clone, Debug, Eq)]
 pub struct Path {
-    text: CString,
+    /// Its bytes, followed by their only NUL.
+    text: Vec<u8>,
     /// The user's spelling of the same object, for messages.
     shown: Option<Box<Path>>,
 }
@@ -46,13 +47,22 @@ impl Path {
         if rest.contains(':') || path.bytes().any(|byte| byte.is_ascii_control()) {
             return refuse("has a second colon or a control character", "AmigaDOS names cannot contain those");
         }
-        text::encode_c(parameter, path.strip_suffix('/').unwrap_or(path)).map(|text| Self { text, shown: None })
+        let mut text = text::encode(parameter, path.strip_suffix('/').unwrap_or(path))?;
+        text.push(0);
+        Ok(Self { text, shown: None })
     }
 
     /// Wraps a path that the OS or the daemon itself made, without validating it. It ends at the first NUL.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let length = bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len());
-        Self { text: CString::new(&bytes[..length]).unwrap_or_default(), shown: None }
+        Self::from_part(before_nul(bytes))
+    }
+
+    /// Wraps bytes that are known to hold no NUL.
+    fn from_part(bytes: &[u8]) -> Self {
+        let mut text = Vec::with_capacity(bytes.len() + 1);
+        text.extend_from_slice(bytes);
+        text.push(0);
+        Self { text, shown: None }
     }
 
     /// The same path, displayed as the user spelt it.
@@ -61,44 +71,66 @@ impl Path {
         Self { shown: spelling.shown.clone().or_else(|| Some(Box::new(spelling.clone()))), ..self }
     }
 
-    /// The path as a C string, for OS calls.
+    /// The path as a C string.
     pub fn as_c_str(&self) -> &CStr {
+        CStr::from_bytes_until_nul(&self.text).unwrap_or_default()
+    }
+
+    /// The path's bytes and the NUL that ends them, for OS calls.
+    pub fn as_bytes_with_nul(&self) -> &[u8] {
         &self.text
     }
 
     /// The path's bytes, without the NUL.
     pub fn as_bytes(&self) -> &[u8] {
-        self.text.as_bytes()
+        &self.text[..self.text.len() - 1]
     }
 
     /// The path of `name` inside this drawer.
     #[must_use]
     pub fn join(&self, name: &[u8]) -> Self {
-        let separator: &[u8] = if self.is_root() { b"" } else { b"/" };
-        let shown = self.shown.as_ref().map(|shown| Box::new(shown.join(name)));
-        Self { shown, ..Self::from_bytes(&[self.as_bytes(), separator, name].concat()) }
+        let name = before_nul(name);
+        let mut text = Vec::with_capacity(self.text.len() + name.len() + 1);
+        text.extend_from_slice(self.as_bytes());
+        if !self.is_root() {
+            text.push(b'/');
+        }
+        text.extend_from_slice(name);
+        text.push(0);
+        Self { text, shown: self.shown.as_ref().map(|shown| Box::new(shown.join(name))) }
     }
 
     /// Whether the path is only a volume, device or assign, such as `SYS:`.
     pub fn is_root(&self) -> bool {
-        self.as_bytes().ends_with(b":")
+        self.as_bytes().last() == Some(&b':')
     }
 
     /// The volume, device or assign that the path starts with.
     #[must_use]
     pub fn root(&self) -> Self {
-        Self::from_bytes(self.as_bytes().split_inclusive(|byte| *byte == b':').next().unwrap_or_default())
+        Self::from_part(self.split_root().0)
+    }
+
+    /// The bytes up to and including the colon, and the rest.
+    pub fn split_root(&self) -> (&[u8], &[u8]) {
+        let bytes = self.as_bytes();
+        bytes.split_at(bytes.iter().position(|byte| *byte == b':').map_or(bytes.len(), |colon| colon + 1))
     }
 
     /// Splits the path into its parent drawer and its last name. Returns `None` for a root.
     pub fn split(&self) -> Option<(Self, &[u8])> {
+        self.split_bytes().map(|(drawer, name)| (Self::from_part(drawer), name))
+    }
+
+    /// Like [`Self::split`], without making a path of the drawer.
+    pub fn split_bytes(&self) -> Option<(&[u8], &[u8])> {
         if self.is_root() {
             return None;
         }
         let bytes = self.as_bytes();
-        let separator = bytes.iter().rposition(|byte| b":/".contains(byte))?;
+        let separator = bytes.iter().rposition(|byte| matches!(byte, b':' | b'/'))?;
         let parent_end = if bytes[separator] == b':' { separator + 1 } else { separator };
-        Some((Self::from_bytes(&bytes[..parent_end]), &bytes[separator + 1..]))
+        Some((&bytes[..parent_end], &bytes[separator + 1..]))
     }
 
     /// Whether the two paths are equal, ignoring letter case.
@@ -113,6 +145,10 @@ impl Path {
             text::same_name(start, drawer.as_bytes()) && (rest.is_empty() || rest[0] == b'/' || drawer.is_root())
         })
     }
+}
+
+fn before_nul(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len())]
 }
 
 impl fmt::Display for Path {

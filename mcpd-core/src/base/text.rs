@@ -5,6 +5,7 @@ use alloc::ffi::CString;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::cmp::Ordering;
 use core::ops::Range;
 
 use protocol::amiga::charset::{Charset, fold};
@@ -17,8 +18,10 @@ const MAX_UTF8_BYTES: usize = 4;
 
 /// Converts Amiga text to a string. Every byte is a character, so nothing is lost.
 pub fn decode(bytes: &[u8]) -> String {
+    if bytes.is_empty() {
+        return String::new();
+    }
     match str::from_utf8(bytes) {
-        _ if bytes.is_empty() => String::new(),
         Ok(ascii) if ascii.is_ascii() => ascii.into(),
         _ => charset::current().decode(bytes),
     }
@@ -44,6 +47,11 @@ pub fn encode_c(parameter: &str, text: &str) -> Result<CString> {
 
 /// Converts text for the console or the debug output. It never fails: a character that the Amiga lacks becomes `?`.
 pub fn encode_for_display(text: &str) -> CString {
+    if text.is_ascii()
+        && let Ok(unchanged) = CString::new(text)
+    {
+        return unchanged;
+    }
     let charset = charset::current();
     let bytes = text.chars().map(|character| charset.byte(character).filter(|byte| *byte != 0).unwrap_or(b'?'));
     CString::new(bytes.collect::<Vec<u8>>()).unwrap_or_default()
@@ -51,7 +59,18 @@ pub fn encode_for_display(text: &str) -> CString {
 
 /// Whether two names are the same to AmigaDOS.
 pub fn same_name(left: &[u8], right: &[u8]) -> bool {
-    left.len() == right.len() && left.iter().zip(right).all(|(left, right)| fold(*left) == fold(*right))
+    let is_same_letter = |(left, right): (&u8, &u8)| left == right || fold(*left) == fold(*right);
+    left.len() == right.len() && (left == right || left.iter().zip(right).all(is_same_letter))
+}
+
+/// The order of two names or paths, ignoring letter case.
+pub fn compare_names(left: &[u8], right: &[u8]) -> Ordering {
+    for (left, right) in left.iter().zip(right) {
+        if left != right && fold(*left) != fold(*right) {
+            return fold(*left).cmp(&fold(*right));
+        }
+    }
+    left.len().cmp(&right.len())
 }
 
 /// Decodes the first character as UTF-8 if it is valid UTF-8, and otherwise in `charset`. Also returns its length in

@@ -23,7 +23,7 @@ pub fn run(context: &mut Context<'_>, task: HousekeepingTask) {
         HousekeepingTask::StopJobs => send_due_signals(context),
         HousekeepingTask::CheckKeys => check_keys(context),
         HousekeepingTask::SettleFiles => settle_files(context),
-        HousekeepingTask::LookForCrashes => observers::poll_crashes(context),
+        HousekeepingTask::LookForCrashes | HousekeepingTask::CompareAlertRecord => observers::poll_crashes(context),
         HousekeepingTask::LookAtTasks => observers::poll_tasks(context),
         HousekeepingTask::LookAtWindows => observers::poll_windows(context),
         HousekeepingTask::ReleaseInput => {

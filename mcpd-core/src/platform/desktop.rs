@@ -106,6 +106,9 @@ pub trait Registration {
 pub trait Desktop {
     /// Takes a snapshot of the screens and windows.
     fn scene(&self, detail: Detail) -> Option<Scene>;
+    /// Calls `visitor` with the id and the title of each window. This is much quicker than a snapshot. The visitor runs
+    /// under Intuition's lock, so it must neither allocate, wait nor panic.
+    fn visit_windows(&self, visitor: &mut dyn FnMut(u32, &[u8])) -> Option<()>;
     /// The public screens.
     fn public_screens(&self) -> Option<Vec<PublicScreenEntry>>;
     /// Reads an area of a screen into a buffer that has three bytes per pixel. Without a public name to lock the screen

@@ -74,6 +74,9 @@ pub trait Processes {
     fn pause(&self);
     /// Lists at most `limit` processes, in any state.
     fn processes(&self, limit: usize) -> Vec<ExecNode>;
+    /// Calls `visitor` once for each task, with its address and its process id or 0. This is much quicker than listing
+    /// them. The visitor runs under the system's locks, so it must neither allocate, wait nor panic.
+    fn visit_tasks(&self, visitor: &mut dyn FnMut(u32, u32));
     /// The ids of the shells whose latest command is a file of this name, in any drawer and letter case.
     fn shells_running(&self, _name: &[u8]) -> Vec<u32> {
         Vec::new()
@@ -143,6 +146,13 @@ pub struct ExecNode {
     pub priority: i8,
     /// The fields that depend on the node's type.
     pub details: NodeDetails,
+}
+
+impl ExecNode {
+    /// Its process id, or 0 if it is no process.
+    pub fn pid(&self) -> u32 {
+        if let NodeDetails::Task { pid: Some(pid), .. } = self.details { pid } else { 0 }
+    }
 }
 
 /// The fields that only one type of exec node has.

@@ -2,6 +2,7 @@
 
 use alloc::format;
 use alloc::string::String;
+use alloc::vec::Vec;
 
 use chrono::{Datelike, Days, NaiveDate, Timelike};
 
@@ -114,7 +115,10 @@ fn two_digits(number: u32) -> [u8; 2] {
 }
 
 fn join_date_and_time(date: &[u8], time: [u8; 8]) -> String {
-    String::from_utf8([date, &time].concat()).unwrap_or_default()
+    let mut text = Vec::with_capacity(date.len() + time.len());
+    text.extend_from_slice(date);
+    text.extend_from_slice(&time);
+    String::from_utf8(text).unwrap_or_default()
 }
 
 #[cfg(test)]

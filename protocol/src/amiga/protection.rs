@@ -30,7 +30,7 @@ pub fn letters(bits: u32) -> String {
             *letter = b'-';
         }
     }
-    letters.into_iter().map(char::from).collect()
+    str::from_utf8(&letters).unwrap_or_default().into()
 }
 
 /// Whether a file that starts with these four bytes is a PowerPC or a 68k program, and so should have its e bit.

@@ -5,7 +5,6 @@ mod history;
 mod tree;
 
 use alloc::string::String;
-use alloc::vec::Vec;
 
 pub use self::delta::*;
 pub use self::history::*;
@@ -13,7 +12,7 @@ pub use self::tree::*;
 pub use super::text::{
     Characters, Edit, Edited, Encoding, FileEncoding, GetCharset, GetEncoding, Match, Matches, ReadText, Search, Text,
 };
-use crate::wire::Inline;
+use crate::wire::{EncodedList, Inline};
 use crate::{named, record};
 
 named! {
@@ -72,7 +71,7 @@ record! {
         /// The drawer.
         path: String,
         /// The entries, in the file system's order; a drawer comes before its contents.
-        entries: Vec<Entry>,
+        entries: EncodedList<Entry>,
         /// Whether there are more: on the next page, or below max_depth.
         truncated: bool,
         /// The offset of the next page, if there is one.

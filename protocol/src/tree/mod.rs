@@ -10,7 +10,6 @@ mod listing;
 mod overlap;
 mod plan;
 
-use alloc::format;
 use alloc::string::String;
 
 pub use listing::{LeftOut, TreeListing};
@@ -33,11 +32,13 @@ pub fn convert_charset(entry: &mut TreeEntry, from: &Charset, to: &Charset) {
 
 /// The path of `name` in `drawer`, which may also be a whole AmigaDOS path. An empty name means the drawer itself.
 pub fn join(drawer: &str, name: &str) -> String {
-    if drawer.is_empty() || name.is_empty() || ends_with_separator(drawer) {
-        format!("{drawer}{name}")
-    } else {
-        format!("{drawer}/{name}")
+    let mut path = String::with_capacity(drawer.len() + 1 + name.len());
+    path.push_str(drawer);
+    if !drawer.is_empty() && !name.is_empty() && !ends_with_separator(drawer) {
+        path.push('/');
     }
+    path.push_str(name);
+    path
 }
 
 /// Splits a path into its drawer and its last name.

@@ -66,9 +66,9 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Bench { names, host } => {
-            daemon().and_then(|()| bench::run_all(host.map(std::path::absolute).transpose()?, &names))
-        }
+        Task::Bench { names, host } => daemon()
+            .and_then(|()| cross::build_guests())
+            .and_then(|()| bench::run_all(host.map(std::path::absolute).transpose()?, &names)),
         Task::Daemon => daemon(),
         Task::CheckWindows => check_windows(),
         Task::Dist { amiga_only } => dist(amiga_only),

@@ -141,7 +141,7 @@ impl DosChecker<'_> {
 
     async fn names(&self, path: &str) -> Result<Vec<String>> {
         let listing = self.link.call(&List { path: path.into(), ..List::default() }, &self.watcher).await?;
-        Ok(listing.entries.into_iter().map(|entry| entry.name).collect())
+        Ok(listing.entries.iter().map(|entry| entry.name).collect())
     }
 
     /// Checks that a file on the Amiga holds exactly [`CONTENT`].

@@ -34,6 +34,13 @@ impl Desktop for Os {
         Some(self.desktop(|desktop, _| scene::of(desktop, detail)))
     }
 
+    fn visit_windows(&self, visitor: &mut dyn FnMut(u32, &[u8])) -> Option<()> {
+        for window in self.scene(Detail::Outline)?.screens.iter().flat_map(|screen| &screen.windows) {
+            visitor(window.id, &window.title);
+        }
+        Some(())
+    }
+
     fn public_screens(&self) -> Option<Vec<PublicScreenEntry>> {
         let public = |screen: &model::Screen| {
             Some(PublicScreenEntry {

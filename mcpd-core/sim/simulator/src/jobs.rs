@@ -190,6 +190,12 @@ impl Processes for Os {
         self.tasks().into_iter().filter(is_process).take(limit).collect()
     }
 
+    fn visit_tasks(&self, visitor: &mut dyn FnMut(u32, u32)) {
+        for task in self.tasks() {
+            visitor(task.address, task.pid());
+        }
+    }
+
     fn send_command(&self, line: &[u8]) -> Option<Vec<u8>> {
         let has_break = || self.inbox.has_break();
         Some(self.simulator.send_command(mcpd_core::platform::CommandSender::Shell, line, &has_break)?.result)

@@ -1,11 +1,11 @@
 //! What a command's sender gets back: a return code, a result and variables.
 
 use alloc::borrow::Cow;
-use alloc::ffi::CString;
-use alloc::string::ToString;
+use alloc::string::{String, ToString};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use alloc::{format, vec};
+use core::ffi::CStr;
 
 use protocol::json::{self, Object};
 use protocol::schema::FieldInfo;
@@ -42,11 +42,23 @@ pub struct CommandAnswer {
     lacks_memory: bool,
     /// Whether the result is raw content, which the Shell has to print unchanged.
     is_data: bool,
+    /// Buffers for the name of the variable that is being set, and for the C strings of its name and value.
+    name: String,
+    strings: Vec<u8>,
 }
 
 impl CommandAnswer {
     pub fn new(command: Arc<dyn Command>, options: CommandOptions) -> Self {
-        Self { command, options, variables: Vec::new(), warning: None, lacks_memory: false, is_data: false }
+        Self {
+            command,
+            options,
+            variables: Vec::new(),
+            warning: None,
+            lacks_memory: false,
+            is_data: false,
+            name: String::new(),
+            strings: Vec::new(),
+        }
     }
 
     pub fn sender(&self) -> CommandSender {
@@ -101,11 +113,11 @@ impl CommandAnswer {
             }
             if let Some(stem) = &stem {
                 let value = self.encode(tail, value);
-                self.set_variable(&format!("{stem}{tail}"), &value);
+                self.set_variable(stem, tail, &value);
             }
         });
         if let Some((stem, content)) = stem.as_ref().zip(content.as_ref()) {
-            self.set_variable(&format!("{stem}CONTENT"), content);
+            self.set_variable(stem, "CONTENT", content);
         }
 
         let mut result = match (chosen, wanted, content) {
@@ -122,7 +134,7 @@ impl CommandAnswer {
         };
 
         if let Some(variable) = self.options.variable.take() {
-            self.set_variable(&variable, &result);
+            self.set_variable(&variable, "", &result);
             if self.sender() == CommandSender::Shell || result.len() > limits::REXX_STRING {
                 result.clear();
             }
@@ -154,6 +166,9 @@ impl CommandAnswer {
 
     /// Converts a value to the Amiga's character set. One that cannot be converted stays in UTF-8, with a warning.
     fn encode<'a>(&mut self, name: &str, value: &'a str) -> Cow<'a, [u8]> {
+        if value.is_ascii() {
+            return Cow::Borrowed(value.as_bytes());
+        }
         text::encode(name, value).map(Cow::Owned).unwrap_or_else(|_| {
             self.warning.get_or_insert_with(|| {
                 CommandWarning::new(
@@ -166,23 +181,38 @@ impl CommandAnswer {
     }
 
     /// Sets one of the sender's variables. A value is cut, with a warning, at a NUL or at ARexx's length limit.
-    fn set_variable(&mut self, name: &str, value: &[u8]) {
-        let name = name.to_ascii_uppercase();
-        let length = value.iter().take(limits::REXX_STRING).take_while(|byte| **byte != 0).count();
+    fn set_variable(&mut self, stem: &str, tail: &str, value: &[u8]) {
+        let Self { name, strings, .. } = self;
+        name.clear();
+        name.push_str(stem);
+        name.push_str(tail);
+        name.make_ascii_uppercase();
+        let allowed = &value[..value.len().min(limits::REXX_STRING)];
+        let length = allowed.iter().position(|byte| *byte == 0).unwrap_or(allowed.len());
         if length < value.len() {
             self.warning =
                 Some(CommandWarning::new("truncated", format!("{name} was truncated to {length} characters.")));
         }
-        let value = value[..length].to_vec();
-        match self.sender() {
-            CommandSender::Shell => self.variables.push(ShellVariable { name, value: Blob(value) }),
+        let value = &value[..length];
+        match self.command.sender() {
+            CommandSender::Shell => {
+                self.variables.push(ShellVariable { name: name.clone(), value: Blob(value.into()) })
+            }
+            // After the first failure, no more variables are set.
+            CommandSender::Script if self.lacks_memory => {}
             CommandSender::Script => {
-                let name = text::encode_for_display(&name);
-                let value = CString::new(value).unwrap_or_default();
-                // After the first failure, no more variables are set.
-                if !self.lacks_memory && !self.command.set_variable(&name, &value) {
-                    self.lacks_memory = true;
+                strings.clear();
+                if name.is_ascii() {
+                    strings.extend_from_slice(name.as_bytes());
+                } else {
+                    strings.extend_from_slice(text::encode_for_display(name).as_bytes());
                 }
+                strings.push(0);
+                let value_start = strings.len();
+                strings.extend_from_slice(value);
+                strings.push(0);
+                let c_string = |start: usize| CStr::from_bytes_until_nul(&strings[start..]).unwrap_or_default();
+                self.lacks_memory = !self.command.set_variable(c_string(0), c_string(value_start));
             }
         }
     }

@@ -29,34 +29,66 @@ pub fn join(parent: &str, name: &str) -> String {
 /// Calls `visit` with the lower-case tail and the text of each value in the reply.
 pub fn for_each(fields: &'static [FieldInfo], reply: &Object, visit: &mut dyn FnMut(&str, &str)) {
     let main = main_list(fields);
+    let mut flattener = Flattener { tail: String::new(), visit };
     for field in visible(fields) {
         let name = if Some(field.name) == main { "" } else { field.name };
-        walk(name, field.shape, reply.get(field.name).unwrap_or(&Value::Null), visit);
+        flattener.member(name, field.shape, reply.get(field.name).unwrap_or(&Value::Null));
     }
 }
 
-/// Flattens one value. An absent one is given as empty, to overwrite what an earlier command left in its variable.
-fn walk(name: &str, shape: &Shape, value: &Value, visit: &mut dyn FnMut(&str, &str)) {
-    match (shape.without_option(), value) {
-        (Shape::List(item), _) => {
-            let items = value.as_array().map_or(&[][..], Vec::as_slice);
-            visit(&join(name, "0"), &items.len().to_string());
-            for (number, element) in (1..).zip(items) {
-                walk(&join(name, &number.to_string()), item, element, visit);
+/// A walk through a reply.
+struct Flattener<'v> {
+    /// The tail of the current value.
+    tail: String,
+    visit: &'v mut dyn FnMut(&str, &str),
+}
+
+impl Flattener<'_> {
+    /// Runs `action` with `name` added to the tail.
+    fn within(&mut self, name: &str, action: impl FnOnce(&mut Self)) {
+        let length = self.tail.len();
+        if length > 0 {
+            self.tail.push('.');
+        }
+        self.tail.push_str(name);
+        action(self);
+        self.tail.truncate(length);
+    }
+
+    fn give(&mut self, text: &str) {
+        (self.visit)(&self.tail, text);
+    }
+
+    /// Flattens one value. An absent one is given as empty, to overwrite what an earlier command left in its variable.
+    fn member(&mut self, name: &str, shape: &Shape, value: &Value) {
+        self.within(name, |this| match (shape.without_option(), value) {
+            (Shape::List(item), _) => this.list(item, value.as_array().map_or(&[], Vec::as_slice)),
+            (Shape::Record(fields), _) => this.record(&visible(fields), value),
+            (_, Value::String(text)) => this.give(text),
+            (_, Value::Bool(is_true)) => this.give(if *is_true { "1" } else { "0" }),
+            (_, Value::Number(number)) => {
+                let digits = number.to_string();
+                this.give(digits.strip_suffix(".0").unwrap_or(&digits));
+            }
+            _ => this.give(""),
+        });
+    }
+
+    fn list(&mut self, shape: &Shape, items: &[Value]) {
+        self.within("0", |this| this.give(&items.len().to_string()));
+        let fields = if let Shape::Record(fields) = shape { Some(visible(fields)) } else { None };
+        for (number, item) in (1_u32..).zip(items) {
+            match &fields {
+                Some(fields) => self.within(&number.to_string(), |this| this.record(fields, item)),
+                None => self.member(&number.to_string(), shape, item),
             }
         }
-        (Shape::Record(fields), _) => {
-            for field in &visible(fields) {
-                walk(&join(name, field.name), field.shape, &value[field.name], visit);
-            }
+    }
+
+    fn record(&mut self, fields: &[&FieldInfo], value: &Value) {
+        for field in fields {
+            self.member(field.name, field.shape, &value[field.name]);
         }
-        (_, Value::String(text)) => visit(name, text),
-        (_, Value::Bool(is_true)) => visit(name, if *is_true { "1" } else { "0" }),
-        (_, Value::Number(number)) => {
-            let digits = number.to_string();
-            visit(name, digits.strip_suffix(".0").unwrap_or(&digits));
-        }
-        _ => visit(name, ""),
     }
 }
 

@@ -32,7 +32,9 @@ fn list_all(context: &mut Context<'_>, id: &str, request: List) -> Result<Vec<u8
     let mut separator = "";
     reply.push("[")?;
     let max_depth = request.max_depth.clamp(1, limits::LEGACY_LIST_DEPTH);
-    fs::each_entry(context, &List { offset: 0, max_depth, ..request }, &mut |entry, _| {
+    let drawer = fs::DrawerToList::find(context.os, &List { max_depth, ..request })?;
+    drawer.walk(context, &mut |context, found, _| {
+        let entry = fs::describe_entry(context.os, found);
         let mut json = results::of(&entry)?;
         if entry.r#type == Kind::DIR {
             results::remove_if(&mut json, "size", |_| true);

@@ -43,7 +43,10 @@ fn bytes(_: &mut CheckContext<'_>) -> CheckResult {
         let (mut set, mut copy) = ([1; 80], [1; 80]);
         set[range.clone()].fill(0xa5);
         copy[range.clone()].copy_from_slice(&source[from..][..length]);
+        let mut moved = source;
+        moved.copy_within(from..from + length, to);
         for at in 0..80 {
+            expect(moved[at], source[if range.contains(&at) { at - to + from } else { at }])?;
             let expected = if range.contains(&at) { (0xa5, source[at - to + from]) } else { (1, 1) };
             expect((set[at], copy[at]), expected)?;
         }

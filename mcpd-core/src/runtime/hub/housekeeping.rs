@@ -4,6 +4,8 @@ use alloc::boxed::Box;
 
 use protocol::methods::Queue;
 
+use crate::platform::Platform;
+use crate::runtime::tables::watches::{task_digest, window_digest};
 use crate::runtime::worker::{Body, Context, Finish};
 
 /// The least time between two runs of [`HousekeepingTask::SettleFiles`] that new connections trigger.
@@ -22,6 +24,8 @@ pub enum HousekeepingTask {
     SettleFiles,
     /// Poll the crash hook and exec's alert record for events.
     LookForCrashes,
+    /// Request that poll if the alert record has changed. The hub does this itself.
+    CompareAlertRecord,
     /// Poll for tasks that have started or ended.
     LookAtTasks,
     /// Poll for windows that have opened or closed.
@@ -34,7 +38,7 @@ pub enum HousekeepingTask {
     StartEventScript,
 }
 
-const ALL: [HousekeepingTask; 10] = {
+const ALL: [HousekeepingTask; 11] = {
     use HousekeepingTask::*;
     [
         SweepJobs,
@@ -42,6 +46,7 @@ const ALL: [HousekeepingTask; 10] = {
         CheckKeys,
         SettleFiles,
         LookForCrashes,
+        CompareAlertRecord,
         LookAtTasks,
         LookAtWindows,
         ReleaseInput,
@@ -82,6 +87,12 @@ impl Housekeeping {
         *planned_ms = Some(planned_ms.map_or(due_ms, |planned_ms| planned_ms.min(due_ms)));
     }
 
+    /// Makes a task due at the next multiple of `period_ms`, so that tasks with one period wake the hub only once.
+    pub fn request_periodically(&mut self, task: HousekeepingTask, period_ms: u32, now_ms: u64) {
+        // The low bits of the time are enough, and save a division of 64 bits.
+        self.request_by(task, now_ms + u64::from(period_ms - now_ms as u32 % period_ms));
+    }
+
     /// The tasks that are requested and not running, each with its due time.
     fn waiting(&self) -> impl Iterator<Item = (HousekeepingTask, u64)> {
         let not_running = ALL.into_iter().filter(|task| !self.running[*task as usize]);
@@ -115,12 +126,27 @@ impl HousekeepingTask {
         }
     }
 
-    /// Wraps the task as a piece of work for a worker.
-    pub fn body(self, run: fn(&mut Context<'_>, Self)) -> Body {
+    /// Wraps the task as a piece of work for a worker. A poll is skipped if what it looks at has `unchanged_digest`.
+    pub fn body(self, run: fn(&mut Context<'_>, Self), unchanged_digest: Option<u32>) -> Body {
         Box::new(move |context| {
-            run(context, self);
+            if unchanged_digest.is_none() || self.digest(context.os) != unchanged_digest {
+                run(context, self);
+            }
             Finish::Nothing
         })
+    }
+
+    /// The present digest of what this task polls.
+    fn digest(self, os: &dyn Platform) -> Option<u32> {
+        let mut sum = 0_u32;
+        match self {
+            Self::LookAtTasks => os.visit_tasks(&mut |address, pid| sum = sum.wrapping_add(task_digest(address, pid))),
+            Self::LookAtWindows => {
+                os.visit_windows(&mut |id, title| sum = sum.wrapping_add(window_digest(id, title)))?
+            }
+            _ => return None,
+        }
+        Some(sum)
     }
 }
 

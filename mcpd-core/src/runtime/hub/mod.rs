@@ -241,6 +241,7 @@ impl<'a> Hub<'a> {
         }
         self.tables.jobs.end(job, return_code, io_error, self.system.free_memory());
         self.tables.publish_job_changes();
+        self.tables.read_ahead.note_change();
         self.housekeeping.request(HousekeepingTask::SweepJobs);
     }
 
@@ -282,10 +283,18 @@ impl<'a> Hub<'a> {
             let upgrade = self.tables.upgrade.deadline(self.now_ms);
             [self.housekeeping.deadline(), self.tables.app_queue.deadline(), upgrade].into_iter().flatten().min()
         };
-        [timeout, end_of_pause, retry, own_work, self.call_deadline(), self.outgoing_deadline()]
-            .into_iter()
-            .flatten()
-            .min()
+        [
+            timeout,
+            end_of_pause,
+            retry,
+            own_work,
+            self.call_deadline(),
+            self.outgoing_deadline(),
+            self.tables.read_ahead.deadline(),
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     fn handle_wakeup(&mut self, wakeup: Wakeup) {

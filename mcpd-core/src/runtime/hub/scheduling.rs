@@ -23,9 +23,9 @@ const WATCH_JOBS_MS: u64 = 500;
 /// How often jobs are checked while all of them have crashed, since the user can resume one from the crash window.
 const WATCH_CRASHED_JOBS_MS: u64 = 1000;
 /// How often tasks, windows and the alert record are polled while a caller waits for events.
-const POLL_MS: u64 = 200;
+const POLL_MS: u32 = 200;
 /// How often they are polled while only an event script from the settings needs them.
-const SCRIPT_POLL_MS: u64 = 1000;
+const SCRIPT_POLL_MS: u32 = 1000;
 
 impl Hub<'_> {
     /// Queues the work that has become due, and gives queued work and calls to the free workers.
@@ -49,7 +49,7 @@ impl Hub<'_> {
         while let Some(task) = self.housekeeping.next_due(self.now_ms)
             && self.phase != Phase::Closing
         {
-            self.pool.enqueue(WorkOwner::Housekeeping(task), Box::default(), task.body(self.hooks.run_housekeeping));
+            self.start_housekeeping(task);
         }
         while let Some((job, body)) = self.tables.jobs.take_own_work() {
             self.pool.enqueue(WorkOwner::Job(job), Box::default(), body);
@@ -61,6 +61,25 @@ impl Hub<'_> {
             self.trace_work(worker, owner);
             self.events.post(worker, WorkerOrder(OrderKind::Run(setup, body)));
         }
+    }
+
+    fn start_housekeeping(&mut self, task: HousekeepingTask) {
+        let watches = &self.tables.watches;
+        let unchanged_digest = match task {
+            HousekeepingTask::CompareAlertRecord => {
+                if self.system.last_alert() != watches.last_alert {
+                    self.housekeeping.request(HousekeepingTask::LookForCrashes);
+                }
+                self.housekeeping.finished(task);
+                self.plan_polling();
+                return;
+            }
+            HousekeepingTask::LookAtTasks => watches.tasks.unchanged_digest(),
+            HousekeepingTask::LookAtWindows => watches.windows.unchanged_digest(),
+            _ => None,
+        };
+        let body = task.body(self.hooks.run_housekeeping, unchanged_digest);
+        self.pool.enqueue(WorkOwner::Housekeeping(task), Box::default(), body);
     }
 
     /// With `--trace`, logs the work that a worker is about to start.
@@ -120,17 +139,20 @@ impl Hub<'_> {
                 watches.renew(ticket, self.now_ms);
             }
         }
+        if watches.alerts.take_request() {
+            housekeeping.request(HousekeepingTask::LookForCrashes);
+        }
         for (watch, task) in [
-            (&mut watches.alerts, HousekeepingTask::LookForCrashes),
+            (&mut watches.alerts, HousekeepingTask::CompareAlertRecord),
             (&mut watches.tasks, HousekeepingTask::LookAtTasks),
             (&mut watches.windows, HousekeepingTask::LookAtWindows),
         ] {
             if watch.take_request() {
                 housekeeping.request(task);
             } else if watch.is_wanted_by_caller(self.now_ms) {
-                housekeeping.request_by(task, self.now_ms + POLL_MS);
+                housekeeping.request_periodically(task, POLL_MS, self.now_ms);
             } else if watch.is_permanent {
-                housekeeping.request_by(task, self.now_ms + SCRIPT_POLL_MS);
+                housekeeping.request_periodically(task, SCRIPT_POLL_MS, self.now_ms);
             }
         }
     }
@@ -232,6 +254,9 @@ impl Hub<'_> {
     /// Frees a worker and all that it held, and passes its result on to the owner of the work.
     fn handle_finish(&mut self, worker: usize, finish: Finish) {
         let Some(assignment) = self.pool.release(worker) else { return };
+        if matches!(assignment.owner, WorkOwner::Call(_, method) if method.traits.effect != Effect::Read) {
+            self.tables.read_ahead.note_change();
+        }
         let is_broken = matches!(finish, Finish::Broken(_));
         self.tables.lines.release(worker, is_broken);
         if self.tables.release(worker) {
@@ -320,6 +345,7 @@ impl Hub<'_> {
     /// Times out connections and calls, and resumes the calls whose wait is over.
     pub(super) fn expire(&mut self) {
         self.expire_connections();
+        self.tables.read_ahead.expire(self.now_ms);
         let is_due = |entry: &CallEntry| self.deadline_of(entry).is_some_and(|deadline_ms| deadline_ms <= self.now_ms);
         for id in self.calls.ids_where(is_due) {
             match self.calls.get(id).map(|entry| &entry.stage) {

@@ -12,6 +12,7 @@ mod lease;
 mod legacy;
 pub(crate) mod lines;
 pub(crate) mod pages;
+pub(crate) mod read_ahead;
 mod rexx;
 pub(crate) mod sandbox;
 pub(crate) mod screenshots;
@@ -41,6 +42,7 @@ use self::lease::LeaseSlot;
 use self::legacy::LegacyWireState;
 use self::lines::PeerLines;
 use self::pages::PageEnds;
+use self::read_ahead::ReadAhead;
 use self::rexx::RexxOutbox;
 use self::sandbox::CachedProbe;
 use self::screenshots::SentScreenshots;
@@ -65,6 +67,7 @@ pub struct Tables {
     /// The drawers in which a listing has found leftover temporary files.
     pub drawers_to_sweep: Vec<Path>,
     pub page_ends: PageEnds,
+    pub read_ahead: ReadAhead,
     /// A random number that stands for this run of the daemon.
     pub daemon_id: u64,
     pub history: history::HistoryIndex,
@@ -115,6 +118,7 @@ impl Tables {
             file_locks: FileLockTable::default(),
             drawers_to_sweep: Vec::new(),
             page_ends: PageEnds::default(),
+            read_ahead: ReadAhead::default(),
             daemon_id: u64::from(word(1)) << 32 | u64::from(word(2)),
             history: history::HistoryIndex::default(),
             lease: LeaseSlot::default(),

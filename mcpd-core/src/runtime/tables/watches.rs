@@ -1,10 +1,13 @@
 //! The state of polling for alerts, tasks and windows.
 //!
 //! AmigaOS does not announce changes to these, so housekeeping polls them, but only while a caller or an event script
-//! wants their events.
+//! wants their events. Nearly every poll finds nothing new, so it first compares a digest, which is the sum of a hash of
+//! each object.
 
 use alloc::string::String;
 use alloc::vec::Vec;
+
+use xxhash_rust::xxh32::xxh32;
 
 use super::crashes::SuspectedCrash;
 use crate::runtime::ids::Topic;
@@ -20,6 +23,18 @@ pub struct PolledObject {
     pub name: String,
     /// For a window, the title of its screen.
     pub place: String,
+    /// Its part of the digest.
+    pub digest: u32,
+}
+
+/// A task's part of the digest.
+pub fn task_digest(address: u32, pid: u32) -> u32 {
+    xxh32(&address.to_ne_bytes(), pid)
+}
+
+/// A window's part of the digest. The title counts, since the event for a closed window has its last one.
+pub fn window_digest(id: u32, title: &[u8]) -> u32 {
+    xxh32(title, id)
 }
 
 /// The state of polling for one of alerts, tasks and windows.
@@ -39,6 +54,8 @@ pub struct PollState {
     done: u32,
     /// What the last poll found, sorted by id.
     pub seen: Option<Vec<PolledObject>>,
+    /// The digest of that.
+    digest: Option<u32>,
 }
 
 /// A poll in progress.
@@ -77,6 +94,17 @@ impl PollState {
         self.until_ms = now_ms + KEEP_POLLING_MS;
         self.asked = self.asked.wrapping_add(1);
         Some(self.asked)
+    }
+
+    /// Stores what a poll has found.
+    pub fn set_seen(&mut self, seen: Option<Vec<PolledObject>>) {
+        self.digest = seen.as_ref().map(|all| all.iter().fold(0, |sum: u32, object| sum.wrapping_add(object.digest)));
+        self.seen = seen;
+    }
+
+    /// The digest that makes the next poll needless. There is none while a call waits for that poll.
+    pub(in crate::runtime) fn unchanged_digest(&self) -> Option<u32> {
+        self.digest.filter(|_| self.asked == self.done)
     }
 
     /// Begins a poll.

@@ -7,11 +7,11 @@ use protocol::messages::events::{Action, AlertSeen, Change, Details, TaskSeen, W
 use protocol::wire::Inline;
 
 use crate::base::{limits, text};
-use crate::platform::{Detail, ExecList, NodeDetails, Trapped};
+use crate::platform::{Detail, ExecList, Trapped};
 use crate::runtime::ids::Topic;
 use crate::runtime::tables::Tables;
 use crate::runtime::tables::crashes::SuspectedCrash;
-use crate::runtime::tables::watches::{PollState, PolledObject, Polling};
+use crate::runtime::tables::watches::{PollState, PolledObject, Polling, task_digest, window_digest};
 use crate::runtime::worker::Context;
 use crate::services::debug::{alert, crash};
 use crate::services::desktop::gui;
@@ -112,8 +112,8 @@ pub fn poll_tasks(context: &mut Context<'_>) {
         // A process that has crashed or is running is on neither of exec's task lists, but it still exists.
         let nodes = [os.exec_list(ExecList::Tasks, limits::LIST_NODES), os.processes(limits::LIST_NODES)].concat();
         let seen = nodes.iter().map(|node| {
-            let pid = if let NodeDetails::Task { pid: Some(pid), .. } = node.details { pid } else { 0 };
-            PolledObject { id: (node.address, pid), name: text::decode(&node.name), place: String::new() }
+            let id = (node.address, node.pid());
+            PolledObject { id, name: text::decode(&node.name), place: String::new(), digest: task_digest(id.0, id.1) }
         });
         Some(seen.collect())
     };
@@ -134,6 +134,7 @@ pub fn poll_windows(context: &mut Context<'_>) {
             id: (placed.window.id, 0),
             name: text::decode(&placed.window.title),
             place: text::decode(&placed.screen.default_title),
+            digest: window_digest(placed.window.id, &placed.window.title),
         });
         Some(seen.collect())
     };
@@ -187,7 +188,7 @@ fn report_differences(
             tables.events.push(topic, details, look.is_backlog);
         }
         let watch = watch(&mut tables.watches);
-        watch.seen = now.or(before);
+        watch.set_seen(now.or(before));
         if watch.end(look) {
             tables.events.wake_readers();
         }

@@ -66,20 +66,21 @@ pub fn on_disk(files: &dyn Files, parameter: &str, text: &str) -> Result<Path> {
 pub struct Guard {
     home: Path,
     config: Path,
+    /// How the path of a gate file starts.
+    gate: Path,
 }
 
 impl Guard {
     pub fn new(files: &dyn Files) -> Result<Self> {
         let real = |path: Path| resolve(files, &path).or_cannot("find", &path);
-        Ok(Self { home: real(home_drawer())?, config: real(config_drawer())? })
+        let home = real(home_drawer())?;
+        Ok(Self { gate: home.join(GATE_PREFIX), home, config: real(config_drawer())? })
     }
 
     /// Whether this real path is one of the daemon's own.
     pub fn covers(&self, real: &Path) -> bool {
-        let gate = self.home.join(GATE_PREFIX);
-        let start = real.as_bytes().get(..gate.as_bytes().len());
-        let is_gate = start.is_some_and(|start| text::same_name(start, gate.as_bytes()));
-        is_gate || real.is_within(&self.config) || is_daemons_own(&real.as_bytes()[real.root().as_bytes().len()..])
+        let is_gate = strip_start(real.as_bytes(), self.gate.as_bytes()).is_some();
+        is_gate || real.is_within(&self.config) || is_daemons_own(real.split_root().1)
     }
 
     /// The real path of an object that may be read or written, following links.
@@ -145,15 +146,21 @@ impl Guard {
 
 /// Whether a path, relative to a volume's root, is where a system booted from that volume keeps its daemon's files.
 pub fn is_daemons_own(path: &[u8]) -> bool {
-    let starts_with = |start: &[u8]| path.get(..start.len()).is_some_and(|prefix| text::same_name(prefix, start));
-    let home = installer_payload::daemon::HOME.as_bytes();
-    starts_with(CONFIG_DRAWER) && matches!(path.get(CONFIG_DRAWER.len()), None | Some(b'/'))
-        || starts_with(&[home, b"/", GATE_PREFIX].concat())
+    let in_home =
+        strip_start(path, installer_payload::daemon::HOME.as_bytes()).and_then(|rest| rest.strip_prefix(b"/"));
+    let is_gate = in_home.is_some_and(|name| strip_start(name, GATE_PREFIX).is_some());
+    is_gate || strip_start(path, CONFIG_DRAWER).is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
+}
+
+/// What follows `start` in a path that begins with it, in any letter case.
+fn strip_start<'p>(path: &'p [u8], start: &[u8]) -> Option<&'p [u8]> {
+    let (first, rest) = path.split_at_checked(start.len())?;
+    text::same_name(first, start).then_some(rest)
 }
 
 /// Whether the name is one that the daemon uses for its temporary files. Nothing may be moved or linked to such a name.
 pub fn is_reserved(path: &Path) -> bool {
-    path.split().is_some_and(|(_, name)| Leftover::named(name).is_some())
+    path.split_bytes().is_some_and(|(_, name)| Leftover::named(name).is_some())
 }
 
 /// Refuses a path that leads through a link to nothing. Use it before DOS opens a path unresolved: opening such a link

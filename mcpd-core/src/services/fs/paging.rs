@@ -12,6 +12,7 @@ use crate::runtime::tables::pages::PageEnd;
 use crate::runtime::worker::Context;
 
 /// Keeps a running hash of the entries that one call has skipped or returned.
+#[derive(Clone)]
 pub struct PageTracker {
     /// The offset that was asked for.
     start: u64,
@@ -37,6 +38,11 @@ impl PageTracker {
         if self.end.offset == self.start {
             self.skipped = Some(self.end.entries);
         }
+    }
+
+    /// Where a page would end that had all entries so far.
+    pub fn end(&self) -> PageEnd {
+        self.end
     }
 
     /// Fails if the skipped entries differ from those of the previous pages. Otherwise remembers where this page ends.

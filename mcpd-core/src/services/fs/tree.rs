@@ -63,7 +63,7 @@ impl<'a> GuardedTree<'a> {
             return Ok(self.root().clone());
         }
         let encoded = text::encode("path", relative)?;
-        if relative.contains([':', '\0']) || relative.split('/').any(str::is_empty) {
+        if !is_relative_path(&encoded) {
             return Err(Error::invalid("path", format!("{relative:?} is not a valid path below {}", self.root())));
         }
 
@@ -77,8 +77,10 @@ impl<'a> GuardedTree<'a> {
         }
         capacity::require_whole_names(self.files, &path)?;
 
-        let drawer = path.split().map(|(drawer, _)| drawer);
-        if let Some(drawer) = drawer.filter(|drawer| self.checked_drawer.as_ref() != Some(drawer)) {
+        if let Some((drawer, _)) = path.split_bytes()
+            && self.checked_drawer.as_ref().is_none_or(|checked| checked.as_bytes() != drawer)
+        {
+            let drawer = Path::from_bytes(drawer);
             if !self.exists(&drawer)? {
                 return Err(DosError::DIR_NOT_FOUND.while_trying("reach", &path));
             }
@@ -186,6 +188,18 @@ impl<'a> GuardedTree<'a> {
     pub fn forget_checked_drawer(&mut self) {
         self.checked_drawer = None;
     }
+}
+
+/// Whether a path has no colon, no NUL and no empty name, so that it cannot lead out of a drawer.
+fn is_relative_path(path: &[u8]) -> bool {
+    let mut previous = b'/';
+    for &byte in path {
+        if byte == b':' || byte == 0 || (byte == b'/' && previous == b'/') {
+            return false;
+        }
+        previous = byte;
+    }
+    previous != b'/'
 }
 
 /// The xxHash64 of a file.

@@ -53,8 +53,9 @@ impl<'a> TreeWalk<'a> {
     pub fn next_entry(&mut self) -> Result<Option<WalkEntry>> {
         while let Some((entries, drawer)) = self.open.last_mut() {
             if let Some((path, info)) = entries.next_entry()? {
-                let separator: &[u8] = if drawer.is_empty() { b"" } else { b"/" };
-                return Ok(Some(WalkEntry { path, relative: [drawer, separator, &info.name].concat(), info }));
+                let relative =
+                    if drawer.is_empty() { info.name.clone() } else { [drawer, &b"/"[..], &info.name].concat() };
+                return Ok(Some(WalkEntry { path, relative, info }));
             }
             self.open.pop();
         }

@@ -31,7 +31,8 @@ impl Client {
     /// The host gets this config, with no limit on results, and keeps its state below the folder.
     pub fn start(host: &Path, folder: &Path, config: &str) -> Result<Self> {
         let (mut host, path) = (Command::new(host), folder.join("config.toml"));
-        fs::write(&path, format!("{config}\n[server]\nmax_result_chars = 0\n"))?;
+        let default = if config.contains("[targets.amiga]") { "default_target = 'amiga'\n" } else { "" };
+        fs::write(&path, format!("{config}\n[server]\nmax_result_chars = 0\n{default}"))?;
         host.env("AMIGA_FLEET_CONFIG", path).env("AMIGA_FLEET_STATE", folder.join("state")).stderr(Stdio::null());
         let mut server = host.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (lines, (sender, messages)) = (BufReader::new(server.stdout.take().context("no pipe")?).lines(), channel());

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::client::Client;
 use crate::shell::{command, output_dir, output_of, run, target_dir};
@@ -39,6 +39,14 @@ impl Cost {
     /// By how much the count at this JSON pointer has grown.
     pub fn of(&self, count: &str) -> f64 {
         self.now(count) - self.0[0].pointer(count).and_then(Value::as_f64).unwrap_or(0.0)
+    }
+
+    /// How many calls of the OS the work has made.
+    pub fn os_calls(&self) -> f64 {
+        let names = self.0[1]["calls"].as_object().into_iter().flat_map(|calls| calls.keys());
+        // These two serve the daemon's own heap and guards, and are no part of the job.
+        let needed = names.filter(|name| *name != "FindTask" && !name.starts_with("Mutex"));
+        needed.map(|name| self.of(&format!("/calls/{name}"))).sum()
     }
 
     pub fn now(&self, count: &str) -> f64 {
@@ -139,6 +147,26 @@ impl Machine {
             put(&target_dir().join("bench/profiles").join(name), profile)?;
         }
         Ok(cost)
+    }
+
+    /// The instructions for an ARexx script that sends these commands to the daemon. Each must succeed.
+    pub fn cost_of_script(
+        &self,
+        client: &mut Client,
+        name: &str,
+        commands: impl IntoIterator<Item = String>,
+    ) -> Result<f64> {
+        let mut script = String::from("/* A benchmark */\noptions results\naddress MCPD\n");
+        for command in commands {
+            script += &format!("'{command}'\nif rc ~= 0 then do; say MCPD.LASTERROR; exit 10; end\n");
+        }
+        put(&self.folder.join("root/Work/bench.rexx"), script)?;
+        let cost = self.cost(name, || {
+            let ran = client.call("rexx_run", json!({"script": "Work:bench.rexx", "timeout_s": 300}))?;
+            ensure!(ran["exit_code"] == 0, "the script has failed: {ran}");
+            Ok(())
+        })?;
+        Ok(cost.of("/instructions"))
     }
 
     /// Returns what os4run has counted.

@@ -3,9 +3,11 @@
 mod calls;
 mod client;
 mod costs;
+mod entries;
 mod host;
 mod install;
 mod machine;
+mod methods;
 mod remote;
 mod samples;
 mod scale;
@@ -20,9 +22,11 @@ use crate::shell::{self, cargo, run};
 /// Gets the host's executable, and an empty folder.
 type Bench = fn(&Path, &Path) -> Result<Vec<Figure>>;
 
-const BENCHES: [(&str, Bench); 10] = [
+const BENCHES: &[(&str, Bench)] = &[
     ("costs", costs::measure),
     ("calls", calls::measure),
+    ("entries", entries::measure),
+    ("methods", methods::measure),
     ("host", host::measure),
     ("scale", scale::measure),
     ("mirror", remote::mirror::measure),
@@ -74,14 +78,14 @@ impl fmt::Display for Figure {
 
 /// Runs the benches of these names, or all.
 pub fn run_all(host: Option<PathBuf>, names: &[String]) -> Result<()> {
-    let known = BENCHES.map(|(name, _)| name);
+    let known: Vec<&str> = BENCHES.iter().map(|(name, _)| *name).collect();
     ensure!(names.iter().all(|name| known.contains(&name.as_str())), "the benches are: {}", known.join(", "));
     if host.is_none() {
         run(cargo("build --release --package amiga-fleet-mcp --package mcpd-relay"))?;
     }
     let host = host.unwrap_or_else(|| shell::target_dir().join("release").join("amiga-fleet-mcp"));
     let mut exceeded = Vec::new();
-    for (bench, measure) in BENCHES.into_iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.0)) {
+    for (bench, measure) in BENCHES.iter().filter(|it| names.is_empty() || names.iter().any(|name| name == it.0)) {
         let folder = shell::target_dir().join("bench").join(bench);
         let _ = fs::remove_dir_all(&folder);
         fs::create_dir_all(&folder)?;

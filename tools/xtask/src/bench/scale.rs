@@ -36,7 +36,7 @@ const WORKS: [Work; 5] = [
         run: last_page,
         is_linear: true,
     },
-    Work { name: "all pages of fs_list", unit: "entry", usual: 10_000, prepare: drawer, run: pages, is_linear: false },
+    Work { name: "all pages of fs_list", unit: "entry", usual: 10_000, prepare: drawer, run: pages, is_linear: true },
     Work { name: "fs_delete", unit: "entry", usual: 10_000, prepare: drawer, run: delete, is_linear: true },
     Work { name: "a file up and down", unit: "MiB", usual: 420, prepare: file, run: up_and_down, is_linear: true },
     Work { name: "a job's output", unit: "MiB", usual: 10, prepare: text, run: output, is_linear: true },

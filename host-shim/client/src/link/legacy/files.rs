@@ -86,7 +86,7 @@ impl Exchange<'_> {
         } as u64;
 
         let mut rest = shown.into_iter().skip(offset.try_into().unwrap_or(usize::MAX));
-        let entries: Vec<Entry> = rest.by_ref().take(limit as usize).collect();
+        let entries = rest.by_ref().take(limit as usize).collect();
         let next_offset = rest.next().map(|_| offset + u64::from(limit));
         Ok(Listing { path, entries, truncated: next_offset.is_some() || too_deep > 0, next_offset, too_deep })
     }

@@ -53,8 +53,9 @@ pub struct Neighbours {
 impl Neighbours {
     pub fn of(target: &Path) -> DosResult<Self> {
         let (drawer, name) = target.split().ok_or(DosError::OBJECT_WRONG_TYPE)?;
-        let named = |ending: &str| drawer.join(format!("{PREFIX}{}.{ending}", fingerprint(name)).as_bytes());
-        Ok(Self { new: named("new"), old: named("old") })
+        let fingerprint = fingerprint(name);
+        let named = |ending: &str| drawer.join([PREFIX, &fingerprint, ending].concat().as_bytes());
+        Ok(Self { new: named(".new"), old: named(".old") })
     }
 
     /// Finishes or undoes an interrupted swap, so that `target` is whole and the `.old` file is gone.

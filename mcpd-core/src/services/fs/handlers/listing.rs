@@ -1,22 +1,18 @@
-//! `fs.stat` and `fs.list`: describing files and the contents of drawers.
-
-use alloc::format;
-use alloc::vec::Vec;
+//! `fs.stat`, and the walk behind `fs.list`: describing files and the contents of drawers.
 
 use protocol::Result;
+use protocol::amiga::date::DateStamp;
 use protocol::amiga::protection;
-use protocol::messages::fs::{Entry, Kind, List, Listing, Stat, Status};
+use protocol::messages::fs::{Entry, Kind, List, Stat, Status};
 use protocol::wire::Inline;
 
 use crate::base::dos_error::{DosError, Explain};
-use crate::base::errors::{check_range, short_of_memory};
 use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::platform::{FileInfo, FileKind, Files};
 use crate::runtime::files;
 use crate::runtime::worker::Context;
 use crate::services::fs::leftovers::notice_leftover;
-use crate::services::fs::paging::PageTracker;
 use crate::services::fs::walk::{TreeWalk, WalkEntry};
 use crate::services::fs::{access, assigns};
 
@@ -54,84 +50,65 @@ pub fn stat(context: &mut Context<'_>, request: Stat) -> Result<Status> {
     Ok(Status { entry: Inline(entry(&info.name, &info)), modified: info.date.legacy(), bits: info.protection })
 }
 
-pub fn list(context: &mut Context<'_>, request: List) -> Result<Listing> {
-    let limit = check_range("limit", request.limit, 1..=limits::PAGE_ENTRIES)? as usize;
-    let mut entries = Vec::new();
-    let mut page_bytes = 0;
-    let Omitted { next_offset, too_deep } = each_entry(context, &request, &mut |entry, bytes| {
-        let has_room = entries.len() < limit && page_bytes <= limits::PAGE_BYTES;
-        if has_room {
-            page_bytes += bytes;
-            entries.try_reserve(1).map_err(|_| short_of_memory())?;
-            entries.push(entry);
+/// The callback of [`DrawerToList::walk`]. It gets an entry, and the number of drawers before it that were not entered
+/// because of the depth limit. It returns whether the walk is to go on.
+pub type ListingVisitor<'v> = &'v mut dyn FnMut(&Context<'_>, &WalkEntry, u64) -> Result<bool>;
+
+/// The drawer that a request names.
+pub struct DrawerToList {
+    path: Path,
+    pub date: DateStamp,
+    is_recursive: bool,
+    /// How many levels a recursive listing has.
+    pub depth: usize,
+}
+
+impl DrawerToList {
+    pub fn find(files: &dyn Files, request: &List) -> Result<Self> {
+        let path = access::on_disk(files, "path", &request.path)?;
+        let info = files.examine(&path).or_cannot("list", &path)?;
+        if !info.is_drawer() {
+            let error = DosError::OBJECT_WRONG_TYPE.while_trying("list", &path);
+            return Err(error.hint("It is a file; use fs_stat or fs_read"));
         }
-        Ok(has_room)
-    })?;
-    Ok(Listing { path: request.path, entries, truncated: next_offset.is_some() || too_deep > 0, next_offset, too_deep })
-}
-
-/// What a listing has not shown.
-pub struct Omitted {
-    /// The offset of the first entry that was not taken.
-    next_offset: Option<u64>,
-    /// The number of drawers before that entry that were not entered because of the request's depth limit.
-    too_deep: u64,
-}
-
-/// Calls `take` with each entry from the request's offset on, and the length of its texts, until `take` returns false.
-pub fn each_entry(
-    context: &mut Context<'_>,
-    request: &List,
-    take: &mut dyn FnMut(Entry, usize) -> Result<bool>,
-) -> Result<Omitted> {
-    let os = context.os;
-    let path = access::on_disk(os, "path", &request.path)?;
-    let depth = (request.max_depth as usize).clamp(1, limits::TREE_DEPTH);
-    if !os.examine(&path).or_cannot("list", &path)?.is_drawer() {
-        return Err(DosError::OBJECT_WRONG_TYPE
-            .while_trying("list", &path)
-            .hint("It is a file; use fs_stat or fs_read"));
+        let depth = (request.max_depth as usize).clamp(1, limits::TREE_DEPTH);
+        Ok(Self { path, date: info.date, is_recursive: request.recursive, depth })
     }
 
-    let drawers = assigns::drawers(os, &path, real_or_given(os, &path))?;
-    context.lock_for_short_read(&drawers)?;
-    let mut walk = TreeWalk::new(os, drawers)?;
-    let mut page = PageTracker::new(context, &format!("list {path} {} {depth}", request.recursive), request.offset);
-    let mut seen = 0;
-    let mut taken_bytes = 0;
-    let mut too_deep = 0;
-    let mut next_offset = None;
-    while let Some(found) = walk.next_entry()? {
-        notice_leftover(context, &found.path, &found.info);
-        if seen >= request.offset {
-            let bytes = found.relative.len() + found.info.comment.len() + found.info.link.len();
-            if !take(describe_entry(os, &found), bytes)? {
-                next_offset = Some(seen);
-                break;
+    /// Calls `visit` with each entry. Returns the number of drawers that were too deep to enter, or `None` if `visit`
+    /// has stopped the walk.
+    pub fn walk(&self, context: &mut Context<'_>, visit: ListingVisitor<'_>) -> Result<Option<u64>> {
+        let os = context.os;
+        let drawers = assigns::drawers(os, &self.path, real_or_given(os, &self.path))?;
+        context.lock_for_short_read(&drawers)?;
+        let mut walk = TreeWalk::new(os, drawers)?;
+        let mut seen = 0;
+        let mut too_deep = 0;
+        while let Some(found) = walk.next_entry()? {
+            notice_leftover(context, &found.path, &found.info);
+            if !visit(context, &found, too_deep)? {
+                return Ok(None);
             }
-            taken_bytes += bytes;
+            seen += 1;
+            if seen % ENTRIES_BETWEEN_CHECKS == 0 {
+                context.checkpoint(seen, None)?;
+                context.need_memory(0)?;
+            }
+            if found.info.kind != FileKind::Drawer || !self.is_recursive {
+                continue;
+            }
+            if walk.depth() < self.depth {
+                walk.enter(found)?;
+            } else if !walk.is_empty(&found) {
+                too_deep += 1;
+            }
         }
-        page.note(&found.relative, 0);
-        seen += 1;
-        if seen % ENTRIES_BETWEEN_CHECKS == 0 {
-            context.checkpoint(seen, None)?;
-            context.need_memory(taken_bytes as u64)?;
-        }
-        if found.info.kind != FileKind::Drawer || !request.recursive {
-            continue;
-        }
-        if walk.depth() < depth {
-            walk.enter(found)?;
-        } else if !walk.is_empty(&found) {
-            too_deep += 1;
-        }
+        Ok(Some(too_deep))
     }
-    page.finish(context, &request.path, next_offset.is_some())?;
-    Ok(Omitted { next_offset, too_deep })
 }
 
 /// Describes an entry of a listing. A soft link gets the attributes of its target, if that exists.
-fn describe_entry(files: &dyn Files, found: &WalkEntry) -> Entry {
+pub fn describe_entry(files: &dyn Files, found: &WalkEntry) -> Entry {
     let own = entry(&found.relative, &found.info);
     if found.info.kind == FileKind::SoftLink
         && let Ok(target) = files.examine(&found.path)

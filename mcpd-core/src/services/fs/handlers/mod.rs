@@ -8,6 +8,7 @@ mod editing;
 mod encodings;
 pub(crate) mod lines;
 mod listing;
+mod pages;
 mod pieces;
 mod reading;
 mod searching;
@@ -25,7 +26,8 @@ pub use deltas::{read_ranges, signatures};
 pub use editing::edit;
 pub use encodings::{charset, encoding};
 pub use lines::read_text;
-pub use listing::{each_entry, list, stat};
+pub use listing::{DrawerToList, describe_entry, stat};
+pub use pages::list;
 use protocol::messages::fs::{
     Done, MakeDir, Protect, Protected, Rename, Renamed, SetComment, SetDate, Stat, Status, Sync, Synced,
 };

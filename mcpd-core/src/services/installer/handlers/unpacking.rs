@@ -5,7 +5,6 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use amiga_media::{MediaEntry, MediaEntryKind};
-use protocol::amiga::charset;
 use protocol::messages::fs::Copy;
 use protocol::messages::installer::{Applied, ApplyLha, CopyTree, TreeCopied};
 use protocol::wire::Millis;
@@ -111,9 +110,7 @@ fn survey(
 fn sort_and_deduplicate(entries: &mut Vec<MediaEntry>) -> Option<String> {
     // The sort is stable, so reversing first puts the newest entry of each name in front.
     entries.reverse();
-    entries.sort_by(|left, right| {
-        left.path.iter().copied().map(charset::fold).cmp(right.path.iter().copied().map(charset::fold))
-    });
+    entries.sort_by(|left, right| text::compare_names(&left.path, &right.path));
     let (mut repeated, mut example) = (0, Vec::new());
     entries.dedup_by(|older, newer| {
         let is_same = text::same_name(&older.path, &newer.path);
