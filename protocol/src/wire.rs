@@ -45,6 +45,7 @@ pub enum Unknown {
 }
 
 /// A cursor over the unread bytes of one record.
+#[derive(Clone)]
 pub struct WireReader<'a> {
     rest: &'a [u8],
     unknown: Unknown,

@@ -9,8 +9,8 @@ const GRANULE: usize = 16;
 const HEADER_BYTES: usize = 8;
 const ALIGNMENT: usize = 8;
 const CLASSES: usize = 20;
-/// The most free blocks of one class that a process keeps. That is at most 53 KiB for all classes.
-const MAX_BLOCKS: usize = 16;
+/// The most bytes of one class that a process keeps. That is 80 KiB for all classes.
+const MAX_BYTES: usize = 4096;
 
 /// A range of sizes that share one size of block.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,18 +24,22 @@ impl SizeClass {
         (index < CLASSES && layout.align() <= ALIGNMENT).then_some(Self(index))
     }
 
+    fn block_bytes(self) -> usize {
+        (self.0 + 1) * GRANULE
+    }
+
     /// The layout of every block of this class.
     pub fn layout(self) -> Layout {
         // SAFETY: the alignment is a power of two, and the size is small.
-        unsafe { Layout::from_size_align_unchecked((self.0 + 1) * GRANULE - HEADER_BYTES, ALIGNMENT) }
+        unsafe { Layout::from_size_align_unchecked(self.block_bytes() - HEADER_BYTES, ALIGNMENT) }
     }
 }
 
 /// What a free block holds. It fits the smallest.
 struct FreeBlock {
     next: Option<NonNull<FreeBlock>>,
-    /// The length of the list from this block on.
-    count: usize,
+    /// The size of the blocks from this one to the end of the list.
+    bytes: usize,
 }
 
 /// A list of free blocks for each class.
@@ -63,12 +67,12 @@ impl BlockCache {
         let list = &self.0[class.0];
         let next = list.get();
         // SAFETY: as in `take`.
-        let count = next.map_or(0, |first| unsafe { first.as_ref() }.count);
-        if count == MAX_BLOCKS {
+        let bytes = next.map_or(0, |first| unsafe { first.as_ref() }.bytes) + class.block_bytes();
+        if bytes > MAX_BYTES {
             return false;
         }
         // SAFETY: the caller's promise, and every layout has the room and the alignment.
-        unsafe { block.cast().write(FreeBlock { next, count: count + 1 }) };
+        unsafe { block.cast().write(FreeBlock { next, bytes }) };
         list.set(Some(block.cast()));
         true
     }

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use core::ffi::CStr;
 use core::fmt;
 
+use amiga_bulk::before_nul;
 use protocol::{Error, Result};
 
 use super::text;
@@ -145,10 +146,6 @@ impl Path {
             text::same_name(start, drawer.as_bytes()) && (rest.is_empty() || rest[0] == b'/' || drawer.is_root())
         })
     }
-}
-
-fn before_nul(bytes: &[u8]) -> &[u8] {
-    &bytes[..bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len())]
 }
 
 impl fmt::Display for Path {

@@ -1,6 +1,7 @@
 //! Conversion between the wire's UTF-8 and the Amiga's own [character set](protocol::amiga::charset). It happens
 //! nowhere else.
 
+use alloc::borrow::Cow;
 use alloc::ffi::CString;
 use alloc::format;
 use alloc::string::String;
@@ -38,6 +39,11 @@ pub fn encode(parameter: &str, text: &str) -> Result<Vec<u8>> {
     charset::current().encode(parameter, text)
 }
 
+/// Like [`encode`], without copying ASCII.
+pub fn encode_borrowing<'t>(parameter: &str, text: &'t str) -> Result<Cow<'t, [u8]>> {
+    if text.is_ascii() { Ok(Cow::Borrowed(text.as_bytes())) } else { encode(parameter, text).map(Cow::Owned) }
+}
+
 /// Like [`encode`], for text that the OS takes as a C string.
 pub fn encode_c(parameter: &str, text: &str) -> Result<CString> {
     CString::new(encode(parameter, text)?).map_err(|_| {
@@ -60,7 +66,10 @@ pub fn encode_for_display(text: &str) -> CString {
 /// Whether two names are the same to AmigaDOS.
 pub fn same_name(left: &[u8], right: &[u8]) -> bool {
     let is_same_letter = |(left, right): (&u8, &u8)| left == right || fold(*left) == fold(*right);
-    left.len() == right.len() && (left == right || left.iter().zip(right).all(is_same_letter))
+    // Paths often share a long start, so the last letter is tried first.
+    left.len() == right.len()
+        && left.last().zip(right.last()).is_none_or(is_same_letter)
+        && (left == right || left.iter().zip(right).all(is_same_letter))
 }
 
 /// The order of two names or paths, ignoring letter case.

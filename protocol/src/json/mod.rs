@@ -50,6 +50,50 @@ pub fn from_message(fields: &[FieldInfo], message: &[u8]) -> Result<Object, Wire
     take_record(fields, &mut WireReader::new(message, Unknown::Skip))
 }
 
+/// A list of records that is decoded a field at a time, which for a long one is much quicker than making objects.
+pub struct RecordList<'m> {
+    fields: &'static [FieldInfo],
+    records: Vec<WireReader<'m>>,
+}
+
+impl RecordList<'_> {
+    /// The number of records.
+    pub fn count(&self) -> usize {
+        self.records.len()
+    }
+
+    /// Calls `visit` with each field of one record.
+    pub fn visit(&self, index: usize, visit: &mut dyn FnMut(&FieldInfo, &Value)) -> Result<(), WireError> {
+        let mut reader = self.records[index].clone();
+        for field in self.fields {
+            visit(field, &take_field(field, &mut reader)?);
+        }
+        Ok(())
+    }
+}
+
+/// Like [`from_message`], but returns the field `list` apart, if it is a list of records that have no inline fields.
+pub fn from_message_with_list<'m>(
+    fields: &[FieldInfo],
+    message: &'m [u8],
+    list: &str,
+) -> Result<(Object, Option<RecordList<'m>>), WireError> {
+    let mut reader = WireReader::new(message, Unknown::Skip);
+    let (mut object, mut apart) = (Object::new(), None);
+    for field in fields {
+        match field.shape {
+            Shape::List(Shape::Record(fields))
+                if field.name == list && !reader.is_empty() && fields.iter().all(|inner| inner.inlined().is_none()) =>
+            {
+                let records = (0..u32::take(&mut reader)?).map(|_| reader.nested()).collect::<Result<_, _>>()?;
+                apart = Some(RecordList { fields, records });
+            }
+            _ => insert_field(&mut object, field, take_field(field, &mut reader)?),
+        }
+    }
+    Ok((object, apart))
+}
+
 /// The value that a missing field takes.
 pub fn default_of(field: &FieldInfo) -> Option<Value> {
     take(field.shape, &mut WireReader::new(&default_bytes(field)?, Unknown::Skip)).ok()
@@ -178,18 +222,25 @@ fn whole_number(value: &Value) -> Option<i128> {
 fn take_record(fields: &[FieldInfo], reader: &mut WireReader<'_>) -> Result<Object, WireError> {
     let mut object = Object::new();
     for field in fields {
-        let value =
-            if reader.is_empty() { default_of(field).ok_or(WireError::Malformed)? } else { take(field.shape, reader)? };
-        match (field.inlined(), value) {
-            (Some(_), Value::Object(inner)) => object.extend(inner),
-            // An optional inline record that is absent adds no fields.
-            (Some(_), _) => {}
-            (None, value) => {
-                object.insert(field.name.into(), value);
-            }
-        }
+        insert_field(&mut object, field, take_field(field, reader)?);
     }
     Ok(object)
+}
+
+/// Decodes a record's next field, which has its default if the record has ended.
+fn take_field(field: &FieldInfo, reader: &mut WireReader<'_>) -> Result<Value, WireError> {
+    if reader.is_empty() { default_of(field).ok_or(WireError::Malformed) } else { take(field.shape, reader) }
+}
+
+fn insert_field(object: &mut Object, field: &FieldInfo, value: Value) {
+    match (field.inlined(), value) {
+        (Some(_), Value::Object(inner)) => object.extend(inner),
+        // An optional inline record that is absent adds no fields.
+        (Some(_), _) => {}
+        (None, value) => {
+            object.insert(field.name.into(), value);
+        }
+    }
 }
 
 fn take(shape: &Shape, reader: &mut WireReader<'_>) -> Result<Value, WireError> {

@@ -89,7 +89,8 @@ impl TreePlan {
         // Source keys that cannot be copied, so nothing below them can be either.
         let mut blocked = BTreeSet::new();
         for (key, node) in &source.nodes {
-            if destination.is_left_out(key) || self_and_ancestors(key).any(|key| blocked.contains(key)) {
+            let is_blocked = !blocked.is_empty() && self_and_ancestors(key).any(|key| blocked.contains(key));
+            if is_blocked || destination.is_left_out(key) {
                 continue;
             }
             let new = node.as_ref();
@@ -123,14 +124,15 @@ impl TreePlan {
         rules: &Rules,
     ) {
         let mut is_equal = is_equal.into_iter();
-        let mut changed: BTreeSet<String> = self.copy.drain(..).collect();
+        let mut changed = core::mem::take(&mut self.copy);
         for key in core::mem::take(&mut self.compare) {
             if is_equal.next() == Some(true) {
                 self.same.push(key);
             } else {
-                changed.insert(key);
+                changed.push(key);
             }
         }
+        changed.sort();
         for key in changed {
             match destination.entry(&key) {
                 Some(old) if old.kind == TreeKind::FILE && is_protected(old) && !rules.force => {

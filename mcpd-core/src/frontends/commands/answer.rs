@@ -7,14 +7,13 @@ use alloc::vec::Vec;
 use alloc::{format, vec};
 use core::ffi::CStr;
 
-use protocol::json::{self, Object};
 use protocol::schema::FieldInfo;
-use protocol::wire::{Blob, Unknown};
+use protocol::wire::{Blob, Unknown, WireError};
 use protocol::{Error, ErrorCode, Record, Result};
 use serde_json::Value;
 
 use super::line::CommandOptions;
-use super::results::{self, CommandWarning};
+use super::results::{self, CommandWarning, DecodedReply};
 use super::shell::{ShellAnswer, ShellVariable};
 use super::terms::for_commands;
 use super::words::excerpt;
@@ -79,9 +78,8 @@ impl CommandAnswer {
             return Err(no_memory());
         }
 
-        let mut reply =
-            json::from_message(fields, reply).map_err(|_| Error::may_have_run("its reply cannot be read"))?;
-        if let Some(Value::String(hint)) = reply.get_mut("hint") {
+        let mut reply = DecodedReply::decode(fields, reply).map_err(unreadable)?;
+        if let Some(Value::String(hint)) = reply.values.get_mut("hint") {
             *hint = for_commands(hint);
         }
 
@@ -90,24 +88,19 @@ impl CommandAnswer {
             self.options.field = None;
         }
         self.is_data = content.is_some() && self.options.field.is_none();
-        self.with_values(fields, &reply, content)
+        self.with_values(&reply, content)
     }
 
     /// Answers with a decoded reply, applying `STEM`, `FIELD` and `VAR`.
     ///
     /// Without `FIELD` the result is `content`, or else the reply as text.
-    pub fn with_values(
-        mut self,
-        fields: &'static [FieldInfo],
-        reply: &Object,
-        content: Option<Vec<u8>>,
-    ) -> Result<Finish> {
-        self.warning = results::warning(reply, self.options.awaits_end);
+    pub fn with_values(mut self, reply: &DecodedReply<'_>, content: Option<Vec<u8>>) -> Result<Finish> {
+        self.warning = results::warning(&reply.values, self.options.awaits_end);
         let stem = self.options.stem.take();
         let wanted = self.options.field.take();
 
         let mut chosen = None;
-        results::for_each(fields, reply, &mut |tail, value| {
+        let mut visit = |tail: &str, value: &str| {
             if wanted.as_ref().is_some_and(|wanted| wanted.eq_ignore_ascii_case(tail)) {
                 chosen = Some(self.encode(tail, value).into_owned());
             }
@@ -115,7 +108,10 @@ impl CommandAnswer {
                 let value = self.encode(tail, value);
                 self.set_variable(stem, tail, &value);
             }
-        });
+        };
+        if stem.is_some() || wanted.is_some() {
+            reply.for_each(&mut visit).map_err(unreadable)?;
+        }
         if let Some((stem, content)) = stem.as_ref().zip(content.as_ref()) {
             self.set_variable(stem, "CONTENT", content);
         }
@@ -130,7 +126,7 @@ impl CommandAnswer {
                 Vec::new()
             }
             (None, None, None) if stem.is_some() && self.options.variable.is_none() => Vec::new(),
-            (None, None, None) => self.encode("The result", &results::as_text(fields, reply)).into_owned(),
+            (None, None, None) => self.encode("The result", &results::as_text(reply).map_err(unreadable)?).into_owned(),
         };
 
         if let Some(variable) = self.options.variable.take() {
@@ -166,10 +162,7 @@ impl CommandAnswer {
 
     /// Converts a value to the Amiga's character set. One that cannot be converted stays in UTF-8, with a warning.
     fn encode<'a>(&mut self, name: &str, value: &'a str) -> Cow<'a, [u8]> {
-        if value.is_ascii() {
-            return Cow::Borrowed(value.as_bytes());
-        }
-        text::encode(name, value).map(Cow::Owned).unwrap_or_else(|_| {
+        text::encode_borrowing(name, value).unwrap_or_else(|_| {
             self.warning.get_or_insert_with(|| {
                 CommandWarning::new(
                     "utf8",
@@ -187,8 +180,7 @@ impl CommandAnswer {
         name.push_str(stem);
         name.push_str(tail);
         name.make_ascii_uppercase();
-        let allowed = &value[..value.len().min(limits::REXX_STRING)];
-        let length = allowed.iter().position(|byte| *byte == 0).unwrap_or(allowed.len());
+        let length = amiga_bulk::before_nul(&value[..value.len().min(limits::REXX_STRING)]).len();
         if length < value.len() {
             self.warning =
                 Some(CommandWarning::new("truncated", format!("{name} was truncated to {length} characters.")));
@@ -216,6 +208,10 @@ impl CommandAnswer {
             }
         }
     }
+}
+
+fn unreadable(_: WireError) -> Error {
+    Error::may_have_run("its reply cannot be read")
 }
 
 fn no_memory() -> Error {

@@ -3,11 +3,11 @@
 use alloc::format;
 use alloc::string::String;
 
+use protocol::Record;
 use protocol::messages::events::Details;
 use protocol::messages::rexx::Run;
-use protocol::{Record, json};
 
-use super::results;
+use super::results::DecodedReply;
 use super::words::push_value;
 use crate::runtime::jobs::table::Purpose;
 use crate::runtime::worker::Context;
@@ -19,15 +19,16 @@ fn describe_event(topic: &str, details: &[u8]) -> String {
     let mut line = String::from(topic);
     // The fields of nested records go last, so that the start of the line says what has happened.
     let mut nested = String::new();
-    let details = json::from_message(Details::FIELDS, details).unwrap_or_default();
-    results::for_each(Details::FIELDS, &details, &mut |name, value| {
+    let mut add = |name: &str, value: &str| {
         let is_in_list = name.split('.').any(|part| part.starts_with(|first: char| first.is_ascii_digit()));
         if !value.is_empty() && !is_in_list {
             let text = if name.contains('.') { &mut nested } else { &mut line };
             text.extend([" ", name, "="]);
             push_value(text, value);
         }
-    });
+    };
+    // The daemon has encoded the details itself.
+    let _ = DecodedReply::decode(Details::FIELDS, details).and_then(|details| details.for_each(&mut add));
     line + &nested
 }
 

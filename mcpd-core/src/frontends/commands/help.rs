@@ -9,6 +9,7 @@ use protocol::{MethodInfo, Record, Result, json, record};
 
 use super::answer::CommandAnswer;
 use super::line::method_named;
+use super::results::DecodedReply;
 use super::template::{items, template};
 use super::terms::for_commands;
 use crate::base::text;
@@ -61,7 +62,10 @@ pub fn answer(answer: CommandAnswer, topic: Option<&str>) -> Result<Finish> {
         (Some(method), CommandSender::Shell) => page(method),
     };
     let values = json::from_message(HelpReply::FIELDS, &HelpReply { commands }.encode()).unwrap_or_default();
-    answer.with_values(HelpReply::FIELDS, &values, Some(text::encode_for_display(&result).into_bytes()))
+    answer.with_values(
+        &DecodedReply::new(HelpReply::FIELDS, values),
+        Some(text::encode_for_display(&result).into_bytes()),
+    )
 }
 
 /// A list of the commands that are not internal, each with the first sentence of its description.

@@ -3,12 +3,14 @@
 //! The names follow ARexx: in `stem.1.name`, the caller chooses the stem and `1.name` is the tail. A list has its
 //! length at `0` and its items from `1` on.
 
+use alloc::borrow::ToOwned;
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use protocol::json::Object;
+use protocol::json::{self, Object, RecordList};
 use protocol::schema::{FieldInfo, Shape, visible};
+use protocol::wire::WireError;
 use serde_json::Value;
 
 use super::words::push_value;
@@ -26,13 +28,39 @@ pub fn join(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.into() } else { format!("{parent}.{name}") }
 }
 
-/// Calls `visit` with the lower-case tail and the text of each value in the reply.
-pub fn for_each(fields: &'static [FieldInfo], reply: &Object, visit: &mut dyn FnMut(&str, &str)) {
-    let main = main_list(fields);
-    let mut flattener = Flattener { tail: String::new(), visit };
-    for field in visible(fields) {
-        let name = if Some(field.name) == main { "" } else { field.name };
-        flattener.member(name, field.shape, reply.get(field.name).unwrap_or(&Value::Null));
+/// A decoded reply.
+pub struct DecodedReply<'m> {
+    pub fields: &'static [FieldInfo],
+    pub values: Object,
+    /// The main list, where it is not among the values.
+    list: Option<RecordList<'m>>,
+}
+
+impl<'m> DecodedReply<'m> {
+    pub fn new(fields: &'static [FieldInfo], values: Object) -> Self {
+        Self { fields, values, list: None }
+    }
+
+    pub fn decode(fields: &'static [FieldInfo], message: &'m [u8]) -> Result<Self, WireError> {
+        let (values, list) = json::from_message_with_list(fields, message, main_list(fields).unwrap_or_default())?;
+        Ok(Self { fields, values, list })
+    }
+
+    /// Calls `visit` with the lower-case tail and the text of each value.
+    pub fn for_each(&self, visit: &mut dyn FnMut(&str, &str)) -> Result<(), WireError> {
+        let main = main_list(self.fields);
+        let mut flattener = Flattener { tail: String::new(), visit };
+        for field in visible(self.fields) {
+            let is_main = Some(field.name) == main;
+            match &self.list {
+                Some(list) if is_main => flattener.record_list(list)?,
+                _ => {
+                    let value = self.values.get(field.name).unwrap_or(&Value::Null);
+                    flattener.member(if is_main { "" } else { field.name }, field.shape, value);
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -45,14 +73,15 @@ struct Flattener<'v> {
 
 impl Flattener<'_> {
     /// Runs `action` with `name` added to the tail.
-    fn within(&mut self, name: &str, action: impl FnOnce(&mut Self)) {
+    fn within<T>(&mut self, name: &str, action: impl FnOnce(&mut Self) -> T) -> T {
         let length = self.tail.len();
         if length > 0 {
             self.tail.push('.');
         }
         self.tail.push_str(name);
-        action(self);
+        let result = action(self);
         self.tail.truncate(length);
+        result
     }
 
     fn give(&mut self, text: &str) {
@@ -85,6 +114,16 @@ impl Flattener<'_> {
         }
     }
 
+    fn record_list(&mut self, list: &RecordList<'_>) -> Result<(), WireError> {
+        self.within("0", |this| this.give(&list.count().to_string()));
+        for index in 0..list.count() {
+            self.within(&(index + 1).to_string(), |this| {
+                list.visit(index, &mut |field, value| this.member(field.name, field.shape, value))
+            })?;
+        }
+        Ok(())
+    }
+
     fn record(&mut self, fields: &[&FieldInfo], value: &Value) {
         for field in fields {
             self.member(field.name, field.shape, &value[field.name]);
@@ -93,10 +132,10 @@ impl Flattener<'_> {
 }
 
 /// The reply as `name=value` text: a line for each item of the main list, and one for each other non-empty value.
-pub fn as_text(fields: &'static [FieldInfo], reply: &Object) -> String {
+pub fn as_text(reply: &DecodedReply<'_>) -> Result<String, WireError> {
     let mut text = String::new();
     let mut previous_number = String::new();
-    for_each(fields, reply, &mut |tail, value| {
+    reply.for_each(&mut |tail, value| {
         let numbered =
             tail.split_once('.').filter(|(number, _)| number.starts_with(|first: char| first.is_ascii_digit()));
         let (number, name) = numbered.unwrap_or(("", tail));
@@ -108,11 +147,11 @@ pub fn as_text(fields: &'static [FieldInfo], reply: &Object) -> String {
             let is_same_item = !number.is_empty() && number == previous_number;
             text.push(if is_same_item { ' ' } else { '\n' });
         }
-        previous_number = number.into();
+        number.clone_into(&mut previous_number);
         text.extend([name, "="]);
         push_value(&mut text, value);
-    });
-    text
+    })?;
+    Ok(text)
 }
 
 /// Why a command that ran returns `RETURN_WARN`.

@@ -33,8 +33,8 @@ fn list_all(context: &mut Context<'_>, id: &str, request: List) -> Result<Vec<u8
     reply.push("[")?;
     let max_depth = request.max_depth.clamp(1, limits::LEGACY_LIST_DEPTH);
     let drawer = fs::DrawerToList::find(context.os, &List { max_depth, ..request })?;
-    drawer.walk(context, &mut |context, found, _| {
-        let entry = fs::describe_entry(context.os, found);
+    drawer.walk(context, &mut |context, found| {
+        let entry = found.describe(context.os);
         let mut json = results::of(&entry)?;
         if entry.r#type == Kind::DIR {
             results::remove_if(&mut json, "size", |_| true);

@@ -60,17 +60,19 @@ pub struct Housekeeping {
     /// When each task is due, if it has been requested. Both arrays are indexed by the task.
     due_ms: [Option<u64>; ALL.len()],
     running: [bool; ALL.len()],
+    /// The result of [`Self::deadline`], which the hub needs in every turn.
+    earliest_ms: Option<u64>,
     files_settled_ms: u64,
 }
 
 impl Housekeeping {
     pub fn new(now_ms: u64) -> Self {
-        Self { due_ms: Default::default(), running: Default::default(), files_settled_ms: now_ms }
+        Self { due_ms: Default::default(), running: Default::default(), earliest_ms: None, files_settled_ms: now_ms }
     }
 
     /// Makes a task due at once.
     pub fn request(&mut self, task: HousekeepingTask) {
-        self.due_ms[task as usize] = Some(0);
+        self.request_by(task, 0);
     }
 
     /// Requests [`HousekeepingTask::SettleFiles`], at most once an hour.
@@ -85,6 +87,9 @@ impl Housekeeping {
     pub fn request_by(&mut self, task: HousekeepingTask, due_ms: u64) {
         let planned_ms = &mut self.due_ms[task as usize];
         *planned_ms = Some(planned_ms.map_or(due_ms, |planned_ms| planned_ms.min(due_ms)));
+        if !self.running[task as usize] {
+            self.earliest_ms = Some(self.earliest_ms.map_or(due_ms, |earliest_ms| earliest_ms.min(due_ms)));
+        }
     }
 
     /// Makes a task due at the next multiple of `period_ms`, so that tasks with one period wake the hub only once.
@@ -93,26 +98,34 @@ impl Housekeeping {
         self.request_by(task, now_ms + u64::from(period_ms - now_ms as u32 % period_ms));
     }
 
-    /// The tasks that are requested and not running, each with its due time.
-    fn waiting(&self) -> impl Iterator<Item = (HousekeepingTask, u64)> {
-        let not_running = ALL.into_iter().filter(|task| !self.running[*task as usize]);
-        not_running.filter_map(|task| Some((task, self.due_ms[task as usize]?)))
-    }
-
+    /// The earliest time at which a task that is not running is due.
     pub fn deadline(&self) -> Option<u64> {
-        self.waiting().map(|(_, due_ms)| due_ms).min()
+        self.earliest_ms
     }
 
     /// Takes a task that is due, and marks it as running.
     pub fn next_due(&mut self, now_ms: u64) -> Option<HousekeepingTask> {
+        if self.earliest_ms? > now_ms {
+            return None;
+        }
         let (task, _) = self.waiting().find(|(_, due_ms)| *due_ms <= now_ms)?;
         self.due_ms[task as usize] = None;
         self.running[task as usize] = true;
+        self.earliest_ms = self.waiting().map(|(_, due_ms)| due_ms).min();
         Some(task)
+    }
+
+    /// The tasks that are requested and not running, each with its due time.
+    fn waiting(&self) -> impl Iterator<Item = (HousekeepingTask, u64)> {
+        let not_running = ALL.iter().copied().filter(|task| !self.running[*task as usize]);
+        not_running.filter_map(|task| Some((task, self.due_ms[task as usize]?)))
     }
 
     pub fn finished(&mut self, task: HousekeepingTask) {
         self.running[task as usize] = false;
+        if let Some(due_ms) = self.due_ms[task as usize] {
+            self.request_by(task, due_ms);
+        }
     }
 }
 

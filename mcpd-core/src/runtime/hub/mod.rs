@@ -270,31 +270,25 @@ impl<'a> Hub<'a> {
 
     /// The earliest time at which the hub has something to do without being woken.
     fn next_deadline(&self) -> Option<u64> {
-        let timeout =
-            self.connections.iter().filter_map(|connection| connection.deadline(self.settings.stall_ms)).min();
-        let end_of_pause = self.connections.iter().filter_map(|connection| connection.end_of_pause(self.now_ms)).min();
-        let retry = match &self.network {
+        let mut earliest = u64::MAX;
+        let mut note = |deadline: Option<u64>| earliest = earliest.min(deadline.unwrap_or(u64::MAX));
+        for connection in &self.connections {
+            note(connection.deadline(self.settings.stall_ms));
+            note(connection.end_of_pause(self.now_ms));
+        }
+        note(match &self.network {
             Network::Absent { retry_ms } => (self.phase == Phase::Serving).then_some(*retry_ms),
             Network::Up { .. } => self.discovery_retry.map(|(due_ms, _)| due_ms),
-        };
-        let own_work = if self.phase == Phase::Closing {
-            None
-        } else {
-            let upgrade = self.tables.upgrade.deadline(self.now_ms);
-            [self.housekeeping.deadline(), self.tables.app_queue.deadline(), upgrade].into_iter().flatten().min()
-        };
-        [
-            timeout,
-            end_of_pause,
-            retry,
-            own_work,
-            self.call_deadline(),
-            self.outgoing_deadline(),
-            self.tables.read_ahead.deadline(),
-        ]
-        .into_iter()
-        .flatten()
-        .min()
+        });
+        if self.phase != Phase::Closing {
+            note(self.housekeeping.deadline());
+            note(self.tables.app_queue.deadline());
+            note(self.tables.upgrade.deadline(self.now_ms));
+        }
+        note(self.call_deadline());
+        note(self.outgoing_deadline());
+        note(self.tables.read_ahead.deadline());
+        (earliest != u64::MAX).then_some(earliest)
     }
 
     fn handle_wakeup(&mut self, wakeup: Wakeup) {

@@ -117,6 +117,18 @@ impl FileLockTable {
         true
     }
 
+    /// Replaces the worker's write lock by one on a drawer. Returns false, and leaves it none, if another worker writes
+    /// there or waits to.
+    pub fn try_write_drawer(&mut self, drawer: Path) -> bool {
+        self.release_writing();
+        let lock = FileLock { access: LockAccess::Write, paths: Vec::from([drawer]) };
+        let is_free = !self.is_blocked(&lock) && !self.is_awaited(Some(&lock));
+        if is_free {
+            self.grant(lock);
+        }
+        is_free
+    }
+
     /// Asks to upgrade the worker's write lock for a swap, and returns whether that was granted. With `overtake` it is
     /// granted in spite of readers.
     pub fn request_swap(&mut self, overtake: bool) -> bool {

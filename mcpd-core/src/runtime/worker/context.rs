@@ -14,6 +14,7 @@ use super::local_stream::{CommandStream, LocalStream};
 use super::{Answer, Finish, Mailbox, OrderKind, ReportKind, RunMethod, StreamEnd, WorkerOrder, WorkerReport};
 use crate::base::errors::short_of_memory;
 use crate::base::limits;
+use crate::base::path::Path;
 use crate::platform::Platform;
 use crate::runtime::config::keys::NamedKey;
 use crate::runtime::ids::SessionId;
@@ -72,6 +73,8 @@ pub(crate) struct Context<'a> {
     deadline_ms: Option<u64>,
     /// When a long reader next checks for waiting writers.
     pub(super) next_give_way_ms: u64,
+    /// The drawer that the call's write lock is on, and until when it may rely on that without asking again.
+    pub(super) claimed_drawer: Option<(Path, u64)>,
 }
 
 impl<'a> Context<'a> {
@@ -87,6 +90,7 @@ impl<'a> Context<'a> {
             next_progress_ms: None,
             deadline_ms: None,
             next_give_way_ms: 0,
+            claimed_drawer: None,
         }
     }
 

@@ -17,7 +17,7 @@ use crate::runtime::files;
 use crate::runtime::files::replace::WriteLocks;
 use crate::runtime::tables::file_locks::{FileLock, LockAccess};
 
-/// How often a long reader checks whether it is blocking a writer.
+/// How often a long reader, or the writer of a whole drawer, checks whether it is blocking a writer.
 const GIVE_WAY_INTERVAL_MS: u64 = 50;
 
 impl Context<'_> {
@@ -25,6 +25,27 @@ impl Context<'_> {
     /// [`Self::begin_swap`].
     pub fn claim(&mut self, real: &Path) -> Result<()> {
         self.lock_files(LockAccess::Write, Vec::from([real.clone()]))
+    }
+
+    /// Takes a write lock on the drawer of a file, if no other call writes there. Many files can then be created for
+    /// one question to the hub.
+    ///
+    /// That keeps out more writers than need be, so it is only for a file that is quickly written. It does not allow a
+    /// swap, which would keep readers out of the whole drawer.
+    pub fn try_claim_drawer_of(&mut self, real: &Path) -> bool {
+        let Some((drawer, _)) = real.split_bytes() else { return false };
+        let now_ms = self.os.uptime_ms();
+        if let Some((claimed, until_ms)) = &self.claimed_drawer
+            && claimed.as_bytes() == drawer
+            && now_ms < *until_ms
+        {
+            return true;
+        }
+        let drawer = Path::from_bytes(drawer);
+        let wanted = drawer.clone();
+        let is_granted = self.tables(|tables| tables.file_locks.try_write_drawer(wanted));
+        self.claimed_drawer = is_granted.then_some((drawer, now_ms + GIVE_WAY_INTERVAL_MS));
+        is_granted
     }
 
     /// Adds a path to the call's write lock. Returns false if that would need a wait, or keep another call waiting.
@@ -83,6 +104,9 @@ impl Context<'_> {
 
     /// Polls for a lock until it is granted, `limit_ms` has passed or the call is aborted.
     fn lock_within(&mut self, limit_ms: u64, access: LockAccess, paths: Vec<Path>) -> Result<()> {
+        if access != LockAccess::Read {
+            self.claimed_drawer = None;
+        }
         let lock = FileLock { access, paths };
         let mut deadline_ms = None;
         loop {
@@ -129,11 +153,13 @@ impl Context<'_> {
 
     /// Releases the write lock before the call ends.
     pub fn release_claims(&mut self) {
+        self.claimed_drawer = None;
         self.tables(|tables| tables.file_locks.release_writing());
     }
 
     /// Releases both locks before the call ends.
     pub fn release_files(&mut self) {
+        self.claimed_drawer = None;
         self.tables(|tables| {
             tables.file_locks.release_reading();
             tables.file_locks.release_writing();

@@ -100,13 +100,25 @@ impl<'a> MergedDrawer<'a> {
 
     /// The next entry, with its path in the drawer that really holds it.
     pub fn next_entry(&mut self) -> Result<Option<(Path, FileInfo)>> {
+        Ok(self.next_info()?.map(|info| (self.current().join(&info.name), info)))
+    }
+
+    /// The drawer that really holds the latest entry.
+    pub fn current(&self) -> &Path {
+        &self.drawers[self.current]
+    }
+
+    /// The next entry without its path, which takes time to make.
+    #[inline]
+    pub fn next_info(&mut self) -> Result<Option<FileInfo>> {
         loop {
             let drawer = &self.drawers[self.current];
-            if let Some(info) = self.entries.next().transpose().or_cannot("list", drawer)? {
+            if let Some(listed) = self.entries.next() {
+                let info = listed.or_cannot("list", drawer)?;
                 let is_new_name =
                     self.drawers.len() == 1 || self.seen.insert(info.name.iter().copied().map(charset::fold).collect());
                 if is_new_name {
-                    return Ok(Some((drawer.join(&info.name), info)));
+                    return Ok(Some(info));
                 }
             } else if let Some(next) = self.drawers.get(self.current + 1) {
                 self.entries = self.files.list(next).or_cannot("list", next)?;

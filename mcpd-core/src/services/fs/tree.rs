@@ -62,7 +62,7 @@ impl<'a> GuardedTree<'a> {
         if relative.is_empty() {
             return Ok(self.root().clone());
         }
-        let encoded = text::encode("path", relative)?;
+        let encoded = text::encode_borrowing("path", relative)?;
         if !is_relative_path(&encoded) {
             return Err(Error::invalid("path", format!("{relative:?} is not a valid path below {}", self.root())));
         }
@@ -71,15 +71,14 @@ impl<'a> GuardedTree<'a> {
         if path.as_bytes().len() >= MAX_DOS_PATH {
             return Err(Error::invalid("path", format!("A path can have at most {} characters", MAX_DOS_PATH - 1)));
         }
-        if self.guard.covers(&path) || access::is_reserved(&path) {
+        let (drawer, name) = path.split_bytes().unwrap_or_default();
+        if self.guard.covers(&path) || Leftover::named(name).is_some() {
             let message = format!("{path} is one of the daemon's own files");
             return Err(Error::new(ErrorCode::DENIED, message).about(path.to_string()));
         }
         capacity::require_whole_names(self.files, &path)?;
 
-        if let Some((drawer, _)) = path.split_bytes()
-            && self.checked_drawer.as_ref().is_none_or(|checked| checked.as_bytes() != drawer)
-        {
+        if self.checked_drawer.as_ref().is_none_or(|checked| checked.as_bytes() != drawer) {
             let drawer = Path::from_bytes(drawer);
             if !self.exists(&drawer)? {
                 return Err(DosError::DIR_NOT_FOUND.while_trying("reach", &path));
@@ -159,10 +158,12 @@ impl<'a> GuardedTree<'a> {
             _ => assigns::below(self.files, &self.roots[self.root_of(&encoded)..], &encoded)?,
         };
         let mut drawer = MergedDrawer::open(self.files, drawers)?;
-        while let Some((path, info)) = drawer.next_entry()? {
-            if Leftover::named(&info.name) == Some(Leftover::SetAside) && leftovers::is_only_copy(self.files, &path) {
+        while let Some(info) = drawer.next_info()? {
+            let path = drawer.current().join(&info.name);
+            let leftover = Leftover::named(&info.name);
+            if leftover == Some(Leftover::SetAside) && leftovers::is_only_copy(self.files, &path) {
                 visit(context, TreeEntry { kind: TreeKind::GUARDED, ..entry(&info) })?;
-            } else if Leftover::named(&info.name).is_some() {
+            } else if leftover.is_some() {
                 notice_leftover(context, &path, &info);
             } else if self.guard.covers(&path) {
                 visit(context, TreeEntry { kind: TreeKind::GUARDED, ..entry(&info) })?;

@@ -22,6 +22,9 @@ use crate::runtime::worker::Context;
 /// The size above which a replacement is noted, so that its partial file is cleared away after a crash.
 const NOTE_ABOVE_BYTES: u64 = super::blocks::BLOCK;
 
+/// The largest file that is created under a claim on its whole drawer.
+const QUICK_BYTES: u64 = 64 << 10;
+
 /// The callback that writes a file's content. It gets the open file, and the path that the file is to have.
 pub type Content<'c, 'a> = &'c mut dyn FnMut(&mut Context<'a>, &mut dyn File, &Path) -> Result<()>;
 
@@ -31,13 +34,20 @@ pub struct TreeWriter<'a> {
     pub tree: GuardedTree<'a>,
     /// Whether to overrule the w and d protection bits of existing objects.
     force: bool,
+    /// Whether the content comes from this Amiga, so that writing a file never waits for the network.
+    has_local_source: bool,
     /// The replacements that are written but not yet swapped in.
     batch: ReplacementBatch<'a>,
 }
 
 impl<'a> TreeWriter<'a> {
     pub fn new(files: &'a dyn Files, tree: GuardedTree<'a>, force: bool) -> Self {
-        Self { files, tree, force, batch: ReplacementBatch::default() }
+        Self { files, tree, force, has_local_source: false, batch: ReplacementBatch::default() }
+    }
+
+    /// A writer of content that comes from this Amiga.
+    pub fn for_local_source(files: &'a dyn Files, tree: GuardedTree<'a>, force: bool) -> Self {
+        Self { has_local_source: true, ..Self::new(files, tree, force) }
     }
 
     /// Does what the entry's action says. `content` is called only for a file that is put.
@@ -77,10 +87,7 @@ impl<'a> TreeWriter<'a> {
         content: Content<'_, 'a>,
     ) -> Result<()> {
         let path = self.tree.place(relative)?;
-        self.batch.claim(context, &path, size)?;
-        // This fails for a link.
-        self.tree.exists(&path)?;
-        let mut replacement = Replacement::begin_with(self.files, &path, self.force)?;
+        let mut replacement = self.begin_replacement(context, &path, size)?;
         if size > NOTE_ABOVE_BYTES {
             replacement.note();
         }
@@ -91,6 +98,22 @@ impl<'a> TreeWriter<'a> {
             check_xxh64(context, &replacement, xxh64)?;
         }
         self.batch.add(context.os, relative, replacement, attributes)
+    }
+
+    /// Claims a file of about `size` bytes, and starts to replace or create it.
+    fn begin_replacement(&mut self, context: &mut Context<'a>, path: &Path, size: u64) -> Result<Replacement<'a>> {
+        let is_quick = self.has_local_source && size <= QUICK_BYTES && self.batch.is_empty();
+        // `exists` fails for a link.
+        if is_quick && context.try_claim_drawer_of(path) && !self.tree.exists(path)? {
+            let replacement = Replacement::begin_with(self.files, path, self.force)?;
+            // Beginning can bring back an old version that a crash had left under another name.
+            if !replacement.replaces_a_file() {
+                return Ok(replacement);
+            }
+        }
+        self.batch.claim(context, path, size)?;
+        self.tree.exists(path)?;
+        Replacement::begin_with(self.files, path, self.force)
     }
 
     /// Makes a drawer, unless there is one.
@@ -190,6 +213,10 @@ impl<'a> TreeWriter<'a> {
     /// Like [`Self::commit`], and then flushes everything to the disk.
     pub fn finish(mut self, context: &mut Context<'a>) -> Result<Vec<TreeFailure>> {
         let failures = self.commit(context);
+        if self.has_local_source {
+            // A whole drawer may be claimed, and flushing can take long.
+            context.release_claims();
+        }
         for root in &self.tree.roots {
             files::flush(self.files, root)?;
         }

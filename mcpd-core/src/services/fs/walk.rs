@@ -1,5 +1,6 @@
 //! Walking a tree without following links, one entry in memory at a time.
 
+use alloc::borrow::Cow;
 use alloc::vec::Vec;
 use alloc::{format, vec};
 
@@ -51,15 +52,37 @@ impl<'a> TreeWalk<'a> {
 
     /// The next entry. The walk descends into a drawer only if [`Self::enter`] is called.
     pub fn next_entry(&mut self) -> Result<Option<WalkEntry>> {
-        while let Some((entries, drawer)) = self.open.last_mut() {
-            if let Some((path, info)) = entries.next_entry()? {
-                let relative =
-                    if drawer.is_empty() { info.name.clone() } else { [drawer, &b"/"[..], &info.name].concat() };
-                return Ok(Some(WalkEntry { path, relative, info }));
+        Ok(self.next_info()?.map(|info| self.entry_of(info)))
+    }
+
+    /// The next entry without its paths, which take time to make.
+    #[inline]
+    pub fn next_info(&mut self) -> Result<Option<FileInfo>> {
+        while let Some((entries, _)) = self.open.last_mut() {
+            if let Some(info) = entries.next_info()? {
+                return Ok(Some(info));
             }
             self.open.pop();
         }
         Ok(None)
+    }
+
+    /// Adds its paths to the entry that was just found.
+    pub fn entry_of(&self, info: FileInfo) -> WalkEntry {
+        WalkEntry { path: self.path_of(&info), relative: self.relative_path_of(&info).into_owned(), info }
+    }
+
+    /// The path of the entry that was just found.
+    pub fn path_of(&self, info: &FileInfo) -> Path {
+        self.open[self.depth() - 1].0.current().join(&info.name)
+    }
+
+    /// Its path below the top of the walk.
+    pub fn relative_path_of<'i>(&self, info: &'i FileInfo) -> Cow<'i, [u8]> {
+        match &self.open[self.depth() - 1].1[..] {
+            [] => Cow::Borrowed(&info.name),
+            drawer => Cow::Owned([drawer, b"/", &info.name].concat()),
+        }
     }
 
     fn open_inner(&self, drawer: &WalkEntry) -> Result<MergedDrawer<'a>> {

@@ -59,6 +59,11 @@ impl<'a> ReplacementBatch<'a> {
         locks.claim(path)
     }
 
+    /// Whether no replacement waits to be swapped in.
+    pub fn is_empty(&self) -> bool {
+        self.staged.is_empty()
+    }
+
     fn has_room_for(&self, path: &Path, size: u64) -> bool {
         let is_on_volume = |first: &StagedReplacement<'_>| first.replacement.target.root().is_same(&path.root());
         self.files < MAX_FILES

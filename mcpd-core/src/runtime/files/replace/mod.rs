@@ -53,9 +53,11 @@ pub struct Neighbours {
 impl Neighbours {
     pub fn of(target: &Path) -> DosResult<Self> {
         let (drawer, name) = target.split().ok_or(DosError::OBJECT_WRONG_TYPE)?;
-        let fingerprint = fingerprint(name);
-        let named = |ending: &str| drawer.join([PREFIX, &fingerprint, ending].concat().as_bytes());
-        Ok(Self { new: named(".new"), old: named(".old") })
+        let mut neighbour = [PREFIX, &fingerprint(name), ".new"].concat();
+        let new = drawer.join(neighbour.as_bytes());
+        neighbour.truncate(neighbour.len() - ".new".len());
+        neighbour.push_str(".old");
+        Ok(Self { new, old: drawer.join(neighbour.as_bytes()) })
     }
 
     /// Finishes or undoes an interrupted swap, so that `target` is whole and the `.old` file is gone.
@@ -107,7 +109,8 @@ impl FileAttributes {
     /// Converts the attributes in a request.
     pub fn from_wire(bits: u32, date: Option<&Stamp>, comment: &str) -> Result<Self> {
         let date = date.map(DateStamp::from);
-        Ok(Self { protection: bits, comment: text::encode_c("comment", comment)?.into_bytes(), date })
+        let comment = if comment.is_empty() { Vec::new() } else { text::encode_c("comment", comment)?.into_bytes() };
+        Ok(Self { protection: bits, comment, date })
     }
 
     /// Sets the attributes, skipping those that the file system lacks. FAT and some network volumes have no comments or
@@ -181,6 +184,11 @@ impl<'a> Replacement<'a> {
     /// The file that is being replaced.
     pub fn target(&self) -> &Path {
         &self.target
+    }
+
+    /// Whether the target exists.
+    pub fn replaces_a_file(&self) -> bool {
+        self.previous.is_some()
     }
 
     /// Where the new content goes.

@@ -139,7 +139,10 @@ impl TreeCopy<'_> {
         if self.options.files_only {
             source_entries.retain(|entry| ![TreeKind::DRAWER, TreeKind::LINKED_DRAWER].contains(&entry.kind));
         }
-        let source = listing(self.charset, drawer, source_entries.into_iter().map(|entry| self.as_copied(entry)));
+        if self.options.fixed_date.is_some() {
+            source_entries = source_entries.into_iter().map(|entry| self.as_copied(entry)).collect();
+        }
+        let source = listing(self.charset, drawer, source_entries);
         let destination = listing(self.charset, drawer, destination_entries);
 
         let rules = Rules { force: self.options.force, ..Rules::default() };
@@ -264,10 +267,13 @@ pub fn has_content(entry: &TreeEntry) -> bool {
 }
 
 /// The entries of `drawer` as a listing, with paths relative to the top.
-fn listing(charset: Charset, drawer: &str, entries: impl IntoIterator<Item = TreeEntry>) -> TreeListing {
+fn listing(charset: Charset, drawer: &str, entries: Vec<TreeEntry>) -> TreeListing {
     let mut listing = TreeListing::new(charset);
-    for entry in entries {
-        listing.add(TreeEntry { path: tree::join(drawer, &entry.path), ..entry });
+    for mut entry in entries {
+        if !drawer.is_empty() {
+            entry.path = tree::join(drawer, &entry.path);
+        }
+        listing.add(entry);
     }
     listing
 }

@@ -70,7 +70,7 @@ pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: CopyCommandOp
         keeps_drawers: true,
         fixed_date: (!manner.clones).then(|| os.now().into()),
     };
-    let writer = TreeWriter::new(os, destination, request.force);
+    let writer = TreeWriter::for_local_source(os, destination, request.force);
     let total = (!info.is_drawer()).then_some(info.size);
     let mut transport = LocalTransport { context, source, writer, done: 0, total };
     let mut outcome = CopyOutcome { names_wanted: manner.names_shown, ..CopyOutcome::default() };

@@ -1,5 +1,7 @@
 //! `fs.stat`, and the walk behind `fs.list`: describing files and the contents of drawers.
 
+use alloc::string::String;
+
 use protocol::Result;
 use protocol::amiga::date::DateStamp;
 use protocol::amiga::protection;
@@ -11,9 +13,10 @@ use crate::base::path::Path;
 use crate::base::{limits, text};
 use crate::platform::{FileInfo, FileKind, Files};
 use crate::runtime::files;
+use crate::runtime::files::leftovers::Leftover;
 use crate::runtime::worker::Context;
 use crate::services::fs::leftovers::notice_leftover;
-use crate::services::fs::walk::{TreeWalk, WalkEntry};
+use crate::services::fs::walk::TreeWalk;
 use crate::services::fs::{access, assigns};
 
 /// How often a listing reports progress and checks memory.
@@ -27,8 +30,12 @@ fn entry(name: &[u8], info: &FileInfo) -> Entry {
         protection: protection::letters(info.protection),
         modified_iso: info.date.iso(),
         comment: text::decode(&info.comment),
-        link: (!info.link.is_empty()).then(|| text::decode(&info.link)),
+        link: link_of(info),
     }
+}
+
+fn link_of(info: &FileInfo) -> Option<String> {
+    (!info.link.is_empty()).then(|| text::decode(&info.link))
 }
 
 /// The real path, or `path` itself if the file system cannot resolve it. Listing works with either.
@@ -50,9 +57,30 @@ pub fn stat(context: &mut Context<'_>, request: Stat) -> Result<Status> {
     Ok(Status { entry: Inline(entry(&info.name, &info)), modified: info.date.legacy(), bits: info.protection })
 }
 
-/// The callback of [`DrawerToList::walk`]. It gets an entry, and the number of drawers before it that were not entered
-/// because of the depth limit. It returns whether the walk is to go on.
-pub type ListingVisitor<'v> = &'v mut dyn FnMut(&Context<'_>, &WalkEntry, u64) -> Result<bool>;
+/// An entry that a listing has come to.
+pub struct ListedEntry<'w> {
+    /// Its path below the listed drawer.
+    pub relative: &'w [u8],
+    pub info: &'w FileInfo,
+    /// The number of drawers before it that were not entered because of the depth limit.
+    pub too_deep: u64,
+    walk: &'w TreeWalk<'w>,
+}
+
+impl ListedEntry<'_> {
+    /// Describes it. A soft link gets the attributes of its target, if that exists.
+    pub fn describe(&self, files: &dyn Files) -> Entry {
+        if self.info.kind == FileKind::SoftLink
+            && let Ok(target) = files.examine(&self.walk.path_of(self.info))
+        {
+            return Entry { link: link_of(self.info), ..entry(self.relative, &target) };
+        }
+        entry(self.relative, self.info)
+    }
+}
+
+/// The callback of [`DrawerToList::walk`]. It returns whether the walk is to go on.
+pub type ListingVisitor<'v> = &'v mut dyn FnMut(&Context<'_>, &ListedEntry<'_>) -> Result<bool>;
 
 /// The drawer that a request names.
 pub struct DrawerToList {
@@ -84,9 +112,14 @@ impl DrawerToList {
         let mut walk = TreeWalk::new(os, drawers)?;
         let mut seen = 0;
         let mut too_deep = 0;
-        while let Some(found) = walk.next_entry()? {
-            notice_leftover(context, &found.path, &found.info);
-            if !visit(context, &found, too_deep)? {
+        while let Some(info) = walk.next_info()? {
+            if Leftover::named(&info.name).is_some() {
+                notice_leftover(context, &walk.path_of(&info), &info);
+            }
+            if !visit(
+                context,
+                &ListedEntry { relative: &walk.relative_path_of(&info), info: &info, too_deep, walk: &walk },
+            )? {
                 return Ok(None);
             }
             seen += 1;
@@ -94,9 +127,10 @@ impl DrawerToList {
                 context.checkpoint(seen, None)?;
                 context.need_memory(0)?;
             }
-            if found.info.kind != FileKind::Drawer || !self.is_recursive {
+            if info.kind != FileKind::Drawer || !self.is_recursive {
                 continue;
             }
+            let found = walk.entry_of(info);
             if walk.depth() < self.depth {
                 walk.enter(found)?;
             } else if !walk.is_empty(&found) {
@@ -105,15 +139,4 @@ impl DrawerToList {
         }
         Ok(Some(too_deep))
     }
-}
-
-/// Describes an entry of a listing. A soft link gets the attributes of its target, if that exists.
-pub fn describe_entry(files: &dyn Files, found: &WalkEntry) -> Entry {
-    let own = entry(&found.relative, &found.info);
-    if found.info.kind == FileKind::SoftLink
-        && let Ok(target) = files.examine(&found.path)
-    {
-        return Entry { link: own.link, ..entry(&found.relative, &target) };
-    }
-    own
 }

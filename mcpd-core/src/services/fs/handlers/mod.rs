@@ -26,7 +26,7 @@ pub use deltas::{read_ranges, signatures};
 pub use editing::edit;
 pub use encodings::{charset, encoding};
 pub use lines::read_text;
-pub use listing::{DrawerToList, describe_entry, stat};
+pub use listing::{DrawerToList, stat};
 pub use pages::list;
 use protocol::messages::fs::{
     Done, MakeDir, Protect, Protected, Rename, Renamed, SetComment, SetDate, Stat, Status, Sync, Synced,

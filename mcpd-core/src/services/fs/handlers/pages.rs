@@ -7,13 +7,12 @@ use protocol::Result;
 use protocol::messages::fs::{Entry, List, Listing};
 use protocol::wire::EncodedList;
 
-use super::listing::{DrawerToList, describe_entry};
+use super::listing::{DrawerToList, ListedEntry};
 use crate::base::errors::{check_range, short_of_memory};
 use crate::base::limits;
 use crate::runtime::tables::read_ahead::{ListedPage, PageKey, PageSource};
 use crate::runtime::worker::Context;
 use crate::services::fs::paging::PageTracker;
-use crate::services::fs::walk::WalkEntry;
 
 /// Reading ahead stops at this many times the offset, so that it costs a caller who stops paging little.
 const READ_AHEAD_FACTOR: u64 = 16;
@@ -38,7 +37,7 @@ pub fn list(context: &mut Context<'_>, request: List) -> Result<Listing> {
 
     let started_ms = context.os.uptime_ms();
     let mut cutter = PageCutter::new(&request, tracker, reads_ahead);
-    let walked = drawer.walk(context, &mut |context, found, too_deep| cutter.add(context, found, too_deep));
+    let walked = drawer.walk(context, &mut |context, found| cutter.add(context, found));
     match walked {
         Ok(Some(too_deep)) => cutter.end_page(too_deep, false),
         // A failure behind the page that was asked for is left for a later call to meet.
@@ -86,11 +85,11 @@ impl<'r> PageCutter<'r> {
     }
 
     /// Takes the next entry of the walk. Returns whether the walk is to go on.
-    fn add(&mut self, context: &Context<'_>, found: &WalkEntry, too_deep: u64) -> Result<bool> {
+    fn add(&mut self, context: &Context<'_>, found: &ListedEntry<'_>) -> Result<bool> {
         let offset = self.tracker.end().offset;
         if offset >= self.request.offset {
             if self.entries.len() == self.request.limit as usize || self.text_bytes > limits::PAGE_BYTES {
-                self.end_page(too_deep, true);
+                self.end_page(found.too_deep, true);
                 let has_memory = || context.need_memory(limits::READ_AHEAD_BYTES as u64).is_ok();
                 if offset >= self.read_ahead_end || self.stored_bytes >= limits::READ_AHEAD_BYTES || !has_memory() {
                     return Ok(false);
@@ -100,9 +99,9 @@ impl<'r> PageCutter<'r> {
             self.text_bytes += text_bytes;
             // A character of the Amiga's takes up to three bytes in UTF-8.
             self.entries.try_reserve(ENTRY_OVERHEAD + 3 * text_bytes).map_err(|_| short_of_memory())?;
-            self.entries.push(&describe_entry(context.os, found));
+            self.entries.push(&found.describe(context.os));
         }
-        self.tracker.note(&found.relative, 0);
+        self.tracker.note(found.relative, 0);
         Ok(true)
     }
 

@@ -46,7 +46,7 @@ pub fn apply_lha(context: &mut Context<'_>, request: ApplyLha) -> Result<Applied
     let mut applied = Applied { archive: request.archive, dest: request.dest, ..Applied::default() };
     let entries = survey(context, &mut medium, &tree, &mut applied)?;
 
-    let mut writer = TreeWriter::new(os, tree, false);
+    let mut writer = TreeWriter::for_local_source(os, tree, false);
     let written = write(context, &mut medium, &mut writer, &entries, &mut applied);
     let finished = writer.finish(context).and_then(|failures| match failures.into_iter().next() {
         Some(failure) => Err(failure.error),

@@ -65,7 +65,7 @@ fn recorded(page: &str, row: &str, column: usize) -> Option<f64> {
 
 /// A number to three significant digits, with commas.
 fn rounded(number: f64) -> String {
-    let unit = 10_f64.powi((number.log10() as i32 - 2).max(0));
+    let unit = 10_f64.powi((number.max(1.0).log10() as i32 - 2).max(0));
     let mut text = ((number / unit).round() * unit).to_string();
     for position in (1..text.len()).rev().skip(2).step_by(3) {
         text.insert(position, ',');
