@@ -135,7 +135,8 @@ pub trait Record: Sized {
 
     /// Encodes the record as a whole message.
     fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::new();
+        // Most messages fit this, and so never grow.
+        let mut out = Vec::with_capacity(120);
         self.put_fields(&mut out);
         out
     }

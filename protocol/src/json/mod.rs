@@ -64,12 +64,20 @@ impl RecordList<'_> {
 
     /// Calls `visit` with each field of one record.
     pub fn visit(&self, index: usize, visit: &mut dyn FnMut(&FieldInfo, &Value)) -> Result<(), WireError> {
-        let mut reader = self.records[index].clone();
-        for field in self.fields {
-            visit(field, &take_field(field, &mut reader)?);
-        }
-        Ok(())
+        visit_fields(self.fields, self.records[index].clone(), visit)
     }
+}
+
+/// Calls `visit` with each field of a record that has no inline fields.
+pub fn visit_fields(
+    fields: &[FieldInfo],
+    mut reader: WireReader<'_>,
+    visit: &mut dyn FnMut(&FieldInfo, &Value),
+) -> Result<(), WireError> {
+    for field in fields {
+        visit(field, &take_field(field, &mut reader)?);
+    }
+    Ok(())
 }
 
 /// Like [`from_message`], but returns the field `list` apart, if it is a list of records that have no inline fields.

@@ -43,7 +43,10 @@ pub fn join(drawer: &str, name: &str) -> String {
 
 /// Splits a path into its drawer and its last name.
 pub fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
+    match path.bytes().rposition(|byte| byte == b'/') {
+        Some(slash) => (&path[..slash], &path[slash + 1..]),
+        None => ("", path),
+    }
 }
 
 /// The path itself and then each of its ancestors, without the top of the tree.

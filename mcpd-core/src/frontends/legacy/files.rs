@@ -1,12 +1,15 @@
 //! `fs.list` and `fs.read`, whose legacy results have to be assembled here: a whole listing, and inline base64 data.
 
-use alloc::string::ToString;
+use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use data_encoding::BASE64;
-use protocol::Result;
 use protocol::legacy::MAX_PAYLOAD;
-use protocol::messages::fs::{Kind, List, Read};
+use protocol::messages::fs::{Entry, Kind, List, Read};
+use protocol::schema::FieldInfo;
+use protocol::wire::{Unknown, WireReader};
+use protocol::{Record, Result, json};
+use serde_json::Value;
 
 use super::call::LegacyCall;
 use super::frame::ReplyFrame;
@@ -16,6 +19,8 @@ use crate::base::limits;
 use crate::runtime::worker::{Context, Finish};
 use crate::services::fs::handlers as fs;
 
+/// More than most entries of a listing take as JSON.
+const USUAL_ENTRY_BYTES: usize = 200;
 /// How many groups of three bytes are encoded at once. On a 32-bit machine, `data_encoding` panics if it is given
 /// 8 MiB or more in one call.
 const BASE64_GROUPS: usize = 1 << 20;
@@ -34,18 +39,29 @@ fn list_all(context: &mut Context<'_>, id: &str, request: List) -> Result<Vec<u8
     let max_depth = request.max_depth.clamp(1, limits::LEGACY_LIST_DEPTH);
     let drawer = fs::DrawerToList::find(context.os, &List { max_depth, ..request })?;
     drawer.walk(context, &mut |context, found| {
-        let entry = found.describe(context.os);
-        let mut json = results::of(&entry)?;
-        if entry.r#type == Kind::DIR {
-            results::remove_if(&mut json, "size", |_| true);
-        }
         reply.push(separator)?;
         separator = ",";
-        reply.push(&json.to_string())?;
+        reply.push(&entry_as_json(&found.describe(context.os))?)?;
         Ok(true)
     })?;
     reply.push("]")?;
     Ok(reply.end())
+}
+
+/// An entry in the legacy format, where a drawer has no size. It makes no JSON object, since a listing has many.
+fn entry_as_json(entry: &Entry) -> Result<String> {
+    let mut text = String::with_capacity(USUAL_ENTRY_BYTES);
+    let mut add = |field: &FieldInfo, value: &Value| {
+        if !value.is_null() && (field.name != "size" || entry.r#type != Kind::DIR) {
+            let opening = if text.is_empty() { "{\"" } else { ",\"" };
+            text.extend([opening, field.name, "\":", &serde_json::to_string(value).unwrap_or_default()]);
+        }
+    };
+    let encoded = entry.encode();
+    json::visit_fields(Entry::FIELDS, WireReader::new(&encoded, Unknown::Skip), &mut add)
+        .map_err(|_| results::unreadable())?;
+    text.push('}');
+    Ok(text)
 }
 
 /// Reads a file, or a range of it, into the reply as base64.

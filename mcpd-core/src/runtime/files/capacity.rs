@@ -17,9 +17,8 @@ const SHORT_NAME: usize = 30;
 
 /// Fails if a name on the path is longer than its file system allows.
 pub fn require_whole_names(files: &dyn Files, path: &Path) -> Result<()> {
-    let bytes = path.as_bytes();
-    if bytes.len() <= SHORT_NAME || bytes.split(|byte| matches!(byte, b':' | b'/')).all(|name| name.len() <= SHORT_NAME)
-    {
+    let bytes = path.split_root().1;
+    if bytes.len() <= SHORT_NAME || bytes.split(|byte| *byte == b'/').all(|name| name.len() <= SHORT_NAME) {
         return Ok(());
     }
     let mut rest = path.clone();

@@ -206,6 +206,7 @@ impl<'a> Hub<'a> {
     fn tick(&mut self) {
         self.now_ms = self.system.uptime_ms();
         self.tables.jobs.now_ms = self.now_ms;
+        self.tables.jobs.skip_ended();
         self.tables.events.now_ms = self.now_ms;
         self.tables.log.now_ms = self.now_ms;
         for connection in &mut self.connections {

@@ -203,8 +203,12 @@ impl ActivityLog {
     pub fn page(&self, limit: usize, before: Option<u64>, changes_only: bool) -> ActivityPage {
         let is_wanted = |entry: &&ActivityEntry| !changes_only || entry.subject.ring() == CHANGES;
         let is_early = |entry: &&ActivityEntry| before.is_none_or(|before| entry.number() < before);
-        let mut ended: Vec<&ActivityEntry> = self.rings.iter().flatten().filter(is_wanted).filter(is_early).collect();
-        ended.sort_unstable_by_key(|entry| entry.number());
+        // Each ring is in order, so its latest entries are enough. One more shows whether there are older ones.
+        let mut ended: Vec<&ActivityEntry> = Vec::new();
+        for ring in &self.rings {
+            ended.extend(ring.iter().rev().filter(is_wanted).filter(is_early).take(limit + 1));
+        }
+        ended.sort_by_cached_key(|entry| entry.number());
         let (older, latest) = ended.split_at(ended.len().saturating_sub(limit));
         ActivityPage {
             ended: latest.iter().copied().cloned().collect(),

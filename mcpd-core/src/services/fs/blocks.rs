@@ -24,7 +24,7 @@ pub struct BlockReader<'a> {
     path: &'a Path,
     buffer: Vec<u8>,
     /// The version that the file must still have when its last block has been read.
-    version: Option<FileVersion>,
+    version: Option<Box<FileVersion>>,
     /// Bytes read so far.
     pub done: u64,
     /// Bytes to read.
@@ -44,7 +44,7 @@ impl<'a> BlockReader<'a> {
         let mut blocks = Self::open(os, path, u64::MAX)?;
         // No write can come between the bytes of one DOS call.
         if blocks.total > BLOCK {
-            blocks.version = Some(FileVersion::of(os, &mut *blocks.file, path, 0)?);
+            blocks.version = Some(Box::new(FileVersion::of(os, &mut *blocks.file, path, 0)?));
         }
         Ok(blocks)
     }

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 
 use protocol::messages::fs::{ContentHasher, TreeEntry, TreeKind};
 use protocol::{Error, ErrorCode, Result};
+use xxhash_rust::xxh64::xxh64;
 
 use super::access::{self, Guard};
 use super::assigns::{self, MergedDrawer};
@@ -14,11 +15,14 @@ use super::leftovers::notice_leftover;
 use crate::base::dos_error::{DosError, Explain};
 use crate::base::path::{MAX_DOS_PATH, Path};
 use crate::base::text;
-use crate::platform::{FileInfo, FileKind, Files};
+use crate::platform::{FileInfo, FileKind, FileOpenMode, Files};
 use crate::runtime::files::leftovers::{self, Leftover};
 use crate::runtime::files::replace::Replacement;
 use crate::runtime::files::{self, capacity};
 use crate::runtime::worker::Context;
+
+/// The size below which a file is hashed from one buffer.
+const SMALL_FILE_BYTES: usize = 16 << 10;
 
 /// The callback that receives the entries of a drawer.
 pub type Visitor<'v, 'a> = &'v mut dyn FnMut(&mut Context<'a>, TreeEntry) -> Result<()>;
@@ -177,9 +181,10 @@ impl<'a> GuardedTree<'a> {
     /// The xxHash64 of each file, or `None` for one that cannot be read. The call must hold a lock for reading.
     pub fn hashes(&mut self, context: &mut Context<'a>, files: &[String]) -> Result<Vec<Option<u64>>> {
         let mut hashes = Vec::new();
+        let mut buffer = files::buffer(SMALL_FILE_BYTES)?;
         for relative in files {
             context.give_way_to_writers()?;
-            hashes.push(self.readable(relative).and_then(|path| xxh64_of(context, &path)).ok());
+            hashes.push(self.readable(relative).and_then(|path| xxh64_through(context, &path, &mut buffer)).ok());
             context.check_abort()?;
         }
         Ok(hashes)
@@ -211,6 +216,17 @@ pub fn xxh64_of(context: &mut Context<'_>, path: &Path) -> Result<u64> {
         Ok(())
     })?;
     Ok(hasher.digest())
+}
+
+/// The same, and quicker for one of many files that fit `buffer`.
+fn xxh64_through(context: &mut Context<'_>, path: &Path, buffer: &mut [u8]) -> Result<u64> {
+    let mut file = context.os.open(path, FileOpenMode::Existing).or_cannot("read", path)?;
+    if file.size().or_cannot("measure", path)? >= buffer.len() as u64 {
+        drop(file);
+        return xxh64_of(context, path);
+    }
+    let count = files::fill(&mut *file, buffer).or_cannot("read", path)?;
+    Ok(xxh64(&buffer[..count], 0))
 }
 
 /// Fails unless the closed new content of a replacement reads back with this xxHash64.

@@ -56,6 +56,12 @@ pub fn run_of(name: &str) -> &str {
     name.split('.').next().unwrap_or_default()
 }
 
+/// The line from the first occurrence of `marker` on, which starts with a bracket. Preparing a general search would cost
+/// more than a line's scan.
+fn from_marker<'l>(line: &'l str, marker: &str) -> Option<&'l str> {
+    memchr::memchr_iter(b'[', line.as_bytes()).map(|at| &line[at..]).find(|rest| rest.starts_with(marker))
+}
+
 /// The first word of the line that is the name of one of the daemon's runs.
 fn run_in(line: &str) -> Option<&str> {
     let is_ours = |word: &&str| {
@@ -81,7 +87,7 @@ fn value(line: &str, name: &str) -> Option<u32> {
 
 /// The guest's path and its code, from a line about its return.
 fn return_in(line: &str) -> Option<(&str, i32)> {
-    let (path, rest) = line.split_once(RETURN)?.1.rsplit_once(" returned ")?;
+    let (path, rest) = from_marker(line, RETURN)?[RETURN.len()..].rsplit_once(" returned ")?;
     // Without the semicolon, the number may have been cut short.
     Some((path, rest.split_once(';')?.0.parse().ok()?))
 }
@@ -122,7 +128,8 @@ impl TrapCollector {
     fn add_line_with_name(&mut self, line: &str) {
         let has_returned_well = core::mem::take(&mut self.has_returned_well);
         // Another run that ends meanwhile must not be given the trap.
-        let has_trapped = if line.contains(ENDED) { line.contains("reason=trap") } else { !has_returned_well };
+        let has_trapped =
+            if from_marker(line, ENDED).is_some() { line.contains("reason=trap") } else { !has_returned_well };
         if !has_trapped {
             return;
         }
@@ -143,14 +150,14 @@ impl TrapCollector {
 pub fn traps(lines: &[String]) -> Vec<TrapReport> {
     let mut found = TrapCollector::default();
     for line in lines {
-        if let Some(at) = line.find(TRAP) {
-            found.add_trap_line(&line[at..]);
+        if let Some(report) = from_marker(line, TRAP) {
+            found.add_trap_line(report);
         } else if let Some((_, code)) = return_in(line) {
             found.has_returned_well = code >= 0;
             found.is_open &= found.has_returned_well;
-        } else if line.contains(DESTROYED) || line.contains(ENDED) {
+        } else if from_marker(line, DESTROYED).is_some() || from_marker(line, ENDED).is_some() {
             found.add_line_with_name(line);
-        } else if line.split_once(MARK).is_some_and(|(_, rest)| rest.starts_with(BEGIN)) {
+        } else if from_marker(line, MARK).is_some_and(|mark| mark[MARK.len()..].starts_with(BEGIN)) {
             found.awaited = None;
         }
     }
@@ -160,7 +167,10 @@ pub fn traps(lines: &[String]) -> Vec<TrapReport> {
 /// What each program of a run returned, where the lines between the run's marks leave no doubt.
 pub fn return_codes(lines: &[String], name: &str, programs: &[String]) -> Vec<Option<i32>> {
     let (begin, end) = (mark(name, BEGIN), mark(name, END));
-    let own = lines.iter().skip_while(|line| !line.contains(&begin)).take_while(|line| !line.contains(&end));
+    let own = lines
+        .iter()
+        .skip_while(|line| from_marker(line, &begin).is_none())
+        .take_while(|line| from_marker(line, &end).is_none());
     let returns: Vec<(&str, i32)> = own.filter_map(|line| return_in(line)).collect();
     let mut codes = Vec::new();
     for (index, program) in programs.iter().enumerate() {

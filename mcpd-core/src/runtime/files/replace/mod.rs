@@ -137,7 +137,7 @@ pub struct Replacement<'a> {
     target: Path,
     neighbours: Neighbours,
     /// The file that is being replaced, or `None` if the target does not exist yet.
-    previous: Option<FileInfo>,
+    previous: Option<Box<FileInfo>>,
     /// The protection bits of the new content.
     protection: u32,
     /// Whether dropping this leaves the `.new` file alone.
@@ -173,7 +173,7 @@ impl<'a> Replacement<'a> {
             files,
             target,
             neighbours,
-            previous,
+            previous: previous.map(Box::new),
             protection: 0,
             keep_new: false,
             keep_note: false,

@@ -35,7 +35,10 @@ impl Hub<'_> {
 
     /// The earliest deadline of any line or tunnel.
     pub(super) fn outgoing_deadline(&self) -> Option<u64> {
-        [self.tables.lines.deadline(), self.tunnels.deadline(self.settings.stall_ms)].into_iter().flatten().min()
+        match (self.tables.lines.deadline(), self.tunnels.deadline(self.settings.stall_ms)) {
+            (Some(line), Some(tunnel)) => Some(line.min(tunnel)),
+            (line, tunnel) => line.or(tunnel),
+        }
     }
 
     pub(super) fn close_outgoing(&mut self) {

@@ -161,6 +161,8 @@ pub struct JobTable {
     output_limit: u64,
     /// The jobs, oldest first.
     all: Vec<JobRecord>,
+    /// How many jobs at the start of `all` are known to have ended. The hub looks for running ones in every turn.
+    ended_prefix: usize,
     ids: JobIds,
     /// The latest result of `new_tag`.
     last_tag: u64,
@@ -185,6 +187,7 @@ impl JobTable {
             all: Vec::new(),
             ids: JobIds::new(random),
             last_tag: 0,
+            ended_prefix: 0,
             accepting: true,
             litter: Vec::new(),
             news: Vec::new(),
@@ -223,7 +226,12 @@ impl JobTable {
 
     /// The jobs that have not ended, including crashed ones.
     fn running(&self) -> impl Iterator<Item = &JobRecord> {
-        self.all.iter().filter(|job| job.ending.is_none())
+        self.all[self.ended_prefix..].iter().filter(|job| job.ending.is_none())
+    }
+
+    /// Lets later searches for running jobs skip the oldest ones that have ended.
+    pub(in crate::runtime) fn skip_ended(&mut self) {
+        self.ended_prefix += self.all[self.ended_prefix..].iter().take_while(|job| job.ending.is_some()).count();
     }
 
     pub fn any_running(&self) -> bool {
@@ -395,6 +403,7 @@ impl JobTable {
             self.milestones.push((id, Milestone::NotStarted));
         }
         self.all.retain(|job| job.id != id);
+        self.ended_prefix = 0;
         self.delete_later([self.file(id, "in")]);
         self.discard_output(id);
     }

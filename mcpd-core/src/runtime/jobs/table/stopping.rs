@@ -45,7 +45,7 @@ impl JobTable {
 
     /// When [`take_due_signals`](Self::take_due_signals) next has something to do.
     pub(in crate::runtime) fn next_signal_ms(&self) -> Option<u64> {
-        let jobs = self.all.iter().filter(|job| job.can_be_signalled());
+        let jobs = self.running().filter(|job| job.can_be_signalled());
         jobs.flat_map(|job| [job.pending_limit_ms(), job.stop.and_then(|stop| stop.deadline_ms())]).flatten().min()
     }
 

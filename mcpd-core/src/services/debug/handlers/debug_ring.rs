@@ -64,8 +64,9 @@ impl RingQuery {
 
     /// Builds the reply from the last lines of `dump` that match.
     fn answer(&self, dump: &[u8], raw_size: u64, is_complete: bool) -> DebugRing {
-        let is_shown =
-            |line: &&[u8]| !line.starts_with(PROBE.as_bytes()) && memmem::find(&folded(line), &self.wanted).is_some();
+        let finder = memmem::Finder::new(&self.wanted);
+        let is_wanted = |line: &[u8]| self.wanted.is_empty() || finder.find(&folded(line)).is_some();
+        let is_shown = |line: &&[u8]| !line.starts_with(PROBE.as_bytes()) && is_wanted(line);
         let mut shown = lines(dump).filter(is_shown).rev();
         let mut lines: Vec<String> = shown.by_ref().take(self.max_lines).map(printable).collect();
         lines.reverse();
@@ -91,7 +92,8 @@ fn folded(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn printable(line: &[u8]) -> String {
-    text::decode(line).replace(['\0', '\r'], "")
+    let text = text::decode(line);
+    if memchr::memchr2(0, b'\r', line).is_some() { text.replace(['\0', '\r'], "") } else { text }
 }
 
 /// The offset and length of the part that is read of a dump of this size.

@@ -6,6 +6,7 @@
 pub(crate) mod local;
 mod outcome;
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -147,7 +148,7 @@ impl TreeCopy<'_> {
 
         let rules = Rules { force: self.options.force, ..Rules::default() };
         let mut plan = TreePlan::new(&source, &destination, &rules)?;
-        let is_equal = self.compare(plan.compare.iter().map(|key| source.nodes[key].clone()).collect())?;
+        let is_equal = self.compare(plan.compare.iter().map(|key| (*source.nodes[key]).clone()).collect())?;
         plan.sort_compared(is_equal, &destination, &rules);
 
         for (path, reason) in &plan.skipped {
@@ -175,7 +176,7 @@ impl TreeCopy<'_> {
 
         let mut subdrawers = Vec::new();
         for key in plan.create.iter().chain(&plan.drawers) {
-            let mut entry = source.nodes[key].clone();
+            let mut entry = (*source.nodes[key]).clone();
             let old = destination.entry(key).cloned();
             if entry.kind != TreeKind::DRAWER || failed.contains(&entry.path) {
                 continue;
@@ -267,13 +268,15 @@ pub fn has_content(entry: &TreeEntry) -> bool {
 }
 
 /// The entries of `drawer` as a listing, with paths relative to the top.
-fn listing(charset: Charset, drawer: &str, entries: Vec<TreeEntry>) -> TreeListing {
+///
+/// The entries are boxed, since a listing's map moves them about.
+fn listing(charset: Charset, drawer: &str, entries: Vec<TreeEntry>) -> TreeListing<Box<TreeEntry>> {
     let mut listing = TreeListing::new(charset);
     for mut entry in entries {
         if !drawer.is_empty() {
             entry.path = tree::join(drawer, &entry.path);
         }
-        listing.add(entry);
+        listing.add(Box::new(entry));
     }
     listing
 }

@@ -25,6 +25,9 @@ const SUMMARY_BYTES: u64 = 12 << 10;
 /// The limit on a history file's size: enough for the largest old state, with its names.
 pub const FILE_BYTES: u64 = 8 * limits::UNDO_BYTES;
 
+/// More than most objects take besides their content.
+const USUAL_ENTRY_BYTES: usize = 100;
+
 record! {
     pub struct ChangeSummary {
         /// The changed object's path: the real path of its drawer, joined with its name.
@@ -95,8 +98,9 @@ pub fn encode(mut summary: ChangeSummary, mut old: OldState) -> Vec<u8> {
     let system = charset::current();
     summary.path = system.as_read_by(&Charset::LATIN_1, &summary.path);
     old.convert_charset(&system, &Charset::LATIN_1);
-    let state = old.encode();
-    let kept_bytes = old.objects.iter().map(|object| object.content.0.len() as u64).sum();
+    let kept_bytes: u64 = old.objects.iter().map(|object| object.content.0.len() as u64).sum();
+    let mut state = Vec::with_capacity(kept_bytes as usize + old.objects.len() * USUAL_ENTRY_BYTES);
+    old.put_fields(&mut state);
     let summary = ChangeSummary { kept_bytes, state_length: state.len() as u64, state_hash: hash(&state), ..summary };
 
     let mut bytes = HEADER.to_vec();

@@ -16,6 +16,9 @@ pub enum Keyword {
     Module,
 }
 
+const KEYWORDS: [(&[u8], Keyword); 3] =
+    [(b"MODULE", Keyword::Module), (b"LABEL", Keyword::Label), (b"EXEC", Keyword::Exec)];
+
 /// A LABEL, EXEC or MODULE line.
 pub struct KicklayoutLine<'a> {
     /// The index of the boot configuration that it belongs to.
@@ -40,14 +43,13 @@ pub fn lines(text: &[u8]) -> Vec<KicklayoutLine<'_>> {
     while end < text.len() {
         let (line, ending) = first_line(&text[end..]);
         end += line.len() + ending.len();
-        let has_comment = line.contains(&b';');
-        let line = line.split(|byte| *byte == b';').next().unwrap_or_default().trim_ascii();
+        let comment_start = memchr::memchr(b';', line);
+        let has_comment = comment_start.is_some();
+        let line = line[..comment_start.unwrap_or(line.len())].trim_ascii();
         let (word, argument) = line.split_at(line.iter().position(u8::is_ascii_whitespace).unwrap_or(line.len()));
-        let keyword = match &word.to_ascii_uppercase()[..] {
-            b"LABEL" => Keyword::Label,
-            b"EXEC" => Keyword::Exec,
-            b"MODULE" => Keyword::Module,
-            _ => continue,
+        let keyword = match KEYWORDS.iter().find(|(spelling, _)| text::same_name(spelling, word)) {
+            Some((_, keyword)) => *keyword,
+            None => continue,
         };
         if (keyword == Keyword::Label && !lines.is_empty()) || (keyword == Keyword::Exec && has_exec) {
             configuration += 1;
@@ -68,7 +70,7 @@ pub fn lines(text: &[u8]) -> Vec<KicklayoutLine<'_>> {
 
 /// Returns the first line and its ending: CR, LF, CRLF or none.
 fn first_line(text: &[u8]) -> (&[u8], &[u8]) {
-    let (line, rest) = text.split_at(text.iter().position(|byte| matches!(byte, b'\r' | b'\n')).unwrap_or(text.len()));
+    let (line, rest) = text.split_at(memchr::memchr2(b'\r', b'\n', text).unwrap_or(text.len()));
     let ending_length = if rest.starts_with(b"\r\n") { 2 } else { rest.len().min(1) };
     (line, &rest[..ending_length])
 }

@@ -24,7 +24,7 @@ benchmark fails if a call costs a quarter more than this page says.
 
 The figures are PowerPC instructions [under os4run](performance.md), as the median of three calls with default settings
 and encrypted file data. The usual size is a drawer of 100 files of 1,000 bytes, a text of 100 KB, a note of 2 KB or a
-program of 2 MB. The larger size multiplies those by ten, and many methods depend on none of them.
+program of 500 KB. The larger size multiplies those by ten, and many methods depend on none of them.
 
 The floor estimates what the usual call must cost: the cipher for its bytes, 100 for each OS call, and any hashing or
 compression. A command-line call includes its connection. `tools/xtask/src/bench/methods/cases.toml` has the arguments,

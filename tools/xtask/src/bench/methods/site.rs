@@ -21,7 +21,7 @@ const FILES: usize = 100;
 const FILE_BYTES: usize = 1000;
 const TEXT_BYTES: usize = 100_000;
 const NOTE_BYTES: usize = 2000;
-const PROGRAM_BYTES: usize = 2_000_000;
+const PROGRAM_BYTES: usize = 500_000;
 const MODULES: usize = 30;
 
 /// Each figure is the median of this many calls.
@@ -81,7 +81,7 @@ fn make_files(folder: &Path, scale: usize) -> Result<Map<String, Value>> {
         archive.file(&Member::new(&name), content)?;
     }
     archive.finish()?;
-    put(&folder.join("large/program"), samples::executable(PROGRAM_BYTES)?.repeat(scale))?;
+    put(&folder.join("large/program"), samples::executable(scale * PROGRAM_BYTES)?)?;
 
     for name in ["MCPd", "MCPd.symbols"] {
         put(&work.join(name), fs::read(output_dir().join(name))?)?;
