@@ -51,7 +51,9 @@ impl<'a> EntryValidator<'a> {
 
     /// Validates an entry as the medium has it, with a link's target in Unix syntax, and passes it on.
     pub fn add(&mut self, mut entry: MediaEntry) -> Result<(), Error> {
-        entry.path = utf8_to_charset(&entry.path, &self.charset);
+        if !entry.path.is_ascii() {
+            entry.path = utf8_to_charset(&entry.path, &self.charset);
+        }
         if let MediaEntryKind::Link(target) = &mut entry.kind {
             *target = utf8_to_charset(target, &self.charset);
         }
@@ -60,18 +62,15 @@ impl<'a> EntryValidator<'a> {
         if entry.path.len() > MAX_PATH_LENGTH {
             return refuse("its path is too long");
         }
-        let names: Vec<&[u8]> = entry.path.split(|byte| *byte == b'/').filter(|name| *name != b".").collect();
-        if !names.iter().all(|name| is_valid_name(name)) {
-            return refuse(LEADS_OUTSIDE);
-        }
+        let Some((path, names)) = without_dots(&entry.path) else { return refuse(LEADS_OUTSIDE) };
         // An archive of `.` has an entry for the root.
-        let Some(depth) = names.len().checked_sub(1) else {
+        let Some(depth) = names.checked_sub(1) else {
             return if matches!(entry.kind, MediaEntryKind::Drawer) { Ok(()) } else { refuse(LEADS_OUTSIDE) };
         };
-        let path = names.join(&b'/');
 
         // No entry may lie below a link, since its real depth would differ from that of its path.
-        let key: Vec<u8> = path.iter().chain(b"/").map(|byte| fold(*byte)).collect();
+        let has_links = !self.links.is_empty() || matches!(entry.kind, MediaEntryKind::Link(_));
+        let key = if has_links { link_key(&path) } else { Vec::new() };
         let index = self.links.partition_point(|link| *link < key);
         if self.links[..index].last().is_some_and(|link| key.starts_with(link)) {
             return refuse("it lies behind a link");
@@ -97,6 +96,36 @@ impl<'a> EntryValidator<'a> {
         let comment = entry.comment.iter().copied().take_while(|byte| *byte != 0).take(MAX_COMMENT_LENGTH).collect();
         Ok((self.visit)(MediaEntry { path: path.into(), comment, ..entry })?)
     }
+}
+
+/// The path without the names `.`, and the number of names left. `None` if one of those is not [valid](is_valid_name).
+fn without_dots(path: &[u8]) -> Option<(Vec<u8>, usize)> {
+    if memchr::memchr2(b':', 0, path).is_some() {
+        return None;
+    }
+    let mut result = Vec::with_capacity(path.len());
+    let mut count = 0;
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'/', path).chain([path.len()]) {
+        match &path[start..end] {
+            b"." => {}
+            b"" | b".." => return None,
+            name => {
+                if count > 0 {
+                    result.push(b'/');
+                }
+                result.extend_from_slice(name);
+                count += 1;
+            }
+        }
+        start = end + 1;
+    }
+    Some((result, count))
+}
+
+/// A path as the list of links has it.
+fn link_key(path: &[u8]) -> Vec<u8> {
+    path.iter().chain(b"/").map(|byte| fold(*byte)).collect()
 }
 
 /// Whether this is a single name, which cannot lead out of its drawer.

@@ -62,5 +62,9 @@ pub fn in_pieces(mut remaining: u64, sink: Sink<'_>, fill: Fill<'_>) -> Result<(
 
 /// The little-endian number of up to four bytes at an offset. Bytes that are not there count as 0.
 pub fn little_endian(bytes: &[u8], offset: usize, width: usize) -> u32 {
-    bytes.iter().skip(offset).take(width).rev().fold(0, |number, byte| number << 8 | u32::from(*byte))
+    let mut number = 0;
+    for index in (0..width).rev() {
+        number = number << 8 | u32::from(bytes.get(offset.saturating_add(index)).copied().unwrap_or(0));
+    }
+    number
 }

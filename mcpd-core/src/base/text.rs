@@ -72,11 +72,13 @@ pub fn same_name(left: &[u8], right: &[u8]) -> bool {
         && (left == right || left.iter().zip(right).all(is_same_letter))
 }
 
-/// The order of two names or paths, ignoring letter case.
-pub fn compare_names(left: &[u8], right: &[u8]) -> Ordering {
-    for (left, right) in left.iter().zip(right) {
-        if left != right && fold(*left) != fold(*right) {
-            return fold(*left).cmp(&fold(*right));
+/// The order of two names or paths by the `rank` of their bytes, such as [`fold`].
+pub fn compare_by(left: &[u8], right: &[u8], rank: impl Fn(u8) -> u8) -> Ordering {
+    let start = amiga_bulk::common_prefix_length(left, right);
+    for (left, right) in left[start..].iter().zip(&right[start..]) {
+        let order = rank(*left).cmp(&rank(*right));
+        if order.is_ne() {
+            return order;
         }
     }
     left.len().cmp(&right.len())

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::assert_has;
 use crate::rig::{Backend, connected};
 
-run_on!(everything: a_page_that_would_skip_an_entry_is_refused);
+run_on!(everything: a_page_that_would_skip_an_entry_is_refused, pages_that_were_read_ahead_follow_changes);
 
 fn a_page_that_would_skip_an_entry_is_refused(backend: Backend) {
     let (_amiga, mut client) = connected(backend);
@@ -30,5 +30,36 @@ fn a_page_that_would_skip_an_entry_is_refused(backend: Backend) {
         }
         assert_has!(client.call(tool, page(0)), {"next_offset": 2});
         assert_has!(client.call(tool, page(2)), {"next_offset": null});
+    }
+}
+
+fn pages_that_were_read_ahead_follow_changes(backend: Backend) {
+    let (_amiga, mut client) = connected(backend);
+    for number in 0..20 {
+        let path = format!("RAM:d/{}/{number}", number % 3);
+        client.call("fs_write", json!({"path": path, "text": "x", "parents": true}));
+    }
+    let page = |offset: &Value| json!({"path": "RAM:d", "recursive": true, "offset": offset, "limit": 2});
+    let whole = client.call("fs_list", json!({"path": "RAM:d", "recursive": true}))["entries"].take();
+    let mut paged = Vec::new();
+    let mut offset = json!(0);
+    for _ in 0..12 {
+        let mut listed = client.call("fs_list", page(&offset));
+        paged.append(listed["entries"].as_array_mut().unwrap());
+        offset = listed["next_offset"].take();
+    }
+    assert_eq!((json!(paged), offset), (whole.clone(), Value::Null));
+
+    let last = format!("RAM:d/{}", whole[22]["name"].as_str().unwrap());
+    let changes = [
+        ("fs_set_comment", json!({"path": last, "comment": "by a call"}), "by a call"),
+        ("exec_cmd", json!({"command": format!("Filenote {last} \"by a job\"")}), "by a job"),
+    ];
+    for (tool, arguments, comment) in changes {
+        for offset in (0..22).step_by(2) {
+            client.call("fs_list", page(&json!(offset)));
+        }
+        client.call(tool, arguments);
+        assert_has!(client.call("fs_list", page(&json!(22)))["entries"][0], {"comment": comment});
     }
 }

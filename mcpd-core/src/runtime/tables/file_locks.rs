@@ -245,6 +245,24 @@ impl FileLockTable {
 mod tests {
     use super::*;
 
+    #[test]
+    fn a_drawer_is_claimed_only_while_nobody_else_writes_in_it_or_waits_to() {
+        let path = |text: &str| Path::from_bytes(text.as_bytes());
+        let file = || FileLock { access: LockAccess::Write, paths: Vec::from([path("DH0:d/file")]) };
+        let mut table = FileLockTable::default();
+        assert!(table.try_write_drawer(path("DH0:d")));
+        table.asker = 1;
+        assert!(!table.request(file()));
+        // The waiting writer goes first, and then holds its file.
+        table.asker = 0;
+        assert!(!table.try_write_drawer(path("DH0:d")));
+        table.asker = 1;
+        assert!(table.request(file()));
+        table.asker = 0;
+        assert!(!table.try_write_drawer(path("DH0:d")));
+        assert!(table.try_write_drawer(path("DH0:other")));
+    }
+
     fn path(text: &str) -> Path {
         Path::from_bytes(text.as_bytes())
     }

@@ -196,6 +196,7 @@ impl RunningInstall<'_, '_, '_> {
     ) -> Result<()> {
         let (os, destination) = (self.os, &cleared.destination);
         let mut writer = PlanWriter::new(os, destination, plan);
+        let totals = plan.totals();
         for number in 0..cleared.machine.steps.len() {
             let count = rest.partition_point(|(_, node)| usize::from(node.step) == number);
             let (files, later) = rest.split_at(count);
@@ -230,7 +231,7 @@ impl RunningInstall<'_, '_, '_> {
                     install.advance(0)?;
                 }
                 journal.commit(os)?;
-                Ok(plan.nodes.values().any(|node| usize::from(node.step) == number))
+                Ok(totals[number].nodes > 0)
             })?;
         }
         Ok(())

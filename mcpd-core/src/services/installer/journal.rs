@@ -194,7 +194,9 @@ impl Appender {
             FileKind::SoftLink => 'L',
             FileKind::Drawer | FileKind::LinkedDrawer => 'D',
         };
-        self.waiting.extend([format!("{letter} {size} {hash:08x} {protection:x} ").as_bytes(), path, b"\n"].concat());
+        self.waiting.extend_from_slice(format!("{letter} {size} {hash:08x} {protection:x} ").as_bytes());
+        self.waiting.extend_from_slice(path);
+        self.waiting.push(b'\n');
     }
 
     /// Flushes the volume, and only then appends the waiting lines, so the journal never lists an unwritten file.

@@ -1,10 +1,11 @@
 //! The finished system, as a tree in memory.
 
+use alloc::borrow::ToOwned;
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
-use alloc::format;
+use alloc::collections::btree_map::{BTreeMap, Entry};
 use alloc::string::String;
 use alloc::vec::Vec;
+use alloc::{format, vec};
 use core::cmp::Ordering;
 
 use amiga_media::{ContentLocation, MediaFormat};
@@ -27,8 +28,7 @@ pub struct PlanPath(pub Box<[u8]>);
 
 impl Ord for PlanPath {
     fn cmp(&self, other: &Self) -> Ordering {
-        let rank = |byte: &u8| if *byte == b'/' { 0 } else { charset::fold(*byte) };
-        self.0.iter().map(rank).cmp(other.0.iter().map(rank))
+        text::compare_by(&self.0, &other.0, |byte| if byte == b'/' { 0 } else { charset::fold(byte) })
     }
 }
 
@@ -61,8 +61,16 @@ pub fn joined(drawer: &[u8], name: &[u8]) -> Vec<u8> {
 
 /// Whether a path that was read from a file stays below the root.
 pub fn stays_inside(path: &[u8]) -> bool {
-    let is_plain = |name: &[u8]| !name.is_empty() && name.iter().all(|byte| *byte != b':' && !byte.is_ascii_control());
-    path.len() <= limits::INSTALLED_PATH && path.split(|byte| *byte == b'/').all(is_plain)
+    let mut previous = b'/';
+    for &byte in path {
+        // Most bytes are letters, which come after all of these but DEL.
+        let is_bad = if byte > b':' { byte == 0x7f } else { byte == b':' || byte < b' ' || [byte, previous] == *b"//" };
+        if is_bad {
+            return false;
+        }
+        previous = byte;
+    }
+    previous != b'/' && path.len() <= limits::INSTALLED_PATH
 }
 
 /// What a node is, and where its content comes from.
@@ -117,6 +125,17 @@ pub struct InstallPlan {
     pub media: Vec<(Path, MediaFormat)>,
     /// Notes for the user, each with the index of the recipe step that it is about.
     pub notes: Vec<(u8, String)>,
+    /// The drawer of the latest node that was put, which is known to be in the plan. The next is mostly in it too.
+    latest_drawer: Vec<u8>,
+}
+
+/// What one step of the recipe writes.
+#[derive(Clone, Copy, Default)]
+pub struct StepTotal {
+    pub nodes: usize,
+    /// The nodes that are not drawers.
+    pub files: usize,
+    pub bytes: u64,
 }
 
 fn refusal(path: &[u8], why: &str) -> Error {
@@ -150,27 +169,35 @@ impl InstallPlan {
             return Err(refusal(path, "is a link that points outside the destination"));
         }
 
+        let parent = &path[..slashes().next_back().unwrap_or(0)];
         for drawer in slashes().rev().map(|end| &path[..end]) {
+            if drawer == self.latest_drawer {
+                break;
+            }
             match self.get(drawer) {
                 Some(found) if found.is_drawer() => break,
                 Some(_) => return Err(refusal(path, "would lie inside a link or a file")),
                 None => self.nodes.insert(PlanPath(drawer.into()), PlanNode::new(node.step, NodeContent::Drawer, 0)),
             };
         }
+        parent.clone_into(&mut self.latest_drawer);
 
-        let key = PlanPath(path.into());
-        match self.nodes.get(&key).map(PlanNode::is_drawer) {
-            Some(was_drawer) if was_drawer != node.is_drawer() => {
-                return Err(refusal(path, "would be both a drawer and something else"));
-            }
-            // Remove the old key, so that a file takes the later spelling of its name. A drawer keeps the first.
-            Some(false) => drop(self.nodes.remove(&key)),
-            _ if self.nodes.len() >= limits::INSTALLED_ENTRIES => {
+        let is_full = self.nodes.len() >= limits::INSTALLED_ENTRIES;
+        match self.nodes.entry(PlanPath(path.into())) {
+            Entry::Vacant(_) if is_full => {
                 return Err(refusal(path, &format!("is beyond the limit of {} entries", limits::INSTALLED_ENTRIES)));
             }
-            _ => {}
+            Entry::Vacant(place) => _ = place.insert(node),
+            Entry::Occupied(old) if old.get().is_drawer() != node.is_drawer() => {
+                return Err(refusal(path, "would be both a drawer and something else"));
+            }
+            // A drawer keeps the first spelling of its name, and a file takes the later.
+            Entry::Occupied(mut old) if node.is_drawer() => _ = old.insert(node),
+            Entry::Occupied(old) => {
+                old.remove();
+                self.nodes.insert(PlanPath(path.into()), node);
+            }
         }
-        self.nodes.insert(key, node);
         Ok(())
     }
 
@@ -178,6 +205,7 @@ impl InstallPlan {
     /// `path`.
     pub fn take(&mut self, path: &[u8], is_meant: &dyn Fn(&[u8], &PlanNode) -> bool) -> Vec<(PlanPath, PlanNode)> {
         let taken = |key: &PlanPath, node: &mut PlanNode| below(&key.0, path).is_some_and(|rest| is_meant(rest, node));
+        self.latest_drawer.clear();
         self.nodes.extract_if(PlanPath(path.into()).., taken).collect()
     }
 
@@ -215,12 +243,23 @@ impl InstallPlan {
         hash.digest()
     }
 
+    /// What each step writes, by its index.
+    pub fn totals(&self) -> Vec<StepTotal> {
+        let mut totals = vec![StepTotal::default(); usize::from(u8::MAX) + 1];
+        for node in self.nodes.values() {
+            let total = &mut totals[usize::from(node.step)];
+            total.nodes += 1;
+            total.files += usize::from(!node.is_drawer());
+            total.bytes += node.size();
+        }
+        totals
+    }
+
     /// Describes what a step writes and what it lacks, or returns `None` if there is nothing to say.
-    pub fn describe(&self, step: usize) -> Option<String> {
-        let files = || self.nodes.values().filter(|node| usize::from(node.step) == step && !node.is_drawer());
+    pub fn describe(&self, step: usize, total: StepTotal) -> Option<String> {
         let mut sentences = Vec::new();
-        if files().next().is_some() {
-            sentences.push(format!("{} files, {} bytes.", files().count(), files().map(PlanNode::size).sum::<u64>()));
+        if total.files > 0 {
+            sentences.push(format!("{} files, {} bytes.", total.files, total.bytes));
         }
         for (note_step, note) in &self.notes {
             if usize::from(*note_step) == step {

@@ -65,8 +65,9 @@ pub(super) fn incomplete_media_warning(plan: &InstallPlan) -> Option<Check> {
 /// Adds the plan's size to the report, and says for each step of the recipe what it writes.
 pub(super) fn describe(report: &mut Report, plan: &InstallPlan) {
     report.total_bytes += plan.bytes();
+    let totals = plan.totals();
     for (index, step) in report.steps.iter_mut().skip(STEPS_BEFORE_RECIPE.len()).enumerate() {
-        step.output = plan.describe(index);
+        step.output = plan.describe(index, totals[index]);
     }
 }
 

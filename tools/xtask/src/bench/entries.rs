@@ -69,6 +69,9 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     let instructions = machine.cost_of_script(&mut client, "listing-into-stem", into_stem)?;
     figures.push(for_each_file("listing-into-stem", instructions).at_most(20_000.0));
 
+    let installing = super::install::cost_of_a_file(host, &folder.join("install"))?;
+    figures.push(Figure::new("installing, instructions a file", installing.round()).at_most(25_000.0));
+
     client.call("events_wait", json!({"timeout_ms": 500}))?;
     let cost = machine.cost("waiting", || {
         let waited = client.call("events_wait", json!({"timeout_ms": WAIT_SECONDS * 1000.0}))?;

@@ -1,4 +1,4 @@
-//! The daemon's memory while it takes, installs and verifies a disc of full size.
+//! The daemon's memory while it takes, installs and verifies a disc of full size, and its cost for each small file.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -16,7 +16,9 @@ const DISC_BYTES: u64 = 800 << 20;
 const SMALL_FILES: u64 = 20_000;
 const LARGE_FILES: u64 = 8;
 /// The update replaces every fifth file.
-const UPDATE_STRIDE: usize = 5;
+const UPDATE_STRIDE: u64 = 5;
+const IMAGE: &str = "sources/AmigaOneA1222InstallCD-53.54.iso";
+const TINY_FILES: u64 = 1000;
 const MEMORY_LIMIT: f64 = (16 << 20) as f64;
 
 /// As long and as deep as those of a system's catalogs and documentation.
@@ -29,12 +31,8 @@ fn text(number: u64, length: u64) -> Vec<u8> {
     line.repeat(length as usize / line.len() + 1).into()
 }
 
-fn make_disc(tree: &Path, image: &Path) -> Result<()> {
-    put(&tree.join("CD-Version.txt"), b"AmigaOS-A1222\n")?;
-    put(&tree.join("System/Kickstart/Kicklayout"), b"LABEL AmigaOS\nEXEC Kickstart/loader\n")?;
-    for name in "Kickstart/loader S/Startup-Sequence S/User-Startup Devs/Monitors/x C/x L/x".split(' ') {
-        put(&tree.join("System").join(name), b"\n")?;
-    }
+/// Writes the files that make a disc one of full size.
+fn add_full_system(tree: &Path) -> Result<()> {
     let mut rest = DISC_BYTES;
     for number in 0..SMALL_FILES {
         let content = text(number, number * 7919 % 40_000);
@@ -43,6 +41,16 @@ fn make_disc(tree: &Path, image: &Path) -> Result<()> {
     }
     for number in 0..LARGE_FILES {
         put(&tree.join(format!("System/Libs/large-{number}")), text(number, rest / LARGE_FILES))?;
+    }
+    Ok(())
+}
+
+/// Adds what every disc needs to the tree, and makes its image.
+fn make_disc(tree: &Path, image: &Path) -> Result<()> {
+    put(&tree.join("CD-Version.txt"), b"AmigaOS-A1222\n")?;
+    put(&tree.join("System/Kickstart/Kicklayout"), b"LABEL AmigaOS\nEXEC Kickstart/loader\n")?;
+    for name in "Kickstart/loader S/Startup-Sequence S/User-Startup Devs/Monitors/x C/x L/x Libs/x".split(' ') {
+        put(&tree.join("System").join(name), b"\n")?;
     }
     let mut xorriso = command("xorriso", &["-as", "mkisofs", "-quiet", "-R", "-J", "-o"]);
     xorriso.args([image, tree]);
@@ -58,13 +66,13 @@ fn make_archive(file: &Path, root: &str, names: impl Iterator<Item = String>) ->
     Ok(archive.finish().map(drop)?)
 }
 
-pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
+/// Writes the sources of an install. Its disc has what is in the folder `disc`, and its update replaces `updated` files.
+fn make_sources(folder: &Path, updated: u64) -> Result<()> {
     prerequisites::programs(&["xorriso"])?;
     let sources = folder.join("sources");
-    let image = sources.join("AmigaOneA1222InstallCD-53.54.iso");
     put(&sources.join("MCPd"), fs::read(output_dir().join("MCPd"))?)?;
-    make_disc(&folder.join("disc"), &image)?;
-    let replaced = (0..SMALL_FILES).step_by(UPDATE_STRIDE).map(|number| format!("Workbench/{}", name_of(number)));
+    make_disc(&folder.join("disc"), &folder.join(IMAGE))?;
+    let replaced = (0..updated).map(|index| format!("Workbench/{}", name_of(index * UPDATE_STRIDE)));
     make_archive(
         &sources.join("AmigaOS4.1FinalEditionUpdate3-53.34.lha"),
         "AmigaOS 4.1 Final Edition Update 3/Content",
@@ -75,7 +83,43 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
         modules.map(|it| format!("Kickstart/{it}")).into_iter().chain(["Devs/Networks/A1222eth.device".into()]);
     make_archive(&sources.join("enhancer_software_2.2.lha"), "EnhancerSoftware2.2/Installation_Files", drivers)?;
 
-    put(&folder.join("root/machine.toml"), b"[volumes.New]\n")?;
+    put(&folder.join("root/machine.toml"), b"[volumes.New]\n")
+}
+
+/// The instructions for an install from a disc with this many files of a line each, once that is on the Amiga.
+fn cost_with_tiny_files(host: &Path, folder: &Path, files: u64) -> Result<f64> {
+    for number in 0..files {
+        put(&folder.join("disc/System").join(name_of(number)), text(number, 0))?;
+    }
+    make_sources(folder, 1)?;
+    let machine = Machine::start_profiled(host, folder)?;
+    let mut client = machine.client()?;
+    client.call(
+        "installer_stage",
+        json!({"dest_volume": "New:", "sources_dir": folder.join("sources"), "confirm": true}),
+    )?;
+    let cost = machine.cost(&format!("installing-{files}"), || {
+        let report = client.call(
+            "installer_run",
+            json!({"dest_volume": "New:", "machine": "a1222", "dry_run": false, "confirm": true}),
+        )?;
+        ensure!(report["overall"] == "ok", "the install is not whole: {report}");
+        Ok(())
+    })?;
+    Ok(cost.of("/instructions"))
+}
+
+/// The instructions that one more small file adds to an install.
+pub fn cost_of_a_file(host: &Path, folder: &Path) -> Result<f64> {
+    let without = cost_with_tiny_files(host, &folder.join("without"), 0)?;
+    let with = cost_with_tiny_files(host, &folder.join("with"), TINY_FILES)?;
+    Ok((with - without) / TINY_FILES as f64)
+}
+
+pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
+    add_full_system(&folder.join("disc"))?;
+    make_sources(folder, SMALL_FILES / UPDATE_STRIDE)?;
+    let (sources, image) = (folder.join("sources"), folder.join(IMAGE));
     let machine = Machine::start(host, folder)?;
     let order = json!({"dest_volume": "New:", "sources_dir": sources, "dry_run": false, "confirm": true});
     let mut client = machine.client()?;

@@ -5,6 +5,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use amiga_media::{MediaEntry, MediaEntryKind};
+use protocol::amiga::charset;
 use protocol::messages::fs::Copy;
 use protocol::messages::installer::{Applied, ApplyLha, CopyTree, TreeCopied};
 use protocol::wire::Millis;
@@ -110,7 +111,7 @@ fn survey(
 fn sort_and_deduplicate(entries: &mut Vec<MediaEntry>) -> Option<String> {
     // The sort is stable, so reversing first puts the newest entry of each name in front.
     entries.reverse();
-    entries.sort_by(|left, right| text::compare_names(&left.path, &right.path));
+    entries.sort_by(|left, right| text::compare_by(&left.path, &right.path, charset::fold));
     let (mut repeated, mut example) = (0, Vec::new());
     entries.dedup_by(|older, newer| {
         let is_same = text::same_name(&older.path, &newer.path);
