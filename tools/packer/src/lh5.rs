@@ -1,10 +1,9 @@
-//! The `-lh5-` method: matches within 8 KiB, in blocks that each have their own Huffman codes.
+//! The `-lh5-` method and its variants with larger windows: matches, in blocks that each have their own Huffman codes.
 
 use crate::huffman::{Bits, Code};
 
 /// The most bytes for one block, whose count of commands has 16 bits.
 pub const BLOCK: usize = 60_000;
-const WINDOW: usize = 8191;
 const SHORTEST_MATCH: usize = 3;
 const LONGEST_MATCH: usize = 256;
 const MATCHES_TRIED: usize = 16;
@@ -12,7 +11,6 @@ const HASH_BITS: u32 = 15;
 
 const LITERALS: usize = 256;
 const COMMANDS: usize = LITERALS + LONGEST_MATCH - SHORTEST_MATCH + 1;
-const OFFSET_WIDTHS: usize = 14;
 const LENGTH_SYMBOLS: usize = 19;
 
 /// A literal byte, or the length of a match with its distance less one.
@@ -21,19 +19,24 @@ struct Command {
     offset: Option<usize>,
 }
 
-#[derive(Default)]
 pub struct Encoder {
+    /// The size of the window, as a power of two.
+    window_bits: usize,
     history: Vec<u8>,
     bits: Bits,
 }
 
 impl Encoder {
+    pub fn new(window_bits: usize) -> Self {
+        Self { window_bits, history: Vec::new(), bits: Bits::default() }
+    }
+
     /// Returns the whole bytes that are ready.
     pub fn block(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let start = self.history.len();
+        let (start, window) = (self.history.len(), (1 << self.window_bits) - 1);
         self.history.extend(bytes);
-        write_block(&mut self.bits, &commands(&self.history, start));
-        self.history.drain(..self.history.len().saturating_sub(WINDOW));
+        write_block(&mut self.bits, &commands(&self.history, start, window), self.window_bits);
+        self.history.drain(..self.history.len().saturating_sub(window));
         std::mem::take(&mut self.bits.bytes)
     }
 
@@ -43,7 +46,7 @@ impl Encoder {
     }
 }
 
-fn commands(bytes: &[u8], start: usize) -> Vec<Command> {
+fn commands(bytes: &[u8], start: usize, window: usize) -> Vec<Command> {
     const NONE: u32 = u32::MAX;
     let (mut latest, mut earlier) = (vec![NONE; 1 << HASH_BITS], vec![NONE; bytes.len()]);
     for (at, three) in bytes.windows(SHORTEST_MATCH).enumerate() {
@@ -56,7 +59,7 @@ fn commands(bytes: &[u8], start: usize) -> Vec<Command> {
         let (mut longest, mut distance, mut from) = (0, 0, at);
         for _ in 0..MATCHES_TRIED {
             from = earlier[from] as usize;
-            if from == NONE as usize || at - from > WINDOW || longest == ahead.len() {
+            if from == NONE as usize || at - from > window || longest == ahead.len() {
                 break;
             }
             let length = ahead.iter().zip(&bytes[from..]).take_while(|(left, right)| left == right).count();
@@ -75,13 +78,13 @@ fn commands(bytes: &[u8], start: usize) -> Vec<Command> {
     commands
 }
 
-fn write_block(bits: &mut Bits, commands: &[Command]) {
+fn write_block(bits: &mut Bits, commands: &[Command], window_bits: usize) {
     let width = |offset: usize| (usize::BITS - offset.leading_zeros()) as usize;
     let symbols = Code::new(COMMANDS, commands.iter().map(|command| command.symbol));
-    let widths = Code::new(OFFSET_WIDTHS, commands.iter().filter_map(|command| command.offset).map(width));
+    let widths = Code::new(window_bits + 1, commands.iter().filter_map(|command| command.offset).map(width));
     bits.put(16, commands.len());
     write_command_lengths(bits, &symbols.lengths);
-    bits.put(4, widths.lengths.len());
+    bits.put(if window_bits <= 13 { 4 } else { 5 }, widths.lengths.len());
     write_plain_lengths(bits, &widths.lengths);
     for command in commands {
         symbols.put(bits, command.symbol);

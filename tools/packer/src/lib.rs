@@ -33,6 +33,22 @@ pub enum Method {
     Stored,
     /// `-lh5-`. A drawer becomes `-lhd-`.
     Compressed,
+    /// `-lh6-`, which is `-lh5-` with a window of 32 KiB.
+    Lh6,
+    /// `-lh7-`, with a window of 64 KiB.
+    Lh7,
+}
+
+impl Method {
+    /// Its id in a header, and the size of its window as a power of two. `None` if it does not compress.
+    fn compression(self) -> Option<(&'static [u8; 5], usize)> {
+        match self {
+            Self::Stored => None,
+            Self::Compressed => Some((b"-lh5-", 13)),
+            Self::Lh6 => Some((b"-lh6-", 15)),
+            Self::Lh7 => Some((b"-lh7-", 16)),
+        }
+    }
 }
 
 /// The layout of a member's header.
@@ -126,19 +142,19 @@ fn write_file(output: &mut dyn Output, member: &Member, content: &mut dyn Read) 
     let mut header = Header::new(member, b"-lh0-");
     let start = output.stream_position()?;
     output.write_all(&header.bytes()?)?;
-    let mut encoder = (member.method == Method::Compressed).then(lh5::Encoder::default);
+    let mut encoder = member.method.compression().map(|(id, window_bits)| (id, lh5::Encoder::new(window_bits)));
     let (mut crc, mut piece) = (Crc16::default(), Vec::new());
     while content.take(lh5::BLOCK as u64).read_to_end(&mut piece)? > 0 {
         crc.digest(&piece);
         header.size += piece.len() as u64;
-        if let Some(encoder) = &mut encoder {
-            (piece, header.method) = (encoder.block(&piece), b"-lh5-");
+        if let Some((id, encoder)) = &mut encoder {
+            (piece, header.method) = (encoder.block(&piece), id);
         }
         header.packed += piece.len() as u64;
         output.write_all(&piece)?;
         piece.clear();
     }
-    let rest = encoder.map(lh5::Encoder::finish).unwrap_or_default();
+    let rest = encoder.map(|(_, encoder)| encoder.finish()).unwrap_or_default();
     output.write_all(&rest)?;
     header.packed += rest.len() as u64;
     header.crc = crc.sum16();

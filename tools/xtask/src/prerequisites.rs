@@ -135,6 +135,28 @@ pub fn regina() -> Result<()> {
     apt_install(&["libregina3"])
 }
 
+/// A detailed photograph of 1920 by 1200, from Debian's wallpapers. The package is unpacked, and not installed.
+pub fn photograph() -> Result<PathBuf> {
+    const PACKAGE: &str = "mate-backgrounds";
+    const INSTALLED: &str = "usr/share/backgrounds/mate/nature/RainDrops.jpg";
+    let (file, folder) = (downloads_dir().join("photograph.jpg"), downloads_dir().join(PACKAGE));
+    if file.exists() {
+        return Ok(file);
+    }
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder)?;
+    let mut download = command("apt-get", &["download", "-qq", PACKAGE]);
+    download.current_dir(&folder);
+    run(download).with_context(|| format!("copy /{INSTALLED} from the package {PACKAGE} to {}", file.display()))?;
+    let package = fs::read_dir(&folder)?.next().context("apt-get has downloaded nothing")??.path();
+    let mut unpack = command("dpkg-deb", &["--extract"]);
+    unpack.arg(package).arg(&folder);
+    run(unpack)?;
+    fs::rename(folder.join(INSTALLED), &file)?;
+    fs::remove_dir_all(folder)?;
+    Ok(file)
+}
+
 fn debian_has_libclang() -> bool {
     let folders = fs::read_dir("/usr/lib").into_iter().flatten().flatten();
     folders.into_iter().any(|folder| folder.path().join("lib/libclang.so").exists())

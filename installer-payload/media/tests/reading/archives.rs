@@ -8,6 +8,7 @@ use amiga_packer::{Archive, DEFAULT_DATE, Level, Member, Method, latin1};
 use super::*;
 
 pub const LEVELS: [Level; 3] = [Level::Zero, Level::One, Level::Two];
+pub const COMPRESSIONS: [Method; 3] = [Method::Compressed, Method::Lh6, Method::Lh7];
 
 /// Makes an archive from lines in the form of [`ReadMedium::summary`], but with a link's target in Unix syntax. Each
 /// member has the attributes of `template`.
@@ -26,10 +27,10 @@ pub fn pack(template: &Member, lines: &[&str]) -> Vec<u8> {
 }
 
 /// An archive with a file `d/N` for each of the [`sample_contents`].
-pub fn pack_contents(level: Level) -> Vec<u8> {
+pub fn pack_contents(level: Level, method: Method) -> Vec<u8> {
     let mut archive = Archive::new(Cursor::new(Vec::new()));
     for (index, content) in sample_contents().iter().enumerate() {
-        archive.file(&Member { level, ..Member::new(&format!("d/{index}")) }, &content[..]).unwrap();
+        archive.file(&Member { level, method, ..Member::new(&format!("d/{index}")) }, &content[..]).unwrap();
     }
     archive.finish().unwrap().into_inner()
 }
@@ -96,11 +97,13 @@ fn names_of_every_length_fit_a_header() {
 
 #[test]
 fn contents_shrink_and_come_back_in_few_reads() {
-    let archive = pack_contents(Level::One);
-    let found = read(&archive, Lha).unwrap();
-    assert!(found.entries.iter().map(|(_, content)| content).eq(&sample_contents()));
-    assert!(archive.len() < sample_contents().concat().len() / 4, "{}", archive.len());
-    assert!(found.reads < 40, "{}", found.reads);
+    for method in COMPRESSIONS {
+        let archive = pack_contents(Level::One, method);
+        let found = read(&archive, Lha).unwrap();
+        assert!(found.entries.iter().map(|(_, content)| content).eq(&sample_contents()));
+        assert!(archive.len() < sample_contents().concat().len() / 4, "{}", archive.len());
+        assert!(found.reads < 40, "{}", found.reads);
+    }
 }
 
 #[test]

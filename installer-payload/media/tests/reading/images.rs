@@ -81,9 +81,10 @@ fn amiga_attributes_continuations_extents_and_links_are_read() {
 
 #[test]
 fn the_format_is_detected_by_content() {
-    for (bytes, format) in
-        [(image_with_every_feature(), Iso), (archives::pack_contents(amiga_packer::Level::Two), MediaFormat::Lha)]
-    {
+    for (bytes, format) in [
+        (image_with_every_feature(), Iso),
+        (archives::pack_contents(amiga_packer::Level::Two, amiga_packer::Method::Compressed), MediaFormat::Lha),
+    ] {
         assert_eq!(amiga_media::format_of(&mut MemorySource { bytes: &bytes, reads: 0 }), Ok(format));
     }
     assert_refused(&image_with_every_feature(), MediaFormat::Lha, &["not an LHA"]);

@@ -20,10 +20,10 @@ fn run(folder: &Path, program: &str, arguments: &str) {
 
 #[test]
 fn lhasa_unpacks_our_archives() {
-    for level in archives::LEVELS {
+    for (level, method) in archives::LEVELS.into_iter().zip(archives::COMPRESSIONS) {
         let folder = tempfile::tempdir().unwrap();
         let at = |name: &str| folder.path().join(name);
-        fs::write(at("a.lha"), archives::pack_contents(level)).unwrap();
+        fs::write(at("a.lha"), archives::pack_contents(level, method)).unwrap();
         let template = Member { level, comment: latin1("a note"), ..Member::new("") };
         fs::write(at("b.lha"), archives::pack(&template, &["empty/", "e/file=text", "e/link>file"])).unwrap();
         run(folder.path(), "lhasa", "xq a.lha");

@@ -1,5 +1,7 @@
 //! The schema of `desktop.toml`. `README.md` describes each key.
 
+use std::path::PathBuf;
+
 use amiga_model::VersionNumber;
 use serde::Deserialize;
 
@@ -55,6 +57,7 @@ pub(crate) struct ScreenConfig {
     pub size: Option<Point>,
     pub offset: Point,
     pub depth: Option<u8>,
+    pub backdrop: Option<PathBuf>,
     pub blanker: bool,
     pub windows: Vec<WindowConfig>,
 }

@@ -42,17 +42,23 @@ impl DesktopModel {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             other => other.map_err(config_error)?,
         };
-        Ok(Self { log: DesktopLog::in_root(root), ..Self::from_toml(&text)? })
+        Ok(Self { log: DesktopLog::in_root(root), ..Self::build(&text, root)? })
     }
 
     /// The desktop that the text of a `desktop.toml` describes. It keeps no log.
     pub fn from_toml(text: &str) -> io::Result<Self> {
+        Self::build(text, Path::new(""))
+    }
+
+    /// The files that the text names are relative to `root`.
+    fn build(text: &str, root: &Path) -> io::Result<Self> {
         let config: DesktopConfig = toml::from_str(text).map_err(config_error)?;
         let default: DesktopConfig = toml::from_str(include_str!("default.toml")).map_err(config_error)?;
         let input = InputState::new(&config);
         let applications = config.applications.or(default.applications).unwrap_or_default();
         let mut desktop = Self {
-            screens: build::screens(config.screens.or(default.screens).unwrap_or_default()).map_err(config_error)?,
+            screens: build::screens(config.screens.or(default.screens).unwrap_or_default(), root)
+                .map_err(config_error)?,
             input,
             library: ApplicationLibrary::new(config.application_library, applications),
             log: DesktopLog::default(),

@@ -1,5 +1,7 @@
 //! A screen and its windows.
 
+use std::sync::Arc;
+
 use crate::{Id, Point, Rect, Rgb, Window};
 
 /// `Screen.BarHeight`: one less than the rows of a screen's title bar.
@@ -26,6 +28,8 @@ pub struct Screen {
     pub palette: Vec<Rgb>,
     /// The open windows, front to back.
     pub windows: Vec<Window>,
+    /// The picture behind the windows, one colour for each pixel. Without it there is a pattern.
+    pub(crate) backdrop: Option<Arc<[Rgb]>>,
     /// Whether it belongs to a screen blanker, and so closes when the mouse moves.
     pub(crate) is_blanker: bool,
     /// The windows that an effect can open.

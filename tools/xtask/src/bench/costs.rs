@@ -1,29 +1,26 @@
 //! What the daemon's work costs in PowerPC instructions.
 
 use std::path::Path;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
 use super::Figure;
 use super::machine::{Machine, put};
-use super::samples::{desktop, noise};
+use super::samples::noise;
 use crate::shell::output_dir;
 
 const BULK: usize = 16 << 20;
 const STATS: u32 = 200;
 const IDLE: Duration = Duration::from_secs(10);
-const PIXEL_BYTES: f64 = 1920.0 * 1080.0 * 3.0;
 /// In instructions a byte.
 const ORIGINAL_CHECKSUM: f64 = 4.75;
 const STOCK_CIPHER: f64 = 43.0;
 const STOCK_CIPHER_FOR_A_CALL: f64 = 13_300.0;
 const ORIGINAL_BYTES: f64 = 300.0 * 1024.0;
 const MIB: f64 = (1 << 20) as f64;
-/// The setting of miniz_oxide that the picture is held against.
-const DEFLATE_LEVEL: u8 = 1;
 
 fn bulk(machine: &Machine) -> Result<Vec<Figure>> {
     let (local, mut figures) = (machine.folder.join("data"), Vec::new());
@@ -63,32 +60,6 @@ fn small_calls(machine: &Machine) -> Result<Vec<Figure>> {
     ])
 }
 
-fn screenshot(machine: &Machine) -> Result<Vec<Figure>> {
-    let (mut client, path) = (machine.client()?, machine.folder.join("screen.png"));
-    client.call("sys_version", json!({}))?;
-    let mut shoot =
-        |name| machine.cost(name, || client.call("wb_screenshot", json!({"save_path": path, "fit": false})));
-    // The second one takes the pixels and hashes them too, but encodes nothing.
-    let [whole, unchanged] = [shoot("screenshot")?, shoot("unchanged")?].map(|it| it.of("/instructions") / PIXEL_BYTES);
-    let mut reader = png::Decoder::new(std::io::Cursor::new(fs::read(&path)?)).read_info()?;
-    let mut pixels = vec![0; reader.output_buffer_size().context("the picture is too large")?];
-    reader.next_frame(&mut pixels)?;
-    put(&machine.folder.join("root/Work/pixels"), &pixels)?;
-    let mut fetch = |compression: &str| {
-        let local = machine.folder.join("pixels");
-        let fetch = json!({"remote_path": "Work:pixels", "local_path": local, "compression": compression});
-        machine.cost(&format!("pixels-{compression}"), || client.call("fs_download", fetch))
-    };
-    // The daemon packs such a download with that deflate, and sends it clear for very little.
-    let baseline = (fetch("zlib")?.of("/instructions") - fetch("none")?.of("/instructions")) / PIXEL_BYTES;
-    let deflated = miniz_oxide::deflate::compress_to_vec(&pixels, DEFLATE_LEVEL).len() as f64;
-    Ok(vec![
-        Figure::new("screenshot, instructions a byte of pixels", whole),
-        Figure::new("of those, the PNG", whole - unchanged).against(baseline).at_most(baseline / 2.0),
-        Figure::new("screenshot, bytes", path.metadata()?.len() as f64).against(deflated).at_most(1.1 * deflated),
-    ])
-}
-
 fn idle(machine: &Machine) -> Result<Vec<Figure>> {
     let mut client = machine.client()?;
     client.call("exec_cmd", json!({"command": "Echo"}))?;
@@ -105,9 +76,8 @@ fn idle(machine: &Machine) -> Result<Vec<Figure>> {
 }
 
 pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
-    put(&folder.join("root/desktop.toml"), desktop())?;
     let machine = Machine::start_profiled(host, folder)?;
     let size = Figure::new("MCPd, bytes", output_dir().join("MCPd").metadata()?.len() as f64).against(ORIGINAL_BYTES);
-    let all = [idle(&machine)?, bulk(&machine)?, small_calls(&machine)?, screenshot(&machine)?];
+    let all = [idle(&machine)?, bulk(&machine)?, small_calls(&machine)?];
     Ok(all.into_iter().flatten().chain([size.at_most(2.5 * MIB).short_of(1.5 * MIB)]).collect())
 }

@@ -4,13 +4,16 @@ mod calls;
 mod client;
 mod costs;
 mod entries;
+mod formats;
 mod host;
 mod install;
 mod machine;
 mod methods;
+mod pages;
 mod remote;
 mod samples;
 mod scale;
+mod screenshots;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -27,6 +30,9 @@ const BENCHES: &[(&str, Bench)] = &[
     ("calls", calls::measure),
     ("entries", entries::measure),
     ("methods", methods::measure),
+    ("formats", formats::measure),
+    ("pages", pages::measure),
+    ("screenshots", screenshots::measure),
     ("host", host::measure),
     ("scale", scale::measure),
     ("mirror", remote::mirror::measure),

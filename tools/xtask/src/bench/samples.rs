@@ -56,11 +56,24 @@ pub fn noise(length: usize) -> Vec<u8> {
     bytes
 }
 
-/// 1920 by 1080, with eight windows of text and one button that stays down.
+/// The top 1080 rows of a photograph that is 1920 pixels wide, as RGB bytes.
+pub fn photograph() -> Result<Vec<u8>> {
+    let mut pixels = jpeg_decoder::Decoder::new(&fs::read(prerequisites::photograph()?)?[..]).decode()?;
+    pixels.truncate(3 * 1920 * 1080);
+    Ok(pixels)
+}
+
+/// 1920 by 1080, with eight windows of text that cover most of it. Each has a button that stays down.
 pub fn desktop() -> String {
+    desktop_with(8, "")
+}
+
+/// The same with up to eight windows, and these lines in the table of its screen.
+pub fn desktop_with(windows: usize, screen_keys: &str) -> String {
     let mut luck = fastrand::Rng::with_seed(1);
-    let mut desktop = String::from("[[screens]]\npublic_name = 'Workbench'\ndepth = 32\nsize = [1920, 1080]\n");
-    for number in 0..8 {
+    let mut desktop =
+        format!("[[screens]]\npublic_name = 'Workbench'\ndepth = 32\nsize = [1920, 1080]\n{screen_keys}\n");
+    for number in 0..windows {
         let mut word = || (0..luck.usize(2..9)).map(|_| luck.lowercase()).collect::<String>();
         let lines: Vec<String> = (0..24).map(|_| (0..8).map(|_| word()).collect::<Vec<_>>().join(" ")).collect();
         let (left, top, body) = (20 + number % 4 * 470, 40 + number / 4 * 510, lines.join("\\n"));

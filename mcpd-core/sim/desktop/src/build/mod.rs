@@ -4,12 +4,16 @@ mod effects;
 mod gadgets;
 mod menus;
 
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
 use amiga_model::{from_latin1, same_name};
 
 pub(crate) use self::effects::check_targets;
 use crate::config::{ScreenConfig, WindowConfig};
 use crate::flags::*;
-use crate::{Borders, Id, Point, Rect, Screen, Window, WindowKind, render};
+use crate::{Borders, Id, Point, Rect, Rgb, Screen, Window, WindowKind, render};
 
 /// The largest width or height of a screen, in pixels.
 const MAX_SIDE: i32 = 4096;
@@ -19,12 +23,12 @@ const TITLE_HEIGHT: i32 = 20;
 type Result<T> = std::result::Result<T, String>;
 
 /// Builds all screens, front to back. The error is a message for the user.
-pub(crate) fn screens(configs: Vec<ScreenConfig>) -> Result<Vec<Screen>> {
+pub(crate) fn screens(configs: Vec<ScreenConfig>, root: &Path) -> Result<Vec<Screen>> {
     let mut builder = Builder::default();
     let mut screens: Vec<Screen> = Vec::new();
     for config in configs {
         let title = from_latin1(&config.title.0);
-        let screen = builder.screen(config).map_err(|error| format!("screen {title:?}: {error}"))?;
+        let screen = builder.screen(config, root).map_err(|error| format!("screen {title:?}: {error}"))?;
         if let Some(name) = &screen.public_name
             && screens.iter().filter_map(|other| other.public_name.as_ref()).any(|other| same_name(name, other))
         {
@@ -33,6 +37,19 @@ pub(crate) fn screens(configs: Vec<ScreenConfig>) -> Result<Vec<Screen>> {
         screens.push(screen);
     }
     Ok(screens)
+}
+
+/// Reads a backdrop, which is a file of red, green and blue bytes for each pixel of its screen.
+fn backdrop(file: &Path, size: Point, depth: u8) -> Result<Arc<[Rgb]>> {
+    if depth <= 8 {
+        return Err("a backdrop needs a depth of 16 or more".into());
+    }
+    let bytes = fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+    let expected = 3 * (size.x * size.y) as usize;
+    if bytes.len() != expected {
+        return Err(format!("the backdrop must have {expected} bytes, three for each pixel"));
+    }
+    Ok(bytes.as_chunks().0.into())
 }
 
 /// Gives each object that it builds a new id.
@@ -47,7 +64,7 @@ impl Builder {
         self.last_id
     }
 
-    fn screen(&mut self, config: ScreenConfig) -> Result<Screen> {
+    fn screen(&mut self, config: ScreenConfig, root: &Path) -> Result<Screen> {
         let size = config.size.unwrap_or(Point::new(800, 600));
         if ![size.x, size.y].iter().all(|side| (1..=MAX_SIDE).contains(side)) {
             return Err(format!("each side must be 1 to {MAX_SIDE}"));
@@ -73,6 +90,7 @@ impl Builder {
             flags: screen_type | SHOWTITLE,
             palette: Vec::new(),
             windows: Vec::new(),
+            backdrop: config.backdrop.map(|file| backdrop(&root.join(file), size, depth)).transpose()?,
             is_blanker: config.blanker,
             closed_windows: Vec::new(),
         };

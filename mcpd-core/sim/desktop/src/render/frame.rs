@@ -34,11 +34,16 @@ impl FrameBuffer {
         &self.palette
     }
 
-    /// A frame that holds only the backdrop, a pattern that uses every colour channel or every free pen.
+    /// A frame that holds only the backdrop: the screen's picture, or a pattern that uses every colour channel or every
+    /// free pen.
     pub(super) fn backdrop(screen: &Screen) -> Self {
         let area = screen.area();
         let mut frame =
             Self { area, depth: screen.depth, palette: screen.palette.clone(), pixels: Vec::new(), clip: area };
+        if let Some(picture) = &screen.backdrop {
+            frame.pixels = picture.iter().flat_map(|colour| frame.pixel_value(*colour)).collect();
+            return frame;
+        }
         let pens: Vec<u8> = backdrop_pens(screen).collect();
         // Each row is computed once and used four times.
         for top in (0..area.height).step_by(4) {

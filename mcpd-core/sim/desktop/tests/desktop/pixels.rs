@@ -62,3 +62,14 @@ fn an_animation_changes_the_pixels_until_it_ends() {
     });
     assert!(first != still && second != first && last == still);
 }
+
+#[test]
+fn a_backdrop_shows_below_the_title_bar() {
+    let root = tempfile::tempdir().unwrap();
+    let picture: Vec<u8> = (0..=250).cycle().take(3 * 400 * 300).collect();
+    std::fs::write(root.path().join("picture"), &picture).unwrap();
+    std::fs::write(root.path().join("desktop.toml"), "screens = [{ size = [400, 300], backdrop = 'picture' }]")
+        .unwrap();
+    let mut desktop = DesktopModel::start(root.path()).unwrap();
+    assert!(rgb(&mut desktop, Rect::new(0, 20, 400, 280)).unwrap() == picture[3 * 400 * 20..]);
+}
