@@ -1,14 +1,20 @@
-//! The loops that touch every byte of a transfer or a screenshot. They are compiled for speed, and the rest of the
+//! The loops that touch every byte of a transfer, an archive, a text or a screenshot. They are compiled for speed, and the rest of the
 //! daemon for size.
 
 #![no_std]
 #![forbid(unsafe_code)]
 
 extern crate alloc;
+#[cfg(test)]
+extern crate std;
 
 pub mod aead;
+pub mod base64;
+pub mod lzh;
 mod names;
 pub mod rows;
+pub mod shrink;
+pub mod text;
 
 pub use names::{before_nul, common_prefix_length};
 

@@ -12,6 +12,14 @@ pub struct HuffmanCode {
     pub length: u32,
 }
 
+impl HuffmanCode {
+    /// This code followed by another. The bits are valid only if they fit a word.
+    #[inline(always)]
+    pub fn then(self, next: Self) -> Self {
+        Self { bits: self.bits | next.bits.wrapping_shl(self.length), length: self.length + next.length }
+    }
+}
+
 /// The depth of each symbol in the Huffman tree for these counts, which is the length of its code.
 fn depths(counts: &[u32]) -> Vec<u32> {
     let (mut parents, mut trees) = (vec![0; counts.len()], BinaryHeap::new());
@@ -34,11 +42,23 @@ fn depths(counts: &[u32]) -> Vec<u32> {
 }
 
 /// Builds a code for each symbol that occurs, none of them longer than `max_length` bits.
+pub fn codes_for<const SYMBOLS: usize>(counts: &[u32; SYMBOLS], max_length: u32) -> [HuffmanCode; SYMBOLS] {
+    let mut codes = [HuffmanCode::default(); SYMBOLS];
+    fill_codes(&mut codes, counts, max_length);
+    codes
+}
+
 #[inline(never)]
-pub fn codes_for(counts: &[u32], max_length: u32) -> Vec<HuffmanCode> {
+fn fill_codes(codes: &mut [HuffmanCode], counts: &[u32], max_length: u32) {
     let mut counts = counts.to_vec();
     // Decoders require a complete tree, which has at least two leaves.
     counts[..2].iter_mut().for_each(|count| *count += 1);
+
+    // A rarer symbol would often get too long a code, and the tree would have to be built again.
+    let least = counts.iter().sum::<u32>() >> (max_length - 2);
+    for count in counts.iter_mut().filter(|count| **count > 0) {
+        *count = least.max(*count);
+    }
 
     // Halving the counts flattens the tree, until it is shallow enough.
     let lengths = loop {
@@ -50,7 +70,7 @@ pub fn codes_for(counts: &[u32], max_length: u32) -> Vec<HuffmanCode> {
     };
 
     // Canonical codes count upwards, by length and then by symbol.
-    let (mut codes, mut next) = (vec![HuffmanCode::default(); lengths.len()], 0_u32);
+    let mut next = 0_u32;
     for length in 1..=max_length {
         for (code, _) in codes.iter_mut().zip(&lengths).filter(|(_, code_length)| **code_length == length) {
             *code = HuffmanCode { bits: next.reverse_bits() >> (32 - length), length };
@@ -58,5 +78,4 @@ pub fn codes_for(counts: &[u32], max_length: u32) -> Vec<HuffmanCode> {
         }
         next <<= 1;
     }
-    codes
 }

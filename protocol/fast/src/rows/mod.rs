@@ -26,6 +26,9 @@ const GOOD_MATCH_ABOVE: usize = 6;
 /// The shortest match in a filtered row. Differences are mostly small and cheap, so a shorter one costs more than it
 /// saves.
 const MIN_FILTERED_MATCH: usize = 9;
+/// After each this many searches in vain, one more pixel is passed over between two searches. A photograph has next to
+/// no matches, and searching at each of its pixels would be most of the work.
+const MISSES_PER_SKIP: usize = 4;
 const HASH_BITS: u32 = 12;
 /// How many pairs of neighbouring pixels are sampled to decide whether a row is filtered.
 const SAMPLES: usize = 16;
@@ -92,6 +95,25 @@ fn common_prefix(earlier: &[u8], here: &[u8]) -> usize {
     same + earlier[same..].iter().zip(&here[same..]).take_while(|(one, other)| one == other).count()
 }
 
+/// Subtracts each byte of `left` from that of `bytes`, a word at a time.
+#[inline(never)]
+fn subtract(bytes: &[u8], left: &[u8], differences: &mut [u8]) {
+    const HIGH_BITS: u32 = 0x8080_8080;
+    let (blocks, rest) = differences.as_chunks_mut::<32>();
+    let done = 32 * blocks.len();
+    for ((block, bytes), left) in blocks.iter_mut().zip(bytes.as_chunks::<32>().0).zip(left.as_chunks::<32>().0) {
+        for ((word, bytes), left) in block.as_chunks_mut().0.iter_mut().zip(bytes.as_chunks().0).zip(left.as_chunks().0)
+        {
+            let [bytes, left] = [*bytes, *left].map(u32::from_ne_bytes);
+            // The high bits are set so that no byte borrows from its neighbour, and are corrected afterwards.
+            *word = (((bytes | HIGH_BITS) - (left & !HIGH_BITS)) ^ (!(bytes ^ left) & HIGH_BITS)).to_ne_bytes();
+        }
+    }
+    for ((difference, byte), left) in rest.iter_mut().zip(&bytes[done..]).zip(&left[done..]) {
+        *difference = byte.wrapping_sub(*left);
+    }
+}
+
 impl ZlibOutput {
     /// Writes one row, given as its filter type, its bytes and the bytes per pixel.
     ///
@@ -105,28 +127,36 @@ impl ZlibOutput {
     ) -> Result<(), TryReserveError> {
         let (Self { checksum, blocks }, mut at, mut checksummed) = (self, pixel, 0);
         checksum.add(&[filter]);
-        blocks.put_literals(&[filter]).and_then(|()| blocks.put_literals(&row[..pixel]))?;
-        while let Some(head) = row[at..].first_chunk() {
+        blocks.put_literals(&[filter])?;
+        // The bytes from `written` to `at` will be literals.
+        let (mut written, mut misses) = (0, 0);
+        while let Some(head) = row.get(at..).and_then(<[u8]>::first_chunk) {
             let (left, rest) = (&row[at - pixel..], &row[at..]);
             let run = if left.first_chunk() == Some(head) { common_prefix(left, rest) } else { 0 };
             if run >= LONG_RUN {
                 let times = run / pixel;
                 checksum.add(&row[checksummed..at]);
                 checksum.add_run(&rest[..pixel], times as u32);
+                blocks.put_literals(&row[written..at])?;
                 blocks.put_long_match(times * pixel, pixel)?;
                 at += times * pixel;
-                checksummed = at;
+                (checksummed, written, misses) = (at, at, 0);
                 continue;
             }
             // Take the longer of the run and the other match. If both are too short, the pixel is written as literals.
             let (length, distance) = Some(find_match(at, *head)).filter(|found| found.0 > run).unwrap_or((run, pixel));
-            at += match length {
-                0..4 => blocks.put_literals(&rest[..pixel]).map(|()| pixel)?,
-                _ => blocks.put_match(length, distance).map(|()| length)?,
-            };
+            if length < 4 {
+                at += pixel * (1 + misses / MISSES_PER_SKIP);
+                misses += 1;
+                continue;
+            }
+            blocks.put_literals(&row[written..at])?;
+            blocks.put_match(length, distance)?;
+            at += length;
+            (written, misses) = (at, 0);
         }
         checksum.add(&row[checksummed..]);
-        blocks.put_literals(&row[at..])
+        blocks.put_literals(&row[written..])
     }
 }
 
@@ -135,7 +165,7 @@ impl<'a> RowCompressor<'a> {
     pub fn new(picture: &'a [u8], pixel_bytes: usize, row_bytes: usize) -> Result<Self, TryReserveError> {
         let (last_seen, last_seen_filtered, filtered) =
             (hash_table()?, hash_table()?, try_with_capacity(4 * MAX_DISTANCE + 1 + row_bytes)?);
-        let out = ZlibOutput { checksum: Checksum::default(), blocks: DeflateWriter::new()? };
+        let out = ZlibOutput { checksum: Checksum::default(), blocks: DeflateWriter::new(row_bytes)? };
         Ok(Self {
             picture,
             pixel_bytes,
@@ -181,11 +211,10 @@ impl<'a> RowCompressor<'a> {
         }
         let (filter, start) = (if equals_row_above { FILTER_UP } else { FILTER_SUB }, filtered.len() + 1);
         filtered.push(filter);
-        if equals_row_above {
-            filtered.resize(start + row.len(), 0);
-        } else {
-            filtered.extend_from_slice(&row[..3]);
-            filtered.extend(row[3..].iter().zip(row).map(|(byte, left)| byte.wrapping_sub(*left)));
+        filtered.resize(start + row.len(), 0);
+        if !equals_row_above {
+            filtered[start..start + 3].copy_from_slice(&row[..3]);
+            subtract(&row[3..], row, &mut filtered[start + 3..]);
         }
         self.out.put_row((filter, &filtered[start..], 3), |at, head| {
             let (here, rest) = (start + at, &filtered[start + at..filtered.len().min(start + at + MAX_MATCH)]);
