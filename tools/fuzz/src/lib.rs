@@ -26,6 +26,7 @@ const CHECKS: &[Check] = &[
     (b'f', link::frames),
     (b'g', link::packing),
     (b'h', media::archive),
+    (b'h', media::decompression),
     (b'i', media::image),
     (b'j', machines::kyvos_file),
     (b'j', workflows::json_files),

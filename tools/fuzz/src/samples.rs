@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use amiga_packer::{Archive, Member};
+use amiga_packer::{Archive, Level, Member, Method};
 use protocol::json::default_of;
 use protocol::methods::METHODS;
 
@@ -50,6 +50,13 @@ fn archive() -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
+/// An archive whose first member is compressed.
+fn compressed(method: Method) -> Vec<u8> {
+    let mut archive = Archive::new(Cursor::new(Vec::new()));
+    archive.file(&Member { method, level: Level::Zero, ..Member::new("a") }, TEXTS.concat().as_bytes()).unwrap();
+    archive.finish().unwrap().into_inner()
+}
+
 /// Each starts with the byte of its check.
 pub fn samples() -> Vec<Vec<u8>> {
     let certificate = "ab".repeat(32);
@@ -75,5 +82,6 @@ pub fn samples() -> Vec<Vec<u8>> {
         [result, list].map(|result| [&[b'w', number], format!(r#"{{"result":{result}}}"#).as_bytes()].concat())
     });
     let texts = TEXTS.iter().copied().map(String::from).chain(made).map(String::into_bytes);
-    texts.chain([[b"h", &archive()[..]].concat()]).chain(parameters).chain(replies).collect()
+    let archives = [archive(), compressed(Method::Compressed), compressed(Method::Lh7)];
+    texts.chain(archives.map(|archive| [b"h", &archive[..]].concat())).chain(parameters).chain(replies).collect()
 }

@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use amiga_bulk::lzh;
 use delharc::crc::Crc16;
 
 use crate::window::{ReadCache, little_endian};
@@ -40,10 +41,8 @@ pub enum LhaMethod {
     Drawer,
     Stored,
     Lh1,
-    /// `-lh5-`, or `-lh4-`, which differs only in its smaller window.
-    Lh5,
-    /// `-lh7-`, or `-lh6-`, which differs only in its smaller window.
-    Lh7,
+    /// `-lh4-` to `-lh7-`.
+    Lzh(lzh::Method),
     /// An unsupported method, with its id.
     Other(Vec<u8>),
 }
@@ -219,8 +218,8 @@ fn method(name: &[u8]) -> LhaMethod {
         b"-lhd-" => LhaMethod::Drawer,
         b"-lh0-" => LhaMethod::Stored,
         b"-lh1-" => LhaMethod::Lh1,
-        b"-lh4-" | b"-lh5-" => LhaMethod::Lh5,
-        b"-lh6-" | b"-lh7-" => LhaMethod::Lh7,
+        b"-lh4-" | b"-lh5-" => LhaMethod::Lzh(lzh::Method::Lh5),
+        b"-lh6-" | b"-lh7-" => LhaMethod::Lzh(lzh::Method::Lh7),
         _ => LhaMethod::Other(name.into()),
     }
 }

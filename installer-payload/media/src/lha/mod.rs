@@ -1,4 +1,4 @@
-//! Listing LHA archives. The headers are parsed here, since `delharc` would alter names; it is used only to decompress.
+//! Listing LHA archives. The headers are parsed here, since `delharc` would alter names.
 
 mod header;
 mod unpacking;

@@ -2,9 +2,10 @@
 
 use alloc::vec::Vec;
 
+use amiga_bulk::lzh;
 use delharc::LhaError;
 use delharc::crc::Crc16;
-use delharc::decode::{Decoder, Lh1Decoder, Lh5Decoder, Lh7Decoder};
+use delharc::decode::{Decoder, Lh1Decoder};
 
 use super::header::{DAMAGED, LhaHeader, LhaMethod};
 use crate::listing::with_entry_name;
@@ -12,6 +13,7 @@ use crate::window::{self, ReadCache};
 use crate::{ContentLocation, Error, MediaSource, Sink, bad};
 
 const READ_AHEAD: u64 = 64 << 10;
+const DAMAGED_DATA: &str = "its data is damaged";
 
 pub fn extract(source: &mut dyn MediaSource, content: ContentLocation, sink: Sink<'_>) -> Result<(), Error> {
     let header = LhaHeader::read(source, &mut ReadCache::default(), content.position)?;
@@ -26,37 +28,56 @@ pub fn extract(source: &mut dyn MediaSource, content: ContentLocation, sink: Sin
 
 fn decompress(source: &mut dyn MediaSource, header: &LhaHeader, size: u64, sink: Sink<'_>) -> Result<(), Error> {
     window::check_bounds(source, header.data_offset, header.compressed_size)?;
-    let reader = CompressedReader {
+    match header.method {
+        LhaMethod::Stored => window::copy(source, header.data_offset, size, sink),
+        LhaMethod::Lh1 => decode_lh1(source, header, size, sink),
+        LhaMethod::Lzh(method) => decode_lzh(method, source, header, size, sink),
+        LhaMethod::Drawer | LhaMethod::Other(_) => Err(bad(DAMAGED)),
+    }
+}
+
+fn decode_lzh(
+    method: lzh::Method,
+    source: &mut dyn MediaSource,
+    header: &LhaHeader,
+    size: u64,
+    sink: Sink<'_>,
+) -> Result<(), Error> {
+    let mut offset = header.data_offset;
+    let mut read = |buffer: &mut [u8]| {
+        source.read_at(offset, buffer).map_err(|_| lzh::Error::Source)?;
+        offset += buffer.len() as u64;
+        Ok(())
+    };
+    let explain = |error| match error {
+        lzh::Error::Source => Error::Stopped,
+        lzh::Error::Damaged => bad(DAMAGED_DATA),
+    };
+    let mut decoder = lzh::Decoder::new(method, &mut read, header.compressed_size, size);
+    while let Some(piece) = decoder.next_piece().map_err(explain)? {
+        sink(piece)?;
+    }
+    Ok(())
+}
+
+fn decode_lh1(source: &mut dyn MediaSource, header: &LhaHeader, size: u64, sink: Sink<'_>) -> Result<(), Error> {
+    // The decoder keeps its tables and its window on the heap.
+    let mut decoder = Lh1Decoder::new(CompressedReader {
         source,
         next_offset: header.data_offset,
         remaining: header.compressed_size,
         buffer: Vec::new(),
         used: 0,
-    };
-    // Each decoder keeps its tables and its window on the heap.
-    match header.method {
-        LhaMethod::Stored => window::copy(reader.source, header.data_offset, size, sink),
-        LhaMethod::Lh1 => decode(&mut Lh1Decoder::new(reader), size, sink),
-        LhaMethod::Lh5 => decode(&mut Lh5Decoder::new(reader), size, sink),
-        LhaMethod::Lh7 => decode(&mut Lh7Decoder::new(reader), size, sink),
-        LhaMethod::Drawer | LhaMethod::Other(_) => Err(bad(DAMAGED)),
-    }
-}
-
-fn decode<'a>(
-    decoder: &mut impl Decoder<CompressedReader<'a>, Error = CompressedReadError>,
-    size: u64,
-    sink: Sink<'_>,
-) -> Result<(), Error> {
+    });
     window::in_pieces(size, sink, &mut |piece| {
         decoder.fill_buffer(piece).map_err(|error| match error {
             LhaError::Io(CompressedReadError::Stopped) => Error::Stopped,
-            _ => bad("its data is damaged"),
+            _ => bad(DAMAGED_DATA),
         })
     })
 }
 
-/// A buffered reader of a member's compressed bytes, for `delharc`.
+/// A buffered reader of a member's compressed bytes, for the `-lh1-` of `delharc`.
 struct CompressedReader<'a> {
     source: &'a mut dyn MediaSource,
     /// The offset in the source of the first byte that is not buffered yet.
