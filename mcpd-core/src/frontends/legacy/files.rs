@@ -3,7 +3,6 @@
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use data_encoding::BASE64;
 use protocol::legacy::MAX_PAYLOAD;
 use protocol::messages::fs::{Entry, Kind, List, Read};
 use protocol::schema::FieldInfo;
@@ -21,9 +20,6 @@ use crate::services::fs::handlers as fs;
 
 /// More than most entries of a listing take as JSON.
 const USUAL_ENTRY_BYTES: usize = 200;
-/// How many groups of three bytes are encoded at once. On a 32-bit machine, `data_encoding` panics if it is given
-/// 8 MiB or more in one call.
-const BASE64_GROUPS: usize = 1 << 20;
 
 /// Lists a whole drawer in one reply, since the legacy wire has no paging.
 pub fn list(context: &mut Context<'_>, call: LegacyCall) -> Finish {
@@ -84,10 +80,7 @@ fn read_inline(context: &mut Context<'_>, id: &str, request: Read) -> Result<Vec
     context.need_memory(length as u64)?;
     reply.push(fields.trim_end_matches('}'))?;
     reply.push(r#","content_b64":""#)?;
-    let pieces = content.chunks(3 * BASE64_GROUPS).zip(reply.grow(length)?.chunks_mut(4 * BASE64_GROUPS));
-    for (bytes, text) in pieces {
-        BASE64.encode_mut(bytes, text);
-    }
+    amiga_bulk::base64::encode(&content, reply.grow(length)?);
     reply.push("\"}")?;
     Ok(reply.end())
 }

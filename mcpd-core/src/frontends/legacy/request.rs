@@ -5,8 +5,8 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use data_encoding::BASE64_NOPAD;
-use memchr::{memchr, memmem};
+use amiga_bulk::base64;
+use memchr::memmem;
 use protocol::json::Object;
 use protocol::legacy::{self, INVALID_PARAMS, INVALID_REQUEST, LegacyMethod, PARSE_ERROR};
 use serde_json::Value;
@@ -32,7 +32,7 @@ pub struct LegacyRequest {
 impl LegacyRequest {
     /// Parses a request. An error comes with the id to put in its reply.
     pub fn parse(body: Vec<u8>) -> Result<Self, (String, LegacyError)> {
-        let span = CONTENT_KEYS.iter().find_map(|key| string_after(&body, key));
+        let span = content_span(&body);
 
         let Range { start, end } = span.clone().unwrap_or(0..0);
         let not_json = || (NO_ID.into(), LegacyError::new(PARSE_ERROR, "The frame is no JSON object."));
@@ -70,18 +70,22 @@ impl LegacyRequest {
     }
 }
 
+/// The range of the data in a request.
+fn content_span(body: &[u8]) -> Option<Range<usize>> {
+    // The data must start within the envelope, so a key need not be looked for in all of a large request.
+    let envelope = &body[..body.len().min(limits::LEGACY_REQUEST)];
+    let is_string = |at: &usize| envelope.get(*at) == Some(&b'"');
+    let start = CONTENT_KEYS.iter().find_map(|key| value_after(envelope, key).filter(is_string))? + 1;
+    // Base64 contains no quotes.
+    Some(start..start + base64::find_quote(&body[start..])?)
+}
+
 /// The offset of the value of `key`, given with its quotes. Text inside a string cannot match: its quotes are escaped.
 fn value_after(body: &[u8], key: &[u8]) -> Option<usize> {
     memmem::find_iter(body, key).find_map(|at| {
         let value = body[at + key.len()..].trim_ascii_start().strip_prefix(b":")?.trim_ascii_start();
         Some(body.len() - value.len())
     })
-}
-
-/// The range of the string value of `key`, up to the next quote. Base64 contains no quotes.
-fn string_after(body: &[u8], key: &[u8]) -> Option<Range<usize>> {
-    let start = value_after(body, key).filter(|at| body.get(*at) == Some(&b'"'))? + 1;
-    Some(start..start + memchr(b'"', &body[start..])?)
 }
 
 /// Finds a request's id in its first bytes, without parsing the rest. It is `null` if none is found.
@@ -92,33 +96,37 @@ pub fn id_in(body: &[u8]) -> String {
 }
 
 /// Decodes the base64 in `span`, reusing `body` for the result. It may be wrapped, unpadded or have JSON escapes.
-fn decode_in_place(mut body: Vec<u8>, mut span: Range<usize>) -> Option<Vec<u8>> {
-    const BLOCK_BYTES: usize = 3072;
-    const BLOCK_CHARACTERS: usize = BLOCK_BYTES / 3 * 4;
-
-    if memchr(b'\\', &body[span.clone()]).is_some() {
-        span = 0..unescape(&mut body, span)?;
-    }
-    let padding = body[span.clone()].iter().rev().take(2).take_while(|byte| **byte == b'=').count();
-    span.end -= padding;
-    // Four characters decode to three bytes, so the output never overtakes the text that is still to be read.
-    let mut block = [0; BLOCK_BYTES];
-    let mut length = 0;
-    for start in span.clone().step_by(BLOCK_CHARACTERS) {
-        let text = &body[start..span.end.min(start + BLOCK_CHARACTERS)];
-        let bytes = &mut block[..BASE64_NOPAD.decode_len(text.len()).ok()?];
-        BASE64_NOPAD.decode_mut(text, bytes).ok()?;
-        body[length..][..bytes.len()].copy_from_slice(bytes);
-        length += bytes.len();
+fn decode_in_place(mut body: Vec<u8>, span: Range<usize>) -> Option<Vec<u8>> {
+    let (mut rest, mut length) = (span, 0);
+    // Escapes are rare, so they are looked for only once decoding has failed.
+    if decode_to_start(&mut body, &mut rest, &mut length).is_none() {
+        rest.end = unescape(&mut body, rest.clone())?;
+        decode_to_start(&mut body, &mut rest, &mut length)?;
     }
     body.truncate(length);
     Some(body)
 }
 
-/// Moves the string to the start of the body without its escapes, and returns its length.
+/// Decodes the text in `rest`, and appends it to the first `length` bytes of the body. After a failure, `rest` and
+/// `length` say how far it has come.
+fn decode_to_start(body: &mut [u8], rest: &mut Range<usize>, length: &mut usize) -> Option<()> {
+    let padding = body[rest.clone()].iter().rev().take(2).take_while(|byte| **byte == b'=').count();
+    let end = rest.end - padding;
+    while rest.start < end {
+        // Each step fills the gap between the output and the text. It starts as long as the key, and grows since four
+        // characters decode to three bytes.
+        let (gap, text) = body[*length..end].split_at_mut(rest.start - *length);
+        let text = &text[..text.len().min(gap.len() / 3 * 4)];
+        *length += base64::decode(text, gap)?;
+        rest.start += text.len();
+    }
+    Some(())
+}
+
+/// Removes the escapes from the string in `span`, and returns its new end.
 fn unescape(body: &mut [u8], span: Range<usize>) -> Option<usize> {
     let mut at = span.start;
-    let mut length = 0;
+    let mut end = span.start;
     while at < span.end {
         let (byte, width) = match body[at..span.end] {
             [b'\\', b'n' | b'r', ..] => (None, 2),
@@ -129,16 +137,18 @@ fn unescape(body: &mut [u8], span: Range<usize>) -> Option<usize> {
             _ => (Some(body[at]), 1),
         };
         if let Some(byte) = byte {
-            body[length] = byte;
-            length += 1;
+            body[end] = byte;
+            end += 1;
         }
         at += width;
     }
-    Some(length)
+    Some(end)
 }
 
 #[cfg(test)]
 mod tests {
+    use data_encoding::{BASE64, BASE64_NOPAD};
+
     use super::*;
 
     fn content(params: &str) -> Option<Vec<u8>> {
@@ -153,6 +163,22 @@ mod tests {
         let long: Vec<u8> = (0..=255).cycle().take(10_000).collect();
         assert_eq!(content(&format!(r#"{{"content_b64":"{}"}}"#, BASE64_NOPAD.encode(&long))), Some(long));
         assert_eq!(content(r#"{"content_b64":"a b"}"#), None);
+    }
+
+    #[test]
+    fn an_escape_or_a_wrong_character_is_noticed_at_any_place() {
+        for length in 0..150 {
+            let bytes: Vec<u8> = (0..=255).rev().step_by(7).cycle().take(length).collect();
+            let text = BASE64.encode(&bytes);
+            for at in 0..=text.len() {
+                let with = |extra| content(&format!(r#"{{"content_b64":"{}{extra}{}"}}"#, &text[..at], &text[at..]));
+                assert_eq!(with(r"\r\n").as_ref(), Some(&bytes));
+                assert_eq!(with("-"), None);
+                assert!(at + 2 >= text.len() || with("====").is_none());
+            }
+        }
+        // The bits that are left over must be zero.
+        assert_eq!(content(r#"{"content_b64":"AR=="}"#), None);
     }
 
     #[test]
