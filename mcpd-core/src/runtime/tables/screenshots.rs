@@ -7,10 +7,13 @@ use alloc::vec::Vec;
 use crate::base::limits;
 
 /// The hashes of the tiles of one image that was sent.
+#[derive(Clone)]
 pub struct Tiles {
     /// A hash of the whole content, so a client that names this token has exactly this image.
     pub token: u64,
     pub scale: u32,
+    /// The digest of the pixels before they were shrunk.
+    pub digest: u32,
     /// A hash of the image's size, scale and palette.
     pub form: u64,
     /// One hash for each tile.

@@ -2,7 +2,7 @@
 //! image silently or to refuse it.
 
 /// The largest factor that a screenshot is shrunk by.
-pub const MAX_SCALE: u32 = 16;
+pub const MAX_SCALE: u32 = amiga_bulk::shrink::MAX_SCALE as u32;
 /// The note on a screenshot that exceeds the limits.
 pub const TOO_LARGE: &str =
     "An AI client may shrink or refuse an image this large, and clicks then miss. Pass fit: true.";

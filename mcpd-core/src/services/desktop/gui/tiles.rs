@@ -15,8 +15,8 @@ use crate::runtime::tables::screenshots::Tiles;
 const SIDE: usize = TILE as usize;
 
 impl Tiles {
-    /// Hashes each tile of `image`, which has already been shrunk by `scale`.
-    pub fn of(image: &Image, scale: u32) -> Self {
+    /// Hashes each tile of `image`, which has already been shrunk by `scale` from pixels with this digest.
+    pub fn of(image: &Image, scale: u32, digest: u32) -> Self {
         let tiles_across = (image.area.width as usize).div_ceil(SIDE);
         let mut hashes = alloc::vec![0; tiles_across * (image.area.height as usize).div_ceil(SIDE)];
         for (band, hashes) in image.bytes.chunks(SIDE * image.row_bytes()).zip(hashes.chunks_mut(tiles_across)) {
@@ -35,7 +35,7 @@ impl Tiles {
         for hash in &hashes {
             all.update(&hash.to_be_bytes());
         }
-        Self { token: all.digest(), scale, form, hashes }
+        Self { token: all.digest(), scale, digest, form, hashes }
     }
 
     /// The numbers of the tiles that differ. `None` if the whole image should be sent instead, because its size, scale

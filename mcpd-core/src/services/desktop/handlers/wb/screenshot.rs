@@ -67,7 +67,7 @@ fn encode_whole<'i>(
     }
 }
 
-fn describe(image: &Image, scale: u32, png: &[u8]) -> Picture {
+fn describe(image: &Image, scale: u32, digest: u32, png: &[u8]) -> Picture {
     let (width, height) = size_at(image, scale);
     Picture {
         screen_index: image.screen_index,
@@ -79,7 +79,7 @@ fn describe(image: &Image, scale: u32, png: &[u8]) -> Picture {
         depth: image.format.depth,
         size: png.len() as u32,
         format: "png".into(),
-        digest: image.digest(),
+        digest,
         note: (!suits_clients((width, height)) || !file_suits_clients(png.len())).then(|| TOO_LARGE.into()),
         ..Picture::default()
     }
@@ -89,7 +89,10 @@ pub fn screenshot(context: &mut Context<'_>, request: Screenshot) -> Result<Pict
     let file = request.remote_path.as_deref().map(|path| file_to_write(context, path)).transpose()?;
     let image = take(context, &request.region.0, request.scale)?;
     let (scale, png) = encode_whole(context, &image, request.scale, request.fit).map(|(scale, _, png)| (scale, png))?;
-    let picture = Picture { remote_path: request.remote_path.unwrap_or_default(), ..describe(&image, scale, &png) };
+    let picture = Picture {
+        remote_path: request.remote_path.unwrap_or_default(),
+        ..describe(&image, scale, image.digest(), &png)
+    };
     drop(image);
 
     if let Some(path) = &file {
@@ -114,9 +117,17 @@ struct ChangedTiles {
 }
 
 /// Encodes the tiles that differ from `earlier`. Returns `None` if the whole image should be sent instead.
-fn encode_changes(context: &mut Context<'_>, image: &Image, earlier: &Tiles) -> Result<Option<ChangedTiles>> {
+fn encode_changes(
+    context: &mut Context<'_>,
+    image: &Image,
+    digest: u32,
+    earlier: &Tiles,
+) -> Result<Option<ChangedTiles>> {
+    if digest == earlier.digest {
+        return Ok(Some(ChangedTiles { now: earlier.clone(), changed: Vec::new(), png: Vec::new() }));
+    }
     let small = shrunk(context, image, earlier.scale)?;
-    let now = Tiles::of(&small, earlier.scale);
+    let now = Tiles::of(&small, earlier.scale, digest);
     let Some(changed) = now.changed_since(earlier) else { return Ok(None) };
     let png = if changed.is_empty() { Vec::new() } else { encode(context, &tiles::stack(&small, &changed)?)? };
     Ok(Some(ChangedTiles { now, changed, png }))
@@ -124,21 +135,22 @@ fn encode_changes(context: &mut Context<'_>, image: &Image, earlier: &Tiles) -> 
 
 pub fn changes(context: &mut Context<'_>, GetChanges { region, scale, fit, since }: GetChanges) -> Result<Changes> {
     let image = take(context, &region.0, scale)?;
+    let digest = image.digest();
     let earlier = since.and_then(|token| context.tables(move |tables| tables.shown.find(token)));
     let earlier = earlier.filter(|earlier| earlier.scale == scale || (fit && earlier.scale > scale));
     let difference = match earlier {
-        Some(earlier) => encode_changes(context, &image, &earlier)?,
+        Some(earlier) => encode_changes(context, &image, digest, &earlier)?,
         None => None,
     };
     let (now, tiles, png) = match difference {
         Some(ChangedTiles { now, changed, png }) => (now, Some(changed), png),
         None => {
             let (scale, small, png) = encode_whole(context, &image, scale, fit)?;
-            (Tiles::of(&small, scale), None, png)
+            (Tiles::of(&small, scale, digest), None, png)
         }
     };
 
-    let changes = Changes { picture: Inline(describe(&image, now.scale, &png)), token: now.token, tiles };
+    let changes = Changes { picture: Inline(describe(&image, now.scale, digest, &png)), token: now.token, tiles };
     drop(image);
     context.tables(move |tables| tables.shown.add(now));
     context.send_all(&png)?;
