@@ -118,7 +118,7 @@ pub fn search(input: &[u8]) {
     for case_sensitive in [false, true] {
         let found = Needle::parse("text", &text::decode(wanted), case_sensitive, Charset::LATIN_1)
             .ok()
-            .and_then(|mut needle| needle.find(rest));
+            .and_then(|needle| needle.find(rest));
         assert!(found.is_none_or(|at| at <= rest.len()));
     }
     let _ = services::fs::handlers::lines::decode(input, Encoding::AUTO, &Charset::LATIN_1);

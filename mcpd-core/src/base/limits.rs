@@ -108,6 +108,8 @@ pub const READ_AHEAD_MS: u64 = 60_000;
 pub const PAGE_MATCHES: u32 = 1000;
 /// Pages of listings and searches whose end position is remembered.
 pub const PAGE_ENDS: usize = 256;
+/// Texts, and searches, whose next page can start where the last one ended.
+pub const BOOKMARKS: usize = 32;
 /// Bytes in a file that is edited in place. The result may have twice as many.
 pub const EDITED_FILE: u64 = 8 << 20;
 /// Levels in a recursive listing on the legacy wire.

@@ -1,5 +1,5 @@
-//! The loops that touch every byte of a transfer, an archive, a text or a screenshot. They are compiled for speed, and the rest of the
-//! daemon for size.
+//! The loops that touch every byte of a transfer, an archive, a text or a screenshot. They are compiled for speed,
+//! and the rest of the daemon for size.
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -1,11 +1,38 @@
-//! The pages of a listing or a search, while the drawer changes.
+//! The pages of a listing, a search or a text, while the files change.
+
+use std::fs::File;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::rig::{Backend, connected};
+use crate::rig::{Amiga, Backend, Client, connected};
 
-run_on!(everything: a_page_that_would_skip_an_entry_is_refused, pages_that_were_read_ahead_follow_changes);
+run_on!(everything:
+    a_page_that_would_skip_an_entry_is_refused,
+    pages_that_were_read_ahead_follow_changes,
+    the_pages_of_a_search_add_up_to_one_large_page,
+    a_search_notices_that_the_file_it_stopped_in_has_changed,
+    the_next_page_of_a_text_is_that_of_the_file_as_it_is_now,
+);
+
+/// Puts a file that was last written in this second of a day long ago. The daemon resumes only in an old file.
+fn put_old(amiga: &Amiga, path: &str, content: &str, second: u64) {
+    amiga.put(path, content);
+    let date = UNIX_EPOCH + Duration::from_secs(1_000_000_000 + second);
+    File::options().write(true).open(amiga.disk(path)).unwrap().set_modified(date).unwrap();
+}
+
+/// Numbered lines of 100 bytes, of which every `period`th says `found`.
+fn numbered_lines(count: usize, period: usize) -> String {
+    (1..=count).map(|line| format!("{line:<93} {}\n", if line % period == 0 { "found" } else { "other" })).collect()
+}
+
+fn search_page(client: &mut Client, query: &Value, offset: &Value, limit: u32) -> Value {
+    let mut arguments = query.clone();
+    (arguments["offset"], arguments["limit"]) = (offset.clone(), limit.into());
+    client.call("fs_search", arguments)
+}
 
 fn a_page_that_would_skip_an_entry_is_refused(backend: Backend) {
     let (_amiga, mut client) = connected(backend);
@@ -62,4 +89,75 @@ fn pages_that_were_read_ahead_follow_changes(backend: Backend) {
         client.call(tool, arguments);
         assert_has!(client.call("fs_list", page(&json!(22)))["entries"][0], {"comment": comment});
     }
+}
+
+fn the_pages_of_a_search_add_up_to_one_large_page(backend: Backend) {
+    let (amiga, mut client) = connected(backend);
+    for path in ["a", "b/a", "b/b/a", "b/b/b/too-deep", "b/c", "c/a", "d"] {
+        put_old(&amiga, &format!("Work/tree/{path}"), &numbered_lines(9, 3), 0);
+    }
+    put_old(&amiga, "Work/tree/c/large", &numbered_lines(7000, 500), 0);
+    amiga.put("Work/tree/c/new", numbered_lines(9, 3));
+    for query in [
+        json!({"path": "Work:tree", "text": "FOUND", "max_depth": 3}),
+        json!({"path": "Work:tree", "name": "?", "max_depth": 3}),
+        json!({"path": "Work:tree/c/large", "text": "found"}),
+    ] {
+        let whole = search_page(&mut client, &query, &json!(0), 100);
+        for limit in [1, 4] {
+            let (mut matches, mut page) = (Vec::new(), json!({"next_offset": 0}));
+            while !page["next_offset"].is_null() {
+                page = search_page(&mut client, &query, &page["next_offset"], limit);
+                matches.extend_from_slice(page["matches"].as_array().unwrap());
+            }
+            assert!(matches.len() > 8, "{query}");
+            page["matches"] = matches.into();
+            assert_eq!(page, whole, "{query}");
+        }
+    }
+}
+
+fn a_search_notices_that_the_file_it_stopped_in_has_changed(backend: Backend) {
+    let (amiga, mut client) = connected(backend);
+    for path in ["Work:tree", "Work:tree/in/file"] {
+        let page = |offset: u64| json!({"path": path, "text": "found", "offset": offset, "limit": 2});
+        put_old(&amiga, "Work/tree/in/file", &numbered_lines(20, 3), 0);
+        client.call("fs_search", page(0));
+        put_old(&amiga, "Work/tree/in/file", &numbered_lines(20, 2), 2);
+        client.fails("fs_search", page(2)).is("mismatch", "offset 0");
+
+        // Growing shifts no match.
+        client.call("fs_search", page(0));
+        put_old(&amiga, "Work/tree/in/file", &numbered_lines(30, 2), 2);
+        assert_eq!(client.call("fs_search", page(2))["matches"][0]["line"], 6);
+    }
+}
+
+fn the_next_page_of_a_text_is_that_of_the_file_as_it_is_now(backend: Backend) {
+    let (amiga, mut client) = connected(backend);
+    let text = numbered_lines(6000, 1);
+    // It has the same size, and its lines are one further down.
+    let shifted = text.replacen(' ', "\n", 1);
+    let page = |client: &mut Client, start_line: &Value| {
+        client.call("fs_read_text", json!({"path": "Work:text", "start_line": start_line, "max_bytes": 15_050}))
+    };
+    put_old(&amiga, "Work/text", &text, 0);
+    let (mut read, mut next_line) = (String::new(), json!(1));
+    while !next_line.is_null() {
+        let mut lines = page(&mut client, &next_line);
+        read += lines["text"].as_str().unwrap();
+        next_line = lines["next_line"].take();
+    }
+    assert!(read == text);
+
+    let starts_with = |page: Value, start| page["text"].as_str().unwrap().starts_with(start);
+    assert_has!(page(&mut client, &json!(1)), {"next_line": 151});
+    put_old(&amiga, "Work/text", &shifted, 2);
+    assert!(starts_with(page(&mut client, &json!(151)), "150 "));
+
+    // After a call that writes, not even the same size and date are trusted.
+    assert_has!(page(&mut client, &json!(1)), {"next_line": 152});
+    client.write("Work:text", &text);
+    put_old(&amiga, "Work/text", &text, 2);
+    assert!(starts_with(page(&mut client, &json!(152)), "152 "));
 }

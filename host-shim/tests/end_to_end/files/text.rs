@@ -95,6 +95,12 @@ fn an_edit_keeps_every_other_byte_and_the_attributes(backend: Backend) {
     let all = json!({"path": "S:file", "old_text": "a", "new_text": "xy", "replace_all": true});
     assert_has!(client.call("fs_edit", all), {"replacements": 200_000, "line": 2});
     assert!(client.read("S:file") == format!("\n{}", "xyb".repeat(200_000)).as_bytes());
+    // Long and short stretches between the matches are written in different ways.
+    let mixed = [1, 20_000, 0, 5, 300_000, 16_383, 7].map(|length| "b".repeat(length));
+    client.write("S:file", mixed.join("aa"));
+    let all = json!({"path": "S:file", "old_text": "aa", "new_text": "x", "replace_all": true});
+    assert_has!(client.call("fs_edit", all), {"replacements": 6, "size": mixed.join("x").len()});
+    assert!(client.read("S:file") == mixed.join("x").as_bytes());
     assert_has!(client.stat("S:file"), {"bits": 0x62, "comment": "mine"});
 }
 

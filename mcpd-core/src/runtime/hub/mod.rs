@@ -242,7 +242,7 @@ impl<'a> Hub<'a> {
         }
         self.tables.jobs.end(job, return_code, io_error, self.system.free_memory());
         self.tables.publish_job_changes();
-        self.tables.read_ahead.note_change();
+        self.tables.note_file_change();
         self.housekeeping.request(HousekeepingTask::SweepJobs);
     }
 

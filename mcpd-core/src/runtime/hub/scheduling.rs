@@ -255,7 +255,7 @@ impl Hub<'_> {
     fn handle_finish(&mut self, worker: usize, finish: Finish) {
         let Some(assignment) = self.pool.release(worker) else { return };
         if matches!(assignment.owner, WorkOwner::Call(_, method) if method.traits.effect != Effect::Read) {
-            self.tables.read_ahead.note_change();
+            self.tables.note_file_change();
         }
         let is_broken = matches!(finish, Finish::Broken(_));
         self.tables.lines.release(worker, is_broken);

@@ -1,6 +1,7 @@
 //! The hub's tables that handlers use, through [`Context::tables`](crate::runtime::worker::Context::tables).
 
 pub(crate) mod app_queue;
+pub(crate) mod bookmarks;
 pub(crate) mod crashes;
 pub(crate) mod event_scripts;
 pub(crate) mod events;
@@ -68,6 +69,8 @@ pub struct Tables {
     pub drawers_to_sweep: Vec<Path>,
     pub page_ends: PageEnds,
     pub read_ahead: ReadAhead,
+    pub text_bookmarks: bookmarks::Bookmarks<bookmarks::LinePosition>,
+    pub search_bookmarks: bookmarks::Bookmarks<bookmarks::SearchBookmark>,
     /// A random number that stands for this run of the daemon.
     pub daemon_id: u64,
     pub history: history::HistoryIndex,
@@ -119,6 +122,8 @@ impl Tables {
             drawers_to_sweep: Vec::new(),
             page_ends: PageEnds::default(),
             read_ahead: ReadAhead::default(),
+            text_bookmarks: bookmarks::Bookmarks::default(),
+            search_bookmarks: bookmarks::Bookmarks::default(),
             daemon_id: u64::from(word(1)) << 32 | u64::from(word(2)),
             history: history::HistoryIndex::default(),
             lease: LeaseSlot::default(),
@@ -216,6 +221,13 @@ impl Tables {
     pub fn require_lease_free(&mut self, caller: &Caller, is_local: bool, now_ms: u64) -> Result<()> {
         let may_be_holders = is_local && self.lease.holder().is_some_and(|holder| self.jobs.any_at_work_for(holder));
         if may_be_holders { Ok(()) } else { self.lease.require_free_for(caller, now_ms) }
+    }
+
+    /// Drops what is kept for the next pages of listings, texts and searches, since files may have changed.
+    pub(in crate::runtime) fn note_file_change(&mut self) {
+        self.read_ahead.note_change();
+        self.text_bookmarks.clear();
+        self.search_bookmarks.clear();
     }
 
     /// Queues a drawer to have its leftovers deleted. If the queue is full, a later listing will find them again.

@@ -49,9 +49,21 @@ impl<'a> BlockReader<'a> {
         Ok(blocks)
     }
 
+    /// Starts at `offset` instead. The blocks end where they would have ended. Not for [`Self::open_one_version`].
+    pub fn skip_to(&mut self, offset: u64) -> Result<()> {
+        if offset > self.total {
+            return Err(version::changed(self.path));
+        }
+        if offset != self.done {
+            self.file.seek(offset).or_cannot("read", self.path)?;
+            self.done = offset;
+        }
+        Ok(())
+    }
+
     /// The next block, or `None` at the end. Fails if the file has shrunk.
     pub fn next_block(&mut self) -> Result<Option<&[u8]>> {
-        let wanted = (self.total - self.done).min(BLOCK) as usize;
+        let wanted = (self.total - self.done).min(BLOCK - self.done % BLOCK) as usize;
         let count = files::fill(&mut *self.file, &mut self.buffer[..wanted]).or_cannot("read", self.path)?;
         if count < wanted {
             return Err(version::changed(self.path));

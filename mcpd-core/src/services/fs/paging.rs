@@ -45,6 +45,12 @@ impl PageTracker {
         self.end
     }
 
+    /// Goes on from the end of the page before, for a caller that need not skip that page's entries again.
+    pub fn resume(&mut self, previous: PageEnd) {
+        self.end = previous;
+        self.skipped = Some(previous.entries);
+    }
+
     /// Fails if the skipped entries differ from those of the previous pages. Otherwise remembers where this page ends.
     pub fn finish(self, context: &mut Context<'_>, path: &str, has_more: bool) -> Result<()> {
         let Self { start, skipped, end } = self;

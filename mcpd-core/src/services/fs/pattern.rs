@@ -2,8 +2,10 @@
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::ops::Range;
 
-use memchr::memmem;
+use amiga_bulk::text::{Finder, find_non_ascii};
+use memchr::{memchr, memrchr};
 use protocol::amiga::charset::{self, Charset};
 use protocol::{Error, Result};
 
@@ -56,8 +58,8 @@ pub struct Needle {
     text: String,
     case_sensitive: bool,
     pub charset: Charset,
-    /// A reused buffer for the line in lower case.
-    scratch: Vec<u8>,
+    /// Finds the text if it is ASCII, and so has the same bytes in every encoding.
+    ascii: Option<Finder>,
 }
 
 impl Needle {
@@ -66,34 +68,45 @@ impl Needle {
             let message = alloc::format!("`{parameter}` must be one line of at most {MAX_NEEDLE_BYTES} bytes");
             return Err(Error::invalid(parameter, message));
         }
-        let text = text.chars().map(|character| fold(character, case_sensitive)).collect();
-        Ok(Self { text, case_sensitive, charset, scratch: Vec::new() })
+        let text: String = text.chars().map(|character| fold(character, case_sensitive)).collect();
+        let ascii = text.is_ascii().then(|| Finder::new(text.as_bytes(), !case_sensitive));
+        Ok(Self { text, case_sensitive, charset, ascii })
     }
 
-    /// The byte offset of the text's first occurrence in `line`.
-    pub fn find(&mut self, line: &[u8]) -> Option<usize> {
-        match (self.text.is_ascii(), self.case_sensitive) {
-            (true, true) => memmem::find(line, self.text.as_bytes()),
-            (true, false) => {
-                self.scratch.clear();
-                self.scratch.extend(line.iter().map(u8::to_ascii_lowercase));
-                memmem::find(&self.scratch, self.text.as_bytes())
+    /// The byte offset of the text's first occurrence in these lines.
+    pub fn find(&self, lines: &[u8]) -> Option<usize> {
+        if let Some(finder) = &self.ascii {
+            return finder.find(lines);
+        }
+        // A line is examined only if it has the end of the text, from the first character beyond ASCII on.
+        let ending = self.text.trim_start_matches(|character: char| character.is_ascii());
+        let mut offset = 0;
+        loop {
+            offset += find_non_ascii(&lines[offset..])?;
+            if !self.starts_with(&lines[offset..], ending) {
+                offset += text::first_character(&lines[offset..], &self.charset)?.1;
+                continue;
             }
-            (false, _) if line.is_ascii() => None,
-            (false, _) => {
-                // Try the start of each character in turn.
-                let mut offset = 0;
-                while !self.is_at_start_of(&line[offset..]) {
-                    let (_, length) = text::first_character(&line[offset..], &self.charset)?;
-                    offset += length;
-                }
-                Some(offset)
+            let line = line_around(lines, offset);
+            if let Some(found) = self.find_by_characters(&lines[line.clone()]) {
+                return Some(line.start + found);
             }
+            offset = line.end;
         }
     }
 
-    fn is_at_start_of(&self, mut bytes: &[u8]) -> bool {
-        for wanted in self.text.chars() {
+    /// Tries the start of each character in turn.
+    fn find_by_characters(&self, line: &[u8]) -> Option<usize> {
+        let mut offset = 0;
+        while !self.starts_with(&line[offset..], &self.text) {
+            let (_, length) = text::first_character(&line[offset..], &self.charset)?;
+            offset += length;
+        }
+        Some(offset)
+    }
+
+    fn starts_with(&self, mut bytes: &[u8], text: &str) -> bool {
+        for wanted in text.chars() {
             match text::first_character(bytes, &self.charset) {
                 Some((found, length)) if fold(found, self.case_sensitive) == wanted => bytes = &bytes[length..],
                 _ => return false,
@@ -101,6 +114,12 @@ impl Needle {
         }
         true
     }
+}
+
+/// The range of the line that has the byte at `offset`, without its line feed.
+pub fn line_around(lines: &[u8], offset: usize) -> Range<usize> {
+    let start = memrchr(b'\n', &lines[..offset]).map_or(0, |end| end + 1);
+    start..memchr(b'\n', &lines[offset..]).map_or(lines.len(), |end| offset + end)
 }
 
 fn fold(character: char, case_sensitive: bool) -> char {
@@ -120,6 +139,22 @@ mod tests {
         for (needle, line) in [("ã", "café"), ("ñ", "Привет"), ("â", "—"), ("ß", "class")] {
             assert_eq!(find(needle, line.as_bytes()), None, "{needle}");
         }
+    }
+
+    #[test]
+    fn skipping_to_characters_beyond_ascii_finds_what_trying_each_character_finds() {
+        let pieces = ["k", "\u{212a}", "ä", "Ä", "å", "\u{212b}", "\n"].map(str::as_bytes);
+        let pieces = [&pieces[..], &[b"\xc4", b"\xc3", b"\xa4"]].concat();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut found = 0;
+        for _ in 0..5000 {
+            let lines: Vec<u8> = (0..30).flat_map(|_| pieces[random.usize(..pieces.len())]).copied().collect();
+            let wanted = ["kä", "äk", "kkå", "¤", "Ä"][random.usize(..5)];
+            let needle = Needle::parse("text", wanted, random.bool(), Charset::LATIN_1).unwrap();
+            assert_eq!(needle.find(&lines), needle.find_by_characters(&lines), "{wanted} in {lines:x?}");
+            found += usize::from(needle.find(&lines).is_some());
+        }
+        assert!((1000..4500).contains(&found), "{found}");
     }
 
     #[test]

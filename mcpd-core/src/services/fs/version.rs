@@ -103,6 +103,11 @@ impl RangeHash {
     }
 }
 
+/// Whether a write would give a file with this date another one.
+pub fn is_settled(os: &dyn Platform, date: DateStamp) -> bool {
+    (os.now().ticks() - date.ticks()).abs() > RECENT_TICKS
+}
+
 /// The error for a file that a program wrote while it was being read.
 pub fn changed(path: &Path) -> Error {
     Error::new(ErrorCode::MISMATCH, format!("{path} changed while it was being read"))

@@ -3,8 +3,9 @@
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
+use core::cell::LazyCell;
 
-use memchr::{memchr_iter, memmem};
+use amiga_bulk::text::{Finder, count_line_feeds, find_byte, has_bare_line_feed};
 use protocol::amiga::charset::Charset;
 use protocol::messages::fs::{ChangeKind, Edit, Edited, Encoding};
 use protocol::{Error, ErrorCode, Result};
@@ -22,6 +23,9 @@ use crate::services::fs::{access, history, version};
 
 /// The most line numbers that the error for an ambiguous `old_text` lists.
 const MAX_MATCHES_SHOWN: usize = 5;
+/// A piece of this size is written by itself, since a DOS call is then cheaper than copying it.
+const LARGE_PIECE_BYTES: usize = 16 << 10;
+const MAX_RESULT_BYTES: u64 = 2 * limits::EDITED_FILE;
 
 pub fn edit(context: &mut Context<'_>, request: Edit) -> Result<Edited> {
     let os = context.os;
@@ -41,17 +45,28 @@ pub fn edit(context: &mut Context<'_>, request: Edit) -> Result<Edited> {
 
     let charset = if edits_as_utf8(&content, &request) { None } else { Some(charsets::named(os, request.encoding)?) };
     let encoding = charset.as_ref().map_or(Encoding::UTF_8, Charset::encoding);
-    let old = encode("old_text", &with_line_ends_of(&content, &request.old_text), charset.as_ref())?;
-    let new = encode("new_text", &with_line_ends_of(&content, &request.new_text), charset.as_ref())?;
-    let first = first_match(&content, &old, &path, request.replace_all)?;
-    let replacements = memmem::find_iter(&content, &old).count() as u64;
-    let size = content.len() as u64 - replacements * old.len() as u64 + replacements * new.len() as u64;
-    if size > 2 * limits::EDITED_FILE {
-        return Err(too_large(&path, size));
+    let [old, new] = with_line_ends_of(&content, [&request.old_text, &request.new_text]);
+    let (old, new) = (encode("old_text", &old, charset.as_ref())?, encode("new_text", &new, charset.as_ref())?);
+    let finder = Finder::new(&old, false);
+    let first = first_match(&content, &finder, &path, request.replace_all)?;
+    let next = |offset: &usize| {
+        let end = offset + old.len();
+        if request.replace_all { Some(end + finder.find(&content[end..])?) } else { None }
+    };
+    let matches = || core::iter::successors(Some(first), next);
+    let size_after = |count: u64| content.len() as u64 - count * old.len() as u64 + count * new.len() as u64;
+    // The matches are counted beforehand only if there could be too many.
+    if size_after((content.len() / old.len()) as u64) > MAX_RESULT_BYTES {
+        let size = size_after(matches().count() as u64);
+        if size > MAX_RESULT_BYTES {
+            return Err(too_large(&path, size));
+        }
     }
 
     let mut file = replacement.create()?;
-    write_replaced(&mut *file, &content, &old, &new).and_then(|()| file.close()).or_cannot("write", &path)?;
+    let replacements = write_replaced(&mut *file, &content, matches(), old.len(), &new).or_cannot("write", &path)?;
+    file.close().or_cannot("write", &path)?;
+    let size = size_after(replacements);
     context.check_abort()?;
     let attributes = replacement.inherited();
     let undo = history::commit(context, replacement, &attributes, ChangeKind::EDITED)?;
@@ -59,22 +74,38 @@ pub fn edit(context: &mut Context<'_>, request: Edit) -> Result<Edited> {
     Ok(Edited { path: request.path, replacements, line: line_at(&content, first), size, encoding, undo, version })
 }
 
-/// Writes `content` with each occurrence of `old` replaced by `new`.
-fn write_replaced(file: &mut dyn File, content: &[u8], old: &[u8], new: &[u8]) -> DosResult<()> {
-    // Output is collected into blocks, since many small changes would otherwise take as many DOS calls.
+/// Writes `content` with the `old_length` bytes at each offset replaced by `new`. Returns the number of replacements.
+fn write_replaced(
+    file: &mut dyn File,
+    content: &[u8],
+    offsets: impl Iterator<Item = usize>,
+    old_length: usize,
+    new: &[u8],
+) -> DosResult<u64> {
+    // Small pieces are collected into blocks, since many small changes would otherwise take as many DOS calls.
     let mut pending = Vec::new();
-    let mut copied = 0;
-    for offset in memmem::find_iter(content, old) {
-        for piece in content[copied..offset].chunks(BLOCK as usize).chain([new]) {
-            pending.extend_from_slice(piece);
-            if pending.len() as u64 >= BLOCK {
-                file.write(&core::mem::take(&mut pending))?;
-            }
+    let mut write = |piece: &[u8]| {
+        let is_large = piece.len() >= LARGE_PIECE_BYTES;
+        if !pending.is_empty() && (is_large || (pending.len() + piece.len()) as u64 > BLOCK) {
+            file.write(&pending)?;
+            pending.clear();
         }
-        copied = offset + old.len();
+        if is_large {
+            return file.write(piece);
+        }
+        pending.extend_from_slice(piece);
+        Ok(())
+    };
+    let (mut copied, mut count) = (0, 0);
+    for offset in offsets {
+        write(&content[copied..offset])?;
+        write(new)?;
+        copied = offset + old_length;
+        count += 1;
     }
+    write(&content[copied..])?;
     file.write(&pending)?;
-    file.write(&content[copied..])
+    Ok(count)
 }
 
 fn too_large(path: &Path, size: u64) -> Error {
@@ -88,7 +119,7 @@ fn too_large(path: &Path, size: u64) -> Error {
 
 /// Whether the edit's texts are matched and written as UTF-8, rather than in an 8-bit character set.
 fn edits_as_utf8(content: &[u8], request: &Edit) -> bool {
-    let occurs = |bytes: &[u8]| memmem::find(content, bytes).is_some();
+    let occurs = |bytes: &[u8]| Finder::new(bytes, false).find(content).is_some();
     let may_be_utf8 = request.encoding == Encoding::AUTO && !request.old_text.is_ascii();
     // A file can mix both encodings, and fs_read_text judges only the lines that it returns.
     (may_be_utf8 && occurs(request.old_text.as_bytes())) || is_utf8(content, request.encoding)
@@ -102,33 +133,37 @@ fn encode(parameter: &str, text: &str, charset: Option<&Charset>) -> Result<Vec<
         .map_err(|error| error.hint("If the file is meant to be UTF-8, pass encoding: \"utf-8\""))
 }
 
-/// Converts the text's line ends to those of the file, if the file uses only LF or only CRLF.
-fn with_line_ends_of(content: &[u8], text: &str) -> String {
-    if text.contains("\r\n") && content.contains(&b'\n') && !content.contains(&b'\r') {
-        text.replace("\r\n", "\n")
-    } else if !text.contains('\r') && ends_lines_with_crlf(content) {
-        text.replace('\n', "\r\n")
-    } else {
-        text.into()
-    }
-}
-
-fn ends_lines_with_crlf(content: &[u8]) -> bool {
-    let mut ends = memchr_iter(b'\n', content).peekable();
-    ends.peek().is_some() && ends.all(|end| content[..end].ends_with(b"\r"))
+/// Converts the texts' line ends to those of the file, if the file uses only LF or only CRLF.
+fn with_line_ends_of(content: &[u8], texts: [&str; 2]) -> [String; 2] {
+    // Each of these reads the whole file, so it is asked only if a text needs it.
+    let has = |byte| find_byte(content, byte).is_some();
+    let uses_lf = LazyCell::new(|| has(b'\n') && !has(b'\r'));
+    let uses_crlf = LazyCell::new(|| has(b'\n') && !has_bare_line_feed(content));
+    texts.map(|text| {
+        if text.contains("\r\n") && *uses_lf {
+            text.replace("\r\n", "\n")
+        } else if text.contains('\n') && !text.contains('\r') && *uses_crlf {
+            text.replace('\n', "\r\n")
+        } else {
+            text.into()
+        }
+    })
 }
 
 fn line_at(content: &[u8], offset: usize) -> u64 {
-    1 + memchr_iter(b'\n', &content[..offset]).count() as u64
+    1 + count_line_feeds(&content[..offset]) as u64
 }
 
 /// The offset of the first occurrence of `old`. Fails if there is none, or if there are several and that is not
 /// allowed.
-fn first_match(content: &[u8], old: &[u8], path: &Path, many_allowed: bool) -> Result<usize> {
+fn first_match(content: &[u8], old: &Finder, path: &Path, many_allowed: bool) -> Result<usize> {
     // Occurrences may overlap, as "aa" does in "aaa", and that is ambiguous too.
-    let after = |offset: &usize| memmem::find(&content[offset + 1..], old).map(|found| offset + 1 + found);
-    let offsets: Vec<usize> =
-        core::iter::successors(memmem::find(content, old), after).take(MAX_MATCHES_SHOWN).collect();
+    let after = |offset: &usize| old.find(&content[offset + 1..]).map(|found| offset + 1 + found);
+    let first = old.find(content);
+    if many_allowed && let Some(first) = first {
+        return Ok(first);
+    }
+    let offsets: Vec<usize> = core::iter::successors(first, after).take(MAX_MATCHES_SHOWN).collect();
     let refuse =
         |message: String, hint| Err(Error::new(ErrorCode::MISMATCH, message).about(path.to_string()).hint(hint));
     match offsets[..] {
@@ -136,7 +171,7 @@ fn first_match(content: &[u8], old: &[u8], path: &Path, many_allowed: bool) -> R
             format!("`old_text` does not occur in {path}"),
             "Copy it from fs_read_text, with its spaces and tabs",
         ),
-        [first, ..] if many_allowed || offsets.len() == 1 => Ok(first),
+        [only] => Ok(only),
         _ => {
             let lines: Vec<String> = offsets.iter().map(|offset| line_at(content, *offset).to_string()).collect();
             let message =

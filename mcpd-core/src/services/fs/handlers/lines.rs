@@ -1,17 +1,21 @@
 //! Reading a text file by lines.
 
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use memchr::{memchr, memchr_iter, memrchr, memrchr_iter};
+use amiga_bulk::text::{count_line_feeds, is_utf8_beyond_ascii};
+use memchr::{memchr_iter, memrchr, memrchr_iter};
 use protocol::amiga::charset::Charset;
 use protocol::messages::fs::{Encoding, ReadText, Text};
 use protocol::{Error, Result};
+use xxhash_rust::xxh64::xxh64;
 
 use crate::base::dos_error::Explain;
 use crate::base::errors::check_range;
 use crate::base::path::Path;
 use crate::base::{limits, text};
+use crate::runtime::tables::bookmarks::LinePosition;
 use crate::runtime::worker::Context;
 use crate::runtime::{charsets, files};
 use crate::services::fs::blocks::BlockReader;
@@ -22,7 +26,7 @@ const LOOKAHEAD_BYTES: usize = 3;
 
 /// Whether a call that asks for this encoding reads these bytes as UTF-8.
 pub(super) fn is_utf8(bytes: &[u8], asked: Encoding) -> bool {
-    asked == Encoding::UTF_8 || (asked == Encoding::AUTO && !bytes.is_ascii() && str::from_utf8(bytes).is_ok())
+    asked == Encoding::UTF_8 || (asked == Encoding::AUTO && is_utf8_beyond_ascii(bytes))
 }
 
 /// Decodes bytes, and returns the text with the encoding that was used. `charset` is the one that `asked` names.
@@ -37,6 +41,8 @@ pub fn decode(bytes: &[u8], asked: Encoding, charset: &Charset) -> Result<(Strin
 /// The lines selected from a file, not yet decoded.
 struct LinesRead {
     bytes: Vec<u8>,
+    /// How many line feeds those bytes have.
+    line_ends: usize,
     /// The number of the first line. It is unknown for a tail that was read without the start of the file.
     start_line: Option<u64>,
     /// Whether the file goes on after these lines.
@@ -59,56 +65,106 @@ pub fn read_text(context: &mut Context<'_>, request: ReadText) -> Result<Text> {
         Some(lines) => read_tail(context, &path, check_range("tail", lines, 1..=u32::MAX)? as usize, max_bytes)?,
         None => {
             let start_line = check_range("start_line", request.start_line, 1..=u64::MAX)?;
-            read_lines(context, &path, start_line, check_range("lines", request.lines, 1..=u32::MAX)?, max_bytes)?
+            let lines = check_range("lines", request.lines, 1..=u32::MAX)?;
+            read_page(context, &path, version.as_deref(), start_line, lines, max_bytes)?
         }
     };
 
-    let LinesRead { bytes, start_line, has_more, truncated, total_size } = excerpt;
-    let lines = bytes.split_inclusive(|byte| *byte == b'\n').count().max(truncated.into()) as u32;
+    let LinesRead { bytes, line_ends, start_line, has_more, truncated, total_size } = excerpt;
+    let has_open_line = bytes.last().is_some_and(|last| *last != b'\n');
+    let lines = (line_ends + usize::from(has_open_line)).max(truncated.into()) as u32;
     let next_line = start_line.filter(|_| has_more).map(|start| start + u64::from(lines));
     let (text, encoding) = decode(&bytes, request.encoding, &charsets::named(context.os, request.encoding)?)?;
     Ok(Text { path: request.path, text, start_line, lines, next_line, truncated, total_size, encoding, version })
 }
 
-/// Reads up to `lines` lines from `start_line` on. At `max_bytes` it cuts after a whole line, or else a whole
-/// character.
-fn read_lines(
+/// Like [`read_lines`], but starts where the caller's last page ended if this is the next page of the same version.
+fn read_page(
     context: &mut Context<'_>,
     path: &Path,
+    version: Option<&str>,
     start_line: u64,
     lines: u32,
     max_bytes: usize,
 ) -> Result<LinesRead> {
+    let caller = context.caller().unwrap_or_default();
+    let query =
+        version.map(|version| xxh64(format!("{}\n{}\n{path}\n{version}", caller.key, caller.client).as_bytes(), 0));
+    let mut from = LinePosition::START;
+    if let Some(query) = query.filter(|_| start_line > 1)
+        && let Some(bookmark) = context.tables(move |tables| tables.text_bookmarks.take(query))
+        && bookmark.line == start_line
+    {
+        from = bookmark;
+    }
+
+    let (read, end) = read_lines(context, path, from, start_line, lines, max_bytes)?;
+    if let Some(query) = query
+        && read.has_more
+        && read.bytes.ends_with(b"\n")
+    {
+        let next = LinePosition { offset: end, line: start_line + read.line_ends as u64 };
+        context.tables(move |tables| tables.text_bookmarks.put(query, next));
+    }
+    Ok(read)
+}
+
+/// Reads up to `lines` lines from `start_line` on, which it looks for from the position `from`. At `max_bytes` it cuts
+/// after a whole line, or else a whole character. Also returns the offset at which the lines end.
+fn read_lines(
+    context: &mut Context<'_>,
+    path: &Path,
+    from: LinePosition,
+    start_line: u64,
+    lines: u32,
+    max_bytes: usize,
+) -> Result<(LinesRead, u64)> {
     let mut blocks = BlockReader::open(context.os, path, u64::MAX)?;
-    let mut to_skip = start_line - 1;
-    let mut skipped_bytes = 0;
+    blocks.skip_to(from.offset)?;
+    let mut to_skip = start_line - from.line;
+    let mut skipped_bytes = from.offset;
     let mut bytes = Vec::new();
     let mut line_ends = 0;
     while line_ends < lines as usize && bytes.len() < max_bytes + LOOKAHEAD_BYTES {
-        let Some(mut block) = blocks.next_block()? else { break };
-        while to_skip > 0 && !block.is_empty() {
-            let end = match memchr(b'\n', block) {
-                Some(line_end) => {
-                    to_skip -= 1;
-                    line_end + 1
-                }
-                None => block.len(),
-            };
-            block = &block[end..];
-            skipped_bytes += end as u64;
-        }
+        let Some(block) = blocks.next_block()? else { break };
+        let (skipped, missing) = skip_lines(block, to_skip);
+        let block = &block[skipped..];
+        skipped_bytes += skipped as u64;
+        to_skip = missing;
         let wanted = &block[..block.len().min(max_bytes + LOOKAHEAD_BYTES - bytes.len())];
-        line_ends += memchr_iter(b'\n', wanted).count();
+        line_ends += count_line_feeds(wanted);
         bytes.extend_from_slice(wanted);
         context.checkpoint(blocks.done, Some(blocks.total))?;
     }
 
-    let asked_end = memchr_iter(b'\n', &bytes).nth(lines as usize - 1).map_or(bytes.len(), |end| end + 1);
+    let asked_end = if line_ends < lines as usize { bytes.len() } else { skip_lines(&bytes, lines.into()).0 };
     let truncated = asked_end > max_bytes;
     let end = if truncated { memrchr(b'\n', &bytes[..max_bytes]).map(|end| end + 1) } else { Some(asked_end) };
-    bytes.truncate(end.unwrap_or_else(|| text::character_around(&bytes, max_bytes).start));
-    let has_more = skipped_bytes + (bytes.len() as u64) < blocks.total;
-    Ok(LinesRead { bytes, start_line: Some(start_line), has_more, truncated, total_size: blocks.total })
+    let end = end.unwrap_or_else(|| text::character_around(&bytes, max_bytes).start);
+    line_ends -= count_line_feeds(&bytes[end..]);
+    bytes.truncate(end);
+    let (end, total_size) = (skipped_bytes + end as u64, blocks.total);
+    let has_more = end < total_size;
+    Ok((LinesRead { bytes, line_ends, start_line: Some(start_line), has_more, truncated, total_size }, end))
+}
+
+/// Passes up to `lines` line ends. Returns the offset reached, and how many line ends were missing.
+fn skip_lines(bytes: &[u8], mut lines: u64) -> (usize, u64) {
+    /// Counting is much quicker than finding each line end, so those are found only in the last piece of this size.
+    const PIECE_BYTES: usize = 2048;
+    if lines == 0 {
+        return (0, 0);
+    }
+    for (number, piece) in bytes.chunks(PIECE_BYTES).enumerate() {
+        let count = count_line_feeds(piece) as u64;
+        if count >= lines
+            && let Some(end) = memchr_iter(b'\n', piece).nth(lines as usize - 1)
+        {
+            return (number * PIECE_BYTES + end + 1, 0);
+        }
+        lines -= count;
+    }
+    (bytes.len(), lines)
 }
 
 /// Reads the last `lines` lines, or as many of them as fit into `max_bytes`.
@@ -130,7 +186,8 @@ fn read_tail(context: &Context<'_>, path: &Path, lines: usize, max_bytes: usize)
     // If not even the last line fits, start at a whole character within it.
     let first = first_line_start.unwrap_or_else(|| text::character_around(&bytes, earliest).end);
 
-    let start_line = (offset == 0).then(|| 1 + memchr_iter(b'\n', &bytes[..first]).count() as u64);
+    let start_line = (offset == 0).then(|| 1 + count_line_feeds(&bytes[..first]) as u64);
     bytes.drain(..first);
-    Ok(LinesRead { bytes, start_line, has_more: false, truncated: found < lines && earliest > 0, total_size })
+    let (line_ends, truncated) = (count_line_feeds(&bytes), found < lines && earliest > 0);
+    Ok(LinesRead { bytes, line_ends, start_line, has_more: false, truncated, total_size })
 }
