@@ -36,6 +36,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("host", host::measure),
     ("scale", scale::measure),
     ("mirror", remote::mirror::measure),
+    ("dev-loop", remote::dev_loop::measure),
     ("deltas", remote::deltas::measure),
     ("screens", remote::screens::measure),
     ("slow-line", remote::slow_line::measure),

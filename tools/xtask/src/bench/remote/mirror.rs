@@ -1,4 +1,4 @@
-//! Many small files, mirrored and sent one by one.
+//! Many small files, mirrored and sent one by one. The baseline of a mirror to the Amiga is `rsync -rc`.
 
 use std::path::Path;
 use std::time::Instant;
@@ -7,14 +7,16 @@ use amiga_shaper::Shape;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::rsync::Rsync;
 use super::{Figure, Route, Site, noise, put};
 
 const FILES: usize = 1000;
 const FILE_BYTES: usize = 1000;
 
 pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
-    let Site { mut client, line: _line, machine: _machine, .. } =
-        Site::start(host, folder, Route::Direct, Shape::new(100_000, 20))?;
+    let shape = Shape::new(100_000, 20);
+    let rsync = Rsync::start(&folder.join("rsync"), shape)?;
+    let Site { mut client, line: _line, machine: _machine, .. } = Site::start(host, folder, Route::Direct, shape)?;
     let (tree, content) = (folder.join("tree"), noise(2 * FILES * FILE_BYTES));
     let (first, second) = content.split_at(FILES * FILE_BYTES);
     let fill = |content: &[u8]| {
@@ -33,12 +35,18 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
         let pending = client.begin("fs_mirror", order)?;
         let (result, time) = client.end(pending)?;
         ensure!(result["failed_count"] == 0, "{result}");
-        Ok(Figure::new(format!("1,000 files, {name}, s"), time.as_secs_f64()).against(one_by_one))
+        Ok(Figure::new(format!("1,000 files, {name}, s"), time.as_secs_f64()))
     };
-    Ok(vec![
-        mirror("all new", &tree, "to_amiga")?.at_most(one_by_one / 10.0),
-        mirror("none changed", &tree, "to_amiga")?,
-        fill(second).and_then(|()| mirror("all changed", &tree, "to_amiga"))?,
-        mirror("from the Amiga", &folder.join("back"), "from_amiga")?,
-    ])
+    let by_rsync = || rsync.send(&tree).map(|time| time.as_secs_f64());
+
+    let mut figures = vec![
+        Figure::new("1,000 files, one fs_upload for each, s", one_by_one),
+        mirror("all new", &tree, "to_amiga")?.against(by_rsync()?).at_most(one_by_one / 10.0),
+        mirror("none changed", &tree, "to_amiga")?.against(by_rsync()?),
+    ];
+    fill(second)?;
+    let baseline = by_rsync()?;
+    figures.push(mirror("all changed", &tree, "to_amiga")?.against(baseline).at_most(1.5 * baseline));
+    figures.push(mirror("from the Amiga", &folder.join("back"), "from_amiga")?);
+    Ok(figures)
 }

@@ -2,7 +2,9 @@
 
 pub mod broken_line;
 pub mod deltas;
+pub mod dev_loop;
 pub mod mirror;
+mod rsync;
 pub mod screens;
 pub mod slow_line;
 
