@@ -21,7 +21,8 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
         }
         let mut run = |change: &str, word: &str| {
             put(&folder.join("build/check"), format!("Echo {word}\n"))?;
-            let pending = client.begin("dev_run", json!({"local_path": folder.join(local_path), "program": "check"}))?;
+            let pending =
+                client.begin("dev_run", json!({"local_path": folder.join(local_path), "program": "check"}))?;
             let (result, time) = client.end(pending)?;
             ensure!(result["output"] == format!("{word}\n"), "{result}");
             let round_trips = time.as_millis() as u64 / ROUND_TRIP_MS;

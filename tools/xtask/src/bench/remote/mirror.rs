@@ -46,7 +46,9 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     ];
     fill(second)?;
     let baseline = by_rsync()?;
-    figures.push(mirror("all changed", &tree, "to_amiga")?.against(baseline).at_most(1.5 * baseline));
+    figures.push(
+        mirror("all changed", &tree, "to_amiga")?.against(baseline).at_most(one_by_one / 5.0).short_of(1.5 * baseline),
+    );
     figures.push(mirror("from the Amiga", &folder.join("back"), "from_amiga")?);
     Ok(figures)
 }
