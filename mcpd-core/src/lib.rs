@@ -46,3 +46,4 @@ pub use self::runtime::{config, event_loop, jobs, worker};
 pub use self::services::board::chips;
 pub use self::services::debug::alert;
 pub use self::services::desktop::pictures;
+pub use self::services::dev::outcome::judge_job;

@@ -38,6 +38,12 @@ pub fn is_program(start: &[u8]) -> bool {
     is_elf(start) || start == HUNK_HEADER
 }
 
+/// The bits that let the shell run a file that starts with these four bytes. Anything but a program is a script.
+pub fn runnable(bits: u32, start: &[u8]) -> u32 {
+    let bits = bits & !(EXDF_NO_READ | EXDF_NO_EXECUTE | EXDF_SCRIPT);
+    if is_program(start) { bits } else { bits | EXDF_SCRIPT }
+}
+
 /// Whether a file that starts with these bytes is an ELF file, as PowerPC programs are.
 pub fn is_elf(start: &[u8]) -> bool {
     start.starts_with(ELF_MAGIC)

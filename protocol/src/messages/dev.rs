@@ -1,12 +1,13 @@
 //! Running a build that is already on the Amiga.
 
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::debug::Crash;
 use super::exec;
 use super::sandbox::{Probe, TrapKind};
-use super::sys::Expunged;
+use super::sys::{Expunged, Expunging};
 use crate::wire::Millis;
 use crate::{Error, ErrorCode, Result, check_range, named, record, shell};
 
@@ -135,6 +136,42 @@ impl Run {
             return Err(Error::invalid("sandbox", "The sandbox runs only an ELF program, with no stdin and no stack"));
         }
         Ok(())
+    }
+
+    /// Fails if a library of `flush` is still in memory and may not stay, since the program would run with its old code.
+    pub fn check_flushed(&self, library: &Expunged) -> Result<()> {
+        let name = &library.name;
+        let may_stay = self.may_stay.iter().any(|other| other.eq_ignore_ascii_case(name));
+        let reason = match library.state {
+            Expunging::IN_USE if !may_stay => format!("it is still open {} times", library.open_count),
+            Expunging::REFUSED if !may_stay => "it refuses to be expunged".into(),
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorCode::IN_USE, format!("Nothing was run: the {name} in memory stays, since {reason}"))
+            .about(name)
+            .hint("Quit what uses it, or restart the machine. If it is the right one, name it in may_stay"))
+    }
+
+    /// The job that runs `command` with these options.
+    pub fn into_job(self, command: String, sandbox: bool) -> exec::Run {
+        let defaults = exec::Run::default();
+        exec::Run {
+            command,
+            sandbox,
+            args: self.args,
+            cwd: self.cwd,
+            stdin: self.stdin,
+            stack: self.stack.unwrap_or(defaults.stack),
+            priority: self.priority,
+            timeout_s: self.timeout_s,
+            time_limit_s: self.time_limit_s,
+            max_bytes: self.max_bytes,
+            sandbox_extmem_mb: self.sandbox_extmem_mb,
+            sandbox_window_mb: self.sandbox_window_mb,
+            sandbox_deny_libs: self.sandbox_deny_libs,
+            sandboxvm_path: self.sandboxvm_path,
+            ..defaults
+        }
     }
 }
 

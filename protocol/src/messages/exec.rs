@@ -287,3 +287,10 @@ record! {
         max_priority: i32,
     }
 }
+
+impl Status {
+    /// How much less memory was free after the job than before it. `None` while it runs.
+    pub fn leaked_bytes(&self) -> Option<u64> {
+        Some(self.mem_free_before.saturating_sub(self.mem_free_after?))
+    }
+}

@@ -3,19 +3,18 @@
 //! The steps are: choose the sandbox or not, make the program runnable, remove the old libraries from memory, run the
 //! job, and judge how it ended.
 
-mod outcome;
+pub mod outcome;
 
 use alloc::format;
-use alloc::string::{String, ToString};
+use alloc::string::ToString;
 use alloc::vec::Vec;
 
-use protocol::amiga::protection::{self, EXDF_NO_EXECUTE, EXDF_NO_READ, EXDF_SCRIPT};
+use protocol::amiga::protection::{self, EXDF_NO_READ};
 use protocol::messages::dev::{self, Ran, Run, Sandboxing};
-use protocol::messages::exec;
 use protocol::messages::fs::Protect;
 use protocol::messages::sandbox::GetProbe;
-use protocol::messages::sys::{Expunge, Expunged, Expunging};
-use protocol::{Error, ErrorCode, Result, tree};
+use protocol::messages::sys::{Expunge, Expunged};
+use protocol::{Error, Result, tree};
 
 use crate::base::dos_error::Explain;
 use crate::base::path::Path;
@@ -67,59 +66,24 @@ fn prepare_and_run(
         None => request.command.clone().unwrap_or_default(),
     };
     if let Some(mut program) = program {
-        program.make_runnable(context)?;
+        program.set_protection(context, protection::runnable(program.protection, &program.magic))?;
     }
     let flushed = flush_libraries(context, &request)?;
 
-    let ended = services::exec::cmd(context, job_request(request, command, sandboxed));
+    let ended = services::exec::cmd(context, request.into_job(command, sandboxed));
     chain(context, ended, move |context, ended| {
         Ok(Later::Now(Ran { flushed, sandboxed, ..outcome::judge(context, ended?) }))
     })
 }
 
-fn job_request(request: Run, command: String, sandbox: bool) -> exec::Run {
-    let defaults = exec::Run::default();
-    exec::Run {
-        command,
-        sandbox,
-        args: request.args,
-        cwd: request.cwd,
-        stdin: request.stdin,
-        stack: request.stack.unwrap_or(defaults.stack),
-        priority: request.priority,
-        timeout_s: request.timeout_s,
-        time_limit_s: request.time_limit_s,
-        max_bytes: request.max_bytes,
-        sandbox_extmem_mb: request.sandbox_extmem_mb,
-        sandbox_window_mb: request.sandbox_window_mb,
-        sandbox_deny_libs: request.sandbox_deny_libs,
-        sandboxvm_path: request.sandboxvm_path,
-        ..defaults
-    }
-}
-
-/// Removes the libraries and devices in `flush` from memory. One that stays is an error, since the program would run
-/// with its old code.
+/// Removes the libraries and devices in `flush` from memory. Fails if one stays that may not.
 fn flush_libraries(context: &mut Context<'_>, request: &Run) -> Result<Vec<Expunged>> {
     let mut flushed = Vec::new();
     for name in &request.flush {
         context.check_abort()?;
         let library = system::expunge(context, Expunge { name: name.clone() })?;
-        let may_stay = request.may_stay.iter().any(|other| other.eq_ignore_ascii_case(name));
-        let reason = match library.state {
-            Expunging::IN_USE if !may_stay => format!("it is still open {} times", library.open_count),
-            Expunging::REFUSED if !may_stay => "it refuses to be expunged".into(),
-            _ => {
-                flushed.push(library);
-                continue;
-            }
-        };
-        return Err(Error::new(
-            ErrorCode::IN_USE,
-            format!("Nothing was run: the {name} in memory stays, since {reason}"),
-        )
-        .about(name)
-        .hint("Quit what uses it, or restart the machine. If it is the right one, name it in may_stay"));
+        request.check_flushed(&library)?;
+        flushed.push(library);
     }
     Ok(flushed)
 }
@@ -141,15 +105,6 @@ impl ProgramFile {
         program.set_protection(context, info.protection & !EXDF_NO_READ)?;
         (program.magic, _) = files::read_range(os, &program.path, 0, 4)?;
         Ok(program)
-    }
-
-    /// Allows the file to be run, and sets its script bit unless it is an executable.
-    fn make_runnable(&mut self, context: &mut Context<'_>) -> Result<()> {
-        let mut bits = self.protection & !(EXDF_NO_EXECUTE | EXDF_SCRIPT);
-        if !protection::is_program(&self.magic) {
-            bits |= EXDF_SCRIPT;
-        }
-        self.set_protection(context, bits)
     }
 
     fn set_protection(&mut self, context: &mut Context<'_>, bits: u32) -> Result<()> {

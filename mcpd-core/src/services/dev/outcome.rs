@@ -13,6 +13,13 @@ use crate::services::exec::status_of;
 
 /// Makes the reply from the job at its end or its timeout. It cannot fail, since the program has run by now.
 pub fn judge(context: &mut Context<'_>, ended: exec::Ran) -> Ran {
+    let job_id = ended.job.0.job_id;
+    let child_crash = crash_of_child(context, job_id);
+    judge_job(ended, child_crash, leaked_bytes(context, job_id))
+}
+
+/// Makes that reply, given the crash of a program that the job has started, and the memory that is no longer free.
+pub fn judge_job(ended: exec::Ran, child_crash: Option<Crash>, leaked_bytes: Option<u64>) -> Ran {
     let job = ended.job.0;
     let sandbox = ended.sandbox.unwrap_or_default();
     let exit_code = sandbox.guest_exit_code.or(job.exit_code);
@@ -22,7 +29,7 @@ pub fn judge(context: &mut Context<'_>, ended: exec::Ran) -> Ran {
         output: [sandbox.stdout, sandbox.stderr, ended.output].concat(),
         truncated: ended.truncated || sandbox.truncated,
         notes: sandbox.note.into_iter().chain(job.hint).collect(),
-        crash: job.crash.or_else(|| crash_of_child(context, job.job_id)),
+        crash: job.crash.or(child_crash),
         trap_kind: sandbox.trap_kind,
         trap_lines: sandbox.trap_lines,
         ..Ran::default()
@@ -49,7 +56,7 @@ pub fn judge(context: &mut Context<'_>, ended: exec::Ran) -> Ran {
     } else {
         ran.outcome = if exit_code == Some(0) { Outcome::PASSED } else { Outcome::FAILED };
         ran.exit_code = exit_code;
-        ran.leaked_bytes = leaked_bytes(context, job.job_id);
+        ran.leaked_bytes = leaked_bytes;
         ran.summary = returned(exit_code.unwrap_or_default(), ran.leaked_bytes.unwrap_or_default());
     }
     ran
@@ -65,8 +72,7 @@ fn crash_of_child(context: &mut Context<'_>, job_id: u32) -> Option<Crash> {
 
 /// How much less memory was free after the job than before it.
 fn leaked_bytes(context: &mut Context<'_>, job_id: u32) -> Option<u64> {
-    let status = status_of(context, job_id).ok()?;
-    Some(status.mem_free_before.saturating_sub(status.mem_free_after?))
+    status_of(context, job_id).ok()?.leaked_bytes()
 }
 
 fn still_running(job_id: u32, time_limit_reached: bool) -> String {
