@@ -167,6 +167,11 @@ impl DaemonLink {
         Some((pace.rate(way).unwrap_or(ASSUMED_RATE), pace.round_trip()))
     }
 
+    /// Whether it speaks the legacy wire, as it does without a key.
+    pub fn speaks_legacy_wire(&self) -> bool {
+        self.legacy.is_some()
+    }
+
     /// Whether the daemon is that of MCP-AmigaOS4 and not ours. Always false for a link with a key.
     pub async fn reaches_original(&self) -> Result<bool> {
         let Some(legacy) = &self.legacy else { return Ok(false) };

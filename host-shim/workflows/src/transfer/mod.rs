@@ -72,7 +72,7 @@ record! {
         /// Whether `integrity` is crc32.
         crc32_verified: bool = false,
         /// The check that the data passed: poly1305 when it was encrypted, xxhash32 when it was clear. For a target
-        /// without a key, crc32, sha256 or none.
+        /// without a key, crc32, adler32, sha256 or none.
         integrity: String = String::new(),
     }
 }

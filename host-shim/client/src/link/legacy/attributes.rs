@@ -1,20 +1,49 @@
-//! The protection bits and the comment of a file. The original has no method that reads either or sets a comment, so
-//! this runs the commands `List` and `Filenote`.
+//! The protection bits, comment and date of a file. The original has no method that reads the first two or sets the
+//! last two, so this runs the commands `List`, `Filenote` and `SetDate`.
+
+use std::collections::HashMap;
 
 use mcpd_core::path::Path;
 use mcpd_core::text;
+use protocol::amiga::charset::Charset;
+use protocol::amiga::date::DateStamp;
 use protocol::amiga::protection;
 use protocol::shell::push_word;
 use protocol::{Error, ErrorCode, Result};
 use serde_json::json;
 
 use super::exchange::Exchange;
+use super::files::SHELL_SPECIALS;
 
-/// What a file keeps when its content is replaced.
-#[derive(Default)]
+/// What `List` shows of a file.
+#[derive(Clone, Default)]
 pub struct KeptAttributes {
     pub bits: u32,
     pub comment: String,
+    /// Its length, unless `List` shows a word there, as it does for an empty file.
+    pub size: Option<u64>,
+}
+
+/// The attributes of a drawer's entries.
+pub struct AttributeListing(HashMap<String, KeptAttributes>);
+
+impl AttributeListing {
+    /// Parses lines of the form `letters/size/name/comment`. No name has a slash.
+    fn parse(output: &str) -> Self {
+        let parse_line = |line: &str| {
+            let [letters, size, name, comment] = line.splitn(4, '/').collect::<Vec<_>>()[..] else { return None };
+            let size = size.trim().parse().ok();
+            Some((
+                Charset::LATIN_1.key(name),
+                KeptAttributes { bits: bits_of(letters)?, comment: comment.into(), size },
+            ))
+        };
+        Self(output.lines().filter_map(parse_line).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&KeptAttributes> {
+        self.0.get(&Charset::LATIN_1.key(name))
+    }
 }
 
 /// Parses protection bits as `List` shows them, such as `-s--rwed`.
@@ -22,13 +51,18 @@ fn bits_of(letters: &str) -> Option<u32> {
     (0..=0xff).find(|bits| protection::letters(*bits).eq_ignore_ascii_case(letters))
 }
 
-/// Finds a name in lines of the form `letters/name/comment`. No name has a slash.
-fn find_in_listing(listing: &str, name: &str) -> Option<KeptAttributes> {
-    listing.lines().find_map(|line| {
-        let (letters, rest) = line.split_once('/')?;
-        let (_, comment) = rest.split_once('/').filter(|(listed, _)| listed.to_lowercase() == name.to_lowercase())?;
-        Some(KeptAttributes { bits: bits_of(letters)?, comment: comment.into() })
-    })
+/// The last name of a path in quotes. `None` if the shell or a pattern would act on it even so.
+pub fn quoted_name(path: &Path) -> Option<String> {
+    let (_, name) = drawer_and_name(path);
+    let is_plain = !name.is_empty() && !name.contains(|character| SHELL_SPECIALS.contains(character));
+    is_plain.then(|| format!("\"{name}\""))
+}
+
+/// A date as `SetDate` takes it.
+fn set_date_words(date: DateStamp) -> Option<String> {
+    let date: jiff::civil::DateTime = date.iso()?.parse().ok()?;
+    // Two digits stand for the hundred years from 1978.
+    (date.year() < 2078).then(|| date.strftime("%d-%b-%y %H:%M:%S").to_string())
 }
 
 /// A pattern that matches this name, and holds nothing that the shell or `List` would act on.
@@ -49,24 +83,43 @@ impl Exchange<'_> {
     /// file in a later one, which a replacement would move to the first.
     pub async fn attributes(&self, file: &Path) -> Result<KeptAttributes> {
         let (drawer, name) = drawer_and_name(file);
-        let (_, listing) =
-            self.run_in(&drawer, &format!("List \"{}\" LFORMAT \"%A/%N/%C\"", pattern_for(&name))).await?;
+        let listing = self.list_matching(&drawer, &pattern_for(&name)).await?;
         let unlisted = || {
             cannot_keep(file, &format!("List did not show them. It printed {:?}", listing.trim())).hint(
                 "The file is unchanged. In an assign to several drawers, name its real drawer; or pair with our MCPd",
             )
         };
-        find_in_listing(&listing, &name).ok_or_else(unlisted)
+        AttributeListing::parse(&listing).get(&name).cloned().ok_or_else(unlisted)
     }
 
-    /// Sets the comment of `new`, the temporary file that will replace `file`.
-    pub async fn set_comment(&self, file: &Path, new: &Path, comment: &str) -> Result<()> {
-        let (drawer, name) = drawer_and_name(new);
-        let mut command = format!("Filenote {name} COMMENT ");
-        push_word(&mut command, comment).map_err(|_| cannot_keep(file, "the shell would expand its comment"))?;
-        match self.run_in(&drawer, &command).await? {
+    /// Reads the attributes of all that is in a drawer.
+    pub async fn attributes_in(&self, drawer: &Path) -> Result<AttributeListing> {
+        Ok(AttributeListing::parse(&self.list_matching(&drawer.to_string(), "#?").await?))
+    }
+
+    async fn list_matching(&self, drawer: &str, pattern: &str) -> Result<String> {
+        Ok(self.run_in(drawer, &format!("List \"{pattern}\" LFORMAT \"%A/%L/%N/%C\"")).await?.1)
+    }
+
+    /// Sets the comment of `object`, which is `file` or the temporary file that will replace it.
+    pub async fn set_comment(&self, file: &Path, object: &Path, comment: &str) -> Result<()> {
+        let mut words = String::from("COMMENT ");
+        push_word(&mut words, comment).map_err(|_| cannot_keep(file, "the shell would expand its comment"))?;
+        self.run_on(file, object, "Filenote", &words).await
+    }
+
+    /// Sets the date of `object`, which is `file` or the temporary file that will replace it.
+    pub async fn set_date(&self, file: &Path, object: &Path, date: DateStamp) -> Result<()> {
+        let words = set_date_words(date).ok_or_else(|| cannot_keep(file, "SetDate cannot take its date"))?;
+        self.run_on(file, object, "SetDate", &words).await
+    }
+
+    /// Runs a command whose first argument is `object`. An error is about `file`.
+    async fn run_on(&self, file: &Path, object: &Path, command: &str, words: &str) -> Result<()> {
+        let name = quoted_name(object).ok_or_else(|| cannot_keep(file, "the shell would act on its name"))?;
+        match self.run_in(&drawer_and_name(object).0, &format!("{command} {name} {words}")).await? {
             (true, _) => Ok(()),
-            (false, output) => Err(cannot_keep(file, &format!("Filenote says {:?}", output.trim()))),
+            (false, output) => Err(cannot_keep(file, &format!("{command} says {:?}", output.trim()))),
         }
     }
 
@@ -77,7 +130,7 @@ impl Exchange<'_> {
     }
 }
 
-fn drawer_and_name(file: &Path) -> (String, String) {
+pub fn drawer_and_name(file: &Path) -> (String, String) {
     file.split().map(|(drawer, name)| (drawer.to_string(), text::decode(name))).unwrap_or_default()
 }
 
@@ -88,8 +141,9 @@ mod tests {
     #[test]
     fn the_right_line_is_found_among_all_that_the_pattern_matches() {
         assert_eq!(pattern_for("a $b(1).c"), "a??b?1?.c");
-        let found = find_in_listing("----rwed/a-b/other\n-s--r-e-/A B/see a/b\n", "a b").unwrap();
-        assert_eq!((found.bits, found.comment.as_str()), (64 + 4 + 1, "see a/b"));
-        assert!(find_in_listing("List: Unknown command\n", "a").is_none());
+        let listing = AttributeListing::parse("----rwed/empty/a-b/other\n-s--r-e-/12/A B/see a/b\n");
+        let found = listing.get("a b").unwrap();
+        assert_eq!((found.bits, found.size, found.comment.as_str()), (64 + 4 + 1, Some(12), "see a/b"));
+        assert!(AttributeListing::parse("List: Unknown command\n").get("a").is_none());
     }
 }

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 
 use protocol::json::Object;
 use protocol::legacy::LegacyMethod;
-use protocol::messages::fs::Undoable;
+use protocol::messages::fs::{Piece, Undoable};
 use protocol::wire::Inline;
 use protocol::{Error, Record, Result};
 use serde_json::Value;
 
 use super::daemon::LegacyDaemon;
+use super::faults::ends_the_call;
 use super::file_locks::LegacyFileLocks;
 use super::kept_jobs::{KeptJob, LateJobs};
 use super::pool::ConnectionPool;
@@ -25,7 +26,7 @@ use crate::link::watcher::Watcher;
 pub struct LegacyRoute {
     /// Whether to send it as base64 chunks, even if the daemon has raw streams.
     pub in_chunks: bool,
-    /// The check that the data passed: `crc32`, `sha256` or `none`. It is `None` on our own wire.
+    /// The check that the data passed: `crc32`, `adler32`, `sha256` or `none`. It is `None` on our own wire.
     pub integrity: Option<&'static str>,
 }
 
@@ -68,6 +69,21 @@ impl CallStream<'_, '_> {
         }
         self.count(exchange, bytes.len(), bytes.len());
         Ok(())
+    }
+
+    /// Writes one piece of a tree's stream to its destination.
+    pub fn store_piece(&mut self, exchange: &Exchange<'_>, piece: Piece, body: &[u8]) -> Result<()> {
+        self.store(exchange, &piece.header(body.len()))?;
+        self.store(exchange, body)
+    }
+
+    /// Ends the pieces of one drawer or file with its outcome. An error that ends the whole call is returned instead.
+    pub fn store_outcome(&mut self, exchange: &Exchange<'_>, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Ok(()) => self.store_piece(exchange, Piece::End, &[]),
+            Err(error) if ends_the_call(&error) => Err(error),
+            Err(error) => self.store_piece(exchange, Piece::Failure, &error.encode()),
+        }
     }
 }
 

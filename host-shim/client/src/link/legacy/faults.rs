@@ -69,6 +69,16 @@ fn translate(method: &str, error: &Value) -> Error {
     }
 }
 
+/// Whether the call ended without an answer from the daemon.
+pub fn has_lost_the_link(error: &Error) -> bool {
+    [ErrorCode::INTERRUPTED, ErrorCode::MAY_HAVE_RUN, ErrorCode::UNREACHABLE].contains(&error.code)
+}
+
+/// Whether an error ends a call on many files, and not only the work on one of them.
+pub fn ends_the_call(error: &Error) -> bool {
+    has_lost_the_link(error) || error.code == ErrorCode::CANCELLED
+}
+
 /// The error that our own daemon would give for this AmigaDOS error on `path`.
 pub fn about_file(error: DosError, verb: &str, path: &str) -> Error {
     error.while_trying(verb, &Path::from_bytes(mcpd_core::text::encode_for_display(path).as_bytes()))

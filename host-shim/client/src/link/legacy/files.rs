@@ -19,10 +19,11 @@ use protocol::{Error, ErrorCode, Result, tree};
 use serde_json::{Value, json};
 
 use super::exchange::{Exchange, no_undo};
+use super::faults::has_lost_the_link;
 use super::replies;
 
 /// The characters that the shell or a pattern would act on, even inside quotes.
-const SHELL_SPECIALS: &str = "#?*()|~[]%'\"$`";
+pub const SHELL_SPECIALS: &str = "#?*()|~[]%'\"$`";
 /// The limit on a copy's two paths together. The original's command line has room for 1023 characters.
 const MAX_COPY_PATHS_LENGTH: usize = 990;
 const COPY_TIMEOUT: Millis = Millis(24 * 3_600_000);
@@ -36,8 +37,6 @@ pub fn parse_path(parameter: &str, text: &str) -> Result<Path> {
 /// Those are recognised by name, since the host cannot compare AmigaDOS locks.
 pub fn parse_writable_path(parameter: &str, text: &str) -> Result<Path> {
     let path = parse_path(parameter, text)?;
-    let is_gate =
-        |name: &[u8]| name.eq_ignore_ascii_case(b"ENABLE-INPUT") || name.eq_ignore_ascii_case(b"ENABLE-LEGACY");
     if path.split().is_some_and(|(_, name)| is_gate(name)) {
         let message = format!("{path} has the name of one of the daemon's gates");
         return Err(Error::new(ErrorCode::DENIED, message).about(text).hint("Change those on the Amiga itself"));
@@ -45,8 +44,22 @@ pub fn parse_writable_path(parameter: &str, text: &str) -> Result<Path> {
     Ok(path)
 }
 
+pub fn is_gate(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b"ENABLE-INPUT") || name.eq_ignore_ascii_case(b"ENABLE-LEGACY")
+}
+
+/// Whether the path ends in this name, in any letter case.
+pub fn has_name(path: &Path, name: &str) -> bool {
+    path.split().is_some_and(|(drawer, _)| child_path(&drawer, name).is_same(path))
+}
+
 pub fn child_path(drawer: &Path, name: &str) -> Path {
     drawer.join(mcpd_core::text::encode_for_display(name).as_bytes())
+}
+
+/// The whole path of something below the root of a tree.
+pub fn path_below(root: &str, relative: &str) -> Result<Path> {
+    parse_path("path", &tree::join(root, relative))
 }
 
 pub fn is_dos_error(error: &Error, dos_error: DosError) -> bool {
@@ -112,6 +125,14 @@ impl Exchange<'_> {
 
     pub async fn move_to(&self, from: &Path, to: &Path) -> Result<()> {
         self.ask("fs.rename", json!({"src": from.to_string(), "dst": to.to_string()})).await.map(drop)
+    }
+
+    /// Sets protection bits. Some file systems have none, so a failure to set the default ones is ignored.
+    pub async fn set_bits(&self, path: &Path, bits: u32) -> Result<()> {
+        match self.ask("fs.protect", json!({"path": path.to_string(), "bits": bits})).await {
+            Err(error) if bits != 0 || has_lost_the_link(&error) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub async fn delete(&self, request: Delete) -> Result<Deleted> {

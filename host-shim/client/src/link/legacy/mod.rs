@@ -6,6 +6,7 @@
 mod attributes;
 mod connection;
 mod daemon;
+mod dev_run;
 mod events;
 mod exchange;
 mod faults;
@@ -22,7 +23,12 @@ mod reading;
 mod replies;
 mod screenshot;
 mod stopping;
+mod swapping;
 mod system;
+mod tree_listing;
+mod tree_reading;
+mod tree_writing;
+mod uploading;
 mod writing;
 
 use std::collections::VecDeque;
@@ -181,6 +187,10 @@ impl Exchange<'_> {
             "fs.protect" => adapt!(protect),
             "fs.copy" => adapt!(copy),
             "fs.hash" => adapt!(hash),
+            "fs.list_tree" => adapt!(list_tree, stream),
+            "fs.read_tree" => adapt!(read_tree, stream),
+            "fs.write_tree" => adapt!(write_tree, stream),
+            "dev.run" => adapt!(dev_run),
             "exec.cmd" => adapt!(cmd),
             "exec.status" => adapt!(status),
             "exec.output" => adapt!(output),

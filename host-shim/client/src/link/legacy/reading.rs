@@ -2,6 +2,7 @@
 
 use data_encoding::{BASE64, HEXLOWER};
 use flate2::Crc;
+use mcpd_core::path::Path;
 use protocol::link::MAX_CHUNK;
 use protocol::messages::fs::{Hash, Read, ReadRange, Stat};
 use protocol::{Error, ErrorCode, Result};
@@ -51,6 +52,12 @@ impl Exchange<'_> {
             stream.route.integrity = Some("sha256");
         }
         Ok(ReadRange { path: request.path, offset, ..range })
+    }
+
+    /// The first four bytes of a file, which show whether it is a program.
+    pub async fn first_bytes(&self, file: &Path) -> Result<Vec<u8>> {
+        let start = self.ask("fs.read", json!({"path": file.to_string(), "length": 4})).await?;
+        Ok(BASE64.decode(start["content_b64"].as_str().unwrap_or_default().as_bytes()).unwrap_or_default())
     }
 
     /// Reads a range back and compares it with the hash of what was sent, since the daemon hashes only whole files.
