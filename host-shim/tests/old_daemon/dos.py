@@ -9,7 +9,7 @@ from pathlib import Path
 from .rpc import Error, options
 
 ASSIGNS = {"SYS": "System", "T": "RAM/T", "S": "System/S"}
-NO_DELETE, NO_EXECUTE, NO_WRITE = 1, 2, 4
+NO_DELETE, NO_EXECUTE, NO_WRITE, SCRIPT = 1, 2, 4, 64
 IN_USE, EXISTS, NOT_FOUND, BAD_NAME, WRONG_TYPE, ACROSS_VOLUMES = 202, 203, 205, 210, 212, 215
 NOT_EMPTY, NOT_MOUNTED, SEEK_ERROR, DISK_FULL, DELETE_PROTECTED, WRITE_PROTECTED = 216, 218, 219, 221, 222, 223
 MESSAGES = {
@@ -78,7 +78,7 @@ def resolve(path, cwd=None):
         refuse(here is None, NOT_MOUNTED)
     for name in path.removesuffix("/").split("/") if path else []:  # An empty name is the parent.
         refuse(not name and here.parent == options.root, NOT_FOUND)
-        here = child(real(here), name) if name else here.parent
+        here = child(real(here), name) if name else real(here).parent
     return here
 
 
@@ -138,8 +138,8 @@ def delete(file):
     comments.pop(file, None)
 
 
-def rename(src, dst):
-    old, new = resolve(src), resolve(dst)
+def rename(src, dst, cwd=None):
+    old, new = resolve(src, cwd), resolve(dst, cwd)
     old.lstat()
     refuse(old in held or old in new.parents or old.parent == options.root, IN_USE)
     refuse(_volume_of(old) != _volume_of(new), ACROSS_VOLUMES)

@@ -1,10 +1,12 @@
 """A tiny AmigaDOS shell, so that no command ever reaches the host's."""
 
+import calendar
 import contextlib
 import os
 import re
 import shutil
 import threading
+import time
 
 from . import dos, events
 from .rpc import options, since
@@ -62,6 +64,9 @@ class Shell:
             return 0
         if command := getattr(self, "do_" + words[0].lower().removeprefix("c:"), None):
             return command(*words[1:])
+        if ":" in words[0] and (file := dos.resolve(words[0], self.cwd)).is_file():
+            dos.refuse(dos.bits.get(file, 0) & (dos.SCRIPT | dos.NO_EXECUTE) != dos.SCRIPT, dos.WRONG_TYPE)
+            return self.run(file.read_text("latin-1").strip())
         self.ioerr = dos.NOT_FOUND
         self.say(f"{words[0]}: Unknown command")
         return 10
@@ -84,10 +89,22 @@ class Shell:
             granted = dos.bits.get(file, 0) ^ 0xF
             letters = "".join(letter if granted & (0x80 >> at) else "-" for at, letter in enumerate("hsparwed"))
             fields = {"%A": letters, "%N": file.name, "%C": dos.comments.get(file, "")}
+            fields["%L"] = str(file.lstat().st_size)  # Reading a drawer shows a link itself.
             self.say("".join(fields.get(part.upper(), part) for part in re.split("(%.)", line)))
 
     def do_filenote(self, path, *words):
         dos.comments[dos.real(dos.resolve(path, self.cwd))] = words[-1]
+
+    def do_protect(self, path, letters):
+        dos.refuse(not (file := dos.resolve(path, self.cwd)).exists(), dos.NOT_FOUND)
+        dos.bits[dos.real(file)] = sum(0x80 >> "hsparwed".index(letter) for letter in letters) ^ 0xF
+
+    def do_rename(self, src, dst, _quiet=None):
+        dos.rename(src, dst, self.cwd)
+
+    def do_setdate(self, path, day, clock):
+        seconds = calendar.timegm(time.strptime(f"{day} {clock}", "%d-%b-%y %H:%M:%S"))
+        os.utime(dos.resolve(path, self.cwd), (seconds, seconds))
 
     def do_version(self, *_):
         self.say(VERSION)

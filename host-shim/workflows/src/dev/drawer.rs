@@ -35,13 +35,15 @@ impl OwnDrawer {
         format!("{}.sent", self.path)
     }
 
-    /// Deletes the files that an earlier run sent and `build` lacks, and returns them. It then records the build's
-    /// files as sent, so call it before sending them.
-    pub async fn remove_stale_files(&self, link: &DaemonLink, build: &Build, watcher: &Watcher) -> Result<Vec<String>> {
-        let sent_before = self.read_list(link, watcher).await?;
-        if sent_before == build.files {
-            return Ok(Vec::new());
-        }
+    /// Deletes the files in `sent_before` that `build` lacks, and returns them. It then records the build's files as
+    /// sent, so call it before sending them.
+    pub async fn remove_stale_files(
+        &self,
+        link: &DaemonLink,
+        sent_before: Vec<String>,
+        build: &Build,
+        watcher: &Watcher,
+    ) -> Result<Vec<String>> {
         // Names on the Amiga ignore case.
         let current: HashSet<String> = build.files.iter().map(|file| file.to_lowercase()).collect();
         let mut removed = Vec::new();
@@ -72,7 +74,8 @@ impl OwnDrawer {
         }
     }
 
-    async fn read_list(&self, link: &DaemonLink, watcher: &Watcher) -> Result<Vec<String>> {
+    /// The files that earlier runs have sent.
+    pub async fn read_list(&self, link: &DaemonLink, watcher: &Watcher) -> Result<Vec<String>> {
         let request = Read { path: self.list_path(), max_bytes: Some(LONGEST_LIST), ..Read::default() };
         let mut bytes = Vec::new();
         match link.transfer(&request, StreamData::Into(&mut bytes), &mut TransferState::default(), watcher).await {

@@ -130,10 +130,7 @@ impl HostTool for DevRun {
 
         let link = target.link().await?;
         let mut ran = DevRunResult { remote_path: drawer, ..DevRunResult::default() };
-        if self.remote_path.is_none() {
-            ran.removed = own_drawer.remove_stale_files(link, &build, &call.watcher.quiet()).await?;
-        }
-        self.deploy(call, &build, &mut ran).await?;
+        self.deploy(call, &build, self.remote_path.is_none().then_some(&own_drawer), &mut ran).await?;
         ran.notes.extend(program.and_then(|program| crlf_warning(&build.folder.join(program))));
 
         add_libraries(&mut request, &build, &ran.removed);
@@ -176,12 +173,37 @@ impl DevRun {
         }
     }
 
-    async fn deploy(&self, call: ToolContext<'_>, build: &Build, ran: &mut DevRunResult) -> Result<()> {
+    /// Sends what has changed. In the build's `own_drawer`, it first removes what the build no longer has.
+    async fn deploy(
+        &self,
+        call: ToolContext<'_>,
+        build: &Build,
+        own_drawer: Option<&OwnDrawer>,
+        ran: &mut DevRunResult,
+    ) -> Result<()> {
         let remote_path =
             if build.is_single_file { tree::join(&ran.remote_path, &build.name) } else { ran.remote_path.clone() };
         let (local_path, exclude) = (self.local_path.clone(), self.exclude.clone());
         let request = MirrorRequest { local_path, remote_path, exclude, ..MirrorRequest::default() };
-        let mirrored = mirror::mirror(call.target()?, request, call.watcher).await?;
+        let (target, quiet) = (call.target()?, call.watcher.quiet());
+        let link = target.link().await?;
+        let read_list = async {
+            match own_drawer {
+                Some(drawer) => drawer.read_list(link, &quiet).await.map(|sent_before| Some((drawer, sent_before))),
+                None => Ok(None),
+            }
+        };
+        let (list, mut scan) = tokio::try_join!(read_list, mirror::first_scan(target, &request, call.watcher))?;
+        if let Some((drawer, sent_before)) = list
+            && sent_before != build.files
+        {
+            ran.removed = drawer.remove_stale_files(link, sent_before, build, &quiet).await?;
+            // Deleting has outdated the scan. An empty drawer that was made meanwhile has not.
+            if !ran.removed.is_empty() {
+                scan = mirror::first_scan(target, &request, call.watcher).await?;
+            }
+        }
+        let mirrored = mirror::mirror_after(scan, target, request, call.watcher).await?;
         if let Some(first) = mirrored.failed.first() {
             let message = format!("Nothing was run, since {} of the files did not arrive", mirrored.failed_count);
             return Err(Error::new(ErrorCode::FAILED, message)
@@ -201,12 +223,9 @@ async fn check_target(target: &FleetTarget, request: &mut dev::Run, watcher: &Wa
         dev::as_command(program)?;
     }
     let link = target.link().await?;
-    if !link.has(dev::Run::INFO, watcher).await? {
-        return Err(Error::new(
-            ErrorCode::NOT_CAPABLE,
-            "dev_run needs a current daemon with a key, so nothing was sent",
-        )
-        .hint("Run `amiga-fleet-mcp upgrade`"));
+    if !link.speaks_legacy_wire() && !link.has(dev::Run::INFO, watcher).await? {
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, "This daemon is too old for dev_run, so nothing was sent")
+            .hint("Run `amiga-fleet-mcp upgrade`"));
     }
     if request.sandbox == Sandboxing::ALWAYS {
         let probe = sandbox::probe(target, watcher).await?;

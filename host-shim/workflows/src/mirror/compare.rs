@@ -10,6 +10,15 @@ use super::content::{self, ClockOffset, Digest, blocking};
 use super::remote::Remote;
 use super::report::MirrorReport;
 use super::side::{SideListing, Sides};
+use crate::transfer::{common_sha256, delta};
+
+/// What the Amiga has found out about one of its files.
+enum RemoteContent {
+    /// Its xxHash64, or `None` if it cannot be read.
+    Hash(Option<u64>),
+    /// Whether it equals this computer's file.
+    IsEqual(bool),
+}
 
 /// Moves each file in `plan.compare` to `plan.copy` or `plan.same`.
 ///
@@ -49,8 +58,7 @@ pub async fn compare(
         }
         Ok(digests)
     });
-    let paths: Vec<String> = plan.compare.iter().map(|key| there.nodes[key].entry.path.clone()).collect();
-    let (ours, theirs) = tokio::try_join!(ours, remote.hashes(&paths))?;
+    let (ours, theirs) = tokio::try_join!(ours, examine_remote(&plan.compare, sides, remote))?;
 
     let mut digests = HashMap::new();
     for (key, digest) in ours {
@@ -62,12 +70,34 @@ pub async fn compare(
             Err(_) => {}
         }
     }
-    let is_same = |(key, theirs): (&String, Option<u64>)| digests.get(key).is_some_and(|ours| ours.hash == theirs);
+    let is_same = |(key, theirs): (&String, RemoteContent)| match (digests.get(key), theirs) {
+        (None, _) => false,
+        (Some(ours), RemoteContent::Hash(hash)) => ours.hash == hash,
+        (Some(_), RemoteContent::IsEqual(is_equal)) => is_equal,
+    };
     let is_equal: Vec<bool> = plan.compare.iter().zip(theirs).map(is_same).collect();
     plan.sort_compared(is_equal, sides.destination(), rules);
     // A file that could not be read has been reported as failed, and is not sent.
     plan.copy.retain(|key| !is_to_amiga || digests.contains_key(key));
     Ok(digests)
+}
+
+/// Has the Amiga hash these files. The legacy wire has only SHA-256, of one file a call.
+async fn examine_remote(keys: &[String], sides: &Sides, remote: &Remote<'_>) -> Result<Vec<RemoteContent>> {
+    let paths: Vec<String> = keys.iter().map(|key| sides.there.nodes[key].entry.path.clone()).collect();
+    if !remote.link.speaks_legacy_wire() {
+        return Ok(remote.hashes(&paths).await?.into_iter().map(RemoteContent::Hash).collect());
+    }
+    let mut found = Vec::new();
+    for (key, path) in keys.iter().zip(&paths) {
+        let (local, path) = (&sides.here.nodes[key].host, remote.path_of(path));
+        let is_equal = match common_sha256(remote.link, local, &path, None, remote.watcher).await {
+            Err(error) if delta::is_final(&error) => return Err(error),
+            outcome => outcome.is_ok_and(|hash| hash.is_some()),
+        };
+        found.push(RemoteContent::IsEqual(is_equal));
+    }
+    Ok(found)
 }
 
 /// Whether both copies of a file still have the dates that the last backup recorded.

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use fleet_client::local_files::local_error;
 use protocol::amiga::charset::Charset;
 use protocol::amiga::path::ends_with_separator;
-use protocol::messages::fs::TreeKind;
+use protocol::messages::fs::{TreeKind, TreeTop};
 use protocol::{Error, ErrorCode, Result, tree};
 
-use super::remote::Remote;
 use super::side::SingleFile;
 use super::sidecar::Sidecar;
 
@@ -59,12 +58,11 @@ fn split(remote_path: &str) -> (String, String) {
 }
 
 impl MirrorEnds {
-    /// Resolves the paths of a mirror to the Amiga.
-    pub async fn to_amiga(local_path: &str, remote: &Remote<'_>) -> Result<Self> {
-        let top = remote.top().await?;
+    /// Resolves the paths of a mirror to the Amiga. `top` describes `remote_path`.
+    pub fn to_amiga(local_path: &str, remote_path: &str, top: &TreeTop) -> Result<Self> {
         let (folder, mut single) = local_source(local_path.as_ref(), top.charset())?;
-        let mut drawer = remote.root.clone();
-        let kind = top.entry.map(|entry| entry.kind);
+        let mut drawer = remote_path.to_owned();
+        let kind = top.entry.as_ref().map(|entry| entry.kind);
         let is_file = kind == Some(TreeKind::FILE);
         match &mut single {
             // `remote_path` names the copy itself, not the drawer to put it in.
@@ -80,20 +78,19 @@ impl MirrorEnds {
         Ok(Self { folder, drawer, single })
     }
 
-    /// Resolves the paths of a mirror from the Amiga.
-    pub async fn from_amiga(local_path: &str, remote: &Remote<'_>) -> Result<Self> {
+    /// Resolves the paths of a mirror from the Amiga. `top` describes `remote_path`.
+    pub fn from_amiga(local_path: &str, remote_path: &str, top: &TreeTop) -> Result<Self> {
         let local = std::path::absolute(local_path).map_err(|error| local_error("use", local_path.as_ref(), &error))?;
-        let top = remote.top().await?;
         let charset = top.charset();
-        let entry = top.entry.ok_or_else(|| missing(&remote.root))?;
+        let entry = top.entry.clone().ok_or_else(|| missing(remote_path))?;
         if entry.kind != TreeKind::FILE {
             if local.exists() && !local.is_dir() {
                 return Err(Error::invalid("local_path", format!("{local_path} is a file, where a folder is needed"))
                     .hint("Name a folder, or delete the file first"));
             }
-            return Ok(Self { folder: local, drawer: remote.root.clone(), single: None });
+            return Ok(Self { folder: local, drawer: remote_path.into(), single: None });
         }
-        let (drawer, mut amiga_name) = split(remote.root.trim_end_matches('/'));
+        let (drawer, mut amiga_name) = split(remote_path.trim_end_matches('/'));
         // Prefer the letter case on disk to the caller's.
         if charset.key(&amiga_name) == charset.key(&entry.path) {
             amiga_name = entry.path;

@@ -5,14 +5,17 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use fleet_client::link::Watcher;
 use fleet_client::local_access;
 use fleet_client::local_files::local_error;
+use protocol::amiga::charset::Charset;
 use protocol::messages::fs::{TreeEntry, TreeKind};
 use protocol::tree::{self, LeftOut};
 use protocol::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use unicode_normalization::UnicodeNormalization;
 
+use super::content::blocking;
 use super::names::{self, GIT, MAX_PATH_CHARS, PARTIAL, SIDECAR};
 use super::side::{self, MirrorNode, ScanScope, SideListing, SingleFile};
 use super::sidecar::Sidecar;
@@ -47,6 +50,19 @@ struct LocalScan<'a> {
     queue: Vec<(PathBuf, String)>,
     /// A description of each name in a source that cannot exist on the Amiga.
     name_errors: Vec<String>,
+}
+
+/// Runs [`scan`] on a blocking thread, for an Amiga with this character set.
+pub async fn scan_in_background(
+    top: &Path,
+    mut scope: ScanScope,
+    charset: Charset,
+    watcher: &Watcher,
+) -> Result<LocalTree> {
+    scope.charset = Some(charset);
+    let (top, cancel) = (top.to_owned(), watcher.cancel.child_token());
+    let _stop_when_dropped = cancel.clone().drop_guard();
+    blocking(move || scan(&top, &scope, &cancel)).await
 }
 
 /// Lists the part of the folder `top` that `scope` covers. A destination that does not exist counts as empty.

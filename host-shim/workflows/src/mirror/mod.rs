@@ -7,6 +7,7 @@ mod compare;
 mod content;
 mod ends;
 pub(crate) mod exclude;
+mod first_scan;
 mod incoming;
 mod local;
 mod messages;
@@ -33,14 +34,15 @@ use protocol::tree::{Rules, TreePlan};
 use protocol::{Error, ErrorCode, Result};
 use tokio_util::sync::CancellationToken;
 
-use self::content::{ClockOffset, blocking};
+use self::content::ClockOffset;
 use self::ends::MirrorEnds;
 pub use self::ends::{amiga_name, host_path};
 use self::exclude::Excludes;
+pub(super) use self::first_scan::FirstScan;
 use self::local::LocalTree;
 pub use self::messages::{MirrorDirection, MirrorRequest, Mirrored};
 use self::receiving::Receiving;
-use self::remote::Remote;
+use self::remote::{DrawerListings, Remote};
 use self::report::MirrorReport;
 use self::sending::Sending;
 use self::side::{ScanScope, SideListing, Sides};
@@ -109,12 +111,31 @@ pub(super) async fn mirror(target: &FleetTarget, request: MirrorRequest, watcher
     }
 
     let started = Instant::now();
+    let scan = first_scan(target, &request, watcher).await?;
+    let mirrored = mirror_after(scan, target, request, watcher).await?;
+    Ok(Mirrored { elapsed_s: rounded(started.elapsed().as_secs_f64()), ..mirrored })
+}
+
+/// The first half of [`mirror`]. It changes nothing, so a caller can run it beside calls of its own.
+pub(super) async fn first_scan(target: &FleetTarget, request: &MirrorRequest, watcher: &Watcher) -> Result<FirstScan> {
+    let remote = Remote { link: target.link().await?, root: request.remote_path.clone(), watcher };
+    FirstScan::of_both_sides(&remote, request).await
+}
+
+/// The second half of [`mirror`]. No file may have been changed since the `scan`.
+pub(super) async fn mirror_after(
+    scan: FirstScan,
+    target: &FleetTarget,
+    request: MirrorRequest,
+    watcher: &Watcher,
+) -> Result<Mirrored> {
     let excludes = Excludes::new(&request.exclude)?;
     let mut remote = Remote { link: target.link().await?, root: request.remote_path.clone(), watcher };
     let ends = match request.direction {
-        MirrorDirection::TO_AMIGA => MirrorEnds::to_amiga(&request.local_path, &remote).await?,
-        _ => MirrorEnds::from_amiga(&request.local_path, &remote).await?,
+        MirrorDirection::TO_AMIGA => MirrorEnds::to_amiga(&request.local_path, &remote.root, &scan.top)?,
+        _ => MirrorEnds::from_amiga(&request.local_path, &remote.root, &scan.top)?,
     };
+    let mut scan = scan.for_ends(&remote.root, &ends);
     remote.root.clone_from(&ends.drawer);
     overlap::refuse(target, &ends, &remote, &request, &excludes).await?;
     let scope = ScanScope::of_source(excludes, ends.single.clone());
@@ -124,7 +145,7 @@ pub(super) async fn mirror(target: &FleetTarget, request: MirrorRequest, watcher
     let mut attempts = Attempts::start(Mode::AUTO);
     loop {
         report.begin_attempt();
-        let outcome = task.attempt(&mut report).await;
+        let outcome = task.attempt(scan.take(), &mut report).await;
         // An attempt has made progress if it found more files unchanged than any attempt before it.
         attempts.begin_at(attempts.offset.max(report.unchanged.len() as u64));
         let is_interrupted = |error: &Error| [ErrorCode::INTERRUPTED, ErrorCode::MAY_HAVE_RUN].contains(&error.code);
@@ -138,8 +159,7 @@ pub(super) async fn mirror(target: &FleetTarget, request: MirrorRequest, watcher
     }
 
     let (local_path, remote_path) = ends.display_paths();
-    let elapsed_s = rounded(started.elapsed().as_secs_f64());
-    Ok(Mirrored { dry_run: request.dry_run, local_path, remote_path, elapsed_s, ..report.finish() })
+    Ok(Mirrored { dry_run: request.dry_run, local_path, remote_path, ..report.finish() })
 }
 
 /// What stays the same across the attempts at one mirror.
@@ -152,14 +172,17 @@ struct MirrorTask<'a> {
 
 impl MirrorTask<'_> {
     /// Runs the mirror once: scans both sides, plans, compares the files of equal size, and carries the plan out.
-    async fn attempt(&self, report: &mut MirrorReport) -> Result<()> {
+    async fn attempt(&self, scan: Option<FirstScan>, report: &mut MirrorReport) -> Result<()> {
         let (request, remote) = (self.request, &self.remote);
-        let top = remote.top().await?;
+        let FirstScan { top, listings, local } = match scan {
+            Some(scan) => scan,
+            None => FirstScan::of_root(remote).await?,
+        };
         let is_to_amiga = request.direction == MirrorDirection::TO_AMIGA;
         let (local, there) = if is_to_amiga {
-            self.scan_for_sending(&top).await?
+            self.scan_for_sending(&top, listings, local).await?
         } else {
-            self.scan_for_receiving(&top, report).await?
+            self.scan_for_receiving(&top, listings, report).await?
         };
         let rules = self.rules(&local, &top);
         let LocalTree { side: here, sidecars, stale_partials } = local;
@@ -190,20 +213,34 @@ impl MirrorTask<'_> {
     }
 
     /// Reads this computer's side, and as much of the Amiga's as matters for it.
-    async fn scan_for_sending(&self, top: &TreeTop) -> Result<(LocalTree, SideListing)> {
+    async fn scan_for_sending(
+        &self,
+        top: &TreeTop,
+        listings: DrawerListings,
+        local: Option<LocalTree>,
+    ) -> Result<(LocalTree, SideListing)> {
         if self.request.delete && self.scope.single.is_none() && top.real_paths.len() > 1 {
             let (root, drawers) = (&self.remote.root, top.real_paths.join(" and "));
             let message = format!("Deleting in {root} is ambiguous: through its multi-assign it means {drawers}");
             return Err(Error::invalid("delete", message).hint("Name one of those drawers, or leave out `delete`"));
         }
-        let local = self.scan_here(self.scope.clone(), top).await?;
-        let there = self.remote.scan(top, &self.scope.of_destination(&local.side, self.request.delete)).await?;
+        let local = match local {
+            Some(local) => local,
+            None => self.scan_here(self.scope.clone(), top).await?,
+        };
+        let scope = self.scope.of_destination(&local.side, self.request.delete);
+        let there = self.remote.scan(top, &scope, listings).await?;
         Ok((local, there))
     }
 
     /// Reads the Amiga's side, and as much of this computer's as matters. Local names get the Amiga's letter case.
-    async fn scan_for_receiving(&self, top: &TreeTop, report: &mut MirrorReport) -> Result<(LocalTree, SideListing)> {
-        let there = self.remote.scan(top, &self.scope).await?;
+    async fn scan_for_receiving(
+        &self,
+        top: &TreeTop,
+        listings: DrawerListings,
+        report: &mut MirrorReport,
+    ) -> Result<(LocalTree, SideListing)> {
+        let there = self.remote.scan(top, &self.scope, listings).await?;
         if there.nodes.is_empty() && there.left_out.is_empty() {
             return Err(ends::missing(&self.request.remote_path));
         }
@@ -219,12 +256,8 @@ impl MirrorTask<'_> {
         Ok((local, there))
     }
 
-    /// Scans this computer's side on a blocking thread.
-    async fn scan_here(&self, mut scope: ScanScope, top: &TreeTop) -> Result<LocalTree> {
-        scope.charset = Some(top.charset());
-        let (folder, cancel) = (self.folder.to_owned(), self.remote.watcher.cancel.child_token());
-        let _stop_when_dropped = cancel.clone().drop_guard();
-        blocking(move || local::scan(&folder, &scope, &cancel)).await
+    async fn scan_here(&self, scope: ScanScope, top: &TreeTop) -> Result<LocalTree> {
+        local::scan_in_background(self.folder, scope, top.charset(), self.remote.watcher).await
     }
 
     /// The rules that limit what the plan may delete or replace.

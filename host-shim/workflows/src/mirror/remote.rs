@@ -1,5 +1,7 @@
 //! Listing and hashing the Amiga's side of a mirror.
 
+use std::collections::{HashMap, HashSet};
+
 use fleet_client::link::{DaemonLink, StreamData, TransferState, Watcher, bad_reply};
 use protocol::amiga::charset::Charset;
 use protocol::link::MAX_REQUEST;
@@ -40,6 +42,9 @@ pub fn failure(body: &[u8]) -> Error {
     Error::decode(body, Unknown::Skip).unwrap_or_else(|error| bad_reply(ListTree::INFO, error))
 }
 
+/// The entries of drawers, by the drawers' keys.
+pub type DrawerListings = HashMap<String, Vec<TreeEntry>>;
+
 /// The tree below `root` on the Amiga.
 pub struct Remote<'a> {
     pub link: &'a DaemonLink,
@@ -56,6 +61,14 @@ impl Remote<'_> {
     /// Asks the daemon about the root itself, without listing it.
     pub async fn top(&self) -> Result<TreeTop> {
         Ok(self.list(&[]).await?.0)
+    }
+
+    /// Asks about the root, and lists drawers that may not exist. Those that cannot be listed are left out.
+    pub async fn list_ahead(&self, drawers: &[String]) -> Result<(TreeTop, DrawerListings)> {
+        let (top, listings) = self.list(drawers).await?;
+        let keys = drawers.iter().map(|drawer| top.charset().key(drawer));
+        let listed = keys.zip(listings).filter_map(|(key, listing)| Some((key, listing.ok()?))).collect();
+        Ok((top, listed))
     }
 
     /// Lists drawers in one call. Returns the root's description, and each drawer's entries or error, in order.
@@ -88,7 +101,8 @@ impl Remote<'_> {
     /// Lists the part of the tree that `scope` covers.
     ///
     /// It goes level by level, so that an excluded drawer is never read and the daemon holds one entry at a time.
-    pub async fn scan(&self, top: &TreeTop, scope: &ScanScope) -> Result<SideListing> {
+    /// The drawers in `listed` are not asked for again.
+    pub async fn scan(&self, top: &TreeTop, scope: &ScanScope, mut listed: DrawerListings) -> Result<SideListing> {
         let mut side = SideListing::new(top.charset());
         let Some(entry) = &top.entry else { return Ok(side) };
         if scope.single.is_none() {
@@ -98,21 +112,27 @@ impl Remote<'_> {
         }
         let mut level = vec![String::new()];
         while !level.is_empty() {
+            let (mut listings, mut unlisted) = (Vec::new(), Vec::new());
+            for drawer in level {
+                match listed.remove(&side.charset.key(&drawer)) {
+                    Some(entries) => listings.push((drawer, Ok(entries))),
+                    None => unlisted.push(drawer),
+                }
+            }
+            for batch in batches(&unlisted, String::as_str) {
+                listings.extend(batch.iter().cloned().zip(self.list(batch).await?.1));
+            }
+
             let mut next_level = Vec::new();
-            for batch in batches(&level, String::as_str) {
-                let (_, listings) = self.list(batch).await?;
-                for (drawer, listing) in batch.iter().zip(listings) {
-                    match listing.and_then(|entries| check_names(drawer, entries, &side.charset)) {
-                        Ok(entries) => {
-                            for entry in entries {
-                                if let Some(subdrawer) = add_entry(&mut side, scope, drawer, entry)? {
-                                    next_level.push(subdrawer);
-                                }
-                            }
+            for (drawer, listing) in listings {
+                match listing.and_then(|entries| check_names(&drawer, entries, &side.charset)) {
+                    Ok(entries) => {
+                        for entry in entries {
+                            next_level.extend(add_entry(&mut side, scope, &drawer, entry)?);
                         }
-                        Err(error) if drawer.is_empty() => return Err(error),
-                        Err(error) => side.leave_out(drawer, LeftOut::Unreadable(error.to_string())),
                     }
+                    Err(error) if drawer.is_empty() => return Err(error),
+                    Err(error) => side.leave_out(&drawer, LeftOut::Unreadable(error.to_string())),
                 }
             }
             level = next_level;
@@ -136,7 +156,7 @@ impl Remote<'_> {
 ///
 /// A foreign file system can hold such names, but AmigaDOS cannot reach them.
 fn check_names(drawer: &str, entries: Vec<TreeEntry>, charset: &Charset) -> Result<Vec<TreeEntry>> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     for name in entries.iter().map(|entry| &entry.path) {
         let mut fault = names::fault(name);
         if fault.is_none() && !seen.insert(charset.key(name)) {
@@ -154,11 +174,15 @@ fn check_names(drawer: &str, entries: Vec<TreeEntry>, charset: &Charset) -> Resu
 fn add_entry(side: &mut SideListing, scope: &ScanScope, drawer: &str, entry: TreeEntry) -> Result<Option<String>> {
     let (path, is_drawer) = (tree::join(drawer, &entry.path), entry.kind == TreeKind::DRAWER);
     let key = side.charset.key(&path);
+    let is_unread_link = entry.kind == TreeKind::LINK && entry.link.is_empty();
     match &scope.single {
         Some(single) if side.charset.key(&single.amiga_name) != key => return Ok(None),
         None if scope.excludes.covers(&path, is_drawer) => {
             side.leave_out(&path, LeftOut::Excluded);
             return Ok(None);
+        }
+        _ if is_unread_link => {
+            side.leave_out(&path, LeftOut::Unsupported("It is a link, which the legacy wire cannot read".into()));
         }
         _ => side::add(side, MirrorNode { entry: TreeEntry { path: path.clone(), ..entry }, ..MirrorNode::default() })?,
     }

@@ -1,65 +1,16 @@
 //! Our host and a stand-in for the original's daemon, with the faults of each version.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
-use std::process::{Child, Stdio};
 
 use data_encoding::BASE64;
 use serde_json::{Value, json};
 
+use super::original::{Original, VERSIONS};
 use crate::assert_has;
-use crate::rig::{Client, INPUT_UNLOCKED, Picture, Setup, contents, eventually, host, noise};
+use crate::rig::{Client, Picture, Setup, contents, eventually, host, noise};
 use crate::shim::command_line::run;
 
-const VERSIONS: [&str; 6] = ["1.2", "1.3", "2.0", "2.3", "2.4", "2.5"];
 const UPGRADE: &str = "amiga-fleet-mcp upgrade";
-
-struct Original {
-    process: Child,
-    port: u16,
-    setup: Setup,
-}
-
-impl Original {
-    fn start(version: &str, flags: &[&str]) -> (Self, Client) {
-        let (setup, mut python) = (Setup::new(""), super::python("old_daemon"));
-        fs::create_dir(setup.folder.path().join("root")).unwrap();
-        python.args(["--version", version]).args(flags).arg("--root").arg(setup.folder.path().join("root"));
-        let (mut process, mut line) =
-            (python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap(), String::new());
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let port = line.trim().strip_prefix("port ").unwrap().parse().unwrap();
-        let setup = setup.keyless("amiga", port, "").with(INPUT_UNLOCKED);
-        let client = setup.client();
-        (Self { process, port, setup }, client)
-    }
-
-    fn disk(&self, path: &str) -> PathBuf {
-        self.setup.folder.path().join("root").join(path)
-    }
-
-    fn local(&self, name: &str) -> PathBuf {
-        self.setup.folder.path().join(name)
-    }
-
-    fn arm(&self, fault: &str) {
-        fs::write(self.disk("fault"), fault).unwrap();
-    }
-
-    /// The parameters of each request for this method so far.
-    fn calls(&self, method: &str) -> Vec<Value> {
-        let log = fs::read_to_string(self.disk("calls.ndjson")).unwrap_or_default();
-        let calls = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        calls.filter(|call| call["method"] == method).map(|mut call| call["params"].take()).collect()
-    }
-}
-
-impl Drop for Original {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
-    }
-}
 
 #[test]
 fn files_work_in_every_version() {
@@ -70,7 +21,7 @@ fn files_work_in_every_version() {
             let path = format!("Work:français/a b/{name}");
             let content = if name == "empty" { "" } else { name };
             client.write(&path, "older and longer");
-            assert_has!(client.write(&path, content), {"size": content.len(), "protection": "----rwed"});
+            assert_has!(client.write(&path, content), {"size": content.len(), "protection": "----rw-d"});
             assert_eq!(client.read(&path), content.as_bytes());
             assert_eq!(fs::read(original.disk(&format!("Work/français/a b/{name}"))).unwrap(), content.as_bytes());
         }
@@ -176,19 +127,63 @@ fn a_cut_or_damaged_transfer_loses_nothing() {
     assert_has!(client.call("fs_download", down), {"sha256_verified": true});
     assert!(fs::read(back).unwrap() == content);
 
+    // The shell cannot be given this name, so it is swapped by single calls.
+    client.call("fs_delete", json!({"path": "Work:file"}));
     for fault in
         ["rename cut-before", "rename cut-after", "rename cut-before 1", "rename cut-after 1", "delete cut-before"]
     {
-        client.write("Work:file", "old");
+        client.write("Work:(file)", "old");
         original.arm(&format!("fs.{fault}"));
-        client
-            .fails("fs_write", json!({"path": "Work:file", "content_b64": BASE64.encode(b"new")}))
-            .is("may_have_run", "");
-        assert!(
-            [b"old", b"new"].contains(&&on_disk().try_into().unwrap()) && client.names("Work:") == ["file"],
-            "{fault}"
-        );
+        client.fails("fs_write", json!({"path": "Work:(file)", "text": "new"})).is("may_have_run", "");
+        let content = fs::read_to_string(original.disk("Work/(file)")).unwrap();
+        assert!(["old", "new"].contains(&content.as_str()) && client.names("Work:") == ["(file)"], "{fault}");
     }
+}
+
+#[test]
+fn a_small_upload_takes_few_calls() {
+    for (version, volume, flush) in [("2.5", "Work", " fs.sync"), ("2.5", "RAM", ""), ("1.2", "Work", "")] {
+        let (original, mut client) = Original::start(version, &[]);
+        client.call("sys_uptime", json!({}));
+        let mut upload = |name: &str, content: &[u8]| {
+            fs::write(original.local(name), content).unwrap();
+            let request = json!({"local_path": original.local(name), "remote_path": format!("{volume}:")});
+            let methods =
+                original.methods_during(|| assert_has!(client.call("fs_upload", request), {"integrity": "adler32"}));
+            assert_eq!(fs::read(original.disk(volume).join(name)).unwrap(), content);
+            methods
+        };
+        assert_eq!(upload("data", &noise(1, 64 << 10)), format!("fs.stat fs.write{flush}"));
+        assert_eq!(upload("program", b"\x7fELF old"), format!("fs.stat fs.write fs.protect{flush}"));
+        assert_eq!(upload("program", b"\x7fELF new"), format!("fs.stat exec.cmd fs.write{flush} exec.cmd{flush}"));
+        assert_eq!(client.shell(&format!("List {volume}:program LFORMAT %A")), "----rwed\n");
+        assert!(!client.names(&format!("{volume}:")).iter().any(|name| name.starts_with(".fleet-")));
+    }
+}
+
+#[test]
+fn a_swap_by_the_shell_loses_nothing() {
+    let (original, mut client) = Original::start("2.4", &[]);
+    let on_disk = || fs::read_to_string(original.disk("Work/file")).unwrap();
+    let write = json!({"path": "Work:file", "text": "new"});
+    for (fault, code, content) in [
+        ("fs.write cut-after", "interrupted", "old"),
+        ("fs.sync cut-before", "may_have_run", "old"),
+        ("exec.cmd cut-before 1", "may_have_run", "old"),
+        ("exec.cmd cut-after 1", "may_have_run", "new"),
+    ] {
+        client.write("Work:file", "old");
+        original.arm(fault);
+        client.fails("fs_write", write.clone()).is(code, "");
+        assert_eq!(on_disk(), content, "{fault}");
+    }
+
+    // What an interrupted swap has left makes the script fail, and single calls finish the work.
+    client.write("Work:file", "old");
+    let temporary = original.calls("fs.write").pop().unwrap()["path"].as_str().unwrap().replace(':', "/");
+    fs::write(original.disk(&temporary.replace(".new", ".old")), "older").unwrap();
+    client.call("fs_write", write);
+    assert!(on_disk() == "new" && client.names("Work:") == ["file"]);
 }
 
 #[test]

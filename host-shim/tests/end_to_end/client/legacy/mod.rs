@@ -3,7 +3,11 @@
 mod config;
 #[cfg(feature = "powerpc-tests")]
 mod driving;
+#[cfg(feature = "powerpc-tests")]
+mod original;
 mod serving;
+#[cfg(feature = "powerpc-tests")]
+mod workflows;
 
 /// A program of the tests' own, in Python.
 #[cfg(feature = "powerpc-tests")]
