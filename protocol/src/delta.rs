@@ -19,7 +19,7 @@ const NO_OFFSET: u64 = u64::MAX;
 
 /// A block's rolling hash: its bytes as a polynomial, modulo 2³².
 pub fn weak(block: &[u8]) -> u32 {
-    block.iter().fold(0, |sum: u32, byte| sum.wrapping_mul(MULTIPLIER).wrapping_add((*byte).into()))
+    amiga_bulk::polynomial(block, MULTIPLIER)
 }
 
 /// A block's signature: its [`weak`] hash in the high half, and its xxHash32 in the low half.

@@ -4,7 +4,7 @@ use data_encoding::HEXLOWER;
 use protocol::link::caller::{CallEvent, CallingSession};
 use protocol::link::chunk::{Chunk, ChunkLane};
 use protocol::link::cipher::{ConnectionKeys, Lane};
-use protocol::link::codec::{ChunkCompressor, Codec, decompress_chunk};
+use protocol::link::codec::{Codec, decompress_chunk, encode};
 use protocol::link::control::{self, Attached, Call, Control, ControlLane, Credit, Pong, Reply};
 use protocol::link::frame::{FrameKind, FrameReader, LinkFrame};
 use protocol::link::handshake::{Initiator, PREFIX, Responder, Welcome};
@@ -127,14 +127,15 @@ fn compression_round_trips_and_damaged_data_causes_no_panic() {
     let text = b"to be or not ".repeat(5000);
     let mut random = fastrand::Rng::with_seed(1);
     for codec in [Codec::LZ4, Codec::DEFLATE] {
-        let compressed = ChunkCompressor::default().compress(Chunk::copy_of(&text, true).unwrap(), codec).unwrap();
+        let mut compressed = Chunk::copy_of(&encode(codec, &text).unwrap(), true).unwrap();
+        compressed.codec = codec;
         for _ in 0..500 {
             let mut damaged = Chunk::copy_of(compressed.data(), true).unwrap();
             damaged.data_mut()[random.usize(..compressed.data().len())] = random.u8(..);
             damaged.codec = codec;
             assert!(decompress_chunk(damaged).map_or(true, |chunk| chunk.data().len() <= MAX_CHUNK));
         }
-        assert!(compressed.codec == codec && decompress_chunk(compressed).unwrap().data() == text);
+        assert!(decompress_chunk(compressed).unwrap().data() == text);
     }
 }
 

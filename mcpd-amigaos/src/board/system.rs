@@ -15,6 +15,17 @@ use crate::abi::{
 use crate::runtime::process::{EXEC_BASE, debug_text, exec, timer};
 use crate::runtime::resource::{open_library, version_of};
 
+/// The seconds and microseconds since the machine started.
+fn uptime() -> (u32, u32) {
+    let mut time = OsBuffer::<{ TimeVal::SIZE }>::zeroed();
+    let time = time.address();
+    // SAFETY: the block has the size of a TimeVal, and lives to the end of the function.
+    unsafe {
+        timer().GetUpTime(time);
+        (TimeVal::Seconds.read(time), TimeVal::Microseconds.read(time))
+    }
+}
+
 fn available_memory(attributes: u32) -> u64 {
     // SAFETY: it only reads exec's own figures.
     unsafe { exec().AvailMem(attributes) }.into()
@@ -49,14 +60,13 @@ impl System for Amiga {
     }
 
     fn uptime_ms(&self) -> u64 {
-        let mut time = OsBuffer::<{ TimeVal::SIZE }>::zeroed();
-        let time = time.address();
-        // SAFETY: the block has the size of a TimeVal, and lives to the end of the function.
-        let (seconds, microseconds) = unsafe {
-            timer().GetUpTime(time);
-            (TimeVal::Seconds.read(time), TimeVal::Microseconds.read(time))
-        };
+        let (seconds, microseconds) = uptime();
         u64::from(seconds) * 1000 + u64::from(microseconds / 1000)
+    }
+
+    fn uptime_us(&self) -> u32 {
+        let (seconds, microseconds) = uptime();
+        seconds.wrapping_mul(1_000_000).wrapping_add(microseconds)
     }
 
     fn eclock_frequency(&self) -> u32 {

@@ -194,6 +194,8 @@ pub trait System {
     fn last_alert(&self) -> [u32; 4];
     /// Milliseconds since the machine started.
     fn uptime_ms(&self) -> u64;
+    /// The same clock in microseconds, for timing short work. It wraps around.
+    fn uptime_us(&self) -> u32;
     /// Ticks of the E-clock in a second.
     fn eclock_frequency(&self) -> u32;
     /// Free bytes of any class. It is cheaper than [`memory`](Self::memory).

@@ -18,6 +18,16 @@ pub mod text;
 
 pub use names::{before_nul, common_prefix_length};
 
+/// The bytes as the coefficients of a polynomial, from the highest power down, at `base` and modulo 2³².
+#[inline(never)]
+pub fn polynomial(bytes: &[u8], base: u32) -> u32 {
+    let step = |sum: u32, byte: &u8| sum.wrapping_mul(base).wrapping_add((*byte).into());
+    // A loop of a fixed length is unrolled.
+    let (groups, rest) = bytes.as_chunks::<32>();
+    let sum = groups.iter().fold(0, |sum, group| group.iter().fold(sum, step));
+    rest.iter().fold(sum, step)
+}
+
 /// `bytes.resize(length, 0)`, which compiled for size would store one byte at a time.
 #[inline(never)]
 pub fn resize(bytes: &mut alloc::vec::Vec<u8>, length: usize) {

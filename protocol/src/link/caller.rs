@@ -12,7 +12,8 @@ use core::mem;
 use super::chunk::{Chunk, ChunkLane};
 use super::cipher::{ConnectionKeys, Lane};
 use super::control::{
-    self, Attach, Attached, Call, Cancel, Control, ControlLane, Credit, Goodbye, Ping, Progress, Settle, Splice,
+    self, Attach, Attached, Call, Cancel, Control, ControlLane, Credit, FrameTimes, Goodbye, Ping, Progress, Settle,
+    Splice,
 };
 use super::frame::{FrameKind, LinkFrame};
 use super::outbox::Outbox;
@@ -33,13 +34,15 @@ const REPLY_ATTEMPTS: u32 = 5;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum CallEvent {
-    /// The next chunk of its stream. Once the chunk is consumed, pass `cost` to [`CallingSession::grant`].
+    /// The next chunk of its stream. Once the chunk is consumed, [`grant`](CallingSession::grant) `cost` as new credit.
     Chunk {
         /// The chunk, still compressed.
         chunk: Chunk,
         /// The credit that it took.
         cost: u32,
     },
+    /// The daemon's times for the next frame of our stream.
+    Receipt(FrameTimes),
     /// How much is done, and the total if that is known.
     Progress(u64, Option<u64>),
     /// Its encoded reply, or its error.
@@ -263,13 +266,8 @@ impl CallingSession {
         Ok(cost)
     }
 
-    /// Lets the daemon stream this many more bytes.
-    pub fn grant(&mut self, sequence: u32, bytes: u32) {
-        self.grant_with(Credit { sequence, bytes, ..Credit::default() });
-    }
-
-    /// Like [`grant`](Self::grant), but can also change the stream's frame size and compression.
-    pub fn grant_with(&mut self, credit: Credit) {
+    /// Lets the daemon stream more bytes. It can also change the stream's frame size and compression.
+    pub fn grant(&mut self, credit: Credit) {
         if self.calls.get(&credit.sequence).is_some_and(|pending| pending.lane.is_some()) {
             self.send(credit);
         }
@@ -352,7 +350,7 @@ impl CallingSession {
             FrameKind::Control => match connection.control.open(frame)? {
                 Control::Attached(attached) => self.handle_attached(&attached, now_ms),
                 Control::Reply(reply) => self.handle_outcome(reply.sequence, &reply.outcome.0)?,
-                Control::Credit(credit) => self.handle_credit(&credit),
+                Control::Credit(credit) => self.handle_credit(credit),
                 Control::Progress(Progress { sequence, done, total }) => {
                     self.events.push_back((sequence, CallEvent::Progress(done, total)));
                 }
@@ -364,12 +362,15 @@ impl CallingSession {
         Ok(())
     }
 
-    fn handle_credit(&mut self, credit: &Credit) {
+    fn handle_credit(&mut self, credit: Credit) {
         if let Some(pending) = self.calls.get_mut(&credit.sequence)
             && matches!(pending.stream, Stream::ToDaemon(_))
         {
             pending.credit += i64::from(credit.bytes);
             pending.frames_taken = pending.frames_taken.saturating_add(1);
+            if let Some(receipt) = credit.receipt {
+                self.events.push_back((credit.sequence, CallEvent::Receipt(receipt)));
+            }
         }
     }
 

@@ -26,17 +26,22 @@ pub struct Chunk {
     pub codec: Codec,
     /// Whether the stream ends here.
     pub last: bool,
-    /// Whether it is a part of a compressed chunk, and more parts follow.
     continues: bool,
 }
 
 impl Chunk {
     /// A chunk of `length` bytes to fill, or of [`MAX_CHUNK`] if that is less.
     pub fn blank(length: usize) -> Result<Self, LinkError> {
-        let end = HEADER + length.min(MAX_CHUNK);
+        let length = length.min(MAX_CHUNK);
+        let mut chunk = Self::with_room_for(length)?;
+        amiga_bulk::resize(&mut chunk.buffer, HEADER + length);
+        Ok(chunk)
+    }
+
+    fn with_room_for(length: usize) -> Result<Self, LinkError> {
         let mut buffer = Vec::new();
-        buffer.try_reserve_exact(end + MAX_TRAILER).map_err(|_| LinkError::NoMemory)?;
-        amiga_bulk::resize(&mut buffer, end);
+        buffer.try_reserve_exact(HEADER + length + MAX_TRAILER).map_err(|_| LinkError::NoMemory)?;
+        buffer.extend_from_slice(&[0; HEADER]);
         Ok(Self { buffer, codec: Codec::NONE, last: false, continues: false })
     }
 
@@ -45,14 +50,19 @@ impl Chunk {
         if data.len() > MAX_CHUNK {
             return Err(LinkError::BadFrame);
         }
-        let mut chunk = Self::blank(data.len())?;
-        chunk.data_mut().copy_from_slice(data);
+        let mut chunk = Self::with_room_for(data.len())?;
+        chunk.buffer.extend_from_slice(data);
         Ok(Self { last, ..chunk })
     }
 
     /// The data.
     pub fn data(&self) -> &[u8] {
         &self.buffer[HEADER..]
+    }
+
+    /// Whether it is a part of a compressed chunk, and more parts follow.
+    pub fn continues(&self) -> bool {
+        self.continues
     }
 
     /// The data, to fill.
@@ -84,6 +94,18 @@ impl Parts {
     /// Whether the last part has been taken.
     pub fn is_empty(&self) -> bool {
         self.chunk.is_none()
+    }
+
+    /// The data that has yet to be taken.
+    pub fn rest(&self) -> &[u8] {
+        self.chunk.as_ref().map_or(&[], |chunk| &chunk.data()[self.taken..])
+    }
+
+    /// Replaces the rest of an uncompressed chunk by its compressed form.
+    pub fn replace_rest(&mut self, compressed: &[u8], codec: Codec) -> Result<(), LinkError> {
+        let last = self.chunk.as_ref().is_some_and(|chunk| chunk.last);
+        *self = Self::of(Chunk { codec, ..Chunk::copy_of(compressed, last)? });
+        Ok(())
     }
 
     /// Takes the next part, of at most `max_bytes`. With 0, it takes all the rest.

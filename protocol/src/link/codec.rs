@@ -1,6 +1,7 @@
 //! Compressing and decompressing chunks. Each is compressed by itself, so a decoder needs only one chunk's memory.
 
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 
 use miniz_oxide::inflate::TINFLStatus;
 use miniz_oxide::inflate::core::{DecompressorOxide, decompress, inflate_flags};
@@ -23,7 +24,43 @@ named! {
     }
 }
 
-/// Compresses a stream's chunks. On data that does not shrink it backs off, and tries ever fewer chunks.
+/// The codecs that an Amiga can afford to compress with.
+pub const AMIGA_CODECS: &[Codec] = &[Codec::LZ4, Codec::DEFLATE];
+
+/// Compresses data into a codec's format. `None` if it lacks that codec.
+pub type Encoder = fn(Codec, &[u8]) -> Option<Vec<u8>>;
+
+/// The [`Encoder`] for [`AMIGA_CODECS`].
+pub fn encode(codec: Codec, data: &[u8]) -> Option<Vec<u8>> {
+    match codec {
+        Codec::LZ4 => Some(lz4_flex::block::compress(data)),
+        Codec::DEFLATE => Some(miniz_oxide::deflate::compress_to_vec(data, 1)),
+        _ => None,
+    }
+}
+
+/// Whether no codec is likely to shrink the data: its bytes are evenly spread, and LZ4 finds no repeats. That is much
+/// cheaper to find out than by trying deflate.
+pub fn looks_random(data: &[u8]) -> bool {
+    const SAMPLES: usize = 512;
+    /// That many random bytes have 221 different values on average, and fewer than this hardly ever.
+    const EVEN_SPREAD: usize = 205;
+
+    let mut is_seen = [false; 256];
+    for byte in data.iter().step_by((data.len() / SAMPLES) | 1).take(SAMPLES) {
+        is_seen[usize::from(*byte)] = true;
+    }
+    is_seen.into_iter().filter(|is_seen| *is_seen).count() >= EVEN_SPREAD
+        && !saves_enough(data.len(), &lz4_flex::block::compress(data))
+}
+
+/// Whether compression has saved at least 5%.
+fn saves_enough(length: usize, compressed: &[u8]) -> bool {
+    compressed.len() <= length - length / 20
+}
+
+/// Decides which of a stream's chunks are worth an attempt at compression. On data that does not shrink it backs off,
+/// and tries ever fewer chunks.
 #[derive(Default)]
 pub struct ChunkCompressor {
     chunks_to_skip: u32,
@@ -37,41 +74,19 @@ impl ChunkCompressor {
     /// After `n` misses, `2^n - 1` chunks are skipped. `n` stops growing here.
     const MAX_MISSES: u32 = 5;
 
-    /// Compresses the chunk with `compress`, which must produce `codec`'s format. If that saves less than 5%, the chunk
-    /// is returned unchanged.
-    pub fn compress_with(
-        &mut self,
-        chunk: Chunk,
-        codec: Codec,
-        compress: impl FnOnce(&[u8]) -> Option<alloc::vec::Vec<u8>>,
-    ) -> Result<Chunk, LinkError> {
-        let length = chunk.data().len();
-        if codec == Codec::NONE || length < Self::MIN_LENGTH {
-            return Ok(chunk);
+    /// Compresses `length` bytes with `encode`. `None` if they are skipped, or if that saves too little.
+    pub fn compress(&mut self, length: usize, encode: impl FnOnce() -> Option<Vec<u8>>) -> Option<Vec<u8>> {
+        if length < Self::MIN_LENGTH {
+            return None;
         }
         if self.chunks_to_skip > 0 {
             self.chunks_to_skip -= 1;
-            return Ok(chunk);
+            return None;
         }
-        let Some(smaller) = compress(chunk.data()).filter(|compressed| compressed.len() <= length - length / 20) else {
-            self.misses = (self.misses + 1).min(Self::MAX_MISSES);
-            self.chunks_to_skip = (1 << self.misses) - 1;
-            return Ok(chunk);
-        };
-        self.misses = 0;
-        let mut compressed = Chunk::copy_of(&smaller, chunk.last)?;
-        compressed.codec = codec;
-        Ok(compressed)
-    }
-
-    /// Like [`compress_with`](Self::compress_with), for the codecs that an Amiga can afford. Any other leaves the chunk
-    /// unchanged.
-    pub fn compress(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
-        self.compress_with(chunk, codec, |data| match codec {
-            Codec::LZ4 => Some(lz4_flex::block::compress(data)),
-            Codec::DEFLATE => Some(miniz_oxide::deflate::compress_to_vec(data, 1)),
-            _ => None,
-        })
+        let compressed = encode().filter(|compressed| saves_enough(length, compressed));
+        self.misses = if compressed.is_some() { 0 } else { (self.misses + 1).min(Self::MAX_MISSES) };
+        self.chunks_to_skip = (1 << self.misses) - 1;
+        compressed
     }
 }
 

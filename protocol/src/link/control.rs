@@ -67,6 +67,9 @@ record! {
         client: String = String::new(),
         /// What that caller's config calls this machine.
         target: String = String::new(),
+        /// If set, the daemon chooses its stream's compression itself, and needs a `receipt` for each frame. This is the
+        /// round-trip time in microseconds, or 0 if that is unknown.
+        round_trip_us: Option<u32> = None,
     }
 
     /// Ends a call. A long outcome travels in reply frames instead.
@@ -88,6 +91,20 @@ record! {
         piece: u32 = 0,
         /// From a caller, a new value for the call's `packing`.
         packing: Option<Codec> = None,
+        /// Acknowledges the next frame, with the receiver's times since the one before.
+        receipt: Option<FrameTimes> = None,
+    }
+
+    /// The microseconds that one end of a stream has spent on a frame.
+    pub struct FrameTimes {
+        /// Waiting for the line or the other end.
+        waiting_us: u32,
+        /// On the cipher or the checksum.
+        cipher_us: u32,
+        /// Compressing or decompressing.
+        codec_us: u32,
+        /// Reading or writing the data.
+        file_us: u32,
     }
 
     /// Asks a call to stop. It still ends with an outcome.
@@ -124,6 +141,13 @@ record! {
     /// Ends the session, and asks the daemon to join this connection to the peer that `peer.dial` has reached. The
     /// daemon echoes this message, and every byte after that is the peer's.
     pub struct Splice {}
+}
+
+impl FrameTimes {
+    /// All the time but that spent waiting.
+    pub fn busy_us(&self) -> u64 {
+        u64::from(self.cipher_us) + u64::from(self.codec_us) + u64::from(self.file_us)
+    }
 }
 
 /// Declares [`Control`] from a list of tag bytes and records.

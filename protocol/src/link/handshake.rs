@@ -54,6 +54,12 @@ record! {
         joins_parts: bool = false,
         /// The name under which it knows the caller's key.
         key_name: String = String::new(),
+        /// Whether its credits have a `receipt`, and it understands a call's `round_trip_us`.
+        gives_receipts: bool = false,
+        /// Whether `fs.write` takes `xxh64`.
+        checks_xxh64: bool = false,
+        /// The microseconds that a delta's signatures of 1 MiB take it, as a measure of its speed; 0 if unknown.
+        signing_us: u32 = 0,
     }
 
     /// The caller's message.

@@ -7,6 +7,7 @@
 //! [`caller`] is the calling side. The answering side is in the daemon.
 
 pub mod caller;
+pub mod choice;
 pub mod chunk;
 pub mod cipher;
 pub mod codec;
@@ -14,6 +15,7 @@ pub mod control;
 pub mod frame;
 pub mod handshake;
 pub mod outbox;
+pub mod stream;
 
 use core::fmt;
 

@@ -138,6 +138,8 @@ record! {
         parents: bool = false,
         /// Write only if the file still has this version from fs_read_text, or this hash from fs_hash.
         if_version: Option<String> = None,
+        /// Like sha256, with the cheaper xxHash64.
+        xxh64: Option<String> = None,
     }
 
     /// The start of a file that is believed to have been transferred already.
@@ -331,7 +333,7 @@ record! {
     pub struct Hash {
         /// The file.
         path: String,
-        /// The algorithm. Only sha256 is supported.
+        /// sha256, or the cheaper xxh64.
         algo: String = String::from("sha256"),
         /// Hash only this many bytes from the start.
         length: Option<u64> = None,

@@ -2,11 +2,12 @@
 
 use protocol::json::{from_message, to_message};
 use protocol::link::MAX_CHUNK;
-use protocol::link::chunk::{Chunk, Joiner, Parts};
-use protocol::link::codec::{ChunkCompressor, Codec, decompress_chunk};
+use protocol::link::chunk::Chunk;
+use protocol::link::codec::{Codec, decompress_chunk, encode};
 use protocol::link::control::decode_outcome;
 use protocol::link::frame::FrameReader;
 use protocol::link::handshake::{Initiator, Responder};
+use protocol::link::stream::{ChunkReceiver, ChunkSender};
 use protocol::methods::METHODS;
 use protocol::wire::Unknown;
 use protocol::{Record, SecretKey, messages};
@@ -41,11 +42,13 @@ pub fn packing(input: &[u8]) {
         rubbish.codec = codec;
         let _ = decompress_chunk(rubbish);
 
-        let (mut parts, mut joiner) =
-            (Parts::of(ChunkCompressor::default().compress(chunk(), codec).unwrap()), Joiner::default());
-        let parts = std::iter::from_fn(|| parts.take(1 + input.len() as u32 % 300).unwrap());
-        let chunks: Vec<_> =
-            parts.filter_map(|part| joiner.push(part).unwrap()).map(|it| decompress_chunk(it).unwrap()).collect();
+        let (mut sender, mut receiver) = (ChunkSender::new(encode, codec, None), ChunkReceiver::default());
+        let (clock, mut chunks) = (&|| 0, Vec::new());
+        sender.load(chunk(), clock);
+        while !sender.is_empty() {
+            let part = sender.next_part(1 + input.len() as u32 % 300, clock).unwrap();
+            chunks.extend(receiver.accept(part, clock).unwrap());
+        }
         assert!(chunks.iter().flat_map(Chunk::data).eq(chunk().data()));
         assert_eq!(chunks.iter().position(|chunk| chunk.last), Some(chunks.len() - 1));
     }

@@ -1,19 +1,22 @@
 //! One running call, and the flow control of its stream.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use protocol::Result;
 use protocol::link::caller::CallEvent;
-use protocol::link::chunk::{Chunk, Joiner, Parts};
-use protocol::link::codec::{self, Codec};
-use protocol::link::control::{Call, Credit};
+use protocol::link::choice::CodecChooser;
+use protocol::link::chunk::Chunk;
+use protocol::link::codec::Codec;
+use protocol::link::control::{Call, Credit, FrameTimes};
+use protocol::link::stream::{Activity, ChunkReceiver, ChunkSender};
 use protocol::methods::Stream;
 use protocol::wire::Blob;
 use tokio::sync::mpsc;
 
 use super::busy_retry::Replay;
-use super::compression::{self, CompressionMode, HostCompressor};
+use super::compression::{self, CompressionMode, HOST_CODECS};
 use super::errors::local_error;
 use super::pace::{RateMark, StreamShare, TransferDirection};
 use super::request::{EncodedRequest, StreamData, TransferState};
@@ -33,9 +36,8 @@ pub struct ActiveCall<'a> {
 
 #[derive(Default)]
 struct UploadState {
-    compressor: HostCompressor,
-    /// What is left of the chunk that is being sent.
-    parts: Parts,
+    /// It is made for the first frame, when the daemon's capabilities are known.
+    sender: Option<ChunkSender>,
     /// The credit cost and the time of sending of each frame that the daemon has not yet taken.
     in_flight: VecDeque<(u32, RateMark)>,
     /// The number of frames that the daemon has taken.
@@ -44,7 +46,7 @@ struct UploadState {
 
 #[derive(Default)]
 struct DownloadState {
-    joiner: Joiner,
+    receiver: ChunkReceiver,
     /// The total credit given to the daemon, in bytes.
     granted: u64,
     /// The total credit cost of the frames received.
@@ -67,6 +69,27 @@ struct FrameFormat {
 /// It is half a frame less, since the daemon may begin a frame with its last byte of credit.
 fn credit_for(StreamShare { window, piece }: StreamShare) -> u32 {
     window - piece / 2
+}
+
+/// The clock by which streams are timed.
+fn clock() -> u32 {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    EPOCH.elapsed().as_micros() as u32
+}
+
+/// The sending end of an upload. For `auto` it chooses the codecs, if the daemon gives receipts.
+fn new_sender(state: &SessionState, transfer: &TransferState) -> ChunkSender {
+    let chooses = transfer.compression == CompressionMode::AUTO
+        && state.welcome.as_ref().is_some_and(|welcome| welcome.gives_receipts);
+    let chooser = chooses.then(|| CodecChooser::new(HOST_CODECS, transfer.clear, state.pace.round_trip_us()));
+    ChunkSender::new(compression::encode, Codec::NONE, chooser)
+}
+
+/// The codec for an upload whose sender does not choose.
+fn fixed_upload_codec(state: &SessionState, mode: CompressionMode) -> Codec {
+    let way = TransferDirection::ToAmiga;
+    let codec = compression::for_stream(mode, way, state.pace.rate(way));
+    if state.welcome.as_ref().is_some_and(|welcome| welcome.codecs.contains(&codec)) { codec } else { Codec::NONE }
 }
 
 impl<'a> ActiveCall<'a> {
@@ -94,7 +117,13 @@ impl<'a> ActiveCall<'a> {
             }
 
             let share = state.pace.share(TransferDirection::FromAmiga, Instant::now());
-            let codec = compression::from_amiga(mode, way.is_some(), state.pace.rate(TransferDirection::FromAmiga));
+            let rate = state.pace.rate(TransferDirection::FromAmiga);
+            let is_download = way == Some(TransferDirection::FromAmiga);
+            let codec = if is_download {
+                compression::for_stream(mode, TransferDirection::FromAmiga, rate)
+            } else {
+                compression::for_reply(mode, rate)
+            };
             download.granted = credit_for(share).into();
             download.requested = FrameFormat { piece: share.piece, codec };
 
@@ -108,7 +137,8 @@ impl<'a> ActiveCall<'a> {
                 read_only: shared.options.read_only || client.only_reads,
                 client: client.name.to_string(),
                 target: shared.target.clone(),
-                piece: if way == Some(TransferDirection::FromAmiga) { share.piece } else { 0 },
+                piece: if is_download { share.piece } else { 0 },
+                round_trip_us: (is_download && mode == CompressionMode::AUTO).then(|| state.pace.round_trip_us()),
                 ..Call::default()
             };
             let sequence = state.caller.call(call, request.method.traits.stream)?;
@@ -133,7 +163,15 @@ impl<'a> ActiveCall<'a> {
             pace.measure(TransferDirection::ToAmiga, mark, now);
         }
         caller.can_send_chunk(self.sequence)
+            && upload.sender.as_ref().is_none_or(ChunkSender::may_send)
             && upload.bytes_in_flight() <= credit_for(pace.share(TransferDirection::ToAmiga, now))
+    }
+
+    /// Takes the daemon's times for a frame of the upload.
+    pub fn take_receipt(&mut self, receipt: &FrameTimes) {
+        if let Some(sender) = &mut self.upload.sender {
+            sender.received(receipt);
+        }
     }
 
     /// Sends the next frame, and says whether it was the last.
@@ -144,29 +182,27 @@ impl<'a> ActiveCall<'a> {
         transfer: &mut TransferState,
     ) -> Result<bool> {
         let StreamData::From(source) = data else { return Ok(true) };
-        let (share, codec) = {
-            let SessionState { pace, welcome, .. } = &*self.shared.state();
-            let codecs = welcome.as_ref().map_or(&[][..], |welcome| &welcome.codecs);
-            let codec = compression::to_amiga(transfer.compression, pace.rate(TransferDirection::ToAmiga), codecs);
-            (pace.share(TransferDirection::ToAmiga, Instant::now()), codec)
-        };
+        let state = self.shared.state();
+        let share = state.pace.share(TransferDirection::ToAmiga, Instant::now());
+        let sender = self.upload.sender.get_or_insert_with(|| new_sender(&state, transfer));
+        sender.fixed_codec = fixed_upload_codec(&state, transfer.compression);
+        drop(state);
 
         let cannot_compress = |error| local_error("compress the data", error);
-        if self.upload.parts.is_empty() {
+        if sender.is_empty() {
+            sender.finish(Activity::Waiting, &clock);
             let size = transfer.chunk_size;
             if self.upload.frames_taken > 0 {
                 replay.admit();
             }
             let plain = replay.read(source, size).map_err(|error| local_error("read the file", error))?;
-            let chunk = Chunk::copy_of(&plain, plain.len() < size)
-                .and_then(|chunk| self.upload.compressor.compress(chunk, codec));
-            let chunk = chunk.map_err(cannot_compress)?;
-            transfer.count(&chunk);
+            sender.load(Chunk::copy_of(&plain, plain.len() < size).map_err(cannot_compress)?, &clock);
+            transfer.chunks += 1;
             transfer.position += plain.len() as u64;
-            self.upload.parts = Parts::of(chunk);
         }
 
-        let Some(part) = self.upload.parts.take(share.piece).map_err(cannot_compress)? else { return Ok(true) };
+        let part = sender.next_part(share.piece, &clock).map_err(cannot_compress)?;
+        transfer.count(&part);
         let last = part.last;
         self.shared.update(|state| {
             // If the connection has just gone, the call is about to end as interrupted.
@@ -177,6 +213,9 @@ impl<'a> ActiveCall<'a> {
                     .push_back((cost, state.pace.mark(TransferDirection::ToAmiga, was_full, Instant::now())));
             }
         });
+        if let Some(sender) = &mut self.upload.sender {
+            sender.sent(&clock);
+        }
         Ok(last)
     }
 
@@ -190,10 +229,13 @@ impl<'a> ActiveCall<'a> {
     ) -> Result<()> {
         let StreamData::Into(sink) = data else { return Ok(()) };
         let cannot_decompress = |error| local_error("decompress the data", error);
-        if let Some(chunk) = self.download.joiner.push(part).map_err(cannot_decompress)? {
-            transfer.count(&chunk);
-            let chunk = codec::decompress_chunk(chunk).map_err(cannot_decompress)?;
+        let receiver = &mut self.download.receiver;
+        receiver.finish(Activity::Waiting, &clock);
+        transfer.count(&part);
+        if let Some(chunk) = receiver.accept(part, &clock).map_err(cannot_decompress)? {
             sink.write_all(chunk.data()).map_err(|error| local_error("store the data", error))?;
+            receiver.finish(Activity::File, &clock);
+            transfer.chunks += 1;
             transfer.position += chunk.data().len() as u64;
         }
         self.shared.update(|state| self.download.grant(state, self.sequence, cost, transfer.compression));
@@ -208,7 +250,8 @@ impl UploadState {
 }
 
 impl DownloadState {
-    /// Counts a received frame of this `cost`, and tops up the daemon's credit to the current window.
+    /// Counts a received frame of this `cost`, and tops up the daemon's credit to the current window. For `auto`,
+    /// every frame gets a receipt.
     fn grant(&mut self, state: &mut SessionState, sequence: u32, cost: u32, mode: CompressionMode) {
         let SessionState { caller, pace, .. } = state;
         let now = Instant::now();
@@ -220,21 +263,25 @@ impl DownloadState {
 
         let share = pace.share(TransferDirection::FromAmiga, now);
         let wanted = self.received + u64::from(credit_for(share));
-        if wanted <= self.granted {
+        let receipt = (mode == CompressionMode::AUTO).then(|| self.receiver.receipt());
+        let mut credit = Credit { sequence, receipt, ..Credit::default() };
+        if wanted > self.granted {
+            credit.bytes = (wanted - self.granted) as u32;
+            self.granted = wanted;
+            self.grants.push_back((wanted, pace.mark(TransferDirection::FromAmiga, true, now)));
+        } else if credit.receipt.is_none() {
             return;
         }
-        let mut credit = Credit { sequence, bytes: (wanted - self.granted) as u32, ..Credit::default() };
-        self.granted = wanted;
-        self.grants.push_back((wanted, pace.mark(TransferDirection::FromAmiga, true, now)));
 
-        let codec = compression::from_amiga(mode, true, pace.rate(TransferDirection::FromAmiga));
+        let codec =
+            compression::for_stream(mode, TransferDirection::FromAmiga, pace.rate(TransferDirection::FromAmiga));
         let format = FrameFormat { piece: share.piece, codec };
         if format != self.requested {
             self.requested = format;
             credit.piece = format.piece;
             credit.packing = Some(format.codec);
         }
-        caller.grant_with(credit);
+        caller.grant(credit);
     }
 }
 

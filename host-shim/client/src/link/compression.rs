@@ -1,25 +1,28 @@
-//! Choosing a compression codec. The Amiga's CPU and the line are scarce; this computer's CPU is not.
+//! The host's encoders, and the codecs for a compression mode.
+//!
+//! For `auto`, the sender of a stream chooses by [`protocol::link::choice`]. The rules here are for the other modes, for
+//! long replies, and for a daemon that gives no receipts.
 
 use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
-use protocol::link::LinkError;
-use protocol::link::chunk::Chunk;
-use protocol::link::codec::{ChunkCompressor, Codec};
+use protocol::link::codec::{self, Codec};
 
-use super::pace::Rate;
+use super::pace::{Rate, TransferDirection};
 
-/// At this rate or above, decompressing takes an Amiga about as long as the saved bytes would have taken to arrive.
-const FAST_RATE: Rate = 20 << 20;
-/// Below this rate the line is the bottleneck, so the strongest codec wins whatever it costs.
+/// The codecs that the host compresses with.
+pub const HOST_CODECS: &[Codec] = &[Codec::LZ4, Codec::DEFLATE, Codec::ZSTD];
+/// Below this rate, LZ4 pays on any Amiga.
+const MODEST_RATE: Rate = 2 << 20;
+/// Below this rate the line is the bottleneck, so deflate pays too.
 const SLOW_RATE: Rate = 256 << 10;
 const ZSTD_LEVEL: i32 = 17;
 
 protocol::named! {
     /// Whether a transfer compresses its chunks.
     pub enum CompressionMode {
-        /// As the link's speed and the data suggest.
+        /// Wherever that is faster.
         AUTO = 0 "auto",
         /// Never.
         NONE = 1 "none",
@@ -30,71 +33,60 @@ protocol::named! {
     }
 }
 
-/// The codec for an upload to a daemon that can decompress the `supported` ones.
-pub fn to_amiga(mode: CompressionMode, rate: Option<Rate>, supported: &[Codec]) -> Codec {
-    let wanted = match (mode, rate) {
-        (CompressionMode::NONE, _) | (CompressionMode::AUTO, Some(FAST_RATE..)) => Codec::NONE,
-        (CompressionMode::ZSTD, _) | (CompressionMode::AUTO, Some(..SLOW_RATE)) => Codec::ZSTD,
-        _ => Codec::DEFLATE,
-    };
-    if supported.contains(&wanted) { wanted } else { Codec::NONE }
-}
-
-/// The codec to request from a daemon: for a download if `is_stream`, and otherwise for a long reply.
-pub fn from_amiga(mode: CompressionMode, is_stream: bool, rate: Option<Rate>) -> Codec {
+/// The codec for a stream in this direction.
+pub fn for_stream(mode: CompressionMode, way: TransferDirection, rate: Option<Rate>) -> Codec {
     match (mode, rate) {
-        (CompressionMode::NONE, _) | (CompressionMode::AUTO, Some(FAST_RATE..)) => Codec::NONE,
+        (CompressionMode::NONE, _) => Codec::NONE,
+        (CompressionMode::ZSTD, _) if way == TransferDirection::ToAmiga => Codec::ZSTD,
         (CompressionMode::ZLIB | CompressionMode::ZSTD, _) | (_, Some(..SLOW_RATE)) => Codec::DEFLATE,
-        _ if is_stream => Codec::LZ4,
+        (_, Some(..MODEST_RATE)) => Codec::LZ4,
         _ => Codec::NONE,
     }
 }
 
-/// Compresses chunks with the host's encoders.
-#[derive(Default)]
-pub struct HostCompressor(ChunkCompressor);
+/// The codec for a long reply, which is mostly too short for LZ4 to be worth it.
+pub fn for_reply(mode: CompressionMode, rate: Option<Rate>) -> Codec {
+    match for_stream(mode, TransferDirection::FromAmiga, rate) {
+        Codec::LZ4 => Codec::NONE,
+        codec => codec,
+    }
+}
 
-impl HostCompressor {
-    pub fn compress(&mut self, chunk: Chunk, codec: Codec) -> Result<Chunk, LinkError> {
-        self.0.compress_with(chunk, codec, |data| match codec {
-            Codec::ZSTD => zstd::bulk::compress(data, ZSTD_LEVEL).ok(),
-            _ => {
-                let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
-                encoder.write_all(data).and_then(|()| encoder.finish()).ok()
-            }
-        })
+/// The encoder for [`HOST_CODECS`], which compresses harder than an Amiga's.
+pub fn encode(codec: Codec, data: &[u8]) -> Option<Vec<u8>> {
+    match codec {
+        Codec::ZSTD => zstd::bulk::compress(data, ZSTD_LEVEL).ok(),
+        Codec::DEFLATE => {
+            let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
+            encoder.write_all(data).and_then(|()| encoder.finish()).ok()
+        }
+        _ => codec::encode(codec, data),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use protocol::link::chunk::Chunk;
     use protocol::link::codec::decompress_chunk;
 
     use super::*;
 
-    const ALL: &[Codec] = &[Codec::LZ4, Codec::DEFLATE, Codec::ZSTD];
-
     #[test]
-    fn the_slower_the_link_the_tighter_the_codec() {
-        let rates = [None, Some(8000), Some(2 << 20), Some(50 << 20)];
+    fn without_receipts_the_slower_the_link_the_tighter_the_codec() {
+        let rates = [None, Some(8000), Some(1 << 20), Some(50 << 20)];
         assert_eq!(
-            rates.map(|rate| to_amiga(CompressionMode::AUTO, rate, ALL)),
-            [Codec::DEFLATE, Codec::ZSTD, Codec::DEFLATE, Codec::NONE]
+            rates.map(|rate| for_stream(CompressionMode::AUTO, TransferDirection::ToAmiga, rate)),
+            [Codec::NONE, Codec::DEFLATE, Codec::LZ4, Codec::NONE]
         );
-        assert_eq!(
-            rates.map(|rate| from_amiga(CompressionMode::AUTO, true, rate)),
-            [Codec::LZ4, Codec::DEFLATE, Codec::LZ4, Codec::NONE]
-        );
-        assert_eq!(to_amiga(CompressionMode::AUTO, Some(8000), &[]), Codec::NONE);
     }
 
     #[test]
     fn the_daemons_decoders_read_what_we_pack() {
         let text = "The quick brown fox. ".repeat(3120);
-        for codec in [Codec::DEFLATE, Codec::ZSTD] {
-            let packed =
-                HostCompressor::default().compress(Chunk::copy_of(text.as_bytes(), true).unwrap(), codec).unwrap();
-            assert!(packed.codec == codec && packed.data().len() < 1000);
+        for &codec in HOST_CODECS {
+            let mut packed = Chunk::copy_of(&encode(codec, text.as_bytes()).unwrap(), true).unwrap();
+            packed.codec = codec;
+            assert!(packed.data().len() < 1000);
             assert_eq!(decompress_chunk(packed).unwrap().data(), text.as_bytes());
         }
     }

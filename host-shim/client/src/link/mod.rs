@@ -40,7 +40,7 @@ pub use compression::CompressionMode;
 pub use errors::{bad_reply, local_error};
 pub use legacy::LegacyRoute;
 pub use options::LinkOptions;
-pub use pace::TransferDirection;
+pub use pace::{LinkConditions, TransferDirection};
 pub use request::{EncodedRequest, StreamData, TransferState};
 pub use watcher::{OnProgress, Watcher};
 
@@ -48,8 +48,6 @@ pub use watcher::{OnProgress, Watcher};
 const MAX_STREAMS: usize = 8;
 /// The limit on concurrent large transfers. It leaves the daemon a worker for a small write or an edit.
 const MAX_LARGE_STREAMS: usize = 3;
-/// The rate that is assumed for a local network until it has been measured.
-const ASSUMED_RATE: Rate = 2 << 20;
 
 /// Why this host cancels a call that is under way.
 enum Abort {
@@ -157,14 +155,27 @@ impl DaemonLink {
         Ok(self.shared.state().welcome.as_ref().is_some_and(|welcome| welcome.methods.contains(&method.number)))
     }
 
-    /// The rate in that direction and the round-trip time, measured or estimated.
-    /// `None` if the daemon is on this computer.
-    pub fn distance(&self, way: TransferDirection) -> Option<(Rate, Duration)> {
-        let pace = &self.shared.state().pace;
-        if !pace.is_far() && crate::config::is_loopback(&self.channel().endpoint) {
-            return None;
+    /// Whether the daemon can check a write by its xxHash64. Connects first, like [`DaemonLink::has`].
+    pub async fn checks_xxh64(&self, watcher: &Watcher) -> Result<bool> {
+        Ok(self.has(protocol::messages::fs::Write::INFO, watcher).await?
+            && self.shared.state().welcome.as_ref().is_some_and(|welcome| welcome.checks_xxh64))
+    }
+
+    /// What is known about the speed of a transfer in that direction.
+    pub fn conditions(&self, way: TransferDirection) -> LinkConditions {
+        let SessionState { pace, welcome, .. } = &*self.shared.state();
+        let signing_us = welcome.as_ref().map(|welcome| welcome.signing_us).filter(|micros| *micros > 0);
+        LinkConditions {
+            round_trip: pace.round_trip(),
+            rate: pace.line_rate(way, Instant::now()),
+            is_clear: self.clear_bulk,
+            signing_time: signing_us.map(|micros| Duration::from_micros(micros.into())),
         }
-        Some((pace.rate(way).unwrap_or(ASSUMED_RATE), pace.round_trip()))
+    }
+
+    /// Keeps the rate of an uncompressed download for [`DaemonLink::conditions`] for a while.
+    pub fn remember_rate(&self, rate: Rate) {
+        self.shared.state().pace.probe = Some((Instant::now(), rate));
     }
 
     /// Whether it speaks the legacy wire, as it does without a key.
@@ -309,6 +320,10 @@ impl DaemonLink {
                     Some(CallEvent::Chunk { chunk, cost }) if !is_cancelled => {
                         replay.admit();
                         call.store(chunk, cost, data, transfer).map_err(Abort::Failed)
+                    }
+                    Some(CallEvent::Receipt(receipt)) => {
+                        call.take_receipt(&receipt);
+                        continue;
                     }
                     Some(CallEvent::Progress(done, total)) if has_stream => {
                         // A stream's progress is counted here, so only a download's size is taken from the daemon.

@@ -35,6 +35,19 @@ pub enum TransferDirection {
     FromAmiga,
 }
 
+/// What is known about the speed of a link and its daemon.
+#[derive(Clone, Copy, Debug)]
+pub struct LinkConditions {
+    /// The shortest round-trip time.
+    pub round_trip: Duration,
+    /// The line's rate, measured or estimated.
+    pub rate: Option<Rate>,
+    /// Whether file data is sent unencrypted.
+    pub is_clear: bool,
+    /// How long the signatures of 1 MiB take the daemon.
+    pub signing_time: Option<Duration>,
+}
+
 /// The start of a rate measurement: the moment at which some bytes were sent, or credit was granted.
 #[derive(Clone, Copy)]
 pub struct RateMark {
@@ -73,6 +86,8 @@ pub struct LinkPace {
     is_forwarded: bool,
     /// Indexed by [`TransferDirection`].
     gauges: [RateGauge; 2],
+    /// The rate of a download that was made to measure the line, and when it ended.
+    pub probe: Option<(Instant, Rate)>,
 }
 
 impl LinkPace {
@@ -94,6 +109,12 @@ impl LinkPace {
         self.round_trip.unwrap_or_default()
     }
 
+    /// The round-trip time in microseconds, from which a stream's sender first guesses the line's speed.
+    pub fn round_trip_us(&self) -> u32 {
+        let assumed = if self.is_forwarded { FAR_ROUND_TRIP } else { Duration::ZERO };
+        self.round_trip.unwrap_or(assumed).as_micros().try_into().unwrap_or(u32::MAX)
+    }
+
     pub fn is_far(&self) -> bool {
         self.round_trip.map_or(self.is_forwarded, |round_trip| round_trip >= FAR_ROUND_TRIP)
     }
@@ -105,6 +126,14 @@ impl LinkPace {
             None if self.is_far() => Some(FAR_RATE),
             None => None,
         }
+    }
+
+    /// The rate of the line alone, if it is known. On a near line, a stream's rate may well be that of a processor.
+    pub fn line_rate(&self, way: TransferDirection, now: Instant) -> Option<Rate> {
+        if self.is_far() {
+            return self.rate(way);
+        }
+        self.probe.filter(|(at, _)| now - *at < RATE_LIFETIME).map(|(_, rate)| rate)
     }
 
     pub fn begin_stream(&mut self, way: TransferDirection) {

@@ -56,10 +56,10 @@ impl Default for TransferState {
 }
 
 impl TransferState {
-    pub(super) fn count(&mut self, chunk: &Chunk) {
-        self.chunks += 1;
-        self.compressed_chunks += u64::from(chunk.codec != Codec::NONE);
-        self.wire_bytes += chunk.data().len() as u64;
+    /// Counts the data of a frame.
+    pub(super) fn count(&mut self, part: &Chunk) {
+        self.wire_bytes += part.data().len() as u64;
+        self.compressed_chunks += u64::from(part.codec != Codec::NONE && !part.continues());
     }
 }
 

@@ -43,6 +43,8 @@ fn a_file_is_written_read_and_described(backend: Backend) {
 
     let abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
     assert_has!(client.call("fs_hash", json!({"path": "Work:Notes"})), {"algo": "sha256", "hash": abc, "size": 3});
+    let cheaper = client.call("fs_hash", json!({"path": "Work:Notes", "algo": "xxh64"}));
+    assert_has!(cheaper, {"algo": "xxh64", "hash": "44bc2cf5ad770999"});
     client.fails("fs_hash", json!({"path": "Work:Notes", "algo": "md5"})).is("not_capable", "Use sha256");
     client.write("Work:.info", "");
     assert_eq!(client.read("Work:.info"), b"");

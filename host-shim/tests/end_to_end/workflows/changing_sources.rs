@@ -69,9 +69,11 @@ fn an_upload_keeps_the_old_file(backend: Backend) {
     assert_eq!(client.read("Work:d/file"), b"old");
 
     // This is how `verify` checks before the old file goes.
-    let wrong = json!({"path": "Work:d/file", "content_b64": "bmV3", "sha256": "00".repeat(32)});
-    client.fails("fs_write", wrong).is("mismatch", "The file is unchanged");
-    assert_eq!(client.read("Work:d/file"), b"old");
+    for (hash, digits) in [("sha256", 64), ("xxh64", 16)] {
+        let wrong = json!({"path": "Work:d/file", "content_b64": "bmV3", hash: "0".repeat(digits)});
+        client.fails("fs_write", wrong).is("mismatch", "The file is unchanged");
+        assert_eq!(client.read("Work:d/file"), b"old");
+    }
 }
 
 fn a_download_gets_one_version_and_a_backup_keeps_the_old_file(backend: Backend) {

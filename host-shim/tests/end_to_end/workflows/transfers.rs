@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use amiga_shaper::{Line, Shape};
 use serde_json::json;
 
 use crate::assert_has;
@@ -37,6 +38,7 @@ fn files_of_any_size_make_the_round_trip(backend: Backend) {
 
 fn data_is_packed_only_where_that_pays(backend: Backend) {
     let (amiga, _) = connected(backend);
+    let line = Line::for_streams(amiga.port, Shape::new(4000, 1)).unwrap();
     let text: Vec<u8> = (0..30_000).flat_map(|line| format!("line {line}\n").into_bytes()).collect();
     for (content, compression, is_packed) in [
         (&text, "auto", true),
@@ -46,17 +48,12 @@ fn data_is_packed_only_where_that_pays(backend: Backend) {
         (&noise(5, 300_000), "auto", false),
     ] {
         // A new client has measured no link yet.
-        let mut client = amiga.client();
+        let mut client = amiga.client_at(line.port, &KEY, "");
+        let arguments = |local| json!({"local_path": amiga.local(local), "remote_path": "RAM:file", "compression": compression, "transfer": "stream"});
         fs::write(amiga.local("file"), content).unwrap();
-        let up = client.call(
-            "fs_upload",
-            json!({"local_path": amiga.local("file"), "remote_path": "RAM:file", "compression": compression}),
-        );
-        let down = client.call(
-            "fs_download",
-            json!({"remote_path": "RAM:file", "local_path": amiga.local("back"), "compression": compression}),
-        );
-        // auto stops packing as soon as it has found the link to be fast.
+        let up = client.call("fs_upload", arguments("file"));
+        let down = client.call("fs_download", arguments("back"));
+        // How much auto packs depends on the speed of this computer.
         let most = if compression == "auto" { content.len() * 99 / 100 } else { content.len() / 2 };
         let saved = up["bytes_sent_compressed"].as_u64().unwrap() < most as u64;
         assert_eq!(

@@ -28,7 +28,7 @@ record! {
         local_path: String,
         /// Accepted for older clients; the daemon chooses the size of its chunks.
         chunk_size: u64 = CHUNK_SIZE,
-        /// Afterwards read both files again and compare their SHA-256. Every chunk is checked in any case.
+        /// Afterwards read both files again and compare them. Every chunk is checked in any case.
         verify: bool = false,
         /// Continue an earlier download, if the partial file here matches the start of the file.
         resume: bool = false,

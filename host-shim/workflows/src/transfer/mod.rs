@@ -2,24 +2,20 @@
 
 pub(crate) mod delta;
 pub(crate) mod download;
+mod hashes;
 pub mod scripts;
 pub(crate) mod source_file;
 pub(crate) mod upload;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::time::Instant;
 
-use data_encoding::HEXLOWER;
 use fleet_client::link::{DaemonLink, LegacyRoute, TransferDirection, TransferState, Watcher};
-use fleet_client::local_files::local_error;
-use protocol::messages::fs::Hash;
 use protocol::retries::Retries;
-use protocol::{Error, ErrorCode, Result, named, record};
-use sha2::{Digest, Sha256};
+use protocol::{Result, named, record};
 
 pub use self::download::DownloadFile;
+pub use self::hashes::{common_sha256, verify};
 pub use self::upload::UploadFile;
 use crate::transfer::delta::DeltaPlan;
 
@@ -63,9 +59,9 @@ record! {
         speed_mib_s: f64,
         /// Where the last attempt began; 0 if nothing was resumed.
         resumed_from: u64,
-        /// Whether both whole files were read again and have the same SHA-256.
+        /// Whether both whole files were read again and are the same.
         sha256_verified: bool,
-        /// That hash.
+        /// Their SHA-256.
         sha256: Option<String>,
         /// stream, delta, or chunked where a daemon of MCP-AmigaOS4 got or gave base64.
         transfer: Mode = Mode::STREAM,
@@ -87,8 +83,9 @@ impl Mode {
         (local, remote): (&Path, &str),
         watcher: &Watcher,
     ) -> Result<Option<DeltaPlan>> {
-        if self == Self::DELTA || (self == Self::AUTO && delta::pays(link, way, size, watcher).await?) {
-            return DeltaPlan::find(link, local, remote, self == Self::DELTA, watcher).await;
+        let is_forced = self == Self::DELTA;
+        if is_forced || (self == Self::AUTO && delta::AUTOMATIC_SIZES.contains(&size)) {
+            return DeltaPlan::find(link, way, local, remote, is_forced, watcher).await;
         }
         Ok(None)
     }
@@ -150,58 +147,6 @@ impl Attempts {
 /// Rounds to three decimal places.
 pub fn rounded(number: f64) -> f64 {
     (number * 1000.0).round() / 1000.0
-}
-
-/// The SHA-256 of at most `length` bytes from the start of a file on this computer.
-pub async fn local_sha256(path: &Path, length: u64) -> Result<String> {
-    let owned = path.to_owned();
-    let hashing = tokio::task::spawn_blocking(move || {
-        let mut file = File::open(owned)?.take(length);
-        let mut hasher = Sha256::new();
-        let mut block = vec![0; 1 << 20];
-        loop {
-            match file.read(&mut block)? {
-                0 => return Ok(HEXLOWER.encode(&hasher.finalize())),
-                count => hasher.update(&block[..count]),
-            }
-        }
-    });
-    hashing.await.unwrap_or_else(|error| Err(error.into())).map_err(|error| local_error("read", path, &error))
-}
-
-/// The hash that both files have over their first `length` bytes, or over all; `None` if they differ.
-pub async fn common_sha256(
-    link: &DaemonLink,
-    local: &Path,
-    remote: &str,
-    length: Option<u64>,
-    watcher: &Watcher,
-) -> Result<Option<String>> {
-    let quiet = watcher.quiet();
-    let request = Hash { path: remote.into(), length, ..Hash::default() };
-    let (ours, theirs) = tokio::join!(local_sha256(local, length.unwrap_or(u64::MAX)), link.call(&request, &quiet));
-    let (ours, theirs) = (ours?, theirs?);
-    Ok((ours == theirs.hash).then_some(ours))
-}
-
-/// Compares the hashes of both files, whole or up to `length`, and returns the hash. Any error but `mismatch` means that
-/// they could not be compared.
-pub async fn verify(
-    link: &DaemonLink,
-    local: &Path,
-    remote: &str,
-    length: Option<u64>,
-    watcher: &Watcher,
-) -> Result<String> {
-    let compared = common_sha256(link, local, remote, length, watcher).await.map_err(|mut error| {
-        error.message = format!("The data was sent, but could not be verified. {}", error.message);
-        error
-    })?;
-    compared.ok_or_else(|| {
-        Error::new(ErrorCode::MISMATCH, format!("After the transfer, {remote} differs from the file on this computer"))
-            .about(remote)
-            .hint("One of the two changed meanwhile, or a disk is failing; repeat the transfer")
-    })
 }
 
 #[cfg(test)]

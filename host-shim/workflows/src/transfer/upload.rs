@@ -14,8 +14,9 @@ use protocol::methods::Traits;
 use protocol::wire::Inline;
 use protocol::{Error, ErrorCode, Result, record};
 
+use super::hashes::local_hashes;
 use super::source_file::SourceFile;
-use super::{Attempts, CHUNK_SIZE, Mode, Summary, local_sha256, rounded};
+use super::{Attempts, CHUNK_SIZE, Mode, Summary, rounded};
 
 /// After an interrupted write, the daemon keeps the partial file in use until it has stored what had arrived. It is
 /// polled at this interval, for up to the timeout below.
@@ -33,7 +34,7 @@ record! {
         chunk_size: u64 = CHUNK_SIZE,
         /// auto compresses if that is faster for this link and data; zlib and zstd whenever it saves 5%.
         compression: CompressionMode = CompressionMode::AUTO,
-        /// Read the new content back and compare its SHA-256 before it replaces the old. Every chunk is checked in
+        /// Read the new content back and compare it before it replaces the old. Every chunk is checked in
         /// any case.
         verify: bool = false,
         /// Continue an earlier upload, if the Amiga's partial file matches the start of this one.
@@ -94,7 +95,16 @@ pub(crate) async fn upload(target: &FleetTarget, request: UploadFile, watcher: &
     let mut may_resume = request.resume;
     let mut delta_plan =
         request.transfer.plan_delta(link, TransferDirection::ToAmiga, size, (local, &path), watcher).await?;
-    let sha256 = if request.verify { Some(local_sha256(local, u64::MAX).await?) } else { None };
+    let hashes = if request.verify { Some(local_hashes(local, u64::MAX).await?) } else { None };
+    let (sha256, xxh64) = match &hashes {
+        Some(hashes) if link.checks_xxh64(watcher).await? => (None, Some(hashes.xxh64.clone())),
+        Some(hashes) => (Some(hashes.sha256.clone()), None),
+        None => (None, None),
+    };
+    // A patch is always read back, and compared with the file as it was when the delta was planned.
+    if let Some(hashes) = &hashes {
+        delta_plan.take_if(|plan| format!("{:016x}", plan.local_xxh64()) != hashes.xxh64);
+    }
 
     let written = loop {
         // It is opened before its start is hashed, so that a change from then on is noticed.
@@ -103,14 +113,14 @@ pub(crate) async fn upload(target: &FleetTarget, request: UploadFile, watcher: &
         let is_resuming = resume.is_some();
         attempts.begin_at(resume.as_ref().map_or(0, |prefix| prefix.size));
         let outcome = if let Some(delta_plan) = &delta_plan {
-            let patch = Patch { path: path.clone(), resume, sha256: sha256.clone(), ..Patch::default() };
+            let patch = Patch { path: path.clone(), resume, ..Patch::default() };
             delta_plan.send(link, patch, &mut stream, watcher).await
         } else {
             file.start_at(attempts.offset).map_err(|error| local_error("read", local, &error))?;
             stream.position = attempts.offset;
             stream.total = Some(size);
-            let (path, sha256) = (path.clone(), sha256.clone());
-            let write = Write { path, raw_size: Some(size), resume, sha256, ..Write::default() };
+            let (path, sha256, xxh64) = (path.clone(), sha256.clone(), xxh64.clone());
+            let write = Write { path, raw_size: Some(size), resume, sha256, xxh64, ..Write::default() };
             link.transfer_by(&mut attempts.route, &write, StreamData::From(&mut file), &mut stream, watcher).await
         };
 
@@ -145,7 +155,7 @@ pub(crate) async fn upload(target: &FleetTarget, request: UploadFile, watcher: &
     if delta_plan.is_some() {
         summary.transfer = Mode::DELTA;
     }
-    summary.sha256 = sha256;
+    summary.sha256 = hashes.map(|hashes| hashes.sha256);
     summary.sha256_verified = request.verify;
     let moved = attempts.moved(size);
     let warning = super::scripts::crlf_warning(local);
@@ -185,5 +195,5 @@ async fn resume_point(
     if !(1..=size).contains(&arrived) {
         return Ok(None);
     }
-    Ok(Some(Prefix { size: arrived, sha256: local_sha256(local, arrived).await? }))
+    Ok(Some(Prefix { size: arrived, sha256: local_hashes(local, arrived).await?.sha256 }))
 }

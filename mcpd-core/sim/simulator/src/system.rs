@@ -98,6 +98,10 @@ impl System for Os {
         self.simulator.uptime().as_millis() as u64
     }
 
+    fn uptime_us(&self) -> u32 {
+        self.simulator.uptime().as_micros() as u32
+    }
+
     fn eclock_frequency(&self) -> u32 {
         TICKS_PER_SECOND
     }

@@ -5,6 +5,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::mem;
 
 use protocol::link::chunk::ChunkLane;
 use protocol::link::cipher::Lane;
@@ -212,7 +213,12 @@ impl Hub<'_> {
     }
 
     /// Logs, checks and queues a call from a paired link, or sends its refusal. An error means a protocol violation.
-    pub(super) fn admit(&mut self, connection: ConnectionId, session: SessionId, call: Call) -> Result<(), LinkError> {
+    pub(super) fn admit(
+        &mut self,
+        connection: ConnectionId,
+        session: SessionId,
+        mut call: Call,
+    ) -> Result<(), LinkError> {
         let known = self.sessions.get(session).ok_or(LinkError::BadMessage)?;
         // Sequence numbers must rise, so that no call runs twice.
         if call.sequence <= known.highest {
@@ -223,8 +229,11 @@ impl Hub<'_> {
         let id = CallId { session, sequence: call.sequence };
         self.disown_calls(session, |sequence| call.settled.contains(&sequence));
 
-        let caller =
-            Arc::new(Caller { key: key.name.clone(), client: truncated(call.client), target: truncated(call.target) });
+        let caller = Arc::new(Caller {
+            key: key.name.clone(),
+            client: truncated(mem::take(&mut call.client)),
+            target: truncated(mem::take(&mut call.target)),
+        });
         if let Some(method) = protocol::methods::by_number(call.method) {
             let object = log::object::of_request(method, &call.request.0);
             self.tables.log.begin(Subject::Call(id, method), Some(caller.clone()), object);
@@ -253,9 +262,7 @@ impl Hub<'_> {
         let mut flow = None;
         let mut stream = None;
         if let Some((lane, credit)) = lane_and_credit {
-            let mut end = StreamEnd::new(lane, call.packing);
-            end.pace(call.piece, None);
-            stream = Some(end);
+            stream = Some(StreamEnd::of_call(lane, &call));
             flow = Some(StreamFlow { connection, credit: credit.into(), last_activity_ms: self.now_ms });
         }
 
@@ -423,7 +430,8 @@ impl Hub<'_> {
         if outcome.len() <= limits::SHORT_REPLY {
             connection.send(Reply { sequence, outcome: Blob(outcome.to_vec()) });
         } else if let Some(link) = connection.link() {
-            let stream = StreamEnd::new(ChunkLane::sending(&link.keys, Lane::Reply(sequence), false), compression);
+            let stream =
+                StreamEnd::new(ChunkLane::sending(&link.keys, Lane::Reply(sequence), false), compression, None);
             let setup = Box::new(Setup { stream: Some(stream), credit: i64::MAX, ..Setup::default() });
             let outcome = outcome.clone();
             let body: Body = Box::new(move |context| match context.send_all(&outcome) {

@@ -222,9 +222,9 @@ impl Hub<'_> {
                     connection.send_frame(frame);
                 }
             }
-            (ReportKind::Credit(bytes), WorkOwner::Call(id, _)) => {
+            (ReportKind::Credit(bytes, times), WorkOwner::Call(id, _)) => {
                 if let Some(connection) = self.note_stream_activity(id, bytes) {
-                    connection.send(Credit { sequence: id.sequence, bytes, ..Credit::default() });
+                    connection.send(Credit { sequence: id.sequence, bytes, receipt: Some(times), ..Credit::default() });
                 }
             }
             (ReportKind::Progress(done, total), WorkOwner::Call(id, _)) => {

@@ -36,7 +36,7 @@ pub(crate) struct Setup {
     pub caller: Option<Arc<Caller>>,
     /// Whether the caller is a read-only host, whatever its key may do.
     pub wants_no_change: bool,
-    pub stream: Option<StreamEnd>,
+    pub stream: Option<Box<StreamEnd>>,
     /// The stream's frames that have arrived and have yet to be read.
     pub frames: VecDeque<LinkFrame>,
     /// The same for the chunks of a legacy client's stream.
@@ -48,11 +48,11 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    /// Adds the caller's credit, and applies the frame size and compression that come with it.
+    /// Adds the caller's credit, and applies what comes with it to the stream.
     pub fn take_credit(&mut self, credit: &Credit) {
         self.credit += i64::from(credit.bytes);
         if let Some(stream) = &mut self.stream {
-            stream.pace(credit.piece, credit.packing);
+            stream.take_credit(credit);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
+use core::hint::black_box;
 
 use protocol::link::cipher::ConnectionKeys;
 use protocol::link::codec::Codec;
@@ -12,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::Context;
 use crate::base::version::server_name;
+use crate::platform::Platform;
 use crate::runtime::config::keys::{KeyStore, NamedKey};
 
 /// The bytes of entropy that each handshake adds to the seed from start-up. They are few, since the entropy unit can
@@ -65,6 +67,20 @@ fn ticket_of(context: &mut Context<'_>, responder: &Responder) -> Result<NamedKe
     Ok(ticket.key)
 }
 
+/// Measures the microseconds that the signatures of 1 MiB take. A host weighs a delta by that.
+fn signing_us(os: &dyn Platform) -> u32 {
+    const SAMPLE_BYTES: u32 = 4 << 10;
+    let sample = vec![0; SAMPLE_BYTES as usize];
+    let time_once = || {
+        let start_us = os.uptime_us();
+        black_box(protocol::delta::signature(black_box(&sample)));
+        os.uptime_us().wrapping_sub(start_us)
+    };
+    // The first run fills the caches, and any run may be interrupted.
+    let fastest_us = time_once().min(time_once()).min(time_once());
+    fastest_us.saturating_mul((1 << 20) / SAMPLE_BYTES)
+}
+
 /// Checks a hello against the stored keys and the tickets, and computes the answer.
 pub(crate) fn answer(context: &mut Context<'_>, hello: &[u8]) -> Verdict {
     let responder = Responder::new(hello)?;
@@ -88,6 +104,9 @@ pub(crate) fn answer(context: &mut Context<'_>, hello: &[u8]) -> Verdict {
         codecs: vec![Codec::LZ4, Codec::DEFLATE, Codec::ZSTD],
         joins_parts: true,
         key_name: key.name.clone(),
+        gives_receipts: true,
+        checks_xxh64: true,
+        signing_us: signing_us(context.os),
     };
     let (keys, answer) = responder.accept(&key.key, random.into(), &welcome)?;
     Ok(Accepted { key, keys, answer })

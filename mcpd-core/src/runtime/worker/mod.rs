@@ -15,7 +15,7 @@ use alloc::vec::Vec;
 use core::any::Any;
 
 use protocol::link::chunk::Chunk;
-use protocol::link::control::{Credit, encode_failure};
+use protocol::link::control::{Credit, FrameTimes, encode_failure};
 use protocol::link::frame::LinkFrame;
 use protocol::{Error, ErrorCode, MethodInfo};
 
@@ -40,7 +40,7 @@ impl WorkerReport {
     pub fn may_own_allocation_of(&self, bytes: usize) -> bool {
         match &self.0 {
             ReportKind::Frame(frame) => frame.capacity() >= bytes,
-            ReportKind::Credit(_) | ReportKind::Progress(..) => false,
+            ReportKind::Credit(..) | ReportKind::Progress(..) => false,
             _ => true,
         }
     }
@@ -118,8 +118,8 @@ pub(crate) enum OrderKind {
 pub(crate) enum ReportKind {
     /// A frame to send to the caller.
     Frame(LinkFrame),
-    /// The caller may send this many more bytes.
-    Credit(u32),
+    /// The caller may send this many more bytes. The times are the receipt for a frame.
+    Credit(u32, FrameTimes),
     /// How much is done, and the total if that is known.
     Progress(u64, Option<u64>),
     /// A message about a legacy connection.

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 
 use data_encoding::HEXLOWER;
 use protocol::Result;
+use protocol::messages::fs::ContentHasher;
 use sha2::{Digest, Sha256};
 
 use super::version::{self, FileVersion};
@@ -86,6 +87,16 @@ impl<'a> BlockReader<'a> {
             context.checkpoint(self.done, Some(self.total))?;
         }
         Ok(self.done)
+    }
+
+    /// The xxHash64 of all blocks, and the number of bytes read.
+    pub fn xxh64(self, context: &mut Context<'_>) -> Result<(u64, u64)> {
+        let mut hasher = ContentHasher::new(0);
+        let size = self.for_each(context, &mut |block| {
+            hasher.update(block);
+            Ok(())
+        })?;
+        Ok((hasher.digest(), size))
     }
 
     /// The SHA-256 of all blocks in hexadecimal, and the number of bytes read.

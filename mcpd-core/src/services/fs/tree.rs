@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use protocol::messages::fs::{ContentHasher, TreeEntry, TreeKind};
+use protocol::messages::fs::{TreeEntry, TreeKind};
 use protocol::{Error, ErrorCode, Result};
 use xxhash_rust::xxh64::xxh64;
 
@@ -210,12 +210,7 @@ fn is_relative_path(path: &[u8]) -> bool {
 
 /// The xxHash64 of a file.
 pub fn xxh64_of(context: &mut Context<'_>, path: &Path) -> Result<u64> {
-    let mut hasher = ContentHasher::new(0);
-    BlockReader::open(context.os, path, u64::MAX)?.for_each(context, &mut |block| {
-        hasher.update(block);
-        Ok(())
-    })?;
-    Ok(hasher.digest())
+    Ok(BlockReader::open(context.os, path, u64::MAX)?.xxh64(context)?.0)
 }
 
 /// The same, and quicker for one of many files that fit `buffer`.

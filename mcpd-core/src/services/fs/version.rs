@@ -7,7 +7,7 @@ use alloc::format;
 use alloc::string::{String, ToString};
 
 use protocol::amiga::date::{DateStamp, TICKS_PER_SECOND};
-use protocol::messages::fs::ContentHasher;
+use protocol::messages::fs::QuickHasher;
 use protocol::{Error, ErrorCode, Result};
 
 use super::blocks::{BLOCK, BlockReader};
@@ -35,7 +35,7 @@ pub struct FileVersion {
 struct RangeHash {
     offset: u64,
     length: u64,
-    hasher: ContentHasher,
+    hasher: QuickHasher,
 }
 
 impl FileVersion {
@@ -44,7 +44,7 @@ impl FileVersion {
     pub fn of(os: &dyn Platform, file: &mut dyn File, path: &Path, offset: u64) -> Result<Self> {
         let version = Self::exact(os, file, path)?;
         let is_recent = os.now().ticks() - version.date.ticks() <= RECENT_TICKS;
-        Ok(Self { read: is_recent.then(|| RangeHash { offset, length: 0, hasher: ContentHasher::new(0) }), ..version })
+        Ok(Self { read: is_recent.then(|| RangeHash { offset, length: 0, hasher: QuickHasher::new(0) }), ..version })
     }
 
     /// Takes the version of a file that must not change at all. If the file has only just been written, this waits
@@ -87,7 +87,7 @@ impl FileVersion {
 impl RangeHash {
     /// Reads the range again, and returns whether it still has the same hash.
     fn is_still_in(&self, file: &mut dyn File, path: &Path) -> Result<bool> {
-        let mut hasher = ContentHasher::new(0);
+        let mut hasher = QuickHasher::new(0);
         let mut buffer = files::buffer(self.length.min(BLOCK) as usize)?;
         file.seek(self.offset).or_cannot("read", path)?;
         let mut left = self.length;

@@ -7,11 +7,14 @@ use alloc::vec::Vec;
 
 use protocol::link::LinkError;
 use protocol::link::caller::{CallEvent, CallingSession};
+use protocol::link::choice::CodecChooser;
 use protocol::link::chunk::Chunk;
-use protocol::link::codec::{self, ChunkCompressor, Codec};
-use protocol::link::control::Call;
+use protocol::link::codec::{self, AMIGA_CODECS, Codec};
+use protocol::link::control::{Call, Credit};
 use protocol::link::frame::FrameReader;
 use protocol::link::handshake::{self, Initiator};
+use protocol::link::stream::{Activity, ChunkReceiver, ChunkSender, Clock};
+use protocol::methods::Stream;
 use protocol::wire::Blob;
 use protocol::{Error, ErrorCode, MethodInfo, Result};
 
@@ -29,6 +32,8 @@ use crate::runtime::worker::local_stream::ChunkStream;
 const BREAK_POLL_MS: u64 = 250;
 /// How long the peer may be silent before it is pinged.
 const PING_AFTER_MS: u64 = 10_000;
+/// The codec for long replies, and for streams with a peer that gives no receipts.
+const FIXED_CODEC: Codec = Codec::LZ4;
 
 /// The error for a peer that cannot be reached.
 pub fn unreachable(name: &str, endpoint: Address, problem: &str) -> Error {
@@ -60,7 +65,15 @@ pub struct PeerClient {
     /// The first handshake message, until it has been sent.
     hello: Option<Vec<u8>>,
     reader: FrameReader,
-    packer: ChunkCompressor,
+    /// The two ends for the current call's stream, of which it uses one at most.
+    sender: ChunkSender,
+    receiver: ChunkReceiver,
+    /// Whether the peer gives the receipts by which a codec is chosen.
+    gives_receipts: bool,
+    /// When the request to attach the session left, until it is answered.
+    asked_at_us: Option<u32>,
+    /// How long that answer took.
+    round_trip_us: Option<u32>,
     stage: PeerLineStage,
     silent_since_ms: u64,
     has_pinged: bool,
@@ -100,7 +113,11 @@ impl PeerClient {
             pending_handshake: None,
             hello: None,
             reader: FrameReader::default(),
-            packer: ChunkCompressor::default(),
+            sender: ChunkSender::new(codec::encode, FIXED_CODEC, None),
+            receiver: ChunkReceiver::default(),
+            gives_receipts: false,
+            asked_at_us: None,
+            round_trip_us: None,
             stage: PeerLineStage::Connecting,
             silent_since_ms: now_ms,
             has_pinged: false,
@@ -123,10 +140,16 @@ impl PeerClient {
         if let Some(error) = &self.broken {
             return Err(error.clone());
         }
+        let round_trip_us = self.round_trip_us.unwrap_or(0);
+        let chooses = self.gives_receipts && matches!(method.traits.stream, Stream::ToDaemon(_));
+        let chooser = chooses.then(|| CodecChooser::new(AMIGA_CODECS, false, round_trip_us));
+        self.sender = ChunkSender::new(codec::encode, FIXED_CODEC, chooser);
+        self.receiver = ChunkReceiver::default();
         let call = Call {
             method: method.number,
             request: Blob(request),
-            packing: Codec::LZ4,
+            packing: FIXED_CODEC,
+            round_trip_us: matches!(method.traits.stream, Stream::FromDaemon(_)).then_some(round_trip_us),
             confirmed,
             client: "another Amiga".into(),
             target: self.name.clone(),
@@ -141,24 +164,42 @@ impl PeerClient {
     /// Sends a chunk of the call's stream. If the call has already ended, it drops the chunk and returns the call's
     /// error, if any.
     pub fn send(&mut self, context: &mut Context<'_>, chunk: Chunk) -> Result<()> {
-        self.wait_until(context, &|client| client.caller.can_send_chunk(client.sequence));
-        if let Some(outcome) = &self.outcome {
-            return outcome.clone().map(drop);
+        let os = context.os;
+        let clock = &|| os.uptime_us();
+        let length = chunk.data().len() as u64;
+        self.sender.load(chunk, clock);
+        while !self.sender.is_empty() {
+            self.wait_until(context, &|client| {
+                client.caller.can_send_chunk(client.sequence) && client.sender.may_send()
+            });
+            if let Some(outcome) = &self.outcome {
+                return outcome.clone().map(drop);
+            }
+            let sent = self.sender.next_part(0, clock).and_then(|part| self.caller.send_chunk(self.sequence, part));
+            sent.map_err(|error| self.give_up_on_link_error(error))?;
+            self.sender.sent(clock);
+            // Pass the frame on now, so that the line need not wait for the next chunk to be read.
+            self.exchange_with_hub(context, None);
         }
-        self.meter.done += chunk.data().len() as u64;
-        let sent =
-            self.packer.compress(chunk, Codec::LZ4).and_then(|chunk| self.caller.send_chunk(self.sequence, chunk));
-        sent.map(drop).map_err(|error| self.give_up_on_link_error(error))
+        self.meter.done += length;
+        Ok(())
     }
 
     /// The next chunk of the call's stream. Do not call it again after the last.
     pub fn receive(&mut self, context: &mut Context<'_>) -> Result<Chunk> {
+        let os = context.os;
+        let clock = &|| os.uptime_us();
+        self.receiver.finish(Activity::File, clock);
         self.wait_until(context, &|client| !client.chunks.is_empty());
+        self.receiver.finish(Activity::Waiting, clock);
         let Some((chunk, cost)) = self.chunks.pop_front() else {
             return Err(self.outcome.clone().and_then(Result::err).unwrap_or_else(Error::interrupted));
         };
-        self.caller.grant(self.sequence, cost);
-        let chunk = codec::decompress_chunk(chunk).map_err(|error| self.give_up_on_link_error(error))?;
+        // No call asks for `piece`, so each frame is a whole chunk.
+        let accepted = self.receiver.accept(chunk, clock).and_then(|chunk| chunk.ok_or(LinkError::BadFrame));
+        let chunk = accepted.map_err(|error| self.give_up_on_link_error(error))?;
+        let receipt = Some(self.receiver.receipt());
+        self.caller.grant(Credit { sequence: self.sequence, bytes: cost, receipt, ..Credit::default() });
         self.meter.done += chunk.data().len() as u64;
         Ok(chunk)
     }
@@ -223,6 +264,12 @@ impl PeerClient {
             unsent.push(bytes);
         }
 
+        let os = context.os;
+        let clock = &|| os.uptime_us();
+        if !unsent.is_empty() && self.expects_prompt_answer() {
+            self.asked_at_us.get_or_insert_with(clock);
+        }
+
         let id = self.line.id();
         let news = context.tables(move |tables| tables.lines.exchange(id, unsent, wake_ms));
         let now_ms = context.os.uptime_ms();
@@ -236,7 +283,12 @@ impl PeerClient {
         self.stage = news.stage;
         self.silent_since_ms = now_ms;
         self.has_pinged = false;
+        if !news.pieces.is_empty() {
+            self.note_answer(clock);
+        }
+        self.receiver.finish(Activity::Waiting, clock);
         let handled = news.pieces.iter().try_for_each(|piece| self.handle_bytes(piece, now_ms));
+        self.receiver.finish(Activity::Cipher, clock);
         self.collect_events();
         match (handled, news.stage) {
             (Err(error), _) => self.give_up(error),
@@ -244,6 +296,17 @@ impl PeerClient {
             _ => {}
         }
         true
+    }
+
+    /// Whether the handshake is over and the session is being attached, which the peer's hub answers at once.
+    fn expects_prompt_answer(&self) -> bool {
+        self.was_paired && self.round_trip_us.is_none()
+    }
+
+    fn note_answer(&mut self, clock: Clock<'_>) {
+        if let Some(asked_at_us) = self.asked_at_us.take() {
+            self.round_trip_us = Some(clock().wrapping_sub(asked_at_us));
+        }
     }
 
     /// The uptime at which a peer that stays silent is pinged or given up.
@@ -277,9 +340,11 @@ impl PeerClient {
             match answer.first_chunk().map(handshake::message_length) {
                 Some(Err(_)) => return Err(self.unreachable("another kind of server answers there")),
                 Some(Ok(length)) if answer.len() >= length => {
-                    let (keys, _) = initiator.finish(&answer[..length]).map_err(|error| self.handshake_error(error))?;
+                    let (keys, welcome) =
+                        initiator.finish(&answer[..length]).map_err(|error| self.handshake_error(error))?;
                     self.caller.connected(keys);
                     self.was_paired = true;
+                    self.gives_receipts = welcome.gives_receipts;
                 }
                 _ => self.pending_handshake = Some((initiator, answer)),
             }
@@ -310,6 +375,7 @@ impl PeerClient {
             match event {
                 _ if sequence != self.sequence => {}
                 CallEvent::Chunk { chunk, cost } => self.chunks.push_back((chunk, cost)),
+                CallEvent::Receipt(receipt) => self.sender.received(&receipt),
                 CallEvent::Finished(Err(error)) if self.broken.is_none() => {
                     self.outcome = Some(Err(self.peer_error(error)))
                 }

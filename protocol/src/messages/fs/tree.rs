@@ -4,6 +4,8 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
+/// A hash of half the cost, for noticing that data has changed since it was read.
+pub use xxhash_rust::xxh32::Xxh32 as QuickHasher;
 pub use xxhash_rust::xxh64::Xxh64 as ContentHasher;
 
 use crate::link::MAX_CHUNK;

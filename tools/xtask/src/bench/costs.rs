@@ -30,7 +30,7 @@ fn bulk(machine: &Machine) -> Result<Vec<Figure>> {
         let mut client = machine.client_with(&Machine::config(machine.port, &channel))?;
         client.call("sys_version", json!({}))?;
         let transfer = |client: &mut super::client::Client, tool: &str, name: &str| {
-            let arguments = json!({"local_path": local, "remote_path": "Work:data"});
+            let arguments = json!({"local_path": local, "remote_path": "Work:data", "transfer": "stream"});
             let cost = machine.cost(&format!("{bulk}-{name}"), || client.call(tool, arguments))?;
             let name = format!("{name}, {bulk}, instructions a byte");
             anyhow::Ok(Figure::new(name, cost.of("/instructions") / BULK as f64).against(baseline))

@@ -37,6 +37,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("scale", scale::measure),
     ("mirror", remote::mirror::measure),
     ("dev-loop", remote::dev_loop::measure),
+    ("choices", remote::choices::measure),
     ("deltas", remote::deltas::measure),
     ("screens", remote::screens::measure),
     ("slow-line", remote::slow_line::measure),

@@ -51,7 +51,7 @@ fn unscaled(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     // The daemon packs such a download with that deflate, and sends it clear for very little.
     let mut fetch = |compression: &str| {
         let local = folder.join(compression);
-        let fetch = json!({"remote_path": "Work:pixels", "local_path": local, "compression": compression});
+        let fetch = json!({"remote_path": "Work:pixels", "local_path": local, "compression": compression, "transfer": "stream"});
         cost(&format!("pixels-{compression}"), "fs_download", fetch)
     };
     let baseline = fetch("zlib")? - fetch("none")?;

@@ -15,6 +15,7 @@ run_on!(sweep:
     a_mirror_sends_and_fetches_deltas,
     a_cut_delta_goes_on_and_a_refused_one_leaves_the_file,
     a_far_line_chooses_deltas_by_itself,
+    a_near_line_is_measured_for_a_delta,
 );
 
 const SIZE: usize = 600_000;
@@ -136,4 +137,16 @@ fn a_far_line_chooses_deltas_by_itself(backend: Backend) {
     }
     place(&amiga, "a", &new[..20_000], &old[..20_000]);
     assert_has!(near.call("fs_upload", file(&amiga, "a", "auto")), {"transfer": "stream"});
+}
+
+fn a_near_line_is_measured_for_a_delta(backend: Backend) {
+    let ((amiga, _), old) = (connected(backend), noise(1, 2 * SIZE));
+    let line = Line::for_streams(amiga.port, Shape::new(5000, 0)).unwrap();
+    let new = [&old[..SIZE], b"an insertion", &old[SIZE..]].concat();
+    for (tool, here, there) in [("fs_upload", &new, &old), ("fs_download", &old, &new)] {
+        place(&amiga, "a", here, there);
+        let mut client = amiga.client_at(line.port, &KEY, "bulk = 'clear'");
+        assert_has!(client.call(tool, file(&amiga, "a", "auto")), {"transfer": "delta"});
+        assert_same(&amiga, "a", &new);
+    }
 }

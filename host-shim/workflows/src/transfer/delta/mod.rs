@@ -5,12 +5,15 @@
 //! is sent with each change.
 
 mod assembly;
+mod estimate;
+mod sampling;
 mod search;
 
 use std::io::{Read, Write};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use fleet_client::link::{CompressionMode, DaemonLink, StreamData, TransferDirection, TransferState, Watcher};
 use protocol::delta::{BLOCK_SIZES, MAX_RANGES, PatchStep, SIGNATURE_BYTES};
@@ -19,18 +22,15 @@ use protocol::retries::Retries;
 use protocol::{Error, ErrorCode, Method, Result};
 
 use self::assembly::Assembly;
+use self::sampling::RemoteFile;
 use self::search::BlockMatches;
 use super::MAX_RETRIES;
 use super::source_file::SourceFile;
 
 /// The largest file for a delta, since the local file is held in memory.
 const LARGEST: u64 = 512 << 20;
-/// The smallest file for which a delta is chosen automatically.
-const SMALLEST: u64 = 32 << 10;
-/// The rate in bytes a second from which the Amiga sends a file about as fast as it computes its signatures.
-const FAST: u64 = 8 << 20;
-/// Round trips that a delta adds.
-const ROUND_TRIPS: u32 = 5;
+/// The sizes of file for which a delta is considered without being asked for.
+pub const AUTOMATIC_SIZES: RangeInclusive<u64> = 32 << 10..=LARGEST;
 /// Unless a delta is forced, the files must have at least the new size divided by this in common.
 const LEAST_SHARE: u64 = 10;
 const SMALLEST_BLOCK: u64 = 256;
@@ -38,16 +38,6 @@ const SMALLEST_BLOCK: u64 = 256;
 const REFINEMENT: u64 = 32;
 /// No further round follows one with blocks of this size or less.
 const FINE_ENOUGH: u64 = 512;
-
-/// Whether a file of this size is worth comparing first.
-pub async fn pays(link: &DaemonLink, way: TransferDirection, size: u64, watcher: &Watcher) -> Result<bool> {
-    let is_slow = |(rate, round_trip): (u64, std::time::Duration)| {
-        rate < FAST && size as f64 / rate.max(1) as f64 > (ROUND_TRIPS * round_trip).as_secs_f64()
-    };
-    Ok((SMALLEST..=LARGEST).contains(&size)
-        && link.has(GetSignatures::INFO, watcher).await?
-        && link.distance(way).is_some_and(is_slow))
-}
 
 /// A file of this computer, and what it shares with one on the Amiga.
 pub struct DeltaPlan {
@@ -64,6 +54,14 @@ pub fn is_final(error: &Error) -> bool {
 
 fn on_the_wire(ranges: &[Range<u64>]) -> Vec<fs::Range> {
     ranges.iter().map(|range| fs::Range { offset: range.start, length: range.end - range.start }).collect()
+}
+
+fn read_whole(local: &Path) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    match SourceFile::open(local).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut content)) {
+        Ok(length) if length as u64 <= LARGEST => Ok(content),
+        _ => Err(Error::new(ErrorCode::FAILED, format!("Cannot read {}", local.display()))),
+    }
 }
 
 /// The size and hash of the Amiga's file, and the signatures of the requested blocks.
@@ -85,10 +83,11 @@ async fn signatures(link: &DaemonLink, request: &GetSignatures, watcher: &Watche
 }
 
 impl DeltaPlan {
-    /// Compares the two files. `None` if the whole file is to be sent: one of the files is missing or, unless `is_forced`, they have
-    /// little in common.
+    /// Compares the two files. `None` if the whole file is to be sent: one of the files is missing or, unless
+    /// `is_forced`, a delta would be slower.
     pub async fn find(
         link: &DaemonLink,
+        way: TransferDirection,
         local: &Path,
         remote: &str,
         is_forced: bool,
@@ -114,12 +113,18 @@ impl DeltaPlan {
             );
         }
         let comparing = async {
+            let asked = Instant::now();
             let their_size = link.call(&Stat { path: remote.into() }, &watcher.quiet()).await?.entry.0.size;
+            let theirs = RemoteFile { link, path: remote, size: their_size, call_time: asked.elapsed(), watcher };
             let (smaller, larger) = (size.min(their_size), size.max(their_size));
             if !is_forced && smaller < larger / LEAST_SHARE {
                 return Ok(None);
             }
-            let delta_plan = Self::compare(link, local, larger, remote, watcher).await?;
+            let ours = read_whole(local)?;
+            if !is_forced && !theirs.delta_pays(&ours, way).await? {
+                return Ok(None);
+            }
+            let delta_plan = Self::compare(link, ours, larger, remote, watcher).await?;
             let common: u64 = delta_plan.findings.covering_ours.iter().map(|it| it.length as u64).sum();
             Ok((is_forced || common >= size / LEAST_SHARE).then_some(delta_plan))
         };
@@ -132,17 +137,12 @@ impl DeltaPlan {
     }
 
     /// Finds the common parts, in rounds of smaller and smaller blocks. `size` is that of the larger file.
-    async fn compare(link: &DaemonLink, local: &Path, size: u64, path: &str, watcher: &Watcher) -> Result<Self> {
+    async fn compare(link: &DaemonLink, ours: Vec<u8>, size: u64, path: &str, watcher: &Watcher) -> Result<Self> {
         let mut block = (4 * size.isqrt()).next_power_of_two().clamp(SMALLEST_BLOCK, (*BLOCK_SIZES.end()).into());
         let request = |block: u64, ranges| GetSignatures { path: path.into(), block: block as u32, ranges };
         let (theirs, signed) = signatures(link, &request(block, Vec::new()), watcher).await?;
         // The offset and the signature of each block to search for.
         let mut blocks: Vec<(u64, u64)> = (0..).step_by(block as usize).zip(signed).collect();
-        let mut ours = Vec::new();
-        let read = SourceFile::open(local).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut ours));
-        if read.ok().is_none_or(|length| length as u64 > LARGEST) {
-            return Err(Error::new(ErrorCode::FAILED, format!("Cannot read {}", local.display())));
-        }
         let ours = Arc::new(ours);
         let mut findings = BlockMatches::default();
         loop {
@@ -177,6 +177,13 @@ impl DeltaPlan {
         }
     }
 
+    /// The hash of our file as it was compared.
+    pub fn local_xxh64(&self) -> u64 {
+        let mut hasher = ContentHasher::new(0);
+        hasher.update(&self.ours);
+        hasher.digest()
+    }
+
     /// Makes the Amiga's file the same as ours. The size and the hash of `request` are filled in here.
     pub async fn send(
         &self,
@@ -186,11 +193,9 @@ impl DeltaPlan {
         watcher: &Watcher,
     ) -> Result<Written> {
         let steps = self.steps(request.resume.as_ref().map_or(0, |prefix| prefix.size));
-        let mut hasher = ContentHasher::new(0);
-        hasher.update(&self.ours);
         transfer.position = 0;
         transfer.total = Some(steps.len() as u64);
-        let request = Patch { size: self.ours.len() as u64, xxh64: hasher.digest(), ..request };
+        let request = Patch { size: self.ours.len() as u64, xxh64: self.local_xxh64(), ..request };
         link.transfer(&request, StreamData::From(&mut &steps[..]), transfer, watcher).await
     }
 

@@ -192,6 +192,10 @@ impl Command for StubCommand {
 struct StubMachine;
 
 impl System for StubMachine {
+    fn uptime_us(&self) -> u32 {
+        0
+    }
+
     fn uptime_ms(&self) -> u64 {
         0
     }

@@ -85,9 +85,10 @@ fn stream(
 }
 
 pub fn hash(context: &mut Context<'_>, request: Hash) -> Result<Hashed> {
-    if !request.algo.eq_ignore_ascii_case("sha256") {
+    let algo = request.algo.to_ascii_lowercase();
+    if algo != "sha256" && algo != "xxh64" {
         let message = format!("This daemon has no hash called {:?}", request.algo);
-        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Use sha256"));
+        return Err(Error::new(ErrorCode::NOT_CAPABLE, message).hint("Use sha256 or xxh64"));
     }
     let path = access::admit_to_read(context, "path", &request.path)?;
     let blocks = match request.length {
@@ -95,6 +96,11 @@ pub fn hash(context: &mut Context<'_>, request: Hash) -> Result<Hashed> {
         Some(length) => BlockReader::open(context.os, &path, length)?,
         None => BlockReader::open_one_version(context.os, &path)?,
     };
-    let (hash, size) = blocks.sha256(context)?;
-    Ok(Hashed { path: request.path, algo: "sha256".into(), hash, size })
+    let (hash, size) = if algo == "sha256" {
+        blocks.sha256(context)?
+    } else {
+        let (hash, size) = blocks.xxh64(context)?;
+        (format!("{hash:016x}"), size)
+    };
+    Ok(Hashed { path: request.path, algo, hash, size })
 }

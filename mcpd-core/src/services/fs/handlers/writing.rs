@@ -39,9 +39,10 @@ pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
         PathTarget::Disk(path) => path,
         PathTarget::Handler(path) => return write_to_handler(context, request, &path),
     };
+    let xxh64 = request.xxh64.as_deref().map(parse_xxh64).transpose()?;
     if request.append {
-        if request.resume.is_some() || request.sha256.is_some() {
-            return Err(Error::invalid("append", "`append` cannot be combined with `resume` or `sha256`"));
+        if request.resume.is_some() || request.sha256.is_some() || xxh64.is_some() {
+            return Err(Error::invalid("append", "`append` cannot be combined with `resume`, `sha256` or `xxh64`"));
         }
         let real = access::admit_settled(context, &path)?;
         context.claim(&real)?;
@@ -50,7 +51,11 @@ pub fn write(context: &mut Context<'_>, request: Write) -> Result<Written> {
             return append(context, request, &real, &info);
         }
     }
-    replace(context, request, &path, ReplaceOptions::default())
+    replace(context, request, &path, ReplaceOptions { xxh64, ..ReplaceOptions::default() })
+}
+
+fn parse_xxh64(hex: &str) -> Result<u64> {
+    u64::from_str_radix(hex, 16).map_err(|_| Error::invalid("xxh64", "An xxHash64 is 16 hexadecimal digits"))
 }
 
 /// Writes the stream straight to a handler such as `SER:`.

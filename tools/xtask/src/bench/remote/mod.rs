@@ -1,6 +1,7 @@
 //! A machine at the end of a shaped line.
 
 pub mod broken_line;
+pub mod choices;
 pub mod deltas;
 pub mod dev_loop;
 pub mod mirror;
