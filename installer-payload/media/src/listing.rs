@@ -100,17 +100,17 @@ impl<'a> EntryValidator<'a> {
 
 /// The path without the names `.`, and the number of names left. `None` if one of those is not [valid](is_valid_name).
 fn without_dots(path: &[u8]) -> Option<(Vec<u8>, usize)> {
-    if memchr::memchr2(b':', 0, path).is_some() {
-        return None;
-    }
     let mut result = Vec::with_capacity(path.len());
     let mut count = 0;
-    let mut start = 0;
-    for end in memchr::memchr_iter(b'/', path).chain([path.len()]) {
-        match &path[start..end] {
+    let mut rest = path;
+    loop {
+        // The first comparison is enough for a letter.
+        let end = rest.iter().position(|byte| *byte <= b':' && matches!(byte, b'/' | b':' | 0));
+        let (name, after) = rest.split_at(end.unwrap_or(rest.len()));
+        match name {
             b"." => {}
             b"" | b".." => return None,
-            name => {
+            _ => {
                 if count > 0 {
                     result.push(b'/');
                 }
@@ -118,9 +118,12 @@ fn without_dots(path: &[u8]) -> Option<(Vec<u8>, usize)> {
                 count += 1;
             }
         }
-        start = end + 1;
+        match after {
+            [] => return Some((result, count)),
+            [b'/', more @ ..] => rest = more,
+            _ => return None,
+        }
     }
-    Some((result, count))
 }
 
 /// A path as the list of links has it.

@@ -62,9 +62,7 @@ pub fn in_pieces(mut remaining: u64, sink: Sink<'_>, fill: Fill<'_>) -> Result<(
 
 /// The little-endian number of up to four bytes at an offset. Bytes that are not there count as 0.
 pub fn little_endian(bytes: &[u8], offset: usize, width: usize) -> u32 {
-    let mut number = 0;
-    for index in (0..width).rev() {
-        number = number << 8 | u32::from(bytes.get(offset.saturating_add(index)).copied().unwrap_or(0));
-    }
-    number
+    let rest = bytes.get(offset..).unwrap_or_default();
+    let byte = |index: usize| if index < width { rest.get(index).copied().unwrap_or(0) } else { 0 };
+    u32::from_le_bytes([byte(0), byte(1), byte(2), byte(3)])
 }

@@ -6,7 +6,6 @@ use alloc::ffi::CString;
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::cmp::Ordering;
 use core::ops::Range;
 
 use protocol::amiga::charset::{Charset, fold};
@@ -70,18 +69,6 @@ pub fn same_name(left: &[u8], right: &[u8]) -> bool {
     left.len() == right.len()
         && left.last().zip(right.last()).is_none_or(is_same_letter)
         && (left == right || left.iter().zip(right).all(is_same_letter))
-}
-
-/// The order of two names or paths by the `rank` of their bytes, such as [`fold`].
-pub fn compare_by(left: &[u8], right: &[u8], rank: impl Fn(u8) -> u8) -> Ordering {
-    let start = amiga_bulk::common_prefix_length(left, right);
-    for (left, right) in left[start..].iter().zip(&right[start..]) {
-        let order = rank(*left).cmp(&rank(*right));
-        if order.is_ne() {
-            return order;
-        }
-    }
-    left.len().cmp(&right.len())
 }
 
 /// Decodes the first character as UTF-8 if it is valid UTF-8, and otherwise in `charset`. Also returns its length in

@@ -50,8 +50,11 @@ pub fn shut_down(context: &mut Context<'_>) {
     context.tables(|tables| tables.jobs.stop_all());
     for pause in 0..PAUSES_FOR_WRITERS {
         let waits_for_jobs = pause < PAUSES_FOR_JOBS;
-        let is_busy = context
-            .tables(move |tables| tables.file_locks.is_any_writing() || (waits_for_jobs && tables.jobs.any_at_work()));
+        let is_busy = context.tables(move |tables| {
+            // A job's caller is told how it has ended.
+            let has_jobs = tables.jobs.any_at_work() || tables.log.is_any_job_call_open();
+            tables.file_locks.is_any_writing() || (waits_for_jobs && has_jobs)
+        });
         if !is_busy {
             break;
         }

@@ -16,7 +16,7 @@ pub mod rows;
 pub mod shrink;
 pub mod text;
 
-pub use names::{before_nul, common_prefix_length};
+pub use names::{before_nul, compare_paths};
 
 /// The bytes as the coefficients of a polynomial, from the highest power down, at `base` and modulo 2³².
 #[inline(never)]

@@ -1,5 +1,7 @@
 //! Scanning names and paths a word at a time.
 
+use core::cmp::Ordering;
+
 /// The bytes before the first NUL, or all of them.
 #[inline(never)]
 pub fn before_nul(bytes: &[u8]) -> &[u8] {
@@ -16,12 +18,24 @@ pub fn before_nul(bytes: &[u8]) -> &[u8] {
     }
 }
 
-/// The number of equal bytes at the start of both.
+/// The order of two paths by the ranks of their bytes.
 #[inline(never)]
-pub fn common_prefix_length(left: &[u8], right: &[u8]) -> usize {
-    let words = left.as_chunks::<4>().0.iter().zip(right.as_chunks::<4>().0);
-    let start = 4 * words.take_while(|(left, right)| left == right).count();
-    start + left[start..].iter().zip(&right[start..]).take_while(|(left, right)| left == right).count()
+pub fn compare_paths(left: &[u8], right: &[u8], ranks: &[u8; 256]) -> Ordering {
+    // Neighbours in a sorted list share a long start.
+    let (mut left_rest, mut right_rest) = (left, right);
+    while let Some((left_start, left_after)) = left_rest.split_first_chunk::<8>()
+        && let Some((right_start, right_after)) = right_rest.split_first_chunk::<8>()
+        && u64::from_ne_bytes(*left_start) == u64::from_ne_bytes(*right_start)
+    {
+        (left_rest, right_rest) = (left_after, right_after);
+    }
+    for (left, right) in left_rest.iter().zip(right_rest) {
+        let (left, right) = (ranks[usize::from(*left)], ranks[usize::from(*right)]);
+        if left != right {
+            return left.cmp(&right);
+        }
+    }
+    left.len().cmp(&right.len())
 }
 
 #[cfg(test)]
@@ -35,7 +49,8 @@ mod tests {
                 let mut bytes = [filler; 12];
                 bytes[place] = 0;
                 assert_eq!(before_nul(&bytes[..11]).len(), place);
-                assert_eq!(common_prefix_length(&bytes, &[filler; 11]), place);
+                let ranks = core::array::from_fn(|byte| byte as u8);
+                assert_eq!(compare_paths(&bytes, &[filler; 11], &ranks), bytes[..].cmp(&[filler; 11]));
             }
         }
     }

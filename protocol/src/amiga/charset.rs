@@ -21,12 +21,23 @@ const COMBINING_ACCENTS: core::ops::Range<u32> = 0x300..0x370;
 
 /// Converts a letter to lower case as file systems do to compare names: by Latin-1's rules, whatever the system's set
 /// is.
-pub fn fold(byte: u8) -> u8 {
+pub const fn fold(byte: u8) -> u8 {
     match byte {
         b'A'..=b'Z' | 0xc0..=0xd6 | 0xd8..=0xde => byte + 0x20,
         _ => byte,
     }
 }
+
+/// The result of [`fold`] for each byte.
+pub const FOLDED: [u8; 256] = {
+    let mut table = [0; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        table[byte] = fold(byte as u8);
+        byte += 1;
+    }
+    table
+};
 
 /// A mapping between bytes and characters, one to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -218,6 +218,11 @@ impl ActivityLog {
         }
     }
 
+    /// Whether a call that starts a job has yet to be answered.
+    pub fn is_any_job_call_open(&self) -> bool {
+        self.open.iter().any(|entry| matches!(entry.subject, Subject::Call(_, method) if method.traits.starts_job))
+    }
+
     /// Queues a line for `--trace`. Without that switch, `step` is not called.
     pub fn trace(&mut self, step: impl FnOnce() -> String) {
         if let Some(lines) = &mut self.trace {

@@ -4,6 +4,8 @@
 //! A drawer comes before its contents, and its attributes after them, since writing in it changes its date.
 
 use alloc::ffi::CString;
+use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 
 use protocol::messages::fs::{TreeAction, TreeEntry, TreeFailure, TreeKind};
@@ -36,13 +38,15 @@ pub struct TreeWriter<'a> {
     force: bool,
     /// Whether the content comes from this Amiga, so that writing a file never waits for the network.
     has_local_source: bool,
+    /// What the temporary name of a quickly created file has in place of a hash of its own.
+    fingerprint: Option<String>,
     /// The replacements that are written but not yet swapped in.
     batch: ReplacementBatch<'a>,
 }
 
 impl<'a> TreeWriter<'a> {
     pub fn new(files: &'a dyn Files, tree: GuardedTree<'a>, force: bool) -> Self {
-        Self { files, tree, force, has_local_source: false, batch: ReplacementBatch::default() }
+        Self { files, tree, force, has_local_source: false, fingerprint: None, batch: ReplacementBatch::default() }
     }
 
     /// A writer of content that comes from this Amiga.
@@ -105,11 +109,9 @@ impl<'a> TreeWriter<'a> {
         let is_quick = self.has_local_source && size <= QUICK_BYTES && self.batch.is_empty();
         // `exists` fails for a link.
         if is_quick && context.try_claim_drawer_of(path) && !self.tree.exists(path)? {
-            let replacement = Replacement::begin_with(self.files, path, self.force)?;
-            // Beginning can bring back an old version that a crash had left under another name.
-            if !replacement.replaces_a_file() {
-                return Ok(replacement);
-            }
+            // Another Amiga may be writing to the same network volume, so the name is this daemon's own.
+            let own = || format!("{:016x}", context.tables(|tables| tables.daemon_id));
+            return Replacement::begin_alone_in_drawer(self.files, path, self.fingerprint.get_or_insert_with(own));
         }
         self.batch.claim(context, path, size)?;
         self.tree.exists(path)?;

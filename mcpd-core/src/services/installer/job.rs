@@ -197,7 +197,7 @@ impl RunningInstall<'_, '_, '_> {
         let (os, destination) = (self.os, &cleared.destination);
         let mut writer = PlanWriter::new(os, destination, plan);
         let totals = plan.totals();
-        for number in 0..cleared.machine.steps.len() {
+        for (number, total) in totals.iter().enumerate().take(cleared.machine.steps.len()) {
             let count = rest.partition_point(|(_, node)| usize::from(node.step) == number);
             let (files, later) = rest.split_at(count);
             rest = later;
@@ -231,7 +231,7 @@ impl RunningInstall<'_, '_, '_> {
                     install.advance(0)?;
                 }
                 journal.commit(os)?;
-                Ok(totals[number].nodes > 0)
+                Ok(total.nodes > 0)
             })?;
         }
         Ok(())

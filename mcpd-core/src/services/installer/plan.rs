@@ -26,9 +26,16 @@ const ROOM_PER_ENTRY: u64 = 4096;
 #[derive(Clone)]
 pub struct PlanPath(pub Box<[u8]>);
 
+/// The rank of each byte in that order.
+static RANKS: [u8; 256] = {
+    let mut ranks = charset::FOLDED;
+    ranks[b'/' as usize] = 0;
+    ranks
+};
+
 impl Ord for PlanPath {
     fn cmp(&self, other: &Self) -> Ordering {
-        text::compare_by(&self.0, &other.0, |byte| if byte == b'/' { 0 } else { charset::fold(byte) })
+        amiga_bulk::compare_paths(&self.0, &other.0, &RANKS)
     }
 }
 

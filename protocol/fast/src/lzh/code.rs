@@ -1,5 +1,8 @@
 //! A canonical Huffman code, which is decoded through a table.
 
+use alloc::boxed::Box;
+use alloc::vec;
+
 use super::Error;
 use super::bits::BitReader;
 
@@ -12,7 +15,7 @@ const LONG: u16 = u16::MAX;
 /// A code for up to `SYMBOLS` symbols. `TABLE` is a power of two.
 pub struct Code<const SYMBOLS: usize, const TABLE: usize> {
     /// An entry for each value that the next bits can have.
-    table: [u16; TABLE],
+    table: Box<[u16; TABLE]>,
     /// The symbols in the order of their codes.
     sorted: [u16; SYMBOLS],
     /// For each length, how many codes are that long or shorter.
@@ -23,7 +26,9 @@ pub struct Code<const SYMBOLS: usize, const TABLE: usize> {
 
 impl<const SYMBOLS: usize, const TABLE: usize> Default for Code<SYMBOLS, TABLE> {
     fn default() -> Self {
-        Self { table: [0; _], sorted: [0; _], counts: [0; _], ends: [0; _] }
+        // Made in place, since moving the table would cost as much as a small file.
+        let table = vec![0; TABLE].try_into().expect("it has that length");
+        Self { table, sorted: [0; _], counts: [0; _], ends: [0; _] }
     }
 }
 

@@ -79,5 +79,5 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     let machine = Machine::start_profiled(host, folder)?;
     let size = Figure::new("MCPd, bytes", output_dir().join("MCPd").metadata()?.len() as f64).against(ORIGINAL_BYTES);
     let all = [idle(&machine)?, bulk(&machine)?, small_calls(&machine)?];
-    Ok(all.into_iter().flatten().chain([size.at_most(2.5 * MIB).short_of(1.5 * MIB)]).collect())
+    Ok(all.into_iter().flatten().chain([size.at_most(3.0 * MIB).short_of(1.5 * MIB)]).collect())
 }

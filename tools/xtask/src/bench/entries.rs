@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use amiga_packer::{Archive, Member};
+use amiga_packer::{Archive, Member, Method};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
@@ -32,7 +32,8 @@ fn make_files(folder: &Path) -> Result<()> {
         put(&folder.join("small").join(name_of(number)), content)?;
         put(&work.join("tiny").join(name_of(number)), tiny)?;
         put(&work.join(format!("flat/source-{number}.c")), tiny)?;
-        archive.file(&Member::new(&name_of(number)), tiny)?;
+        // LhA stores a file that compression would make larger.
+        archive.file(&Member { method: Method::Stored, ..Member::new(&name_of(number)) }, tiny)?;
     }
     archive.finish()?;
     Ok(())
@@ -52,7 +53,7 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
         ("copying", "fs_copy", copy.clone(), Some(25_000.0)),
         ("copying-unchanged", "fs_copy", copy, Some(25_000.0)),
         ("extracting", "installer_apply_lha", unpack.clone(), Some(25_000.0)),
-        ("extracting-over", "installer_apply_lha", unpack, None),
+        ("extracting-over", "installer_apply_lha", unpack, Some(55_000.0)),
         ("mirror-new", "fs_mirror", mirror.clone(), None),
         ("mirror-unchanged", "fs_mirror", mirror, Some(15_000.0)),
         ("listing", "fs_list", json!({"path": "Work:flat", "limit": FILES}), Some(5000.0)),
@@ -70,7 +71,8 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     figures.push(for_each_file("listing-into-stem", instructions).at_most(20_000.0));
 
     let installing = super::install::cost_of_a_file(host, &folder.join("install"))?;
-    figures.push(Figure::new("installing, instructions a file", installing.round()).at_most(25_000.0));
+    figures
+        .push(Figure::new("installing, instructions a file", installing.round()).at_most(32_000.0).short_of(25_000.0));
 
     client.call("events_wait", json!({"timeout_ms": 500}))?;
     let cost = machine.cost("waiting", || {

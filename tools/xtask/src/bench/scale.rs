@@ -15,7 +15,7 @@ const MIB: u64 = 1 << 20;
 /// They end a file of zeros, and would be lost if an offset wrapped.
 const LAST_BYTES: &[u8] = b"the end";
 /// By this much the cost of a unit may exceed that at the usual size.
-const TOLERANCE: f64 = 1.25;
+const TOLERANCE: f64 = 1.2;
 
 struct Work {
     name: &'static str,
@@ -24,7 +24,8 @@ struct Work {
     usual: u64,
     prepare: fn(&Path, u64) -> Result<()>,
     run: fn(&mut Client, &Path, u64) -> Result<()>,
-    is_linear: bool,
+    /// The bound of a buffer that only the larger size fills.
+    buffer_bytes: f64,
 }
 
 const WORKS: [Work; 5] = [
@@ -34,12 +35,12 @@ const WORKS: [Work; 5] = [
         usual: 10_000,
         prepare: drawer,
         run: last_page,
-        is_linear: true,
+        buffer_bytes: 0.0,
     },
-    Work { name: "all pages of fs_list", unit: "entry", usual: 10_000, prepare: drawer, run: pages, is_linear: true },
-    Work { name: "fs_delete", unit: "entry", usual: 10_000, prepare: drawer, run: delete, is_linear: true },
-    Work { name: "a file up and down", unit: "MiB", usual: 420, prepare: file, run: up_and_down, is_linear: true },
-    Work { name: "a job's output", unit: "MiB", usual: 10, prepare: text, run: output, is_linear: true },
+    Work { name: "all pages of fs_list", unit: "entry", usual: 10_000, prepare: drawer, run: pages, buffer_bytes: 9e6 },
+    Work { name: "fs_delete", unit: "entry", usual: 10_000, prepare: drawer, run: delete, buffer_bytes: 0.0 },
+    Work { name: "a file up and down", unit: "MiB", usual: 420, prepare: file, run: up_and_down, buffer_bytes: 0.0 },
+    Work { name: "a job's output", unit: "MiB", usual: 10, prepare: text, run: output, buffer_bytes: 0.0 },
 ];
 
 fn drawer(folder: &Path, entries: u64) -> Result<()> {
@@ -125,9 +126,11 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
         let (folder, size) = (folder.join("machine"), 10 * work.usual);
         let (usual, large) = (cost(host, &folder, work, work.usual)?, cost(host, &folder, work, size)?);
         let measures = [format!("instructions for each {}", work.unit), "peak memory".into()];
-        for ((measure, usual), large) in measures.iter().zip(usual).zip(large) {
+        for (((measure, usual), large), allowance) in
+            measures.iter().zip(usual).zip(large).zip([0.0, work.buffer_bytes])
+        {
             let figure = Figure::new(format!("{}, size {size}, {measure}", work.name), large).against(usual);
-            figures.push(figure.at_most(work.is_linear.then_some(usual * TOLERANCE)));
+            figures.push(figure.at_most(usual * TOLERANCE + allowance));
         }
     }
     Ok(figures)

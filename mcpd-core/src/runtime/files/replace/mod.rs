@@ -52,8 +52,13 @@ pub struct Neighbours {
 
 impl Neighbours {
     pub fn of(target: &Path) -> DosResult<Self> {
-        let (drawer, name) = target.split().ok_or(DosError::OBJECT_WRONG_TYPE)?;
-        let mut neighbour = [PREFIX, &fingerprint(name), ".new"].concat();
+        let (_, name) = target.split_bytes().ok_or(DosError::OBJECT_WRONG_TYPE)?;
+        Self::with_fingerprint(target, &fingerprint(name))
+    }
+
+    fn with_fingerprint(target: &Path, fingerprint: &str) -> DosResult<Self> {
+        let (drawer, _) = target.split().ok_or(DosError::OBJECT_WRONG_TYPE)?;
+        let mut neighbour = [PREFIX, fingerprint, ".new"].concat();
         let new = drawer.join(neighbour.as_bytes());
         neighbour.truncate(neighbour.len() - ".new".len());
         neighbour.push_str(".old");
@@ -168,27 +173,32 @@ impl<'a> Replacement<'a> {
             }
         };
         let (neighbours, previous) = prepare().or_cannot("write", target)?;
-        let target = target.clone();
-        Ok(Self {
+        Ok(Self::new(files, target, neighbours, previous.map(Box::new)))
+    }
+
+    /// Starts to create `target`, which does not exist, in a drawer where no other call is writing. One `fingerprint`
+    /// serves all such files, and saves hashing their names.
+    pub fn begin_alone_in_drawer(files: &'a dyn Files, target: &Path, fingerprint: &str) -> Result<Self> {
+        let neighbours = Neighbours::with_fingerprint(target, fingerprint).or_cannot("write", target)?;
+        Ok(Self::new(files, target, neighbours, None))
+    }
+
+    fn new(files: &'a dyn Files, target: &Path, neighbours: Neighbours, previous: Option<Box<FileInfo>>) -> Self {
+        Self {
             files,
-            target,
+            target: target.clone(),
             neighbours,
-            previous: previous.map(Box::new),
+            previous,
             protection: 0,
             keep_new: false,
             keep_note: false,
             has_note: false,
-        })
+        }
     }
 
     /// The file that is being replaced.
     pub fn target(&self) -> &Path {
         &self.target
-    }
-
-    /// Whether the target exists.
-    pub fn replaces_a_file(&self) -> bool {
-        self.previous.is_some()
     }
 
     /// Where the new content goes.

@@ -111,7 +111,7 @@ fn survey(
 fn sort_and_deduplicate(entries: &mut Vec<MediaEntry>) -> Option<String> {
     // The sort is stable, so reversing first puts the newest entry of each name in front.
     entries.reverse();
-    entries.sort_by(|left, right| text::compare_by(&left.path, &right.path, charset::fold));
+    entries.sort_by(|left, right| amiga_bulk::compare_paths(&left.path, &right.path, &charset::FOLDED));
     let (mut repeated, mut example) = (0, Vec::new());
     entries.dedup_by(|older, newer| {
         let is_same = text::same_name(&older.path, &newer.path);

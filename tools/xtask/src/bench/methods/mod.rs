@@ -86,15 +86,8 @@ pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
             continue;
         }
         for (interface, row) in rows_of(&case) {
-            let usual = usual_site.measure(&case, interface).with_context(|| row.clone());
-            let large = large_site.measure(&case, interface).with_context(|| row.clone());
-            let (usual, large) = match (usual, large) {
-                (Ok(a), Ok(b)) => (a, b),
-                (Err(e), _) | (_, Err(e)) => {
-                    println!("XXX {e:#}");
-                    continue;
-                }
-            };
+            let usual = usual_site.measure(&case, interface).with_context(|| row.clone())?;
+            let large = large_site.measure(&case, interface).with_context(|| row.clone())?;
             let floor = if matches!(interface, Interface::Mcp) { rounded(usual.floor) } else { String::new() };
             page +=
                 &format!("| {row} | {} | {} | {floor} |\n", rounded(usual.instructions), rounded(large.instructions));
