@@ -102,9 +102,10 @@ impl PollState {
         self.seen = seen;
     }
 
-    /// The digest that makes the next poll needless. There is none while a call waits for that poll.
+    /// The digest that makes the next poll needless. There is none while a call waits for that poll, or if the last one
+    /// has failed and lost its list.
     pub(in crate::runtime) fn unchanged_digest(&self) -> Option<u32> {
-        self.digest.filter(|_| self.asked == self.done)
+        self.digest.filter(|_| self.asked == self.done && self.seen.is_some())
     }
 
     /// Begins a poll.
@@ -181,5 +182,20 @@ impl Polling {
         let mut watches = [&self.alerts, &self.tasks, &self.windows].into_iter().zip(ticket.0);
         // This is `done >= asked` for counters that wrap around.
         watches.all(|(watch, asked)| asked.is_none_or(|asked| watch.done.wrapping_sub(asked).cast_signed() >= 0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_poll_is_skipped_after_one_that_has_lost_its_list() {
+        let mut watch = PollState::default();
+        watch.set_seen(Some(Vec::new()));
+        assert!(watch.unchanged_digest().is_some());
+        // A poll takes the list, and then runs out of memory.
+        watch.seen.take();
+        assert_eq!(watch.unchanged_digest(), None);
     }
 }
