@@ -117,10 +117,9 @@ impl FileLockTable {
         true
     }
 
-    /// Replaces the worker's write lock by one on a drawer. Returns false, and leaves it none, if another worker writes
+    /// Replaces the worker's write lock by one on a drawer. Returns false, and changes nothing, if another worker writes
     /// there or waits to.
     pub fn try_write_drawer(&mut self, drawer: Path) -> bool {
-        self.release_writing();
         let lock = FileLock { access: LockAccess::Write, paths: Vec::from([drawer]) };
         let is_free = !self.is_blocked(&lock) && !self.is_awaited(Some(&lock));
         if is_free {
@@ -245,24 +244,6 @@ impl FileLockTable {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_drawer_is_claimed_only_while_nobody_else_writes_in_it_or_waits_to() {
-        let path = |text: &str| Path::from_bytes(text.as_bytes());
-        let file = || FileLock { access: LockAccess::Write, paths: Vec::from([path("DH0:d/file")]) };
-        let mut table = FileLockTable::default();
-        assert!(table.try_write_drawer(path("DH0:d")));
-        table.asker = 1;
-        assert!(!table.request(file()));
-        // The waiting writer goes first, and then holds its file.
-        table.asker = 0;
-        assert!(!table.try_write_drawer(path("DH0:d")));
-        table.asker = 1;
-        assert!(table.request(file()));
-        table.asker = 0;
-        assert!(!table.try_write_drawer(path("DH0:d")));
-        assert!(table.try_write_drawer(path("DH0:other")));
-    }
-
     fn path(text: &str) -> Path {
         Path::from_bytes(text.as_bytes())
     }
@@ -331,5 +312,23 @@ mod tests {
         let mut locks = FileLockTable::default();
         assert!(locks.of(0).try_add(path("DH1:a")) && locks.of(0).try_add(path("DH1:b")));
         assert!(!locks.of(1).asks(LockAccess::Write, "DH1:a") && !locks.of(0).try_add(path("DH1:c")));
+    }
+
+    #[test]
+    fn a_drawer_is_claimed_only_while_nobody_else_writes_in_it_or_waits_to() {
+        let mut locks = FileLockTable::default();
+        assert!(locks.of(0).try_write_drawer(path("DH0:d")) && !locks.of(1).asks(LockAccess::Write, "DH0:d/a"));
+        assert!(!locks.of(0).try_write_drawer(path("DH0:d")));
+        // Claiming the next file by itself lets the waiting writer in.
+        assert!(locks.of(0).asks(LockAccess::Write, "DH0:d/b") && locks.of(1).asks(LockAccess::Write, "DH0:d/a"));
+        assert!(!locks.of(0).try_write_drawer(path("DH0:d")) && locks.of(0).try_write_drawer(path("DH0:other")));
+    }
+
+    #[test]
+    fn a_file_stays_claimed_when_its_drawer_is_refused() {
+        let mut locks = FileLockTable::default();
+        assert!(locks.of(0).asks(LockAccess::Write, "DH0:d/a") && !locks.of(1).asks(LockAccess::Write, "DH0:d/a"));
+        assert!(!locks.of(0).try_write_drawer(path("DH0:d")));
+        assert!(!locks.of(1).asks(LockAccess::Write, "DH0:d/a"));
     }
 }

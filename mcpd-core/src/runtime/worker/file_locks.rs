@@ -28,7 +28,7 @@ impl Context<'_> {
     }
 
     /// Takes a write lock on the drawer of a file, if no other call writes there. Many files can then be created for
-    /// one question to the hub.
+    /// one question to the hub. If this returns false, [`Self::claim`] the file, which also gives up an earlier drawer.
     ///
     /// That keeps out more writers than need be, so it is only for a file that is quickly written. It does not allow a
     /// swap, which would keep readers out of the whole drawer.

@@ -70,7 +70,12 @@ pub fn copy_with(context: &mut Context<'_>, request: Copy, manner: CopyCommandOp
         keeps_drawers: true,
         fixed_date: (!manner.clones).then(|| os.now().into()),
     };
-    let writer = TreeWriter::for_local_source(os, destination, request.force);
+    let writer = if info.is_drawer() {
+        TreeWriter::for_local_source(os, destination, request.force)
+    } else {
+        // This writer keeps the claim under which the old file was recorded. The other would swap it for the drawer's.
+        TreeWriter::new(os, destination, request.force)
+    };
     let total = (!info.is_drawer()).then_some(info.size);
     let mut transport = LocalTransport { context, source, writer, done: 0, total };
     let mut outcome = CopyOutcome { names_wanted: manner.names_shown, ..CopyOutcome::default() };
