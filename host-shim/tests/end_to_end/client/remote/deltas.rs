@@ -16,6 +16,7 @@ run_on!(sweep:
     a_cut_delta_goes_on_and_a_refused_one_leaves_the_file,
     a_far_line_chooses_deltas_by_itself,
     a_near_line_is_measured_for_a_delta,
+    a_transfer_survives_a_cut_while_the_line_is_measured,
 );
 
 const SIZE: usize = 600_000;
@@ -147,6 +148,20 @@ fn a_near_line_is_measured_for_a_delta(backend: Backend) {
         place(&amiga, "a", here, there);
         let mut client = amiga.client_at(line.port, &KEY, "bulk = 'clear'");
         assert_has!(client.call(tool, file(&amiga, "a", "auto")), {"transfer": "delta"});
+        assert_same(&amiga, "a", &new);
+    }
+}
+
+fn a_transfer_survives_a_cut_while_the_line_is_measured(backend: Backend) {
+    let ((amiga, wire, _), old) = (wired(backend), noise(1, SIZE));
+    let new = edited(&old, 2);
+    for (tool, here, there) in [("fs_upload", &new, &old), ("fs_download", &old, &new)] {
+        place(&amiga, "a", here, there);
+        let mut client = amiga.client_at(wire.port, &KEY, "bulk = 'clear'");
+        client.stat("Work:a");
+        wire.cut_after(Way::ToHost, 3000);
+        client.call(tool, file(&amiga, "a", "auto"));
+        assert!(wire.mend());
         assert_same(&amiga, "a", &new);
     }
 }

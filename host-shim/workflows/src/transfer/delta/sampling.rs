@@ -4,10 +4,10 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use fleet_client::link::{CompressionMode, DaemonLink, StreamData, TransferDirection, TransferState, Watcher};
-use protocol::Result;
 use protocol::link::choice::model::Compressibility;
 use protocol::link::codec::{self, Codec};
 use protocol::messages::fs::{GetSignatures, Range, ReadRanges};
+use protocol::{ErrorCode, Result};
 
 use super::estimate::Estimate;
 use super::search::BlockMatches;
@@ -69,9 +69,13 @@ impl RemoteFile<'_> {
             let request = ReadRanges { path: self.path.into(), ranges: vec![Range { offset: 0, length }] };
             let mut transfer = TransferState { compression: CompressionMode::NONE, ..TransferState::default() };
             let started = Instant::now();
-            self.link
-                .transfer(&request, StreamData::Into(&mut io::sink()), &mut transfer, &self.watcher.quiet())
-                .await?;
+            let quiet = self.watcher.quiet();
+            match self.link.transfer(&request, StreamData::Into(&mut io::sink()), &mut transfer, &quiet).await {
+                Ok(_) => {}
+                // A broken link must not fail the transfer that this is for.
+                Err(error) if error.code == ErrorCode::INTERRUPTED => continue,
+                Err(error) => return Err(error),
+            }
             let time = started.elapsed().saturating_sub(self.call_time);
             let rate = (length as f64 / time.as_secs_f64()) as u64;
             estimate.link.rate = Some(rate);
