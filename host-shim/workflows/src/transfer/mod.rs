@@ -84,7 +84,7 @@ impl Mode {
         watcher: &Watcher,
     ) -> Result<Option<DeltaPlan>> {
         let is_forced = self == Self::DELTA;
-        if is_forced || (self == Self::AUTO && delta::AUTOMATIC_SIZES.contains(&size)) {
+        if is_forced || (self == Self::AUTO && delta::could_pay(link, way, size)) {
             return DeltaPlan::find(link, way, local, remote, is_forced, watcher).await;
         }
         Ok(None)

@@ -17,6 +17,7 @@ run_on!(sweep:
     a_far_line_chooses_deltas_by_itself,
     a_near_line_is_measured_for_a_delta,
     a_transfer_survives_a_cut_while_the_line_is_measured,
+    a_file_too_short_for_a_delta_costs_no_extra_round_trip,
 );
 
 const SIZE: usize = 600_000;
@@ -164,4 +165,18 @@ fn a_transfer_survives_a_cut_while_the_line_is_measured(backend: Backend) {
         assert!(wire.mend());
         assert_same(&amiga, "a", &new);
     }
+}
+
+fn a_file_too_short_for_a_delta_costs_no_extra_round_trip(backend: Backend) {
+    let (amiga, _) = connected(backend);
+    let line = Line::for_streams(amiga.port, Shape::new(100_000, 200)).unwrap();
+    let mut client = amiga.client_at(line.port, &KEY, "");
+    // This measures the line.
+    place(&amiga, "long", &noise(1, SIZE), b"");
+    client.call("fs_upload", file(&amiga, "long", "stream"));
+
+    place(&amiga, "short", &noise(2, 33_000), &noise(2, 33_000));
+    assert_has!(client.call("fs_upload", file(&amiga, "short", "auto")), {"transfer": "stream"});
+    let log = client.call("sys_log", json!({})).to_string();
+    assert!(log.contains("fs.write") && !log.contains("fs.stat"), "{log}");
 }

@@ -35,6 +35,12 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// Whether a delta pays in its best case, an unchanged file that does not compress. An unmeasured line may be slow.
+    pub fn could_pay(link: LinkConditions, way: TransferDirection, size: u64) -> bool {
+        let data = Compressibility::measured(Codec::DEFLATE, size, size);
+        link.rate.is_none() || Self { link, way, size, their_size: size, data }.pays(1.0)
+    }
+
     /// Whether a delta is faster, if the old file has this share of the new one.
     pub fn pays(&self, common_share: f64) -> bool {
         self.delta_seconds(common_share) < self.stream_seconds()

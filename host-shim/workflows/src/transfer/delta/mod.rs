@@ -22,6 +22,7 @@ use protocol::retries::Retries;
 use protocol::{Error, ErrorCode, Method, Result};
 
 use self::assembly::Assembly;
+use self::estimate::Estimate;
 use self::sampling::RemoteFile;
 use self::search::BlockMatches;
 use super::MAX_RETRIES;
@@ -30,7 +31,7 @@ use super::source_file::SourceFile;
 /// The largest file for a delta, since the local file is held in memory.
 const LARGEST: u64 = 512 << 20;
 /// The sizes of file for which a delta is considered without being asked for.
-pub const AUTOMATIC_SIZES: RangeInclusive<u64> = 32 << 10..=LARGEST;
+const AUTOMATIC_SIZES: RangeInclusive<u64> = 32 << 10..=LARGEST;
 /// Unless a delta is forced, the files must have at least the new size divided by this in common.
 const LEAST_SHARE: u64 = 10;
 const SMALLEST_BLOCK: u64 = 256;
@@ -44,6 +45,11 @@ pub struct DeltaPlan {
     ours: Arc<Vec<u8>>,
     theirs: Signed,
     findings: BlockMatches,
+}
+
+/// Whether a delta could be faster than a stream for a file of this size. This takes no call and reads no file.
+pub fn could_pay(link: &DaemonLink, way: TransferDirection, size: u64) -> bool {
+    AUTOMATIC_SIZES.contains(&size) && Estimate::could_pay(link.conditions(way), way, size)
 }
 
 /// Whether an error ends the whole transfer. After any other, the file is sent without a delta.
