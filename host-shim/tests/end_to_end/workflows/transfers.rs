@@ -11,6 +11,7 @@ use crate::rig::{Backend, KEY, connected, noise};
 run_on!(everything:
     files_of_any_size_make_the_round_trip,
     data_is_packed_only_where_that_pays,
+    an_upload_to_a_handler_cannot_be_verified,
     many_transfers_share_one_connection,
     only_a_matching_prefix_is_resumed,
     a_transfer_that_cannot_work_loses_nothing,
@@ -34,6 +35,15 @@ fn files_of_any_size_make_the_round_trip(backend: Backend) {
         }
         assert_eq!(client.names("Work:"), ["fichier é"]);
     }
+}
+
+fn an_upload_to_a_handler_cannot_be_verified(backend: Backend) {
+    let (amiga, mut client) = connected(backend);
+    fs::write(amiga.local("file"), "data").unwrap();
+    let upload = json!({"local_path": amiga.local("file"), "remote_path": "PIPE:data", "verify": true});
+    client.fails("fs_upload", upload).is("invalid_params", "cannot be read back");
+    let write = json!({"path": "PIPE:data", "text": "data", "sha256": "0".repeat(64)});
+    client.fails("fs_write", write).is("invalid_params", "cannot be read back");
 }
 
 fn data_is_packed_only_where_that_pays(backend: Backend) {

@@ -60,6 +60,10 @@ fn parse_xxh64(hex: &str) -> Result<u64> {
 
 /// Writes the stream straight to a handler such as `SER:`.
 fn write_to_handler(context: &mut Context<'_>, request: Write, path: &Path) -> Result<Written> {
+    if request.sha256.is_some() || request.xxh64.is_some() {
+        let message = format!("What is written to {path} cannot be read back");
+        return Err(Error::invalid("path", message).hint("Leave out `verify`, `sha256` and `xxh64`"));
+    }
     let os = context.os;
     let mut file = os.open(path, FileOpenMode::New).or_cannot("open", path)?;
     let size = receive(context, request.compression, |bytes| file.write(bytes).or_cannot("write", path));
