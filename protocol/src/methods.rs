@@ -43,7 +43,7 @@ macro_rules! method_table {
             /// Copies a file, or a drawer with all in it, on the Amiga, keeping protection, comments and dates.
             /// An entry that fails does not stop the rest, and is named in the error.
             109 fs.copy(Copy) -> Copied, Traits::DESTRUCTIVE.lengthy();
-            /// The SHA-256 of a file, computed on the Amiga.
+            /// A file's SHA-256 or xxHash64, computed on the Amiga.
             110 fs.hash(Hash) -> Hashed, Traits::READ.lengthy();
             /// Makes a volume write its cache to the disk. Do this before a reboot or a power-off.
             111 fs.sync(Sync) -> Synced, Traits::WRITE.despite_lease();

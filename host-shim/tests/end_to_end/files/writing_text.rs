@@ -44,7 +44,12 @@ fn a_write_can_depend_on_the_version_that_was_read(backend: Backend) {
             client.fails("fs_write", stale).is("mismatch", "Read it again");
         }
         assert!(fs::read_to_string(amiga.disk("Work/file")).unwrap() == content("two"));
-        client.call("fs_write", json!({"path": path, "text": "three", "if_version": edited}));
+        client.call("fs_write", json!({"path": path, "text": content("three"), "if_version": edited}));
+
+        let hash = client.call("fs_hash", json!({"path": path, "algo": "xxh64"}))["hash"].take();
+        let write = json!({"path": path, "text": content("other"), "if_version": hash});
+        client.call("fs_write", write.clone());
+        client.fails("fs_write", write).is("mismatch", "Nothing was written");
     }
     let hash = client.call("fs_hash", json!({"path": "Work:file"}))["hash"].take();
     let write = json!({"path": "Work:file", "text": "four", "if_version": hash});

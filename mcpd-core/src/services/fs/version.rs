@@ -19,6 +19,7 @@ use crate::runtime::files;
 use crate::runtime::worker::Context;
 
 const SHA256_DIGITS: usize = 64;
+const XXH64_DIGITS: usize = 16;
 
 /// A file that was written this recently may be a log that goes on growing.
 const RECENT_TICKS: i64 = 2 * TICKS_PER_SECOND as i64;
@@ -134,14 +135,17 @@ pub fn token_if(context: &mut Context<'_>, real: &Path, is_wanted: bool) -> Opti
     if is_wanted { token(context, real).ok() } else { None }
 }
 
-/// Fails unless a claimed file has the `expected` token or SHA-256, if one is given.
+/// Fails unless a claimed file has the `expected` token, SHA-256 or xxHash64, if one is given.
 pub fn require(context: &mut Context<'_>, real: &Path, expected: Option<&str>) -> Result<()> {
     // Some clients send these values for a parameter that they mean to leave out.
     let Some(expected) = expected.filter(|text| !["", "null"].contains(text)) else { return Ok(()) };
+    // A large file's token may be as long as an xxHash64, but has a hyphen.
+    let is_xxh64 = expected.len() == XXH64_DIGITS && !expected.contains('-');
     let os = context.os;
     let present = match os.examine(real).found().or_cannot("examine", real)? {
         None => None,
         Some(_) if expected.len() == SHA256_DIGITS => Some(BlockReader::open(os, real, u64::MAX)?.sha256(context)?.0),
+        Some(_) if is_xxh64 => Some(format!("{:016x}", xxh64_of(context, real)?)),
         Some(_) => Some(token(context, real)?),
     };
     if present.is_some_and(|present| present.eq_ignore_ascii_case(expected)) {
