@@ -37,7 +37,9 @@ struct Stopwatch {
 impl Stopwatch {
     /// Counts the time since the last activity as this one's. The first call only starts the watch.
     fn finish(&mut self, activity: Activity, now_us: u32) {
-        let elapsed = now_us.wrapping_sub(self.last_us.replace(now_us).unwrap_or(now_us));
+        let last_us = self.last_us.replace(now_us).unwrap_or(now_us);
+        // A clock that steps back would otherwise seem to have gone on for over an hour.
+        let elapsed = now_us.wrapping_sub(last_us).cast_signed().max(0).cast_unsigned();
         let total = match activity {
             Activity::Waiting => &mut self.times.waiting_us,
             Activity::Cipher => &mut self.times.cipher_us,
@@ -235,6 +237,15 @@ mod tests {
         }
         assert!(arrived == text);
         codecs
+    }
+
+    #[test]
+    fn the_clock_may_wrap_around_or_step_back() {
+        let mut watch = Stopwatch::default();
+        for now_us in [u32::MAX - 9, 10, 5, 12] {
+            watch.finish(Activity::Cipher, now_us);
+        }
+        assert_eq!(watch.take().cipher_us, 20 + 7);
     }
 
     #[test]
