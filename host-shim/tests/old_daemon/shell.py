@@ -85,11 +85,15 @@ class Shell:
             self.output.write(file.read())
 
     def do_list(self, pattern, _lformat, line):
-        for file in dos.matches(pattern, self.cwd) or [dos.resolve(pattern, self.cwd)]:
+        """A pattern reads the drawer, and so shows a link itself. A plain name is followed, and a drawer entered."""
+        if (files := dos.matches(pattern, self.cwd)) is None:
+            named = dos.real(dos.resolve(pattern, self.cwd))
+            files = sorted(named.iterdir()) if named.is_dir() else [named]
+        for file in files:
             granted = dos.bits.get(file, 0) ^ 0xF
             letters = "".join(letter if granted & (0x80 >> at) else "-" for at, letter in enumerate("hsparwed"))
             fields = {"%A": letters, "%N": file.name, "%C": dos.comments.get(file, "")}
-            fields["%L"] = str(file.lstat().st_size)  # Reading a drawer shows a link itself.
+            fields["%L"] = "Dir" if file.is_dir() else str(file.lstat().st_size or "empty")
             self.say("".join(fields.get(part.upper(), part) for part in re.split("(%.)", line)))
 
     def do_filenote(self, path, *words):

@@ -65,10 +65,13 @@ fn set_date_words(date: DateStamp) -> Option<String> {
     (date.year() < 2078).then(|| date.strftime("%d-%b-%y %H:%M:%S").to_string())
 }
 
-/// A pattern that matches this name, and holds nothing that the shell or `List` would act on.
+/// A pattern that matches this name, and holds nothing else that the shell or `List` would act on.
+///
+/// It always starts with a wildcard. Given a plain name, `List` would show a drawer's contents, and follow a link.
 fn pattern_for(name: &str) -> String {
     let is_safe = |character: char| character.is_ascii_alphanumeric() || "._".contains(character);
-    name.chars().map(|character| if is_safe(character) { character } else { '?' }).collect()
+    let rest: String = name.chars().skip(1).map(|character| if is_safe(character) { character } else { '?' }).collect();
+    format!("?{rest}")
 }
 
 /// The error for a file that is not replaced, because its attributes would be lost.
@@ -140,7 +143,7 @@ mod tests {
 
     #[test]
     fn the_right_line_is_found_among_all_that_the_pattern_matches() {
-        assert_eq!(pattern_for("a $b(1).c"), "a??b?1?.c");
+        assert_eq!(pattern_for("a $b(1).c"), "???b?1?.c");
         let listing = AttributeListing::parse("----rwed/empty/a-b/other\n-s--r-e-/12/A B/see a/b\n");
         let found = listing.get("a b").unwrap();
         assert_eq!((found.bits, found.size, found.comment.as_str()), (64 + 4 + 1, Some(12), "see a/b"));
