@@ -15,6 +15,9 @@ use serde_json::json;
 use super::exchange::Exchange;
 use super::files::SHELL_SPECIALS;
 
+/// What `List` is told to print after each entry. A line's end would not do, since a comment can have several lines.
+const ENTRY_END: &str = "/end-of-entry";
+
 /// What `List` shows of a file.
 #[derive(Clone, Default)]
 pub struct KeptAttributes {
@@ -28,17 +31,17 @@ pub struct KeptAttributes {
 pub struct AttributeListing(HashMap<String, KeptAttributes>);
 
 impl AttributeListing {
-    /// Parses lines of the form `letters/size/name/comment`. No name has a slash.
+    /// Parses entries of the form `letters/size/name/comment`, each followed by [`ENTRY_END`]. No name has a slash.
     fn parse(output: &str) -> Self {
-        let parse_line = |line: &str| {
-            let [letters, size, name, comment] = line.splitn(4, '/').collect::<Vec<_>>()[..] else { return None };
-            let size = size.trim().parse().ok();
-            Some((
-                Charset::LATIN_1.key(name),
-                KeptAttributes { bits: bits_of(letters)?, comment: comment.into(), size },
-            ))
+        let parse_entry = |entry: &str| {
+            let fields = entry.strip_suffix(ENTRY_END)?.splitn(4, '/');
+            let [start, size, name, comment] = fields.collect::<Vec<_>>()[..] else { return None };
+            // Lines before the letters are messages.
+            let bits = bits_of(start.lines().last()?)?;
+            let attributes = KeptAttributes { bits, comment: comment.into(), size: size.trim().parse().ok() };
+            Some((Charset::LATIN_1.key(name), attributes))
         };
-        Self(output.lines().filter_map(parse_line).collect())
+        Self(output.split_inclusive(ENTRY_END).filter_map(parse_entry).collect())
     }
 
     pub fn get(&self, name: &str) -> Option<&KeptAttributes> {
@@ -101,7 +104,7 @@ impl Exchange<'_> {
     }
 
     async fn list_matching(&self, drawer: &str, pattern: &str) -> Result<String> {
-        Ok(self.run_in(drawer, &format!("List \"{pattern}\" LFORMAT \"%A/%L/%N/%C\"")).await?.1)
+        Ok(self.run_in(drawer, &format!("List \"{pattern}\" LFORMAT \"%A/%L/%N/%C{ENTRY_END}\"")).await?.1)
     }
 
     /// Sets the comment of `object`, which is `file` or the temporary file that will replace it.
@@ -144,7 +147,10 @@ mod tests {
     #[test]
     fn the_right_line_is_found_among_all_that_the_pattern_matches() {
         assert_eq!(pattern_for("a $b(1).c"), "???b?1?.c");
-        let listing = AttributeListing::parse("----rwed/empty/a-b/other\n-s--r-e-/12/A B/see a/b\n");
+        let listing = AttributeListing::parse(
+            "----rwed/empty/a-b/other/end-of-entry\n-s--r-e-/12/A B/see a/b/end-of-entry\n----rwed/1/c/cut sh",
+        );
+        assert!(listing.get("c").is_none());
         let found = listing.get("a b").unwrap();
         assert_eq!((found.bits, found.size, found.comment.as_str()), (64 + 4 + 1, Some(12), "see a/b"));
         assert!(AttributeListing::parse("List: Unknown command\n").get("a").is_none());

@@ -418,6 +418,15 @@ fn a_replaced_file_keeps_its_protection_and_comment() {
 }
 
 #[test]
+fn a_replaced_file_keeps_a_comment_of_several_lines() {
+    let (_original, mut client) = Original::start("2.5", &[]);
+    client.write("Work:file", "old");
+    client.shell("Filenote Work:file \"one*N----r---/3/file/*\"two**\"");
+    client.write("Work:file", "new");
+    assert_eq!(client.shell("List Work:file LFORMAT %C"), "one\n----r---/3/file/\"two*\n");
+}
+
+#[test]
 fn parallel_calls_on_one_file_take_turns_and_a_deep_listing_says_that_it_is_cut() {
     let (_original, mut client) = Original::start("2.5", &[]);
     client.write("Work:file", "text");
