@@ -16,6 +16,7 @@ parser.add_argument("--root", required=True, type=lambda text: Path(text).resolv
 parser.add_argument("--board", default="x5000")
 parser.add_argument("--depth", default=32, type=int)
 parser.add_argument("--enable-input", action="store_true")
+parser.add_argument("--script-lines", default="until-failure", choices=["until-failure", "all", "first"])
 parser.parse_args(namespace=options)
 
 for drawer in ("System/S", "Work", "RAM/T"):

@@ -76,7 +76,10 @@ def _payload(call):
 def write(call):
     path, data = call.need("path"), _payload(call)
     with dos.open_path(path) as file:
-        return {"path": path, "size": file.write(data)}
+        size = file.write(data)
+    if call.fault == "vanish":  # Another program deletes the file.
+        dos.delete(dos.resolve(path))
+    return {"path": path, "size": size}
 
 
 @method("fs.write_chunk")

@@ -29,7 +29,7 @@ class Shell:
         self.output.write(text.encode("latin-1") + b"\n")
 
     def run(self, script):
-        """Runs each line until one fails."""
+        """Runs the lines of a command. Which of them a real shell runs is not known, so that is an option."""
         code, output = 0, self.output
         for line in script.split("\n"):
             with contextlib.ExitStack() as redirections:
@@ -43,7 +43,7 @@ class Shell:
                     self.say("Bad arguments")
                     code = 20
             self.output = output
-            if code >= 10:
+            if options.script_lines == "first" or (code >= 10 and options.script_lines == "until-failure"):
                 break
         return code
 

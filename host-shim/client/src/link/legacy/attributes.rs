@@ -77,6 +77,10 @@ fn pattern_for(name: &str) -> String {
     format!("?{rest}")
 }
 
+fn list_command(pattern: &str) -> String {
+    format!("List \"{pattern}\" LFORMAT \"%A/%L/%N/%C{ENTRY_END}\"")
+}
+
 /// The error for a file that is not replaced, because its attributes would be lost.
 fn cannot_keep(file: &Path, problem: &str) -> Error {
     Error::new(ErrorCode::NOT_CAPABLE, format!("{file} would lose its attributes: {problem}"))
@@ -88,23 +92,27 @@ impl Exchange<'_> {
     /// Reads a file's attributes with `List`. That sees only the first drawer of a multi-assign, so it also refuses a
     /// file in a later one, which a replacement would move to the first.
     pub async fn attributes(&self, file: &Path) -> Result<KeptAttributes> {
+        Ok(self.attributes_then_run(file, &[]).await?.0)
+    }
+
+    /// Like [`Self::attributes`], and runs more commands in the same call. Also returns what those print.
+    pub async fn attributes_then_run(&self, file: &Path, commands: &[&str]) -> Result<(KeptAttributes, String)> {
         let (drawer, name) = drawer_and_name(file);
-        let listing = self.list_matching(&drawer, &pattern_for(&name)).await?;
+        let script = [&[list_command(&pattern_for(&name)).as_str()], commands].concat().join("\n");
+        let (_, listing) = self.run_in(&drawer, &script).await?;
         let unlisted = || {
             cannot_keep(file, &format!("List did not show them. It printed {:?}", listing.trim())).hint(
                 "The file is unchanged. In an assign to several drawers, name its real drawer; or pair with our MCPd",
             )
         };
-        AttributeListing::parse(&listing).get(&name).cloned().ok_or_else(unlisted)
+        let attributes = AttributeListing::parse(&listing).get(&name).cloned().ok_or_else(unlisted)?;
+        Ok((attributes, listing.rsplit(ENTRY_END).next().unwrap_or_default().into()))
     }
 
     /// Reads the attributes of all that is in a drawer.
     pub async fn attributes_in(&self, drawer: &Path) -> Result<AttributeListing> {
-        Ok(AttributeListing::parse(&self.list_matching(&drawer.to_string(), "#?").await?))
-    }
-
-    async fn list_matching(&self, drawer: &str, pattern: &str) -> Result<String> {
-        Ok(self.run_in(drawer, &format!("List \"{pattern}\" LFORMAT \"%A/%L/%N/%C{ENTRY_END}\"")).await?.1)
+        let (_, listing) = self.run_in(&drawer.to_string(), &list_command("#?")).await?;
+        Ok(AttributeListing::parse(&listing))
     }
 
     /// Sets the comment of `object`, which is `file` or the temporary file that will replace it.

@@ -17,11 +17,22 @@ use super::files::{has_name, is_dos_error};
 
 /// How the name of each temporary file starts.
 pub const TEMPORARY_PREFIX: &str = ".fleet-";
-/// What a swap's script prints if each of its commands has worked.
-const SCRIPT_DONE: &str = "done";
+/// Commands that show whether the shell runs several lines, and stops at a `Rename` that fails. Neither is documented.
+pub const SHELL_PROBE: [&str; 3] = ["Echo started", "Rename .fleet-absent .fleet-absent.new QUIET", "Echo continued"];
+/// What a swap's script prints once the new content is in place.
+const SWAPPED: &str = "swapped";
 const SCRIPT_TIMEOUT_S: u32 = 3600;
 /// How many replaced versions of a file may remain because programs have them open.
 const MAX_OPEN_OLD_VERSIONS: u32 = 100;
+
+/// Whether this output of [`SHELL_PROBE`] comes from a shell that can be trusted with a swap.
+pub fn stops_at_failure(probe_output: &str) -> bool {
+    has_line(probe_output, "started") && !probe_output.contains("continued")
+}
+
+fn has_line(output: &str, wanted: &str) -> bool {
+    output.lines().any(|line| line == wanted)
+}
 
 /// A file, and the temporary files that its replacement uses. Their names are short enough for the oldest file systems.
 pub struct ReplacementPaths {
@@ -75,33 +86,49 @@ impl Exchange<'_> {
         self.pool.lease_for_long().await?.ask_without_timeout("fs.sync", &request).await.map(drop)
     }
 
-    /// Like [`Self::swap`], but in a single call where the shell can do it. The file must exist, and be no link.
+    /// Like [`Self::swap`], but in a single call where the shell can do it. The file must exist and be no link, and
+    /// the shell must be one that [`stops_at_failure`], or a failed rename would be followed by the deletion.
     pub async fn swap_by_script(&self, paths: &ReplacementPaths, bits: u32) -> Result<()> {
         let Some(file) = quoted_name(&paths.file) else { return self.swap(paths, bits, false).await };
         let [(drawer, new), (_, old)] = [&paths.new, &paths.old].map(drawer_and_name);
         let letters = protection::letters(bits).replace('-', "");
-        // The shell stops at the first command that fails. The pattern also covers the numbered old versions.
+        // The pattern also covers the numbered old versions.
         let script = [
             format!("Protect {new} {letters}"),
             format!("Rename {file} {old} QUIET"),
             format!("Rename {new} {file} QUIET"),
+            format!("Echo {SWAPPED}"),
             format!("Delete {old}#? QUIET"),
-            format!("Echo {SCRIPT_DONE}"),
         ];
         let request = json!({"command": script.join("\n"), "cwd": drawer, "timeout_s": SCRIPT_TIMEOUT_S});
 
         self.sync(&paths.file).await?;
-        match self.pool.lease_for_long().await?.ask_without_timeout("exec.cmd", &request).await {
-            Ok(ran) if ran["output"].as_str().is_some_and(|output| output.trim() == SCRIPT_DONE) => return Ok(()),
+        let outcome = self.pool.lease_for_long().await?.ask_without_timeout("exec.cmd", &request).await;
+        let ran = match outcome {
             // The script may still be running, so its files are left alone.
             Err(error) if has_lost_the_link(&error) => return Err(paths.cut_short(&error)),
-            _ => {}
+            outcome => outcome.unwrap_or_default(),
+        };
+        let output = ran["output"].as_str().unwrap_or_default().trim();
+        if output == SWAPPED && ran["exit_code"] == 0 {
+            return Ok(());
         }
-        // Single calls go on from where the script has stopped, and say what is wrong.
-        match self.entry(&paths.new).await.map_err(|error| paths.cut_short(&error))? {
-            Some(_) => self.swap(paths, bits, false).await,
-            None => self.recover(paths).await.map(drop).map_err(|error| paths.cut_short(&error)),
+        self.finish_script(paths, bits, output).await
+    }
+
+    /// Goes on with single calls from where a swap's script has stopped. Those can say what is wrong.
+    async fn finish_script(&self, paths: &ReplacementPaths, bits: u32, output: &str) -> Result<()> {
+        let cut_short = |error: Error| paths.cut_short(&error);
+        if self.entry(&paths.new).await.map_err(cut_short)?.is_some() {
+            return self.swap(paths, bits, false).await;
         }
+        self.recover(paths).await.map_err(cut_short)?;
+        if !has_line(output, SWAPPED) {
+            let message = format!("Its temporary file has gone, and the shell printed {output:?}");
+            return Err(cut_short(Error::new(ErrorCode::FAILED, message)));
+        }
+        // `Protect` may have failed with a mere warning, which stops no script.
+        self.set_bits(&paths.file, bits).await
     }
 
     /// Gives the temporary file these bits, and puts it in the file's place. After a failure it restores the old

@@ -18,7 +18,7 @@ use super::exchange::{CallStream, Exchange, no_undo};
 use super::faults::has_lost_the_link;
 use super::files::{has_name, parse_writable_path};
 use super::reading::CHUNK_BYTES;
-use super::swapping::ReplacementPaths;
+use super::swapping::{ReplacementPaths, SHELL_PROBE, stops_at_failure};
 use super::uploading::{UploadSource, WriteContent, check_size, next_piece, open_source};
 use crate::link::request::StreamData;
 
@@ -95,9 +95,9 @@ impl Exchange<'_> {
         mut content: WriteContent<'_>,
         stream: &mut CallStream<'_, '_>,
     ) -> Result<(u64, u32)> {
-        let inherited = match &previous {
-            Some(_) => self.attributes(file).await?,
-            None => KeptAttributes::default(),
+        let (inherited, probe_output) = match &previous {
+            Some(_) => self.attributes_then_run(file, &SHELL_PROBE).await?,
+            None => (KeptAttributes::default(), String::new()),
         };
         if inherited.bits & EXDF_NO_WRITE != 0 {
             return Err(DosError::WRITE_PROTECTED.while_trying("write", file));
@@ -132,7 +132,7 @@ impl Exchange<'_> {
             previous.is_some_and(|entry| has_name(file, &entry.name) && inherited.size == Some(entry.size));
         let locks = self.file_locks.of(&request.path);
         let _renaming = locks.name.write().await;
-        match is_ordinary {
+        match is_ordinary && stops_at_failure(&probe_output) {
             true => self.swap_by_script(&paths, bits).await?,
             false => self.swap(&paths, bits, false).await?,
         }

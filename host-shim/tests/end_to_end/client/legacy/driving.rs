@@ -178,12 +178,25 @@ fn a_swap_by_the_shell_loses_nothing() {
         assert_eq!(on_disk(), content, "{fault}");
     }
 
-    // What an interrupted swap has left makes the script fail, and single calls finish the work.
     client.write("Work:file", "old");
-    let temporary = original.calls("fs.write").pop().unwrap()["path"].as_str().unwrap().replace(':', "/");
-    fs::write(original.disk(&temporary.replace(".new", ".old")), "older").unwrap();
-    client.call("fs_write", write);
-    assert!(on_disk() == "new" && client.names("Work:") == ["file"]);
+    original.arm("fs.write vanish");
+    client.fails("fs_write", write).is("may_have_run", "temporary file has gone");
+    assert_eq!(on_disk(), "old");
+}
+
+#[test]
+fn what_an_interrupted_swap_has_left_stops_no_write_in_any_shell() {
+    for lines in ["until-failure", "all", "first"] {
+        let (original, mut client) = Original::start("2.4", &["--script-lines", lines]);
+        client.write("Work:file", "older");
+        client.write("Work:file", "old");
+        let temporary = original.calls("fs.write").pop().unwrap()["path"].as_str().unwrap().replace(':', "/");
+        fs::write(original.disk(&temporary.replace(".new", ".old")), "older").unwrap();
+        client.write("Work:file", "new");
+        assert!(client.read("Work:file") == b"new" && client.names("Work:") == ["file"], "{lines}");
+        let has_deleted_by_shell = original.calls("exec.cmd").iter().any(|call| call.to_string().contains("Delete"));
+        assert_eq!(has_deleted_by_shell, lines == "until-failure");
+    }
 }
 
 #[test]
