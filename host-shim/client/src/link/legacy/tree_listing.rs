@@ -8,6 +8,7 @@ use protocol::amiga::date::DateStamp;
 use protocol::messages::fs::{Entry, Kind, ListTree, Piece, TreeEntry, TreeKind, TreeTop};
 use protocol::{Record, Result};
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use super::attributes::{AttributeListing, KeptAttributes};
 use super::exchange::{CallStream, Exchange};
@@ -17,6 +18,8 @@ use super::swapping::TEMPORARY_PREFIX;
 
 /// How many entries are examined at a time.
 const PARALLEL_STATS: usize = 3;
+/// How far a path is followed upwards, in case a file system takes its root for that root's parent.
+const MAX_REAL_NAMES: usize = 32;
 
 /// The date in an entry from `fs.stat`.
 pub fn date_of(entry: &Entry) -> Option<DateStamp> {
@@ -98,13 +101,22 @@ impl Exchange<'_> {
             return Ok(Vec::new());
         }
         let attributes = self.attributes_in(drawer).await?;
-        let examined: Vec<_> = listed.into_iter().map(|entry| self.examine(drawer, entry, &attributes)).collect();
+        let real_names = OnceCell::new();
+        let examined: Vec<_> =
+            listed.into_iter().map(|entry| self.examine(drawer, &real_names, entry, &attributes)).collect();
         let entries: Vec<Option<TreeEntry>> = stream::iter(examined).buffered(PARALLEL_STATS).try_collect().await?;
         Ok(entries.into_iter().flatten().collect())
     }
 
     /// Completes an entry of `fs.list`. `None` if the object has been deleted since.
-    async fn examine(&self, drawer: &Path, listed: Entry, attributes: &AttributeListing) -> Result<Option<TreeEntry>> {
+    /// `real_names` keeps those of `drawer`, once they have been needed.
+    async fn examine(
+        &self,
+        drawer: &Path,
+        real_names: &OnceCell<Vec<String>>,
+        listed: Entry,
+        attributes: &AttributeListing,
+    ) -> Result<Option<TreeEntry>> {
         self.check_cancel()?;
         if is_gate(listed.name.as_bytes()) || is_set_aside(&listed.name) {
             return Ok(Some(entry_of_kind(listed.name, TreeKind::GUARDED)));
@@ -123,7 +135,9 @@ impl Exchange<'_> {
         let is_link = listed.link.is_some()
             || examined.r#type != listed.r#type
             || !has_name(&path, &examined.name)
-            || (examined.r#type == Kind::DIR && !self.daemon.is_ours && !self.is_parent(drawer, &path).await?);
+            || (examined.r#type == Kind::DIR
+                && !self.daemon.is_ours
+                && !self.is_parent(drawer, real_names, &path).await?);
         if is_link {
             return Ok(Some(entry_of_kind(listed.name, TreeKind::LINK)));
         }
@@ -135,16 +149,31 @@ impl Exchange<'_> {
         Ok(Some(tree_entry(Entry { name: listed.name, ..examined }, attributes)))
     }
 
-    /// Whether the real parent of `inner` has the name and date of `drawer`, which it has not if `inner` is a link.
-    async fn is_parent(&self, drawer: &Path, inner: &Path) -> Result<bool> {
-        // The drawer's date changes if a program writes in it between the two calls, so a difference is checked again.
-        for _ in 0..2 {
-            let expected = self.ask("fs.stat", json!({"path": drawer.to_string()})).await?;
-            // A doubled slash means the parent drawer.
-            if self.ask("fs.stat", json!({"path": format!("{inner}//")})).await? == expected {
-                return Ok(true);
+    /// Whether `drawer` is the real parent of `inner`, which it is not if `inner` is a link.
+    /// Whole paths are compared, since a copy of a tree has drawers of the same name and date.
+    async fn is_parent(&self, drawer: &Path, real_names: &OnceCell<Vec<String>>, inner: &Path) -> Result<bool> {
+        let expected = real_names.get_or_try_init(|| self.real_names(drawer.to_string())).await?;
+        Ok(self.real_names(format!("{inner}//")).await? == *expected)
+    }
+
+    /// The real names of a drawer and of those above it, up to the volume. `path` may end in slashes.
+    async fn real_names(&self, mut path: String) -> Result<Vec<String>> {
+        let name_of =
+            async |path: &str| self.ask_for::<Entry>("fs.stat", json!({"path": path})).await.map(|it| it.name);
+        let mut names = vec![name_of(&path).await?];
+        // After a colon or a slash, each further slash means the parent drawer.
+        if !path.ends_with([':', '/']) {
+            path.push('/');
+        }
+        while names.len() < MAX_REAL_NAMES {
+            path.push('/');
+            match name_of(&path).await {
+                Ok(name) => names.push(name),
+                Err(error) if ends_the_call(&error) => return Err(error),
+                // A volume has no parent.
+                Err(_) => break,
             }
         }
-        Ok(false)
+        Ok(names)
     }
 }

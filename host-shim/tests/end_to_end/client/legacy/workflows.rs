@@ -137,6 +137,21 @@ fn a_mirror_follows_no_link() {
     assert!(files_in(&outside) == before);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_mirror_follows_no_link_into_a_copy_of_its_tree() {
+    let (original, mut client) = Original::start("2.4", &[]);
+    let (tree, there, copy) = (original.local("tree"), original.disk("Work/v2/src"), original.disk("Work/v1/src"));
+    put(&tree, "own", "");
+    put(&there, "own", "");
+    put(&copy, "lib/precious", "old");
+    std::os::unix::fs::symlink(copy.join("lib"), there.join("lib")).unwrap();
+    client.shell("SetDate Work:v1/src 29-Feb-96 13:05:07\nSetDate Work:v2/src 29-Feb-96 13:05:07");
+    let deleting = request(&tree, "Work:v2/src", json!({"delete": true, "confirm": true}));
+    assert_has!(client.call("fs_mirror", deleting), {"deleted": [], "skipped_count": 1});
+    assert!(copy.join("lib/precious").exists());
+}
+
 #[test]
 fn a_mirror_outlasts_a_cut_and_reports_damage() {
     let (original, mut client) = Original::start("2.4", &[]);
