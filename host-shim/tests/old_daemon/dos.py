@@ -9,6 +9,7 @@ from pathlib import Path
 from .rpc import Error, options
 
 ASSIGNS = {"SYS": "System", "T": "RAM/T", "S": "System/S"}
+LIBS = ("System/Libs", "System/Classes")
 NO_DELETE, NO_EXECUTE, NO_WRITE, SCRIPT = 1, 2, 4, 64
 IN_USE, EXISTS, NOT_FOUND, BAD_NAME, WRONG_TYPE, ACROSS_VOLUMES = 202, 203, 205, 210, 212, 215
 NOT_EMPTY, NOT_MOUNTED, SEEK_ERROR, DISK_FULL, DELETE_PROTECTED, WRITE_PROTECTED = 216, 218, 219, 221, 222, 223
@@ -70,6 +71,9 @@ def child(drawer, name):
 def resolve(path, cwd=None):
     """The host's path, in which only the last name may be missing or a link."""
     refuse(is_pipe(path), WRONG_TYPE)
+    if path.upper().startswith("LIBS:"):  # A multi-assign: the first drawer that has the name, or else the first.
+        files = [resolve(path[5:], options.root / drawer) for drawer in LIBS]
+        return next((file for file in files if os.path.lexists(file)), files[0])
     here = cwd or options.root / "System"
     if ":" in path:
         volume, path = path.split(":", 1)

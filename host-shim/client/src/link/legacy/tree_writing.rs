@@ -169,6 +169,10 @@ impl Exchange<'_> {
         if previous.as_ref().is_some_and(|previous| previous.r#type == Kind::DIR) {
             return Err(DosError::OBJECT_WRONG_TYPE.while_trying("write", &file));
         }
+        if previous.is_some() {
+            // This refuses a file in a later drawer of a multi-assign, which the mirror's listing has not shown.
+            self.attributes(&file).await?;
+        }
         let request = Write { raw_size: Some(entry.size), ..Write::default() };
         let mut content = WriteContent::read(Box::new(reader), &request)?;
         // Each file chooses its own way of sending.

@@ -153,6 +153,17 @@ fn a_mirror_follows_no_link_into_a_copy_of_its_tree() {
 }
 
 #[test]
+fn a_mirror_leaves_the_later_drawers_of_a_multi_assign_alone() {
+    let (original, mut client) = Original::start("2.4", &[]);
+    let tree = original.local("tree");
+    put(&tree, "later", "new");
+    put(&original.disk("System"), "Libs/first", "old");
+    put(&original.disk("System"), "Classes/later", "old");
+    assert_has!(client.call("fs_mirror", request(&tree, "LIBS:", json!({}))), {"copied": [], "failed_count": 1});
+    assert_eq!(fs::read(original.disk("System/Classes/later")).unwrap(), b"old");
+}
+
+#[test]
 fn a_mirror_outlasts_a_cut_and_reports_damage() {
     let (original, mut client) = Original::start("2.4", &[]);
     let (tree, there) = (original.local("tree"), original.disk("Work/tree"));
