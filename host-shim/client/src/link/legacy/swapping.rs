@@ -76,9 +76,9 @@ impl Exchange<'_> {
         self.sync_drawer(&file.split().map_or_else(|| file.root(), |(drawer, _)| drawer)).await
     }
 
-    /// Flushes a drawer's volume, if the daemon can and there is a disk to flush to.
+    /// Flushes a drawer's volume, if the daemon can. `RAM:` needs none, but a drawer in it may be a link to a disk.
     pub async fn sync_drawer(&self, drawer: &Path) -> Result<()> {
-        if !self.daemon.has("fs.sync") || drawer.is_within(&Path::from_bytes(b"RAM:")) {
+        if !self.daemon.has("fs.sync") || drawer.is_same(&Path::from_bytes(b"RAM:")) {
             return Ok(());
         }
         let request = json!({"path": drawer.to_string()});

@@ -161,6 +161,15 @@ fn a_small_upload_takes_few_calls() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_write_through_a_link_from_ram_to_a_disk_is_flushed() {
+    let (original, mut client) = Original::start("2.5", &[]);
+    std::os::unix::fs::symlink(original.disk("Work"), original.disk("RAM/link")).unwrap();
+    client.write("RAM:link/file", "text");
+    assert_eq!(original.calls("fs.sync"), [json!({"path": "RAM:link"})]);
+}
+
 #[test]
 fn a_swap_by_the_shell_loses_nothing() {
     let (original, mut client) = Original::start("2.4", &[]);
