@@ -77,12 +77,12 @@ impl Exchange<'_> {
         let mut top = TreeTop { is_volume: root.is_root(), real_paths: vec![root.to_string()], ..TreeTop::default() };
         let Some(entry) = self.entry(root).await? else { return Ok(top) };
         let attributes = if root.is_root() { KeptAttributes::default() } else { self.attributes(root).await? };
+        top.is_on_boot_volume = entry.r#type == Kind::DIR && self.may_be_on_boot_volume(root).await?;
         top.entry = Some(tree_entry(entry, attributes));
-        top.is_on_boot_volume = self.may_be_on_boot_volume(root).await?;
         Ok(top)
     }
 
-    /// Whether a path starts with the boot volume, or with an assign, which may lead anywhere.
+    /// Whether a path leads to the boot volume, or starts with an assign, which may lead anywhere.
     async fn may_be_on_boot_volume(&self, path: &Path) -> Result<bool> {
         let start = path.root();
         let assigns = self.ask("sys.assigns", json!({})).await?;
@@ -90,7 +90,9 @@ impl Exchange<'_> {
         if names.any(|name| format!("{name}:").eq_ignore_ascii_case(&start.to_string())) {
             return Ok(true);
         }
-        let volume = self.entry(&start).await?.map(|entry| entry.name);
+        // Our daemon takes no step to a parent drawer, so there a link on the way goes unnoticed.
+        let drawer = if self.daemon.is_ours { &start } else { path };
+        let volume = self.real_names(drawer.to_string()).await?.pop();
         Ok(volume == self.entry(&Path::from_bytes(b"SYS:")).await?.map(|entry| entry.name))
     }
 

@@ -107,6 +107,11 @@ fn a_mirror_that_deletes_spares_the_boot_volume_and_the_gates() {
     for remote in ["Work:", "SYS:tools", "System:tools", "T:tools"] {
         client.fails("fs_mirror", deleting(remote)).is("invalid_params", "most of");
     }
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink(original.disk("System/tools"), original.disk("Work/link")).unwrap();
+        client.fails("fs_mirror", deleting("Work:link")).is("invalid_params", "most of");
+    }
     assert_has!(client.call("fs_mirror", deleting("Work:tools")), {"deleted": ["a"], "skipped_count": 1});
 }
 
