@@ -24,6 +24,7 @@ const MAX_PALETTE_DEPTH: u32 = 8;
 #[derive(Clone, Copy)]
 struct PubScreenCopy {
     name: [u8; NAME_BYTES],
+    name_length: usize,
     priority: i8,
     screen: Address,
     flags: u16,
@@ -32,26 +33,30 @@ struct PubScreenCopy {
 pub fn public(intuition: &IntuitionLibrary) -> Vec<PublicScreenEntry> {
     // SAFETY: it reads only the names of nodes, under their list's lock.
     let peek = unsafe { Peek::for_live_nodes() };
-    let mut slots = alloc::vec![PubScreenCopy { name: [0; NAME_BYTES], priority: 0, screen: 0, flags: 0 }; MAX_SCREENS];
-    let mut count = 0;
+    let mut copies = Vec::with_capacity(MAX_SCREENS);
     // SAFETY: the list is walked under its lock, where nothing allocates or panics.
     unsafe {
-        let nodes = nodes_of(intuition.calls().LockPubScreenList());
-        for (node, slot) in nodes.zip(&mut slots) {
-            peek.copy_string(Node::ln_Name.read(node), &mut slot.name);
-            slot.priority = Node::ln_Pri.read(node);
-            slot.screen = PubScreenNode::psn_Screen.read(node);
-            slot.flags = PubScreenNode::psn_Flags.read(node);
-            count += 1;
+        for node in nodes_of(intuition.calls().LockPubScreenList()).take(MAX_SCREENS) {
+            let mut name = [0; NAME_BYTES];
+            let name_length = peek.copy_string(Node::ln_Name.read(node), &mut name);
+            copies.push(PubScreenCopy {
+                name,
+                name_length,
+                priority: Node::ln_Pri.read(node),
+                screen: PubScreenNode::psn_Screen.read(node),
+                flags: PubScreenNode::psn_Flags.read(node),
+            });
         }
         intuition.calls().UnlockPubScreenList();
     }
 
-    let screen = |&PubScreenCopy { name, priority, screen, flags }| {
-        let name = name.into_iter().take_while(|byte| *byte != 0).collect();
-        PublicScreenEntry { name, priority, screen, takes_visitors: flags & PSNF_PRIVATE == 0 }
+    let entry = |copy: &PubScreenCopy| PublicScreenEntry {
+        name: copy.name[..copy.name_length].to_vec(),
+        priority: copy.priority,
+        screen: copy.screen,
+        takes_visitors: copy.flags & PSNF_PRIVATE == 0,
     };
-    slots[..count].iter().map(screen).collect()
+    copies.iter().map(entry).collect()
 }
 
 pub fn read_pixels(

@@ -52,14 +52,18 @@ impl Document {
     pub fn load(files: &dyn Files, path: Path) -> Result<Self> {
         // While a call replaces the file, its name is missing for a moment and the old content has a temporary name.
         // If that is missing too, the replacement may just have finished, so the real name is tried again.
-        let set_aside = Neighbours::of(&path).or_cannot("read", &path)?.old;
-        for place in [&path, &set_aside, &path] {
-            match files::read_whole(files, place, MAX_FILE_BYTES) {
-                Err(error) if error.dos_error.is_some_and(|number| DosError(number).is_not_found()) => {}
-                bytes => return Self::parse(path.clone(), &bytes?),
-            }
+        let read = |place: &Path| match files::read_whole(files, place, MAX_FILE_BYTES) {
+            Err(error) if error.dos_error.is_some_and(|number| DosError(number).is_not_found()) => Ok(None),
+            bytes => bytes.map(Some),
+        };
+        let mut bytes = read(&path)?;
+        if bytes.is_none() {
+            bytes = read(&Neighbours::of(&path).or_cannot("read", &path)?.old)?;
         }
-        Self::parse(path, &[])
+        if bytes.is_none() {
+            bytes = read(&path)?;
+        }
+        Self::parse(path, &bytes.unwrap_or_default())
     }
 
     pub fn parse(path: Path, bytes: &[u8]) -> Result<Self> {

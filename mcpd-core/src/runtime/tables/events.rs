@@ -189,8 +189,10 @@ impl EventRing {
             overflow |= start.is_after_restart || self.last_dropped[topic] > start.after;
             unwatched |= start.wants_backlog && self.last_gap[topic] > start.after;
         }
+        let earliest = starts.iter().flatten().map(|start| start.after).min().unwrap_or(self.last_sequence);
+        let first_later = self.ring.partition_point(|kept| kept.sequence <= earliest);
         EventBatch {
-            events: self.ring.iter().filter(is_wanted).cloned().collect(),
+            events: self.ring.range(first_later..).filter(is_wanted).cloned().collect(),
             overflow,
             unwatched,
             cursor: u64::from(self.run) << 32 | u64::from(self.last_sequence),

@@ -4,6 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use amiga_bulk::text::Finder;
 use memchr::memmem;
 use protocol::amiga::charset;
 use protocol::messages::exec::Run;
@@ -64,8 +65,14 @@ impl RingQuery {
 
     /// Builds the reply from the last lines of `dump` that match.
     fn answer(&self, dump: &[u8], raw_size: u64, is_complete: bool) -> DebugRing {
-        let finder = memmem::Finder::new(&self.wanted);
-        let is_wanted = |line: &[u8]| self.wanted.is_empty() || finder.find(&folded(line)).is_some();
+        // The finder folds only ASCII, so for other text the line is folded first.
+        let finder = (!self.wanted.is_empty()).then(|| Finder::new(&self.wanted, true));
+        let is_ascii = self.wanted.is_ascii();
+        let is_wanted = |line: &[u8]| match &finder {
+            Some(finder) if is_ascii => finder.find(line).is_some(),
+            Some(finder) => finder.find(&folded(line)).is_some(),
+            None => true,
+        };
         let is_shown = |line: &&[u8]| !line.starts_with(PROBE.as_bytes()) && is_wanted(line);
         let mut shown = lines(dump).filter(is_shown).rev();
         let mut lines: Vec<String> = shown.by_ref().take(self.max_lines).map(printable).collect();

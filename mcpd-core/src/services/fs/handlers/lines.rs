@@ -132,14 +132,14 @@ fn read_lines(
         skipped_bytes += skipped as u64;
         to_skip = missing;
         let wanted = &block[..block.len().min(max_bytes + LOOKAHEAD_BYTES - bytes.len())];
-        line_ends += count_line_feeds(wanted);
-        bytes.extend_from_slice(wanted);
+        let (taken, lacking) = skip_lines(wanted, u64::from(lines) - line_ends as u64);
+        line_ends = lines as usize - lacking as usize;
+        bytes.extend_from_slice(&wanted[..taken]);
         context.checkpoint(blocks.done, Some(blocks.total))?;
     }
 
-    let asked_end = if line_ends < lines as usize { bytes.len() } else { skip_lines(&bytes, lines.into()).0 };
-    let truncated = asked_end > max_bytes;
-    let end = if truncated { memrchr(b'\n', &bytes[..max_bytes]).map(|end| end + 1) } else { Some(asked_end) };
+    let truncated = bytes.len() > max_bytes;
+    let end = if truncated { memrchr(b'\n', &bytes[..max_bytes]).map(|end| end + 1) } else { Some(bytes.len()) };
     let end = end.unwrap_or_else(|| text::character_around(&bytes, max_bytes).start);
     line_ends -= count_line_feeds(&bytes[end..]);
     bytes.truncate(end);

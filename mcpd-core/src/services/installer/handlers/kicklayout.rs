@@ -80,7 +80,7 @@ pub fn patch_kicklayout(context: &mut Context<'_>, request: PatchKicklayout) -> 
         substitute(&mut new, substitution, &mut patched)?;
     }
     let can_boot = |text: &[u8]| kicklayout::lines(text).iter().any(|line| line.keyword == Keyword::Exec);
-    if can_boot(&old) && !can_boot(&new) {
+    if !can_boot(&new) && can_boot(&old) {
         let error = Error::invalid("replace_text", "That would leave no EXEC line, and the system would not boot");
         return Err(error.hint("Nothing was changed. Replace less"));
     }
@@ -161,11 +161,15 @@ impl KicklayoutFile {
             let exists = || {
                 !path.contains(&b':') && files.examine(&self.destination.at(path)).is_ok_and(|info| !info.is_drawer())
             };
-            let warning = format!("{} does not exist on {}", text::decode(path), self.destination.name);
             if warnings.len() == MAX_WARNINGS {
                 warnings.push("The paths after that were not checked".into());
                 break;
-            } else if !warnings.contains(&warning) && !exists() {
+            }
+            if exists() {
+                continue;
+            }
+            let warning = format!("{} does not exist on {}", text::decode(path), self.destination.name);
+            if !warnings.contains(&warning) {
                 warnings.push(warning);
             }
         }
