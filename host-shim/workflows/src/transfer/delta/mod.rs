@@ -23,7 +23,7 @@ use protocol::{Error, ErrorCode, Method, Result};
 
 use self::assembly::Assembly;
 use self::estimate::Estimate;
-use self::sampling::RemoteFile;
+use self::sampling::{LocalSamples, RemoteFile};
 use self::search::BlockMatches;
 use super::MAX_RETRIES;
 use super::source_file::SourceFile;
@@ -66,8 +66,12 @@ fn read_whole(local: &Path) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     match SourceFile::open(local).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut content)) {
         Ok(length) if length as u64 <= LARGEST => Ok(content),
-        _ => Err(Error::new(ErrorCode::FAILED, format!("Cannot read {}", local.display()))),
+        _ => Err(unreadable(local)),
     }
+}
+
+fn unreadable(local: &Path) -> Error {
+    Error::new(ErrorCode::FAILED, format!("Cannot read {}", local.display()))
 }
 
 /// The size and hash of the Amiga's file, and the signatures of the requested blocks.
@@ -126,10 +130,10 @@ impl DeltaPlan {
             if !is_forced && smaller < larger / LEAST_SHARE {
                 return Ok(None);
             }
-            let ours = read_whole(local)?;
-            if !is_forced && !theirs.delta_pays(&ours, way).await? {
+            if !is_forced && !theirs.delta_pays(&LocalSamples { path: local, size }, way).await? {
                 return Ok(None);
             }
+            let ours = read_whole(local)?;
             let delta_plan = Self::compare(link, ours, larger, remote, watcher).await?;
             let common: u64 = delta_plan.findings.covering_ours.iter().map(|it| it.length as u64).sum();
             Ok((is_forced || common >= size / LEAST_SHARE).then_some(delta_plan))

@@ -1,6 +1,8 @@
 //! Finding out whether a delta pays, from samples of the data, of the line and of the Amiga's file.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fleet_client::link::{CompressionMode, DaemonLink, StreamData, TransferDirection, TransferState, Watcher};
@@ -11,12 +13,12 @@ use protocol::{ErrorCode, Result};
 
 use super::estimate::Estimate;
 use super::search::BlockMatches;
-use super::{SMALLEST_BLOCK, signatures};
+use super::{SMALLEST_BLOCK, signatures, unreadable};
 
 /// The number of places at which a file is sampled.
 const SAMPLES: u64 = 16;
 /// The bytes that are compressed at each.
-const COMPRESSED_SAMPLE: usize = 4 << 10;
+const COMPRESSED_SAMPLE: u64 = 4 << 10;
 /// The downloads that measure a line: the length of each, and the time from which it is long enough to be the last.
 /// The first may be delayed by opening the file and the window.
 const PROBES: [(u64, Duration); 4] = [
@@ -42,10 +44,10 @@ pub struct RemoteFile<'a> {
 
 impl RemoteFile<'_> {
     /// Whether a delta between it and `ours` is likely to be faster than a stream.
-    pub async fn delta_pays(&self, ours: &[u8], way: TransferDirection) -> Result<bool> {
-        let size = if way == TransferDirection::ToAmiga { ours.len() as u64 } else { self.size };
+    pub async fn delta_pays(&self, ours: &LocalSamples<'_>, way: TransferDirection) -> Result<bool> {
+        let size = if way == TransferDirection::ToAmiga { ours.size } else { self.size };
         let link = self.link.conditions(way);
-        let mut estimate = Estimate { link, way, size, their_size: self.size, data: compressibility(ours) };
+        let mut estimate = Estimate { link, way, size, their_size: self.size, data: ours.compressibility()? };
         if link.rate.is_none() && !estimate.pays(1.0) {
             self.measure_line(&mut estimate).await?;
         }
@@ -53,7 +55,7 @@ impl RemoteFile<'_> {
             return Ok(estimate.pays(1.0));
         }
 
-        let common_bytes = self.share_found_in(ours).await? * self.size.min(ours.len() as u64) as f64;
+        let common_bytes = self.share_found_in(ours).await? * self.size.min(ours.size) as f64;
         let common_share = common_bytes / size as f64;
         if estimate.link.rate.is_none() && common_share > 0.0 && !estimate.pays(common_share) {
             self.measure_line(&mut estimate).await?;
@@ -90,24 +92,25 @@ impl RemoteFile<'_> {
     }
 
     /// The share of some of its blocks that `ours` has near the same offsets.
-    async fn share_found_in(&self, ours: &[u8]) -> Result<f64> {
+    async fn share_found_in(&self, ours: &LocalSamples<'_>) -> Result<f64> {
         let step = self.size.saturating_sub(SMALLEST_BLOCK) / SAMPLES;
         let offsets: Vec<u64> = (0..SAMPLES).map(|index| index * step + step / 2).collect();
         let ranges = offsets.iter().map(|&offset| Range { offset, length: SMALLEST_BLOCK }).collect();
         let request = GetSignatures { path: self.path.into(), block: SMALLEST_BLOCK as u32, ranges };
         let signed = signatures(self.link, &request, self.watcher).await?.1;
 
-        let our_size = ours.len() as u64;
+        let our_size = ours.size;
         let shift = our_size.abs_diff(self.size) + self.size / SHIFT_DIVISOR;
         // The surroundings of all the offsets, each byte only once.
-        let mut nearby = Vec::new();
+        let mut ranges = Vec::new();
         let mut copied_to = 0;
         for offset in &offsets {
             let end = (offset + SMALLEST_BLOCK + shift).min(our_size);
             let start = offset.saturating_sub(shift).clamp(copied_to, end);
-            nearby.extend_from_slice(&ours[start as usize..end as usize]);
+            ranges.push(start..end);
             copied_to = end;
         }
+        let nearby = ours.read(ranges)?;
 
         let blocks: Vec<(u64, u64)> = offsets.into_iter().zip(signed).collect();
         let searching = tokio::task::spawn_blocking(move || {
@@ -119,12 +122,32 @@ impl RemoteFile<'_> {
     }
 }
 
-/// How well a file compresses, judged by samples from all over it.
-fn compressibility(file: &[u8]) -> Compressibility {
-    let mut sample = Vec::new();
-    for part in file.chunks(file.len().div_ceil(SAMPLES as usize).max(1)) {
-        sample.extend_from_slice(&part[..part.len().min(COMPRESSED_SAMPLE)]);
+/// The file on this computer, of which only parts are read until a delta is decided on.
+pub struct LocalSamples<'a> {
+    pub path: &'a Path,
+    pub size: u64,
+}
+
+impl LocalSamples<'_> {
+    /// The bytes of these ranges, one after another.
+    fn read(&self, ranges: impl IntoIterator<Item = std::ops::Range<u64>>) -> Result<Vec<u8>> {
+        let read_all = || {
+            let mut file = File::open(self.path)?;
+            let mut bytes = Vec::new();
+            for range in ranges {
+                file.seek(SeekFrom::Start(range.start))?;
+                (&file).take(range.end - range.start).read_to_end(&mut bytes)?;
+            }
+            io::Result::Ok(bytes)
+        };
+        read_all().map_err(|_| unreadable(self.path))
     }
-    let compressed = codec::encode(Codec::DEFLATE, &sample).map_or(sample.len(), |compressed| compressed.len());
-    Compressibility::measured(Codec::DEFLATE, sample.len() as u64, compressed as u64)
+
+    /// How well the file compresses, judged by samples from all over it.
+    fn compressibility(&self) -> Result<Compressibility> {
+        let step = self.size.div_ceil(SAMPLES);
+        let sample = self.read((0..SAMPLES).map(|index| index * step..index * step + step.min(COMPRESSED_SAMPLE)))?;
+        let compressed = codec::encode(Codec::DEFLATE, &sample).map_or(sample.len(), |compressed| compressed.len());
+        Ok(Compressibility::measured(Codec::DEFLATE, sample.len() as u64, compressed as u64))
+    }
 }
