@@ -100,7 +100,9 @@ impl ProcessorSpeed {
         let for_cipher = self.frames.plus(estimate).micros_for(frame_instructions(length, self.is_clear));
         let instructions = codec_instructions(codec, self.role, plain, compressed);
         let for_codec = self.codecs[codec.0 as usize].plus(estimate).micros_for(instructions);
-        for_cipher.saturating_add(for_codec).saturating_add(self.file.micros_for(plain))
+        // The file is opened before any chunk is complete, and that time is not one for each byte.
+        let file = Pace { amount: self.file.amount.max(MAX_CHUNK as u64), ..self.file };
+        for_cipher.saturating_add(for_codec).saturating_add(file.micros_for(plain))
     }
 }
 
@@ -176,5 +178,18 @@ impl LineSpeed {
             // One slow period may be a stall of either machine, so it takes two to lower the estimate.
             arrivals.micros.min(expected.max(self.previous.micros_for(arrivals.amount)))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn opening_the_file_does_not_make_each_byte_look_slow() {
+        let mut speed = ProcessorSpeed::new(StreamRole::Receiver, true);
+        let part_of_a_chunk = FrameContent { codec: Codec::DEFLATE, length: 1000, plain: 0, compressed: 0 };
+        speed.record(part_of_a_chunk, &FrameTimes { file_us: 4000, ..FrameTimes::default() });
+        assert!(speed.micros_for(FrameContent::uncompressed(MAX_CHUNK as u64)) < 5000);
     }
 }
