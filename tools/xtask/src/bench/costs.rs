@@ -53,7 +53,7 @@ fn small_calls(machine: &Machine) -> Result<Vec<Figure>> {
     Ok(vec![
         Figure::new("fs_stat, instructions", each("/instructions").round())
             .against(STOCK_CIPHER_FOR_A_CALL)
-            .at_most(52_000.0)
+            .at_most(38_000.0)
             .short_of(25_000.0),
         // A send that os4run cuts short needs a second, which is not the daemon's doing.
         Figure::new("fs_stat, sends", each("/calls/send") - each("/short_sends")).at_most(1.0),
