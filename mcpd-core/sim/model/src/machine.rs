@@ -112,7 +112,7 @@ pub struct MachineModel {
     planned_cut: Option<(u64, Unflushed)>,
     powered: bool,
     /// A file on which this holds a shared lock while it runs, so that another instance can detect it.
-    _running: fs::File,
+    running: fs::File,
 }
 
 impl MachineModel {
@@ -172,7 +172,7 @@ impl MachineModel {
             started: Instant::now(),
             planned_cut: None,
             powered: true,
-            _running: running,
+            running,
         };
         machine.make_assigns(&config)?;
         if is_only_instance {
@@ -394,5 +394,7 @@ impl Drop for MachineModel {
             // A failure leaves the undo record, and so counts as a power cut.
             volume.disk.flush().ok();
         }
+        // Closing is not enough, since a child that another thread is just starting shares the open file.
+        self.running.unlock().ok();
     }
 }
