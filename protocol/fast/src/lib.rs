@@ -28,6 +28,14 @@ pub fn polynomial(bytes: &[u8], base: u32) -> u32 {
     rest.iter().fold(sum, step)
 }
 
+/// Whether every byte is 0.
+#[inline(never)]
+pub fn is_all_zero(bytes: &[u8]) -> bool {
+    let (groups, rest) = bytes.as_chunks::<128>();
+    let bits_of = |group: &[u8; 128]| group.as_chunks().0.iter().fold(0, |bits, word| bits | u32::from_ne_bytes(*word));
+    groups.iter().all(|group| bits_of(group) == 0) && rest.iter().all(|byte| *byte == 0)
+}
+
 /// `bytes.resize(length, 0)`, which compiled for size would store one byte at a time.
 #[inline(never)]
 pub fn resize(bytes: &mut alloc::vec::Vec<u8>, length: usize) {

@@ -33,10 +33,27 @@ pub type Encoder = fn(Codec, &[u8]) -> Option<Vec<u8>>;
 /// The [`Encoder`] for [`AMIGA_CODECS`].
 pub fn encode(codec: Codec, data: &[u8]) -> Option<Vec<u8>> {
     match codec {
-        Codec::LZ4 => Some(lz4_flex::block::compress(data)),
+        Codec::LZ4 => Some(lz4_of_zeros(data).unwrap_or_else(|| lz4_flex::block::compress(data))),
         Codec::DEFLATE => Some(miniz_oxide::deflate::compress_to_vec(data, 1)),
         _ => None,
     }
+}
+
+/// The LZ4 block for data that is all zeros, as much of a disk image is. Checking that is much quicker than the crate.
+fn lz4_of_zeros(data: &[u8]) -> Option<Vec<u8>> {
+    /// One literal, and a match at the offset 1 whose length is continued in further bytes.
+    const START: [u8; 4] = [0x1f, 0, 1, 0];
+    /// The five literals that a block must end with.
+    const END: [u8; 6] = [0x50, 0, 0, 0, 0, 0];
+    /// The six literals, and the 19 bytes of the match that its token stands for.
+    const BYTES_IN_THOSE: usize = 25;
+
+    let further = data.len().checked_sub(BYTES_IN_THOSE).filter(|_| amiga_bulk::is_all_zero(data))?;
+    let mut block = Vec::from(START);
+    block.resize(START.len() + further / 255, 255);
+    block.push((further % 255) as u8);
+    block.extend_from_slice(&END);
+    Some(block)
 }
 
 /// Whether no codec is likely to shrink the data: its bytes are evenly spread, and LZ4 finds no repeats. That is much
@@ -135,4 +152,25 @@ fn unzstd(mut compressed: &[u8], plain: &mut [u8]) -> Option<usize> {
         return None;
     }
     decoder.read(plain).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec;
+
+    use super::*;
+
+    #[test]
+    fn the_crate_reads_our_block_of_zeros_and_one_other_byte_is_not_lost() {
+        for length in (1..600).chain([MAX_CHUNK - 1, MAX_CHUNK]) {
+            let mut data = vec![0; length];
+            for place in [None, Some(length - 1), Some(length / 2)] {
+                if let Some(place) = place {
+                    data[place] = 1;
+                }
+                let block = encode(Codec::LZ4, &data).unwrap();
+                assert_eq!(lz4_flex::block::decompress(&block, MAX_CHUNK).unwrap(), data);
+            }
+        }
+    }
 }

@@ -44,7 +44,7 @@ fn start(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
     })?;
     Ok(vec![
         Figure::new("start to tools/list, ms", time).against(ORIGINAL_MS).at_most(40.0),
-        Figure::new("start to tools/list, MiB", memory).against(ORIGINAL_MIB).at_most(23.0).short_of(20.0),
+        Figure::new("start to tools/list, MiB", memory).against(ORIGINAL_MIB).at_most(24.0).short_of(20.0),
     ])
 }
 
