@@ -73,7 +73,7 @@ impl Document {
                 .hint("Save it as ASCII, Latin-1 or UTF-8, not as UTF-16"));
         }
         let document = Self { path, lines: text.split_terminator(['\n', '\r']).map(String::from).collect() };
-        if let Some(line) = document.all_lines().find(|line| line.name == "version" && line.value != VERSION) {
+        if let Some(line) = document.version_lines().find(|line| line.value != VERSION) {
             let error = line.error(&format!("this MCPd reads only version {VERSION} of the file"));
             return Err(error.hint("Run the newer MCPd that wrote it"));
         }
@@ -87,15 +87,23 @@ impl Document {
 
     /// Every line that is not blank or only a comment.
     fn all_lines(&self) -> impl Iterator<Item = ConfigLine<'_>> {
-        self.lines.iter().zip(1..).filter_map(|(line, number)| {
-            let content = line.split([';', '#']).next()?.trim();
-            if content.is_empty() {
-                return None;
-            }
-            let (name, value) = content.split_once('=').unwrap_or((content, ""));
-            let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
-            Some(ConfigLine { document: self, number, name, value: value.trim().trim_matches('"') })
-        })
+        self.lines.iter().zip(1..).filter_map(|(line, number)| self.parse_line(line, number))
+    }
+
+    /// The `version` lines. Only the lines that could be one are parsed.
+    fn version_lines(&self) -> impl Iterator<Item = ConfigLine<'_>> {
+        let candidates = self.lines.iter().zip(1..).filter(|(line, _)| line.trim_start().starts_with(['v', 'V']));
+        candidates.filter_map(|(line, number)| self.parse_line(line, number)).filter(|line| line.name == "version")
+    }
+
+    fn parse_line<'d>(&'d self, line: &'d str, number: usize) -> Option<ConfigLine<'d>> {
+        let content = line.split([';', '#']).next()?.trim();
+        if content.is_empty() {
+            return None;
+        }
+        let (name, value) = content.split_once('=').unwrap_or((content, ""));
+        let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
+        Some(ConfigLine { document: self, number, name, value: value.trim().trim_matches('"') })
     }
 
     /// Sets a value, or with `None` removes it.
@@ -114,7 +122,7 @@ impl Document {
 
     /// Writes the file, making its drawer and adding a `version` line if need be.
     pub fn save(mut self, files: &dyn Files) -> Result<()> {
-        if !self.all_lines().any(|line| line.name == "version") {
+        if self.version_lines().next().is_none() {
             self.lines.insert(0, format!("version = {VERSION}"));
         }
         if let Some((drawer, _)) = self.path.split() {

@@ -23,27 +23,27 @@ const ROWS: [Row; 3] = [
         name: "fs_write of 1,000 bytes, keeping the old version",
         tool: "fs_write",
         arguments: |_| json!({"path": "Work:text", "text": "Grüße from a line of text.\n".repeat(40)}),
-        limit: 400_000.0,
+        limit: 270_000.0,
     },
     Row {
         name: "fs_write, appending an accented line to 1 MiB of ASCII",
         tool: "fs_write",
         arguments: |n| json!({"path": format!("Work:logs/{n}"), "text": "Grüße\n", "append": true}),
-        limit: 3_000_000.0,
+        limit: 2_200_000.0,
     },
     Row {
         name: "exec_cmd that its time limit stops",
         tool: "exec_cmd",
         arguments: |_| json!({"command": "Wait 60", "time_limit_s": 0.1}),
-        limit: 350_000.0,
+        limit: 250_000.0,
     },
 ];
 
 /// Commands of the host that are run once, in order: a name, the arguments and the limit.
 const COMMANDS: [(&str, &[&str], f64); 3] = [
-    ("report", &["report", "report.zip"], 22e6),
-    ("test --first-run", &["test", "--first-run", "Work:"], 1.23e9),
-    ("run of MCPd CALL DEV.RUN", &["run", "Work:MCPd CALL DEV.RUN PROGRAM Work:check"], 9.3e6),
+    ("report", &["report", "report.zip"], 16e6),
+    ("test --first-run", &["test", "--first-run", "Work:"], 4e8),
+    ("run of MCPd CALL DEV.RUN", &["run", "Work:MCPd CALL DEV.RUN PROGRAM Work:check"], 7.5e6),
 ];
 
 pub fn measure(host: &Path, folder: &Path) -> Result<Vec<Figure>> {
